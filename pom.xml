@@ -10,6 +10,9 @@
   <description>Keeps Apache Iceberg tables equal to operational databases.</description>
 
   <modules>
+    <module>catalog</module>
+    <module>change-feed</module>
+    <module>merge-writer</module>
   </modules>
 
   <properties>

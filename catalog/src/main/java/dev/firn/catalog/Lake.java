@@ -1,0 +1,89 @@
+package dev.firn.catalog;
+
+import org.apache.iceberg.catalog.Catalog;
+import org.apache.iceberg.CatalogProperties;
+import java.util.Collections;
+import dev.firn.catalog.internal.Failures;
+import java.nio.file.Files;
+import java.io.IOException;
+import org.apache.iceberg.jdbc.JdbcCatalog;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.nio.file.Path;
+import org.apache.iceberg.catalog.SupportsNamespaces;
+/** An Iceberg catalog with its storage, read through a cache of immutable metadata. Thread-safe. */
+public final class Lake implements AutoCloseable {
+  private static final String CATALOG_NAME = "firn";
+  private static final String CATALOG_FILE = "catalog.db";
+  private static final long CACHE_BYTES = 64L << 20;
+
+  private final JdbcCatalog catalog;
+
+  private Lake(JdbcCatalog catalog) {
+    this.catalog = catalog;
+  }
+
+  /** Opens the embedded lake in a folder, a SQLite catalog beside its tables. Creates it if new. */
+  public static Lake embedded(Path folder) {
+    JdbcCatalog catalog =
+        new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO(), CACHE_BYTES), null, true);
+    try {
+      Files.createDirectories(folder);
+      catalog.initialize(
+          CATALOG_NAME,
+          Map.of(
+              CatalogProperties.URI, catalogUri(folder),
+              CatalogProperties.WAREHOUSE_LOCATION, warehouse(folder),
+              "jdbc.schema-version", "V1"));
+    } catch (IOException | RuntimeException e) {
+      catalog.close();
+      throw new FirnException.OutsideFailure(
+          "Cannot open the lake in %s: %s. Check that lake.path is a folder that this user can write."
+              .formatted(folder, Failures.describe(e)),
+          e);
+    }
+    return new Lake(catalog);
+  }
+
+  /** Whether a folder holds an embedded lake. */
+  public static boolean existsIn(Path folder) {
+    return Files.exists(folder.resolve(CATALOG_FILE));
+  }
+
+  /** The Trino catalog properties that read the embedded lake in a folder. */
+  public static Map<String, String> trinoProperties(Path folder) {
+    Map<String, String> properties = new LinkedHashMap<>();
+    properties.put("connector.name", "iceberg");
+    properties.put("iceberg.catalog.type", "jdbc");
+    properties.put("iceberg.jdbc-catalog.catalog-name", CATALOG_NAME);
+    properties.put("iceberg.jdbc-catalog.driver-class", "org.sqlite.JDBC");
+    properties.put("iceberg.jdbc-catalog.connection-url", catalogUri(folder));
+    properties.put("iceberg.jdbc-catalog.default-warehouse-dir", warehouse(folder));
+    properties.put("fs.local.enabled", "true");
+    properties.put("local.location", "/");
+    return Collections.unmodifiableMap(properties);
+  }
+
+  public Catalog catalog() {
+    return catalog;
+  }
+
+  public SupportsNamespaces namespaces() {
+    return catalog;
+  }
+
+  @Override
+  public void close() {
+    catalog.close();
+  }
+
+  private static String catalogUri(Path folder) {
+    // Write-ahead logging lets Trino read the catalog while a commit is under way.
+    return "jdbc:sqlite:%s?journal_mode=WAL&busy_timeout=30000"
+        .formatted(folder.toAbsolutePath().normalize().resolve(CATALOG_FILE));
+  }
+
+  private static String warehouse(Path folder) {
+    return LocalFileIO.location(folder);
+  }
+}

@@ -1,0 +1,104 @@
+package dev.firn.catalog.internal;
+
+import dev.firn.catalog.FirnException;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.TableMetadata;
+/**
+ * How far a pipeline has brought a table. It is written to the snapshot's summary and, in the same
+ * commit, to the table's properties, where another engine's snapshot expiry cannot remove it.
+ *
+ * @param position the source position, which only the source can interpret
+ * @param snapshotId the snapshot that carried the position
+ * @param sequenceNumber that snapshot's sequence number, which outlives the snapshot
+ * @param state whatever else the pipeline needs in order to resume
+ */
+public record Bookmark(String position, long snapshotId, long sequenceNumber, String state) {
+  /** Snapshot summary: the pipeline that made the snapshot. */
+  public static final String PIPELINE = "firn.pipeline";
+
+  /** Snapshot summary: the source position that the snapshot reflects. */
+  public static final String POSITION = "firn.position";
+
+  /** Snapshot summary: {@code copy} or {@code changes}. */
+  public static final String KIND = "firn.kind";
+
+  private static final String FORMAT = "firn.format-version";
+  private static final String CURRENT_FORMAT = "1";
+  private static final String PREFIX = "firn.pipeline.";
+  private static final String POSITION_SUFFIX = ".position";
+
+  public static Optional<Bookmark> read(Map<String, String> properties, String pipeline) {
+    String format = properties.getOrDefault(FORMAT, CURRENT_FORMAT);
+    if (!format.equals(CURRENT_FORMAT)) {
+      throw new FirnException.NeedsDecision(
+          "The lake holds Firn state of format %s, and this release reads format %s. Nothing was changed. Upgrade Firn."
+              .formatted(format, CURRENT_FORMAT));
+    }
+    String position = properties.get(PREFIX + pipeline + POSITION_SUFFIX);
+    if (position == null) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        new Bookmark(
+            position,
+            Long.parseLong(required(properties, PREFIX + pipeline + ".snapshot-id")),
+            Long.parseLong(required(properties, PREFIX + pipeline + ".sequence-number")),
+            required(properties, PREFIX + pipeline + ".state")));
+  }
+
+  /** The pipelines that have committed to a table with these properties. */
+  public static List<String> pipelines(Map<String, String> properties) {
+    return properties.keySet().stream()
+        .filter(key -> key.startsWith(PREFIX) && key.endsWith(POSITION_SUFFIX))
+        .map(key -> key.substring(PREFIX.length(), key.length() - POSITION_SUFFIX.length()))
+        .sorted()
+        .toList();
+  }
+
+  public Map<String, String> toProperties(String pipeline) {
+    return Map.of(
+        FORMAT, CURRENT_FORMAT,
+        PREFIX + pipeline + POSITION_SUFFIX, position,
+        PREFIX + pipeline + ".snapshot-id", Long.toString(snapshotId),
+        PREFIX + pipeline + ".sequence-number", Long.toString(sequenceNumber),
+        PREFIX + pipeline + ".state", state);
+  }
+
+  /**
+   * Whether the main branch no longer holds the bookmarked snapshot's rows. A rollback leaves
+   * properties alone, so the position would otherwise claim changes that are gone.
+   */
+  public boolean rolledBack(TableMetadata table) {
+    Snapshot snapshot = table.currentSnapshot();
+    while (snapshot != null && snapshot.sequenceNumber() > sequenceNumber) {
+      Long parent = snapshot.parentId();
+      if (parent == null) {
+        return true;
+      }
+      snapshot = table.snapshot(parent);
+      if (snapshot == null) {
+        // The rest of the history has expired. Had the bookmark been cut off from it, and yet
+        // outlived it, it would still be here.
+        return parent != snapshotId && table.snapshot(snapshotId) != null && !isTagged(table);
+      }
+    }
+    return snapshot == null || snapshot.snapshotId() != snapshotId;
+  }
+
+  private boolean isTagged(TableMetadata table) {
+    return table.refs().values().stream().anyMatch(ref -> ref.snapshotId() == snapshotId);
+  }
+
+  private static String required(Map<String, String> properties, String key) {
+    String value = properties.get(key);
+    if (value == null) {
+      throw new FirnException.NeedsDecision(
+          "The table property %s has been removed. Restore it from the table's metadata log."
+              .formatted(key));
+    }
+    return value;
+  }
+}

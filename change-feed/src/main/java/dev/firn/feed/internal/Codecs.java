@@ -1,0 +1,164 @@
+package dev.firn.feed.internal;
+
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import org.apache.parquet.bytes.BytesInput;
+import org.apache.parquet.compression.CompressionCodecFactory;
+import org.apache.parquet.hadoop.metadata.CompressionCodecName;
+import dev.firn.catalog.FirnException;
+import java.util.zip.GZIPInputStream;
+import java.util.zip.GZIPOutputStream;
+import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import java.io.IOException;
+import java.io.InputStream;
+import org.jspecify.annotations.Nullable;
+import java.io.OutputStream;
+import com.github.luben.zstd.Zstd;
+import com.github.luben.zstd.ZstdCompressCtx;
+import io.airlift.compress.Compressor;
+import io.airlift.compress.Decompressor;
+import io.airlift.compress.lz4.Lz4Decompressor;
+import io.airlift.compress.snappy.SnappyCompressor;
+import io.airlift.compress.snappy.SnappyDecompressor;
+
+/**
+ * Parquet's page compression, straight on the libraries. Parquet's own factory goes through Hadoop's
+ * configuration and codec pool, which Firn does not ship. Not thread-safe.
+ */
+public final class Codecs implements CompressionCodecFactory {
+  private final int zstdLevel;
+  private @Nullable ZstdCompressCtx zstd;
+  private byte[] output = new byte[0];
+
+  public Codecs(int zstdLevel) {
+    this.zstdLevel = zstdLevel;
+  }
+
+  /** The result of a compression is valid until the next one. */
+  @Override
+  public BytesInputCompressor getCompressor(CompressionCodecName codec) {
+    return new BytesInputCompressor() {
+      @Override
+      public BytesInput compress(BytesInput page) throws IOException {
+        return Codecs.this.compress(codec, heap(page));
+      }
+
+      @Override
+      public CompressionCodecName getCodecName() {
+        return codec;
+      }
+
+      @Override
+      public void release() {}
+    };
+  }
+
+  @Override
+  public BytesInputDecompressor getDecompressor(CompressionCodecName codec) {
+    return new BytesInputDecompressor() {
+      @Override
+      public BytesInput decompress(BytesInput page, int size) throws IOException {
+        return BytesInput.from(Codecs.decompress(codec, heap(page), size));
+      }
+
+      @Override
+      public void decompress(ByteBuffer page, int pageSize, ByteBuffer target, int size)
+          throws IOException {
+        ByteBuffer compressed = heap(BytesInput.from(page, page.position(), pageSize));
+        target.put(Codecs.decompress(codec, compressed, size));
+      }
+
+      @Override
+      public void release() {}
+    };
+  }
+
+  @Override
+  public void release() {
+    if (zstd != null) {
+      zstd.close();
+      zstd = null;
+    }
+  }
+
+  private BytesInput compress(CompressionCodecName codec, ByteBuffer page) throws IOException {
+    byte[] input = page.array();
+    int offset = page.arrayOffset() + page.position();
+    int length = page.remaining();
+    switch (codec) {
+      case UNCOMPRESSED -> {
+        return BytesInput.from(input, offset, length);
+      }
+      case ZSTD -> {
+        if (zstd == null) {
+          zstd = new ZstdCompressCtx().setLevel(zstdLevel);
+        }
+        reserve((int) Zstd.compressBound(length));
+        int size = zstd.compressByteArray(output, 0, output.length, input, offset, length);
+        return BytesInput.from(output, 0, size);
+      }
+      case SNAPPY -> {
+        Compressor snappy = new SnappyCompressor();
+        reserve(snappy.maxCompressedLength(length));
+        int size = snappy.compress(input, offset, length, output, 0, output.length);
+        return BytesInput.from(output, 0, size);
+      }
+      case GZIP -> {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try (OutputStream gzip = new GZIPOutputStream(bytes)) {
+          gzip.write(input, offset, length);
+        }
+        return BytesInput.from(bytes.toByteArray());
+      }
+      default ->
+          throw new FirnException.BadSettings(
+              "Firn cannot write Parquet with %s. Use zstd, snappy, gzip or uncompressed."
+                  .formatted(codec));
+    }
+  }
+
+  private static byte[] decompress(CompressionCodecName codec, ByteBuffer page, int size)
+      throws IOException {
+    byte[] input = page.array();
+    int offset = page.arrayOffset() + page.position();
+    int length = page.remaining();
+    byte[] result = new byte[size];
+    long actual =
+        switch (codec) {
+          case UNCOMPRESSED -> ByteBuffer.wrap(result).put(page).position();
+          case ZSTD -> Zstd.decompressByteArray(result, 0, size, input, offset, length);
+          case SNAPPY, LZ4_RAW -> {
+            Decompressor decompressor =
+                codec == CompressionCodecName.SNAPPY
+                    ? new SnappyDecompressor()
+                    : new Lz4Decompressor();
+            yield decompressor.decompress(input, offset, length, result, 0, size);
+          }
+          case GZIP -> {
+            try (InputStream gzip =
+                new GZIPInputStream(new ByteArrayInputStream(input, offset, length))) {
+              yield gzip.readNBytes(result, 0, size);
+            }
+          }
+          default ->
+              throw new FirnException.NeedsDecision(
+                  "Another engine wrote Parquet with %s, which Firn cannot read. Rewrite those files with zstd, snappy or gzip."
+                      .formatted(codec));
+        };
+    if (actual != size) {
+      throw new IOException("A Parquet page holds " + actual + " bytes instead of " + size);
+    }
+    return result;
+  }
+
+  private void reserve(int bytes) {
+    if (output.length < bytes) {
+      output = new byte[bytes];
+    }
+  }
+
+  private static ByteBuffer heap(BytesInput page) {
+    return page.toByteBuffer(HeapByteBufferAllocator.getInstance(), unused -> {});
+  }
+}

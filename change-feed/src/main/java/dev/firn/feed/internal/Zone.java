@@ -1,0 +1,108 @@
+package dev.firn.feed.internal;
+
+import java.util.ArrayList;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import java.nio.ByteBuffer;
+import java.util.Collections;
+import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.internal.column.columnindex.ColumnIndex;
+import org.apache.parquet.hadoop.metadata.ColumnPath;
+import java.util.Comparator;
+import java.io.IOException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.apache.parquet.internal.column.columnindex.OffsetIndex;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.schema.PrimitiveType;
+import org.apache.parquet.column.statistics.Statistics;
+import org.apache.parquet.schema.LogicalTypeAnnotation.DecimalLogicalTypeAnnotation;
+import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
+
+/**
+ * Rows {@code first} up to {@code end} of a file, with bounds on the values of some columns there.
+ *
+ * @param bounds one per column asked for, stopping before the first that has nulls or no bounds
+ */
+public record Zone(int first, int end, List<Bounds> bounds) {
+  /** Inclusive bounds, serialized as in Iceberg's manifests. */
+  public record Bounds(ByteBuffer lower, ByteBuffer upper) {}
+
+  static List<Zone> of(ParquetFileReader file, List<@Nullable PrimitiveType> columns)
+      throws IOException {
+    List<Zone> zones = new ArrayList<>();
+    int first = 0;
+    for (BlockMetaData group : file.getRowGroups()) {
+      int rows = Math.toIntExact(group.getRowCount());
+      List<List<Zone>> pagesByColumn = new ArrayList<>();
+      for (PrimitiveType column : columns) {
+        pagesByColumn.add(
+            column == null ? List.of(new Zone(0, rows, List.of())) : pages(file, group, column));
+      }
+      for (Zone page : pagesByColumn.get(0)) {
+        zones.add(new Zone(first + page.first, first + page.end, enclosing(page, pagesByColumn)));
+      }
+      first += rows;
+    }
+    return zones;
+  }
+
+  private static List<Bounds> enclosing(Zone page, List<List<Zone>> pagesByColumn) {
+    List<Bounds> bounds = new ArrayList<>();
+    for (List<Zone> pages : pagesByColumn) {
+      int found = Collections.binarySearch(pages, page, Comparator.comparingInt(Zone::first));
+      Zone candidate = pages.get(found >= 0 ? found : -found - 2);
+      if (candidate.end < page.end || candidate.bounds.isEmpty()) {
+        break;
+      }
+      bounds.addAll(candidate.bounds);
+    }
+    return bounds;
+  }
+
+  private static List<Zone> pages(ParquetFileReader file, BlockMetaData group, PrimitiveType column)
+      throws IOException {
+    ColumnPath path = ColumnPath.get(column.getName());
+    ColumnChunkMetaData chunk =
+        group.getColumns().stream().filter(c -> c.getPath().equals(path)).findAny().orElseThrow();
+    int rows = (int) group.getRowCount();
+    ColumnIndex values = file.readColumnIndex(chunk);
+    OffsetIndex offsets = values == null ? null : file.readOffsetIndex(chunk);
+    if (values == null || offsets == null || values.getNullCounts() == null) {
+      Statistics<?> whole = chunk.getStatistics();
+      List<Bounds> bounds =
+          whole != null && whole.hasNonNullValue() && whole.getNumNulls() == 0
+              ? bounds(column, ByteBuffer.wrap(whole.getMinBytes()), ByteBuffer.wrap(whole.getMaxBytes()))
+              : List.of();
+      return List.of(new Zone(0, rows, bounds));
+    }
+    List<Long> nulls = values.getNullCounts();
+    List<ByteBuffer> lower = values.getMinValues();
+    List<ByteBuffer> upper = values.getMaxValues();
+    List<Zone> pages = new ArrayList<>();
+    for (int page = 0; page < offsets.getPageCount(); page++) {
+      pages.add(
+          new Zone(
+              (int) offsets.getFirstRowIndex(page),
+              (int) offsets.getLastRowIndex(page, rows) + 1,
+              nulls.get(page) == 0 ? bounds(column, lower.get(page), upper.get(page)) : List.of()));
+    }
+    return pages;
+  }
+
+  private static List<Bounds> bounds(PrimitiveType column, ByteBuffer lower, ByteBuffer upper) {
+    PrimitiveTypeName physical = column.getPrimitiveTypeName();
+    // Iceberg's decimal bounds are big-endian, Parquet's integers little-endian.
+    boolean swap =
+        column.getLogicalTypeAnnotation() instanceof DecimalLogicalTypeAnnotation
+            && (physical == PrimitiveTypeName.INT32 || physical == PrimitiveTypeName.INT64);
+    return List.of(swap ? new Bounds(reversed(lower), reversed(upper)) : new Bounds(lower, upper));
+  }
+
+  private static ByteBuffer reversed(ByteBuffer bytes) {
+    byte[] result = new byte[bytes.remaining()];
+    for (int i = 0; i < result.length; i++) {
+      result[i] = bytes.get(bytes.limit() - 1 - i);
+    }
+    return ByteBuffer.wrap(result);
+  }
+}

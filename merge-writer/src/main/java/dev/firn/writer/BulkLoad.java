@@ -1,0 +1,111 @@
+package dev.firn.writer;
+
+import org.apache.arrow.memory.BufferAllocator;
+import dev.firn.feed.internal.Cells;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.apache.iceberg.DataFile;
+import java.io.IOException;
+import java.util.stream.IntStream;
+import dev.firn.writer.internal.KeyList;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.Queue;
+import java.io.UncheckedIOException;
+/**
+ * The rows of a whole table, written straight to data files by many threads. Nothing is looked up, so
+ * no two rows may have the same key. Closing a load that no writer has taken removes its files.
+ */
+public final class BulkLoad implements AutoCloseable {
+  private final RescueTracker rescues;
+  private final NewFiles newFiles;
+  private final BufferAllocator allocator;
+  private final Queue<DataFile> files = new ConcurrentLinkedQueue<>();
+  private volatile boolean taken;
+
+  BulkLoad(RescueTracker rescues, NewFiles newFiles, BufferAllocator allocator) {
+    this.rescues = rescues;
+    this.newFiles = newFiles;
+    this.allocator = allocator;
+  }
+
+  /** Starts the files of one thread. Lookups are cheapest if each part gets its rows in key order. */
+  public Part newPart() {
+    return new Part();
+  }
+
+  @Override
+  public void close() {
+    if (!taken) {
+      newFiles.settle(location -> false);
+    }
+  }
+
+  void take() {
+    taken = true;
+  }
+
+  List<DataFile> files() {
+    return List.copyOf(files);
+  }
+
+  void settle(Predicate<String> keep) {
+    newFiles.settle(keep);
+  }
+
+  /** Some of a load's rows. Not thread-safe. */
+  public final class Part implements AutoCloseable {
+    private final KeyList keys = new KeyList();
+    private DataFileSink sink = new DataFileSink(rescues.layout(), newFiles, allocator);
+
+    private Part() {}
+
+    /** Writes a batch of inserts, which stays the caller's. */
+    public void write(ChangeBatch batch) {
+      if (!batch.onlyInserts() || !batch.absentColumns().isEmpty()) {
+        throw new IllegalArgumentException("A load takes only whole new rows");
+      }
+      Layout layout = rescues.note(batch);
+      int deleted = layout.deletedColumn();
+      for (int row = 0; deleted >= 0 && row < batch.size(); row++) {
+        Cells.set(batch.vector(deleted), row, false);
+      }
+      batch.seal();
+      try {
+        if (layout.storesRescued() != sink.layout().storesRescued()) {
+          finish();
+          sink = new DataFileSink(layout, newFiles, allocator);
+        }
+        sink.write(batch.vectors(), keyOrder(layout, batch), (row, file, position) -> {});
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+
+    /** Adds the part's files to the load. */
+    public void finish() {
+      try {
+        files.addAll(sink.finish());
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+      close();
+    }
+
+    @Override
+    public void close() {
+      try {
+        sink.close();
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+
+    private int[] keyOrder(Layout layout, ChangeBatch batch) {
+      keys.clear();
+      if (!layout.isKeyless()) {
+        layout.keys().encodeAll(layout.keyVectors(batch.vectors()), null, batch.size(), keys);
+      }
+      return keys.isSorted() ? IntStream.range(0, batch.size()).toArray() : keys.sorted();
+    }
+  }
+}

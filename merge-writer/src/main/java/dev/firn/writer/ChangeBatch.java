@@ -1,0 +1,188 @@
+package dev.firn.writer;
+
+import java.util.Arrays;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import java.util.BitSet;
+import org.apache.arrow.memory.BufferAllocator;
+import it.unimi.dsi.fastutil.bytes.ByteArrayList;
+import dev.firn.feed.internal.Cells;
+import java.nio.channels.Channels;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import org.apache.arrow.vector.FieldVector;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.arrow.vector.ipc.message.MessageSerializer;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.arrow.vector.ipc.ReadChannel;
+import org.apache.arrow.vector.VectorLoader;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.VectorUnloader;
+import dev.firn.feed.internal.Vectors;
+import org.apache.arrow.vector.ipc.WriteChannel;
+/**
+ * Row changes to one table in log order: Arrow vectors, and for each row an operation and the columns
+ * that are absent. Fill a row's values at index {@link #size}, then call {@link #endRow}. A value
+ * that is not set is null. Not thread-safe.
+ */
+public final class ChangeBatch implements AutoCloseable {
+  /** What a row stands for. */
+  public enum Operation {
+    /** A new row. It replaces a row that already has its key. */
+    INSERT,
+    /** The row's new state. */
+    UPDATE,
+    /** The old key, or in a keyless table the old row, of the update in the next row. */
+    BEFORE,
+    /** The key, or in a keyless table the whole row, to remove. */
+    DELETE
+  }
+
+  private static final Operation[] OPERATIONS = Operation.values();
+
+  private final List<NestedField> fields;
+  private final List<FieldVector> vectors;
+  private final ByteArrayList operations = new ByteArrayList();
+  private final Map<String, String> rescuedInRow = new LinkedHashMap<>();
+  private final BitSet rescuedColumns = new BitSet();
+  private final BitSet absentColumns = new BitSet();
+  private final BitSet[] absentRows;
+ private boolean onlyInserts = true;
+
+  ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
+    this.fields = fields;
+    this.vectors = Vectors.create(fields, allocator);
+    this.absentRows = new BitSet[fields.size()];
+    Arrays.setAll(absentRows, unused -> new BitSet(0));
+  }
+
+  /** The vector of a column, numbered as in the table's shape. */
+  public FieldVector vector(int column) {
+    return vectors.get(column);
+  }
+
+  /** The number of finished rows, which is the index of the row being filled. */
+  public int size() {
+    return operations.size();
+  }
+
+  /** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
+  public void markAbsent(int column) {
+    absentColumns.set(column);
+    absentRows[column].set(size());
+  }
+
+  /** Keeps the exact text of a value of the current row that its column cannot hold. */
+  public void rescue(int column, String text) {
+    rescuedColumns.set(column);
+    rescuedInRow.put(fields.get(column).name(), text);
+  }
+
+  public void endRow(Operation operation) {
+    if (!rescuedInRow.isEmpty()) {
+      Cells.set(rescued(), size(), rescuedInRow);
+      rescuedInRow.clear();
+    }
+    operations.add((byte) operation.ordinal());
+ onlyInserts &= operation == Operation.INSERT;
+  }
+
+  /** Empties the batch and keeps its memory. */
+  public void clear() {
+    Vectors.reset(vectors);
+    operations.clear();
+ onlyInserts = true;
+    rescuedColumns.clear();
+    absentColumns.stream().forEach(column -> absentRows[column].clear());
+    absentColumns.clear();
+  }
+
+  @Override
+  public void close() {
+    Vectors.close(vectors);
+  }
+
+  void seal() {
+    if (size() > 0 && operation(size() - 1) == Operation.BEFORE) {
+      throw new IllegalArgumentException("A batch ends between an old key and its update");
+    }
+    Vectors.seal(vectors, size());
+  }
+
+  /** A vector per column of the shape, and last the rescued values. */
+  List<FieldVector> vectors() {
+    return vectors;
+  }
+
+  FieldVector rescued() {
+    return vectors.get(vectors.size() - 1);
+  }
+
+  BitSet rescuedColumns() {
+    return rescuedColumns;
+  }
+
+  BitSet absentColumns() {
+    return absentColumns;
+  }
+
+  boolean isAbsent(int column, int row) {
+    return absentRows[column].get(row);
+  }
+
+  Operation operation(int row) {
+    return OPERATIONS[operations.getByte(row)];
+  }
+
+  boolean onlyInserts() {
+    return onlyInserts;
+  }
+
+  long bytes() {
+    long bytes = size();
+    for (FieldVector vector : vectors) {
+      // Vectors double as they grow, and a small one still has a minimum.
+      bytes += 1024 + vector.getBufferSize() * 3L / 2;
+    }
+    return bytes;
+  }
+
+  void writeTo(DataOutputStream out) throws IOException {
+    out.writeInt(size());
+    out.write(operations.elements(), 0, size());
+    writeBits(out, rescuedColumns);
+    writeBits(out, absentColumns);
+    for (int column : absentColumns.stream().toArray()) {
+      writeBits(out, absentRows[column]);
+    }
+    try (ArrowRecordBatch buffers = new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
+      MessageSerializer.serialize(new WriteChannel(Channels.newChannel(out)), buffers);
+    }
+  }
+
+  void readFrom(DataInputStream in, BufferAllocator allocator) throws IOException {
+    operations.addElements(0, in.readNBytes(in.readInt()));
+    onlyInserts = operations.intStream().allMatch(code -> code == Operation.INSERT.ordinal());
+ rescuedColumns.or(readBits(in));
+    absentColumns.or(readBits(in));
+    for (int column : absentColumns.stream().toArray()) {
+      absentRows[column] = readBits(in);
+    }
+    ReadChannel channel = new ReadChannel(Channels.newChannel(in));
+    try (ArrowRecordBatch buffers = MessageSerializer.deserializeRecordBatch(channel, allocator)) {
+      new VectorLoader(new VectorSchemaRoot(vectors)).load(buffers);
+    }
+  }
+
+  private static void writeBits(DataOutputStream out, BitSet bits) throws IOException {
+    byte[] bytes = bits.toByteArray();
+    out.writeInt(bytes.length);
+    out.write(bytes);
+  }
+
+  private static BitSet readBits(DataInputStream in) throws IOException {
+    return BitSet.valueOf(in.readNBytes(in.readInt()));
+  }
+}

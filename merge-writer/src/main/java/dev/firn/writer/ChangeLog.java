@@ -1,0 +1,65 @@
+package dev.firn.writer;
+
+import dev.firn.writer.internal.Bytes;
+import org.apache.arrow.vector.FieldVector;
+import dev.firn.writer.internal.KeySet;
+import java.util.List;
+/** Several batches as one sequence of rows, numbered from 0 in log order. */
+final class ChangeLog {
+  private final List<ChangeBatch> batches;
+  private final ChangeBatch[] batchOf;
+  private final int[] rowInBatch;
+
+  ChangeLog(List<ChangeBatch> batches) {
+    this.batches = batches;
+    int size = batches.stream().mapToInt(ChangeBatch::size).sum();
+    batchOf = new ChangeBatch[size];
+    rowInBatch = new int[size];
+    int next = 0;
+    for (ChangeBatch batch : batches) {
+      for (int row = 0; row < batch.size(); row++) {
+        batchOf[next] = batch;
+        rowInBatch[next++] = row;
+      }
+    }
+  }
+
+  List<ChangeBatch> batches() {
+    return batches;
+  }
+
+  int size() {
+    return batchOf.length;
+  }
+
+  ChangeBatch batch(int row) {
+    return batchOf[row];
+  }
+
+  int rowInBatch(int row) {
+    return rowInBatch[row];
+  }
+
+  /** Whether the row takes a key or a row away, rather than giving a new state. */
+  boolean removes(int row) {
+    ChangeBatch.Operation operation = batchOf[row].operation(rowInBatch[row]);
+    return operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
+  }
+
+  /** Adds every row's key to a set, and returns each row's key number. */
+  int[] numberKeys(Layout layout, KeySet keys) {
+    int[] numbers = new int[size()];
+    Bytes key = new Bytes();
+    int next = 0;
+    for (ChangeBatch batch : batches) {
+      List<FieldVector> columns = layout.keyVectors(batch.vectors());
+      FieldVector rescued = batch.rescuedColumns().isEmpty() ? null : batch.rescued();
+      for (int row = 0; row < batch.size(); row++) {
+        key.truncate(0);
+        layout.keys().encode(columns, rescued, row, key);
+        numbers[next++] = keys.add(key.array(), 0, key.size());
+      }
+    }
+    return numbers;
+  }
+}

@@ -1,0 +1,196 @@
+package dev.firn.writer;
+
+import dev.firn.catalog.internal.Bookmark;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.io.FileIO;
+import dev.firn.catalog.FirnException;
+import java.util.Locale;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.apache.iceberg.ManifestFile;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.iceberg.RowDelta;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import static java.util.Objects.requireNonNull;
+/**
+ * The commit protocol: a compare-and-set on the table's main branch.
+ *
+ * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own retries
+ * would carry them over to a newer one, where a compaction may have moved the rows, and so duplicate
+ * rows silently. So a commit is built on a {@link Draft} of exactly one version of the table, and the
+ * catalog is asked to swap exactly that version. Every commit adds a snapshot, even one that changes
+ * only properties, because a REST catalog guards refs and not properties.
+ *
+ * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed, another
+ * instance is at work and this one must stop. If only the main branch has moved, the caller must look
+ * its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
+ *
+ * <p>An attempt has three outcomes. <i>Landed</i>. <i>Refused</i>: the catalog said no, so the
+ * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure. The
+ * table is then loaded again, and if it has the new bookmark the commit did land. If not, it may still
+ * land later, so nothing that it refers to is deleted; should it, the next writer finds the bookmark.
+ */
+final class Committer {
+  private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
+
+  /** It is not known whether the commit landed. */
+  static final class Unknown extends Exception {
+    private static final long serialVersionUID = 1L;
+
+    Unknown(Throwable cause) {
+      super(cause);
+    }
+  }
+
+  private final TableOperations operations;
+  private final String name;
+  private final String pipeline;
+  private TableMetadata base;
+
+  Committer(TableOperations operations, String name, String pipeline) {
+    this.operations = operations;
+    this.name = name;
+    this.pipeline = pipeline;
+    this.base = operations.current();
+  }
+
+  TableMetadata base() {
+    return base;
+  }
+
+  Table baseTable() {
+    return new Draft(operations, base).table(name);
+  }
+
+  Optional<Bookmark> bookmark() {
+    return Bookmark.read(base.properties(), pipeline);
+  }
+
+  /** Loads the table again, and says whether someone else has moved its main branch. */
+  boolean reload() {
+    TableMetadata latest = operations.refresh();
+    if (!Objects.equals(latest.uuid(), base.uuid())
+        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
+              .formatted(pipeline, name));
+    }
+    boolean moved = headOf(latest) != headOf(base);
+    if (moved && bookmark().filter(bookmark -> bookmark.rolledBack(latest)).isPresent()) {
+      throw new FirnException.OutsideFailure(
+          name + " was rolled back while Firn was writing to it. Nothing more was committed.");
+    }
+    if (latest.currentSchemaId() != base.currentSchemaId()
+        || latest.lastColumnId() != base.lastColumnId()
+        || latest.specs().size() != base.specs().size()
+        || latest.formatVersion() != base.formatVersion()) {
+      throw new FirnException.OutsideFailure(
+          "Another engine changed the definition of %s while Firn was writing to it. Nothing was lost; the next run takes it from there."
+              .formatted(name));
+    }
+    base = latest;
+    return moved;
+  }
+
+  /** Tries to commit on top of the last load. Returns false if the catalog refused. */
+  boolean commit(Workspace work, Map<String, DeleteFile> deletes, Commit commit, Map<String, String> properties)
+      throws Unknown {
+    Draft draft = new Draft(operations, work.layout().applyTo(base));
+    RowDelta delta = draft.table(name).newRowDelta();
+    if (base.currentSnapshot() != null) {
+      delta.validateFromSnapshot(headOf(base));
+    }
+    for (LiveFile file : work.files().removed()) {
+      delta.removeRows(file.file());
+      file.ownDeletes().forEach(delta::removeDeletes);
+    }
+    for (LiveFile file : work.files().live()) {
+      if (!file.isCommitted()) {
+        delta.addRows(file.file());
+      }
+      if (file.hasNewDeletes()) {
+        file.ownDeletes().forEach(delta::removeDeletes);
+        delta.addDeletes(requireNonNull(deletes.get(file.location())));
+      }
+    }
+    delta
+        .set(Bookmark.PIPELINE, pipeline)
+        .set(Bookmark.POSITION, commit.position())
+        .set(Bookmark.KIND, commit.kind().name().toLowerCase(Locale.ROOT))
+        .commit();
+    Snapshot snapshot = draft.current().currentSnapshot();
+    Bookmark bookmark =
+        new Bookmark(commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+    TableMetadata next =
+        TableMetadata.buildFrom(draft.current())
+            .setProperties(properties)
+            .setProperties(bookmark.toProperties(pipeline))
+            .build();
+    try {
+      operations.commit(base, next);
+    } catch (CommitFailedException e) {
+      // A client that retried after a lost reply is refused by its own first attempt.
+      if (!hasLanded(bookmark, e)) {
+        discard(snapshot);
+        return false;
+      }
+    } catch (RuntimeException e) {
+      if (!hasLanded(bookmark, e)) {
+        throw new Unknown(e);
+      }
+    }
+    // Not the catalog's version, which may already be newer: the next reload must see that.
+    base = next;
+    return true;
+  }
+
+  /** Warns of the data changes that others made since this pipeline's last commit. */
+  void reportOutsideChanges() {
+    long since = bookmark().map(Bookmark::sequenceNumber).orElse(Long.MAX_VALUE);
+    for (Snapshot snapshot : SnapshotUtil.currentAncestors(baseTable())) {
+      if (snapshot.sequenceNumber() <= since) {
+        return;
+      }
+      if (!DataOperations.REPLACE.equals(snapshot.operation())
+          && !snapshot.summary().containsKey(Bookmark.PIPELINE)) {
+        LOG.warn(
+            "Another engine changed rows of {} in snapshot {}, so it may differ from its source. To make it equal again: firn recopy {}",
+            name,
+            snapshot.snapshotId(),
+            name);
+        return;
+      }
+    }
+  }
+
+  private boolean hasLanded(Bookmark bookmark, RuntimeException failure) throws Unknown {
+    try {
+      return Bookmark.read(operations.refresh().properties(), pipeline).equals(Optional.of(bookmark));
+    } catch (RuntimeException e) {
+      failure.addSuppressed(e);
+      throw new Unknown(failure);
+    }
+  }
+
+  private void discard(Snapshot snapshot) {
+    FileIO io = operations.io();
+    for (ManifestFile manifest : snapshot.allManifests(io)) {
+      if (Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
+        NewFiles.delete(io, manifest.path());
+      }
+    }
+    NewFiles.delete(io, snapshot.manifestListLocation());
+  }
+
+  private static long headOf(TableMetadata table) {
+    return table.currentSnapshot() == null ? -1 : table.currentSnapshot().snapshotId();
+  }
+}

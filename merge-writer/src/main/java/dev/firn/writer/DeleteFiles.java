@@ -1,0 +1,110 @@
+package dev.firn.writer;
+
+import org.apache.iceberg.deletes.BaseDVFileWriter;
+import org.roaringbitmap.BatchIterator;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.iceberg.deletes.DVFileWriter;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.FileFormat;
+import org.apache.iceberg.FileMetadata;
+import java.util.HashMap;
+import java.io.IOException;
+import java.util.function.IntConsumer;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.MetadataColumns;
+import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.io.OutputFile;
+import dev.firn.writer.internal.parquet.PageScratch;
+import dev.firn.writer.internal.parquet.ParquetOutput;
+import org.apache.iceberg.PartitionSpec;
+import org.roaringbitmap.RoaringBitmap;
+import org.apache.iceberg.Schema;
+import java.util.function.Supplier;
+import org.apache.iceberg.TableMetadata;
+import org.apache.arrow.vector.VarCharVector;
+import dev.firn.feed.internal.Vectors;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** Writes all the deleted rows of each changed data file anew, so that it has one delete file. */
+final class DeleteFiles {
+  private static final Schema POSITION_DELETE =
+      new Schema(MetadataColumns.DELETE_FILE_PATH, MetadataColumns.DELETE_FILE_POS);
+
+  private DeleteFiles() {}
+
+  /** Returns the new delete files by data file. A data file with no row left is removed instead. */
+  static Map<String, DeleteFile> write(Workspace work, TableMetadata table) throws IOException {
+    Map<LiveFile, RoaringBitmap> deleted = new LinkedHashMap<>();
+    for (LiveFile file : work.files().live()) {
+      if (file.hasNewDeletes()) {
+        RoaringBitmap rows = file.deleted(work.io(), work.allocator());
+        if (rows.getLongCardinality() == file.file().recordCount()) {
+          work.files().remove(file);
+        } else {
+          deleted.put(file, rows);
+        }
+      }
+    }
+    Map<String, DeleteFile> written = new HashMap<>();
+    if (table.formatVersion() >= 3) {
+      vectors(work, table, deleted).forEach(vector -> written.put(vector.referencedDataFile(), vector));
+    } else {
+      for (Map.Entry<LiveFile, RoaringBitmap> entry : deleted.entrySet()) {
+        written.put(entry.getKey().location(), positions(work, table, entry.getKey().file(), entry.getValue()));
+      }
+    }
+    return written;
+  }
+
+  private static List<DeleteFile> vectors(
+      Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted) throws IOException {
+    Supplier<OutputFile> output = () -> work.newFiles().create("-deletes.puffin");
+    DVFileWriter writer = new BaseDVFileWriter(output, unused -> null);
+    try (writer) {
+      deleted.forEach(
+          (file, rows) -> {
+            PartitionSpec spec = table.spec(file.file().specId());
+            String location = file.location();
+            rows.forEach((int row) -> writer.delete(location, row, spec, file.file().partition()));
+          });
+    }
+    return writer.result().deleteFiles();
+  }
+
+  private static DeleteFile positions(
+      Workspace work, TableMetadata table, DataFile file, RoaringBitmap rows) throws IOException {
+    List<FieldVector> vectors = Vectors.create(POSITION_DELETE.columns(), work.allocator());
+    try (PageScratch scratch = new PageScratch(work.layout().properties());
+        ParquetOutput output =
+            new ParquetOutput(work.newFiles().create("-deletes.parquet"), POSITION_DELETE, scratch)) {
+      byte[] path = file.location().getBytes(UTF_8);
+      int[] positions = new int[ParquetOutput.PAGE_ROWS];
+      for (BatchIterator batches = rows.getBatchIterator(); batches.hasNext(); ) {
+        int count = batches.nextBatch(positions);
+        Vectors.reset(vectors);
+        for (int i = 0; i < count; i++) {
+          ((VarCharVector) vectors.get(0)).setSafe(i, path);
+          ((BigIntVector) vectors.get(1)).setSafe(i, positions[i]);
+        }
+        Vectors.seal(vectors, count);
+        output.write(vectors, 0, count);
+      }
+      ParquetOutput.Written written = output.finish(MetricsConfig.forPositionDelete());
+      return FileMetadata.deleteFileBuilder(table.spec(file.specId()))
+          .ofPositionDeletes()
+          .withPath(written.location())
+          .withFormat(FileFormat.PARQUET)
+          .withPartition(file.partition())
+          .withFileSizeInBytes(written.bytes())
+          .withMetrics(written.metrics())
+          .withSplitOffsets(written.splitOffsets())
+          .withReferencedDataFile(file.location())
+          .build();
+    } finally {
+      Vectors.close(vectors);
+    }
+  }
+}

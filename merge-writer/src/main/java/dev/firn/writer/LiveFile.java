@@ -1,0 +1,121 @@
+package dev.firn.writer;
+
+import java.util.ArrayList;
+import org.apache.arrow.memory.BufferAllocator;
+import java.nio.ByteBuffer;
+import org.apache.iceberg.util.ContentFileUtil;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import dev.firn.feed.internal.DeletedRows;
+import org.apache.iceberg.io.FileIO;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import org.roaringbitmap.RoaringBitmap;
+import java.util.stream.Stream;
+import org.apache.iceberg.types.Type;
+import java.util.UUID;
+import dev.firn.feed.internal.Zone;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+/** A data file of the table, or of the next commit, with the rows deleted from it. */
+final class LiveFile {
+  private final DataFile file;
+  private final List<DeleteFile> deletes;
+  private final boolean committed;
+  private final RoaringBitmap newlyDeleted = new RoaringBitmap();
+  private @Nullable RoaringBitmap deletedBefore;
+
+  LiveFile(DataFile file, List<DeleteFile> deletes, boolean committed) {
+    this.file = file;
+    this.deletes = deletes;
+    this.committed = committed;
+  }
+
+  DataFile file() {
+    return file;
+  }
+
+  String location() {
+    return file.location();
+  }
+
+  boolean isCommitted() {
+    return committed;
+  }
+
+  void delete(int row) {
+    newlyDeleted.add(row);
+  }
+
+  boolean hasNewDeletes() {
+    return !newlyDeleted.isEmpty();
+  }
+
+  /** The delete files that serve this data file alone, and so go when it or its deletes change. */
+  List<DeleteFile> ownDeletes() {
+    return deletes.stream().filter(ContentFileUtil::isFileScoped).toList();
+  }
+
+  /** This file after a commit, which wrote all of its deletes anew if it had new ones. */
+  LiveFile afterCommit(@Nullable DeleteFile written) {
+    if (written == null) {
+      return new LiveFile(file, deletes, true);
+    }
+    // Readers ignore position delete files once there is a deletion vector.
+    Stream<DeleteFile> shared =
+        deletes.stream()
+            .filter(delete -> !ContentFileUtil.isDV(written) && !ContentFileUtil.isFileScoped(delete));
+    return new LiveFile(file, Stream.concat(shared, Stream.of(written)).toList(), true);
+  }
+
+  /** Every deleted row, committed or not. */
+  RoaringBitmap deleted(FileIO io, BufferAllocator allocator) {
+    if (deletedBefore == null) {
+      deletedBefore = DeletedRows.load(io, location(), deletes, allocator);
+    }
+    return RoaringBitmap.or(deletedBefore, newlyDeleted);
+  }
+
+  RoaringBitmap live(FileIO io, BufferAllocator allocator) {
+    return RoaringBitmap.flip(deleted(io, allocator), 0, file.recordCount());
+  }
+
+  /** Names the file's deletes, or is null while it has changes that are not committed. */
+  @Nullable String stamp() {
+    if (!committed || hasNewDeletes()) {
+      return null;
+    }
+    byte[] names =
+        deletes.stream()
+            .map(delete -> delete.location() + "@" + delete.contentOffset())
+            .sorted()
+            .collect(joining(" "))
+            .getBytes(UTF_8);
+    return UUID.nameUUIDFromBytes(names).toString();
+  }
+
+  /** The manifest's bounds on the leading fields, as far as they can be trusted. */
+  List<Zone.Bounds> bounds(List<NestedField> fields) {
+    List<Zone.Bounds> bounds = new ArrayList<>();
+    for (NestedField field : fields) {
+      ByteBuffer lower = lookUp(file.lowerBounds(), field);
+      ByteBuffer upper = lookUp(file.upperBounds(), field);
+      boolean hasNulls = !Objects.equals(lookUp(file.nullValueCounts(), field), 0L);
+      // Some writers order UUIDs as signed numbers.
+      boolean doubtful =
+          field.type().typeId() == Type.TypeID.UUID && !location().contains("/" + NewFiles.PREFIX);
+      if (lower == null || upper == null || hasNulls || doubtful) {
+        break;
+      }
+      bounds.add(new Zone.Bounds(lower, upper));
+    }
+    return bounds;
+  }
+
+  private static <T> @Nullable T lookUp(@Nullable Map<Integer, T> metrics, NestedField field) {
+    return metrics == null ? null : metrics.get(field.fieldId());
+  }
+}

@@ -1,0 +1,185 @@
+package dev.firn.writer;
+
+import java.util.concurrent.locks.LockSupport;
+
+import dev.firn.catalog.internal.Bookmark;
+import org.apache.arrow.memory.BufferAllocator;
+import dev.firn.catalog.internal.Failures;
+import org.apache.arrow.vector.FieldVector;
+import dev.firn.catalog.FirnException;
+import java.util.function.Function;
+import org.apache.iceberg.HasTableOperations;
+import java.util.function.IntPredicate;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.nio.file.Path;
+import java.util.Set;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableOperations;
+import java.util.concurrent.ThreadLocalRandom;
+/**
+ * Keeps one Iceberg table equal to a stream of changes, without equality deletes.
+ *
+ * <p>{@link #apply} batches in log order, then {@link #commit}: readers see all of them or none. A
+ * commit may span any number of batches. What does not fit in memory is merged early into files that
+ * no snapshot has yet, and later batches see those rows too. After any exception, close the writer;
+ * that drops what was not committed. Not thread-safe, apart from {@link #newBatch} and {@link
+ * BulkLoad}.
+ */
+public final class MergeWriter implements AutoCloseable {
+  private static final int ATTEMPTS = 12;
+
+  /**
+   * @param pipeline the name under which positions are stored
+   * @param cacheFolder where to keep key indexes and large open commits; safe to delete
+   * @param bufferBytes how much of an open commit to hold in memory
+   */
+  public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
+
+  private final String name;
+  private final Settings settings;
+  private final BufferAllocator allocator;
+  private final Committer committer;
+  private final RescueTracker rescues;
+  private final OpenCommit open;
+
+  private MergeWriter(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
+    TableOperations operations = ((HasTableOperations) table).operations();
+    // Iceberg puts the catalog's name in front.
+    this.name = table.name().substring(table.name().indexOf('.') + 1);
+    this.settings = settings;
+    this.allocator = allocator;
+    this.committer = new Committer(operations, name, settings.pipeline());
+    if (committer.base().formatVersion() < 2) {
+      throw new IllegalArgumentException(name + " has format version 1, which has no row deletes");
+    }
+    this.rescues = new RescueTracker(name, committer.base(), shape);
+    this.open = new OpenCommit(operations, committer, rescues, settings, allocator);
+    committer.reportOutsideChanges();
+  }
+
+  /** Opens a writer on the table as it was last loaded. The table object is the writer's from now. */
+  public static MergeWriter open(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
+    return new MergeWriter(table, shape, settings, allocator);
+  }
+
+  /** The ids of the fields that have had a value rescued since the table was last replaced. */
+  public static Set<Integer> rescuedFields(Table table) {
+    return RescueTracker.read(table.properties());
+  }
+
+  /** The position of this pipeline's last commit to the table. */
+  public Optional<String> position() {
+    return committer.bookmark().map(Bookmark::position);
+  }
+
+  /** The table's current snapshot, as far as this writer has seen. */
+  public OptionalLong snapshotId() {
+    Snapshot snapshot = committer.base().currentSnapshot();
+    return snapshot == null ? OptionalLong.empty() : OptionalLong.of(snapshot.snapshotId());
+  }
+
+  public ChangeBatch newBatch() {
+    return new ChangeBatch(rescues.layout().fields(), allocator);
+  }
+
+  /** Adds changes to the open commit. The batch is the writer's from now on. */
+  public void apply(ChangeBatch batch) {
+    open.add(batch);
+    if (open.bufferedBytes() > settings.bufferBytes()) {
+      spill();
+    }
+  }
+
+  /** Deletes every row, those of the open commit included. */
+  public void truncate() {
+    if (rescues.layout().deletedColumn() >= 0) {
+      deleteWhere(List.of(), unused -> row -> true);
+    } else {
+      open.replace(null);
+    }
+  }
+
+  /**
+   * Deletes the rows that a test picks. The test sees a vector for each of the fields and last the
+   * rescued values, a batch at a time. This reads those columns of the whole table.
+   */
+  public void deleteWhere(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test) {
+    spill();
+    new LiveRows(open.workspace(), fieldIds).delete(test, this::newBatch, this::apply);
+  }
+
+  /** Starts a digest of the key and some more fields, to be given to {@link #holds}. */
+  public RowDigest newDigest(List<Integer> fieldIds) {
+    return new RowDigest(rescues.layout(), fieldIds);
+  }
+
+  /** Whether the table, with the open commit, has exactly the digest's rows. Reads its columns. */
+  public boolean holds(RowDigest expected) {
+    spill();
+    RowDigest actual = newDigest(expected.fieldIds());
+    new LiveRows(open.workspace(), expected.fieldIds()).forEach(actual::add);
+    return actual.sameRows(expected);
+  }
+
+  /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
+  public BulkLoad newLoad() {
+    return new BulkLoad(rescues, open.newFiles(), allocator);
+  }
+
+  /** Makes the load's rows the table's only ones, from the next commit on. */
+  public void replaceWith(BulkLoad load) {
+    load.take();
+ open.replace(load);
+  }
+
+  public boolean hasChanges() {
+    return !open.isEmpty();
+  }
+
+  public long bufferedBytes() {
+    return open.bufferedBytes();
+  }
+
+  /** Frees the memory that the open commit holds, by merging it into files now. */
+  public void spill() {
+    if (open.bufferedBytes() > 0) {
+      open.spill();
+    }
+  }
+
+  /** Writes every file of the open commit. No changes may follow until it is committed. */
+  public void prepare() {
+    open.prepare();
+  }
+
+  /**
+   * Commits the open changes together with their position, preparing them first if need be. If another
+   * engine has rewritten the table in the meantime, the changes are merged again.
+   */
+  public void commit(Commit commit) {
+    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+      try {
+        if (open.tryCommit(commit)) {
+          return;
+        }
+      } catch (Committer.Unknown e) {
+        throw new FirnException.OutsideFailure(
+            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
+                .formatted(name, Failures.describe(e)),
+            e);
+      }
+      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
+    }
+    throw new FirnException.OutsideFailure(
+        "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
+            .formatted(ATTEMPTS, name));
+  }
+
+  @Override
+  public void close() {
+    open.close();
+  }
+}

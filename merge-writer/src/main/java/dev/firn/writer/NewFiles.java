@@ -1,0 +1,51 @@
+package dev.firn.writer;
+
+import java.util.concurrent.ConcurrentLinkedQueue;
+import dev.firn.catalog.internal.Failures;
+import org.apache.iceberg.io.FileIO;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.apache.iceberg.io.OutputFile;
+import java.util.function.Predicate;
+import java.util.Queue;
+import org.apache.iceberg.TableOperations;
+import java.util.UUID;
+/** Names the files of the next commit, and removes them if it never lands. Thread-safe. */
+final class NewFiles {
+  /** Starts the name of every file that Firn writes. */
+  static final String PREFIX = "firn-";
+
+  private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
+
+  private final TableOperations table;
+  private final Queue<String> locations = new ConcurrentLinkedQueue<>();
+
+  NewFiles(TableOperations table) {
+    this.table = table;
+  }
+
+  /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
+  OutputFile create(String suffix) {
+    String location = table.locationProvider().newDataLocation(PREFIX + UUID.randomUUID() + suffix);
+    locations.add(location);
+    return table.io().newOutputFile(location);
+  }
+
+  /** Removes the files that the test does not keep, and forgets them all. */
+  void settle(Predicate<String> keep) {
+    for (String location = locations.poll(); location != null; location = locations.poll()) {
+      if (!keep.test(location)) {
+        delete(table.io(), location);
+      }
+    }
+  }
+
+  /** An unused file does no harm, so failing to remove it must not fail the caller. */
+  static void delete(FileIO io, String location) {
+    try {
+      io.deleteFile(location);
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove the unused file {}: {}", location, Failures.describe(e));
+    }
+  }
+}

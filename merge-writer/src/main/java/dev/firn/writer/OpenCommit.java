@@ -1,0 +1,244 @@
+package dev.firn.writer;
+
+import java.util.ArrayList;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DeleteFile;
+import java.util.HashSet;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.jspecify.annotations.Nullable;
+import java.util.function.Predicate;
+import java.util.Set;
+import org.apache.iceberg.TableOperations;
+import java.io.UncheckedIOException;
+import static java.util.Objects.requireNonNull;
+
+
+/**
+ * The changes since the last commit, and the files made of them so far.
+ *
+ * <p>The changes are an optional replacement of the whole table, then the batches in the journal, then
+ * those in memory. They are kept until the commit lands. The files depend on where old rows lie, so
+ * whenever another writer moves the table they are thrown away and made again from the changes.
+ */
+final class OpenCommit implements AutoCloseable {
+  private final TableOperations operations;
+  private final Committer committer;
+  private final RescueTracker rescues;
+  private final BufferAllocator allocator;
+  private final long bufferBytes;
+  private final RowFinder finder;
+  private final NewFiles newFiles;
+
+  private boolean replaces;
+  private @Nullable BulkLoad load;
+  private final Journal journal;
+  private final List<ChangeBatch> buffer = new ArrayList<>();
+  private long bufferedBytes;
+
+  /** Null until needed, and whenever they must be made again. */
+  private @Nullable TableFiles files;
+
+  private @Nullable Map<String, DeleteFile> prepared;
+
+  OpenCommit(
+      TableOperations operations,
+      Committer committer,
+      RescueTracker rescues,
+      MergeWriter.Settings settings,
+      BufferAllocator allocator) {
+    this.operations = operations;
+    this.committer = committer;
+    this.rescues = rescues;
+    this.allocator = allocator;
+    this.bufferBytes = settings.bufferBytes();
+    this.finder = new RowFinder(settings.cacheFolder().resolve(committer.base().uuid()));
+    this.journal = new Journal(settings.cacheFolder());
+    this.newFiles = newFiles();
+  }
+
+  NewFiles newFiles() {
+    return new NewFiles(operations);
+  }
+
+  boolean isEmpty() {
+    return !replaces && journal.isEmpty() && buffer.isEmpty();
+  }
+
+  long bufferedBytes() {
+    return bufferedBytes;
+  }
+
+  void add(ChangeBatch batch) {
+    if (batch.size() == 0) {
+      batch.close();
+      return;
+    }
+    buffer.add(batch);
+    requireUnprepared();
+    batch.seal();
+    rescues.note(batch);
+    bufferedBytes += batch.bytes();
+  }
+
+  /** Drops everything so far, and the table's rows, in favour of a load or of nothing. */
+  void replace(@Nullable BulkLoad newLoad) {
+    requireUnprepared();
+    forgetFiles();
+    forgetChanges(location -> false);
+    replaces = true;
+    load = newLoad;
+  }
+
+  void spill() {
+    requireUnprepared();
+    if (journal.isEmpty()) {
+      reload();
+    }
+    resolve(
+        () -> {
+          merge(workspace(), buffer);
+          journal.append(buffer);
+        });
+    clearBuffer();
+  }
+
+  void prepare() {
+    if (prepared == null) {
+      resolve(
+          () -> {
+            Workspace work = workspace();
+            merge(work, buffer);
+            prepared = DeleteFiles.write(work, work.layout().applyTo(committer.base()));
+          });
+    }
+  }
+
+  /** One attempt to commit. Returns false if it was refused. */
+  boolean tryCommit(Commit commit) throws Committer.Unknown {
+    reload();
+    if (prepared == null) {
+      prepare();
+      if (reload()) {
+        return false;
+      }
+    }
+    Workspace work = workspace();
+    Map<String, DeleteFile> deletes = requireNonNull(prepared);
+    try {
+      if (!committer.commit(work, deletes, commit, rescues.toProperties(replaces))) {
+        return false;
+      }
+    } catch (Committer.Unknown e) {
+      newFiles.settle(location -> true);
+      forgetChanges(location -> true);
+      throw e;
+    }
+    rescues.committed(replaces);
+    Set<String> used = new HashSet<>();
+    work.files().live().forEach(file -> used.add(file.location()));
+    deletes.values().forEach(file -> used.add(file.location()));
+    newFiles.settle(used::contains);
+    forgetChanges(used::contains);
+    prepared = null;
+    work.files().committed(deletes);
+    finder.committed(work.files());
+    return true;
+  }
+
+  /** The table as the replacement and the journal leave it. */
+  Workspace workspace() {
+    Layout layout = rescues.layout();
+    if (files != null) {
+      return new Workspace(layout, files, newFiles, operations.io(), allocator);
+    }
+    TableFiles fresh = TableFiles.read(committer.baseTable(), layout.keys().fields());
+    if (replaces) {
+      fresh.live().forEach(fresh::remove);
+    }
+    if (load != null) {
+      load.files().forEach(fresh::add);
+    }
+    finder.reconcile(fresh);
+    Workspace work = new Workspace(layout, fresh, newFiles, operations.io(), allocator);
+    journal.replay(layout, allocator, bufferBytes, batches -> merge(work, batches));
+    files = fresh;
+    return work;
+  }
+
+  @Override
+  public void close() {
+    try (finder) {
+      forgetFiles();
+      forgetChanges(location -> false);
+    }
+  }
+
+  /** Runs a step, again from the start if it meets a file that another engine has since removed. */
+  private void resolve(Runnable step) {
+    while (true) {
+      try {
+        step.run();
+        return;
+      } catch (NotFoundException e) {
+        if (!reload()) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  private void merge(Workspace work, List<ChangeBatch> batches) {
+    try {
+      if (batches.isEmpty()) {
+        return;
+      }
+      if (work.layout().isKeyless()) {
+        KeylessMerge.run(work, new ChangeLog(batches));
+      } else {
+        KeyedMerge.run(work, new ChangeLog(batches), finder);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private boolean reload() {
+    boolean moved = committer.reload();
+    if (moved) {
+      committer.reportOutsideChanges();
+      forgetFiles();
+    }
+    return moved;
+  }
+
+  private void forgetFiles() {
+    files = null;
+    prepared = null;
+    newFiles.settle(location -> false);
+  }
+
+  private void forgetChanges(Predicate<String> keepFile) {
+    clearBuffer();
+    if (load != null) {
+      load.settle(keepFile);
+    }
+    load = null;
+    replaces = false;
+    journal.clear();
+  }
+
+  private void clearBuffer() {
+    buffer.forEach(ChangeBatch::close);
+    buffer.clear();
+    bufferedBytes = 0;
+  }
+
+  private void requireUnprepared() {
+    if (prepared != null) {
+      throw new IllegalStateException("The open commit is prepared and takes no more changes");
+    }
+  }
+}

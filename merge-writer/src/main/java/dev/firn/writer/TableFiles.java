@@ -1,0 +1,75 @@
+package dev.firn.writer;
+
+import java.util.ArrayList;
+import org.apache.iceberg.io.CloseableIterable;
+import java.util.stream.Collectors;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileScanTask;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import org.apache.iceberg.Table;
+import java.io.UncheckedIOException;
+import static java.util.Objects.requireNonNull;
+/** The data files that the table will have after the next commit, and those that it will lose. */
+final class TableFiles {
+  private final Map<String, LiveFile> live = new LinkedHashMap<>();
+  private final List<LiveFile> removed = new ArrayList<>();
+
+  /** The files of a table's current snapshot, with the statistics of the given fields. */
+  static TableFiles read(Table table, List<NestedField> key) {
+    TableFiles files = new TableFiles();
+    if (table.currentSnapshot() == null) {
+      return files;
+    }
+    Set<Integer> keyIds = key.stream().map(NestedField::fieldId).collect(Collectors.toSet());
+    try (CloseableIterable<FileScanTask> tasks = table.newScan().includeColumnStats().planFiles()) {
+      for (FileScanTask task : tasks) {
+        DataFile file = task.file().copyWithStats(keyIds);
+        files.live.put(file.location(), new LiveFile(file, task.deletes(), true));
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return files;
+  }
+
+  List<LiveFile> live() {
+    return List.copyOf(live.values());
+  }
+
+  List<LiveFile> removed() {
+    return removed;
+  }
+
+  LiveFile at(String location) {
+    return requireNonNull(live.get(location), location);
+  }
+
+  @Nullable String stamp(String location) {
+    LiveFile file = live.get(location);
+    return file == null ? null : file.stamp();
+  }
+
+  void add(DataFile file) {
+    live.put(file.location(), new LiveFile(file, List.of(), false));
+  }
+
+  void remove(LiveFile file) {
+    live.remove(file.location());
+    if (file.isCommitted()) {
+      removed.add(file);
+    }
+  }
+
+  /** Becomes the table's state after a commit that wrote these delete files, by data file. */
+  void committed(Map<String, DeleteFile> deletes) {
+    removed.clear();
+    live.replaceAll((location, file) -> file.afterCommit(deletes.get(location)));
+  }
+}

@@ -1,0 +1,180 @@
+package dev.firn.writer.internal;
+
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.arrow.vector.BaseVariableWidthVector;
+import java.math.BigInteger;
+import org.apache.arrow.vector.BitVector;
+import java.nio.ByteBuffer;
+import org.apache.iceberg.util.ByteBuffers;
+import dev.firn.feed.internal.Cells;
+import org.apache.arrow.vector.DecimalVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.FloatingPointVector;
+import java.util.List;
+import org.apache.arrow.vector.complex.ListVector;
+import java.util.Map;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import org.apache.iceberg.types.Type;
+import java.util.UUID;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.feed.internal.Zone;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/**
+ * Turns some columns of a row into bytes. Two rows have equal bytes exactly when they have equal
+ * values, rescued ones included, and bytes sort as the values do. So one comparison serves folding,
+ * the index, the order of rows in a file, and the test against a page's bounds.
+ */
+public final class KeyEncoder {
+  private final List<NestedField> fields;
+
+  public KeyEncoder(List<NestedField> fields) {
+    this.fields = List.copyOf(fields);
+  }
+
+  public List<NestedField> fields() {
+    return fields;
+  }
+
+  /**
+   * Appends a row's key.
+   *
+   * @param columns a sealed vector per field
+   * @param rescued the row's rescued values by column name, if the table has any
+   */
+  public void encode(List<FieldVector> columns, @Nullable FieldVector rescued, int row, Bytes out) {
+    for (int column = 0; column < fields.size(); column++) {
+      value(columns.get(column), row, fields.get(column).isOptional(), out);
+    }
+    if (rescued != null && Cells.value(rescued, row) instanceof Map<?, ?> texts) {
+      for (int column = 0; column < fields.size(); column++) {
+        if (texts.get(fields.get(column).name()) instanceof String text) {
+          out.putIntLe(column);
+          int start = out.size();
+          byte[] bytes = text.getBytes(UTF_8);
+          out.put(bytes, 0, bytes.length);
+          terminate(out, start);
+        }
+      }
+    }
+  }
+
+  /** Adds the keys of the first {@code rows} rows to a list. */
+  public void encodeAll(List<FieldVector> columns, @Nullable FieldVector rescued, int rows, KeyList keys) {
+    for (int row = 0; row < rows; row++) {
+      encode(columns, rescued, row, keys.bytes());
+      keys.endKey();
+    }
+  }
+
+  /**
+   * Encodes bounds on the leading fields. Every key within them has a prefix from {@code lower} to
+   * {@code upper}, which are both empty when nothing is known.
+   */
+  public void encodeBounds(List<Zone.Bounds> bounds, Bytes lower, Bytes upper) {
+    lower.truncate(0);
+    upper.truncate(0);
+    for (int column = 0; column < bounds.size(); column++) {
+      NestedField field = fields.get(column);
+      Type.TypeID type = field.type().typeId();
+      if (type == Type.TypeID.FLOAT || type == Type.TypeID.DOUBLE || field.type().isNestedType()) {
+        return; // their bounds leave NaN out, or do not exist
+      }
+      bound(field, bounds.get(column).lower(), lower);
+      bound(field, bounds.get(column).upper(), upper);
+    }
+  }
+
+  private static void value(FieldVector vector, int row, boolean optional, Bytes out) {
+    if (vector.isNull(row)) {
+      if (!optional) {
+        throw new IllegalArgumentException("The key column " + vector.getName() + " is null");
+      }
+      out.put(0);
+      return;
+    }
+    if (optional) {
+      out.put(1);
+    }
+    if (vector instanceof BaseFixedWidthVector fixed) {
+      fixed(fixed, row, out);
+    } else if (vector instanceof BaseVariableWidthVector bytes) {
+      int start = out.size();
+      out.put(bytes.getDataBuffer(), bytes.getStartOffset(row), bytes.getValueLength(row));
+      terminate(out, start);
+    } else {
+      ListVector list = (ListVector) vector;
+      out.putIntLe(list.getElementEndIndex(row) - list.getElementStartIndex(row));
+      for (FieldVector leaf : Vectors.leaves(list)) {
+        for (int i = list.getElementStartIndex(row); i < list.getElementEndIndex(row); i++) {
+          value(leaf, i, true, out);
+        }
+      }
+    }
+  }
+
+  private static void fixed(BaseFixedWidthVector vector, int row, Bytes out) {
+    ArrowBuf data = vector.getDataBuffer();
+    long offset = (long) row * vector.getTypeWidth();
+    if (vector instanceof FloatingPointVector real) {
+      long bits = Double.doubleToLongBits(real.getValueAsDouble(row));
+      out.putLongBe(bits < 0 ? ~bits : bits ^ Long.MIN_VALUE);
+    } else if (vector.getTypeWidth() == Long.BYTES) {
+      out.putLongBe(data.getLong(offset) ^ Long.MIN_VALUE);
+    } else if (vector.getTypeWidth() == Integer.BYTES) {
+      out.putLongBe(data.getInt(offset) ^ Long.MIN_VALUE);
+    } else if (vector instanceof DecimalVector) {
+      out.putLongBe(data.getLong(offset + Long.BYTES) ^ Long.MIN_VALUE);
+      out.putLongBe(data.getLong(offset));
+    } else if (vector instanceof BitVector flags) {
+      out.put(flags.get(row));
+    } else {
+      out.put(data, offset, vector.getTypeWidth());
+    }
+  }
+
+  private static void bound(NestedField field, ByteBuffer bound, Bytes out) {
+    byte[] bytes = ByteBuffers.toByteArray(bound);
+    if (field.isOptional()) {
+      out.put(1);
+    }
+    int start = out.size();
+    switch (field.type().typeId()) {
+      case BOOLEAN, UUID -> out.put(bytes, 0, bytes.length);
+      case STRING, BINARY -> {
+        out.put(bytes, 0, bytes.length);
+        terminate(out, start);
+      }
+      case DECIMAL -> {
+        BigInteger unscaled = new BigInteger(bytes);
+        out.putLongBe(unscaled.shiftRight(Long.SIZE).longValue() ^ Long.MIN_VALUE);
+        out.putLongBe(unscaled.longValue());
+      }
+      default -> {
+        // A file from before an int was widened has four-byte bounds.
+        long value = bytes.length == Long.BYTES ? Bytes.longLe(bytes, 0) : Bytes.intLe(bytes, 0);
+        out.putLongBe(value ^ Long.MIN_VALUE);
+      }
+    }
+  }
+
+  /** Ends the string that began at {@code start} with 00 00, after turning each 00 into 00 FF. */
+  private static void terminate(Bytes out, int start) {
+    int end = out.size();
+    int zeros = 0;
+    for (int i = start; i < end; i++) {
+      zeros += out.array()[i] == 0 ? 1 : 0;
+    }
+    out.extend(zeros);
+    byte[] bytes = out.array();
+    for (int i = end - 1; zeros > 0; i--) {
+      if (bytes[i] == 0) {
+        bytes[i + zeros--] = (byte) 0xff;
+      }
+      bytes[i + zeros] = bytes[i];
+    }
+    out.put(0);
+    out.put(0);
+  }
+}

@@ -1,0 +1,85 @@
+package dev.firn.writer.internal;
+
+import java.util.Arrays;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import it.unimi.dsi.fastutil.ints.IntArrays;
+import it.unimi.dsi.fastutil.longs.LongArrays;
+/** Byte strings stored end to end and numbered from 0, so that none is an object. */
+public final class KeyList {
+  private final Bytes bytes = new Bytes();
+  private final IntArrayList offsets = IntArrayList.of(0);
+
+  /** Where the next key is written, before {@link #endKey}. */
+  public Bytes bytes() {
+    return bytes;
+  }
+
+  /** Ends the key that was written to {@link #bytes}, and returns its number. */
+  public int endKey() {
+    offsets.add(bytes.size());
+    return size() - 1;
+  }
+
+  public int size() {
+    return offsets.size() - 1;
+  }
+
+  public byte[] array() {
+    return bytes.array();
+  }
+
+  public int offset(int key) {
+    return offsets.getInt(key);
+  }
+
+  public int length(int key) {
+    return offsets.getInt(key + 1) - offsets.getInt(key);
+  }
+
+  public void clear() {
+    bytes.truncate(0);
+    offsets.size(1);
+  }
+
+  /** Compares a key, cut to the bound's length, with the bound. */
+  public int comparePrefix(int key, Bytes bound) {
+    int from = offset(key);
+    int to = from + Math.min(length(key), bound.size());
+    return Arrays.compareUnsigned(array(), from, to, bound.array(), 0, bound.size());
+  }
+
+  public boolean isSorted() {
+    for (int key = 1; key < size(); key++) {
+      if (compare(key - 1, key) > 0) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** The keys' numbers in unsigned byte order. */
+  public int[] sorted() {
+    int[] order = new int[size()];
+    long[] prefixes = new long[order.length];
+    for (int key = 0; key < order.length; key++) {
+      order[key] = key;
+      prefixes[key] = Bytes.prefix(array(), offset(key), length(key)) ^ Long.MIN_VALUE;
+    }
+    LongArrays.radixSortIndirect(order, prefixes, true);
+    int start = 0;
+    for (int end = 1; end <= order.length; end++) {
+      if (end == order.length || prefixes[order[end]] != prefixes[order[start]]) {
+        if (end - start > 1) {
+          IntArrays.quickSort(order, start, end, this::compare);
+        }
+        start = end;
+      }
+    }
+    return order;
+  }
+
+  private int compare(int left, int right) {
+    return Arrays.compareUnsigned(
+        array(), offset(left), offset(left + 1), array(), offset(right), offset(right + 1));
+  }
+}

@@ -1,0 +1,255 @@
+package dev.firn.writer.internal.parquet;
+
+import java.io.Closeable;
+import java.util.ArrayList;
+import dev.firn.writer.internal.Bytes;
+import org.apache.parquet.bytes.BytesInput;
+import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.io.DelegatingPositionOutputStream;
+import org.apache.parquet.column.page.DictionaryPage;
+import org.apache.parquet.column.Encoding;
+import org.apache.iceberg.FieldMetrics;
+import org.apache.arrow.vector.FieldVector;
+import java.util.HashSet;
+import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import java.io.IOException;
+import java.util.List;
+import org.apache.arrow.vector.complex.ListVector;
+import java.util.Locale;
+import java.util.Map;
+import org.apache.parquet.schema.MessageType;
+import org.apache.iceberg.Metrics;
+import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.parquet.hadoop.ParquetFileWriter;
+import org.apache.iceberg.parquet.ParquetSchemaUtil;
+import org.apache.iceberg.parquet.ParquetUtil;
+import org.apache.iceberg.Schema;
+import java.util.Set;
+import org.apache.parquet.column.statistics.Statistics;
+import java.util.stream.Stream;
+import dev.firn.feed.internal.Vectors;
+import org.apache.iceberg.avro.AvroSchemaUtil;
+import org.apache.iceberg.io.PositionOutputStream;
+
+/**
+ * One Parquet file, written a column at a time from Arrow vectors. Firn encodes the pages; Parquet's
+ * library frames them and writes the page indexes and the footer. Not thread-safe.
+ */
+public final class ParquetOutput implements Closeable {
+  /** Pages are small, since a lookup reads a whole one for the sake of a row. */
+  public static final int PAGE_ROWS = 16_384;
+
+  private static final int PAGE_BYTES = 256 << 10;
+  private static final int INDEX_BOUND_BYTES = 64;
+  private static final int FOOTER_BOUND_BYTES = 256;
+
+  /** A finished file. */
+  public record Written(String location, long bytes, Metrics metrics, List<Long> splitOffsets) {}
+
+  private final String location;
+  private final PageScratch scratch;
+  private final MessageType type;
+  private final List<Leaf> leaves = new ArrayList<>();
+  private final PositionOutputStream stream;
+  private final ParquetFileWriter file;
+  private ColumnChunkPageWriteStore pages;
+  private int rows;
+  private int groupRows;
+
+  public ParquetOutput(OutputFile output, Schema schema, PageScratch scratch) throws IOException {
+    this.location = output.location();
+    this.scratch = scratch;
+    this.type = ParquetSchemaUtil.convert(withDistinctNames(schema), "table");
+    for (int column = 0; column < type.getFieldCount(); column++) {
+      List<ColumnDescriptor> parts = new MessageType("table", type.getType(column)).getColumns();
+      for (int part = 0; part < parts.size(); part++) {
+        leaves.add(new Leaf(column, part, parts.get(part), scratch));
+      }
+    }
+    this.stream = output.create();
+    this.file =
+        new ParquetFileWriter(
+            new Output(stream),
+            type,
+            ParquetFileWriter.Mode.CREATE,
+            Long.MAX_VALUE,
+            0,
+            INDEX_BOUND_BYTES,
+            FOOTER_BOUND_BYTES,
+            true);
+    this.pages = newGroup();
+    file.start();
+  }
+
+  /** Appends rows of sealed vectors, which start with one per column of the schema. */
+  public void write(List<FieldVector> vectors, int from, int to) throws IOException {
+    for (Leaf leaf : leaves) {
+      FieldVector column = vectors.get(leaf.column);
+      int start = from;
+      while (start < to) {
+        int count = Math.min(PAGE_ROWS, to - start);
+        while (count > 1 && Vectors.bytes(column, start, start + count) > PAGE_BYTES) {
+          count = (count + 1) / 2;
+        }
+        writePage(leaf, column, start, start + count);
+        start += count;
+      }
+    }
+    rows += to - from;
+    groupRows += to - from;
+  }
+
+  public int rows() {
+    return rows;
+  }
+
+  /** The compressed pages that wait in memory for the end of their row group. */
+  public long bufferedBytes() {
+    long bytes = 0;
+    for (Leaf leaf : leaves) {
+      bytes += pages.getPageWriter(leaf.descriptor).getMemSize();
+    }
+    return bytes;
+  }
+
+  public long bytes() throws IOException {
+    return stream.getPos() + bufferedBytes();
+  }
+
+  public void endRowGroup() throws IOException {
+    if (groupRows == 0) {
+      return;
+    }
+    for (Leaf leaf : leaves) {
+      DictionaryPage dictionary = leaf.encoder.takeDictionary().orElse(null);
+      if (dictionary != null) {
+        pages.getPageWriter(leaf.descriptor).writeDictionaryPage(dictionary);
+      }
+    }
+    file.startBlock(groupRows);
+    pages.flushToFileWriter(file);
+    file.endBlock();
+    pages.close();
+    pages = newGroup();
+    groupRows = 0;
+  }
+
+  public Written finish(MetricsConfig config) throws IOException {
+    endRowGroup();
+    file.end(Map.of());
+    stream.close();
+    Stream<FieldMetrics<?>> exact =
+        leaves.stream()
+            .flatMap(
+                leaf ->
+                    leaf.encoder
+                        .metrics(leaf.descriptor.getPrimitiveType().getId().intValue(), leaf.values, leaf.nulls)
+                        .stream());
+    return new Written(
+        location,
+        stream.storedLength(),
+        ParquetUtil.footerMetrics(file.getFooter(), exact, config),
+        ParquetUtil.getSplitOffsets(file.getFooter()));
+  }
+
+  /** Lets go of the file, finished or not. */
+  @Override
+  public void close() throws IOException {
+    stream.close();
+  }
+
+  private void writePage(Leaf leaf, FieldVector column, int from, int to) throws IOException {
+    FieldVector values = Vectors.leaves(column).get(leaf.part);
+    Bytes page = scratch.page;
+    page.truncate(0);
+    int count = Levels.write(leaf.descriptor, column, values, from, to, page);
+    int first = column instanceof ListVector list ? list.getElementStartIndex(from) : from;
+    int end = column instanceof ListVector list ? list.getElementEndIndex(to - 1) : to;
+    int nulls = count - (end - first);
+    if (values.getNullCount() > 0) {
+      for (int i = first; i < end; i++) {
+        nulls += values.isNull(i) ? 1 : 0;
+      }
+    }
+    Statistics<?> statistics = Statistics.createStats(leaf.descriptor.getPrimitiveType());
+    statistics.incrementNumNulls(nulls);
+    Encoding encoding = leaf.encoder.encode(values, first, end, page, statistics);
+    pages
+        .getPageWriter(leaf.descriptor)
+        .writePage(
+            BytesInput.from(page.array(), 0, page.size()),
+            count,
+            to - from,
+            statistics,
+            Encoding.RLE,
+            Encoding.RLE,
+            encoding);
+    leaf.values += count;
+    leaf.nulls += nulls;
+  }
+
+  private ColumnChunkPageWriteStore newGroup() {
+    return new ColumnChunkPageWriteStore(
+        scratch.compressor, type, HeapByteBufferAllocator.getInstance(), INDEX_BOUND_BYTES, true);
+  }
+
+  /** Readers go by field id, but Iceberg's escaping can make two column names one in the file. */
+  private static Schema withDistinctNames(Schema schema) {
+    Set<String> taken = new HashSet<>();
+    List<NestedField> fields = new ArrayList<>();
+    for (NestedField field : schema.columns()) {
+      String name = AvroSchemaUtil.makeCompatibleName(field.name());
+      while (!taken.add(name.toLowerCase(Locale.ROOT))) {
+        name = name + "_" + field.fieldId();
+      }
+      fields.add(NestedField.from(field).withName(name).build());
+    }
+    return new Schema(fields);
+  }
+
+  private static final class Leaf {
+    private final int column;
+    private final int part;
+    private final ColumnDescriptor descriptor;
+    private final ValueEncoder encoder;
+    private long values;
+    private long nulls;
+
+    Leaf(int column, int part, ColumnDescriptor descriptor, PageScratch scratch) {
+      this.column = column;
+      this.part = part;
+      this.descriptor = descriptor;
+      this.encoder = ValueEncoder.of(descriptor.getPrimitiveType(), scratch);
+    }
+  }
+
+  private record Output(PositionOutputStream stream) implements org.apache.parquet.io.OutputFile {
+    @Override
+    public org.apache.parquet.io.PositionOutputStream create(long blockSizeHint) {
+      return new DelegatingPositionOutputStream(stream) {
+        @Override
+        public long getPos() throws IOException {
+          return stream.getPos();
+        }
+      };
+    }
+
+    @Override
+    public org.apache.parquet.io.PositionOutputStream createOrOverwrite(long blockSizeHint) {
+      return create(blockSizeHint);
+    }
+
+    @Override
+    public boolean supportsBlockSize() {
+      return false;
+    }
+
+    @Override
+    public long defaultBlockSize() {
+      return 0;
+    }
+  }
+}

@@ -1,0 +1,282 @@
+package dev.firn.writer.internal.parquet;
+
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.parquet.io.api.Binary;
+import org.apache.arrow.vector.BitVector;
+import dev.firn.writer.internal.Bytes;
+import org.apache.parquet.column.page.DictionaryPage;
+import org.apache.parquet.column.Encoding;
+import org.apache.iceberg.FieldMetrics;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.FixedSizeBinaryVector;
+import java.io.IOException;
+import java.util.Optional;
+import org.apache.parquet.column.statistics.Statistics;
+import java.util.UUID;
+import org.apache.parquet.schema.PrimitiveType;
+
+/**
+ * Encodes the values of one column of one file, a page at a time. Parquet's own encoders take a value
+ * a call and an object a string; Arrow's buffers are already close to Parquet's plain encoding.
+ */
+abstract class ValueEncoder {
+  static ValueEncoder of(PrimitiveType type, PageScratch scratch) {
+    return switch (type.getPrimitiveTypeName()) {
+      case BINARY -> new StringEncoder(scratch);
+      case BOOLEAN -> new BooleanEncoder();
+      case INT32 -> new IntegerEncoder(Integer.BYTES);
+      case INT64 -> new IntegerEncoder(Long.BYTES);
+      case FLOAT -> new RealEncoder(Float.BYTES);
+      case DOUBLE -> new RealEncoder(Double.BYTES);
+      case FIXED_LEN_BYTE_ARRAY, INT96 -> new FixedEncoder(type.getTypeLength());
+    };
+  }
+
+  /** Appends the values that are not null to the page, and tells the statistics their bounds. */
+  abstract Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
+      throws IOException;
+
+  /** Ends a row group. */
+  Optional<DictionaryPage> takeDictionary() {
+    return Optional.empty();
+  }
+
+  /** The file's metrics, where those that Iceberg derives from the footer would be wrong. */
+  Optional<FieldMetrics<?>> metrics(int fieldId, long values, long nulls) {
+    return Optional.empty();
+  }
+
+  /** Copies the first {@code width} bytes of each value that is not null. */
+  private static void copy(BaseFixedWidthVector values, int from, int to, int width, Bytes page) {
+    ArrowBuf data = values.getDataBuffer();
+    long stride = values.getTypeWidth();
+    if (stride == width && values.getNullCount() == 0) {
+      page.put(data, from * stride, (to - from) * width);
+      return;
+    }
+    for (int i = from; i < to; i++) {
+      if (values.isNull(i)) {
+        continue;
+      }
+      if (width == Integer.BYTES) {
+        page.putIntLe(data.getInt(i * stride));
+      } else {
+        page.putLongLe(data.getLong(i * stride));
+      }
+    }
+  }
+
+  private static final class BooleanEncoder extends ValueEncoder {
+    @Override
+    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+      BitVector flags = (BitVector) values;
+      int count = 0;
+      int ones = 0;
+      for (int i = from; i < to; i++) {
+        if (!flags.isNull(i)) {
+          if (count % Byte.SIZE == 0) {
+            page.put(0);
+          }
+          int bit = flags.get(i);
+          page.array()[page.size() - 1] |= (byte) (bit << (count++ % Byte.SIZE));
+          ones += bit;
+        }
+      }
+      if (count > 0) {
+        statistics.updateStats(ones == count);
+        statistics.updateStats(ones > 0);
+      }
+      return Encoding.PLAIN;
+    }
+  }
+
+  /** Also takes small decimals, whose low bytes come first in Arrow. */
+  private static final class IntegerEncoder extends ValueEncoder {
+    private final int width;
+
+    IntegerEncoder(int width) {
+      this.width = width;
+    }
+
+    @Override
+    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+      int start = page.size();
+      copy((BaseFixedWidthVector) values, from, to, width, page);
+      byte[] bytes = page.array();
+      int end = page.size();
+      long min = Long.MAX_VALUE;
+      long max = Long.MIN_VALUE;
+      for (int at = start; at < end; at += width) {
+        long value = width == Long.BYTES ? Bytes.longLe(bytes, at) : Bytes.intLe(bytes, at);
+        min = Math.min(min, value);
+        max = Math.max(max, value);
+      }
+      if (end > start && width == Long.BYTES) {
+        statistics.updateStats(min);
+        statistics.updateStats(max);
+      } else if (end > start) {
+        statistics.updateStats((int) min);
+        statistics.updateStats((int) max);
+      }
+      return Encoding.PLAIN;
+    }
+  }
+
+  private static final class RealEncoder extends ValueEncoder {
+    private final int width;
+    private double fileMin = Double.POSITIVE_INFINITY;
+    private double fileMax = Double.NEGATIVE_INFINITY;
+    private long fileNans;
+
+    RealEncoder(int width) {
+      this.width = width;
+    }
+
+    @Override
+    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+      int start = page.size();
+      copy((BaseFixedWidthVector) values, from, to, width, page);
+      double min = Double.POSITIVE_INFINITY;
+      double max = Double.NEGATIVE_INFINITY;
+      int nans = 0;
+      for (int at = start; at < page.size(); at += width) {
+        double value =
+            width == Double.BYTES
+                ? Double.longBitsToDouble(Bytes.longLe(page.array(), at))
+                : Float.intBitsToFloat(Bytes.intLe(page.array(), at));
+        if (Double.isNaN(value)) {
+          nans++;
+        } else {
+          min = Math.min(min, value);
+          max = Math.max(max, value);
+        }
+      }
+      if (min <= max) {
+        update(statistics, min);
+        update(statistics, max);
+      }
+      if (nans > 0) {
+        update(statistics, Double.NaN); // tells readers not to trust the bounds
+      }
+      fileMin = Math.min(fileMin, min);
+      fileMax = Math.max(fileMax, max);
+      fileNans += nans;
+      return Encoding.PLAIN;
+    }
+
+    @Override
+    Optional<FieldMetrics<?>> metrics(int fieldId, long values, long nulls) {
+      if (fileMin > fileMax) {
+        return Optional.of(new FieldMetrics<>(fieldId, values, nulls, fileNans));
+      }
+      return Optional.of(
+          width == Double.BYTES
+              ? new FieldMetrics<>(fieldId, values, nulls, fileNans, fileMin, fileMax)
+              : new FieldMetrics<>(fieldId, values, nulls, fileNans, (float) fileMin, (float) fileMax));
+    }
+
+    private void update(Statistics<?> statistics, double value) {
+      if (width == Double.BYTES) {
+        statistics.updateStats(value);
+      } else {
+        statistics.updateStats((float) value);
+      }
+    }
+  }
+
+  /** UUIDs and large decimals, both handled as big-endian numbers of 128 bits. */
+  private static final class FixedEncoder extends ValueEncoder {
+    private static final int WIDE = 16;
+
+    private final int width;
+    private final Extremes file = new Extremes();
+    private boolean uuids;
+
+    FixedEncoder(int width) {
+      this.width = width;
+    }
+
+    @Override
+    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+      uuids = values instanceof FixedSizeBinaryVector;
+      long sign = uuids ? Long.MIN_VALUE : 0;
+      ArrowBuf data = values.getDataBuffer();
+      Extremes extremes = new Extremes();
+      for (int i = from; i < to; i++) {
+        if (!values.isNull(i)) {
+          long first = data.getLong((long) i * WIDE);
+          long second = data.getLong((long) i * WIDE + Long.BYTES);
+          long high = uuids ? Long.reverseBytes(first) : second;
+          long low = uuids ? Long.reverseBytes(second) : first;
+          put(high, low, page);
+          extremes.add(high ^ sign, low);
+        }
+      }
+      if (extremes.any) {
+        statistics.updateStats(binary(extremes.minHigh ^ sign, extremes.minLow));
+        statistics.updateStats(binary(extremes.maxHigh ^ sign, extremes.maxLow));
+        file.add(extremes.minHigh, extremes.minLow);
+        file.add(extremes.maxHigh, extremes.maxLow);
+      }
+      return Encoding.PLAIN;
+    }
+
+    /** Engines disagree on whether UUIDs are signed, so bounds are given only where both agree. */
+    @Override
+    Optional<FieldMetrics<?>> metrics(int fieldId, long values, long nulls) {
+      if (!uuids) {
+        return Optional.empty();
+      }
+      if (!file.any
+          || (file.minHigh ^ file.maxHigh) < 0
+          || file.minHigh == Long.MIN_VALUE
+          || file.minHigh == 0
+          || file.maxHigh == -1
+          || file.maxHigh == Long.MAX_VALUE) {
+        return Optional.of(new FieldMetrics<>(fieldId, values, nulls));
+      }
+      // One step outwards in the high half makes the order of the low half irrelevant.
+      UUID lower = new UUID((file.minHigh - 1) ^ Long.MIN_VALUE, 0);
+      UUID upper = new UUID((file.maxHigh + 1) ^ Long.MIN_VALUE, 0);
+      return Optional.of(new FieldMetrics<>(fieldId, values, nulls, lower, upper));
+    }
+
+    private void put(long high, long low, Bytes out) {
+      int start = out.size();
+      out.putLongBe(high);
+      out.putLongBe(low);
+      if (width < WIDE) {
+        System.arraycopy(out.array(), start + WIDE - width, out.array(), start, width);
+        out.truncate(start + width);
+      }
+    }
+
+    private Binary binary(long high, long low) {
+      Bytes bytes = new Bytes();
+      put(high, low, bytes);
+      return Binary.fromConstantByteArray(bytes.array(), 0, width);
+    }
+  }
+
+  /** The least and greatest of some numbers with a signed high half and an unsigned low one. */
+  private static final class Extremes {
+    private boolean any;
+    private long minHigh;
+    private long minLow;
+    private long maxHigh;
+    private long maxLow;
+
+    void add(long high, long low) {
+      if (!any || high < minHigh || (high == minHigh && Long.compareUnsigned(low, minLow) < 0)) {
+        minHigh = high;
+        minLow = low;
+      }
+      if (!any || high > maxHigh || (high == maxHigh && Long.compareUnsigned(low, maxLow) > 0)) {
+        maxHigh = high;
+        maxLow = low;
+      }
+      any = true;
+    }
+  }
+}
