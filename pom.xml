@@ -10,6 +10,8 @@
   <description>Keeps Apache Iceberg tables equal to operational databases.</description>
 
   <modules>
+    <module>local-servers/trino</module>
+    <module>local-servers</module>
   </modules>
 
   <properties>
