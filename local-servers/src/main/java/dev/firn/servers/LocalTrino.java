@@ -74,7 +74,8 @@ public final class LocalTrino implements AutoCloseable {
 
   /**
    * Adds a catalog while the server runs. Trino opens it at once, and does not create the tables of
-   * an Iceberg JDBC catalog, so a writer must have opened that catalog first.
+   * an Iceberg JDBC catalog, so a writer must have opened that catalog first. A catalog that fails
+   * to open still takes up its name.
    *
    * @param properties the content of a catalog's properties file, with {@code connector.name}
    */
