@@ -13,6 +13,8 @@
     <module>catalog</module>
     <module>change-feed</module>
     <module>merge-writer</module>
+    <module>local-servers/trino</module>
+    <module>local-servers</module>
   </modules>
 
   <properties>

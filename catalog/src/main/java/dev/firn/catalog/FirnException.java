@@ -1,6 +1,7 @@
 package dev.firn.catalog;
 
 import org.jspecify.annotations.Nullable;
+
 /**
  * A failure that Firn can explain. The type says who must act; the message says what happened, what
  * was left alone and what to do.

@@ -1,16 +1,17 @@
 package dev.firn.catalog;
 
-import org.apache.iceberg.catalog.Catalog;
-import org.apache.iceberg.CatalogProperties;
-import java.util.Collections;
 import dev.firn.catalog.internal.Failures;
-import java.nio.file.Files;
 import java.io.IOException;
-import org.apache.iceberg.jdbc.JdbcCatalog;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.nio.file.Path;
+import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.SupportsNamespaces;
+import org.apache.iceberg.jdbc.JdbcCatalog;
+
 /** An Iceberg catalog with its storage, read through a cache of immutable metadata. Thread-safe. */
 public final class Lake implements AutoCloseable {
   private static final String CATALOG_NAME = "firn";
@@ -32,9 +33,12 @@ public final class Lake implements AutoCloseable {
       catalog.initialize(
           CATALOG_NAME,
           Map.of(
-              CatalogProperties.URI, catalogUri(folder),
-              CatalogProperties.WAREHOUSE_LOCATION, warehouse(folder),
-              "jdbc.schema-version", "V1"));
+              CatalogProperties.URI,
+              catalogUri(folder),
+              CatalogProperties.WAREHOUSE_LOCATION,
+              warehouse(folder),
+              "jdbc.schema-version",
+              "V1"));
     } catch (IOException | RuntimeException e) {
       catalog.close();
       throw new FirnException.OutsideFailure(

@@ -1,26 +1,28 @@
 package dev.firn.catalog;
 
-import org.apache.iceberg.exceptions.AlreadyExistsException;
+import static java.util.Objects.requireNonNull;
+
 import java.io.BufferedOutputStream;
-import java.nio.channels.FileChannel;
-import org.apache.iceberg.io.FileIO;
 import java.io.FileOutputStream;
-import java.nio.file.Files;
 import java.io.IOException;
-import org.apache.iceberg.io.InputFile;
-import java.util.Map;
-import java.nio.file.NoSuchFileException;
-import org.apache.iceberg.exceptions.NotFoundException;
-import org.apache.iceberg.io.OutputFile;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.Map;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
 import org.apache.iceberg.io.SeekableInputStream;
-import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
+
 /**
- * Local files without Hadoop. A file is on disk when its stream closes: the source's log is given up
- * after a commit, so a commit must survive a power cut.
+ * Local files without Hadoop. A file is on disk when its stream closes: the source's log is given
+ * up after a commit, so a commit must survive a power cut.
  */
 final class LocalFileIO implements FileIO {
   private static final long serialVersionUID = 1L;

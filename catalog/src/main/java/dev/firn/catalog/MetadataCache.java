@@ -1,17 +1,17 @@
 package dev.firn.catalog;
 
-import java.nio.ByteBuffer;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import java.io.EOFException;
-import org.apache.iceberg.io.FileIO;
 import java.io.IOException;
-import org.apache.iceberg.io.InputFile;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
-import java.io.UncheckedIOException;
 import org.apache.iceberg.io.SeekableInputStream;
 
 /**

@@ -1,30 +1,31 @@
 package dev.firn.feed;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
 import dev.firn.feed.internal.Cells;
-import org.apache.iceberg.io.CloseableIterable;
-import java.util.function.Consumer;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.util.DateTimeUtil;
 import dev.firn.feed.internal.DeletedRows;
-import org.apache.iceberg.FileScanTask;
+import dev.firn.feed.internal.ParquetRows;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
-import dev.firn.feed.internal.ParquetRows;
-import org.roaringbitmap.RoaringBitmap;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableScan;
+import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.io.UncheckedIOException;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
 /** The rows of a table at one snapshot, with deleted rows left out. */
 public final class TableRows {
   private final Table table;
@@ -104,7 +105,8 @@ public final class TableRows {
         Map<@Nullable Object, @Nullable Object> entries = new LinkedHashMap<>();
         Types.MapType map = type.asMapType();
         ((Map<?, ?>) value)
-            .forEach((k, v) -> entries.put(external(map.keyType(), k), external(map.valueType(), v)));
+            .forEach(
+                (k, v) -> entries.put(external(map.keyType(), k), external(map.valueType(), v)));
         yield entries;
       }
       default -> value;

@@ -1,19 +1,20 @@
 package dev.firn.writer;
 
-import org.apache.arrow.memory.BufferAllocator;
 import dev.firn.feed.internal.Cells;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import org.apache.iceberg.DataFile;
-import java.io.IOException;
-import java.util.stream.IntStream;
 import dev.firn.writer.internal.KeyList;
-import java.util.List;
-import java.util.function.Predicate;
-import java.util.Queue;
+import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DataFile;
+
 /**
- * The rows of a whole table, written straight to data files by many threads. Nothing is looked up, so
- * no two rows may have the same key. Closing a load that no writer has taken removes its files.
+ * The rows of a whole table, written straight to data files by many threads. Nothing is looked up,
+ * so no two rows may have the same key. Closing a load that no writer has taken removes its files.
  */
 public final class BulkLoad implements AutoCloseable {
   private final RescueTracker rescues;
@@ -28,7 +29,9 @@ public final class BulkLoad implements AutoCloseable {
     this.allocator = allocator;
   }
 
-  /** Starts the files of one thread. Lookups are cheapest if each part gets its rows in key order. */
+  /**
+   * Starts the files of one thread. Lookups are cheapest if each part gets its rows in key order.
+   */
   public Part newPart() {
     return new Part();
   }

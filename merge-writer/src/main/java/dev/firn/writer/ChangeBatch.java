@@ -1,31 +1,32 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
-import java.util.BitSet;
-import org.apache.arrow.memory.BufferAllocator;
-import it.unimi.dsi.fastutil.bytes.ByteArrayList;
 import dev.firn.feed.internal.Cells;
-import java.nio.channels.Channels;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.Bytes;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
-import org.apache.arrow.vector.FieldVector;
 import java.io.IOException;
+import java.nio.channels.Channels;
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.arrow.vector.ipc.message.MessageSerializer;
-import org.apache.iceberg.types.Types.NestedField;
-import org.apache.arrow.vector.ipc.ReadChannel;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorLoader;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
-import dev.firn.feed.internal.Vectors;
+import org.apache.arrow.vector.ipc.ReadChannel;
 import org.apache.arrow.vector.ipc.WriteChannel;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.arrow.vector.ipc.message.MessageSerializer;
+import org.apache.iceberg.types.Types.NestedField;
+
 /**
- * Row changes to one table in log order: Arrow vectors, and for each row an operation and the columns
- * that are absent. Fill a row's values at index {@link #size}, then call {@link #endRow}. A value
- * that is not set is null. Not thread-safe.
+ * Row changes to one table in log order: Arrow vectors, and for each row an operation and the
+ * columns that are absent. Fill a row's values at index {@link #size}, then call {@link #endRow}. A
+ * value that is not set is null. Not thread-safe.
  */
 public final class ChangeBatch implements AutoCloseable {
   /** What a row stands for. */
@@ -44,12 +45,12 @@ public final class ChangeBatch implements AutoCloseable {
 
   private final List<NestedField> fields;
   private final List<FieldVector> vectors;
-  private final ByteArrayList operations = new ByteArrayList();
+  private final Bytes operations = new Bytes();
   private final Map<String, String> rescuedInRow = new LinkedHashMap<>();
   private final BitSet rescuedColumns = new BitSet();
   private final BitSet absentColumns = new BitSet();
   private final BitSet[] absentRows;
- private boolean onlyInserts = true;
+  private boolean onlyInserts = true;
 
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
@@ -85,15 +86,15 @@ public final class ChangeBatch implements AutoCloseable {
       Cells.set(rescued(), size(), rescuedInRow);
       rescuedInRow.clear();
     }
-    operations.add((byte) operation.ordinal());
- onlyInserts &= operation == Operation.INSERT;
+    operations.put(operation.ordinal());
+    onlyInserts &= operation == Operation.INSERT;
   }
 
   /** Empties the batch and keeps its memory. */
   public void clear() {
     Vectors.reset(vectors);
-    operations.clear();
- onlyInserts = true;
+    operations.truncate(0);
+    onlyInserts = true;
     rescuedColumns.clear();
     absentColumns.stream().forEach(column -> absentRows[column].clear());
     absentColumns.clear();
@@ -133,7 +134,7 @@ public final class ChangeBatch implements AutoCloseable {
   }
 
   Operation operation(int row) {
-    return OPERATIONS[operations.getByte(row)];
+    return OPERATIONS[operations.array()[row]];
   }
 
   boolean onlyInserts() {
@@ -151,21 +152,24 @@ public final class ChangeBatch implements AutoCloseable {
 
   void writeTo(DataOutputStream out) throws IOException {
     out.writeInt(size());
-    out.write(operations.elements(), 0, size());
+    out.write(operations.array(), 0, size());
     writeBits(out, rescuedColumns);
     writeBits(out, absentColumns);
     for (int column : absentColumns.stream().toArray()) {
       writeBits(out, absentRows[column]);
     }
-    try (ArrowRecordBatch buffers = new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
+    try (ArrowRecordBatch buffers =
+        new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
       MessageSerializer.serialize(new WriteChannel(Channels.newChannel(out)), buffers);
     }
   }
 
   void readFrom(DataInputStream in, BufferAllocator allocator) throws IOException {
-    operations.addElements(0, in.readNBytes(in.readInt()));
-    onlyInserts = operations.intStream().allMatch(code -> code == Operation.INSERT.ordinal());
- rescuedColumns.or(readBits(in));
+    for (byte operation : in.readNBytes(in.readInt())) {
+      endRow(OPERATIONS[operation]);
+    }
+
+    rescuedColumns.or(readBits(in));
     absentColumns.or(readBits(in));
     for (int column : absentColumns.stream().toArray()) {
       absentRows[column] = readBits(in);

@@ -1,9 +1,10 @@
 package dev.firn.writer;
 
 import dev.firn.writer.internal.Bytes;
-import org.apache.arrow.vector.FieldVector;
 import dev.firn.writer.internal.KeySet;
 import java.util.List;
+import org.apache.arrow.vector.FieldVector;
+
 /** Several batches as one sequence of rows, numbered from 0 in log order. */
 final class ChangeLog {
   private final List<ChangeBatch> batches;

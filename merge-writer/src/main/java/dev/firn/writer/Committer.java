@@ -1,42 +1,45 @@
 package dev.firn.writer;
 
-import dev.firn.catalog.internal.Bookmark;
-import org.apache.iceberg.exceptions.CommitFailedException;
-import org.apache.iceberg.DataOperations;
-import org.apache.iceberg.DeleteFile;
-import org.apache.iceberg.io.FileIO;
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
 import java.util.Locale;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.apache.iceberg.ManifestFile;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.util.SnapshotUtil;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
-import static java.util.Objects.requireNonNull;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
  * The commit protocol: a compare-and-set on the table's main branch.
  *
- * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own retries
- * would carry them over to a newer one, where a compaction may have moved the rows, and so duplicate
- * rows silently. So a commit is built on a {@link Draft} of exactly one version of the table, and the
- * catalog is asked to swap exactly that version. Every commit adds a snapshot, even one that changes
- * only properties, because a REST catalog guards refs and not properties.
+ * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own
+ * retries would carry them over to a newer one, where a compaction may have moved the rows, and so
+ * duplicate rows silently. So a commit is built on a {@link Draft} of exactly one version of the
+ * table, and the catalog is asked to swap exactly that version. Every commit adds a snapshot, even
+ * one that changes only properties, because a REST catalog guards refs and not properties.
  *
- * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed, another
- * instance is at work and this one must stop. If only the main branch has moved, the caller must look
- * its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
+ * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed,
+ * another instance is at work and this one must stop. If only the main branch has moved, the caller
+ * must look its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
  *
  * <p>An attempt has three outcomes. <i>Landed</i>. <i>Refused</i>: the catalog said no, so the
- * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure. The
- * table is then loaded again, and if it has the new bookmark the commit did land. If not, it may still
- * land later, so nothing that it refers to is deleted; should it, the next writer finds the bookmark.
+ * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure.
+ * The table is then loaded again, and if it has the new bookmark the commit did land. If not, it
+ * may still land later, so nothing that it refers to is deleted; should it, the next writer finds
+ * the bookmark.
  */
 final class Committer {
   private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
@@ -101,7 +104,11 @@ final class Committer {
   }
 
   /** Tries to commit on top of the last load. Returns false if the catalog refused. */
-  boolean commit(Workspace work, Map<String, DeleteFile> deletes, Commit commit, Map<String, String> properties)
+  boolean commit(
+      Workspace work,
+      Map<String, DeleteFile> deletes,
+      Commit commit,
+      Map<String, String> properties)
       throws Unknown {
     Draft draft = new Draft(operations, work.layout().applyTo(base));
     RowDelta delta = draft.table(name).newRowDelta();
@@ -128,7 +135,8 @@ final class Committer {
         .commit();
     Snapshot snapshot = draft.current().currentSnapshot();
     Bookmark bookmark =
-        new Bookmark(commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+        new Bookmark(
+            commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
     TableMetadata next =
         TableMetadata.buildFrom(draft.current())
             .setProperties(properties)
@@ -162,7 +170,8 @@ final class Committer {
       if (!DataOperations.REPLACE.equals(snapshot.operation())
           && !snapshot.summary().containsKey(Bookmark.PIPELINE)) {
         LOG.warn(
-            "Another engine changed rows of {} in snapshot {}, so it may differ from its source. To make it equal again: firn recopy {}",
+            "Another engine changed rows of {} in snapshot {}, so it may differ from its source. To"
+                + " make it equal again: firn recopy {}",
             name,
             snapshot.snapshotId(),
             name);
@@ -173,7 +182,8 @@ final class Committer {
 
   private boolean hasLanded(Bookmark bookmark, RuntimeException failure) throws Unknown {
     try {
-      return Bookmark.read(operations.refresh().properties(), pipeline).equals(Optional.of(bookmark));
+      return Bookmark.read(operations.refresh().properties(), pipeline)
+          .equals(Optional.of(bookmark));
     } catch (RuntimeException e) {
       failure.addSuppressed(e);
       throw new Unknown(failure);

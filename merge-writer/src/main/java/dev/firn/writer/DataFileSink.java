@@ -1,27 +1,28 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import org.apache.arrow.memory.BufferAllocator;
 import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.parquet.PageScratch;
+import dev.firn.writer.internal.parquet.ParquetOutput;
+import java.io.IOException;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DataFiles;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.FileFormat;
-import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.MetricsConfig;
-import dev.firn.writer.internal.parquet.PageScratch;
-import dev.firn.writer.internal.parquet.ParquetOutput;
-import org.apache.iceberg.util.PropertyUtil;
-import org.apache.iceberg.SortOrder;
 import java.util.SortedMap;
-import org.apache.iceberg.TableProperties;
 import java.util.TreeMap;
-import dev.firn.feed.internal.Vectors;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.FileFormat;
+import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.SortOrder;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.util.PropertyUtil;
+
 /** Spreads rows over data files: by partition, and up to the target size. Not thread-safe. */
 final class DataFileSink implements AutoCloseable {
   private static final long DEFAULT_FILE_BYTES = 256L << 20;
@@ -58,7 +59,9 @@ final class DataFileSink implements AutoCloseable {
             layout.properties(), TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, DEFAULT_FILE_BYTES);
     this.rowGroupBytes =
         PropertyUtil.propertyAsLong(
-            layout.properties(), TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, DEFAULT_ROW_GROUP_BYTES);
+            layout.properties(),
+            TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES,
+            DEFAULT_ROW_GROUP_BYTES);
   }
 
   Layout layout() {
@@ -70,7 +73,8 @@ final class DataFileSink implements AutoCloseable {
     int[] partitions = new int[order.length];
     int[] rows = order;
     if (layout.spec().isPartitioned()) {
-      int[] unsorted = Arrays.stream(order).map(row -> partitioner.partitionOf(vectors, row)).toArray();
+      int[] unsorted =
+          Arrays.stream(order).map(row -> partitioner.partitionOf(vectors, row)).toArray();
       int[] grouped = Partitioner.grouped(unsorted);
       Arrays.setAll(partitions, i -> unsorted[grouped[i]]);
       rows = Arrays.stream(grouped).map(i -> order[i]).toArray();
@@ -118,7 +122,8 @@ final class DataFileSink implements AutoCloseable {
     }
   }
 
-  private void writeRuns(List<FieldVector> vectors, int[] rows, int[] partitions, Placement placement)
+  private void writeRuns(
+      List<FieldVector> vectors, int[] rows, int[] partitions, Placement placement)
       throws IOException {
     // Steps are small against the target size, so that a file ends near it.
     long stepBytes = Math.min(fileBytes, rowGroupBytes) / 4;
@@ -150,7 +155,8 @@ final class DataFileSink implements AutoCloseable {
   }
 
   private void boundMemory() throws IOException {
-    while (open.values().stream().mapToLong(file -> file.output.bufferedBytes()).sum() > rowGroupBytes) {
+    while (open.values().stream().mapToLong(file -> file.output.bufferedBytes()).sum()
+        > rowGroupBytes) {
       Collections.max(open.values(), Comparator.comparingLong(file -> file.output.bufferedBytes()))
           .output
           .endRowGroup();
@@ -163,7 +169,8 @@ final class DataFileSink implements AutoCloseable {
       if (open.size() == MOST_OPEN_FILES) {
         finish(open.values().iterator().next());
       }
-      ParquetOutput output = new ParquetOutput(newFiles.create(".parquet"), layout.schema(), scratch);
+      ParquetOutput output =
+          new ParquetOutput(newFiles.create(".parquet"), layout.schema(), scratch);
       file = new OpenFile(open.size() + finished.size(), partition, output);
       open.put(partition, file);
     }
@@ -172,7 +179,8 @@ final class DataFileSink implements AutoCloseable {
 
   private void finish(OpenFile file) throws IOException {
     ParquetOutput.Written written =
-        file.output.finish(MetricsConfig.from(layout.properties(), layout.schema(), SortOrder.unsorted()));
+        file.output.finish(
+            MetricsConfig.from(layout.properties(), layout.schema(), SortOrder.unsorted()));
     DataFiles.Builder builder =
         DataFiles.builder(layout.spec())
             .withPath(written.location())

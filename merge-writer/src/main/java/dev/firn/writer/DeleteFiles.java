@@ -1,33 +1,34 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.deletes.BaseDVFileWriter;
-import org.roaringbitmap.BatchIterator;
-import org.apache.arrow.vector.BigIntVector;
-import org.apache.iceberg.deletes.DVFileWriter;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.FileFormat;
-import org.apache.iceberg.FileMetadata;
-import java.util.HashMap;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.parquet.PageScratch;
+import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
-import java.util.function.IntConsumer;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileFormat;
+import org.apache.iceberg.FileMetadata;
 import org.apache.iceberg.MetadataColumns;
 import org.apache.iceberg.MetricsConfig;
-import org.apache.iceberg.io.OutputFile;
-import dev.firn.writer.internal.parquet.PageScratch;
-import dev.firn.writer.internal.parquet.ParquetOutput;
 import org.apache.iceberg.PartitionSpec;
-import org.roaringbitmap.RoaringBitmap;
 import org.apache.iceberg.Schema;
-import java.util.function.Supplier;
 import org.apache.iceberg.TableMetadata;
-import org.apache.arrow.vector.VarCharVector;
-import dev.firn.feed.internal.Vectors;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.apache.iceberg.deletes.BaseDVFileWriter;
+import org.apache.iceberg.deletes.DVFileWriter;
+import org.apache.iceberg.io.OutputFile;
+import org.roaringbitmap.BatchIterator;
+import org.roaringbitmap.RoaringBitmap;
+
 /** Writes all the deleted rows of each changed data file anew, so that it has one delete file. */
 final class DeleteFiles {
   private static final Schema POSITION_DELETE =
@@ -50,17 +51,21 @@ final class DeleteFiles {
     }
     Map<String, DeleteFile> written = new HashMap<>();
     if (table.formatVersion() >= 3) {
-      vectors(work, table, deleted).forEach(vector -> written.put(vector.referencedDataFile(), vector));
+      vectors(work, table, deleted)
+          .forEach(vector -> written.put(vector.referencedDataFile(), vector));
     } else {
       for (Map.Entry<LiveFile, RoaringBitmap> entry : deleted.entrySet()) {
-        written.put(entry.getKey().location(), positions(work, table, entry.getKey().file(), entry.getValue()));
+        written.put(
+            entry.getKey().location(),
+            positions(work, table, entry.getKey().file(), entry.getValue()));
       }
     }
     return written;
   }
 
   private static List<DeleteFile> vectors(
-      Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted) throws IOException {
+      Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted)
+      throws IOException {
     Supplier<OutputFile> output = () -> work.newFiles().create("-deletes.puffin");
     DVFileWriter writer = new BaseDVFileWriter(output, unused -> null);
     try (writer) {
@@ -79,7 +84,8 @@ final class DeleteFiles {
     List<FieldVector> vectors = Vectors.create(POSITION_DELETE.columns(), work.allocator());
     try (PageScratch scratch = new PageScratch(work.layout().properties());
         ParquetOutput output =
-            new ParquetOutput(work.newFiles().create("-deletes.parquet"), POSITION_DELETE, scratch)) {
+            new ParquetOutput(
+                work.newFiles().create("-deletes.parquet"), POSITION_DELETE, scratch)) {
       byte[] path = file.location().getBytes(UTF_8);
       int[] positions = new int[ParquetOutput.PAGE_ROWS];
       for (BatchIterator batches = rows.getBatchIterator(); batches.hasNext(); ) {

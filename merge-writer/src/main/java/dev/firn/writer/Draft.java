@@ -1,11 +1,12 @@
 package dev.firn.writer;
 
 import org.apache.iceberg.BaseTable;
-import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.io.LocationProvider;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.LocationProvider;
+
 /** A table in memory. Iceberg's operations commit to it, and nothing reaches the catalog. */
 final class Draft implements TableOperations {
   private final TableOperations real;

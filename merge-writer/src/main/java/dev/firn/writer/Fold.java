@@ -1,15 +1,16 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
 import dev.firn.writer.internal.KeyList;
 import dev.firn.writer.internal.KeySet;
+import java.util.Arrays;
+
 /**
  * The net effect of a change log on each key that it names.
  *
- * <p>A <i>version</i> of a row is a number: a row of the log, {@link #NONE}, or below that the stored
- * row of a key, as it was before the log. Each key ends at a latest version, and each row of the log
- * points to the version before it, from which it takes the values that it lacks. A key change points
- * to the old key's version, so values follow the row.
+ * <p>A <i>version</i> of a row is a number: a row of the log, {@link #NONE}, or below that the
+ * stored row of a key, as it was before the log. Each key ends at a latest version, and each row of
+ * the log points to the version before it, from which it takes the values that it lacks. A key
+ * change points to the old key's version, so values follow the row.
  */
 final class Fold {
   static final int NONE = -1;
@@ -27,7 +28,9 @@ final class Fold {
     for (int row = 0; row < log.size(); row++) {
       int key = keyOf[row];
       boolean follows =
-          row > 0 && log.batch(row - 1).operation(log.rowInBatch(row - 1)) == ChangeBatch.Operation.BEFORE;
+          row > 0
+              && log.batch(row - 1).operation(log.rowInBatch(row - 1))
+                  == ChangeBatch.Operation.BEFORE;
       earlier[row] = follows ? earlier[row - 1] : latest[key];
       latest[key] = log.removes(row) && !keepsDeleted ? NONE : row;
     }

@@ -1,26 +1,28 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
-import java.nio.channels.Channels;
-import java.util.function.Consumer;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
+
 /**
- * The changes of an open commit that have left memory, kept on local disk so that they can be merged
- * again if another writer gets in first. The file has no name, so a killed process leaves nothing.
+ * The changes of an open commit that have left memory, kept on local disk so that they can be
+ * merged again if another writer gets in first. The file has no name, so a killed process leaves
+ * nothing.
  */
 final class Journal {
   private static final int BUFFER_BYTES = 1 << 16;
@@ -60,7 +62,11 @@ final class Journal {
   }
 
   /** Passes every batch again, in order and in groups of about the given size. */
-  void replay(Layout layout, BufferAllocator allocator, long groupBytes, Consumer<List<ChangeBatch>> receiver) {
+  void replay(
+      Layout layout,
+      BufferAllocator allocator,
+      long groupBytes,
+      Consumer<List<ChangeBatch>> receiver) {
     if (file == null) {
       return;
     }

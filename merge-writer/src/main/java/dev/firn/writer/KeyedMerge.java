@@ -1,10 +1,11 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import org.apache.iceberg.DataFile;
-import java.io.IOException;
 import dev.firn.writer.internal.KeyList;
+import java.io.IOException;
+import java.util.Arrays;
 import java.util.List;
+import org.apache.iceberg.DataFile;
+
 /** Merges a change log into a table with a key: each key's old row goes, its latest is written. */
 final class KeyedMerge {
   private KeyedMerge() {}

@@ -1,16 +1,18 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import java.io.IOException;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
-import java.util.stream.IntStream;
-import dev.firn.writer.internal.KeySet;
-import java.util.List;
 import dev.firn.feed.internal.ParquetRows;
+import dev.firn.writer.internal.KeySet;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.roaringbitmap.RoaringBitmap;
+
 /**
- * Merges a change log into a table without a key, which is a multiset: a delete removes one equal row.
- * There is no index, as it would be as large as the table. Deletes read the pages that may hold them.
+ * Merges a change log into a table without a key, which is a multiset: a delete removes one equal
+ * row. There is no index, as it would be as large as the table. Deletes read the pages that may
+ * hold them.
  */
 final class KeylessMerge {
   private KeylessMerge() {}
@@ -24,7 +26,8 @@ final class KeylessMerge {
             ? IntStream.range(0, log.size()).toArray()
             : applyDeletes(work, log);
     try (DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator());
-        RowAssembler assembler = new RowAssembler(work, log, row -> Fold.NONE, new RowFinder.Places(0))) {
+        RowAssembler assembler =
+            new RowAssembler(work, log, row -> Fold.NONE, new RowFinder.Places(0))) {
       assembler.write(added, sink, (row, file, position) -> {});
       sink.finish().forEach(work.files()::add);
     }
@@ -48,7 +51,12 @@ final class KeylessMerge {
       if (i < 0) {
         throw new MissingRowException("a change removes a row that the lake does not have");
       }
-      delete(work, files.get(i), new WantedKeys(work.layout().keys(), values.keys(), sorted), values, net);
+      delete(
+          work,
+          files.get(i),
+          new WantedKeys(work.layout().keys(), values.keys(), sorted),
+          values,
+          net);
     }
     IntArrayList added = new IntArrayList();
     for (int row = 0; row < log.size(); row++) {
@@ -59,7 +67,8 @@ final class KeylessMerge {
     return added.toIntArray();
   }
 
-  private static void delete(Workspace work, LiveFile file, WantedKeys wanted, KeySet values, int[] net) {
+  private static void delete(
+      Workspace work, LiveFile file, WantedKeys wanted, KeySet values, int[] net) {
     if (!wanted.mayBeIn(file)) {
       return;
     }

@@ -1,20 +1,23 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import org.apache.arrow.vector.FieldVector;
-import java.util.HashMap;
-import java.util.stream.IntStream;
 import dev.firn.writer.internal.KeyEncoder;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
-import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-/** A shape fitted to a table: the schema, partition spec and properties that files are written with. */
+import org.apache.iceberg.types.Types.NestedField;
+
+/**
+ * A shape fitted to a table: the schema, partition spec and properties that files are written with.
+ */
 final class Layout {
   private final TableShape shape;
   private final List<NestedField> fields;
@@ -93,7 +96,9 @@ final class Layout {
   }
 
   int[] keyColumnsAnd(List<Integer> fieldIds) {
-    return IntStream.concat(Arrays.stream(keyColumns), fieldIds.stream().mapToInt(this::column)).distinct().toArray();
+    return IntStream.concat(Arrays.stream(keyColumns), fieldIds.stream().mapToInt(this::column))
+        .distinct()
+        .toArray();
   }
 
   KeyEncoder keys() {

@@ -1,25 +1,27 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
-import java.nio.ByteBuffer;
-import org.apache.iceberg.util.ContentFileUtil;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
-import dev.firn.feed.internal.DeletedRows;
-import org.apache.iceberg.io.FileIO;
-import java.util.List;
-import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import org.roaringbitmap.RoaringBitmap;
-import java.util.stream.Stream;
-import org.apache.iceberg.types.Type;
-import java.util.UUID;
-import dev.firn.feed.internal.Zone;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
+
+import dev.firn.feed.internal.DeletedRows;
+import dev.firn.feed.internal.Zone;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.ContentFileUtil;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
 /** A data file of the table, or of the next commit, with the rows deleted from it. */
 final class LiveFile {
   private final DataFile file;
@@ -67,7 +69,8 @@ final class LiveFile {
     // Readers ignore position delete files once there is a deletion vector.
     Stream<DeleteFile> shared =
         deletes.stream()
-            .filter(delete -> !ContentFileUtil.isDV(written) && !ContentFileUtil.isFileScoped(delete));
+            .filter(
+                delete -> !ContentFileUtil.isDV(written) && !ContentFileUtil.isFileScoped(delete));
     return new LiveFile(file, Stream.concat(shared, Stream.of(written)).toList(), true);
   }
 

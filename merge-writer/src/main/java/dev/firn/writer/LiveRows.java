@@ -1,22 +1,25 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
-import java.util.function.BiConsumer;
 import dev.firn.feed.internal.Cells;
-import java.util.function.Consumer;
-import org.apache.arrow.vector.FieldVector;
-import java.util.function.Function;
-import java.util.function.IntPredicate;
-import java.util.stream.IntStream;
+import dev.firn.feed.internal.ParquetRows;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import dev.firn.feed.internal.ParquetRows;
-import org.roaringbitmap.RoaringBitmap;
-import java.util.stream.Stream;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
 import java.util.function.Supplier;
-/** A pass over the key and some more columns of every row that is not deleted, softly or otherwise. */
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * A pass over the key and some more columns of every row that is not deleted, softly or otherwise.
+ */
 final class LiveRows {
   private final Workspace work;
   private final List<Integer> fieldIds;
@@ -27,14 +30,17 @@ final class LiveRows {
   }
 
   /**
-   * Passes the rows as they are now, even if the receiver changes the table. It gets a vector per field
-   * of the layout, of which only those asked for mean anything, and the indexes of the live rows.
+   * Passes the rows as they are now, even if the receiver changes the table. It gets a vector per
+   * field of the layout, of which only those asked for mean anything, and the indexes of the live
+   * rows.
    */
   void forEach(BiConsumer<List<FieldVector>, int[]> receiver) {
     Layout layout = work.layout();
     int deleted = layout.deletedColumn();
     List<Integer> columns =
-        IntStream.concat(Arrays.stream(layout.keyColumnsAnd(fieldIds)), IntStream.of(deleted, layout.rescuedColumn()))
+        IntStream.concat(
+                Arrays.stream(layout.keyColumnsAnd(fieldIds)),
+                IntStream.of(deleted, layout.rescuedColumn()))
             .filter(column -> column >= 0)
             .boxed()
             .toList();
@@ -53,7 +59,9 @@ final class LiveRows {
                           .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
                           .toList();
                   IntPredicate present =
-                      row -> deleted < 0 || !Objects.equals(Cells.value(vectors.get(deleted), row), true);
+                      row ->
+                          deleted < 0
+                              || !Objects.equals(Cells.value(vectors.get(deleted), row), true);
                   receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
                 });
           }

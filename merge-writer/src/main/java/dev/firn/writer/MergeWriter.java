@@ -1,32 +1,32 @@
 package dev.firn.writer;
 
-import java.util.concurrent.locks.LockSupport;
-
-import dev.firn.catalog.internal.Bookmark;
-import org.apache.arrow.memory.BufferAllocator;
-import dev.firn.catalog.internal.Failures;
-import org.apache.arrow.vector.FieldVector;
 import dev.firn.catalog.FirnException;
-import java.util.function.Function;
-import org.apache.iceberg.HasTableOperations;
-import java.util.function.IntPredicate;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.Failures;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.nio.file.Path;
 import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableOperations;
-import java.util.concurrent.ThreadLocalRandom;
+
 /**
  * Keeps one Iceberg table equal to a stream of changes, without equality deletes.
  *
  * <p>{@link #apply} batches in log order, then {@link #commit}: readers see all of them or none. A
- * commit may span any number of batches. What does not fit in memory is merged early into files that
- * no snapshot has yet, and later batches see those rows too. After any exception, close the writer;
- * that drops what was not committed. Not thread-safe, apart from {@link #newBatch} and {@link
- * BulkLoad}.
+ * commit may span any number of batches. What does not fit in memory is merged early into files
+ * that no snapshot has yet, and later batches see those rows too. After any exception, close the
+ * writer; that drops what was not committed. Not thread-safe, apart from {@link #newBatch} and
+ * {@link BulkLoad}.
  */
 public final class MergeWriter implements AutoCloseable {
   private static final int ATTEMPTS = 12;
@@ -60,8 +60,11 @@ public final class MergeWriter implements AutoCloseable {
     committer.reportOutsideChanges();
   }
 
-  /** Opens a writer on the table as it was last loaded. The table object is the writer's from now. */
-  public static MergeWriter open(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
+  /**
+   * Opens a writer on the table as it was last loaded. The table object is the writer's from now.
+   */
+  public static MergeWriter open(
+      Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
     return new MergeWriter(table, shape, settings, allocator);
   }
 
@@ -132,7 +135,7 @@ public final class MergeWriter implements AutoCloseable {
   /** Makes the load's rows the table's only ones, from the next commit on. */
   public void replaceWith(BulkLoad load) {
     load.take();
- open.replace(load);
+    open.replace(load);
   }
 
   public boolean hasChanges() {
@@ -156,8 +159,8 @@ public final class MergeWriter implements AutoCloseable {
   }
 
   /**
-   * Commits the open changes together with their position, preparing them first if need be. If another
-   * engine has rewritten the table in the meantime, the changes are merged again.
+   * Commits the open changes together with their position, preparing them first if need be. If
+   * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(Commit commit) {
     for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {

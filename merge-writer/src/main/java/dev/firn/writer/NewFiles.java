@@ -1,15 +1,16 @@
 package dev.firn.writer;
 
-import java.util.concurrent.ConcurrentLinkedQueue;
 import dev.firn.catalog.internal.Failures;
+import java.util.Queue;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Predicate;
+import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.OutputFile;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.apache.iceberg.io.OutputFile;
-import java.util.function.Predicate;
-import java.util.Queue;
-import org.apache.iceberg.TableOperations;
-import java.util.UUID;
+
 /** Names the files of the next commit, and removes them if it never lands. Thread-safe. */
 final class NewFiles {
   /** Starts the name of every file that Firn writes. */

@@ -1,27 +1,28 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.iceberg.DeleteFile;
-import java.util.HashSet;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.apache.iceberg.exceptions.NotFoundException;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Predicate;
-import java.util.Set;
-import org.apache.iceberg.TableOperations;
-import java.io.UncheckedIOException;
 import static java.util.Objects.requireNonNull;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The changes since the last commit, and the files made of them so far.
  *
- * <p>The changes are an optional replacement of the whole table, then the batches in the journal, then
- * those in memory. They are kept until the commit lands. The files depend on where old rows lie, so
- * whenever another writer moves the table they are thrown away and made again from the changes.
+ * <p>The changes are an optional replacement of the whole table, then the batches in the journal,
+ * then those in memory. They are kept until the commit lands. The files depend on where old rows
+ * lie, so whenever another writer moves the table they are thrown away and made again from the
+ * changes.
  */
 final class OpenCommit implements AutoCloseable {
   private final TableOperations operations;

@@ -1,23 +1,25 @@
 package dev.firn.writer;
 
 import com.fasterxml.jackson.databind.node.ArrayNode;
-import java.util.Collections;
-import org.apache.iceberg.util.JsonUtil;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
 import org.apache.iceberg.PartitionField;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.PartitionSpecParser;
 import org.apache.iceberg.Schema;
-import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.util.JsonUtil;
+import org.jspecify.annotations.Nullable;
+
 /** Finds or makes the partition spec for a list of transforms. */
 final class PartitionSpecs {
   private PartitionSpecs() {}
 
   /** One of the table's specs if it has these transforms, else the one that it would add next. */
-  static PartitionSpec fit(TableMetadata table, Schema schema, List<TableShape.Partitioning> wanted) {
+  static PartitionSpec fit(
+      TableMetadata table, Schema schema, List<TableShape.Partitioning> wanted) {
     ObjectNode json = JsonUtil.mapper().createObjectNode();
     ArrayNode fields = json.put("spec-id", 0).putArray("fields");
     int lastFieldId = table.lastAssignedPartitionId();
@@ -27,7 +29,8 @@ final class PartitionSpecs {
           Stream.concat(Stream.of(table.spec()), table.specs().stream())
               .flatMap(spec -> spec.fields().stream())
               .filter(field -> field.sourceId() == partitioning.fieldId())
-              .filter(field -> field.transform().toString().equals(partitioning.transform().toString()))
+              .filter(
+                  field -> field.transform().toString().equals(partitioning.transform().toString()))
               .findFirst()
               .orElse(null);
       fields

@@ -1,16 +1,17 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
 import dev.firn.feed.internal.Cells;
-import org.apache.arrow.vector.FieldVector;
-import java.util.HashMap;
 import it.unimi.dsi.fastutil.ints.IntArrays;
-import java.util.stream.IntStream;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.StructLike;
+import org.jspecify.annotations.Nullable;
+
 /** Numbers the Iceberg partitions that rows fall into. Not thread-safe. */
 final class Partitioner implements StructLike {
   private final PartitionKey current;

@@ -1,19 +1,21 @@
 package dev.firn.writer;
 
+import static java.util.stream.Collectors.joining;
+
 import java.util.Arrays;
-import java.util.stream.Collectors;
 import java.util.HashSet;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
-import static java.util.stream.Collectors.joining;
+import org.apache.iceberg.types.Types.NestedField;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * Adds {@link TableShape#RESCUED} to the layout when the first value needs it, and remembers in a table
- * property which fields have rescued values, so that each is warned of once. Thread-safe.
+ * Adds {@link TableShape#RESCUED} to the layout when the first value needs it, and remembers in a
+ * table property which fields have rescued values, so that each is warned of once. Thread-safe.
  */
 final class RescueTracker {
   private static final Logger LOG = LoggerFactory.getLogger(RescueTracker.class);
@@ -66,7 +68,8 @@ final class RescueTracker {
     if (committed.isEmpty() && pending.isEmpty()) {
       return Map.of();
     }
-    Stream<Integer> ids = Stream.concat(pending.stream(), replacesTable ? Stream.empty() : committed.stream());
+    Stream<Integer> ids =
+        Stream.concat(pending.stream(), replacesTable ? Stream.empty() : committed.stream());
     return Map.of(PROPERTY, ids.distinct().sorted().map(String::valueOf).collect(joining(",")));
   }
 

@@ -1,19 +1,20 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.parquet.ParquetOutput;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.BitSet;
-import dev.firn.feed.internal.Cells;
-import org.apache.arrow.vector.FieldVector;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import java.util.function.IntUnaryOperator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.firn.writer.internal.parquet.ParquetOutput;
-import dev.firn.feed.internal.Vectors;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+import org.jspecify.annotations.Nullable;
+
 /** Builds whole rows from changes, taking what a change lacks from the versions before it. */
 final class RowAssembler implements AutoCloseable {
   private static final long SLICE_BYTES = 8L << 20;
@@ -51,7 +52,8 @@ final class RowAssembler implements AutoCloseable {
   void write(int[] rows, DataFileSink sink, DataFileSink.Placement placement) throws IOException {
     int[] order = byPartition(rows);
     long logBytes = 1 + log.batches().stream().mapToLong(ChangeBatch::bytes).sum();
-    int sliceRows = (int) Math.max(1, Math.min(ParquetOutput.PAGE_ROWS, SLICE_BYTES * log.size() / logBytes));
+    int sliceRows =
+        (int) Math.max(1, Math.min(ParquetOutput.PAGE_ROWS, SLICE_BYTES * log.size() / logBytes));
     int from = 0;
     while (from < rows.length) {
       int first = from;
@@ -94,7 +96,8 @@ final class RowAssembler implements AutoCloseable {
     stored.clear();
     int[][] sources = new int[layout.rescuedColumn()][];
     for (int column = 0; column < sources.length; column++) {
-      sources[column] = inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
+      sources[column] =
+          inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
     }
     stored.fetch(rows.length == 1);
     for (int column = 0; column < sources.length; column++) {
@@ -161,7 +164,9 @@ final class RowAssembler implements AutoCloseable {
     int row = log.rowInBatch(version);
     return log.removes(version)
         || batch.isAbsent(column, row)
-        || (nullKeepsValue && batch.vector(column).isNull(row) && rescuedText(version, column) == null);
+        || (nullKeepsValue
+            && batch.vector(column).isNull(row)
+            && rescuedText(version, column) == null);
   }
 
   private boolean isStoredAsDeleted(int row) {
@@ -187,8 +192,12 @@ final class RowAssembler implements AutoCloseable {
     if (version >= 0 && log.batch(version).rescuedColumns().get(column)) {
       texts = Cells.value(log.batch(version).rescued(), log.rowInBatch(version));
     } else if (version < Fold.NONE) {
-      texts = Cells.value(stored.vectors().get(layout.rescuedColumn()), stored.row(Fold.stored(version)));
+      texts =
+          Cells.value(
+              stored.vectors().get(layout.rescuedColumn()), stored.row(Fold.stored(version)));
     }
-    return texts instanceof Map<?, ?> map ? (String) map.get(layout.fields().get(column).name()) : null;
+    return texts instanceof Map<?, ?> map
+        ? (String) map.get(layout.fields().get(column).name())
+        : null;
   }
 }

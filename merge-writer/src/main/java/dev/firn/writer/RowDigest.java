@@ -1,13 +1,14 @@
 package dev.firn.writer;
 
-import java.util.Arrays;
 import dev.firn.writer.internal.Bytes;
-import org.apache.arrow.vector.FieldVector;
-import java.util.stream.IntStream;
 import dev.firn.writer.internal.KeyEncoder;
 import dev.firn.writer.internal.KeySet;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+
 /** A checksum of some columns of a set of rows, whatever their order. Thread-safe. */
 public final class RowDigest {
   private final List<Integer> fieldIds;

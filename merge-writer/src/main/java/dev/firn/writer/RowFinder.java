@@ -1,25 +1,26 @@
 package dev.firn.writer;
 
-import java.util.Collections;
-import dev.firn.catalog.internal.Failures;
-import java.io.IOException;
-import java.util.IdentityHashMap;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
-import dev.firn.writer.internal.index.KeyIndex;
-import dev.firn.writer.internal.KeyList;
-import java.util.LinkedHashMap;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.firn.feed.internal.ParquetRows;
-import java.nio.file.Path;
-import org.roaringbitmap.RoaringBitmap;
-import java.util.Set;
-import java.io.UncheckedIOException;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.internal.Failures;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.writer.internal.KeyList;
+import dev.firn.writer.internal.index.KeyIndex;
 import dev.firn.writer.internal.index.KeyIndex.IndexedFile;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Finds the rows that have given keys: in the key index, which it fills from files as needed. */
 final class RowFinder implements AutoCloseable {
@@ -137,14 +138,16 @@ final class RowFinder implements AutoCloseable {
       throws IOException {
     Places places = new Places(keys.size());
     int[] missed = find(work, index, keys, sorted, places);
-    if (missed.length > 0 && cover(work, index, new WantedKeys(work.layout().keys(), keys, missed))) {
+    if (missed.length > 0
+        && cover(work, index, new WantedKeys(work.layout().keys(), keys, missed))) {
       find(work, index, keys, missed, places);
     }
     return places;
   }
 
   /** Fills in the places that the index knows, and returns the other keys. */
-  private static int[] find(Workspace work, KeyIndex index, KeyList keys, int[] wanted, Places places) {
+  private static int[] find(
+      Workspace work, KeyIndex index, KeyList keys, int[] wanted, Places places) {
     IntArrayList missed = new IntArrayList();
     for (int key : wanted) {
       long place = index.find(keys, key);
@@ -158,7 +161,8 @@ final class RowFinder implements AutoCloseable {
   }
 
   /** Covers every page that may hold a wanted key, and says whether any was not covered before. */
-  private static boolean cover(Workspace work, KeyIndex index, WantedKeys wanted) throws IOException {
+  private static boolean cover(Workspace work, KeyIndex index, WantedKeys wanted)
+      throws IOException {
     Map<LiveFile, RoaringBitmap> pending = new LinkedHashMap<>();
     for (LiveFile file : work.files().live()) {
       RoaringBitmap covered = index.file(file.location(), file.stamp()).covered();
@@ -173,13 +177,15 @@ final class RowFinder implements AutoCloseable {
     }
     Map<LiveFile, RoaringBitmap> live = new LinkedHashMap<>();
     pending.forEach(
-        (file, rows) -> live.put(file, RoaringBitmap.andNot(rows, file.deleted(work.io(), work.allocator()))));
+        (file, rows) ->
+            live.put(file, RoaringBitmap.andNot(rows, file.deleted(work.io(), work.allocator()))));
     index.reserve(live.values().stream().mapToLong(RoaringBitmap::getLongCardinality).sum());
     for (Map.Entry<LiveFile, RoaringBitmap> entry : live.entrySet()) {
       LiveFile file = entry.getKey();
       IndexedFile indexed = index.file(file.location(), file.stamp());
       try (ParquetRows parquet = ParquetRows.open(work.io(), file.file())) {
-        work.readKeys(parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
+        work.readKeys(
+            parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
       }
       indexed.covered().or(requireNonNull(pending.get(file)));
     }

@@ -1,16 +1,18 @@
 package dev.firn.writer;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.Vectors;
 import java.util.Arrays;
 import java.util.BitSet;
-import dev.firn.feed.internal.Cells;
-import org.apache.arrow.vector.FieldVector;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.firn.feed.internal.ParquetRows;
+import org.apache.arrow.vector.FieldVector;
 import org.roaringbitmap.RoaringBitmap;
-import dev.firn.feed.internal.Vectors;
-import static java.util.Objects.requireNonNull;
+
 /**
  * Old rows, fetched for the values that changes lack: grouped by file, only the wanted columns, and
  * only the pages that hold the rows.
@@ -54,7 +56,8 @@ final class StoredRows implements AutoCloseable {
 
   /** Asks for a column of a key's row, which must exist. */
   void want(int key, int column) {
-    Request request = requests.computeIfAbsent(requireNonNull(places.file(key)), file -> new Request());
+    Request request =
+        requests.computeIfAbsent(requireNonNull(places.file(key)), file -> new Request());
     request.rows.add(places.row(key));
     request.columns.set(column);
   }

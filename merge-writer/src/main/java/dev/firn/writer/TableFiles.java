@@ -1,21 +1,23 @@
 package dev.firn.writer;
 
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
-import org.apache.iceberg.io.CloseableIterable;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
-import java.io.IOException;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import org.apache.iceberg.Table;
-import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
+
 /** The data files that the table will have after the next commit, and those that it will lose. */
 final class TableFiles {
   private final Map<String, LiveFile> live = new LinkedHashMap<>();

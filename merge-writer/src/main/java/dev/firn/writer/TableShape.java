@@ -2,10 +2,11 @@ package dev.firn.writer;
 
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.Schema;
 import java.util.Set;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.transforms.Transform;
+
 /**
  * What a table is to look like from a writer's first commit on, and how changes merge into it.
  *

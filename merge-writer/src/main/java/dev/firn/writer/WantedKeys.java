@@ -1,12 +1,13 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.Zone;
 import dev.firn.writer.internal.Bytes;
 import dev.firn.writer.internal.KeyEncoder;
 import dev.firn.writer.internal.KeyList;
 import java.util.List;
-import dev.firn.feed.internal.ParquetRows;
 import org.roaringbitmap.RoaringBitmap;
-import dev.firn.feed.internal.Zone;
+
 /** Keys in order, to tell from bounds alone which files and pages cannot hold any of them. */
 final class WantedKeys {
   private final KeyEncoder encoder;

@@ -1,15 +1,16 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.writer.internal.KeyList;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.function.BiConsumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.io.FileIO;
-import dev.firn.writer.internal.KeyList;
-import java.util.List;
 import org.apache.iceberg.types.Types.NestedField;
-import dev.firn.feed.internal.ParquetRows;
 import org.roaringbitmap.RoaringBitmap;
+
 /** What each step of a merge works on. */
 record Workspace(
     Layout layout, TableFiles files, NewFiles newFiles, FileIO io, BufferAllocator allocator) {

@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
+
 /**
  * How far a pipeline has brought a table. It is written to the snapshot's summary and, in the same
  * commit, to the table's properties, where another engine's snapshot expiry cannot remove it.
@@ -60,11 +61,16 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
 
   public Map<String, String> toProperties(String pipeline) {
     return Map.of(
-        FORMAT, CURRENT_FORMAT,
-        PREFIX + pipeline + POSITION_SUFFIX, position,
-        PREFIX + pipeline + ".snapshot-id", Long.toString(snapshotId),
-        PREFIX + pipeline + ".sequence-number", Long.toString(sequenceNumber),
-        PREFIX + pipeline + ".state", state);
+        FORMAT,
+        CURRENT_FORMAT,
+        PREFIX + pipeline + POSITION_SUFFIX,
+        position,
+        PREFIX + pipeline + ".snapshot-id",
+        Long.toString(snapshotId),
+        PREFIX + pipeline + ".sequence-number",
+        Long.toString(sequenceNumber),
+        PREFIX + pipeline + ".state",
+        state);
   }
 
   /**

@@ -1,7 +1,8 @@
 package dev.firn.catalog.internal;
 
-import java.nio.file.FileSystemException;
 import dev.firn.catalog.FirnException;
+import java.nio.file.FileSystemException;
+
 /** Words for failures that come from libraries. */
 public final class Failures {
   private Failures() {}

@@ -1,11 +1,16 @@
 package dev.firn.feed.internal;
 
-import java.util.ArrayList;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.BitVector;
-import java.nio.ByteBuffer;
-import org.apache.iceberg.util.ByteBuffers;
 import org.apache.arrow.vector.DateDayVector;
 import org.apache.arrow.vector.DecimalVector;
 import org.apache.arrow.vector.FieldVector;
@@ -13,20 +18,17 @@ import org.apache.arrow.vector.FixedSizeBinaryVector;
 import org.apache.arrow.vector.Float4Vector;
 import org.apache.arrow.vector.Float8Vector;
 import org.apache.arrow.vector.IntVector;
-import java.util.LinkedHashMap;
-import java.util.List;
-import org.apache.arrow.vector.complex.ListVector;
-import java.util.Map;
-import org.apache.arrow.vector.complex.MapVector;
-import org.jspecify.annotations.Nullable;
-import org.apache.arrow.vector.complex.StructVector;
 import org.apache.arrow.vector.TimeMicroVector;
 import org.apache.arrow.vector.TimeStampVector;
-import java.util.UUID;
-import org.apache.iceberg.util.UUIDUtil;
 import org.apache.arrow.vector.VarBinaryVector;
 import org.apache.arrow.vector.VarCharVector;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.apache.arrow.vector.complex.ListVector;
+import org.apache.arrow.vector.complex.MapVector;
+import org.apache.arrow.vector.complex.StructVector;
+import org.apache.iceberg.util.ByteBuffers;
+import org.apache.iceberg.util.UUIDUtil;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Single values of the vectors that {@link Vectors} makes. Objects are in Iceberg's internal form:
  * days and microseconds as numbers, binary as a {@link ByteBuffer}. Rows must be set in ascending

@@ -1,10 +1,10 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.vector.FieldVector;
 import java.util.List;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
-import org.jspecify.annotations.Nullable;
 import org.apache.parquet.schema.Type;
+import org.jspecify.annotations.Nullable;
 
 /** Reads one column of a row group, forwards only. */
 @FunctionalInterface

@@ -1,25 +1,27 @@
 package dev.firn.feed.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.catalog.FirnException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Arrays;
-import org.apache.arrow.vector.BigIntVector;
+import java.util.List;
 import org.apache.arrow.memory.BufferAllocator;
-import org.apache.iceberg.util.ContentFileUtil;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.VarCharVector;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileFormat;
-import org.apache.iceberg.io.FileIO;
-import dev.firn.catalog.FirnException;
-import java.io.IOException;
-import org.apache.iceberg.io.IOUtil;
-import java.util.List;
 import org.apache.iceberg.MetadataColumns;
-import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.deletes.PositionDeleteIndex;
-import org.roaringbitmap.RoaringBitmap;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.IOUtil;
 import org.apache.iceberg.io.SeekableInputStream;
-import java.io.UncheckedIOException;
-import org.apache.arrow.vector.VarCharVector;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.ContentFileUtil;
+import org.roaringbitmap.RoaringBitmap;
+
 /** Reads which rows of a data file its deletion vector or position delete files remove. */
 public final class DeletedRows {
   private static final List<NestedField> POSITION_DELETE =
@@ -57,7 +59,11 @@ public final class DeletedRows {
   }
 
   private static void addPositions(
-      FileIO io, String dataFile, DeleteFile delete, BufferAllocator allocator, RoaringBitmap rows) {
+      FileIO io,
+      String dataFile,
+      DeleteFile delete,
+      BufferAllocator allocator,
+      RoaringBitmap rows) {
     byte[] wanted = dataFile.getBytes(UTF_8);
     // Other engines write delete files that serve several data files.
     boolean shared = !ContentFileUtil.isFileScoped(delete);

@@ -1,32 +1,32 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.vector.BaseVariableWidthVector;
-import org.apache.parquet.io.api.Binary;
-import org.apache.arrow.vector.BitVector;
-import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import dev.firn.catalog.FirnException;
+import java.io.IOException;
 import java.nio.ByteBuffer;
-import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.parquet.hadoop.metadata.ColumnPath;
-import org.apache.parquet.column.ColumnReader;
-import org.apache.parquet.column.impl.ColumnReaderImpl;
+import java.util.List;
+import java.util.PrimitiveIterator;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.BaseVariableWidthVector;
+import org.apache.arrow.vector.BitVector;
 import org.apache.arrow.vector.DecimalVector;
 import org.apache.arrow.vector.FieldVector;
-import dev.firn.catalog.FirnException;
 import org.apache.arrow.vector.FixedSizeBinaryVector;
 import org.apache.arrow.vector.Float8Vector;
 import org.apache.arrow.vector.FloatingPointVector;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.apache.parquet.internal.column.columnindex.OffsetIndex;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.ColumnReader;
+import org.apache.parquet.column.impl.ColumnReaderImpl;
 import org.apache.parquet.column.page.PageReadStore;
 import org.apache.parquet.column.page.PageReader;
 import org.apache.parquet.hadoop.ParquetFileReader;
-import org.apache.parquet.io.api.PrimitiveConverter;
-import org.roaringbitmap.RoaringBitmap;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnPath;
+import org.apache.parquet.internal.column.columnindex.OffsetIndex;
 import org.apache.parquet.internal.filter2.columnindex.RowRanges;
-import java.util.PrimitiveIterator;
+import org.apache.parquet.io.api.Binary;
+import org.apache.parquet.io.api.PrimitiveConverter;
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
+import org.roaringbitmap.RoaringBitmap;
 
 /** Walks the values of one Parquet column chunk, over only the pages that hold wanted rows. */
 final class LeafCursor {
@@ -54,7 +54,8 @@ final class LeafCursor {
     BlockMetaData block = file.getRowGroups().get(group);
     long rowCount = block.getRowCount();
     ColumnPath path = ColumnPath.get(leaf.getPath());
-    boolean indexed = block.getColumns().stream().allMatch(c -> c.getOffsetIndexReference() != null);
+    boolean indexed =
+        block.getColumns().stream().allMatch(c -> c.getOffsetIndexReference() != null);
     RowRanges ranges = RowRanges.createSingle(rowCount);
     if (indexed && wanted.getLongCardinality() < rowCount) {
       // The file keeps the first index store that it makes, so that one must have every column.
@@ -106,12 +107,14 @@ final class LeafCursor {
         case INT32 -> Cells.setWhole(target, index, values.getInteger());
         case INT64 -> Cells.setWhole(target, index, values.getLong());
         case BOOLEAN -> ((BitVector) target).setSafe(index, values.getBoolean() ? 1 : 0);
-        case FLOAT -> ((FloatingPointVector) target).setSafeWithPossibleTruncate(index, values.getFloat());
+        case FLOAT ->
+            ((FloatingPointVector) target).setSafeWithPossibleTruncate(index, values.getFloat());
         case DOUBLE -> ((Float8Vector) target).setSafe(index, values.getDouble());
         case BINARY, FIXED_LEN_BYTE_ARRAY -> setBytes(target, index, values.getBinary());
         case INT96 ->
             throw new FirnException.NeedsDecision(
-                "Another engine added a file with INT96 timestamps, which Firn cannot read. Rewrite it with that engine.");
+                "Another engine added a file with INT96 timestamps, which Firn cannot read. Rewrite"
+                    + " it with that engine.");
       }
     }
     advance();

@@ -1,35 +1,35 @@
 package dev.firn.feed.internal;
 
-import java.util.ArrayList;
-import org.roaringbitmap.BatchIterator;
-import org.apache.parquet.hadoop.metadata.BlockMetaData;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
-import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.iceberg.ContentFile;
-import org.apache.parquet.io.DelegatingSeekableInputStream;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.FileFormat;
-import org.apache.iceberg.io.FileIO;
 import dev.firn.catalog.FirnException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.io.IOException;
-import org.apache.iceberg.io.InputFile;
 import java.util.List;
 import java.util.Map;
-import org.apache.parquet.schema.MessageType;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
-import org.apache.parquet.hadoop.ParquetFileReader;
-import org.apache.parquet.ParquetReadOptions;
-import org.apache.parquet.conf.PlainParquetConfiguration;
-import org.apache.parquet.schema.PrimitiveType;
-import org.roaringbitmap.RoaringBitmap;
-import org.apache.iceberg.io.SeekableInputStream;
 import java.util.Set;
-import java.io.UncheckedIOException;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.ContentFile;
+import org.apache.iceberg.FileFormat;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.parquet.ParquetReadOptions;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.conf.PlainParquetConfiguration;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.io.DelegatingSeekableInputStream;
+import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.PrimitiveType;
 import org.apache.parquet.schema.Type;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.BatchIterator;
+import org.roaringbitmap.RoaringBitmap;
 
 /**
  * Reads chosen rows and columns of one Parquet file into Arrow, by Iceberg field id. Where the file
@@ -72,7 +72,8 @@ public final class ParquetRows implements AutoCloseable {
     ParquetRows rows;
     try {
       InputFile input = io.newInputFile(file.location(), file.fileSizeInBytes());
-      rows = new ParquetRows(new ParquetFileReader(new Input(input, file.fileSizeInBytes()), options));
+      rows =
+          new ParquetRows(new ParquetFileReader(new Input(input, file.fileSizeInBytes()), options));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -1,24 +1,24 @@
 package dev.firn.feed.internal;
 
-import java.util.ArrayList;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import org.apache.arrow.vector.BaseFixedWidthVector;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.vector.types.DateUnit;
-import org.apache.arrow.vector.types.pojo.Field;
-import org.apache.arrow.vector.types.pojo.FieldType;
-import org.apache.arrow.vector.FieldVector;
 import dev.firn.catalog.FirnException;
-import org.apache.arrow.vector.types.FloatingPointPrecision;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
 import org.apache.arrow.vector.complex.MapVector;
-import org.apache.iceberg.types.Types.NestedField;
 import org.apache.arrow.vector.complex.StructVector;
+import org.apache.arrow.vector.types.DateUnit;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.TimeUnit;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.UUID;
-import org.apache.arrow.vector.types.TimeUnit;
+import org.apache.iceberg.types.Types.NestedField;
 
 /** Arrow vectors for Iceberg fields: primitives, and lists and maps of primitives. */
 public final class Vectors {
@@ -71,7 +71,9 @@ public final class Vectors {
     int start = vector.getOffsetBuffer().getInt(4L * from);
     int end = vector.getOffsetBuffer().getInt(4L * to);
     return 4L * (to - from)
-        + (vector instanceof ListVector list ? bytes(list.getDataVector(), start, end) : end - start);
+        + (vector instanceof ListVector list
+            ? bytes(list.getDataVector(), start, end)
+            : end - start);
   }
 
   public static long bytes(List<FieldVector> vectors, int from, int to) {
@@ -82,7 +84,9 @@ public final class Vectors {
     return total;
   }
 
-  /** The vectors that hold a column's values: itself, a list's elements, a map's keys and values. */
+  /**
+   * The vectors that hold a column's values: itself, a list's elements, a map's keys and values.
+   */
   public static List<FieldVector> leaves(FieldVector vector) {
     if (vector instanceof MapVector map) {
       return map.getDataVector().getChildrenFromFields();

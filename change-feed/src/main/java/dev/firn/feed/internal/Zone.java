@@ -1,22 +1,22 @@
 package dev.firn.feed.internal;
 
-import java.util.ArrayList;
-import org.apache.parquet.hadoop.metadata.BlockMetaData;
-import java.nio.ByteBuffer;
-import java.util.Collections;
-import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
-import org.apache.parquet.internal.column.columnindex.ColumnIndex;
-import org.apache.parquet.hadoop.metadata.ColumnPath;
-import java.util.Comparator;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
-import org.apache.parquet.internal.column.columnindex.OffsetIndex;
-import org.apache.parquet.hadoop.ParquetFileReader;
-import org.apache.parquet.schema.PrimitiveType;
 import org.apache.parquet.column.statistics.Statistics;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnPath;
+import org.apache.parquet.internal.column.columnindex.ColumnIndex;
+import org.apache.parquet.internal.column.columnindex.OffsetIndex;
 import org.apache.parquet.schema.LogicalTypeAnnotation.DecimalLogicalTypeAnnotation;
+import org.apache.parquet.schema.PrimitiveType;
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rows {@code first} up to {@code end} of a file, with bounds on the values of some columns there.
@@ -71,7 +71,10 @@ public record Zone(int first, int end, List<Bounds> bounds) {
       Statistics<?> whole = chunk.getStatistics();
       List<Bounds> bounds =
           whole != null && whole.hasNonNullValue() && whole.getNumNulls() == 0
-              ? bounds(column, ByteBuffer.wrap(whole.getMinBytes()), ByteBuffer.wrap(whole.getMaxBytes()))
+              ? bounds(
+                  column,
+                  ByteBuffer.wrap(whole.getMinBytes()),
+                  ByteBuffer.wrap(whole.getMaxBytes()))
               : List.of();
       return List.of(new Zone(0, rows, bounds));
     }

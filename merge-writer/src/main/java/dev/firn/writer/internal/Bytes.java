@@ -1,10 +1,11 @@
 package dev.firn.writer.internal;
 
-import java.util.Arrays;
-import org.apache.arrow.memory.ArrowBuf;
-import java.nio.ByteOrder;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import org.apache.arrow.memory.ArrowBuf;
+
 /** A growable byte array whose content is read in place. */
 public final class Bytes {
   private static final VarHandle INT_LE =
@@ -62,7 +63,8 @@ public final class Bytes {
     int offset = size;
     if (count > array.length - offset) {
       long needed = (long) offset + count;
-      array = Arrays.copyOf(array, Math.toIntExact(Math.max(needed, Math.min(LARGEST, 2L * offset))));
+      array =
+          Arrays.copyOf(array, Math.toIntExact(Math.max(needed, Math.min(LARGEST, 2L * offset))));
     }
     size = offset + count;
     return offset;

@@ -1,26 +1,28 @@
 package dev.firn.writer.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.feed.internal.Zone;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.BaseVariableWidthVector;
-import java.math.BigInteger;
 import org.apache.arrow.vector.BitVector;
-import java.nio.ByteBuffer;
-import org.apache.iceberg.util.ByteBuffers;
-import dev.firn.feed.internal.Cells;
 import org.apache.arrow.vector.DecimalVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.FloatingPointVector;
-import java.util.List;
 import org.apache.arrow.vector.complex.ListVector;
-import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
 import org.apache.iceberg.types.Type;
-import java.util.UUID;
-import dev.firn.feed.internal.Vectors;
-import dev.firn.feed.internal.Zone;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.ByteBuffers;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Turns some columns of a row into bytes. Two rows have equal bytes exactly when they have equal
  * values, rescued ones included, and bytes sort as the values do. So one comparison serves folding,
@@ -61,7 +63,8 @@ public final class KeyEncoder {
   }
 
   /** Adds the keys of the first {@code rows} rows to a list. */
-  public void encodeAll(List<FieldVector> columns, @Nullable FieldVector rescued, int rows, KeyList keys) {
+  public void encodeAll(
+      List<FieldVector> columns, @Nullable FieldVector rescued, int rows, KeyList keys) {
     for (int row = 0; row < rows; row++) {
       encode(columns, rescued, row, keys.bytes());
       keys.endKey();

@@ -1,9 +1,10 @@
 package dev.firn.writer.internal;
 
-import java.util.Arrays;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import it.unimi.dsi.fastutil.ints.IntArrays;
 import it.unimi.dsi.fastutil.longs.LongArrays;
+import java.util.Arrays;
+
 /** Byte strings stored end to end and numbered from 0, so that none is an object. */
 public final class KeyList {
   private final Bytes bytes = new Bytes();

@@ -1,8 +1,8 @@
 package dev.firn.writer.internal;
 
-import java.util.Arrays;
 import com.dynatrace.hash4j.hashing.Hasher64;
 import com.dynatrace.hash4j.hashing.Hashing;
+import java.util.Arrays;
 
 /** Distinct byte strings, numbered in order of first appearance. */
 public final class KeySet {

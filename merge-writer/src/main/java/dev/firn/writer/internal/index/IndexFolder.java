@@ -1,26 +1,27 @@
 package dev.firn.writer.internal.index;
 
-import java.util.Arrays;
-import java.io.ByteArrayInputStream;
+import dev.firn.catalog.internal.Failures;
 import dev.firn.writer.internal.Bytes;
+import dev.firn.writer.internal.KeySet;
+import java.io.ByteArrayInputStream;
 import java.io.Closeable;
 import java.io.DataInputStream;
-import java.nio.file.DirectoryStream;
-import dev.firn.catalog.internal.Failures;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.io.IOException;
-import dev.firn.writer.internal.KeySet;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+import java.nio.channels.FileChannel;
 import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * The folder of one index, held by one process at a time. Its manifest exists only while the index is
- * closed, so whatever a killed process leaves behind is thrown away.
+ * The folder of one index, held by one process at a time. Its manifest exists only while the index
+ * is closed, so whatever a killed process leaves behind is thrown away.
  */
 final class IndexFolder implements Closeable {
   private static final Logger LOG = LoggerFactory.getLogger(IndexFolder.class);
@@ -43,7 +44,8 @@ final class IndexFolder implements Closeable {
     String reason = "another writer is using it";
     try {
       Files.createDirectories(path);
-      lock = FileChannel.open(path.resolve(LOCK), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+      lock =
+          FileChannel.open(path.resolve(LOCK), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
       if (lock.tryLock() != null) {
         return new IndexFolder(path, lock);
       }

@@ -1,33 +1,37 @@
 package dev.firn.writer.internal.index;
 
+import dev.firn.writer.internal.KeyList;
+import it.unimi.dsi.fastutil.ints.Int2ObjectOpenHashMap;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
-import java.util.function.Function;
-import java.util.HashMap;
 import java.io.IOException;
-import it.unimi.dsi.fastutil.ints.Int2ObjectOpenHashMap;
-import dev.firn.writer.internal.KeyList;
+import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import java.nio.file.Path;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
+
 /**
- * Maps a key to the data file and row that hold it. It is only a cache, and may be lost at any time.
+ * Maps a key to the data file and row that hold it. It is only a cache, and may be lost at any
+ * time.
  *
  * <p><b>What it knows.</b> For each data file, the index has a set of <i>covered</i> rows, and one
- * rule holds: a key leads to a covered row exactly when that row is live and has the key. So a hit is
- * final, and a miss is final once every row that could have the key is covered. The caller covers
- * rows as it writes them, and page by page as lookups need them; nothing builds the whole index.
+ * rule holds: a key leads to a covered row exactly when that row is live and has the key. So a hit
+ * is final, and a miss is final once every row that could have the key is covered. The caller
+ * covers rows as it writes them, and page by page as lookups need them; nothing builds the whole
+ * index.
  *
- * <p><b>Staying true.</b> Data files never change, so the rule can only break when a file leaves the
- * table or its deletes change behind the index's back. Each file is therefore stamped with the delete
- * files that it had in the snapshot that the index reflects. {@link #reconcile} forgets each file
- * whose stamp is not the table's, and keeps the rest. Forgetting takes constant time: slots name a
- * file by a number that is never reused, and a slot with an unknown number counts as empty. The same
- * step undoes a commit that did not land, because a file with uncommitted deletes has no stamp.
+ * <p><b>Staying true.</b> Data files never change, so the rule can only break when a file leaves
+ * the table or its deletes change behind the index's back. Each file is therefore stamped with the
+ * delete files that it had in the snapshot that the index reflects. {@link #reconcile} forgets each
+ * file whose stamp is not the table's, and keeps the rest. Forgetting takes constant time: slots
+ * name a file by a number that is never reused, and a slot with an unknown number counts as empty.
+ * The same step undoes a commit that did not land, because a file with uncommitted deletes has no
+ * stamp.
  *
  * <p>Not thread-safe.
  */

@@ -1,19 +1,20 @@
 package dev.firn.writer.internal.index;
 
-import java.util.Arrays;
+import java.io.Closeable;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.zip.CRC32C;
-import java.io.Closeable;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
+import java.util.zip.CRC32C;
+
 /**
  * A file of longs, mapped into memory. Each block has a checksum that is tested when the block is
- * first touched. That finds damage and writes lost in a power cut, and it costs neither an fsync nor
- * a read of the whole file.
+ * first touched. That finds damage and writes lost in a power cut, and it costs neither an fsync
+ * nor a read of the whole file.
  */
 final class MappedLongs implements Closeable {
   private static final int BLOCK_SHIFT = 13;
@@ -134,7 +135,8 @@ final class MappedLongs implements Closeable {
     long first = (long) block << BLOCK_SHIFT;
     CRC32C crc = new CRC32C();
     crc.update(
-        segments[(int) (first >>> SEGMENT_SHIFT)].slice((int) (first & SEGMENT_MASK) << 3, BLOCK_BYTES));
+        segments[(int) (first >>> SEGMENT_SHIFT)].slice(
+            (int) (first & SEGMENT_MASK) << 3, BLOCK_BYTES));
     return (int) crc.getValue();
   }
 }

@@ -1,20 +1,22 @@
 package dev.firn.writer.internal.index;
 
 import dev.firn.writer.internal.Bytes;
+import dev.firn.writer.internal.KeySet;
 import java.io.Closeable;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
-import dev.firn.writer.internal.KeySet;
-import java.util.function.LongPredicate;
 import java.nio.file.Path;
+import java.util.function.LongPredicate;
+
 /**
  * An open-addressing hash table from key to place, of a fixed capacity, in two mapped files.
  *
  * <p>A slot is two longs. The second has the place in its low 60 bits, and above them the key's
- * length if that is at most 8; the first is then the key itself. For a longer key, the first has part
- * of the hash and the offset of the whole key in the second file. Either way a hit compares every
- * byte. Nothing is ever removed: a slot is overwritten, or left behind when the table is rebuilt.
+ * length if that is at most 8; the first is then the key itself. For a longer key, the first has
+ * part of the hash and the offset of the whole key in the second file. Either way a hit compares
+ * every byte. Nothing is ever removed: a slot is overwritten, or left behind when the table is
+ * rebuilt.
  */
 final class SlotTable implements Closeable {
   static final long ABSENT = -1;
@@ -36,7 +38,8 @@ final class SlotTable implements Closeable {
   private long used;
   private long longKeysEnd;
 
-  private SlotTable(Path folder, long generation, int[] slotSums, int[] keySums) throws IOException {
+  private SlotTable(Path folder, long generation, int[] slotSums, int[] keySums)
+      throws IOException {
     this.generation = generation;
     this.slots = new MappedLongs(folder.resolve("slots-" + generation), slotSums);
     this.longKeys = new MappedLongs(folder.resolve("keys-" + generation), keySums);

@@ -1,21 +1,29 @@
 package dev.firn.writer.internal.parquet;
 
-import java.io.ByteArrayOutputStream;
 import dev.firn.writer.internal.Bytes;
-import org.apache.parquet.bytes.BytesUtils;
-import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
+import org.apache.parquet.bytes.BytesUtils;
+import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
+
 /** Parquet's repetition and definition levels, for a primitive or a list or map of primitives. */
 final class Levels {
   private Levels() {}
 
-  /** Appends the levels of rows {@code from} to {@code to}, and returns how many values they have. */
+  /**
+   * Appends the levels of rows {@code from} to {@code to}, and returns how many values they have.
+   */
   static int write(
-      ColumnDescriptor descriptor, FieldVector column, FieldVector leaf, int from, int to, Bytes page)
+      ColumnDescriptor descriptor,
+      FieldVector column,
+      FieldVector leaf,
+      int from,
+      int to,
+      Bytes page)
       throws IOException {
     int present = descriptor.getMaxDefinitionLevel();
     if (column instanceof ListVector list) {
@@ -46,7 +54,9 @@ final class Levels {
       throws IOException {
     int present = descriptor.getMaxDefinitionLevel();
     boolean optionalLeaf =
-        descriptor.getPrimitiveType().isRepetition(org.apache.parquet.schema.Type.Repetition.OPTIONAL);
+        descriptor
+            .getPrimitiveType()
+            .isRepetition(org.apache.parquet.schema.Type.Repetition.OPTIONAL);
     int empty = present - (optionalLeaf ? 2 : 1);
     int count = 0;
     try (RunLengthBitPackingHybridEncoder repetitions = encoder(1);

@@ -1,13 +1,14 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.writer.internal.Bytes;
 import dev.firn.feed.internal.Codecs;
-import org.apache.parquet.compression.CompressionCodecFactory;
-import org.apache.parquet.hadoop.metadata.CompressionCodecName;
+import dev.firn.writer.internal.Bytes;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.util.Map;
-import org.apache.iceberg.util.PropertyUtil;
 import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.util.PropertyUtil;
+import org.apache.parquet.compression.CompressionCodecFactory;
+import org.apache.parquet.hadoop.metadata.CompressionCodecName;
+
 /** Buffers and a compressor that the files of one thread share, so that an open file is cheap. */
 public final class PageScratch implements AutoCloseable {
   /** Level 1 is about twice as fast as Parquet's 3, for files a few percent larger. */

@@ -1,42 +1,42 @@
 package dev.firn.writer.internal.parquet;
 
-import java.io.Closeable;
-import java.util.ArrayList;
+import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.Bytes;
-import org.apache.parquet.bytes.BytesInput;
-import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
-import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.parquet.io.DelegatingPositionOutputStream;
-import org.apache.parquet.column.page.DictionaryPage;
-import org.apache.parquet.column.Encoding;
-import org.apache.iceberg.FieldMetrics;
-import org.apache.arrow.vector.FieldVector;
-import java.util.HashSet;
-import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import java.io.Closeable;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
-import org.apache.arrow.vector.complex.ListVector;
 import java.util.Locale;
 import java.util.Map;
-import org.apache.parquet.schema.MessageType;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.complex.ListVector;
+import org.apache.iceberg.FieldMetrics;
 import org.apache.iceberg.Metrics;
 import org.apache.iceberg.MetricsConfig;
-import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.avro.AvroSchemaUtil;
 import org.apache.iceberg.io.OutputFile;
-import org.apache.parquet.hadoop.ParquetFileWriter;
+import org.apache.iceberg.io.PositionOutputStream;
 import org.apache.iceberg.parquet.ParquetSchemaUtil;
 import org.apache.iceberg.parquet.ParquetUtil;
-import org.apache.iceberg.Schema;
-import java.util.Set;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.parquet.bytes.BytesInput;
+import org.apache.parquet.bytes.HeapByteBufferAllocator;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.Encoding;
+import org.apache.parquet.column.page.DictionaryPage;
 import org.apache.parquet.column.statistics.Statistics;
-import java.util.stream.Stream;
-import dev.firn.feed.internal.Vectors;
-import org.apache.iceberg.avro.AvroSchemaUtil;
-import org.apache.iceberg.io.PositionOutputStream;
+import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
+import org.apache.parquet.hadoop.ParquetFileWriter;
+import org.apache.parquet.io.DelegatingPositionOutputStream;
+import org.apache.parquet.schema.MessageType;
 
 /**
- * One Parquet file, written a column at a time from Arrow vectors. Firn encodes the pages; Parquet's
- * library frames them and writes the page indexes and the footer. Not thread-safe.
+ * One Parquet file, written a column at a time from Arrow vectors. Firn encodes the pages;
+ * Parquet's library frames them and writes the page indexes and the footer. Not thread-safe.
  */
 public final class ParquetOutput implements Closeable {
   /** Pages are small, since a lookup reads a whole one for the sake of a row. */
@@ -145,8 +145,12 @@ public final class ParquetOutput implements Closeable {
         leaves.stream()
             .flatMap(
                 leaf ->
-                    leaf.encoder
-                        .metrics(leaf.descriptor.getPrimitiveType().getId().intValue(), leaf.values, leaf.nulls)
+                    leaf
+                        .encoder
+                        .metrics(
+                            leaf.descriptor.getPrimitiveType().getId().intValue(),
+                            leaf.values,
+                            leaf.nulls)
                         .stream());
     return new Written(
         location,

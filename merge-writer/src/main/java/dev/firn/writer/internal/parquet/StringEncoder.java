@@ -1,23 +1,26 @@
 package dev.firn.writer.internal.parquet;
 
-import java.util.Arrays;
-import org.apache.arrow.vector.BaseVariableWidthVector;
-import org.apache.parquet.io.api.Binary;
-import org.apache.parquet.internal.column.columnindex.BinaryTruncator;
 import dev.firn.writer.internal.Bytes;
-import org.apache.parquet.bytes.BytesInput;
-import org.apache.parquet.bytes.BytesUtils;
-import org.apache.parquet.column.page.DictionaryPage;
-import org.apache.parquet.column.Encoding;
-import org.apache.arrow.vector.FieldVector;
-import java.io.IOException;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
 import dev.firn.writer.internal.KeyList;
 import dev.firn.writer.internal.KeySet;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.util.Arrays;
 import java.util.Optional;
-import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
+import org.apache.arrow.vector.BaseVariableWidthVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.parquet.bytes.BytesInput;
+import org.apache.parquet.bytes.BytesUtils;
+import org.apache.parquet.column.Encoding;
+import org.apache.parquet.column.page.DictionaryPage;
 import org.apache.parquet.column.statistics.Statistics;
-/** Strings and binary: through a dictionary while values repeat, plain for the rest of the group. */
+import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
+import org.apache.parquet.internal.column.columnindex.BinaryTruncator;
+import org.apache.parquet.io.api.Binary;
+
+/**
+ * Strings and binary: through a dictionary while values repeat, plain for the rest of the group.
+ */
 final class StringEncoder extends ValueEncoder {
   private static final int DICTIONARY_BYTES = 1 << 20;
 
@@ -84,7 +87,8 @@ final class StringEncoder extends ValueEncoder {
   }
 
   private boolean writeCodes(
-      BaseVariableWidthVector strings, int from, int to, byte[] bytes, Bytes page) throws IOException {
+      BaseVariableWidthVector strings, int from, int to, byte[] bytes, Bytes page)
+      throws IOException {
     int base = strings.getStartOffset(from);
     IntArrayList codes = scratch.codes;
     codes.clear();
@@ -122,7 +126,8 @@ final class StringEncoder extends ValueEncoder {
       if (!strings.isNull(i)) {
         int start = strings.getStartOffset(i) - base;
         int end = strings.getEndOffset(i) - base;
-        if (minStart < 0 || Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
+        if (minStart < 0
+            || Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
           minStart = start;
           minEnd = end;
         }

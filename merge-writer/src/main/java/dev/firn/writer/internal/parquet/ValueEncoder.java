@@ -1,24 +1,25 @@
 package dev.firn.writer.internal.parquet;
 
-import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.vector.BaseFixedWidthVector;
-import org.apache.parquet.io.api.Binary;
-import org.apache.arrow.vector.BitVector;
 import dev.firn.writer.internal.Bytes;
-import org.apache.parquet.column.page.DictionaryPage;
-import org.apache.parquet.column.Encoding;
-import org.apache.iceberg.FieldMetrics;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.arrow.vector.FixedSizeBinaryVector;
 import java.io.IOException;
 import java.util.Optional;
-import org.apache.parquet.column.statistics.Statistics;
 import java.util.UUID;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.arrow.vector.BitVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.FixedSizeBinaryVector;
+import org.apache.iceberg.FieldMetrics;
+import org.apache.parquet.column.Encoding;
+import org.apache.parquet.column.page.DictionaryPage;
+import org.apache.parquet.column.statistics.Statistics;
+import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.schema.PrimitiveType;
 
 /**
- * Encodes the values of one column of one file, a page at a time. Parquet's own encoders take a value
- * a call and an object a string; Arrow's buffers are already close to Parquet's plain encoding.
+ * Encodes the values of one column of one file, a page at a time. Parquet's own encoders take a
+ * value a call and an object a string; Arrow's buffers are already close to Parquet's plain
+ * encoding.
  */
 abstract class ValueEncoder {
   static ValueEncoder of(PrimitiveType type, PageScratch scratch) {
@@ -34,7 +35,8 @@ abstract class ValueEncoder {
   }
 
   /** Appends the values that are not null to the page, and tells the statistics their bounds. */
-  abstract Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
+  abstract Encoding encode(
+      FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
       throws IOException;
 
   /** Ends a row group. */
@@ -173,7 +175,8 @@ abstract class ValueEncoder {
       return Optional.of(
           width == Double.BYTES
               ? new FieldMetrics<>(fieldId, values, nulls, fileNans, fileMin, fileMax)
-              : new FieldMetrics<>(fieldId, values, nulls, fileNans, (float) fileMin, (float) fileMax));
+              : new FieldMetrics<>(
+                  fieldId, values, nulls, fileNans, (float) fileMin, (float) fileMax));
     }
 
     private void update(Statistics<?> statistics, double value) {
