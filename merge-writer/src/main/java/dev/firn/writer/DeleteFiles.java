@@ -6,6 +6,7 @@ import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -37,7 +38,7 @@ final class DeleteFiles {
   private DeleteFiles() {}
 
   /** Returns the new delete files by data file. A data file with no row left is removed instead. */
-  static Map<String, DeleteFile> write(Workspace work, TableMetadata table) throws IOException {
+  static Map<String, DeleteFile> write(Workspace work, TableMetadata table) {
     Map<LiveFile, RoaringBitmap> deleted = new LinkedHashMap<>();
     for (LiveFile file : work.files().live()) {
       if (file.hasNewDeletes()) {
@@ -50,15 +51,19 @@ final class DeleteFiles {
       }
     }
     Map<String, DeleteFile> written = new HashMap<>();
-    if (table.formatVersion() >= 3) {
-      vectors(work, table, deleted)
-          .forEach(vector -> written.put(vector.referencedDataFile(), vector));
-    } else {
-      for (Map.Entry<LiveFile, RoaringBitmap> entry : deleted.entrySet()) {
-        written.put(
-            entry.getKey().location(),
-            positions(work, table, entry.getKey().file(), entry.getValue()));
+    try {
+      if (table.formatVersion() >= 3) {
+        vectors(work, table, deleted)
+            .forEach(vector -> written.put(vector.referencedDataFile(), vector));
+      } else {
+        for (Map.Entry<LiveFile, RoaringBitmap> entry : deleted.entrySet()) {
+          written.put(
+              entry.getKey().location(),
+              positions(work, table, entry.getKey().file(), entry.getValue()));
+        }
       }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
     return written;
   }
