@@ -15,6 +15,7 @@
     <module>merge-writer</module>
     <module>local-servers/trino</module>
     <module>local-servers</module>
+    <module>ingest-engine</module>
   </modules>
 
   <properties>

@@ -1,0 +1,92 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.ArrayList;
+import java.util.stream.Collectors;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+/**
+ * Works out which columns a row in the log had. The log lists a table's columns by name, in order of
+ * their numbers, but without the numbers; and since then they may have been renamed, dropped or added.
+ *
+ * <p>Between two fingerprints, a column that is in both was there all the time, so the log's list is
+ * those, some that were dropped since, and the added ones up to some point. Mostly the count alone
+ * decides. Where it does not, the assignment with the most matching names is taken; {@link Drifts}
+ * reports the added columns as doubtful then, so a wrong guess is found before it is committed.
+ */
+final class Alignment {
+  private static final int IMPOSSIBLE = Integer.MIN_VALUE / 2;
+
+  /** A column number that the log may list. One in neither fingerprint has come and gone. */
+  private record Candidate(int number, Set<String> names, boolean old, boolean survives) {}
+
+  private final List<Candidate> candidates = new ArrayList<>();
+  private final List<String> logged;
+  private final Map<Integer, Integer> scores = new HashMap<>();
+
+  private Alignment(Fingerprint old, Fingerprint now, List<String> logged) {
+    this.logged = logged;
+    for (int number = 1; number <= now.lastNumber(); number++) {
+      List<Fingerprint.Column> known = Stream.concat(old.column(number).stream(), now.column(number).stream()).toList();
+      boolean isOld = number <= old.lastNumber();
+      if (known.stream().noneMatch(Fingerprint.Column::generated) && !(isOld && known.isEmpty())) {
+        Set<String> names = known.stream().map(Fingerprint.Column::name).collect(Collectors.toSet());
+        candidates.add(new Candidate(number, names, isOld, now.column(number).isPresent()));
+      }
+    }
+  }
+
+  /** The column number of each name that the log lists, if the list fits the table's history at all. */
+  static Optional<int[]> of(Fingerprint old, Fingerprint now, List<String> logged) {
+    Alignment alignment = new Alignment(old, now, logged);
+    for (int candidate = alignment.candidates.size(); candidate >= 0; candidate--) {
+      alignment.score(candidate);
+    }
+    if (alignment.best(0, 0) < 0) {
+      return Optional.empty();
+    }
+    int[] numbers = new int[logged.size()];
+    int name = 0;
+    for (int candidate = 0; name < numbers.length; candidate++) {
+      if (alignment.taking(candidate, name) == alignment.best(candidate, name)) {
+        numbers[name++] = alignment.candidates.get(candidate).number;
+      }
+    }
+    return Optional.of(numbers);
+  }
+
+  /** Scores the ways to go on from a candidate, given the scores of those after it. */
+  private void score(int candidate) {
+    boolean atEnd = candidate == candidates.size();
+    // The list may end where only added columns are left.
+    if (atEnd || !candidates.get(candidate).old) {
+      put(candidate, logged.size(), 0);
+    }
+    if (atEnd) {
+      return;
+    }
+    int fewest = (int) candidates.subList(0, candidate).stream().filter(Candidate::survives).count();
+    for (int name = fewest; name <= Math.min(candidate, logged.size()); name++) {
+      int skipping = candidates.get(candidate).survives ? IMPOSSIBLE : best(candidate + 1, name);
+      put(candidate, name, Math.max(best(candidate, name), Math.max(skipping, taking(candidate, name))));
+    }
+  }
+
+  private int taking(int candidate, int name) {
+    if (name == logged.size()) {
+      return IMPOSSIBLE;
+    }
+    return best(candidate + 1, name + 1) + (candidates.get(candidate).names.contains(logged.get(name)) ? 1 : 0);
+  }
+
+  private int best(int candidate, int name) {
+    return scores.getOrDefault(candidate * (logged.size() + 1) + name, IMPOSSIBLE);
+  }
+
+  private void put(int candidate, int name, int score) {
+    scores.put(candidate * (logged.size() + 1) + name, score);
+  }
+}

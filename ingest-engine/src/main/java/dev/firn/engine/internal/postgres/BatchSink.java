@@ -1,0 +1,104 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.writer.ChangeBatch;
+import dev.firn.engine.internal.postgres.values.ColumnDecoder;
+import java.util.stream.IntStream;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.Projection;
+import java.util.Set;
+import dev.firn.engine.internal.source.Subscription;
+/** Decodes rows from the log into batches, and hands those to the table's receiver. */
+final class BatchSink implements RowSink {
+  private static final int BATCH_ROWS = 16_384;
+  private static final int BATCH_BYTES = 4 << 20;
+
+  private final PgTable table;
+  private final Subscription.Receiver receiver;
+  private final List<Projection.Output> outputs;
+  private final ColumnDecoder[] decoders;
+
+  /** For each column of the batch, its column in a tuple. */
+  private final int[] sources;
+
+  private final int[] everyColumn;
+  private final int[] identifyingColumns;
+  private @Nullable ChangeBatch batch;
+  private long bytes;
+
+  BatchSink(Projection projection, Subscription.Receiver receiver) {
+    this.table = (PgTable) projection.table();
+    this.receiver = receiver;
+    this.outputs = projection.outputs();
+    this.sources = outputs.stream().mapToInt(output -> table.indexOf(output.column().id())).toArray();
+    this.decoders = new ColumnDecoder[sources.length];
+    this.everyColumn = IntStream.range(0, sources.length).toArray();
+    this.identifyingColumns = table.key().isEmpty() ? everyColumn : table.key().stream().mapToInt(projection::indexOf).toArray();
+    expect(Set.of());
+  }
+
+  /** Says which columns of a tuple are still of type real, whose text stands for a float. */
+  void expect(Set<Integer> reals) {
+    for (int column = 0; column < decoders.length; column++) {
+      PgType type = table.pgColumns().get(sources[column]).type();
+      PgType logged = reals.contains(sources[column]) ? new PgType(PgType.Kind.FLOAT4, -1, type.delimiter()) : type;
+      decoders[column] = ColumnDecoder.ofText(logged, outputs.get(column));
+    }
+  }
+
+  @Override
+  public void row(ChangeBatch.Operation operation, Tuple tuple) {
+    if (batch == null) {
+      batch = receiver.newBatch();
+    }
+    boolean removes = operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
+    for (int column : identifyingColumns) {
+      int source = sources[column];
+      if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
+        throw new OutOfStep(table.name(), "a change in the log does not say which row it means");
+      }
+    }
+    for (int column : removes ? identifyingColumns : everyColumn) {
+      int source = sources[column];
+      if (tuple.hasValue(source)) {
+        try {
+          bytes += tuple.decode(source, decoders[column], batch, column);
+        } catch (IllegalArgumentException e) {
+          throw new OutOfStep(table.name(), "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
+        }
+      } else if (tuple.isUnchanged(source)) {
+        batch.markAbsent(column);
+      }
+    }
+    batch.endRow(operation);
+    if (operation != ChangeBatch.Operation.BEFORE && (batch.size() >= BATCH_ROWS || bytes >= BATCH_BYTES)) {
+      flush();
+    }
+  }
+
+  @Override
+  public void truncate() {
+    flush();
+    receiver.truncate();
+  }
+
+  @Override
+  public void flush() {
+    ChangeBatch full = batch;
+    batch = null;
+    bytes = 0;
+    if (full != null) {
+      receiver.accept(full);
+    }
+  }
+
+  @Override
+  public void close() {
+    if (batch != null) {
+      batch.close();
+      batch = null;
+    }
+  }
+}

@@ -1,0 +1,139 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.catalog.internal.Failures;
+import dev.firn.writer.internal.Bytes;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.engine.internal.postgres.values.ColumnDecoder;
+import org.postgresql.copy.CopyOut;
+import java.io.IOException;
+import java.util.List;
+import dev.firn.engine.internal.source.Projection;
+import java.sql.SQLException;
+import java.util.StringJoiner;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.PGStream;
+import org.postgresql.core.QueryExecutorBase;
+
+/**
+ * Runs a binary {@code COPY} and decodes it into batches. The driver would make an array and take a
+ * lock for each row, so the rows are read from its stream directly, and the driver takes over again at
+ * the first message that is not a row.
+ */
+final class CopyReader {
+  private static final int BATCH_ROWS = 16_384;
+  private static final int BATCH_BYTES = 8 << 20;
+
+  /** The signature, the flags and the length of an extension that no version writes. */
+  private static final int HEADER_BYTES = 19;
+
+  private final Session session;
+  private final PgTable table;
+  private final List<Projection.Output> outputs;
+  private final ColumnDecoder[] decoders;
+  private byte[] message = new byte[1 << 12];
+
+  CopyReader(Session session, Projection projection) {
+    this.session = session;
+    this.table = (PgTable) projection.table();
+    this.outputs = projection.outputs();
+    this.decoders =
+        outputs.stream().map(output -> ColumnDecoder.fastest(table.column(output.column().id()).type(), output)).toArray(ColumnDecoder[]::new);
+  }
+
+  /** See {@link SourceSnapshot#read}. Returns the number of rows. */
+  long read(String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
+    ChangeBatch batch = first.get();
+    try {
+      BaseConnection connection = session.connection().unwrap(BaseConnection.class);
+      CopyOut copy = connection.getCopyAPI().copyOut(statement(condition));
+      PGStream stream = stream(connection);
+      long rows = 0;
+      long bytes = 0;
+      int skip = HEADER_BYTES;
+      for (int length = next(stream, copy); length >= 0; length = next(stream, copy)) {
+        // The trailer is a field count of -1.
+        if (message[skip] != -1) {
+          decodeRow(skip + Short.BYTES, batch);
+          rows++;
+        }
+        skip = 0;
+        bytes += length;
+        if (batch.size() == BATCH_ROWS || bytes >= BATCH_BYTES) {
+          batch = receiver.apply(batch);
+          bytes = 0;
+        }
+      }
+      batch = batch.size() == 0 ? batch : receiver.apply(batch);
+      return rows;
+    } catch (SQLException e) {
+      throw session.explain(e);
+    } catch (IOException e) {
+ throw session.explain(new SQLException("the connection broke during a copy: " + Failures.describe(e), "08006"));
+    } finally {
+      batch.close();
+    }
+  }
+
+  
+
+  /** Reads the next row's message, and returns its length or at the end -1. */
+  private int next(PGStream stream, CopyOut copy) throws IOException, SQLException {
+    if (stream.peekChar() != 'd') {
+      byte[] afterNotice = copy.readFromCopy();
+      if (afterNotice == null) {
+        return -1;
+      }
+      message = afterNotice;
+      return message.length;
+    }
+    stream.receiveChar();
+    int length = stream.receiveInteger4() - Integer.BYTES;
+    if (length > message.length) {
+      RowSize.check(table.name(), length);
+      message = new byte[length + length / 8];
+    }
+    stream.receive(message, 0, length);
+    return length;
+  }
+
+  private void decodeRow(int start, ChangeBatch batch) {
+    byte[] bytes = message;
+    int at = start;
+    for (int column = 0; column < decoders.length; column++) {
+      int length = Bytes.intBe(bytes, at);
+      at += Integer.BYTES;
+      if (length >= 0) {
+        decoders[column].decode(bytes, at, at + length, batch, column);
+        at += length;
+      }
+    }
+    batch.endRow(ChangeBatch.Operation.INSERT);
+  }
+
+  private String statement(String condition) {
+    StringJoiner values = new StringJoiner(", ");
+    for (int i = 0; i < decoders.length; i++) {
+      String name = Sql.name(outputs.get(i).column().name());
+      // Under other names, so that ORDER BY means the table's columns.
+      values.add((decoders[i].isBinary() ? name : Sql.printed(name)) + " AS " + GivenRows.INDEX);
+    }
+    return "COPY (SELECT %s FROM %s%s%s) TO STDOUT (FORMAT binary)"
+        .formatted(
+            values,
+            table.relation(),
+            condition.isEmpty() ? "" : " WHERE " + condition,
+            table.key().isEmpty() ? "" : " ORDER BY " + table.keyList());
+  }
+
+  private static PGStream stream(BaseConnection connection) {
+    try {
+      java.lang.reflect.Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
+      field.setAccessible(true);
+      return (PGStream) field.get(connection.getQueryExecutor());
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException("This is not the PostgreSQL driver that Firn was built with", e);
+    }
+  }
+}

@@ -1,0 +1,41 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.StringJoiner;
+/** Values of some columns, sent to the server as a relation that SQL can read like the table. */
+final class GivenRows {
+  /** The relation's extra column, which counts its rows from 0. A table's column cannot be so named. */
+  static final String INDEX = "cmin";
+
+  private final List<PgColumn> columns;
+  private final List<List<@Nullable String>> rows = new ArrayList<>();
+
+  GivenRows(List<PgColumn> columns) {
+    this.columns = columns;
+  }
+
+  /** Adds a row as the text of each column. */
+  void add(List<@Nullable String> texts) {
+    rows.add(texts);
+  }
+
+  int size() {
+    return rows.size();
+  }
+
+  /** An item for a FROM clause, with the columns' own names and types. */
+  String relation(String alias) {
+    StringJoiner values = new StringJoiner(", ").add("(n - 1)::int AS " + INDEX);
+    StringJoiner arrays = new StringJoiner(", ").add("generate_series(1, " + rows.size() + ")");
+    StringJoiner names = new StringJoiner(", ").add("n");
+    for (int i = 0; i < columns.size(); i++) {
+      int column = i;
+      values.add("c" + i + columns.get(i).cast() + " AS " + columns.get(i).quoted());
+      arrays.add("unnest(" + Sql.textArray(rows.stream().<@Nullable String>map(row -> row.get(column)).toList()) + ")");
+      names.add("c" + i);
+    }
+    return "(SELECT %s FROM ROWS FROM (%s) texts(%s)) %s".formatted(values, arrays, names, alias);
+  }
+}

@@ -1,0 +1,185 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.stream.Collectors;
+import java.util.HashMap;
+import dev.firn.engine.internal.source.Json;
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import dev.firn.engine.internal.postgres.values.PgType;
+import java.util.function.Predicate;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.TableName;
+import java.util.UUID;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+/** Describes tables from PostgreSQL's catalog, all as of one moment. */
+final class PgCatalog {
+  private static final String NAMES =
+      """
+      SELECT c.oid, n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
+        AND n.nspname !~ '^(pg_|information_schema$)' ORDER BY 2, 3
+      """;
+
+  /** The index that is the replica identity of the table %s, or else its primary key. */
+  private static final String KEY =
+      """
+      (SELECT json_build_object('chosen', i.indisreplident,
+          'object', coalesce((SELECT min(k.oid) FROM pg_constraint k
+            WHERE k.conrelid = i.indrelid AND k.conindid = i.indexrelid AND k.contype <> 'f'), i.indexrelid),
+          'columns', (SELECT json_agg(a.attname ORDER BY k.place)
+            FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(number, place)
+            JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number WHERE k.place <= i.indnkeyatts))
+        FROM pg_index i WHERE i.indrelid = %1$s.oid AND i.indisvalid AND i.indimmediate
+          AND (i.indisprimary OR i.indisreplident) ORDER BY i.indisreplident DESC LIMIT 1)
+      """;
+
+  private static final String TABLES =
+      """
+      WITH RECURSIVE tree(root, oid, attachment) AS (
+        SELECT oid, oid, '' FROM pg_class WHERE oid = ANY (%1$s)
+        UNION ALL
+        SELECT t.root, i.inhrelid, t.attachment || i.xmin || ' ' FROM tree t
+          JOIN pg_class p ON p.oid = t.oid AND p.relkind = 'p'
+          JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
+      SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
+        'membership', (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+          WHERE r.prrelid = c.oid AND p.pubname = %2$s AND %5$s),
+        'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
+            'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
+            'identity', s.relreplident, 'key', %4$s,
+            'initial', (SELECT json_object_agg(a.attname, a.attmissingval::text) FROM pg_attribute a
+              WHERE a.attrelid = s.oid AND a.atthasmissing AND NOT a.attisdropped)) ORDER BY s.oid)
+          FROM tree t JOIN pg_class s ON s.oid = t.oid JOIN pg_namespace n ON n.oid = s.relnamespace
+          WHERE t.root = c.oid AND s.relkind <> 'p'),
+        'columns', (SELECT json_agg(json_build_object('number', a.attnum, 'name', a.attname, 'type', a.atttypid,
+            'modifier', a.atttypmod, 'declared', format_type(a.atttypid, a.atttypmod), 'not-null', a.attnotnull,
+            'default', a.atthasdef OR a.attidentity <> '', 'version', a.xmin::text,
+            'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
+            'generated', (SELECT json_build_object('expression', pg_get_expr(d.adbin, d.adrelid), 'tree', d.adbin::text)
+              FROM pg_attrdef d WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))
+            ORDER BY a.attnum)
+          FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
+      FROM pg_class c WHERE c.oid = ANY (%1$s)
+      """;
+
+  private static final Pattern INPUT = Pattern.compile(":varattno (\\d+)");
+
+  /** The conditions of a table's partitions, and the description that they were read for. */
+  private record Conditions(String description, Map<Long, String> byPartition) {}
+
+  private final Session session;
+  private final String publication;
+
+  /** Reading a condition locks its partition, so they are read only when something has changed. */
+  private final Map<Long, Conditions> conditions = new HashMap<>();
+
+  PgCatalog(Session session, String publication) {
+    this.session = session;
+    this.publication = publication;
+  }
+
+  List<PgTable> describe(Predicate<TableName> wanted) {
+    return session.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", () -> read(wanted));
+  }
+
+  private List<PgTable> read(Predicate<TableName> wanted) {
+    Map<Long, TableName> names = new LinkedHashMap<>();
+    session.query(NAMES, row -> Map.entry(row.getLong(1), new TableName(row.getString(2), row.getString(3)))).stream()
+        .filter(entry -> wanted.test(entry.getValue()))
+        .forEach(entry -> names.put(entry.getKey(), entry.getValue()));
+    String sql =
+        TABLES.formatted(Sql.oidArray(names.keySet()), Sql.literal(publication), KEY.formatted("c"), KEY.formatted("s"), Publication.UNFILTERED);
+    Map<Long, JsonNode> tables = new HashMap<>();
+    session.query(sql, row -> Map.entry(row.getLong(1), Json.parse(row.getString(2)))).forEach(entry -> tables.put(entry.getKey(), entry.getValue()));
+    TypeCatalog types =
+        new TypeCatalog(
+            session,
+            tables.values().stream().flatMap(table -> table.path("columns").valueStream()).map(column -> column.path("type").asLong()).collect(Collectors.toSet()));
+    return names.entrySet().stream()
+        .map(name -> table(name.getValue(), name.getKey(), requireNonNull(tables.get(name.getKey())), types))
+        .toList();
+  }
+
+  private PgTable table(TableName name, long oid, JsonNode json, TypeCatalog types) {
+    List<PgColumn> columns = Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
+    RowIdentity identity = RowIdentity.of(json, columns);
+    boolean partitioned = json.path("partitioned").asBoolean();
+    Map<Long, String> bounds = partitioned ? conditions(oid, json) : Map.of();
+    Fingerprint print =
+        new Fingerprint(
+            oid,
+            json.path("membership").asLong(),
+            identity.key(),
+            identity.object(),
+            json.path("last-number").asInt(),
+            Json.list(json.path("columns"), column -> trace(column, types)),
+            Json.list(
+                json.path("storage"),
+                part ->
+                    new Fingerprint.Storage(
+                        part.path("oid").asLong(),
+                        part.path("file").asLong(),
+                        part.path("attachment").asText(),
+                        bounds.getOrDefault(part.path("oid").asLong(), "true"))));
+    return new PgTable(name, oid, partitioned, columns, identity.key(), identity.problem(), print);
+  }
+
+  private static PgColumn column(JsonNode json, JsonNode storage, TypeCatalog types) {
+    String name = json.path("name").asText();
+    String declared = json.path("declared").asText();
+    PgType type = types.resolve(json.path("type").asLong(), json.path("modifier").asInt());
+    String initial =
+        storage.valueStream().map(part -> part.path("initial").path(name)).filter(JsonNode::isTextual).findFirst().map(array -> onlyElement(array.asText())).orElse(null);
+    JsonNode generated = json.path("generated");
+    return new PgColumn(
+        new SourceColumn(
+            json.path("number").asInt(), name, declared, type.icebergType(), !json.path("not-null").asBoolean(),
+            json.path("default").asBoolean() || initial != null),
+        type,
+        "::" + declared + (json.path("collation").isTextual() ? " COLLATE " + json.path("collation").asText() : ""),
+        initial,
+        generated.isNull()
+            ? null
+            : new PgColumn.Generated(
+                generated.path("expression").asText(),
+                INPUT.matcher(generated.path("tree").asText()).results().map(input -> Integer.valueOf(input.group(1))).distinct().toList()));
+  }
+
+  private static Fingerprint.Column trace(JsonNode json, TypeCatalog types) {
+    long type = json.path("type").asLong();
+    String meaning = types.definition(type) + json.path("generated").path("expression").asText();
+    return new Fingerprint.Column(
+        json.path("number").asInt(),
+        json.path("name").asText(),
+        type,
+        json.path("version").asText(),
+        !json.path("generated").isNull(),
+        meaning.isEmpty() ? "" : UUID.nameUUIDFromBytes(meaning.getBytes(UTF_8)).toString());
+  }
+
+  /** The catalog keeps a column's initial value as an array of one element. */
+  private static String onlyElement(String array) {
+    String element = array.substring(1, array.length() - 1);
+    return element.startsWith("\"") ? element.substring(1, element.length() - 1).replaceAll("(?s)\\\\(.)", "$1") : element;
+  }
+
+  private Map<Long, String> conditions(long oid, JsonNode table) {
+    Conditions known = conditions.get(oid);
+    if (known == null || !known.description.equals(table.toString())) {
+      List<Long> partitions = Json.list(table.path("storage"), part -> part.path("oid").asLong());
+      Map<Long, String> read = new HashMap<>();
+      session
+          .query(
+              "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p".formatted(Sql.oidArray(partitions)),
+              row -> Map.entry(row.getLong(1), row.getString(2)))
+          .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
+      known = new Conditions(table.toString(), read);
+      conditions.put(oid, known);
+    }
+    return known.byPartition;
+  }
+}

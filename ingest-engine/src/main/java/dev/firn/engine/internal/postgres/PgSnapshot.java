@@ -1,0 +1,149 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.BitSet;
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.ChangeBatch;
+import java.util.Deque;
+import dev.firn.engine.internal.source.Drift;
+import org.apache.arrow.vector.FieldVector;
+import dev.firn.catalog.FirnException;
+import java.util.function.Function;
+import java.util.HashSet;
+import java.util.function.IntPredicate;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import dev.firn.engine.internal.source.Projection;
+import java.util.Set;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import java.util.function.Supplier;
+import dev.firn.engine.internal.postgres.values.TextValues;
+import org.apache.iceberg.types.Type;
+import java.util.function.UnaryOperator;
+/**
+ * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions before
+ * the slot's start, and any number of connections can join it while the creating one stays silent.
+ */
+final class PgSnapshot implements SourceSnapshot {
+  private final PostgresSettings settings;
+  private final Session exporter;
+  private final String position;
+  private final String snapshotName;
+  private final Deque<Session> idle = new ArrayDeque<>();
+  private final Set<Session> busy = new HashSet<>();
+  private boolean closed;
+
+  private PgSnapshot(PostgresSettings settings, Session exporter, String position, String snapshotName) {
+    this.settings = settings;
+    this.exporter = exporter;
+    this.position = position;
+    this.snapshotName = snapshotName;
+  }
+
+  /** Creates a slot, which waits for the transactions that are writing to end. */
+  static PgSnapshot export(PostgresSettings settings, String slot) {
+    Session exporter = Session.openForReplication(settings);
+    try {
+      return exporter
+          .query(
+              "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT",
+              row -> new PgSnapshot(settings, exporter, row.getString("consistent_point"), row.getString("snapshot_name")))
+          .get(0);
+    } catch (RuntimeException e) {
+      exporter.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public String position() {
+    return position;
+  }
+
+  @Override
+  public List<String> split(SourceTable table, int ranges) {
+    return ranges == 1 ? List.of(WHOLE_TABLE) : join(session -> Ranges.split(session, (PgTable) table, ranges));
+  }
+
+  @Override
+  public long estimateRows(SourceTable table) {
+    return join(session -> Ranges.estimateRows(session, (PgTable) table));
+  }
+
+  @Override
+  public void read(Projection projection, String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
+    join(session -> new CopyReader(session, projection).read(condition, first, receiver));
+  }
+
+  @Override
+  public IntPredicate test(Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+    PgTable table = (PgTable) projection.table();
+    FieldVector rescued = vectors.get(vectors.size() - 1);
+    GivenRows rows = new GivenRows(filter.columnIds().stream().map(table::column).toList());
+    for (int row = 0; row < rescued.getValueCount(); row++) {
+      List<@Nullable String> texts = new ArrayList<>();
+      for (int column = 0; column < filter.columnIds().size(); column++) {
+        Type type = projection.outputs().get(projection.indexOf(filter.columnIds().get(column))).type();
+        Object value = Cells.value(vectors.get(column), row);
+        Object exact = Cells.value(rescued, row) instanceof Map<?, ?> map ? map.get(vectors.get(column).getName()) : null;
+        texts.add(exact != null ? exact.toString() : value == null ? null : TextValues.print(type, value));
+      }
+      rows.add(texts);
+    }
+    BitSet matching = new BitSet();
+    String sql = "SELECT %s FROM %s WHERE %s".formatted(GivenRows.INDEX, rows.relation("given"), filter.condition());
+    join(session -> session.query(sql, row -> row.getInt(1))).forEach(matching::set);
+    return matching::get;
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    busy.forEach(Session::close);
+    idle.forEach(Session::quit);
+    idle.clear();
+    exporter.quit();
+  }
+
+  /** Each use is a transaction of its own, so no lock on a table outlasts one range. */
+  private <T> T join(Function<Session, T> work) {
+    Session session = take();
+    boolean reusable = false;
+    try {
+      session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + Sql.literal(snapshotName));
+      T result = work.apply(session);
+      session.execute("COMMIT");
+      reusable = true;
+      return result;
+    } finally {
+      synchronized (this) {
+        busy.remove(session);
+        if (reusable && !closed) {
+          idle.push(session);
+        } else {
+          session.close();
+        }
+      }
+    }
+  }
+
+  private Session take() {
+    Session session;
+    synchronized (this) {
+      session = idle.poll();
+    }
+    session = session == null ? Session.open(settings) : session;
+    synchronized (this) {
+      if (closed) {
+        session.quit();
+        throw new FirnException.OutsideFailure("The copy was stopped.");
+      }
+      busy.add(session);
+    }
+    return session;
+  }
+}

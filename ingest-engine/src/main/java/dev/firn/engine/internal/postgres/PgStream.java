@@ -1,0 +1,112 @@
+package dev.firn.engine.internal.postgres;
+
+import java.nio.ByteBuffer;
+import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
+import java.time.Duration;
+import java.util.concurrent.ExecutionException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.catalog.FirnException;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.sql.SQLException;
+/** The slot's messages as a change stream: Debezium fetches them, and {@link PgOutput} reads them. */
+final class PgStream implements ChangeStream {
+  private static final Duration ACKNOWLEDGE_PATIENCE = Duration.ofSeconds(1);
+
+  private final DebeziumReader reader;
+  private final PgOutput output;
+  private final Slot slot;
+  private final PostgresSettings settings;
+  private ByteBuffer chunk = ByteBuffer.allocate(0);
+  private long limit = Long.MAX_VALUE;
+  private long acknowledged;
+
+  PgStream(DebeziumReader reader, PgOutput output, Slot slot, PostgresSettings settings) {
+    this.reader = reader;
+    this.output = output;
+    this.slot = slot;
+    this.settings = settings;
+  }
+
+  @Override
+  public void stopAt(@Nullable String position) {
+    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position);
+  }
+
+  @Override
+  public Place advance(Duration wait) {
+    if (output.position() >= limit) {
+      return Place.AT_LIMIT;
+    }
+    if (!chunk.hasRemaining()) {
+      chunk = nextChunk(wait);
+    }
+    ByteBuffer message = chunk.duplicate();
+    while (chunk.hasRemaining()) {
+      int start = chunk.position() + Integer.BYTES;
+      int end = start + chunk.getInt(chunk.position());
+      message.limit(end).position(start);
+      if (PgOutput.beginsAfter(message, limit)) {
+        output.skipTo(limit);
+        return Place.AT_LIMIT;
+      }
+      chunk.position(end);
+      output.read(message);
+      if (!output.insideTransaction()) {
+        break;
+      }
+    }
+    return output.insideTransaction() ? Place.INSIDE_TRANSACTION : Place.BETWEEN_TRANSACTIONS;
+  }
+
+  @Override
+  public String position() {
+    return Lsn.print(output.position());
+  }
+
+  @Override
+  public long changes() {
+    return output.changes();
+  }
+
+  @Override
+  public void flush() {
+    output.flush();
+  }
+
+  @Override
+  public void acknowledge(String position) {
+    acknowledged = Lsn.parse(position);
+    reader.acknowledge(acknowledged);
+  }
+
+  /** Acknowledging through the open stream is much cheaper than having the server read the log again. */
+  @Override
+  public void close() {
+    try (output; reader) {
+      reader.discardFromNowOn();
+      Slot.await(() -> !reader.isRunning() || slot.hasConfirmed(acknowledged), ACKNOWLEDGE_PATIENCE);
+    }
+    if (acknowledged != 0) {
+      slot.advance(acknowledged);
+    }
+  }
+
+  private ByteBuffer nextChunk(Duration wait) {
+    try {
+      return reader.next(wait).orElse(chunk);
+    } catch (ExecutionException e) {
+      for (Throwable cause = e; cause != null; cause = cause.getCause()) {
+        if (cause instanceof SQLException failure) {
+          throw PgErrors.running(settings, failure);
+        }
+        if (cause instanceof Error error) {
+          throw error;
+        }
+      }
+      throw new FirnException.OutsideFailure(
+          "Reading the log of %s failed: %s. Nothing is lost; try again.".formatted(settings, Failures.describe(e)), e);
+    }
+  }
+}

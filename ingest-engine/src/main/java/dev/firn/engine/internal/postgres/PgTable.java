@@ -1,0 +1,74 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.writer.ChangeBatch;
+import dev.firn.engine.internal.postgres.values.ColumnDecoder;
+import dev.firn.engine.internal.source.Drift;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Optional;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+/**
+ * A table as PostgreSQL's catalog has it.
+ */
+record PgTable(
+    TableName name,
+    long oid,
+    boolean partitioned,
+    List<PgColumn> pgColumns,
+    List<Integer> key,
+    Optional<String> whyNotFollowed,
+    Fingerprint print)
+    implements SourceTable {
+
+  @Override
+  public String identity() {
+    return Long.toString(oid);
+  }
+
+  @Override
+  public List<SourceColumn> columns() {
+    return pgColumns.stream().map(PgColumn::column).toList();
+  }
+
+  @Override
+  public String fingerprint() {
+    return print.toJson();
+  }
+
+  @Override
+  public Drift driftSince(String fingerprint) {
+    return Drifts.between(Fingerprint.fromJson(fingerprint), this);
+  }
+
+  @Override
+  public void writeInitialValue(Projection.Output output, ChangeBatch batch, int column) {
+    PgColumn source = column(output.column().id());
+    if (source.initialText() != null) {
+      byte[] text = source.initialText().getBytes(UTF_8);
+      ColumnDecoder.ofText(source.type(), output).decode(text, 0, text.length, batch, column);
+    }
+  }
+
+  /** The place of a column among {@link #pgColumns}, or -1. */
+  int indexOf(int number) {
+    return IntStream.range(0, pgColumns.size()).filter(i -> pgColumns.get(i).number() == number).findAny().orElse(-1);
+  }
+
+  PgColumn column(int number) {
+    return pgColumns.get(indexOf(number));
+  }
+
+  /** The table for a FROM clause. Children by inheritance are tables of their own. */
+  String relation() {
+    return (partitioned ? "" : "ONLY ") + Sql.name(name);
+  }
+
+  String keyList() {
+    return key.stream().map(number -> column(number).quoted()).collect(joining(", "));
+  }
+}

@@ -1,0 +1,163 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
+import java.time.Duration;
+import java.nio.file.Files;
+import dev.firn.catalog.FirnException;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+import java.nio.file.Path;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.util.function.Predicate;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.TableName;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.UUID;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** PostgreSQL 14 or later, through a publication and a slot that are both named after the pipeline. */
+public final class PostgresSource implements Source {
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
+
+  private final PostgresSettings settings;
+  private final String pipeline;
+  private final String name;
+  private final Session session;
+  private final PgCatalog catalog;
+  private final Publication publication;
+  private final Slot slot;
+
+  private PostgresSource(PostgresSettings settings, String pipeline, Session session) {
+    this.settings = settings;
+    this.pipeline = pipeline;
+    this.name = "firn_" + pipeline;
+    this.session = session;
+    this.catalog = new PgCatalog(session, name);
+    this.publication = new Publication(session, name);
+    this.slot = new Slot(session, name);
+  }
+
+  public static Source connect(PostgresSettings settings, String pipeline) {
+    return new PostgresSource(settings, pipeline, Session.open(settings));
+  }
+
+  /** An advisory lock needs no table, and ends with its connection however the holder ends. */
+  @Override
+  public void lock() {
+    long key = UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).getMostSignificantBits() >>> 1;
+    String self = "firn pid " + ProcessHandle.current().pid() + " on " + hostName();
+    // Keep-alives free the lock within a minute of its holder's machine vanishing.
+    session.execute(
+        "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+            .formatted(Sql.literal(self)));
+    if (!Slot.await(() -> session.value("SELECT pg_try_advisory_lock(" + key + ")").equals("t"), LOCK_PATIENCE)) {
+      List<String> holders =
+          session.query(
+              """
+              SELECT format('%%s, which is PostgreSQL backend %%s', a.application_name, l.pid)
+              FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE l.locktype = 'advisory' AND l.granted
+                AND a.datname = current_database() AND l.classid = %d AND l.objid = %d
+              """.formatted(key >>> 32, key & 0xffffffffL),
+              row -> row.getString(1));
+      throw new FirnException.OutsideFailure(
+          "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
+              .formatted(pipeline, holders.isEmpty() ? "another command" : holders.get(0)));
+    }
+  }
+
+  @Override
+  public List<SourceTable> describe(Predicate<TableName> wanted) {
+    return List.copyOf(catalog.describe(wanted));
+  }
+
+  @Override
+  public boolean follow(List<SourceTable> tables) {
+    return publication.publish(tables.stream().map(PgTable.class::cast).toList());
+  }
+
+  @Override
+  public long bytes(SourceTable table) {
+    List<Long> parts = ((PgTable) table).print().storage().stream().map(Fingerprint.Storage::oid).toList();
+    return Long.parseLong(session.value("SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p".formatted(Sql.oidArray(parts))));
+  }
+
+  @Override
+  public Optional<LogState> log() {
+    String level = session.value("SHOW wal_level");
+    if (!level.equals("logical")) {
+      throw new FirnException.BadSettings(
+          "PostgreSQL at %s has wal_level = %s, and Firn needs logical. Run ALTER SYSTEM SET wal_level = logical and restart the server; on a managed service, turn on logical replication in its parameters."
+              .formatted(settings, level));
+    }
+    return slot.state();
+  }
+
+  @Override
+  public SourceSnapshot restartLog() {
+    slot.drop();
+    return PgSnapshot.export(settings, Sql.name(name));
+  }
+
+  @Override
+  public void detach() {
+    slot.drop();
+    publication.drop();
+  }
+
+  @Override
+  public SourceSnapshot snapshot() {
+    return PgSnapshot.export(settings, temporarySlot() + " TEMPORARY");
+  }
+
+  /** A stream learns that it has reached a position from the next transaction, so this makes one. */
+  @Override
+  public String mark() {
+    return session.transaction(
+        "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
+        () -> session.value("SELECT pg_logical_emit_message(true, 'firn', %s)".formatted(Sql.literal(pipeline))));
+  }
+
+  @Override
+  public ChangeStream stream(String from, List<Subscription> tables) {
+    slot.awaitFree();
+    // An answer is due well within the server's timeout, even while the lake holds the stream back.
+    long timeout = Long.parseLong(session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
+    Duration keepAlive = Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
+    DebeziumReader reader =
+        DebeziumReader.start(
+            new DebeziumReader.Target(settings, Session.driverProperties(settings), Session.SETTINGS, name, keepAlive), Lsn.parse(from));
+    return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
+  }
+
+  @Override
+  public void acknowledge(String position) {
+    slot.advance(Lsn.parse(position));
+  }
+
+  @Override
+  public int compare(String left, String right) {
+    return Long.compare(Lsn.parse(left), Lsn.parse(right));
+  }
+
+  @Override
+  public void close() {
+    session.quit();
+  }
+
+  private String temporarySlot() {
+    return name + "_" + Integer.toHexString(ThreadLocalRandom.current().nextInt());
+  }
+
+  /** Without asking DNS, which can take seconds. */
+  private static String hostName() {
+    try {
+      return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+    } catch (IOException e) {
+      return System.getenv().getOrDefault("HOSTNAME", "an unknown host");
+    }
+  }
+}

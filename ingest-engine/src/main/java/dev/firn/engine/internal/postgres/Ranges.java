@@ -1,0 +1,69 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.LongStream;
+import java.util.StringJoiner;
+import static java.util.stream.Collectors.joining;
+/** Splits a table into ranges of about equal size, from a sample and without reading it whole. */
+final class Ranges {
+  private static final int SAMPLED_PAGES_PER_RANGE = 60;
+  private static final int SAMPLED_PAGES_FOR_COUNT = 300;
+
+  private Ranges() {}
+
+  /** By key, so that files come out in key order and a later snapshot can go on; else by page. */
+  static List<String> split(Session session, PgTable table, int ranges) {
+    if (table.key().isEmpty()) {
+      long pages = pages(session, table, "max");
+      return between("ctid", LongStream.range(1, ranges).map(i -> pages * i / ranges).distinct().mapToObj(page -> "'(" + page + ",0)'").toList());
+    }
+    String key = table.keyList();
+    String literals = table.key().stream().map(number -> "format('%L', " + table.column(number).quoted() + ")").collect(joining(", "));
+    List<String> starts =
+        session.query(
+            """
+            SELECT DISTINCT ON (%1$s) '(' || concat_ws(', ', %2$s) || ')'
+            FROM (SELECT %3$s, ntile(%4$d) OVER (ORDER BY %3$s) AS %1$s FROM %5$s) tiles
+            WHERE %1$s > 1 ORDER BY %1$s, %3$s
+            """.formatted(GivenRows.INDEX, literals, key, ranges, sample(table, percent(session, table, SAMPLED_PAGES_PER_RANGE * ranges))),
+            row -> row.getString(1));
+    return between("(" + key + ")", starts);
+  }
+
+  static long estimateRows(Session session, PgTable table) {
+    double percent = percent(session, table, SAMPLED_PAGES_FOR_COUNT);
+    return Math.round(Long.parseLong(session.value("SELECT count(*) FROM " + sample(table, percent))) * 100 / percent);
+  }
+
+  private static List<String> between(String expression, List<String> starts) {
+    List<String> conditions = new ArrayList<>();
+    for (int i = 0; i <= starts.size(); i++) {
+      StringJoiner condition = new StringJoiner(" AND ");
+      if (i > 0) {
+        condition.add(expression + " >= " + starts.get(i - 1));
+      }
+      if (i < starts.size()) {
+        condition.add(expression + " < " + starts.get(i));
+      }
+      conditions.add(condition.toString());
+    }
+    return conditions;
+  }
+
+  private static String sample(PgTable table, double percent) {
+    return table.relation() + " TABLESAMPLE SYSTEM (" + percent + ")";
+  }
+
+  private static double percent(Session session, PgTable table, int wantedPages) {
+    return Math.min(100, 100.0 * wantedPages / Math.max(1, pages(session, table, "sum")));
+  }
+
+  private static long pages(Session session, PgTable table, String aggregate) {
+    List<Long> parts = table.print().storage().stream().map(Fingerprint.Storage::oid).toList();
+    return Long.parseLong(
+        session.value(
+            "SELECT coalesce(%s(pg_relation_size(p)), 0)::bigint / current_setting('block_size')::int FROM unnest(%s) p"
+                .formatted(aggregate, Sql.oidArray(parts))));
+  }
+}

@@ -1,0 +1,163 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.ArrayList;
+import java.sql.Connection;
+import dev.firn.catalog.FirnException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.util.Properties;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.function.Supplier;
+import java.net.URLEncoder;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+/** A connection to the source, set up so that values print the same way everywhere. */
+final class Session implements AutoCloseable {
+  /** Also for the replication connection, whose settings decide how the log prints values. */
+  static final String SETTINGS =
+      """
+      SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
+      SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
+      SET statement_timeout = 0; SET lock_timeout = 0; SET row_security = off; SET jit = off;
+      SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;
+      SET quote_all_identifiers = off; SET default_transaction_isolation = 'read committed';
+      SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name = 'transaction_timeout'
+      """;
+
+  private static final int OLDEST_VERSION = 14;
+
+  /** Reads one row of a result. */
+  @FunctionalInterface
+  interface RowReader<T> {
+    T read(ResultSet row) throws SQLException;
+  }
+
+  private final PostgresSettings settings;
+  private final Connection connection;
+
+  private Session(PostgresSettings settings, Connection connection) {
+    this.settings = settings;
+    this.connection = connection;
+  }
+
+  static Session open(PostgresSettings settings) {
+    return open(settings, Map.of());
+  }
+
+  /** A connection that also takes the replication protocol's commands. */
+  static Session openForReplication(PostgresSettings settings) {
+    return open(settings, Map.of("replication", "database", "preferQueryMode", "simple"));
+  }
+
+  /** The driver's properties, with Firn's defaults where the URL has none. */
+  static Map<String, String> driverProperties(PostgresSettings settings) {
+    Map<String, String> properties = new HashMap<>(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
+    properties.putAll(settings.driver());
+    return properties;
+  }
+
+  private static Session open(PostgresSettings settings, Map<String, String> more) {
+    Properties properties = new Properties();
+    properties.setProperty("ApplicationName", "firn");
+    properties.setProperty("assumeMinServerVersion", "9.4");
+    properties.putAll(driverProperties(settings));
+    properties.putAll(more);
+    String url = "jdbc:postgresql://%s:%d/%s".formatted(settings.host(), settings.port(), URLEncoder.encode(settings.database(), UTF_8));
+    Session session = null;
+    try {
+      session = new Session(settings, requireNonNull(new org.postgresql.Driver().connect(url, properties)));
+      int version = session.connection.getMetaData().getDatabaseMajorVersion();
+      if (version < OLDEST_VERSION) {
+        throw new FirnException.BadSettings(
+            "%s runs PostgreSQL %d. Firn needs %d or later.".formatted(settings, version, OLDEST_VERSION));
+      }
+      session.execute(SETTINGS);
+      return session;
+    } catch (SQLException | FirnException e) {
+      if (session != null) {
+        session.close();
+      }
+      throw e instanceof SQLException refusal ? PgErrors.connecting(settings, refusal) : (FirnException) e;
+    }
+  }
+
+  Connection connection() {
+    return connection;
+  }
+
+  void execute(String sql) {
+    try (Statement statement = statement()) {
+      statement.execute(sql);
+    } catch (SQLException e) {
+      throw explain(e);
+    }
+  }
+
+  <T> List<T> query(String sql, RowReader<T> reader) {
+    try (Statement statement = statement();
+        ResultSet rows = statement.executeQuery(sql)) {
+      List<T> results = new ArrayList<>();
+      while (rows.next()) {
+        results.add(reader.read(rows));
+      }
+      return results;
+    } catch (SQLException e) {
+      throw explain(e);
+    }
+  }
+
+  /** The first column of a query that has exactly one row. */
+  String value(String sql) {
+    return query(sql, row -> row.getString(1)).get(0);
+  }
+
+  /** Runs statements in a transaction that begins as given, and is rolled back if they fail. */
+  <T> T transaction(String begin, Supplier<T> work) {
+    try {
+      execute(begin);
+      T result = work.get();
+      execute("COMMIT");
+      return result;
+    } catch (RuntimeException e) {
+      try {
+        execute("ROLLBACK");
+      } catch (FirnException broken) {
+        e.addSuppressed(broken);
+      }
+      throw e;
+    }
+  }
+
+  FirnException explain(SQLException failure) {
+    return PgErrors.running(settings, failure);
+  }
+
+  /** Safe from another thread, where it ends the statement under way. */
+  @Override
+  public void close() {
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException e) {
+      throw explain(e);
+    }
+  }
+
+  /** Says goodbye first, which keeps the server's log quiet. Only for an idle session. */
+  void quit() {
+    try {
+      connection.close();
+    } catch (SQLException e) {
+      close();
+    }
+  }
+
+  private Statement statement() throws SQLException {
+    Statement statement = connection.createStatement();
+    statement.setEscapeProcessing(false);
+    return statement;
+  }
+}

@@ -1,0 +1,37 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.Collection;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.source.TableName;
+import static java.util.stream.Collectors.joining;
+/** Builds SQL in which users' names and values stay text. */
+final class Sql {
+  private Sql() {}
+
+  static String name(String identifier) {
+    return '"' + identifier.replace("\"", "\"\"") + '"';
+  }
+
+  static String name(TableName table) {
+    return name(table.schema()) + "." + name(table.table());
+  }
+
+  /** Right whatever {@code standard_conforming_strings} is. */
+  static String literal(@Nullable String text) {
+    return text == null ? "NULL" : "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'";
+  }
+
+  static String textArray(List<? extends @Nullable String> texts) {
+    return texts.stream().map(Sql::literal).collect(joining(",", "ARRAY[", "]::text[]"));
+  }
+
+  static String oidArray(Collection<Long> oids) {
+    return oids.stream().map(String::valueOf).collect(joining(",", "'{", "}'::oid[]"));
+  }
+
+  /** A value as its type prints it, and as the log carries it. A cast to text differs for some types. */
+  static String printed(String expression) {
+    return "CASE WHEN pg_catalog.num_nulls(%1$s) = 0 THEN pg_catalog.format('%%s', %1$s) END".formatted(expression);
+  }
+}

@@ -1,0 +1,180 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.Arrays;
+import java.nio.ByteBuffer;
+import dev.firn.writer.ChangeBatch;
+import java.util.HashSet;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.Projection;
+import java.util.Set;
+import java.util.stream.Stream;
+import dev.firn.engine.internal.source.Subscription;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** Reads one table's messages of pgoutput, whatever shape the table had when they were written. */
+final class TableDecoder implements AutoCloseable {
+  private static final long REAL_ARRAY = 1021;
+
+  /**
+   * A column as a relation message lists it.
+   *
+   * @param identifies whether it is part of the replica identity
+   */
+  record LoggedColumn(String name, long type, boolean identifies) {}
+
+  private final PgTable table;
+  private final Fingerprint old;
+  private final long from;
+  private final long readBackUntil;
+  private final int[] keyColumns;
+  private final BatchSink batches;
+  private final RowSink changes;
+  private final RowSink readBack;
+  private final Tuple before;
+  private final Tuple after;
+
+  private List<LoggedColumn> logged = List.of();
+  private boolean fullIdentity;
+
+  /** For each logged column, its place in a tuple or -1. Null until a row needs it. */
+  private int @Nullable [] places;
+
+  TableDecoder(Subscription subscription, Session session) {
+    Projection projection = subscription.projection();
+    table = (PgTable) projection.table();
+    old = Fingerprint.fromJson(subscription.fingerprint());
+    from = Lsn.parse(subscription.from());
+    keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+    batches = new BatchSink(projection, subscription.receiver());
+    List<PgColumn> generated =
+        table.pgColumns().stream().filter(column -> column.generated() != null && projection.indexOf(column.number()) >= 0).toList();
+    changes = generated.isEmpty() ? batches : new GeneratedColumns(session, table, generated, batches);
+    readBack = subscription.readBack().<RowSink>map(snapshot -> new ReadBack(subscription, snapshot, batches)).orElse(changes);
+    readBackUntil = subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
+    before = new Tuple(table.pgColumns().size());
+    after = new Tuple(table.pgColumns().size());
+  }
+
+  PgTable table() {
+    return table;
+  }
+
+  /** Whether the table lacks the transaction that commits there. */
+  boolean wants(long commitLsn) {
+    return commitLsn >= from;
+  }
+
+  void relation(List<LoggedColumn> columns, boolean full) {
+    if (!columns.equals(logged) || full != fullIdentity) {
+      logged = columns;
+      fullIdentity = full;
+      places = null;
+    }
+  }
+
+  /** Checks a partition that the log names before a row of this table. */
+  void partition(long oid) {
+    if (table.partitioned() && Stream.concat(old.storage().stream(), table.print().storage().stream()).noneMatch(part -> part.oid() == oid)) {
+      throw new OutOfStep(table.name(), "the log has rows of a partition that has come and gone");
+    }
+  }
+
+  /** Reads an insert, update or delete from after its relation's id. */
+  void row(byte kind, ByteBuffer message, long commitLsn) {
+    RowSize.check(table.name(), message.remaining());
+    int[] aligned = places == null ? align() : places;
+    RowSink sink = sink(commitLsn);
+    boolean hasOld = message.get() != 'N';
+    if (hasOld) {
+      read(message, aligned, before);
+    }
+    if (kind == 'D') {
+      sink.row(ChangeBatch.Operation.DELETE, before);
+      return;
+    }
+    if (hasOld) {
+      message.get();
+    }
+    read(message, aligned, after);
+    if (hasOld) {
+      after.fillFrom(before);
+      if (keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
+        sink.row(ChangeBatch.Operation.BEFORE, before);
+      }
+    } else if (kind == 'U' && keyColumns.length == 0) {
+      throw new OutOfStep(table.name(), "an update in the log does not have the old row");
+    }
+    sink.row(kind == 'I' ? ChangeBatch.Operation.INSERT : ChangeBatch.Operation.UPDATE, after);
+  }
+
+  void truncate(long commitLsn) {
+    sink(commitLsn).truncate();
+  }
+
+  void flush() {
+    readBack.flush();
+    changes.flush();
+  }
+
+  @Override
+  public void close() {
+    batches.close();
+  }
+
+  private RowSink sink(long commitLsn) {
+    return commitLsn < readBackUntil ? readBack : changes;
+  }
+
+  private int[] align() {
+    flush();
+    int[] numbers =
+        Alignment.of(old, table.print(), logged.stream().map(LoggedColumn::name).toList())
+            .orElseThrow(() -> new OutOfStep(table.name(), "the log has rows with columns that it is not known to have had"));
+    int[] aligned = Arrays.stream(numbers).map(table::indexOf).toArray();
+    Set<Integer> identity = new HashSet<>();
+    Set<Integer> reals = new HashSet<>();
+    for (int i = 0; i < numbers.length; i++) {
+      LoggedColumn column = logged.get(i);
+      if (column.identifies) {
+        identity.add(numbers[i]);
+      }
+      if (PgType.Kind.of(column.type) == PgType.Kind.FLOAT4 || column.type == REAL_ARRAY) {
+        reals.add(aligned[i]);
+      }
+    }
+    if (!fullIdentity && !identity.isEmpty() && !identity.equals(Set.copyOf(table.key()))) {
+      throw new OutOfStep(table.name(), "it had another key for a while");
+    }
+    batches.expect(reals);
+    // Columns that the log's rows do not have yet keep this value from row to row.
+    for (int column = 0; column < table.pgColumns().size(); column++) {
+      String initial = table.pgColumns().get(column).initialText();
+      before.set(column, initial == null ? null : initial.getBytes(UTF_8));
+      after.set(column, initial == null ? null : initial.getBytes(UTF_8));
+    }
+    places = aligned;
+    return aligned;
+  }
+
+  private void read(ByteBuffer message, int[] aligned, Tuple tuple) {
+    if (message.getShort() != aligned.length) {
+      throw new OutOfStep(table.name(), "a row in the log does not match the columns that the log gave");
+    }
+    for (int place : aligned) {
+      byte form = message.get();
+      if (form == 't') {
+        int length = message.getInt();
+        if (place >= 0) {
+          tuple.set(place, message.array(), message.arrayOffset() + message.position(), length);
+        }
+        message.position(message.position() + length);
+      } else if (place >= 0 && form == 'u') {
+        tuple.setUnchanged(place);
+      } else if (place >= 0) {
+        tuple.setNull(place);
+      }
+    }
+  }
+}

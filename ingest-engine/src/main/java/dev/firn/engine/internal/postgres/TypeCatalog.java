@@ -1,0 +1,76 @@
+package dev.firn.engine.internal.postgres;
+
+import java.util.stream.Collectors;
+import java.util.HashMap;
+import dev.firn.engine.internal.source.Json;
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.List;
+import java.util.Map;
+import dev.firn.engine.internal.postgres.values.PgType;
+import java.util.Set;
+import java.util.stream.Stream;
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+/** The types that some columns use, and all that those are made of. */
+final class TypeCatalog {
+  private static final String QUERY =
+      """
+      SELECT t.oid, t.typbasetype, t.typtypmod, t.typdelim,
+        CASE WHEN t.typinput = 'array_in'::regproc THEN t.typelem ELSE 0 END,
+        concat_ws(' ',
+          (SELECT string_agg(e.oid || ':' || e.xmin, ',' ORDER BY e.oid) FROM pg_enum e WHERE e.enumtypid = t.oid),
+          (SELECT string_agg(a.attnum || ':' || a.atttypid, ',' ORDER BY a.attnum) FROM pg_attribute a
+            WHERE a.attrelid = t.typrelid AND a.attnum > 0)),
+        array_to_json(ARRAY(
+          SELECT a.atttypid FROM pg_attribute a WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped
+          UNION SELECT r.rngsubtype FROM pg_range r WHERE t.oid IN (r.rngtypid, r.rngmultitypid) ORDER BY 1))
+      FROM pg_type t WHERE t.oid = ANY (%s)
+      """;
+
+  /** A row of pg_type. The base type of a domain and the element of an array are otherwise 0. */
+  private record Entry(long oid, long base, int modifier, char delimiter, long element, String definition, List<Long> parts) {
+    Stream<Long> madeOf() {
+      return Stream.concat(Stream.of(base, element), parts.stream()).filter(part -> part != 0);
+    }
+  }
+
+  private final Map<Long, Entry> entries = new HashMap<>();
+
+  TypeCatalog(Session session, Set<Long> used) {
+    Set<Long> missing = used;
+    while (!missing.isEmpty()) {
+      List<Entry> found =
+          session.query(
+              QUERY.formatted(Sql.oidArray(missing)),
+              row ->
+                  new Entry(
+                      row.getLong(1), row.getLong(2), row.getInt(3), row.getString(4).charAt(0), row.getLong(5), row.getString(6),
+                      Json.list(Json.parse(row.getString(7)), JsonNode::asLong)));
+      found.forEach(entry -> entries.put(entry.oid, entry));
+      missing = found.stream().flatMap(Entry::madeOf).filter(oid -> !entries.containsKey(oid)).collect(Collectors.toSet());
+    }
+  }
+
+  PgType resolve(long oid, int modifier) {
+    Entry entry = entry(oid);
+    if (entry.base != 0) {
+      return resolve(entry.base, entry.modifier >= 0 ? entry.modifier : modifier);
+    }
+    if (entry.element == 0) {
+      return new PgType(PgType.Kind.of(oid), modifier, (char) 0);
+    }
+    PgType element = resolve(entry.element, modifier);
+    // An array of a domain over an array is a list of the inner arrays' texts.
+    return new PgType(element.isArray() ? PgType.Kind.OTHER : element.kind(), element.modifier(), entry(entry.element).delimiter);
+  }
+
+  /** The enum labels and composite attributes that a type's text depends on; mostly nothing. */
+  String definition(long oid) {
+    Entry entry = entry(oid);
+    return entry.definition + entry.madeOf().map(this::definition).collect(joining());
+  }
+
+  private Entry entry(long oid) {
+    return requireNonNull(entries.get(oid));
+  }
+}

@@ -1,0 +1,84 @@
+package dev.firn.engine.internal.postgres.debezium;
+
+import java.util.Arrays;
+import java.nio.ByteBuffer;
+import java.util.function.Function;
+import java.time.Instant;
+import java.sql.SQLException;
+import io.debezium.connector.postgresql.TypeRegistry;
+import io.debezium.connector.postgresql.connection.LogicalDecodingMessage;
+import io.debezium.connector.postgresql.connection.Lsn;
+import io.debezium.connector.postgresql.connection.MessageDecoder;
+import io.debezium.connector.postgresql.connection.ReplicationMessage;
+import io.debezium.connector.postgresql.connection.ReplicationStream;
+import io.debezium.connector.postgresql.connection.WalPositionLocator;
+import org.postgresql.replication.fluent.logical.ChainedLogicalStreamBuilder;
+
+/**
+ * Takes the place of Debezium's pgoutput decoder, and passes the messages on unread: a transaction, or a
+ * piece of a large one, to a record, each message behind its length.
+ *
+ * <p>Debezium's own decoder cannot keep a table equal to its source. It reads old rows with today's
+ * column types and keys, stops at columns that differ only by case, drops the relation's id that tells
+ * a renamed table from a new one, and changes some values before a converter can see them. It also
+ * makes dozens of objects a row on one thread.
+ */
+final class ChunkDecoder implements MessageDecoder {
+  private static final int CHUNK_BYTES = 128 << 10;
+
+  private final String publication;
+  private final Runnable beforeStreaming;
+  private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
+
+  ChunkDecoder(String publication, Runnable beforeStreaming) {
+    this.publication = publication;
+    this.beforeStreaming = beforeStreaming;
+  }
+
+  @Override
+  public void processMessage(ByteBuffer message, ReplicationStream.ReplicationMessageProcessor processor, TypeRegistry types)
+      throws SQLException, InterruptedException {
+    int length = message.remaining();
+    byte kind = message.get(message.position());
+    if (kind == 'M') {
+      return; // only there so that the transaction around it is sent
+    }
+    if (Integer.BYTES + length > chunk.remaining()) {
+      flush(processor);
+    }
+    if (Integer.BYTES + length > chunk.remaining()) {
+      send(ByteBuffer.allocate(Integer.BYTES + length).putInt(length).put(message).array(), processor);
+    } else {
+      chunk.putInt(length).put(message);
+    }
+    if (kind == 'C') {
+      flush(processor);
+    }
+  }
+
+  @Override
+  public ChainedLogicalStreamBuilder defaultOptions(ChainedLogicalStreamBuilder builder, Function<Integer, Boolean> hasMinimumVersion) {
+    beforeStreaming.run();
+    return builder.withSlotOption("proto_version", 1).withSlotOption("publication_names", publication).withSlotOption("messages", true);
+  }
+
+  /** The stream starts between two transactions, and Firn skips those that a table has. */
+  @Override
+  public boolean shouldMessageBeSkipped(ByteBuffer message, Lsn lastReceived, Lsn start, WalPositionLocator locator) {
+    return false;
+  }
+
+  @Override
+  public void close() {}
+
+  private void flush(ReplicationStream.ReplicationMessageProcessor processor) throws SQLException, InterruptedException {
+    if (chunk.position() > 0) {
+      send(Arrays.copyOf(chunk.array(), chunk.position()), processor);
+      chunk.clear();
+    }
+  }
+
+  private static void send(byte[] content, ReplicationStream.ReplicationMessageProcessor processor) throws SQLException, InterruptedException {
+    processor.process(new LogicalDecodingMessage(ReplicationMessage.Operation.MESSAGE, Instant.EPOCH, 0L, true, "pgoutput", content));
+  }
+}

@@ -1,0 +1,192 @@
+package dev.firn.engine.internal.postgres.debezium;
+
+import java.util.concurrent.atomic.AtomicReference;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.time.Duration;
+import java.util.concurrent.ExecutionException;
+import java.io.IOException;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import java.util.Optional;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.util.Properties;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.net.URLEncoder;
+import java.io.UncheckedIOException;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import io.debezium.embedded.Connect;
+import io.debezium.engine.DebeziumEngine;
+import io.debezium.engine.RecordChangeEvent;
+import io.debezium.engine.format.ChangeEventFormat;
+import io.debezium.engine.spi.OffsetCommitPolicy;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.source.SourceRecord;
+
+/**
+ * Reads a slot through Debezium's embedded engine, ahead of the caller. Debezium keeps the replication
+ * connection and answers the server while the caller is busy; see {@link ChunkDecoder} for what it
+ * delivers and {@link CheckpointOffsets} for what it acknowledges.
+ */
+public final class DebeziumReader implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(DebeziumReader.class);
+  private static final long QUEUE_BYTES = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
+  private static final Duration STOP_PATIENCE = Duration.ofSeconds(5);
+
+  /**
+   * What to read.
+   *
+   * @param sessionSql run on the replication connection before it streams
+   * @param name of the slot and of the publication
+   * @param keepAlive how often to tell the server that the reader is still there
+   */
+  public record Target(PostgresSettings source, Map<String, String> driver, String sessionSql, String name, Duration keepAlive) {}
+
+  private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
+  private final CheckpointOffsets.Store offsets;
+  private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
+  private final Thread thread;
+
+  private DebeziumReader(Target target, long from) {
+    offsets = new CheckpointOffsets.Store(from);
+    thread = new Thread(() -> run(target), "firn-debezium");
+    thread.setDaemon(true);
+  }
+
+  /** Returns at once; a failure to start shows in {@link #next}. */
+  public static DebeziumReader start(Target target, long from) {
+    DebeziumReader reader = new DebeziumReader(target, from);
+    reader.thread.start();
+    return reader;
+  }
+
+  /** The next messages, each behind its length, if any come in time. */
+  public Optional<ByteBuffer> next(Duration patience) throws ExecutionException {
+    try {
+      return queue.take(patience);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new ExecutionException(e);
+    }
+  }
+
+  public void acknowledge(long lsn) {
+    offsets.acknowledge(lsn);
+  }
+
+  /** Debezium acknowledges between batches, so it must not be kept waiting with one. */
+  public void discardFromNowOn() {
+    queue.discard();
+  }
+
+  public boolean isRunning() {
+    return thread.isAlive();
+  }
+
+  @Override
+  public void close() {
+    queue.discard();
+    try (offsets) {
+      // The engine refuses to stop while it starts, so the stop waits for that in the background.
+      CompletableFuture<Void> stopped = polling.thenAcceptAsync(DebeziumReader::stop, task -> daemon(task).start());
+      stopped.get(STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS);
+    } catch (ExecutionException | TimeoutException e) {
+      LOG.debug("Debezium did not stop cleanly", e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private void run(Target target) {
+    Throwable[] failure = {new IllegalStateException("Debezium stopped")};
+    try {
+      AtomicReference<DebeziumEngine<?>> engine = new AtomicReference<>();
+      engine.set(
+          DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
+              .using(properties(target))
+              .using(OffsetCommitPolicy.always())
+              .using((succeeded, message, error) -> failure[0] = error == null ? failure[0] : error)
+              .using(
+                  new DebeziumEngine.ConnectorCallback() {
+                    @Override
+                    public void pollingStarted() {
+                      polling.complete(engine.get());
+                    }
+                  })
+              .notifying(this::deliver)
+              .build());
+      requireNonNull(engine.get()).run();
+    } catch (RuntimeException | Error e) {
+      failure[0] = e;
+    }
+    polling.completeExceptionally(failure[0]);
+    queue.fail(failure[0]);
+  }
+
+  private void deliver(List<RecordChangeEvent<SourceRecord>> records, DebeziumEngine.RecordCommitter<RecordChangeEvent<SourceRecord>> committer)
+      throws InterruptedException {
+    for (RecordChangeEvent<SourceRecord> event : records) {
+      queue.put((ByteBuffer) ((Struct) event.record().value()).getStruct("message").get("content"));
+    }
+    committer.markBatchFinished();
+  }
+
+  private Properties properties(Target target) {
+    Properties properties = new Properties();
+    properties.putAll(
+        Map.of(
+            "max.batch.size", "1024",
+            "max.queue.size", "4096",
+            "max.queue.size.in.bytes", Integer.toString(8 << 20),
+            "poll.interval.ms", "10",
+            "status.update.interval.ms", Long.toString(target.keepAlive.toMillis()),
+            "slot.max.retries", "1",
+            "slot.retry.delay.ms", "500"));
+    properties.putAll(target.source.debezium());
+    target.driver.forEach((key, value) -> properties.setProperty("database." + key, value));
+    properties.putAll(
+        Map.of(
+            "name", offsets.engineName(),
+            "connector.class", ChunkConnector.class.getName(),
+            "offset.storage", CheckpointOffsets.NAME,
+            "database.hostname", target.source.host(),
+            "database.port", Integer.toString(target.source.port()),
+            "database.dbname", URLEncoder.encode(target.source.database(), UTF_8),
+            "topic.prefix", offsets.engineName(),
+            "slot.name", target.name,
+            "publication.name", target.name,
+            ChunkConnector.SESSION_SQL, target.sessionSql));
+    properties.putAll(
+        Map.of(
+            "plugin.name", "pgoutput",
+            "snapshot.mode", "no_data",
+            "publication.autocreate.mode", "disabled",
+            "lsn.flush.mode", "connector",
+            // A retry would deliver the start of a transaction a second time.
+            "errors.max.retries", "0",
+            // Debezium reads no rows, so it needs no table's schema.
+            "table.exclude.list", ".*",
+            "record.processing.threads", "1",
+            "extended.headers.enabled", "false",
+            "statistics.metrics.enabled", "false"));
+    return properties;
+  }
+
+  private static void stop(DebeziumEngine<?> engine) {
+    try {
+      engine.close();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static Thread daemon(Runnable task) {
+    Thread thread = new Thread(task, "firn-debezium-stop");
+    thread.setDaemon(true);
+    return thread;
+  }
+}

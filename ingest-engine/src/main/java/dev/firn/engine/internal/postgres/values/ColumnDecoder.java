@@ -1,0 +1,59 @@
+package dev.firn.engine.internal.postgres.values;
+
+import dev.firn.writer.ChangeBatch;
+import java.util.HexFormat;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.source.Projection;
+import org.apache.arrow.vector.VarCharVector;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+/** Reads a column's values into a batch, masking them or rescuing them as needed. Not thread-safe. */
+public final class ColumnDecoder {
+  private final ValueDecoder decoder;
+
+  /** The type whose binary form is read, or null for text. */
+  private final PgType.@Nullable Kind binary;
+
+  private ColumnDecoder(ValueDecoder decoder, PgType.@Nullable Kind binary) {
+    this.decoder = decoder;
+    this.binary = binary;
+  }
+
+  /** For the text that PostgreSQL prints in a session that Firn has set up. */
+  public static ColumnDecoder ofText(PgType type, Projection.Output output) {
+    return new ColumnDecoder(output.masked() ? sha256() : TextValues.decoder(type, output.type()), null);
+  }
+
+  /** For the binary form where Firn reads that, and else for text; see {@link #isBinary}. */
+  public static ColumnDecoder fastest(PgType type, Projection.Output output) {
+    ValueDecoder decoder = output.masked() ? null : BinaryValues.decoder(type, output.type());
+    return decoder == null ? ofText(type, output) : new ColumnDecoder(decoder, type.kind());
+  }
+
+  public boolean isBinary() {
+    return binary != null;
+  }
+
+  /** Sets a column of the batch's current row. */
+  public void decode(byte[] bytes, int from, int to, ChangeBatch batch, int column) {
+    if (!decoder.decode(bytes, from, to, batch.vector(column), batch.size())) {
+      batch.rescue(column, binary == null ? new String(bytes, from, to - from, UTF_8) : BinaryValues.text(binary, bytes, from));
+    }
+  }
+
+  private static ValueDecoder sha256() {
+    MessageDigest digest;
+    try {
+      digest = MessageDigest.getInstance("SHA-256");
+    } catch (NoSuchAlgorithmException e) {
+      throw new IllegalStateException("Every JDK has SHA-256", e);
+    }
+    return (bytes, from, to, vector, row) -> {
+      digest.update(bytes, from, to - from);
+      ((VarCharVector) vector).setSafe(row, HexFormat.of().formatHex(digest.digest()).getBytes(US_ASCII));
+      return true;
+    };
+  }
+}

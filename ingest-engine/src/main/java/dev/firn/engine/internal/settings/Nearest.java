@@ -1,0 +1,22 @@
+package dev.firn.engine.internal.settings;
+
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.Locale;
+import org.apache.commons.text.similarity.LevenshteinDistance;
+
+/** Suggests the valid name that a mistyped one most likely meant. */
+public final class Nearest {
+  private Nearest() {}
+
+  /** A question to append to a message, with a space in front; empty if there are no names. */
+  public static String hint(String given, Collection<String> valid) {
+    String lower = given.toLowerCase(Locale.ROOT);
+    return valid.stream()
+        .min(
+            Comparator.comparingInt(
+                name -> LevenshteinDistance.getDefaultInstance().apply(lower, name.toLowerCase(Locale.ROOT))))
+        .map(name -> " Did you mean \"" + name + "\"?")
+        .orElse("");
+  }
+}

@@ -1,0 +1,120 @@
+package dev.firn.engine.internal.settings;
+
+import java.time.Duration;
+import dev.firn.catalog.FirnException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Matcher;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.regex.Pattern;
+/**
+ * A value in the pipeline file that knows its line and key, so that every complaint can name them.
+ *
+ * @param value a string, a list of nodes, a map of nodes, or null where the key has no value
+ */
+record Node(String file, int line, String path, @Nullable Object value) {
+  private static final Pattern QUANTITY = Pattern.compile("(\\d{1,12}(?:\\.\\d{1,6})?)\\s*([a-z]*)");
+  private static final Map<String, Long> MILLISECONDS =
+      Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "min", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
+  private static final Map<String, Long> BYTES =
+      Map.of("b", 1L, "kb", 1L << 10, "mb", 1L << 20, "gb", 1L << 30, "tb", 1L << 40);
+
+  String origin() {
+    return file + ", line " + line;
+  }
+
+  FirnException error(String complaint) {
+    String subject = path.isEmpty() ? "the file" : path;
+    String end = complaint.endsWith("?") || complaint.endsWith(".") ? "" : ".";
+    return new FirnException.BadSettings(origin() + ": " + subject + " " + complaint + end);
+  }
+
+  Map<String, Node> entries() {
+    if (!(value instanceof Map<?, ?> map)) {
+      throw error("must be a mapping of keys to values");
+    }
+    Map<String, Node> entries = new LinkedHashMap<>();
+    map.forEach((key, node) -> entries.put((String) key, (Node) node));
+    return entries;
+  }
+
+  List<Node> elements() {
+    if (!(value instanceof List<?> list)) {
+      throw error("must be a list");
+    }
+    return list.stream().map(Node.class::cast).toList();
+  }
+
+  void allowKeys(String... keys) {
+    List<String> valid = List.of(keys);
+    entries()
+        .forEach(
+            (key, node) -> {
+              if (!valid.contains(key)) {
+                throw node.error(
+                    "is not a known key.%s The keys here are %s".formatted(Nearest.hint(key, valid), String.join(", ", valid)));
+              }
+            });
+  }
+
+  /** A key with no value counts as left out. */
+  Optional<Node> find(String key) {
+    return Optional.ofNullable(entries().get(key)).filter(node -> node.value != null);
+  }
+
+  Node require(String key) {
+    return find(key).orElseThrow(() -> error("needs a value for the key " + key));
+  }
+
+  String text() {
+    if (!(value instanceof String text)) {
+      throw error("must be a single value");
+    }
+    return text;
+  }
+
+  String oneOf(String... choices) {
+    String choice = text().toLowerCase(Locale.ROOT);
+    if (!List.of(choices).contains(choice)) {
+      throw error(
+          "cannot be \"%s\".%s It can be %s"
+              .formatted(text(), Nearest.hint(choice, List.of(choices)), String.join(", ", choices)));
+    }
+    return choice;
+  }
+
+  boolean flag() {
+    return oneOf("true", "false").equals("true");
+  }
+
+  long number(long least, long most) {
+    String digits = text().replace("_", "");
+    if (!digits.matches("\\d{1,18}") || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
+      throw error("must be a whole number from %d to %d, not \"%s\"".formatted(least, most, text()));
+    }
+    return Long.parseLong(digits);
+  }
+
+  Duration duration() {
+    return parseDuration(text())
+        .orElseThrow(() -> error("must be a time above zero with a unit, such as 500ms, 10s, 5m or 1h, not \"%s\"".formatted(text())));
+  }
+
+  long bytes() {
+    return quantity(text(), BYTES)
+        .orElseThrow(() -> error("must be a size with a unit, such as 500MB or 100GB, not \"%s\"".formatted(text())));
+  }
+
+  static Optional<Duration> parseDuration(String text) {
+    return quantity(text, MILLISECONDS).filter(millis -> millis > 0).map(Duration::ofMillis);
+  }
+
+  private static Optional<Long> quantity(String text, Map<String, Long> units) {
+    Matcher matcher = QUANTITY.matcher(text.strip().toLowerCase(Locale.ROOT));
+    return Optional.ofNullable(matcher.matches() ? units.get(matcher.group(2)) : null)
+        .map(unit -> Math.round(Double.parseDouble(matcher.group(1)) * unit));
+  }
+}

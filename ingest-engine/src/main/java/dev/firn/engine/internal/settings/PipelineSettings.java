@@ -1,0 +1,32 @@
+package dev.firn.engine.internal.settings;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.nio.file.Path;
+import dev.firn.engine.internal.source.TableName;
+/**
+ * A whole pipeline file.
+ *
+ * @param tables the rules in the file's order; the first that matches a table wins
+ * @param recopyMaxBytes the size of the largest table that Firn copies again unasked
+ */
+public record PipelineSettings(
+    String name,
+    PostgresSettings source,
+    LakeSettings lake,
+    CommitSettings commit,
+    Path cacheFolder,
+    long recopyMaxBytes,
+    List<TableRule> tables) {
+
+  /** Where tables go. */
+  public record LakeSettings(Path path, int formatVersion, String namespacePrefix) {}
+
+  /** A commit follows the first transaction that ends after either limit is reached. */
+  public record CommitSettings(Duration interval, long maxRows) {}
+
+  public Optional<TableRule> ruleFor(TableName table) {
+    return tables.stream().filter(rule -> rule.matches(table)).findFirst();
+  }
+}

@@ -1,0 +1,114 @@
+package dev.firn.engine.internal.settings;
+
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.Objects;
+import org.postgresql.PGProperty;
+import java.util.regex.Pattern;
+import java.net.URLDecoder;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+/**
+ * How to reach a PostgreSQL database.
+ *
+ * @param driver the JDBC driver's properties, the user and any password among them
+ * @param debezium Debezium settings to pass through
+ */
+public record PostgresSettings(
+    String host, int port, String database, Map<String, String> driver, Map<String, String> debezium) {
+  private static final int DEFAULT_PORT = 5432;
+  private static final Pattern URL =
+      Pattern.compile(
+          "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>.*))?@)?"
+              + "(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
+              + "/(?<database>[^?/]+)(?:\\?(?<query>.*))?");
+
+  /** What may be tuned. Everything else decides which changes arrive, or when the log is released. */
+  private static final List<String> TUNABLE =
+      List.of(
+          "max.batch.size",
+          "max.queue.size",
+          "max.queue.size.in.bytes",
+          "poll.interval.ms",
+          "status.update.interval.ms",
+          "slot.max.retries",
+          "slot.retry.delay.ms",
+          "lsn.flush.timeout.ms",
+          "connection.validation.timeout.ms",
+          "database.query.timeout.ms",
+          "custom.metric.tags");
+
+  static PostgresSettings read(Node source) {
+    source.allowKeys("type", "url", "password", "reader", "debezium");
+    source.require("type").oneOf("postgres");
+    source.find("reader").ifPresent(reader -> reader.oneOf("debezium"));
+    Node urlNode = source.require("url");
+    Matcher url = URL.matcher(urlNode.text().strip());
+    if (!url.matches()) {
+      // The value stays out of the message, as it may hold a password.
+      throw urlNode.error("must look like postgresql://user@host:5432/database");
+    }
+    Map<String, String> driver = new LinkedHashMap<>();
+    for (String pair : Objects.requireNonNullElse(url.group("query"), "").split("&", -1)) {
+      String[] parts = pair.split("=", 2);
+      if (parts.length == 2 && PGProperty.forName(parts[0]) != null) {
+        driver.put(parts[0], decode(parts[1]));
+      } else if (!pair.isEmpty()) {
+        List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
+        throw urlNode.error("has a parameter that the driver does not know." + Nearest.hint(parts[0], known));
+      }
+    }
+    for (String part : List.of("user", "password")) {
+      if (url.group(part) != null) {
+        driver.put(part, decode(url.group(part)));
+      }
+    }
+    source.find("password").ifPresent(password -> driver.put("password", password.text()));
+    driver.putIfAbsent("user", System.getProperty("user.name"));
+    int port = url.group("port") == null ? DEFAULT_PORT : Integer.parseInt(url.group("port"));
+    if (port < 1 || port > 65_535) {
+      throw urlNode.error("has the port " + port + ", which is not between 1 and 65535");
+    }
+    return new PostgresSettings(
+        url.group("host"),
+        port,
+        decode(url.group("database")),
+        Map.copyOf(driver),
+        source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()));
+  }
+
+  public String user() {
+    return requireNonNull(driver.get("user"));
+  }
+
+  /** The address alone. Never the password. */
+  @Override
+  public String toString() {
+    return host + ":" + port + "/" + database;
+  }
+
+  private static Map<String, String> debezium(Node settings) {
+    Map<String, String> passed = new HashMap<>();
+    settings
+        .entries()
+        .forEach(
+            (key, value) -> {
+              if (!TUNABLE.contains(key)) {
+                throw value.error(
+                    "is refused: Firn decides which changes Debezium delivers and when it releases the log, and takes connection settings from source.url. You can set "
+                        + String.join(", ", TUNABLE));
+              }
+              passed.put(key, key.endsWith(".tags") ? value.text() : Long.toString(value.number(0, Integer.MAX_VALUE)));
+            });
+    return Map.copyOf(passed);
+  }
+
+  /** Unlike in a form, a plus is a plus; and a lone percent sign is taken as it stands. */
+  private static String decode(String text) {
+    return URLDecoder.decode(text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);
+  }
+}

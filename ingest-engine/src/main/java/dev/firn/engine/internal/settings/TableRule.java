@@ -1,0 +1,68 @@
+package dev.firn.engine.internal.settings;
+
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
+import org.apache.iceberg.catalog.TableIdentifier;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.TableShape;
+import org.apache.iceberg.transforms.Transform;
+import org.apache.iceberg.types.Type;
+/**
+ * An entry of {@code tables}.
+ *
+ * @param match a glob on {@code schema.table}
+ * @param to the lake's name for the table, if it is not to follow from the source's
+ * @param shared whether other pipelines write to the table too
+ * @param origin the file and line of the entry, for messages
+ */
+public record TableRule(
+    String match,
+    @Nullable TableIdentifier to,
+    List<PartitionTerm> partitionBy,
+    Map<String, ColumnRule> columns,
+    Set<TableShape.Rule> merging,
+    boolean shared,
+    Compatibility compatibility,
+    Map<String, String> properties,
+    String origin) {
+
+  /** A transform of a source column. */
+  public record PartitionTerm(String column, Transform<?, ?> transform) {}
+
+  /** What happens to a column on its way to the lake. */
+  public record ColumnRule(boolean exclude, boolean mask, @Nullable Type type) {
+    public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null);
+
+    /** The rule in words, stored with the table so that a change is noticed. */
+    public String describe() {
+      if (exclude || mask) {
+        return exclude ? "excluded" : "masked";
+      }
+      return type == null ? "as it is" : "of type " + type;
+    }
+  }
+
+  public boolean matches(TableName table) {
+    return matches(0, table.toString(), 0);
+  }
+
+  public ColumnRule column(String name) {
+    return columns.getOrDefault(name, ColumnRule.AS_IT_IS);
+  }
+
+  private boolean matches(int at, String name, int nameAt) {
+    if (at == match.length()) {
+      return nameAt == name.length();
+    }
+    char wanted = match.charAt(at);
+    if (wanted == '*') {
+      return IntStream.rangeClosed(nameAt, name.length()).anyMatch(rest -> matches(at + 1, name, rest));
+    }
+    return nameAt < name.length()
+        && (wanted == '?' || wanted == name.charAt(nameAt))
+        && matches(at + 1, name, nameAt + 1);
+  }
+}

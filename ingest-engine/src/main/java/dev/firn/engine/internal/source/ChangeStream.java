@@ -1,0 +1,38 @@
+package dev.firn.engine.internal.source;
+
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+/**
+ * The log, read in commit order. The source fetches ahead in the background, within a bound in bytes;
+ * receivers are called on the thread that calls {@link #advance} and {@link #flush}.
+ */
+public interface ChangeStream extends AutoCloseable {
+  /** Where a stream stands. */
+  enum Place {
+    INSIDE_TRANSACTION,
+    BETWEEN_TRANSACTIONS,
+    /** Exactly at the position given to {@link #stopAt}. */
+    AT_LIMIT
+  }
+
+  /** Sets a position that the stream must not pass, or with null lifts it. */
+  void stopAt(@Nullable String limit);
+
+  /** Reads to the end of a transaction, or some way into a large one, waiting at most so long. */
+  Place advance(Duration wait);
+
+  /** The position after the last whole transaction. */
+  String position();
+
+  /** The row changes delivered so far. */
+  long changes();
+
+  /** Hands the batches that are not full yet to their receivers. */
+  void flush();
+
+  /** Lets the source recycle its log up to a position. It takes effect by {@link #close} at the latest. */
+  void acknowledge(String position);
+
+  @Override
+  void close();
+}

@@ -1,0 +1,42 @@
+package dev.firn.engine.internal.source;
+
+import dev.firn.writer.ChangeBatch;
+import org.apache.arrow.vector.FieldVector;
+import java.util.function.IntPredicate;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+/** The database as of exactly one position. Thread-safe. */
+public interface SourceSnapshot extends AutoCloseable {
+  /** Every row of a table, as a range. */
+  String WHOLE_TABLE = "";
+
+  String position();
+
+  /**
+   * Splits a table for copying.
+   *
+   * @return conditions, in the source's dialect, of which each row meets exactly one
+   */
+  List<String> split(SourceTable table, int ranges);
+
+  /** About how many rows a table has. */
+  long estimateRows(SourceTable table);
+
+  /**
+   * Reads the rows that meet a condition, in key order, as inserts. The receiver is given the batch
+   * whenever it is full, and returns an empty one to go on with; the last one is closed.
+   */
+  void read(Projection projection, String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver);
+
+  /**
+   * Tests rows of the lake against a filter.
+   *
+   * @param vectors one for each of the filter's columns, then the rescued values
+   */
+  IntPredicate test(Projection projection, Drift.RowFilter filter, List<FieldVector> vectors);
+
+  /** Ends the snapshot, and with it any read that is under way. */
+  @Override
+  void close();
+}
