@@ -200,7 +200,7 @@ final class Committer {
     NewFiles.delete(io, snapshot.manifestListLocation());
   }
 
-  private static long headOf(TableMetadata table) {
+  static long headOf(TableMetadata table) {
     return table.currentSnapshot() == null ? -1 : table.currentSnapshot().snapshotId();
   }
 }

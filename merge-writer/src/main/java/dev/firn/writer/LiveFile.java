@@ -109,7 +109,7 @@ final class LiveFile {
       boolean hasNulls = !Objects.equals(lookUp(file.nullValueCounts(), field), 0L);
       // Some writers order UUIDs as signed numbers.
       boolean doubtful =
-          field.type().typeId() == Type.TypeID.UUID && !location().contains("/" + NewFiles.PREFIX);
+          field.type().typeId() == Type.TypeID.UUID && !NewFiles.isFirns(location());
       if (lower == null || upper == null || hasNulls || doubtful) {
         break;
       }

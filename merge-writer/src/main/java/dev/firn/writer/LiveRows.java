@@ -74,24 +74,37 @@ final class LiveRows {
       Supplier<ChangeBatch> batches,
       Consumer<ChangeBatch> receiver) {
     Layout layout = work.layout();
-    int[] key = layout.keyColumns();
     forEach(
         (vectors, rows) -> {
           FieldVector rescued = vectors.get(layout.rescuedColumn());
           Stream<FieldVector> tested = fieldIds.stream().map(id -> vectors.get(layout.column(id)));
           IntPredicate picked = test.apply(Stream.concat(tested, Stream.of(rescued)).toList());
-          ChangeBatch batch = batches.get();
-          for (int row : Arrays.stream(rows).filter(picked).toArray()) {
-            for (int column : key) {
-              Cells.copy(vectors.get(column), row, batch.vector(column), batch.size());
-              if (Cells.value(rescued, row) instanceof Map<?, ?> texts
-                  && texts.get(layout.fields().get(column).name()) instanceof String text) {
-                batch.rescue(column, text);
-              }
-            }
-            batch.endRow(ChangeBatch.Operation.DELETE);
+          int[] doomed = Arrays.stream(rows).filter(picked).toArray();
+          if (doomed.length > 0) {
+            receiver.accept(deletes(vectors, doomed, batches.get()));
           }
-          receiver.accept(batch);
         });
+  }
+
+  private ChangeBatch deletes(List<FieldVector> vectors, int[] rows, ChangeBatch batch) {
+    Layout layout = work.layout();
+    int[] key = layout.keyColumns();
+    try {
+      for (int row : rows) {
+        Object rescued = Cells.value(vectors.get(layout.rescuedColumn()), row);
+        for (int column : key) {
+          Cells.copy(vectors.get(column), row, batch.vector(column), batch.size());
+          if (rescued instanceof Map<?, ?> texts
+              && texts.get(layout.fields().get(column).name()) instanceof String text) {
+            batch.rescue(column, text);
+          }
+        }
+        batch.endRow(ChangeBatch.Operation.DELETE);
+      }
+    } catch (RuntimeException e) {
+      batch.close();
+      throw e;
+    }
+    return batch;
   }
 }

@@ -110,8 +110,11 @@ public final class MergeWriter implements AutoCloseable {
    * rescued values, a batch at a time. This reads those columns of the whole table.
    */
   public void deleteWhere(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test) {
-    spill();
-    new LiveRows(open.workspace(), fieldIds).delete(test, this::newBatch, this::apply);
+    open.scan(
+        work -> {
+          new LiveRows(work, fieldIds).delete(test, this::newBatch, this::apply);
+          return true;
+        });
   }
 
   /** Starts a digest of the key and some more fields, to be given to {@link #holds}. */
@@ -121,10 +124,12 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Whether the table, with the open commit, has exactly the digest's rows. Reads its columns. */
   public boolean holds(RowDigest expected) {
-    spill();
-    RowDigest actual = newDigest(expected.fieldIds());
-    new LiveRows(open.workspace(), expected.fieldIds()).forEach(actual::add);
-    return actual.sameRows(expected);
+    return open.scan(
+        work -> {
+          RowDigest actual = newDigest(expected.fieldIds());
+          new LiveRows(work, expected.fieldIds()).forEach(actual::add);
+          return actual.sameRows(expected);
+        });
   }
 
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
@@ -148,9 +153,7 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Frees the memory that the open commit holds, by merging it into files now. */
   public void spill() {
-    if (open.bufferedBytes() > 0) {
-      open.spill();
-    }
+    open.spill();
   }
 
   /** Writes every file of the open commit. No changes may follow until it is committed. */

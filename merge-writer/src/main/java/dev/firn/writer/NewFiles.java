@@ -14,7 +14,7 @@ import org.slf4j.LoggerFactory;
 /** Names the files of the next commit, and removes them if it never lands. Thread-safe. */
 final class NewFiles {
   /** Starts the name of every file that Firn writes. */
-  static final String PREFIX = "firn-";
+  private static final String PREFIX = "firn-";
 
   private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
 
@@ -23,6 +23,10 @@ final class NewFiles {
 
   NewFiles(TableOperations table) {
     this.table = table;
+  }
+
+  static boolean isFirns(String location) {
+    return location.startsWith(PREFIX, location.lastIndexOf('/') + 1);
   }
 
   /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */

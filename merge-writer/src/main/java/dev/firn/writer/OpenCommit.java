@@ -1,5 +1,7 @@
 package dev.firn.writer;
 
+import java.util.function.Function;
+import org.apache.iceberg.TableMetadata;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -94,6 +96,9 @@ final class OpenCommit implements AutoCloseable {
   }
 
   void spill() {
+    if (buffer.isEmpty()) {
+      return;
+    }
     requireUnprepared();
     if (journal.isEmpty()) {
       reload();
@@ -114,6 +119,22 @@ final class OpenCommit implements AutoCloseable {
             merge(work, buffer);
             prepared = DeleteFiles.write(work, work.layout().applyTo(committer.base()));
           });
+    }
+  }
+
+  /**
+   * Runs a pass over the table as the changes so far leave it. If another engine takes files away
+   * under it, the pass starts again, and then sees the changes that it has added itself.
+   */
+  <T> T scan(Function<Workspace, T> pass) {
+    while (true) {
+      TableMetadata start = committer.base();
+      try {
+        spill();
+        return pass.apply(workspace());
+      } catch (NotFoundException e) {
+        rethrowUnlessMoved(start, e);
+      }
     }
   }
 
@@ -150,7 +171,7 @@ final class OpenCommit implements AutoCloseable {
   }
 
   /** The table as the replacement and the journal leave it. */
-  Workspace workspace() {
+  private Workspace workspace() {
     Layout layout = rescues.layout();
     if (files != null) {
       return new Workspace(layout, files, newFiles, operations.io(), allocator);
@@ -180,14 +201,20 @@ final class OpenCommit implements AutoCloseable {
   /** Runs a step, again from the start if it meets a file that another engine has since removed. */
   private void resolve(Runnable step) {
     while (true) {
+      TableMetadata start = committer.base();
       try {
         step.run();
         return;
       } catch (NotFoundException e) {
-        if (!reload()) {
-          throw e;
-        }
+        rethrowUnlessMoved(start, e);
       }
+    }
+  }
+
+  private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {
+    reload();
+    if (Committer.headOf(committer.base()) == Committer.headOf(start)) {
+      throw missing;
     }
   }
 

@@ -38,7 +38,12 @@ final class RowAssembler implements AutoCloseable {
     this.log = log;
     this.earlier = earlier;
     this.stored = new StoredRows(work, places);
-    this.output = Vectors.create(layout.fields(), work.allocator());
+    try {
+      this.output = Vectors.create(layout.fields(), work.allocator());
+    } catch (RuntimeException e) {
+      stored.close();
+      throw e;
+    }
     this.deletedColumn = layout.deletedColumn();
     this.nullKeepsValue = layout.shape().rules().contains(TableShape.Rule.NULL_KEEPS_VALUE);
     log.batches().forEach(batch -> inherited.or(batch.absentColumns()));
@@ -125,8 +130,8 @@ final class RowAssembler implements AutoCloseable {
         Cells.copy(log.batch(version).vector(column), log.rowInBatch(version), target, i);
       } else if (version != Fold.NONE) {
         int row = stored.row(Fold.stored(version));
-        if (!log.removes(rows[i]) && isStoredAsDeleted(row)) {
-          versions[i] = Fold.NONE;
+        if (isStoredAsDeleted(row) && isRevived(rows[i])) {
+          versions[i] = withoutOldRow(column);
         } else {
           Cells.copy(stored.vectors().get(column), row, target, i);
         }
@@ -147,16 +152,31 @@ final class RowAssembler implements AutoCloseable {
       }
       if (version < Fold.NONE && stored.exists(Fold.stored(version))) {
         stored.want(Fold.stored(version), column);
-      } else if (version < 0 && nullKeepsValue) {
-        version = Fold.NONE;
       } else if (version < 0) {
-        throw new MissingRowException(
-            "an update keeps the column %s of a row that the lake does not have"
-                .formatted(layout.fields().get(column).name()));
+        version = withoutOldRow(column);
       }
       versions[i] = version;
     }
     return versions;
+  }
+
+  /** The version for a value that a change lacks, when no row came before the change. */
+  private int withoutOldRow(int column) {
+    if (!nullKeepsValue) {
+      throw new MissingRowException(
+          "an update keeps the column %s of a row that the lake does not have"
+              .formatted(layout.fields().get(column).name()));
+    }
+    return Fold.NONE;
+  }
+
+  /** Whether the log gave the row a new state, even if it deleted the row again afterwards. */
+  private boolean isRevived(int row) {
+    int version = row;
+    while (version >= 0 && log.removes(version)) {
+      version = earlier.applyAsInt(version);
+    }
+    return version >= 0;
   }
 
   private boolean lacks(int version, int column) {

@@ -124,6 +124,9 @@ public final class Codecs implements CompressionCodecFactory {
     int offset = page.arrayOffset() + page.position();
     int length = page.remaining();
     byte[] result = new byte[size];
+    if (size == 0) {
+      return result; // some writers store an empty page without the codec's framing
+    }
     long actual =
         switch (codec) {
           case UNCOMPRESSED -> ByteBuffer.wrap(result).put(page).position();

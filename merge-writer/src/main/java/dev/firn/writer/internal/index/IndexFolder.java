@@ -81,7 +81,9 @@ final class IndexFolder implements Closeable {
     Bytes bytes = new Bytes();
     bytes.put(content, 0, content.length);
     bytes.putLongLe(KeySet.hash(content, 0, content.length));
-    Files.write(path.resolve(MANIFEST), Arrays.copyOf(bytes.array(), bytes.size()));
+    if (Files.isDirectory(path)) {
+      Files.write(path.resolve(MANIFEST), Arrays.copyOf(bytes.array(), bytes.size()));
+    }
   }
 
   void empty() throws IOException {

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.index;
 
+import java.nio.file.Files;
 import dev.firn.writer.internal.Bytes;
 import dev.firn.writer.internal.KeySet;
 import java.io.Closeable;
@@ -46,6 +47,7 @@ final class SlotTable implements Closeable {
   }
 
   static SlotTable create(Path folder, long generation, long keys) throws IOException {
+    Files.createDirectories(folder); // a cache may be deleted while it is in use
     SlotTable table = new SlotTable(folder, generation, new int[0], new int[0]);
     try {
       table.slots.grow(2 * Math.max(SMALLEST, (long) (keys / FRESH_LOAD)));

@@ -1,9 +1,9 @@
 package dev.firn.writer.internal.parquet;
 
+import java.nio.ByteBuffer;
 import dev.firn.writer.internal.Bytes;
 import java.io.IOException;
 import java.util.Optional;
-import java.util.UUID;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.BitVector;
@@ -240,8 +240,9 @@ abstract class ValueEncoder {
         return Optional.of(new FieldMetrics<>(fieldId, values, nulls));
       }
       // One step outwards in the high half makes the order of the low half irrelevant.
-      UUID lower = new UUID((file.minHigh - 1) ^ Long.MIN_VALUE, 0);
-      UUID upper = new UUID((file.maxHigh + 1) ^ Long.MIN_VALUE, 0);
+      // The bounds are bytes, as Iceberg takes a footer's UUID column for a fixed one.
+      ByteBuffer lower = binary((file.minHigh - 1) ^ Long.MIN_VALUE, 0).toByteBuffer();
+      ByteBuffer upper = binary((file.maxHigh + 1) ^ Long.MIN_VALUE, 0).toByteBuffer();
       return Optional.of(new FieldMetrics<>(fieldId, values, nulls, lower, upper));
     }
 

@@ -1,0 +1,174 @@
+package dev.firn.writer;
+
+import java.util.List;
+import java.util.Set;
+import java.util.ArrayList;
+import java.util.Random;
+import java.util.EnumSet;
+import java.util.stream.Stream;
+import java.util.stream.IntStream;
+import java.nio.file.Path;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.Arguments;
+import org.apache.iceberg.Schema;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.TableShape.Rule;
+import static org.assertj.core.api.Assertions.assertThat;
+import dev.firn.writer.RandomChanges.Key;
+import dev.firn.writer.RandomChanges.Spread;
+
+/** Seeded histories against {@link TableModel}. For more of them, set {@code -Dfirn.histories}. */
+class RandomHistoryTest {
+  private static final int COMMITS = 6;
+  private static final List<Set<Rule>> RULES =
+      List.of(
+          Set.of(),
+          Set.of(Rule.SOFT_DELETES),
+          Set.of(),
+          Set.of(Rule.NULL_KEEPS_VALUE),
+          EnumSet.allOf(Rule.class));
+
+  /** What happens to the key index between commits. */
+  enum Index {
+    KEPT,
+    REOPENED,
+    DELETED
+  }
+
+  @TempDir Path folder;
+  private Random random;
+  private LakeTable lake;
+  private TableShape shape;
+  private TableModel model;
+  private RandomChanges changes;
+  private MergeWriter writer;
+
+  static Stream<Arguments> histories() {
+    return IntStream.range(0, Integer.getInteger("firn.histories", 36))
+        .mapToObj(
+            seed -> {
+              Key key = Key.values()[seed % 6];
+              return Arguments.of(
+                  seed,
+                  2 + seed / 6 % 2,
+                  key,
+                  Spread.values()[(seed + seed / 12) % 4],
+                  key == Key.NONE ? Set.of() : RULES.get(seed % 5),
+                  Index.values()[seed / 12 % 3]);
+            });
+  }
+
+  @ParameterizedTest(name = "seed {0}: v{1}, key {2}, {3}, {4}, index {5}")
+  @MethodSource("histories")
+  void tableEqualsTheModelAfterEveryCommit(
+      int seed, int version, Key key, Spread spread, Set<Rule> rules, Index index) {
+    random = new Random(seed * 0x9E3779B97F4A7C15L);
+    shape = RandomChanges.shape(key, spread, rules);
+    model = new TableModel(shape);
+    changes = new RandomChanges(random, key);
+    lake = new LakeTable(folder, new Schema(shape.schema().columns().get(0)), version);
+    long bufferBytes = List.of(1L, 15_000L, LakeTable.ROOMY).get(random.nextInt(3));
+    writer = lake.writer(shape, bufferBytes);
+    for (int commit = 0; commit < COMMITS; commit++) {
+      if (random.nextInt(6) == 0) {
+        abandonSomeWork();
+        writer = lake.writer(shape, bufferBytes);
+      }
+      work();
+      if (random.nextInt(4) == 0) {
+        writer.prepare();
+        sometimesCompact(2);
+      }
+      commitAndCheck(Integer.toString(commit));
+      sometimesCompact(6);
+      if (index != Index.KEPT) {
+        writer.close();
+        if (index == Index.DELETED) {
+          lake.deleteCache();
+        }
+        writer = lake.writer(shape, bufferBytes);
+      }
+    }
+  }
+
+  @AfterEach
+  void nothingIsLeftBehind() {
+    try (LakeTable closing = lake) {
+      writer.close();
+      assertThat(closing.orphans()).isEmpty();
+    }
+  }
+
+  private void commitAndCheck(String position) {
+    writer.commit(new Commit(Commit.Kind.CHANGES, position, ""));
+    assertThat(lake.table().currentSnapshot().summary())
+        .containsEntry(Bookmark.PIPELINE, LakeTable.PIPELINE)
+        .containsEntry(Bookmark.POSITION, position)
+        .containsEntry(Bookmark.KIND, "changes");
+    lake.assertHolds(model.rows());
+  }
+
+  private void abandonSomeWork() {
+    List<List<Object>> committed = model.rows();
+    work();
+    if (random.nextBoolean()) {
+      writer.prepare();
+    }
+    writer.close();
+    model.reset(committed);
+  }
+
+  private void work() {
+    for (int steps = 1 + random.nextInt(4); steps > 0; steps--) {
+      switch (random.nextInt(24)) {
+        case 0 -> {
+          writer.truncate();
+          model.deleteWhere(values -> true);
+        }
+        case 1, 2 -> load();
+        case 3, 4 -> deleteRowsWithoutAmount();
+        default -> applyBatch();
+      }
+      sometimesCompact(12);
+    }
+  }
+
+  private void applyBatch() {
+    List<Change> batch = new ArrayList<>();
+    for (int count = 1 + random.nextInt(40); count > 0; count--) {
+      for (Change change : changes.next(model.liveRows())) {
+        model.apply(change);
+        batch.add(change);
+      }
+    }
+    writer.apply(Change.batch(writer, batch));
+  }
+
+  private void load() {
+    List<List<Object>> rows = changes.wholeTable();
+    LakeTable.load(writer, rows, 1 + random.nextInt(20));
+    model.reset(List.of());
+    rows.forEach(values -> model.apply(new Change(Operation.INSERT, values)));
+  }
+
+  private void deleteRowsWithoutAmount() {
+    int amount = shape.schema().columns().indexOf(shape.schema().findField("amount"));
+    writer.deleteWhere(List.of(RandomChanges.AMOUNT_ID), vectors -> vectors.get(0)::isNull);
+    model.deleteWhere(
+        values ->
+            (values.get(amount) instanceof Change.Rescued rescued
+                    ? rescued.standIn()
+                    : values.get(amount))
+                == null);
+  }
+
+  private void sometimesCompact(int oneIn) {
+    if (random.nextInt(oneIn) == 0) {
+      OtherEngine.compact(lake.table());
+    }
+  }
+}
