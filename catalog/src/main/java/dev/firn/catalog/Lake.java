@@ -82,9 +82,11 @@ public final class Lake implements AutoCloseable {
   }
 
   private static String catalogUri(Path folder) {
+    Path file = folder.toAbsolutePath().normalize().resolve(CATALOG_FILE);
+    // The driver would take a question mark in a bare path for the start of its options.
+    String name = file.toString().contains("?") ? file.toUri().toString() : file.toString();
     // Write-ahead logging lets Trino read the catalog while a commit is under way.
-    return "jdbc:sqlite:%s?journal_mode=WAL&busy_timeout=30000"
-        .formatted(folder.toAbsolutePath().normalize().resolve(CATALOG_FILE));
+    return "jdbc:sqlite:%s?journal_mode=WAL&busy_timeout=30000".formatted(name);
   }
 
   private static String warehouse(Path folder) {

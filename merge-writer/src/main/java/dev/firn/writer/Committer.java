@@ -69,8 +69,9 @@ final class Committer {
     return base;
   }
 
-  Table baseTable() {
-    return new Draft(operations, base).table(name);
+  /** The last load under a new layout, in whose types the partition values of its files are read. */
+  Table tableAs(Layout layout) {
+    return new Draft(operations, layout.applyTo(base)).table(name);
   }
 
   Optional<Bookmark> bookmark() {
@@ -87,7 +88,8 @@ final class Committer {
               .formatted(pipeline, name));
     }
     boolean moved = headOf(latest) != headOf(base);
-    if (moved && bookmark().filter(bookmark -> bookmark.rolledBack(latest)).isPresent()) {
+    // A table that was rolled back before this writer opened it is being copied again.
+    if (moved && isRolledBack(latest) && !isRolledBack(base)) {
       throw new FirnException.OutsideFailure(
           name + " was rolled back while Firn was writing to it. Nothing more was committed.");
     }
@@ -163,7 +165,7 @@ final class Committer {
   /** Warns of the data changes that others made since this pipeline's last commit. */
   void reportOutsideChanges() {
     long since = bookmark().map(Bookmark::sequenceNumber).orElse(Long.MAX_VALUE);
-    for (Snapshot snapshot : SnapshotUtil.currentAncestors(baseTable())) {
+    for (Snapshot snapshot : SnapshotUtil.currentAncestors(new Draft(operations, base).table(name))) {
       if (snapshot.sequenceNumber() <= since) {
         return;
       }
@@ -178,6 +180,10 @@ final class Committer {
         return;
       }
     }
+  }
+
+  private boolean isRolledBack(TableMetadata table) {
+    return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
   }
 
   private boolean hasLanded(Bookmark bookmark, RuntimeException failure) throws Unknown {

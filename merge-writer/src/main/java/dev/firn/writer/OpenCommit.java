@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.Table;
 import java.util.function.Function;
 import org.apache.iceberg.TableMetadata;
 import static java.util.Objects.requireNonNull;
@@ -46,6 +47,9 @@ final class OpenCommit implements AutoCloseable {
 
   private @Nullable Map<String, DeleteFile> prepared;
 
+  /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
+  private boolean inDoubt;
+
   OpenCommit(
       TableOperations operations,
       Committer committer,
@@ -90,7 +94,7 @@ final class OpenCommit implements AutoCloseable {
   void replace(@Nullable BulkLoad newLoad) {
     requireUnprepared();
     forgetFiles();
-    forgetChanges(location -> false);
+    forgetChanges(location -> inDoubt);
     replaces = true;
     load = newLoad;
   }
@@ -149,21 +153,24 @@ final class OpenCommit implements AutoCloseable {
     }
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    try {
-      if (!committer.commit(work, deletes, commit, rescues.toProperties(replaces))) {
-        return false;
-      }
-    } catch (Committer.Unknown e) {
-      newFiles.settle(location -> true);
-      forgetChanges(location -> true);
-      throw e;
-    }
-    rescues.committed(replaces);
     Set<String> used = new HashSet<>();
     work.files().live().forEach(file -> used.add(file.location()));
     deletes.values().forEach(file -> used.add(file.location()));
+    boolean replaced = replaces;
+    inDoubt = true;
+    try {
+      if (!committer.commit(work, deletes, commit, rescues.toProperties(replaced))) {
+        inDoubt = false;
+        return false;
+      }
+    } catch (RuntimeException e) {
+      inDoubt = false; // the catalog was not asked, or has refused
+      throw e;
+    }
     newFiles.settle(used::contains);
     forgetChanges(used::contains);
+    inDoubt = false;
+    rescues.committed(replaced);
     prepared = null;
     work.files().committed(deletes);
     finder.committed(work.files());
@@ -176,10 +183,15 @@ final class OpenCommit implements AutoCloseable {
     if (files != null) {
       return new Workspace(layout, files, newFiles, operations.io(), allocator);
     }
-    TableFiles fresh = TableFiles.read(committer.baseTable(), layout.keys().fields());
+    Table table = committer.tableAs(layout);
+    TableFiles fresh = TableFiles.read(table, layout.keys().fields());
     if (replaces) {
       fresh.live().forEach(fresh::remove);
     }
+    fresh.live().stream()
+        .map(file -> file.file().specId())
+        .distinct()
+        .forEach(specId -> PartitionSpecs.requireSources(table, specId));
     if (load != null) {
       load.files().forEach(fresh::add);
     }
@@ -194,7 +206,7 @@ final class OpenCommit implements AutoCloseable {
   public void close() {
     try (finder) {
       forgetFiles();
-      forgetChanges(location -> false);
+      forgetChanges(location -> inDoubt);
     }
   }
 
@@ -245,7 +257,7 @@ final class OpenCommit implements AutoCloseable {
   private void forgetFiles() {
     files = null;
     prepared = null;
-    newFiles.settle(location -> false);
+    newFiles.settle(location -> inDoubt);
   }
 
   private void forgetChanges(Predicate<String> keepFile) {

@@ -1,5 +1,9 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.Table;
+import static java.util.Objects.requireNonNull;
+import org.apache.iceberg.types.Types.NestedField;
+import dev.firn.catalog.FirnException;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.util.Collections;
@@ -20,6 +24,7 @@ final class PartitionSpecs {
   /** One of the table's specs if it has these transforms, else the one that it would add next. */
   static PartitionSpec fit(
       TableMetadata table, Schema schema, List<TableShape.Partitioning> wanted) {
+    requireFreeNames(table, schema);
     ObjectNode json = JsonUtil.mapper().createObjectNode();
     ArrayNode fields = json.put("spec-id", 0).putArray("fields");
     int lastFieldId = table.lastAssignedPartitionId();
@@ -48,6 +53,35 @@ final class PartitionSpecs {
             .findFirst()
             .orElse(Collections.max(table.specsById().keySet()) + 1);
     return PartitionSpecParser.fromJson(schema, json.put("spec-id", specId));
+  }
+
+  /**
+   * Iceberg writes null for a partition value whose column is gone, and then refuses to scan a data
+   * file whose deletes seem to be in another partition.
+   */
+  static void requireSources(Table table, int specId) {
+    for (PartitionField field : requireNonNull(table.specs().get(specId)).fields()) {
+      if (!field.transform().isVoid() && table.schema().findField(field.sourceId()) == null) {
+        throw new FirnException.NeedsDecision(
+            "Files of %s are partitioned by %s, whose column is dropped, and Iceberg cannot change such files. Nothing was committed. To copy the table again: firn recopy %s"
+                .formatted(table.name(), field.name(), table.name()));
+      }
+    }
+  }
+
+  /** Iceberg binds every spec that a table ever had to its current schema, and checks the names. */
+  private static void requireFreeNames(TableMetadata table, Schema schema) {
+    for (PartitionSpec spec : table.specs()) {
+      for (PartitionField field : spec.fields()) {
+        NestedField namesake = schema.findField(field.name());
+        NestedField source = schema.findField(field.sourceId());
+        if (namesake != null && source != null && namesake.fieldId() != source.fieldId()) {
+          throw new FirnException.NeedsDecision(
+              "Iceberg cannot give a column the name %s, which belongs to a partition field of the column %s. Nothing was changed. Rename the column, or drop the table from the lake to have it copied afresh."
+                  .formatted(field.name(), source.name()));
+        }
+      }
+    }
   }
 
   private static String name(

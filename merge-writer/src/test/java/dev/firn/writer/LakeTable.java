@@ -62,6 +62,7 @@ final class LakeTable implements AutoCloseable {
   private final Queue<CuedOperations.Cue> cues = new ArrayDeque<>();
   private final CountingFileIO io;
   private int position;
+  private int machine;
 
   LakeTable(Path folder, Schema schema, int formatVersion) {
     this.folder = folder;
@@ -123,7 +124,12 @@ final class LakeTable implements AutoCloseable {
   }
 
   Path cache() {
-    return folder.resolve("cache");
+    return folder.resolve("cache-" + machine);
+  }
+
+  /** Gives later writers the other of two cache folders, whose index has missed some commits. */
+  void switchMachine() {
+    machine = 1 - machine;
   }
 
   void cue(CuedOperations.Cue cue) {

@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.TableProperties;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -88,7 +89,8 @@ final class RandomChanges {
     this.key = key;
   }
 
-  static TableShape shape(Key key, Spread spread, Set<Rule> rules) {
+  /** With small row groups, a lookup covers only part of a file. */
+  static TableShape shape(Key key, Spread spread, Set<Rule> rules, int rowGroupBytes) {
     List<NestedField> fields = new ArrayList<>(key.fields);
     fields.add(optional(10, "region", Types.StringType.get()));
     fields.add(optional(11, "at", Types.TimestampType.withZone()));
@@ -99,7 +101,7 @@ final class RandomChanges {
     }
     List<Integer> ids =
         key == Key.NONE ? List.of() : key.fields.stream().map(NestedField::fieldId).toList();
-    return new TableShape(new Schema(fields), ids, spread.fields, rules, Map.of());
+    return new TableShape(new Schema(fields), ids, spread.fields, rules, Map.of(TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, Integer.toString(rowGroupBytes)));
   }
 
   /** Rows with distinct keys, in no order. */

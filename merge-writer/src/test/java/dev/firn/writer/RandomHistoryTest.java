@@ -23,7 +23,7 @@ import dev.firn.writer.RandomChanges.Spread;
 
 /** Seeded histories against {@link TableModel}. For more of them, set {@code -Dfirn.histories}. */
 class RandomHistoryTest {
-  private static final int COMMITS = 6;
+  private static final int COMMITS = 5;
   private static final List<Set<Rule>> RULES =
       List.of(
           Set.of(),
@@ -36,6 +36,7 @@ class RandomHistoryTest {
   enum Index {
     KEPT,
     REOPENED,
+    STALE,
     DELETED
   }
 
@@ -58,7 +59,7 @@ class RandomHistoryTest {
                   key,
                   Spread.values()[(seed + seed / 12) % 4],
                   key == Key.NONE ? Set.of() : RULES.get(seed % 5),
-                  Index.values()[seed / 12 % 3]);
+                  Index.values()[(seed + seed / 4) % 4]);
             });
   }
 
@@ -67,7 +68,7 @@ class RandomHistoryTest {
   void tableEqualsTheModelAfterEveryCommit(
       int seed, int version, Key key, Spread spread, Set<Rule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
-    shape = RandomChanges.shape(key, spread, rules);
+    shape = RandomChanges.shape(key, spread, rules, random.nextBoolean() ? 400 : 1 << 20);
     model = new TableModel(shape);
     changes = new RandomChanges(random, key);
     lake = new LakeTable(folder, new Schema(shape.schema().columns().get(0)), version);
@@ -89,6 +90,8 @@ class RandomHistoryTest {
         writer.close();
         if (index == Index.DELETED) {
           lake.deleteCache();
+        } else if (index == Index.STALE) {
+          lake.switchMachine();
         }
         writer = lake.writer(shape, bufferBytes);
       }

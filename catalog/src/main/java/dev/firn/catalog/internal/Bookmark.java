@@ -84,12 +84,14 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
       if (parent == null) {
         return true;
       }
-      snapshot = table.snapshot(parent);
-      if (snapshot == null) {
-        // The rest of the history has expired. Had the bookmark been cut off from it, and yet
-        // outlived it, it would still be here.
-        return parent != snapshotId && table.snapshot(snapshotId) != null && !isTagged(table);
+      if (table.snapshot(parent) == null) {
+        // The rest of the history has expired. The bookmark was cut off from it if no sequence
+        // number is left for a snapshot in between, or if it has outlived newer snapshots.
+        boolean adjacent = snapshot.sequenceNumber() == sequenceNumber + 1;
+        boolean outlived = table.snapshot(snapshotId) != null && !isTagged(table);
+        return parent != snapshotId && (adjacent || outlived);
       }
+      snapshot = table.snapshot(parent);
     }
     return snapshot == null || snapshot.snapshotId() != snapshotId;
   }

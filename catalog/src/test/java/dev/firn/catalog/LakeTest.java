@@ -1,0 +1,70 @@
+package dev.firn.catalog;
+
+import java.util.stream.Stream;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.nio.file.Files;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.types.Types;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.apache.iceberg.types.Types.NestedField.required;
+class LakeTest {
+  private static final TableIdentifier NAME = TableIdentifier.of("public", "items");
+  private static final Schema SCHEMA = new Schema(required(1, "id", Types.LongType.get()));
+
+  @TempDir Path folder;
+
+  @ParameterizedTest
+  @ValueSource(strings = {"my data/the lake", "100%20 #1 & a=b", "what?"})
+  void aLakeStaysInItsFolderWhateverThatIsCalled(String name) throws IOException {
+    Path path = folder.resolve(name);
+    assertThat(Lake.existsIn(path)).isFalse();
+    try (Lake lake = Lake.embedded(path)) {
+      lake.namespaces().createNamespace(NAME.namespace());
+      lake.catalog().createTable(NAME, SCHEMA).newAppend().commit();
+    }
+    assertThat(Lake.existsIn(path)).isTrue();
+    try (Lake lake = Lake.embedded(path)) {
+      assertThat(lake.catalog().loadTable(NAME).snapshots()).hasSize(1);
+    }
+    try (Stream<Path> files = Files.walk(folder)) {
+      assertThat(files.filter(Files::isRegularFile)).allMatch(file -> file.startsWith(path));
+    }
+  }
+
+  @Test
+  void aSecondOpeningSeesCommitsDespiteItsCache() {
+    try (Lake writer = Lake.embedded(folder);
+        Lake reader = Lake.embedded(folder)) {
+      Table written = writer.catalog().createTable(NAME, SCHEMA);
+      Table read = reader.catalog().loadTable(NAME);
+      written.updateProperties().set("owner", "analysts").commit();
+      read.refresh();
+      assertThat(read.properties()).containsEntry("owner", "analysts");
+    }
+  }
+
+  /** A file in the way stops even root, whom permissions do not. */
+  @Test
+  void aFolderThatCannotBeWrittenIsNamedWithTheSettingToCheck() throws IOException {
+    Path path = Files.createFile(folder.resolve("file")).resolve("lake");
+    assertThatThrownBy(() -> Lake.embedded(path))
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContainingAll(path.toString(), "lake.path");
+  }
+
+  @Test
+  void aCatalogThatIsNoDatabaseIsReported() throws IOException {
+    Files.writeString(folder.resolve("catalog.db"), "not a database".repeat(100));
+    assertThatThrownBy(() -> Lake.embedded(folder))
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContaining("not a database");
+  }
+}
