@@ -1,28 +1,30 @@
 package dev.firn.catalog;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.ArrayList;
 import java.util.Random;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.Callable;
-import java.util.concurrent.CyclicBarrier;
-import java.io.IOException;
-import java.io.InputStream;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 class MetadataCacheTest {
   private static final int FILES = 40;
   private static final int THREADS = 8;
@@ -46,11 +48,13 @@ class MetadataCacheTest {
   void aMissingFileIsNotRememberedNorADeletedOne() throws IOException {
     MetadataCache cache = new MetadataCache(storage, 1 << 20);
     String location = LocalFileIO.location(folder.resolve("late.puffin"));
-    assertThatThrownBy(() -> read(cache.newInputFile(location))).isInstanceOf(NotFoundException.class);
+    assertThatThrownBy(() -> read(cache.newInputFile(location)))
+        .isInstanceOf(NotFoundException.class);
     write("late.puffin", content(1));
     assertThat(read(cache.newInputFile(location))).isEqualTo(content(1));
     cache.deleteFile(location);
-    assertThatThrownBy(() -> read(cache.newInputFile(location))).isInstanceOf(NotFoundException.class);
+    assertThatThrownBy(() -> read(cache.newInputFile(location)))
+        .isInstanceOf(NotFoundException.class);
   }
 
   @Test

@@ -1,62 +1,63 @@
 package dev.firn.feed;
 
-import java.util.List;
-import java.util.Map;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Random;
-import java.util.UUID;
-import java.util.Collections;
-import java.util.Comparator;
-import java.util.function.Supplier;
-import java.util.function.IntPredicate;
-import java.util.stream.IntStream;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.Zone;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.nio.ByteBuffer;
-import java.nio.file.Path;
-import java.nio.file.Files;
 import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.time.LocalDate;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.UUID;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.RowDelta;
-import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.catalog.TableIdentifier;
-import org.apache.iceberg.data.Record;
 import org.apache.iceberg.data.GenericRecord;
+import org.apache.iceberg.data.Record;
 import org.apache.iceberg.data.parquet.GenericParquetWriter;
-import org.apache.iceberg.parquet.Parquet;
-import org.apache.iceberg.deletes.PositionDelete;
-import org.apache.iceberg.deletes.PositionDeleteWriter;
 import org.apache.iceberg.deletes.BaseDVFileWriter;
 import org.apache.iceberg.deletes.DVFileWriter;
-import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.deletes.PositionDelete;
+import org.apache.iceberg.deletes.PositionDeleteWriter;
 import org.apache.iceberg.io.DataWriter;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.parquet.Parquet;
 import org.apache.iceberg.types.Types;
-import dev.firn.catalog.Lake;
-import dev.firn.catalog.FirnException;
-import dev.firn.feed.internal.ParquetRows;
-import dev.firn.feed.internal.Zone;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static org.apache.iceberg.types.Types.NestedField.required;
-import java.nio.file.StandardOpenOption;
 import org.apache.parquet.format.FileMetaData;
 import org.apache.parquet.format.Util;
-import java.io.ByteArrayInputStream;
-import java.nio.ByteOrder;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Reads what Iceberg's own writers wrote. */
 class TableRowsTest {
@@ -76,7 +77,10 @@ class TableRowsTest {
           optional(11, "uuid", Types.UUIDType.get()),
           optional(12, "bytes", Types.BinaryType.get()),
           optional(13, "list", Types.ListType.ofOptional(20, Types.DateType.get())),
-          optional(14, "map", Types.MapType.ofOptional(21, 22, Types.StringType.get(), Types.IntegerType.get())),
+          optional(
+              14,
+              "map",
+              Types.MapType.ofOptional(21, 22, Types.StringType.get(), Types.IntegerType.get())),
           optional(15, "empty", Types.DoubleType.get()));
 
   @TempDir Path folder;
@@ -139,8 +143,10 @@ class TableRowsTest {
           .allSatisfy(
               zone -> {
                 Zone.Bounds bounds = zone.bounds().get(0);
-                assertThat(bounds.lower().order(ByteOrder.LITTLE_ENDIAN).getLong()).isEqualTo(zone.first());
-                assertThat(bounds.upper().order(ByteOrder.LITTLE_ENDIAN).getLong()).isEqualTo(zone.end() - 1);
+                assertThat(bounds.lower().order(ByteOrder.LITTLE_ENDIAN).getLong())
+                    .isEqualTo(zone.first());
+                assertThat(bounds.upper().order(ByteOrder.LITTLE_ENDIAN).getLong())
+                    .isEqualTo(zone.end() - 1);
               });
     }
   }
@@ -148,8 +154,7 @@ class TableRowsTest {
   @Test
   void aPositionDeleteFileMayServeSeveralDataFiles() throws IOException {
     int half = ROWS / 2;
-    List<DataFile> files =
-        List.of(write(0, half, "v1"), write(half, ROWS, "v1"));
+    List<DataFile> files = List.of(write(0, half, "v1"), write(half, ROWS, "v1"));
     RowDelta delta = table.newRowDelta();
     files.forEach(delta::addRows);
     for (int parity = 0; parity < 2; parity++) {
@@ -160,7 +165,8 @@ class TableRowsTest {
       try (deletes) {
         for (int id = parity; id < ROWS; id += 2) {
           if (!survives(id)) {
-            deletes.write(PositionDelete.<Record>create().set(files.get(id / half).location(), id % half));
+            deletes.write(
+                PositionDelete.<Record>create().set(files.get(id / half).location(), id % half));
           }
         }
       }
@@ -271,7 +277,8 @@ class TableRowsTest {
     ByteBuffer tail = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
     int end = bytes.length - 8;
     int length = tail.getInt(end);
-    FileMetaData footer = Util.readFileMetaData(new ByteArrayInputStream(bytes, end - length, length));
+    FileMetaData footer =
+        Util.readFileMetaData(new ByteArrayInputStream(bytes, end - length, length));
     footer.getRow_groups().stream()
         .flatMap(group -> group.getColumns().stream())
         .forEach(

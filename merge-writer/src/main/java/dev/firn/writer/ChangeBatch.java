@@ -81,6 +81,7 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedInRow.put(fields.get(column).name(), text);
   }
 
+  @SuppressWarnings("EnumOrdinal") // one byte a row, read back only by this process
   public void endRow(Operation operation) {
     if (!rescuedInRow.isEmpty()) {
       Cells.set(rescued(), size(), rescuedInRow);

@@ -69,7 +69,9 @@ final class Committer {
     return base;
   }
 
-  /** The last load under a new layout, in whose types the partition values of its files are read. */
+  /**
+   * The last load under a new layout, in whose types the partition values of its files are read.
+   */
   Table tableAs(Layout layout) {
     return new Draft(operations, layout.applyTo(base)).table(name);
   }
@@ -165,7 +167,8 @@ final class Committer {
   /** Warns of the data changes that others made since this pipeline's last commit. */
   void reportOutsideChanges() {
     long since = bookmark().map(Bookmark::sequenceNumber).orElse(Long.MAX_VALUE);
-    for (Snapshot snapshot : SnapshotUtil.currentAncestors(new Draft(operations, base).table(name))) {
+    for (Snapshot snapshot :
+        SnapshotUtil.currentAncestors(new Draft(operations, base).table(name))) {
       if (snapshot.sequenceNumber() <= since) {
         return;
       }

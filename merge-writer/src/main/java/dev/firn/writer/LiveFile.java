@@ -108,8 +108,7 @@ final class LiveFile {
       ByteBuffer upper = lookUp(file.upperBounds(), field);
       boolean hasNulls = !Objects.equals(lookUp(file.nullValueCounts(), field), 0L);
       // Some writers order UUIDs as signed numbers.
-      boolean doubtful =
-          field.type().typeId() == Type.TypeID.UUID && !NewFiles.isFirns(location());
+      boolean doubtful = field.type().typeId() == Type.TypeID.UUID && !NewFiles.isFirns(location());
       if (lower == null || upper == null || hasNulls || doubtful) {
         break;
       }

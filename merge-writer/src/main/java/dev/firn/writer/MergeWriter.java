@@ -32,6 +32,8 @@ public final class MergeWriter implements AutoCloseable {
   private static final int ATTEMPTS = 12;
 
   /**
+   * What a writer needs besides its table.
+   *
    * @param pipeline the name under which positions are stored
    * @param cacheFolder where to keep key indexes and large open commits; safe to delete
    * @param bufferBytes how much of an open commit to hold in memory

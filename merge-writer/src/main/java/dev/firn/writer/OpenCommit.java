@@ -1,8 +1,5 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.Table;
-import java.util.function.Function;
-import org.apache.iceberg.TableMetadata;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -12,9 +9,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;

@@ -12,8 +12,8 @@ import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
-import java.util.Collections;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Set;
@@ -70,8 +70,8 @@ final class RowFinder implements AutoCloseable {
   /** Records that the keys' old rows are deleted, and where their new rows are, in new files. */
   void moved(Workspace work, KeyList keys, Places old, Places fresh) throws IOException {
     KeyIndex open = index(work);
-    Map<LiveFile, IndexedFile> written = new IdentityHashMap<>();
-    Set<LiveFile> touched = Collections.newSetFromMap(new IdentityHashMap<>());
+    Map<LiveFile, IndexedFile> written = new HashMap<>();
+    Set<LiveFile> touched = new HashSet<>();
     int added = 0;
     for (int key = 0; key < keys.size(); key++) {
       LiveFile file = old.file(key);

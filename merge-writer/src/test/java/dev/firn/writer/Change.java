@@ -1,14 +1,15 @@
 package dev.firn.writer;
 
-import java.util.List;
-import java.util.Arrays;
-import java.time.LocalDate;
-import java.time.LocalTime;
-import java.time.LocalDateTime;
-import java.time.OffsetDateTime;
-import org.apache.iceberg.util.DateTimeUtil;
 import dev.firn.feed.internal.Cells;
 import dev.firn.writer.ChangeBatch.Operation;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.OffsetDateTime;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.iceberg.util.DateTimeUtil;
+
 /** A row change as plain Java values, in the form that Iceberg's generic reader returns. */
 record Change(Operation operation, List<Object> values) {
   /** Stands for a column that the change leaves out. */

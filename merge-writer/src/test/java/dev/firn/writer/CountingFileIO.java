@@ -1,13 +1,14 @@
 package dev.firn.writer;
 
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
+
 /** Real storage that counts the reads of data files, and refuses new files on cue. */
 final class CountingFileIO implements FileIO {
   private static final long serialVersionUID = 1L;

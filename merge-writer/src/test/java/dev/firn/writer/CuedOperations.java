@@ -2,10 +2,11 @@ package dev.firn.writer;
 
 import java.util.Objects;
 import java.util.Queue;
-import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.LocationProvider;
+
 /** A real table's operations, with storage that counts reads and commits that go wrong on cue. */
 final class CuedOperations implements TableOperations {
   /** What to do in place of a commit, given the means to make the real one. */
@@ -35,7 +36,8 @@ final class CuedOperations implements TableOperations {
 
   @Override
   public void commit(TableMetadata base, TableMetadata next) {
-    Objects.requireNonNullElse(cues.poll(), (Cue) Runnable::run).play(() -> real.commit(base, next));
+    Objects.requireNonNullElse(cues.poll(), (Cue) Runnable::run)
+        .play(() -> real.commit(base, next));
   }
 
   @Override

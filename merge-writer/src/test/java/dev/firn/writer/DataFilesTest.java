@@ -1,49 +1,50 @@
 package dev.firn.writer;
 
-import java.util.UUID;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
+import static dev.firn.writer.Change.ABSENT;
+import static dev.firn.writer.Change.delete;
+import static dev.firn.writer.Change.insert;
+import static dev.firn.writer.Change.row;
+import static dev.firn.writer.Change.update;
+import static dev.firn.writer.LakeTable.NOTES;
+import static dev.firn.writer.LakeTable.keyedByFirst;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.TableShape.Partitioning;
+import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Random;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.stream.Stream;
+import java.util.Random;
+import java.util.Set;
+import java.util.UUID;
 import java.util.stream.LongStream;
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.junit.jupiter.params.provider.MethodSource;
+import java.util.stream.Stream;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableProperties;
-import org.apache.iceberg.FileScanTask;
-import org.apache.iceberg.DataFile;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.transforms.Transforms;
+import org.apache.iceberg.types.Comparators;
+import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import org.apache.iceberg.types.Conversions;
-import org.apache.iceberg.types.Comparators;
 import org.apache.iceberg.types.Types.NestedField;
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.TableShape.Partitioning;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static org.apache.iceberg.types.Types.NestedField.required;
-import static dev.firn.writer.Change.insert;
-import static dev.firn.writer.Change.update;
-import static dev.firn.writer.Change.delete;
-import static dev.firn.writer.Change.row;
-import static dev.firn.writer.Change.ABSENT;
-import static dev.firn.writer.LakeTable.NOTES;
-import static dev.firn.writer.LakeTable.keyedByFirst;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The Parquet files and their metrics, as Iceberg's own reader sees them. */
 class DataFilesTest {
@@ -188,11 +189,14 @@ class DataFilesTest {
   @ParameterizedTest
   @CsvSource({"5, 9", "-9, -5", "-5, 5", "0, 5", "-5, -1"})
   void manifestBoundsHoldUuidsInSignedAndUnsignedOrder(long low, long high) {
-    List<UUID> ids = List.of(new UUID(low, 1), new UUID(low, -1), new UUID(high, 1), new UUID(high, -1));
+    List<UUID> ids =
+        List.of(new UUID(low, 1), new UUID(low, -1), new UUID(high, 1), new UUID(high, -1));
     TableShape shape = keyedByFirst(new Schema(required(2, "id", Types.UUIDType.get())));
     lake.copy(shape, ids.stream().map(Change::row).toList());
     for (UUID id : ids) {
-      assertThat(OtherEngine.all(lake.table().newScan().filter(Expressions.equal("id", id)).planFiles()))
+      assertThat(
+              OtherEngine.all(
+                  lake.table().newScan().filter(Expressions.equal("id", id)).planFiles()))
           .hasSize(1);
     }
     lake.commit(shape, delete(ids.get(0)), delete(ids.get(3)));
@@ -241,7 +245,9 @@ class DataFilesTest {
     lake.commit(keyedByFirst(NOTES, SMALL_FILES), inserts.toArray(Change[]::new));
 
     List<Long> sizes =
-        OtherEngine.files(lake.table()).stream().map(task -> task.file().fileSizeInBytes()).toList();
+        OtherEngine.files(lake.table()).stream()
+            .map(task -> task.file().fileSizeInBytes())
+            .toList();
     assertThat(sizes).hasSizeGreaterThan(2).allMatch(size -> size < 75_000);
     assertThat(sizes).filteredOn(size -> size < 55_000).hasSizeLessThan(2);
     assertThat(lake.rows(Expressions.alwaysTrue()).stream().map(r -> (Long) r.get(0)).toList())
@@ -260,14 +266,16 @@ class DataFilesTest {
     int id = field.fieldId();
     Type type = field.type();
     assertThat(file.valueCounts()).containsEntry(id, (long) values.size());
-    assertThat(file.nullValueCounts()).containsEntry(id, (long) Collections.frequency(values, null));
+    assertThat(file.nullValueCounts())
+        .containsEntry(id, (long) Collections.frequency(values, null));
     assertThat(file.nanValueCounts().getOrDefault(id, 0L))
         .isEqualTo(values.stream().filter(DataFilesTest::isNan).count());
     if (type.typeId() == Type.TypeID.UUID && !file.lowerBounds().containsKey(id)) {
       return;
     }
     Comparator<Object> order = Comparators.forType(type.asPrimitiveType());
-    List<Object> sorted = values.stream().filter(v -> v != null && !isNan(v)).sorted(order).toList();
+    List<Object> sorted =
+        values.stream().filter(v -> v != null && !isNan(v)).sorted(order).toList();
     boolean cut = Set.of("string", "binary", "uuid").contains(type.toString());
     Object lower = Conversions.fromByteBuffer(type, file.lowerBounds().get(id));
     Object upper = Conversions.fromByteBuffer(type, file.upperBounds().get(id));

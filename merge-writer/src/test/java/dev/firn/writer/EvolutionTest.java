@@ -1,41 +1,42 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.TableProperties;
-import org.junit.jupiter.params.provider.CsvSource;
+import static dev.firn.writer.Change.ABSENT;
+import static dev.firn.writer.Change.before;
+import static dev.firn.writer.Change.delete;
+import static dev.firn.writer.Change.insert;
+import static dev.firn.writer.Change.row;
+import static dev.firn.writer.Change.update;
+import static dev.firn.writer.LakeTable.NOTES;
+import static dev.firn.writer.LakeTable.keyedByFirst;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.writer.TableShape.Partitioning;
+import java.math.BigDecimal;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.nio.file.Path;
-import java.math.BigDecimal;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.apache.iceberg.Schema;
-import org.apache.iceberg.Table;
 import org.apache.iceberg.MetadataTableType;
 import org.apache.iceberg.MetadataTableUtils;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
-import dev.firn.catalog.FirnException;
-import dev.firn.writer.TableShape.Partitioning;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static org.apache.iceberg.types.Types.NestedField.required;
-import static dev.firn.writer.Change.insert;
-import static dev.firn.writer.Change.update;
-import static dev.firn.writer.Change.before;
-import static dev.firn.writer.Change.delete;
-import static dev.firn.writer.Change.row;
-import static dev.firn.writer.Change.ABSENT;
-import static dev.firn.writer.LakeTable.NOTES;
-import static dev.firn.writer.LakeTable.keyedByFirst;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A new shape changes the table with its first commit, and old rows are still found. */
 class EvolutionTest {
@@ -64,7 +65,9 @@ class EvolutionTest {
             .withInitialDefault(Literal.of(new BigDecimal("1.50")))
             .build();
     lake.commit(
-        shape(ID, TITLE, BODY, price), update(1L, "A", ABSENT, ABSENT), update(2L, "B", null, null));
+        shape(ID, TITLE, BODY, price),
+        update(1L, "A", ABSENT, ABSENT),
+        update(2L, "B", null, null));
     lake.assertRows(
         row(1L, "A", "one", new BigDecimal("1.50")),
         row(2L, "B", null, null),
@@ -105,7 +108,8 @@ class EvolutionTest {
     Schema narrow = numbers("int", "decimal(9,2)", "float");
     lake = new LakeTable(folder, narrow, version);
     List<Partitioning> spec =
-        List.of(new Partitioning(1, Transforms.identity()), new Partitioning(2, Transforms.bucket(1)));
+        List.of(
+            new Partitioning(1, Transforms.identity()), new Partitioning(2, Transforms.bucket(1)));
     BigDecimal low = new BigDecimal("-300.25");
     BigDecimal high = new BigDecimal("70000.00");
     lake.commit(
@@ -165,7 +169,8 @@ class EvolutionTest {
   @CsvSource({"2, identity", "3, identity", "2, bucket[2]", "3, truncate[1]"})
   void droppingAPartitionsSourceColumnTakesALoad(int version, String transform) {
     start(version, new Partitioning(2, Transforms.fromString(transform)));
-    lake.commit(TableShape.of(lake.table(), List.of(1)), insert(4L, "b", "4"), insert(5L, "b", "5"));
+    lake.commit(
+        TableShape.of(lake.table(), List.of(1)), insert(4L, "b", "4"), insert(5L, "b", "5"));
     lake.commit(TableShape.of(lake.table(), List.of(1)), delete(5L));
     assertThatThrownBy(() -> lake.commit(shape(ID, BODY), update(2L, ABSENT)))
         .isInstanceOf(FirnException.NeedsDecision.class)

@@ -1,26 +1,28 @@
 package dev.firn.writer;
 
-import java.util.List;
+import static dev.firn.writer.Change.row;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.internal.KeyEncoder;
+import dev.firn.writer.internal.KeyList;
 import java.util.Arrays;
-import java.util.UUID;
 import java.util.Comparator;
+import java.util.List;
+import java.util.UUID;
 import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.types.Comparators;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
-import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types;
-import org.apache.iceberg.types.Comparators;
-import org.apache.iceberg.types.Types.NestedField;
-import dev.firn.writer.internal.KeyList;
-import dev.firn.writer.internal.KeyEncoder;
-import dev.firn.writer.ChangeBatch.Operation;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static dev.firn.writer.Change.row;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 class KeyEncoderTest {
   private static final int ROWS = 300;
 
@@ -55,7 +57,8 @@ class KeyEncoderTest {
     KeyList keys = encode(type, rows);
     for (int left = 0; left < ROWS; left++) {
       for (int right = 0; right < left; right++) {
-        assertThat(compare(keys, left, right) == 0).isEqualTo(rows.get(left).equals(rows.get(right)));
+        assertThat(compare(keys, left, right) == 0)
+            .isEqualTo(rows.get(left).equals(rows.get(right)));
       }
     }
   }
@@ -87,7 +90,8 @@ class KeyEncoderTest {
         switch (type.typeId()) {
           case UUID -> Comparator.comparing(Object::toString);
           case STRING ->
-              Comparator.comparing(value -> value.toString().getBytes(UTF_8), Arrays::compareUnsigned);
+              Comparator.comparing(
+                  value -> value.toString().getBytes(UTF_8), Arrays::compareUnsigned);
           default -> Comparators.<Object>forType(type.asPrimitiveType());
         });
   }
@@ -95,6 +99,11 @@ class KeyEncoderTest {
   private static int compare(KeyList keys, int left, int right) {
     byte[] bytes = keys.array();
     return Arrays.compareUnsigned(
-        bytes, keys.offset(left), keys.offset(left + 1), bytes, keys.offset(right), keys.offset(right + 1));
+        bytes,
+        keys.offset(left),
+        keys.offset(left + 1),
+        bytes,
+        keys.offset(right),
+        keys.offset(right + 1));
   }
 }

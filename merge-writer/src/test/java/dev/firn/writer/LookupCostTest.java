@@ -1,36 +1,37 @@
 package dev.firn.writer;
 
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Random;
-import java.util.stream.Stream;
-import java.util.stream.LongStream;
+import static dev.firn.writer.Change.ABSENT;
+import static dev.firn.writer.Change.delete;
+import static dev.firn.writer.Change.insert;
+import static dev.firn.writer.Change.row;
+import static dev.firn.writer.Change.update;
+import static dev.firn.writer.LakeTable.keyedByFirst;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 import java.nio.file.Files;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.types.Types;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static org.apache.iceberg.types.Types.NestedField.required;
-import static dev.firn.writer.Change.insert;
-import static dev.firn.writer.Change.update;
-import static dev.firn.writer.Change.delete;
-import static dev.firn.writer.Change.row;
-import static dev.firn.writer.Change.ABSENT;
-import static dev.firn.writer.LakeTable.keyedByFirst;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What finding old rows reads from storage, and what the index keeps on disk. */
 class LookupCostTest {

@@ -1,35 +1,36 @@
 package dev.firn.writer;
 
-import java.util.Map;
+import static dev.firn.writer.Change.ABSENT;
+import static dev.firn.writer.Change.before;
+import static dev.firn.writer.Change.delete;
+import static dev.firn.writer.Change.insert;
+import static dev.firn.writer.Change.row;
+import static dev.firn.writer.Change.update;
+import static dev.firn.writer.LakeTable.NOTES;
+import static dev.firn.writer.LakeTable.keyedByFirst;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.TableShape.Rule;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.EnumSet;
-import java.util.stream.IntStream;
-import java.util.stream.LongStream;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.api.Test;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types;
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.TableShape.Rule;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import java.util.List;
-import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static dev.firn.writer.Change.insert;
-import static dev.firn.writer.Change.update;
-import static dev.firn.writer.Change.before;
-import static dev.firn.writer.Change.delete;
-import static dev.firn.writer.Change.row;
-import static dev.firn.writer.Change.ABSENT;
-import static dev.firn.writer.LakeTable.NOTES;
-import static dev.firn.writer.LakeTable.keyedByFirst;
 
 class MergeWriterTest {
   private static final TableShape KEYED = keyedByFirst(NOTES);
@@ -46,7 +47,8 @@ class MergeWriterTest {
 
       try (MergeWriter writer = lake.writer(KEYED)) {
         lake.commit(writer, update(1L, "A", ABSENT), insert(4L, "d", "four"));
-        lake.commit(writer, delete(3L), before(4L), update(5L, ABSENT, new Change.Rescued(null, "x")));
+        lake.commit(
+            writer, delete(3L), before(4L), update(5L, ABSENT, new Change.Rescued(null, "x")));
         assertThat(writer.position()).contains("3");
         assertThat(writer.snapshotId()).hasValue(lake.table().currentSnapshot().snapshotId());
       }

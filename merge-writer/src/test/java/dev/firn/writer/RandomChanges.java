@@ -1,28 +1,29 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.TableProperties;
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.ArrayList;
-import java.util.Random;
-import java.util.UUID;
-import java.util.Collections;
+import static dev.firn.writer.Change.ABSENT;
+import static dev.firn.writer.Change.row;
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+
+import dev.firn.writer.Change.Rescued;
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.TableShape.Partitioning;
+import dev.firn.writer.TableShape.Rule;
 import java.math.BigDecimal;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.UUID;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.TableShape.Rule;
-import dev.firn.writer.TableShape.Partitioning;
-import static org.apache.iceberg.types.Types.NestedField.optional;
-import static org.apache.iceberg.types.Types.NestedField.required;
-import static dev.firn.writer.Change.row;
-import static dev.firn.writer.Change.ABSENT;
-import dev.firn.writer.Change.Rescued;
 
 /** Makes changes that a database could have made, over few enough values that they often meet. */
 final class RandomChanges {
@@ -33,7 +34,8 @@ final class RandomChanges {
   enum Key {
     LONG(required(1, "id", Types.LongType.get())),
     COMPOSITE(
-        required(1, "tenant", Types.IntegerType.get()), required(2, "code", Types.StringType.get())),
+        required(1, "tenant", Types.IntegerType.get()),
+        required(2, "code", Types.StringType.get())),
     STRING(required(1, "id", Types.StringType.get())),
     UUID_VALUE(required(1, "id", Types.UUIDType.get())),
     DECIMAL(optional(1, "id", Types.DecimalType.of(18, 2))),
@@ -101,7 +103,12 @@ final class RandomChanges {
     }
     List<Integer> ids =
         key == Key.NONE ? List.of() : key.fields.stream().map(NestedField::fieldId).toList();
-    return new TableShape(new Schema(fields), ids, spread.fields, rules, Map.of(TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, Integer.toString(rowGroupBytes)));
+    return new TableShape(
+        new Schema(fields),
+        ids,
+        spread.fields,
+        rules,
+        Map.of(TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, Integer.toString(rowGroupBytes)));
   }
 
   /** Rows with distinct keys, in no order. */

@@ -1,25 +1,26 @@
 package dev.firn.writer;
 
-import java.util.List;
-import java.util.Set;
-import java.util.ArrayList;
-import java.util.Random;
-import java.util.EnumSet;
-import java.util.stream.Stream;
-import java.util.stream.IntStream;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.RandomChanges.Key;
+import dev.firn.writer.RandomChanges.Spread;
+import dev.firn.writer.TableShape.Rule;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.Arguments;
-import org.apache.iceberg.Schema;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.TableShape.Rule;
-import static org.assertj.core.api.Assertions.assertThat;
-import dev.firn.writer.RandomChanges.Key;
-import dev.firn.writer.RandomChanges.Spread;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Seeded histories against {@link TableModel}. For more of them, set {@code -Dfirn.histories}. */
 class RandomHistoryTest {

@@ -1,18 +1,19 @@
 package dev.firn.writer;
 
+import java.math.BigDecimal;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.time.LocalDate;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
-import java.util.stream.Stream;
-import java.util.stream.IntStream;
 import java.util.stream.Collectors;
-import java.nio.ByteBuffer;
-import java.math.BigDecimal;
-import java.math.BigInteger;
-import java.time.LocalDate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.DateTimeUtil;
+
 /** Values of every supported type, with the awkward ones made common. */
 final class RandomValues {
   static final List<Type> PRIMITIVES =
@@ -59,7 +60,8 @@ final class RandomValues {
       case LONG -> sometimes(random.nextLong(), 0L, Long.MIN_VALUE, Long.MAX_VALUE);
       case FLOAT ->
           sometimes((float) random.nextGaussian(), 0f, -0f, Float.NaN, Float.NEGATIVE_INFINITY);
-      case DOUBLE -> sometimes(random.nextGaussian(), 0d, -0d, Double.NaN, Double.POSITIVE_INFINITY);
+      case DOUBLE ->
+          sometimes(random.nextGaussian(), 0d, -0d, Double.NaN, Double.POSITIVE_INFINITY);
       case DATE -> LocalDate.ofEpochDay(random.nextInt(-700_000, 700_000));
       case TIME -> DateTimeUtil.timeFromMicros(random.nextLong(86_400_000_000L));
       case TIMESTAMP -> {

@@ -1,10 +1,12 @@
 package dev.firn.writer;
 
-import java.util.List;
-import java.util.ArrayList;
-import java.util.function.Predicate;
-import dev.firn.writer.TableShape.Rule;
 import static dev.firn.writer.Change.ABSENT;
+
+import dev.firn.writer.TableShape.Rule;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Predicate;
+
 /** What a table must hold: changes applied one at a time to a list of rows. */
 final class TableModel {
   private final int keyColumns;

@@ -1,12 +1,12 @@
 package dev.firn.writer.internal.index;
 
-import java.nio.file.Files;
 import dev.firn.writer.internal.Bytes;
 import dev.firn.writer.internal.KeySet;
 import java.io.Closeable;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.function.LongPredicate;
 

@@ -1,8 +1,8 @@
 package dev.firn.writer.internal.parquet;
 
-import java.nio.ByteBuffer;
 import dev.firn.writer.internal.Bytes;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.Optional;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.BaseFixedWidthVector;

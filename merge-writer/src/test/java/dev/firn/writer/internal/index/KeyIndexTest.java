@@ -1,16 +1,18 @@
 package dev.firn.writer.internal.index;
 
-import java.util.Map;
-import java.util.HashMap;
-import java.util.Random;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.writer.internal.KeyList;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import dev.firn.writer.internal.KeyList;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class KeyIndexTest {
   private static final int KEYS = 30_000;
 
