@@ -9,9 +9,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
@@ -43,6 +46,9 @@ final class OpenCommit implements AutoCloseable {
   private @Nullable TableFiles files;
 
   private @Nullable Map<String, DeleteFile> prepared;
+
+  /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
+  private boolean inDoubt;
 
   OpenCommit(
       TableOperations operations,
@@ -88,12 +94,15 @@ final class OpenCommit implements AutoCloseable {
   void replace(@Nullable BulkLoad newLoad) {
     requireUnprepared();
     forgetFiles();
-    forgetChanges(location -> false);
+    forgetChanges(location -> inDoubt);
     replaces = true;
     load = newLoad;
   }
 
   void spill() {
+    if (buffer.isEmpty()) {
+      return;
+    }
     requireUnprepared();
     if (journal.isEmpty()) {
       reload();
@@ -117,6 +126,22 @@ final class OpenCommit implements AutoCloseable {
     }
   }
 
+  /**
+   * Runs a pass over the table as the changes so far leave it. If another engine takes files away
+   * under it, the pass starts again, and then sees the changes that it has added itself.
+   */
+  <T> T scan(Function<Workspace, T> pass) {
+    while (true) {
+      TableMetadata start = committer.base();
+      try {
+        spill();
+        return pass.apply(workspace());
+      } catch (NotFoundException e) {
+        rethrowUnlessMoved(start, e);
+      }
+    }
+  }
+
   /** One attempt to commit. Returns false if it was refused. */
   boolean tryCommit(Commit commit) throws Committer.Unknown {
     reload();
@@ -128,21 +153,24 @@ final class OpenCommit implements AutoCloseable {
     }
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    try {
-      if (!committer.commit(work, deletes, commit, rescues.toProperties(replaces))) {
-        return false;
-      }
-    } catch (Committer.Unknown e) {
-      newFiles.settle(location -> true);
-      forgetChanges(location -> true);
-      throw e;
-    }
-    rescues.committed(replaces);
     Set<String> used = new HashSet<>();
     work.files().live().forEach(file -> used.add(file.location()));
     deletes.values().forEach(file -> used.add(file.location()));
+    boolean replaced = replaces;
+    inDoubt = true;
+    try {
+      if (!committer.commit(work, deletes, commit, rescues.toProperties(replaced))) {
+        inDoubt = false;
+        return false;
+      }
+    } catch (RuntimeException e) {
+      inDoubt = false; // the catalog was not asked, or has refused
+      throw e;
+    }
     newFiles.settle(used::contains);
     forgetChanges(used::contains);
+    inDoubt = false;
+    rescues.committed(replaced);
     prepared = null;
     work.files().committed(deletes);
     finder.committed(work.files());
@@ -150,15 +178,20 @@ final class OpenCommit implements AutoCloseable {
   }
 
   /** The table as the replacement and the journal leave it. */
-  Workspace workspace() {
+  private Workspace workspace() {
     Layout layout = rescues.layout();
     if (files != null) {
       return new Workspace(layout, files, newFiles, operations.io(), allocator);
     }
-    TableFiles fresh = TableFiles.read(committer.baseTable(), layout.keys().fields());
+    Table table = committer.tableAs(layout);
+    TableFiles fresh = TableFiles.read(table, layout.keys().fields());
     if (replaces) {
       fresh.live().forEach(fresh::remove);
     }
+    fresh.live().stream()
+        .map(file -> file.file().specId())
+        .distinct()
+        .forEach(specId -> PartitionSpecs.requireSources(table, specId));
     if (load != null) {
       load.files().forEach(fresh::add);
     }
@@ -173,21 +206,27 @@ final class OpenCommit implements AutoCloseable {
   public void close() {
     try (finder) {
       forgetFiles();
-      forgetChanges(location -> false);
+      forgetChanges(location -> inDoubt);
     }
   }
 
   /** Runs a step, again from the start if it meets a file that another engine has since removed. */
   private void resolve(Runnable step) {
     while (true) {
+      TableMetadata start = committer.base();
       try {
         step.run();
         return;
       } catch (NotFoundException e) {
-        if (!reload()) {
-          throw e;
-        }
+        rethrowUnlessMoved(start, e);
       }
+    }
+  }
+
+  private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {
+    reload();
+    if (Committer.headOf(committer.base()) == Committer.headOf(start)) {
+      throw missing;
     }
   }
 
@@ -218,7 +257,7 @@ final class OpenCommit implements AutoCloseable {
   private void forgetFiles() {
     files = null;
     prepared = null;
-    newFiles.settle(location -> false);
+    newFiles.settle(location -> inDoubt);
   }
 
   private void forgetChanges(Predicate<String> keepFile) {

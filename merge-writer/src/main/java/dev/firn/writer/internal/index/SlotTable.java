@@ -6,6 +6,7 @@ import java.io.Closeable;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.function.LongPredicate;
 
@@ -46,6 +47,7 @@ final class SlotTable implements Closeable {
   }
 
   static SlotTable create(Path folder, long generation, long keys) throws IOException {
+    Files.createDirectories(folder); // a cache may be deleted while it is in use
     SlotTable table = new SlotTable(folder, generation, new int[0], new int[0]);
     try {
       table.slots.grow(2 * Math.max(SMALLEST, (long) (keys / FRESH_LOAD)));
