@@ -16,6 +16,7 @@
     <module>local-servers/trino</module>
     <module>local-servers</module>
     <module>ingest-engine</module>
+    <module>cli</module>
   </modules>
 
   <properties>

@@ -20,7 +20,7 @@ final class BatchSink implements RowSink {
   private final List<Projection.Output> outputs;
   private final ColumnDecoder[] decoders;
 
-  /** For each column of the batch, its column in a tuple. */
+  /** For each output, its column in a tuple. */
   private final int[] sources;
 
   private final int[] everyColumn;
@@ -64,12 +64,12 @@ final class BatchSink implements RowSink {
       int source = sources[column];
       if (tuple.hasValue(source)) {
         try {
-          bytes += tuple.decode(source, decoders[column], batch, column);
+          bytes += tuple.decode(source, decoders[column], batch);
         } catch (IllegalArgumentException e) {
           throw new OutOfStep(table.name(), "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
         }
       } else if (tuple.isUnchanged(source)) {
-        batch.markAbsent(column);
+        batch.markAbsent(outputs.get(column).batchColumn());
       }
     }
     batch.endRow(operation);

@@ -105,7 +105,7 @@ final class CopyReader {
       int length = Bytes.intBe(bytes, at);
       at += Integer.BYTES;
       if (length >= 0) {
-        decoders[column].decode(bytes, at, at + length, batch, column);
+        decoders[column].decode(bytes, at, at + length, batch);
         at += length;
       }
     }

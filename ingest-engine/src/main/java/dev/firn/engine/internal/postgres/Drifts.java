@@ -51,13 +51,24 @@ final class Drifts {
     return new Drift(Optional.empty(), reshaped || !doubtful.isEmpty() || stale.isPresent(), doubtful, stale);
   }
 
+  /**
+   * A snapshot does not cover the catalog: a table that was rewritten since reads as empty, and a name
+   * may now mean another column. New columns and changed partitions do no harm, as they show as drift.
+   */
+  static boolean copiesAlike(Fingerprint old, PgTable table) {
+    Fingerprint now = table.print();
+    return old.oid() == now.oid()
+        && (table.partitioned() || old.storage().equals(now.storage()))
+        && old.columns().stream().allMatch(o -> now.column(o.number()).filter(c -> c.version().equals(o.version())).isPresent());
+  }
+
   private static Set<Integer> doubtful(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
     boolean rewritten =
         now.storage().stream().anyMatch(s -> old.storage().stream().anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
     // With columns both added and dropped, only names tell which a row in the log had.
     boolean dropped = old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();
-    boolean repartitioned = old.storage().size() != now.storage().size() || !old.storage().stream().map(Fingerprint.Storage::oid).toList().equals(now.storage().stream().map(Fingerprint.Storage::oid).toList());
+    boolean repartitioned = !old.storage().stream().map(Fingerprint.Storage::oid).toList().equals(now.storage().stream().map(Fingerprint.Storage::oid).toList());
     Set<Integer> doubtful = new TreeSet<>(old.keyObject() == now.keyObject() ? List.of() : now.key());
     for (Fingerprint.Column column : now.columns()) {
       Fingerprint.Column before = old.column(column.number()).orElse(null);

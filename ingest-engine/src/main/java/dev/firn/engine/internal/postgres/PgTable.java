@@ -46,12 +46,16 @@ record PgTable(
   }
 
   @Override
-  public void writeInitialValue(Projection.Output output, ChangeBatch batch, int column) {
+  public boolean copiesAlike(String fingerprint) {
+    return Drifts.copiesAlike(Fingerprint.fromJson(fingerprint), this);
+  }
+
+  @Override
+  public InitialValue initialValue(Projection.Output output) {
     PgColumn source = column(output.column().id());
-    if (source.initialText() != null) {
-      byte[] text = source.initialText().getBytes(UTF_8);
-      ColumnDecoder.ofText(source.type(), output).decode(text, 0, text.length, batch, column);
-    }
+    return source.initialText() == null
+        ? new InitialValue(null, true)
+        : ColumnDecoder.decodeOne(source.type(), output, source.initialText());
   }
 
   /** The place of a column among {@link #pgColumns}, or -1. */

@@ -86,8 +86,8 @@ final class Tuple {
   }
 
   /** Decodes a column that has a value, and returns its length. */
-  int decode(int column, ColumnDecoder decoder, ChangeBatch batch, int target) {
-    decoder.decode(arrays[column], starts[column], starts[column] + lengths[column], batch, target);
+  int decode(int column, ColumnDecoder decoder, ChangeBatch batch) {
+    decoder.decode(arrays[column], starts[column], starts[column] + lengths[column], batch);
     return lengths[column];
   }
 }

@@ -5,8 +5,6 @@ import java.util.List;
 import org.apache.iceberg.types.Type;
 /**
  * Which columns of a source table go into a batch, and as what.
- *
- * @param outputs one per leading column of the batch
  */
 public record Projection(SourceTable table, List<Output> outputs) {
   /**
@@ -14,9 +12,9 @@ public record Projection(SourceTable table, List<Output> outputs) {
    *
    * @param masked whether it gets the SHA-256 of the value's text, in hex, instead of the value
    */
-  public record Output(SourceColumn column, Type type, boolean masked) {}
+  public record Output(SourceColumn column, Type type, boolean masked, int batchColumn) {}
 
-  /** The batch's column for a source column, or -1. */
+  /** The place of a source column among the outputs, or -1. */
   public int indexOf(int columnId) {
     return IntStream.range(0, outputs.size()).filter(i -> outputs.get(i).column().id() == columnId).findAny().orElse(-1);
   }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.source;
 
+import org.jspecify.annotations.Nullable;
 import dev.firn.writer.ChangeBatch;
 import java.util.List;
 import java.util.Optional;
@@ -24,9 +25,16 @@ public interface SourceTable {
   /** What has happened to the table, behind the log's back, since it had that fingerprint. */
   Drift driftSince(String fingerprint);
 
+  /** Whether a copy that began under that fingerprint has read what its snapshot holds. */
+  boolean copiesAlike(String fingerprint);
+
+  /** The value that a column has in the rows that were there before it was added. */
+  InitialValue initialValue(Projection.Output output);
+
   /**
-   * Sets the batch's current row, at a column, to the value that the rows which were there before the
-   * column was added have in it. It is rescued if need be.
+   * A value in Iceberg's internal form.
+   *
+   * @param exact false if the output's type cannot hold the source's value
    */
-  void writeInitialValue(Projection.Output output, ChangeBatch batch, int column);
+  record InitialValue(@Nullable Object value, boolean exact) {}
 }

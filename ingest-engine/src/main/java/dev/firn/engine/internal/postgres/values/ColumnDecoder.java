@@ -1,5 +1,13 @@
 package dev.firn.engine.internal.postgres.values;
 
+import org.apache.arrow.memory.BufferAllocator;
+import dev.firn.feed.internal.Cells;
+import org.apache.arrow.vector.FieldVector;
+import java.util.List;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.arrow.memory.RootAllocator;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.ChangeBatch;
 import java.util.HexFormat;
 import java.security.MessageDigest;
@@ -16,28 +24,40 @@ public final class ColumnDecoder {
   /** The type whose binary form is read, or null for text. */
   private final PgType.@Nullable Kind binary;
 
-  private ColumnDecoder(ValueDecoder decoder, PgType.@Nullable Kind binary) {
+  private final int column;
+
+ private ColumnDecoder(ValueDecoder decoder, PgType.@Nullable Kind binary, int column) { this.column = column;
     this.decoder = decoder;
     this.binary = binary;
   }
 
   /** For the text that PostgreSQL prints in a session that Firn has set up. */
   public static ColumnDecoder ofText(PgType type, Projection.Output output) {
-    return new ColumnDecoder(output.masked() ? sha256() : TextValues.decoder(type, output.type()), null);
+    return new ColumnDecoder(output.masked() ? sha256() : TextValues.decoder(type, output.type()), null, output.batchColumn());
   }
 
   /** For the binary form where Firn reads that, and else for text; see {@link #isBinary}. */
   public static ColumnDecoder fastest(PgType type, Projection.Output output) {
     ValueDecoder decoder = output.masked() ? null : BinaryValues.decoder(type, output.type());
-    return decoder == null ? ofText(type, output) : new ColumnDecoder(decoder, type.kind());
+    return decoder == null ? ofText(type, output) : new ColumnDecoder(decoder, type.kind(), output.batchColumn());
+  }
+
+  public static SourceTable.InitialValue decodeOne(PgType type, Projection.Output output, String text) {
+    byte[] bytes = text.getBytes(UTF_8);
+    try (BufferAllocator allocator = new RootAllocator();
+        FieldVector vector = Vectors.create(List.of(NestedField.optional(1, "value", output.type())), allocator).get(0)) {
+      boolean exact = ofText(type, output).decoder.decode(bytes, 0, bytes.length, vector, 0);
+      vector.setValueCount(1);
+      return new SourceTable.InitialValue(Cells.value(vector, 0), exact);
+    }
   }
 
   public boolean isBinary() {
     return binary != null;
   }
 
-  /** Sets a column of the batch's current row. */
-  public void decode(byte[] bytes, int from, int to, ChangeBatch batch, int column) {
+  /** Sets the column in the batch's current row. */
+  public void decode(byte[] bytes, int from, int to, ChangeBatch batch) {
     if (!decoder.decode(bytes, from, to, batch.vector(column), batch.size())) {
       batch.rescue(column, binary == null ? new String(bytes, from, to - from, UTF_8) : BinaryValues.text(binary, bytes, from));
     }

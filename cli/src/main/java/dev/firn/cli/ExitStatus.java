@@ -1,0 +1,19 @@
+package dev.firn.cli;
+
+import dev.firn.catalog.FirnException;
+/** What the process tells its scheduler. */
+final class ExitStatus {
+  static final int DONE = 0;
+  static final int OUTSIDE_FAILURE = 1;
+  static final int BAD_SETTINGS = 2;
+  static final int NEEDS_DECISION = 3;
+
+  private ExitStatus() {}
+
+  static int of(FirnException failure) {
+    if (failure instanceof FirnException.BadSettings) {
+      return BAD_SETTINGS;
+    }
+    return failure instanceof FirnException.NeedsDecision ? NEEDS_DECISION : OUTSIDE_FAILURE;
+  }
+}

@@ -1,0 +1,83 @@
+package dev.firn.cli;
+
+import java.io.BufferedWriter;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import dev.firn.catalog.FirnException;
+import java.util.Objects;
+import java.io.OutputStreamWriter;
+import java.io.PrintStream;
+import java.io.PrintWriter;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
+
+/** The entry point. Results go to standard output, progress and logs to standard error. */
+@Command(
+    name = "firn",
+    description = "Keeps Apache Iceberg tables equal to a PostgreSQL database.",
+    versionProvider = Main.Version.class,
+    synopsisSubcommandLabel = "COMMAND",
+    subcommands = {
+      SyncCommand.class, RunCommand.class, StatusCommand.class, ReadCommand.class, RecopyCommand.class, DetachCommand.class, TrinoConfigCommand.class
+    },
+    exitCodeListHeading = "%nExit status:%n",
+    exitCodeList = {
+      "0:done", "1:an outside failure; a retry may help", "2:bad usage or settings", "3:a person must decide: a gap in the log, or a parked table"
+    })
+public final class Main {
+  @Option(names = {"-h", "--help"}, usageHelp = true, scope = ScopeType.INHERIT, description = "Show this help.")
+  boolean help;
+
+  @Option(names = {"-V", "--version"}, versionHelp = true, description = "Show the version.")
+  boolean version;
+
+  private Main() {}
+
+  public static void main(String[] arguments) {
+    // Names and values are Unicode whatever the locale, as the lake has them.
+    System.setErr(new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8));
+    PrintWriter out = new PrintWriter(new BufferedWriter(new OutputStreamWriter(new FileOutputStream(FileDescriptor.out), UTF_8), 1 << 16));
+    int status;
+    try {
+      status = execute(arguments, out, new PrintWriter(System.err, true, UTF_8));
+    } catch (OutOfMemoryError e) {
+      System.err.println("firn: The heap is too small for this work. Nothing is lost. Raise it with FIRN_OPTS=-Xmx…");
+      status = ExitStatus.OUTSIDE_FAILURE;
+    }
+    out.flush();
+    System.exit(status);
+  }
+
+  static int execute(String[] arguments, PrintWriter out, PrintWriter err) {
+    return new CommandLine(new Main())
+        .setOut(out)
+        .setErr(err)
+        .setExpandAtFiles(false)
+        .setCaseInsensitiveEnumValuesAllowed(true)
+        .setExecutionExceptionHandler((failure, command, parsed) -> report(failure, err))
+        .execute(arguments);
+  }
+
+  private static int report(Exception failure, PrintWriter err) {
+    if (failure instanceof FirnException explained) {
+      err.println("firn: " + explained.getMessage());
+      if (System.getenv("FIRN_DEBUG") != null) {
+        failure.printStackTrace(err);
+      }
+      return ExitStatus.of(explained);
+    }
+    err.println("firn: This is a fault in Firn. What was committed is intact. Please report the following.");
+    failure.printStackTrace(err);
+    return ExitStatus.OUTSIDE_FAILURE;
+  }
+
+  static final class Version implements CommandLine.IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      return new String[] {"firn " + Objects.requireNonNullElse(Main.class.getPackage().getImplementationVersion(), "(not packaged)")};
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package dev.firn.cli;
+
+import dev.firn.engine.internal.run.Engine;
+import java.util.function.Function;
+import java.io.IOException;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.run.Outcome;
+import java.nio.file.Path;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.io.PrintWriter;
+import static java.util.Objects.requireNonNull;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** A command that works on the pipeline of a file. */
+abstract class PipelineCommand implements Callable<Integer> {
+  @Option(names = {"-c", "--config"}, paramLabel = "FILE", description = "The pipeline file (default: firn.yaml).")
+  Path file = Path.of("firn.yaml");
+
+  @Spec @Nullable CommandSpec spec;
+
+  /** Returns the exit status. */
+  abstract int execute(PipelineSettings settings, PrintWriter out) throws IOException;
+
+  @Override
+  public final Integer call() throws IOException {
+    return execute(PipelineFile.load(file, System.getenv()), requireNonNull(spec).commandLine().getOut());
+  }
+
+  /** Runs a writing command with a progress display, and has SIGTERM and SIGINT stop it cleanly. */
+  final <T> T write(PipelineSettings settings, Function<Engine, T> command) {
+    Engine engine = new Engine(settings);
+    Signals.onTermination(engine.control()::stop);
+    ProgressDisplay progress = ProgressDisplay.start(engine.control());
+    try {
+      return command.apply(engine);
+    } finally {
+      progress.close();
+    }
+  }
+
+  /** Prints how a sync ended, and returns its exit status. */
+  final int report(PipelineSettings settings, Outcome outcome, PrintWriter out) {
+    out.printf(
+        Locale.ROOT,
+        "%s %s: %,d rows copied, %,d changes applied.%n",
+        settings.name(),
+        outcome.checkpoint().map(checkpoint -> (outcome.complete() ? "is at " : "has not caught up yet, and is at ") + checkpoint.position()).orElse("has not started"),
+        outcome.rowsCopied(),
+        outcome.changes());
+    PrintWriter err = requireNonNull(spec).commandLine().getErr();
+    outcome.parked().forEach((table, reason) -> err.println("firn: " + table + " is parked. " + reason));
+    if (outcome.stopped()) {
+      err.println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here.");
+      return ExitStatus.OUTSIDE_FAILURE;
+    }
+    return outcome.parked().isEmpty() ? ExitStatus.DONE : ExitStatus.NEEDS_DECISION;
+  }
+}

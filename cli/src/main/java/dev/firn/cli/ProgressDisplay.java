@@ -1,0 +1,103 @@
+package dev.firn.cli;
+
+import java.util.Collections;
+import dev.firn.engine.internal.run.Control;
+import java.time.Duration;
+import java.util.concurrent.Executors;
+import java.util.List;
+import java.util.Locale;
+import org.slf4j.LoggerFactory;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** Shows how a copy is going, on standard error: a bar on a terminal, and elsewhere a line now and then. */
+final class ProgressDisplay implements AutoCloseable {
+  private static final Duration BAR_INTERVAL = Duration.ofMillis(200);
+  private static final Duration LINE_INTERVAL = Duration.ofSeconds(2);
+  private static final Duration LONGEST_LINE_INTERVAL = Duration.ofSeconds(30);
+  private static final int BAR_WIDTH = 20;
+  private static final String ERASE_LINE = "\r\u001b[K";
+
+  private final Control control;
+  private final PrintStream err = System.err;
+  private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+
+  /** The launcher knows whether standard error is a terminal; Java can only tell of standard output. */
+  private final boolean terminal = Boolean.getBoolean("firn.terminal");
+
+  private boolean barShown;
+  private Duration nextLine = LINE_INTERVAL;
+
+  private ProgressDisplay(Control control) {
+    this.control = control;
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // the timer is shut down as a whole
+  static ProgressDisplay start(Control control) {
+    ProgressDisplay display = new ProgressDisplay(control);
+    if (display.terminal) {
+      System.setErr(new PrintStream(display.new Overwriting(), true, UTF_8));
+    }
+    display.timer.scheduleWithFixedDelay(display::show, BAR_INTERVAL.toMillis(), BAR_INTERVAL.toMillis(), TimeUnit.MILLISECONDS);
+    return display;
+  }
+
+  static String describe(Control.CopyProgress progress) {
+    double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
+    long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
+    String time = left < 0 ? "?" : left < 120 ? left + " s" : left < 7200 ? left / 60 + " min" : left / 3600 + " h " + left / 60 % 60 + " min";
+    return String.format(Locale.ROOT, "%d%%, %,d rows, %,.0f rows/s, %s left", percent(progress), progress.rows(), rate, time);
+  }
+
+  @Override
+  public synchronized void close() {
+    timer.shutdownNow();
+    erase();
+    System.setErr(err);
+  }
+
+  private synchronized void show() {
+    Control.CopyProgress progress = timer.isShutdown() ? null : control.copyProgress().orElse(null);
+    if (progress == null) {
+      erase();
+      nextLine = LINE_INTERVAL;
+    } else if (terminal) {
+      int done = percent(progress) * BAR_WIDTH / 100;
+      err.print(ERASE_LINE + "[" + "#".repeat(done) + "-".repeat(BAR_WIDTH - done) + "] " + describe(progress));
+      barShown = true;
+    } else if (progress.elapsed().compareTo(nextLine) >= 0) {
+      LoggerFactory.getLogger(ProgressDisplay.class).info("Copying: {}.", describe(progress));
+      nextLine = nextLine.plus(Collections.min(List.of(nextLine, LONGEST_LINE_INTERVAL)));
+    }
+  }
+
+  private synchronized void erase() {
+    if (barShown) {
+      err.print(ERASE_LINE);
+      barShown = false;
+    }
+  }
+
+  /** The total is an estimate, so 100 waits for the end. */
+  private static int percent(Control.CopyProgress progress) {
+    return (int) Math.min(99, 100 * progress.rows() / Math.max(1, progress.totalRows()));
+  }
+
+  /** Lets a log line take the bar's place; the bar comes back below it. */
+  private final class Overwriting extends OutputStream {
+    @Override
+    public void write(int value) {
+      write(new byte[] {(byte) value}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) {
+      synchronized (ProgressDisplay.this) {
+        erase();
+        err.write(bytes, offset, length);
+      }
+    }
+  }
+}

@@ -1,0 +1,30 @@
+package dev.firn.engine.internal.plan;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.writer.TableShape;
+/**
+ * How a source table maps to its table in the lake.
+ *
+ * @param state what to store once the lake has this design
+ * @param needsCopy why the lake's present files cannot be read with this design, if they cannot
+ */
+public record TableDesign(
+    Projection projection, TableShape shape, TableState state, Optional<String> needsCopy) {
+
+  public SourceTable source() {
+    return projection.table();
+  }
+
+  /** The lake's fields for those of the source columns that have one. */
+  public List<Integer> fieldIds(Collection<Integer> columnIds) {
+    return columnIds.stream()
+        .map(projection::indexOf)
+        .filter(output -> output >= 0)
+        .map(output -> shape.schema().columns().get(projection.outputs().get(output).batchColumn()).fieldId())
+        .toList();
+  }
+}

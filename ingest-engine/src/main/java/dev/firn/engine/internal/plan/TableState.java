@@ -1,0 +1,120 @@
+package dev.firn.engine.internal.plan;
+
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.source.Json;
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.List;
+import java.util.Locale;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Optional;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types;
+/**
+ * What a pipeline stores with a table's position: the source table as of that position, and how it maps
+ * to the lake. Its JSON form is part of Firn's state format.
+ *
+ * @param reason why the table is not simply live
+ * @param key the ids of the source's key columns
+ */
+public record TableState(
+    Status status, String reason, String identity, String fingerprint, List<Column> columns, List<Integer> key) {
+  static final TableState UNKNOWN = new TableState(Status.COPYING, "", "", "", List.of(), List.of());
+
+  /** Where a table stands. */
+  public enum Status {
+    /** Followed through the log. */
+    LIVE,
+    /** The log cannot follow it, so it is copied whole again and again. */
+    COPIED,
+    /** Its copy is not whole yet. */
+    COPYING,
+    /** It keeps its last good snapshot until a person decides. */
+    PARKED,
+    /** Gone from the source, and kept in the lake. */
+    DROPPED;
+
+    public String label() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+
+    public static Status of(String label) {
+      return valueOf(label.toUpperCase(Locale.ROOT));
+    }
+  }
+
+  /**
+   * A source column and what became of it.
+   *
+   * @param treatment its rule from the pipeline file, in words
+   * @param fieldId its field in the lake, or -1 if it is excluded
+   */
+  record Column(SourceColumn source, String treatment, int fieldId) {}
+
+  /** The state that a pipeline has stored in a table; that of a table yet to be copied if none. */
+  public static TableState of(Table table, String pipeline) {
+    return Bookmark.read(table.properties(), pipeline).map(bookmark -> fromJson(bookmark.state())).orElse(UNKNOWN);
+  }
+
+  public TableState with(Status newStatus, String newReason) {
+    return new TableState(newStatus, newReason, identity, fingerprint, columns, key);
+  }
+
+  public TableState withFingerprint(String newFingerprint) {
+    return new TableState(status, reason, identity, newFingerprint, columns, key);
+  }
+
+  /** Whether the table has ever been copied whole. */
+  boolean hasContent() {
+    return !identity.isEmpty();
+  }
+
+  /** What a column was before: by its id, or by its name if another table has taken this one's place. */
+  Optional<Column> former(SourceTable table, SourceColumn column) {
+    boolean sameTable = identity.equals(table.identity());
+    return columns.stream()
+        .filter(old -> sameTable ? old.source.id() == column.id() : old.source.name().equals(column.name()))
+        .findAny();
+  }
+
+  public String toJson() {
+    ObjectNode json = Json.object().put("status", status.label()).put("reason", reason).put("identity", identity);
+    key.forEach(json.putArray("key")::add);
+    ArrayNode array = json.putArray("columns");
+    for (Column column : columns) {
+      SourceColumn source = column.source;
+      array.addArray().add(source.id()).add(source.name()).add(source.declaredType()).add(source.type().toString())
+          .add(source.nullable()).add(source.hasDefault()).add(column.treatment).add(column.fieldId);
+    }
+    return json.put("fingerprint", fingerprint).toString();
+  }
+
+  private static TableState fromJson(String text) {
+    JsonNode json = Json.parse(text);
+    return new TableState(
+        Status.of(json.path("status").asText()),
+        json.path("reason").asText(),
+        json.path("identity").asText(),
+        json.path("fingerprint").asText(),
+        Json.list(json.path("columns"), TableState::column),
+        Json.list(json.path("key"), JsonNode::asInt));
+  }
+
+  private static Column column(JsonNode json) {
+    String type = json.path(3).asText();
+    return new Column(
+        new SourceColumn(
+            json.path(0).asInt(),
+            json.path(1).asText(),
+            json.path(2).asText(),
+            type.startsWith("list<")
+                ? Types.ListType.ofOptional(0, Types.fromPrimitiveString(type.substring("list<".length(), type.length() - 1)))
+                : Types.fromPrimitiveString(type),
+            json.path(4).asBoolean(),
+            json.path(5).asBoolean()),
+        json.path(6).asText(),
+        json.path(7).asInt());
+  }
+}

@@ -1,0 +1,147 @@
+package dev.firn.engine.internal.run;
+
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.arrow.memory.BufferAllocator;
+import java.util.Collections;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.CommitStateUnknownException;
+import java.time.Duration;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import java.util.Optional;
+import org.apache.arrow.memory.OutOfMemoryException;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.postgres.PostgresSource;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.exceptions.ServiceUnavailableException;
+import java.util.Set;
+import dev.firn.engine.internal.source.Source;
+import java.util.function.Supplier;
+import java.io.UncheckedIOException;
+import org.apache.iceberg.jdbc.UncheckedInterruptedException;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
+/** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
+public final class Engine {
+  private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
+  private static final Duration FIRST_RETRY = Duration.ofSeconds(1);
+  private static final Duration LONGEST_RETRY = Duration.ofMinutes(1);
+
+  /** The limit on Arrow's memory, which is outside the heap. */
+  private static final long OFF_HEAP_BYTES = 1L << 30;
+
+  private final PipelineSettings settings;
+  private final Supplier<Lake> lakes;
+  private final Supplier<Source> sources;
+  private final Control control = new Control();
+  private boolean everLocked;
+
+  public Engine(PipelineSettings settings) {
+    this(settings, () -> Lake.embedded(settings.lake().path()), () -> PostgresSource.connect(settings.source(), settings.name()));
+  }
+
+  Engine(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    this.settings = settings;
+    this.lakes = lakes;
+    this.sources = sources;
+  }
+
+  public Control control() {
+    return control;
+  }
+
+  /** Ends the next command at the first commit that it can make after so long. */
+  public void finishWithin(Duration budget) {
+    control.finishWithin(budget);
+  }
+
+  /** Catches up to where the source's log ends now. */
+  public Outcome sync() {
+    return execute(new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
+  }
+
+  /** Copies the tables that need it, and reads no changes. */
+  public Outcome copyOnly() {
+    return execute(new Goal(Goal.Extent.COPIES_ONLY, Goal.Recopy.NONE));
+  }
+
+  /** Syncs, with these tables copied again. */
+  public Outcome recopy(Set<String> tables) {
+    return execute(new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(false, tables)));
+  }
+
+  /** Copies every table again, and if the log has a gap starts it afresh. */
+  public Outcome recopyAll() {
+    return execute(new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(true, Set.of())));
+  }
+
+  /** Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures. */
+  public void run() {
+    Duration delay = FIRST_RETRY;
+    while (!control.isStopped()) {
+      long started = System.nanoTime();
+      try {
+        execute(new Goal(Goal.Extent.UNTIL_STOPPED, Goal.Recopy.NONE));
+      } catch (FirnException.OutsideFailure e) {
+        if (!everLocked || control.isStopped()) {
+          throw e;
+        }
+        delay = System.nanoTime() - started > LONGEST_RETRY.toNanos() ? FIRST_RETRY : delay;
+        LOG.warn("{} Retrying in {} s.", e.getMessage(), delay.toSeconds());
+        control.pause(delay);
+        delay = Collections.min(List.of(delay.multipliedBy(2), LONGEST_RETRY));
+      }
+    }
+  }
+
+  /** Removes the pipeline from the source, so that the source keeps no log for it. The lake stays. */
+  public void detach() {
+    try (Source source = sources.get()) {
+      source.lock();
+      source.detach();
+    }
+  }
+
+  public Status status() {
+    return explained(() -> Status.read(settings, lakes, sources));
+  }
+
+  private Outcome execute(Goal goal) {
+    return explained(
+        () -> {
+          try (Source source = sources.get()) {
+            source.lock();
+            Optional<Source.LogState> log = source.log();
+            try (Lake lake = lakes.get();
+                BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+              everLocked = true;
+              Resources resources = new Resources(settings, lake, source, allocator, control);
+              LogCheck.requireOwnLog(resources, log, goal);
+              try (Run run = new Run(resources, goal)) {
+                return run.execute();
+              }
+            }
+          }
+        });
+  }
+
+  /** Gives the failures of storage, catalog and memory the form that commands can act on. */
+  private <T> T explained(Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (UncheckedIOException | UncheckedSQLException | NotFoundException | CommitFailedException | CommitStateUnknownException
+        | AlreadyExistsException | NoSuchTableException | ServiceUnavailableException | UncheckedInterruptedException e) {
+      throw new FirnException.OutsideFailure(
+          "The lake in %s, or the cache in %s, failed: %s. Nothing is lost; try again.".formatted(settings.lake().path(), settings.cacheFolder(), Failures.describe(e)), e);
+    } catch (OutOfMemoryException e) {
+      throw new FirnException.NeedsDecision(
+          "The rows in flight need more than Firn's limit of %d MB outside the heap. Nothing is lost. Exclude the largest columns, or split the pipeline."
+              .formatted(OFF_HEAP_BYTES >> 20));
+    }
+  }
+}

@@ -1,0 +1,221 @@
+package dev.firn.engine.internal.run;
+
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Commit;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.catalog.FirnException;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.MissingRowException;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.writer.RowDigest;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.Subscription;
+import org.apache.iceberg.Table;
+import dev.firn.engine.internal.plan.TableDesign;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.writer.TableShape;
+import dev.firn.engine.internal.plan.TableState;
+import static java.util.stream.Collectors.joining;
+/**
+ * A table that follows the log.
+ *
+ * <p>A table that has drifted is <i>held</i>: it takes changes but does not commit until the stream stands
+ * at a position past the drift. There it is mended from a snapshot of that same position, if need be: stale
+ * rows are replaced, and doubtful columns are compared. So no snapshot of it shows a guess.
+ */
+final class Follower implements Subscription.Receiver, AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
+
+  private final Resources resources;
+  private final TablePlan.Follow plan;
+  private final TableDesign design;
+  private final SharedSnapshot snapshot;
+  private final Runnable afterBatch;
+  private final MergeWriter writer;
+  private TableState state;
+  private boolean unsaved;
+  private boolean held;
+  private String position;
+
+  Follower(Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
+    this.resources = resources;
+    this.plan = plan;
+    this.design = plan.design();
+    this.snapshot = snapshot;
+    this.afterBatch = afterBatch;
+    this.writer = resources.writer(plan.target().table(), design.shape());
+    this.state = design.state();
+    this.unsaved = !state.equals(plan.stored()) || !hasShape(plan.target().table(), design.shape());
+    this.held = plan.drift().reshaped();
+    this.position = plan.from();
+  }
+
+  static boolean needsSnapshot(TablePlan.Follow plan) {
+    return plan.drift().staleRows().isPresent() || !plan.design().fieldIds(plan.drift().doubtfulColumns()).isEmpty();
+  }
+
+  TableName name() {
+    return plan.target().source();
+  }
+
+  String position() {
+    return position;
+  }
+
+  boolean isHeld() {
+    return held;
+  }
+
+  Subscription subscription() {
+    return new Subscription(design.projection(), position, plan.stored().fingerprint(), Optional.empty(), this);
+  }
+
+  Checkpoint.Entry entry() {
+    return new Checkpoint.Entry(plan.target().name(), TableState.Status.LIVE, writer.snapshotId());
+  }
+
+  @Override
+  public ChangeBatch newBatch() {
+    return writer.newBatch();
+  }
+
+  @Override
+  public void accept(ChangeBatch batch) {
+    write(() -> writer.apply(batch));
+    afterBatch.run();
+  }
+
+  @Override
+  public void truncate() {
+    if (resources.settings().ruleFor(name()).orElseThrow().shared()) {
+      throw new OutOfStep(name(), "it was truncated");
+    }
+    write(writer::truncate);
+  }
+
+  long bufferedBytes() {
+    return writer.bufferedBytes();
+  }
+
+  void spill() {
+    write(writer::spill);
+  }
+
+  /** Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is noted. */
+  void check(@Nullable SourceTable now) {
+    if (now == null || now.whyNotFollowed().isPresent() || !now.columns().equals(design.source().columns())) {
+      throw new Replan(name() + " changed");
+    }
+    if (!now.fingerprint().equals(state.fingerprint())) {
+      // A held table is about to be read from a snapshot, which any rewrite spoils.
+      if (now.driftSince(state.fingerprint()).reshaped() || (held && needsSnapshot(plan))) {
+        throw new Replan(name() + " changed");
+      }
+      state = state.withFingerprint(now.fingerprint());
+      unsaved = true;
+    }
+  }
+
+  /** Mends a held table, given that the stream stands at the snapshot's position. */
+  void mend() {
+    if (held) {
+      write(
+          () -> {
+            plan.drift().staleRows().ifPresent(this::replace);
+            compare(design.fieldIds(plan.drift().doubtfulColumns()));
+          });
+    }
+  }
+
+  void release() {
+    held = false;
+  }
+
+  boolean isDue(String streamPosition) {
+    return !held && (unsaved || writer.hasChanges()) && resources.source().compare(streamPosition, position) >= 0;
+  }
+
+  void commit(String streamPosition) {
+    write(() -> writer.commit(new Commit(Commit.Kind.CHANGES, streamPosition, state.toJson())));
+    position = streamPosition;
+    unsaved = false;
+  }
+
+  @Override
+  public void close() {
+    writer.close();
+  }
+
+  private void replace(Drift.RowFilter stale) {
+    LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
+    if (!stale.onlyAdded() || design.shape().key().isEmpty()) {
+      writer.deleteWhere(design.fieldIds(stale.columnIds()), vectors -> snapshot.get().test(design.projection(), stale, vectors));
+    }
+    snapshot
+        .get()
+        .read(
+            design.projection(),
+            stale.condition(),
+            writer::newBatch,
+            batch -> {
+              accept(batch);
+              return writer.newBatch();
+            });
+  }
+
+  private void compare(List<Integer> fieldIds) {
+    if (fieldIds.isEmpty()) {
+      return;
+    }
+    SourceTable table = design.source();
+    List<Projection.Output> doubtful =
+        design.projection().outputs().stream().filter(output -> plan.drift().doubtfulColumns().contains(output.column().id())).toList();
+    String names = doubtful.stream().map(output -> output.column().name()).collect(joining(", "));
+    LOG.info("Comparing {} of {} with the source, as DDL may have changed values.", names, plan.target().name());
+    List<Projection.Output> read =
+        design.projection().outputs().stream()
+            .filter(output -> table.key().isEmpty() || table.key().contains(output.column().id()) || doubtful.contains(output))
+            .toList();
+    RowDigest digest = writer.newDigest(fieldIds);
+    snapshot
+        .get()
+        .read(
+            new Projection(table, read),
+            SourceSnapshot.WHOLE_TABLE,
+            writer::newBatch,
+            batch -> {
+              digest.add(batch);
+              batch.clear();
+              return batch;
+            });
+    if (!writer.holds(digest)) {
+      throw new OutOfStep(name(), "DDL has changed values of " + names);
+    }
+  }
+
+  /** Makes the writer's complaints this table's, so that the others can go on. */
+  private void write(Runnable step) {
+    try {
+      step.run();
+    } catch (MissingRowException e) {
+      throw new OutOfStep(name(), String.valueOf(e.getMessage()));
+    } catch (FirnException.NeedsDecision e) {
+      throw new Parking(name(), e);
+    }
+  }
+
+  private static boolean hasShape(Table table, TableShape shape) {
+    TableShape present = TableShape.of(table, shape.key());
+    return present.schema().sameSchema(shape.schema())
+        && present.partitioning().toString().equals(shape.partitioning().toString())
+        && table.properties().entrySet().containsAll(shape.properties().entrySet());
+  }
+}

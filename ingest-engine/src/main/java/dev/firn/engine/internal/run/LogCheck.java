@@ -1,0 +1,42 @@
+package dev.firn.engine.internal.run;
+
+import dev.firn.catalog.FirnException;
+import java.util.Optional;
+import dev.firn.engine.internal.source.Source;
+/** Whether the source's log still continues from where the lake stands. */
+final class LogCheck {
+  private LogCheck() {}
+
+  /** The checkpoint table is made before the log is started, so a log without one is someone else's. */
+  static void requireOwnLog(Resources resources, Optional<Source.LogState> log, Goal goal) {
+    String pipeline = resources.settings().name();
+    if (log.isPresent() && !goal.recopy().all() && !Checkpoints.exist(resources.lake(), pipeline)) {
+      throw new FirnException.NeedsDecision(
+          "The source already keeps a log for a pipeline named %s, but the lake in %s knows nothing of it. Nothing was changed. If another lake uses that log, give this pipeline another name. If not, take it over with: firn recopy --all"
+              .formatted(pipeline, resources.settings().lake().path()));
+    }
+  }
+
+  /** Why changes after the checkpoint are lost, if they are. */
+  static Optional<String> gap(Source source, Optional<Source.LogState> log, Checkpoint checkpoint) {
+    if (log.isEmpty()) {
+      return Optional.of("the source no longer has the pipeline's replication slot");
+    }
+    Source.LogState state = log.get();
+    if (state.broken().isPresent()) {
+      return state.broken();
+    }
+    if (source.compare(state.start(), checkpoint.position()) > 0) {
+      return Optional.of("the replication slot was advanced or made anew, and now starts at " + state.start());
+    }
+    if (source.compare(state.end(), checkpoint.position()) < 0) {
+      return Optional.of("the source's log ends at " + state.end() + ", so the database was put back to an earlier state");
+    }
+    return Optional.empty();
+  }
+
+  static String explain(String gap, Checkpoint checkpoint) {
+    return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. To make it equal to the source again: firn recopy --all"
+        .formatted(checkpoint.position(), gap);
+  }
+}

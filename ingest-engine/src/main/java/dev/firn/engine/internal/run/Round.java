@@ -1,0 +1,151 @@
+package dev.firn.engine.internal.run;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import dev.firn.engine.internal.source.SourceTable;
+import java.util.stream.Stream;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.plan.TablePlan;
+/** One plan carried out: its copies started, and its other tables streamed. See {@link Run}. */
+final class Round {
+  /** Finished copies wait this long for others, so that a start with many tables needs few rounds. */
+  static final Duration GATHERING = Duration.ofSeconds(3);
+
+  /** How a round ended. */
+  enum End {
+    DONE,
+    /** Everything is committed, and a new plan is needed. */
+    AGAIN,
+    STOPPED
+  }
+
+  private final Resources resources;
+  private final Goal goal;
+  private final Checkpoints checkpoints;
+  private final Copier copier;
+  private final SharedSnapshot snapshot;
+  private final Map<TableName, SourceTable> described;
+  private final List<TablePlan.Follow> follows = new ArrayList<>();
+  private final List<TablePlan.Copy> copies = new ArrayList<>();
+  private final List<Checkpoint.Entry> resting = new ArrayList<>();
+
+  Round(Resources resources, Goal goal, Checkpoints checkpoints, Copier copier, SharedSnapshot snapshot, Map<TableName, SourceTable> described) {
+    this.resources = resources;
+    this.goal = goal;
+    this.checkpoints = checkpoints;
+    this.copier = copier;
+    this.snapshot = snapshot;
+    this.described = described;
+  }
+
+  void add(TablePlan plan) {
+    if (plan instanceof TablePlan.Follow follow) {
+      follows.add(follow);
+    } else {
+      copies.add((TablePlan.Copy) plan);
+    }
+  }
+
+  void add(Checkpoint.Entry entry) {
+    resting.add(entry);
+  }
+
+  /**
+   * @param freshLog whether the log has only just been started, at the snapshot
+   * @param recopyDue whether a table that is only ever copied is due again
+   */
+  End run(String logStart, boolean freshLog, Predicate<TableName> recopyDue) {
+    boolean needsSnapshot = freshLog || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
+    Optional<String> cut = needsSnapshot ? Optional.of(startCopies(freshLog)) : Optional.empty();
+    if (goal.extent() == Goal.Extent.COPIES_ONLY && !follows.isEmpty()) {
+      return awaitCopies() ? End.DONE : End.STOPPED;
+    }
+    if (follows.isEmpty() && goal.isContinuous() && copier.isBusy()) {
+      return awaitFirstCopies();
+    }
+    List<Checkpoint.Entry> settled = new ArrayList<>(resting);
+    String position;
+    if (follows.isEmpty() && !goal.isContinuous()) {
+      position = cut.orElseGet(resources.source()::mark);
+    } else {
+      try (Streaming streaming = new Streaming(resources, checkpoints, copier, follows, resting, snapshot)) {
+        String mark = resources.source().mark();
+        position = cut.orElse(mark);
+        Predicate<Map<TableName, SourceTable>> outdated =
+            now -> !now.keySet().equals(described.keySet()) || now.values().stream().anyMatch(table -> hasChanged(table) || recopyDue.test(table.name()));
+        End end = streaming.run(new Streaming.Course(logStart, position, goal.isContinuous(), outdated));
+        if (end != End.DONE) {
+          return end;
+        }
+        settled.addAll(streaming.entries());
+      }
+    }
+    return finishAt(position, settled);
+  }
+
+  /** Starts the copies, and returns the position of their snapshot. */
+  private String startCopies(boolean freshLog) {
+    String position = snapshot.get().position();
+    // The snapshot shows the tables as they were described only if they are still so after it.
+    Map<TableName, SourceTable> now = resources.describe();
+    for (TablePlan.Copy copy : copies) {
+      SourceTable table = now.get(copy.target().source());
+      if (table == null || !table.fingerprint().equals(copy.design().source().fingerprint())) {
+        throw new Replan(copy.target().source() + " changed as its copy began");
+      }
+    }
+    copies.stream().sorted(Comparator.comparingLong(TablePlan.Copy::bytes)).forEach(copy -> copier.start(copy, snapshot.share()));
+    if (freshLog) {
+      checkpoints.write(position, Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList());
+    }
+    return position;
+  }
+
+  /** Whether a table can be followed now and could not before, or the other way round. */
+  private boolean hasChanged(SourceTable table) {
+    SourceTable before = described.get(table.name());
+    return before == null || before.whyNotFollowed().isPresent() != table.whyNotFollowed().isPresent();
+  }
+
+  private End finishAt(String position, List<Checkpoint.Entry> settled) {
+    if (!awaitCopies()) {
+      return End.STOPPED;
+    }
+    Optional<List<Checkpoint.Entry>> copied = copier.entriesAt(position);
+    if (copied.isEmpty()) {
+      return End.AGAIN;
+    }
+    checkpoints.write(position, Stream.concat(settled.stream(), copied.get().stream()).toList());
+    resources.source().acknowledge(position);
+    return End.DONE;
+  }
+
+  private boolean awaitCopies() {
+    Control control = resources.control();
+    while (copier.isBusy()) {
+      if (control.isStopped() || control.isOutOfTime()) {
+        return false;
+      }
+      copier.awaitNews();
+      copier.commitFinished();
+    }
+    return true;
+  }
+
+  private End awaitFirstCopies() {
+    long started = System.nanoTime();
+    while (copier.isBusy() && !(copier.hasCommitted() && System.nanoTime() - started > GATHERING.toNanos())) {
+      if (resources.control().isStopped()) {
+        return End.STOPPED;
+      }
+      copier.awaitNews();
+      copier.commitFinished();
+    }
+    return End.AGAIN;
+  }
+}

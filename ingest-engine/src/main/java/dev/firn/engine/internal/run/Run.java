@@ -1,0 +1,218 @@
+package dev.firn.engine.internal.run;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.stream.Collectors;
+import dev.firn.writer.Commit;
+import java.time.Duration;
+import dev.firn.catalog.FirnException;
+import java.util.HashMap;
+import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.LakeTables;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import dev.firn.writer.MergeWriter;
+import dev.firn.engine.internal.settings.Nearest;
+import java.util.Optional;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.plan.Planner;
+import java.util.Set;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceTable;
+import org.apache.iceberg.catalog.TableIdentifier;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import java.util.TreeMap;
+import static java.util.Objects.requireNonNull;
+/**
+ * A pipeline at work, for as long as one connection to the source lasts.
+ *
+ * <p>Work goes in rounds. Each describes the source, plans every table from what the lake has stored,
+ * starts the copies that are due, and streams the other tables from the earliest position that any of
+ * them has; each table skips the transactions that it has already. Whatever upsets a round, be it DDL, a
+ * new table, a finished copy or a change that cannot be applied, simply ends it, and the next one starts
+ * from the lake, as a new process would. There is no other way back from anything.
+ *
+ * <p><b>The hand-over from copy to stream.</b> A copy shows the source at one position, and is committed
+ * with it. Copies outlive rounds, and other tables stream on meanwhile; so while a copy is under way, and
+ * until a round follows its table, the log is acknowledged no further than the copy's position. The next
+ * round then rewinds to there.
+ *
+ * <p><b>Order.</b> Tables commit, then the checkpoint, then the log is acknowledged. A crash between any
+ * two leaves tables that are ahead of the checkpoint and a log that is behind it, both harmless.
+ */
+final class Run implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Run.class);
+  private static final int MOST_UPSETS = 12;
+  private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
+
+  private final Resources resources;
+  private final Source source;
+  private final Goal goal;
+  private final Checkpoints checkpoints;
+  private final Copier copier;
+  private final Map<TableName, String> outOfStep = new HashMap<>();
+  private final Map<TableName, String> toPark = new HashMap<>();
+  private final Map<String, String> parked = new TreeMap<>();
+  private Map<TableName, SourceTable> described = Map.of();
+
+  Run(Resources resources, Goal goal) {
+    this.resources = resources;
+    this.source = resources.source();
+    this.goal = goal;
+    this.checkpoints = Checkpoints.open(resources);
+    this.copier = new Copier(resources);
+  }
+
+  Outcome execute() {
+    Control control = resources.control();
+    Round.End end = Round.End.AGAIN;
+    int upsets = 0;
+    while (end == Round.End.AGAIN && !control.isStopped()) {
+      Optional<Checkpoint> before = checkpoints.last();
+      try {
+        end = round();
+      } catch (Replan | OutOfStep | Parking upset) {
+        note(upset);
+        upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
+        if (upsets == MOST_UPSETS) {
+          throw new FirnException.OutsideFailure(
+              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again.".formatted(upset.getMessage()), upset);
+        }
+      }
+    }
+    return new Outcome(end == Round.End.DONE, end != Round.End.DONE && control.isStopped(), checkpoints.last(), control.rowsCopied(), control.changesCommitted(), parked);
+  }
+
+  @Override
+  public void close() {
+    try (checkpoints) {
+      copier.close();
+    }
+  }
+
+  private void note(RuntimeException upset) {
+    LOG.debug("Starting a new round", upset);
+    if (upset instanceof Parking parking) {
+      toPark.put(parking.table(), String.valueOf(parking.getMessage()));
+    } else if (upset instanceof OutOfStep step) {
+      // DDL since the round began explains a surprise, and the next plan will allow for it.
+      SourceTable planned = described.get(step.table());
+      SourceTable now = resources.describe().get(step.table());
+      if (planned != null && now != null && planned.fingerprint().equals(now.fingerprint())) {
+        outOfStep.put(step.table(), step.reason());
+      }
+    }
+  }
+
+  private Round.End round() {
+    copier.commitFinished();
+    copier.forgetCommitted();
+    Optional<Source.LogState> log = source.log();
+    boolean freshLog = needsFreshLog(log);
+    LakeTables lakeTables = new LakeTables(resources.lake(), resources.settings());
+    Planner planner = new Planner(resources.settings(), source, lakeTables);
+    described = resources.describe();
+    List<TableName> names = List.copyOf(described.keySet());
+    Map<TableName, LakeTable> targets = planner.targets(List.copyOf(described.values()));
+    checkRequests(targets.values());
+    if (source.follow(described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
+      described = resources.describe();
+      if (!names.equals(List.copyOf(described.keySet()))) {
+        throw new Replan("a table came or went");
+      }
+    }
+    try (SharedSnapshot snapshot = new SharedSnapshot(freshLog ? source::restartLog : source::snapshot)) {
+      String logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
+      List<TablePlan> plans = new ArrayList<>();
+      described.values().stream()
+          .filter(table -> !copier.isCopying(table.name()))
+          .forEach(table -> plans.add(plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
+      vanished(lakeTables, targets.values()).forEach(target -> plans.add(planner.dropped(target)));
+      Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
+      plans.forEach(plan -> admit(plan, round, logStart));
+      return round.run(logStart, freshLog, this::isRecopyDue);
+    }
+  }
+
+  private boolean needsFreshLog(Optional<Source.LogState> log) {
+    Checkpoint checkpoint = checkpoints.last().orElse(null);
+    if (checkpoint == null) {
+      return true;
+    }
+    Optional<String> gap = LogCheck.gap(source, log, checkpoint);
+    if (gap.isPresent() && !(goal.recopy().all() && copier.hasNeverCopied())) {
+      throw new FirnException.NeedsDecision(LogCheck.explain(gap.get(), checkpoint));
+    }
+    return gap.isPresent();
+  }
+
+  private void checkRequests(Collection<LakeTable> targets) {
+    List<String> names = targets.stream().map(LakeTable::name).toList();
+    for (String name : goal.recopy().tables()) {
+      if (!names.contains(name)) {
+        throw new FirnException.BadSettings("The pipeline has no table %s to copy again.%s".formatted(name, Nearest.hint(name, names)));
+      }
+    }
+  }
+
+  private TablePlan plan(Planner planner, SourceTable table, LakeTable target, String logStart) {
+    String cause = toPark.remove(table.name());
+    if (cause != null) {
+      return planner.park(target, cause);
+    }
+    Optional<Duration> sinceCopy = copier.sinceCopied(table.name());
+    TableState state = TableState.of(target.table(), resources.settings().name());
+    if (state.status() == TableState.Status.COPIED && table.whyNotFollowed().isPresent() && sinceCopy.isPresent() && !isRecopyDue(table.name())) {
+      return new TablePlan.Rest(target, state);
+    }
+    Planner.Knowledge known =
+        new Planner.Knowledge(
+            checkpoints.last().filter(checkpoint -> checkpoint.isLive(target.name())).map(Checkpoint::position),
+            goal.recopy().includes(target.name()) && sinceCopy.isEmpty(),
+            Optional.ofNullable(outOfStep.remove(table.name())));
+    return planner.plan(table, target, known, logStart);
+  }
+
+  /** A service copies the tables that the log cannot follow every few minutes. */
+  private boolean isRecopyDue(TableName table) {
+    Duration interval = Collections.max(List.of(RECOPY_INTERVAL, resources.settings().commit().interval()));
+    return goal.isContinuous() && copier.sinceCopied(table).filter(age -> age.compareTo(interval) >= 0).isPresent();
+  }
+
+  /** The tables of the last checkpoint that the file still asks for, but the source no longer has. */
+  private List<LakeTable> vanished(LakeTables lakeTables, Collection<LakeTable> present) {
+    Set<String> names = present.stream().map(LakeTable::name).collect(Collectors.toSet());
+    return checkpoints.last().stream()
+        .flatMap(checkpoint -> checkpoint.tables().stream())
+        .filter(entry -> !names.contains(entry.table()))
+        .flatMap(entry -> lakeTables.named(TableIdentifier.parse(entry.table())).stream())
+        .filter(table -> !described.containsKey(table.source()) && !copier.isCopying(table.source()))
+        .filter(table -> resources.settings().ruleFor(table.source()).isPresent())
+        .toList();
+  }
+
+  private void admit(TablePlan plan, Round round, String logStart) {
+    parked.remove(plan.target().name());
+    if (!(plan instanceof TablePlan.Rest rest)) {
+      round.add(plan);
+      return;
+    }
+    LakeTable target = rest.target();
+    TableState state = rest.state();
+    try (MergeWriter writer = resources.writer(target.table(), rest.shape())) {
+      if (!state.equals(TableState.of(target.table(), resources.settings().name()))) {
+        writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElse(logStart), state.toJson()));
+        LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
+      }
+      round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));
+    }
+    if (state.status() == TableState.Status.PARKED) {
+      parked.put(target.name(), state.reason());
+    }
+  }
+}

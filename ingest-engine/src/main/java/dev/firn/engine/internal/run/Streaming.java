@@ -1,0 +1,164 @@
+package dev.firn.engine.internal.run;
+
+import java.util.ArrayList;
+import dev.firn.engine.internal.source.ChangeStream;
+import java.util.Collections;
+import java.util.Comparator;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.Map;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.util.function.Predicate;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceTable;
+import java.util.stream.Stream;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.plan.TablePlan;
+/** The loop: reads the log into the followed tables, and commits them at the ends of transactions. */
+final class Streaming implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Streaming.class);
+  private static final Duration POLL = Duration.ofMillis(20);
+
+  /** While tables are idle, a mark lets the log be recycled: soon if much has piled up, else seldom. */
+  private static final Duration MARK_SOON = Duration.ofSeconds(10);
+
+  private static final Duration MARK_SELDOM = Duration.ofMinutes(10);
+  private static final long MUCH_LOG = 256 << 10;
+
+  /**
+   * How far to stream.
+   *
+   * @param logStart where the source's log starts
+   * @param target where a sync ends, and where tables that changed their shape can first commit
+   * @param outdated whether the source, as described now, needs a new plan
+   */
+  record Course(String logStart, String target, boolean continuous, Predicate<Map<TableName, SourceTable>> outdated) {}
+
+  private final Resources resources;
+  private final Source source;
+  private final Checkpoints checkpoints;
+  private final Copier copier;
+  private final List<Checkpoint.Entry> resting;
+  private final List<Follower> followers = new ArrayList<>();
+  private String released = "";
+  private long committedChanges;
+  private long lastCommit = System.nanoTime();
+  private long lastAdvance = System.nanoTime();
+  private boolean outdated;
+
+  Streaming(Resources resources, Checkpoints checkpoints, Copier copier, List<TablePlan.Follow> plans, List<Checkpoint.Entry> resting, SharedSnapshot snapshot) {
+    this.resources = resources;
+    this.source = resources.source();
+    this.checkpoints = checkpoints;
+    this.copier = copier;
+    this.resting = resting;
+    plans.forEach(plan -> followers.add(new Follower(resources, plan, snapshot, this::boundMemory)));
+  }
+
+  Round.End run(Course course) {
+    released = course.logStart;
+    String from = followers.stream().map(Follower::position).min(source).orElse(course.target);
+    try (ChangeStream stream = source.stream(from, followers.stream().map(Follower::subscription).toList())) {
+      stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
+      long started = System.nanoTime();
+      Control control = resources.control();
+      while (!control.isOverdue()) {
+        ChangeStream.Place place = stream.advance(POLL);
+        if (place == ChangeStream.Place.AT_LIMIT) {
+          stream.flush();
+          if (anyHeld()) {
+            followers.forEach(Follower::mend);
+            checkSource(course);
+            followers.forEach(Follower::release);
+          }
+          commit(stream, course);
+          // A service goes on in a new round, which lets go of the snapshot.
+          return course.continuous ? Round.End.AGAIN : Round.End.DONE;
+        }
+        if (place == ChangeStream.Place.BETWEEN_TRANSACTIONS) {
+          long now = System.nanoTime();
+          copier.commitFinished();
+          boolean stopping = control.isStopped() || (control.isOutOfTime() && !anyHeld() && stream.changes() > 0);
+          boolean adopting = course.continuous && !anyHeld() && copier.hasCommitted() && (!copier.isBusy() || now - started > Round.GATHERING.toNanos());
+          if (stopping || adopting || isCommitDue(stream, now)) {
+            commit(stream, course);
+          }
+          if (stopping || adopting || (outdated && course.continuous && !anyHeld())) {
+            return stopping ? Round.End.STOPPED : Round.End.AGAIN;
+          }
+        }
+      }
+      LOG.info("Stopped inside a large transaction, which the next run will read again.");
+      return Round.End.STOPPED;
+    }
+  }
+
+  List<Checkpoint.Entry> entries() {
+    return followers.stream().map(Follower::entry).toList();
+  }
+
+  @Override
+  public void close() {
+    followers.forEach(Follower::close);
+  }
+
+  private boolean isCommitDue(ChangeStream stream, long now) {
+    PipelineSettings.CommitSettings limits = resources.settings().commit();
+    return stream.changes() - committedChanges >= limits.maxRows() || now - lastCommit >= limits.interval().toNanos();
+  }
+
+  private void commit(ChangeStream stream, Course course) {
+    lastCommit = System.nanoTime();
+    String position = stream.position();
+    stream.flush();
+    Source.LogState log = checkSource(course);
+    List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList();
+    Resources.forEachConcurrently(due, follower -> follower.commit(position));
+    long changes = stream.changes() - committedChanges;
+    committedChanges += changes;
+    resources.control().committedChanges(changes);
+    if (changes > 0 && !due.isEmpty()) {
+      LOG.info(String.format(Locale.ROOT, "Committed %,d changes to %d of %d tables at %s.", changes, due.size(), followers.size(), position));
+    }
+    String last = checkpoints.last().orElseThrow().position();
+    if (!anyHeld() && Stream.concat(Stream.of(last), followers.stream().map(Follower::position)).allMatch(p -> source.compare(p, position) <= 0)) {
+      checkpoints.write(position, Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList());
+      String safe = Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
+      if (source.compare(safe, released) > 0) {
+        released = safe;
+        stream.acknowledge(safe);
+      }
+    }
+    long idle = lastCommit - lastAdvance;
+    if (!position.equals(last)) {
+      lastAdvance = lastCommit;
+    } else if (idle > (log.bytes() > MUCH_LOG ? MARK_SOON : MARK_SELDOM).toNanos()) {
+      lastAdvance = lastCommit;
+      source.mark();
+    }
+  }
+
+  /** Makes sure that what was read means what the plan took it to mean, and that none of it was skipped. */
+  private Source.LogState checkSource(Course course) {
+    Map<TableName, SourceTable> now = resources.describe();
+    followers.forEach(follower -> follower.check(now.get(follower.name())));
+    outdated = course.outdated.test(now);
+    return source
+        .log()
+        .filter(log -> source.compare(log.start(), released) <= 0)
+        .orElseThrow(() -> new Replan("the replication slot changed"));
+  }
+
+  private boolean anyHeld() {
+    return followers.stream().anyMatch(Follower::isHeld);
+  }
+
+  private void boundMemory() {
+    while (followers.stream().mapToLong(Follower::bufferedBytes).sum() > Resources.BUFFER_BYTES) {
+      Collections.max(followers, Comparator.comparingLong(Follower::bufferedBytes)).spill();
+    }
+  }
+}
