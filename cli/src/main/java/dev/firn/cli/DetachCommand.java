@@ -5,12 +5,17 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
 import picocli.CommandLine.Command;
 
-@Command(name = "detach", description = "Remove the slot and the publication from the source. The lake stays.")
+@Command(
+    name = "detach",
+    description = "Remove the slot and the publication from the source. The lake stays.")
 final class DetachCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
     new Engine(settings).detach();
-    out.println(settings.name() + " is detached: the source keeps no log for it. To follow the source again: firn recopy --all");
+    out.println(
+        settings.name()
+            + " is detached: the source keeps no log for it. To follow the source again: firn"
+            + " recopy --all");
     return ExitStatus.DONE;
   }
 }

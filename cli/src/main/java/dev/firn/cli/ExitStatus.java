@@ -1,6 +1,7 @@
 package dev.firn.cli;
 
 import dev.firn.catalog.FirnException;
+
 /** What the process tells its scheduler. */
 final class ExitStatus {
   static final int DONE = 0;

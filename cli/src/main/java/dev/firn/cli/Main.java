@@ -1,14 +1,15 @@
 package dev.firn.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.catalog.FirnException;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
-import dev.firn.catalog.FirnException;
-import java.util.Objects;
 import java.io.OutputStreamWriter;
 import java.io.PrintStream;
 import java.io.PrintWriter;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.Objects;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -21,17 +22,33 @@ import picocli.CommandLine.ScopeType;
     versionProvider = Main.Version.class,
     synopsisSubcommandLabel = "COMMAND",
     subcommands = {
-      SyncCommand.class, RunCommand.class, StatusCommand.class, ReadCommand.class, RecopyCommand.class, DetachCommand.class, TrinoConfigCommand.class
+      SyncCommand.class,
+      RunCommand.class,
+      StatusCommand.class,
+      ReadCommand.class,
+      RecopyCommand.class,
+      DetachCommand.class,
+      TrinoConfigCommand.class
     },
     exitCodeListHeading = "%nExit status:%n",
     exitCodeList = {
-      "0:done", "1:an outside failure; a retry may help", "2:bad usage or settings", "3:a person must decide: a gap in the log, or a parked table"
+      "0:done",
+      "1:an outside failure; a retry may help",
+      "2:bad usage or settings",
+      "3:a person must decide: a gap in the log, or a parked table"
     })
 public final class Main {
-  @Option(names = {"-h", "--help"}, usageHelp = true, scope = ScopeType.INHERIT, description = "Show this help.")
+  @Option(
+      names = {"-h", "--help"},
+      usageHelp = true,
+      scope = ScopeType.INHERIT,
+      description = "Show this help.")
   boolean help;
 
-  @Option(names = {"-V", "--version"}, versionHelp = true, description = "Show the version.")
+  @Option(
+      names = {"-V", "--version"},
+      versionHelp = true,
+      description = "Show the version.")
   boolean version;
 
   private Main() {}
@@ -39,12 +56,17 @@ public final class Main {
   public static void main(String[] arguments) {
     // Names and values are Unicode whatever the locale, as the lake has them.
     System.setErr(new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8));
-    PrintWriter out = new PrintWriter(new BufferedWriter(new OutputStreamWriter(new FileOutputStream(FileDescriptor.out), UTF_8), 1 << 16));
+    PrintWriter out =
+        new PrintWriter(
+            new BufferedWriter(
+                new OutputStreamWriter(new FileOutputStream(FileDescriptor.out), UTF_8), 1 << 16));
     int status;
     try {
       status = execute(arguments, out, new PrintWriter(System.err, true, UTF_8));
     } catch (OutOfMemoryError e) {
-      System.err.println("firn: The heap is too small for this work. Nothing is lost. Raise it with FIRN_OPTS=-Xmx…");
+      System.err.println(
+          "firn: The heap is too small for this work. Nothing is lost. Raise it with"
+              + " FIRN_OPTS=-Xmx…");
       status = ExitStatus.OUTSIDE_FAILURE;
     }
     out.flush();
@@ -69,7 +91,9 @@ public final class Main {
       }
       return ExitStatus.of(explained);
     }
-    err.println("firn: This is a fault in Firn. What was committed is intact. Please report the following.");
+    err.println(
+        "firn: This is a fault in Firn. What was committed is intact. Please report the"
+            + " following.");
     failure.printStackTrace(err);
     return ExitStatus.OUTSIDE_FAILURE;
   }
@@ -77,7 +101,11 @@ public final class Main {
   static final class Version implements CommandLine.IVersionProvider {
     @Override
     public String[] getVersion() {
-      return new String[] {"firn " + Objects.requireNonNullElse(Main.class.getPackage().getImplementationVersion(), "(not packaged)")};
+      return new String[] {
+        "firn "
+            + Objects.requireNonNullElse(
+                Main.class.getPackage().getImplementationVersion(), "(not packaged)")
+      };
     }
   }
 }

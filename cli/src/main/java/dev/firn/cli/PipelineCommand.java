@@ -1,24 +1,28 @@
 package dev.firn.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.engine.internal.run.Engine;
-import java.util.function.Function;
-import java.io.IOException;
-import java.util.Locale;
-import org.jspecify.annotations.Nullable;
 import dev.firn.engine.internal.run.Outcome;
-import java.nio.file.Path;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import java.io.IOException;
 import java.io.PrintWriter;
-import static java.util.Objects.requireNonNull;
+import java.nio.file.Path;
+import java.util.Locale;
 import java.util.concurrent.Callable;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /** A command that works on the pipeline of a file. */
 abstract class PipelineCommand implements Callable<Integer> {
-  @Option(names = {"-c", "--config"}, paramLabel = "FILE", description = "The pipeline file (default: firn.yaml).")
+  @Option(
+      names = {"-c", "--config"},
+      paramLabel = "FILE",
+      description = "The pipeline file (default: firn.yaml).")
   Path file = Path.of("firn.yaml");
 
   @Spec @Nullable CommandSpec spec;
@@ -28,7 +32,8 @@ abstract class PipelineCommand implements Callable<Integer> {
 
   @Override
   public final Integer call() throws IOException {
-    return execute(PipelineFile.load(file, System.getenv()), requireNonNull(spec).commandLine().getOut());
+    return execute(
+        PipelineFile.load(file, System.getenv()), requireNonNull(spec).commandLine().getOut());
   }
 
   /** Runs a writing command with a progress display, and has SIGTERM and SIGINT stop it cleanly. */
@@ -49,11 +54,19 @@ abstract class PipelineCommand implements Callable<Integer> {
         Locale.ROOT,
         "%s %s: %,d rows copied, %,d changes applied.%n",
         settings.name(),
-        outcome.checkpoint().map(checkpoint -> (outcome.complete() ? "is at " : "has not caught up yet, and is at ") + checkpoint.position()).orElse("has not started"),
+        outcome
+            .checkpoint()
+            .map(
+                checkpoint ->
+                    (outcome.complete() ? "is at " : "has not caught up yet, and is at ")
+                        + checkpoint.position())
+            .orElse("has not started"),
         outcome.rowsCopied(),
         outcome.changes());
     PrintWriter err = requireNonNull(spec).commandLine().getErr();
-    outcome.parked().forEach((table, reason) -> err.println("firn: " + table + " is parked. " + reason));
+    outcome
+        .parked()
+        .forEach((table, reason) -> err.println("firn: " + table + " is parked. " + reason));
     if (outcome.stopped()) {
       err.println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here.");
       return ExitStatus.OUTSIDE_FAILURE;

@@ -1,18 +1,23 @@
 package dev.firn.cli;
 
-import java.util.Collections;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.firn.engine.internal.run.Control;
-import java.time.Duration;
-import java.util.concurrent.Executors;
-import java.util.List;
-import java.util.Locale;
-import org.slf4j.LoggerFactory;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import static java.nio.charset.StandardCharsets.UTF_8;
-/** Shows how a copy is going, on standard error: a bar on a terminal, and elsewhere a line now and then. */
+import org.slf4j.LoggerFactory;
+
+/**
+ * Shows how a copy is going, on standard error: a bar on a terminal, and elsewhere a line now and
+ * then.
+ */
 final class ProgressDisplay implements AutoCloseable {
   private static final Duration BAR_INTERVAL = Duration.ofMillis(200);
   private static final Duration LINE_INTERVAL = Duration.ofSeconds(2);
@@ -24,7 +29,9 @@ final class ProgressDisplay implements AutoCloseable {
   private final PrintStream err = System.err;
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
 
-  /** The launcher knows whether standard error is a terminal; Java can only tell of standard output. */
+  /**
+   * The launcher knows whether standard error is a terminal; Java can only tell of standard output.
+   */
   private final boolean terminal = Boolean.getBoolean("firn.terminal");
 
   private boolean barShown;
@@ -40,15 +47,27 @@ final class ProgressDisplay implements AutoCloseable {
     if (display.terminal) {
       System.setErr(new PrintStream(display.new Overwriting(), true, UTF_8));
     }
-    display.timer.scheduleWithFixedDelay(display::show, BAR_INTERVAL.toMillis(), BAR_INTERVAL.toMillis(), TimeUnit.MILLISECONDS);
+    display.timer.scheduleWithFixedDelay(
+        display::show, BAR_INTERVAL.toMillis(), BAR_INTERVAL.toMillis(), TimeUnit.MILLISECONDS);
     return display;
   }
 
   static String describe(Control.CopyProgress progress) {
     double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
     long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
-    String time = left < 0 ? "?" : left < 120 ? left + " s" : left < 7200 ? left / 60 + " min" : left / 3600 + " h " + left / 60 % 60 + " min";
-    return String.format(Locale.ROOT, "%d%%, %,d rows, %,.0f rows/s, %s left", percent(progress), progress.rows(), rate, time);
+    String time =
+        left < 0
+            ? "?"
+            : left < 120
+                ? left + " s"
+                : left < 7200 ? left / 60 + " min" : left / 3600 + " h " + left / 60 % 60 + " min";
+    return String.format(
+        Locale.ROOT,
+        "%d%%, %,d rows, %,.0f rows/s, %s left",
+        percent(progress),
+        progress.rows(),
+        rate,
+        time);
   }
 
   @Override
@@ -65,7 +84,13 @@ final class ProgressDisplay implements AutoCloseable {
       nextLine = LINE_INTERVAL;
     } else if (terminal) {
       int done = percent(progress) * BAR_WIDTH / 100;
-      err.print(ERASE_LINE + "[" + "#".repeat(done) + "-".repeat(BAR_WIDTH - done) + "] " + describe(progress));
+      err.print(
+          ERASE_LINE
+              + "["
+              + "#".repeat(done)
+              + "-".repeat(BAR_WIDTH - done)
+              + "] "
+              + describe(progress));
       barShown = true;
     } else if (progress.elapsed().compareTo(nextLine) >= 0) {
       LoggerFactory.getLogger(ProgressDisplay.class).info("Copying: {}.", describe(progress));

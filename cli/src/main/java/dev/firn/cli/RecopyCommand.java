@@ -1,18 +1,22 @@
 package dev.firn.cli;
 
-import java.util.ArrayList;
 import dev.firn.catalog.FirnException;
-import java.util.List;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "recopy", description = "Copy tables again, and sync the others. This revives a parked table.")
+@Command(
+    name = "recopy",
+    description = "Copy tables again, and sync the others. This revives a parked table.")
 final class RecopyCommand extends PipelineCommand {
-  @Parameters(paramLabel = "TABLE", description = "A table's name in the lake, such as public.orders.")
+  @Parameters(
+      paramLabel = "TABLE",
+      description = "A table's name in the lake, such as public.orders.")
   List<String> tables = new ArrayList<>();
 
   @Option(names = "--all", description = "Every table. This also mends a gap in the log.")
@@ -23,6 +27,9 @@ final class RecopyCommand extends PipelineCommand {
     if (all == !tables.isEmpty()) {
       throw new FirnException.BadSettings("recopy takes either the names of tables or --all.");
     }
-    return report(settings, write(settings, engine -> all ? engine.recopyAll() : engine.recopy(Set.copyOf(tables))), out);
+    return report(
+        settings,
+        write(settings, engine -> all ? engine.recopyAll() : engine.recopy(Set.copyOf(tables))),
+        out);
   }
 }

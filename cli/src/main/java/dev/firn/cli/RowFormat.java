@@ -1,23 +1,27 @@
 package dev.firn.cli;
 
-import java.util.ArrayList;
-import java.util.Base64;
-import java.math.BigDecimal;
-import java.nio.ByteBuffer;
-import org.apache.iceberg.util.ByteBuffers;
-import java.time.format.DateTimeFormatter;
+import static java.util.stream.Collectors.joining;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import java.util.List;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.PrintWriter;
+import java.math.BigDecimal;
+import java.nio.ByteBuffer;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.time.OffsetDateTime;
-import java.io.PrintWriter;
-import static java.util.stream.Collectors.joining;
-/** How rows are printed. Decimals are strings, binary is base64, and dates and times are ISO 8601. */
+import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.util.ByteBuffers;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How rows are printed. Decimals are strings, binary is base64, and dates and times are ISO 8601.
+ */
 enum RowFormat {
   TABLE,
   JSONL,
@@ -35,7 +39,9 @@ enum RowFormat {
       case TABLE -> table(columns, out);
       case JSONL -> row -> out.append(object(columns, row).toString()).append('\n');
       case CSV -> {
-        Printer csv = row -> out.append(row.stream().map(RowFormat::field).collect(joining(","))).append('\n');
+        Printer csv =
+            row ->
+                out.append(row.stream().map(RowFormat::field).collect(joining(","))).append('\n');
         csv.print(new ArrayList<>(columns));
         yield csv;
       }
@@ -63,7 +69,10 @@ enum RowFormat {
       return "";
     }
     String text = text(value);
-    boolean plain = !text.isEmpty() && text.chars().noneMatch(c -> c == ',' || c == '"' || c == '\n' || c == '\r') && !text.equals("\\.");
+    boolean plain =
+        !text.isEmpty()
+            && text.chars().noneMatch(c -> c == ',' || c == '"' || c == '\n' || c == '\r')
+            && !text.equals("\\.");
     return plain ? text : '"' + text.replace("\"", "\"\"") + '"';
   }
 
@@ -120,6 +129,8 @@ enum RowFormat {
     if (value instanceof LocalDateTime time) {
       return DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(time);
     }
-    return value instanceof LocalTime time ? DateTimeFormatter.ISO_LOCAL_TIME.format(time) : value.toString();
+    return value instanceof LocalTime time
+        ? DateTimeFormatter.ISO_LOCAL_TIME.format(time)
+        : value.toString();
   }
 }

@@ -4,7 +4,9 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
 import picocli.CommandLine.Command;
 
-@Command(name = "run", description = "Follow the source until stopped. SIGTERM commits and exits with 0.")
+@Command(
+    name = "run",
+    description = "Follow the source until stopped. SIGTERM commits and exits with 0.")
 final class RunCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {

@@ -1,18 +1,18 @@
 package dev.firn.cli;
 
 import com.fasterxml.jackson.databind.node.ArrayNode;
-import dev.firn.engine.internal.run.Checkpoint;
-import java.time.temporal.ChronoUnit;
-import java.time.Duration;
-import dev.firn.engine.internal.run.Engine;
-import java.time.Instant;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import java.util.List;
-import java.util.Locale;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.engine.internal.run.Checkpoint;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.run.Status;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
-import dev.firn.engine.internal.run.Status;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Locale;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -36,25 +36,51 @@ final class StatusCommand extends PipelineCommand {
   private static void print(Status status, PrintWriter out) {
     out.println("pipeline    " + status.pipeline());
     out.println("health      " + health(status));
-    status.checkpoint().ifPresent(last -> out.printf(Locale.ROOT, "checkpoint  %s at %s, %,d s ago%n", last.position(), seconds(last.time()), age(last)));
-    status.lagBytes().ifPresent(bytes -> out.printf(Locale.ROOT, "lag         %,d bytes of log%n", bytes));
+    status
+        .checkpoint()
+        .ifPresent(
+            last ->
+                out.printf(
+                    Locale.ROOT,
+                    "checkpoint  %s at %s, %,d s ago%n",
+                    last.position(),
+                    seconds(last.time()),
+                    age(last)));
+    status
+        .lagBytes()
+        .ifPresent(bytes -> out.printf(Locale.ROOT, "lag         %,d bytes of log%n", bytes));
     if (!status.tables().isEmpty()) {
       out.println();
-      TextTable table = new TextTable(List.of("table", "status", "rows", "position", "last commit"), out);
+      TextTable table =
+          new TextTable(List.of("table", "status", "rows", "position", "last commit"), out);
       for (Status.TableStatus row : status.tables()) {
         table.add(
-            List.of(row.name(), row.status().label(), String.format(Locale.ROOT, "%,d", row.rows()), row.position().orElse(""), row.committedAt().map(StatusCommand::seconds).orElse("")));
+            List.of(
+                row.name(),
+                row.status().label(),
+                String.format(Locale.ROOT, "%,d", row.rows()),
+                row.position().orElse(""),
+                row.committedAt().map(StatusCommand::seconds).orElse("")));
       }
       table.finish();
     }
-    Stream.concat(status.problems().stream(), status.tables().stream().filter(row -> !row.reason().isEmpty()).map(row -> row.name() + ": " + row.reason()))
+    Stream.concat(
+            status.problems().stream(),
+            status.tables().stream()
+                .filter(row -> !row.reason().isEmpty())
+                .map(row -> row.name() + ": " + row.reason()))
         .forEach(line -> out.printf("%n%s%n", TextTable.printable(line)));
   }
 
   private static ObjectNode toJson(Status status) {
-    ObjectNode json = JsonNodeFactory.instance.objectNode().put("pipeline", status.pipeline()).put("health", health(status));
+    ObjectNode json =
+        JsonNodeFactory.instance
+            .objectNode()
+            .put("pipeline", status.pipeline())
+            .put("health", health(status));
     json.put("position", status.checkpoint().map(Checkpoint::position).orElse(null));
-    json.put("checkpointed_at", status.checkpoint().map(last -> last.time().toString()).orElse(null));
+    json.put(
+        "checkpointed_at", status.checkpoint().map(last -> last.time().toString()).orElse(null));
     json.put("checkpoint_age_seconds", status.checkpoint().map(StatusCommand::age).orElse(null));
     json.put("lag_bytes", status.lagBytes().stream().boxed().findAny().orElse(null));
     status.problems().forEach(json.putArray("problems")::add);

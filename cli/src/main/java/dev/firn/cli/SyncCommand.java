@@ -1,29 +1,43 @@
 package dev.firn.cli;
 
-import java.time.Duration;
 import dev.firn.catalog.FirnException;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
 @Command(name = "sync", description = "Catch up to where the source's log ends now, then exit.")
 final class SyncCommand extends PipelineCommand {
-  @Option(names = "--snapshot-only", description = "Copy the tables that need it, and read no changes.")
+  @Option(
+      names = "--snapshot-only",
+      description = "Copy the tables that need it, and read no changes.")
   boolean snapshotOnly;
 
-  @Option(names = "--for", paramLabel = "TIME", description = "Stop at the first commit after this long, such as 4m. The next sync goes on from there.")
+  @Option(
+      names = "--for",
+      paramLabel = "TIME",
+      description =
+          "Stop at the first commit after this long, such as 4m. The next sync goes on from there.")
   @Nullable String budget;
 
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
     Optional<Duration> limit =
         Optional.ofNullable(budget)
-            .map(text -> PipelineFile.parseDuration(text).orElseThrow(() -> new FirnException.BadSettings("--for takes a time with a unit, such as 90s or 4m, not \"" + text + "\".")));
+            .map(
+                text ->
+                    PipelineFile.parseDuration(text)
+                        .orElseThrow(
+                            () ->
+                                new FirnException.BadSettings(
+                                    "--for takes a time with a unit, such as 90s or 4m, not \""
+                                        + text
+                                        + "\".")));
     Outcome outcome =
         write(
             settings,

@@ -1,11 +1,14 @@
 package dev.firn.cli;
 
+import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
-import java.io.PrintWriter;
-/** Aligned columns for a person to read. The first rows set the widths, so any number can follow. */
+
+/**
+ * Aligned columns for a person to read. The first rows set the widths, so any number can follow.
+ */
 final class TextTable {
   private static final int SAMPLE_ROWS = 1000;
   private static final int WIDEST = 80;
@@ -25,7 +28,14 @@ final class TextTable {
   static String printable(String text) {
     StringBuilder result = new StringBuilder();
     text.codePoints()
-        .forEach(c -> result.append(c == '\n' ? "\\n" : Character.isISOControl(c) ? "\\x" + HexFormat.of().toHexDigits((byte) c) : Character.toString(c)));
+        .forEach(
+            c ->
+                result.append(
+                    c == '\n'
+                        ? "\\n"
+                        : Character.isISOControl(c)
+                            ? "\\x" + HexFormat.of().toHexDigits((byte) c)
+                            : Character.toString(c)));
     return result.toString();
   }
 
@@ -35,7 +45,8 @@ final class TextTable {
       print(cells);
       return;
     }
-    Arrays.setAll(widths, column -> Math.min(WIDEST, Math.max(widths[column], cells.get(column).length())));
+    Arrays.setAll(
+        widths, column -> Math.min(WIDEST, Math.max(widths[column], cells.get(column).length())));
     waiting.add(cells);
     if (waiting.size() > SAMPLE_ROWS) {
       finish();
@@ -55,7 +66,11 @@ final class TextTable {
     StringBuilder line = new StringBuilder();
     for (int column = 0; column < cells.size(); column++) {
       String cell = cells.get(column);
-      line.append(cell).append(column + 1 < cells.size() ? " ".repeat(Math.max(0, widths[column] - cell.length()) + 2) : "");
+      line.append(cell)
+          .append(
+              column + 1 < cells.size()
+                  ? " ".repeat(Math.max(0, widths[column] - cell.length()) + 2)
+                  : "");
     }
     out.println(line);
   }

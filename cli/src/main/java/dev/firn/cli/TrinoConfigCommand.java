@@ -1,19 +1,25 @@
 package dev.firn.cli;
 
-import java.util.HexFormat;
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
-import static java.util.stream.Collectors.joining;
+import java.util.HexFormat;
 import picocli.CommandLine.Command;
 
 @Command(name = "trino-config", description = "Print a Trino catalog file that reads the lake.")
 final class TrinoConfigCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
-    out.println("# Save as etc/catalog/" + settings.name() + ".properties. Trino 480 or later, on this machine.");
-    out.println("# Copy sqlite-jdbc-*.jar from Firn's lib folder into Trino's plugin/iceberg folder.");
-    Lake.trinoProperties(settings.lake().path()).forEach((key, value) -> out.println(key + "=" + escape(value)));
+    out.println(
+        "# Save as etc/catalog/"
+            + settings.name()
+            + ".properties. Trino 480 or later, on this machine.");
+    out.println(
+        "# Copy sqlite-jdbc-*.jar from Firn's lib folder into Trino's plugin/iceberg folder.");
+    Lake.trinoProperties(settings.lake().path())
+        .forEach((key, value) -> out.println(key + "=" + escape(value)));
     return ExitStatus.DONE;
   }
 
@@ -21,7 +27,11 @@ final class TrinoConfigCommand extends PipelineCommand {
   private static String escape(String value) {
     return value
         .chars()
-        .mapToObj(c -> c < ' ' || c > '~' || c == '\\' ? "\\u" + HexFormat.of().toHexDigits((char) c) : Character.toString(c))
+        .mapToObj(
+            c ->
+                c < ' ' || c > '~' || c == '\\'
+                    ? "\\u" + HexFormat.of().toHexDigits((char) c)
+                    : Character.toString(c))
         .collect(joining());
   }
 }

@@ -1,23 +1,44 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.writer.TableShape;
 import java.util.HashSet;
 import java.util.Locale;
 import java.util.Set;
-import dev.firn.writer.TableShape;
+
 /** Gives columns names that every engine can tell apart: their own, else with _2, _3 and so on. */
 final class ColumnNames {
   /** Iceberg's metadata columns, Trino's hidden ones, and Firn's own, present and to come. */
   private static final Set<String> RESERVED =
       Set.of(
-          "_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number",
-          "_change_type", "_change_ordinal", "_commit_snapshot_id",
-          "$path", "$partition", "$file_modified_time", "$row_id", "$last_updated_sequence_number",
-          TableShape.RESCUED, TableShape.DELETED, "_firn_seq", "__commit_event", "__event_timestamp", "__snapshot_id",
-          "_rescued.key", "_rescued.value");
+          "_file",
+          "_pos",
+          "_deleted",
+          "_spec_id",
+          "_partition",
+          "_row_id",
+          "_last_updated_sequence_number",
+          "_change_type",
+          "_change_ordinal",
+          "_commit_snapshot_id",
+          "$path",
+          "$partition",
+          "$file_modified_time",
+          "$row_id",
+          "$last_updated_sequence_number",
+          TableShape.RESCUED,
+          TableShape.DELETED,
+          "_firn_seq",
+          "__commit_event",
+          "__event_timestamp",
+          "__snapshot_id",
+          "_rescued.key",
+          "_rescued.value");
 
   private final Set<String> taken = new HashSet<>(RESERVED);
 
-  /** Takes a name if it is free. Iceberg also gives a list's element a name, which must be free too. */
+  /**
+   * Takes a name if it is free. Iceberg also gives a list's element a name, which must be free too.
+   */
   boolean take(String name) {
     String lower = name.toLowerCase(Locale.ROOT);
     boolean free = !taken.contains(lower) && !taken.contains(lower + ".element");

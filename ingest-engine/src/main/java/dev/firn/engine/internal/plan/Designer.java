@@ -1,37 +1,39 @@
 package dev.firn.engine.internal.plan;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.stream.Collectors;
 import java.util.Comparator;
-import org.apache.iceberg.expressions.Expressions;
-import dev.firn.catalog.FirnException;
-import org.apache.iceberg.HasTableOperations;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
-import org.apache.iceberg.expressions.Literal;
 import java.util.Map;
-import dev.firn.writer.MergeWriter;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
-import dev.firn.engine.internal.source.Projection;
-import org.apache.iceberg.Schema;
 import java.util.Set;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.engine.internal.source.SourceTable;
+import java.util.stream.Collectors;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
-import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.writer.TableShape;
 import org.apache.iceberg.TableUtil;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import static java.util.Objects.requireNonNull;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
 /**
- * Makes a {@link TableDesign}. A column keeps its field id for as long as Iceberg can read its old files
- * under its new name and type. Only key columns are required: a backlog may hold nulls from before a
- * constraint, and a rescued value leaves one.
+ * Makes a {@link TableDesign}. A column keeps its field id for as long as Iceberg can read its old
+ * files under its new name and type. Only key columns are required: a backlog may hold nulls from
+ * before a constraint, and a rescued value leaves one.
  */
 final class Designer {
   private static final int FIRST_VERSION_WITH_DEFAULTS = 3;
@@ -50,13 +52,19 @@ final class Designer {
    * @param table the lake's table, or null to design a new one
    * @param replacesFiles whether a copy is about to replace every file
    */
-  private Designer(SourceTable source, TableRule rule, @Nullable Table table, TableState state, boolean replacesFiles) {
+  private Designer(
+      SourceTable source,
+      TableRule rule,
+      @Nullable Table table,
+      TableState state,
+      boolean replacesFiles) {
     this.source = source;
     this.rule = rule;
     this.state = state;
     this.replacesFiles = replacesFiles;
     this.schema = table == null ? new Schema() : table.schema();
-    this.lastId = table == null ? 0 : ((HasTableOperations) table).operations().current().lastColumnId();
+    this.lastId =
+        table == null ? 0 : ((HasTableOperations) table).operations().current().lastColumnId();
     this.formatVersion = table == null ? 0 : TableUtil.formatVersion(table);
     this.rescued = table == null ? Set.of() : MergeWriter.rescuedFields(table);
   }
@@ -65,28 +73,41 @@ final class Designer {
     return new Designer(source, rule, null, TableState.UNKNOWN, true).design();
   }
 
-  static TableDesign of(SourceTable source, TableRule rule, Table table, TableState state, boolean replacesFiles) {
+  static TableDesign of(
+      SourceTable source, TableRule rule, Table table, TableState state, boolean replacesFiles) {
     return new Designer(source, rule, table, state, replacesFiles).design();
   }
 
   private TableDesign design() {
-    List<SourceColumn> kept = source.columns().stream().filter(column -> !rule.column(column.name()).exclude()).toList();
+    List<SourceColumn> kept =
+        source.columns().stream().filter(column -> !rule.column(column.name()).exclude()).toList();
     Map<SourceColumn, NestedField> former = new HashMap<>();
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
     List<NestedField> others = otherFields(former.values());
     Map<SourceColumn, String> names = names(kept, former, others);
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
-    kept.forEach(column -> fields.put(column, field(column, requireNonNull(names.get(column)), former.get(column))));
+    kept.forEach(
+        column ->
+            fields.put(
+                column, field(column, requireNonNull(names.get(column)), former.get(column))));
     Schema next = schema(fields, others);
     for (NestedField old : schema.columns()) {
       NestedField now = next.findField(old.fieldId());
-      if (rescued.contains(old.fieldId()) && (now == null || !now.name().equals(old.name()) || !now.type().equals(old.type()))) {
-        copyReasons.add("its column %s, which has rescued values, has changed".formatted(old.name()));
+      if (rescued.contains(old.fieldId())
+          && (now == null || !now.name().equals(old.name()) || !now.type().equals(old.type()))) {
+        copyReasons.add(
+            "its column %s, which has rescued values, has changed".formatted(old.name()));
       }
     }
     List<Projection.Output> outputs = new ArrayList<>();
-    fields.forEach((column, field) -> outputs.add(output(column, field.type(), next.columns().indexOf(field))));
-    return new TableDesign(new Projection(source, outputs), shape(next, fields), nextState(fields), copyReasons.stream().findFirst());
+    fields.forEach(
+        (column, field) ->
+            outputs.add(output(column, field.type(), next.columns().indexOf(field))));
+    return new TableDesign(
+        new Projection(source, outputs),
+        shape(next, fields),
+        nextState(fields),
+        copyReasons.stream().findFirst());
   }
 
   private Optional<NestedField> formerField(SourceColumn column) {
@@ -95,33 +116,46 @@ final class Designer {
       return Optional.ofNullable(schema.asStruct().field(stored.get().fieldId()));
     }
     return !state.hasContent() || rule.shared()
-        ? Optional.ofNullable(schema.asStruct().field(column.name())).filter(field -> !isFirns(field))
+        ? Optional.ofNullable(schema.asStruct().field(column.name()))
+            .filter(field -> !isFirns(field))
         : Optional.empty();
   }
 
   /** The columns that another pipeline or engine has added, which are not Firn's to drop. */
   private List<NestedField> otherFields(Collection<NestedField> ours) {
-    Set<Integer> once = state.columns().stream().map(TableState.Column::fieldId).collect(Collectors.toSet());
+    Set<Integer> once =
+        state.columns().stream().map(TableState.Column::fieldId).collect(Collectors.toSet());
     return schema.columns().stream()
         .filter(field -> !ours.contains(field) && !isFirns(field))
         .filter(field -> rule.shared() || (state.hasContent() && !once.contains(field.fieldId())))
         .toList();
   }
 
-  /** A column that has a name keeps it; then the new names that are free; then the rest get numbers. */
-  private Map<SourceColumn, String> names(List<SourceColumn> columns, Map<SourceColumn, NestedField> former, List<NestedField> others) {
+  /**
+   * A column that has a name keeps it; then the new names that are free; then the rest get numbers.
+   */
+  private Map<SourceColumn, String> names(
+      List<SourceColumn> columns, Map<SourceColumn, NestedField> former, List<NestedField> others) {
     ColumnNames free = new ColumnNames();
     others.forEach(field -> free.take(field.name()));
     Map<SourceColumn, String> names = new HashMap<>();
     for (SourceColumn column : columns) {
       NestedField field = former.get(column);
-      boolean renamed = state.former(source, column).filter(old -> !old.source().name().equals(column.name())).isPresent();
+      boolean renamed =
+          state
+              .former(source, column)
+              .filter(old -> !old.source().name().equals(column.name()))
+              .isPresent();
       if (field != null && !renamed && free.take(field.name())) {
         names.put(column, field.name());
       }
     }
-    columns.forEach(column -> names.computeIfAbsent(column, unused -> free.take(column.name()) ? column.name() : null));
-    columns.forEach(column -> names.computeIfAbsent(column, unused -> free.takeNumbered(column.name())));
+    columns.forEach(
+        column ->
+            names.computeIfAbsent(
+                column, unused -> free.take(column.name()) ? column.name() : null));
+    columns.forEach(
+        column -> names.computeIfAbsent(column, unused -> free.takeNumbered(column.name())));
     return names;
   }
 
@@ -130,7 +164,9 @@ final class Designer {
     Type type = RuleCheck.lakeType(column, treatment);
     Optional<TableState.Column> stored = state.former(source, column);
     boolean required = source.key().contains(column.id()) && isNeverNull(type, treatment);
-    if (former != null && widens(former.type(), type) && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
+    if (former != null
+        && widens(former.type(), type)
+        && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
       NestedField.Builder field =
           NestedField.from(former)
               .withName(name)
@@ -140,12 +176,18 @@ final class Designer {
     }
     if (former != null && rule.shared()) {
       throw new FirnException.BadSettings(
-          "%s: %s.%s is %s, but the shared table has it as %s. Set its type under columns.".formatted(rule.origin(), source.name(), column.name(), type, former.type()));
+          "%s: %s.%s is %s, but the shared table has it as %s. Set its type under columns."
+              .formatted(rule.origin(), source.name(), column.name(), type, former.type()));
     }
-    NestedField.Builder field = NestedField.builder().withId(++lastId).withName(name).isOptional(!required || !replacesFiles);
+    NestedField.Builder field =
+        NestedField.builder()
+            .withId(++lastId)
+            .withName(name)
+            .isOptional(!required || !replacesFiles);
     field.ofType(type.isListType() ? list(++lastId, type) : type);
     if (stored.isPresent()) {
-      copyReasons.add("Iceberg cannot change its column %s to %s in place".formatted(column.name(), type));
+      copyReasons.add(
+          "Iceberg cannot change its column %s to %s in place".formatted(column.name(), type));
     } else if (!replacesFiles) {
       initialDefault(column, type).ifPresent(field::withInitialDefault);
     }
@@ -156,12 +198,20 @@ final class Designer {
   private Optional<Literal<?>> initialDefault(SourceColumn column, Type type) {
     SourceTable.InitialValue initial = source.initialValue(output(column, type, 0));
     Object value = initial.value();
-    boolean finite = !(value instanceof Float || value instanceof Double) || Double.isFinite(((Number) value).doubleValue());
+    boolean finite =
+        !(value instanceof Float || value instanceof Double)
+            || Double.isFinite(((Number) value).doubleValue());
     if (value == null && initial.exact()) {
       return Optional.empty();
     }
-    if (value == null || !initial.exact() || !finite || type.isListType() || formatVersion < FIRST_VERSION_WITH_DEFAULTS || rule.shared()) {
-      copyReasons.add("the lake cannot give the rows it has the default of the new column " + column.name());
+    if (value == null
+        || !initial.exact()
+        || !finite
+        || type.isListType()
+        || formatVersion < FIRST_VERSION_WITH_DEFAULTS
+        || rule.shared()) {
+      copyReasons.add(
+          "the lake cannot give the rows it has the default of the new column " + column.name());
       return Optional.empty();
     }
     return Optional.of(Expressions.lit(value).to(type));
@@ -176,11 +226,17 @@ final class Designer {
     }
     NestedField deleted = schema.asStruct().field(TableShape.DELETED);
     if (rule.merging().contains(TableShape.Rule.SOFT_DELETES)) {
-      all.add(deleted != null ? deleted : NestedField.optional(++lastId, TableShape.DELETED, Types.BooleanType.get()));
+      all.add(
+          deleted != null
+              ? deleted
+              : NestedField.optional(++lastId, TableShape.DELETED, Types.BooleanType.get()));
     }
     List<NestedField> key = key(fields);
-    boolean identifies = key.stream().allMatch(field -> field.isRequired() && !isReal(field.type()));
-    return new Schema(all, identifies ? key.stream().map(NestedField::fieldId).collect(Collectors.toSet()) : Set.of());
+    boolean identifies =
+        key.stream().allMatch(field -> field.isRequired() && !isReal(field.type()));
+    return new Schema(
+        all,
+        identifies ? key.stream().map(NestedField::fieldId).collect(Collectors.toSet()) : Set.of());
   }
 
   private TableShape shape(Schema next, Map<SourceColumn, NestedField> fields) {
@@ -196,7 +252,12 @@ final class Designer {
     Map<String, String> properties = new HashMap<>(rule.properties());
     properties.put(LakeTables.SHARED, Boolean.toString(rule.shared()));
     properties.put(LakeTables.DROPPED, "false");
-    return new TableShape(next, key(fields).stream().map(NestedField::fieldId).toList(), partitioning, rule.merging(), properties);
+    return new TableShape(
+        next,
+        key(fields).stream().map(NestedField::fieldId).toList(),
+        partitioning,
+        rule.merging(),
+        properties);
   }
 
   private TableState nextState(Map<SourceColumn, NestedField> fields) {
@@ -206,7 +267,14 @@ final class Designer {
         source.identity(),
         source.fingerprint(),
         source.columns().stream()
-            .map(column -> new TableState.Column(column, rule.column(column.name()).describe(), Optional.ofNullable(fields.get(column)).map(NestedField::fieldId).orElse(-1)))
+            .map(
+                column ->
+                    new TableState.Column(
+                        column,
+                        rule.column(column.name()).describe(),
+                        Optional.ofNullable(fields.get(column))
+                            .map(NestedField::fieldId)
+                            .orElse(-1)))
             .toList(),
         source.key());
   }

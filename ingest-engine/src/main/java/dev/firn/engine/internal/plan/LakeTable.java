@@ -1,8 +1,9 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.engine.internal.source.TableName;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
-import dev.firn.engine.internal.source.TableName;
+
 /** A table of the lake, and the source table that it stands for. */
 public record LakeTable(TableIdentifier id, TableName source, Table table) {
   public String name() {

@@ -1,27 +1,31 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.ArrayList;
-import dev.firn.catalog.internal.Bookmark;
-import java.util.Comparator;
 import dev.firn.catalog.FirnException;
-import java.util.HashMap;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import org.apache.iceberg.catalog.Namespace;
 import java.util.Optional;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import org.apache.iceberg.Schema;
 import java.util.Set;
-import dev.firn.engine.internal.source.SourceTable;
-import org.apache.iceberg.Table;
-import org.apache.iceberg.catalog.TableIdentifier;
-import dev.firn.engine.internal.source.TableName;
-import org.apache.iceberg.TableProperties;
-import dev.firn.engine.internal.settings.TableRule;
 import java.util.TreeSet;
-/** Finds and creates the lake's tables. A table says in its properties whose it is, so it keeps its name. */
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+
+/**
+ * Finds and creates the lake's tables. A table says in its properties whose it is, so it keeps its
+ * name.
+ */
 public final class LakeTables {
   /** The namespace of Firn's own tables. */
   public static final String META = "firn_meta";
@@ -31,7 +35,8 @@ public final class LakeTables {
   private static final String SOURCE_SCHEMA = "firn.source.schema";
   private static final String SOURCE_TABLE = "firn.source.table";
   private static final String CREATED_BY = "firn.created-by";
-  private static final Set<String> RESERVED_NAMESPACES = Set.of(META, "information_schema", "system");
+  private static final Set<String> RESERVED_NAMESPACES =
+      Set.of(META, "information_schema", "system");
 
   private final Lake lake;
   private final PipelineSettings settings;
@@ -45,7 +50,8 @@ public final class LakeTables {
   }
 
   /** Creates a table, and its namespace if need be, with the properties that all of Firn's have. */
-  public static Table create(Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
+  public static Table create(
+      Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
     if (!lake.namespaces().namespaceExists(id.namespace())) {
       try {
         lake.namespaces().createNamespace(id.namespace());
@@ -82,13 +88,18 @@ public final class LakeTables {
     if (rule.to() != null) {
       found = named(rule.to());
       if (found.isEmpty() && list(rule.to().namespace()).contains(rule.to())) {
-        throw new FirnException.BadSettings("%s: %s exists, and Firn did not make it. Choose another name.".formatted(rule.origin(), rule.to()));
+        throw new FirnException.BadSettings(
+            "%s: %s exists, and Firn did not make it. Choose another name."
+                .formatted(rule.origin(), rule.to()));
       }
     } else {
       String name = clean(source.table());
       found =
           list(namespace(source)).stream()
-              .filter(id -> id.name().startsWith(name) && id.name().substring(name.length()).matches("(_\\d+)?"))
+              .filter(
+                  id ->
+                      id.name().startsWith(name)
+                          && id.name().substring(name.length()).matches("(_\\d+)?"))
               .flatMap(id -> describe(id).stream())
               .filter(table -> table.source().equals(source))
               .findAny();
@@ -105,11 +116,16 @@ public final class LakeTables {
             id,
             Designer.ofNewTable(source, rule).shape().schema(),
             Map.of(
-                TableProperties.FORMAT_VERSION, Integer.toString(settings.lake().formatVersion()),
-                SOURCE_SCHEMA, source.name().schema(),
-                SOURCE_TABLE, source.name().table(),
-                SHARED, Boolean.toString(rule.shared()),
-                CREATED_BY, settings.name()));
+                TableProperties.FORMAT_VERSION,
+                Integer.toString(settings.lake().formatVersion()),
+                SOURCE_SCHEMA,
+                source.name().schema(),
+                SOURCE_TABLE,
+                source.name().table(),
+                SHARED,
+                Boolean.toString(rule.shared()),
+                CREATED_BY,
+                settings.name()));
     list(id.namespace()).add(id);
     loaded.put(id, table);
     return new LakeTable(id, source.name(), table);
@@ -117,12 +133,15 @@ public final class LakeTables {
 
   /** Whether the lake's name for a table is its own, which gives it first claim to that name. */
   static boolean keepsName(TableName source) {
-    return clean(source.schema()).equals(source.schema()) && clean(source.table()).equals(source.table());
+    return clean(source.schema()).equals(source.schema())
+        && clean(source.table()).equals(source.table());
   }
 
   private void checkOwner(LakeTable table, TableName source, TableRule rule) {
-    List<String> others = owners(table.table()).stream().filter(owner -> !owner.equals(settings.name())).toList();
-    if (!others.isEmpty() && !(rule.shared() && Boolean.parseBoolean(table.table().properties().get(SHARED)))) {
+    List<String> others =
+        owners(table.table()).stream().filter(owner -> !owner.equals(settings.name())).toList();
+    if (!others.isEmpty()
+        && !(rule.shared() && Boolean.parseBoolean(table.table().properties().get(SHARED)))) {
       throw new FirnException.BadSettings(
           "%s belongs to the pipeline %s, and was left alone. Give %s another name with to or lake.namespace-prefix, or set shared: true for it in both pipelines."
               .formatted(table.name(), others.get(0), source));
@@ -145,7 +164,8 @@ public final class LakeTables {
   }
 
   private boolean isTaken(TableIdentifier id) {
-    return list(id.namespace()).contains(id) || settings.tables().stream().anyMatch(rule -> id.equals(rule.to()));
+    return list(id.namespace()).contains(id)
+        || settings.tables().stream().anyMatch(rule -> id.equals(rule.to()));
   }
 
   private Namespace namespace(TableName source) {
@@ -157,12 +177,19 @@ public final class LakeTables {
     Table table = loaded.computeIfAbsent(id, lake.catalog()::loadTable);
     String schema = table.properties().get(SOURCE_SCHEMA);
     String name = table.properties().get(SOURCE_TABLE);
-    return schema == null || name == null ? Optional.empty() : Optional.of(new LakeTable(id, new TableName(schema, name), table));
+    return schema == null || name == null
+        ? Optional.empty()
+        : Optional.of(new LakeTable(id, new TableName(schema, name), table));
   }
 
   private List<TableIdentifier> list(Namespace namespace) {
     return listed.computeIfAbsent(
-        namespace, unused -> new ArrayList<>(lake.namespaces().namespaceExists(namespace) ? lake.catalog().listTables(namespace) : List.of()));
+        namespace,
+        unused ->
+            new ArrayList<>(
+                lake.namespaces().namespaceExists(namespace)
+                    ? lake.catalog().listTables(namespace)
+                    : List.of()));
   }
 
   /** As Trino and Glue need it. */

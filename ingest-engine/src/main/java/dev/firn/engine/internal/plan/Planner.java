@@ -1,27 +1,28 @@
 package dev.firn.engine.internal.plan;
 
-import dev.firn.catalog.internal.Bookmark;
-import java.util.Comparator;
-import dev.firn.engine.internal.source.Drift;
 import dev.firn.catalog.FirnException;
-import org.apache.iceberg.HasTableOperations;
-import java.util.HashMap;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import java.util.Optional;
+import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.writer.TableShape;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.iceberg.HasTableOperations;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * Compares each source table with what the lake has stored of it, and decides. A change that the rules
- * refuse parks the table. One that they allow is applied in place if the log and Iceberg can both express
- * it; otherwise the general remedy is to copy the table again.
+ * Compares each source table with what the lake has stored of it, and decides. A change that the
+ * rules refuse parks the table. One that they allow is applied in place if the log and Iceberg can
+ * both express it; otherwise the general remedy is to copy the table again.
  */
 public final class Planner {
   private static final Logger LOG = LoggerFactory.getLogger(Planner.class);
@@ -33,7 +34,8 @@ public final class Planner {
    * @param requested whether a person has asked for a copy
    * @param outOfStep why the log could not be applied, if it could not
    */
-  public record Knowledge(Optional<String> checkpoint, boolean requested, Optional<String> outOfStep) {}
+  public record Knowledge(
+      Optional<String> checkpoint, boolean requested, Optional<String> outOfStep) {}
 
   private final PipelineSettings settings;
   private final Source source;
@@ -45,19 +47,33 @@ public final class Planner {
     this.lakeTables = lakeTables;
   }
 
-  /** Finds or creates the lake's table for each source table, once the rules are known to fit them. */
+  /**
+   * Finds or creates the lake's table for each source table, once the rules are known to fit them.
+   */
   public Map<TableName, LakeTable> targets(List<SourceTable> tables) {
     Map<TableName, LakeTable> targets = new HashMap<>();
-    tables.forEach(table -> lakeTables.find(table.name(), rule(table)).ifPresent(target -> targets.put(table.name(), target)));
+    tables.forEach(
+        table ->
+            lakeTables
+                .find(table.name(), rule(table))
+                .ifPresent(target -> targets.put(table.name(), target)));
     for (TableRule rule : settings.tables()) {
-      List<SourceTable> matched = tables.stream().filter(table -> rule(table).equals(rule)).toList();
-      List<SourceTable> fresh = matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
+      List<SourceTable> matched =
+          tables.stream().filter(table -> rule(table).equals(rule)).toList();
+      List<SourceTable> fresh =
+          matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
       if (matched.isEmpty()) {
         LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
       } else {
         RuleCheck.checkColumnNames(rule, matched, fresh.size() == matched.size());
       }
-      fresh.stream().flatMap(table -> RuleCheck.misfit(rule, table).stream()).findFirst().ifPresent(misfit -> { throw new FirnException.BadSettings(misfit); });
+      fresh.stream()
+          .flatMap(table -> RuleCheck.misfit(rule, table).stream())
+          .findFirst()
+          .ifPresent(
+              misfit -> {
+                throw new FirnException.BadSettings(misfit);
+              });
     }
     tables.stream()
         .filter(table -> !targets.containsKey(table.name()))
@@ -77,7 +93,8 @@ public final class Planner {
     }
     Optional<String> misfit = RuleCheck.misfit(rule, table);
     // If the table is as it was, the file is what has changed, and mending that loses nothing.
-    if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
+    if (misfit.isPresent()
+        && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
       throw new FirnException.BadSettings(misfit.get());
     }
     if (known.requested || !state.hasContent()) {
@@ -85,44 +102,70 @@ public final class Planner {
     }
     Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
     Optional<String> refusal =
-        misfit.or(() -> rollback(bookmark, target)).or(() -> changedRule(state, table, target)).or(() -> SchemaRules.refusal(state, table, rule));
+        misfit
+            .or(() -> rollback(bookmark, target))
+            .or(() -> changedRule(state, table, target))
+            .or(() -> SchemaRules.refusal(state, table, rule));
     if (refusal.isPresent()) {
       return park(target, refusal.get());
     }
     TableDesign design = Designer.of(table, rule, target.table(), state, false);
     Drift drift = table.driftSince(state.fingerprint());
-    String from = known.checkpoint.filter(position -> source.compare(position, bookmark.position()) > 0).orElse(bookmark.position());
+    String from =
+        known
+            .checkpoint
+            .filter(position -> source.compare(position, bookmark.position()) > 0)
+            .orElse(bookmark.position());
     Optional<String> reason =
-        known.outOfStep
+        known
+            .outOfStep
             .or(table::whyNotFollowed)
             .or(drift::rewritten)
             .or(design::needsCopy)
             .or(() -> cannotMend(drift, design, rule))
-            .or(() -> when(state.status() != TableState.Status.LIVE || source.compare(from, logStart) < 0, "the log does not have all of its changes"));
-    return reason.isEmpty() ? new TablePlan.Follow(target, design, from, state, drift) : copyAgain(table, target, state, reason.get());
+            .or(
+                () ->
+                    when(
+                        state.status() != TableState.Status.LIVE
+                            || source.compare(from, logStart) < 0,
+                        "the log does not have all of its changes"));
+    return reason.isEmpty()
+        ? new TablePlan.Follow(target, design, from, state, drift)
+        : copyAgain(table, target, state, reason.get());
   }
 
   /** The plan for a table whose source is gone. */
   public TablePlan dropped(LakeTable target) {
     return new TablePlan.Rest(
-        target, TableState.of(target.table(), settings.name()).with(TableState.Status.DROPPED, "The source no longer has " + target.source() + ". The lake keeps its last rows."));
+        target,
+        TableState.of(target.table(), settings.name())
+            .with(
+                TableState.Status.DROPPED,
+                "The source no longer has " + target.source() + ". The lake keeps its last rows."));
   }
 
   public TablePlan park(LakeTable target, String cause) {
     String reason =
         "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
             .formatted(cause.replaceFirst("\\.$", ""), target.name());
-    return new TablePlan.Rest(target, TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
+    return new TablePlan.Rest(
+        target,
+        TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
   }
 
-  private TablePlan copyAgain(SourceTable table, LakeTable target, TableState state, String reason) {
-    String cause = "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
+  private TablePlan copyAgain(
+      SourceTable table, LakeTable target, TableState state, String reason) {
+    String cause =
+        "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
     if (rule(table).shared()) {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
     }
     TablePlan.Copy copy = copy(table, target, state);
     if (copy.bytes() > settings.recopyMaxBytes()) {
-      return park(target, "%s, and at %,d MB it is larger than recopy-max-size".formatted(cause, copy.bytes() >> 20));
+      return park(
+          target,
+          "%s, and at %,d MB it is larger than recopy-max-size"
+              .formatted(cause, copy.bytes() >> 20));
     }
     if (table.whyNotFollowed().isEmpty()) {
       LOG.info("Copying {} again, because {}.", target.name(), reason);
@@ -132,19 +175,31 @@ public final class Planner {
 
   private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {
     TableRule rule = rule(table);
-    table.whyNotFollowed().ifPresent(why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
+    table
+        .whyNotFollowed()
+        .ifPresent(
+            why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
     boolean purges =
-        table.columns().stream().anyMatch(column -> hides(rule.column(column.name())) && changedTreatment(state, table, column).isPresent());
+        table.columns().stream()
+            .anyMatch(
+                column ->
+                    hides(rule.column(column.name()))
+                        && changedTreatment(state, table, column).isPresent());
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
       method = TablePlan.Method.MERGE;
     } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
       // Rows that were deleted softly can stay if the old files can still be read by key.
       TableDesign inPlace = Designer.of(table, rule, target.table(), state, false);
-      List<Integer> oldKey = state.key().stream().flatMap(id -> state.columns().stream().filter(c -> c.source().id() == id)).map(TableState.Column::fieldId).toList();
+      List<Integer> oldKey =
+          state.key().stream()
+              .flatMap(id -> state.columns().stream().filter(c -> c.source().id() == id))
+              .map(TableState.Column::fieldId)
+              .toList();
       method = inPlace.shape().key().equals(oldKey) ? TablePlan.Method.DELETE_AND_MERGE : method;
     }
-    TableDesign design = Designer.of(table, rule, target.table(), state, method == TablePlan.Method.REPLACE);
+    TableDesign design =
+        Designer.of(table, rule, target.table(), state, method == TablePlan.Method.REPLACE);
     return new TablePlan.Copy(target, design, method, source.bytes(table), purges);
   }
 
@@ -153,15 +208,24 @@ public final class Planner {
     return table.columns().stream()
         .flatMap(column -> changedTreatment(state, table, column).stream())
         .findFirst()
-        .or(() -> when(isSoft(rule) != isSoft(target), "The pipeline file has changed deletes to " + (isSoft(rule) ? "soft" : "hard")));
+        .or(
+            () ->
+                when(
+                    isSoft(rule) != isSoft(target),
+                    "The pipeline file has changed deletes to "
+                        + (isSoft(rule) ? "soft" : "hard")));
   }
 
-  private Optional<String> changedTreatment(TableState state, SourceTable table, SourceColumn column) {
+  private Optional<String> changedTreatment(
+      TableState state, SourceTable table, SourceColumn column) {
     String now = rule(table).column(column.name()).describe();
     return state
         .former(table, column)
         .filter(old -> !old.treatment().equals(now))
-        .map(old -> "The column %s was stored %s, and by the pipeline file %s is to be stored %s".formatted(old.source().name(), old.treatment(), column.name(), now));
+        .map(
+            old ->
+                "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
+                    .formatted(old.source().name(), old.treatment(), column.name(), now));
   }
 
   private static Optional<String> rollback(Bookmark bookmark, LakeTable target) {
@@ -175,14 +239,25 @@ public final class Planner {
         drift.staleRows().stream()
             .flatMap(filter -> filter.columnIds().stream())
             .map(design.projection()::indexOf)
-            .anyMatch(output -> output < 0 || design.projection().outputs().get(output).masked() || design.projection().outputs().get(output).type().isListType());
-    boolean needsOwnRows = !drift.doubtfulColumns().isEmpty() || drift.staleRows().filter(filter -> !filter.onlyAdded()).isPresent();
+            .anyMatch(
+                output ->
+                    output < 0
+                        || design.projection().outputs().get(output).masked()
+                        || design.projection().outputs().get(output).type().isListType());
+    boolean needsOwnRows =
+        !drift.doubtfulColumns().isEmpty()
+            || drift.staleRows().filter(filter -> !filter.onlyAdded()).isPresent();
     return when(unreadable, "its partitions have changed, and the lake does not have their key")
-        .or(() -> when(rule.shared() && needsOwnRows, "its rows may have changed without the log telling"));
+        .or(
+            () ->
+                when(
+                    rule.shared() && needsOwnRows,
+                    "its rows may have changed without the log telling"));
   }
 
   private static boolean isUnchanged(TableState state, SourceTable table) {
-    return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns()) && state.key().equals(table.key());
+    return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
+        && state.key().equals(table.key());
   }
 
   private static boolean hides(TableRule.ColumnRule treatment) {

@@ -1,18 +1,21 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.ArrayList;
 import dev.firn.catalog.FirnException;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import dev.firn.engine.internal.settings.Nearest;
-import java.util.Optional;
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.engine.internal.settings.TableRule;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-/** Checks a rule of the pipeline file against a table that it matches, before anything is changed. */
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Checks a rule of the pipeline file against a table that it matches, before anything is changed.
+ */
 final class RuleCheck {
   private static final Logger LOG = LoggerFactory.getLogger(RuleCheck.class);
 
@@ -24,7 +27,9 @@ final class RuleCheck {
     for (SourceColumn column : table.columns()) {
       TableRule.ColumnRule treatment = rule.column(column.name());
       if (treatment.exclude() && table.key().contains(column.id())) {
-        problems.add("%s is part of the key, so it cannot be excluded. It can be masked.".formatted(column.name()));
+        problems.add(
+            "%s is part of the key, so it cannot be excluded. It can be masked."
+                .formatted(column.name()));
       }
       if (treatment.type() != null && !converts(column.type(), treatment.type())) {
         problems.add(
@@ -32,25 +37,37 @@ final class RuleCheck {
                 .formatted(column.name(), column.declaredType(), treatment.type()));
       }
     }
-    if (!table.columns().isEmpty() && table.columns().stream().allMatch(column -> rule.column(column.name()).exclude())) {
+    if (!table.columns().isEmpty()
+        && table.columns().stream().allMatch(column -> rule.column(column.name()).exclude())) {
       problems.add("every column is excluded. Leave the table out instead.");
     }
     if (table.key().isEmpty() && (!rule.merging().isEmpty() || rule.shared())) {
-      problems.add("it has no key, which merge: non-null, deletes: soft and shared: true all need.");
+      problems.add(
+          "it has no key, which merge: non-null, deletes: soft and shared: true all need.");
     }
     rule.partitionBy().forEach(term -> partitionMisfit(rule, term, table).ifPresent(problems::add));
-    return problems.stream().findFirst().map(problem -> "%s: the rule does not fit %s: %s".formatted(rule.origin(), table.name(), problem));
+    return problems.stream()
+        .findFirst()
+        .map(
+            problem ->
+                "%s: the rule does not fit %s: %s".formatted(rule.origin(), table.name(), problem));
   }
 
   /**
-   * A mistyped name under {@code columns} would let a secret through, so it stops a first copy. Later it
-   * is more likely a column that has been dropped.
+   * A mistyped name under {@code columns} would let a secret through, so it stops a first copy.
+   * Later it is more likely a column that has been dropped.
    */
   static void checkColumnNames(TableRule rule, List<SourceTable> matched, boolean firstCopy) {
-    List<String> names = matched.stream().flatMap(table -> table.columns().stream()).map(SourceColumn::name).toList();
+    List<String> names =
+        matched.stream()
+            .flatMap(table -> table.columns().stream())
+            .map(SourceColumn::name)
+            .toList();
     for (String name : rule.columns().keySet()) {
       if (!names.contains(name)) {
-        String message = "%s: no table that matches %s has a column %s.%s".formatted(rule.origin(), rule.match(), name, Nearest.hint(name, names));
+        String message =
+            "%s: no table that matches %s has a column %s.%s"
+                .formatted(rule.origin(), rule.match(), name, Nearest.hint(name, names));
         if (firstCopy) {
           throw new FirnException.BadSettings(message);
         }
@@ -65,26 +82,41 @@ final class RuleCheck {
     if (wanted == null) {
       return column.type();
     }
-    return column.type().isListType() && wanted.typeId() != Type.TypeID.STRING ? Types.ListType.ofOptional(0, wanted) : wanted;
+    return column.type().isListType() && wanted.typeId() != Type.TypeID.STRING
+        ? Types.ListType.ofOptional(0, wanted)
+        : wanted;
   }
 
-  private static Optional<String> partitionMisfit(TableRule rule, TableRule.PartitionTerm term, SourceTable table) {
-    SourceColumn column = table.columns().stream().filter(c -> c.name().equals(term.column())).findAny().orElse(null);
+  private static Optional<String> partitionMisfit(
+      TableRule rule, TableRule.PartitionTerm term, SourceTable table) {
+    SourceColumn column =
+        table.columns().stream().filter(c -> c.name().equals(term.column())).findAny().orElse(null);
     if (column == null) {
       return Optional.of(
           "partition-by names %s, which is not a column.%s"
-              .formatted(term.column(), Nearest.hint(term.column(), table.columns().stream().map(SourceColumn::name).toList())));
+              .formatted(
+                  term.column(),
+                  Nearest.hint(
+                      term.column(), table.columns().stream().map(SourceColumn::name).toList())));
     }
     TableRule.ColumnRule treatment = rule.column(column.name());
     Type type = lakeType(column, treatment);
     if (treatment.exclude() || !type.isPrimitiveType() || !term.transform().canTransform(type)) {
       return Optional.of(
-          "partition-by cannot take the %s of %s, which is %s.".formatted(term.transform(), column.name(), treatment.exclude() ? "excluded" : type));
+          "partition-by cannot take the %s of %s, which is %s."
+              .formatted(term.transform(), column.name(), treatment.exclude() ? "excluded" : type));
     }
     boolean twice =
         rule.partitionBy().stream()
-            .anyMatch(other -> !other.equals(term) && other.column().equals(term.column()) && other.transform().dedupName().equals(term.transform().dedupName()));
-    return twice ? Optional.of("partition-by has two units of time for " + column.name() + ". Keep the finer.") : Optional.empty();
+            .anyMatch(
+                other ->
+                    !other.equals(term)
+                        && other.column().equals(term.column())
+                        && other.transform().dedupName().equals(term.transform().dedupName()));
+    return twice
+        ? Optional.of(
+            "partition-by has two units of time for " + column.name() + ". Keep the finer.")
+        : Optional.empty();
   }
 
   private static boolean converts(Type from, Type to) {
@@ -92,7 +124,10 @@ final class RuleCheck {
     return switch (to.typeId()) {
       case STRING -> true;
       case DOUBLE -> source == Type.TypeID.FLOAT || source == Type.TypeID.DOUBLE;
-      default -> source == Type.TypeID.INTEGER || source == Type.TypeID.LONG || source == Type.TypeID.DECIMAL;
+      default ->
+          source == Type.TypeID.INTEGER
+              || source == Type.TypeID.LONG
+              || source == Type.TypeID.DECIMAL;
     };
   }
 }

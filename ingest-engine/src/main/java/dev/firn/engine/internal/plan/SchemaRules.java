@@ -1,33 +1,34 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.engine.internal.settings.Compatibility;
-import java.util.stream.IntStream;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.engine.internal.settings.TableRule;
-import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types;
-import static java.util.Objects.requireNonNull;
+import java.util.stream.IntStream;
 import org.apache.avro.JsonProperties;
 import org.apache.avro.Schema;
 import org.apache.avro.SchemaCompatibility;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Judges a schema change with Avro's compatibility checker, a column at a time so that a refusal can
- * name the column.
+ * Judges a schema change with Avro's compatibility checker, a column at a time so that a refusal
+ * can name the column.
  *
- * <p>A nullable column is a union with null that defaults to null, a column with a default has one, and a
- * renamed column has its old name as an alias. The checker ignores logical types, so those are given
- * named types that only resolve to themselves; a decimal is an enum with a symbol per digit, which a
- * wider decimal of the same scale can read.
+ * <p>A nullable column is a union with null that defaults to null, a column with a default has one,
+ * and a renamed column has its old name as an alias. The checker ignores logical types, so those
+ * are given named types that only resolve to themselves; a decimal is an enum with a symbol per
+ * digit, which a wider decimal of the same scale can read.
  */
 final class SchemaRules {
   private SchemaRules() {}
@@ -47,36 +48,56 @@ final class SchemaRules {
         judge(former == null ? null : former.source(), column, rule).ifPresent(refusals::add);
       }
     }
-    dropped.stream().filter(column -> column.fieldId() >= 0).forEach(column -> judge(column.source(), null, rule).ifPresent(refusals::add));
+    dropped.stream()
+        .filter(column -> column.fieldId() >= 0)
+        .forEach(column -> judge(column.source(), null, rule).ifPresent(refusals::add));
     return refusals.stream().findFirst();
   }
 
-  private static Optional<String> judge(@Nullable SourceColumn before, @Nullable SourceColumn after, TableRule rule) {
+  private static Optional<String> judge(
+      @Nullable SourceColumn before, @Nullable SourceColumn after, TableRule rule) {
     if (Objects.equals(before, after)) {
       return Optional.empty();
     }
-    TableRule.ColumnRule treatment = rule.column(requireNonNull(after != null ? after : before).name());
+    TableRule.ColumnRule treatment =
+        rule.column(requireNonNull(after != null ? after : before).name());
     boolean renamed = before != null && after != null && !before.name().equals(after.name());
     Schema old = record(before, treatment, false);
     Schema next = record(after, treatment, renamed);
     Compatibility mode = rule.compatibility();
-    Optional<String> backward = mode == Compatibility.FORWARD ? Optional.empty() : problem(next, old).map(why -> "a reader with the new schema cannot read old rows: " + why);
-    Optional<String> forward = mode == Compatibility.BACKWARD ? Optional.empty() : problem(old, next).map(why -> "a reader with the old schema cannot read new rows: " + why);
+    Optional<String> backward =
+        mode == Compatibility.FORWARD
+            ? Optional.empty()
+            : problem(next, old)
+                .map(why -> "a reader with the new schema cannot read old rows: " + why);
+    Optional<String> forward =
+        mode == Compatibility.BACKWARD
+            ? Optional.empty()
+            : problem(old, next)
+                .map(why -> "a reader with the old schema cannot read new rows: " + why);
     return backward
         .or(() -> forward)
         .map(
             why ->
                 "compatibility: %s refuses the change from %s to %s. By Avro's rules, %s"
-                    .formatted(mode.name().toLowerCase(Locale.ROOT), describe(before), describe(after), why));
+                    .formatted(
+                        mode.name().toLowerCase(Locale.ROOT),
+                        describe(before),
+                        describe(after),
+                        why));
   }
 
   private static Optional<String> problem(Schema reader, Schema writer) {
-    return SchemaCompatibility.checkReaderWriterCompatibility(reader, writer).getResult().getIncompatibilities().stream()
+    return SchemaCompatibility.checkReaderWriterCompatibility(reader, writer)
+        .getResult()
+        .getIncompatibilities()
+        .stream()
         .findFirst()
         .map(
             incompatibility ->
                 switch (incompatibility.getType()) {
-                  case READER_FIELD_MISSING_DEFAULT_VALUE -> "they lack a column that it needs and has no default for";
+                  case READER_FIELD_MISSING_DEFAULT_VALUE ->
+                      "they lack a column that it needs and has no default for";
                   case MISSING_ENUM_SYMBOLS -> "they have more digits";
                   default ->
                       incompatibility.getWriterFragment().getType() == Schema.Type.NULL
@@ -85,14 +106,19 @@ final class SchemaRules {
                 });
   }
 
-  private static Schema record(@Nullable SourceColumn column, TableRule.ColumnRule treatment, boolean renamed) {
+  private static Schema record(
+      @Nullable SourceColumn column, TableRule.ColumnRule treatment, boolean renamed) {
     List<Schema.Field> fields = new ArrayList<>();
     if (column != null) {
       Schema type = type(RuleCheck.lakeType(column, treatment));
       String name = renamed ? "renamed" : "column";
       Schema.Field field =
           column.nullable()
-              ? new Schema.Field(name, Schema.createUnion(Schema.create(Schema.Type.NULL), type), null, JsonProperties.NULL_VALUE)
+              ? new Schema.Field(
+                  name,
+                  Schema.createUnion(Schema.create(Schema.Type.NULL), type),
+                  null,
+                  JsonProperties.NULL_VALUE)
               : new Schema.Field(name, type, null, column.hasDefault() ? anyValue(type) : null);
       if (renamed) {
         field.addAlias("column");
@@ -114,7 +140,8 @@ final class SchemaRules {
       case LIST -> Schema.createArray(type(type.asListType().elementType()));
       case DECIMAL -> {
         Types.DecimalType decimal = (Types.DecimalType) type;
-        List<String> digits = IntStream.range(0, decimal.precision()).mapToObj(digit -> "digit" + digit).toList();
+        List<String> digits =
+            IntStream.range(0, decimal.precision()).mapToObj(digit -> "digit" + digit).toList();
         yield Schema.createEnum("decimal_of_scale_" + decimal.scale(), null, null, digits);
       }
       default -> Schema.createEnum(type.toString(), null, null, List.of("digit0"));
@@ -135,6 +162,7 @@ final class SchemaRules {
   private static String describe(@Nullable SourceColumn column) {
     return column == null
         ? "no such column"
-        : "\"%s %s%s\"".formatted(column.name(), column.declaredType(), column.nullable() ? "" : " NOT NULL");
+        : "\"%s %s%s\""
+            .formatted(column.name(), column.declaredType(), column.nullable() ? "" : " NOT NULL");
   }
 }

@@ -1,11 +1,12 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.Collection;
-import java.util.List;
-import java.util.Optional;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.writer.TableShape;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+
 /**
  * How a source table maps to its table in the lake.
  *
@@ -24,7 +25,13 @@ public record TableDesign(
     return columnIds.stream()
         .map(projection::indexOf)
         .filter(output -> output >= 0)
-        .map(output -> shape.schema().columns().get(projection.outputs().get(output).batchColumn()).fieldId())
+        .map(
+            output ->
+                shape
+                    .schema()
+                    .columns()
+                    .get(projection.outputs().get(output).batchColumn())
+                    .fieldId())
         .toList();
   }
 }

@@ -1,27 +1,34 @@
 package dev.firn.engine.internal.plan;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.source.Json;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.List;
-import java.util.Locale;
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import java.util.Optional;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types;
+
 /**
- * What a pipeline stores with a table's position: the source table as of that position, and how it maps
- * to the lake. Its JSON form is part of Firn's state format.
+ * What a pipeline stores with a table's position: the source table as of that position, and how it
+ * maps to the lake. Its JSON form is part of Firn's state format.
  *
  * @param reason why the table is not simply live
  * @param key the ids of the source's key columns
  */
 public record TableState(
-    Status status, String reason, String identity, String fingerprint, List<Column> columns, List<Integer> key) {
-  static final TableState UNKNOWN = new TableState(Status.COPYING, "", "", "", List.of(), List.of());
+    Status status,
+    String reason,
+    String identity,
+    String fingerprint,
+    List<Column> columns,
+    List<Integer> key) {
+  static final TableState UNKNOWN =
+      new TableState(Status.COPYING, "", "", "", List.of(), List.of());
 
   /** Where a table stands. */
   public enum Status {
@@ -55,7 +62,9 @@ public record TableState(
 
   /** The state that a pipeline has stored in a table; that of a table yet to be copied if none. */
   public static TableState of(Table table, String pipeline) {
-    return Bookmark.read(table.properties(), pipeline).map(bookmark -> fromJson(bookmark.state())).orElse(UNKNOWN);
+    return Bookmark.read(table.properties(), pipeline)
+        .map(bookmark -> fromJson(bookmark.state()))
+        .orElse(UNKNOWN);
   }
 
   public TableState with(Status newStatus, String newReason) {
@@ -71,22 +80,38 @@ public record TableState(
     return !identity.isEmpty();
   }
 
-  /** What a column was before: by its id, or by its name if another table has taken this one's place. */
+  /**
+   * What a column was before: by its id, or by its name if another table has taken this one's
+   * place.
+   */
   Optional<Column> former(SourceTable table, SourceColumn column) {
     boolean sameTable = identity.equals(table.identity());
     return columns.stream()
-        .filter(old -> sameTable ? old.source.id() == column.id() : old.source.name().equals(column.name()))
+        .filter(
+            old ->
+                sameTable
+                    ? old.source.id() == column.id()
+                    : old.source.name().equals(column.name()))
         .findAny();
   }
 
   public String toJson() {
-    ObjectNode json = Json.object().put("status", status.label()).put("reason", reason).put("identity", identity);
+    ObjectNode json =
+        Json.object().put("status", status.label()).put("reason", reason).put("identity", identity);
     key.forEach(json.putArray("key")::add);
     ArrayNode array = json.putArray("columns");
     for (Column column : columns) {
       SourceColumn source = column.source;
-      array.addArray().add(source.id()).add(source.name()).add(source.declaredType()).add(source.type().toString())
-          .add(source.nullable()).add(source.hasDefault()).add(column.treatment).add(column.fieldId);
+      array
+          .addArray()
+          .add(source.id())
+          .add(source.name())
+          .add(source.declaredType())
+          .add(source.type().toString())
+          .add(source.nullable())
+          .add(source.hasDefault())
+          .add(column.treatment)
+          .add(column.fieldId);
     }
     return json.put("fingerprint", fingerprint).toString();
   }
@@ -110,7 +135,9 @@ public record TableState(
             json.path(1).asText(),
             json.path(2).asText(),
             type.startsWith("list<")
-                ? Types.ListType.ofOptional(0, Types.fromPrimitiveString(type.substring("list<".length(), type.length() - 1)))
+                ? Types.ListType.ofOptional(
+                    0,
+                    Types.fromPrimitiveString(type.substring("list<".length(), type.length() - 1)))
                 : Types.fromPrimitiveString(type),
             json.path(4).asBoolean(),
             json.path(5).asBoolean()),

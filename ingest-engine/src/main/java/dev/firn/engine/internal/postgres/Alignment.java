@@ -1,21 +1,24 @@
 package dev.firn.engine.internal.postgres;
 
 import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+
 /**
- * Works out which columns a row in the log had. The log lists a table's columns by name, in order of
- * their numbers, but without the numbers; and since then they may have been renamed, dropped or added.
+ * Works out which columns a row in the log had. The log lists a table's columns by name, in order
+ * of their numbers, but without the numbers; and since then they may have been renamed, dropped or
+ * added.
  *
- * <p>Between two fingerprints, a column that is in both was there all the time, so the log's list is
- * those, some that were dropped since, and the added ones up to some point. Mostly the count alone
- * decides. Where it does not, the assignment with the most matching names is taken; {@link Drifts}
- * reports the added columns as doubtful then, so a wrong guess is found before it is committed.
+ * <p>Between two fingerprints, a column that is in both was there all the time, so the log's list
+ * is those, some that were dropped since, and the added ones up to some point. Mostly the count
+ * alone decides. Where it does not, the assignment with the most matching names is taken; {@link
+ * Drifts} reports the added columns as doubtful then, so a wrong guess is found before it is
+ * committed.
  */
 final class Alignment {
   private static final int IMPOSSIBLE = Integer.MIN_VALUE / 2;
@@ -30,16 +33,20 @@ final class Alignment {
   private Alignment(Fingerprint old, Fingerprint now, List<String> logged) {
     this.logged = logged;
     for (int number = 1; number <= now.lastNumber(); number++) {
-      List<Fingerprint.Column> known = Stream.concat(old.column(number).stream(), now.column(number).stream()).toList();
+      List<Fingerprint.Column> known =
+          Stream.concat(old.column(number).stream(), now.column(number).stream()).toList();
       boolean isOld = number <= old.lastNumber();
       if (known.stream().noneMatch(Fingerprint.Column::generated) && !(isOld && known.isEmpty())) {
-        Set<String> names = known.stream().map(Fingerprint.Column::name).collect(Collectors.toSet());
+        Set<String> names =
+            known.stream().map(Fingerprint.Column::name).collect(Collectors.toSet());
         candidates.add(new Candidate(number, names, isOld, now.column(number).isPresent()));
       }
     }
   }
 
-  /** The column number of each name that the log lists, if the list fits the table's history at all. */
+  /**
+   * The column number of each name that the log lists, if the list fits the table's history at all.
+   */
   static Optional<int[]> of(Fingerprint old, Fingerprint now, List<String> logged) {
     Alignment alignment = new Alignment(old, now, logged);
     for (int candidate = alignment.candidates.size(); candidate >= 0; candidate--) {
@@ -68,10 +75,14 @@ final class Alignment {
     if (atEnd) {
       return;
     }
-    int fewest = (int) candidates.subList(0, candidate).stream().filter(Candidate::survives).count();
+    int fewest =
+        (int) candidates.subList(0, candidate).stream().filter(Candidate::survives).count();
     for (int name = fewest; name <= Math.min(candidate, logged.size()); name++) {
       int skipping = candidates.get(candidate).survives ? IMPOSSIBLE : best(candidate + 1, name);
-      put(candidate, name, Math.max(best(candidate, name), Math.max(skipping, taking(candidate, name))));
+      put(
+          candidate,
+          name,
+          Math.max(best(candidate, name), Math.max(skipping, taking(candidate, name))));
     }
   }
 
@@ -79,7 +90,8 @@ final class Alignment {
     if (name == logged.size()) {
       return IMPOSSIBLE;
     }
-    return best(candidate + 1, name + 1) + (candidates.get(candidate).names.contains(logged.get(name)) ? 1 : 0);
+    return best(candidate + 1, name + 1)
+        + (candidates.get(candidate).names.contains(logged.get(name)) ? 1 : 0);
   }
 
   private int best(int candidate, int name) {

@@ -1,15 +1,16 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.ChangeBatch;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
-import java.util.Set;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.writer.ChangeBatch;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
 /** Decodes rows from the log into batches, and hands those to the table's receiver. */
 final class BatchSink implements RowSink {
   private static final int BATCH_ROWS = 16_384;
@@ -32,10 +33,14 @@ final class BatchSink implements RowSink {
     this.table = (PgTable) projection.table();
     this.receiver = receiver;
     this.outputs = projection.outputs();
-    this.sources = outputs.stream().mapToInt(output -> table.indexOf(output.column().id())).toArray();
+    this.sources =
+        outputs.stream().mapToInt(output -> table.indexOf(output.column().id())).toArray();
     this.decoders = new ColumnDecoder[sources.length];
     this.everyColumn = IntStream.range(0, sources.length).toArray();
-    this.identifyingColumns = table.key().isEmpty() ? everyColumn : table.key().stream().mapToInt(projection::indexOf).toArray();
+    this.identifyingColumns =
+        table.key().isEmpty()
+            ? everyColumn
+            : table.key().stream().mapToInt(projection::indexOf).toArray();
     expect(Set.of());
   }
 
@@ -43,7 +48,10 @@ final class BatchSink implements RowSink {
   void expect(Set<Integer> reals) {
     for (int column = 0; column < decoders.length; column++) {
       PgType type = table.pgColumns().get(sources[column]).type();
-      PgType logged = reals.contains(sources[column]) ? new PgType(PgType.Kind.FLOAT4, -1, type.delimiter()) : type;
+      PgType logged =
+          reals.contains(sources[column])
+              ? new PgType(PgType.Kind.FLOAT4, -1, type.delimiter())
+              : type;
       decoders[column] = ColumnDecoder.ofText(logged, outputs.get(column));
     }
   }
@@ -53,7 +61,8 @@ final class BatchSink implements RowSink {
     if (batch == null) {
       batch = receiver.newBatch();
     }
-    boolean removes = operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
+    boolean removes =
+        operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
     for (int column : identifyingColumns) {
       int source = sources[column];
       if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
@@ -66,14 +75,17 @@ final class BatchSink implements RowSink {
         try {
           bytes += tuple.decode(source, decoders[column], batch);
         } catch (IllegalArgumentException e) {
-          throw new OutOfStep(table.name(), "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
+          throw new OutOfStep(
+              table.name(),
+              "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
         }
       } else if (tuple.isUnchanged(source)) {
         batch.markAbsent(outputs.get(column).batchColumn());
       }
     }
     batch.endRow(operation);
-    if (operation != ChangeBatch.Operation.BEFORE && (batch.size() >= BATCH_ROWS || bytes >= BATCH_BYTES)) {
+    if (operation != ChangeBatch.Operation.BEFORE
+        && (batch.size() >= BATCH_ROWS || bytes >= BATCH_BYTES)) {
       flush();
     }
   }

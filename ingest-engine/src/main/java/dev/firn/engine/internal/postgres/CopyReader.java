@@ -1,25 +1,25 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.internal.Failures;
-import dev.firn.writer.internal.Bytes;
-import dev.firn.writer.ChangeBatch;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import org.postgresql.copy.CopyOut;
-import java.io.IOException;
-import java.util.List;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.Bytes;
+import java.io.IOException;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.StringJoiner;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import org.postgresql.copy.CopyOut;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.QueryExecutorBase;
 
 /**
  * Runs a binary {@code COPY} and decodes it into batches. The driver would make an array and take a
- * lock for each row, so the rows are read from its stream directly, and the driver takes over again at
- * the first message that is not a row.
+ * lock for each row, so the rows are read from its stream directly, and the driver takes over again
+ * at the first message that is not a row.
  */
 final class CopyReader {
   private static final int BATCH_ROWS = 16_384;
@@ -39,7 +39,9 @@ final class CopyReader {
     this.table = (PgTable) projection.table();
     this.outputs = projection.outputs();
     this.decoders =
-        outputs.stream().map(output -> ColumnDecoder.fastest(table.column(output.column().id()).type(), output)).toArray(ColumnDecoder[]::new);
+        outputs.stream()
+            .map(output -> ColumnDecoder.fastest(table.column(output.column().id()).type(), output))
+            .toArray(ColumnDecoder[]::new);
   }
 
   /** See {@link SourceSnapshot#read}. Returns the number of rows. */
@@ -70,13 +72,12 @@ final class CopyReader {
     } catch (SQLException e) {
       throw session.explain(e);
     } catch (IOException e) {
- throw session.explain(new SQLException("the connection broke during a copy: " + Failures.describe(e), "08006"));
+      throw session.explain(
+          new SQLException("the connection broke during a copy: " + Failures.describe(e), "08006"));
     } finally {
       batch.close();
     }
   }
-
-  
 
   /** Reads the next row's message, and returns its length or at the end -1. */
   private int next(PGStream stream, CopyOut copy) throws IOException, SQLException {
@@ -133,7 +134,8 @@ final class CopyReader {
       field.setAccessible(true);
       return (PGStream) field.get(connection.getQueryExecutor());
     } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException("This is not the PostgreSQL driver that Firn was built with", e);
+      throw new IllegalStateException(
+          "This is not the PostgreSQL driver that Firn was built with", e);
     }
   }
 }

@@ -1,23 +1,26 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.stream.Collectors;
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Drift;
-import java.util.function.Function;
 import java.util.List;
 import java.util.Optional;
-import java.util.regex.Pattern;
-import dev.firn.engine.internal.postgres.values.PgType;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeSet;
-import static java.util.stream.Collectors.joining;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
 /**
  * Works out from two fingerprints what may have happened to a table's rows without the log telling.
  *
- * <p>The catalog keeps no history, so it often cannot tell a harmless change from a harmful one: {@code
- * TYPE bigint} from {@code TYPE bigint USING n * 10}, or a new enum label from a renamed one. Such
- * columns are reported as doubtful, and the engine compares their values. The usual migrations, which
- * do not rewrite the table, and vacuuming, which changes no column, leave no doubt.
+ * <p>The catalog keeps no history, so it often cannot tell a harmless change from a harmful one:
+ * {@code TYPE bigint} from {@code TYPE bigint USING n * 10}, or a new enum label from a renamed
+ * one. Such columns are reported as doubtful, and the engine compares their values. The usual
+ * migrations, which do not rewrite the table, and vacuuming, which changes no column, leave no
+ * doubt.
  */
 final class Drifts {
   private static final Set<PgType.Kind> PLAIN_TEXT = Set.of(PgType.Kind.TEXT, PgType.Kind.VARCHAR);
@@ -38,38 +41,60 @@ final class Drifts {
     if (old.membership() != now.membership()) {
       return Drift.rewritten("it was not in the publication all the time");
     }
-    if (now.columns().stream().anyMatch(c -> old.column(c.number()).filter(o -> o.generated() != c.generated()).isPresent())) {
+    if (now.columns().stream()
+        .anyMatch(
+            c -> old.column(c.number()).filter(o -> o.generated() != c.generated()).isPresent())) {
       return Drift.rewritten("a column is no longer generated");
     }
     Set<Integer> doubtful = doubtful(old, table);
-    Optional<Drift.RowFilter> stale = table.partitioned() ? staleRows(old, table) : Optional.empty();
-    boolean sameNames = old.columns().stream().allMatch(o -> now.column(o.number()).map(c -> c.name().equals(o.name())).orElse(true));
+    Optional<Drift.RowFilter> stale =
+        table.partitioned() ? staleRows(old, table) : Optional.empty();
+    boolean sameNames =
+        old.columns().stream()
+            .allMatch(o -> now.column(o.number()).map(c -> c.name().equals(o.name())).orElse(true));
     if (stale.isPresent() && !sameNames) {
       return Drift.rewritten("its partitions and the names of its columns have both changed");
     }
     boolean reshaped = old.lastNumber() != now.lastNumber() || !shape(old).equals(shape(now));
-    return new Drift(Optional.empty(), reshaped || !doubtful.isEmpty() || stale.isPresent(), doubtful, stale);
+    return new Drift(
+        Optional.empty(), reshaped || !doubtful.isEmpty() || stale.isPresent(), doubtful, stale);
   }
 
   /**
-   * A snapshot does not cover the catalog: a table that was rewritten since reads as empty, and a name
-   * may now mean another column. New columns and changed partitions do no harm, as they show as drift.
+   * A snapshot does not cover the catalog: a table that was rewritten since reads as empty, and a
+   * name may now mean another column. New columns and changed partitions do no harm, as they show
+   * as drift.
    */
   static boolean copiesAlike(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
     return old.oid() == now.oid()
         && (table.partitioned() || old.storage().equals(now.storage()))
-        && old.columns().stream().allMatch(o -> now.column(o.number()).filter(c -> c.version().equals(o.version())).isPresent());
+        && old.columns().stream()
+            .allMatch(
+                o ->
+                    now.column(o.number())
+                        .filter(c -> c.version().equals(o.version()))
+                        .isPresent());
   }
 
   private static Set<Integer> doubtful(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
     boolean rewritten =
-        now.storage().stream().anyMatch(s -> old.storage().stream().anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
+        now.storage().stream()
+            .anyMatch(
+                s ->
+                    old.storage().stream()
+                        .anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
     // With columns both added and dropped, only names tell which a row in the log had.
-    boolean dropped = old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();
-    boolean repartitioned = !old.storage().stream().map(Fingerprint.Storage::oid).toList().equals(now.storage().stream().map(Fingerprint.Storage::oid).toList());
-    Set<Integer> doubtful = new TreeSet<>(old.keyObject() == now.keyObject() ? List.of() : now.key());
+    boolean dropped =
+        old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();
+    boolean repartitioned =
+        !old.storage().stream()
+            .map(Fingerprint.Storage::oid)
+            .toList()
+            .equals(now.storage().stream().map(Fingerprint.Storage::oid).toList());
+    Set<Integer> doubtful =
+        new TreeSet<>(old.keyObject() == now.keyObject() ? List.of() : now.key());
     for (Fingerprint.Column column : now.columns()) {
       Fingerprint.Column before = old.column(column.number()).orElse(null);
       boolean doubt =
@@ -86,7 +111,9 @@ final class Drifts {
   }
 
   private static boolean printsAlike(long before, long after) {
-    return before == after || (PLAIN_TEXT.contains(PgType.Kind.of(before)) && PLAIN_TEXT.contains(PgType.Kind.of(after)));
+    return before == after
+        || (PLAIN_TEXT.contains(PgType.Kind.of(before))
+            && PLAIN_TEXT.contains(PgType.Kind.of(after)));
   }
 
   /** The rows of the partitions that came, went, or were truncated or attached again. */
@@ -97,18 +124,32 @@ final class Drifts {
       return Optional.empty();
     }
     String condition =
-        Stream.concat(gone.stream(), come.stream()).map(s -> "(" + s.condition() + ")").distinct().collect(joining(" OR "));
+        Stream.concat(gone.stream(), come.stream())
+            .map(s -> "(" + s.condition() + ")")
+            .distinct()
+            .collect(joining(" OR "));
     List<Integer> columns =
         table.pgColumns().stream()
-            .filter(c -> condition.contains(c.quoted()) || Pattern.compile("(?<![\\w$])" + Pattern.quote(c.column().name()) + "(?![\\w$])").matcher(condition).find())
+            .filter(
+                c ->
+                    condition.contains(c.quoted())
+                        || Pattern.compile(
+                                "(?<![\\w$])" + Pattern.quote(c.column().name()) + "(?![\\w$])")
+                            .matcher(condition)
+                            .find())
             .map(PgColumn::number)
             .toList();
     return Optional.of(new Drift.RowFilter(condition, columns, gone.isEmpty()));
   }
 
-  /** Conditions are not compared: the default partition's changes with its siblings, and its rows do not. */
-  private static List<Fingerprint.Storage> without(List<Fingerprint.Storage> all, List<Fingerprint.Storage> others) {
-    Function<Fingerprint.Storage, String> identity = s -> s.oid() + " " + s.file() + " " + s.attachment();
+  /**
+   * Conditions are not compared: the default partition's changes with its siblings, and its rows do
+   * not.
+   */
+  private static List<Fingerprint.Storage> without(
+      List<Fingerprint.Storage> all, List<Fingerprint.Storage> others) {
+    Function<Fingerprint.Storage, String> identity =
+        s -> s.oid() + " " + s.file() + " " + s.attachment();
     Set<String> known = others.stream().map(identity).collect(Collectors.toSet());
     return all.stream().filter(s -> !known.contains(identity.apply(s))).toList();
   }

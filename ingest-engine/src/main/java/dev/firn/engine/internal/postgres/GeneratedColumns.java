@@ -1,23 +1,25 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.catalog.FirnException;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.source.OutOfStep;
-import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.writer.ChangeBatch;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Fills in generated columns, which the log does not carry, by having the server evaluate their
- * expressions on the logged values. Expressions are immutable, so the result is the one that the row
- * had. Only an input that the log leaves out as unchanged is read from the table as it is now; should
- * that have changed since, the change is further on in the log and sets the value right.
+ * expressions on the logged values. Expressions are immutable, so the result is the one that the
+ * row had. Only an input that the log leaves out as unchanged is read from the table as it is now;
+ * should that have changed since, the change is further on in the log and sets the value right.
  */
 final class GeneratedColumns implements RowSink {
   private static final int ROWS_PER_QUERY = 2000;
@@ -70,10 +72,16 @@ final class GeneratedColumns implements RowSink {
       for (int i = 0; i < held.size(); i++) {
         Row row = held.get(i);
         boolean keyChanged = i > 0 && held.get(i - 1).operation == ChangeBatch.Operation.BEFORE;
-        boolean removes = row.operation == ChangeBatch.Operation.DELETE || row.operation == ChangeBatch.Operation.BEFORE;
-        List<Integer> missing = rule.inputs().stream().filter(input -> row.tuple.isUnchanged(table.indexOf(input))).toList();
+        boolean removes =
+            row.operation == ChangeBatch.Operation.DELETE
+                || row.operation == ChangeBatch.Operation.BEFORE;
+        List<Integer> missing =
+            rule.inputs().stream()
+                .filter(input -> row.tuple.isUnchanged(table.indexOf(input)))
+                .toList();
         row.tuple.setUnchanged(table.indexOf(column.number()));
-        boolean keepsValue = !missing.isEmpty() && missing.size() == rule.inputs().size() && !keyChanged;
+        boolean keepsValue =
+            !missing.isEmpty() && missing.size() == rule.inputs().size() && !keyChanged;
         if (!keepsValue && (!removes || table.key().isEmpty())) {
           byMissing.computeIfAbsent(missing, unused -> new ArrayList<>()).add(row.tuple);
         }
@@ -85,21 +93,33 @@ final class GeneratedColumns implements RowSink {
   }
 
   /** A row that is no longer in the table keeps its old value until the log says where it went. */
-  private void evaluate(PgColumn column, PgColumn.Generated rule, List<Integer> missing, List<Tuple> tuples) {
+  private void evaluate(
+      PgColumn column, PgColumn.Generated rule, List<Integer> missing, List<Tuple> tuples) {
     List<PgColumn> sent =
-        Stream.concat(rule.inputs().stream().filter(input -> !missing.contains(input)), missing.isEmpty() ? Stream.empty() : table.key().stream())
+        Stream.concat(
+                rule.inputs().stream().filter(input -> !missing.contains(input)),
+                missing.isEmpty() ? Stream.empty() : table.key().stream())
             .distinct()
             .map(table::column)
             .toList();
     GivenRows given = new GivenRows(sent);
     int[] places = sent.stream().mapToInt(input -> table.indexOf(input.number())).toArray();
-    tuples.forEach(tuple -> given.add(Arrays.stream(places).<@Nullable String>mapToObj(tuple::text).toList()));
+    tuples.forEach(
+        tuple -> given.add(Arrays.stream(places).<@Nullable String>mapToObj(tuple::text).toList()));
     String from = given.relation("given");
     if (!missing.isEmpty()) {
-      String stored = missing.stream().map(input -> table.column(input).quoted()).collect(joining(", "));
-      from += " JOIN (SELECT %1$s, %2$s FROM %3$s) stored USING (%1$s)".formatted(table.keyList(), stored, table.relation());
+      String stored =
+          missing.stream().map(input -> table.column(input).quoted()).collect(joining(", "));
+      from +=
+          " JOIN (SELECT %1$s, %2$s FROM %3$s) stored USING (%1$s)"
+              .formatted(table.keyList(), stored, table.relation());
     }
-    String sql = "SELECT %s, %s FROM %s".formatted(GivenRows.INDEX, Sql.printed("((" + rule.expression() + ")" + column.cast() + ")"), from);
+    String sql =
+        "SELECT %s, %s FROM %s"
+            .formatted(
+                GivenRows.INDEX,
+                Sql.printed("((" + rule.expression() + ")" + column.cast() + ")"),
+                from);
     int target = table.indexOf(column.number());
     try {
       session.query(
@@ -111,7 +131,11 @@ final class GeneratedColumns implements RowSink {
           });
     } catch (FirnException e) {
       if (PgErrors.isAboutData(e)) {
-        throw new OutOfStep(table.name(), "its generated column " + column.column().name() + " cannot be computed for a row in the log");
+        throw new OutOfStep(
+            table.name(),
+            "its generated column "
+                + column.column().name()
+                + " cannot be computed for a row in the log");
       }
       throw e;
     }

@@ -2,11 +2,14 @@ package dev.firn.engine.internal.postgres;
 
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
+
 /** Values of some columns, sent to the server as a relation that SQL can read like the table. */
 final class GivenRows {
-  /** The relation's extra column, which counts its rows from 0. A table's column cannot be so named. */
+  /**
+   * The relation's extra column, which counts its rows from 0. A table's column cannot be so named.
+   */
   static final String INDEX = "cmin";
 
   private final List<PgColumn> columns;
@@ -33,7 +36,10 @@ final class GivenRows {
     for (int i = 0; i < columns.size(); i++) {
       int column = i;
       values.add("c" + i + columns.get(i).cast() + " AS " + columns.get(i).quoted());
-      arrays.add("unnest(" + Sql.textArray(rows.stream().<@Nullable String>map(row -> row.get(column)).toList()) + ")");
+      arrays.add(
+          "unnest("
+              + Sql.textArray(rows.stream().<@Nullable String>map(row -> row.get(column)).toList())
+              + ")");
       names.add("c" + i);
     }
     return "(SELECT %s FROM ROWS FROM (%s) texts(%s)) %s".formatted(values, arrays, names, alias);

@@ -1,16 +1,21 @@
 package dev.firn.engine.internal.postgres;
 
 import java.util.Locale;
-/** A position in PostgreSQL's log. It covers the transactions whose commit records start before it. */
+
+/**
+ * A position in PostgreSQL's log. It covers the transactions whose commit records start before it.
+ */
 final class Lsn {
   private Lsn() {}
 
   static long parse(String position) {
     int slash = position.indexOf('/');
-    return Long.parseLong(position, 0, slash, 16) << 32 | Long.parseLong(position, slash + 1, position.length(), 16);
+    return Long.parseLong(position, 0, slash, 16) << 32
+        | Long.parseLong(position, slash + 1, position.length(), 16);
   }
 
   static String print(long lsn) {
-    return (Long.toHexString(lsn >>> 32) + "/" + Long.toHexString(lsn & 0xffffffffL)).toUpperCase(Locale.ROOT);
+    return (Long.toHexString(lsn >>> 32) + "/" + Long.toHexString(lsn & 0xffffffffL))
+        .toUpperCase(Locale.ROOT);
   }
 }

@@ -1,20 +1,22 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.stream.Collectors;
-import java.util.HashMap;
-import dev.firn.engine.internal.source.Json;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.TableName;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
-import dev.firn.engine.internal.postgres.values.PgType;
-import java.util.function.Predicate;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.engine.internal.source.TableName;
 import java.util.UUID;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
 /** Describes tables from PostgreSQL's catalog, all as of one moment. */
 final class PgCatalog {
   private static final String NAMES =
@@ -83,29 +85,51 @@ final class PgCatalog {
   }
 
   List<PgTable> describe(Predicate<TableName> wanted) {
-    return session.transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", () -> read(wanted));
+    return session.transaction(
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", () -> read(wanted));
   }
 
   private List<PgTable> read(Predicate<TableName> wanted) {
     Map<Long, TableName> names = new LinkedHashMap<>();
-    session.query(NAMES, row -> Map.entry(row.getLong(1), new TableName(row.getString(2), row.getString(3)))).stream()
+    session
+        .query(
+            NAMES,
+            row -> Map.entry(row.getLong(1), new TableName(row.getString(2), row.getString(3))))
+        .stream()
         .filter(entry -> wanted.test(entry.getValue()))
         .forEach(entry -> names.put(entry.getKey(), entry.getValue()));
     String sql =
-        TABLES.formatted(Sql.oidArray(names.keySet()), Sql.literal(publication), KEY.formatted("c"), KEY.formatted("s"), Publication.UNFILTERED);
+        TABLES.formatted(
+            Sql.oidArray(names.keySet()),
+            Sql.literal(publication),
+            KEY.formatted("c"),
+            KEY.formatted("s"),
+            Publication.UNFILTERED);
     Map<Long, JsonNode> tables = new HashMap<>();
-    session.query(sql, row -> Map.entry(row.getLong(1), Json.parse(row.getString(2)))).forEach(entry -> tables.put(entry.getKey(), entry.getValue()));
+    session
+        .query(sql, row -> Map.entry(row.getLong(1), Json.parse(row.getString(2))))
+        .forEach(entry -> tables.put(entry.getKey(), entry.getValue()));
     TypeCatalog types =
         new TypeCatalog(
             session,
-            tables.values().stream().flatMap(table -> table.path("columns").valueStream()).map(column -> column.path("type").asLong()).collect(Collectors.toSet()));
+            tables.values().stream()
+                .flatMap(table -> table.path("columns").valueStream())
+                .map(column -> column.path("type").asLong())
+                .collect(Collectors.toSet()));
     return names.entrySet().stream()
-        .map(name -> table(name.getValue(), name.getKey(), requireNonNull(tables.get(name.getKey())), types))
+        .map(
+            name ->
+                table(
+                    name.getValue(),
+                    name.getKey(),
+                    requireNonNull(tables.get(name.getKey())),
+                    types))
         .toList();
   }
 
   private PgTable table(TableName name, long oid, JsonNode json, TypeCatalog types) {
-    List<PgColumn> columns = Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
+    List<PgColumn> columns =
+        Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
     RowIdentity identity = RowIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
     Map<Long, String> bounds = partitioned ? conditions(oid, json) : Map.of();
@@ -133,20 +157,39 @@ final class PgCatalog {
     String declared = json.path("declared").asText();
     PgType type = types.resolve(json.path("type").asLong(), json.path("modifier").asInt());
     String initial =
-        storage.valueStream().map(part -> part.path("initial").path(name)).filter(JsonNode::isTextual).findFirst().map(array -> onlyElement(array.asText())).orElse(null);
+        storage
+            .valueStream()
+            .map(part -> part.path("initial").path(name))
+            .filter(JsonNode::isTextual)
+            .findFirst()
+            .map(array -> onlyElement(array.asText()))
+            .orElse(null);
     JsonNode generated = json.path("generated");
     return new PgColumn(
         new SourceColumn(
-            json.path("number").asInt(), name, declared, type.icebergType(), !json.path("not-null").asBoolean(),
+            json.path("number").asInt(),
+            name,
+            declared,
+            type.icebergType(),
+            !json.path("not-null").asBoolean(),
             json.path("default").asBoolean() || initial != null),
         type,
-        "::" + declared + (json.path("collation").isTextual() ? " COLLATE " + json.path("collation").asText() : ""),
+        "::"
+            + declared
+            + (json.path("collation").isTextual()
+                ? " COLLATE " + json.path("collation").asText()
+                : ""),
         initial,
         generated.isNull()
             ? null
             : new PgColumn.Generated(
                 generated.path("expression").asText(),
-                INPUT.matcher(generated.path("tree").asText()).results().map(input -> Integer.valueOf(input.group(1))).distinct().toList()));
+                INPUT
+                    .matcher(generated.path("tree").asText())
+                    .results()
+                    .map(input -> Integer.valueOf(input.group(1)))
+                    .distinct()
+                    .toList()));
   }
 
   private static Fingerprint.Column trace(JsonNode json, TypeCatalog types) {
@@ -164,7 +207,9 @@ final class PgCatalog {
   /** The catalog keeps a column's initial value as an array of one element. */
   private static String onlyElement(String array) {
     String element = array.substring(1, array.length() - 1);
-    return element.startsWith("\"") ? element.substring(1, element.length() - 1).replaceAll("(?s)\\\\(.)", "$1") : element;
+    return element.startsWith("\"")
+        ? element.substring(1, element.length() - 1).replaceAll("(?s)\\\\(.)", "$1")
+        : element;
   }
 
   private Map<Long, String> conditions(long oid, JsonNode table) {
@@ -174,7 +219,8 @@ final class PgCatalog {
       Map<Long, String> read = new HashMap<>();
       session
           .query(
-              "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p".formatted(Sql.oidArray(partitions)),
+              "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
+                  .formatted(Sql.oidArray(partitions)),
               row -> Map.entry(row.getLong(1), row.getString(2)))
           .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
       known = new Conditions(table.toString(), read);

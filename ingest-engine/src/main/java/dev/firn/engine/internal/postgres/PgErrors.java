@@ -1,12 +1,13 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.catalog.internal.Failures;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.net.UnknownHostException;
+import java.sql.SQLException;
 import java.util.Objects;
 import org.postgresql.util.PSQLException;
-import dev.firn.engine.internal.settings.PostgresSettings;
-import java.sql.SQLException;
-import java.net.UnknownHostException;
+
 /** Turns PostgreSQL's errors into a sentence with the fix, of the type that says who must act. */
 final class PgErrors {
   private PgErrors() {}
@@ -14,7 +15,9 @@ final class PgErrors {
   static FirnException connecting(PostgresSettings source, SQLException failure) {
     String state = state(failure);
     String said = said(failure);
-    if (state.equals("28P01") || said.contains("no password was provided") || said.contains("password is an empty")) {
+    if (state.equals("28P01")
+        || said.contains("no password was provided")
+        || said.contains("password is an empty")) {
       String problem = state.equals("28P01") ? "rejected the password of" : "wants a password for";
       return new FirnException.BadSettings(
           "PostgreSQL at %s %s user \"%s\". Set source.password to the right one, for instance as ${PGPASSWORD}."
@@ -30,7 +33,8 @@ final class PgErrors {
               .formatted(source, said),
           failure);
     }
-    String cause = failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : said;
+    String cause =
+        failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : said;
     return new FirnException.OutsideFailure(
         "Cannot reach PostgreSQL at %s: %s. Check the host and port in source.url, and that the server is up and takes connections from this machine."
             .formatted(source, cause),
@@ -48,13 +52,26 @@ final class PgErrors {
         } else if (said.contains("replication slot")) {
           fix = "Run: ALTER ROLE " + user + " REPLICATION";
         } else if (said.contains("must be owner")) {
-          fix = "To publish a table, " + user + " must be a member of the role that owns it. Grant that role, or leave the table out under tables";
+          fix =
+              "To publish a table, "
+                  + user
+                  + " must be a member of the role that owns it. Grant that role, or leave the"
+                  + " table out under tables";
         } else if (said.contains("for database")) {
-          fix = "To create its publication, Firn needs: GRANT CREATE ON DATABASE " + Sql.name(source.database()) + " TO " + user;
+          fix =
+              "To create its publication, Firn needs: GRANT CREATE ON DATABASE "
+                  + Sql.name(source.database())
+                  + " TO "
+                  + user;
         } else {
-          fix = "Grant " + user + " USAGE on the schema and SELECT on the table, or leave the table out under tables";
+          fix =
+              "Grant "
+                  + user
+                  + " USAGE on the schema and SELECT on the table, or leave the table out under"
+                  + " tables";
         }
-        yield new FirnException.BadSettings("PostgreSQL at %s refused: %s. %s.".formatted(source, said, fix), failure);
+        yield new FirnException.BadSettings(
+            "PostgreSQL at %s refused: %s. %s.".formatted(source, said, fix), failure);
       }
       case "53400" ->
           new FirnException.OutsideFailure(
@@ -63,17 +80,20 @@ final class PgErrors {
               failure);
       case "55P03" ->
           new FirnException.OutsideFailure(
-              "A table in %s is locked by another session, and Firn will not queue behind it. Nothing is lost; try again.".formatted(source),
+              "A table in %s is locked by another session, and Firn will not queue behind it. Nothing is lost; try again."
+                  .formatted(source),
               failure);
       default ->
           new FirnException.OutsideFailure(
-              "PostgreSQL at %s failed: %s. Nothing is lost; try again.".formatted(source, said), failure);
+              "PostgreSQL at %s failed: %s. Nothing is lost; try again.".formatted(source, said),
+              failure);
     };
   }
 
   /** Whether the server refused a statement for the values or names in it. */
   static boolean isAboutData(FirnException failure) {
-    return failure.getCause() instanceof SQLException cause && state(cause).matches("(22|23|42(?!501)|P0).*");
+    return failure.getCause() instanceof SQLException cause
+        && state(cause).matches("(22|23|42(?!501)|P0).*");
   }
 
   private static String replicationRole(PostgresSettings source) {
@@ -85,7 +105,10 @@ final class PgErrors {
     return Objects.requireNonNullElse(failure.getSQLState(), "");
   }
 
-  /** The server's main message. Its details are left out, and those of data errors, which quote values. */
+  /**
+   * The server's main message. Its details are left out, and those of data errors, which quote
+   * values.
+   */
   private static String said(SQLException failure) {
     if (failure instanceof PSQLException error && error.getServerErrorMessage() != null) {
       String message = String.valueOf(error.getServerErrorMessage().getMessage());

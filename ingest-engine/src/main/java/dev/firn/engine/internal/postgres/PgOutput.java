@@ -1,12 +1,17 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
-import java.util.List;
-import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
-import dev.firn.engine.internal.source.Subscription;
 import static java.nio.charset.StandardCharsets.UTF_8;
-/** Reads the messages of pgoutput's protocol 1, in which transactions arrive whole and in commit order. */
+
+import dev.firn.engine.internal.source.Subscription;
+import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Reads the messages of pgoutput's protocol 1, in which transactions arrive whole and in commit
+ * order.
+ */
 final class PgOutput implements AutoCloseable {
   /** However many tables there are, batches that are not full hold about this much at most. */
   private static final long HELD_BYTES = 16 << 20;
@@ -18,7 +23,9 @@ final class PgOutput implements AutoCloseable {
   private long changes;
   private long heldBytes;
 
-  /** The relation described since the last row. For a partitioned table, its partition comes last. */
+  /**
+   * The relation described since the last row. For a partitioned table, its partition comes last.
+   */
   private long described;
 
   PgOutput(long from, List<Subscription> subscriptions, Session session) {
@@ -69,7 +76,8 @@ final class PgOutput implements AutoCloseable {
       case 'I', 'U', 'D' -> row(kind, message);
       case 'T' -> truncate(message);
       case 'Y', 'O', 'M' -> {}
-      default -> throw new IllegalStateException("pgoutput sent a message of the unknown kind " + kind);
+      default ->
+          throw new IllegalStateException("pgoutput sent a message of the unknown kind " + kind);
     }
     if (heldBytes > HELD_BYTES) {
       flush();
@@ -98,7 +106,9 @@ final class PgOutput implements AutoCloseable {
     List<TableDecoder.LoggedColumn> columns = new ArrayList<>();
     for (int left = message.getShort(); left > 0; left--) {
       boolean identifies = (message.get() & 1) != 0;
-      columns.add(new TableDecoder.LoggedColumn(string(message), Integer.toUnsignedLong(message.getInt()), identifies));
+      columns.add(
+          new TableDecoder.LoggedColumn(
+              string(message), Integer.toUnsignedLong(message.getInt()), identifies));
       message.getInt();
     }
     table.relation(columns, full);

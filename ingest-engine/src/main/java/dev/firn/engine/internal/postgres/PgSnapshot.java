@@ -1,32 +1,34 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.postgres.values.TextValues;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
-import dev.firn.feed.internal.Cells;
-import dev.firn.writer.ChangeBatch;
 import java.util.Deque;
-import dev.firn.engine.internal.source.Drift;
-import org.apache.arrow.vector.FieldVector;
-import dev.firn.catalog.FirnException;
-import java.util.function.Function;
 import java.util.HashSet;
-import java.util.function.IntPredicate;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.settings.PostgresSettings;
-import dev.firn.engine.internal.source.Projection;
 import java.util.Set;
-import dev.firn.engine.internal.source.SourceSnapshot;
-import dev.firn.engine.internal.source.SourceTable;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
 import java.util.function.Supplier;
-import dev.firn.engine.internal.postgres.values.TextValues;
-import org.apache.iceberg.types.Type;
 import java.util.function.UnaryOperator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.types.Type;
+import org.jspecify.annotations.Nullable;
+
 /**
- * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions before
- * the slot's start, and any number of connections can join it while the creating one stays silent.
+ * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions
+ * before the slot's start, and any number of connections can join it while the creating one stays
+ * silent.
  */
 final class PgSnapshot implements SourceSnapshot {
   private final PostgresSettings settings;
@@ -37,7 +39,8 @@ final class PgSnapshot implements SourceSnapshot {
   private final Set<Session> busy = new HashSet<>();
   private boolean closed;
 
-  private PgSnapshot(PostgresSettings settings, Session exporter, String position, String snapshotName) {
+  private PgSnapshot(
+      PostgresSettings settings, Session exporter, String position, String snapshotName) {
     this.settings = settings;
     this.exporter = exporter;
     this.position = position;
@@ -51,7 +54,12 @@ final class PgSnapshot implements SourceSnapshot {
       return exporter
           .query(
               "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT",
-              row -> new PgSnapshot(settings, exporter, row.getString("consistent_point"), row.getString("snapshot_name")))
+              row ->
+                  new PgSnapshot(
+                      settings,
+                      exporter,
+                      row.getString("consistent_point"),
+                      row.getString("snapshot_name")))
           .get(0);
     } catch (RuntimeException e) {
       exporter.close();
@@ -66,7 +74,9 @@ final class PgSnapshot implements SourceSnapshot {
 
   @Override
   public List<String> split(SourceTable table, int ranges) {
-    return ranges == 1 ? List.of(WHOLE_TABLE) : join(session -> Ranges.split(session, (PgTable) table, ranges));
+    return ranges == 1
+        ? List.of(WHOLE_TABLE)
+        : join(session -> Ranges.split(session, (PgTable) table, ranges));
   }
 
   @Override
@@ -75,27 +85,41 @@ final class PgSnapshot implements SourceSnapshot {
   }
 
   @Override
-  public void read(Projection projection, String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
+  public void read(
+      Projection projection,
+      String condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
     join(session -> new CopyReader(session, projection).read(condition, first, receiver));
   }
 
   @Override
-  public IntPredicate test(Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+  public IntPredicate test(
+      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
     PgTable table = (PgTable) projection.table();
     FieldVector rescued = vectors.get(vectors.size() - 1);
     GivenRows rows = new GivenRows(filter.columnIds().stream().map(table::column).toList());
     for (int row = 0; row < rescued.getValueCount(); row++) {
       List<@Nullable String> texts = new ArrayList<>();
       for (int column = 0; column < filter.columnIds().size(); column++) {
-        Type type = projection.outputs().get(projection.indexOf(filter.columnIds().get(column))).type();
+        Type type =
+            projection.outputs().get(projection.indexOf(filter.columnIds().get(column))).type();
         Object value = Cells.value(vectors.get(column), row);
-        Object exact = Cells.value(rescued, row) instanceof Map<?, ?> map ? map.get(vectors.get(column).getName()) : null;
-        texts.add(exact != null ? exact.toString() : value == null ? null : TextValues.print(type, value));
+        Object exact =
+            Cells.value(rescued, row) instanceof Map<?, ?> map
+                ? map.get(vectors.get(column).getName())
+                : null;
+        texts.add(
+            exact != null
+                ? exact.toString()
+                : value == null ? null : TextValues.print(type, value));
       }
       rows.add(texts);
     }
     BitSet matching = new BitSet();
-    String sql = "SELECT %s FROM %s WHERE %s".formatted(GivenRows.INDEX, rows.relation("given"), filter.condition());
+    String sql =
+        "SELECT %s FROM %s WHERE %s"
+            .formatted(GivenRows.INDEX, rows.relation("given"), filter.condition());
     join(session -> session.query(sql, row -> row.getInt(1))).forEach(matching::set);
     return matching::get;
   }
@@ -114,7 +138,9 @@ final class PgSnapshot implements SourceSnapshot {
     Session session = take();
     boolean reusable = false;
     try {
-      session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + Sql.literal(snapshotName));
+      session.execute(
+          "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
+              + Sql.literal(snapshotName));
       T result = work.apply(session);
       session.execute("COMMIT");
       reusable = true;

@@ -1,16 +1,19 @@
 package dev.firn.engine.internal.postgres;
 
-import java.nio.ByteBuffer;
-import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import dev.firn.engine.internal.source.ChangeStream;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
-import dev.firn.catalog.internal.Failures;
-import dev.firn.catalog.FirnException;
 import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.settings.PostgresSettings;
-import java.sql.SQLException;
-/** The slot's messages as a change stream: Debezium fetches them, and {@link PgOutput} reads them. */
+
+/**
+ * The slot's messages as a change stream: Debezium fetches them, and {@link PgOutput} reads them.
+ */
 final class PgStream implements ChangeStream {
   private static final Duration ACKNOWLEDGE_PATIENCE = Duration.ofSeconds(1);
 
@@ -81,12 +84,17 @@ final class PgStream implements ChangeStream {
     reader.acknowledge(acknowledged);
   }
 
-  /** Acknowledging through the open stream is much cheaper than having the server read the log again. */
+  /**
+   * Acknowledging through the open stream is much cheaper than having the server read the log
+   * again.
+   */
   @Override
   public void close() {
-    try (output; reader) {
+    try (output;
+        reader) {
       reader.discardFromNowOn();
-      Slot.await(() -> !reader.isRunning() || slot.hasConfirmed(acknowledged), ACKNOWLEDGE_PATIENCE);
+      Slot.await(
+          () -> !reader.isRunning() || slot.hasConfirmed(acknowledged), ACKNOWLEDGE_PATIENCE);
     }
     if (acknowledged != 0) {
       slot.advance(acknowledged);
@@ -106,7 +114,9 @@ final class PgStream implements ChangeStream {
         }
       }
       throw new FirnException.OutsideFailure(
-          "Reading the log of %s failed: %s. Nothing is lost; try again.".formatted(settings, Failures.describe(e)), e);
+          "Reading the log of %s failed: %s. Nothing is lost; try again."
+              .formatted(settings, Failures.describe(e)),
+          e);
     }
   }
 }

@@ -1,20 +1,18 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.ChangeBatch;
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Drift;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Optional;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.stream.Collectors.joining;
-/**
- * A table as PostgreSQL's catalog has it.
- */
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/** A table as PostgreSQL's catalog has it. */
 record PgTable(
     TableName name,
     long oid,
@@ -60,7 +58,10 @@ record PgTable(
 
   /** The place of a column among {@link #pgColumns}, or -1. */
   int indexOf(int number) {
-    return IntStream.range(0, pgColumns.size()).filter(i -> pgColumns.get(i).number() == number).findAny().orElse(-1);
+    return IntStream.range(0, pgColumns.size())
+        .filter(i -> pgColumns.get(i).number() == number)
+        .findAny()
+        .orElse(-1);
   }
 
   PgColumn column(int number) {

@@ -1,25 +1,29 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.engine.internal.source.ChangeStream;
-import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
-import java.time.Duration;
-import java.nio.file.Files;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.firn.catalog.FirnException;
-import java.io.IOException;
-import java.util.List;
-import java.util.Optional;
-import java.nio.file.Path;
+import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
-import java.util.function.Predicate;
+import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import java.util.concurrent.ThreadLocalRandom;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
-import static java.nio.charset.StandardCharsets.UTF_8;
-/** PostgreSQL 14 or later, through a publication and a slot that are both named after the pipeline. */
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Predicate;
+
+/**
+ * PostgreSQL 14 or later, through a publication and a slot that are both named after the pipeline.
+ */
 public final class PostgresSource implements Source {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
 
@@ -54,14 +58,17 @@ public final class PostgresSource implements Source {
     session.execute(
         "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
             .formatted(Sql.literal(self)));
-    if (!Slot.await(() -> session.value("SELECT pg_try_advisory_lock(" + key + ")").equals("t"), LOCK_PATIENCE)) {
+    if (!Slot.await(
+        () -> session.value("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
+        LOCK_PATIENCE)) {
       List<String> holders =
           session.query(
               """
               SELECT format('%%s, which is PostgreSQL backend %%s', a.application_name, l.pid)
               FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE l.locktype = 'advisory' AND l.granted
                 AND a.datname = current_database() AND l.classid = %d AND l.objid = %d
-              """.formatted(key >>> 32, key & 0xffffffffL),
+              """
+                  .formatted(key >>> 32, key & 0xffffffffL),
               row -> row.getString(1));
       throw new FirnException.OutsideFailure(
           "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
@@ -81,8 +88,12 @@ public final class PostgresSource implements Source {
 
   @Override
   public long bytes(SourceTable table) {
-    List<Long> parts = ((PgTable) table).print().storage().stream().map(Fingerprint.Storage::oid).toList();
-    return Long.parseLong(session.value("SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p".formatted(Sql.oidArray(parts))));
+    List<Long> parts =
+        ((PgTable) table).print().storage().stream().map(Fingerprint.Storage::oid).toList();
+    return Long.parseLong(
+        session.value(
+            "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"
+                .formatted(Sql.oidArray(parts))));
   }
 
   @Override
@@ -113,23 +124,33 @@ public final class PostgresSource implements Source {
     return PgSnapshot.export(settings, temporarySlot() + " TEMPORARY");
   }
 
-  /** A stream learns that it has reached a position from the next transaction, so this makes one. */
+  /**
+   * A stream learns that it has reached a position from the next transaction, so this makes one.
+   */
   @Override
   public String mark() {
     return session.transaction(
         "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
-        () -> session.value("SELECT pg_logical_emit_message(true, 'firn', %s)".formatted(Sql.literal(pipeline))));
+        () ->
+            session.value(
+                "SELECT pg_logical_emit_message(true, 'firn', %s)"
+                    .formatted(Sql.literal(pipeline))));
   }
 
   @Override
   public ChangeStream stream(String from, List<Subscription> tables) {
     slot.awaitFree();
     // An answer is due well within the server's timeout, even while the lake holds the stream back.
-    long timeout = Long.parseLong(session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
-    Duration keepAlive = Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
+    long timeout =
+        Long.parseLong(
+            session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
+    Duration keepAlive =
+        Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
     DebeziumReader reader =
         DebeziumReader.start(
-            new DebeziumReader.Target(settings, Session.driverProperties(settings), Session.SETTINGS, name, keepAlive), Lsn.parse(from));
+            new DebeziumReader.Target(
+                settings, Session.driverProperties(settings), Session.SETTINGS, name, keepAlive),
+            Lsn.parse(from));
     return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
   }
 

@@ -1,10 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
+import static java.util.stream.Collectors.joining;
+
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.LongStream;
 import java.util.StringJoiner;
-import static java.util.stream.Collectors.joining;
+import java.util.stream.LongStream;
+
 /** Splits a table into ranges of about equal size, from a sample and without reading it whole. */
 final class Ranges {
   private static final int SAMPLED_PAGES_PER_RANGE = 60;
@@ -16,24 +18,42 @@ final class Ranges {
   static List<String> split(Session session, PgTable table, int ranges) {
     if (table.key().isEmpty()) {
       long pages = pages(session, table, "max");
-      return between("ctid", LongStream.range(1, ranges).map(i -> pages * i / ranges).distinct().mapToObj(page -> "'(" + page + ",0)'").toList());
+      return between(
+          "ctid",
+          LongStream.range(1, ranges)
+              .map(i -> pages * i / ranges)
+              .distinct()
+              .mapToObj(page -> "'(" + page + ",0)'")
+              .toList());
     }
     String key = table.keyList();
-    String literals = table.key().stream().map(number -> "format('%L', " + table.column(number).quoted() + ")").collect(joining(", "));
+    String literals =
+        table.key().stream()
+            .map(number -> "format('%L', " + table.column(number).quoted() + ")")
+            .collect(joining(", "));
     List<String> starts =
         session.query(
             """
             SELECT DISTINCT ON (%1$s) '(' || concat_ws(', ', %2$s) || ')'
             FROM (SELECT %3$s, ntile(%4$d) OVER (ORDER BY %3$s) AS %1$s FROM %5$s) tiles
             WHERE %1$s > 1 ORDER BY %1$s, %3$s
-            """.formatted(GivenRows.INDEX, literals, key, ranges, sample(table, percent(session, table, SAMPLED_PAGES_PER_RANGE * ranges))),
+            """
+                .formatted(
+                    GivenRows.INDEX,
+                    literals,
+                    key,
+                    ranges,
+                    sample(table, percent(session, table, SAMPLED_PAGES_PER_RANGE * ranges))),
             row -> row.getString(1));
     return between("(" + key + ")", starts);
   }
 
   static long estimateRows(Session session, PgTable table) {
     double percent = percent(session, table, SAMPLED_PAGES_FOR_COUNT);
-    return Math.round(Long.parseLong(session.value("SELECT count(*) FROM " + sample(table, percent))) * 100 / percent);
+    return Math.round(
+        Long.parseLong(session.value("SELECT count(*) FROM " + sample(table, percent)))
+            * 100
+            / percent);
   }
 
   private static List<String> between(String expression, List<String> starts) {

@@ -1,18 +1,19 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.Arrays;
-import dev.firn.writer.ChangeBatch;
-import java.util.LinkedHashSet;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import dev.firn.engine.internal.source.OutOfStep;
-import java.util.Set;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.writer.ChangeBatch;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
 /**
- * Replaces the row of each key that the log touches with the one that a snapshot has. This makes one
- * whole of a copy whose ranges were read at different times: a row that no change touched is the same
- * in all of them.
+ * Replaces the row of each key that the log touches with the one that a snapshot has. This makes
+ * one whole of a copy whose ranges were read at different times: a row that no change touched is
+ * the same in all of them.
  */
 final class ReadBack implements RowSink {
   private static final int KEYS_PER_QUERY = 5000;

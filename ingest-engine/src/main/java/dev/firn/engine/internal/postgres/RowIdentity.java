@@ -1,11 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.function.Function;
-import dev.firn.engine.internal.source.Json;
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.source.Json;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
+
 /**
  * How the log identifies a table's rows. Publishing a table where it cannot would make the
  * application's own updates and deletes fail, so this also decides whether Firn may publish it.
@@ -19,31 +20,41 @@ record RowIdentity(List<Integer> key, long object, Optional<String> problem) {
   static RowIdentity of(JsonNode table, List<PgColumn> columns) {
     List<String> names = Json.list(table.path("key").path("columns"), JsonNode::asText);
     List<PgColumn> key =
-        names.stream().flatMap(name -> columns.stream().filter(c -> c.column().name().equals(name))).toList();
+        names.stream()
+            .flatMap(name -> columns.stream().filter(c -> c.column().name().equals(name)))
+            .toList();
     List<JsonNode> storage = Json.list(table.path("storage"), Function.identity());
     // The log does not carry generated columns, so a key that has one is of no use.
     boolean usable = key.stream().allMatch(column -> column.generated() == null);
     Set<String> keyNames = usable ? Set.copyOf(names) : Set.of();
-    Optional<String> problem = storage.stream().flatMap(part -> problem(part, keyNames).stream()).findFirst();
+    Optional<String> problem =
+        storage.stream().flatMap(part -> problem(part, keyNames).stream()).findFirst();
     if (columns.isEmpty()) {
       problem = Optional.of("it has no columns");
     }
     return usable
-        ? new RowIdentity(key.stream().map(PgColumn::number).toList(), table.path("key").path("object").asLong(), problem)
+        ? new RowIdentity(
+            key.stream().map(PgColumn::number).toList(),
+            table.path("key").path("object").asLong(),
+            problem)
         : new RowIdentity(List.of(), 0, problem);
   }
 
   private static Optional<String> problem(JsonNode part, Set<String> key) {
     String name = part.path("quoted").asText();
     if (part.path("kind").asText().equals("f")) {
-      return Optional.of("its partition %s is a foreign table, whose changes are in no log here".formatted(name));
+      return Optional.of(
+          "its partition %s is a foreign table, whose changes are in no log here".formatted(name));
     }
     if (!part.path("logged").asBoolean()) {
-      return Optional.of("%s is unlogged. To have it followed, run: ALTER TABLE %1$s SET LOGGED".formatted(name));
+      return Optional.of(
+          "%s is unlogged. To have it followed, run: ALTER TABLE %1$s SET LOGGED".formatted(name));
     }
     String identity = part.path("identity").asText();
     Set<String> own = Set.copyOf(Json.list(part.path("key").path("columns"), JsonNode::asText));
-    boolean declared = identity.equals("d") || (identity.equals("i") && part.path("key").path("chosen").asBoolean());
+    boolean declared =
+        identity.equals("d")
+            || (identity.equals("i") && part.path("key").path("chosen").asBoolean());
     if (identity.equals("f") || (declared && !key.isEmpty() && own.equals(key))) {
       return Optional.empty();
     }

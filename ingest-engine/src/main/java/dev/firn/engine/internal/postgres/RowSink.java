@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.writer.ChangeBatch;
+
 /** Takes one table's rows from the log, in order. */
 interface RowSink extends AutoCloseable {
   /** The tuple is valid only during the call. A {@code BEFORE} is followed by its update. */

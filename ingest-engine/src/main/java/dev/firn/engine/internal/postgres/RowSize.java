@@ -2,6 +2,7 @@ package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.TableName;
+
 /** The limit on one row. A row is in the heap several times over on its way to a file. */
 final class RowSize {
   static final long LARGEST = Math.min(256L << 20, Runtime.getRuntime().maxMemory() / 4);

@@ -1,20 +1,22 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.ArrayList;
-import java.sql.Connection;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import dev.firn.engine.internal.settings.PostgresSettings;
-import java.util.Properties;
+import java.net.URLEncoder;
+import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
 import java.util.function.Supplier;
-import java.net.URLEncoder;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
+
 /** A connection to the source, set up so that values print the same way everywhere. */
 final class Session implements AutoCloseable {
   /** Also for the replication connection, whose settings decide how the log prints values. */
@@ -55,7 +57,8 @@ final class Session implements AutoCloseable {
 
   /** The driver's properties, with Firn's defaults where the URL has none. */
   static Map<String, String> driverProperties(PostgresSettings settings) {
-    Map<String, String> properties = new HashMap<>(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
+    Map<String, String> properties =
+        new HashMap<>(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
     properties.putAll(settings.driver());
     return properties;
   }
@@ -66,14 +69,20 @@ final class Session implements AutoCloseable {
     properties.setProperty("assumeMinServerVersion", "9.4");
     properties.putAll(driverProperties(settings));
     properties.putAll(more);
-    String url = "jdbc:postgresql://%s:%d/%s".formatted(settings.host(), settings.port(), URLEncoder.encode(settings.database(), UTF_8));
+    String url =
+        "jdbc:postgresql://%s:%d/%s"
+            .formatted(
+                settings.host(), settings.port(), URLEncoder.encode(settings.database(), UTF_8));
     Session session = null;
     try {
-      session = new Session(settings, requireNonNull(new org.postgresql.Driver().connect(url, properties)));
+      session =
+          new Session(
+              settings, requireNonNull(new org.postgresql.Driver().connect(url, properties)));
       int version = session.connection.getMetaData().getDatabaseMajorVersion();
       if (version < OLDEST_VERSION) {
         throw new FirnException.BadSettings(
-            "%s runs PostgreSQL %d. Firn needs %d or later.".formatted(settings, version, OLDEST_VERSION));
+            "%s runs PostgreSQL %d. Firn needs %d or later."
+                .formatted(settings, version, OLDEST_VERSION));
       }
       session.execute(SETTINGS);
       return session;
@@ -81,7 +90,9 @@ final class Session implements AutoCloseable {
       if (session != null) {
         session.close();
       }
-      throw e instanceof SQLException refusal ? PgErrors.connecting(settings, refusal) : (FirnException) e;
+      throw e instanceof SQLException refusal
+          ? PgErrors.connecting(settings, refusal)
+          : (FirnException) e;
     }
   }
 

@@ -1,17 +1,18 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.function.BooleanSupplier;
-import java.time.Duration;
 import dev.firn.catalog.FirnException;
-import java.util.Optional;
 import dev.firn.engine.internal.source.Source;
+import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 
 /** The pipeline's replication slot, which makes PostgreSQL keep the log from a position on. */
 final class Slot {
   /** The end of the log, on a primary and on a standby. */
   static final String LOG_END =
-      "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
+      "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
+          + " END";
 
   private static final Duration PATIENCE = Duration.ofSeconds(10);
 
@@ -30,17 +31,21 @@ final class Slot {
             SELECT coalesce(confirmed_flush_lsn, '0/0'), %s, database = current_database() AND plugin = 'pgoutput',
               wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
             FROM pg_replication_slots s WHERE slot_name = %s
-            """.formatted(LOG_END, Sql.literal(name)),
+            """
+                .formatted(LOG_END, Sql.literal(name)),
             row -> {
               if (!row.getBoolean(3)) {
                 throw new FirnException.BadSettings(
-                    "The server already has a replication slot %s that serves something else. Give this pipeline another name.".formatted(name));
+                    "The server already has a replication slot %s that serves something else. Give this pipeline another name."
+                        .formatted(name));
               }
               return new Source.LogState(
                   row.getString(1),
                   row.getString(2),
                   Math.max(0, Lsn.parse(row.getString(2)) - Lsn.parse(row.getString(1))),
-                  row.getBoolean(4) ? Optional.of("PostgreSQL has invalidated the slot " + name) : Optional.empty());
+                  row.getBoolean(4)
+                      ? Optional.of("PostgreSQL has invalidated the slot " + name)
+                      : Optional.empty());
             })
         .stream()
         .findAny();
@@ -60,16 +65,21 @@ final class Slot {
   void advance(long lsn) {
     if (!hasConfirmed(lsn)) {
       awaitFree();
-      session.execute("SELECT pg_replication_slot_advance(%s, '%s')".formatted(Sql.literal(name), Lsn.print(lsn)));
+      session.execute(
+          "SELECT pg_replication_slot_advance(%s, '%s')"
+              .formatted(Sql.literal(name), Lsn.print(lsn)));
     }
   }
 
   /** The server takes a moment to notice that the slot's last reader has gone. */
   void awaitFree() {
-    String reader = "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = " + Sql.literal(name);
+    String reader =
+        "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = "
+            + Sql.literal(name);
     if (!await(() -> session.query(reader, row -> true).isEmpty(), PATIENCE)) {
       throw new FirnException.OutsideFailure(
-          "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it.".formatted(name));
+          "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it."
+              .formatted(name));
     }
   }
 

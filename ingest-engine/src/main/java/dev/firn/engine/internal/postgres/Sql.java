@@ -1,10 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.engine.internal.source.TableName;
 import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.source.TableName;
-import static java.util.stream.Collectors.joining;
+
 /** Builds SQL in which users' names and values stay text. */
 final class Sql {
   private Sql() {}
@@ -30,8 +32,12 @@ final class Sql {
     return oids.stream().map(String::valueOf).collect(joining(",", "'{", "}'::oid[]"));
   }
 
-  /** A value as its type prints it, and as the log carries it. A cast to text differs for some types. */
+  /**
+   * A value as its type prints it, and as the log carries it. A cast to text differs for some
+   * types.
+   */
   static String printed(String expression) {
-    return "CASE WHEN pg_catalog.num_nulls(%1$s) = 0 THEN pg_catalog.format('%%s', %1$s) END".formatted(expression);
+    return "CASE WHEN pg_catalog.num_nulls(%1$s) = 0 THEN pg_catalog.format('%%s', %1$s) END"
+        .formatted(expression);
   }
 }

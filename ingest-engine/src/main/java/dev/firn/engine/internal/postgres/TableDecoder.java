@@ -1,18 +1,20 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.Arrays;
-import java.nio.ByteBuffer;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.source.OutOfStep;
-import dev.firn.engine.internal.postgres.values.PgType;
-import dev.firn.engine.internal.source.Projection;
 import java.util.Set;
 import java.util.stream.Stream;
-import dev.firn.engine.internal.source.Subscription;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.jspecify.annotations.Nullable;
+
 /** Reads one table's messages of pgoutput, whatever shape the table had when they were written. */
 final class TableDecoder implements AutoCloseable {
   private static final long REAL_ARRAY = 1021;
@@ -49,10 +51,19 @@ final class TableDecoder implements AutoCloseable {
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
     batches = new BatchSink(projection, subscription.receiver());
     List<PgColumn> generated =
-        table.pgColumns().stream().filter(column -> column.generated() != null && projection.indexOf(column.number()) >= 0).toList();
-    changes = generated.isEmpty() ? batches : new GeneratedColumns(session, table, generated, batches);
-    readBack = subscription.readBack().<RowSink>map(snapshot -> new ReadBack(subscription, snapshot, batches)).orElse(changes);
-    readBackUntil = subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
+        table.pgColumns().stream()
+            .filter(
+                column -> column.generated() != null && projection.indexOf(column.number()) >= 0)
+            .toList();
+    changes =
+        generated.isEmpty() ? batches : new GeneratedColumns(session, table, generated, batches);
+    readBack =
+        subscription
+            .readBack()
+            .<RowSink>map(snapshot -> new ReadBack(subscription, snapshot, batches))
+            .orElse(changes);
+    readBackUntil =
+        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
     before = new Tuple(table.pgColumns().size());
     after = new Tuple(table.pgColumns().size());
   }
@@ -76,7 +87,9 @@ final class TableDecoder implements AutoCloseable {
 
   /** Checks a partition that the log names before a row of this table. */
   void partition(long oid) {
-    if (table.partitioned() && Stream.concat(old.storage().stream(), table.print().storage().stream()).noneMatch(part -> part.oid() == oid)) {
+    if (table.partitioned()
+        && Stream.concat(old.storage().stream(), table.print().storage().stream())
+            .noneMatch(part -> part.oid() == oid)) {
       throw new OutOfStep(table.name(), "the log has rows of a partition that has come and gone");
     }
   }
@@ -131,7 +144,11 @@ final class TableDecoder implements AutoCloseable {
     flush();
     int[] numbers =
         Alignment.of(old, table.print(), logged.stream().map(LoggedColumn::name).toList())
-            .orElseThrow(() -> new OutOfStep(table.name(), "the log has rows with columns that it is not known to have had"));
+            .orElseThrow(
+                () ->
+                    new OutOfStep(
+                        table.name(),
+                        "the log has rows with columns that it is not known to have had"));
     int[] aligned = Arrays.stream(numbers).map(table::indexOf).toArray();
     Set<Integer> identity = new HashSet<>();
     Set<Integer> reals = new HashSet<>();
@@ -160,7 +177,8 @@ final class TableDecoder implements AutoCloseable {
 
   private void read(ByteBuffer message, int[] aligned, Tuple tuple) {
     if (message.getShort() != aligned.length) {
-      throw new OutOfStep(table.name(), "a row in the log does not match the columns that the log gave");
+      throw new OutOfStep(
+          table.name(), "a row in the log does not match the columns that the log gave");
     }
     for (int place : aligned) {
       byte form = message.get();

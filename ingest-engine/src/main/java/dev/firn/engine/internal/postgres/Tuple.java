@@ -1,10 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.Arrays;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.postgres.values.ColumnDecoder;
+import dev.firn.writer.ChangeBatch;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
 /** A row in the log, by the table's present columns. Its texts lie in the log's own buffers. */
 final class Tuple {
   private static final int NULL = -1;
@@ -74,7 +76,14 @@ final class Tuple {
   boolean sameAs(Tuple other, int[] columns) {
     for (int c : columns) {
       if (lengths[c] != other.lengths[c]
-          || (hasValue(c) && !Arrays.equals(arrays[c], starts[c], starts[c] + lengths[c], other.arrays[c], other.starts[c], other.starts[c] + lengths[c]))) {
+          || (hasValue(c)
+              && !Arrays.equals(
+                  arrays[c],
+                  starts[c],
+                  starts[c] + lengths[c],
+                  other.arrays[c],
+                  other.starts[c],
+                  other.starts[c] + lengths[c]))) {
         return false;
       }
     }
@@ -82,7 +91,9 @@ final class Tuple {
   }
 
   @Nullable String text(int column) {
-    return hasValue(column) ? new String(arrays[column], starts[column], lengths[column], UTF_8) : null;
+    return hasValue(column)
+        ? new String(arrays[column], starts[column], lengths[column], UTF_8)
+        : null;
   }
 
   /** Decodes a column that has a value, and returns its length. */

@@ -1,16 +1,18 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.stream.Collectors;
-import java.util.HashMap;
-import dev.firn.engine.internal.source.Json;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.List;
-import java.util.Map;
-import dev.firn.engine.internal.postgres.values.PgType;
-import java.util.Set;
-import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.Json;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
 /** The types that some columns use, and all that those are made of. */
 final class TypeCatalog {
   private static final String QUERY =
@@ -28,7 +30,14 @@ final class TypeCatalog {
       """;
 
   /** A row of pg_type. The base type of a domain and the element of an array are otherwise 0. */
-  private record Entry(long oid, long base, int modifier, char delimiter, long element, String definition, List<Long> parts) {
+  private record Entry(
+      long oid,
+      long base,
+      int modifier,
+      char delimiter,
+      long element,
+      String definition,
+      List<Long> parts) {
     Stream<Long> madeOf() {
       return Stream.concat(Stream.of(base, element), parts.stream()).filter(part -> part != 0);
     }
@@ -44,10 +53,19 @@ final class TypeCatalog {
               QUERY.formatted(Sql.oidArray(missing)),
               row ->
                   new Entry(
-                      row.getLong(1), row.getLong(2), row.getInt(3), row.getString(4).charAt(0), row.getLong(5), row.getString(6),
+                      row.getLong(1),
+                      row.getLong(2),
+                      row.getInt(3),
+                      row.getString(4).charAt(0),
+                      row.getLong(5),
+                      row.getString(6),
                       Json.list(Json.parse(row.getString(7)), JsonNode::asLong)));
       found.forEach(entry -> entries.put(entry.oid, entry));
-      missing = found.stream().flatMap(Entry::madeOf).filter(oid -> !entries.containsKey(oid)).collect(Collectors.toSet());
+      missing =
+          found.stream()
+              .flatMap(Entry::madeOf)
+              .filter(oid -> !entries.containsKey(oid))
+              .collect(Collectors.toSet());
     }
   }
 
@@ -61,7 +79,10 @@ final class TypeCatalog {
     }
     PgType element = resolve(entry.element, modifier);
     // An array of a domain over an array is a list of the inner arrays' texts.
-    return new PgType(element.isArray() ? PgType.Kind.OTHER : element.kind(), element.modifier(), entry(entry.element).delimiter);
+    return new PgType(
+        element.isArray() ? PgType.Kind.OTHER : element.kind(),
+        element.modifier(),
+        entry(entry.element).delimiter);
   }
 
   /** The enum labels and composite attributes that a type's text depends on; mostly nothing. */

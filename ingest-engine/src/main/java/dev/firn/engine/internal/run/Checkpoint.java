@@ -1,18 +1,20 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.plan.TableState;
 import java.time.Instant;
 import java.util.List;
 import java.util.OptionalLong;
-import dev.firn.engine.internal.plan.TableState;
+
 /**
- * One consistent cut across a pipeline's tables: each live table's snapshot shows the source as of the
- * position. The source may recycle its log only up to a checkpoint.
+ * One consistent cut across a pipeline's tables: each live table's snapshot shows the source as of
+ * the position. The source may recycle its log only up to a checkpoint.
  */
 public record Checkpoint(String position, Instant time, List<Entry> tables) {
   /** A table at a checkpoint. One that is not live shows the source as of some other time. */
   public record Entry(String table, TableState.Status status, OptionalLong snapshotId) {}
 
   public boolean isLive(String table) {
-    return tables.stream().anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);
+    return tables.stream()
+        .anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);
   }
 }

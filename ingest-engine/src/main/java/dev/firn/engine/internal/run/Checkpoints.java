@@ -1,38 +1,39 @@
 package dev.firn.engine.internal.run;
 
-import java.util.ArrayList;
+import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.feed.TableRows;
 import dev.firn.feed.internal.Cells;
 import dev.firn.writer.ChangeBatch;
-import java.util.Collection;
 import dev.firn.writer.Commit;
-import java.util.Comparator;
-import org.apache.iceberg.util.DateTimeUtil;
-import dev.firn.catalog.internal.Failures;
-import java.time.Instant;
-import dev.firn.engine.internal.source.Json;
-import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.plan.LakeTables;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
 import dev.firn.writer.MergeWriter;
-import org.apache.iceberg.types.Types.NestedField;
+import dev.firn.writer.TableShape;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import org.apache.iceberg.Schema;
 import java.util.stream.StreamSupport;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.TableProperties;
-import dev.firn.feed.TableRows;
-import dev.firn.writer.TableShape;
-import dev.firn.engine.internal.plan.TableState;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * A pipeline's last checkpoint, kept as the rows of an Iceberg table. It is written like any other, so a
- * checkpoint too is a compare-and-set, and an instance that fell behind cannot move it back.
+ * A pipeline's last checkpoint, kept as the rows of an Iceberg table. It is written like any other,
+ * so a checkpoint too is a compare-and-set, and an instance that fell behind cannot move it back.
  */
 final class Checkpoints implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Checkpoints.class);
@@ -63,16 +64,25 @@ final class Checkpoints implements AutoCloseable {
   }
 
   static Optional<Checkpoint> last(Lake lake, String pipeline) {
-    return exist(lake, pipeline) ? read(lake.catalog().loadTable(id(pipeline)), pipeline) : Optional.empty();
+    return exist(lake, pipeline)
+        ? read(lake.catalog().loadTable(id(pipeline)), pipeline)
+        : Optional.empty();
   }
 
   static Checkpoints open(Resources resources) {
     Lake lake = resources.lake();
     String pipeline = resources.settings().name();
     Map<String, String> properties =
-        Map.of(TableProperties.FORMAT_VERSION, "2", TableProperties.METADATA_PREVIOUS_VERSIONS_MAX, Integer.toString(KEPT));
+        Map.of(
+            TableProperties.FORMAT_VERSION,
+            "2",
+            TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
+            Integer.toString(KEPT));
     return new Checkpoints(
-        resources, exist(lake, pipeline) ? lake.catalog().loadTable(id(pipeline)) : LakeTables.create(lake, id(pipeline), SCHEMA, properties));
+        resources,
+        exist(lake, pipeline)
+            ? lake.catalog().loadTable(id(pipeline))
+            : LakeTables.create(lake, id(pipeline), SCHEMA, properties));
   }
 
   Optional<Checkpoint> last() {
@@ -81,15 +91,23 @@ final class Checkpoints implements AutoCloseable {
 
   /** Writes a checkpoint, unless the last one says the same. */
   void write(String position, Collection<Checkpoint.Entry> tables) {
-    List<Checkpoint.Entry> entries = tables.stream().sorted(Comparator.comparing(Checkpoint.Entry::table)).toList();
-    if (last.filter(old -> old.position().equals(position) && old.tables().equals(entries)).isPresent()) {
+    List<Checkpoint.Entry> entries =
+        tables.stream().sorted(Comparator.comparing(Checkpoint.Entry::table)).toList();
+    if (last.filter(old -> old.position().equals(position) && old.tables().equals(entries))
+        .isPresent()) {
       return;
     }
     Instant now = Instant.now();
     writer.truncate();
     ChangeBatch batch = writer.newBatch();
     for (Checkpoint.Entry entry : entries) {
-      List<Object> values = new ArrayList<>(List.of(position, DateTimeUtil.microsFromInstant(now), entry.table(), entry.status().label()));
+      List<Object> values =
+          new ArrayList<>(
+              List.of(
+                  position,
+                  DateTimeUtil.microsFromInstant(now),
+                  entry.table(),
+                  entry.status().label()));
       entry.snapshotId().ifPresent(values::add);
       for (int column = 0; column < values.size(); column++) {
         Cells.set(batch.vector(column), batch.size(), values.get(column));
@@ -97,7 +115,9 @@ final class Checkpoints implements AutoCloseable {
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     writer.apply(batch);
-    writer.commit(new Commit(Commit.Kind.CHANGES, position, Json.object().put("time", now.toString()).toString()));
+    writer.commit(
+        new Commit(
+            Commit.Kind.CHANGES, position, Json.object().put("time", now.toString()).toString()));
     last = Optional.of(new Checkpoint(position, now, entries));
     expireOld();
   }
@@ -110,7 +130,14 @@ final class Checkpoints implements AutoCloseable {
   private void expireOld() {
     try {
       if (StreamSupport.stream(table.snapshots().spliterator(), false).count() >= EXPIRE_AT) {
-        resources.lake().catalog().loadTable(id(resources.settings().name())).expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(KEPT).commit();
+        resources
+            .lake()
+            .catalog()
+            .loadTable(id(resources.settings().name()))
+            .expireSnapshots()
+            .expireOlderThan(Long.MAX_VALUE)
+            .retainLast(KEPT)
+            .commit();
       }
     } catch (RuntimeException e) {
       LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e));
@@ -131,10 +158,15 @@ final class Checkpoints implements AutoCloseable {
                               new Checkpoint.Entry(
                                   String.valueOf(row.get(2)),
                                   TableState.Status.of(String.valueOf(row.get(3))),
-                                  row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty()));
+                                  row.get(4) instanceof Long id
+                                      ? OptionalLong.of(id)
+                                      : OptionalLong.empty()));
                         }
                       });
-              return new Checkpoint(bookmark.position(), Instant.parse(Json.parse(bookmark.state()).path("time").asText()), entries);
+              return new Checkpoint(
+                  bookmark.position(),
+                  Instant.parse(Json.parse(bookmark.state()).path("time").asText()),
+                  entries);
             });
   }
 

@@ -1,14 +1,17 @@
 package dev.firn.engine.internal.run;
 
-import java.util.concurrent.CountDownLatch;
 import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.util.concurrent.TimeUnit;
+
 /** How other threads stop an engine and watch it. Thread-safe. */
 public final class Control {
-  /** How long a stop waits for the open transaction to end before it drops what is not committed. */
+  /**
+   * How long a stop waits for the open transaction to end before it drops what is not committed.
+   */
   private static final Duration GRACE = Duration.ofSeconds(5);
 
   /** How far the copies that are under way have come. The total is an estimate. */
@@ -39,7 +42,11 @@ public final class Control {
   public synchronized Optional<CopyProgress> copyProgress() {
     return copies == 0
         ? Optional.empty()
-        : Optional.of(new CopyProgress(copied, Math.max(copied, toCopy), Duration.ofNanos(System.nanoTime() - copyingSince)));
+        : Optional.of(
+            new CopyProgress(
+                copied,
+                Math.max(copied, toCopy),
+                Duration.ofNanos(System.nanoTime() - copyingSince)));
   }
 
   void finishWithin(Duration budget) {

@@ -1,27 +1,28 @@
 package dev.firn.engine.internal.run;
 
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.Comparator;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
-import java.util.concurrent.ExecutorService;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.Semaphore;
-import dev.firn.engine.internal.source.SourceTable;
-import java.util.stream.Stream;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
-import dev.firn.engine.internal.plan.TableState;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
+
 /**
- * The copies of a run. Workers read their ranges in the background, those of smaller tables first; the
- * run's own thread commits each table when it is whole.
+ * The copies of a run. Workers read their ranges in the background, those of smaller tables first;
+ * the run's own thread commits each table when it is whole.
  */
 final class Copier implements AutoCloseable {
   /** Each worker is a connection to the source, and keeps one of its cores busy. */
@@ -29,7 +30,8 @@ final class Copier implements AutoCloseable {
 
   private static final Duration NEWS_PATIENCE = Duration.ofMillis(100);
 
-  private record Task(long tableBytes, long sequence, Runnable work) implements Runnable, Comparable<Task> {
+  private record Task(long tableBytes, long sequence, Runnable work)
+      implements Runnable, Comparable<Task> {
     @Override
     public void run() {
       work.run();
@@ -37,13 +39,21 @@ final class Copier implements AutoCloseable {
 
     @Override
     public int compareTo(Task other) {
-      return Comparator.comparingLong(Task::tableBytes).thenComparingLong(Task::sequence).compare(this, other);
+      return Comparator.comparingLong(Task::tableBytes)
+          .thenComparingLong(Task::sequence)
+          .compare(this, other);
     }
   }
 
   private final Resources resources;
   private final ExecutorService workers =
-      new ThreadPoolExecutor(WORKERS, WORKERS, 0, TimeUnit.SECONDS, new PriorityBlockingQueue<>(), task -> new Thread(task, "firn-copy"));
+      new ThreadPoolExecutor(
+          WORKERS,
+          WORKERS,
+          0,
+          TimeUnit.SECONDS,
+          new PriorityBlockingQueue<>(),
+          task -> new Thread(task, "firn-copy"));
   private final AtomicLong sequence = new AtomicLong();
   private final Semaphore news = new Semaphore(0);
   private final Map<TableName, CopyJob> running = new LinkedHashMap<>();
@@ -61,7 +71,9 @@ final class Copier implements AutoCloseable {
   void start(TablePlan.Copy plan, SharedSnapshot snapshot) {
     CopyJob job = new CopyJob(resources, plan, snapshot);
     running.put(plan.target().source(), job);
-    job.start(work -> workers.execute(new Task(plan.bytes(), sequence.incrementAndGet(), work)), news::release);
+    job.start(
+        work -> workers.execute(new Task(plan.bytes(), sequence.incrementAndGet(), work)),
+        news::release);
   }
 
   boolean isCopying(TableName table) {
@@ -82,7 +94,8 @@ final class Copier implements AutoCloseable {
 
   /** How long ago this run last committed a copy of a table. */
   Optional<Duration> sinceCopied(TableName table) {
-    return Optional.ofNullable(copiedAt.get(table)).map(time -> Duration.ofNanos(System.nanoTime() - time));
+    return Optional.ofNullable(copiedAt.get(table))
+        .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
   /** Waits a moment, or until a copy has ended. */
@@ -116,7 +129,13 @@ final class Copier implements AutoCloseable {
         }
       }
     }
-    ended.stream().filter(job -> !sound.contains(job)).findAny().ifPresent(job -> { throw new Replan(job.name() + " changed during its copy"); });
+    ended.stream()
+        .filter(job -> !sound.contains(job))
+        .findAny()
+        .ifPresent(
+            job -> {
+              throw new Replan(job.name() + " changed during its copy");
+            });
   }
 
   /** Leaves the committed copies' tables to the round that is about to be planned. */
@@ -134,9 +153,13 @@ final class Copier implements AutoCloseable {
     return jobs().map(job -> job.entry(TableState.Status.COPYING)).toList();
   }
 
-  /** The copied tables as a checkpoint at a position lists them, if they are all at that position. */
+  /**
+   * The copied tables as a checkpoint at a position lists them, if they are all at that position.
+   */
   Optional<List<Checkpoint.Entry>> entriesAt(String position) {
-    return positions().allMatch(position::equals) ? Optional.of(jobs().map(job -> job.entry(job.finalStatus())).toList()) : Optional.empty();
+    return positions().allMatch(position::equals)
+        ? Optional.of(jobs().map(job -> job.entry(job.finalStatus())).toList())
+        : Optional.empty();
   }
 
   @Override

@@ -1,25 +1,29 @@
 package dev.firn.engine.internal.run;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
-import dev.firn.writer.BulkLoad;
-import java.util.concurrent.CancellationException;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Commit;
-import java.util.concurrent.Executor;
-import java.util.Locale;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.concurrent.atomic.LongAdder;
-import dev.firn.writer.MergeWriter;
-import org.jspecify.annotations.Nullable;
-import java.util.OptionalLong;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
-import dev.firn.engine.internal.plan.TableState;
-/** The copy of one table: split into ranges, read by the workers, and committed at once when it is whole. */
+import dev.firn.writer.BulkLoad;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import java.util.Locale;
+import java.util.OptionalLong;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The copy of one table: split into ranges, read by the workers, and committed at once when it is
+ * whole.
+ */
 final class CopyJob implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
   private static final long SMALL_RANGE_BYTES = 64L << 20;
@@ -108,7 +112,13 @@ final class CopyJob implements AutoCloseable {
     writer.commit(new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson()));
     snapshotId = writer.snapshotId();
     committed = true;
-    LOG.info(String.format(Locale.ROOT, "Copied %s: %,d rows in %.1f s.", plan.target().name(), rows.sum(), (System.nanoTime() - started) / 1e9));
+    LOG.info(
+        String.format(
+            Locale.ROOT,
+            "Copied %s: %,d rows in %.1f s.",
+            plan.target().name(),
+            rows.sum(),
+            (System.nanoTime() - started) / 1e9));
     if (plan.purges()) {
       Purge.run(resources, plan.target());
     }
@@ -126,7 +136,9 @@ final class CopyJob implements AutoCloseable {
 
   @Override
   public void close() {
-    try (shared; writer; load) {
+    try (shared;
+        writer;
+        load) {
       resources.control().copyEnded();
     }
   }
@@ -134,7 +146,12 @@ final class CopyJob implements AutoCloseable {
   /** Enough ranges to keep every worker busy, but few enough to make large files. */
   private int rangeCount() {
     long small = (plan.bytes() + SMALL_RANGE_BYTES - 1) / SMALL_RANGE_BYTES;
-    return (int) Math.max(1, Math.min(Math.min(small, MOST_RANGES), Math.max(2L * Copier.WORKERS, plan.bytes() / LARGE_RANGE_BYTES)));
+    return (int)
+        Math.max(
+            1,
+            Math.min(
+                Math.min(small, MOST_RANGES),
+                Math.max(2L * Copier.WORKERS, plan.bytes() / LARGE_RANGE_BYTES)));
   }
 
   private void submit(Executor workers, Runnable onEnd, Runnable step) {
@@ -157,7 +174,8 @@ final class CopyJob implements AutoCloseable {
 
   private void read(String range) {
     try (BulkLoad.Part part = load.newPart()) {
-      snapshot.read(plan.design().projection(), range, writer::newBatch, batch -> write(batch, part));
+      snapshot.read(
+          plan.design().projection(), range, writer::newBatch, batch -> write(batch, part));
       part.finish();
     }
   }

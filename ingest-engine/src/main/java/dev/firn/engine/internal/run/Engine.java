@@ -1,31 +1,32 @@
 package dev.firn.engine.internal.run;
 
-import org.apache.iceberg.exceptions.AlreadyExistsException;
-import org.apache.arrow.memory.BufferAllocator;
-import java.util.Collections;
-import org.apache.iceberg.exceptions.CommitFailedException;
-import org.apache.iceberg.exceptions.CommitStateUnknownException;
-import java.time.Duration;
-import dev.firn.catalog.internal.Failures;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.postgres.PostgresSource;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Source;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.exceptions.NotFoundException;
-import java.util.Optional;
-import org.apache.arrow.memory.OutOfMemoryException;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.postgres.PostgresSource;
-import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.exceptions.ServiceUnavailableException;
-import java.util.Set;
-import dev.firn.engine.internal.source.Source;
-import java.util.function.Supplier;
-import java.io.UncheckedIOException;
 import org.apache.iceberg.jdbc.UncheckedInterruptedException;
 import org.apache.iceberg.jdbc.UncheckedSQLException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
 public final class Engine {
   private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
@@ -42,7 +43,10 @@ public final class Engine {
   private boolean everLocked;
 
   public Engine(PipelineSettings settings) {
-    this(settings, () -> Lake.embedded(settings.lake().path()), () -> PostgresSource.connect(settings.source(), settings.name()));
+    this(
+        settings,
+        () -> Lake.embedded(settings.lake().path()),
+        () -> PostgresSource.connect(settings.source(), settings.name()));
   }
 
   Engine(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
@@ -80,7 +84,9 @@ public final class Engine {
     return execute(new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(true, Set.of())));
   }
 
-  /** Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures. */
+  /**
+   * Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures.
+   */
   public void run() {
     Duration delay = FIRST_RETRY;
     while (!control.isStopped()) {
@@ -99,7 +105,9 @@ public final class Engine {
     }
   }
 
-  /** Removes the pipeline from the source, so that the source keeps no log for it. The lake stays. */
+  /**
+   * Removes the pipeline from the source, so that the source keeps no log for it. The lake stays.
+   */
   public void detach() {
     try (Source source = sources.get()) {
       source.lock();
@@ -134,10 +142,19 @@ public final class Engine {
   private <T> T explained(Supplier<T> work) {
     try {
       return work.get();
-    } catch (UncheckedIOException | UncheckedSQLException | NotFoundException | CommitFailedException | CommitStateUnknownException
-        | AlreadyExistsException | NoSuchTableException | ServiceUnavailableException | UncheckedInterruptedException e) {
+    } catch (UncheckedIOException
+        | UncheckedSQLException
+        | NotFoundException
+        | CommitFailedException
+        | CommitStateUnknownException
+        | AlreadyExistsException
+        | NoSuchTableException
+        | ServiceUnavailableException
+        | UncheckedInterruptedException e) {
       throw new FirnException.OutsideFailure(
-          "The lake in %s, or the cache in %s, failed: %s. Nothing is lost; try again.".formatted(settings.lake().path(), settings.cacheFolder(), Failures.describe(e)), e);
+          "The lake in %s, or the cache in %s, failed: %s. Nothing is lost; try again."
+              .formatted(settings.lake().path(), settings.cacheFolder(), Failures.describe(e)),
+          e);
     } catch (OutOfMemoryException e) {
       throw new FirnException.NeedsDecision(
           "The rows in flight need more than Firn's limit of %d MB outside the heap. Nothing is lost. Exclude the largest columns, or split the pipeline."

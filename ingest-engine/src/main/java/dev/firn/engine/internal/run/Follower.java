@@ -1,35 +1,38 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Commit;
-import dev.firn.engine.internal.source.Drift;
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.FirnException;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import dev.firn.writer.MergeWriter;
-import dev.firn.writer.MissingRowException;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+import dev.firn.engine.internal.plan.TableDesign;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.writer.RowDigest;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
-import org.apache.iceberg.Table;
-import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.MissingRowException;
+import dev.firn.writer.RowDigest;
 import dev.firn.writer.TableShape;
-import dev.firn.engine.internal.plan.TableState;
-import static java.util.stream.Collectors.joining;
+import java.util.List;
+import java.util.Optional;
+import org.apache.iceberg.Table;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
  * A table that follows the log.
  *
- * <p>A table that has drifted is <i>held</i>: it takes changes but does not commit until the stream stands
- * at a position past the drift. There it is mended from a snapshot of that same position, if need be: stale
- * rows are replaced, and doubtful columns are compared. So no snapshot of it shows a guess.
+ * <p>A table that has drifted is <i>held</i>: it takes changes but does not commit until the stream
+ * stands at a position past the drift. There it is mended from a snapshot of that same position, if
+ * need be: stale rows are replaced, and doubtful columns are compared. So no snapshot of it shows a
+ * guess.
  */
 final class Follower implements Subscription.Receiver, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
@@ -45,7 +48,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private boolean held;
   private String position;
 
-  Follower(Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
+  Follower(
+      Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
     this.resources = resources;
     this.plan = plan;
     this.design = plan.design();
@@ -59,7 +63,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   }
 
   static boolean needsSnapshot(TablePlan.Follow plan) {
-    return plan.drift().staleRows().isPresent() || !plan.design().fieldIds(plan.drift().doubtfulColumns()).isEmpty();
+    return plan.drift().staleRows().isPresent()
+        || !plan.design().fieldIds(plan.drift().doubtfulColumns()).isEmpty();
   }
 
   TableName name() {
@@ -75,7 +80,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   }
 
   Subscription subscription() {
-    return new Subscription(design.projection(), position, plan.stored().fingerprint(), Optional.empty(), this);
+    return new Subscription(
+        design.projection(), position, plan.stored().fingerprint(), Optional.empty(), this);
   }
 
   Checkpoint.Entry entry() {
@@ -109,9 +115,14 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     write(writer::spill);
   }
 
-  /** Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is noted. */
+  /**
+   * Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is
+   * noted.
+   */
   void check(@Nullable SourceTable now) {
-    if (now == null || now.whyNotFollowed().isPresent() || !now.columns().equals(design.source().columns())) {
+    if (now == null
+        || now.whyNotFollowed().isPresent()
+        || !now.columns().equals(design.source().columns())) {
       throw new Replan(name() + " changed");
     }
     if (!now.fingerprint().equals(state.fingerprint())) {
@@ -140,7 +151,9 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   }
 
   boolean isDue(String streamPosition) {
-    return !held && (unsaved || writer.hasChanges()) && resources.source().compare(streamPosition, position) >= 0;
+    return !held
+        && (unsaved || writer.hasChanges())
+        && resources.source().compare(streamPosition, position) >= 0;
   }
 
   void commit(String streamPosition) {
@@ -157,7 +170,9 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private void replace(Drift.RowFilter stale) {
     LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
     if (!stale.onlyAdded() || design.shape().key().isEmpty()) {
-      writer.deleteWhere(design.fieldIds(stale.columnIds()), vectors -> snapshot.get().test(design.projection(), stale, vectors));
+      writer.deleteWhere(
+          design.fieldIds(stale.columnIds()),
+          vectors -> snapshot.get().test(design.projection(), stale, vectors));
     }
     snapshot
         .get()
@@ -177,12 +192,21 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     }
     SourceTable table = design.source();
     List<Projection.Output> doubtful =
-        design.projection().outputs().stream().filter(output -> plan.drift().doubtfulColumns().contains(output.column().id())).toList();
+        design.projection().outputs().stream()
+            .filter(output -> plan.drift().doubtfulColumns().contains(output.column().id()))
+            .toList();
     String names = doubtful.stream().map(output -> output.column().name()).collect(joining(", "));
-    LOG.info("Comparing {} of {} with the source, as DDL may have changed values.", names, plan.target().name());
+    LOG.info(
+        "Comparing {} of {} with the source, as DDL may have changed values.",
+        names,
+        plan.target().name());
     List<Projection.Output> read =
         design.projection().outputs().stream()
-            .filter(output -> table.key().isEmpty() || table.key().contains(output.column().id()) || doubtful.contains(output))
+            .filter(
+                output ->
+                    table.key().isEmpty()
+                        || table.key().contains(output.column().id())
+                        || doubtful.contains(output))
             .toList();
     RowDigest digest = writer.newDigest(fieldIds);
     snapshot

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.run;
 
 import java.util.Set;
+
 /**
  * What a command wants of the engine.
  *

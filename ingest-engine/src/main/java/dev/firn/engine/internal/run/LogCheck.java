@@ -1,13 +1,16 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
-import java.util.Optional;
 import dev.firn.engine.internal.source.Source;
+import java.util.Optional;
+
 /** Whether the source's log still continues from where the lake stands. */
 final class LogCheck {
   private LogCheck() {}
 
-  /** The checkpoint table is made before the log is started, so a log without one is someone else's. */
+  /**
+   * The checkpoint table is made before the log is started, so a log without one is someone else's.
+   */
   static void requireOwnLog(Resources resources, Optional<Source.LogState> log, Goal goal) {
     String pipeline = resources.settings().name();
     if (log.isPresent() && !goal.recopy().all() && !Checkpoints.exist(resources.lake(), pipeline)) {
@@ -27,10 +30,14 @@ final class LogCheck {
       return state.broken();
     }
     if (source.compare(state.start(), checkpoint.position()) > 0) {
-      return Optional.of("the replication slot was advanced or made anew, and now starts at " + state.start());
+      return Optional.of(
+          "the replication slot was advanced or made anew, and now starts at " + state.start());
     }
     if (source.compare(state.end(), checkpoint.position()) < 0) {
-      return Optional.of("the source's log ends at " + state.end() + ", so the database was put back to an earlier state");
+      return Optional.of(
+          "the source's log ends at "
+              + state.end()
+              + ", so the database was put back to an earlier state");
     }
     return Optional.empty();
   }

@@ -1,6 +1,9 @@
 package dev.firn.engine.internal.run;
 
-/** Something has changed under a round, which drops what it has not committed so that a new one can look. */
+/**
+ * Something has changed under a round, which drops what it has not committed so that a new one can
+ * look.
+ */
 final class Replan extends RuntimeException {
   private static final long serialVersionUID = 1L;
 

@@ -1,19 +1,22 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
-import dev.firn.engine.internal.source.SourceTable;
 import java.util.stream.Stream;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
+
 /** One plan carried out: its copies started, and its other tables streamed. See {@link Run}. */
 final class Round {
-  /** Finished copies wait this long for others, so that a start with many tables needs few rounds. */
+  /**
+   * Finished copies wait this long for others, so that a start with many tables needs few rounds.
+   */
   static final Duration GATHERING = Duration.ofSeconds(3);
 
   /** How a round ended. */
@@ -34,7 +37,13 @@ final class Round {
   private final List<TablePlan.Copy> copies = new ArrayList<>();
   private final List<Checkpoint.Entry> resting = new ArrayList<>();
 
-  Round(Resources resources, Goal goal, Checkpoints checkpoints, Copier copier, SharedSnapshot snapshot, Map<TableName, SourceTable> described) {
+  Round(
+      Resources resources,
+      Goal goal,
+      Checkpoints checkpoints,
+      Copier copier,
+      SharedSnapshot snapshot,
+      Map<TableName, SourceTable> described) {
     this.resources = resources;
     this.goal = goal;
     this.checkpoints = checkpoints;
@@ -60,7 +69,8 @@ final class Round {
    * @param recopyDue whether a table that is only ever copied is due again
    */
   End run(String logStart, boolean freshLog, Predicate<TableName> recopyDue) {
-    boolean needsSnapshot = freshLog || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
+    boolean needsSnapshot =
+        freshLog || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
     Optional<String> cut = needsSnapshot ? Optional.of(startCopies(freshLog)) : Optional.empty();
     if (goal.extent() == Goal.Extent.COPIES_ONLY && !follows.isEmpty()) {
       return awaitCopies() ? End.DONE : End.STOPPED;
@@ -73,12 +83,17 @@ final class Round {
     if (follows.isEmpty() && !goal.isContinuous()) {
       position = cut.orElseGet(resources.source()::mark);
     } else {
-      try (Streaming streaming = new Streaming(resources, checkpoints, copier, follows, resting, snapshot)) {
+      try (Streaming streaming =
+          new Streaming(resources, checkpoints, copier, follows, resting, snapshot)) {
         String mark = resources.source().mark();
         position = cut.orElse(mark);
         Predicate<Map<TableName, SourceTable>> outdated =
-            now -> !now.keySet().equals(described.keySet()) || now.values().stream().anyMatch(table -> hasChanged(table) || recopyDue.test(table.name()));
-        End end = streaming.run(new Streaming.Course(logStart, position, goal.isContinuous(), outdated));
+            now ->
+                !now.keySet().equals(described.keySet())
+                    || now.values().stream()
+                        .anyMatch(table -> hasChanged(table) || recopyDue.test(table.name()));
+        End end =
+            streaming.run(new Streaming.Course(logStart, position, goal.isContinuous(), outdated));
         if (end != End.DONE) {
           return end;
         }
@@ -99,9 +114,12 @@ final class Round {
         throw new Replan(copy.target().source() + " changed as its copy began");
       }
     }
-    copies.stream().sorted(Comparator.comparingLong(TablePlan.Copy::bytes)).forEach(copy -> copier.start(copy, snapshot.share()));
+    copies.stream()
+        .sorted(Comparator.comparingLong(TablePlan.Copy::bytes))
+        .forEach(copy -> copier.start(copy, snapshot.share()));
     if (freshLog) {
-      checkpoints.write(position, Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList());
+      checkpoints.write(
+          position, Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList());
     }
     return position;
   }
@@ -109,7 +127,8 @@ final class Round {
   /** Whether a table can be followed now and could not before, or the other way round. */
   private boolean hasChanged(SourceTable table) {
     SourceTable before = described.get(table.name());
-    return before == null || before.whyNotFollowed().isPresent() != table.whyNotFollowed().isPresent();
+    return before == null
+        || before.whyNotFollowed().isPresent() != table.whyNotFollowed().isPresent();
   }
 
   private End finishAt(String position, List<Checkpoint.Entry> settled) {
@@ -139,7 +158,8 @@ final class Round {
 
   private End awaitFirstCopies() {
     long started = System.nanoTime();
-    while (copier.isBusy() && !(copier.hasCommitted() && System.nanoTime() - started > GATHERING.toNanos())) {
+    while (copier.isBusy()
+        && !(copier.hasCommitted() && System.nanoTime() - started > GATHERING.toNanos())) {
       if (resources.control().isStopped()) {
         return End.STOPPED;
       }

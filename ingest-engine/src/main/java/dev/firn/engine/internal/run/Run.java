@@ -1,49 +1,53 @@
 package dev.firn.engine.internal.run;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.Planner;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.Nearest;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.stream.Collectors;
-import dev.firn.writer.Commit;
-import java.time.Duration;
-import dev.firn.catalog.FirnException;
 import java.util.HashMap;
-import dev.firn.engine.internal.plan.LakeTable;
-import dev.firn.engine.internal.plan.LakeTables;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Map;
-import dev.firn.writer.MergeWriter;
-import dev.firn.engine.internal.settings.Nearest;
-import java.util.Optional;
-import dev.firn.engine.internal.source.OutOfStep;
-import dev.firn.engine.internal.plan.Planner;
-import java.util.Set;
-import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.SourceTable;
-import org.apache.iceberg.catalog.TableIdentifier;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
-import dev.firn.engine.internal.plan.TableState;
-import java.util.TreeMap;
-import static java.util.Objects.requireNonNull;
+
 /**
  * A pipeline at work, for as long as one connection to the source lasts.
  *
- * <p>Work goes in rounds. Each describes the source, plans every table from what the lake has stored,
- * starts the copies that are due, and streams the other tables from the earliest position that any of
- * them has; each table skips the transactions that it has already. Whatever upsets a round, be it DDL, a
- * new table, a finished copy or a change that cannot be applied, simply ends it, and the next one starts
- * from the lake, as a new process would. There is no other way back from anything.
+ * <p>Work goes in rounds. Each describes the source, plans every table from what the lake has
+ * stored, starts the copies that are due, and streams the other tables from the earliest position
+ * that any of them has; each table skips the transactions that it has already. Whatever upsets a
+ * round, be it DDL, a new table, a finished copy or a change that cannot be applied, simply ends
+ * it, and the next one starts from the lake, as a new process would. There is no other way back
+ * from anything.
  *
- * <p><b>The hand-over from copy to stream.</b> A copy shows the source at one position, and is committed
- * with it. Copies outlive rounds, and other tables stream on meanwhile; so while a copy is under way, and
- * until a round follows its table, the log is acknowledged no further than the copy's position. The next
- * round then rewinds to there.
+ * <p><b>The hand-over from copy to stream.</b> A copy shows the source at one position, and is
+ * committed with it. Copies outlive rounds, and other tables stream on meanwhile; so while a copy
+ * is under way, and until a round follows its table, the log is acknowledged no further than the
+ * copy's position. The next round then rewinds to there.
  *
- * <p><b>Order.</b> Tables commit, then the checkpoint, then the log is acknowledged. A crash between any
- * two leaves tables that are ahead of the checkpoint and a log that is behind it, both harmless.
+ * <p><b>Order.</b> Tables commit, then the checkpoint, then the log is acknowledged. A crash
+ * between any two leaves tables that are ahead of the checkpoint and a log that is behind it, both
+ * harmless.
  */
 final class Run implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Run.class);
@@ -81,11 +85,19 @@ final class Run implements AutoCloseable {
         upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
         if (upsets == MOST_UPSETS) {
           throw new FirnException.OutsideFailure(
-              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again.".formatted(upset.getMessage()), upset);
+              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again."
+                  .formatted(upset.getMessage()),
+              upset);
         }
       }
     }
-    return new Outcome(end == Round.End.DONE, end != Round.End.DONE && control.isStopped(), checkpoints.last(), control.rowsCopied(), control.changesCommitted(), parked);
+    return new Outcome(
+        end == Round.End.DONE,
+        end != Round.End.DONE && control.isStopped(),
+        checkpoints.last(),
+        control.rowsCopied(),
+        control.changesCommitted(),
+        parked);
   }
 
   @Override
@@ -120,18 +132,23 @@ final class Run implements AutoCloseable {
     List<TableName> names = List.copyOf(described.keySet());
     Map<TableName, LakeTable> targets = planner.targets(List.copyOf(described.values()));
     checkRequests(targets.values());
-    if (source.follow(described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
+    if (source.follow(
+        described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
       described = resources.describe();
       if (!names.equals(List.copyOf(described.keySet()))) {
         throw new Replan("a table came or went");
       }
     }
-    try (SharedSnapshot snapshot = new SharedSnapshot(freshLog ? source::restartLog : source::snapshot)) {
+    try (SharedSnapshot snapshot =
+        new SharedSnapshot(freshLog ? source::restartLog : source::snapshot)) {
       String logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       List<TablePlan> plans = new ArrayList<>();
       described.values().stream()
           .filter(table -> !copier.isCopying(table.name()))
-          .forEach(table -> plans.add(plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
+          .forEach(
+              table ->
+                  plans.add(
+                      plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
       vanished(lakeTables, targets.values()).forEach(target -> plans.add(planner.dropped(target)));
       Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
       plans.forEach(plan -> admit(plan, round, logStart));
@@ -155,7 +172,9 @@ final class Run implements AutoCloseable {
     List<String> names = targets.stream().map(LakeTable::name).toList();
     for (String name : goal.recopy().tables()) {
       if (!names.contains(name)) {
-        throw new FirnException.BadSettings("The pipeline has no table %s to copy again.%s".formatted(name, Nearest.hint(name, names)));
+        throw new FirnException.BadSettings(
+            "The pipeline has no table %s to copy again.%s"
+                .formatted(name, Nearest.hint(name, names)));
       }
     }
   }
@@ -167,12 +186,18 @@ final class Run implements AutoCloseable {
     }
     Optional<Duration> sinceCopy = copier.sinceCopied(table.name());
     TableState state = TableState.of(target.table(), resources.settings().name());
-    if (state.status() == TableState.Status.COPIED && table.whyNotFollowed().isPresent() && sinceCopy.isPresent() && !isRecopyDue(table.name())) {
+    if (state.status() == TableState.Status.COPIED
+        && table.whyNotFollowed().isPresent()
+        && sinceCopy.isPresent()
+        && !isRecopyDue(table.name())) {
       return new TablePlan.Rest(target, state);
     }
     Planner.Knowledge known =
         new Planner.Knowledge(
-            checkpoints.last().filter(checkpoint -> checkpoint.isLive(target.name())).map(Checkpoint::position),
+            checkpoints
+                .last()
+                .filter(checkpoint -> checkpoint.isLive(target.name()))
+                .map(Checkpoint::position),
             goal.recopy().includes(target.name()) && sinceCopy.isEmpty(),
             Optional.ofNullable(outOfStep.remove(table.name())));
     return planner.plan(table, target, known, logStart);
@@ -180,18 +205,23 @@ final class Run implements AutoCloseable {
 
   /** A service copies the tables that the log cannot follow every few minutes. */
   private boolean isRecopyDue(TableName table) {
-    Duration interval = Collections.max(List.of(RECOPY_INTERVAL, resources.settings().commit().interval()));
-    return goal.isContinuous() && copier.sinceCopied(table).filter(age -> age.compareTo(interval) >= 0).isPresent();
+    Duration interval =
+        Collections.max(List.of(RECOPY_INTERVAL, resources.settings().commit().interval()));
+    return goal.isContinuous()
+        && copier.sinceCopied(table).filter(age -> age.compareTo(interval) >= 0).isPresent();
   }
 
-  /** The tables of the last checkpoint that the file still asks for, but the source no longer has. */
+  /**
+   * The tables of the last checkpoint that the file still asks for, but the source no longer has.
+   */
   private List<LakeTable> vanished(LakeTables lakeTables, Collection<LakeTable> present) {
     Set<String> names = present.stream().map(LakeTable::name).collect(Collectors.toSet());
     return checkpoints.last().stream()
         .flatMap(checkpoint -> checkpoint.tables().stream())
         .filter(entry -> !names.contains(entry.table()))
         .flatMap(entry -> lakeTables.named(TableIdentifier.parse(entry.table())).stream())
-        .filter(table -> !described.containsKey(table.source()) && !copier.isCopying(table.source()))
+        .filter(
+            table -> !described.containsKey(table.source()) && !copier.isCopying(table.source()))
         .filter(table -> resources.settings().ruleFor(table.source()).isPresent())
         .toList();
   }
@@ -206,7 +236,8 @@ final class Run implements AutoCloseable {
     TableState state = rest.state();
     try (MergeWriter writer = resources.writer(target.table(), rest.shape())) {
       if (!state.equals(TableState.of(target.table(), resources.settings().name()))) {
-        writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElse(logStart), state.toJson()));
+        writer.commit(
+            new Commit(Commit.Kind.CHANGES, writer.position().orElse(logStart), state.toJson()));
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
       round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));

@@ -1,8 +1,9 @@
 package dev.firn.engine.internal.run;
 
-import org.jspecify.annotations.Nullable;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
 /** A snapshot that is taken when first needed, and ends when its last user is done. Thread-safe. */
 final class SharedSnapshot implements AutoCloseable {
   private final Supplier<SourceSnapshot> taker;

@@ -1,26 +1,27 @@
 package dev.firn.engine.internal.run;
 
-import java.util.ArrayList;
-import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.FirnException;
-import java.time.Instant;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.TableName;
+import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
 import java.util.OptionalLong;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import org.apache.iceberg.util.PropertyUtil;
+import java.util.function.Supplier;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
-import dev.firn.engine.internal.source.Source;
-import java.util.function.Supplier;
 import org.apache.iceberg.Table;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TableState;
+import org.apache.iceberg.util.PropertyUtil;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Where a pipeline stands. Reading it changes nothing, and works beside a running command.
  *
@@ -28,7 +29,12 @@ import dev.firn.engine.internal.plan.TableState;
  * @param problems what is wrong beyond single tables, each with its remedy
  */
 public record Status(
-    String pipeline, Health health, Optional<Checkpoint> checkpoint, OptionalLong lagBytes, List<String> problems, List<TableStatus> tables) {
+    String pipeline,
+    Health health,
+    Optional<Checkpoint> checkpoint,
+    OptionalLong lagBytes,
+    List<String> problems,
+    List<TableStatus> tables) {
 
   /** The worst thing that is so, from the least to the most serious. */
   public enum Health {
@@ -46,12 +52,19 @@ public record Status(
    * @param rows its live rows, as its snapshot's summary counts them
    */
   public record TableStatus(
-      String name, TableName source, TableState.Status status, String reason, Optional<String> position, long rows, Optional<Instant> committedAt) {}
+      String name,
+      TableName source,
+      TableState.Status status,
+      String reason,
+      Optional<String> position,
+      long rows,
+      Optional<Instant> committedAt) {}
 
   static Status read(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
     List<String> problems = new ArrayList<>();
     try (Source source = connect(sources, problems)) {
-      // The log first: it never starts after a checkpoint that is read later, unless there is a gap.
+      // The log first: it never starts after a checkpoint that is read later, unless there is a
+      // gap.
       Optional<Source.LogState> before = source == null ? Optional.empty() : source.log();
       Optional<Checkpoint> checkpoint = Optional.empty();
       List<TableStatus> tables = List.of();
@@ -59,22 +72,40 @@ public record Status(
         try (Lake lake = lakes.get()) {
           Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
           checkpoint = last;
-          tables = new LakeTables(lake, settings).ofPipeline().stream().flatMap(table -> table(table, settings, last).stream()).toList();
+          tables =
+              new LakeTables(lake, settings)
+                  .ofPipeline().stream()
+                      .flatMap(table -> table(table, settings, last).stream())
+                      .toList();
         }
       }
       Health health = checkpoint.isEmpty() ? Health.NOT_STARTED : Health.OK;
       health = source == null ? Health.SOURCE_UNREACHABLE : health;
-      health = tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED) ? Health.TABLES_PARKED : health;
+      health =
+          tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)
+              ? Health.TABLES_PARKED
+              : health;
       if (source != null && checkpoint.isPresent()) {
         Optional<Source.LogState> log =
-            source.log().map(now -> new Source.LogState(before.orElse(now).start(), now.end(), now.bytes(), now.broken()));
+            source
+                .log()
+                .map(
+                    now ->
+                        new Source.LogState(
+                            before.orElse(now).start(), now.end(), now.bytes(), now.broken()));
         Optional<String> gap = LogCheck.gap(source, log, checkpoint.get());
         if (gap.isPresent()) {
           health = Health.GAP;
           problems.add(LogCheck.explain(gap.get(), checkpoint.get()));
         }
       }
-      return new Status(settings.name(), health, checkpoint, before.stream().mapToLong(Source.LogState::bytes).findAny(), problems, tables);
+      return new Status(
+          settings.name(),
+          health,
+          checkpoint,
+          before.stream().mapToLong(Source.LogState::bytes).findAny(),
+          problems,
+          tables);
     }
   }
 
@@ -87,15 +118,26 @@ public record Status(
     }
   }
 
-  private static Optional<TableStatus> table(LakeTable target, PipelineSettings settings, Optional<Checkpoint> checkpoint) {
+  private static Optional<TableStatus> table(
+      LakeTable target, PipelineSettings settings, Optional<Checkpoint> checkpoint) {
     Table table = target.table();
-    Optional<Checkpoint.Entry> entry = checkpoint.flatMap(last -> last.tables().stream().filter(e -> e.table().equals(target.name())).findAny());
+    Optional<Checkpoint.Entry> entry =
+        checkpoint.flatMap(
+            last -> last.tables().stream().filter(e -> e.table().equals(target.name())).findAny());
     if (entry.isEmpty() && settings.ruleFor(target.source()).isEmpty()) {
       return Optional.empty();
     }
     TableState state = TableState.of(table, settings.name());
     Optional<Snapshot> snapshot = Optional.ofNullable(table.currentSnapshot());
-    boolean unchanged = entry.filter(e -> e.snapshotId().stream().boxed().findAny().equals(snapshot.map(Snapshot::snapshotId))).isPresent();
+    boolean unchanged =
+        entry
+            .filter(
+                e ->
+                    e.snapshotId().stream()
+                        .boxed()
+                        .findAny()
+                        .equals(snapshot.map(Snapshot::snapshotId)))
+            .isPresent();
     // An idle table does not commit, so the checkpoint says how far it is known to be up to date.
     boolean vouchedFor = unchanged && entry.get().status() == TableState.Status.LIVE;
     Map<String, String> summary = snapshot.map(Snapshot::summary).orElse(Map.of());
@@ -105,8 +147,11 @@ public record Status(
             target.source(),
             state.status(),
             state.reason(),
-            vouchedFor ? checkpoint.map(Checkpoint::position) : Bookmark.read(table.properties(), settings.name()).map(Bookmark::position),
-            PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0) - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
+            vouchedFor
+                ? checkpoint.map(Checkpoint::position)
+                : Bookmark.read(table.properties(), settings.name()).map(Bookmark::position),
+            PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
+                - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
             snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis()))));
   }
 }

@@ -1,28 +1,33 @@
 package dev.firn.engine.internal.run;
 
-import java.util.ArrayList;
-import dev.firn.engine.internal.source.ChangeStream;
-import java.util.Collections;
-import java.util.Comparator;
-import java.time.Duration;
-import java.util.List;
-import java.util.Locale;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
+import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.settings.PipelineSettings;
-import java.util.function.Predicate;
+import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
-import java.util.stream.Stream;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.plan.TablePlan;
-/** The loop: reads the log into the followed tables, and commits them at the ends of transactions. */
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The loop: reads the log into the followed tables, and commits them at the ends of transactions.
+ */
 final class Streaming implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Streaming.class);
   private static final Duration POLL = Duration.ofMillis(20);
 
-  /** While tables are idle, a mark lets the log be recycled: soon if much has piled up, else seldom. */
+  /**
+   * While tables are idle, a mark lets the log be recycled: soon if much has piled up, else seldom.
+   */
   private static final Duration MARK_SOON = Duration.ofSeconds(10);
 
   private static final Duration MARK_SELDOM = Duration.ofMinutes(10);
@@ -35,7 +40,11 @@ final class Streaming implements AutoCloseable {
    * @param target where a sync ends, and where tables that changed their shape can first commit
    * @param outdated whether the source, as described now, needs a new plan
    */
-  record Course(String logStart, String target, boolean continuous, Predicate<Map<TableName, SourceTable>> outdated) {}
+  record Course(
+      String logStart,
+      String target,
+      boolean continuous,
+      Predicate<Map<TableName, SourceTable>> outdated) {}
 
   private final Resources resources;
   private final Source source;
@@ -49,19 +58,27 @@ final class Streaming implements AutoCloseable {
   private long lastAdvance = System.nanoTime();
   private boolean outdated;
 
-  Streaming(Resources resources, Checkpoints checkpoints, Copier copier, List<TablePlan.Follow> plans, List<Checkpoint.Entry> resting, SharedSnapshot snapshot) {
+  Streaming(
+      Resources resources,
+      Checkpoints checkpoints,
+      Copier copier,
+      List<TablePlan.Follow> plans,
+      List<Checkpoint.Entry> resting,
+      SharedSnapshot snapshot) {
     this.resources = resources;
     this.source = resources.source();
     this.checkpoints = checkpoints;
     this.copier = copier;
     this.resting = resting;
-    plans.forEach(plan -> followers.add(new Follower(resources, plan, snapshot, this::boundMemory)));
+    plans.forEach(
+        plan -> followers.add(new Follower(resources, plan, snapshot, this::boundMemory)));
   }
 
   Round.End run(Course course) {
     released = course.logStart;
     String from = followers.stream().map(Follower::position).min(source).orElse(course.target);
-    try (ChangeStream stream = source.stream(from, followers.stream().map(Follower::subscription).toList())) {
+    try (ChangeStream stream =
+        source.stream(from, followers.stream().map(Follower::subscription).toList())) {
       stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
       long started = System.nanoTime();
       Control control = resources.control();
@@ -81,8 +98,13 @@ final class Streaming implements AutoCloseable {
         if (place == ChangeStream.Place.BETWEEN_TRANSACTIONS) {
           long now = System.nanoTime();
           copier.commitFinished();
-          boolean stopping = control.isStopped() || (control.isOutOfTime() && !anyHeld() && stream.changes() > 0);
-          boolean adopting = course.continuous && !anyHeld() && copier.hasCommitted() && (!copier.isBusy() || now - started > Round.GATHERING.toNanos());
+          boolean stopping =
+              control.isStopped() || (control.isOutOfTime() && !anyHeld() && stream.changes() > 0);
+          boolean adopting =
+              course.continuous
+                  && !anyHeld()
+                  && copier.hasCommitted()
+                  && (!copier.isBusy() || now - started > Round.GATHERING.toNanos());
           if (stopping || adopting || isCommitDue(stream, now)) {
             commit(stream, course);
           }
@@ -107,7 +129,8 @@ final class Streaming implements AutoCloseable {
 
   private boolean isCommitDue(ChangeStream stream, long now) {
     PipelineSettings.CommitSettings limits = resources.settings().commit();
-    return stream.changes() - committedChanges >= limits.maxRows() || now - lastCommit >= limits.interval().toNanos();
+    return stream.changes() - committedChanges >= limits.maxRows()
+        || now - lastCommit >= limits.interval().toNanos();
   }
 
   private void commit(ChangeStream stream, Course course) {
@@ -121,12 +144,24 @@ final class Streaming implements AutoCloseable {
     committedChanges += changes;
     resources.control().committedChanges(changes);
     if (changes > 0 && !due.isEmpty()) {
-      LOG.info(String.format(Locale.ROOT, "Committed %,d changes to %d of %d tables at %s.", changes, due.size(), followers.size(), position));
+      LOG.info(
+          String.format(
+              Locale.ROOT,
+              "Committed %,d changes to %d of %d tables at %s.",
+              changes,
+              due.size(),
+              followers.size(),
+              position));
     }
     String last = checkpoints.last().orElseThrow().position();
-    if (!anyHeld() && Stream.concat(Stream.of(last), followers.stream().map(Follower::position)).allMatch(p -> source.compare(p, position) <= 0)) {
-      checkpoints.write(position, Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList());
-      String safe = Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
+    if (!anyHeld()
+        && Stream.concat(Stream.of(last), followers.stream().map(Follower::position))
+            .allMatch(p -> source.compare(p, position) <= 0)) {
+      checkpoints.write(
+          position,
+          Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList());
+      String safe =
+          Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
       if (source.compare(safe, released) > 0) {
         released = safe;
         stream.acknowledge(safe);
@@ -141,7 +176,10 @@ final class Streaming implements AutoCloseable {
     }
   }
 
-  /** Makes sure that what was read means what the plan took it to mean, and that none of it was skipped. */
+  /**
+   * Makes sure that what was read means what the plan took it to mean, and that none of it was
+   * skipped.
+   */
   private Source.LogState checkSource(Course course) {
     Map<TableName, SourceTable> now = resources.describe();
     followers.forEach(follower -> follower.check(now.get(follower.name())));

@@ -15,7 +15,9 @@ public final class Nearest {
     return valid.stream()
         .min(
             Comparator.comparingInt(
-                name -> LevenshteinDistance.getDefaultInstance().apply(lower, name.toLowerCase(Locale.ROOT))))
+                name ->
+                    LevenshteinDistance.getDefaultInstance()
+                        .apply(lower, name.toLowerCase(Locale.ROOT))))
         .map(name -> " Did you mean \"" + name + "\"?")
         .orElse("");
   }

@@ -1,22 +1,24 @@
 package dev.firn.engine.internal.settings;
 
-import java.time.Duration;
 import dev.firn.catalog.FirnException;
+import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
 /**
  * A value in the pipeline file that knows its line and key, so that every complaint can name them.
  *
  * @param value a string, a list of nodes, a map of nodes, or null where the key has no value
  */
 record Node(String file, int line, String path, @Nullable Object value) {
-  private static final Pattern QUANTITY = Pattern.compile("(\\d{1,12}(?:\\.\\d{1,6})?)\\s*([a-z]*)");
+  private static final Pattern QUANTITY =
+      Pattern.compile("(\\d{1,12}(?:\\.\\d{1,6})?)\\s*([a-z]*)");
   private static final Map<String, Long> MILLISECONDS =
       Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "min", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
   private static final Map<String, Long> BYTES =
@@ -55,7 +57,8 @@ record Node(String file, int line, String path, @Nullable Object value) {
             (key, node) -> {
               if (!valid.contains(key)) {
                 throw node.error(
-                    "is not a known key.%s The keys here are %s".formatted(Nearest.hint(key, valid), String.join(", ", valid)));
+                    "is not a known key.%s The keys here are %s"
+                        .formatted(Nearest.hint(key, valid), String.join(", ", valid)));
               }
             });
   }
@@ -81,7 +84,8 @@ record Node(String file, int line, String path, @Nullable Object value) {
     if (!List.of(choices).contains(choice)) {
       throw error(
           "cannot be \"%s\".%s It can be %s"
-              .formatted(text(), Nearest.hint(choice, List.of(choices)), String.join(", ", choices)));
+              .formatted(
+                  text(), Nearest.hint(choice, List.of(choices)), String.join(", ", choices)));
     }
     return choice;
   }
@@ -92,20 +96,31 @@ record Node(String file, int line, String path, @Nullable Object value) {
 
   long number(long least, long most) {
     String digits = text().replace("_", "");
-    if (!digits.matches("\\d{1,18}") || Long.parseLong(digits) < least || Long.parseLong(digits) > most) {
-      throw error("must be a whole number from %d to %d, not \"%s\"".formatted(least, most, text()));
+    if (!digits.matches("\\d{1,18}")
+        || Long.parseLong(digits) < least
+        || Long.parseLong(digits) > most) {
+      throw error(
+          "must be a whole number from %d to %d, not \"%s\"".formatted(least, most, text()));
     }
     return Long.parseLong(digits);
   }
 
   Duration duration() {
     return parseDuration(text())
-        .orElseThrow(() -> error("must be a time above zero with a unit, such as 500ms, 10s, 5m or 1h, not \"%s\"".formatted(text())));
+        .orElseThrow(
+            () ->
+                error(
+                    "must be a time above zero with a unit, such as 500ms, 10s, 5m or 1h, not \"%s\""
+                        .formatted(text())));
   }
 
   long bytes() {
     return quantity(text(), BYTES)
-        .orElseThrow(() -> error("must be a size with a unit, such as 500MB or 100GB, not \"%s\"".formatted(text())));
+        .orElseThrow(
+            () ->
+                error(
+                    "must be a size with a unit, such as 500MB or 100GB, not \"%s\""
+                        .formatted(text())));
   }
 
   static Optional<Duration> parseDuration(String text) {

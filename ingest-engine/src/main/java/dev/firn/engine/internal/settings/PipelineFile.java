@@ -1,17 +1,19 @@
 package dev.firn.engine.internal.settings;
 
-import java.nio.charset.CharacterCodingException;
-import java.time.Duration;
-import dev.firn.catalog.internal.Failures;
-import java.nio.file.Files;
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
 import java.io.IOException;
+import java.nio.charset.CharacterCodingException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Locale;
 import java.util.Map;
-import java.nio.file.NoSuchFileException;
 import java.util.Optional;
-import java.nio.file.Path;
-import static java.util.Objects.requireNonNull;
+
 /** Loads and checks a pipeline file. Every complaint names the line and the key. */
 public final class PipelineFile {
   private static final Duration DEFAULT_INTERVAL = Duration.ofSeconds(10);
@@ -22,7 +24,15 @@ public final class PipelineFile {
 
   public static PipelineSettings load(Path file, Map<String, String> environment) {
     Node root = YamlReader.read(file.toString(), text(file), environment);
-    root.allowKeys("name", "source", "lake", "commit", "compatibility", "recopy-max-size", "cache-dir", "tables");
+    root.allowKeys(
+        "name",
+        "source",
+        "lake",
+        "commit",
+        "compatibility",
+        "recopy-max-size",
+        "cache-dir",
+        "tables");
     Path folder = requireNonNull(file.toAbsolutePath().getParent());
     Compatibility compatibility = TableRules.compatibility(root, Compatibility.BACKWARD);
     return new PipelineSettings(
@@ -30,7 +40,9 @@ public final class PipelineFile {
         PostgresSettings.read(root.require("source")),
         lake(root.require("lake"), folder),
         commit(root.find("commit")),
-        root.find("cache-dir").map(node -> path(node, folder)).orElse(folder.resolve(".firn-cache")),
+        root.find("cache-dir")
+            .map(node -> path(node, folder))
+            .orElse(folder.resolve(".firn-cache")),
         root.find("recopy-max-size").map(Node::bytes).orElse(DEFAULT_RECOPY_BYTES),
         TableRules.read(root, compatibility));
   }
@@ -45,11 +57,13 @@ public final class PipelineFile {
       String text = Files.readString(file);
       return text.startsWith("\uFEFF") ? text.substring(1) : text;
     } catch (NoSuchFileException e) {
-      throw new FirnException.BadSettings("There is no pipeline file " + file + ". Write one, or name yours with -c FILE.", e);
+      throw new FirnException.BadSettings(
+          "There is no pipeline file " + file + ". Write one, or name yours with -c FILE.", e);
     } catch (CharacterCodingException e) {
       throw new FirnException.BadSettings(file + " is not UTF-8 text. Save it as UTF-8.", e);
     } catch (IOException e) {
-      throw new FirnException.BadSettings("Cannot read " + file + ": " + Failures.describe(e) + ".", e);
+      throw new FirnException.BadSettings(
+          "Cannot read " + file + ": " + Failures.describe(e) + ".", e);
     }
   }
 
@@ -66,7 +80,8 @@ public final class PipelineFile {
     lake.allowKeys("path", "format-version", "namespace-prefix");
     Path path = path(lake.require("path"), folder);
     if (path.toString().matches(".*[?#].*")) {
-      throw lake.require("path").error("leads to " + path + ", but table locations cannot hold ? or #");
+      throw lake.require("path")
+          .error("leads to " + path + ", but table locations cannot hold ? or #");
     }
     Optional<Node> prefix = lake.find("namespace-prefix");
     if (prefix.isPresent() && !prefix.get().text().matches("[a-z0-9_]*")) {
@@ -93,6 +108,8 @@ public final class PipelineFile {
     if (text.isBlank() || text.contains("://") || text.contains("\0")) {
       throw node.error("must be a folder on this machine");
     }
-    return folder.resolve(text.startsWith("~/") ? System.getProperty("user.home") + text.substring(1) : text).normalize();
+    return folder
+        .resolve(text.startsWith("~/") ? System.getProperty("user.home") + text.substring(1) : text)
+        .normalize();
   }
 }

@@ -1,10 +1,11 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.engine.internal.source.TableName;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.nio.file.Path;
-import dev.firn.engine.internal.source.TableName;
+
 /**
  * A whole pipeline file.
  *

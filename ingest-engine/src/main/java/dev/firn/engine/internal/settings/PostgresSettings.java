@@ -1,17 +1,19 @@
 package dev.firn.engine.internal.settings;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
 import java.util.Objects;
-import org.postgresql.PGProperty;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.net.URLDecoder;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
+import org.postgresql.PGProperty;
+
 /**
  * How to reach a PostgreSQL database.
  *
@@ -19,7 +21,11 @@ import static java.util.Objects.requireNonNull;
  * @param debezium Debezium settings to pass through
  */
 public record PostgresSettings(
-    String host, int port, String database, Map<String, String> driver, Map<String, String> debezium) {
+    String host,
+    int port,
+    String database,
+    Map<String, String> driver,
+    Map<String, String> debezium) {
   private static final int DEFAULT_PORT = 5432;
   private static final Pattern URL =
       Pattern.compile(
@@ -27,7 +33,9 @@ public record PostgresSettings(
               + "(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
               + "/(?<database>[^?/]+)(?:\\?(?<query>.*))?");
 
-  /** What may be tuned. Everything else decides which changes arrive, or when the log is released. */
+  /**
+   * What may be tuned. Everything else decides which changes arrive, or when the log is released.
+   */
   private static final List<String> TUNABLE =
       List.of(
           "max.batch.size",
@@ -59,7 +67,8 @@ public record PostgresSettings(
         driver.put(parts[0], decode(parts[1]));
       } else if (!pair.isEmpty()) {
         List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
-        throw urlNode.error("has a parameter that the driver does not know." + Nearest.hint(parts[0], known));
+        throw urlNode.error(
+            "has a parameter that the driver does not know." + Nearest.hint(parts[0], known));
       }
     }
     for (String part : List.of("user", "password")) {
@@ -99,16 +108,22 @@ public record PostgresSettings(
             (key, value) -> {
               if (!TUNABLE.contains(key)) {
                 throw value.error(
-                    "is refused: Firn decides which changes Debezium delivers and when it releases the log, and takes connection settings from source.url. You can set "
+                    "is refused: Firn decides which changes Debezium delivers and when it releases"
+                        + " the log, and takes connection settings from source.url. You can set "
                         + String.join(", ", TUNABLE));
               }
-              passed.put(key, key.endsWith(".tags") ? value.text() : Long.toString(value.number(0, Integer.MAX_VALUE)));
+              passed.put(
+                  key,
+                  key.endsWith(".tags")
+                      ? value.text()
+                      : Long.toString(value.number(0, Integer.MAX_VALUE)));
             });
     return Map.copyOf(passed);
   }
 
   /** Unlike in a form, a plus is a plus; and a lone percent sign is taken as it stands. */
   private static String decode(String text) {
-    return URLDecoder.decode(text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);
+    return URLDecoder.decode(
+        text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);
   }
 }

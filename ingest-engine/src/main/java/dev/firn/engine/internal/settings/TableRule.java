@@ -1,15 +1,16 @@
 package dev.firn.engine.internal.settings;
 
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import org.apache.iceberg.catalog.TableIdentifier;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.TableShape;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.transforms.Transform;
 import org.apache.iceberg.types.Type;
+import org.jspecify.annotations.Nullable;
+
 /**
  * An entry of {@code tables}.
  *
@@ -59,7 +60,8 @@ public record TableRule(
     }
     char wanted = match.charAt(at);
     if (wanted == '*') {
-      return IntStream.rangeClosed(nameAt, name.length()).anyMatch(rest -> matches(at + 1, name, rest));
+      return IntStream.rangeClosed(nameAt, name.length())
+          .anyMatch(rest -> matches(at + 1, name, rest));
     }
     return nameAt < name.length()
         && (wanted == '?' || wanted == name.charAt(nameAt))

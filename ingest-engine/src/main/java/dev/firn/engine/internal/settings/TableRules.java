@@ -1,28 +1,31 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.writer.TableShape;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.regex.Matcher;
 import java.util.Optional;
-import java.util.regex.Pattern;
 import java.util.Set;
-import org.apache.iceberg.catalog.TableIdentifier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.iceberg.TableProperties;
-import dev.firn.writer.TableShape;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
+
 /** Reads the {@code tables} of a pipeline file. */
 final class TableRules {
-  private static final Pattern BY_TIME = Pattern.compile("(?i)(year|month|day|hour)\\(\\s*(.+?)\\s*\\)");
+  private static final Pattern BY_TIME =
+      Pattern.compile("(?i)(year|month|day|hour)\\(\\s*(.+?)\\s*\\)");
   private static final Pattern BY_WIDTH =
       Pattern.compile(
           "(?i)(bucket|truncate)\\(\\s*(?:(?<count>[1-9]\\d{0,8})\\s*,\\s*(?<after>.+?)|(?<before>.+?)\\s*,\\s*(?<width>[1-9]\\d{0,8}))\\s*\\)");
-  private static final Pattern DECIMAL = Pattern.compile("decimal\\(\\s*(\\d{1,2})\\s*,\\s*(\\d{1,2})\\s*\\)");
+  private static final Pattern DECIMAL =
+      Pattern.compile("decimal\\(\\s*(\\d{1,2})\\s*,\\s*(\\d{1,2})\\s*\\)");
 
   private TableRules() {}
 
@@ -30,7 +33,16 @@ final class TableRules {
     Optional<Node> tables = root.find("tables");
     if (tables.isEmpty()) {
       return List.of(
-          new TableRule("*", null, List.of(), Map.of(), Set.of(), false, compatibility, Map.of(), root.file()));
+          new TableRule(
+              "*",
+              null,
+              List.of(),
+              Map.of(),
+              Set.of(),
+              false,
+              compatibility,
+              Map.of(),
+              root.file()));
     }
     if (tables.get().elements().isEmpty()) {
       throw tables.get().error("is empty. Leave it out to follow every table");
@@ -47,24 +59,46 @@ final class TableRules {
   }
 
   private static TableRule rule(Node entry, Compatibility compatibility) {
-    entry.allowKeys("match", "to", "partition-by", "columns", "merge", "deletes", "shared", "compatibility", "properties");
+    entry.allowKeys(
+        "match",
+        "to",
+        "partition-by",
+        "columns",
+        "merge",
+        "deletes",
+        "shared",
+        "compatibility",
+        "properties");
     Node match = entry.require("match");
     if (!match.text().matches("(?s).*[.*].*")) {
-      throw match.error("needs the schema too. Did you mean \"public.%s\"?".formatted(match.text()));
+      throw match.error(
+          "needs the schema too. Did you mean \"public.%s\"?".formatted(match.text()));
     }
     Set<TableShape.Rule> merging = EnumSet.noneOf(TableShape.Rule.class);
-    if (entry.find("merge").filter(node -> node.oneOf("replace", "non-null").equals("non-null")).isPresent()) {
+    if (entry
+        .find("merge")
+        .filter(node -> node.oneOf("replace", "non-null").equals("non-null"))
+        .isPresent()) {
       merging.add(TableShape.Rule.NULL_KEEPS_VALUE);
     }
-    if (entry.find("deletes").filter(node -> node.oneOf("hard", "soft").equals("soft")).isPresent()) {
+    if (entry
+        .find("deletes")
+        .filter(node -> node.oneOf("hard", "soft").equals("soft"))
+        .isPresent()) {
       merging.add(TableShape.Rule.SOFT_DELETES);
     }
     Map<String, TableRule.ColumnRule> columns = new LinkedHashMap<>();
-    entry.find("columns").ifPresent(node -> node.entries().forEach((name, rule) -> columns.put(name, column(rule))));
+    entry
+        .find("columns")
+        .ifPresent(node -> node.entries().forEach((name, rule) -> columns.put(name, column(rule))));
     return new TableRule(
         match.text(),
         entry.find("to").map(to -> target(to, match.text())).orElse(null),
-        entry.find("partition-by").stream().flatMap(node -> node.elements().stream()).map(TableRules::term).distinct().toList(),
+        entry.find("partition-by").stream()
+            .flatMap(node -> node.elements().stream())
+            .map(TableRules::term)
+            .distinct()
+            .toList(),
         columns,
         merging,
         entry.find("shared").map(Node::flag).orElse(false),
@@ -75,7 +109,9 @@ final class TableRules {
 
   private static TableIdentifier target(Node to, String match) {
     if (!to.text().matches("[a-z0-9_]+\\.[a-z0-9_]+") || to.text().startsWith("firn_meta.")) {
-      throw to.error("must be namespace.table, in lower-case letters, digits and underscores, outside firn_meta");
+      throw to.error(
+          "must be namespace.table, in lower-case letters, digits and underscores, outside"
+              + " firn_meta");
     }
     if (match.contains("*") || match.contains("?")) {
       throw to.error("names one table, so match must name one too");
@@ -88,17 +124,26 @@ final class TableRules {
     Matcher time = BY_TIME.matcher(text);
     Matcher sized = BY_WIDTH.matcher(text);
     if (time.matches()) {
-      return new TableRule.PartitionTerm(time.group(2), Transforms.fromString(time.group(1).toLowerCase(Locale.ROOT)));
+      return new TableRule.PartitionTerm(
+          time.group(2), Transforms.fromString(time.group(1).toLowerCase(Locale.ROOT)));
     }
     if (sized.matches()) {
       boolean sizeFirst = sized.group("count") != null;
-      String transform = sized.group(1).toLowerCase(Locale.ROOT) + "[" + sized.group(sizeFirst ? "count" : "width") + "]";
-      return new TableRule.PartitionTerm(sized.group(sizeFirst ? "after" : "before"), Transforms.fromString(transform));
+      String transform =
+          sized.group(1).toLowerCase(Locale.ROOT)
+              + "["
+              + sized.group(sizeFirst ? "count" : "width")
+              + "]";
+      return new TableRule.PartitionTerm(
+          sized.group(sizeFirst ? "after" : "before"), Transforms.fromString(transform));
     }
     if (text.matches("\\w+\\(.*")) {
       throw node.error(
-          "must be a column, or year, month, day or hour of one, or \"bucket(16, column)\" or \"truncate(10, column)\" in quotes."
-              + Nearest.hint(text.substring(0, text.indexOf('(')), List.of("year", "month", "day", "hour", "bucket", "truncate")));
+          "must be a column, or year, month, day or hour of one, or \"bucket(16, column)\" or"
+              + " \"truncate(10, column)\" in quotes."
+              + Nearest.hint(
+                  text.substring(0, text.indexOf('(')),
+                  List.of("year", "month", "day", "hour", "bucket", "truncate")));
     }
     return new TableRule.PartitionTerm(text, Transforms.identity());
   }
@@ -121,7 +166,8 @@ final class TableRules {
   private static Type type(Node node) {
     Matcher decimal = DECIMAL.matcher(node.text().strip().toLowerCase(Locale.ROOT));
     if (!decimal.matches()) {
-      return Types.fromPrimitiveString(node.oneOf("string", "int", "long", "double", "decimal(P,S)"));
+      return Types.fromPrimitiveString(
+          node.oneOf("string", "int", "long", "double", "decimal(P,S)"));
     }
     int precision = Integer.parseInt(decimal.group(1));
     int scale = Integer.parseInt(decimal.group(2));
@@ -142,10 +188,13 @@ final class TableRules {
               properties.put(
                   key,
                   switch (key) {
-                    case TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES ->
+                    case TableProperties.WRITE_TARGET_FILE_SIZE_BYTES,
+                        TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES ->
                         Long.toString(value.number(1024, 1L << 40));
-                    case TableProperties.PARQUET_COMPRESSION_LEVEL -> Long.toString(value.number(1, 22));
-                    case TableProperties.PARQUET_COMPRESSION -> value.oneOf("zstd", "snappy", "gzip", "uncompressed");
+                    case TableProperties.PARQUET_COMPRESSION_LEVEL ->
+                        Long.toString(value.number(1, 22));
+                    case TableProperties.PARQUET_COMPRESSION ->
+                        value.oneOf("zstd", "snappy", "gzip", "uncompressed");
                     default -> value.text();
                   });
             });

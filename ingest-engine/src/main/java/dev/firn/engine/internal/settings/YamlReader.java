@@ -1,16 +1,16 @@
 package dev.firn.engine.internal.settings;
 
-import java.util.ArrayList;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.dataformat.yaml.YAMLFactory;
+import com.fasterxml.jackson.dataformat.yaml.YAMLParser;
 import dev.firn.catalog.FirnException;
 import java.io.IOException;
-import com.fasterxml.jackson.core.JsonToken;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import com.fasterxml.jackson.dataformat.yaml.YAMLFactory;
-import com.fasterxml.jackson.dataformat.yaml.YAMLParser;
 import org.yaml.snakeyaml.error.MarkedYAMLException;
 
 /** Reads YAML into {@link Node}s, with environment variables filled in. */
@@ -42,8 +42,10 @@ final class YamlReader {
     } catch (IOException e) {
       // The parser's own message quotes the line, which may hold a password.
       if (e.getCause() instanceof MarkedYAMLException yaml) {
-        String problem = yaml.getProblem().contains("TAB") ? "indent with spaces, not tabs" : yaml.getProblem();
-        throw new Node(file, yaml.getProblemMark().getLine() + 1, "", null).error("is not valid YAML: " + problem);
+        String problem =
+            yaml.getProblem().contains("TAB") ? "indent with spaces, not tabs" : yaml.getProblem();
+        throw new Node(file, yaml.getProblemMark().getLine() + 1, "", null)
+            .error("is not valid YAML: " + problem);
       }
       throw new FirnException.BadSettings(file + " is not valid YAML text.", e);
     }

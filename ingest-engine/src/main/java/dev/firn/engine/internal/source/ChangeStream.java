@@ -2,9 +2,10 @@ package dev.firn.engine.internal.source;
 
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
+
 /**
- * The log, read in commit order. The source fetches ahead in the background, within a bound in bytes;
- * receivers are called on the thread that calls {@link #advance} and {@link #flush}.
+ * The log, read in commit order. The source fetches ahead in the background, within a bound in
+ * bytes; receivers are called on the thread that calls {@link #advance} and {@link #flush}.
  */
 public interface ChangeStream extends AutoCloseable {
   /** Where a stream stands. */
@@ -30,7 +31,10 @@ public interface ChangeStream extends AutoCloseable {
   /** Hands the batches that are not full yet to their receivers. */
   void flush();
 
-  /** Lets the source recycle its log up to a position. It takes effect by {@link #close} at the latest. */
+  /**
+   * Lets the source recycle its log up to a position. It takes effect by {@link #close} at the
+   * latest.
+   */
   void acknowledge(String position);
 
   @Override

@@ -3,17 +3,22 @@ package dev.firn.engine.internal.source;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+
 /**
  * How a table differs from an earlier description of it.
  *
  * @param rewritten why only a new copy will do, if that is so
- * @param reshaped whether the log holds rows of more than one shape, so that a position means something
- *     only once it is past the change
+ * @param reshaped whether the log holds rows of more than one shape, so that a position means
+ *     something only once it is past the change
  * @param doubtfulColumns the ids of columns whose values may have changed without row events
- * @param staleRows a filter, in the source's dialect, for rows that may have come or gone without them
+ * @param staleRows a filter, in the source's dialect, for rows that may have come or gone without
+ *     them
  */
 public record Drift(
-    Optional<String> rewritten, boolean reshaped, Set<Integer> doubtfulColumns, Optional<RowFilter> staleRows) {
+    Optional<String> rewritten,
+    boolean reshaped,
+    Set<Integer> doubtfulColumns,
+    Optional<RowFilter> staleRows) {
   public static final Drift NONE = new Drift(Optional.empty(), false, Set.of(), Optional.empty());
 
   /**

@@ -1,14 +1,17 @@
 package dev.firn.engine.internal.source;
 
-import java.util.function.Function;
-import java.io.IOException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import org.apache.iceberg.util.JsonUtil;
-import java.util.List;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.IOException;
 import java.io.UncheckedIOException;
-/** The little JSON that stored state needs, as trees. Binding by reflection would slow every start. */
+import java.util.List;
+import java.util.function.Function;
+import org.apache.iceberg.util.JsonUtil;
+
+/**
+ * The little JSON that stored state needs, as trees. Binding by reflection would slow every start.
+ */
 public final class Json {
   private Json() {}
 

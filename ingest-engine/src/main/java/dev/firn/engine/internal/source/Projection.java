@@ -1,11 +1,10 @@
 package dev.firn.engine.internal.source;
 
-import java.util.stream.IntStream;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.iceberg.types.Type;
-/**
- * Which columns of a source table go into a batch, and as what.
- */
+
+/** Which columns of a source table go into a batch, and as what. */
 public record Projection(SourceTable table, List<Output> outputs) {
   /**
    * A column of the batch.
@@ -16,6 +15,9 @@ public record Projection(SourceTable table, List<Output> outputs) {
 
   /** The place of a source column among the outputs, or -1. */
   public int indexOf(int columnId) {
-    return IntStream.range(0, outputs.size()).filter(i -> outputs.get(i).column().id() == columnId).findAny().orElse(-1);
+    return IntStream.range(0, outputs.size())
+        .filter(i -> outputs.get(i).column().id() == columnId)
+        .findAny()
+        .orElse(-1);
   }
 }

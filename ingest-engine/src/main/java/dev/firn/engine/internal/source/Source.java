@@ -4,9 +4,10 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+
 /**
- * A database with a log of its changes. A <i>position</i> is a point between two transactions of that
- * log, written as a string that only the source can order. One thread uses a source.
+ * A database with a log of its changes. A <i>position</i> is a point between two transactions of
+ * that log, written as a string that only the source can order. One thread uses a source.
  */
 public interface Source extends Comparator<String>, AutoCloseable {
   /** Makes this the only writing command of its pipeline, for as long as the source stays open. */

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.source;
 
 import org.apache.iceberg.types.Type;
+
 /**
  * A column of a source table.
  *

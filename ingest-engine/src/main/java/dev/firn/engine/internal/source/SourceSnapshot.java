@@ -1,11 +1,12 @@
 package dev.firn.engine.internal.source;
 
 import dev.firn.writer.ChangeBatch;
-import org.apache.arrow.vector.FieldVector;
-import java.util.function.IntPredicate;
 import java.util.List;
+import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import org.apache.arrow.vector.FieldVector;
+
 /** The database as of exactly one position. Thread-safe. */
 public interface SourceSnapshot extends AutoCloseable {
   /** Every row of a table, as a range. */
@@ -27,7 +28,11 @@ public interface SourceSnapshot extends AutoCloseable {
    * Reads the rows that meet a condition, in key order, as inserts. The receiver is given the batch
    * whenever it is full, and returns an empty one to go on with; the last one is closed.
    */
-  void read(Projection projection, String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver);
+  void read(
+      Projection projection,
+      String condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver);
 
   /**
    * Tests rows of the lake against a filter.

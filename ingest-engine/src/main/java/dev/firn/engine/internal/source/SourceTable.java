@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.source;
 
-import org.jspecify.annotations.Nullable;
-import dev.firn.writer.ChangeBatch;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
 /** A table as its source described it at one moment. */
 public interface SourceTable {
   TableName name();

@@ -2,16 +2,21 @@ package dev.firn.engine.internal.source;
 
 import dev.firn.writer.ChangeBatch;
 import java.util.Optional;
+
 /**
  * A table whose changes a stream is to deliver.
  *
  * @param from the position that the table already has; earlier transactions are skipped
  * @param fingerprint the table's fingerprint at that position
- * @param readBack if present, each change up to this snapshot only names a key, and the receiver gets
- *     that key's row as the snapshot has it
+ * @param readBack if present, each change up to this snapshot only names a key, and the receiver
+ *     gets that key's row as the snapshot has it
  */
 public record Subscription(
-    Projection projection, String from, String fingerprint, Optional<SourceSnapshot> readBack, Receiver receiver) {
+    Projection projection,
+    String from,
+    String fingerprint,
+    Optional<SourceSnapshot> readBack,
+    Receiver receiver) {
   /** Takes one table's changes, in log order. */
   public interface Receiver {
     ChangeBatch newBatch();

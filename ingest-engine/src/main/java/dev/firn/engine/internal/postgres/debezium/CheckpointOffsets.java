@@ -1,32 +1,35 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.nio.ByteBuffer;
-import java.util.Collection;
-import java.util.stream.Collectors;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Function;
-import java.util.concurrent.Future;
-import java.util.Map;
-import java.util.concurrent.TimeUnit;
-import java.util.UUID;
 import static java.util.Objects.requireNonNull;
+
 import io.debezium.config.Configuration;
 import io.debezium.spi.storage.OffsetStorageReader;
 import io.debezium.spi.storage.OffsetStorageWriter;
 import io.debezium.spi.storage.OffsetStore;
 import io.debezium.spi.storage.OffsetStoreProvider;
+import java.nio.ByteBuffer;
+import java.util.Collection;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 
 /**
- * Debezium's offset store, which stores nothing. Debezium acknowledges the slot with whatever the store
- * returns, also when it is stopped or fails, so the store ignores what has been read and returns only
- * what Firn has checkpointed. Public because Debezium finds it as a service.
+ * Debezium's offset store, which stores nothing. Debezium acknowledges the slot with whatever the
+ * store returns, also when it is stopped or fails, so the store ignores what has been read and
+ * returns only what Firn has checkpointed. Public because Debezium finds it as a service.
  */
 public final class CheckpointOffsets implements OffsetStoreProvider {
   static final String NAME = "firn-checkpoint";
 
-  /** Debezium makes its store from settings alone, so each engine's is found by the engine's name. */
+  /**
+   * Debezium makes its store from settings alone, so each engine's is found by the engine's name.
+   */
   private static final Map<String, Store> STORES = new ConcurrentHashMap<>();
 
   @Override
@@ -40,7 +43,8 @@ public final class CheckpointOffsets implements OffsetStoreProvider {
   }
 
   /** The offsets of one engine. */
-  static final class Store implements OffsetStore, OffsetStorageReader, OffsetStorageWriter, AutoCloseable {
+  static final class Store
+      implements OffsetStore, OffsetStorageReader, OffsetStorageWriter, AutoCloseable {
     private final String engineName = "firn-" + UUID.randomUUID();
     private final long start;
     private final AtomicBoolean changed = new AtomicBoolean();
@@ -64,11 +68,14 @@ public final class CheckpointOffsets implements OffsetStoreProvider {
     @Override
     public <T> Map<String, Object> offset(Map<String, T> partition) {
       long acknowledged = checkpoint;
-      return acknowledged == 0 ? Map.of("lsn", start) : Map.of("lsn", start, "lsn_commit", acknowledged);
+      return acknowledged == 0
+          ? Map.of("lsn", start)
+          : Map.of("lsn", start, "lsn_commit", acknowledged);
     }
 
     @Override
-    public <T> Map<Map<String, T>, Map<String, Object>> offsets(Collection<Map<String, T>> partitions) {
+    public <T> Map<Map<String, T>, Map<String, Object>> offsets(
+        Collection<Map<String, T>> partitions) {
       return partitions.stream().collect(Collectors.toMap(Function.identity(), this::offset));
     }
 

@@ -1,8 +1,6 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import java.util.Map;
-import java.sql.SQLException;
-import java.sql.Statement;
+import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnector;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.connector.postgresql.PostgresConnectorTask;
@@ -10,12 +8,16 @@ import io.debezium.connector.postgresql.PostgresSchema;
 import io.debezium.connector.postgresql.connection.PostgresConnection;
 import io.debezium.connector.postgresql.connection.PostgresReplicationConnection;
 import io.debezium.connector.postgresql.connection.ReplicationConnection;
-import io.debezium.config.Configuration;
 import java.lang.reflect.Field;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Map;
 import org.apache.kafka.common.config.ConfigValue;
 import org.apache.kafka.connect.connector.Task;
 
-/** Debezium's PostgreSQL connector with a {@link ChunkDecoder}. Public because Debezium creates it. */
+/**
+ * Debezium's PostgreSQL connector with a {@link ChunkDecoder}. Public because Debezium creates it.
+ */
 public final class ChunkConnector extends PostgresConnector {
   /** The setting that holds the SQL to run on the replication connection before it streams. */
   static final String SESSION_SQL = "firn.session.sql";
@@ -32,9 +34,11 @@ public final class ChunkConnector extends PostgresConnector {
   /** The connector's task. */
   public static final class ChunkTask extends PostgresConnectorTask {
     @Override
-    protected ReplicationConnection buildReplicationConnection(PostgresConnection jdbc, PostgresSchema schema, PostgresConnectorConfig config)
+    protected ReplicationConnection buildReplicationConnection(
+        PostgresConnection jdbc, PostgresSchema schema, PostgresConnectorConfig config)
         throws SQLException {
-      PostgresReplicationConnection connection = (PostgresReplicationConnection) super.buildReplicationConnection(jdbc, schema, config);
+      PostgresReplicationConnection connection =
+          (PostgresReplicationConnection) super.buildReplicationConnection(jdbc, schema, config);
       Runnable setUp =
           () -> {
             try (Statement statement = connection.connection(false).createStatement()) {

@@ -1,10 +1,5 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import java.util.Arrays;
-import java.nio.ByteBuffer;
-import java.util.function.Function;
-import java.time.Instant;
-import java.sql.SQLException;
 import io.debezium.connector.postgresql.TypeRegistry;
 import io.debezium.connector.postgresql.connection.LogicalDecodingMessage;
 import io.debezium.connector.postgresql.connection.Lsn;
@@ -12,16 +7,21 @@ import io.debezium.connector.postgresql.connection.MessageDecoder;
 import io.debezium.connector.postgresql.connection.ReplicationMessage;
 import io.debezium.connector.postgresql.connection.ReplicationStream;
 import io.debezium.connector.postgresql.connection.WalPositionLocator;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.time.Instant;
+import java.util.Arrays;
+import java.util.function.Function;
 import org.postgresql.replication.fluent.logical.ChainedLogicalStreamBuilder;
 
 /**
- * Takes the place of Debezium's pgoutput decoder, and passes the messages on unread: a transaction, or a
- * piece of a large one, to a record, each message behind its length.
+ * Takes the place of Debezium's pgoutput decoder, and passes the messages on unread: a transaction,
+ * or a piece of a large one, to a record, each message behind its length.
  *
  * <p>Debezium's own decoder cannot keep a table equal to its source. It reads old rows with today's
- * column types and keys, stops at columns that differ only by case, drops the relation's id that tells
- * a renamed table from a new one, and changes some values before a converter can see them. It also
- * makes dozens of objects a row on one thread.
+ * column types and keys, stops at columns that differ only by case, drops the relation's id that
+ * tells a renamed table from a new one, and changes some values before a converter can see them. It
+ * also makes dozens of objects a row on one thread.
  */
 final class ChunkDecoder implements MessageDecoder {
   private static final int CHUNK_BYTES = 128 << 10;
@@ -36,7 +36,10 @@ final class ChunkDecoder implements MessageDecoder {
   }
 
   @Override
-  public void processMessage(ByteBuffer message, ReplicationStream.ReplicationMessageProcessor processor, TypeRegistry types)
+  public void processMessage(
+      ByteBuffer message,
+      ReplicationStream.ReplicationMessageProcessor processor,
+      TypeRegistry types)
       throws SQLException, InterruptedException {
     int length = message.remaining();
     byte kind = message.get(message.position());
@@ -47,7 +50,9 @@ final class ChunkDecoder implements MessageDecoder {
       flush(processor);
     }
     if (Integer.BYTES + length > chunk.remaining()) {
-      send(ByteBuffer.allocate(Integer.BYTES + length).putInt(length).put(message).array(), processor);
+      send(
+          ByteBuffer.allocate(Integer.BYTES + length).putInt(length).put(message).array(),
+          processor);
     } else {
       chunk.putInt(length).put(message);
     }
@@ -57,28 +62,37 @@ final class ChunkDecoder implements MessageDecoder {
   }
 
   @Override
-  public ChainedLogicalStreamBuilder defaultOptions(ChainedLogicalStreamBuilder builder, Function<Integer, Boolean> hasMinimumVersion) {
+  public ChainedLogicalStreamBuilder defaultOptions(
+      ChainedLogicalStreamBuilder builder, Function<Integer, Boolean> hasMinimumVersion) {
     beforeStreaming.run();
-    return builder.withSlotOption("proto_version", 1).withSlotOption("publication_names", publication).withSlotOption("messages", true);
+    return builder
+        .withSlotOption("proto_version", 1)
+        .withSlotOption("publication_names", publication)
+        .withSlotOption("messages", true);
   }
 
   /** The stream starts between two transactions, and Firn skips those that a table has. */
   @Override
-  public boolean shouldMessageBeSkipped(ByteBuffer message, Lsn lastReceived, Lsn start, WalPositionLocator locator) {
+  public boolean shouldMessageBeSkipped(
+      ByteBuffer message, Lsn lastReceived, Lsn start, WalPositionLocator locator) {
     return false;
   }
 
   @Override
   public void close() {}
 
-  private void flush(ReplicationStream.ReplicationMessageProcessor processor) throws SQLException, InterruptedException {
+  private void flush(ReplicationStream.ReplicationMessageProcessor processor)
+      throws SQLException, InterruptedException {
     if (chunk.position() > 0) {
       send(Arrays.copyOf(chunk.array(), chunk.position()), processor);
       chunk.clear();
     }
   }
 
-  private static void send(byte[] content, ReplicationStream.ReplicationMessageProcessor processor) throws SQLException, InterruptedException {
-    processor.process(new LogicalDecodingMessage(ReplicationMessage.Operation.MESSAGE, Instant.EPOCH, 0L, true, "pgoutput", content));
+  private static void send(byte[] content, ReplicationStream.ReplicationMessageProcessor processor)
+      throws SQLException, InterruptedException {
+    processor.process(
+        new LogicalDecodingMessage(
+            ReplicationMessage.Operation.MESSAGE, Instant.EPOCH, 0L, true, "pgoutput", content));
   }
 }

@@ -1,12 +1,13 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import java.util.ArrayDeque;
 import java.nio.ByteBuffer;
-import java.util.Deque;
 import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Optional;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+
 /** Chunks on their way from Debezium's thread to the engine's, bounded in bytes. */
 final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
@@ -34,7 +35,8 @@ final class ChunkQueue {
   }
 
   @SuppressWarnings("WaitNotInLoop") // returning early with nothing is allowed
-  synchronized Optional<ByteBuffer> take(Duration patience) throws ExecutionException, InterruptedException {
+  synchronized Optional<ByteBuffer> take(Duration patience)
+      throws ExecutionException, InterruptedException {
     if (chunks.isEmpty() && failure == null) {
       wait(Math.max(1, patience.toMillis()));
     }

@@ -1,40 +1,42 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import java.util.concurrent.atomic.AtomicReference;
-import java.nio.ByteBuffer;
-import java.util.concurrent.CompletableFuture;
-import java.time.Duration;
-import java.util.concurrent.ExecutionException;
-import java.io.IOException;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import java.util.Optional;
-import dev.firn.engine.internal.settings.PostgresSettings;
-import java.util.Properties;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
-import java.net.URLEncoder;
-import java.io.UncheckedIOException;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+
+import dev.firn.engine.internal.settings.PostgresSettings;
 import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.RecordChangeEvent;
 import io.debezium.engine.format.ChangeEventFormat;
 import io.debezium.engine.spi.OffsetCommitPolicy;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.URLEncoder;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.source.SourceRecord;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
- * Reads a slot through Debezium's embedded engine, ahead of the caller. Debezium keeps the replication
- * connection and answers the server while the caller is busy; see {@link ChunkDecoder} for what it
- * delivers and {@link CheckpointOffsets} for what it acknowledges.
+ * Reads a slot through Debezium's embedded engine, ahead of the caller. Debezium keeps the
+ * replication connection and answers the server while the caller is busy; see {@link ChunkDecoder}
+ * for what it delivers and {@link CheckpointOffsets} for what it acknowledges.
  */
 public final class DebeziumReader implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(DebeziumReader.class);
-  private static final long QUEUE_BYTES = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
+  private static final long QUEUE_BYTES =
+      Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
   private static final Duration STOP_PATIENCE = Duration.ofSeconds(5);
 
   /**
@@ -44,7 +46,12 @@ public final class DebeziumReader implements AutoCloseable {
    * @param name of the slot and of the publication
    * @param keepAlive how often to tell the server that the reader is still there
    */
-  public record Target(PostgresSettings source, Map<String, String> driver, String sessionSql, String name, Duration keepAlive) {}
+  public record Target(
+      PostgresSettings source,
+      Map<String, String> driver,
+      String sessionSql,
+      String name,
+      Duration keepAlive) {}
 
   private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
   private final CheckpointOffsets.Store offsets;
@@ -92,7 +99,8 @@ public final class DebeziumReader implements AutoCloseable {
     queue.discard();
     try (offsets) {
       // The engine refuses to stop while it starts, so the stop waits for that in the background.
-      CompletableFuture<Void> stopped = polling.thenAcceptAsync(DebeziumReader::stop, task -> daemon(task).start());
+      CompletableFuture<Void> stopped =
+          polling.thenAcceptAsync(DebeziumReader::stop, task -> daemon(task).start());
       stopped.get(STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS);
     } catch (ExecutionException | TimeoutException e) {
       LOG.debug("Debezium did not stop cleanly", e);
@@ -127,7 +135,9 @@ public final class DebeziumReader implements AutoCloseable {
     queue.fail(failure[0]);
   }
 
-  private void deliver(List<RecordChangeEvent<SourceRecord>> records, DebeziumEngine.RecordCommitter<RecordChangeEvent<SourceRecord>> committer)
+  private void deliver(
+      List<RecordChangeEvent<SourceRecord>> records,
+      DebeziumEngine.RecordCommitter<RecordChangeEvent<SourceRecord>> committer)
       throws InterruptedException {
     for (RecordChangeEvent<SourceRecord> event : records) {
       queue.put((ByteBuffer) ((Struct) event.record().value()).getStruct("message").get("content"));
@@ -150,16 +160,26 @@ public final class DebeziumReader implements AutoCloseable {
     target.driver.forEach((key, value) -> properties.setProperty("database." + key, value));
     properties.putAll(
         Map.of(
-            "name", offsets.engineName(),
-            "connector.class", ChunkConnector.class.getName(),
-            "offset.storage", CheckpointOffsets.NAME,
-            "database.hostname", target.source.host(),
-            "database.port", Integer.toString(target.source.port()),
-            "database.dbname", URLEncoder.encode(target.source.database(), UTF_8),
-            "topic.prefix", offsets.engineName(),
-            "slot.name", target.name,
-            "publication.name", target.name,
-            ChunkConnector.SESSION_SQL, target.sessionSql));
+            "name",
+            offsets.engineName(),
+            "connector.class",
+            ChunkConnector.class.getName(),
+            "offset.storage",
+            CheckpointOffsets.NAME,
+            "database.hostname",
+            target.source.host(),
+            "database.port",
+            Integer.toString(target.source.port()),
+            "database.dbname",
+            URLEncoder.encode(target.source.database(), UTF_8),
+            "topic.prefix",
+            offsets.engineName(),
+            "slot.name",
+            target.name,
+            "publication.name",
+            target.name,
+            ChunkConnector.SESSION_SQL,
+            target.sessionSql));
     properties.putAll(
         Map.of(
             "plugin.name", "pgoutput",

@@ -1,4 +1,7 @@
-/** Debezium's embedded engine, run so that it delivers the slot's messages with their values untouched. */
+/**
+ * Debezium's embedded engine, run so that it delivers the slot's messages with their values
+ * untouched.
+ */
 @NullMarked
 package dev.firn.engine.internal.postgres.debezium;
 

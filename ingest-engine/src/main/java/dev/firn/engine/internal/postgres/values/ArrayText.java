@@ -1,11 +1,15 @@
 package dev.firn.engine.internal.postgres.values;
 
-import java.util.Arrays;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
 import dev.firn.writer.internal.Bytes;
+import java.util.Arrays;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
-import static java.nio.charset.StandardCharsets.US_ASCII;
-/** An array's text into a list. A list has one dimension and starts at 1; other arrays are rescued. */
+
+/**
+ * An array's text into a list. A list has one dimension and starts at 1; other arrays are rescued.
+ */
 final class ArrayText implements ValueDecoder {
   private static final byte[] NULL = "NULL".getBytes(US_ASCII);
 

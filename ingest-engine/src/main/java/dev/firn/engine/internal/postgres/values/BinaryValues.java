@@ -1,16 +1,17 @@
 package dev.firn.engine.internal.postgres.values;
 
+import dev.firn.writer.internal.Bytes;
+import java.util.UUID;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.BitVector;
-import dev.firn.writer.internal.Bytes;
 import org.apache.arrow.vector.FixedSizeBinaryVector;
 import org.apache.arrow.vector.Float4Vector;
 import org.apache.arrow.vector.Float8Vector;
 import org.apache.arrow.vector.IntVector;
-import org.jspecify.annotations.Nullable;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
 /** Decoders for the binary form, which costs the server and Firn less than text in a copy. */
 final class BinaryValues {
   private BinaryValues() {}
@@ -24,34 +25,48 @@ final class BinaryValues {
       return null;
     }
     return switch (source.kind()) {
-      case BOOL -> (bytes, from, to, vector, row) -> {
-        ((BitVector) vector).setSafe(row, bytes[from]);
-        return true;
-      };
-      case INT2, INT4 -> (bytes, from, to, vector, row) -> {
-        int value = to - from == Short.BYTES ? bytes[from] << 8 | (bytes[from + 1] & 0xff) : Bytes.intBe(bytes, from);
-        ((IntVector) vector).setSafe(row, value);
-        return true;
-      };
-      case INT8 -> (bytes, from, to, vector, row) -> {
-        ((BigIntVector) vector).setSafe(row, Bytes.longBe(bytes, from));
-        return true;
-      };
-      case FLOAT4 -> (bytes, from, to, vector, row) -> {
-        // Text has one NaN, so the binary form's many become that one.
-        float value = Float.intBitsToFloat(Bytes.intBe(bytes, from));
-        ((Float4Vector) vector).setSafe(row, Float.isNaN(value) ? Float.NaN : value);
-        return true;
-      };
-      case FLOAT8 -> (bytes, from, to, vector, row) -> {
-        double value = Double.longBitsToDouble(Bytes.longBe(bytes, from));
-        ((Float8Vector) vector).setSafe(row, Double.isNaN(value) ? Double.NaN : value);
-        return true;
-      };
-      case DATE -> (bytes, from, to, vector, row) -> Times.setDate(Bytes.intBe(bytes, from), vector, row);
-      case TIME -> (bytes, from, to, vector, row) -> Times.setTime(Bytes.longBe(bytes, from), vector, row);
-      case TIMESTAMP -> (bytes, from, to, vector, row) -> Times.setTimestamp(Bytes.longBe(bytes, from), false, vector, row);
-      case TIMESTAMPTZ -> (bytes, from, to, vector, row) -> Times.setTimestamp(Bytes.longBe(bytes, from), true, vector, row);
+      case BOOL ->
+          (bytes, from, to, vector, row) -> {
+            ((BitVector) vector).setSafe(row, bytes[from]);
+            return true;
+          };
+      case INT2, INT4 ->
+          (bytes, from, to, vector, row) -> {
+            int value =
+                to - from == Short.BYTES
+                    ? bytes[from] << 8 | (bytes[from + 1] & 0xff)
+                    : Bytes.intBe(bytes, from);
+            ((IntVector) vector).setSafe(row, value);
+            return true;
+          };
+      case INT8 ->
+          (bytes, from, to, vector, row) -> {
+            ((BigIntVector) vector).setSafe(row, Bytes.longBe(bytes, from));
+            return true;
+          };
+      case FLOAT4 ->
+          (bytes, from, to, vector, row) -> {
+            // Text has one NaN, so the binary form's many become that one.
+            float value = Float.intBitsToFloat(Bytes.intBe(bytes, from));
+            ((Float4Vector) vector).setSafe(row, Float.isNaN(value) ? Float.NaN : value);
+            return true;
+          };
+      case FLOAT8 ->
+          (bytes, from, to, vector, row) -> {
+            double value = Double.longBitsToDouble(Bytes.longBe(bytes, from));
+            ((Float8Vector) vector).setSafe(row, Double.isNaN(value) ? Double.NaN : value);
+            return true;
+          };
+      case DATE ->
+          (bytes, from, to, vector, row) -> Times.setDate(Bytes.intBe(bytes, from), vector, row);
+      case TIME ->
+          (bytes, from, to, vector, row) -> Times.setTime(Bytes.longBe(bytes, from), vector, row);
+      case TIMESTAMP ->
+          (bytes, from, to, vector, row) ->
+              Times.setTimestamp(Bytes.longBe(bytes, from), false, vector, row);
+      case TIMESTAMPTZ ->
+          (bytes, from, to, vector, row) ->
+              Times.setTimestamp(Bytes.longBe(bytes, from), true, vector, row);
       case UUID -> uuid();
       case BYTEA, TEXT, VARCHAR, BPCHAR -> TextValues::verbatim;
       case NUMERIC, OID, OTHER -> null;

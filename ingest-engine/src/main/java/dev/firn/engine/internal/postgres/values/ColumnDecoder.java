@@ -1,23 +1,27 @@
 package dev.firn.engine.internal.postgres.values;
 
-import org.apache.arrow.memory.BufferAllocator;
-import dev.firn.feed.internal.Cells;
-import org.apache.arrow.vector.FieldVector;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import org.apache.arrow.memory.RootAllocator;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.ChangeBatch;
-import java.util.HexFormat;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
-import org.jspecify.annotations.Nullable;
-import dev.firn.engine.internal.source.Projection;
+import java.util.HexFormat;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.nio.charset.StandardCharsets.US_ASCII;
-/** Reads a column's values into a batch, masking them or rescuing them as needed. Not thread-safe. */
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads a column's values into a batch, masking them or rescuing them as needed. Not thread-safe.
+ */
 public final class ColumnDecoder {
   private final ValueDecoder decoder;
 
@@ -26,26 +30,35 @@ public final class ColumnDecoder {
 
   private final int column;
 
- private ColumnDecoder(ValueDecoder decoder, PgType.@Nullable Kind binary, int column) { this.column = column;
+  private ColumnDecoder(ValueDecoder decoder, PgType.@Nullable Kind binary, int column) {
+    this.column = column;
     this.decoder = decoder;
     this.binary = binary;
   }
 
   /** For the text that PostgreSQL prints in a session that Firn has set up. */
   public static ColumnDecoder ofText(PgType type, Projection.Output output) {
-    return new ColumnDecoder(output.masked() ? sha256() : TextValues.decoder(type, output.type()), null, output.batchColumn());
+    return new ColumnDecoder(
+        output.masked() ? sha256() : TextValues.decoder(type, output.type()),
+        null,
+        output.batchColumn());
   }
 
   /** For the binary form where Firn reads that, and else for text; see {@link #isBinary}. */
   public static ColumnDecoder fastest(PgType type, Projection.Output output) {
     ValueDecoder decoder = output.masked() ? null : BinaryValues.decoder(type, output.type());
-    return decoder == null ? ofText(type, output) : new ColumnDecoder(decoder, type.kind(), output.batchColumn());
+    return decoder == null
+        ? ofText(type, output)
+        : new ColumnDecoder(decoder, type.kind(), output.batchColumn());
   }
 
-  public static SourceTable.InitialValue decodeOne(PgType type, Projection.Output output, String text) {
+  public static SourceTable.InitialValue decodeOne(
+      PgType type, Projection.Output output, String text) {
     byte[] bytes = text.getBytes(UTF_8);
     try (BufferAllocator allocator = new RootAllocator();
-        FieldVector vector = Vectors.create(List.of(NestedField.optional(1, "value", output.type())), allocator).get(0)) {
+        FieldVector vector =
+            Vectors.create(List.of(NestedField.optional(1, "value", output.type())), allocator)
+                .get(0)) {
       boolean exact = ofText(type, output).decoder.decode(bytes, 0, bytes.length, vector, 0);
       vector.setValueCount(1);
       return new SourceTable.InitialValue(Cells.value(vector, 0), exact);
@@ -59,7 +72,11 @@ public final class ColumnDecoder {
   /** Sets the column in the batch's current row. */
   public void decode(byte[] bytes, int from, int to, ChangeBatch batch) {
     if (!decoder.decode(bytes, from, to, batch.vector(column), batch.size())) {
-      batch.rescue(column, binary == null ? new String(bytes, from, to - from, UTF_8) : BinaryValues.text(binary, bytes, from));
+      batch.rescue(
+          column,
+          binary == null
+              ? new String(bytes, from, to - from, UTF_8)
+              : BinaryValues.text(binary, bytes, from));
     }
   }
 
@@ -72,7 +89,8 @@ public final class ColumnDecoder {
     }
     return (bytes, from, to, vector, row) -> {
       digest.update(bytes, from, to - from);
-      ((VarCharVector) vector).setSafe(row, HexFormat.of().formatHex(digest.digest()).getBytes(US_ASCII));
+      ((VarCharVector) vector)
+          .setSafe(row, HexFormat.of().formatHex(digest.digest()).getBytes(US_ASCII));
       return true;
     };
   }

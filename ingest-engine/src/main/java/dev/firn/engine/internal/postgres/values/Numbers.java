@@ -1,20 +1,25 @@
 package dev.firn.engine.internal.postgres.values;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.firn.feed.internal.Cells;
 import java.math.BigDecimal;
 import java.math.BigInteger;
-import dev.firn.feed.internal.Cells;
-import org.apache.arrow.vector.DecimalVector;
-import java.util.stream.LongStream;
-import org.jspecify.annotations.Nullable;
 import java.math.RoundingMode;
 import java.util.Set;
+import java.util.stream.LongStream;
+import org.apache.arrow.vector.DecimalVector;
 import org.apache.iceberg.types.Types;
-import static java.nio.charset.StandardCharsets.US_ASCII;
-/** Integers and numerics. The common ones fit a long and make no object; the rest use BigDecimal. */
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Integers and numerics. The common ones fit a long and make no object; the rest use BigDecimal.
+ */
 final class Numbers {
   private static final int LONG_DIGITS = 18;
   private static final long NO_FIT = Long.MIN_VALUE;
-  private static final long[] POWERS = LongStream.iterate(1, power -> power * 10).limit(LONG_DIGITS + 1).toArray();
+  private static final long[] POWERS =
+      LongStream.iterate(1, power -> power * 10).limit(LONG_DIGITS + 1).toArray();
   private static final Set<String> NOT_FINITE = Set.of("NaN", "Infinity", "-Infinity");
 
   // The binary form: four shorts (digit count, weight, sign, scale), then digits in base 10,000.
@@ -32,7 +37,8 @@ final class Numbers {
       boolean exact = true;
       if (value == NO_FIT) {
         BigDecimal number = parse(bytes, from, to);
-        BigInteger rounded = number == null ? null : number.setScale(0, RoundingMode.HALF_EVEN).toBigInteger();
+        BigInteger rounded =
+            number == null ? null : number.setScale(0, RoundingMode.HALF_EVEN).toBigInteger();
         if (number == null || rounded == null || rounded.bitLength() >= Long.SIZE) {
           return false;
         }

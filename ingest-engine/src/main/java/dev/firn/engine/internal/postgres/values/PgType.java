@@ -1,9 +1,10 @@
 package dev.firn.engine.internal.postgres.values;
 
 import java.util.Arrays;
+import java.util.UUID;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.UUID;
+
 /**
  * A PostgreSQL type, with domains resolved, as far as reading its values goes.
  *
@@ -79,6 +80,8 @@ public record PgType(Kind kind, int modifier, char delimiter) {
     int precision = (modifier - 4) >> 16;
     int scale = (modifier - 4) << 21 >> 21;
     int digits = scale < 0 ? precision - scale : Math.max(precision, scale);
-    return digits > MOST_DIGITS ? Types.StringType.get() : Types.DecimalType.of(digits, Math.max(0, scale));
+    return digits > MOST_DIGITS
+        ? Types.StringType.get()
+        : Types.DecimalType.of(digits, Math.max(0, scale));
   }
 }

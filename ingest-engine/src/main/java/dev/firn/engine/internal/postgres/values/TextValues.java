@@ -1,31 +1,36 @@
 package dev.firn.engine.internal.postgres.values;
-import com.fasterxml.jackson.core.io.NumberInput;
 
-import org.apache.arrow.vector.BaseVariableWidthVector;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import com.fasterxml.jackson.core.io.NumberInput;
 import java.math.BigDecimal;
-import org.apache.arrow.vector.BitVector;
 import java.nio.ByteBuffer;
-import org.apache.iceberg.util.ByteBuffers;
+import java.util.HexFormat;
+import java.util.UUID;
+import org.apache.arrow.vector.BaseVariableWidthVector;
+import org.apache.arrow.vector.BitVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.FixedSizeBinaryVector;
 import org.apache.arrow.vector.FloatingPointVector;
-import java.util.HexFormat;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.UUID;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import org.apache.iceberg.util.ByteBuffers;
+
 /** Decoders for the text form, which is how the log carries every value. */
 public final class TextValues {
   private static final int UUID_BYTES = 16;
 
   private TextValues() {}
 
-  /** The text that PostgreSQL reads as a primitive value of the lake, which is in Iceberg's form. */
+  /**
+   * The text that PostgreSQL reads as a primitive value of the lake, which is in Iceberg's form.
+   */
   public static String print(Type type, Object value) {
     return switch (type.typeId()) {
       case DATE -> Times.printDate((Integer) value);
       case TIME -> Times.printTime((Long) value);
-      case TIMESTAMP -> Times.printTimestamp((Long) value, 0, ((Types.TimestampType) type).shouldAdjustToUTC());
+      case TIMESTAMP ->
+          Times.printTimestamp((Long) value, 0, ((Types.TimestampType) type).shouldAdjustToUTC());
       case DECIMAL -> ((BigDecimal) value).stripTrailingZeros().toPlainString();
       case BINARY -> "\\x" + HexFormat.of().formatHex(ByteBuffers.toByteArray((ByteBuffer) value));
       default -> value.toString();
@@ -42,7 +47,8 @@ public final class TextValues {
       case INTEGER -> Numbers.whole(Integer.MIN_VALUE, Integer.MAX_VALUE);
       case LONG -> Numbers.whole(Long.MIN_VALUE, Long.MAX_VALUE);
       case DECIMAL -> Numbers.decimal((Types.DecimalType) target);
-      case FLOAT, DOUBLE -> source.kind() == PgType.Kind.FLOAT4 ? TextValues::float4 : TextValues::float8;
+      case FLOAT, DOUBLE ->
+          source.kind() == PgType.Kind.FLOAT4 ? TextValues::float4 : TextValues::float8;
       case DATE -> Times::date;
       case TIME -> Times::time;
       case TIMESTAMP -> Times.timestamp(((Types.TimestampType) target).shouldAdjustToUTC());
@@ -77,7 +83,8 @@ public final class TextValues {
   /** Also into a double, where the text must still be read as the float that it stands for. */
   private static boolean float4(byte[] bytes, int from, int to, FieldVector vector, int row) {
     try {
-      ((FloatingPointVector) vector).setSafeWithPossibleTruncate(row, NumberInput.parseFloat(ascii(bytes, from, to), true));
+      ((FloatingPointVector) vector)
+          .setSafeWithPossibleTruncate(row, NumberInput.parseFloat(ascii(bytes, from, to), true));
       return true;
     } catch (NumberFormatException e) {
       throw malformed("real");
@@ -86,7 +93,8 @@ public final class TextValues {
 
   private static boolean float8(byte[] bytes, int from, int to, FieldVector vector, int row) {
     try {
-      ((FloatingPointVector) vector).setSafeWithPossibleTruncate(row, NumberInput.parseDouble(ascii(bytes, from, to), true));
+      ((FloatingPointVector) vector)
+          .setSafeWithPossibleTruncate(row, NumberInput.parseDouble(ascii(bytes, from, to), true));
       return true;
     } catch (NumberFormatException e) {
       throw malformed("double precision");

@@ -1,11 +1,12 @@
 package dev.firn.engine.internal.postgres.values;
 
-import org.apache.arrow.vector.DateDayVector;
-import org.apache.arrow.vector.FieldVector;
 import java.time.LocalDate;
 import java.util.Locale;
+import org.apache.arrow.vector.DateDayVector;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.TimeMicroVector;
 import org.apache.arrow.vector.TimeStampVector;
+
 /**
  * Dates and times. PostgreSQL and Iceberg both extend the Gregorian calendar backwards, so this is
  * arithmetic alone: no time zone, locale or calendar of the JVM takes part.
@@ -41,13 +42,15 @@ final class Times {
   }
 
   static ValueDecoder timestamp(boolean zoned) {
-    return (bytes, from, to, vector, row) -> setTimestamp(timestamp(bytes, from, to), zoned, vector, row);
+    return (bytes, from, to, vector, row) ->
+        setTimestamp(timestamp(bytes, from, to), zoned, vector, row);
   }
 
   /** Takes days since 2000. */
   static boolean setDate(int days, FieldVector vector, int row) {
     boolean finite = days != Integer.MIN_VALUE && days != Integer.MAX_VALUE;
-    ((DateDayVector) vector).setSafe(row, finite ? days + EPOCH_DAYS : days < 0 ? FIRST_DAY : LAST_DAY);
+    ((DateDayVector) vector)
+        .setSafe(row, finite ? days + EPOCH_DAYS : days < 0 ? FIRST_DAY : LAST_DAY);
     return finite;
   }
 
@@ -61,9 +64,12 @@ final class Times {
 
   /** Takes microseconds since 2000. */
   static boolean setTimestamp(long micros, boolean zoned, FieldVector vector, int row) {
-    boolean fits = micros != Long.MIN_VALUE && micros <= (zoned ? LAST_ZONED : LAST_LOCAL) - EPOCH_MICROS;
+    boolean fits =
+        micros != Long.MIN_VALUE && micros <= (zoned ? LAST_ZONED : LAST_LOCAL) - EPOCH_MICROS;
     ((TimeStampVector) vector)
-        .setSafe(row, fits ? micros + EPOCH_MICROS : micros < 0 ? FIRST_DAY * DAY : (LAST_DAY + 1) * DAY - 1);
+        .setSafe(
+            row,
+            fits ? micros + EPOCH_MICROS : micros < 0 ? FIRST_DAY * DAY : (LAST_DAY + 1) * DAY - 1);
     return fits;
   }
 
@@ -73,23 +79,40 @@ final class Times {
 
   static String printTime(long micros) {
     long seconds = micros / SECOND;
-    String text = String.format(Locale.ROOT, "%02d:%02d:%02d.%06d", seconds / 3600, seconds / 60 % 60, seconds % 60, micros % SECOND);
+    String text =
+        String.format(
+            Locale.ROOT,
+            "%02d:%02d:%02d.%06d",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60,
+            micros % SECOND);
     return text.replaceFirst("\\.?0{1,6}$", "");
   }
 
   /** Prints microseconds since the day that lies {@code epochDays} after 1970 began. */
   static String printTimestamp(long micros, int epochDays, boolean zoned) {
-    return print(Math.floorDiv(micros, DAY) + epochDays, " " + printTime(Math.floorMod(micros, DAY)) + (zoned ? "+00" : ""));
+    return print(
+        Math.floorDiv(micros, DAY) + epochDays,
+        " " + printTime(Math.floorMod(micros, DAY)) + (zoned ? "+00" : ""));
   }
 
   private static String print(long days, String time) {
     LocalDate date = LocalDate.ofEpochDay(days);
     int year = date.getYear();
     return String.format(
-        Locale.ROOT, "%04d-%02d-%02d%s%s", year > 0 ? year : 1 - year, date.getMonthValue(), date.getDayOfMonth(), time, year > 0 ? "" : " BC");
+        Locale.ROOT,
+        "%04d-%02d-%02d%s%s",
+        year > 0 ? year : 1 - year,
+        date.getMonthValue(),
+        date.getDayOfMonth(),
+        time,
+        year > 0 ? "" : " BC");
   }
 
-  /** Microseconds since 2000, with the ends of the range for the infinities, as in the binary form. */
+  /**
+   * Microseconds since 2000, with the ends of the range for the infinities, as in the binary form.
+   */
   private static long timestamp(byte[] bytes, int from, int to) {
     if (isInfinite(bytes, from, to)) {
       return bytes[from] == '-' ? Long.MIN_VALUE : Long.MAX_VALUE;
@@ -110,7 +133,9 @@ final class Times {
       offset += number(bytes, at, Math.min(at + 2, end)) * (bytes[zone] == '-' ? -unit : unit);
       unit /= 60;
     }
-    return (days(bytes, from, space, bc) - EPOCH_DAYS) * DAY + micros(bytes, space + 1, zone) - offset;
+    return (days(bytes, from, space, bc) - EPOCH_DAYS) * DAY
+        + micros(bytes, space + 1, zone)
+        - offset;
   }
 
   /** Days since 1970 of Y-MM-DD, counted in years that start in March and cycles of 400 of them. */
@@ -123,7 +148,12 @@ final class Times {
     long year = (bc ? 1 - written : written) - (month <= 2 ? 1 : 0);
     long inCycle = Math.floorMod(year, 400);
     long inYear = (153L * ((month + 9) % 12) + 2) / 5 + number(bytes, to - 2, to) - 1;
-    return Math.floorDiv(year, 400) * 146_097 + inCycle * 365 + inCycle / 4 - inCycle / 100 + inYear - 719_468;
+    return Math.floorDiv(year, 400) * 146_097
+        + inCycle * 365
+        + inCycle / 4
+        - inCycle / 100
+        + inYear
+        - 719_468;
   }
 
   /** Microseconds of HH:MM:SS and up to six decimals. */
@@ -152,7 +182,9 @@ final class Times {
   }
 
   private static boolean isInfinite(byte[] bytes, int from, int to) {
-    return to > from && bytes[to - 1] == 'y' && TextValues.ascii(bytes, from, to).matches("-?infinity");
+    return to > from
+        && bytes[to - 1] == 'y'
+        && TextValues.ascii(bytes, from, to).matches("-?infinity");
   }
 
   private static boolean isBc(byte[] bytes, int from, int to) {

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres.values;
 
 import org.apache.arrow.vector.FieldVector;
+
 /** Reads one form of one type into a vector. Not thread-safe. */
 @FunctionalInterface
 interface ValueDecoder {
