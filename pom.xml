@@ -13,10 +13,10 @@
     <module>catalog</module>
     <module>change-feed</module>
     <module>merge-writer</module>
-    <module>local-servers/trino</module>
-    <module>local-servers</module>
     <module>ingest-engine</module>
     <module>cli</module>
+    <module>local-servers/trino</module>
+    <module>local-servers</module>
   </modules>
 
   <properties>
