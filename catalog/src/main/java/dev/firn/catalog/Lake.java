@@ -18,10 +18,19 @@ public final class Lake implements AutoCloseable {
   private static final String CATALOG_FILE = "catalog.db";
   private static final long CACHE_BYTES = 64L << 20;
 
-  private final JdbcCatalog catalog;
+  private final Catalog catalog;
+  private final SupportsNamespaces namespaces;
+  private final Runnable onClose;
 
-  private Lake(JdbcCatalog catalog) {
+  private Lake(Catalog catalog, SupportsNamespaces namespaces, Runnable onClose) {
     this.catalog = catalog;
+    this.namespaces = namespaces;
+    this.onClose = onClose;
+  }
+
+  /** A lake in a catalog that the caller has opened, and will close. */
+  public static <C extends Catalog & SupportsNamespaces> Lake of(C catalog) {
+    return new Lake(catalog, catalog, () -> {});
   }
 
   /** Opens the embedded lake in a folder, a SQLite catalog beside its tables. Creates it if new. */
@@ -46,7 +55,7 @@ public final class Lake implements AutoCloseable {
               .formatted(folder, Failures.describe(e)),
           e);
     }
-    return new Lake(catalog);
+    return new Lake(catalog, catalog, catalog::close);
   }
 
   /** Whether a folder holds an embedded lake. */
@@ -73,12 +82,12 @@ public final class Lake implements AutoCloseable {
   }
 
   public SupportsNamespaces namespaces() {
-    return catalog;
+    return namespaces;
   }
 
   @Override
   public void close() {
-    catalog.close();
+    onClose.run();
   }
 
   private static String catalogUri(Path folder) {

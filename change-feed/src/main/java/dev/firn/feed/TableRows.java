@@ -10,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.StreamSupport;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -19,6 +20,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableScan;
 import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
@@ -28,40 +30,49 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** The rows of a table at one snapshot, with deleted rows left out. */
 public final class TableRows {
-  private final Table table;
-  private final TableScan scan;
+  private final FileIO io;
+  private final Schema schema;
+  private final List<FileScanTask> files;
 
-  private TableRows(Table table, TableScan scan) {
-    this.table = table;
-    this.scan = scan;
+  private TableRows(FileIO io, Schema schema, List<FileScanTask> files) {
+    this.io = io;
+    this.schema = schema;
+    this.files = files;
   }
 
   /** The rows at the table's current snapshot. */
   public static TableRows current(Table table) {
-    return new TableRows(table, table.newScan());
+    TableScan scan = table.newScan();
+    try (CloseableIterable<FileScanTask> tasks = scan.planFiles()) {
+      return new TableRows(
+          table.io(), scan.schema(), StreamSupport.stream(tasks.spliterator(), false).toList());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   public Schema schema() {
-    return scan.schema();
+    return schema;
+  }
+
+  /** The same rows in parts, which several threads can read at once. */
+  public List<TableRows> byFile() {
+    return files.stream().map(file -> new TableRows(io, schema, List.of(file))).toList();
   }
 
   /** Passes the rows as Arrow batches, file by file. A batch is valid only during its call. */
   public void forEachBatch(BufferAllocator allocator, Consumer<VectorSchemaRoot> action) {
-    try (CloseableIterable<FileScanTask> tasks = scan.planFiles()) {
-      for (FileScanTask task : tasks) {
-        DataFile file = task.file();
-        RoaringBitmap rows = RoaringBitmap.bitmapOfRange(0, file.recordCount());
-        rows.andNot(DeletedRows.load(table.io(), file.location(), task.deletes(), allocator));
-        try (ParquetRows parquet = ParquetRows.open(table.io(), file)) {
-          parquet.read(
-              schema().columns(),
-              rows,
-              allocator,
-              (vectors, positions, count) -> action.accept(new VectorSchemaRoot(vectors)));
-        }
+    for (FileScanTask task : files) {
+      DataFile file = task.file();
+      RoaringBitmap rows = RoaringBitmap.bitmapOfRange(0, file.recordCount());
+      rows.andNot(DeletedRows.load(io, file.location(), task.deletes(), allocator));
+      try (ParquetRows parquet = ParquetRows.open(io, file)) {
+        parquet.read(
+            schema.columns(),
+            rows,
+            allocator,
+            (vectors, positions, count) -> action.accept(new VectorSchemaRoot(vectors)));
       }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
   }
 

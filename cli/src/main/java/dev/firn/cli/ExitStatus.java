@@ -8,6 +8,7 @@ final class ExitStatus {
   static final int OUTSIDE_FAILURE = 1;
   static final int BAD_SETTINGS = 2;
   static final int NEEDS_DECISION = 3;
+  static final int DIFFERENCES = 4;
 
   private ExitStatus() {}
 

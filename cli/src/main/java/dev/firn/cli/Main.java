@@ -25,6 +25,7 @@ import picocli.CommandLine.ScopeType;
       SyncCommand.class,
       RunCommand.class,
       StatusCommand.class,
+      VerifyCommand.class,
       ReadCommand.class,
       RecopyCommand.class,
       DetachCommand.class,
@@ -35,7 +36,8 @@ import picocli.CommandLine.ScopeType;
       "0:done",
       "1:an outside failure; a retry may help",
       "2:bad usage or settings",
-      "3:a person must decide: a gap in the log, or a parked table"
+      "3:a person must decide: a gap in the log, or a parked table",
+      "4:verify found differences"
     })
 public final class Main {
   @Option(

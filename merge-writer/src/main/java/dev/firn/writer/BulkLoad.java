@@ -4,29 +4,37 @@ import dev.firn.feed.internal.Cells;
 import dev.firn.writer.internal.KeyList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
 
 /**
  * The rows of a whole table, written straight to data files by many threads. Nothing is looked up,
- * so no two rows may have the same key. Closing a load that no writer has taken removes its files.
+ * so no two rows may have the same key. Closing a load that no writer has taken removes its files,
+ * but for those that are staged.
  */
 public final class BulkLoad implements AutoCloseable {
   private final RescueTracker rescues;
   private final NewFiles newFiles;
   private final BufferAllocator allocator;
-  private final Queue<DataFile> files = new ConcurrentLinkedQueue<>();
+  private final List<DataFile> files;
+  private int staged;
   private volatile boolean taken;
 
-  BulkLoad(RescueTracker rescues, NewFiles newFiles, BufferAllocator allocator) {
+  BulkLoad(
+      RescueTracker rescues,
+      NewFiles newFiles,
+      BufferAllocator allocator,
+      List<DataFile> stagedFiles) {
     this.rescues = rescues;
     this.newFiles = newFiles;
     this.allocator = allocator;
+    this.files = new ArrayList<>(stagedFiles);
+    this.staged = stagedFiles.size();
   }
 
   /**
@@ -47,17 +55,30 @@ public final class BulkLoad implements AutoCloseable {
     taken = true;
   }
 
-  List<DataFile> files() {
+  synchronized List<DataFile> files() {
     return List.copyOf(files);
+  }
+
+  /** The files that are not staged yet. From now on they are not this load's to remove. */
+  synchronized List<DataFile> handToStage() {
+    List<DataFile> fresh = List.copyOf(files.subList(staged, files.size()));
+    staged = files.size();
+    newFiles.forget(fresh.stream().map(DataFile::location).collect(Collectors.toSet()));
+    return fresh;
   }
 
   void settle(Predicate<String> keep) {
     newFiles.settle(keep);
   }
 
-  /** Some of a load's rows. Not thread-safe. */
+  private synchronized void add(List<DataFile> finished) {
+    files.addAll(finished);
+  }
+
+  /** Some of a load's rows, which join it all at once. Not thread-safe. */
   public final class Part implements AutoCloseable {
     private final KeyList keys = new KeyList();
+    private final List<DataFile> written = new ArrayList<>();
     private DataFileSink sink = new DataFileSink(rescues.layout(), newFiles, allocator);
 
     private Part() {}
@@ -75,7 +96,7 @@ public final class BulkLoad implements AutoCloseable {
       batch.seal();
       try {
         if (layout.storesRescued() != sink.layout().storesRescued()) {
-          finish();
+          endFiles();
           sink = new DataFileSink(layout, newFiles, allocator);
         }
         sink.write(batch.vectors(), keyOrder(layout, batch), (row, file, position) -> {});
@@ -86,12 +107,8 @@ public final class BulkLoad implements AutoCloseable {
 
     /** Adds the part's files to the load. */
     public void finish() {
-      try {
-        files.addAll(sink.finish());
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
-      close();
+      endFiles();
+      add(written);
     }
 
     @Override
@@ -101,6 +118,15 @@ public final class BulkLoad implements AutoCloseable {
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }
+    }
+
+    private void endFiles() {
+      try {
+        written.addAll(sink.finish());
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+      close();
     }
 
     private int[] keyOrder(Layout layout, ChangeBatch batch) {

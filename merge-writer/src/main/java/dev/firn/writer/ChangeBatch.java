@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.channels.Channels;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -89,6 +90,12 @@ public final class ChangeBatch implements AutoCloseable {
     }
     operations.put(operation.ordinal());
     onlyInserts &= operation == Operation.INSERT;
+  }
+
+  /** Ends the batch, and returns a vector per column of the shape and last the rescued values. */
+  public List<FieldVector> sealedVectors() {
+    seal();
+    return Collections.unmodifiableList(vectors);
   }
 
   /** Empties the batch and keeps its memory. */

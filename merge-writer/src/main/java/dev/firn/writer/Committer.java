@@ -4,15 +4,22 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.Failures;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
@@ -56,12 +63,14 @@ final class Committer {
   private final TableOperations operations;
   private final String name;
   private final String pipeline;
+  private final Stage stage;
   private TableMetadata base;
 
   Committer(TableOperations operations, String name, String pipeline) {
     this.operations = operations;
     this.name = name;
     this.pipeline = pipeline;
+    this.stage = new Stage(pipeline);
     this.base = operations.current();
   }
 
@@ -84,7 +93,8 @@ final class Committer {
   boolean reload() {
     TableMetadata latest = operations.refresh();
     if (!Objects.equals(latest.uuid(), base.uuid())
-        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())) {
+        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())
+        || !stage.note(latest).equals(stage.note(base))) {
       throw new FirnException.OutsideFailure(
           "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
               .formatted(pipeline, name));
@@ -99,9 +109,7 @@ final class Committer {
         || latest.lastColumnId() != base.lastColumnId()
         || latest.specs().size() != base.specs().size()
         || latest.formatVersion() != base.formatVersion()) {
-      throw new FirnException.OutsideFailure(
-          "Another engine changed the definition of %s while Firn was writing to it. Nothing was lost; the next run takes it from there."
-              .formatted(name));
+      throw new TableRedefinedException(name);
     }
     base = latest;
     return moved;
@@ -132,30 +140,87 @@ final class Committer {
         delta.addDeletes(requireNonNull(deletes.get(file.location())));
       }
     }
-    delta
-        .set(Bookmark.PIPELINE, pipeline)
-        .set(Bookmark.POSITION, commit.position())
-        .set(Bookmark.KIND, commit.kind().name().toLowerCase(Locale.ROOT))
-        .commit();
+    label(delta, pipeline, commit).commit();
     Snapshot snapshot = draft.current().currentSnapshot();
     Bookmark bookmark =
         new Bookmark(
             commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
     TableMetadata next =
-        TableMetadata.buildFrom(draft.current())
+        TableMetadata.buildFrom(stage.remove(draft.current()))
             .setProperties(properties)
             .setProperties(bookmark.toProperties(pipeline))
             .build();
+    Set<String> kept =
+        work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
+    return swapDroppingStage(
+        next,
+        kept,
+        table -> Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark)));
+  }
+
+  /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
+  boolean stage(Layout layout, List<DataFile> files, Commit commit, Map<String, String> properties)
+      throws Unknown {
+    TableMetadata start = base.currentSnapshot() == null ? layout.applyTo(base) : base;
+    TableMetadata next = stage.add(new Draft(operations, start), name, files, commit);
+    return swap(
+        TableMetadata.buildFrom(next).setProperties(properties).build(),
+        table -> stage.note(table).equals(Optional.of(commit.state())));
+  }
+
+  /** Tries to drop the stage with its files. */
+  boolean discardStage() throws Unknown {
+    TableMetadata next = stage.remove(base);
+    return next.equals(base)
+        || swapDroppingStage(
+            next,
+            Set.of(),
+            table ->
+                stage.note(table).isEmpty()
+                    && bookmark().equals(Bookmark.read(table.properties(), pipeline)));
+  }
+
+  List<DataFile> stagedFiles() {
+    return stage.files(base, operations.io());
+  }
+
+  static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, Commit commit) {
+    return update
+        .set(Bookmark.PIPELINE, pipeline)
+        .set(Bookmark.POSITION, commit.position())
+        .set(Bookmark.KIND, commit.kind().name().toLowerCase(Locale.ROOT));
+  }
+
+  private boolean swapDroppingStage(
+      TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit)
+      throws Unknown {
+    List<Snapshot> staging = stage.snapshots(base);
+    List<DataFile> staged = stagedFiles();
+    if (!swap(next, showsCommit)) {
+      return false;
+    }
+    staged.stream()
+        .map(DataFile::location)
+        .filter(file -> !keptFiles.contains(file))
+        .forEach(file -> NewFiles.delete(operations.io(), file));
+    staging.forEach(this::discard);
+    return true;
+  }
+
+  /** Asks the catalog to put one version in the place of the last load. */
+  private boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit) throws Unknown {
     try {
       operations.commit(base, next);
     } catch (CommitFailedException e) {
       // A client that retried after a lost reply is refused by its own first attempt.
-      if (!hasLanded(bookmark, e)) {
-        discard(snapshot);
+      if (!hasLanded(showsCommit, e)) {
+        next.snapshots().stream()
+            .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
+            .forEach(this::discard);
         return false;
       }
     } catch (RuntimeException e) {
-      if (!hasLanded(bookmark, e)) {
+      if (!hasLanded(showsCommit, e)) {
         throw new Unknown(e);
       }
     }
@@ -189,24 +254,31 @@ final class Committer {
     return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
   }
 
-  private boolean hasLanded(Bookmark bookmark, RuntimeException failure) throws Unknown {
+  private boolean hasLanded(Predicate<TableMetadata> showsCommit, RuntimeException failure)
+      throws Unknown {
     try {
-      return Bookmark.read(operations.refresh().properties(), pipeline)
-          .equals(Optional.of(bookmark));
+      return showsCommit.test(operations.refresh());
     } catch (RuntimeException e) {
       failure.addSuppressed(e);
       throw new Unknown(failure);
     }
   }
 
+  /**
+   * Removes the manifests of a snapshot that the table does not have. Left behind, they do no harm.
+   */
   private void discard(Snapshot snapshot) {
     FileIO io = operations.io();
-    for (ManifestFile manifest : snapshot.allManifests(io)) {
-      if (Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
-        NewFiles.delete(io, manifest.path());
+    try {
+      for (ManifestFile manifest : snapshot.allManifests(io)) {
+        if (Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
+          io.deleteFile(manifest.path());
+        }
       }
+      io.deleteFile(snapshot.manifestListLocation());
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove unused manifests of {}: {}", name, Failures.describe(e));
     }
-    NewFiles.delete(io, snapshot.manifestListLocation());
   }
 
   static long headOf(TableMetadata table) {

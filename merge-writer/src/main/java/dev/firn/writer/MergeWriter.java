@@ -3,6 +3,9 @@ package dev.firn.writer;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.writer.internal.index.KeyIndex;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
@@ -14,9 +17,11 @@ import java.util.function.Function;
 import java.util.function.IntPredicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 
 /**
@@ -73,6 +78,20 @@ public final class MergeWriter implements AutoCloseable {
   /** The ids of the fields that have had a value rescued since the table was last replaced. */
   public static Set<Integer> rescuedFields(Table table) {
     return RescueTracker.read(table.properties());
+  }
+
+  /** What a pipeline noted with the load that it has staged in a table, if it has. */
+  public static Optional<String> stagedNote(Table table, String pipeline) {
+    return new Stage(pipeline).note(((HasTableOperations) table).operations().current());
+  }
+
+  /** Removes a table's key index from a cache folder. No writer may be using it. */
+  public static void deleteIndex(Table table, Path cacheFolder) {
+    try {
+      KeyIndex.delete(cacheFolder.resolve(table.uuid().toString()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** The position of this pipeline's last commit to the table. */
@@ -136,7 +155,44 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
   public BulkLoad newLoad() {
-    return new BulkLoad(rescues, open.newFiles(), allocator);
+    return new BulkLoad(rescues, open.newFiles(), allocator, List.of());
+  }
+
+  /** Goes on with the staged load, which must have been written for the same shape. */
+  public BulkLoad resumeLoad() {
+    rescues.resume();
+    return new BulkLoad(rescues, open.newFiles(), allocator, committer.stagedFiles());
+  }
+
+  /**
+   * Keeps the load's finished parts in the table, out of readers' sight, until the next commit
+   * takes or drops them. The commit's state is the note that {@link #stagedNote} returns.
+   *
+   * @return false if the load needs a partitioning that the table cannot take before it is whole
+   */
+  public boolean stage(BulkLoad load, Commit commit) {
+    TableMetadata table = committer.base();
+    if (table.currentSnapshot() != null && table.spec(rescues.layout().spec().specId()) == null) {
+      return false;
+    }
+    List<DataFile> files = load.handToStage();
+    retry(
+        () -> {
+          open.reload();
+          return committer.stage(rescues.layout(), files, commit, rescues.toStagedProperties());
+        });
+    return true;
+  }
+
+  /** Drops the staged load, if there is one. */
+  public void discardStage() {
+    if (new Stage(settings.pipeline()).note(committer.base()).isPresent()) {
+      retry(
+          () -> {
+            open.reload();
+            return committer.discardStage();
+          });
+    }
   }
 
   /** Makes the load's rows the table's only ones, from the next commit on. */
@@ -168,9 +224,23 @@ public final class MergeWriter implements AutoCloseable {
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(Commit commit) {
+    retry(() -> open.tryCommit(commit));
+  }
+
+  @Override
+  public void close() {
+    open.close();
+  }
+
+  /** One try at a commit, which returns false if it was refused. */
+  private interface Attempt {
+    boolean run() throws Committer.Unknown;
+  }
+
+  private void retry(Attempt commit) {
     for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
       try {
-        if (open.tryCommit(commit)) {
+        if (commit.run()) {
           return;
         }
       } catch (Committer.Unknown e) {
@@ -184,10 +254,5 @@ public final class MergeWriter implements AutoCloseable {
     throw new FirnException.OutsideFailure(
         "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
             .formatted(ATTEMPTS, name));
-  }
-
-  @Override
-  public void close() {
-    open.close();
   }
 }

@@ -2,6 +2,7 @@ package dev.firn.writer;
 
 import dev.firn.catalog.internal.Failures;
 import java.util.Queue;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
@@ -34,6 +35,11 @@ final class NewFiles {
     String location = table.locationProvider().newDataLocation(PREFIX + UUID.randomUUID() + suffix);
     locations.add(location);
     return table.io().newOutputFile(location);
+  }
+
+  /** Leaves some files to a new owner. */
+  void forget(Set<String> handedOver) {
+    locations.removeAll(handedOver);
   }
 
   /** Removes the files that the test does not keep, and forgets them all. */

@@ -245,7 +245,8 @@ final class OpenCommit implements AutoCloseable {
     }
   }
 
-  private boolean reload() {
+  /** Loads the table again, and says whether that has undone the files made so far. */
+  boolean reload() {
     boolean moved = committer.reload();
     if (moved) {
       committer.reportOutsideChanges();

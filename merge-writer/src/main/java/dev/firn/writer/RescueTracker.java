@@ -41,6 +41,17 @@ final class RescueTracker {
         .collect(Collectors.toUnmodifiableSet());
   }
 
+  /** Takes over from a staged load, whose fields were noted among the table's. */
+  synchronized void resume() {
+    pending.addAll(committed);
+    layout = committed.isEmpty() ? layout : new Layout(table, layout.shape(), true);
+  }
+
+  /** Until a load is whole, its fields are noted beside those of the rows that it is to replace. */
+  Map<String, String> toStagedProperties() {
+    return toProperties(false);
+  }
+
   synchronized Layout layout() {
     return layout;
   }

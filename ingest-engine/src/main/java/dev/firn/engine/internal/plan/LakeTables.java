@@ -83,7 +83,7 @@ public final class LakeTables {
         .toList();
   }
 
-  Optional<LakeTable> find(TableName source, TableRule rule) {
+  public Optional<LakeTable> find(TableName source, TableRule rule) {
     Optional<LakeTable> found;
     if (rule.to() != null) {
       found = named(rule.to());

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -88,6 +89,13 @@ public final class Planner {
   public TablePlan plan(SourceTable table, LakeTable target, Knowledge known, String logStart) {
     TableState state = TableState.of(target.table(), settings.name());
     TableRule rule = rule(table);
+    Optional<TablePlan> resumed =
+        StagedCopy.of(target.table(), settings.name())
+            .filter(unused -> known.outOfStep.isEmpty())
+            .flatMap(staged -> resume(table, target, state, staged, logStart));
+    if (resumed.isPresent()) {
+      return resumed.get();
+    }
     if (state.status() == TableState.Status.PARKED && !known.requested) {
       return new TablePlan.Rest(target, state);
     }
@@ -130,8 +138,46 @@ public final class Planner {
                             || source.compare(from, logStart) < 0,
                         "the log does not have all of its changes"));
     return reason.isEmpty()
-        ? new TablePlan.Follow(target, design, from, state, drift)
+        ? new TablePlan.Follow(target, design, from, state, drift, false)
         : copyAgain(table, target, state, reason.get());
+  }
+
+  /**
+   * The design that a table was last written with, if its source and its rule still give that one.
+   */
+  public static Optional<TableDesign> storedDesign(
+      SourceTable table, TableRule rule, Table lakeTable, TableState state) {
+    if (!state.hasContent() || RuleCheck.misfit(rule, table).isPresent()) {
+      return Optional.empty();
+    }
+    return Optional.of(Designer.of(table, rule, lakeTable, state, false))
+        .filter(
+            design ->
+                design.state().columns().equals(state.columns())
+                    && design.state().key().equals(state.key()))
+        .filter(
+            design ->
+                design.shape().schema().sameSchema(TableShape.of(lakeTable, List.of()).schema()));
+  }
+
+  /** An unfinished copy goes on if nothing has changed and the log reaches back to its start. */
+  private Optional<TablePlan> resume(
+      SourceTable table, LakeTable target, TableState state, StagedCopy staged, String logStart) {
+    if (RuleCheck.misfit(rule(table), table).isPresent()
+        || source.compare(staged.position(), logStart) < 0) {
+      return Optional.empty();
+    }
+    TablePlan.Copy copy = copy(table, target, state);
+    TableDesign design = copy.design();
+    if (!copy.resumable() || !StagedCopy.digest(design).equals(staged.design())) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        staged.isComplete()
+            ? new TablePlan.Follow(
+                target, design, staged.position(), design.state(), Drift.NONE, true)
+            : new TablePlan.Copy(
+                target, design, copy.method(), copy.bytes(), false, Optional.of(staged)));
   }
 
   /** The plan for a table whose source is gone. */
@@ -200,7 +246,8 @@ public final class Planner {
     }
     TableDesign design =
         Designer.of(table, rule, target.table(), state, method == TablePlan.Method.REPLACE);
-    return new TablePlan.Copy(target, design, method, source.bytes(table), purges);
+    return new TablePlan.Copy(
+        target, design, method, source.bytes(table), purges, Optional.empty());
   }
 
   private Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {

@@ -2,8 +2,10 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.writer.TableShape;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 
 /** What is to be done with one table. */
@@ -15,17 +17,59 @@ public sealed interface TablePlan {
    *
    * @param from the position that the table has
    * @param stored the state that it has there
+   * @param completesCopy whether its rows are those of a staged copy, read at several times since
+   *     then
    */
-  record Follow(LakeTable target, TableDesign design, String from, TableState stored, Drift drift)
+  record Follow(
+      LakeTable target,
+      TableDesign design,
+      String from,
+      TableState stored,
+      Drift drift,
+      boolean completesCopy)
       implements TablePlan {}
 
   /**
    * Copy the table.
    *
    * @param purges whether earlier snapshots hold values that are now to be kept out of the lake
+   * @param staged the unfinished copy to go on with
    */
-  record Copy(LakeTable target, TableDesign design, Method method, long bytes, boolean purges)
-      implements TablePlan {}
+  record Copy(
+      LakeTable target,
+      TableDesign design,
+      Method method,
+      long bytes,
+      boolean purges,
+      Optional<StagedCopy> staged)
+      implements TablePlan {
+    /** The table property that marks a table from such a copy until it is purged. */
+    public static final String PURGE_PENDING = "firn.purge-pending";
+
+    public TableShape shape() {
+      TableShape shape = design.shape();
+      Map<String, String> properties = new HashMap<>(shape.properties());
+      if (purges) {
+        properties.put(PURGE_PENDING, "true");
+      }
+      return new TableShape(
+          shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);
+    }
+
+    /**
+     * Going on takes the log and a key. The ranges' bounds are stored, so the key must not be
+     * masked.
+     */
+    public boolean resumable() {
+      List<Integer> key = design.source().key();
+      return method == Method.REPLACE
+          && !purges
+          && design.source().whyNotFollowed().isEmpty()
+          && !key.isEmpty()
+          && design.projection().outputs().stream()
+              .noneMatch(output -> output.masked() && key.contains(output.column().id()));
+    }
+  }
 
   /** Write nothing but this state, if the table does not have it yet. */
   record Rest(LakeTable target, TableState state) implements TablePlan {

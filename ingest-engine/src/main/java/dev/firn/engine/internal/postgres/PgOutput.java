@@ -3,10 +3,12 @@ package dev.firn.engine.internal.postgres;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.Transaction;
 import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Reads the messages of pgoutput's protocol 1, in which transactions arrive whole and in commit
@@ -19,6 +21,8 @@ final class PgOutput implements AutoCloseable {
   private final Long2ObjectOpenHashMap<TableDecoder> tables = new Long2ObjectOpenHashMap<>();
   private long position;
   private long commitLsn;
+  private long lastEnd;
+  private long lastCommitTime;
   private boolean insideTransaction;
   private long changes;
   private long heldBytes;
@@ -42,6 +46,12 @@ final class PgOutput implements AutoCloseable {
 
   boolean insideTransaction() {
     return insideTransaction;
+  }
+
+  Optional<Transaction> lastTransaction() {
+    return lastEnd == 0
+        ? Optional.empty()
+        : Optional.of(new Transaction(Lsn.print(lastEnd), Long.toString(lastCommitTime)));
   }
 
   long changes() {
@@ -69,7 +79,9 @@ final class PgOutput implements AutoCloseable {
       }
       case 'C' -> {
         // The flags and the commit record's start come before its end.
-        position = message.getLong(message.position() + 1 + Long.BYTES);
+        lastEnd = message.getLong(message.position() + 1 + Long.BYTES);
+        lastCommitTime = message.getLong(message.position() + 1 + 2 * Long.BYTES);
+        position = lastEnd;
         insideTransaction = false;
       }
       case 'R' -> relation(message);

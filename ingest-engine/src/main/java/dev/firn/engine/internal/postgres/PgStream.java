@@ -5,9 +5,11 @@ import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Transaction;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
@@ -55,7 +57,11 @@ final class PgStream implements ChangeStream {
         return Place.AT_LIMIT;
       }
       chunk.position(end);
-      output.read(message);
+      if (message.get(start) != DebeziumReader.KEEPALIVE) {
+        output.read(message);
+      } else if (!output.insideTransaction()) {
+        output.skipTo(Math.min(limit, message.getLong(start + 1)));
+      }
       if (!output.insideTransaction()) {
         break;
       }
@@ -66,6 +72,11 @@ final class PgStream implements ChangeStream {
   @Override
   public String position() {
     return Lsn.print(output.position());
+  }
+
+  @Override
+  public Optional<Transaction> lastTransaction() {
+    return output.lastTransaction();
   }
 
   @Override

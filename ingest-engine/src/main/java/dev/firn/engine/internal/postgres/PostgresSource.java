@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
@@ -108,6 +109,16 @@ public final class PostgresSource implements Source {
   }
 
   @Override
+  public LogCopy copyLog() {
+    return new PgLogCopy(settings, session, name, temporarySlot());
+  }
+
+  @Override
+  public String incarnation() {
+    return session.value("SELECT pg_postmaster_start_time()");
+  }
+
+  @Override
   public SourceSnapshot restartLog() {
     slot.drop();
     return PgSnapshot.export(settings, Sql.name(name));
@@ -125,10 +136,13 @@ public final class PostgresSource implements Source {
   }
 
   /**
-   * A stream learns that it has reached a position from the next transaction, so this makes one.
+   * The server sends only what it has flushed, so on a primary this commits a message of its own.
    */
   @Override
   public String mark() {
+    if (session.value("SELECT pg_is_in_recovery()").equals("t")) {
+      return session.value("SELECT pg_last_wal_replay_lsn()");
+    }
     return session.transaction(
         "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
         () ->

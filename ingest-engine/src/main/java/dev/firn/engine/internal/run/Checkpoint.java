@@ -1,15 +1,26 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.Transaction;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
 
 /**
  * One consistent cut across a pipeline's tables: each live table's snapshot shows the source as of
  * the position. The source may recycle its log only up to a checkpoint.
+ *
+ * @param incarnation the source's, at the time
+ * @param lastTransaction the last one before the position, by which a restored database is told
+ *     from a restarted one
  */
-public record Checkpoint(String position, Instant time, List<Entry> tables) {
+public record Checkpoint(
+    String position,
+    Instant time,
+    List<Entry> tables,
+    String incarnation,
+    Optional<Transaction> lastTransaction) {
   /** A table at a checkpoint. One that is not live shows the source as of some other time. */
   public record Entry(String table, TableState.Status status, OptionalLong snapshotId) {}
 

@@ -1,11 +1,14 @@
 package dev.firn.engine.internal.run;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Transaction;
 import dev.firn.feed.TableRows;
 import dev.firn.feed.internal.Cells;
 import dev.firn.writer.ChangeBatch;
@@ -90,7 +93,8 @@ final class Checkpoints implements AutoCloseable {
   }
 
   /** Writes a checkpoint, unless the last one says the same. */
-  void write(String position, Collection<Checkpoint.Entry> tables) {
+  void write(
+      String position, Collection<Checkpoint.Entry> tables, Optional<Transaction> lastTransaction) {
     List<Checkpoint.Entry> entries =
         tables.stream().sorted(Comparator.comparing(Checkpoint.Entry::table)).toList();
     if (last.filter(old -> old.position().equals(position) && old.tables().equals(entries))
@@ -115,10 +119,13 @@ final class Checkpoints implements AutoCloseable {
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     writer.apply(batch);
-    writer.commit(
-        new Commit(
-            Commit.Kind.CHANGES, position, Json.object().put("time", now.toString()).toString()));
-    last = Optional.of(new Checkpoint(position, now, entries));
+    String incarnation = resources.source().incarnation();
+    ObjectNode state = Json.object().put("time", now.toString()).put("incarnation", incarnation);
+    lastTransaction.ifPresent(
+        transaction ->
+            state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
+    writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
+    last = Optional.of(new Checkpoint(position, now, entries, incarnation, lastTransaction));
     expireOld();
   }
 
@@ -163,10 +170,14 @@ final class Checkpoints implements AutoCloseable {
                                       : OptionalLong.empty()));
                         }
                       });
+              JsonNode state = Json.parse(bookmark.state());
               return new Checkpoint(
                   bookmark.position(),
-                  Instant.parse(Json.parse(bookmark.state()).path("time").asText()),
-                  entries);
+                  Instant.parse(state.path("time").asText()),
+                  entries,
+                  state.path("incarnation").asText(),
+                  Optional.ofNullable(state.get("last-transaction"))
+                      .map(json -> new Transaction(json.path(0).asText(), json.path(1).asText())));
             });
   }
 

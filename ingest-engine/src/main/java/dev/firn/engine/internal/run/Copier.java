@@ -67,7 +67,6 @@ final class Copier implements AutoCloseable {
     this.resources = resources;
   }
 
-  /** Takes over one use of the snapshot. */
   void start(TablePlan.Copy plan, SharedSnapshot snapshot) {
     CopyJob job = new CopyJob(resources, plan, snapshot);
     running.put(plan.target().source(), job);
@@ -86,6 +85,11 @@ final class Copier implements AutoCloseable {
 
   boolean hasCommitted() {
     return !committed.isEmpty();
+  }
+
+  /** Whether a copy still has to be made one whole from the log. */
+  boolean hasResumed() {
+    return jobs().anyMatch(CopyJob::isResumed);
   }
 
   boolean hasNeverCopied() {
@@ -118,7 +122,7 @@ final class Copier implements AutoCloseable {
     Map<TableName, SourceTable> now = resources.describe();
     List<CopyJob> sound = ended.stream().filter(job -> job.isSound(now.get(job.name()))).toList();
     try {
-      Resources.forEachConcurrently(sound, CopyJob::commit);
+      Concurrently.forEach(sound, Concurrently.COMMITS, CopyJob::commit);
     } finally {
       for (CopyJob job : ended) {
         running.remove(job.name());
@@ -157,7 +161,7 @@ final class Copier implements AutoCloseable {
    * The copied tables as a checkpoint at a position lists them, if they are all at that position.
    */
   Optional<List<Checkpoint.Entry>> entriesAt(String position) {
-    return positions().allMatch(position::equals)
+    return !hasResumed() && positions().allMatch(position::equals)
         ? Optional.of(jobs().map(job -> job.entry(job.finalStatus())).toList())
         : Optional.empty();
   }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.source.SourceSnapshot;
@@ -9,6 +10,7 @@ import dev.firn.writer.BulkLoad;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
+import java.util.List;
 import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.concurrent.CancellationException;
@@ -23,12 +25,19 @@ import org.slf4j.LoggerFactory;
 /**
  * The copy of one table: split into ranges, read by the workers, and committed at once when it is
  * whole.
+ *
+ * <p>Finished ranges are staged as it goes, so that a later run reads only the others. Its snapshot
+ * is a newer one, though, so the ranges then show different times. Such a copy is not committed
+ * here but staged whole; the next round follows the log from the first snapshot and reads again
+ * each key that it names.
  */
 final class CopyJob implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
-  private static final long SMALL_RANGE_BYTES = 64L << 20;
   private static final long LARGE_RANGE_BYTES = 1L << 30;
   private static final int MOST_RANGES = 2048;
+
+  /** Tests shrink this, to have several ranges without a large table. */
+  private static final long SMALL_RANGE_BYTES = Long.getLong("firn.copy.range-bytes", 64L << 20);
 
   private final Resources resources;
   private final TablePlan.Copy plan;
@@ -39,6 +48,7 @@ final class CopyJob implements AutoCloseable {
   private final AtomicInteger unfinished = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
   private final LongAdder rows = new LongAdder();
+  private StagedCopy progress;
   private volatile OptionalLong snapshotId;
   private volatile long started;
   private volatile boolean committed;
@@ -46,11 +56,13 @@ final class CopyJob implements AutoCloseable {
   CopyJob(Resources resources, TablePlan.Copy plan, SharedSnapshot shared) {
     this.resources = resources;
     this.plan = plan;
-    this.shared = shared;
     this.snapshot = shared.get();
-    this.writer = resources.writer(plan.target().table(), plan.design().shape());
-    this.load = writer.newLoad();
+    this.writer = resources.writer(plan.target(), plan.shape());
+    this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
+    this.progress =
+        plan.staged().orElse(StagedCopy.begin(plan.design(), snapshot.position(), List.of()));
     this.snapshotId = writer.snapshotId();
+    this.shared = shared.share();
     resources.control().copyStarted();
   }
 
@@ -58,8 +70,13 @@ final class CopyJob implements AutoCloseable {
     return plan.target().source();
   }
 
+  /** From where the table will need the log. */
   String position() {
-    return snapshot.position();
+    return plan.staged().map(StagedCopy::position).orElse(snapshot.position());
+  }
+
+  boolean isResumed() {
+    return plan.staged().isPresent();
   }
 
   TableState.Status finalStatus() {
@@ -80,14 +97,17 @@ final class CopyJob implements AutoCloseable {
         onEnd,
         () -> {
           started = System.nanoTime();
-          SourceTable table = plan.design().source();
-          if (plan.method() == TablePlan.Method.DELETE_AND_MERGE) {
-            writer.truncate();
+          StagedCopy begun = begin();
+          for (int i = 0; i < begun.ranges().size(); i++) {
+            int range = i;
+            if (!begun.done().get(range)) {
+              submit(workers, onEnd, () -> read(range, begun.ranges().get(range)));
+            }
           }
-          for (String range : snapshot.split(table, rangeCount())) {
-            submit(workers, onEnd, () -> read(range));
-          }
-          resources.control().expectRows(snapshot.estimateRows(table));
+          resources
+              .control()
+              .expectRows(
+                  Math.max(0, snapshot.estimateRows(plan.design().source()) - begun.rows()));
         });
   }
 
@@ -104,13 +124,19 @@ final class CopyJob implements AutoCloseable {
   void commit() {
     Throwable failed = failure.get();
     if (failed != null) {
-      throw Resources.unwrap(failed);
+      throw Concurrently.unchecked(failed);
     }
-    if (plan.method() == TablePlan.Method.REPLACE) {
-      writer.replaceWith(load);
+    if (!isResumed()) {
+      if (plan.method() == TablePlan.Method.REPLACE) {
+        writer.replaceWith(load);
+      }
+      Parking.guard(
+          name(),
+          () ->
+              writer.commit(
+                  new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson())));
+      snapshotId = writer.snapshotId();
     }
-    writer.commit(new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson()));
-    snapshotId = writer.snapshotId();
     committed = true;
     LOG.info(
         String.format(
@@ -119,9 +145,7 @@ final class CopyJob implements AutoCloseable {
             plan.target().name(),
             rows.sum(),
             (System.nanoTime() - started) / 1e9));
-    if (plan.purges()) {
-      Purge.run(resources, plan.target());
-    }
+    Purge.ifPending(resources, plan.target());
   }
 
   boolean isCommitted() {
@@ -143,15 +167,33 @@ final class CopyJob implements AutoCloseable {
     }
   }
 
-  /** Enough ranges to keep every worker busy, but few enough to make large files. */
+  private synchronized StagedCopy begin() {
+    if (isResumed()) {
+      LOG.info(
+          "Going on with the copy of {}: {} of {} ranges are done.",
+          plan.target().name(),
+          progress.done().cardinality(),
+          progress.ranges().size());
+      return progress;
+    }
+    writer.discardStage();
+    if (plan.method() == TablePlan.Method.DELETE_AND_MERGE) {
+      Parking.guard(name(), writer::truncate);
+    }
+    progress =
+        StagedCopy.begin(
+            plan.design(), position(), snapshot.split(plan.design().source(), rangeCount()));
+    return progress;
+  }
+
+  /** Enough ranges to keep every worker busy to the end, but few enough to make large files. */
   private int rangeCount() {
     long small = (plan.bytes() + SMALL_RANGE_BYTES - 1) / SMALL_RANGE_BYTES;
-    return (int)
-        Math.max(
-            1,
-            Math.min(
-                Math.min(small, MOST_RANGES),
-                Math.max(2L * Copier.WORKERS, plan.bytes() / LARGE_RANGE_BYTES)));
+    long count =
+        Math.min(
+            Math.min(small, MOST_RANGES),
+            Math.max(8L * Copier.WORKERS, plan.bytes() / LARGE_RANGE_BYTES));
+    return (int) (count < Copier.WORKERS ? Math.max(1, count) : count - count % Copier.WORKERS);
   }
 
   private void submit(Executor workers, Runnable onEnd, Runnable step) {
@@ -172,11 +214,30 @@ final class CopyJob implements AutoCloseable {
         });
   }
 
-  private void read(String range) {
+  private void read(int range, String condition) {
+    LongAdder rangeRows = new LongAdder();
     try (BulkLoad.Part part = load.newPart()) {
       snapshot.read(
-          plan.design().projection(), range, writer::newBatch, batch -> write(batch, part));
-      part.finish();
+          plan.design().projection(),
+          condition,
+          writer::newBatch,
+          batch -> {
+            rangeRows.add(batch.size());
+            return write(batch, part);
+          });
+      finish(part, range, rangeRows.sum());
+    }
+  }
+
+  /**
+   * Under one lock, so that the staged files are exactly those of the ranges that are noted as
+   * done.
+   */
+  private synchronized void finish(BulkLoad.Part part, int range, long rangeRows) {
+    part.finish();
+    progress = progress.withDone(range, rangeRows);
+    if (plan.resumable() && (isResumed() || !progress.isComplete())) {
+      writer.stage(load, new Commit(Commit.Kind.COPY, position(), progress.toJson()));
     }
   }
 
@@ -192,7 +253,7 @@ final class CopyJob implements AutoCloseable {
       return batch;
     }
     synchronized (this) {
-      writer.apply(batch);
+      Parking.guard(name(), () -> writer.apply(batch));
     }
     return writer.newBatch();
   }

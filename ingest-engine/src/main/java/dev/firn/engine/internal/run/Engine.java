@@ -6,12 +6,15 @@ import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.PostgresSource;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.engine.internal.verify.Verifier;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
@@ -113,6 +116,32 @@ public final class Engine {
       source.lock();
       source.detach();
     }
+  }
+
+  /** Compares the lake with the source. Only a repair needs the pipeline to itself. */
+  public void verify(boolean repair, Consumer<Verdict> report) {
+    explained(
+        () -> {
+          if (!Lake.existsIn(settings.lake().path())) {
+            throw new FirnException.BadSettings(
+                "There is no lake in " + settings.lake().path() + " yet. Make it with: firn sync");
+          }
+          try (Source source = sources.get();
+              Lake lake = lakes.get();
+              BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+            if (repair) {
+              source.lock();
+            }
+            boolean hasGap =
+                LogCheck.gapBesideWriter(
+                            source, source.log(), Checkpoints.last(lake, settings.name()))
+                        .isPresent()
+                    || source.log().isEmpty();
+            new Verifier(new Resources(settings, lake, source, allocator, control), repair)
+                .run(hasGap, () -> Checkpoints.last(lake, settings.name()), report);
+            return true;
+          }
+        });
   }
 
   public Status status() {

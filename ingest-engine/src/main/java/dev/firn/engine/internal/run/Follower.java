@@ -2,7 +2,6 @@ package dev.firn.engine.internal.run;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
@@ -16,7 +15,6 @@ import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
-import dev.firn.writer.MissingRowException;
 import dev.firn.writer.RowDigest;
 import dev.firn.writer.TableShape;
 import java.util.List;
@@ -47,6 +45,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private boolean unsaved;
   private boolean held;
   private String position;
+  private Commit.Kind kind;
 
   Follower(
       Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
@@ -55,15 +54,20 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     this.design = plan.design();
     this.snapshot = snapshot;
     this.afterBatch = afterBatch;
-    this.writer = resources.writer(plan.target().table(), design.shape());
+    this.writer = resources.writer(plan.target(), design.shape());
+    if (plan.completesCopy()) {
+      writer.replaceWith(writer.resumeLoad());
+    }
     this.state = design.state();
     this.unsaved = !state.equals(plan.stored()) || !hasShape(plan.target().table(), design.shape());
-    this.held = plan.drift().reshaped();
+    this.held = plan.drift().reshaped() || plan.completesCopy();
+    this.kind = plan.completesCopy() ? Commit.Kind.COPY : Commit.Kind.CHANGES;
     this.position = plan.from();
   }
 
   static boolean needsSnapshot(TablePlan.Follow plan) {
-    return plan.drift().staleRows().isPresent()
+    return plan.completesCopy()
+        || plan.drift().staleRows().isPresent()
         || !plan.design().fieldIds(plan.drift().doubtfulColumns()).isEmpty();
   }
 
@@ -81,7 +85,11 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
 
   Subscription subscription() {
     return new Subscription(
-        design.projection(), position, plan.stored().fingerprint(), Optional.empty(), this);
+        design.projection(),
+        position,
+        plan.stored().fingerprint(),
+        plan.completesCopy() ? Optional.of(snapshot.get()) : Optional.empty(),
+        this);
   }
 
   Checkpoint.Entry entry() {
@@ -157,7 +165,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   }
 
   void commit(String streamPosition) {
-    write(() -> writer.commit(new Commit(Commit.Kind.CHANGES, streamPosition, state.toJson())));
+    write(() -> writer.commit(new Commit(kind, streamPosition, state.toJson())));
+    kind = Commit.Kind.CHANGES;
     position = streamPosition;
     unsaved = false;
   }
@@ -225,15 +234,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     }
   }
 
-  /** Makes the writer's complaints this table's, so that the others can go on. */
   private void write(Runnable step) {
-    try {
-      step.run();
-    } catch (MissingRowException e) {
-      throw new OutOfStep(name(), String.valueOf(e.getMessage()));
-    } catch (FirnException.NeedsDecision e) {
-      throw new Parking(name(), e);
-    }
+    Parking.guard(name(), step);
   }
 
   private static boolean hasShape(Table table, TableShape shape) {

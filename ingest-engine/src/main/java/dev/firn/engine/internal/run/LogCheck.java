@@ -1,7 +1,11 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.Transaction;
+import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 
 /** Whether the source's log still continues from where the lake stands. */
@@ -40,6 +44,57 @@ final class LogCheck {
               + ", so the database was put back to an earlier state");
     }
     return Optional.empty();
+  }
+
+  /**
+   * The same beside a running command, which moves the log's start and the checkpoint on. The start
+   * must have been read before the checkpoint, and the end is read after.
+   */
+  static Optional<String> gapBesideWriter(
+      Source source, Optional<Source.LogState> before, Optional<Checkpoint> checkpoint) {
+    return checkpoint.flatMap(
+        last ->
+            gap(
+                source,
+                source
+                    .log()
+                    .map(
+                        now ->
+                            new Source.LogState(
+                                before.orElse(now).start(), now.end(), now.bytes(), now.broken())),
+                last));
+  }
+
+  /**
+   * A database that was restored with its slot, and has written past the checkpoint since, shows no
+   * gap in its positions. But it was restarted, its slot is behind, and its log has other
+   * transactions there.
+   */
+  static Optional<String> otherHistory(Source source, Source.LogState log, Checkpoint checkpoint) {
+    Transaction expected = checkpoint.lastTransaction().orElse(null);
+    if (expected == null
+        || checkpoint.incarnation().equals(source.incarnation())
+        || source.compare(log.start(), checkpoint.position()) == 0) {
+      return Optional.empty();
+    }
+    source.mark();
+    try (ChangeStream stream = source.stream(log.start(), List.of())) {
+      stream.stopAt(checkpoint.position());
+      ChangeStream.Place place = ChangeStream.Place.BETWEEN_TRANSACTIONS;
+      while (place != ChangeStream.Place.AT_LIMIT) {
+        place = stream.advance(Duration.ofSeconds(1));
+      }
+      boolean same =
+          stream
+              .lastTransaction()
+              .map(expected::equals)
+              .orElse(source.compare(expected.end(), log.start()) <= 0);
+      return same
+          ? Optional.empty()
+          : Optional.of(
+              "the source's log has other transactions there, so the database was restored from a"
+                  + " backup");
+    }
   }
 
   static String explain(String gap, Checkpoint checkpoint) {

@@ -1,26 +1,57 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
+import java.util.List;
+import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Removes a table's earlier snapshots and its key index, which hold values that are now excluded or
- * masked.
+ * Removes what a table had before a column became excluded or masked: its earlier snapshots,
+ * metadata files and key index. The copy that hides the column marks the table, so a crash only
+ * delays this.
  */
 final class Purge {
   private static final Logger LOG = LoggerFactory.getLogger(Purge.class);
 
   private Purge() {}
 
-  static void run(Resources resources, LakeTable target) {
-    Table table = resources.lake().catalog().loadTable(target.id());
-    // A new snapshot leaves out the manifests that list the replaced files, with their bounds.
-    table.newAppend().commit();
-    table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
+  static void ifPending(Resources resources, LakeTable target) {
+    Table table = target.table();
+    if (!table.properties().containsKey(TablePlan.Copy.PURGE_PENDING)) {
+      return;
+    }
+    // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
+    try (MergeWriter writer = resources.writer(table, TableShape.of(table, List.of()))) {
+      String state = TableState.of(table, resources.settings().name()).toJson();
+      writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElseThrow(), state));
+    }
+    table
+        .expireSnapshots()
+        .expireOlderThan(Long.MAX_VALUE)
+        .retainLast(1)
+        .cleanExpiredMetadata(true)
+        .commit();
+    ((HasTableOperations) table)
+        .operations()
+        .refresh()
+        .previousFiles()
+        .forEach(old -> table.io().deleteFile(old.file()));
+    MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
+    table.updateProperties().remove(TablePlan.Copy.PURGE_PENDING).commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
+    if (table.refs().size() > 1) {
+      LOG.warn(
+          "Tags or branches of {} still hold those values. Drop them, and expire their snapshots.",
+          target.name());
+    }
   }
 }

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.source.Transaction;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -72,8 +73,11 @@ final class Round {
     boolean needsSnapshot =
         freshLog || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
     Optional<String> cut = needsSnapshot ? Optional.of(startCopies(freshLog)) : Optional.empty();
-    if (goal.extent() == Goal.Extent.COPIES_ONLY && !follows.isEmpty()) {
-      return awaitCopies() ? End.DONE : End.STOPPED;
+    // Completing a resumed copy takes the log, so that is a whole sync.
+    if (goal.extent() == Goal.Extent.COPIES_ONLY
+        && !follows.isEmpty()
+        && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {
+      return !awaitCopies() ? End.STOPPED : copier.hasResumed() ? End.AGAIN : End.DONE;
     }
     if (follows.isEmpty() && goal.isContinuous() && copier.isBusy()) {
       return awaitFirstCopies();
@@ -116,10 +120,12 @@ final class Round {
     }
     copies.stream()
         .sorted(Comparator.comparingLong(TablePlan.Copy::bytes))
-        .forEach(copy -> copier.start(copy, snapshot.share()));
+        .forEach(copy -> copier.start(copy, snapshot));
     if (freshLog) {
       checkpoints.write(
-          position, Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList());
+          position,
+          Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList(),
+          Optional.empty());
     }
     return position;
   }
@@ -139,7 +145,13 @@ final class Round {
     if (copied.isEmpty()) {
       return End.AGAIN;
     }
-    checkpoints.write(position, Stream.concat(settled.stream(), copied.get().stream()).toList());
+    Optional<Transaction> witness =
+        checkpoints
+            .last()
+            .filter(last -> last.position().equals(position))
+            .flatMap(Checkpoint::lastTransaction);
+    checkpoints.write(
+        position, Stream.concat(settled.stream(), copied.get().stream()).toList(), witness);
     resources.source().acknowledge(position);
     return End.DONE;
   }

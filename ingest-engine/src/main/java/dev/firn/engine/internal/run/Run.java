@@ -15,6 +15,7 @@ import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableRedefinedException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -63,6 +64,7 @@ final class Run implements AutoCloseable {
   private final Map<TableName, String> toPark = new HashMap<>();
   private final Map<String, String> parked = new TreeMap<>();
   private Map<TableName, SourceTable> described = Map.of();
+  private boolean historyChecked;
 
   Run(Resources resources, Goal goal) {
     this.resources = resources;
@@ -80,7 +82,7 @@ final class Run implements AutoCloseable {
       Optional<Checkpoint> before = checkpoints.last();
       try {
         end = round();
-      } catch (Replan | OutOfStep | Parking upset) {
+      } catch (Replan | OutOfStep | Parking | TableRedefinedException upset) {
         note(upset);
         upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
         if (upsets == MOST_UPSETS) {
@@ -132,6 +134,7 @@ final class Run implements AutoCloseable {
     List<TableName> names = List.copyOf(described.keySet());
     Map<TableName, LakeTable> targets = planner.targets(List.copyOf(described.values()));
     checkRequests(targets.values());
+    targets.values().forEach(target -> Purge.ifPending(resources, target));
     if (source.follow(
         described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
       described = resources.describe();
@@ -162,6 +165,10 @@ final class Run implements AutoCloseable {
       return true;
     }
     Optional<String> gap = LogCheck.gap(source, log, checkpoint);
+    if (gap.isEmpty() && !historyChecked) {
+      gap = LogCheck.otherHistory(source, log.orElseThrow(), checkpoint);
+    }
+    historyChecked = true;
     if (gap.isPresent() && !(goal.recopy().all() && copier.hasNeverCopied())) {
       throw new FirnException.NeedsDecision(LogCheck.explain(gap.get(), checkpoint));
     }

@@ -63,8 +63,7 @@ public record Status(
   static Status read(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
     List<String> problems = new ArrayList<>();
     try (Source source = connect(sources, problems)) {
-      // The log first: it never starts after a checkpoint that is read later, unless there is a
-      // gap.
+
       Optional<Source.LogState> before = source == null ? Optional.empty() : source.log();
       Optional<Checkpoint> checkpoint = Optional.empty();
       List<TableStatus> tables = List.of();
@@ -86,14 +85,7 @@ public record Status(
               ? Health.TABLES_PARKED
               : health;
       if (source != null && checkpoint.isPresent()) {
-        Optional<Source.LogState> log =
-            source
-                .log()
-                .map(
-                    now ->
-                        new Source.LogState(
-                            before.orElse(now).start(), now.end(), now.bytes(), now.broken()));
-        Optional<String> gap = LogCheck.gap(source, log, checkpoint.get());
+        Optional<String> gap = LogCheck.gapBesideWriter(source, before, checkpoint);
         if (gap.isPresent()) {
           health = Health.GAP;
           problems.add(LogCheck.explain(gap.get(), checkpoint.get()));

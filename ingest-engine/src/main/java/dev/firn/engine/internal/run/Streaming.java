@@ -25,13 +25,8 @@ final class Streaming implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Streaming.class);
   private static final Duration POLL = Duration.ofMillis(20);
 
-  /**
-   * While tables are idle, a mark lets the log be recycled: soon if much has piled up, else seldom.
-   */
-  private static final Duration MARK_SOON = Duration.ofSeconds(10);
-
-  private static final Duration MARK_SELDOM = Duration.ofMinutes(10);
-  private static final long MUCH_LOG = 256 << 10;
+  /** While tables are idle, checkpoints only let the log be recycled, which is not urgent. */
+  private static final Duration IDLE_CHECKPOINTS = Duration.ofSeconds(10);
 
   /**
    * How far to stream.
@@ -55,7 +50,8 @@ final class Streaming implements AutoCloseable {
   private String released = "";
   private long committedChanges;
   private long lastCommit = System.nanoTime();
-  private long lastAdvance = System.nanoTime();
+  private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINTS.toNanos();
+  private String from = "";
   private boolean outdated;
 
   Streaming(
@@ -70,13 +66,18 @@ final class Streaming implements AutoCloseable {
     this.checkpoints = checkpoints;
     this.copier = copier;
     this.resting = resting;
-    plans.forEach(
-        plan -> followers.add(new Follower(resources, plan, snapshot, this::boundMemory)));
+    try {
+      plans.forEach(
+          plan -> followers.add(new Follower(resources, plan, snapshot, this::boundMemory)));
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
   }
 
   Round.End run(Course course) {
     released = course.logStart;
-    String from = followers.stream().map(Follower::position).min(source).orElse(course.target);
+    from = followers.stream().map(Follower::position).min(source).orElse(course.target);
     try (ChangeStream stream =
         source.stream(from, followers.stream().map(Follower::subscription).toList())) {
       stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
@@ -137,9 +138,9 @@ final class Streaming implements AutoCloseable {
     lastCommit = System.nanoTime();
     String position = stream.position();
     stream.flush();
-    Source.LogState log = checkSource(course);
+    checkSource(course);
     List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList();
-    Resources.forEachConcurrently(due, follower -> follower.commit(position));
+    Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position));
     long changes = stream.changes() - committedChanges;
     committedChanges += changes;
     resources.control().committedChanges(changes);
@@ -153,26 +154,38 @@ final class Streaming implements AutoCloseable {
               followers.size(),
               position));
     }
-    String last = checkpoints.last().orElseThrow().position();
-    if (!anyHeld()
-        && Stream.concat(Stream.of(last), followers.stream().map(Follower::position))
-            .allMatch(p -> source.compare(p, position) <= 0)) {
-      checkpoints.write(
-          position,
-          Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList());
-      String safe =
-          Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
-      if (source.compare(safe, released) > 0) {
-        released = safe;
-        stream.acknowledge(safe);
-      }
+    if (!due.isEmpty()
+        || !course.continuous
+        || lastCommit - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
+      checkpoint(stream);
     }
-    long idle = lastCommit - lastAdvance;
-    if (!position.equals(last)) {
-      lastAdvance = lastCommit;
-    } else if (idle > (log.bytes() > MUCH_LOG ? MARK_SOON : MARK_SELDOM).toNanos()) {
-      lastAdvance = lastCommit;
-      source.mark();
+  }
+
+  /**
+   * Writes a checkpoint if the stream has reached every table, and only then lets go of the log.
+   */
+  private void checkpoint(ChangeStream stream) {
+    String position = stream.position();
+    Checkpoint last = checkpoints.last().orElseThrow();
+    if (anyHeld()
+        || Stream.concat(Stream.of(last.position()), followers.stream().map(Follower::position))
+            .anyMatch(p -> source.compare(p, position) > 0)) {
+      return;
+    }
+    lastCheckpoint = lastCommit;
+    checkpoints.write(
+        position,
+        Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList(),
+        stream
+            .lastTransaction()
+            .or(
+                () ->
+                    last.lastTransaction()
+                        .filter(unused -> source.compare(from, last.position()) <= 0)));
+    String safe = Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
+    if (source.compare(safe, released) > 0) {
+      released = safe;
+      stream.acknowledge(safe);
     }
   }
 
@@ -180,14 +193,13 @@ final class Streaming implements AutoCloseable {
    * Makes sure that what was read means what the plan took it to mean, and that none of it was
    * skipped.
    */
-  private Source.LogState checkSource(Course course) {
+  private void checkSource(Course course) {
     Map<TableName, SourceTable> now = resources.describe();
     followers.forEach(follower -> follower.check(now.get(follower.name())));
     outdated = course.outdated.test(now);
-    return source
-        .log()
-        .filter(log -> source.compare(log.start(), released) <= 0)
-        .orElseThrow(() -> new Replan("the replication slot changed"));
+    if (source.log().filter(log -> source.compare(log.start(), released) <= 0).isEmpty()) {
+      throw new Replan("the replication slot changed");
+    }
   }
 
   private boolean anyHeld() {

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.source;
 
 import java.time.Duration;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +25,9 @@ public interface ChangeStream extends AutoCloseable {
 
   /** The position after the last whole transaction. */
   String position();
+
+  /** The last whole transaction that this stream has read, whether any table wanted it or not. */
+  Optional<Transaction> lastTransaction();
 
   /** The row changes delivered so far. */
   long changes();

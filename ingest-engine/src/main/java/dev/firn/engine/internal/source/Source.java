@@ -24,6 +24,12 @@ public interface Source extends Comparator<String>, AutoCloseable {
   /** The log that the source keeps for this pipeline, if it keeps any. */
   Optional<LogState> log();
 
+  /** A copy of that log, which must exist. */
+  LogCopy copyLog();
+
+  /** Changes whenever the database is started. */
+  String incarnation();
+
   /** Starts keeping the log afresh, and returns the database as of its beginning. */
   SourceSnapshot restartLog();
 

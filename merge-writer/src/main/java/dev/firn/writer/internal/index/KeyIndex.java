@@ -6,6 +6,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -114,6 +115,14 @@ public final class KeyIndex implements AutoCloseable {
     } catch (IOException | RuntimeException e) {
       folder.close();
       throw e;
+    }
+  }
+
+  public static void delete(Path path) throws IOException {
+    if (Files.isDirectory(path)) {
+      try (IndexFolder folder = IndexFolder.acquire(path)) {
+        folder.empty();
+      }
     }
   }
 

@@ -7,11 +7,15 @@ import io.debezium.connector.postgresql.connection.MessageDecoder;
 import io.debezium.connector.postgresql.connection.ReplicationMessage;
 import io.debezium.connector.postgresql.connection.ReplicationStream;
 import io.debezium.connector.postgresql.connection.WalPositionLocator;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.function.Function;
+import org.postgresql.replication.PGReplicationStream;
 import org.postgresql.replication.fluent.logical.ChainedLogicalStreamBuilder;
 
 /**
@@ -56,7 +60,7 @@ final class ChunkDecoder implements MessageDecoder {
     } else {
       chunk.putInt(length).put(message);
     }
-    if (kind == 'C') {
+    if (kind == 'C' || kind == DebeziumReader.KEEPALIVE) {
       flush(processor);
     }
   }
@@ -65,10 +69,24 @@ final class ChunkDecoder implements MessageDecoder {
   public ChainedLogicalStreamBuilder defaultOptions(
       ChainedLogicalStreamBuilder builder, Function<Integer, Boolean> hasMinimumVersion) {
     beforeStreaming.run();
-    return builder
+    builder
         .withSlotOption("proto_version", 1)
         .withSlotOption("publication_names", publication)
         .withSlotOption("messages", true);
+    InvocationHandler withKeepalives =
+        (proxy, method, arguments) -> {
+          try {
+            Object result = method.invoke(builder, arguments);
+            return result instanceof PGReplicationStream stream
+                ? new KeepaliveStream(stream)
+                : proxy;
+          } catch (InvocationTargetException e) {
+            throw e.getCause();
+          }
+        };
+    Class<?>[] type = {ChainedLogicalStreamBuilder.class};
+    return (ChainedLogicalStreamBuilder)
+        Proxy.newProxyInstance(type[0].getClassLoader(), type, withKeepalives);
   }
 
   /** The stream starts between two transactions, and Firn skips those that a table has. */

@@ -34,6 +34,9 @@ import org.slf4j.LoggerFactory;
  * for what it delivers and {@link CheckpointOffsets} for what it acknowledges.
  */
 public final class DebeziumReader implements AutoCloseable {
+  /** The kind of a message that is not pgoutput's: a position up to which all has been sent. */
+  public static final byte KEEPALIVE = 'k';
+
   private static final Logger LOG = LoggerFactory.getLogger(DebeziumReader.class);
   private static final long QUEUE_BYTES =
       Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);

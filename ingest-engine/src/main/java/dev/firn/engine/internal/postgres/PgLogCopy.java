@@ -1,0 +1,72 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.engine.internal.settings.PostgresSettings;
+import dev.firn.engine.internal.source.LogCopy;
+import dev.firn.engine.internal.source.Subscription;
+import java.nio.ByteBuffer;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+
+/** A temporary copy of the slot, read through SQL. It goes with its connection. */
+final class PgLogCopy implements LogCopy {
+  private static final int FETCH_ROWS = 256;
+
+  private final Session own;
+  private final Session queries;
+  private final String publication;
+  private final String copy;
+  private final String start;
+
+  PgLogCopy(PostgresSettings settings, Session queries, String name, String copy) {
+    this.own = Session.open(settings);
+    this.queries = queries;
+    this.publication = name;
+    this.copy = copy;
+    try {
+      own.execute(
+          "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
+              .formatted(Sql.literal(name), Sql.literal(copy)));
+      this.start = new Slot(own, copy).state().orElseThrow().start();
+    } catch (RuntimeException e) {
+      own.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public String start() {
+    return start;
+  }
+
+  @Override
+  public void replay(List<Subscription> tables, String until) {
+    String peek =
+        "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, %s, NULL, 'proto_version', '1', 'publication_names', %s)"
+            .formatted(Sql.literal(copy), Sql.literal(until), Sql.literal(publication));
+    long limit = Lsn.parse(until);
+    try (PgOutput output = new PgOutput(Lsn.parse(start), tables, queries);
+        Statement statement = own.connection().createStatement()) {
+      own.connection().setAutoCommit(false);
+      statement.setFetchSize(FETCH_ROWS);
+      try (ResultSet messages = statement.executeQuery(peek)) {
+        while (messages.next()) {
+          ByteBuffer message = ByteBuffer.wrap(messages.getBytes(1));
+          if (PgOutput.beginsAfter(message, limit)) {
+            break;
+          }
+          output.read(message);
+        }
+      }
+      output.flush();
+    } catch (SQLException e) {
+      throw own.explain(e);
+    }
+  }
+
+  @Override
+  public void close() {
+    own.quit();
+  }
+}
