@@ -84,6 +84,8 @@ public final class Planner {
   }
 
   /**
+   * Decides what a table needs.
+   *
    * @param logStart the earliest position that the source can still deliver
    */
   public TablePlan plan(SourceTable table, LakeTable target, Knowledge known, String logStart) {

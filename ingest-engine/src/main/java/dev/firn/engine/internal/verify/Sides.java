@@ -29,6 +29,8 @@ final class Sides {
   @FunctionalInterface
   interface Receiver {
     /**
+     * Takes a batch.
+     *
      * @param sign 1 for the source and -1 for the lake, so that equal rows cancel out
      */
     void accept(HashedRows rows, int sign);

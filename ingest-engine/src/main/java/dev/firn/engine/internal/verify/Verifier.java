@@ -60,6 +60,8 @@ public final class Verifier {
   }
 
   /**
+   * Compares every table.
+   *
    * @param hasGap whether the log no longer continues from the lake's last checkpoint
    * @param checkpoints reads the last checkpoint
    * @param report takes each table's verdict as soon as it is known

@@ -145,7 +145,7 @@ final class Times {
     }
     int written = number(bytes, from, to - 6);
     int month = number(bytes, to - 5, to - 3);
-    long year = (bc ? 1 - written : written) - (month <= 2 ? 1 : 0);
+    long year = (bc ? 1L - written : written) - (month <= 2 ? 1 : 0);
     long inCycle = Math.floorMod(year, 400);
     long inYear = (153L * ((month + 9) % 12) + 2) / 5 + number(bytes, to - 2, to) - 1;
     return Math.floorDiv(year, 400) * 146_097
