@@ -44,6 +44,9 @@ public final class ChangeBatch implements AutoCloseable {
 
   private static final Operation[] OPERATIONS = Operation.values();
 
+  /** The heap that folding and locating a row take, which for a narrow row is most of its cost. */
+  private static final int MERGE_BYTES_PER_ROW = 96;
+
   private final List<NestedField> fields;
   private final List<FieldVector> vectors;
   private final Bytes operations = new Bytes();
@@ -150,7 +153,7 @@ public final class ChangeBatch implements AutoCloseable {
   }
 
   long bytes() {
-    long bytes = size();
+    long bytes = (long) MERGE_BYTES_PER_ROW * size();
     for (FieldVector vector : vectors) {
       // Vectors double as they grow, and a small one still has a minimum.
       bytes += 1024 + vector.getBufferSize() * 3L / 2;

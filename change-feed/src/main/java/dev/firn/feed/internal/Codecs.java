@@ -80,6 +80,7 @@ public final class Codecs implements CompressionCodecFactory {
       zstd.close();
       zstd = null;
     }
+    output = new byte[0];
   }
 
   private BytesInput compress(CompressionCodecName codec, ByteBuffer page) throws IOException {

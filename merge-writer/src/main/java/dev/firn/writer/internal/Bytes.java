@@ -54,6 +54,12 @@ public final class Bytes {
     return size;
   }
 
+  /** Empties the array and gives its memory back. */
+  public void shrink() {
+    array = new byte[64];
+    size = 0;
+  }
+
   public void truncate(int newSize) {
     size = newSize;
   }

@@ -5,6 +5,7 @@ import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.internal.Bytes;
+import dev.firn.writer.internal.LargeValues;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.List;
@@ -33,6 +34,8 @@ final class CopyReader {
   private final List<Projection.Output> outputs;
   private final ColumnDecoder[] decoders;
   private byte[] message = new byte[1 << 12];
+  private int skip = HEADER_BYTES;
+  private long rows;
 
   CopyReader(Session session, Projection projection) {
     this.session = session;
@@ -51,16 +54,10 @@ final class CopyReader {
       BaseConnection connection = session.connection().unwrap(BaseConnection.class);
       CopyOut copy = connection.getCopyAPI().copyOut(statement(condition));
       PGStream stream = stream(connection);
-      long rows = 0;
       long bytes = 0;
-      int skip = HEADER_BYTES;
-      for (int length = next(stream, copy); length >= 0; length = next(stream, copy)) {
-        // The trailer is a field count of -1.
-        if (message[skip] != -1) {
-          decodeRow(skip + Short.BYTES, batch);
-          rows++;
-        }
-        skip = 0;
+      for (int length = next(stream, copy, batch);
+          length >= 0;
+          length = next(stream, copy, batch)) {
         bytes += length;
         if (batch.size() == BATCH_ROWS || bytes >= BATCH_BYTES) {
           batch = receiver.apply(batch);
@@ -79,29 +76,41 @@ final class CopyReader {
     }
   }
 
-  /** Reads the next row's message, and returns its length or at the end -1. */
-  private int next(PGStream stream, CopyOut copy) throws IOException, SQLException {
+  /** Reads the next message into the batch, and returns its length or at the end -1. */
+  private int next(PGStream stream, CopyOut copy, ChangeBatch batch)
+      throws IOException, SQLException {
     if (stream.peekChar() != 'd') {
       byte[] afterNotice = copy.readFromCopy();
-      if (afterNotice == null) {
-        return -1;
+      if (afterNotice != null) {
+        decode(afterNotice, batch);
       }
-      message = afterNotice;
-      return message.length;
+      return afterNotice == null ? -1 : afterNotice.length;
     }
     stream.receiveChar();
     int length = stream.receiveInteger4() - Integer.BYTES;
-    if (length > message.length) {
+    if (length > LargeValues.BYTES) {
       RowSize.check(table.name(), length);
-      message = new byte[length + length / 8];
+      synchronized (LargeValues.TURN) {
+        decode(stream.receive(length), batch);
+      }
+      return length;
+    }
+    if (length > message.length) {
+      message = new byte[2 * length];
     }
     stream.receive(message, 0, length);
+    decode(message, batch);
     return length;
   }
 
-  private void decodeRow(int start, ChangeBatch batch) {
-    byte[] bytes = message;
-    int at = start;
+  private void decode(byte[] bytes, ChangeBatch batch) {
+    int at = skip + Short.BYTES;
+    boolean isTrailer = bytes[skip] == -1;
+    skip = 0;
+    if (isTrailer) {
+      return;
+    }
+    rows++;
     for (int column = 0; column < decoders.length; column++) {
       int length = Bytes.intBe(bytes, at);
       at += Integer.BYTES;

@@ -19,11 +19,13 @@ import org.jspecify.annotations.Nullable;
 final class PgStream implements ChangeStream {
   private static final Duration ACKNOWLEDGE_PATIENCE = Duration.ofSeconds(1);
 
+  private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
+
   private final DebeziumReader reader;
   private final PgOutput output;
   private final Slot slot;
   private final PostgresSettings settings;
-  private ByteBuffer chunk = ByteBuffer.allocate(0);
+  private ByteBuffer chunk = NOTHING;
   private long limit = Long.MAX_VALUE;
   private long acknowledged;
 
@@ -45,6 +47,7 @@ final class PgStream implements ChangeStream {
       return Place.AT_LIMIT;
     }
     if (!chunk.hasRemaining()) {
+      chunk = NOTHING; // lets go of the last one before the next is fetched
       chunk = nextChunk(wait);
     }
     ByteBuffer message = chunk.duplicate();
@@ -103,7 +106,7 @@ final class PgStream implements ChangeStream {
   public void close() {
     try (output;
         reader) {
-      reader.discardFromNowOn();
+
       Slot.await(
           () -> !reader.isRunning() || slot.hasConfirmed(acknowledged), ACKNOWLEDGE_PATIENCE);
     }
@@ -114,7 +117,7 @@ final class PgStream implements ChangeStream {
 
   private ByteBuffer nextChunk(Duration wait) {
     try {
-      return reader.next(wait).orElse(chunk);
+      return reader.next(wait).orElse(NOTHING);
     } catch (ExecutionException e) {
       for (Throwable cause = e; cause != null; cause = cause.getCause()) {
         if (cause instanceof SQLException failure) {

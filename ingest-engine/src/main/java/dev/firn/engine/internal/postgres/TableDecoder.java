@@ -105,6 +105,7 @@ final class TableDecoder implements AutoCloseable {
     }
     if (kind == 'D') {
       sink.row(ChangeBatch.Operation.DELETE, before);
+      before.release(aligned);
       return;
     }
     if (hasOld) {
@@ -120,6 +121,8 @@ final class TableDecoder implements AutoCloseable {
       throw new OutOfStep(table.name(), "an update in the log does not have the old row");
     }
     sink.row(kind == 'I' ? ChangeBatch.Operation.INSERT : ChangeBatch.Operation.UPDATE, after);
+    before.release(aligned);
+    after.release(aligned);
   }
 
   void truncate(long commitLsn) {

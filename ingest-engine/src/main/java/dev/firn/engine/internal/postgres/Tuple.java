@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 final class Tuple {
   private static final int NULL = -1;
   private static final int UNCHANGED = -2;
+  private static final byte[] NO_BYTES = {};
 
   private final byte[][] arrays;
   private final int[] starts;
@@ -44,6 +45,15 @@ final class Tuple {
       setNull(column);
     } else {
       set(column, text, 0, text.length);
+    }
+  }
+
+  /** Lets go of the log's buffer, which an idle table would otherwise keep in memory. */
+  void release(int[] columns) {
+    for (int column : columns) {
+      if (column >= 0) {
+        set(column, NO_BYTES, 0, NULL);
+      }
     }
   }
 

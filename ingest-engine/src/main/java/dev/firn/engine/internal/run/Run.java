@@ -28,6 +28,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -82,7 +83,11 @@ final class Run implements AutoCloseable {
       Optional<Checkpoint> before = checkpoints.last();
       try {
         end = round();
-      } catch (Replan | OutOfStep | Parking | TableRedefinedException upset) {
+      } catch (Replan
+          | OutOfStep
+          | Parking
+          | TableRedefinedException
+          | AlreadyExistsException upset) {
         note(upset);
         upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
         if (upsets == MOST_UPSETS) {

@@ -15,7 +15,7 @@ public final class PageScratch implements AutoCloseable {
   private static final int DEFAULT_ZSTD_LEVEL = 1;
 
   final Bytes page = new Bytes();
-  final Bytes values = new Bytes();
+
   final IntArrayList codes = new IntArrayList();
   final CompressionCodecFactory.BytesInputCompressor compressor;
   private final Codecs codecs;
@@ -29,6 +29,11 @@ public final class PageScratch implements AutoCloseable {
         codecs.getCompressor(
             CompressionCodecName.fromConf(
                 tableProperties.getOrDefault(TableProperties.PARQUET_COMPRESSION, "zstd")));
+  }
+
+  void shrink() {
+    page.shrink();
+    codecs.release();
   }
 
   @Override

@@ -2,6 +2,7 @@ package dev.firn.writer.internal.parquet;
 
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.Bytes;
+import dev.firn.writer.internal.LargeValues;
 import java.io.Closeable;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -94,7 +95,14 @@ public final class ParquetOutput implements Closeable {
         while (count > 1 && Vectors.bytes(column, start, start + count) > PAGE_BYTES) {
           count = (count + 1) / 2;
         }
-        writePage(leaf, column, start, start + count);
+        if (Vectors.bytes(column, start, start + count) <= LargeValues.BYTES) {
+          writePage(leaf, column, start, start + count);
+        } else {
+          synchronized (LargeValues.TURN) {
+            writePage(leaf, column, start, start + count);
+            scratch.shrink();
+          }
+        }
         start += count;
       }
     }

@@ -24,7 +24,7 @@ import org.apache.parquet.io.api.Binary;
 final class StringEncoder extends ValueEncoder {
   private static final int DICTIONARY_BYTES = 1 << 20;
 
-  /** Longer bounds are cut when the file is written; this only spares copying huge values. */
+  /** Longer bounds are cut when the file is written; this only spares keeping huge values. */
   private static final int BOUND_BYTES = 1024;
 
   private final PageScratch scratch;
@@ -40,31 +40,21 @@ final class StringEncoder extends ValueEncoder {
   Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
       throws IOException {
     BaseVariableWidthVector strings = (BaseVariableWidthVector) values;
-    if (from == to) {
-      return Encoding.PLAIN;
-    }
-    int base = strings.getStartOffset(from);
-    int total = strings.getEndOffset(to - 1) - base;
-    scratch.values.truncate(0);
-    scratch.values.put(strings.getDataBuffer(), base, total);
-    byte[] bytes = scratch.values.array();
-    bound(strings, from, to, bytes, statistics);
-    if (!statistics.hasNonNullValue()) {
-      return Encoding.PLAIN;
-    }
-    if (!plain && total <= DICTIONARY_BYTES && writeCodes(strings, from, to, bytes, page)) {
-      return Encoding.RLE_DICTIONARY;
-    }
-    plain = true;
+    int start = page.size();
     for (int i = from; i < to; i++) {
       if (!strings.isNull(i)) {
-        int start = strings.getStartOffset(i);
-        int length = strings.getEndOffset(i) - start;
+        int offset = strings.getStartOffset(i);
+        int length = strings.getEndOffset(i) - offset;
         page.putIntLe(length);
-        page.put(bytes, start - base, length);
+        page.put(strings.getDataBuffer(), offset, length);
       }
     }
-    return Encoding.PLAIN;
+    if (page.size() == start) {
+      return Encoding.PLAIN;
+    }
+    bound(page, start, statistics);
+    plain = plain || page.size() - start > DICTIONARY_BYTES || !replaceWithCodes(page, start);
+    return plain ? Encoding.PLAIN : Encoding.RLE_DICTIONARY;
   }
 
   @Override
@@ -86,17 +76,12 @@ final class StringEncoder extends ValueEncoder {
         new DictionaryPage(BytesInput.from(page.array(), 0, page.size()), count, Encoding.PLAIN));
   }
 
-  private boolean writeCodes(
-      BaseVariableWidthVector strings, int from, int to, byte[] bytes, Bytes page)
-      throws IOException {
-    int base = strings.getStartOffset(from);
+  private boolean replaceWithCodes(Bytes page, int start) throws IOException {
+    byte[] bytes = page.array();
     IntArrayList codes = scratch.codes;
     codes.clear();
-    for (int i = from; i < to; i++) {
-      if (!strings.isNull(i)) {
-        int start = strings.getStartOffset(i);
-        codes.add(dictionary.add(bytes, start - base, strings.getEndOffset(i) - start));
-      }
+    for (int at = start; at < page.size(); at += Integer.BYTES + Bytes.intLe(bytes, at)) {
+      codes.add(dictionary.add(bytes, at + Integer.BYTES, Bytes.intLe(bytes, at)));
     }
     KeyList words = dictionary.keys();
     if (words.size() - wordsInUse > codes.size() / 2 || words.bytes().size() > DICTIONARY_BYTES) {
@@ -104,6 +89,7 @@ final class StringEncoder extends ValueEncoder {
     }
     wordsInUse = words.size();
     int bitWidth = Math.max(1, BytesUtils.getWidthFromMaxInt(wordsInUse - 1));
+    page.truncate(start);
     page.put(bitWidth);
     try (RunLengthBitPackingHybridEncoder encoder = Levels.encoder(bitWidth)) {
       for (int i = 0; i < codes.size(); i++) {
@@ -115,34 +101,40 @@ final class StringEncoder extends ValueEncoder {
     return true;
   }
 
-  private static void bound(
-      BaseVariableWidthVector strings, int from, int to, byte[] bytes, Statistics<?> statistics) {
-    int base = strings.getStartOffset(from);
-    int minStart = -1;
-    int minEnd = 0;
-    int maxStart = 0;
-    int maxEnd = 0;
-    for (int i = from; i < to; i++) {
-      if (!strings.isNull(i)) {
-        int start = strings.getStartOffset(i) - base;
-        int end = strings.getEndOffset(i) - base;
-        if (minStart < 0
-            || Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
-          minStart = start;
-          minEnd = end;
-        }
-        if (Arrays.compareUnsigned(bytes, start, end, bytes, maxStart, maxEnd) > 0) {
-          maxStart = start;
-          maxEnd = end;
-        }
+  private static void bound(Bytes page, int first, Statistics<?> statistics) {
+    byte[] bytes = page.array();
+    int minStart = first + Integer.BYTES;
+    int minEnd = minStart + Bytes.intLe(bytes, first);
+    int maxStart = minStart;
+    int maxEnd = minEnd;
+    int end = minEnd;
+    while (end < page.size()) {
+      int start = end + Integer.BYTES;
+      end = start + Bytes.intLe(bytes, end);
+      if (Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
+        minStart = start;
+        minEnd = end;
+      } else if (Arrays.compareUnsigned(bytes, start, end, bytes, maxStart, maxEnd) > 0) {
+        maxStart = start;
+        maxEnd = end;
       }
     }
-    if (minStart >= 0) {
-      BinaryTruncator truncator = BinaryTruncator.getTruncator(statistics.type());
-      Binary min = Binary.fromReusedByteArray(bytes, minStart, minEnd - minStart);
-      Binary max = Binary.fromReusedByteArray(bytes, maxStart, maxEnd - maxStart);
-      statistics.updateStats(truncator.truncateMin(min, BOUND_BYTES));
-      statistics.updateStats(truncator.truncateMax(max, BOUND_BYTES));
+    BinaryTruncator truncator = BinaryTruncator.getTruncator(statistics.type());
+    statistics.updateStats(truncator.truncateMin(start(bytes, minStart, minEnd), BOUND_BYTES));
+    Binary max = truncator.truncateMax(start(bytes, maxStart, maxEnd), BOUND_BYTES);
+    // A start of nothing but the greatest bytes cannot be rounded up.
+    statistics.updateStats(
+        max.length() <= BOUND_BYTES
+            ? max
+            : Binary.fromReusedByteArray(bytes, maxStart, maxEnd - maxStart));
+  }
+
+  /** Enough of a value to cut a bound from. Parquet's truncator would copy and decode all of it. */
+  private static Binary start(byte[] bytes, int from, int to) {
+    int end = Math.min(to, from + 2 * BOUND_BYTES);
+    for (int rest = 3; rest > 0 && end < to && (bytes[end] & 0xc0) == 0x80; rest--) {
+      end++; // to the end of a UTF-8 character
     }
+    return Binary.fromReusedByteArray(bytes, from, end - from);
   }
 }

@@ -1,7 +1,5 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import static java.util.Objects.requireNonNull;
-
 import io.debezium.config.Configuration;
 import io.debezium.spi.storage.OffsetStorageReader;
 import io.debezium.spi.storage.OffsetStorageWriter;
@@ -10,9 +8,7 @@ import io.debezium.spi.storage.OffsetStoreProvider;
 import java.nio.ByteBuffer;
 import java.util.Collection;
 import java.util.Map;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -27,11 +23,6 @@ import java.util.stream.Collectors;
 public final class CheckpointOffsets implements OffsetStoreProvider {
   static final String NAME = "firn-checkpoint";
 
-  /**
-   * Debezium makes its store from settings alone, so each engine's is found by the engine's name.
-   */
-  private static final Map<String, Store> STORES = new ConcurrentHashMap<>();
-
   @Override
   public String getName() {
     return NAME;
@@ -39,24 +30,18 @@ public final class CheckpointOffsets implements OffsetStoreProvider {
 
   @Override
   public OffsetStore create(Configuration configuration) {
-    return requireNonNull(STORES.get(configuration.getString("name")));
+    return DebeziumReader.of(configuration).offsets();
   }
 
   /** The offsets of one engine. */
-  static final class Store
-      implements OffsetStore, OffsetStorageReader, OffsetStorageWriter, AutoCloseable {
-    private final String engineName = "firn-" + UUID.randomUUID();
+  static final class Store implements OffsetStore, OffsetStorageReader, OffsetStorageWriter {
+
     private final long start;
     private final AtomicBoolean changed = new AtomicBoolean();
     private volatile long checkpoint;
 
     Store(long start) {
       this.start = start;
-      STORES.put(engineName, this);
-    }
-
-    String engineName() {
-      return engineName;
     }
 
     void acknowledge(long lsn) {
@@ -122,11 +107,6 @@ public final class CheckpointOffsets implements OffsetStoreProvider {
     @Override
     public Future<Void> set(Map<ByteBuffer, ByteBuffer> values, Callback<Void> callback) {
       throw new UnsupportedOperationException("Offsets come from checkpoints alone");
-    }
-
-    @Override
-    public void close() {
-      STORES.remove(engineName);
     }
   }
 }

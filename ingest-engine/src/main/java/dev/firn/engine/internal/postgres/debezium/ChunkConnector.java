@@ -51,7 +51,10 @@ public final class ChunkConnector extends PostgresConnector {
         // The decoder is an interface, but no setting chooses its class.
         Field decoder = PostgresReplicationConnection.class.getDeclaredField("messageDecoder");
         decoder.setAccessible(true);
-        decoder.set(connection, new ChunkDecoder(config.publicationName(), setUp));
+        decoder.set(
+            connection,
+            new ChunkDecoder(
+                config.publicationName(), DebeziumReader.of(config.getConfig()).queue(), setUp));
       } catch (ReflectiveOperationException e) {
         throw new IllegalStateException("This is not the Debezium that Firn was built with", e);
       }

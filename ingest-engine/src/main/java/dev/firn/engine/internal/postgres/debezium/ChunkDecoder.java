@@ -31,10 +31,12 @@ final class ChunkDecoder implements MessageDecoder {
   private static final int CHUNK_BYTES = 128 << 10;
 
   private final String publication;
+  private final ChunkQueue queue;
   private final Runnable beforeStreaming;
   private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
 
-  ChunkDecoder(String publication, Runnable beforeStreaming) {
+  ChunkDecoder(String publication, ChunkQueue queue, Runnable beforeStreaming) {
+    this.queue = queue;
     this.publication = publication;
     this.beforeStreaming = beforeStreaming;
   }
@@ -54,9 +56,7 @@ final class ChunkDecoder implements MessageDecoder {
       flush(processor);
     }
     if (Integer.BYTES + length > chunk.remaining()) {
-      send(
-          ByteBuffer.allocate(Integer.BYTES + length).putInt(length).put(message).array(),
-          processor);
+      send(framedInPlace(message), processor);
     } else {
       chunk.putInt(length).put(message);
     }
@@ -99,6 +99,20 @@ final class ChunkDecoder implements MessageDecoder {
   @Override
   public void close() {}
 
+  /**
+   * Makes a chunk of the driver's own array, to spare a copy of what may be a huge row. The header
+   * of the replication protocol in front of the message becomes a message that says nothing, and
+   * the length.
+   */
+  private static byte[] framedInPlace(ByteBuffer message) {
+    int start = message.arrayOffset() + message.position();
+    ByteBuffer.wrap(message.array())
+        .putInt(start - 2 * Integer.BYTES)
+        .put((byte) 'M')
+        .putInt(start - Integer.BYTES, message.remaining());
+    return message.array();
+  }
+
   private void flush(ReplicationStream.ReplicationMessageProcessor processor)
       throws SQLException, InterruptedException {
     if (chunk.position() > 0) {
@@ -107,10 +121,12 @@ final class ChunkDecoder implements MessageDecoder {
     }
   }
 
-  private static void send(byte[] content, ReplicationStream.ReplicationMessageProcessor processor)
+  private void send(byte[] content, ReplicationStream.ReplicationMessageProcessor processor)
       throws SQLException, InterruptedException {
+    queue.admit(content.length);
     processor.process(
         new LogicalDecodingMessage(
             ReplicationMessage.Operation.MESSAGE, Instant.EPOCH, 0L, true, "pgoutput", content));
+    queue.awaitRoom();
   }
 }

@@ -8,7 +8,11 @@ import java.util.Optional;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
-/** Chunks on their way from Debezium's thread to the engine's, bounded in bytes. */
+/**
+ * Chunks on their way from the replication connection to the engine. They are counted from before
+ * they enter Debezium's own queue, so one bound in bytes covers both, and Debezium's polling
+ * thread, which also acknowledges, never waits.
+ */
 final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
   private static final int OVERHEAD = 96;
@@ -16,6 +20,7 @@ final class ChunkQueue {
   private final long capacity;
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;
+  private int inUse;
   private boolean discarding;
   private @Nullable Throwable failure;
 
@@ -23,20 +28,32 @@ final class ChunkQueue {
     this.capacity = capacity;
   }
 
-  synchronized void put(ByteBuffer chunk) throws InterruptedException {
+  /** Counts a chunk that is about to be sent. */
+  synchronized void admit(int length) {
+    bytes += OVERHEAD + length;
+  }
+
+  /** Holds the replication connection back until there is room for more. */
+  synchronized void awaitRoom() throws InterruptedException {
     while (bytes >= capacity && !discarding) {
       wait();
     }
+  }
+
+  synchronized void put(ByteBuffer chunk) {
     if (!discarding) {
       chunks.add(chunk);
-      bytes += OVERHEAD + chunk.remaining();
       notifyAll();
     }
   }
 
+  /** The chunk counts until the next call. */
   @SuppressWarnings("WaitNotInLoop") // returning early with nothing is allowed
   synchronized Optional<ByteBuffer> take(Duration patience)
       throws ExecutionException, InterruptedException {
+    bytes -= inUse;
+    inUse = 0;
+    notifyAll();
     if (chunks.isEmpty() && failure == null) {
       wait(Math.max(1, patience.toMillis()));
     }
@@ -44,10 +61,7 @@ final class ChunkQueue {
     if (chunk == null && failure != null) {
       throw new ExecutionException(failure);
     }
-    if (chunk != null) {
-      bytes -= OVERHEAD + chunk.remaining();
-      notifyAll();
-    }
+    inUse = chunk == null ? 0 : OVERHEAD + chunk.remaining();
     return Optional.ofNullable(chunk);
   }
 

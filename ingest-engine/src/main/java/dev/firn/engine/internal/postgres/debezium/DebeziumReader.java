@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.PostgresSettings;
+import io.debezium.config.Configuration;
 import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.RecordChangeEvent;
@@ -18,7 +19,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -56,6 +59,12 @@ public final class DebeziumReader implements AutoCloseable {
       String name,
       Duration keepAlive) {}
 
+  /**
+   * Debezium makes its parts from settings alone, so they find their reader by the engine's name.
+   */
+  private static final Map<String, DebeziumReader> BY_NAME = new ConcurrentHashMap<>();
+
+  private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
   private final CheckpointOffsets.Store offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
@@ -70,6 +79,7 @@ public final class DebeziumReader implements AutoCloseable {
   /** Returns at once; a failure to start shows in {@link #next}. */
   public static DebeziumReader start(Target target, long from) {
     DebeziumReader reader = new DebeziumReader(target, from);
+    BY_NAME.put(reader.name, reader);
     reader.thread.start();
     return reader;
   }
@@ -88,9 +98,16 @@ public final class DebeziumReader implements AutoCloseable {
     offsets.acknowledge(lsn);
   }
 
-  /** Debezium acknowledges between batches, so it must not be kept waiting with one. */
-  public void discardFromNowOn() {
-    queue.discard();
+  static DebeziumReader of(Configuration engine) {
+    return requireNonNull(BY_NAME.get(engine.getString("name")));
+  }
+
+  ChunkQueue queue() {
+    return queue;
+  }
+
+  CheckpointOffsets.Store offsets() {
+    return offsets;
   }
 
   public boolean isRunning() {
@@ -100,7 +117,7 @@ public final class DebeziumReader implements AutoCloseable {
   @Override
   public void close() {
     queue.discard();
-    try (offsets) {
+    try {
       // The engine refuses to stop while it starts, so the stop waits for that in the background.
       CompletableFuture<Void> stopped =
           polling.thenAcceptAsync(DebeziumReader::stop, task -> daemon(task).start());
@@ -134,6 +151,7 @@ public final class DebeziumReader implements AutoCloseable {
     } catch (RuntimeException | Error e) {
       failure[0] = e;
     }
+    BY_NAME.remove(name);
     polling.completeExceptionally(failure[0]);
     queue.fail(failure[0]);
   }
@@ -154,7 +172,6 @@ public final class DebeziumReader implements AutoCloseable {
         Map.of(
             "max.batch.size", "1024",
             "max.queue.size", "4096",
-            "max.queue.size.in.bytes", Integer.toString(8 << 20),
             "poll.interval.ms", "10",
             "status.update.interval.ms", Long.toString(target.keepAlive.toMillis()),
             "slot.max.retries", "1",
@@ -164,7 +181,7 @@ public final class DebeziumReader implements AutoCloseable {
     properties.putAll(
         Map.of(
             "name",
-            offsets.engineName(),
+            name,
             "connector.class",
             ChunkConnector.class.getName(),
             "offset.storage",
@@ -176,7 +193,7 @@ public final class DebeziumReader implements AutoCloseable {
             "database.dbname",
             URLEncoder.encode(target.source.database(), UTF_8),
             "topic.prefix",
-            offsets.engineName(),
+            name,
             "slot.name",
             target.name,
             "publication.name",

@@ -1,0 +1,14 @@
+package dev.firn.writer.internal;
+
+/**
+ * Lets one thread at a time hold a large value in the heap, so that more threads need no more heap.
+ */
+public final class LargeValues {
+  /** The size from which a value is large. Buffers that grow beyond it are not kept. */
+  public static final int BYTES = 4 << 20;
+
+  /** Held while a large value is on its way into or out of Arrow. */
+  public static final Object TURN = new Object();
+
+  private LargeValues() {}
+}
