@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
@@ -90,6 +91,17 @@ final class Checkpoints implements AutoCloseable {
 
   Optional<Checkpoint> last() {
     return last;
+  }
+
+  /** Stops an instance that another has overtaken, to which the log would seem to have a gap. */
+  void requireUnmoved() {
+    String pipeline = resources.settings().name();
+    Optional<String> stored = last(resources.lake(), pipeline).map(Checkpoint::position);
+    if (!stored.equals(last.map(Checkpoint::position))) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written a checkpoint. This one stopped. Run one at a time."
+              .formatted(pipeline));
+    }
   }
 
   /** Writes a checkpoint, unless the last one says the same. */

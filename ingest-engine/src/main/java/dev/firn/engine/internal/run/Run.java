@@ -174,6 +174,9 @@ final class Run implements AutoCloseable {
       gap = LogCheck.otherHistory(source, log.orElseThrow(), checkpoint);
     }
     historyChecked = true;
+    if (gap.isPresent()) {
+      checkpoints.requireUnmoved();
+    }
     if (gap.isPresent() && !(goal.recopy().all() && copier.hasNeverCopied())) {
       throw new FirnException.NeedsDecision(LogCheck.explain(gap.get(), checkpoint));
     }
