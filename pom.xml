@@ -17,6 +17,8 @@
     <module>cli</module>
     <module>local-servers/trino</module>
     <module>local-servers</module>
+    <module>examples</module>
+    <module>benchmarks</module>
   </modules>
 
   <properties>

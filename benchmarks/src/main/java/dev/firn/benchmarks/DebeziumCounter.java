@@ -1,0 +1,88 @@
+package dev.firn.benchmarks;
+
+import io.debezium.embedded.Connect;
+import io.debezium.engine.DebeziumEngine;
+import io.debezium.engine.RecordChangeEvent;
+import io.debezium.engine.format.ChangeEventFormat;
+import java.io.IOException;
+import java.io.StringReader;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.TreeMap;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.source.SourceRecord;
+
+/**
+ * Debezium's embedded engine and PostgreSQL connector, unmodified and tuned for throughput. Counts
+ * events by operation until the snapshot or the workload ends, prints the counts and exits.
+ */
+public final class DebeziumCounter {
+  private static final String SETTINGS =
+      """
+      name=counter
+      topic.prefix=counter
+      connector.class=io.debezium.connector.postgresql.PostgresConnector
+      offset.storage=org.apache.kafka.connect.storage.MemoryOffsetBackingStore
+      database.hostname=127.0.0.1
+      database.user=postgres
+      plugin.name=pgoutput
+      publication.autocreate.mode=disabled
+      errors.max.retries=0
+      max.batch.size=8192
+      max.queue.size=32768
+      poll.interval.ms=10
+      tombstones.on.delete=false
+      extended.headers.enabled=false
+      statistics.metrics.enabled=false
+      """;
+
+  private final Map<String, Long> counts = new TreeMap<>();
+
+  private DebeziumCounter() {}
+
+  /** Takes the server's port and the snapshot mode. */
+  public static void main(String[] arguments) throws IOException {
+    Properties settings = new Properties();
+    settings.load(new StringReader(SETTINGS));
+    settings.setProperty("database.port", arguments[0]);
+    settings.setProperty("snapshot.mode", arguments[1]);
+    settings.setProperty("database.dbname", Workload.DATABASE);
+    settings.setProperty("publication.name", Workload.PUBLICATION);
+    settings.setProperty("slot.name", StockDebezium.SLOT);
+    DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
+        .using(settings)
+        .using((succeeded, message, error) -> System.err.println(message))
+        .notifying(new DebeziumCounter()::count)
+        .build()
+        .run();
+    System.exit(1);
+  }
+
+  private void count(
+      List<RecordChangeEvent<SourceRecord>> events,
+      DebeziumEngine.RecordCommitter<RecordChangeEvent<SourceRecord>> committer)
+      throws InterruptedException {
+    for (RecordChangeEvent<SourceRecord> event : events) {
+      Struct value = (Struct) event.record().value();
+      String operation = value.getString("op");
+      if (!operation.equals("m")) {
+        counts.merge(operation, 1L, Long::sum);
+      }
+      if (isLast(operation, value)) {
+        System.out.println(counts);
+        // An orderly stop takes time that is not spent reading.
+        Runtime.getRuntime().halt(0);
+      }
+    }
+    committer.markBatchFinished();
+  }
+
+  private static boolean isLast(String operation, Struct value) {
+    return switch (operation) {
+      case "r" -> value.getStruct("source").getString("snapshot").equals("last");
+      case "m" -> value.getStruct("message").getString("prefix").equals(Workload.END);
+      default -> false;
+    };
+  }
+}
