@@ -27,7 +27,13 @@ final class PgErrors {
     if (state.equals("42501") && (said.contains("replication") || said.contains("REPLICATION"))) {
       return new FirnException.BadSettings(replicationRole(source), failure);
     }
-    if (state.startsWith("28") || state.equals("3D000") || state.equals("42501")) {
+    if (state.equals("3D000")) {
+      return new FirnException.BadSettings(
+          "PostgreSQL at %s has no database \"%s\". Correct its name at the end of source.url."
+              .formatted(source, source.database()),
+          failure);
+    }
+    if (state.startsWith("28") || state.equals("42501")) {
       return new FirnException.BadSettings(
           "PostgreSQL at %s refused the connection: %s. Check the user and database in source.url, and the server's pg_hba.conf."
               .formatted(source, said),

@@ -69,9 +69,11 @@ public final class PipelineFile {
 
   private static String name(Node name) {
     if (!name.text().matches("[a-z0-9_]{1,48}")) {
+      String valid = name.text().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_");
       throw name.error(
-          "becomes part of a replication slot's name, so it takes up to 48 lower-case letters, digits and underscores. Did you mean \"%s\"?"
-              .formatted(name.text().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_")));
+          "becomes part of a replication slot's name, so it takes up to 48 lower-case letters,"
+              + " digits and underscores."
+              + (valid.isEmpty() || valid.length() > 48 ? "" : " Did you mean \"" + valid + "\"?"));
     }
     return name.text();
   }

@@ -27,11 +27,13 @@ public record PostgresSettings(
     Map<String, String> driver,
     Map<String, String> debezium) {
   private static final int DEFAULT_PORT = 5432;
-  private static final Pattern URL =
-      Pattern.compile(
-          "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>.*))?@)?"
-              + "(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
-              + "/(?<database>[^?/]+)(?:\\?(?<query>.*))?");
+  private static final Pattern URL = url("[^/?]*", "\\w+=.*");
+
+  /**
+   * People paste passwords without encoding them. This is only the second guess, because it would
+   * take an {@code @} among the parameters for the end of a password.
+   */
+  private static final Pattern URL_WITH_ANY_PASSWORD = url(".*", ".*");
 
   /**
    * What may be tuned. Everything else decides which changes arrive, or when the log is released.
@@ -55,7 +57,8 @@ public record PostgresSettings(
     source.require("type").oneOf("postgres");
     source.find("reader").ifPresent(reader -> reader.oneOf("debezium"));
     Node urlNode = source.require("url");
-    Matcher url = URL.matcher(urlNode.text().strip());
+    String text = urlNode.text().strip();
+    Matcher url = (URL.matcher(text).matches() ? URL : URL_WITH_ANY_PASSWORD).matcher(text);
     if (!url.matches()) {
       // The value stays out of the message, as it may hold a password.
       throw urlNode.error("must look like postgresql://user@host:5432/database");
@@ -98,6 +101,16 @@ public record PostgresSettings(
   @Override
   public String toString() {
     return host + ":" + port + "/" + database;
+  }
+
+  private static Pattern url(String password, String query) {
+    return Pattern.compile(
+        "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>"
+            + password
+            + "))?@)?(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
+            + "/(?<database>[^?/]+)(?:\\?(?<query>"
+            + query
+            + "))?");
   }
 
   private static Map<String, String> debezium(Node settings) {

@@ -19,11 +19,13 @@ final class YamlReader {
   private static final Pattern VARIABLE = Pattern.compile("\\$\\$\\{|\\$\\{(\\w+)(?::-([^}]*))?}");
 
   private final String file;
+  private final String content;
   private final YAMLParser parser;
   private final Map<String, String> environment;
 
-  private YamlReader(String file, YAMLParser parser, Map<String, String> environment) {
+  private YamlReader(String file, String content, YAMLParser parser, Map<String, String> environment) {
     this.file = file;
+    this.content = content;
     this.parser = parser;
     this.environment = environment;
   }
@@ -33,7 +35,7 @@ final class YamlReader {
       if (parser.nextToken() == null) {
         throw new Node(file, 1, "", null).error("is empty. It needs name, source and lake");
       }
-      YamlReader reader = new YamlReader(file, parser, environment);
+      YamlReader reader = new YamlReader(file, text, parser, environment);
       Node root = reader.node("", reader.line());
       if (parser.nextToken() != null) {
         throw new Node(file, reader.line(), "", null).error("must hold one pipeline, not several");
@@ -42,19 +44,40 @@ final class YamlReader {
     } catch (IOException e) {
       // The parser's own message quotes the line, which may hold a password.
       if (e.getCause() instanceof MarkedYAMLException yaml) {
-        String problem =
-            yaml.getProblem().contains("TAB") ? "indent with spaces, not tabs" : yaml.getProblem();
         throw new Node(file, yaml.getProblemMark().getLine() + 1, "", null)
-            .error("is not valid YAML: " + problem);
+            .error("is not valid YAML: " + advice(yaml.getProblem()));
       }
       throw new FirnException.BadSettings(file + " is not valid YAML text.", e);
     }
+  }
+
+  /** Some of the parser's complaints quote a part of the value, so none is passed on as it is. */
+  private static String advice(String problem) {
+    if (problem.contains("TAB")) {
+      return "indent with spaces, not tabs";
+    }
+    if (problem.contains("expected ',' or")) {
+      return "inside { } or [ ], a comma or the closing bracket is missing, or a value such as"
+          + " ${NAME} needs quotes";
+    }
+    if (problem.contains("end of stream")) {
+      return "a quote is not closed";
+    }
+    if (problem.matches(".*(<block end>|mapping values|expected ':').*")) {
+      return "check the indentation and that a space follows each key's colon, or put the value in"
+          + " single quotes";
+    }
+    return "put a value with special characters in single quotes";
   }
 
   private Node node(String path, int line) throws IOException {
     Node empty = new Node(file, line, path, null);
     if (parser.isCurrentAlias()) {
       throw empty.error("starts with *, which YAML takes for an alias. Put the value in quotes");
+    }
+    if (parser.currentToken().isScalarValue() && startsWithLabel()) {
+      throw empty.error(
+          "starts with ! or &, which YAML takes for a label. Put the value in quotes");
     }
     Object value =
         switch (parser.currentToken()) {
@@ -71,6 +94,11 @@ final class YamlReader {
     while (parser.nextToken() != JsonToken.END_OBJECT) {
       String key = parser.currentName();
       int line = line();
+      if (path.equals("source") && key.matches("(?s)(password|url)[:= ].*")) {
+        // What follows is the value, which must stay out of the message.
+        throw new Node(file, line, path + "." + key.split("[:= ]", 2)[0], null)
+            .error("needs a colon and a space before its value");
+      }
       parser.nextToken();
       Node node = node(path.isEmpty() ? key : path + "." + key, line);
       Node first = entries.put(key, node);
@@ -104,6 +132,12 @@ final class YamlReader {
               }
               return Matcher.quoteReplacement(value);
             });
+  }
+
+  /** The parser drops a tag or an anchor in silence, and with it a value such as a password. */
+  private boolean startsWithLabel() {
+    int start = content.offsetByCodePoints(0, (int) parser.currentTokenLocation().getCharOffset());
+    return content.startsWith("!", start) || content.startsWith("&", start);
   }
 
   private int line() {
