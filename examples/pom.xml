@@ -60,18 +60,15 @@
       </plugin>
       <!-- Tests named *IT run the distribution, so they wait until it is packaged. -->
       <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
+        <artifactId>maven-failsafe-plugin</artifactId>
+        <version>3.6.1</version>
         <executions>
           <execution>
-            <id>with-distribution</id>
-            <phase>integration-test</phase>
             <goals>
-              <goal>test</goal>
+              <goal>integration-test</goal>
+              <goal>verify</goal>
             </goals>
             <configuration>
-              <includes>
-                <include>**/*IT.java</include>
-              </includes>
               <systemPropertyVariables>
                 <firn.launcher>${project.basedir}/../cli/target/firn/bin/firn</firn.launcher>
               </systemPropertyVariables>

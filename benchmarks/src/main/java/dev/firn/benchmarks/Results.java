@@ -27,8 +27,7 @@ final class Results {
     String heading = String.format(Locale.ROOT, "%s: %,d", title, rows);
     double limit = Cost.median(runs.values().iterator().next()).wallSeconds();
     StringBuilder table =
-        new StringBuilder(
-            LINE.formatted(heading, "wall", "CPU", "peak RSS", "rows/s", "x limit"));
+        new StringBuilder(LINE.formatted(heading, "wall", "CPU", "peak RSS", "rows/s", "x limit"));
     runs.forEach(
         (name, costs) -> {
           Cost cost = Cost.median(costs);

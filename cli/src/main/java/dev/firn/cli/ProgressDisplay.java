@@ -9,9 +9,11 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -25,30 +27,37 @@ final class ProgressDisplay implements AutoCloseable {
   private static final int BAR_WIDTH = 20;
   private static final String ERASE_LINE = "\r\u001b[K";
 
-  private final Control control;
-  private final PrintStream err = System.err;
+  private final PrintStream err;
+  private final boolean terminal;
+  private final Consumer<String> log;
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
-
-  /**
-   * The launcher knows whether standard error is a terminal; Java can only tell of standard output.
-   */
-  private final boolean terminal = Boolean.getBoolean("firn.terminal");
 
   private boolean barShown;
   private Duration nextLine = LINE_INTERVAL;
 
-  private ProgressDisplay(Control control) {
-    this.control = control;
+  ProgressDisplay(PrintStream err, boolean terminal, Consumer<String> log) {
+    this.err = err;
+    this.terminal = terminal;
+    this.log = log;
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // the timer is shut down as a whole
   static ProgressDisplay start(Control control) {
-    ProgressDisplay display = new ProgressDisplay(control);
+    // The launcher knows whether standard error is a terminal; Java can only tell of standard
+    // output.
+    ProgressDisplay display =
+        new ProgressDisplay(
+            System.err,
+            Boolean.getBoolean("firn.terminal"),
+            line -> LoggerFactory.getLogger(ProgressDisplay.class).info(line));
     if (display.terminal) {
-      System.setErr(new PrintStream(display.new Overwriting(), true, UTF_8));
+      System.setErr(display.aboveTheBar());
     }
     display.timer.scheduleWithFixedDelay(
-        display::show, BAR_INTERVAL.toMillis(), BAR_INTERVAL.toMillis(), TimeUnit.MILLISECONDS);
+        () -> display.show(control.copyProgress()),
+        BAR_INTERVAL.toMillis(),
+        BAR_INTERVAL.toMillis(),
+        TimeUnit.MILLISECONDS);
     return display;
   }
 
@@ -77,8 +86,14 @@ final class ProgressDisplay implements AutoCloseable {
     System.setErr(err);
   }
 
-  private synchronized void show() {
-    Control.CopyProgress progress = timer.isShutdown() ? null : control.copyProgress().orElse(null);
+  /** A stream for whatever else goes to the terminal. */
+  PrintStream aboveTheBar() {
+    return new PrintStream(new Overwriting(), true, UTF_8);
+  }
+
+  /** Takes nothing while no copy is under way. */
+  synchronized void show(Optional<Control.CopyProgress> copy) {
+    Control.CopyProgress progress = timer.isShutdown() ? null : copy.orElse(null);
     if (progress == null) {
       erase();
       nextLine = LINE_INTERVAL;
@@ -93,7 +108,7 @@ final class ProgressDisplay implements AutoCloseable {
               + describe(progress));
       barShown = true;
     } else if (progress.elapsed().compareTo(nextLine) >= 0) {
-      LoggerFactory.getLogger(ProgressDisplay.class).info("Copying: {}.", describe(progress));
+      log.accept("Copying: " + describe(progress) + ".");
       nextLine = nextLine.plus(Collections.min(List.of(nextLine, LONGEST_LINE_INTERVAL)));
     }
   }

@@ -89,7 +89,9 @@ public final class Demo extends CheckoutCommand {
           }
         }
       }
-      step(String.format(Locale.ROOT, "The shop closes after %,d transactions.", shop.transactions()));
+      step(
+          String.format(
+              Locale.ROOT, "The shop closes after %,d transactions.", shop.transactions()));
       firn.stop();
       out.println("  firn run got SIGTERM, committed and exited with 0.");
       out.print(("firn sync: " + pipeline.execute("sync")).indent(2));

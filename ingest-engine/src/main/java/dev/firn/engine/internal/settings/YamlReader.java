@@ -23,7 +23,8 @@ final class YamlReader {
   private final YAMLParser parser;
   private final Map<String, String> environment;
 
-  private YamlReader(String file, String content, YAMLParser parser, Map<String, String> environment) {
+  private YamlReader(
+      String file, String content, YAMLParser parser, Map<String, String> environment) {
     this.file = file;
     this.content = content;
     this.parser = parser;

@@ -1,0 +1,99 @@
+package dev.firn.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.servers.LocalPostgres;
+import java.nio.file.Path;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class StatusIT {
+  private LocalPostgres postgres;
+  private Database database;
+  private Launcher firn;
+
+  @BeforeEach
+  void startPostgres(@TempDir Path folder) throws Exception {
+    postgres = LocalPostgres.start();
+    database =
+        Database.create(
+            postgres,
+            "shop",
+            """
+            CREATE TABLE orders (id int PRIMARY KEY, note text);
+            INSERT INTO orders SELECT g, '7' FROM generate_series(1, 1200) g;
+            """);
+    firn = new Launcher(folder);
+    firn.writePipeline("shop", database.url(), "", "");
+  }
+
+  @AfterEach
+  void stopPostgres() {
+    postgres.close();
+  }
+
+  @Test
+  void beforeTheFirstSyncItCreatesNothing() throws Exception {
+    JsonNode status = firn.run("status", "--json").json();
+
+    assertThat(status.get("health").asText()).isEqualTo("not-started");
+    assertThat(status.get("position").isNull()).isTrue();
+    assertThat(status.get("tables")).isEmpty();
+    assertThat(firn.run("status").exited(0).out()).contains("health      not-started");
+    assertThat(database.slots()).isZero();
+    assertThat(firn.folder().resolve("lake")).doesNotExist();
+  }
+
+  @Test
+  void afterASyncItShowsThePositionEvenWithTheSourceDown() throws Exception {
+    String report = firn.run("sync").exited(0).out();
+
+    JsonNode status = firn.run("status", "--json").json();
+    String position = status.get("position").asText();
+    assertThat(report).startsWith("shop is at " + position + ": 1,200 rows copied");
+    assertThat(status.get("health").asText()).isEqualTo("ok");
+    assertThat(status.get("lag_bytes").isIntegralNumber()).isTrue();
+    assertThat(status.at("/tables/0/table").asText()).isEqualTo("public.orders");
+    assertThat(status.at("/tables/0/rows").asLong()).isEqualTo(1200);
+    assertThat(firn.run("status").exited(0).out())
+        .contains("health      ok", "checkpoint  " + position, "bytes of log")
+        .containsPattern("public.orders +live +1,200 +" + position);
+
+    postgres.close();
+
+    status = firn.run("status", "--json").json();
+    assertThat(status.get("health").asText()).isEqualTo("source-unreachable");
+    assertThat(status.get("position").asText()).isEqualTo(position);
+    assertThat(status.get("lag_bytes").isNull()).isTrue();
+    assertThat(firn.run("status").exited(0).out()).contains("Cannot reach PostgreSQL", position);
+  }
+
+  @Test
+  void aParkedTableExitsWithThreeUntilItIsCopiedAgain() throws Exception {
+    firn.run("sync").exited(0);
+    database.execute("ALTER TABLE orders ALTER note TYPE int USING note::int");
+
+    assertThat(firn.run("sync").exited(3).err()).contains("public.orders is parked", "firn recopy");
+    JsonNode status = firn.run("status", "--json").json();
+    assertThat(status.get("health").asText()).isEqualTo("tables-parked");
+    assertThat(status.at("/tables/0/status").asText()).isEqualTo("parked");
+    assertThat(status.at("/tables/0/reason").asText()).contains("note");
+    assertThat(firn.run("status").exited(0).out())
+        .containsPattern("public.orders +parked")
+        .contains("firn recopy");
+
+    assertThat(firn.run("recopy", "public.orders").exited(0).out()).contains("1,200 rows copied");
+  }
+
+  @Test
+  void aLostSlotIsAGapThatExitsWithThree() throws Exception {
+    firn.run("sync").exited(0);
+    database.execute("SELECT pg_drop_replication_slot('firn_shop')");
+
+    assertThat(firn.run("sync").refusal(3)).contains("firn recopy --all");
+    assertThat(firn.run("status", "--json").json().get("health").asText()).isEqualTo("gap");
+  }
+}
