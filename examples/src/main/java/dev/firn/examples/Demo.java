@@ -19,25 +19,6 @@ import picocli.CommandLine.Option;
 public final class Demo extends CheckoutCommand {
   private static final int DIFFERENT = 4;
   private static final Duration REFRESH = Duration.ofMillis(1500);
-  private static final String CONNECTING =
-      """
-
-      Everything keeps running until Ctrl-C. In another terminal:
-
-        PostgreSQL     psql %1$s
-        Trino CLI      trino --server http://127.0.0.1:%2$s --catalog shop --schema public
-        Trino JDBC     %3$s
-        Pipeline file  %4$s
-        Firn's log     %5$s
-
-      Try:
-
-        psql %1$s -c "ALTER TABLE products ADD colour text DEFAULT 'ice blue'"
-        ./firn read public.products -c %4$s
-        ./firn status -c %4$s
-        In Trino: SELECT committed_at, operation FROM "orders$snapshots" ORDER BY 1 DESC LIMIT 5;
-
-      """;
 
   @Option(names = "--keep", description = "Keep running until Ctrl-C, and show how to connect.")
   boolean keep;
@@ -76,13 +57,7 @@ public final class Demo extends CheckoutCommand {
         trino.addCatalog("shop", pipeline.trinoCatalog());
         watch(new Dashboard(analyst, out), firn);
         if (keep) {
-          out.printf(
-              CONNECTING,
-              postgres.url(Shop.DATABASE),
-              trino.port(),
-              trino.jdbcUrl(),
-              pipeline.file(),
-              pipeline.log());
+          printHowToConnect(postgres, trino, pipeline);
           while (true) {
             firn.requireAlive();
             Thread.sleep(REFRESH.toMillis());
@@ -114,6 +89,33 @@ public final class Demo extends CheckoutCommand {
     } while (elapsed.toSeconds() < seconds);
     step("The best sellers, from a join in Trino:");
     dashboard.printBestSellers();
+  }
+
+  private void printHowToConnect(LocalPostgres postgres, LocalTrino trino, Pipeline pipeline) {
+    out.printf(
+        """
+
+        Everything keeps running until Ctrl-C. In another terminal:
+
+          PostgreSQL     psql %1$s
+          Trino CLI      trino --server http://127.0.0.1:%2$s --catalog shop --schema public
+          Trino JDBC     %3$s
+          Pipeline file  %4$s
+          Firn's log     %5$s
+
+        Try:
+
+          psql %1$s -c "ALTER TABLE products ADD colour text DEFAULT 'ice blue'"
+          ./firn read public.products -c %4$s
+          ./firn status -c %4$s
+          In Trino: SELECT committed_at, operation FROM "orders$snapshots" ORDER BY 1 DESC LIMIT 5;
+
+        """,
+        postgres.url(Shop.DATABASE),
+        trino.port(),
+        trino.jdbcUrl(),
+        pipeline.file(),
+        pipeline.log());
   }
 
   private int compare(LocalPostgres postgres, Connection trino) throws SQLException {
