@@ -22,18 +22,23 @@ import org.jspecify.annotations.Nullable;
 public final class LocalPostgres implements AutoCloseable {
   private final Workspace workspace;
   private final PostgresCluster cluster;
-  private final int majorVersion;
+  private final PostgresInstallation installation;
   private final int port;
   private final @Nullable String password;
   private ServerProcess server;
 
-  private LocalPostgres(Builder options, PostgresInstallation installation, Workspace workspace)
+  /** A step on a cluster whose server is not running. */
+  private interface Offline {
+    void on(PostgresCluster cluster) throws IOException;
+  }
+
+  private LocalPostgres(PostgresInstallation installation, Workspace workspace, @Nullable String password, Offline setUp)
       throws IOException {
     this.workspace = workspace;
-    this.majorVersion = installation.majorVersion();
-    this.password = options.password;
+    this.installation = installation;
+    this.password = password;
     this.cluster = new PostgresCluster(installation, workspace);
-    cluster.initialize(options.settings, password);
+    setUp.on(cluster);
     this.port = Loopback.freePort();
     this.server = cluster.start(port);
   }
@@ -51,8 +56,7 @@ public final class LocalPostgres implements AutoCloseable {
     return port;
   }
 
-  public int majorVersion() {
-    return majorVersion;
+  public int majorVersion() { return installation.majorVersion();
   }
 
   /** The superuser's URL, as a pipeline file or psql takes it. It never holds the password. */
@@ -84,14 +88,38 @@ public final class LocalPostgres implements AutoCloseable {
   }
 
   /** Ends every connection, and starts the server again with the same port and data. */
-  public synchronized void restart() {
+  public void restart() {
+    restartAfter(stopped -> {});
+  }
+
+  /** Restarts, and in between copies every file, as a disk snapshot would: the slots too. */
+  public void backUp() {
+    restartAfter(PostgresCluster::backUp);
+  }
+
+  /** Restarts from the last {@link #backUp}. */
+  public void restore() {
+    restartAfter(stopped -> stopped.copyFrom(stopped.backup()));
+  }
+
+  /** Starts a streaming standby of this server, which must need no password. This one restarts. */
+  public LocalPostgres startStandby() {
+    backUp();
+    Offline setUp =
+        standby -> {
+          standby.copyFrom(cluster.backup());
+          standby.follow(port);
+        };
+    return Workspace.startIn("postgres", other -> new LocalPostgres(installation, other, null, setUp));
+  }
+
+  private synchronized void restartAfter(Offline step) {
     // A clean shutdown waits for replication clients to confirm the log, which they may never do.
     if (!server.stop("INT", Duration.ofSeconds(5))
         && !server.stop("QUIT", Duration.ofSeconds(30))) {
       throw server.failure("did not stop");
     }
-    try {
-      server = cluster.start(port);
+    try { step.on(cluster); server = cluster.start(port);
     } catch (IOException e) {
       throw new LocalServerException("Cannot restart PostgreSQL", e);
     }
@@ -157,7 +185,7 @@ public final class LocalPostgres implements AutoCloseable {
                   ? majorVersion
                   : PostgresVersion.requested(System.getProperties(), System.getenv()));
       return Workspace.startIn(
-          "postgres", workspace -> new LocalPostgres(this, installation, workspace));
+          "postgres", workspace -> new LocalPostgres(installation, workspace, password, cluster -> cluster.initialize(settings, password)));
     }
   }
 }

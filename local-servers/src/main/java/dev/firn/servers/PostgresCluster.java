@@ -50,6 +50,30 @@ final class PostgresCluster {
     Files.writeString(data.resolve("postgresql.conf"), lines, APPEND);
   }
 
+  /** Makes the data folder a copy of another, whose server is stopped. */
+  void copyFrom(Path other) throws IOException {
+    Unprivileged.own(workspace.folder());
+    Commands.run("rm", "-rf", data.toString());
+    Commands.run("cp", "-a", other.toString(), data.toString());
+  }
+
+  /** Copies the data folder of the stopped server. */
+ void backUp() {
+    Commands.run("rm", "-rf", backup().toString());
+    Commands.run("cp", "-a", data.toString(), backup().toString());
+  }
+
+  Path backup() {
+    return workspace.folder().resolve("backup");
+  }
+
+  /** Makes the next server a standby of the one on that port. */
+  void follow(int port) throws IOException {
+    Unprivileged.own(Files.createFile(data.resolve("standby.signal")));
+    String primary = "host=%s port=%s user=%s".formatted(Loopback.HOST, port, SUPERUSER);
+    Files.writeString(data.resolve("postgresql.conf"), "primary_conninfo = '" + primary + "'\nhot_standby_feedback = on\n", APPEND);
+  }
+
   /** Starts a server and waits until it accepts connections. */
   ServerProcess start(int port) throws IOException {
     // On the command line, these three win over any setting and over ALTER SYSTEM.

@@ -36,8 +36,7 @@ final class CopyJob implements AutoCloseable {
   private static final long LARGE_RANGE_BYTES = 1L << 30;
   private static final int MOST_RANGES = 2048;
 
-  /** Tests shrink this, to have several ranges without a large table. */
-  private static final long SMALL_RANGE_BYTES = Long.getLong("firn.copy.range-bytes", 64L << 20);
+  private static final long SMALL_RANGE_BYTES = 64L << 20;
 
   private final Resources resources;
   private final TablePlan.Copy plan;
@@ -188,7 +187,9 @@ final class CopyJob implements AutoCloseable {
 
   /** Enough ranges to keep every worker busy to the end, but few enough to make large files. */
   private int rangeCount() {
-    long small = (plan.bytes() + SMALL_RANGE_BYTES - 1) / SMALL_RANGE_BYTES;
+    // Tests set the property, to have several ranges without a large table.
+    long rangeBytes = Long.getLong("firn.copy.range-bytes", SMALL_RANGE_BYTES);
+    long small = (plan.bytes() + rangeBytes - 1) / rangeBytes;
     long count =
         Math.min(
             Math.min(small, MOST_RANGES),

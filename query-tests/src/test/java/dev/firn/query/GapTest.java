@@ -1,0 +1,148 @@
+package dev.firn.query;
+
+import java.sql.Connection;
+import java.util.function.Consumer;
+import org.junit.jupiter.params.provider.CsvSource;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.catalog.FirnException;
+import java.util.List;
+import dev.firn.servers.LocalPostgres;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.sql.SQLException;
+import org.apache.iceberg.Snapshot;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+class GapTest {
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())",
+        "SELECT pg_drop_replication_slot(%s)",
+        "SELECT pg_drop_replication_slot(%1$s); SELECT pg_create_logical_replication_slot(%1$s, 'pgoutput')"
+      })
+  void refusesAfter(String harm) throws SQLException {
+    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
+      pipeline.sql(Ledger.TRANSFER + harm.formatted(Ledger.slot(pipeline)));
+      isRefusedAndMended(pipeline, "slot");
+    }
+  }
+
+  @Test
+  void refusesAnInvalidatedSlot() throws SQLException {
+    try (LocalPostgres server = LocalPostgres.builder().setting("max_slot_wal_keep_size", "64MB").start();
+        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
+      pipeline.sql((Ledger.TRANSFER + "SELECT pg_switch_wal();").repeat(6) + "CHECKPOINT");
+      isRefusedAndMended(pipeline, "invalidated");
+    }
+  }
+
+  @ParameterizedTest(name = "{1}")
+  @CsvSource({"0, an earlier state", "3, restored from a backup"})
+  void refusesARestoredDatabase(int segmentsWrittenSince, String cause) throws SQLException {
+    try (LocalPostgres server = LocalPostgres.start();
+        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
+      server.backUp();
+      pipeline.step("SELECT pg_switch_wal();" + Ledger.TRANSFER);
+      server.restore();
+      pipeline.sql("UPDATE accounts SET balance = balance + 5; SELECT pg_switch_wal();".repeat(segmentsWrittenSince) + "SELECT");
+      isRefusedAndMended(pipeline, cause);
+    }
+  }
+
+  @Test
+  void aRestartThatForgetsAnAcknowledgementIsNoGap() throws SQLException {
+    try (LocalPostgres server = LocalPostgres.start();
+        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
+      String slot = Ledger.slot(pipeline);
+      pipeline.sql("SELECT pg_copy_logical_replication_slot(%s, 'earlier')".formatted(slot));
+      pipeline.step(Ledger.TRANSFER);
+      pipeline.sql("SELECT pg_drop_replication_slot(%1$s); SELECT pg_copy_logical_replication_slot('earlier', %1$s)".formatted(slot));
+      server.restart();
+
+      pipeline.step(Ledger.TRANSFER);
+
+      assertThat(pipeline.lake().copies("entries")).isOne();
+    }
+  }
+
+  @Test
+  void detachLeavesNothingInTheSource() throws SQLException {
+    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
+      pipeline.start("detach").assertExits(0);
+
+      assertThat(pipeline.source().query("SELECT pubname FROM pg_publication UNION ALL SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")).isEmpty();
+      pipeline.assertEqual();
+      pipeline.sql(Ledger.TRANSFER);
+      assertThat(pipeline.start("sync").assertExits(3).err()).contains("firn recopy --all");
+      isRefusedAndMended(pipeline, "slot");
+    }
+  }
+
+  @Test
+  void leavesTheSlotOfAnotherLakeAlone() throws SQLException {
+    try (Pipeline pipeline = new Pipeline()) {
+      pipeline.sql(Ledger.TABLES + "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')".formatted(Ledger.slot(pipeline)));
+      String acknowledged = Ledger.acknowledged(pipeline);
+
+      assertThatThrownBy(pipeline.engine()::sync).isInstanceOf(FirnException.NeedsDecision.class).hasMessageContaining("another name");
+
+      assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
+      pipeline.engine().recopyAll();
+      pipeline.step(Ledger.TRANSFER);
+    }
+  }
+
+  @Test
+  void readsFromAStandby() throws SQLException {
+    try (LocalPostgres primary = LocalPostgres.builder().majorVersion(18).start();
+        LocalPostgres standby = primary.startStandby();
+        Pipeline pipeline = new Pipeline(primary)) {
+      pipeline.url(standby.url(pipeline.name())).sql(Ledger.TABLES);
+      awaitReplay(pipeline, standby);
+      // Each refusal names the statement to run on the primary.
+      for (String statement : List.of("CREATE PUBLICATION", "ALTER PUBLICATION")) {
+        assertThatThrownBy(pipeline.engine()::sync)
+            .isInstanceOf(FirnException.BadSettings.class)
+            .hasMessageContaining(statement)
+            .satisfies(refusal -> pipeline.sql(refusal.getMessage().substring(refusal.getMessage().indexOf(statement))));
+        awaitReplay(pipeline, standby);
+      }
+      // A slot on a standby waits for the primary's next list of transactions, due every 15 s.
+      try (Load lists = new Load(pipeline, "SELECT pg_log_standby_snapshot()")) {
+        pipeline.sync();
+      }
+
+      pipeline.sql(Ledger.TRANSFER + Ledger.TRANSFER);
+      awaitReplay(pipeline, standby);
+      pipeline.sync();
+      pipeline.sync();
+
+      pipeline.assertEqual();
+      assertThat(pipeline.lake().snapshots("entries", "changes")).hasSize(1);
+    }
+  }
+
+  private static void awaitReplay(Pipeline pipeline, LocalPostgres standby) throws SQLException {
+    String caughtUp = "SELECT pg_last_wal_replay_lsn() >= '" + pipeline.source().value("SELECT pg_current_wal_lsn()::text") + "'";
+    try (Connection connection = standby.connect("postgres")) {
+      Await.until("the standby has caught up", () -> Rows.lines(connection, caughtUp).equals(List.of("true")));
+    }
+  }
+
+  private static void isRefusedAndMended(Pipeline pipeline, String cause) {
+    List<Snapshot> before = pipeline.lake().history("accounts");
+    for (Consumer<Engine> command : List.<Consumer<Engine>>of(Engine::sync, Engine::run)) {
+      assertThatThrownBy(() -> command.accept(pipeline.engine()))
+          .isInstanceOf(FirnException.NeedsDecision.class)
+          .hasMessageContainingAll("gap", cause, "firn recopy --all");
+    }
+    assertThat(pipeline.lake().history("accounts")).isEqualTo(before);
+
+    pipeline.engine().recopyAll();
+
+    pipeline.step(Ledger.TRANSFER);
+    assertThat(pipeline.lake().copies("accounts")).isEqualTo(2);
+  }
+}

@@ -1,0 +1,31 @@
+package dev.firn.query;
+
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.CompletableFuture;
+import java.sql.Connection;
+import java.sql.SQLException;
+/** Runs a script on the source again and again, until closed. */
+final class Load implements AutoCloseable {
+  private final AtomicBoolean running = new AtomicBoolean(true);
+  private final CompletableFuture<Void> ended;
+
+  Load(Pipeline pipeline, String script) {
+    Runnable loop =
+        () -> {
+          try (Connection connection = pipeline.source().connect()) {
+            while (running.get()) {
+              Database.execute(connection, script + "; SELECT pg_sleep(0.02)");
+            }
+          } catch (SQLException e) {
+            throw new IllegalStateException(e);
+          }
+        };
+    ended = CompletableFuture.runAsync(loop, task -> new Thread(task, "load").start());
+  }
+
+  @Override
+  public void close() {
+    running.set(false);
+    ended.join();
+  }
+}

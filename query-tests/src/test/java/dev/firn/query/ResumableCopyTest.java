@@ -1,0 +1,201 @@
+package dev.firn.query;
+
+import org.junit.jupiter.api.AfterEach;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.catalog.FirnException;
+import java.util.HashSet;
+import java.io.IOException;
+import java.util.List;
+import dev.firn.engine.internal.run.Outcome;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import java.io.UncheckedIOException;
+import org.junit.jupiter.params.provider.ValueSource;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+class ResumableCopyTest {
+  private static final String RANGE_BYTES = "firn.copy.range-bytes";
+  private static final String BIG =
+      """
+      CREATE TABLE big (id int PRIMARY KEY, rate numeric, body text);
+      ALTER TABLE big ALTER body SET STORAGE EXTERNAL;
+      INSERT INTO big SELECT g, CASE WHEN g = 5 THEN 'NaN'::numeric ELSE g END,
+        repeat(md5(g::text), CASE WHEN g % 1000 = 0 THEN 200 ELSE 1 END) FROM generate_series(1, 16000) g;
+      """;
+
+  /** Touches ranges that are staged and ranges that are not, and moves TOASTed rows between them. */
+  private static final String CHANGES =
+      """
+      UPDATE big SET rate = rate + 1 WHERE id %% 50 = %1$d;
+      DELETE FROM big WHERE id %% 70 = %1$d;
+      UPDATE big SET id = -id WHERE id = 16000 - 1000 * %1$d;
+      UPDATE big SET id = id + 20000 WHERE id = 1000 * %1$d;
+      INSERT INTO big VALUES (-%1$d, 0, 'first range'), (50000 + %1$d, 0, 'last range');
+      """;
+
+  @AutoClose private final Pipeline pipeline = new Pipeline();
+  private final FaultyLake lake = new FaultyLake(pipeline);
+
+  @BeforeEach
+  void makeSmallRanges() {
+    System.setProperty(RANGE_BYTES, "100000");
+    pipeline.sql(Ledger.TABLES + BIG);
+  }
+
+  @AfterEach
+  void restoreRanges() {
+    System.clearProperty(RANGE_BYTES);
+  }
+
+  @Test
+  void goesOnFromFinishedRangesWhileTheSourceChanges() {
+    failAfterRanges(4, Engine::sync);
+    assertThat(pipeline.lake().value("SELECT count(*) FROM big")).isEqualTo("0");
+    pipeline.sql(CHANGES.formatted(1) + Ledger.TRANSFER);
+    failAfterRanges(4, Engine::sync);
+    Set<String> staged = stagedFiles();
+    pipeline.sql(CHANGES.formatted(2) + Ledger.TRANSFER);
+    pipeline.deleteCache();
+
+    Outcome outcome = pipeline.sync();
+
+    assertThat(outcome.rowsCopied()).isBetween(1L, 12_000L);
+    pipeline.assertEqual();
+    assertThat(pipeline.lake().history("big")).hasSize(1);
+    assertThat(pipeline.lake().copies("big")).isOne();
+    assertThat(pipeline.lake().query("SELECT file_path FROM \"big$files\"")).containsAll(staged);
+    assertThat(pipeline.lake().table("big").refs()).containsOnlyKeys("main");
+    pipeline.step(CHANGES.formatted(3));
+  }
+
+  @Test
+  void aRecopyGoesOnAtTheNextSyncWhateverTrinoCleansUpMeanwhile() {
+    pipeline.step("SELECT");
+    pipeline.step(CHANGES.formatted(1));
+    List<String> before = pipeline.lake().query("SELECT id, rate FROM big ORDER BY id");
+    pipeline.sql(CHANGES.formatted(2));
+
+    failAfterRanges(5, engine -> engine.recopy(Set.of("public.big")));
+    TrinoMaintenance.all(pipeline, "big");
+
+    assertThat(pipeline.lake().query("SELECT id, rate FROM big ORDER BY id")).isEqualTo(before);
+    pipeline.sql(CHANGES.formatted(3));
+    assertThat(pipeline.sync().rowsCopied()).isBetween(1L, 14_000L);
+    TrinoMaintenance.all(pipeline, "big");
+    pipeline.step(CHANGES.formatted(4));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"ALTER TABLE big ADD note text DEFAULT 'new'", "TRUNCATE big; INSERT INTO big VALUES (1, 1, 'only')"})
+  void startsOverAfter(String change) {
+    failAfterRanges(4, Engine::sync);
+    Set<String> staged = stagedFiles();
+
+    pipeline.step(change);
+
+    assertThat(staged).noneMatch(file -> pipeline.lake().table("big").io().newInputFile(file).exists());
+  }
+
+  @Test
+  void aTableThatJoinsLeavesTheOthersStreaming() {
+    pipeline.settings("commit: {interval: 100ms}\ntables: [{match: public.accounts}, {match: public.entries}]").sync();
+    pipeline.settings("commit: {interval: 100ms}");
+    CompletableFuture<Void> go = holdBig();
+
+    try (Service service = new Service(lake.engine())) {
+      try {
+        service.await("the large table exists", () -> pipeline.lake().has("big"));
+        pipeline.sql(Ledger.TRANSFER + CHANGES.formatted(1));
+        service.await("the small ones have the change", () -> Ledger.hasCaughtUp(pipeline));
+        pipeline.assertEqual("entries");
+        assertThat(pipeline.lake().history("big")).isEmpty();
+      } finally {
+        go.complete(null);
+      }
+      pipeline.sql(CHANGES.formatted(2));
+      String rows = pipeline.source().value("SELECT count(*) FROM big");
+      service.await("the large one has caught up", () -> Ledger.rows(pipeline, "big") == Long.parseLong(rows));
+    }
+
+    pipeline.step("SELECT");
+    assertThat(List.of("accounts", "entries", "big")).allMatch(table -> pipeline.lake().copies(table) == 1);
+  }
+
+  @Test
+  void theFirstSmallTablesGoLiveBeforeTheLargeOne() {
+    pipeline.settings("commit: {interval: 100ms}");
+    
+    CompletableFuture<Void> go = holdBig();
+
+    try (Service service = new Service(lake.engine())) {
+      try {
+        service.await("a small one is copied", () -> Ledger.rows(pipeline, "entries") == 0);
+        pipeline.sql(Ledger.TRANSFER + CHANGES.formatted(1));
+        service.await("it has the change", () -> Ledger.hasCaughtUp(pipeline));
+        assertThat(pipeline.lake().history("big")).isEmpty();
+      } finally {
+        go.complete(null);
+      }
+      service.await("the large one is whole", () -> pipeline.lake().copies("big") == 1);
+    }
+
+    pipeline.step("SELECT");
+  }
+
+  @Test
+  void snapshotOnlyCopiesNewTablesAndLeavesTheOthers() {
+    pipeline.settings("tables: [{match: public.accounts}, {match: public.entries}]").sync();
+    pipeline.sql(Ledger.TRANSFER);
+
+    pipeline.settings("").start("sync", "--snapshot-only").assertExits(0);
+
+    pipeline.assertEqual("big");
+    assertThat(pipeline.lake().value("SELECT count(*) FROM entries")).isEqualTo("0");
+    pipeline.step(CHANGES.formatted(1));
+    assertThat(List.of("accounts", "entries", "big")).allMatch(table -> pipeline.lake().copies(table) == 1);
+  }
+
+  @Test
+  void aSyncThatRunsOutOfTimeKeepsWhatItHas() {
+    pipeline.sync();
+    pipeline.sql(Ledger.TRANSFER.repeat(3));
+
+    FirnProcess process = pipeline.start("sync", "--for", "1ms").assertExits(0);
+
+    assertThat(process.out()).contains("has not caught up yet");
+    assertThat(pipeline.lake().value("SELECT count(*) FROM entries")).as("the first transaction").isEqualTo("9");
+    pipeline.step("SELECT");
+  }
+
+  private CompletableFuture<Void> holdBig() {
+    CompletableFuture<Void> go = new CompletableFuture<>();
+    lake.onWrite((file, write) -> (file.contains("/big/data/") ? go : CompletableFuture.completedFuture(null)).join());
+    return go;
+  }
+
+  private void failAfterRanges(int ranges, Consumer<Engine> command) {
+    AtomicInteger left = new AtomicInteger(ranges);
+    lake.onCommit(
+        (table, commit) -> {
+          if (table.equals("big") && left.getAndDecrement() <= 0) {
+            throw new UncheckedIOException(new IOException("the machine is gone"));
+          }
+          commit.run();
+        });
+    assertThatThrownBy(() -> command.accept(lake.engine())).isInstanceOf(FirnException.OutsideFailure.class);
+    lake.heal();
+  }
+
+  private Set<String> stagedFiles() {
+    Set<String> files = new HashSet<>();
+    pipeline.lake().table("big").newScan().useRef("firn-copy-" + pipeline.name()).planFiles().forEach(task -> files.add(task.file().location()));
+    assertThat(files).isNotEmpty();
+    return files;
+  }
+}

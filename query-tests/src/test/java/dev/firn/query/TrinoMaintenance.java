@@ -1,0 +1,18 @@
+package dev.firn.query;
+
+/** Trino's own upkeep of a table, with no grace for anything. */
+final class TrinoMaintenance {
+  private TrinoMaintenance() {}
+
+  static void all(Pipeline pipeline, String table) {
+    compactAndExpire(pipeline, table);
+    pipeline.lake().execute("SET SESSION " + pipeline.name() + ".remove_orphan_files_min_retention = '0s'");
+    pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE remove_orphan_files(retention_threshold => '0s')");
+  }
+
+  static void compactAndExpire(Pipeline pipeline, String table) {
+    pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
+    pipeline.lake().execute("SET SESSION " + pipeline.name() + ".expire_snapshots_min_retention = '0s'");
+    pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE expire_snapshots(retention_threshold => '0s')");
+  }
+}
