@@ -17,6 +17,7 @@
     <module>cli</module>
     <module>local-servers/trino</module>
     <module>local-servers</module>
+    <module>query-tests</module>
   </modules>
 
   <properties>

@@ -1,0 +1,148 @@
+package dev.firn.query;
+
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Bookmark;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.util.SnapshotUtil;
+
+/**
+ * A lake as its users see it: rows through Trino, metadata through Iceberg. Tables go by their names
+ * in the lake, and a name without a namespace is in {@code public}.
+ */
+final class LakeView implements AutoCloseable {
+  private final Path folder;
+  private final String catalog;
+  private Lake lake;
+  private Connection session;
+
+  LakeView(Path folder, String catalog) {
+    this.folder = folder;
+    this.catalog = catalog;
+  }
+
+  Path folder() {
+    return folder;
+  }
+
+  synchronized Lake open() {
+    if (lake == null) {
+      lake = Lake.embedded(folder);
+    }
+    return lake;
+  }
+
+  /** Another Trino session, on this lake's namespace {@code public}. */
+  Connection connect() throws SQLException {
+    session();
+    return newSession();
+  }
+
+  /** See {@link Rows#lines}. */
+  List<String> query(String sql) {
+    return Rows.lines(session(), sql);
+  }
+
+  String value(String sql) {
+    return query(sql).get(0);
+  }
+
+  /** Runs a statement in Trino, such as {@code ALTER TABLE t EXECUTE optimize}. */
+  void execute(String sql) {
+    try (var statement = session().createStatement()) {
+      statement.execute(sql);
+    } catch (SQLException e) {
+      throw Rows.refused(sql, e);
+    }
+  }
+
+  Table table(String name) {
+    return open().catalog().loadTable(identifier(name));
+  }
+
+  boolean has(String name) {
+    return open().catalog().tableExists(identifier(name));
+  }
+
+  /** All but Firn's own tables. */
+  Map<String, Table> tables() {
+    Map<String, Table> tables = new TreeMap<>();
+    open().namespaces().listNamespaces().stream()
+        .filter(namespace -> !namespace.toString().equals("firn_meta"))
+        .flatMap(namespace -> open().catalog().listTables(namespace).stream())
+        .forEach(id -> tables.put(id.toString(), open().catalog().loadTable(id)));
+    return tables;
+  }
+
+  /** The main branch, oldest first. */
+  List<Snapshot> history(String name) {
+    List<Snapshot> history = new ArrayList<>();
+    SnapshotUtil.currentAncestors(table(name)).forEach(history::add);
+    Collections.reverse(history);
+    return history;
+  }
+
+  /** The main branch's snapshots of one {@code firn.kind}, such as {@code copy}, oldest first. */
+  List<Snapshot> snapshots(String name, String kind) {
+    return history(name).stream()
+        .filter(snapshot -> kind.equals(snapshot.summary().get(Bookmark.KIND)))
+        .toList();
+  }
+
+  int copies(String name) {
+    return snapshots(name, "copy").size();
+  }
+
+  /** In the order of the columns. */
+  Map<String, Integer> fieldIds(String name) {
+    Map<String, Integer> ids = new LinkedHashMap<>();
+    table(name).schema().columns().forEach(field -> ids.put(field.name(), field.fieldId()));
+    return ids;
+  }
+
+  /** The shared Trino session. Trino opens a catalog at once, so the lake must exist by then. */
+  synchronized Connection session() {
+    if (session == null) {
+      open();
+      Servers.trino().addCatalog(catalog, Lake.trinoProperties(folder));
+      try {
+        session = newSession();
+      } catch (SQLException e) {
+        throw new IllegalStateException("Cannot connect to Trino", e);
+      }
+    }
+    return session;
+  }
+
+  @Override
+  public synchronized void close() throws SQLException {
+    if (session != null) {
+      session.close();
+      Servers.trino().dropCatalog(catalog);
+    }
+    if (lake != null) {
+      lake.close();
+    }
+  }
+
+  private Connection newSession() throws SQLException {
+    Connection connection = Servers.trino().connect();
+    connection.setCatalog(catalog);
+    connection.setSchema("public");
+    return connection;
+  }
+
+  private static TableIdentifier identifier(String name) {
+    return TableIdentifier.parse(name.contains(".") ? name : "public." + name);
+  }
+}
