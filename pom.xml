@@ -19,6 +19,7 @@
     <module>local-servers</module>
     <module>examples</module>
     <module>benchmarks</module>
+    <module>query-tests</module>
   </modules>
 
   <properties>
