@@ -66,13 +66,13 @@ final class Round {
   }
 
   /**
-   * @param freshLog whether the log has only just been started, at the snapshot
+   * @param first whether the log has no checkpoint yet, so that one is due at the snapshot
    * @param recopyDue whether a table that is only ever copied is due again
    */
-  End run(String logStart, boolean freshLog, Predicate<TableName> recopyDue) {
+  End run(String logStart, boolean first, Predicate<TableName> recopyDue) {
     boolean needsSnapshot =
-        freshLog || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
-    Optional<String> cut = needsSnapshot ? Optional.of(startCopies(freshLog)) : Optional.empty();
+        first || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
+    Optional<String> cut = needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
     // Completing a resumed copy takes the log, so that is a whole sync.
     if (goal.extent() == Goal.Extent.COPIES_ONLY
         && !follows.isEmpty()
@@ -108,7 +108,7 @@ final class Round {
   }
 
   /** Starts the copies, and returns the position of their snapshot. */
-  private String startCopies(boolean freshLog) {
+  private String startCopies(boolean first) {
     String position = snapshot.get().position();
     // The snapshot shows the tables as they were described only if they are still so after it.
     Map<TableName, SourceTable> now = resources.describe();
@@ -121,7 +121,7 @@ final class Round {
     copies.stream()
         .sorted(Comparator.comparingLong(TablePlan.Copy::bytes))
         .forEach(copy -> copier.start(copy, snapshot));
-    if (freshLog) {
+    if (first) {
       checkpoints.write(
           position,
           Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList(),

@@ -160,14 +160,15 @@ final class Run implements AutoCloseable {
       vanished(lakeTables, targets.values()).forEach(target -> plans.add(planner.dropped(target)));
       Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
       plans.forEach(plan -> admit(plan, round, logStart));
-      return round.run(logStart, freshLog, this::isRecopyDue);
+      return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
     }
   }
 
   private boolean needsFreshLog(Optional<Source.LogState> log) {
     Checkpoint checkpoint = checkpoints.last().orElse(null);
     if (checkpoint == null) {
-      return true;
+      // The first checkpoint of an earlier instance may yet land, and would need the log it began.
+      return goal.recopy().all() || log.filter(kept -> kept.broken().isEmpty()).isEmpty();
     }
     Optional<String> gap = LogCheck.gap(source, log, checkpoint);
     if (gap.isEmpty() && !historyChecked) {
