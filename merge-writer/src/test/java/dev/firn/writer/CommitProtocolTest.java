@@ -224,7 +224,9 @@ class CommitProtocolTest {
   void anotherEnginesSchemaChangeStopsTheWriter() {
     try (MergeWriter writer = lake.writer(KEYED)) {
       lake.table().updateSchema().renameColumn("body", "text").commit();
-      assertThatThrownBy(() -> lake.commit(writer, UPDATE)).hasMessageContaining("definition");
+      assertThatThrownBy(() -> lake.commit(writer, UPDATE))
+          .isInstanceOf(TableRedefinedException.class)
+          .hasMessageContaining("public.items");
     }
     lake.assertHolds(OLD);
   }
