@@ -1,0 +1,141 @@
+package dev.firn.engine.internal.run;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Function;
+import java.util.function.Supplier;
+
+/**
+ * One process of the pipeline, as the gate through which all of its operations pass.
+ *
+ * <p>The fault at an operation depends only on the seed, the operation, its table and how often
+ * that pair has come up. So tables that commit side by side get the same faults in any order.
+ */
+final class Instance {
+  /** The world around an instance. */
+  interface Surroundings {
+    /** Lets time pass before an operation, and says whether a late commit has arrived. */
+    boolean tick(SplittableRandom random);
+
+    /** Notes a fault, and if it is one that freezes the instance, plays it. */
+    void strike(Operation operation, String subject, Fault fault, SplittableRandom random);
+  }
+
+  private final long seed;
+  private final int calm;
+  private final Surroundings surroundings;
+  private final Map<String, Integer> calls = new ConcurrentHashMap<>();
+  private final Queue<Runnable> freezes = new ConcurrentLinkedQueue<>();
+  private volatile Runnable onDisturbance = () -> {};
+  private volatile boolean crashed;
+  private volatile boolean disturbed;
+
+  /**
+   * @param calm multiplies each operation's odds; with 0 nothing goes wrong
+   */
+  Instance(long seed, int calm, Surroundings surroundings) {
+    this.seed = seed;
+    this.calm = calm;
+    this.surroundings = surroundings;
+  }
+
+  static Instance faultless() {
+    return new Instance(0, 0, null);
+  }
+
+  void onDisturbance(Runnable action) {
+    onDisturbance = action;
+  }
+
+  boolean hasCrashed() {
+    return crashed;
+  }
+
+  /** Whether anything has happened that excuses a failure. */
+  boolean wasDisturbed() {
+    return disturbed;
+  }
+
+  void run(
+      Operation operation,
+      String subject,
+      Runnable effect,
+      Function<Fault, RuntimeException> failure) {
+    call(
+        operation,
+        subject,
+        () -> {
+          effect.run();
+          return true;
+        },
+        failure);
+  }
+
+  <T> T call(
+      Operation operation,
+      String subject,
+      Supplier<T> effect,
+      Function<Fault, RuntimeException> failure) {
+    if (calm == 0) {
+      return effect.get();
+    }
+    // All instances share Iceberg's pool. To freeze its threads would stop the rival too.
+    if (isPooled()) {
+      return pass(operation, subject, effect, failure);
+    }
+    synchronized (this) {
+      return pass(operation, subject, effect, failure);
+    }
+  }
+
+  private <T> T pass(
+      Operation operation,
+      String subject,
+      Supplier<T> effect,
+      Function<Fault, RuntimeException> failure) {
+    if (crashed) {
+      throw failure.apply(Fault.CRASH_BEFORE);
+    }
+    String key = operation + subject;
+    long call = (long) key.hashCode() << 32 | calls.merge(key, 1, Integer::sum);
+    SplittableRandom random = new SplittableRandom(seed ^ call).split();
+    if (random.nextInt(operation.odds() * calm) == 0) {
+      List<Fault> faults = List.copyOf(operation.faults());
+      Fault fault = faults.get(random.nextInt(faults.size()));
+      disturb();
+      Runnable strike = () -> surroundings.strike(operation, subject, fault, random.split());
+      if (fault.freezes()) {
+        freezes.add(strike);
+      } else {
+        strike.run();
+        crashed |= fault.crashes();
+        if (fault.takesEffect()) {
+          effect.get();
+        }
+        throw failure.apply(fault);
+      }
+    }
+    if (!isPooled()) {
+      for (Runnable freeze = freezes.poll(); freeze != null; freeze = freezes.poll()) {
+        freeze.run();
+      }
+      if (surroundings.tick(random)) {
+        disturb();
+      }
+    }
+    return effect.get();
+  }
+
+  private void disturb() {
+    disturbed = true;
+    onDisturbance.run();
+  }
+
+  private static boolean isPooled() {
+    return Thread.currentThread().getName().startsWith("iceberg-");
+  }
+}

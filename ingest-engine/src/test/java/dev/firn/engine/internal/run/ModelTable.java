@@ -1,0 +1,60 @@
+package dev.firn.engine.internal.run;
+
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.util.List;
+import java.util.Optional;
+import org.apache.iceberg.types.Types;
+
+/**
+ * A source table whose definition never changes.
+ *
+ * @param ranges into how many its copy is split, whatever the machine's number of cores
+ */
+record ModelTable(TableName name, boolean keyed, int ranges) implements SourceTable {
+  @Override
+  public String identity() {
+    return name.toString();
+  }
+
+  @Override
+  public List<SourceColumn> columns() {
+    return List.of(
+        new SourceColumn(1, "id", "bigint", Types.LongType.get(), false, false),
+        new SourceColumn(2, "title", "text", Types.StringType.get(), true, false),
+        new SourceColumn(3, "body", "text", Types.StringType.get(), true, false));
+  }
+
+  @Override
+  public List<Integer> key() {
+    return keyed ? List.of(1) : List.of();
+  }
+
+  @Override
+  public Optional<String> whyNotFollowed() {
+    return Optional.empty();
+  }
+
+  @Override
+  public String fingerprint() {
+    return identity();
+  }
+
+  @Override
+  public Drift driftSince(String fingerprint) {
+    return Drift.NONE;
+  }
+
+  @Override
+  public boolean copiesAlike(String fingerprint) {
+    return true;
+  }
+
+  @Override
+  public InitialValue initialValue(Projection.Output output) {
+    return new InitialValue(null, true);
+  }
+}
