@@ -62,9 +62,13 @@ public final class BulkLoad implements AutoCloseable {
   /** The files that are not staged yet. From now on they are not this load's to remove. */
   synchronized List<DataFile> handToStage() {
     List<DataFile> fresh = List.copyOf(files.subList(staged, files.size()));
-    staged = files.size();
     newFiles.forget(fresh.stream().map(DataFile::location).collect(Collectors.toSet()));
     return fresh;
+  }
+
+  /** Until this is called, the files are handed over again, or a later stage would lack them. */
+  synchronized void confirmStaged(List<DataFile> handedOver) {
+    staged += handedOver.size();
   }
 
   void settle(Predicate<String> keep) {

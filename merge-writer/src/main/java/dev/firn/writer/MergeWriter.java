@@ -181,6 +181,7 @@ public final class MergeWriter implements AutoCloseable {
           open.reload();
           return committer.stage(rescues.layout(), files, commit, rescues.toStagedProperties());
         });
+    load.confirmStaged(files);
     return true;
   }
 

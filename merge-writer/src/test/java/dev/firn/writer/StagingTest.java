@@ -221,6 +221,23 @@ class StagingTest {
   }
 
   @Test
+  void aPartThatFailedToBeStagedGoesWithTheNext() {
+    lake.cue(
+        commit -> {
+          throw timeout();
+        });
+    try (MergeWriter writer = lake.writer(KEYED);
+        BulkLoad load = writer.newLoad()) {
+      assertThatThrownBy(() -> stage(writer, load, FIRST, "one done"))
+          .isInstanceOf(FirnException.OutsideFailure.class);
+      stage(writer, load, SECOND, "two done");
+    }
+    complete();
+
+    lake.assertRows(FIRST, SECOND);
+  }
+
+  @Test
   void aStageThatLandsLateStillHasItsFiles() {
     List<Runnable> delayed = new ArrayList<>();
     lake.cue(
