@@ -166,7 +166,8 @@ public final class MergeWriter implements AutoCloseable {
 
   /**
    * Keeps the load's finished parts in the table, out of readers' sight, until the next commit
-   * takes or drops them. The commit's state is the note that {@link #stagedNote} returns.
+   * takes or drops them. The commit's state is the note that {@link #stagedNote} returns. If this
+   * fails, the parts go with the next call.
    *
    * @return false if the load needs a partitioning that the table cannot take before it is whole
    */

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.run.Instance.Schedule;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.feed.TableRows;
@@ -69,14 +70,37 @@ final class History {
   }
 
   void play() {
+    endAfter(
+        () -> {
+          for (int left = random.nextInt(2, 5); left > 0 && check.breach().isEmpty(); left--) {
+            execute(
+                "home", command(random), Schedule.byChance(random.nextInt(1, 4)), random.split());
+            betweenCommands();
+          }
+        });
+  }
+
+  /** Plays a sync for each schedule, in place of the seed's commands and faults. */
+  void playSyncs(Schedule... schedules) {
+    endAfter(
+        () -> {
+          for (Schedule schedule : schedules) {
+            execute("home", Command.SYNC, schedule, random.split());
+            database.work(3);
+          }
+        });
+  }
+
+  MemoryLake lake() {
+    return lake;
+  }
+
+  private void endAfter(Runnable commands) {
     try {
-      for (int left = random.nextInt(2, 5); left > 0 && check.breach().isEmpty(); left--) {
-        execute("home", command(random), random.nextInt(1, 4), random.split());
-        betweenCommands();
-      }
+      commands.run();
       if (check.breach().isEmpty()) {
         lake.deliverDelayed();
-        execute("home", Command.SYNC, 0, random.split());
+        execute("home", Command.SYNC, null, random.split());
       }
       if (check.breach().isEmpty()) {
         compareWithSource();
@@ -123,10 +147,11 @@ final class History {
     }
   }
 
-  private void execute(String machine, Command command, int calm, SplittableRandom choice) {
+  private void execute(
+      String machine, Command command, Schedule schedule, SplittableRandom choice) {
     int start = database.end();
     story.add("%s: %s, with the log at %d".formatted(machine, command, start));
-    Instance instance = new Instance(choice.nextLong(), calm, new Weather(machine));
+    Instance instance = new Instance(choice.nextLong(), schedule, new Weather(machine));
     AtomicInteger readsLeft = new AtomicInteger(choice.nextInt(2, 10));
     List<Runnable> stop = new ArrayList<>();
     Runnable onRead =
@@ -271,8 +296,8 @@ final class History {
         } else if (fault == Fault.RIVAL) {
           database.work(choice.nextInt(3));
           // Most rivals run to their end. The others leave a half-done state for the sleeper.
-          int calm = choice.nextInt(3) == 0 ? 3 : 0;
-          execute("rival" + rivals.get(), Command.SYNC, calm, choice);
+          Schedule schedule = choice.nextInt(3) == 0 ? Schedule.byChance(3) : null;
+          execute("rival" + rivals.get(), Command.SYNC, schedule, choice);
         }
       } catch (RuntimeException e) {
         check.report("The simulation failed", e);

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
@@ -25,8 +26,29 @@ final class Instance {
     void strike(Operation operation, String subject, Fault fault, SplittableRandom random);
   }
 
+  /** Decides what goes wrong. */
+  interface Schedule {
+    Optional<Fault> at(Operation operation, String subject, SplittableRandom random);
+
+    /**
+     * @param calm multiplies each operation's odds
+     */
+    static Schedule byChance(int calm) {
+      return (operation, subject, random) -> {
+        if (random.nextInt(operation.odds() * calm) != 0) {
+          return Optional.empty();
+        }
+        List<Fault> faults = List.copyOf(operation.faults());
+        return Optional.of(faults.get(random.nextInt(faults.size())));
+      };
+    }
+  }
+
   private final long seed;
-  private final int calm;
+
+  /** Null if nothing goes wrong, and the surroundings stand still. */
+  private final Schedule schedule;
+
   private final Surroundings surroundings;
   private final Map<String, Integer> calls = new ConcurrentHashMap<>();
   private final Queue<Runnable> freezes = new ConcurrentLinkedQueue<>();
@@ -34,25 +56,18 @@ final class Instance {
   private volatile boolean crashed;
   private volatile boolean disturbed;
 
-  /**
-   * @param calm multiplies each operation's odds; with 0 nothing goes wrong
-   */
-  Instance(long seed, int calm, Surroundings surroundings) {
+  Instance(long seed, Schedule schedule, Surroundings surroundings) {
     this.seed = seed;
-    this.calm = calm;
+    this.schedule = schedule;
     this.surroundings = surroundings;
   }
 
   static Instance faultless() {
-    return new Instance(0, 0, null);
+    return new Instance(0, null, null);
   }
 
   void onDisturbance(Runnable action) {
     onDisturbance = action;
-  }
-
-  boolean hasCrashed() {
-    return crashed;
   }
 
   /** Whether anything has happened that excuses a failure. */
@@ -80,7 +95,7 @@ final class Instance {
       String subject,
       Supplier<T> effect,
       Function<Fault, RuntimeException> failure) {
-    if (calm == 0) {
+    if (schedule == null) {
       return effect.get();
     }
     // All instances share Iceberg's pool. To freeze its threads would stop the rival too.
@@ -103,9 +118,8 @@ final class Instance {
     String key = operation + subject;
     long call = (long) key.hashCode() << 32 | calls.merge(key, 1, Integer::sum);
     SplittableRandom random = new SplittableRandom(seed ^ call).split();
-    if (random.nextInt(operation.odds() * calm) == 0) {
-      List<Fault> faults = List.copyOf(operation.faults());
-      Fault fault = faults.get(random.nextInt(faults.size()));
+    Fault fault = schedule.at(operation, subject, random).orElse(null);
+    if (fault != null) {
       disturb();
       Runnable strike = () -> surroundings.strike(operation, subject, fault, random.split());
       if (fault.freezes()) {

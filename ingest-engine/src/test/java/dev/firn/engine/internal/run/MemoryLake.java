@@ -22,6 +22,7 @@ final class MemoryLake {
   private final Map<TableIdentifier, String> pointers = new ConcurrentHashMap<>();
   private final Queue<Swap> delayed = new ArrayDeque<>();
   private final ModelCheck check;
+  private boolean holdsDelayed;
 
   MemoryLake(ModelCheck check) {
     this.check = check;
@@ -76,10 +77,14 @@ final class MemoryLake {
     delayed.add(swap);
   }
 
+  synchronized void holdDelayed(boolean hold) {
+    holdsDelayed = hold;
+  }
+
   /** Lets the delayed commits arrive, and says whether any has landed. */
   synchronized boolean deliverDelayed() {
     boolean landed = false;
-    while (!delayed.isEmpty()) {
+    while (!holdsDelayed && !delayed.isEmpty()) {
       landed |= swap(delayed.remove());
     }
     return landed;

@@ -31,7 +31,7 @@ final class ModelCheck {
   private final Map<String, Set<String>> needed = new ConcurrentHashMap<>();
   private final Map<String, Long> heads = new HashMap<>();
   private final Map<String, Integer> positions = new HashMap<>();
-  private final Map<String, Integer> sparedCopies = new HashMap<>();
+  private final Map<String, Integer> allowedCopies = new HashMap<>();
   private final Map<String, String> stages = new HashMap<>();
   private final AtomicReference<AssertionError> breach = new AtomicReference<>();
   private volatile int checkpoint = -1;
@@ -39,7 +39,7 @@ final class ModelCheck {
   ModelCheck(ModelDatabase database, Tally tally) {
     this.database = database;
     this.tally = tally;
-    database.tables().forEach(table -> sparedCopies.put(table.identity(), 1));
+    database.tables().forEach(table -> allowedCopies.put(table.identity(), 1));
   }
 
   Optional<AssertionError> breach() {
@@ -51,7 +51,7 @@ final class ModelCheck {
   }
 
   synchronized void allowCopy(String table) {
-    sparedCopies.merge(table, 1, Integer::sum);
+    allowedCopies.merge(table, 1, Integer::sum);
   }
 
   void report(String what, Throwable cause) {
@@ -152,7 +152,7 @@ final class ModelCheck {
         Json.parse(bookmark.state()).path("status").asText().equals(TableState.Status.LIVE.label()),
         name + " is not live: " + bookmark.state());
     if ("copy".equals(head.summary().get(Bookmark.KIND))) {
-      require(sparedCopies.merge(name, -1, Integer::sum) >= 0, name + " was copied again unasked");
+      require(allowedCopies.merge(name, -1, Integer::sum) >= 0, name + " was copied again unasked");
       String stage = stages.getOrDefault(name, "");
       if (!stage.isEmpty() && Json.parse(stage).path("position").asInt() < position) {
         tally.add(RESUMED_COPIES);
