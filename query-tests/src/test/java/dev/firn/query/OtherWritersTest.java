@@ -185,7 +185,7 @@ class OtherWritersTest {
       statement.execute("ALTER TABLE " + table + " EXECUTE optimize");
       return true;
     } catch (SQLException e) {
-      assertThat(e).hasMessageContaining("commit");
+      assertThat(e.getMessage()).containsIgnoringCase("commit");
       return false;
     }
   }

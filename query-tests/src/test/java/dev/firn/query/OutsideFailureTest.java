@@ -161,7 +161,7 @@ class OutsideFailureTest {
       pipeline.sql(Ledger.TRANSFER);
       service.await("it streams", () -> Ledger.hasCaughtUp(pipeline));
       failure.run();
-      pipeline.sql(Ledger.TRANSFER);
+ pipeline.sql(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
       service.await("it says that it retries", () -> pipeline.log().contains("Retrying in 1 s"));
       recovery.run();
       pipeline.sql(Ledger.TRANSFER);

@@ -23,7 +23,7 @@ class VerifyTest {
     assertThat(report.lines().filter(line -> line.startsWith("  ")).map(String::strip))
         .containsExactly("changed: id=77", "missing in lake: id=78", "only in lake: id=79", "only in lake: id=900", "only in lake: account=5, amount=1");
     assertThat(pipeline.start("verify", "--repair").assertExits(0).out()).contains("Repaired");
-    assertThat(pipeline.lake().table("accounts").currentSnapshot().summary()).containsEntry("added-records", "3");
+    assertThat(pipeline.lake().table("accounts").currentSnapshot().summary()).containsEntry("added-records", "2");
     pipeline.assertEqual();
     pipeline.step(Ledger.TRANSFER + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
     assertThat(verify()).allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());

@@ -1,5 +1,9 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.concurrent.CompletableFuture;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.concurrent.TimeUnit;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.values.TextValues;
 import dev.firn.engine.internal.settings.PostgresSettings;
@@ -31,7 +35,9 @@ import org.jspecify.annotations.Nullable;
  * silent.
  */
 final class PgSnapshot implements SourceSnapshot {
-  private final PostgresSettings settings;
+  private static final Logger LOG = LoggerFactory.getLogger(PgSnapshot.class);
+
+ private final PostgresSettings settings;
   private final Session exporter;
   private final String position;
   private final String snapshotName;
@@ -50,6 +56,10 @@ final class PgSnapshot implements SourceSnapshot {
   /** Creates a slot, which waits for the transactions that are writing to end. */
   static PgSnapshot export(PostgresSettings settings, String slot) {
     Session exporter = Session.openForReplication(settings);
+    CompletableFuture<Void> notice =
+        CompletableFuture.runAsync(
+            () -> LOG.info("Waiting for the transactions that are open in {} to end, as a snapshot must.", settings),
+            CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
     try {
       return exporter
           .query(
@@ -64,6 +74,8 @@ final class PgSnapshot implements SourceSnapshot {
     } catch (RuntimeException e) {
       exporter.close();
       throw e;
+    } finally {
+      notice.cancel(false);
     }
   }
 

@@ -102,6 +102,10 @@ final class Copier implements AutoCloseable {
         .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
+  void forgetCopied(TableName table) {
+    copiedAt.remove(table);
+  }
+
   /** Waits a moment, or until a copy has ended. */
   void awaitNews() {
     try {

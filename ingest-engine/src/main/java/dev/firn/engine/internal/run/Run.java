@@ -204,6 +204,9 @@ final class Run implements AutoCloseable {
         && !isRecopyDue(table.name())) {
       return new TablePlan.Rest(target, state);
     }
+    if (isRecopyDue(table.name())) {
+      copier.forgetCopied(table.name());
+    }
     Planner.Knowledge known =
         new Planner.Knowledge(
             checkpoints
