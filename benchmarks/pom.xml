@@ -34,6 +34,12 @@
       <artifactId>slf4j-nop</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <dependency>
+      <!-- The compiler warns if it cannot find the driver's annotations. -->
+      <groupId>org.checkerframework</groupId>
+      <artifactId>checker-qual</artifactId>
+      <version>3.55.1</version>
+    </dependency>
     <!-- Only orders the build: Firn runs as a process of its own, from its distribution. -->
     <dependency>
       <groupId>dev.firn</groupId>

@@ -139,8 +139,17 @@ class SourceAccessIT {
   @Test
   @Disabled("Debezium looks for the slot under the database's URL-encoded name")
   void oddCharactersInTheDatabaseNameAreTakenAsTheyAre() throws Exception {
-    Database database = Database.create(postgres, "My shop/ü+%41?&'\"#$", TABLE);
+    Database database = Database.create(postgres, "My shop ü&'\"#$", TABLE);
     firn.writePipeline("odd_name", database.url(), PASSWORD, "");
+
+    assertCopiesAndStreams(database);
+  }
+
+  @Test
+  @Disabled("Debezium needs one spelling of the name for both its URL and the slot")
+  void aDatabaseNameMayHoldCharactersThatAUrlReserves() throws Exception {
+    Database database = Database.create(postgres, "a/b+c%41?", TABLE);
+    firn.writePipeline("reserved", database.url(), PASSWORD, "");
 
     assertCopiesAndStreams(database);
   }
