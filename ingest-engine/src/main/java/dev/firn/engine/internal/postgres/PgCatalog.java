@@ -53,6 +53,8 @@ final class PgCatalog {
         'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
             'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
             'identity', s.relreplident, 'key', %4$s,
+          'identity-has-generated', s.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000
+            AND EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = s.oid AND a.attgenerated <> '' AND NOT a.attisdropped),
             'initial', (SELECT json_object_agg(a.attname, a.attmissingval::text) FROM pg_attribute a
               WHERE a.attrelid = s.oid AND a.atthasmissing AND NOT a.attisdropped)) ORDER BY s.oid)
           FROM tree t JOIN pg_class s ON s.oid = t.oid JOIN pg_namespace n ON n.oid = s.relnamespace

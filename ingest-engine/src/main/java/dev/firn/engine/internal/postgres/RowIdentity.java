@@ -50,6 +50,11 @@ record RowIdentity(List<Integer> key, long object, Optional<String> problem) {
       return Optional.of(
           "%s is unlogged. To have it followed, run: ALTER TABLE %1$s SET LOGGED".formatted(name));
     }
+    if (part.path("identity-has-generated").asBoolean()) {
+      return Optional.of(
+          "%s has a generated column and REPLICA IDENTITY FULL, and since version 18 publishing such a table makes its updates fail. To have it followed, give the table a primary key without generated columns, and run: ALTER TABLE %1$s REPLICA IDENTITY DEFAULT"
+              .formatted(name));
+    }
     String identity = part.path("identity").asText();
     Set<String> own = Set.copyOf(Json.list(part.path("key").path("columns"), JsonNode::asText));
     boolean declared =
