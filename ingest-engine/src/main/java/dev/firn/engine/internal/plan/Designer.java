@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -40,6 +41,7 @@ final class Designer {
 
   private final SourceTable source;
   private final TableRule rule;
+  private final @Nullable Table table;
   private final Schema schema;
   private final TableState state;
   private final int formatVersion;
@@ -60,6 +62,7 @@ final class Designer {
       boolean replacesFiles) {
     this.source = source;
     this.rule = rule;
+    this.table = table;
     this.state = state;
     this.replacesFiles = replacesFiles;
     this.schema = table == null ? new Schema() : table.schema();
@@ -85,6 +88,7 @@ final class Designer {
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
     List<NestedField> others = otherFields(former.values());
     Map<SourceColumn, String> names = names(kept, former, others);
+    former.keySet().removeAll(displaced(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
     kept.forEach(
         column ->
@@ -98,6 +102,11 @@ final class Designer {
         copyReasons.add(
             "its column %s, which has rescued values, has changed".formatted(old.name()));
       }
+    }
+    if (table != null) {
+      PartitionHistory.orphanedField(table, next)
+          .map("its files are partitioned by %s, whose column is gone"::formatted)
+          .ifPresent(copyReasons::add);
     }
     List<Projection.Output> outputs = new ArrayList<>();
     fields.forEach(
@@ -157,6 +166,31 @@ final class Designer {
     columns.forEach(
         column -> names.computeIfAbsent(column, unused -> free.takeNumbered(column.name())));
     return names;
+  }
+
+  /**
+   * The columns with a partition field whose name another column is about to have. Each starts over
+   * under a new field id, which frees the name.
+   */
+  private Set<SourceColumn> displaced(
+      Map<SourceColumn, NestedField> former, Map<SourceColumn, String> names) {
+    Set<SourceColumn> displaced = new HashSet<>();
+    if (table == null || rule.shared()) {
+      return displaced;
+    }
+    for (Map.Entry<SourceColumn, String> name : names.entrySet()) {
+      List<Integer> claimants = PartitionHistory.claimants(table, name.getValue());
+      former.forEach(
+          (column, field) -> {
+            if (claimants.contains(field.fieldId()) && !column.equals(name.getKey())) {
+              displaced.add(column);
+              copyReasons.add(
+                  "its column %s has the name of a partition field of the column %s"
+                      .formatted(name.getValue(), column.name()));
+            }
+          });
+    }
+    return displaced;
   }
 
   private NestedField field(SourceColumn column, String name, @Nullable NestedField former) {

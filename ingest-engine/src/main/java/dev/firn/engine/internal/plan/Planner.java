@@ -244,7 +244,10 @@ public final class Planner {
               .flatMap(id -> state.columns().stream().filter(c -> c.source().id() == id))
               .map(TableState.Column::fieldId)
               .toList();
-      method = inPlace.shape().key().equals(oldKey) ? TablePlan.Method.DELETE_AND_MERGE : method;
+      if (inPlace.shape().key().equals(oldKey)
+          && PartitionHistory.orphanedField(target.table(), inPlace.shape().schema()).isEmpty()) {
+        method = TablePlan.Method.DELETE_AND_MERGE;
+      }
     }
     TableDesign design =
         Designer.of(table, rule, target.table(), state, method == TablePlan.Method.REPLACE);
