@@ -25,6 +25,9 @@ import java.util.stream.Stream;
 final class Drifts {
   private static final Set<PgType.Kind> PLAIN_TEXT = Set.of(PgType.Kind.TEXT, PgType.Kind.VARCHAR);
 
+  private static final Pattern HASH_TEST =
+      Pattern.compile("satisfies_hash_partition\\('(\\d+)'::oid");
+
   private Drifts() {}
 
   static Drift between(Fingerprint old, PgTable table) {
@@ -125,7 +128,7 @@ final class Drifts {
     }
     String condition =
         Stream.concat(gone.stream(), come.stream())
-            .map(s -> "(" + s.condition() + ")")
+            .map(s -> "(" + withoutLostParents(s.condition(), table.print()) + ")")
             .distinct()
             .collect(joining(" OR "));
     List<Integer> columns =
@@ -140,6 +143,20 @@ final class Drifts {
             .map(PgColumn::number)
             .toList();
     return Optional.of(new Drift.RowFilter(condition, columns, gone.isEmpty()));
+  }
+
+  /**
+   * A hash partition's condition names its parent, and fails once that is dropped. Such a test
+   * becomes one that takes the same arguments and always passes: reading too many rows again is safe.
+   */
+  private static String withoutLostParents(String condition, Fingerprint now) {
+    return HASH_TEST
+        .matcher(condition)
+        .replaceAll(
+            test ->
+                now.storage().stream().anyMatch(s -> s.condition().contains(test.group()))
+                    ? "$0"
+                    : "0 <= pg_catalog.num_nulls($1");
   }
 
   /**

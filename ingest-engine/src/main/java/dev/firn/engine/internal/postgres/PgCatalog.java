@@ -134,7 +134,9 @@ final class PgCatalog {
         Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
     RowIdentity identity = RowIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
-    Map<Long, String> bounds = partitioned ? conditions(oid, json) : Map.of();
+    List<Fingerprint.Column> traces =
+        Json.list(json.path("columns"), column -> trace(column, types));
+    Map<Long, String> bounds = partitioned ? conditions(oid, json, traces) : Map.of();
     Fingerprint print =
         new Fingerprint(
             oid,
@@ -142,7 +144,7 @@ final class PgCatalog {
             identity.key(),
             identity.object(),
             json.path("last-number").asInt(),
-            Json.list(json.path("columns"), column -> trace(column, types)),
+            traces,
             Json.list(
                 json.path("storage"),
                 part ->
@@ -214,9 +216,11 @@ final class PgCatalog {
         : element;
   }
 
-  private Map<Long, String> conditions(long oid, JsonNode table) {
+  private Map<Long, String> conditions(long oid, JsonNode table, List<Fingerprint.Column> traces) {
+    // A bound may be an enum's label, which only the traces cover.
+    String description = table.toString() + traces;
     Conditions known = conditions.get(oid);
-    if (known == null || !known.description.equals(table.toString())) {
+    if (known == null || !known.description.equals(description)) {
       List<Long> partitions = Json.list(table.path("storage"), part -> part.path("oid").asLong());
       Map<Long, String> read = new HashMap<>();
       session
@@ -225,7 +229,7 @@ final class PgCatalog {
                   .formatted(Sql.oidArray(partitions)),
               row -> Map.entry(row.getLong(1), row.getString(2)))
           .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
-      known = new Conditions(table.toString(), read);
+      known = new Conditions(description, read);
       conditions.put(oid, known);
     }
     return known.byPartition;
