@@ -54,7 +54,7 @@ final class SchemaRules {
     return refusals.stream().findFirst();
   }
 
-  private static Optional<String> judge(
+  static Optional<String> judge(
       @Nullable SourceColumn before, @Nullable SourceColumn after, TableRule rule) {
     if (Objects.equals(before, after)) {
       return Optional.empty();

@@ -110,6 +110,10 @@ final class Drifts {
         doubtful.add(column.number());
       }
     }
+    // The same keys may now belong to other rows, which only the rest of each row can show.
+    if (now.key().stream().anyMatch(doubtful::contains)) {
+      now.columns().forEach(column -> doubtful.add(column.number()));
+    }
     return doubtful;
   }
 
