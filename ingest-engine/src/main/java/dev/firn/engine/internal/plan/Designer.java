@@ -22,6 +22,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.SingleValueParser;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableUtil;
 import org.apache.iceberg.expressions.Expressions;
@@ -230,18 +231,14 @@ final class Designer {
 
   /** The value of a new column in the files that are already there. */
   private Optional<Literal<?>> initialDefault(SourceColumn column, Type type) {
-    SourceTable.InitialValue initial = source.initialValue(output(column, type, 0));
+    SourceTable.InitialValue initial = source.initialValue(output(column, type, 0), state.fingerprint());
     Object value = initial.value();
-    boolean finite =
-        !(value instanceof Float || value instanceof Double)
-            || Double.isFinite(((Number) value).doubleValue());
     if (value == null && initial.exact()) {
       return Optional.empty();
     }
     if (value == null
         || !initial.exact()
-        || !finite
-        || type.isListType()
+        || !canDeclare(type, value)
         || formatVersion < FIRST_VERSION_WITH_DEFAULTS
         || rule.shared()) {
       copyReasons.add(
@@ -249,6 +246,15 @@ final class Designer {
       return Optional.empty();
     }
     return Optional.of(Expressions.lit(value).to(type));
+  }
+
+  /** Table metadata holds a default as JSON, where a float is read back by way of a double. */
+  private static boolean canDeclare(Type type, Object value) {
+    if (!isReal(type)) {
+      return type.isPrimitiveType();
+    }
+    return Double.isFinite(((Number) value).doubleValue())
+        && value.equals(SingleValueParser.fromJson(type, SingleValueParser.toJson(type, value)));
   }
 
   private Schema schema(Map<SourceColumn, NestedField> fields, List<NestedField> others) {

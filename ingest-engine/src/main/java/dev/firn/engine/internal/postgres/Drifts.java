@@ -80,14 +80,16 @@ final class Drifts {
                         .isPresent());
   }
 
+  /** Whether the table or a partition has new files. Columns added meanwhile are then doubtful. */
+  static boolean wasRewritten(Fingerprint old, Fingerprint now) {
+    return now.storage().stream()
+        .anyMatch(
+            s -> old.storage().stream().anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
+  }
+
   private static Set<Integer> doubtful(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
-    boolean rewritten =
-        now.storage().stream()
-            .anyMatch(
-                s ->
-                    old.storage().stream()
-                        .anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
+    boolean rewritten = wasRewritten(old, now);
     // With columns both added and dropped, only names tell which a row in the log had.
     boolean dropped =
         old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();

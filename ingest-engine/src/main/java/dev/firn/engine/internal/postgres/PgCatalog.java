@@ -14,8 +14,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Predicate;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Describes tables from PostgreSQL's catalog, all as of one moment. */
 final class PgCatalog {
@@ -62,6 +64,9 @@ final class PgCatalog {
         'columns', (SELECT json_agg(json_build_object('number', a.attnum, 'name', a.attname, 'type', a.atttypid,
             'modifier', a.atttypmod, 'declared', format_type(a.atttypid, a.atttypmod), 'not-null', a.attnotnull,
             'default', a.atthasdef OR a.attidentity <> '', 'version', a.xmin::text,
+          'constant', (SELECT pg_get_expr(d.adbin, 0) FROM pg_attrdef d
+            WHERE a.attgenerated = '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
+              AND d.adbin::text !~ '[{](?!(CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN) )'),
             'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
             'generated', (SELECT json_build_object('expression', pg_get_expr(d.adbin, d.adrelid), 'tree', d.adbin::text)
               FROM pg_attrdef d WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))
@@ -69,6 +74,9 @@ final class PgCatalog {
           FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
       FROM pg_class c WHERE c.oid = ANY (%1$s)
       """;
+
+  private static final Pattern CONSTANT =
+      Pattern.compile("'(?<quoted>.*)'::[^']+|[\\d.]+|true|false", Pattern.DOTALL);
 
   private static final Pattern INPUT = Pattern.compile(":varattno (\\d+)");
 
@@ -184,6 +192,7 @@ final class PgCatalog {
                 ? " COLLATE " + json.path("collation").asText()
                 : ""),
         initial,
+        constant(json.path("constant").asText(), type),
         generated.isNull()
             ? null
             : new PgColumn.Generated(
@@ -206,6 +215,18 @@ final class PgCatalog {
         json.path("version").asText(),
         !json.path("generated").isNull(),
         meaning.isEmpty() ? "" : UUID.nameUUIDFromBytes(meaning.getBytes(UTF_8)).toString());
+  }
+
+  /** The text of an expression that is a literal. */
+  private static @Nullable String constant(String expression, PgType type) {
+    Matcher literal = CONSTANT.matcher(expression);
+    if (!literal.matches()) {
+      return null;
+    }
+    if (literal.group("quoted") != null) {
+      return literal.group("quoted").replace("''", "'");
+    }
+    return type.kind() == PgType.Kind.BOOL ? expression.substring(0, 1) : expression;
   }
 
   /** The catalog keeps a column's initial value as an array of one element. */

@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param cast what to append to a text to make it a value of the column
  * @param initialText the value in rows that are older than the column, if they have not been
  *     rewritten
+ * @param defaultText its present default, if that is a constant
  * @param generated how the column is computed, if it is
  */
 record PgColumn(
@@ -18,6 +19,7 @@ record PgColumn(
     PgType type,
     String cast,
     @Nullable String initialText,
+    @Nullable String defaultText,
     @Nullable Generated generated) {
   /** An expression over the columns with the given numbers. */
   record Generated(String expression, List<Integer> inputs) {}

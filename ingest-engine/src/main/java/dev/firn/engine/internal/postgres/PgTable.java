@@ -11,6 +11,7 @@ import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A table as PostgreSQL's catalog has it. */
 record PgTable(
@@ -49,11 +50,29 @@ record PgTable(
   }
 
   @Override
-  public InitialValue initialValue(Projection.Output output) {
+  public InitialValue initialValue(Projection.Output output, String fingerprint) {
     PgColumn source = column(output.column().id());
-    return source.initialText() == null
-        ? new InitialValue(null, true)
-        : ColumnDecoder.decodeOne(source.type(), output, source.initialText());
+    String text =
+        fingerprint.isEmpty()
+            ? source.initialText()
+            : initialText(source, Fingerprint.fromJson(fingerprint));
+    try {
+      return text == null
+          ? new InitialValue(null, true)
+          : ColumnDecoder.decodeOne(source.type(), output, text);
+    } catch (IllegalArgumentException defaultOfAnotherType) {
+      return new InitialValue(null, false);
+    }
+  }
+
+  /**
+   * A new column's value in the rows that are older than it. A rewrite makes the catalog forget that.
+   * The present default is then the best guess, and as the column is doubtful, it will be checked.
+   */
+  @Nullable String initialText(PgColumn column, Fingerprint old) {
+    return column.initialText() == null && Drifts.wasRewritten(old, print)
+        ? column.defaultText()
+        : column.initialText();
   }
 
   /** The place of a column among {@link #pgColumns}, or -1. */

@@ -170,7 +170,7 @@ final class TableDecoder implements AutoCloseable {
     batches.expect(reals);
     // Columns that the log's rows do not have yet keep this value from row to row.
     for (int column = 0; column < table.pgColumns().size(); column++) {
-      String initial = table.pgColumns().get(column).initialText();
+      String initial = table.initialText(table.pgColumns().get(column), old);
       before.set(column, initial == null ? null : initial.getBytes(UTF_8));
       after.set(column, initial == null ? null : initial.getBytes(UTF_8));
     }

@@ -28,8 +28,8 @@ public interface SourceTable {
   /** Whether a copy that began under that fingerprint has read what its snapshot holds. */
   boolean copiesAlike(String fingerprint);
 
-  /** The value that a column has in the rows that were there before it was added. */
-  InitialValue initialValue(Projection.Output output);
+  /** The value that a column added since that fingerprint has in the rows that were there before. */
+  InitialValue initialValue(Projection.Output output, String fingerprint);
 
   /**
    * A value in Iceberg's internal form.
