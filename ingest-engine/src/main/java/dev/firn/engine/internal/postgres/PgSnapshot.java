@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.values.TextValues;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
@@ -90,7 +91,10 @@ final class PgSnapshot implements SourceSnapshot {
       String condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
-    join(session -> new CopyReader(session, projection).read(condition, first, receiver));
+    joinWhere(
+        (PgTable) projection.table(),
+        condition,
+        session -> new CopyReader(session, projection).read(condition, first, receiver));
   }
 
   @Override
@@ -120,7 +124,8 @@ final class PgSnapshot implements SourceSnapshot {
     String sql =
         "SELECT %s FROM %s WHERE %s"
             .formatted(GivenRows.INDEX, rows.relation("given"), filter.condition());
-    join(session -> session.query(sql, row -> row.getInt(1))).forEach(matching::set);
+    joinWhere(table, filter.condition(), session -> session.query(sql, row -> row.getInt(1)))
+        .forEach(matching::set);
     return matching::get;
   }
 
@@ -131,6 +136,27 @@ final class PgSnapshot implements SourceSnapshot {
     idle.forEach(Session::quit);
     idle.clear();
     exporter.quit();
+  }
+
+  /** A stored condition may name a type, label or function that has since been renamed. */
+  private <T> T joinWhere(PgTable table, String condition, Function<Session, T> work) {
+    try {
+      return join(work);
+    } catch (FirnException e) {
+      if (PgErrors.isAboutData(e) && !parses(table, condition)) {
+        throw new OutOfStep(table.name(), "a partition's former bounds can no longer be read");
+      }
+      throw e;
+    }
+  }
+
+  private boolean parses(PgTable table, String condition) {
+    String sql = "SELECT FROM %s WHERE %s LIMIT 0".formatted(table.relation(), condition);
+    try {
+      return join(session -> session.query(sql, row -> true)).isEmpty();
+    } catch (FirnException e) {
+      return !PgErrors.isAboutData(e);
+    }
   }
 
   /** Each use is a transaction of its own, so no lock on a table outlasts one range. */
