@@ -1,0 +1,67 @@
+package dev.firn.query;
+
+import java.sql.SQLException;
+import java.util.Locale;
+import java.util.TimeZone;
+import java.util.function.Consumer;
+
+/** The servers and settings under which Firn must give the same results. */
+enum Surroundings {
+  DEFAULT,
+  OLDEST_POSTGRES,
+  NEWEST_POSTGRES,
+  /** A LATIN1 database and a JVM whose defaults change how values are printed and parsed. */
+  UNUSUAL_DEFAULTS;
+
+  private static final int OLDEST = 14;
+  private static final int NEWEST = 18;
+
+  /** Turkish has a dotless i, and this variant prints Arabic digits. */
+  private static final Locale UNUSUAL_LOCALE = Locale.forLanguageTag("tr-TR-u-nu-arab");
+
+  void with(Consumer<Pipeline> test) throws SQLException {
+    TimeZone zone = TimeZone.getDefault();
+    Locale locale = Locale.getDefault();
+    try (Pipeline pipeline = new Pipeline(database())) {
+      try {
+        if (this == UNUSUAL_DEFAULTS) {
+          // Trino's driver cannot make new connections under that locale.
+          pipeline.lake().session();
+          TimeZone.setDefault(TimeZone.getTimeZone("Australia/Lord_Howe"));
+          Locale.setDefault(UNUSUAL_LOCALE);
+        }
+        test.accept(pipeline);
+      } finally {
+        TimeZone.setDefault(zone);
+        Locale.setDefault(locale);
+      }
+    }
+  }
+
+  private Database database() {
+    return switch (this) {
+      case DEFAULT -> new Database(Servers.postgres(), "UTF8");
+      case OLDEST_POSTGRES -> new Database(Servers.postgres(OLDEST), "UTF8");
+      case NEWEST_POSTGRES -> new Database(Servers.postgres(NEWEST), "UTF8");
+      case UNUSUAL_DEFAULTS -> unusualDatabase();
+    };
+  }
+
+  /** The test's own session is open by then, so these defaults reach only Firn. */
+  private static Database unusualDatabase() {
+    Database database = new Database(Servers.postgres(), "LATIN1");
+    database.execute(
+        """
+        ALTER DATABASE %1$s SET timezone = 'America/New_York';
+        ALTER DATABASE %1$s SET datestyle = 'SQL, DMY';
+        ALTER DATABASE %1$s SET intervalstyle = sql_standard;
+        ALTER DATABASE %1$s SET bytea_output = escape;
+        ALTER DATABASE %1$s SET extra_float_digits = 0;
+        ALTER DATABASE %1$s SET standard_conforming_strings = off;
+        ALTER DATABASE %1$s SET array_nulls = off;
+        ALTER DATABASE %1$s SET quote_all_identifiers = on;
+        """
+            .formatted(database.name()));
+    return database;
+  }
+}
