@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,6 +22,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.SingleValueParser;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableUtil;
 import org.apache.iceberg.expressions.Expressions;
@@ -40,6 +42,7 @@ final class Designer {
 
   private final SourceTable source;
   private final TableRule rule;
+  private final @Nullable Table table;
   private final Schema schema;
   private final TableState state;
   private final int formatVersion;
@@ -60,6 +63,7 @@ final class Designer {
       boolean replacesFiles) {
     this.source = source;
     this.rule = rule;
+    this.table = table;
     this.state = state;
     this.replacesFiles = replacesFiles;
     this.schema = table == null ? new Schema() : table.schema();
@@ -85,6 +89,7 @@ final class Designer {
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
     List<NestedField> others = otherFields(former.values());
     Map<SourceColumn, String> names = names(kept, former, others);
+    former.keySet().removeAll(displaced(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
     kept.forEach(
         column ->
@@ -98,6 +103,11 @@ final class Designer {
         copyReasons.add(
             "its column %s, which has rescued values, has changed".formatted(old.name()));
       }
+    }
+    if (table != null) {
+      PartitionHistory.orphanedField(table, next)
+          .map("its files are partitioned by %s, whose column is gone"::formatted)
+          .ifPresent(copyReasons::add);
     }
     List<Projection.Output> outputs = new ArrayList<>();
     fields.forEach(
@@ -159,6 +169,31 @@ final class Designer {
     return names;
   }
 
+  /**
+   * The columns with a partition field whose name another column is about to have. Each starts over
+   * under a new field id, which frees the name.
+   */
+  private Set<SourceColumn> displaced(
+      Map<SourceColumn, NestedField> former, Map<SourceColumn, String> names) {
+    Set<SourceColumn> displaced = new HashSet<>();
+    if (table == null || rule.shared()) {
+      return displaced;
+    }
+    for (Map.Entry<SourceColumn, String> name : names.entrySet()) {
+      List<Integer> claimants = PartitionHistory.claimants(table, name.getValue());
+      former.forEach(
+          (column, field) -> {
+            if (claimants.contains(field.fieldId()) && !column.equals(name.getKey())) {
+              displaced.add(column);
+              copyReasons.add(
+                  "its column %s has the name of a partition field of the column %s"
+                      .formatted(name.getValue(), column.name()));
+            }
+          });
+    }
+    return displaced;
+  }
+
   private NestedField field(SourceColumn column, String name, @Nullable NestedField former) {
     TableRule.ColumnRule treatment = rule.column(column.name());
     Type type = RuleCheck.lakeType(column, treatment);
@@ -196,18 +231,14 @@ final class Designer {
 
   /** The value of a new column in the files that are already there. */
   private Optional<Literal<?>> initialDefault(SourceColumn column, Type type) {
-    SourceTable.InitialValue initial = source.initialValue(output(column, type, 0));
+    SourceTable.InitialValue initial = source.initialValue(output(column, type, 0), state.fingerprint());
     Object value = initial.value();
-    boolean finite =
-        !(value instanceof Float || value instanceof Double)
-            || Double.isFinite(((Number) value).doubleValue());
     if (value == null && initial.exact()) {
       return Optional.empty();
     }
     if (value == null
         || !initial.exact()
-        || !finite
-        || type.isListType()
+        || !canDeclare(type, value)
         || formatVersion < FIRST_VERSION_WITH_DEFAULTS
         || rule.shared()) {
       copyReasons.add(
@@ -215,6 +246,15 @@ final class Designer {
       return Optional.empty();
     }
     return Optional.of(Expressions.lit(value).to(type));
+  }
+
+  /** Table metadata holds a default as JSON, where a float is read back by way of a double. */
+  private static boolean canDeclare(Type type, Object value) {
+    if (!isReal(type)) {
+      return type.isPrimitiveType();
+    }
+    return Double.isFinite(((Number) value).doubleValue())
+        && value.equals(SingleValueParser.fromJson(type, SingleValueParser.toJson(type, value)));
   }
 
   private Schema schema(Map<SourceColumn, NestedField> fields, List<NestedField> others) {

@@ -25,6 +25,9 @@ import java.util.stream.Stream;
 final class Drifts {
   private static final Set<PgType.Kind> PLAIN_TEXT = Set.of(PgType.Kind.TEXT, PgType.Kind.VARCHAR);
 
+  private static final Pattern HASH_TEST =
+      Pattern.compile("satisfies_hash_partition\\('(\\d+)'::oid");
+
   private Drifts() {}
 
   static Drift between(Fingerprint old, PgTable table) {
@@ -77,14 +80,16 @@ final class Drifts {
                         .isPresent());
   }
 
+  /** Whether the table or a partition has new files. Columns added meanwhile are then doubtful. */
+  static boolean wasRewritten(Fingerprint old, Fingerprint now) {
+    return now.storage().stream()
+        .anyMatch(
+            s -> old.storage().stream().anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
+  }
+
   private static Set<Integer> doubtful(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
-    boolean rewritten =
-        now.storage().stream()
-            .anyMatch(
-                s ->
-                    old.storage().stream()
-                        .anyMatch(o -> o.oid() == s.oid() && o.file() != s.file()));
+    boolean rewritten = wasRewritten(old, now);
     // With columns both added and dropped, only names tell which a row in the log had.
     boolean dropped =
         old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();
@@ -107,6 +112,10 @@ final class Drifts {
         doubtful.add(column.number());
       }
     }
+    // The same keys may now belong to other rows, which only the rest of each row can show.
+    if (now.key().stream().anyMatch(doubtful::contains)) {
+      now.columns().forEach(column -> doubtful.add(column.number()));
+    }
     return doubtful;
   }
 
@@ -125,7 +134,7 @@ final class Drifts {
     }
     String condition =
         Stream.concat(gone.stream(), come.stream())
-            .map(s -> "(" + s.condition() + ")")
+            .map(s -> "(" + withoutLostParents(s.condition(), table.print()) + ")")
             .distinct()
             .collect(joining(" OR "));
     List<Integer> columns =
@@ -140,6 +149,20 @@ final class Drifts {
             .map(PgColumn::number)
             .toList();
     return Optional.of(new Drift.RowFilter(condition, columns, gone.isEmpty()));
+  }
+
+  /**
+   * A hash partition's condition names its parent, and fails once that is dropped. Such a test
+   * becomes one that takes the same arguments and always passes: reading too many rows again is safe.
+   */
+  private static String withoutLostParents(String condition, Fingerprint now) {
+    return HASH_TEST
+        .matcher(condition)
+        .replaceAll(
+            test ->
+                now.storage().stream().anyMatch(s -> s.condition().contains(test.group()))
+                    ? "$0"
+                    : "0 <= pg_catalog.num_nulls($1");
   }
 
   /**
