@@ -14,8 +14,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Predicate;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Describes tables from PostgreSQL's catalog, all as of one moment. */
 final class PgCatalog {
@@ -53,6 +55,8 @@ final class PgCatalog {
         'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
             'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
             'identity', s.relreplident, 'key', %4$s,
+          'identity-has-generated', s.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000
+            AND EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = s.oid AND a.attgenerated <> '' AND NOT a.attisdropped),
             'initial', (SELECT json_object_agg(a.attname, a.attmissingval::text) FROM pg_attribute a
               WHERE a.attrelid = s.oid AND a.atthasmissing AND NOT a.attisdropped)) ORDER BY s.oid)
           FROM tree t JOIN pg_class s ON s.oid = t.oid JOIN pg_namespace n ON n.oid = s.relnamespace
@@ -60,6 +64,9 @@ final class PgCatalog {
         'columns', (SELECT json_agg(json_build_object('number', a.attnum, 'name', a.attname, 'type', a.atttypid,
             'modifier', a.atttypmod, 'declared', format_type(a.atttypid, a.atttypmod), 'not-null', a.attnotnull,
             'default', a.atthasdef OR a.attidentity <> '', 'version', a.xmin::text,
+          'constant', (SELECT pg_get_expr(d.adbin, 0) FROM pg_attrdef d
+            WHERE a.attgenerated = '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
+              AND d.adbin::text !~ '[{](?!(CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN) )'),
             'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
             'generated', (SELECT json_build_object('expression', pg_get_expr(d.adbin, d.adrelid), 'tree', d.adbin::text)
               FROM pg_attrdef d WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))
@@ -67,6 +74,9 @@ final class PgCatalog {
           FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
       FROM pg_class c WHERE c.oid = ANY (%1$s)
       """;
+
+  private static final Pattern CONSTANT =
+      Pattern.compile("'(?<quoted>.*)'::[^']+|[\\d.]+|true|false", Pattern.DOTALL);
 
   private static final Pattern INPUT = Pattern.compile(":varattno (\\d+)");
 
@@ -132,7 +142,9 @@ final class PgCatalog {
         Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
     RowIdentity identity = RowIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
-    Map<Long, String> bounds = partitioned ? conditions(oid, json) : Map.of();
+    List<Fingerprint.Column> traces =
+        Json.list(json.path("columns"), column -> trace(column, types));
+    Map<Long, String> bounds = partitioned ? conditions(oid, json, traces) : Map.of();
     Fingerprint print =
         new Fingerprint(
             oid,
@@ -140,7 +152,7 @@ final class PgCatalog {
             identity.key(),
             identity.object(),
             json.path("last-number").asInt(),
-            Json.list(json.path("columns"), column -> trace(column, types)),
+            traces,
             Json.list(
                 json.path("storage"),
                 part ->
@@ -180,6 +192,7 @@ final class PgCatalog {
                 ? " COLLATE " + json.path("collation").asText()
                 : ""),
         initial,
+        constant(json.path("constant").asText(), type),
         generated.isNull()
             ? null
             : new PgColumn.Generated(
@@ -204,6 +217,18 @@ final class PgCatalog {
         meaning.isEmpty() ? "" : UUID.nameUUIDFromBytes(meaning.getBytes(UTF_8)).toString());
   }
 
+  /** The text of an expression that is a literal. */
+  private static @Nullable String constant(String expression, PgType type) {
+    Matcher literal = CONSTANT.matcher(expression);
+    if (!literal.matches()) {
+      return null;
+    }
+    if (literal.group("quoted") != null) {
+      return literal.group("quoted").replace("''", "'");
+    }
+    return type.kind() == PgType.Kind.BOOL ? expression.substring(0, 1) : expression;
+  }
+
   /** The catalog keeps a column's initial value as an array of one element. */
   private static String onlyElement(String array) {
     String element = array.substring(1, array.length() - 1);
@@ -212,9 +237,11 @@ final class PgCatalog {
         : element;
   }
 
-  private Map<Long, String> conditions(long oid, JsonNode table) {
+  private Map<Long, String> conditions(long oid, JsonNode table, List<Fingerprint.Column> traces) {
+    // A bound may be an enum's label, which only the traces cover.
+    String description = table.toString() + traces;
     Conditions known = conditions.get(oid);
-    if (known == null || !known.description.equals(table.toString())) {
+    if (known == null || !known.description.equals(description)) {
       List<Long> partitions = Json.list(table.path("storage"), part -> part.path("oid").asLong());
       Map<Long, String> read = new HashMap<>();
       session
@@ -223,7 +250,7 @@ final class PgCatalog {
                   .formatted(Sql.oidArray(partitions)),
               row -> Map.entry(row.getLong(1), row.getString(2)))
           .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
-      known = new Conditions(table.toString(), read);
+      known = new Conditions(description, read);
       conditions.put(oid, known);
     }
     return known.byPartition;
