@@ -46,6 +46,7 @@ final class History {
   private final String pipelineFile;
   private final Queue<String> story = new ConcurrentLinkedQueue<>();
   private final AtomicInteger rivals = new AtomicInteger();
+  private boolean scripted;
 
   /**
    * @param folder where to keep the caches; it is removed at the end
@@ -82,6 +83,7 @@ final class History {
 
   /** Plays a sync for each schedule, in place of the seed's commands and faults. */
   void playSyncs(Schedule... schedules) {
+    scripted = true;
     endAfter(
         () -> {
           for (Schedule schedule : schedules) {
@@ -296,7 +298,7 @@ final class History {
         } else if (fault == Fault.RIVAL) {
           database.work(choice.nextInt(3));
           // Most rivals run to their end. The others leave a half-done state for the sleeper.
-          Schedule schedule = choice.nextInt(3) == 0 ? Schedule.byChance(3) : null;
+          Schedule schedule = !scripted && choice.nextInt(3) == 0 ? Schedule.byChance(3) : null;
           execute("rival" + rivals.get(), Command.SYNC, schedule, choice);
         }
       } catch (RuntimeException e) {
