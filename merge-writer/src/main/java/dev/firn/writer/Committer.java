@@ -46,7 +46,9 @@ import org.slf4j.LoggerFactory;
  * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure.
  * The table is then loaded again, and if it has the new bookmark the commit did land. If not, it
  * may still land later, so nothing that it refers to is deleted; should it, the next writer finds
- * the bookmark.
+ * the bookmark. A refusal counts as unknown too if a rival has since replaced the bookmark, unless
+ * the table proves it: a client's retry is refused by its own first attempt, on which the rival may
+ * have built.
  */
 final class Committer {
   private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
@@ -92,9 +94,7 @@ final class Committer {
   /** Loads the table again, and says whether someone else has moved its main branch. */
   boolean reload() {
     TableMetadata latest = operations.refresh();
-    if (!Objects.equals(latest.uuid(), base.uuid())
-        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())
-        || !stage.note(latest).equals(stage.note(base))) {
+    if (hasRival(latest)) {
       throw new FirnException.OutsideFailure(
           "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
               .formatted(pipeline, name));
@@ -213,14 +213,20 @@ final class Committer {
       operations.commit(base, next);
     } catch (CommitFailedException e) {
       // A client that retried after a lost reply is refused by its own first attempt.
-      if (!hasLanded(showsCommit, e)) {
-        next.snapshots().stream()
-            .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
-            .forEach(this::discard);
+      TableMetadata latest = loadAfter(e);
+      if (!showsCommit.test(latest)) {
+        List<Snapshot> added =
+            next.snapshots().stream()
+                .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
+                .toList();
+        if (hasRival(latest) && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
+          throw new Unknown(e);
+        }
+        added.forEach(this::discard);
         return false;
       }
     } catch (RuntimeException e) {
-      if (!hasLanded(showsCommit, e)) {
+      if (!showsCommit.test(loadAfter(e))) {
         throw new Unknown(e);
       }
     }
@@ -254,10 +260,24 @@ final class Committer {
     return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
   }
 
-  private boolean hasLanded(Predicate<TableMetadata> showsCommit, RuntimeException failure)
-      throws Unknown {
+  private boolean hasRival(TableMetadata latest) {
+    return !Objects.equals(latest.uuid(), base.uuid())
+        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())
+        || !stage.note(latest).equals(stage.note(base));
+  }
+
+  /** Whether another snapshot has this one's sequence number, which proves that it never landed. */
+  private static boolean isDisplaced(Snapshot own, TableMetadata latest) {
+    return latest.snapshots().stream()
+        .anyMatch(
+            other ->
+                other.sequenceNumber() == own.sequenceNumber()
+                    && other.snapshotId() != own.snapshotId());
+  }
+
+  private TableMetadata loadAfter(RuntimeException failure) throws Unknown {
     try {
-      return showsCommit.test(operations.refresh());
+      return operations.refresh();
     } catch (RuntimeException e) {
       failure.addSuppressed(e);
       throw new Unknown(failure);

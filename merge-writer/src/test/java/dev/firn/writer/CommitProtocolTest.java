@@ -117,6 +117,23 @@ class CommitProtocolTest {
     assertThat(lake.table().snapshots()).hasSize(3);
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRefusalAfterLandingDeletesNothingThatARivalHasBuiltOn(boolean expired) {
+    lake.cue(
+        commit -> {
+          commit.run();
+          lake.commit(KEYED, delete(2L));
+          if (expired) {
+            OtherEngine.expire(lake.table());
+          }
+          refuse();
+        });
+    assertThatThrownBy(() -> lake.commit(KEYED, UPDATE))
+        .isInstanceOf(FirnException.OutsideFailure.class);
+    lake.assertRows(NEW.get(0));
+  }
+
   @Test
   void anUnknownOutcomeDeletesNothingSoTheCommitMayStillLand() {
     List<Runnable> delayed = new ArrayList<>();
