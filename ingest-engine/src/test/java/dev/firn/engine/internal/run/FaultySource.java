@@ -90,7 +90,7 @@ final class FaultySource implements Source {
 
   @Override
   public SourceSnapshot snapshot() {
-    return ask(() -> new FaultySnapshot(database, instance, database.end()));
+    return ask(() -> new FaultySnapshot(database, instance, database.takeSnapshot()));
   }
 
   @Override

@@ -292,6 +292,9 @@ final class History {
       }
       story.add("%s: %s at %s %s".formatted(machine, fault, operation, subject));
       tally.add(operation, fault);
+      if (fault == Fault.RIVAL || fault == Fault.LANDS_LATE) {
+        check.allowOverlap();
+      }
       try {
         if (fault == Fault.MAINTENANCE) {
           maintain(subject, choice);

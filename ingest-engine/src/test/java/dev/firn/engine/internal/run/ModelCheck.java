@@ -35,6 +35,7 @@ final class ModelCheck {
   private final Map<String, String> stages = new HashMap<>();
   private final AtomicReference<AssertionError> breach = new AtomicReference<>();
   private volatile int checkpoint = -1;
+  private volatile boolean overlapping;
 
   ModelCheck(ModelDatabase database, Tally tally) {
     this.database = database;
@@ -52,6 +53,11 @@ final class ModelCheck {
 
   synchronized void allowCopy(String table) {
     allowedCopies.merge(table, 1, Integer::sum);
+  }
+
+  /** From now on the work of two instances may overlap. */
+  void allowOverlap() {
+    overlapping = true;
   }
 
   void report(String what, Throwable cause) {
@@ -153,6 +159,10 @@ final class ModelCheck {
         name + " is not live: " + bookmark.state());
     if ("copy".equals(head.summary().get(Bookmark.KIND))) {
       require(allowedCopies.merge(name, -1, Integer::sum) >= 0, name + " was copied again unasked");
+      // The next instance began its own copy, and does not keep the log for this overtaken one.
+      if (overlapping && position < database.latestSnapshot()) {
+        allowCopy(name);
+      }
       String stage = stages.getOrDefault(name, "");
       if (!stage.isEmpty() && Json.parse(stage).path("position").asInt() < position) {
         tally.add(RESUMED_COPIES);

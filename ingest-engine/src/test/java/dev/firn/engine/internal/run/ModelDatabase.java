@@ -54,6 +54,7 @@ final class ModelDatabase {
   private OptionalInt slot = OptionalInt.empty();
   private Object lockHolder;
   private int incarnation;
+  private int latestSnapshot;
 
   ModelDatabase(SplittableRandom random) {
     this.random = random;
@@ -85,6 +86,15 @@ final class ModelDatabase {
     return slot.isPresent() && position >= slot.getAsInt()
         ? Optional.of(transactions.get(position))
         : Optional.empty();
+  }
+
+  synchronized int takeSnapshot() {
+    latestSnapshot = end();
+    return latestSnapshot;
+  }
+
+  synchronized int latestSnapshot() {
+    return latestSnapshot;
   }
 
   synchronized OptionalInt slot() {
