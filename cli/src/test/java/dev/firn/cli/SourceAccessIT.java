@@ -7,7 +7,6 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Disabled;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -99,13 +98,11 @@ class SourceAccessIT {
   }
 
   @Test
-  @Disabled("The slot is made before the tables are known to be readable")
   void aRoleWithoutSelectGetsTheGrant() throws Exception {
     assertRefused(ownedBy("blind", "REVOKE SELECT ON t FROM blind"), "SELECT on the table");
   }
 
   @Test
-  @Disabled("The slot is made before the tables are known to be readable")
   void rowSecurityIsNotAllowedToHideRows() throws Exception {
     assertRefused(
         ownedBy("fenced", "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"),
@@ -137,7 +134,6 @@ class SourceAccessIT {
   }
 
   @Test
-  @Disabled("Debezium looks for the slot under the database's URL-encoded name")
   void oddCharactersInTheDatabaseNameAreTakenAsTheyAre() throws Exception {
     Database database = Database.create(postgres, "My shop ü&'\"#$", TABLE);
     firn.writePipeline("odd_name", database.url(), PASSWORD, "");
@@ -146,7 +142,7 @@ class SourceAccessIT {
   }
 
   @Test
-  @Disabled("Debezium needs one spelling of the name for both its URL and the slot")
+  
   void aDatabaseNameMayHoldCharactersThatAUrlReserves() throws Exception {
     Database database = Database.create(postgres, "a/b+c%41?", TABLE);
     firn.writePipeline("reserved", database.url(), PASSWORD, "");

@@ -61,6 +61,8 @@ final class Publication {
       change("ALTER PUBLICATION " + quoted + " DROP TABLE " + String.join(", ", leaving));
     }
     if (!joining.isEmpty()) {
+      // A table that cannot be read whole is refused here, before a slot holds the log for it.
+      joining.forEach(table -> session.execute("SELECT FROM " + table + " LIMIT 0"));
       change(
           "ALTER PUBLICATION %1$s SET %2$s; ALTER PUBLICATION %1$s ADD TABLE %3$s"
               .formatted(quoted, OPTIONS, String.join(", ", joining)));

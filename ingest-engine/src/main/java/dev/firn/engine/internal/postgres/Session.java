@@ -55,6 +55,10 @@ final class Session implements AutoCloseable {
     return open(settings, Map.of("replication", "database", "preferQueryMode", "simple"));
   }
 
+  static String url(PostgresSettings settings) {
+    return "jdbc:postgresql://" + settings.host() + ":" + settings.port() + "/" + URLEncoder.encode(settings.database(), UTF_8);
+  }
+
   /** The driver's properties, with Firn's defaults where the URL has none. */
   static Map<String, String> driverProperties(PostgresSettings settings) {
     Map<String, String> properties =
@@ -69,15 +73,11 @@ final class Session implements AutoCloseable {
     properties.setProperty("assumeMinServerVersion", "9.4");
     properties.putAll(driverProperties(settings));
     properties.putAll(more);
-    String url =
-        "jdbc:postgresql://%s:%d/%s"
-            .formatted(
-                settings.host(), settings.port(), URLEncoder.encode(settings.database(), UTF_8));
     Session session = null;
     try {
       session =
           new Session(
-              settings, requireNonNull(new org.postgresql.Driver().connect(url, properties)));
+              settings, requireNonNull(new org.postgresql.Driver().connect(url(settings), properties)));
       int version = session.connection.getMetaData().getDatabaseMajorVersion();
       if (version < OLDEST_VERSION) {
         throw new FirnException.BadSettings(

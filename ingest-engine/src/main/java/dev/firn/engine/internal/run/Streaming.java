@@ -135,7 +135,6 @@ final class Streaming implements AutoCloseable {
   }
 
   private void commit(ChangeStream stream, Course course) {
-    lastCommit = System.nanoTime();
     String position = stream.position();
     stream.flush();
     checkSource(course);
@@ -156,9 +155,11 @@ final class Streaming implements AutoCloseable {
     }
     if (!due.isEmpty()
         || !course.continuous
-        || lastCommit - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
+        || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
       checkpoint(stream);
     }
+    // Counted from here, so that commits slower than the interval still leave time to read.
+    lastCommit = System.nanoTime();
   }
 
   /**
@@ -172,7 +173,7 @@ final class Streaming implements AutoCloseable {
             .anyMatch(p -> source.compare(p, position) > 0)) {
       return;
     }
-    lastCheckpoint = lastCommit;
+    lastCheckpoint = System.nanoTime();
     checkpoints.write(
         position,
         Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList(),

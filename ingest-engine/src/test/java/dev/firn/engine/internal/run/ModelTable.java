@@ -54,7 +54,7 @@ record ModelTable(TableName name, boolean keyed, int ranges) implements SourceTa
   }
 
   @Override
-  public InitialValue initialValue(Projection.Output output) {
+  public InitialValue initialValue(Projection.Output output, String fingerprint) {
     return new InitialValue(null, true);
   }
 }

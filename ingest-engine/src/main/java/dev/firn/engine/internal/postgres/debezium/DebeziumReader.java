@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.PostgresSettings;
@@ -12,7 +11,6 @@ import io.debezium.engine.format.ChangeEventFormat;
 import io.debezium.engine.spi.OffsetCommitPolicy;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.URLEncoder;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
@@ -53,8 +51,7 @@ public final class DebeziumReader implements AutoCloseable {
    * @param keepAlive how often to tell the server that the reader is still there
    */
   public record Target(
-      PostgresSettings source,
-      Map<String, String> driver,
+      PostgresSettings source, String url, Map<String, String> driver,
       String sessionSql,
       String name,
       Duration keepAlive) {}
@@ -66,13 +63,15 @@ public final class DebeziumReader implements AutoCloseable {
 
   private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
-  private final CheckpointOffsets.Store offsets;
+  private final Target target;
+ private final CheckpointOffsets.Store offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
   private final Thread thread;
 
   private DebeziumReader(Target target, long from) {
-    offsets = new CheckpointOffsets.Store(from);
-    thread = new Thread(() -> run(target), "firn-debezium");
+    this.target = target;
+ offsets = new CheckpointOffsets.Store(from);
+    thread = new Thread(this::run, "firn-debezium");
     thread.setDaemon(true);
   }
 
@@ -102,7 +101,11 @@ public final class DebeziumReader implements AutoCloseable {
     return requireNonNull(BY_NAME.get(engine.getString("name")));
   }
 
-  ChunkQueue queue() {
+  Target target() {
+ return target;
+ }
+
+ ChunkQueue queue() {
     return queue;
   }
 
@@ -129,13 +132,13 @@ public final class DebeziumReader implements AutoCloseable {
     }
   }
 
-  private void run(Target target) {
+  private void run() {
     Throwable[] failure = {new IllegalStateException("Debezium stopped")};
     try {
       AtomicReference<DebeziumEngine<?>> engine = new AtomicReference<>();
       engine.set(
           DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-              .using(properties(target))
+              .using(properties())
               .using(OffsetCommitPolicy.always())
               .using((succeeded, message, error) -> failure[0] = error == null ? failure[0] : error)
               .using(
@@ -166,7 +169,7 @@ public final class DebeziumReader implements AutoCloseable {
     committer.markBatchFinished();
   }
 
-  private Properties properties(Target target) {
+  private Properties properties() {
     Properties properties = new Properties();
     properties.putAll(
         Map.of(
@@ -177,7 +180,9 @@ public final class DebeziumReader implements AutoCloseable {
             "slot.max.retries", "1",
             "slot.retry.delay.ms", "500"));
     properties.putAll(target.source.debezium());
-    target.driver.forEach((key, value) -> properties.setProperty("database." + key, value));
+    properties.setProperty("database.connection.factory.class", SourceConnections.class.getName());
+    properties.setProperty("database.name", name);
+    properties.setProperty("database.user", target.source.user());
     properties.putAll(
         Map.of(
             "name",
@@ -186,12 +191,10 @@ public final class DebeziumReader implements AutoCloseable {
             ChunkConnector.class.getName(),
             "offset.storage",
             CheckpointOffsets.NAME,
-            "database.hostname",
-            target.source.host(),
-            "database.port",
-            Integer.toString(target.source.port()),
+            "database.hostname", "unused",
+            
             "database.dbname",
-            URLEncoder.encode(target.source.database(), UTF_8),
+            target.source.database(),
             "topic.prefix",
             name,
             "slot.name",
