@@ -213,6 +213,8 @@ public final class DebeziumReader implements AutoCloseable {
             "record.processing.threads", "1",
             "extended.headers.enabled", "false",
             "statistics.metrics.enabled", "false"));
+    // Debezium lowers the case of its own default by the locale, and in Turkish then refuses it.
+    properties.put("incremental.snapshot.watermarking.strategy", "insert_insert");
     return properties;
   }
 
