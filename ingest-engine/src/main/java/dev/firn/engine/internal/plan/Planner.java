@@ -66,7 +66,14 @@ public final class Planner {
       if (matched.isEmpty()) {
         LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
       } else {
-        RuleCheck.checkColumnNames(rule, matched, fresh.size() == matched.size());
+        boolean firstCopy =
+            matched.stream()
+                .map(table -> targets.get(table.name()))
+                .allMatch(
+                    target ->
+                        target == null
+                            || !TableState.of(target.table(), settings.name()).hasContent());
+        RuleCheck.checkColumnNames(rule, matched, firstCopy);
       }
       fresh.stream()
           .flatMap(table -> RuleCheck.misfit(rule, table).stream())
