@@ -9,10 +9,10 @@ import dev.firn.servers.LocalPostgres;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -196,14 +196,16 @@ final class Pipeline implements AutoCloseable {
   }
 
   private static void delete(Path tree) {
-    if (Files.exists(tree)) {
-      try (Stream<Path> paths = Files.walk(tree)) {
-        for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
-          Files.delete(path);
+    // Trino closes a catalog in the background, and SQLite then removes files of its own.
+    try {
+      if (Files.isDirectory(tree, LinkOption.NOFOLLOW_LINKS)) {
+        try (Stream<Path> children = Files.list(tree)) {
+          children.toList().forEach(Pipeline::delete);
         }
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
       }
+      Files.deleteIfExists(tree);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 }

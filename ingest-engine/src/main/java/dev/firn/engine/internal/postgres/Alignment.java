@@ -16,15 +16,15 @@ import java.util.stream.Stream;
  *
  * <p>Between two fingerprints, a column that is in both was there all the time, so the log's list
  * is those, some that were dropped since, and the added ones up to some point. Mostly the count
- * alone decides. Where it does not, the assignment with the most matching names is taken; {@link
- * Drifts} reports the added columns as doubtful then, so a wrong guess is found before it is
- * committed.
+ * alone decides. Where it does not, a column whose catalog row is untouched has had one name all
+ * along, and is found by that. For the rest, the assignment with the most matching names is taken;
+ * {@link Drifts} reports those as doubtful then, so a wrong guess is found before it is committed.
  */
 final class Alignment {
   private static final int IMPOSSIBLE = Integer.MIN_VALUE / 2;
 
   /** A column number that the log may list. One in neither fingerprint has come and gone. */
-  private record Candidate(int number, Set<String> names, boolean old, boolean survives) {}
+  private record Candidate(int number, Set<String> names, int weight, boolean old, boolean survives) {}
 
   private final List<Candidate> candidates = new ArrayList<>();
   private final List<String> logged;
@@ -39,7 +39,9 @@ final class Alignment {
       if (known.stream().noneMatch(Fingerprint.Column::generated) && !(isOld && known.isEmpty())) {
         Set<String> names =
             known.stream().map(Fingerprint.Column::name).collect(Collectors.toSet());
-        candidates.add(new Candidate(number, names, isOld, now.column(number).isPresent()));
+        boolean untouched = known.size() == 2 && known.get(0).equals(known.get(1));
+        int weight = untouched ? logged.size() + 1 : 1;
+        candidates.add(new Candidate(number, names, weight, isOld, now.column(number).isPresent()));
       }
     }
   }
@@ -90,8 +92,8 @@ final class Alignment {
     if (name == logged.size()) {
       return IMPOSSIBLE;
     }
-    return best(candidate + 1, name + 1)
-        + (candidates.get(candidate).names.contains(logged.get(name)) ? 1 : 0);
+    Candidate column = candidates.get(candidate);
+    return best(candidate + 1, name + 1) + (column.names.contains(logged.get(name)) ? column.weight : 0);
   }
 
   private int best(int candidate, int name) {

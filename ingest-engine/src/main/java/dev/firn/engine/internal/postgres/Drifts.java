@@ -105,7 +105,8 @@ final class Drifts {
       boolean doubt =
           before == null
               ? rewritten || dropped || repartitioned || column.generated()
-              : (rewritten && !before.version().equals(column.version()))
+              : ((rewritten || mayBeMistaken(column, old, now))
+                      && !before.version().equals(column.version()))
                   || !before.meaning().equals(column.meaning())
                   || !printsAlike(before.type(), column.type());
       if (doubt) {
@@ -117,6 +118,21 @@ final class Drifts {
       now.columns().forEach(column -> doubtful.add(column.number()));
     }
     return doubtful;
+  }
+
+  /**
+   * Whether counting cannot find an old column in the log's list: one before it was dropped, and one
+   * after it came or went. See {@link Alignment}.
+   */
+  private static boolean mayBeMistaken(Fingerprint.Column column, Fingerprint old, Fingerprint now) {
+    List<Integer> dropped =
+        old.columns().stream()
+            .map(Fingerprint.Column::number)
+            .filter(number -> now.column(number).isEmpty())
+            .toList();
+    return dropped.stream().anyMatch(number -> number < column.number())
+        && (now.lastNumber() > old.lastNumber()
+            || dropped.stream().anyMatch(number -> number > column.number()));
   }
 
   private static boolean printsAlike(long before, long after) {

@@ -23,6 +23,7 @@ class AlignmentTest {
           between two drops         | id a b c | id - - c   | id b c   | [1, 3, 4]
           dropped long ago          | id - b   | id - b     | id b     | [1, 3]
           added and dropped again   | id       | id - b     | id x b   | [1, 2, 3]
+          the untouched name wins   | id a b c | id - - c b a | id c b a | [1, 4, 5, 6]
           too few for the survivors | id a b   | id a b     | id a     | none
           more than it ever had     | id a     | id a b     | id a b c | none
           """)

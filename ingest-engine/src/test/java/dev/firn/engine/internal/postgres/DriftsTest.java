@@ -48,6 +48,21 @@ class DriftsTest {
   }
 
   @Test
+  void aRenamedColumnIsDoubtfulOnlyBetweenADropAndAnotherChange() {
+    Column renamed = new Column(3, "a", Prints.INT4, "7", false, "");
+    assertThat(drift(PLAIN, Prints.with(Prints.of("id - b"), renamed)).doubtfulColumns()).isEmpty();
+    assertThat(drift(PLAIN, Prints.with(Prints.of("id - b b"), renamed)).doubtfulColumns())
+        .containsExactly(3, 4);
+  }
+
+  @Test
+  void aDoubtfulKeyMakesEveryColumnDoubtful() {
+    Fingerprint altered = Prints.with(PLAIN, new Column(1, "id", Prints.INT4, "7", false, ""));
+    assertThat(drift(PLAIN, Prints.with(altered, REWRITTEN)).doubtfulColumns())
+        .containsExactly(1, 2, 3);
+  }
+
+  @Test
   void staleRowsAreThoseOfThePartitionsThatCameOrWent() {
     Fingerprint one = Prints.with(PLAIN, LOW);
     Fingerprint both = Prints.with(PLAIN, LOW, HIGH);
