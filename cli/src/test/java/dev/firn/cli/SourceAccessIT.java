@@ -142,7 +142,6 @@ class SourceAccessIT {
   }
 
   @Test
-  
   void aDatabaseNameMayHoldCharactersThatAUrlReserves() throws Exception {
     Database database = Database.create(postgres, "a/b+c%41?", TABLE);
     firn.writePipeline("reserved", database.url(), PASSWORD, "");

@@ -32,7 +32,11 @@ public final class LocalPostgres implements AutoCloseable {
     void on(PostgresCluster cluster) throws IOException;
   }
 
-  private LocalPostgres(PostgresInstallation installation, Workspace workspace, @Nullable String password, Offline setUp)
+  private LocalPostgres(
+      PostgresInstallation installation,
+      Workspace workspace,
+      @Nullable String password,
+      Offline setUp)
       throws IOException {
     this.workspace = workspace;
     this.installation = installation;
@@ -56,7 +60,8 @@ public final class LocalPostgres implements AutoCloseable {
     return port;
   }
 
-  public int majorVersion() { return installation.majorVersion();
+  public int majorVersion() {
+    return installation.majorVersion();
   }
 
   /** The superuser's URL, as a pipeline file or psql takes it. It never holds the password. */
@@ -110,7 +115,8 @@ public final class LocalPostgres implements AutoCloseable {
           standby.copyFrom(cluster.backup());
           standby.follow(port);
         };
-    return Workspace.startIn("postgres", other -> new LocalPostgres(installation, other, null, setUp));
+    return Workspace.startIn(
+        "postgres", other -> new LocalPostgres(installation, other, null, setUp));
   }
 
   private synchronized void restartAfter(Offline step) {
@@ -119,7 +125,9 @@ public final class LocalPostgres implements AutoCloseable {
         && !server.stop("QUIT", Duration.ofSeconds(30))) {
       throw server.failure("did not stop");
     }
-    try { step.on(cluster); server = cluster.start(port);
+    try {
+      step.on(cluster);
+      server = cluster.start(port);
     } catch (IOException e) {
       throw new LocalServerException("Cannot restart PostgreSQL", e);
     }
@@ -185,7 +193,13 @@ public final class LocalPostgres implements AutoCloseable {
                   ? majorVersion
                   : PostgresVersion.requested(System.getProperties(), System.getenv()));
       return Workspace.startIn(
-          "postgres", workspace -> new LocalPostgres(installation, workspace, password, cluster -> cluster.initialize(settings, password)));
+          "postgres",
+          workspace ->
+              new LocalPostgres(
+                  installation,
+                  workspace,
+                  password,
+                  cluster -> cluster.initialize(settings, password)));
     }
   }
 }

@@ -58,7 +58,7 @@ final class PostgresCluster {
   }
 
   /** Copies the data folder of the stopped server. */
- void backUp() {
+  void backUp() {
     Commands.run("rm", "-rf", backup().toString());
     Commands.run("cp", "-a", data.toString(), backup().toString());
   }
@@ -71,7 +71,10 @@ final class PostgresCluster {
   void follow(int port) throws IOException {
     Unprivileged.own(Files.createFile(data.resolve("standby.signal")));
     String primary = "host=%s port=%s user=%s".formatted(Loopback.HOST, port, SUPERUSER);
-    Files.writeString(data.resolve("postgresql.conf"), "primary_conninfo = '" + primary + "'\nhot_standby_feedback = on\n", APPEND);
+    Files.writeString(
+        data.resolve("postgresql.conf"),
+        "primary_conninfo = '" + primary + "'\nhot_standby_feedback = on\n",
+        APPEND);
   }
 
   /** Starts a server and waits until it accepts connections. */

@@ -1,10 +1,12 @@
 package dev.firn.query;
 
-import org.junit.jupiter.api.AutoClose;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** Each process here has a heap of 512 MB unless it says otherwise. */
 class BoundedMemoryTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
@@ -13,11 +15,15 @@ class BoundedMemoryTest {
   void aTransactionOfFiveMillionRowsIsOneCommit() {
     pipeline.sql("CREATE TABLE t (id bigint PRIMARY KEY, v int)");
     pipeline.sync();
-    pipeline.sql("BEGIN; INSERT INTO t SELECT g, g % 1000 FROM generate_series(1, 5000000) g; UPDATE t SET v = -1 WHERE id % 100000 = 1; COMMIT");
+    pipeline.sql(
+        "BEGIN; INSERT INTO t SELECT g, g % 1000 FROM generate_series(1, 5000000) g; UPDATE t SET v"
+            + " = -1 WHERE id % 100000 = 1; COMMIT");
 
     pipeline.start(List.of("-XX:TieredStopAtLevel=4"), Map.of(), "sync").assertExits(0);
 
-    String digest = "SELECT count(*), min(id), max(id), CAST(sum(id * v) AS varchar), CAST(sum(id % 977 * (v + 2)) AS varchar) FROM t";
+    String digest =
+        "SELECT count(*), min(id), max(id), CAST(sum(id * v) AS varchar), CAST(sum(id % 977 * (v +"
+            + " 2)) AS varchar) FROM t";
     assertThat(pipeline.lake().query(digest)).isEqualTo(pipeline.source().query(digest));
     assertThat(pipeline.lake().snapshots("t", "changes")).hasSize(1);
   }
@@ -37,8 +43,17 @@ class BoundedMemoryTest {
     pipeline.start("sync").assertExits(0);
 
     for (int id : List.of(1, 2, 3, 11, 12, 13)) {
-      assertThat(pipeline.lake().query("SELECT rev, length(body), lower(to_hex(md5(to_utf8(body)))) FROM t WHERE id = " + id))
-          .isEqualTo(pipeline.source().query("SELECT rev, length(body), md5(body) FROM t WHERE id = " + id));
+      assertThat(
+              pipeline
+                  .lake()
+                  .query(
+                      "SELECT rev, length(body), lower(to_hex(md5(to_utf8(body)))) FROM t WHERE id"
+                          + " = "
+                          + id))
+          .isEqualTo(
+              pipeline
+                  .source()
+                  .query("SELECT rev, length(body), md5(body) FROM t WHERE id = " + id));
     }
   }
 
@@ -50,8 +65,11 @@ class BoundedMemoryTest {
 
     String refusal = pipeline.start(List.of("-Xmx160m"), Map.of(), "sync").assertExits(3).err();
 
-    assertThat(refusal).contains("public.t has a row of 50 MB", "FIRN_OPTS").doesNotContain("\tat ");
+    assertThat(refusal)
+        .contains("public.t has a row of 50 MB", "FIRN_OPTS")
+        .doesNotContain("\tat ");
     pipeline.sync();
-    assertThat(pipeline.lake().value("SELECT length(body) FROM t WHERE replace(body, 'x') = ''")).isEqualTo("52428800");
+    assertThat(pipeline.lake().value("SELECT length(body) FROM t WHERE replace(body, 'x') = ''"))
+        .isEqualTo("52428800");
   }
 }

@@ -1,17 +1,18 @@
 package dev.firn.query;
 
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.firn.catalog.FirnException;
-import java.io.InterruptedIOException;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.Random;
-import org.apache.iceberg.Snapshot;
-import org.junit.jupiter.api.Test;
-import java.io.UncheckedIOException;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import java.io.InterruptedIOException;
+import java.io.UncheckedIOException;
+import java.util.Random;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.iceberg.Snapshot;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Firn ends between two steps, and a new one with an empty disk loses and repeats nothing. */
 class CrashTest {
@@ -47,9 +48,14 @@ class CrashTest {
 
     assertThatThrownBy(lake.engine()::sync).isInstanceOf(Crash.class);
 
-    assertThat(pipeline.lake().snapshots("accounts", "changes").size() + pipeline.lake().snapshots("entries", "changes").size()).isEqualTo(tablesCommitted);
+    assertThat(
+            pipeline.lake().snapshots("accounts", "changes").size()
+                + pipeline.lake().snapshots("entries", "changes").size())
+        .isEqualTo(tablesCommitted);
     assertThat(Ledger.checkpoint(pipeline).equals(acknowledged)).isEqualTo(!lands);
-    assertThat(Ledger.acknowledged(pipeline)).as("acknowledged after " + step).isEqualTo(acknowledged);
+    assertThat(Ledger.acknowledged(pipeline))
+        .as("acknowledged after " + step)
+        .isEqualTo(acknowledged);
     pipeline.deleteCache();
     pipeline.step(Ledger.TRANSFER);
     assertThat(pipeline.lake().copies("entries")).isOne();
@@ -60,10 +66,19 @@ class CrashTest {
     Ledger.synced(pipeline).step(Ledger.TRANSFER);
 
     assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
-    assertThat(pipeline.lake().query("SELECT table_name, snapshot_id FROM firn_meta.checkpoint_" + pipeline.name() + " WHERE status = 'live'"))
+    assertThat(
+            pipeline
+                .lake()
+                .query(
+                    "SELECT table_name, snapshot_id FROM firn_meta.checkpoint_"
+                        + pipeline.name()
+                        + " WHERE status = 'live'"))
         .containsExactlyInAnyOrderElementsOf(
-            pipeline.lake().query(
-                "SELECT 'public.accounts', snapshot_id FROM \"accounts$refs\" UNION ALL SELECT 'public.entries', snapshot_id FROM \"entries$refs\""));
+            pipeline
+                .lake()
+                .query(
+                    "SELECT 'public.accounts', snapshot_id FROM \"accounts$refs\" UNION ALL SELECT"
+                        + " 'public.entries', snapshot_id FROM \"entries$refs\""));
     pipeline.deleteCache();
     pipeline.step(Ledger.TRANSFER);
   }
@@ -89,7 +104,13 @@ class CrashTest {
 
     pipeline.assertEqual();
     for (Snapshot snapshot : pipeline.lake().history("accounts").stream().limit(8).toList()) {
-      assertThat(pipeline.lake().value("SELECT sum(balance) FROM accounts FOR VERSION AS OF " + snapshot.snapshotId())).isEqualTo("50000");
+      assertThat(
+              pipeline
+                  .lake()
+                  .value(
+                      "SELECT sum(balance) FROM accounts FOR VERSION AS OF "
+                          + snapshot.snapshotId()))
+          .isEqualTo("50000");
     }
   }
 

@@ -1,14 +1,15 @@
 package dev.firn.query;
 
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.FutureTask;
-import java.io.IOException;
-import java.net.InetAddress;
-import java.util.List;
-import java.util.Queue;
-import java.net.ServerSocket;
-import java.net.Socket;
+
 /** A relay on loopback to a local server, whose connections can be cut without a goodbye. */
 final class CuttableLink implements AutoCloseable {
   private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
@@ -45,7 +46,8 @@ final class CuttableLink implements AutoCloseable {
   }
 
   private static long relay(Socket from, Socket to) throws IOException {
-    try (from; to) {
+    try (from;
+        to) {
       return from.getInputStream().transferTo(to.getOutputStream());
     }
   }

@@ -1,24 +1,24 @@
 package dev.firn.query;
 
-import org.apache.iceberg.BaseTable;
-import java.util.function.BiFunction;
-import org.apache.iceberg.catalog.Catalog;
-import dev.firn.engine.internal.run.Engine;
-import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.HasTableOperations;
-import java.io.IOException;
 import dev.firn.catalog.Lake;
-import java.util.Map;
+import dev.firn.engine.internal.postgres.PostgresSource;
+import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.postgres.PostgresSource;
-import java.util.function.Supplier;
-import org.apache.iceberg.catalog.SupportsNamespaces;
-import org.apache.iceberg.Table;
-import org.apache.iceberg.TableOperations;
+import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
+import java.util.Map;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.catalog.Catalog;
+import org.apache.iceberg.catalog.SupportsNamespaces;
+import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
 
@@ -64,7 +64,10 @@ final class FaultyLake {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
     Catalog real = pipeline.lake().open().catalog();
     Both catalog = wrap(Both.class, real, (method, call) -> faulty(call.get()));
-    return new Engine(settings, () -> Lake.of(catalog), () -> PostgresSource.connect(settings.source(), settings.name()));
+    return new Engine(
+        settings,
+        () -> Lake.of(catalog),
+        () -> PostgresSource.connect(settings.source(), settings.name()));
   }
 
   /** Tables come from the catalog itself, and from its builders. */
@@ -77,7 +80,12 @@ final class FaultyLake {
 
   private Table faultyTable(Table table) {
     String name = table.name().substring(table.name().lastIndexOf('.') + 1);
-    FileIO io = wrap(FileIO.class, table.io(), (method, call) -> method.equals("newOutputFile") ? faultyFile((OutputFile) call.get()) : call.get());
+    FileIO io =
+        wrap(
+            FileIO.class,
+            table.io(),
+            (method, call) ->
+                method.equals("newOutputFile") ? faultyFile((OutputFile) call.get()) : call.get());
     TableOperations operations =
         wrap(
             TableOperations.class,
@@ -93,10 +101,17 @@ final class FaultyLake {
   }
 
   private OutputFile faultyFile(OutputFile file) {
-    return wrap(OutputFile.class, file, (method, call) -> method.startsWith("create") ? new Stream(file.location(), (PositionOutputStream) call.get()) : call.get());
+    return wrap(
+        OutputFile.class,
+        file,
+        (method, call) ->
+            method.startsWith("create")
+                ? new Stream(file.location(), (PositionOutputStream) call.get())
+                : call.get());
   }
 
-  private static <T> T wrap(Class<T> type, Object real, BiFunction<String, Supplier<Object>, Object> handler) {
+  private static <T> T wrap(
+      Class<T> type, Object real, BiFunction<String, Supplier<Object>, Object> handler) {
     return type.cast(
         Proxy.newProxyInstance(
             type.getClassLoader(),

@@ -1,26 +1,29 @@
 package dev.firn.query;
 
-import java.sql.Connection;
-import java.util.function.Consumer;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.catalog.FirnException;
-import java.util.List;
-import dev.firn.servers.LocalPostgres;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.sql.SQLException;
-import org.apache.iceberg.Snapshot;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.servers.LocalPostgres;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.iceberg.Snapshot;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
 class GapTest {
   @ParameterizedTest
   @ValueSource(
       strings = {
         "SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())",
         "SELECT pg_drop_replication_slot(%s)",
-        "SELECT pg_drop_replication_slot(%1$s); SELECT pg_create_logical_replication_slot(%1$s, 'pgoutput')"
+        "SELECT pg_drop_replication_slot(%1$s); SELECT pg_create_logical_replication_slot(%1$s,"
+            + " 'pgoutput')"
       })
   void refusesAfter(String harm) throws SQLException {
     try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
@@ -31,7 +34,8 @@ class GapTest {
 
   @Test
   void refusesAnInvalidatedSlot() throws SQLException {
-    try (LocalPostgres server = LocalPostgres.builder().setting("max_slot_wal_keep_size", "64MB").start();
+    try (LocalPostgres server =
+            LocalPostgres.builder().setting("max_slot_wal_keep_size", "64MB").start();
         Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
       pipeline.sql((Ledger.TRANSFER + "SELECT pg_switch_wal();").repeat(6) + "CHECKPOINT");
       isRefusedAndMended(pipeline, "invalidated");
@@ -46,7 +50,10 @@ class GapTest {
       server.backUp();
       pipeline.step("SELECT pg_switch_wal();" + Ledger.TRANSFER);
       server.restore();
-      pipeline.sql("UPDATE accounts SET balance = balance + 5; SELECT pg_switch_wal();".repeat(segmentsWrittenSince) + "SELECT");
+      pipeline.sql(
+          "UPDATE accounts SET balance = balance + 5; SELECT pg_switch_wal();"
+                  .repeat(segmentsWrittenSince)
+              + "SELECT");
       isRefusedAndMended(pipeline, cause);
     }
   }
@@ -58,7 +65,9 @@ class GapTest {
       String slot = Ledger.slot(pipeline);
       pipeline.sql("SELECT pg_copy_logical_replication_slot(%s, 'earlier')".formatted(slot));
       pipeline.step(Ledger.TRANSFER);
-      pipeline.sql("SELECT pg_drop_replication_slot(%1$s); SELECT pg_copy_logical_replication_slot('earlier', %1$s)".formatted(slot));
+      pipeline.sql(
+          "SELECT pg_drop_replication_slot(%1$s); SELECT pg_copy_logical_replication_slot('earlier', %1$s)"
+              .formatted(slot));
       server.restart();
 
       pipeline.step(Ledger.TRANSFER);
@@ -72,7 +81,13 @@ class GapTest {
     try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
       pipeline.start("detach").assertExits(0);
 
-      assertThat(pipeline.source().query("SELECT pubname FROM pg_publication UNION ALL SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")).isEmpty();
+      assertThat(
+              pipeline
+                  .source()
+                  .query(
+                      "SELECT pubname FROM pg_publication UNION ALL SELECT slot_name FROM"
+                          + " pg_replication_slots WHERE database = current_database()"))
+          .isEmpty();
       pipeline.assertEqual();
       pipeline.sql(Ledger.TRANSFER);
       assertThat(pipeline.start("sync").assertExits(3).err()).contains("firn recopy --all");
@@ -83,10 +98,15 @@ class GapTest {
   @Test
   void leavesTheSlotOfAnotherLakeAlone() throws SQLException {
     try (Pipeline pipeline = new Pipeline()) {
-      pipeline.sql(Ledger.TABLES + "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')".formatted(Ledger.slot(pipeline)));
+      pipeline.sql(
+          Ledger.TABLES
+              + "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')"
+                  .formatted(Ledger.slot(pipeline)));
       String acknowledged = Ledger.acknowledged(pipeline);
 
-      assertThatThrownBy(pipeline.engine()::sync).isInstanceOf(FirnException.NeedsDecision.class).hasMessageContaining("another name");
+      assertThatThrownBy(pipeline.engine()::sync)
+          .isInstanceOf(FirnException.NeedsDecision.class)
+          .hasMessageContaining("another name");
 
       assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
       pipeline.engine().recopyAll();
@@ -106,7 +126,10 @@ class GapTest {
         assertThatThrownBy(pipeline.engine()::sync)
             .isInstanceOf(FirnException.BadSettings.class)
             .hasMessageContaining(statement)
-            .satisfies(refusal -> pipeline.sql(refusal.getMessage().substring(refusal.getMessage().indexOf(statement))));
+            .satisfies(
+                refusal ->
+                    pipeline.sql(
+                        refusal.getMessage().substring(refusal.getMessage().indexOf(statement))));
         awaitReplay(pipeline, standby);
       }
       // A slot on a standby waits for the primary's next list of transactions, due every 15 s.
@@ -125,9 +148,14 @@ class GapTest {
   }
 
   private static void awaitReplay(Pipeline pipeline, LocalPostgres standby) throws SQLException {
-    String caughtUp = "SELECT pg_last_wal_replay_lsn() >= '" + pipeline.source().value("SELECT pg_current_wal_lsn()::text") + "'";
+    String caughtUp =
+        "SELECT pg_last_wal_replay_lsn() >= '"
+            + pipeline.source().value("SELECT pg_current_wal_lsn()::text")
+            + "'";
     try (Connection connection = standby.connect("postgres")) {
-      Await.until("the standby has caught up", () -> Rows.lines(connection, caughtUp).equals(List.of("true")));
+      Await.until(
+          "the standby has caught up",
+          () -> Rows.lines(connection, caughtUp).equals(List.of("true")));
     }
   }
 

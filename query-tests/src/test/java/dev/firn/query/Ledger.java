@@ -1,6 +1,7 @@
 package dev.firn.query;
 
 import org.apache.iceberg.Snapshot;
+
 /** A keyed table and a keyless one, which shows every change that is lost or applied twice. */
 final class Ledger {
   static final String TABLES =
@@ -36,7 +37,11 @@ final class Ledger {
 
   /** The position up to which the source may recycle its log. */
   static String acknowledged(Pipeline pipeline) {
-    return pipeline.source().value("SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = " + slot(pipeline));
+    return pipeline
+        .source()
+        .value(
+            "SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = "
+                + slot(pipeline));
   }
 
   static String checkpoint(Pipeline pipeline) {
@@ -45,19 +50,23 @@ final class Ledger {
 
   /** Whether the lake has every entry, judged by the snapshot's own counts. */
   static boolean hasCaughtUp(Pipeline pipeline) {
-    return rows(pipeline, "entries") == Long.parseLong(pipeline.source().value("SELECT count(*) FROM entries"));
+    return rows(pipeline, "entries")
+        == Long.parseLong(pipeline.source().value("SELECT count(*) FROM entries"));
   }
 
   static long rows(Pipeline pipeline, String table) {
-    Snapshot snapshot = pipeline.lake().has(table) ? pipeline.lake().table(table).currentSnapshot() : null;
+    Snapshot snapshot =
+        pipeline.lake().has(table) ? pipeline.lake().table(table).currentSnapshot() : null;
     return snapshot == null
         ? -1
-        : Long.parseLong(snapshot.summary().get("total-records")) - Long.parseLong(snapshot.summary().get("total-position-deletes"));
+        : Long.parseLong(snapshot.summary().get("total-records"))
+            - Long.parseLong(snapshot.summary().get("total-position-deletes"));
   }
 
   /** Ends the pipeline's connections, as the server does when their machine has gone. */
   static void disconnect(Pipeline pipeline) {
     pipeline.sql(
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^(firn|Debezium)'");
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname ="
+            + " current_database() AND application_name ~ '^(firn|Debezium)'");
   }
 }

@@ -1,9 +1,10 @@
 package dev.firn.query;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.CompletableFuture;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+
 /** Runs a script on the source again and again, until closed. */
 final class Load implements AutoCloseable {
   private final AtomicBoolean running = new AtomicBoolean(true);

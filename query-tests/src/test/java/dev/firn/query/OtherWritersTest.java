@@ -1,27 +1,29 @@
 package dev.firn.query;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
-import java.util.concurrent.CompletableFuture;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.catalog.FirnException;
-import java.util.HashSet;
-import dev.firn.catalog.Lake;
-import java.util.List;
-import java.util.Map;
-import dev.firn.engine.internal.run.Outcome;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.postgres.PostgresSource;
-import java.sql.SQLException;
-import java.util.Set;
-import org.apache.iceberg.Snapshot;
-import java.sql.Statement;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.postgres.PostgresSource;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.run.Outcome;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.iceberg.Snapshot;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
 class OtherWritersTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
@@ -41,12 +43,15 @@ class OtherWritersTest {
                   }
                   commit.run();
                 });
-    CompletableFuture<Outcome> first = CompletableFuture.supplyAsync(lake.engine()::sync, task -> new Thread(task).start());
+    CompletableFuture<Outcome> first =
+        CompletableFuture.supplyAsync(lake.engine()::sync, task -> new Thread(task).start());
     frozen.join();
     String checkpoint;
     List<Snapshot> history;
     try {
-      assertThatThrownBy(pipeline.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class).hasMessageContaining("pid " + ProcessHandle.current().pid());
+      assertThatThrownBy(pipeline.engine()::sync)
+          .isInstanceOf(FirnException.OutsideFailure.class)
+          .hasMessageContaining("pid " + ProcessHandle.current().pid());
       Ledger.disconnect(pipeline);
       pipeline.step(Ledger.TRANSFER);
       checkpoint = Ledger.checkpoint(pipeline);
@@ -67,7 +72,10 @@ class OtherWritersTest {
     Ledger.synced(pipeline.lakeKeys("format-version: " + formatVersion)).step(Ledger.TRANSFER);
     TrinoMaintenance.all(pipeline, "accounts");
     TrinoMaintenance.all(pipeline, "entries");
-    assertThat(pipeline.lake().history("accounts")).as("only Trino's snapshot is left").singleElement().matches(snapshot -> !snapshot.summary().containsKey("firn.position"));
+    assertThat(pipeline.lake().history("accounts"))
+        .as("only Trino's snapshot is left")
+        .singleElement()
+        .matches(snapshot -> !snapshot.summary().containsKey("firn.position"));
     pipeline.step(Ledger.TRANSFER);
 
     // Firn has looked its rows up and written its files; then the rows move.
@@ -89,34 +97,52 @@ class OtherWritersTest {
     assertThat(overtaken).containsExactlyInAnyOrder("accounts", "entries");
     pipeline.assertEqual();
     pipeline.step(Ledger.TRANSFER);
-    assertThat(pipeline.log()).doesNotContain("Copying public.accounts again", "Another engine changed rows");
+    assertThat(pipeline.log())
+        .doesNotContain("Copying public.accounts again", "Another engine changed rows");
   }
 
   @Test
   void trinoCompactsWhileTheServiceRunsUnderLoad() {
     Ledger.synced(pipeline.settings("commit: {interval: 1s}"));
-    try (Load load = new Load(pipeline, Ledger.TRANSFER + "UPDATE accounts SET balance = balance WHERE id = 1 + (pg_backend_pid() + txid_current()) % 500");
+    try (Load load =
+            new Load(
+                pipeline,
+                Ledger.TRANSFER
+                    + "UPDATE accounts SET balance = balance WHERE id = 1 + (pg_backend_pid() +"
+                    + " txid_current()) % 500");
         Service service = pipeline.run()) {
       for (int round = 0; round < 3; round++) {
         int commits = pipeline.lake().snapshots("entries", "changes").size();
-        service.await("two more commits", () -> pipeline.lake().snapshots("entries", "changes").size() > commits + 1);
+        service.await(
+            "two more commits",
+            () -> pipeline.lake().snapshots("entries", "changes").size() > commits + 1);
         service.await("Trino gets in", () -> optimizes("accounts"));
-        assertThat(pipeline.lake().query("SELECT count(*), count(DISTINCT id), sum(balance) FROM accounts"))
+        assertThat(
+                pipeline
+                    .lake()
+                    .query("SELECT count(*), count(DISTINCT id), sum(balance) FROM accounts"))
             .isEqualTo(pipeline.lake().query("SELECT 500, 500, 50000"));
       }
     }
     pipeline.step("SELECT");
-    assertThat(pipeline.lake().history("accounts")).anyMatch(snapshot -> snapshot.operation().equals("replace"));
+    assertThat(pipeline.lake().history("accounts"))
+        .anyMatch(snapshot -> snapshot.operation().equals("replace"));
     assertThat(pipeline.lake().copies("accounts")).isOne();
   }
 
   @Test
   void aRollbackParksOnlyThatTable() {
     Ledger.synced(pipeline).step(Ledger.TRANSFER);
-    pipeline.lake().execute("ALTER TABLE accounts EXECUTE rollback_to_snapshot(" + pipeline.lake().history("accounts").get(0).snapshotId() + ")");
+    pipeline
+        .lake()
+        .execute(
+            "ALTER TABLE accounts EXECUTE rollback_to_snapshot("
+                + pipeline.lake().history("accounts").get(0).snapshotId()
+                + ")");
     pipeline.sql(Ledger.TRANSFER);
 
-    assertThat(pipeline.syncParking("public.accounts")).contains("rolled it back", "firn recopy public.accounts");
+    assertThat(pipeline.syncParking("public.accounts"))
+        .contains("rolled it back", "firn recopy public.accounts");
 
     pipeline.assertEqual("entries");
     assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
@@ -127,21 +153,31 @@ class OtherWritersTest {
   @Test
   void twoPipelinesShareATableByRows() throws Exception {
     String rule = "commit: {max-rows: 1}\ntables: [{match: public.t, shared: %s}]";
-    String table = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, 0 FROM generate_series(%d, 100, 2) g";
+    String table =
+        "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, 0 FROM"
+            + " generate_series(%d, 100, 2) g";
     try (Pipeline other = new Pipeline()) {
       pipeline.settings(rule.formatted(true)).sql(table.formatted(1));
       other.settings(rule.formatted(false)).sql(table.formatted(2));
       pipeline.sync();
-      assertThatThrownBy(inOurLake(other)::sync).isInstanceOf(FirnException.BadSettings.class).hasMessageContainingAll(pipeline.name(), "shared: true");
+      assertThatThrownBy(inOurLake(other)::sync)
+          .isInstanceOf(FirnException.BadSettings.class)
+          .hasMessageContainingAll(pipeline.name(), "shared: true");
       other.settings(rule.formatted(true));
 
-      for (String script : List.of("SELECT", "UPDATE t SET v = v + id; DELETE FROM t WHERE id = (SELECT min(id) FROM t);".repeat(6))) {
+      for (String script :
+          List.of(
+              "SELECT",
+              "UPDATE t SET v = v + id; DELETE FROM t WHERE id = (SELECT min(id) FROM t);"
+                  .repeat(6))) {
         syncTogether(other, script, script);
       }
 
       List<String> both = new ArrayList<>(pipeline.source().query("TABLE t"));
       both.addAll(other.source().query("TABLE t"));
-      assertThat(pipeline.lake().query("TABLE t")).hasSize(88).containsExactlyInAnyOrderElementsOf(both);
+      assertThat(pipeline.lake().query("TABLE t"))
+          .hasSize(88)
+          .containsExactlyInAnyOrderElementsOf(both);
       pipeline.sql("TRUNCATE t");
       assertThat(pipeline.syncParking("public.t")).contains("shared");
     }
@@ -149,7 +185,9 @@ class OtherWritersTest {
 
   @Test
   void twoPipelinesShareATableByColumns() throws Exception {
-    String rule = "commit: {max-rows: 1}\ntables: [{match: public.%s, to: public.people, shared: true, merge: non-null}]";
+    String rule =
+        "commit: {max-rows: 1}\n"
+            + "tables: [{match: public.%s, to: public.people, shared: true, merge: non-null}]";
     try (Pipeline other = new Pipeline()) {
       pipeline.settings(rule.formatted("names"));
       other.settings(rule.formatted("scores"));
@@ -157,9 +195,14 @@ class OtherWritersTest {
 
       syncTogether(
           other,
-          "CREATE TABLE names (id int PRIMARY KEY, name text); INSERT INTO names SELECT g, 'n' || g FROM generate_series(1, 20) g",
-          "CREATE TABLE scores (id int PRIMARY KEY, score int); INSERT INTO scores SELECT g, g FROM generate_series(1, 20) g");
-      syncTogether(other, "UPDATE names SET name = name || '!';".repeat(6), "UPDATE scores SET score = score * 2;".repeat(6));
+          "CREATE TABLE names (id int PRIMARY KEY, name text); INSERT INTO names SELECT g, 'n' || g"
+              + " FROM generate_series(1, 20) g",
+          "CREATE TABLE scores (id int PRIMARY KEY, score int); INSERT INTO scores SELECT g, g FROM"
+              + " generate_series(1, 20) g");
+      syncTogether(
+          other,
+          "UPDATE names SET name = name || '!';".repeat(6),
+          "UPDATE scores SET score = score * 2;".repeat(6));
 
       assertThat(pipeline.lake().query("SELECT id, name, score FROM people ORDER BY id"))
           .isEqualTo(pipeline.source().query("SELECT id, name, id * 64 FROM names ORDER BY id"));
@@ -169,14 +212,18 @@ class OtherWritersTest {
   private void syncTogether(Pipeline other, String ours, String theirs) {
     pipeline.sql(ours);
     other.sql(theirs);
-    CompletableFuture<Outcome> second = CompletableFuture.supplyAsync(inOurLake(other)::sync, task -> new Thread(task).start());
+    CompletableFuture<Outcome> second =
+        CompletableFuture.supplyAsync(inOurLake(other)::sync, task -> new Thread(task).start());
     pipeline.sync();
     assertThat(second.join().parked()).isEmpty();
   }
 
   private Engine inOurLake(Pipeline other) {
     PipelineSettings settings = PipelineFile.load(other.file(), Map.of());
-    return new Engine(settings, () -> Lake.embedded(pipeline.lake().folder()), () -> PostgresSource.connect(settings.source(), settings.name()));
+    return new Engine(
+        settings,
+        () -> Lake.embedded(pipeline.lake().folder()),
+        () -> PostgresSource.connect(settings.source(), settings.name()));
   }
 
   /** Trino gives up if a commit gets in first. */

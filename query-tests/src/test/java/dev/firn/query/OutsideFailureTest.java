@@ -1,27 +1,28 @@
 package dev.firn.query;
 
-import org.apache.iceberg.exceptions.CommitStateUnknownException;
-import java.util.concurrent.CopyOnWriteArrayList;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.time.Duration;
-import dev.firn.engine.internal.run.Engine;
-import java.nio.file.Files;
-import dev.firn.catalog.FirnException;
-import java.io.IOException;
-import java.util.List;
-import dev.firn.servers.LocalPostgres;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import java.util.Random;
-import java.sql.SQLException;
-import java.sql.SQLTimeoutException;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import java.io.UncheckedIOException;
-import org.apache.iceberg.jdbc.UncheckedSQLException;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.servers.LocalPostgres;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+import org.apache.iceberg.exceptions.CommitStateUnknownException;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class OutsideFailureTest {
   private static final String QUICK = "commit: {interval: 100ms}";
@@ -38,7 +39,8 @@ class OutsideFailureTest {
   void theServiceOutlastsACutConnection() throws Exception {
     try (Pipeline pipeline = new Pipeline().settings(QUICK);
         CuttableLink link = new CuttableLink(pipeline.source().server().port())) {
-      Ledger.synced(pipeline.url("postgresql://postgres@127.0.0.1:" + link.port() + "/" + pipeline.name()));
+      Ledger.synced(
+          pipeline.url("postgresql://postgres@127.0.0.1:" + link.port() + "/" + pipeline.name()));
       Runnable cut =
           () -> {
             try {
@@ -56,14 +58,23 @@ class OutsideFailureTest {
     try (Pipeline pipeline = Ledger.synced(new Pipeline().settings(QUICK))) {
       FaultyLake lake = new FaultyLake(pipeline);
       Runnable timeOut =
-          () -> lake.onCommit((table, commit) -> { throw new UncheckedSQLException(new SQLTimeoutException("timed out"), "No answer"); });
+          () ->
+              lake.onCommit(
+                  (table, commit) -> {
+                    throw new UncheckedSQLException(
+                        new SQLTimeoutException("timed out"), "No answer");
+                  });
       failsSync(pipeline, lake, timeOut, "timed out");
       outlasts(pipeline, lake.engine(), timeOut, lake::heal);
     }
   }
 
   @ParameterizedTest
-  @CsvSource({"No space left on device, .parquet", "Input/output error, .puffin", "Input/output error, .avro"})
+  @CsvSource({
+    "No space left on device, .parquet",
+    "Input/output error, .puffin",
+    "Input/output error, .avro"
+  })
   void failingStorageFailsASyncAndNotTheService(String error, String suffix) throws SQLException {
     try (Pipeline pipeline = Ledger.synced(new Pipeline().settings(QUICK))) {
       FaultyLake lake = new FaultyLake(pipeline);
@@ -104,7 +115,8 @@ class OutsideFailureTest {
     try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
       pipeline.step(Ledger.TRANSFER);
       try (Stream<Path> files = Files.walk(pipeline.cache())) {
-        for (Path file : files.filter(path -> path.getFileName().toString().startsWith("slots")).toList()) {
+        for (Path file :
+            files.filter(path -> path.getFileName().toString().startsWith("slots")).toList()) {
           byte[] noise = new byte[(int) Files.size(file)];
           new Random(1).nextBytes(noise);
           Files.write(file, noise);
@@ -119,12 +131,15 @@ class OutsideFailureTest {
 
   @Test
   void aSlowLakeHoldsTheSourceBackWithoutLosingItsConnection() throws SQLException {
-    try (LocalPostgres server = LocalPostgres.builder().setting("wal_sender_timeout", "3s").start();
+    try (LocalPostgres server =
+            LocalPostgres.builder().setting("wal_sender_timeout", "3s").start();
         Pipeline pipeline = Ledger.synced(new Pipeline(server).settings("commit: {max-rows: 1}"))) {
       // More log than Firn reads ahead follows the commit that stalls.
       pipeline.sql("CREATE TABLE wide (id int PRIMARY KEY, body text)");
       pipeline.sync();
-      pipeline.sql(Ledger.TRANSFER + "INSERT INTO wide SELECT g, repeat('x', 1000000) FROM generate_series(1, 150) g");
+      pipeline.sql(
+          Ledger.TRANSFER
+              + "INSERT INTO wide SELECT g, repeat('x', 1000000) FROM generate_series(1, 150) g");
       List<String> senders = new CopyOnWriteArrayList<>();
       String sender = "SELECT pid, sent_lsn < pg_current_wal_lsn() FROM pg_stat_replication";
       FaultyLake lake =
@@ -141,27 +156,41 @@ class OutsideFailureTest {
 
       assertThat(lake.engine().sync().complete()).isTrue();
 
-      assertThat(senders).hasSize(2).containsOnly(senders.get(0)).allMatch(row -> row.endsWith("true"));
-      assertThat(pipeline.lake().query("SELECT DISTINCT id, body = array_join(repeat('xxxxxxxxxx', 100000), '') FROM wide")).hasSize(150).allMatch(row -> row.endsWith("true"));
+      assertThat(senders)
+          .hasSize(2)
+          .containsOnly(senders.get(0))
+          .allMatch(row -> row.endsWith("true"));
+      assertThat(
+              pipeline
+                  .lake()
+                  .query(
+                      "SELECT DISTINCT id, body = array_join(repeat('xxxxxxxxxx', 100000), '') FROM"
+                          + " wide"))
+          .hasSize(150)
+          .allMatch(row -> row.endsWith("true"));
       pipeline.assertEqual("accounts", "entries");
     }
   }
 
-  private static void failsSync(Pipeline pipeline, FaultyLake lake, Runnable failure, String cause) {
+  private static void failsSync(
+      Pipeline pipeline, FaultyLake lake, Runnable failure, String cause) {
     String acknowledged = Ledger.acknowledged(pipeline);
     pipeline.sql(Ledger.TRANSFER);
     failure.run();
-    assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class).hasMessageContaining(cause);
+    assertThatThrownBy(lake.engine()::sync)
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContaining(cause);
     assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
     lake.heal();
   }
 
-  private static void outlasts(Pipeline pipeline, Engine engine, Runnable failure, Runnable recovery) {
+  private static void outlasts(
+      Pipeline pipeline, Engine engine, Runnable failure, Runnable recovery) {
     try (Service service = new Service(engine)) {
       pipeline.sql(Ledger.TRANSFER);
       service.await("it streams", () -> Ledger.hasCaughtUp(pipeline));
       failure.run();
- pipeline.sql(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
+      pipeline.sql(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
       service.await("it says that it retries", () -> pipeline.log().contains("Retrying in 1 s"));
       recovery.run();
       pipeline.sql(Ledger.TRANSFER);

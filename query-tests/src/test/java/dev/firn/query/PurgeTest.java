@@ -1,35 +1,48 @@
 package dev.firn.query;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
 class PurgeTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   @Test
   void hidingAColumnLaterRemovesItsValuesFromTheLakeAndTheCache() throws IOException {
-    String rule = "tables: [{match: public.t, properties: {write.parquet.compression-codec: uncompressed, write.avro.compression-codec: uncompressed, write.manifest.compression-codec: uncompressed}%s}]";
-    pipeline.settings(rule.formatted("")).step("CREATE TABLE t (email text PRIMARY KEY, n int); INSERT INTO t VALUES ('secret-1', 1), ('secret-2', 2)");
+    String rule =
+        "tables: [{match: public.t, properties: {write.parquet.compression-codec: uncompressed,"
+            + " write.avro.compression-codec: uncompressed, write.manifest.compression-codec:"
+            + " uncompressed}%s}]";
+    pipeline
+        .settings(rule.formatted(""))
+        .step(
+            "CREATE TABLE t (email text PRIMARY KEY, n int); INSERT INTO t VALUES ('secret-1', 1),"
+                + " ('secret-2', 2)");
     pipeline.step("ALTER TABLE t ADD card text DEFAULT 'secret-3'; UPDATE t SET n = 5 WHERE n = 1");
     assertThat(filesWithSecrets()).isNotEmpty();
 
     pipeline.settings(rule.formatted(", columns: {email: {mask: sha256}, card: {exclude: true}}"));
-    assertThat(pipeline.syncParking("public.t")).contains("email", "masked", "firn recopy public.t");
+    assertThat(pipeline.syncParking("public.t"))
+        .contains("email", "masked", "firn recopy public.t");
     pipeline.recopy("public.t");
 
     assertThat(filesWithSecrets()).isEmpty();
     pipeline.sql("UPDATE t SET n = 6 WHERE n = 2");
     pipeline.sync();
     assertThat(pipeline.lake().query("SELECT * FROM t ORDER BY n"))
-        .isEqualTo(pipeline.source().query("SELECT encode(sha256(email::bytea), 'hex'), n FROM t ORDER BY n"));
+        .isEqualTo(
+            pipeline
+                .source()
+                .query("SELECT encode(sha256(email::bytea), 'hex'), n FROM t ORDER BY n"));
   }
 
   private List<Path> filesWithSecrets() throws IOException {

@@ -1,24 +1,26 @@
 package dev.firn.query;
 
-import org.junit.jupiter.api.AfterEach;
-import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeEach;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.catalog.FirnException;
-import java.util.HashSet;
-import java.io.IOException;
-import java.util.List;
-import dev.firn.engine.internal.run.Outcome;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.Set;
-import org.junit.jupiter.api.Test;
-import java.io.UncheckedIOException;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.run.Outcome;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
 class ResumableCopyTest {
   private static final String RANGE_BYTES = "firn.copy.range-bytes";
   private static final String BIG =
@@ -29,7 +31,9 @@ class ResumableCopyTest {
         repeat(md5(g::text), CASE WHEN g % 1000 = 0 THEN 200 ELSE 1 END) FROM generate_series(1, 16000) g;
       """;
 
-  /** Touches ranges that are staged and ranges that are not, and moves TOASTed rows between them. */
+  /**
+   * Touches ranges that are staged and ranges that are not, and moves TOASTed rows between them.
+   */
   private static final String CHANGES =
       """
       UPDATE big SET rate = rate + 1 WHERE id %% 50 = %1$d;
@@ -92,19 +96,28 @@ class ResumableCopyTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"ALTER TABLE big ADD note text DEFAULT 'new'", "TRUNCATE big; INSERT INTO big VALUES (1, 1, 'only')"})
+  @ValueSource(
+      strings = {
+        "ALTER TABLE big ADD note text DEFAULT 'new'",
+        "TRUNCATE big; INSERT INTO big VALUES (1, 1, 'only')"
+      })
   void startsOverAfter(String change) {
     failAfterRanges(4, Engine::sync);
     Set<String> staged = stagedFiles();
 
     pipeline.step(change);
 
-    assertThat(staged).noneMatch(file -> pipeline.lake().table("big").io().newInputFile(file).exists());
+    assertThat(staged)
+        .noneMatch(file -> pipeline.lake().table("big").io().newInputFile(file).exists());
   }
 
   @Test
   void aTableThatJoinsLeavesTheOthersStreaming() {
-    pipeline.settings("commit: {interval: 100ms}\ntables: [{match: public.accounts}, {match: public.entries}]").sync();
+    pipeline
+        .settings(
+            "commit: {interval: 100ms}\n"
+                + "tables: [{match: public.accounts}, {match: public.entries}]")
+        .sync();
     pipeline.settings("commit: {interval: 100ms}");
     CompletableFuture<Void> go = holdBig();
 
@@ -120,17 +133,20 @@ class ResumableCopyTest {
       }
       pipeline.sql(CHANGES.formatted(2));
       String rows = pipeline.source().value("SELECT count(*) FROM big");
-      service.await("the large one has caught up", () -> Ledger.rows(pipeline, "big") == Long.parseLong(rows));
+      service.await(
+          "the large one has caught up",
+          () -> Ledger.rows(pipeline, "big") == Long.parseLong(rows));
     }
 
     pipeline.step("SELECT");
-    assertThat(List.of("accounts", "entries", "big")).allMatch(table -> pipeline.lake().copies(table) == 1);
+    assertThat(List.of("accounts", "entries", "big"))
+        .allMatch(table -> pipeline.lake().copies(table) == 1);
   }
 
   @Test
   void theFirstSmallTablesGoLiveBeforeTheLargeOne() {
     pipeline.settings("commit: {interval: 100ms}");
-    
+
     CompletableFuture<Void> go = holdBig();
 
     try (Service service = new Service(lake.engine())) {
@@ -158,7 +174,8 @@ class ResumableCopyTest {
     pipeline.assertEqual("big");
     assertThat(pipeline.lake().value("SELECT count(*) FROM entries")).isEqualTo("0");
     pipeline.step(CHANGES.formatted(1));
-    assertThat(List.of("accounts", "entries", "big")).allMatch(table -> pipeline.lake().copies(table) == 1);
+    assertThat(List.of("accounts", "entries", "big"))
+        .allMatch(table -> pipeline.lake().copies(table) == 1);
   }
 
   @Test
@@ -169,13 +186,17 @@ class ResumableCopyTest {
     FirnProcess process = pipeline.start("sync", "--for", "1ms").assertExits(0);
 
     assertThat(process.out()).contains("has not caught up yet");
-    assertThat(pipeline.lake().value("SELECT count(*) FROM entries")).as("the first transaction").isEqualTo("9");
+    assertThat(pipeline.lake().value("SELECT count(*) FROM entries"))
+        .as("the first transaction")
+        .isEqualTo("9");
     pipeline.step("SELECT");
   }
 
   private CompletableFuture<Void> holdBig() {
     CompletableFuture<Void> go = new CompletableFuture<>();
-    lake.onWrite((file, write) -> (file.contains("/big/data/") ? go : CompletableFuture.completedFuture(null)).join());
+    lake.onWrite(
+        (file, write) ->
+            (file.contains("/big/data/") ? go : CompletableFuture.completedFuture(null)).join());
     return go;
   }
 
@@ -188,13 +209,20 @@ class ResumableCopyTest {
           }
           commit.run();
         });
-    assertThatThrownBy(() -> command.accept(lake.engine())).isInstanceOf(FirnException.OutsideFailure.class);
+    assertThatThrownBy(() -> command.accept(lake.engine()))
+        .isInstanceOf(FirnException.OutsideFailure.class);
     lake.heal();
   }
 
   private Set<String> stagedFiles() {
     Set<String> files = new HashSet<>();
-    pipeline.lake().table("big").newScan().useRef("firn-copy-" + pipeline.name()).planFiles().forEach(task -> files.add(task.file().location()));
+    pipeline
+        .lake()
+        .table("big")
+        .newScan()
+        .useRef("firn-copy-" + pipeline.name())
+        .planFiles()
+        .forEach(task -> files.add(task.file().location()));
     assertThat(files).isNotEmpty();
     return files;
   }

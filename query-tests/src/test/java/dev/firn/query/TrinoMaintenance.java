@@ -6,13 +6,22 @@ final class TrinoMaintenance {
 
   static void all(Pipeline pipeline, String table) {
     compactAndExpire(pipeline, table);
-    pipeline.lake().execute("SET SESSION " + pipeline.name() + ".remove_orphan_files_min_retention = '0s'");
-    pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE remove_orphan_files(retention_threshold => '0s')");
+    pipeline
+        .lake()
+        .execute("SET SESSION " + pipeline.name() + ".remove_orphan_files_min_retention = '0s'");
+    pipeline
+        .lake()
+        .execute(
+            "ALTER TABLE " + table + " EXECUTE remove_orphan_files(retention_threshold => '0s')");
   }
 
   static void compactAndExpire(Pipeline pipeline, String table) {
     pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
-    pipeline.lake().execute("SET SESSION " + pipeline.name() + ".expire_snapshots_min_retention = '0s'");
-    pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE expire_snapshots(retention_threshold => '0s')");
+    pipeline
+        .lake()
+        .execute("SET SESSION " + pipeline.name() + ".expire_snapshots_min_retention = '0s'");
+    pipeline
+        .lake()
+        .execute("ALTER TABLE " + table + " EXECUTE expire_snapshots(retention_threshold => '0s')");
   }
 }

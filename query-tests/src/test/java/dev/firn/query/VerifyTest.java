@@ -1,12 +1,14 @@
 package dev.firn.query;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
-import java.util.List;
-import org.junit.jupiter.api.Test;
-import dev.firn.engine.internal.verify.Verdict;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
+
+import dev.firn.engine.internal.verify.Verdict;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
 class VerifyTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
@@ -21,17 +23,27 @@ class VerifyTest {
     String report = pipeline.start("verify").assertExits(4).out();
 
     assertThat(report.lines().filter(line -> line.startsWith("  ")).map(String::strip))
-        .containsExactly("changed: id=77", "missing in lake: id=78", "only in lake: id=79", "only in lake: id=900", "only in lake: account=5, amount=1");
+        .containsExactly(
+            "changed: id=77",
+            "missing in lake: id=78",
+            "only in lake: id=79",
+            "only in lake: id=900",
+            "only in lake: account=5, amount=1");
     assertThat(pipeline.start("verify", "--repair").assertExits(0).out()).contains("Repaired");
-    assertThat(pipeline.lake().table("accounts").currentSnapshot().summary()).containsEntry("added-records", "2");
+    assertThat(pipeline.lake().table("accounts").currentSnapshot().summary())
+        .containsEntry("added-records", "2");
     pipeline.assertEqual();
-    pipeline.step(Ledger.TRANSFER + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
-    assertThat(verify()).allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
+    pipeline.step(
+        Ledger.TRANSFER + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
+    assertThat(verify())
+        .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
   }
 
   @Test
   void seesDifferencesInListsRescuedValuesAndMaskedColumns() {
-    pipeline.settings("tables: [{match: public.t, columns: {email: {mask: sha256}, card: {exclude: true}}, deletes: soft}]");
+    pipeline.settings(
+        "tables: [{match: public.t, columns: {email: {mask: sha256}, card: {exclude: true}},"
+            + " deletes: soft}]");
     pipeline.sql(
         """
         CREATE TABLE t (id uuid PRIMARY KEY, tags text[], rate numeric, email text, card text);
@@ -40,30 +52,46 @@ class VerifyTest {
     pipeline.sync();
     pipeline.sql("DELETE FROM t WHERE card = '9'");
     pipeline.sync();
-    assertThat(verify()).singleElement().matches(verdict -> verdict.differences() == 0 && verdict.rows() == 8);
+    assertThat(verify())
+        .singleElement()
+        .matches(verdict -> verdict.differences() == 0 && verdict.rows() == 8);
 
     pipeline.sql(
         """
         UPDATE t SET tags = '{a,""}' WHERE card = '1'; UPDATE t SET rate = 'Infinity' WHERE card = '2';
         UPDATE t SET email = 'f' WHERE card = '3'; UPDATE t SET card = 'unseen' WHERE card = '4';
         SELECT pg_drop_replication_slot(%s)
-        """.formatted(Ledger.slot(pipeline)));
+        """
+            .formatted(Ledger.slot(pipeline)));
 
     assertThat(verify().get(0).examples().stream().map(Verdict.Difference::key))
-        .containsExactlyInAnyOrderElementsOf(pipeline.source().query("SELECT 'id=' || id FROM t WHERE card < '4'"));
+        .containsExactlyInAnyOrderElementsOf(
+            pipeline.source().query("SELECT 'id=' || id FROM t WHERE card < '4'"));
     pipeline.engine().verify(true, verdict -> assertThat(verdict.repaired()).isTrue());
-    assertThat(verify()).singleElement().matches(verdict -> verdict.differences() == 0 && verdict.rows() == 8);
+    assertThat(verify())
+        .singleElement()
+        .matches(verdict -> verdict.differences() == 0 && verdict.rows() == 8);
   }
 
   @Test
   void leavesOutWhatIsInFlightAndNothingElse() {
-    Ledger.synced(pipeline).sql("CREATE TABLE emptied (id int PRIMARY KEY); INSERT INTO emptied VALUES (1); CREATE TABLE altered (id int PRIMARY KEY)");
+    Ledger.synced(pipeline)
+        .sql(
+            "CREATE TABLE emptied (id int PRIMARY KEY); INSERT INTO emptied VALUES (1); CREATE"
+                + " TABLE altered (id int PRIMARY KEY)");
     pipeline.sync();
     pipeline.lake().execute("UPDATE accounts SET balance = 0 WHERE id = 77");
-    pipeline.sql(Ledger.TRANSFER + "UPDATE accounts SET id = 1000 WHERE id = 200; TRUNCATE emptied; ALTER TABLE altered ADD v int");
+    pipeline.sql(
+        Ledger.TRANSFER
+            + "UPDATE accounts SET id = 1000 WHERE id = 200; TRUNCATE emptied; ALTER TABLE altered"
+            + " ADD v int");
 
     assertThat(verify())
-        .extracting(Verdict::table, Verdict::differences, Verdict::inFlight, verdict -> verdict.notCompared().orElse(""))
+        .extracting(
+            Verdict::table,
+            Verdict::differences,
+            Verdict::inFlight,
+            verdict -> verdict.notCompared().orElse(""))
         .containsExactlyInAnyOrder(
             tuple("public.accounts", 1L, 22L, ""),
             tuple("public.entries", 0L, 10L, ""),
@@ -74,13 +102,16 @@ class VerifyTest {
   @Test
   void findsNothingWhileTheServiceRunsUnderLoad() {
     Ledger.synced(pipeline.settings("commit: {interval: 100ms}"));
-    String anyRow = "UPDATE accounts SET balance = balance + 1 WHERE id = 11 + txid_current() % 400";
+    String anyRow =
+        "UPDATE accounts SET balance = balance + 1 WHERE id = 11 + txid_current() % 400";
     try (Load load = new Load(pipeline, Ledger.TRANSFER + anyRow);
         Service service = pipeline.run()) {
       service.await("it streams", () -> !pipeline.lake().snapshots("entries", "changes").isEmpty());
       for (int round = 0; round < 6; round++) {
         List<Verdict> verdicts = verify();
-        assertThat(verdicts).hasSize(2).allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
+        assertThat(verdicts)
+            .hasSize(2)
+            .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
         assertThat(verdicts.get(0).rows()).isPositive();
       }
     }

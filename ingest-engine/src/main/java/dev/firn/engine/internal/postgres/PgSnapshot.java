@@ -1,9 +1,5 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.concurrent.CompletableFuture;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.concurrent.TimeUnit;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.values.TextValues;
 import dev.firn.engine.internal.settings.PostgresSettings;
@@ -22,6 +18,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
@@ -29,6 +27,8 @@ import java.util.function.UnaryOperator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions
@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 final class PgSnapshot implements SourceSnapshot {
   private static final Logger LOG = LoggerFactory.getLogger(PgSnapshot.class);
 
- private final PostgresSettings settings;
+  private final PostgresSettings settings;
   private final Session exporter;
   private final String position;
   private final String snapshotName;
@@ -59,7 +59,10 @@ final class PgSnapshot implements SourceSnapshot {
     Session exporter = Session.openForReplication(settings);
     CompletableFuture<Void> notice =
         CompletableFuture.runAsync(
-            () -> LOG.info("Waiting for the transactions that are open in {} to end, as a snapshot must.", settings),
+            () ->
+                LOG.info(
+                    "Waiting for the transactions that are open in {} to end, as a snapshot must.",
+                    settings),
             CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
     try {
       return exporter

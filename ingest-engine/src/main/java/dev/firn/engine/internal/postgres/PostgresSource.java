@@ -163,7 +163,12 @@ public final class PostgresSource implements Source {
     DebeziumReader reader =
         DebeziumReader.start(
             new DebeziumReader.Target(
-                settings, Session.url(settings), Session.driverProperties(settings), Session.SETTINGS, name, keepAlive),
+                settings,
+                Session.url(settings),
+                Session.driverProperties(settings),
+                Session.SETTINGS,
+                name,
+                keepAlive),
             Lsn.parse(from));
     return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
   }

@@ -56,7 +56,12 @@ final class Session implements AutoCloseable {
   }
 
   static String url(PostgresSettings settings) {
-    return "jdbc:postgresql://" + settings.host() + ":" + settings.port() + "/" + URLEncoder.encode(settings.database(), UTF_8);
+    return "jdbc:postgresql://"
+        + settings.host()
+        + ":"
+        + settings.port()
+        + "/"
+        + URLEncoder.encode(settings.database(), UTF_8);
   }
 
   /** The driver's properties, with Firn's defaults where the URL has none. */
@@ -77,7 +82,8 @@ final class Session implements AutoCloseable {
     try {
       session =
           new Session(
-              settings, requireNonNull(new org.postgresql.Driver().connect(url(settings), properties)));
+              settings,
+              requireNonNull(new org.postgresql.Driver().connect(url(settings), properties)));
       int version = session.connection.getMetaData().getDatabaseMajorVersion();
       if (version < OLDEST_VERSION) {
         throw new FirnException.BadSettings(

@@ -52,9 +52,8 @@ public final class Engine {
         () -> PostgresSource.connect(settings.source(), settings.name()));
   }
 
-  
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
- public Engine(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+  public Engine(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
     this.settings = settings;
     this.lakes = lakes;
     this.sources = sources;

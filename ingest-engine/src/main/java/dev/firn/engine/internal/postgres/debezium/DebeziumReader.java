@@ -51,7 +51,9 @@ public final class DebeziumReader implements AutoCloseable {
    * @param keepAlive how often to tell the server that the reader is still there
    */
   public record Target(
-      PostgresSettings source, String url, Map<String, String> driver,
+      PostgresSettings source,
+      String url,
+      Map<String, String> driver,
       String sessionSql,
       String name,
       Duration keepAlive) {}
@@ -64,13 +66,13 @@ public final class DebeziumReader implements AutoCloseable {
   private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
   private final Target target;
- private final CheckpointOffsets.Store offsets;
+  private final CheckpointOffsets.Store offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
   private final Thread thread;
 
   private DebeziumReader(Target target, long from) {
     this.target = target;
- offsets = new CheckpointOffsets.Store(from);
+    offsets = new CheckpointOffsets.Store(from);
     thread = new Thread(this::run, "firn-debezium");
     thread.setDaemon(true);
   }
@@ -102,10 +104,10 @@ public final class DebeziumReader implements AutoCloseable {
   }
 
   Target target() {
- return target;
- }
+    return target;
+  }
 
- ChunkQueue queue() {
+  ChunkQueue queue() {
     return queue;
   }
 
@@ -191,8 +193,8 @@ public final class DebeziumReader implements AutoCloseable {
             ChunkConnector.class.getName(),
             "offset.storage",
             CheckpointOffsets.NAME,
-            "database.hostname", "unused",
-            
+            "database.hostname",
+            "unused",
             "database.dbname",
             target.source.database(),
             "topic.prefix",
