@@ -105,7 +105,8 @@ final class Drifts {
       boolean doubt =
           before == null
               ? rewritten || dropped || repartitioned || column.generated()
-              : (rewritten && !before.version().equals(column.version()))
+              : ((rewritten || mayBeMistaken(column, old, now))
+                      && !before.version().equals(column.version()))
                   || !before.meaning().equals(column.meaning())
                   || !printsAlike(before.type(), column.type());
       if (doubt) {
@@ -117,6 +118,22 @@ final class Drifts {
       now.columns().forEach(column -> doubtful.add(column.number()));
     }
     return doubtful;
+  }
+
+  /**
+   * Whether counting cannot find an old column in the log's list: one before it was dropped, and
+   * one after it came or went. See {@link Alignment}.
+   */
+  private static boolean mayBeMistaken(
+      Fingerprint.Column column, Fingerprint old, Fingerprint now) {
+    List<Integer> dropped =
+        old.columns().stream()
+            .map(Fingerprint.Column::number)
+            .filter(number -> now.column(number).isEmpty())
+            .toList();
+    return dropped.stream().anyMatch(number -> number < column.number())
+        && (now.lastNumber() > old.lastNumber()
+            || dropped.stream().anyMatch(number -> number > column.number()));
   }
 
   private static boolean printsAlike(long before, long after) {
@@ -153,7 +170,8 @@ final class Drifts {
 
   /**
    * A hash partition's condition names its parent, and fails once that is dropped. Such a test
-   * becomes one that takes the same arguments and always passes: reading too many rows again is safe.
+   * becomes one that takes the same arguments and always passes: reading too many rows again is
+   * safe.
    */
   private static String withoutLostParents(String condition, Fingerprint now) {
     return HASH_TEST
