@@ -81,10 +81,10 @@ public final class Benchmark extends CheckoutCommand {
 
   private String measure(Workload workload, Meter meter)
       throws IOException, SQLException, InterruptedException {
-    List<Contender> contenders =
-        List.of(
+    FirnSync firn = new FirnSync(workload, meter);
+ List<Contender> contenders = List.of(
             new Limit(workload, meter),
-            new FirnSync(workload, meter),
+            firn,
             new StockDebezium(workload, meter));
 
     System.err.println("Loading the table...");
@@ -101,7 +101,12 @@ public final class Benchmark extends CheckoutCommand {
     Digest changed = Digest.ofSource(workload);
     Results changes = new Results("Changes read", workload.changes());
     repeat(contenders, contender -> contender.changes(changed), changes);
-    return copy.table() + "\n" + changes.table();
+    System.err.println("Verifying...");
+    Cost verify = Cost.median(firn.verify(runs));
+    return String.format(
+        Locale.ROOT,
+        "%s\n%s\nfirn verify found one changed cell in %.2f s, %.1f times Firn's copy.\n",
+        copy.table(), changes.table(), verify.wallSeconds(), verify.wallSeconds() / copy.median(firn.name()).wallSeconds());
   }
 
   /** The contenders take turns, so that a slow spell of the machine falls on all of them. */

@@ -1,5 +1,7 @@
 package dev.firn.benchmarks;
 
+import java.util.ArrayList;
+import java.util.List;
 import dev.firn.examples.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -12,7 +14,8 @@ import java.util.stream.Stream;
 
 /** The whole process of {@code firn sync}, with the default settings. */
 final class FirnSync implements Contender {
-  private static final String SLOT = "firn_benchmark";
+  private static final int DIFFERENCES_FOUND = 4;
+ private static final String SLOT = "firn_benchmark";
   private static final String SAVED_SLOT = "after_copy";
   private static final String PIPELINE =
       """
@@ -42,7 +45,7 @@ final class FirnSync implements Contender {
 
   @Override
   public Cost copy(Digest table) throws IOException, InterruptedException {
-    firn("detach");
+    firn("detach", 0);
     delete(state);
     return sync(workload.rows(), 0, table);
   }
@@ -61,9 +64,21 @@ final class FirnSync implements Contender {
     return sync(0, workload.changes(), table);
   }
 
+  /** Has {@code firn verify} find one changed cell, so many times. The pipeline is spent after that. */
+  List<Cost> verify(int runs) throws IOException, SQLException, InterruptedException {
+    long id = workload.changeCellBehind(SLOT);
+    List<Cost> costs = new ArrayList<>();
+    for (int run = 0; run < runs; run++) {
+      costs.add(firn("verify", DIFFERENCES_FOUND));
+      WrongResult.unlessEqual(
+          "What verify found", Files.readAllLines(output()).stream().skip(1).map(String::strip).toList(), List.of("changed: id=" + id));
+    }
+    return costs;
+  }
+
   private Cost sync(long copied, long changes, Digest table)
       throws IOException, InterruptedException {
-    Cost cost = firn("sync");
+    Cost cost = firn("sync", 0);
     // A second copy would also end in an equal table, without reading a change.
     WrongResult.unlessEqual(
         "Firn's report",
@@ -73,10 +88,10 @@ final class FirnSync implements Contender {
     return cost;
   }
 
-  private Cost firn(String command) throws IOException, InterruptedException {
+  private Cost firn(String command, int status) throws IOException, InterruptedException {
     return meter.run(
         "firn " + command,
-        new ProcessBuilder(CheckoutCommand.launcher(), command).redirectOutput(output().toFile()));
+        new ProcessBuilder(CheckoutCommand.launcher(), command).redirectOutput(output().toFile()), status);
   }
 
   private Path output() {

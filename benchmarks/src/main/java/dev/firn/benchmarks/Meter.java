@@ -34,6 +34,10 @@ final class Meter {
 
   /** Fails, with the process's standard error, unless it exits with 0. */
   Cost run(String name, ProcessBuilder command) throws IOException, InterruptedException {
+    return run(name, command, 0);
+  }
+
+  Cost run(String name, ProcessBuilder command, int status) throws IOException, InterruptedException {
     Path log = folder().resolve("stderr");
     double cpuBefore = childrenCpuSeconds();
     long start = System.nanoTime();
@@ -44,7 +48,7 @@ final class Meter {
       peak = Double.isNaN(seen) ? peak : seen;
     } while (!process.waitFor(SAMPLE_MILLISECONDS, MILLISECONDS));
     double seconds = (System.nanoTime() - start) / 1e9;
-    if (process.exitValue() != 0) {
+    if (process.exitValue() != status) {
       throw new IOException(
           "%s exited with %d:\n%s".formatted(name, process.exitValue(), Files.readString(log)));
     }

@@ -1,5 +1,6 @@
 package dev.firn.benchmarks;
 
+import static java.util.Objects.requireNonNull;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -23,7 +24,11 @@ final class Results {
     runs.computeIfAbsent(contender, name -> new ArrayList<>()).add(cost);
   }
 
-  String table() {
+  Cost median(String contender) {
+ return Cost.median(requireNonNull(runs.get(contender)));
+ }
+
+ String table() {
     String heading = String.format(Locale.ROOT, "%s: %,d", title, rows);
     double limit = Cost.median(runs.values().iterator().next()).wallSeconds();
     StringBuilder table =

@@ -82,6 +82,16 @@ final class Workload {
     execute("SELECT pg_drop_replication_slot(slot_name)" + slot);
   }
 
+  /** Changes one cell, and moves a slot past the change. Returns the row's id. */
+  long changeCellBehind(String slot) throws SQLException {
+    long id = rows / 2;
+    while (!hasRows("UPDATE orders SET qty = qty + 1 WHERE id = " + id + " RETURNING id")) {
+      id++;
+    }
+    execute("CHECKPOINT", "SELECT pg_replication_slot_advance('" + slot + "', pg_current_wal_lsn())");
+    return id;
+  }
+
   private boolean hasRows(String query) throws SQLException {
     try (Connection connection = connect();
         Statement statement = connection.createStatement();

@@ -41,6 +41,7 @@ class BenchmarkIT {
             "Changes read: 1,000",
             "Limit",
             "Firn sync",
-            "Debezium");
+            "Debezium",
+            "firn verify found one changed cell");
   }
 }
