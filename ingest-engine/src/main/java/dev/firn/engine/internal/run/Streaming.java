@@ -159,6 +159,8 @@ final class Streaming implements AutoCloseable {
         || lastCommit - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
       checkpoint(stream);
     }
+    // Or else a commit that outlasts the interval would leave time for only one transaction.
+    lastCommit = System.nanoTime();
   }
 
   /**
