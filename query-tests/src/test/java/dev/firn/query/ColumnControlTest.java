@@ -141,9 +141,12 @@ class ColumnControlTest {
             pipeline
                 .lake()
                 .query(
-                    "SELECT rate, typeof(whole), whole, small, exact, \"at\", ratio, rates, _rescued FROM t"))
+                    "SELECT rate, typeof(whole), whole, small, exact, \"at\", ratio, rates,"
+                        + " _rescued FROM t"))
         .hasSize(2)
-        .containsOnly("1E-12|bigint|12|null|1.50|infinity|0.10000000149011612|[1.5, null]|{small=3000000000}");
+        .containsOnly(
+            "1E-12|bigint|12|null|1.50|infinity|0.10000000149011612|[1.5,"
+                + " null]|{small=3000000000}");
   }
 
   private void sql(String script) {
@@ -158,7 +161,8 @@ class ColumnControlTest {
     assertThat(filesWith(SECRET)).isEmpty();
     assertThat(pipeline.log()).doesNotContain(SECRET);
     for (Snapshot snapshot : pipeline.lake().table("t").snapshots()) {
-      assertThat(pipeline.lake().query("SELECT * FROM t FOR VERSION AS OF " + snapshot.snapshotId()))
+      assertThat(
+              pipeline.lake().query("SELECT * FROM t FOR VERSION AS OF " + snapshot.snapshotId()))
           .noneMatch(row -> row.contains(SECRET));
     }
   }
@@ -166,7 +170,10 @@ class ColumnControlTest {
   /** Searches the lake and the cache: each file's name, its bytes, and a manifest's records. */
   private List<Path> filesWith(String text) throws IOException {
     try (Stream<Path> files = Files.walk(pipeline.folder())) {
-      return files.filter(Files::isRegularFile).filter(file -> content(file).contains(text)).toList();
+      return files
+          .filter(Files::isRegularFile)
+          .filter(file -> content(file).contains(text))
+          .toList();
     }
   }
 

@@ -20,9 +20,9 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.postgresql.PGConnection;
 
 /**
- * Compares tables with their sources as multisets. It reads the lake through Trino, casts the values
- * back to the source's types, and lets PostgreSQL find the differences. A rescued value stands for
- * its column, and a softly deleted row is left out.
+ * Compares tables with their sources as multisets. It reads the lake through Trino, casts the
+ * values back to the source's types, and lets PostgreSQL find the differences. A rescued value
+ * stands for its column, and a softly deleted row is left out.
  */
 final class Comparison {
   static final String RESCUED = "_rescued";
@@ -50,13 +50,15 @@ final class Comparison {
       SELECT c.oid, nspname, relname, format('%s %I.%I', CASE relkind WHEN 'r' THEN 'ONLY' END, nspname, relname)
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'
-      ORDER BY 2, 3""";
+      ORDER BY 2, 3\
+      """;
   private static final String COLUMNS =
       """
       SELECT attname, t.typname, format_type(atttypid, atttypmod), t.typdelim::text,
         coalesce(b.typname, t.typname)
       FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_type b ON b.oid = t.typbasetype
-      WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""";
+      WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum\
+      """;
 
   private record Source(String oid, String schema, String name, String relation) {}
 
@@ -154,7 +156,8 @@ final class Comparison {
             rescued.get(fieldNames.get(i)) instanceof String exact
                 ? exact
                 : InputText.of(row.get(i), fields.get(i).type(), columns.get(i).delimiter);
-        csv.append(text == null ? "" : Rows.quoted(text)).append(i + 1 < fields.size() ? ',' : '\n');
+        csv.append(text == null ? "" : Rows.quoted(text))
+            .append(i + 1 < fields.size() ? ',' : '\n');
       }
     }
     return csv.toString();
@@ -192,8 +195,10 @@ final class Comparison {
         WITH s AS (SELECT ROW(%1$s)::text r FROM %2$s), l AS (SELECT ROW(%1$s)::text r FROM pg_temp.lake)
         (SELECT 'missing ' || left(r, 200) FROM (TABLE s EXCEPT ALL TABLE l) d ORDER BY 1 LIMIT 3)
         UNION ALL
-        (SELECT 'extra ' || left(r, 200) FROM (TABLE l EXCEPT ALL TABLE s) d ORDER BY 1 LIMIT 3)"""
-            .formatted(columns.stream().map(Column::shown).collect(joining(", ")), source.relation));
+        (SELECT 'extra ' || left(r, 200) FROM (TABLE l EXCEPT ALL TABLE s) d ORDER BY 1 LIMIT 3)\
+        """
+            .formatted(
+                columns.stream().map(Column::shown).collect(joining(", ")), source.relation));
   }
 
   private List<List<String>> texts(String sql) {

@@ -110,7 +110,8 @@ class CompatibilityTest {
     pipeline.settings("recopy-max-size: 1KB").sync();
     pipeline.sql("ALTER TABLE t ALTER n TYPE int USING n * 10");
 
-    assertThat(pipeline.syncParking("public.t")).contains("recopy-max-size", "firn recopy public.t");
+    assertThat(pipeline.syncParking("public.t"))
+        .contains("recopy-max-size", "firn recopy public.t");
     assertThat(pipeline.lake().query("SELECT n FROM t")).containsExactly("1");
 
     pipeline.recopy("public.t");

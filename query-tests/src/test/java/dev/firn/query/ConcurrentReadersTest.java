@@ -72,7 +72,8 @@ class ConcurrentReadersTest {
     assertThat(commits())
         .hasSizeGreaterThanOrEqualTo(COMMITS)
         .allSatisfy(
-            snapshot -> assertThat(snapshot.summary()).containsEntry("total-equality-deletes", "0"));
+            snapshot ->
+                assertThat(snapshot.summary()).containsEntry("total-equality-deletes", "0"));
     assertThat(pipeline.lake().copies("accounts")).isOne();
   }
 

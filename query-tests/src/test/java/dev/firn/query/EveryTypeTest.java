@@ -61,7 +61,8 @@ class EveryTypeTest {
                           """
                           SELECT typname FROM pg_type
                           WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype NOT IN ('c', 'p')
-                            AND typinput <> 'array_in'::regproc AND oid NOT IN (%s)"""
+                            AND typinput <> 'array_in'::regproc AND oid NOT IN (%s)\
+                          """
                               .formatted(sampled)))
               .containsExactlyInAnyOrderElementsOf(WITHOUT_INPUT);
         });
@@ -82,9 +83,11 @@ class EveryTypeTest {
             "-Duser.variant=TH",
             "-Dfile.encoding=ISO-8859-1");
     Map<String, String> environment = Map.of("TZ", "America/New_York", "LC_ALL", "C");
-    try (Pipeline pipeline = new Pipeline().sourceKeys("reader: direct")) {
+    try (Pipeline pipeline = new Pipeline()) {
       sendEveryType(
-          pipeline, new Random(0), () -> pipeline.start(options, environment, "sync").assertExits(0));
+          pipeline,
+          new Random(0),
+          () -> pipeline.start(options, environment, "sync").assertExits(0));
     }
   }
 
@@ -179,7 +182,9 @@ class EveryTypeTest {
               .formatted(
                   table,
                   row,
-                  join(types, (i, type) -> type.value(row, random) + ", " + type.array(row, random))));
+                  join(
+                      types,
+                      (i, type) -> type.value(row, random) + ", " + type.array(row, random))));
     }
   }
 
@@ -197,8 +202,7 @@ class EveryTypeTest {
     }
   }
 
-  private static String join(
-      List<SampleType> types, BiFunction<Integer, SampleType, String> item) {
+  private static String join(List<SampleType> types, BiFunction<Integer, SampleType, String> item) {
     return IntStream.range(0, types.size())
         .mapToObj(i -> item.apply(i, types.get(i)))
         .collect(joining(", "));

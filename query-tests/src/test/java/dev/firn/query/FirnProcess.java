@@ -27,7 +27,10 @@ final class FirnProcess implements AutoCloseable {
 
   /** Later JVM options win over earlier ones, so those given here win over the defaults. */
   FirnProcess(
-      Path folder, List<String> jvmOptions, Map<String, String> environment, List<String> arguments) {
+      Path folder,
+      List<String> jvmOptions,
+      Map<String, String> environment,
+      List<String> arguments) {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(JVM_OPTIONS);
@@ -57,7 +60,10 @@ final class FirnProcess implements AutoCloseable {
   void signal(String name) {
     if (process.isAlive()) {
       try {
-        new ProcessBuilder("sh", "-c", "kill -" + name + " " + process.pid()).start().onExit().join();
+        new ProcessBuilder("sh", "-c", "kill -" + name + " " + process.pid())
+            .start()
+            .onExit()
+            .join();
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }

@@ -17,8 +17,8 @@ import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.util.SnapshotUtil;
 
 /**
- * A lake as its users see it: rows through Trino, metadata through Iceberg. Tables go by their names
- * in the lake, and a name without a namespace is in {@code public}.
+ * A lake as its users see it: rows through Trino, metadata through Iceberg. Tables go by their
+ * names in the lake, and a name without a namespace is in {@code public}.
  */
 final class LakeView implements AutoCloseable {
   private final Path folder;

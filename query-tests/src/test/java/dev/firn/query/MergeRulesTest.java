@@ -33,7 +33,8 @@ class MergeRulesTest {
         """);
     pipeline.sync();
 
-    assertThat(pipeline.lake().query("SELECT id, a, n, element_at(_rescued, 'n') FROM t ORDER BY id"))
+    assertThat(
+            pipeline.lake().query("SELECT id, a, n, element_at(_rescued, 'n') FROM t ORDER BY id"))
         .containsExactly("1|one|10|null", "2|null|20|null", "30|three|null|NaN");
   }
 

@@ -35,15 +35,18 @@ class PartitionsTest {
 
     for (String change :
         List.of(
-            "CREATE TABLE t_3 PARTITION OF t FOR VALUES FROM (3) TO (4); INSERT INTO t VALUES (3, 1, 'new')",
+            "CREATE TABLE t_3 PARTITION OF t FOR VALUES FROM (3) TO (4); INSERT INTO t VALUES (3,"
+                + " 1, 'new')",
             """
             CREATE TABLE t_4 (v text, id int NOT NULL, yr int NOT NULL);
             INSERT INTO t_4 VALUES ('attached', 1, 4), ('attached', 2, 4);
             ALTER TABLE t ATTACH PARTITION t_4 FOR VALUES FROM (4) TO (5);
-            UPDATE t SET v = 'updated' WHERE yr = 4 AND id = 1""",
+            UPDATE t SET v = 'updated' WHERE yr = 4 AND id = 1\
+            """,
             "TRUNCATE t_2; INSERT INTO t VALUES (2, 7, 'after')",
             "ALTER TABLE t DETACH PARTITION t_4",
-            "INSERT INTO t VALUES (3, 2, 'doomed'); DROP TABLE t_3; INSERT INTO t VALUES (3, 3, 'rest')",
+            "INSERT INTO t VALUES (3, 2, 'doomed'); DROP TABLE t_3; INSERT INTO t VALUES (3, 3,"
+                + " 'rest')",
             "TRUNCATE t_rest")) {
       pipeline.step(change);
       assertThat(pipeline.lake().query(places)).as(change).isEqualTo(before);
@@ -110,10 +113,12 @@ class PartitionsTest {
         "ALTER TABLE t ALTER n TYPE text",
         "ALTER TABLE t ALTER at TYPE date",
         "ALTER TABLE t DROP region; ALTER TABLE t ADD region text",
-        "ALTER TABLE t RENAME region TO x; ALTER TABLE t RENAME note TO region; ALTER TABLE t RENAME x TO note",
+        "ALTER TABLE t RENAME region TO x; ALTER TABLE t RENAME note TO region; ALTER TABLE t"
+            + " RENAME x TO note",
         "ALTER TABLE t RENAME region TO old_region; ALTER TABLE t ADD region text DEFAULT 'new'",
         "ALTER TABLE t ADD at_day int DEFAULT 1",
-        "ALTER TABLE t RENAME TO old; CREATE TABLE t (LIKE old INCLUDING ALL); INSERT INTO t TABLE old"
+        "ALTER TABLE t RENAME TO old; CREATE TABLE t (LIKE old INCLUDING ALL); INSERT INTO t TABLE"
+            + " old"
       })
   void aPartitionColumnThatChangesIsFollowed(String change) {
     pipeline.sql(SALES);

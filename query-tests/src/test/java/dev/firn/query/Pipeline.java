@@ -56,7 +56,7 @@ final class Pipeline implements AutoCloseable {
     return this;
   }
 
-  /** Sets further keys of {@code source}, in YAML's flow style: {@code reader: direct}. */
+  /** Sets further keys of {@code source}, in YAML's flow style: {@code publication: mine}. */
   Pipeline sourceKeys(String yaml) {
     sourceKeys = yaml;
     return this;

@@ -15,8 +15,8 @@ import java.util.stream.Stream;
 
 /**
  * Applies random DDL and DML to a database. It asks the catalog what there is, and leaves it to
- * PostgreSQL to refuse what makes no sense. A table's first column counts its rows, and its second is
- * a digit that picks the partition.
+ * PostgreSQL to refuse what makes no sense. A table's first column counts its rows, and its second
+ * is a digit that picks the partition.
  */
 final class RandomMigrations {
   /** Bad data, broken constraints, wrong types and objects, and deadlocks. */
@@ -24,9 +24,28 @@ final class RandomMigrations {
 
   private static final Set<String> TYPES =
       Set.of(
-          "bool", "int2", "int4", "int8", "float4", "float8", "numeric", "price", "date", "time",
-          "timestamp", "timestamptz", "interval", "text", "varchar(5)", "char(7)", "bytea", "uuid",
-          "jsonb", "inet", "scores", "pair");
+          "bool",
+          "int2",
+          "int4",
+          "int8",
+          "float4",
+          "float8",
+          "numeric",
+          "price",
+          "date",
+          "time",
+          "timestamp",
+          "timestamptz",
+          "interval",
+          "text",
+          "varchar(5)",
+          "char(7)",
+          "bytea",
+          "uuid",
+          "jsonb",
+          "inet",
+          "scores",
+          "pair");
   private static final Map<String, List<String>> CONVERSIONS =
       Map.of(
           "smallint", List.of("int4", "int8"),
@@ -109,7 +128,8 @@ final class RandomMigrations {
       case 0, 1, 2 -> insert(table, table.name, null);
       case 3 -> attempt("DELETE FROM %s WHERE %s", table.name, some);
       case 4 -> attempt("UPDATE %s SET %s = -%<s WHERE %s", table.name, table.id(), some);
-      case 5 -> attempt("UPDATE %s SET %s = (%<s + 3) %% 10 WHERE %s", table.name, table.part(), some);
+      case 5 ->
+          attempt("UPDATE %s SET %s = (%<s + 3) %% 10 WHERE %s", table.name, table.part(), some);
       default -> {
         if (column != null) {
           attempt("UPDATE %s SET %s = %s WHERE %s", table.name, column.name, value(column), some);
@@ -133,14 +153,16 @@ final class RandomMigrations {
               alter, first.name, second.name);
       case 8, 9 -> {
         Column any = random.nextInt(4) == 0 ? table.columns.get(0) : column;
-        String type = any.number == 1 ? "int8" : pick(CONVERSIONS.getOrDefault(any.type, List.of("text")));
+        String type =
+            any.number == 1 ? "int8" : pick(CONVERSIONS.getOrDefault(any.type, List.of("text")));
         attempt("%s ALTER %s TYPE %s", alter, any.name, type);
       }
       case 10 ->
           attempt(
               "%s ALTER %s TYPE %s USING CASE WHEN %s %% 2 = 0 THEN %2$s ELSE %s END",
               alter, column.name, column.type, table.id(), value(column));
-      case 11 -> attempt("%s ALTER %s %s NOT NULL", alter, column.name, pick(List.of("SET", "DROP")));
+      case 11 ->
+          attempt("%s ALTER %s %s NOT NULL", alter, column.name, pick(List.of("SET", "DROP")));
       case 12 -> attempt("%s ALTER %s SET DEFAULT %s", alter, column.name, value(column));
       default ->
           attempt(
@@ -159,7 +181,9 @@ final class RandomMigrations {
                 .formatted(table.name));
     int digit = random.nextInt(10);
     boolean hashed =
-        database.value("SELECT pg_get_partkeydef('" + table.name + "'::regclass)").startsWith("HASH");
+        database
+            .value("SELECT pg_get_partkeydef('" + table.name + "'::regclass)")
+            .startsWith("HASH");
     String bound =
         hashed
             ? "FOR VALUES WITH (MODULUS 4, REMAINDER " + digit % 4 + ")"
@@ -180,7 +204,8 @@ final class RandomMigrations {
       default -> {
         String partition = pick(partitions);
         attempt(
-            "ALTER TABLE %1$s DETACH PARTITION %2$s; DELETE FROM %2$s WHERE %3$s %% 2 = 0; ALTER TABLE %1$s ATTACH PARTITION %2$s %4$s",
+            "ALTER TABLE %1$s DETACH PARTITION %2$s; DELETE FROM %2$s WHERE %3$s %% 2 = 0; ALTER"
+                + " TABLE %1$s ATTACH PARTITION %2$s %4$s",
             table.name,
             partition,
             table.id(),
@@ -211,7 +236,11 @@ final class RandomMigrations {
               "ALTER TABLE %s %s ADD PRIMARY KEY (%s), REPLICA IDENTITY DEFAULT",
               table.name,
               dropKey,
-              pick(List.of(table.id(), table.id() + "," + table.part(), table.part() + "," + table.id())));
+              pick(
+                  List.of(
+                      table.id(),
+                      table.id() + "," + table.part(),
+                      table.part() + "," + table.id())));
       case 5 -> attempt("ALTER TABLE %s %s REPLICA IDENTITY FULL", table.name, dropKey);
       case 6 -> create(random.nextInt(5));
       case 7 -> {
@@ -222,7 +251,8 @@ final class RandomMigrations {
       case 8 -> attempt("ALTER TABLE %s RENAME TO %s", table.name, tableName());
       default ->
           attempt(
-              "ALTER TABLE %1$s RENAME TO spare; ALTER TABLE %2$s RENAME TO %1$s; ALTER TABLE spare RENAME TO %2$s",
+              "ALTER TABLE %1$s RENAME TO spare; ALTER TABLE %2$s RENAME TO %1$s; ALTER TABLE spare"
+                  + " RENAME TO %2$s",
               table.name, pick(tableNames()));
     }
   }
@@ -282,7 +312,8 @@ final class RandomMigrations {
       case 3, 4, 5 -> type.declared() + " DEFAULT " + constant;
       case 6 -> type.declared() + " NOT NULL DEFAULT " + constant;
       case 7 -> type.declared() + "[] DEFAULT " + type.array(30, random);
-      case 8 -> pick(List.of("uuid DEFAULT gen_random_uuid()", "float8 DEFAULT random()", "serial"));
+      case 8 ->
+          pick(List.of("uuid DEFAULT gen_random_uuid()", "float8 DEFAULT random()", "serial"));
       case 9 -> "timestamptz DEFAULT now()";
       case 10 -> "int GENERATED ALWAYS AS (" + table.part() + " * 2) STORED";
       default -> "grade DEFAULT '" + label() + "'";
@@ -321,7 +352,8 @@ final class RandomMigrations {
     return database.query(
         """
         SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace
-          AND relkind IN ('r', 'p') AND NOT relispartition ORDER BY oid""");
+          AND relkind IN ('r', 'p') AND NOT relispartition ORDER BY oid\
+        """);
   }
 
   private Table describe(String name) {
@@ -330,7 +362,8 @@ final class RandomMigrations {
                 database.session(),
                 """
                 SELECT attnum, attname, format_type(atttypid, atttypmod), attgenerated <> '' FROM pg_attribute
-                WHERE attrelid = '%s'::regclass AND attnum > 0 AND NOT attisdropped ORDER BY 1"""
+                WHERE attrelid = '%s'::regclass AND attnum > 0 AND NOT attisdropped ORDER BY 1\
+                """
                     .formatted(name))
             .stream()
             .map(
@@ -341,7 +374,8 @@ final class RandomMigrations {
                         (String) row.get(2),
                         (Boolean) row.get(3)))
             .toList();
-    String kind = database.value("SELECT relkind FROM pg_class WHERE oid = '" + name + "'::regclass");
+    String kind =
+        database.value("SELECT relkind FROM pg_class WHERE oid = '" + name + "'::regclass");
     return new Table(name, kind.equals("p"), columns);
   }
 

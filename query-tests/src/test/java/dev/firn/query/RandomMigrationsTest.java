@@ -66,7 +66,7 @@ class RandomMigrationsTest {
         });
   }
 
-  /** The seed's last two bits choose the format version and whether the lake is partitioned. */
+  /** The seed also chooses the format version and whether the lake is partitioned. */
   private RandomMigrations start(long seed) {
     boolean partitioned = seed % 2 == 0;
     pipeline.lakeKeys("format-version: " + (seed % 4 < 2 ? 3 : 2));

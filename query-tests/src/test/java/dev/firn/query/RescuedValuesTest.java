@@ -15,7 +15,8 @@ class RescuedValuesTest {
     assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey(Comparison.RESCUED);
 
     pipeline.step("INSERT INTO t VALUES (1, 0.0000000025, 'infinity', '{{1}}')");
-    pipeline.step("INSERT INTO t VALUES (2, 'NaN', '-infinity', '{1}'), (3, 1, '2020-01-01', NULL)");
+    pipeline.step(
+        "INSERT INTO t VALUES (2, 'NaN', '-infinity', '{1}'), (3, 1, '2020-01-01', NULL)");
 
     assertThat(
             pipeline
@@ -23,7 +24,8 @@ class RescuedValuesTest {
                 .query(
                     """
                     SELECT CAST(n AS varchar), CAST(d AS varchar), cells, element_at(_rescued, 'n'), cardinality(_rescued)
-                    FROM t ORDER BY id"""))
+                    FROM t ORDER BY id\
+                    """))
         .containsExactly(
             "0.000000002|9999-12-31|null|0.0000000025|3",
             "null|0001-01-01|[1]|NaN|2",
@@ -48,7 +50,8 @@ class RescuedValuesTest {
         INSERT INTO reals VALUES ('NaN', 1), ('-0', 2), ('Infinity', 3), (0.1, 4);
         """);
     String[] tables = {"amounts", "days", "moments", "lists", "reals"};
-    for (String change : new String[] {"UPDATE %s SET v = v + 10", "DELETE FROM %s WHERE v IN (11, 14)"}) {
+    for (String change :
+        new String[] {"UPDATE %s SET v = v + 10", "DELETE FROM %s WHERE v IN (11, 14)"}) {
       for (String table : tables) {
         pipeline.sql(change.formatted(table));
       }

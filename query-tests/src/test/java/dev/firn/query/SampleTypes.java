@@ -33,8 +33,8 @@ final class SampleTypes {
 
   private static final List<String> LATIN1_PIECES =
       List.of(
-          "a", "Z", "0", " ", "\t", "\n", "\r", "\\", "\"", "'", ",", ";", "{", "}", "(", ")", "\\N",
-          "NULL", "\\x00", "\u0001", "\u007f", "é", "ß", "\u00a0", "ÿ");
+          "a", "Z", "0", " ", "\t", "\n", "\r", "\\", "\"", "'", ",", ";", "{", "}", "(", ")",
+          "\\N", "NULL", "\\x00", "\u0001", "\u007f", "é", "ß", "\u00a0", "ÿ");
   private static final List<String> WIDE_PIECES =
       List.of("€", "雪", "\ud83c\udf28", "\u2028", "\ufeff", "\ufffd", "e\u0301", "ı");
 
@@ -83,11 +83,16 @@ final class SampleTypes {
             "numeric",
             random -> digits(random, 1 + random.nextInt(45), random.nextInt(-4, 16)),
             words(
-                "NaN Infinity -Infinity 0 0.0000000000000 1.500 0.0000000005 -0.0000000015 1e29 1e-400"
-                    + " 99999999999999999999999999999.9999999995 9223372036.854775808 1e1000")),
+                "NaN Infinity -Infinity 0 0.0000000000000 1.500 0.0000000005 -0.0000000015 1e29"
+                    + " 1e-400 99999999999999999999999999999.9999999995 9223372036.854775808"
+                    + " 1e1000")),
         numeric(39, 0),
         numeric(200, 100),
-        of("money", random -> digits(random, 15, 2), "92233720368547758.07", "-92233720368547758.08"));
+        of(
+            "money",
+            random -> digits(random, 15, 2),
+            "92233720368547758.07",
+            "-92233720368547758.08"));
   }
 
   private static List<SampleType> times() {
@@ -111,7 +116,8 @@ final class SampleTypes {
         73326-09-11 20:14:45.248+00
         294247-01-10 04:00:53.775807+00
         294247-01-10 04:00:54.775807+00
-        294276-12-31 23:59:59.999999+00"""
+        294276-12-31 23:59:59.999999+00\
+        """
             .split("\n");
     SampleType timestamp = of("timestamp", random -> day(random, " " + clock(random)), timestamps);
     return List.of(
@@ -276,7 +282,8 @@ final class SampleTypes {
   private static String jsonString(String text) {
     return escaped(text)
         .codePoints()
-        .mapToObj(c -> c < ' ' ? "\\u" + HexFormat.of().toHexDigits((char) c) : Character.toString(c))
+        .mapToObj(
+            c -> c < ' ' ? "\\u" + HexFormat.of().toHexDigits((char) c) : Character.toString(c))
         .collect(joining());
   }
 

@@ -54,7 +54,8 @@ class SchemaEvolutionTest {
       }
     }
     pipeline.step(
-        "INSERT INTO t (id, n, ratio, owed) VALUES (1e12, 1e12, 1e100, 1e15); DELETE FROM t WHERE id = 20");
+        "INSERT INTO t (id, n, ratio, owed) VALUES (1e12, 1e12, 1e100, 1e15); DELETE FROM t WHERE"
+            + " id = 20");
 
     ids.put("full_name", ids.remove("name"));
     ids.remove("fax");
@@ -113,7 +114,11 @@ class SchemaEvolutionTest {
                 type ->
                     IntStream.range(0, type.edges().size())
                         .filter(edge -> !type.edges().get(edge).matches("(?i).*(inf|nan).*"))
-                        .filter(edge -> !type.edges().get(edge).matches("24:00|7.038531e-26|\\d{5,6}-.*\\+00"))
+                        .filter(
+                            edge ->
+                                !type.edges()
+                                    .get(edge)
+                                    .matches("24:00|7.038531e-26|\\d{5,6}-.*\\+00"))
                         .mapToObj(edge -> type.declared() + " DEFAULT " + type.value(edge, random)))
             .toList();
     pipeline.sync();

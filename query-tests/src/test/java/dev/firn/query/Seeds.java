@@ -2,7 +2,9 @@ package dev.firn.query;
 
 import java.util.stream.LongStream;
 
-/** The seeds of the property tests. {@code -Dfirn.seeds=100-199} runs others, both ends included. */
+/**
+ * The seeds of the property tests. {@code -Dfirn.seeds=100-199} runs others, both ends included.
+ */
 final class Seeds {
   private Seeds() {}
 

@@ -21,10 +21,11 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Runs the scripts in {@code cases}. At each {@code -- sync} line, the lake must equal the database.
- * Only the tables after {@code -- may-recopy:} may be copied a second time, and only those after
- * {@code -- may-rescue:} may have rescued values. {@code -- needs:} gives the oldest PostgreSQL that
- * can run the script, and why. The system property {@code firn.cases} picks scripts by a pattern.
+ * Runs the scripts in {@code cases}. At each {@code -- sync} line, the lake must equal the
+ * database. Only the tables after {@code -- may-recopy:} may be copied a second time, and only
+ * those after {@code -- may-rescue:} may have rescued values. {@code -- needs:} gives the oldest
+ * PostgreSQL that can run the script, and why. The system property {@code firn.cases} picks scripts
+ * by a pattern.
  */
 class SqlCasesTest {
   static Stream<Arguments> cases() throws IOException, URISyntaxException {
@@ -77,7 +78,8 @@ class SqlCasesTest {
             (name, table) -> {
               String source = table.properties().get("firn.source.table");
               assertThat(lake.history(name))
-                  .allSatisfy(snapshot -> assertThat(snapshot.summary()).containsKey(Bookmark.POSITION));
+                  .allSatisfy(
+                      snapshot -> assertThat(snapshot.summary()).containsKey(Bookmark.POSITION));
               Integer before = copies.put(name, lake.copies(name));
               if (before != null && !allows(script, "may-recopy", source)) {
                 assertThat(lake.copies(name)).as("copies of %s", name).isEqualTo(before);

@@ -89,16 +89,19 @@ class TableShapesTest {
 
     pipeline.step("DROP TABLE t; INSERT INTO stays VALUES (1)");
     assertThat(pipeline.lake().query("SELECT id FROM t")).containsExactly("1");
-    assertThat(pipeline.lake().table("t").properties()).containsEntry("firn.source.dropped", "true");
+    assertThat(pipeline.lake().table("t").properties())
+        .containsEntry("firn.source.dropped", "true");
 
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (2, 'back')");
-    assertThat(pipeline.lake().table("t").properties()).containsEntry("firn.source.dropped", "false");
+    assertThat(pipeline.lake().table("t").properties())
+        .containsEntry("firn.source.dropped", "false");
     assertThat(pipeline.lake().copies("stays")).isOne();
   }
 
   @Test
   void aTableThatIsSwappedInByRenameTakesOverWithTheSameFieldIds() {
-    pipeline.step("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2)");
+    pipeline.step(
+        "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2)");
     var ids = pipeline.lake().fieldIds("t");
     pipeline.step(
         """
@@ -136,7 +139,8 @@ class TableShapesTest {
         """);
     assertThat(pipeline.lake().query("SELECT code_2 FROM a_b ORDER BY id"))
         .containsExactly("lower", "streamed");
-    assertThat(pipeline.lake().table("a_b_2").properties()).containsEntry("firn.source.table", "a_b");
+    assertThat(pipeline.lake().table("a_b_2").properties())
+        .containsEntry("firn.source.table", "a_b");
   }
 
   @Test
@@ -157,11 +161,17 @@ class TableShapesTest {
     pipeline.sync();
 
     for (String table : List.of("by_text", "by_uuid", "by_pair", "by_page")) {
-      assertThat(pipeline.lake().query("SELECT count(*), count(DISTINCT n), count(DISTINCT \"$path\") > 1 FROM " + table))
+      assertThat(
+              pipeline
+                  .lake()
+                  .query(
+                      "SELECT count(*), count(DISTINCT n), count(DISTINCT \"$path\") > 1 FROM "
+                          + table))
           .as(table)
           .containsExactly("48000|48000|true");
       // The padding has done its job, and would only slow the comparison.
-      pipeline.sql("ALTER TABLE %1$s DROP pad; DELETE FROM %1$s WHERE n %% 1000 = 0".formatted(table));
+      pipeline.sql(
+          "ALTER TABLE %1$s DROP pad; DELETE FROM %1$s WHERE n %% 1000 = 0".formatted(table));
     }
     pipeline.step("");
     assertThat(pipeline.lake().tables().keySet())

@@ -74,7 +74,8 @@ class UnchangedValuesTest {
   void surviveUpdatesKeyChangesAndMovesBetweenLakePartitions() {
     pipeline.settings("tables: [{match: public.t, partition-by: [region]}]");
     pipeline.step(
-        "CREATE TABLE t (LIKE large, PRIMARY KEY (id)); INSERT INTO t SELECT * FROM large WHERE id < 9");
+        "CREATE TABLE t (LIKE large, PRIMARY KEY (id)); INSERT INTO t SELECT * FROM large WHERE id"
+            + " < 9");
     changeEverythingButTheLargeValues();
   }
 

@@ -231,7 +231,8 @@ final class Designer {
 
   /** The value of a new column in the files that are already there. */
   private Optional<Literal<?>> initialDefault(SourceColumn column, Type type) {
-    SourceTable.InitialValue initial = source.initialValue(output(column, type, 0), state.fingerprint());
+    SourceTable.InitialValue initial =
+        source.initialValue(output(column, type, 0), state.fingerprint());
     Object value = initial.value();
     if (value == null && initial.exact()) {
       return Optional.empty();

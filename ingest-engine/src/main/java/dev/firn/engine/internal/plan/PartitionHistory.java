@@ -8,7 +8,9 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 
-/** A table keeps every partition spec that it ever had, and those limit how its schema can change. */
+/**
+ * A table keeps every partition spec that it ever had, and those limit how its schema can change.
+ */
 final class PartitionHistory {
   private PartitionHistory() {}
 

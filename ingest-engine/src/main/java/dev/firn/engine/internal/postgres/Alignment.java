@@ -24,7 +24,8 @@ final class Alignment {
   private static final int IMPOSSIBLE = Integer.MIN_VALUE / 2;
 
   /** A column number that the log may list. One in neither fingerprint has come and gone. */
-  private record Candidate(int number, Set<String> names, int weight, boolean old, boolean survives) {}
+  private record Candidate(
+      int number, Set<String> names, int weight, boolean old, boolean survives) {}
 
   private final List<Candidate> candidates = new ArrayList<>();
   private final List<String> logged;
@@ -93,7 +94,8 @@ final class Alignment {
       return IMPOSSIBLE;
     }
     Candidate column = candidates.get(candidate);
-    return best(candidate + 1, name + 1) + (column.names.contains(logged.get(name)) ? column.weight : 0);
+    return best(candidate + 1, name + 1)
+        + (column.names.contains(logged.get(name)) ? column.weight : 0);
   }
 
   private int best(int candidate, int name) {

@@ -121,10 +121,11 @@ final class Drifts {
   }
 
   /**
-   * Whether counting cannot find an old column in the log's list: one before it was dropped, and one
-   * after it came or went. See {@link Alignment}.
+   * Whether counting cannot find an old column in the log's list: one before it was dropped, and
+   * one after it came or went. See {@link Alignment}.
    */
-  private static boolean mayBeMistaken(Fingerprint.Column column, Fingerprint old, Fingerprint now) {
+  private static boolean mayBeMistaken(
+      Fingerprint.Column column, Fingerprint old, Fingerprint now) {
     List<Integer> dropped =
         old.columns().stream()
             .map(Fingerprint.Column::number)
@@ -169,7 +170,8 @@ final class Drifts {
 
   /**
    * A hash partition's condition names its parent, and fails once that is dropped. Such a test
-   * becomes one that takes the same arguments and always passes: reading too many rows again is safe.
+   * becomes one that takes the same arguments and always passes: reading too many rows again is
+   * safe.
    */
   private static String withoutLostParents(String condition, Fingerprint now) {
     return HASH_TEST

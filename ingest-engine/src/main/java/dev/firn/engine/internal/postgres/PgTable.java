@@ -66,8 +66,9 @@ record PgTable(
   }
 
   /**
-   * A new column's value in the rows that are older than it. A rewrite makes the catalog forget that.
-   * The present default is then the best guess, and as the column is doubtful, it will be checked.
+   * A new column's value in the rows that are older than it. A rewrite makes the catalog forget
+   * that. The present default is then the best guess, and as the column is doubtful, it will be
+   * checked.
    */
   @Nullable String initialText(PgColumn column, Fingerprint old) {
     return column.initialText() == null && Drifts.wasRewritten(old, print)

@@ -28,7 +28,9 @@ public interface SourceTable {
   /** Whether a copy that began under that fingerprint has read what its snapshot holds. */
   boolean copiesAlike(String fingerprint);
 
-  /** The value that a column added since that fingerprint has in the rows that were there before. */
+  /**
+   * The value that a column added since that fingerprint has in the rows that were there before.
+   */
   InitialValue initialValue(Projection.Output output, String fingerprint);
 
   /**

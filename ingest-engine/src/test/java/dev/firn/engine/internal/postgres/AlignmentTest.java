@@ -35,7 +35,8 @@ class AlignmentTest {
   @Test
   void generatedColumnsAreNotInTheLog() {
     Fingerprint print =
-        Prints.with(Prints.of("id a b"), new Fingerprint.Column(2, "a", Prints.INT4, "1", true, "x"));
+        Prints.with(
+            Prints.of("id a b"), new Fingerprint.Column(2, "a", Prints.INT4, "1", true, "x"));
     assertThat(align(print, print, "id b")).isEqualTo("[1, 3]");
   }
 

@@ -23,11 +23,18 @@ final class Prints {
       }
     }
     return new Fingerprint(
-        1, 2, List.of(1), 3, all.length, columns, List.of(new Fingerprint.Storage(1, 1, "", "true")));
+        1,
+        2,
+        List.of(1),
+        3,
+        all.length,
+        columns,
+        List.of(new Fingerprint.Storage(1, 1, "", "true")));
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Storage... storage) {
-    return new Fingerprint(1, 2, print.key(), 3, print.lastNumber(), print.columns(), List.of(storage));
+    return new Fingerprint(
+        1, 2, print.key(), 3, print.lastNumber(), print.columns(), List.of(storage));
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Column changed) {
@@ -40,11 +47,18 @@ final class Prints {
     PgType type = new PgType(PgType.Kind.INT4, -1, (char) 0);
     List<PgColumn> columns =
         print.columns().stream()
-            .map(c -> new SourceColumn(c.number(), c.name(), "int", type.icebergType(), true, false))
+            .map(
+                c -> new SourceColumn(c.number(), c.name(), "int", type.icebergType(), true, false))
             .map(column -> new PgColumn(column, type, "::int", null, null, null))
             .toList();
     boolean partitioned = print.storage().stream().noneMatch(part -> part.oid() == print.oid());
     return new PgTable(
-        new TableName("public", "t"), 1, partitioned, columns, print.key(), Optional.empty(), print);
+        new TableName("public", "t"),
+        1,
+        partitioned,
+        columns,
+        print.key(),
+        Optional.empty(),
+        print);
   }
 }

@@ -76,7 +76,13 @@ class DecodersTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"INT4, secret", "NUMERIC, 1e999999999", "DATE, secret", "TIME, secret", "UUID, secret"})
+  @CsvSource({
+    "INT4, secret",
+    "NUMERIC, 1e999999999",
+    "DATE, secret",
+    "TIME, secret",
+    "UUID, secret"
+  })
   void aTextOfAnotherTypeIsRefusedWithoutRepeatingIt(PgType.Kind kind, String text) {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> decode(scalar(kind), text))
