@@ -104,7 +104,7 @@ final class Drifts {
       Fingerprint.Column before = old.column(column.number()).orElse(null);
       boolean doubt =
           before == null
-              ? rewritten || dropped || repartitioned || column.generated()
+              ? rewritten || dropped || repartitioned || !column.meaning().isEmpty()
               : ((rewritten || mayBeMistaken(column, old, now))
                       && !before.version().equals(column.version()))
                   || !before.meaning().equals(column.meaning())
