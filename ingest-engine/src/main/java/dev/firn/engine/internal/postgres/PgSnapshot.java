@@ -18,6 +18,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
@@ -25,6 +27,8 @@ import java.util.function.UnaryOperator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions
@@ -32,6 +36,8 @@ import org.jspecify.annotations.Nullable;
  * silent.
  */
 final class PgSnapshot implements SourceSnapshot {
+  private static final Logger LOG = LoggerFactory.getLogger(PgSnapshot.class);
+
   private final PostgresSettings settings;
   private final Session exporter;
   private final String position;
@@ -51,6 +57,13 @@ final class PgSnapshot implements SourceSnapshot {
   /** Creates a slot, which waits for the transactions that are writing to end. */
   static PgSnapshot export(PostgresSettings settings, String slot) {
     Session exporter = Session.openForReplication(settings);
+    CompletableFuture<Void> notice =
+        CompletableFuture.runAsync(
+            () ->
+                LOG.info(
+                    "Waiting for the transactions that are open in {} to end, as a snapshot must.",
+                    settings),
+            CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
     try {
       return exporter
           .query(
@@ -65,6 +78,8 @@ final class PgSnapshot implements SourceSnapshot {
     } catch (RuntimeException e) {
       exporter.close();
       throw e;
+    } finally {
+      notice.cancel(false);
     }
   }
 

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.PostgresSettings;
@@ -12,7 +11,6 @@ import io.debezium.engine.format.ChangeEventFormat;
 import io.debezium.engine.spi.OffsetCommitPolicy;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.URLEncoder;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
@@ -54,6 +52,7 @@ public final class DebeziumReader implements AutoCloseable {
    */
   public record Target(
       PostgresSettings source,
+      String url,
       Map<String, String> driver,
       String sessionSql,
       String name,
@@ -66,13 +65,15 @@ public final class DebeziumReader implements AutoCloseable {
 
   private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
+  private final Target target;
   private final CheckpointOffsets.Store offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
   private final Thread thread;
 
   private DebeziumReader(Target target, long from) {
+    this.target = target;
     offsets = new CheckpointOffsets.Store(from);
-    thread = new Thread(() -> run(target), "firn-debezium");
+    thread = new Thread(this::run, "firn-debezium");
     thread.setDaemon(true);
   }
 
@@ -102,6 +103,10 @@ public final class DebeziumReader implements AutoCloseable {
     return requireNonNull(BY_NAME.get(engine.getString("name")));
   }
 
+  Target target() {
+    return target;
+  }
+
   ChunkQueue queue() {
     return queue;
   }
@@ -129,13 +134,13 @@ public final class DebeziumReader implements AutoCloseable {
     }
   }
 
-  private void run(Target target) {
+  private void run() {
     Throwable[] failure = {new IllegalStateException("Debezium stopped")};
     try {
       AtomicReference<DebeziumEngine<?>> engine = new AtomicReference<>();
       engine.set(
           DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-              .using(properties(target))
+              .using(properties())
               .using(OffsetCommitPolicy.always())
               .using((succeeded, message, error) -> failure[0] = error == null ? failure[0] : error)
               .using(
@@ -166,7 +171,7 @@ public final class DebeziumReader implements AutoCloseable {
     committer.markBatchFinished();
   }
 
-  private Properties properties(Target target) {
+  private Properties properties() {
     Properties properties = new Properties();
     properties.putAll(
         Map.of(
@@ -177,7 +182,9 @@ public final class DebeziumReader implements AutoCloseable {
             "slot.max.retries", "1",
             "slot.retry.delay.ms", "500"));
     properties.putAll(target.source.debezium());
-    target.driver.forEach((key, value) -> properties.setProperty("database." + key, value));
+    properties.setProperty("database.connection.factory.class", SourceConnections.class.getName());
+    properties.setProperty("database.name", name);
+    properties.setProperty("database.user", target.source.user());
     properties.putAll(
         Map.of(
             "name",
@@ -187,11 +194,9 @@ public final class DebeziumReader implements AutoCloseable {
             "offset.storage",
             CheckpointOffsets.NAME,
             "database.hostname",
-            target.source.host(),
-            "database.port",
-            Integer.toString(target.source.port()),
+            "unused",
             "database.dbname",
-            URLEncoder.encode(target.source.database(), UTF_8),
+            target.source.database(),
             "topic.prefix",
             name,
             "slot.name",
