@@ -83,7 +83,7 @@ class EveryTypeTest {
             "-Duser.variant=TH",
             "-Dfile.encoding=ISO-8859-1");
     Map<String, String> environment = Map.of("TZ", "America/New_York", "LC_ALL", "C");
-    try (Pipeline pipeline = new Pipeline().sourceKeys("reader: direct")) {
+    try (Pipeline pipeline = new Pipeline()) {
       sendEveryType(
           pipeline,
           new Random(0),
