@@ -82,10 +82,8 @@ public final class Benchmark extends CheckoutCommand {
   private String measure(Workload workload, Meter meter)
       throws IOException, SQLException, InterruptedException {
     FirnSync firn = new FirnSync(workload, meter);
- List<Contender> contenders = List.of(
-            new Limit(workload, meter),
-            firn,
-            new StockDebezium(workload, meter));
+    List<Contender> contenders =
+        List.of(new Limit(workload, meter), firn, new StockDebezium(workload, meter));
 
     System.err.println("Loading the table...");
     workload.load();
@@ -106,7 +104,10 @@ public final class Benchmark extends CheckoutCommand {
     return String.format(
         Locale.ROOT,
         "%s\n%s\nfirn verify found one changed cell in %.2f s, %.1f times Firn's copy.\n",
-        copy.table(), changes.table(), verify.wallSeconds(), verify.wallSeconds() / copy.median(firn.name()).wallSeconds());
+        copy.table(),
+        changes.table(),
+        verify.wallSeconds(),
+        verify.wallSeconds() / copy.median(firn.name()).wallSeconds());
   }
 
   /** The contenders take turns, so that a slow spell of the machine falls on all of them. */

@@ -1,21 +1,21 @@
 package dev.firn.benchmarks;
 
-import java.util.ArrayList;
-import java.util.List;
 import dev.firn.examples.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.List;
 import java.util.Locale;
 import java.util.stream.Stream;
 
 /** The whole process of {@code firn sync}, with the default settings. */
 final class FirnSync implements Contender {
   private static final int DIFFERENCES_FOUND = 4;
- private static final String SLOT = "firn_benchmark";
+  private static final String SLOT = "firn_benchmark";
   private static final String SAVED_SLOT = "after_copy";
   private static final String PIPELINE =
       """
@@ -64,14 +64,18 @@ final class FirnSync implements Contender {
     return sync(0, workload.changes(), table);
   }
 
-  /** Has {@code firn verify} find one changed cell, so many times. The pipeline is spent after that. */
+  /**
+   * Has {@code firn verify} find one changed cell, so many times. The pipeline is spent after that.
+   */
   List<Cost> verify(int runs) throws IOException, SQLException, InterruptedException {
     long id = workload.changeCellBehind(SLOT);
     List<Cost> costs = new ArrayList<>();
     for (int run = 0; run < runs; run++) {
       costs.add(firn("verify", DIFFERENCES_FOUND));
       WrongResult.unlessEqual(
-          "What verify found", Files.readAllLines(output()).stream().skip(1).map(String::strip).toList(), List.of("changed: id=" + id));
+          "What verify found",
+          Files.readAllLines(output()).stream().skip(1).map(String::strip).toList(),
+          List.of("changed: id=" + id));
     }
     return costs;
   }
@@ -91,7 +95,8 @@ final class FirnSync implements Contender {
   private Cost firn(String command, int status) throws IOException, InterruptedException {
     return meter.run(
         "firn " + command,
-        new ProcessBuilder(CheckoutCommand.launcher(), command).redirectOutput(output().toFile()), status);
+        new ProcessBuilder(CheckoutCommand.launcher(), command).redirectOutput(output().toFile()),
+        status);
   }
 
   private Path output() {

@@ -37,7 +37,8 @@ final class Meter {
     return run(name, command, 0);
   }
 
-  Cost run(String name, ProcessBuilder command, int status) throws IOException, InterruptedException {
+  Cost run(String name, ProcessBuilder command, int status)
+      throws IOException, InterruptedException {
     Path log = folder().resolve("stderr");
     double cpuBefore = childrenCpuSeconds();
     long start = System.nanoTime();

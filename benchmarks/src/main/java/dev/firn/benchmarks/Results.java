@@ -1,6 +1,7 @@
 package dev.firn.benchmarks;
 
 import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -25,10 +26,10 @@ final class Results {
   }
 
   Cost median(String contender) {
- return Cost.median(requireNonNull(runs.get(contender)));
- }
+    return Cost.median(requireNonNull(runs.get(contender)));
+  }
 
- String table() {
+  String table() {
     String heading = String.format(Locale.ROOT, "%s: %,d", title, rows);
     double limit = Cost.median(runs.values().iterator().next()).wallSeconds();
     StringBuilder table =

@@ -88,7 +88,8 @@ final class Workload {
     while (!hasRows("UPDATE orders SET qty = qty + 1 WHERE id = " + id + " RETURNING id")) {
       id++;
     }
-    execute("CHECKPOINT", "SELECT pg_replication_slot_advance('" + slot + "', pg_current_wal_lsn())");
+    execute(
+        "CHECKPOINT", "SELECT pg_replication_slot_advance('" + slot + "', pg_current_wal_lsn())");
     return id;
   }
 

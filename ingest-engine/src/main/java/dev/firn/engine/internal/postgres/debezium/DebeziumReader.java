@@ -3,7 +3,9 @@ package dev.firn.engine.internal.postgres.debezium;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.PostgresSettings;
+import io.debezium.config.CommonConnectorConfig;
 import io.debezium.config.Configuration;
+import io.debezium.config.Field;
 import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.RecordChangeEvent;
@@ -218,8 +220,9 @@ public final class DebeziumReader implements AutoCloseable {
             "record.processing.threads", "1",
             "extended.headers.enabled", "false",
             "statistics.metrics.enabled", "false"));
-    // Debezium lowers the case of its own default by the locale, and in Turkish then refuses it.
-    properties.put("incremental.snapshot.watermarking.strategy", "insert_insert");
+    // Unused, but checked: Debezium spells its values by the locale, and Turkish has another i.
+    Field watermarks = CommonConnectorConfig.INCREMENTAL_SNAPSHOT_WATERMARKING_STRATEGY;
+    properties.put(watermarks.name(), watermarks.allowedValues().iterator().next().toString());
     return properties;
   }
 
