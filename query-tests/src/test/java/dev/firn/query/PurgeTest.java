@@ -45,6 +45,29 @@ class PurgeTest {
                 .query("SELECT encode(sha256(email::bytea), 'hex'), n FROM t ORDER BY n"));
   }
 
+  @Test
+  void theBoundsOfPartitionsDoNotGiveAMaskedColumnAway() throws IOException {
+    pipeline.settings("tables: [{match: public.t, columns: {tenant: {mask: sha256}}}]");
+    pipeline.sql(
+        """
+        CREATE TABLE t (tenant text, n int, PRIMARY KEY (tenant, n)) PARTITION BY LIST (tenant);
+        CREATE TABLE a PARTITION OF t FOR VALUES IN ('secret-1');
+        CREATE TABLE b PARTITION OF t FOR VALUES IN ('secret-2');
+        INSERT INTO t VALUES ('secret-1', 1), ('secret-2', 2);
+        """);
+    pipeline.sync();
+    pipeline.sql("DROP TABLE a; INSERT INTO t VALUES ('secret-2', 3)");
+
+    pipeline.sync();
+
+    assertThat(filesWithSecrets()).isEmpty();
+    assertThat(pipeline.lake().query("SELECT * FROM t ORDER BY n"))
+        .isEqualTo(
+            pipeline
+                .source()
+                .query("SELECT encode(sha256(tenant::bytea), 'hex'), n FROM t ORDER BY n"));
+  }
+
   private List<Path> filesWithSecrets() throws IOException {
     List<Path> found = new ArrayList<>();
     try (Stream<Path> files = Files.walk(pipeline.folder())) {

@@ -238,7 +238,7 @@ public final class Planner {
         table.columns().stream()
             .anyMatch(
                 column ->
-                    hides(rule.column(column.name()))
+                    rule.column(column.name()).hides()
                         && changedTreatment(state, table, column).isPresent());
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
@@ -317,10 +317,6 @@ public final class Planner {
   private static boolean isUnchanged(TableState state, SourceTable table) {
     return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
         && state.key().equals(table.key());
-  }
-
-  private static boolean hides(TableRule.ColumnRule treatment) {
-    return treatment.exclude() || treatment.mask();
   }
 
   private static boolean isSoft(TableRule rule) {

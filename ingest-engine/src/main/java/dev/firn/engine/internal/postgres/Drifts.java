@@ -156,13 +156,7 @@ final class Drifts {
             .collect(joining(" OR "));
     List<Integer> columns =
         table.pgColumns().stream()
-            .filter(
-                c ->
-                    condition.contains(c.quoted())
-                        || Pattern.compile(
-                                "(?<![\\w$])" + Pattern.quote(c.column().name()) + "(?![\\w$])")
-                            .matcher(condition)
-                            .find())
+            .filter(c -> c.isNamedIn(condition))
             .map(PgColumn::number)
             .toList();
     return Optional.of(new Drift.RowFilter(condition, columns, gone.isEmpty()));

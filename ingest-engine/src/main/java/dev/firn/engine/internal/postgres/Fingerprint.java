@@ -48,6 +48,12 @@ record Fingerprint(
     return columns.stream().filter(column -> column.number == number).findAny();
   }
 
+  Fingerprint withoutBounds() {
+    List<Storage> unbounded =
+        storage.stream().map(s -> new Storage(s.oid, s.file, s.attachment, "true")).toList();
+    return new Fingerprint(oid, membership, key, keyObject, lastNumber, columns, unbounded);
+  }
+
   String toJson() {
     ObjectNode json =
         Json.object()

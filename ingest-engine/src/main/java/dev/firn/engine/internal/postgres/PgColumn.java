@@ -3,6 +3,7 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.SourceColumn;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,14 @@ record PgColumn(
 
   int number() {
     return column.id();
+  }
+
+  /** Errs towards yes: the name may also stand in a literal. */
+  boolean isNamedIn(String sql) {
+    return sql.contains(quoted())
+        || Pattern.compile("(?<![\\w$])" + Pattern.quote(column.name()) + "(?![\\w$])")
+            .matcher(sql)
+            .find();
   }
 
   String quoted() {

@@ -10,6 +10,7 @@ import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -42,6 +43,22 @@ record PgTable(
   @Override
   public Drift driftSince(String fingerprint) {
     return Drifts.between(Fingerprint.fromJson(fingerprint), this);
+  }
+
+  /**
+   * A partition's bounds are values. Without them, a change of partitions costs the whole table.
+   */
+  @Override
+  public SourceTable hiding(Predicate<SourceColumn> hidden) {
+    boolean tells =
+        pgColumns.stream()
+            .filter(column -> hidden.test(column.column()))
+            .anyMatch(
+                column ->
+                    print.storage().stream().anyMatch(part -> column.isNamedIn(part.condition())));
+    return tells
+        ? new PgTable(name, oid, partitioned, pgColumns, key, whyNotFollowed, print.withoutBounds())
+        : this;
   }
 
   @Override

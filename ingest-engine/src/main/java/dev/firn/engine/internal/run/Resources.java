@@ -4,6 +4,7 @@ import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.MergeWriter;
@@ -41,7 +42,12 @@ public record Resources(
     Map<TableName, SourceTable> tables = new LinkedHashMap<>();
     source
         .describe(name -> settings.ruleFor(name).isPresent())
-        .forEach(table -> tables.put(table.name(), table));
+        .forEach(
+            table -> tables.put(table.name(), table.hiding(column -> isHidden(table, column))));
     return tables;
+  }
+
+  private boolean isHidden(SourceTable table, SourceColumn column) {
+    return settings.ruleFor(table.name()).orElseThrow().column(column.name()).hides();
   }
 }

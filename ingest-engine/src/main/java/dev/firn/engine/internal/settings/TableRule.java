@@ -37,9 +37,13 @@ public record TableRule(
   public record ColumnRule(boolean exclude, boolean mask, @Nullable Type type) {
     public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null);
 
+    public boolean hides() {
+      return exclude || mask;
+    }
+
     /** The rule in words, stored with the table so that a change is noticed. */
     public String describe() {
-      if (exclude || mask) {
+      if (hides()) {
         return exclude ? "excluded" : "masked";
       }
       return type == null ? "as it is" : "of type " + type;

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.source;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** A table as its source described it at one moment. */
@@ -24,6 +25,11 @@ public interface SourceTable {
 
   /** What has happened to the table, behind the log's back, since it had that fingerprint. */
   Drift driftSince(String fingerprint);
+
+  /** This table, with nothing in its fingerprint that tells of the values of some columns. */
+  default SourceTable hiding(Predicate<SourceColumn> hidden) {
+    return this;
+  }
 
   /** Whether a copy that began under that fingerprint has read what its snapshot holds. */
   boolean copiesAlike(String fingerprint);

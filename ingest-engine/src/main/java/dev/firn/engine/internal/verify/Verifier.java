@@ -27,6 +27,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiPredicate;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /**
  * Compares a pipeline's tables with the source while both may be changing.
@@ -179,7 +180,7 @@ public final class Verifier {
     Comparison comparison = new Comparison(sides, subject.inFlight.keys(), rule.shared());
     comparison.run(
         repairing ? new Repair(sides, subject.writer, subject.design)::replace : keys -> {});
-    if (source.describe(table.name()::equals).stream()
+    if (Stream.ofNullable(resources.describe().get(table.name()))
         .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
       return Verdict.notCompared(name, "its definition changed during the comparison");
     }
