@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>firn-change-feed</artifactId>
-  <description>Reads a table's rows at a snapshot.</description>
+  <description>Reads a table's rows at a snapshot, and its changes between two.</description>
 
   <dependencies>
     <dependency>

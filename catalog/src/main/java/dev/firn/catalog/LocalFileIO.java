@@ -1,5 +1,12 @@
 package dev.firn.catalog;
 
+import java.util.ArrayList;
+import org.apache.iceberg.io.FileInfo;
+import java.nio.file.FileVisitResult;
+import java.util.List;
+import java.nio.file.SimpleFileVisitor;
+import org.apache.iceberg.io.SupportsPrefixOperations;
+import java.nio.file.attribute.BasicFileAttributes;
 import static java.util.Objects.requireNonNull;
 
 import java.io.BufferedOutputStream;
@@ -24,7 +31,7 @@ import org.apache.iceberg.io.SeekableInputStream;
  * Local files without Hadoop. A file is on disk when its stream closes: the source's log is given
  * up after a commit, so a commit must survive a power cut.
  */
-final class LocalFileIO implements FileIO {
+final class LocalFileIO implements SupportsPrefixOperations {
   private static final long serialVersionUID = 1L;
   private static final String SCHEME = "file:";
 
@@ -52,8 +59,27 @@ final class LocalFileIO implements FileIO {
     }
   }
 
-  @Override
-  public Map<String, String> properties() {
+  /** The prefix must be a folder. A file that goes while it is listed is left out. */
+@Override public Iterable<FileInfo> listPrefix(String prefix) {
+  List<FileInfo> files = new ArrayList<>();
+  try {
+    Files.walkFileTree(path(prefix), new SimpleFileVisitor<>() {
+      @Override public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
+        files.add(new FileInfo(location(file), attributes.size(), attributes.lastModifiedTime().toMillis()));
+        return FileVisitResult.CONTINUE;
+      }
+
+      @Override public FileVisitResult visitFileFailed(Path file, IOException failure) throws IOException {
+        return failure instanceof NoSuchFileException ? FileVisitResult.CONTINUE : super.visitFileFailed(file, failure);
+      }
+    });
+  } catch (IOException e) { throw new UncheckedIOException(e); }
+  return files;
+}
+
+@Override public void deletePrefix(String prefix) { listPrefix(prefix).forEach(file -> deleteFile(file.location())); }
+
+@Override public Map<String, String> properties() {
     return Map.of();
   }
 

@@ -1,5 +1,7 @@
 package dev.firn.catalog;
 
+import org.apache.iceberg.io.FileInfo;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import java.io.EOFException;
@@ -19,7 +21,7 @@ import org.apache.iceberg.io.SeekableInputStream;
  * Iceberg never reuses a path, so an entry cannot go stale and no reader waits for a writer. The
  * pointer to a table's current metadata lives in the catalog and is never cached.
  */
-final class MetadataCache implements FileIO {
+final class MetadataCache implements SupportsPrefixOperations {
   private static final long serialVersionUID = 1L;
   private static final List<String> IMMUTABLE = List.of(".metadata.json", ".avro", ".puffin");
 
@@ -59,8 +61,12 @@ final class MetadataCache implements FileIO {
     contents.invalidate(location);
   }
 
-  @Override
-  public Map<String, String> properties() {
+  /** Storage that cannot be listed seems empty. */
+@Override public Iterable<FileInfo> listPrefix(String prefix) { return storage instanceof SupportsPrefixOperations listable ? listable.listPrefix(prefix) : List.of(); }
+
+@Override public void deletePrefix(String prefix) { listPrefix(prefix).forEach(file -> deleteFile(file.location())); }
+
+@Override public Map<String, String> properties() {
     return storage.properties();
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.feed;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.DeletedRows;
 import dev.firn.feed.internal.ParquetRows;
@@ -41,8 +42,15 @@ public final class TableRows {
   }
 
   /** The rows at the table's current snapshot. */
-  public static TableRows current(Table table) {
-    TableScan scan = table.newScan();
+  public static TableRows current(Table table) { return of(table, table.newScan()); }
+
+/** The rows at a snapshot, under the schema that the table had then.
+ *
+ * @throws FirnException.NeedsDecision if the snapshot has expired
+ */
+public static TableRows at(Table table, long snapshotId) { return of(table, table.newScan().useSnapshot(Snapshots.require(table, snapshotId).snapshotId())); }
+
+private static TableRows of(Table table, TableScan scan) {
     try (CloseableIterable<FileScanTask> tasks = scan.planFiles()) {
       return new TableRows(
           table.io(), scan.schema(), StreamSupport.stream(tasks.spliterator(), false).toList());
@@ -80,47 +88,7 @@ public final class TableRows {
    * Passes each row as a list in the schema's order. Dates and times are {@code java.time} values,
    * binary is a {@link ByteBuffer}, and lists and maps are Java's own.
    */
-  public void forEachRow(Consumer<List<@Nullable Object>> action) {
-    List<NestedField> fields = schema().columns();
-    try (BufferAllocator allocator = new RootAllocator()) {
-      forEachBatch(
-          allocator,
-          batch -> {
-            for (int row = 0; row < batch.getRowCount(); row++) {
-              List<@Nullable Object> values = new ArrayList<>(fields.size());
-              for (int column = 0; column < fields.size(); column++) {
-                Object value = Cells.value(batch.getVector(column), row);
-                values.add(external(fields.get(column).type(), value));
-              }
-              action.accept(values);
-            }
-          });
-    }
-  }
+  public void forEachRow(Consumer<List<@Nullable Object>> action) { JavaRows.forEach(schema, this::forEachBatch, action); }
 
-  private static @Nullable Object external(Type type, @Nullable Object value) {
-    if (value == null) {
-      return null;
-    }
-    return switch (type.typeId()) {
-      case DATE -> DateTimeUtil.dateFromDays((Integer) value);
-      case TIME -> DateTimeUtil.timeFromMicros((Long) value);
-      case TIMESTAMP ->
-          ((Types.TimestampType) type).shouldAdjustToUTC()
-              ? DateTimeUtil.timestamptzFromMicros((Long) value)
-              : DateTimeUtil.timestampFromMicros((Long) value);
-      case LIST ->
-          ((List<?>) value)
-              .stream().map(element -> external(type.asListType().elementType(), element)).toList();
-      case MAP -> {
-        Map<@Nullable Object, @Nullable Object> entries = new LinkedHashMap<>();
-        Types.MapType map = type.asMapType();
-        ((Map<?, ?>) value)
-            .forEach(
-                (k, v) -> entries.put(external(map.keyType(), k), external(map.valueType(), v)));
-        yield entries;
-      }
-      default -> value;
-    };
-  }
+  
 }

@@ -1,4 +1,4 @@
-/** Reads the rows of an Iceberg table. */
+/** Reads the rows of an Iceberg table at a snapshot, and its changes between two. */
 @NullMarked
 package dev.firn.feed;
 

@@ -63,14 +63,18 @@ abstract class PipelineCommand implements Callable<Integer> {
             .orElse("has not started"),
         outcome.rowsCopied(),
         outcome.changes());
-    PrintWriter err = requireNonNull(spec).commandLine().getErr();
+    PrintWriter err = err();
     outcome
         .parked()
         .forEach((table, reason) -> err.println("firn: " + table + " is parked. " + reason));
     if (outcome.stopped()) {
-      err.println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here.");
-      return ExitStatus.OUTSIDE_FAILURE;
+      return stopped();
     }
     return outcome.parked().isEmpty() ? ExitStatus.DONE : ExitStatus.NEEDS_DECISION;
   }
+
+/** Says that a signal has cut the command short, and returns the exit status for that. */
+final int stopped() { err().println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here."); return ExitStatus.OUTSIDE_FAILURE; }
+
+final PrintWriter err() { return requireNonNull(spec).commandLine().getErr(); }
 }

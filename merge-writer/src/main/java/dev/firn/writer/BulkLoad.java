@@ -1,7 +1,8 @@
 package dev.firn.writer;
 
+import java.util.function.Consumer;
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -19,6 +20,7 @@ import org.apache.iceberg.DataFile;
  */
 public final class BulkLoad implements AutoCloseable {
   private final RescueTracker rescues;
+private final Consumer<ChangeBatch> stamp;
   private final NewFiles newFiles;
   private final BufferAllocator allocator;
   private final List<DataFile> files;
@@ -26,10 +28,7 @@ public final class BulkLoad implements AutoCloseable {
   private volatile boolean taken;
 
   BulkLoad(
-      RescueTracker rescues,
-      NewFiles newFiles,
-      BufferAllocator allocator,
-      List<DataFile> stagedFiles) {
+      RescueTracker rescues, Consumer<ChangeBatch> stamp, NewFiles newFiles, BufferAllocator allocator, List<DataFile> stagedFiles) { this.stamp = stamp;
     this.rescues = rescues;
     this.newFiles = newFiles;
     this.allocator = allocator;
@@ -97,7 +96,7 @@ public final class BulkLoad implements AutoCloseable {
       for (int row = 0; deleted >= 0 && row < batch.size(); row++) {
         Cells.set(batch.vector(deleted), row, false);
       }
-      batch.seal();
+      stamp.accept(batch); batch.seal();
       try {
         if (layout.storesRescued() != sink.layout().storesRescued()) {
           endFiles();

@@ -1,8 +1,15 @@
 package dev.firn.writer;
 
+import java.util.ArrayList;
+import java.io.BufferedOutputStream;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import org.jspecify.annotations.Nullable;
+import java.util.function.ObjIntConsumer;
+import java.util.Optional;
+import dev.firn.feed.internal.SpillFile;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -39,8 +46,10 @@ public final class ChangeBatch implements AutoCloseable {
     /** The old key, or in a keyless table the old row, of the update in the next row. */
     BEFORE,
     /** The key, or in a keyless table the whole row, to remove. */
-    DELETE
-  }
+DELETE;
+
+/** Whether it takes a key or a row away, rather than giving a new state. */
+public boolean removes() { return this == DELETE || this == BEFORE; } }
 
   private static final Operation[] OPERATIONS = Operation.values();
 
@@ -54,7 +63,9 @@ public final class ChangeBatch implements AutoCloseable {
   private final BitSet rescuedColumns = new BitSet();
   private final BitSet absentColumns = new BitSet();
   private final BitSet[] absentRows;
-  private boolean onlyInserts = true;
+  private final List<Origin> origins = new ArrayList<>();
+private final IntArrayList originStarts = new IntArrayList();
+private boolean onlyInserts = true;
 
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
@@ -73,7 +84,11 @@ public final class ChangeBatch implements AutoCloseable {
     return operations.size();
   }
 
-  /** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
+  /** Says which transaction made the current row and those after it. Rows that a copy has read have none. */
+@SuppressWarnings("ReferenceEquality") // only spares repeats
+public void origin(Origin origin) { if (origins.isEmpty() || origins.get(origins.size() - 1) != origin) { origins.add(origin); originStarts.add(size()); } }
+
+/** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
   public void markAbsent(int column) {
     absentColumns.set(column);
     absentRows[column].set(size());
@@ -104,7 +119,7 @@ public final class ChangeBatch implements AutoCloseable {
   /** Empties the batch and keeps its memory. */
   public void clear() {
     Vectors.reset(vectors);
-    operations.truncate(0);
+    operations.truncate(0); origins.clear(); originStarts.clear();
     onlyInserts = true;
     rescuedColumns.clear();
     absentColumns.stream().forEach(column -> absentRows[column].clear());
@@ -148,7 +163,17 @@ public final class ChangeBatch implements AutoCloseable {
     return OPERATIONS[operations.array()[row]];
   }
 
-  boolean onlyInserts() {
+  Optional<Origin> lastOrigin() { return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1)); }
+
+void forEachRow(ObjIntConsumer<@Nullable Origin> action) {
+  int next = 0;
+  for (int row = 0; row < size(); row++) {
+    while (next < origins.size() && originStarts.getInt(next) <= row) { next++; }
+    action.accept(next == 0 ? null : origins.get(next - 1), row);
+  }
+}
+
+boolean onlyInserts() {
     return onlyInserts;
   }
 
@@ -161,35 +186,16 @@ public final class ChangeBatch implements AutoCloseable {
     return bytes;
   }
 
-  void writeTo(DataOutputStream out) throws IOException {
-    out.writeInt(size());
-    out.write(operations.array(), 0, size());
-    writeBits(out, rescuedColumns);
-    writeBits(out, absentColumns);
-    for (int column : absentColumns.stream().toArray()) {
-      writeBits(out, absentRows[column]);
-    }
-    try (ArrowRecordBatch buffers =
-        new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
-      MessageSerializer.serialize(new WriteChannel(Channels.newChannel(out)), buffers);
-    }
-  }
+  void writeTo(SpillFile file) throws IOException {
+DataOutputStream out = new DataOutputStream(new BufferedOutputStream(Channels.newOutputStream(file.channel().position(file.channel().size()))));
+out.writeInt(size()); out.write(operations.array(), 0, size()); writeBits(out, rescuedColumns); writeBits(out, absentColumns); for (int column : absentColumns.stream().toArray()) { writeBits(out, absentRows[column]); }
+out.flush(); file.append(vectors); }
 
-  void readFrom(DataInputStream in, BufferAllocator allocator) throws IOException {
-    for (byte operation : in.readNBytes(in.readInt())) {
-      endRow(OPERATIONS[operation]);
-    }
-
-    rescuedColumns.or(readBits(in));
-    absentColumns.or(readBits(in));
-    for (int column : absentColumns.stream().toArray()) {
-      absentRows[column] = readBits(in);
-    }
-    ReadChannel channel = new ReadChannel(Channels.newChannel(in));
-    try (ArrowRecordBatch buffers = MessageSerializer.deserializeRecordBatch(channel, allocator)) {
-      new VectorLoader(new VectorSchemaRoot(vectors)).load(buffers);
-    }
-  }
+  /** Reads the batch at the file's position. Its origins are not kept: they are in its vectors by now. */
+void readFrom(SpillFile file, BufferAllocator allocator) throws IOException {
+DataInputStream in = new DataInputStream(Channels.newInputStream(file.channel()));
+for (byte operation : in.readNBytes(in.readInt())) { endRow(OPERATIONS[operation]); } rescuedColumns.or(readBits(in)); absentColumns.or(readBits(in)); for (int column : absentColumns.stream().toArray()) { absentRows[column] = readBits(in); }
+file.read(file.channel().position(), vectors, allocator); }
 
   private static void writeBits(DataOutputStream out, BitSet bits) throws IOException {
     byte[] bytes = bits.toByteArray();

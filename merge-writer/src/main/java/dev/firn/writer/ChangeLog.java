@@ -1,6 +1,6 @@
 package dev.firn.writer;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.KeySet;
 import java.util.List;
 import org.apache.arrow.vector.FieldVector;
@@ -9,6 +9,7 @@ import org.apache.arrow.vector.FieldVector;
 final class ChangeLog {
   private final List<ChangeBatch> batches;
   private final ChangeBatch[] batchOf;
+private final int[] batchNumbers;
   private final int[] rowInBatch;
 
   ChangeLog(List<ChangeBatch> batches) {
@@ -16,10 +17,7 @@ final class ChangeLog {
     int size = batches.stream().mapToInt(ChangeBatch::size).sum();
     batchOf = new ChangeBatch[size];
     rowInBatch = new int[size];
-    int next = 0;
-    for (ChangeBatch batch : batches) {
-      for (int row = 0; row < batch.size(); row++) {
-        batchOf[next] = batch;
+    batchNumbers = new int[size]; int next = 0; for (int number = 0; number < batches.size(); number++) { ChangeBatch batch = batches.get(number); for (int row = 0; row < batch.size(); row++) { batchNumbers[next] = number; batchOf[next] = batch;
         rowInBatch[next++] = row;
       }
     }
@@ -37,15 +35,14 @@ final class ChangeLog {
     return batchOf[row];
   }
 
-  int rowInBatch(int row) {
+  int batchNumber(int row) { return batchNumbers[row]; }
+
+int rowInBatch(int row) {
     return rowInBatch[row];
   }
 
-  /** Whether the row takes a key or a row away, rather than giving a new state. */
-  boolean removes(int row) {
-    ChangeBatch.Operation operation = batchOf[row].operation(rowInBatch[row]);
-    return operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
-  }
+  
+  boolean removes(int row) { return batchOf[row].operation(rowInBatch[row]).removes(); }
 
   /** Adds every row's key to a set, and returns each row's key number. */
   int[] numberKeys(Layout layout, KeySet keys) {

@@ -1,5 +1,8 @@
 package dev.firn.writer;
 
+import java.util.concurrent.locks.LockSupport;
+import org.apache.iceberg.RewriteFiles;
+import java.util.concurrent.ThreadLocalRandom;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -53,7 +56,12 @@ import org.slf4j.LoggerFactory;
 final class Committer {
   private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
 
-  /** It is not known whether the commit landed. */
+  private static final int ATTEMPTS = 12;
+
+/** One try at a commit, which returns false if it was refused. */
+interface Attempt { boolean run() throws Unknown; }
+
+/** It is not known whether the commit landed. */
   static final class Unknown extends Exception {
     private static final long serialVersionUID = 1L;
 
@@ -115,48 +123,54 @@ final class Committer {
     return moved;
   }
 
-  /** Tries to commit on top of the last load. Returns false if the catalog refused. */
-  boolean commit(
-      Workspace work,
-      Map<String, DeleteFile> deletes,
-      Commit commit,
-      Map<String, String> properties)
-      throws Unknown {
-    Draft draft = new Draft(operations, work.layout().applyTo(base));
-    RowDelta delta = draft.table(name).newRowDelta();
-    if (base.currentSnapshot() != null) {
-      delta.validateFromSnapshot(headOf(base));
-    }
-    for (LiveFile file : work.files().removed()) {
-      delta.removeRows(file.file());
-      file.ownDeletes().forEach(delta::removeDeletes);
-    }
-    for (LiveFile file : work.files().live()) {
-      if (!file.isCommitted()) {
-        delta.addRows(file.file());
+  void retry(Attempt commit) {
+    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+      try {
+        if (commit.run()) {
+          return;
+        }
+      } catch (Unknown e) {
+        throw new FirnException.OutsideFailure(
+            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
+                .formatted(name, Failures.describe(e)),
+            e);
       }
-      if (file.hasNewDeletes()) {
-        file.ownDeletes().forEach(delta::removeDeletes);
-        delta.addDeletes(requireNonNull(deletes.get(file.location())));
-      }
+      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
     }
-    label(delta, pipeline, commit).commit();
-    Snapshot snapshot = draft.current().currentSnapshot();
-    Bookmark bookmark =
-        new Bookmark(
-            commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
-    TableMetadata next =
-        TableMetadata.buildFrom(stage.remove(draft.current()))
-            .setProperties(properties)
-            .setProperties(bookmark.toProperties(pipeline))
-            .build();
-    Set<String> kept =
-        work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
-    return swapDroppingStage(
-        next,
-        kept,
-        table -> Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark)));
+    throw new FirnException.OutsideFailure(
+        "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
+            .formatted(ATTEMPTS, name));
   }
+
+/** Tries to commit on top of the last load. Returns false if the catalog refused. */
+  boolean commit(Workspace work, Map<String, DeleteFile> deletes, Commit commit, Map<String, String> summary, Map<String, String> properties) throws Unknown {
+Draft draft = new Draft(operations, work.layout().applyTo(base)); RowDelta delta = draft.table(name).newRowDelta();
+if (base.currentSnapshot() != null) { delta.validateFromSnapshot(headOf(base)); }
+work.files().describe(deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+summary.forEach(delta::set);
+label(delta, pipeline, commit).commit();
+Bookmark bookmark = bookmarkOf(draft, commit);
+TableMetadata next = TableMetadata.buildFrom(stage.remove(draft.current())).setProperties(properties).setProperties(bookmark.toProperties(pipeline)).build();
+Set<String> kept = work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
+return swapDroppingStage(next, kept, table -> has(table, bookmark)); }
+
+/** Tries to commit files that hold the same rows as those they replace. The position stays. */
+boolean commitRewrite(Workspace work, Map<String, DeleteFile> deletes) throws Unknown {
+Draft draft = new Draft(operations, base);
+RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
+work.files().describe(deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+Bookmark last = bookmark().orElseThrow();
+Commit same = new Commit(Commit.Kind.CHANGES, last.position(), last.state());
+label(rewrite, pipeline, same).set(Bookmark.KIND, "compact").commit();
+Bookmark bookmark = bookmarkOf(draft, same);
+return swap(TableMetadata.buildFrom(draft.current()).setProperties(bookmark.toProperties(pipeline)).build(), table -> has(table, bookmark)); }
+
+/** Whether the table has this pipeline's rows, and no copy is about to replace them. */
+boolean isSettled() { return bookmark().isPresent() && !isRolledBack() && stage.note(base).isEmpty(); }
+
+boolean isRolledBack() { return isRolledBack(base); }
+
+FileIO io() { return operations.io(); }
 
   /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
   boolean stage(Layout layout, List<DataFile> files, Commit commit, Map<String, String> properties)
@@ -208,7 +222,7 @@ final class Committer {
   }
 
   /** Asks the catalog to put one version in the place of the last load. */
-  private boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit) throws Unknown {
+  boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit) throws Unknown {
     try {
       operations.commit(base, next);
     } catch (CommitFailedException e) {
@@ -256,7 +270,11 @@ final class Committer {
     }
   }
 
-  private boolean isRolledBack(TableMetadata table) {
+  private static Bookmark bookmarkOf(Draft draft, Commit commit) { Snapshot snapshot = draft.current().currentSnapshot(); return new Bookmark(commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state()); }
+
+private boolean has(TableMetadata table, Bookmark bookmark) { return Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark)); }
+
+private boolean isRolledBack(TableMetadata table) {
     return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.Gather;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.PageScratch;
@@ -25,9 +26,12 @@ import org.apache.iceberg.util.PropertyUtil;
 
 /** Spreads rows over data files: by partition, and up to the target size. Not thread-safe. */
 final class DataFileSink implements AutoCloseable {
-  private static final long DEFAULT_FILE_BYTES = 256L << 20;
+  /** A compaction remembers where each row of a file goes. */
+static final int MOST_ROWS = 1 << 24;
+
+
   private static final long DEFAULT_ROW_GROUP_BYTES = 32L << 20;
-  private static final int LARGEST_FILE_ROWS = 1 << 30;
+  
   private static final int MOST_OPEN_FILES = 400;
 
   /** Learns where rows went. */
@@ -55,8 +59,7 @@ final class DataFileSink implements AutoCloseable {
     this.scratch = new PageScratch(layout.properties());
     this.partitioner = new Partitioner(layout);
     this.fileBytes =
-        PropertyUtil.propertyAsLong(
-            layout.properties(), TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, DEFAULT_FILE_BYTES);
+        layout.fileBytes();
     this.rowGroupBytes =
         PropertyUtil.propertyAsLong(
             layout.properties(),
@@ -85,11 +88,7 @@ final class DataFileSink implements AutoCloseable {
     }
     List<FieldVector> arranged = Vectors.create(layout.schema().columns(), allocator);
     try {
-      for (int column = 0; column < arranged.size(); column++) {
-        for (int i = 0; i < rows.length; i++) {
-          Cells.copy(vectors.get(column), rows[i], arranged.get(column), i);
-        }
-      }
+      Gather gather = new Gather(); Arrays.stream(rows).forEach(row -> gather.add(0, row)); gather.copyAll(List.of(vectors), arranged, 0);
       Vectors.seal(arranged, rows.length);
       writeRuns(arranged, rows, partitions, placement);
     } finally {
@@ -144,7 +143,7 @@ final class DataFileSink implements AutoCloseable {
       for (int i = 0; i < count; i++) {
         placement.placed(rows[from + i], file.number, position + i);
       }
-      if (file.output.bytes() >= fileBytes || file.output.rows() >= LARGEST_FILE_ROWS) {
+      if (file.output.bytes() >= fileBytes || file.output.rows() >= MOST_ROWS) {
         finish(file);
       } else if (file.output.bufferedBytes() >= rowGroupBytes) {
         file.output.endRowGroup();

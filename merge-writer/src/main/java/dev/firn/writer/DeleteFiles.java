@@ -1,5 +1,12 @@
 package dev.firn.writer;
 
+import java.util.ArrayList;
+import dev.firn.feed.internal.DeletionVector;
+import org.apache.iceberg.puffin.Puffin;
+import org.apache.iceberg.puffin.PuffinWriter;
+import org.apache.iceberg.puffin.StandardBlobTypes;
+import org.apache.iceberg.puffin.BlobMetadata;
+import org.apache.iceberg.puffin.Blob;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.feed.internal.Vectors;
@@ -35,7 +42,9 @@ final class DeleteFiles {
   private static final Schema POSITION_DELETE =
       new Schema(MetadataColumns.DELETE_FILE_PATH, MetadataColumns.DELETE_FILE_POS);
 
-  private DeleteFiles() {}
+  private static final String CARDINALITY = "cardinality";
+
+private DeleteFiles() {}
 
   /** Returns the new delete files by data file. A data file with no row left is removed instead. */
   static Map<String, DeleteFile> write(Workspace work, TableMetadata table) {
@@ -68,21 +77,23 @@ final class DeleteFiles {
     return written;
   }
 
-  private static List<DeleteFile> vectors(
-      Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted)
-      throws IOException {
-    Supplier<OutputFile> output = () -> work.newFiles().create("-deletes.puffin");
-    DVFileWriter writer = new BaseDVFileWriter(output, unused -> null);
-    try (writer) {
-      deleted.forEach(
-          (file, rows) -> {
-            PartitionSpec spec = table.spec(file.file().specId());
-            String location = file.location();
-            rows.forEach((int row) -> writer.delete(location, row, spec, file.file().partition()));
-          });
-    }
-    return writer.result().deleteFiles();
-  }
+  private static List<DeleteFile> vectors(Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted) throws IOException {
+if (deleted.isEmpty()) { return List.of(); }
+Map<DataFile, BlobMetadata> blobs = new LinkedHashMap<>();
+PuffinWriter writer = Puffin.write(work.newFiles().create("-deletes.puffin")).createdBy("Firn").build();
+try (writer) { deleted.forEach((file, rows) -> blobs.put(file.file(), writer.write(blob(file, rows)))); }
+List<DeleteFile> vectors = new ArrayList<>();
+blobs.forEach((file, blob) -> vectors.add(deletesOf(file, table).withFormat(FileFormat.PUFFIN).withPath(writer.location()).withFileSizeInBytes(writer.fileSize())
+  .withContentOffset(blob.offset()).withContentSizeInBytes(blob.length()).withRecordCount(Long.parseLong(blob.properties().get(CARDINALITY))).build()));
+return vectors; }
+
+private static Blob blob(LiveFile file, RoaringBitmap rows) {
+long inherited = -1;
+return new Blob(StandardBlobTypes.DV_V1, List.of(MetadataColumns.ROW_POSITION.fieldId()), inherited, inherited, DeletionVector.encode(rows), null,
+ Map.of("referenced-data-file", file.location(), CARDINALITY, Long.toString(rows.getLongCardinality()))); }
+
+private static FileMetadata.Builder deletesOf(DataFile file, TableMetadata table) {
+return FileMetadata.deleteFileBuilder(table.spec(file.specId())).ofPositionDeletes().withPartition(file.partition()).withReferencedDataFile(file.location()); }
 
   private static DeleteFile positions(
       Workspace work, TableMetadata table, DataFile file, RoaringBitmap rows) throws IOException {
@@ -104,15 +115,10 @@ final class DeleteFiles {
         output.write(vectors, 0, count);
       }
       ParquetOutput.Written written = output.finish(MetricsConfig.forPositionDelete());
-      return FileMetadata.deleteFileBuilder(table.spec(file.specId()))
-          .ofPositionDeletes()
-          .withPath(written.location())
-          .withFormat(FileFormat.PARQUET)
-          .withPartition(file.partition())
+      return deletesOf(file, table).withPath(written.location()).withFormat(FileFormat.PARQUET)
           .withFileSizeInBytes(written.bytes())
           .withMetrics(written.metrics())
           .withSplitOffsets(written.splitOffsets())
-          .withReferencedDataFile(file.location())
           .build();
     } finally {
       Vectors.close(vectors);

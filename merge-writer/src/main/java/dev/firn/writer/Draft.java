@@ -43,7 +43,7 @@ final class Draft implements TableOperations {
 
   @Override
   public String metadataFileLocation(String name) {
-    return real.metadataFileLocation(name);
+    return real.metadataFileLocation(NewFiles.prefix(current) + name);
   }
 
   @Override

@@ -1,6 +1,6 @@
 package dev.firn.writer;
 
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.KeySet;
 import java.util.Arrays;
 

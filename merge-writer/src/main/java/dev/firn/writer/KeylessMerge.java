@@ -18,11 +18,11 @@ final class KeylessMerge {
   private KeylessMerge() {}
 
   static void run(Workspace work, ChangeLog log) throws IOException {
-    if (log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
+    boolean appends = work.layout().isEventLog();
+if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
       throw new IllegalArgumentException("A table without a key needs whole rows");
     }
-    int[] added =
-        log.batches().stream().allMatch(ChangeBatch::onlyInserts)
+    int[] added = appends || log.batches().stream().allMatch(ChangeBatch::onlyInserts)
             ? IntStream.range(0, log.size()).toArray()
             : applyDeletes(work, log);
     try (DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator());

@@ -1,6 +1,11 @@
 package dev.firn.writer;
 
-import dev.firn.writer.internal.KeyEncoder;
+import dev.firn.feed.internal.FirnColumns;
+import org.apache.iceberg.util.PropertyUtil;
+import java.util.Set;
+import org.apache.iceberg.TableProperties;
+import static java.util.stream.Collectors.joining;
+import dev.firn.feed.internal.KeyEncoder;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -19,11 +24,18 @@ import org.apache.iceberg.types.Types.NestedField;
  * A shape fitted to a table: the schema, partition spec and properties that files are written with.
  */
 final class Layout {
+private static final long DEFAULT_FILE_BYTES = 256L << 20;
+
+/** Commits are many and small, so manifests are merged and old versions dropped sooner than Iceberg would. */
+private static final Map<String, String> DEFAULTS = Map.of(TableProperties.MANIFEST_MIN_MERGE_COUNT, "8", TableProperties.METADATA_PREVIOUS_VERSIONS_MAX, "10");
+
+
   private final TableShape shape;
   private final List<NestedField> fields;
   private final PartitionSpec spec;
   private final Map<String, String> properties;
-  private final int[] keyColumns;
+  private final Set<Integer> stampIds;
+private final int[] keyColumns;
   private final KeyEncoder keys;
   private final Schema schema;
 
@@ -39,10 +51,8 @@ final class Layout {
     this.spec = PartitionSpecs.fit(table, schema, shape.partitioning());
     this.properties = new HashMap<>(table.properties());
     properties.putAll(shape.properties());
-    this.keyColumns =
-        shape.key().isEmpty()
-            ? IntStream.range(0, columns.size()).toArray()
-            : shape.key().stream().mapToInt(this::column).toArray();
+    this.stampIds = FirnColumns.stamps(schema);
+this.keyColumns = identifyingIds().stream().mapToInt(this::column).toArray();
     this.keys = new KeyEncoder(Arrays.stream(keyColumns).mapToObj(fields::get).toList());
   }
 
@@ -90,7 +100,19 @@ final class Layout {
     return shape.key().isEmpty();
   }
 
-  /** The columns that identify a row: the key's, or without one all of them. */
+  boolean isEventLog() { return FirnColumns.isEventLog(schema); }
+
+/** Whether files are to be in the order of {@link #keys}. */
+boolean hasOrder() { return !isKeyless() || isEventLog(); }
+
+/** Whether the column is one that {@link Stamps} fills. */
+boolean isStamp(int column) { return stampIds.contains(fields.get(column).fieldId()); }
+
+long fileBytes() { return PropertyUtil.propertyAsLong(properties, TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, DEFAULT_FILE_BYTES); }
+
+boolean copiesOnWrite() { return PropertyUtil.propertyAsBoolean(properties, TableShape.COPY_ON_WRITE, false); }
+
+/** The columns that identify a row: the key's, an event's number, or else all of its values. */
   int[] keyColumns() {
     return keyColumns.clone();
   }
@@ -118,8 +140,18 @@ final class Layout {
     if (spec.specId() != table.defaultSpecId()) {
       builder.setDefaultPartitionSpec(spec);
     }
-    return builder.setProperties(shape.properties()).build();
-  }
+    Map<String, String> changed = new HashMap<>(DEFAULTS);
+changed.keySet().removeAll(table.properties().keySet());
+if (!isKeyless()) { changed.put(FirnColumns.KEY_PROPERTY, shape.key().stream().map(String::valueOf).collect(joining(","))); }
+changed.putAll(shape.properties());
+return builder.setProperties(changed).build(); }
+
+boolean isStoredIn(TableMetadata table) { return schema.sameSchema(table.schema()) && spec.specId() == table.defaultSpecId(); }
+
+private List<Integer> identifyingIds() {
+  if (isEventLog()) { return List.of(schema.asStruct().field(FirnColumns.EVENT_NUMBER).fieldId()); }
+  return !isKeyless() ? shape.key() : shape.schema().columns().stream().map(NestedField::fieldId).filter(id -> !stampIds.contains(id)).toList();
+}
 
   private static NestedField rescuedField(TableMetadata table, TableShape shape) {
     NestedField stored = table.schema().asStruct().field(TableShape.RESCUED);

@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
@@ -24,17 +25,17 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** A data file of the table, or of the next commit, with the rows deleted from it. */
 final class LiveFile {
+/** The sequence number of a file that is not committed. */
+static final long UNCOMMITTED = Long.MAX_VALUE;
+
+
   private final DataFile file;
   private final List<DeleteFile> deletes;
-  private final boolean committed;
+  private final long sequence;
   private final RoaringBitmap newlyDeleted = new RoaringBitmap();
   private @Nullable RoaringBitmap deletedBefore;
 
-  LiveFile(DataFile file, List<DeleteFile> deletes, boolean committed) {
-    this.file = file;
-    this.deletes = deletes;
-    this.committed = committed;
-  }
+  LiveFile(DataFile file, List<DeleteFile> deletes, long sequence) { this.file = file; this.deletes = deletes; this.sequence = sequence; }
 
   DataFile file() {
     return file;
@@ -44,9 +45,17 @@ final class LiveFile {
     return file.location();
   }
 
-  boolean isCommitted() {
-    return committed;
-  }
+  boolean isCommitted() { return sequence != UNCOMMITTED; }
+
+/** The sequence number of the commit that added it. */
+long sequence() { return sequence; }
+
+boolean hasDeletes() { return hasNewDeletes() || !deletes.isEmpty(); }
+
+/** As far as manifests tell, which count no deletes that are shared with other files. */
+long liveRows() { long dead = newlyDeleted.getLongCardinality(); for (DeleteFile delete : ownDeletes()) { dead += delete.recordCount(); } return Math.max(0, file.recordCount() - dead); }
+
+long liveBytes() { return (long) ((double) file.fileSizeInBytes() * liveRows() / Math.max(1, file.recordCount())); }
 
   void delete(int row) {
     newlyDeleted.add(row);
@@ -62,17 +71,15 @@ final class LiveFile {
   }
 
   /** This file after a commit, which wrote all of its deletes anew if it had new ones. */
-  LiveFile afterCommit(@Nullable DeleteFile written) {
-    if (written == null) {
-      return new LiveFile(file, deletes, true);
-    }
+  LiveFile afterCommit(@Nullable DeleteFile written, long commit) { if (written == null) { deletedBefore = null; return isCommitted() ? this : new LiveFile(file, deletes, commit); }
     // Readers ignore position delete files once there is a deletion vector.
     Stream<DeleteFile> shared =
         deletes.stream()
             .filter(
                 delete -> !ContentFileUtil.isDV(written) && !ContentFileUtil.isFileScoped(delete));
-    return new LiveFile(file, Stream.concat(shared, Stream.of(written)).toList(), true);
-  }
+    LiveFile next = new LiveFile(file, Stream.concat(shared, Stream.of(written)).toList(), Math.min(sequence, commit));
+// Only a file that has just had a delete keeps its bitmap, as it is likely to get the next.
+next.deletedBefore = RoaringBitmap.or(requireNonNull(deletedBefore), newlyDeleted); return next; }
 
   /** Every deleted row, committed or not. */
   RoaringBitmap deleted(FileIO io, BufferAllocator allocator) {
@@ -88,7 +95,7 @@ final class LiveFile {
 
   /** Names the file's deletes, or is null while it has changes that are not committed. */
   @Nullable String stamp() {
-    if (!committed || hasNewDeletes()) {
+    if (!isCommitted() || hasNewDeletes()) {
       return null;
     }
     byte[] names =

@@ -1,5 +1,8 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.Event;
+import org.jspecify.annotations.Nullable;
+import dev.firn.catalog.internal.TableNames;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
@@ -34,7 +37,7 @@ import org.apache.iceberg.TableOperations;
  * {@link BulkLoad}.
  */
 public final class MergeWriter implements AutoCloseable {
-  private static final int ATTEMPTS = 12;
+  
 
   /**
    * What a writer needs besides its table.
@@ -45,17 +48,17 @@ public final class MergeWriter implements AutoCloseable {
    */
   public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
 
-  private final String name;
+  
   private final Settings settings;
   private final BufferAllocator allocator;
   private final Committer committer;
   private final RescueTracker rescues;
   private final OpenCommit open;
+private final Upkeep upkeep;
 
   private MergeWriter(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
     TableOperations operations = ((HasTableOperations) table).operations();
-    // Iceberg puts the catalog's name in front.
-    this.name = table.name().substring(table.name().indexOf('.') + 1);
+    String name = TableNames.of(table);
     this.settings = settings;
     this.allocator = allocator;
     this.committer = new Committer(operations, name, settings.pipeline());
@@ -64,7 +67,7 @@ public final class MergeWriter implements AutoCloseable {
     }
     this.rescues = new RescueTracker(name, committer.base(), shape);
     this.open = new OpenCommit(operations, committer, rescues, settings, allocator);
-    committer.reportOutsideChanges();
+    this.upkeep = new Upkeep(name, committer, open, settings.cacheFolder()); committer.reportOutsideChanges();
   }
 
   /**
@@ -111,31 +114,27 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Adds changes to the open commit. The batch is the writer's from now on. */
   public void apply(ChangeBatch batch) {
-    open.add(batch);
+    open.add(batch, null);
     if (open.bufferedBytes() > settings.bufferBytes()) {
       spill();
     }
   }
 
-  /** Deletes every row, those of the open commit included. */
-  public void truncate() {
-    if (rescues.layout().deletedColumn() >= 0) {
-      deleteWhere(List.of(), unused -> row -> true);
-    } else {
-      open.replace(null);
-    }
-  }
+  /** Deletes every row, those of the open commit included. A table of events notes it instead. */
+  public void truncate() { empty(null); }
+
+/** The same, as the work of a source transaction. */
+public void truncate(Origin origin) { open.note(origin); empty(origin); }
+
+/** Notes in a table of events that some are missing here. */
+public void markGap() { mark(Event.GAP, null); }
 
   /**
    * Deletes the rows that a test picks. The test sees a vector for each of the fields and last the
    * rescued values, a batch at a time. This reads those columns of the whole table.
    */
   public void deleteWhere(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test) {
-    open.scan(
-        work -> {
-          new LiveRows(work, fieldIds).delete(test, this::newBatch, this::apply);
-          return true;
-        });
+    delete(fieldIds, test, null);
   }
 
   /** Starts a digest of the key and some more fields, to be given to {@link #holds}. */
@@ -155,13 +154,13 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
   public BulkLoad newLoad() {
-    return new BulkLoad(rescues, open.newFiles(), allocator, List.of());
+    return open.newLoad(List.of());
   }
 
   /** Goes on with the staged load, which must have been written for the same shape. */
   public BulkLoad resumeLoad() {
     rescues.resume();
-    return new BulkLoad(rescues, open.newFiles(), allocator, committer.stagedFiles());
+    return open.newLoad(committer.stagedFiles());
   }
 
   /**
@@ -177,7 +176,7 @@ public final class MergeWriter implements AutoCloseable {
       return false;
     }
     List<DataFile> files = load.handToStage();
-    retry(
+    committer.retry(
         () -> {
           open.reload();
           return committer.stage(rescues.layout(), files, commit, rescues.toStagedProperties());
@@ -189,7 +188,7 @@ public final class MergeWriter implements AutoCloseable {
   /** Drops the staged load, if there is one. */
   public void discardStage() {
     if (new Stage(settings.pipeline()).note(committer.base()).isPresent()) {
-      retry(
+      committer.retry(
           () -> {
             open.reload();
             return committer.discardStage();
@@ -203,7 +202,12 @@ public final class MergeWriter implements AutoCloseable {
     open.replace(load);
   }
 
-  public boolean hasChanges() {
+  /** Adds the load's rows to a table of events, from the next commit on. */
+public void append(BulkLoad load) { if (!rescues.layout().isEventLog()) { throw new IllegalStateException("Only a table of events takes rows without looking for their keys"); } open.append(load); load.take(); }
+
+public Upkeep upkeep() { return upkeep; }
+
+public boolean hasChanges() {
     return !open.isEmpty();
   }
 
@@ -226,7 +230,7 @@ public final class MergeWriter implements AutoCloseable {
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(Commit commit) {
-    retry(() -> open.tryCommit(commit));
+    committer.retry(() -> open.tryCommit(commit));
   }
 
   @Override
@@ -234,27 +238,20 @@ public final class MergeWriter implements AutoCloseable {
     open.close();
   }
 
-  /** One try at a commit, which returns false if it was refused. */
-  private interface Attempt {
-    boolean run() throws Committer.Unknown;
-  }
+  
 
-  private void retry(Attempt commit) {
-    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
-      try {
-        if (commit.run()) {
-          return;
-        }
-      } catch (Committer.Unknown e) {
-        throw new FirnException.OutsideFailure(
-            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
-                .formatted(name, Failures.describe(e)),
-            e);
-      }
-      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
-    }
-    throw new FirnException.OutsideFailure(
-        "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
-            .formatted(ATTEMPTS, name));
-  }
+  
+
+private void empty(@Nullable Origin origin) {
+if (rescues.layout().isEventLog()) { mark(Event.TRUNCATE, origin); }
+else if (rescues.layout().deletedColumn() >= 0) { delete(List.of(), unused -> row -> true, origin); } else { open.replace(null); } }
+
+private void delete(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test, @Nullable Origin origin) {
+open.scan(work -> { new LiveRows(work, fieldIds).delete(test, () -> newBatch(origin), this::apply); return true; }); }
+
+private void mark(Event marker, @Nullable Origin origin) {
+if (!rescues.layout().isEventLog()) { throw new IllegalStateException("Only a table of events has markers"); }
+ChangeBatch batch = newBatch(origin); batch.endRow(ChangeBatch.Operation.INSERT); open.add(batch, marker); }
+
+private ChangeBatch newBatch(@Nullable Origin origin) { ChangeBatch batch = newBatch(); if (origin != null) { batch.origin(origin); } return batch; }
 }

@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.TableMetadata;
 import dev.firn.catalog.internal.Failures;
 import java.util.Queue;
 import java.util.Set;
@@ -20,19 +21,21 @@ final class NewFiles {
   private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
 
   private final TableOperations table;
+private final String prefix;
   private final Queue<String> locations = new ConcurrentLinkedQueue<>();
 
-  NewFiles(TableOperations table) {
-    this.table = table;
-  }
+  NewFiles(TableOperations table, TableMetadata metadata) { this.table = table; this.prefix = prefix(metadata); }
 
   static boolean isFirns(String location) {
     return location.startsWith(PREFIX, location.lastIndexOf('/') + 1);
   }
 
-  /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
+  /** Starts the names of the files that Firn writes for one table. */
+static String prefix(TableMetadata table) { return PREFIX + table.uuid().substring(0, table.uuid().indexOf('-') + 1); }
+
+/** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
   OutputFile create(String suffix) {
-    String location = table.locationProvider().newDataLocation(PREFIX + UUID.randomUUID() + suffix);
+    String location = table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + suffix);
     locations.add(location);
     return table.io().newOutputFile(location);
   }

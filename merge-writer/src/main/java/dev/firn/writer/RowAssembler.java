@@ -1,5 +1,7 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.Gather;
+import java.util.stream.Stream;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.ParquetOutput;
@@ -24,7 +26,9 @@ final class RowAssembler implements AutoCloseable {
   private final IntUnaryOperator earlier;
   private final StoredRows stored;
   private final List<FieldVector> output;
-  private final int deletedColumn;
+  private final Gather own = new Gather();
+private final Gather mixed = new Gather();
+private final int deletedColumn;
   private final boolean nullKeepsValue;
 
   /** The columns whose value may come from another version. */
@@ -49,8 +53,8 @@ final class RowAssembler implements AutoCloseable {
     log.batches().forEach(batch -> inherited.or(batch.absentColumns()));
     if (!layout.shape().rules().isEmpty()) {
       inherited.set(0, layout.rescuedColumn());
-      Arrays.stream(layout.keyColumns()).forEach(inherited::clear);
-    }
+      Arrays.stream(layout.keyColumns()).forEach(inherited::clear); }
+IntStream.range(0, layout.rescuedColumn()).filter(column -> layout.isEventLog() || layout.isStamp(column)).forEach(inherited::clear);
   }
 
   /** Writes the given rows of the log. The placement sees their indexes in the array. */
@@ -104,15 +108,13 @@ final class RowAssembler implements AutoCloseable {
       sources[column] =
           inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
     }
-    stored.fetch(rows.length == 1);
+    stored.fetch(rows.length == 1); own.clear(); for (int row : rows) { own.add(log.batchNumber(row), log.rowInBatch(row)); }
     for (int column = 0; column < sources.length; column++) {
       if (column == deletedColumn) {
         for (int i = 0; i < rows.length; i++) {
           Cells.set(output.get(column), i, log.removes(rows[i]));
         }
-      } else {
-        copy(rows, sources[column], column);
-      }
+      } else { (inherited.get(column) ? gather(rows, sources[column], column) : own).copy(versionsOf(column), output.get(column), 0); }
     }
     if (layout.storesRescued()) {
       for (int i = 0; i < rows.length; i++) {
@@ -122,22 +124,16 @@ final class RowAssembler implements AutoCloseable {
     Vectors.seal(output, rows.length);
   }
 
-  private void copy(int[] rows, int[] versions, int column) {
-    FieldVector target = output.get(column);
-    for (int i = 0; i < rows.length; i++) {
-      int version = versions[i];
-      if (version >= 0) {
-        Cells.copy(log.batch(version).vector(column), log.rowInBatch(version), target, i);
-      } else if (version != Fold.NONE) {
-        int row = stored.row(Fold.stored(version));
-        if (isStoredAsDeleted(row) && isRevived(rows[i])) {
-          versions[i] = withoutOldRow(column);
-        } else {
-          Cells.copy(stored.vectors().get(column), row, target, i);
-        }
-      }
-    }
-  }
+  /** A column of each batch of the log, and last of the stored rows. */
+private FieldVector[] versionsOf(int column) { return Stream.concat(log.batches().stream().map(batch -> batch.vector(column)), Stream.of(stored.vectors().get(column))).toArray(FieldVector[]::new); }
+
+private Gather gather(int[] rows, int[] versions, int column) { mixed.clear();
+for (int i = 0; i < rows.length; i++) { int version = versions[i];
+ if (version >= 0) { mixed.add(log.batchNumber(version), log.rowInBatch(version)); }
+ else if (version == Fold.NONE) { mixed.addNull(); }
+ else { int row = stored.row(Fold.stored(version));
+   if (isStoredAsDeleted(row) && isRevived(rows[i])) { versions[i] = withoutOldRow(column); mixed.addNull(); } else { mixed.add(log.batches().size(), row); } } }
+return mixed; }
 
   /** The version that has each row's value of a column. */
   private int[] sources(int[] rows, int column) {

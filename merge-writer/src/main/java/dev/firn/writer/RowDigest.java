@@ -1,7 +1,7 @@
 package dev.firn.writer;
 
-import dev.firn.writer.internal.Bytes;
-import dev.firn.writer.internal.KeyEncoder;
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.writer.internal.KeySet;
 import java.util.Arrays;
 import java.util.List;

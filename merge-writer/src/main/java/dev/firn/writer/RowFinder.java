@@ -5,7 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.internal.Failures;
 import dev.firn.feed.internal.ParquetRows;
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.index.KeyIndex;
 import dev.firn.writer.internal.index.KeyIndex.IndexedFile;
 import it.unimi.dsi.fastutil.ints.IntArrayList;

@@ -2,9 +2,9 @@ package dev.firn.writer;
 
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.Zone;
-import dev.firn.writer.internal.Bytes;
-import dev.firn.writer.internal.KeyEncoder;
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyEncoder;
+import dev.firn.feed.internal.KeyList;
 import java.util.List;
 import org.roaringbitmap.RoaringBitmap;
 

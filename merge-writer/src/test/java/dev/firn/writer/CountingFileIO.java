@@ -1,5 +1,7 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.io.FileInfo;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Map;
@@ -10,12 +12,13 @@ import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
 
 /** Real storage that counts the reads of data files, and refuses new files on cue. */
-final class CountingFileIO implements FileIO {
+final class CountingFileIO implements SupportsPrefixOperations {
   private static final long serialVersionUID = 1L;
 
   private final FileIO storage;
   private final AtomicLong opened = new AtomicLong();
   private final AtomicLong bytes = new AtomicLong();
+private final AtomicLong otherBytes = new AtomicLong();
   private final AtomicLong filesLeft = new AtomicLong(Long.MAX_VALUE);
 
   CountingFileIO(FileIO storage) {
@@ -30,7 +33,10 @@ final class CountingFileIO implements FileIO {
     return bytes.get();
   }
 
-  void reset() {
+  /** Of files of every kind, each but a data file counted whole whenever it is asked for. */
+long bytesRead() { return bytes.get() + otherBytes.get(); }
+
+void reset() { otherBytes.set(0);
     opened.set(0);
     bytes.set(0);
     filesLeft.set(Long.MAX_VALUE);
@@ -44,7 +50,8 @@ final class CountingFileIO implements FileIO {
   public InputFile newInputFile(String location) {
     InputFile file = storage.newInputFile(location);
     boolean data = location.endsWith(".parquet") && !location.endsWith("-deletes.parquet");
-    return data ? new CountedFile(file) : file;
+    if (!data && file.exists()) { otherBytes.addAndGet(file.getLength()); }
+return data ? new CountedFile(file) : file;
   }
 
   @Override
@@ -60,8 +67,11 @@ final class CountingFileIO implements FileIO {
     storage.deleteFile(location);
   }
 
-  @Override
-  public Map<String, String> properties() {
+  @Override public Iterable<FileInfo> listPrefix(String prefix) { return ((SupportsPrefixOperations) storage).listPrefix(prefix); }
+
+@Override public void deletePrefix(String prefix) { throw new UnsupportedOperationException(); }
+
+@Override public Map<String, String> properties() {
     return storage.properties();
   }
 

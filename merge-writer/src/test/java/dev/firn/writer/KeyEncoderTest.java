@@ -6,8 +6,8 @@ import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.internal.KeyEncoder;
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyEncoder;
+import dev.firn.feed.internal.KeyList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;

@@ -1,5 +1,7 @@
 package dev.firn.writer;
 
+import dev.firn.feed.Changes;
+import org.apache.iceberg.DataFile;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -47,6 +49,8 @@ import org.apache.iceberg.types.Types.NestedField;
 final class LakeTable implements AutoCloseable {
   static final String PIPELINE = "shop";
   static final long ROOMY = 64L << 20;
+static final Upkeep.Policy ROUTINE = new Upkeep.Policy(Upkeep.Effort.ROUTINE, 8, 20);
+static final Upkeep.Policy THOROUGH = new Upkeep.Policy(Upkeep.Effort.THOROUGH, 8, 20);
 
   /** A key and two values. */
   static final Schema NOTES =
@@ -87,7 +91,27 @@ final class LakeTable implements AutoCloseable {
     return new TableShape(schema, key, List.of(partitioning), Set.of(), properties);
   }
 
-  static void apply(MergeWriter writer, Change... changes) {
+  static TableShape with(TableShape shape, String property, String value) { Map<String, String> properties = new HashMap<>(shape.properties()); properties.put(property, value); return new TableShape(shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties); }
+
+/** Some rows after changes, each of which must find the row that it takes away. */
+static List<List<Object>> replay(List<List<Object>> start, Changes changes) {
+List<List<Object>> rows = new ArrayList<>(start);
+int columns = changes.schema().columns().size() - 3;
+Schema schema = new Schema(changes.schema().columns().subList(0, columns));
+changes.forEachRow(event -> { List<Object> row = withRescued(schema, event.subList(0, columns));
+if (List.of("delete", "update_preimage").contains(event.get(columns))) { assertThat(rows.remove(row)).as("a row for %s", event).isTrue(); } else { rows.add(row); } });
+return rows; }
+
+/** Runs every compaction that is due, and returns the rows that they wrote. */
+long compact(MergeWriter writer, Upkeep.Policy policy) { long rows = 0; while (true) {
+try (Compaction compaction = writer.upkeep().nextCompaction(policy, Long.MAX_VALUE).orElse(null)) { if (compaction == null) { return rows; } compaction.run(); assertThat(writer.upkeep().commit(compaction)).isTrue(); rows += compaction.written().stream().mapToLong(DataFile::recordCount).sum(); } } }
+
+long head() { return table().currentSnapshot().snapshotId(); }
+
+/** The table on storage that counts what is read. */
+Table counted() { Table table = table(); return new BaseTable(new CuedOperations(((HasTableOperations) table).operations(), io, cues), table.name()); }
+
+static void apply(MergeWriter writer, Change... changes) {
     writer.apply(Change.batch(writer, List.of(changes)));
   }
 
@@ -142,11 +166,7 @@ final class LakeTable implements AutoCloseable {
   }
 
   MergeWriter writer(TableShape shape, long bufferBytes) {
-    Table table = table();
-    TableOperations real = ((HasTableOperations) table).operations();
-    return MergeWriter.open(
-        new BaseTable(new CuedOperations(real, io, cues), table.name()),
-        shape,
+    return MergeWriter.open(counted(), shape,
         new MergeWriter.Settings(PIPELINE, cache(), bufferBytes),
         allocator);
   }
@@ -197,8 +217,7 @@ final class LakeTable implements AutoCloseable {
     FileFormat format = metadata().formatVersion() == 2 ? FileFormat.PARQUET : FileFormat.PUFFIN;
     int deleteFiles = 0;
     for (FileScanTask task : OtherEngine.files(table)) {
-      assertThat(task.deletes())
-          .hasSizeLessThan(2)
+      assertThat(task.deletes()).hasSizeLessThan(metadata().propertyAsBoolean(TableShape.COPY_ON_WRITE, false) ? 1 : 2)
           .allMatch(file -> file.content() == FileContent.POSITION_DELETES)
           .allMatch(file -> file.format() == format);
       deleteFiles += task.deletes().size();

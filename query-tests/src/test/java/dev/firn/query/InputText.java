@@ -1,5 +1,6 @@
 package dev.firn.query;
 
+import java.util.UUID;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;

@@ -1,5 +1,6 @@
 package dev.firn.catalog.internal;
 
+import java.util.stream.Collectors;
 import dev.firn.catalog.FirnException;
 import java.util.List;
 import java.util.Map;
@@ -23,13 +24,18 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
   /** Snapshot summary: the source position that the snapshot reflects. */
   public static final String POSITION = "firn.position";
 
-  /** Snapshot summary: {@code copy} or {@code changes}. */
-  public static final String KIND = "firn.kind";
+  /** Snapshot summary: {@code copy}, {@code changes} or {@code compact}. */
+public static final String KIND = "firn.kind";
+
+/** Snapshot summary: when the source committed the last of the snapshot's changes, in ISO 8601. */
+public static final String SOURCE_TIME = "firn.source-time";
 
   private static final String FORMAT = "firn.format-version";
   private static final String CURRENT_FORMAT = "1";
   private static final String PREFIX = "firn.pipeline.";
   private static final String POSITION_SUFFIX = ".position";
+private static final String SNAPSHOT_SUFFIX = ".snapshot-id";
+private static final String TAGGED_SUFFIX = ".tagged-snapshot-id";
 
   public static Optional<Bookmark> read(Map<String, String> properties, String pipeline) {
     String format = properties.getOrDefault(FORMAT, CURRENT_FORMAT);
@@ -45,7 +51,7 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
     return Optional.of(
         new Bookmark(
             position,
-            Long.parseLong(required(properties, PREFIX + pipeline + ".snapshot-id")),
+            Long.parseLong(required(properties, PREFIX + pipeline + SNAPSHOT_SUFFIX)),
             Long.parseLong(required(properties, PREFIX + pipeline + ".sequence-number")),
             required(properties, PREFIX + pipeline + ".state")));
   }
@@ -65,7 +71,7 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
         CURRENT_FORMAT,
         PREFIX + pipeline + POSITION_SUFFIX,
         position,
-        PREFIX + pipeline + ".snapshot-id",
+        PREFIX + pipeline + SNAPSHOT_SUFFIX,
         Long.toString(snapshotId),
         PREFIX + pipeline + ".sequence-number",
         Long.toString(sequenceNumber),
@@ -88,7 +94,7 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
         // The rest of the history has expired. The bookmark was cut off from it if no sequence
         // number is left for a snapshot in between, or if it has outlived newer snapshots.
         boolean adjacent = snapshot.sequenceNumber() == sequenceNumber + 1;
-        boolean outlived = table.snapshot(snapshotId) != null && !isTagged(table);
+        boolean outlived = table.snapshot(snapshotId) != null && !wasTagged(table);
         return parent != snapshotId && (adjacent || outlived);
       }
       snapshot = table.snapshot(parent);
@@ -96,9 +102,14 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
     return snapshot == null || snapshot.snapshotId() != snapshotId;
   }
 
-  private boolean isTagged(TableMetadata table) {
-    return table.refs().values().stream().anyMatch(ref -> ref.snapshotId() == snapshotId);
-  }
+  /** The properties that remember a tag on a bookmarked snapshot, which may outlive others by it. */
+static Map<String, String> noteTagged(Map<String, String> properties, long snapshotId) {
+  String id = Long.toString(snapshotId);
+  return pipelines(properties).stream().filter(pipeline -> id.equals(properties.get(PREFIX + pipeline + SNAPSHOT_SUFFIX))).collect(Collectors.toMap(pipeline -> PREFIX + pipeline + TAGGED_SUFFIX, pipeline -> id));
+}
+
+private boolean wasTagged(TableMetadata table) { return table.refs().values().stream().anyMatch(ref -> ref.snapshotId() == snapshotId)
+ || noteTagged(table.properties(), snapshotId).entrySet().stream().anyMatch(table.properties().entrySet()::contains); }
 
   private static String required(Map<String, String> properties, String key) {
     String value = properties.get(key);

@@ -39,7 +39,7 @@ public final class DeletedRows {
                 .formatted(delete.location()));
       }
       if (delete.format() == FileFormat.PUFFIN) {
-        vector(io, delete).forEach(position -> rows.add(Math.toIntExact(position)));
+        rows.or(vector(io, delete));
       } else {
         addPositions(io, dataFile, delete, allocator, rows);
       }
@@ -47,18 +47,12 @@ public final class DeletedRows {
     return rows;
   }
 
-  private static PositionDeleteIndex vector(FileIO io, DeleteFile delete) {
-    byte[] blob = new byte[Math.toIntExact(delete.contentSizeInBytes())];
-    try (SeekableInputStream stream = io.newInputFile(delete).newStream()) {
-      stream.seek(delete.contentOffset());
-      IOUtil.readFully(stream, blob, 0, blob.length);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-    return PositionDeleteIndex.deserialize(blob, delete);
-  }
+  
 
-  private static void addPositions(
+  private static RoaringBitmap vector(FileIO io, DeleteFile delete) { byte[] blob = new byte[Math.toIntExact(delete.contentSizeInBytes())];
+try (SeekableInputStream stream = io.newInputFile(delete).newStream()) { stream.seek(delete.contentOffset()); IOUtil.readFully(stream, blob, 0, blob.length); return DeletionVector.decode(blob, delete); } catch (IOException e) { throw new UncheckedIOException(e); } }
+
+private static void addPositions(
       FileIO io,
       String dataFile,
       DeleteFile delete,

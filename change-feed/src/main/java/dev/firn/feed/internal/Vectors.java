@@ -1,5 +1,6 @@
 package dev.firn.feed.internal;
 
+import org.apache.arrow.vector.BaseVariableWidthVector;
 import dev.firn.catalog.FirnException;
 import java.util.ArrayList;
 import java.util.List;
@@ -43,7 +44,14 @@ public final class Vectors {
     return vectors;
   }
 
-  public static void seal(List<FieldVector> vectors, int rows) {
+  /** Makes room for so many rows. */
+public static void reserve(FieldVector vector, int rows) {
+  while (vector.getValueCapacity() < rows) {
+    if (vector instanceof BaseVariableWidthVector bytes) { bytes.reallocValidityAndOffsetBuffers(); } else { vector.reAlloc(); }
+  }
+}
+
+public static void seal(List<FieldVector> vectors, int rows) {
     for (FieldVector vector : vectors) {
       vector.setValueCount(rows);
     }

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal;
 
+import dev.firn.feed.internal.KeyList;
 import com.dynatrace.hash4j.hashing.Hasher64;
 import com.dynatrace.hash4j.hashing.Hashing;
 import java.util.Arrays;
@@ -74,3 +75,4 @@ public final class KeySet {
     }
   }
 }
+

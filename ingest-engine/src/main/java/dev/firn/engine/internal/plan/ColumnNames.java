@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.TableShape;
 import java.util.HashSet;
 import java.util.Locale;
@@ -7,7 +8,7 @@ import java.util.Set;
 
 /** Gives columns names that every engine can tell apart: their own, else with _2, _3 and so on. */
 final class ColumnNames {
-  /** Iceberg's metadata columns, Trino's hidden ones, and Firn's own, present and to come. */
+  /** Iceberg's metadata columns, Trino's hidden ones, and those of Firn's own that tell what a table is. */
   private static final Set<String> RESERVED =
       Set.of(
           "_file",
@@ -27,10 +28,7 @@ final class ColumnNames {
           "$last_updated_sequence_number",
           TableShape.RESCUED,
           TableShape.DELETED,
-          "_firn_seq",
-          "__commit_event",
-          "__event_timestamp",
-          "__snapshot_id",
+          FirnColumns.SEQUENCE, FirnColumns.EVENT, FirnColumns.EVENT_TIME, FirnColumns.EVENT_NUMBER, FirnColumns.UNCHANGED, FirnColumns.SNAPSHOT,
           "_rescued.key",
           "_rescued.value");
 

@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.plan;
 
+import java.util.stream.Stream;
+import dev.firn.feed.internal.FirnColumns;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -45,7 +47,8 @@ final class Designer {
   private final @Nullable Table table;
   private final Schema schema;
   private final TableState state;
-  private final int formatVersion;
+  private final OwnColumns own;
+private final int formatVersion;
   private final Set<Integer> rescued;
   private final boolean replacesFiles;
   private final List<String> copyReasons = new ArrayList<>();
@@ -66,7 +69,7 @@ final class Designer {
     this.table = table;
     this.state = state;
     this.replacesFiles = replacesFiles;
-    this.schema = table == null ? new Schema() : table.schema();
+    this.schema = table == null ? new Schema() : table.schema(); this.own = new OwnColumns(rule, schema);
     this.lastId =
         table == null ? 0 : ((HasTableOperations) table).operations().current().lastColumnId();
     this.formatVersion = table == null ? 0 : TableUtil.formatVersion(table);
@@ -87,15 +90,17 @@ final class Designer {
         source.columns().stream().filter(column -> !rule.column(column.name()).exclude()).toList();
     Map<SourceColumn, NestedField> former = new HashMap<>();
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
-    List<NestedField> others = otherFields(former.values());
-    Map<SourceColumn, String> names = names(kept, former, others);
+    List<NestedField> others = new ArrayList<>(otherFields(former.values()));
+    ColumnNames free = new ColumnNames(); own.names().forEach(free::take); others.replaceAll(field -> named(field, free));
+Map<SourceColumn, String> names = names(kept, former, free);
     former.keySet().removeAll(displaced(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
     kept.forEach(
         column ->
             fields.put(
                 column, field(column, requireNonNull(names.get(column)), former.get(column))));
-    Schema next = schema(fields, others);
+    retiredFields(fields.values(), others).forEach(field -> others.add(named(field, free)));
+Schema next = schema(fields, others);
     for (NestedField old : schema.columns()) {
       NestedField now = next.findField(old.fieldId());
       if (rescued.contains(old.fieldId())
@@ -127,16 +132,15 @@ final class Designer {
     }
     return !state.hasContent() || rule.shared()
         ? Optional.ofNullable(schema.asStruct().field(column.name()))
-            .filter(field -> !isFirns(field))
+            .filter(field -> !own.includes(field))
         : Optional.empty();
   }
 
   /** The columns that another pipeline or engine has added, which are not Firn's to drop. */
-  private List<NestedField> otherFields(Collection<NestedField> ours) {
-    Set<Integer> once =
+  private List<NestedField> otherFields(Collection<NestedField> ours) { if (FirnColumns.isEventLog(schema) && !keepsHistory()) { return List.of(); } Set<Integer> once =
         state.columns().stream().map(TableState.Column::fieldId).collect(Collectors.toSet());
     return schema.columns().stream()
-        .filter(field -> !ours.contains(field) && !isFirns(field))
+        .filter(field -> !ours.contains(field) && !own.includes(field))
         .filter(field -> rule.shared() || (state.hasContent() && !once.contains(field.fieldId())))
         .toList();
   }
@@ -145,9 +149,7 @@ final class Designer {
    * A column that has a name keeps it; then the new names that are free; then the rest get numbers.
    */
   private Map<SourceColumn, String> names(
-      List<SourceColumn> columns, Map<SourceColumn, NestedField> former, List<NestedField> others) {
-    ColumnNames free = new ColumnNames();
-    others.forEach(field -> free.take(field.name()));
+      List<SourceColumn> columns, Map<SourceColumn, NestedField> former, ColumnNames free) {
     Map<SourceColumn, String> names = new HashMap<>();
     for (SourceColumn column : columns) {
       NestedField field = former.get(column);
@@ -198,7 +200,7 @@ final class Designer {
     TableRule.ColumnRule treatment = rule.column(column.name());
     Type type = RuleCheck.lakeType(column, treatment);
     Optional<TableState.Column> stored = state.former(source, column);
-    boolean required = source.key().contains(column.id()) && isNeverNull(type, treatment);
+    boolean required = !rule.form().append() && source.key().contains(column.id()) && isNeverNull(type, treatment);
     if (former != null
         && widens(former.type(), type)
         && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
@@ -265,13 +267,7 @@ final class Designer {
       // Pipelines would otherwise take turns at putting their own columns first.
       all.sort(Comparator.comparingInt(NestedField::fieldId));
     }
-    NestedField deleted = schema.asStruct().field(TableShape.DELETED);
-    if (rule.merging().contains(TableShape.Rule.SOFT_DELETES)) {
-      all.add(
-          deleted != null
-              ? deleted
-              : NestedField.optional(++lastId, TableShape.DELETED, Types.BooleanType.get()));
-    }
+    all.addAll(own.fields(() -> ++lastId));
     List<NestedField> key = key(fields);
     boolean identifies =
         key.stream().allMatch(field -> field.isRequired() && !isReal(field.type()));
@@ -282,7 +278,7 @@ final class Designer {
 
   private TableShape shape(Schema next, Map<SourceColumn, NestedField> fields) {
     List<TableShape.Partitioning> partitioning = new ArrayList<>();
-    for (TableRule.PartitionTerm term : rule.partitionBy()) {
+    for (TableRule.PartitionTerm term : rule.partitionBy()) { if (own.type(term.column()).isPresent()) { partitioning.add(new TableShape.Partitioning(next.asStruct().field(term.column()).fieldId(), term.transform())); continue; }
       fields.forEach(
           (column, field) -> {
             if (column.name().equals(term.column())) {
@@ -292,16 +288,25 @@ final class Designer {
     }
     Map<String, String> properties = new HashMap<>(rule.properties());
     properties.put(LakeTables.SHARED, Boolean.toString(rule.shared()));
-    properties.put(LakeTables.DROPPED, "false");
-    return new TableShape(
-        next,
-        key(fields).stream().map(NestedField::fieldId).toList(),
+    properties.put(LakeTables.DROPPED, "false"); properties.put(TableShape.COPY_ON_WRITE, Boolean.toString(rule.form().copyOnWrite()));
+List<Integer> key = key(fields).stream().map(NestedField::fieldId).toList(); if (key.isEmpty()) { properties.put(FirnColumns.KEY_PROPERTY, ""); }
+return new TableShape(next, key,
         partitioning,
         rule.merging(),
         properties);
   }
 
-  private TableState nextState(Map<SourceColumn, NestedField> fields) {
+  /** In a table of events, a column that the source has dropped or retyped stays for the events that have it. */
+private List<NestedField> retiredFields(Collection<NestedField> ours, List<NestedField> others) {
+Set<Integer> used = Stream.concat(ours.stream(), others.stream()).map(NestedField::fieldId).collect(Collectors.toSet());
+return schema.columns().stream().filter(field -> keepsHistory() && !own.includes(field) && !used.contains(field.fieldId())).toList(); }
+
+/** Any retired column may be a forerunner of one that is now to be hidden, so then they all go. */
+private boolean keepsHistory() { return rule.form().append() && FirnColumns.isEventLog(schema) && state.hasContent() && !state.showsHidden(source, rule); }
+
+private static NestedField named(NestedField field, ColumnNames free) { return free.take(field.name()) ? field : NestedField.from(field).withName(free.takeNumbered(field.name())).build(); }
+
+private TableState nextState(Map<SourceColumn, NestedField> fields) {
     return new TableState(
         source.whyNotFollowed().isPresent() ? TableState.Status.COPIED : TableState.Status.LIVE,
         source.whyNotFollowed().orElse(""),
@@ -321,8 +326,7 @@ final class Designer {
   }
 
   private List<NestedField> key(Map<SourceColumn, NestedField> fields) {
-    return source.key().stream()
-        .flatMap(id -> fields.entrySet().stream().filter(entry -> entry.getKey().id() == id))
+    return source.key().stream().filter(unused -> !rule.form().append()).flatMap(id -> fields.entrySet().stream().filter(entry -> entry.getKey().id() == id))
         .map(Map.Entry::getValue)
         .toList();
   }
@@ -356,9 +360,7 @@ final class Designer {
     return type.typeId() == Type.TypeID.FLOAT || type.typeId() == Type.TypeID.DOUBLE;
   }
 
-  private static boolean isFirns(NestedField field) {
-    return field.name().equals(TableShape.RESCUED) || field.name().equals(TableShape.DELETED);
-  }
+  
 
   private static Type list(int elementId, Type list) {
     return Types.ListType.ofOptional(elementId, list.asListType().elementType());

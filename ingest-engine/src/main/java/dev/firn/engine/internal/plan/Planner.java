@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.feed.internal.FirnColumns;
+import org.apache.iceberg.Schema;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -110,8 +112,7 @@ public final class Planner {
     }
     Optional<String> misfit = RuleCheck.misfit(rule, table);
     // If the table is as it was, the file is what has changed, and mending that loses nothing.
-    if (misfit.isPresent()
-        && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
+if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
       throw new FirnException.BadSettings(misfit.get());
     }
     if (known.requested || !state.hasContent()) {
@@ -235,15 +236,11 @@ public final class Planner {
         .ifPresent(
             why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
     boolean purges =
-        table.columns().stream()
-            .anyMatch(
-                column ->
-                    rule.column(column.name()).hides()
-                        && changedTreatment(state, table, column).isPresent());
+        state.showsHidden(table, rule);
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
       method = TablePlan.Method.MERGE;
-    } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
+    } else if (rule.form().append() && FirnColumns.isEventLog(target.table().schema()) && state.hasContent()) { method = TablePlan.Method.APPEND; } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
       // Rows that were deleted softly can stay if the old files can still be read by key.
       TableDesign inPlace = Designer.of(table, rule, target.table(), state, false);
       List<Integer> oldKey =
@@ -263,16 +260,16 @@ public final class Planner {
   }
 
   private Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
-    TableRule rule = rule(table);
-    return table.columns().stream()
-        .flatMap(column -> changedTreatment(state, table, column).stream())
+    TableRule rule = rule(table); Schema stored = target.table().schema(); return table.columns().stream().flatMap(column -> changedTreatment(state, table, column).stream())
         .findFirst()
         .or(
             () ->
                 when(
                     isSoft(rule) != isSoft(target),
                     "The pipeline file has changed deletes to "
-                        + (isSoft(rule) ? "soft" : "hard")));
+                        + (isSoft(rule) ? "soft" : "hard")))
+.or(() -> when(rule.form().append() != FirnColumns.isEventLog(stored), "The pipeline file has changed mode to %s, and a copy will replace all its rows".formatted(rule.form().append() ? "append" : "upsert")))
+.or(() -> when(OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored), "The pipeline file has changed metadata-columns to " + rule.form().metadataColumns()));
   }
 
   private Optional<String> changedTreatment(
@@ -310,14 +307,13 @@ public final class Planner {
         .or(
             () ->
                 when(
-                    rule.shared() && needsOwnRows,
+                    (rule.shared() || rule.form().append()) && needsOwnRows,
                     "its rows may have changed without the log telling"));
   }
 
   private static boolean isUnchanged(TableState state, SourceTable table) {
     return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
-        && state.key().equals(table.key());
-  }
+        && state.key().equals(table.key()) && (state.status() == TableState.Status.COPIED) == table.whyNotFollowed().isPresent(); }
 
   private static boolean isSoft(TableRule rule) {
     return rule.merging().contains(TableShape.Rule.SOFT_DELETES);

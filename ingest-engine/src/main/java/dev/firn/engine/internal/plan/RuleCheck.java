@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.feed.internal.FirnColumns;
+import org.apache.iceberg.Schema;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.TableRule;
@@ -45,7 +47,9 @@ final class RuleCheck {
       problems.add(
           "it has no key, which merge: non-null, deletes: soft and shared: true all need.");
     }
-    rule.partitionBy().forEach(term -> partitionMisfit(rule, term, table).ifPresent(problems::add));
+    table.whyNotFollowed().filter(unused -> rule.form().append()).ifPresent(why -> problems.add("mode: append needs the log, and " + why));
+OwnColumns own = new OwnColumns(rule, new Schema());
+rule.partitionBy().forEach(term -> partitionMisfit(rule, term, table, own).ifPresent(problems::add));
     return problems.stream()
         .findFirst()
         .map(
@@ -88,7 +92,9 @@ final class RuleCheck {
   }
 
   private static Optional<String> partitionMisfit(
-      TableRule rule, TableRule.PartitionTerm term, SourceTable table) {
+      TableRule rule, TableRule.PartitionTerm term, SourceTable table, OwnColumns own) {
+if (own.type(term.column()).isPresent()) { boolean fits = term.column().equals(FirnColumns.EVENT_TIME) && term.transform().canTransform(Types.TimestampType.withZone());
+return fits ? twice(rule, term) : Optional.of("of Firn's own columns, partition-by takes only a unit of time of %s.".formatted(FirnColumns.EVENT_TIME)); }
     SourceColumn column =
         table.columns().stream().filter(c -> c.name().equals(term.column())).findAny().orElse(null);
     if (column == null) {
@@ -106,8 +112,9 @@ final class RuleCheck {
           "partition-by cannot take the %s of %s, which is %s."
               .formatted(term.transform(), column.name(), treatment.exclude() ? "excluded" : type));
     }
-    boolean twice =
-        rule.partitionBy().stream()
+    return twice(rule, term); }
+
+private static Optional<String> twice(TableRule rule, TableRule.PartitionTerm term) { boolean twice = rule.partitionBy().stream()
             .anyMatch(
                 other ->
                     !other.equals(term)
@@ -115,7 +122,7 @@ final class RuleCheck {
                         && other.transform().dedupName().equals(term.transform().dedupName()));
     return twice
         ? Optional.of(
-            "partition-by has two units of time for " + column.name() + ". Keep the finer.")
+            "partition-by has two units of time for " + term.column() + ". Keep the finer.")
         : Optional.empty();
   }
 

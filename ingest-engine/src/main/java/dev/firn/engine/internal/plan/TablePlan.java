@@ -65,7 +65,7 @@ public sealed interface TablePlan {
       return method == Method.REPLACE
           && !purges
           && design.source().whyNotFollowed().isEmpty()
-          && !key.isEmpty()
+          && !design.shape().key().isEmpty()
           && design.projection().outputs().stream()
               .noneMatch(output -> output.masked() && key.contains(output.column().id()));
     }
@@ -92,6 +92,8 @@ public sealed interface TablePlan {
     /** Every row is deleted softly, and the copy's rows are merged in. */
     DELETE_AND_MERGE,
     /** The copy's rows are merged in beside another pipeline's. */
-    MERGE
+MERGE,
+/** A table of events gets a marker for the gap, and then the copy's rows. */
+APPEND
   }
 }

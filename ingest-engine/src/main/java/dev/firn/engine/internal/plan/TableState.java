@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.plan;
 
+import dev.firn.engine.internal.settings.TableRule;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
@@ -95,7 +96,10 @@ public record TableState(
         .findAny();
   }
 
-  public String toJson() {
+  /** Whether the lake has values of a column that the rule now excludes or masks. */
+boolean showsHidden(SourceTable table, TableRule rule) { return table.columns().stream().anyMatch(column -> { TableRule.ColumnRule now = rule.column(column.name()); return now.hides() && former(table, column).filter(old -> !old.treatment.equals(now.describe())).isPresent(); }); }
+
+public String toJson() {
     ObjectNode json =
         Json.object().put("status", status.label()).put("reason", reason).put("identity", identity);
     key.forEach(json.putArray("key")::add);

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.OutOfStep;
@@ -57,19 +58,14 @@ final class BatchSink implements RowSink {
   }
 
   @Override
-  public void row(ChangeBatch.Operation operation, Tuple tuple) {
-    if (batch == null) {
-      batch = receiver.newBatch();
-    }
-    boolean removes =
-        operation == ChangeBatch.Operation.DELETE || operation == ChangeBatch.Operation.BEFORE;
+  public void row(ChangeBatch.Operation operation, Tuple tuple) { if (!receiver.wants(operation)) { return; } if (batch == null) { batch = receiver.newBatch(); } batch.origin(tuple.origin());
     for (int column : identifyingColumns) {
       int source = sources[column];
       if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
         throw new OutOfStep(table.name(), "a change in the log does not say which row it means");
       }
     }
-    for (int column : removes ? identifyingColumns : everyColumn) {
+    for (int column : operation.removes() && !receiver.keepsEvents() ? identifyingColumns : everyColumn) {
       int source = sources[column];
       if (tuple.hasValue(source)) {
         try {
@@ -91,10 +87,7 @@ final class BatchSink implements RowSink {
   }
 
   @Override
-  public void truncate() {
-    flush();
-    receiver.truncate();
-  }
+  public void truncate(Origin origin) { flush(); receiver.truncate(origin); }
 
   @Override
   public void flush() {

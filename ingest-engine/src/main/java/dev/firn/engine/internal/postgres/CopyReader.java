@@ -4,7 +4,7 @@ import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.LargeValues;
 import java.io.IOException;
 import java.sql.SQLException;
@@ -51,9 +51,7 @@ final class CopyReader {
   long read(String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
     ChangeBatch batch = first.get();
     try {
-      BaseConnection connection = session.connection().unwrap(BaseConnection.class);
-      CopyOut copy = connection.getCopyAPI().copyOut(statement(condition));
-      PGStream stream = stream(connection);
+      CopyOut copy = session.copyApi().copyOut(statement(condition)); PGStream stream = session.wire();
       long bytes = 0;
       for (int length = next(stream, copy, batch);
           length >= 0;
@@ -70,7 +68,7 @@ final class CopyReader {
       throw session.explain(e);
     } catch (IOException e) {
       throw session.explain(
-          new SQLException("the connection broke during a copy: " + Failures.describe(e), "08006"));
+          Session.broken("during a copy", e));
     } finally {
       batch.close();
     }
@@ -137,14 +135,5 @@ final class CopyReader {
             table.key().isEmpty() ? "" : " ORDER BY " + table.keyList());
   }
 
-  private static PGStream stream(BaseConnection connection) {
-    try {
-      java.lang.reflect.Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
-      field.setAccessible(true);
-      return (PGStream) field.get(connection.getQueryExecutor());
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(
-          "This is not the PostgreSQL driver that Firn was built with", e);
-    }
-  }
+  
 }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
@@ -48,10 +49,7 @@ final class GeneratedColumns implements RowSink {
   }
 
   @Override
-  public void truncate() {
-    release();
-    next.truncate();
-  }
+  public void truncate(Origin origin) { release(); next.truncate(origin); }
 
   @Override
   public void flush() {
@@ -72,9 +70,7 @@ final class GeneratedColumns implements RowSink {
       for (int i = 0; i < held.size(); i++) {
         Row row = held.get(i);
         boolean keyChanged = i > 0 && held.get(i - 1).operation == ChangeBatch.Operation.BEFORE;
-        boolean removes =
-            row.operation == ChangeBatch.Operation.DELETE
-                || row.operation == ChangeBatch.Operation.BEFORE;
+        
         List<Integer> missing =
             rule.inputs().stream()
                 .filter(input -> row.tuple.isUnchanged(table.indexOf(input)))
@@ -82,7 +78,7 @@ final class GeneratedColumns implements RowSink {
         row.tuple.setUnchanged(table.indexOf(column.number()));
         boolean keepsValue =
             !missing.isEmpty() && missing.size() == rule.inputs().size() && !keyChanged;
-        if (!keepsValue && (!removes || table.key().isEmpty())) {
+        if (!keepsValue && (!row.operation.removes() || table.key().isEmpty())) {
           byMissing.computeIfAbsent(missing, unused -> new ArrayList<>()).add(row.tuple);
         }
       }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.Subscription;
@@ -18,9 +19,13 @@ final class PgOutput implements AutoCloseable {
   /** However many tables there are, batches that are not full hold about this much at most. */
   private static final long HELD_BYTES = 16 << 20;
 
+/** PostgreSQL counts from 2000. */
+static final long MICROS_UNTIL_2000 = 946_684_800_000_000L;
+
   private final Long2ObjectOpenHashMap<TableDecoder> tables = new Long2ObjectOpenHashMap<>();
   private long position;
   private long commitLsn;
+private Origin origin = new Origin(0, null, null, null);
   private long lastEnd;
   private long lastCommitTime;
   private boolean insideTransaction;
@@ -74,7 +79,7 @@ final class PgOutput implements AutoCloseable {
     byte kind = message.get();
     switch (kind) {
       case 'B' -> {
-        commitLsn = message.getLong();
+        commitLsn = message.getLong(); origin = new Origin(message.getLong() + MICROS_UNTIL_2000, Integer.toUnsignedLong(message.getInt()), commitLsn, null);
         insideTransaction = true;
       }
       case 'C' -> {
@@ -133,7 +138,7 @@ final class PgOutput implements AutoCloseable {
       if (described != 0 && described != oid) {
         table.partition(described);
       }
-      table.row(kind, message, commitLsn);
+      table.row(kind, message, commitLsn, origin);
       changes++;
     }
     described = 0;
@@ -145,7 +150,7 @@ final class PgOutput implements AutoCloseable {
     for (int i = 0; i < count; i++) {
       TableDecoder table = tables.get(Integer.toUnsignedLong(message.getInt()));
       if (table != null && table.wants(commitLsn)) {
-        table.truncate(commitLsn);
+        table.truncate(commitLsn, origin);
         changes++;
       }
     }

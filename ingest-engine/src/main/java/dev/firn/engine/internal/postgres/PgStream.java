@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
@@ -14,14 +15,14 @@ import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The slot's messages as a change stream: Debezium fetches them, and {@link PgOutput} reads them.
+ * The slot's messages as a change stream: a reader fetches them, and {@link PgOutput} reads them.
  */
 final class PgStream implements ChangeStream {
   private static final Duration ACKNOWLEDGE_PATIENCE = Duration.ofSeconds(1);
 
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
-  private final DebeziumReader reader;
+  private final SlotReader reader;
   private final PgOutput output;
   private final Slot slot;
   private final PostgresSettings settings;
@@ -29,7 +30,7 @@ final class PgStream implements ChangeStream {
   private long limit = Long.MAX_VALUE;
   private long acknowledged;
 
-  PgStream(DebeziumReader reader, PgOutput output, Slot slot, PostgresSettings settings) {
+  PgStream(SlotReader reader, PgOutput output, Slot slot, PostgresSettings settings) {
     this.reader = reader;
     this.output = output;
     this.slot = slot;
@@ -60,7 +61,7 @@ final class PgStream implements ChangeStream {
         return Place.AT_LIMIT;
       }
       chunk.position(end);
-      if (message.get(start) != DebeziumReader.KEEPALIVE) {
+      if (message.get(start) != SlotReader.KEEPALIVE) {
         output.read(message);
       } else if (!output.insideTransaction()) {
         output.skipTo(Math.min(limit, message.getLong(start + 1)));
@@ -117,7 +118,7 @@ final class PgStream implements ChangeStream {
 
   private ByteBuffer nextChunk(Duration wait) {
     try {
-      return reader.next(wait).orElse(NOTHING);
+      return reader.queue().take(wait).orElse(NOTHING);
     } catch (ExecutionException e) {
       for (Throwable cause = e; cause != null; cause = cause.getCause()) {
         if (cause instanceof SQLException failure) {

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
@@ -160,8 +161,7 @@ public final class PostgresSource implements Source {
             session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
     Duration keepAlive =
         Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
-    DebeziumReader reader =
-        DebeziumReader.start(
+    SlotReader reader = settings.direct() ? DirectReader.start(settings, name, Lsn.parse(from), keepAlive) : DebeziumReader.start(
             new DebeziumReader.Target(
                 settings,
                 Session.url(settings),

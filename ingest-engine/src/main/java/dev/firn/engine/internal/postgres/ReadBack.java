@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.Subscription;
@@ -44,7 +45,7 @@ final class ReadBack implements RowSink {
   }
 
   @Override
-  public void truncate() {
+  public void truncate(Origin origin) {
     throw new OutOfStep(table.name(), "it was truncated during its copy");
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import dev.firn.writer.ChangeBatch;
 
 /** Takes one table's rows from the log, in order. */
@@ -7,7 +8,7 @@ interface RowSink extends AutoCloseable {
   /** The tuple is valid only during the call. A {@code BEFORE} is followed by its update. */
   void row(ChangeBatch.Operation operation, Tuple tuple);
 
-  void truncate();
+  void truncate(Origin origin);
 
   /** Passes on whatever is held back. */
   void flush();

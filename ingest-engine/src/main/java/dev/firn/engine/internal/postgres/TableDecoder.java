@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.postgres.values.PgType;
@@ -31,6 +32,7 @@ final class TableDecoder implements AutoCloseable {
   private final long from;
   private final long readBackUntil;
   private final int[] keyColumns;
+private final boolean keepsEvents;
   private final BatchSink batches;
   private final RowSink changes;
   private final RowSink readBack;
@@ -49,7 +51,7 @@ final class TableDecoder implements AutoCloseable {
     old = Fingerprint.fromJson(subscription.fingerprint());
     from = Lsn.parse(subscription.from());
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
-    batches = new BatchSink(projection, subscription.receiver());
+    keepsEvents = subscription.receiver().keepsEvents(); batches = new BatchSink(projection, subscription.receiver());
     List<PgColumn> generated =
         table.pgColumns().stream()
             .filter(
@@ -95,7 +97,7 @@ final class TableDecoder implements AutoCloseable {
   }
 
   /** Reads an insert, update or delete from after its relation's id. */
-  void row(byte kind, ByteBuffer message, long commitLsn) {
+  void row(byte kind, ByteBuffer message, long commitLsn, Origin origin) { before.origin(origin); after.origin(origin);
     RowSize.check(table.name(), message.remaining());
     int[] aligned = places == null ? align() : places;
     RowSink sink = sink(commitLsn);
@@ -114,7 +116,7 @@ final class TableDecoder implements AutoCloseable {
     read(message, aligned, after);
     if (hasOld) {
       after.fillFrom(before);
-      if (keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
+      if (keepsEvents || keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
         sink.row(ChangeBatch.Operation.BEFORE, before);
       }
     } else if (kind == 'U' && keyColumns.length == 0) {
@@ -125,9 +127,7 @@ final class TableDecoder implements AutoCloseable {
     after.release(aligned);
   }
 
-  void truncate(long commitLsn) {
-    sink(commitLsn).truncate();
-  }
+  void truncate(long commitLsn, Origin origin) { sink(commitLsn).truncate(origin); }
 
   void flush() {
     readBack.flush();

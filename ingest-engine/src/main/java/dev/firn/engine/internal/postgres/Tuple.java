@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.writer.Origin;
+import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
@@ -19,7 +21,9 @@ final class Tuple {
   /** A length, or one of the two constants. */
   private final int[] lengths;
 
-  Tuple(int columns) {
+  private @Nullable Origin origin;
+
+Tuple(int columns) {
     this(new byte[columns][], new int[columns], new int[columns]);
     Arrays.fill(lengths, NULL);
   }
@@ -30,9 +34,11 @@ final class Tuple {
     this.lengths = lengths;
   }
 
-  Tuple copy() {
-    return new Tuple(arrays.clone(), starts.clone(), lengths.clone());
-  }
+  Tuple copy() { Tuple copy = new Tuple(arrays.clone(), starts.clone(), lengths.clone()); copy.origin = origin; return copy; }
+
+Origin origin() { return requireNonNull(origin); }
+
+void origin(Origin transaction) { origin = transaction; }
 
   void set(int column, byte[] array, int start, int length) {
     arrays[column] = array;

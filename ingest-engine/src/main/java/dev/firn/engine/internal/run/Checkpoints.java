@@ -1,5 +1,12 @@
 package dev.firn.engine.internal.run;
 
+import java.util.stream.Collectors;
+import java.time.Duration;
+import java.util.function.Function;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import java.util.Set;
+import org.apache.iceberg.util.SnapshotUtil;
+import dev.firn.writer.Upkeep;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
@@ -68,25 +75,17 @@ final class Checkpoints implements AutoCloseable {
   }
 
   static Optional<Checkpoint> last(Lake lake, String pipeline) {
-    return exist(lake, pipeline)
-        ? read(lake.catalog().loadTable(id(pipeline)), pipeline)
-        : Optional.empty();
-  }
+    return table(lake, pipeline).flatMap(table -> read(table, pipeline)); }
+
+static Optional<Table> table(Lake lake, String pipeline) { try { return Optional.of(lake.catalog().loadTable(id(pipeline))); } catch (NoSuchTableException e) { return Optional.empty(); } }
 
   static Checkpoints open(Resources resources) {
     Lake lake = resources.lake();
     String pipeline = resources.settings().name();
-    Map<String, String> properties =
-        Map.of(
-            TableProperties.FORMAT_VERSION,
-            "2",
-            TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
-            Integer.toString(KEPT));
+    Map<String, String> properties = Map.of(TableProperties.FORMAT_VERSION, "2");
     return new Checkpoints(
         resources,
-        exist(lake, pipeline)
-            ? lake.catalog().loadTable(id(pipeline))
-            : LakeTables.create(lake, id(pipeline), SCHEMA, properties));
+        table(lake, pipeline).orElseGet(() -> LakeTables.create(lake, id(pipeline), SCHEMA, properties)));
   }
 
   Optional<Checkpoint> last() {
@@ -113,10 +112,17 @@ final class Checkpoints implements AutoCloseable {
         .isPresent()) {
       return;
     }
-    Instant now = Instant.now();
-    writer.truncate();
-    ChangeBatch batch = writer.newBatch();
-    for (Checkpoint.Entry entry : entries) {
+    write(new Checkpoint(position, Instant.now(), entries, resources.source().incarnation(), lastTransaction)); }
+
+/** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
+void moveOn(Function<Checkpoint.Entry, OptionalLong> snapshot) { last.ifPresent(old -> {
+List<Checkpoint.Entry> entries = old.tables().stream().map(entry -> new Checkpoint.Entry(entry.table(), entry.status(), snapshot.apply(entry))).toList();
+if (!entries.equals(old.tables())) { write(new Checkpoint(old.position(), old.time(), entries, old.incarnation(), old.lastTransaction())); } }); }
+
+/** The snapshot that the last checkpoint has for a table, if it has one. */
+Set<Long> snapshotOf(String name) { return last.stream().flatMap(checkpoint -> checkpoint.tables().stream()).filter(entry -> entry.table().equals(name)).flatMap(entry -> entry.snapshotId().stream().boxed()).collect(Collectors.toSet()); }
+
+private void write(Checkpoint checkpoint) { String position = checkpoint.position(); Instant now = checkpoint.time(); writer.truncate(); ChangeBatch batch = writer.newBatch(); for (Checkpoint.Entry entry : checkpoint.tables()) {
       List<Object> values =
           new ArrayList<>(
               List.of(
@@ -131,13 +137,11 @@ final class Checkpoints implements AutoCloseable {
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     writer.apply(batch);
-    String incarnation = resources.source().incarnation();
-    ObjectNode state = Json.object().put("time", now.toString()).put("incarnation", incarnation);
-    lastTransaction.ifPresent(
+    ObjectNode state = Json.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation()); checkpoint.lastTransaction().ifPresent(
         transaction ->
             state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
     writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
-    last = Optional.of(new Checkpoint(position, now, entries, incarnation, lastTransaction));
+    last = Optional.of(checkpoint);
     expireOld();
   }
 
@@ -146,24 +150,12 @@ final class Checkpoints implements AutoCloseable {
     writer.close();
   }
 
-  private void expireOld() {
-    try {
-      if (StreamSupport.stream(table.snapshots().spliterator(), false).count() >= EXPIRE_AT) {
-        resources
-            .lake()
-            .catalog()
-            .loadTable(id(resources.settings().name()))
-            .expireSnapshots()
-            .expireOlderThan(Long.MAX_VALUE)
-            .retainLast(KEPT)
-            .commit();
-      }
-    } catch (RuntimeException e) {
-      LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e));
-    }
-  }
+  private void expireOld() { try { List<Long> history = SnapshotUtil.currentAncestorIds(table);
+if (history.size() >= EXPIRE_AT) { Upkeep.Retention usual = resources.settings().maintenance().retention();
+writer.upkeep().expire(new Upkeep.Retention(Duration.ZERO, usual.consumers(), usual.orphans()), Upkeep.Effort.ROUTINE, Set.of(history.get(KEPT - 1))).ifPresent(Runnable::run); }
+} catch (RuntimeException e) { LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e)); } }
 
-  private static Optional<Checkpoint> read(Table table, String pipeline) {
+  static Optional<Checkpoint> read(Table table, String pipeline) {
     return Bookmark.read(table.properties(), pipeline)
         .map(
             bookmark -> {

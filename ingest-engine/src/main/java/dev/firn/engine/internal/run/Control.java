@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import java.util.concurrent.Semaphore;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CountDownLatch;
@@ -73,7 +74,10 @@ public final class Control {
     }
   }
 
-  synchronized void copyStarted() {
+  /** Waits at most so long for a permit, and leaves it there. An interrupt is a stop. */
+void await(Semaphore news, Duration patience) { try { if (news.tryAcquire(patience.toMillis(), TimeUnit.MILLISECONDS)) { news.release(); } } catch (InterruptedException e) { stop(); } }
+
+synchronized void copyStarted() {
     if (copies++ == 0) {
       copiedBefore += copied;
       copied = 0;

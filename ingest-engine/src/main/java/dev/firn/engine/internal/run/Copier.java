@@ -107,15 +107,7 @@ final class Copier implements AutoCloseable {
   }
 
   /** Waits a moment, or until a copy has ended. */
-  void awaitNews() {
-    try {
-      if (news.tryAcquire(NEWS_PATIENCE.toMillis(), TimeUnit.MILLISECONDS)) {
-        news.release();
-      }
-    } catch (InterruptedException e) {
-      resources.control().stop();
-    }
-  }
+  void awaitNews() { resources.control().await(news, NEWS_PATIENCE); }
 
   /** Commits the copies that are whole, unless their tables have changed under them. */
   void commitFinished() {
@@ -177,7 +169,7 @@ final class Copier implements AutoCloseable {
       news.acquireUninterruptibly();
     }
     workers.shutdown();
-    running.values().forEach(CopyJob::close);
+    running.values().forEach(CopyJob::close); running.clear();
   }
 
   private Stream<CopyJob> jobs() {

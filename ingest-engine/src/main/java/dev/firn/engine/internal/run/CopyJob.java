@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.feed.internal.Event;
 import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
@@ -127,8 +128,7 @@ final class CopyJob implements AutoCloseable {
     }
     if (!isResumed()) {
       if (plan.method() == TablePlan.Method.REPLACE) {
-        writer.replaceWith(load);
-      }
+        writer.replaceWith(load); } else if (plan.method() == TablePlan.Method.APPEND) { writer.append(load); }
       Parking.guard(
           name(),
           () ->
@@ -177,8 +177,8 @@ final class CopyJob implements AutoCloseable {
     }
     writer.discardStage();
     if (plan.method() == TablePlan.Method.DELETE_AND_MERGE) {
-      Parking.guard(name(), writer::truncate);
-    }
+      Parking.guard(name(), () -> writer.truncate()); } else if (plan.method() == TablePlan.Method.APPEND) { writer.markGap(); }
+if (!resources.rule(name()).form().events().contains(Event.READ)) { return progress; }
     progress =
         StagedCopy.begin(
             plan.design(), position(), snapshot.split(plan.design().source(), rangeCount()));
@@ -248,8 +248,7 @@ final class CopyJob implements AutoCloseable {
     }
     rows.add(batch.size());
     resources.control().copiedRows(batch.size());
-    if (plan.method() == TablePlan.Method.REPLACE) {
-      part.write(batch);
+    if (plan.method() == TablePlan.Method.REPLACE || plan.method() == TablePlan.Method.APPEND) { part.write(batch);
       batch.clear();
       return batch;
     }

@@ -1,5 +1,9 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.feed.internal.Event;
+import dev.firn.writer.Origin;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.writer.Upkeep;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.plan.TableDesign;
@@ -38,6 +42,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private final Resources resources;
   private final TablePlan.Follow plan;
   private final TableDesign design;
+private final TableRule rule;
   private final SharedSnapshot snapshot;
   private final Runnable afterBatch;
   private final MergeWriter writer;
@@ -51,7 +56,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
       Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
     this.resources = resources;
     this.plan = plan;
-    this.design = plan.design();
+    this.design = plan.design(); this.rule = resources.rule(plan.target().source());
     this.snapshot = snapshot;
     this.afterBatch = afterBatch;
     this.writer = resources.writer(plan.target(), design.shape());
@@ -59,7 +64,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
       writer.replaceWith(writer.resumeLoad());
     }
     this.state = design.state();
-    this.unsaved = !state.equals(plan.stored()) || !hasShape(plan.target().table(), design.shape());
+    this.unsaved = !state.equals(plan.stored()) || !design.shape().isStoredIn(plan.target().table());
     this.held = plan.drift().reshaped() || plan.completesCopy();
     this.kind = plan.completesCopy() ? Commit.Kind.COPY : Commit.Kind.CHANGES;
     this.position = plan.from();
@@ -108,12 +113,15 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   }
 
   @Override
-  public void truncate() {
-    if (resources.settings().ruleFor(name()).orElseThrow().shared()) {
-      throw new OutOfStep(name(), "it was truncated");
-    }
-    write(writer::truncate);
-  }
+  public void truncate(Origin origin) { if (rule.shared()) { throw new OutOfStep(name(), "it was truncated"); } if (takes(Event.TRUNCATE)) { write(() -> writer.truncate(origin)); } }
+
+@Override public boolean keepsEvents() { return rule.form().append(); }
+
+@Override public boolean wants(ChangeBatch.Operation operation) { return !keepsEvents() || takes(switch (operation) { case INSERT -> Event.CREATE; case BEFORE -> Event.UPDATE_PREIMAGE; case UPDATE -> Event.UPDATE_POSTIMAGE; case DELETE -> Event.DELETE; }); }
+
+String lakeName() { return plan.target().name(); }
+
+Upkeep upkeep() { return writer.upkeep(); }
 
   long bufferedBytes() {
     return writer.bufferedBytes();
@@ -176,9 +184,11 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     writer.close();
   }
 
-  private void replace(Drift.RowFilter stale) {
+  private boolean takes(Event event) { return rule.form().events().contains(event); }
+
+private void replace(Drift.RowFilter stale) { if (!takes(Event.READ)) { return; }
     LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
-    if (!stale.onlyAdded() || design.shape().key().isEmpty()) {
+    if (!stale.onlyAdded() || (design.shape().key().isEmpty() && !keepsEvents())) {
       writer.deleteWhere(
           design.fieldIds(stale.columnIds()),
           vectors -> snapshot.get().test(design.projection(), stale, vectors));
@@ -238,10 +248,5 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     Parking.guard(name(), step);
   }
 
-  private static boolean hasShape(Table table, TableShape shape) {
-    TableShape present = TableShape.of(table, shape.key());
-    return present.schema().sameSchema(shape.schema())
-        && present.partitioning().toString().equals(shape.partitioning().toString())
-        && table.properties().entrySet().containsAll(shape.properties().entrySet());
-  }
+  
 }

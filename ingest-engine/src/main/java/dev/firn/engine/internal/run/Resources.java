@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -43,11 +44,10 @@ public record Resources(
     source
         .describe(name -> settings.ruleFor(name).isPresent())
         .forEach(
-            table -> tables.put(table.name(), table.hiding(column -> isHidden(table, column))));
+            table -> tables.put(table.name(), table.hiding(column -> rule(table.name()).column(column.name()).hides())));
     return tables;
   }
 
-  private boolean isHidden(SourceTable table, SourceColumn column) {
-    return settings.ruleFor(table.name()).orElseThrow().column(column.name()).hides();
-  }
+  /** The rule of a table that the pipeline file asks for. */
+public TableRule rule(TableName table) { return settings.ruleFor(table).orElseThrow(); }
 }

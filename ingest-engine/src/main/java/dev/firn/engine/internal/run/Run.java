@@ -1,5 +1,8 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.settings.MaintenanceSettings;
+import java.util.stream.Stream;
+import dev.firn.writer.Upkeep;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -65,7 +68,8 @@ final class Run implements AutoCloseable {
   private final Map<TableName, String> toPark = new HashMap<>();
   private final Map<String, String> parked = new TreeMap<>();
   private Map<TableName, SourceTable> described = Map.of();
-  private boolean historyChecked;
+  private List<LakeTable> planned = List.of();
+private boolean historyChecked;
 
   Run(Resources resources, Goal goal) {
     this.resources = resources;
@@ -98,8 +102,9 @@ final class Run implements AutoCloseable {
         }
       }
     }
-    return new Outcome(
-        end == Round.End.DONE,
+    MaintenanceSettings maintenance = resources.settings().maintenance();
+if (goal.extent() == Goal.Extent.CATCH_UP && maintenance.enabled() && !control.isStopped()) { copier.close(); Maintenance.finish(resources, checkpoints, planned, Upkeep.Effort.ROUTINE, maintenance.budget()); }
+return new Outcome( end == Round.End.DONE,
         end != Round.End.DONE && control.isStopped(),
         checkpoints.last(),
         control.rowsCopied(),
@@ -120,9 +125,9 @@ final class Run implements AutoCloseable {
       toPark.put(parking.table(), String.valueOf(parking.getMessage()));
     } else if (upset instanceof OutOfStep step) {
       // DDL since the round began explains a surprise, and the next plan will allow for it.
-      SourceTable planned = described.get(step.table());
+      SourceTable before = described.get(step.table());
       SourceTable now = resources.describe().get(step.table());
-      if (planned != null && now != null && planned.fingerprint().equals(now.fingerprint())) {
+      if (before != null && now != null && before.fingerprint().equals(now.fingerprint())) {
         outOfStep.put(step.table(), step.reason());
       }
     }
@@ -158,7 +163,8 @@ final class Run implements AutoCloseable {
                   plans.add(
                       plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
       vanished(lakeTables, targets.values()).forEach(target -> plans.add(planner.dropped(target)));
-      Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
+      planned = Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target)).distinct().toList();
+Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
       plans.forEach(plan -> admit(plan, round, logStart));
       return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
     }
@@ -260,6 +266,9 @@ final class Run implements AutoCloseable {
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
       round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));
+MaintenanceSettings maintenance = resources.settings().maintenance();
+// A table that is copied again and again would otherwise keep every copy.
+if (goal.isContinuous() && maintenance.enabled()) { writer.upkeep().expire(maintenance.retention(), Upkeep.Effort.ROUTINE, checkpoints.snapshotOf(target.name())).ifPresent(Runnable::run); }
     }
     if (state.status() == TableState.Status.PARKED) {
       parked.put(target.name(), state.reason());

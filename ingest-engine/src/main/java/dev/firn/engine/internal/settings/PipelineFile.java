@@ -28,8 +28,7 @@ public final class PipelineFile {
         "name",
         "source",
         "lake",
-        "commit",
-        "compatibility",
+        "commit", "maintenance", "compatibility",
         "recopy-max-size",
         "cache-dir",
         "tables");
@@ -39,7 +38,7 @@ public final class PipelineFile {
         name(root.require("name")),
         PostgresSettings.read(root.require("source")),
         lake(root.require("lake"), folder),
-        commit(root.find("commit")),
+        commit(root.find("commit")), MaintenanceSettings.read(root.find("maintenance")),
         root.find("cache-dir")
             .map(node -> path(node, folder))
             .orElse(folder.resolve(".firn-cache")),

@@ -16,7 +16,7 @@ public record PipelineSettings(
     String name,
     PostgresSettings source,
     LakeSettings lake,
-    CommitSettings commit,
+    CommitSettings commit, MaintenanceSettings maintenance,
     Path cacheFolder,
     long recopyMaxBytes,
     List<TableRule> tables) {

@@ -24,7 +24,7 @@ public record TableRule(
     @Nullable TableIdentifier to,
     List<PartitionTerm> partitionBy,
     Map<String, ColumnRule> columns,
-    Set<TableShape.Rule> merging,
+    TableForm form, Set<TableShape.Rule> merging,
     boolean shared,
     Compatibility compatibility,
     Map<String, String> properties,

@@ -37,9 +37,7 @@ final class TableRules {
               "*",
               null,
               List.of(),
-              Map.of(),
-              Set.of(),
-              false,
+              Map.of(), TableForm.PLAIN, Set.of(), false,
               compatibility,
               Map.of(),
               root.file()));
@@ -63,10 +61,7 @@ final class TableRules {
         "match",
         "to",
         "partition-by",
-        "columns",
-        "merge",
-        "deletes",
-        "shared",
+        "columns", "mode", "operations", "metadata-columns", "write", "merge", "deletes", "shared",
         "compatibility",
         "properties");
     Node match = entry.require("match");
@@ -75,16 +70,10 @@ final class TableRules {
           "needs the schema too. Did you mean \"public.%s\"?".formatted(match.text()));
     }
     Set<TableShape.Rule> merging = EnumSet.noneOf(TableShape.Rule.class);
-    if (entry
-        .find("merge")
-        .filter(node -> node.oneOf("replace", "non-null").equals("non-null"))
-        .isPresent()) {
+    if (TableForm.is(entry, "merge", "replace", "non-null")) {
       merging.add(TableShape.Rule.NULL_KEEPS_VALUE);
     }
-    if (entry
-        .find("deletes")
-        .filter(node -> node.oneOf("hard", "soft").equals("soft"))
-        .isPresent()) {
+    if (TableForm.is(entry, "deletes", "hard", "soft")) {
       merging.add(TableShape.Rule.SOFT_DELETES);
     }
     Map<String, TableRule.ColumnRule> columns = new LinkedHashMap<>();
@@ -99,8 +88,7 @@ final class TableRules {
             .map(TableRules::term)
             .distinct()
             .toList(),
-        columns,
-        merging,
+        columns, TableForm.read(entry), merging,
         entry.find("shared").map(Node::flag).orElse(false),
         compatibility(entry, compatibility),
         entry.find("properties").map(TableRules::properties).orElse(Map.of()),

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.source;
 
+import dev.firn.writer.Origin;
 import dev.firn.writer.ChangeBatch;
 import java.util.Optional;
 
@@ -24,6 +25,11 @@ public record Subscription(
     /** The batch is the receiver's from now on. */
     void accept(ChangeBatch batch);
 
-    void truncate();
+    void truncate(Origin origin);
+
+/** Whether changes are kept as they come, so that an old row is wanted whole, and with every update. */
+default boolean keepsEvents() { return false; }
+
+default boolean wants(ChangeBatch.Operation operation) { return true; }
   }
 }

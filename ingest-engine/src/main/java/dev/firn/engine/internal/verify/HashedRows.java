@@ -1,8 +1,8 @@
 package dev.firn.engine.internal.verify;
 
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.Bytes;
-import dev.firn.writer.internal.KeyEncoder;
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.writer.internal.KeySet;
 import java.util.List;
 import java.util.Map;

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.verify;
 
+import dev.firn.writer.Origin;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
@@ -58,7 +59,7 @@ final class InFlight implements Subscription.Receiver {
   }
 
   @Override
-  public void truncate() {
+  public void truncate(Origin origin) {
     truncated = true;
   }
 }

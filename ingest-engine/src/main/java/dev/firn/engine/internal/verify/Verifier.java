@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.verify;
 
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.plan.LakeTable;
@@ -80,7 +81,7 @@ public final class Verifier {
       LakeTables lakeTables = new LakeTables(resources.lake(), settings);
       for (SourceTable table : resources.describe().values()) {
         Optional<LakeTable> target =
-            lakeTables.find(table.name(), settings.ruleFor(table.name()).orElseThrow());
+            lakeTables.find(table.name(), resources.rule(table.name()));
         target
             .map(found -> admit(table, found, hasGap, cutOff))
             .orElse(Optional.of("it has not been copied yet"))
@@ -112,13 +113,14 @@ public final class Verifier {
     if (state.status() == TableState.Status.COPYING) {
       return Optional.of("it has not been copied yet");
     }
-    if (state.status() == TableState.Status.COPIED || table.whyNotFollowed().isPresent()) {
+    if (FirnColumns.isEventLog(target.table().schema())) { return Optional.of("it holds events, not the rows that the source has now"); }
+if (state.status() == TableState.Status.COPIED || table.whyNotFollowed().isPresent()) {
       return Optional.of(
           "it is copied whole at each sync, and no log tells what has changed since");
     }
     Optional<TableDesign> design =
         Planner.storedDesign(
-            table, settings.ruleFor(table.name()).orElseThrow(), target.table(), state);
+            table, resources.rule(table.name()), target.table(), state);
     boolean follows = !hasGap && state.status() == TableState.Status.LIVE;
     if (design.isEmpty() || (follows && table.driftSince(state.fingerprint()).reshaped())) {
       return Optional.of(
@@ -164,7 +166,7 @@ public final class Verifier {
     if (subject.inFlight.isTruncated()) {
       return Verdict.notCompared(name, "a TRUNCATE is in flight");
     }
-    TableRule rule = settings.ruleFor(table.name()).orElseThrow();
+    TableRule rule = resources.rule(table.name());
     boolean repairing =
         repairs
             && !rule.shared()

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.writer.Origin;
 import dev.firn.engine.internal.run.ModelDatabase.Change;
 import dev.firn.engine.internal.run.ModelDatabase.Row;
 import dev.firn.engine.internal.source.ChangeStream;
@@ -125,7 +126,7 @@ final class FaultyStream implements ChangeStream {
       Row after = change.after();
       if (before == null && after == null) {
         discard();
-        table.receiver().truncate();
+        table.receiver().truncate(new Origin(0, null, null, null));
       } else if (table.readBack().isPresent()) {
         readBack(before);
         readBack(after);

@@ -66,8 +66,9 @@ final class History {
         source: {type: postgres, url: "postgresql://unused@127.0.0.1/unused"}
         lake: {path: unused, format-version: %d}
         commit: {interval: 1h, max-rows: %d}
+        maintenance: {retain: %s, min-files: %d}
         """
-            .formatted(ModelCheck.PIPELINE, random.nextInt(4) == 0 ? 2 : 3, random.nextInt(4, 16));
+            .formatted(ModelCheck.PIPELINE, random.nextInt(4) == 0 ? 2 : 3, random.nextInt(4, 16), seed % 3 == 0 ? "3d" : "1ms", seed % 4 == 0 ? 8 : 2);
   }
 
   void play() {

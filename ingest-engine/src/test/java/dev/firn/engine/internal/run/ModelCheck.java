@@ -23,6 +23,7 @@ import org.apache.iceberg.io.FileIO;
  */
 final class ModelCheck {
   static final String PIPELINE = "shop";
+static final String COMPACTIONS = "compactions by Firn";
   static final String RESUMED_COPIES = "copies completed from the log";
 
   private final ModelDatabase database;
@@ -112,7 +113,9 @@ final class ModelCheck {
       String name = table.identity();
       require(heads.containsKey(name), name + " was never copied");
       if (heads.containsKey(name) && checkpoint >= 0) {
-        requireRows(name, heads.get(name), checkpoint, "After a sync");
+        // A rival may have taken a table past the checkpoint, and failed before its own.
+int reached = overlapping ? Math.max(checkpoint, positions.get(name)) : checkpoint;
+requireRows(name, heads.get(name), reached, "After a sync");
       }
     }
   }
@@ -152,7 +155,7 @@ final class ModelCheck {
       checkCheckpoint(reader.known(head.snapshotId()).rows(), position);
       return;
     }
-    tally.add("snapshots checked");
+    tally.add("snapshots checked"); if ("compact".equals(head.summary().get(Bookmark.KIND))) { tally.add(COMPACTIONS); }
     requireRows(name, head.snapshotId(), position, "After a commit");
     require(
         Json.parse(bookmark.state()).path("status").asText().equals(TableState.Status.LIVE.label()),

@@ -69,6 +69,13 @@ class PipelineMistakesTest {
           tables: [{to: a.b}]                 | tables[0]                     | the key match
           tables: [{match: orders}]           | tables[0].match               | Did you mean "public.orders"?
           tables: [{match: a.*, to: a.b}]     | tables[0].to                  | match must name one
+          maintenance: {retian: 1d}           | maintenance.retian            | Did you mean "retain"?
+          maintenance: {dead-percent: 0}      | maintenance.dead-percent      | from 1 to 100
+          tables: [{match: a.b, mode: log}]   | tables[0].mode                | upsert, append
+          tables: [{match: a.b, operations: [create]}]               | tables[0].operations    | needs mode: append
+          tables: [{match: a.b, mode: append, operations: []}]       | tables[0].operations    | is empty
+          tables: [{match: a.b, mode: append, operations: [updates]}] | tables[0].operations[0] | Did you mean "update"?
+          tables: [{match: a.b, mode: append, deletes: soft}]        | tables[0].deletes       | cannot go with mode: append
           '  pasword: x'                      | source.pasword                | Did you mean "password"?
           '  reader: debezum'                 | source.reader                 | Did you mean "debezium"?
           '  debezium: {snapshot.mode: x}'    | source.debezium.snapshot.mode | is refused

@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.index;
 
 import dev.firn.catalog.internal.Failures;
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.KeySet;
 import java.io.ByteArrayInputStream;
 import java.io.Closeable;

@@ -1,6 +1,6 @@
 package dev.firn.writer.internal.index;
 
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import it.unimi.dsi.fastutil.ints.Int2ObjectOpenHashMap;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;

@@ -1,6 +1,6 @@
 package dev.firn.writer.internal.index;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.KeySet;
 import java.io.Closeable;
 import java.io.DataInput;

@@ -1,6 +1,6 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import org.apache.arrow.vector.FieldVector;

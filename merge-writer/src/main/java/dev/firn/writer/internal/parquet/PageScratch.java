@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.parquet;
 
 import dev.firn.feed.internal.Codecs;
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.util.Map;
 import org.apache.iceberg.TableProperties;

@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.parquet;
 
 import dev.firn.feed.internal.Vectors;
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.LargeValues;
 import java.io.Closeable;
 import java.io.IOException;

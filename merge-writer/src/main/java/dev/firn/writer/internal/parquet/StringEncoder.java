@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.writer.internal.Bytes;
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.KeySet;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.IOException;

@@ -1,6 +1,6 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Optional;

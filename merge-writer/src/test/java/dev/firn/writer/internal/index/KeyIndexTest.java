@@ -2,7 +2,7 @@ package dev.firn.writer.internal.index;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;

@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.postgres.debezium;
 
+import dev.firn.engine.internal.postgres.slot.ChunkQueue;
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import io.debezium.connector.postgresql.TypeRegistry;
 import io.debezium.connector.postgresql.connection.LogicalDecodingMessage;
 import io.debezium.connector.postgresql.connection.Lsn;
@@ -60,7 +62,7 @@ final class ChunkDecoder implements MessageDecoder {
     } else {
       chunk.putInt(length).put(message);
     }
-    if (kind == 'C' || kind == DebeziumReader.KEEPALIVE) {
+    if (kind == 'C' || kind == SlotReader.KEEPALIVE) {
       flush(processor);
     }
   }

@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.postgres.debezium;
 
+import dev.firn.engine.internal.postgres.slot.ChunkQueue;
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.PostgresSettings;
@@ -36,13 +38,11 @@ import org.slf4j.LoggerFactory;
  * replication connection and answers the server while the caller is busy; see {@link ChunkDecoder}
  * for what it delivers and {@link CheckpointOffsets} for what it acknowledges.
  */
-public final class DebeziumReader implements AutoCloseable {
-  /** The kind of a message that is not pgoutput's: a position up to which all has been sent. */
-  public static final byte KEEPALIVE = 'k';
+public final class DebeziumReader implements SlotReader {
+  
 
   private static final Logger LOG = LoggerFactory.getLogger(DebeziumReader.class);
-  private static final long QUEUE_BYTES =
-      Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
+  
   private static final Duration STOP_PATIENCE = Duration.ofSeconds(5);
 
   /**
@@ -66,7 +66,7 @@ public final class DebeziumReader implements AutoCloseable {
   private static final Map<String, DebeziumReader> BY_NAME = new ConcurrentHashMap<>();
 
   private final String name = "firn-" + UUID.randomUUID();
-  private final ChunkQueue queue = new ChunkQueue(QUEUE_BYTES);
+  private final ChunkQueue queue = new ChunkQueue();
   private final Target target;
   private final CheckpointOffsets.Store offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
@@ -79,7 +79,7 @@ public final class DebeziumReader implements AutoCloseable {
     thread.setDaemon(true);
   }
 
-  /** Returns at once; a failure to start shows in {@link #next}. */
+  /** Returns at once; a failure to start shows in {@link #queue}. */
   public static DebeziumReader start(Target target, long from) {
     DebeziumReader reader = new DebeziumReader(target, from);
     BY_NAME.put(reader.name, reader);
@@ -87,17 +87,9 @@ public final class DebeziumReader implements AutoCloseable {
     return reader;
   }
 
-  /** The next messages, each behind its length, if any come in time. */
-  public Optional<ByteBuffer> next(Duration patience) throws ExecutionException {
-    try {
-      return queue.take(patience);
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new ExecutionException(e);
-    }
-  }
+  
 
-  public void acknowledge(long lsn) {
+  @Override public void acknowledge(long lsn) {
     offsets.acknowledge(lsn);
   }
 
@@ -109,7 +101,7 @@ public final class DebeziumReader implements AutoCloseable {
     return target;
   }
 
-  ChunkQueue queue() {
+  @Override public ChunkQueue queue() {
     return queue;
   }
 
@@ -117,7 +109,7 @@ public final class DebeziumReader implements AutoCloseable {
     return offsets;
   }
 
-  public boolean isRunning() {
+  @Override public boolean isRunning() {
     return thread.isAlive();
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres.debezium;
 
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +27,7 @@ final class KeepaliveStream implements PGReplicationStream {
     boolean moved = position > reported;
     reported = Math.max(reported, position);
     return message == null && moved
-        ? ByteBuffer.allocate(1 + Long.BYTES).put(DebeziumReader.KEEPALIVE).putLong(position).flip()
+        ? ByteBuffer.allocate(1 + Long.BYTES).put(SlotReader.KEEPALIVE).putLong(position).flip()
         : message;
   }
 

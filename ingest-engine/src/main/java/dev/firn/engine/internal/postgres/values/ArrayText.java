@@ -2,7 +2,7 @@ package dev.firn.engine.internal.postgres.values;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import java.util.Arrays;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;

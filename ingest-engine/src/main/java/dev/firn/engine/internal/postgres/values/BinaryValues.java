@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.postgres.values;
 
-import dev.firn.writer.internal.Bytes;
+import dev.firn.feed.internal.Bytes;
 import java.util.UUID;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.BitVector;

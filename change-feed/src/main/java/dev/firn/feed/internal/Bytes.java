@@ -1,4 +1,4 @@
-package dev.firn.writer.internal;
+package dev.firn.feed.internal;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;

@@ -1,10 +1,7 @@
-package dev.firn.writer.internal;
+package dev.firn.feed.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.feed.internal.Cells;
-import dev.firn.feed.internal.Vectors;
-import dev.firn.feed.internal.Zone;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.util.List;

@@ -1,5 +1,6 @@
-package dev.firn.writer.internal;
+package dev.firn.feed.internal;
 
+import java.nio.ByteBuffer;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import it.unimi.dsi.fastutil.ints.IntArrays;
 import it.unimi.dsi.fastutil.longs.LongArrays;
@@ -51,14 +52,14 @@ public final class KeyList {
 
   public boolean isSorted() {
     for (int key = 1; key < size(); key++) {
-      if (compare(key - 1, key) > 0) {
+      if (compare(key - 1, this, key) > 0) {
         return false;
       }
     }
     return true;
   }
 
-  /** The keys' numbers in unsigned byte order. */
+  /** The keys' numbers in unsigned byte order, and equal keys in their own. */
   public int[] sorted() {
     int[] order = new int[size()];
     long[] prefixes = new long[order.length];
@@ -71,7 +72,7 @@ public final class KeyList {
     for (int end = 1; end <= order.length; end++) {
       if (end == order.length || prefixes[order[end]] != prefixes[order[start]]) {
         if (end - start > 1) {
-          IntArrays.quickSort(order, start, end, this::compare);
+          IntArrays.quickSort(order, start, end, this::compareStably);
         }
         start = end;
       }
@@ -79,8 +80,11 @@ public final class KeyList {
     return order;
   }
 
-  private int compare(int left, int right) {
-    return Arrays.compareUnsigned(
-        array(), offset(left), offset(left + 1), array(), offset(right), offset(right + 1));
-  }
+  /** Compares a key with one of any list. */
+public int compare(int key, KeyList list, int other) { return Arrays.compareUnsigned(array(), offset(key), offset(key + 1), list.array(), list.offset(other), list.offset(other + 1)); }
+
+/** The key's bytes, until the list changes. */
+public ByteBuffer view(int key) { return ByteBuffer.wrap(array(), offset(key), length(key)); }
+
+private int compareStably(int left, int right) { int order = compare(left, this, right); return order != 0 ? order : Integer.compare(left, right); }
 }

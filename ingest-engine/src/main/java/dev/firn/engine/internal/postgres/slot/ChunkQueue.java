@@ -1,4 +1,4 @@
-package dev.firn.engine.internal.postgres.debezium;
+package dev.firn.engine.internal.postgres.slot;
 
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -13,34 +13,34 @@ import org.jspecify.annotations.Nullable;
  * they enter Debezium's own queue, so one bound in bytes covers both, and Debezium's polling
  * thread, which also acknowledges, never waits.
  */
-final class ChunkQueue {
+public final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
   private static final int OVERHEAD = 96;
 
-  private final long capacity;
+  private static final long CAPACITY = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
+
+
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;
   private int inUse;
-  private boolean discarding;
+  private volatile boolean discarding;
   private @Nullable Throwable failure;
 
-  ChunkQueue(long capacity) {
-    this.capacity = capacity;
-  }
+  
 
   /** Counts a chunk that is about to be sent. */
-  synchronized void admit(int length) {
+  public synchronized void admit(int length) {
     bytes += OVERHEAD + length;
   }
 
   /** Holds the replication connection back until there is room for more. */
-  synchronized void awaitRoom() throws InterruptedException {
-    while (bytes >= capacity && !discarding) {
+  public synchronized void awaitRoom() throws InterruptedException {
+    while (bytes >= CAPACITY && !discarding) {
       wait();
     }
   }
 
-  synchronized void put(ByteBuffer chunk) {
+  public synchronized void put(ByteBuffer chunk) {
     if (!discarding) {
       chunks.add(chunk);
       notifyAll();
@@ -49,13 +49,12 @@ final class ChunkQueue {
 
   /** The chunk counts until the next call. */
   @SuppressWarnings("WaitNotInLoop") // returning early with nothing is allowed
-  synchronized Optional<ByteBuffer> take(Duration patience)
-      throws ExecutionException, InterruptedException {
+  public synchronized Optional<ByteBuffer> take(Duration patience) throws ExecutionException {
     bytes -= inUse;
     inUse = 0;
     notifyAll();
     if (chunks.isEmpty() && failure == null) {
-      wait(Math.max(1, patience.toMillis()));
+      try { wait(Math.max(1, patience.toMillis())); } catch (InterruptedException e) { Thread.currentThread().interrupt(); throw new ExecutionException(e); }
     }
     ByteBuffer chunk = chunks.poll();
     if (chunk == null && failure != null) {
@@ -66,14 +65,16 @@ final class ChunkQueue {
   }
 
   /** Ends the queue after the chunks that it has. */
-  synchronized void fail(Throwable cause) {
+  public synchronized void fail(Throwable cause) {
     failure = failure == null ? cause : failure;
     notifyAll();
   }
 
-  synchronized void discard() {
+  public synchronized void discard() {
     discarding = true;
     chunks.clear();
     notifyAll();
   }
+
+public boolean isDiscarded() { return discarding; }
 }

@@ -1,0 +1,12 @@
+package dev.firn.catalog.internal;
+
+import org.apache.iceberg.Table;
+/** Names for messages. */
+public final class TableNames {
+  private TableNames() {}
+
+  /** A table's name without the catalog's, which Iceberg puts in front. */
+  public static String of(Table table) {
+    return table.name().substring(table.name().indexOf('.') + 1);
+  }
+}

@@ -1,0 +1,45 @@
+package dev.firn.catalog.internal;
+
+import java.util.concurrent.locks.LockSupport;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.UnaryOperator;
+/** Sets and removes tags, beside a writer that keeps committing. */
+public final class Tags {
+  private static final int ATTEMPTS = 40;
+  private static final int LONGEST_PAUSE_SHIFT = 9;
+
+  private Tags() {}
+
+  /** The table with a tag on one of its snapshots. */
+  public static TableMetadata.Builder set(TableMetadata table, String tag, long snapshotId) {
+    return TableMetadata.buildFrom(table)
+        .setRef(tag, SnapshotRef.tagBuilder(snapshotId).build())
+        .setProperties(Bookmark.noteTagged(table.properties(), snapshotId));
+  }
+
+  /** Commits a change to the table's latest version, which is made again if that has moved on. */
+  public static void update(Table table, UnaryOperator<TableMetadata> change) {
+    TableOperations operations = ((HasTableOperations) table).operations();
+    for (int attempt = 1; ; attempt++) {
+      TableMetadata base = operations.refresh();
+      TableMetadata next = change.apply(base);
+      try {
+        if (!next.changes().isEmpty()) {
+          operations.commit(base, next);
+        }
+        return;
+      } catch (CommitFailedException e) {
+        if (attempt == ATTEMPTS) {
+          throw e;
+        }
+      }
+      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << Math.min(attempt, LONGEST_PAUSE_SHIFT)));
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package dev.firn.feed;
+
+import org.apache.iceberg.util.DateTimeUtil;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import java.util.ArrayList;
+import java.util.function.BiConsumer;
+import org.apache.arrow.memory.BufferAllocator;
+import dev.firn.feed.internal.Cells;
+import java.util.function.Consumer;
+import java.util.List;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Schema;
+import org.apache.arrow.vector.VectorSchemaRoot;
+/** Arrow batches as lists of Java's own values. */
+final class JavaRows {
+  private JavaRows() {}
+
+  static void forEach(Schema schema, BiConsumer<BufferAllocator, Consumer<VectorSchemaRoot>> batches, Consumer<List<@Nullable Object>> action) {
+    List<NestedField> fields = schema.columns();
+    try (BufferAllocator allocator = new RootAllocator()) {
+      batches.accept(allocator, batch -> {
+            for (int row = 0; row < batch.getRowCount(); row++) {
+              List<@Nullable Object> values = new ArrayList<>(fields.size());
+              for (int column = 0; column < fields.size(); column++) {
+                values.add(external(fields.get(column).type(), Cells.value(batch.getVector(column), row)));
+              }
+              action.accept(values);
+            }
+          });
+    }
+  }
+
+  private static @Nullable Object external(Type type, @Nullable Object value) {
+    if (value == null) {
+      return null;
+    }
+    return switch (type.typeId()) {
+      case DATE -> DateTimeUtil.dateFromDays((Integer) value);
+      case TIME -> DateTimeUtil.timeFromMicros((Long) value);
+      case TIMESTAMP ->
+          ((Types.TimestampType) type).shouldAdjustToUTC()
+              ? DateTimeUtil.timestamptzFromMicros((Long) value)
+              : DateTimeUtil.timestampFromMicros((Long) value);
+      case LIST ->
+          ((List<?>) value)
+              .stream().map(element -> external(type.asListType().elementType(), element)).toList();
+      case MAP -> {
+        Map<@Nullable Object, @Nullable Object> entries = new LinkedHashMap<>();
+        Types.MapType map = type.asMapType();
+        ((Map<?, ?>) value)
+            .forEach(
+                (k, v) -> entries.put(external(map.keyType(), k), external(map.valueType(), v)));
+        yield entries;
+      }
+      default -> value;
+    };
+  }
+}

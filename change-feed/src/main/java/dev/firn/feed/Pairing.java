@@ -1,0 +1,118 @@
+package dev.firn.feed;
+
+import java.util.ArrayDeque;
+import org.apache.arrow.vector.BigIntVector;
+import java.nio.ByteBuffer;
+import java.util.Deque;
+import dev.firn.feed.internal.Event;
+import org.apache.arrow.vector.FieldVector;
+import java.util.HashMap;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import it.unimi.dsi.fastutil.ints.IntOpenHashSet;
+import dev.firn.feed.internal.KeyList;
+import java.util.List;
+import java.util.Map;
+import dev.firn.feed.internal.RowKeys;
+import dev.firn.feed.internal.RowSorter;
+/**
+ * Makes events of rows in key order. Under one key, a row that left and an equal one that joined cancel
+ * out, which is why a copy gives only differences. Of the rest, one of each make an update.
+ */
+final class Pairing implements RowSorter.Receiver {
+  /** The tags of rows. */
+  static final long LEFT = 0;
+
+  static final long JOINED = 1;
+
+  private final FeedColumns columns;
+  private final EventBatches events;
+  private final RowKeys key;
+  private final RowKeys compared;
+  private final RowKeys whole;
+  private final KeyList keys = new KeyList();
+  private final KeyList values = new KeyList();
+  private final KeyList stampedValues = new KeyList();
+  private final IntArrayList left = new IntArrayList();
+  private final IntArrayList joined = new IntArrayList();
+  private final Event arrival;
+
+  /** @param arrival what a row is that joins without a partner */
+Pairing(FeedColumns columns, EventBatches events, Event arrival) { this.arrival = arrival;
+    this.columns = columns;
+    this.events = events;
+    this.key = new RowKeys(columns.read(), columns.key());
+    this.compared = new RowKeys(columns.read(), columns.compared());
+    this.whole = new RowKeys(columns.read(), columns.read());
+  }
+
+  
+
+  @Override
+  public void accept(List<FieldVector> vectors, BigIntVector tags, int count) {
+    encode(key, vectors, count, keys);
+    encode(compared, vectors, count, values);
+    stampedValues.clear();
+    events.batch(vectors, () -> {
+          for (int row = 0; row < count; row++) {
+            (tags.get(row) == JOINED ? joined : left).add(row);
+            if (row + 1 == count || keys.compare(row, keys, row + 1) != 0) {
+              if (left.size() + joined.size() > 2) {
+                // The very same rows go first, so that those which remain have the right stamps.
+                if (stampedValues.size() == 0) {
+                  encode(whole, vectors, count, stampedValues);
+                }
+                cancel(stampedValues);
+              }
+              cancel(values);
+              emit();
+            }
+          }
+        });
+  }
+
+  private void cancel(KeyList by) {
+    if (left.isEmpty() || joined.isEmpty()) {
+      return;
+    }
+    if (left.size() + joined.size() == 2) {
+      if (by.compare(left.getInt(0), by, joined.getInt(0)) == 0) {
+        left.clear();
+        joined.clear();
+      }
+      return;
+    }
+    Map<ByteBuffer, Deque<Integer>> unmatched = new HashMap<>();
+    left.forEach(row -> unmatched.computeIfAbsent(by.view(row), unused -> new ArrayDeque<>()).push(row));
+    IntOpenHashSet matched = new IntOpenHashSet();
+    for (int row : joined.toIntArray()) {
+      Deque<Integer> equal = unmatched.get(by.view(row));
+      if (equal != null && !equal.isEmpty()) {
+        matched.add((int) equal.pop());
+        matched.add(row);
+      }
+    }
+    left.removeAll(matched);
+    joined.removeAll(matched);
+  }
+
+  private void emit() {
+    int pairs = columns.keyed() ? Math.min(left.size(), joined.size()) : 0;
+    for (int i = pairs; i < left.size(); i++) {
+      events.add(Event.DELETE, left.getInt(i), -1);
+    }
+    for (int i = 0; i < joined.size(); i++) {
+      int row = joined.getInt(i);
+      if (i < pairs) {
+        events.add(Event.UPDATE_PREIMAGE, left.getInt(i), row);
+      }
+      events.add(i < pairs ? Event.UPDATE_POSTIMAGE : arrival, row, row);
+    }
+    left.clear();
+    joined.clear();
+  }
+
+  private static void encode(RowKeys encoder, List<FieldVector> vectors, int count, KeyList list) {
+    list.clear();
+    encoder.encodeAll(vectors, count, list);
+  }
+}

@@ -1,0 +1,26 @@
+package dev.firn.feed;
+
+import dev.firn.catalog.FirnException;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.apache.iceberg.Table;
+import dev.firn.catalog.internal.TableNames;
+/** Looks up a table's snapshots. */
+final class Snapshots {
+  private Snapshots() {}
+
+  static Snapshot require(Table table, long id) {
+    Snapshot snapshot = table.snapshot(id);
+    if (snapshot == null) {
+      throw new FirnException.NeedsDecision(
+          "%s has no snapshot %d: it has expired, or is another table's. Start from a later one, or read every row again. maintenance.retain says how long snapshots are kept."
+              .formatted(TableNames.of(table), id));
+    }
+    return snapshot;
+  }
+
+  static Schema schema(Table table, Snapshot snapshot) {
+    return SnapshotUtil.schemaFor(table, snapshot.snapshotId());
+  }
+}

@@ -1,0 +1,57 @@
+package dev.firn.feed;
+
+import java.util.ArrayDeque;
+import dev.firn.catalog.internal.Bookmark;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.util.DateTimeUtil;
+import java.util.Deque;
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+/**
+ * One move along a table's history.
+ *
+ * @param from null to start from no rows at all
+ */
+record Step(@Nullable Snapshot from, Snapshot to) {
+  /**
+   * The commits after one snapshot, or after none, up to another. Where the history between them has
+   * expired, or was rolled back, the first step leaps over that.
+   */
+  static List<Step> between(Table table, @Nullable Snapshot from, Snapshot to) {
+    Deque<Step> steps = new ArrayDeque<>();
+    Snapshot last = to;
+    while (from == null || last.snapshotId() != from.snapshotId()) {
+      Snapshot parent = last.parentId() == null ? null : table.snapshot(last.parentId());
+      if (parent == null || (from != null && parent.sequenceNumber() < from.sequenceNumber())) {
+        steps.addFirst(new Step(from, last));
+        break;
+      }
+      steps.addFirst(new Step(parent, last));
+      last = parent;
+    }
+    return List.copyOf(steps);
+  }
+
+  boolean isLeap() {
+    return from == null || !Objects.equals(to.parentId(), from.snapshotId());
+  }
+
+  /** Compaction, by any engine, moves rows and changes none. */
+  boolean keepsRows() {
+    return !isLeap() && DataOperations.REPLACE.equals(to.operation());
+  }
+
+  boolean isCopy() {
+    return "copy".equals(to.summary().get(Bookmark.KIND));
+  }
+
+  /** When the source committed the last of the step's changes, or else when the lake did. */
+  long micros() {
+    String source = to.summary().get(Bookmark.SOURCE_TIME);
+    return source == null ? to.timestampMillis() * 1000 : DateTimeUtil.microsFromInstant(Instant.parse(source));
+  }
+}

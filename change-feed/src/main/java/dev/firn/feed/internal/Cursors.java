@@ -1,0 +1,49 @@
+package dev.firn.feed.internal;
+
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.Set;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.TableMetadata;
+import dev.firn.catalog.internal.Tags;
+import java.util.TreeMap;
+/**
+ * Where a table's named consumers stand. A cursor is a tag, so that every engine's expiry spares its
+ * snapshot, and a table property, which is all that is left of it once it has expired.
+ */
+public final class Cursors {
+  /** Starts the name of every cursor's tag. */
+  public static final String TAG = "firn-consumer-";
+
+  private static final String PROPERTY = "firn.consumer.";
+
+  private Cursors() {}
+
+  /** The snapshot that a consumer has last acknowledged, which the table may no longer have. */
+  public static OptionalLong read(Map<String, String> properties, String consumer) {
+    String id = properties.get(PROPERTY + consumer);
+    return id == null ? OptionalLong.empty() : OptionalLong.of(Long.parseLong(id));
+  }
+
+  /** The snapshots that are kept for consumers, by consumer. */
+  public static Map<String, Snapshot> held(TableMetadata table) {
+    Map<String, Snapshot> held = new TreeMap<>();
+    table.refs().forEach((name, ref) -> {
+          if (name.startsWith(TAG) && ref.isTag()) {
+            held.put(name.substring(TAG.length()), table.snapshot(ref.snapshotId()));
+          }
+        });
+    return held;
+  }
+
+  public static TableMetadata move(TableMetadata table, String consumer, long snapshotId) {
+    Snapshot held = held(table).get(consumer);
+    return held != null && held.snapshotId() == snapshotId
+        ? table
+        : Tags.set(table, TAG + consumer, snapshotId).setProperties(Map.of(PROPERTY + consumer, Long.toString(snapshotId))).build();
+  }
+
+  public static TableMetadata remove(TableMetadata table, String consumer) {
+    return TableMetadata.buildFrom(table).removeRef(TAG + consumer).removeProperties(Set.of(PROPERTY + consumer)).build();
+  }
+}

@@ -1,0 +1,24 @@
+package dev.firn.feed.internal;
+
+import org.apache.arrow.vector.FieldVector;
+import java.util.Locale;
+import org.apache.arrow.vector.VarCharVector;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** What happened to a row, as {@link FirnColumns#EVENT} spells it. */
+public enum Event {
+  READ,
+  CREATE,
+  UPDATE_PREIMAGE,
+  UPDATE_POSTIMAGE,
+  DELETE,
+  /** Only in a table of events: the source's table was emptied. */
+  TRUNCATE,
+  /** Only in a table of events: some are missing here, and every row is read again. */
+  GAP;
+
+  private final byte[] label = name().toLowerCase(Locale.ROOT).getBytes(UTF_8);
+
+  public void writeTo(FieldVector vector, int row) {
+    ((VarCharVector) vector).setSafe(row, label);
+  }
+}

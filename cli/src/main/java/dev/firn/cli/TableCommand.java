@@ -1,0 +1,78 @@
+package dev.firn.cli;
+
+import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.settings.Nearest;
+import org.apache.iceberg.catalog.TableIdentifier;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.catalog.FirnException;
+import java.util.List;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.io.PrintWriter;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+/** A command that prints rows of one table of the lake. It needs no source. */
+abstract class TableCommand extends PipelineCommand {
+  private static final int ROWS_BETWEEN_CHECKS = 4096;
+
+  @Parameters(paramLabel = "TABLE", description = "The table's name in the lake, such as public.orders.")
+  String name = "";
+
+  @Option(names = "--format", paramLabel = "FORMAT", description = "table (the default), jsonl or csv.")
+  RowFormat format = RowFormat.TABLE;
+
+  abstract void execute(PipelineSettings settings, Table table, PrintWriter out);
+
+  @Override
+  final int execute(PipelineSettings settings, PrintWriter out) {
+    return new Engine(settings).onLake(lake -> {
+              execute(settings, lake.catalog().loadTable(find(lake)), out);
+              return ExitStatus.DONE;
+            });
+  }
+
+  /** Returns only once every row has left the process. */
+  final void print(Schema schema, Consumer<Consumer<List<@Nullable Object>>> rows, PrintWriter out) {
+    RowFormat.Printer printer = format.printer(schema.columns().stream().map(NestedField::name).toList(), out);
+    AtomicLong printed = new AtomicLong();
+    rows.accept(row -> {
+          printer.print(row);
+          if (printed.incrementAndGet() % ROWS_BETWEEN_CHECKS == 0) {
+            flush(out);
+          }
+        });
+    printer.finish();
+    flush(out);
+  }
+
+  private TableIdentifier find(Lake lake) {
+    List<TableIdentifier> all =
+        lake.namespaces().listNamespaces().stream()
+            .flatMap(namespace -> lake.catalog().listTables(namespace).stream())
+            .toList();
+    return all.stream()
+        .filter(id -> id.toString().equals(name))
+        .findAny()
+        .orElseThrow(
+            () ->
+                new FirnException.BadSettings(
+                    "The lake has no table "
+                        + name
+                        + "."
+                        + Nearest.hint(
+                            name, all.stream().map(TableIdentifier::toString).toList())));
+  }
+
+  
+
+  private static void flush(PrintWriter out) {
+    if (out.checkError()) {
+      throw new FirnException.OutsideFailure("The output was closed or is full, so not every row was printed.");
+    }
+  }
+}

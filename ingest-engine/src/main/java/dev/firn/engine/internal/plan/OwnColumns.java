@@ -1,0 +1,67 @@
+package dev.firn.engine.internal.plan;
+
+import java.util.ArrayList;
+import dev.firn.feed.internal.FirnColumns;
+import java.util.function.IntSupplier;
+import java.util.List;
+import org.apache.iceberg.types.Types.NestedField;
+import java.util.Optional;
+import org.apache.iceberg.Schema;
+import java.util.Set;
+import java.util.stream.Stream;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.writer.TableShape;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+/** The columns that Firn adds to a table for its rule. They come last, and keep their ids. */
+final class OwnColumns {
+  private final Schema stored;
+  private final Set<Integer> stampIds;
+  private final List<FirnColumns.Column> wanted = new ArrayList<>();
+
+  /** Takes the schema that the table has now. */
+  OwnColumns(TableRule rule, Schema stored) {
+    this.stored = stored;
+    this.stampIds = FirnColumns.stamps(stored);
+    if (rule.merging().contains(TableShape.Rule.SOFT_DELETES)) {
+      wanted.add(new FirnColumns.Column(FirnColumns.DELETED, Types.BooleanType.get()));
+    }
+    if (rule.form().append()) {
+      wanted.addAll(FirnColumns.OF_EVENTS);
+    }
+    if (hasMetadata(rule, stored)) {
+      wanted.addAll(FirnColumns.METADATA);
+    }
+  }
+
+  /** In a shared table, the other pipeline may be the one that asks for them. */
+  static boolean hasMetadata(TableRule rule, Schema stored) {
+    return rule.form().metadataColumns() || (rule.shared() && FirnColumns.hasMetadata(stored));
+  }
+
+  Stream<String> names() {
+    return wanted.stream().map(FirnColumns.Column::name);
+  }
+
+  Optional<Type> type(String name) {
+    return wanted.stream().filter(column -> column.name().equals(name)).map(FirnColumns.Column::type).findAny();
+  }
+
+  /** Whether a field of the stored schema is Firn's, wanted or not. */
+  boolean includes(NestedField field) {
+    return field.name().equals(FirnColumns.RESCUED) || field.name().equals(FirnColumns.DELETED) || stampIds.contains(field.fieldId());
+  }
+
+  List<NestedField> fields(IntSupplier newId) {
+    List<NestedField> fields = new ArrayList<>();
+    for (FirnColumns.Column column : wanted) {
+      NestedField field = stored.asStruct().field(column.name());
+      if (field == null || !includes(field)) {
+        Type type = column.type();
+        field = NestedField.optional(newId.getAsInt(), column.name(), type.isListType() ? Types.ListType.ofOptional(newId.getAsInt(), type.asListType().elementType()) : type);
+      }
+      fields.add(field);
+    }
+    return fields;
+  }
+}

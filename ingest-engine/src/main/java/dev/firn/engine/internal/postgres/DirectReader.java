@@ -1,0 +1,222 @@
+package dev.firn.engine.internal.postgres;
+
+import org.postgresql.core.PGStream;
+import java.util.Arrays;
+import java.nio.ByteBuffer;
+import dev.firn.engine.internal.postgres.slot.ChunkQueue;
+import org.postgresql.copy.CopyDual;
+import java.time.Duration;
+import java.util.concurrent.Executors;
+import java.io.IOException;
+import java.util.concurrent.locks.LockSupport;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.sql.SQLException;
+import java.util.concurrent.ScheduledExecutorService;
+import dev.firn.engine.internal.postgres.slot.SlotReader;
+import java.util.concurrent.TimeUnit;
+/**
+ * Reads a slot over the replication protocol, with no Debezium. The driver opens the stream, and from
+ * then on only explains errors: it would make an array and take a lock for each message.
+ *
+ * <p>The server sends each message on its own. A reader that is always waiting is woken for every one,
+ * at the server's expense, so after each wait this one pauses and then takes what has come in one go.
+ */
+final class DirectReader implements SlotReader {
+  private static final int CHUNK_BYTES = 128 << 10;
+  private static final long PAUSE_NANOS = 2_000_000;
+
+  /** A read that takes longer than this has had to wait. */
+  private static final long WAIT_NANOS = 20_000;
+
+  /** Two positions and a time stand in front of each message of the log. */
+  private static final int LOG_HEADER_BYTES = 3 * Long.BYTES;
+
+  private static final int STATUS_BYTES = 1 + 4 * Long.BYTES + 1;
+
+  private final ChunkQueue queue = new ChunkQueue();
+  private final Session session;
+  private final CopyDual copy;
+  private final PGStream stream;
+  private final Thread thread = new Thread(this::read, "firn-log");
+  private final ScheduledExecutorService heartbeat = Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, "firn-log-status"));
+  private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
+
+  /** Whether the chunk has the end of a transaction, for which the engine may be waiting. */
+  private boolean awaited;
+
+  private volatile long received;
+  private volatile long acknowledged;
+
+  private DirectReader(Session session, CopyDual copy) throws SQLException {
+    this.session = session;
+    this.copy = copy;
+    this.stream = session.wire();
+  }
+
+  /** @param keepAlive how often to tell the server that the reader is still there */
+  static SlotReader start(PostgresSettings settings, String name, long from, Duration keepAlive) {
+    Session session = Session.openForReplication(settings);
+    try {
+      DirectReader reader = new DirectReader(session, session.copyApi().copyDual(
+                      "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s', messages 'true')"
+                          .formatted(Sql.name(name), Lsn.print(from), name)));
+      reader.thread.start();
+      reader.beat(keepAlive);
+      return reader;
+    } catch (SQLException e) {
+      session.close();
+      throw session.explain(e);
+    }
+  }
+
+  @Override
+  public ChunkQueue queue() {
+    return queue;
+  }
+
+  @Override
+  public void acknowledge(long lsn) {
+    acknowledged = lsn;
+    heartbeat.execute(this::sendStatus);
+  }
+
+  @Override
+  public boolean isRunning() {
+    return thread.isAlive();
+  }
+
+  @Override
+  public void close() {
+    heartbeat.shutdownNow();
+    queue.discard();
+    send(ByteBuffer.allocate(1 + Integer.BYTES).put((byte) 'X').putInt(Integer.BYTES));
+    session.close();
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // failures go to the queue
+  private void beat(Duration interval) {
+    heartbeat.scheduleWithFixedDelay(this::sendStatus, interval.toMillis(), interval.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
+  private void read() {
+    try {
+      while (!queue.isDiscarded()) {
+        if (nextKind() == 'd') {
+          stream.receiveChar();
+          int length = stream.receiveInteger4() - Integer.BYTES;
+          readData(length);
+        } else {
+          readThroughDriver();
+        }
+      }
+    } catch (IOException e) {
+      queue.fail(Session.broken("while the log was read", e));
+    } catch (SQLException | InterruptedException | RuntimeException | Error e) {
+      queue.fail(e);
+    }
+  }
+
+  private int nextKind() throws IOException, InterruptedException {
+    if (stream.hasMessagePending()) {
+      return stream.peekChar();
+    }
+    if (awaited) {
+      flush();
+    }
+    long started = System.nanoTime();
+    int kind = stream.peekChar();
+    if (System.nanoTime() - started > WAIT_NANOS) {
+      LockSupport.parkNanos(PAUSE_NANOS);
+    }
+    return kind;
+  }
+
+  private void readData(int length) throws IOException, InterruptedException {
+    if (stream.receiveChar() != 'w') {
+      keepalive(ByteBuffer.wrap(stream.receive(length - 1)));
+      return;
+    }
+    stream.skip(LOG_HEADER_BYTES);
+    int size = length - 1 - LOG_HEADER_BYTES;
+    ByteBuffer target = room(size);
+    stream.receive(target.array(), target.position(), size);
+    added(target, size);
+  }
+
+  /** An error is thrown from here. After a notice, the driver reads the next message too. */
+  private void readThroughDriver() throws SQLException, InterruptedException {
+    byte[] data = copy.readFromCopy();
+    if (data == null) {
+      throw new SQLException("the server ended the replication stream", "08006");
+    }
+    if (data[0] != 'w') {
+      keepalive(ByteBuffer.wrap(data, 1, data.length - 1));
+      return;
+    }
+    int size = data.length - 1 - LOG_HEADER_BYTES;
+    ByteBuffer target = room(size);
+    added(target.put(target.position(), data, data.length - size, size), size);
+  }
+
+  private void keepalive(ByteBuffer message) throws InterruptedException {
+    received = message.getLong();
+    ByteBuffer target = room(1 + Long.BYTES);
+    added(target.put(target.position(), KEEPALIVE).putLong(target.position() + 1, received), 1 + Long.BYTES);
+    boolean wantsReply = message.get(message.position() + Long.BYTES) != 0;
+    if (wantsReply) {
+      sendStatus();
+    }
+  }
+
+  /** A buffer that stands where a message of this size is to go. A large one gets a chunk of its own. */
+  private ByteBuffer room(int size) throws InterruptedException {
+    if (Integer.BYTES + size > chunk.remaining()) {
+      flush();
+    }
+    return (Integer.BYTES + size > CHUNK_BYTES ? ByteBuffer.allocate(Integer.BYTES + size) : chunk).putInt(size);
+  }
+
+  private void added(ByteBuffer target, int size) throws InterruptedException {
+    byte kind = target.get(target.position());
+    awaited |= kind == 'C' || kind == KEEPALIVE;
+    target.position(target.position() + size);
+    if (target.capacity() > CHUNK_BYTES) {
+      pass(target.flip());
+    }
+  }
+
+  private void flush() throws InterruptedException {
+    awaited = false;
+    if (chunk.position() > 0) {
+      pass(ByteBuffer.wrap(Arrays.copyOf(chunk.array(), chunk.position())));
+      chunk.clear();
+    }
+  }
+
+  private void pass(ByteBuffer full) throws InterruptedException {
+    queue.admit(full.remaining());
+    queue.put(full);
+    queue.awaitRoom();
+  }
+
+  private void sendStatus() {
+    long flushed = acknowledged;
+    send(ByteBuffer.allocate(1 + Integer.BYTES + STATUS_BYTES)
+            .put((byte) 'd')
+            .putInt(Integer.BYTES + STATUS_BYTES)
+            .put((byte) 'r')
+            .putLong(Math.max(received, flushed))
+            .putLong(flushed)
+            .putLong(flushed)
+            .putLong(System.currentTimeMillis() * 1000 - PgOutput.MICROS_UNTIL_2000));
+  }
+
+  private synchronized void send(ByteBuffer message) {
+    try {
+      stream.send(message.array());
+      stream.flush();
+    } catch (IOException e) {
+      queue.fail(Session.broken("while the log was read", e));
+    }
+  }
+}
