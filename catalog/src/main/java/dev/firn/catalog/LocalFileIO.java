@@ -1,12 +1,5 @@
 package dev.firn.catalog;
 
-import java.util.ArrayList;
-import org.apache.iceberg.io.FileInfo;
-import java.nio.file.FileVisitResult;
-import java.util.List;
-import java.nio.file.SimpleFileVisitor;
-import org.apache.iceberg.io.SupportsPrefixOperations;
-import java.nio.file.attribute.BasicFileAttributes;
 import static java.util.Objects.requireNonNull;
 
 import java.io.BufferedOutputStream;
@@ -15,17 +8,23 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.FileVisitResult;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.SimpleFileVisitor;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.NotFoundException;
-import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
 import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
  * Local files without Hadoop. A file is on disk when its stream closes: the source's log is given
@@ -60,26 +59,42 @@ final class LocalFileIO implements SupportsPrefixOperations {
   }
 
   /** The prefix must be a folder. A file that goes while it is listed is left out. */
-@Override public Iterable<FileInfo> listPrefix(String prefix) {
-  List<FileInfo> files = new ArrayList<>();
-  try {
-    Files.walkFileTree(path(prefix), new SimpleFileVisitor<>() {
-      @Override public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
-        files.add(new FileInfo(location(file), attributes.size(), attributes.lastModifiedTime().toMillis()));
-        return FileVisitResult.CONTINUE;
-      }
+  @Override
+  public Iterable<FileInfo> listPrefix(String prefix) {
+    List<FileInfo> files = new ArrayList<>();
+    try {
+      Files.walkFileTree(
+          path(prefix),
+          new SimpleFileVisitor<>() {
+            @Override
+            public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
+              files.add(
+                  new FileInfo(
+                      location(file), attributes.size(), attributes.lastModifiedTime().toMillis()));
+              return FileVisitResult.CONTINUE;
+            }
 
-      @Override public FileVisitResult visitFileFailed(Path file, IOException failure) throws IOException {
-        return failure instanceof NoSuchFileException ? FileVisitResult.CONTINUE : super.visitFileFailed(file, failure);
-      }
-    });
-  } catch (IOException e) { throw new UncheckedIOException(e); }
-  return files;
-}
+            @Override
+            public FileVisitResult visitFileFailed(Path file, IOException failure)
+                throws IOException {
+              return failure instanceof NoSuchFileException
+                  ? FileVisitResult.CONTINUE
+                  : super.visitFileFailed(file, failure);
+            }
+          });
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return files;
+  }
 
-@Override public void deletePrefix(String prefix) { listPrefix(prefix).forEach(file -> deleteFile(file.location())); }
+  @Override
+  public void deletePrefix(String prefix) {
+    listPrefix(prefix).forEach(file -> deleteFile(file.location()));
+  }
 
-@Override public Map<String, String> properties() {
+  @Override
+  public Map<String, String> properties() {
     return Map.of();
   }
 

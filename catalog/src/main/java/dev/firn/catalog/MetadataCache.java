@@ -1,7 +1,5 @@
 package dev.firn.catalog;
 
-import org.apache.iceberg.io.FileInfo;
-import org.apache.iceberg.io.SupportsPrefixOperations;
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import java.io.EOFException;
@@ -12,9 +10,11 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
  * Keeps metadata files, manifests and deletion vectors in memory, by path and bounded in bytes.
@@ -62,11 +62,20 @@ final class MetadataCache implements SupportsPrefixOperations {
   }
 
   /** Storage that cannot be listed seems empty. */
-@Override public Iterable<FileInfo> listPrefix(String prefix) { return storage instanceof SupportsPrefixOperations listable ? listable.listPrefix(prefix) : List.of(); }
+  @Override
+  public Iterable<FileInfo> listPrefix(String prefix) {
+    return storage instanceof SupportsPrefixOperations listable
+        ? listable.listPrefix(prefix)
+        : List.of();
+  }
 
-@Override public void deletePrefix(String prefix) { listPrefix(prefix).forEach(file -> deleteFile(file.location())); }
+  @Override
+  public void deletePrefix(String prefix) {
+    listPrefix(prefix).forEach(file -> deleteFile(file.location()));
+  }
 
-@Override public Map<String, String> properties() {
+  @Override
+  public Map<String, String> properties() {
     return storage.properties();
   }
 

@@ -1,17 +1,18 @@
 package dev.firn.feed;
 
-import org.apache.iceberg.Schema;
 import dev.firn.catalog.FirnException;
-import java.util.List;
-import java.nio.file.Path;
-import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.util.SnapshotUtil;
-import org.apache.iceberg.Table;
 import dev.firn.catalog.internal.TableNames;
+import java.nio.file.Path;
+import java.util.List;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.util.SnapshotUtil;
+
 /**
- * Reads what changed in a table between two snapshots, from the differences of its delete files and its
- * data files. The cost follows the change, not the table. A change that leaves a row as it was gives
- * nothing, and so does compaction. Immutable.
+ * Reads what changed in a table between two snapshots, from the differences of its delete files and
+ * its data files. The cost follows the change, not the table. A change that leaves a row as it was
+ * gives nothing, and so does compaction. Immutable.
  */
 public final class ChangeFeed {
   private final Table table;
@@ -41,7 +42,10 @@ public final class ChangeFeed {
     return new ChangeFeed(table, columns, true, spillFolder);
   }
 
-  /** Where to sort a commit that does not fit in memory. The default is the system's temporary folder. */
+  /**
+   * Where to sort a commit that does not fit in memory. The default is the system's temporary
+   * folder.
+   */
   public ChangeFeed spillingTo(Path folder) {
     return new ChangeFeed(table, columns, net, folder);
   }
@@ -55,26 +59,36 @@ public final class ChangeFeed {
     Snapshot from = Snapshots.require(table, fromSnapshotId);
     Snapshot to = Snapshots.require(table, toSnapshotId);
     // After a rollback, the way to the current snapshot does lead backwards.
-    if (to.sequenceNumber() < from.sequenceNumber() && SnapshotUtil.isAncestorOf(table, fromSnapshotId)) {
+    if (to.sequenceNumber() < from.sequenceNumber()
+        && SnapshotUtil.isAncestorOf(table, fromSnapshotId)) {
       throw new FirnException.BadSettings(
-          "The snapshot %d of %s is older than %d, where the changes are to start.".formatted(toSnapshotId, TableNames.of(table), fromSnapshotId));
+          "The snapshot %d of %s is older than %d, where the changes are to start."
+              .formatted(toSnapshotId, TableNames.of(table), fromSnapshotId));
     }
     return changes(Step.between(table, from, to), to);
   }
 
-  /** The rows of the oldest snapshot that is kept, as {@code read} events, and the changes from there on. */
+  /**
+   * The rows of the oldest snapshot that is kept, as {@code read} events, and the changes from
+   * there on.
+   */
   public Changes upTo(long snapshotId) {
     Snapshot to = Snapshots.require(table, snapshotId);
     return changes(net ? List.of(new Step(null, to)) : Step.between(table, null, to), to);
   }
 
-  /** A reader whose place in this feed is kept in the table, under a name of letters, digits, _ and -. */
+  /**
+   * A reader whose place in this feed is kept in the table, under a name of letters, digits, _ and
+   * -.
+   */
   public FeedConsumer consumer(String name) {
     return new FeedConsumer(this, table, name);
   }
 
   private Changes changes(List<Step> steps, Snapshot to) {
-    Schema schema = to.equals(table.currentSnapshot()) ? table.schema() : Snapshots.schema(table, to);
-return new Changes(table, steps, to, FeedColumns.of(schema, table.properties(), columns), net, spillFolder);
+    Schema schema =
+        to.equals(table.currentSnapshot()) ? table.schema() : Snapshots.schema(table, to);
+    return new Changes(
+        table, steps, to, FeedColumns.of(schema, table.properties(), columns), net, spillFolder);
   }
 }

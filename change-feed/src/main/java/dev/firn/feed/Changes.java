@@ -1,29 +1,29 @@
 package dev.firn.feed;
 
-import java.util.ArrayDeque;
-import org.apache.arrow.memory.BufferAllocator;
-import java.util.function.Consumer;
-import java.util.Deque;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.TableNames;
 import dev.firn.feed.internal.Event;
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.catalog.FirnException;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import dev.firn.feed.internal.ParquetRows;
-import java.nio.file.Path;
 import dev.firn.feed.internal.RowKeys;
 import dev.firn.feed.internal.RowSorter;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.util.SnapshotUtil;
 import org.apache.iceberg.Table;
-import dev.firn.catalog.internal.TableNames;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import org.jspecify.annotations.Nullable;
+
 /**
- * The changes between two snapshots of a table, oldest commit first. Each is a row of the table with
- * {@code __commit_event}, {@code __event_timestamp} and {@code __snapshot_id}. Nothing is read until
- * they are asked for.
+ * The changes between two snapshots of a table, oldest commit first. Each is a row of the table
+ * with {@code __commit_event}, {@code __event_timestamp} and {@code __snapshot_id}. Nothing is read
+ * until they are asked for.
  */
 public final class Changes {
   private static final long SORT_BYTES = 64L << 20;
@@ -35,7 +35,13 @@ public final class Changes {
   private final boolean net;
   private final Path spillFolder;
 
-  Changes(Table table, List<Step> steps, Snapshot to, FeedColumns columns, boolean net, Path spillFolder) {
+  Changes(
+      Table table,
+      List<Step> steps,
+      Snapshot to,
+      FeedColumns columns,
+      boolean net,
+      Path spillFolder) {
     this.table = table;
     this.steps = steps;
     this.to = to;
@@ -67,7 +73,8 @@ public final class Changes {
       for (int i = 0; i < steps.size(); i++) {
         Step step = steps.get(i);
         if (!net || i == 0) {
-          arrival = step.from() == null || (step.isCopy() && files.isEmpty()) ? Event.READ : Event.CREATE;
+          arrival =
+              step.from() == null || (step.isCopy() && files.isEmpty()) ? Event.READ : Event.CREATE;
         }
         List<SnapshotFiles.Touched> touched = files.moveTo(step.to());
         if (!step.keepsRows()) {
@@ -82,53 +89,82 @@ public final class Changes {
     }
   }
 
-  /** Passes each change as a list in the schema's order, with values as {@link TableRows#forEachRow} has them. */
+  /**
+   * Passes each change as a list in the schema's order, with values as {@link TableRows#forEachRow}
+   * has them.
+   */
   public void forEachRow(Consumer<List<@Nullable Object>> action) {
     JavaRows.forEach(schema(), this::forEachBatch, action);
   }
 
   /** One for the start, and one for the end of each step. */
   private List<Reading> readings() {
-    Deque<Reading> readings = new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read())));
+    Deque<Reading> readings =
+        new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read())));
     for (int i = steps.size() - 1; i >= 0; i--) {
       Step step = steps.get(i);
       Snapshot from = step.from();
       Reading later = readings.getFirst();
-      readings.addFirst(from == null ? later : later.before(Snapshots.schema(table, from), step.isCopy() || step.isLeap()));
+      readings.addFirst(
+          from == null
+              ? later
+              : later.before(Snapshots.schema(table, from), step.isCopy() || step.isLeap()));
     }
     return List.copyOf(readings);
   }
 
-  private void emit(List<Difference.Rows> parts, Event arrival, EventBatches events, BufferAllocator allocator) {
+  private void emit(
+      List<Difference.Rows> parts, Event arrival, EventBatches events, BufferAllocator allocator) {
     parts.forEach(this::requireKey);
-    if (parts.stream().map(Difference.Rows::joined).distinct().count() < 2 && !FirnColumns.isEventLog(columns.table())) {
+    if (parts.stream().map(Difference.Rows::joined).distinct().count() < 2
+        && !FirnColumns.isEventLog(columns.table())) {
       for (Difference.Rows part : parts) {
-        read(part, allocator, (vectors, positions, count) -> events.batch(vectors, () -> {
+        read(
+            part,
+            allocator,
+            (vectors, positions, count) ->
+                events.batch(
+                    vectors,
+                    () -> {
                       for (int row = 0; row < count; row++) {
-                        events.add(part.joined() ? arrival : Event.DELETE, row, part.joined() ? row : -1);
+                        events.add(
+                            part.joined() ? arrival : Event.DELETE, row, part.joined() ? row : -1);
                       }
                     }));
       }
       return;
     }
-    try (RowSorter sorter = new RowSorter(columns.read(), new RowKeys(columns.read(), columns.key()), new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
+    try (RowSorter sorter =
+        new RowSorter(
+            columns.read(),
+            new RowKeys(columns.read(), columns.key()),
+            new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
       for (Difference.Rows part : parts) {
-        read(part, allocator, (vectors, positions, count) -> sorter.add(vectors, count, row -> part.joined() ? Pairing.JOINED : Pairing.LEFT));
+        read(
+            part,
+            allocator,
+            (vectors, positions, count) ->
+                sorter.add(vectors, count, row -> part.joined() ? Pairing.JOINED : Pairing.LEFT));
       }
       sorter.drain(new Pairing(columns, events, arrival));
     }
   }
 
-  private void read(Difference.Rows part, BufferAllocator allocator, ParquetRows.Receiver receiver) {
+  private void read(
+      Difference.Rows part, BufferAllocator allocator, ParquetRows.Receiver receiver) {
     part.reading().read(table.io(), part.file(), part.positions(), allocator, receiver);
   }
 
-  /** Rows that are older than their key's column would all have the same key, and could not be told apart. */
+  /**
+   * Rows that are older than their key's column would all have the same key, and could not be told
+   * apart.
+   */
   private void requireKey(Difference.Rows part) {
     Reading reading = part.reading();
-    if (columns.keyed() && columns.key().stream()
-        .map(field -> reading.stored().get(reading.fields().indexOf(field)))
-        .allMatch(field -> reading.schema().findField(field.fieldId()) == null)) {
+    if (columns.keyed()
+        && columns.key().stream()
+            .map(field -> reading.stored().get(reading.fields().indexOf(field)))
+            .allMatch(field -> reading.schema().findField(field.fieldId()) == null)) {
       throw new FirnException.NeedsDecision(
           "%s has a new key, which its earlier rows lack. Read up to the copy that changed it, and then start afresh."
               .formatted(TableNames.of(table)));

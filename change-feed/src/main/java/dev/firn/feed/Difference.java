@@ -1,16 +1,17 @@
 package dev.firn.feed;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
 import dev.firn.feed.internal.DeletedRows;
-import org.apache.iceberg.io.FileIO;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.io.FileIO;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
+
 /** The rows that have left and joined a table over some steps, by file and position. */
 final class Difference {
   /** Rows of a file that left, or joined, in one step. */
@@ -71,6 +72,7 @@ final class Difference {
   private RoaringBitmap live(DataFile file, @Nullable List<DeleteFile> deletes) {
     return deletes == null
         ? new RoaringBitmap()
-        : RoaringBitmap.flip(DeletedRows.load(io, file.location(), deletes, allocator), 0, file.recordCount());
+        : RoaringBitmap.flip(
+            DeletedRows.load(io, file.location(), deletes, allocator), 0, file.recordCount());
   }
 }

@@ -1,15 +1,16 @@
 package dev.firn.feed;
 
-import org.apache.arrow.memory.BufferAllocator;
 import dev.firn.feed.internal.Cells;
-import java.util.function.Consumer;
 import dev.firn.feed.internal.Event;
-import org.apache.arrow.vector.FieldVector;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.Gather;
-import java.util.List;
-import org.apache.arrow.vector.VectorSchemaRoot;
 import dev.firn.feed.internal.Vectors;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
 /** Turns rows that were read into batches of events. */
 final class EventBatches implements AutoCloseable {
   private final int selected;
@@ -23,7 +24,8 @@ final class EventBatches implements AutoCloseable {
   private long snapshotId;
   private long micros;
 
-  EventBatches(FeedColumns columns, BufferAllocator allocator, Consumer<VectorSchemaRoot> receiver) {
+  EventBatches(
+      FeedColumns columns, BufferAllocator allocator, Consumer<VectorSchemaRoot> receiver) {
     this.selected = columns.selected();
     this.storedEvent = columns.stamp(FirnColumns.EVENT);
     this.storedMicros = columns.stamp(FirnColumns.EVENT_TIME);
@@ -76,9 +78,15 @@ final class EventBatches implements AutoCloseable {
   }
 
   private long micros(int row) {
-    if (row >= 0 && storedMicros >= 0 && Cells.value(rows.get(storedMicros), row) instanceof Long time) {
+    if (row >= 0
+        && storedMicros >= 0
+        && Cells.value(rows.get(storedMicros), row) instanceof Long time) {
       return time;
     }
-    return row >= 0 && storedMillis >= 0 && Cells.value(rows.get(storedMillis), row) instanceof Long time ? time * 1000 : micros;
+    return row >= 0
+            && storedMillis >= 0
+            && Cells.value(rows.get(storedMillis), row) instanceof Long time
+        ? time * 1000
+        : micros;
   }
 }

@@ -1,31 +1,38 @@
 package dev.firn.feed;
 
-import dev.firn.feed.internal.FirnColumns;
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.FirnException;
-import java.util.function.Function;
+import dev.firn.feed.internal.FirnColumns;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.apache.iceberg.Schema;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types;
-import static java.util.stream.Collectors.joining;
+import org.apache.iceberg.types.Types.NestedField;
+
 /**
  * The fields that a feed reads, and those that it gives.
  *
  * @param read the selected fields first, then those that are needed to tell rows apart
- * @param key what pairs a row that left with one that joined; every value where the table has no key
+ * @param key what pairs a row that left with one that joined; every value where the table has no
+ *     key
  */
-record FeedColumns(Schema table, List<NestedField> read, int selected, List<NestedField> key, boolean keyed) {
+record FeedColumns(
+    Schema table, List<NestedField> read, int selected, List<NestedField> key, boolean keyed) {
   private static final int FIRST_OWN_ID = Integer.MAX_VALUE - 1000;
-  private static final List<String> OWN = List.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME, FirnColumns.SNAPSHOT);
+  private static final List<String> OWN =
+      List.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME, FirnColumns.SNAPSHOT);
 
   /** Takes the selected names, or none for every column. */
   static FeedColumns of(Schema schema, Map<String, String> properties, List<String> names) {
     Set<NestedField> read = new LinkedHashSet<>(names.isEmpty() ? schema.columns() : List.of());
-    names.stream().filter(name -> !OWN.contains(name)).forEach(name -> read.add(field(schema, name)));
+    names.stream()
+        .filter(name -> !OWN.contains(name))
+        .forEach(name -> read.add(field(schema, name)));
     read.removeIf(field -> OWN.contains(field.name()));
     int selected = read.size();
     List<NestedField> key = FirnColumns.key(schema, properties);
@@ -36,8 +43,12 @@ record FeedColumns(Schema table, List<NestedField> read, int selected, List<Nest
     read.addAll(key);
     Stream.of(
             Stream.of(FirnColumns.RESCUED),
-            FirnColumns.hasMetadata(schema) ? Stream.of(FirnColumns.ORIGIN_TIME) : Stream.<String>empty(),
-            FirnColumns.isEventLog(schema) ? Stream.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME) : Stream.<String>empty())
+            FirnColumns.hasMetadata(schema)
+                ? Stream.of(FirnColumns.ORIGIN_TIME)
+                : Stream.<String>empty(),
+            FirnColumns.isEventLog(schema)
+                ? Stream.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME)
+                : Stream.<String>empty())
         .flatMap(Function.identity())
         .flatMap(name -> Stream.ofNullable(schema.asStruct().field(name)))
         .forEach(read::add);
@@ -51,8 +62,10 @@ record FeedColumns(Schema table, List<NestedField> read, int selected, List<Nest
                 read.subList(0, selected).stream().map(NestedField::asOptional),
                 Stream.of(
                     NestedField.required(FIRST_OWN_ID, FirnColumns.EVENT, Types.StringType.get()),
-                    NestedField.required(FIRST_OWN_ID + 1, FirnColumns.EVENT_TIME, Types.TimestampType.withZone()),
-                    NestedField.required(FIRST_OWN_ID + 2, FirnColumns.SNAPSHOT, Types.LongType.get())))
+                    NestedField.required(
+                        FIRST_OWN_ID + 1, FirnColumns.EVENT_TIME, Types.TimestampType.withZone()),
+                    NestedField.required(
+                        FIRST_OWN_ID + 2, FirnColumns.SNAPSHOT, Types.LongType.get())))
             .toList());
   }
 
@@ -64,7 +77,9 @@ record FeedColumns(Schema table, List<NestedField> read, int selected, List<Nest
   /** The place of one of Firn's fields among those that are read, or -1. */
   int stamp(String name) {
     NestedField field = table.asStruct().field(name);
-    return field != null && FirnColumns.stamps(table).contains(field.fieldId()) ? read.indexOf(field) : -1;
+    return field != null && FirnColumns.stamps(table).contains(field.fieldId())
+        ? read.indexOf(field)
+        : -1;
   }
 
   private static List<NestedField> values(Schema schema, List<NestedField> fields) {
@@ -76,7 +91,9 @@ record FeedColumns(Schema table, List<NestedField> read, int selected, List<Nest
     NestedField field = schema.asStruct().field(name);
     if (field == null) {
       throw new FirnException.BadSettings(
-          "The table has no column %s. It has %s.".formatted(name, schema.columns().stream().map(NestedField::name).collect(joining(", "))));
+          "The table has no column %s. It has %s."
+              .formatted(
+                  name, schema.columns().stream().map(NestedField::name).collect(joining(", "))));
     }
     return field;
   }

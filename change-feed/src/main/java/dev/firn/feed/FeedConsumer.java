@@ -1,16 +1,18 @@
 package dev.firn.feed;
 
-import dev.firn.feed.internal.Cursors;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.TableNames;
+import dev.firn.catalog.internal.Tags;
+import dev.firn.feed.internal.Cursors;
 import java.util.Optional;
 import java.util.OptionalLong;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
-import dev.firn.catalog.internal.TableNames;
-import dev.firn.catalog.internal.Tags;
+
 /**
  * A named reader of a {@link ChangeFeed}. Its cursor is kept in the table and moves only when it
- * acknowledges, so it gets every change at least once. Firn's expiry spares what it has yet to read.
+ * acknowledges, so it gets every change at least once. Firn's expiry spares what it has yet to
+ * read.
  */
 public final class FeedConsumer {
   private final ChangeFeed feed;
@@ -19,7 +21,8 @@ public final class FeedConsumer {
 
   FeedConsumer(ChangeFeed feed, Table table, String name) {
     if (!name.matches("[A-Za-z0-9_-]{1,64}")) {
-      throw new FirnException.BadSettings("A consumer's name takes up to 64 letters, digits, underscores and hyphens.");
+      throw new FirnException.BadSettings(
+          "A consumer's name takes up to 64 letters, digits, underscores and hyphens.");
     }
     this.feed = feed;
     this.table = table;
@@ -32,8 +35,8 @@ public final class FeedConsumer {
   }
 
   /**
-   * Refreshes the table, and returns what is new since the cursor; for a new consumer, every row. Empty
-   * if there is no newer snapshot.
+   * Refreshes the table, and returns what is new since the cursor; for a new consumer, every row.
+   * Empty if there is no newer snapshot.
    */
   public Optional<Changes> poll() {
     table.refresh();
@@ -63,7 +66,9 @@ public final class FeedConsumer {
 
   /** Moves the cursor to a snapshot. Call it once the changes up to there are safely stored. */
   public void acknowledge(long snapshotId) {
-    Tags.update(table, latest -> Cursors.move(latest, name, Snapshots.require(table, snapshotId).snapshotId()));
+    Tags.update(
+        table,
+        latest -> Cursors.move(latest, name, Snapshots.require(table, snapshotId).snapshotId()));
   }
 
   /** Removes the cursor. Nothing is kept for this name any more, and under it a consumer is new. */

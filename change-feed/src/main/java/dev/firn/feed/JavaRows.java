@@ -1,33 +1,40 @@
 package dev.firn.feed;
 
-import org.apache.iceberg.util.DateTimeUtil;
+import dev.firn.feed.internal.Cells;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.ArrayList;
-import java.util.function.BiConsumer;
-import org.apache.arrow.memory.BufferAllocator;
-import dev.firn.feed.internal.Cells;
-import java.util.function.Consumer;
-import java.util.List;
 import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
 import org.jspecify.annotations.Nullable;
-import org.apache.arrow.memory.RootAllocator;
-import org.apache.iceberg.Schema;
-import org.apache.arrow.vector.VectorSchemaRoot;
+
 /** Arrow batches as lists of Java's own values. */
 final class JavaRows {
   private JavaRows() {}
 
-  static void forEach(Schema schema, BiConsumer<BufferAllocator, Consumer<VectorSchemaRoot>> batches, Consumer<List<@Nullable Object>> action) {
+  static void forEach(
+      Schema schema,
+      BiConsumer<BufferAllocator, Consumer<VectorSchemaRoot>> batches,
+      Consumer<List<@Nullable Object>> action) {
     List<NestedField> fields = schema.columns();
     try (BufferAllocator allocator = new RootAllocator()) {
-      batches.accept(allocator, batch -> {
+      batches.accept(
+          allocator,
+          batch -> {
             for (int row = 0; row < batch.getRowCount(); row++) {
               List<@Nullable Object> values = new ArrayList<>(fields.size());
               for (int column = 0; column < fields.size(); column++) {
-                values.add(external(fields.get(column).type(), Cells.value(batch.getVector(column), row)));
+                values.add(
+                    external(fields.get(column).type(), Cells.value(batch.getVector(column), row)));
               }
               action.accept(values);
             }

@@ -1,22 +1,23 @@
 package dev.firn.feed;
 
-import java.util.ArrayDeque;
-import org.apache.arrow.vector.BigIntVector;
-import java.nio.ByteBuffer;
-import java.util.Deque;
 import dev.firn.feed.internal.Event;
-import org.apache.arrow.vector.FieldVector;
-import java.util.HashMap;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
-import it.unimi.dsi.fastutil.ints.IntOpenHashSet;
 import dev.firn.feed.internal.KeyList;
-import java.util.List;
-import java.util.Map;
 import dev.firn.feed.internal.RowKeys;
 import dev.firn.feed.internal.RowSorter;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import it.unimi.dsi.fastutil.ints.IntOpenHashSet;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.FieldVector;
+
 /**
- * Makes events of rows in key order. Under one key, a row that left and an equal one that joined cancel
- * out, which is why a copy gives only differences. Of the rest, one of each make an update.
+ * Makes events of rows in key order. Under one key, a row that left and an equal one that joined
+ * cancel out, which is why a copy gives only differences. Of the rest, one of each make an update.
  */
 final class Pairing implements RowSorter.Receiver {
   /** The tags of rows. */
@@ -36,8 +37,11 @@ final class Pairing implements RowSorter.Receiver {
   private final IntArrayList joined = new IntArrayList();
   private final Event arrival;
 
-  /** @param arrival what a row is that joins without a partner */
-Pairing(FeedColumns columns, EventBatches events, Event arrival) { this.arrival = arrival;
+  /**
+   * @param arrival what a row is that joins without a partner
+   */
+  Pairing(FeedColumns columns, EventBatches events, Event arrival) {
+    this.arrival = arrival;
     this.columns = columns;
     this.events = events;
     this.key = new RowKeys(columns.read(), columns.key());
@@ -45,14 +49,14 @@ Pairing(FeedColumns columns, EventBatches events, Event arrival) { this.arrival 
     this.whole = new RowKeys(columns.read(), columns.read());
   }
 
-  
-
   @Override
   public void accept(List<FieldVector> vectors, BigIntVector tags, int count) {
     encode(key, vectors, count, keys);
     encode(compared, vectors, count, values);
     stampedValues.clear();
-    events.batch(vectors, () -> {
+    events.batch(
+        vectors,
+        () -> {
           for (int row = 0; row < count; row++) {
             (tags.get(row) == JOINED ? joined : left).add(row);
             if (row + 1 == count || keys.compare(row, keys, row + 1) != 0) {
@@ -82,7 +86,8 @@ Pairing(FeedColumns columns, EventBatches events, Event arrival) { this.arrival 
       return;
     }
     Map<ByteBuffer, Deque<Integer>> unmatched = new HashMap<>();
-    left.forEach(row -> unmatched.computeIfAbsent(by.view(row), unused -> new ArrayDeque<>()).push(row));
+    left.forEach(
+        row -> unmatched.computeIfAbsent(by.view(row), unused -> new ArrayDeque<>()).push(row));
     IntOpenHashSet matched = new IntOpenHashSet();
     for (int row : joined.toIntArray()) {
       Deque<Integer> equal = unmatched.get(by.view(row));

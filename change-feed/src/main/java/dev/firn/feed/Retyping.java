@@ -1,18 +1,22 @@
 package dev.firn.feed;
 
-import java.math.BigDecimal;
-import java.time.DateTimeException;
-import org.apache.iceberg.util.DateTimeUtil;
 import dev.firn.catalog.FirnException;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
+import java.math.BigDecimal;
 import java.math.RoundingMode;
+import java.time.DateTimeException;
+import java.util.List;
+import java.util.UUID;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import java.util.UUID;
-/** Gives a value the type of the column that has replaced its own. Values are in Iceberg's internal form. */
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gives a value the type of the column that has replaced its own. Values are in Iceberg's internal
+ * form.
+ */
 final class Retyping {
   private static final long MICROS_PER_DAY = 86_400_000_000L;
 
@@ -34,7 +38,13 @@ final class Retyping {
       return value;
     }
     if (from.isListType() && to.isListType()) {
-      return ((List<?>) value).stream().map(element -> convert(element, from.asListType().elementType(), to.asListType().elementType())).toList();
+      return ((List<?>) value)
+          .stream()
+              .map(
+                  element ->
+                      convert(
+                          element, from.asListType().elementType(), to.asListType().elementType()))
+              .toList();
     }
     if (from.isNestedType() || to.isNestedType()) {
       throw new IllegalArgumentException();
@@ -49,7 +59,11 @@ final class Retyping {
     if (value instanceof Boolean flag && to.typeId() != Type.TypeID.STRING) {
       return parse(flag ? "1" : "0", to);
     }
-    return parse(value instanceof BigDecimal decimal ? decimal.toPlainString() : Transforms.identity().toHumanString(from, value), to);
+    return parse(
+        value instanceof BigDecimal decimal
+            ? decimal.toPlainString()
+            : Transforms.identity().toHumanString(from, value),
+        to);
   }
 
   private static Object parse(String text, Type to) {

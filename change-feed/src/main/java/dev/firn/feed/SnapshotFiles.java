@@ -1,31 +1,39 @@
 package dev.firn.feed;
 
-import org.apache.iceberg.ContentFile;
-import org.apache.iceberg.util.ContentFileUtil;
-import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
-import org.apache.iceberg.FileContent;
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.feed.internal.Manifests;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
-import org.apache.iceberg.ManifestFile;
-import dev.firn.feed.internal.Manifests;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Set;
-import org.apache.iceberg.Snapshot;
 import java.util.stream.Stream;
+import org.apache.iceberg.ContentFile;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileContent;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
-import static java.util.Objects.requireNonNull;
+import org.apache.iceberg.util.ContentFileUtil;
+import org.jspecify.annotations.Nullable;
+
 /**
- * A table's files at one snapshot after another. Going on to the next reads only the manifests that it
- * does not share with the last.
+ * A table's files at one snapshot after another. Going on to the next reads only the manifests that
+ * it does not share with the last.
  */
 final class SnapshotFiles {
-  /** A data file whose rows may differ between two snapshots. Null deletes mean that it is not there. */
-  record Touched(DataFile file, @Nullable List<DeleteFile> deletesBefore, @Nullable List<DeleteFile> deletesAfter) {}
+  /**
+   * A data file whose rows may differ between two snapshots. Null deletes mean that it is not
+   * there.
+   */
+  record Touched(
+      DataFile file,
+      @Nullable List<DeleteFile> deletesBefore,
+      @Nullable List<DeleteFile> deletesAfter) {}
 
   private final Table table;
   private final Map<String, List<ContentFile<?>>> manifests = new HashMap<>();
@@ -64,10 +72,15 @@ final class SnapshotFiles {
     Map<String, Touched> touched = new LinkedHashMap<>();
     Stream.concat(gone.values().stream(), come.values().stream())
         .flatMap(this::concerned)
-        .forEach(file -> touched.computeIfAbsent(file.location(), unused -> new Touched(file, deletesOf(file), null)));
+        .forEach(
+            file ->
+                touched.computeIfAbsent(
+                    file.location(), unused -> new Touched(file, deletesOf(file), null)));
     gone.values().forEach(this::remove);
     come.values().forEach(this::add);
-    return touched.values().stream().map(was -> new Touched(was.file, was.deletesBefore, deletesOf(was.file))).toList();
+    return touched.values().stream()
+        .map(was -> new Touched(was.file, was.deletesBefore, deletesOf(was.file)))
+        .toList();
   }
 
   private Stream<DataFile> concerned(ContentFile<?> file) {
@@ -89,7 +102,9 @@ final class SnapshotFiles {
 
   private void remove(ContentFile<?> file) {
     if (file instanceof DeleteFile delete) {
-      deletes.computeIfPresent(target(delete), (unused, files) -> {
+      deletes.computeIfPresent(
+          target(delete),
+          (unused, files) -> {
             files.remove(id(delete));
             return files.isEmpty() ? null : files;
           });
@@ -104,7 +119,8 @@ final class SnapshotFiles {
         ? null
         : Stream.concat(
                 deletes.getOrDefault(file.location(), Map.of()).values().stream(),
-                deletes.getOrDefault("", Map.of()).values().stream().filter(delete -> applies(delete, file)))
+                deletes.getOrDefault("", Map.of()).values().stream()
+                    .filter(delete -> applies(delete, file)))
             .toList();
   }
 
@@ -112,7 +128,8 @@ final class SnapshotFiles {
     boolean equality = delete.content() == FileContent.EQUALITY_DELETES;
     boolean global = equality && delete.partition().size() == 0;
     return delete.dataSequenceNumber() >= file.dataSequenceNumber() + (equality ? 1 : 0)
-        && (global || (delete.specId() == file.specId() && delete.partition().equals(file.partition())));
+        && (global
+            || (delete.specId() == file.specId() && delete.partition().equals(file.partition())));
   }
 
   private static String target(DeleteFile delete) {
@@ -120,6 +137,8 @@ final class SnapshotFiles {
   }
 
   private static String id(ContentFile<?> file) {
-    return file instanceof DeleteFile delete ? delete.location() + "@" + delete.contentOffset() : file.location();
+    return file instanceof DeleteFile delete
+        ? delete.location() + "@" + delete.contentOffset()
+        : file.location();
   }
 }

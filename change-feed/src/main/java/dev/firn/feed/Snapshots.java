@@ -1,11 +1,12 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.TableNames;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.util.SnapshotUtil;
 import org.apache.iceberg.Table;
-import dev.firn.catalog.internal.TableNames;
+import org.apache.iceberg.util.SnapshotUtil;
+
 /** Looks up a table's snapshots. */
 final class Snapshots {
   private Snapshots() {}

@@ -1,16 +1,17 @@
 package dev.firn.feed;
 
-import java.util.ArrayDeque;
 import dev.firn.catalog.internal.Bookmark;
-import org.apache.iceberg.DataOperations;
-import org.apache.iceberg.util.DateTimeUtil;
-import java.util.Deque;
 import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
+import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.jspecify.annotations.Nullable;
+
 /**
  * One move along a table's history.
  *
@@ -18,8 +19,8 @@ import org.apache.iceberg.Table;
  */
 record Step(@Nullable Snapshot from, Snapshot to) {
   /**
-   * The commits after one snapshot, or after none, up to another. Where the history between them has
-   * expired, or was rolled back, the first step leaps over that.
+   * The commits after one snapshot, or after none, up to another. Where the history between them
+   * has expired, or was rolled back, the first step leaps over that.
    */
   static List<Step> between(Table table, @Nullable Snapshot from, Snapshot to) {
     Deque<Step> steps = new ArrayDeque<>();
@@ -52,6 +53,8 @@ record Step(@Nullable Snapshot from, Snapshot to) {
   /** When the source committed the last of the step's changes, or else when the lake did. */
   long micros() {
     String source = to.summary().get(Bookmark.SOURCE_TIME);
-    return source == null ? to.timestampMillis() * 1000 : DateTimeUtil.microsFromInstant(Instant.parse(source));
+    return source == null
+        ? to.timestampMillis() * 1000
+        : DateTimeUtil.microsFromInstant(Instant.parse(source));
   }
 }

@@ -1,19 +1,14 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.DeletedRows;
 import dev.firn.feed.internal.ParquetRows;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.StreamSupport;
 import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileScanTask;
@@ -22,10 +17,6 @@ import org.apache.iceberg.Table;
 import org.apache.iceberg.TableScan;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types;
-import org.apache.iceberg.types.Types.NestedField;
-import org.apache.iceberg.util.DateTimeUtil;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -42,15 +33,21 @@ public final class TableRows {
   }
 
   /** The rows at the table's current snapshot. */
-  public static TableRows current(Table table) { return of(table, table.newScan()); }
+  public static TableRows current(Table table) {
+    return of(table, table.newScan());
+  }
 
-/** The rows at a snapshot, under the schema that the table had then.
- *
- * @throws FirnException.NeedsDecision if the snapshot has expired
- */
-public static TableRows at(Table table, long snapshotId) { return of(table, table.newScan().useSnapshot(Snapshots.require(table, snapshotId).snapshotId())); }
+  /**
+   * The rows at a snapshot, under the schema that the table had then.
+   *
+   * @throws FirnException.NeedsDecision if the snapshot has expired
+   */
+  public static TableRows at(Table table, long snapshotId) {
+    return of(
+        table, table.newScan().useSnapshot(Snapshots.require(table, snapshotId).snapshotId()));
+  }
 
-private static TableRows of(Table table, TableScan scan) {
+  private static TableRows of(Table table, TableScan scan) {
     try (CloseableIterable<FileScanTask> tasks = scan.planFiles()) {
       return new TableRows(
           table.io(), scan.schema(), StreamSupport.stream(tasks.spliterator(), false).toList());
@@ -88,7 +85,7 @@ private static TableRows of(Table table, TableScan scan) {
    * Passes each row as a list in the schema's order. Dates and times are {@code java.time} values,
    * binary is a {@link ByteBuffer}, and lists and maps are Java's own.
    */
-  public void forEachRow(Consumer<List<@Nullable Object>> action) { JavaRows.forEach(schema, this::forEachBatch, action); }
-
-  
+  public void forEachRow(Consumer<List<@Nullable Object>> action) {
+    JavaRows.forEach(schema, this::forEachBatch, action);
+  }
 }

@@ -26,7 +26,10 @@ import picocli.CommandLine.ScopeType;
       RunCommand.class,
       StatusCommand.class,
       VerifyCommand.class,
-      ReadCommand.class, ChangesCommand.class, TagCommand.class, MaintainCommand.class,
+      ReadCommand.class,
+      ChangesCommand.class,
+      TagCommand.class,
+      MaintainCommand.class,
       RecopyCommand.class,
       DetachCommand.class,
       TrinoConfigCommand.class

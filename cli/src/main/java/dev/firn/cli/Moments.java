@@ -1,19 +1,20 @@
 package dev.firn.cli;
 
-import java.time.temporal.ChronoField;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.TableNames;
+import dev.firn.engine.internal.settings.Nearest;
 import java.time.DateTimeException;
+import java.time.Instant;
 import java.time.format.DateTimeFormatter;
 import java.time.format.DateTimeFormatterBuilder;
-import dev.firn.catalog.FirnException;
-import java.time.Instant;
+import java.time.format.ResolverStyle;
+import java.time.temporal.ChronoField;
 import java.util.List;
 import java.util.Locale;
-import dev.firn.engine.internal.settings.Nearest;
-import java.time.format.ResolverStyle;
 import org.apache.iceberg.SnapshotRef;
-import org.apache.iceberg.util.SnapshotUtil;
 import org.apache.iceberg.Table;
-import dev.firn.catalog.internal.TableNames;
+import org.apache.iceberg.util.SnapshotUtil;
+
 /** Reads the ways of naming a snapshot: its id, a tag, or a time. */
 final class Moments {
   static final String LABEL = "SNAPSHOT|TIME|TAG";
@@ -44,11 +45,17 @@ final class Moments {
     }
     try {
       // Trino prints a time with a space in it, and UTC behind.
-      return text.matches("-?\\d+") ? Long.parseLong(text) : asOf(table, TIME.parse(text.replaceFirst(" UTC$", "Z").replace(' ', 'T'), Instant::from));
+      return text.matches("-?\\d+")
+          ? Long.parseLong(text)
+          : asOf(
+              table, TIME.parse(text.replaceFirst(" UTC$", "Z").replace(' ', 'T'), Instant::from));
     } catch (NumberFormatException | DateTimeException e) {
       throw new FirnException.BadSettings(
           "\"%s\" is no snapshot id, no time such as 2026-01-31T12:00:00Z, and no tag of %s.%s"
-              .formatted(text, TableNames.of(table), Nearest.hint(text, List.copyOf(table.refs().keySet()))));
+              .formatted(
+                  text,
+                  TableNames.of(table),
+                  Nearest.hint(text, List.copyOf(table.refs().keySet()))));
     }
   }
 
@@ -57,8 +64,13 @@ final class Moments {
     if (id == null) {
       throw new FirnException.NeedsDecision(
           "%s has no snapshot as of %s: %s. maintenance.retain says how long snapshots are kept."
-              .formatted(TableNames.of(table), time,
-                  table.history().isEmpty() ? "it has none yet" : "its history starts at " + Instant.ofEpochMilli(table.history().get(0).timestampMillis())));
+              .formatted(
+                  TableNames.of(table),
+                  time,
+                  table.history().isEmpty()
+                      ? "it has none yet"
+                      : "its history starts at "
+                          + Instant.ofEpochMilli(table.history().get(0).timestampMillis())));
     }
     return id;
   }

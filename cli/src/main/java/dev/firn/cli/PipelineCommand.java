@@ -73,8 +73,13 @@ abstract class PipelineCommand implements Callable<Integer> {
     return outcome.parked().isEmpty() ? ExitStatus.DONE : ExitStatus.NEEDS_DECISION;
   }
 
-/** Says that a signal has cut the command short, and returns the exit status for that. */
-final int stopped() { err().println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here."); return ExitStatus.OUTSIDE_FAILURE; }
+  /** Says that a signal has cut the command short, and returns the exit status for that. */
+  final int stopped() {
+    err().println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here.");
+    return ExitStatus.OUTSIDE_FAILURE;
+  }
 
-final PrintWriter err() { return requireNonNull(spec).commandLine().getErr(); }
+  final PrintWriter err() {
+    return requireNonNull(spec).commandLine().getErr();
+  }
 }

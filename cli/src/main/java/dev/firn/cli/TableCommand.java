@@ -1,46 +1,57 @@
 package dev.firn.cli;
 
-import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.settings.Nearest;
-import org.apache.iceberg.catalog.TableIdentifier;
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
-import dev.firn.engine.internal.run.Engine;
 import dev.firn.catalog.FirnException;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 /** A command that prints rows of one table of the lake. It needs no source. */
 abstract class TableCommand extends PipelineCommand {
   private static final int ROWS_BETWEEN_CHECKS = 4096;
 
-  @Parameters(paramLabel = "TABLE", description = "The table's name in the lake, such as public.orders.")
+  @Parameters(
+      paramLabel = "TABLE",
+      description = "The table's name in the lake, such as public.orders.")
   String name = "";
 
-  @Option(names = "--format", paramLabel = "FORMAT", description = "table (the default), jsonl or csv.")
+  @Option(
+      names = "--format",
+      paramLabel = "FORMAT",
+      description = "table (the default), jsonl or csv.")
   RowFormat format = RowFormat.TABLE;
 
   abstract void execute(PipelineSettings settings, Table table, PrintWriter out);
 
   @Override
   final int execute(PipelineSettings settings, PrintWriter out) {
-    return new Engine(settings).onLake(lake -> {
+    return new Engine(settings)
+        .onLake(
+            lake -> {
               execute(settings, lake.catalog().loadTable(find(lake)), out);
               return ExitStatus.DONE;
             });
   }
 
   /** Returns only once every row has left the process. */
-  final void print(Schema schema, Consumer<Consumer<List<@Nullable Object>>> rows, PrintWriter out) {
-    RowFormat.Printer printer = format.printer(schema.columns().stream().map(NestedField::name).toList(), out);
+  final void print(
+      Schema schema, Consumer<Consumer<List<@Nullable Object>>> rows, PrintWriter out) {
+    RowFormat.Printer printer =
+        format.printer(schema.columns().stream().map(NestedField::name).toList(), out);
     AtomicLong printed = new AtomicLong();
-    rows.accept(row -> {
+    rows.accept(
+        row -> {
           printer.print(row);
           if (printed.incrementAndGet() % ROWS_BETWEEN_CHECKS == 0) {
             flush(out);
@@ -68,11 +79,10 @@ abstract class TableCommand extends PipelineCommand {
                             name, all.stream().map(TableIdentifier::toString).toList())));
   }
 
-  
-
   private static void flush(PrintWriter out) {
     if (out.checkError()) {
-      throw new FirnException.OutsideFailure("The output was closed or is full, so not every row was printed.");
+      throw new FirnException.OutsideFailure(
+          "The output was closed or is full, so not every row was printed.");
     }
   }
 }

@@ -1,12 +1,12 @@
 package dev.firn.writer;
 
-import java.util.function.Consumer;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.KeyList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -20,7 +20,7 @@ import org.apache.iceberg.DataFile;
  */
 public final class BulkLoad implements AutoCloseable {
   private final RescueTracker rescues;
-private final Consumer<ChangeBatch> stamp;
+  private final Consumer<ChangeBatch> stamp;
   private final NewFiles newFiles;
   private final BufferAllocator allocator;
   private final List<DataFile> files;
@@ -28,7 +28,12 @@ private final Consumer<ChangeBatch> stamp;
   private volatile boolean taken;
 
   BulkLoad(
-      RescueTracker rescues, Consumer<ChangeBatch> stamp, NewFiles newFiles, BufferAllocator allocator, List<DataFile> stagedFiles) { this.stamp = stamp;
+      RescueTracker rescues,
+      Consumer<ChangeBatch> stamp,
+      NewFiles newFiles,
+      BufferAllocator allocator,
+      List<DataFile> stagedFiles) {
+    this.stamp = stamp;
     this.rescues = rescues;
     this.newFiles = newFiles;
     this.allocator = allocator;
@@ -96,7 +101,8 @@ private final Consumer<ChangeBatch> stamp;
       for (int row = 0; deleted >= 0 && row < batch.size(); row++) {
         Cells.set(batch.vector(deleted), row, false);
       }
-      stamp.accept(batch); batch.seal();
+      stamp.accept(batch);
+      batch.seal();
       try {
         if (layout.storesRescued() != sink.layout().storesRescued()) {
           endFiles();

@@ -1,35 +1,28 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import java.io.BufferedOutputStream;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
-import org.jspecify.annotations.Nullable;
-import java.util.function.ObjIntConsumer;
-import java.util.Optional;
-import dev.firn.feed.internal.SpillFile;
-import dev.firn.feed.internal.Cells;
-import dev.firn.feed.internal.Vectors;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.SpillFile;
+import dev.firn.feed.internal.Vectors;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.BufferedOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.channels.Channels;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.ObjIntConsumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
-import org.apache.arrow.vector.VectorLoader;
-import org.apache.arrow.vector.VectorSchemaRoot;
-import org.apache.arrow.vector.VectorUnloader;
-import org.apache.arrow.vector.ipc.ReadChannel;
-import org.apache.arrow.vector.ipc.WriteChannel;
-import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
-import org.apache.arrow.vector.ipc.message.MessageSerializer;
 import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Row changes to one table in log order: Arrow vectors, and for each row an operation and the
@@ -46,10 +39,13 @@ public final class ChangeBatch implements AutoCloseable {
     /** The old key, or in a keyless table the old row, of the update in the next row. */
     BEFORE,
     /** The key, or in a keyless table the whole row, to remove. */
-DELETE;
+    DELETE;
 
-/** Whether it takes a key or a row away, rather than giving a new state. */
-public boolean removes() { return this == DELETE || this == BEFORE; } }
+    /** Whether it takes a key or a row away, rather than giving a new state. */
+    public boolean removes() {
+      return this == DELETE || this == BEFORE;
+    }
+  }
 
   private static final Operation[] OPERATIONS = Operation.values();
 
@@ -64,8 +60,8 @@ public boolean removes() { return this == DELETE || this == BEFORE; } }
   private final BitSet absentColumns = new BitSet();
   private final BitSet[] absentRows;
   private final List<Origin> origins = new ArrayList<>();
-private final IntArrayList originStarts = new IntArrayList();
-private boolean onlyInserts = true;
+  private final IntArrayList originStarts = new IntArrayList();
+  private boolean onlyInserts = true;
 
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
@@ -84,11 +80,19 @@ private boolean onlyInserts = true;
     return operations.size();
   }
 
-  /** Says which transaction made the current row and those after it. Rows that a copy has read have none. */
-@SuppressWarnings("ReferenceEquality") // only spares repeats
-public void origin(Origin origin) { if (origins.isEmpty() || origins.get(origins.size() - 1) != origin) { origins.add(origin); originStarts.add(size()); } }
+  /**
+   * Says which transaction made the current row and those after it. Rows that a copy has read have
+   * none.
+   */
+  @SuppressWarnings("ReferenceEquality") // only spares repeats
+  public void origin(Origin origin) {
+    if (origins.isEmpty() || origins.get(origins.size() - 1) != origin) {
+      origins.add(origin);
+      originStarts.add(size());
+    }
+  }
 
-/** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
+  /** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
   public void markAbsent(int column) {
     absentColumns.set(column);
     absentRows[column].set(size());
@@ -119,7 +123,9 @@ public void origin(Origin origin) { if (origins.isEmpty() || origins.get(origins
   /** Empties the batch and keeps its memory. */
   public void clear() {
     Vectors.reset(vectors);
-    operations.truncate(0); origins.clear(); originStarts.clear();
+    operations.truncate(0);
+    origins.clear();
+    originStarts.clear();
     onlyInserts = true;
     rescuedColumns.clear();
     absentColumns.stream().forEach(column -> absentRows[column].clear());
@@ -163,17 +169,21 @@ public void origin(Origin origin) { if (origins.isEmpty() || origins.get(origins
     return OPERATIONS[operations.array()[row]];
   }
 
-  Optional<Origin> lastOrigin() { return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1)); }
-
-void forEachRow(ObjIntConsumer<@Nullable Origin> action) {
-  int next = 0;
-  for (int row = 0; row < size(); row++) {
-    while (next < origins.size() && originStarts.getInt(next) <= row) { next++; }
-    action.accept(next == 0 ? null : origins.get(next - 1), row);
+  Optional<Origin> lastOrigin() {
+    return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1));
   }
-}
 
-boolean onlyInserts() {
+  void forEachRow(ObjIntConsumer<@Nullable Origin> action) {
+    int next = 0;
+    for (int row = 0; row < size(); row++) {
+      while (next < origins.size() && originStarts.getInt(next) <= row) {
+        next++;
+      }
+      action.accept(next == 0 ? null : origins.get(next - 1), row);
+    }
+  }
+
+  boolean onlyInserts() {
     return onlyInserts;
   }
 
@@ -187,15 +197,37 @@ boolean onlyInserts() {
   }
 
   void writeTo(SpillFile file) throws IOException {
-DataOutputStream out = new DataOutputStream(new BufferedOutputStream(Channels.newOutputStream(file.channel().position(file.channel().size()))));
-out.writeInt(size()); out.write(operations.array(), 0, size()); writeBits(out, rescuedColumns); writeBits(out, absentColumns); for (int column : absentColumns.stream().toArray()) { writeBits(out, absentRows[column]); }
-out.flush(); file.append(vectors); }
+    DataOutputStream out =
+        new DataOutputStream(
+            new BufferedOutputStream(
+                Channels.newOutputStream(file.channel().position(file.channel().size()))));
+    out.writeInt(size());
+    out.write(operations.array(), 0, size());
+    writeBits(out, rescuedColumns);
+    writeBits(out, absentColumns);
+    for (int column : absentColumns.stream().toArray()) {
+      writeBits(out, absentRows[column]);
+    }
+    out.flush();
+    file.append(vectors);
+  }
 
-  /** Reads the batch at the file's position. Its origins are not kept: they are in its vectors by now. */
-void readFrom(SpillFile file, BufferAllocator allocator) throws IOException {
-DataInputStream in = new DataInputStream(Channels.newInputStream(file.channel()));
-for (byte operation : in.readNBytes(in.readInt())) { endRow(OPERATIONS[operation]); } rescuedColumns.or(readBits(in)); absentColumns.or(readBits(in)); for (int column : absentColumns.stream().toArray()) { absentRows[column] = readBits(in); }
-file.read(file.channel().position(), vectors, allocator); }
+  /**
+   * Reads the batch at the file's position. Its origins are not kept: they are in its vectors by
+   * now.
+   */
+  void readFrom(SpillFile file, BufferAllocator allocator) throws IOException {
+    DataInputStream in = new DataInputStream(Channels.newInputStream(file.channel()));
+    for (byte operation : in.readNBytes(in.readInt())) {
+      endRow(OPERATIONS[operation]);
+    }
+    rescuedColumns.or(readBits(in));
+    absentColumns.or(readBits(in));
+    for (int column : absentColumns.stream().toArray()) {
+      absentRows[column] = readBits(in);
+    }
+    file.read(file.channel().position(), vectors, allocator);
+  }
 
   private static void writeBits(DataOutputStream out, BitSet bits) throws IOException {
     byte[] bytes = bits.toByteArray();

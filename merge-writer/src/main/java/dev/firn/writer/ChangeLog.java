@@ -9,7 +9,7 @@ import org.apache.arrow.vector.FieldVector;
 final class ChangeLog {
   private final List<ChangeBatch> batches;
   private final ChangeBatch[] batchOf;
-private final int[] batchNumbers;
+  private final int[] batchNumbers;
   private final int[] rowInBatch;
 
   ChangeLog(List<ChangeBatch> batches) {
@@ -17,7 +17,13 @@ private final int[] batchNumbers;
     int size = batches.stream().mapToInt(ChangeBatch::size).sum();
     batchOf = new ChangeBatch[size];
     rowInBatch = new int[size];
-    batchNumbers = new int[size]; int next = 0; for (int number = 0; number < batches.size(); number++) { ChangeBatch batch = batches.get(number); for (int row = 0; row < batch.size(); row++) { batchNumbers[next] = number; batchOf[next] = batch;
+    batchNumbers = new int[size];
+    int next = 0;
+    for (int number = 0; number < batches.size(); number++) {
+      ChangeBatch batch = batches.get(number);
+      for (int row = 0; row < batch.size(); row++) {
+        batchNumbers[next] = number;
+        batchOf[next] = batch;
         rowInBatch[next++] = row;
       }
     }
@@ -35,14 +41,17 @@ private final int[] batchNumbers;
     return batchOf[row];
   }
 
-  int batchNumber(int row) { return batchNumbers[row]; }
+  int batchNumber(int row) {
+    return batchNumbers[row];
+  }
 
-int rowInBatch(int row) {
+  int rowInBatch(int row) {
     return rowInBatch[row];
   }
 
-  
-  boolean removes(int row) { return batchOf[row].operation(rowInBatch[row]).removes(); }
+  boolean removes(int row) {
+    return batchOf[row].operation(rowInBatch[row]).removes();
+  }
 
   /** Adds every row's key to a set, and returns each row's key number. */
   int[] numberKeys(Layout layout, KeySet keys) {

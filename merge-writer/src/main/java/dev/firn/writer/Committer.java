@@ -1,10 +1,5 @@
 package dev.firn.writer;
 
-import java.util.concurrent.locks.LockSupport;
-import org.apache.iceberg.RewriteFiles;
-import java.util.concurrent.ThreadLocalRandom;
-import static java.util.Objects.requireNonNull;
-
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
@@ -14,12 +9,15 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotUpdate;
@@ -58,10 +56,12 @@ final class Committer {
 
   private static final int ATTEMPTS = 12;
 
-/** One try at a commit, which returns false if it was refused. */
-interface Attempt { boolean run() throws Unknown; }
+  /** One try at a commit, which returns false if it was refused. */
+  interface Attempt {
+    boolean run() throws Unknown;
+  }
 
-/** It is not known whether the commit landed. */
+  /** It is not known whether the commit landed. */
   static final class Unknown extends Exception {
     private static final long serialVersionUID = 1L;
 
@@ -142,35 +142,65 @@ interface Attempt { boolean run() throws Unknown; }
             .formatted(ATTEMPTS, name));
   }
 
-/** Tries to commit on top of the last load. Returns false if the catalog refused. */
-  boolean commit(Workspace work, Map<String, DeleteFile> deletes, Commit commit, Map<String, String> summary, Map<String, String> properties) throws Unknown {
-Draft draft = new Draft(operations, work.layout().applyTo(base)); RowDelta delta = draft.table(name).newRowDelta();
-if (base.currentSnapshot() != null) { delta.validateFromSnapshot(headOf(base)); }
-work.files().describe(deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
-summary.forEach(delta::set);
-label(delta, pipeline, commit).commit();
-Bookmark bookmark = bookmarkOf(draft, commit);
-TableMetadata next = TableMetadata.buildFrom(stage.remove(draft.current())).setProperties(properties).setProperties(bookmark.toProperties(pipeline)).build();
-Set<String> kept = work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
-return swapDroppingStage(next, kept, table -> has(table, bookmark)); }
+  /** Tries to commit on top of the last load. Returns false if the catalog refused. */
+  boolean commit(
+      Workspace work,
+      Map<String, DeleteFile> deletes,
+      Commit commit,
+      Map<String, String> summary,
+      Map<String, String> properties)
+      throws Unknown {
+    Draft draft = new Draft(operations, work.layout().applyTo(base));
+    RowDelta delta = draft.table(name).newRowDelta();
+    if (base.currentSnapshot() != null) {
+      delta.validateFromSnapshot(headOf(base));
+    }
+    work.files()
+        .describe(
+            deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+    summary.forEach(delta::set);
+    label(delta, pipeline, commit).commit();
+    Bookmark bookmark = bookmarkOf(draft, commit);
+    TableMetadata next =
+        TableMetadata.buildFrom(stage.remove(draft.current()))
+            .setProperties(properties)
+            .setProperties(bookmark.toProperties(pipeline))
+            .build();
+    Set<String> kept =
+        work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
+    return swapDroppingStage(next, kept, table -> has(table, bookmark));
+  }
 
-/** Tries to commit files that hold the same rows as those they replace. The position stays. */
-boolean commitRewrite(Workspace work, Map<String, DeleteFile> deletes) throws Unknown {
-Draft draft = new Draft(operations, base);
-RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
-work.files().describe(deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
-Bookmark last = bookmark().orElseThrow();
-Commit same = new Commit(Commit.Kind.CHANGES, last.position(), last.state());
-label(rewrite, pipeline, same).set(Bookmark.KIND, "compact").commit();
-Bookmark bookmark = bookmarkOf(draft, same);
-return swap(TableMetadata.buildFrom(draft.current()).setProperties(bookmark.toProperties(pipeline)).build(), table -> has(table, bookmark)); }
+  /** Tries to commit files that hold the same rows as those they replace. The position stays. */
+  boolean commitRewrite(Workspace work, Map<String, DeleteFile> deletes) throws Unknown {
+    Draft draft = new Draft(operations, base);
+    RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
+    work.files()
+        .describe(
+            deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+    Bookmark last = bookmark().orElseThrow();
+    Commit same = new Commit(Commit.Kind.CHANGES, last.position(), last.state());
+    label(rewrite, pipeline, same).set(Bookmark.KIND, "compact").commit();
+    Bookmark bookmark = bookmarkOf(draft, same);
+    return swap(
+        TableMetadata.buildFrom(draft.current())
+            .setProperties(bookmark.toProperties(pipeline))
+            .build(),
+        table -> has(table, bookmark));
+  }
 
-/** Whether the table has this pipeline's rows, and no copy is about to replace them. */
-boolean isSettled() { return bookmark().isPresent() && !isRolledBack() && stage.note(base).isEmpty(); }
+  /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
+  boolean isSettled() {
+    return bookmark().isPresent() && !isRolledBack() && stage.note(base).isEmpty();
+  }
 
-boolean isRolledBack() { return isRolledBack(base); }
+  boolean isRolledBack() {
+    return isRolledBack(base);
+  }
 
-FileIO io() { return operations.io(); }
+  FileIO io() {
+    return operations.io();
+  }
 
   /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
   boolean stage(Layout layout, List<DataFile> files, Commit commit, Map<String, String> properties)
@@ -270,11 +300,17 @@ FileIO io() { return operations.io(); }
     }
   }
 
-  private static Bookmark bookmarkOf(Draft draft, Commit commit) { Snapshot snapshot = draft.current().currentSnapshot(); return new Bookmark(commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state()); }
+  private static Bookmark bookmarkOf(Draft draft, Commit commit) {
+    Snapshot snapshot = draft.current().currentSnapshot();
+    return new Bookmark(
+        commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+  }
 
-private boolean has(TableMetadata table, Bookmark bookmark) { return Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark)); }
+  private boolean has(TableMetadata table, Bookmark bookmark) {
+    return Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark));
+  }
 
-private boolean isRolledBack(TableMetadata table) {
+  private boolean isRolledBack(TableMetadata table) {
     return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
   }
 

@@ -1,23 +1,24 @@
 package dev.firn.writer;
 
-import org.roaringbitmap.PeekableIntIterator;
 import java.util.ArrayList;
-import org.apache.arrow.vector.BigIntVector;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.iceberg.DataFile;
 import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.PeekableIntIterator;
 import org.roaringbitmap.RoaringBitmap;
-import org.apache.arrow.memory.RootAllocator;
+
 /**
- * The rewrite of some of a table's files, which runs on a thread of its own while the table takes commits.
+ * The rewrite of some of a table's files, which runs on a thread of its own while the table takes
+ * commits.
  *
- * <p>It writes the rows that were live when it was planned, and remembers where each went. The commits in
- * between go on deleting from the old files. When it is committed, by the writer's own thread and between
- * two of those commits, whatever the old files have lost since is deleted from the new ones. So neither
- * waits for the other, and neither has to be done again. Only if an old file has left the table in the
- * meantime is the work thrown away.
+ * <p>It writes the rows that were live when it was planned, and remembers where each went. The
+ * commits in between go on deleting from the old files. When it is committed, by the writer's own
+ * thread and between two of those commits, whatever the old files have lost since is deleted from
+ * the new ones. So neither waits for the other, and neither has to be done again. Only if an old
+ * file has left the table in the meantime is the work thrown away.
  */
 public final class Compaction implements Runnable, AutoCloseable {
   /** Apart from ingestion's, which must not fail for want of what a compaction holds. */
@@ -43,7 +44,7 @@ public final class Compaction implements Runnable, AutoCloseable {
   private List<DataFile> written = List.of();
   private @Nullable Throwable failure = new IllegalStateException("The compaction has not run");
   private volatile boolean closing;
-private volatile boolean inDoubt;
+  private volatile boolean inDoubt;
 
   Compaction(Rewrite rewrite, NewFiles newFiles, Runnable onClose) {
     this.rewrite = rewrite;
@@ -58,8 +59,18 @@ private volatile boolean inDoubt;
       return;
     }
     try {
-      places.allocateNew(Math.toIntExact(rewrite.inputs().stream().mapToLong(input -> input.rows().getLongCardinality()).sum()));
-      written = rewrite.run(newFiles, allocator, () -> closing, (row, file, position) -> places.set((int) row, (long) file << Integer.SIZE | position));
+      places.allocateNew(
+          Math.toIntExact(
+              rewrite.inputs().stream()
+                  .mapToLong(input -> input.rows().getLongCardinality())
+                  .sum()));
+      written =
+          rewrite.run(
+              newFiles,
+              allocator,
+              () -> closing,
+              (row, file, position) ->
+                  places.set((int) row, (long) file << Integer.SIZE | position));
       failure = null;
     } catch (RuntimeException | Error e) {
       failure = e;
@@ -76,18 +87,26 @@ private volatile boolean inDoubt;
   public void close() {
     closing = true;
     synchronized (this) {
-      try (allocator; places) {
+      try (allocator;
+          places) {
         newFiles.settle(location -> inDoubt);
         onClose.run();
       }
     }
   }
 
-  /** Puts the new files in the place of the old. Returns false, having changed nothing, if it is too late. */
+  /**
+   * Puts the new files in the place of the old. Returns false, having changed nothing, if it is too
+   * late.
+   */
   synchronized boolean applyTo(Workspace work) {
     List<RoaringBitmap> lost = new ArrayList<>();
     for (Rewrite.Input input : rewrite.inputs()) {
-      RoaringBitmap live = work.files().find(input.file().location()).map(file -> file.live(work.io(), work.allocator())).orElse(null);
+      RoaringBitmap live =
+          work.files()
+              .find(input.file().location())
+              .map(file -> file.live(work.io(), work.allocator()))
+              .orElse(null);
       if (live == null || !input.rows().contains(live)) {
         return false;
       }
@@ -126,9 +145,11 @@ private volatile boolean inDoubt;
   }
 
   /** Says whether a snapshot may have the new files. */
-void inDoubt(boolean doubt) { inDoubt = doubt; }
+  void inDoubt(boolean doubt) {
+    inDoubt = doubt;
+  }
 
-NewFiles newFiles() {
+  NewFiles newFiles() {
     return newFiles;
   }
 }

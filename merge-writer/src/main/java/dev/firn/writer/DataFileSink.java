@@ -1,7 +1,6 @@
 package dev.firn.writer;
 
 import dev.firn.feed.internal.Gather;
-import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
@@ -27,11 +26,10 @@ import org.apache.iceberg.util.PropertyUtil;
 /** Spreads rows over data files: by partition, and up to the target size. Not thread-safe. */
 final class DataFileSink implements AutoCloseable {
   /** A compaction remembers where each row of a file goes. */
-static final int MOST_ROWS = 1 << 24;
-
+  static final int MOST_ROWS = 1 << 24;
 
   private static final long DEFAULT_ROW_GROUP_BYTES = 32L << 20;
-  
+
   private static final int MOST_OPEN_FILES = 400;
 
   /** Learns where rows went. */
@@ -58,8 +56,7 @@ static final int MOST_ROWS = 1 << 24;
     this.allocator = allocator;
     this.scratch = new PageScratch(layout.properties());
     this.partitioner = new Partitioner(layout);
-    this.fileBytes =
-        layout.fileBytes();
+    this.fileBytes = layout.fileBytes();
     this.rowGroupBytes =
         PropertyUtil.propertyAsLong(
             layout.properties(),
@@ -88,7 +85,9 @@ static final int MOST_ROWS = 1 << 24;
     }
     List<FieldVector> arranged = Vectors.create(layout.schema().columns(), allocator);
     try {
-      Gather gather = new Gather(); Arrays.stream(rows).forEach(row -> gather.add(0, row)); gather.copyAll(List.of(vectors), arranged, 0);
+      Gather gather = new Gather();
+      Arrays.stream(rows).forEach(row -> gather.add(0, row));
+      gather.copyAll(List.of(vectors), arranged, 0);
       Vectors.seal(arranged, rows.length);
       writeRuns(arranged, rows, partitions, placement);
     } finally {
@@ -129,7 +128,7 @@ static final int MOST_ROWS = 1 << 24;
     int from = 0;
     while (from < rows.length) {
       int count = 1;
-      while (count < ParquetOutput.PAGE_ROWS
+      while (count < ParquetOutput.BATCH_ROWS
           && from + count < rows.length
           && partitions[from + count] == partitions[from]) {
         count++;

@@ -1,24 +1,18 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import dev.firn.feed.internal.DeletionVector;
-import org.apache.iceberg.puffin.Puffin;
-import org.apache.iceberg.puffin.PuffinWriter;
-import org.apache.iceberg.puffin.StandardBlobTypes;
-import org.apache.iceberg.puffin.BlobMetadata;
-import org.apache.iceberg.puffin.Blob;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.feed.internal.DeletionVector;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Supplier;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
@@ -28,12 +22,13 @@ import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.FileMetadata;
 import org.apache.iceberg.MetadataColumns;
 import org.apache.iceberg.MetricsConfig;
-import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.deletes.BaseDVFileWriter;
-import org.apache.iceberg.deletes.DVFileWriter;
-import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.puffin.Blob;
+import org.apache.iceberg.puffin.BlobMetadata;
+import org.apache.iceberg.puffin.Puffin;
+import org.apache.iceberg.puffin.PuffinWriter;
+import org.apache.iceberg.puffin.StandardBlobTypes;
 import org.roaringbitmap.BatchIterator;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -44,7 +39,7 @@ final class DeleteFiles {
 
   private static final String CARDINALITY = "cardinality";
 
-private DeleteFiles() {}
+  private DeleteFiles() {}
 
   /** Returns the new delete files by data file. A data file with no row left is removed instead. */
   static Map<String, DeleteFile> write(Workspace work, TableMetadata table) {
@@ -77,23 +72,55 @@ private DeleteFiles() {}
     return written;
   }
 
-  private static List<DeleteFile> vectors(Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted) throws IOException {
-if (deleted.isEmpty()) { return List.of(); }
-Map<DataFile, BlobMetadata> blobs = new LinkedHashMap<>();
-PuffinWriter writer = Puffin.write(work.newFiles().create("-deletes.puffin")).createdBy("Firn").build();
-try (writer) { deleted.forEach((file, rows) -> blobs.put(file.file(), writer.write(blob(file, rows)))); }
-List<DeleteFile> vectors = new ArrayList<>();
-blobs.forEach((file, blob) -> vectors.add(deletesOf(file, table).withFormat(FileFormat.PUFFIN).withPath(writer.location()).withFileSizeInBytes(writer.fileSize())
-  .withContentOffset(blob.offset()).withContentSizeInBytes(blob.length()).withRecordCount(Long.parseLong(blob.properties().get(CARDINALITY))).build()));
-return vectors; }
+  private static List<DeleteFile> vectors(
+      Workspace work, TableMetadata table, Map<LiveFile, RoaringBitmap> deleted)
+      throws IOException {
+    if (deleted.isEmpty()) {
+      return List.of();
+    }
+    Map<DataFile, BlobMetadata> blobs = new LinkedHashMap<>();
+    PuffinWriter writer =
+        Puffin.write(work.newFiles().create("-deletes.puffin")).createdBy("Firn").build();
+    try (writer) {
+      deleted.forEach((file, rows) -> blobs.put(file.file(), writer.write(blob(file, rows))));
+    }
+    List<DeleteFile> vectors = new ArrayList<>();
+    blobs.forEach(
+        (file, blob) ->
+            vectors.add(
+                deletesOf(file, table)
+                    .withFormat(FileFormat.PUFFIN)
+                    .withPath(writer.location())
+                    .withFileSizeInBytes(writer.fileSize())
+                    .withContentOffset(blob.offset())
+                    .withContentSizeInBytes(blob.length())
+                    .withRecordCount(Long.parseLong(blob.properties().get(CARDINALITY)))
+                    .build()));
+    return vectors;
+  }
 
-private static Blob blob(LiveFile file, RoaringBitmap rows) {
-long inherited = -1;
-return new Blob(StandardBlobTypes.DV_V1, List.of(MetadataColumns.ROW_POSITION.fieldId()), inherited, inherited, DeletionVector.encode(rows), null,
- Map.of("referenced-data-file", file.location(), CARDINALITY, Long.toString(rows.getLongCardinality()))); }
+  private static Blob blob(LiveFile file, RoaringBitmap rows) {
+    long inherited = -1;
+    return new Blob(
+        StandardBlobTypes.DV_V1,
+        List.of(MetadataColumns.ROW_POSITION.fieldId()),
+        inherited,
+        inherited,
+        DeletionVector.encode(rows),
+        null,
+        Map.of(
+            "referenced-data-file",
+            file.location(),
+            CARDINALITY,
+            Long.toString(rows.getLongCardinality())));
+  }
 
-private static FileMetadata.Builder deletesOf(DataFile file, TableMetadata table) {
-return FileMetadata.deleteFileBuilder(table.spec(file.specId())).ofPositionDeletes().withPartition(file.partition()).withReferencedDataFile(file.location()); }
+  private static FileMetadata.Builder deletesOf(DataFile file, TableMetadata table) {
+    return FileMetadata.deleteFileBuilder(table.spec(file.specId()))
+        .ofPositionDeletes()
+        .withPartition(file.partition())
+        .withReferencedDataFile(file.location());
+  }
 
   private static DeleteFile positions(
       Workspace work, TableMetadata table, DataFile file, RoaringBitmap rows) throws IOException {
@@ -103,7 +130,7 @@ return FileMetadata.deleteFileBuilder(table.spec(file.specId())).ofPositionDelet
             new ParquetOutput(
                 work.newFiles().create("-deletes.parquet"), POSITION_DELETE, scratch)) {
       byte[] path = file.location().getBytes(UTF_8);
-      int[] positions = new int[ParquetOutput.PAGE_ROWS];
+      int[] positions = new int[ParquetOutput.BATCH_ROWS];
       for (BatchIterator batches = rows.getBatchIterator(); batches.hasNext(); ) {
         int count = batches.nextBatch(positions);
         Vectors.reset(vectors);
@@ -115,7 +142,9 @@ return FileMetadata.deleteFileBuilder(table.spec(file.specId())).ofPositionDelet
         output.write(vectors, 0, count);
       }
       ParquetOutput.Written written = output.finish(MetricsConfig.forPositionDelete());
-      return deletesOf(file, table).withPath(written.location()).withFormat(FileFormat.PARQUET)
+      return deletesOf(file, table)
+          .withPath(written.location())
+          .withFormat(FileFormat.PARQUET)
           .withFileSizeInBytes(written.bytes())
           .withMetrics(written.metrics())
           .withSplitOffsets(written.splitOffsets())

@@ -1,17 +1,18 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
-import java.util.function.Consumer;
-import java.io.IOException;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
 import dev.firn.feed.internal.SpillFile;
+import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
+
 /**
- * The changes of an open commit that have left memory, kept on local disk so that they can be merged
- * again if another writer gets in first.
+ * The changes of an open commit that have left memory, kept on local disk so that they can be
+ * merged again if another writer gets in first.
  */
 final class Journal {
   private final Path folder;
@@ -41,7 +42,11 @@ final class Journal {
   }
 
   /** Passes every batch again, in order and in groups of about the given size. */
-  void replay(Layout layout, BufferAllocator allocator, long groupBytes, Consumer<List<ChangeBatch>> receiver) {
+  void replay(
+      Layout layout,
+      BufferAllocator allocator,
+      long groupBytes,
+      Consumer<List<ChangeBatch>> receiver) {
     if (file == null) {
       return;
     }

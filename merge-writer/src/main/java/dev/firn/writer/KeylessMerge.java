@@ -19,10 +19,11 @@ final class KeylessMerge {
 
   static void run(Workspace work, ChangeLog log) throws IOException {
     boolean appends = work.layout().isEventLog();
-if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
+    if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
       throw new IllegalArgumentException("A table without a key needs whole rows");
     }
-    int[] added = appends || log.batches().stream().allMatch(ChangeBatch::onlyInserts)
+    int[] added =
+        appends || log.batches().stream().allMatch(ChangeBatch::onlyInserts)
             ? IntStream.range(0, log.size()).toArray()
             : applyDeletes(work, log);
     try (DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator());

@@ -1,41 +1,49 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.FirnColumns;
-import org.apache.iceberg.util.PropertyUtil;
-import java.util.Set;
-import org.apache.iceberg.TableProperties;
 import static java.util.stream.Collectors.joining;
+
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.KeyEncoder;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.PropertyUtil;
 
 /**
  * A shape fitted to a table: the schema, partition spec and properties that files are written with.
  */
 final class Layout {
-private static final long DEFAULT_FILE_BYTES = 256L << 20;
+  private static final long DEFAULT_FILE_BYTES = 256L << 20;
 
-/** Commits are many and small, so manifests are merged and old versions dropped sooner than Iceberg would. */
-private static final Map<String, String> DEFAULTS = Map.of(TableProperties.MANIFEST_MIN_MERGE_COUNT, "8", TableProperties.METADATA_PREVIOUS_VERSIONS_MAX, "10");
-
+  /**
+   * Commits are many and small, so manifests are merged and old versions dropped sooner than
+   * Iceberg would.
+   */
+  private static final Map<String, String> DEFAULTS =
+      Map.of(
+          TableProperties.MANIFEST_MIN_MERGE_COUNT,
+          "8",
+          TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
+          "10");
 
   private final TableShape shape;
   private final List<NestedField> fields;
   private final PartitionSpec spec;
   private final Map<String, String> properties;
   private final Set<Integer> stampIds;
-private final int[] keyColumns;
+  private final int[] keyColumns;
   private final KeyEncoder keys;
   private final Schema schema;
 
@@ -52,7 +60,7 @@ private final int[] keyColumns;
     this.properties = new HashMap<>(table.properties());
     properties.putAll(shape.properties());
     this.stampIds = FirnColumns.stamps(schema);
-this.keyColumns = identifyingIds().stream().mapToInt(this::column).toArray();
+    this.keyColumns = identifyingIds().stream().mapToInt(this::column).toArray();
     this.keys = new KeyEncoder(Arrays.stream(keyColumns).mapToObj(fields::get).toList());
   }
 
@@ -100,19 +108,30 @@ this.keyColumns = identifyingIds().stream().mapToInt(this::column).toArray();
     return shape.key().isEmpty();
   }
 
-  boolean isEventLog() { return FirnColumns.isEventLog(schema); }
+  boolean isEventLog() {
+    return FirnColumns.isEventLog(schema);
+  }
 
-/** Whether files are to be in the order of {@link #keys}. */
-boolean hasOrder() { return !isKeyless() || isEventLog(); }
+  /** Whether files are to be in the order of {@link #keys}. */
+  boolean hasOrder() {
+    return !isKeyless() || isEventLog();
+  }
 
-/** Whether the column is one that {@link Stamps} fills. */
-boolean isStamp(int column) { return stampIds.contains(fields.get(column).fieldId()); }
+  /** Whether the column is one that {@link Stamps} fills. */
+  boolean isStamp(int column) {
+    return stampIds.contains(fields.get(column).fieldId());
+  }
 
-long fileBytes() { return PropertyUtil.propertyAsLong(properties, TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, DEFAULT_FILE_BYTES); }
+  long fileBytes() {
+    return PropertyUtil.propertyAsLong(
+        properties, TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, DEFAULT_FILE_BYTES);
+  }
 
-boolean copiesOnWrite() { return PropertyUtil.propertyAsBoolean(properties, TableShape.COPY_ON_WRITE, false); }
+  boolean copiesOnWrite() {
+    return PropertyUtil.propertyAsBoolean(properties, TableShape.COPY_ON_WRITE, false);
+  }
 
-/** The columns that identify a row: the key's, an event's number, or else all of its values. */
+  /** The columns that identify a row: the key's, an event's number, or else all of its values. */
   int[] keyColumns() {
     return keyColumns.clone();
   }
@@ -141,17 +160,31 @@ boolean copiesOnWrite() { return PropertyUtil.propertyAsBoolean(properties, Tabl
       builder.setDefaultPartitionSpec(spec);
     }
     Map<String, String> changed = new HashMap<>(DEFAULTS);
-changed.keySet().removeAll(table.properties().keySet());
-if (!isKeyless()) { changed.put(FirnColumns.KEY_PROPERTY, shape.key().stream().map(String::valueOf).collect(joining(","))); }
-changed.putAll(shape.properties());
-return builder.setProperties(changed).build(); }
+    changed.keySet().removeAll(table.properties().keySet());
+    if (!isKeyless()) {
+      changed.put(
+          FirnColumns.KEY_PROPERTY,
+          shape.key().stream().map(String::valueOf).collect(joining(",")));
+    }
+    changed.putAll(shape.properties());
+    return builder.setProperties(changed).build();
+  }
 
-boolean isStoredIn(TableMetadata table) { return schema.sameSchema(table.schema()) && spec.specId() == table.defaultSpecId(); }
+  boolean isStoredIn(TableMetadata table) {
+    return schema.sameSchema(table.schema()) && spec.specId() == table.defaultSpecId();
+  }
 
-private List<Integer> identifyingIds() {
-  if (isEventLog()) { return List.of(schema.asStruct().field(FirnColumns.EVENT_NUMBER).fieldId()); }
-  return !isKeyless() ? shape.key() : shape.schema().columns().stream().map(NestedField::fieldId).filter(id -> !stampIds.contains(id)).toList();
-}
+  private List<Integer> identifyingIds() {
+    if (isEventLog()) {
+      return List.of(schema.asStruct().field(FirnColumns.EVENT_NUMBER).fieldId());
+    }
+    return !isKeyless()
+        ? shape.key()
+        : shape.schema().columns().stream()
+            .map(NestedField::fieldId)
+            .filter(id -> !stampIds.contains(id))
+            .toList();
+  }
 
   private static NestedField rescuedField(TableMetadata table, TableShape shape) {
     NestedField stored = table.schema().asStruct().field(TableShape.RESCUED);

@@ -1,7 +1,7 @@
 package dev.firn.writer;
 
-import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.feed.internal.DeletedRows;
@@ -25,9 +25,8 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** A data file of the table, or of the next commit, with the rows deleted from it. */
 final class LiveFile {
-/** The sequence number of a file that is not committed. */
-static final long UNCOMMITTED = Long.MAX_VALUE;
-
+  /** The sequence number of a file that is not committed. */
+  static final long UNCOMMITTED = Long.MAX_VALUE;
 
   private final DataFile file;
   private final List<DeleteFile> deletes;
@@ -35,7 +34,11 @@ static final long UNCOMMITTED = Long.MAX_VALUE;
   private final RoaringBitmap newlyDeleted = new RoaringBitmap();
   private @Nullable RoaringBitmap deletedBefore;
 
-  LiveFile(DataFile file, List<DeleteFile> deletes, long sequence) { this.file = file; this.deletes = deletes; this.sequence = sequence; }
+  LiveFile(DataFile file, List<DeleteFile> deletes, long sequence) {
+    this.file = file;
+    this.deletes = deletes;
+    this.sequence = sequence;
+  }
 
   DataFile file() {
     return file;
@@ -45,17 +48,31 @@ static final long UNCOMMITTED = Long.MAX_VALUE;
     return file.location();
   }
 
-  boolean isCommitted() { return sequence != UNCOMMITTED; }
+  boolean isCommitted() {
+    return sequence != UNCOMMITTED;
+  }
 
-/** The sequence number of the commit that added it. */
-long sequence() { return sequence; }
+  /** The sequence number of the commit that added it. */
+  long sequence() {
+    return sequence;
+  }
 
-boolean hasDeletes() { return hasNewDeletes() || !deletes.isEmpty(); }
+  boolean hasDeletes() {
+    return hasNewDeletes() || !deletes.isEmpty();
+  }
 
-/** As far as manifests tell, which count no deletes that are shared with other files. */
-long liveRows() { long dead = newlyDeleted.getLongCardinality(); for (DeleteFile delete : ownDeletes()) { dead += delete.recordCount(); } return Math.max(0, file.recordCount() - dead); }
+  /** As far as manifests tell, which count no deletes that are shared with other files. */
+  long liveRows() {
+    long dead = newlyDeleted.getLongCardinality();
+    for (DeleteFile delete : ownDeletes()) {
+      dead += delete.recordCount();
+    }
+    return Math.max(0, file.recordCount() - dead);
+  }
 
-long liveBytes() { return (long) ((double) file.fileSizeInBytes() * liveRows() / Math.max(1, file.recordCount())); }
+  long liveBytes() {
+    return (long) ((double) file.fileSizeInBytes() * liveRows() / Math.max(1, file.recordCount()));
+  }
 
   void delete(int row) {
     newlyDeleted.add(row);
@@ -71,15 +88,23 @@ long liveBytes() { return (long) ((double) file.fileSizeInBytes() * liveRows() /
   }
 
   /** This file after a commit, which wrote all of its deletes anew if it had new ones. */
-  LiveFile afterCommit(@Nullable DeleteFile written, long commit) { if (written == null) { deletedBefore = null; return isCommitted() ? this : new LiveFile(file, deletes, commit); }
+  LiveFile afterCommit(@Nullable DeleteFile written, long commit) {
+    if (written == null) {
+      deletedBefore = null;
+      return isCommitted() ? this : new LiveFile(file, deletes, commit);
+    }
     // Readers ignore position delete files once there is a deletion vector.
     Stream<DeleteFile> shared =
         deletes.stream()
             .filter(
                 delete -> !ContentFileUtil.isDV(written) && !ContentFileUtil.isFileScoped(delete));
-    LiveFile next = new LiveFile(file, Stream.concat(shared, Stream.of(written)).toList(), Math.min(sequence, commit));
-// Only a file that has just had a delete keeps its bitmap, as it is likely to get the next.
-next.deletedBefore = RoaringBitmap.or(requireNonNull(deletedBefore), newlyDeleted); return next; }
+    LiveFile next =
+        new LiveFile(
+            file, Stream.concat(shared, Stream.of(written)).toList(), Math.min(sequence, commit));
+    // Only a file that has just had a delete keeps its bitmap, as it is likely to get the next.
+    next.deletedBefore = RoaringBitmap.or(requireNonNull(deletedBefore), newlyDeleted);
+    return next;
+  }
 
   /** Every deleted row, committed or not. */
   RoaringBitmap deleted(FileIO io, BufferAllocator allocator) {

@@ -1,11 +1,8 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.Event;
-import org.jspecify.annotations.Nullable;
-import dev.firn.catalog.internal.TableNames;
-import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
-import dev.firn.catalog.internal.Failures;
+import dev.firn.catalog.internal.TableNames;
+import dev.firn.feed.internal.Event;
 import dev.firn.writer.internal.index.KeyIndex;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -14,8 +11,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
 import org.apache.arrow.memory.BufferAllocator;
@@ -26,6 +21,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps one Iceberg table equal to a stream of changes, without equality deletes.
@@ -37,7 +33,6 @@ import org.apache.iceberg.TableOperations;
  * {@link BulkLoad}.
  */
 public final class MergeWriter implements AutoCloseable {
-  
 
   /**
    * What a writer needs besides its table.
@@ -48,13 +43,12 @@ public final class MergeWriter implements AutoCloseable {
    */
   public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
 
-  
   private final Settings settings;
   private final BufferAllocator allocator;
   private final Committer committer;
   private final RescueTracker rescues;
   private final OpenCommit open;
-private final Upkeep upkeep;
+  private final Upkeep upkeep;
 
   private MergeWriter(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
     TableOperations operations = ((HasTableOperations) table).operations();
@@ -67,7 +61,8 @@ private final Upkeep upkeep;
     }
     this.rescues = new RescueTracker(name, committer.base(), shape);
     this.open = new OpenCommit(operations, committer, rescues, settings, allocator);
-    this.upkeep = new Upkeep(name, committer, open, settings.cacheFolder()); committer.reportOutsideChanges();
+    this.upkeep = new Upkeep(name, committer, open, settings.cacheFolder());
+    committer.reportOutsideChanges();
   }
 
   /**
@@ -121,13 +116,20 @@ private final Upkeep upkeep;
   }
 
   /** Deletes every row, those of the open commit included. A table of events notes it instead. */
-  public void truncate() { empty(null); }
+  public void truncate() {
+    empty(null);
+  }
 
-/** The same, as the work of a source transaction. */
-public void truncate(Origin origin) { open.note(origin); empty(origin); }
+  /** The same, as the work of a source transaction. */
+  public void truncate(Origin origin) {
+    open.note(origin);
+    empty(origin);
+  }
 
-/** Notes in a table of events that some are missing here. */
-public void markGap() { mark(Event.GAP, null); }
+  /** Notes in a table of events that some are missing here. */
+  public void markGap() {
+    mark(Event.GAP, null);
+  }
 
   /**
    * Deletes the rows that a test picks. The test sees a vector for each of the fields and last the
@@ -203,11 +205,20 @@ public void markGap() { mark(Event.GAP, null); }
   }
 
   /** Adds the load's rows to a table of events, from the next commit on. */
-public void append(BulkLoad load) { if (!rescues.layout().isEventLog()) { throw new IllegalStateException("Only a table of events takes rows without looking for their keys"); } open.append(load); load.take(); }
+  public void append(BulkLoad load) {
+    if (!rescues.layout().isEventLog()) {
+      throw new IllegalStateException(
+          "Only a table of events takes rows without looking for their keys");
+    }
+    open.append(load);
+    load.take();
+  }
 
-public Upkeep upkeep() { return upkeep; }
+  public Upkeep upkeep() {
+    return upkeep;
+  }
 
-public boolean hasChanges() {
+  public boolean hasChanges() {
     return !open.isEmpty();
   }
 
@@ -238,20 +249,41 @@ public boolean hasChanges() {
     open.close();
   }
 
-  
+  private void empty(@Nullable Origin origin) {
+    if (rescues.layout().isEventLog()) {
+      mark(Event.TRUNCATE, origin);
+    } else if (rescues.layout().deletedColumn() >= 0) {
+      delete(List.of(), unused -> row -> true, origin);
+    } else {
+      open.replace(null);
+    }
+  }
 
-  
+  private void delete(
+      List<Integer> fieldIds,
+      Function<List<FieldVector>, IntPredicate> test,
+      @Nullable Origin origin) {
+    open.scan(
+        work -> {
+          new LiveRows(work, fieldIds).delete(test, () -> newBatch(origin), this::apply);
+          return true;
+        });
+  }
 
-private void empty(@Nullable Origin origin) {
-if (rescues.layout().isEventLog()) { mark(Event.TRUNCATE, origin); }
-else if (rescues.layout().deletedColumn() >= 0) { delete(List.of(), unused -> row -> true, origin); } else { open.replace(null); } }
+  private void mark(Event marker, @Nullable Origin origin) {
+    if (!rescues.layout().isEventLog()) {
+      throw new IllegalStateException("Only a table of events has markers");
+    }
+    ChangeBatch batch = newBatch(origin);
+    batch.endRow(ChangeBatch.Operation.INSERT);
+    open.add(batch, marker);
+  }
 
-private void delete(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test, @Nullable Origin origin) {
-open.scan(work -> { new LiveRows(work, fieldIds).delete(test, () -> newBatch(origin), this::apply); return true; }); }
-
-private void mark(Event marker, @Nullable Origin origin) {
-if (!rescues.layout().isEventLog()) { throw new IllegalStateException("Only a table of events has markers"); }
-ChangeBatch batch = newBatch(origin); batch.endRow(ChangeBatch.Operation.INSERT); open.add(batch, marker); }
-
-private ChangeBatch newBatch(@Nullable Origin origin) { ChangeBatch batch = newBatch(); if (origin != null) { batch.origin(origin); } return batch; }
+  private ChangeBatch newBatch(@Nullable Origin origin) {
+    ChangeBatch batch = newBatch();
+    if (origin != null) {
+      batch.origin(origin);
+    }
+    return batch;
+  }
 }

@@ -1,12 +1,12 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.TableMetadata;
 import dev.firn.catalog.internal.Failures;
 import java.util.Queue;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.OutputFile;
@@ -21,19 +21,24 @@ final class NewFiles {
   private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
 
   private final TableOperations table;
-private final String prefix;
+  private final String prefix;
   private final Queue<String> locations = new ConcurrentLinkedQueue<>();
 
-  NewFiles(TableOperations table, TableMetadata metadata) { this.table = table; this.prefix = prefix(metadata); }
+  NewFiles(TableOperations table, TableMetadata metadata) {
+    this.table = table;
+    this.prefix = prefix(metadata);
+  }
 
   static boolean isFirns(String location) {
     return location.startsWith(PREFIX, location.lastIndexOf('/') + 1);
   }
 
   /** Starts the names of the files that Firn writes for one table. */
-static String prefix(TableMetadata table) { return PREFIX + table.uuid().substring(0, table.uuid().indexOf('-') + 1); }
+  static String prefix(TableMetadata table) {
+    return PREFIX + table.uuid().substring(0, table.uuid().indexOf('-') + 1);
+  }
 
-/** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
+  /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
   OutputFile create(String suffix) {
     String location = table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + suffix);
     locations.add(location);

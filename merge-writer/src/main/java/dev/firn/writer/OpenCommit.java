@@ -1,22 +1,21 @@
 package dev.firn.writer;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import org.apache.iceberg.DataFile;
-import dev.firn.feed.internal.Event;
-import java.util.HashMap;
-import java.nio.file.Path;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.feed.internal.Event;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
@@ -38,8 +37,8 @@ final class OpenCommit implements AutoCloseable {
   private final RescueTracker rescues;
   private final BufferAllocator allocator;
   private final Stamps stamps;
-private final long bufferBytes;
-private final Path spillFolder;
+  private final long bufferBytes;
+  private final Path spillFolder;
   private final RowFinder finder;
   private final NewFiles newFiles;
 
@@ -54,8 +53,8 @@ private final Path spillFolder;
 
   private @Nullable Map<String, DeleteFile> prepared;
 
-/** What the rows in those files are numbered with; 0 while there are none. */
-private long sequence;
+  /** What the rows in those files are numbered with; 0 while there are none. */
+  private long sequence;
 
   /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
   private boolean inDoubt;
@@ -70,44 +69,78 @@ private long sequence;
     this.committer = committer;
     this.rescues = rescues;
     this.allocator = allocator;
-    this.stamps = new Stamps(committer.base(), rescues.layout().shape().schema(), settings.pipeline()); this.spillFolder = settings.cacheFolder(); this.bufferBytes = settings.bufferBytes();
+    this.stamps =
+        new Stamps(committer.base(), rescues.layout().shape().schema(), settings.pipeline());
+    this.spillFolder = settings.cacheFolder();
+    this.bufferBytes = settings.bufferBytes();
     this.finder = new RowFinder(settings.cacheFolder().resolve(committer.base().uuid()));
     this.journal = new Journal(settings.cacheFolder());
     this.newFiles = newFiles();
   }
 
   NewFiles newFiles() {
-    return new NewFiles(operations, committer.base()); }
+    return new NewFiles(operations, committer.base());
+  }
 
-Layout layout() { return rescues.layout(); }
+  Layout layout() {
+    return rescues.layout();
+  }
 
-BulkLoad newLoad(List<DataFile> staged) { long number = nextSequence();
-return new BulkLoad(rescues, batch -> { stamps.fill(batch, null); stamps.number(batch, number); }, newFiles(), allocator, staged); }
+  BulkLoad newLoad(List<DataFile> staged) {
+    long number = nextSequence();
+    return new BulkLoad(
+        rescues,
+        batch -> {
+          stamps.fill(batch, null);
+          stamps.number(batch, number);
+        },
+        newFiles(),
+        allocator,
+        staged);
+  }
 
   boolean isEmpty() {
-    return !hasFiles() && buffer.isEmpty(); }
+    return !hasFiles() && buffer.isEmpty();
+  }
 
-/** Whether the table's files, as this has them, differ from the committed ones. */
-boolean hasFiles() { return replaces || load != null || !journal.isEmpty() || prepared != null; }
+  /** Whether the table's files, as this has them, differ from the committed ones. */
+  boolean hasFiles() {
+    return replaces || load != null || !journal.isEmpty() || prepared != null;
+  }
 
   long bufferedBytes() {
     return bufferedBytes;
   }
 
-  /** @param marker the event of the batch's rows, if they are no changes */
-void add(ChangeBatch batch, @Nullable Event marker) {
+  /**
+   * @param marker the event of the batch's rows, if they are no changes
+   */
+  void add(ChangeBatch batch, @Nullable Event marker) {
     if (batch.size() == 0) {
       batch.close();
       return;
     }
     buffer.add(batch);
     requireUnprepared();
-    stamps.fill(batch, marker); batch.seal(); rescues.note(batch); bufferedBytes += batch.bytes(); }
+    stamps.fill(batch, marker);
+    batch.seal();
+    rescues.note(batch);
+    bufferedBytes += batch.bytes();
+  }
 
-void note(Origin origin) { stamps.note(origin); }
+  void note(Origin origin) {
+    stamps.note(origin);
+  }
 
-/** Adds a load's rows to those that the table has. */
-void append(BulkLoad newLoad) { requireUnprepared(); if (load != null) { throw new IllegalStateException("The open commit has a load already"); } forgetFiles(); load = newLoad; }
+  /** Adds a load's rows to those that the table has. */
+  void append(BulkLoad newLoad) {
+    requireUnprepared();
+    if (load != null) {
+      throw new IllegalStateException("The open commit has a load already");
+    }
+    forgetFiles();
+    load = newLoad;
+  }
 
   /** Drops everything so far, and the table's rows, in favour of a load or of nothing. */
   void replace(@Nullable BulkLoad newLoad) {
@@ -126,15 +159,27 @@ void append(BulkLoad newLoad) { requireUnprepared(); if (load != null) { throw n
     if (journal.isEmpty()) {
       reload();
     }
-    resolve(work -> { merge(work, buffer); journal.append(buffer); return true; });
+    resolve(
+        work -> {
+          merge(work, buffer);
+          journal.append(buffer);
+          return true;
+        });
     clearBuffer();
   }
 
   void prepare() {
     if (prepared == null) {
-      prepared = resolve(work -> { merge(work, buffer); TableMetadata table = work.layout().applyTo(committer.base());
-if (work.layout().copiesOnWrite()) { CopyOnWrite.apply(work, table, spillFolder); }
-return DeleteFiles.write(work, table); });
+      prepared =
+          resolve(
+              work -> {
+                merge(work, buffer);
+                TableMetadata table = work.layout().applyTo(committer.base());
+                if (work.layout().copiesOnWrite()) {
+                  CopyOnWrite.apply(work, table, spillFolder);
+                }
+                return DeleteFiles.write(work, table);
+              });
     }
   }
 
@@ -142,7 +187,13 @@ return DeleteFiles.write(work, table); });
    * Runs a pass over the table as the changes so far leave it. If another engine takes files away
    * under it, the pass starts again, and then sees the changes that it has added itself.
    */
-  <T> T scan(Function<Workspace, T> pass) { return resolve(unused -> { spill(); return pass.apply(workspace()); }); }
+  <T> T scan(Function<Workspace, T> pass) {
+    return resolve(
+        unused -> {
+          spill();
+          return pass.apply(workspace());
+        });
+  }
 
   /** One attempt to commit. Returns false if it was refused. */
   boolean tryCommit(Commit commit) throws Committer.Unknown {
@@ -155,7 +206,9 @@ return DeleteFiles.write(work, table); });
     }
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    Set<String> used = work.files().used(deletes); Map<String, String> properties = new HashMap<>(rescues.toProperties(replaces)); properties.putAll(stamps.toProperties());
+    Set<String> used = work.files().used(deletes);
+    Map<String, String> properties = new HashMap<>(rescues.toProperties(replaces));
+    properties.putAll(stamps.toProperties());
     boolean replaced = replaces;
     inDoubt = true;
     try {
@@ -171,33 +224,56 @@ return DeleteFiles.write(work, table); });
     forgetChanges(used::contains);
     inDoubt = false;
     rescues.committed(replaced);
-    stamps.committed(); prepared = null; sequence = 0; committed(work, deletes); return true; }
+    stamps.committed();
+    prepared = null;
+    sequence = 0;
+    committed(work, deletes);
+    return true;
+  }
 
-/** One attempt to commit a compaction, which leaves the changes in memory alone. Returns false if it was refused. */
-boolean tryCommit(Compaction compaction, AtomicBoolean applied) throws Committer.Unknown {
-  reload();
-  applied.set(resolve(compaction::applyTo));
-  if (!applied.get()) { return true; }
-  Workspace work = workspace();
-  // Until the catalog has agreed, these are not the table's files.
-  files = null;
-  if (work.layout().copiesOnWrite() && work.files().live().stream().anyMatch(LiveFile::hasNewDeletes)) { applied.set(false); return true; }
-  Map<String, DeleteFile> deletes = DeleteFiles.write(work, committer.base());
-  Set<String> used = work.files().used(deletes);
-  inDoubt = true;
-  compaction.inDoubt(true);
-  boolean landed = committer.commitRewrite(work, deletes);
-  inDoubt = false;
-  compaction.inDoubt(false);
-  newFiles.settle(location -> landed && used.contains(location));
-  if (landed) { compaction.newFiles().settle(used::contains); files = work.files(); committed(work, deletes); }
-  return landed;
-}
+  /**
+   * One attempt to commit a compaction, which leaves the changes in memory alone. Returns false if
+   * it was refused.
+   */
+  boolean tryCommit(Compaction compaction, AtomicBoolean applied) throws Committer.Unknown {
+    reload();
+    applied.set(resolve(compaction::applyTo));
+    if (!applied.get()) {
+      return true;
+    }
+    Workspace work = workspace();
+    // Until the catalog has agreed, these are not the table's files.
+    files = null;
+    if (work.layout().copiesOnWrite()
+        && work.files().live().stream().anyMatch(LiveFile::hasNewDeletes)) {
+      applied.set(false);
+      return true;
+    }
+    Map<String, DeleteFile> deletes = DeleteFiles.write(work, committer.base());
+    Set<String> used = work.files().used(deletes);
+    inDoubt = true;
+    compaction.inDoubt(true);
+    boolean landed = committer.commitRewrite(work, deletes);
+    inDoubt = false;
+    compaction.inDoubt(false);
+    newFiles.settle(location -> landed && used.contains(location));
+    if (landed) {
+      compaction.newFiles().settle(used::contains);
+      files = work.files();
+      committed(work, deletes);
+    }
+    return landed;
+  }
 
-private void committed(Workspace work, Map<String, DeleteFile> deletes) { work.files().committed(deletes, committer.base().lastSequenceNumber()); finder.committed(work.files()); }
+  private void committed(Workspace work, Map<String, DeleteFile> deletes) {
+    work.files().committed(deletes, committer.base().lastSequenceNumber());
+    finder.committed(work.files());
+  }
 
-/** More than the number of any row that the table has ever had. */
-private long nextSequence() { return committer.base().lastSequenceNumber() + 1; }
+  /** More than the number of any row that the table has ever had. */
+  private long nextSequence() {
+    return committer.base().lastSequenceNumber() + 1;
+  }
 
   /** The table as the replacement and the journal leave it. */
   private Workspace workspace() {
@@ -233,7 +309,16 @@ private long nextSequence() { return committer.base().lastSequenceNumber() + 1; 
   }
 
   /** Runs a step, again from the start if it meets a file that another engine has since removed. */
-  <T> T resolve(Function<Workspace, T> step) { while (true) { TableMetadata start = committer.base(); try { return step.apply(workspace()); } catch (NotFoundException e) { rethrowUnlessMoved(start, e); } } }
+  <T> T resolve(Function<Workspace, T> step) {
+    while (true) {
+      TableMetadata start = committer.base();
+      try {
+        return step.apply(workspace());
+      } catch (NotFoundException e) {
+        rethrowUnlessMoved(start, e);
+      }
+    }
+  }
 
   private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {
     reload();
@@ -247,8 +332,9 @@ private long nextSequence() { return committer.base().lastSequenceNumber() + 1; 
       if (batches.isEmpty()) {
         return;
       }
-      sequence = sequence == 0 ? nextSequence() : sequence; batches.forEach(batch -> stamps.number(batch, sequence));
-if (work.layout().isKeyless()) {
+      sequence = sequence == 0 ? nextSequence() : sequence;
+      batches.forEach(batch -> stamps.number(batch, sequence));
+      if (work.layout().isKeyless()) {
         KeylessMerge.run(work, new ChangeLog(batches));
       } else {
         KeyedMerge.run(work, new ChangeLog(batches), finder);
@@ -268,7 +354,9 @@ if (work.layout().isKeyless()) {
     return moved;
   }
 
-  private void forgetFiles() { files = null; sequence = 0;
+  private void forgetFiles() {
+    files = null;
+    sequence = 0;
     prepared = null;
     newFiles.settle(location -> inDoubt);
   }

@@ -1,9 +1,11 @@
 package dev.firn.writer;
 
 import org.jspecify.annotations.Nullable;
+
 /**
  * The source transaction that made a change. What the source does not tell is null.
  *
  * @param commitMicros when it committed, since 1970
  */
-public record Origin(long commitMicros, @Nullable Long transaction, @Nullable Long lsn, @Nullable Long xmin) {}
+public record Origin(
+    long commitMicros, @Nullable Long transaction, @Nullable Long lsn, @Nullable Long xmin) {}

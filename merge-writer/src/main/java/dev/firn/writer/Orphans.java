@@ -1,22 +1,23 @@
 package dev.firn.writer;
 
 import java.time.Duration;
-import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.io.FileInfo;
 import java.util.HashMap;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.util.Map;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.io.SupportsPrefixOperations;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableMetadataParser;
 import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
+import org.apache.iceberg.io.SupportsPrefixOperations;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * Removes what killed runs have left in a table's folders: files that Firn wrote for this very table, and
- * that none of its snapshots has. Another engine's files stay, and so do those of a table that was renamed
- * and still lies in the same folder.
+ * Removes what killed runs have left in a table's folders: files that Firn wrote for this very
+ * table, and that none of its snapshots has. Another engine's files stay, and so do those of a
+ * table that was renamed and still lies in the same folder.
  */
 final class Orphans {
   private static final Logger LOG = LoggerFactory.getLogger(Orphans.class);
@@ -25,28 +26,45 @@ final class Orphans {
 
   private Orphans() {}
 
-  /** Daily, for as long as the table's last commit may have left something that was too young to remove. */
+  /**
+   * Daily, for as long as the table's last commit may have left something that was too young to
+   * remove.
+   */
   static boolean areDue(TableMetadata table, Duration age, long now) {
     long swept = table.propertyAsLong(SWEPT_AT, table.snapshots().get(0).timestampMillis());
-    return now - swept >= Math.min(SWEEP_MILLIS, age.toMillis()) && swept - table.currentSnapshot().timestampMillis() < age.toMillis();
+    return now - swept >= Math.min(SWEEP_MILLIS, age.toMillis())
+        && swept - table.currentSnapshot().timestampMillis() < age.toMillis();
   }
 
-  /** The properties after a commit that is followed by a sweep, or by none. Without one, expiry would keep moving the start. */
+  /**
+   * The properties after a commit that is followed by a sweep, or by none. Without one, expiry
+   * would keep moving the start.
+   */
   static Map<String, String> toProperties(TableMetadata table, boolean sweeps, long now) {
-    return Map.of(SWEPT_AT, Long.toString(sweeps ? now : table.propertyAsLong(SWEPT_AT, table.snapshots().get(0).timestampMillis())));
+    return Map.of(
+        SWEPT_AT,
+        Long.toString(
+            sweeps
+                ? now
+                : table.propertyAsLong(SWEPT_AT, table.snapshots().get(0).timestampMillis())));
   }
 
-  /** @param before the time since which a file may belong to a commit that is still to come */
+  /**
+   * @param before the time since which a file may belong to a commit that is still to come
+   */
   static void remove(TableMetadata table, String name, FileIO io, long before) {
     if (!(io instanceof SupportsPrefixOperations storage)) {
       return;
     }
     Map<String, String> unused = new HashMap<>();
-    boolean dropsVersions = table.propertyAsBoolean(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, false);
+    boolean dropsVersions =
+        table.propertyAsBoolean(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, false);
     for (String folder : List.of("/data/", "/metadata/")) {
       for (FileInfo file : storage.listPrefix(table.location() + folder)) {
         String fileName = References.name(file.location());
-        if (file.createdAtMillis() < before && (fileName.startsWith(NewFiles.prefix(table)) || (dropsVersions && isVersion(fileName)))) {
+        if (file.createdAtMillis() < before
+            && (fileName.startsWith(NewFiles.prefix(table))
+                || (dropsVersions && isVersion(fileName)))) {
           unused.put(fileName, file.location());
         }
       }

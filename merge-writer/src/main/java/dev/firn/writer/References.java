@@ -1,19 +1,20 @@
 package dev.firn.writer;
 
+import dev.firn.feed.internal.Manifests;
 import java.util.ArrayList;
-import org.apache.iceberg.io.FileIO;
-import java.util.function.Function;
 import java.util.HashSet;
 import java.util.List;
-import org.apache.iceberg.ManifestFile;
-import dev.firn.feed.internal.Manifests;
-import org.apache.iceberg.PartitionStatisticsFile;
-import java.util.function.Predicate;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.PartitionStatisticsFile;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.StatisticsFile;
-import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.io.FileIO;
+
 /** The files that some snapshots of a table refer to. */
 final class References {
   private final TableMetadata table;
@@ -37,13 +38,18 @@ final class References {
     Predicate<String> note = location -> names.add(name(location)) && added.add(location);
     for (ManifestFile manifest : snapshot.allManifests(io)) {
       if (note.test(manifest.path())) {
-        Manifests.liveFiles(manifest, io, table.specsById()).forEach(file -> note.test(file.location()));
+        Manifests.liveFiles(manifest, io, table.specsById())
+            .forEach(file -> note.test(file.location()));
       }
     }
     Stream.of(
             Stream.ofNullable(snapshot.manifestListLocation()),
-            table.statisticsFiles().stream().filter(file -> file.snapshotId() == snapshot.snapshotId()).map(StatisticsFile::path),
-            table.partitionStatisticsFiles().stream().filter(file -> file.snapshotId() == snapshot.snapshotId()).map(PartitionStatisticsFile::path))
+            table.statisticsFiles().stream()
+                .filter(file -> file.snapshotId() == snapshot.snapshotId())
+                .map(StatisticsFile::path),
+            table.partitionStatisticsFiles().stream()
+                .filter(file -> file.snapshotId() == snapshot.snapshotId())
+                .map(PartitionStatisticsFile::path))
         .flatMap(Function.identity())
         .forEach(note::test);
     return added;

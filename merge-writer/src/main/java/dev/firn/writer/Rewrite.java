@@ -1,33 +1,36 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.function.BooleanSupplier;
-import org.apache.arrow.memory.BufferAllocator;
 import dev.firn.feed.internal.Bytes;
-import java.util.concurrent.CancellationException;
-import java.util.Comparator;
-import org.apache.iceberg.DataFile;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.io.FileIO;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import java.util.function.IntToLongFunction;
 import dev.firn.feed.internal.KeyEncoder;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
 import dev.firn.feed.internal.ParquetRows;
-import java.nio.file.Path;
-import org.roaringbitmap.RoaringBitmap;
 import dev.firn.feed.internal.RowKeys;
 import dev.firn.feed.internal.RowSorter;
-import java.util.stream.Stream;
+import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntToLongFunction;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.types.Types.NestedField;
+import org.roaringbitmap.RoaringBitmap;
+
 /** Writes the live rows of some data files again, in key order. It may run on any one thread. */
 final class Rewrite {
   private static final long SORT_BYTES = 48L << 20;
 
-  /** Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}. */
+  /**
+   * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
+   */
   record Input(DataFile file, RoaringBitmap rows, byte[] lower, byte[] upper) {
     static Input of(LiveFile file, Workspace work) {
       Bytes lower = new Bytes();
@@ -35,7 +38,11 @@ final class Rewrite {
       KeyEncoder keys = work.layout().keys();
       keys.encodeBounds(file.bounds(keys.fields()), lower, upper);
       upper.put(0xff);
-      return new Input(file.file(), file.live(work.io(), work.allocator()), Arrays.copyOf(lower.array(), lower.size()), Arrays.copyOf(upper.array(), upper.size()));
+      return new Input(
+          file.file(),
+          file.live(work.io(), work.allocator()),
+          Arrays.copyOf(lower.array(), lower.size()),
+          Arrays.copyOf(upper.array(), upper.size()));
     }
   }
 
@@ -56,8 +63,15 @@ final class Rewrite {
     this.layout = work.layout();
     this.io = work.io();
     this.spillFolder = spillFolder;
-    Stream<Input> all = files.stream().sorted(Comparator.comparingLong(LiveFile::sequence)).map(file -> Input.of(file, work));
-    this.inputs = (layout.hasOrder() ? all.sorted(Comparator.comparing(Input::lower, Arrays::compareUnsigned)) : all).toList();
+    Stream<Input> all =
+        files.stream()
+            .sorted(Comparator.comparingLong(LiveFile::sequence))
+            .map(file -> Input.of(file, work));
+    this.inputs =
+        (layout.hasOrder()
+                ? all.sorted(Comparator.comparing(Input::lower, Arrays::compareUnsigned))
+                : all)
+            .toList();
   }
 
   List<Input> inputs() {
@@ -65,16 +79,28 @@ final class Rewrite {
   }
 
   /** Returns the new files, by their numbers. */
-  List<DataFile> run(NewFiles newFiles, BufferAllocator allocator, BooleanSupplier cancelled, Moves moves) {
+  List<DataFile> run(
+      NewFiles newFiles, BufferAllocator allocator, BooleanSupplier cancelled, Moves moves) {
     List<NestedField> fields = layout.schema().columns();
     try (DataFileSink sink = new DataFileSink(layout, newFiles, allocator);
-        RowSorter sorter = new RowSorter(fields, new RowKeys(fields, layout.keys().fields()), new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
+        RowSorter sorter =
+            new RowSorter(
+                fields,
+                new RowKeys(fields, layout.keys().fields()),
+                new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
       for (List<Input> overlapping : overlapping()) {
         // Firn writes in key order, so a file of its own that overlaps no other needs no sorting.
-        boolean sorted = !layout.hasOrder() || (overlapping.size() == 1 && NewFiles.isFirns(overlapping.get(0).file.location()));
+        boolean sorted =
+            !layout.hasOrder()
+                || (overlapping.size() == 1
+                    && NewFiles.isFirns(overlapping.get(0).file.location()));
         for (Input input : overlapping) {
           try (ParquetRows parquet = ParquetRows.open(io, input.file)) {
-            parquet.read(fields, input.rows, allocator, (vectors, positions, count) -> {
+            parquet.read(
+                fields,
+                input.rows,
+                allocator,
+                (vectors, positions, count) -> {
                   stopIf(cancelled);
                   long first = rowsRead;
                   rowsRead += count;
@@ -86,7 +112,8 @@ final class Rewrite {
                 });
           }
         }
-        sorter.drain((vectors, tags, count) -> {
+        sorter.drain(
+            (vectors, tags, count) -> {
               stopIf(cancelled);
               write(sink, vectors, count, tags::get, moves);
             });
@@ -110,9 +137,17 @@ final class Rewrite {
     return groups;
   }
 
-  private static void write(DataFileSink sink, List<FieldVector> vectors, int count, IntToLongFunction number, Moves moves) {
+  private static void write(
+      DataFileSink sink,
+      List<FieldVector> vectors,
+      int count,
+      IntToLongFunction number,
+      Moves moves) {
     try {
-      sink.write(vectors, IntStream.range(0, count).toArray(), (row, file, position) -> moves.moved(number.applyAsLong(row), file, position));
+      sink.write(
+          vectors,
+          IntStream.range(0, count).toArray(),
+          (row, file, position) -> moves.moved(number.applyAsLong(row), file, position));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

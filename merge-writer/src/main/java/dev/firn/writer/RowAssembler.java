@@ -1,8 +1,7 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.Gather;
-import java.util.stream.Stream;
 import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Gather;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
@@ -14,6 +13,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.arrow.vector.FieldVector;
 import org.jspecify.annotations.Nullable;
 
@@ -27,8 +27,8 @@ final class RowAssembler implements AutoCloseable {
   private final StoredRows stored;
   private final List<FieldVector> output;
   private final Gather own = new Gather();
-private final Gather mixed = new Gather();
-private final int deletedColumn;
+  private final Gather mixed = new Gather();
+  private final int deletedColumn;
   private final boolean nullKeepsValue;
 
   /** The columns whose value may come from another version. */
@@ -53,8 +53,11 @@ private final int deletedColumn;
     log.batches().forEach(batch -> inherited.or(batch.absentColumns()));
     if (!layout.shape().rules().isEmpty()) {
       inherited.set(0, layout.rescuedColumn());
-      Arrays.stream(layout.keyColumns()).forEach(inherited::clear); }
-IntStream.range(0, layout.rescuedColumn()).filter(column -> layout.isEventLog() || layout.isStamp(column)).forEach(inherited::clear);
+      Arrays.stream(layout.keyColumns()).forEach(inherited::clear);
+    }
+    IntStream.range(0, layout.rescuedColumn())
+        .filter(column -> layout.isEventLog() || layout.isStamp(column))
+        .forEach(inherited::clear);
   }
 
   /** Writes the given rows of the log. The placement sees their indexes in the array. */
@@ -62,7 +65,7 @@ IntStream.range(0, layout.rescuedColumn()).filter(column -> layout.isEventLog() 
     int[] order = byPartition(rows);
     long logBytes = 1 + log.batches().stream().mapToLong(ChangeBatch::bytes).sum();
     int sliceRows =
-        (int) Math.max(1, Math.min(ParquetOutput.PAGE_ROWS, SLICE_BYTES * log.size() / logBytes));
+        (int) Math.max(1, Math.min(ParquetOutput.BATCH_ROWS, SLICE_BYTES * log.size() / logBytes));
     int from = 0;
     while (from < rows.length) {
       int first = from;
@@ -108,13 +111,20 @@ IntStream.range(0, layout.rescuedColumn()).filter(column -> layout.isEventLog() 
       sources[column] =
           inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
     }
-    stored.fetch(rows.length == 1); own.clear(); for (int row : rows) { own.add(log.batchNumber(row), log.rowInBatch(row)); }
+    stored.fetch(rows.length == 1);
+    own.clear();
+    for (int row : rows) {
+      own.add(log.batchNumber(row), log.rowInBatch(row));
+    }
     for (int column = 0; column < sources.length; column++) {
       if (column == deletedColumn) {
         for (int i = 0; i < rows.length; i++) {
           Cells.set(output.get(column), i, log.removes(rows[i]));
         }
-      } else { (inherited.get(column) ? gather(rows, sources[column], column) : own).copy(versionsOf(column), output.get(column), 0); }
+      } else {
+        (inherited.get(column) ? gather(rows, sources[column], column) : own)
+            .copy(versionsOf(column), output.get(column), 0);
+      }
     }
     if (layout.storesRescued()) {
       for (int i = 0; i < rows.length; i++) {
@@ -125,15 +135,33 @@ IntStream.range(0, layout.rescuedColumn()).filter(column -> layout.isEventLog() 
   }
 
   /** A column of each batch of the log, and last of the stored rows. */
-private FieldVector[] versionsOf(int column) { return Stream.concat(log.batches().stream().map(batch -> batch.vector(column)), Stream.of(stored.vectors().get(column))).toArray(FieldVector[]::new); }
+  private FieldVector[] versionsOf(int column) {
+    return Stream.concat(
+            log.batches().stream().map(batch -> batch.vector(column)),
+            Stream.of(stored.vectors().get(column)))
+        .toArray(FieldVector[]::new);
+  }
 
-private Gather gather(int[] rows, int[] versions, int column) { mixed.clear();
-for (int i = 0; i < rows.length; i++) { int version = versions[i];
- if (version >= 0) { mixed.add(log.batchNumber(version), log.rowInBatch(version)); }
- else if (version == Fold.NONE) { mixed.addNull(); }
- else { int row = stored.row(Fold.stored(version));
-   if (isStoredAsDeleted(row) && isRevived(rows[i])) { versions[i] = withoutOldRow(column); mixed.addNull(); } else { mixed.add(log.batches().size(), row); } } }
-return mixed; }
+  private Gather gather(int[] rows, int[] versions, int column) {
+    mixed.clear();
+    for (int i = 0; i < rows.length; i++) {
+      int version = versions[i];
+      if (version >= 0) {
+        mixed.add(log.batchNumber(version), log.rowInBatch(version));
+      } else if (version == Fold.NONE) {
+        mixed.addNull();
+      } else {
+        int row = stored.row(Fold.stored(version));
+        if (isStoredAsDeleted(row) && isRevived(rows[i])) {
+          versions[i] = withoutOldRow(column);
+          mixed.addNull();
+        } else {
+          mixed.add(log.batches().size(), row);
+        }
+      }
+    }
+    return mixed;
+  }
 
   /** The version that has each row's value of a column. */
   private int[] sources(int[] rows, int column) {

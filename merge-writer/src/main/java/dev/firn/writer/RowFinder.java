@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.internal.Failures;
-import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
 import dev.firn.writer.internal.index.KeyIndex;
 import dev.firn.writer.internal.index.KeyIndex.IndexedFile;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
@@ -168,7 +168,14 @@ final class RowFinder implements AutoCloseable {
       RoaringBitmap covered = index.file(file.location(), file.stamp()).covered();
       if (covered.getLongCardinality() < file.file().recordCount() && wanted.mayBeIn(file)) {
         try (ParquetRows parquet = ParquetRows.open(work.io(), file.file())) {
-          RoaringBitmap rows = RoaringBitmap.andNot(wanted.candidates(parquet), covered);
+          long all = file.file().recordCount();
+          // The second half is read at once, so that lookups soon stop opening the file.
+          RoaringBitmap rows =
+              RoaringBitmap.andNot(
+                  2 * covered.getLongCardinality() > all
+                      ? RoaringBitmap.bitmapOfRange(0, all)
+                      : wanted.candidates(parquet),
+                  covered);
           if (!rows.isEmpty()) {
             pending.put(file, rows);
           }

@@ -1,23 +1,25 @@
 package dev.firn.writer;
 
-import java.util.Objects;
-import java.util.concurrent.atomic.AtomicLong;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.feed.internal.Cells;
-import java.time.temporal.ChronoUnit;
-import org.apache.iceberg.util.DateTimeUtil;
 import dev.firn.feed.internal.Event;
-import org.apache.arrow.vector.FieldVector;
 import dev.firn.feed.internal.FirnColumns;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
-import org.apache.arrow.vector.VarCharVector;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Fills in the columns that say when and how a row changed, for a table that has them. Thread-safe.
  *
@@ -77,7 +79,9 @@ final class Stamps {
 
   Map<String, String> toSummary() {
     long micros = sourceMicros.get();
-    return micros == NO_TIME ? Map.of() : Map.of(Bookmark.SOURCE_TIME, Instant.EPOCH.plus(micros, ChronoUnit.MICROS).toString());
+    return micros == NO_TIME
+        ? Map.of()
+        : Map.of(Bookmark.SOURCE_TIME, Instant.EPOCH.plus(micros, ChronoUnit.MICROS).toString());
   }
 
   void committed() {
@@ -93,12 +97,14 @@ final class Stamps {
     FieldVector lsns = vector(batch, FirnColumns.LSN);
     FieldVector xmins = vector(batch, FirnColumns.XMIN);
     byte[] now = Long.toString(System.currentTimeMillis()).getBytes(UTF_8);
-    byte[] letter = new byte[1]; int deleted = names.indexOf(FirnColumns.DELETED);
+    byte[] letter = new byte[1];
+    int deleted = names.indexOf(FirnColumns.DELETED);
     batch.forEachRow(
         (origin, row) -> {
           if (marker == null) {
-            boolean tombstone = deleted >= 0 && Objects.equals(Cells.value(batch.vector(deleted), row), true);
-letter[0] = letter(tombstone ? Event.DELETE : event(batch.operation(row), origin));
+            boolean tombstone =
+                deleted >= 0 && Objects.equals(Cells.value(batch.vector(deleted), row), true);
+            letter[0] = letter(tombstone ? Event.DELETE : event(batch.operation(row), origin));
             operations.setSafe(row, letter);
           }
           processed.setSafe(row, now);
@@ -125,7 +131,11 @@ letter[0] = letter(tombstone ? Event.DELETE : event(batch.operation(row), origin
           Cells.setWhole(times, row, origin == null ? now : origin.commitMicros());
           Cells.setWhole(numbers, row, first + row);
           if (!batch.absentColumns().isEmpty()) {
-            List<String> absent = batch.absentColumns().stream().filter(column -> batch.isAbsent(column, row)).mapToObj(names::get).toList();
+            List<String> absent =
+                batch.absentColumns().stream()
+                    .filter(column -> batch.isAbsent(column, row))
+                    .mapToObj(names::get)
+                    .toList();
             Cells.set(unchanged, row, absent.isEmpty() ? null : absent);
           }
         });

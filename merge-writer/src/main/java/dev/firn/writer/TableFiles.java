@@ -1,8 +1,5 @@
 package dev.firn.writer;
 
-import java.util.function.Consumer;
-import java.util.Optional;
-import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -11,8 +8,11 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
@@ -36,7 +36,8 @@ final class TableFiles {
     try (CloseableIterable<FileScanTask> tasks = table.newScan().includeColumnStats().planFiles()) {
       for (FileScanTask task : tasks) {
         DataFile file = task.file().copyWithStats(keyIds);
-        files.live.put(file.location(), new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
+        files.live.put(
+            file.location(), new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -56,9 +57,11 @@ final class TableFiles {
     return requireNonNull(live.get(location), location);
   }
 
-  Optional<LiveFile> find(String location) { return Optional.ofNullable(live.get(location)); }
+  Optional<LiveFile> find(String location) {
+    return Optional.ofNullable(live.get(location));
+  }
 
-@Nullable String stamp(String location) {
+  @Nullable String stamp(String location) {
     LiveFile file = live.get(location);
     return file == null ? null : file.stamp();
   }
@@ -74,15 +77,38 @@ final class TableFiles {
     }
   }
 
-  /** Tells an Iceberg operation what the commit changes, given the new delete files by data file. */
-void describe(Map<String, DeleteFile> deletes, Consumer<DataFile> removeRows, Consumer<DeleteFile> removeDeletes, Consumer<DataFile> addRows, Consumer<DeleteFile> addDeletes) {
-for (LiveFile file : removed) { removeRows.accept(file.file()); file.ownDeletes().forEach(removeDeletes); }
-for (LiveFile file : live.values()) { if (!file.isCommitted()) { addRows.accept(file.file()); } if (file.hasNewDeletes()) { file.ownDeletes().forEach(removeDeletes); addDeletes.accept(requireNonNull(deletes.get(file.location()))); } } }
+  /**
+   * Tells an Iceberg operation what the commit changes, given the new delete files by data file.
+   */
+  void describe(
+      Map<String, DeleteFile> deletes,
+      Consumer<DataFile> removeRows,
+      Consumer<DeleteFile> removeDeletes,
+      Consumer<DataFile> addRows,
+      Consumer<DeleteFile> addDeletes) {
+    for (LiveFile file : removed) {
+      removeRows.accept(file.file());
+      file.ownDeletes().forEach(removeDeletes);
+    }
+    for (LiveFile file : live.values()) {
+      if (!file.isCommitted()) {
+        addRows.accept(file.file());
+      }
+      if (file.hasNewDeletes()) {
+        file.ownDeletes().forEach(removeDeletes);
+        addDeletes.accept(requireNonNull(deletes.get(file.location())));
+      }
+    }
+  }
 
-/** The files that the table has after a commit that writes these delete files. */
-Set<String> used(Map<String, DeleteFile> deletes) { return Stream.concat(live.keySet().stream(), deletes.values().stream().map(DeleteFile::location)).collect(Collectors.toSet()); }
+  /** The files that the table has after a commit that writes these delete files. */
+  Set<String> used(Map<String, DeleteFile> deletes) {
+    return Stream.concat(
+            live.keySet().stream(), deletes.values().stream().map(DeleteFile::location))
+        .collect(Collectors.toSet());
+  }
 
-/** Becomes the table's state after a commit that wrote these delete files, by data file. */
+  /** Becomes the table's state after a commit that wrote these delete files, by data file. */
   void committed(Map<String, DeleteFile> deletes, long sequence) {
     removed.clear();
     live.replaceAll((location, file) -> file.afterCommit(deletes.get(location), sequence));

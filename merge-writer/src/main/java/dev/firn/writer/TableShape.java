@@ -1,19 +1,19 @@
 package dev.firn.writer;
 
 import dev.firn.feed.internal.FirnColumns;
-import org.apache.iceberg.types.Types.NestedField;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.transforms.Transform;
+import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * What a table is to look like from a writer's first commit on, and how changes merge into it.
  *
- * <p>The writer fills in the metadata columns of a schema that has them. One with the columns of events is
- * a log: each change is appended, and none is merged.
+ * <p>The writer fills in the metadata columns of a schema that has them. One with the columns of
+ * events is a log: each change is appended, and none is merged.
  *
  * @param schema the columns, without {@link #RESCUED}, which the writer adds when first needed
  * @param key the ids of the key's fields, most significant first; none makes the table a multiset
@@ -33,8 +33,10 @@ public record TableShape(
   /** The boolean column that {@link Rule#SOFT_DELETES} needs in the schema. */
   public static final String DELETED = FirnColumns.DELETED;
 
-/** The table property that, if true, has each commit rewrite files instead of adding delete files. */
-public static final String COPY_ON_WRITE = "firn.copy-on-write";
+  /**
+   * The table property that, if true, has each commit rewrite files instead of adding delete files.
+   */
+  public static final String COPY_ON_WRITE = "firn.copy-on-write";
 
   /** A partition field: a transform of the column with that id. */
   public record Partitioning(int fieldId, Transform<?, ?> transform) {}
@@ -61,11 +63,17 @@ public static final String COPY_ON_WRITE = "firn.copy-on-write";
   }
 
   /** A table's present columns, partitioning and key. */
-public static TableShape of(Table table) {
-  return of(table, FirnColumns.isEventLog(table.schema()) ? List.of() : FirnColumns.key(table.schema(), table.properties()).stream().map(NestedField::fieldId).toList());
-}
+  public static TableShape of(Table table) {
+    return of(
+        table,
+        FirnColumns.isEventLog(table.schema())
+            ? List.of()
+            : FirnColumns.key(table.schema(), table.properties()).stream()
+                .map(NestedField::fieldId)
+                .toList());
+  }
 
-/** A table's present columns and partitioning, with a key. */
+  /** A table's present columns and partitioning, with a key. */
   public static TableShape of(Table table, List<Integer> key) {
     Schema schema = table.schema();
     return new TableShape(
@@ -80,6 +88,11 @@ public static TableShape of(Table table) {
         Map.of());
   }
 
-/** Whether a table has these columns, this partitioning and these properties already. */
-public boolean isStoredIn(Table table) { TableShape present = of(table, key); return present.schema.sameSchema(schema) && present.partitioning.toString().equals(partitioning.toString()) && table.properties().entrySet().containsAll(properties.entrySet()); }
+  /** Whether a table has these columns, this partitioning and these properties already. */
+  public boolean isStoredIn(Table table) {
+    TableShape present = of(table, key);
+    return present.schema.sameSchema(schema)
+        && present.partitioning.toString().equals(partitioning.toString())
+        && table.properties().entrySet().containsAll(properties.entrySet());
+  }
 }

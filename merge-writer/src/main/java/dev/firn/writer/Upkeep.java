@@ -1,29 +1,30 @@
 package dev.firn.writer;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.ConcurrentHashMap;
-import org.apache.iceberg.DataFile;
-import java.time.Duration;
 import dev.firn.catalog.internal.Failures;
-import org.apache.iceberg.io.FileIO;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
-import java.nio.file.Path;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.io.FileIO;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and removes
- * orphans. Its commits are the writer's own, so it belongs to the writer's thread and never competes
- * with ingestion for the table. The slow parts are handed back, to be run on any thread. A table that
- * was rolled back is left as it is, so that it can be rolled forward.
+ * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
+ * removes orphans. Its commits are the writer's own, so it belongs to the writer's thread and never
+ * competes with ingestion for the table. The slow parts are handed back, to be run on any thread. A
+ * table that was rolled back is left as it is, so that it can be rolled forward.
  */
 public final class Upkeep {
   private static final Logger LOG = LoggerFactory.getLogger(Upkeep.class);
@@ -76,7 +77,10 @@ public final class Upkeep {
     return !open.hasFiles();
   }
 
-  /** The cheapest compaction that is due, if it writes at most so much. No other gets its files until it is closed. */
+  /**
+   * The cheapest compaction that is due, if it writes at most so much. No other gets its files
+   * until it is closed.
+   */
   public Optional<Compaction> nextCompaction(Policy policy, long mostBytes) {
     if (!isReady() || !committer.isSettled() || !open.layout().isStoredIn(committer.base())) {
       return Optional.empty();
@@ -85,12 +89,19 @@ public final class Upkeep {
     if (!plan.mayHaveWork()) {
       return Optional.empty();
     }
-    return open.resolve(work -> {
-          List<LiveFile> free = work.files().live().stream()
+    return open.resolve(
+        work -> {
+          List<LiveFile> free =
+              work.files().live().stream()
                   .filter(file -> !claimed.contains(file.location()))
-                  .filter(file -> policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
+                  .filter(
+                      file ->
+                          policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
                   .toList();
-          return plan.tasks(free).stream().findFirst().filter(task -> CompactionPlan.bytes(task) <= mostBytes).map(task -> start(work, task));
+          return plan.tasks(free).stream()
+              .findFirst()
+              .filter(task -> CompactionPlan.bytes(task) <= mostBytes)
+              .map(task -> start(work, task));
         });
   }
 
@@ -106,8 +117,14 @@ public final class Upkeep {
     AtomicBoolean applied = new AtomicBoolean();
     committer.retry(() -> open.tryCommit(compaction, applied));
     if (applied.get()) {
-      LOG.info(String.format(Locale.ROOT, "Compacted %s: %,d files into %,d, %,d bytes written.",
-              name, compaction.inputs().size(), compaction.written().size(), compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
+      LOG.info(
+          String.format(
+              Locale.ROOT,
+              "Compacted %s: %,d files into %,d, %,d bytes written.",
+              name,
+              compaction.inputs().size(),
+              compaction.written().size(),
+              compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
     }
     return applied.get();
   }
@@ -120,14 +137,22 @@ public final class Upkeep {
   public Optional<Runnable> expire(Retention retention, Effort effort, Set<Long> needed) {
     AtomicReference<@Nullable Runnable> cleanUp = new AtomicReference<>();
     if (due(retention, effort, needed).isPresent()) {
-      committer.retry(() -> {
+      committer.retry(
+          () -> {
             open.reload();
             Sweep sweep = due(retention, effort, needed).orElse(null);
             if (sweep == null) {
               return true;
             }
             TableMetadata next = sweep.expiry.apply().setProperties(sweep.properties).build();
-            if (!committer.swap(next, latest -> sweep.expiry.showsIn(latest) && latest.properties().entrySet().containsAll(sweep.properties.entrySet()))) {
+            if (!committer.swap(
+                next,
+                latest ->
+                    sweep.expiry.showsIn(latest)
+                        && latest
+                            .properties()
+                            .entrySet()
+                            .containsAll(sweep.properties.entrySet()))) {
               return false;
             }
             cleanUp.set(cleanUp(sweep, retention));
@@ -141,7 +166,9 @@ public final class Upkeep {
 
   private Optional<Sweep> due(Retention retention, Effort effort, Set<Long> needed) {
     TableMetadata table = committer.base();
-    if (table.currentSnapshot() == null || committer.isRolledBack() || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
+    if (table.currentSnapshot() == null
+        || committer.isRolledBack()
+        || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
       return Optional.empty();
     }
     long now = System.currentTimeMillis();
@@ -149,12 +176,22 @@ public final class Upkeep {
     committer.bookmark().ifPresent(bookmark -> from.add(bookmark.snapshotId()));
     Expiry expiry = new Expiry(table, retention, from, now);
     boolean orphans = effort != Effort.ROUTINE || Orphans.areDue(table, retention.orphans, now);
-    return expiry.isEmpty() && !orphans ? Optional.empty() : Optional.of(new Sweep(expiry, orphans, now, Orphans.toProperties(table, orphans, now)));
+    return expiry.isEmpty() && !orphans
+        ? Optional.empty()
+        : Optional.of(new Sweep(expiry, orphans, now, Orphans.toProperties(table, orphans, now)));
   }
 
   private Runnable cleanUp(Sweep sweep, Retention retention) {
-    sweep.expiry.lapsedConsumers().forEach(consumer ->
-            LOG.warn("The consumer {} has left changes of {} unread for longer than they are kept, and has lost its place.", consumer, name));
+    sweep
+        .expiry
+        .lapsedConsumers()
+        .forEach(
+            consumer ->
+                LOG.warn(
+                    "The consumer {} has left changes of {} unread for longer than they are kept,"
+                        + " and has lost its place.",
+                    consumer,
+                    name));
     open.reload();
     TableMetadata table = committer.base();
     FileIO io = committer.io();
@@ -167,7 +204,11 @@ public final class Upkeep {
           Orphans.remove(table, name, io, before);
         }
       } catch (RuntimeException e) {
-        LOG.warn("Could not remove the unused files of {}: {}. They do no harm, and go with its orphans.", name, Failures.describe(e));
+        LOG.warn(
+            "Could not remove the unused files of {}: {}. They do no harm, and go with its"
+                + " orphans.",
+            name,
+            Failures.describe(e));
       }
     };
   }

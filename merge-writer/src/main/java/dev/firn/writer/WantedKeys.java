@@ -1,10 +1,10 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.ParquetRows;
-import dev.firn.feed.internal.Zone;
 import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.Zone;
 import java.util.List;
 import org.roaringbitmap.RoaringBitmap;
 

@@ -1,7 +1,7 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;

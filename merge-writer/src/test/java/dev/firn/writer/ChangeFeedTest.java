@@ -1,32 +1,33 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeEach;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.feed.ChangeFeed;
-import dev.firn.feed.Changes;
-import org.apache.iceberg.util.DateTimeUtil;
-import dev.firn.feed.FeedConsumer;
-import dev.firn.catalog.FirnException;
-import java.time.Instant;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import java.time.OffsetDateTime;
-import java.nio.file.Path;
-import org.apache.iceberg.Schema;
-import org.apache.iceberg.TableMetadata;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import org.apache.iceberg.types.Types;
-import java.time.ZoneOffset;
-import static java.util.stream.Collectors.joining;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static dev.firn.writer.Change.delete;
 import static dev.firn.writer.Change.insert;
 import static dev.firn.writer.Change.row;
 import static dev.firn.writer.Change.update;
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.Changes;
+import dev.firn.feed.FeedConsumer;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The events that the feed gives for a writer's commits, and its consumers. */
 class ChangeFeedTest {
@@ -48,7 +49,12 @@ class ChangeFeedTest {
     try (MergeWriter writer = lake.writer(SHAPE)) {
       ChangeBatch batch = writer.newBatch();
       batch.origin(new Origin(DateTimeUtil.microsFromInstant(time), null, null, null));
-      List.of(insert(4L, "d", null), delete(2L), update(1L, "a2", Change.ABSENT), update(3L, "c", "x")).forEach(change -> change.addTo(batch));
+      List.of(
+              insert(4L, "d", null),
+              delete(2L),
+              update(1L, "a2", Change.ABSENT),
+              update(3L, "c", "x"))
+          .forEach(change -> change.addTo(batch));
       writer.apply(batch);
       lake.commit(writer);
     }
@@ -57,7 +63,8 @@ class ChangeFeedTest {
     feed().between(first, lake.head()).forEachRow(events::add);
 
     OffsetDateTime at = time.atOffset(ZoneOffset.UTC);
-    assertThat(events).containsExactly(
+    assertThat(events)
+        .containsExactly(
             row(1L, "a", "x", "update_preimage", at, lake.head()),
             row(1L, "a2", "x", "update_postimage", at, lake.head()),
             row(2L, "b", "x", "delete", at, lake.head()),
@@ -79,28 +86,38 @@ class ChangeFeedTest {
     lake.copy(SHAPE, List.of(row(1L, "a2", "x"), row(3L, "c3", "x"), row(5L, "e", "x")));
 
     assertThat(events(feed().between(changed, lake.head())))
-        .containsExactly("delete 2 b x", "update_preimage 3 c x", "update_postimage 3 c3 x", "create 5 e x");
+        .containsExactly(
+            "delete 2 b x", "update_preimage 3 c x", "update_postimage 3 c3 x", "create 5 e x");
   }
 
   @Test
   void netChangesAndSelectedColumnsLeaveOutWhatCancels() {
     lake.commit(SHAPE, update(1L, "a2", "x"), insert(4L, "d", "x"), update(2L, "b", "y"));
-    lake.commit(SHAPE, update(1L, "a", "x"), delete(4L), update(2L, "b", "z"), update(3L, "c2", "x"));
+    lake.commit(
+        SHAPE, update(1L, "a", "x"), delete(4L), update(2L, "b", "z"), update(3L, "c2", "x"));
 
     assertThat(events(feed().net().between(first, lake.head())))
-        .containsExactly("update_preimage 2 b x", "update_postimage 2 b z", "update_preimage 3 c x", "update_postimage 3 c2 x");
+        .containsExactly(
+            "update_preimage 2 b x",
+            "update_postimage 2 b z",
+            "update_preimage 3 c x",
+            "update_postimage 3 c2 x");
     assertThat(events(feed().select(List.of("body")).net().between(first, lake.head())))
         .containsExactly("update_preimage x", "update_postimage z");
-    assertThatThrownBy(() -> feed().select(List.of("bodi")).upTo(first)).isInstanceOf(FirnException.BadSettings.class).hasMessageContaining("id, title, body");
+    assertThatThrownBy(() -> feed().select(List.of("bodi")).upTo(first))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("id, title, body");
   }
 
   @Test
   void withoutAStartTheOldestRowsAreRead() {
     lake.commit(SHAPE, delete(2L));
 
-    assertThat(events(feed().upTo(lake.head()))).containsExactly("read 1 a x", "read 2 b x", "read 3 c x", "delete 2 b x");
+    assertThat(events(feed().upTo(lake.head())))
+        .containsExactly("read 1 a x", "read 2 b x", "read 3 c x", "delete 2 b x");
     assertThat(events(feed().net().upTo(lake.head()))).containsExactly("read 1 a x", "read 3 c x");
-    assertThatThrownBy(() -> feed().between(lake.head(), first)).isInstanceOf(FirnException.BadSettings.class);
+    assertThatThrownBy(() -> feed().between(lake.head(), first))
+        .isInstanceOf(FirnException.BadSettings.class);
   }
 
   @Test
@@ -135,8 +152,11 @@ class ChangeFeedTest {
     long expired = lake.head();
     OtherEngine.compact(lake.table());
 
-    assertThat(events(job.poll().orElseThrow())).containsExactly("update_preimage 1 a x", "update_postimage 1 a3 x");
-    assertThatThrownBy(() -> feed().between(expired, lake.head())).isInstanceOf(FirnException.NeedsDecision.class).hasMessageContaining("expired");
+    assertThat(events(job.poll().orElseThrow()))
+        .containsExactly("update_preimage 1 a x", "update_postimage 1 a3 x");
+    assertThatThrownBy(() -> feed().between(expired, lake.head()))
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("expired");
   }
 
   @Test
@@ -148,7 +168,9 @@ class ChangeFeedTest {
 
     TableMetadata table = lake.metadata();
     assertThat(table.snapshots()).hasSize(2);
-    assertThat(Bookmark.read(table.properties(), LakeTable.PIPELINE).orElseThrow().rolledBack(table)).isFalse();
+    assertThat(
+            Bookmark.read(table.properties(), LakeTable.PIPELINE).orElseThrow().rolledBack(table))
+        .isFalse();
   }
 
   @Test
@@ -158,16 +180,24 @@ class ChangeFeedTest {
     job.acknowledge(lake.head());
     lake.table().manageSnapshots().rollbackTo(first).commit();
 
-    assertThat(events(job.poll().orElseThrow())).containsExactly("update_preimage 1 a2 x", "update_postimage 1 a x");
+    assertThat(events(job.poll().orElseThrow()))
+        .containsExactly("update_preimage 1 a2 x", "update_postimage 1 a x");
   }
 
   @Test
   void anOldValueThatTheNewTypeCannotHoldIsRefusedUnlessLeftOut() {
-    Schema retyped = new Schema(LakeTable.NOTES.findField(1), NestedField.optional(4, "title", Types.IntegerType.get()), LakeTable.NOTES.findField(3));
+    Schema retyped =
+        new Schema(
+            LakeTable.NOTES.findField(1),
+            NestedField.optional(4, "title", Types.IntegerType.get()),
+            LakeTable.NOTES.findField(3));
     lake.copy(LakeTable.keyedByFirst(retyped), List.of(row(1L, 1, "x"), row(2L, 2, "x")));
 
-    assertThatThrownBy(() -> events(feed().between(first, lake.head()))).isInstanceOf(FirnException.NeedsDecision.class).hasMessageContaining("title has changed from string to int");
-    assertThat(events(feed().select(List.of("id", "body")).between(first, lake.head()))).containsExactly("delete 3 x");
+    assertThatThrownBy(() -> events(feed().between(first, lake.head())))
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("title has changed from string to int");
+    assertThat(events(feed().select(List.of("id", "body")).between(first, lake.head())))
+        .containsExactly("delete 3 x");
   }
 
   private ChangeFeed feed() {
@@ -177,7 +207,13 @@ class ChangeFeedTest {
   /** Each as its kind and its values. */
   static List<String> events(Changes changes) {
     List<String> events = new ArrayList<>();
-    changes.forEachRow(row -> events.add(row.get(row.size() - 3) + row.subList(0, row.size() - 3).stream().map(value -> " " + value).collect(joining())));
+    changes.forEachRow(
+        row ->
+            events.add(
+                row.get(row.size() - 3)
+                    + row.subList(0, row.size() - 3).stream()
+                        .map(value -> " " + value)
+                        .collect(joining())));
     return events;
   }
 }

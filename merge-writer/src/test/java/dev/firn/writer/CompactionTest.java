@@ -1,27 +1,28 @@
 package dev.firn.writer;
 
-import org.junit.jupiter.api.AfterEach;
-import java.util.ArrayList;
-import java.math.BigInteger;
-import dev.firn.catalog.internal.Bookmark;
-import java.time.Duration;
-import org.apache.iceberg.expressions.Expressions;
-import java.util.List;
-import java.util.stream.LongStream;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import java.util.Random;
-import java.util.Set;
-import dev.firn.feed.TableRows;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static dev.firn.writer.Change.delete;
 import static dev.firn.writer.Change.insert;
 import static dev.firn.writer.Change.row;
 import static dev.firn.writer.Change.update;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.feed.TableRows;
+import java.math.BigInteger;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.LongStream;
+import org.apache.iceberg.expressions.Expressions;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class CompactionTest {
   private static final TableShape SHAPE = LakeTable.keyedByFirst(LakeTable.NOTES);
@@ -49,7 +50,10 @@ class CompactionTest {
       String position = lake.commit(writer, update(2L, "b2", null), delete(5L));
       LakeTable.apply(writer, update(1L, "not yet", null));
       assertThat(writer.upkeep().commit(compaction)).isTrue();
-      assertThat(lake.table().currentSnapshot().summary()).containsEntry(Bookmark.KIND, "compact").containsEntry(Bookmark.POSITION, position).containsEntry("total-position-deletes", "2");
+      assertThat(lake.table().currentSnapshot().summary())
+          .containsEntry(Bookmark.KIND, "compact")
+          .containsEntry(Bookmark.POSITION, position)
+          .containsEntry("total-position-deletes", "2");
     }
     lake.assertRows(row(1L, "a", null), row(2L, "b2", null), row(4L, "d", null));
 
@@ -60,7 +64,8 @@ class CompactionTest {
   @Test
   void givesWayToAnotherEnginesCompactionEvenIfThatTookItsFiles() {
     twoFiles();
-    try (Compaction compaction = writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElseThrow()) {
+    try (Compaction compaction =
+        writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElseThrow()) {
       OtherEngine.compact(lake.table());
       compaction.run();
       assertThat(writer.upkeep().commit(compaction)).isFalse();
@@ -75,7 +80,9 @@ class CompactionTest {
     lake.io().fillUpAfter(0);
     try (Compaction compaction = start()) {
       lake.io().reset();
-      assertThatThrownBy(() -> writer.upkeep().commit(compaction)).isInstanceOf(Compaction.Failed.class).hasMessageContaining("No space left");
+      assertThatThrownBy(() -> writer.upkeep().commit(compaction))
+          .isInstanceOf(Compaction.Failed.class)
+          .hasMessageContaining("No space left");
     }
     lake.commit(writer, insert(3L, "c", null));
     assertThat(lake.compact(writer, LakeTable.THOROUGH)).isEqualTo(3);
@@ -103,7 +110,14 @@ class CompactionTest {
     writer = lake.writer(SHAPE);
 
     assertThat(lake.compact(writer, LakeTable.THOROUGH)).isZero();
-    assertThat(writer.upkeep().expire(new Upkeep.Retention(Duration.ZERO, Duration.ZERO, Duration.ZERO), Upkeep.Effort.THOROUGH, Set.of())).isEmpty();
+    assertThat(
+            writer
+                .upkeep()
+                .expire(
+                    new Upkeep.Retention(Duration.ZERO, Duration.ZERO, Duration.ZERO),
+                    Upkeep.Effort.THOROUGH,
+                    Set.of()))
+        .isEmpty();
   }
 
   @Test
@@ -114,9 +128,14 @@ class CompactionTest {
     long rewritten = 0;
     for (long commit = 0; commit < commits; commit++) {
       long offset = commit;
-      lake.commit(writer, LongStream.range(0, rowsEach).mapToObj(i -> insert(i * commits + offset, "t", null)).toArray(Change[]::new));
+      lake.commit(
+          writer,
+          LongStream.range(0, rowsEach)
+              .mapToObj(i -> insert(i * commits + offset, "t", null))
+              .toArray(Change[]::new));
       rewritten += lake.compact(writer, LakeTable.ROUTINE);
-      assertThat(Integer.parseInt(lake.table().currentSnapshot().summary().get("total-data-files"))).isLessThan(13);
+      assertThat(Integer.parseInt(lake.table().currentSnapshot().summary().get("total-data-files")))
+          .isLessThan(13);
     }
 
     assertThat(rewritten).isLessThan(3L * commits * rowsEach);
@@ -128,15 +147,21 @@ class CompactionTest {
       assertThat(inFile).isSorted();
       ids.addAll(inFile);
     }
-    assertThat(ids.stream().sorted().toList()).isEqualTo(LongStream.range(0, commits * rowsEach).boxed().toList());
+    assertThat(ids.stream().sorted().toList())
+        .isEqualTo(LongStream.range(0, commits * rowsEach).boxed().toList());
   }
 
   @Test
   void routineRewritesAFileOnceAFifthOfItIsDead() {
     open(3, SHAPE);
     Random random = new Random(1);
-    lake.commit(writer, LongStream.range(0, 20_000).mapToObj(id -> insert(id, "t", new BigInteger(800, random).toString(36))).toArray(Change[]::new));
-    lake.commit(writer, LongStream.range(0, 3999).mapToObj(id -> delete(5 * id)).toArray(Change[]::new));
+    lake.commit(
+        writer,
+        LongStream.range(0, 20_000)
+            .mapToObj(id -> insert(id, "t", new BigInteger(800, random).toString(36)))
+            .toArray(Change[]::new));
+    lake.commit(
+        writer, LongStream.range(0, 3999).mapToObj(id -> delete(5 * id)).toArray(Change[]::new));
     assertThat(lake.compact(writer, LakeTable.ROUTINE)).isZero();
     List<List<Object>> rows = new ArrayList<>(lake.rows(Expressions.notEqual("id", 1L)));
 
@@ -159,7 +184,8 @@ class CompactionTest {
     lake.commit(writer, update(4L, Change.ABSENT, "kept"));
 
     assertThat(lake.table().currentSnapshot().summary()).containsEntry("total-delete-files", "0");
-    lake.assertRows(row(1L, "a2", null), row(2L, "b", null), row(4L, "d", "kept"), row(5L, "e", null));
+    lake.assertRows(
+        row(1L, "a2", null), row(2L, "b", null), row(4L, "d", "kept"), row(5L, "e", null));
   }
 
   private void open(int version, TableShape shape) {
@@ -174,7 +200,8 @@ class CompactionTest {
   }
 
   private Compaction start() {
-    Compaction compaction = writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElseThrow();
+    Compaction compaction =
+        writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElseThrow();
     compaction.run();
     return compaction;
   }

@@ -1,15 +1,15 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.io.FileInfo;
-import org.apache.iceberg.io.SupportsPrefixOperations;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /** Real storage that counts the reads of data files, and refuses new files on cue. */
 final class CountingFileIO implements SupportsPrefixOperations {
@@ -18,7 +18,7 @@ final class CountingFileIO implements SupportsPrefixOperations {
   private final FileIO storage;
   private final AtomicLong opened = new AtomicLong();
   private final AtomicLong bytes = new AtomicLong();
-private final AtomicLong otherBytes = new AtomicLong();
+  private final AtomicLong otherBytes = new AtomicLong();
   private final AtomicLong filesLeft = new AtomicLong(Long.MAX_VALUE);
 
   CountingFileIO(FileIO storage) {
@@ -34,9 +34,12 @@ private final AtomicLong otherBytes = new AtomicLong();
   }
 
   /** Of files of every kind, each but a data file counted whole whenever it is asked for. */
-long bytesRead() { return bytes.get() + otherBytes.get(); }
+  long bytesRead() {
+    return bytes.get() + otherBytes.get();
+  }
 
-void reset() { otherBytes.set(0);
+  void reset() {
+    otherBytes.set(0);
     opened.set(0);
     bytes.set(0);
     filesLeft.set(Long.MAX_VALUE);
@@ -50,8 +53,10 @@ void reset() { otherBytes.set(0);
   public InputFile newInputFile(String location) {
     InputFile file = storage.newInputFile(location);
     boolean data = location.endsWith(".parquet") && !location.endsWith("-deletes.parquet");
-    if (!data && file.exists()) { otherBytes.addAndGet(file.getLength()); }
-return data ? new CountedFile(file) : file;
+    if (!data && file.exists()) {
+      otherBytes.addAndGet(file.getLength());
+    }
+    return data ? new CountedFile(file) : file;
   }
 
   @Override
@@ -67,11 +72,18 @@ return data ? new CountedFile(file) : file;
     storage.deleteFile(location);
   }
 
-  @Override public Iterable<FileInfo> listPrefix(String prefix) { return ((SupportsPrefixOperations) storage).listPrefix(prefix); }
+  @Override
+  public Iterable<FileInfo> listPrefix(String prefix) {
+    return ((SupportsPrefixOperations) storage).listPrefix(prefix);
+  }
 
-@Override public void deletePrefix(String prefix) { throw new UnsupportedOperationException(); }
+  @Override
+  public void deletePrefix(String prefix) {
+    throw new UnsupportedOperationException();
+  }
 
-@Override public Map<String, String> properties() {
+  @Override
+  public Map<String, String> properties() {
     return storage.properties();
   }
 

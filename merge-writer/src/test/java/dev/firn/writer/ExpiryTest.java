@@ -1,33 +1,34 @@
 package dev.firn.writer;
 
-import java.nio.file.attribute.FileTime;
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeEach;
-import dev.firn.feed.ChangeFeed;
-import java.time.Duration;
-import dev.firn.feed.FeedConsumer;
-import java.nio.file.Files;
-import dev.firn.catalog.FirnException;
-import java.util.HashSet;
-import java.io.IOException;
-import java.time.Instant;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import java.nio.file.Path;
-import java.util.Set;
-import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.TableProperties;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import java.net.URI;
-import java.util.UUID;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static dev.firn.writer.Change.delete;
 import static dev.firn.writer.Change.insert;
 import static dev.firn.writer.Change.row;
 import static dev.firn.writer.Change.update;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.FeedConsumer;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Expiry and the removal of orphans leave exactly the files that are in use. */
 class ExpiryTest {
@@ -70,22 +71,30 @@ class ExpiryTest {
     long now = table.currentSnapshot().timestampMillis() + DAY.toMillis();
     Upkeep.Retention day = new Upkeep.Retention(DAY, DAY, DAY);
 
-    assertThat(new Expiry(table, day, Set.of(), now - 1).apply().build().snapshots()).containsExactly(idle, table.currentSnapshot());
-    assertThat(new Expiry(table, day, Set.of(), now).apply().build().snapshots()).containsExactly(table.currentSnapshot());
-    assertThat(new Expiry(table, day, Set.of(idle.parentId()), now).apply().build().snapshots()).hasSize(3);
+    assertThat(new Expiry(table, day, Set.of(), now - 1).apply().build().snapshots())
+        .containsExactly(idle, table.currentSnapshot());
+    assertThat(new Expiry(table, day, Set.of(), now).apply().build().snapshots())
+        .containsExactly(table.currentSnapshot());
+    assertThat(new Expiry(table, day, Set.of(idle.parentId()), now).apply().build().snapshots())
+        .hasSize(3);
   }
 
   @Test
   void tagsAndBranchesKeepTheirRows() {
     long tagged = lake.head();
-    lake.table().manageSnapshots().createTag("audit", tagged).createBranch("work", lake.table().currentSnapshot().parentId()).commit();
+    lake.table()
+        .manageSnapshots()
+        .createTag("audit", tagged)
+        .createBranch("work", lake.table().currentSnapshot().parentId())
+        .commit();
     lake.commit(SHAPE, update(2L, "b2", null));
     compact();
 
     expire(new Upkeep.Retention(NONE, DAY, NONE), Upkeep.Effort.THOROUGH);
 
     assertThat(lake.table().snapshots()).hasSize(3);
-    assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(tagged))).containsExactlyInAnyOrder("read 2 b null", "read 3 c null", "read 5 e null");
+    assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(tagged)))
+        .containsExactlyInAnyOrder("read 2 b null", "read 3 c null", "read 5 e null");
     assertOnlyUsedFiles();
   }
 
@@ -99,11 +108,14 @@ class ExpiryTest {
 
     expire(new Upkeep.Retention(NONE, DAY, DAY), Upkeep.Effort.ROUTINE);
     assertThat(lake.table().snapshots()).hasSize(4);
-    assertThat(ChangeFeedTest.events(job.poll().orElseThrow())).containsExactly("create 6 f null", "delete 6 f null");
+    assertThat(ChangeFeedTest.events(job.poll().orElseThrow()))
+        .containsExactly("create 6 f null", "delete 6 f null");
 
     expire(new Upkeep.Retention(NONE, NONE, DAY), Upkeep.Effort.ROUTINE);
     assertThat(lake.table().snapshots()).hasSize(1);
-    assertThatThrownBy(job::poll).isInstanceOf(FirnException.NeedsDecision.class).hasMessageContaining("--consumer job --forget");
+    assertThatThrownBy(job::poll)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("--consumer job --forget");
     assertOnlyUsedFiles();
   }
 
@@ -123,15 +135,23 @@ class ExpiryTest {
     Path data = lake.stored("data").get(0).getParent();
     String own = NewFiles.prefix(lake.metadata());
     Path version = Path.of(URI.create(lake.metadata().metadataFileLocation()));
-    List<Path> doomed = List.of(
+    List<Path> doomed =
+        List.of(
             Files.createFile(data.resolve(own + "killed.parquet")),
             Files.createFile(version.resolveSibling(own + "killed-m0.avro")),
             Files.copy(version, version.resolveSibling("00009-refused.metadata.json")));
-    List<Path> spared = List.of(
+    List<Path> spared =
+        List.of(
             Files.createFile(data.resolve("trinos.parquet")),
             Files.createFile(data.resolve("firn-0badcafe-of-a-renamed-table.parquet")),
-            Files.writeString(version.resolveSibling("00009-other.metadata.json"), Files.readString(version).replace(lake.metadata().uuid(), UUID.randomUUID().toString())));
-    lake.table().updateProperties().set(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, "true").commit();
+            Files.writeString(
+                version.resolveSibling("00009-other.metadata.json"),
+                Files.readString(version)
+                    .replace(lake.metadata().uuid(), UUID.randomUUID().toString())));
+    lake.table()
+        .updateProperties()
+        .set(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, "true")
+        .commit();
     for (Path file : LakeTable.filesUnder(data.getParent())) {
       Files.setLastModifiedTime(file, FileTime.from(Instant.now().minus(DAY.multipliedBy(2))));
     }
@@ -147,7 +167,10 @@ class ExpiryTest {
 
   @Test
   void theFilesOfAnOpenCommitAndOfAStagedLoadAreNoOrphans() {
-    try (MergeWriter writer = lake.writer(SHAPE); BulkLoad load = writer.newLoad(); BulkLoad.Part part = load.newPart(); ChangeBatch batch = Change.batch(writer, List.of(insert(9L, "staged", null)))) {
+    try (MergeWriter writer = lake.writer(SHAPE);
+        BulkLoad load = writer.newLoad();
+        BulkLoad.Part part = load.newPart();
+        ChangeBatch batch = Change.batch(writer, List.of(insert(9L, "staged", null)))) {
       part.write(batch);
       part.finish();
       writer.stage(load, new Commit(Commit.Kind.COPY, "9", "note"));
@@ -160,7 +183,11 @@ class ExpiryTest {
       LakeTable.apply(writer, insert(10L, "open", null));
       writer.spill();
       awaitClockPast(System.currentTimeMillis());
-      writer.upkeep().expire(new Upkeep.Retention(NONE, NONE, NONE), Upkeep.Effort.THOROUGH, Set.of()).orElseThrow().run();
+      writer
+          .upkeep()
+          .expire(new Upkeep.Retention(NONE, NONE, NONE), Upkeep.Effort.THOROUGH, Set.of())
+          .orElseThrow()
+          .run();
       lake.commit(writer);
     }
 
@@ -187,7 +214,11 @@ class ExpiryTest {
       used.add(snapshot.manifestListLocation());
       snapshot.allManifests(lake.io()).forEach(manifest -> used.add(manifest.path()));
     }
-    assertThat(lake.stored("metadata").stream().map(file -> "file://" + file).filter(file -> file.endsWith(".avro"))).containsExactlyInAnyOrderElementsOf(used);
+    assertThat(
+            lake.stored("metadata").stream()
+                .map(file -> "file://" + file)
+                .filter(file -> file.endsWith(".avro")))
+        .containsExactlyInAnyOrderElementsOf(used);
   }
 
   private static void awaitClockPast(long millis) {

@@ -1,33 +1,35 @@
 package dev.firn.writer;
 
-import java.util.ArrayList;
-import org.junit.jupiter.api.AutoClose;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collections;
-import org.apache.iceberg.types.Conversions;
 import java.util.HashMap;
-import java.util.stream.IntStream;
 import java.util.LinkedHashMap;
 import java.util.List;
-import org.apache.iceberg.expressions.Literal;
 import java.util.Map;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.apache.iceberg.types.Types.NestedField;
 import java.util.Objects;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
 import java.util.Random;
-import org.apache.iceberg.Schema;
 import java.util.Set;
-import org.junit.jupiter.api.io.TempDir;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.expressions.Literal;
+import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.apache.iceberg.types.Types.NestedField;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
 /**
- * For any two snapshots of a seeded history, the first plus the feed is the second. The model keeps each
- * column under a label that outlives its name, its type and its field id, and each value as text. For more
- * histories, set {@code -Dfirn.histories}.
+ * For any two snapshots of a seeded history, the first plus the feed is the second. The model keeps
+ * each column under a label that outlives its name, its type and its field id, and each value as
+ * text. For more histories, set {@code -Dfirn.histories}.
  */
 class FeedHistoryTest {
   private static final int STEPS = 9;
@@ -35,7 +37,8 @@ class FeedHistoryTest {
   private static final int KEY = 0;
 
   /** The model at a snapshot. */
-  private record State(long snapshotId, Map<Integer, NestedField> columns, List<Map<Integer, String>> rows) {}
+  private record State(
+      long snapshotId, Map<Integer, NestedField> columns, List<Map<Integer, String>> rows) {}
 
   @TempDir Path folder;
   @AutoClose private LakeTable lake;
@@ -95,7 +98,10 @@ class FeedHistoryTest {
       changes.forEachRow(events::add);
       int width = labels.size();
       for (List<Object> event : events) {
-        List<Object> row = event.subList(0, width).stream().<Object>map(value -> Objects.toString(value, null)).toList();
+        List<Object> row =
+            event.subList(0, width).stream()
+                .<Object>map(value -> Objects.toString(value, null))
+                .toList();
         if (List.of("delete", "update_preimage").contains(event.get(width))) {
           assertThat(replayed.remove(row)).as("a row for %s", event).isTrue();
         } else {
@@ -104,7 +110,9 @@ class FeedHistoryTest {
       }
       LakeTable.assertSameRows("the feed", replayed, project(second, labels));
       if (variant != feed && width == second.columns.size()) {
-        assertThat(events).as("net changes").hasSize(distance(project(first, labels), project(second, labels)));
+        assertThat(events)
+            .as("net changes")
+            .hasSize(distance(project(first, labels), project(second, labels)));
       }
     }
   }
@@ -116,14 +124,22 @@ class FeedHistoryTest {
 
   private List<List<Object>> project(State state, List<Integer> labels) {
     return state.rows.stream()
-        .map(row -> labels.stream().<Object>map(label -> row.containsKey(label) ? row.get(label) : defaults.get(label)).toList())
+        .map(
+            row ->
+                labels.stream()
+                    .<Object>map(
+                        label -> row.containsKey(label) ? row.get(label) : defaults.get(label))
+                    .toList())
         .toList();
   }
 
   /** A commit of changes, with a compaction that may have begun before it. */
   private void change() {
     try (MergeWriter writer = lake.writer(shape());
-        Compaction compaction = random.nextBoolean() ? null : writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElse(null)) {
+        Compaction compaction =
+            random.nextBoolean()
+                ? null
+                : writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElse(null)) {
       if (compaction != null) {
         compaction.run();
       }
@@ -149,9 +165,15 @@ class FeedHistoryTest {
     List<Change> changes = new ArrayList<>();
     for (int left = random.nextInt(20); left > 0; left--) {
       Map<Integer, String> row = new HashMap<>();
-      columns.keySet().forEach(label -> row.put(label, random.nextInt(4) == 0 ? null : Integer.toString(random.nextInt(2))));
+      columns
+          .keySet()
+          .forEach(
+              label ->
+                  row.put(
+                      label, random.nextInt(4) == 0 ? null : Integer.toString(random.nextInt(2))));
       row.put(KEY, Integer.toString(random.nextInt(keyed ? KEYS : 3)));
-      Map<Integer, String> old = rows.stream().filter(other -> other.get(KEY).equals(row.get(KEY))).findAny().orElse(null);
+      Map<Integer, String> old =
+          rows.stream().filter(other -> other.get(KEY).equals(row.get(KEY))).findAny().orElse(null);
       if (old != null && (keyed || random.nextBoolean())) {
         rows.remove(old);
         changes.add(new Change(ChangeBatch.Operation.DELETE, values(old)));
@@ -182,17 +204,29 @@ class FeedHistoryTest {
   private void retypeByCopy() {
     int label = anyLabel();
     NestedField field = columns.get(label);
-    Type type = field.type().equals(Types.StringType.get()) ? Types.DecimalType.of(9, 0) : Types.StringType.get();
-    columns.put(label, NestedField.builder().withId(++lastId).withName(field.name()).ofType(type).isOptional(field.isOptional()).build());
+    Type type =
+        field.type().equals(Types.StringType.get())
+            ? Types.DecimalType.of(9, 0)
+            : Types.StringType.get();
+    columns.put(
+        label,
+        NestedField.builder()
+            .withId(++lastId)
+            .withName(field.name())
+            .ofType(type)
+            .isOptional(field.isOptional())
+            .build());
     copy();
   }
 
   private void addColumn(boolean withDefault) {
     int label = ++lastId;
-    NestedField.Builder field = NestedField.optional("c" + label).withId(label).ofType(Types.IntegerType.get());
+    NestedField.Builder field =
+        NestedField.optional("c" + label).withId(label).ofType(Types.IntegerType.get());
     columns.put(label, (withDefault ? field.withInitialDefault(Literal.of(7)) : field).build());
     defaults.put(label, withDefault ? "7" : null);
-    rows.replaceAll(row -> {
+    rows.replaceAll(
+        row -> {
           Map<Integer, String> wider = new HashMap<>(row);
           wider.put(label, defaults.get(label));
           return wider;
@@ -205,7 +239,9 @@ class FeedHistoryTest {
 
   private List<Object> values(Map<Integer, String> row) {
     return columns.entrySet().stream()
-        .map(column -> Conversions.fromPartitionString(column.getValue().type(), row.get(column.getKey())))
+        .map(
+            column ->
+                Conversions.fromPartitionString(column.getValue().type(), row.get(column.getKey())))
         .toList();
   }
 

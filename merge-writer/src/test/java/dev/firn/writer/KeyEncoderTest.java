@@ -5,9 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.writer.ChangeBatch.Operation;
 import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.feed.internal.KeyList;
+import dev.firn.writer.ChangeBatch.Operation;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;

@@ -1,12 +1,11 @@
 package dev.firn.writer;
 
-import dev.firn.feed.Changes;
-import org.apache.iceberg.DataFile;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.Lake;
+import dev.firn.feed.Changes;
 import dev.firn.feed.TableRows;
 import dev.firn.writer.ChangeBatch.Operation;
 import dev.firn.writer.TableShape.Partitioning;
@@ -29,6 +28,7 @@ import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.FileScanTask;
@@ -37,7 +37,6 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.expressions.Expression;
@@ -49,8 +48,8 @@ import org.apache.iceberg.types.Types.NestedField;
 final class LakeTable implements AutoCloseable {
   static final String PIPELINE = "shop";
   static final long ROOMY = 64L << 20;
-static final Upkeep.Policy ROUTINE = new Upkeep.Policy(Upkeep.Effort.ROUTINE, 8, 20);
-static final Upkeep.Policy THOROUGH = new Upkeep.Policy(Upkeep.Effort.THOROUGH, 8, 20);
+  static final Upkeep.Policy ROUTINE = new Upkeep.Policy(Upkeep.Effort.ROUTINE, 8, 20);
+  static final Upkeep.Policy THOROUGH = new Upkeep.Policy(Upkeep.Effort.THOROUGH, 8, 20);
 
   /** A key and two values. */
   static final Schema NOTES =
@@ -91,27 +90,58 @@ static final Upkeep.Policy THOROUGH = new Upkeep.Policy(Upkeep.Effort.THOROUGH, 
     return new TableShape(schema, key, List.of(partitioning), Set.of(), properties);
   }
 
-  static TableShape with(TableShape shape, String property, String value) { Map<String, String> properties = new HashMap<>(shape.properties()); properties.put(property, value); return new TableShape(shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties); }
+  static TableShape with(TableShape shape, String property, String value) {
+    Map<String, String> properties = new HashMap<>(shape.properties());
+    properties.put(property, value);
+    return new TableShape(
+        shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);
+  }
 
-/** Some rows after changes, each of which must find the row that it takes away. */
-static List<List<Object>> replay(List<List<Object>> start, Changes changes) {
-List<List<Object>> rows = new ArrayList<>(start);
-int columns = changes.schema().columns().size() - 3;
-Schema schema = new Schema(changes.schema().columns().subList(0, columns));
-changes.forEachRow(event -> { List<Object> row = withRescued(schema, event.subList(0, columns));
-if (List.of("delete", "update_preimage").contains(event.get(columns))) { assertThat(rows.remove(row)).as("a row for %s", event).isTrue(); } else { rows.add(row); } });
-return rows; }
+  /** Some rows after changes, each of which must find the row that it takes away. */
+  static List<List<Object>> replay(List<List<Object>> start, Changes changes) {
+    List<List<Object>> rows = new ArrayList<>(start);
+    int columns = changes.schema().columns().size() - 3;
+    Schema schema = new Schema(changes.schema().columns().subList(0, columns));
+    changes.forEachRow(
+        event -> {
+          List<Object> row = withRescued(schema, event.subList(0, columns));
+          if (List.of("delete", "update_preimage").contains(event.get(columns))) {
+            assertThat(rows.remove(row)).as("a row for %s", event).isTrue();
+          } else {
+            rows.add(row);
+          }
+        });
+    return rows;
+  }
 
-/** Runs every compaction that is due, and returns the rows that they wrote. */
-long compact(MergeWriter writer, Upkeep.Policy policy) { long rows = 0; while (true) {
-try (Compaction compaction = writer.upkeep().nextCompaction(policy, Long.MAX_VALUE).orElse(null)) { if (compaction == null) { return rows; } compaction.run(); assertThat(writer.upkeep().commit(compaction)).isTrue(); rows += compaction.written().stream().mapToLong(DataFile::recordCount).sum(); } } }
+  /** Runs every compaction that is due, and returns the rows that they wrote. */
+  long compact(MergeWriter writer, Upkeep.Policy policy) {
+    long rows = 0;
+    while (true) {
+      try (Compaction compaction =
+          writer.upkeep().nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
+        if (compaction == null) {
+          return rows;
+        }
+        compaction.run();
+        assertThat(writer.upkeep().commit(compaction)).isTrue();
+        rows += compaction.written().stream().mapToLong(DataFile::recordCount).sum();
+      }
+    }
+  }
 
-long head() { return table().currentSnapshot().snapshotId(); }
+  long head() {
+    return table().currentSnapshot().snapshotId();
+  }
 
-/** The table on storage that counts what is read. */
-Table counted() { Table table = table(); return new BaseTable(new CuedOperations(((HasTableOperations) table).operations(), io, cues), table.name()); }
+  /** The table on storage that counts what is read. */
+  Table counted() {
+    Table table = table();
+    return new BaseTable(
+        new CuedOperations(((HasTableOperations) table).operations(), io, cues), table.name());
+  }
 
-static void apply(MergeWriter writer, Change... changes) {
+  static void apply(MergeWriter writer, Change... changes) {
     writer.apply(Change.batch(writer, List.of(changes)));
   }
 
@@ -166,9 +196,8 @@ static void apply(MergeWriter writer, Change... changes) {
   }
 
   MergeWriter writer(TableShape shape, long bufferBytes) {
-    return MergeWriter.open(counted(), shape,
-        new MergeWriter.Settings(PIPELINE, cache(), bufferBytes),
-        allocator);
+    return MergeWriter.open(
+        counted(), shape, new MergeWriter.Settings(PIPELINE, cache(), bufferBytes), allocator);
   }
 
   /** Applies changes and commits them at the next position, which it returns. */
@@ -217,7 +246,8 @@ static void apply(MergeWriter writer, Change... changes) {
     FileFormat format = metadata().formatVersion() == 2 ? FileFormat.PARQUET : FileFormat.PUFFIN;
     int deleteFiles = 0;
     for (FileScanTask task : OtherEngine.files(table)) {
-      assertThat(task.deletes()).hasSizeLessThan(metadata().propertyAsBoolean(TableShape.COPY_ON_WRITE, false) ? 1 : 2)
+      assertThat(task.deletes())
+          .hasSizeLessThan(metadata().propertyAsBoolean(TableShape.COPY_ON_WRITE, false) ? 1 : 2)
           .allMatch(file -> file.content() == FileContent.POSITION_DELETES)
           .allMatch(file -> file.format() == format);
       deleteFiles += task.deletes().size();

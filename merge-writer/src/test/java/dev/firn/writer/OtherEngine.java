@@ -36,12 +36,19 @@ final class OtherEngine {
   }
 
   /** Rewrites every file, with the rows in another order, and removes the old ones from storage. */
-  static void compact(Table table) { if (files(table).isEmpty()) { return; } rewrite(table);
-// Expiry removes a file only along with the snapshot that took it out of the table.
-table.rewriteManifests().commit(); expire(table); }
+  static void compact(Table table) {
+    if (files(table).isEmpty()) {
+      return;
+    }
+    rewrite(table);
+    // Expiry removes a file only along with the snapshot that took it out of the table.
+    table.rewriteManifests().commit();
+    expire(table);
+  }
 
-/** The same, but the old files and snapshots stay. */
-static void rewrite(Table table) { List<FileScanTask> tasks = files(table);
+  /** The same, but the old files and snapshots stay. */
+  static void rewrite(Table table) {
+    List<FileScanTask> tasks = files(table);
     RewriteFiles rewrite =
         table.newRewrite().validateFromSnapshot(table.currentSnapshot().snapshotId());
     for (FileScanTask task : tasks) {

@@ -1,12 +1,10 @@
 package dev.firn.writer;
 
-import dev.firn.feed.ChangeFeed;
-import dev.firn.feed.Changes;
-import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.Table;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.Changes;
 import dev.firn.writer.ChangeBatch.Operation;
 import dev.firn.writer.RandomChanges.Key;
 import dev.firn.writer.RandomChanges.Spread;
@@ -20,6 +18,8 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -52,7 +52,7 @@ class RandomHistoryTest {
   private TableModel model;
   private RandomChanges changes;
   private MergeWriter writer;
-private Compaction compaction;
+  private Compaction compaction;
 
   static Stream<Arguments> histories() {
     return IntStream.range(0, Integer.getInteger("firn.histories", 36))
@@ -75,23 +75,32 @@ private Compaction compaction;
       int seed, int version, Key key, Spread spread, Set<Rule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
     shape = RandomChanges.shape(key, spread, rules, random.nextBoolean() ? 400 : 1 << 20);
-    if (seed % 7 == 3) { shape = LakeTable.with(shape, TableShape.COPY_ON_WRITE, "true"); }
-model = new TableModel(shape);
+    if (seed % 7 == 3) {
+      shape = LakeTable.with(shape, TableShape.COPY_ON_WRITE, "true");
+    }
+    model = new TableModel(shape);
     changes = new RandomChanges(random, key);
     lake = new LakeTable(folder, new Schema(shape.schema().columns().get(0)), version);
     long bufferBytes = List.of(1L, 15_000L, LakeTable.ROOMY).get(random.nextInt(3));
     writer = lake.writer(shape, bufferBytes);
-    for (int commit = 0; commit < COMMITS; commit++) { Snapshot start = lake.table().currentSnapshot(); List<List<Object>> before = model.liveRows();
-if (random.nextInt(6) == 0) {
+    for (int commit = 0; commit < COMMITS; commit++) {
+      Snapshot start = lake.table().currentSnapshot();
+      List<List<Object>> before = model.liveRows();
+      if (random.nextInt(6) == 0) {
         abandonSomeWork();
-        writer = lake.writer(shape, bufferBytes); }
-if (random.nextBoolean()) { startCompaction(); }
-work();
+        writer = lake.writer(shape, bufferBytes);
+      }
+      if (random.nextBoolean()) {
+        startCompaction();
+      }
+      work();
       if (random.nextInt(4) == 0) {
         writer.prepare();
         sometimesCompact(2);
       }
-      commitAndCheck(Integer.toString(commit)); finishCompaction(); checkFeed(start, before);
+      commitAndCheck(Integer.toString(commit));
+      finishCompaction();
+      checkFeed(start, before);
       sometimesCompact(6);
       if (index != Index.KEPT) {
         writer.close();
@@ -122,17 +131,34 @@ work();
     lake.assertHolds(model.rows());
   }
 
-  private void startCompaction() { compaction = writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElse(null); if (compaction != null) { compaction.run(); } }
+  private void startCompaction() {
+    compaction = writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE).orElse(null);
+    if (compaction != null) {
+      compaction.run();
+    }
+  }
 
-private void finishCompaction() { try (Compaction finished = compaction) { compaction = null; if (finished != null) { writer.upkeep().commit(finished); lake.assertHolds(model.rows()); } } }
+  private void finishCompaction() {
+    try (Compaction finished = compaction) {
+      compaction = null;
+      if (finished != null) {
+        writer.upkeep().commit(finished);
+        lake.assertHolds(model.rows());
+      }
+    }
+  }
 
-/** Unless the other engine has expired the start. */
-private void checkFeed(Snapshot start, List<List<Object>> before) { Table table = lake.table();
-if (start != null && table.snapshot(start.snapshotId()) != null) {
-Changes feed = ChangeFeed.of(table).between(start.snapshotId(), table.currentSnapshot().snapshotId());
-LakeTable.assertSameRows("the feed", LakeTable.replay(before, feed), model.liveRows()); } }
+  /** Unless the other engine has expired the start. */
+  private void checkFeed(Snapshot start, List<List<Object>> before) {
+    Table table = lake.table();
+    if (start != null && table.snapshot(start.snapshotId()) != null) {
+      Changes feed =
+          ChangeFeed.of(table).between(start.snapshotId(), table.currentSnapshot().snapshotId());
+      LakeTable.assertSameRows("the feed", LakeTable.replay(before, feed), model.liveRows());
+    }
+  }
 
-private void abandonSomeWork() {
+  private void abandonSomeWork() {
     List<List<Object>> committed = model.rows();
     work();
     if (random.nextBoolean()) {

@@ -1,10 +1,10 @@
 package dev.firn.catalog.internal;
 
-import java.util.stream.Collectors;
 import dev.firn.catalog.FirnException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 
@@ -25,17 +25,19 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
   public static final String POSITION = "firn.position";
 
   /** Snapshot summary: {@code copy}, {@code changes} or {@code compact}. */
-public static final String KIND = "firn.kind";
+  public static final String KIND = "firn.kind";
 
-/** Snapshot summary: when the source committed the last of the snapshot's changes, in ISO 8601. */
-public static final String SOURCE_TIME = "firn.source-time";
+  /**
+   * Snapshot summary: when the source committed the last of the snapshot's changes, in ISO 8601.
+   */
+  public static final String SOURCE_TIME = "firn.source-time";
 
   private static final String FORMAT = "firn.format-version";
   private static final String CURRENT_FORMAT = "1";
   private static final String PREFIX = "firn.pipeline.";
   private static final String POSITION_SUFFIX = ".position";
-private static final String SNAPSHOT_SUFFIX = ".snapshot-id";
-private static final String TAGGED_SUFFIX = ".tagged-snapshot-id";
+  private static final String SNAPSHOT_SUFFIX = ".snapshot-id";
+  private static final String TAGGED_SUFFIX = ".tagged-snapshot-id";
 
   public static Optional<Bookmark> read(Map<String, String> properties, String pipeline) {
     String format = properties.getOrDefault(FORMAT, CURRENT_FORMAT);
@@ -102,14 +104,21 @@ private static final String TAGGED_SUFFIX = ".tagged-snapshot-id";
     return snapshot == null || snapshot.snapshotId() != snapshotId;
   }
 
-  /** The properties that remember a tag on a bookmarked snapshot, which may outlive others by it. */
-static Map<String, String> noteTagged(Map<String, String> properties, long snapshotId) {
-  String id = Long.toString(snapshotId);
-  return pipelines(properties).stream().filter(pipeline -> id.equals(properties.get(PREFIX + pipeline + SNAPSHOT_SUFFIX))).collect(Collectors.toMap(pipeline -> PREFIX + pipeline + TAGGED_SUFFIX, pipeline -> id));
-}
+  /**
+   * The properties that remember a tag on a bookmarked snapshot, which may outlive others by it.
+   */
+  static Map<String, String> noteTagged(Map<String, String> properties, long snapshotId) {
+    String id = Long.toString(snapshotId);
+    return pipelines(properties).stream()
+        .filter(pipeline -> id.equals(properties.get(PREFIX + pipeline + SNAPSHOT_SUFFIX)))
+        .collect(Collectors.toMap(pipeline -> PREFIX + pipeline + TAGGED_SUFFIX, pipeline -> id));
+  }
 
-private boolean wasTagged(TableMetadata table) { return table.refs().values().stream().anyMatch(ref -> ref.snapshotId() == snapshotId)
- || noteTagged(table.properties(), snapshotId).entrySet().stream().anyMatch(table.properties().entrySet()::contains); }
+  private boolean wasTagged(TableMetadata table) {
+    return table.refs().values().stream().anyMatch(ref -> ref.snapshotId() == snapshotId)
+        || noteTagged(table.properties(), snapshotId).entrySet().stream()
+            .anyMatch(table.properties().entrySet()::contains);
+  }
 
   private static String required(Map<String, String> properties, String key) {
     String value = properties.get(key);

@@ -1,6 +1,7 @@
 package dev.firn.catalog.internal;
 
 import org.apache.iceberg.Table;
+
 /** Names for messages. */
 public final class TableNames {
   private TableNames() {}

@@ -1,14 +1,15 @@
 package dev.firn.catalog.internal;
 
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
-import org.apache.iceberg.exceptions.CommitFailedException;
+import java.util.function.UnaryOperator;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.function.UnaryOperator;
+import org.apache.iceberg.exceptions.CommitFailedException;
+
 /** Sets and removes tags, beside a writer that keeps committing. */
 public final class Tags {
   private static final int ATTEMPTS = 40;
@@ -39,7 +40,9 @@ public final class Tags {
           throw e;
         }
       }
-      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << Math.min(attempt, LONGEST_PAUSE_SHIFT)));
+      LockSupport.parkNanos(
+          ThreadLocalRandom.current()
+              .nextLong(1_000_000L << Math.min(attempt, LONGEST_PAUSE_SHIFT)));
     }
   }
 }

@@ -96,6 +96,10 @@ public final class Bytes {
     INT_LE.set(array, offset, value);
   }
 
+  public void setIntLe(int offset, int value) {
+    INT_LE.set(array, offset, value);
+  }
+
   public void putLongLe(long value) {
     int offset = extend(Long.BYTES);
     LONG_LE.set(array, offset, value);

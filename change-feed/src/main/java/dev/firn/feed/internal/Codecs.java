@@ -2,6 +2,7 @@ package dev.firn.feed.internal;
 
 import com.github.luben.zstd.Zstd;
 import com.github.luben.zstd.ZstdCompressCtx;
+import com.github.luben.zstd.ZstdDecompressCtx;
 import dev.firn.catalog.FirnException;
 import io.airlift.compress.Compressor;
 import io.airlift.compress.Decompressor;
@@ -16,6 +17,7 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.zip.GZIPInputStream;
 import java.util.zip.GZIPOutputStream;
+import org.apache.iceberg.util.ByteBuffers;
 import org.apache.parquet.bytes.BytesInput;
 import org.apache.parquet.bytes.HeapByteBufferAllocator;
 import org.apache.parquet.compression.CompressionCodecFactory;
@@ -29,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 public final class Codecs implements CompressionCodecFactory {
   private final int zstdLevel;
   private @Nullable ZstdCompressCtx zstd;
+  private @Nullable ZstdDecompressCtx unzstd;
   private byte[] output = new byte[0];
 
   public Codecs(int zstdLevel) {
@@ -59,14 +62,14 @@ public final class Codecs implements CompressionCodecFactory {
     return new BytesInputDecompressor() {
       @Override
       public BytesInput decompress(BytesInput page, int size) throws IOException {
-        return BytesInput.from(Codecs.decompress(codec, heap(page), size));
+        return BytesInput.from(Codecs.this.decompress(codec, heap(page), size));
       }
 
       @Override
       public void decompress(ByteBuffer page, int pageSize, ByteBuffer target, int size)
           throws IOException {
         ByteBuffer compressed = heap(BytesInput.from(page, page.position(), pageSize));
-        target.put(Codecs.decompress(codec, compressed, size));
+        target.put(Codecs.this.decompress(codec, compressed, size));
       }
 
       @Override
@@ -79,6 +82,10 @@ public final class Codecs implements CompressionCodecFactory {
     if (zstd != null) {
       zstd.close();
       zstd = null;
+    }
+    if (unzstd != null) {
+      unzstd.close();
+      unzstd = null;
     }
     output = new byte[0];
   }
@@ -119,7 +126,7 @@ public final class Codecs implements CompressionCodecFactory {
     }
   }
 
-  private static byte[] decompress(CompressionCodecName codec, ByteBuffer page, int size)
+  private byte[] decompress(CompressionCodecName codec, ByteBuffer page, int size)
       throws IOException {
     byte[] input = page.array();
     int offset = page.arrayOffset() + page.position();
@@ -131,7 +138,10 @@ public final class Codecs implements CompressionCodecFactory {
     long actual =
         switch (codec) {
           case UNCOMPRESSED -> ByteBuffer.wrap(result).put(page).position();
-          case ZSTD -> Zstd.decompressByteArray(result, 0, size, input, offset, length);
+          case ZSTD -> {
+            unzstd = unzstd == null ? new ZstdDecompressCtx() : unzstd;
+            yield unzstd.decompressByteArray(result, 0, size, input, offset, length);
+          }
           case SNAPPY, LZ4_RAW -> {
             Decompressor decompressor =
                 codec == CompressionCodecName.SNAPPY
@@ -160,6 +170,14 @@ public final class Codecs implements CompressionCodecFactory {
     if (output.length < bytes) {
       output = new byte[bytes];
     }
+  }
+
+  /** A page's bytes from the start of an array, without a copy if they lie so already. */
+  static byte[] array(BytesInput page) {
+    ByteBuffer bytes = heap(page);
+    return bytes.arrayOffset() + bytes.position() == 0
+        ? bytes.array()
+        : ByteBuffers.toByteArray(bytes);
   }
 
   private static ByteBuffer heap(BytesInput page) {

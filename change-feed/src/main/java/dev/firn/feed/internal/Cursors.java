@@ -1,15 +1,16 @@
 package dev.firn.feed.internal;
 
+import dev.firn.catalog.internal.Tags;
 import java.util.Map;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.TreeMap;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
-import dev.firn.catalog.internal.Tags;
-import java.util.TreeMap;
+
 /**
- * Where a table's named consumers stand. A cursor is a tag, so that every engine's expiry spares its
- * snapshot, and a table property, which is all that is left of it once it has expired.
+ * Where a table's named consumers stand. A cursor is a tag, so that every engine's expiry spares
+ * its snapshot, and a table property, which is all that is left of it once it has expired.
  */
 public final class Cursors {
   /** Starts the name of every cursor's tag. */
@@ -28,11 +29,14 @@ public final class Cursors {
   /** The snapshots that are kept for consumers, by consumer. */
   public static Map<String, Snapshot> held(TableMetadata table) {
     Map<String, Snapshot> held = new TreeMap<>();
-    table.refs().forEach((name, ref) -> {
-          if (name.startsWith(TAG) && ref.isTag()) {
-            held.put(name.substring(TAG.length()), table.snapshot(ref.snapshotId()));
-          }
-        });
+    table
+        .refs()
+        .forEach(
+            (name, ref) -> {
+              if (name.startsWith(TAG) && ref.isTag()) {
+                held.put(name.substring(TAG.length()), table.snapshot(ref.snapshotId()));
+              }
+            });
     return held;
   }
 
@@ -40,10 +44,15 @@ public final class Cursors {
     Snapshot held = held(table).get(consumer);
     return held != null && held.snapshotId() == snapshotId
         ? table
-        : Tags.set(table, TAG + consumer, snapshotId).setProperties(Map.of(PROPERTY + consumer, Long.toString(snapshotId))).build();
+        : Tags.set(table, TAG + consumer, snapshotId)
+            .setProperties(Map.of(PROPERTY + consumer, Long.toString(snapshotId)))
+            .build();
   }
 
   public static TableMetadata remove(TableMetadata table, String consumer) {
-    return TableMetadata.buildFrom(table).removeRef(TAG + consumer).removeProperties(Set.of(PROPERTY + consumer)).build();
+    return TableMetadata.buildFrom(table)
+        .removeRef(TAG + consumer)
+        .removeProperties(Set.of(PROPERTY + consumer))
+        .build();
   }
 }

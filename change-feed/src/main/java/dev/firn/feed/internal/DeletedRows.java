@@ -14,7 +14,6 @@ import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.MetadataColumns;
-import org.apache.iceberg.deletes.PositionDeleteIndex;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.IOUtil;
 import org.apache.iceberg.io.SeekableInputStream;
@@ -47,12 +46,18 @@ public final class DeletedRows {
     return rows;
   }
 
-  
+  private static RoaringBitmap vector(FileIO io, DeleteFile delete) {
+    byte[] blob = new byte[Math.toIntExact(delete.contentSizeInBytes())];
+    try (SeekableInputStream stream = io.newInputFile(delete).newStream()) {
+      stream.seek(delete.contentOffset());
+      IOUtil.readFully(stream, blob, 0, blob.length);
+      return DeletionVector.decode(blob, delete);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
 
-  private static RoaringBitmap vector(FileIO io, DeleteFile delete) { byte[] blob = new byte[Math.toIntExact(delete.contentSizeInBytes())];
-try (SeekableInputStream stream = io.newInputFile(delete).newStream()) { stream.seek(delete.contentOffset()); IOUtil.readFully(stream, blob, 0, blob.length); return DeletionVector.decode(blob, delete); } catch (IOException e) { throw new UncheckedIOException(e); } }
-
-private static void addPositions(
+  private static void addPositions(
       FileIO io,
       String dataFile,
       DeleteFile delete,

@@ -1,11 +1,12 @@
 package dev.firn.feed.internal;
 
-import java.util.zip.CRC32;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.zip.CRC32;
 import org.apache.iceberg.DeleteFile;
-import java.io.IOException;
 import org.roaringbitmap.RoaringBitmap;
+
 /**
  * The blob of a deletion vector, straight to and from a bitmap. Iceberg's own class for it can only
  * be filled and read a row at a time, which every commit would pay for every row ever deleted.
@@ -13,7 +14,9 @@ import org.roaringbitmap.RoaringBitmap;
 public final class DeletionVector {
   private static final int MAGIC = 1_681_511_377;
 
-  /** The length, the magic number, the count of bitmaps, and the high half of the one bitmap's rows. */
+  /**
+   * The length, the magic number, the count of bitmaps, and the high half of the one bitmap's rows.
+   */
   private static final int HEADER_BYTES = 20;
 
   private DeletionVector() {}
@@ -28,7 +31,8 @@ public final class DeletionVector {
 
   static RoaringBitmap decode(byte[] bytes, DeleteFile file) throws IOException {
     ByteBuffer blob = ByteBuffer.wrap(bytes);
-    if (bytes.length < HEADER_BYTES || blob.getInt(bytes.length - Integer.BYTES) != checksum(bytes)) {
+    if (bytes.length < HEADER_BYTES
+        || blob.getInt(bytes.length - Integer.BYTES) != checksum(bytes)) {
       throw new IOException("A deletion vector in " + file.location() + " is damaged");
     }
     RoaringBitmap rows = new RoaringBitmap();
@@ -36,7 +40,8 @@ public final class DeletionVector {
       rows.deserialize(blob.position(HEADER_BYTES));
     }
     if (rows.getLongCardinality() != file.recordCount()) {
-      throw new IOException("A deletion vector in " + file.location() + " is not what its manifest says");
+      throw new IOException(
+          "A deletion vector in " + file.location() + " is not what its manifest says");
     }
     return rows;
   }

@@ -1,9 +1,11 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.vector.FieldVector;
-import java.util.Locale;
-import org.apache.arrow.vector.VarCharVector;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Locale;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
+
 /** What happened to a row, as {@link FirnColumns#EVENT} spells it. */
 public enum Event {
   READ,

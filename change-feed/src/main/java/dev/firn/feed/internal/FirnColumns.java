@@ -1,15 +1,16 @@
 package dev.firn.feed.internal;
 
 import java.util.Arrays;
-import java.util.stream.Collectors;
 import java.util.List;
 import java.util.Map;
-import org.apache.iceberg.types.Types.NestedField;
-import org.apache.iceberg.Schema;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+
 /** The columns that Firn adds to a table, and what they say about the table. */
 public final class FirnColumns {
   public static final String RESCUED = "_rescued";

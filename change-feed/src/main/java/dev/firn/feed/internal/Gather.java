@@ -1,15 +1,15 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.memory.util.MemoryUtil;
-import org.apache.arrow.memory.util.CommonUtil;
 import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
 import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.BaseVariableWidthVector;
 import org.apache.arrow.vector.BitVectorHelper;
 import org.apache.arrow.vector.FieldVector;
-import java.util.function.Function;
-import java.util.List;
+
 /** A list of rows from several batches, to be copied a column at a time. Not thread-safe. */
 public final class Gather {
   private static final int NULL = -1;
@@ -50,7 +50,10 @@ public final class Gather {
     }
   }
 
-  /** Copies one column, from a sealed vector per source to the target's rows from {@code at} on, which must be unset. */
+  /**
+   * Copies one column, from a sealed vector per source to the target's rows from {@code at} on,
+   * which must be unset.
+   */
   public void copy(FieldVector[] from, FieldVector target, int at) {
     if (size == 0) {
       return;
@@ -103,7 +106,6 @@ public final class Gather {
     ArrowBuf[] values = buffers(from, FieldVector::getDataBuffer);
     ArrowBuf valid = target.getValidityBuffer();
     ArrowBuf ends = target.getOffsetBuffer();
-    ArrowBuf data = target.getDataBuffer();
     long end = ends.getInt(4L * at);
     for (int i = 0; i < size; i++) {
       int row = rows[i];
@@ -112,11 +114,9 @@ public final class Gather {
         BitVectorHelper.setBit(valid, at + i);
         int start = offsets[source].getInt(4L * row);
         int length = offsets[source].getInt(4L * row + 4) - start;
-        if (end + length > data.capacity()) {
-          target.reallocDataBuffer(CommonUtil.nextPowerOfTwo(end + length));
-          data = target.getDataBuffer();
-        }
-        MemoryUtil.copyMemory(values[source].memoryAddress() + start, data.memoryAddress() + end, length);
+        ArrowBuf data = Vectors.reserveBytes(target, end + length);
+        MemoryUtil.copyMemory(
+            values[source].memoryAddress() + start, data.memoryAddress() + end, length);
         end += length;
       }
       ends.setInt(4L * (at + i + 1), Math.toIntExact(end));

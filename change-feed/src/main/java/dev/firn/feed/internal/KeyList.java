@@ -1,9 +1,9 @@
 package dev.firn.feed.internal;
 
-import java.nio.ByteBuffer;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import it.unimi.dsi.fastutil.ints.IntArrays;
 import it.unimi.dsi.fastutil.longs.LongArrays;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /** Byte strings stored end to end and numbered from 0, so that none is an object. */
@@ -81,10 +81,23 @@ public final class KeyList {
   }
 
   /** Compares a key with one of any list. */
-public int compare(int key, KeyList list, int other) { return Arrays.compareUnsigned(array(), offset(key), offset(key + 1), list.array(), list.offset(other), list.offset(other + 1)); }
+  public int compare(int key, KeyList list, int other) {
+    return Arrays.compareUnsigned(
+        array(),
+        offset(key),
+        offset(key + 1),
+        list.array(),
+        list.offset(other),
+        list.offset(other + 1));
+  }
 
-/** The key's bytes, until the list changes. */
-public ByteBuffer view(int key) { return ByteBuffer.wrap(array(), offset(key), length(key)); }
+  /** The key's bytes, until the list changes. */
+  public ByteBuffer view(int key) {
+    return ByteBuffer.wrap(array(), offset(key), length(key));
+  }
 
-private int compareStably(int left, int right) { int order = compare(left, this, right); return order != 0 ? order : Integer.compare(left, right); }
+  private int compareStably(int left, int right) {
+    int order = compare(left, this, right);
+    return order != 0 ? order : Integer.compare(left, right);
+  }
 }

@@ -1,11 +1,8 @@
 package dev.firn.feed.internal;
 
 import dev.firn.catalog.FirnException;
-import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.List;
 import java.util.PrimitiveIterator;
-import java.util.stream.IntStream;
 import org.apache.arrow.vector.BaseVariableWidthVector;
 import org.apache.arrow.vector.BitVector;
 import org.apache.arrow.vector.DecimalVector;
@@ -16,17 +13,9 @@ import org.apache.arrow.vector.FloatingPointVector;
 import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.ColumnReader;
 import org.apache.parquet.column.impl.ColumnReaderImpl;
-import org.apache.parquet.column.page.PageReadStore;
-import org.apache.parquet.column.page.PageReader;
-import org.apache.parquet.hadoop.ParquetFileReader;
-import org.apache.parquet.hadoop.metadata.BlockMetaData;
-import org.apache.parquet.hadoop.metadata.ColumnPath;
-import org.apache.parquet.internal.column.columnindex.OffsetIndex;
-import org.apache.parquet.internal.filter2.columnindex.RowRanges;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.io.api.PrimitiveConverter;
 import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
-import org.roaringbitmap.RoaringBitmap;
 
 /** Walks the values of one Parquet column chunk, over only the pages that hold wanted rows. */
 final class LeafCursor {
@@ -39,42 +28,13 @@ final class LeafCursor {
   private long valuesLeft;
   private long row;
 
-  private LeafCursor(ColumnDescriptor leaf, PageReader pages, PrimitiveIterator.OfLong rows) {
-    this.valuesLeft = pages.getTotalValueCount();
-    this.values = new ColumnReaderImpl(leaf, pages, NO_CONVERTER, null);
+  LeafCursor(ColumnDescriptor leaf, ChunkPages chunk) {
+    this.valuesLeft = chunk.pages().getTotalValueCount();
+    this.values = new ColumnReaderImpl(leaf, chunk.pages(), NO_CONVERTER, null);
     this.physical = leaf.getPrimitiveType().getPrimitiveTypeName();
     this.presentLevel = leaf.getMaxDefinitionLevel();
-    this.rows = rows;
+    this.rows = chunk.rows().iterator();
     this.row = rows.nextLong();
-  }
-
-  static LeafCursor open(
-      ParquetFileReader file, int group, ColumnDescriptor leaf, RoaringBitmap wanted)
-      throws IOException {
-    BlockMetaData block = file.getRowGroups().get(group);
-    long rowCount = block.getRowCount();
-    ColumnPath path = ColumnPath.get(leaf.getPath());
-    boolean indexed =
-        block.getColumns().stream().allMatch(c -> c.getOffsetIndexReference() != null);
-    RowRanges ranges = RowRanges.createSingle(rowCount);
-    if (indexed && wanted.getLongCardinality() < rowCount) {
-      // The file keeps the first index store that it makes, so that one must have every column.
-      file.setRequestedSchema(file.getFileMetaData().getSchema());
-      OffsetIndex pages = file.getColumnIndexStore(group).getOffsetIndex(path);
-      IntStream holding =
-          IntStream.range(0, pages.getPageCount())
-              .filter(
-                  page ->
-                      wanted.intersects(
-                          pages.getFirstRowIndex(page), pages.getLastRowIndex(page, rowCount) + 1));
-      ranges = RowRanges.create(rowCount, holding.iterator(), pages);
-    }
-    file.setRequestedSchema(List.of(leaf));
-    PageReadStore store =
-        ranges.rowCount() == rowCount
-            ? file.readRowGroup(group)
-            : file.readFilteredRowGroup(group, ranges);
-    return new LeafCursor(leaf, store.getPageReader(leaf), ranges.iterator());
   }
 
   /** Moves to the first value of a row at or after the current one. */

@@ -185,7 +185,12 @@ public final class ParquetRows implements AutoCloseable {
     }
     List<LeafCursor> leaves = new ArrayList<>();
     for (ColumnDescriptor leaf : new MessageType(schema.getName(), column).getColumns()) {
-      leaves.add(LeafCursor.open(reader, group, leaf, wanted));
+      ChunkPages pages = ChunkPages.read(reader, group, leaf, wanted);
+      if (column.isPrimitive()
+          && FlatCursor.reads(ChunkPages.chunk(reader.getRowGroups().get(group), leaf.getPath()))) {
+        return new FlatCursor(leaf, pages.pages());
+      }
+      leaves.add(new LeafCursor(leaf, pages));
     }
     return ColumnCursor.of(column, leaves);
   }

@@ -1,9 +1,10 @@
 package dev.firn.feed.internal;
 
 import java.util.Arrays;
-import org.apache.arrow.vector.FieldVector;
 import java.util.List;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Types.NestedField;
+
 /** A {@link KeyEncoder} for some of the fields of a batch, which finds their vectors itself. */
 public final class RowKeys {
   private final KeyEncoder encoder;
@@ -20,6 +21,10 @@ public final class RowKeys {
 
   /** Adds the keys of the first {@code count} rows to a list. */
   public void encodeAll(List<FieldVector> vectors, int count, KeyList keys) {
-    encoder.encodeAll(Arrays.stream(columns).mapToObj(vectors::get).toList(), rescued < 0 ? null : vectors.get(rescued), count, keys);
+    encoder.encodeAll(
+        Arrays.stream(columns).mapToObj(vectors::get).toList(),
+        rescued < 0 ? null : vectors.get(rescued),
+        count,
+        keys);
   }
 }

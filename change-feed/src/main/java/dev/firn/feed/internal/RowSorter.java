@@ -1,26 +1,28 @@
 package dev.firn.feed.internal;
 
-import java.util.ArrayList;
-import org.apache.arrow.vector.BigIntVector;
-import org.apache.arrow.memory.BufferAllocator;
-import java.util.function.Consumer;
-import org.apache.arrow.vector.FieldVector;
-import java.io.IOException;
-import java.util.function.IntToLongFunction;
-import java.util.List;
+import static java.util.Objects.requireNonNull;
+
 import it.unimi.dsi.fastutil.longs.LongArrayList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.PriorityQueue;
+import java.util.function.Consumer;
+import java.util.function.IntToLongFunction;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import java.util.PriorityQueue;
-import java.util.stream.Stream;
-import org.apache.iceberg.types.Types;
-import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
+
 /**
- * Sorts any number of rows by key, in bounded memory: what does not fit goes to local disk in sorted
- * runs, which are then merged. Rows with equal keys keep their order, and come out in one batch. Each row
- * carries a number of the caller's, its tag. Not thread-safe.
+ * Sorts any number of rows by key, in bounded memory: what does not fit goes to local disk in
+ * sorted runs, which are then merged. Rows with equal keys keep their order, and come out in one
+ * batch. Each row carries a number of the caller's, its tag. Not thread-safe.
  */
 public final class RowSorter implements AutoCloseable {
   private static final int BATCH_ROWS = 16_384;
@@ -54,7 +56,10 @@ public final class RowSorter implements AutoCloseable {
   private @Nullable SpillFile file;
 
   public RowSorter(List<NestedField> fields, RowKeys rowKeys, Room room) {
-    this.fields = Stream.concat(fields.stream(), Stream.of(NestedField.required(-1, "tag", Types.LongType.get()))).toList();
+    this.fields =
+        Stream.concat(
+                fields.stream(), Stream.of(NestedField.required(-1, "tag", Types.LongType.get())))
+            .toList();
     this.rowKeys = rowKeys;
     this.room = room;
     this.buffer = Vectors.create(this.fields, room.allocator);
@@ -79,14 +84,16 @@ public final class RowSorter implements AutoCloseable {
 
   /** Passes every row, and leaves the sorter empty. */
   public void drain(Receiver receiver) {
-    Consumer<List<FieldVector>> output = batch -> receiver.accept(values(batch), tags(batch), tags(batch).getValueCount());
+    Consumer<List<FieldVector>> output =
+        batch -> receiver.accept(values(batch), tags(batch), tags(batch).getValueCount());
     if (runs.isEmpty()) {
       sortBuffer(output);
       return;
     }
     runs.add(write(this::sortBuffer));
     for (List<List<Run>> groups = groups(); groups.size() > 1; groups = groups()) {
-      runs = new ArrayList<>(groups.stream().map(group -> write(out -> merge(group, out))).toList());
+      runs =
+          new ArrayList<>(groups.stream().map(group -> write(out -> merge(group, out))).toList());
     }
     merge(runs, output);
     runs.clear();
@@ -101,13 +108,19 @@ public final class RowSorter implements AutoCloseable {
 
   private void sortBuffer(Consumer<List<FieldVector>> output) {
     int[] order = keys.sorted();
-    long batchRows = Math.max(1, Math.min(BATCH_ROWS, BATCH_BYTES * order.length / (1 + Vectors.bytes(buffer, 0, order.length))));
+    long batchRows =
+        Math.max(
+            1,
+            Math.min(
+                BATCH_ROWS,
+                BATCH_BYTES * order.length / (1 + Vectors.bytes(buffer, 0, order.length))));
     List<FieldVector> batch = Vectors.create(fields, room.allocator);
     try {
       gather.clear();
       for (int i = 0; i < order.length; i++) {
         gather.add(0, order[i]);
-        if (i + 1 == order.length || (gather.size() >= batchRows && keys.compare(order[i], keys, order[i + 1]) != 0)) {
+        if (i + 1 == order.length
+            || (gather.size() >= batchRows && keys.compare(order[i], keys, order[i + 1]) != 0)) {
           gather.copyAll(List.of(buffer), batch, 0);
           pass(batch, gather.size(), output);
           gather.clear();
@@ -130,7 +143,8 @@ public final class RowSorter implements AutoCloseable {
           } catch (IOException e) {
             throw new UncheckedIOException(e);
           }
-          run.largestBatch = Math.max(run.largestBatch, Vectors.bytes(batch, 0, tags(batch).getValueCount()));
+          run.largestBatch =
+              Math.max(run.largestBatch, Vectors.bytes(batch, 0, tags(batch).getValueCount()));
         });
     return run;
   }
@@ -171,7 +185,11 @@ public final class RowSorter implements AutoCloseable {
     }
   }
 
-  private void merge(PriorityQueue<Cursor> queue, List<List<FieldVector>> sources, List<FieldVector> batch, Consumer<List<FieldVector>> output) {
+  private void merge(
+      PriorityQueue<Cursor> queue,
+      List<List<FieldVector>> sources,
+      List<FieldVector> batch,
+      Consumer<List<FieldVector>> output) {
     int copied = 0;
     boolean large = false;
     gather.clear();

@@ -1,28 +1,34 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.vector.FieldVector;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import org.apache.arrow.vector.ipc.message.MessageSerializer;
 import java.nio.file.Path;
-import org.apache.arrow.vector.ipc.ReadChannel;
 import java.nio.file.StandardOpenOption;
-import java.io.UncheckedIOException;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorLoader;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
+import org.apache.arrow.vector.ipc.ReadChannel;
 import org.apache.arrow.vector.ipc.WriteChannel;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.arrow.vector.ipc.message.MessageSerializer;
+
 /** Arrow batches on local disk. The file has no name, so a killed process leaves nothing. */
 public final class SpillFile implements AutoCloseable {
   private final FileChannel file;
 
   /** Makes the file in a folder, or if that cannot be written in the system's temporary one. */
   public SpillFile(Path folder) throws IOException {
-    this.file = FileChannel.open(create(folder), StandardOpenOption.READ, StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE);
+    this.file =
+        FileChannel.open(
+            create(folder),
+            StandardOpenOption.READ,
+            StandardOpenOption.WRITE,
+            StandardOpenOption.DELETE_ON_CLOSE);
   }
 
   /** The file itself, for what goes between the batches. */
@@ -33,15 +39,21 @@ public final class SpillFile implements AutoCloseable {
   /** Appends sealed vectors, and returns where they start. */
   public long append(List<FieldVector> vectors) throws IOException {
     long start = file.size();
-    try (ArrowRecordBatch buffers = new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
+    try (ArrowRecordBatch buffers =
+        new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
       MessageSerializer.serialize(new WriteChannel(file.position(start)), buffers);
     }
     return start;
   }
 
-  /** Replaces the vectors' content with the batch that starts there, and leaves the file at its end. */
-  public void read(long start, List<FieldVector> vectors, BufferAllocator allocator) throws IOException {
-    try (ArrowRecordBatch buffers = MessageSerializer.deserializeRecordBatch(new ReadChannel(file.position(start)), allocator)) {
+  /**
+   * Replaces the vectors' content with the batch that starts there, and leaves the file at its end.
+   */
+  public void read(long start, List<FieldVector> vectors, BufferAllocator allocator)
+      throws IOException {
+    try (ArrowRecordBatch buffers =
+        MessageSerializer.deserializeRecordBatch(
+            new ReadChannel(file.position(start)), allocator)) {
       new VectorLoader(new VectorSchemaRoot(vectors)).load(buffers);
     }
   }

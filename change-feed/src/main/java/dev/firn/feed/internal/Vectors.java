@@ -1,12 +1,14 @@
 package dev.firn.feed.internal;
 
-import org.apache.arrow.vector.BaseVariableWidthVector;
 import dev.firn.catalog.FirnException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.util.CommonUtil;
 import org.apache.arrow.vector.BaseFixedWidthVector;
+import org.apache.arrow.vector.BaseVariableWidthVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
 import org.apache.arrow.vector.complex.MapVector;
@@ -45,13 +47,25 @@ public final class Vectors {
   }
 
   /** Makes room for so many rows. */
-public static void reserve(FieldVector vector, int rows) {
-  while (vector.getValueCapacity() < rows) {
-    if (vector instanceof BaseVariableWidthVector bytes) { bytes.reallocValidityAndOffsetBuffers(); } else { vector.reAlloc(); }
+  public static void reserve(FieldVector vector, int rows) {
+    while (vector.getValueCapacity() < rows) {
+      if (vector instanceof BaseVariableWidthVector bytes) {
+        bytes.reallocValidityAndOffsetBuffers();
+      } else {
+        vector.reAlloc();
+      }
+    }
   }
-}
 
-public static void seal(List<FieldVector> vectors, int rows) {
+  /** Makes room for so many bytes of values, and returns where they go. */
+  static ArrowBuf reserveBytes(BaseVariableWidthVector vector, long bytes) {
+    if (bytes > vector.getDataBuffer().capacity()) {
+      vector.reallocDataBuffer(CommonUtil.nextPowerOfTwo(bytes));
+    }
+    return vector.getDataBuffer();
+  }
+
+  public static void seal(List<FieldVector> vectors, int rows) {
     for (FieldVector vector : vectors) {
       vector.setValueCount(rows);
     }

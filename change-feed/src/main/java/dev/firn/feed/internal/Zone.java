@@ -10,7 +10,6 @@ import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
-import org.apache.parquet.hadoop.metadata.ColumnPath;
 import org.apache.parquet.internal.column.columnindex.ColumnIndex;
 import org.apache.parquet.internal.column.columnindex.OffsetIndex;
 import org.apache.parquet.schema.LogicalTypeAnnotation.DecimalLogicalTypeAnnotation;
@@ -61,9 +60,7 @@ public record Zone(int first, int end, List<Bounds> bounds) {
 
   private static List<Zone> pages(ParquetFileReader file, BlockMetaData group, PrimitiveType column)
       throws IOException {
-    ColumnPath path = ColumnPath.get(column.getName());
-    ColumnChunkMetaData chunk =
-        group.getColumns().stream().filter(c -> c.getPath().equals(path)).findAny().orElseThrow();
+    ColumnChunkMetaData chunk = ChunkPages.chunk(group, column.getName());
     int rows = (int) group.getRowCount();
     ColumnIndex values = file.readColumnIndex(chunk);
     OffsetIndex offsets = values == null ? null : file.readOffsetIndex(chunk);

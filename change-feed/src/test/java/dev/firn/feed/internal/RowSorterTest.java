@@ -1,23 +1,25 @@
 package dev.firn.feed.internal;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.math.BigDecimal;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.math.BigDecimal;
-import org.apache.arrow.memory.BufferAllocator;
 import java.util.Collections;
 import java.util.Comparator;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.apache.arrow.vector.FieldVector;
 import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
 import java.util.Random;
-import org.apache.arrow.memory.RootAllocator;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.io.TempDir;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Types;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.apache.iceberg.types.Types.NestedField;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
 class RowSorterTest {
   private static final List<NestedField> FIELDS =
       List.of(
@@ -34,32 +36,46 @@ class RowSorterTest {
     Random random = new Random(count + bytes);
     List<List<Object>> rows = new ArrayList<>();
     for (int i = 0; i < count; i++) {
-      rows.add(Arrays.asList(
+      rows.add(
+          Arrays.asList(
               random.nextInt(50) == 0 ? null : "a common start " + random.nextInt(1 + count / 3),
               random.nextInt(3) == 0 ? null : random.nextBoolean(),
-              random.nextInt(3) == 0 ? null : BigDecimal.valueOf(random.nextLong(), 2).multiply(BigDecimal.valueOf(1 << 20)),
+              random.nextInt(3) == 0
+                  ? null
+                  : BigDecimal.valueOf(random.nextLong(), 2).multiply(BigDecimal.valueOf(1 << 20)),
               random.nextBoolean() ? null : Collections.nCopies(random.nextInt(3), i),
               (long) i));
     }
 
     List<List<Object>> sorted = new ArrayList<>();
     try (BufferAllocator allocator = new RootAllocator();
-        RowSorter sorter = new RowSorter(FIELDS, new RowKeys(FIELDS, FIELDS.subList(0, 1)), new RowSorter.Room(allocator, bytes, folder))) {
+        RowSorter sorter =
+            new RowSorter(
+                FIELDS,
+                new RowKeys(FIELDS, FIELDS.subList(0, 1)),
+                new RowSorter.Room(allocator, bytes, folder))) {
       for (int from = 0; from < count; from += 170) {
         add(sorter, rows.subList(from, Math.min(count, from + 170)), allocator);
       }
-      sorter.drain((vectors, tags, size) -> {
+      sorter.drain(
+          (vectors, tags, size) -> {
             if (!sorted.isEmpty()) {
-              assertThat(Cells.value(vectors.get(0), 0)).isNotEqualTo(sorted.get(sorted.size() - 1).get(0));
+              assertThat(Cells.value(vectors.get(0), 0))
+                  .isNotEqualTo(sorted.get(sorted.size() - 1).get(0));
             }
             for (int i = 0; i < size; i++) {
               int row = i;
-              sorted.add(Stream.concat(vectors.stream(), Stream.of(tags)).map(vector -> Cells.value(vector, row)).toList());
+              sorted.add(
+                  Stream.concat(vectors.stream(), Stream.of(tags))
+                      .map(vector -> Cells.value(vector, row))
+                      .toList());
             }
           });
     }
 
-    rows.sort(Comparator.comparing(row -> (String) row.get(0), Comparator.nullsFirst(Comparator.naturalOrder())));
+    rows.sort(
+        Comparator.comparing(
+            row -> (String) row.get(0), Comparator.nullsFirst(Comparator.naturalOrder())));
     assertThat(sorted).isEqualTo(rows);
     assertThat(folder).isEmptyDirectory();
   }

@@ -1,8 +1,8 @@
 package dev.firn.writer.internal;
 
-import dev.firn.feed.internal.KeyList;
 import com.dynatrace.hash4j.hashing.Hasher64;
 import com.dynatrace.hash4j.hashing.Hashing;
+import dev.firn.feed.internal.KeyList;
 import java.util.Arrays;
 
 /** Distinct byte strings, numbered in order of first appearance. */
@@ -75,4 +75,3 @@ public final class KeySet {
     }
   }
 }
-

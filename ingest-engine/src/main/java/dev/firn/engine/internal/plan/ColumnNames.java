@@ -8,7 +8,10 @@ import java.util.Set;
 
 /** Gives columns names that every engine can tell apart: their own, else with _2, _3 and so on. */
 final class ColumnNames {
-  /** Iceberg's metadata columns, Trino's hidden ones, and those of Firn's own that tell what a table is. */
+  /**
+   * Iceberg's metadata columns, Trino's hidden ones, and those of Firn's own that tell what a table
+   * is.
+   */
   private static final Set<String> RESERVED =
       Set.of(
           "_file",
@@ -28,7 +31,12 @@ final class ColumnNames {
           "$last_updated_sequence_number",
           TableShape.RESCUED,
           TableShape.DELETED,
-          FirnColumns.SEQUENCE, FirnColumns.EVENT, FirnColumns.EVENT_TIME, FirnColumns.EVENT_NUMBER, FirnColumns.UNCHANGED, FirnColumns.SNAPSHOT,
+          FirnColumns.SEQUENCE,
+          FirnColumns.EVENT,
+          FirnColumns.EVENT_TIME,
+          FirnColumns.EVENT_NUMBER,
+          FirnColumns.UNCHANGED,
+          FirnColumns.SNAPSHOT,
           "_rescued.key",
           "_rescued.value");
 

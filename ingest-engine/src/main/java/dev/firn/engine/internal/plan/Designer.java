@@ -1,7 +1,5 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.stream.Stream;
-import dev.firn.feed.internal.FirnColumns;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -9,6 +7,7 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
 import java.util.ArrayList;
@@ -22,6 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.SingleValueParser;
@@ -48,7 +48,7 @@ final class Designer {
   private final Schema schema;
   private final TableState state;
   private final OwnColumns own;
-private final int formatVersion;
+  private final int formatVersion;
   private final Set<Integer> rescued;
   private final boolean replacesFiles;
   private final List<String> copyReasons = new ArrayList<>();
@@ -69,7 +69,8 @@ private final int formatVersion;
     this.table = table;
     this.state = state;
     this.replacesFiles = replacesFiles;
-    this.schema = table == null ? new Schema() : table.schema(); this.own = new OwnColumns(rule, schema);
+    this.schema = table == null ? new Schema() : table.schema();
+    this.own = new OwnColumns(rule, schema);
     this.lastId =
         table == null ? 0 : ((HasTableOperations) table).operations().current().lastColumnId();
     this.formatVersion = table == null ? 0 : TableUtil.formatVersion(table);
@@ -91,8 +92,10 @@ private final int formatVersion;
     Map<SourceColumn, NestedField> former = new HashMap<>();
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
     List<NestedField> others = new ArrayList<>(otherFields(former.values()));
-    ColumnNames free = new ColumnNames(); own.names().forEach(free::take); others.replaceAll(field -> named(field, free));
-Map<SourceColumn, String> names = names(kept, former, free);
+    ColumnNames free = new ColumnNames();
+    own.names().forEach(free::take);
+    others.replaceAll(field -> named(field, free));
+    Map<SourceColumn, String> names = names(kept, former, free);
     former.keySet().removeAll(displaced(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
     kept.forEach(
@@ -100,7 +103,7 @@ Map<SourceColumn, String> names = names(kept, former, free);
             fields.put(
                 column, field(column, requireNonNull(names.get(column)), former.get(column))));
     retiredFields(fields.values(), others).forEach(field -> others.add(named(field, free)));
-Schema next = schema(fields, others);
+    Schema next = schema(fields, others);
     for (NestedField old : schema.columns()) {
       NestedField now = next.findField(old.fieldId());
       if (rescued.contains(old.fieldId())
@@ -137,7 +140,11 @@ Schema next = schema(fields, others);
   }
 
   /** The columns that another pipeline or engine has added, which are not Firn's to drop. */
-  private List<NestedField> otherFields(Collection<NestedField> ours) { if (FirnColumns.isEventLog(schema) && !keepsHistory()) { return List.of(); } Set<Integer> once =
+  private List<NestedField> otherFields(Collection<NestedField> ours) {
+    if (FirnColumns.isEventLog(schema) && !keepsHistory()) {
+      return List.of();
+    }
+    Set<Integer> once =
         state.columns().stream().map(TableState.Column::fieldId).collect(Collectors.toSet());
     return schema.columns().stream()
         .filter(field -> !ours.contains(field) && !own.includes(field))
@@ -200,7 +207,8 @@ Schema next = schema(fields, others);
     TableRule.ColumnRule treatment = rule.column(column.name());
     Type type = RuleCheck.lakeType(column, treatment);
     Optional<TableState.Column> stored = state.former(source, column);
-    boolean required = !rule.form().append() && source.key().contains(column.id()) && isNeverNull(type, treatment);
+    boolean required =
+        !rule.form().append() && source.key().contains(column.id()) && isNeverNull(type, treatment);
     if (former != null
         && widens(former.type(), type)
         && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
@@ -278,7 +286,13 @@ Schema next = schema(fields, others);
 
   private TableShape shape(Schema next, Map<SourceColumn, NestedField> fields) {
     List<TableShape.Partitioning> partitioning = new ArrayList<>();
-    for (TableRule.PartitionTerm term : rule.partitionBy()) { if (own.type(term.column()).isPresent()) { partitioning.add(new TableShape.Partitioning(next.asStruct().field(term.column()).fieldId(), term.transform())); continue; }
+    for (TableRule.PartitionTerm term : rule.partitionBy()) {
+      if (own.type(term.column()).isPresent()) {
+        partitioning.add(
+            new TableShape.Partitioning(
+                next.asStruct().field(term.column()).fieldId(), term.transform()));
+        continue;
+      }
       fields.forEach(
           (column, field) -> {
             if (column.name().equals(term.column())) {
@@ -288,25 +302,46 @@ Schema next = schema(fields, others);
     }
     Map<String, String> properties = new HashMap<>(rule.properties());
     properties.put(LakeTables.SHARED, Boolean.toString(rule.shared()));
-    properties.put(LakeTables.DROPPED, "false"); properties.put(TableShape.COPY_ON_WRITE, Boolean.toString(rule.form().copyOnWrite()));
-List<Integer> key = key(fields).stream().map(NestedField::fieldId).toList(); if (key.isEmpty()) { properties.put(FirnColumns.KEY_PROPERTY, ""); }
-return new TableShape(next, key,
-        partitioning,
-        rule.merging(),
-        properties);
+    properties.put(LakeTables.DROPPED, "false");
+    properties.put(TableShape.COPY_ON_WRITE, Boolean.toString(rule.form().copyOnWrite()));
+    List<Integer> key = key(fields).stream().map(NestedField::fieldId).toList();
+    if (key.isEmpty()) {
+      properties.put(FirnColumns.KEY_PROPERTY, "");
+    }
+    return new TableShape(next, key, partitioning, rule.merging(), properties);
   }
 
-  /** In a table of events, a column that the source has dropped or retyped stays for the events that have it. */
-private List<NestedField> retiredFields(Collection<NestedField> ours, List<NestedField> others) {
-Set<Integer> used = Stream.concat(ours.stream(), others.stream()).map(NestedField::fieldId).collect(Collectors.toSet());
-return schema.columns().stream().filter(field -> keepsHistory() && !own.includes(field) && !used.contains(field.fieldId())).toList(); }
+  /**
+   * In a table of events, a column that the source has dropped or retyped stays for the events that
+   * have it.
+   */
+  private List<NestedField> retiredFields(Collection<NestedField> ours, List<NestedField> others) {
+    Set<Integer> used =
+        Stream.concat(ours.stream(), others.stream())
+            .map(NestedField::fieldId)
+            .collect(Collectors.toSet());
+    return schema.columns().stream()
+        .filter(field -> keepsHistory() && !own.includes(field) && !used.contains(field.fieldId()))
+        .toList();
+  }
 
-/** Any retired column may be a forerunner of one that is now to be hidden, so then they all go. */
-private boolean keepsHistory() { return rule.form().append() && FirnColumns.isEventLog(schema) && state.hasContent() && !state.showsHidden(source, rule); }
+  /**
+   * Any retired column may be a forerunner of one that is now to be hidden, so then they all go.
+   */
+  private boolean keepsHistory() {
+    return rule.form().append()
+        && FirnColumns.isEventLog(schema)
+        && state.hasContent()
+        && !state.showsHidden(source, rule);
+  }
 
-private static NestedField named(NestedField field, ColumnNames free) { return free.take(field.name()) ? field : NestedField.from(field).withName(free.takeNumbered(field.name())).build(); }
+  private static NestedField named(NestedField field, ColumnNames free) {
+    return free.take(field.name())
+        ? field
+        : NestedField.from(field).withName(free.takeNumbered(field.name())).build();
+  }
 
-private TableState nextState(Map<SourceColumn, NestedField> fields) {
+  private TableState nextState(Map<SourceColumn, NestedField> fields) {
     return new TableState(
         source.whyNotFollowed().isPresent() ? TableState.Status.COPIED : TableState.Status.LIVE,
         source.whyNotFollowed().orElse(""),
@@ -326,7 +361,9 @@ private TableState nextState(Map<SourceColumn, NestedField> fields) {
   }
 
   private List<NestedField> key(Map<SourceColumn, NestedField> fields) {
-    return source.key().stream().filter(unused -> !rule.form().append()).flatMap(id -> fields.entrySet().stream().filter(entry -> entry.getKey().id() == id))
+    return source.key().stream()
+        .filter(unused -> !rule.form().append())
+        .flatMap(id -> fields.entrySet().stream().filter(entry -> entry.getKey().id() == id))
         .map(Map.Entry::getValue)
         .toList();
   }
@@ -359,8 +396,6 @@ private TableState nextState(Map<SourceColumn, NestedField> fields) {
   private static boolean isReal(Type type) {
     return type.typeId() == Type.TypeID.FLOAT || type.typeId() == Type.TypeID.DOUBLE;
   }
-
-  
 
   private static Type list(int elementId, Type list) {
     return Types.ListType.ofOptional(elementId, list.asListType().elementType());

@@ -1,18 +1,19 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.ArrayList;
-import dev.firn.feed.internal.FirnColumns;
-import java.util.function.IntSupplier;
-import java.util.List;
-import org.apache.iceberg.types.Types.NestedField;
-import java.util.Optional;
-import org.apache.iceberg.Schema;
-import java.util.Set;
-import java.util.stream.Stream;
 import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.TableShape;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.IntSupplier;
+import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+
 /** The columns that Firn adds to a table for its rule. They come last, and keep their ids. */
 final class OwnColumns {
   private final Schema stored;
@@ -44,12 +45,17 @@ final class OwnColumns {
   }
 
   Optional<Type> type(String name) {
-    return wanted.stream().filter(column -> column.name().equals(name)).map(FirnColumns.Column::type).findAny();
+    return wanted.stream()
+        .filter(column -> column.name().equals(name))
+        .map(FirnColumns.Column::type)
+        .findAny();
   }
 
   /** Whether a field of the stored schema is Firn's, wanted or not. */
   boolean includes(NestedField field) {
-    return field.name().equals(FirnColumns.RESCUED) || field.name().equals(FirnColumns.DELETED) || stampIds.contains(field.fieldId());
+    return field.name().equals(FirnColumns.RESCUED)
+        || field.name().equals(FirnColumns.DELETED)
+        || stampIds.contains(field.fieldId());
   }
 
   List<NestedField> fields(IntSupplier newId) {
@@ -58,7 +64,13 @@ final class OwnColumns {
       NestedField field = stored.asStruct().field(column.name());
       if (field == null || !includes(field)) {
         Type type = column.type();
-        field = NestedField.optional(newId.getAsInt(), column.name(), type.isListType() ? Types.ListType.ofOptional(newId.getAsInt(), type.asListType().elementType()) : type);
+        field =
+            NestedField.optional(
+                newId.getAsInt(),
+                column.name(),
+                type.isListType()
+                    ? Types.ListType.ofOptional(newId.getAsInt(), type.asListType().elementType())
+                    : type);
       }
       fields.add(field);
     }

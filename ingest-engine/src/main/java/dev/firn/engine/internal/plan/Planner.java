@@ -1,7 +1,5 @@
 package dev.firn.engine.internal.plan;
 
-import dev.firn.feed.internal.FirnColumns;
-import org.apache.iceberg.Schema;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -11,6 +9,7 @@ import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.TableShape;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -18,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -112,7 +112,8 @@ public final class Planner {
     }
     Optional<String> misfit = RuleCheck.misfit(rule, table);
     // If the table is as it was, the file is what has changed, and mending that loses nothing.
-if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
+    if (misfit.isPresent()
+        && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
       throw new FirnException.BadSettings(misfit.get());
     }
     if (known.requested || !state.hasContent()) {
@@ -235,12 +236,15 @@ if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged
         .whyNotFollowed()
         .ifPresent(
             why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
-    boolean purges =
-        state.showsHidden(table, rule);
+    boolean purges = state.showsHidden(table, rule);
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
       method = TablePlan.Method.MERGE;
-    } else if (rule.form().append() && FirnColumns.isEventLog(target.table().schema()) && state.hasContent()) { method = TablePlan.Method.APPEND; } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
+    } else if (rule.form().append()
+        && FirnColumns.isEventLog(target.table().schema())
+        && state.hasContent()) {
+      method = TablePlan.Method.APPEND;
+    } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
       // Rows that were deleted softly can stay if the old files can still be read by key.
       TableDesign inPlace = Designer.of(table, rule, target.table(), state, false);
       List<Integer> oldKey =
@@ -260,16 +264,28 @@ if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged
   }
 
   private Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
-    TableRule rule = rule(table); Schema stored = target.table().schema(); return table.columns().stream().flatMap(column -> changedTreatment(state, table, column).stream())
+    TableRule rule = rule(table);
+    Schema stored = target.table().schema();
+    return table.columns().stream()
+        .flatMap(column -> changedTreatment(state, table, column).stream())
         .findFirst()
         .or(
             () ->
                 when(
                     isSoft(rule) != isSoft(target),
-                    "The pipeline file has changed deletes to "
-                        + (isSoft(rule) ? "soft" : "hard")))
-.or(() -> when(rule.form().append() != FirnColumns.isEventLog(stored), "The pipeline file has changed mode to %s, and a copy will replace all its rows".formatted(rule.form().append() ? "append" : "upsert")))
-.or(() -> when(OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored), "The pipeline file has changed metadata-columns to " + rule.form().metadataColumns()));
+                    "The pipeline file has changed deletes to " + (isSoft(rule) ? "soft" : "hard")))
+        .or(
+            () ->
+                when(
+                    rule.form().append() != FirnColumns.isEventLog(stored),
+                    "The pipeline file has changed mode to %s, and a copy will replace all its rows"
+                        .formatted(rule.form().append() ? "append" : "upsert")))
+        .or(
+            () ->
+                when(
+                    OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
+                    "The pipeline file has changed metadata-columns to "
+                        + rule.form().metadataColumns()));
   }
 
   private Optional<String> changedTreatment(
@@ -313,7 +329,9 @@ if (misfit.isPresent() && (known.requested || !state.hasContent() || isUnchanged
 
   private static boolean isUnchanged(TableState state, SourceTable table) {
     return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
-        && state.key().equals(table.key()) && (state.status() == TableState.Status.COPIED) == table.whyNotFollowed().isPresent(); }
+        && state.key().equals(table.key())
+        && (state.status() == TableState.Status.COPIED) == table.whyNotFollowed().isPresent();
+  }
 
   private static boolean isSoft(TableRule rule) {
     return rule.merging().contains(TableShape.Rule.SOFT_DELETES);

@@ -1,15 +1,15 @@
 package dev.firn.engine.internal.plan;
 
-import dev.firn.feed.internal.FirnColumns;
-import org.apache.iceberg.Schema;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.FirnColumns;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.slf4j.Logger;
@@ -47,9 +47,13 @@ final class RuleCheck {
       problems.add(
           "it has no key, which merge: non-null, deletes: soft and shared: true all need.");
     }
-    table.whyNotFollowed().filter(unused -> rule.form().append()).ifPresent(why -> problems.add("mode: append needs the log, and " + why));
-OwnColumns own = new OwnColumns(rule, new Schema());
-rule.partitionBy().forEach(term -> partitionMisfit(rule, term, table, own).ifPresent(problems::add));
+    table
+        .whyNotFollowed()
+        .filter(unused -> rule.form().append())
+        .ifPresent(why -> problems.add("mode: append needs the log, and " + why));
+    OwnColumns own = new OwnColumns(rule, new Schema());
+    rule.partitionBy()
+        .forEach(term -> partitionMisfit(rule, term, table, own).ifPresent(problems::add));
     return problems.stream()
         .findFirst()
         .map(
@@ -93,8 +97,16 @@ rule.partitionBy().forEach(term -> partitionMisfit(rule, term, table, own).ifPre
 
   private static Optional<String> partitionMisfit(
       TableRule rule, TableRule.PartitionTerm term, SourceTable table, OwnColumns own) {
-if (own.type(term.column()).isPresent()) { boolean fits = term.column().equals(FirnColumns.EVENT_TIME) && term.transform().canTransform(Types.TimestampType.withZone());
-return fits ? twice(rule, term) : Optional.of("of Firn's own columns, partition-by takes only a unit of time of %s.".formatted(FirnColumns.EVENT_TIME)); }
+    if (own.type(term.column()).isPresent()) {
+      boolean fits =
+          term.column().equals(FirnColumns.EVENT_TIME)
+              && term.transform().canTransform(Types.TimestampType.withZone());
+      return fits
+          ? twice(rule, term)
+          : Optional.of(
+              "of Firn's own columns, partition-by takes only a unit of time of %s."
+                  .formatted(FirnColumns.EVENT_TIME));
+    }
     SourceColumn column =
         table.columns().stream().filter(c -> c.name().equals(term.column())).findAny().orElse(null);
     if (column == null) {
@@ -112,9 +124,12 @@ return fits ? twice(rule, term) : Optional.of("of Firn's own columns, partition-
           "partition-by cannot take the %s of %s, which is %s."
               .formatted(term.transform(), column.name(), treatment.exclude() ? "excluded" : type));
     }
-    return twice(rule, term); }
+    return twice(rule, term);
+  }
 
-private static Optional<String> twice(TableRule rule, TableRule.PartitionTerm term) { boolean twice = rule.partitionBy().stream()
+  private static Optional<String> twice(TableRule rule, TableRule.PartitionTerm term) {
+    boolean twice =
+        rule.partitionBy().stream()
             .anyMatch(
                 other ->
                     !other.equals(term)

@@ -92,8 +92,8 @@ public sealed interface TablePlan {
     /** Every row is deleted softly, and the copy's rows are merged in. */
     DELETE_AND_MERGE,
     /** The copy's rows are merged in beside another pipeline's. */
-MERGE,
-/** A table of events gets a marker for the gap, and then the copy's rows. */
-APPEND
+    MERGE,
+    /** A table of events gets a marker for the gap, and then the copy's rows. */
+    APPEND
   }
 }

@@ -1,10 +1,10 @@
 package dev.firn.engine.internal.plan;
 
-import dev.firn.engine.internal.settings.TableRule;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
@@ -97,9 +97,19 @@ public record TableState(
   }
 
   /** Whether the lake has values of a column that the rule now excludes or masks. */
-boolean showsHidden(SourceTable table, TableRule rule) { return table.columns().stream().anyMatch(column -> { TableRule.ColumnRule now = rule.column(column.name()); return now.hides() && former(table, column).filter(old -> !old.treatment.equals(now.describe())).isPresent(); }); }
+  boolean showsHidden(SourceTable table, TableRule rule) {
+    return table.columns().stream()
+        .anyMatch(
+            column -> {
+              TableRule.ColumnRule now = rule.column(column.name());
+              return now.hides()
+                  && former(table, column)
+                      .filter(old -> !old.treatment.equals(now.describe()))
+                      .isPresent();
+            });
+  }
 
-public String toJson() {
+  public String toJson() {
     ObjectNode json =
         Json.object().put("status", status.label()).put("reason", reason).put("identity", identity);
     key.forEach(json.putArray("key")::add);

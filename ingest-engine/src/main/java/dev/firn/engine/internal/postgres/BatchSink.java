@@ -1,12 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -58,14 +58,22 @@ final class BatchSink implements RowSink {
   }
 
   @Override
-  public void row(ChangeBatch.Operation operation, Tuple tuple) { if (!receiver.wants(operation)) { return; } if (batch == null) { batch = receiver.newBatch(); } batch.origin(tuple.origin());
+  public void row(ChangeBatch.Operation operation, Tuple tuple) {
+    if (!receiver.wants(operation)) {
+      return;
+    }
+    if (batch == null) {
+      batch = receiver.newBatch();
+    }
+    batch.origin(tuple.origin());
     for (int column : identifyingColumns) {
       int source = sources[column];
       if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
         throw new OutOfStep(table.name(), "a change in the log does not say which row it means");
       }
     }
-    for (int column : operation.removes() && !receiver.keepsEvents() ? identifyingColumns : everyColumn) {
+    for (int column :
+        operation.removes() && !receiver.keepsEvents() ? identifyingColumns : everyColumn) {
       int source = sources[column];
       if (tuple.hasValue(source)) {
         try {
@@ -87,7 +95,10 @@ final class BatchSink implements RowSink {
   }
 
   @Override
-  public void truncate(Origin origin) { flush(); receiver.truncate(origin); }
+  public void truncate(Origin origin) {
+    flush();
+    receiver.truncate(origin);
+  }
 
   @Override
   public void flush() {

@@ -1,10 +1,9 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.writer.ChangeBatch;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.internal.LargeValues;
 import java.io.IOException;
 import java.sql.SQLException;
@@ -13,9 +12,7 @@ import java.util.StringJoiner;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.postgresql.copy.CopyOut;
-import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
-import org.postgresql.core.QueryExecutorBase;
 
 /**
  * Runs a binary {@code COPY} and decodes it into batches. The driver would make an array and take a
@@ -51,7 +48,8 @@ final class CopyReader {
   long read(String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
     ChangeBatch batch = first.get();
     try {
-      CopyOut copy = session.copyApi().copyOut(statement(condition)); PGStream stream = session.wire();
+      CopyOut copy = session.copyApi().copyOut(statement(condition));
+      PGStream stream = session.wire();
       long bytes = 0;
       for (int length = next(stream, copy, batch);
           length >= 0;
@@ -67,8 +65,7 @@ final class CopyReader {
     } catch (SQLException e) {
       throw session.explain(e);
     } catch (IOException e) {
-      throw session.explain(
-          Session.broken("during a copy", e));
+      throw session.explain(Session.broken("during a copy", e));
     } finally {
       batch.close();
     }
@@ -134,6 +131,4 @@ final class CopyReader {
             condition.isEmpty() ? "" : " WHERE " + condition,
             table.key().isEmpty() ? "" : " ORDER BY " + table.keyList());
   }
-
-  
 }

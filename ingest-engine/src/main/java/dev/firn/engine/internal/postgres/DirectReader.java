@@ -1,25 +1,27 @@
 package dev.firn.engine.internal.postgres;
 
-import org.postgresql.core.PGStream;
-import java.util.Arrays;
-import java.nio.ByteBuffer;
 import dev.firn.engine.internal.postgres.slot.ChunkQueue;
-import org.postgresql.copy.CopyDual;
-import java.time.Duration;
-import java.util.concurrent.Executors;
-import java.io.IOException;
-import java.util.concurrent.locks.LockSupport;
-import dev.firn.engine.internal.settings.PostgresSettings;
-import java.sql.SQLException;
-import java.util.concurrent.ScheduledExecutorService;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
+import dev.firn.engine.internal.settings.PostgresSettings;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.postgresql.copy.CopyDual;
+import org.postgresql.core.PGStream;
+
 /**
- * Reads a slot over the replication protocol, with no Debezium. The driver opens the stream, and from
- * then on only explains errors: it would make an array and take a lock for each message.
+ * Reads a slot over the replication protocol, with no Debezium. The driver opens the stream, and
+ * from then on only explains errors: it would make an array and take a lock for each message.
  *
- * <p>The server sends each message on its own. A reader that is always waiting is woken for every one,
- * at the server's expense, so after each wait this one pauses and then takes what has come in one go.
+ * <p>The server sends each message on its own. A reader that is always waiting is woken for every
+ * one, at the server's expense, so after each wait this one pauses and then takes what has come in
+ * one go.
  */
 final class DirectReader implements SlotReader {
   private static final int CHUNK_BYTES = 128 << 10;
@@ -38,7 +40,8 @@ final class DirectReader implements SlotReader {
   private final CopyDual copy;
   private final PGStream stream;
   private final Thread thread = new Thread(this::read, "firn-log");
-  private final ScheduledExecutorService heartbeat = Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, "firn-log-status"));
+  private final ScheduledExecutorService heartbeat =
+      Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, "firn-log-status"));
   private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
 
   /** Whether the chunk has the end of a transaction, for which the engine may be waiting. */
@@ -53,11 +56,18 @@ final class DirectReader implements SlotReader {
     this.stream = session.wire();
   }
 
-  /** @param keepAlive how often to tell the server that the reader is still there */
+  /**
+   * @param keepAlive how often to tell the server that the reader is still there
+   */
   static SlotReader start(PostgresSettings settings, String name, long from, Duration keepAlive) {
     Session session = Session.openForReplication(settings);
     try {
-      DirectReader reader = new DirectReader(session, session.copyApi().copyDual(
+      DirectReader reader =
+          new DirectReader(
+              session,
+              session
+                  .copyApi()
+                  .copyDual(
                       "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s', messages 'true')"
                           .formatted(Sql.name(name), Lsn.print(from), name)));
       reader.thread.start();
@@ -95,7 +105,8 @@ final class DirectReader implements SlotReader {
 
   @SuppressWarnings("FutureReturnValueIgnored") // failures go to the queue
   private void beat(Duration interval) {
-    heartbeat.scheduleWithFixedDelay(this::sendStatus, interval.toMillis(), interval.toMillis(), TimeUnit.MILLISECONDS);
+    heartbeat.scheduleWithFixedDelay(
+        this::sendStatus, interval.toMillis(), interval.toMillis(), TimeUnit.MILLISECONDS);
   }
 
   private void read() {
@@ -161,19 +172,25 @@ final class DirectReader implements SlotReader {
   private void keepalive(ByteBuffer message) throws InterruptedException {
     received = message.getLong();
     ByteBuffer target = room(1 + Long.BYTES);
-    added(target.put(target.position(), KEEPALIVE).putLong(target.position() + 1, received), 1 + Long.BYTES);
+    added(
+        target.put(target.position(), KEEPALIVE).putLong(target.position() + 1, received),
+        1 + Long.BYTES);
     boolean wantsReply = message.get(message.position() + Long.BYTES) != 0;
     if (wantsReply) {
       sendStatus();
     }
   }
 
-  /** A buffer that stands where a message of this size is to go. A large one gets a chunk of its own. */
+  /**
+   * A buffer that stands where a message of this size is to go. A large one gets a chunk of its
+   * own.
+   */
   private ByteBuffer room(int size) throws InterruptedException {
     if (Integer.BYTES + size > chunk.remaining()) {
       flush();
     }
-    return (Integer.BYTES + size > CHUNK_BYTES ? ByteBuffer.allocate(Integer.BYTES + size) : chunk).putInt(size);
+    return (Integer.BYTES + size > CHUNK_BYTES ? ByteBuffer.allocate(Integer.BYTES + size) : chunk)
+        .putInt(size);
   }
 
   private void added(ByteBuffer target, int size) throws InterruptedException {
@@ -201,7 +218,8 @@ final class DirectReader implements SlotReader {
 
   private void sendStatus() {
     long flushed = acknowledged;
-    send(ByteBuffer.allocate(1 + Integer.BYTES + STATUS_BYTES)
+    send(
+        ByteBuffer.allocate(1 + Integer.BYTES + STATUS_BYTES)
             .put((byte) 'd')
             .putInt(Integer.BYTES + STATUS_BYTES)
             .put((byte) 'r')

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
@@ -8,6 +7,7 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -49,7 +49,10 @@ final class GeneratedColumns implements RowSink {
   }
 
   @Override
-  public void truncate(Origin origin) { release(); next.truncate(origin); }
+  public void truncate(Origin origin) {
+    release();
+    next.truncate(origin);
+  }
 
   @Override
   public void flush() {
@@ -70,7 +73,7 @@ final class GeneratedColumns implements RowSink {
       for (int i = 0; i < held.size(); i++) {
         Row row = held.get(i);
         boolean keyChanged = i > 0 && held.get(i - 1).operation == ChangeBatch.Operation.BEFORE;
-        
+
         List<Integer> missing =
             rule.inputs().stream()
                 .filter(input -> row.tuple.isUnchanged(table.indexOf(input)))

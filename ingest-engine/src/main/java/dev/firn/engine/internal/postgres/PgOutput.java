@@ -1,10 +1,10 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.Transaction;
+import dev.firn.writer.Origin;
 import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -19,13 +19,13 @@ final class PgOutput implements AutoCloseable {
   /** However many tables there are, batches that are not full hold about this much at most. */
   private static final long HELD_BYTES = 16 << 20;
 
-/** PostgreSQL counts from 2000. */
-static final long MICROS_UNTIL_2000 = 946_684_800_000_000L;
+  /** PostgreSQL counts from 2000. */
+  static final long MICROS_UNTIL_2000 = 946_684_800_000_000L;
 
   private final Long2ObjectOpenHashMap<TableDecoder> tables = new Long2ObjectOpenHashMap<>();
   private long position;
   private long commitLsn;
-private Origin origin = new Origin(0, null, null, null);
+  private Origin origin = new Origin(0, null, null, null);
   private long lastEnd;
   private long lastCommitTime;
   private boolean insideTransaction;
@@ -79,7 +79,13 @@ private Origin origin = new Origin(0, null, null, null);
     byte kind = message.get();
     switch (kind) {
       case 'B' -> {
-        commitLsn = message.getLong(); origin = new Origin(message.getLong() + MICROS_UNTIL_2000, Integer.toUnsignedLong(message.getInt()), commitLsn, null);
+        commitLsn = message.getLong();
+        origin =
+            new Origin(
+                message.getLong() + MICROS_UNTIL_2000,
+                Integer.toUnsignedLong(message.getInt()),
+                commitLsn,
+                null);
         insideTransaction = true;
       }
       case 'C' -> {

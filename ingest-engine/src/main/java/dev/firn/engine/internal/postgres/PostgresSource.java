@@ -1,10 +1,10 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.engine.internal.postgres.slot.SlotReader;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.LogCopy;
@@ -161,15 +161,18 @@ public final class PostgresSource implements Source {
             session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
     Duration keepAlive =
         Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
-    SlotReader reader = settings.direct() ? DirectReader.start(settings, name, Lsn.parse(from), keepAlive) : DebeziumReader.start(
-            new DebeziumReader.Target(
-                settings,
-                Session.url(settings),
-                Session.driverProperties(settings),
-                Session.SETTINGS,
-                name,
-                keepAlive),
-            Lsn.parse(from));
+    SlotReader reader =
+        settings.direct()
+            ? DirectReader.start(settings, name, Lsn.parse(from), keepAlive)
+            : DebeziumReader.start(
+                new DebeziumReader.Target(
+                    settings,
+                    Session.url(settings),
+                    Session.driverProperties(settings),
+                    Session.SETTINGS,
+                    name,
+                    keepAlive),
+                Lsn.parse(from));
     return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
   }
 

@@ -1,10 +1,10 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;

@@ -1,16 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import org.postgresql.copy.CopyManager;
-import dev.firn.catalog.internal.Failures;
-import java.io.IOException;
-import org.postgresql.core.BaseConnection;
-import org.postgresql.core.PGStream;
-import org.postgresql.core.QueryExecutorBase;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.settings.PostgresSettings;
+import java.io.IOException;
 import java.net.URLEncoder;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -22,6 +18,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.function.Supplier;
+import org.postgresql.copy.CopyManager;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.PGStream;
+import org.postgresql.core.QueryExecutorBase;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
 final class Session implements AutoCloseable {
@@ -112,15 +112,29 @@ final class Session implements AutoCloseable {
     return connection;
   }
 
-  CopyManager copyApi() throws SQLException { return connection.unwrap(BaseConnection.class).getCopyAPI(); }
+  CopyManager copyApi() throws SQLException {
+    return connection.unwrap(BaseConnection.class).getCopyAPI();
+  }
 
-/** The driver's own stream, to read messages without an array and a lock for each. */
-PGStream wire() throws SQLException { try { java.lang.reflect.Field field = QueryExecutorBase.class.getDeclaredField("pgStream"); field.setAccessible(true); return (PGStream) field.get(connection.unwrap(BaseConnection.class).getQueryExecutor()); } catch (ReflectiveOperationException e) { throw new IllegalStateException("This is not the PostgreSQL driver that Firn was built with", e); } }
+  /** The driver's own stream, to read messages without an array and a lock for each. */
+  PGStream wire() throws SQLException {
+    try {
+      java.lang.reflect.Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
+      field.setAccessible(true);
+      return (PGStream) field.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(
+          "This is not the PostgreSQL driver that Firn was built with", e);
+    }
+  }
 
-/** A failure of {@link #wire} as the driver would have reported it. */
-static SQLException broken(String when, IOException failure) { return new SQLException("the connection broke " + when + ": " + Failures.describe(failure), "08006"); }
+  /** A failure of {@link #wire} as the driver would have reported it. */
+  static SQLException broken(String when, IOException failure) {
+    return new SQLException(
+        "the connection broke " + when + ": " + Failures.describe(failure), "08006");
+  }
 
-void execute(String sql) {
+  void execute(String sql) {
     try (Statement statement = statement()) {
       statement.execute(sql);
     } catch (SQLException e) {

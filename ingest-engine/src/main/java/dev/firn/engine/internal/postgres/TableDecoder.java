@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.postgres.values.PgType;
@@ -8,6 +7,7 @@ import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -32,7 +32,7 @@ final class TableDecoder implements AutoCloseable {
   private final long from;
   private final long readBackUntil;
   private final int[] keyColumns;
-private final boolean keepsEvents;
+  private final boolean keepsEvents;
   private final BatchSink batches;
   private final RowSink changes;
   private final RowSink readBack;
@@ -51,7 +51,8 @@ private final boolean keepsEvents;
     old = Fingerprint.fromJson(subscription.fingerprint());
     from = Lsn.parse(subscription.from());
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
-    keepsEvents = subscription.receiver().keepsEvents(); batches = new BatchSink(projection, subscription.receiver());
+    keepsEvents = subscription.receiver().keepsEvents();
+    batches = new BatchSink(projection, subscription.receiver());
     List<PgColumn> generated =
         table.pgColumns().stream()
             .filter(
@@ -97,7 +98,9 @@ private final boolean keepsEvents;
   }
 
   /** Reads an insert, update or delete from after its relation's id. */
-  void row(byte kind, ByteBuffer message, long commitLsn, Origin origin) { before.origin(origin); after.origin(origin);
+  void row(byte kind, ByteBuffer message, long commitLsn, Origin origin) {
+    before.origin(origin);
+    after.origin(origin);
     RowSize.check(table.name(), message.remaining());
     int[] aligned = places == null ? align() : places;
     RowSink sink = sink(commitLsn);
@@ -127,7 +130,9 @@ private final boolean keepsEvents;
     after.release(aligned);
   }
 
-  void truncate(long commitLsn, Origin origin) { sink(commitLsn).truncate(origin); }
+  void truncate(long commitLsn, Origin origin) {
+    sink(commitLsn).truncate(origin);
+  }
 
   void flush() {
     readBack.flush();

@@ -1,11 +1,11 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.Origin;
-import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -23,7 +23,7 @@ final class Tuple {
 
   private @Nullable Origin origin;
 
-Tuple(int columns) {
+  Tuple(int columns) {
     this(new byte[columns][], new int[columns], new int[columns]);
     Arrays.fill(lengths, NULL);
   }
@@ -34,11 +34,19 @@ Tuple(int columns) {
     this.lengths = lengths;
   }
 
-  Tuple copy() { Tuple copy = new Tuple(arrays.clone(), starts.clone(), lengths.clone()); copy.origin = origin; return copy; }
+  Tuple copy() {
+    Tuple copy = new Tuple(arrays.clone(), starts.clone(), lengths.clone());
+    copy.origin = origin;
+    return copy;
+  }
 
-Origin origin() { return requireNonNull(origin); }
+  Origin origin() {
+    return requireNonNull(origin);
+  }
 
-void origin(Origin transaction) { origin = transaction; }
+  void origin(Origin transaction) {
+    origin = transaction;
+  }
 
   void set(int column, byte[] array, int start, int length) {
     arrays[column] = array;

@@ -1,12 +1,5 @@
 package dev.firn.engine.internal.run;
 
-import java.util.stream.Collectors;
-import java.time.Duration;
-import java.util.function.Function;
-import org.apache.iceberg.exceptions.NoSuchTableException;
-import java.util.Set;
-import org.apache.iceberg.util.SnapshotUtil;
-import dev.firn.writer.Upkeep;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
@@ -23,6 +16,8 @@ import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
+import dev.firn.writer.Upkeep;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -31,14 +26,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.stream.StreamSupport;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.DateTimeUtil;
+import org.apache.iceberg.util.SnapshotUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -75,9 +74,16 @@ final class Checkpoints implements AutoCloseable {
   }
 
   static Optional<Checkpoint> last(Lake lake, String pipeline) {
-    return table(lake, pipeline).flatMap(table -> read(table, pipeline)); }
+    return table(lake, pipeline).flatMap(table -> read(table, pipeline));
+  }
 
-static Optional<Table> table(Lake lake, String pipeline) { try { return Optional.of(lake.catalog().loadTable(id(pipeline))); } catch (NoSuchTableException e) { return Optional.empty(); } }
+  static Optional<Table> table(Lake lake, String pipeline) {
+    try {
+      return Optional.of(lake.catalog().loadTable(id(pipeline)));
+    } catch (NoSuchTableException e) {
+      return Optional.empty();
+    }
+  }
 
   static Checkpoints open(Resources resources) {
     Lake lake = resources.lake();
@@ -85,7 +91,8 @@ static Optional<Table> table(Lake lake, String pipeline) { try { return Optional
     Map<String, String> properties = Map.of(TableProperties.FORMAT_VERSION, "2");
     return new Checkpoints(
         resources,
-        table(lake, pipeline).orElseGet(() -> LakeTables.create(lake, id(pipeline), SCHEMA, properties)));
+        table(lake, pipeline)
+            .orElseGet(() -> LakeTables.create(lake, id(pipeline), SCHEMA, properties)));
   }
 
   Optional<Checkpoint> last() {
@@ -112,17 +119,45 @@ static Optional<Table> table(Lake lake, String pipeline) { try { return Optional
         .isPresent()) {
       return;
     }
-    write(new Checkpoint(position, Instant.now(), entries, resources.source().incarnation(), lastTransaction)); }
+    write(
+        new Checkpoint(
+            position, Instant.now(), entries, resources.source().incarnation(), lastTransaction));
+  }
 
-/** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
-void moveOn(Function<Checkpoint.Entry, OptionalLong> snapshot) { last.ifPresent(old -> {
-List<Checkpoint.Entry> entries = old.tables().stream().map(entry -> new Checkpoint.Entry(entry.table(), entry.status(), snapshot.apply(entry))).toList();
-if (!entries.equals(old.tables())) { write(new Checkpoint(old.position(), old.time(), entries, old.incarnation(), old.lastTransaction())); } }); }
+  /** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
+  void moveOn(Function<Checkpoint.Entry, OptionalLong> snapshot) {
+    last.ifPresent(
+        old -> {
+          List<Checkpoint.Entry> entries =
+              old.tables().stream()
+                  .map(
+                      entry ->
+                          new Checkpoint.Entry(
+                              entry.table(), entry.status(), snapshot.apply(entry)))
+                  .toList();
+          if (!entries.equals(old.tables())) {
+            write(
+                new Checkpoint(
+                    old.position(), old.time(), entries, old.incarnation(), old.lastTransaction()));
+          }
+        });
+  }
 
-/** The snapshot that the last checkpoint has for a table, if it has one. */
-Set<Long> snapshotOf(String name) { return last.stream().flatMap(checkpoint -> checkpoint.tables().stream()).filter(entry -> entry.table().equals(name)).flatMap(entry -> entry.snapshotId().stream().boxed()).collect(Collectors.toSet()); }
+  /** The snapshot that the last checkpoint has for a table, if it has one. */
+  Set<Long> snapshotOf(String name) {
+    return last.stream()
+        .flatMap(checkpoint -> checkpoint.tables().stream())
+        .filter(entry -> entry.table().equals(name))
+        .flatMap(entry -> entry.snapshotId().stream().boxed())
+        .collect(Collectors.toSet());
+  }
 
-private void write(Checkpoint checkpoint) { String position = checkpoint.position(); Instant now = checkpoint.time(); writer.truncate(); ChangeBatch batch = writer.newBatch(); for (Checkpoint.Entry entry : checkpoint.tables()) {
+  private void write(Checkpoint checkpoint) {
+    String position = checkpoint.position();
+    Instant now = checkpoint.time();
+    writer.truncate();
+    ChangeBatch batch = writer.newBatch();
+    for (Checkpoint.Entry entry : checkpoint.tables()) {
       List<Object> values =
           new ArrayList<>(
               List.of(
@@ -137,9 +172,13 @@ private void write(Checkpoint checkpoint) { String position = checkpoint.positio
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     writer.apply(batch);
-    ObjectNode state = Json.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation()); checkpoint.lastTransaction().ifPresent(
-        transaction ->
-            state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
+    ObjectNode state =
+        Json.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation());
+    checkpoint
+        .lastTransaction()
+        .ifPresent(
+            transaction ->
+                state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
     writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
     last = Optional.of(checkpoint);
     expireOld();
@@ -150,10 +189,23 @@ private void write(Checkpoint checkpoint) { String position = checkpoint.positio
     writer.close();
   }
 
-  private void expireOld() { try { List<Long> history = SnapshotUtil.currentAncestorIds(table);
-if (history.size() >= EXPIRE_AT) { Upkeep.Retention usual = resources.settings().maintenance().retention();
-writer.upkeep().expire(new Upkeep.Retention(Duration.ZERO, usual.consumers(), usual.orphans()), Upkeep.Effort.ROUTINE, Set.of(history.get(KEPT - 1))).ifPresent(Runnable::run); }
-} catch (RuntimeException e) { LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e)); } }
+  private void expireOld() {
+    try {
+      List<Long> history = SnapshotUtil.currentAncestorIds(table);
+      if (history.size() >= EXPIRE_AT) {
+        Upkeep.Retention usual = resources.settings().maintenance().retention();
+        writer
+            .upkeep()
+            .expire(
+                new Upkeep.Retention(Duration.ZERO, usual.consumers(), usual.orphans()),
+                Upkeep.Effort.ROUTINE,
+                Set.of(history.get(KEPT - 1)))
+            .ifPresent(Runnable::run);
+      }
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e));
+    }
+  }
 
   static Optional<Checkpoint> read(Table table, String pipeline) {
     return Bookmark.read(table.properties(), pipeline)

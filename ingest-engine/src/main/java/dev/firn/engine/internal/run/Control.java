@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.run;
 
-import java.util.concurrent.Semaphore;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
@@ -75,9 +75,17 @@ public final class Control {
   }
 
   /** Waits at most so long for a permit, and leaves it there. An interrupt is a stop. */
-void await(Semaphore news, Duration patience) { try { if (news.tryAcquire(patience.toMillis(), TimeUnit.MILLISECONDS)) { news.release(); } } catch (InterruptedException e) { stop(); } }
+  void await(Semaphore news, Duration patience) {
+    try {
+      if (news.tryAcquire(patience.toMillis(), TimeUnit.MILLISECONDS)) {
+        news.release();
+      }
+    } catch (InterruptedException e) {
+      stop();
+    }
+  }
 
-synchronized void copyStarted() {
+  synchronized void copyStarted() {
     if (copies++ == 0) {
       copiedBefore += copied;
       copied = 0;

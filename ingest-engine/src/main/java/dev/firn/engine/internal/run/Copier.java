@@ -107,7 +107,9 @@ final class Copier implements AutoCloseable {
   }
 
   /** Waits a moment, or until a copy has ended. */
-  void awaitNews() { resources.control().await(news, NEWS_PATIENCE); }
+  void awaitNews() {
+    resources.control().await(news, NEWS_PATIENCE);
+  }
 
   /** Commits the copies that are whole, unless their tables have changed under them. */
   void commitFinished() {
@@ -169,7 +171,8 @@ final class Copier implements AutoCloseable {
       news.acquireUninterruptibly();
     }
     workers.shutdown();
-    running.values().forEach(CopyJob::close); running.clear();
+    running.values().forEach(CopyJob::close);
+    running.clear();
   }
 
   private Stream<CopyJob> jobs() {

@@ -1,12 +1,12 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.feed.internal.Event;
 import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.Event;
 import dev.firn.writer.BulkLoad;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Commit;
@@ -128,7 +128,10 @@ final class CopyJob implements AutoCloseable {
     }
     if (!isResumed()) {
       if (plan.method() == TablePlan.Method.REPLACE) {
-        writer.replaceWith(load); } else if (plan.method() == TablePlan.Method.APPEND) { writer.append(load); }
+        writer.replaceWith(load);
+      } else if (plan.method() == TablePlan.Method.APPEND) {
+        writer.append(load);
+      }
       Parking.guard(
           name(),
           () ->
@@ -177,8 +180,13 @@ final class CopyJob implements AutoCloseable {
     }
     writer.discardStage();
     if (plan.method() == TablePlan.Method.DELETE_AND_MERGE) {
-      Parking.guard(name(), () -> writer.truncate()); } else if (plan.method() == TablePlan.Method.APPEND) { writer.markGap(); }
-if (!resources.rule(name()).form().events().contains(Event.READ)) { return progress; }
+      Parking.guard(name(), () -> writer.truncate());
+    } else if (plan.method() == TablePlan.Method.APPEND) {
+      writer.markGap();
+    }
+    if (!resources.rule(name()).form().events().contains(Event.READ)) {
+      return progress;
+    }
     progress =
         StagedCopy.begin(
             plan.design(), position(), snapshot.split(plan.design().source(), rangeCount()));
@@ -248,7 +256,8 @@ if (!resources.rule(name()).form().events().contains(Event.READ)) { return progr
     }
     rows.add(batch.size());
     resources.control().copiedRows(batch.size());
-    if (plan.method() == TablePlan.Method.REPLACE || plan.method() == TablePlan.Method.APPEND) { part.write(batch);
+    if (plan.method() == TablePlan.Method.REPLACE || plan.method() == TablePlan.Method.APPEND) {
+      part.write(batch);
       batch.clear();
       return batch;
     }

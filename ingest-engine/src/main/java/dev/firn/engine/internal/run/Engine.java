@@ -1,24 +1,24 @@
 package dev.firn.engine.internal.run;
 
-import java.time.temporal.ChronoUnit;
-import java.util.function.Function;
-import dev.firn.engine.internal.plan.LakeTables;
-import dev.firn.writer.Upkeep;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.postgres.PostgresSource;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
+import dev.firn.writer.Upkeep;
 import java.io.UncheckedIOException;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
@@ -124,24 +124,72 @@ public final class Engine {
   }
 
   /** Compares the lake with the source. Only a repair needs the pipeline to itself. */
-  public void verify(boolean repair, Consumer<Verdict> report) { onLake(lake -> { try (Source source = sources.get(); BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) { if (repair) { source.lock(); }
-boolean hasGap = LogCheck.gapBesideWriter( source, source.log(), Checkpoints.last(lake, settings.name())) .isPresent() || source.log().isEmpty(); new Verifier(new Resources(settings, lake, source, allocator, control), repair) .run(hasGap, () -> Checkpoints.last(lake, settings.name()), report); return true; } }); }
+  public void verify(boolean repair, Consumer<Verdict> report) {
+    onLake(
+        lake -> {
+          try (Source source = sources.get();
+              BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+            if (repair) {
+              source.lock();
+            }
+            boolean hasGap =
+                LogCheck.gapBesideWriter(
+                            source, source.log(), Checkpoints.last(lake, settings.name()))
+                        .isPresent()
+                    || source.log().isEmpty();
+            new Verifier(new Resources(settings, lake, source, allocator, control), repair)
+                .run(hasGap, () -> Checkpoints.last(lake, settings.name()), report);
+            return true;
+          }
+        });
+  }
 
-/** Compacts and expires, however long it takes. Returns the number of compactions. */
-public int maintain(Upkeep.Effort effort) { return onLake(lake -> { try (Source source = sources.get(); BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) { source.lock();
-if (!Checkpoints.exist(lake, settings.name())) { return 0; }
-Resources resources = new Resources(settings, lake, source, allocator, control);
-try (Checkpoints checkpoints = Checkpoints.open(resources)) { return Maintenance.finish(resources, checkpoints, new LakeTables(lake, settings).ofPipeline(), effort, ChronoUnit.FOREVER.getDuration()); } } }); }
+  /** Compacts and expires, however long it takes. Returns the number of compactions. */
+  public int maintain(Upkeep.Effort effort) {
+    return onLake(
+        lake -> {
+          try (Source source = sources.get();
+              BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+            source.lock();
+            if (!Checkpoints.exist(lake, settings.name())) {
+              return 0;
+            }
+            Resources resources = new Resources(settings, lake, source, allocator, control);
+            try (Checkpoints checkpoints = Checkpoints.open(resources)) {
+              return Maintenance.finish(
+                  resources,
+                  checkpoints,
+                  new LakeTables(lake, settings).ofPipeline(),
+                  effort,
+                  ChronoUnit.FOREVER.getDuration());
+            }
+          }
+        });
+  }
 
-/** Tags every table at the last checkpoint. */
-public Tagging tag(String name) { return onLake(lake -> Tagging.set(lake, settings, name)); }
+  /** Tags every table at the last checkpoint. */
+  public Tagging tag(String name) {
+    return onLake(lake -> Tagging.set(lake, settings, name));
+  }
 
-/** Returns the tables that had the tag. */
-public List<String> dropTag(String name) { return onLake(lake -> Tagging.drop(lake, settings, name)); }
+  /** Returns the tables that had the tag. */
+  public List<String> dropTag(String name) {
+    return onLake(lake -> Tagging.drop(lake, settings, name));
+  }
 
-/** Works on a lake that a sync has made. */
-public <T> T onLake(Function<Lake, T> work) { return explained(() -> { if (!Lake.existsIn(settings.lake().path())) { throw new FirnException.BadSettings("There is no lake in " + settings.lake().path() + " yet. Make it with: firn sync"); }
-try (Lake lake = lakes.get()) { return work.apply(lake); } }); }
+  /** Works on a lake that a sync has made. */
+  public <T> T onLake(Function<Lake, T> work) {
+    return explained(
+        () -> {
+          if (!Lake.existsIn(settings.lake().path())) {
+            throw new FirnException.BadSettings(
+                "There is no lake in " + settings.lake().path() + " yet. Make it with: firn sync");
+          }
+          try (Lake lake = lakes.get()) {
+            return work.apply(lake);
+          }
+        });
+  }
 
   public Status status() {
     return explained(() -> Status.read(settings, lakes, sources));

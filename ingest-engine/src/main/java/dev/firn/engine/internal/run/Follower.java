@@ -1,14 +1,11 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.feed.internal.Event;
-import dev.firn.writer.Origin;
-import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.writer.Upkeep;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
@@ -16,14 +13,15 @@ import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.Event;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.Origin;
 import dev.firn.writer.RowDigest;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.Upkeep;
 import java.util.List;
 import java.util.Optional;
-import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,7 +40,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private final Resources resources;
   private final TablePlan.Follow plan;
   private final TableDesign design;
-private final TableRule rule;
+  private final TableRule rule;
   private final SharedSnapshot snapshot;
   private final Runnable afterBatch;
   private final MergeWriter writer;
@@ -56,7 +54,8 @@ private final TableRule rule;
       Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
     this.resources = resources;
     this.plan = plan;
-    this.design = plan.design(); this.rule = resources.rule(plan.target().source());
+    this.design = plan.design();
+    this.rule = resources.rule(plan.target().source());
     this.snapshot = snapshot;
     this.afterBatch = afterBatch;
     this.writer = resources.writer(plan.target(), design.shape());
@@ -64,7 +63,8 @@ private final TableRule rule;
       writer.replaceWith(writer.resumeLoad());
     }
     this.state = design.state();
-    this.unsaved = !state.equals(plan.stored()) || !design.shape().isStoredIn(plan.target().table());
+    this.unsaved =
+        !state.equals(plan.stored()) || !design.shape().isStoredIn(plan.target().table());
     this.held = plan.drift().reshaped() || plan.completesCopy();
     this.kind = plan.completesCopy() ? Commit.Kind.COPY : Commit.Kind.CHANGES;
     this.position = plan.from();
@@ -113,15 +113,39 @@ private final TableRule rule;
   }
 
   @Override
-  public void truncate(Origin origin) { if (rule.shared()) { throw new OutOfStep(name(), "it was truncated"); } if (takes(Event.TRUNCATE)) { write(() -> writer.truncate(origin)); } }
+  public void truncate(Origin origin) {
+    if (rule.shared()) {
+      throw new OutOfStep(name(), "it was truncated");
+    }
+    if (takes(Event.TRUNCATE)) {
+      write(() -> writer.truncate(origin));
+    }
+  }
 
-@Override public boolean keepsEvents() { return rule.form().append(); }
+  @Override
+  public boolean keepsEvents() {
+    return rule.form().append();
+  }
 
-@Override public boolean wants(ChangeBatch.Operation operation) { return !keepsEvents() || takes(switch (operation) { case INSERT -> Event.CREATE; case BEFORE -> Event.UPDATE_PREIMAGE; case UPDATE -> Event.UPDATE_POSTIMAGE; case DELETE -> Event.DELETE; }); }
+  @Override
+  public boolean wants(ChangeBatch.Operation operation) {
+    return !keepsEvents()
+        || takes(
+            switch (operation) {
+              case INSERT -> Event.CREATE;
+              case BEFORE -> Event.UPDATE_PREIMAGE;
+              case UPDATE -> Event.UPDATE_POSTIMAGE;
+              case DELETE -> Event.DELETE;
+            });
+  }
 
-String lakeName() { return plan.target().name(); }
+  String lakeName() {
+    return plan.target().name();
+  }
 
-Upkeep upkeep() { return writer.upkeep(); }
+  Upkeep upkeep() {
+    return writer.upkeep();
+  }
 
   long bufferedBytes() {
     return writer.bufferedBytes();
@@ -184,9 +208,14 @@ Upkeep upkeep() { return writer.upkeep(); }
     writer.close();
   }
 
-  private boolean takes(Event event) { return rule.form().events().contains(event); }
+  private boolean takes(Event event) {
+    return rule.form().events().contains(event);
+  }
 
-private void replace(Drift.RowFilter stale) { if (!takes(Event.READ)) { return; }
+  private void replace(Drift.RowFilter stale) {
+    if (!takes(Event.READ)) {
+      return;
+    }
     LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
     if (!stale.onlyAdded() || (design.shape().key().isEmpty() && !keepsEvents())) {
       writer.deleteWhere(
@@ -247,6 +276,4 @@ private void replace(Drift.RowFilter stale) { if (!takes(Event.READ)) { return; 
   private void write(Runnable step) {
     Parking.guard(name(), step);
   }
-
-  
 }

@@ -1,43 +1,49 @@
 package dev.firn.engine.internal.run;
 
-import java.util.concurrent.atomic.AtomicBoolean;
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.settings.MaintenanceSettings;
+import dev.firn.writer.Compaction;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
+import dev.firn.writer.Upkeep;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
-import dev.firn.writer.Compaction;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import java.time.Duration;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import dev.firn.catalog.internal.Failures;
-import dev.firn.catalog.FirnException;
 import java.util.HashMap;
-import dev.firn.engine.internal.plan.LakeTable;
 import java.util.LinkedHashSet;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import dev.firn.engine.internal.settings.MaintenanceSettings;
 import java.util.Map;
-import dev.firn.writer.MergeWriter;
-import org.jspecify.annotations.Nullable;
 import java.util.OptionalLong;
 import java.util.Queue;
-import java.util.concurrent.Semaphore;
 import java.util.Set;
-import dev.firn.writer.TableShape;
 import java.util.TreeMap;
-import dev.firn.writer.Upkeep;
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /**
- * Compacts some tables and expires their snapshots. Files are written and deleted in the background; all
- * that commits is done by the thread that calls {@link #step}, which is the one that commits the changes.
+ * Compacts some tables and expires their snapshots. Files are written and deleted in the
+ * background; all that commits is done by the thread that calls {@link #step}, which is the one
+ * that commits the changes.
  */
 final class Maintenance implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Maintenance.class);
   private static final int CORES = Runtime.getRuntime().availableProcessors();
 
-  /** One thread is kept for compactions up to this size, so that small files do not pile up behind a large one. */
+  /**
+   * One thread is kept for compactions up to this size, so that small files do not pile up behind a
+   * large one.
+   */
   private static final long QUICK_BYTES = 8L << 20;
 
   private static final Duration SOONEST_EXPIRY = Duration.ofSeconds(1);
@@ -53,7 +59,8 @@ final class Maintenance implements AutoCloseable {
   private final Upkeep.Effort effort;
   private final boolean besideIngestion;
   private final int largeJobs;
-  private final ExecutorService threads = Executors.newCachedThreadPool(task -> new Thread(task, "firn-maintenance"));
+  private final ExecutorService threads =
+      Executors.newCachedThreadPool(task -> new Thread(task, "firn-maintenance"));
   private final Semaphore news = new Semaphore(1);
   private final List<Job> jobs = new ArrayList<>();
   private final Set<String> toPlan = new LinkedHashSet<>();
@@ -68,7 +75,12 @@ final class Maintenance implements AutoCloseable {
   private long nextExpiry = System.nanoTime();
   private int compactions;
 
-  private Maintenance(Resources resources, Checkpoints checkpoints, Map<String, Upkeep> tables, Upkeep.Effort effort, boolean besideIngestion) {
+  private Maintenance(
+      Resources resources,
+      Checkpoints checkpoints,
+      Map<String, Upkeep> tables,
+      Upkeep.Effort effort,
+      boolean besideIngestion) {
     this.resources = resources;
     this.settings = resources.settings().maintenance();
     this.checkpoints = checkpoints;
@@ -80,7 +92,8 @@ final class Maintenance implements AutoCloseable {
   }
 
   /** For tables that keep taking commits. A table's failure is a warning. */
-  static Maintenance besideIngestion(Resources resources, Checkpoints checkpoints, Map<String, Upkeep> tables) {
+  static Maintenance besideIngestion(
+      Resources resources, Checkpoints checkpoints, Map<String, Upkeep> tables) {
     return new Maintenance(resources, checkpoints, tables, Upkeep.Effort.ROUTINE, true);
   }
 
@@ -89,7 +102,12 @@ final class Maintenance implements AutoCloseable {
    *
    * @param budget after which compactions are given up; expiry follows all the same
    */
-  static int finish(Resources resources, Checkpoints checkpoints, Collection<LakeTable> targets, Upkeep.Effort effort, Duration budget) {
+  static int finish(
+      Resources resources,
+      Checkpoints checkpoints,
+      Collection<LakeTable> targets,
+      Upkeep.Effort effort,
+      Duration budget) {
     Map<String, MergeWriter> writers = new TreeMap<>();
     try {
       Map<String, Upkeep> tables = new TreeMap<>();
@@ -100,10 +118,15 @@ final class Maintenance implements AutoCloseable {
         tables.put(target.name(), writer.upkeep());
         before.put(target.name(), writer.snapshotId());
       }
-      try (Maintenance maintenance = new Maintenance(resources, checkpoints, tables, effort, false)) {
+      try (Maintenance maintenance =
+          new Maintenance(resources, checkpoints, tables, effort, false)) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
-        checkpoints.moveOn(entry -> entry.snapshotId().equals(before.get(entry.table())) ? requireNonNull(writers.get(entry.table())).snapshotId() : entry.snapshotId());
+        checkpoints.moveOn(
+            entry ->
+                entry.snapshotId().equals(before.get(entry.table()))
+                    ? requireNonNull(writers.get(entry.table())).snapshotId()
+                    : entry.snapshotId());
         maintenance.expire();
         maintenance.reportFailures();
         return maintenance.compactions;
@@ -142,12 +165,16 @@ final class Maintenance implements AutoCloseable {
   private void compactWithin(Duration budget) {
     long started = System.nanoTime();
     step();
-    while (!jobs.isEmpty() && !resources.control().isStopped() && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
+    while (!jobs.isEmpty()
+        && !resources.control().isStopped()
+        && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
       resources.control().await(news, NEWS_PATIENCE);
       step();
     }
     if (!jobs.isEmpty() && !resources.control().isStopped()) {
-      LOG.info("maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no limit.");
+      LOG.info(
+          "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
+              + " limit.");
     }
     jobs.forEach(job -> job.compaction.close());
     jobs.clear();
@@ -175,11 +202,19 @@ final class Maintenance implements AutoCloseable {
       String table = toPlan.iterator().next();
       toPlan.remove(table);
       boolean onlyQuick = jobs.stream().filter(Job::large).count() == largeJobs;
-      Compaction compaction = failed.containsKey(table) ? null : next(table, onlyQuick ? QUICK_BYTES : Long.MAX_VALUE);
+      Compaction compaction =
+          failed.containsKey(table) ? null : next(table, onlyQuick ? QUICK_BYTES : Long.MAX_VALUE);
       if (compaction != null) {
-        AtomicBoolean written = new AtomicBoolean(); threads.execute(() -> { compaction.run(); written.set(true); news.release(); });
-        jobs.add(new Job(table, compaction, !onlyQuick && compaction.bytes() > QUICK_BYTES, written));
-        
+        AtomicBoolean written = new AtomicBoolean();
+        threads.execute(
+            () -> {
+              compaction.run();
+              written.set(true);
+              news.release();
+            });
+        jobs.add(
+            new Job(table, compaction, !onlyQuick && compaction.bytes() > QUICK_BYTES, written));
+
         toPlan.add(table);
       } else if (onlyQuick) {
         waiting.add(table);
@@ -189,7 +224,9 @@ final class Maintenance implements AutoCloseable {
 
   private @Nullable Compaction next(String table, long mostBytes) {
     try {
-      return requireNonNull(tables.get(table)).nextCompaction(settings.policy(effort), mostBytes).orElse(null);
+      return requireNonNull(tables.get(table))
+          .nextCompaction(settings.policy(effort), mostBytes)
+          .orElse(null);
     } catch (FirnException.NeedsDecision e) {
       fail(table, e);
       return null;
@@ -201,10 +238,16 @@ final class Maintenance implements AutoCloseable {
     LOG.warn("Could not compact {}, which is as it was: {}.", table, Failures.describe(failure));
   }
 
-  /** What storage has refused is an outside failure. A table that Firn cannot read fails only {@code maintain}. */
+  /**
+   * What storage has refused is an outside failure. A table that Firn cannot read fails only {@code
+   * maintain}.
+   */
   private void reportFailures() {
-    failed.forEach((table, failure) -> {
-          String message = "%s was not compacted: %s. Its rows are intact.".formatted(table, Failures.describe(failure));
+    failed.forEach(
+        (table, failure) -> {
+          String message =
+              "%s was not compacted: %s. Its rows are intact."
+                  .formatted(table, Failures.describe(failure));
           if (!(failure instanceof FirnException || failure.getCause() instanceof FirnException)) {
             throw new FirnException.OutsideFailure(message, failure);
           }
@@ -217,12 +260,25 @@ final class Maintenance implements AutoCloseable {
   private void expire() {
     Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
     try {
-      Concurrently.forEach(tables.entrySet(), Concurrently.COMMITS,
-          table -> table.getValue().expire(settings.retention(), effort, checkpoints.snapshotOf(table.getKey())).ifPresent(cleanUps::add));
+      Concurrently.forEach(
+          tables.entrySet(),
+          Concurrently.COMMITS,
+          table ->
+              table
+                  .getValue()
+                  .expire(settings.retention(), effort, checkpoints.snapshotOf(table.getKey()))
+                  .ifPresent(cleanUps::add));
     } finally {
-      cleaning = CompletableFuture.runAsync(() -> Concurrently.forEach(cleanUps, besideIngestion ? 1 : Concurrently.COMMITS, Runnable::run), threads);
+      cleaning =
+          CompletableFuture.runAsync(
+              () ->
+                  Concurrently.forEach(
+                      cleanUps, besideIngestion ? 1 : Concurrently.COMMITS, Runnable::run),
+              threads);
     }
     long period = settings.retention().snapshots().dividedBy(10).toNanos();
-    nextExpiry = System.nanoTime() + Math.max(SOONEST_EXPIRY.toNanos(), Math.min(LATEST_EXPIRY.toNanos(), period));
+    nextExpiry =
+        System.nanoTime()
+            + Math.max(SOONEST_EXPIRY.toNanos(), Math.min(LATEST_EXPIRY.toNanos(), period));
   }
 }

@@ -1,22 +1,23 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.writer.Compaction;
-import dev.firn.feed.internal.Cursors;
-import dev.firn.feed.internal.FirnColumns;
-import dev.firn.engine.internal.settings.MaintenanceSettings;
-import org.apache.iceberg.TableMetadata;
-import dev.firn.catalog.internal.Tags;
-import dev.firn.writer.Upkeep;
 import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.MaintenanceSettings;
+import dev.firn.feed.internal.Cursors;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.Commit;
+import dev.firn.writer.Compaction;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
+import dev.firn.writer.Upkeep;
 import java.util.List;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -38,10 +39,21 @@ final class Purge {
     // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = resources.writer(table, TableShape.of(table, List.of()))) {
       String state = TableState.of(table, resources.settings().name()).toJson();
-      if (FirnColumns.isEventLog(table.schema())) { rewrite(writer.upkeep(), resources.settings().maintenance()); }
-writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElseThrow(), state)); }
-// Consumers lose their place, and are told so at their next read.
-Tags.update(table, latest -> { TableMetadata.Builder builder = TableMetadata.buildFrom(latest); Cursors.held(latest).keySet().forEach(consumer -> builder.removeRef(Cursors.TAG + consumer)); return builder.build(); });
+      if (FirnColumns.isEventLog(table.schema())) {
+        rewrite(writer.upkeep(), resources.settings().maintenance());
+      }
+      writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElseThrow(), state));
+    }
+    // Consumers lose their place, and are told so at their next read.
+    Tags.update(
+        table,
+        latest -> {
+          TableMetadata.Builder builder = TableMetadata.buildFrom(latest);
+          Cursors.held(latest)
+              .keySet()
+              .forEach(consumer -> builder.removeRef(Cursors.TAG + consumer));
+          return builder.build();
+        });
     table
         .expireSnapshots()
         .expireOlderThan(Long.MAX_VALUE)
@@ -65,8 +77,24 @@ Tags.update(table, latest -> { TableMetadata.Builder builder = TableMetadata.bui
     }
   }
 
-/** A copy only adds to a table of events, whose files still have the column that the schema has lost. */
-private static void rewrite(Upkeep upkeep, MaintenanceSettings settings) { while (true) {
-try (Compaction compaction = upkeep.nextCompaction(settings.policy(Upkeep.Effort.EVERYTHING), Long.MAX_VALUE).orElse(null)) { if (compaction == null) { return; } compaction.run(); upkeep.commit(compaction); }
-catch (Compaction.Failed e) { throw Concurrently.unchecked(requireNonNull(e.getCause())); } } }
+  /**
+   * A copy only adds to a table of events, whose files still have the column that the schema has
+   * lost.
+   */
+  private static void rewrite(Upkeep upkeep, MaintenanceSettings settings) {
+    while (true) {
+      try (Compaction compaction =
+          upkeep
+              .nextCompaction(settings.policy(Upkeep.Effort.EVERYTHING), Long.MAX_VALUE)
+              .orElse(null)) {
+        if (compaction == null) {
+          return;
+        }
+        compaction.run();
+        upkeep.commit(compaction);
+      } catch (Compaction.Failed e) {
+        throw Concurrently.unchecked(requireNonNull(e.getCause()));
+      }
+    }
+  }
 }

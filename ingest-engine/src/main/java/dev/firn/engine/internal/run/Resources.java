@@ -1,11 +1,10 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.MergeWriter;
@@ -44,10 +43,15 @@ public record Resources(
     source
         .describe(name -> settings.ruleFor(name).isPresent())
         .forEach(
-            table -> tables.put(table.name(), table.hiding(column -> rule(table.name()).column(column.name()).hides())));
+            table ->
+                tables.put(
+                    table.name(),
+                    table.hiding(column -> rule(table.name()).column(column.name()).hides())));
     return tables;
   }
 
   /** The rule of a table that the pipeline file asks for. */
-public TableRule rule(TableName table) { return settings.ruleFor(table).orElseThrow(); }
+  public TableRule rule(TableName table) {
+    return settings.ruleFor(table).orElseThrow();
+  }
 }

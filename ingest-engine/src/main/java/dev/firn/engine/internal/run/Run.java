@@ -1,8 +1,5 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.engine.internal.settings.MaintenanceSettings;
-import java.util.stream.Stream;
-import dev.firn.writer.Upkeep;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -11,6 +8,7 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.Planner;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.MaintenanceSettings;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Source;
@@ -19,6 +17,7 @@ import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableRedefinedException;
+import dev.firn.writer.Upkeep;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -30,6 +29,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.slf4j.Logger;
@@ -69,7 +69,7 @@ final class Run implements AutoCloseable {
   private final Map<String, String> parked = new TreeMap<>();
   private Map<TableName, SourceTable> described = Map.of();
   private List<LakeTable> planned = List.of();
-private boolean historyChecked;
+  private boolean historyChecked;
 
   Run(Resources resources, Goal goal) {
     this.resources = resources;
@@ -103,8 +103,13 @@ private boolean historyChecked;
       }
     }
     MaintenanceSettings maintenance = resources.settings().maintenance();
-if (goal.extent() == Goal.Extent.CATCH_UP && maintenance.enabled() && !control.isStopped()) { copier.close(); Maintenance.finish(resources, checkpoints, planned, Upkeep.Effort.ROUTINE, maintenance.budget()); }
-return new Outcome( end == Round.End.DONE,
+    if (goal.extent() == Goal.Extent.CATCH_UP && maintenance.enabled() && !control.isStopped()) {
+      copier.close();
+      Maintenance.finish(
+          resources, checkpoints, planned, Upkeep.Effort.ROUTINE, maintenance.budget());
+    }
+    return new Outcome(
+        end == Round.End.DONE,
         end != Round.End.DONE && control.isStopped(),
         checkpoints.last(),
         control.rowsCopied(),
@@ -163,8 +168,11 @@ return new Outcome( end == Round.End.DONE,
                   plans.add(
                       plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
       vanished(lakeTables, targets.values()).forEach(target -> plans.add(planner.dropped(target)));
-      planned = Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target)).distinct().toList();
-Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
+      planned =
+          Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target))
+              .distinct()
+              .toList();
+      Round round = new Round(resources, goal, checkpoints, copier, snapshot, described);
       plans.forEach(plan -> admit(plan, round, logStart));
       return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
     }
@@ -266,9 +274,17 @@ Round round = new Round(resources, goal, checkpoints, copier, snapshot, describe
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
       round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));
-MaintenanceSettings maintenance = resources.settings().maintenance();
-// A table that is copied again and again would otherwise keep every copy.
-if (goal.isContinuous() && maintenance.enabled()) { writer.upkeep().expire(maintenance.retention(), Upkeep.Effort.ROUTINE, checkpoints.snapshotOf(target.name())).ifPresent(Runnable::run); }
+      MaintenanceSettings maintenance = resources.settings().maintenance();
+      // A table that is copied again and again would otherwise keep every copy.
+      if (goal.isContinuous() && maintenance.enabled()) {
+        writer
+            .upkeep()
+            .expire(
+                maintenance.retention(),
+                Upkeep.Effort.ROUTINE,
+                checkpoints.snapshotOf(target.name()))
+            .ifPresent(Runnable::run);
+      }
     }
     if (state.status() == TableState.Status.PARKED) {
       parked.put(target.name(), state.reason());

@@ -1,8 +1,5 @@
 package dev.firn.engine.internal.run;
 
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
-import java.util.concurrent.TimeUnit;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
@@ -16,8 +13,11 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -51,7 +51,7 @@ final class Streaming implements AutoCloseable {
   private final List<Checkpoint.Entry> resting;
   private final List<Follower> followers = new ArrayList<>();
   private @Nullable Maintenance maintenance;
-private String released = "";
+  private String released = "";
   private long committedChanges;
   private long lastCommit = System.nanoTime();
   private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINTS.toNanos();
@@ -86,8 +86,15 @@ private String released = "";
         source.stream(from, followers.stream().map(Follower::subscription).toList())) {
       stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
       if (course.continuous && resources.settings().maintenance().enabled()) {
-maintenance = Maintenance.besideIngestion(resources, checkpoints, followers.stream().filter(follower -> !follower.isHeld()).collect(Collectors.toMap(Follower::lakeName, Follower::upkeep))); }
-long started = System.nanoTime();
+        maintenance =
+            Maintenance.besideIngestion(
+                resources,
+                checkpoints,
+                followers.stream()
+                    .filter(follower -> !follower.isHeld())
+                    .collect(Collectors.toMap(Follower::lakeName, Follower::upkeep)));
+      }
+      long started = System.nanoTime();
       Control control = resources.control();
       while (!control.isOverdue()) {
         ChangeStream.Place place = stream.advance(POLL);
@@ -116,7 +123,11 @@ long started = System.nanoTime();
             commit(stream, course);
           }
           if (stopping || adopting || (outdated && course.continuous && !anyHeld())) {
-            return stopping ? Round.End.STOPPED : Round.End.AGAIN; } if (maintenance != null) { maintenance.step(); }
+            return stopping ? Round.End.STOPPED : Round.End.AGAIN;
+          }
+          if (maintenance != null) {
+            maintenance.step();
+          }
         }
       }
       LOG.info("Stopped inside a large transaction, which the next run will read again.");
@@ -129,7 +140,15 @@ long started = System.nanoTime();
   }
 
   @Override
-  public void close() { try { if (maintenance != null) { maintenance.close(); } } finally { followers.forEach(Follower::close); } }
+  public void close() {
+    try {
+      if (maintenance != null) {
+        maintenance.close();
+      }
+    } finally {
+      followers.forEach(Follower::close);
+    }
+  }
 
   private boolean isCommitDue(ChangeStream stream, long now) {
     PipelineSettings.CommitSettings limits = resources.settings().commit();
@@ -137,12 +156,38 @@ long started = System.nanoTime();
         || now - lastCommit >= limits.interval().toNanos();
   }
 
-  private void commit(ChangeStream stream, Course course) { long started = System.nanoTime(); String position = stream.position(); stream.flush(); checkSource(course); List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList(); Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position)); long changes = stream.changes() - committedChanges; committedChanges += changes; resources.control().committedChanges(changes);
-if (!due.isEmpty() || !course.continuous || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) { checkpoint(stream); }
-if (maintenance != null) { maintenance.committed(due.stream().map(Follower::lakeName).toList()); }
-// Counted from here, so that commits slower than the interval still leave time to read.
-lastCommit = System.nanoTime();
-if (changes > 0 && !due.isEmpty()) { LOG.info(String.format(Locale.ROOT, "Committed %,d changes to %d of %d tables at %s in %,d ms.", changes, due.size(), followers.size(), position, TimeUnit.NANOSECONDS.toMillis(lastCommit - started))); } }
+  private void commit(ChangeStream stream, Course course) {
+    long started = System.nanoTime();
+    String position = stream.position();
+    stream.flush();
+    checkSource(course);
+    List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList();
+    Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position));
+    long changes = stream.changes() - committedChanges;
+    committedChanges += changes;
+    resources.control().committedChanges(changes);
+    if (!due.isEmpty()
+        || !course.continuous
+        || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
+      checkpoint(stream);
+    }
+    if (maintenance != null) {
+      maintenance.committed(due.stream().map(Follower::lakeName).toList());
+    }
+    // Counted from here, so that commits slower than the interval still leave time to read.
+    lastCommit = System.nanoTime();
+    if (changes > 0 && !due.isEmpty()) {
+      LOG.info(
+          String.format(
+              Locale.ROOT,
+              "Committed %,d changes to %d of %d tables at %s in %,d ms.",
+              changes,
+              due.size(),
+              followers.size(),
+              position,
+              TimeUnit.NANOSECONDS.toMillis(lastCommit - started)));
+    }
+  }
 
   /**
    * Writes a checkpoint if the stream has reached every table, and only then lets go of the log.

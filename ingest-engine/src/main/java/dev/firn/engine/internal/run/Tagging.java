@@ -1,28 +1,30 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.catalog.internal.Bookmark;
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
-import org.apache.iceberg.HasTableOperations;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.TableNames;
+import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import org.apache.iceberg.SnapshotRef;
-import java.util.stream.Stream;
-import org.apache.iceberg.Table;
-import org.apache.iceberg.catalog.TableIdentifier;
-import org.apache.iceberg.TableMetadata;
-import dev.firn.catalog.internal.TableNames;
-import dev.firn.engine.internal.plan.TableState;
-import dev.firn.catalog.internal.Tags;
 import java.util.TreeMap;
-import static java.util.Objects.requireNonNull;
+import java.util.stream.Stream;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.catalog.TableIdentifier;
+
 /**
- * One tag across a pipeline's tables. It needs no lock and no source: a checkpoint names snapshots that
- * are there already.
+ * One tag across a pipeline's tables. It needs no lock and no source: a checkpoint names snapshots
+ * that are there already.
  *
  * @param position of the checkpoint
  * @param tagged the tables that have the tag
@@ -32,9 +34,11 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
   static Tagging set(Lake lake, PipelineSettings settings, String tag) {
     requireValid(tag);
     Table checkpoints = Checkpoints.table(lake, settings.name()).orElse(null);
-    Checkpoint checkpoint = checkpoints == null ? null : Checkpoints.read(checkpoints, settings.name()).orElse(null);
+    Checkpoint checkpoint =
+        checkpoints == null ? null : Checkpoints.read(checkpoints, settings.name()).orElse(null);
     if (checkpoints == null || checkpoint == null) {
-      throw new FirnException.BadSettings("There is no checkpoint to tag yet. Make one with: firn sync");
+      throw new FirnException.BadSettings(
+          "There is no checkpoint to tag yet. Make one with: firn sync");
     }
     Map<Table, Long> snapshots = new LinkedHashMap<>();
     Map<String, String> outside = new TreeMap<>();
@@ -47,16 +51,24 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
       Table table = lake.catalog().loadTable(id);
       snapshots.put(table, snapshotFor(table, entry.snapshotId().getAsLong(), settings.name()));
       if (entry.status() != TableState.Status.LIVE) {
-        outside.put(entry.table(), "it is " + entry.status().label() + ", so its tag shows it as of another time");
+        outside.put(
+            entry.table(),
+            "it is " + entry.status().label() + ", so its tag shows it as of another time");
       }
     }
     List<String> tagged = snapshots.keySet().stream().map(TableNames::of).toList();
     // Last, so that its tag also says that all the others were set.
     snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
     snapshots.forEach((table, id) -> requireFree(table, tag, id));
-    snapshots.forEach((table, id) -> Tags.update(table, latest -> {
+    snapshots.forEach(
+        (table, id) ->
+            Tags.update(
+                table,
+                latest -> {
                   requireFree(table, tag, snapshotFor(table, id, settings.name()));
-                  return latest.ref(tag) != null ? latest : Tags.set(latest, tag, snapshotFor(table, id, settings.name())).build();
+                  return latest.ref(tag) != null
+                      ? latest
+                      : Tags.set(latest, tag, snapshotFor(table, id, settings.name())).build();
                 }));
     return new Tagging(checkpoint.position(), tagged, outside);
   }
@@ -65,17 +77,29 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
   static List<String> drop(Lake lake, PipelineSettings settings, String tag) {
     requireValid(tag);
     List<Table> tagged =
-        Stream.concat(Checkpoints.table(lake, settings.name()).stream(), new LakeTables(lake, settings).ofPipeline().stream().map(LakeTable::table))
-            .filter(table -> table.refs().containsKey(tag) && requireNonNull(table.refs().get(tag)).isTag())
+        Stream.concat(
+                Checkpoints.table(lake, settings.name()).stream(),
+                new LakeTables(lake, settings).ofPipeline().stream().map(LakeTable::table))
+            .filter(
+                table ->
+                    table.refs().containsKey(tag) && requireNonNull(table.refs().get(tag)).isTag())
             .toList();
     if (tagged.isEmpty()) {
       throw new FirnException.BadSettings("No table of the pipeline has the tag " + tag + ".");
     }
-    tagged.forEach(table -> Tags.update(table, latest -> TableMetadata.buildFrom(latest).removeRef(tag).build()));
-    return tagged.stream().map(TableNames::of).filter(name -> !name.startsWith(LakeTables.META + ".")).toList();
+    tagged.forEach(
+        table ->
+            Tags.update(table, latest -> TableMetadata.buildFrom(latest).removeRef(tag).build()));
+    return tagged.stream()
+        .map(TableNames::of)
+        .filter(name -> !name.startsWith(LakeTables.META + "."))
+        .toList();
   }
 
-  /** If another engine has expired the snapshot of a table that has been idle since, the current one is as good. */
+  /**
+   * If another engine has expired the snapshot of a table that has been idle since, the current one
+   * is as good.
+   */
   private static long snapshotFor(Table table, long id, String pipeline) {
     if (table.snapshot(id) != null) {
       return id;
@@ -84,22 +108,27 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
     return Bookmark.read(table.properties(), pipeline)
         .filter(bookmark -> bookmark.snapshotId() == id && !bookmark.rolledBack(metadata))
         .map(unused -> table.currentSnapshot().snapshotId())
-        .orElseThrow(() -> new FirnException.OutsideFailure(
-                    "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again.".formatted(TableNames.of(table))));
+        .orElseThrow(
+            () ->
+                new FirnException.OutsideFailure(
+                    "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again."
+                        .formatted(TableNames.of(table))));
   }
 
   private static void requireFree(Table table, String tag, long id) {
     SnapshotRef taken = table.refs().get(tag);
     if (taken != null && (taken.snapshotId() != id || !taken.isTag())) {
       throw new FirnException.BadSettings(
-          "%s has a tag or branch %s already, which was left as it is. Choose another name, or first run: firn tag --drop %2$s".formatted(TableNames.of(table), tag));
+          "%s has a tag or branch %s already, which was left as it is. Choose another name, or first run: firn tag --drop %2$s"
+              .formatted(TableNames.of(table), tag));
     }
   }
 
   private static void requireValid(String tag) {
     if (!tag.matches("(?!\\d+$|main$|firn-)\\w[\\w.-]{0,127}")) {
       throw new FirnException.BadSettings(
-          "A tag's name takes up to 128 letters, digits, dots, underscores and hyphens. It cannot be a number or main, or start with firn-.");
+          "A tag's name takes up to 128 letters, digits, dots, underscores and hyphens. It cannot"
+              + " be a number or main, or start with firn-.");
     }
   }
 }

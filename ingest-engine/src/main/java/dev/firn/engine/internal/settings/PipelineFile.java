@@ -28,7 +28,9 @@ public final class PipelineFile {
         "name",
         "source",
         "lake",
-        "commit", "maintenance", "compatibility",
+        "commit",
+        "maintenance",
+        "compatibility",
         "recopy-max-size",
         "cache-dir",
         "tables");
@@ -38,7 +40,8 @@ public final class PipelineFile {
         name(root.require("name")),
         PostgresSettings.read(root.require("source")),
         lake(root.require("lake"), folder),
-        commit(root.find("commit")), MaintenanceSettings.read(root.find("maintenance")),
+        commit(root.find("commit")),
+        MaintenanceSettings.read(root.find("maintenance")),
         root.find("cache-dir")
             .map(node -> path(node, folder))
             .orElse(folder.resolve(".firn-cache")),

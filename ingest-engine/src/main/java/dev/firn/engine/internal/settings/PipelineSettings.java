@@ -16,7 +16,8 @@ public record PipelineSettings(
     String name,
     PostgresSettings source,
     LakeSettings lake,
-    CommitSettings commit, MaintenanceSettings maintenance,
+    CommitSettings commit,
+    MaintenanceSettings maintenance,
     Path cacheFolder,
     long recopyMaxBytes,
     List<TableRule> tables) {

@@ -25,7 +25,9 @@ public record PostgresSettings(
     String host,
     int port,
     String database,
-    Map<String, String> driver, boolean direct, Map<String, String> debezium) {
+    Map<String, String> driver,
+    boolean direct,
+    Map<String, String> debezium) {
   private static final int DEFAULT_PORT = 5432;
   private static final Pattern URL = url("[^/?]*", "\\w+=.*");
 
@@ -55,7 +57,7 @@ public record PostgresSettings(
   static PostgresSettings read(Node source) {
     source.allowKeys("type", "url", "password", "reader", "debezium");
     source.require("type").oneOf("postgres");
-    
+
     Node urlNode = source.require("url");
     String text = urlNode.text().strip();
     Matcher url = (URL.matcher(text).matches() ? URL : URL_WITH_ANY_PASSWORD).matcher(text);
@@ -89,7 +91,11 @@ public record PostgresSettings(
         url.group("host"),
         port,
         decode(url.group("database")),
-        Map.copyOf(driver), source.find("reader").filter(reader -> reader.oneOf("debezium", "direct").equals("direct")).isPresent(),
+        Map.copyOf(driver),
+        source
+            .find("reader")
+            .filter(reader -> reader.oneOf("debezium", "direct").equals("direct"))
+            .isPresent(),
         source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()));
   }
 

@@ -1,24 +1,29 @@
 package dev.firn.engine.internal.settings;
 
-import java.util.EnumSet;
 import dev.firn.feed.internal.Event;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
+
 /**
  * What a table's rows stand for, and how they are written.
  *
  * @param append whether each row is an event, rather than a row of the source
  * @param events the events that such a table takes
  */
-public record TableForm(boolean append, Set<Event> events, boolean metadataColumns, boolean copyOnWrite) {
+public record TableForm(
+    boolean append, Set<Event> events, boolean metadataColumns, boolean copyOnWrite) {
   public static final TableForm PLAIN = new TableForm(false, Set.of(Event.values()), false, false);
 
   static TableForm read(Node rule) {
     boolean append = is(rule, "mode", "upsert", "append");
     for (String key : append ? List.of("merge", "deletes", "shared") : List.<String>of()) {
-      rule.find(key).ifPresent(node -> {
-            throw node.error("cannot go with mode: append, which keeps every event and merges none");
-          });
+      rule.find(key)
+          .ifPresent(
+              node -> {
+                throw node.error(
+                    "cannot go with mode: append, which keeps every event and merges none");
+              });
     }
     return new TableForm(
         append,
@@ -34,7 +39,9 @@ public record TableForm(boolean append, Set<Event> events, boolean metadataColum
 
   private static Set<Event> events(Node operations, boolean append) {
     if (!append) {
-      throw operations.error("needs mode: append, as a table that skips changes is not equal to its source. To keep deleted rows, use deletes: soft");
+      throw operations.error(
+          "needs mode: append, as a table that skips changes is not equal to its source. To keep"
+              + " deleted rows, use deletes: soft");
     }
     if (operations.elements().isEmpty()) {
       throw operations.error("is empty. Leave it out to keep every event");

@@ -37,7 +37,10 @@ final class TableRules {
               "*",
               null,
               List.of(),
-              Map.of(), TableForm.PLAIN, Set.of(), false,
+              Map.of(),
+              TableForm.PLAIN,
+              Set.of(),
+              false,
               compatibility,
               Map.of(),
               root.file()));
@@ -61,7 +64,14 @@ final class TableRules {
         "match",
         "to",
         "partition-by",
-        "columns", "mode", "operations", "metadata-columns", "write", "merge", "deletes", "shared",
+        "columns",
+        "mode",
+        "operations",
+        "metadata-columns",
+        "write",
+        "merge",
+        "deletes",
+        "shared",
         "compatibility",
         "properties");
     Node match = entry.require("match");
@@ -88,7 +98,9 @@ final class TableRules {
             .map(TableRules::term)
             .distinct()
             .toList(),
-        columns, TableForm.read(entry), merging,
+        columns,
+        TableForm.read(entry),
+        merging,
         entry.find("shared").map(Node::flag).orElse(false),
         compatibility(entry, compatibility),
         entry.find("properties").map(TableRules::properties).orElse(Map.of()),
@@ -179,6 +191,8 @@ final class TableRules {
                     case TableProperties.WRITE_TARGET_FILE_SIZE_BYTES,
                         TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES ->
                         Long.toString(value.number(1024, 1L << 40));
+                    case TableProperties.PARQUET_PAGE_ROW_LIMIT ->
+                        Long.toString(value.number(1, 1 << 20));
                     case TableProperties.PARQUET_COMPRESSION_LEVEL ->
                         Long.toString(value.number(1, 22));
                     case TableProperties.PARQUET_COMPRESSION ->

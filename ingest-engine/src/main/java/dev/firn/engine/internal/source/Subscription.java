@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.source;
 
-import dev.firn.writer.Origin;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.util.Optional;
 
 /**
@@ -27,9 +27,16 @@ public record Subscription(
 
     void truncate(Origin origin);
 
-/** Whether changes are kept as they come, so that an old row is wanted whole, and with every update. */
-default boolean keepsEvents() { return false; }
+    /**
+     * Whether changes are kept as they come, so that an old row is wanted whole, and with every
+     * update.
+     */
+    default boolean keepsEvents() {
+      return false;
+    }
 
-default boolean wants(ChangeBatch.Operation operation) { return true; }
+    default boolean wants(ChangeBatch.Operation operation) {
+      return true;
+    }
   }
 }

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.verify;
 
-import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.writer.internal.KeySet;
 import java.util.List;

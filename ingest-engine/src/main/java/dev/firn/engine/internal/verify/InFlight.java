@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.verify;
 
-import dev.firn.writer.Origin;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import it.unimi.dsi.fastutil.longs.LongOpenHashSet;
 import it.unimi.dsi.fastutil.longs.LongSet;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.verify;
 
-import dev.firn.feed.internal.FirnColumns;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.plan.LakeTable;
@@ -18,6 +17,7 @@ import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.Commit;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
@@ -80,8 +80,7 @@ public final class Verifier {
                   && checkpoint.filter(last -> last.isLive(table)).isEmpty();
       LakeTables lakeTables = new LakeTables(resources.lake(), settings);
       for (SourceTable table : resources.describe().values()) {
-        Optional<LakeTable> target =
-            lakeTables.find(table.name(), resources.rule(table.name()));
+        Optional<LakeTable> target = lakeTables.find(table.name(), resources.rule(table.name()));
         target
             .map(found -> admit(table, found, hasGap, cutOff))
             .orElse(Optional.of("it has not been copied yet"))
@@ -113,14 +112,15 @@ public final class Verifier {
     if (state.status() == TableState.Status.COPYING) {
       return Optional.of("it has not been copied yet");
     }
-    if (FirnColumns.isEventLog(target.table().schema())) { return Optional.of("it holds events, not the rows that the source has now"); }
-if (state.status() == TableState.Status.COPIED || table.whyNotFollowed().isPresent()) {
+    if (FirnColumns.isEventLog(target.table().schema())) {
+      return Optional.of("it holds events, not the rows that the source has now");
+    }
+    if (state.status() == TableState.Status.COPIED || table.whyNotFollowed().isPresent()) {
       return Optional.of(
           "it is copied whole at each sync, and no log tells what has changed since");
     }
     Optional<TableDesign> design =
-        Planner.storedDesign(
-            table, resources.rule(table.name()), target.table(), state);
+        Planner.storedDesign(table, resources.rule(table.name()), target.table(), state);
     boolean follows = !hasGap && state.status() == TableState.Status.LIVE;
     if (design.isEmpty() || (follows && table.driftSince(state.fingerprint()).reshaped())) {
       return Optional.of(

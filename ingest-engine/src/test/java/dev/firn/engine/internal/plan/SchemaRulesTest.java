@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.plan;
 
-import dev.firn.engine.internal.settings.TableForm;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.internal.settings.Compatibility;
+import dev.firn.engine.internal.settings.TableForm;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import java.util.List;
@@ -49,7 +49,17 @@ class SchemaRulesTest {
 
   private static boolean accepts(Compatibility mode, String old, String now) {
     TableRule rule =
-        new TableRule("*", null, List.of(), Map.of(), TableForm.PLAIN, Set.of(), false, mode, Map.of(), "firn.yaml");
+        new TableRule(
+            "*",
+            null,
+            List.of(),
+            Map.of(),
+            TableForm.PLAIN,
+            Set.of(),
+            false,
+            mode,
+            Map.of(),
+            "firn.yaml");
     return SchemaRules.judge(column(old), column(now), rule).isEmpty();
   }
 

@@ -20,7 +20,8 @@ class FaultSimulationTest {
     if (histories >= Simulation.DEFAULT_HISTORIES) {
       assertThat(tally.unusedFaults()).isEmpty();
       assertThat(tally.unharmedOperations()).isEmpty();
-      assertThat(tally.count(ModelCheck.RESUMED_COPIES)).isPositive(); assertThat(tally.count(ModelCheck.COMPACTIONS)).isPositive();
+      assertThat(tally.count(ModelCheck.RESUMED_COPIES)).isPositive();
+      assertThat(tally.count(ModelCheck.COMPACTIONS)).isPositive();
     }
     if (histories >= LONG_RUN) {
       assertThat(tally.missingPairs()).isEmpty();

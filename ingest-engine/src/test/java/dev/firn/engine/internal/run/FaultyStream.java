@@ -1,12 +1,12 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.writer.Origin;
 import dev.firn.engine.internal.run.ModelDatabase.Change;
 import dev.firn.engine.internal.run.ModelDatabase.Row;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.LinkedHashMap;

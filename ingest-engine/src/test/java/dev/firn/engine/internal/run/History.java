@@ -68,7 +68,12 @@ final class History {
         commit: {interval: 1h, max-rows: %d}
         maintenance: {retain: %s, min-files: %d}
         """
-            .formatted(ModelCheck.PIPELINE, random.nextInt(4) == 0 ? 2 : 3, random.nextInt(4, 16), seed % 3 == 0 ? "3d" : "1ms", seed % 4 == 0 ? 8 : 2);
+            .formatted(
+                ModelCheck.PIPELINE,
+                random.nextInt(4) == 0 ? 2 : 3,
+                random.nextInt(4, 16),
+                seed % 3 == 0 ? "3d" : "1ms",
+                seed % 4 == 0 ? 8 : 2);
   }
 
   void play() {

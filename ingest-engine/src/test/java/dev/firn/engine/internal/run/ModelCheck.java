@@ -23,7 +23,7 @@ import org.apache.iceberg.io.FileIO;
  */
 final class ModelCheck {
   static final String PIPELINE = "shop";
-static final String COMPACTIONS = "compactions by Firn";
+  static final String COMPACTIONS = "compactions by Firn";
   static final String RESUMED_COPIES = "copies completed from the log";
 
   private final ModelDatabase database;
@@ -114,8 +114,8 @@ static final String COMPACTIONS = "compactions by Firn";
       require(heads.containsKey(name), name + " was never copied");
       if (heads.containsKey(name) && checkpoint >= 0) {
         // A rival may have taken a table past the checkpoint, and failed before its own.
-int reached = overlapping ? Math.max(checkpoint, positions.get(name)) : checkpoint;
-requireRows(name, heads.get(name), reached, "After a sync");
+        int reached = overlapping ? Math.max(checkpoint, positions.get(name)) : checkpoint;
+        requireRows(name, heads.get(name), reached, "After a sync");
       }
     }
   }
@@ -155,7 +155,10 @@ requireRows(name, heads.get(name), reached, "After a sync");
       checkCheckpoint(reader.known(head.snapshotId()).rows(), position);
       return;
     }
-    tally.add("snapshots checked"); if ("compact".equals(head.summary().get(Bookmark.KIND))) { tally.add(COMPACTIONS); }
+    tally.add("snapshots checked");
+    if ("compact".equals(head.summary().get(Bookmark.KIND))) {
+      tally.add(COMPACTIONS);
+    }
     requireRows(name, head.snapshotId(), position, "After a commit");
     require(
         Json.parse(bookmark.state()).path("status").asText().equals(TableState.Status.LIVE.label()),

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.settings;
 
-import dev.firn.writer.Upkeep;
 import static dev.firn.engine.internal.settings.PipelineText.MINIMAL;
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -12,6 +11,7 @@ import dev.firn.engine.internal.settings.PipelineSettings.LakeSettings;
 import dev.firn.engine.internal.settings.TableRule.ColumnRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.TableShape;
+import dev.firn.writer.Upkeep;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,9 +42,17 @@ class PipelineFileTest {
         .isEqualTo(
             new PipelineSettings(
                 "shop",
-                new PostgresSettings("127.0.0.1", 5432, "shop", Map.of("user", "app"), false, Map.of()),
+                new PostgresSettings(
+                    "127.0.0.1", 5432, "shop", Map.of("user", "app"), false, Map.of()),
                 new LakeSettings(folder.resolve("lake"), 3, ""),
-                new CommitSettings(Duration.ofSeconds(10), 500_000), new MaintenanceSettings(true, Duration.ofSeconds(60), new Upkeep.Retention(Duration.ofDays(3), Duration.ofDays(14), Duration.ofDays(3)), 8, 20),
+                new CommitSettings(Duration.ofSeconds(10), 500_000),
+                new MaintenanceSettings(
+                    true,
+                    Duration.ofSeconds(60),
+                    new Upkeep.Retention(
+                        Duration.ofDays(3), Duration.ofDays(14), Duration.ofDays(3)),
+                    8,
+                    20),
                 folder.resolve(".firn-cache"),
                 100L << 30,
                 List.of(
@@ -52,7 +60,10 @@ class PipelineFileTest {
                         "*",
                         null,
                         List.of(),
-                        Map.of(), TableForm.PLAIN, Set.of(), false,
+                        Map.of(),
+                        TableForm.PLAIN,
+                        Set.of(),
+                        false,
                         Compatibility.BACKWARD,
                         Map.of(),
                         folder.resolve("firn.yaml").toString()))));
@@ -85,12 +96,21 @@ class PipelineFileTest {
                 "127.0.0.1",
                 6432,
                 "shop",
-                Map.of("user", "app", "password", "secret"), true, Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data")));
+                Map.of("user", "app", "password", "secret"),
+                true,
+                Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data")));
     assertThat(settings.lake()).isEqualTo(new LakeSettings(Path.of("/data/lake"), 2, "raw_"));
     assertThat(settings.commit()).isEqualTo(new CommitSettings(Duration.ofSeconds(90), 7));
     assertThat(settings.tables().get(0).compatibility()).isEqualTo(Compatibility.FULL);
-    assertThat(settings.maintenance()).isEqualTo(new MaintenanceSettings(false, Duration.ofMinutes(2), new Upkeep.Retention(Duration.ofDays(1), Duration.ofDays(2), Duration.ofDays(5)), 3, 9));
-assertThat(settings.recopyMaxBytes()).isEqualTo(2L << 40);
+    assertThat(settings.maintenance())
+        .isEqualTo(
+            new MaintenanceSettings(
+                false,
+                Duration.ofMinutes(2),
+                new Upkeep.Retention(Duration.ofDays(1), Duration.ofDays(2), Duration.ofDays(5)),
+                3,
+                9));
+    assertThat(settings.recopyMaxBytes()).isEqualTo(2L << 40);
     assertThat(settings.cacheFolder()).isEqualTo(Path.of(System.getProperty("user.home"), "firn"));
   }
 

@@ -1,14 +1,11 @@
 package dev.firn.writer.internal.parquet;
 
 import dev.firn.feed.internal.Bytes;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
 import org.apache.parquet.bytes.BytesUtils;
-import org.apache.parquet.bytes.HeapByteBufferAllocator;
 import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
 
 /** Parquet's repetition and definition levels, for a primitive or a list or map of primitives. */
 final class Levels {
@@ -16,6 +13,8 @@ final class Levels {
 
   /**
    * Appends the levels of rows {@code from} to {@code to}, and returns how many values they have.
+   *
+   * @param hasNulls whether the leaf has a null among them
    */
   static int write(
       ColumnDescriptor descriptor,
@@ -23,87 +22,101 @@ final class Levels {
       FieldVector leaf,
       int from,
       int to,
-      Bytes page)
-      throws IOException {
-    int present = descriptor.getMaxDefinitionLevel();
+      boolean hasNulls,
+      Bytes page) {
     if (column instanceof ListVector list) {
       return writeNested(descriptor, list, leaf, from, to, page);
     }
-    if (present > 0 && leaf.getNullCount() == 0) {
-      writeRun(to - from, page);
-    } else if (present > 0) {
-      try (RunLengthBitPackingHybridEncoder definitions = encoder(1)) {
-        for (int row = from; row < to; row++) {
-          definitions.writeInt(leaf.isNull(row) ? 0 : 1);
-        }
-        appendWithLength(definitions, page);
+    if (descriptor.getMaxDefinitionLevel() > 0) {
+      int[] definitions = new int[to - from];
+      for (int row = from; row < to; row++) {
+        definitions[row - from] = hasNulls && leaf.isNull(row) ? 0 : 1;
       }
-    } else if (leaf.getNullCount() > 0) {
+      packWithLength(definitions, definitions.length, 1, page);
+    } else if (hasNulls) {
       throw new IllegalArgumentException("The required column " + leaf.getName() + " has a null");
     }
     return to - from;
   }
 
-  static RunLengthBitPackingHybridEncoder encoder(int bitWidth) {
-    return new RunLengthBitPackingHybridEncoder(
-        bitWidth, 1024, 1 << 20, HeapByteBufferAllocator.getInstance());
+  /**
+   * Appends numbers in Parquet's hybrid of runs and bit packing, as a single one of either. Shorter
+   * runs are left to the page's compression.
+   */
+  static void pack(int[] numbers, int from, int to, int bitWidth, Bytes page) {
+    int differences = 0;
+    for (int i = from; i < to; i++) {
+      differences |= numbers[i] ^ numbers[from];
+    }
+    if (differences == 0) {
+      putVarint((to - from) << 1, page);
+      for (int shift = 0; shift < bitWidth; shift += Byte.SIZE) {
+        page.put(numbers[from] >>> shift);
+      }
+      return;
+    }
+    int groups = (to - from + Byte.SIZE - 1) / Byte.SIZE;
+    putVarint(groups << 1 | 1, page);
+    int at = page.extend(groups * bitWidth);
+    byte[] bytes = page.array();
+    long window = 0;
+    int bits = 0;
+    for (int i = from; at < page.size(); i++) {
+      window |= (i < to ? (long) numbers[i] : 0) << bits;
+      for (bits += bitWidth; bits >= Byte.SIZE; bits -= Byte.SIZE) {
+        bytes[at++] = (byte) window;
+        window >>>= Byte.SIZE;
+      }
+    }
   }
 
   private static int writeNested(
-      ColumnDescriptor descriptor, ListVector list, FieldVector leaf, int from, int to, Bytes page)
-      throws IOException {
+      ColumnDescriptor descriptor,
+      ListVector list,
+      FieldVector leaf,
+      int from,
+      int to,
+      Bytes page) {
     int present = descriptor.getMaxDefinitionLevel();
     boolean optionalLeaf =
         descriptor
             .getPrimitiveType()
             .isRepetition(org.apache.parquet.schema.Type.Repetition.OPTIONAL);
     int empty = present - (optionalLeaf ? 2 : 1);
-    int count = 0;
-    try (RunLengthBitPackingHybridEncoder repetitions = encoder(1);
-        RunLengthBitPackingHybridEncoder definitions =
-            encoder(BytesUtils.getWidthFromMaxInt(present))) {
-      for (int row = from; row < to; row++) {
-        int start = list.getElementStartIndex(row);
-        int end = list.getElementEndIndex(row);
-        if (start == end) {
-          repetitions.writeInt(0);
-          definitions.writeInt(list.isNull(row) ? 0 : empty);
-          count++;
-        }
-        for (int i = start; i < end; i++) {
-          if (!optionalLeaf && leaf.isNull(i)) {
-            throw new IllegalArgumentException("The column " + list.getName() + " holds a null");
-          }
-          repetitions.writeInt(i == start ? 0 : 1);
-          definitions.writeInt(leaf.isNull(i) ? present - 1 : present);
-          count++;
-        }
+    IntArrayList repetitions = new IntArrayList();
+    IntArrayList definitions = new IntArrayList();
+    for (int row = from; row < to; row++) {
+      int start = list.getElementStartIndex(row);
+      int end = list.getElementEndIndex(row);
+      if (start == end) {
+        repetitions.add(0);
+        definitions.add(list.isNull(row) ? 0 : empty);
       }
-      appendWithLength(repetitions, page);
-      appendWithLength(definitions, page);
+      for (int i = start; i < end; i++) {
+        if (!optionalLeaf && leaf.isNull(i)) {
+          throw new IllegalArgumentException("The column " + list.getName() + " holds a null");
+        }
+        repetitions.add(i == start ? 0 : 1);
+        definitions.add(leaf.isNull(i) ? present - 1 : present);
+      }
     }
-    return count;
+    packWithLength(repetitions.elements(), repetitions.size(), 1, page);
+    packWithLength(
+        definitions.elements(), definitions.size(), BytesUtils.getWidthFromMaxInt(present), page);
+    return definitions.size();
   }
 
-  /** One run of level 1: the length of what follows, the count as a varint, the level. */
-  private static void writeRun(int count, Bytes page) throws IOException {
-    ByteArrayOutputStream run = new ByteArrayOutputStream();
-    BytesUtils.writeUnsignedVarInt(count << 1, run);
-    run.write(1);
-    page.putIntLe(run.size());
-    page.put(run.toByteArray(), 0, run.size());
+  private static void packWithLength(int[] levels, int count, int bitWidth, Bytes page) {
+    int start = page.extend(Integer.BYTES);
+    pack(levels, 0, count, bitWidth, page);
+    page.setIntLe(start, page.size() - start - Integer.BYTES);
   }
 
-  private static void appendWithLength(RunLengthBitPackingHybridEncoder levels, Bytes page)
-      throws IOException {
-    byte[] bytes = finish(levels);
-    page.putIntLe(bytes.length);
-    page.put(bytes, 0, bytes.length);
-  }
-
-  static byte[] finish(RunLengthBitPackingHybridEncoder encoder) throws IOException {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    encoder.toBytes().writeAllTo(bytes);
-    return bytes.toByteArray();
+  private static void putVarint(int value, Bytes page) {
+    int rest = value;
+    for (; rest >= 0x80; rest >>>= 7) {
+      page.put(rest | 0x80);
+    }
+    page.put(rest);
   }
 }

@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.feed.internal.Codecs;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Codecs;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.util.Map;
 import org.apache.iceberg.TableProperties;
@@ -14,6 +14,10 @@ public final class PageScratch implements AutoCloseable {
   /** Level 1 is about twice as fast as Parquet's 3, for files a few percent larger. */
   private static final int DEFAULT_ZSTD_LEVEL = 1;
 
+  /** Pages are small, since a lookup and the change feed read a whole one for the sake of a row. */
+  private static final int DEFAULT_PAGE_ROWS = 768;
+
+  final int pageRows;
   final Bytes page = new Bytes();
 
   final IntArrayList codes = new IntArrayList();
@@ -21,6 +25,9 @@ public final class PageScratch implements AutoCloseable {
   private final Codecs codecs;
 
   public PageScratch(Map<String, String> tableProperties) {
+    pageRows =
+        PropertyUtil.propertyAsInt(
+            tableProperties, TableProperties.PARQUET_PAGE_ROW_LIMIT, DEFAULT_PAGE_ROWS);
     codecs =
         new Codecs(
             PropertyUtil.propertyAsInt(

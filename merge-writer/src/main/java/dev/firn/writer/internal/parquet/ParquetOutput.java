@@ -1,7 +1,7 @@
 package dev.firn.writer.internal.parquet;
 
-import dev.firn.feed.internal.Vectors;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.LargeValues;
 import java.io.Closeable;
 import java.io.IOException;
@@ -40,8 +40,8 @@ import org.apache.parquet.schema.MessageType;
  * Parquet's library frames them and writes the page indexes and the footer. Not thread-safe.
  */
 public final class ParquetOutput implements Closeable {
-  /** Pages are small, since a lookup reads a whole one for the sake of a row. */
-  public static final int PAGE_ROWS = 16_384;
+  /** How many rows to pass at once: enough to tell whether a column's values repeat. */
+  public static final int BATCH_ROWS = 16_384;
 
   private static final int PAGE_BYTES = 256 << 10;
   private static final int INDEX_BOUND_BYTES = 64;
@@ -87,19 +87,26 @@ public final class ParquetOutput implements Closeable {
 
   /** Appends rows of sealed vectors, which start with one per column of the schema. */
   public void write(List<FieldVector> vectors, int from, int to) throws IOException {
+    if (from == to) {
+      return;
+    }
     for (Leaf leaf : leaves) {
       FieldVector column = vectors.get(leaf.column);
+      FieldVector values = Vectors.leaves(column).get(leaf.part);
+      boolean hasNulls = values.getNullCount() > 0;
+      leaf.encoder.preview(values, firstValue(column, from), endOfValues(column, to));
+      int pageCount = (to - from + scratch.pageRows - 1) / scratch.pageRows;
       int start = from;
       while (start < to) {
-        int count = Math.min(PAGE_ROWS, to - start);
+        int count = Math.min((to - from + pageCount - 1) / pageCount, to - start);
         while (count > 1 && Vectors.bytes(column, start, start + count) > PAGE_BYTES) {
           count = (count + 1) / 2;
         }
         if (Vectors.bytes(column, start, start + count) <= LargeValues.BYTES) {
-          writePage(leaf, column, start, start + count);
+          writePage(leaf, column, start, start + count, hasNulls);
         } else {
           synchronized (LargeValues.TURN) {
-            writePage(leaf, column, start, start + count);
+            writePage(leaf, column, start, start + count, hasNulls);
             scratch.shrink();
           }
         }
@@ -173,22 +180,22 @@ public final class ParquetOutput implements Closeable {
     stream.close();
   }
 
-  private void writePage(Leaf leaf, FieldVector column, int from, int to) throws IOException {
+  private void writePage(Leaf leaf, FieldVector column, int from, int to, boolean mayHaveNulls)
+      throws IOException {
     FieldVector values = Vectors.leaves(column).get(leaf.part);
+    int first = firstValue(column, from);
+    int end = endOfValues(column, to);
+    int present = end - first;
+    for (int i = first; mayHaveNulls && i < end; i++) {
+      present -= values.isNull(i) ? 1 : 0;
+    }
     Bytes page = scratch.page;
     page.truncate(0);
-    int count = Levels.write(leaf.descriptor, column, values, from, to, page);
-    int first = column instanceof ListVector list ? list.getElementStartIndex(from) : from;
-    int end = column instanceof ListVector list ? list.getElementEndIndex(to - 1) : to;
-    int nulls = count - (end - first);
-    if (values.getNullCount() > 0) {
-      for (int i = first; i < end; i++) {
-        nulls += values.isNull(i) ? 1 : 0;
-      }
-    }
+    int count =
+        Levels.write(leaf.descriptor, column, values, from, to, present < end - first, page);
     Statistics<?> statistics = Statistics.createStats(leaf.descriptor.getPrimitiveType());
-    statistics.incrementNumNulls(nulls);
-    Encoding encoding = leaf.encoder.encode(values, first, end, page, statistics);
+    statistics.incrementNumNulls(count - present);
+    Encoding encoding = leaf.encoder.encode(values, first, end, present, page, statistics);
     pages
         .getPageWriter(leaf.descriptor)
         .writePage(
@@ -200,7 +207,15 @@ public final class ParquetOutput implements Closeable {
             Encoding.RLE,
             encoding);
     leaf.values += count;
-    leaf.nulls += nulls;
+    leaf.nulls += count - present;
+  }
+
+  private static int firstValue(FieldVector column, int row) {
+    return column instanceof ListVector list ? list.getElementStartIndex(row) : row;
+  }
+
+  private static int endOfValues(FieldVector column, int endRow) {
+    return column instanceof ListVector list ? list.getElementEndIndex(endRow - 1) : endRow;
   }
 
   private ColumnChunkPageWriteStore newGroup() {

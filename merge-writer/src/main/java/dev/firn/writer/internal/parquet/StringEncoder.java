@@ -4,8 +4,8 @@ import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.KeySet;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
-import java.io.IOException;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Optional;
 import org.apache.arrow.vector.BaseVariableWidthVector;
 import org.apache.arrow.vector.FieldVector;
@@ -14,7 +14,6 @@ import org.apache.parquet.bytes.BytesUtils;
 import org.apache.parquet.column.Encoding;
 import org.apache.parquet.column.page.DictionaryPage;
 import org.apache.parquet.column.statistics.Statistics;
-import org.apache.parquet.column.values.rle.RunLengthBitPackingHybridEncoder;
 import org.apache.parquet.internal.column.columnindex.BinaryTruncator;
 import org.apache.parquet.io.api.Binary;
 
@@ -31,30 +30,66 @@ final class StringEncoder extends ValueEncoder {
   private KeySet dictionary = new KeySet();
   private int wordsInUse;
   private boolean plain;
+  private int nextCode;
 
   StringEncoder(PageScratch scratch) {
     this.scratch = scratch;
   }
 
+  /** One page is too few values to tell whether they repeat. */
   @Override
-  Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
-      throws IOException {
+  void preview(FieldVector values, int from, int to) {
     BaseVariableWidthVector strings = (BaseVariableWidthVector) values;
-    int start = page.size();
-    for (int i = from; i < to; i++) {
+    IntArrayList codes = scratch.codes;
+    KeyList words = dictionary.keys();
+    Bytes word = scratch.page;
+    codes.clear();
+    nextCode = 0;
+    for (int i = from; i < to && !plain; i++) {
       if (!strings.isNull(i)) {
         int offset = strings.getStartOffset(i);
         int length = strings.getEndOffset(i) - offset;
-        page.putIntLe(length);
-        page.put(strings.getDataBuffer(), offset, length);
+        plain = length > DICTIONARY_BYTES;
+        if (!plain) {
+          word.truncate(0);
+          word.put(strings.getDataBuffer(), offset, length);
+          codes.add(dictionary.add(word.array(), 0, length));
+          plain =
+              words.size() - wordsInUse > (to - from) / 2
+                  || words.bytes().size() > DICTIONARY_BYTES;
+        }
       }
     }
-    if (page.size() == start) {
+    plain = plain || words.size() - wordsInUse > codes.size() / 2;
+    wordsInUse = plain ? wordsInUse : words.size();
+  }
+
+  @Override
+  Encoding encode(
+      FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics) {
+    if (present == 0) {
       return Encoding.PLAIN;
     }
-    bound(page, start, statistics);
-    plain = plain || page.size() - start > DICTIONARY_BYTES || !replaceWithCodes(page, start);
-    return plain ? Encoding.PLAIN : Encoding.RLE_DICTIONARY;
+    if (plain) {
+      writePlain((BaseVariableWidthVector) values, from, to, page, statistics);
+      return Encoding.PLAIN;
+    }
+    int[] codes = scratch.codes.elements();
+    KeyList words = dictionary.keys();
+    Range range = new Range(words.array());
+    BitSet seen = new BitSet(wordsInUse);
+    for (int i = nextCode; i < nextCode + present; i++) {
+      seen.set(codes[i]);
+    }
+    for (int word = seen.nextSetBit(0); word >= 0; word = seen.nextSetBit(word + 1)) {
+      range.add(words.offset(word), words.offset(word + 1));
+    }
+    range.report(statistics);
+    int bitWidth = Math.max(1, BytesUtils.getWidthFromMaxInt(wordsInUse - 1));
+    page.put(bitWidth);
+    Levels.pack(codes, nextCode, nextCode + present, bitWidth, page);
+    nextCode += present;
+    return Encoding.RLE_DICTIONARY;
   }
 
   @Override
@@ -76,65 +111,71 @@ final class StringEncoder extends ValueEncoder {
         new DictionaryPage(BytesInput.from(page.array(), 0, page.size()), count, Encoding.PLAIN));
   }
 
-  private boolean replaceWithCodes(Bytes page, int start) throws IOException {
-    byte[] bytes = page.array();
-    IntArrayList codes = scratch.codes;
-    codes.clear();
-    for (int at = start; at < page.size(); at += Integer.BYTES + Bytes.intLe(bytes, at)) {
-      codes.add(dictionary.add(bytes, at + Integer.BYTES, Bytes.intLe(bytes, at)));
-    }
-    KeyList words = dictionary.keys();
-    if (words.size() - wordsInUse > codes.size() / 2 || words.bytes().size() > DICTIONARY_BYTES) {
-      return false;
-    }
-    wordsInUse = words.size();
-    int bitWidth = Math.max(1, BytesUtils.getWidthFromMaxInt(wordsInUse - 1));
-    page.truncate(start);
-    page.put(bitWidth);
-    try (RunLengthBitPackingHybridEncoder encoder = Levels.encoder(bitWidth)) {
-      for (int i = 0; i < codes.size(); i++) {
-        encoder.writeInt(codes.getInt(i));
+  private static void writePlain(
+      BaseVariableWidthVector strings, int from, int to, Bytes page, Statistics<?> statistics) {
+    int first = page.size();
+    for (int i = from; i < to; i++) {
+      if (!strings.isNull(i)) {
+        int offset = strings.getStartOffset(i);
+        int length = strings.getEndOffset(i) - offset;
+        page.putIntLe(length);
+        page.put(strings.getDataBuffer(), offset, length);
       }
-      byte[] encoded = Levels.finish(encoder);
-      page.put(encoded, 0, encoded.length);
     }
-    return true;
-  }
-
-  private static void bound(Bytes page, int first, Statistics<?> statistics) {
-    byte[] bytes = page.array();
-    int minStart = first + Integer.BYTES;
-    int minEnd = minStart + Bytes.intLe(bytes, first);
-    int maxStart = minStart;
-    int maxEnd = minEnd;
-    int end = minEnd;
+    Range range = new Range(page.array());
+    int end = first;
     while (end < page.size()) {
       int start = end + Integer.BYTES;
-      end = start + Bytes.intLe(bytes, end);
-      if (Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
+      end = start + Bytes.intLe(page.array(), end);
+      range.add(start, end);
+    }
+    range.report(statistics);
+  }
+
+  /** The least and the greatest of some values in one array. */
+  private static final class Range {
+    private final byte[] bytes;
+    private int minStart = -1;
+    private int minEnd;
+    private int maxStart;
+    private int maxEnd;
+
+    Range(byte[] bytes) {
+      this.bytes = bytes;
+    }
+
+    void add(int start, int end) {
+      boolean first = minStart < 0;
+      if (first || Arrays.compareUnsigned(bytes, start, end, bytes, minStart, minEnd) < 0) {
         minStart = start;
         minEnd = end;
-      } else if (Arrays.compareUnsigned(bytes, start, end, bytes, maxStart, maxEnd) > 0) {
+      }
+      if (first || Arrays.compareUnsigned(bytes, start, end, bytes, maxStart, maxEnd) > 0) {
         maxStart = start;
         maxEnd = end;
       }
     }
-    BinaryTruncator truncator = BinaryTruncator.getTruncator(statistics.type());
-    statistics.updateStats(truncator.truncateMin(start(bytes, minStart, minEnd), BOUND_BYTES));
-    Binary max = truncator.truncateMax(start(bytes, maxStart, maxEnd), BOUND_BYTES);
-    // A start of nothing but the greatest bytes cannot be rounded up.
-    statistics.updateStats(
-        max.length() <= BOUND_BYTES
-            ? max
-            : Binary.fromReusedByteArray(bytes, maxStart, maxEnd - maxStart));
-  }
 
-  /** Enough of a value to cut a bound from. Parquet's truncator would copy and decode all of it. */
-  private static Binary start(byte[] bytes, int from, int to) {
-    int end = Math.min(to, from + 2 * BOUND_BYTES);
-    for (int rest = 3; rest > 0 && end < to && (bytes[end] & 0xc0) == 0x80; rest--) {
-      end++; // to the end of a UTF-8 character
+    void report(Statistics<?> statistics) {
+      BinaryTruncator truncator = BinaryTruncator.getTruncator(statistics.type());
+      statistics.updateStats(truncator.truncateMin(start(minStart, minEnd), BOUND_BYTES));
+      Binary max = truncator.truncateMax(start(maxStart, maxEnd), BOUND_BYTES);
+      // A start of nothing but the greatest bytes cannot be rounded up.
+      statistics.updateStats(
+          max.length() <= BOUND_BYTES
+              ? max
+              : Binary.fromReusedByteArray(bytes, maxStart, maxEnd - maxStart));
     }
-    return Binary.fromReusedByteArray(bytes, from, end - from);
+
+    /**
+     * Enough of a value to cut a bound from. Parquet's truncator would copy and decode all of it.
+     */
+    private Binary start(int from, int to) {
+      int end = Math.min(to, from + 2 * BOUND_BYTES);
+      for (int rest = 3; rest > 0 && end < to && (bytes[end] & 0xc0) == 0x80; rest--) {
+        end++; // to the end of a UTF-8 character
+      }
+      return Binary.fromReusedByteArray(bytes, from, end - from);
+    }
   }
 }

@@ -1,7 +1,6 @@
 package dev.firn.writer.internal.parquet;
 
 import dev.firn.feed.internal.Bytes;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import org.apache.arrow.memory.ArrowBuf;
@@ -34,10 +33,15 @@ abstract class ValueEncoder {
     };
   }
 
-  /** Appends the values that are not null to the page, and tells the statistics their bounds. */
+  /** Sees the values of the next few pages, before any of them is encoded. */
+  void preview(FieldVector values, int from, int to) {}
+
+  /**
+   * Appends the {@code present} values that are not null to the page, and tells the statistics
+   * their bounds.
+   */
   abstract Encoding encode(
-      FieldVector values, int from, int to, Bytes page, Statistics<?> statistics)
-      throws IOException;
+      FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics);
 
   /** Ends a row group. */
   Optional<DictionaryPage> takeDictionary() {
@@ -50,10 +54,11 @@ abstract class ValueEncoder {
   }
 
   /** Copies the first {@code width} bytes of each value that is not null. */
-  private static void copy(BaseFixedWidthVector values, int from, int to, int width, Bytes page) {
+  private static void copy(
+      BaseFixedWidthVector values, int from, int to, int present, int width, Bytes page) {
     ArrowBuf data = values.getDataBuffer();
     long stride = values.getTypeWidth();
-    if (stride == width && values.getNullCount() == 0) {
+    if (stride == width && present == to - from) {
       page.put(data, from * stride, (to - from) * width);
       return;
     }
@@ -71,7 +76,8 @@ abstract class ValueEncoder {
 
   private static final class BooleanEncoder extends ValueEncoder {
     @Override
-    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+    Encoding encode(
+        FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics) {
       BitVector flags = (BitVector) values;
       int count = 0;
       int ones = 0;
@@ -102,9 +108,10 @@ abstract class ValueEncoder {
     }
 
     @Override
-    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+    Encoding encode(
+        FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics) {
       int start = page.size();
-      copy((BaseFixedWidthVector) values, from, to, width, page);
+      copy((BaseFixedWidthVector) values, from, to, present, width, page);
       byte[] bytes = page.array();
       int end = page.size();
       long min = Long.MAX_VALUE;
@@ -136,9 +143,10 @@ abstract class ValueEncoder {
     }
 
     @Override
-    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+    Encoding encode(
+        FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics) {
       int start = page.size();
-      copy((BaseFixedWidthVector) values, from, to, width, page);
+      copy((BaseFixedWidthVector) values, from, to, present, width, page);
       double min = Double.POSITIVE_INFINITY;
       double max = Double.NEGATIVE_INFINITY;
       int nans = 0;
@@ -201,7 +209,8 @@ abstract class ValueEncoder {
     }
 
     @Override
-    Encoding encode(FieldVector values, int from, int to, Bytes page, Statistics<?> statistics) {
+    Encoding encode(
+        FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics) {
       uuids = values instanceof FixedSizeBinaryVector;
       long sign = uuids ? Long.MIN_VALUE : 0;
       ArrowBuf data = values.getDataBuffer();

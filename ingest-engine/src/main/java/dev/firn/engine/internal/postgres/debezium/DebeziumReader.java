@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.postgres.debezium;
 
-import dev.firn.engine.internal.postgres.slot.ChunkQueue;
-import dev.firn.engine.internal.postgres.slot.SlotReader;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.postgres.slot.ChunkQueue;
+import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import io.debezium.config.CommonConnectorConfig;
 import io.debezium.config.Configuration;
@@ -19,7 +19,6 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Properties;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -39,10 +38,9 @@ import org.slf4j.LoggerFactory;
  * for what it delivers and {@link CheckpointOffsets} for what it acknowledges.
  */
 public final class DebeziumReader implements SlotReader {
-  
 
   private static final Logger LOG = LoggerFactory.getLogger(DebeziumReader.class);
-  
+
   private static final Duration STOP_PATIENCE = Duration.ofSeconds(5);
 
   /**
@@ -87,9 +85,8 @@ public final class DebeziumReader implements SlotReader {
     return reader;
   }
 
-  
-
-  @Override public void acknowledge(long lsn) {
+  @Override
+  public void acknowledge(long lsn) {
     offsets.acknowledge(lsn);
   }
 
@@ -101,7 +98,8 @@ public final class DebeziumReader implements SlotReader {
     return target;
   }
 
-  @Override public ChunkQueue queue() {
+  @Override
+  public ChunkQueue queue() {
     return queue;
   }
 
@@ -109,7 +107,8 @@ public final class DebeziumReader implements SlotReader {
     return offsets;
   }
 
-  @Override public boolean isRunning() {
+  @Override
+  public boolean isRunning() {
     return thread.isAlive();
   }
 

@@ -19,14 +19,11 @@ public final class ChunkQueue {
 
   private static final long CAPACITY = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
 
-
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;
   private int inUse;
   private volatile boolean discarding;
   private @Nullable Throwable failure;
-
-  
 
   /** Counts a chunk that is about to be sent. */
   public synchronized void admit(int length) {
@@ -54,7 +51,12 @@ public final class ChunkQueue {
     inUse = 0;
     notifyAll();
     if (chunks.isEmpty() && failure == null) {
-      try { wait(Math.max(1, patience.toMillis())); } catch (InterruptedException e) { Thread.currentThread().interrupt(); throw new ExecutionException(e); }
+      try {
+        wait(Math.max(1, patience.toMillis()));
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new ExecutionException(e);
+      }
     }
     ByteBuffer chunk = chunks.poll();
     if (chunk == null && failure != null) {
@@ -76,5 +78,7 @@ public final class ChunkQueue {
     notifyAll();
   }
 
-public boolean isDiscarded() { return discarding; }
+  public boolean isDiscarded() {
+    return discarding;
+  }
 }

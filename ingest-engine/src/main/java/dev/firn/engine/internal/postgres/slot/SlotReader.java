@@ -1,8 +1,9 @@
 package dev.firn.engine.internal.postgres.slot;
 
 /**
- * Fetches a slot's messages ahead of the caller, and keeps the connection alive while the caller is busy.
- * It passes them on unread, in chunks: each message of pgoutput, or keep-alive, behind its length.
+ * Fetches a slot's messages ahead of the caller, and keeps the connection alive while the caller is
+ * busy. It passes them on unread, in chunks: each message of pgoutput, or keep-alive, behind its
+ * length.
  */
 public interface SlotReader extends AutoCloseable {
   /** The kind of a message that is not pgoutput's: a position up to which all has been sent. */
