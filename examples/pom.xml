@@ -9,12 +9,16 @@
   </parent>
 
   <artifactId>firn-examples</artifactId>
-  <description>The demo: PostgreSQL, a live shop, Firn and Trino on one machine.</description>
+  <description>The demo, and downstream jobs that read increments.</description>
 
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>
       <artifactId>firn-local-servers</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-change-feed</artifactId>
     </dependency>
     <dependency>
       <groupId>info.picocli</groupId>

@@ -22,6 +22,12 @@
       <artifactId>firn-local-servers</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-examples</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

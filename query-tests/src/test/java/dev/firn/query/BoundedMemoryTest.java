@@ -8,7 +8,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 /** Each process here has a heap of 512 MB unless it says otherwise. */
-class BoundedMemoryTest {
+class BoundedMemoryTest extends OnBothReaders {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   @Test

@@ -15,7 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Firn ends between two steps, and a new one with an empty disk loses and repeats nothing. */
-class CrashTest {
+class CrashTest extends OnBothReaders {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   /** An error unwinds without removing what a commit may refer to, as a kill does. */

@@ -24,7 +24,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class OutsideFailureTest {
+class OutsideFailureTest extends OnBothReaders {
   private static final String QUICK = "commit: {interval: 100ms}";
 
   @Test

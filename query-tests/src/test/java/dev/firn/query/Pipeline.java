@@ -20,13 +20,18 @@ import java.util.stream.Stream;
 
 /** A fresh database, a pipeline file and a lake, with Firn between them. */
 final class Pipeline implements AutoCloseable {
-  private final Logs logs = new Logs();
+  /** For the tests that are not about the log's reader. The direct one starts sooner. */
+static final String USUAL_READER = System.getProperty("firn.reader", "direct");
+
+private static volatile String reader = USUAL_READER;
+
+private final Logs logs = new Logs();
   private final List<FirnProcess> processes = new ArrayList<>();
   private final Database database;
   private final Path folder;
   private final LakeView lake;
   private String url;
-  private String sourceKeys = "";
+  
   private String lakeKeys = "";
   private String settings = "";
 
@@ -50,17 +55,16 @@ final class Pipeline implements AutoCloseable {
     this.lake = new LakeView(folder.resolve("lake"), name());
   }
 
-  /** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
+  /** Sets the reader of every pipeline from now on. */
+static void readWith(String name) { reader = name; }
+
+/** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
   Pipeline settings(String yaml) {
     settings = yaml;
     return this;
   }
 
-  /** Sets further keys of {@code source}, in YAML's flow style: {@code publication: mine}. */
-  Pipeline sourceKeys(String yaml) {
-    sourceKeys = yaml;
-    return this;
-  }
+  
 
   /** Sets further keys of {@code lake}, in YAML's flow style: {@code format-version: 2}. */
   Pipeline lakeKeys(String yaml) {
@@ -110,12 +114,12 @@ final class Pipeline implements AutoCloseable {
     String yaml =
         """
         name: %s
-        source: {type: postgres, url: "%s", %s}
+        source: {type: postgres, url: "%s", reader: %s}
         lake: {path: ./lake, %s}
         cache-dir: ./cache
         %s
         """
-            .formatted(name(), url, sourceKeys, lakeKeys, settings);
+            .formatted(name(), url, reader, lakeKeys, settings);
     try {
       return Files.writeString(folder.resolve("firn.yaml"), yaml);
     } catch (IOException e) {

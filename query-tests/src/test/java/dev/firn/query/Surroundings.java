@@ -30,8 +30,7 @@ enum Surroundings {
           TimeZone.setDefault(TimeZone.getTimeZone("Australia/Lord_Howe"));
           Locale.setDefault(UNUSUAL_LOCALE);
         }
-        test.accept(pipeline);
-      } finally {
+        Pipeline.readWith(this == DEFAULT || this == UNUSUAL_DEFAULTS ? "debezium" : "direct"); test.accept(pipeline); } finally { Pipeline.readWith(Pipeline.USUAL_READER);
         TimeZone.setDefault(zone);
         Locale.setDefault(locale);
       }
