@@ -46,9 +46,15 @@ final class ArrayText implements ValueDecoder {
         while (at < end && bytes[at] != delimiter) {
           at++;
         }
+        if (at == first) {
+          throw TextValues.malformed("array");
+        }
         if (!Arrays.equals(bytes, first, at, NULL, 0, NULL.length)) {
           exact &= element.decode(bytes, first, at, elements, next);
         }
+      }
+      if (at < end && (bytes[at] != delimiter || at + 1 == end)) {
+        throw TextValues.malformed("array");
       }
       next++;
       at++;

@@ -27,46 +27,49 @@ final class BinaryValues {
     return switch (source.kind()) {
       case BOOL ->
           (bytes, from, to, vector, row) -> {
+            requireLength(from, to, 1);
             ((BitVector) vector).setSafe(row, bytes[from]);
             return true;
           };
-      case INT2, INT4 ->
+      case INT2 ->
           (bytes, from, to, vector, row) -> {
-            int value =
-                to - from == Short.BYTES
-                    ? bytes[from] << 8 | (bytes[from + 1] & 0xff)
-                    : Bytes.intBe(bytes, from);
-            ((IntVector) vector).setSafe(row, value);
+            requireLength(from, to, Short.BYTES);
+            ((IntVector) vector).setSafe(row, bytes[from] << 8 | (bytes[from + 1] & 0xff));
+            return true;
+          };
+      case INT4 ->
+          (bytes, from, to, vector, row) -> {
+            ((IntVector) vector).setSafe(row, int4(bytes, from, to));
             return true;
           };
       case INT8 ->
           (bytes, from, to, vector, row) -> {
-            ((BigIntVector) vector).setSafe(row, Bytes.longBe(bytes, from));
+            ((BigIntVector) vector).setSafe(row, int8(bytes, from, to));
             return true;
           };
       case FLOAT4 ->
           (bytes, from, to, vector, row) -> {
             // Text has one NaN, so the binary form's many become that one.
-            float value = Float.intBitsToFloat(Bytes.intBe(bytes, from));
+            float value = Float.intBitsToFloat(int4(bytes, from, to));
             ((Float4Vector) vector).setSafe(row, Float.isNaN(value) ? Float.NaN : value);
             return true;
           };
       case FLOAT8 ->
           (bytes, from, to, vector, row) -> {
-            double value = Double.longBitsToDouble(Bytes.longBe(bytes, from));
+            double value = Double.longBitsToDouble(int8(bytes, from, to));
             ((Float8Vector) vector).setSafe(row, Double.isNaN(value) ? Double.NaN : value);
             return true;
           };
       case DATE ->
-          (bytes, from, to, vector, row) -> Times.setDate(Bytes.intBe(bytes, from), vector, row);
+          (bytes, from, to, vector, row) -> Times.setDate(int4(bytes, from, to), vector, row);
       case TIME ->
-          (bytes, from, to, vector, row) -> Times.setTime(Bytes.longBe(bytes, from), vector, row);
+          (bytes, from, to, vector, row) -> Times.setTime(int8(bytes, from, to), vector, row);
       case TIMESTAMP ->
           (bytes, from, to, vector, row) ->
-              Times.setTimestamp(Bytes.longBe(bytes, from), false, vector, row);
+              Times.setTimestamp(int8(bytes, from, to), false, vector, row);
       case TIMESTAMPTZ ->
           (bytes, from, to, vector, row) ->
-              Times.setTimestamp(Bytes.longBe(bytes, from), true, vector, row);
+              Times.setTimestamp(int8(bytes, from, to), true, vector, row);
       case UUID -> uuid();
       case BYTEA, TEXT, VARCHAR, BPCHAR -> TextValues::verbatim;
       case NUMERIC, OID, OTHER -> null;
@@ -89,9 +92,26 @@ final class BinaryValues {
     };
   }
 
+  static void requireLength(int from, int to, int length) {
+    if (to - from != length) {
+      throw TextValues.malformed("binary form of its type");
+    }
+  }
+
+  private static int int4(byte[] bytes, int from, int to) {
+    requireLength(from, to, Integer.BYTES);
+    return Bytes.intBe(bytes, from);
+  }
+
+  private static long int8(byte[] bytes, int from, int to) {
+    requireLength(from, to, Long.BYTES);
+    return Bytes.longBe(bytes, from);
+  }
+
   private static ValueDecoder uuid() {
     byte[] value = new byte[16];
     return (bytes, from, to, vector, row) -> {
+      requireLength(from, to, value.length);
       System.arraycopy(bytes, from, value, 0, value.length);
       ((FixedSizeBinaryVector) vector).setSafe(row, value);
       return true;

@@ -24,6 +24,8 @@ final class Numbers {
 
   // The binary form: four shorts (digit count, weight, sign, scale), then digits in base 10,000.
   private static final int HEADER_BYTES = 8;
+  private static final int BASE = 10_000;
+  private static final int MOST_SCALE = 0x3FFF;
   private static final int NEGATIVE = 0x4000;
   private static final int NAN = 0xC000;
   private static final int INFINITY = 0xD000;
@@ -77,6 +79,7 @@ final class Numbers {
     int wholeDigits = Math.min(type.precision(), LONG_DIGITS) - scale;
     ValueDecoder ofText = decimal(type);
     return (bytes, from, to, vector, row) -> {
+      checkBinary(bytes, from, to);
       long value = binaryUnscaled(bytes, from, wholeDigits, scale);
       if (value != NO_FIT) {
         ((DecimalVector) vector).setSafe(row, value);
@@ -90,13 +93,13 @@ final class Numbers {
   /** The text that PostgreSQL prints for a numeric in binary form. */
   static String binaryText(byte[] bytes, int from) {
     int sign = unsigned(bytes, from + 4);
-    if (sign == NAN || sign == INFINITY || sign == MINUS_INFINITY) {
+    if (isNotFinite(sign)) {
       return sign == NAN ? "NaN" : sign == INFINITY ? "Infinity" : "-Infinity";
     }
     int count = unsigned(bytes, from);
     StringBuilder digits = new StringBuilder(sign == NEGATIVE ? "-0" : "0");
     for (int i = 0; i < count; i++) {
-      digits.append(Integer.toString(10_000 + unsigned(bytes, from + HEADER_BYTES + 2 * i)), 1, 5);
+      digits.append(Integer.toString(BASE + unsigned(bytes, from + HEADER_BYTES + 2 * i)), 1, 5);
     }
     int weight = (short) unsigned(bytes, from + 2);
     return new BigDecimal(new BigInteger(digits.toString()), 4 * (count - 1 - weight))
@@ -104,11 +107,31 @@ final class Numbers {
         .toPlainString();
   }
 
+  private static void checkBinary(byte[] bytes, int from, int to) {
+    int count = to - from < HEADER_BYTES ? 0 : unsigned(bytes, from);
+    BinaryValues.requireLength(from, to, HEADER_BYTES + 2 * count);
+    int sign = unsigned(bytes, from + 4);
+    boolean valid =
+        (sign == 0 || sign == NEGATIVE || isNotFinite(sign))
+            && unsigned(bytes, from + 6) <= MOST_SCALE;
+    for (int at = from + HEADER_BYTES; at < to; at += 2) {
+      valid &= unsigned(bytes, at) < BASE;
+    }
+    if (!valid) {
+      throw TextValues.malformed("number");
+    }
+  }
+
+  private static boolean isNotFinite(int sign) {
+    return sign == NAN || sign == INFINITY || sign == MINUS_INFINITY;
+  }
+
   private static long binaryUnscaled(byte[] bytes, int from, int wholeDigits, int scale) {
     int count = unsigned(bytes, from);
     int weight = (short) unsigned(bytes, from + 2);
     int sign = unsigned(bytes, from + 4);
-    if ((sign != 0 && sign != NEGATIVE) || unsigned(bytes, from + 6) > scale) {
+    int ownScale = unsigned(bytes, from + 6);
+    if (isNotFinite(sign) || ownScale > scale) {
       return NO_FIT;
     }
     long value = 0;
@@ -116,7 +139,12 @@ final class Numbers {
       int digit = unsigned(bytes, from + HEADER_BYTES + 2 * i);
       int room = wholeDigits - 4 * (weight - i);
       int shift = 4 * (weight - i) + scale;
-      if (room <= 0 || (room < 4 && digit >= POWERS[room]) || shift < -3) {
+      if (room <= 0 || (room < 4 && digit >= POWERS[room])) {
+        return NO_FIT;
+      }
+      // Decimals beyond the value's own scale do not count, and PostgreSQL sends zeros for them.
+      int beyond = 4 * (i - weight) - ownScale;
+      if (beyond > 3 || (beyond > 0 && digit % (int) POWERS[beyond] != 0)) {
         return NO_FIT;
       }
       value += shift >= 0 ? digit * POWERS[shift] : digit / POWERS[-shift];

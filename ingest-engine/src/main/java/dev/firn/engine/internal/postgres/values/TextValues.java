@@ -109,7 +109,9 @@ public final class TextValues {
       }
       int at = from;
       for (int i = 0; i < UUID_BYTES; i++) {
-        at += i == 4 || i == 6 || i == 8 || i == 10 ? 1 : 0;
+        if ((i == 4 || i == 6 || i == 8 || i == 10) && bytes[at++] != '-') {
+          throw malformed("uuid");
+        }
         value[i] = hex(bytes, at);
         at += 2;
       }

@@ -1,6 +1,8 @@
 package dev.firn.engine.internal.postgres.values;
 
 import java.time.LocalDate;
+import java.time.Month;
+import java.time.Year;
 import java.util.Locale;
 import org.apache.arrow.vector.DateDayVector;
 import org.apache.arrow.vector.FieldVector;
@@ -17,6 +19,7 @@ final class Times {
 
   private static final long DAY = 86_400_000_000L;
   private static final long SECOND = 1_000_000L;
+  private static final int MOST_OFFSET_SECONDS = 18 * 3600;
   private static final long EPOCH_MICROS = EPOCH_DAYS * DAY;
   private static final int FIRST_DAY = (int) LocalDate.of(1, 1, 1).toEpochDay();
   private static final int LAST_DAY = (int) LocalDate.of(9999, 12, 31).toEpochDay();
@@ -34,7 +37,9 @@ final class Times {
       return setDate(bytes[from] == '-' ? Integer.MIN_VALUE : Integer.MAX_VALUE, vector, row);
     }
     boolean bc = isBc(bytes, from, to);
-    return setDate((int) (days(bytes, from, bc ? to - 3 : to, bc) - EPOCH_DAYS), vector, row);
+    long days = days(bytes, from, bc ? to - 3 : to, bc) - EPOCH_DAYS;
+    require(days > Integer.MIN_VALUE && days < Integer.MAX_VALUE);
+    return setDate((int) days, vector, row);
   }
 
   static boolean time(byte[] bytes, int from, int to, FieldVector vector, int row) {
@@ -49,6 +54,7 @@ final class Times {
   /** Takes days since 2000. */
   static boolean setDate(int days, FieldVector vector, int row) {
     boolean finite = days != Integer.MIN_VALUE && days != Integer.MAX_VALUE;
+    require(!finite || days <= Integer.MAX_VALUE - EPOCH_DAYS);
     ((DateDayVector) vector)
         .setSafe(row, finite ? days + EPOCH_DAYS : days < 0 ? FIRST_DAY : LAST_DAY);
     return finite;
@@ -56,6 +62,7 @@ final class Times {
 
   /** 24:00:00 is a time to PostgreSQL, but not to Iceberg. */
   static boolean setTime(long micros, FieldVector vector, int row) {
+    require(micros >= 0 && micros <= DAY);
     if (micros < DAY) {
       ((TimeMicroVector) vector).setSafe(row, micros);
     }
@@ -127,15 +134,25 @@ final class Times {
     while (zone < end && bytes[zone] != '+' && bytes[zone] != '-') {
       zone++;
     }
-    long offset = 0;
-    long unit = 3600 * SECOND;
-    for (int at = zone + 1; at < end; at += 3) {
-      offset += number(bytes, at, Math.min(at + 2, end)) * (bytes[zone] == '-' ? -unit : unit);
-      unit /= 60;
+    long days = days(bytes, from, space, bc) - EPOCH_DAYS;
+    long micros = micros(bytes, space + 1, zone) - offsetSeconds(bytes, zone, end) * SECOND;
+    try {
+      return Math.addExact(Math.multiplyExact(days, DAY), micros);
+    } catch (ArithmeticException e) {
+      throw TextValues.malformed("timestamp");
     }
-    return (days(bytes, from, space, bc) - EPOCH_DAYS) * DAY
-        + micros(bytes, space + 1, zone)
-        - offset;
+  }
+
+  /** Of nothing, or of a sign and HH, HH:MM or HH:MM:SS. */
+  private static int offsetSeconds(byte[] bytes, int from, int to) {
+    require((to - from) % 3 == 0 && to - from <= 9);
+    int seconds = 0;
+    for (int at = from, unit = 3600; at < to; at += 3, unit /= 60) {
+      require(at == from || bytes[at] == ':');
+      seconds += sexagesimal(bytes, at + 1) * unit;
+    }
+    require(seconds <= MOST_OFFSET_SECONDS);
+    return from < to && bytes[from] == '-' ? -seconds : seconds;
   }
 
   /** Days since 1970 of Y-MM-DD, counted in years that start in March and cycles of 400 of them. */
@@ -145,9 +162,13 @@ final class Times {
     }
     int written = number(bytes, from, to - 6);
     int month = number(bytes, to - 5, to - 3);
-    long year = (bc ? 1L - written : written) - (month <= 2 ? 1 : 0);
+    int day = number(bytes, to - 2, to);
+    long calendarYear = bc ? 1L - written : written;
+    require(written > 0 && month >= 1 && month <= 12 && day >= 1);
+    require(day <= 28 || day <= Month.of(month).length(Year.isLeap(calendarYear)));
+    long year = calendarYear - (month <= 2 ? 1 : 0);
     long inCycle = Math.floorMod(year, 400);
-    long inYear = (153L * ((month + 9) % 12) + 2) / 5 + number(bytes, to - 2, to) - 1;
+    long inYear = (153L * ((month + 9) % 12) + 2) / 5 + day - 1;
     return Math.floorDiv(year, 400) * 146_097
         + inCycle * 365
         + inCycle / 4
@@ -161,21 +182,34 @@ final class Times {
     if (to - from < 8 || to - from > 15 || bytes[from + 2] != ':' || bytes[from + 5] != ':') {
       throw TextValues.malformed("time");
     }
+    require(to - from == 8 || (to - from > 9 && bytes[from + 8] == '.'));
     long fraction = number(bytes, from + 9, to);
     for (int digits = to - from - 9; digits < 6; digits++) {
       fraction *= 10;
     }
-    long minutes = number(bytes, from, from + 2) * 60L + number(bytes, from + 3, from + 5);
-    return (minutes * 60 + number(bytes, from + 6, from + 8)) * SECOND + fraction;
+    long minutes = number(bytes, from, from + 2) * 60L + sexagesimal(bytes, from + 3);
+    long micros = (minutes * 60 + sexagesimal(bytes, from + 6)) * SECOND + fraction;
+    require(micros <= DAY);
+    return micros;
+  }
+
+  private static int sexagesimal(byte[] bytes, int at) {
+    int value = number(bytes, at, at + 2);
+    require(value < 60);
+    return value;
+  }
+
+  private static void require(boolean valid) {
+    if (!valid) {
+      throw TextValues.malformed("date or time");
+    }
   }
 
   private static int number(byte[] bytes, int from, int to) {
     int value = 0;
     for (int at = from; at < to; at++) {
       int digit = bytes[at] - '0';
-      if (digit < 0 || digit > 9) {
-        throw TextValues.malformed("date or time");
-      }
+      require(digit >= 0 && digit <= 9);
       value = value * 10 + digit;
     }
     return value;
@@ -188,6 +222,6 @@ final class Times {
   }
 
   private static boolean isBc(byte[] bytes, int from, int to) {
-    return to - from > 3 && bytes[to - 1] == 'C';
+    return to - from > 3 && bytes[to - 1] == 'C' && bytes[to - 2] == 'B' && bytes[to - 3] == ' ';
   }
 }
