@@ -29,6 +29,7 @@
     <debezium.version>3.7.1.Final</debezium.version>
     <hadoop.version>3.5.0</hadoop.version>
     <iceberg.version>1.12.0</iceberg.version>
+    <jmh.version>1.37</jmh.version>
     <parquet.version>1.17.1</parquet.version>
   </properties>
 
@@ -247,6 +248,16 @@
         <version>484</version>
       </dependency>
       <dependency>
+        <groupId>org.openjdk.jmh</groupId>
+        <artifactId>jmh-core</artifactId>
+        <version>${jmh.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>com.code-intelligence</groupId>
+        <artifactId>jazzer-junit</artifactId>
+        <version>0.30.0</version>
+      </dependency>
+      <dependency>
         <groupId>org.jspecify</groupId>
         <artifactId>jspecify</artifactId>
         <version>1.0.0</version>
@@ -322,6 +333,13 @@
   </build>
 
   <profiles>
+    <!-- The benchmark's Flink job, which firn benchmark builds when it needs it. -->
+    <profile>
+      <id>flink-peer</id>
+      <modules>
+        <module>benchmarks/flink</module>
+      </modules>
+    </profile>
     <!-- Format, lint and type checks. -Dquick leaves them out. -->
     <profile>
       <id>checks</id>
@@ -343,7 +361,7 @@
                     <arg>-Xlint:rawtypes,unchecked</arg>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.firn</arg>
+                    <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.firn -XepExcludedPaths:.*/generated-sources/.*</arg>
                   </compilerArgs>
                   <annotationProcessorPaths>
                     <path>

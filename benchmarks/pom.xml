@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>firn-benchmarks</artifactId>
-  <description>Times Firn beside PostgreSQL's own limit and beside Debezium.</description>
+  <description>Measures Firn, alone and beside PostgreSQL's own limit, Debezium and Flink CDC.</description>
 
   <dependencies>
     <dependency>
@@ -19,7 +19,36 @@
     </dependency>
     <dependency>
       <groupId>dev.firn</groupId>
-      <artifactId>firn-change-feed</artifactId>
+      <artifactId>firn-ingest-engine</artifactId>
+      <exclusions>
+        <!-- Iceberg's own reader needs the whole Hadoop client, which comes below. -->
+        <exclusion>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.openjdk.jmh</groupId>
+      <artifactId>jmh-core</artifactId>
+    </dependency>
+    <!-- Iceberg's own reader, for the tables that Flink writes. -->
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-data</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-parquet</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-client-api</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-client-runtime</artifactId>
+      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>io.debezium</groupId>
@@ -56,6 +85,23 @@
 
   <build>
     <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <annotationProcessorPaths combine.children="append">
+                <path>
+                  <groupId>org.openjdk.jmh</groupId>
+                  <artifactId>jmh-generator-annprocess</artifactId>
+                  <version>${jmh.version}</version>
+                </path>
+              </annotationProcessorPaths>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <!-- The firn script at the root runs this module from target/lib. -->
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -3,16 +3,17 @@ package dev.firn.benchmarks;
 import java.io.IOException;
 import java.sql.SQLException;
 
-/** A reader of the workload. Each run starts from the same state, and checks its own result. */
+/** A reader of the workload. Each run of a phase starts from the same state. */
 interface Contender {
-  String name();
+  Cost run(Phase phase) throws IOException, SQLException, InterruptedException;
 
-  /** Reads the whole table, which has the given content. */
-  Cost copy(Digest table) throws IOException, SQLException, InterruptedException;
+  /**
+   * Compares the last run's result with the source.
+   *
+   * @throws WrongResult if they differ
+   */
+  void check(Phase phase, Digest source) throws IOException;
 
   /** Called once, between the last copy and the workload's changes. */
   default void beforeChanges() throws IOException, SQLException, InterruptedException {}
-
-  /** Reads every change, after which the table has the given content. */
-  Cost changes(Digest table) throws IOException, SQLException, InterruptedException;
 }

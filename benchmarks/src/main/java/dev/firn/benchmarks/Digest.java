@@ -1,71 +1,70 @@
 package dev.firn.benchmarks;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import dev.firn.catalog.Lake;
-import dev.firn.feed.TableRows;
-import java.nio.file.Path;
-import java.sql.Connection;
-import java.sql.ResultSet;
-import java.sql.ResultSetMetaData;
-import java.sql.SQLException;
-import java.sql.Statement;
+import com.dynatrace.hash4j.hashing.HashStream64;
+import com.dynatrace.hash4j.hashing.Hasher64;
+import com.dynatrace.hash4j.hashing.Hashing;
+import java.math.BigDecimal;
 import java.time.OffsetDateTime;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
-import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
-/** Every value of the table of orders, whatever the order of its rows: a sum of their hashes. */
-record Digest(long rows, long high, long low) {
-  static final Digest EMPTY = new Digest(0, 0, 0);
+/** Every value of some tables, whatever the order of their rows: a sum of the rows' hashes. */
+record Digest(long rows, long sum) {
+  static final Digest EMPTY = new Digest(0, 0);
 
-  private static final int FETCH_ROWS = 10_000;
+  private static final Hasher64 HASHER = Hashing.komihash5_0();
 
-  static Digest ofSource(Workload workload) throws SQLException {
-    try (Connection connection = workload.connect();
-        Statement statement = connection.createStatement()) {
-      connection.setAutoCommit(false);
-      statement.setFetchSize(FETCH_ROWS);
-      try (ResultSet rows = statement.executeQuery("SELECT * FROM orders")) {
-        ResultSetMetaData columns = rows.getMetaData();
-        Digest digest = EMPTY;
-        while (rows.next()) {
-          List<@Nullable Object> row = new ArrayList<>();
-          for (int column = 1; column <= columns.getColumnCount(); column++) {
-            row.add(
-                columns.getColumnTypeName(column).equals("timestamptz")
-                    ? rows.getObject(column, OffsetDateTime.class)
-                    : rows.getObject(column));
-          }
-          digest = digest.plus(row);
+  /** Adds up one table's rows. Not thread-safe. */
+  static final class Builder {
+    private final HashStream64 hash = HASHER.hashStream();
+    private final long table;
+    private long rows;
+    private long sum;
+
+    Builder(String table) {
+      this.table = HASHER.hashCharsToLong(table);
+    }
+
+    Builder add(List<@Nullable Object> row) {
+      hash.reset().putLong(table);
+      for (Object value : row) {
+        hash.putBoolean(value != null);
+        if (value != null) {
+          put(value);
         }
-        return digest;
+      }
+      rows++;
+      sum += hash.getAsLong();
+      return this;
+    }
+
+    Digest build() {
+      return new Digest(rows, sum);
+    }
+
+    private void put(Object value) {
+      if (value instanceof Long || value instanceof Integer) {
+        hash.putLong(((Number) value).longValue());
+      } else if (value instanceof String || value instanceof UUID) {
+        // Flink CDC has no type for a UUID but its text.
+        hash.putString(value.toString());
+      } else if (value instanceof OffsetDateTime time) {
+        hash.putLong(time.toEpochSecond()).putInt(time.getNano());
+      } else if (value instanceof BigDecimal number) {
+        hash.putByteArray(number.unscaledValue().toByteArray()).putInt(number.scale());
+      } else {
+        hash.putBoolean((Boolean) value);
       }
     }
   }
 
-  static Digest ofLake(Path folder) {
-    try (Lake lake = Lake.embedded(folder)) {
-      Digest[] digest = {EMPTY};
-      TableRows.current(lake.catalog().loadTable(TableIdentifier.of("public", "orders")))
-          .forEachRow(row -> digest[0] = digest[0].plus(row));
-      return digest[0];
-    }
-  }
-
-  Digest plus(List<@Nullable Object> row) {
-    StringBuilder text = new StringBuilder();
-    // No value holds a zero character.
-    row.forEach(value -> text.append(value == null ? "" : "=" + value).append('\0'));
-    UUID hash = UUID.nameUUIDFromBytes(text.toString().getBytes(UTF_8));
-    return new Digest(
-        rows + 1, high + hash.getMostSignificantBits(), low + hash.getLeastSignificantBits());
+  Digest plus(Digest other) {
+    return new Digest(rows + other.rows, sum + other.sum);
   }
 
   @Override
   public String toString() {
-    return "%d rows with the digest %016x%016x".formatted(rows, high, low);
+    return "%d rows with the digest %016x".formatted(rows, sum);
   }
 }

@@ -3,16 +3,27 @@ package dev.firn.benchmarks;
 import dev.firn.examples.Scratch;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.lang.ProcessBuilder.Redirect;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import org.postgresql.PGConnection;
 
 /** The time that PostgreSQL takes to emit the data at all: binary {@code COPY} to nowhere. */
 final class Limit implements Contender {
+  private static final String LOGGED_ROWS =
+      """
+      (SELECT data FROM pg_logical_slot_peek_binary_changes(
+        '%s', NULL, NULL, 'proto_version', '1', 'publication_names', '%s')
+       WHERE get_byte(data, 0) IN (ascii('I'), ascii('U'), ascii('D')))
+      """
+          .formatted(Workload.SLOT, Workload.PUBLICATION);
+
   private final Workload workload;
   private final Meter meter;
-  private final boolean psql = Scratch.isInstalled("psql");
+  private long emitted;
 
   Limit(Workload workload, Meter meter) {
     this.workload = workload;
@@ -20,40 +31,51 @@ final class Limit implements Contender {
   }
 
   @Override
-  public String name() {
-    return "Limit: COPY to nowhere, " + (psql ? "psql" : "JDBC");
+  public Cost run(Phase phase) throws IOException, SQLException, InterruptedException {
+    List<String> copies =
+        (phase == Phase.COPY ? workload.tables() : List.of(LOGGED_ROWS))
+            .stream().map(rows -> "COPY " + rows + " TO STDOUT (FORMAT binary)").toList();
+    return Scratch.isInstalled("psql") ? withPsql(copies) : withJdbc(copies);
   }
 
+  /** It keeps no values, so only their number can be wrong. */
   @Override
-  public Cost copy(Digest table) throws IOException, SQLException, InterruptedException {
-    return discard("orders");
+  public void check(Phase phase, Digest source) {
+    WrongResult.unlessEqual("The rows that COPY emitted", emitted, phase.rows(workload));
   }
 
-  @Override
-  public Cost changes(Digest table) throws IOException, SQLException, InterruptedException {
-    return discard(
-        """
-        (SELECT data FROM pg_logical_slot_peek_binary_changes(
-          '%s', NULL, NULL, 'proto_version', '1', 'publication_names', '%s'))
-        """
-            .formatted(Workload.SLOT, Workload.PUBLICATION));
-  }
-
-  private Cost discard(String rows) throws IOException, SQLException, InterruptedException {
-    String sql = "COPY " + rows + " TO STDOUT (FORMAT binary)";
-    if (psql) {
-      return meter.run(
-          "psql",
-          new ProcessBuilder("psql", "-X", "-d", workload.url(), "-c", sql)
-              .redirectOutput(Redirect.DISCARD));
+  private Cost withPsql(List<String> copies) throws IOException, InterruptedException {
+    List<String> script = new ArrayList<>();
+    for (String copy : copies) {
+      script.add(copy + " \\g /dev/null");
     }
+    Path input = Files.write(meter.folder().resolve("limit.sql"), script);
+    Path output = meter.folder().resolve("limit.out");
+    Cost cost =
+        meter.run(
+            "psql",
+            new ProcessBuilder("psql", "-X", "-v", "ON_ERROR_STOP=1", "-d", workload.url())
+                .redirectInput(input.toFile())
+                .redirectOutput(output.toFile()));
+    emitted =
+        Files.readAllLines(output).stream()
+            .mapToLong(line -> Long.parseLong(line.replace("COPY ", "")))
+            .sum();
+    return cost;
+  }
+
+  private Cost withJdbc(List<String> copies) throws IOException, SQLException {
     long start = System.nanoTime();
+    emitted = 0;
     try (Connection connection = workload.connect()) {
-      connection
-          .unwrap(PGConnection.class)
-          .getCopyAPI()
-          .copyOut(sql, OutputStream.nullOutputStream());
+      for (String copy : copies) {
+        emitted +=
+            connection
+                .unwrap(PGConnection.class)
+                .getCopyAPI()
+                .copyOut(copy, OutputStream.nullOutputStream());
+      }
     }
-    return new Cost((System.nanoTime() - start) / 1e9, Double.NaN, Double.NaN);
+    return new Cost((System.nanoTime() - start) / 1e9, Double.NaN, Double.NaN, Double.NaN);
   }
 }

@@ -16,6 +16,8 @@ import java.nio.file.Path;
  * seen before the process ended.
  */
 final class Meter {
+  static final String JAVA = Path.of(System.getProperty("java.home"), "bin", "java").toString();
+
   private static final long SAMPLE_MILLISECONDS = 20;
   private static final double TICKS_PER_SECOND = 100;
 
@@ -32,6 +34,11 @@ final class Meter {
     return scratch.folder();
   }
 
+  /** Starts a process that is not measured. */
+  Process start(ProcessBuilder command) throws IOException {
+    return scratch.start(command);
+  }
+
   /** Fails, with the process's standard error, unless it exits with 0. */
   Cost run(String name, ProcessBuilder command) throws IOException, InterruptedException {
     return run(name, command, 0);
@@ -42,7 +49,7 @@ final class Meter {
     Path log = folder().resolve("stderr");
     double cpuBefore = childrenCpuSeconds();
     long start = System.nanoTime();
-    Process process = scratch.start(command.redirectError(log.toFile()));
+    Process process = start(command.redirectError(log.toFile()));
     double peak = Double.NaN;
     do {
       double seen = peakBytes(process);
@@ -53,7 +60,7 @@ final class Meter {
       throw new IOException(
           "%s exited with %d:\n%s".formatted(name, process.exitValue(), Files.readString(log)));
     }
-    return new Cost(seconds, childrenCpuSeconds() - cpuBefore, peak);
+    return new Cost(seconds, childrenCpuSeconds() - cpuBefore, peak, Double.NaN);
   }
 
   private static double childrenCpuSeconds() {

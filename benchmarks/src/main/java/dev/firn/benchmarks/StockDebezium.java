@@ -13,50 +13,46 @@ final class StockDebezium implements Contender {
 
   private final Workload workload;
   private final Meter meter;
+  private final Path output;
 
   StockDebezium(Workload workload, Meter meter) {
     this.workload = workload;
     this.meter = meter;
+    this.output = meter.folder().resolve("debezium.out");
   }
 
   @Override
-  public String name() {
-    return "Debezium, into a counter";
-  }
-
-  @Override
-  public Cost copy(Digest table) throws IOException, SQLException, InterruptedException {
-    return count("initial", Map.of("r", table.rows()));
-  }
-
-  @Override
-  public Cost changes(Digest table) throws IOException, SQLException, InterruptedException {
-    workload.copySlot(Workload.SLOT, SLOT);
-    long tenth = workload.changes() / 10;
-    return count("no_data", Map.of("u", 7 * tenth, "c", 2 * tenth, "d", tenth));
-  }
-
-  private Cost count(String snapshotMode, Map<String, Long> expected)
-      throws IOException, SQLException, InterruptedException {
-    Path output = meter.folder().resolve("debezium.out");
+  public Cost run(Phase phase) throws IOException, SQLException, InterruptedException {
+    if (phase == Phase.CHANGES) {
+      workload.copySlot(Workload.SLOT, SLOT);
+    }
     Cost cost =
         meter.run(
             "Debezium",
             new ProcessBuilder(
-                    Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                    Meter.JAVA,
                     "-XX:+UseParallelGC",
                     "-XX:-UsePerfData",
                     "-cp",
                     System.getProperty("java.class.path"),
                     DebeziumCounter.class.getName(),
                     Integer.toString(workload.port()),
-                    snapshotMode)
+                    phase == Phase.COPY ? "initial" : "no_data")
                 .redirectOutput(output.toFile()));
     workload.dropSlot(SLOT);
+    return cost;
+  }
+
+  @Override
+  public void check(Phase phase, Digest source) throws IOException {
+    long tenth = workload.changes() / 10;
+    Map<String, Long> expected =
+        phase == Phase.COPY
+            ? Map.of("r", source.rows())
+            : Map.of("u", 7 * tenth, "c", 2 * tenth, "d", tenth);
     WrongResult.unlessEqual(
         "Debezium's count of each operation",
         Files.readString(output).strip(),
         new TreeMap<>(expected).toString());
-    return cost;
   }
 }

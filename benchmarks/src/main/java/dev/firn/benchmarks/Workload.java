@@ -7,10 +7,14 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Collectors;
 
-/** The source database: a table of orders, and then half as many changes as it has rows. */
-final class Workload {
+/** The source: a PostgreSQL server of its own with tables of orders, and the changes to them. */
+final class Workload implements AutoCloseable {
   static final String DATABASE = "postgres";
+  static final String TABLE = "orders";
   static final int CHANGES_PER_TRANSACTION = 100;
 
   /** The publication for the readers other than Firn. */
@@ -23,23 +27,60 @@ final class Workload {
   static final String END = "end_of_workload";
 
   private final LocalPostgres postgres;
-  private final long rows;
+  private final Shape shape;
+  private final long standardRows;
 
-  Workload(LocalPostgres postgres, long rows) {
+  /** How many of the mixed transactions have run, which decides the ids of new rows. */
+  private long transactionsDone;
+
+  private Workload(LocalPostgres postgres, Shape shape, long standardRows) {
     this.postgres = postgres;
-    this.rows = rows;
+    this.shape = shape;
+    this.standardRows = standardRows;
   }
 
+  /** Starts the server, and fills its tables. */
+  static Workload load(Shape shape, long standardRows) throws IOException, SQLException {
+    LocalPostgres postgres =
+        LocalPostgres.builder()
+            .setting("shared_buffers", "1GB")
+            .setting("maintenance_work_mem", "512MB")
+            .setting("max_wal_size", "8GB")
+            // These two would run beside whichever contender is being timed.
+            .setting("autovacuum", "off")
+            .setting("checkpoint_timeout", "1d")
+            .start();
+    Workload workload = new Workload(postgres, shape, standardRows);
+    try {
+      workload.fill();
+      return workload;
+    } catch (IOException | SQLException | RuntimeException e) {
+      postgres.close();
+      throw e;
+    }
+  }
+
+  Shape shape() {
+    return shape;
+  }
+
+  List<String> tables() {
+    return shape.tables();
+  }
+
+  /** The rows before any change. */
   long rows() {
-    return rows;
+    return shape.rowsPerTable(standardRows) * tables().size();
   }
 
-  long transactions() {
-    return rows / 2 / CHANGES_PER_TRANSACTION;
+  /** Each mixed transaction inserts ten rows more than it deletes. */
+  long rowsNow() {
+    return rows() + 10 * transactionsDone;
   }
 
+  /** How many changes {@link #change()} makes. */
   long changes() {
-    return transactions() * CHANGES_PER_TRANSACTION;
+    return shape.transactions(standardRows) * CHANGES_PER_TRANSACTION;
   }
 
   String url() {
@@ -50,21 +91,64 @@ final class Workload {
     return postgres.port();
   }
 
+  int majorVersion() {
+    return postgres.majorVersion();
+  }
+
   Connection connect() throws SQLException {
     return postgres.connect(DATABASE);
   }
 
-  void load() throws IOException, SQLException {
-    execute(script("orders.sql"), "VACUUM (FREEZE, ANALYZE) orders", "CHECKPOINT");
+  /** Makes the workload's changes, between {@link #SLOT} and {@link #END}. */
+  void changeForPeers() throws SQLException {
+    execute("SELECT pg_create_logical_replication_slot('" + SLOT + "', 'pgoutput')");
+    change();
+    execute("SELECT pg_logical_emit_message(true, '" + END + "', 'end')");
   }
 
-  void change() throws IOException, SQLException {
-    execute(
-        "SELECT pg_create_logical_replication_slot('" + SLOT + "', 'pgoutput')",
-        "SET synchronous_commit = off",
-        script("changes.sql"),
-        "SELECT pg_logical_emit_message(true, '" + END + "', 'end')",
-        "CHECKPOINT");
+  void change() throws SQLException {
+    change(shape.transactions(standardRows));
+  }
+
+  /** Runs mixed transactions, each on the next table in turn. */
+  void change(long transactions) throws SQLException {
+    repeat(
+        transactionsDone,
+        transactions,
+        String.format(
+            Locale.ROOT,
+            "EXECUTE format('SELECT change_%%s($1)', (ARRAY[%s])[1 + t %% %d]) USING t / %d",
+            tables().stream().collect(Collectors.joining("','", "'", "'")),
+            tables().size(),
+            tables().size()));
+    transactionsDone += transactions;
+  }
+
+  /** Runs transactions of random updates alone, on a workload of one table. */
+  void update(long transactions, int updatesEach) throws SQLException {
+    repeat(
+        0,
+        transactions,
+        String.format(
+            Locale.ROOT,
+            "PERFORM update_%s(%d, %d, timestamptz '2026-06-01 00:00+00' + t * interval '1 s')",
+            TABLE,
+            updatesEach,
+            rows()));
+  }
+
+  /**
+   * Commits one mixed transaction on a workload of one table, and returns the log's position
+   * between its last change and its commit.
+   */
+  long changeOnce(Statement session) throws SQLException {
+    try (ResultSet result =
+        session.executeQuery(
+            "SELECT pg_current_wal_insert_lsn() - '0/0' FROM change_%s(%s)"
+                .formatted(TABLE, transactionsDone++))) {
+      result.next();
+      return result.getLong(1);
+    }
   }
 
   /** Replaces the slot {@code to}, if there is one. */
@@ -82,15 +166,43 @@ final class Workload {
     execute("SELECT pg_drop_replication_slot(slot_name)" + slot);
   }
 
-  /** Changes one cell, and moves a slot past the change. Returns the row's id. */
+  /**
+   * Changes one cell of the standard workload, and moves a slot past that. Returns the row's id.
+   */
   long changeCellBehind(String slot) throws SQLException {
-    long id = rows / 2;
+    long id = rows() / 2;
     while (!hasRows("UPDATE orders SET qty = qty + 1 WHERE id = " + id + " RETURNING id")) {
       id++;
     }
     execute(
         "CHECKPOINT", "SELECT pg_replication_slot_advance('" + slot + "', pg_current_wal_lsn())");
     return id;
+  }
+
+  @Override
+  public void close() {
+    postgres.close();
+  }
+
+  private void fill() throws IOException, SQLException {
+    System.err.printf(Locale.ROOT, "Loading %,d rows (%s)...%n", rows(), shape);
+    String table = script("orders.sql").replace(":rows", Long.toString(rows() / tables().size()));
+    execute(
+        "CREATE PUBLICATION " + PUBLICATION,
+        script("functions.sql"),
+        tables().stream().map(name -> table.replace(":table", name)).collect(Collectors.joining()),
+        "VACUUM (FREEZE, ANALYZE)",
+        "CHECKPOINT");
+  }
+
+  /** Commits a PL/pgSQL statement once for each number {@code t}. */
+  private void repeat(long first, long count, String statement) throws SQLException {
+    execute(
+        "SET synchronous_commit = off",
+        "SELECT setseed(%s)".formatted(0.43 / (1 + first + count)),
+        "DO $$ BEGIN FOR t IN %s..%s LOOP %s; COMMIT; END LOOP; END $$"
+            .formatted(first, first + count - 1, statement),
+        "CHECKPOINT");
   }
 
   private boolean hasRows(String query) throws SQLException {
@@ -111,8 +223,6 @@ final class Workload {
   }
 
   private String script(String name) throws IOException {
-    return CheckoutCommand.resource(Workload.class, name)
-        .replace(":rows", Long.toString(rows))
-        .replace(":transactions", Long.toString(transactions()));
+    return shape.fill(CheckoutCommand.resource(Workload.class, name));
   }
 }

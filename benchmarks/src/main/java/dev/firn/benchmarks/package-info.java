@@ -1,4 +1,4 @@
-/** Times Firn beside PostgreSQL's own limit and beside Debezium. */
+/** Measures Firn, alone and beside PostgreSQL's own limit, Debezium and Flink CDC. */
 @NullMarked
 package dev.firn.benchmarks;
 

@@ -6,22 +6,72 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.examples.CheckoutCommand;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+/** Runs parts at tiny sizes. Each checks its own results, and fails if one is wrong. */
 class BenchmarkIT {
+  @TempDir Path folder;
+
   @Test
-  void checksAndPrintsEveryContenderInBothPhases(@TempDir Path folder) throws Exception {
-    Process benchmark =
-        new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+  void checksAndPrintsEveryContenderInBothPhases() throws Exception {
+    Path chart = folder.resolve("chart.svg");
+    assertThat(
+            run(
+                0,
+                "--rows=2000",
+                "--runs=1",
+                "--contenders=limit,debezium,firn-direct",
+                "--verify",
+                "--chart=" + chart))
+        .containsSubsequence(
+            "Rows copied: 2,000",
+            "Limit",
+            "Debezium",
+            "Firn, reader: direct",
+            "Changes read: 1,000",
+            "Limit",
+            "Debezium",
+            "Firn, reader: direct",
+            "firn verify found one changed cell");
+    assertThat(chart).content().contains("Firn, reader: direct");
+  }
+
+  @Test
+  void followsTheCommitsOfARunningService() throws Exception {
+    assertThat(run(0, "maintenance", "--rows=2000", "--commits=12", "--runs=0"))
+        .containsSubsequence(
+            "Commits 5 to 8 against the last 4", "Write amplification", "At the worst snapshot")
+        .doesNotContain("INCOMPLETE", "NaN", "Infinity");
+  }
+
+  @Test
+  void runsEveryMicrobenchmark() throws Exception {
+    assertThat(run(0, "micro -- -f 0 -wi 0 -i 1 -r 1ms -p rows=1000".split(" ", -1)))
+        .containsSubsequence("Run complete", "DecoderBenchmark", "KeyIndex", "ParquetBenchmark");
+  }
+
+  @Test
+  void refusesAnOptionThatThePartWouldNotSee() throws Exception {
+    assertThat(run(2, "--rows=2000", "idle")).isEmpty();
+  }
+
+  private String run(int status, String... arguments) throws Exception {
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                Meter.JAVA,
+                "-XX:TieredStopAtLevel=1",
                 "--add-opens=java.base/java.nio=ALL-UNNAMED",
                 "-Dfirn.launcher=" + CheckoutCommand.launcher(),
                 "-cp",
                 System.getProperty("java.class.path"),
-                Benchmark.class.getName(),
-                "--rows=2000",
-                "--runs=2")
+                Benchmark.class.getName()));
+    command.addAll(List.of(arguments));
+    Process benchmark =
+        new ProcessBuilder(command)
             .redirectOutput(folder.resolve("out").toFile())
             .redirectError(folder.resolve("err").toFile())
             .start();
@@ -30,18 +80,7 @@ class BenchmarkIT {
     } finally {
       benchmark.destroy();
     }
-
-    assertThat(benchmark.exitValue()).as(Files.readString(folder.resolve("err"))).isZero();
-    assertThat(Files.readString(folder.resolve("out")))
-        .containsSubsequence(
-            "Rows copied: 2,000",
-            "Limit",
-            "Firn sync",
-            "Debezium",
-            "Changes read: 1,000",
-            "Limit",
-            "Firn sync",
-            "Debezium",
-            "firn verify found one changed cell");
+    assertThat(benchmark.exitValue()).as(Files.readString(folder.resolve("err"))).isEqualTo(status);
+    return Files.readString(folder.resolve("out"));
   }
 }

@@ -1,0 +1,125 @@
+package dev.firn.benchmarks;
+
+import java.io.IOException;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.ToDoubleFunction;
+
+/** Copies one workload, then drains the changes to it, with each contender in turn. */
+final class Comparison {
+  private final Workload workload;
+  private final int runs;
+  private final Map<Entrant, Contender> contenders = new EnumMap<>(Entrant.class);
+  private final Results copy;
+  private final Results changes;
+
+  Comparison(Workload workload, Meter meter, Set<Entrant> entrants, int runs) throws IOException {
+    this.workload = workload;
+    this.runs = runs;
+    this.copy = new Results(Phase.COPY, workload.rows());
+    this.changes = new Results(Phase.CHANGES, workload.changes());
+    for (Entrant entrant : entrants) {
+      contenders.put(entrant, entrant.enter(workload, meter));
+    }
+  }
+
+  void run() throws IOException, SQLException, InterruptedException {
+    repeat(Phase.COPY, copy);
+    System.err.println("Making the changes...");
+    for (Contender contender : contenders.values()) {
+      contender.beforeChanges();
+    }
+    workload.changeForPeers();
+    repeat(Phase.CHANGES, changes);
+  }
+
+  List<Results> phases() {
+    return List.of(copy, changes);
+  }
+
+  String report() {
+    StringBuilder report = new StringBuilder(copy.table() + "\n" + changes.table());
+    List<Target> targets = targets(copy, changes);
+    if (!targets.isEmpty()) {
+      report.append("\nAgainst Flink CDC\n");
+      targets.forEach(target -> report.append(target).append('\n'));
+    }
+    return report.toString();
+  }
+
+  /** Nothing can run on the workload after this. */
+  String timeVerify() throws IOException, SQLException, InterruptedException {
+    for (Map.Entry<Entrant, Contender> entry : contenders.entrySet()) {
+      if (entry.getValue() instanceof FirnSync firn) {
+        double seconds = Cost.median(firn.verify(runs)).wallSeconds();
+        return String.format(
+            Locale.ROOT,
+            "firn verify found one changed cell in %.2f s, %.1f times Firn's copy.%n",
+            seconds,
+            seconds / copy.median(entry.getKey()).wallSeconds());
+      }
+    }
+    throw new IllegalStateException("Firn did not take part");
+  }
+
+  /** Firn against Flink, in the phases that Flink got right. */
+  static List<Target> targets(Results copy, Results changes) {
+    List<Target> targets = new ArrayList<>();
+    for (Entrant firn : copy.entrants()) {
+      Reader reader = firn.reader().orElse(null);
+      if (reader != null) {
+        targets.addAll(againstFlink("Copy", copy, firn, 5));
+        targets.addAll(againstFlink("Changes", changes, firn, reader == Reader.DIRECT ? 3.5 : 1.4));
+      }
+    }
+    return targets;
+  }
+
+  private static List<Target> againstFlink(
+      String phase, Results results, Entrant firn, double leastSpeed) {
+    if (!results.entrants().contains(Entrant.FLINK) || results.wrong().contains(Entrant.FLINK)) {
+      return List.of();
+    }
+    String subject = phase + ", " + firn.reader().orElseThrow();
+    return List.of(
+        Target.atLeast(
+            subject + ": times Flink's speed",
+            1 / share(results, firn, Cost::wallSeconds),
+            leastSpeed),
+        Target.atMost(
+            subject + ": share of Flink's peak RSS", share(results, firn, Cost::peakBytes), 0.5));
+  }
+
+  private static double share(Results results, Entrant firn, ToDoubleFunction<Cost> figure) {
+    return figure.applyAsDouble(results.median(firn))
+        / figure.applyAsDouble(results.median(Entrant.FLINK));
+  }
+
+  /** The contenders take turns, so that a slow spell of the machine falls on all of them. */
+  private void repeat(Phase phase, Results results)
+      throws IOException, SQLException, InterruptedException {
+    Digest source = Digests.ofSource(workload);
+    for (int run = 1; run <= runs; run++) {
+      for (Map.Entry<Entrant, Contender> entry : contenders.entrySet()) {
+        Entrant entrant = entry.getKey();
+        Cost cost = entry.getValue().run(phase);
+        results.add(entrant, Part.noted("run " + run + ": " + entrant.title(), cost));
+        try {
+          entry.getValue().check(phase, source);
+        } catch (WrongResult e) {
+          // Losing the values that the log leaves out is a peer's own fault, and worth reporting.
+          // Any other wrong result means that Firn or this benchmark is broken.
+          if (workload.shape() != Shape.WIDE || entrant.reader().isPresent()) {
+            throw e;
+          }
+          results.markWrong(entrant, String.valueOf(e.getMessage()));
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,138 @@
+package dev.firn.benchmarks.micro;
+
+import dev.firn.engine.internal.postgres.values.ColumnDecoder;
+import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.LooseBatches;
+import dev.firn.writer.internal.parquet.PageScratch;
+import dev.firn.writer.internal.parquet.ParquetOutput;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.inmemory.InMemoryFileIO;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types.NestedField;
+import org.openjdk.jmh.annotations.Benchmark;
+import org.openjdk.jmh.annotations.OperationsPerInvocation;
+import org.openjdk.jmh.annotations.Setup;
+import org.openjdk.jmh.annotations.TearDown;
+import org.openjdk.jmh.infra.Blackhole;
+import org.roaringbitmap.RoaringBitmap;
+
+/** Rows of six types into a Parquet file in memory, with zstd, and out of it again. */
+@SuppressWarnings("NullAway.Init") // JMH fills the fields
+public class ParquetBenchmark extends ShortRun {
+  private static final int ROWS = 1 << 16;
+  private static final int SCATTERED_ROWS = 64;
+  private static final List<PgType.Kind> KINDS =
+      List.of(
+          PgType.Kind.INT8,
+          PgType.Kind.FLOAT8,
+          PgType.Kind.NUMERIC,
+          PgType.Kind.TIMESTAMPTZ,
+          PgType.Kind.UUID,
+          PgType.Kind.TEXT);
+
+  private final BufferAllocator allocator = new RootAllocator();
+  private final InMemoryFileIO io = new InMemoryFileIO();
+  private final PageScratch scratch = new PageScratch(Map.of());
+  private final RoaringBitmap everyRow = RoaringBitmap.bitmapOfRange(0, ROWS);
+  private final RoaringBitmap scattered = new RoaringBitmap();
+  private Schema schema;
+  private ChangeBatch batch;
+  private DataFile file;
+
+  @Setup
+  @SuppressWarnings("ByteBufferBackingArray") // each starts where its array does
+  public void prepare() throws IOException {
+    List<NestedField> fields = new ArrayList<>();
+    List<ColumnDecoder> decoders = new ArrayList<>();
+    for (PgType.Kind kind : KINDS) {
+      PgType source = SampleValue.type(kind);
+      Type type = source.icebergType();
+      SourceColumn column = new SourceColumn(fields.size() + 1, kind.name(), "", type, true, false);
+      decoders.add(
+          ColumnDecoder.ofText(source, new Projection.Output(column, type, false, fields.size())));
+      fields.add(NestedField.optional(column.id(), column.name(), type));
+    }
+    schema = new Schema(fields);
+    batch = LooseBatches.of(fields.stream().map(NestedField::type).toList(), allocator);
+    Random random = new Random(0);
+    for (int row = 0; row < ROWS; row++) {
+      for (int column = 0; column < KINDS.size(); column++) {
+        ByteBuffer text = SampleValue.of(KINDS.get(column), random).text();
+        decoders.get(column).decode(text.array(), 0, text.limit(), batch);
+      }
+      batch.endRow(ChangeBatch.Operation.INSERT);
+    }
+    random.ints(0, ROWS).distinct().limit(SCATTERED_ROWS).forEach(scattered::add);
+    ParquetOutput.Written written = writeTo("read.parquet");
+    file =
+        DataFiles.builder(PartitionSpec.unpartitioned())
+            .withPath(written.location())
+            .withFileSizeInBytes(written.bytes())
+            .withRecordCount(ROWS)
+            .build();
+  }
+
+  @TearDown
+  public void release() {
+    scratch.close();
+    batch.close();
+    allocator.close();
+  }
+
+  @Benchmark
+  @OperationsPerInvocation(ROWS)
+  public long write() throws IOException {
+    ParquetOutput.Written written = writeTo("written.parquet");
+    io.deleteFile(written.location());
+    return written.bytes();
+  }
+
+  @Benchmark
+  @OperationsPerInvocation(ROWS)
+  public void readAll(Blackhole sink) {
+    read(schema.columns(), everyRow, sink);
+  }
+
+  /** As a cold index does. */
+  @Benchmark
+  @OperationsPerInvocation(ROWS)
+  public void readKeys(Blackhole sink) {
+    read(schema.columns().subList(0, 1), everyRow, sink);
+  }
+
+  /** As updates with absent values do. */
+  @Benchmark
+  @OperationsPerInvocation(SCATTERED_ROWS)
+  public void readScattered(Blackhole sink) {
+    read(schema.columns(), scattered, sink);
+  }
+
+  private ParquetOutput.Written writeTo(String location) throws IOException {
+    try (ParquetOutput output = new ParquetOutput(io.newOutputFile(location), schema, scratch)) {
+      output.write(batch.sealedVectors(), 0, ROWS);
+      return output.finish(MetricsConfig.getDefault());
+    }
+  }
+
+  private void read(List<NestedField> fields, RoaringBitmap rows, Blackhole sink) {
+    try (ParquetRows parquet = ParquetRows.open(io, file)) {
+      parquet.read(fields, rows, allocator, (vectors, positions, count) -> sink.consume(vectors));
+    }
+  }
+}
