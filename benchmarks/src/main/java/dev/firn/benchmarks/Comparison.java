@@ -103,7 +103,7 @@ final class Comparison {
   /** The contenders take turns, so that a slow spell of the machine falls on all of them. */
   private void repeat(Phase phase, Results results)
       throws IOException, SQLException, InterruptedException {
-    Digest source = Digests.ofSource(workload);
+    Digest source = workload.digest();
     for (int run = 1; run <= runs; run++) {
       for (Map.Entry<Entrant, Contender> entry : contenders.entrySet()) {
         Entrant entrant = entry.getKey();

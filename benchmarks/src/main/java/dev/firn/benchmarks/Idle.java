@@ -35,8 +35,8 @@ final class Idle extends Part {
         Pipeline onOne = copied(one, meter, reader);
         Pipeline onMany = copied(many, meter, reader);
         report(reader, onOne, onMany);
-        onOne.check(Digests.ofSource(one));
-        onMany.check(Digests.ofSource(many));
+        onOne.check(one.digest());
+        onMany.check(many.digest());
       }
     }
   }

@@ -48,7 +48,7 @@ final class Latency extends Part {
           report = stream(workload, sightings);
           service.stop();
         }
-        pipeline.check(Digests.ofSource(workload));
+        pipeline.check(workload.digest());
         pipeline.remove();
         System.out.printf("%nreader: %s. %s%n", reader, report);
       }

@@ -68,7 +68,7 @@ final class Maintenance extends Part {
         Table table = Digests.table(lake, Workload.TABLE);
         SnapshotHistory history = new SnapshotHistory(table);
         CommitLog log = drain(pipeline, history);
-        Digest source = Digests.ofSource(workload);
+        Digest source = workload.digest();
         pipeline.check(source);
         System.out.printf(
             Locale.ROOT,

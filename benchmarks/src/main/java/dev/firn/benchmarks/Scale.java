@@ -144,8 +144,8 @@ final class Scale extends Part {
 
   private Pair repeat(String what, Size small, Size large, Step step)
       throws IOException, SQLException, InterruptedException {
-    Digest smallSource = Digests.ofSource(small.workload);
-    Digest largeSource = Digests.ofSource(large.workload);
+    Digest smallSource = small.workload.digest();
+    Digest largeSource = large.workload.digest();
     List<Cost> smallCosts = new ArrayList<>();
     List<Cost> largeCosts = new ArrayList<>();
     for (int run = 0; run < runs; run++) {

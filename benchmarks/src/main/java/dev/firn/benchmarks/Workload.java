@@ -45,7 +45,7 @@ final class Workload implements AutoCloseable {
         LocalPostgres.builder()
             .setting("shared_buffers", "1GB")
             .setting("maintenance_work_mem", "512MB")
-            .setting("max_wal_size", "8GB")
+            .setting("max_wal_size", "16GB")
             // These two would run beside whichever contender is being timed.
             .setting("autovacuum", "off")
             .setting("checkpoint_timeout", "1d")
@@ -151,6 +151,16 @@ final class Workload implements AutoCloseable {
     }
   }
 
+  /**
+   * Returns the tables' content, and leaves the server with nothing to write: the scan itself
+   * writes to the log, and a reader would wait for seconds at a record that is only half on disk.
+   */
+  Digest digest() throws SQLException {
+    Digest digest = Digests.ofSource(this);
+    execute("CHECKPOINT");
+    return digest;
+  }
+
   /** Replaces the slot {@code to}, if there is one. */
   void copySlot(String from, String to) throws SQLException, InterruptedException {
     dropSlot(to);
@@ -202,7 +212,10 @@ final class Workload implements AutoCloseable {
         "SELECT setseed(%s)".formatted(0.43 / (1 + first + count)),
         "DO $$ BEGIN FOR t IN %s..%s LOOP %s; COMMIT; END LOOP; END $$"
             .formatted(first, first + count - 1, statement),
-        "CHECKPOINT");
+        // Puts the commits on disk, where readers of the log look. A checkpoint here would make
+        // the next scan, which prunes dead rows, log a copy of every page for them to skip.
+        "RESET synchronous_commit",
+        "SELECT pg_logical_emit_message(true, 'flush', '')");
   }
 
   private boolean hasRows(String query) throws SQLException {
