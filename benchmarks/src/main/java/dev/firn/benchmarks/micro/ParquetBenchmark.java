@@ -90,6 +90,7 @@ public class ParquetBenchmark extends ShortRun {
 
   @TearDown
   public void release() {
+    io.deleteFile(file.location());
     scratch.close();
     batch.close();
     allocator.close();
