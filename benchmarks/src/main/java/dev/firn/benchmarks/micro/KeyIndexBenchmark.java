@@ -1,6 +1,6 @@
 package dev.firn.benchmarks.micro;
 
-import dev.firn.writer.internal.KeyList;
+import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.index.KeyIndex;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -10,6 +10,7 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.LooseBatches;
+import dev.firn.writer.Origin;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -148,7 +149,7 @@ class PgOutputFuzzTest {
     }
 
     @Override
-    public void truncate() {
+    public void truncate(Origin origin) {
       seen.add(List.of("truncate"));
     }
   }
