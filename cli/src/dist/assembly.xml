@@ -15,6 +15,10 @@
       <outputDirectory>lib</outputDirectory>
       <destName>firn.jar</destName>
     </file>
+    <file>
+      <source>src/dist/classes.txt</source>
+      <outputDirectory>lib</outputDirectory>
+    </file>
   </files>
   <dependencySets>
     <dependencySet>

@@ -1,28 +1,31 @@
 package dev.firn.examples;
 
-import java.math.BigDecimal;
+import dev.firn.catalog.Lake;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
-import java.nio.file.Files;
 import java.io.IOException;
-import dev.firn.catalog.Lake;
-import java.util.List;
-import java.util.Map;
+import java.io.StringReader;
+import java.io.Writer;
+import java.math.BigDecimal;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Properties;
-import java.util.Set;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
-import java.io.StringReader;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import java.util.TreeMap;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
-import java.util.TreeMap;
-import java.io.Writer;
+
 /**
- * A downstream job: keeps the revenue of {@code public.orders} by status, from the change feed alone.
+ * A downstream job: keeps the revenue of {@code public.orders} by status, from the change feed
+ * alone.
  *
- * <p>It stores the totals and the snapshot that they reflect in one file, which it replaces in one step, so
- * every change counts exactly once wherever the job dies. Its consumer only tells Firn what to keep for it.
+ * <p>It stores the totals and the snapshot that they reflect in one file, which it replaces in one
+ * step, so every change counts exactly once wherever the job dies. Its consumer only tells Firn
+ * what to keep for it.
  */
 public final class RevenueJob {
   private static final String SNAPSHOT = "snapshot";
@@ -32,7 +35,8 @@ public final class RevenueJob {
 
   /** Takes the lake's folder and the file to keep the totals in. */
   public static void main(String[] arguments) throws IOException {
-    update(Path.of(arguments[0]), Path.of(arguments[1])).forEach((status, revenue) -> System.out.println(status + " " + revenue));
+    update(Path.of(arguments[0]), Path.of(arguments[1]))
+        .forEach((status, revenue) -> System.out.println(status + " " + revenue));
   }
 
   /** Brings the totals up to date, and returns them. */
@@ -44,17 +48,27 @@ public final class RevenueJob {
     Map<String, BigDecimal> totals = new TreeMap<>();
     state.stringPropertyNames().stream()
         .filter(key -> key.startsWith(REVENUE))
-        .forEach(key -> totals.put(key.substring(REVENUE.length()), new BigDecimal(state.getProperty(key))));
+        .forEach(
+            key ->
+                totals.put(
+                    key.substring(REVENUE.length()), new BigDecimal(state.getProperty(key))));
 
     try (Lake lake = Lake.embedded(lakeFolder)) {
       Table orders = lake.catalog().loadTable(TableIdentifier.of("public", "orders"));
       long now = orders.currentSnapshot().snapshotId();
       ChangeFeed feed = ChangeFeed.of(orders).select(List.of("status", "total")).net();
-      Changes changes = state.containsKey(SNAPSHOT) ? feed.between(Long.parseLong(state.getProperty(SNAPSHOT)), now) : feed.upTo(now);
-      changes.forEachRow(change -> {
-            BigDecimal total = change.get(1) instanceof BigDecimal amount ? amount : BigDecimal.ZERO;
-            boolean leaves = Set.of("update_preimage", "delete").contains(String.valueOf(change.get(2)));
-            totals.merge(String.valueOf(change.get(0)), leaves ? total.negate() : total, BigDecimal::add);
+      Changes changes =
+          state.containsKey(SNAPSHOT)
+              ? feed.between(Long.parseLong(state.getProperty(SNAPSHOT)), now)
+              : feed.upTo(now);
+      changes.forEachRow(
+          change -> {
+            BigDecimal total =
+                change.get(1) instanceof BigDecimal amount ? amount : BigDecimal.ZERO;
+            boolean leaves =
+                Set.of("update_preimage", "delete").contains(String.valueOf(change.get(2)));
+            totals.merge(
+                String.valueOf(change.get(0)), leaves ? total.negate() : total, BigDecimal::add);
           });
       totals.values().removeIf(total -> total.signum() == 0);
 
@@ -64,12 +78,18 @@ public final class RevenueJob {
     return totals;
   }
 
-  private static void save(Map<String, BigDecimal> totals, long snapshotId, Path file) throws IOException {
+  private static void save(Map<String, BigDecimal> totals, long snapshotId, Path file)
+      throws IOException {
     Properties state = new Properties();
     state.setProperty(SNAPSHOT, Long.toString(snapshotId));
     totals.forEach((status, total) -> state.setProperty(REVENUE + status, total.toPlainString()));
     Path next = file.resolveSibling(file.getFileName() + ".new");
-    try (Writer out = Files.newBufferedWriter(next, StandardOpenOption.CREATE, StandardOpenOption.TRUNCATE_EXISTING, StandardOpenOption.SYNC)) {
+    try (Writer out =
+        Files.newBufferedWriter(
+            next,
+            StandardOpenOption.CREATE,
+            StandardOpenOption.TRUNCATE_EXISTING,
+            StandardOpenOption.SYNC)) {
       state.store(out, null);
     }
     Files.move(next, file, StandardCopyOption.ATOMIC_MOVE);

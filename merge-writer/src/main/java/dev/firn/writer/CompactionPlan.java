@@ -102,7 +102,7 @@ final class CompactionPlan {
         files.stream().collect(Collectors.partitioningBy(this::isDirty));
     List<LiveFile> small =
         requireNonNull(dirty.get(false)).stream()
-            .filter(file -> isWithin(file, 8))
+            .filter(file -> isWithin(file, 16))
             .sorted(Comparator.comparingLong(LiveFile::liveRows))
             .toList();
     return Stream.concat(

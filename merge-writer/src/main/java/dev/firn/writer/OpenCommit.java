@@ -32,6 +32,8 @@ import org.jspecify.annotations.Nullable;
  * changes.
  */
 final class OpenCommit implements AutoCloseable {
+  private static final int LARGE_BATCH_ROWS = 8192;
+
   private final TableOperations operations;
   private final Committer committer;
   private final RescueTracker rescues;
@@ -126,6 +128,12 @@ final class OpenCommit implements AutoCloseable {
     batch.seal();
     rescues.note(batch);
     bufferedBytes += batch.bytes();
+    if (batch.size() >= LARGE_BATCH_ROWS
+        && buffer.size() == 1
+        && !hasFiles()
+        && !layout().isKeyless()) {
+      lookAhead(batch);
+    }
   }
 
   void note(Origin origin) {
@@ -318,6 +326,19 @@ final class OpenCommit implements AutoCloseable {
         rethrowUnlessMoved(start, e);
       }
     }
+  }
+
+  /** A large commit takes the source a while to send. A cold index is best filled in that time. */
+  private void lookAhead(ChangeBatch first) {
+    resolve(
+        work -> {
+          try {
+            KeyedMerge.lookAhead(work, first, finder);
+            return true;
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
   }
 
   private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {

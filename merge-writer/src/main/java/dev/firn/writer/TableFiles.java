@@ -17,12 +17,15 @@ import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableScan;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /** The data files that the table will have after the next commit, and those that it will lose. */
 final class TableFiles {
+  private static final int FEW_MANIFESTS = 16;
+
   private final Map<String, LiveFile> live = new LinkedHashMap<>();
   private final List<LiveFile> removed = new ArrayList<>();
 
@@ -33,7 +36,10 @@ final class TableFiles {
       return files;
     }
     Set<Integer> keyIds = key.stream().map(NestedField::fieldId).collect(Collectors.toSet());
-    try (CloseableIterable<FileScanTask> tasks = table.newScan().includeColumnStats().planFiles()) {
+    TableScan scan = table.newScan().includeColumnStats();
+    boolean few = table.currentSnapshot().allManifests(table.io()).size() <= FEW_MANIFESTS;
+    try (CloseableIterable<FileScanTask> tasks =
+        (few ? scan.planWith(Draft.SAME_THREAD) : scan).planFiles()) {
       for (FileScanTask task : tasks) {
         DataFile file = task.file().copyWithStats(keyIds);
         files.live.put(

@@ -1,9 +1,9 @@
 package dev.firn.query;
 
-import dev.firn.feed.internal.FirnColumns;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.TableShape;
 import java.io.IOException;
 import java.io.StringReader;
@@ -114,7 +114,8 @@ final class Comparison {
             .toList();
     List<NestedField> fields =
         table.schema().columns().stream()
-            .filter(field -> !List.of(RESCUED, DELETED).contains(field.name())).filter(field -> !FirnColumns.stamps(table.schema()).contains(field.fieldId()))
+            .filter(field -> !List.of(RESCUED, DELETED).contains(field.name()))
+            .filter(field -> !FirnColumns.stamps(table.schema()).contains(field.fieldId()))
             .toList();
     assertThat(fields).as("the columns of %s", name).hasSameSizeAs(columns);
     for (int i = 0; i < fields.size(); i++) {

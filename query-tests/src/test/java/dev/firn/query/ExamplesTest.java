@@ -1,46 +1,74 @@
 package dev.firn.query;
 
-import org.junit.jupiter.api.AutoClose;
-import dev.firn.examples.CheckoutCommand;
-import java.io.IOException;
-import dev.firn.examples.RevenueJob;
-import org.junit.jupiter.api.Test;
-import dev.firn.writer.Upkeep;
 import static org.assertj.core.api.Assertions.assertThat;
-/** The two downstream jobs of {@code examples} stay equal to the source through every kind of change. */
+
+import dev.firn.examples.CheckoutCommand;
+import dev.firn.examples.RevenueJob;
+import dev.firn.writer.Upkeep;
+import java.io.IOException;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/**
+ * The two downstream jobs of {@code examples} stay equal to the source through every kind of
+ * change.
+ */
 class ExamplesTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   @Test
   void theJavaJobAndTheSqlModelFollowTheSource() throws IOException {
-    pipeline.settings("maintenance: {retain: 1ms}\ntables: [{match: public.orders, deletes: soft, metadata-columns: true}]");
-    pipeline.sql("""
+    pipeline.settings(
+        "maintenance: {retain: 1ms}\n"
+            + "tables: [{match: public.orders, deletes: soft, metadata-columns: true}]");
+    pipeline.sql(
+        """
         CREATE TABLE orders (id bigint PRIMARY KEY, status text, total numeric(10,2), note text);
         INSERT INTO orders SELECT g, 'new', g * 1.25 FROM generate_series(1, 50) g;
         """);
     pipeline.sync();
     runAndCompare();
 
-    pipeline.sql("UPDATE orders SET status = 'paid' WHERE id % 3 = 0; DELETE FROM orders WHERE id < 8");
+    pipeline.sql(
+        "UPDATE orders SET status = 'paid' WHERE id % 3 = 0; DELETE FROM orders WHERE id < 8");
     pipeline.sync();
-    pipeline.sql("UPDATE orders SET id = 100, note = 'moved' WHERE id = 9; INSERT INTO orders VALUES (1, 'back', 0.01)");
+    pipeline.sql(
+        "UPDATE orders SET id = 100, note = 'moved' WHERE id = 9; INSERT INTO orders VALUES (1,"
+            + " 'back', 0.01)");
     pipeline.sync();
     assertThat(pipeline.engine().maintain(Upkeep.Effort.THOROUGH)).isOne();
     runAndCompare();
 
-    pipeline.sql("DELETE FROM orders WHERE id > 40; UPDATE orders SET total = 7 WHERE id = 10; SELECT pg_drop_replication_slot(" + Ledger.slot(pipeline) + ")");
+    pipeline.sql(
+        "DELETE FROM orders WHERE id > 40; UPDATE orders SET total = 7 WHERE id = 10; SELECT"
+            + " pg_drop_replication_slot("
+            + Ledger.slot(pipeline)
+            + ")");
     pipeline.engine().recopyAll();
     runAndCompare();
   }
 
   private void runAndCompare() throws IOException {
-    assertThat(RevenueJob.update(pipeline.lake().folder(), pipeline.folder().resolve("revenue")).entrySet().stream().map(total -> total.getKey() + "|" + total.getValue()))
-        .containsExactlyInAnyOrderElementsOf(pipeline.source().query("SELECT status, sum(total) FROM orders GROUP BY 1"));
+    assertThat(
+            RevenueJob.update(pipeline.lake().folder(), pipeline.folder().resolve("revenue"))
+                .entrySet()
+                .stream()
+                .map(total -> total.getKey() + "|" + total.getValue()))
+        .containsExactlyInAnyOrderElementsOf(
+            pipeline.source().query("SELECT status, sum(total) FROM orders GROUP BY 1"));
 
-    for (String statement : CheckoutCommand.resource(RevenueJob.class, "order_facts.sql").strip().split(";")) {
+    for (String statement :
+        CheckoutCommand.resource(RevenueJob.class, "order_facts.sql").strip().split(";")) {
       pipeline.lake().execute(statement);
     }
-    assertThat(pipeline.lake().query("SELECT id, status, cents FROM mart.order_facts WHERE NOT deleted ORDER BY id"))
-        .isEqualTo(pipeline.source().query("SELECT id, status, (total * 100)::bigint FROM orders ORDER BY id"));
+    assertThat(
+            pipeline
+                .lake()
+                .query(
+                    "SELECT id, status, cents FROM mart.order_facts WHERE NOT deleted ORDER BY id"))
+        .isEqualTo(
+            pipeline
+                .source()
+                .query("SELECT id, status, (total * 100)::bigint FROM orders ORDER BY id"));
   }
 }

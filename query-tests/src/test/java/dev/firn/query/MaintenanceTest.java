@@ -1,50 +1,64 @@
 package dev.firn.query;
 
-import org.junit.jupiter.api.AutoClose;
-import dev.firn.feed.ChangeFeed;
-import dev.firn.feed.FeedConsumer;
-import java.nio.file.Files;
-import dev.firn.catalog.FirnException;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import java.util.TreeMap;
-import java.io.UncheckedIOException;
-import dev.firn.writer.Upkeep;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.FeedConsumer;
+import dev.firn.writer.Upkeep;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
 class MaintenanceTest {
-  private static final String TOTALS = "SELECT (SELECT sum(balance) FROM accounts FOR VERSION AS OF '%1$s'), (SELECT 50000 - 100 * 490 - sum(balance) FROM accounts FOR VERSION AS OF '%1$s' WHERE id <= 10) * 9 / 10 - (SELECT count(*) FROM entries FOR VERSION AS OF '%1$s')";
+  private static final String TOTALS =
+      "SELECT (SELECT sum(balance) FROM accounts FOR VERSION AS OF '%1$s'), (SELECT 50000 - 100 *"
+          + " 490 - sum(balance) FROM accounts FOR VERSION AS OF '%1$s' WHERE id <= 10) * 9 / 10 -"
+          + " (SELECT count(*) FROM entries FOR VERSION AS OF '%1$s')";
 
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   @Test
   void theServiceCompactsAndExpiresBesideItsCommitsWhileAConsumerAndTagsKeepUp() {
-    Ledger.synced(pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 3}"));
+    Ledger.synced(
+        pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 3}"));
     FeedConsumer job = ChangeFeed.of(pipeline.lake().table("accounts")).consumer("job");
     Map<Object, Object> balances = new TreeMap<>();
-    Runnable consume = () -> job.poll().ifPresent(changes -> {
-              changes.forEachRow(row -> {
-                    if (row.get(2).equals("update_preimage")) {
-                      assertThat(balances.remove(row.get(0))).isEqualTo(row.get(1));
-                    } else {
-                      assertThat(balances.put(row.get(0), row.get(1))).isNull();
-                    }
-                  });
-              job.acknowledge(changes.snapshotId());
-            });
+    Runnable consume =
+        () ->
+            job.poll()
+                .ifPresent(
+                    changes -> {
+                      changes.forEachRow(
+                          row -> {
+                            if (row.get(2).equals("update_preimage")) {
+                              assertThat(balances.remove(row.get(0))).isEqualTo(row.get(1));
+                            } else {
+                              assertThat(balances.put(row.get(0), row.get(1))).isNull();
+                            }
+                          });
+                      job.acknowledge(changes.snapshotId());
+                    });
     consume.run();
     long firstCopy = pipeline.lake().table("entries").currentSnapshot().snapshotId();
 
-    try (Service service = pipeline.run(); Load load = new Load(pipeline, Ledger.TRANSFER)) {
+    try (Service service = pipeline.run();
+        Load load = new Load(pipeline, Ledger.TRANSFER)) {
       for (int round = 1; round <= 4; round++) {
         long commits = 20L * round;
-        service.await("more commits", () -> pipeline.lake().table("entries").currentSnapshot().sequenceNumber() > commits);
+        service.await(
+            "more commits",
+            () -> pipeline.lake().table("entries").currentSnapshot().sequenceNumber() > commits);
         pipeline.engine().tag("cut" + round);
         consume.run();
       }
@@ -54,8 +68,17 @@ class MaintenanceTest {
     consume.run();
 
     assertThat(pipeline.log()).doesNotContain("Retrying", "Could not");
-    assertThat(balances.entrySet().stream().map(row -> row.getKey() + "|" + row.getValue())).isEqualTo(pipeline.source().query("SELECT * FROM accounts ORDER BY id"));
-    assertThat(Integer.parseInt(pipeline.lake().table("entries").currentSnapshot().summary().get("total-data-files"))).isLessThan(8);
+    assertThat(balances.entrySet().stream().map(row -> row.getKey() + "|" + row.getValue()))
+        .isEqualTo(pipeline.source().query("SELECT * FROM accounts ORDER BY id"));
+    assertThat(
+            Integer.parseInt(
+                pipeline
+                    .lake()
+                    .table("entries")
+                    .currentSnapshot()
+                    .summary()
+                    .get("total-data-files")))
+        .isLessThan(8);
     for (int round = 1; round <= 4; round++) {
       // Each transfer takes ten from the first accounts, and leaves nine entries more.
       assertThat(pipeline.lake().value(TOTALS.formatted("cut" + round))).isEqualTo("50000|0");
@@ -65,11 +88,23 @@ class MaintenanceTest {
   @ParameterizedTest(name = "v{0}")
   @ValueSource(ints = {2, 3})
   void scheduledSyncsKeepEveryTableAndTheCheckpointsSmall(int version) throws IOException {
-    pipeline.lakeKeys("format-version: " + version).settings("maintenance: {retain: 1ms}\ntables: [{match: public.accounts, partition-by: [\"bucket(2, id)\"]}, {match: public.*}]");
+    pipeline
+        .lakeKeys("format-version: " + version)
+        .settings(
+            "maintenance: {retain: 1ms}\n"
+                + "tables: [{match: public.accounts, partition-by: [\"bucket(2, id)\"]}, {match:"
+                + " public.*}]");
     Ledger.synced(pipeline);
     int syncs = version == 2 ? 10 : 45;
     for (int sync = 0; sync < syncs; sync++) {
-      pipeline.sql(Ledger.TRANSFER + "INSERT INTO accounts VALUES (" + (-1000 - sync) + ", 0), (" + (1000 + sync) + ", 0); UPDATE accounts SET id = id + 2000 WHERE id = " + (100 + sync));
+      pipeline.sql(
+          Ledger.TRANSFER
+              + "INSERT INTO accounts VALUES ("
+              + (-1000 - sync)
+              + ", 0), ("
+              + (1000 + sync)
+              + ", 0); UPDATE accounts SET id = id + 2000 WHERE id = "
+              + (100 + sync));
       pipeline.sync();
     }
 
@@ -84,26 +119,35 @@ class MaintenanceTest {
 
   @Test
   void switchedOffItWaitsForMaintain() {
-    Ledger.synced(pipeline.settings("maintenance: {enabled: false, retain: 1ms, min-files: 2}")).step(Ledger.TRANSFER);
+    Ledger.synced(pipeline.settings("maintenance: {enabled: false, retain: 1ms, min-files: 2}"))
+        .step(Ledger.TRANSFER);
     assertThat(pipeline.lake().history("entries")).hasSize(2);
 
     assertThat(pipeline.engine().maintain(Upkeep.Effort.THOROUGH)).isEqualTo(2);
 
-    assertThat(pipeline.lake().history("entries")).singleElement().matches(snapshot -> snapshot.summary().get("total-data-files").equals("1"));
-    assertThat(pipeline.engine().status().tables()).allMatch(table -> table.position().orElseThrow().equals(Ledger.checkpoint(pipeline)));
+    assertThat(pipeline.lake().history("entries"))
+        .singleElement()
+        .matches(snapshot -> snapshot.summary().get("total-data-files").equals("1"));
+    assertThat(pipeline.engine().status().tables())
+        .allMatch(table -> table.position().orElseThrow().equals(Ledger.checkpoint(pipeline)));
     pipeline.step(Ledger.TRANSFER);
   }
 
   @Test
   void aFailedCompactionFailsTheSyncAfterItsCheckpoint() {
     Ledger.synced(pipeline.settings("maintenance: {min-files: 2}")).sql(Ledger.TRANSFER);
-    FaultyLake lake = new FaultyLake(pipeline).onWrite((file, write) -> {
-              if (Thread.currentThread().getName().equals("firn-maintenance")) {
-                throw new UncheckedIOException(new IOException("No space left on device"));
-              }
-            });
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onWrite(
+                (file, write) -> {
+                  if (Thread.currentThread().getName().equals("firn-maintenance")) {
+                    throw new UncheckedIOException(new IOException("No space left on device"));
+                  }
+                });
 
-    assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class).hasMessageContainingAll("not compacted", "No space left");
+    assertThatThrownBy(lake.engine()::sync)
+        .isInstanceOf(FirnException.OutsideFailure.class)
+        .hasMessageContainingAll("not compacted", "No space left");
 
     pipeline.assertEqual();
     assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
@@ -111,19 +155,25 @@ class MaintenanceTest {
 
   @Test
   void aServiceOnlyWarnsOfAFailedCompactionAndTriesAgain() {
-    Ledger.synced(pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 2}")).sql(Ledger.TRANSFER);
-    FaultyLake lake = new FaultyLake(pipeline).onWrite((file, write) -> {
-              if (Thread.currentThread().getName().equals("firn-maintenance")) {
-                throw new UncheckedIOException(new IOException("No space left on device"));
-              }
-            });
+    Ledger.synced(
+            pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 2}"))
+        .sql(Ledger.TRANSFER);
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onWrite(
+                (file, write) -> {
+                  if (Thread.currentThread().getName().equals("firn-maintenance")) {
+                    throw new UncheckedIOException(new IOException("No space left on device"));
+                  }
+                });
 
     try (Service service = new Service(lake.engine())) {
       service.await("a warning", () -> pipeline.log().contains("Could not compact public.entries"));
       pipeline.sql(Ledger.TRANSFER);
       service.await("a commit", () -> Ledger.hasCaughtUp(pipeline));
       lake.heal();
-      service.await("a compaction", () -> !pipeline.lake().snapshots("entries", "compact").isEmpty());
+      service.await(
+          "a compaction", () -> !pipeline.lake().snapshots("entries", "compact").isEmpty());
     }
     assertThat(pipeline.log()).doesNotContain("Retrying");
     pipeline.step("SELECT");
@@ -136,29 +186,38 @@ class MaintenanceTest {
     pipeline.step(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
 
     for (String table : List.of("accounts", "entries")) {
-      assertThat(pipeline.lake().history(table).stream().skip(2)).hasSize(2).allMatch(snapshot -> snapshot.summary().get("total-delete-files").equals("0"));
+      assertThat(pipeline.lake().history(table).stream().skip(2))
+          .hasSize(2)
+          .allMatch(snapshot -> snapshot.summary().get("total-delete-files").equals("0"));
     }
   }
 
   @Test
   void aTagIsOfTheCheckpointEvenIfATableIsAheadOfIt() {
     Ledger.synced(pipeline).sql(Ledger.TRANSFER);
-    FaultyLake lake = new FaultyLake(pipeline).onCommit((table, commit) -> {
-              if (!table.equals("accounts")) {
-                throw new UncheckedIOException(new IOException("gone"));
-              }
-              commit.run();
-            });
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onCommit(
+                (table, commit) -> {
+                  if (!table.equals("accounts")) {
+                    throw new UncheckedIOException(new IOException("gone"));
+                  }
+                  commit.run();
+                });
     assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class);
     assertThat(pipeline.lake().value(TOTALS.formatted("main"))).isEqualTo("50000|9");
     pipeline.settings("maintenance: {retain: 1ms}").engine().maintain(Upkeep.Effort.THOROUGH);
 
-    assertThat(pipeline.engine().tag("close").tagged()).containsExactly("public.accounts", "public.entries");
+    assertThat(pipeline.engine().tag("close").tagged())
+        .containsExactly("public.accounts", "public.entries");
 
     pipeline.step(Ledger.TRANSFER);
     assertThat(pipeline.lake().value(TOTALS.formatted("close"))).isEqualTo("50000|0");
-    assertThat(pipeline.lake().value("SELECT count(*) FROM entries FOR VERSION AS OF 'close'")).isEqualTo("9");
-    assertThatThrownBy(() -> pipeline.engine().tag("close")).isInstanceOf(FirnException.BadSettings.class).hasMessageContaining("firn tag --drop close");
+    assertThat(pipeline.lake().value("SELECT count(*) FROM entries FOR VERSION AS OF 'close'"))
+        .isEqualTo("9");
+    assertThatThrownBy(() -> pipeline.engine().tag("close"))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("firn tag --drop close");
     assertThat(pipeline.engine().dropTag("close")).hasSize(2);
     pipeline.step("SELECT");
     assertThat(pipeline.lake().table("entries").snapshots()).hasSize(1);

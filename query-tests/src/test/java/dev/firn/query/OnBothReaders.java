@@ -1,11 +1,11 @@
 package dev.firn.query;
 
-import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
+
 /** Runs a class's tests with each reader of the log. */
 @ParameterizedClass(name = "reader: {0}")
 @ValueSource(strings = {"debezium", "direct"})

@@ -21,17 +21,17 @@ import java.util.stream.Stream;
 /** A fresh database, a pipeline file and a lake, with Firn between them. */
 final class Pipeline implements AutoCloseable {
   /** For the tests that are not about the log's reader. The direct one starts sooner. */
-static final String USUAL_READER = System.getProperty("firn.reader", "direct");
+  static final String USUAL_READER = System.getProperty("firn.reader", "direct");
 
-private static volatile String reader = USUAL_READER;
+  private static volatile String reader = USUAL_READER;
 
-private final Logs logs = new Logs();
+  private final Logs logs = new Logs();
   private final List<FirnProcess> processes = new ArrayList<>();
   private final Database database;
   private final Path folder;
   private final LakeView lake;
   private String url;
-  
+
   private String lakeKeys = "";
   private String settings = "";
 
@@ -56,15 +56,15 @@ private final Logs logs = new Logs();
   }
 
   /** Sets the reader of every pipeline from now on. */
-static void readWith(String name) { reader = name; }
+  static void readWith(String name) {
+    reader = name;
+  }
 
-/** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
+  /** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
   Pipeline settings(String yaml) {
     settings = yaml;
     return this;
   }
-
-  
 
   /** Sets further keys of {@code lake}, in YAML's flow style: {@code format-version: 2}. */
   Pipeline lakeKeys(String yaml) {

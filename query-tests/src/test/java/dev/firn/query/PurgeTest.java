@@ -1,13 +1,12 @@
 package dev.firn.query;
 
-import dev.firn.feed.ChangeFeed;
-import dev.firn.feed.FeedConsumer;
-import dev.firn.catalog.FirnException;
-import org.apache.iceberg.Table;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.FirnException;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.FeedConsumer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -73,21 +73,28 @@ class PurgeTest {
                 .query("SELECT encode(sha256(tenant::bytea), 'hex'), n FROM t ORDER BY n"));
   }
 
-  @Test void aTableOfEventsKeepsItsHistoryWithoutTheHiddenColumnEvenForAConsumer() throws IOException {
-String rule = "tables: [{match: public.t, mode: append, properties: {write.parquet.compression-codec: uncompressed}%s}]";
-pipeline.sql("CREATE TABLE t (id int PRIMARY KEY, card text); INSERT INTO t VALUES (1, 'secret-1')");
-pipeline.settings(rule.formatted("")).sync();
-Table table = pipeline.lake().table("t");
-FeedConsumer job = ChangeFeed.of(table).consumer("job"); job.acknowledge(table.currentSnapshot().snapshotId());
-assertThat(filesWithSecrets()).isNotEmpty();
+  @Test
+  void aTableOfEventsKeepsItsHistoryWithoutTheHiddenColumnEvenForAConsumer() throws IOException {
+    String rule =
+        "tables: [{match: public.t, mode: append, properties: {write.parquet.compression-codec:"
+            + " uncompressed}%s}]";
+    pipeline.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, card text); INSERT INTO t VALUES (1, 'secret-1')");
+    pipeline.settings(rule.formatted("")).sync();
+    Table table = pipeline.lake().table("t");
+    FeedConsumer job = ChangeFeed.of(table).consumer("job");
+    job.acknowledge(table.currentSnapshot().snapshotId());
+    assertThat(filesWithSecrets()).isNotEmpty();
 
-pipeline.settings(rule.formatted(", columns: {card: {exclude: true}}")).recopy("public.t");
+    pipeline.settings(rule.formatted(", columns: {card: {exclude: true}}")).recopy("public.t");
 
-assertThat(filesWithSecrets()).isEmpty();
-assertThat(pipeline.lake().query("SELECT __commit_event, id FROM t ORDER BY __event_number")).containsExactly("read|1", "gap|null", "read|1");
-assertThatThrownBy(job::poll).isInstanceOf(FirnException.NeedsDecision.class); }
+    assertThat(filesWithSecrets()).isEmpty();
+    assertThat(pipeline.lake().query("SELECT __commit_event, id FROM t ORDER BY __event_number"))
+        .containsExactly("read|1", "gap|null", "read|1");
+    assertThatThrownBy(job::poll).isInstanceOf(FirnException.NeedsDecision.class);
+  }
 
-private List<Path> filesWithSecrets() throws IOException {
+  private List<Path> filesWithSecrets() throws IOException {
     List<Path> found = new ArrayList<>();
     try (Stream<Path> files = Files.walk(pipeline.folder())) {
       for (Path file : files.filter(Files::isRegularFile).toList()) {

@@ -1,10 +1,12 @@
 package dev.firn.query;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
-import java.util.List;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class ReaderSwitchTest {
   @AutoClose private final Pipeline pipeline = new Pipeline();
 

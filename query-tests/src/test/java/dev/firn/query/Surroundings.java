@@ -30,7 +30,10 @@ enum Surroundings {
           TimeZone.setDefault(TimeZone.getTimeZone("Australia/Lord_Howe"));
           Locale.setDefault(UNUSUAL_LOCALE);
         }
-        Pipeline.readWith(this == DEFAULT || this == UNUSUAL_DEFAULTS ? "debezium" : "direct"); test.accept(pipeline); } finally { Pipeline.readWith(Pipeline.USUAL_READER);
+        Pipeline.readWith(this == DEFAULT || this == UNUSUAL_DEFAULTS ? "debezium" : "direct");
+        test.accept(pipeline);
+      } finally {
+        Pipeline.readWith(Pipeline.USUAL_READER);
         TimeZone.setDefault(zone);
         Locale.setDefault(locale);
       }

@@ -2,7 +2,6 @@ package dev.firn.feed.internal;
 
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import it.unimi.dsi.fastutil.ints.IntArrays;
-import it.unimi.dsi.fastutil.longs.LongArrays;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
@@ -61,16 +60,27 @@ public final class KeyList {
 
   /** The keys' numbers in unsigned byte order, and equal keys in their own. */
   public int[] sorted() {
-    int[] order = new int[size()];
-    long[] prefixes = new long[order.length];
-    for (int key = 0; key < order.length; key++) {
-      order[key] = key;
-      prefixes[key] = Bytes.prefix(array(), offset(key), length(key)) ^ Long.MIN_VALUE;
+    long[] packed = new long[size()];
+    long least = Long.MAX_VALUE;
+    long greatest = Long.MIN_VALUE;
+    for (int key = 0; key < packed.length; key++) {
+      packed[key] = Bytes.prefix(array(), offset(key), length(key)) ^ Long.MIN_VALUE;
+      least = Math.min(least, packed[key]);
+      greatest = Math.max(greatest, packed[key]);
     }
-    LongArrays.radixSortIndirect(order, prefixes, true);
+    // As much of each key's start as fits above its number, so that most of the sort is one of
+    // plain longs.
+    int numberBits = Integer.SIZE - Integer.numberOfLeadingZeros(packed.length);
+    int dropped = Math.max(0, numberBits + 1 - Long.numberOfLeadingZeros(greatest - least));
+    for (int key = 0; key < packed.length; key++) {
+      packed[key] = (packed[key] - least) >>> dropped << numberBits | key;
+    }
+    Arrays.sort(packed);
+    int[] order = new int[packed.length];
     int start = 0;
     for (int end = 1; end <= order.length; end++) {
-      if (end == order.length || prefixes[order[end]] != prefixes[order[start]]) {
+      order[end - 1] = (int) (packed[end - 1] & ((1L << numberBits) - 1));
+      if (end == order.length || (packed[end] ^ packed[start]) >>> numberBits != 0) {
         if (end - start > 1) {
           IntArrays.quickSort(order, start, end, this::compareStably);
         }

@@ -15,7 +15,6 @@ import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.InputFile;
-import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.parquet.ParquetReadOptions;
 import org.apache.parquet.column.ColumnDescriptor;
@@ -23,7 +22,6 @@ import org.apache.parquet.conf.PlainParquetConfiguration;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
-import org.apache.parquet.io.DelegatingSeekableInputStream;
 import org.apache.parquet.schema.MessageType;
 import org.apache.parquet.schema.PrimitiveType;
 import org.apache.parquet.schema.Type;
@@ -73,7 +71,8 @@ public final class ParquetRows implements AutoCloseable {
     try {
       InputFile input = io.newInputFile(file.location(), file.fileSizeInBytes());
       rows =
-          new ParquetRows(new ParquetFileReader(new Input(input, file.fileSizeInBytes()), options));
+          new ParquetRows(
+              new ParquetFileReader(new ParquetInput(input, file.fileSizeInBytes()), options));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -199,33 +198,5 @@ public final class ParquetRows implements AutoCloseable {
     return new FirnException.NeedsDecision(
         "Firn cannot read %s, which %s. Rewrite it with the engine that added it."
             .formatted(file.location(), reason));
-  }
-
-  private record Input(InputFile file, long length) implements org.apache.parquet.io.InputFile {
-    @Override
-    public long getLength() {
-      return length;
-    }
-
-    @Override
-    public org.apache.parquet.io.SeekableInputStream newStream() {
-      SeekableInputStream stream = file.newStream();
-      return new DelegatingSeekableInputStream(stream) {
-        @Override
-        public long getPos() throws IOException {
-          return stream.getPos();
-        }
-
-        @Override
-        public void seek(long position) throws IOException {
-          stream.seek(position);
-        }
-      };
-    }
-
-    @Override
-    public String toString() {
-      return file.location();
-    }
   }
 }

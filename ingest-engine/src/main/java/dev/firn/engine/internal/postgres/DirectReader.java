@@ -4,6 +4,8 @@ import dev.firn.engine.internal.postgres.slot.ChunkQueue;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import java.io.IOException;
+import java.io.InputStream;
+import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -12,6 +14,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import javax.net.ssl.SSLSocket;
 import org.postgresql.copy.CopyDual;
 import org.postgresql.core.PGStream;
 
@@ -19,16 +22,16 @@ import org.postgresql.core.PGStream;
  * Reads a slot over the replication protocol, with no Debezium. The driver opens the stream, and
  * from then on only explains errors: it would make an array and take a lock for each message.
  *
- * <p>The server sends each message on its own. A reader that is always waiting is woken for every
- * one, at the server's expense, so after each wait this one pauses and then takes what has come in
- * one go.
+ * <p>The server sends each message on its own. While the reader keeps up, each is a packet, which
+ * doubles what the server spends. So whenever it has caught up, this reader pauses: the
+ * connection's window fills, and what the server sends meanwhile is joined into large packets.
  */
 final class DirectReader implements SlotReader {
   private static final int CHUNK_BYTES = 128 << 10;
-  private static final long PAUSE_NANOS = 2_000_000;
+  private static final long PAUSE_NANOS = 10_000_000;
 
-  /** A read that takes longer than this has had to wait. */
-  private static final long WAIT_NANOS = 20_000;
+  /** A small window fills sooner. Across a network it would limit the rate. */
+  private static final int LOOPBACK_WINDOW_BYTES = 64 << 10;
 
   /** Two positions and a time stand in front of each message of the log. */
   private static final int LOG_HEADER_BYTES = 3 * Long.BYTES;
@@ -39,6 +42,8 @@ final class DirectReader implements SlotReader {
   private final Session session;
   private final CopyDual copy;
   private final PGStream stream;
+  private final InputStream input;
+  private final boolean pauses;
   private final Thread thread = new Thread(this::read, "firn-log");
   private final ScheduledExecutorService heartbeat =
       Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, "firn-log-status"));
@@ -50,10 +55,17 @@ final class DirectReader implements SlotReader {
   private volatile long received;
   private volatile long acknowledged;
 
-  private DirectReader(Session session, CopyDual copy) throws SQLException {
+  private DirectReader(Session session, CopyDual copy) throws SQLException, IOException {
     this.session = session;
     this.copy = copy;
     this.stream = session.wire();
+    Socket socket = stream.getSocket();
+    // Encryption hides how much has arrived.
+    this.pauses = !(socket instanceof SSLSocket);
+    this.input = Session.input(stream);
+    if (socket.getInetAddress().isLoopbackAddress()) {
+      socket.setReceiveBufferSize(LOOPBACK_WINDOW_BYTES);
+    }
   }
 
   /**
@@ -73,9 +85,12 @@ final class DirectReader implements SlotReader {
       reader.thread.start();
       reader.beat(keepAlive);
       return reader;
-    } catch (SQLException e) {
+    } catch (SQLException | IOException e) {
       session.close();
-      throw session.explain(e);
+      throw session.explain(
+          e instanceof IOException cause
+              ? Session.broken("while the log was read", cause)
+              : (SQLException) e);
     }
   }
 
@@ -128,20 +143,18 @@ final class DirectReader implements SlotReader {
   }
 
   private int nextKind() throws IOException, InterruptedException {
-    if (stream.hasMessagePending()) {
-      return stream.peekChar();
+    if (input.available() == 0) {
+      if (awaited) {
+        flush();
+      }
+      if (pauses) {
+        LockSupport.parkNanos(PAUSE_NANOS);
+      }
     }
-    if (awaited) {
-      flush();
-    }
-    long started = System.nanoTime();
-    int kind = stream.peekChar();
-    if (System.nanoTime() - started > WAIT_NANOS) {
-      LockSupport.parkNanos(PAUSE_NANOS);
-    }
-    return kind;
+    return stream.peekChar();
   }
 
+  @SuppressWarnings("ByteBufferBackingArray") // allocated here
   private void readData(int length) throws IOException, InterruptedException {
     if (stream.receiveChar() != 'w') {
       keepalive(ByteBuffer.wrap(stream.receive(length - 1)));
@@ -229,6 +242,7 @@ final class DirectReader implements SlotReader {
             .putLong(System.currentTimeMillis() * 1000 - PgOutput.MICROS_UNTIL_2000));
   }
 
+  @SuppressWarnings("ByteBufferBackingArray") // allocated here
   private synchronized void send(ByteBuffer message) {
     try {
       stream.send(message.array());

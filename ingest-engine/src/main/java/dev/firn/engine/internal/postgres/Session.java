@@ -7,6 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.settings.PostgresSettings;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.URLEncoder;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -118,14 +119,16 @@ final class Session implements AutoCloseable {
 
   /** The driver's own stream, to read messages without an array and a lock for each. */
   PGStream wire() throws SQLException {
-    try {
-      java.lang.reflect.Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
-      field.setAccessible(true);
-      return (PGStream) field.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(
-          "This is not the PostgreSQL driver that Firn was built with", e);
-    }
+    return (PGStream)
+        field(
+            QueryExecutorBase.class,
+            "pgStream",
+            connection.unwrap(BaseConnection.class).getQueryExecutor());
+  }
+
+  /** To ask how much has arrived. The driver's own way of asking waits for a millisecond. */
+  static InputStream input(PGStream wire) {
+    return (InputStream) field(PGStream.class, "pgInput", wire);
   }
 
   /** A failure of {@link #wire} as the driver would have reported it. */
@@ -204,5 +207,16 @@ final class Session implements AutoCloseable {
     Statement statement = connection.createStatement();
     statement.setEscapeProcessing(false);
     return statement;
+  }
+
+  private static Object field(Class<?> owner, String name, Object instance) {
+    try {
+      java.lang.reflect.Field field = owner.getDeclaredField(name);
+      field.setAccessible(true);
+      return field.get(instance);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(
+          "This is not the PostgreSQL driver that Firn was built with", e);
+    }
   }
 }

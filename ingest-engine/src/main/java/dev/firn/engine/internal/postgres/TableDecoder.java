@@ -104,19 +104,21 @@ final class TableDecoder implements AutoCloseable {
     RowSize.check(table.name(), message.remaining());
     int[] aligned = places == null ? align() : places;
     RowSink sink = sink(commitLsn);
-    boolean hasOld = message.get() != 'N';
+    byte marker = message.get();
+    boolean hasOld = marker != 'N';
+    require(hasOld ? kind != 'I' && (marker == 'K' || marker == 'O') : kind != 'D');
     if (hasOld) {
       read(message, aligned, before);
     }
     if (kind == 'D') {
+      require(!message.hasRemaining());
       sink.row(ChangeBatch.Operation.DELETE, before);
       before.release(aligned);
       return;
     }
-    if (hasOld) {
-      message.get();
-    }
+    require(!hasOld || message.get() == 'N');
     read(message, aligned, after);
+    require(!message.hasRemaining());
     if (hasOld) {
       after.fillFrom(before);
       if (keepsEvents || keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
@@ -190,8 +192,10 @@ final class TableDecoder implements AutoCloseable {
     }
     for (int place : aligned) {
       byte form = message.get();
+      require(form == 't' || form == 'u' || form == 'n');
       if (form == 't') {
         int length = message.getInt();
+        require(length >= 0 && length <= message.remaining());
         if (place >= 0) {
           tuple.set(place, message.array(), message.arrayOffset() + message.position(), length);
         }
@@ -201,6 +205,12 @@ final class TableDecoder implements AutoCloseable {
       } else if (place >= 0) {
         tuple.setNull(place);
       }
+    }
+  }
+
+  private void require(boolean wellFormed) {
+    if (!wellFormed) {
+      throw new OutOfStep(table.name(), "a row in the log is malformed");
     }
   }
 }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;

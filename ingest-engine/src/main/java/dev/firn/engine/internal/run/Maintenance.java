@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.settings.MaintenanceSettings;

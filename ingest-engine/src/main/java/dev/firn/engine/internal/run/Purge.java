@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.TablePlan;

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.verify;
 
+import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.plan.TableDesign;
-import dev.firn.engine.internal.run.Concurrently;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.feed.TableRows;

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static org.assertj.core.api.Assertions.tuple;
 
 import dev.firn.writer.ChangeBatch.Operation;
 import dev.firn.writer.LooseBatches;

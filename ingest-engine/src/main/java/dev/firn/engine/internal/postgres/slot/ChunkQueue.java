@@ -17,7 +17,7 @@ public final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
   private static final int OVERHEAD = 96;
 
-  private static final long CAPACITY = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
+  private static final long CAPACITY = Math.min(128L << 20, Runtime.getRuntime().maxMemory() / 16);
 
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;

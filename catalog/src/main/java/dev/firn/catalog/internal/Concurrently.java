@@ -1,4 +1,4 @@
-package dev.firn.engine.internal.run;
+package dev.firn.catalog.internal;
 
 import java.util.Collection;
 import java.util.Objects;
@@ -11,7 +11,7 @@ import java.util.function.Consumer;
 /** Work on several threads that is over, one way or the other, when the call returns. */
 public final class Concurrently {
   /** Commits mostly wait for storage, so more of them than cores run at once. */
-  static final int COMMITS = Math.min(16, 2 * Runtime.getRuntime().availableProcessors());
+  public static final int COMMITS = Math.min(16, 2 * Runtime.getRuntime().availableProcessors());
 
   private Concurrently() {}
 
@@ -36,7 +36,7 @@ public final class Concurrently {
   }
 
   /** A failure from another thread, to be thrown on this one. */
-  static RuntimeException unchecked(Throwable failure) {
+  public static RuntimeException unchecked(Throwable failure) {
     if (failure instanceof Error error) {
       throw error;
     }

@@ -1,0 +1,88 @@
+package dev.firn.feed.internal;
+
+import java.io.IOException;
+import java.io.InputStream;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.parquet.io.DelegatingSeekableInputStream;
+
+/** A file of the lake, as Parquet's reader wants it. */
+record ParquetInput(InputFile file, long length) implements org.apache.parquet.io.InputFile {
+  private static final int BUFFER_BYTES = 4096;
+
+  @Override
+  public long getLength() {
+    return length;
+  }
+
+  @Override
+  public org.apache.parquet.io.SeekableInputStream newStream() {
+    Buffered stream = new Buffered(file.newStream());
+    return new DelegatingSeekableInputStream(stream) {
+      @Override
+      public long getPos() throws IOException {
+        return stream.position();
+      }
+
+      @Override
+      public void seek(long position) throws IOException {
+        stream.seek(position);
+      }
+    };
+  }
+
+  @Override
+  public String toString() {
+    return file.location();
+  }
+
+  /**
+   * Parquet reads a page index byte by byte. Pages themselves go past the buffer, so no byte too
+   * many is read.
+   */
+  private static final class Buffered extends InputStream {
+    private final SeekableInputStream storage;
+    private final byte[] buffer = new byte[BUFFER_BYTES];
+    private int next;
+    private int end;
+
+    Buffered(SeekableInputStream storage) {
+      this.storage = storage;
+    }
+
+    long position() throws IOException {
+      return storage.getPos() - (end - next);
+    }
+
+    void seek(long position) throws IOException {
+      next = 0;
+      end = 0;
+      storage.seek(position);
+    }
+
+    @Override
+    public int read() throws IOException {
+      if (next == end) {
+        next = 0;
+        end = Math.max(0, storage.read(buffer, 0, buffer.length));
+      }
+      return next == end ? -1 : buffer[next++] & 0xff;
+    }
+
+    @Override
+    public int read(byte[] target, int offset, int length) throws IOException {
+      if (next == end) {
+        return storage.read(target, offset, length);
+      }
+      int count = Math.min(length, end - next);
+      System.arraycopy(buffer, next, target, offset, count);
+      next += count;
+      return count;
+    }
+
+    @Override
+    public void close() throws IOException {
+      storage.close();
+    }
+  }
+}
