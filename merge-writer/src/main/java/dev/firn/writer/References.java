@@ -5,8 +5,8 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.PartitionStatisticsFile;
@@ -35,11 +35,17 @@ final class References {
   /** Adds a snapshot's files, and returns those that no snapshot before it had. */
   List<String> add(Snapshot snapshot) {
     List<String> added = new ArrayList<>();
-    Predicate<String> note = location -> names.add(name(location)) && added.add(location);
+    Consumer<String> note =
+        location -> {
+          if (names.add(name(location))) {
+            added.add(location);
+          }
+        };
     for (ManifestFile manifest : snapshot.allManifests(io)) {
-      if (note.test(manifest.path())) {
+      if (!names.contains(name(manifest.path()))) {
+        note.accept(manifest.path());
         Manifests.liveFiles(manifest, io, table.specsById())
-            .forEach(file -> note.test(file.location()));
+            .forEach(file -> note.accept(file.location()));
       }
     }
     Stream.of(
@@ -51,7 +57,7 @@ final class References {
                 .filter(file -> file.snapshotId() == snapshot.snapshotId())
                 .map(PartitionStatisticsFile::path))
         .flatMap(Function.identity())
-        .forEach(note::test);
+        .forEach(note);
     return added;
   }
 }

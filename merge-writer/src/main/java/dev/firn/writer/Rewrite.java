@@ -31,6 +31,7 @@ final class Rewrite {
   /**
    * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
    */
+  @SuppressWarnings("ArrayRecordComponent") // never compared as a whole
   record Input(DataFile file, RoaringBitmap rows, byte[] lower, byte[] upper) {
     static Input of(LiveFile file, Workspace work) {
       Bytes lower = new Bytes();

@@ -18,6 +18,7 @@ public enum Event {
   /** Only in a table of events: some are missing here, and every row is read again. */
   GAP;
 
+  @SuppressWarnings("ImmutableEnumChecker") // never leaves the class
   private final byte[] label = name().toLowerCase(Locale.ROOT).getBytes(UTF_8);
 
   public void writeTo(FieldVector vector, int row) {

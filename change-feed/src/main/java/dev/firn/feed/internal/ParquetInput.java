@@ -9,6 +9,7 @@ import org.apache.parquet.io.DelegatingSeekableInputStream;
 /** A file of the lake, as Parquet's reader wants it. */
 record ParquetInput(InputFile file, long length) implements org.apache.parquet.io.InputFile {
   private static final int BUFFER_BYTES = 4096;
+  private static final int SMALL_READ_BYTES = 16;
 
   @Override
   public long getLength() {
@@ -62,16 +63,12 @@ record ParquetInput(InputFile file, long length) implements org.apache.parquet.i
 
     @Override
     public int read() throws IOException {
-      if (next == end) {
-        next = 0;
-        end = Math.max(0, storage.read(buffer, 0, buffer.length));
-      }
-      return next == end ? -1 : buffer[next++] & 0xff;
+      return fill() ? buffer[next++] & 0xff : -1;
     }
 
     @Override
     public int read(byte[] target, int offset, int length) throws IOException {
-      if (next == end) {
+      if (next == end && (length > SMALL_READ_BYTES || !fill())) {
         return storage.read(target, offset, length);
       }
       int count = Math.min(length, end - next);
@@ -83,6 +80,14 @@ record ParquetInput(InputFile file, long length) implements org.apache.parquet.i
     @Override
     public void close() throws IOException {
       storage.close();
+    }
+
+    private boolean fill() throws IOException {
+      if (next == end) {
+        next = 0;
+        end = Math.max(0, storage.read(buffer, 0, buffer.length));
+      }
+      return next < end;
     }
   }
 }
