@@ -16,6 +16,12 @@
       <groupId>dev.firn</groupId>
       <artifactId>firn-examples</artifactId>
       <version>${project.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>dev.firn</groupId>
