@@ -85,7 +85,11 @@ final class Comparison {
     if (!results.entrants().contains(Entrant.FLINK) || results.wrong().contains(Entrant.FLINK)) {
       return List.of();
     }
-    String subject = phase + ", " + firn.reader().orElseThrow();
+    String subject =
+        phase
+            + ", "
+            + firn.reader().orElseThrow()
+            + (firn == Entrant.FIRN_UNMAINTAINED ? ", no upkeep" : "");
     return List.of(
         Target.atLeast(
             subject + ": times Flink's speed",

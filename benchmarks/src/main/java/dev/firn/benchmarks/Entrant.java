@@ -10,7 +10,9 @@ enum Entrant {
   DEBEZIUM("Debezium, into a counter"),
   FLINK("Flink CDC, into Iceberg"),
   FIRN_DEBEZIUM("Firn, reader: debezium"),
-  FIRN_DIRECT("Firn, reader: direct");
+  FIRN_DIRECT("Firn, reader: direct"),
+  /** Like Flink, it leaves the table uncompacted. */
+  FIRN_UNMAINTAINED("Firn, direct, no upkeep");
 
   private final String title;
 
@@ -26,7 +28,7 @@ enum Entrant {
   Optional<Reader> reader() {
     return switch (this) {
       case FIRN_DEBEZIUM -> Optional.of(Reader.DEBEZIUM);
-      case FIRN_DIRECT -> Optional.of(Reader.DIRECT);
+      case FIRN_DIRECT, FIRN_UNMAINTAINED -> Optional.of(Reader.DIRECT);
       case LIMIT, DEBEZIUM, FLINK -> Optional.empty();
     };
   }
@@ -37,6 +39,8 @@ enum Entrant {
       case DEBEZIUM -> new StockDebezium(workload, meter);
       case FLINK -> new FlinkCdc(workload, meter);
       case FIRN_DEBEZIUM, FIRN_DIRECT -> new FirnSync(workload, meter, reader().orElseThrow());
+      case FIRN_UNMAINTAINED ->
+          new FirnSync(workload, meter, Reader.DIRECT, "maintenance: {enabled: false}");
     };
   }
 

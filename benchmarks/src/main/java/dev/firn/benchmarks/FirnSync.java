@@ -5,16 +5,16 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The whole process of {@code firn sync}, with the default settings but for the reader. */
+/** The whole process of {@code firn sync}, with the default settings but for those given. */
 final class FirnSync implements Contender {
   private static final int DIFFERENCES_FOUND = 4;
 
   private final Workload workload;
   private final Pipeline pipeline;
 
-  FirnSync(Workload workload, Meter meter, Reader reader) throws IOException {
+  FirnSync(Workload workload, Meter meter, Reader reader, String... settings) throws IOException {
     this.workload = workload;
-    this.pipeline = new Pipeline(workload, meter, reader);
+    this.pipeline = new Pipeline(workload, meter, reader, settings);
   }
 
   @Override
