@@ -13,11 +13,6 @@
 
   <dependencies>
     <dependency>
-      <groupId>org.apache.iceberg</groupId>
-      <artifactId>iceberg-bundled-guava</artifactId>
-      <version>${iceberg.version}</version>
-    </dependency>
-    <dependency>
       <groupId>dev.firn</groupId>
       <artifactId>firn-change-feed</artifactId>
     </dependency>

@@ -230,8 +230,8 @@ final class Committer {
 
   static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, Commit commit) {
     return update
-        .scanManifestsWith(Draft.SAME_THREAD)
-        .writeManifestsWith(Draft.SAME_THREAD, 1)
+        .scanManifestsWith(SameThread.EXECUTOR)
+        .writeManifestsWith(SameThread.EXECUTOR, 1)
         .set(Bookmark.PIPELINE, pipeline)
         .set(Bookmark.POSITION, commit.position())
         .set(Bookmark.KIND, commit.kind().name().toLowerCase(Locale.ROOT));

@@ -1,21 +1,14 @@
 package dev.firn.writer;
 
-import java.util.concurrent.ExecutorService;
 import org.apache.iceberg.BaseTable;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.LocationProvider;
-import org.apache.iceberg.relocated.com.google.common.util.concurrent.MoreExecutors;
 
 /** A table in memory. Iceberg's operations commit to it, and nothing reaches the catalog. */
 final class Draft implements TableOperations {
-  /**
-   * Iceberg polls for the end of work in its own pool, in steps of 10 ms: longer than the work
-   * takes.
-   */
-  static final ExecutorService SAME_THREAD = MoreExecutors.newDirectExecutorService();
 
   private final TableOperations real;
   private TableMetadata current;

@@ -39,7 +39,7 @@ final class TableFiles {
     TableScan scan = table.newScan().includeColumnStats();
     boolean few = table.currentSnapshot().allManifests(table.io()).size() <= FEW_MANIFESTS;
     try (CloseableIterable<FileScanTask> tasks =
-        (few ? scan.planWith(Draft.SAME_THREAD) : scan).planFiles()) {
+        (few ? scan.planWith(SameThread.EXECUTOR) : scan).planFiles()) {
       for (FileScanTask task : tasks) {
         DataFile file = task.file().copyWithStats(keyIds);
         files.live.put(

@@ -14,19 +14,15 @@ final class Levels {
   /**
    * Appends the levels of rows {@code from} to {@code to}, and returns how many values they have.
    *
-   * @param hasNulls whether the leaf has a null among them
+   * @param hasNulls whether one of them is null
    */
-  static int write(
+  static int writeFlat(
       ColumnDescriptor descriptor,
-      FieldVector column,
       FieldVector leaf,
       int from,
       int to,
       boolean hasNulls,
       Bytes page) {
-    if (column instanceof ListVector list) {
-      return writeNested(descriptor, list, leaf, from, to, page);
-    }
     if (descriptor.getMaxDefinitionLevel() > 0) {
       int[] definitions = new int[to - from];
       for (int row = from; row < to; row++) {
@@ -70,7 +66,8 @@ final class Levels {
     }
   }
 
-  private static int writeNested(
+  /** The same for one leaf of a list or map. */
+  static int writeNested(
       ColumnDescriptor descriptor,
       ListVector list,
       FieldVector leaf,

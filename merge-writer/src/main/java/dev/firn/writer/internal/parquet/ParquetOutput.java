@@ -192,7 +192,9 @@ public final class ParquetOutput implements Closeable {
     Bytes page = scratch.page;
     page.truncate(0);
     int count =
-        Levels.write(leaf.descriptor, column, values, from, to, present < end - first, page);
+        column instanceof ListVector list
+            ? Levels.writeNested(leaf.descriptor, list, values, from, to, page)
+            : Levels.writeFlat(leaf.descriptor, values, from, to, present < end - first, page);
     Statistics<?> statistics = Statistics.createStats(leaf.descriptor.getPrimitiveType());
     statistics.incrementNumNulls(count - present);
     Encoding encoding = leaf.encoder.encode(values, first, end, present, page, statistics);
