@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.util.StructLikeWrapper;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Bookmark;
@@ -77,10 +78,7 @@ final class CompactionPlan {
     return files.stream()
         .collect(
             Collectors.groupingBy(
-                file ->
-                    file.file().specId()
-                        + "/"
-                        + table.spec(file.file().specId()).partitionToPath(file.file().partition()),
+                file -> List.of(file.file().specId(), StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType()).set(file.file().partition())),
                 LinkedHashMap::new,
                 Collectors.toList()))
         .values()

@@ -1,5 +1,6 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.transforms.Transforms;
 import static dev.firn.writer.Change.delete;
 import static dev.firn.writer.Change.insert;
 import static dev.firn.writer.Change.row;
@@ -188,7 +189,12 @@ class CompactionTest {
         row(1L, "a2", null), row(2L, "b", null), row(4L, "d", "kept"), row(5L, "e", null));
   }
 
-  private void open(int version, TableShape shape) {
+  @Test void nullAndTheWordNullAreTwoPartitions() { open(3, LakeTable.keyedByFirst(LakeTable.NOTES, new TableShape.Partitioning(2, Transforms.identity())));
+lake.commit(writer, insert(1L, null, null), insert(2L, "null", null));
+
+assertThat(writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE)).isEmpty(); }
+
+private void open(int version, TableShape shape) {
     lake = new LakeTable(folder, LakeTable.NOTES, version);
     writer = lake.writer(shape);
   }

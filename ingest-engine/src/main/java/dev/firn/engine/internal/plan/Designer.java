@@ -233,7 +233,7 @@ final class Designer {
     if (stored.isPresent()) {
       copyReasons.add(
           "Iceberg cannot change its column %s to %s in place".formatted(column.name(), type));
-    } else if (!replacesFiles) {
+    } else if (!replacesFiles && !rule.form().append()) {
       initialDefault(column, type).ifPresent(field::withInitialDefault);
     }
     return field.build();
@@ -332,7 +332,7 @@ final class Designer {
     return rule.form().append()
         && FirnColumns.isEventLog(schema)
         && state.hasContent()
-        && !state.showsHidden(source, rule);
+        && !state.showsHidden(source, rule, schema);
   }
 
   private static NestedField named(NestedField field, ColumnNames free) {

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.plan;
 
+import org.apache.iceberg.HasTableOperations;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.writer.TableShape;
 import java.util.HashMap;
@@ -43,14 +44,13 @@ public sealed interface TablePlan {
       boolean purges,
       Optional<StagedCopy> staged)
       implements TablePlan {
-    /** The table property that marks a table from such a copy until it is purged. */
-    public static final String PURGE_PENDING = "firn.purge-pending";
+    
 
     public TableShape shape() {
       TableShape shape = design.shape();
       Map<String, String> properties = new HashMap<>(shape.properties());
       if (purges) {
-        properties.put(PURGE_PENDING, "true");
+        properties.put(TableShape.PURGE_PENDING, Long.toString(((HasTableOperations) target.table()).operations().current().lastSequenceNumber()));
       }
       return new TableShape(
           shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);

@@ -1,5 +1,8 @@
 package dev.firn.engine.internal.run;
 
+import org.apache.iceberg.exceptions.NotFoundException;
+import dev.firn.engine.internal.plan.TableState;
+import java.io.UncheckedIOException;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
@@ -114,6 +117,8 @@ final class Maintenance implements AutoCloseable {
       Map<String, Upkeep> tables = new TreeMap<>();
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
+// Whoever decides about a parked table may want its past, as after a rollback.
+if (TableState.of(target.table(), resources.settings().name()).status() == TableState.Status.PARKED) { continue; }
         MergeWriter writer = resources.writer(target.table(), TableShape.of(target.table()));
         writers.put(target.name(), writer);
         tables.put(target.name(), writer.upkeep());
@@ -228,8 +233,7 @@ final class Maintenance implements AutoCloseable {
       return requireNonNull(tables.get(table))
           .nextCompaction(settings.policy(effort), mostBytes)
           .orElse(null);
-    } catch (FirnException.NeedsDecision e) {
-      fail(table, e);
+    } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) { fail(table, e);
       return null;
     }
   }

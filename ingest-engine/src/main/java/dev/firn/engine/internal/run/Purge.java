@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.run;
 
+import org.apache.iceberg.util.PropertyUtil;
+import org.apache.iceberg.TableProperties;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Concurrently;
@@ -34,15 +36,14 @@ final class Purge {
 
   static void ifPending(Resources resources, LakeTable target) {
     Table table = target.table();
-    if (!table.properties().containsKey(TablePlan.Copy.PURGE_PENDING)) {
+    if (!table.properties().containsKey(TableShape.PURGE_PENDING)) {
       return;
     }
-    // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
+    if (!PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true)) { LOG.warn("Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as gc.enabled is false.", target.name()); return; }
+// One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = resources.writer(table, TableShape.of(table, List.of()))) {
       String state = TableState.of(table, resources.settings().name()).toJson();
-      if (FirnColumns.isEventLog(table.schema())) {
-        rewrite(writer.upkeep(), resources.settings().maintenance());
-      }
+      if (FirnColumns.isEventLog(table.schema()) && !rewrite(writer.upkeep(), resources)) { return; }
       writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElseThrow(), state));
     }
     // Consumers lose their place, and are told so at their next read.
@@ -67,7 +68,7 @@ final class Purge {
         .previousFiles()
         .forEach(old -> table.io().deleteFile(old.file()));
     MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
-    table.updateProperties().remove(TablePlan.Copy.PURGE_PENDING).commit();
+    table.updateProperties().remove(TableShape.PURGE_PENDING).commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
@@ -78,24 +79,11 @@ final class Purge {
     }
   }
 
-  /**
-   * A copy only adds to a table of events, whose files still have the column that the schema has
-   * lost.
-   */
-  private static void rewrite(Upkeep upkeep, MaintenanceSettings settings) {
-    while (true) {
-      try (Compaction compaction =
-          upkeep
-              .nextCompaction(settings.policy(Upkeep.Effort.EVERYTHING), Long.MAX_VALUE)
-              .orElse(null)) {
-        if (compaction == null) {
-          return;
-        }
-        compaction.run();
-        upkeep.commit(compaction);
-      } catch (Compaction.Failed e) {
-        throw Concurrently.unchecked(requireNonNull(e.getCause()));
-      }
-    }
-  }
+  
+
+/** A copy only adds to a table of events, whose files still have the column that the schema has lost. Returns false if it was cut short, to go on in the next run. */
+private static boolean rewrite(Upkeep upkeep, Resources resources) { Upkeep.Policy policy = resources.settings().maintenance().policy(Upkeep.Effort.EVERYTHING);
+while (!resources.control().isStopped() && !resources.control().isOutOfTime()) {
+try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) { if (compaction == null) { return true; } compaction.run(); upkeep.commit(compaction); }
+catch (Compaction.Failed e) { throw Concurrently.unchecked(requireNonNull(e.getCause())); } } return false; }
 }

@@ -41,6 +41,8 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
           "There is no checkpoint to tag yet. Make one with: firn sync");
     }
     Map<Table, Long> snapshots = new LinkedHashMap<>();
+// First, as a checkpoint's own snapshot is the soonest to expire.
+snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
     Map<String, String> outside = new TreeMap<>();
     for (Checkpoint.Entry entry : checkpoint.tables()) {
       TableIdentifier id = TableIdentifier.parse(entry.table());
@@ -56,9 +58,7 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
             "it is " + entry.status().label() + ", so its tag shows it as of another time");
       }
     }
-    List<String> tagged = snapshots.keySet().stream().map(TableNames::of).toList();
-    // Last, so that its tag also says that all the others were set.
-    snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
+    List<String> tagged = snapshots.keySet().stream().skip(1).map(TableNames::of).toList();
     snapshots.forEach((table, id) -> requireFree(table, tag, id));
     snapshots.forEach(
         (table, id) ->
