@@ -34,12 +34,13 @@ import picocli.CommandLine.ScopeType;
       DetachCommand.class,
       TrinoConfigCommand.class
     },
+    footer = "%nRun firn --prepare once after installing, and every command starts sooner.",
     exitCodeListHeading = "%nExit status:%n",
     exitCodeList = {
       "0:done",
       "1:an outside failure; a retry may help",
       "2:bad usage or settings",
-      "3:a person must decide: a gap in the log, or a parked table",
+      "3:a person must decide: a gap in the log, a parked table, an expired snapshot",
       "4:verify found differences"
     })
 public final class Main {

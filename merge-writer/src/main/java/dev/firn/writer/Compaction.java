@@ -112,9 +112,14 @@ public final class Compaction implements Runnable, AutoCloseable {
       }
       lost.add(RoaringBitmap.andNot(input.rows(), live));
     }
-    // Iceberg lets a rewrite add delete files only if it removes some, and a shared one has to stay.
-if (lost.stream().anyMatch(rows -> !rows.isEmpty()) && inputs().stream().allMatch(location -> work.files().at(location).ownDeletes().isEmpty())) { return false; }
-if (failure != null) {
+    // Iceberg lets a rewrite add delete files only if it removes some, and a shared one has to
+    // stay.
+    if (lost.stream().anyMatch(rows -> !rows.isEmpty())
+        && inputs().stream()
+            .allMatch(location -> work.files().at(location).ownDeletes().isEmpty())) {
+      return false;
+    }
+    if (failure != null) {
       throw new Failed(failure);
     }
     written.forEach(work.files()::add);

@@ -1,6 +1,5 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.util.StructLikeWrapper;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Bookmark;
@@ -15,6 +14,7 @@ import java.util.stream.Stream;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.util.PropertyUtil;
+import org.apache.iceberg.util.StructLikeWrapper;
 
 /**
  * Chooses the files to rewrite together.
@@ -78,7 +78,11 @@ final class CompactionPlan {
     return files.stream()
         .collect(
             Collectors.groupingBy(
-                file -> List.of(file.file().specId(), StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType()).set(file.file().partition())),
+                file ->
+                    List.of(
+                        file.file().specId(),
+                        StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType())
+                            .set(file.file().partition())),
                 LinkedHashMap::new,
                 Collectors.toList()))
         .values()

@@ -262,7 +262,14 @@ final class OpenCommit implements AutoCloseable {
     inDoubt = true;
     compaction.inDoubt(true);
     boolean landed = committer.commitRewrite(work, deletes);
-    newFiles.settle(location -> landed && used.contains(location)); if (landed) { compaction.newFiles().settle(used::contains); files = work.files(); committed(work, deletes); } inDoubt = false; compaction.inDoubt(false);
+    newFiles.settle(location -> landed && used.contains(location));
+    if (landed) {
+      compaction.newFiles().settle(used::contains);
+      files = work.files();
+      committed(work, deletes);
+    }
+    inDoubt = false;
+    compaction.inDoubt(false);
     return landed;
   }
 

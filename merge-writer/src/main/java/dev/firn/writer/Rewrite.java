@@ -1,11 +1,7 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.Cells;
-import java.util.stream.Collectors;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.Set;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.RowKeys;
@@ -16,10 +12,14 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntToLongFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
@@ -63,12 +63,14 @@ final class Rewrite {
   private final Path spillFolder;
   private final List<Input> inputs;
   private final boolean purging;
-private long rowsRead;
+  private long rowsRead;
 
   /** Takes the files' rows as they are now. */
   Rewrite(Workspace work, List<LiveFile> files, Path spillFolder) {
     this.layout = work.layout();
-    this.purging = layout.storesRescued() && layout.properties().containsKey(TableShape.PURGE_PENDING); this.io = work.io();
+    this.purging =
+        layout.storesRescued() && layout.properties().containsKey(TableShape.PURGE_PENDING);
+    this.io = work.io();
     this.spillFolder = spillFolder;
     Stream<Input> all =
         files.stream()
@@ -111,7 +113,10 @@ private long rowsRead;
                   stopIf(cancelled);
                   long first = rowsRead;
                   rowsRead += count;
-                    if (purging) { scrub(vectors, count); } if (sorted) {
+                  if (purging) {
+                    scrub(vectors, count);
+                  }
+                  if (sorted) {
                     write(sink, vectors, count, row -> first + row, moves);
                   } else {
                     sorter.add(vectors, count, row -> first + row);
@@ -131,17 +136,33 @@ private long rowsRead;
     }
   }
 
-  /** Drops the rescued texts of columns that are gone, or that a masked one has replaced under its name. */
-private void scrub(List<FieldVector> vectors, int count) {
-Set<Integer> ids = RescueTracker.read(layout.properties());
-Set<String> names = layout.fields().stream().filter(field -> ids.contains(field.fieldId())).map(NestedField::name).collect(Collectors.toSet());
-FieldVector rescued = vectors.get(layout.rescuedColumn());
-List<Map<?, ?>> rows = IntStream.range(0, count).<Map<?, ?>>mapToObj(row -> Cells.value(rescued, row) instanceof Map<?, ?> texts ? texts : new HashMap<>()).toList();
-rescued.reset();
-for (int row = 0; row < count; row++) { rows.get(row).keySet().retainAll(names); Cells.set(rescued, row, rows.get(row).isEmpty() ? null : rows.get(row)); }
-rescued.setValueCount(count); }
+  /**
+   * Drops the rescued texts of columns that are gone, or that a masked one has replaced under its
+   * name.
+   */
+  private void scrub(List<FieldVector> vectors, int count) {
+    Set<Integer> ids = RescueTracker.read(layout.properties());
+    Set<String> names =
+        layout.fields().stream()
+            .filter(field -> ids.contains(field.fieldId()))
+            .map(NestedField::name)
+            .collect(Collectors.toSet());
+    FieldVector rescued = vectors.get(layout.rescuedColumn());
+    List<Map<?, ?>> rows =
+        IntStream.range(0, count)
+            .<Map<?, ?>>mapToObj(
+                row ->
+                    Cells.value(rescued, row) instanceof Map<?, ?> texts ? texts : new HashMap<>())
+            .toList();
+    rescued.reset();
+    for (int row = 0; row < count; row++) {
+      rows.get(row).keySet().retainAll(names);
+      Cells.set(rescued, row, rows.get(row).isEmpty() ? null : rows.get(row));
+    }
+    rescued.setValueCount(count);
+  }
 
-private List<List<Input>> overlapping() {
+  private List<List<Input>> overlapping() {
     List<List<Input>> groups = new ArrayList<>();
     byte[] upper = {};
     for (Input input : inputs) {

@@ -38,8 +38,11 @@ public record TableShape(
    */
   public static final String COPY_ON_WRITE = "firn.copy-on-write";
 
-/** The table property that is set while files up to the sequence number in it may have values that are now to be hidden. */
-public static final String PURGE_PENDING = "firn.purge-pending";
+  /**
+   * The table property that is set while files up to the sequence number in it may have values that
+   * are now to be hidden.
+   */
+  public static final String PURGE_PENDING = "firn.purge-pending";
 
   /** A partition field: a transform of the column with that id. */
   public record Partitioning(int fieldId, Transform<?, ?> transform) {}

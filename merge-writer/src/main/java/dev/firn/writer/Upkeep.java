@@ -35,7 +35,10 @@ public final class Upkeep {
     ROUTINE,
     /** Every small file is merged, and orphans are looked for. */
     THOROUGH,
-    /** Also every file is rewritten that the table had when its writer was opened, or that a purge waits for. */
+    /**
+     * Also every file is rewritten that the table had when its writer was opened, or that a purge
+     * waits for.
+     */
     EVERYTHING
   }
 
@@ -69,7 +72,10 @@ public final class Upkeep {
     this.committer = committer;
     this.open = open;
     this.spillFolder = spillFolder;
-    this.firstSequence = committer.base().propertyAsLong(TableShape.PURGE_PENDING, committer.base().lastSequenceNumber());
+    this.firstSequence =
+        committer
+            .base()
+            .propertyAsLong(TableShape.PURGE_PENDING, committer.base().lastSequenceNumber());
   }
 
   /** Whether compactions can be planned and committed now: not while an open commit has files. */

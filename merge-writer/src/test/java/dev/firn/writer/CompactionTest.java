@@ -1,6 +1,5 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.transforms.Transforms;
 import static dev.firn.writer.Change.delete;
 import static dev.firn.writer.Change.insert;
 import static dev.firn.writer.Change.row;
@@ -19,6 +18,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.stream.LongStream;
 import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.transforms.Transforms;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -189,12 +189,18 @@ class CompactionTest {
         row(1L, "a2", null), row(2L, "b", null), row(4L, "d", "kept"), row(5L, "e", null));
   }
 
-  @Test void nullAndTheWordNullAreTwoPartitions() { open(3, LakeTable.keyedByFirst(LakeTable.NOTES, new TableShape.Partitioning(2, Transforms.identity())));
-lake.commit(writer, insert(1L, null, null), insert(2L, "null", null));
+  @Test
+  void nullAndTheWordNullAreTwoPartitions() {
+    open(
+        3,
+        LakeTable.keyedByFirst(
+            LakeTable.NOTES, new TableShape.Partitioning(2, Transforms.identity())));
+    lake.commit(writer, insert(1L, null, null), insert(2L, "null", null));
 
-assertThat(writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE)).isEmpty(); }
+    assertThat(writer.upkeep().nextCompaction(LakeTable.THOROUGH, Long.MAX_VALUE)).isEmpty();
+  }
 
-private void open(int version, TableShape shape) {
+  private void open(int version, TableShape shape) {
     lake = new LakeTable(folder, LakeTable.NOTES, version);
     writer = lake.writer(shape);
   }

@@ -90,11 +90,14 @@ class LookupCostTest {
       lake.io().reset();
       lake.commit(writer, update(12L, ABSENT, null));
       assertThat(lake.io().dataFilesOpened()).isOne();
-      long footerAndIndexes = lake.io().dataBytesRead(); assertThat(footerAndIndexes).isLessThan(15_000);
+      long footerAndIndexes = lake.io().dataBytesRead();
+      assertThat(footerAndIndexes).isLessThan(15_000);
 
       lake.io().reset();
       lake.commit(writer, update(13L, -1, ABSENT));
-      assertThat(lake.io().dataBytesRead() - footerAndIndexes).as("one page of noise").isBetween(10_000L, 25_000L);
+      assertThat(lake.io().dataBytesRead() - footerAndIndexes)
+          .as("one page of noise")
+          .isBetween(10_000L, 25_000L);
     }
     assertThat(size(LakeTable.filesUnder(lake.cache()))).isLessThan(24L * ROWS / 8);
     assertThat(lake.rows(Expressions.in("id", 10L, 11L, 12L, 13L, 390_000L)))

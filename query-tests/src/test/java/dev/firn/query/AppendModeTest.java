@@ -84,12 +84,17 @@ class AppendModeTest {
             "read|9000|null", "update_postimage|null|[v]", "update_postimage|null|null");
   }
 
-  @Test void aNewColumnsDefaultDoesNotReachEarlierEvents() { pipeline.settings(APPEND.formatted("")).sync();
-pipeline.sql("ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET v = 'b'"); pipeline.sync();
+  @Test
+  void aNewColumnsDefaultDoesNotReachEarlierEvents() {
+    pipeline.settings(APPEND.formatted("")).sync();
+    pipeline.sql("ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET v = 'b'");
+    pipeline.sync();
 
-assertThat(events("n")).containsExactly("read|null", "update_postimage|5"); }
+    assertThat(events("n")).containsExactly("read|null", "update_postimage|5");
+  }
 
-@Test void operationsFilterEventsAndTheCopy() {
+  @Test
+  void operationsFilterEventsAndTheCopy() {
     pipeline
         .settings(APPEND.formatted(", operations: [create, delete], metadata-columns: true"))
         .sync();

@@ -1,7 +1,5 @@
 package dev.firn.query;
 
-import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.Table;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -17,6 +15,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -181,14 +181,25 @@ class MaintenanceTest {
     pipeline.step("SELECT");
   }
 
-  @Test void aTableThatIsParkedAfterARollbackKeepsWhatWasUndone() { Ledger.synced(pipeline).step(Ledger.TRANSFER);
-Table entries = pipeline.lake().table("entries"); Snapshot undone = entries.currentSnapshot(); entries.manageSnapshots().rollbackTo(undone.parentId()).commit();
+  @Test
+  void aTableThatIsParkedAfterARollbackKeepsWhatWasUndone() {
+    Ledger.synced(pipeline).step(Ledger.TRANSFER);
+    Table entries = pipeline.lake().table("entries");
+    Snapshot undone = entries.currentSnapshot();
+    entries.manageSnapshots().rollbackTo(undone.parentId()).commit();
 
-pipeline.settings("maintenance: {retain: 1ms}").syncParking("public.entries"); pipeline.engine().maintain(Upkeep.Effort.THOROUGH);
+    pipeline.settings("maintenance: {retain: 1ms}").syncParking("public.entries");
+    pipeline.engine().maintain(Upkeep.Effort.THOROUGH);
 
-assertThat(pipeline.lake().value("SELECT count(*) FROM entries FOR VERSION AS OF " + undone.snapshotId())).isEqualTo("18"); }
+    assertThat(
+            pipeline
+                .lake()
+                .value("SELECT count(*) FROM entries FOR VERSION AS OF " + undone.snapshotId()))
+        .isEqualTo("18");
+  }
 
-@Test void copyOnWriteLeavesNoDeleteFiles() {
+  @Test
+  void copyOnWriteLeavesNoDeleteFiles() {
     Ledger.synced(pipeline).step(Ledger.TRANSFER);
     pipeline.settings("tables: [{match: public.*, write: copy-on-write}]").step("SELECT");
     pipeline.step(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");

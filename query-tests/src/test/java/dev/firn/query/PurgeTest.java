@@ -1,6 +1,5 @@
 package dev.firn.query;
 
-import dev.firn.writer.Upkeep;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -8,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.FeedConsumer;
+import dev.firn.writer.Upkeep;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -80,37 +80,50 @@ class PurgeTest {
         "tables: [{match: public.t, mode: append, properties: {write.parquet.compression-codec:"
             + " uncompressed}%s}]";
     pipeline.sql(
-        "CREATE TABLE t (id int PRIMARY KEY, card text, pay numeric(5), n numeric(5), old text); INSERT INTO t VALUES (1, 'secret-1', 'NaN', 'NaN', 'secret-2')");
+        "CREATE TABLE t (id int PRIMARY KEY, card text, pay numeric(5), n numeric(5), old text);"
+            + " INSERT INTO t VALUES (1, 'secret-1', 'NaN', 'NaN', 'secret-2')");
     pipeline.settings(rule.formatted("")).sync();
     Table table = pipeline.lake().table("t");
     FeedConsumer job = ChangeFeed.of(table).consumer("job");
     job.acknowledge(table.currentSnapshot().snapshotId());
     assertThat(filesWithSecrets()).isNotEmpty();
 
-    pipeline.sql("ALTER TABLE t DROP old"); pipeline.sync();
-pipeline.settings(rule.formatted(", columns: {old: {exclude: true}}"));
-assertThat(pipeline.syncParking("public.t")).contains("hides");
-pipeline.settings(rule.formatted(", columns: {card: {exclude: true}, pay: {mask: sha256}}")).recopy("public.t");
+    pipeline.sql("ALTER TABLE t DROP old");
+    pipeline.sync();
+    pipeline.settings(rule.formatted(", columns: {old: {exclude: true}}"));
+    assertThat(pipeline.syncParking("public.t")).contains("hides");
+    pipeline
+        .settings(rule.formatted(", columns: {card: {exclude: true}, pay: {mask: sha256}}"))
+        .recopy("public.t");
 
     assertThat(filesWithSecrets()).isEmpty();
-    assertThat(pipeline.lake().query("SELECT __commit_event, id, _rescued FROM t ORDER BY __event_number")).containsExactly("read|1|{n=NaN}", "gap|null|null", "read|1|{n=NaN}");
+    assertThat(
+            pipeline
+                .lake()
+                .query("SELECT __commit_event, id, _rescued FROM t ORDER BY __event_number"))
+        .containsExactly("read|1|{n=NaN}", "gap|null|null", "read|1|{n=NaN}");
     assertThatThrownBy(job::poll).isInstanceOf(FirnException.NeedsDecision.class);
   }
 
-  @Test void aTableOfEventsSaysHowToHideAColumnThatItIsPartitionedBy() {
-String rule = "tables: [{match: public.t, mode: append%s}]"; String hidden = rule.formatted(", columns: {email: {exclude: true}}");
-pipeline.sql("CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'a')");
-pipeline.settings(rule.formatted(", partition-by: [email]")).sync();
+  @Test
+  void aTableOfEventsSaysHowToHideAColumnThatItIsPartitionedBy() {
+    String rule = "tables: [{match: public.t, mode: append%s}]";
+    String hidden = rule.formatted(", columns: {email: {exclude: true}}");
+    pipeline.sql("CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'a')");
+    pipeline.settings(rule.formatted(", partition-by: [email]")).sync();
 
-assertThatThrownBy(() -> pipeline.settings(hidden).recopy("public.t")).isInstanceOf(FirnException.BadSettings.class).hasMessageContaining("firn maintain --all-files");
-pipeline.settings(rule.formatted("")).recopy("public.t");
-pipeline.engine().maintain(Upkeep.Effort.EVERYTHING);
-pipeline.settings(hidden).recopy("public.t");
+    assertThatThrownBy(() -> pipeline.settings(hidden).recopy("public.t"))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("firn maintain --all-files");
+    pipeline.settings(rule.formatted("")).recopy("public.t");
+    pipeline.engine().maintain(Upkeep.Effort.EVERYTHING);
+    pipeline.settings(hidden).recopy("public.t");
 
-assertThat(pipeline.lake().query("SELECT count(id) FROM t")).containsExactly("3");
-assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey("email"); }
+    assertThat(pipeline.lake().query("SELECT count(id) FROM t")).containsExactly("3");
+    assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey("email");
+  }
 
-private List<Path> filesWithSecrets() throws IOException {
+  private List<Path> filesWithSecrets() throws IOException {
     List<Path> found = new ArrayList<>();
     try (Stream<Path> files = Files.walk(pipeline.folder())) {
       for (Path file : files.filter(Files::isRegularFile).toList()) {

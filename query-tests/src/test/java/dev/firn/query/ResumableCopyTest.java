@@ -59,6 +59,8 @@ class ResumableCopyTest {
 
   @Test
   void goesOnFromFinishedRangesWhileTheSourceChanges() {
+    // Compaction would merge the staged files, which are to be seen.
+    pipeline.settings("maintenance: {enabled: false}");
     failAfterRanges(4, Engine::sync);
     assertThat(pipeline.lake().value("SELECT count(*) FROM big")).isEqualTo("0");
     pipeline.sql(CHANGES.formatted(1) + Ledger.TRANSFER);

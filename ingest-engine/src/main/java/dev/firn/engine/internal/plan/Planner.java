@@ -259,9 +259,14 @@ public final class Planner {
     }
     TableDesign design =
         Designer.of(table, rule, target.table(), state, method == TablePlan.Method.REPLACE);
-Optional<String> orphaned = PartitionHistory.orphanedField(target.table(), design.shape().schema());
-if (method == TablePlan.Method.APPEND && orphaned.isPresent()) { throw new FirnException.BadSettings("%s: the events of %s are partitioned by %s, whose column hiding would remove. Nothing was changed. First, with columns as it was and without that partition, run firn recopy %2$s and firn maintain --all-files.".formatted(rule.origin(), target.name(), orphaned.get())); }
-return new TablePlan.Copy(
+    Optional<String> orphaned =
+        PartitionHistory.orphanedField(target.table(), design.shape().schema());
+    if (method == TablePlan.Method.APPEND && orphaned.isPresent()) {
+      throw new FirnException.BadSettings(
+          "%s: the events of %s are partitioned by %s, whose column hiding would remove. Nothing was changed. First, with columns as it was and without that partition, run firn recopy %2$s and firn maintain --all-files."
+              .formatted(rule.origin(), target.name(), orphaned.get()));
+    }
+    return new TablePlan.Copy(
         target, design, method, source.bytes(table), purges, Optional.empty());
   }
 
@@ -276,7 +281,15 @@ return new TablePlan.Copy(
                 when(
                     isSoft(rule) != isSoft(target),
                     "The pipeline file has changed deletes to " + (isSoft(rule) ? "soft" : "hard")))
-        .or(() -> when(state.showsHidden(table, rule, stored), "The pipeline file now hides a column that its earlier events have")).or(() -> when(rule.form().append() != FirnColumns.isEventLog(stored),
+        .or(
+            () ->
+                when(
+                    state.showsHidden(table, rule, stored),
+                    "The pipeline file now hides a column that its earlier events have"))
+        .or(
+            () ->
+                when(
+                    rule.form().append() != FirnColumns.isEventLog(stored),
                     "The pipeline file has changed mode to %s, and a copy will replace all its rows"
                         .formatted(rule.form().append() ? "append" : "upsert")))
         .or(

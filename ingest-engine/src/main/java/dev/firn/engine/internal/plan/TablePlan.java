@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.plan;
 
-import org.apache.iceberg.HasTableOperations;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.writer.TableShape;
 import java.util.HashMap;
@@ -8,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.iceberg.HasTableOperations;
 
 /** What is to be done with one table. */
 public sealed interface TablePlan {
@@ -44,13 +44,15 @@ public sealed interface TablePlan {
       boolean purges,
       Optional<StagedCopy> staged)
       implements TablePlan {
-    
 
     public TableShape shape() {
       TableShape shape = design.shape();
       Map<String, String> properties = new HashMap<>(shape.properties());
       if (purges) {
-        properties.put(TableShape.PURGE_PENDING, Long.toString(((HasTableOperations) target.table()).operations().current().lastSequenceNumber()));
+        properties.put(
+            TableShape.PURGE_PENDING,
+            Long.toString(
+                ((HasTableOperations) target.table()).operations().current().lastSequenceNumber()));
       }
       return new TableShape(
           shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);

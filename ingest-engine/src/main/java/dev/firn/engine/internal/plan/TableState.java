@@ -1,9 +1,5 @@
 package dev.firn.engine.internal.plan;
 
-import java.util.stream.Collectors;
-import dev.firn.feed.internal.FirnColumns;
-import org.apache.iceberg.Schema;
-import java.util.Set;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
@@ -12,9 +8,13 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.FirnColumns;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types;
 
@@ -102,10 +102,29 @@ public record TableState(
 
   /** Whether the lake has values of a column that the rule now excludes or masks. */
   boolean showsHidden(SourceTable table, TableRule rule, Schema stored) {
-Set<Integer> present = table.columns().stream().flatMap(column -> former(table, column).stream()).map(Column::fieldId).collect(Collectors.toSet());
-// A table of events still has the columns that its source has dropped.
-boolean inHistory = FirnColumns.isEventLog(stored) && stored.columns().stream().anyMatch(field -> !present.contains(field.fieldId()) && rule.column(field.name()).exclude());
-return inHistory || table.columns().stream().anyMatch(column -> { TableRule.ColumnRule now = rule.column(column.name()); return now.hides() && former(table, column).filter(old -> !old.treatment.equals(now.describe())).isPresent(); }); }
+    Set<Integer> present =
+        table.columns().stream()
+            .flatMap(column -> former(table, column).stream())
+            .map(Column::fieldId)
+            .collect(Collectors.toSet());
+    // A table of events still has the columns that its source has dropped.
+    boolean inHistory =
+        FirnColumns.isEventLog(stored)
+            && stored.columns().stream()
+                .anyMatch(
+                    field ->
+                        !present.contains(field.fieldId()) && rule.column(field.name()).exclude());
+    return inHistory
+        || table.columns().stream()
+            .anyMatch(
+                column -> {
+                  TableRule.ColumnRule now = rule.column(column.name());
+                  return now.hides()
+                      && former(table, column)
+                          .filter(old -> !old.treatment.equals(now.describe()))
+                          .isPresent();
+                });
+  }
 
   public String toJson() {
     ObjectNode json =

@@ -1,19 +1,18 @@
 package dev.firn.engine.internal.run;
 
-import org.apache.iceberg.exceptions.NotFoundException;
-import dev.firn.engine.internal.plan.TableState;
-import java.io.UncheckedIOException;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.MaintenanceSettings;
 import dev.firn.writer.Compaction;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
 import dev.firn.writer.Upkeep;
+import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -31,6 +30,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -117,8 +117,11 @@ final class Maintenance implements AutoCloseable {
       Map<String, Upkeep> tables = new TreeMap<>();
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
-// Whoever decides about a parked table may want its past, as after a rollback.
-if (TableState.of(target.table(), resources.settings().name()).status() == TableState.Status.PARKED) { continue; }
+        // Whoever decides about a parked table may want its past, as after a rollback.
+        if (TableState.of(target.table(), resources.settings().name()).status()
+            == TableState.Status.PARKED) {
+          continue;
+        }
         MergeWriter writer = resources.writer(target.table(), TableShape.of(target.table()));
         writers.put(target.name(), writer);
         tables.put(target.name(), writer.upkeep());
@@ -233,7 +236,8 @@ if (TableState.of(target.table(), resources.settings().name()).status() == Table
       return requireNonNull(tables.get(table))
           .nextCompaction(settings.policy(effort), mostBytes)
           .orElse(null);
-    } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) { fail(table, e);
+    } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
+      fail(table, e);
       return null;
     }
   }

@@ -1,15 +1,11 @@
 package dev.firn.engine.internal.run;
 
-import org.apache.iceberg.util.PropertyUtil;
-import org.apache.iceberg.TableProperties;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
-import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
-import dev.firn.engine.internal.settings.MaintenanceSettings;
 import dev.firn.feed.internal.Cursors;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.Commit;
@@ -21,6 +17,8 @@ import java.util.List;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.util.PropertyUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -39,11 +37,19 @@ final class Purge {
     if (!table.properties().containsKey(TableShape.PURGE_PENDING)) {
       return;
     }
-    if (!PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true)) { LOG.warn("Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as gc.enabled is false.", target.name()); return; }
-// One more snapshot leaves out the manifests that list the replaced files, with their bounds.
+    if (!PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true)) {
+      LOG.warn(
+          "Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as"
+              + " gc.enabled is false.",
+          target.name());
+      return;
+    }
+    // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = resources.writer(table, TableShape.of(table, List.of()))) {
       String state = TableState.of(table, resources.settings().name()).toJson();
-      if (FirnColumns.isEventLog(table.schema()) && !rewrite(writer.upkeep(), resources)) { return; }
+      if (FirnColumns.isEventLog(table.schema()) && !rewrite(writer.upkeep(), resources)) {
+        return;
+      }
       writer.commit(new Commit(Commit.Kind.CHANGES, writer.position().orElseThrow(), state));
     }
     // Consumers lose their place, and are told so at their next read.
@@ -79,11 +85,23 @@ final class Purge {
     }
   }
 
-  
-
-/** A copy only adds to a table of events, whose files still have the column that the schema has lost. Returns false if it was cut short, to go on in the next run. */
-private static boolean rewrite(Upkeep upkeep, Resources resources) { Upkeep.Policy policy = resources.settings().maintenance().policy(Upkeep.Effort.EVERYTHING);
-while (!resources.control().isStopped() && !resources.control().isOutOfTime()) {
-try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) { if (compaction == null) { return true; } compaction.run(); upkeep.commit(compaction); }
-catch (Compaction.Failed e) { throw Concurrently.unchecked(requireNonNull(e.getCause())); } } return false; }
+  /**
+   * A copy only adds to a table of events, whose files still have the column that the schema has
+   * lost. Returns false if it was cut short, to go on in the next run.
+   */
+  private static boolean rewrite(Upkeep upkeep, Resources resources) {
+    Upkeep.Policy policy = resources.settings().maintenance().policy(Upkeep.Effort.EVERYTHING);
+    while (!resources.control().isStopped() && !resources.control().isOutOfTime()) {
+      try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
+        if (compaction == null) {
+          return true;
+        }
+        compaction.run();
+        upkeep.commit(compaction);
+      } catch (Compaction.Failed e) {
+        throw Concurrently.unchecked(requireNonNull(e.getCause()));
+      }
+    }
+    return false;
+  }
 }

@@ -276,7 +276,9 @@ final class Run implements AutoCloseable {
       round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));
       MaintenanceSettings maintenance = resources.settings().maintenance();
       // A table that is copied again and again would otherwise keep every copy.
-      if (goal.isContinuous() && maintenance.enabled() && state.status() != TableState.Status.PARKED) {
+      if (goal.isContinuous()
+          && maintenance.enabled()
+          && state.status() != TableState.Status.PARKED) {
         writer
             .upkeep()
             .expire(

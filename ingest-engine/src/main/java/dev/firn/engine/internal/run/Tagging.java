@@ -41,8 +41,8 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
           "There is no checkpoint to tag yet. Make one with: firn sync");
     }
     Map<Table, Long> snapshots = new LinkedHashMap<>();
-// First, as a checkpoint's own snapshot is the soonest to expire.
-snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
+    // First, as a checkpoint's own snapshot is the soonest to expire.
+    snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
     Map<String, String> outside = new TreeMap<>();
     for (Checkpoint.Entry entry : checkpoint.tables()) {
       TableIdentifier id = TableIdentifier.parse(entry.table());
