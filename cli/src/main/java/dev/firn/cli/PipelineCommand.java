@@ -9,7 +9,6 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -40,7 +39,7 @@ abstract class PipelineCommand implements Callable<Integer> {
   final <T> T write(PipelineSettings settings, Function<Engine, T> command) {
     Engine engine = new Engine(settings);
     Signals.onTermination(engine.control()::stop);
-    ProgressDisplay progress = ProgressDisplay.start(engine.control());
+    ProgressDisplay progress = ProgressDisplay.start(engine.control().activity());
     try {
       return command.apply(engine);
     } finally {
@@ -50,19 +49,7 @@ abstract class PipelineCommand implements Callable<Integer> {
 
   /** Prints how a sync ended, and returns its exit status. */
   final int report(PipelineSettings settings, Outcome outcome, PrintWriter out) {
-    out.printf(
-        Locale.ROOT,
-        "%s %s: %,d rows copied, %,d changes applied.%n",
-        settings.name(),
-        outcome
-            .checkpoint()
-            .map(
-                checkpoint ->
-                    (outcome.complete() ? "is at " : "has not caught up yet, and is at ")
-                        + checkpoint.position())
-            .orElse("has not started"),
-        outcome.rowsCopied(),
-        outcome.changes());
+    out.println(outcome.describe(settings.name()));
     PrintWriter err = err();
     outcome
         .parked()

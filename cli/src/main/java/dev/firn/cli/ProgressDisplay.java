@@ -2,7 +2,7 @@ package dev.firn.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.run.Control;
+import dev.firn.engine.internal.run.Activity;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.time.Duration;
@@ -42,7 +42,7 @@ final class ProgressDisplay implements AutoCloseable {
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // the timer is shut down as a whole
-  static ProgressDisplay start(Control control) {
+  static ProgressDisplay start(Activity activity) {
     // The launcher knows whether standard error is a terminal; Java can only tell of standard
     // output.
     ProgressDisplay display =
@@ -54,14 +54,14 @@ final class ProgressDisplay implements AutoCloseable {
       System.setErr(display.aboveTheBar());
     }
     display.timer.scheduleWithFixedDelay(
-        () -> display.show(control.copyProgress()),
+        () -> display.show(activity.copyProgress()),
         BAR_INTERVAL.toMillis(),
         BAR_INTERVAL.toMillis(),
         TimeUnit.MILLISECONDS);
     return display;
   }
 
-  static String describe(Control.CopyProgress progress) {
+  static String describe(Activity.CopyProgress progress) {
     double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
     long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
     String time =
@@ -92,8 +92,8 @@ final class ProgressDisplay implements AutoCloseable {
   }
 
   /** Takes nothing while no copy is under way. */
-  synchronized void show(Optional<Control.CopyProgress> copy) {
-    Control.CopyProgress progress = timer.isShutdown() ? null : copy.orElse(null);
+  synchronized void show(Optional<Activity.CopyProgress> copy) {
+    Activity.CopyProgress progress = timer.isShutdown() ? null : copy.orElse(null);
     if (progress == null) {
       erase();
       nextLine = LINE_INTERVAL;
@@ -121,7 +121,7 @@ final class ProgressDisplay implements AutoCloseable {
   }
 
   /** The total is an estimate, so 100 waits for the end. */
-  private static int percent(Control.CopyProgress progress) {
+  private static int percent(Activity.CopyProgress progress) {
     return (int) Math.min(99, 100 * progress.rows() / Math.max(1, progress.totalRows()));
   }
 

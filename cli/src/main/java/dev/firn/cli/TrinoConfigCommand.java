@@ -2,7 +2,6 @@ package dev.firn.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
 import java.util.HexFormat;
@@ -18,7 +17,9 @@ final class TrinoConfigCommand extends PipelineCommand {
             + ".properties. Trino 480 or later, on this machine.");
     out.println(
         "# Copy sqlite-jdbc-*.jar from Firn's lib folder into Trino's plugin/iceberg folder.");
-    Lake.trinoProperties(settings.lake().path())
+    settings
+        .lake()
+        .trinoProperties()
         .forEach((key, value) -> out.println(key + "=" + escape(value)));
     return ExitStatus.DONE;
   }

@@ -3,7 +3,7 @@ package dev.firn.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.run.Control.CopyProgress;
+import dev.firn.engine.internal.run.Activity.CopyProgress;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.time.Duration;

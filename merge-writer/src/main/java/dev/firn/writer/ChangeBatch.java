@@ -62,6 +62,7 @@ public final class ChangeBatch implements AutoCloseable {
   private final List<Origin> origins = new ArrayList<>();
   private final IntArrayList originStarts = new IntArrayList();
   private boolean onlyInserts = true;
+  private int rescuedValues;
 
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
@@ -108,10 +109,25 @@ public final class ChangeBatch implements AutoCloseable {
   public void endRow(Operation operation) {
     if (!rescuedInRow.isEmpty()) {
       Cells.set(rescued(), size(), rescuedInRow);
+      rescuedValues += rescuedInRow.size();
       rescuedInRow.clear();
     }
     operations.put(operation.ordinal());
     onlyInserts &= operation == Operation.INSERT;
+  }
+
+  /** The number of finished rows that have an operation. */
+  public int count(Operation operation) {
+    int count = 0;
+    for (int row = 0; row < size(); row++) {
+      count += operation(row) == operation ? 1 : 0;
+    }
+    return count;
+  }
+
+  /** The number of values in finished rows that were rescued. */
+  public int rescuedValues() {
+    return rescuedValues;
   }
 
   /** Ends the batch, and returns a vector per column of the shape and last the rescued values. */
@@ -128,6 +144,7 @@ public final class ChangeBatch implements AutoCloseable {
     originStarts.clear();
     onlyInserts = true;
     rescuedColumns.clear();
+    rescuedValues = 0;
     absentColumns.stream().forEach(column -> absentRows[column].clear());
     absentColumns.clear();
   }
@@ -169,7 +186,8 @@ public final class ChangeBatch implements AutoCloseable {
     return OPERATIONS[operations.array()[row]];
   }
 
-  Optional<Origin> lastOrigin() {
+  /** The transaction of the last row, if that has one. */
+  public Optional<Origin> lastOrigin() {
     return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1));
   }
 

@@ -1,10 +1,10 @@
 package dev.firn.query;
 
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.postgres.PostgresSource;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Memory;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.reflect.InvocationTargetException;
@@ -67,7 +67,7 @@ final class FaultyLake {
     return new Engine(
         settings,
         () -> Lake.of(catalog),
-        () -> PostgresSource.connect(settings.source(), settings.name()));
+        () -> settings.source().connect(settings, () -> Memory.BLANK));
   }
 
   /** Tables come from the catalog itself, and from its builders. */

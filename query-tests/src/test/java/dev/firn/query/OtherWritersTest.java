@@ -5,11 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.postgres.PostgresSource;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Memory;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
@@ -223,7 +223,7 @@ class OtherWritersTest {
     return new Engine(
         settings,
         () -> Lake.embedded(pipeline.lake().folder()),
-        () -> PostgresSource.connect(settings.source(), settings.name()));
+        () -> settings.source().connect(settings, () -> Memory.BLANK));
   }
 
   /** Trino gives up if a commit gets in first. */

@@ -133,7 +133,7 @@ public final class Planner {
     String from =
         known
             .checkpoint
-            .filter(position -> source.compare(position, bookmark.position()) > 0)
+            .filter(position -> source.covers(position, bookmark.position()))
             .orElse(bookmark.position());
     Optional<String> reason =
         known
@@ -145,8 +145,7 @@ public final class Planner {
             .or(
                 () ->
                     when(
-                        state.status() != TableState.Status.LIVE
-                            || source.compare(from, logStart) < 0,
+                        state.status() != TableState.Status.LIVE || !source.covers(from, logStart),
                         "the log does not have all of its changes"));
     return reason.isEmpty()
         ? new TablePlan.Follow(target, design, from, state, drift, false)
@@ -175,7 +174,7 @@ public final class Planner {
   private Optional<TablePlan> resume(
       SourceTable table, LakeTable target, TableState state, StagedCopy staged, String logStart) {
     if (RuleCheck.misfit(rule(table), table).isPresent()
-        || source.compare(staged.position(), logStart) < 0) {
+        || !source.covers(staged.position(), logStart)) {
       return Optional.empty();
     }
     TablePlan.Copy copy = copy(table, target, state);

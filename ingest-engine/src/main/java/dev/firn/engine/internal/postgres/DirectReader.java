@@ -2,7 +2,6 @@ package dev.firn.engine.internal.postgres;
 
 import dev.firn.engine.internal.postgres.slot.ChunkQueue;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.Socket;

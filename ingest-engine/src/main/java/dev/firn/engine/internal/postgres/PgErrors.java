@@ -2,7 +2,6 @@ package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import java.net.UnknownHostException;
 import java.sql.SQLException;
 import java.util.Objects;

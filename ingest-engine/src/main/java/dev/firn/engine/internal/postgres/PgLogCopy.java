@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Subscription;
 import java.nio.ByteBuffer;

@@ -2,7 +2,6 @@ package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.values.TextValues;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;

@@ -3,7 +3,6 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Transaction;
 import java.nio.ByteBuffer;

@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
@@ -26,7 +26,7 @@ import java.util.function.Predicate;
 /**
  * PostgreSQL 14 or later, through a publication and a slot that are both named after the pipeline.
  */
-public final class PostgresSource implements Source {
+final class PostgresSource implements Source {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
 
   private final PostgresSettings settings;
@@ -37,7 +37,7 @@ public final class PostgresSource implements Source {
   private final Publication publication;
   private final Slot slot;
 
-  private PostgresSource(PostgresSettings settings, String pipeline, Session session) {
+  PostgresSource(PostgresSettings settings, String pipeline, Session session) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.name = "firn_" + pipeline;
@@ -45,10 +45,6 @@ public final class PostgresSource implements Source {
     this.catalog = new PgCatalog(session, name);
     this.publication = new Publication(session, name);
     this.slot = new Slot(session, name);
-  }
-
-  public static Source connect(PostgresSettings settings, String pipeline) {
-    return new PostgresSource(settings, pipeline, Session.open(settings));
   }
 
   /** An advisory lock needs no table, and ends with its connection however the holder ends. */
@@ -182,8 +178,13 @@ public final class PostgresSource implements Source {
   }
 
   @Override
-  public int compare(String left, String right) {
-    return Long.compare(Lsn.parse(left), Lsn.parse(right));
+  public boolean covers(String position, String other) {
+    return Lsn.parse(position) >= Lsn.parse(other);
+  }
+
+  @Override
+  public List<Finding> check(List<SourceTable> tables) {
+    return List.of();
   }
 
   @Override

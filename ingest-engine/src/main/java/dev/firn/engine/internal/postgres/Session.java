@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLEncoder;

@@ -14,13 +14,15 @@ import java.util.OptionalLong;
  * @param incarnation the source's, at the time
  * @param lastTransaction the last one before the position, by which a restored database is told
  *     from a restarted one
+ * @param note what else the source needs in order to resume
  */
 public record Checkpoint(
     String position,
     Instant time,
     List<Entry> tables,
     String incarnation,
-    Optional<Transaction> lastTransaction) {
+    Optional<Transaction> lastTransaction,
+    String note) {
   /** A table at a checkpoint. One that is not live shows the source as of some other time. */
   public record Entry(String table, TableState.Status status, OptionalLong snapshotId) {}
 

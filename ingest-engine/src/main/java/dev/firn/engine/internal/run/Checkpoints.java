@@ -115,13 +115,23 @@ final class Checkpoints implements AutoCloseable {
       String position, Collection<Checkpoint.Entry> tables, Optional<Transaction> lastTransaction) {
     List<Checkpoint.Entry> entries =
         tables.stream().sorted(Comparator.comparing(Checkpoint.Entry::table)).toList();
-    if (last.filter(old -> old.position().equals(position) && old.tables().equals(entries))
+    String note = resources.source().note(position);
+    if (last.filter(
+            old ->
+                old.position().equals(position)
+                    && old.tables().equals(entries)
+                    && old.note().equals(note))
         .isPresent()) {
       return;
     }
     write(
         new Checkpoint(
-            position, Instant.now(), entries, resources.source().incarnation(), lastTransaction));
+            position,
+            Instant.now(),
+            entries,
+            resources.source().incarnation(),
+            lastTransaction,
+            note));
   }
 
   /** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
@@ -138,7 +148,12 @@ final class Checkpoints implements AutoCloseable {
           if (!entries.equals(old.tables())) {
             write(
                 new Checkpoint(
-                    old.position(), old.time(), entries, old.incarnation(), old.lastTransaction()));
+                    old.position(),
+                    old.time(),
+                    entries,
+                    old.incarnation(),
+                    old.lastTransaction(),
+                    old.note()));
           }
         });
   }
@@ -179,6 +194,9 @@ final class Checkpoints implements AutoCloseable {
         .ifPresent(
             transaction ->
                 state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
+    if (!checkpoint.note().isEmpty()) {
+      state.put("note", checkpoint.note());
+    }
     writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
     last = Optional.of(checkpoint);
     expireOld();
@@ -233,7 +251,8 @@ final class Checkpoints implements AutoCloseable {
                   entries,
                   state.path("incarnation").asText(),
                   Optional.ofNullable(state.get("last-transaction"))
-                      .map(json -> new Transaction(json.path(0).asText(), json.path(1).asText())));
+                      .map(json -> new Transaction(json.path(0).asText(), json.path(1).asText())),
+                  state.path("note").asText());
             });
   }
 

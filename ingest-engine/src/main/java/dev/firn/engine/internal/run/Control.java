@@ -1,53 +1,69 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.engine.internal.settings.PipelineSettings;
 import java.time.Duration;
-import java.util.Optional;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
-/** How other threads stop an engine and watch it. Thread-safe. */
+/** How other threads steer an engine. Thread-safe. */
 public final class Control {
   /**
    * How long a stop waits for the open transaction to end before it drops what is not committed.
    */
   private static final Duration GRACE = Duration.ofSeconds(5);
 
-  /** How far the copies that are under way have come. The total is an estimate. */
-  public record CopyProgress(long rows, long totalRows, Duration elapsed) {}
-
-  private final CountDownLatch stopped = new CountDownLatch(1);
-  private volatile long stoppedAt;
+  private final Activity activity = new Activity();
+  private volatile PipelineSettings settings;
+  private volatile boolean stopped;
+  private volatile boolean cutShort;
+  private volatile long cutAt;
   private volatile @Nullable Long deadline;
-  private final LongAdder changes = new LongAdder();
-  private long copiedBefore;
-  private long copied;
-  private long toCopy;
-  private int copies;
-  private long copyingSince;
+
+  Control(PipelineSettings settings) {
+    this.settings = settings;
+  }
+
+  public Activity activity() {
+    return activity;
+  }
+
+  /** The settings in force. */
+  public PipelineSettings settings() {
+    return settings;
+  }
 
   /** Asks the engine to commit what it has at the next transaction's end, and return. */
   public synchronized void stop() {
-    if (!isStopped()) {
-      stoppedAt = System.nanoTime();
-      stopped.countDown();
-    }
+    stopped = true;
+    cut();
   }
 
   public boolean isStopped() {
-    return stopped.getCount() == 0;
+    return stopped;
   }
 
-  public synchronized Optional<CopyProgress> copyProgress() {
-    return copies == 0
-        ? Optional.empty()
-        : Optional.of(
-            new CopyProgress(
-                copied,
-                Math.max(copied, toCopy),
-                Duration.ofNanos(System.nanoTime() - copyingSince)));
+  /**
+   * Gives a service other settings. Commit limits hold at once. For other tables or a pause, the
+   * run under way ends as at a stop, and the next one starts from the lake.
+   */
+  public synchronized void change(PipelineSettings next) {
+    PipelineSettings before = settings;
+    settings = next;
+    if (!next.hasRulesOf(before) || !next.service().equals(before.service())) {
+      cut();
+    }
+  }
+
+  /** Begins a run, and returns its settings. */
+  synchronized PipelineSettings begin() {
+    cutShort = stopped;
+    return settings;
+  }
+
+  /** Whether the run under way is to end, for a stop or for other settings. */
+  boolean isCutShort() {
+    return cutShort;
   }
 
   void finishWithin(Duration budget) {
@@ -60,14 +76,15 @@ public final class Control {
   }
 
   boolean isOverdue() {
-    return isStopped() && System.nanoTime() - stoppedAt > GRACE.toNanos();
+    return cutShort && System.nanoTime() - cutAt > GRACE.toNanos();
   }
 
-  /** Waits, but not past a stop. An interrupt is a stop. */
-  void pause(Duration time) {
+  /** Waits, unless the run is cut short. An interrupt is a stop. */
+  synchronized void sleep(Duration time) {
+    long end = System.nanoTime() + time.toNanos();
     try {
-      if (!stopped.await(time.toMillis(), TimeUnit.MILLISECONDS)) {
-        return;
+      while (!cutShort && end - System.nanoTime() > 0) {
+        TimeUnit.NANOSECONDS.timedWait(this, end - System.nanoTime());
       }
     } catch (InterruptedException e) {
       stop();
@@ -85,36 +102,11 @@ public final class Control {
     }
   }
 
-  synchronized void copyStarted() {
-    if (copies++ == 0) {
-      copiedBefore += copied;
-      copied = 0;
-      toCopy = 0;
-      copyingSince = System.nanoTime();
+  private synchronized void cut() {
+    if (!cutShort) {
+      cutAt = System.nanoTime();
+      cutShort = true;
     }
-  }
-
-  synchronized void copyEnded() {
-    copies--;
-  }
-
-  synchronized void expectRows(long rows) {
-    toCopy += rows;
-  }
-
-  synchronized void copiedRows(long rows) {
-    copied += rows;
-  }
-
-  void committedChanges(long count) {
-    changes.add(count);
-  }
-
-  synchronized long rowsCopied() {
-    return copiedBefore + copied;
-  }
-
-  long changesCommitted() {
-    return changes.sum();
+    notifyAll();
   }
 }

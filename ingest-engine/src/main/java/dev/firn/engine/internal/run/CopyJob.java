@@ -49,6 +49,7 @@ final class CopyJob implements AutoCloseable {
   private final AtomicInteger unfinished = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
   private final LongAdder rows = new LongAdder();
+  private final LongAdder rescued = new LongAdder();
   private StagedCopy progress;
   private volatile OptionalLong snapshotId;
   private volatile long started;
@@ -64,7 +65,7 @@ final class CopyJob implements AutoCloseable {
         plan.staged().orElse(StagedCopy.begin(plan.design(), snapshot.position(), List.of()));
     this.snapshotId = writer.snapshotId();
     this.shared = shared.share();
-    resources.control().copyStarted();
+    activity().copyStarted(plan.target().name());
   }
 
   TableName name() {
@@ -105,9 +106,9 @@ final class CopyJob implements AutoCloseable {
               submit(workers, onEnd, () -> read(range, begun.ranges().get(range)));
             }
           }
-          resources
-              .control()
+          activity()
               .expectRows(
+                  plan.target().name(),
                   Math.max(0, snapshot.estimateRows(plan.design().source()) - begun.rows()));
         });
   }
@@ -141,6 +142,7 @@ final class CopyJob implements AutoCloseable {
       snapshotId = writer.snapshotId();
     }
     committed = true;
+    activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
     LOG.info(
         String.format(
             Locale.ROOT,
@@ -166,8 +168,12 @@ final class CopyJob implements AutoCloseable {
     try (shared;
         writer;
         load) {
-      resources.control().copyEnded();
+      activity().copyEnded(plan.target().name());
     }
+  }
+
+  private Activity activity() {
+    return resources.control().activity();
   }
 
   private synchronized StagedCopy begin() {
@@ -256,7 +262,8 @@ final class CopyJob implements AutoCloseable {
       throw new CancellationException();
     }
     rows.add(batch.size());
-    resources.control().copiedRows(batch.size());
+    rescued.add(batch.rescuedValues());
+    activity().readRows(plan.target().name(), batch.size());
     if (plan.method() == TablePlan.Method.REPLACE || plan.method() == TablePlan.Method.APPEND) {
       part.write(batch);
       batch.clear();

@@ -3,18 +3,22 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
-import dev.firn.engine.internal.postgres.PostgresSource;
+import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
 import dev.firn.writer.Upkeep;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
-import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -31,14 +35,9 @@ import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.exceptions.ServiceUnavailableException;
 import org.apache.iceberg.jdbc.UncheckedInterruptedException;
 import org.apache.iceberg.jdbc.UncheckedSQLException;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
 public final class Engine {
-  private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
-  private static final Duration FIRST_RETRY = Duration.ofSeconds(1);
-  private static final Duration LONGEST_RETRY = Duration.ofMinutes(1);
 
   /** The limit on Arrow's memory, which is outside the heap. */
   private static final long OFF_HEAP_BYTES = 1L << 30;
@@ -46,14 +45,14 @@ public final class Engine {
   private final PipelineSettings settings;
   private final Supplier<Lake> lakes;
   private final Supplier<Source> sources;
-  private final Control control = new Control();
+  private final Control control;
   private boolean everLocked;
 
   public Engine(PipelineSettings settings) {
-    this(
-        settings,
-        () -> Lake.embedded(settings.lake().path()),
-        () -> PostgresSource.connect(settings.source(), settings.name()));
+    this.settings = settings;
+    this.lakes = settings.lake()::open;
+    this.control = new Control(settings);
+    this.sources = () -> control.settings().source().connect(control.settings(), this::memory);
   }
 
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
@@ -61,6 +60,7 @@ public final class Engine {
     this.settings = settings;
     this.lakes = lakes;
     this.sources = sources;
+    this.control = new Control(settings);
   }
 
   public Control control() {
@@ -74,43 +74,29 @@ public final class Engine {
 
   /** Catches up to where the source's log ends now. */
   public Outcome sync() {
-    return execute(new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
+    return execute(settings, new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
   }
 
   /** Copies the tables that need it, and reads no changes. */
   public Outcome copyOnly() {
-    return execute(new Goal(Goal.Extent.COPIES_ONLY, Goal.Recopy.NONE));
+    return execute(settings, new Goal(Goal.Extent.COPIES_ONLY, Goal.Recopy.NONE));
   }
 
   /** Syncs, with these tables copied again. */
   public Outcome recopy(Set<String> tables) {
-    return execute(new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(false, tables)));
+    return execute(settings, new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(false, tables)));
   }
 
   /** Copies every table again, and if the log has a gap starts it afresh. */
   public Outcome recopyAll() {
-    return execute(new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(true, Set.of())));
+    return execute(settings, new Goal(Goal.Extent.CATCH_UP, new Goal.Recopy(true, Set.of())));
   }
 
   /**
    * Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures.
    */
   public void run() {
-    Duration delay = FIRST_RETRY;
-    while (!control.isStopped()) {
-      long started = System.nanoTime();
-      try {
-        execute(new Goal(Goal.Extent.UNTIL_STOPPED, Goal.Recopy.NONE));
-      } catch (FirnException.OutsideFailure e) {
-        if (!everLocked || control.isStopped()) {
-          throw e;
-        }
-        delay = System.nanoTime() - started > LONGEST_RETRY.toNanos() ? FIRST_RETRY : delay;
-        LOG.warn("{} Retrying in {} s.", e.getMessage(), delay.toSeconds());
-        control.pause(delay);
-        delay = Collections.min(List.of(delay.multipliedBy(2), LONGEST_RETRY));
-      }
-    }
+    new ServiceLoop(control, this::execute, () -> everLocked).run();
   }
 
   /**
@@ -181,9 +167,9 @@ public final class Engine {
   public <T> T onLake(Function<Lake, T> work) {
     return explained(
         () -> {
-          if (!Lake.existsIn(settings.lake().path())) {
+          if (!settings.lake().exists()) {
             throw new FirnException.BadSettings(
-                "There is no lake in " + settings.lake().path() + " yet. Make it with: firn sync");
+                "There is no lake in " + settings.lake() + " yet. Make it with: firn sync");
           }
           try (Lake lake = lakes.get()) {
             return work.apply(lake);
@@ -192,10 +178,28 @@ public final class Engine {
   }
 
   public Status status() {
-    return explained(() -> Status.read(settings, lakes, sources));
+    return explained(() -> Status.read(control.settings(), lakes, sources));
   }
 
-  private Outcome execute(Goal goal) {
+  private Memory memory() {
+    if (!settings.lake().exists()) {
+      return Memory.BLANK;
+    }
+    try (Lake lake = lakes.get()) {
+      Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
+      Map<TableName, String> fingerprints = new HashMap<>();
+      for (LakeTable table : new LakeTables(lake, settings).ofPipeline()) {
+        String fingerprint = TableState.of(table.table(), settings.name()).fingerprint();
+        if (!fingerprint.isEmpty()) {
+          fingerprints.put(table.source(), fingerprint);
+        }
+      }
+      return new Memory(
+          last.map(Checkpoint::position), last.map(Checkpoint::note).orElse(""), fingerprints);
+    }
+  }
+
+  private Outcome execute(PipelineSettings inForce, Goal goal) {
     return explained(
         () -> {
           try (Source source = sources.get()) {
@@ -204,7 +208,7 @@ public final class Engine {
             try (Lake lake = lakes.get();
                 BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
               everLocked = true;
-              Resources resources = new Resources(settings, lake, source, allocator, control);
+              Resources resources = new Resources(inForce, lake, source, allocator, control);
               LogCheck.requireOwnLog(resources, log, goal);
               try (Run run = new Run(resources, goal)) {
                 return run.execute();
@@ -229,7 +233,7 @@ public final class Engine {
         | UncheckedInterruptedException e) {
       throw new FirnException.OutsideFailure(
           "The lake in %s, or the cache in %s, failed: %s. Nothing is lost; try again."
-              .formatted(settings.lake().path(), settings.cacheFolder(), Failures.describe(e)),
+              .formatted(settings.lake(), settings.cacheFolder(), Failures.describe(e)),
           e);
     } catch (OutOfMemoryException e) {
       throw new FirnException.NeedsDecision(

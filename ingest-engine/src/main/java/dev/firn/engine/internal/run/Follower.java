@@ -20,6 +20,8 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.Origin;
 import dev.firn.writer.RowDigest;
 import dev.firn.writer.Upkeep;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -49,6 +51,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   private boolean held;
   private String position;
   private Commit.Kind kind;
+  private RowCounts uncommitted = RowCounts.NONE;
+  private long sourceMicros = Long.MIN_VALUE;
 
   Follower(
       Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
@@ -108,6 +112,8 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
 
   @Override
   public void accept(ChangeBatch batch) {
+    uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
+    batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
     write(() -> writer.apply(batch));
     afterBatch.run();
   }
@@ -193,7 +199,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   boolean isDue(String streamPosition) {
     return !held
         && (unsaved || writer.hasChanges())
-        && resources.source().compare(streamPosition, position) >= 0;
+        && resources.source().covers(streamPosition, position);
   }
 
   void commit(String streamPosition) {
@@ -201,6 +207,15 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     kind = Commit.Kind.CHANGES;
     position = streamPosition;
     unsaved = false;
+    resources.control().activity().committed(lakeName(), uncommitted);
+    uncommitted = RowCounts.NONE;
+  }
+
+  /** When the source committed the last change that the table has taken. */
+  Optional<Instant> sourceTime() {
+    return sourceMicros == Long.MIN_VALUE
+        ? Optional.empty()
+        : Optional.of(Instant.EPOCH.plus(sourceMicros, ChronoUnit.MICROS));
   }
 
   @Override

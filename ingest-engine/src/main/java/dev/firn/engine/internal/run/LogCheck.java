@@ -20,7 +20,7 @@ final class LogCheck {
     if (log.isPresent() && !goal.recopy().all() && !Checkpoints.exist(resources.lake(), pipeline)) {
       throw new FirnException.NeedsDecision(
           "The source already keeps a log for a pipeline named %s, but the lake in %s knows nothing of it. Nothing was changed. If another lake uses that log, give this pipeline another name. If not, take it over with: firn recopy --all"
-              .formatted(pipeline, resources.settings().lake().path()));
+              .formatted(pipeline, resources.settings().lake()));
     }
   }
 
@@ -33,11 +33,11 @@ final class LogCheck {
     if (state.broken().isPresent()) {
       return state.broken();
     }
-    if (source.compare(state.start(), checkpoint.position()) > 0) {
+    if (!source.covers(checkpoint.position(), state.start())) {
       return Optional.of(
           "the replication slot was advanced or made anew, and now starts at " + state.start());
     }
-    if (source.compare(state.end(), checkpoint.position()) < 0) {
+    if (!source.covers(state.end(), checkpoint.position())) {
       return Optional.of(
           "the source's log ends at "
               + state.end()
@@ -74,7 +74,7 @@ final class LogCheck {
     Transaction expected = checkpoint.lastTransaction().orElse(null);
     if (expected == null
         || checkpoint.incarnation().equals(source.incarnation())
-        || source.compare(log.start(), checkpoint.position()) == 0) {
+        || source.covers(log.start(), checkpoint.position())) {
       return Optional.empty();
     }
     source.mark();
@@ -88,7 +88,7 @@ final class LogCheck {
           stream
               .lastTransaction()
               .map(expected::equals)
-              .orElse(source.compare(expected.end(), log.start()) <= 0);
+              .orElse(source.covers(log.start(), expected.end()));
       return same
           ? Optional.empty()
           : Optional.of(

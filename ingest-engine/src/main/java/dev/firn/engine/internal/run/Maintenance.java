@@ -175,12 +175,12 @@ final class Maintenance implements AutoCloseable {
     long started = System.nanoTime();
     step();
     while (!jobs.isEmpty()
-        && !resources.control().isStopped()
+        && !resources.control().isCutShort()
         && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
       resources.control().await(news, NEWS_PATIENCE);
       step();
     }
-    if (!jobs.isEmpty() && !resources.control().isStopped()) {
+    if (!jobs.isEmpty() && !resources.control().isCutShort()) {
       LOG.info(
           "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
               + " limit.");

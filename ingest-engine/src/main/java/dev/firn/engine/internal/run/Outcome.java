@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 
@@ -16,4 +17,19 @@ public record Outcome(
     Optional<Checkpoint> checkpoint,
     long rowsCopied,
     long changes,
-    Map<String, String> parked) {}
+    Map<String, String> parked) {
+  /** One line for a person. */
+  public String describe(String pipeline) {
+    return String.format(
+        Locale.ROOT,
+        "%s %s: %,d rows copied, %,d changes applied.",
+        pipeline,
+        checkpoint
+            .map(
+                last ->
+                    (complete ? "is at " : "has not caught up yet, and is at ") + last.position())
+            .orElse("has not started"),
+        rowsCopied,
+        changes);
+  }
+}

@@ -91,7 +91,7 @@ final class Purge {
    */
   private static boolean rewrite(Upkeep upkeep, Resources resources) {
     Upkeep.Policy policy = resources.settings().maintenance().policy(Upkeep.Effort.EVERYTHING);
-    while (!resources.control().isStopped() && !resources.control().isOutOfTime()) {
+    while (!resources.control().isCutShort() && !resources.control().isOutOfTime()) {
       try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
         if (compaction == null) {
           return true;

@@ -159,7 +159,7 @@ final class Round {
   private boolean awaitCopies() {
     Control control = resources.control();
     while (copier.isBusy()) {
-      if (control.isStopped() || control.isOutOfTime()) {
+      if (control.isCutShort() || control.isOutOfTime()) {
         return false;
       }
       copier.awaitNews();
@@ -172,7 +172,7 @@ final class Round {
     long started = System.nanoTime();
     while (copier.isBusy()
         && !(copier.hasCommitted() && System.nanoTime() - started > GATHERING.toNanos())) {
-      if (resources.control().isStopped()) {
+      if (resources.control().isCutShort()) {
         return End.STOPPED;
       }
       copier.awaitNews();

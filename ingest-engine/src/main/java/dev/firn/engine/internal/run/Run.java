@@ -19,6 +19,7 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableRedefinedException;
 import dev.firn.writer.Upkeep;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -81,9 +82,13 @@ final class Run implements AutoCloseable {
 
   Outcome execute() {
     Control control = resources.control();
+    Activity activity = control.activity();
+    Instant started = Instant.now();
+    long rowsBefore = activity.rowsRead();
+    long changesBefore = activity.commits().changes();
     Round.End end = Round.End.AGAIN;
     int upsets = 0;
-    while (end == Round.End.AGAIN && !control.isStopped()) {
+    while (end == Round.End.AGAIN && !control.isCutShort()) {
       Optional<Checkpoint> before = checkpoints.last();
       try {
         end = round();
@@ -102,18 +107,21 @@ final class Run implements AutoCloseable {
         }
       }
     }
+    if (end == Round.End.DONE && goal.extent() == Goal.Extent.CATCH_UP) {
+      activity.caughtUpTo(started);
+    }
     MaintenanceSettings maintenance = resources.settings().maintenance();
-    if (goal.extent() == Goal.Extent.CATCH_UP && maintenance.enabled() && !control.isStopped()) {
+    if (goal.extent() == Goal.Extent.CATCH_UP && maintenance.enabled() && !control.isCutShort()) {
       copier.close();
       Maintenance.finish(
           resources, checkpoints, planned, Upkeep.Effort.ROUTINE, maintenance.budget());
     }
     return new Outcome(
         end == Round.End.DONE,
-        end != Round.End.DONE && control.isStopped(),
+        end != Round.End.DONE && control.isCutShort(),
         checkpoints.last(),
-        control.rowsCopied(),
-        control.changesCommitted(),
+        activity.rowsRead() - rowsBefore,
+        activity.commits().changes() - changesBefore,
         parked);
   }
 

@@ -67,7 +67,7 @@ public record Status(
       Optional<Source.LogState> before = source == null ? Optional.empty() : source.log();
       Optional<Checkpoint> checkpoint = Optional.empty();
       List<TableStatus> tables = List.of();
-      if (Lake.existsIn(settings.lake().path())) {
+      if (settings.lake().exists()) {
         try (Lake lake = lakes.get()) {
           Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
           checkpoint = last;

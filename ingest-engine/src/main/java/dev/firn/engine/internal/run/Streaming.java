@@ -8,6 +8,7 @@ import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -49,6 +50,7 @@ final class Streaming implements AutoCloseable {
   private final Source source;
   private final Checkpoints checkpoints;
   private final Copier copier;
+  private final Freshness freshness;
   private final List<Checkpoint.Entry> resting;
   private final List<Follower> followers = new ArrayList<>();
   private @Nullable Maintenance maintenance;
@@ -70,6 +72,7 @@ final class Streaming implements AutoCloseable {
     this.source = resources.source();
     this.checkpoints = checkpoints;
     this.copier = copier;
+    this.freshness = new Freshness(source);
     this.resting = resting;
     try {
       plans.forEach(
@@ -82,7 +85,8 @@ final class Streaming implements AutoCloseable {
 
   Round.End run(Course course) {
     released = course.logStart;
-    from = followers.stream().map(Follower::position).min(source).orElse(course.target);
+    from =
+        followers.stream().map(Follower::position).reduce(source::earliest).orElse(course.target);
     try (ChangeStream stream =
         source.stream(from, followers.stream().map(Follower::subscription).toList())) {
       stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
@@ -110,11 +114,15 @@ final class Streaming implements AutoCloseable {
           // A service goes on in a new round, which lets go of the snapshot.
           return course.continuous ? Round.End.AGAIN : Round.End.DONE;
         }
+        if (place == ChangeStream.Place.BEFORE_NEW_SHAPE) {
+          commit(stream, course);
+          return Round.End.AGAIN;
+        }
         if (place == ChangeStream.Place.BETWEEN_TRANSACTIONS) {
           long now = System.nanoTime();
           copier.commitFinished();
           boolean stopping =
-              control.isStopped() || (control.isOutOfTime() && !anyHeld() && stream.changes() > 0);
+              control.isCutShort() || (control.isOutOfTime() && !anyHeld() && stream.changes() > 0);
           boolean adopting =
               course.continuous
                   && !anyHeld()
@@ -152,7 +160,7 @@ final class Streaming implements AutoCloseable {
   }
 
   private boolean isCommitDue(ChangeStream stream, long now) {
-    PipelineSettings.CommitSettings limits = resources.settings().commit();
+    PipelineSettings.CommitSettings limits = resources.control().settings().commit();
     return stream.changes() - committedChanges >= limits.maxRows()
         || now - lastCommit >= limits.interval().toNanos();
   }
@@ -166,7 +174,7 @@ final class Streaming implements AutoCloseable {
     Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position));
     long changes = stream.changes() - committedChanges;
     committedChanges += changes;
-    resources.control().committedChanges(changes);
+
     if (!due.isEmpty()
         || !course.continuous
         || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINTS.toNanos()) {
@@ -177,6 +185,16 @@ final class Streaming implements AutoCloseable {
     }
     // Counted from here, so that commits slower than the interval still leave time to read.
     lastCommit = System.nanoTime();
+    Activity activity = resources.control().activity();
+    if (!anyHeld()) {
+      Stream.concat(
+              freshness.reach(position).stream(),
+              due.stream().flatMap(follower -> follower.sourceTime().stream()))
+          .forEach(activity::caughtUpTo);
+    }
+    if (changes > 0) {
+      activity.committed(changes, Duration.ofNanos(lastCommit - started));
+    }
     if (changes > 0 && !due.isEmpty()) {
       LOG.info(
           String.format(
@@ -198,7 +216,7 @@ final class Streaming implements AutoCloseable {
     Checkpoint last = checkpoints.last().orElseThrow();
     if (anyHeld()
         || Stream.concat(Stream.of(last.position()), followers.stream().map(Follower::position))
-            .anyMatch(p -> source.compare(p, position) > 0)) {
+            .anyMatch(p -> !source.covers(position, p))) {
       return;
     }
     lastCheckpoint = System.nanoTime();
@@ -209,10 +227,9 @@ final class Streaming implements AutoCloseable {
             .lastTransaction()
             .or(
                 () ->
-                    last.lastTransaction()
-                        .filter(unused -> source.compare(from, last.position()) <= 0)));
-    String safe = Stream.concat(Stream.of(position), copier.positions()).min(source).orElseThrow();
-    if (source.compare(safe, released) > 0) {
+                    last.lastTransaction().filter(unused -> source.covers(last.position(), from))));
+    String safe = copier.positions().reduce(position, source::earliest);
+    if (!source.covers(released, safe)) {
       released = safe;
       stream.acknowledge(safe);
     }
@@ -226,9 +243,13 @@ final class Streaming implements AutoCloseable {
     Map<TableName, SourceTable> now = resources.describe();
     followers.forEach(follower -> follower.check(now.get(follower.name())));
     outdated = course.outdated.test(now);
-    if (source.log().filter(log -> source.compare(log.start(), released) <= 0).isEmpty()) {
-      throw new Replan("the replication slot changed");
-    }
+    Instant asked = Instant.now();
+    Source.LogState log =
+        source
+            .log()
+            .filter(kept -> source.covers(released, kept.start()))
+            .orElseThrow(() -> new Replan("the start of the source's log moved"));
+    freshness.saw(asked, log.end());
   }
 
   private boolean anyHeld() {

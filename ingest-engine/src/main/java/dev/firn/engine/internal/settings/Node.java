@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.catalog.FirnException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param value a string, a list of nodes, a map of nodes, or null where the key has no value
  */
-record Node(String file, int line, String path, @Nullable Object value) {
+public record Node(String file, int line, String key, @Nullable Object value) {
   private static final Pattern QUANTITY =
       Pattern.compile("(\\d{1,12}(?:\\.\\d{1,6})?)\\s*([a-z]*)");
   private static final Map<String, Long> MILLISECONDS =
@@ -24,62 +25,62 @@ record Node(String file, int line, String path, @Nullable Object value) {
   private static final Map<String, Long> BYTES =
       Map.of("b", 1L, "kb", 1L << 10, "mb", 1L << 20, "gb", 1L << 30, "tb", 1L << 40);
 
-  String origin() {
+  public String origin() {
     return file + ", line " + line;
   }
 
-  FirnException error(String complaint) {
-    String subject = path.isEmpty() ? "the file" : path;
+  public FirnException error(String complaint) {
+    String subject = key.isEmpty() ? "the file" : key;
     String end = complaint.endsWith("?") || complaint.endsWith(".") ? "" : ".";
     return new FirnException.BadSettings(origin() + ": " + subject + " " + complaint + end);
   }
 
-  Map<String, Node> entries() {
+  public Map<String, Node> entries() {
     if (!(value instanceof Map<?, ?> map)) {
       throw error("must be a mapping of keys to values");
     }
     Map<String, Node> entries = new LinkedHashMap<>();
-    map.forEach((key, node) -> entries.put((String) key, (Node) node));
+    map.forEach((name, node) -> entries.put((String) name, (Node) node));
     return entries;
   }
 
-  List<Node> elements() {
+  public List<Node> elements() {
     if (!(value instanceof List<?> list)) {
       throw error("must be a list");
     }
     return list.stream().map(Node.class::cast).toList();
   }
 
-  void allowKeys(String... keys) {
+  public void allowKeys(String... keys) {
     List<String> valid = List.of(keys);
     entries()
         .forEach(
-            (key, node) -> {
-              if (!valid.contains(key)) {
+            (name, node) -> {
+              if (!valid.contains(name)) {
                 throw node.error(
                     "is not a known key.%s The keys here are %s"
-                        .formatted(Nearest.hint(key, valid), String.join(", ", valid)));
+                        .formatted(Nearest.hint(name, valid), String.join(", ", valid)));
               }
             });
   }
 
   /** A key with no value counts as left out. */
-  Optional<Node> find(String key) {
-    return Optional.ofNullable(entries().get(key)).filter(node -> node.value != null);
+  public Optional<Node> find(String name) {
+    return Optional.ofNullable(entries().get(name)).filter(node -> node.value != null);
   }
 
-  Node require(String key) {
-    return find(key).orElseThrow(() -> error("needs a value for the key " + key));
+  public Node require(String name) {
+    return find(name).orElseThrow(() -> error("needs a value for the key " + name));
   }
 
-  String text() {
+  public String text() {
     if (!(value instanceof String text)) {
       throw error("must be a single value");
     }
     return text;
   }
 
-  String oneOf(String... choices) {
+  public String oneOf(String... choices) {
     String choice = text().toLowerCase(Locale.ROOT);
     if (!List.of(choices).contains(choice)) {
       throw error(
@@ -90,11 +91,11 @@ record Node(String file, int line, String path, @Nullable Object value) {
     return choice;
   }
 
-  boolean flag() {
+  public boolean flag() {
     return oneOf("true", "false").equals("true");
   }
 
-  long number(long least, long most) {
+  public long number(long least, long most) {
     String digits = text().replace("_", "");
     if (!digits.matches("\\d{1,18}")
         || Long.parseLong(digits) < least
@@ -105,7 +106,7 @@ record Node(String file, int line, String path, @Nullable Object value) {
     return Long.parseLong(digits);
   }
 
-  Duration duration() {
+  public Duration duration() {
     return parseDuration(text())
         .orElseThrow(
             () ->
@@ -114,13 +115,24 @@ record Node(String file, int line, String path, @Nullable Object value) {
                         .formatted(text())));
   }
 
-  long bytes() {
+  public long bytes() {
     return quantity(text(), BYTES)
         .orElseThrow(
             () ->
                 error(
                     "must be a size with a unit, such as 500MB or 100GB, not \"%s\""
                         .formatted(text())));
+  }
+
+  /** A path on this machine. A relative one starts from the folder. */
+  public Path path(Path folder) {
+    String text = text();
+    if (text.isBlank() || text.contains("://") || text.contains("\0")) {
+      throw error("must be a path on this machine");
+    }
+    return folder
+        .resolve(text.startsWith("~/") ? System.getProperty("user.home") + text.substring(1) : text)
+        .normalize();
   }
 
   static Optional<Duration> parseDuration(String text) {

@@ -23,7 +23,10 @@ public final class PipelineFile {
   private PipelineFile() {}
 
   public static PipelineSettings load(Path file, Map<String, String> environment) {
-    Node root = YamlReader.read(file.toString(), text(file), environment);
+    return read(YamlReader.read(file.toString(), text(file), environment), file);
+  }
+
+  static PipelineSettings read(Node root, Path file) {
     root.allowKeys(
         "name",
         "source",
@@ -33,20 +36,22 @@ public final class PipelineFile {
         "compatibility",
         "recopy-max-size",
         "cache-dir",
-        "tables");
+        "tables",
+        "paused",
+        "schedule",
+        "http");
     Path folder = requireNonNull(file.toAbsolutePath().getParent());
     Compatibility compatibility = TableRules.compatibility(root, Compatibility.BACKWARD);
     return new PipelineSettings(
         name(root.require("name")),
-        PostgresSettings.read(root.require("source")),
-        lake(root.require("lake"), folder),
+        SourceTypes.read(root.require("source"), folder),
+        LakeSettings.read(root.require("lake"), folder),
         commit(root.find("commit")),
         MaintenanceSettings.read(root.find("maintenance")),
-        root.find("cache-dir")
-            .map(node -> path(node, folder))
-            .orElse(folder.resolve(".firn-cache")),
+        root.find("cache-dir").map(node -> node.path(folder)).orElse(folder.resolve(".firn-cache")),
         root.find("recopy-max-size").map(Node::bytes).orElse(DEFAULT_RECOPY_BYTES),
-        TableRules.read(root, compatibility));
+        TableRules.read(root, compatibility),
+        ServiceSettings.read(root));
   }
 
   /** A time as the file writes it, such as {@code 4m}. */
@@ -54,7 +59,7 @@ public final class PipelineFile {
     return Node.parseDuration(text);
   }
 
-  private static String text(Path file) {
+  static String text(Path file) {
     try {
       String text = Files.readString(file);
       return text.startsWith("\uFEFF") ? text.substring(1) : text;
@@ -80,23 +85,6 @@ public final class PipelineFile {
     return name.text();
   }
 
-  private static PipelineSettings.LakeSettings lake(Node lake, Path folder) {
-    lake.allowKeys("path", "format-version", "namespace-prefix");
-    Path path = path(lake.require("path"), folder);
-    if (path.toString().matches(".*[?#].*")) {
-      throw lake.require("path")
-          .error("leads to " + path + ", but table locations cannot hold ? or #");
-    }
-    Optional<Node> prefix = lake.find("namespace-prefix");
-    if (prefix.isPresent() && !prefix.get().text().matches("[a-z0-9_]*")) {
-      throw prefix.get().error("takes only lower-case letters, digits and underscores");
-    }
-    return new PipelineSettings.LakeSettings(
-        path,
-        lake.find("format-version").map(version -> (int) version.number(2, 3)).orElse(3),
-        prefix.map(Node::text).orElse(""));
-  }
-
   private static PipelineSettings.CommitSettings commit(Optional<Node> commit) {
     commit.ifPresent(node -> node.allowKeys("interval", "max-rows"));
     return new PipelineSettings.CommitSettings(
@@ -105,15 +93,5 @@ public final class PipelineFile {
             .flatMap(node -> node.find("max-rows"))
             .map(rows -> rows.number(1, Integer.MAX_VALUE))
             .orElse(DEFAULT_MAX_ROWS));
-  }
-
-  private static Path path(Node node, Path folder) {
-    String text = node.text();
-    if (text.isBlank() || text.contains("://") || text.contains("\0")) {
-      throw node.error("must be a folder on this machine");
-    }
-    return folder
-        .resolve(text.startsWith("~/") ? System.getProperty("user.home") + text.substring(1) : text)
-        .normalize();
   }
 }

@@ -14,21 +14,27 @@ import java.util.Optional;
  */
 public record PipelineSettings(
     String name,
-    PostgresSettings source,
+    SourceSettings source,
     LakeSettings lake,
     CommitSettings commit,
     MaintenanceSettings maintenance,
     Path cacheFolder,
     long recopyMaxBytes,
-    List<TableRule> tables) {
-
-  /** Where tables go. */
-  public record LakeSettings(Path path, int formatVersion, String namespacePrefix) {}
+    List<TableRule> tables,
+    ServiceSettings service) {
 
   /** A commit follows the first transaction that ends after either limit is reached. */
   public record CommitSettings(Duration interval, long maxRows) {}
 
   public Optional<TableRule> ruleFor(TableName table) {
     return tables.stream().filter(rule -> rule.matches(table)).findFirst();
+  }
+
+  /** Whether the rules for tables are those of other settings, on whatever lines they stand. */
+  public boolean hasRulesOf(PipelineSettings other) {
+    return tables.stream()
+        .map(TableRule::withoutOrigin)
+        .toList()
+        .equals(other.tables.stream().map(TableRule::withoutOrigin).toList());
   }
 }

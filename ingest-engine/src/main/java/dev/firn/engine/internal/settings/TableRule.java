@@ -59,6 +59,11 @@ public record TableRule(
     return columns.getOrDefault(name, ColumnRule.AS_IT_IS);
   }
 
+  TableRule withoutOrigin() {
+    return new TableRule(
+        match, to, partitionBy, columns, form, merging, shared, compatibility, properties, "");
+  }
+
   private boolean matches(int at, String name, int nameAt) {
     if (at == match.length()) {
       return nameAt == name.length();

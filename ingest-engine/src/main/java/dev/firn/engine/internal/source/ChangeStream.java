@@ -14,7 +14,12 @@ public interface ChangeStream extends AutoCloseable {
     INSIDE_TRANSACTION,
     BETWEEN_TRANSACTIONS,
     /** Exactly at the position given to {@link #stopAt}. */
-    AT_LIMIT
+    AT_LIMIT,
+    /**
+     * Between transactions, and before one that the subscriptions do not fit. The stream goes no
+     * further; once it is closed, the source describes its tables anew.
+     */
+    BEFORE_NEW_SHAPE
   }
 
   /** Sets a position that the stream must not pass, or with null lifts it. */

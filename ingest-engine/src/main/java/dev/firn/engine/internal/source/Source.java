@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.source;
 
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -9,7 +8,26 @@ import java.util.function.Predicate;
  * A database with a log of its changes. A <i>position</i> is a point between two transactions of
  * that log, written as a string that only the source can order. One thread uses a source.
  */
-public interface Source extends Comparator<String>, AutoCloseable {
+public interface Source extends AutoCloseable {
+  /**
+   * Whether a position is past every transaction that another is past. Of two positions, neither
+   * may cover the other.
+   */
+  boolean covers(String position, String other);
+
+  /** The latest position that both cover. */
+  default String earliest(String left, String right) {
+    return covers(left, right) ? right : left;
+  }
+
+  /** Tests what following these tables needs of the source, and changes nothing. */
+  List<Finding> check(List<SourceTable> tables);
+
+  /** What else to store with a checkpoint at a position, to get back as {@link Memory#note}. */
+  default String note(String position) {
+    return "";
+  }
+
   /** Makes this the only writing command of its pipeline, for as long as the source stays open. */
   void lock();
 

@@ -76,7 +76,7 @@ public final class Verifier {
       BiPredicate<String, String> cutOff =
           (table, position) ->
               log != null
-                  && source.compare(position, log.start()) < 0
+                  && !source.covers(position, log.start())
                   && checkpoint.filter(last -> last.isLive(table)).isEmpty();
       LakeTables lakeTables = new LakeTables(resources.lake(), settings);
       for (SourceTable table : resources.describe().values()) {

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
@@ -116,8 +117,13 @@ final class FaultySource implements Source {
   }
 
   @Override
-  public int compare(String left, String right) {
-    return Integer.compare(Integer.parseInt(left), Integer.parseInt(right));
+  public boolean covers(String left, String right) {
+    return Integer.compare(Integer.parseInt(left), Integer.parseInt(right)) >= 0;
+  }
+
+  @Override
+  public List<Finding> check(List<SourceTable> tables) {
+    return List.of();
   }
 
   @Override

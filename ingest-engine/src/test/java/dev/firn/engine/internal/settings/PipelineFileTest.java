@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.postgres.PostgresSettings;
 import dev.firn.engine.internal.settings.PipelineSettings.CommitSettings;
-import dev.firn.engine.internal.settings.PipelineSettings.LakeSettings;
 import dev.firn.engine.internal.settings.TableRule.ColumnRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.TableShape;
@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.types.Types;
@@ -43,7 +44,13 @@ class PipelineFileTest {
             new PipelineSettings(
                 "shop",
                 new PostgresSettings(
-                    "127.0.0.1", 5432, "shop", Map.of("user", "app"), false, Map.of()),
+                    "127.0.0.1",
+                    5432,
+                    "shop",
+                    Map.of("user", "app"),
+                    false,
+                    Map.of(),
+                    Optional.empty()),
                 new LakeSettings(folder.resolve("lake"), 3, ""),
                 new CommitSettings(Duration.ofSeconds(10), 500_000),
                 new MaintenanceSettings(
@@ -66,7 +73,8 @@ class PipelineFileTest {
                         false,
                         Compatibility.BACKWARD,
                         Map.of(),
-                        folder.resolve("firn.yaml").toString()))));
+                        folder.resolve("firn.yaml").toString())),
+                new ServiceSettings(false, Optional.empty(), Optional.empty())));
   }
 
   @Test
@@ -80,6 +88,7 @@ class PipelineFileTest {
               url: postgresql://app@127.0.0.1:6432/shop
               password: secret
               reader: direct
+              publication: by_the_dba
               debezium: {max.batch.size: 2_048, custom.metric.tags: team=data}
             lake: {path: /data/lake, format-version: 2, namespace-prefix: raw_}
             commit: {interval: 1.5m, max-rows: "${ROWS}"}
@@ -98,7 +107,8 @@ class PipelineFileTest {
                 "shop",
                 Map.of("user", "app", "password", "secret"),
                 true,
-                Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data")));
+                Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data"),
+                Optional.of("by_the_dba")));
     assertThat(settings.lake()).isEqualTo(new LakeSettings(Path.of("/data/lake"), 2, "raw_"));
     assertThat(settings.commit()).isEqualTo(new CommitSettings(Duration.ofSeconds(90), 7));
     assertThat(settings.tables().get(0).compatibility()).isEqualTo(Compatibility.FULL);
@@ -181,7 +191,7 @@ class PipelineFileTest {
           $SET$$              | $SET$$
           """)
   void variablesAreFilledInOnce(String written, String meant) throws IOException {
-    assertThat(file.load(MINIMAL + "  password: " + written).source().driver())
+    assertThat(((PostgresSettings) file.load(MINIMAL + "  password: " + written).source()).driver())
         .containsEntry("password", meant);
   }
 

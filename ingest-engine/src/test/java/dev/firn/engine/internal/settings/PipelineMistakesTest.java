@@ -32,7 +32,7 @@ class PipelineMistakesTest {
           path:        | paht:                     | 3: lake.paht   | Did you mean "path"?
           path: ./lake | format-version: 3         | 2: lake        | the key path
           path: ./lake | ./lake                    | 2: lake        | a mapping
-          ./lake       | s3://bucket               | 3: lake.path   | a folder on this machine
+          ./lake       | s3://bucket               | 3: lake.path   | a path on this machine
           ./lake       | ./what?                   | 3: lake.path   | cannot hold ? or #
           type: postgres | type: postgresql        | 5: source.type | Did you mean "postgres"?
           url:         | URL:                      | 6: source.URL  | Did you mean "url"?

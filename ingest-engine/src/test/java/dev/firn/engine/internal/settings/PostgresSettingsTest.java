@@ -4,6 +4,7 @@ import static dev.firn.engine.internal.settings.PipelineText.MINIMAL;
 import static dev.firn.engine.internal.settings.PipelineText.withUrl;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.engine.internal.postgres.PostgresSettings;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Map;
@@ -39,7 +40,7 @@ class PostgresSettingsTest {
           postgresql://u:p@db/shop?sslrootcert=/a@b/c    | db:5432/shop    | {password=p, sslrootcert=/a@b/c, user=u}
           """)
   void urlForms(String url, String address, String driver) throws IOException {
-    PostgresSettings source = file.load(withUrl(url)).source();
+    PostgresSettings source = (PostgresSettings) file.load(withUrl(url)).source();
 
     assertThat(source).hasToString(address);
     assertThat(new TreeMap<>(source.driver())).hasToString(driver);
@@ -47,7 +48,7 @@ class PostgresSettingsTest {
 
   @Test
   void theUserDefaultsToThatOfTheProcess() throws IOException {
-    assertThat(file.load(withUrl("postgresql://db/shop")).source().user())
+    assertThat(((PostgresSettings) file.load(withUrl("postgresql://db/shop")).source()).user())
         .isEqualTo(System.getProperty("user.name"));
   }
 
@@ -56,7 +57,8 @@ class PostgresSettingsTest {
   void thePasswordKeyIsTakenAsWrittenAndWinsOverTheUrl(String password) throws IOException {
     String text = withUrl("postgresql://u:other@db/shop") + "  password: " + password;
 
-    assertThat(file.load(text).source().driver()).containsEntry("password", password);
+    assertThat(((PostgresSettings) file.load(text).source()).driver())
+        .containsEntry("password", password);
   }
 
   @Test

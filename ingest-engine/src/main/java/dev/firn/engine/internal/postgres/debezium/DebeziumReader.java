@@ -2,9 +2,9 @@ package dev.firn.engine.internal.postgres.debezium;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.postgres.PostgresSettings;
 import dev.firn.engine.internal.postgres.slot.ChunkQueue;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
-import dev.firn.engine.internal.settings.PostgresSettings;
 import io.debezium.config.CommonConnectorConfig;
 import io.debezium.config.Configuration;
 import io.debezium.config.Field;

@@ -1,8 +1,14 @@
-package dev.firn.engine.internal.settings;
+package dev.firn.engine.internal.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.settings.Nearest;
+import dev.firn.engine.internal.settings.Node;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceSettings;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
 import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -10,6 +16,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
@@ -20,6 +28,7 @@ import org.postgresql.PGProperty;
  * @param driver the JDBC driver's properties, the user and any password among them
  * @param direct whether to read the log without Debezium
  * @param debezium Debezium settings to pass through
+ * @param publication one that somebody else has made, and that Firn only reads
  */
 public record PostgresSettings(
     String host,
@@ -27,7 +36,9 @@ public record PostgresSettings(
     String database,
     Map<String, String> driver,
     boolean direct,
-    Map<String, String> debezium) {
+    Map<String, String> debezium,
+    Optional<String> publication)
+    implements SourceSettings {
   private static final int DEFAULT_PORT = 5432;
   private static final Pattern URL = url("[^/?]*", "\\w+=.*");
 
@@ -54,9 +65,8 @@ public record PostgresSettings(
           "database.query.timeout.ms",
           "custom.metric.tags");
 
-  static PostgresSettings read(Node source) {
-    source.allowKeys("type", "url", "password", "reader", "debezium");
-    source.require("type").oneOf("postgres");
+  public static PostgresSettings read(Node source) {
+    source.allowKeys("type", "url", "password", "reader", "debezium", "publication");
 
     Node urlNode = source.require("url");
     String text = urlNode.text().strip();
@@ -96,7 +106,13 @@ public record PostgresSettings(
             .find("reader")
             .filter(reader -> reader.oneOf("debezium", "direct").equals("direct"))
             .isPresent(),
-        source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()));
+        source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()),
+        source.find("publication").map(PostgresSettings::publicationName));
+  }
+
+  @Override
+  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
+    return new PostgresSource(this, pipeline.name(), Session.open(this));
   }
 
   public String user() {
@@ -107,6 +123,14 @@ public record PostgresSettings(
   @Override
   public String toString() {
     return host + ":" + port + "/" + database;
+  }
+
+  /** The name goes into the options of a replication command, which have their own quoting. */
+  private static String publicationName(Node name) {
+    if (!name.text().matches("[a-z_][a-z0-9_]{0,62}")) {
+      throw name.error("takes up to 63 lower-case letters, digits and underscores");
+    }
+    return name.text();
   }
 
   private static Pattern url(String password, String query) {

@@ -1,0 +1,122 @@
+package dev.firn.engine.internal.run;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** What an engine has done since it was made, and what it is doing, for other threads to watch. */
+public final class Activity {
+  /** How far a copy, or all that are under way, have come. The total is an estimate. */
+  public record CopyProgress(long rows, long totalRows, Duration elapsed) {}
+
+  /** The commits of changes, each of which covers all the tables that had some. */
+  public record Commits(long count, long changes, Duration time, Duration last) {}
+
+  private static final class Copy {
+    private final long started = System.nanoTime();
+    private long rows;
+    private long expected;
+
+    CopyProgress progress() {
+      return new CopyProgress(
+          rows, Math.max(rows, expected), Duration.ofNanos(System.nanoTime() - started));
+    }
+  }
+
+  private final Map<String, RowCounts> counts = new TreeMap<>();
+  private final Map<String, Copy> copies = new TreeMap<>();
+  private Copy allCopies = new Copy();
+  private long rowsRead;
+  private Commits commits = new Commits(0, 0, Duration.ZERO, Duration.ZERO);
+  private @Nullable Instant currentAsOf;
+  private @Nullable String failure;
+  private @Nullable Instant nextSync;
+
+  /** The committed rows, by their tables' names in the lake. */
+  public synchronized Map<String, RowCounts> counts() {
+    return new TreeMap<>(counts);
+  }
+
+  public synchronized Commits commits() {
+    return commits;
+  }
+
+  /** All copies together, if any is under way. */
+  public synchronized Optional<CopyProgress> copyProgress() {
+    return copies.isEmpty() ? Optional.empty() : Optional.of(allCopies.progress());
+  }
+
+  public synchronized Optional<CopyProgress> copyProgress(String table) {
+    return Optional.ofNullable(copies.get(table)).map(Copy::progress);
+  }
+
+  /** The rows that copies have read, committed or not. */
+  public synchronized long rowsRead() {
+    return rowsRead;
+  }
+
+  /** The latest time up to which the live tables are known to have every change. */
+  public synchronized Optional<Instant> currentAsOf() {
+    return Optional.ofNullable(currentAsOf);
+  }
+
+  /** Why the service's last attempt failed, until another gets as far as a commit. */
+  public synchronized Optional<String> failure() {
+    return Optional.ofNullable(failure);
+  }
+
+  /** When the next scheduled sync starts, while the service waits for it. */
+  public synchronized Optional<Instant> nextSync() {
+    return Optional.ofNullable(nextSync);
+  }
+
+  synchronized void copyStarted(String table) {
+    if (copies.isEmpty()) {
+      allCopies = new Copy();
+    }
+    copies.put(table, new Copy());
+  }
+
+  synchronized void copyEnded(String table) {
+    copies.remove(table);
+  }
+
+  synchronized void expectRows(String table, long rows) {
+    allCopies.expected += rows;
+    requireNonNull(copies.get(table)).expected += rows;
+  }
+
+  synchronized void readRows(String table, long rows) {
+    rowsRead += rows;
+    allCopies.rows += rows;
+    requireNonNull(copies.get(table)).rows += rows;
+  }
+
+  synchronized void committed(String table, RowCounts rows) {
+    counts.merge(table, rows, RowCounts::plus);
+    failure = null;
+  }
+
+  synchronized void committed(long changes, Duration took) {
+    commits =
+        new Commits(commits.count + 1, commits.changes + changes, commits.time.plus(took), took);
+  }
+
+  synchronized void caughtUpTo(Instant time) {
+    currentAsOf = currentAsOf == null || time.isAfter(currentAsOf) ? time : currentAsOf;
+    failure = null;
+  }
+
+  synchronized void failed(@Nullable String reason) {
+    failure = reason;
+  }
+
+  synchronized void waitsFor(@Nullable Instant sync) {
+    nextSync = sync;
+  }
+}

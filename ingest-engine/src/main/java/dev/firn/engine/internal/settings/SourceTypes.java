@@ -1,0 +1,16 @@
+package dev.firn.engine.internal.settings;
+
+import dev.firn.engine.internal.postgres.PostgresSettings;
+import java.nio.file.Path;
+
+/** The kinds of source, by their {@code type}. */
+final class SourceTypes {
+  private SourceTypes() {}
+
+  /** Takes the folder that relative paths start from. */
+  static SourceSettings read(Node source, Path folder) {
+    return switch (source.require("type").oneOf("postgres")) {
+      default -> PostgresSettings.read(source);
+    };
+  }
+}
