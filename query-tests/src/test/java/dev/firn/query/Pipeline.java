@@ -1,39 +1,19 @@
 package dev.firn.query;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.run.Outcome;
-import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.servers.LocalPostgres;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
-import java.nio.file.LinkOption;
-import java.nio.file.Path;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.stream.Stream;
 
-/** A fresh database, a pipeline file and a lake, with Firn between them. */
-final class Pipeline implements AutoCloseable {
+/** A fresh PostgreSQL database, a pipeline file and a lake, with Firn between them. */
+final class Pipeline extends Rig {
   /** For the tests that are not about the log's reader. The direct one starts sooner. */
   static final String USUAL_READER = System.getProperty("firn.reader", "direct");
 
   private static volatile String reader = USUAL_READER;
 
-  private final Logs logs = new Logs();
-  private final List<FirnProcess> processes = new ArrayList<>();
   private final Database database;
-  private final Path folder;
-  private final LakeView lake;
-  private String url;
 
-  private String lakeKeys = "";
-  private String settings = "";
+  private String url;
 
   Pipeline() {
     this(Servers.postgres());
@@ -45,14 +25,9 @@ final class Pipeline implements AutoCloseable {
 
   /** Takes the database over. */
   Pipeline(Database database) {
+    super(database.name());
     this.database = database;
     this.url = database.server().url(database.name());
-    try {
-      this.folder = Files.createTempDirectory("firn-test-");
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-    this.lake = new LakeView(folder.resolve("lake"), name());
   }
 
   /** Sets the reader of every pipeline from now on. */
@@ -60,16 +35,21 @@ final class Pipeline implements AutoCloseable {
     reader = name;
   }
 
-  /** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
+  @Override
   Pipeline settings(String yaml) {
-    settings = yaml;
+    super.settings(yaml);
     return this;
   }
 
-  /** Sets further keys of {@code lake}, in YAML's flow style: {@code format-version: 2}. */
+  @Override
   Pipeline lakeKeys(String yaml) {
-    lakeKeys = yaml;
+    super.lakeKeys(yaml);
     return this;
+  }
+
+  @Override
+  String sourceKeys() {
+    return "{type: postgres, url: \"%s\", reader: %s}".formatted(url, reader);
   }
 
   /** Has Firn reach the database another way, such as through a proxy or as another role. */
@@ -78,30 +58,8 @@ final class Pipeline implements AutoCloseable {
     return this;
   }
 
-  /** The name of the pipeline, its database and its Trino catalog. */
-  String name() {
-    return database.name();
-  }
-
-  Path folder() {
-    return folder;
-  }
-
-  Path cache() {
-    return folder.resolve("cache");
-  }
-
   Database source() {
     return database;
-  }
-
-  LakeView lake() {
-    return lake;
-  }
-
-  /** What engines in this JVM have logged since the pipeline was made. */
-  String log() {
-    return logs.text();
   }
 
   /** Runs a script on the source. */
@@ -109,66 +67,9 @@ final class Pipeline implements AutoCloseable {
     database.execute(script);
   }
 
-  /** Writes the pipeline file as it is now. */
-  Path file() {
-    String yaml =
-        """
-        name: %s
-        source: {type: postgres, url: "%s", reader: %s}
-        lake: {path: ./lake, %s}
-        cache-dir: ./cache
-        %s
-        """
-            .formatted(name(), url, reader, lakeKeys, settings);
-    try {
-      return Files.writeString(folder.resolve("firn.yaml"), yaml);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
-
-  /** A new engine in this JVM. Like a new process, it knows only the lake and the cache. */
-  Engine engine() {
-    return new Engine(PipelineFile.load(file(), Map.of()));
-  }
-
-  /** Syncs, and fails unless that catches up with no table parked. */
-  Outcome sync() {
-    return whole(engine().sync());
-  }
-
-  /** Syncs, fails unless exactly this table is parked, and returns the reason. */
-  String syncParking(String table) {
-    Outcome outcome = engine().sync();
-    assertThat(outcome.complete()).isTrue();
-    assertThat(outcome.parked()).containsOnlyKeys(table);
-    return outcome.parked().get(table);
-  }
-
-  Outcome recopy(String... tables) {
-    return whole(engine().recopy(Set.of(tables)));
-  }
-
-  Service run() {
-    return new Service(engine());
-  }
-
-  /** Starts a command, such as {@code sync}, as a process. It is killed with the pipeline. */
-  FirnProcess start(String... arguments) {
-    return start(List.of(), Map.of(), arguments);
-  }
-
-  FirnProcess start(List<String> jvmOptions, Map<String, String> environment, String... arguments) {
-    List<String> all = new ArrayList<>(List.of(arguments));
-    all.addAll(List.of("-c", file().toString()));
-    FirnProcess process = new FirnProcess(folder, jvmOptions, environment, all);
-    processes.add(process);
-    return process;
-  }
-
   /** Fails unless these source tables, or with none named all, are equal in the lake. */
   void assertEqual(String... tables) {
-    new Comparison(database, lake)
+    new Comparison(database, lake())
         .assertEqual(name -> tables.length == 0 || List.of(tables).contains(name));
   }
 
@@ -179,37 +80,10 @@ final class Pipeline implements AutoCloseable {
     assertEqual();
   }
 
-  void deleteCache() {
-    delete(cache());
-  }
-
   @Override
   public void close() throws SQLException {
-    try (database;
-        lake) {
-      processes.forEach(FirnProcess::close);
-    } finally {
-      delete(folder);
-    }
-  }
-
-  private static Outcome whole(Outcome outcome) {
-    assertThat(outcome.parked()).as("parked tables").isEmpty();
-    assertThat(outcome.complete()).as("caught up").isTrue();
-    return outcome;
-  }
-
-  private static void delete(Path tree) {
-    // Trino closes a catalog in the background, and SQLite then removes files of its own.
-    try {
-      if (Files.isDirectory(tree, LinkOption.NOFOLLOW_LINKS)) {
-        try (Stream<Path> children = Files.list(tree)) {
-          children.toList().forEach(Pipeline::delete);
-        }
-      }
-      Files.deleteIfExists(tree);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    try (database) {
+      super.close();
     }
   }
 }

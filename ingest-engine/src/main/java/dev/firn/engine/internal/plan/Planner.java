@@ -269,7 +269,7 @@ public final class Planner {
         target, design, method, source.bytes(table), purges, Optional.empty());
   }
 
-  private Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
+  Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
     TableRule rule = rule(table);
     Schema stored = target.table().schema();
     return table.columns().stream()

@@ -66,22 +66,28 @@ final class RuleCheck {
    * Later it is more likely a column that has been dropped.
    */
   static void checkColumnNames(TableRule rule, List<SourceTable> matched, boolean firstCopy) {
+    for (String message : unknownColumns(rule, matched)) {
+      if (firstCopy) {
+        throw new FirnException.BadSettings(message);
+      }
+      LOG.warn(message);
+    }
+  }
+
+  /** A complaint for each name under {@code columns} that none of the tables has. */
+  static List<String> unknownColumns(TableRule rule, List<SourceTable> matched) {
     List<String> names =
         matched.stream()
             .flatMap(table -> table.columns().stream())
             .map(SourceColumn::name)
             .toList();
-    for (String name : rule.columns().keySet()) {
-      if (!names.contains(name)) {
-        String message =
-            "%s: no table that matches %s has a column %s.%s"
-                .formatted(rule.origin(), rule.match(), name, Nearest.hint(name, names));
-        if (firstCopy) {
-          throw new FirnException.BadSettings(message);
-        }
-        LOG.warn(message);
-      }
-    }
+    return rule.columns().keySet().stream()
+        .filter(name -> !names.contains(name))
+        .map(
+            name ->
+                "%s: no table that matches %s has a column %s.%s"
+                    .formatted(rule.origin(), rule.match(), name, Nearest.hint(name, names)))
+        .toList();
   }
 
   /** The type that a column has in the lake. A list's elements take an override. */

@@ -47,7 +47,7 @@ public final class Control {
    * Gives a service other settings. Commit limits hold at once. For other tables or a pause, the
    * run under way ends as at a stop, and the next one starts from the lake.
    */
-  public synchronized void change(PipelineSettings next) {
+  synchronized void change(PipelineSettings next) {
     PipelineSettings before = settings;
     settings = next;
     if (!next.hasRulesOf(before) || !next.service().equals(before.service())) {

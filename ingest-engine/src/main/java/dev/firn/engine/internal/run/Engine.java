@@ -7,6 +7,7 @@ import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.TableName;
@@ -175,6 +176,32 @@ public final class Engine {
             return work.apply(lake);
           }
         });
+  }
+
+  /** Tests the source, the lake and the settings, and changes nothing. */
+  public List<Finding> check() {
+    return explained(() -> Inspection.ofEverything(settings, lakes, sources));
+  }
+
+  /** Gives a running service other settings, or throws and leaves it as it is. Thread-safe. */
+  public void change(PipelineSettings next) {
+    if (!next.hasRulesOf(control.settings())) {
+      List<Finding> findings =
+          explained(
+              () -> {
+                try (Source source = next.source().connect(next, this::memory)) {
+                  return Inspection.ofRules(next, lakes, source);
+                }
+              });
+      findings.stream()
+          .filter(Finding::isFailure)
+          .findFirst()
+          .ifPresent(
+              failure -> {
+                throw new FirnException.BadSettings(failure.text());
+              });
+    }
+    control.change(next);
   }
 
   public Status status() {

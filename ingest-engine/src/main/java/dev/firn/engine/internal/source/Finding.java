@@ -25,4 +25,8 @@ public record Finding(Level level, String subject, String text) {
   public static Finding failure(String subject, String text) {
     return new Finding(Level.FAILURE, subject, text);
   }
+
+  public boolean isFailure() {
+    return level == Level.FAILURE;
+  }
 }

@@ -1,0 +1,117 @@
+package dev.firn.engine.internal.run;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.RulePreview;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceTable;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/**
+ * What {@code firn check} tests. It changes nothing, and goes on past a failure wherever it can.
+ */
+final class Inspection {
+  private final PipelineSettings settings;
+  private final Supplier<Lake> lakes;
+  private final List<Finding> findings = new ArrayList<>();
+
+  private Inspection(PipelineSettings settings, Supplier<Lake> lakes) {
+    this.settings = settings;
+    this.lakes = lakes;
+  }
+
+  static List<Finding> ofEverything(
+      PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    Inspection inspection = new Inspection(settings, lakes);
+    inspection.attempt(
+        "source",
+        () -> {
+          try (Source source = sources.get()) {
+            List<SourceTable> tables = inspection.describe(source);
+            inspection.findings.addAll(source.check(tables));
+            inspection.attempt("tables", () -> inspection.rules(source, tables));
+            if (inspection.findings.stream().noneMatch(Finding::isFailure)) {
+              inspection.attempt("log", () -> inspection.log(source));
+            }
+          }
+        });
+    inspection.attempt("cache", inspection::cache);
+    return inspection.findings;
+  }
+
+  /** Only whether the rules fit the tables of the source and of the lake. */
+  static List<Finding> ofRules(PipelineSettings settings, Supplier<Lake> lakes, Source source) {
+    Inspection inspection = new Inspection(settings, lakes);
+    inspection.rules(source, inspection.describe(source));
+    return inspection.findings;
+  }
+
+  private List<SourceTable> describe(Source source) {
+    return source.describe(name -> settings.ruleFor(name).isPresent());
+  }
+
+  private void rules(Source source, List<SourceTable> tables) {
+    try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
+      findings.addAll(
+          RulePreview.of(
+              settings,
+              source,
+              Optional.ofNullable(lake).map(open -> new LakeTables(open, settings)),
+              tables));
+    }
+  }
+
+  private void log(Source source) {
+    Optional<Source.LogState> log = source.log();
+    try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
+      Optional<Checkpoint> last =
+          lake == null ? Optional.empty() : Checkpoints.last(lake, settings.name());
+      Optional<String> problem =
+          last.isPresent()
+              ? LogCheck.gapBesideWriter(source, log, last)
+                  .map(gap -> LogCheck.explain(gap, last.get()))
+              : Optional.empty();
+      findings.add(
+          problem
+              .map(text -> Finding.failure("log", text))
+              .orElse(
+                  Finding.ok(
+                      "log",
+                      last.map(at -> "It goes on from the lake's position, " + at.position() + ".")
+                          .orElse("The first sync starts it."))));
+    }
+  }
+
+  private void cache() {
+    Path existing =
+        Stream.iterate(settings.cacheFolder(), Objects::nonNull, Path::getParent)
+            .filter(Files::exists)
+            .findFirst()
+            .orElseThrow();
+    findings.add(
+        Files.isDirectory(existing) && Files.isWritable(existing)
+            ? Finding.ok("cache", settings.cacheFolder() + " can be written.")
+            : Finding.failure(
+                "cache",
+                settings.cacheFolder()
+                    + " cannot be written. Set cache-dir to a folder that can."));
+  }
+
+  private void attempt(String subject, Runnable test) {
+    try {
+      test.run();
+    } catch (FirnException e) {
+      findings.add(Finding.failure(subject, String.valueOf(e.getMessage())));
+    }
+  }
+}

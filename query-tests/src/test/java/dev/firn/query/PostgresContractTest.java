@@ -1,0 +1,56 @@
+package dev.firn.query;
+
+import java.sql.SQLException;
+import java.util.List;
+
+class PostgresContractTest extends SourceContract {
+  @Override
+  SourceUnderTest open(Rig rig) {
+    Database database = new Database(Servers.postgres(), "UTF8");
+    database.execute(SqlItems.CREATE);
+    return new SourceUnderTest() {
+      @Override
+      public String yaml() {
+        return "{type: postgres, url: '%s', reader: %s}"
+            .formatted(database.server().url(database.name()), Pipeline.USUAL_READER);
+      }
+
+      @Override
+      public String rule() {
+        return "match: public.items";
+      }
+
+      @Override
+      public String table() {
+        return "public.items";
+      }
+
+      @Override
+      public void apply(List<Change> changes) throws SQLException {
+        SqlItems.apply(database.session(), changes);
+      }
+
+      @Override
+      public void addNoteColumn() {
+        database.execute(SqlItems.ADD_NOTE);
+      }
+
+      @Override
+      public void loseLog() {
+        String slot = Rows.literal("firn_" + rig.name());
+        Await.until(
+            "the slot is free",
+            () ->
+                database
+                    .query("SELECT FROM pg_replication_slots WHERE active AND slot_name = " + slot)
+                    .isEmpty());
+        database.execute("SELECT pg_drop_replication_slot(" + slot + ")");
+      }
+
+      @Override
+      public void close() throws SQLException {
+        database.close();
+      }
+    };
+  }
+}

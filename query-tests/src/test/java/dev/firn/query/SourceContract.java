@@ -1,0 +1,219 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.run.Status;
+import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.query.SourceUnderTest.Change;
+import dev.firn.query.SourceUnderTest.Item;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Snapshot;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** What every source promises. Each has a subclass, which says how to drive a real one. */
+abstract class SourceContract {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+  private static final List<String> NAMES =
+      Arrays.asList("plain", "Zürich 東京 🙂", "it's \"quoted\" \\ \n", "", null);
+
+  private final Map<Long, Item> model = new TreeMap<>();
+  private final Random random = new Random(1);
+  private long lastId;
+  private boolean hasNotes;
+  private Rig rig;
+  private SourceUnderTest source;
+
+  /** Makes an empty source. Anything that it names should start with the rig's name. */
+  abstract SourceUnderTest open(Rig rig) throws Exception;
+
+  @BeforeEach
+  void openSource() throws Exception {
+    rig = new Rig("contract" + COUNT.incrementAndGet());
+    source = open(rig);
+    rig.sourceKeys(source.yaml());
+    settings("");
+    insert(200);
+  }
+
+  @AfterEach
+  void closeSource() throws Exception {
+    try (SourceUnderTest closing = source) {
+      rig.close();
+    }
+  }
+
+  @Test
+  void copiesThenAppliesChangesAndRestsWhileIdle() throws Exception {
+    rig.sync();
+    assertEqual();
+
+    churn(300);
+    rig.sync();
+    assertEqual();
+
+    List<Snapshot> history = rig.lake().history(source.table());
+    rig.sync();
+    assertThat(rig.lake().snapshots(source.table(), "changes"))
+        .extracting(Snapshot::snapshotId)
+        .isSubsetOf(history.stream().map(Snapshot::snapshotId).toList());
+    assertThat(rig.lake().copies(source.table())).isOne();
+    assertThat(history)
+        .allSatisfy(
+            snapshot ->
+                assertThat(snapshot.summary())
+                    .containsEntry("total-equality-deletes", "0")
+                    .containsKey(Bookmark.POSITION));
+    assertThat(rig.engine().status().health()).isEqualTo(Status.Health.OK);
+    assertThat(rig.engine().check())
+        .isNotEmpty()
+        .noneMatch(finding -> finding.level() == Finding.Level.FAILURE);
+    if (source.hasRows()) {
+      List<Verdict> verdicts = new ArrayList<>();
+      rig.engine().verify(false, verdicts::add);
+      assertThat(verdicts)
+          .extracting(Verdict::table, Verdict::rows, Verdict::differences)
+          .containsExactly(tuple(source.table(), (long) model.size(), 0L));
+    }
+  }
+
+  @Test
+  void aServiceIsTheOnlyWriterAndRestartsWithAnEmptyDisk() throws Exception {
+    rig.sync();
+    try (Service service = rig.run()) {
+      churn(100);
+      service.await("the changes have arrived", () -> rows().equals(expected()));
+      assertThatThrownBy(rig.engine()::sync)
+          .isInstanceOf(FirnException.OutsideFailure.class)
+          .hasMessageContaining("pid " + ProcessHandle.current().pid());
+    }
+
+    rig.deleteCache();
+    churn(100);
+    rig.sync();
+
+    assertEqual();
+    assertThat(rig.lake().copies(source.table())).isOne();
+  }
+
+  /** A table of events shows a repeated change, which an upsert would hide. */
+  @Test
+  void aKilledRunLosesAndRepeatsNothing() throws Exception {
+    settings(", mode: append");
+    rig.sync();
+    for (int kill = 0; kill < 2; kill++) {
+      int commits = rig.lake().snapshots(source.table(), "changes").size();
+      try (FirnProcess service = rig.start("run")) {
+        while (rig.lake().snapshots(source.table(), "changes").size() < commits + 2) {
+          assertThat(service.isAlive()).as(service::err).isTrue();
+          insert(3);
+          Thread.sleep(30);
+        }
+      }
+      rig.deleteCache();
+    }
+
+    insert(3);
+    rig.sync();
+
+    assertEqual();
+  }
+
+  @Test
+  void aNewColumnArrivesInPlaceFromTheMiddleOfABacklog() throws Exception {
+    rig.sync();
+    Map<String, Integer> fields = rig.lake().fieldIds(source.table());
+
+    churn(50);
+    source.addNoteColumn();
+    hasNotes = true;
+    churn(50);
+    rig.sync();
+
+    assertEqual();
+    assertThat(rig.lake().fieldIds(source.table())).containsAllEntriesOf(fields);
+    assertThat(rig.lake().copies(source.table())).isOne();
+  }
+
+  @Test
+  void aGapIsRefusedUntilAPersonDecides() throws Exception {
+    rig.sync();
+    List<String> before = expected();
+    long lastKept = lastId;
+    insert(20);
+    long lastLost = lastId;
+    source.loseLog();
+
+    assertThatThrownBy(rig.engine()::sync)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("recopy --all");
+    assertThat(rig.engine().status().health()).isEqualTo(Status.Health.GAP);
+    assertThat(rows()).isEqualTo(before);
+
+    assertThat(rig.engine().recopyAll().parked()).isEmpty();
+    insert(5);
+    rig.sync();
+    // Events that are gone cannot be had again, but the rows that the lake had must stay.
+    model.keySet().removeIf(id -> !source.hasRows() && id > lastKept && id <= lastLost);
+    assertEqual();
+  }
+
+  private void settings(String moreOfTheRule) {
+    rig.settings("commit: {interval: 100ms}\ntables: [{" + source.rule() + moreOfTheRule + "}]");
+  }
+
+  private void insert(int rows) throws Exception {
+    source.apply(IntStream.range(0, rows).mapToObj(unused -> change(++lastId, true)).toList());
+  }
+
+  /** Updates, deletes and inserts, also of keys that were deleted, in transactions of ten. */
+  private void churn(int changes) throws Exception {
+    for (int done = 0; done < changes; done += 10) {
+      source.apply(
+          IntStream.range(0, 10)
+              .mapToObj(unused -> random.nextInt(5) == 0 ? ++lastId : 1 + random.nextLong(40))
+              .map(id -> change(id, !model.containsKey(id) || random.nextInt(4) > 0))
+              .toList());
+    }
+  }
+
+  private Change change(long id, boolean stays) {
+    Item after =
+        new Item(
+            id,
+            NAMES.get(random.nextInt(NAMES.size())),
+            random.nextLong(),
+            hasNotes ? "note " + id : null);
+    return stays ? new Change(model.put(id, after), after) : new Change(model.remove(id), null);
+  }
+
+  private void assertEqual() {
+    assertThat(rows()).containsExactlyElementsOf(expected());
+  }
+
+  private List<String> rows() {
+    return rig.lake()
+        .query(
+            "SELECT %1$s, name, qty, %2$s FROM %3$s ORDER BY %1$s"
+                .formatted(source.keyColumn(), hasNotes ? "note" : "NULL", source.table()));
+  }
+
+  private List<String> expected() {
+    return model.values().stream()
+        .map(item -> item.id() + "|" + item.name() + "|" + item.qty() + "|" + item.note())
+        .toList();
+  }
+}
