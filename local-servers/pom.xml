@@ -10,7 +10,7 @@
 
   <artifactId>firn-local-servers</artifactId>
   <name>Firn local servers</name>
-  <description>Starts a real PostgreSQL and a real Trino on loopback.</description>
+  <description>Starts real databases, Kafka, S3 and Trino on loopback.</description>
 
   <dependencies>
     <!-- Only orders the build. The exclusion keeps Trino's jars off every class path. -->
@@ -34,6 +34,28 @@
     <dependency>
       <groupId>org.postgresql</groupId>
       <artifactId>postgresql</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.mariadb.jdbc</groupId>
+      <artifactId>mariadb-java-client</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.mongodb</groupId>
+      <artifactId>mongodb-driver-sync</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.testcontainers</groupId>
+      <artifactId>testcontainers</artifactId>
+      <version>2.0.5</version>
+    </dependency>
+    <dependency>
+      <groupId>org.opentest4j</groupId>
+      <artifactId>opentest4j</artifactId>
+      <version>1.3.0</version>
     </dependency>
     <dependency>
       <groupId>org.tukaani</groupId>

@@ -6,6 +6,7 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -25,6 +26,13 @@ final class Commands {
         .map(folder -> Path.of(folder, program).toAbsolutePath())
         .filter(file -> Files.isRegularFile(file) && Files.isExecutable(file))
         .toList();
+  }
+
+  static ProcessBuilder of(Path program, List<String> arguments, String... more) {
+    List<String> words = new ArrayList<>(List.of(program.toString()));
+    words.addAll(arguments);
+    words.addAll(List.of(more));
+    return new ProcessBuilder(words);
   }
 
   /** Runs a command to its end and returns what it printed; a failure shows that instead. */

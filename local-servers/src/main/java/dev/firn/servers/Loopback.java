@@ -1,9 +1,11 @@
 package dev.firn.servers;
 
 import java.io.IOException;
-import java.net.BindException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Proxy;
 import java.net.ServerSocket;
+import java.net.Socket;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -20,17 +22,26 @@ final class Loopback {
 
   private Loopback() {}
 
-  static int freePort() throws IOException {
+  static int freePort() {
     for (int attempt = 1; ; attempt++) {
       int port = FIRST_PORT + NEXT.getAndIncrement() % PORTS;
       try (var socket =
           new ServerSocket(port, 1, InetAddress.getByAddress(new byte[] {127, 0, 0, 1}))) {
         return socket.getLocalPort();
-      } catch (BindException e) {
+      } catch (IOException e) {
         if (attempt == PORTS) {
-          throw e;
+          throw new LocalServerException("No port is free", e);
         }
       }
+    }
+  }
+
+  static boolean listens(int port) {
+    try (var socket = new Socket(Proxy.NO_PROXY)) {
+      socket.connect(new InetSocketAddress(HOST, port));
+      return true;
+    } catch (IOException e) {
+      return false;
     }
   }
 }

@@ -1,16 +1,25 @@
 package dev.firn.query;
 
+import dev.firn.servers.LocalKafka;
+import dev.firn.servers.LocalMongo;
+import dev.firn.servers.LocalMySql;
 import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.LocalS3;
+import dev.firn.servers.LocalServer;
 import dev.firn.servers.LocalTrino;
+import dev.firn.servers.Prerequisite;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 
 /** The servers that all tests share. Each starts when first needed, and ends with the JVM. */
 final class Servers {
   private static final CompletableFuture<LocalTrino> TRINO =
       CompletableFuture.supplyAsync(LocalTrino::start, task -> new Thread(task).start());
   private static final Map<Integer, LocalPostgres> BY_VERSION = new ConcurrentHashMap<>();
+  private static final Map<String, LocalServer> OTHERS = new HashMap<>();
   private static LocalPostgres postgres;
 
   private Servers() {}
@@ -31,5 +40,27 @@ final class Servers {
 
   static LocalTrino trino() {
     return TRINO.join();
+  }
+
+  static LocalMySql mysql(LocalMySql.Flavor flavor) {
+    return (LocalMySql) shared(flavor.name(), () -> LocalMySql.start(flavor));
+  }
+
+  static LocalMongo mongo() {
+    return (LocalMongo) shared("mongo", LocalMongo::start);
+  }
+
+  static LocalS3 s3() {
+    return (LocalS3) shared("s3", LocalS3::start);
+  }
+
+  /** A test that stops it resumes it, whatever happens. */
+  static LocalKafka kafka() {
+    return (LocalKafka) shared("kafka", LocalKafka::start);
+  }
+
+  /** Skips the calling test on a machine that cannot have the server. */
+  private static synchronized LocalServer shared(String name, Supplier<LocalServer> start) {
+    return OTHERS.computeIfAbsent(name, absent -> Prerequisite.server(start));
   }
 }
