@@ -1,22 +1,38 @@
 package dev.firn.catalog;
 
 import dev.firn.catalog.internal.Failures;
+import dev.firn.catalog.internal.remote.OpenCatalog;
+import dev.firn.catalog.internal.remote.RemoteLake;
+import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.catalog.internal.storage.MetadataCache;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.Catalog;
+import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.SupportsNamespaces;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchNamespaceException;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** An Iceberg catalog with its storage, read through a cache of immutable metadata. Thread-safe. */
 public final class Lake implements AutoCloseable {
   private static final String CATALOG_NAME = "firn";
   private static final String CATALOG_FILE = "catalog.db";
-  private static final long CACHE_BYTES = 64L << 20;
+  private static final Logger LOG = LoggerFactory.getLogger(Lake.class);
 
   private final Catalog catalog;
   private final SupportsNamespaces namespaces;
@@ -36,7 +52,7 @@ public final class Lake implements AutoCloseable {
   /** Opens the embedded lake in a folder, a SQLite catalog beside its tables. Creates it if new. */
   public static Lake embedded(Path folder) {
     JdbcCatalog catalog =
-        new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO(), CACHE_BYTES), null, true);
+        new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
     try {
       Files.createDirectories(folder);
       catalog.initialize(
@@ -54,6 +70,23 @@ public final class Lake implements AutoCloseable {
           "Cannot open the lake in %s: %s. Check that lake.path is a folder that this user can write."
               .formatted(folder, Failures.describe(e)),
           e);
+    }
+    return new Lake(catalog, catalog, catalog::close);
+  }
+
+  /**
+   * Opens a catalog that Iceberg's own properties describe, as {@code lake.catalog} does: {@code
+   * type} is {@code rest}, {@code jdbc} or {@code glue}, or {@code catalog-impl} names a class.
+   *
+   * @throws FirnException.BadSettings if the properties are wrong, or the credentials refused
+   * @throws FirnException.OutsideFailure if the catalog cannot be reached
+   */
+  public static Lake connect(Map<String, String> properties) {
+    OpenCatalog catalog;
+    try {
+      catalog = new RemoteLake(properties).connect();
+    } catch (RemoteLake.Invalid e) {
+      throw new FirnException.BadSettings("The catalog " + e.getMessage() + ".", e);
     }
     return new Lake(catalog, catalog, catalog::close);
   }
@@ -85,9 +118,37 @@ public final class Lake implements AutoCloseable {
     return namespaces;
   }
 
+  /** The tables of some top-level namespaces, apart from namespaces that may not be listed. */
+  public List<TableIdentifier> tables(Predicate<Namespace> wanted) {
+    return namespaces.listNamespaces().stream()
+        .filter(wanted)
+        .flatMap(namespace -> ifReadable(namespace, () -> catalog.listTables(namespace)).stream())
+        .flatMap(List::stream)
+        .toList();
+  }
+
+  /**
+   * Loads a table, unless it is gone, broken or may not be read, as others' in a shared catalog
+   * are. An outage is still thrown.
+   */
+  public Optional<Table> loadIfReadable(TableIdentifier id) {
+    return ifReadable(id, () -> catalog.loadTable(id));
+  }
+
   @Override
   public void close() {
     onClose.run();
+  }
+
+  private static <T> Optional<T> ifReadable(Object name, Supplier<T> read) {
+    try {
+      return Optional.of(read.get());
+    } catch (NoSuchTableException | NoSuchNamespaceException gone) {
+      return Optional.empty();
+    } catch (FirnException.BadSettings | NotFoundException e) {
+      LOG.info("Leaving out {}, which cannot be read: {}.", name, Failures.describe(e));
+      return Optional.empty();
+    }
   }
 
   private static String catalogUri(Path folder) {

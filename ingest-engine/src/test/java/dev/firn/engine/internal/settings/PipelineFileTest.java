@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.EmbeddedLake;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import dev.firn.engine.internal.settings.PipelineSettings.CommitSettings;
 import dev.firn.engine.internal.settings.TableRule.ColumnRule;
@@ -51,7 +52,7 @@ class PipelineFileTest {
                     false,
                     Map.of(),
                     Optional.empty()),
-                new LakeSettings(folder.resolve("lake"), 3, ""),
+                new LakeSettings(new EmbeddedLake(folder.resolve("lake")), 3, ""),
                 new CommitSettings(Duration.ofSeconds(10), 500_000),
                 new MaintenanceSettings(
                     true,
@@ -109,7 +110,8 @@ class PipelineFileTest {
                 true,
                 Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data"),
                 Optional.of("by_the_dba")));
-    assertThat(settings.lake()).isEqualTo(new LakeSettings(Path.of("/data/lake"), 2, "raw_"));
+    assertThat(settings.lake())
+        .isEqualTo(new LakeSettings(new EmbeddedLake(Path.of("/data/lake")), 2, "raw_"));
     assertThat(settings.commit()).isEqualTo(new CommitSettings(Duration.ofSeconds(90), 7));
     assertThat(settings.tables().get(0).compatibility()).isEqualTo(Compatibility.FULL);
     assertThat(settings.maintenance())

@@ -1,4 +1,4 @@
-package dev.firn.catalog;
+package dev.firn.catalog.internal.storage;
 
 import static java.util.Objects.requireNonNull;
 
@@ -17,6 +17,7 @@ import java.nio.file.attribute.BasicFileAttributes;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.FileInfo;
@@ -30,13 +31,24 @@ import org.apache.iceberg.io.SupportsPrefixOperations;
  * Local files without Hadoop. A file is on disk when its stream closes: the source's log is given
  * up after a commit, so a commit must survive a power cut.
  */
-final class LocalFileIO implements SupportsPrefixOperations {
+public final class LocalFileIO implements SupportsPrefixOperations {
   private static final long serialVersionUID = 1L;
   private static final String SCHEME = "file:";
 
   /** Iceberg locations are not percent-encoded, so this is not {@link Path#toUri}. */
-  static String location(Path path) {
+  public static String location(Path path) {
     return SCHEME + "//" + path.toAbsolutePath().normalize();
+  }
+
+  /** The path of a location, if that is on this machine. */
+  public static Optional<Path> localPath(String location) {
+    return location.startsWith(SCHEME) ? Optional.of(path(location)) : Optional.empty();
+  }
+
+  /** The path itself, or the nearest one above it that exists. */
+  public static Path nearestExisting(Path path) {
+    Path whole = path.toAbsolutePath();
+    return Files.exists(whole) ? whole : nearestExisting(requireNonNull(whole.getParent()));
   }
 
   @Override

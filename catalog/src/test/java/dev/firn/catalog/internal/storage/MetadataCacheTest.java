@@ -1,4 +1,4 @@
-package dev.firn.catalog;
+package dev.firn.catalog.internal.storage;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

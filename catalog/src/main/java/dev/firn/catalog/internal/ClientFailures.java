@@ -1,0 +1,128 @@
+package dev.firn.catalog.internal;
+
+import dev.firn.catalog.FirnException;
+import java.sql.SQLException;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.apache.iceberg.exceptions.BadRequestException;
+import org.apache.iceberg.exceptions.ForbiddenException;
+import org.apache.iceberg.exceptions.NoSuchWarehouseException;
+import org.apache.iceberg.exceptions.NotAuthorizedException;
+import org.apache.iceberg.exceptions.ValidationException;
+import software.amazon.awssdk.awscore.exception.AwsServiceException;
+
+/** Says what the failure of a catalog's or a store's client means: wait, or change a setting. */
+public final class ClientFailures {
+  private static final String CREDENTIALS =
+      "Check the credentials under lake.catalog, and what they are allowed to do.";
+  private static final String SETTINGS = "Check lake.catalog.";
+  private static final String JARS =
+      "Put its jar, and those that it needs, in Firn's folder ext or in the one that FIRN_JARS"
+          + " names.";
+  private static final Set<String> AWS_REFUSALS =
+      Set.of(
+          "AccessDeniedException",
+          "UnrecognizedClientException",
+          "InvalidSignatureException",
+          "InvalidToken");
+
+  /** Refused logins and privileges, a missing database, a missing schema. */
+  private static final Pattern SQL_REFUSALS = Pattern.compile("28...|42501|3D000|3F000|08004");
+
+  private final Secrets secrets;
+
+  public ClientFailures(Map<String, String> properties) {
+    secrets = new Secrets(properties);
+  }
+
+  /**
+   * Explains a failure, without secrets.
+   *
+   * @param subject starts the message, such as "The catalog at …"
+   */
+  public FirnException explain(String subject, Throwable failure) {
+    return Failures.explanation(failure)
+        .orElseGet(
+            () ->
+                Failures.causes(failure)
+                    .flatMap(cause -> remedy(cause).stream())
+                    .findFirst()
+                    .map(remedy -> refusal(subject, failure, remedy))
+                    .orElseGet(() -> outage(subject, failure)));
+  }
+
+  public FirnException outage(String subject, Throwable failure) {
+    return new FirnException.OutsideFailure(
+        "%s failed: %s. Nothing is lost; try again.".formatted(subject, describe(failure)),
+        secrets.hide(failure));
+  }
+
+  private FirnException refusal(String subject, Throwable failure, String remedy) {
+    return new FirnException.BadSettings(
+        "%s cannot be used: %s. %s".formatted(subject, describe(failure), remedy),
+        secrets.hide(failure));
+  }
+
+  private String describe(Throwable failure) {
+    return Failures.describe(failure, secrets::hide);
+  }
+
+  private static Optional<String> remedy(Throwable cause) {
+    String message = String.valueOf(cause.getMessage());
+    if (cause instanceof NotAuthorizedException || cause instanceof ForbiddenException) {
+      return Optional.of(CREDENTIALS);
+    }
+    if (cause instanceof SQLException sql) {
+      return message.startsWith("No suitable driver")
+          ? Optional.of("The JDBC driver is missing. " + JARS)
+          : Optional.of(CREDENTIALS)
+              .filter(unused -> SQL_REFUSALS.matcher(String.valueOf(sql.getSQLState())).matches());
+    }
+    if (cause instanceof LinkageError
+        || cause instanceof ClassNotFoundException
+        || cause instanceof NoSuchMethodException) {
+      return Optional.of("Check the class's name. " + JARS);
+    }
+    // By name first, so that an application without AWS can leave its SDK out.
+    if (cause.getClass().getName().startsWith("software.amazon.")) {
+      return Aws.remedy(cause, message);
+    }
+    boolean mistake =
+        cause instanceof IllegalArgumentException
+            || cause instanceof ValidationException
+            || cause instanceof BadRequestException
+            || cause instanceof NoSuchWarehouseException
+            || cause instanceof UnsupportedOperationException;
+    if (mistake && cause.getCause() instanceof NoSuchMethodException missing) {
+      return remedy(missing);
+    }
+    return Optional.of(SETTINGS).filter(unused -> mistake);
+  }
+
+  private static final class Aws {
+    static Optional<String> remedy(Throwable cause, String message) {
+      if (message.contains("Unable to load region")) {
+        return Optional.of("Set lake.catalog.client.region, or AWS_REGION.");
+      }
+      if (message.contains("Unable to load credentials")) {
+        return Optional.of("Give Firn a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+      }
+      if (!(cause instanceof AwsServiceException answer) || answer.awsErrorDetails() == null) {
+        return Optional.empty();
+      }
+      String code = String.valueOf(answer.awsErrorDetails().errorCode());
+      if (code.equals("NoSuchBucket")) {
+        return Optional.of("Create the bucket, or correct lake.catalog.warehouse.");
+      }
+      if (answer.statusCode() == 301 || code.equals("AuthorizationHeaderMalformed")) {
+        return Optional.of("Set lake.catalog.client.region to the bucket's region.");
+      }
+      boolean refused =
+          answer.statusCode() == 401 || answer.statusCode() == 403 || AWS_REFUSALS.contains(code);
+      // Credentials that have merely run out are fetched anew by the next run.
+      return Optional.of(CREDENTIALS).filter(unused -> refused && !code.startsWith("Expired"));
+    }
+  }
+}

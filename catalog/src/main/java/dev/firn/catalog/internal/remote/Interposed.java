@@ -1,0 +1,54 @@
+package dev.firn.catalog.internal.remote;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.internal.Concurrently;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Stands in front of every method of one of Iceberg's wide interfaces. */
+@FunctionalInterface
+interface Interposed {
+  /** One call, whose arguments may be changed before it goes on. */
+  record Call(Object target, Method method, List<@Nullable Object> arguments) {
+    boolean is(String name) {
+      return method.getName().equals(name);
+    }
+
+    @Nullable Object proceed() {
+      try {
+        return method.invoke(target, arguments.toArray());
+      } catch (InvocationTargetException e) {
+        throw Concurrently.unchecked(requireNonNull(e.getCause()));
+      } catch (IllegalAccessException e) {
+        throw new IllegalStateException(e);
+      }
+    }
+  }
+
+  @Nullable Object handle(Call call);
+
+  static <T> T before(Object target, Class<T> type, Interposed handler) {
+    return type.cast(
+        Proxy.newProxyInstance(
+            Interposed.class.getClassLoader(),
+            new Class<?>[] {type},
+            (proxy, method, arguments) ->
+                switch (method.getName()) {
+                  case "equals" -> proxy == arguments[0];
+                  case "hashCode" -> System.identityHashCode(proxy);
+                  // A catalog's own may print its properties.
+                  case "toString" -> type.getSimpleName();
+                  default ->
+                      handler.handle(
+                          new Call(
+                              target,
+                              method,
+                              arguments == null ? List.of() : Arrays.asList(arguments)));
+                }));
+  }
+}

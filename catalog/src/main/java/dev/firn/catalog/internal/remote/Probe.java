@@ -1,0 +1,158 @@
+package dev.firn.catalog.internal.remote;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.catalog.internal.storage.Storage;
+import dev.firn.catalog.internal.storage.TableStorage;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.CatalogUtil;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.TableUtil;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.SupportsPrefixOperations;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+
+/** Does to a throw-away table what a pipeline does to its own, and then removes all of it. */
+final class Probe {
+  private static final Schema SCHEMA =
+      new Schema(NestedField.optional(1, "id", Types.LongType.get()));
+
+  private Probe() {}
+
+  static String newName() {
+    return "firn_check_" + UUID.randomUUID().toString().replace("-", "");
+  }
+
+  static void run(RemoteLake lake, Namespace namespace, int formatVersion) {
+    String warehouse = lake.get(CatalogProperties.WAREHOUSE_LOCATION);
+    Optional<Path> existing = LocalFileIO.localPath(warehouse).map(LocalFileIO::nearestExisting);
+    try {
+      if (lake.exists()) {
+        try (OpenCatalog catalog = lake.connect()) {
+          inCatalog(catalog, TableIdentifier.of(namespace, newName()), formatVersion, existing);
+        }
+      } else {
+        new Guard(lake).call(() -> JdbcCatalogs.canCreate(lake));
+        String folder = warehouse.replaceFirst("/*$", "/") + newName();
+        try (Storage storage = Storage.open();
+            TableStorage files = storage.files(lake.properties())) {
+          try {
+            write(files, folder);
+          } finally {
+            removeEmptyFolders(folder, existing);
+          }
+        }
+      }
+    } catch (RuntimeException e) {
+      throw Failures.ofLake("A trial write to the lake in " + lake, e);
+    }
+  }
+
+  private static void inCatalog(
+      OpenCatalog catalog, TableIdentifier id, int formatVersion, Optional<Path> existing) {
+    boolean newNamespace = !catalog.namespaceExists(id.namespace());
+    if (newNamespace) {
+      catalog.createNamespace(id.namespace());
+    }
+    try (Undo unused = () -> dropIfEmpty(catalog, id.namespace(), newNamespace)) {
+      Table table =
+          catalog.createTable(
+              id,
+              SCHEMA,
+              PartitionSpec.unpartitioned(),
+              Map.of(TableProperties.FORMAT_VERSION, Integer.toString(formatVersion)));
+      try (Undo alsoUnused = () -> drop(catalog, id, table, existing)) {
+        int made = TableUtil.formatVersion(table);
+        if (made != formatVersion) {
+          throw new FirnException.BadSettings(
+              "The catalog makes tables of format version %d, not %d. Set lake.format-version to match."
+                  .formatted(made, formatVersion));
+        }
+        write(table.io(), table.location());
+        table.newAppend().commit();
+      }
+    }
+  }
+
+  private static void write(FileIO io, String folder) {
+    String location = folder + "/data/" + newName();
+    try (OutputStream stream = io.newOutputFile(location).create()) {
+      stream.write(1);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    try {
+      // The length comes from storage, where the bytes would come from a cache.
+      io.newInputFile(location).getLength();
+      if (io instanceof SupportsPrefixOperations listable) {
+        listable.listPrefix(folder + "/data/").forEach(file -> {});
+      }
+    } finally {
+      io.deleteFile(location);
+    }
+  }
+
+  private static void drop(
+      OpenCatalog catalog, TableIdentifier id, Table table, Optional<Path> existing) {
+    TableMetadata last = ((HasTableOperations) table).operations().current();
+    try {
+      try {
+        catalog.dropTable(id, false);
+      } catch (FirnException.BadSettings onlyWithPurge) {
+        catalog.dropTable(id, true);
+        return;
+      }
+    } catch (FirnException.BadSettings e) {
+      throw new FirnException.BadSettings(
+          "The trial table %s could not be dropped, so drop it by hand. Only this check drops tables. %s"
+              .formatted(id, e.getMessage()),
+          e);
+    }
+    CatalogUtil.dropTableData(table.io(), last);
+    removeEmptyFolders(table.location(), existing);
+  }
+
+  private static void dropIfEmpty(OpenCatalog catalog, Namespace namespace, boolean isOwn) {
+    // A pipeline may have started meanwhile.
+    if (isOwn && catalog.listTables(namespace).isEmpty()) {
+      catalog.dropNamespace(namespace);
+    }
+  }
+
+  /** Up to the folder that was there before or, if that is not known, to the warehouse. */
+  private static void removeEmptyFolders(String location, Optional<Path> existing) {
+    LocalFileIO.localPath(location)
+        .ifPresent(
+            table -> {
+              table.resolve("data").toFile().delete();
+              table.resolve("metadata").toFile().delete();
+              Path end = existing.orElseGet(() -> table.resolve("../..").normalize());
+              Path folder = table;
+              while (folder != null && !folder.equals(end) && folder.toFile().delete()) {
+                folder = folder.getParent();
+              }
+            });
+  }
+
+  /** A clean-up whose failure does not hide the one before it. */
+  private interface Undo extends AutoCloseable {
+    @Override
+    void close();
+  }
+}

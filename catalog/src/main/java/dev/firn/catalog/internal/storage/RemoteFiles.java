@@ -1,0 +1,271 @@
+package dev.firn.catalog.internal.storage;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.ClientFailures;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.DelegateFileIO;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
+import org.apache.iceberg.io.IOUtil;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.io.PositionOutputStream;
+import org.apache.iceberg.io.RangeReadable;
+import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.io.SupportsBulkOperations;
+import org.apache.iceberg.io.SupportsPrefixOperations;
+
+/**
+ * An object store, asked as seldom as can be. Whatever its client throws comes out as local files
+ * fail: a {@link NotFoundException}, or an {@link UncheckedIOException} whose cause explains it.
+ */
+final class RemoteFiles implements DelegateFileIO {
+  private static final long serialVersionUID = 1L;
+
+  /** Clients retry a request, but not a reply that breaks off. */
+  private static final int READ_ATTEMPTS = 3;
+
+  private interface Request<T> {
+    T send() throws IOException;
+  }
+
+  private interface Step {
+    void run() throws IOException;
+  }
+
+  private final FileIO client;
+  private final transient ClientFailures failures;
+  private final transient Cache<String, byte[]> blocks;
+
+  RemoteFiles(FileIO client, ClientFailures failures, Cache<String, byte[]> blocks) {
+    this.client = client;
+    this.failures = failures;
+    this.blocks = blocks;
+  }
+
+  static RuntimeException explain(ClientFailures failures, String location, Throwable failure) {
+    if (failure instanceof NotFoundException
+        || failure.getClass().getSimpleName().equals("NoSuchKeyException")) {
+      return new NotFoundException("File does not exist: %s", location);
+    }
+    FirnException explained =
+        failures.explain("The storage at " + location.replaceFirst("(://[^/]+).*", "$1"), failure);
+    // After any other exception Iceberg would ask for this file again, for a minute and a half.
+    return location.endsWith(".metadata.json")
+        ? new NotFoundException(explained, "Cannot reach %s", location)
+        : new UncheckedIOException(new IOException(explained));
+  }
+
+  @Override
+  public InputFile newInputFile(String location) {
+    return new Input(location, ask(location, () -> client.newInputFile(location)), -1);
+  }
+
+  @Override
+  public InputFile newInputFile(String location, long length) {
+    return new Input(location, ask(location, () -> client.newInputFile(location, length)), length);
+  }
+
+  @Override
+  public OutputFile newOutputFile(String location) {
+    OutputFile file = new Output(location, ask(location, () -> client.newOutputFile(location)));
+    // The next commits look for rows in the small file of this one.
+    return MetadataCache.holds(location)
+        ? file
+        : new KeptOutput(
+            this,
+            file,
+            BlockStream.BLOCK_BYTES,
+            bytes -> blocks.put(BlockStream.key(location, 0), bytes));
+  }
+
+  @Override
+  public void deleteFile(String location) {
+    run(location, () -> client.deleteFile(location));
+    blocks.invalidate(BlockStream.key(location, 0));
+  }
+
+  @Override
+  public void deleteFiles(Iterable<String> locations) {
+    List<String> all = new ArrayList<>();
+    locations.forEach(all::add);
+    if (all.size() < 2 || !deletesAtOnce(all)) {
+      all.forEach(this::deleteFile);
+    }
+  }
+
+  @Override
+  public Iterable<FileInfo> listPrefix(String prefix) {
+    List<FileInfo> files = new ArrayList<>();
+    if (client instanceof SupportsPrefixOperations listable) {
+      run(prefix, () -> listable.listPrefix(prefix).forEach(files::add));
+    }
+    return files;
+  }
+
+  @Override
+  public void deletePrefix(String prefix) {
+    listPrefix(prefix).forEach(file -> deleteFile(file.location()));
+  }
+
+  @Override
+  public void close() {
+    client.close();
+  }
+
+  /** Some stores lack the request, and its failure does not say why; single deletes do. */
+  private boolean deletesAtOnce(List<String> locations) {
+    if (!(client instanceof SupportsBulkOperations bulk)) {
+      return false;
+    }
+    try {
+      bulk.deleteFiles(locations);
+    } catch (RuntimeException e) {
+      return false;
+    }
+    locations.forEach(location -> blocks.invalidate(BlockStream.key(location, 0)));
+    return true;
+  }
+
+  private <T> T ask(String location, Request<T> request) {
+    try {
+      return request.send();
+    } catch (IOException | RuntimeException | LinkageError e) {
+      throw explain(failures, location, e);
+    }
+  }
+
+  private void run(String location, Step step) {
+    ask(
+        location,
+        () -> {
+          step.run();
+          return true;
+        });
+  }
+
+  private final class Input implements InputFile {
+    private final String location;
+    private final InputFile file;
+
+    /** Negative if not known. */
+    private final long length;
+
+    Input(String location, InputFile file, long length) {
+      this.location = location;
+      this.file = file;
+      this.length = length;
+    }
+
+    @Override
+    public long getLength() {
+      return length >= 0 ? length : ask(location, file::getLength);
+    }
+
+    @Override
+    public SeekableInputStream newStream() {
+      // A large file of deletion vectors is the only metadata that is read in parts.
+      if (MetadataCache.holds(location) && !location.endsWith(".puffin")) {
+        return new BytesStream(ask(location, this::readAll));
+      }
+      return new BlockStream(
+          location,
+          getLength(),
+          (position, target, offset, count) ->
+              run(location, () -> read(position, target, offset, count)),
+          blocks);
+    }
+
+    @Override
+    public String location() {
+      return location;
+    }
+
+    @Override
+    public boolean exists() {
+      return ask(location, file::exists);
+    }
+
+    private byte[] readAll() throws IOException {
+      try (InputStream stream = file.newStream()) {
+        return stream.readAllBytes();
+      }
+    }
+
+    private void read(long position, byte[] target, int offset, int count) throws IOException {
+      for (int attempt = 1; ; attempt++) {
+        try (SeekableInputStream stream = file.newStream()) {
+          if (stream instanceof RangeReadable ranges) {
+            ranges.readFully(position, target, offset, count);
+          } else {
+            stream.seek(position);
+            IOUtil.readFully(stream, target, offset, count);
+          }
+          return;
+        } catch (IOException e) {
+          if (attempt == READ_ATTEMPTS) {
+            throw e;
+          }
+        }
+      }
+    }
+  }
+
+  private final class Output implements OutputFile {
+    private final String location;
+    private final OutputFile file;
+
+    Output(String location, OutputFile file) {
+      this.location = location;
+      this.file = file;
+    }
+
+    /** Every name holds a UUID, so no request asks whether it is taken. */
+    @Override
+    public PositionOutputStream create() {
+      return createOrOverwrite();
+    }
+
+    @Override
+    public PositionOutputStream createOrOverwrite() {
+      PositionOutputStream stream = ask(location, file::createOrOverwrite);
+      return new PositionOutputStream() {
+        @Override
+        public long getPos() throws IOException {
+          return stream.getPos();
+        }
+
+        @Override
+        public void write(int value) {
+          run(location, () -> stream.write(value));
+        }
+
+        @Override
+        public void write(byte[] bytes, int offset, int length) {
+          run(location, () -> stream.write(bytes, offset, length));
+        }
+
+        @Override
+        public void close() {
+          run(location, stream::close);
+        }
+      };
+    }
+
+    @Override
+    public String location() {
+      return location;
+    }
+
+    @Override
+    public InputFile toInputFile() {
+      return newInputFile(location);
+    }
+  }
+}

@@ -1,0 +1,156 @@
+package dev.firn.catalog.internal.storage;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import dev.firn.catalog.internal.ClientFailures;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.CatalogUtil;
+import org.apache.iceberg.io.DelegateFileIO;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.StorageCredential;
+import org.apache.iceberg.rest.RESTCatalogProperties;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the tables of one lake share: the caches, and one client for all that have the same
+ * credentials. REST and Glue catalogs make a {@link FileIO} for each load of a table, and each
+ * would otherwise start cold and assume its role anew. Thread-safe.
+ */
+public final class Storage implements AutoCloseable {
+  private static final long BLOCK_CACHE_BYTES = 32L << 20;
+  private static final String ID = "firn.storage-id";
+  private static final String USERS_IMPL = "firn.io-impl";
+  private static final String S3 = "org.apache.iceberg.aws.s3.S3FileIO";
+  private static final String AZURE = "org.apache.iceberg.azure.adlsv2.ADLSFileIO";
+  private static final Map<String, String> BY_SCHEME =
+      Map.of(
+          "s3",
+          S3,
+          "s3a",
+          S3,
+          "s3n",
+          S3,
+          "gs",
+          "org.apache.iceberg.gcp.gcs.GCSFileIO",
+          "abfs",
+          AZURE,
+          "abfss",
+          AZURE);
+
+  /** Catalogs make their FileIOs by class name, and can hand them only strings. */
+  private static final Map<String, Storage> OPEN = new ConcurrentHashMap<>();
+
+  private record Key(
+      String impl, Map<String, String> properties, List<StorageCredential> credentials) {}
+
+  /** A client, for as long as any table uses it. */
+  final class Lease {
+    private final Key key;
+    private final DelegateFileIO files;
+    private int users;
+
+    private Lease(Key key, DelegateFileIO files) {
+      this.key = key;
+      this.files = files;
+    }
+
+    DelegateFileIO files() {
+      return files;
+    }
+
+    void release() {
+      synchronized (Storage.this) {
+        if (--users == 0 && clients.remove(key, this)) {
+          files.close();
+        }
+      }
+    }
+  }
+
+  private final String id = UUID.randomUUID().toString();
+  private final MetadataCache local = new MetadataCache(new LocalFileIO());
+  private final Cache<String, byte[]> blocks = MetadataCache.newCache(BLOCK_CACHE_BYTES);
+  private final Map<Key, Lease> clients = new HashMap<>();
+
+  private Storage() {}
+
+  public static Storage open() {
+    Storage storage = new Storage();
+    OPEN.put(storage.id, storage);
+    return storage;
+  }
+
+  /** In another process than the lake's, a table has its storage to itself. */
+  static Storage of(Map<String, String> properties) {
+    return Objects.requireNonNullElseGet(OPEN.get(properties.getOrDefault(ID, "")), Storage::new);
+  }
+
+  /** A catalog's properties, with which its tables get their files from here. */
+  public Map<String, String> attach(Map<String, String> properties) {
+    Map<String, String> attached = new HashMap<>(properties);
+    String users = attached.put(CatalogProperties.FILE_IO_IMPL, TableStorage.class.getName());
+    if (users != null && !users.equals(TableStorage.class.getName())) {
+      attached.put(USERS_IMPL, users);
+    }
+    attached.put(ID, id);
+    return attached;
+  }
+
+  /** Files with these settings. */
+  public TableStorage files(Map<String, String> properties) {
+    TableStorage files = new TableStorage();
+    files.initialize(attach(properties));
+    return files;
+  }
+
+  /** The class that serves a location, or null for Firn's own local files. */
+  static @Nullable String implFor(String location, Map<String, String> properties) {
+    String scheme = location.startsWith("/") ? "file" : location.replaceFirst("(?s):.*", "");
+    String impl = properties.getOrDefault(USERS_IMPL, "");
+    boolean chosen = !impl.isEmpty() && !impl.equals("org.apache.iceberg.io.ResolvingFileIO");
+    if (scheme.equals("file")) {
+      // Servers name these for every table, whatever its place.
+      return chosen && !impl.equals(S3) && !impl.endsWith(".HadoopFileIO") ? impl : null;
+    }
+    return chosen ? impl : BY_SCHEME.getOrDefault(scheme, "");
+  }
+
+  DelegateFileIO local() {
+    return local;
+  }
+
+  synchronized Lease lease(
+      String impl, Map<String, String> properties, List<StorageCredential> credentials) {
+    if (impl.isEmpty()) {
+      throw new IllegalArgumentException("no io-impl is set for such locations");
+    }
+    Map<String, String> relevant = new HashMap<>(properties);
+    if (!Boolean.parseBoolean(properties.get("s3.remote-signing-enabled"))) {
+      relevant.remove(RESTCatalogProperties.REMOTE_SIGNING_ENDPOINT);
+    }
+    Lease lease =
+        clients.computeIfAbsent(
+            new Key(impl, relevant, credentials),
+            key -> {
+              FileIO client = CatalogUtil.loadFileIO(impl, properties, null, credentials);
+              Map<String, String> all = new HashMap<>(properties);
+              credentials.forEach(credential -> all.putAll(credential.config()));
+              return new Lease(
+                  key, local.before(new RemoteFiles(client, new ClientFailures(all), blocks)));
+            });
+    lease.users++;
+    return lease;
+  }
+
+  @Override
+  public synchronized void close() {
+    OPEN.remove(id);
+    clients.values().forEach(lease -> lease.files.close());
+    clients.clear();
+  }
+}
