@@ -9,9 +9,12 @@ import java.io.PrintWriter;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import org.apache.iceberg.BaseTable;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchNamespaceException;
+import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -39,7 +42,7 @@ abstract class TableCommand extends PipelineCommand {
     return new Engine(settings)
         .onLake(
             lake -> {
-              execute(settings, lake.catalog().loadTable(find(lake)), out);
+              execute(settings, load(lake), out);
               return ExitStatus.DONE;
             });
   }
@@ -61,11 +64,21 @@ abstract class TableCommand extends PipelineCommand {
     flush(out);
   }
 
+  /** A shared catalog is listed only for a name that is unusual or wrong. */
+  private Table load(Lake lake) {
+    try {
+      if (name.matches("\\w+(\\.\\w+)+")
+          && lake.catalog().loadTable(TableIdentifier.parse(name)) instanceof BaseTable table) {
+        return table;
+      }
+    } catch (NoSuchTableException | NoSuchNamespaceException e) {
+      // The list has the name that was meant.
+    }
+    return lake.catalog().loadTable(find(lake));
+  }
+
   private TableIdentifier find(Lake lake) {
-    List<TableIdentifier> all =
-        lake.namespaces().listNamespaces().stream()
-            .flatMap(namespace -> lake.catalog().listTables(namespace).stream())
-            .toList();
+    List<TableIdentifier> all = lake.tables(namespace -> true);
     return all.stream()
         .filter(id -> id.toString().equals(name))
         .findAny()

@@ -130,6 +130,9 @@ final class Committer {
           return;
         }
       } catch (Unknown e) {
+        if (e.getCause() instanceof FirnException.BadSettings refusal) {
+          throw refusal;
+        }
         throw new FirnException.OutsideFailure(
             "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
                 .formatted(name, Failures.describe(e)),

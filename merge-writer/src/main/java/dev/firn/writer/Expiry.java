@@ -103,15 +103,19 @@ final class Expiry {
   }
 
   /** Only once the table is known to be without the snapshots. */
-  void deleteFiles(FileIO io) {
+  void deleteFiles(TableMetadata latest, FileIO io) {
     if (expired.isEmpty()) {
       return;
     }
     References kept = new References(table, io);
     guards.forEach(kept::add);
+    // A REST catalog lets an expiry land beside a new branch, which may stem from what has expired.
+    latest.snapshots().stream()
+        .filter(snapshot -> table.snapshot(snapshot.snapshotId()) == null)
+        .forEach(kept::add);
     Set<String> unused = new LinkedHashSet<>();
     expired.forEach(snapshot -> unused.addAll(kept.add(snapshot)));
-    unused.forEach(location -> NewFiles.delete(io, location));
+    NewFiles.delete(io, unused);
   }
 
   private long retainedMillis(Upkeep.Retention retention) {

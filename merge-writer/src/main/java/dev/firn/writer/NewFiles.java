@@ -1,6 +1,7 @@
 package dev.firn.writer;
 
 import dev.firn.catalog.internal.Failures;
+import java.util.Collection;
 import java.util.Queue;
 import java.util.Set;
 import java.util.UUID;
@@ -10,6 +11,7 @@ import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.io.SupportsBulkOperations;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -65,6 +67,20 @@ final class NewFiles {
       io.deleteFile(location);
     } catch (RuntimeException e) {
       LOG.warn("Could not remove the unused file {}: {}", location, Failures.describe(e));
+    }
+  }
+
+  /** In as few requests as storage allows. */
+  static void delete(FileIO io, Collection<String> locations) {
+    if (!(io instanceof SupportsBulkOperations bulk)) {
+      locations.forEach(location -> delete(io, location));
+      return;
+    }
+    try {
+      bulk.deleteFiles(locations);
+    } catch (RuntimeException e) {
+      LOG.warn(
+          "Could not remove all of {} unused files: {}", locations.size(), Failures.describe(e));
     }
   }
 }

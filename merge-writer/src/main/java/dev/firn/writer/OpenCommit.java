@@ -206,12 +206,7 @@ final class OpenCommit implements AutoCloseable {
   /** One attempt to commit. Returns false if it was refused. */
   boolean tryCommit(Commit commit) throws Committer.Unknown {
     reload();
-    if (prepared == null) {
-      prepare();
-      if (reload()) {
-        return false;
-      }
-    }
+    prepare();
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
     Set<String> used = work.files().used(deletes);

@@ -78,7 +78,7 @@ final class Orphans {
       }
     }
     unused.values().removeIf(location -> isVersion(location) && !isVersionOf(table, io, location));
-    unused.values().forEach(location -> NewFiles.delete(io, location));
+    NewFiles.delete(io, unused.values());
     if (!unused.isEmpty()) {
       LOG.info("Removed {} files of {} that no snapshot has.", unused.size(), name);
     }

@@ -205,7 +205,7 @@ public final class Upkeep {
     long before = Math.min(openedAt, sweep.time - retention.orphans.toMillis());
     return () -> {
       try {
-        sweep.expiry.deleteFiles(io);
+        sweep.expiry.deleteFiles(table, io);
         if (sweep.orphans) {
           Orphans.remove(table, name, io, before);
         }

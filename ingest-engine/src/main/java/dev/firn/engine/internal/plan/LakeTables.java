@@ -3,6 +3,8 @@ package dev.firn.engine.internal.plan;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.Concurrently;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceTable;
@@ -16,6 +18,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
@@ -28,7 +31,7 @@ import org.apache.iceberg.catalog.TableIdentifier;
  */
 public final class LakeTables {
   /** The namespace of Firn's own tables. */
-  public static final String META = "firn_meta";
+  public static final String META = LakeSettings.META;
 
   static final String SHARED = "firn.shared";
   static final String DROPPED = "firn.source.dropped";
@@ -75,8 +78,15 @@ public final class LakeTables {
 
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> ofPipeline() {
-    return lake.namespaces().listNamespaces().stream()
-        .flatMap(namespace -> list(namespace).stream())
+    List<TableIdentifier> candidates = lake.tables(this::mayHoldOwn);
+    Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
+    Concurrently.forEach(
+        candidates.stream().filter(id -> !loaded.containsKey(id)).toList(),
+        Concurrently.COMMITS,
+        id -> lake.loadIfReadable(id).ifPresent(table -> readable.put(id, table)));
+    loaded.putAll(readable);
+    return candidates.stream()
+        .filter(loaded::containsKey)
         .flatMap(id -> describe(id).stream())
         .filter(table -> owners(table.table()).contains(settings.name()))
         .sorted(Comparator.comparing(LakeTable::name))
@@ -152,6 +162,15 @@ public final class LakeTables {
     Set<String> owners = new TreeSet<>(Bookmark.pipelines(table.properties()));
     owners.add(table.properties().getOrDefault(CREATED_BY, ""));
     return owners;
+  }
+
+  /** A shared catalog may have thousands of tables, and only a load tells whose each is. */
+  private boolean mayHoldOwn(Namespace namespace) {
+    String name = namespace.toString();
+    return !name.equals(META)
+        && (name.startsWith(settings.lake().namespacePrefix())
+            || settings.tables().stream()
+                .anyMatch(rule -> rule.to() != null && rule.to().namespace().equals(namespace)));
   }
 
   private TableIdentifier freeName(TableName source) {
