@@ -357,6 +357,12 @@
             <systemPropertyVariables>
               <org.slf4j.simpleLogger.defaultLogLevel>warn</org.slf4j.simpleLogger.defaultLogLevel>
             </systemPropertyVariables>
+            <!-- No AWS client in a test, or in a process that one starts, looks for real credentials. -->
+            <environmentVariables>
+              <AWS_ACCESS_KEY_ID>unknown</AWS_ACCESS_KEY_ID>
+              <AWS_SECRET_ACCESS_KEY>unknown</AWS_SECRET_ACCESS_KEY>
+              <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>
+            </environmentVariables>
           </configuration>
         </plugin>
       </plugins>

@@ -70,6 +70,10 @@ final class FaultyLake {
         () -> settings.source().connect(settings, () -> Memory.BLANK));
   }
 
+  Table table(String name) {
+    return faultyTable(pipeline.lake().table(name));
+  }
+
   /** Tables come from the catalog itself, and from its builders. */
   private Object faulty(Object result) {
     if (result instanceof Catalog.TableBuilder builder) {

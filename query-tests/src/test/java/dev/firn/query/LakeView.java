@@ -2,15 +2,21 @@ package dev.firn.query;
 
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.EmbeddedLake;
+import dev.firn.catalog.internal.LakeAddress;
+import dev.firn.catalog.internal.remote.RemoteLake;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -23,12 +29,27 @@ import org.apache.iceberg.util.SnapshotUtil;
 final class LakeView implements AutoCloseable {
   private final Path folder;
   private final String catalog;
+  private LakeAddress address;
+  private Map<String, String> variables = Map.of();
   private Lake lake;
   private Connection session;
 
   LakeView(Path folder, String catalog) {
     this.folder = folder;
     this.catalog = catalog;
+    this.address = new EmbeddedLake(folder);
+  }
+
+  /** Trino runs already, so its secrets are filled in here and not from its environment. */
+  void moveTo(Map<String, String> properties) {
+    address = new RemoteLake(properties);
+    variables =
+        properties.keySet().stream()
+            .collect(
+                Collectors.toMap(
+                    key ->
+                        "${ENV:LAKE_" + key.toUpperCase(Locale.ROOT).replaceAll("\\W", "_") + "}",
+                    properties::get));
   }
 
   Path folder() {
@@ -37,7 +58,7 @@ final class LakeView implements AutoCloseable {
 
   synchronized Lake open() {
     if (lake == null) {
-      lake = Lake.embedded(folder);
+      lake = address.open();
     }
     return lake;
   }
@@ -114,7 +135,9 @@ final class LakeView implements AutoCloseable {
   synchronized Connection session() {
     if (session == null) {
       open();
-      Servers.trino().addCatalog(catalog, Lake.trinoProperties(folder));
+      Map<String, String> properties = new HashMap<>(address.trinoProperties());
+      properties.replaceAll((key, value) -> variables.getOrDefault(value, value));
+      Servers.trino().addCatalog(catalog, properties);
       try {
         session = newSession();
       } catch (SQLException e) {

@@ -2,6 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.settings.PipelineFile;
@@ -26,6 +27,7 @@ class Rig implements AutoCloseable {
   private final LakeView lake;
   private String source = "";
 
+  private String lakePlace = "path: ./lake";
   private String lakeKeys = "";
   private String settings = "";
 
@@ -62,6 +64,12 @@ class Rig implements AutoCloseable {
     return this;
   }
 
+  /** Puts the lake in a catalog with these properties, before anything has looked at it. */
+  void catalog(Map<String, String> properties) {
+    lakePlace = "catalog: " + new ObjectMapper().valueToTree(properties);
+    lake.moveTo(properties);
+  }
+
   /** The name of the pipeline and its Trino catalog. */
   String name() {
     return name;
@@ -90,11 +98,11 @@ class Rig implements AutoCloseable {
         """
         name: %s
         source: %s
-        lake: {path: ./lake, %s}
+        lake: {%s, %s}
         cache-dir: ./cache
         %s
         """
-            .formatted(name, sourceKeys(), lakeKeys, settings);
+            .formatted(name, sourceKeys(), lakePlace, lakeKeys, settings);
     try {
       return Files.writeString(folder.resolve("firn.yaml"), yaml);
     } catch (IOException e) {
