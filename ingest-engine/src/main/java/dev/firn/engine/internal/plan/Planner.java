@@ -5,6 +5,7 @@ import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
@@ -65,9 +66,9 @@ public final class Planner {
           tables.stream().filter(table -> rule(table).equals(rule)).toList();
       List<SourceTable> fresh =
           matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
-      if (matched.isEmpty()) {
+      if (matched.isEmpty() && source.replay().isEmpty()) {
         LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
-      } else {
+      } else if (!matched.isEmpty()) {
         boolean firstCopy =
             matched.stream()
                 .map(table -> targets.get(table.name()))
@@ -117,7 +118,9 @@ public final class Planner {
       throw new FirnException.BadSettings(misfit.get());
     }
     if (known.requested || !state.hasContent()) {
-      return copy(table, target, state);
+      return source.replay().isPresent()
+          ? replay(table, target, state, known, logStart)
+          : copy(table, target, state);
     }
     Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
     Optional<String> refusal =
@@ -130,11 +133,7 @@ public final class Planner {
     }
     TableDesign design = Designer.of(table, rule, target.table(), state, false);
     Drift drift = table.driftSince(state.fingerprint());
-    String from =
-        known
-            .checkpoint
-            .filter(position -> source.covers(position, bookmark.position()))
-            .orElse(bookmark.position());
+    String from = position(bookmark, known);
     Optional<String> reason =
         known
             .outOfStep
@@ -148,8 +147,8 @@ public final class Planner {
                         state.status() != TableState.Status.LIVE || !source.covers(from, logStart),
                         "the log does not have all of its changes"));
     return reason.isEmpty()
-        ? new TablePlan.Follow(target, design, from, state, drift, false)
-        : copyAgain(table, target, state, reason.get());
+        ? new TablePlan.Follow(target, design, from, state, drift, TablePlan.Start.AS_IT_IS)
+        : copyAgain(table, target, state, reason.get(), known, logStart);
   }
 
   /**
@@ -185,7 +184,12 @@ public final class Planner {
     return Optional.of(
         staged.isComplete()
             ? new TablePlan.Follow(
-                target, design, staged.position(), design.state(), Drift.NONE, true)
+                target,
+                design,
+                staged.position(),
+                design.state(),
+                Drift.NONE,
+                TablePlan.Start.STAGED_COPY)
             : new TablePlan.Copy(
                 target, design, copy.method(), copy.bytes(), false, Optional.of(staged)));
   }
@@ -210,11 +214,31 @@ public final class Planner {
   }
 
   private TablePlan copyAgain(
-      SourceTable table, LakeTable target, TableState state, String reason) {
+      SourceTable table,
+      LakeTable target,
+      TableState state,
+      String reason,
+      Knowledge known,
+      String logStart) {
     String cause =
         "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
     if (rule(table).shared()) {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
+    }
+    Replay replay = source.replay().orElse(null);
+    if (replay != null && known.outOfStep.isPresent()) {
+      return park(
+          target,
+          "Its events cannot be applied, because "
+              + reason
+              + ". Check its key, or use mode: append");
+    }
+    if (replay != null && !replay.isWhole()) {
+      return park(target, cause + ", and the log no longer has all of its events");
+    }
+    if (replay != null) {
+      LOG.info("Replaying {} from the log's beginning, because {}.", target.name(), reason);
+      return replay(table, target, state, known, logStart);
     }
     TablePlan.Copy copy = copy(table, target, state);
     if (copy.bytes() > settings.recopyMaxBytes()) {
@@ -227,6 +251,26 @@ public final class Planner {
       LOG.info("Copying {} again, because {}.", target.name(), reason);
     }
     return copy;
+  }
+
+  private TablePlan replay(
+      SourceTable table, LakeTable target, TableState state, Knowledge known, String logStart) {
+    Replays.Past past =
+        new Replays.Past(
+            logStart,
+            Bookmark.read(target.table().properties(), settings.name())
+                .filter(bookmark -> rollback(bookmark, target).isEmpty())
+                .map(bookmark -> position(bookmark, known)),
+            changedRule(state, table, target));
+    return Replays.plan(source.replay().orElseThrow(), table, rule(table), target, state, past);
+  }
+
+  /** An idle table does not commit, so the checkpoint may vouch for it beyond its own position. */
+  private String position(Bookmark bookmark, Knowledge known) {
+    return known
+        .checkpoint
+        .filter(position -> source.covers(position, bookmark.position()))
+        .orElse(bookmark.position());
   }
 
   private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {

@@ -67,11 +67,31 @@ final class RuleCheck {
    */
   static void checkColumnNames(TableRule rule, List<SourceTable> matched, boolean firstCopy) {
     for (String message : unknownColumns(rule, matched)) {
-      if (firstCopy) {
+      if (firstCopy && !mayYetCome(rule, matched)) {
         throw new FirnException.BadSettings(message);
       }
       LOG.warn(message);
     }
+  }
+
+  /**
+   * Where columns are met one by one, the unknown may be to come, unless one is nearly so named.
+   */
+  static boolean mayYetCome(TableRule rule, List<SourceTable> matched) {
+    List<String> names =
+        matched.stream()
+            .flatMap(table -> table.columns().stream())
+            .map(SourceColumn::name)
+            .toList();
+    return matched.stream().anyMatch(SourceTable::mayHaveMoreColumns)
+        && rule.columns().keySet().stream()
+            .filter(name -> !names.contains(name))
+            .noneMatch(
+                name ->
+                    names.stream()
+                        .anyMatch(
+                            other ->
+                                !rule.columns().containsKey(other) && Nearest.isNear(name, other)));
   }
 
   /** A complaint for each name under {@code columns} that none of the tables has. */

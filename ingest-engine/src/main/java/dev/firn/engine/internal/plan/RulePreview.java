@@ -55,9 +55,19 @@ public final class RulePreview {
       }
       if (matched.isEmpty()) {
         findings.add(
-            Finding.warning(SUBJECT, rule.origin() + ": " + rule.match() + " matches no table."));
+            Finding.warning(
+                SUBJECT,
+                rule.origin()
+                    + ": "
+                    + rule.match()
+                    + (source.replay().isPresent()
+                        ? " matches no table yet."
+                        : " matches no table.")));
       } else {
-        Finding.Level level = firstCopy ? Finding.Level.FAILURE : Finding.Level.WARNING;
+        Finding.Level level =
+            firstCopy && !RuleCheck.mayYetCome(rule, matched)
+                ? Finding.Level.FAILURE
+                : Finding.Level.WARNING;
         RuleCheck.unknownColumns(rule, matched)
             .forEach(text -> findings.add(new Finding(level, SUBJECT, text)));
       }

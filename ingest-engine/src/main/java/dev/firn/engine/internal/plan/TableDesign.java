@@ -4,8 +4,11 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.writer.TableShape;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import org.apache.iceberg.HasTableOperations;
 
 /**
  * How a source table maps to its table in the lake.
@@ -33,5 +36,20 @@ public record TableDesign(
                     .get(projection.outputs().get(output).batchColumn())
                     .fieldId())
         .toList();
+  }
+
+  /** This design, for a table whose snapshots so far hold values that are now to be hidden. */
+  TableDesign purging(LakeTable target) {
+    Map<String, String> properties = new HashMap<>(shape.properties());
+    properties.put(
+        TableShape.PURGE_PENDING,
+        Long.toString(
+            ((HasTableOperations) target.table()).operations().current().lastSequenceNumber()));
+    return new TableDesign(
+        projection,
+        new TableShape(
+            shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties),
+        state,
+        needsCopy);
   }
 }

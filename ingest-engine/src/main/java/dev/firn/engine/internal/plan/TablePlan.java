@@ -2,12 +2,10 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.writer.TableShape;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import org.apache.iceberg.HasTableOperations;
 
 /** What is to be done with one table. */
 public sealed interface TablePlan {
@@ -18,8 +16,6 @@ public sealed interface TablePlan {
    *
    * @param from the position that the table has
    * @param stored the state that it has there
-   * @param completesCopy whether its rows are those of a staged copy, read at several times since
-   *     then
    */
   record Follow(
       LakeTable target,
@@ -27,8 +23,23 @@ public sealed interface TablePlan {
       String from,
       TableState stored,
       Drift drift,
-      boolean completesCopy)
-      implements TablePlan {}
+      Start start)
+      implements TablePlan {
+    public boolean completesCopy() {
+      return start == Start.STAGED_COPY;
+    }
+  }
+
+  /** The rows that a followed table starts from. */
+  enum Start {
+    AS_IT_IS,
+    /** Those of a staged copy, read at several times since its position. */
+    STAGED_COPY,
+    /** None: the log is replayed in place of those that it has. */
+    EMPTY,
+    /** Those that it has, which lack changes that the log has lost. */
+    AFTER_GAP
+  }
 
   /**
    * Copy the table.
@@ -46,16 +57,7 @@ public sealed interface TablePlan {
       implements TablePlan {
 
     public TableShape shape() {
-      TableShape shape = design.shape();
-      Map<String, String> properties = new HashMap<>(shape.properties());
-      if (purges) {
-        properties.put(
-            TableShape.PURGE_PENDING,
-            Long.toString(
-                ((HasTableOperations) target.table()).operations().current().lastSequenceNumber()));
-      }
-      return new TableShape(
-          shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);
+      return (purges ? design.purging(target) : design).shape();
     }
 
     /**

@@ -111,6 +111,11 @@ final class PostgresSource implements Source {
   }
 
   @Override
+  public String logName() {
+    return "replication slot";
+  }
+
+  @Override
   public String incarnation() {
     return session.value("SELECT pg_postmaster_start_time()");
   }

@@ -103,6 +103,11 @@ final class Copier implements AutoCloseable {
         .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
+  /** Notes a table that has been made anew from the log instead. */
+  void noteReplayed(TableName table) {
+    copiedAt.put(table, System.nanoTime());
+  }
+
   void forgetCopied(TableName table) {
     copiedAt.remove(table);
   }

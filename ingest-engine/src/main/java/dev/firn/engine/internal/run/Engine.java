@@ -116,6 +116,11 @@ public final class Engine {
         lake -> {
           try (Source source = sources.get();
               BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+            if (source.replay().isPresent()) {
+              throw new FirnException.BadSettings(
+                  "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
+                      .formatted(settings.name()));
+            }
             if (repair) {
               source.lock();
             }

@@ -65,12 +65,23 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     this.writer = resources.writer(plan.target(), design.shape());
     if (plan.completesCopy()) {
       writer.replaceWith(writer.resumeLoad());
+    } else if (plan.start() == TablePlan.Start.EMPTY) {
+      writer.replaceWith(writer.newLoad());
+    } else if (plan.start() == TablePlan.Start.AFTER_GAP && rule.form().append()) {
+      writer.markGap();
     }
+    boolean startsOver = plan.start() != TablePlan.Start.AS_IT_IS;
     this.state = design.state();
     this.unsaved =
-        !state.equals(plan.stored()) || !design.shape().isStoredIn(plan.target().table());
-    this.held = plan.drift().reshaped() || plan.completesCopy();
-    this.kind = plan.completesCopy() ? Commit.Kind.COPY : Commit.Kind.CHANGES;
+        startsOver
+            || !state.equals(plan.stored())
+            || !design.shape().isStoredIn(plan.target().table());
+    this.held = plan.drift().reshaped() || startsOver;
+    boolean isNew = plan.stored().status() == TableState.Status.COPYING;
+    this.kind =
+        isNew || (startsOver && plan.start() != TablePlan.Start.AFTER_GAP)
+            ? Commit.Kind.COPY
+            : Commit.Kind.CHANGES;
     this.position = plan.from();
   }
 
@@ -143,6 +154,16 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
               case UPDATE -> Event.UPDATE_POSTIMAGE;
               case DELETE -> Event.DELETE;
             });
+  }
+
+  @Override
+  public boolean wantsReads() {
+    return takes(Event.READ);
+  }
+
+  /** Whether a replay, or a start after a gap, has taken the place of a copy. */
+  boolean isReplayed() {
+    return plan.start() == TablePlan.Start.EMPTY || plan.start() == TablePlan.Start.AFTER_GAP;
   }
 
   String lakeName() {

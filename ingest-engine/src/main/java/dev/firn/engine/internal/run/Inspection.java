@@ -79,7 +79,7 @@ final class Inspection {
       Optional<String> problem =
           last.isPresent()
               ? LogCheck.gapBesideWriter(source, log, last)
-                  .map(gap -> LogCheck.explain(gap, last.get()))
+                  .map(gap -> LogCheck.explain(source, gap, last.get()))
               : Optional.empty();
       findings.add(
           problem

@@ -27,7 +27,7 @@ final class LogCheck {
   /** Why changes after the checkpoint are lost, if they are. */
   static Optional<String> gap(Source source, Optional<Source.LogState> log, Checkpoint checkpoint) {
     if (log.isEmpty()) {
-      return Optional.of("the source no longer has the pipeline's replication slot");
+      return Optional.of("the source no longer has the pipeline's " + source.logName());
     }
     Source.LogState state = log.get();
     if (state.broken().isPresent()) {
@@ -35,7 +35,8 @@ final class LogCheck {
     }
     if (!source.covers(checkpoint.position(), state.start())) {
       return Optional.of(
-          "the replication slot was advanced or made anew, and now starts at " + state.start());
+          "the %s was advanced or made anew, and now starts at %s"
+              .formatted(source.logName(), state.start()));
     }
     if (!source.covers(state.end(), checkpoint.position())) {
       return Optional.of(
@@ -97,8 +98,12 @@ final class LogCheck {
     }
   }
 
-  static String explain(String gap, Checkpoint checkpoint) {
-    return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. To make it equal to the source again: firn recopy --all"
-        .formatted(checkpoint.position(), gap);
+  static String explain(Source source, String gap, Checkpoint checkpoint) {
+    String remedy =
+        source.replay().isEmpty()
+            ? "To make it equal to the source again"
+            : "To go on with what the log has";
+    return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. %s: firn recopy --all"
+        .formatted(checkpoint.position(), gap, remedy);
   }
 }

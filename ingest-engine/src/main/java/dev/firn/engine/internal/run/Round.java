@@ -4,6 +4,7 @@ import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.source.Transaction;
+import dev.firn.writer.TableShape;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -72,10 +73,13 @@ final class Round {
   End run(String logStart, boolean first, Predicate<TableName> recopyDue) {
     boolean needsSnapshot =
         first || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
-    Optional<String> cut = needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
+    Optional<String> copiedAt = needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
+    // A source that has only a log finds its tables there, so it is read even while there are none.
+    boolean replays = resources.source().replay().isPresent();
+    Optional<String> cut = replays ? Optional.empty() : copiedAt;
     // Completing a resumed copy takes the log, so that is a whole sync.
     if (goal.extent() == Goal.Extent.COPIES_ONLY
-        && !follows.isEmpty()
+        && (replays || !follows.isEmpty())
         && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {
       return !awaitCopies() ? End.STOPPED : copier.hasResumed() ? End.AGAIN : End.DONE;
     }
@@ -84,7 +88,7 @@ final class Round {
     }
     List<Checkpoint.Entry> settled = new ArrayList<>(resting);
     String position;
-    if (follows.isEmpty() && !goal.isContinuous()) {
+    if (follows.isEmpty() && !goal.isContinuous() && !replays) {
       position = cut.orElseGet(resources.source()::mark);
     } else {
       try (Streaming streaming =
@@ -101,10 +105,19 @@ final class Round {
         if (end != End.DONE) {
           return end;
         }
+        if (follows.stream().anyMatch(Round::purges)) {
+          return End.AGAIN;
+        }
         settled.addAll(streaming.entries());
+        position = replays ? streaming.reached() : position;
       }
     }
     return finishAt(position, settled);
+  }
+
+  /** Whether the plan leaves snapshots for the next round to remove. */
+  private static boolean purges(TablePlan.Follow plan) {
+    return plan.design().shape().properties().containsKey(TableShape.PURGE_PENDING);
   }
 
   /** Starts the copies, and returns the position of their snapshot. */

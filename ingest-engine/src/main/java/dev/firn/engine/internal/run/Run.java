@@ -201,7 +201,7 @@ final class Run implements AutoCloseable {
       checkpoints.requireUnmoved();
     }
     if (gap.isPresent() && !(goal.recopy().all() && copier.hasNeverCopied())) {
-      throw new FirnException.NeedsDecision(LogCheck.explain(gap.get(), checkpoint));
+      throw new FirnException.NeedsDecision(LogCheck.explain(source, gap.get(), checkpoint));
     }
     return gap.isPresent();
   }

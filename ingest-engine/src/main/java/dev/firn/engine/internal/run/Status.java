@@ -88,7 +88,7 @@ public record Status(
         Optional<String> gap = LogCheck.gapBesideWriter(source, before, checkpoint);
         if (gap.isPresent()) {
           health = Health.GAP;
-          problems.add(LogCheck.explain(gap.get(), checkpoint.get()));
+          problems.add(LogCheck.explain(source, gap.get(), checkpoint.get()));
         }
       }
       return new Status(

@@ -4,6 +4,7 @@ import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
@@ -59,6 +60,7 @@ final class Streaming implements AutoCloseable {
   private long lastCommit = System.nanoTime();
   private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINTS.toNanos();
   private String from = "";
+  private String reached = "";
   private boolean outdated;
 
   Streaming(
@@ -86,7 +88,11 @@ final class Streaming implements AutoCloseable {
   Round.End run(Course course) {
     released = course.logStart;
     from =
-        followers.stream().map(Follower::position).reduce(source::earliest).orElse(course.target);
+        Stream.concat(
+                followers.stream().map(Follower::position),
+                source.replay().map(Replay::unread).stream())
+            .reduce(source::earliest)
+            .orElse(course.target);
     try (ChangeStream stream =
         source.stream(from, followers.stream().map(Follower::subscription).toList())) {
       stream.stopAt(course.continuous && !anyHeld() ? null : course.target);
@@ -111,12 +117,19 @@ final class Streaming implements AutoCloseable {
             followers.forEach(Follower::release);
           }
           commit(stream, course);
+          reached = stream.position();
+          followers.stream()
+              .filter(Follower::isReplayed)
+              .forEach(follower -> copier.noteReplayed(follower.name()));
           // A service goes on in a new round, which lets go of the snapshot.
           return course.continuous ? Round.End.AGAIN : Round.End.DONE;
         }
         if (place == ChangeStream.Place.BEFORE_NEW_SHAPE) {
           commit(stream, course);
           return Round.End.AGAIN;
+        }
+        if (place == ChangeStream.Place.BEFORE_BAD_RECORD) {
+          commit(stream, course);
         }
         if (place == ChangeStream.Place.BETWEEN_TRANSACTIONS) {
           long now = System.nanoTime();
@@ -142,6 +155,11 @@ final class Streaming implements AutoCloseable {
       LOG.info("Stopped inside a large transaction, which the next run will read again.");
       return Round.End.STOPPED;
     }
+  }
+
+  /** Where the stream stood when it met its target. */
+  String reached() {
+    return reached;
   }
 
   List<Checkpoint.Entry> entries() {
@@ -247,7 +265,7 @@ final class Streaming implements AutoCloseable {
     Source.LogState log =
         source
             .log()
-            .filter(kept -> source.covers(released, kept.start()))
+            .filter(kept -> kept.broken().isEmpty() && source.covers(released, kept.start()))
             .orElseThrow(() -> new Replan("the start of the source's log moved"));
     freshness.saw(asked, log.end());
   }

@@ -21,4 +21,11 @@ public final class Nearest {
         .map(name -> " Did you mean \"" + name + "\"?")
         .orElse("");
   }
+
+  /** Whether two names differ by no more than letter case and a slip or two of the hand. */
+  public static boolean isNear(String left, String right) {
+    return LevenshteinDistance.getDefaultInstance()
+            .apply(left.toLowerCase(Locale.ROOT), right.toLowerCase(Locale.ROOT))
+        <= Math.min(2, left.length() / 2);
+  }
 }

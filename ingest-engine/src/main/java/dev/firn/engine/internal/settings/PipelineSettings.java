@@ -23,11 +23,17 @@ public record PipelineSettings(
     List<TableRule> tables,
     ServiceSettings service) {
 
+  public PipelineSettings {
+    tables.forEach(source::admit);
+  }
+
   /** A commit follows the first transaction that ends after either limit is reached. */
   public record CommitSettings(Duration interval, long maxRows) {}
 
   public Optional<TableRule> ruleFor(TableName table) {
-    return tables.stream().filter(rule -> rule.matches(table)).findFirst();
+    return source
+        .ownRule(name, table)
+        .or(() -> tables.stream().filter(rule -> rule.matches(table)).findFirst());
   }
 
   /** Whether the rules for tables are those of other settings, on whatever lines they stand. */

@@ -12,12 +12,18 @@ import java.util.Set;
  * @param events the events that such a table takes
  */
 public record TableForm(
-    boolean append, Set<Event> events, boolean metadataColumns, boolean copyOnWrite) {
-  public static final TableForm PLAIN = new TableForm(false, Set.of(Event.values()), false, false);
+    boolean append,
+    Set<Event> events,
+    boolean metadataColumns,
+    boolean copyOnWrite,
+    Keying keying) {
+  public static final TableForm PLAIN =
+      new TableForm(false, Set.of(Event.values()), false, false, Keying.BY_SOURCE);
 
   static TableForm read(Node rule) {
     boolean append = is(rule, "mode", "upsert", "append");
-    for (String key : append ? List.of("merge", "deletes", "shared") : List.<String>of()) {
+    for (String key :
+        append ? List.of("merge", "deletes", "shared", "version-column") : List.<String>of()) {
       rule.find(key)
           .ifPresent(
               node -> {
@@ -29,7 +35,8 @@ public record TableForm(
         append,
         rule.find("operations").map(node -> events(node, append)).orElse(PLAIN.events),
         rule.find("metadata-columns").map(Node::flag).orElse(false),
-        is(rule, "write", "merge-on-read", "copy-on-write"));
+        is(rule, "write", "merge-on-read", "copy-on-write"),
+        Keying.read(rule));
   }
 
   /** Whether a key of a rule has the other of its two values. */

@@ -34,9 +34,17 @@ public record TableRule(
   /** A transform of a source column. */
   public record PartitionTerm(String column, Transform<?, ?> transform) {}
 
-  /** What happens to a column on its way to the lake. */
-  public record ColumnRule(boolean exclude, boolean mask, @Nullable Type type) {
+  /**
+   * What happens to a column on its way to the lake.
+   *
+   * @param from how events without a schema encode a value of the type; empty if as its text
+   */
+  public record ColumnRule(boolean exclude, boolean mask, @Nullable Type type, String from) {
     public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null);
+
+    public ColumnRule(boolean exclude, boolean mask, @Nullable Type type) {
+      this(exclude, mask, type, "");
+    }
 
     public boolean hides() {
       return exclude || mask;
@@ -47,8 +55,26 @@ public record TableRule(
       if (hides()) {
         return exclude ? "excluded" : "masked";
       }
-      return type == null ? "as it is" : "of type " + type;
+      return type == null
+          ? "as it is"
+          : "of type " + type + (from.isEmpty() ? "" : " from " + from);
     }
+  }
+
+  /** A rule that takes its tables as they are. */
+  public static TableRule plain(
+      String match, @Nullable TableIdentifier to, Compatibility compatibility, String origin) {
+    return new TableRule(
+        match,
+        to,
+        List.of(),
+        Map.of(),
+        TableForm.PLAIN,
+        Set.of(),
+        false,
+        compatibility,
+        Map.of(),
+        origin);
   }
 
   public boolean matches(TableName table) {

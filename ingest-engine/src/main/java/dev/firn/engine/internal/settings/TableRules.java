@@ -32,18 +32,7 @@ final class TableRules {
   static List<TableRule> read(Node root, Compatibility compatibility) {
     Optional<Node> tables = root.find("tables");
     if (tables.isEmpty()) {
-      return List.of(
-          new TableRule(
-              "*",
-              null,
-              List.of(),
-              Map.of(),
-              TableForm.PLAIN,
-              Set.of(),
-              false,
-              compatibility,
-              Map.of(),
-              root.file()));
+      return List.of(TableRule.plain("*", null, compatibility, root.file()));
     }
     if (tables.get().elements().isEmpty()) {
       throw tables.get().error("is empty. Leave it out to follow every table");
@@ -63,6 +52,9 @@ final class TableRules {
     entry.allowKeys(
         "match",
         "to",
+        "key",
+        "version-column",
+        "version-window",
         "partition-by",
         "columns",
         "mode",
@@ -149,8 +141,11 @@ final class TableRules {
   }
 
   private static TableRule.ColumnRule column(Node node) {
-    node.allowKeys("exclude", "mask", "type");
-    if (node.entries().size() != 1) {
+    node.allowKeys("exclude", "mask", "type", "from");
+    if (node.entries().keySet().equals(Set.of("type", "from"))) {
+      return encoded(type(node.require("type")), node.require("from"));
+    }
+    if (node.entries().size() != 1 || node.entries().containsKey("from")) {
       throw node.error("takes exactly one of exclude, mask and type");
     }
     // Not find(): a key left without a value must not let the column through.
@@ -163,11 +158,34 @@ final class TableRules {
     };
   }
 
+  private static TableRule.ColumnRule encoded(Type type, Node from) {
+    String encoding =
+        switch (type.typeId()) {
+          case DECIMAL -> from.oneOf("base64");
+          case TIME, TIMESTAMP -> from.oneOf("seconds", "millis", "micros", "nanos");
+          default -> throw from.error("goes only with a decimal, a time or a timestamp");
+        };
+    return new TableRule.ColumnRule(false, false, type, encoding);
+  }
+
   private static Type type(Node node) {
     Matcher decimal = DECIMAL.matcher(node.text().strip().toLowerCase(Locale.ROOT));
     if (!decimal.matches()) {
       return Types.fromPrimitiveString(
-          node.oneOf("string", "int", "long", "double", "decimal(P,S)"));
+          node.oneOf(
+              "string",
+              "boolean",
+              "int",
+              "long",
+              "float",
+              "double",
+              "decimal(P,S)",
+              "date",
+              "time",
+              "timestamp",
+              "timestamptz",
+              "uuid",
+              "binary"));
     }
     int precision = Integer.parseInt(decimal.group(1));
     int scale = Integer.parseInt(decimal.group(2));

@@ -19,7 +19,11 @@ public interface ChangeStream extends AutoCloseable {
      * Between transactions, and before one that the subscriptions do not fit. The stream goes no
      * further; once it is closed, the source describes its tables anew.
      */
-    BEFORE_NEW_SHAPE
+    BEFORE_NEW_SHAPE,
+    /**
+     * Between transactions, and before a record that cannot be read. Going on throws the reason.
+     */
+    BEFORE_BAD_RECORD
   }
 
   /** Sets a position that the stream must not pass, or with null lifts it. */

@@ -28,6 +28,19 @@ public interface Source extends AutoCloseable {
     return "";
   }
 
+  /**
+   * Present if the source has only its log, and no tables to copy or to compare with. Its snapshots
+   * then show the log's beginning, where there are no rows.
+   */
+  default Optional<Replay> replay() {
+    return Optional.empty();
+  }
+
+  /** What holds the log for a pipeline, in the source's words. */
+  default String logName() {
+    return "log";
+  }
+
   /** Makes this the only writing command of its pipeline, for as long as the source stays open. */
   void lock();
 

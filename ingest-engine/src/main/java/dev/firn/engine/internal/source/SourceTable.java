@@ -14,6 +14,16 @@ public interface SourceTable {
 
   List<SourceColumn> columns();
 
+  /** Whether the columns are only those that have been met so far. */
+  default boolean mayHaveMoreColumns() {
+    return false;
+  }
+
+  /** Whether the log may begin after some rows came to be, and so update rows that it never had. */
+  default boolean mayLackRows() {
+    return false;
+  }
+
   /** The ids of the columns by which the log identifies a row. None means the whole row. */
   List<Integer> key();
 

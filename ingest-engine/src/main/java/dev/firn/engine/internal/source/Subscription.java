@@ -38,5 +38,10 @@ public record Subscription(
     default boolean wants(ChangeBatch.Operation operation) {
       return true;
     }
+
+    /** Whether it wants the rows that the log has from somebody's snapshot. */
+    default boolean wantsReads() {
+      return true;
+    }
   }
 }

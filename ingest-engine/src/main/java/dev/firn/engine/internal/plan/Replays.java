@@ -1,0 +1,82 @@
+package dev.firn.engine.internal.plan;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Replay;
+import dev.firn.engine.internal.source.SourceTable;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Plans what stands in for a copy where the source has only its log. A table's rows are replaced
+ * only by a replay of the whole log. Once the log has lost changes, the rows are all that is left
+ * of those, so the table keeps them and goes on.
+ */
+final class Replays {
+  private static final Logger LOG = LoggerFactory.getLogger(Replays.class);
+
+  private Replays() {}
+
+  /** Plans a table that is new, or is to start over. */
+  static TablePlan.Follow plan(
+      Replay replay,
+      SourceTable table,
+      TableRule rule,
+      LakeTable target,
+      TableState state,
+      Past past) {
+    if (!state.hasContent() || (replay.isWhole() && !rule.shared())) {
+      TableDesign design = Designer.of(table, rule, target.table(), state, !rule.shared());
+      if (state.showsHidden(table, rule, target.table().schema())) {
+        design = design.purging(target);
+      }
+      return new TablePlan.Follow(
+          target,
+          design,
+          state.hasContent() ? past.logStart : replay.start(table.name()),
+          state,
+          Drift.NONE,
+          state.hasContent() ? TablePlan.Start.EMPTY : TablePlan.Start.AS_IT_IS);
+    }
+    TableDesign design = Designer.of(table, rule, target.table(), state, false);
+    Optional<String> obstacle =
+        past.changedRule
+            .or(() -> table.driftSince(state.fingerprint()).rewritten())
+            .or(design::needsCopy);
+    if (obstacle.isPresent()) {
+      throw new FirnException.NeedsDecision(
+          "%s cannot keep its rows (%s), and %s. Nothing was changed. Undo the change; or start a new table from what the log has, with another name under to."
+              .formatted(
+                  target.name(),
+                  obstacle.get(),
+                  rule.shared()
+                      ? "a replay cannot remove rows from a shared table"
+                      : "the log no longer has all the events that made them"));
+    }
+    String from = past.position.map(replay::resume).orElse(past.logStart);
+    boolean gap = !past.position.equals(Optional.of(from));
+    if (gap) {
+      LOG.warn(
+          "{} keeps its rows, and goes on from {}. It lacks any changes that the log has lost.",
+          target.name(),
+          from);
+    }
+    return new TablePlan.Follow(
+        target,
+        design,
+        from,
+        state,
+        Drift.NONE,
+        gap ? TablePlan.Start.AFTER_GAP : TablePlan.Start.AS_IT_IS);
+  }
+
+  /**
+   * What bears on a table's start besides its state.
+   *
+   * @param position the table's own, unless it has none or another engine has rolled it back
+   * @param changedRule how the pipeline file now asks for other rows than the lake has, if it does
+   */
+  record Past(String logStart, Optional<String> position, Optional<String> changedRule) {}
+}

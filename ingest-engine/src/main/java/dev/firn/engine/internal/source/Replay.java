@@ -1,0 +1,19 @@
+package dev.firn.engine.internal.source;
+
+/**
+ * What takes the place of copying for a source that has nothing but its log. Such a source learns
+ * its tables as it meets them, and a table starts empty, before its first change.
+ */
+public interface Replay {
+  /** From where the log must be read to meet every wanted table that is not described yet. */
+  String unread();
+
+  /** The latest position that is known to be before every change of a table that the log has. */
+  String start(TableName table);
+
+  /** Whether the log still has every change that it has ever had for this pipeline. */
+  boolean isWhole();
+
+  /** Where to go on for a table at a position: there, or else after the gap that follows it. */
+  String resume(String position);
+}
