@@ -7,7 +7,7 @@ import picocli.CommandLine.Command;
 
 @Command(
     name = "detach",
-    description = "Remove the slot and the publication from the source. The lake stays.")
+    description = "Remove what Firn has made in the source, such as its slot. The lake stays.")
 final class DetachCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {

@@ -3,6 +3,7 @@ package dev.firn.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -10,6 +11,7 @@ import java.io.OutputStreamWriter;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.util.Objects;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -18,10 +20,12 @@ import picocli.CommandLine.ScopeType;
 /** The entry point. Results go to standard output, progress and logs to standard error. */
 @Command(
     name = "firn",
-    description = "Keeps Apache Iceberg tables equal to a PostgreSQL database.",
+    description = "Keeps Apache Iceberg tables equal to an operational database.",
     versionProvider = Main.Version.class,
     synopsisSubcommandLabel = "COMMAND",
     subcommands = {
+      InitCommand.class,
+      CheckCommand.class,
       SyncCommand.class,
       RunCommand.class,
       StatusCommand.class,
@@ -32,9 +36,9 @@ import picocli.CommandLine.ScopeType;
       MaintainCommand.class,
       RecopyCommand.class,
       DetachCommand.class,
+      ServeCommand.class,
       TrinoConfigCommand.class
     },
-    footer = "%nRun firn --prepare once after installing, and every command starts sooner.",
     exitCodeListHeading = "%nExit status:%n",
     exitCodeList = {
       "0:done",
@@ -57,7 +61,24 @@ public final class Main {
       description = "Show the version.")
   boolean version;
 
+  /** How the log is written. */
+  enum LogFormat {
+    TEXT,
+    JSON
+  }
+
   private Main() {}
+
+  @Option(
+      names = "--log-format",
+      paramLabel = "FORMAT",
+      scope = ScopeType.INHERIT,
+      description = "text (the default), or json for an object a line.")
+  void logFormat(LogFormat format) {
+    if (format == LogFormat.JSON) {
+      JsonLogs.enable();
+    }
+  }
 
   public static void main(String[] arguments) {
     // Names and values are Unicode whatever the locale, as the lake has them.
@@ -90,6 +111,12 @@ public final class Main {
   }
 
   private static int report(Exception failure, PrintWriter err) {
+    if (JsonLogs.areEnabled()) {
+      boolean explained = failure instanceof FirnException;
+      LoggerFactory.getLogger(Main.class)
+          .error(Failures.describe(failure), explained ? null : failure);
+      return explained ? ExitStatus.of((FirnException) failure) : ExitStatus.OUTSIDE_FAILURE;
+    }
     if (failure instanceof FirnException explained) {
       err.println("firn: " + explained.getMessage());
       if (System.getenv("FIRN_DEBUG") != null) {

@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
@@ -50,10 +51,8 @@ abstract class PipelineCommand implements Callable<Integer> {
   /** Prints how a sync ended, and returns its exit status. */
   final int report(PipelineSettings settings, Outcome outcome, PrintWriter out) {
     out.println(outcome.describe(settings.name()));
-    PrintWriter err = err();
-    outcome
-        .parked()
-        .forEach((table, reason) -> err.println("firn: " + table + " is parked. " + reason));
+
+    outcome.parked().forEach((table, reason) -> warn(table + " is parked. " + reason));
     if (outcome.stopped()) {
       return stopped();
     }
@@ -62,11 +61,15 @@ abstract class PipelineCommand implements Callable<Integer> {
 
   /** Says that a signal has cut the command short, and returns the exit status for that. */
   final int stopped() {
-    err().println("firn: Stopped by a signal. Nothing is lost; the next sync goes on from here.");
+    warn("Stopped by a signal. Nothing is lost; the next sync goes on from here.");
     return ExitStatus.OUTSIDE_FAILURE;
   }
 
-  final PrintWriter err() {
-    return requireNonNull(spec).commandLine().getErr();
+  final void warn(String message) {
+    if (JsonLogs.areEnabled()) {
+      LoggerFactory.getLogger(getClass()).warn(message);
+    } else {
+      requireNonNull(spec).commandLine().getErr().println("firn: " + message);
+    }
   }
 }

@@ -30,11 +30,7 @@ final class TagCommand extends PipelineCommand {
       return ExitStatus.DONE;
     }
     Tagging tagging = engine.tag(name);
-    tagging
-        .outside()
-        .forEach(
-            (table, why) ->
-                err().println("firn: " + table + " is no part of the cut: " + why + "."));
+    tagging.outside().forEach((table, why) -> warn(table + " is no part of the cut: " + why + "."));
     out.printf(
         Locale.ROOT,
         "Tagged %,d tables as %s, at %s.%n",

@@ -6,6 +6,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -16,7 +17,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableUtil;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Trino reads while Firn writes, and never sees half of a transfer. */
 class ConcurrentReadersTest {
@@ -34,10 +35,13 @@ class ConcurrentReadersTest {
   private final Set<Object> statesSeen = ConcurrentHashMap.newKeySet();
   private volatile boolean done;
 
-  @ParameterizedTest(name = "format version {0}")
-  @ValueSource(ints = {3, 2})
-  void totalNeverChangesDuringTransfers(int formatVersion) throws Exception {
-    pipeline.lakeKeys("format-version: " + formatVersion).settings("commit: {interval: 50ms}");
+  @ParameterizedTest(name = "format version {0} through {1}")
+  @CsvSource({"3, rest", "3, jdbc", "2, jdbc"})
+  void totalNeverChangesDuringTransfers(int formatVersion, String way) throws Exception {
+    pipeline
+        .lakeKeys("format-version: " + formatVersion)
+        .settings(
+            "commit: {interval: 50ms}\nhttp: {token: secret, port: " + Served.freePort() + "}");
     pipeline.step(
         """
         CREATE TABLE accounts (id int PRIMARY KEY, balance numeric(12,2) NOT NULL, moves int NOT NULL);
@@ -46,24 +50,26 @@ class ConcurrentReadersTest {
             .formatted(ACCOUNTS));
 
     List<Future<?>> clients = new ArrayList<>();
-    try (Service service = pipeline.run()) {
+    try (Served service = new Served(pipeline)) {
+      String catalog = way.equals("rest") ? addRestCatalog(service) : pipeline.name();
       for (int teller = 0; teller < TELLERS; teller++) {
         Random random = new Random(teller);
         clients.add(threads.submit(() -> transfer(random)));
       }
       for (int reader = 0; reader < READERS; reader++) {
-        clients.add(threads.submit(this::audit));
+        clients.add(threads.submit(() -> audit(catalog)));
       }
       service.await(
           "readers have seen enough commits",
           () ->
               clients.stream().anyMatch(Future::isDone)
                   || (statesSeen.size() >= STATES_TO_SEE && commits().size() >= COMMITS));
+      done = true;
+      for (Future<?> client : clients) {
+        client.get();
+      }
     } finally {
       done = true;
-    }
-    for (Future<?> client : clients) {
-      client.get();
     }
 
     pipeline.sync();
@@ -75,6 +81,29 @@ class ConcurrentReadersTest {
             snapshot ->
                 assertThat(snapshot.summary()).containsEntry("total-equality-deletes", "0"));
     assertThat(pipeline.lake().copies("accounts")).isOne();
+  }
+
+  private String addRestCatalog(Served service) {
+    String name = pipeline.name() + "_rest";
+    Servers.trino()
+        .addCatalog(
+            name,
+            Map.of(
+                "connector.name",
+                "iceberg",
+                "iceberg.catalog.type",
+                "rest",
+                "iceberg.rest-catalog.uri",
+                service.url() + "/iceberg",
+                "iceberg.rest-catalog.security",
+                "OAUTH2",
+                "iceberg.rest-catalog.oauth2.token",
+                "secret",
+                "fs.local.enabled",
+                "true",
+                "local.location",
+                "/"));
+    return name;
   }
 
   private List<Snapshot> commits() {
@@ -103,8 +132,9 @@ class ConcurrentReadersTest {
     return null;
   }
 
-  private Void audit() throws SQLException {
+  private Void audit(String catalog) throws SQLException {
     try (Connection reader = pipeline.lake().connect()) {
+      reader.setCatalog(catalog);
       long lastMoves = 0;
       do {
         List<Object> row =

@@ -14,6 +14,7 @@ final class Pipeline extends Rig {
   private final Database database;
 
   private String url;
+  private String publication = "";
 
   Pipeline() {
     this(Servers.postgres());
@@ -49,12 +50,18 @@ final class Pipeline extends Rig {
 
   @Override
   String sourceKeys() {
-    return "{type: postgres, url: \"%s\", reader: %s}".formatted(url, reader);
+    return "{type: postgres, url: \"%s\", reader: %s, publication: %s}"
+        .formatted(url, reader, publication);
   }
 
   /** Has Firn reach the database another way, such as through a proxy or as another role. */
   Pipeline url(String sourceUrl) {
     url = sourceUrl;
+    return this;
+  }
+
+  Pipeline publication(String name) {
+    publication = name;
     return this;
   }
 

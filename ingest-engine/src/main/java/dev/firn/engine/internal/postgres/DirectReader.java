@@ -70,7 +70,8 @@ final class DirectReader implements SlotReader {
   /**
    * @param keepAlive how often to tell the server that the reader is still there
    */
-  static SlotReader start(PostgresSettings settings, String name, long from, Duration keepAlive) {
+  static SlotReader start(
+      PostgresSettings settings, String name, String publication, long from, Duration keepAlive) {
     Session session = Session.openForReplication(settings);
     try {
       DirectReader reader =
@@ -80,7 +81,7 @@ final class DirectReader implements SlotReader {
                   .copyApi()
                   .copyDual(
                       "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s', messages 'true')"
-                          .formatted(Sql.name(name), Lsn.print(from), name)));
+                          .formatted(Sql.name(name), Lsn.print(from), publication)));
       reader.thread.start();
       reader.beat(keepAlive);
       return reader;

@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
@@ -50,8 +51,7 @@ final class PgCatalog {
           JOIN pg_class p ON p.oid = t.oid AND p.relkind = 'p'
           JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
       SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
-        'membership', (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
-          WHERE r.prrelid = c.oid AND p.pubname = %2$s AND %5$s),
+        'membership', %2$s,
         'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
             'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
             'identity', s.relreplident, 'key', %4$s,
@@ -84,12 +84,12 @@ final class PgCatalog {
   private record Conditions(String description, Map<Long, String> byPartition) {}
 
   private final Session session;
-  private final String publication;
+  private final Publication publication;
 
   /** Reading a condition locks its partition, so they are read only when something has changed. */
   private final Map<Long, Conditions> conditions = new HashMap<>();
 
-  PgCatalog(Session session, String publication) {
+  PgCatalog(Session session, Publication publication) {
     this.session = session;
     this.publication = publication;
   }
@@ -111,10 +111,9 @@ final class PgCatalog {
     String sql =
         TABLES.formatted(
             Sql.oidArray(names.keySet()),
-            Sql.literal(publication),
+            publication.membership(),
             KEY.formatted("c"),
-            KEY.formatted("s"),
-            Publication.UNFILTERED);
+            KEY.formatted("s"));
     Map<Long, JsonNode> tables = new HashMap<>();
     session
         .query(sql, row -> Map.entry(row.getLong(1), Json.parse(row.getString(2))))
@@ -161,7 +160,18 @@ final class PgCatalog {
                         part.path("file").asLong(),
                         part.path("attachment").asText(),
                         bounds.getOrDefault(part.path("oid").asLong(), "true"))));
-    return new PgTable(name, oid, partitioned, columns, identity.key(), identity.problem(), print);
+    return new PgTable(
+        name,
+        oid,
+        partitioned,
+        columns,
+        identity.key(),
+        identity
+            .problem()
+            .or(
+                () ->
+                    print.membership() == 0 ? publication.whyUnpublished(name) : Optional.empty()),
+        print);
   }
 
   private static PgColumn column(JsonNode json, JsonNode storage, TypeCatalog types) {

@@ -38,6 +38,13 @@ final class PgErrors {
               .formatted(source, said),
           failure);
     }
+    if (said.matches("(?is).*(ssl|certific|pkix|host ?name .* verif).*")
+        && !said.contains("handshake")) {
+      return new FirnException.BadSettings(
+          "TLS with PostgreSQL at %s failed: %s. Check sslmode and sslrootcert at the end of source.url, and that the server's certificate names this host."
+              .formatted(source, said),
+          failure);
+    }
     String cause =
         failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : said;
     return new FirnException.OutsideFailure(
@@ -60,8 +67,8 @@ final class PgErrors {
           fix =
               "To publish a table, "
                   + user
-                  + " must be a member of the role that owns it. Grant that role, or leave the"
-                  + " table out under tables";
+                  + " must be a member of the role that owns it. Grant that role, or have the owner"
+                  + " make a publication and name it in source.publication. firn check prints both";
         } else if (said.contains("for database")) {
           fix =
               "To create its publication, Firn needs: GRANT CREATE ON DATABASE "

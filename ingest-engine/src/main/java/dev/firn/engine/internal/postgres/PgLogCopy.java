@@ -18,10 +18,11 @@ final class PgLogCopy implements LogCopy {
   private final String copy;
   private final String start;
 
-  PgLogCopy(PostgresSettings settings, Session queries, String name, String copy) {
+  PgLogCopy(
+      PostgresSettings settings, Session queries, String name, String publication, String copy) {
     this.own = Session.open(settings);
     this.queries = queries;
-    this.publication = name;
+    this.publication = publication;
     this.copy = copy;
     try {
       own.execute(

@@ -91,7 +91,10 @@ public record PostgresSettings(
         driver.put(part, decode(url.group(part)));
       }
     }
-    source.find("password").ifPresent(password -> driver.put("password", password.text()));
+    source
+        .find("password")
+        .filter(password -> !password.text().isEmpty())
+        .ifPresent(password -> driver.put("password", password.text()));
     driver.putIfAbsent("user", System.getProperty("user.name"));
     int port = url.group("port") == null ? DEFAULT_PORT : Integer.parseInt(url.group("port"));
     if (port < 1 || port > 65_535) {
@@ -112,7 +115,7 @@ public record PostgresSettings(
 
   @Override
   public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
-    return new PostgresSource(this, pipeline.name(), Session.open(this));
+    return new PostgresSource(this, pipeline, Session.open(this));
   }
 
   public String user() {

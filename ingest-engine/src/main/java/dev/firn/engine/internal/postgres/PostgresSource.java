@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
@@ -19,31 +20,30 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 
-/**
- * PostgreSQL 14 or later, through a publication and a slot that are both named after the pipeline.
- */
+/** PostgreSQL 14 or later, through a publication and a slot that is named after the pipeline. */
 final class PostgresSource implements Source {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
 
   private final PostgresSettings settings;
-  private final String pipeline;
+  private final PipelineSettings pipeline;
   private final String name;
   private final Session session;
   private final PgCatalog catalog;
   private final Publication publication;
   private final Slot slot;
 
-  PostgresSource(PostgresSettings settings, String pipeline, Session session) {
+  PostgresSource(PostgresSettings settings, PipelineSettings pipeline, Session session) {
     this.settings = settings;
     this.pipeline = pipeline;
-    this.name = "firn_" + pipeline;
+    this.name = "firn_" + pipeline.name();
     this.session = session;
-    this.catalog = new PgCatalog(session, name);
-    this.publication = new Publication(session, name);
+    this.publication = new Publication(session, name, settings.publication());
+    this.catalog = new PgCatalog(session, publication);
     this.slot = new Slot(session, name);
   }
 
@@ -70,7 +70,7 @@ final class PostgresSource implements Source {
               row -> row.getString(1));
       throw new FirnException.OutsideFailure(
           "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
-              .formatted(pipeline, holders.isEmpty() ? "another command" : holders.get(0)));
+              .formatted(pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0)));
     }
   }
 
@@ -96,18 +96,22 @@ final class PostgresSource implements Source {
 
   @Override
   public Optional<LogState> log() {
-    String level = session.value("SHOW wal_level");
-    if (!level.equals("logical")) {
-      throw new FirnException.BadSettings(
-          "PostgreSQL at %s has wal_level = %s, and Firn needs logical. Run ALTER SYSTEM SET wal_level = logical and restart the server; on a managed service, turn on logical replication in its parameters."
-              .formatted(settings, level));
-    }
+    PgCheck.walLevel(settings, session)
+        .ifPresent(
+            problem -> {
+              throw new FirnException.BadSettings(problem);
+            });
     return slot.state();
   }
 
   @Override
+  public OptionalLong retainedBytes() {
+    return slot.retainedBytes();
+  }
+
+  @Override
   public LogCopy copyLog() {
-    return new PgLogCopy(settings, session, name, temporarySlot());
+    return new PgLogCopy(settings, session, name, publication.name(), temporarySlot());
   }
 
   @Override
@@ -142,7 +146,7 @@ final class PostgresSource implements Source {
    */
   @Override
   public String mark() {
-    if (session.value("SELECT pg_is_in_recovery()").equals("t")) {
+    if (session.isStandby()) {
       return session.value("SELECT pg_last_wal_replay_lsn()");
     }
     return session.transaction(
@@ -150,7 +154,7 @@ final class PostgresSource implements Source {
         () ->
             session.value(
                 "SELECT pg_logical_emit_message(true, 'firn', %s)"
-                    .formatted(Sql.literal(pipeline))));
+                    .formatted(Sql.literal(pipeline.name()))));
   }
 
   @Override
@@ -164,7 +168,7 @@ final class PostgresSource implements Source {
         Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
     SlotReader reader =
         settings.direct()
-            ? DirectReader.start(settings, name, Lsn.parse(from), keepAlive)
+            ? DirectReader.start(settings, name, publication.name(), Lsn.parse(from), keepAlive)
             : DebeziumReader.start(
                 new DebeziumReader.Target(
                     settings,
@@ -172,6 +176,7 @@ final class PostgresSource implements Source {
                     Session.driverProperties(settings),
                     Session.SETTINGS,
                     name,
+                    publication.name(),
                     keepAlive),
                 Lsn.parse(from));
     return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
@@ -189,7 +194,8 @@ final class PostgresSource implements Source {
 
   @Override
   public List<Finding> check(List<SourceTable> tables) {
-    return List.of();
+    return new PgCheck(settings, pipeline, session, publication)
+        .run(name, tables.stream().map(PgTable.class::cast).toList());
   }
 
   @Override

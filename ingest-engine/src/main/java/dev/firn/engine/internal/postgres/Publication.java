@@ -1,22 +1,35 @@
 package dev.firn.engine.internal.postgres;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The pipeline's publication. Firn changes it under a lock timeout, and never alters a table. */
+/**
+ * The pipeline's publication. Firn changes its own under a lock timeout, one that somebody else has
+ * made never, and never alters a table.
+ */
 final class Publication {
-  /**
-   * Whether publication p carries every change of its member r. Row filters came with version 15.
-   */
-  static final String UNFILTERED =
+  /** Whether publication p carries every kind of change to its member c, under that name. */
+  private static final String WHOLE =
+      "p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND (p.pubviaroot OR c.relkind"
+          + " <> 'p')";
+
+  /** Row filters and column lists came with version 15. */
+  private static final String LISTED =
       """
-      p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND p.pubviaroot
-        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL
+      (SELECT r.oid FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid
+        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)
       """;
 
+  private static final String BY_SCHEMA =
+      "(SELECT s.oid FROM pg_publication_namespace s WHERE s.pnpubid = p.oid AND s.pnnspid ="
+          + " c.relnamespace)";
+  private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
   private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
   private static final String OPTIONS =
       "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
@@ -25,19 +38,90 @@ final class Publication {
 
   private final Session session;
   private final String name;
+  private final boolean own;
 
-  Publication(Session session, String name) {
+  Publication(Session session, String ownName, Optional<String> given) {
     this.session = session;
-    this.name = name;
+    this.name = given.orElse(ownName);
+    this.own = given.isEmpty();
+  }
+
+  /** The statement by which the tables' owner makes a publication for Firn. */
+  static String creation(String name, List<PgTable> tables) {
+    return "CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true);"
+        .formatted(
+            Sql.name(name),
+            tables.stream().map(table -> "ONLY " + Sql.name(table.name())).collect(joining(", ")));
+  }
+
+  String name() {
+    return name;
+  }
+
+  boolean isOwn() {
+    return own;
+  }
+
+  boolean exists() {
+    return !session
+        .query("SELECT FROM pg_publication WHERE pubname = " + Sql.literal(name), row -> true)
+        .isEmpty();
+  }
+
+  /** Why Firn cannot start, if it is to read a publication that nobody has made. */
+  Optional<String> missing(List<PgTable> tables) {
+    return own || exists()
+        ? Optional.empty()
+        : Optional.of(
+            "The database has no publication %s, which source.publication names. Have the tables' owner run: %s"
+                .formatted(
+                    name,
+                    creation(
+                        name,
+                        tables.stream()
+                            .filter(table -> table.whyNotFollowed().isEmpty())
+                            .toList())));
+  }
+
+  /**
+   * SQL for a number that is null unless all changes of the table c are published, and that is new
+   * whenever they may not have been. Somebody else may have switched options off and on again,
+   * which only the version of the publication's row shows.
+   */
+  String membership() {
+    String entry =
+        own
+            ? LISTED
+            : "coalesce(CASE WHEN p.puballtables THEN p.oid END, %s, %s)::int8 + (p.xmin::text::int8 << 31)"
+                .formatted(
+                    session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS ? BY_SCHEMA : "NULL",
+                    LISTED);
+    return "(SELECT %s FROM pg_publication p WHERE p.pubname = %s AND %s)"
+        .formatted(entry, Sql.literal(name), WHOLE);
+  }
+
+  /**
+   * Why the log lacks the changes of a table with no membership, if Firn cannot see to that itself.
+   */
+  Optional<String> whyUnpublished(TableName table) {
+    return own || !exists()
+        ? Optional.empty()
+        : Optional.of(
+            "the publication %s does not carry all its changes. To have it followed, publish every operation, row and column of it, with publish_via_partition_root if it has partitions: ALTER PUBLICATION %s ADD TABLE ONLY %s"
+                .formatted(name, Sql.name(name), Sql.name(table)));
   }
 
   /** Makes these the members, and returns whether that changed anything. */
   boolean publish(List<PgTable> tables) {
+    if (!own) {
+      missing(tables)
+          .ifPresent(
+              problem -> {
+                throw new FirnException.BadSettings(problem);
+              });
+      return false;
+    }
     String quoted = Sql.name(name);
-    boolean exists =
-        !session
-            .query("SELECT FROM pg_publication WHERE pubname = " + Sql.literal(name), row -> true)
-            .isEmpty();
     Set<Long> staying =
         tables.stream()
             .filter(table -> table.print().membership() != 0)
@@ -54,7 +138,7 @@ final class Publication {
             .map(table -> "ONLY " + Sql.name(table.name()))
             .toList();
     // Each on its own: a table that lost its identity must leave even if another cannot join.
-    if (!exists) {
+    if (!exists()) {
       change("CREATE PUBLICATION " + quoted + " WITH " + OPTIONS);
     }
     if (!leaving.isEmpty()) {
@@ -71,7 +155,9 @@ final class Publication {
   }
 
   void drop() {
-    change("DROP PUBLICATION IF EXISTS " + Sql.name(name));
+    if (own) {
+      change("DROP PUBLICATION IF EXISTS " + Sql.name(name));
+    }
   }
 
   private List<Member> members() {
@@ -85,7 +171,7 @@ final class Publication {
   }
 
   private void change(String sql) {
-    if (session.value("SELECT pg_is_in_recovery()").equals("t")) {
+    if (session.isStandby()) {
       throw new FirnException.BadSettings(
           "The source is a standby, where Firn cannot change its publication. Run this on the"
               + " primary: "

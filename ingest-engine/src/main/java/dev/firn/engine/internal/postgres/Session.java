@@ -90,7 +90,7 @@ final class Session implements AutoCloseable {
           new Session(
               settings,
               requireNonNull(new org.postgresql.Driver().connect(url(settings), properties)));
-      int version = session.connection.getMetaData().getDatabaseMajorVersion();
+      int version = session.majorVersion();
       if (version < OLDEST_VERSION) {
         throw new FirnException.BadSettings(
             "%s runs PostgreSQL %d. Firn needs %d or later."
@@ -106,6 +106,18 @@ final class Session implements AutoCloseable {
           ? PgErrors.connecting(settings, refusal)
           : (FirnException) e;
     }
+  }
+
+  int majorVersion() {
+    try {
+      return connection.getMetaData().getDatabaseMajorVersion();
+    } catch (SQLException e) {
+      throw explain(e);
+    }
+  }
+
+  boolean isStandby() {
+    return value("SELECT pg_is_in_recovery()").equals("t");
   }
 
   Connection connection() {

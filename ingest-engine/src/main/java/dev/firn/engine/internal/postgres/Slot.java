@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Source;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
@@ -48,6 +49,18 @@ final class Slot {
                       : Optional.empty());
             })
         .stream()
+        .findAny();
+  }
+
+  /** The server keeps its log from somewhat before the slot's confirmed position. */
+  OptionalLong retainedBytes() {
+    return session
+        .query(
+            "SELECT greatest(0, (%s) - restart_lsn) FROM pg_replication_slots WHERE restart_lsn IS NOT NULL AND slot_name = %s"
+                .formatted(LOG_END, Sql.literal(name)),
+            row -> row.getLong(1))
+        .stream()
+        .mapToLong(Long::longValue)
         .findAny();
   }
 

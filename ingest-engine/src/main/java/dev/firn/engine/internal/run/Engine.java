@@ -191,16 +191,12 @@ public final class Engine {
   /** Gives a running service other settings, or throws and leaves it as it is. Thread-safe. */
   public void change(PipelineSettings next) {
     if (!next.hasRulesOf(control.settings())) {
-      List<Finding> findings =
-          explained(
+      explained(
               () -> {
                 try (Source source = next.source().connect(next, this::memory)) {
-                  return Inspection.ofRules(next, lakes, source);
+                  return Inspection.ofChange(next, lakes, source);
                 }
-              });
-      findings.stream()
-          .filter(Finding::isFailure)
-          .findFirst()
+              })
           .ifPresent(
               failure -> {
                 throw new FirnException.BadSettings(failure.text());

@@ -45,15 +45,27 @@ final class Inspection {
             }
           }
         });
+    inspection.attempt(
+        "lake",
+        () -> {
+          settings.lake().probe();
+          inspection.findings.add(Finding.ok("lake", settings.lake() + " can be written."));
+        });
     inspection.attempt("cache", inspection::cache);
     return inspection.findings;
   }
 
-  /** Only whether the rules fit the tables of the source and of the lake. */
-  static List<Finding> ofRules(PipelineSettings settings, Supplier<Lake> lakes, Source source) {
+  /** What would keep new rules from working, apart from what the source lacks anyway. */
+  static Optional<Finding> ofChange(
+      PipelineSettings settings, Supplier<Lake> lakes, Source source) {
     Inspection inspection = new Inspection(settings, lakes);
-    inspection.rules(source, inspection.describe(source));
-    return inspection.findings;
+    List<Finding> before = source.check(List.of());
+    List<SourceTable> tables = inspection.describe(source);
+    inspection.rules(source, tables);
+    inspection.findings.addAll(source.check(tables));
+    return inspection.findings.stream()
+        .filter(finding -> finding.isFailure() && !before.contains(finding))
+        .findFirst();
   }
 
   private List<SourceTable> describe(Source source) {

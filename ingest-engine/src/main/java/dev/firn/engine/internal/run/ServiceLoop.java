@@ -23,6 +23,7 @@ final class ServiceLoop {
   private static final Duration LONGEST_SLEEP = Duration.ofMinutes(1);
 
   private final Control control;
+  private final PipelineSettings initial;
   private final BiFunction<PipelineSettings, Goal, Outcome> runs;
   private final BooleanSupplier established;
   private Duration delay = FIRST_RETRY;
@@ -35,6 +36,7 @@ final class ServiceLoop {
       BiFunction<PipelineSettings, Goal, Outcome> runs,
       BooleanSupplier established) {
     this.control = control;
+    this.initial = control.settings();
     this.runs = runs;
     this.established = established;
   }
@@ -63,7 +65,7 @@ final class ServiceLoop {
     long started = System.nanoTime();
     try {
       runs.apply(settings, new Goal(Goal.Extent.UNTIL_STOPPED, Goal.Recopy.NONE));
-    } catch (FirnException.OutsideFailure e) {
+    } catch (FirnException e) {
       outlast(e, first);
       delay = System.nanoTime() - started > LONGEST_RETRY.toNanos() ? FIRST_RETRY : delay;
       LOG.warn("{} Retrying in {} s.", e.getMessage(), delay.toSeconds());
@@ -77,14 +79,19 @@ final class ServiceLoop {
     try {
       Outcome outcome = runs.apply(settings, new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
       LOG.info(outcome.describe(settings.name()));
-    } catch (FirnException.OutsideFailure e) {
+    } catch (FirnException e) {
       outlast(e, first);
       LOG.warn("{} The next scheduled sync tries again.", e.getMessage());
     }
   }
 
-  private void outlast(FirnException.OutsideFailure failure, boolean first) {
-    if ((first && !established.getAsBoolean()) || control.isStopped()) {
+  private void outlast(FirnException failure, boolean first) {
+    // What a live change has broken, another can mend.
+    boolean mayPass =
+        failure instanceof FirnException.OutsideFailure
+            || (failure instanceof FirnException.BadSettings
+                && !control.settings().hasRulesOf(initial));
+    if (!mayPass || (first && !established.getAsBoolean()) || control.isStopped()) {
       throw failure;
     }
     control.activity().failed(failure.getMessage());

@@ -25,7 +25,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Where a pipeline stands. Reading it changes nothing, and works beside a running command.
  *
- * @param lagBytes how much log the source keeps for the pipeline, if it could be asked
+ * @param lagBytes how much log there is to read, if the source could be asked
+ * @param retainedBytes how much the source keeps for the pipeline
  * @param problems what is wrong beyond single tables, each with its remedy
  */
 public record Status(
@@ -33,6 +34,7 @@ public record Status(
     Health health,
     Optional<Checkpoint> checkpoint,
     OptionalLong lagBytes,
+    OptionalLong retainedBytes,
     List<String> problems,
     List<TableStatus> tables) {
 
@@ -58,7 +60,8 @@ public record Status(
       String reason,
       Optional<String> position,
       long rows,
-      Optional<Instant> committedAt) {}
+      Optional<Instant> committedAt,
+      List<SchemaChange> schemaChanges) {}
 
   static Status read(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
     List<String> problems = new ArrayList<>();
@@ -96,6 +99,7 @@ public record Status(
           health,
           checkpoint,
           before.stream().mapToLong(Source.LogState::bytes).findAny(),
+          source == null ? OptionalLong.empty() : source.retainedBytes(),
           problems,
           tables);
     }
@@ -144,6 +148,7 @@ public record Status(
                 : Bookmark.read(table.properties(), settings.name()).map(Bookmark::position),
             PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
                 - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
-            snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis()))));
+            snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),
+            SchemaChange.of(table)));
   }
 }

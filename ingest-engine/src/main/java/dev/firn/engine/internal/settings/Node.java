@@ -1,5 +1,8 @@
 package dev.firn.engine.internal.settings;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -10,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,8 +29,55 @@ public record Node(String file, int line, String key, @Nullable Object value) {
   private static final Map<String, Long> BYTES =
       Map.of("b", 1L, "kb", 1L << 10, "mb", 1L << 20, "gb", 1L << 30, "tb", 1L << 40);
 
+  /** JSON as nodes, which have no lines. */
+  static Node of(String origin, String key, JsonNode json) {
+    if (json.isObject()) {
+      Map<String, Node> entries = new LinkedHashMap<>();
+      json.forEachEntry(
+          (name, value) ->
+              entries.put(name, of(origin, key.isEmpty() ? name : key + "." + name, value)));
+      return new Node(origin, 0, key, entries);
+    }
+    if (json.isArray()) {
+      return new Node(
+          origin,
+          0,
+          key,
+          IntStream.range(0, json.size())
+              .mapToObj(i -> of(origin, key + "[" + i + "]", json.get(i)))
+              .toList());
+    }
+    return new Node(origin, 0, key, json.isNull() ? null : json.asText());
+  }
+
+  JsonNode toJson() {
+    JsonNodeFactory json = JsonNodeFactory.instance;
+    if (value instanceof Map<?, ?>) {
+      ObjectNode object = json.objectNode();
+      entries().forEach((name, node) -> object.set(name, node.toJson()));
+      return object;
+    }
+    if (value instanceof List<?>) {
+      return json.arrayNode().addAll(elements().stream().map(Node::toJson).toList());
+    }
+    if (!(value instanceof String text)) {
+      return json.nullNode();
+    }
+    if (text.matches("true|false")) {
+      return json.booleanNode(Boolean.parseBoolean(text));
+    }
+    return text.matches("0|[1-9]\\d{0,14}")
+        ? json.numberNode(Long.parseLong(text))
+        : json.textNode(text);
+  }
+
+  /** This mapping with other entries. */
+  Node with(Map<String, Node> entries) {
+    return new Node(file, line, key, entries);
+  }
+
   public String origin() {
-    return file + ", line " + line;
+    return line == 0 ? file : file + ", line " + line;
   }
 
   public FirnException error(String complaint) {

@@ -23,7 +23,12 @@ public final class PipelineFile {
   private PipelineFile() {}
 
   public static PipelineSettings load(Path file, Map<String, String> environment) {
-    return read(YamlReader.read(file.toString(), text(file), environment), file);
+    return parse(text(file), file, environment);
+  }
+
+  /** Takes a text as if it stood in the file. */
+  public static PipelineSettings parse(String text, Path file, Map<String, String> environment) {
+    return read(YamlReader.read(file.toString(), text, environment), file);
   }
 
   static PipelineSettings read(Node root, Path file) {

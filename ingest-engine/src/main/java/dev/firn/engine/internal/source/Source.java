@@ -2,6 +2,7 @@ package dev.firn.engine.internal.source;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Predicate;
 
 /**
@@ -54,6 +55,11 @@ public interface Source extends AutoCloseable {
 
   /** The log that the source keeps for this pipeline, if it keeps any. */
   Optional<LogState> log();
+
+  /** How much log the source holds on to for this pipeline alone. */
+  default OptionalLong retainedBytes() {
+    return OptionalLong.empty();
+  }
 
   /** A copy of that log, which must exist. */
   LogCopy copyLog();

@@ -47,7 +47,7 @@ public final class DebeziumReader implements SlotReader {
    * What to read.
    *
    * @param sessionSql run on the replication connection before it streams
-   * @param name of the slot and of the publication
+   * @param name of the slot
    * @param keepAlive how often to tell the server that the reader is still there
    */
   public record Target(
@@ -56,6 +56,7 @@ public final class DebeziumReader implements SlotReader {
       Map<String, String> driver,
       String sessionSql,
       String name,
+      String publication,
       Duration keepAlive) {}
 
   /**
@@ -195,7 +196,7 @@ public final class DebeziumReader implements SlotReader {
             "slot.name",
             target.name,
             "publication.name",
-            target.name,
+            target.publication,
             ChunkConnector.SESSION_SQL,
             target.sessionSql));
     properties.putAll(

@@ -1,0 +1,176 @@
+package dev.firn.cli;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The pipeline file that {@code init} writes. */
+final class StarterFile {
+  private static final Pattern URL =
+      Pattern.compile("(?is)(?:jdbc:)?(?<scheme>[a-z+]+)://.*/(?<database>[^/?@]+)(?:\\?\\w+=.*)?");
+
+  /**
+   * A password may hold any character, so it ends at the last {@code @} that a host and a path
+   * follow.
+   */
+  private static final Pattern USER_PASSWORD =
+      Pattern.compile("(?s)(://[^:/?]*):.*(@[\\w.,:\\[\\]-]+/)");
+
+  private static final Pattern PARAMETER = Pattern.compile("(?i)(?<=[?&])(ssl)?password=[^&]*&?");
+  private static final String HEAD =
+      """
+      name: %s
+      source:
+        type: %s
+        url: %s
+        password: ${%s:-}
+      %slake:
+        path: ./lake
+        # Or, in place of path, a catalog of your own:
+        # catalog: {type: rest, uri: 'https://catalog.example.com', warehouse: analytics}
+      """;
+  private static final String REST =
+      """
+
+      # For firn run: the status page, metrics, and a catalog for Trino under /iceberg.
+      http: {port: 8181}
+      # schedule: '*/5 * * * *'         # sync at these times, rather than all the time
+
+      commit: {interval: 10s}
+      compatibility: backward           # which schema changes are accepted: forward, full, none
+
+      # The first rule that matches a table wins, and a table that none matches is skipped.
+      # A rule can also have, for instance:
+      #   partition-by: ['day(created_at)']
+      #   columns: {card_number: {exclude: true}, email: {mask: sha256}}
+      #   mode: append
+      tables:
+      """;
+
+  private final String url;
+  private final String type;
+  private final String variable;
+  private final String name;
+  private final Optional<String> publication;
+
+  StarterFile(String url, Optional<String> name, Optional<String> publication) {
+    this.url = url.strip();
+    Matcher parts = URL.matcher(withoutPasswords());
+    // The URL stays out of messages, as it may hold a password.
+    this.type =
+        switch (parts.matches() ? parts.group("scheme").toLowerCase(Locale.ROOT) : "") {
+          case "postgres", "postgresql" -> "postgres";
+          case "mysql", "mariadb" -> "mysql";
+          case "mongodb", "mongodb+srv" -> "mongodb";
+          default ->
+              throw new FirnException.BadSettings(
+                  "init takes a URL that ends with a database, such as"
+                      + " postgresql://app@127.0.0.1:5432/shop, mysql://… or mongodb://….");
+        };
+    this.variable =
+        Map.of("postgres", "PGPASSWORD", "mysql", "MYSQL_PWD")
+            .getOrDefault(type, "MONGODB_PASSWORD");
+    String database =
+        parts.group("database").toLowerCase(Locale.ROOT).replaceAll("(%..|[^a-z0-9_])+", "_");
+    this.name = name.orElse(database.substring(0, Math.min(48, database.length())));
+    this.publication = publication;
+  }
+
+  /** The variable that must hold the URL's password from now on, if it had one. */
+  Optional<String> passwordToSet() {
+    return url.equals(withoutPasswords()) ? Optional.empty() : Optional.of(variable);
+  }
+
+  /** Asks the database for its tables, and returns the file's text. */
+  String write(Path file, Map<String, String> environment) {
+    PipelineSettings settings = PipelineFile.parse(head(url), file, environment);
+    StringBuilder text = new StringBuilder(head(withoutPasswords())).append(REST);
+    try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
+      List<SourceTable> tables = source.describe(table -> true);
+      source.check(tables).stream()
+          .filter(
+              finding ->
+                  publication.isPresent()
+                      && finding.isFailure()
+                      && finding.subject().equals("publication"))
+          .findAny()
+          .ifPresent(
+              missing -> {
+                throw new FirnException.BadSettings(missing.text());
+              });
+      for (SourceTable table : tables) {
+        List<String> key =
+            table.key().stream()
+                .flatMap(id -> table.columns().stream().filter(column -> column.id() == id))
+                .map(SourceColumn::name)
+                .toList();
+        text.append(
+            comment(
+                String.format(
+                    Locale.ROOT,
+                    "%,d columns, %,d MB, %s",
+                    table.columns().size(),
+                    source.bytes(table) >> 20,
+                    key.isEmpty() ? "no key" : "key " + String.join(", ", key))));
+        boolean leftOut = publication.isPresent() && table.whyNotFollowed().isPresent();
+        table
+            .whyNotFollowed()
+            .ifPresent(
+                why ->
+                    text.append(
+                        comment(
+                            (leftOut ? "Left out" : "Copied whole at each sync")
+                                + ", because "
+                                + why)));
+        text.append(leftOut ? "  # - match: " : "  - match: ")
+            .append(quoted(table.name().toString()))
+            .append('\n');
+      }
+    }
+    return text
+        + (publication.isPresent()
+            ? ""
+            : comment("Tables that are made later") + "  - match: \"*\"\n");
+  }
+
+  private String head(String address) {
+    return HEAD.formatted(
+        name.matches("[a-z]\\w*") && !name.equals("null") ? name : quoted(name),
+        type,
+        quoted(address),
+        variable,
+        publication.map(given -> "  publication: " + quoted(given) + "\n").orElse(""));
+  }
+
+  private String withoutPasswords() {
+    return PARAMETER
+        .matcher(USER_PASSWORD.matcher(url).replaceFirst("$1$2"))
+        .replaceAll("")
+        .replaceFirst("[?&]$", "");
+  }
+
+  private static String comment(String text) {
+    return "  # " + text.replaceAll("[\\p{Cc}\\p{Zl}\\p{Zp}\\p{Cn}]", " ") + "\n";
+  }
+
+  /** A double-quoted scalar that reads back as the text. */
+  private static String quoted(String text) {
+    String escaped =
+        Pattern.compile("[\"\\\\\\p{Cc}\\p{Zl}\\p{Zp}]")
+            .matcher(text)
+            .replaceAll(special -> "\\\\u" + HexFormat.of().toHexDigits(special.group().charAt(0)));
+    return '"' + escaped.replace("${", "$${") + '"';
+  }
+}

@@ -1,0 +1,159 @@
+package dev.firn.engine.internal.settings;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The settings of a running service, as its file and requests change them. A change is checked
+ * whole, and holds only if the service takes it. Thread-safe.
+ */
+public final class LiveSettings {
+  private static final Logger LOG = LoggerFactory.getLogger(LiveSettings.class);
+  private static final List<String> LIVE =
+      List.of("paused", "schedule", "commit", "compatibility", "tables", "publish");
+
+  /** The rest of {@code publish} goes to Kafka's client, and may hold secrets. */
+  private static final List<String> SHOWN_OF_PUBLISH =
+      List.of("brokers", "topic-prefix", "operations", "tables", "batch-size", "flush-interval");
+
+  private final Path file;
+  private final Map<String, String> environment;
+  private String lastSeen;
+  private String lastTried;
+  private Node ofFile;
+  private Node inForce;
+  private PipelineSettings settings;
+  private @Nullable String refusal;
+
+  public LiveSettings(Path file, Map<String, String> environment) {
+    this.file = file;
+    this.environment = environment;
+    this.lastSeen = PipelineFile.text(file);
+    this.lastTried = lastSeen;
+    this.ofFile = YamlReader.read(file.toString(), lastSeen, environment);
+    this.inForce = ofFile;
+    this.settings = PipelineFile.read(inForce, file);
+  }
+
+  public synchronized PipelineSettings settings() {
+    return settings;
+  }
+
+  /** Why the file, as it is now, is not in force. */
+  public synchronized Optional<String> refusal() {
+    return Optional.ofNullable(refusal);
+  }
+
+  /** The keys that can change, as a request would set them. */
+  public synchronized ObjectNode toJson() {
+    ObjectNode json = (ObjectNode) inForce.toJson();
+    json.retain(LIVE).put("paused", settings.service().paused());
+    long millis = settings.commit().interval().toMillis();
+    json.putObject("commit")
+        .put("interval", millis % 1000 == 0 ? millis / 1000 + "s" : millis + "ms")
+        .put("max-rows", settings.commit().maxRows());
+    if (json.get("publish") instanceof ObjectNode publish) {
+      publish.retain(SHOWN_OF_PUBLISH);
+    }
+    return json;
+  }
+
+  /**
+   * Applies a JSON merge patch: mappings merge, null removes a key, and all else replaces.
+   *
+   * @param service takes the new settings, or throws
+   */
+  public synchronized void patch(JsonNode patch, Consumer<PipelineSettings> service) {
+    Node changes = Node.of("The request", "", patch);
+    changes.allowKeys(LIVE.toArray(String[]::new));
+    changes
+        .find("publish")
+        .ifPresent(publish -> publish.allowKeys(SHOWN_OF_PUBLISH.toArray(String[]::new)));
+    adopt(merge(inForce, changes), service);
+    LOG.info("A request has changed {}.", String.join(", ", changes.entries().keySet()));
+  }
+
+  /** Looks at the file, and applies the keys that have changed in it. */
+  public synchronized void poll(Consumer<PipelineSettings> service) {
+    try {
+      String text = PipelineFile.text(file);
+      // A file that is half saved may be valid, so it must look the same twice.
+      boolean settled = text.equals(lastSeen);
+      lastSeen = text;
+      if (settled && !text.equals(lastTried)) {
+        lastTried = text;
+        reload(YamlReader.read(file.toString(), text, environment), service);
+        refusal = null;
+      }
+    } catch (FirnException e) {
+      String reason = e.getMessage() + " The service goes on with the settings that it had.";
+      if (!reason.equals(refusal)) {
+        LOG.warn(reason);
+      }
+      refusal = reason;
+      // A file that could not be read, or judged for an outside failure, gets another try.
+      lastTried =
+          e instanceof FirnException.OutsideFailure || e.getCause() instanceof IOException
+              ? ""
+              : lastTried;
+    }
+  }
+
+  private void reload(Node next, Consumer<PipelineSettings> service) {
+    PipelineFile.read(next, file);
+    JsonNode before = ofFile.toJson();
+    JsonNode after = next.toJson();
+    List<String> changed =
+        Stream.concat(ofFile.entries().keySet().stream(), next.entries().keySet().stream())
+            .distinct()
+            .filter(key -> !before.path(key).equals(after.path(key)))
+            .toList();
+    Map<String, Node> entries = inForce.entries();
+    for (String key : changed) {
+      if (!LIVE.contains(key)) {
+        throw new FirnException.BadSettings(
+            "%s: a change of %s takes a restart.".formatted(file, key));
+      }
+      entries.compute(key, (unused, old) -> next.entries().get(key));
+    }
+    adopt(inForce.with(entries), service);
+    ofFile = next;
+    if (!changed.isEmpty()) {
+      LOG.info("{} has changed {}.", file, String.join(", ", changed));
+    }
+  }
+
+  private void adopt(Node next, Consumer<PipelineSettings> service) {
+    PipelineSettings checked = PipelineFile.read(next, file);
+    service.accept(checked);
+    inForce = next;
+    settings = checked;
+  }
+
+  private static Node merge(@Nullable Node old, Node patch) {
+    if (old == null
+        || !(old.value() instanceof Map<?, ?>)
+        || !(patch.value() instanceof Map<?, ?>)) {
+      return patch;
+    }
+    Map<String, Node> entries = old.entries();
+    patch
+        .entries()
+        .forEach(
+            (key, value) ->
+                entries.compute(
+                    key, (unused, was) -> value.value() == null ? null : merge(was, value)));
+    return old.with(entries);
+  }
+}
