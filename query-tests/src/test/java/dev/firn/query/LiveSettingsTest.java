@@ -82,7 +82,7 @@ class LiveSettingsTest {
     }
     pipeline.assertEqual("a");
     assertThat(pipeline.lake().copies("a")).isOne();
-    assertThat(pipeline.lake().query("SELECT __event, id FROM b ORDER BY __event_number"))
+    assertThat(pipeline.lake().query("SELECT __commit_event, id FROM b ORDER BY __event_number"))
         .containsExactly("read|1", "create|2", "create|3", "delete|2");
   }
 
