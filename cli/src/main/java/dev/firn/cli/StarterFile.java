@@ -120,8 +120,7 @@ final class StarterFile {
             comment(
                 String.format(
                     Locale.ROOT,
-                    "%,d columns, %,d MB, %s",
-                    table.columns().size(),
+                    "%,d MB, %s",
                     source.bytes(table) >> 20,
                     key.isEmpty() ? "no key" : "key " + String.join(", ", key))));
         boolean leftOut = publication.isPresent() && table.whyNotFollowed().isPresent();

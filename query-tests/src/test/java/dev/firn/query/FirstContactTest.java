@@ -39,8 +39,7 @@ class FirstContactTest {
       Path file = home.resolve("firn.yaml");
       String written = Files.readString(file);
       assertThat(written)
-          .contains(
-              "# 2 columns, 0 MB, key id\n  - match: \"public.orders\"", "REPLICA IDENTITY FULL")
+          .contains("# 0 MB, key id\n  - match: \"public.orders\"", "REPLICA IDENTITY FULL")
           .doesNotContain("w:rd");
       assertThat(
               PipelineFile.load(file, Map.of())

@@ -47,10 +47,7 @@ class StatusPageTest {
               "firn recopy public.prices|")
           .containsPattern(
               "\\|public._script_\\|public.&lt;script&gt;\\|live\\|[\\d.]+ s\\|1,234\\|");
-      assertThat(page)
-          .contains("<rect class=\"changes\"")
-          .containsOnlyOnce("<script")
-          .containsOnlyOnce("<img");
+      assertThat(page).contains("<rect x=").containsOnlyOnce("<script").containsOnlyOnce("<img");
       assertThat(
               Pattern.compile("<(?:a|img|link|script) [^>]*?(?:src|href)=\"([^\"]*)")
                   .matcher(page)

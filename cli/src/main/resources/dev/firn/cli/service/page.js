@@ -65,28 +65,27 @@ function showFigures(status) {
   fill("figures", figures.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
 }
 
-function showChart(samples) {
-  const [left, width, top, height] = [70, 930, 8, 120];
-  const most = Math.max(1, ...samples.map((sample) => sample.copied_per_second + sample.changes_per_second));
+function showChart(id, samples, rateOf) {
+  const [left, width, top, height] = [60, 440, 8, 100];
+  const most = Math.max(1, ...samples.map(rateOf));
   const decade = 10 ** Math.floor(Math.log10(most));
   const ceiling = Math.ceil(most / decade) * decade;
-  const step = width / Math.max(FEWEST_BARS, samples.length);
+  const bars = Math.max(FEWEST_BARS, samples.length);
+  const step = width / bars;
   const y = (rate) => top + height * (1 - rate / ceiling);
   const parts = [0, ceiling / 2, ceiling].flatMap((rate) => [
     shape("line", { x1: left, x2: left + width, y1: y(rate), y2: y(rate) }),
     shape("text", { x: left - 8, y: y(rate) + 4, "text-anchor": "end" }, count(rate)),
   ]);
   samples.forEach((sample, index) => {
-    const x = left + width - (samples.length - index) * step;
-    const bar = (kind, from, rate) =>
-      shape("rect", { class: kind, x, width: step * 0.85, y: y(from + rate), height: y(0) - y(rate) },
-        shape("title", {}, `${clock(sample.at)}: ${count(rate)} a second`));
-    parts.push(bar("changes", 0, sample.changes_per_second), bar("copied", sample.changes_per_second, sample.copied_per_second));
-    if ((samples.length - 1 - index) % Math.ceil(Math.max(FEWEST_BARS, samples.length) / 6) === 0) {
+    const [x, rate] = [left + width - (samples.length - index) * step, rateOf(sample)];
+    parts.push(shape("rect", { x, width: step * 0.85, y: y(rate), height: y(0) - y(rate) },
+      shape("title", {}, `${clock(sample.at)}: ${count(rate)} a second`)));
+    if ((samples.length - 1 - index) % Math.ceil(bars / 4) === 0) {
       parts.push(shape("text", { x: x + step * 0.85, y: top + height + 16, "text-anchor": "end" }, clock(sample.at)));
     }
   });
-  fill("chart", parts);
+  fill(id, parts);
 }
 
 function stateCell(table) {
@@ -133,7 +132,8 @@ async function refresh() {
     showState(status.state);
     showProblems(status);
     showFigures(status);
-    showChart(status.throughput);
+    showChart("changed", status.throughput, (sample) => sample.changes_per_second);
+    showChart("copied", status.throughput, (sample) => sample.copied_per_second);
     showTables(status.tables);
     showChanges(status.tables);
   } catch (failure) {

@@ -66,7 +66,9 @@ public final class Planner {
           tables.stream().filter(table -> rule(table).equals(rule)).toList();
       List<SourceTable> fresh =
           matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
-      if (matched.isEmpty() && source.replay().isEmpty()) {
+      if (matched.isEmpty()
+          && source.replay().isEmpty()
+          && (tables.isEmpty() || !rule.isCatchAll())) {
         LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
       } else if (!matched.isEmpty()) {
         boolean firstCopy =

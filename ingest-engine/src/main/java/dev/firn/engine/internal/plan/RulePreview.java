@@ -53,7 +53,7 @@ public final class RulePreview {
           findings.add(Finding.failure(SUBJECT, String.valueOf(e.getMessage())));
         }
       }
-      if (matched.isEmpty()) {
+      if (matched.isEmpty() && (tables.isEmpty() || !rule.isCatchAll())) {
         findings.add(
             Finding.warning(
                 SUBJECT,

@@ -138,7 +138,7 @@ public record PostgresSettings(
 
   private static Pattern url(String password, String query) {
     return Pattern.compile(
-        "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>"
+        "(?i:(?:jdbc:)?postgres(?:ql)?)://(?:(?<user>[^:/?]*)(?::(?<password>"
             + password
             + "))?@)?(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
             + "/(?<database>[^?/]+)(?:\\?(?<query>"

@@ -8,7 +8,6 @@ import java.time.Instant;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -22,19 +21,21 @@ final class ServiceLoop {
   /** A wait for a time of day looks at the clock this often, as the clock may be set. */
   private static final Duration LONGEST_SLEEP = Duration.ofMinutes(1);
 
+  /** One connection to the source, and the work done over it. */
+  interface Runs {
+    Outcome execute(PipelineSettings settings, Goal goal);
+  }
+
   private final Control control;
   private final PipelineSettings initial;
-  private final BiFunction<PipelineSettings, Goal, Outcome> runs;
+  private final Runs runs;
   private final BooleanSupplier established;
   private Duration delay = FIRST_RETRY;
   private Optional<Instant> lastStart = Optional.empty();
   private boolean paused;
 
   /** Outside failures are outlasted once the service is established: it has had the pipeline. */
-  ServiceLoop(
-      Control control,
-      BiFunction<PipelineSettings, Goal, Outcome> runs,
-      BooleanSupplier established) {
+  ServiceLoop(Control control, Runs runs, BooleanSupplier established) {
     this.control = control;
     this.initial = control.settings();
     this.runs = runs;
@@ -64,7 +65,7 @@ final class ServiceLoop {
   private void follow(PipelineSettings settings, boolean first) {
     long started = System.nanoTime();
     try {
-      runs.apply(settings, new Goal(Goal.Extent.UNTIL_STOPPED, Goal.Recopy.NONE));
+      runs.execute(settings, new Goal(Goal.Extent.UNTIL_STOPPED, Goal.Recopy.NONE));
     } catch (FirnException e) {
       outlast(e, first);
       delay = System.nanoTime() - started > LONGEST_RETRY.toNanos() ? FIRST_RETRY : delay;
@@ -77,7 +78,7 @@ final class ServiceLoop {
   private void sync(PipelineSettings settings, boolean first) {
     lastStart = Optional.of(Instant.now());
     try {
-      Outcome outcome = runs.apply(settings, new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
+      Outcome outcome = runs.execute(settings, new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
       LOG.info(outcome.describe(settings.name()));
     } catch (FirnException e) {
       outlast(e, first);

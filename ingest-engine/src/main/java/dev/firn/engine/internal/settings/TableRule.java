@@ -81,6 +81,13 @@ public record TableRule(
     return matches(0, table.toString(), 0);
   }
 
+  /**
+   * Whether it is only there for the tables that no other rule names, of which there may be none.
+   */
+  public boolean isCatchAll() {
+    return match.equals("*") && columns.isEmpty();
+  }
+
   public ColumnRule column(String name) {
     return columns.getOrDefault(name, ColumnRule.AS_IT_IS);
   }

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.yaml.snakeyaml.error.MarkedYAMLException;
@@ -45,11 +46,31 @@ final class YamlReader {
     } catch (IOException e) {
       // The parser's own message quotes the line, which may hold a password.
       if (e.getCause() instanceof MarkedYAMLException yaml) {
-        throw new Node(file, yaml.getProblemMark().getLine() + 1, "", null)
-            .error("is not valid YAML: " + advice(yaml.getProblem()));
+        throw pasted(file, text)
+            .orElseGet(
+                () ->
+                    new Node(file, yaml.getProblemMark().getLine() + 1, "", null)
+                        .error("is not valid YAML: " + advice(yaml.getProblem())));
       }
       throw new FirnException.BadSettings(file + " is not valid YAML text.", e);
     }
+  }
+
+  /**
+   * What comes along when a file is copied from a web page, and the parser trips over only later.
+   */
+  private static Optional<FirnException> pasted(String file, String text) {
+    List<String> lines = text.lines().toList();
+    for (int i = 0; i < lines.size(); i++) {
+      Node line = new Node(file, i + 1, "", null);
+      if (lines.get(i).startsWith("```")) {
+        return Optional.of(line.error("has a Markdown fence. Remove that line"));
+      }
+      if (lines.get(i).matches("[ -]*([\\w-]+:)?\\u00a0.*")) {
+        return Optional.of(line.error("has a no-break space. Type a plain one in its place"));
+      }
+    }
+    return Optional.empty();
   }
 
   /** Some of the parser's complaints quote a part of the value, so none is passed on as it is. */

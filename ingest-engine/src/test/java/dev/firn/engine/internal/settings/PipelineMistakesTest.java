@@ -2,6 +2,7 @@ package dev.firn.engine.internal.settings;
 
 import static dev.firn.engine.internal.settings.PipelineText.MINIMAL;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
 import java.util.Map;
@@ -141,5 +142,16 @@ class PipelineMistakesTest {
     assertThat(file.complaint(MINIMAL + "commit: {interval: ${T}}")).contains("line 7", "quotes");
     assertThat(file.complaint(MINIMAL + "tables:\n- match: *.t")).contains("line 8", "quotes");
     assertThat(file.complaint(MINIMAL + "---\n" + MINIMAL)).contains("line 8", "one pipeline");
+  }
+
+  @Test
+  void whatCameAlongFromAWebPageIsNamed() {
+    assertThatThrownBy(() -> PipelineFile.parse("```yaml\nname: a\n```\n", Path.of("f"), Map.of()))
+        .hasMessage("f, line 1: the file has a Markdown fence. Remove that line.");
+    assertThatThrownBy(
+            () ->
+                PipelineFile.parse(
+                    "lake:\n  path:\u00a0a\n  format-version: 3\n", Path.of("f"), Map.of()))
+        .hasMessageStartingWith("f, line 2: the file has a no-break space.");
   }
 }
