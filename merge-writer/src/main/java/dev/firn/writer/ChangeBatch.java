@@ -1,7 +1,10 @@
 package dev.firn.writer;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.SpillFile;
 import dev.firn.feed.internal.Vectors;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
@@ -21,6 +24,7 @@ import java.util.Optional;
 import java.util.function.ObjIntConsumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
@@ -47,6 +51,15 @@ public final class ChangeBatch implements AutoCloseable {
     }
   }
 
+  /** What a batch means to a table that remembers its deletes. */
+  enum Role {
+    CHANGES,
+    /** Deletes that are Firn's own, and are not remembered. */
+    SWEEP,
+    /** No rows: the deletes so far are forgotten. */
+    FRESH_START
+  }
+
   private static final Operation[] OPERATIONS = Operation.values();
 
   /** The heap that folding and locating a row take, which for a narrow row is most of its cost. */
@@ -61,11 +74,16 @@ public final class ChangeBatch implements AutoCloseable {
   private final BitSet[] absentRows;
   private final List<Origin> origins = new ArrayList<>();
   private final IntArrayList originStarts = new IntArrayList();
+  private final Patches patches = new Patches();
+  private final boolean holdsEvents;
+  private Role role = Role.CHANGES;
   private boolean onlyInserts = true;
   private int rescuedValues;
 
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
+    this.holdsEvents =
+        fields.stream().anyMatch(field -> field.name().equals(FirnColumns.EVENT_NUMBER));
     this.vectors = Vectors.create(fields, allocator);
     this.absentRows = new BitSet[fields.size()];
     Arrays.setAll(absentRows, unused -> new BitSet(0));
@@ -105,8 +123,39 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedInRow.put(fields.get(column).name(), text);
   }
 
+  /**
+   * Has a column of the current row take its earlier value, a JSON text, and edit it, after any
+   * patches that the cell has already. If that text was rescued, or the column holds no strings,
+   * the result is rescued. A table of events keeps the cell's patches themselves as its rescued
+   * text, in the form <code>{"$patch":[…]}</code>.
+   */
+  public void patch(int column, Patch patch) {
+    NestedField field = fields.get(column);
+    if (field.type().isNestedType()) {
+      throw new IllegalArgumentException("The column " + field.name() + " holds no JSON to patch");
+    }
+    patches.add(column, size(), patch);
+    if (!holdsEvents) {
+      markAbsent(column);
+    }
+    if (field.type().typeId() != Type.TypeID.STRING) {
+      rescuedColumns.set(column);
+    }
+  }
+
   @SuppressWarnings("EnumOrdinal") // one byte a row, read back only by this process
   public void endRow(Operation operation) {
+    if (holdsEvents && !patches.columns().isEmpty()) {
+      patches.columns().stream()
+          .forEach(
+              column ->
+                  rescue(
+                      column,
+                      patches.of(column, size()).stream()
+                          .map(Patch::toString)
+                          .collect(joining(",", "{\"$patch\":[", "]}"))));
+      patches.clear();
+    }
     if (!rescuedInRow.isEmpty()) {
       Cells.set(rescued(), size(), rescuedInRow);
       rescuedValues += rescuedInRow.size();
@@ -140,6 +189,7 @@ public final class ChangeBatch implements AutoCloseable {
   public void clear() {
     Vectors.reset(vectors);
     operations.truncate(0);
+    patches.clear();
     origins.clear();
     originStarts.clear();
     onlyInserts = true;
@@ -174,6 +224,25 @@ public final class ChangeBatch implements AutoCloseable {
     return rescuedColumns;
   }
 
+  @Nullable String rescuedText(int column, int row) {
+    return rescuedColumns.get(column) && Cells.value(rescued(), row) instanceof Map<?, ?> texts
+        ? (String) texts.get(fields.get(column).name())
+        : null;
+  }
+
+  Patches patches() {
+    return patches;
+  }
+
+  Role role() {
+    return role;
+  }
+
+  ChangeBatch as(Role newRole) {
+    role = newRole;
+    return this;
+  }
+
   BitSet absentColumns() {
     return absentColumns;
   }
@@ -206,7 +275,7 @@ public final class ChangeBatch implements AutoCloseable {
   }
 
   long bytes() {
-    long bytes = (long) MERGE_BYTES_PER_ROW * size();
+    long bytes = (long) MERGE_BYTES_PER_ROW * size() + patches.bytes();
     for (FieldVector vector : vectors) {
       // Vectors double as they grow, and a small one still has a minimum.
       bytes += 1024 + vector.getBufferSize() * 3L / 2;
@@ -226,6 +295,8 @@ public final class ChangeBatch implements AutoCloseable {
     for (int column : absentColumns.stream().toArray()) {
       writeBits(out, absentRows[column]);
     }
+    out.writeUTF(role.name());
+    patches.writeTo(out);
     out.flush();
     file.append(vectors);
   }
@@ -244,6 +315,8 @@ public final class ChangeBatch implements AutoCloseable {
     for (int column : absentColumns.stream().toArray()) {
       absentRows[column] = readBits(in);
     }
+    role = Role.valueOf(in.readUTF());
+    patches.readFrom(in);
     file.read(file.channel().position(), vectors, allocator);
   }
 

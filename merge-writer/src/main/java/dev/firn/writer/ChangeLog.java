@@ -8,14 +8,14 @@ import org.apache.arrow.vector.FieldVector;
 /** Several batches as one sequence of rows, numbered from 0 in log order. */
 final class ChangeLog {
   private final List<ChangeBatch> batches;
-  private final ChangeBatch[] batchOf;
+
   private final int[] batchNumbers;
   private final int[] rowInBatch;
 
   ChangeLog(List<ChangeBatch> batches) {
     this.batches = batches;
     int size = batches.stream().mapToInt(ChangeBatch::size).sum();
-    batchOf = new ChangeBatch[size];
+
     rowInBatch = new int[size];
     batchNumbers = new int[size];
     int next = 0;
@@ -23,7 +23,7 @@ final class ChangeLog {
       ChangeBatch batch = batches.get(number);
       for (int row = 0; row < batch.size(); row++) {
         batchNumbers[next] = number;
-        batchOf[next] = batch;
+
         rowInBatch[next++] = row;
       }
     }
@@ -34,11 +34,11 @@ final class ChangeLog {
   }
 
   int size() {
-    return batchOf.length;
+    return rowInBatch.length;
   }
 
   ChangeBatch batch(int row) {
-    return batchOf[row];
+    return batches.get(batchNumbers[row]);
   }
 
   int batchNumber(int row) {
@@ -50,7 +50,11 @@ final class ChangeLog {
   }
 
   boolean removes(int row) {
-    return batchOf[row].operation(rowInBatch[row]).removes();
+    return batch(row).operation(rowInBatch[row]).removes();
+  }
+
+  boolean isBefore(int row) {
+    return batch(row).operation(rowInBatch[row]) == ChangeBatch.Operation.BEFORE;
   }
 
   /** Adds every row's key to a set, and returns each row's key number. */

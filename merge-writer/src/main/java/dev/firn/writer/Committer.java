@@ -107,7 +107,9 @@ final class Committer {
           "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
               .formatted(pipeline, name));
     }
-    boolean moved = headOf(latest) != headOf(base);
+    boolean moved =
+        headOf(latest) != headOf(base)
+            || DeletedKeysBranch.headOf(latest) != DeletedKeysBranch.headOf(base);
     // A table that was rolled back before this writer opened it is being copied again.
     if (moved && isRolledBack(latest) && !isRolledBack(base)) {
       throw new FirnException.OutsideFailure(
@@ -145,15 +147,20 @@ final class Committer {
             .formatted(ATTEMPTS, name));
   }
 
-  /** Tries to commit on top of the last load. Returns false if the catalog refused. */
+  /**
+   * Tries to commit on top of the last load. Returns false if the catalog refused.
+   *
+   * @param start the last load, with the layout and whatever else comes before the new snapshot
+   */
   boolean commit(
+      TableMetadata start,
       Workspace work,
       Map<String, DeleteFile> deletes,
       Commit commit,
       Map<String, String> summary,
       Map<String, String> properties)
       throws Unknown {
-    Draft draft = new Draft(operations, work.layout().applyTo(base));
+    Draft draft = new Draft(operations, start);
     RowDelta delta = draft.table(name).newRowDelta();
     if (base.currentSnapshot() != null) {
       delta.validateFromSnapshot(headOf(base));
@@ -199,6 +206,14 @@ final class Committer {
 
   boolean isRolledBack() {
     return isRolledBack(base);
+  }
+
+  String name() {
+    return name;
+  }
+
+  String pipeline() {
+    return pipeline;
   }
 
   FileIO io() {
@@ -346,7 +361,7 @@ final class Committer {
   /**
    * Removes the manifests of a snapshot that the table does not have. Left behind, they do no harm.
    */
-  private void discard(Snapshot snapshot) {
+  void discard(Snapshot snapshot) {
     FileIO io = operations.io();
     try {
       for (ManifestFile manifest : snapshot.allManifests(io)) {

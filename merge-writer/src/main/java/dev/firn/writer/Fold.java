@@ -1,8 +1,7 @@
 package dev.firn.writer;
 
-import dev.firn.feed.internal.KeyList;
-import dev.firn.writer.internal.KeySet;
 import java.util.Arrays;
+import java.util.BitSet;
 
 /**
  * The net effect of a change log on each key that it names.
@@ -15,22 +14,31 @@ import java.util.Arrays;
 final class Fold {
   static final int NONE = -1;
 
-  private final KeySet keys = new KeySet();
+  private final ChangeLog log;
+  private final RowFinder.Places old;
   private final int[] latest;
   private final int[] earlier;
 
-  Fold(ChangeLog log, Layout layout) {
+  /**
+   * @param keyOf each row's key
+   * @param skipped the rows that have no effect
+   */
+  Fold(ChangeLog log, Layout layout, int[] keyOf, RowFinder.Places old, BitSet skipped) {
+    this.log = log;
+    this.old = old;
+    boolean tolerant = layout.shape().rules().contains(TableShape.Rule.MISSING_ROWS);
     boolean keepsDeleted = layout.deletedColumn() >= 0;
-    int[] keyOf = log.numberKeys(layout, keys);
     earlier = new int[log.size()];
-    latest = new int[keys.keys().size()];
+    latest = new int[old.size()];
     Arrays.setAll(latest, Fold::stored);
-    for (int row = 0; row < log.size(); row++) {
+    for (int row = skipped.nextClearBit(0); row < log.size(); row = skipped.nextClearBit(row + 1)) {
       int key = keyOf[row];
+      // A key change that comes again finds its row under the new key.
       boolean follows =
           row > 0
-              && log.batch(row - 1).operation(log.rowInBatch(row - 1))
-                  == ChangeBatch.Operation.BEFORE;
+              && log.isBefore(row - 1)
+              && !skipped.get(row - 1)
+              && (!tolerant || isRow(earlier[row - 1]));
       earlier[row] = follows ? earlier[row - 1] : latest[key];
       latest[key] = log.removes(row) && !keepsDeleted ? NONE : row;
     }
@@ -41,8 +49,17 @@ final class Fold {
     return -2 - keyOrVersion;
   }
 
-  KeyList keys() {
-    return keys.keys();
+  /** A soft delete leaves a row too, unless there was none to delete. */
+  boolean isRow(int version) {
+    int at = version;
+    while (at >= 0 && log.removes(at)) {
+      at = earlier[at];
+    }
+    return at >= 0 || (at != NONE && old.file(stored(at)) != null);
+  }
+
+  boolean changes(int key) {
+    return latest[key] != stored(key);
   }
 
   int latest(int key) {

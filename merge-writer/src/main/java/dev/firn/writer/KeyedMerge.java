@@ -6,9 +6,11 @@ import dev.firn.writer.internal.KeySet;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.apache.iceberg.DataFile;
+import org.jspecify.annotations.Nullable;
 
 /** Merges a change log into a table with a key: each key's old row goes, its latest is written. */
 final class KeyedMerge {
@@ -26,12 +28,23 @@ final class KeyedMerge {
 
   private KeyedMerge() {}
 
-  static void run(Workspace work, ChangeLog log, RowFinder finder) throws IOException {
-    Fold fold = new Fold(log, work.layout());
-    KeyList keys = fold.keys();
+  /**
+   * @param deleted null for a table without versions
+   */
+  static void run(Workspace work, ChangeLog log, RowFinder finder, @Nullable DeletedKeys deleted)
+      throws IOException {
+    KeySet set = new KeySet();
+    int[] keyOf = log.numberKeys(work.layout(), set);
+    KeyList keys = set.keys();
     int[] sorted = keys.sorted();
     RowFinder.Places old = finder.locate(work, keys, sorted);
-    int[] survivors = Arrays.stream(sorted).filter(key -> survives(key, fold, log, old)).toArray();
+    BitSet skipped =
+        deleted == null
+            ? new BitSet()
+            : new VersionCheck(work, log, keyOf, keys.size()).run(set, sorted, old, deleted);
+    Fold fold = new Fold(log, work.layout(), keyOf, old, skipped);
+    skipped.stream().map(row -> keyOf[row]).filter(key -> !fold.changes(key)).forEach(old::forget);
+    int[] survivors = Arrays.stream(sorted).filter(key -> fold.isRow(fold.latest(key))).toArray();
 
     RowFinder.Places fresh = new RowFinder.Places(keys.size());
     List<Part> parts = split(work, survivors);
@@ -68,15 +81,6 @@ final class KeyedMerge {
                         (int) (keys.length * part / count),
                         (int) (keys.length * (part + 1) / count))))
         .toList();
-  }
-
-  /** A soft delete leaves a row too, unless there was none to delete. */
-  private static boolean survives(int key, Fold fold, ChangeLog log, RowFinder.Places old) {
-    int version = fold.latest(key);
-    while (version >= 0 && log.removes(version)) {
-      version = fold.earlier(version);
-    }
-    return version >= 0 || (version != Fold.NONE && old.file(Fold.stored(version)) != null);
   }
 
   /** The new rows of a range of keys, which one thread writes. */

@@ -1,9 +1,11 @@
 package dev.firn.writer;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.KeyEncoder;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -38,6 +40,7 @@ final class Layout {
           TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
           "10");
 
+  private final TableMetadata base;
   private final TableShape shape;
   private final List<NestedField> fields;
   private final PartitionSpec spec;
@@ -52,9 +55,15 @@ final class Layout {
   }
 
   Layout(TableMetadata table, TableShape shape, boolean storesRescued) {
+    this(table, shape, rescuedField(table, shape), storesRescued);
+  }
+
+  private Layout(
+      TableMetadata table, TableShape shape, NestedField rescued, boolean storesRescued) {
     List<NestedField> columns = shape.schema().columns();
+    this.base = table;
     this.shape = shape;
-    this.fields = Stream.concat(columns.stream(), Stream.of(rescuedField(table, shape))).toList();
+    this.fields = Stream.concat(columns.stream(), Stream.of(rescued)).toList();
     this.schema = new Schema(storesRescued ? fields : columns, shape.schema().identifierFieldIds());
     this.spec = PartitionSpecs.fit(table, schema, shape.partitioning());
     this.properties = new HashMap<>(table.properties());
@@ -102,6 +111,28 @@ final class Layout {
     return shape.rules().contains(TableShape.Rule.SOFT_DELETES)
         ? column(shape.schema().asStruct().field(TableShape.DELETED).fieldId())
         : -1;
+  }
+
+  boolean nullKeepsValue() {
+    return shape.rules().contains(TableShape.Rule.NULL_KEEPS_VALUE);
+  }
+
+  int versionColumn() {
+    return column(requireNonNull(shape.versioning()).fieldId());
+  }
+
+  /** The layout of files that have only the key's columns, and after them the version. */
+  Layout keyAndVersion() {
+    List<NestedField> columns = new ArrayList<>(keys.fields());
+    columns.add(fields.get(versionColumn()));
+    TableShape narrow =
+        new TableShape(
+            new Schema(columns),
+            shape.key(),
+            List.of(),
+            Set.of(),
+            Map.of(TableProperties.DEFAULT_WRITE_METRICS_MODE, "truncate(64)"));
+    return new Layout(base, narrow, fields.get(rescuedColumn()), storesRescued());
   }
 
   boolean isKeyless() {

@@ -254,6 +254,9 @@ public final class MergeWriter implements AutoCloseable {
       mark(Event.TRUNCATE, origin);
     } else if (rescues.layout().deletedColumn() >= 0) {
       delete(List.of(), unused -> row -> true, origin);
+      if (rescues.layout().shape().versioning() != null) {
+        open.add(newBatch().as(ChangeBatch.Role.FRESH_START), null);
+      }
     } else {
       open.replace(null);
     }
@@ -265,7 +268,8 @@ public final class MergeWriter implements AutoCloseable {
       @Nullable Origin origin) {
     open.scan(
         work -> {
-          new LiveRows(work, fieldIds).delete(test, () -> newBatch(origin), this::apply);
+          new LiveRows(work, fieldIds)
+              .delete(test, () -> newBatch(origin).as(ChangeBatch.Role.SWEEP), this::apply);
           return true;
         });
   }

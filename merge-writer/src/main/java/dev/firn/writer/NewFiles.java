@@ -24,11 +24,23 @@ final class NewFiles {
 
   private final TableOperations table;
   private final String prefix;
-  private final Queue<String> locations = new ConcurrentLinkedQueue<>();
+  private final String label;
+  private final Queue<String> locations;
 
   NewFiles(TableOperations table, TableMetadata metadata) {
+    this(table, prefix(metadata), "", new ConcurrentLinkedQueue<>());
+  }
+
+  private NewFiles(TableOperations table, String prefix, String label, Queue<String> locations) {
     this.table = table;
-    this.prefix = prefix(metadata);
+    this.prefix = prefix;
+    this.label = label;
+    this.locations = locations;
+  }
+
+  /** Makes files of the same commit that have this in their names, before the suffix. */
+  NewFiles named(String newLabel) {
+    return new NewFiles(table, prefix, newLabel, locations);
   }
 
   static boolean isFirns(String location) {
@@ -42,7 +54,8 @@ final class NewFiles {
 
   /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
   OutputFile create(String suffix) {
-    String location = table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + suffix);
+    String location =
+        table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + label + suffix);
     locations.add(location);
     return table.io().newOutputFile(location);
   }

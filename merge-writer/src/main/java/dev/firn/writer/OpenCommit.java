@@ -8,12 +8,14 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
@@ -53,6 +55,10 @@ final class OpenCommit implements AutoCloseable {
   /** Null until needed, and whenever they must be made again. */
   private @Nullable TableFiles files;
 
+  /** Made along with the files, for a table with versions. */
+  private @Nullable DeletedKeys deletedKeys;
+
+  private final Tally tally = new Tally();
   private @Nullable Map<String, DeleteFile> prepared;
 
   /** What the rows in those files are numbered with; 0 while there are none. */
@@ -118,7 +124,7 @@ final class OpenCommit implements AutoCloseable {
    * @param marker the event of the batch's rows, if they are no changes
    */
   void add(ChangeBatch batch, @Nullable Event marker) {
-    if (batch.size() == 0) {
+    if (batch.size() == 0 && batch.role() != ChangeBatch.Role.FRESH_START) {
       batch.close();
       return;
     }
@@ -196,8 +202,8 @@ final class OpenCommit implements AutoCloseable {
    * under it, the pass starts again, and then sees the changes that it has added itself.
    */
   <T> T scan(Function<Workspace, T> pass) {
-    return resolve(
-        unused -> {
+    return again(
+        () -> {
           spill();
           return pass.apply(workspace());
         });
@@ -209,13 +215,23 @@ final class OpenCommit implements AutoCloseable {
     prepare();
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    Set<String> used = work.files().used(deletes);
+    DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
+    List<DataFile> remembered = deletedKeys == null ? List.of() : deletedKeys.files();
+    TableMetadata start = withDeletedKeys(branch, remembered, commit);
+    List<DataFile> superseded =
+        DeletedKeysBranch.headOf(start) == DeletedKeysBranch.headOf(committer.base())
+            ? List.of()
+            : branch.files();
+    Set<String> used = new HashSet<>(work.files().used(deletes));
+    used.addAll(DeletedKeysBranch.locations(remembered));
+    Map<String, String> summary = new HashMap<>(stamps.toSummary());
+    summary.putAll(tally.toSummary());
     Map<String, String> properties = new HashMap<>(rescues.toProperties(replaces));
     properties.putAll(stamps.toProperties());
     boolean replaced = replaces;
     inDoubt = true;
     try {
-      if (!committer.commit(work, deletes, commit, stamps.toSummary(), properties)) {
+      if (!committer.commit(start, work, deletes, commit, summary, properties)) {
         inDoubt = false;
         return false;
       }
@@ -231,7 +247,31 @@ final class OpenCommit implements AutoCloseable {
     prepared = null;
     sequence = 0;
     committed(work, deletes);
+    if (!superseded.isEmpty()) {
+      superseded.stream()
+          .map(DataFile::location)
+          .filter(file -> !used.contains(file))
+          .forEach(file -> NewFiles.delete(operations.io(), file));
+      branch.head().ifPresent(committer::discard);
+    }
+    tally.report(committer.name());
+    tally.clear();
     return true;
+  }
+
+  /** The last load with the layout, and with the deletes that it is to remember. */
+  private TableMetadata withDeletedKeys(
+      DeletedKeysBranch branch, List<DataFile> remembered, Commit commit) {
+    TableMetadata table = layout().applyTo(committer.base());
+    if (deletedKeys == null) {
+      return replaces || branch.isObsolete(table.schema()) ? branch.dropFrom(table) : table;
+    }
+    return branch.replaceIn(
+        new Draft(operations, table),
+        layout(),
+        remembered,
+        deletedKeys.untilMillis(),
+        append -> Committer.label(append, committer.pipeline(), commit));
   }
 
   /**
@@ -282,7 +322,7 @@ final class OpenCommit implements AutoCloseable {
   private Workspace workspace() {
     Layout layout = rescues.layout();
     if (files != null) {
-      return new Workspace(layout, files, newFiles, operations.io(), allocator);
+      return new Workspace(layout, files, newFiles, operations.io(), allocator, tally);
     }
     Table table = committer.tableAs(layout);
     TableFiles fresh = TableFiles.read(table, layout.keys().fields());
@@ -297,7 +337,15 @@ final class OpenCommit implements AutoCloseable {
       load.files().forEach(fresh::add);
     }
     finder.reconcile(fresh);
-    Workspace work = new Workspace(layout, fresh, newFiles, operations.io(), allocator);
+    tally.clear();
+    TableShape.Versioning versioning = layout.shape().versioning();
+    if (versioning != null) {
+      DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
+      deletedKeys =
+          new DeletedKeys(
+              replaces ? List.of() : branch.filesFor(layout), versioning.window(), spillFolder);
+    }
+    Workspace work = new Workspace(layout, fresh, newFiles, operations.io(), allocator, tally);
     journal.replay(layout, allocator, bufferBytes, batches -> merge(work, batches));
     files = fresh;
     return work;
@@ -313,10 +361,14 @@ final class OpenCommit implements AutoCloseable {
 
   /** Runs a step, again from the start if it meets a file that another engine has since removed. */
   <T> T resolve(Function<Workspace, T> step) {
+    return again(() -> step.apply(workspace()));
+  }
+
+  private <T> T again(Supplier<T> step) {
     while (true) {
       TableMetadata start = committer.base();
       try {
-        return step.apply(workspace());
+        return step.get();
       } catch (NotFoundException e) {
         rethrowUnlessMoved(start, e);
       }
@@ -353,7 +405,16 @@ final class OpenCommit implements AutoCloseable {
       if (work.layout().isKeyless()) {
         KeylessMerge.run(work, new ChangeLog(batches));
       } else {
-        KeyedMerge.run(work, new ChangeLog(batches), finder);
+        int from = 0;
+        for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
+          if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
+            KeyedMerge.run(work, new ChangeLog(batches.subList(from, i)), finder, deletedKeys);
+            deletedKeys.clear();
+            from = i + 1;
+          }
+        }
+        KeyedMerge.run(
+            work, new ChangeLog(batches.subList(from, batches.size())), finder, deletedKeys);
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);

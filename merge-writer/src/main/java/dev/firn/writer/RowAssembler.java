@@ -5,16 +5,21 @@ import dev.firn.feed.internal.Gather;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
+import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.Deque;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /** Builds whole rows from changes, taking what a change lacks from the versions before it. */
@@ -34,6 +39,19 @@ final class RowAssembler implements AutoCloseable {
   /** The columns whose value may come from another version. */
   private final BitSet inherited = new BitSet();
 
+  private final BitSet patchedColumns = new BitSet();
+
+  /** The patches that lie between each row of a slice and its source, by column and row. */
+  private final Patches pending = new Patches();
+
+  /** One column's patched texts, by row of the slice. */
+  private final VarCharVector patched;
+
+  /** The patched texts that are rescued, by row of the slice and column's name. */
+  private final Map<Integer, Map<String, String>> patchedRescues = new HashMap<>();
+
+  private final Tally tally;
+
   /**
    * @param earlier gives the version before a row of the log, as {@link Fold} numbers them
    */
@@ -48,10 +66,13 @@ final class RowAssembler implements AutoCloseable {
       stored.close();
       throw e;
     }
+    this.patched = new VarCharVector("patched", work.allocator());
+    this.tally = work.tally();
     this.deletedColumn = layout.deletedColumn();
-    this.nullKeepsValue = layout.shape().rules().contains(TableShape.Rule.NULL_KEEPS_VALUE);
+    this.nullKeepsValue = layout.nullKeepsValue();
+    log.batches().forEach(batch -> patchedColumns.or(batch.patches().columns()));
     log.batches().forEach(batch -> inherited.or(batch.absentColumns()));
-    if (!layout.shape().rules().isEmpty()) {
+    if (nullKeepsValue || deletedColumn >= 0) {
       inherited.set(0, layout.rescuedColumn());
       Arrays.stream(layout.keyColumns()).forEach(inherited::clear);
     }
@@ -88,6 +109,7 @@ final class RowAssembler implements AutoCloseable {
   @Override
   public void close() {
     Vectors.close(output);
+    patched.close();
     stored.close();
   }
 
@@ -105,6 +127,8 @@ final class RowAssembler implements AutoCloseable {
 
   private void assemble(int[] rows) {
     Vectors.reset(output);
+    pending.clear();
+    patchedRescues.clear();
     stored.clear();
     int[][] sources = new int[layout.rescuedColumn()][];
     for (int column = 0; column < sources.length; column++) {
@@ -134,45 +158,86 @@ final class RowAssembler implements AutoCloseable {
     Vectors.seal(output, rows.length);
   }
 
-  /** A column of each batch of the log, and last of the stored rows. */
+  /** A column of each batch of the log, and then of the stored rows, then its patched texts. */
   private FieldVector[] versionsOf(int column) {
     return Stream.concat(
             log.batches().stream().map(batch -> batch.vector(column)),
-            Stream.of(stored.vectors().get(column)))
+            Stream.of(stored.vectors().get(column), patched))
         .toArray(FieldVector[]::new);
   }
 
   private Gather gather(int[] rows, int[] versions, int column) {
     mixed.clear();
+    patched.reset();
     for (int i = 0; i < rows.length; i++) {
+      if (versions[i] < Fold.NONE
+          && stored.isDeleted(stored.row(Fold.stored(versions[i])))
+          && isRevived(rows[i])) {
+        versions[i] = withoutOldRow(column);
+      }
       int version = versions[i];
-      if (version >= 0) {
+      if (patchedColumns.get(column) && patch(i, version, column)) {
+        versions[i] = Fold.NONE;
+      } else if (version >= 0) {
         mixed.add(log.batchNumber(version), log.rowInBatch(version));
       } else if (version == Fold.NONE) {
         mixed.addNull();
       } else {
-        int row = stored.row(Fold.stored(version));
-        if (isStoredAsDeleted(row) && isRevived(rows[i])) {
-          versions[i] = withoutOldRow(column);
-          mixed.addNull();
-        } else {
-          mixed.add(log.batches().size(), row);
-        }
+        mixed.add(log.batches().size(), stored.row(Fold.stored(version)));
       }
     }
     return mixed;
   }
 
+  /** Gathers a cell's patched value, unless its patches leave the version's as it is. */
+  private boolean patch(int i, int version, int column) {
+    List<Patch> patches = pending.of(column, i);
+    if (patches.isEmpty()) {
+      return false;
+    }
+    NestedField field = layout.fields().get(column);
+    String text = rescuedText(version, column);
+    boolean inColumn = text == null && field.type().typeId() == Type.TypeID.STRING;
+    if (inColumn && version != Fold.NONE) {
+      text =
+          (String)
+              (version >= 0
+                  ? Cells.value(log.batch(version).vector(column), log.rowInBatch(version))
+                  : Cells.value(stored.vectors().get(column), stored.row(Fold.stored(version))));
+    }
+    String result = JsonValue.patched(text, patches).orElse(null);
+    if (result == null) {
+      return false;
+    }
+    if (inColumn) {
+      Cells.set(patched, i, result);
+      mixed.add(log.batches().size() + 1, i);
+    } else {
+      patchedRescues.computeIfAbsent(i, unused -> new LinkedHashMap<>()).put(field.name(), result);
+      mixed.addNull();
+    }
+    return true;
+  }
+
   /** The version that has each row's value of a column. */
   private int[] sources(int[] rows, int column) {
     int[] versions = new int[rows.length];
+    Deque<List<Patch>> met = new ArrayDeque<>();
     for (int i = 0; i < rows.length; i++) {
       int version = rows[i];
       while (version >= 0 && lacks(version, column)) {
+        if (patchedColumns.get(column) && !log.removes(version)) {
+          met.push(log.batch(version).patches().of(column, log.rowInBatch(version)));
+        }
         int before = earlier.applyAsInt(version);
         // A row that comes back after a delete starts afresh.
         boolean reborn = before >= 0 && log.removes(before) && !log.removes(version);
         version = reborn ? Fold.NONE : before;
+      }
+      while (!met.isEmpty()) {
+        for (Patch patch : met.pop()) {
+          pending.add(column, i, patch);
+        }
       }
       if (version < Fold.NONE && stored.exists(Fold.stored(version))) {
         stored.want(Fold.stored(version), column);
@@ -187,9 +252,12 @@ final class RowAssembler implements AutoCloseable {
   /** The version for a value that a change lacks, when no row came before the change. */
   private int withoutOldRow(int column) {
     if (!nullKeepsValue) {
-      throw new MissingRowException(
-          "an update keeps the column %s of a row that the lake does not have"
-              .formatted(layout.fields().get(column).name()));
+      String name = layout.fields().get(column).name();
+      if (!layout.shape().rules().contains(TableShape.Rule.MISSING_ROWS)) {
+        throw new MissingRowException(
+            "an update keeps the column %s of a row that the lake does not have".formatted(name));
+      }
+      tally.unknown(name);
     }
     return Fold.NONE;
   }
@@ -213,14 +281,9 @@ final class RowAssembler implements AutoCloseable {
             && rescuedText(version, column) == null);
   }
 
-  private boolean isStoredAsDeleted(int row) {
-    return deletedColumn >= 0
-        && Objects.equals(Cells.value(stored.vectors().get(deletedColumn), row), true);
-  }
-
   /** Each column's rescued text comes from the same version as its value. */
   private void assembleRescued(int[][] sources, int i) {
-    Map<String, String> texts = null;
+    Map<String, String> texts = patchedRescues.isEmpty() ? null : patchedRescues.get(i);
     for (int column = 0; column < sources.length; column++) {
       String text = rescuedText(sources[column][i], column);
       if (text != null) {
@@ -232,16 +295,14 @@ final class RowAssembler implements AutoCloseable {
   }
 
   private @Nullable String rescuedText(int version, int column) {
-    Object texts = null;
-    if (version >= 0 && log.batch(version).rescuedColumns().get(column)) {
-      texts = Cells.value(log.batch(version).rescued(), log.rowInBatch(version));
-    } else if (version < Fold.NONE) {
-      texts =
-          Cells.value(
-              stored.vectors().get(layout.rescuedColumn()), stored.row(Fold.stored(version)));
+    if (version >= 0) {
+      return log.batch(version).rescuedText(column, log.rowInBatch(version));
     }
-    return texts instanceof Map<?, ?> map
-        ? (String) map.get(layout.fields().get(column).name())
+    return version < Fold.NONE
+            && Cells.value(
+                    stored.vectors().get(layout.rescuedColumn()), stored.row(Fold.stored(version)))
+                instanceof Map<?, ?> texts
+        ? (String) texts.get(layout.fields().get(column).name())
         : null;
   }
 }

@@ -41,6 +41,14 @@ final class RowFinder implements AutoCloseable {
       rows[key] = row;
     }
 
+    int size() {
+      return rows.length;
+    }
+
+    void forget(int key) {
+      files[key] = null;
+    }
+
     @Nullable LiveFile file(int key) {
       return files[key];
     }

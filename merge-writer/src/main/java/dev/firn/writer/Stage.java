@@ -1,17 +1,11 @@
 package dev.firn.writer;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.ManifestFile;
-import org.apache.iceberg.ManifestFiles;
-import org.apache.iceberg.ManifestReader;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.Table;
@@ -41,18 +35,9 @@ final class Stage {
   }
 
   List<DataFile> files(TableMetadata table, FileIO io) {
-    List<DataFile> files = new ArrayList<>();
-    if (table.ref(branch) == null) {
-      return files;
-    }
-    for (ManifestFile manifest : table.snapshot(table.ref(branch).snapshotId()).dataManifests(io)) {
-      try (ManifestReader<DataFile> reader = ManifestFiles.read(manifest, io, table.specsById())) {
-        reader.forEach(file -> files.add(file.copy()));
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
-    }
-    return files;
+    return table.ref(branch) == null
+        ? List.of()
+        : TableFiles.dataFiles(table.snapshot(table.ref(branch).snapshotId()), table, io);
   }
 
   /** Returns the draft's table with more files on the branch. */

@@ -155,7 +155,7 @@ final class Stamps {
 
   private static Event event(ChangeBatch.Operation operation, @Nullable Origin origin) {
     return switch (operation) {
-      case INSERT -> origin == null ? Event.READ : Event.CREATE;
+      case INSERT -> origin == null || origin.read() ? Event.READ : Event.CREATE;
       case BEFORE -> Event.UPDATE_PREIMAGE;
       case UPDATE -> Event.UPDATE_POSTIMAGE;
       case DELETE -> Event.DELETE;

@@ -10,6 +10,7 @@ import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.apache.arrow.vector.FieldVector;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -38,6 +39,7 @@ final class StoredRows implements AutoCloseable {
 
   private final Workspace work;
   private final RowFinder.Places places;
+  private final int deletedColumn;
   private final List<FieldVector> vectors;
   private final Map<LiveFile, Request> requests = new LinkedHashMap<>();
   private final Map<LiveFile, ParquetRows> open = new LinkedHashMap<>();
@@ -47,6 +49,7 @@ final class StoredRows implements AutoCloseable {
   StoredRows(Workspace work, RowFinder.Places places) {
     this.work = work;
     this.places = places;
+    this.deletedColumn = work.layout().deletedColumn();
     this.vectors = Vectors.create(work.layout().fields(), work.allocator());
   }
 
@@ -64,12 +67,26 @@ final class StoredRows implements AutoCloseable {
 
   /** Reads what was asked for, within a bound on memory unless {@code single} is set. */
   void fetch(boolean single) {
+    fetch(single, work.layout().storesRescued());
+  }
+
+  /** Reads small values that were asked for. */
+  void fetchWithoutRescued() {
+    fetch(true, false);
+  }
+
+  /** Whether a fetched row is deleted softly. */
+  boolean isDeleted(int row) {
+    return deletedColumn >= 0 && Objects.equals(Cells.value(vectors.get(deletedColumn), row), true);
+  }
+
+  private void fetch(boolean single, boolean withRescued) {
     Layout layout = work.layout();
     for (Map.Entry<LiveFile, Request> entry : requests.entrySet()) {
       Request request = entry.getValue();
-      request.columns.set(layout.rescuedColumn(), layout.storesRescued());
-      if (layout.deletedColumn() >= 0) {
-        request.columns.set(layout.deletedColumn());
+      request.columns.set(layout.rescuedColumn(), withRescued);
+      if (deletedColumn >= 0) {
+        request.columns.set(deletedColumn);
       }
       request.firstFetched = fetched;
       int[] columns = request.columns.stream().toArray();

@@ -1,13 +1,16 @@
 package dev.firn.writer;
 
 import dev.firn.feed.internal.FirnColumns;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.transforms.Transform;
+import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a table is to look like from a writer's first commit on, and how changes merge into it.
@@ -20,13 +23,15 @@ import org.apache.iceberg.types.Types.NestedField;
  * @param partitioning the partition fields
  * @param rules how changes differ from replacing and removing rows
  * @param properties table properties to set
+ * @param versioning what orders the changes to a key, if the log alone does not
  */
 public record TableShape(
     Schema schema,
     List<Integer> key,
     List<Partitioning> partitioning,
     Set<Rule> rules,
-    Map<String, String> properties) {
+    Map<String, String> properties,
+    @Nullable Versioning versioning) {
   /** The map from column name to the exact text of a value that the column cannot hold. */
   public static final String RESCUED = FirnColumns.RESCUED;
 
@@ -52,7 +57,38 @@ public record TableShape(
     /** A null keeps the stored value. */
     NULL_KEEPS_VALUE,
     /** A delete keeps the row, and sets {@link #DELETED}. */
-    SOFT_DELETES
+    SOFT_DELETES,
+    /** What a change lacks of a row that the table does not have is null, with a warning. */
+    MISSING_ROWS
+  }
+
+  /**
+   * A column whose values order the changes to a key, for a log with late and repeated ones.
+   *
+   * <ul>
+   *   <li>A change that is older than the key's row is left out whole. Of two with the same version
+   *       the later in the log counts, but a delete beats every upsert of its version.
+   *   <li>Null is older than every version. An upsert whose version is absent, or rescued with
+   *       nothing in the column, applies in log order; one whose version is absent revives no row.
+   *   <li>A delete without a version removes the row that there is, and has that row's version. The
+   *       old key of a key change is such a delete, but takes the update's version first.
+   *   <li>A delete is remembered for the window, whether or not it found a row. A truncation or a
+   *       load forgets them all, since versions may start again.
+   * </ul>
+   *
+   * @param window how long a delete is remembered at least, from when it was merged
+   */
+  public record Versioning(int fieldId, Duration window) {
+    /** The branch of the table that remembers deletes. */
+    public static final String BRANCH = "firn-deleted-keys";
+
+    /** Whether a column of this type can hold versions. Strings go by code point. */
+    public static boolean orders(Type type) {
+      return switch (type.typeId()) {
+        case INTEGER, LONG, FLOAT, DOUBLE, DECIMAL, DATE, TIMESTAMP, STRING, BINARY -> true;
+        default -> false;
+      };
+    }
   }
 
   public TableShape {
@@ -66,6 +102,26 @@ public record TableShape(
     if (rules.contains(Rule.SOFT_DELETES) && schema.asStruct().field(DELETED) == null) {
       throw new IllegalArgumentException("Soft deletes need the column " + DELETED);
     }
+    if (versioning != null) {
+      NestedField version = schema.asStruct().field(versioning.fieldId());
+      if (version == null
+          || !Versioning.orders(version.type())
+          || key.isEmpty()
+          || key.contains(version.fieldId())) {
+        throw new IllegalArgumentException(
+            "Versions need a key, and beside it a column whose values have an order");
+      }
+    }
+  }
+
+  /** A shape without versions. */
+  public TableShape(
+      Schema schema,
+      List<Integer> key,
+      List<Partitioning> partitioning,
+      Set<Rule> rules,
+      Map<String, String> properties) {
+    this(schema, key, partitioning, rules, properties, null);
   }
 
   /** A table's present columns, partitioning and key. */

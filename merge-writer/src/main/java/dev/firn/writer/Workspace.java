@@ -13,7 +13,12 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** What each step of a merge works on. */
 record Workspace(
-    Layout layout, TableFiles files, NewFiles newFiles, FileIO io, BufferAllocator allocator) {
+    Layout layout,
+    TableFiles files,
+    NewFiles newFiles,
+    FileIO io,
+    BufferAllocator allocator,
+    Tally tally) {
   /** The key's fields, followed by the rescued values if the table stores any. */
   List<NestedField> keyFields() {
     List<NestedField> fields = new ArrayList<>(layout.keys().fields());

@@ -22,6 +22,13 @@ record Change(Operation operation, List<Object> values) {
   /** What the column holds in place of a value, and that value's exact text. */
   record Rescued(Object standIn, String text) {}
 
+  /** Edits of the column's earlier value. */
+  record Patched(List<Patch> patches) {
+    Patched(Patch... patches) {
+      this(List.of(patches));
+    }
+  }
+
   static List<Object> row(Object... values) {
     return Arrays.asList(values);
   }
@@ -75,6 +82,10 @@ record Change(Operation operation, List<Object> values) {
       }
       if (value == ABSENT) {
         batch.markAbsent(column);
+      } else if (value instanceof Patched patched) {
+        for (Patch patch : patched.patches()) {
+          batch.patch(column, patch);
+        }
       } else {
         Cells.set(batch.vector(column), batch.size(), internal(value));
       }

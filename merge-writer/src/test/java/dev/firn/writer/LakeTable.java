@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -94,7 +95,22 @@ final class LakeTable implements AutoCloseable {
     Map<String, String> properties = new HashMap<>(shape.properties());
     properties.put(property, value);
     return new TableShape(
-        shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties);
+        shape.schema(),
+        shape.key(),
+        shape.partitioning(),
+        shape.rules(),
+        properties,
+        shape.versioning());
+  }
+
+  static TableShape versioned(TableShape shape, int fieldId, Duration window) {
+    return new TableShape(
+        shape.schema(),
+        shape.key(),
+        shape.partitioning(),
+        shape.rules(),
+        shape.properties(),
+        new TableShape.Versioning(fieldId, window));
   }
 
   /** Some rows after changes, each of which must find the row that it takes away. */

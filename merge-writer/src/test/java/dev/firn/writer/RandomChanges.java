@@ -28,6 +28,7 @@ import org.apache.iceberg.types.Types.NestedField;
 /** Makes changes that a database could have made, over few enough values that they often meet. */
 final class RandomChanges {
   static final int AMOUNT_ID = 12;
+  static final int VERSION_ID = 16;
   private static final int KEYS = 60;
 
   /** The columns that identify a row. */
@@ -86,18 +87,36 @@ final class RandomChanges {
   private final Random random;
   private final Key key;
 
+  private final boolean events;
+  private long clock;
+
   RandomChanges(Random random, Key key) {
-    this.random = random;
-    this.key = key;
+    this(random, key, false);
   }
 
-  /** With small row groups, a lookup covers only part of a file. */
+  /**
+   * @param events whether rows have a version, which often is late, and a document that is patched
+   */
+  RandomChanges(Random random, Key key, boolean events) {
+    this.random = random;
+    this.key = key;
+    this.events = events;
+  }
+
+  /**
+   * With small row groups, a lookup covers only part of a file. A table that takes missing rows has
+   * the columns of events.
+   */
   static TableShape shape(Key key, Spread spread, Set<Rule> rules, int rowGroupBytes) {
     List<NestedField> fields = new ArrayList<>(key.fields);
     fields.add(optional(10, "region", Types.StringType.get()));
     fields.add(optional(11, "at", Types.TimestampType.withZone()));
     fields.add(optional(AMOUNT_ID, "amount", Types.DecimalType.of(20, 1)));
     fields.add(optional(13, "tags", Types.ListType.ofOptional(14, Types.StringType.get())));
+    if (rules.contains(Rule.MISSING_ROWS)) {
+      fields.add(optional(VERSION_ID, "version", Types.LongType.get()));
+      fields.add(optional(17, "document", Types.StringType.get()));
+    }
     if (rules.contains(Rule.SOFT_DELETES)) {
       fields.add(optional(15, TableShape.DELETED, Types.BooleanType.get()));
     }
@@ -134,12 +153,21 @@ final class RandomChanges {
     List<Object> identity = key == Key.NONE ? old : old.subList(0, anyKey.size());
     if (choice < 6) {
       boolean maybeMissing = key != Key.NONE && random.nextInt(4) == 0;
-      return List.of(new Change(Operation.DELETE, maybeMissing ? anyKey : identity));
+      return List.of(new Change(Operation.DELETE, removal(maybeMissing ? anyKey : identity)));
     }
     if (choice < 8 && key != Key.NONE) {
-      return List.of(partial(identity));
+      return List.of(partial(events && random.nextInt(4) == 0 ? anyKey : identity));
     }
-    return List.of(new Change(Operation.BEFORE, identity), partial(anyKey));
+    return List.of(
+        new Change(
+            Operation.BEFORE,
+            removal(events && random.nextInt(4) == 0 ? key.value(random.nextInt(KEYS)) : identity)),
+        partial(anyKey));
+  }
+
+  /** A key, which in an event mostly comes with a version. */
+  private List<Object> removal(List<Object> identity) {
+    return events && random.nextInt(3) > 0 ? newRow(identity) : identity;
   }
 
   private Change partial(List<Object> newKey) {
@@ -148,6 +176,9 @@ final class RandomChanges {
       if (random.nextBoolean()) {
         values.set(column, ABSENT);
       }
+    }
+    if (events && random.nextBoolean()) {
+      values.set(values.size() - 1, PatchModel.randomPatches(random));
     }
     return new Change(Operation.UPDATE, values);
   }
@@ -165,6 +196,12 @@ final class RandomChanges {
             ? new Rescued(oneOf(null, amount), "NaN" + random.nextInt(2))
             : oneOf(null, amount, amount));
     values.add(few ? oneOf(null, row("a", null)) : oneOf(null, row(), row("t" + amount, null, "")));
+    if (events) {
+      long version = Math.max(0, clock++ / 20 - random.nextInt(4));
+      values.add(random.nextInt(8) > 0 ? (Object) version : oneOf(null, new Rescued(null, "soon")));
+      String document = PatchModel.randomValue(random);
+      values.add(oneOf(null, document, document, new Rescued(null, document)));
+    }
     return values;
   }
 

@@ -10,6 +10,7 @@ import dev.firn.writer.RandomChanges.Key;
 import dev.firn.writer.RandomChanges.Spread;
 import dev.firn.writer.TableShape.Rule;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -35,7 +36,7 @@ class RandomHistoryTest {
           Set.of(Rule.SOFT_DELETES),
           Set.of(),
           Set.of(Rule.NULL_KEEPS_VALUE),
-          EnumSet.allOf(Rule.class));
+          Set.of(Rule.SOFT_DELETES, Rule.NULL_KEEPS_VALUE));
 
   /** What happens to the key index between commits. */
   enum Index {
@@ -69,8 +70,24 @@ class RandomHistoryTest {
             });
   }
 
+  /**
+   * Half of the keyed ones again, with patches and missing rows, and most of them with versions.
+   */
+  static Stream<Arguments> historiesOfEvents() {
+    return histories()
+        .map(Arguments::get)
+        .filter(values -> values[2] != Key.NONE && (int) values[0] % 2 == (int) values[0] / 6 % 2)
+        .map(
+            values -> {
+              Set<Rule> rules = EnumSet.of(Rule.MISSING_ROWS);
+              rules.addAll(RULES.get((int) values[0] % 5));
+              values[4] = rules;
+              return Arguments.of(values);
+            });
+  }
+
   @ParameterizedTest(name = "seed {0}: v{1}, key {2}, {3}, {4}, index {5}")
-  @MethodSource("histories")
+  @MethodSource({"histories", "historiesOfEvents"})
   void tableEqualsTheModelAfterEveryCommit(
       int seed, int version, Key key, Spread spread, Set<Rule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
@@ -78,8 +95,12 @@ class RandomHistoryTest {
     if (seed % 7 == 3) {
       shape = LakeTable.with(shape, TableShape.COPY_ON_WRITE, "true");
     }
+    boolean events = rules.contains(Rule.MISSING_ROWS);
+    if (events && seed % 8 != 7) {
+      shape = LakeTable.versioned(shape, RandomChanges.VERSION_ID, Duration.ofDays(1));
+    }
     model = new TableModel(shape);
-    changes = new RandomChanges(random, key);
+    changes = new RandomChanges(random, key, events);
     lake = new LakeTable(folder, new Schema(shape.schema().columns().get(0)), version);
     long bufferBytes = List.of(1L, 15_000L, LakeTable.ROOMY).get(random.nextInt(3));
     writer = lake.writer(shape, bufferBytes);
@@ -159,13 +180,13 @@ class RandomHistoryTest {
   }
 
   private void abandonSomeWork() {
-    List<List<Object>> committed = model.rows();
+    Runnable undo = model.undo();
     work();
     if (random.nextBoolean()) {
       writer.prepare();
     }
     writer.close();
-    model.reset(committed);
+    undo.run();
   }
 
   private void work() {
@@ -173,7 +194,7 @@ class RandomHistoryTest {
       switch (random.nextInt(24)) {
         case 0 -> {
           writer.truncate();
-          model.deleteWhere(values -> true);
+          model.truncate();
         }
         case 1, 2 -> load();
         case 3, 4 -> deleteRowsWithoutAmount();
@@ -186,10 +207,9 @@ class RandomHistoryTest {
   private void applyBatch() {
     List<Change> batch = new ArrayList<>();
     for (int count = 1 + random.nextInt(40); count > 0; count--) {
-      for (Change change : changes.next(model.liveRows())) {
-        model.apply(change);
-        batch.add(change);
-      }
+      List<Change> next = changes.next(model.liveRows());
+      model.apply(next);
+      batch.addAll(next);
     }
     writer.apply(Change.batch(writer, batch));
   }
