@@ -87,4 +87,22 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Trino's Glue catalog links against the reader of Hive views. -->
+    <profile>
+      <id>glue</id>
+      <activation>
+        <property>
+          <name>firn.glue.port</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>io.trino.coral</groupId>
+          <artifactId>coral</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -1,5 +1,7 @@
 package dev.firn.query;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -9,11 +11,14 @@ import java.util.Queue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.FutureTask;
+import java.util.function.Consumer;
 
 /** A relay on loopback to a local server, whose connections can be cut without a goodbye. */
 final class CuttableLink implements AutoCloseable {
   private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
   private final Queue<Socket> sockets = new ConcurrentLinkedQueue<>();
+
+  private volatile Consumer<String> listening = sent -> {};
 
   CuttableLink(int serverPort) throws IOException {
     background(
@@ -22,8 +27,8 @@ final class CuttableLink implements AutoCloseable {
             Socket client = listener.accept();
             Socket server = new Socket(InetAddress.getLoopbackAddress(), serverPort);
             sockets.addAll(List.of(client, server));
-            background(() -> relay(client, server));
-            background(() -> relay(server, client));
+            background(() -> relay(client, server, sent -> listening.accept(sent)));
+            background(() -> relay(server, client, sent -> {}));
           }
           return 0L;
         });
@@ -31,6 +36,11 @@ final class CuttableLink implements AutoCloseable {
 
   int port() {
     return listener.getLocalPort();
+  }
+
+  /** Shows each piece that a client sends, before the server gets it. */
+  void listen(Consumer<String> listener) {
+    listening = listener;
   }
 
   void cut() throws IOException {
@@ -45,10 +55,16 @@ final class CuttableLink implements AutoCloseable {
     cut();
   }
 
-  private static long relay(Socket from, Socket to) throws IOException {
+  private static long relay(Socket from, Socket to, Consumer<String> listener) throws IOException {
     try (from;
         to) {
-      return from.getInputStream().transferTo(to.getOutputStream());
+      to.setTcpNoDelay(true);
+      byte[] piece = new byte[1 << 16];
+      for (int count; (count = from.getInputStream().read(piece)) >= 0; ) {
+        listener.accept(new String(piece, 0, count, ISO_8859_1));
+        to.getOutputStream().write(piece, 0, count);
+      }
+      return 0L;
     }
   }
 

@@ -10,6 +10,7 @@ import org.apache.iceberg.exceptions.BadRequestException;
 import org.apache.iceberg.exceptions.ForbiddenException;
 import org.apache.iceberg.exceptions.NoSuchWarehouseException;
 import org.apache.iceberg.exceptions.NotAuthorizedException;
+import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.exceptions.ValidationException;
 import software.amazon.awssdk.awscore.exception.AwsServiceException;
 
@@ -73,6 +74,12 @@ public final class ClientFailures {
     String message = String.valueOf(cause.getMessage());
     if (cause instanceof NotAuthorizedException || cause instanceof ForbiddenException) {
       return Optional.of(CREDENTIALS);
+    }
+    // Replies that Iceberg has no type for: from an OAuth server, or from something that is no
+    // catalog.
+    if (cause instanceof RESTException
+        && message.matches("(?s)Unable to process \\(code: 40[0-5],.*")) {
+      return Optional.of(message.contains("code: 401") ? CREDENTIALS : SETTINGS);
     }
     if (cause instanceof SQLException sql) {
       return message.startsWith("No suitable driver")

@@ -14,7 +14,6 @@ import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
 import dev.firn.writer.Upkeep;
-import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
@@ -28,14 +27,6 @@ import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
-import org.apache.iceberg.exceptions.AlreadyExistsException;
-import org.apache.iceberg.exceptions.CommitFailedException;
-import org.apache.iceberg.exceptions.CommitStateUnknownException;
-import org.apache.iceberg.exceptions.NoSuchTableException;
-import org.apache.iceberg.exceptions.NotFoundException;
-import org.apache.iceberg.exceptions.ServiceUnavailableException;
-import org.apache.iceberg.jdbc.UncheckedInterruptedException;
-import org.apache.iceberg.jdbc.UncheckedSQLException;
 
 /** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
 public final class Engine {
@@ -250,23 +241,14 @@ public final class Engine {
   private <T> T explained(Supplier<T> work) {
     try {
       return work.get();
-    } catch (UncheckedIOException
-        | UncheckedSQLException
-        | NotFoundException
-        | CommitFailedException
-        | CommitStateUnknownException
-        | AlreadyExistsException
-        | NoSuchTableException
-        | ServiceUnavailableException
-        | UncheckedInterruptedException e) {
-      throw new FirnException.OutsideFailure(
-          "The lake in %s, or the cache in %s, failed: %s. Nothing is lost; try again."
-              .formatted(settings.lake(), settings.cacheFolder(), Failures.describe(e)),
-          e);
     } catch (OutOfMemoryException e) {
       throw new FirnException.NeedsDecision(
           "The rows in flight need more than Firn's limit of %d MB outside the heap. Nothing is lost. Exclude the largest columns, or split the pipeline."
               .formatted(OFF_HEAP_BYTES >> 20));
+    } catch (RuntimeException e) {
+      throw Failures.ofLake(
+          "The lake in %s, or the cache in %s,".formatted(settings.lake(), settings.cacheFolder()),
+          e);
     }
   }
 }

@@ -1,0 +1,142 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
+import java.io.IOException;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Table;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** Requests cost time and money, so they are counted as the catalog and the store receive them. */
+class RequestCountTest {
+  @AutoClose private final Catalogs.Site site = Catalogs.REST_ON_S3.open();
+  @AutoClose private final CuttableLink store = new CuttableLink(Servers.s3().port());
+  private final Pipeline pipeline = site.pipeline;
+  private final Queue<String> toStore = new ConcurrentLinkedQueue<>();
+
+  RequestCountTest() throws IOException {
+    Pattern line = Pattern.compile("([A-Z]+) /\\S*?(\\.\\w+)?(\\?\\S*)? HTTP/1.1\r");
+    store.listen(
+        sent -> {
+          Matcher request = line.matcher(sent);
+          if (request.lookingAt()) {
+            toStore.add(request.group(1) + " " + request.group(2));
+          }
+        });
+    site.with(Map.of("s3.endpoint", "http://127.0.0.1:" + store.port()));
+    pipeline.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text);
+        INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 100000) g
+        """);
+    pipeline.sync();
+  }
+
+  @Test
+  void ofASyncOnANewMachine() {
+    pipeline.deleteCache();
+    take();
+    pipeline.sync();
+    assertThat(take())
+        .as("with no changes, which writes only a checkpoint")
+        .isEqualTo(
+            Map.of(
+                "catalog GET",
+                5L,
+                "catalog HEAD",
+                2L,
+                "catalog POST",
+                2L,
+                "GET .avro",
+                2L,
+                "GET .parquet",
+                1L,
+                "PUT .avro",
+                3L,
+                "PUT .parquet",
+                1L));
+
+    pipeline.deleteCache();
+    pipeline.sql("UPDATE t SET v = 'new' WHERE id % 100 = 0");
+    pipeline.sync();
+    assertThat(take())
+        .as("with changes all over the table")
+        .isEqualTo(
+            Map.of(
+                "catalog GET",
+                6L,
+                "catalog HEAD",
+                2L,
+                "catalog POST",
+                3L,
+                "GET .avro",
+                4L,
+                "GET .parquet",
+                3L,
+                "PUT .avro",
+                6L,
+                "PUT .parquet",
+                2L,
+                "PUT .puffin",
+                1L));
+    pipeline.assertEqual();
+  }
+
+  @Test
+  void ofACommitOfARunningWriter() {
+    Table table = pipeline.lake().table("t");
+    MergeWriter.Settings settings =
+        new MergeWriter.Settings(pipeline.name(), pipeline.cache(), 1 << 20);
+    try (BufferAllocator allocator = new RootAllocator();
+        MergeWriter writer = MergeWriter.open(table, TableShape.of(table), settings, allocator)) {
+      for (int id = 1; id <= 3; id++) {
+        take();
+        ChangeBatch batch = writer.newBatch();
+        Cells.set(batch.vector(0), 0, id);
+        Cells.set(batch.vector(1), 0, "new");
+        batch.endRow(ChangeBatch.Operation.UPDATE);
+        writer.apply(batch);
+        writer.commit(new Commit(Commit.Kind.CHANGES, "0/" + id, ""));
+      }
+    }
+    assertThat(take())
+        .isEqualTo(
+            Map.of(
+                "catalog GET",
+                1L,
+                "catalog POST",
+                1L,
+                "PUT .avro",
+                4L,
+                "PUT .parquet",
+                1L,
+                "PUT .puffin",
+                1L));
+    assertThat(pipeline.lake().query("SELECT id FROM t WHERE v = 'new' ORDER BY id"))
+        .containsExactly("1", "2", "3");
+  }
+
+  /** The requests since the last call, by server, method and kind of file. */
+  private Map<String, Long> take() {
+    return Stream.concat(
+            site.rest.takeRequests().stream().map(request -> "catalog " + request.split(" ", 2)[0]),
+            Stream.generate(toStore::poll).takeWhile(Objects::nonNull))
+        .collect(Collectors.groupingBy(request -> request, TreeMap::new, Collectors.counting()));
+  }
+}

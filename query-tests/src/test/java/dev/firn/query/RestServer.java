@@ -1,0 +1,160 @@
+package dev.firn.query;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.internal.storage.LocalFileIO;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
+import java.util.function.ToIntFunction;
+import java.util.stream.Stream;
+import org.apache.iceberg.exceptions.RESTException;
+import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.rest.HTTPHeaders;
+import org.apache.iceberg.rest.HTTPRequest;
+import org.apache.iceberg.rest.RESTCatalogAdapter;
+import org.apache.iceberg.rest.RESTCatalogServlet;
+import org.apache.iceberg.rest.RESTResponse;
+import org.apache.iceberg.rest.credentials.ImmutableCredential;
+import org.apache.iceberg.rest.responses.ErrorResponse;
+import org.apache.iceberg.rest.responses.LoadTableResponse;
+import org.apache.iceberg.rest.responses.OAuthTokenResponse;
+import org.eclipse.jetty.ee10.servlet.ServletContextHandler;
+import org.eclipse.jetty.ee10.servlet.ServletHolder;
+import org.eclipse.jetty.server.Server;
+
+/**
+ * Iceberg's reference REST catalog on loopback. It asks for an OAuth token, and vends credentials
+ * to clients that ask for them.
+ */
+final class RestServer implements AutoCloseable {
+  static final String SECRET = "the-client-secret";
+  static final String TOKEN = "the-issued-token";
+
+  private final JdbcCatalog backend;
+  private final Server jetty = new Server(new InetSocketAddress("127.0.0.1", 0));
+  private final Queue<String> requests = new ConcurrentLinkedQueue<>();
+  private volatile Map<String, String> vended = Map.of();
+  private volatile ToIntFunction<String> failBefore = request -> 0;
+  private volatile ToIntFunction<String> failAfter = request -> 0;
+
+  /** The properties name a warehouse, and how the server itself reaches it. */
+  RestServer(Path folder, Map<String, String> storage) {
+    Map<String, String> properties = new HashMap<>(storage);
+    properties.put(
+        "uri", "jdbc:sqlite:" + folder.resolve("rest.db") + "?busy_timeout=30000&synchronous=OFF");
+    properties.put("jdbc.schema-version", "V1");
+    properties.put(
+        "io-impl",
+        storage.get("warehouse").startsWith("s3:")
+            ? "org.apache.iceberg.aws.s3.S3FileIO"
+            : LocalFileIO.class.getName());
+    backend = new JdbcCatalog();
+    backend.initialize("backend", properties);
+    ServletContextHandler context = new ServletContextHandler();
+    context.addServlet(new ServletHolder(new RESTCatalogServlet(new Adapter())), "/*");
+    jetty.setHandler(context);
+    try {
+      jetty.start();
+    } catch (Exception e) {
+      throw new IllegalStateException("Cannot start the REST catalog", e);
+    }
+  }
+
+  String uri() {
+    return "http://127.0.0.1:" + jetty.getURI().getPort();
+  }
+
+  void vend(Map<String, String> credentials) {
+    vended = credentials;
+  }
+
+  /** Answers requests such as {@code GET v1/config} with a status, unless that is 0. */
+  void failBefore(ToIntFunction<String> status) {
+    failBefore = status;
+  }
+
+  /** The same, having done what was asked. */
+  void failAfter(ToIntFunction<String> status) {
+    failAfter = status;
+  }
+
+  /** The requests since the last call. */
+  List<String> takeRequests() {
+    return Stream.generate(requests::poll).takeWhile(Objects::nonNull).toList();
+  }
+
+  @Override
+  public void close() {
+    try (backend) {
+      jetty.stop();
+    } catch (Exception e) {
+      throw new IllegalStateException("Cannot stop the REST catalog", e);
+    }
+  }
+
+  private final class Adapter extends RESTCatalogAdapter {
+    Adapter() {
+      super(backend);
+    }
+
+    @Override
+    protected <T extends RESTResponse> T execute(
+        HTTPRequest request,
+        Class<T> type,
+        Consumer<ErrorResponse> errors,
+        Consumer<Map<String, String>> headers) {
+      String line = request.method() + " " + request.path();
+      requests.add(line);
+      if (line.endsWith("oauth/tokens")) {
+        Map<?, ?> form = (Map<?, ?>) request.body();
+        // As careless servers do, it repeats what it was sent.
+        fail(SECRET.equals(form.get("client_secret")) ? 0 : 401, "refused " + form, errors);
+        return type.cast(
+            OAuthTokenResponse.builder().withToken(TOKEN).withTokenType("Bearer").build());
+      }
+      String login = header(request, "Authorization");
+      fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
+      fail(failBefore.applyAsInt(line), "on cue", errors);
+      T response = super.execute(request, type, errors, unused -> {});
+      fail(failAfter.applyAsInt(line), "on cue", errors);
+      if (response instanceof LoadTableResponse table
+          && header(request, "X-Iceberg-Access-Delegation").contains("vended-credentials")) {
+        return type.cast(
+            LoadTableResponse.builder()
+                .withTableMetadata(table.tableMetadata())
+                .addCredential(
+                    ImmutableCredential.builder()
+                        .prefix(table.tableMetadata().location())
+                        .config(vended)
+                        .build())
+                .build());
+      }
+      return response;
+    }
+
+    private static String header(HTTPRequest request, String name) {
+      return request.headers().entries(name).stream()
+          .map(HTTPHeaders.HTTPHeader::value)
+          .collect(joining());
+    }
+
+    private static void fail(int status, String message, Consumer<ErrorResponse> errors) {
+      if (status != 0) {
+        errors.accept(
+            ErrorResponse.builder()
+                .responseCode(status)
+                .withType("Cued")
+                .withMessage(message)
+                .build());
+        throw new RESTException("%s", message);
+      }
+    }
+  }
+}

@@ -1,0 +1,104 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.BulkLoad;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+
+/** Two instances of one pipeline, which write to a new table of numbers. */
+final class Rivals implements AutoCloseable {
+  static final Schema SCHEMA = new Schema(NestedField.required(1, "id", Types.IntegerType.get()));
+
+  private final BufferAllocator allocator = new RootAllocator();
+  private final Pipeline pipeline;
+  private final FaultyLake faults;
+  private final String name;
+
+  Rivals(Pipeline pipeline, FaultyLake faults, String name, int formatVersion) {
+    this.pipeline = pipeline;
+    this.faults = faults;
+    this.name = name;
+    pipeline
+        .lake()
+        .open()
+        .catalog()
+        .buildTable(TableIdentifier.of("public", name), SCHEMA)
+        .withProperty(TableProperties.FORMAT_VERSION, Integer.toString(formatVersion))
+        .create();
+  }
+
+  static void insert(MergeWriter writer, String position, int id) {
+    writer.apply(row(writer, id));
+    writer.commit(new Commit(Commit.Kind.CHANGES, position, ""));
+  }
+
+  static void stage(MergeWriter writer, int id) {
+    try (BulkLoad load = writer.newLoad()) {
+      try (BulkLoad.Part part = load.newPart();
+          ChangeBatch batch = row(writer, id)) {
+        part.write(batch);
+        part.finish();
+      }
+      writer.stage(load, new Commit(Commit.Kind.COPY, "1", "staged"));
+    }
+  }
+
+  /** Work that nobody disturbs. */
+  void first(Consumer<MergeWriter> work) {
+    write(pipeline.lake().table(name), "rival", work);
+  }
+
+  /** The rival does its work just before the late one's commit reaches the catalog. */
+  void loses(Consumer<MergeWriter> late, Consumer<MergeWriter> rival) {
+    AtomicBoolean raced = new AtomicBoolean();
+    faults.onCommit(
+        (table, commit) -> {
+          if (!raced.getAndSet(true)) {
+            first(rival);
+          }
+          commit.run();
+        });
+    assertThatThrownBy(() -> write(faults.table(name), "late", late))
+        .as("the late writer of " + name)
+        .isInstanceOf(FirnException.OutsideFailure.class);
+    assertThat(raced).isTrue();
+  }
+
+  @Override
+  public void close() {
+    allocator.close();
+  }
+
+  private void write(Table table, String cache, Consumer<MergeWriter> work) {
+    MergeWriter.Settings settings =
+        new MergeWriter.Settings("shop", pipeline.cache().resolve(cache), 1 << 20);
+    try (MergeWriter writer =
+        MergeWriter.open(table, TableShape.of(table, List.of(1)), settings, allocator)) {
+      work.accept(writer);
+    }
+  }
+
+  private static ChangeBatch row(MergeWriter writer, int id) {
+    ChangeBatch batch = writer.newBatch();
+    Cells.set(batch.vector(0), 0, id);
+    batch.endRow(ChangeBatch.Operation.INSERT);
+    return batch;
+  }
+}
