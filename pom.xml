@@ -31,6 +31,8 @@
     <iceberg.version>1.12.0</iceberg.version>
     <jmh.version>1.37</jmh.version>
     <parquet.version>1.17.1</parquet.version>
+    <!-- The modules that applications depend on turn this off. -->
+    <no-library>true</no-library>
   </properties>
 
   <dependencyManagement>
@@ -376,6 +378,52 @@
       <modules>
         <module>benchmarks/flink</module>
       </modules>
+    </profile>
+    <!-- What is only for handing out: sources, Javadoc and the archive. -Dquick leaves it out. -->
+    <profile>
+      <id>release</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <configuration>
+              <skipSource>${no-library}</skipSource>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <skip>${no-library}</skip>
+              <excludePackageNames>*.internal:*.internal.*</excludePackageNames>
+              <doclint>all,-missing</doclint>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+              <quiet>true</quiet>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- Format, lint and type checks. -Dquick leaves them out. -->
     <profile>

@@ -13,6 +13,7 @@
 
   <properties>
     <aws.version>2.59.7</aws.version>
+    <no-library>false</no-library>
   </properties>
 
   <dependencies>

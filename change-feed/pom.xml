@@ -11,6 +11,10 @@
   <artifactId>firn-change-feed</artifactId>
   <description>Reads a table's rows at a snapshot, and its changes between two.</description>
 
+  <properties>
+    <no-library>false</no-library>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>

@@ -11,6 +11,10 @@
   <artifactId>firn-ingest-engine</artifactId>
   <description>The pipeline file, the sources, schema checks, checkpoints and the loop.</description>
 
+  <properties>
+    <no-library>false</no-library>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>

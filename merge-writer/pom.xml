@@ -11,6 +11,10 @@
   <artifactId>firn-merge-writer</artifactId>
   <description>Turns Arrow change batches into Iceberg commits.</description>
 
+  <properties>
+    <no-library>false</no-library>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>
