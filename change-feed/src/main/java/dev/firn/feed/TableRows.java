@@ -83,7 +83,7 @@ public final class TableRows {
 
   /**
    * Passes each row as a list in the schema's order. Dates and times are {@code java.time} values,
-   * binary is a {@link ByteBuffer}, and lists and maps are Java's own.
+   * binary is a {@link java.nio.ByteBuffer}, and lists and maps are Java's own.
    */
   public void forEachRow(Consumer<List<@Nullable Object>> action) {
     JavaRows.forEach(schema, this::forEachBatch, action);

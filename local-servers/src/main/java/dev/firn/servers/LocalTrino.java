@@ -45,7 +45,7 @@ public final class LocalTrino implements AutoCloseable {
   }
 
   private static LocalTrino start(List<String> jvmFlags) {
-    Path jdk = TrinoJdk.onThisMachine().home();
+    Path jdk = jdk();
     return Workspace.startIn(
         "trino",
         workspace -> {
@@ -57,6 +57,11 @@ public final class LocalTrino implements AutoCloseable {
           server.await(START_LIMIT, trino::runsQueries);
           return trino;
         });
+  }
+
+  /** The home of the JDK 25 that Trino runs on. */
+  public static Path jdk() {
+    return TrinoJdk.onThisMachine().home();
   }
 
   public int port() {

@@ -67,7 +67,10 @@ public final class ClientFailures {
   }
 
   private String describe(Throwable failure) {
-    return Failures.describe(failure, secrets::hide);
+    return Failures.describe(failure, secrets::hide)
+        .replaceFirst(
+            ".*(?:ClassNotFoundException|NoClassDefFoundError):? ([\\w.$/]+).*",
+            "the class $1 is missing");
   }
 
   private static Optional<String> remedy(Throwable cause) {

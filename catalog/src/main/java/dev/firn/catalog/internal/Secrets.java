@@ -55,7 +55,7 @@ public final class Secrets {
 
   /** A URI without its user and its options. */
   public static String strip(String uri) {
-    return uri.replaceFirst("(//|:)[^/?;]*(/[^/?;]*)?@", "$1").replaceFirst("(?s)[?;].*", "");
+    return uri.replaceFirst("(//)[^/?;]*@|[^:/?;]*/[^:/?;]*@", "$1").replaceFirst("(?s)[?;].*", "");
   }
 
   public String hide(String text) {

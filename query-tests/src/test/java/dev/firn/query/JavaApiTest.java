@@ -1,0 +1,53 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.RunningPipeline;
+import dev.firn.engine.SyncResult;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+class JavaApiTest {
+  @AutoClose private final Pipeline rig = new Pipeline();
+
+  @Test
+  void syncsThenFollowsUntilClosed() {
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    var pipeline = dev.firn.engine.Pipeline.load(rig.settings("commit: {interval: 100ms}").file());
+
+    SyncResult first = pipeline.sync();
+    assertThat(first).isEqualTo(new SyncResult(true, first.position(), 2, 0, Map.of()));
+    assertThat(first.position()).isPresent();
+
+    RunningPipeline running = pipeline.start();
+    try (running) {
+      rig.sql("UPDATE t SET v = 'c' WHERE id = 1");
+      Instant written = Instant.now();
+      Await.until(
+          "it has the change", () -> running.currentAsOf().filter(written::isBefore).isPresent());
+      assertThat(running.outage()).isEmpty();
+
+      RunningPipeline second = pipeline.start();
+      Await.until("the second has given up", () -> second.ended().isDone());
+      assertThatThrownBy(second::close).isInstanceOf(FirnException.OutsideFailure.class);
+    }
+    assertThat(running.ended()).isCompleted();
+    rig.assertEqual();
+
+    rig.sql("ALTER TABLE t ALTER v TYPE int USING 1");
+    assertThat(pipeline.sync(Duration.ofMinutes(1)).parked()).containsOnlyKeys("public.t");
+  }
+
+  @Test
+  void aMistakeInTheTextNamesItsLine() {
+    assertThatThrownBy(
+            () -> dev.firn.engine.Pipeline.parse("name: a\nlak: {}", rig.folder(), Map.of()))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContainingAll("line 2", "Did you mean \"lake\"");
+  }
+}
