@@ -17,6 +17,7 @@
     <module>cli</module>
     <module>local-servers/trino</module>
     <module>local-servers</module>
+    <module>intent-producer</module>
     <module>examples</module>
     <module>benchmarks</module>
     <module>query-tests</module>
