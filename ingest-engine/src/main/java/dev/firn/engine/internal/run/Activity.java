@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.publish.Publishing;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Map;
@@ -30,6 +31,7 @@ public final class Activity {
 
   private final Map<String, RowCounts> counts = new TreeMap<>();
   private final Map<String, Copy> copies = new TreeMap<>();
+  private final Publishing publishing = new Publishing();
   private Copy allCopies = new Copy();
   private long rowsRead;
   private Commits commits = new Commits(0, 0, Duration.ZERO, Duration.ZERO);
@@ -75,6 +77,10 @@ public final class Activity {
     return Optional.ofNullable(nextSync);
   }
 
+  public Publishing publishing() {
+    return publishing;
+  }
+
   synchronized void copyStarted(String table) {
     if (copies.isEmpty()) {
       allCopies = new Copy();
@@ -99,6 +105,7 @@ public final class Activity {
 
   synchronized void committed(String table, RowCounts rows) {
     counts.merge(table, rows, RowCounts::plus);
+    publishing.committed(table);
     failure = null;
   }
 

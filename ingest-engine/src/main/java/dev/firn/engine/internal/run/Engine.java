@@ -6,6 +6,7 @@ import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.publish.Publisher;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Memory;
@@ -15,6 +16,7 @@ import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
 import dev.firn.writer.Upkeep;
 import java.time.Duration;
+import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.List;
@@ -38,7 +40,8 @@ public final class Engine {
   private final Supplier<Lake> lakes;
   private final Supplier<Source> sources;
   private final Control control;
-  private boolean everLocked;
+  private volatile boolean everLocked;
+  private boolean serving;
 
   public Engine(PipelineSettings settings) {
     this.settings = settings;
@@ -88,7 +91,14 @@ public final class Engine {
    * Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures.
    */
   public void run() {
-    new ServiceLoop(control, this::execute, () -> everLocked).run();
+    serving = true;
+    try (Publisher unused =
+        Publisher.start(
+            () -> Optional.of(control.settings()).filter(inForce -> everLocked),
+            lakes,
+            control.activity().publishing())) {
+      new ServiceLoop(control, this::execute, () -> everLocked).run();
+    }
   }
 
   /**
@@ -229,9 +239,16 @@ public final class Engine {
               everLocked = true;
               Resources resources = new Resources(inForce, lake, source, allocator, control);
               LogCheck.requireOwnLog(resources, log, goal);
+              Instant began = Instant.now();
+              Outcome outcome;
               try (Run run = new Run(resources, goal)) {
-                return run.execute();
+                outcome = run.execute();
               }
+              if (!serving && inForce.publish().isPresent()) {
+                Publisher.catchUp(
+                    inForce, lakes, control.activity().publishing(), began, control::isStopped);
+              }
+              return outcome;
             }
           }
         });

@@ -14,7 +14,9 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.TableShape;
 import dev.firn.writer.Upkeep;
 import java.util.List;
+import java.util.Set;
 import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
@@ -78,7 +80,8 @@ final class Purge {
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
-    if (table.refs().size() > 1) {
+    if (!Set.of(SnapshotRef.MAIN_BRANCH, TableShape.Versioning.BRANCH)
+        .containsAll(table.refs().keySet())) {
       LOG.warn(
           "Tags or branches of {} still hold those values. Drop them, and expire their snapshots.",
           target.name());

@@ -44,7 +44,8 @@ public final class PipelineFile {
         "tables",
         "paused",
         "schedule",
-        "http");
+        "http",
+        "publish");
     Path folder = requireNonNull(file.toAbsolutePath().getParent());
     Compatibility compatibility = TableRules.compatibility(root, Compatibility.BACKWARD);
     return new PipelineSettings(
@@ -56,7 +57,8 @@ public final class PipelineFile {
         root.find("cache-dir").map(node -> node.path(folder)).orElse(folder.resolve(".firn-cache")),
         root.find("recopy-max-size").map(Node::bytes).orElse(DEFAULT_RECOPY_BYTES),
         TableRules.read(root, compatibility),
-        ServiceSettings.read(root));
+        ServiceSettings.read(root),
+        root.find("publish").map(node -> PublishSettings.read(node, name(root.require("name")))));
   }
 
   /** A time as the file writes it, such as {@code 4m}. */

@@ -21,7 +21,8 @@ public record PipelineSettings(
     Path cacheFolder,
     long recopyMaxBytes,
     List<TableRule> tables,
-    ServiceSettings service) {
+    ServiceSettings service,
+    Optional<PublishSettings> publish) {
 
   public PipelineSettings {
     tables.forEach(source::admit);

@@ -75,7 +75,8 @@ class PipelineFileTest {
                         Compatibility.BACKWARD,
                         Map.of(),
                         folder.resolve("firn.yaml").toString())),
-                new ServiceSettings(false, Optional.empty(), Optional.empty())));
+                new ServiceSettings(false, Optional.empty(), Optional.empty()),
+                Optional.empty()));
   }
 
   @Test

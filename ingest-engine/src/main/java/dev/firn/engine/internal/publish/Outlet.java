@@ -1,0 +1,107 @@
+package dev.firn.engine.internal.publish;
+
+import dev.firn.engine.internal.settings.PublishSettings;
+import java.time.Duration;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A Kafka producer that is used until its first failure. The records after a lost one must not go
+ * on without it, so then all are sent again by another. One thread sends; any may close.
+ */
+final class Outlet implements AutoCloseable {
+  private static final long LOOK_MILLIS = 100;
+
+  /** Kafka did not take a record. */
+  static final class Refused extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    Refused(Throwable cause) {
+      super(cause);
+    }
+
+    /** Whether another topic would fare no better. */
+    boolean isOutage() {
+      Throwable cause = getCause();
+      return cause instanceof RetriableException
+          && !(cause.getCause() instanceof UnknownTopicOrPartitionException);
+    }
+  }
+
+  private final KafkaProducer<String, String> producer;
+  private final int batchSize;
+  private final Publishing state;
+  private final BooleanSupplier cancelled;
+  private int unconfirmed;
+  private @Nullable Exception failure;
+
+  Outlet(PublishSettings settings, Publishing state, BooleanSupplier cancelled) {
+    this.producer = new KafkaProducer<>(settings.producer());
+    this.batchSize = settings.batchSize();
+    this.state = state;
+    this.cancelled = cancelled;
+  }
+
+  /** Records without a key all go to the first partition, which keeps them in order. */
+  @SuppressWarnings("FutureReturnValueIgnored") // the callback has the outcome
+  void send(String topic, @Nullable String key, String value) {
+    awaitAtMost(batchSize - 1);
+    synchronized (this) {
+      unconfirmed++;
+    }
+    try {
+      producer.send(
+          new ProducerRecord<>(topic, key == null ? (Integer) 0 : null, key, value),
+          (unused, refusal) -> answered(refusal));
+    } catch (KafkaException | IllegalStateException e) {
+      answered(e);
+    }
+  }
+
+  /** Returns once the broker has every record. */
+  void confirm() {
+    awaitAtMost(0);
+  }
+
+  /** Gives up what is on its way, and wakes a thread that waits to send. */
+  @Override
+  public void close() {
+    producer.close(Duration.ZERO);
+  }
+
+  private synchronized void awaitAtMost(int records) {
+    while (true) {
+      if (cancelled.getAsBoolean()) {
+        throw new CancellationException();
+      }
+      if (failure != null) {
+        throw new Refused(failure);
+      }
+      if (unconfirmed <= records) {
+        return;
+      }
+      try {
+        wait(LOOK_MILLIS);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new CancellationException();
+      }
+    }
+  }
+
+  private synchronized void answered(@Nullable Exception refusal) {
+    unconfirmed--;
+    if (refusal == null) {
+      state.sent();
+    } else if (failure == null) {
+      failure = refusal;
+    }
+    notifyAll();
+  }
+}
