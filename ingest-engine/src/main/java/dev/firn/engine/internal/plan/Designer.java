@@ -3,8 +3,10 @@ package dev.firn.engine.internal.plan;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.Keying;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.Promotions;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.FirnColumns;
@@ -210,7 +212,7 @@ final class Designer {
     boolean required =
         !rule.form().append() && source.key().contains(column.id()) && isNeverNull(type, treatment);
     if (former != null
-        && widens(former.type(), type)
+        && Promotions.isInPlace(former.type(), type)
         && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
       NestedField.Builder field =
           NestedField.from(former)
@@ -308,7 +310,28 @@ final class Designer {
     if (key.isEmpty()) {
       properties.put(FirnColumns.KEY_PROPERTY, "");
     }
-    return new TableShape(next, key, partitioning, rule.merging(), properties);
+    Set<TableShape.Rule> rules = new HashSet<>(rule.merging());
+    if (source.mayLackRows() && !key.isEmpty()) {
+      rules.add(TableShape.Rule.MISSING_ROWS);
+    }
+    return new TableShape(next, key, partitioning, rules, properties, versioning(next, fields));
+  }
+
+  private TableShape.@Nullable Versioning versioning(
+      Schema next, Map<SourceColumn, NestedField> fields) {
+    Keying keying = rule.form().keying();
+    return keying
+        .versionColumn()
+        .flatMap(
+            name ->
+                rule.form().isStamp(name)
+                    ? Optional.of(next.asStruct().field(name))
+                    : fields.entrySet().stream()
+                        .filter(entry -> entry.getKey().name().equals(name))
+                        .map(Map.Entry::getValue)
+                        .findAny())
+        .map(field -> new TableShape.Versioning(field.fieldId(), keying.window()))
+        .orElse(null);
   }
 
   /**
@@ -379,18 +402,6 @@ final class Designer {
       case INTEGER, LONG -> treatment.type() == null;
       default -> true;
     };
-  }
-
-  private static boolean widens(Type from, Type to) {
-    if (from.isListType() && to.isListType()) {
-      return widens(from.asListType().elementType(), to.asListType().elementType());
-    }
-    if (from instanceof Types.DecimalType narrow && to instanceof Types.DecimalType wide) {
-      return narrow.scale() == wide.scale() && narrow.precision() <= wide.precision();
-    }
-    return from.equals(to)
-        || (from.typeId() == Type.TypeID.INTEGER && to.typeId() == Type.TypeID.LONG)
-        || (from.typeId() == Type.TypeID.FLOAT && to.typeId() == Type.TypeID.DOUBLE);
   }
 
   private static boolean isReal(Type type) {

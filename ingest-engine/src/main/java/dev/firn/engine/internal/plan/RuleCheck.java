@@ -6,6 +6,7 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.FirnColumns;
+import dev.firn.writer.TableShape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -31,6 +32,13 @@ final class RuleCheck {
       if (treatment.exclude() && table.key().contains(column.id())) {
         problems.add(
             "%s is part of the key, so it cannot be excluded. It can be masked."
+                .formatted(column.name()));
+      }
+      if (rule.form().keying().versionColumn().equals(Optional.of(column.name()))
+          && (table.key().contains(column.id())
+              || !TableShape.Versioning.orders(lakeType(column, treatment)))) {
+        problems.add(
+            "its version-column %s must be outside the key, and a number, a date, a timestamp or a string."
                 .formatted(column.name()));
       }
       if (treatment.type() != null && !converts(column.type(), treatment.type())) {

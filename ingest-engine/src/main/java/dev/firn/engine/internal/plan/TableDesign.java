@@ -48,7 +48,12 @@ public record TableDesign(
     return new TableDesign(
         projection,
         new TableShape(
-            shape.schema(), shape.key(), shape.partitioning(), shape.rules(), properties),
+            shape.schema(),
+            shape.key(),
+            shape.partitioning(),
+            shape.rules(),
+            properties,
+            shape.versioning()),
         state,
         needsCopy);
   }

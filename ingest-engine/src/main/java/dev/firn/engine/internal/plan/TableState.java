@@ -16,7 +16,6 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.types.Types;
 
 /**
  * What a pipeline stores with a table's position: the source table as of that position, and how it
@@ -159,17 +158,13 @@ public record TableState(
   }
 
   private static Column column(JsonNode json) {
-    String type = json.path(3).asText();
+
     return new Column(
         new SourceColumn(
             json.path(0).asInt(),
             json.path(1).asText(),
             json.path(2).asText(),
-            type.startsWith("list<")
-                ? Types.ListType.ofOptional(
-                    0,
-                    Types.fromPrimitiveString(type.substring("list<".length(), type.length() - 1)))
-                : Types.fromPrimitiveString(type),
+            SourceColumn.parseType(json.path(3).asText()),
             json.path(4).asBoolean(),
             json.path(5).asBoolean()),
         json.path(6).asText(),

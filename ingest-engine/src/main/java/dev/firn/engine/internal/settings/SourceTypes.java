@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.engine.internal.events.EventSettings;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import java.nio.file.Path;
 
@@ -9,7 +10,9 @@ final class SourceTypes {
 
   /** Takes the folder that relative paths start from. */
   static SourceSettings read(Node source, Path folder) {
-    return switch (source.require("type").oneOf("postgres")) {
+    return switch (source.require("type").oneOf("postgres", "kafka", "files")) {
+      case "kafka" -> EventSettings.readKafka(source);
+      case "files" -> EventSettings.readFiles(source, folder);
       default -> PostgresSettings.read(source);
     };
   }

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.feed.internal.Event;
+import dev.firn.feed.internal.FirnColumns;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
@@ -37,6 +38,12 @@ public record TableForm(
         rule.find("metadata-columns").map(Node::flag).orElse(false),
         is(rule, "write", "merge-on-read", "copy-on-write"),
         Keying.read(rule));
+  }
+
+  /** Whether a column is one of Firn's own that tell when the source made a change. */
+  public boolean isStamp(String column) {
+    return metadataColumns
+        && (column.equals(FirnColumns.LSN) || column.equals(FirnColumns.ORIGIN_TIME));
   }
 
   /** Whether a key of a rule has the other of its two values. */

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.source;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -30,5 +31,21 @@ public final class Json {
   /** The elements of an array; none if the node is missing or null. */
   public static <T> List<T> list(JsonNode array, Function<JsonNode, T> reader) {
     return array.valueStream().map(reader).toList();
+  }
+
+  /** A new object that says which format of stored state it is. */
+  public static ObjectNode stamped(int format) {
+    return object().put("format", format);
+  }
+
+  /** Reads stored state, unless another release or another kind of source has written it. */
+  public static JsonNode stamped(String text, int format) {
+    JsonNode json = parse(text);
+    if (json.path("format").asInt() != format) {
+      throw new FirnException.NeedsDecision(
+          "The lake holds this pipeline's state as another kind of source, or a later release,"
+              + " wrote it. Nothing was changed. Give the pipeline another name, or upgrade Firn.");
+    }
+    return json;
   }
 }

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.source;
 
 import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
 
 /**
  * A column of a source table.
@@ -11,4 +12,13 @@ import org.apache.iceberg.types.Type;
  * @param hasDefault whether the source supplies a value when a writer gives none
  */
 public record SourceColumn(
-    int id, String name, String declaredType, Type type, boolean nullable, boolean hasDefault) {}
+    int id, String name, String declaredType, Type type, boolean nullable, boolean hasDefault) {
+
+  /** Reads a type as it prints. */
+  public static Type parseType(String text) {
+    return text.startsWith("list<")
+        ? Types.ListType.ofOptional(
+            0, Types.fromPrimitiveString(text.substring("list<".length(), text.length() - 1)))
+        : Types.fromPrimitiveString(text);
+  }
+}

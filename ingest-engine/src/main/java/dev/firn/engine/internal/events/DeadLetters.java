@@ -1,0 +1,125 @@
+package dev.firn.engine.internal.events;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.events.format.Message;
+import dev.firn.engine.internal.events.log.LogRecord;
+import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.settings.Compatibility;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.Origin;
+import java.nio.ByteBuffer;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.util.DateTimeUtil;
+
+/**
+ * Bad events as the rows of one more table. Its key is their place in the log, so however often one
+ * is met, it is there once.
+ */
+public final class DeadLetters {
+  /** How much is kept of a record that is too large to be read. */
+  private static final int KEPT_OF_OVERSIZED = 1 << 20;
+
+  private static final Fields COLUMNS =
+      new Fields()
+          .add("generation", Types.IntegerType.get())
+          .add("place", Types.StringType.get())
+          .add("found_at", Types.TimestampType.withZone())
+          .add("source_table", Types.StringType.get())
+          .add("reason", Types.StringType.get())
+          .add("record_key", Types.BinaryType.get())
+          .add("record", Types.BinaryType.get());
+
+  public static final Shape SHAPE =
+      new Shape(
+          IntStream.range(0, COLUMNS.size())
+              .mapToObj(
+                  i ->
+                      new Shape.Column(
+                          i + 1,
+                          COLUMNS.name(i),
+                          FieldType.declared((Type) requireNonNull(COLUMNS.value(i)))))
+              .toList(),
+          List.of("generation", "place"));
+
+  private final PipelineSettings pipeline;
+  private final long generation;
+
+  /** Takes the generation of the log, within which a place means one record. */
+  public DeadLetters(PipelineSettings pipeline, long generation) {
+    this.pipeline = pipeline;
+    this.generation = generation;
+  }
+
+  public static TableName table(String pipeline) {
+    return new TableName(LakeTables.META, "dead_letters_" + pipeline);
+  }
+
+  public static TableRule rule(String pipeline) {
+    TableName table = table(pipeline);
+    return TableRule.plain(
+        table.toString(),
+        TableIdentifier.of(table.schema(), table.table()),
+        Compatibility.NONE,
+        "source.on-bad-event");
+  }
+
+  TableName table() {
+    return table(pipeline.name());
+  }
+
+  ChangeEvent letter(LogRecord record, BadEvent bad) {
+    Message message = requireNonNull(record.message());
+    Stream<TableRule> rules =
+        bad.table().isPresent()
+            ? pipeline.ruleFor(bad.table().get()).stream()
+            : pipeline.tables().stream();
+    boolean withheld =
+        rules
+            .flatMap(rule -> rule.columns().values().stream())
+            .anyMatch(TableRule.ColumnRule::hides);
+    Instant now = Instant.now().truncatedTo(ChronoUnit.MICROS);
+    Fields row =
+        new Fields()
+            .add("generation", generation)
+            .add("place", record.place())
+            .add("found_at", now)
+            .add("source_table", bad.table().map(TableName::toString).orElse(null))
+            .add(
+                "reason",
+                bad.reason()
+                    + (withheld
+                        ? ". Its bytes are left out, as they may hold an excluded or masked value"
+                        : ""));
+    if (!withheld) {
+      row.add("record_key", message.key() == null ? null : ByteBuffer.wrap(message.key()))
+          .add(
+              "record",
+              ByteBuffer.wrap(
+                  message.bytes(),
+                  message.from(),
+                  message.length() > Message.MOST_BYTES ? KEPT_OF_OVERSIZED : message.length()));
+    }
+    return new ChangeEvent(
+        table(),
+        ChangeEvent.Kind.INSERT,
+        Fields.NONE,
+        row,
+        SHAPE.key(),
+        new Origin(DateTimeUtil.microsFromInstant(now), null, null, null));
+  }
+}

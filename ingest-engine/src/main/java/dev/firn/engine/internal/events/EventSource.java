@@ -1,0 +1,365 @@
+package dev.firn.engine.internal.events;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.engine.internal.events.intent.Horizon;
+import dev.firn.engine.internal.events.intent.IntentFeed;
+import dev.firn.engine.internal.events.log.Cursor;
+import dev.firn.engine.internal.events.log.RecordLog;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.LogCopy;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.Replay;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.ChangeBatch;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.IntPredicate;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.apache.arrow.vector.FieldVector;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A log of events as a source. It has no tables to copy: it describes those that it has met, and
+ * each starts empty.
+ *
+ * <p>A position is the log's own, after a <i>generation</i> and a slash. The generation rises when
+ * a person accepts a gap, after which the log's positions may mean other records than before.
+ */
+final class EventSource implements Source, Replay {
+  private static final Logger LOG = LoggerFactory.getLogger(EventSource.class);
+  private static final int NOTE_FORMAT = 1;
+
+  private final EventSettings settings;
+  private final PipelineSettings pipeline;
+  private final RecordLog log;
+  private final Supplier<Memory> memory;
+  private final Horizon horizon;
+  private @Nullable WriterLock lock;
+  private @Nullable LearnedTables tables;
+
+  /** The last checkpoint's position in the log; null before the first. */
+  private @Nullable String checkpoint;
+
+  private long generation;
+
+  /**
+   * The first generation of this kind of log, and the kind that the lake has if that is another.
+   */
+  private long since = 1;
+
+  private String formerKind = "";
+  private String logStart = "";
+
+  EventSource(
+      EventSettings settings, PipelineSettings pipeline, RecordLog log, Supplier<Memory> memory) {
+    this.settings = settings;
+    this.pipeline = pipeline;
+    this.log = log;
+    this.memory = memory;
+    // Standard input has no end to tell, so each of its records counts as new.
+    this.horizon = new Horizon(() -> log.cursor(log.canBeSampled() ? log.end("") : ""));
+  }
+
+  @Override
+  public boolean covers(String position, String other) {
+    int order = Long.compare(generationOf(position), generationOf(other));
+    return order > 0
+        || (order == 0 && (position.equals(other) || log.covers(inLog(position), inLog(other))));
+  }
+
+  @Override
+  public String earliest(String left, String right) {
+    return generationOf(left) == generationOf(right)
+        ? generationOf(left) + "/" + log.earliest(inLog(left), inLog(right))
+        : Source.super.earliest(left, right);
+  }
+
+  @Override
+  public List<Finding> check(List<SourceTable> described) {
+    tables();
+    return Sample.findings(
+        settings,
+        pipeline,
+        log,
+        checkpoint == null || !formerKind.isEmpty() ? log.restart() : checkpoint);
+  }
+
+  @Override
+  public String note(String position) {
+    ObjectNode note = Json.stamped(NOTE_FORMAT).put("kind", log.kind()).put("since", since);
+    note.set("log", log.note(inLog(position)));
+    ArrayNode met = note.putArray("met");
+    tables().met().forEach(table -> met.addArray().add(table.schema()).add(table.table()));
+    return note.toString();
+  }
+
+  @Override
+  public Optional<Replay> replay() {
+    return Optional.of(this);
+  }
+
+  @Override
+  public void lock() {
+    lock = WriterLock.take(pipeline);
+  }
+
+  @Override
+  public List<SourceTable> describe(Predicate<TableName> wanted) {
+    return tables().describe(wanted);
+  }
+
+  @Override
+  public boolean follow(List<SourceTable> followed) {
+    return false;
+  }
+
+  @Override
+  public long bytes(SourceTable table) {
+    return 0;
+  }
+
+  @Override
+  public Optional<LogState> log() {
+    if (lock == null && checkpoint == null) {
+      tables = null; // A writer beside this one may have begun meanwhile.
+    }
+    tables();
+    if (checkpoint == null) {
+      return Optional.empty();
+    }
+    LogState state =
+        formerKind.isEmpty()
+            ? log.state(checkpoint)
+            : new LogState(
+                checkpoint,
+                checkpoint,
+                0,
+                Optional.of("its source was %s, and is now %s".formatted(formerKind, log.kind())));
+    logStart = position(state.start());
+    return Optional.of(
+        new LogState(logStart, position(state.end()), state.bytes(), state.broken()));
+  }
+
+  @Override
+  public String incarnation() {
+    return "";
+  }
+
+  @Override
+  public SourceSnapshot restartLog() {
+    generation++;
+    since = formerKind.isEmpty() ? since : generation;
+    formerKind = "";
+    checkpoint = log.restart();
+    logStart = position(checkpoint);
+    return snapshot();
+  }
+
+  @Override
+  public SourceSnapshot snapshot() {
+    return new NoRows(logStart);
+  }
+
+  @Override
+  public LogCopy copyLog() {
+    throw new UnsupportedOperationException(
+        "Only a comparison with the source's rows copies a log");
+  }
+
+  @Override
+  public void detach() {
+    LOG.info("Firn keeps nothing in {}, so there is nothing to remove.", settings);
+  }
+
+  @Override
+  public String mark() {
+    return position(log.end(requireNonNull(checkpoint)));
+  }
+
+  @Override
+  public ChangeStream stream(String from, List<Subscription> subscriptions) {
+    subscriptions.forEach(subscription -> log.notice(inLog(subscription.from())));
+    String searched = position(requireNonNull(checkpoint));
+    List<TableName> missed = tables().missed();
+    EventStream.Reading reading =
+        new EventStream.Reading() {
+          @Override
+          public Cursor cursor(String position) {
+            return log.cursor(inLog(position));
+          }
+
+          @Override
+          public String position(Cursor cursor) {
+            String position = EventSource.this.position(cursor.toString());
+            if (!missed.isEmpty() && covers(position, searched)) {
+              // The log no longer has what was passed of these, or the stream would have stopped
+              // there.
+              missed.forEach(tables().met()::remove);
+            }
+            return position;
+          }
+
+          @Override
+          public Feed open(String start, @Nullable String until) {
+            Feed feed =
+                new Decoding(
+                    log.read(inLog(start), until == null ? null : inLog(until)),
+                    settings.newFormat());
+            return settings
+                .lookup()
+                .<Feed>map(lookup -> new IntentFeed(feed, lookup, pipeline, horizon))
+                .orElse(feed);
+          }
+
+          @Override
+          public void acknowledge(String position) {
+            EventSource.this.acknowledge(position);
+          }
+        };
+    return new EventStream(
+        reading,
+        from,
+        subscriptions,
+        tables(),
+        settings.deadLetters()
+            ? Optional.of(new DeadLetters(pipeline, generation))
+            : Optional.empty());
+  }
+
+  @Override
+  public void acknowledge(String position) {
+    checkpoint = inLog(position);
+  }
+
+  @Override
+  public String unread() {
+    return tables().missed().isEmpty() ? position(requireNonNull(checkpoint)) : logStart;
+  }
+
+  @Override
+  public String start(TableName table) {
+    if (!tables().met().contains(table)) {
+      return position(requireNonNull(checkpoint));
+    }
+    if (!isWhole()) {
+      LOG.warn("{} starts from what the log still has, which may not be all of its events.", table);
+    }
+    return logStart;
+  }
+
+  @Override
+  public boolean isWhole() {
+    return since == 1 && log.isWhole(requireNonNull(checkpoint));
+  }
+
+  @Override
+  public String resume(String position) {
+    if (covers(position, logStart)) {
+      return position;
+    }
+    return generationOf(position) < since
+        ? logStart
+        : position(log.resume(inLog(position), requireNonNull(checkpoint)));
+  }
+
+  @Override
+  public void close() {
+    try (log) {
+      if (lock != null) {
+        lock.close();
+      }
+    }
+  }
+
+  /** Reads the lake when first needed, which for a writer is after it has the lock. */
+  private LearnedTables tables() {
+    if (tables != null) {
+      return tables;
+    }
+    Memory stored = memory.get();
+    LearnedTables learned = new LearnedTables(pipeline, stored.fingerprints(), this::isWhole);
+    if (settings.deadLetters()) {
+      learned.put(DeadLetters.table(pipeline.name()), DeadLetters.SHAPE);
+    }
+    stored
+        .position()
+        .ifPresent(
+            position -> {
+              JsonNode note = Json.stamped(stored.note(), NOTE_FORMAT);
+              generation = generationOf(position);
+              checkpoint = inLog(position);
+              since = note.path("since").asLong();
+              learned
+                  .met()
+                  .addAll(
+                      Json.list(
+                          note.path("met"),
+                          name -> new TableName(name.path(0).asText(), name.path(1).asText())));
+              if (note.path("kind").asText().equals(log.kind())) {
+                log.restore(inLog(position), note.path("log"));
+              } else {
+                formerKind = note.path("kind").asText();
+              }
+            });
+    tables = learned;
+    return learned;
+  }
+
+  private String position(String inLog) {
+    return generation + "/" + inLog;
+  }
+
+  private static long generationOf(String position) {
+    return Long.parseLong(position, 0, position.indexOf('/'), 10);
+  }
+
+  private static String inLog(String position) {
+    return position.substring(position.indexOf('/') + 1);
+  }
+
+  /** The source before its first event. */
+  private record NoRows(String position) implements SourceSnapshot {
+    @Override
+    public List<String> split(SourceTable table, int ranges) {
+      return List.of();
+    }
+
+    @Override
+    public long estimateRows(SourceTable table) {
+      return 0;
+    }
+
+    @Override
+    public void read(
+        Projection projection,
+        String condition,
+        Supplier<ChangeBatch> first,
+        UnaryOperator<ChangeBatch> receiver) {}
+
+    @Override
+    public IntPredicate test(
+        Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+      return row -> false;
+    }
+
+    @Override
+    public void close() {}
+  }
+}

@@ -1,0 +1,329 @@
+package dev.firn.engine.internal.events;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Concurrently;
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.log.Cursor;
+import dev.firn.engine.internal.events.log.LogRecord;
+import dev.firn.engine.internal.events.shape.EventTable;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.source.Transaction;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A feed of events as a change stream, in which each record is a transaction.
+ *
+ * <p>It stops before an event that its table's shape does not hold. It then reads on for a while
+ * only to learn, so that the next round has the shapes of many events to come.
+ */
+public final class EventStream implements ChangeStream {
+  private static final Logger LOG = LoggerFactory.getLogger(EventStream.class);
+
+  /** The look ahead ends after so many records that teach nothing, or when its time is up. */
+  private static final int QUIET_RECORDS = 10_000;
+
+  private static final Duration LONG_LOOK = Duration.ofSeconds(10);
+  private static final Duration SHORT_LOOK = Duration.ofMillis(300);
+  private static final int LETTERS_LOGGED = 10;
+
+  /** The log as one stream sees it. */
+  public interface Reading {
+    Cursor cursor(String position);
+
+    String position(Cursor cursor);
+
+    /** Called on the thread that is to use the feed. */
+    Feed open(String from, @Nullable String until);
+
+    void acknowledge(String position);
+  }
+
+  /**
+   * Where a table's events go.
+   *
+   * @param learner null if they are skipped
+   * @param sink null also while the table is yet to be described
+   */
+  private record Route(TableName table, @Nullable Learner learner, @Nullable TableSink sink) {}
+
+  private final Reading reading;
+  private final LearnedTables tables;
+  private final @Nullable DeadLetters deadLetters;
+  private final Cursor cursor;
+  private final Map<TableName, TableSink> sinks = new HashMap<>();
+  private final Map<TableName, Route> routes = new HashMap<>();
+  private final Set<TableName> passed = new HashSet<>();
+  private final boolean replayable;
+  private @Nullable Route last;
+  private @Nullable ReadAhead ahead;
+  private @Nullable String limit;
+  private @Nullable RuntimeException obstacle;
+  private boolean outgrown;
+  private Place place = Place.BETWEEN_TRANSACTIONS;
+  private long changes;
+  private long letters;
+
+  /** Without dead letters, it stops at a bad event. */
+  public EventStream(
+      Reading reading,
+      String from,
+      List<Subscription> subscriptions,
+      LearnedTables tables,
+      Optional<DeadLetters> deadLetters) {
+    this.reading = reading;
+    this.tables = tables;
+    this.deadLetters = deadLetters.orElse(null);
+    this.cursor = reading.cursor(from);
+    this.replayable = tables.isReplayable();
+    for (Subscription subscription : subscriptions) {
+      EventTable table = (EventTable) subscription.projection().table();
+      tables.put(table.name(), table.shape());
+      sinks.put(table.name(), new TableSink(subscription, reading.cursor(subscription.from())));
+    }
+  }
+
+  @Override
+  public void stopAt(@Nullable String position) {
+    stopReading();
+    limit = position;
+  }
+
+  @Override
+  public Place advance(Duration wait) {
+    if (obstacle != null) {
+      throw obstacle;
+    }
+    if (outgrown) {
+      return Place.BEFORE_NEW_SHAPE;
+    }
+    if (ahead == null) {
+      String from = position();
+      String until = limit;
+      ahead = new ReadAhead(() -> reading.open(from, until));
+    }
+    Item item = ahead.take(wait);
+    if (item == null) {
+      return ahead.hasEnded() ? end(ahead) : place;
+    }
+    BadEvent bad = item.bad();
+    try {
+      if (item.event() != null && !apply(item, item.event())) {
+        outgrown = true;
+        lookAhead(ahead, item);
+        return Place.BEFORE_NEW_SHAPE;
+      }
+    } catch (BadEvent e) {
+      bad = e;
+    }
+    if (bad != null && !dispose(item, bad)) {
+      return Place.BEFORE_BAD_RECORD;
+    }
+    if (item.step() != Item.Step.STAY) {
+      cursor.pass(item.record());
+    }
+    place =
+        item.step() == Item.Step.PASS_INSIDE
+            ? Place.INSIDE_TRANSACTION
+            : Place.BETWEEN_TRANSACTIONS;
+    return place;
+  }
+
+  @Override
+  public String position() {
+    return reading.position(cursor);
+  }
+
+  @Override
+  public Optional<Transaction> lastTransaction() {
+    return Optional.empty();
+  }
+
+  @Override
+  public long changes() {
+    return changes;
+  }
+
+  @Override
+  public void flush() {
+    sinks.values().forEach(TableSink::flush);
+  }
+
+  @Override
+  public void acknowledge(String position) {
+    reading.acknowledge(position);
+  }
+
+  @Override
+  public void close() {
+    stopReading();
+    sinks.values().forEach(TableSink::close);
+    if (letters > LETTERS_LOGGED) {
+      LOG.warn("{} bad events in all went to {}.", letters, requireNonNull(deadLetters).table());
+    }
+    for (Route route : routes.values()) {
+      Shape shape = outgrown && route.learner != null ? route.learner.shape() : Shape.EMPTY;
+      if (!shape.equals(Shape.EMPTY)) {
+        if (!tables.knows(route.table)
+            && shape.key().isEmpty()
+            && !tables.rule(route.table).orElseThrow().form().append()) {
+          LOG.warn(
+              "The events of {} name no key, so its rows are told apart by all their values, and a"
+                  + " repeated event repeats its row. If it has a key, name that with key, under"
+                  + " tables.",
+              route.table);
+        }
+        tables.put(route.table, shape);
+      }
+    }
+  }
+
+  private void stopReading() {
+    if (ahead != null) {
+      ahead.close();
+      ahead = null;
+    }
+  }
+
+  /** What was read before a damaged file is committed. Other failures may have spoilt it. */
+  private Place end(ReadAhead ended) {
+    Throwable failure = ended.failure().orElse(null);
+    if (failure instanceof FirnException.NeedsDecision damage) {
+      obstacle = damage;
+      return Place.BEFORE_BAD_RECORD;
+    }
+    if (failure != null) {
+      throw Concurrently.unchecked(failure);
+    }
+    return Place.AT_LIMIT;
+  }
+
+  /** Returns false, and writes nothing, if the event needs another shape. */
+  private boolean apply(Item item, ChangeEvent event) {
+    Route route = route(event.table());
+    Learner learner = learnerFor(route, item, event);
+    if (learner != null) {
+      if (!learner.fits(event)) {
+        return false;
+      }
+      requireNonNull(route.sink).write(event, item.bytes());
+      changes++;
+    }
+    return true;
+  }
+
+  /** The learner of an event's table, unless the event is to be skipped. */
+  private @Nullable Learner learnerFor(Route route, Item item, ChangeEvent event) {
+    if (route.learner == null) {
+      if (!outgrown
+          && event.kind() != ChangeEvent.Kind.TOMBSTONE
+          && passed.add(route.table)
+          && tables.met().add(route.table)
+          && !tables.knows(route.table)) {
+        LOG.info("Skipping the events of {}, which no rule under tables matches.", route.table);
+      }
+      return null;
+    }
+    boolean skips =
+        route.sink != null
+            ? item.step() != Item.Step.STAY && route.sink.has(item.record())
+            : event.kind() == ChangeEvent.Kind.TRUNCATE;
+    return skips || (event.kind() == ChangeEvent.Kind.TOMBSTONE && !route.learner.isKeyedBy(event))
+        ? null
+        : route.learner;
+  }
+
+  @SuppressWarnings("ReferenceEquality") // only spares a look-up
+  private Route route(TableName table) {
+    if (last == null || last.table != table) {
+      Route route = routes.computeIfAbsent(table, this::newRoute);
+      last = route.table == table ? route : new Route(table, route.learner, route.sink);
+    }
+    return last;
+  }
+
+  private Route newRoute(TableName table) {
+    if (deadLetters != null && table.equals(deadLetters.table())) {
+      throw new BadEvent("it names the table of dead letters");
+    }
+    TableSink sink = sinks.get(table);
+    TableRule rule = tables.rule(table).orElse(null);
+    if (sink != null) {
+      tables.met().add(table);
+    }
+    // A table that is known and has no sink is parked.
+    boolean skipped = rule == null || (sink == null && tables.knows(table));
+    return new Route(
+        table,
+        skipped ? null : new Learner(table, tables.shape(table), requireNonNull(rule), replayable),
+        sink);
+  }
+
+  private void lookAhead(ReadAhead items, Item first) {
+    Duration time = limit == null ? SHORT_LOOK : LONG_LOOK;
+    long deadline = System.nanoTime() + time.toNanos();
+    int quiet = 0;
+    for (Item item = first;
+        item != null && quiet < QUIET_RECORDS;
+        item = System.nanoTime() - deadline < 0 ? items.take(time.dividedBy(10)) : null) {
+      quiet++;
+      try {
+        ChangeEvent event = item.event();
+        Learner learner = event == null ? null : learnerFor(route(event.table()), item, event);
+        if (learner != null && !learner.fits(requireNonNull(event))) {
+          learner.learn(event);
+          quiet = 0;
+        }
+      } catch (BadEvent e) {
+        LOG.debug("The next round meets a bad event at {}", item.record().place());
+      }
+    }
+  }
+
+  /** Returns false if the stream must stop at a bad event. */
+  private boolean dispose(Item item, BadEvent bad) {
+    LogRecord record = item.record();
+    Route route =
+        bad.table()
+            .filter(table -> deadLetters == null || !table.equals(deadLetters.table()))
+            .map(this::route)
+            .orElse(null);
+    if (route != null
+        && (route.learner == null || (route.sink != null && route.sink.has(record)))) {
+      return true;
+    }
+    TableSink sink = deadLetters == null ? null : sinks.get(deadLetters.table());
+    if (deadLetters == null || sink == null) {
+      obstacle =
+          new FirnException.NeedsDecision(
+              "%s: %s. The events before it are in the lake. Mend the cause; or, to set such events aside and go on, add on-bad-event: dead-letter under source."
+                  .formatted(record.place(), bad.reason()));
+      return false;
+    }
+    // A table that is replayed may find fault with an event that nobody wanted before.
+    if (route != null || !sink.has(record)) {
+      sink.write(deadLetters.letter(record, bad), item.bytes());
+      changes++;
+      if (letters++ < LETTERS_LOGGED) {
+        LOG.warn("{}: {}. It goes to {}.", record.place(), bad.reason(), deadLetters.table());
+      }
+    }
+    return true;
+  }
+}

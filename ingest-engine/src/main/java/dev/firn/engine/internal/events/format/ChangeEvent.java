@@ -1,0 +1,39 @@
+package dev.firn.engine.internal.events.format;
+
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.Origin;
+import java.util.List;
+
+/**
+ * One change to one table.
+ *
+ * @param before the old row, or as much of it as the event tells; empty if nothing
+ * @param after the new row, or for a patch what is new in it; empty if there is none
+ * @param key the fields that identify a row, if the event says which
+ */
+public record ChangeEvent(
+    TableName table, Kind kind, Fields before, Fields after, List<String> key, Origin origin) {
+  /** What happened. */
+  public enum Kind {
+    /** A row that somebody's snapshot has read. */
+    READ,
+    INSERT,
+    /** The whole new row: a field that it lacks is null. */
+    UPDATE,
+    /** Some fields: one that it lacks keeps its value. */
+    PATCH,
+    DELETE,
+    /** What is left of a delete. It has only a key, and its table is a guess. */
+    TOMBSTONE,
+    TRUNCATE
+  }
+
+  public boolean removes() {
+    return kind == Kind.DELETE || kind == Kind.TOMBSTONE;
+  }
+
+  /** The fields that have the key. */
+  public Fields row() {
+    return removes() ? before : after;
+  }
+}

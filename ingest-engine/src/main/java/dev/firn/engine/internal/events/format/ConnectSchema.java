@@ -1,0 +1,78 @@
+package dev.firn.engine.internal.events.format;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
+import dev.firn.engine.internal.source.Json;
+import java.io.UncheckedIOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The types of a row's fields, as the schema envelope of Kafka Connect's JSON gives them. */
+final class ConnectSchema {
+  private final String[] names;
+  private final ConnectType[] types;
+  private final Map<String, ConnectType> byName = new HashMap<>();
+
+  private final Map<String, @Nullable Object> defaults = new HashMap<>();
+
+  private ConnectSchema(JsonNode struct) {
+    JsonNode fields = struct.path("fields");
+    names = new String[fields.isArray() ? fields.size() : 0];
+    types = new ConnectType[names.length];
+    for (int i = 0; i < names.length; i++) {
+      // As the parser's names are, so that comparing them takes no time.
+      names[i] = fields.path(i).path("field").asText().intern();
+      types[i] = ConnectType.of(fields.path(i));
+      byName.put(names[i], types[i]);
+      if (fields.path(i).hasNonNull("default")) {
+        defaults.put(
+            names[i],
+            Tokens.<@Nullable Object>again(
+                fields.path(i).path("default").toString(), Tokens::value));
+      }
+    }
+  }
+
+  /** Of the rows in a change event that has this schema. */
+  static ConnectSchema ofRows(String envelope) {
+    List<JsonNode> parts = Json.list(parse(envelope).path("fields"), part -> part);
+    return new ConnectSchema(
+        Stream.of("after", "before")
+            .flatMap(
+                name -> parts.stream().filter(part -> part.path("field").asText().equals(name)))
+            .findFirst()
+            .orElse(MissingNode.getInstance()));
+  }
+
+  static ConnectSchema ofKey(String struct) {
+    return new ConnectSchema(parse(struct));
+  }
+
+  /** Takes a value that is not decoded yet. */
+  boolean isDefault(String name, @Nullable Object value) {
+    return value != null && !defaults.isEmpty() && value.equals(defaults.get(name));
+  }
+
+  /** Gives each field that the schema has its type, and the value that its JSON stands for. */
+  void decode(Fields fields) {
+    for (int i = 0; i < fields.size(); i++) {
+      String name = fields.name(i);
+      ConnectType type = i < names.length && names[i].equals(name) ? types[i] : byName.get(name);
+      if (type != null) {
+        Object value = fields.value(i);
+        fields.set(i, value == Fields.UNCHANGED ? value : type.decode(value), type.type());
+      }
+    }
+  }
+
+  private static JsonNode parse(String schema) {
+    try {
+      return Json.parse(schema);
+    } catch (UncheckedIOException | NumberFormatException e) {
+      throw new BadEvent("its schema cannot be read");
+    }
+  }
+}

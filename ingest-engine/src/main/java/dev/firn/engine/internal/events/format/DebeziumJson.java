@@ -1,0 +1,308 @@
+package dev.firn.engine.internal.events.format;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.core.JsonParser;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.Bytes;
+import dev.firn.writer.Origin;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Debezium's change events as Kafka Connect's {@code JsonConverter} writes them.
+ *
+ * <p>The schema envelope is most of a message's bytes, and the same in each of a table's. So a
+ * message that starts with the bytes of a known one is parsed only from where those end.
+ */
+final class DebeziumJson implements EventFormat {
+  private static final int MOST_PREFIX_BYTES = 16 << 20;
+
+  /** Stands in for a known schema, so that the rest is JSON again. */
+  private static final byte[] STUB = "{\"\":0".getBytes(UTF_8);
+
+  private static final Set<String> OF_HEARTBEATS = Set.of("", "ts_ms", "ts_us", "ts_ns");
+  private static final Set<String> OF_NOTICES = Set.of("ddl", "tableChanges", "data_collections");
+
+  /** The start of messages, to the end of their schema. */
+  @SuppressWarnings("ArrayRecordComponent") // never compared
+  private record Prefix(byte[] bytes, ConnectSchema schema) {}
+
+  /** What a message has, in whatever order it comes. */
+  private static final class Parts {
+    private @Nullable ConnectSchema schema;
+    private @Nullable String op;
+    private Fields before = Fields.NONE;
+    private Fields after = Fields.NONE;
+    private @Nullable String database;
+    private @Nullable String namespace;
+    private @Nullable String table;
+    private @Nullable Long sent;
+    private @Nullable Long committed;
+    private @Nullable Long transaction;
+    private @Nullable Long lsn;
+    private @Nullable Long xmin;
+    private boolean isTombstone;
+    private boolean isNotice;
+    private boolean hasTime;
+    private boolean hasMore;
+  }
+
+  private final Tables tables;
+  private final List<Prefix> prefixes = new ArrayList<>();
+  private final Bytes rest = new Bytes();
+  private int prefixBytes;
+
+  DebeziumJson(Tables tables) {
+    this.tables = tables;
+  }
+
+  @Override
+  public @Nullable ChangeEvent decode(Message message) {
+    Parts parts = read(message);
+    if (parts == null || (parts.isTombstone && parts.op == null)) {
+      return message.afterHole() ? tombstone(message) : null;
+    }
+    if (parts.op == null) {
+      if (parts.before.isEmpty()
+          && parts.after.isEmpty()
+          && (parts.isNotice || (parts.hasTime && !parts.hasMore))) {
+        return null;
+      }
+      throw new BadEvent(
+          "it has no op, so it is no change event of Debezium. Check source.format, and that no"
+              + " transform flattens the events");
+    }
+    return parts.op.equals("m") ? null : event(parts, parts.op, message);
+  }
+
+  private ChangeEvent event(Parts parts, String op, Message message) {
+    TableName table =
+        tables.named(
+            parts.namespace != null ? parts.namespace : parts.database, parts.table, "source");
+    ChangeEvent.Kind kind =
+        switch (op) {
+          case "r" -> ChangeEvent.Kind.READ;
+          case "c" -> ChangeEvent.Kind.INSERT;
+          case "u" -> ChangeEvent.Kind.UPDATE;
+          case "d" -> ChangeEvent.Kind.DELETE;
+          case "t" -> ChangeEvent.Kind.TRUNCATE;
+          default -> throw new BadEvent(table, "its op is none of r, c, u, d, t and m");
+        };
+    Fields key = key(message);
+    Fields before = kind == ChangeEvent.Kind.DELETE && parts.before.isEmpty() ? key : parts.before;
+    if (kind != ChangeEvent.Kind.TRUNCATE
+        && (kind == ChangeEvent.Kind.DELETE ? before : parts.after).isEmpty()) {
+      throw new BadEvent(
+          table, "it has no row in " + (kind == ChangeEvent.Kind.DELETE ? "before" : "after"));
+    }
+    // Only PostgreSQL has an lsn, and only its log has old rows of which just the key is real.
+    for (int i = 0; parts.lsn != null && i < before.size(); i++) {
+      if (Placeholders.isFiller(before.value(i))
+          || (parts.schema != null && parts.schema.isDefault(before.name(i), before.value(i)))) {
+        before.doubt(i);
+      }
+    }
+    for (Fields row : List.of(before, parts.after)) {
+      for (int i = 0; i < row.size(); i++) {
+        if (Placeholders.isUnchanged(row.value(i))) {
+          row.set(i, Fields.UNCHANGED, null);
+        }
+      }
+      if (parts.schema != null) {
+        parts.schema.decode(row);
+      }
+    }
+    Origin origin =
+        new Origin(
+            Literals.micros(parts.committed != null ? parts.committed : parts.sent),
+            parts.transaction,
+            parts.lsn,
+            parts.xmin);
+    return new ChangeEvent(
+        table, kind, before, parts.after, key.isEmpty() ? List.of() : key.names(), origin);
+  }
+
+  /** Compaction keeps a delete's tombstone for longer than the delete. Topics end in the table. */
+  private static @Nullable ChangeEvent tombstone(Message message) {
+    String[] names = message.topic().split("\\.", -1);
+    Fields whole = keyAsItIs(message, true);
+    Fields key = whole.indexOf("schema") < 0 ? whole : Tokens.fields(whole.get("payload"));
+    if (names.length < 2 || key.isEmpty()) {
+      return null;
+    }
+    if (whole.get("schema") instanceof Fields.JsonText schema) {
+      ConnectSchema.ofKey(schema.json()).decode(key);
+    }
+    return new ChangeEvent(
+        new TableName(names[names.length - 2], names[names.length - 1]),
+        ChangeEvent.Kind.TOMBSTONE,
+        key,
+        Fields.NONE,
+        key.names(),
+        new Origin(Literals.micros(null), null, null, null));
+  }
+
+  private static Fields key(Message message) {
+    return keyAsItIs(message, false);
+  }
+
+  /** A key that another converter has written tells nothing. */
+  private static Fields keyAsItIs(Message message, boolean keepsEnvelope) {
+    byte[] key = message.key();
+    if (key == null || key.length == 0 || key[0] != '{') {
+      return Fields.NONE;
+    }
+    Fields fields =
+        Tokens.object(
+            Message.of(key, 0, key.length),
+            json -> keepsEnvelope ? Tokens.fields(json, "key") : unwrap(json));
+    return fields == null ? Fields.NONE : fields;
+  }
+
+  private static Fields unwrap(JsonParser json) throws IOException {
+    Fields fields = new Fields();
+    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+      if (json.isExpectedStartObjectToken() && name.equals("schema")) {
+        json.skipChildren();
+      } else if (json.isExpectedStartObjectToken() && name.equals("payload")) {
+        fields = Tokens.fields(json, name);
+      } else {
+        fields.add(name, Tokens.value(json));
+      }
+    }
+    return fields;
+  }
+
+  private @Nullable Parts read(Message message) {
+    Prefix known = prefixOf(message);
+    if (known != null && message.length() <= Message.MOST_BYTES) {
+      rest.truncate(0);
+      rest.put(STUB, 0, STUB.length);
+      rest.put(
+          message.bytes(),
+          message.from() + known.bytes.length,
+          message.length() - known.bytes.length);
+      try {
+        return read(Message.of(rest.array(), 0, rest.size()), known.schema);
+      } catch (BadEvent e) {
+        // Read whole, it names the right byte.
+        return read(message, null);
+      }
+    }
+    return read(message, null);
+  }
+
+  private @Nullable Parts read(Message message, @Nullable ConnectSchema schema) {
+    return Tokens.object(
+        message,
+        json -> {
+          Parts parts = new Parts();
+          parts.schema = schema;
+          boolean first = true;
+          for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+            if (name.equals("schema")) {
+              parts.schema =
+                  Tokens.isObject(json, name) ? schema(json, first ? message : null) : null;
+            } else if (!name.equals("payload")) {
+              part(json, name, parts);
+            } else if (Tokens.isObject(json, name)) {
+              for (String inner = Tokens.nextField(json);
+                  inner != null;
+                  inner = Tokens.nextField(json)) {
+                part(json, inner, parts);
+              }
+            } else {
+              parts.isTombstone = true;
+            }
+            first = false;
+          }
+          return parts;
+        });
+  }
+
+  private static void part(JsonParser json, String name, Parts parts) throws IOException {
+    switch (name) {
+      case "op" -> parts.op = once(parts.op == null, name, Tokens.string(json, name));
+      case "before" -> parts.before = once(parts.before.isEmpty(), name, Tokens.fields(json, name));
+      case "after" -> parts.after = once(parts.after.isEmpty(), name, Tokens.fields(json, name));
+      case "source" -> source(json, parts);
+      case "ts_ms" -> {
+        parts.hasTime = true;
+        parts.sent = Tokens.whole(json);
+      }
+      default -> {
+        parts.isNotice =
+            parts.isNotice
+                || OF_NOTICES.contains(name)
+                || (name.equals("status") && Set.of("BEGIN", "END").contains(json.getText()));
+        parts.hasMore = parts.hasMore || !OF_HEARTBEATS.contains(name);
+        json.skipChildren();
+      }
+    }
+  }
+
+  private static <T extends @Nullable Object> T once(boolean first, String name, T value) {
+    if (!first) {
+      throw new BadEvent("it has the field " + name + " twice");
+    }
+    return value;
+  }
+
+  private static void source(JsonParser json, Parts parts) throws IOException {
+    if (!Tokens.isObject(json, "source")) {
+      return;
+    }
+    parts.hasMore = true;
+    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+      switch (name) {
+        case "db" -> parts.database = Tokens.string(json, "source.db");
+        case "schema" -> parts.namespace = Tokens.string(json, "source.schema");
+        case "table" -> parts.table = Tokens.string(json, "source.table");
+        case "ts_ms" -> parts.committed = Tokens.whole(json);
+        case "txId" -> parts.transaction = Tokens.whole(json);
+        case "lsn" -> parts.lsn = Tokens.whole(json);
+        case "xmin" -> parts.xmin = Tokens.whole(json);
+        default -> json.skipChildren();
+      }
+    }
+  }
+
+  /** Reads a schema, and remembers its bytes if it starts the message that is given. */
+  private ConnectSchema schema(JsonParser json, @Nullable Message starts) throws IOException {
+    ConnectSchema schema = ConnectSchema.ofRows(Tokens.compact(json));
+    if (starts != null && prefixOf(starts) == null) {
+      int length = (int) json.currentLocation().getByteOffset();
+      if (prefixBytes + (long) length > MOST_PREFIX_BYTES) {
+        prefixes.clear();
+        prefixBytes = 0;
+      }
+      prefixes.add(
+          0,
+          new Prefix(
+              Arrays.copyOfRange(starts.bytes(), starts.from(), starts.from() + length), schema));
+      prefixBytes += length;
+    }
+    return schema;
+  }
+
+  private @Nullable Prefix prefixOf(Message message) {
+    for (int i = 0; i < prefixes.size(); i++) {
+      Prefix prefix = prefixes.get(i);
+      int length = prefix.bytes.length;
+      if (length < message.length()
+          && message.bytes()[message.from() + length] == ','
+          && Arrays.equals(
+              prefix.bytes, 0, length, message.bytes(), message.from(), message.from() + length)) {
+        Collections.swap(prefixes, i, i / 2);
+        return prefix;
+      }
+    }
+    return null;
+  }
+}

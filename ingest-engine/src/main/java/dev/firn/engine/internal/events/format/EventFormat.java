@@ -1,0 +1,34 @@
+package dev.firn.engine.internal.events.format;
+
+import dev.firn.engine.internal.source.TableName;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Turns messages into events. One thread uses an instance. */
+public interface EventFormat {
+  List<String> NAMES = List.of("debezium-json", "mongodb-change-stream", "graph-cdc", "intent");
+
+  /**
+   * Makes the format of one of the {@link #NAMES}.
+   *
+   * @param fallback the table of events that name none
+   */
+  static EventFormat named(String name, Optional<TableName> fallback) {
+    Tables tables = new Tables(fallback);
+    return switch (name) {
+      case "debezium-json" -> new DebeziumJson(tables);
+      case "mongodb-change-stream" -> new MongoChangeStream(tables);
+      case "graph-cdc" -> new GraphCdc(tables);
+      case "intent" -> new IntentJson(tables);
+      default -> throw new IllegalArgumentException("There is no format " + name);
+    };
+  }
+
+  /**
+   * Returns null for a message that changes no row, such as a heartbeat.
+   *
+   * @throws BadEvent and nothing else, whatever the bytes
+   */
+  @Nullable ChangeEvent decode(Message message);
+}

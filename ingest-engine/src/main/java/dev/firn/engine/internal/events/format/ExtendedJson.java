@@ -1,0 +1,110 @@
+package dev.firn.engine.internal.events.format;
+
+import com.fasterxml.jackson.core.JsonParser;
+import java.io.IOException;
+import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.time.DateTimeException;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.util.UUIDUtil;
+import org.jspecify.annotations.Nullable;
+
+/** MongoDB's Extended JSON, canonical or relaxed. A type that Iceberg lacks stays as its JSON. */
+final class ExtendedJson {
+  private static final FieldType DECIMAL = FieldType.inferred(FieldType.ANY_DECIMAL);
+  private static final FieldType DOUBLE = FieldType.inferred(Types.DoubleType.get());
+
+  private static final int LONG_DIGITS = 19;
+
+  private ExtendedJson() {}
+
+  /** A document's top-level fields; none for null. */
+  static Fields document(JsonParser json, String name) throws IOException {
+    Fields fields = Tokens.fields(json, name);
+    for (int field = 0; field < fields.size(); field++) {
+      decode(fields, field);
+    }
+    return fields;
+  }
+
+  /** Replaces a field's value by what it stands for. */
+  static void decode(Fields fields, int field) {
+    if (fields.value(field) instanceof Fields.JsonText text && text.json().startsWith("{\"$")) {
+      Fields wrapper = Tokens.fields(text);
+      Object value = wrapper.size() == 1 ? unwrap(wrapper.name(0), wrapper.value(0)) : null;
+      if (value != null) {
+        fields.set(field, value, wrapper.name(0).equals("$numberDecimal") ? DECIMAL : null);
+      }
+    } else if (fields.value(field) instanceof BigDecimal number
+        && Double.isFinite(number.doubleValue())
+        && (number.scale() != 0 || number.precision() < LONG_DIGITS)) {
+      // In the relaxed form, a number with a point is a double.
+      fields.set(field, number, DOUBLE);
+    }
+  }
+
+  /** Milliseconds of a date or a timestamp, if the value is either. */
+  static @Nullable Long millis(@Nullable Object value) {
+    Fields wrapper = Tokens.fields(value);
+    if (Tokens.fields(wrapper.get("$timestamp")).get("t") instanceof Long seconds) {
+      return seconds * 1000;
+    }
+    return date(wrapper.get("$date")) instanceof Instant time
+            && Math.abs(time.getEpochSecond()) < 1L << 40
+        ? (Long) time.toEpochMilli()
+        : null;
+  }
+
+  private static @Nullable Object unwrap(String type, @Nullable Object content) {
+    if (type.equals("$date")) {
+      return date(content);
+    }
+    if (type.equals("$binary")) {
+      return binary(Tokens.fields(content));
+    }
+    if (!(content instanceof String text)) {
+      return null;
+    }
+    boolean special = text.equals("NaN") || text.equals("Infinity") || text.equals("-Infinity");
+    return switch (type) {
+      case "$oid" -> new Fields.ObjectId(text);
+      case "$numberInt", "$numberLong" -> whole(text);
+      case "$numberDouble" ->
+          special || Literals.number(text) != null ? Double.valueOf(text) : null;
+      case "$numberDecimal" -> special ? new Fields.Unfit(text) : Literals.number(text);
+      case "$uuid" -> Literals.uuid(text);
+      default -> null;
+    };
+  }
+
+  private static @Nullable Long whole(@Nullable Object content) {
+    try {
+      return content instanceof String text ? Long.valueOf(text) : null;
+    } catch (NumberFormatException e) {
+      return null;
+    }
+  }
+
+  private static @Nullable Object date(@Nullable Object content) {
+    Long millis =
+        content instanceof Long number ? number : whole(Tokens.fields(content).get("$numberLong"));
+    try {
+      return millis != null
+          ? Instant.ofEpochMilli(millis)
+          : content instanceof String text ? OffsetDateTime.parse(text).toInstant() : null;
+    } catch (DateTimeException e) {
+      return null;
+    }
+  }
+
+  private static @Nullable Object binary(Fields parts) {
+    byte[] bytes = Literals.base64(parts.get("base64"));
+    String subtype = String.valueOf(parts.get("subType"));
+    if (bytes != null && bytes.length == 16 && subtype.matches("0?4")) {
+      return UUIDUtil.convert(bytes);
+    }
+    return bytes != null && subtype.matches("0?0") ? ByteBuffer.wrap(bytes) : null;
+  }
+}

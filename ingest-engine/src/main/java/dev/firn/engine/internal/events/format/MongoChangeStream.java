@@ -1,0 +1,147 @@
+package dev.firn.engine.internal.events.format;
+
+import com.fasterxml.jackson.core.JsonParser;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.Origin;
+import java.io.IOException;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The events of a MongoDB change stream. Each top-level field of a document is a column. */
+final class MongoChangeStream implements EventFormat {
+  private static final List<String> KEY = List.of("_id");
+
+  /** Events that change no document. A dropped database has had a drop for each collection. */
+  private static final Set<String> NOTICES =
+      Set.of(
+          "create",
+          "createIndexes",
+          "dropIndexes",
+          "modify",
+          "dropDatabase",
+          "invalidate",
+          "shardCollection",
+          "reshardCollection",
+          "refineCollectionShardKey");
+
+  private static final class Parts {
+    private @Nullable String operation;
+    private Fields namespace = Fields.NONE;
+    private Fields key = Fields.NONE;
+    private Fields before = Fields.NONE;
+    private Fields document = Fields.NONE;
+    private @Nullable UpdateDescription update;
+    private @Nullable Long clusterTime;
+    private @Nullable Long wallTime;
+    private @Nullable Long transaction;
+  }
+
+  private final Tables tables;
+
+  MongoChangeStream(Tables tables) {
+    this.tables = tables;
+  }
+
+  @Override
+  public @Nullable ChangeEvent decode(Message message) {
+    Parts parts = Tokens.object(message, MongoChangeStream::read);
+    if (parts == null || (parts.operation != null && NOTICES.contains(parts.operation))) {
+      return null;
+    }
+    if (parts.operation == null) {
+      throw new BadEvent(
+          "it has no operationType, so it is no whole event of a change stream. Check"
+              + " source.format");
+    }
+    TableName table =
+        tables.named(
+            parts.namespace.get("db") instanceof String name ? name : null,
+            parts.namespace.get("coll") instanceof String name ? name : null,
+            "ns");
+    Fields before = parts.before.isEmpty() ? Fields.NONE : withKey(parts.before, parts.key);
+    Origin origin =
+        new Origin(
+            Literals.micros(parts.wallTime != null ? parts.wallTime : parts.clusterTime),
+            parts.transaction,
+            null,
+            null);
+    ChangeEvent.Kind kind =
+        switch (parts.operation) {
+          case "insert" -> ChangeEvent.Kind.INSERT;
+          case "replace" -> ChangeEvent.Kind.UPDATE;
+          case "update" ->
+              parts.document.isEmpty() ? ChangeEvent.Kind.PATCH : ChangeEvent.Kind.UPDATE;
+          case "delete" -> ChangeEvent.Kind.DELETE;
+          case "drop" -> ChangeEvent.Kind.TRUNCATE;
+          case "rename" ->
+              throw new BadEvent(
+                  table, "it renames a collection, and events cannot move rows to another table");
+          default -> throw new BadEvent(table, "its operationType is not one that Firn knows");
+        };
+    return switch (kind) {
+      case TRUNCATE -> new ChangeEvent(table, kind, Fields.NONE, Fields.NONE, KEY, origin);
+      case DELETE ->
+          new ChangeEvent(
+              table, kind, before.isEmpty() ? parts.key : before, Fields.NONE, KEY, origin);
+      default ->
+          new ChangeEvent(
+              table, kind, before, withKey(after(parts, kind, table), parts.key), KEY, origin);
+    };
+  }
+
+  private static Fields after(Parts parts, ChangeEvent.Kind kind, TableName table) {
+    if (kind == ChangeEvent.Kind.PATCH && parts.update != null) {
+      return parts.update.fields();
+    }
+    if (parts.document.isEmpty()) {
+      throw new BadEvent(
+          table,
+          "it has no " + (kind == ChangeEvent.Kind.PATCH ? "updateDescription" : "fullDocument"));
+    }
+    return parts.document;
+  }
+
+  private static Fields withKey(Fields fields, Fields key) {
+    // The key has the shard key as it was, which an update may change.
+    return fields.indexOf("_id") >= 0 ? fields : fields.fillFrom(key);
+  }
+
+  private static Parts read(JsonParser json) throws IOException {
+    Parts parts = new Parts();
+    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+      switch (name) {
+        case "operationType" -> parts.operation = Tokens.string(json, name);
+        case "ns" -> parts.namespace = Tokens.fields(json, name);
+        case "documentKey" -> parts.key = withoutPaths(ExtendedJson.document(json, name));
+        case "fullDocument" -> parts.document = ExtendedJson.document(json, name);
+        case "fullDocumentBeforeChange" -> parts.before = ExtendedJson.document(json, name);
+        case "updateDescription" ->
+            parts.update = Tokens.isObject(json, name) ? UpdateDescription.read(json) : null;
+        case "clusterTime" -> parts.clusterTime = ExtendedJson.millis(Tokens.value(json));
+        case "wallTime" -> parts.wallTime = ExtendedJson.millis(Tokens.value(json));
+        case "txnNumber" -> {
+          Fields number = new Fields().add(name, Tokens.value(json));
+          ExtendedJson.decode(number, 0);
+          parts.transaction = number.value(0) instanceof Long value ? value : null;
+        }
+        case "splitEvent" ->
+            throw new BadEvent(
+                "it is a fragment of an event. Watch without $changeStreamSplitLargeEvent");
+        default -> json.skipChildren();
+      }
+    }
+    return parts;
+  }
+
+  /** A shard key is part of a document's key, and a nested one has a dotted name there. */
+  private static Fields withoutPaths(Fields key) {
+    Fields plain = new Fields();
+    for (int field = 0; field < key.size(); field++) {
+      if (!key.name(field).contains(".")) {
+        plain.add(key.name(field), key.value(field), key.type(field));
+      }
+    }
+    return plain;
+  }
+}

@@ -1,0 +1,70 @@
+package dev.firn.engine.internal.events.format;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.HexFormat;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What Debezium writes where PostgreSQL's log has no value. */
+final class Placeholders {
+  private static final String TEXT = "__debezium_unavailable_value";
+  private static final byte[] BYTES = TEXT.getBytes(UTF_8);
+  private static final String BASE64 = Base64.getEncoder().encodeToString(BYTES);
+  private static final String HEX = HexFormat.of().formatHex(BYTES);
+  private static final String HSTORE = "{\"%s\":\"%1$s\"}".formatted(TEXT);
+  private static final Set<String> STRINGS = Set.of(TEXT, BASE64, HEX, HSTORE);
+  private static final Set<String> DOCUMENTS =
+      Stream.concat(
+              Stream.of(TEXT, BASE64, HEX, UUID.nameUUIDFromBytes(BYTES).toString())
+                  .map("[\"%s\"]"::formatted),
+              Stream.of(HSTORE, Arrays.toString(BYTES).replace(" ", "")))
+          .collect(Collectors.toUnmodifiableSet());
+
+  private static final int LONGEST_FILLER = 36;
+  private static final Set<String> FILLERS =
+      Set.of(
+          "",
+          "0",
+          "0.0",
+          "0.00",
+          "AA==",
+          "{}",
+          "[]",
+          "{\"scale\":0,\"value\":\"AA==\"}",
+          "1970-01-01T00:00:00Z",
+          "1970-01-01T00:00:00.000000Z",
+          "00:00:00Z",
+          "00000000-0000-0000-0000-000000000000");
+
+  private Placeholders() {}
+
+  /** Whether a value is one of the forms that stand for an unchanged TOAST value. */
+  static boolean isUnchanged(@Nullable Object value) {
+    if (value instanceof String text) {
+      return text.length() >= TEXT.length()
+          && text.length() <= HSTORE.length()
+          && "_X5{".indexOf(text.charAt(0)) >= 0
+          && STRINGS.contains(text);
+    }
+    return value instanceof Fields.JsonText text
+        && text.json().length() < 8 * TEXT.length()
+        && DOCUMENTS.contains(text.json());
+  }
+
+  /** Whether a value is what Debezium puts into a column that is NOT NULL and not in the log. */
+  static boolean isFiller(@Nullable Object value) {
+    if (value instanceof String text) {
+      return text.length() <= LONGEST_FILLER && FILLERS.contains(text);
+    }
+    if (value instanceof Fields.JsonText text) {
+      return text.json().length() <= LONGEST_FILLER && FILLERS.contains(text.json());
+    }
+    return value instanceof Number number ? number.doubleValue() == 0 : Boolean.FALSE.equals(value);
+  }
+}

@@ -1,0 +1,240 @@
+package dev.firn.engine.internal.events.format;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonFactoryBuilder;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.JsonTokenId;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.async.ByteArrayFeeder;
+import com.fasterxml.jackson.core.exc.StreamConstraintsException;
+import java.io.IOException;
+import java.io.StringWriter;
+import java.math.BigDecimal;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** JSON as a stream of tokens. Numbers keep their digits, and failures are {@link BadEvent}s. */
+final class Tokens {
+  static final int MOST_DEPTH = 128;
+
+  private static final JsonFactory FACTORY =
+      new JsonFactoryBuilder()
+          .disable(JsonFactory.Feature.CHARSET_DETECTION)
+          .disable(JsonFactory.Feature.FAIL_ON_SYMBOL_HASH_OVERFLOW)
+          .streamReadConstraints(
+              StreamReadConstraints.builder()
+                  .maxNestingDepth(MOST_DEPTH)
+                  .maxStringLength(Message.MOST_BYTES)
+                  .build())
+          .build();
+
+  /** Reads from where a parser stands. */
+  @FunctionalInterface
+  interface Reading<T extends @Nullable Object> {
+    T from(JsonParser json) throws IOException;
+  }
+
+  private Tokens() {}
+
+  /** Reads a message that is one object, from its opening brace. Blanks and null give null. */
+  static <T> @Nullable T object(Message message, Reading<@Nullable T> reading) {
+    if (message.length() > Message.MOST_BYTES) {
+      throw new BadEvent("it is larger than the limit of " + (Message.MOST_BYTES >> 20) + " MB");
+    }
+    try (JsonParser json =
+        FACTORY.createParser(message.bytes(), message.from(), message.length())) {
+      JsonToken first = json.nextToken();
+      if (first != null && first != JsonToken.VALUE_NULL && first != JsonToken.START_OBJECT) {
+        throw new BadEvent(
+            "it is not a JSON object. Each line, or record, must be one whole event");
+      }
+      T result = first == JsonToken.START_OBJECT ? reading.from(json) : null;
+      if (json.nextToken() != null) {
+        throw new BadEvent(
+            "it has more than one JSON value. Each line, or record, must be one event");
+      }
+      return result;
+    } catch (IOException | NumberFormatException e) {
+      throw explain(e, message);
+    }
+  }
+
+  /** Reads JSON that has been read before, from its first token. */
+  static <T extends @Nullable Object> T again(String text, Reading<T> reading) {
+    try (JsonParser json = FACTORY.createParser(text)) {
+      json.nextToken();
+      return reading.from(json);
+    } catch (IOException | NumberFormatException e) {
+      throw explain(e, Message.of(text));
+    }
+  }
+
+  static boolean isUnfinished(Message message) {
+    try (JsonParser json = FACTORY.createNonBlockingByteArrayParser()) {
+      ((ByteArrayFeeder) json.getNonBlockingInputFeeder())
+          .feedInput(message.bytes(), message.from(), message.to());
+      while (json.nextToken() != JsonToken.NOT_AVAILABLE) {
+        if (json.getParsingContext().inRoot()) {
+          return false;
+        }
+      }
+      String text =
+          new String(message.bytes(), message.from(), Math.min(message.length(), 16), UTF_8)
+              .strip();
+      return !text.equals("null") && !(text.isEmpty() && message.length() < 16);
+    } catch (IOException e) {
+      return false;
+    }
+  }
+
+  /** Moves to the value of an object's next field and returns its name, or null at the end. */
+  static @Nullable String nextField(JsonParser json) throws IOException {
+    String name = json.nextFieldName();
+    if (name != null) {
+      json.nextToken();
+    }
+    return name;
+  }
+
+  /** Whether the value is an object. Anything else but null is refused. */
+  static boolean isObject(JsonParser json, String name) {
+    if (json.currentToken() != JsonToken.START_OBJECT
+        && json.currentToken() != JsonToken.VALUE_NULL) {
+      throw new BadEvent("its " + name + " is not an object");
+    }
+    return json.currentToken() == JsonToken.START_OBJECT;
+  }
+
+  /** An object's fields; none for null. */
+  static Fields fields(JsonParser json, String name) throws IOException {
+    if (!isObject(json, name)) {
+      return Fields.NONE;
+    }
+    Fields fields = new Fields();
+    for (String field = nextField(json); field != null; field = nextField(json)) {
+      fields.add(field, value(json));
+    }
+    return fields;
+  }
+
+  /** The fields of a value that is an object, else none. */
+  static Fields fields(@Nullable Object value) {
+    return value instanceof Fields.JsonText text && text.json().startsWith("{")
+        ? again(text.json(), json -> fields(json, "value"))
+        : Fields.NONE;
+  }
+
+  /** The elements of a value that is an array, else null. */
+  static @Nullable List<@Nullable Object> elements(@Nullable Object value) {
+    if (!(value instanceof Fields.JsonText text) || !text.json().startsWith("[")) {
+      return null;
+    }
+    return again(
+        text.json(),
+        json -> {
+          List<@Nullable Object> elements = new ArrayList<>();
+          while (json.nextToken() != JsonToken.END_ARRAY) {
+            elements.add(value(json));
+          }
+          return elements;
+        });
+  }
+
+  static @Nullable Object value(JsonParser json) throws IOException {
+    return switch (json.currentTokenId()) {
+      case JsonTokenId.ID_STRING -> text(json);
+      case JsonTokenId.ID_NUMBER_INT ->
+          json.getNumberType() == JsonParser.NumberType.BIG_INTEGER
+              ? json.getDecimalValue()
+              : (Object) json.getLongValue();
+      case JsonTokenId.ID_NUMBER_FLOAT -> fraction(json);
+      case JsonTokenId.ID_TRUE -> true;
+      case JsonTokenId.ID_FALSE -> false;
+      case JsonTokenId.ID_NULL -> null;
+      default -> new Fields.JsonText(compact(json));
+    };
+  }
+
+  /** A string, or null for null. */
+  static @Nullable String string(JsonParser json, String name) throws IOException {
+    if (json.currentToken() != JsonToken.VALUE_STRING
+        && json.currentToken() != JsonToken.VALUE_NULL) {
+      throw new BadEvent("its " + name + " is not a string");
+    }
+    return json.currentToken() == JsonToken.VALUE_NULL ? null : text(json);
+  }
+
+  /** A whole number that fits a long, else null. */
+  static @Nullable Long whole(JsonParser json) throws IOException {
+    return value(json) instanceof Long number ? number : null;
+  }
+
+  /** Any value as JSON without blanks, with its numbers as they were written. */
+  static String compact(JsonParser json) throws IOException {
+    StringWriter text = new StringWriter();
+    try (JsonGenerator out = FACTORY.createGenerator(text)) {
+      int depth = 0;
+      do {
+        JsonToken token = json.currentToken();
+        depth += token.isStructStart() ? 1 : token.isStructEnd() ? -1 : 0;
+        if (token.isNumeric()) {
+          out.writeNumber(json.getText());
+        } else {
+          out.copyCurrentEvent(json);
+        }
+      } while (depth > 0 && json.nextToken() != null);
+    }
+    return requireUnicode(text.toString());
+  }
+
+  private static String text(JsonParser json) throws IOException {
+    return requireUnicode(json.getText());
+  }
+
+  /** Half of a surrogate pair has no UTF-8, and would become a question mark. */
+  private static String requireUnicode(String text) {
+    for (int i = 0; i < text.length(); i++) {
+      if (Character.isSurrogate(text.charAt(i))) {
+        if (!Character.isSupplementaryCodePoint(text.codePointAt(i))) {
+          throw new BadEvent("it has a string that is not valid Unicode");
+        }
+        i++;
+      }
+    }
+    return text;
+  }
+
+  private static Object fraction(JsonParser json) throws IOException {
+    BigDecimal number = json.getDecimalValue();
+    return number.signum() == 0 && json.getText().startsWith("-") ? (Object) (-0.0) : number;
+  }
+
+  /** Jackson's own messages quote the input. */
+  private static BadEvent explain(Exception failure, Message message) {
+    if (failure instanceof StreamConstraintsException || failure instanceof NumberFormatException) {
+      return new BadEvent(
+          "it is nested more than %d deep, or has a name or a number that is far too long"
+              .formatted(MOST_DEPTH));
+    }
+    String said = String.valueOf(failure.getMessage());
+    String fault =
+        said.contains("UTF-8") || said.contains("code 0)")
+            ? "it is not UTF-8 text"
+            : "it is not valid JSON";
+    if (said.contains("end-of-input")) {
+      return new BadEvent("its JSON ends too soon. Each line, or record, must be one whole event");
+    }
+    long offset =
+        failure instanceof JsonProcessingException json && json.getLocation() != null
+            ? json.getLocation().getByteOffset()
+            : -1;
+    return new BadEvent(
+        offset < 0 || offset > message.length() ? fault : fault + ", near byte " + (offset + 1));
+  }
+}

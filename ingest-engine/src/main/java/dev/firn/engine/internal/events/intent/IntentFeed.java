@@ -1,0 +1,286 @@
+package dev.firn.engine.internal.events.intent;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.engine.internal.events.Feed;
+import dev.firn.engine.internal.events.Item;
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.events.shape.Values;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Digests;
+import dev.firn.engine.internal.source.TableName;
+import java.security.MessageDigest;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.PriorityQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns intents into the rows that the database has.
+ *
+ * <p>No reading proves that a particular write has landed: a row that is there, or has changed, may
+ * be another writer's, with this one's still to commit. So every key is read a last time once the
+ * wait after its latest intent is over, and the position passes an intent only then. Earlier
+ * readings are only for freshness: at once, and then ever more rarely until the write seems to have
+ * landed. Whatever a reading shows was the row's committed state, and readings are applied in
+ * order, so the lake never has a state that the database did not, and repeating any of them is
+ * harmless.
+ */
+public final class IntentFeed implements Feed {
+  /** Beyond so many waiting intents, no more are read until some have settled. */
+  private static final int MOST_WAITING = 100_000;
+
+  private static final long FIRST_RETRY = TimeUnit.MILLISECONDS.toNanos(100);
+  private static final int BACKOFF = 3;
+
+  private record RowId(TableName table, List<Object> key) {}
+
+  /** A key with intents that have not settled. */
+  private static final class Watch {
+    private final RowId id;
+    private final Lookup.Key key;
+    private Item latest;
+    private long deadline;
+    private long pause;
+
+    /** When the last reading began, once there has been one. */
+    private @Nullable Long readAt;
+
+    /** A digest of what was last written; empty for no row. */
+    private @Nullable String written;
+
+    /** Whether that is what the last reading showed. */
+    private boolean isCurrent;
+
+    private @Nullable BadEvent refused;
+
+    /** Only the latest appointment counts. */
+    private long appointment;
+
+    private int waiting;
+
+    Watch(RowId id, Lookup.Key key, Item latest) {
+      this.id = id;
+      this.key = key;
+      this.latest = latest;
+    }
+  }
+
+  private record Appointment(long due, Watch watch, long number) {}
+
+  /** A record that the position has yet to pass. It has no watch if it needs no reading. */
+  private record Waiting(Item item, @Nullable Watch watch, long deadline) {}
+
+  private final Feed intents;
+  private final LookupSettings settings;
+  private final PipelineSettings pipeline;
+  private final Horizon horizon;
+  private final Deque<Waiting> waiting = new ArrayDeque<>();
+  private final Map<RowId, Watch> watches = new HashMap<>();
+  private final Map<TableName, Optional<TableRule>> rules = new HashMap<>();
+  private final PriorityQueue<Appointment> appointments =
+      new PriorityQueue<>((left, right) -> Long.signum(left.due - right.due));
+  private final MessageDigest digest = Digests.sha256();
+  private @Nullable Lookup lookup;
+  private boolean more = true;
+
+  public IntentFeed(
+      Feed intents, LookupSettings settings, PipelineSettings pipeline, Horizon horizon) {
+    this.intents = intents;
+    this.settings = settings;
+    this.pipeline = pipeline;
+    this.horizon = horizon;
+  }
+
+  @Override
+  public boolean poll(Duration wait, List<Item> items) {
+    Duration pause = isDue(System.nanoTime()) ? Duration.ZERO : wait;
+    if (more && waiting.size() < MOST_WAITING) {
+      List<Item> fresh = new ArrayList<>();
+      more = intents.poll(pause, fresh);
+      fresh.forEach(this::admit);
+    } else if (!waiting.isEmpty()) {
+      LockSupport.parkNanos(pause.toNanos());
+    }
+    readDue(items);
+    while (!waiting.isEmpty() && hasSettled(waiting.getFirst())) {
+      Waiting first = waiting.removeFirst();
+      Watch watch = first.watch;
+      items.add(
+          watch == null
+              ? first.item
+              : new Item(first.item.record(), null, watch.refused, Item.Step.PASS));
+      if (watch != null && --watch.waiting == 0) {
+        watches.remove(watch.id);
+        watch.appointment++;
+      }
+    }
+    return more || !waiting.isEmpty();
+  }
+
+  @Override
+  public void close() {
+    try (intents) {
+      if (lookup != null) {
+        lookup.close();
+      }
+    }
+  }
+
+  private void admit(Item item) {
+    ChangeEvent intent = item.event();
+    TableRule rule =
+        intent == null
+            ? null
+            : rules.computeIfAbsent(intent.table(), pipeline::ruleFor).orElse(null);
+    if (intent == null || rule == null) {
+      waiting.add(new Waiting(item, null, 0));
+      return;
+    }
+    try {
+      Lookup.Key key = lookup().key(intent.table(), intent.after(), rule.form().keying().columns());
+      Watch watch =
+          watches.computeIfAbsent(
+              new RowId(intent.table(), key.identity()), id -> new Watch(id, key, item));
+      long deadline = horizon.publishedBy(item.record()) + settings.patience().toNanos();
+      watch.deadline =
+          watch.waiting++ == 0 || deadline - watch.deadline > 0 ? deadline : watch.deadline;
+      watch.latest = item;
+      watch.pause = FIRST_RETRY;
+      waiting.add(new Waiting(item, watch, deadline));
+      appoint(watch, System.nanoTime());
+    } catch (BadEvent bad) {
+      waiting.add(new Waiting(new Item(item.record(), null, bad, Item.Step.PASS), null, 0));
+    }
+  }
+
+  private static boolean hasSettled(Waiting intent) {
+    Watch watch = intent.watch;
+    return watch == null
+        || watch.refused != null
+        || (watch.readAt != null && watch.readAt - intent.deadline >= 0 && watch.isCurrent);
+  }
+
+  private boolean isDue(long now) {
+    return !appointments.isEmpty() && now - appointments.element().due >= 0;
+  }
+
+  private void appoint(Watch watch, long due) {
+    appointments.add(new Appointment(due, watch, ++watch.appointment));
+  }
+
+  /** Reads a batch of keys for each table that has some due. */
+  private void readDue(List<Item> items) {
+    long now = System.nanoTime();
+    Map<TableName, List<Watch>> due = new LinkedHashMap<>();
+    for (int count = 0; count < 4 * Lookup.BATCH && isDue(now); ) {
+      Appointment next = appointments.remove();
+      if (next.number == next.watch.appointment) {
+        due.computeIfAbsent(next.watch.id.table, unused -> new ArrayList<>()).add(next.watch);
+        count++;
+      }
+    }
+    due.forEach(
+        (table, all) -> {
+          for (int from = 0; from < all.size(); from += Lookup.BATCH) {
+            read(table, all.subList(from, Math.min(all.size(), from + Lookup.BATCH)), items);
+          }
+        });
+  }
+
+  private void read(TableName table, List<Watch> batch, List<Item> items) {
+    long started = System.nanoTime();
+    Map<List<Object>, Fields> rows;
+    try {
+      rows = lookup().read(table, batch.stream().map(watch -> watch.key).toList());
+    } catch (BadEvent bad) {
+      if (batch.size() == 1) {
+        batch.get(0).refused = bad;
+      } else {
+        read(table, batch.subList(0, batch.size() / 2), items);
+        read(table, batch.subList(batch.size() / 2, batch.size()), items);
+      }
+      return;
+    }
+    for (Watch watch : batch) {
+      take(watch, rows.remove(watch.id.key), started, items);
+    }
+    // The database may match a key that is spelt otherwise, as in another letter case.
+    rows.values().forEach(row -> items.add(state(batch.get(0), row)));
+  }
+
+  private void take(Watch watch, @Nullable Fields row, long readAt, List<Item> items) {
+    ChangeEvent.Kind intended = requireNonNull(watch.latest.event()).kind();
+    boolean last = readAt - watch.deadline >= 0;
+    boolean plausible = (row == null) == (intended == ChangeEvent.Kind.DELETE);
+    String state = row == null ? "" : digest(row);
+    boolean changed = watch.written != null && !state.equals(watch.written);
+    if ((last || plausible) && !state.equals(watch.written)) {
+      items.add(state(watch, row));
+      watch.written = state;
+    }
+    watch.readAt = readAt;
+    watch.isCurrent = state.equals(watch.written);
+    if (!last) {
+      boolean seemsDone = plausible && (changed || intended != ChangeEvent.Kind.UPDATE);
+      appoint(
+          watch,
+          seemsDone || readAt + watch.pause - watch.deadline > 0
+              ? watch.deadline
+              : readAt + watch.pause);
+      watch.pause *= BACKOFF;
+    }
+  }
+
+  private static Item state(Watch watch, @Nullable Fields row) {
+    ChangeEvent intent = requireNonNull(watch.latest.event());
+    ChangeEvent.Kind kind =
+        row == null
+            ? ChangeEvent.Kind.DELETE
+            : intent.kind() == ChangeEvent.Kind.INSERT
+                ? ChangeEvent.Kind.INSERT
+                : ChangeEvent.Kind.UPDATE;
+    Fields key = watch.key.fields();
+    return new Item(
+        watch.latest.record(),
+        new ChangeEvent(
+            intent.table(),
+            kind,
+            row == null ? key : Fields.NONE,
+            row == null ? Fields.NONE : row,
+            key.names(),
+            intent.origin()),
+        null,
+        Item.Step.STAY);
+  }
+
+  private String digest(Fields row) {
+    for (int field = 0; field < row.size(); field++) {
+      Object value = row.value(field);
+      String text = value == null ? null : Values.text(value);
+      digest.update(
+          (row.name(field) + (text == null ? "-" : ":" + text.length() + ":" + text))
+              .getBytes(UTF_8));
+    }
+    return Base64.getEncoder().encodeToString(digest.digest());
+  }
+
+  private Lookup lookup() {
+    lookup = lookup != null ? lookup : Lookup.open(settings);
+    return lookup;
+  }
+}

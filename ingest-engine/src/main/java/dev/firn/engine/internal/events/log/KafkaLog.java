@@ -1,0 +1,269 @@
+package dev.firn.engine.internal.events.log;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Source;
+import java.io.Reader;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletionException;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.ListOffsetsOptions;
+import org.apache.kafka.clients.admin.ListOffsetsResult;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.common.IsolationLevel;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.KafkaFuture;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.config.TopicConfig;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Some topics of a Kafka cluster, read without a consumer group. Firn stores nothing there. */
+public final class KafkaLog implements RecordLog {
+  private static final Logger LOG = LoggerFactory.getLogger(KafkaLog.class);
+
+  private static final long USUAL_RECORD_BYTES = 1024;
+
+  private final KafkaSettings settings;
+  private final Predicate<String> wanted;
+  private final Admin admin;
+
+  /** Where the topics started when the pipeline began. */
+  private Offsets beginning = new Offsets();
+
+  private boolean used;
+  private boolean lost;
+  private volatile long recordBytes = USUAL_RECORD_BYTES;
+
+  public KafkaLog(KafkaSettings settings) {
+    this.settings = settings;
+    this.wanted = settings.wanted();
+    try {
+      this.admin = Admin.create(settings.ofAdmin());
+    } catch (KafkaException e) {
+      throw settings.explain(e);
+    }
+    try {
+      Set<String> present =
+          topics().keySet().stream().map(Offsets.Topic::name).collect(Collectors.toSet());
+      settings.topics().stream()
+          .filter(topic -> !present.contains(topic))
+          .forEach(
+              topic ->
+                  LOG.warn(
+                      "Kafka has no topic {}, or does not show it to this user. It is read once it"
+                          + " is there.",
+                      topic));
+      if (present.isEmpty() && !settings.pattern().isEmpty()) {
+        LOG.warn("No topic matches {} yet.", settings.pattern());
+      }
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
+  }
+
+  @Override
+  public String kind() {
+    return "Kafka";
+  }
+
+  @Override
+  public Cursor cursor(String position) {
+    return Offsets.parse(position);
+  }
+
+  @Override
+  public boolean covers(String position, String other) {
+    return Offsets.parse(position).covers(Offsets.parse(other));
+  }
+
+  @Override
+  public String earliest(String left, String right) {
+    return Offsets.parse(left).earliest(Offsets.parse(right)).toString();
+  }
+
+  @Override
+  public synchronized void restore(String checkpoint, JsonNode note) {
+    beginning = Offsets.parse(note.path("beginning").asText());
+    lost = note.path("lost").asBoolean();
+    used = true;
+  }
+
+  @Override
+  public synchronized String restart() {
+    lost |= used;
+    beginning = offsets(topics(), OffsetSpec.earliest(), new Offsets());
+    return beginning.toString();
+  }
+
+  @Override
+  public synchronized JsonNode note(String checkpoint) {
+    return Json.object().put("beginning", beginning.toString()).put("lost", lost);
+  }
+
+  /** Kafka tells no sizes by offset, so those of what lies ahead are an estimate. */
+  @Override
+  public Source.LogState state(String checkpoint) {
+    Offsets position = Offsets.parse(checkpoint);
+    Map<Offsets.Topic, Integer> topics = topics();
+    Offsets start = offsets(topics, OffsetSpec.earliest(), position);
+    Offsets end = offsets(topics, OffsetSpec.latest(), position);
+    Optional<String> broken =
+        Stream.of(
+                position.topics().stream()
+                    .filter(topic -> wanted.test(topic.name()) && !topics.containsKey(topic))
+                    .map(
+                        topic ->
+                            "the topic %s has been deleted, or made anew".formatted(topic.name())),
+                start
+                    .entries()
+                    .filter(entry -> !position.has(entry))
+                    .map(
+                        entry ->
+                            "Kafka no longer has the offsets %d to %d of the topic %s, partition %d"
+                                .formatted(
+                                    position.get(entry.topic(), entry.partition()),
+                                    entry.next() - 1,
+                                    entry.topic().name(),
+                                    entry.partition())),
+                position
+                    .entries()
+                    .filter(entry -> !end.has(entry))
+                    .map(
+                        entry -> "Kafka has lost records that were read, such as " + entry.place()))
+            .flatMap(reasons -> reasons)
+            .findFirst();
+    long records =
+        end.entries()
+            .mapToLong(
+                entry -> Math.max(0, entry.next() - position.get(entry.topic(), entry.partition())))
+            .sum();
+    return new Source.LogState(start.toString(), end.toString(), records * recordBytes, broken);
+  }
+
+  @Override
+  public String end(String checkpoint) {
+    return offsets(topics(), OffsetSpec.latest(), Offsets.parse(checkpoint)).toString();
+  }
+
+  @Override
+  public synchronized boolean isWhole(String checkpoint) {
+    Map<Offsets.Topic, Integer> topics = topics();
+    return !lost
+        && topics.keySet().containsAll(Offsets.parse(checkpoint).topics())
+        && beginning.covers(offsets(topics, OffsetSpec.earliest(), new Offsets()))
+        && !mayBeCompacted(topics.keySet());
+  }
+
+  /** Each partition goes on where it was, if Kafka still has that. */
+  @Override
+  public String resume(String position, String checkpoint) {
+    Map<Offsets.Topic, Integer> topics = topics();
+    Offsets resumed = offsets(topics, OffsetSpec.earliest(), Offsets.parse(checkpoint));
+    Offsets end = offsets(topics, OffsetSpec.latest(), new Offsets());
+    Offsets.parse(position).entries().filter(end::has).forEach(resumed::pass);
+    return resumed.toString();
+  }
+
+  @Override
+  public Reader read(String from, @Nullable String until) {
+    return new KafkaReading(
+        this, settings, Offsets.parse(from), until == null ? null : Offsets.parse(until));
+  }
+
+  @Override
+  public void close() {
+    admin.close(Duration.ZERO);
+  }
+
+  /** Notes the size of some records, from which that of the unread ones is estimated. */
+  void measured(long bytes, int records) {
+    recordBytes = Math.max(1, bytes / records);
+  }
+
+  /** The wanted topics that there are now, each with its number of partitions. */
+  Map<Offsets.Topic, Integer> topics() {
+    List<String> names = await(admin.listTopics().names()).stream().filter(wanted).toList();
+    Map<Offsets.Topic, Integer> topics = new HashMap<>();
+    for (TopicDescription topic : await(admin.describeTopics(names).allTopicNames()).values()) {
+      String id =
+          Integer.toHexString(
+              Objects.requireNonNullElse(topic.topicId(), Uuid.ZERO_UUID).hashCode());
+      topics.put(new Offsets.Topic(topic.name(), id), topic.partitions().size());
+    }
+    return topics;
+  }
+
+  /** Topics that the pipeline file no longer names stay as a position has them. */
+  private Offsets offsets(Map<Offsets.Topic, Integer> topics, OffsetSpec which, Offsets position) {
+    Map<TopicPartition, OffsetSpec> asked = new HashMap<>();
+    topics.forEach(
+        (topic, count) ->
+            IntStream.range(0, count)
+                .forEach(
+                    partition -> asked.put(new TopicPartition(topic.name(), partition), which)));
+    Map<TopicPartition, ListOffsetsResult.ListOffsetsResultInfo> answers =
+        asked.isEmpty()
+            ? Map.of()
+            : await(
+                admin
+                    .listOffsets(asked, new ListOffsetsOptions(IsolationLevel.READ_COMMITTED))
+                    .all());
+    Offsets offsets = new Offsets();
+    topics.forEach(
+        (topic, count) ->
+            IntStream.range(0, count)
+                .forEach(
+                    partition ->
+                        offsets.set(
+                            topic,
+                            partition,
+                            requireNonNull(answers.get(new TopicPartition(topic.name(), partition)))
+                                .offset())));
+    position.entries().filter(entry -> !wanted.test(entry.topic().name())).forEach(offsets::pass);
+    return offsets;
+  }
+
+  /** Compaction removes records without moving a topic's start. */
+  private boolean mayBeCompacted(Set<Offsets.Topic> topics) {
+    List<ConfigResource> resources =
+        topics.stream()
+            .map(topic -> new ConfigResource(ConfigResource.Type.TOPIC, topic.name()))
+            .toList();
+    try {
+      return await(admin.describeConfigs(resources).all()).values().stream()
+          .map(config -> config.get(TopicConfig.CLEANUP_POLICY_CONFIG))
+          .anyMatch(
+              policy ->
+                  policy == null || policy.value().contains(TopicConfig.CLEANUP_POLICY_COMPACT));
+    } catch (FirnException.BadSettings notAllowedToAsk) {
+      return true;
+    }
+  }
+
+  private <T> T await(KafkaFuture<T> answer) {
+    try {
+      return answer.toCompletionStage().toCompletableFuture().join();
+    } catch (CompletionException e) {
+      throw settings.explain(e);
+    }
+  }
+}

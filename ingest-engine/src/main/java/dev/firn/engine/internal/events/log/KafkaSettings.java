@@ -1,0 +1,169 @@
+package dev.firn.engine.internal.events.log;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.settings.Node;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
+import java.util.stream.Stream;
+import javax.security.auth.login.LoginException;
+import org.apache.kafka.common.config.ConfigException;
+import org.apache.kafka.common.errors.AuthenticationException;
+import org.apache.kafka.common.errors.AuthorizationException;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+
+/**
+ * Which topics to read, and how to reach them. Its {@code toString} has no secret.
+ *
+ * @param topics empty if there is a pattern
+ * @param pattern a regular expression for whole names; empty if there is a list
+ * @param properties for Kafka's clients, such as those of SASL and TLS
+ */
+public record KafkaSettings(
+    String brokers, List<String> topics, String pattern, Map<String, String> properties) {
+  private static final Pattern BROKER = Pattern.compile("(\\[[0-9a-fA-F:.]+]|[\\w.-]+):\\d{1,5}");
+  private static final Pattern SECRET =
+      Pattern.compile(".*(password|secret|token|jaas|keystore\\.key|credential).*");
+
+  /** What decides which records arrive, and from where. */
+  private static final Map<String, String> FIXED =
+      Map.of(
+          "isolation.level", "read_committed",
+          "enable.auto.commit", "false",
+          "auto.offset.reset", "none",
+          "allow.auto.create.topics", "false",
+          "key.deserializer", ByteArrayDeserializer.class.getName(),
+          "value.deserializer", ByteArrayDeserializer.class.getName());
+
+  public static KafkaSettings read(Node source) {
+    Node brokers = source.require("brokers");
+    List<String> addresses = names(brokers);
+    if (!addresses.stream().allMatch(BROKER.asMatchPredicate())) {
+      throw brokers.error("must be one or more of host:port");
+    }
+    Optional<Node> pattern = source.find("topic-pattern");
+    if (pattern.isPresent() == source.find("topics").isPresent()) {
+      throw source.error("needs either topics or topic-pattern");
+    }
+    List<String> topics = source.find("topics").map(KafkaSettings::names).orElse(List.of());
+    if (!topics.stream().allMatch(topic -> topic.matches("[\\w.-]{1,249}"))) {
+      throw source
+          .require("topics")
+          .error(
+              "takes names of letters, digits, dots, underscores and hyphens. For a regular"
+                  + " expression, use topic-pattern");
+    }
+    Map<String, String> properties = new HashMap<>();
+    source
+        .find("properties")
+        .ifPresent(
+            node ->
+                node.entries()
+                    .forEach(
+                        (key, value) -> {
+                          if (FIXED.containsKey(key) || key.equals("bootstrap.servers")) {
+                            throw value.error(
+                                "is refused: Firn takes the brokers from source.brokers, reads only"
+                                    + " committed records and keeps its offsets in the lake");
+                          }
+                          properties.put(key, value.text());
+                        }));
+    return new KafkaSettings(
+        String.join(",", addresses),
+        topics,
+        pattern.map(KafkaSettings::regex).orElse(""),
+        Map.copyOf(properties));
+  }
+
+  Predicate<String> wanted() {
+    return pattern.isEmpty() ? topics::contains : Pattern.compile(pattern).asMatchPredicate();
+  }
+
+  Map<String, Object> ofAdmin() {
+    Map<String, Object> all =
+        new HashMap<>(
+            Map.of(
+                "client.id",
+                "firn",
+                "request.timeout.ms",
+                "15000",
+                "default.api.timeout.ms",
+                "30000",
+                "enable.metrics.push",
+                "false"));
+    all.putAll(properties);
+    all.put("bootstrap.servers", brokers);
+    return all;
+  }
+
+  Map<String, Object> ofConsumer() {
+    Map<String, Object> all = ofAdmin();
+    all.putIfAbsent("max.poll.records", "2000");
+    all.putAll(FIXED);
+    return all;
+  }
+
+  /** Kafka's complaints quote settings, and a broken JAAS line is quoted word by word. */
+  FirnException explain(Throwable failure) {
+    String said = Failures.describe(failure);
+    for (Map.Entry<String, String> property : properties.entrySet()) {
+      if (SECRET.matcher(property.getKey()).matches()) {
+        for (String word : property.getValue().split("[\\s=\"';]+", -1)) {
+          said = word.length() < 3 ? said : said.replace(word, "***");
+        }
+      }
+    }
+    for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+      if (cause instanceof ConfigException
+          || cause instanceof AuthenticationException
+          || cause instanceof AuthorizationException
+          || cause instanceof IllegalArgumentException
+          || cause instanceof LoginException) {
+        boolean unresolved = said.contains("resolvable");
+        String text =
+            "Kafka at %s cannot be used: %s. Check source.brokers and source.properties."
+                .formatted(brokers, said);
+        return unresolved
+            ? new FirnException.OutsideFailure(text)
+            : new FirnException.BadSettings(text);
+      }
+    }
+    return new FirnException.OutsideFailure(
+        "Kafka at %s failed: %s. Nothing is lost; try again.".formatted(brokers, said));
+  }
+
+  @Override
+  public String toString() {
+    return brokers + "/" + (pattern.isEmpty() ? String.join(",", topics) : pattern);
+  }
+
+  /** A list, or one value with commas. */
+  private static List<String> names(Node node) {
+    List<String> names =
+        (node.value() instanceof String text
+                ? Stream.of(text.split(",", -1))
+                : node.elements().stream().map(Node::text))
+            .map(String::strip)
+            .toList();
+    if (names.isEmpty()) {
+      throw node.error("is empty");
+    }
+    return names;
+  }
+
+  private static String regex(Node node) {
+    try {
+      if (node.text().isEmpty()) {
+        throw node.error("is empty");
+      }
+      return Pattern.compile(node.text()).pattern();
+    } catch (PatternSyntaxException e) {
+      throw node.error("is no regular expression: " + e.getDescription());
+    }
+  }
+}

@@ -1,0 +1,130 @@
+package dev.firn.engine.internal.events.log;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.engine.internal.events.format.Message;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The next offset of each partition, written as {@code topic@id=12,0,40;other@id=7}. What is left
+ * out is 0. Of two such positions, neither may cover the other.
+ */
+final class Offsets implements Cursor {
+  private static final long[] NONE = new long[0];
+
+  /**
+   * A topic, as opposed to another that has had its name.
+   *
+   * @param id the start of Kafka's
+   */
+  record Topic(String name, String id) {}
+
+  /** A record, or with no message only the news that nothing is to be read before an offset. */
+  record Entry(@Nullable Message message, Topic topic, int partition, long next)
+      implements LogRecord {
+    @Override
+    public String place() {
+      return "topic " + topic.name + ", partition " + partition + ", offset " + (next - 1);
+    }
+  }
+
+  private final Map<Topic, long[]> topics = new HashMap<>();
+
+  static Offsets parse(String text) {
+    Offsets offsets = new Offsets();
+    for (String part : text.split(";", -1)) {
+      String[] pieces = part.split("[@=,]", -1);
+      for (int i = 2; i < pieces.length; i++) {
+        offsets.set(new Topic(pieces[0], pieces[1]), i - 2, Long.parseLong(pieces[i]));
+      }
+    }
+    return offsets;
+  }
+
+  Set<Topic> topics() {
+    return topics.keySet();
+  }
+
+  long get(Topic topic, int partition) {
+    long[] offsets = topics.getOrDefault(topic, NONE);
+    return partition < offsets.length ? offsets[partition] : 0;
+  }
+
+  void set(Topic topic, int partition, long offset) {
+    long[] offsets = topics.getOrDefault(topic, NONE);
+    if (partition >= offsets.length && offset > 0) {
+      offsets = Arrays.copyOf(offsets, partition + 1);
+      topics.put(topic, offsets);
+    }
+    if (partition < offsets.length) {
+      offsets[partition] = offset;
+    }
+  }
+
+  /** Each offset above 0, in order. */
+  Stream<Entry> entries() {
+    return topics.keySet().stream()
+        .sorted(Comparator.comparing(Topic::name).thenComparing(Topic::id))
+        .flatMap(
+            topic ->
+                IntStream.range(0, topics.getOrDefault(topic, NONE).length)
+                    .mapToObj(
+                        partition -> new Entry(null, topic, partition, get(topic, partition))))
+        .filter(entry -> entry.next > 0);
+  }
+
+  boolean covers(Offsets other) {
+    return other.entries().allMatch(this::has);
+  }
+
+  Offsets earliest(Offsets other) {
+    Offsets both = new Offsets();
+    entries()
+        .forEach(
+            entry ->
+                both.set(
+                    entry.topic,
+                    entry.partition,
+                    Math.min(entry.next, other.get(entry.topic, entry.partition))));
+    return both;
+  }
+
+  @Override
+  public boolean has(LogRecord record) {
+    Entry entry = (Entry) record;
+    return get(entry.topic, entry.partition) >= entry.next;
+  }
+
+  @Override
+  public void pass(LogRecord record) {
+    if (record instanceof Entry entry && !has(entry)) {
+      set(entry.topic, entry.partition, entry.next);
+    }
+  }
+
+  @Override
+  public String toString() {
+    String text =
+        entries()
+            .map(Entry::topic)
+            .distinct()
+            .map(
+                topic ->
+                    topic.name
+                        + "@"
+                        + topic.id
+                        + "="
+                        + Arrays.stream(topics.getOrDefault(topic, NONE))
+                            .mapToObj(Long::toString)
+                            .collect(joining(",")))
+            .collect(joining(";"));
+    return text.isEmpty() ? "start" : text;
+  }
+}

@@ -1,0 +1,67 @@
+package dev.firn.engine.internal.events.log;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.source.Source;
+import java.time.Duration;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Records that can be read again from a position. Thread-safe.
+ *
+ * <p>It is first either restored from a checkpoint, or started. Where a method takes the
+ * checkpoint's position, that is the latest one.
+ */
+public interface RecordLog extends AutoCloseable {
+  /** Reads records in order, on one thread. */
+  interface Reader extends AutoCloseable {
+    /** Hands over some records, waiting at most so long. Returns false once there are no more. */
+    boolean poll(Duration wait, Consumer<LogRecord> receiver);
+
+    @Override
+    void close();
+  }
+
+  /** Tells logs whose positions mean nothing to each other apart. */
+  String kind();
+
+  Cursor cursor(String position);
+
+  boolean covers(String position, String other);
+
+  default String earliest(String left, String right) {
+    return covers(left, right) ? right : left;
+  }
+
+  void restore(String checkpoint, JsonNode note);
+
+  /** Takes the log as it is now, whatever it has lost, and returns its start. */
+  String restart();
+
+  /** What to store with a checkpoint. */
+  JsonNode note(String checkpoint);
+
+  Source.LogState state(String checkpoint);
+
+  /** Where to stop in order to read all that there is now. A reader may end short of it. */
+  String end(String checkpoint);
+
+  /** Whether it still has every record that it has had since the pipeline began. */
+  boolean isWhole(String checkpoint);
+
+  /** Where to go on for a reader that was at a position before a gap. */
+  String resume(String position, String checkpoint);
+
+  /** Says that a table has reached a position, which may be beyond the checkpoint. */
+  default void notice(String position) {}
+
+  /** Whether a look at the records leaves them for a later command. */
+  default boolean canBeSampled() {
+    return true;
+  }
+
+  Reader read(String from, @Nullable String until);
+
+  @Override
+  default void close() {}
+}

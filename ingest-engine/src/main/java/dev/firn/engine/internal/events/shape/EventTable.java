@@ -1,0 +1,81 @@
+package dev.firn.engine.internal.events.shape;
+
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.iceberg.types.Type;
+
+/** A table as its events have shown it, with the types that its rule declares. */
+public record EventTable(TableName name, Shape shape, TableRule rule) implements SourceTable {
+  @Override
+  public String identity() {
+    return "events";
+  }
+
+  /** Any column may be missing from the next event. */
+  @Override
+  public List<SourceColumn> columns() {
+    return shape.columns().stream()
+        .map(
+            column -> {
+              Type type =
+                  Objects.requireNonNullElse(
+                      rule.column(column.name()).type(), column.type().type());
+              return new SourceColumn(
+                  column.id(), column.name(), type.toString(), type, true, false);
+            })
+        .toList();
+  }
+
+  @Override
+  public boolean mayHaveMoreColumns() {
+    return true;
+  }
+
+  @Override
+  public boolean mayLackRows() {
+    return true;
+  }
+
+  @Override
+  public List<Integer> key() {
+    return shape.key().stream()
+        .flatMap(key -> shape.columns().stream().filter(column -> column.name().equals(key)))
+        .map(Shape.Column::id)
+        .toList();
+  }
+
+  @Override
+  public Optional<String> whyNotFollowed() {
+    return Optional.empty();
+  }
+
+  @Override
+  public String fingerprint() {
+    return shape.toJson();
+  }
+
+  @Override
+  public Drift driftSince(String fingerprint) {
+    List<String> before = Shape.fromJson(fingerprint).key();
+    return before.equals(shape.key()) || rule.form().append()
+        ? Drift.NONE
+        : Drift.rewritten("its key has changed from %s to %s".formatted(before, shape.key()));
+  }
+
+  @Override
+  public boolean copiesAlike(String fingerprint) {
+    return fingerprint().equals(fingerprint);
+  }
+
+  @Override
+  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+    return new InitialValue(null, true);
+  }
+}

@@ -1,0 +1,235 @@
+package dev.firn.engine.internal.events.shape;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.Edits;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.FirnColumns;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Checks a table's events against its rule and its shape, and grows the shape to fit them. */
+public final class Learner {
+  private static final int LONGEST_NAME = 1000;
+
+  private final TableName table;
+  private final TableRule rule;
+  private final boolean append;
+  private final @Nullable String versionColumn;
+  private final boolean versionsByLsn;
+  private final List<Shape.Column> columns = new ArrayList<>();
+  private final ColumnIndex index = new ColumnIndex();
+
+  /** The columns whose type in the lake is the rule's, whatever their values. */
+  private final BitSet ruled = new BitSet();
+
+  private final Widening.Freedom freedom;
+  private final int lastKnownId;
+  private int lastId;
+  private List<String> key;
+
+  /**
+   * Starts from what is known.
+   *
+   * @param replayable whether the table can be made anew, for a type that Iceberg cannot change to
+   */
+  public Learner(TableName table, Shape known, TableRule rule, boolean replayable) {
+    this.table = table;
+    this.rule = rule;
+    this.append = rule.form().append();
+    this.versionColumn =
+        rule.form()
+            .keying()
+            .versionColumn()
+            .filter(name -> !rule.form().isStamp(name))
+            .orElse(null);
+    this.versionsByLsn =
+        rule.form()
+            .keying()
+            .versionColumn()
+            .filter(rule.form()::isStamp)
+            .equals(Optional.of(FirnColumns.LSN));
+    this.freedom = replayable ? Widening.Freedom.BY_REPLAY : Widening.Freedom.IN_PLACE;
+    this.lastKnownId = known.columns().stream().mapToInt(Shape.Column::id).max().orElse(0);
+    this.lastId = lastKnownId;
+    this.key =
+        rule.form().keying().columns().isEmpty() ? known.key() : rule.form().keying().columns();
+    known.columns().forEach(this::add);
+  }
+
+  /**
+   * Whether the shape holds an event as it is.
+   *
+   * @throws BadEvent if no shape would
+   */
+  public boolean fits(ChangeEvent event) {
+    if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
+      return true;
+    }
+    check(event);
+    return !columns.isEmpty()
+        && !visit(event.row(), false)
+        && !(keepsBefore(event) && visit(event.before(), false));
+  }
+
+  /** Grows the shape so that the event fits. */
+  public void learn(ChangeEvent event) {
+    if (!fits(event)) {
+      key = key(event);
+      visit(event.row(), true);
+      if (keepsBefore(event)) {
+        visit(event.before(), true);
+      }
+    }
+  }
+
+  /** Whether a tombstone names this table's key, and so is likely this table's. */
+  public boolean isKeyedBy(ChangeEvent tombstone) {
+    return !columns.isEmpty() && Set.copyOf(key).equals(Set.copyOf(tombstone.key()));
+  }
+
+  /** The shape, with the columns that the rule names. Empty until an event has been learned. */
+  public Shape shape() {
+    if (columns.isEmpty()) {
+      return Shape.EMPTY;
+    }
+    boolean ofOneTable = rule.match().equals(table.toString());
+    Stream.of(
+            key.stream(),
+            Stream.ofNullable(versionColumn),
+            rule.columns().keySet().stream()
+                .filter(name -> ofOneTable && rule.column(name).type() != null))
+        .flatMap(names -> names)
+        .filter(name -> index.find(name) < 0)
+        .forEach(name -> add(new Shape.Column(++lastId, name, FieldType.UNKNOWN)));
+    return new Shape(List.copyOf(columns), key);
+  }
+
+  private List<String> key(ChangeEvent event) {
+    return columns.isEmpty() && key.isEmpty() ? event.key() : key;
+  }
+
+  private boolean keepsBefore(ChangeEvent event) {
+    return !event.removes() && (append || key.isEmpty());
+  }
+
+  private void check(ChangeEvent event) {
+    List<String> names = key(event);
+    if (!append
+        && !event.key().isEmpty()
+        && !event.key().equals(names)
+        && rule.form().keying().columns().isEmpty()
+        && !Set.copyOf(event.key()).equals(Set.copyOf(names))) {
+      throw bad(
+          "its key is %s, and the table's has been %s. Say which it is with key, under tables"
+              .formatted(event.key(), names));
+    }
+    Fields row = event.row();
+    for (int i = 0; i < names.size() && !append; i++) {
+      if (!isGiven(row.get(names.get(i)))) {
+        throw bad("it has no value for the key's column " + names.get(i));
+      }
+    }
+    if (versionColumn != null && !event.removes() && !isGiven(row.get(versionColumn))) {
+      throw bad("it has no value for the version-column " + versionColumn);
+    }
+    if (versionsByLsn
+        && event.origin().lsn() == null
+        && event.kind() != ChangeEvent.Kind.TOMBSTONE) {
+      throw bad("it has no lsn, which is its table's version-column");
+    }
+    boolean changes =
+        event.kind() == ChangeEvent.Kind.UPDATE || event.kind() == ChangeEvent.Kind.PATCH;
+    if (names.isEmpty()
+        && !append
+        && ((changes && event.before().isEmpty())
+            || event.before().hasUnchanged()
+            || event.after().hasUnchanged())) {
+      throw bad(
+          "%s has no key, and the event lacks the whole old row. Name the key's columns with key, under tables"
+              .formatted(table));
+    }
+    if (row.isEmpty()) {
+      throw bad("it has no row");
+    }
+  }
+
+  private static boolean isGiven(@Nullable Object value) {
+    return value != null && value != Fields.UNCHANGED && !(value instanceof Edits);
+  }
+
+  /** Returns whether the row calls for a change, and makes that if it may. */
+  private boolean visit(Fields row, boolean may) {
+    int fresh = 0;
+    boolean changes = false;
+    for (int field = 0; field < row.size(); field++) {
+      int column = index.find(row, field);
+      FieldType have = column < 0 ? FieldType.UNKNOWN : columns.get(column).type();
+      FieldType next =
+          column >= 0 && ruled.get(column)
+              ? have
+              : Widening.after(have, row.type(field), row.value(field), freedomOf(column));
+      if (column < 0) {
+        checkNew(row.name(field), may ? 0 : fresh++);
+      }
+      // A table of events never drops a column, so there one waits for its type.
+      if (column < 0
+          ? !(append && next.equals(FieldType.UNKNOWN) && !columns.isEmpty())
+          : !next.equals(have)) {
+        changes = true;
+        if (may) {
+          set(column, row.name(field), next);
+        }
+      }
+    }
+    return changes;
+  }
+
+  private Widening.Freedom freedomOf(int column) {
+    return column < 0 || columns.get(column).id() > lastKnownId ? Widening.Freedom.ANY : freedom;
+  }
+
+  private void checkNew(String name, int others) {
+    if (name.isBlank() || name.length() > LONGEST_NAME || !UTF_8.newEncoder().canEncode(name)) {
+      throw bad(
+          "it has a field whose name is blank, not Unicode, or longer than "
+              + LONGEST_NAME
+              + " characters");
+    }
+    if (columns.size() + others >= Fields.MOST) {
+      throw bad("it would give %s more than %d columns".formatted(table, Fields.MOST));
+    }
+  }
+
+  private void set(int column, String name, FieldType type) {
+    if (column < 0) {
+      add(new Shape.Column(++lastId, name, type));
+      return;
+    }
+    // A column that has had only nulls gives way to a new one, which takes no replay.
+    Shape.Column old = columns.get(column);
+    boolean givesWay =
+        old.type().equals(FieldType.UNKNOWN) && !old.type().type().equals(type.type());
+    columns.set(column, new Shape.Column(givesWay ? ++lastId : old.id(), name, type));
+  }
+
+  private void add(Shape.Column column) {
+    ruled.set(columns.size(), !rule.column(column.name()).equals(TableRule.ColumnRule.AS_IT_IS));
+    index.put(column.name(), columns.size());
+    columns.add(column);
+  }
+
+  private BadEvent bad(String reason) {
+    return new BadEvent(table, reason);
+  }
+}

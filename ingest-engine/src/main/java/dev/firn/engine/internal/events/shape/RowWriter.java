@@ -1,0 +1,220 @@
+package dev.firn.engine.internal.events.shape;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.Edits;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Digests;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
+import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
+/** Writes events that fit a table's shape as rows of change batches. Not thread-safe. */
+public final class RowWriter {
+  /** A column of the batch. */
+  private record Target(
+      int batchColumn,
+      Type type,
+      FieldType.Basis basis,
+      TableRule.ColumnRule rule,
+      boolean inKey,
+      boolean isVersion) {}
+
+  private final Target[] targets;
+  private final ColumnIndex index = new ColumnIndex();
+  private final List<String> key;
+  private final boolean keepsEvents;
+  private final BitSet given = new BitSet();
+  private final MessageDigest sha256 = Digests.sha256();
+
+  public RowWriter(Projection projection) {
+    EventTable table = (EventTable) projection.table();
+    keepsEvents = table.rule().form().append();
+    key = keepsEvents ? List.of() : table.shape().key();
+    Optional<String> version = table.rule().form().keying().versionColumn();
+    Map<String, FieldType> learned =
+        table.shape().columns().stream()
+            .collect(Collectors.toMap(Shape.Column::name, Shape.Column::type));
+    targets = new Target[projection.outputs().size()];
+    for (int i = 0; i < targets.length; i++) {
+      Projection.Output output = projection.outputs().get(i);
+      String name = output.column().name();
+      TableRule.ColumnRule rule = table.rule().column(name);
+      targets[i] =
+          new Target(
+              output.batchColumn(),
+              output.type(),
+              rule.type() != null
+                  ? FieldType.Basis.DECLARED
+                  : requireNonNull(learned.get(name)).basis(),
+              rule,
+              key.contains(name),
+              version.equals(Optional.of(name)));
+      index.put(name, i);
+    }
+  }
+
+  /** For batches of a schema that has, by name, those columns of the table that are wanted. */
+  public static RowWriter of(EventTable table, Schema schema) {
+    List<Projection.Output> outputs = new ArrayList<>();
+    for (SourceColumn column : table.columns()) {
+      NestedField field = schema.asStruct().field(column.name());
+      if (field != null) {
+        outputs.add(
+            new Projection.Output(
+                column,
+                field.type(),
+                table.rule().column(column.name()).mask(),
+                schema.columns().indexOf(field)));
+      }
+    }
+    return new RowWriter(new Projection(table, outputs));
+  }
+
+  /** Adds one row, or for an update whose old row matters two. A truncate is the caller's. */
+  public void write(ChangeEvent event, ChangeBatch batch) {
+    Origin origin = event.origin();
+    batch.origin(
+        event.kind() == ChangeEvent.Kind.READ
+            ? new Origin(
+                origin.commitMicros(), origin.transaction(), origin.lsn(), origin.xmin(), true)
+            : origin);
+    boolean partial = event.kind() == ChangeEvent.Kind.PATCH;
+    switch (event.kind()) {
+      case READ, INSERT -> row(event.after(), ChangeBatch.Operation.INSERT, false, batch);
+      case DELETE, TOMBSTONE -> row(event.before(), ChangeBatch.Operation.DELETE, false, batch);
+      case UPDATE, PATCH -> {
+        if (!event.before().isEmpty() && (key.isEmpty() || movesKey(event))) {
+          row(event.before(), ChangeBatch.Operation.BEFORE, partial && keepsEvents, batch);
+        }
+        row(event.after(), ChangeBatch.Operation.UPDATE, partial, batch);
+      }
+      case TRUNCATE -> throw new IllegalArgumentException("A truncate is no row");
+    }
+  }
+
+  private boolean movesKey(ChangeEvent event) {
+    boolean moves = false;
+    for (String name : key) {
+      Object old = event.before().get(name);
+      if (old == null || old == Fields.UNCHANGED) {
+        return false;
+      }
+      moves |= !old.equals(event.after().get(name));
+    }
+    return moves;
+  }
+
+  private void row(
+      Fields row, ChangeBatch.Operation operation, boolean partial, ChangeBatch batch) {
+    boolean whole = !operation.removes() || key.isEmpty();
+    given.clear();
+    for (int field = 0; field < row.size(); field++) {
+      int column = index.find(row, field);
+      Object value = row.value(field);
+      if (column >= 0 && partial) {
+        given.set(column);
+      }
+      if (column >= 0
+          && value != null
+          && (whole || targets[column].inKey || (targets[column].isVersion && !hasOnlyKey(row)))) {
+        set(targets[column], value, batch);
+      }
+    }
+    for (int column = 0; partial && column < targets.length; column++) {
+      if (!given.get(column)) {
+        batch.markAbsent(targets[column].batchColumn);
+      }
+    }
+    batch.endRow(operation);
+  }
+
+  /** Where PostgreSQL logs only an old key, Debezium makes up values for the other columns. */
+  private boolean hasOnlyKey(Fields old) {
+    return IntStream.range(0, old.size())
+        .allMatch(field -> key.contains(old.name(field)) || old.mayBeMadeUp(field));
+  }
+
+  private void set(Target target, Object value, ChangeBatch batch) {
+    FieldVector vector = batch.vector(target.batchColumn);
+    if (value == Fields.UNCHANGED) {
+      batch.markAbsent(target.batchColumn);
+    } else if (value instanceof Edits edits) {
+      edit(target, edits, batch);
+    } else if (target.rule.mask()) {
+      Cells.set(
+          vector,
+          batch.size(),
+          HexFormat.of().formatHex(sha256.digest(Values.text(value).getBytes(UTF_8))));
+    } else {
+      Object read =
+          target.rule.type() == null
+              ? value
+              : Declared.read(value, target.type, target.rule.from());
+      Object held = changesShape(target, read) ? null : Values.exact(read, target.type);
+      if (held == null) {
+        batch.rescue(target.batchColumn, Values.text(read));
+        held = Values.nearest(read, target.type);
+        held = held == null && target.inKey ? filler(read, target.type) : held;
+      }
+      if (held instanceof Long whole) {
+        Cells.setWhole(vector, batch.size(), whole);
+      } else {
+        Cells.set(vector, batch.size(), held);
+      }
+    }
+  }
+
+  /** Strings and documents are both text in the lake, where a reader could not tell them apart. */
+  private static boolean changesShape(Target target, Object value) {
+    return switch (target.basis) {
+      case OBJECT_ID -> !(value instanceof Fields.ObjectId);
+      case JSON -> !(value instanceof Fields.JsonText);
+      case INFERRED -> target.type.typeId() == Type.TypeID.STRING && !(value instanceof String);
+      case DECLARED, UNKNOWN -> false;
+    };
+  }
+
+  /** A key's column is never null. Its rescued text tells such keys apart. */
+  private static @Nullable Object filler(Object value, Type type) {
+    return switch (type.typeId()) {
+      case STRING -> Values.text(value);
+      case BOOLEAN -> false;
+      case FLOAT -> 0f;
+      case DOUBLE -> 0d;
+      case UUID -> new UUID(0, 0);
+      case BINARY -> ByteBuffer.allocate(0);
+      case LIST -> null;
+      default -> 0L;
+    };
+  }
+
+  /** A hash cannot be patched, and the old one would be a wrong value. */
+  private static void edit(Target target, Edits edits, ChangeBatch batch) {
+    if (!target.rule.mask() && target.type.isPrimitiveType()) {
+      edits.patches().forEach(patch -> batch.patch(target.batchColumn, patch));
+    }
+  }
+}

@@ -1,0 +1,56 @@
+package dev.firn.engine.internal.events.shape;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.SourceColumn;
+import java.util.List;
+import java.util.Locale;
+
+/**
+ * What has been learned of a table. It only ever grows, so the events before still fit it. Its JSON
+ * form is the table's fingerprint, and part of Firn's state format.
+ *
+ * @param key the names of the key's columns; none if rows are told apart only by their values
+ */
+public record Shape(List<Column> columns, List<String> key) {
+  public static final Shape EMPTY = new Shape(List.of(), List.of());
+
+  private static final int FORMAT = 1;
+
+  /** A column. Its id is new whenever the lake cannot read what it had as the new type. */
+  public record Column(int id, String name, FieldType type) {}
+
+  public static Shape fromJson(String text) {
+    JsonNode json = Json.stamped(text, FORMAT);
+    return new Shape(
+        Json.list(
+            json.path("columns"),
+            column ->
+                new Column(
+                    column.path(0).asInt(),
+                    column.path(1).asText(),
+                    new FieldType(
+                        SourceColumn.parseType(column.path(2).asText()),
+                        FieldType.Basis.valueOf(
+                            column.path(3).asText().toUpperCase(Locale.ROOT))))),
+        Json.list(json.path("key"), JsonNode::asText));
+  }
+
+  public String toJson() {
+    ObjectNode json = Json.stamped(FORMAT);
+    key.forEach(json.putArray("key")::add);
+    ArrayNode array = json.putArray("columns");
+    for (Column column : columns) {
+      array
+          .addArray()
+          .add(column.id)
+          .add(column.name)
+          .add(column.type.type().toString())
+          .add(column.type.basis().name().toLowerCase(Locale.ROOT));
+    }
+    return json.toString();
+  }
+}

@@ -1,0 +1,163 @@
+package dev.firn.engine.internal.events.shape;
+
+import dev.firn.engine.internal.events.format.Edits;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.source.Promotions;
+import java.math.BigDecimal;
+import java.time.Instant;
+import java.util.stream.Stream;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.jspecify.annotations.Nullable;
+
+/** The type that a column takes when it meets a value. What that type cannot hold is rescued. */
+final class Widening {
+  /** How far a column's type may change. */
+  enum Freedom {
+    /** Only as Iceberg can without touching a file. */
+    IN_PLACE,
+    /** Also by making the table anew. */
+    BY_REPLAY,
+    /** The lake does not have the column yet. */
+    ANY
+  }
+
+  private static final int MOST_DIGITS = 38;
+  private static final int GENEROUS_SCALE = 18;
+  private static final int LONG_DIGITS = 19;
+  private static final int INT_DIGITS = 10;
+  private static final FieldType TEXT = FieldType.declared(Types.StringType.get());
+  private static final FieldType DOUBLE = FieldType.inferred(Types.DoubleType.get());
+
+  private Widening() {}
+
+  /** Returns the very type that it is given if that stays. */
+  static FieldType after(
+      FieldType have, @Nullable FieldType told, @Nullable Object value, Freedom freedom) {
+    if (told != null && told.basis() == FieldType.Basis.DECLARED) {
+      return declared(have, told, freedom);
+    }
+    if (value == null || value == Fields.UNCHANGED) {
+      return have;
+    }
+    if (have.basis() == FieldType.Basis.UNKNOWN) {
+      return told != null ? told : typeOf(value);
+    }
+    if (freedom == Freedom.IN_PLACE
+        || value instanceof Long
+        || !(value instanceof Number)
+        || have.basis() != FieldType.Basis.INFERRED) {
+      return have;
+    }
+    // Without a schema, 2 may be the first of many numbers like 2.5.
+    Type.TypeID id = have.type().typeId();
+    boolean narrow = id == Type.TypeID.LONG || (id == Type.TypeID.DOUBLE && freedom == Freedom.ANY);
+    if (!narrow || Values.exact(value, have.type()) != null) {
+      return have;
+    }
+    FieldType seen = told != null ? told : typeOf(value);
+    if (seen.equals(have) || seen.equals(TEXT)) {
+      return have;
+    }
+    if (id == Type.TypeID.DOUBLE) {
+      return FieldType.inferred(Types.DecimalType.of(MOST_DIGITS, GENEROUS_SCALE));
+    }
+    return freedom == Freedom.ANY || seen.equals(DOUBLE) ? seen : have;
+  }
+
+  private static FieldType declared(FieldType have, FieldType told, Freedom freedom) {
+    if (have.basis() == FieldType.Basis.UNKNOWN) {
+      return told;
+    }
+    Type type = have.type();
+    if (!type.equals(told.type()) && !Promotions.isInPlace(told.type(), type)) {
+      if (Promotions.isInPlace(type, told.type())) {
+        return told;
+      }
+      type = freedom == Freedom.IN_PLACE ? type : common(type, told.type());
+    }
+    return have.basis() == FieldType.Basis.DECLARED && type.equals(have.type())
+        ? have
+        : FieldType.declared(type);
+  }
+
+  /** A type for the values of both, since a replay meets the old ones again. */
+  private static Type common(Type left, Type right) {
+    Types.DecimalType first = asDecimal(left);
+    Types.DecimalType second = asDecimal(right);
+    if (first != null && second != null) {
+      int scale = Math.max(first.scale(), second.scale());
+      return FieldType.decimal(
+          scale + Math.max(first.precision() - first.scale(), second.precision() - second.scale()),
+          scale);
+    }
+    return Stream.of(left, right)
+            .allMatch(
+                type ->
+                    Promotions.isInPlace(type, DOUBLE.type())
+                        || Promotions.isInPlace(type, Types.LongType.get()))
+        ? DOUBLE.type()
+        : TEXT.type();
+  }
+
+  private static Types.@Nullable DecimalType asDecimal(Type type) {
+    return switch (type.typeId()) {
+      case INTEGER -> Types.DecimalType.of(INT_DIGITS, 0);
+      case LONG -> Types.DecimalType.of(LONG_DIGITS, 0);
+      case DECIMAL -> (Types.DecimalType) type;
+      default -> null;
+    };
+  }
+
+  private static FieldType typeOf(Object value) {
+    if (value instanceof Fields.JsonText || value instanceof Edits) {
+      return FieldType.JSON;
+    }
+    if (value instanceof Fields.ObjectId) {
+      return FieldType.OBJECT_ID;
+    }
+    if (value instanceof BigDecimal number) {
+      return typeOf(number);
+    }
+    return Stream.of(
+            Types.StringType.get(),
+            Types.LongType.get(),
+            Types.DoubleType.get(),
+            Types.BooleanType.get(),
+            Types.TimestampType.withZone(),
+            Types.UUIDType.get(),
+            Types.BinaryType.get())
+        .filter(type -> isNatural(value, type))
+        .findFirst()
+        .map(FieldType::inferred)
+        .orElse(TEXT);
+  }
+
+  private static boolean isNatural(Object value, Type type) {
+    return switch (type.typeId()) {
+      case STRING -> value instanceof String;
+      case LONG -> value instanceof Long;
+      case DOUBLE -> value instanceof Double;
+      case TIMESTAMP -> value instanceof Instant;
+      default -> Values.exact(value, type) != null;
+    };
+  }
+
+  /** A double if the number is how one prints, else a decimal that has all its digits. */
+  private static FieldType typeOf(BigDecimal number) {
+    if ((number.scale() != 0 || number.precision() < LONG_DIGITS)
+        && Values.exact(number, DOUBLE.type()) != null) {
+      return DOUBLE;
+    }
+    long whole = Math.max(0, (long) number.precision() - number.scale());
+    if (whole + Math.max(0, number.scale()) > MOST_DIGITS) {
+      return TEXT;
+    }
+    int scale =
+        number.scale() <= 0
+            ? 0
+            : (int) Math.max(number.scale(), Math.min(GENEROUS_SCALE, MOST_DIGITS - whole));
+    return FieldType.inferred(Types.DecimalType.of(MOST_DIGITS, scale));
+  }
+}

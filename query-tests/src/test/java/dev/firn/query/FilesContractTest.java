@@ -1,0 +1,54 @@
+package dev.firn.query;
+
+import java.nio.file.Path;
+import java.util.List;
+
+class FilesContractTest extends SourceContract {
+  @Override
+  SourceUnderTest open(Rig rig) {
+    return new SourceUnderTest() {
+      private int transactions;
+
+      @Override
+      public String yaml() {
+        return "{type: files, path: in, format: debezium-json}";
+      }
+
+      @Override
+      public String rule() {
+        return "match: public.items, key: [id]";
+      }
+
+      @Override
+      public String table() {
+        return "public.items";
+      }
+
+      @Override
+      public boolean hasRows() {
+        return false;
+      }
+
+      @Override
+      public void apply(List<Change> changes) {
+        transactions++;
+        Events.append(lastFile(), changes.stream().map(Events::of).toArray(String[]::new));
+      }
+
+      @Override
+      public void addNoteColumn() {}
+
+      @Override
+      public void loseLog() {
+        Events.write(lastFile(), "");
+      }
+
+      @Override
+      public void close() {}
+
+      private Path lastFile() {
+        return rig.folder().resolve("in/events-" + transactions / 3 + ".jsonl");
+      }
+    };
+  }
+}

@@ -1,0 +1,67 @@
+package dev.firn.query;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.producer.ProducerRecord;
+
+class KafkaContractTest extends SourceContract {
+  private static final int PARTITIONS = 3;
+
+  @Override
+  SourceUnderTest open(Rig rig) {
+    Topics topics = new Topics();
+    String topic = rig.name() + ".public.items";
+    topics.create(topic, PARTITIONS);
+    return new SourceUnderTest() {
+      @Override
+      public String yaml() {
+        return "{type: kafka, brokers: '%s', topics: [%s], format: debezium-json}"
+            .formatted(topics.brokers(), topic);
+      }
+
+      @Override
+      public String rule() {
+        return "match: public.items";
+      }
+
+      @Override
+      public String table() {
+        return "public.items";
+      }
+
+      @Override
+      public boolean hasRows() {
+        return false;
+      }
+
+      @Override
+      public void apply(List<Change> changes) {
+        List<ProducerRecord<String, String>> records = new ArrayList<>();
+        for (Change change : changes) {
+          String key =
+              "{\"id\":" + Objects.requireNonNullElse(change.after(), change.before()).id() + "}";
+          records.add(new ProducerRecord<>(topic, key, Events.of(change)));
+          if (change.after() == null) {
+            records.add(new ProducerRecord<>(topic, key, null));
+          }
+        }
+        topics.send(records);
+      }
+
+      @Override
+      public void addNoteColumn() {}
+
+      @Override
+      public void loseLog() {
+        IntStream.range(0, PARTITIONS).forEach(partition -> topics.expire(topic, partition));
+      }
+
+      @Override
+      public void close() {
+        topics.close();
+      }
+    };
+  }
+}
