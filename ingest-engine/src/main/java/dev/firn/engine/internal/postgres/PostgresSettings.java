@@ -1,25 +1,21 @@
 package dev.firn.engine.internal.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.settings.DatabaseUrl;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.Node;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.SourceSettings;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
-import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
 
 /**
@@ -40,13 +36,6 @@ public record PostgresSettings(
     Optional<String> publication)
     implements SourceSettings {
   private static final int DEFAULT_PORT = 5432;
-  private static final Pattern URL = url("[^/?]*", "\\w+=.*");
-
-  /**
-   * People paste passwords without encoding them. This is only the second guess, because it would
-   * take an {@code @} among the parameters for the end of a password.
-   */
-  private static final Pattern URL_WITH_ANY_PASSWORD = url(".*", ".*");
 
   /**
    * What may be tuned. Everything else decides which changes arrive, or when the log is released.
@@ -69,26 +58,17 @@ public record PostgresSettings(
     source.allowKeys("type", "url", "password", "reader", "debezium", "publication");
 
     Node urlNode = source.require("url");
-    String text = urlNode.text().strip();
-    Matcher url = (URL.matcher(text).matches() ? URL : URL_WITH_ANY_PASSWORD).matcher(text);
-    if (!url.matches()) {
-      // The value stays out of the message, as it may hold a password.
-      throw urlNode.error("must look like postgresql://user@host:5432/database");
+    String example = "postgresql://user@host:5432/database";
+    DatabaseUrl url = DatabaseUrl.read(urlNode, "(?:jdbc:)?postgres(?:ql)?", example);
+    if (url.database().isEmpty()) {
+      throw urlNode.error("must look like " + example);
     }
-    Map<String, String> driver = new LinkedHashMap<>();
-    for (String pair : Objects.requireNonNullElse(url.group("query"), "").split("&", -1)) {
-      String[] parts = pair.split("=", 2);
-      if (parts.length == 2 && PGProperty.forName(parts[0]) != null) {
-        driver.put(parts[0], decode(parts[1]));
-      } else if (!pair.isEmpty()) {
+    Map<String, String> driver = new LinkedHashMap<>(url.parameters());
+    for (String name : driver.keySet()) {
+      if (PGProperty.forName(name) == null) {
         List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
         throw urlNode.error(
-            "has a parameter that the driver does not know." + Nearest.hint(parts[0], known));
-      }
-    }
-    for (String part : List.of("user", "password")) {
-      if (url.group(part) != null) {
-        driver.put(part, decode(url.group(part)));
+            "has a parameter that the driver does not know." + Nearest.hint(name, known));
       }
     }
     source
@@ -96,14 +76,10 @@ public record PostgresSettings(
         .filter(password -> !password.text().isEmpty())
         .ifPresent(password -> driver.put("password", password.text()));
     driver.putIfAbsent("user", System.getProperty("user.name"));
-    int port = url.group("port") == null ? DEFAULT_PORT : Integer.parseInt(url.group("port"));
-    if (port < 1 || port > 65_535) {
-      throw urlNode.error("has the port " + port + ", which is not between 1 and 65535");
-    }
     return new PostgresSettings(
-        url.group("host"),
-        port,
-        decode(url.group("database")),
+        url.host(),
+        url.port().orElse(DEFAULT_PORT),
+        url.database(),
         Map.copyOf(driver),
         source
             .find("reader")
@@ -136,16 +112,6 @@ public record PostgresSettings(
     return name.text();
   }
 
-  private static Pattern url(String password, String query) {
-    return Pattern.compile(
-        "(?i:(?:jdbc:)?postgres(?:ql)?)://(?:(?<user>[^:/?]*)(?::(?<password>"
-            + password
-            + "))?@)?(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
-            + "/(?<database>[^?/]+)(?:\\?(?<query>"
-            + query
-            + "))?");
-  }
-
   private static Map<String, String> debezium(Node settings) {
     Map<String, String> passed = new HashMap<>();
     settings
@@ -165,11 +131,5 @@ public record PostgresSettings(
                       : Long.toString(value.number(0, Integer.MAX_VALUE)));
             });
     return Map.copyOf(passed);
-  }
-
-  /** Unlike in a form, a plus is a plus; and a lone percent sign is taken as it stands. */
-  private static String decode(String text) {
-    return URLDecoder.decode(
-        text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);
   }
 }

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
@@ -26,6 +27,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
@@ -217,14 +219,31 @@ public final class Engine {
     try (Lake lake = lakes.get()) {
       Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
       Map<TableName, String> fingerprints = new HashMap<>();
+      Map<TableName, List<String>> positions = new HashMap<>();
       for (LakeTable table : new LakeTables(lake, settings).ofPipeline()) {
-        String fingerprint = TableState.of(table.table(), settings.name()).fingerprint();
-        if (!fingerprint.isEmpty()) {
-          fingerprints.put(table.source(), fingerprint);
+        TableState state = TableState.of(table.table(), settings.name());
+        if (!state.fingerprint().isEmpty()) {
+          fingerprints.put(table.source(), state.fingerprint());
+        }
+        if (state.status() == TableState.Status.LIVE) {
+          positions.put(
+              table.source(),
+              Stream.concat(
+                      Bookmark.read(table.table().properties(), settings.name())
+                          .map(Bookmark::position)
+                          .stream(),
+                      last
+                          .filter(checkpoint -> checkpoint.isLive(table.name()))
+                          .map(Checkpoint::position)
+                          .stream())
+                  .toList());
         }
       }
       return new Memory(
-          last.map(Checkpoint::position), last.map(Checkpoint::note).orElse(""), fingerprints);
+          last.map(Checkpoint::position),
+          last.map(Checkpoint::note).orElse(""),
+          fingerprints,
+          positions);
     }
   }
 

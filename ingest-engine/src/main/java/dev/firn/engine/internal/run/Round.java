@@ -112,7 +112,9 @@ final class Round {
         position = replays ? streaming.reached() : position;
       }
     }
-    return finishAt(position, settled);
+    End end = finishAt(position, settled);
+    boolean behind = first && goal.extent() == Goal.Extent.CATCH_UP && snapshot.get().isPast();
+    return end == End.DONE && behind ? End.AGAIN : end;
   }
 
   /** Whether the plan leaves snapshots for the next round to remove. */

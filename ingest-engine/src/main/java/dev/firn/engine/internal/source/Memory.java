@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.source;
 
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
@@ -9,7 +10,13 @@ import java.util.Optional;
  * @param position of the last checkpoint
  * @param note the source's {@link Source#note} at that checkpoint; empty if there is none
  * @param fingerprints of each table that has been copied, as of the table's own position
+ * @param positions of each live table: its own, and the checkpoint's if that vouches for it. It
+ *     needs the log from the later one
  */
-public record Memory(Optional<String> position, String note, Map<TableName, String> fingerprints) {
-  public static final Memory BLANK = new Memory(Optional.empty(), "", Map.of());
+public record Memory(
+    Optional<String> position,
+    String note,
+    Map<TableName, String> fingerprints,
+    Map<TableName, List<String>> positions) {
+  public static final Memory BLANK = new Memory(Optional.empty(), "", Map.of(), Map.of());
 }

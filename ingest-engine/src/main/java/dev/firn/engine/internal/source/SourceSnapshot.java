@@ -14,6 +14,11 @@ public interface SourceSnapshot extends AutoCloseable {
 
   String position();
 
+  /** Whether it shows a time before it was taken, so that a sync has to go on from there. */
+  default boolean isPast() {
+    return false;
+  }
+
   /**
    * Splits a table for copying.
    *
