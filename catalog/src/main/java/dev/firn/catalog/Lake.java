@@ -27,6 +27,7 @@ import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
 
 /** An Iceberg catalog with its storage, read through a cache of immutable metadata. Thread-safe. */
 public final class Lake implements AutoCloseable {
@@ -146,7 +147,9 @@ public final class Lake implements AutoCloseable {
     } catch (NoSuchTableException | NoSuchNamespaceException gone) {
       return Optional.empty();
     } catch (FirnException.BadSettings | NotFoundException e) {
-      LOG.info("Leaving out {}, which cannot be read: {}.", name, Failures.describe(e));
+      // A refusal is everyday life in a shared catalog; a missing file is not.
+      LOG.atLevel(e instanceof NotFoundException ? Level.WARN : Level.INFO)
+          .log("Leaving out {}, which cannot be read: {}.", name, Failures.describe(e));
       return Optional.empty();
     }
   }

@@ -25,12 +25,17 @@ import org.junit.jupiter.api.Test;
 
 /** Requests cost time and money, so they are counted as the catalog and the store receive them. */
 class RequestCountTest {
-  @AutoClose private final Catalogs.Site site = Catalogs.REST_ON_S3.open();
+
   @AutoClose private final CuttableLink store = new CuttableLink(Servers.s3().port());
-  private final Pipeline pipeline = site.pipeline;
+  @AutoClose private Catalogs.Site site;
+  private Pipeline pipeline;
   private final Queue<String> toStore = new ConcurrentLinkedQueue<>();
 
-  RequestCountTest() throws IOException {
+  RequestCountTest() throws IOException {}
+
+  private void copyInto(Catalogs kind) {
+    site = kind.open();
+    pipeline = site.pipeline;
     Pattern line = Pattern.compile("([A-Z]+) /\\S*?(\\.\\w+)?(\\?\\S*)? HTTP/1.1\r");
     store.listen(
         sent -> {
@@ -50,6 +55,7 @@ class RequestCountTest {
 
   @Test
   void ofASyncOnANewMachine() {
+    copyInto(Catalogs.REST_ON_S3);
     pipeline.deleteCache();
     take();
     pipeline.sync();
@@ -99,7 +105,31 @@ class RequestCountTest {
   }
 
   @Test
-  void ofACommitOfARunningWriter() {
+  void ofACommitThroughRest() {
+    copyInto(Catalogs.REST_ON_S3);
+    assertThat(ofTheThirdCommit())
+        .isEqualTo(
+            Map.of(
+                "catalog GET",
+                1L,
+                "catalog POST",
+                1L,
+                "PUT .avro",
+                4L,
+                "PUT .parquet",
+                1L,
+                "PUT .puffin",
+                1L));
+  }
+
+  @Test
+  void ofACommitThroughJdbc() {
+    copyInto(Catalogs.POSTGRES_ON_S3);
+    assertThat(ofTheThirdCommit())
+        .isEqualTo(Map.of("PUT .json", 1L, "PUT .avro", 4L, "PUT .parquet", 1L, "PUT .puffin", 1L));
+  }
+
+  private Map<String, Long> ofTheThirdCommit() {
     Table table = pipeline.lake().table("t");
     MergeWriter.Settings settings =
         new MergeWriter.Settings(pipeline.name(), pipeline.cache(), 1 << 20);
@@ -115,27 +145,18 @@ class RequestCountTest {
         writer.commit(new Commit(Commit.Kind.CHANGES, "0/" + id, ""));
       }
     }
-    assertThat(take())
-        .isEqualTo(
-            Map.of(
-                "catalog GET",
-                1L,
-                "catalog POST",
-                1L,
-                "PUT .avro",
-                4L,
-                "PUT .parquet",
-                1L,
-                "PUT .puffin",
-                1L));
+    Map<String, Long> requests = take();
     assertThat(pipeline.lake().query("SELECT id FROM t WHERE v = 'new' ORDER BY id"))
         .containsExactly("1", "2", "3");
+    return requests;
   }
 
   /** The requests since the last call, by server, method and kind of file. */
   private Map<String, Long> take() {
     return Stream.concat(
-            site.rest.takeRequests().stream().map(request -> "catalog " + request.split(" ", 2)[0]),
+            Stream.ofNullable(site.rest)
+                .flatMap(rest -> rest.takeRequests().stream())
+                .map(request -> "catalog " + request.split(" ", 2)[0]),
             Stream.generate(toStore::poll).takeWhile(Objects::nonNull))
         .collect(Collectors.groupingBy(request -> request, TreeMap::new, Collectors.counting()));
   }

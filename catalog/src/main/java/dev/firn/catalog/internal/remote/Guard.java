@@ -76,7 +76,7 @@ final class Guard {
     if (!(result instanceof BaseTable table)) {
       return result;
     }
-    if (table.io() instanceof TableStorage files) {
+    if (rest && table.io() instanceof TableStorage files) {
       files.renewWith(
           () -> {
             catalog.invalidateTable(id);

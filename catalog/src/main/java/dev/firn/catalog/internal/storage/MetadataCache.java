@@ -28,6 +28,7 @@ import org.apache.iceberg.io.SupportsPrefixOperations;
 public final class MetadataCache implements DelegateFileIO {
   private static final long serialVersionUID = 1L;
   private static final long CAPACITY_BYTES = 64L << 20;
+  static final long LARGEST_BYTES = CAPACITY_BYTES / 8;
   private static final List<String> IMMUTABLE = List.of(".metadata.json", ".avro", ".puffin");
 
   private final FileIO storage;
@@ -35,7 +36,7 @@ public final class MetadataCache implements DelegateFileIO {
   private final transient Cache<String, byte[]> contents;
 
   public MetadataCache(FileIO storage) {
-    this(storage, CAPACITY_BYTES);
+    this(storage, LARGEST_BYTES, newCache(CAPACITY_BYTES));
   }
 
   MetadataCache(FileIO storage, long capacityBytes) {

@@ -171,7 +171,8 @@ final class RemoteFiles implements DelegateFileIO {
     @Override
     public SeekableInputStream newStream() {
       // A large file of deletion vectors is the only metadata that is read in parts.
-      if (MetadataCache.holds(location) && !location.endsWith(".puffin")) {
+      if (MetadataCache.holds(location)
+          && !(location.endsWith(".puffin") && length > MetadataCache.LARGEST_BYTES)) {
         return new BytesStream(ask(location, this::readAll));
       }
       return new BlockStream(
