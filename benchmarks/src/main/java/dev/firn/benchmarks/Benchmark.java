@@ -17,7 +17,14 @@ import picocli.CommandLine.Option;
     description =
         "Time Firn beside PostgreSQL's own limit, Debezium and Flink CDC; or run another part.",
     showDefaultValues = true,
-    subcommands = {Scale.class, Latency.class, Idle.class, Maintenance.class, Micro.class})
+    subcommands = {
+      Scale.class,
+      Latency.class,
+      Idle.class,
+      Events.class,
+      Maintenance.class,
+      Micro.class
+    })
 public final class Benchmark extends Part {
   @Option(
       names = "--rows",

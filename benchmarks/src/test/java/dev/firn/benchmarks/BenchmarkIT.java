@@ -48,6 +48,16 @@ class BenchmarkIT {
   }
 
   @Test
+  void checksASyncOfEventFilesInBothForms() throws Exception {
+    assertThat(run(0, "events", "--events=3000"))
+        .containsSubsequence(
+            "1,000 events with a schema",
+            "share of the scan's",
+            "3,000 events without a schema",
+            "share of the scan's");
+  }
+
+  @Test
   void runsEveryMicrobenchmark() throws Exception {
     assertThat(run(0, "micro -- -f 0 -wi 0 -i 1 -r 1ms -p rows=1000".split(" ", -1)))
         .containsSubsequence("Run complete", "DecoderBenchmark", "KeyIndex", "ParquetBenchmark");

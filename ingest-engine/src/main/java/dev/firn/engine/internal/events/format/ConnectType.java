@@ -6,7 +6,6 @@ import java.time.DateTimeException;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
-import java.time.OffsetDateTime;
 import java.time.format.DateTimeFormatter;
 import java.util.BitSet;
 import java.util.List;
@@ -44,8 +43,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
       case "data.Timestamp", "time.Timestamp" -> timestamp(MILLIS);
       case "time.MicroTimestamp" -> timestamp(MICROS);
       case "time.NanoTimestamp" -> timestamp(NANOS);
-      case "time.ZonedTimestamp" ->
-          parsed(Types.TimestampType.withZone(), iso -> OffsetDateTime.parse(iso).toInstant());
+      case "time.ZonedTimestamp" -> parsed(Types.TimestampType.withZone(), Literals::instant);
       case "time.IsoTimestamp" ->
           parsed(
               Types.TimestampType.withoutZone(),

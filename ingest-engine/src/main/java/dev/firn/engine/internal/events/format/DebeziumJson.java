@@ -228,9 +228,9 @@ final class DebeziumJson implements EventFormat {
 
   private static void part(JsonParser json, String name, Parts parts) throws IOException {
     switch (name) {
-      case "op" -> parts.op = once(parts.op == null, name, Tokens.string(json, name));
-      case "before" -> parts.before = once(parts.before.isEmpty(), name, Tokens.fields(json, name));
-      case "after" -> parts.after = once(parts.after.isEmpty(), name, Tokens.fields(json, name));
+      case "op" -> parts.op = Tokens.string(once(parts.op == null, name, json), name);
+      case "before" -> parts.before = Tokens.fields(once(parts.before.isEmpty(), name, json), name);
+      case "after" -> parts.after = Tokens.fields(once(parts.after.isEmpty(), name, json), name);
       case "source" -> source(json, parts);
       case "ts_ms" -> {
         parts.hasTime = true;
@@ -247,7 +247,7 @@ final class DebeziumJson implements EventFormat {
     }
   }
 
-  private static <T extends @Nullable Object> T once(boolean first, String name, T value) {
+  private static JsonParser once(boolean first, String name, JsonParser value) {
     if (!first) {
       throw new BadEvent("it has the field " + name + " twice");
     }

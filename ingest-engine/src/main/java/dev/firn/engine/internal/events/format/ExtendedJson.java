@@ -6,7 +6,6 @@ import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
 import java.time.Instant;
-import java.time.OffsetDateTime;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.UUIDUtil;
 import org.jspecify.annotations.Nullable;
@@ -93,7 +92,7 @@ final class ExtendedJson {
     try {
       return millis != null
           ? Instant.ofEpochMilli(millis)
-          : content instanceof String text ? OffsetDateTime.parse(text).toInstant() : null;
+          : content instanceof String text ? Literals.instant(text) : null;
     } catch (DateTimeException e) {
       return null;
     }

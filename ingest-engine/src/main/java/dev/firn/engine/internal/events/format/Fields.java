@@ -150,6 +150,6 @@ public final class Fields {
   }
 
   private static long bit(String name) {
-    return 1L << (name.hashCode() * 0x9E3779B9 >>> 26);
+    return 1L << ((name.hashCode() * 0x9E3779B9) >>> 26);
   }
 }

@@ -4,11 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
+import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.Base64;
+import java.util.HexFormat;
 import java.util.Locale;
 import java.util.UUID;
 import java.util.regex.Pattern;
@@ -21,8 +24,9 @@ public final class Literals {
 
   private static final int MOST_DECIMAL_BYTES = 1 << 16;
   private static final long NANOS = 1_000_000_000;
-  private static final Pattern UUID_TEXT =
-      Pattern.compile("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}");
+  private static final int UUID_CHARS = 36;
+  private static final String TIME_PATTERN = "0000-00-00T00:00:00.000000000";
+  private static final int SECONDS_END = 19;
   private static final Pattern NUMBER =
       Pattern.compile("[-+]?(\\d{1,1000}(\\.\\d{0,1000})?|\\.\\d{1,1000})([eE][-+]?\\d{1,4})?");
 
@@ -79,7 +83,56 @@ public final class Literals {
   }
 
   public static @Nullable UUID uuid(String text) {
-    return UUID_TEXT.matcher(text).matches() ? UUID.fromString(text) : null;
+    if (text.length() != UUID_CHARS) {
+      return null;
+    }
+    // The JDK's parser takes groups of other lengths too.
+    for (int i = 0; i < UUID_CHARS; i++) {
+      boolean dash = i == 8 || i == 13 || i == 18 || i == 23;
+      if (dash ? text.charAt(i) != '-' : !HexFormat.isHexDigit(text.charAt(i))) {
+        return null;
+      }
+    }
+    return UUID.fromString(text);
+  }
+
+  /**
+   * Reads ISO 8601 with an offset. The usual form, in UTC, is read without the JDK's general
+   * parser, which would take longer than all the rest of an event.
+   *
+   * @throws DateTimeException if it is no such time
+   */
+  public static Instant instant(String text) {
+    int end = text.length() - 1;
+    boolean usual =
+        end >= SECONDS_END
+            && end != SECONDS_END + 1
+            && end < TIME_PATTERN.length() + 1
+            && text.charAt(end) == 'Z';
+    for (int i = 0; usual && i < end; i++) {
+      char c = text.charAt(i);
+      usual = TIME_PATTERN.charAt(i) == '0' ? c >= '0' && c <= '9' : c == TIME_PATTERN.charAt(i);
+    }
+    if (!usual) {
+      return OffsetDateTime.parse(text).toInstant();
+    }
+    int nanos = 0;
+    for (int i = SECONDS_END + 1; i < TIME_PATTERN.length(); i++) {
+      nanos = 10 * nanos + (i < end ? text.charAt(i) - '0' : 0);
+    }
+    return LocalDateTime.of(
+            100 * pair(text, 0) + pair(text, 2),
+            pair(text, 5),
+            pair(text, 8),
+            pair(text, 11),
+            pair(text, 14),
+            pair(text, 17),
+            nanos)
+        .toInstant(ZoneOffset.UTC);
+  }
+
+  private static int pair(String digits, int at) {
+    return 10 * (digits.charAt(at) - '0') + digits.charAt(at + 1) - '0';
   }
 
   /** A time of day. MySQL's go from -838 to 838 hours, and PostgreSQL's to 24:00:00. */

@@ -17,6 +17,7 @@ import java.io.StringWriter;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** JSON as a stream of tokens. Numbers keep their digits, and failures are {@link BadEvent}s. */
@@ -66,7 +67,7 @@ final class Tokens {
   }
 
   /** Reads JSON that has been read before, from its first token. */
-  static <T extends @Nullable Object> T again(String text, Reading<T> reading) {
+  private static <T> T again(String text, Reading<T> reading) {
     try (JsonParser json = FACTORY.createParser(text)) {
       json.nextToken();
       return reading.from(json);
@@ -159,6 +160,11 @@ final class Tokens {
       case JsonTokenId.ID_NULL -> null;
       default -> new Fields.JsonText(compact(json));
     };
+  }
+
+  /** The value of JSON that has been read before. */
+  static @Nullable Object value(String text) {
+    return again(text, json -> Optional.ofNullable(value(json))).orElse(null);
   }
 
   /** A string, or null for null. */

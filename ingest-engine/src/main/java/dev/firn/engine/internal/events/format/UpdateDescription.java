@@ -74,7 +74,7 @@ final class UpdateDescription {
         (path, json) -> {
           List<String> steps = steps(path);
           if (steps.size() == 1) {
-            fields.add(steps.get(0), Tokens.<@Nullable Object>again(json, Tokens::value));
+            fields.add(steps.get(0), Tokens.value(json));
             ExtendedJson.decode(fields, fields.size() - 1);
           } else {
             edit(edits, steps, below -> Patch.set(below, json));

@@ -198,9 +198,9 @@ final class Lookup implements AutoCloseable {
   private void bind(PreparedStatement statement, int parameter, Object value) throws SQLException {
     if (value instanceof ByteBuffer bytes) {
       statement.setBytes(parameter, ByteBuffers.toByteArray(bytes));
-    } else if (postgres && value instanceof BigDecimal) {
+    } else if (postgres && value instanceof BigDecimal number) {
       // As text it takes the column's type, and so its index.
-      statement.setString(parameter, ((BigDecimal) value).stripTrailingZeros().toPlainString());
+      statement.setString(parameter, number.stripTrailingZeros().toPlainString());
     } else {
       statement.setObject(
           parameter, value instanceof Instant time ? time.atOffset(ZoneOffset.UTC) : value);

@@ -10,7 +10,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
-import java.util.Map;
 import java.util.zip.GZIPInputStream;
 import org.jspecify.annotations.Nullable;
 
@@ -19,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * folder, and goes with the process. Thread-safe.
  */
 final class Spool {
-  private static final Map<InputStream, Spool> OF_STREAM = new IdentityHashMap<>();
+  private static final IdentityHashMap<InputStream, Spool> OF_STREAM = new IdentityHashMap<>();
 
   private final FileChannel file;
   private long size;

@@ -7,7 +7,6 @@ import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
-import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.Map;
 import java.util.Objects;
@@ -56,7 +55,7 @@ public final class Declared {
       case TIME -> LocalTime.parse(text);
       case TIMESTAMP ->
           isZoned(type)
-              ? OffsetDateTime.parse(text.replace(' ', 'T')).toInstant()
+              ? Literals.instant(text.replace(' ', 'T'))
               : LocalDateTime.parse(text.replace(' ', 'T'));
       default -> null;
     };

@@ -16,6 +16,7 @@ import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
+import java.time.temporal.ChronoField;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
@@ -72,7 +73,7 @@ public final class Values {
               ? (Object) date.toEpochDay()
               : null;
       case TIME ->
-          value instanceof LocalTime time && time.getNano() % 1000 == 0
+          value instanceof LocalTime time && time.toNanoOfDay() % 1000 == 0
               ? nearest(value, type)
               : null;
       case TIMESTAMP -> micros(value, (Types.TimestampType) type, true);
@@ -184,7 +185,7 @@ public final class Values {
       nanos = time.getNano();
     } else if (value instanceof LocalDateTime time && !type.shouldAdjustToUTC()) {
       seconds = time.toEpochSecond(ZoneOffset.UTC);
-      nanos = time.getNano();
+      nanos = time.get(ChronoField.NANO_OF_SECOND);
     } else {
       return null;
     }

@@ -1,0 +1,160 @@
+package dev.firn.benchmarks;
+
+import dev.firn.examples.CheckoutCommand;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+/** What a sync of event files costs, beside only splitting them into tokens. */
+@Command(
+    name = "events",
+    description = "Time a sync of debezium-json files, beside a bare Jackson token scan of them.",
+    showDefaultValues = true)
+final class Events extends Part {
+  private static final String FILE =
+      """
+      name: events
+      source: {type: files, path: in, format: debezium-json}
+      lake: {path: state/lake}
+      cache-dir: state/cache
+      tables: [{match: public.orders, key: [id]}]
+      """;
+
+  /** Whether each event has its schema, which is Debezium's default. */
+  enum Form {
+    SCHEMA,
+    PLAIN
+  }
+
+  @Option(
+      names = "--events",
+      paramLabel = "N",
+      description =
+          "Events without a schema. A third as many have one, as they are five times as large.")
+  int events = 3_000_000;
+
+  @Option(names = "--runs", paramLabel = "N", description = "How many runs to take the median of.")
+  int runs = 1;
+
+  @Option(
+      names = "--forms",
+      paramLabel = "NAME",
+      split = ",",
+      description = "Any of ${COMPLETION-CANDIDATES}.")
+  List<Form> forms = List.of(Form.values());
+
+  @Override
+  void measure(Meter meter) throws IOException, InterruptedException {
+    requireAtLeast("--events", events, FEWEST_ROWS);
+    requireAtLeast("--runs", runs, 1);
+    Files.writeString(meter.folder().resolve("firn.yaml"), FILE);
+    // Firn's first start prepares the later ones.
+    sync(meter, FEWEST_ROWS, write(meter, FEWEST_ROWS, Form.SCHEMA));
+    System.out.printf(
+        Locale.ROOT,
+        "Event files. Java %d, %d processors. Whole processes, from a cold start; medians of %d"
+            + " run(s).%n",
+        Runtime.version().feature(),
+        Runtime.getRuntime().availableProcessors(),
+        runs);
+    for (Form form : forms) {
+      compare(meter, form == Form.SCHEMA ? events / 3 : events, form);
+    }
+    System.out.println("\nEach run's lake had every value that the events leave.");
+  }
+
+  private void compare(Meter meter, int count, Form form) throws IOException, InterruptedException {
+    Digest expected = write(meter, count, form);
+    List<Cost> scans = new ArrayList<>();
+    List<Cost> syncs = new ArrayList<>();
+    for (int run = 0; run < runs; run++) {
+      scans.add(noted("token scan", scan(meter, count)));
+      syncs.add(noted("sync", sync(meter, count, expected)));
+    }
+    System.out.printf(
+        Locale.ROOT,
+        "%n%,d events %s a schema, %,d MB%n",
+        count,
+        form == Form.SCHEMA ? "with" : "without",
+        input(meter).bytes() >> 20);
+    print("Jackson token scan", Cost.median(scans), count);
+    print("firn sync", Cost.median(syncs), count);
+    System.out.println(
+        Target.atLeast(
+            "Firn's rate, as a share of the scan's",
+            Cost.median(scans).wallSeconds() / Cost.median(syncs).wallSeconds(),
+            0.334));
+  }
+
+  private static Digest write(Meter meter, int count, Form form) throws IOException {
+    input(meter).delete();
+    return EventFiles.write(Files.createDirectory(input(meter).root()), count, form == Form.SCHEMA);
+  }
+
+  private static Cost scan(Meter meter, int count) throws IOException, InterruptedException {
+    Path output = meter.folder().resolve("scan.out");
+    Cost cost =
+        meter.run(
+            "The token scan",
+            new ProcessBuilder(
+                    Meter.JAVA,
+                    "-XX:+UseParallelGC",
+                    "-XX:-UsePerfData",
+                    "-cp",
+                    System.getProperty("java.class.path"),
+                    TokenScan.class.getName(),
+                    input(meter).root().toString())
+                .redirectOutput(output.toFile()));
+    WrongResult.unlessEqual(
+        "The events that the scan counted",
+        Files.readString(output).split(" ", -1)[0],
+        Integer.toString(count));
+    return cost;
+  }
+
+  private static Cost sync(Meter meter, int count, Digest expected)
+      throws IOException, InterruptedException {
+    Tree state = new Tree(meter.folder().resolve("state"));
+    Path output = meter.folder().resolve("firn.out");
+    state.delete();
+    Cost cost =
+        meter.run(
+            "firn sync",
+            new ProcessBuilder(
+                    CheckoutCommand.launcher(),
+                    "sync",
+                    "-c",
+                    meter.folder().resolve("firn.yaml").toString())
+                .redirectOutput(output.toFile()));
+    WrongResult.unlessEqual(
+        "Whether Firn reported every event",
+        Files.readString(output)
+            .contains(String.format(Locale.ROOT, " %,d changes applied", count)),
+        true);
+    WrongResult.unlessEqual(
+        "Firn's lake",
+        Digests.ofLake(state.root().resolve("lake"), List.of(EventFiles.TABLE)),
+        expected);
+    return cost;
+  }
+
+  private static Tree input(Meter meter) {
+    return new Tree(meter.folder().resolve("in"));
+  }
+
+  private static void print(String who, Cost cost, int count) {
+    System.out.printf(
+        Locale.ROOT,
+        "  %-20s %7.2f s wall %7.2f s CPU %,6.0f MB peak %,11.0f events/s%n",
+        who,
+        cost.wallSeconds(),
+        cost.cpuSeconds(),
+        cost.peakBytes() / (1 << 20),
+        count / cost.wallSeconds());
+  }
+}
