@@ -1,0 +1,97 @@
+package dev.firn.query;
+
+import static org.apache.iceberg.types.Types.NestedField.optional;
+import static org.apache.iceberg.types.Types.NestedField.required;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.feed.internal.Cells;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.ChangeBatch.Operation;
+import dev.firn.writer.Commit;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.transforms.Transforms;
+import org.apache.iceberg.types.Types;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The deletes that a table with versions remembers, beside Trino and in a shared catalog. */
+class DeletedKeysTest {
+  private static final Schema STOCK =
+      new Schema(
+          required(1, "id", Types.LongType.get()),
+          optional(2, "version", Types.LongType.get()),
+          optional(3, "region", Types.StringType.get()));
+  private static final TableShape SHAPE =
+      new TableShape(
+          STOCK,
+          List.of(1),
+          List.of(new TableShape.Partitioning(3, Transforms.identity())),
+          Set.of(),
+          Map.of(),
+          new TableShape.Versioning(2, Duration.ofDays(1)));
+
+  @ParameterizedTest
+  @EnumSource(names = {"SQLITE", "REST"})
+  void theyOutliveTrinosMaintenanceAndNeverShow(Catalogs kind) throws SQLException {
+    try (Catalogs.Site site = kind.open()) {
+      Pipeline pipeline = site.pipeline;
+      LakeView lake = pipeline.lake();
+      LakeTables.create(
+          lake.open(),
+          TableIdentifier.of("public", "stock"),
+          STOCK,
+          Map.of(TableProperties.FORMAT_VERSION, kind == Catalogs.REST ? "2" : "3"));
+      commit(pipeline, Operation.DELETE, 5, 9);
+      commit(pipeline, Operation.INSERT, 1, 1, 2, 3);
+      commit(pipeline, Operation.INSERT, 1, 4);
+      commit(pipeline, Operation.DELETE, 2, 1, 2);
+      assertThat(lake.query("SELECT * FROM stock ORDER BY id"))
+          .containsExactly("3|1|north", "4|1|north");
+
+      TrinoMaintenance.all(pipeline, "stock");
+      pipeline.deleteCache();
+      commit(pipeline, Operation.INSERT, 2, 1, 2, 3, 9);
+      commit(pipeline, Operation.INSERT, 3, 2);
+      commit(pipeline, Operation.DELETE, 1, 4);
+      assertThat(lake.query("SELECT * FROM stock ORDER BY id"))
+          .containsExactly("2|3|north", "3|2|north");
+      assertThat(
+              lake.query(
+                  "SELECT id, version FROM stock FOR VERSION AS OF 'firn-deleted-keys' ORDER BY"
+                      + " id"))
+          .containsExactly("1|2", "2|2", "4|1", "9|5");
+    }
+  }
+
+  private static void commit(Pipeline pipeline, Operation operation, long version, long... keys) {
+    try (BufferAllocator allocator = new RootAllocator();
+        MergeWriter writer =
+            MergeWriter.open(
+                pipeline.lake().table("stock"),
+                SHAPE,
+                new MergeWriter.Settings("stock", pipeline.cache(), 1 << 20),
+                allocator)) {
+      ChangeBatch batch = writer.newBatch();
+      for (long key : keys) {
+        Cells.set(batch.vector(0), batch.size(), key);
+        Cells.set(batch.vector(1), batch.size(), version);
+        Cells.set(batch.vector(2), batch.size(), "north");
+        batch.endRow(operation);
+      }
+      writer.apply(batch);
+      writer.commit(new Commit(Commit.Kind.CHANGES, "", ""));
+    }
+  }
+}
