@@ -13,7 +13,7 @@ final class ChangeLog {
   private final int[] rowInBatch;
 
   ChangeLog(List<ChangeBatch> batches) {
-    this.batches = batches;
+    this.batches = List.copyOf(batches);
     int size = batches.stream().mapToInt(ChangeBatch::size).sum();
 
     rowInBatch = new int[size];

@@ -361,7 +361,7 @@ final class Committer {
   /**
    * Removes the manifests of a snapshot that the table does not have. Left behind, they do no harm.
    */
-  void discard(Snapshot snapshot) {
+  private void discard(Snapshot snapshot) {
     FileIO io = operations.io();
     try {
       for (ManifestFile manifest : snapshot.allManifests(io)) {

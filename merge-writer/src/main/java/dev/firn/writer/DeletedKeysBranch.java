@@ -5,7 +5,6 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.catalog.FirnException;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
@@ -28,8 +27,7 @@ import org.jspecify.annotations.Nullable;
  * them.
  *
  * <p>The branch has one snapshot and no history. A commit that changes the files puts a new
- * snapshot without a parent in its place, so there is nothing to expire, and what is dropped is
- * deleted at once.
+ * snapshot without a parent in its place, so there is nothing to expire.
  */
 final class DeletedKeysBranch {
   private static final String NAME = TableShape.Versioning.BRANCH;
@@ -55,8 +53,9 @@ final class DeletedKeysBranch {
     return ref == null ? -1 : ref.snapshotId();
   }
 
-  Optional<Snapshot> head() {
-    return Optional.ofNullable(head);
+  /** Every file of the branch, its manifests too. */
+  List<String> references() {
+    return head == null ? List.of() : new References(table, io).add(head);
   }
 
   List<DataFile> files() {

@@ -45,6 +45,7 @@ final class OpenCommit implements AutoCloseable {
   private final Path spillFolder;
   private final RowFinder finder;
   private final NewFiles newFiles;
+  private final RetiredFiles retired;
 
   private boolean replaces;
   private @Nullable BulkLoad load;
@@ -84,6 +85,7 @@ final class OpenCommit implements AutoCloseable {
     this.finder = new RowFinder(settings.cacheFolder().resolve(committer.base().uuid()));
     this.journal = new Journal(settings.cacheFolder());
     this.newFiles = newFiles();
+    this.retired = new RetiredFiles(operations.io());
   }
 
   NewFiles newFiles() {
@@ -218,10 +220,10 @@ final class OpenCommit implements AutoCloseable {
     DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
     List<DataFile> remembered = deletedKeys == null ? List.of() : deletedKeys.files();
     TableMetadata start = withDeletedKeys(branch, remembered, commit);
-    List<DataFile> superseded =
+    List<String> superseded =
         DeletedKeysBranch.headOf(start) == DeletedKeysBranch.headOf(committer.base())
             ? List.of()
-            : branch.files();
+            : branch.references();
     Set<String> used = new HashSet<>(work.files().used(deletes));
     used.addAll(DeletedKeysBranch.locations(remembered));
     Map<String, String> summary = new HashMap<>(stamps.toSummary());
@@ -247,13 +249,7 @@ final class OpenCommit implements AutoCloseable {
     prepared = null;
     sequence = 0;
     committed(work, deletes);
-    if (!superseded.isEmpty()) {
-      superseded.stream()
-          .map(DataFile::location)
-          .filter(file -> !used.contains(file))
-          .forEach(file -> NewFiles.delete(operations.io(), file));
-      branch.head().ifPresent(committer::discard);
-    }
+    retired.add(superseded.stream().filter(file -> !used.contains(file)));
     tally.report(committer.name());
     tally.clear();
     return true;
@@ -353,7 +349,8 @@ final class OpenCommit implements AutoCloseable {
 
   @Override
   public void close() {
-    try (finder) {
+    try (finder;
+        retired) {
       forgetFiles();
       forgetChanges(location -> inDoubt);
     }

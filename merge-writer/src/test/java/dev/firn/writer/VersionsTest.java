@@ -219,4 +219,31 @@ class VersionsTest {
         optional(2, "version", version),
         optional(3, "note", Types.StringType.get()));
   }
+
+  @Test
+  void aCleanUpThatLaterCommitsOvertakeSparesTheDeletesAndStillWorks() {
+    lake = new LakeTable(folder, STOCK, 3);
+    try (MergeWriter writer = lake.writer(SHAPE)) {
+      lake.commit(writer, insert(1L, 1L, "a"), delete(8L, 1L));
+      Path expired =
+          lake.stored("data").stream()
+              .filter(file -> !file.toString().contains("-deleted-"))
+              .findAny()
+              .orElseThrow();
+      lake.commit(writer, delete(1L, 1L));
+      Runnable cleanUp =
+          writer
+              .upkeep()
+              .expire(
+                  new Upkeep.Retention(Duration.ZERO, DAY, Duration.ZERO),
+                  Upkeep.Effort.THOROUGH,
+                  Set.of())
+              .orElseThrow();
+      lake.commit(writer, delete(9L, 1L));
+      cleanUp.run();
+      assertThat(expired).doesNotExist();
+    }
+    lake.commit(SHAPE, insert(1L, 1L, "late"), insert(8L, 1L, "late"), insert(9L, 1L, "late"));
+    lake.assertRows();
+  }
 }
