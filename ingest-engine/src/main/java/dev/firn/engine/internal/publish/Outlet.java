@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A Kafka producer that is used until its first failure. The records after a lost one must not go
- * on without it, so then all are sent again by another. One thread sends; any may close.
+ * on without it, so then all are sent again by another. One thread sends; any may wake it.
  */
 final class Outlet implements AutoCloseable {
   private static final long LOOK_MILLIS = 100;
@@ -38,6 +38,7 @@ final class Outlet implements AutoCloseable {
   private final int batchSize;
   private final Publishing state;
   private final BooleanSupplier cancelled;
+  private @Nullable Thread sending;
   private int unconfirmed;
   private @Nullable Exception failure;
 
@@ -51,9 +52,10 @@ final class Outlet implements AutoCloseable {
   /** Records without a key all go to the first partition, which keeps them in order. */
   @SuppressWarnings("FutureReturnValueIgnored") // the callback has the outcome
   void send(String topic, @Nullable String key, String value) {
-    awaitAtMost(batchSize - 1);
     synchronized (this) {
+      awaitAtMost(batchSize - 1);
       unconfirmed++;
+      sending = Thread.currentThread();
     }
     try {
       producer.send(
@@ -61,6 +63,12 @@ final class Outlet implements AutoCloseable {
           (unused, refusal) -> answered(refusal));
     } catch (KafkaException | IllegalStateException e) {
       answered(e);
+    } finally {
+      synchronized (this) {
+        sending = null;
+        // It was only meant for the client.
+        Thread.interrupted();
+      }
     }
   }
 
@@ -69,10 +77,24 @@ final class Outlet implements AutoCloseable {
     awaitAtMost(0);
   }
 
-  /** Gives up what is on its way, and wakes a thread that waits to send. */
+  /** Wakes a thread that waits inside the client, once it has been cancelled. */
+  synchronized void wake() {
+    if (sending != null) {
+      sending.interrupt();
+    }
+  }
+
+  /** Gives up what is on its way. */
   @Override
   public void close() {
-    producer.close(Duration.ZERO);
+    if (!cancelled.getAsBoolean()) {
+      producer.close(Duration.ZERO);
+      return;
+    }
+    // A broker that accepts connections and says nothing holds even this up for a request's time.
+    Thread closer = new Thread(() -> producer.close(Duration.ZERO), "firn-publish-close");
+    closer.setDaemon(true);
+    closer.start();
   }
 
   private synchronized void awaitAtMost(int records) {

@@ -28,7 +28,7 @@ public final class Publisher implements AutoCloseable {
   private final Publishing state;
   private final Thread thread = new Thread(this::work, "firn-publish");
   private Instant began;
-  private volatile @Nullable Session session;
+  private volatile @Nullable Dispatcher dispatcher;
   private volatile @Nullable FirnException undecided;
   private volatile boolean finishing;
   private volatile boolean closed;
@@ -103,9 +103,9 @@ public final class Publisher implements AutoCloseable {
     LockSupport.unpark(thread);
     boolean done = join(limit, stopped);
     closed = true;
-    Session open = session;
+    Dispatcher open = dispatcher;
     if (open != null) {
-      open.abort();
+      open.wake();
     }
     join(LAST_WORDS, () -> false);
     return done;
@@ -144,8 +144,8 @@ public final class Publisher implements AutoCloseable {
     BooleanSupplier cancelled =
         () ->
             closed || !settings.get().flatMap(PipelineSettings::publish).equals(pipeline.publish());
-    try (Session open = new Session(pipeline, lakes, state, began, cancelled)) {
-      session = open;
+    try (Dispatcher open = new Dispatcher(pipeline, lakes, state, began, cancelled)) {
+      dispatcher = open;
       while (!cancelled.getAsBoolean()) {
         boolean last = finishing;
         long next = System.nanoTime() + open.settings().flushInterval().toNanos();

@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Publishing under one set of settings. One thread makes its passes; any may abort it. */
-final class Session implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(Session.class);
+/** Publishing under one set of settings. One thread makes its passes; any may wake it. */
+final class Dispatcher implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Dispatcher.class);
 
   /** The subject of a failure that is no single table's. */
   private static final String ALL = "";
@@ -55,7 +55,7 @@ final class Session implements AutoCloseable {
   private record Retry(long at, Duration delay) {}
 
   /** The pipeline must have {@code publish}. */
-  Session(
+  Dispatcher(
       PipelineSettings pipeline,
       Supplier<Lake> lakes,
       Publishing state,
@@ -94,8 +94,16 @@ final class Session implements AutoCloseable {
     return undecided.values().stream().findFirst();
   }
 
+  /** Ends a wait for the broker, once this has been cancelled. */
+  void wake() {
+    Outlet open = outlet;
+    if (open != null) {
+      open.wake();
+    }
+  }
+
   /** Gives up the records that are on their way. */
-  synchronized void abort() {
+  private void abort() {
     Outlet open = outlet;
     outlet = null;
     if (open != null) {
