@@ -96,6 +96,18 @@ final class Metrics {
         "How long the last commit of changes took",
         Tags.empty(),
         activity.commits().last().toMillis() / 1000.0);
+    if (overview.settings().publish().isPresent()) {
+      counter(
+          "firn.published.records",
+          "Records that Kafka has confirmed",
+          Tags.empty(),
+          activity.publishing().recordsSent());
+      gauge(
+          "firn.publish.lag.seconds",
+          "The age of the oldest commit that waits to be published",
+          Tags.empty(),
+          overview.publishingLagSeconds());
+    }
     FunctionTimer.builder(
             "firn.commit",
             activity,

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.publish.Publishing;
 import dev.firn.engine.internal.run.Activity;
 import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.RowCounts;
@@ -39,6 +40,11 @@ record Overview(StatusReader.Reading reading, Activity activity, PipelineSetting
     };
   }
 
+  /** The age of the oldest commit that waits to be published. */
+  double publishingLagSeconds() {
+    return activity.publishing().oldestUnpublished().map(Overview::secondsSince).orElse(0.0);
+  }
+
   TableState.Status state(Status.TableStatus table) {
     return activity.copyProgress(table.name()).isPresent()
         ? TableState.Status.COPYING
@@ -60,6 +66,14 @@ record Overview(StatusReader.Reading reading, Activity activity, PipelineSetting
     Stream.of(activity.failure(), reading.problem(), problem)
         .flatMap(Optional::stream)
         .forEach(json.withArrayProperty("problems")::add);
+    if (settings.publish().isPresent()) {
+      Publishing publishing = activity.publishing();
+      publishing.failures().forEach(json.withArrayProperty("problems")::add);
+      json.putObject("publishing")
+          .put("records_sent", publishing.recordsSent())
+          .put("backlog_commits", publishing.backlogCommits())
+          .put("lag_seconds", publishingLagSeconds());
+    }
     ArrayNode rows = json.withArrayProperty("tables");
     Map<String, RowCounts> counts = activity.counts();
     for (int i = 0; i < tables().size(); i++) {

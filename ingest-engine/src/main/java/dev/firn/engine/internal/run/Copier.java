@@ -90,7 +90,7 @@ final class Copier implements AutoCloseable {
 
   /** Whether a copy still has to be made one whole from the log. */
   boolean hasResumed() {
-    return jobs().anyMatch(CopyJob::isResumed);
+    return jobs().anyMatch(CopyJob::spansTime);
   }
 
   boolean hasNeverCopied() {

@@ -31,7 +31,7 @@ import org.slf4j.LoggerFactory;
  * <p>Finished ranges are staged as it goes, so that a later run reads only the others. Its snapshot
  * is a newer one, though, so the ranges then show different times. Such a copy is not committed
  * here but staged whole; the next round follows the log from the first snapshot and reads again
- * each key that it names.
+ * each key that it names. The same goes for a copy that outlasts its snapshot.
  */
 final class CopyJob implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
@@ -54,6 +54,7 @@ final class CopyJob implements AutoCloseable {
   private volatile OptionalLong snapshotId;
   private volatile long started;
   private volatile boolean committed;
+  private volatile boolean spansTime;
 
   CopyJob(Resources resources, TablePlan.Copy plan, SharedSnapshot shared) {
     this.resources = resources;
@@ -64,6 +65,7 @@ final class CopyJob implements AutoCloseable {
     this.progress =
         plan.staged().orElse(StagedCopy.begin(plan.design(), snapshot.position(), List.of()));
     this.snapshotId = writer.snapshotId();
+    this.spansTime = plan.staged().isPresent();
     this.shared = shared.share();
     activity().copyStarted(plan.target().name());
   }
@@ -77,8 +79,9 @@ final class CopyJob implements AutoCloseable {
     return plan.staged().map(StagedCopy::position).orElse(snapshot.position());
   }
 
-  boolean isResumed() {
-    return plan.staged().isPresent();
+  /** Whether its ranges show different times, so that the log has to make one whole of them. */
+  boolean spansTime() {
+    return spansTime;
   }
 
   TableState.Status finalStatus() {
@@ -128,7 +131,7 @@ final class CopyJob implements AutoCloseable {
     if (failed != null) {
       throw Concurrently.unchecked(failed);
     }
-    if (!isResumed()) {
+    if (!spansTime) {
       if (plan.method() == TablePlan.Method.REPLACE) {
         writer.replaceWith(load);
       } else if (plan.method() == TablePlan.Method.APPEND) {
@@ -177,7 +180,7 @@ final class CopyJob implements AutoCloseable {
   }
 
   private synchronized StagedCopy begin() {
-    if (isResumed()) {
+    if (plan.staged().isPresent()) {
       LOG.info(
           "Going on with the copy of {}: {} of {} ranges are done.",
           plan.target().name(),
@@ -252,8 +255,16 @@ final class CopyJob implements AutoCloseable {
   private synchronized void finish(BulkLoad.Part part, int range, long rangeRows) {
     part.finish();
     progress = progress.withDone(range, rangeRows);
-    if (plan.resumable() && (isResumed() || !progress.isComplete())) {
-      writer.stage(load, new Commit(Commit.Kind.COPY, position(), progress.toJson()));
+    boolean blurred = !snapshot.isExact();
+    if (plan.resumable() && (spansTime || blurred || !progress.isComplete())) {
+      boolean staged =
+          writer.stage(load, new Commit(Commit.Kind.COPY, position(), progress.toJson()));
+      if (staged && blurred && !spansTime) {
+        LOG.info(
+            "The copy of {} has outlasted its snapshot, and will be completed from the log.",
+            plan.target().name());
+        spansTime = true;
+      }
     }
   }
 

@@ -98,7 +98,7 @@ public record Status(
           settings.name(),
           health,
           checkpoint,
-          before.stream().mapToLong(Source.LogState::bytes).findAny(),
+          before.stream().mapToLong(Source.LogState::bytes).filter(bytes -> bytes >= 0).findAny(),
           source == null ? OptionalLong.empty() : source.retainedBytes(),
           problems,
           tables);

@@ -76,7 +76,7 @@ public record DatabaseUrl(
   }
 
   /** Unlike in a form, a plus is a plus; and a lone percent sign is taken as it stands. */
-  private static String decode(String text) {
+  public static String decode(String text) {
     return URLDecoder.decode(
         text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);
   }

@@ -25,7 +25,14 @@ public final class LiveSettings {
 
   /** The rest of {@code publish} goes to Kafka's client, and may hold secrets. */
   private static final List<String> SHOWN_OF_PUBLISH =
-      List.of("brokers", "topic-prefix", "operations", "tables", "batch-size", "flush-interval");
+      List.of(
+          "brokers",
+          "topic-prefix",
+          "operations",
+          "tables",
+          "batch-size",
+          "flush-interval",
+          "budget");
 
   private final Path file;
   private final Map<String, String> environment;
@@ -80,7 +87,15 @@ public final class LiveSettings {
     changes
         .find("publish")
         .ifPresent(publish -> publish.allowKeys(SHOWN_OF_PUBLISH.toArray(String[]::new)));
-    adopt(merge(inForce, changes), service);
+    Node next = merge(inForce, changes);
+    JsonNode publish = next.toJson().path("publish");
+    if (publish.hasNonNull("kafka")
+        && !publish.path("brokers").equals(inForce.toJson().at("/publish/brokers"))) {
+      throw new FirnException.BadSettings(
+          "The login in publish.kafka would go to the new brokers, so change those in the pipeline"
+              + " file.");
+    }
+    adopt(next, service);
     LOG.info("A request has changed {}.", String.join(", ", changes.entries().keySet()));
   }
 

@@ -93,7 +93,7 @@ public interface Source extends AutoCloseable {
    *
    * @param start the earliest position that can still be read
    * @param end where the log ends now
-   * @param bytes how much lies between them
+   * @param bytes how much lies between them, or -1 if the source cannot tell
    * @param broken why it cannot be read at all, if that is so
    */
   record LogState(String start, String end, long bytes, Optional<String> broken) {}

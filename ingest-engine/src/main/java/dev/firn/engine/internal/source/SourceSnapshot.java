@@ -14,6 +14,14 @@ public interface SourceSnapshot extends AutoCloseable {
 
   String position();
 
+  /**
+   * False once the source has had to read rows of a later time. Its log, applied from the position
+   * on, must then make them right.
+   */
+  default boolean isExact() {
+    return true;
+  }
+
   /** Whether it shows a time before it was taken, so that a sync has to go on from there. */
   default boolean isPast() {
     return false;

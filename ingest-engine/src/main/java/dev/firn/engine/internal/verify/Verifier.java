@@ -186,6 +186,9 @@ public final class Verifier {
         .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
       return Verdict.notCompared(name, "its definition changed during the comparison");
     }
+    if (!snapshot.isExact() && comparison.verdict(name, false).differences() > 0) {
+      return Verdict.notCompared(name, "the source did not keep its snapshot for long enough");
+    }
     if (subject.writer.hasChanges()) {
       subject.writer.commit(
           new Commit(

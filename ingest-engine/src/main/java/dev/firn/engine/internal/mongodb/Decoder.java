@@ -1,0 +1,58 @@
+package dev.firn.engine.internal.mongodb;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.EventFormat;
+import dev.firn.engine.internal.events.format.Message;
+import dev.firn.engine.internal.source.TableName;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.bson.BsonDocument;
+import org.bson.BsonString;
+
+/**
+ * Turns BSON into events by way of Extended JSON, so that a live database and a file of its events
+ * give the same tables. One thread uses an instance.
+ */
+final class Decoder {
+  private final TableName table;
+  private final EventFormat format;
+
+  Decoder(TableName table) {
+    this.table = table;
+    this.format = EventFormat.named("mongodb-change-stream", Optional.of(table));
+  }
+
+  /** Takes an insert, update, replace or delete. */
+  ChangeEvent change(BsonDocument event) {
+    return guarded(() -> requireNonNull(format.decode(Message.of(event.toJson()))));
+  }
+
+  ChangeEvent document(BsonDocument document) {
+    ChangeEvent insert =
+        change(
+            new BsonDocument("operationType", new BsonString("insert"))
+                .append("fullDocument", document));
+    return new ChangeEvent(
+        table,
+        ChangeEvent.Kind.READ,
+        insert.before(),
+        insert.after(),
+        insert.key(),
+        insert.origin());
+  }
+
+  /** Runs a step that may find a document unfit for any table. */
+  <T> T guarded(Supplier<T> step) {
+    try {
+      return step.get();
+    } catch (BadEvent e) {
+      throw new FirnException.NeedsDecision(
+          "A document of %s cannot be a row: %s. Nothing is lost. Leave the collection out under tables; or mend the document, and run: firn recopy --all"
+              .formatted(table, e.reason()));
+    }
+  }
+}

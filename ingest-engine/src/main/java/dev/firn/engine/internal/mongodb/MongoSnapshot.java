@@ -1,0 +1,182 @@
+package dev.firn.engine.internal.mongodb;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.events.shape.RowWriter;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.writer.ChangeBatch;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
+import org.bson.BsonDocument;
+import org.bson.BsonValue;
+import org.bson.Document;
+import org.bson.json.JsonMode;
+import org.bson.json.JsonWriterSettings;
+
+/**
+ * The database at one cluster time, read along the index of {@code _id} a page at a time.
+ *
+ * <p>A server keeps a snapshot for five minutes by default. After that, pages show the documents as
+ * they are then. That is still a sound copy: a change sets fields to values, so applying one that a
+ * document already has does no harm, and once the log has been applied up to the last page's time
+ * the table is exact.
+ */
+final class MongoSnapshot implements SourceSnapshot {
+  private static final Set<Integer> SNAPSHOT_GONE = Set.of(239, 246);
+  private static final int PAGE_DOCUMENTS = 8192;
+  private static final int SAMPLES_PER_RANGE = 30;
+  private static final JsonWriterSettings EXACT =
+      JsonWriterSettings.builder().outputMode(JsonMode.EXTENDED).build();
+
+  private final Server server;
+  private final MongoCatalog catalog;
+  private final long time;
+  private volatile boolean exact = true;
+  private volatile boolean closed;
+
+  MongoSnapshot(Server server, MongoCatalog catalog, long time) {
+    this.server = server;
+    this.catalog = catalog;
+    this.time = time;
+  }
+
+  @Override
+  public String position() {
+    return ClusterTime.print(time);
+  }
+
+  @Override
+  public boolean isExact() {
+    return exact;
+  }
+
+  /** By bounds on the index, since a comparison in a query matches only values of one type. */
+  @Override
+  public List<String> split(SourceTable table, int ranges) {
+    List<BsonDocument> keys =
+        ranges == 1
+            ? List.of()
+            : server.ask(
+                database ->
+                    database
+                        .getCollection(table.name().table(), BsonDocument.class)
+                        .aggregate(
+                            Stream.of(
+                                    "{$sample: {size: " + ranges * SAMPLES_PER_RANGE + "}}",
+                                    "{$group: {_id: '$_id'}}",
+                                    "{$sort: {_id: 1}}")
+                                .map(BsonDocument::parse)
+                                .toList())
+                        .into(new ArrayList<>()));
+    List<String> conditions = new ArrayList<>();
+    BsonDocument range = new BsonDocument();
+    for (int index :
+        IntStream.range(1, ranges)
+            .map(i -> i * keys.size() / ranges)
+            .filter(i -> i > 0)
+            .distinct()
+            .toArray()) {
+      conditions.add(range.append("max", keys.get(index)).toJson(EXACT));
+      range = new BsonDocument("min", keys.get(index));
+    }
+    conditions.add(range.toJson(EXACT));
+    return conditions;
+  }
+
+  @Override
+  public long estimateRows(SourceTable table) {
+    return server.ask(
+        database -> database.getCollection(table.name().table()).estimatedDocumentCount());
+  }
+
+  @Override
+  public void read(
+      Projection projection,
+      String condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
+    MongoTable table = (MongoTable) projection.table();
+    Decoder decoder = new Decoder(table.name());
+    Learner learner = table.learner(false);
+    RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection));
+    BsonDocument range = condition.isEmpty() ? new BsonDocument() : BsonDocument.parse(condition);
+    ChangeBatch batch = first.get();
+    try {
+      for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
+        for (BsonValue document : page) {
+          ChangeEvent row = decoder.document(document.asDocument());
+          if (!decoder.guarded(() -> learner.fits(row))) {
+            catalog.doubt(table.name());
+            throw new OutOfStep(table.name(), "it has a field that is new");
+          }
+          writer.write(row, batch);
+        }
+        batch = receiver.apply(batch);
+        BsonValue last = page.get(page.size() - 1).asDocument().get("_id");
+        range
+            .append("min", new BsonDocument("_id", last))
+            .append("filter", new BsonDocument("_id", new BsonDocument("$ne", last)));
+      }
+    } finally {
+      batch.close();
+    }
+  }
+
+  @Override
+  public IntPredicate test(
+      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+    throw new IllegalStateException("A collection has no partitions to go stale");
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+  }
+
+  /**
+   * No cursor stays open, so no pause of the lake's can time one out. A reply has 16 MB at most.
+   */
+  private List<BsonValue> page(MongoTable table, BsonDocument range) {
+    if (closed) {
+      throw new FirnException.OutsideFailure("The copy was stopped.");
+    }
+    boolean atTime = exact;
+    Document find =
+        new Document("find", table.name().table())
+            .append("hint", new Document("_id", 1))
+            .append("sort", new Document("_id", 1))
+            .append("batchSize", PAGE_DOCUMENTS)
+            .append("singleBatch", true)
+            .append(
+                "readConcern",
+                new Document("level", atTime ? "snapshot" : "majority")
+                    .append(
+                        atTime ? "atClusterTime" : "afterClusterTime", ClusterTime.toBson(time)));
+    find.putAll(range);
+    try {
+      return server
+          .ask(database -> database.runCommand(find, BsonDocument.class))
+          .getDocument("cursor")
+          .getArray("firstBatch")
+          .getValues();
+    } catch (FirnException e) {
+      if (!atTime || !SNAPSHOT_GONE.contains(Server.code(e))) {
+        throw e;
+      }
+      exact = false;
+      return page(table, range);
+    }
+  }
+}

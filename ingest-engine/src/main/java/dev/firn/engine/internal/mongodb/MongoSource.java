@@ -1,0 +1,269 @@
+package dev.firn.engine.internal.mongodb;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.WriterLock;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.LogCopy;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.TableName;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.bson.RawBsonDocument;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One database of a MongoDB replica set or sharded cluster. Firn makes nothing in it: the oplog is
+ * kept by size, whoever reads it, so where it starts is found by asking for it.
+ */
+final class MongoSource implements Source, MongoStream.Owner {
+  private final Server server;
+  private final PipelineSettings pipeline;
+  private final Supplier<Memory> memory;
+  private final MongoCatalog catalog;
+  private @Nullable WriterLock lock;
+  private @Nullable Memory remembered;
+  private boolean recalled;
+
+  /** Where the log was found to reach back to, or 0 if the pipeline has none yet. */
+  private long start;
+
+  private @Nullable String broken;
+  private long released;
+  private MongoStream.Stand stand = new MongoStream.Stand(0, "", 0);
+
+  MongoSource(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
+    this.server = server;
+    this.pipeline = pipeline;
+    this.memory = memory;
+    this.catalog = new MongoCatalog(server, pipeline, this::remembered);
+  }
+
+  @Override
+  public boolean covers(String position, String other) {
+    return ClusterTime.parse(position) >= ClusterTime.parse(other);
+  }
+
+  @Override
+  public List<Finding> check(List<SourceTable> tables) {
+    return new MongoCheck(server, pipeline).run(catalog.timeSeries());
+  }
+
+  @Override
+  public void lock() {
+    lock = WriterLock.take(pipeline);
+    catalog.prepareToWrite();
+  }
+
+  @Override
+  public List<SourceTable> describe(Predicate<TableName> wanted) {
+    return catalog.describe(wanted);
+  }
+
+  @Override
+  public boolean follow(List<SourceTable> tables) {
+    return false;
+  }
+
+  @Override
+  public long bytes(SourceTable table) {
+    return catalog.bytes(table.name());
+  }
+
+  @Override
+  public String logName() {
+    return "oplog";
+  }
+
+  @Override
+  public Optional<LogState> log() {
+    if (!recalled) {
+      recall();
+    }
+    return start == 0
+        ? Optional.empty()
+        : Optional.of(
+            new LogState(ClusterTime.print(start), mark(), -1, Optional.ofNullable(broken)));
+  }
+
+  @Override
+  public LogCopy copyLog() {
+    String from = log().orElseThrow().start();
+    return new LogCopy() {
+      @Override
+      public String start() {
+        return from;
+      }
+
+      @Override
+      public void replay(List<Subscription> tables, String until) {
+        // A table that has been idle is at a time which the oplog may have left behind.
+        String first =
+            tables.stream().map(Subscription::from).reduce(until, MongoSource.this::earliest);
+        try (ChangeStream stream = stream(covers(first, from) ? first : from, tables)) {
+          stream.stopAt(until);
+          ChangeStream.Place place = ChangeStream.Place.BETWEEN_TRANSACTIONS;
+          while (place != ChangeStream.Place.AT_LIMIT) {
+            place = stream.advance(Duration.ofSeconds(1));
+            if (place == ChangeStream.Place.BEFORE_NEW_SHAPE) {
+              throw new FirnException.OutsideFailure(
+                  "The lake cannot be compared now, because documents have new fields. Run firn"
+                      + " sync first.");
+            }
+          }
+          stream.flush();
+        }
+      }
+
+      @Override
+      public void close() {}
+    };
+  }
+
+  @Override
+  public String incarnation() {
+    return "";
+  }
+
+  @Override
+  public SourceSnapshot restartLog() {
+    SourceSnapshot snapshot = snapshot();
+    recalled = true;
+    start = ClusterTime.parse(snapshot.position());
+    released = start;
+    broken = null;
+    stand = new MongoStream.Stand(0, "", 0);
+    return snapshot;
+  }
+
+  @Override
+  public void detach() {}
+
+  @Override
+  public SourceSnapshot snapshot() {
+    return new MongoSnapshot(server, catalog, server.now());
+  }
+
+  @Override
+  public String mark() {
+    return ClusterTime.print(server.now());
+  }
+
+  @Override
+  public ChangeStream stream(String from, List<Subscription> tables) {
+    long time = ClusterTime.parse(from);
+    Map<String, CollectionSink> sinks = new HashMap<>();
+    for (Subscription table : tables) {
+      TableName name = table.projection().table().name();
+      boolean mayCopy =
+          !table.receiver().keepsEvents()
+              && !pipeline.ruleFor(name).orElseThrow().shared()
+              && catalog.bytes(name) <= pipeline.recopyMaxBytes();
+      sinks.put(name.table(), new CollectionSink(server, table, mayCopy));
+    }
+    MongoStream.Stand first =
+        stand.time() == time ? stand : new MongoStream.Stand(time, "", stand.lastEvent());
+    boolean images = tables.stream().anyMatch(table -> table.receiver().keepsEvents());
+    return new MongoStream(
+        new Watch(server, new Watch.Request(time, first.token(), sinks.keySet(), images)),
+        sinks,
+        first,
+        this);
+  }
+
+  @Override
+  public String note(String position) {
+    // A token spells out its document's _id.
+    boolean withToken =
+        stand.time() == ClusterTime.parse(position)
+            && pipeline.tables().stream().noneMatch(rule -> rule.column("_id").hides());
+    return new Note(released, withToken ? stand.token() : "", stand.lastEvent(), catalog.uncopied())
+        .toJson();
+  }
+
+  @Override
+  public void acknowledge(String position) {
+    release(position);
+  }
+
+  @Override
+  public void stands(MongoStream.Stand where) {
+    stand = where;
+  }
+
+  @Override
+  public void release(String position) {
+    released = ClusterTime.parse(position);
+  }
+
+  @Override
+  public void learned(MongoTable table) {
+    catalog.grow(table);
+  }
+
+  @Override
+  public void close() {
+    try (server) {
+      if (lock != null) {
+        lock.close();
+      }
+    }
+  }
+
+  private Memory remembered() {
+    if (remembered == null) {
+      remembered = memory.get();
+    }
+    return remembered;
+  }
+
+  private void recall() {
+    String position = remembered().position().orElse(null);
+    if (position != null) {
+      long checkpoint = ClusterTime.parse(position);
+      Note note = Note.fromJson(remembered().note());
+      stand = new MongoStream.Stand(checkpoint, note.token(), note.lastEvent());
+      released = note.released() != 0 && reaches(note.released()) ? note.released() : checkpoint;
+      if (released == checkpoint && !reaches(checkpoint)) {
+        broken = "the oplog no longer reaches back to there";
+      } else if (note.lastEvent() != 0 && !hasEventAt(note.lastEvent()).orElse(true)) {
+        broken =
+            "the oplog lacks a change that the lake has, so the database was restored from a"
+                + " backup";
+      }
+      start = released;
+    }
+    recalled = true;
+  }
+
+  private boolean reaches(long time) {
+    return hasEventAt(time + 1).isPresent();
+  }
+
+  /** Empty if the oplog starts later. */
+  private Optional<Boolean> hasEventAt(long time) {
+    try (Watch watch = new Watch(server, new Watch.Request(time - 1, "", List.of(), false))) {
+      RawBsonDocument first = watch.peek();
+      // A router answers before its shards have.
+      while (first == null && server.isSharded() && watch.complete() < time) {
+        first = watch.peek();
+      }
+      return Optional.of(first != null && Watch.time(first) == time);
+    } catch (FirnException e) {
+      if (Server.code(e) == Server.HISTORY_LOST) {
+        return Optional.empty();
+      }
+      throw e;
+    }
+  }
+}

@@ -1,0 +1,111 @@
+package dev.firn.engine.internal.mongodb;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.events.format.FieldType;
+import dev.firn.engine.internal.events.shape.EventTable;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * A collection, with the columns that its documents have shown.
+ *
+ * @param identity its UUID, which a collection that replaces it does not have
+ */
+record MongoTable(EventTable documents, String identity) implements SourceTable {
+  private static final int FORMAT = 1;
+
+  /** Of a collection that has never had a document. */
+  static final Shape EMPTY =
+      new Shape(List.of(new Shape.Column(1, "_id", FieldType.UNKNOWN)), List.of("_id"));
+
+  static MongoTable fromJson(TableName name, TableRule rule, String fingerprint) {
+    JsonNode json = Json.stamped(fingerprint, FORMAT);
+    return new MongoTable(
+        new EventTable(name, Shape.fromJson(json.path("shape").toString()), rule),
+        json.path("uuid").asText());
+  }
+
+  MongoTable with(Shape shape) {
+    return new MongoTable(new EventTable(name(), shape, documents.rule()), identity);
+  }
+
+  Learner learner(boolean mayCopy) {
+    return new Learner(name(), documents.shape(), documents.rule(), mayCopy);
+  }
+
+  /** The same projection, as the writers of events take it. */
+  static Projection ofDocuments(Projection projection) {
+    return new Projection(((MongoTable) projection.table()).documents, projection.outputs());
+  }
+
+  @Override
+  public TableName name() {
+    return documents.name();
+  }
+
+  @Override
+  public List<SourceColumn> columns() {
+    return documents.columns();
+  }
+
+  @Override
+  public List<Integer> key() {
+    return documents.key();
+  }
+
+  @Override
+  public boolean mayHaveMoreColumns() {
+    return true;
+  }
+
+  /**
+   * A copy that outlasts its snapshot misses documents that the log will update and then delete.
+   */
+  @Override
+  public boolean mayLackRows() {
+    return true;
+  }
+
+  @Override
+  public Optional<String> whyNotFollowed() {
+    return Optional.empty();
+  }
+
+  @Override
+  public String fingerprint() {
+    return Json.stamped(FORMAT)
+        .put("uuid", identity)
+        .set("shape", Json.parse(documents.fingerprint()))
+        .toString();
+  }
+
+  @Override
+  public Drift driftSince(String fingerprint) {
+    MongoTable old = fromJson(name(), documents.rule(), fingerprint);
+    if (!old.identity.equals(identity)) {
+      return Drift.rewritten("another collection has taken its name");
+    }
+    return old.key().equals(key()) || documents.rule().form().append()
+        ? Drift.NONE
+        : Drift.rewritten("its first document has shown the type of _id");
+  }
+
+  @Override
+  public boolean copiesAlike(String fingerprint) {
+    return fingerprint().equals(fingerprint);
+  }
+
+  @Override
+  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+    return documents.initialValue(output, fingerprint);
+  }
+}

@@ -1,0 +1,78 @@
+package dev.firn.engine.internal.mongodb;
+
+import com.mongodb.client.MongoCursor;
+import dev.firn.engine.internal.events.shape.Learner;
+import java.util.List;
+import java.util.stream.Stream;
+import org.bson.BsonDocument;
+import org.bson.BsonDouble;
+import org.bson.BsonValue;
+
+/**
+ * Has the server find a collection's fields and their types. The most common type of a field
+ * becomes its column's.
+ */
+final class Survey {
+  /** Each field with each of its types: how often, where in a document, and a small value. */
+  private static final List<BsonDocument> STAGES =
+      Stream.of(
+              "{$project: {_id: 0, field: {$objectToArray: '$$ROOT'}}}",
+              "{$unwind: {path: '$field', includeArrayIndex: 'place'}}",
+              """
+              {$group: {_id: {name: '$field.k', type: {$type: '$field.v'}}, count: {$sum: 1}, place: {$min: '$place'},
+                value: {$first: {$switch: {default: '$field.v', branches: [
+                  {case: {$in: [{$type: '$field.v'}, ['object', 'array']]}, then: []},
+                  {case: {$eq: [{$type: '$field.v'}, 'string']}, then: ''}]}}}}}
+              """,
+              "{$sort: {count: -1, _id: 1}}",
+              "{$group: {_id: '$_id.name', place: {$min: '$place'}, values: {$push: '$value'}}}",
+              "{$sort: {place: 1, _id: 1}}")
+          .map(BsonDocument::parse)
+          .toList();
+
+  private static final BsonDocument FIRST_ONLY = BsonDocument.parse("{$limit: 1000}");
+
+  private Survey() {}
+
+  /**
+   * The table with all the columns that it lacks.
+   *
+   * @param whole whether to scan every document, rather than the first
+   */
+  static MongoTable of(Server server, MongoTable table, boolean whole) {
+    List<BsonDocument> stages =
+        whole ? STAGES : Stream.concat(Stream.of(FIRST_ONLY), STAGES.stream()).toList();
+    Decoder decoder = new Decoder(table.name());
+    Learner learner = table.learner(true);
+    server.ask(
+        database -> {
+          try (MongoCursor<BsonDocument> fields =
+              database
+                  .getCollection(table.name().table(), BsonDocument.class)
+                  .aggregate(stages)
+                  .allowDiskUse(true)
+                  .cursor()) {
+            BsonDocument key = new BsonDocument();
+            while (fields.hasNext()) {
+              BsonDocument field = fields.next();
+              String name = field.getString("_id").getValue();
+              for (BsonValue value : field.getArray("values")) {
+                // One whole double says nothing of the others.
+                BsonValue typical = value.isDouble() ? new BsonDouble(0.5) : value;
+                if (name.equals("_id")) {
+                  key.putIfAbsent(name, typical);
+                }
+                BsonDocument document = key.clone().append(name, typical);
+                decoder.guarded(
+                    () -> {
+                      learner.learn(decoder.document(document));
+                      return true;
+                    });
+              }
+            }
+            return true;
+          }
+        });
+    return table.with(learner.shape());
+  }
+}

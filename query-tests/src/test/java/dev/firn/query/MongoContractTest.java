@@ -1,0 +1,93 @@
+package dev.firn.query;
+
+import com.mongodb.client.ClientSession;
+import com.mongodb.client.MongoCollection;
+import com.mongodb.client.model.Filters;
+import dev.firn.servers.LocalMongo;
+import dev.firn.servers.Prerequisite;
+import java.util.List;
+import org.bson.Document;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+
+class MongoContractTest extends SourceContract {
+  private static LocalMongo server;
+
+  @BeforeAll
+  static void start() {
+    server = Prerequisite.server(() -> LocalMongo.builder().smallOplog().start());
+  }
+
+  @AfterAll
+  static void stop() {
+    if (server != null) {
+      server.close();
+    }
+  }
+
+  @Override
+  SourceUnderTest open(Rig rig) {
+    Documents documents = new Documents(server, rig);
+    documents.database().createCollection("items");
+    MongoCollection<Document> items = documents.database().getCollection("items");
+    return new SourceUnderTest() {
+      @Override
+      public String yaml() {
+        return documents.yaml();
+      }
+
+      @Override
+      public String rule() {
+        return "match: " + table();
+      }
+
+      @Override
+      public String table() {
+        return rig.name() + ".items";
+      }
+
+      @Override
+      public String keyColumn() {
+        return "_id";
+      }
+
+      @Override
+      public void apply(List<Change> changes) {
+        try (ClientSession session = documents.client().startSession()) {
+          session.startTransaction();
+          for (Change change : changes) {
+            if (change.after() == null) {
+              items.deleteOne(session, Filters.eq(change.before().id()));
+            } else if (change.before() == null) {
+              items.insertOne(session, fields(change.after()).append("_id", change.after().id()));
+            } else {
+              items.updateOne(
+                  session,
+                  Filters.eq(change.after().id()),
+                  new Document("$set", fields(change.after())));
+            }
+          }
+          session.commitTransaction();
+        }
+      }
+
+      @Override
+      public void addNoteColumn() {}
+
+      @Override
+      public void loseLog() {
+        documents.overflowOplog();
+      }
+
+      @Override
+      public void close() {
+        documents.close();
+      }
+    };
+  }
+
+  private static Document fields(SourceUnderTest.Item item) {
+    Document fields = new Document("name", item.name()).append("qty", item.qty());
+    return item.note() == null ? fields : fields.append("note", item.note());
+  }
+}

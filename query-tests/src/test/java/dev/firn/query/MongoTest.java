@@ -1,0 +1,344 @@
+package dev.firn.query;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
+
+import com.mongodb.MongoNamespace;
+import com.mongodb.client.ClientSession;
+import com.mongodb.client.model.ChangeStreamPreAndPostImagesOptions;
+import com.mongodb.client.model.ClusteredIndexOptions;
+import com.mongodb.client.model.Collation;
+import com.mongodb.client.model.CreateCollectionOptions;
+import com.mongodb.client.model.RenameCollectionOptions;
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.servers.LocalMongo;
+import dev.firn.servers.Prerequisite;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Snapshot;
+import org.bson.BsonDocument;
+import org.bson.Document;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** What is particular to MongoDB: documents, partial updates and short-lived snapshots. */
+class MongoTest {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+  private static final String EVERY_TYPE =
+      """
+      {_id: %d, id: {$oid: '65a000000000000000000001'}, text: 'Zürich 🙂', small: 7, large: {$numberLong: '9007199254740993'},
+       real: 12345678.0, exact: {$numberDecimal: '-1.50'}, flag: true, at: {$date: '1969-07-20T20:17:40.123Z'},
+       uuid: {$uuid: '3b241101-e2bb-4255-8caf-4136c566a962'}, bytes: {$binary: {base64: 'AP8=', subType: '00'}},
+       nested: {a: [1, {b: null}], at: {$date: '2024-01-01T00:00:00Z'}}, pattern: {$regularExpression: {pattern: 'a+', options: 'i'}}}
+      """;
+
+  @AutoClose private final Rig rig = new Rig("mongo" + COUNT.incrementAndGet());
+  @AutoClose private final Documents source = new Documents(Servers.mongo(), rig);
+
+  @Test
+  void everyTypeArrivesAlikeByCopyAndByChange() {
+    source.insert("t", EVERY_TYPE.formatted(1));
+    rig.sync();
+    source.insert("t", EVERY_TYPE.formatted(2));
+    rig.sync();
+
+    assertThat(
+            query(
+                "SELECT DISTINCT id, text, small, large, real, cast(exact AS decimal(4,2)), flag,"
+                    + " to_iso8601(at), uuid, to_hex(bytes), nested, pattern FROM %s.t"))
+        .containsExactly(
+            "65a000000000000000000001|Zürich"
+                + " 🙂|7|9007199254740993|1.2345678E7|-1.50|true|1969-07-20T20:17:40.123000Z|3b241101-e2bb-4255-8caf-4136c566a962|00FF"
+                + "|{\"a\":[1,{\"b\":null}],\"at\":{\"$date\":\"2024-01-01T00:00:00Z\"}}|{\"$regularExpression\":{\"pattern\":\"a+\",\"options\":\"i\"}}");
+    assertVerified("t", 2);
+  }
+
+  @Test
+  void updatesReachIntoDocumentsAndAChangedShapeIsRescued() {
+    String padding = "x".repeat(300);
+    source.insert(
+        "t",
+        "{_id: 1, n: 1, plan: 'free', home: {city: 'Oslo', zip: 1, '0': 'zero'}, tags: ['%s', 'b', 'c', 'd']}"
+            .formatted(padding),
+        "{_id: 2, n: 2, plan: 'pro', home: {}, tags: []}");
+    rig.sync();
+    source.update(
+        "t",
+        "{_id: 1}",
+        "{$set: {'home.city': 'Bergen', 'home.geo.lat': 60.4, 'home.0': 'nought'}, $unset: {plan:"
+            + " 1, 'home.zip': 1}, $push: {tags: 'e'}}");
+    source.update("t", "{_id: 1}", "[{$set: {tags: {$slice: ['$tags', 2]}}}]");
+    source.update("t", "{_id: 2}", "{$set: {n: {amount: 5}, 'tags.2': true}}");
+    rig.sync();
+    source.update("t", "{_id: 2}", "{$inc: {'n.amount': 1}}");
+    rig.sync();
+
+    assertThat(
+            query(
+                "SELECT _id, n, plan, home, tags, element_at(_rescued, 'n') FROM %s.t ORDER BY 1"))
+        .containsExactly(
+            "1|1|null|{\"city\":\"Bergen\",\"0\":\"nought\",\"geo\":{\"lat\":60.4}}|[\""
+                + padding
+                + "\",\"b\"]|null",
+            "2|null|pro|{}|[null,null,true]|{\"amount\":6}");
+    assertThat(rig.lake().copies(rig.name() + ".t")).isOne();
+    assertVerified("t", 2);
+  }
+
+  @Test
+  void keysOfAnyTypeStayApartAndAreCopiedInRanges() {
+    source
+        .database()
+        .createCollection(
+            "clustered",
+            new CreateCollectionOptions()
+                .clusteredIndexOptions(new ClusteredIndexOptions(new Document("_id", 1), true)));
+    source
+        .database()
+        .createCollection(
+            "collated",
+            new CreateCollectionOptions().collation(Collation.builder().locale("de").build()));
+    for (String name : List.of("t", "clustered", "collated")) {
+      source.insert(
+          name,
+          IntStream.range(0, 600)
+              .mapToObj(
+                  i ->
+                      List.of("%d", "'%024d'", "{$oid: '%024d'}", "{part: %d}", "'Ä%d'", "'a%d'")
+                          .get(i % 6)
+                          .formatted(i / 6))
+              .map("{_id: %s, n: 0}"::formatted)
+              .toArray(String[]::new));
+    }
+    inSmallRanges(rig::sync);
+    source.update("t", "{_id: {$type: 'objectId'}}", "{$set: {n: 1}}");
+    source.collection("t").deleteMany(BsonDocument.parse("{_id: {$type: 'string'}}"));
+    rig.sync();
+
+    assertThat(query("SELECT n, count(*) FROM %s.t GROUP BY n ORDER BY n"))
+        .containsExactly("0|200", "1|100");
+    assertVerified("t", 300);
+    assertVerified("clustered", 600);
+    assertVerified("collated", 600);
+  }
+
+  @Test
+  void collectionsComeEmptyAreReplacedAndGo() {
+    source.database().createCollection("t");
+    source.insert("gone", "{_id: 1}");
+    rig.settings(
+            "tables: [{match: %s.t, columns: {born: {type: date}}}, {match: '*'}]"
+                .formatted(rig.name()))
+        .sync();
+    assertThat(query("SELECT _id, born FROM %s.t")).isEmpty();
+
+    source.insert("t", "{_id: 5, born: '2000-02-29', price: 2}");
+    source.collection("gone").drop();
+    rig.sync();
+    source.insert("t", "{_id: 6, price: 2.5}");
+    rig.sync();
+    assertThat(query("SELECT _id + 1, born, price FROM %s.t ORDER BY 1"))
+        .containsExactly("6|2000-02-29|2.0", "7|null|2.5");
+    assertThat(query("SELECT _id FROM %s.gone")).containsExactly("1");
+
+    source.insert("next", "{_id: 7, price: 1.5}");
+    source
+        .collection("next")
+        .renameCollection(
+            new MongoNamespace(rig.name(), "t"), new RenameCollectionOptions().dropTarget(true));
+    rig.sync();
+    source.collection("t").renameCollection(new MongoNamespace(rig.name(), "away"));
+    source.insert("away", "{_id: 8, price: 0.5}");
+    source.collection("away").renameCollection(new MongoNamespace(rig.name(), "t"));
+    rig.sync();
+    assertThat(query("SELECT _id, price FROM %s.t ORDER BY 1")).containsExactly("7|1.5", "8|0.5");
+
+    source.database().drop();
+    source.insert("fresh", "{_id: 1}");
+    rig.sync();
+    source.insert("fresh", "{_id: 2}");
+    rig.sync();
+    assertVerified("fresh", 2);
+  }
+
+  @Test
+  void aLargeTransactionWithALateNewFieldIsOneCommit() {
+    source.insert("t", "{_id: -1, text: ''}");
+    rig.settings("commit: {interval: 1ms, max-rows: 1}").sync();
+    try (ClientSession session = source.client().startSession()) {
+      session.startTransaction();
+      for (int id = 0; id < 20; id++) {
+        source
+            .collection("t")
+            .insertOne(
+                session,
+                BsonDocument.parse(
+                    "{_id: %d, text: '%s'%s}"
+                        .formatted(id, "x".repeat(600_000), id == 19 ? ", late: 1" : "")));
+      }
+      session.commitTransaction();
+    }
+    rig.sync();
+
+    assertThat(rig.lake().history(rig.name() + ".t"))
+        .extracting(snapshot -> snapshot.summary().get("total-records"))
+        .containsOnly("1", "21");
+    assertThat(query("SELECT _id, late FROM %s.t WHERE late IS NOT NULL")).containsExactly("19|1");
+    assertThat(rig.lake().copies(rig.name() + ".t")).isOne();
+  }
+
+  @Test
+  void aMaskedDocumentFollowsUpdatesInsideItAndEventsKeepTheirImages() throws IOException {
+    source
+        .database()
+        .createCollection(
+            "log",
+            new CreateCollectionOptions()
+                .changeStreamPreAndPostImagesOptions(
+                    new ChangeStreamPreAndPostImagesOptions(true)));
+    source.insert("log", "{_id: 1, n: 1, kept: 'same'}");
+    source.insert("t", "{_id: 'secret-key', card: {number: 'secret-1'}}");
+    rig.settings(
+            "tables: [{match: %1$s.t, columns: {_id: {mask: sha256}, card: {mask: sha256}}}, {match: %1$s.log, mode: append}]"
+                .formatted(rig.name()))
+        .sync();
+    source.update("log", "{}", "{$inc: {n: 1}}");
+    source.update("t", "{}", "{$set: {'card.number': 'secret-2'}}");
+    rig.sync();
+
+    assertThat(
+            query(
+                "SELECT card = lower(to_hex(sha256(to_utf8('{\"number\":\"secret-2\"}')))) FROM"
+                    + " %s.t"))
+        .containsExactly("true");
+    assertThat(query("SELECT __commit_event, n, kept FROM %s.log ORDER BY __event_number"))
+        .containsExactly("read|1|same", "update_preimage|1|same", "update_postimage|2|same");
+    assertThat(rig.lake().table("firn_meta.checkpoint_" + rig.name()).properties().toString())
+        .contains("last-event")
+        .doesNotContain(HexFormat.of().withUpperCase().formatHex("secret-key".getBytes(UTF_8)));
+  }
+
+  @Test
+  void aCopyThatOutlastsItsSnapshotShowsOnlyWholeTransactions() throws Exception {
+    try (LocalMongo server =
+            Prerequisite.server(
+                () ->
+                    LocalMongo.builder()
+                        .parameter("minSnapshotHistoryWindowInSeconds", "0")
+                        .start());
+        Documents bank = new Documents(server, rig)) {
+      bank.insert(
+          "t",
+          IntStream.range(0, 3000)
+              .mapToObj("{_id: %d, held: {balance: 100}}"::formatted)
+              .toArray(String[]::new));
+      AtomicBoolean running = new AtomicBoolean(true);
+      CompletableFuture<Void> transfers =
+          CompletableFuture.runAsync(
+              () -> {
+                Random random = new Random(1);
+                try (ClientSession session = bank.client().startSession()) {
+                  while (running.get()) {
+                    session.startTransaction();
+                    for (int amount : List.of(-1, 1)) {
+                      bank.collection("t")
+                          .updateOne(
+                              session,
+                              new Document("_id", random.nextInt(3000)),
+                              new Document("$inc", new Document("held.balance", amount)));
+                    }
+                    session.commitTransaction();
+                  }
+                }
+              },
+              task -> new Thread(task).start());
+      try {
+        inSmallRanges(rig::sync);
+      } finally {
+        running.set(false);
+      }
+      transfers.join();
+
+      assertThat(rig.log()).contains("outlasted its snapshot");
+      for (Snapshot snapshot : rig.lake().history(rig.name() + ".t")) {
+        assertThat(
+                query(
+                    "SELECT count(*), sum(cast(json_extract_scalar(held, '$.balance') AS int)) FROM"
+                        + " %s.t FOR VERSION AS OF "
+                        + snapshot.snapshotId()))
+            .containsExactly("3000|300000");
+      }
+      rig.sync();
+      assertVerified("t", 3000);
+    }
+  }
+
+  @Test
+  void theExampleRunsAsWritten() throws IOException {
+    Path example = Path.of("../examples/mongodb");
+    source.insert(
+        "customers", Files.readAllLines(example.resolve("customers.jsonl")).toArray(String[]::new));
+    String text = Files.readString(example.resolve("firn.yaml")).replace("shop", rig.name());
+    new Engine(
+            PipelineFile.parse(
+                text,
+                rig.folder().resolve("firn.yaml"),
+                Map.of("MONGODB_URL", Servers.mongo().url(rig.name()))))
+        .sync();
+
+    assertThat(
+            query(
+                "SELECT name, json_extract_scalar(address, '$.city'), born, length(email) FROM"
+                    + " %s.customers ORDER BY 1"))
+        .containsExactly("Ada|London|1815-12-10|64", "Emmy|Erlangen|null|64");
+  }
+
+  @Test
+  void aWrongPasswordIsNamedButNotShown() {
+    rig.sourceKeys(
+        "{type: mongodb, url: '%s', password: 'h@nter/2'}"
+            .formatted(Servers.mongo().url(rig.name()).replace("//", "//nobody@")));
+
+    assertThatThrownBy(rig::sync)
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("refused the login")
+        .hasMessageNotContaining("nter");
+  }
+
+  private static void inSmallRanges(Runnable sync) {
+    System.setProperty("firn.copy.range-bytes", "2000");
+    try {
+      sync.run();
+    } finally {
+      System.clearProperty("firn.copy.range-bytes");
+    }
+  }
+
+  private List<String> query(String sql) {
+    return rig.lake().query(sql.replace("%s", rig.name()));
+  }
+
+  private void assertVerified(String collection, long rows) {
+    List<Verdict> verdicts = new ArrayList<>();
+    rig.engine().verify(false, verdicts::add);
+    assertThat(verdicts)
+        .filteredOn(verdict -> verdict.table().equals(rig.name() + "." + collection))
+        .extracting(Verdict::rows, Verdict::examples)
+        .containsExactly(tuple(rows, List.of()));
+  }
+}
