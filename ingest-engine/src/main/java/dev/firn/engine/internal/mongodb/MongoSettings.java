@@ -72,6 +72,14 @@ public record MongoSettings(String url, String address, String database) impleme
     return new MongoSource(Server.connect(this), pipeline, memory);
   }
 
+  /** A field's type is the documents' to say, or the rule's. */
+  @Override
+  public void admit(TableRule rule) {
+    if (!rule.form().keying().equals(Keying.BY_SOURCE)) {
+      SourceSettings.super.admit(rule);
+    }
+  }
+
   /** Not when the file is read, as the driver may ask DNS for options. */
   ConnectionString connectionString() {
     try {

@@ -177,13 +177,14 @@ final class RuleCheck {
 
   private static boolean converts(Type from, Type to) {
     Type.TypeID source = (from.isListType() ? from.asListType().elementType() : from).typeId();
-    return switch (to.typeId()) {
-      case STRING -> true;
-      case DOUBLE -> source == Type.TypeID.FLOAT || source == Type.TypeID.DOUBLE;
-      default ->
-          source == Type.TypeID.INTEGER
-              || source == Type.TypeID.LONG
-              || source == Type.TypeID.DECIMAL;
-    };
+    return from.equals(to)
+        || switch (to.typeId()) {
+          case STRING -> true;
+          case DOUBLE -> source == Type.TypeID.FLOAT || source == Type.TypeID.DOUBLE;
+          default ->
+              source == Type.TypeID.INTEGER
+                  || source == Type.TypeID.LONG
+                  || source == Type.TypeID.DECIMAL;
+        };
   }
 }
