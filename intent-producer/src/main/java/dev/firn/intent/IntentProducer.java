@@ -197,17 +197,14 @@ public final class IntentProducer implements AutoCloseable {
         CompletableFuture.completedFuture(null));
   }
 
+  /** Fails if the producer is closed, or too many intents wait. */
   private CompletableFuture<Void> sendLater(List<Intent> intents) {
     Instant now = Instant.now();
     try {
-      return CompletableFuture.supplyAsync(() -> send(intents, now), background)
-          .thenCompose(sent -> sent);
+      return CompletableFuture.completedFuture(intents)
+          .thenComposeAsync(all -> send(all, now), background);
     } catch (RejectedExecutionException e) {
-      return CompletableFuture.failedFuture(
-          new IllegalStateException(
-              background.isShutdown()
-                  ? "The producer of intents is closed"
-                  : "Too many intents wait for Kafka"));
+      return CompletableFuture.failedFuture(e);
     }
   }
 

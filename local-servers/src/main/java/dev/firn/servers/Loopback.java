@@ -25,8 +25,7 @@ final class Loopback {
   static int freePort() {
     for (int attempt = 1; ; attempt++) {
       int port = FIRST_PORT + NEXT.getAndIncrement() % PORTS;
-      try (var socket =
-          new ServerSocket(port, 1, InetAddress.getByAddress(new byte[] {127, 0, 0, 1}))) {
+      try (var socket = new ServerSocket(port, 1, address())) {
         return socket.getLocalPort();
       } catch (IOException e) {
         if (attempt == PORTS) {
@@ -38,10 +37,14 @@ final class Loopback {
 
   static boolean listens(int port) {
     try (var socket = new Socket(Proxy.NO_PROXY)) {
-      socket.connect(new InetSocketAddress(HOST, port));
+      socket.connect(new InetSocketAddress(address(), port));
       return true;
     } catch (IOException e) {
       return false;
     }
+  }
+
+  private static InetAddress address() throws IOException {
+    return InetAddress.getByAddress(new byte[] {127, 0, 0, 1});
   }
 }

@@ -32,7 +32,7 @@ class PublishingTest {
       INSERT INTO orders VALUES (1, 'é"', 1.5), (2, NULL, 2);
       """;
   private static final String IMPATIENT =
-      "kafka: {max.block.ms: 1000, request.timeout.ms: 1000, delivery.timeout.ms: 1100}";
+      "properties: {max.block.ms: 1000, request.timeout.ms: 1000, delivery.timeout.ms: 1100}";
 
   private final LocalKafka kafka = Servers.kafka();
   @AutoClose private final Pipeline pipeline = new Pipeline();
@@ -155,7 +155,7 @@ class PublishingTest {
 
   @Test
   void aTableThatCannotBePublishedIsLoudAndHoldsNoOtherBack() {
-    publish("kafka: {max.request.size: 2000}");
+    publish("properties: {max.request.size: 2000}");
     pipeline.sql(
         ORDERS
             + "CREATE TABLE large (id int PRIMARY KEY, body text); CREATE TABLE lost (id int"
@@ -170,7 +170,7 @@ class PublishingTest {
     lost.manageSnapshots().removeTag("firn-consumer-publish-" + pipeline.name()).commit();
     lost.expireSnapshots().expireOlderThan(Long.MAX_VALUE).commit();
 
-    publish("kafka: {max.request.size: 2000}");
+    publish("properties: {max.request.size: 2000}");
     assertThatThrownBy(pipeline::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("has expired")
@@ -189,7 +189,7 @@ class PublishingTest {
   @Test
   void aBrokenLoginIsNeverShown() {
     publish(
-        "kafka: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN, sasl.jaas.config:"
+        "properties: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN, sasl.jaas.config:"
             + " 'org.apache.kafka.common.security.plain.PlainLoginModule required username=a"
             + " password=open sesame;'}");
     pipeline.sql(ORDERS);

@@ -229,7 +229,7 @@ final class Dispatcher implements AutoCloseable {
     }
     reason +=
         failure.getCause() instanceof RecordTooLargeException
-            ? "Ingestion goes on. Raise max.request.size under publish.kafka, and the topic's"
+            ? "Ingestion goes on. Raise max.request.size under publish.properties, and the topic's"
                 + " max.message.bytes."
             : "Ingestion goes on, and publishing catches up later.";
     if (state.failed(subject, reason)) {

@@ -1,16 +1,11 @@
 package dev.firn.engine.internal.settings;
 
-import static java.util.stream.Collectors.joining;
-
-import dev.firn.catalog.internal.Failures;
-import dev.firn.catalog.internal.Secrets;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -72,12 +67,10 @@ public record PublishSettings(
         "batch-size",
         "flush-interval",
         "budget",
-        "kafka");
+        "properties");
     PublishSettings settings =
         new PublishSettings(
-            oneOrMore(publish.require("brokers"))
-                .map(PublishSettings::brokers)
-                .collect(joining(",")),
+            KafkaClients.brokers(publish.require("brokers")),
             publish.find("topic-prefix").map(PublishSettings::prefix).orElse(pipeline),
             publish
                 .find("operations")
@@ -94,11 +87,13 @@ public record PublishSettings(
                 .orElse(DEFAULT_BATCH_SIZE),
             publish.find("flush-interval").map(Node::duration).orElse(Duration.ofSeconds(1)),
             publish.find("budget").map(Node::duration).orElse(Duration.ofMinutes(1)),
-            publish.find("kafka").map(PublishSettings::client).orElse(Map.of()));
+            publish.find("properties").map(PublishSettings::client).orElse(Map.of()));
     try {
       ProducerConfig.configDef().parse(settings.producer());
     } catch (ConfigException e) {
-      throw publish.require("kafka").error("is refused by Kafka's client: " + settings.describe(e));
+      throw publish
+          .require("properties")
+          .error("is refused by Kafka's client: " + settings.describe(e));
     }
     return settings;
   }
@@ -126,14 +121,7 @@ public record PublishSettings(
 
   /** A failure in words, without the secrets that the client may have quoted. */
   public String describe(Throwable failure) {
-    Map<String, String> hidden = new HashMap<>(client);
-    // The parser of a login's settings quotes whichever word it stumbles on.
-    Pattern.compile("[^\\s=\"';]+")
-        .matcher(client.getOrDefault("sasl.jaas.config", ""))
-        .results()
-        .skip(1)
-        .forEach(word -> hidden.put("password." + word.start(), word.group()));
-    return new Secrets(hidden).hide(Failures.describe(failure));
+    return KafkaClients.describe(failure, client);
   }
 
   @Override
@@ -147,16 +135,6 @@ public record PublishSettings(
       throw node.error("needs at least one entry");
     }
     return all.stream();
-  }
-
-  private static String brokers(Node node) {
-    String text = node.text().replace(" ", "");
-    for (String broker : text.split(",", -1)) {
-      if (!broker.matches("([\\w.-]+|\\[[\\p{XDigit}:.]+]):\\d{1,5}")) {
-        throw node.error("must be one or more of host:port, such as kafka-1:9092");
-      }
-    }
-    return text;
   }
 
   private static String prefix(Node node) {

@@ -42,8 +42,8 @@ class PublishSettingsTest {
           brokers: a:1, operations: []                 | needs at least one entry
           brokers: a:1, topic-prefix: a b              | starts a topic's name
           brokers: a:1, batch-size: 0                  | must be a whole number
-          brokers: a:1, kafka: {acks: 0}               | publish.kafka.acks cannot be set
-          brokers: a:1, kafka: {linger.ms: soon}       | linger.ms
+          brokers: a:1, properties: {acks: 0}               | publish.properties.acks cannot be set
+          brokers: a:1, properties: {linger.ms: soon}       | linger.ms
           """)
   void aMistakeNamesItsLine(String keys, String complaint) {
     assertThatThrownBy(() -> read(keys))
@@ -54,7 +54,7 @@ class PublishSettingsTest {
 
   @Test
   void secretsAreNotPrinted() {
-    PublishSettings settings = read("brokers: a:1, kafka: {ssl.key.password: sesame}");
+    PublishSettings settings = read("brokers: a:1, properties: {ssl.key.password: sesame}");
     assertThat(settings.producer()).containsEntry("ssl.key.password", "sesame");
     assertThat(settings + " " + settings.describe(new IOException("sesame is wrong")))
         .isEqualTo("a:1 *** is wrong");
