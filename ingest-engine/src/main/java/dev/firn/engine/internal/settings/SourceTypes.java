@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.engine.internal.events.EventSettings;
+import dev.firn.engine.internal.mysql.MySqlSettings;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import java.nio.file.Path;
 
@@ -10,7 +11,8 @@ final class SourceTypes {
 
   /** Takes the folder that relative paths start from. */
   static SourceSettings read(Node source, Path folder) {
-    return switch (source.require("type").oneOf("postgres", "kafka", "files")) {
+    return switch (source.require("type").oneOf("postgres", "mysql", "mariadb", "kafka", "files")) {
+      case "mysql", "mariadb" -> MySqlSettings.read(source);
       case "kafka" -> EventSettings.readKafka(source);
       case "files" -> EventSettings.readFiles(source, folder);
       default -> PostgresSettings.read(source);

@@ -1,0 +1,209 @@
+package dev.firn.engine.internal.mysql;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.source.TableName;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** Reads tables from {@code information_schema}. It takes no lock that outlasts a query. */
+final class Catalog {
+  private static final String USER_DATABASES =
+      "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+  private static final String TABLES =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE FROM information_schema.TABLES
+      WHERE TABLE_SCHEMA %s AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1, 2
+      """;
+  private static final String COLUMNS =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME,
+        IS_NULLABLE, COLUMN_DEFAULT, EXTRA, GENERATION_EXPRESSION
+      FROM information_schema.COLUMNS WHERE TABLE_SCHEMA %s ORDER BY ORDINAL_POSITION
+      """;
+  private static final String UNIQUE_INDEXES =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS
+      WHERE TABLE_SCHEMA %s AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX
+      """;
+  private static final String REFERENCING =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE
+      WHERE TABLE_SCHEMA %s AND REFERENCED_TABLE_NAME IS NOT NULL
+      """;
+
+  /** How MariaDB prints a default that is a literal. */
+  private static final Pattern LITERAL = Pattern.compile("[bxX]?'(?:[^']|'')*+'|[-+.\\de]+");
+
+  /**
+   * It bears on no value, and goes with an upgrade or a rebuild. People know tinyint(1) by it,
+   * though.
+   */
+  private static final Pattern DISPLAY_WIDTH =
+      Pattern.compile("^(?!tinyint\\(1\\))(\\w*int|year)\\(\\d+\\)");
+
+  private static final Set<Definition.Kind> ORDERED =
+      EnumSet.of(
+          Definition.Kind.INTEGER,
+          Definition.Kind.DECIMAL,
+          Definition.Kind.DATE,
+          Definition.Kind.DATETIME,
+          Definition.Kind.TIMESTAMP,
+          Definition.Kind.TEXT,
+          Definition.Kind.BINARY,
+          Definition.Kind.UUID);
+
+  private record Part(String index, String column, boolean prefix) {}
+
+  private final Server server;
+  private final String databases;
+
+  Catalog(Server server) {
+    this.server = server;
+    String database = server.settings().database();
+    this.databases = database.isEmpty() ? USER_DATABASES : "= " + Sql.literal(database);
+  }
+
+  List<CatalogTable> read(Predicate<TableName> wanted) {
+    Map<TableName, List<Optional<String>>> tables = byTable(TABLES, Catalog::storageProblem);
+    Map<TableName, List<CatalogTable.Column>> columns = byTable(COLUMNS, this::column);
+    Map<TableName, List<Part>> indexes =
+        byTable(
+            UNIQUE_INDEXES,
+            row -> new Part(row.getString(3), Session.text(row, 4), row.getString(5) != null));
+    Set<TableName> referencing =
+        server.logsCascades() ? Set.of() : byTable(REFERENCING, row -> true).keySet();
+    ForeignKeys foreignKeys = new ForeignKeys(server);
+    List<CatalogTable> read = new ArrayList<>();
+    tables.forEach(
+        (name, storage) -> {
+          List<CatalogTable.Column> own = columns.get(name);
+          if (own != null && wanted.test(name)) {
+            TableName logName = server.fold(name.schema(), name.table());
+            List<Cascade> cascades =
+                referencing.contains(name) ? foreignKeys.cascadesInto(logName) : List.of();
+            read.add(
+                new CatalogTable(
+                    name,
+                    logName,
+                    own,
+                    key(own, indexes.getOrDefault(name, List.of())),
+                    cascades,
+                    storage
+                        .get(0)
+                        .or(() -> typeProblem(own))
+                        .or(() -> foreignKeys.problem(cascades))));
+          }
+        });
+    return read;
+  }
+
+  /** A statistic of the table's storage, such as {@code DATA_LENGTH}. */
+  static long statistic(Session session, TableName table, String name) {
+    return session
+        .query(
+            "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+                .formatted(name, Sql.literal(table.schema()), Sql.literal(table.table())),
+            row -> row.getLong(1))
+        .stream()
+        .findFirst()
+        .orElse(0L);
+  }
+
+  private <T> Map<TableName, List<T>> byTable(String sql, Session.RowReader<T> reader) {
+    Map<TableName, List<T>> rows = new LinkedHashMap<>();
+    server
+        .session()
+        .query(
+            sql.formatted(databases),
+            row ->
+                rows.computeIfAbsent(name(row), unused -> new ArrayList<>()).add(reader.read(row)));
+    return rows;
+  }
+
+  private static TableName name(ResultSet row) throws SQLException {
+    return new TableName(row.getString(1), row.getString(2));
+  }
+
+  private static Optional<String> storageProblem(ResultSet row) throws SQLException {
+    if (!row.getString(3).equals("BASE TABLE")) {
+      return Optional.of(
+          "it is system-versioned, so the log has its past rows among the present ones");
+    }
+    String engine = Session.text(row, 4);
+    return engine.equals("InnoDB")
+        ? Optional.empty()
+        : Optional.of(
+            "its engine %s has no snapshots. To have it followed, run: ALTER TABLE %s ENGINE = InnoDB"
+                .formatted(engine, Sql.name(name(row))));
+  }
+
+  private static Optional<String> typeProblem(List<CatalogTable.Column> columns) {
+    return columns.stream()
+        .filter(column -> column.definition().kind() == Definition.Kind.UNKNOWN)
+        .findFirst()
+        .map(
+            column ->
+                "Firn cannot read the type of its column %s, %s, from the log. To have it followed, give the column a plain type"
+                    .formatted(column.name(), column.definition().declared()));
+  }
+
+  private CatalogTable.Column column(ResultSet row) throws SQLException {
+    String extra = Session.text(row, 9);
+    String expression = Session.text(row, 10);
+    Definition definition =
+        new Definition(
+            DISPLAY_WIDTH.matcher(row.getString(4)).replaceFirst("$1"),
+            Session.text(row, 5).replaceFirst("^utf8$", "utf8mb3"),
+            row.getString(7).equals("YES"),
+            extra.contains("auto_increment"),
+            expression.isEmpty()
+                ? ""
+                : UUID.nameUUIDFromBytes(expression.getBytes(UTF_8)).toString());
+    String text = row.getString(8);
+    CatalogTable.Default byDefault;
+    if (definition.counter() || !expression.isEmpty() || extra.contains("DEFAULT_GENERATED")) {
+      byDefault = CatalogTable.Default.COMPUTED;
+    } else if (text == null || (server.isMariaDb() && text.equals("NULL"))) {
+      byDefault = definition.nullable() ? CatalogTable.Default.NULL : CatalogTable.Default.NONE;
+    } else {
+      byDefault =
+          server.isMariaDb() && !LITERAL.matcher(text).matches()
+              ? CatalogTable.Default.COMPUTED
+              : CatalogTable.Default.CONSTANT;
+    }
+    return new CatalogTable.Column(row.getString(3), definition, Session.text(row, 6), byDefault);
+  }
+
+  /** The primary key, or else a unique index that no null can get around. */
+  private static CatalogTable.Key key(List<CatalogTable.Column> columns, List<Part> parts) {
+    List<String> names = columns.stream().map(CatalogTable.Column::name).toList();
+    for (String index : parts.stream().map(Part::index).distinct().toList()) {
+      List<Part> own = parts.stream().filter(part -> part.index.equals(index)).toList();
+      List<Integer> places = own.stream().map(part -> names.indexOf(part.column)).toList();
+      if (places.stream()
+          .allMatch(place -> place >= 0 && !columns.get(place).definition().nullable())) {
+        long ordered =
+            IntStream.range(0, own.size())
+                .takeWhile(
+                    i ->
+                        !own.get(i).prefix
+                            && ORDERED.contains(columns.get(places.get(i)).definition().kind()))
+                .count();
+        return new CatalogTable.Key(index, places, (int) ordered);
+      }
+    }
+    return new CatalogTable.Key("", List.of(), 0);
+  }
+}

@@ -1,0 +1,53 @@
+package dev.firn.engine.internal.mysql;
+
+import dev.firn.engine.internal.source.TableName;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a statement in the log does to a table, other than by row events.
+ *
+ * @param table an empty part of its name stands for any
+ * @param detail by the kind: the index's name, the foreign key's parent, or why only a new copy
+ *     will do
+ */
+record Effect(Kind kind, TableName table, String detail, List<Clause> clauses) {
+  static final TableName EVERY_TABLE = new TableName("", "");
+
+  /** What is to be done about it. */
+  enum Kind {
+    TRUNCATE,
+    ALTER_COLUMNS,
+    DROP_INDEX,
+    ADD_CASCADE,
+    SPOIL
+  }
+
+  /**
+   * One part of an {@code ALTER TABLE}.
+   *
+   * @param name of the column, before the statement
+   * @param after the column that it is to follow; empty for the first place, null for no move
+   */
+  record Clause(Action action, String name, String newName, @Nullable String after) {}
+
+  /** What a clause does to its column. */
+  enum Action {
+    ADD,
+    ADD_IF_MISSING,
+    DROP,
+    REDEFINE,
+    RENAME,
+    SET_DEFAULT,
+    CONVERT_ALL
+  }
+
+  static Effect spoiling(TableName table, String cause) {
+    return new Effect(Kind.SPOIL, table, cause, List.of());
+  }
+
+  boolean concerns(TableName name) {
+    return (table.schema().isEmpty() || table.schema().equals(name.schema()))
+        && (table.table().isEmpty() || table.table().equals(name.table()));
+  }
+}

@@ -1,0 +1,144 @@
+package dev.firn.engine.internal.mysql;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Json;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+
+/**
+ * A table's schema history, folded into its definition at one position. It is stored with that
+ * position, so its JSON form is part of Firn's state format.
+ *
+ * @param generation counts the times that its columns could be matched only by name
+ * @param rewrites counts the times that its rows changed without row events
+ * @param cause of the last new generation or rewrite
+ * @param alterations counts the statements that changed its columns
+ * @param cascades what can change its rows through foreign keys
+ */
+record Fingerprint(
+    int generation,
+    int rewrites,
+    String cause,
+    int alterations,
+    int lastId,
+    List<Column> columns,
+    List<Integer> key,
+    List<String> cascades) {
+  private static final int FORMAT = 1;
+
+  /**
+   * A column. MySQL has no ids for them, so Firn gives those.
+   *
+   * @param doubts counts the times that DDL may have changed its values
+   * @param added whether it came to a table that was there, whose rows then got a value for it
+   */
+  record Column(int id, String name, Definition definition, int doubts, boolean added) {}
+
+  Optional<Column> column(int id) {
+    return columns.stream().filter(column -> column.id == id).findAny();
+  }
+
+  Fingerprint rewritten(String why) {
+    return new Fingerprint(
+        generation, rewrites + 1, why, alterations, lastId, columns, key, cascades);
+  }
+
+  Drift driftSince(Fingerprint old) {
+    if (equals(old)) {
+      return Drift.NONE;
+    }
+    if (generation != old.generation || rewrites != old.rewrites) {
+      return Drift.rewritten(cause.isEmpty() ? old.cause : cause);
+    }
+    if (!key.equals(old.key)) {
+      return Drift.rewritten("its key has changed");
+    }
+    if (!cascades.containsAll(old.cascades)) {
+      return Drift.rewritten("a foreign key that is gone may have cascaded into it");
+    }
+    Set<Integer> doubtful =
+        columns.stream()
+            .filter(column -> column.doubts != old.column(column.id).map(Column::doubts).orElse(0))
+            .map(Column::id)
+            .collect(Collectors.toCollection(TreeSet::new));
+    // Under a doubtful key, only the rest of each row can show whose it is.
+    boolean all = key.stream().anyMatch(doubtful::contains);
+    columns.stream()
+        .filter(column -> all || (!doubtful.isEmpty() && !column.definition.generated().isEmpty()))
+        .forEach(column -> doubtful.add(column.id));
+    return new Drift(Optional.empty(), true, doubtful, Optional.empty());
+  }
+
+  String toJson() {
+    ObjectNode json =
+        Json.object()
+            .put("format", FORMAT)
+            .put("generation", generation)
+            .put("rewrites", rewrites)
+            .put("cause", cause)
+            .put("alterations", alterations)
+            .put("last-id", lastId);
+    key.forEach(json.putArray("key")::add);
+    cascades.forEach(json.putArray("cascades")::add);
+    ArrayNode array = json.putArray("columns");
+    for (Column c : columns) {
+      Definition d = c.definition;
+      array
+          .addArray()
+          .add(c.id)
+          .add(c.name)
+          .add(d.declared())
+          .add(d.charset())
+          .add(d.nullable())
+          .add(d.counter())
+          .add(d.generated())
+          .add(c.doubts)
+          .add(c.added);
+    }
+    return json.toString();
+  }
+
+  static Fingerprint fromJson(String text) {
+    JsonNode json = parse(text, FORMAT);
+    return new Fingerprint(
+        json.path("generation").asInt(),
+        json.path("rewrites").asInt(),
+        json.path("cause").asText(),
+        json.path("alterations").asInt(),
+        json.path("last-id").asInt(),
+        Json.list(
+            json.path("columns"),
+            c ->
+                new Column(
+                    c.path(0).asInt(),
+                    c.path(1).asText(),
+                    new Definition(
+                        c.path(2).asText(),
+                        c.path(3).asText(),
+                        c.path(4).asBoolean(),
+                        c.path(5).asBoolean(),
+                        c.path(6).asText()),
+                    c.path(7).asInt(),
+                    c.path(8).asBoolean())),
+        Json.list(json.path("key"), JsonNode::asInt),
+        Json.list(json.path("cascades"), JsonNode::asText));
+  }
+
+  /** Reads stored state that must have a format. */
+  static JsonNode parse(String text, int format) {
+    JsonNode json = Json.parse(text);
+    if (json.path("format").asInt() != format) {
+      throw new FirnException.BadSettings(
+          "The lake has this pipeline's state from another kind of source, or from a later release"
+              + " of Firn. Nothing was changed. Upgrade Firn, or give the pipeline another name.");
+    }
+    return json;
+  }
+}

@@ -1,0 +1,213 @@
+package dev.firn.engine.internal.mysql;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.TableName;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+
+/**
+ * Describes tables, and keeps their schema history.
+ *
+ * <p>The lake has each table's definition as of its position, and the log has the DDL since; so
+ * there is no history to store, or to fall behind. As long as the catalog agrees with the last
+ * description, that stands. If not, or if a stream meets DDL that has left no trace in the catalog,
+ * the log is read ahead for the table's statements, and {@link Timeline} takes it from there.
+ */
+final class History {
+  private static final int MOST_ATTEMPTS = 5;
+
+  private final Server server;
+  private final Catalog catalog;
+  private final Supplier<Memory> memory;
+  private final Predicate<String> readable;
+  private final Set<TableName> altered = new HashSet<>();
+  private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
+
+  /** Takes the test of whether the log can be read from a position. */
+  History(Server server, Supplier<Memory> memory, Predicate<String> readable) {
+    this.server = server;
+    this.catalog = new Catalog(server);
+    this.memory = memory;
+    this.readable = readable;
+  }
+
+  List<MySqlTable> describe(Predicate<TableName> wanted) {
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+      Optional<Map<TableName, MySqlTable>> tables = attempt(wanted);
+      if (tables.isPresent()) {
+        described = tables.get();
+        altered.clear();
+        return last();
+      }
+    }
+    throw new FirnException.OutsideFailure(
+        "The tables of %s keep changing while Firn reads their definitions. Nothing is lost; try again."
+            .formatted(server.settings()));
+  }
+
+  List<MySqlTable> last() {
+    return List.copyOf(described.values());
+  }
+
+  /** Says that the log has DDL for a table that its description does not know. */
+  void noteAltered(TableName table) {
+    altered.add(table);
+  }
+
+  /**
+   * Says that a table's rows have changed without row events. A later run meets the same in the
+   * log.
+   */
+  void noteRewritten(TableName table, String cause) {
+    described.computeIfPresent(table, (unused, known) -> known.rewritten(cause));
+  }
+
+  /**
+   * The statements that change the columns of tables, each from its own position to a place in the
+   * log.
+   */
+  Map<TableName, List<Timeline.Alteration>> alterations(
+      Map<CatalogTable, Progress> from, Coordinates end) {
+    Map<TableName, List<Timeline.Alteration>> found = new HashMap<>();
+    LogReader.Listener listener =
+        new LogReader.Listener() {
+          @Override
+          public void effect(Begin transaction, Effect effect) {
+            from.forEach(
+                (table, position) -> {
+                  if (effect.kind() == Effect.Kind.ALTER_COLUMNS
+                      && effect.concerns(table.logName())
+                      && !position.includes(transaction)) {
+                    found
+                        .computeIfAbsent(table.name(), unused -> new ArrayList<>())
+                        .add(new Timeline.Alteration(transaction, effect.clauses()));
+                  }
+                });
+          }
+        };
+    from.values().stream()
+        .reduce(Progress::common)
+        .ifPresent(start -> LogReader.scan(server, start, end, listener, Prepared.ignored(server)));
+    return found;
+  }
+
+  /** Empty if DDL has come in between. */
+  private Optional<Map<TableName, MySqlTable>> attempt(Predicate<TableName> wanted) {
+    List<CatalogTable> today = catalog.read(wanted);
+    Map<TableName, MySqlTable> tables = new LinkedHashMap<>();
+    Map<CatalogTable, Progress> toTrace = new LinkedHashMap<>();
+    Memory lake = null;
+    for (CatalogTable table : today) {
+      MySqlTable known = described.get(table.name());
+      if (known == null || !known.catalog().equals(table) || altered.contains(table.name())) {
+        lake = lake == null ? memory.get() : lake;
+        Optional<Fingerprint> stored = stored(lake, table);
+        Optional<MySqlTable> unchanged = stored.flatMap(print -> trace(print, List.of(), table));
+        String position =
+            lake.positions().getOrDefault(table.name(), List.of()).stream()
+                .reduce(this::later)
+                .orElse(null);
+        if (position != null
+            && (unchanged.isEmpty() || altered.contains(table.name()))
+            && readable.test(position)) {
+          toTrace.put(table, server.progress(position));
+        }
+        known = unchanged.orElseGet(() -> Timeline.afresh(table, stored));
+      }
+      tables.put(table.name(), known);
+    }
+    if (lake == null || toTrace.isEmpty()) {
+      return Optional.of(tables);
+    }
+    // The catalog is that of this place in the log if it is the same before and after.
+    Coordinates end = server.end();
+    server.awaitCommits();
+    if (!catalog.read(wanted).containsAll(toTrace.keySet())) {
+      return Optional.empty();
+    }
+    Map<TableName, List<Timeline.Alteration>> alterations = alterations(toTrace, end);
+    for (CatalogTable table : toTrace.keySet()) {
+      Optional<Fingerprint> stored = stored(lake, table);
+      tables.put(
+          table.name(),
+          stored
+              .flatMap(
+                  print -> trace(print, alterations.getOrDefault(table.name(), List.of()), table))
+              .orElseGet(() -> Timeline.afresh(table, stored)));
+    }
+    return Optional.of(tables);
+  }
+
+  private static Optional<Fingerprint> stored(Memory lake, CatalogTable table) {
+    return Optional.ofNullable(lake.fingerprints().get(table.name())).map(Fingerprint::fromJson);
+  }
+
+  private Optional<MySqlTable> trace(
+      Fingerprint stored, List<Timeline.Alteration> alterations, CatalogTable table) {
+    return Timeline.along(stored, alterations, table, column -> defaultOf(table, column));
+  }
+
+  /**
+   * The catalog's own text of a default has lost digits and characters, so the server is asked for
+   * the value.
+   */
+  private Optional<Row> defaultOf(CatalogTable table, CatalogTable.Column column) {
+    Definition definition = column.definition();
+    Row row = new Row(1);
+    return switch (column.byDefault()) {
+      case NULL -> Optional.of(row);
+      case COMPUTED -> Optional.empty();
+      case NONE ->
+          definition
+              .implicitDefault()
+              .map(
+                  text -> {
+                    row.set(0, text);
+                    return row;
+                  });
+      case CONSTANT -> {
+        String value = definition.printed("DEFAULT(" + column.quoted() + ")");
+        String sql =
+            "SELECT CAST(%s AS BINARY) FROM %s LIMIT 1"
+                .formatted(
+                    definition.kind() == Definition.Kind.BINARY ? value : "CONCAT(" + value + ")",
+                    Sql.name(table.name()));
+        try {
+          yield server
+              .session()
+              .query(sql, result -> Optional.ofNullable(result.getBytes(1)))
+              .stream()
+              .flatMap(Optional::stream)
+              .findAny()
+              .map(
+                  bytes -> {
+                    Printers.ofCopy(definition, server.charsets())
+                        .print(bytes, 0, bytes.length, row, 0);
+                    return row;
+                  });
+        } catch (FirnException e) {
+          if (!Errors.isAfterDdl(e)) {
+            throw e;
+          }
+          yield Optional.empty();
+        }
+      }
+    };
+  }
+
+  private String later(String left, String right) {
+    return Position.parse(right, server.isMariaDb())
+            .covers(Position.parse(left, server.isMariaDb()))
+        ? right
+        : left;
+  }
+}

@@ -1,0 +1,284 @@
+package dev.firn.engine.internal.mysql;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.ChangeBatch;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.apache.arrow.vector.FieldVector;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The database as of one position, for several connections. MySQL cannot share a snapshot, and
+ * stopping all writes to take equal ones needs privileges and can stall the application. So each
+ * connection takes its own, and a {@link Window} of the log makes them equal. Only a table that the
+ * window cannot serve, and that is never quiet, is locked against writes for that moment.
+ */
+final class MySqlSnapshot implements SourceSnapshot {
+  private static final Logger LOG = LoggerFactory.getLogger(MySqlSnapshot.class);
+
+  /** As many as the engine has readers. None can join later. */
+  private static final int CONNECTIONS =
+      Math.max(3, Math.min(8, Runtime.getRuntime().availableProcessors()));
+
+  private static final int ATTEMPTS_WITHOUT_LOCKS = 3;
+  private static final int ATTEMPTS = 6;
+
+  private final Server server;
+  private final List<Session> sessions = new ArrayList<>();
+  private final Deque<Session> idle = new ArrayDeque<>();
+  private Window window;
+  private String position = "";
+  private final DdlWatch watch;
+  private @Nullable String whyClosed;
+
+  private MySqlSnapshot(Server server) {
+    this.server = server;
+    this.window = new Window(server, List.of());
+    this.watch = new DdlWatch(Session.open(server.settings()), this::giveWay);
+  }
+
+  /** Takes the tables that may be read. */
+  static MySqlSnapshot take(Server server, List<MySqlTable> tables, int era, boolean gtids) {
+    MySqlSnapshot snapshot = new MySqlSnapshot(server);
+    try {
+      for (int i = 0; i < CONNECTIONS; i++) {
+        Session session = Session.open(server.settings());
+        snapshot.sessions.add(session);
+        snapshot.idle.add(session);
+        session.execute("SET SESSION character_set_results = NULL");
+      }
+      List<MySqlTable> followed =
+          tables.stream().filter(table -> table.whyNotFollowed().isEmpty()).toList();
+      Set<TableName> busy = new HashSet<>();
+      for (int attempt = 0;
+          attempt == 0 || (attempt < ATTEMPTS && !snapshot.window.isUsable());
+          attempt++) {
+        busy.addAll(snapshot.window.busy());
+        Progress end =
+            snapshot.begin(followed, attempt < ATTEMPTS_WITHOUT_LOCKS ? Set.of() : busy, gtids);
+        snapshot.position = new Position(era, end).toString();
+      }
+      return snapshot;
+    } catch (RuntimeException e) {
+      snapshot.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public String position() {
+    return position;
+  }
+
+  @Override
+  public List<String> split(SourceTable table, int ranges) {
+    return join(
+        table,
+        session -> {
+          // The catalog hides the columns that the user may not read, which this does not.
+          session.execute("SELECT * FROM " + Sql.name(table.name()) + " LIMIT 0");
+          return new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges);
+        });
+  }
+
+  @Override
+  public long estimateRows(SourceTable table) {
+    return Catalog.statistic(server.session(), table.name(), "TABLE_ROWS");
+  }
+
+  @Override
+  public void read(
+      Projection projection,
+      String condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
+    MySqlTable table = (MySqlTable) projection.table();
+    window
+        .problem(table.name())
+        .ifPresent(
+            problem -> {
+              throw new FirnException.OutsideFailure(
+                  "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
+                      .formatted(
+                          table.name(),
+                          problem,
+                          Errors.databases(server.settings()),
+                          Errors.account(server.settings())));
+            });
+    RowWriter writer = new RowWriter(projection);
+    Map<String, Optional<Row>> changes;
+    try {
+      changes = window.changes(table, writer.places());
+    } catch (IllegalArgumentException e) {
+      throw new OutOfStep(table.name(), "in the log, " + e.getMessage());
+    }
+    join(
+        table,
+        session -> {
+          ChangeBatch[] batch = {first.get()};
+          try {
+            new CopyReader(session, server.charsets(), table, writer.places())
+                .read(
+                    condition,
+                    changes,
+                    row -> {
+                      if (writer.write(row, false, ChangeBatch.Operation.INSERT, batch[0])) {
+                        batch[0] = receiver.apply(batch[0]);
+                      }
+                    });
+            batch[0] = batch[0].size() == 0 ? batch[0] : receiver.apply(batch[0]);
+            return true;
+          } finally {
+            batch[0].close();
+          }
+        });
+  }
+
+  @Override
+  public IntPredicate test(
+      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+    throw new IllegalArgumentException("No drift of a MySQL table has a filter");
+  }
+
+  @Override
+  public void close() {
+    close("The copy was stopped.");
+  }
+
+  private void giveWay(TableName table) {
+    close(
+        "DDL was waiting for %s, and the application behind it, so Firn ended its snapshot. Nothing is lost; try again, and a copy goes on from its finished ranges."
+            .formatted(table));
+  }
+
+  private synchronized void close(String why) {
+    if (whyClosed != null) {
+      return;
+    }
+    whyClosed = why;
+    for (Session session : sessions) {
+      if (idle.remove(session)) {
+        session.close();
+      } else {
+        session.abort();
+      }
+    }
+    sessions.clear();
+    notifyAll();
+    watch.close();
+  }
+
+  /** Takes new snapshots, and returns the position of their window's end. */
+  private Progress begin(List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
+    List<Session> locks = new ArrayList<>();
+    Progress start;
+    Coordinates end;
+    try {
+      // One connection for several locks could deadlock with the application, which would lose.
+      toLock.forEach(table -> locks.add(Session.open(server.settings())));
+      Iterator<Session> holders = locks.iterator();
+      toLock.forEach(table -> lock(holders.next(), table));
+      start = server.visible(gtids);
+      for (Session session : sessions) {
+        session.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+        session.execute("SAVEPOINT unlocked");
+      }
+      end = server.end();
+    } finally {
+      locks.forEach(Session::close);
+    }
+    window = new Window(server, tables);
+    return LogReader.scan(server, start, end, window, Prepared.forRows(server, window::wants));
+  }
+
+  private static void lock(Session session, TableName table) {
+    try {
+      session.execute("SET SESSION lock_wait_timeout = 1, wait_timeout = 10");
+      session.execute("LOCK TABLES " + Sql.name(table) + " READ");
+    } catch (FirnException e) {
+      // The table may yet be quiet, or not be read at all.
+      LOG.debug("Could not lock {}", table, e);
+    }
+  }
+
+  /**
+   * On MySQL a read's lock on the table's definition ends with it. MariaDB keeps it to the
+   * snapshot's end.
+   */
+  private <T> T join(SourceTable table, Function<Session, T> work) {
+    Session session = borrow();
+    watch.locked(table.name());
+    try {
+      return work.apply(session);
+    } catch (FirnException e) {
+      if (Errors.isAfterDdl(e)) {
+        throw new OutOfStep(table.name(), "it was rebuilt during its copy");
+      }
+      throw explained(e);
+    } finally {
+      giveBack(session);
+      if (!server.isMariaDb()) {
+        watch.released(table.name());
+      }
+    }
+  }
+
+  private synchronized Session borrow() {
+    try {
+      while (idle.isEmpty() && !sessions.isEmpty()) {
+        wait();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    Session session = idle.poll();
+    if (session == null) {
+      throw explained(
+          new FirnException.OutsideFailure(
+              "The copy has lost its connections to %s. Nothing is lost; try again."
+                  .formatted(server.settings())));
+    }
+    return session;
+  }
+
+  private void giveBack(Session session) {
+    boolean usable = true;
+    try {
+      session.execute("ROLLBACK TO SAVEPOINT unlocked");
+    } catch (FirnException e) {
+      usable = false;
+      session.close();
+    }
+    synchronized (this) {
+      if (usable && whyClosed == null) {
+        idle.push(session);
+      } else {
+        sessions.remove(session);
+      }
+      notifyAll();
+    }
+  }
+
+  private synchronized FirnException explained(FirnException failure) {
+    return whyClosed == null ? failure : new FirnException.OutsideFailure(whyClosed, failure);
+  }
+}

@@ -1,0 +1,30 @@
+package dev.firn.engine.internal.mysql;
+
+import java.time.Duration;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+
+/** Runs a task again and again in the background, until that fails or this is closed. */
+final class Repeater implements AutoCloseable {
+  private final ScheduledExecutorService executor;
+
+  @SuppressWarnings(
+      "FutureReturnValueIgnored") // the tasks use connections, whose other users meet a failure too
+  Repeater(String name, Duration pause, Runnable task) {
+    executor =
+        Executors.newSingleThreadScheduledExecutor(
+            work -> {
+              Thread thread = new Thread(work, name);
+              thread.setDaemon(true);
+              return thread;
+            });
+    executor.scheduleWithFixedDelay(
+        task, pause.toMillis(), pause.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
+  @Override
+  public void close() {
+    executor.shutdown();
+  }
+}

@@ -1,0 +1,211 @@
+package dev.firn.engine.internal.mysql;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Finding;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.apache.iceberg.types.Types;
+
+/** What Firn needs of a server, each with the setting or SQL that mends it. */
+final class Requirements {
+  private static final Duration SHORT_RETENTION = Duration.ofDays(3);
+
+  private Requirements() {}
+
+  /** The settings without which the log does not have every change. */
+  static List<Finding> ofSettings(Server server) {
+    if (!server.variable("log_bin").equals("ON")) {
+      return List.of(
+          Finding.failure(
+              "log_bin",
+              "The binlog is off. Put log_bin and a server_id into the server's option file, and"
+                  + " restart it; on a managed service, turn on backups."));
+    }
+    List<Finding> findings = new ArrayList<>();
+    // Later versions may drop a setting whose only value is the one needed.
+    for (Map.Entry<String, String> needed :
+        List.of(
+            Map.entry("binlog_format", "ROW"),
+            Map.entry("binlog_row_image", "FULL"),
+            Map.entry("binlog_row_value_options", ""))) {
+      String name = needed.getKey();
+      String value = server.variable(name);
+      if (!value.isEmpty()) {
+        findings.add(
+            value.equals(needed.getValue())
+                ? Finding.ok(name, "It is " + value + ".")
+                : Finding.failure(
+                    name,
+                    "%s is %s, so the log lacks values. Run SET %s %1$s = '%s'%s, and have the application connect anew."
+                        .formatted(
+                            name,
+                            value,
+                            server.isMariaDb() ? "GLOBAL" : "PERSIST",
+                            needed.getValue(),
+                            server.isMariaDb() ? ", put that into the option file too" : "")));
+      }
+    }
+    if ((server.variable("log_slave_updates").equals("OFF")
+            || server.variable("log_replica_updates").equals("OFF"))
+        && isReplica(server)) {
+      findings.add(
+          Finding.failure(
+              "replica",
+              "The server is a replica that does not log what it applies. Put log_slave_updates ="
+                  + " ON into its option file, and restart it."));
+    }
+    return findings;
+  }
+
+  /** Whether the server's filters leave a table's database out of the log. */
+  static Optional<String> filterProblem(Server server, List<MySqlTable> tables) {
+    List<String> filters =
+        server.status(row -> List.of(Session.text(row, 3), Session.text(row, 4)));
+    List<String> only = List.of(filters.get(0).split(",", -1));
+    List<String> ignored = List.of(filters.get(1).split(",", -1));
+    return tables.stream()
+        .map(table -> table.name().schema())
+        .filter(
+            database ->
+                filters.get(0).isEmpty() ? ignored.contains(database) : !only.contains(database))
+        .findFirst()
+        .map(
+            database ->
+                "binlog_do_db or binlog_ignore_db leaves the database %s out of the log. Change that in the server's option file, and restart it."
+                    .formatted(database));
+  }
+
+  static List<Finding> ofEverything(Server server, List<MySqlTable> tables, boolean gtids) {
+    List<Finding> findings = new ArrayList<>();
+    findings.add(
+        Finding.ok(
+            "version",
+            "%s %s, %s TLS."
+                .formatted(
+                    server.isMariaDb() ? "MariaDB" : "MySQL",
+                    server.variable("version"),
+                    server.settings().sslMode().equals("disable") ? "without" : "with")));
+    findings.addAll(ofSettings(server));
+    if (server.variable("log_bin").equals("ON")) {
+      findings.add(
+          attempt(
+              "grants",
+              () -> {
+                Dump.creation(server.settings(), server.end().file());
+                server.files();
+                return filterProblem(server, tables)
+                    .map(problem -> Finding.failure("filters", problem))
+                    .orElse(Finding.ok("grants", "The binlog can be read."));
+              }));
+      findings.add(
+          gtids
+              ? Finding.ok("positions", "They are GTIDs, which hold on replicas too.")
+              : Finding.warning(
+                  "positions",
+                  "They are files and offsets, so a fail-over to a replica needs a new copy. With"
+                      + " gtid_mode = ON, and source.positions left out, a new pipeline uses"
+                      + " GTIDs."));
+      findings.add(attempt("retention", () -> retention(server)));
+    }
+    tables.forEach(table -> findings.addAll(ofTable(server, table)));
+    return findings;
+  }
+
+  private static boolean isReplica(Server server) {
+    return server.isMariaDb()
+        ? !server.variable("gtid_slave_pos").isEmpty()
+        : !server
+            .session()
+            .query(
+                server.variable("log_replica_updates").isEmpty()
+                    ? "SHOW SLAVE STATUS"
+                    : "SHOW REPLICA STATUS",
+                row -> true)
+            .isEmpty();
+  }
+
+  private static Finding retention(Server server) {
+    String seconds = server.variable("binlog_expire_logs_seconds");
+    Duration kept =
+        Duration.ofSeconds(
+            seconds.isEmpty()
+                ? (long) (Double.parseDouble(server.variable("expire_logs_days")) * 86_400)
+                : Long.parseLong(seconds));
+    if (kept.isZero()) {
+      return Finding.ok(
+          "retention",
+          "The server itself removes no binlog. A managed service does, by its own setting; on"
+              + " Amazon RDS: CALL mysql.rds_set_configuration('binlog retention hours', 168).");
+    }
+    String text =
+        "The binlog is kept for %d hours. A longer pause or copy is a gap."
+            .formatted(kept.toHours());
+    return kept.compareTo(SHORT_RETENTION) >= 0
+        ? Finding.ok("retention", text)
+        : Finding.warning(
+            "retention", text + " For a week, run: SET GLOBAL binlog_expire_logs_seconds = 604800");
+  }
+
+  private static List<Finding> ofTable(Server server, MySqlTable table) {
+    String name = table.name().toString();
+    List<Finding> findings = new ArrayList<>();
+    try {
+      server.session().execute("SELECT * FROM " + Sql.name(table.name()) + " LIMIT 0");
+    } catch (FirnException e) {
+      findings.add(Finding.failure(name, String.valueOf(e.getMessage())));
+    }
+    table
+        .whyNotFollowed()
+        .ifPresent(
+            why ->
+                findings.add(
+                    Finding.warning(
+                        name, "It is copied whole at each sync, because " + why + ".")));
+    if (table.key().isEmpty()) {
+      findings.add(
+          Finding.warning(
+              name,
+              "It has no key, so its copy is neither parallel nor resumable, and may lock it for a moment. Run: ALTER TABLE %s ADD PRIMARY KEY (…)"
+                  .formatted(Sql.name(table.name()))));
+    }
+    if (!table.print().cascades().isEmpty()) {
+      findings.add(
+          Finding.warning(
+              name,
+              "Foreign keys cascade into it, which the server does not log. It is copied again after %s. To avoid that, make the keys RESTRICT, and have the application change its rows."
+                  .formatted(
+                      String.join(" or ", table.print().cascades())
+                          .replace("updates in", "key changes in"))));
+    }
+    for (CatalogTable.Column column : table.catalog().columns()) {
+      Definition definition = column.definition();
+      if (definition.kind() == Definition.Kind.TIME) {
+        findings.add(
+            Finding.warning(
+                name + "." + column.name(),
+                "Times below zero or from 24 hours on are null in the lake, with their text in"
+                    + " _rescued. If there are such, set the column's type to string."));
+      } else if (definition.kind() == Definition.Kind.DECIMAL
+          && definition.icebergType().equals(Types.StringType.get())) {
+        findings.add(
+            Finding.warning(
+                name + "." + column.name(),
+                definition.declared()
+                    + " has more digits than Iceberg's decimals, so it is a string in the lake."));
+      }
+    }
+    return findings;
+  }
+
+  private static Finding attempt(String subject, Supplier<Finding> test) {
+    try {
+      return test.get();
+    } catch (FirnException e) {
+      return Finding.failure(subject, String.valueOf(e.getMessage()));
+    }
+  }
+}

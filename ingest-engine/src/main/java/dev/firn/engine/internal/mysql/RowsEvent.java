@@ -1,0 +1,74 @@
+package dev.firn.engine.internal.mysql;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.writer.ChangeBatch;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.zip.InflaterInputStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Some of the rows that one statement changed in one table. An update has each old row before its
+ * new one.
+ *
+ * @param whole false if the rows lack columns, or have only the changes to a JSON value
+ */
+@SuppressWarnings("ArrayRecordComponent") // never changed or compared
+record RowsEvent(
+    TableMap map,
+    ChangeBatch.Operation operation,
+    boolean whole,
+    byte[] bytes,
+    int start,
+    int end) {
+  private static final int PARTIAL_UPDATE = 39;
+  private static final int FIRST_COMPRESSED = 166;
+
+  /** What the events of a type do, or null if they have no rows. */
+  static ChangeBatch.@Nullable Operation operationOf(int type) {
+    return switch (type) {
+      case 23, 30, 166, 169 -> ChangeBatch.Operation.INSERT;
+      case 24, 31, 167, 170, PARTIAL_UPDATE -> ChangeBatch.Operation.UPDATE;
+      case 25, 32, 168, 171 -> ChangeBatch.Operation.DELETE;
+      default -> null;
+    };
+  }
+
+  static RowsEvent read(int type, TableMap map, byte[] event, int end) {
+    ChangeBatch.Operation operation = requireNonNull(operationOf(type));
+    Cursor cursor = new Cursor(event, Dump.HEADER_BYTES + 8);
+    if ((type >= 30 && type <= PARTIAL_UPDATE) || type >= 169) {
+      cursor.skip((int) cursor.number(2) - 2);
+    }
+    int width = (int) cursor.packed();
+    boolean whole = type != PARTIAL_UPDATE && width == map.width();
+    for (int image = operation == ChangeBatch.Operation.UPDATE ? 2 : 1; image > 0; image--) {
+      for (int left = width; left > 0; left -= 8) {
+        int all = (1 << Math.min(8, left)) - 1;
+        whole &= (cursor.next() & all) == all;
+      }
+    }
+    if (type >= FIRST_COMPRESSED) {
+      byte[] rows = inflate(event, cursor.at(), end);
+      return new RowsEvent(map, operation, whole, rows, 0, rows.length);
+    }
+    return new RowsEvent(map, operation, whole, event, cursor.at(), end);
+  }
+
+  /** MariaDB's compression: the size of the length, the length, and a zlib stream. */
+  static byte[] inflate(byte[] event, int from, int to) {
+    int start = from + 1 + (event[from] & 7);
+    try (InputStream input =
+        new InflaterInputStream(new ByteArrayInputStream(event, start, to - start))) {
+      return input.readAllBytes();
+    } catch (IOException e) {
+      throw new IllegalArgumentException(e);
+    }
+  }
+
+  int size() {
+    return end - start;
+  }
+}

@@ -1,0 +1,198 @@
+package dev.firn.engine.internal.mysql;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Subscription;
+import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.Origin;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads one table's rows from the log into batches, whatever shape the table had when they were
+ * written.
+ */
+final class TableDecoder implements AutoCloseable {
+  /** MariaDB turns a list of a thousand values into a join. */
+  private static final int KEYS_PER_QUERY = 900;
+
+  private final Server server;
+  private final Subscription subscription;
+  private final Subscription.Receiver receiver;
+  private final MySqlTable table;
+  private final Progress from;
+  private final @Nullable Progress readBackUntil;
+  private final RowWriter writer;
+  private final int[] key;
+  private final Row before;
+  private final Row after;
+
+  /** The keys to read back from the snapshot, as SQL. */
+  private final Set<String> touched = new LinkedHashSet<>();
+
+  private int layout;
+  private @Nullable ImageReader reader;
+  private @Nullable ChangeBatch batch;
+
+  /** Takes where the stream starts, before which the table has had no change that it lacks. */
+  TableDecoder(Server server, Subscription subscription, Progress start) {
+    this.server = server;
+    this.subscription = subscription;
+    this.receiver = subscription.receiver();
+    this.table = (MySqlTable) subscription.projection().table();
+    this.from = server.progress(subscription.from());
+    this.readBackUntil =
+        subscription.readBack().map(snapshot -> server.progress(snapshot.position())).orElse(null);
+    this.writer = new RowWriter(subscription.projection());
+    this.key = table.keyPlaces();
+    this.before = new Row(table.width());
+    this.after = new Row(table.width());
+    this.layout =
+        (int)
+            table.layouts().stream()
+                .flatMap(shape -> Stream.ofNullable(shape.since()))
+                .filter(statement -> from.includes(statement) || start.includes(statement))
+                .count();
+  }
+
+  MySqlTable table() {
+    return table;
+  }
+
+  boolean lacks(Begin transaction) {
+    return !from.includes(transaction);
+  }
+
+  /** Whether the table's rows are those of a copy that was read at several times. */
+  boolean isReadBack(Begin transaction) {
+    return readBackUntil != null && readBackUntil.includes(transaction);
+  }
+
+  /** Goes on to the next layout. Returns false if the description does not know the statement. */
+  boolean alter(Begin transaction) {
+    boolean known =
+        layout + 1 < table.layouts().size()
+            && transaction.equals(table.layouts().get(layout + 1).since());
+    layout += known ? 1 : 0;
+    reader = null;
+    return known;
+  }
+
+  /** Returns the number of changes. */
+  int rows(Begin transaction, Origin origin, RowsEvent rows) {
+    try {
+      ImageReader images = reader;
+      if (images == null || !images.map().equals(rows.map())) {
+        images =
+            new ImageReader(
+                server, table, table.layouts().get(layout), rows.map(), writer.places());
+        reader = images;
+      }
+      int count = 0;
+      boolean readsBack = isReadBack(transaction);
+      for (int at = rows.start(); at < rows.end(); count++) {
+        at = readsBack ? touch(images, rows, at, origin) : change(images, rows, at, origin);
+      }
+      return count;
+    } catch (IllegalArgumentException | IndexOutOfBoundsException e) {
+      throw new OutOfStep(table.name(), "in the log, " + e.getMessage());
+    } finally {
+      before.clear();
+      after.clear();
+    }
+  }
+
+  void truncate(Origin origin) {
+    flush();
+    receiver.truncate(origin);
+  }
+
+  void flush() {
+    ChangeBatch full = batch;
+    batch = null;
+    if (full != null) {
+      receiver.accept(full);
+    }
+    if (!touched.isEmpty()) {
+      String condition =
+          "(%s) IN (%s)"
+              .formatted(
+                  Arrays.stream(key)
+                      .mapToObj(place -> table.column(place).quoted())
+                      .collect(joining(", ")),
+                  String.join(", ", touched));
+      touched.clear();
+      subscription
+          .readBack()
+          .orElseThrow()
+          .read(
+              subscription.projection(),
+              condition,
+              receiver::newBatch,
+              read -> {
+                receiver.accept(read);
+                return receiver.newBatch();
+              });
+    }
+  }
+
+  @Override
+  public void close() {
+    if (batch != null) {
+      batch.close();
+      batch = null;
+    }
+  }
+
+  private int change(ImageReader images, RowsEvent rows, int at, Origin origin) {
+    ChangeBatch.Operation operation = rows.operation();
+    boolean onlyKey = key.length > 0 && !receiver.keepsEvents();
+    int next =
+        operation == ChangeBatch.Operation.INSERT
+            ? at
+            : images.read(rows.bytes(), at, onlyKey, before);
+    if (operation == ChangeBatch.Operation.DELETE) {
+      write(before, onlyKey, operation, origin);
+      return next;
+    }
+    next = images.read(rows.bytes(), next, false, after);
+    if (operation == ChangeBatch.Operation.UPDATE && !(onlyKey && after.sameAs(before, key))) {
+      write(before, onlyKey, ChangeBatch.Operation.BEFORE, origin);
+    }
+    write(after, false, operation, origin);
+    return next;
+  }
+
+  /** Removes the row of a key, which {@link #flush} then reads as the snapshot has it. */
+  private int touch(ImageReader images, RowsEvent rows, int at, Origin origin) {
+    int next = at;
+    for (int image = rows.operation() == ChangeBatch.Operation.UPDATE ? 2 : 1; image > 0; image--) {
+      next = images.read(rows.bytes(), next, true, before);
+      String literal =
+          Arrays.stream(key)
+              .mapToObj(place -> table.column(place).literal(before, place))
+              .collect(joining(", ", "(", ")"));
+      if (touched.add(literal)) {
+        write(before, true, ChangeBatch.Operation.DELETE, origin);
+      }
+      if (touched.size() >= KEYS_PER_QUERY) {
+        flush();
+      }
+    }
+    return next;
+  }
+
+  private void write(Row row, boolean onlyKey, ChangeBatch.Operation operation, Origin origin) {
+    if (receiver.wants(operation)) {
+      batch = batch == null ? receiver.newBatch() : batch;
+      batch.origin(origin);
+      if (writer.write(row, onlyKey, operation, batch)) {
+        flush();
+      }
+    }
+  }
+}

@@ -1,0 +1,257 @@
+package dev.firn.engine.internal.mysql;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes a table from its stored definition to today's, along the statements in the log.
+ *
+ * <p>The statements say only which column is which. A column that one statement has defined has the
+ * catalog's definition from there on, and the stored one before. If there were several, what lay
+ * between is not known: the column is then doubtful, and the engine compares its values. If the
+ * statements do not lead to the catalog's table, that starts a new generation, and is copied again.
+ */
+final class Timeline {
+  private static final String UNEXPLAINED =
+      "another table has taken its name, or it has changed in a way that the log does not tell";
+
+  /** An {@code ALTER TABLE} that bears on columns. */
+  record Alteration(Begin transaction, List<Effect.Clause> clauses) {}
+
+  /**
+   * A column at some point. It counts the statements that have defined it, and may have changed its
+   * default.
+   */
+  private record Trace(int id, String name, int definitions, boolean newDefault) {}
+
+  private final Fingerprint stored;
+  private final CatalogTable today;
+  private final List<List<Trace>> states = new ArrayList<>();
+  private int lastId;
+
+  private Timeline(Fingerprint stored, CatalogTable today) {
+    this.stored = stored;
+    this.today = today;
+    this.lastId = stored.lastId();
+    states.add(
+        stored.columns().stream()
+            .map(column -> new Trace(column.id(), column.name(), 0, false))
+            .toList());
+  }
+
+  /** A table that has no past, or one that its columns cannot be traced to. */
+  static MySqlTable afresh(CatalogTable today, Optional<Fingerprint> stored) {
+    List<Fingerprint.Column> columns = new ArrayList<>();
+    for (CatalogTable.Column column : today.columns()) {
+      boolean added =
+          stored
+              .filter(
+                  old ->
+                      old.columns().stream()
+                          .noneMatch(c -> c.name().equals(column.name()) && !c.added()))
+              .isPresent();
+      columns.add(
+          new Fingerprint.Column(columns.size() + 1, column.name(), column.definition(), 0, added));
+    }
+    Fingerprint print =
+        new Fingerprint(
+            stored.map(Fingerprint::generation).orElse(0) + 1,
+            0,
+            stored.isPresent() ? UNEXPLAINED : "",
+            0,
+            columns.size(),
+            columns,
+            key(today, columns),
+            cascades(today));
+    List<MySqlTable.Slot> slots =
+        IntStream.range(0, columns.size())
+            .mapToObj(place -> new MySqlTable.Slot(place, columns.get(place).definition()))
+            .toList();
+    return new MySqlTable(today, print, List.of(new MySqlTable.Layout(null, slots)), Map.of());
+  }
+
+  /**
+   * Empty if the statements do not lead to today's table.
+   *
+   * @param defaults gives what a column's default is today, if that can be known
+   */
+  static Optional<MySqlTable> along(
+      Fingerprint stored,
+      List<Alteration> alterations,
+      CatalogTable today,
+      Function<CatalogTable.Column, Optional<Row>> defaults) {
+    Timeline timeline = new Timeline(stored, today);
+    return alterations.stream().allMatch(timeline::apply) && timeline.leadsToToday()
+        ? Optional.of(timeline.table(alterations, defaults))
+        : Optional.empty();
+  }
+
+  /**
+   * Names that are dropped or changed are all of before the statement, and those after AFTER of
+   * after it.
+   */
+  private boolean apply(Alteration alteration) {
+    List<Trace> before = last();
+    List<Trace> next = new ArrayList<>();
+    for (Trace column : before) {
+      Trace changed = column;
+      for (Effect.Clause clause : alteration.clauses) {
+        if (changed != null
+            && (clause.action() == Effect.Action.CONVERT_ALL
+                || clause.name().equalsIgnoreCase(column.name))) {
+          changed = change(changed, clause);
+        }
+      }
+      Stream.ofNullable(changed).forEach(next::add);
+    }
+    for (Effect.Clause clause : alteration.clauses) {
+      int place = indexOf(next, clause.newName());
+      boolean adds =
+          clause.action() == Effect.Action.ADD
+              || (clause.action() == Effect.Action.ADD_IF_MISSING && place < 0);
+      boolean moves =
+          clause.action() == Effect.Action.REDEFINE && clause.after() != null && place >= 0;
+      if (adds || moves) {
+        Trace column = adds ? new Trace(++lastId, clause.name(), 1, false) : next.remove(place);
+        String after = clause.after();
+        int target = after == null ? next.size() : after.isEmpty() ? 0 : indexOf(next, after) + 1;
+        if (target == 0 && after != null && !after.isEmpty()) {
+          return false;
+        }
+        next.add(target, column);
+      }
+    }
+    states.add(next);
+    return true;
+  }
+
+  private @Nullable Trace change(Trace column, Effect.Clause clause) {
+    return switch (clause.action()) {
+      case DROP -> null;
+      case REDEFINE ->
+          new Trace(column.id, clause.newName(), column.definitions + 1, column.newDefault);
+      case RENAME -> new Trace(column.id, clause.newName(), column.definitions, column.newDefault);
+      case SET_DEFAULT -> new Trace(column.id, column.name, column.definitions, true);
+      case CONVERT_ALL ->
+          stored
+                  .column(column.id)
+                  .filter(old -> old.definition().charset().isEmpty() && column.definitions == 0)
+                  .isPresent()
+              ? column
+              : new Trace(column.id, column.name, column.definitions + 1, column.newDefault);
+      case ADD, ADD_IF_MISSING -> column;
+    };
+  }
+
+  private boolean leadsToToday() {
+    return last().size() == today.columns().size()
+        && IntStream.range(0, last().size())
+            .allMatch(
+                place -> {
+                  Trace trace = last().get(place);
+                  CatalogTable.Column column = today.columns().get(place);
+                  return trace.name.equalsIgnoreCase(column.name())
+                      && (trace.definitions > 0
+                          || stored
+                              .column(trace.id)
+                              .orElseThrow()
+                              .definition()
+                              .equals(column.definition()));
+                });
+  }
+
+  private MySqlTable table(
+      List<Alteration> alterations, Function<CatalogTable.Column, Optional<Row>> defaults) {
+    List<Fingerprint.Column> columns = new ArrayList<>();
+    Map<Integer, Row> initial = new HashMap<>();
+    for (Trace trace : last()) {
+      CatalogTable.Column now = today.columns().get(columns.size());
+      Fingerprint.Column old = stored.column(trace.id).orElse(null);
+      boolean doubtful =
+          trace.definitions > 1
+              || (old == null
+                  // Any later ALTER may round a float's default to six digits.
+                  ? trace.newDefault
+                      || (now.byDefault() == CatalogTable.Default.CONSTANT
+                          && now.definition().declared().startsWith("float"))
+                  // A copy that was under way may have read it by the name that another column had.
+                  : (trace.definitions == 1 && !now.definition().keepsValuesOf(old.definition()))
+                      || hadOtherOwner(trace));
+      columns.add(
+          new Fingerprint.Column(
+              trace.id,
+              now.name(),
+              now.definition(),
+              (old == null ? 0 : old.doubts()) + (doubtful ? 1 : 0),
+              old == null || old.added()));
+      if (old == null) {
+        defaults.apply(now).ifPresent(value -> initial.put(trace.id, value));
+      }
+    }
+    List<MySqlTable.Layout> layouts =
+        IntStream.range(0, states.size())
+            .mapToObj(
+                i ->
+                    new MySqlTable.Layout(
+                        i == 0 ? null : alterations.get(i - 1).transaction,
+                        states.get(i).stream().map(this::slot).toList()))
+            .toList();
+    return new MySqlTable(
+        today,
+        new Fingerprint(
+            stored.generation(),
+            stored.rewrites(),
+            stored.cause(),
+            stored.alterations() + alterations.size(),
+            lastId,
+            columns,
+            key(today, columns),
+            cascades(today)),
+        layouts,
+        initial);
+  }
+
+  private boolean hadOtherOwner(Trace trace) {
+    return stored.columns().stream()
+        .anyMatch(
+            other ->
+                other.id() != trace.id
+                    && other.name().equalsIgnoreCase(trace.name)
+                    && last().stream().anyMatch(kept -> kept.id == other.id()));
+  }
+
+  private MySqlTable.Slot slot(Trace trace) {
+    int place = last().stream().map(Trace::id).toList().indexOf(trace.id);
+    return new MySqlTable.Slot(
+        place,
+        trace.definitions == 0
+            ? stored.column(trace.id).orElseThrow().definition()
+            : today.columns().get(Math.max(0, place)).definition());
+  }
+
+  private List<Trace> last() {
+    return states.get(states.size() - 1);
+  }
+
+  private static int indexOf(List<Trace> columns, String name) {
+    return IntStream.range(0, columns.size())
+        .filter(i -> columns.get(i).name.equalsIgnoreCase(name))
+        .findFirst()
+        .orElse(-1);
+  }
+
+  private static List<Integer> key(CatalogTable table, List<Fingerprint.Column> columns) {
+    return table.key().columns().stream().map(place -> columns.get(place).id()).toList();
+  }
+
+  private static List<String> cascades(CatalogTable table) {
+    return table.cascades().stream().map(Cascade::describe).distinct().sorted().toList();
+  }
+}

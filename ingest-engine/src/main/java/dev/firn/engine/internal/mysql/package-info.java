@@ -1,0 +1,5 @@
+/** MySQL and MariaDB as a source. Start at {@code MySqlSource}. */
+@NullMarked
+package dev.firn.engine.internal.mysql;
+
+import org.jspecify.annotations.NullMarked;
