@@ -16,6 +16,7 @@ import picocli.CommandLine.Option;
     description = "Time a sync of debezium-json files, beside a bare Jackson token scan of them.",
     showDefaultValues = true)
 final class Events extends Part {
+  private static final double A_THIRD = 0.334;
   private static final String FILE =
       """
       name: events
@@ -35,7 +36,7 @@ final class Events extends Part {
       names = "--events",
       paramLabel = "N",
       description =
-          "Events without a schema. A third as many have one, as they are five times as large.")
+          "Events without a schema. A sixth as many have one, as they are six times as large.")
   int events = 3_000_000;
 
   @Option(names = "--runs", paramLabel = "N", description = "How many runs to take the median of.")
@@ -52,9 +53,9 @@ final class Events extends Part {
   void measure(Meter meter) throws IOException, InterruptedException {
     requireAtLeast("--events", events, FEWEST_ROWS);
     requireAtLeast("--runs", runs, 1);
-    Files.writeString(meter.folder().resolve("firn.yaml"), FILE);
+
     // Firn's first start prepares the later ones.
-    sync(meter, FEWEST_ROWS, write(meter, FEWEST_ROWS, Form.SCHEMA));
+    sync(meter, FEWEST_ROWS, write(meter, FEWEST_ROWS, Form.SCHEMA), true);
     System.out.printf(
         Locale.ROOT,
         "Event files. Java %d, %d processors. Whole processes, from a cold start; medians of %d"
@@ -63,7 +64,7 @@ final class Events extends Part {
         Runtime.getRuntime().availableProcessors(),
         runs);
     for (Form form : forms) {
-      compare(meter, form == Form.SCHEMA ? events / 3 : events, form);
+      compare(meter, form == Form.SCHEMA ? events / 6 : events, form);
     }
     System.out.println("\nEach run's lake had every value that the events leave.");
   }
@@ -72,9 +73,11 @@ final class Events extends Part {
     Digest expected = write(meter, count, form);
     List<Cost> scans = new ArrayList<>();
     List<Cost> syncs = new ArrayList<>();
+    List<Cost> bare = new ArrayList<>();
     for (int run = 0; run < runs; run++) {
       scans.add(noted("token scan", scan(meter, count)));
-      syncs.add(noted("sync", sync(meter, count, expected)));
+      syncs.add(noted("sync", sync(meter, count, expected, true)));
+      bare.add(noted("sync without maintenance", sync(meter, count, expected, false)));
     }
     System.out.printf(
         Locale.ROOT,
@@ -84,11 +87,18 @@ final class Events extends Part {
         input(meter).bytes() >> 20);
     print("Jackson token scan", Cost.median(scans), count);
     print("firn sync", Cost.median(syncs), count);
+    print("firn sync, no maintenance", Cost.median(bare), count);
+    double scan = Cost.median(scans).wallSeconds();
     System.out.println(
         Target.atLeast(
             "Firn's rate, as a share of the scan's",
-            Cost.median(scans).wallSeconds() / Cost.median(syncs).wallSeconds(),
-            0.334));
+            scan / Cost.median(syncs).wallSeconds(),
+            A_THIRD));
+    System.out.println(
+        Target.atLeast(
+            "The same without the compaction that ends a sync",
+            scan / Cost.median(bare).wallSeconds(),
+            A_THIRD));
   }
 
   private static Digest write(Meter meter, int count, Form form) throws IOException {
@@ -117,11 +127,13 @@ final class Events extends Part {
     return cost;
   }
 
-  private static Cost sync(Meter meter, int count, Digest expected)
+  private static Cost sync(Meter meter, int count, Digest expected, boolean maintains)
       throws IOException, InterruptedException {
     Tree state = new Tree(meter.folder().resolve("state"));
     Path output = meter.folder().resolve("firn.out");
     state.delete();
+    Files.writeString(
+        meter.folder().resolve("firn.yaml"), FILE + "maintenance: {enabled: " + maintains + "}");
     Cost cost =
         meter.run(
             "firn sync",
@@ -150,7 +162,7 @@ final class Events extends Part {
   private static void print(String who, Cost cost, int count) {
     System.out.printf(
         Locale.ROOT,
-        "  %-20s %7.2f s wall %7.2f s CPU %,6.0f MB peak %,11.0f events/s%n",
+        "  %-26s %7.2f s wall %7.2f s CPU %,6.0f MB peak %,11.0f events/s%n",
         who,
         cost.wallSeconds(),
         cost.cpuSeconds(),

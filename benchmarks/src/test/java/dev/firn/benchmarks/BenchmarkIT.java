@@ -51,7 +51,7 @@ class BenchmarkIT {
   void checksASyncOfEventFilesInBothForms() throws Exception {
     assertThat(run(0, "events", "--events=3000"))
         .containsSubsequence(
-            "1,000 events with a schema",
+            "500 events with a schema",
             "share of the scan's",
             "3,000 events without a schema",
             "share of the scan's");

@@ -37,15 +37,8 @@ public record EventSettings(
 
   public static EventSettings readKafka(Node source) {
     source.allowKeys(
-        "type",
-        "format",
-        "brokers",
-        "topics",
-        "topic-pattern",
-        "properties",
-        "table",
-        "on-bad-event",
-        "lookup");
+        "type", "format", "brokers", "topics", "properties", "table", "on-bad-event", "lookup");
+
     return read(source, Optional.of(KafkaSettings.read(source)), Optional.empty());
   }
 

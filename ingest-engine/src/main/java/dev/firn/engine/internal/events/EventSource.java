@@ -195,7 +195,7 @@ final class EventSource implements Source, Replay {
 
   @Override
   public ChangeStream stream(String from, List<Subscription> subscriptions) {
-    subscriptions.forEach(subscription -> log.notice(inLog(subscription.from())));
+
     String searched = position(requireNonNull(checkpoint));
     List<TableName> missed = tables().missed();
     EventStream.Reading reading =
@@ -314,6 +314,10 @@ final class EventSource implements Source, Replay {
                           name -> new TableName(name.path(0).asText(), name.path(1).asText())));
               if (note.path("kind").asText().equals(log.kind())) {
                 log.restore(inLog(position), note.path("log"));
+                stored.positions().values().stream()
+                    .flatMap(List::stream)
+                    .filter(reached -> generationOf(reached) == generation)
+                    .forEach(reached -> log.notice(inLog(reached)));
               } else {
                 formerKind = note.path("kind").asText();
               }

@@ -18,8 +18,11 @@ import org.jspecify.annotations.Nullable;
 final class ReadAhead implements AutoCloseable {
   private static final Duration POLL = Duration.ofMillis(50);
   private static final Duration CLOSE_PATIENCE = Duration.ofSeconds(2);
-  private static final int CAPACITY =
-      (int) Math.min(32L << 20, Runtime.getRuntime().maxMemory() / 32);
+
+  /**
+   * Small enough for the events to die young. With more, collecting them costs more than waiting.
+   */
+  private static final int CAPACITY = 4 << 20;
 
   /** What an item costs besides its record's bytes. */
   private static final int OVERHEAD = 512;

@@ -51,9 +51,13 @@ final class RuleCheck {
         && table.columns().stream().allMatch(column -> rule.column(column.name()).exclude())) {
       problems.add("every column is excluded. Leave the table out instead.");
     }
-    if (table.key().isEmpty() && (!rule.merging().isEmpty() || rule.shared())) {
+    if (table.key().isEmpty()
+        && (!rule.merging().isEmpty()
+            || rule.shared()
+            || rule.form().keying().versionColumn().isPresent())) {
       problems.add(
-          "it has no key, which merge: non-null, deletes: soft and shared: true all need.");
+          "it has no key, which merge: non-null, deletes: soft, version-column and shared: true all"
+              + " need.");
     }
     table
         .whyNotFollowed()
@@ -176,15 +180,17 @@ final class RuleCheck {
   }
 
   private static boolean converts(Type from, Type to) {
-    Type.TypeID source = (from.isListType() ? from.asListType().elementType() : from).typeId();
-    return from.equals(to)
+    Type element = from.isListType() ? from.asListType().elementType() : from;
+    Type.TypeID source = element.typeId();
+    return element.equals(to)
         || switch (to.typeId()) {
           case STRING -> true;
           case DOUBLE -> source == Type.TypeID.FLOAT || source == Type.TypeID.DOUBLE;
-          default ->
+          case INTEGER, LONG, DECIMAL ->
               source == Type.TypeID.INTEGER
                   || source == Type.TypeID.LONG
                   || source == Type.TypeID.DECIMAL;
+          default -> false;
         };
   }
 }

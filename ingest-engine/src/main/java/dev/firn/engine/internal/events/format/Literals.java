@@ -30,29 +30,30 @@ public final class Literals {
   private static final Pattern NUMBER =
       Pattern.compile("[-+]?(\\d{1,1000}(\\.\\d{0,1000})?|\\.\\d{1,1000})([eE][-+]?\\d{1,4})?");
 
-  /** How Debezium writes PostgreSQL's infinite timestamps, which are the driver's constants. */
+  /** How Debezium writes PostgreSQL's infinite timestamps, if not as the ends of a long. */
   private static final long INFINITY = 9223372036825200000L;
 
   private static final long MINUS_INFINITY = -9223372036832400000L;
 
-  /** The same for dates, after their days have overflowed an int. */
-  private static final long INFINITE_DAY = (int) Math.floorDiv(INFINITY, 86_400_000L);
+  /** The same for dates. Neither is one that PostgreSQL has. */
+  private static final long INFINITE_DAY = LocalDate.of(5_877_611, 6, 21).toEpochDay();
 
-  private static final long MINUS_INFINITE_DAY = (int) Math.floorDiv(MINUS_INFINITY, 86_400_000L);
+  private static final long MINUS_INFINITE_DAY = LocalDate.of(-5_877_611, 6, 22).toEpochDay();
 
   private Literals() {}
 
   /** Takes days since 1970. */
   public static Object date(long days) {
-    if (days == INFINITE_DAY || days == MINUS_INFINITE_DAY) {
-      return new Fields.Unfit(days == INFINITE_DAY ? "infinity" : "-infinity");
+    // Where it overflows, infinity is the day before minus infinity.
+    if (days == INFINITE_DAY || days == MINUS_INFINITE_DAY - 1 || days == MINUS_INFINITE_DAY) {
+      return new Fields.Unfit(days == MINUS_INFINITE_DAY ? "-infinity" : "infinity");
     }
     return days == (int) days ? LocalDate.ofEpochDay(days) : new Fields.Unfit(Long.toString(days));
   }
 
   /** Takes a count since 1970. */
   public static Object timestamp(long count, long perSecond) {
-    if (count == INFINITY || count == MINUS_INFINITY) {
+    if (count >= INFINITY || count <= MINUS_INFINITY) {
       return new Fields.Unfit(count > 0 ? "infinity" : "-infinity");
     }
     return LocalDateTime.ofEpochSecond(

@@ -54,6 +54,7 @@ public final class IntentFeed implements Feed {
     private final RowId id;
     private final Lookup.Key key;
     private Item latest;
+    private long firstDeadline;
     private long deadline;
     private long pause;
 
@@ -62,9 +63,6 @@ public final class IntentFeed implements Feed {
 
     /** A digest of what was last written; empty for no row. */
     private @Nullable String written;
-
-    /** Whether that is what the last reading showed. */
-    private boolean isCurrent;
 
     private @Nullable BadEvent refused;
 
@@ -157,6 +155,8 @@ public final class IntentFeed implements Feed {
           watches.computeIfAbsent(
               new RowId(intent.table(), key.identity()), id -> new Watch(id, key, item));
       long deadline = horizon.publishedBy(item.record()) + settings.patience().toNanos();
+      watch.firstDeadline =
+          watch.waiting == 0 || deadline - watch.firstDeadline < 0 ? deadline : watch.firstDeadline;
       watch.deadline =
           watch.waiting++ == 0 || deadline - watch.deadline > 0 ? deadline : watch.deadline;
       watch.latest = item;
@@ -172,7 +172,7 @@ public final class IntentFeed implements Feed {
     Watch watch = intent.watch;
     return watch == null
         || watch.refused != null
-        || (watch.readAt != null && watch.readAt - intent.deadline >= 0 && watch.isCurrent);
+        || (watch.readAt != null && watch.readAt - intent.deadline >= 0);
   }
 
   private boolean isDue(long now) {
@@ -229,12 +229,14 @@ public final class IntentFeed implements Feed {
     boolean plausible = (row == null) == (intended == ChangeEvent.Kind.DELETE);
     String state = row == null ? "" : digest(row);
     boolean changed = watch.written != null && !state.equals(watch.written);
-    if ((last || plausible) && !state.equals(watch.written)) {
+    // Once any of the key's intents is due, a reading counts whatever the latest leads one to
+    // expect.
+    if ((plausible || readAt - watch.firstDeadline >= 0) && !state.equals(watch.written)) {
       items.add(state(watch, row));
       watch.written = state;
     }
     watch.readAt = readAt;
-    watch.isCurrent = state.equals(watch.written);
+
     if (!last) {
       boolean seemsDone = plausible && (changed || intended != ChangeEvent.Kind.UPDATE);
       appoint(

@@ -53,20 +53,19 @@ final class Lookup implements AutoCloseable {
   private final LookupSettings settings;
   private final Connection connection;
   private final String quote;
-  private final boolean postgres;
+
   private final Map<TableName, Keyed> tables = new HashMap<>();
 
   private Lookup(LookupSettings settings, Connection connection) throws SQLException {
     this.settings = settings;
     this.connection = connection;
     this.quote = connection.getMetaData().getIdentifierQuoteString().strip();
-    this.postgres = settings.url().startsWith("jdbc:postgresql");
   }
 
   static Lookup open(LookupSettings settings) {
     Properties properties = new Properties();
     String session = "";
-    if (settings.url().startsWith("jdbc:postgresql")) {
+    if (settings.isPostgres()) {
       properties.putAll(
           Map.of(
               "binaryTransfer",
@@ -81,7 +80,7 @@ final class Lookup implements AutoCloseable {
       session =
           "SET timezone = 'UTC'; SET row_security = off; SET extra_float_digits = 3; SET"
               + " default_transaction_read_only = on";
-    } else if (settings.url().startsWith("jdbc:mariadb")) {
+    } else if (settings.isMySql()) {
       properties.putAll(
           Map.of(
               "tinyInt1isBit",
@@ -198,7 +197,7 @@ final class Lookup implements AutoCloseable {
   private void bind(PreparedStatement statement, int parameter, Object value) throws SQLException {
     if (value instanceof ByteBuffer bytes) {
       statement.setBytes(parameter, ByteBuffers.toByteArray(bytes));
-    } else if (postgres && value instanceof BigDecimal number) {
+    } else if (settings.isPostgres() && value instanceof BigDecimal number) {
       // As text it takes the column's type, and so its index.
       statement.setString(parameter, number.stripTrailingZeros().toPlainString());
     } else {

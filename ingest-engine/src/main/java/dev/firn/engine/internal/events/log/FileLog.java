@@ -62,6 +62,7 @@ public final class FileLog implements RecordLog {
   private @Nullable List<String> noted;
 
   private FilePosition start = FilePosition.START;
+  private FilePosition furthest = FilePosition.START;
   private boolean lost;
 
   /** Whether, at the last gap that was found, every file that had been read was as it was then. */
@@ -104,6 +105,11 @@ public final class FileLog implements RecordLog {
     prints.clear();
   }
 
+  @Override
+  public synchronized void notice(String position) {
+    furthest = furthest.orLater(FilePosition.parse(position));
+  }
+
   /** A file that came late costs nothing: all that were read are still there to be read again. */
   @Override
   public synchronized String restart() {
@@ -143,13 +149,13 @@ public final class FileLog implements RecordLog {
                                   - (file.name().equals(position.name()) ? position.offset() : 0)))
                   .sum();
           return new Source.LogState(
-              start.toString(), end(position, files).toString(), bytes, broken);
+              start.toString(), end(position, files, measured).toString(), bytes, broken);
         });
   }
 
   @Override
   public synchronized String end(String checkpoint) {
-    return access(() -> end(FilePosition.parse(checkpoint), EventFile.list(root)).toString());
+    return access(() -> end(FilePosition.parse(checkpoint), EventFile.list(root), null).toString());
   }
 
   @Override
@@ -216,10 +222,15 @@ public final class FileLog implements RecordLog {
     if (position.offset() > 0 && present != alike) {
       return Optional.of(
           present
-              ? "%s no longer starts with the %d lines that were read from it"
-                  .formatted(position.name(), position.lines())
+              ? replaced(position)
               : "%s has been renamed to %s, and would be read twice. Give it its name back"
                   .formatted(position.name(), requireNonNull(next).name()));
+    }
+    EventFile ahead =
+        files.stream().filter(file -> file.name().equals(furthest.name())).findAny().orElse(null);
+    if (furthest.compareTo(position) > 0 && (ahead == null || !ahead.startsAs(furthest))) {
+      intact = false;
+      return Optional.of(replaced(furthest));
     }
     if (!strangers.isEmpty()) {
       return Optional.of(stranger(strangers.get(0), position));
@@ -289,6 +300,11 @@ public final class FileLog implements RecordLog {
         .toList();
   }
 
+  private static String replaced(FilePosition position) {
+    return "%s no longer starts with the %d lines that were read from it"
+        .formatted(position.name(), position.lines());
+  }
+
   private static String stranger(EventFile file, FilePosition position) {
     return "%s, which sorts before %s, came late or has changed since it was read. To have only a late file read, give it a name that sorts last"
         .formatted(file.name(), position.name());
@@ -300,12 +316,13 @@ public final class FileLog implements RecordLog {
   }
 
   /** The length of a gzip file is known only once it has been read. */
-  private FilePosition end(FilePosition position, List<EventFile> files) throws IOException {
+  private FilePosition end(FilePosition position, List<EventFile> files, @Nullable EventFile known)
+      throws IOException {
     for (int i = files.size() - 1; i >= 0; i--) {
       EventFile file = files.get(i);
       if (file.size() > 0) {
         long length =
-            file.equals(measured) ? measuredLength : file.isGzip() ? Long.MAX_VALUE : file.size();
+            file.equals(known) ? measuredLength : file.isGzip() ? Long.MAX_VALUE : file.size();
         return position.orLater(FilePosition.bound(file.name(), length));
       }
     }

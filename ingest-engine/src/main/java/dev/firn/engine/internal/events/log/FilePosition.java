@@ -7,7 +7,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A point in a sequence of files, written as {@code name:lines:offset:checksum}, with a full stop
+ * A point in a sequence of files, written as {@code name:lines:offset:checksum}, and {@code :end} *
  * if that was the file's end.
  *
  * @param lines the line breaks before it
@@ -22,7 +22,7 @@ record FilePosition(String name, long lines, long offset, int checksum, boolean 
   static final Comparator<String> NAMES = FilePosition::compareNames;
 
   private static final Pattern TEXT =
-      Pattern.compile("(?s)(.*):(\\d+):(\\d+):(\\p{XDigit}{1,8})(\\.?)");
+      Pattern.compile("(?s)(.*):(\\d+):(\\d+):(\\p{XDigit}{1,8})(:end|)");
 
   /** A line, or with no message a file's end. */
   record Line(@Nullable Message message, long number, FilePosition end) implements LogRecord {
@@ -105,7 +105,7 @@ record FilePosition(String name, long lines, long offset, int checksum, boolean 
             + offset
             + ":"
             + Integer.toHexString(checksum)
-            + (ended ? "." : "");
+            + (ended ? ":end" : "");
   }
 
   private static int compareNames(String left, String right) {

@@ -95,6 +95,8 @@ final class FileReading implements RecordLog.Reader {
     List<EventFile> files =
         log.list().stream()
             .filter(each -> FilePosition.NAMES.compare(each.name(), position.name()) >= 0)
+            .filter(
+                each -> until == null || FilePosition.NAMES.compare(each.name(), until.name()) <= 0)
             .filter(each -> each.size() > 0 || each.name().equals(position.name()))
             .toList();
     boolean settled = files.size() == 1 || !unfinished;
@@ -139,12 +141,8 @@ final class FileReading implements RecordLog.Reader {
 
   /** Reads some more of the file, and returns false at the bound. */
   private boolean read(EventFile current, Consumer<LogRecord> receiver) throws IOException {
-    boolean bounded =
-        until != null && FilePosition.NAMES.compare(current.name(), until.name()) >= 0;
-    long limit =
-        !bounded
-            ? Long.MAX_VALUE
-            : current.name().equals(requireNonNull(until).name()) ? until.offset() : 0;
+    boolean bounded = until != null && current.name().equals(until.name());
+    long limit = bounded ? requireNonNull(until).offset() : Long.MAX_VALUE;
     boolean cutShort = lines == null;
     try {
       if (lines != null && lines.read(limit, receiver)) {

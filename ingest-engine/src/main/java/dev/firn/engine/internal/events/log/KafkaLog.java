@@ -48,6 +48,9 @@ public final class KafkaLog implements RecordLog {
   /** Where the topics started when the pipeline began. */
   private Offsets beginning = new Offsets();
 
+  /** How far any table had come when the lake was read. */
+  private Offsets furthest = new Offsets();
+
   private boolean used;
   private boolean lost;
   private volatile long recordBytes = USUAL_RECORD_BYTES;
@@ -64,16 +67,14 @@ public final class KafkaLog implements RecordLog {
       Set<String> present =
           topics().keySet().stream().map(Offsets.Topic::name).collect(Collectors.toSet());
       settings.topics().stream()
-          .filter(topic -> !present.contains(topic))
+          .filter(topic -> present.stream().noneMatch(KafkaSettings.matcher(topic)))
           .forEach(
               topic ->
                   LOG.warn(
                       "Kafka has no topic {}, or does not show it to this user. It is read once it"
                           + " is there.",
                       topic));
-      if (present.isEmpty() && !settings.pattern().isEmpty()) {
-        LOG.warn("No topic matches {} yet.", settings.pattern());
-      }
+
     } catch (RuntimeException e) {
       close();
       throw e;
@@ -108,7 +109,13 @@ public final class KafkaLog implements RecordLog {
   }
 
   @Override
+  public synchronized void notice(String position) {
+    Offsets.parse(position).entries().forEach(furthest::pass);
+  }
+
+  @Override
   public synchronized String restart() {
+    furthest = new Offsets();
     lost |= used;
     beginning = offsets(topics(), OffsetSpec.earliest(), new Offsets());
     return beginning.toString();
@@ -121,14 +128,14 @@ public final class KafkaLog implements RecordLog {
 
   /** Kafka tells no sizes by offset, so those of what lies ahead are an estimate. */
   @Override
-  public Source.LogState state(String checkpoint) {
+  public synchronized Source.LogState state(String checkpoint) {
     Offsets position = Offsets.parse(checkpoint);
     Map<Offsets.Topic, Integer> topics = topics();
     Offsets start = offsets(topics, OffsetSpec.earliest(), position);
     Offsets end = offsets(topics, OffsetSpec.latest(), position);
     Optional<String> broken =
         Stream.of(
-                position.topics().stream()
+                Stream.concat(position.topics().stream(), furthest.topics().stream())
                     .filter(topic -> wanted.test(topic.name()) && !topics.containsKey(topic))
                     .map(
                         topic ->

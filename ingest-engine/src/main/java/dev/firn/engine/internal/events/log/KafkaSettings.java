@@ -6,7 +6,6 @@ import dev.firn.engine.internal.settings.Node;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
@@ -20,12 +19,10 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 /**
  * Which topics to read, and how to reach them. Its {@code toString} has no secret.
  *
- * @param topics empty if there is a pattern
- * @param pattern a regular expression for whole names; empty if there is a list
+ * @param topics each a name or, if no topic could be named so, a regular expression
  * @param properties for Kafka's clients, such as those of SASL and TLS
  */
-public record KafkaSettings(
-    String brokers, List<String> topics, String pattern, Map<String, String> properties) {
+public record KafkaSettings(String brokers, List<String> topics, Map<String, String> properties) {
   private static final Pattern BROKER = Pattern.compile("(\\[[0-9a-fA-F:.]+]|[\\w.-]+):\\d{1,5}");
   private static final Pattern SECRET =
       Pattern.compile(".*(password|secret|token|jaas|keystore\\.key|credential).*");
@@ -46,18 +43,10 @@ public record KafkaSettings(
     if (!addresses.stream().allMatch(BROKER.asMatchPredicate())) {
       throw brokers.error("must be one or more of host:port");
     }
-    Optional<Node> pattern = source.find("topic-pattern");
-    if (pattern.isPresent() == source.find("topics").isPresent()) {
-      throw source.error("needs either topics or topic-pattern");
-    }
-    List<String> topics = source.find("topics").map(KafkaSettings::names).orElse(List.of());
-    if (!topics.stream().allMatch(topic -> topic.matches("[\\w.-]{1,249}"))) {
-      throw source
-          .require("topics")
-          .error(
-              "takes names of letters, digits, dots, underscores and hyphens. For a regular"
-                  + " expression, use topic-pattern");
-    }
+    Node named = source.require("topics");
+    List<String> topics =
+        named.value() instanceof String text && text.contains("{") ? List.of(text) : names(named);
+    topics.forEach(topic -> requireRegex(named, topic));
     Map<String, String> properties = new HashMap<>();
     source
         .find("properties")
@@ -73,15 +62,15 @@ public record KafkaSettings(
                           }
                           properties.put(key, value.text());
                         }));
-    return new KafkaSettings(
-        String.join(",", addresses),
-        topics,
-        pattern.map(KafkaSettings::regex).orElse(""),
-        Map.copyOf(properties));
+    return new KafkaSettings(String.join(",", addresses), topics, Map.copyOf(properties));
   }
 
   Predicate<String> wanted() {
-    return pattern.isEmpty() ? topics::contains : Pattern.compile(pattern).asMatchPredicate();
+    return topics.stream().map(KafkaSettings::matcher).reduce(name -> false, Predicate::or);
+  }
+
+  static Predicate<String> matcher(String topic) {
+    return topic.matches("[\\w.-]+") ? topic::equals : Pattern.compile(topic).asMatchPredicate();
   }
 
   Map<String, Object> ofAdmin() {
@@ -139,7 +128,7 @@ public record KafkaSettings(
 
   @Override
   public String toString() {
-    return brokers + "/" + (pattern.isEmpty() ? String.join(",", topics) : pattern);
+    return brokers + "/" + String.join(",", topics);
   }
 
   /** A list, or one value with commas. */
@@ -150,20 +139,19 @@ public record KafkaSettings(
                 : node.elements().stream().map(Node::text))
             .map(String::strip)
             .toList();
-    if (names.isEmpty()) {
-      throw node.error("is empty");
+    if (names.isEmpty() || names.contains("")) {
+      throw node.error("is empty, or has an empty entry");
     }
     return names;
   }
 
-  private static String regex(Node node) {
+  private static void requireRegex(Node node, String topic) {
     try {
-      if (node.text().isEmpty()) {
-        throw node.error("is empty");
-      }
-      return Pattern.compile(node.text()).pattern();
+      Pattern.compile(topic);
     } catch (PatternSyntaxException e) {
-      throw node.error("is no regular expression: " + e.getDescription());
+      throw node.error(
+          "has %s, which is neither a name nor a regular expression: %s"
+              .formatted(topic, e.getDescription()));
     }
   }
 }

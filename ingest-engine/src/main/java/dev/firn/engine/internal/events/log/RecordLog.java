@@ -52,8 +52,10 @@ public interface RecordLog extends AutoCloseable {
   /** Where to go on for a reader that was at a position before a gap. */
   String resume(String position, String checkpoint);
 
-  /** Says that a table has reached a position, which may be beyond the checkpoint. */
-  default void notice(String position) {}
+  /**
+   * Says, after a restore, where a table stands. After a crash that may be beyond the checkpoint.
+   */
+  void notice(String position);
 
   /** Whether a look at the records leaves them for a later command. */
   default boolean canBeSampled() {

@@ -1,0 +1,155 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.Engine;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.kafka.clients.admin.NewPartitions;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+class KafkaEventsTest {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+
+  @AutoClose private final Rig rig = new Rig("topics" + COUNT.incrementAndGet());
+  @AutoClose private final Topics topics = new Topics();
+  private final String a = rig.name() + ".public.a";
+  private final String b = rig.name() + ".public.b";
+
+  @BeforeEach
+  void readThePattern() {
+    source("topics: '" + rig.name() + "\\..*'");
+    rig.settings("commit: {interval: 100ms}\ntables: [{match: public.*, mode: append}]");
+    topics.create(a, 1);
+    send(a, 0, 1);
+  }
+
+  @Test
+  void aServiceFindsNewPartitionsAndTopics() {
+    rig.sync();
+    try (Service service = rig.run()) {
+      send(a, 0, 2);
+      service.await("it runs", () -> ids("a").size() == 2);
+      Topics.await(topics.admin().createPartitions(Map.of(a, NewPartitions.increaseTo(2))).all());
+      topics.create(b, 1);
+      try (KafkaProducer<String, String> fresh = topics.producer(Map.of())) {
+        Topics.await(fresh.send(record(a, 1, 3)));
+      }
+      send(b, 0, 4);
+      service.await(
+          "both are read", () -> rig.lake().has("b") && ids("a").size() + ids("b").size() == 4);
+    }
+    source("topics: [" + b + "]");
+    send(b, 0, 5);
+    rig.sync();
+    assertThat(ids("a")).containsExactly("1", "2", "3");
+    assertThat(ids("b")).containsExactly("4", "5");
+  }
+
+  @Test
+  void readsOnlyCommittedTransactions() {
+    try (KafkaProducer<String, String> producer =
+        topics.producer(Map.of("transactional.id", rig.name()))) {
+      producer.initTransactions();
+      producer.beginTransaction();
+      Topics.await(producer.send(record(a, 0, 2)));
+      producer.abortTransaction();
+      producer.beginTransaction();
+      Topics.await(producer.send(record(a, 0, 3)));
+      rig.sync();
+      assertThat(ids("a")).containsExactly("1");
+      producer.commitTransaction();
+    }
+    Await.until("the commit is visible", () -> rig.sync().changes() > 0);
+    assertThat(ids("a")).containsExactly("1", "3");
+  }
+
+  @Test
+  void afterATopicIsMadeAnewTheOthersGoOnWhereTheyWere() {
+    topics.create(b, 1);
+    send(b, 0, 1);
+    rig.sync();
+    Topics.await(topics.admin().deleteTopics(List.of(b)).all());
+    topics.create(b, 1);
+    try (KafkaProducer<String, String> fresh = topics.producer(Map.of())) {
+      List.of(2, 3).forEach(id -> Topics.await(fresh.send(record(b, 0, id))));
+    }
+    send(a, 0, 2);
+    assertThatThrownBy(rig::sync)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining(b + " has been deleted, or made anew");
+    rig.engine().recopyAll();
+    assertThat(ids("a")).containsExactly("1", "2");
+    assertThat(rig.lake().query("SELECT __commit_event, id FROM b ORDER BY __event_number"))
+        .containsExactly("create|1", "gap|null", "create|2", "create|3");
+  }
+
+  @Test
+  void aBadRecordIsNamedByItsOffset() {
+    topics.send(a, 0, null, "not JSON");
+    assertThatThrownBy(rig::sync)
+        .hasMessageStartingWith("topic " + a + ", partition 0, offset 1: it is not valid JSON");
+  }
+
+  @Test
+  void aBrokenLoginStaysOutOfMessages() {
+    source(
+        "topics: "
+            + a
+            + ", properties: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN,"
+            + " sasl.jaas.config: 'x.Login required username=me password=hunter2 hunter3;'}");
+    assertThatThrownBy(rig::sync)
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("***")
+        .hasNoCause()
+        .message()
+        .doesNotContain("hunter");
+    assertThat(rig.log()).doesNotContain("hunter");
+  }
+
+  @Test
+  void theExampleRuns() throws IOException {
+    topics.create("shop.public.orders", 2);
+    topics.send(
+        Files.readAllLines(Examples.FOLDER.resolve("kafka/records.txt")).stream()
+            .map(line -> line.split("\t", 2))
+            .map(parts -> new ProducerRecord<>("shop.public.orders", parts[0], parts[1]))
+            .toList());
+    new Engine(Examples.load("kafka", rig, Map.of("BROKERS", topics.brokers()))).sync();
+    assertThat(rig.lake().query("SELECT id, status FROM orders ORDER BY id"))
+        .containsExactly("1|shipped");
+    assertThat(rig.lake().query("SELECT from_utf8(record) FROM firn_meta.dead_letters_shop"))
+        .containsExactly("not an event");
+  }
+
+  private void source(String keys) {
+    rig.sourceKeys(
+        "{type: kafka, brokers: '%s', format: debezium-json, %s}"
+            .formatted(topics.brokers(), keys));
+  }
+
+  private void send(String topic, int partition, int id) {
+    topics.send(List.of(record(topic, partition, id)));
+  }
+
+  private static ProducerRecord<String, String> record(String topic, int partition, int id) {
+    return new ProducerRecord<>(
+        topic,
+        partition,
+        "{\"id\":" + id + "}",
+        Events.insert(topic.substring(topic.length() - 1), "{'id':" + id + "}"));
+  }
+
+  private List<String> ids(String table) {
+    return rig.lake().query("SELECT id FROM " + table + " WHERE id IS NOT NULL ORDER BY id");
+  }
+}
