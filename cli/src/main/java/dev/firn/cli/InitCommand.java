@@ -71,10 +71,11 @@ final class InitCommand implements Callable<Integer> {
             + file
             + ". Look it over; firn check tests it, and firn run follows the database.");
     starter
-        .passwordToSet()
-        .ifPresent(
+        .variablesToSet()
+        .forEach(
             variable ->
-                out.println("The password is not in the file. Set " + variable + " to it first."));
+                out.println(
+                    "A secret of the URL is not in the file. Set " + variable + " to it first."));
     return ExitStatus.DONE;
   }
 }

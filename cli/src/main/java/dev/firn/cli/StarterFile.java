@@ -13,13 +13,16 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** The pipeline file that {@code init} writes. */
 final class StarterFile {
   private static final Pattern URL =
-      Pattern.compile("(?is)(?:jdbc:)?(?<scheme>[a-z+]+)://.*/(?<database>[^/?@]+)(?:\\?\\w+=.*)?");
+      Pattern.compile(
+          "(?is)(?:jdbc:)?(?<scheme>[a-z+]+)://[^/]*/(?<database>[^/?@]+)(?:\\?\\w+=.*)?");
 
   /**
    * A password may hold any character, so it ends at the last {@code @} that a host and a path
@@ -28,7 +31,9 @@ final class StarterFile {
   private static final Pattern USER_PASSWORD =
       Pattern.compile("(?s)(://[^:/?]*):.*(@[\\w.,:\\[\\]-]+/)");
 
-  private static final Pattern PARAMETER = Pattern.compile("(?i)(?<=[?&])(ssl)?password=[^&]*&?");
+  private static final Pattern PASSWORD = Pattern.compile("(?<=[?&])password=[^&]*&?");
+  private static final Pattern SECRET_PARAMETER =
+      Pattern.compile("(?i)(?<=[?&])(\\w*(?:password|secret|token|properties))=[^&]*");
   private static final String HEAD =
       """
       name: %s
@@ -88,15 +93,24 @@ final class StarterFile {
     this.publication = publication;
   }
 
-  /** The variable that must hold the URL's password from now on, if it had one. */
-  Optional<String> passwordToSet() {
-    return url.equals(withoutPasswords()) ? Optional.empty() : Optional.of(variable);
+  /** The variables that must hold the URL's secrets from now on. */
+  List<String> variablesToSet() {
+    return Stream.concat(
+            url.equals(withoutPasswords()) ? Stream.empty() : Stream.of(variable),
+            SECRET_PARAMETER.matcher(withoutPasswords()).results().map(StarterFile::variableFor))
+        .toList();
   }
 
   /** Asks the database for its tables, and returns the file's text. */
   String write(Path file, Map<String, String> environment) {
-    PipelineSettings settings = PipelineFile.parse(head(url), file, environment);
-    StringBuilder text = new StringBuilder(head(withoutPasswords())).append(REST);
+    PipelineSettings settings = PipelineFile.parse(head(quoted(url)), file, environment);
+    String bare = quoted(withoutPasswords());
+    String address =
+        SECRET_PARAMETER
+                .matcher(bare.substring(0, bare.length() - 1))
+                .replaceAll(secret -> "$1=\\${" + variableFor(secret) + "}")
+            + '"';
+    StringBuilder text = new StringBuilder(head(address)).append(REST);
     try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
       List<SourceTable> tables = source.describe(table -> true);
       source.check(tables).stream()
@@ -110,6 +124,12 @@ final class StarterFile {
               missing -> {
                 throw new FirnException.BadSettings(missing.text());
               });
+      if (publication.isPresent()
+          && tables.stream().allMatch(table -> table.whyNotFollowed().isPresent())) {
+        throw new FirnException.BadSettings(
+            "The publication %s has no table that Firn can follow. It must publish inserts, updates, deletes and truncates, of every row and column."
+                .formatted(publication.get()));
+      }
       for (SourceTable table : tables) {
         List<String> key =
             table.key().stream()
@@ -148,16 +168,20 @@ final class StarterFile {
     return HEAD.formatted(
         name.matches("[a-z]\\w*") && !name.equals("null") ? name : quoted(name),
         type,
-        quoted(address),
+        address,
         variable,
         publication.map(given -> "  publication: " + quoted(given) + "\n").orElse(""));
   }
 
   private String withoutPasswords() {
-    return PARAMETER
+    return PASSWORD
         .matcher(USER_PASSWORD.matcher(url).replaceFirst("$1$2"))
         .replaceAll("")
         .replaceFirst("[?&]$", "");
+  }
+
+  private static String variableFor(MatchResult parameter) {
+    return "FIRN_" + parameter.group(1).toUpperCase(Locale.ROOT);
   }
 
   private static String comment(String text) {

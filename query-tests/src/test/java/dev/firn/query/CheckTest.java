@@ -145,4 +145,20 @@ class CheckTest extends OnBothReaders {
   private static List<Finding> failures(List<Finding> findings) {
     return findings.stream().filter(Finding::isFailure).toList();
   }
+
+  @Test
+  void aSlotThatTheLakeKnowsNothingOfIsAFailure() throws SQLException {
+    try (Pipeline other = new Pipeline()) {
+      other.sql(
+          TABLES
+              + "SELECT pg_create_logical_replication_slot('firn_"
+              + other.name()
+              + "', 'pgoutput')");
+      assertThat(failures(other.engine().check()))
+          .singleElement()
+          .extracting(Finding::text)
+          .asString()
+          .contains("knows nothing of it");
+    }
+  }
 }

@@ -33,16 +33,23 @@ class FirstContactTest {
           x" (n int);
           """);
       Path home = Files.createDirectory(pipeline.folder().resolve("home"));
-      String url = server.url(pipeline.name()).replace("postgres@", "postgres:" + PASSWORD + "@");
+      String url =
+          server.url(pipeline.name()).replace("postgres@", "postgres:" + PASSWORD + "@")
+              + "?sslpassword=w:rd2&sslrootcert=/no/root.crt";
 
-      assertThat(firn(home, "init", url).assertExits(0).out()).contains("Set PGPASSWORD");
+      assertThat(firn(home, "init", url).assertExits(0).out())
+          .contains("Set PGPASSWORD", "Set FIRN_SSLPASSWORD");
       Path file = home.resolve("firn.yaml");
       String written = Files.readString(file);
       assertThat(written)
-          .contains("# 0 MB, key id\n  - match: \"public.orders\"", "REPLICA IDENTITY FULL")
+          .startsWith("name: " + pipeline.name() + "\n")
+          .contains(
+              "?sslpassword=${FIRN_SSLPASSWORD}&",
+              "# 0 MB, key id\n  - match: \"public.orders\"",
+              "REPLICA IDENTITY FULL")
           .doesNotContain("w:rd");
       assertThat(
-              PipelineFile.load(file, Map.of())
+              PipelineFile.load(file, Map.of("FIRN_SSLPASSWORD", ""))
                   .ruleFor(new TableName("public", "odd: ${name} \"#\nx"))
                   .orElseThrow()
                   .match())
@@ -95,7 +102,8 @@ class FirstContactTest {
     return new FirnProcess(
         home,
         List.of(),
-        Map.of("PGPASSWORD", arguments[0].equals("init") ? "" : PASSWORD),
+        Map.of(
+            "FIRN_SSLPASSWORD", "w:rd2", "PGPASSWORD", arguments[0].equals("init") ? "" : PASSWORD),
         List.of(arguments));
   }
 }

@@ -118,6 +118,21 @@ class LiveSettingsTest {
   }
 
   @Test
+  void aBrokersLoginIsNeitherShownNorSentElsewhere() {
+    try (Served firn =
+        serve(
+            "paused: true\n"
+                + "publish: {brokers: '127.0.0.1:1', properties: {ssl.key.password: hunter2}}")) {
+      assertThat(accepted(firn, "{'publish': {'batch-size': 5}}"))
+          .contains("\"batch-size\" : 5")
+          .doesNotContain("hunter2");
+      assertThat(firn.configure("{'publish': {'brokers': '127.0.0.1:2'}}").body())
+          .contains("in the pipeline file");
+      assertThat(firn.json("/config").at("/publish/brokers").asText()).isEqualTo("127.0.0.1:1");
+    }
+  }
+
+  @Test
   void aChangedFileAppliesItsChangedKeysOrNone() {
     try (Served firn = serve("tables: [{match: public.a}]")) {
       firn.awaitRows("public.a", 1);

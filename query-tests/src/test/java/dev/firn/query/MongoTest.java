@@ -26,6 +26,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -285,6 +286,67 @@ class MongoTest {
       }
       rig.sync();
       assertVerified("t", 3000);
+    }
+  }
+
+  @Test
+  void aFieldThatTheSampleMissedDoesNotCostTheRangesThatAreDone() {
+    source.insert(
+        "t",
+        IntStream.range(0, 4000)
+            .mapToObj(
+                id ->
+                    "{_id: "
+                        + id
+                        + (id == 3999 ? ", rare: true}" : id == 3998 ? ", rarer: true}" : "}"))
+            .toArray(String[]::new));
+    System.setProperty("firn.mongodb.survey-documents", "25");
+    try {
+      inSmallRanges(rig::sync);
+    } finally {
+      System.clearProperty("firn.mongodb.survey-documents");
+    }
+
+    assertThat(rig.log()).contains("Going on with the copy");
+    assertThat(query("SELECT _id FROM %s.t WHERE rare")).containsExactly("3999");
+    assertVerified("t", 4000);
+  }
+
+  @Test
+  void aDocumentThatCannotBeARowParksOnlyItsTable() {
+    source.insert("t", "{_id: 1}");
+    source.insert("odd", "{_id: 1}");
+    source.database().createCollection("later");
+    rig.settings("tables: [{match: '*.later', partition-by: ['day(at)']}, {match: '*'}]").sync();
+    source.insert("odd", "{_id: 2, '': 1}");
+    source.insert("t", "{_id: 2}");
+    source.insert("later", "{_id: 1, at: {$date: '2024-01-01T00:00:00Z'}}");
+
+    assertThat(rig.syncParking(rig.name() + ".odd")).contains("blank");
+    assertThat(rig.engine().recopy(Set.of(rig.name() + ".odd")).parked()).hasSize(1);
+    assertThat(query("SELECT (SELECT count(*) FROM %s.t), (SELECT year(at) FROM %s.later)"))
+        .containsExactly("2|2024");
+    source.update("odd", "{}", "[{$project: {_id: 1}}]");
+    rig.recopy(rig.name() + ".odd");
+    assertVerified("odd", 2);
+  }
+
+  @Test
+  void anIdleServiceStaysAtATimeThatTheDatabaseHasReached() {
+    try (LocalMongo server =
+            Prerequisite.server(
+                () -> LocalMongo.builder().parameter("writePeriodicNoops", "false").start());
+        Documents quiet = new Documents(server, rig)) {
+      quiet.insert("t", "{_id: 1}");
+      String last =
+          rig.settings("commit: {interval: 10ms}").sync().checkpoint().orElseThrow().position();
+      Engine engine = rig.engine();
+      try (Service service = new Service(engine)) {
+        service.await(
+            "it has committed", () -> engine.control().activity().currentAsOf().isPresent());
+      }
+
+      assertThat(rig.sync().checkpoint().orElseThrow().position()).isEqualTo(last);
     }
   }
 

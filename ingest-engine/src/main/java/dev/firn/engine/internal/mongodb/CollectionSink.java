@@ -1,16 +1,18 @@
 package dev.firn.engine.internal.mongodb;
 
+import static java.util.Objects.requireNonNull;
+
 import com.mongodb.ReadConcern;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.RowBatches;
+import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
+import java.util.Optional;
 import org.bson.BsonDocument;
-import org.bson.BsonValue;
-import org.jspecify.annotations.Nullable;
 
 /** Takes one collection's events, and hands them to its receiver in batches. */
 final class CollectionSink extends RowBatches {
@@ -43,43 +45,63 @@ final class CollectionSink extends RowBatches {
     return table.with(learner.shape());
   }
 
+  boolean admits(ChangeEvent event) {
+    return decoder.admits(learner, event);
+  }
+
+  boolean hidesNothing() {
+    return table.documents().rule().columns().values().stream()
+        .noneMatch(TableRule.ColumnRule::hides);
+  }
+
   ChangeEvent decode(BsonDocument event) {
     ChangeEvent change = decoder.change(event);
+    BsonDocument key = event.getDocument("documentKey");
+    // A document whose shard key changes is deleted on one shard and inserted on another, and the
+    // stream may have the two in either order.
+    if (change.removes()
+        && server.isSharded()
+        && event.containsKey("txnNumber")
+        && key.size() > 1) {
+      return lookUp(key)
+          .map(
+              row ->
+                  new ChangeEvent(
+                      name(),
+                      ChangeEvent.Kind.UPDATE,
+                      Fields.NONE,
+                      row,
+                      change.key(),
+                      change.origin()))
+          .orElse(change);
+    }
     Fields row = change.after();
     for (int field = 0; field < row.size(); field++) {
-      if (row.value(field) instanceof Edits
-          && table.documents().rule().column(row.name(field)).mask()) {
-        row.set(field, lookUp(event.getDocument("documentKey").get("_id"), row.name(field)), null);
+      String name = row.name(field);
+      // A hash cannot be patched.
+      if (row.value(field) instanceof Edits && table.documents().rule().column(name).mask()) {
+        row.set(field, lookUp(key).map(now -> now.get(name)).orElse(null), null);
       }
     }
     return change;
   }
 
-  /** Grows the shape if need be, and returns whether the event fitted as it was. */
-  boolean admits(ChangeEvent event) {
-    return decoder.guarded(
-        () -> {
-          boolean fits = learner.fits(event);
-          if (!fits) {
-            learner.learn(event);
-          }
-          return fits;
-        });
-  }
-
   /**
-   * A hash cannot be patched, so the field is read as it is now. If that is later, the log has the
-   * change that sets it right.
+   * A document as it is now. If that is later than its event, the log has the changes that set it
+   * right.
    */
-  private @Nullable Object lookUp(BsonValue id, String field) {
-    BsonDocument document =
-        server.ask(
+  private Optional<Fields> lookUp(BsonDocument key) {
+    BsonDocument filter =
+        new BsonDocument("_id", new BsonDocument("$eq", requireNonNull(key.get("_id"))));
+    return server
+        .ask(
             database ->
-                database
-                    .getCollection(name().table(), BsonDocument.class)
-                    .withReadConcern(ReadConcern.MAJORITY)
-                    .find(new BsonDocument("_id", new BsonDocument("$eq", id)))
-                    .first());
-    return document == null ? null : decoder.document(document).after().get(field);
+                Optional.ofNullable(
+                    database
+                        .getCollection(name().table(), BsonDocument.class)
+                        .withReadConcern(ReadConcern.MAJORITY)
+                        .find(filter)
+                        .first()))
+        .map(document -> decoder.document(document).after());
   }
 }

@@ -2,11 +2,12 @@ package dev.firn.engine.internal.mongodb;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.EventFormat;
 import dev.firn.engine.internal.events.format.Message;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.TableName;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -45,14 +46,23 @@ final class Decoder {
         insert.origin());
   }
 
-  /** Runs a step that may find a document unfit for any table. */
-  <T> T guarded(Supplier<T> step) {
+  /** Grows the shape if need be, and returns whether the event fitted as it was. */
+  boolean admits(Learner learner, ChangeEvent event) {
+    return guarded(
+        () -> {
+          boolean fits = learner.fits(event);
+          if (!fits) {
+            learner.learn(event);
+          }
+          return fits;
+        });
+  }
+
+  private <T> T guarded(Supplier<T> step) {
     try {
       return step.get();
     } catch (BadEvent e) {
-      throw new FirnException.NeedsDecision(
-          "A document of %s cannot be a row: %s. Nothing is lost. Leave the collection out under tables; or mend the document, and run: firn recopy --all"
-              .formatted(table, e.reason()));
+      throw OutOfStep.forGood(table, "a document cannot be a row: " + e.reason());
     }
   }
 }

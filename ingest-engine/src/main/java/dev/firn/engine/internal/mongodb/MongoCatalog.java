@@ -1,7 +1,10 @@
 package dev.firn.engine.internal.mongodb;
 
 import com.mongodb.client.model.Filters;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.shape.EventTable;
+import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Memory;
@@ -14,7 +17,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -30,13 +32,15 @@ import org.slf4j.LoggerFactory;
 final class MongoCatalog {
   private static final Logger LOG = LoggerFactory.getLogger(MongoCatalog.class);
 
+  /** After so many copies have met new fields, it is cheaper to look at every document. */
+  private static final int MOST_SURPRISES = 3;
+
   private final Server server;
   private final PipelineSettings pipeline;
   private final Supplier<Memory> memory;
   private final Map<TableName, MongoTable> known = new HashMap<>();
-  private final Set<TableName> doubted = ConcurrentHashMap.newKeySet();
-  private final Map<String, String> uncopied = new HashMap<>();
-  private boolean writes;
+  private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
+  private final Map<TableName, Integer> surprises = new HashMap<>();
 
   MongoCatalog(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
     this.server = server;
@@ -44,18 +48,13 @@ final class MongoCatalog {
     this.memory = memory;
   }
 
-  /** From now on a survey must miss no field. A command that only looks makes do with a sample. */
-  void prepareToWrite() {
-    writes = true;
-  }
-
   List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
       if (wanted.test(name)) {
-        tables.add(
-            describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString()));
+        describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString())
+            .ifPresent(tables::add);
       }
     }
     return tables;
@@ -69,17 +68,12 @@ final class MongoCatalog {
   /** Takes what a stream has learned. */
   void grow(MongoTable table) {
     known.put(table.name(), table);
-    uncopied.remove(table.name().table());
   }
 
-  /** Says that a copy has met a document which does not fit. */
-  void doubt(TableName table) {
-    doubted.add(table);
-  }
-
-  /** The results of surveys, which a copy that is killed should not have to wait for again. */
-  Map<String, String> uncopied() {
-    return uncopied;
+  /** Takes the documents of a copy that did not fit. */
+  void doubt(TableName table, List<ChangeEvent> documents) {
+    misfits.merge(
+        table, documents, (some, more) -> Stream.concat(some.stream(), more.stream()).toList());
   }
 
   long bytes(TableName table) {
@@ -95,45 +89,47 @@ final class MongoCatalog {
                 .sum());
   }
 
-  private MongoTable describe(TableName name, String uuid) {
+  private Optional<MongoTable> describe(TableName name, String uuid) {
     TableRule rule = pipeline.ruleFor(name).orElseThrow();
     MongoTable table =
         Optional.ofNullable(known.get(name))
             .filter(old -> old.identity().equals(uuid))
             .or(() -> recall(name, uuid, rule))
             .orElse(null);
-    boolean isNew = table == null;
     if (table == null) {
-      table = new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid);
-    }
-    if (doubted.remove(name) || isNew) {
-      if (writes) {
-        LOG.info("Looking for the fields of {}.", name);
+      table =
+          Survey.of(
+              server, new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid), false);
+      // Until its first document, it has nothing to be partitioned by.
+      if (table.documents().shape().columns().get(0).type().equals(FieldType.UNKNOWN)
+          && !rule.partitionBy().isEmpty()) {
+        return Optional.empty();
       }
-      table = Survey.of(server, table, writes);
-      uncopied.put(name.table(), table.fingerprint());
+    }
+    List<ChangeEvent> documents = misfits.remove(name);
+    if (documents != null) {
+      Learner learner = table.learner(true);
+      documents.forEach(learner::learn);
+      table = table.with(learner.shape());
+      if (surprises.merge(name, 1, Integer::sum) == MOST_SURPRISES) {
+        LOG.info("Looking at every document of {} for its fields.", name);
+        table = Survey.of(server, table, true);
+      }
     }
     known.put(name, table);
-    return table;
+    return Optional.of(table);
   }
 
-  /** A shape only grows, so of the table's own and a survey's the larger is the later. */
+  /** A shape only grows, so of the table's own and an unfinished copy's the larger is the later. */
   private Optional<MongoTable> recall(TableName name, String uuid, TableRule rule) {
-    String stored = memory.get().fingerprints().get(name);
-    Optional<MongoTable> table =
-        Stream.of(stored, Note.fromJson(memory.get().note()).shapes().get(name.table()))
-            .filter(Objects::nonNull)
-            .map(fingerprint -> MongoTable.fromJson(name, rule, fingerprint))
-            .filter(old -> old.identity().equals(uuid))
-            .reduce(
-                (first, second) ->
-                    second.columns().size() > first.columns().size() ? second : first);
-    table
-        .map(MongoTable::fingerprint)
-        .filter(fingerprint -> !fingerprint.equals(stored))
-        .ifPresent(fingerprint -> uncopied.put(name.table(), fingerprint));
-    // The rule may declare a column that it did not before.
-    return table.map(old -> old.with(old.learner(false).shape()));
+    return Stream.of(memory.get().fingerprints().get(name), memory.get().staged().get(name))
+        .filter(Objects::nonNull)
+        .map(fingerprint -> MongoTable.fromJson(name, rule, fingerprint))
+        .filter(old -> old.identity().equals(uuid))
+        .reduce(
+            (first, second) -> second.columns().size() > first.columns().size() ? second : first)
+        // The rule may declare a column that it did not before.
+        .map(old -> old.with(old.learner(false).shape()));
   }
 
   private List<BsonDocument> list(String type) {

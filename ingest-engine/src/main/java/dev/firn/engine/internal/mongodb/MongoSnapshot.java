@@ -112,18 +112,20 @@ final class MongoSnapshot implements SourceSnapshot {
     Learner learner = table.learner(false);
     RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection));
     BsonDocument range = condition.isEmpty() ? new BsonDocument() : BsonDocument.parse(condition);
+    List<ChangeEvent> misfits = new ArrayList<>();
     ChangeBatch batch = first.get();
     try {
       for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
         for (BsonValue document : page) {
           ChangeEvent row = decoder.document(document.asDocument());
-          if (!decoder.guarded(() -> learner.fits(row))) {
-            catalog.doubt(table.name());
-            throw new OutOfStep(table.name(), "it has a field that is new");
+          if (!decoder.admits(learner, row)) {
+            misfits.add(row);
+          } else if (misfits.isEmpty()) {
+            writer.write(row, batch);
           }
-          writer.write(row, batch);
         }
-        batch = receiver.apply(batch);
+        // The range is spoilt by the first misfit, but is read on for the others.
+        batch = misfits.isEmpty() ? receiver.apply(batch) : batch;
         BsonValue last = page.get(page.size() - 1).asDocument().get("_id");
         range
             .append("min", new BsonDocument("_id", last))
@@ -131,6 +133,10 @@ final class MongoSnapshot implements SourceSnapshot {
       }
     } finally {
       batch.close();
+    }
+    if (!misfits.isEmpty()) {
+      catalog.doubt(table.name(), misfits);
+      throw new OutOfStep(table.name(), "it has a field that is new");
     }
   }
 

@@ -62,7 +62,6 @@ final class MongoSource implements Source, MongoStream.Owner {
   @Override
   public void lock() {
     lock = WriterLock.take(pipeline);
-    catalog.prepareToWrite();
   }
 
   @Override
@@ -183,11 +182,10 @@ final class MongoSource implements Source, MongoStream.Owner {
 
   @Override
   public String note(String position) {
-    // A token spells out its document's _id.
-    boolean withToken =
-        stand.time() == ClusterTime.parse(position)
-            && pipeline.tables().stream().noneMatch(rule -> rule.column("_id").hides());
-    return new Note(released, withToken ? stand.token() : "", stand.lastEvent(), catalog.uncopied())
+    return new Note(
+            released,
+            stand.time() == ClusterTime.parse(position) ? stand.token() : "",
+            stand.lastEvent())
         .toJson();
   }
 
@@ -247,12 +245,12 @@ final class MongoSource implements Source, MongoStream.Owner {
   }
 
   private boolean reaches(long time) {
-    return hasEventAt(time + 1).isPresent();
+    return hasEventAt(time).isPresent();
   }
 
   /** Empty if the oplog starts later. */
   private Optional<Boolean> hasEventAt(long time) {
-    try (Watch watch = new Watch(server, new Watch.Request(time - 1, "", List.of(), false))) {
+    try (Watch watch = new Watch(server, new Watch.Request(time, "", List.of(), false))) {
       RawBsonDocument first = watch.peek();
       // A router answers before its shards have.
       while (first == null && server.isSharded() && watch.complete() < time) {

@@ -56,6 +56,9 @@ final class MongoStream implements ChangeStream {
   private boolean partlyPassed;
   private boolean outgrown;
 
+  /** Whether the key of the last event's document may be stored. */
+  private boolean keyIsOpen;
+
   MongoStream(Watch watch, Map<String, CollectionSink> sinks, Stand start, Owner owner) {
     this.watch = watch;
     this.sinks = sinks;
@@ -81,7 +84,6 @@ final class MongoStream implements ChangeStream {
       if (event == null || Watch.time(event) > limit) {
         if (open == 0) {
           moveTo(Math.min(limit, watch.complete()), stand.lastEvent);
-          outgrown = watch.isInvalidated();
         }
         return stand.time >= limit
             ? Place.AT_LIMIT
@@ -135,7 +137,7 @@ final class MongoStream implements ChangeStream {
 
   private void moveTo(long time, long lastEvent) {
     // A token that is past the time would skip events.
-    String token = watch.token();
+    String token = watch.tokenNamesEvent() && !keyIsOpen ? "" : watch.token();
     stand =
         new Stand(
             Math.max(stand.time, time),
@@ -154,6 +156,7 @@ final class MongoStream implements ChangeStream {
       }
     }
     CollectionSink sink = changesRow(event) ? sink(event, "ns") : null;
+    keyIsOpen = sink != null && sink.hidesNothing();
     if (sink == null) {
       return;
     }

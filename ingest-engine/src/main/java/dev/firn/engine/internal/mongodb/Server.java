@@ -24,7 +24,10 @@ final class Server implements AutoCloseable {
   private static final int UNAUTHORIZED = 13;
   private static final int ATLAS_REFUSAL = 8000;
   private static final int EVENT_TOO_LARGE = 10334;
-  private static final int WIRE_VERSION_OF_6_0 = 17;
+
+  /** An earlier server does not tell a dot in a name from one in a path. */
+  private static final int WIRE_VERSION_OF_7_0 = 21;
+
   private static final int PATIENCE_SECONDS = 10;
 
   private final MongoSettings settings;
@@ -109,9 +112,9 @@ final class Server implements AutoCloseable {
   private void greet() {
     BsonDocument hello = command("hello");
     sharded = hello.containsKey("msg");
-    if (hello.getNumber("maxWireVersion").intValue() < WIRE_VERSION_OF_6_0) {
+    if (hello.getNumber("maxWireVersion").intValue() < WIRE_VERSION_OF_7_0) {
       throw new FirnException.BadSettings(
-          settings + " runs a MongoDB older than 6.0, which Firn needs.");
+          settings + " runs a MongoDB older than 7.0, which Firn needs.");
     }
     if (!sharded && !hello.containsKey("setName")) {
       throw new FirnException.BadSettings(

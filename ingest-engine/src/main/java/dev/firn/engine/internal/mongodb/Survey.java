@@ -1,12 +1,16 @@
 package dev.firn.engine.internal.mongodb;
 
 import com.mongodb.client.MongoCursor;
+import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.source.OutOfStep;
 import java.util.List;
 import java.util.stream.Stream;
 import org.bson.BsonDocument;
 import org.bson.BsonDouble;
 import org.bson.BsonValue;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Has the server find a collection's fields and their types. The most common type of a field
@@ -30,18 +34,29 @@ final class Survey {
           .map(BsonDocument::parse)
           .toList();
 
-  private static final BsonDocument FIRST_ONLY = BsonDocument.parse("{$limit: 1000}");
+  /** A scan holds up the other tables, so a larger collection is sampled. Tests shrink it. */
+  private static final int MOST_SCANNED = 500_000;
+
+  private static final Logger LOG = LoggerFactory.getLogger(Survey.class);
 
   private Survey() {}
 
   /**
    * The table with all the columns that it lacks.
    *
-   * @param whole whether to scan every document, rather than the first
+   * @param whole whether to scan every document, however many there are
    */
   static MongoTable of(Server server, MongoTable table, boolean whole) {
+    int most = Integer.getInteger("firn.mongodb.survey-documents", MOST_SCANNED);
+    long count =
+        server.ask(
+            database -> database.getCollection(table.name().table()).estimatedDocumentCount());
+    // The server draws a sample without a scan only if it is below a twentieth.
+    BsonDocument sample = BsonDocument.parse("{$sample: {size: " + most / 25 + "}}");
     List<BsonDocument> stages =
-        whole ? STAGES : Stream.concat(Stream.of(FIRST_ONLY), STAGES.stream()).toList();
+        whole || count <= most
+            ? STAGES
+            : Stream.concat(Stream.of(sample), STAGES.stream()).toList();
     Decoder decoder = new Decoder(table.name());
     Learner learner = table.learner(true);
     server.ask(
@@ -63,11 +78,11 @@ final class Survey {
                   key.putIfAbsent(name, typical);
                 }
                 BsonDocument document = key.clone().append(name, typical);
-                decoder.guarded(
-                    () -> {
-                      learner.learn(decoder.document(document));
-                      return true;
-                    });
+                try {
+                  learner.learn(decoder.document(document));
+                } catch (BadEvent | OutOfStep e) {
+                  LOG.debug("The copy will meet a document that cannot be a row", e);
+                }
               }
             }
             return true;

@@ -9,9 +9,9 @@ import com.mongodb.client.model.changestream.FullDocumentBeforeChange;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
-import org.bson.BsonArray;
 import org.bson.BsonDocument;
 import org.bson.BsonString;
+import org.bson.Document;
 import org.bson.RawBsonDocument;
 import org.jspecify.annotations.Nullable;
 
@@ -25,59 +25,27 @@ final class Watch implements AutoCloseable {
   /**
    * Where to start and what to carry.
    *
-   * @param after the time after which events are wanted
+   * @param from the time of the first events. A new stream claims to have reached its start, so
+   *     that must be a time which has passed
    * @param token one that stands at that time, or empty
    * @param images whether to ask for documents before and after a change
    */
-  record Request(long after, String token, Collection<String> collections, boolean images) {}
+  record Request(long from, String token, Collection<String> collections, boolean images) {}
 
   private final Server server;
-  private final MongoChangeStreamCursor<RawBsonDocument> cursor;
+  private final Request request;
+  private MongoChangeStreamCursor<RawBsonDocument> cursor;
   private @Nullable RawBsonDocument next;
   private long complete;
   private String token;
-  private boolean invalidated;
+  private String ofLastEvent = "";
 
   Watch(Server server, Request request) {
     this.server = server;
-    this.complete = request.after;
+    this.request = request;
+    this.complete = request.from - 1;
     this.token = request.token;
-    // Other collections' events are emptied rather than left out, as a token must name an event of
-    // the stream.
-    BsonDocument stage =
-        BsonDocument.parse(
-            "{$replaceWith: {$cond: [{$in: ['$ns.coll', {$literal: []}]}, '$$ROOT', {_id: '$_id',"
-                + " operationType: '$operationType', clusterTime: '$clusterTime', to: '$to'}]}}");
-    stage
-        .getDocument("$replaceWith")
-        .getArray("$cond")
-        .get(0)
-        .asDocument()
-        .getArray("$in")
-        .get(1)
-        .asDocument()
-        .put("$literal", new BsonArray(request.collections.stream().map(BsonString::new).toList()));
-    this.cursor =
-        server.ask(
-            database -> {
-              ChangeStreamIterable<?> changes =
-                  database
-                      .watch(List.of(stage))
-                      .showExpandedEvents(true)
-                      .maxAwaitTime(WAIT_MILLIS, TimeUnit.MILLISECONDS);
-              if (request.images) {
-                changes
-                    .fullDocument(FullDocument.WHEN_AVAILABLE)
-                    .fullDocumentBeforeChange(FullDocumentBeforeChange.WHEN_AVAILABLE);
-              }
-              if (request.token.isEmpty()) {
-                changes.startAtOperationTime(ClusterTime.toBson(request.after + 1));
-              } else {
-                changes.startAfter(new BsonDocument("_data", new BsonString(request.token)));
-              }
-              return (MongoChangeStreamCursor<RawBsonDocument>)
-                  changes.withDocumentClass(RawBsonDocument.class).cursor();
-            });
+    this.cursor = open(server, request, token);
   }
 
   static long time(BsonDocument event) {
@@ -88,7 +56,7 @@ final class Watch implements AutoCloseable {
    * The next event, which stays the next until it is taken, or null if none has come in a moment.
    */
   @Nullable RawBsonDocument peek() {
-    if (next == null && !invalidated) {
+    if (next == null) {
       next = server.ask(unused -> cursor.tryNext());
       BsonDocument mark = cursor.getResumeToken();
       if (next != null) {
@@ -106,9 +74,11 @@ final class Watch implements AutoCloseable {
     RawBsonDocument event = requireNonNull(next);
     next = null;
     token = event.getDocument("_id").getString("_data").getValue();
+    ofLastEvent = token;
+    // Dropping the database ends the stream.
     if (event.getString("operationType").getValue().equals("invalidate")) {
-      invalidated = true;
-      complete = Math.max(complete, time(event));
+      cursor.close();
+      cursor = open(server, request, token);
     }
     return event;
   }
@@ -123,13 +93,48 @@ final class Watch implements AutoCloseable {
     return token;
   }
 
-  /** Whether the database was dropped, which ends the stream. */
-  boolean isInvalidated() {
-    return invalidated;
+  /** Whether the token is that event's own, which spells out its document's key. */
+  boolean tokenNamesEvent() {
+    return token.equals(ofLastEvent);
   }
 
   @Override
   public void close() {
     cursor.close();
+  }
+
+  private static MongoChangeStreamCursor<RawBsonDocument> open(
+      Server server, Request request, String token) {
+    // Other collections' events are emptied rather than left out, as a token must name an event of
+    // the stream.
+    Document wanted =
+        new Document(
+            "$in", List.of("$ns.coll", new Document("$literal", List.copyOf(request.collections))));
+    Document emptied =
+        Document.parse(
+            "{_id: '$_id', operationType: '$operationType', clusterTime: '$clusterTime', to:"
+                + " '$to'}");
+    Document stage =
+        new Document("$replaceWith", new Document("$cond", List.of(wanted, "$$ROOT", emptied)));
+    return server.ask(
+        database -> {
+          ChangeStreamIterable<?> changes =
+              database
+                  .watch(List.of(stage))
+                  .showExpandedEvents(true)
+                  .maxAwaitTime(WAIT_MILLIS, TimeUnit.MILLISECONDS);
+          if (request.images) {
+            changes
+                .fullDocument(FullDocument.WHEN_AVAILABLE)
+                .fullDocumentBeforeChange(FullDocumentBeforeChange.WHEN_AVAILABLE);
+          }
+          if (token.isEmpty()) {
+            changes.startAtOperationTime(ClusterTime.toBson(request.from));
+          } else {
+            changes.startAfter(new BsonDocument("_data", new BsonString(token)));
+          }
+          return (MongoChangeStreamCursor<RawBsonDocument>)
+              changes.withDocumentClass(RawBsonDocument.class).cursor();
+        });
   }
 }

@@ -180,7 +180,8 @@ public final class Planner {
     }
     TablePlan.Copy copy = copy(table, target, state);
     TableDesign design = copy.design();
-    if (!copy.resumable() || !StagedCopy.digest(design).equals(staged.design())) {
+    Optional<StagedCopy> fitting = staged.under(design, target.table());
+    if (!copy.resumable() || fitting.isEmpty()) {
       return Optional.empty();
     }
     return Optional.of(
@@ -192,8 +193,7 @@ public final class Planner {
                 design.state(),
                 Drift.NONE,
                 TablePlan.Start.STAGED_COPY)
-            : new TablePlan.Copy(
-                target, design, copy.method(), copy.bytes(), false, Optional.of(staged)));
+            : new TablePlan.Copy(target, design, copy.method(), copy.bytes(), false, fitting));
   }
 
   /** The plan for a table whose source is gone. */

@@ -6,12 +6,15 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.TableShape;
 import java.util.Base64;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * How far an unfinished copy has come. It is stored with the staged files, so its JSON form is part
@@ -23,8 +26,32 @@ import org.apache.iceberg.Table;
  * @param done the indexes of the ranges that are staged
  */
 public record StagedCopy(
-    String design, String position, List<String> ranges, BitSet done, long rows) {
-  static Optional<StagedCopy> of(Table table, String pipeline) {
+    String design, String position, List<String> ranges, BitSet done, long rows, Growth growth) {
+  /**
+   * What lets the copy of a table that learns its columns go on with more of them. Blank for other
+   * tables.
+   *
+   * @param parts all about the design that must stay as it is
+   */
+  public record Growth(String fingerprint, List<String> parts) {
+    static Growth of(TableDesign design) {
+      if (!design.source().mayHaveMoreColumns()) {
+        return new Growth("", List.of());
+      }
+      TableShape shape = design.shape();
+      return new Growth(
+          design.source().fingerprint(),
+          Stream.of(
+                  Stream.of(design.source().identity() + shape.key() + shape.partitioning()),
+                  shape.schema().columns().stream().map(NestedField::toString),
+                  design.state().columns().stream()
+                      .map(column -> column.source().name() + " " + column.treatment()))
+              .flatMap(parts -> parts)
+              .toList());
+    }
+  }
+
+  public static Optional<StagedCopy> of(Table table, String pipeline) {
     return MergeWriter.stagedNote(table, pipeline)
         .map(Json::parse)
         .map(
@@ -34,14 +61,33 @@ public record StagedCopy(
                     json.path("position").asText(),
                     Json.list(json.path("ranges"), JsonNode::asText),
                     BitSet.valueOf(Base64.getDecoder().decode(json.path("done").asText())),
-                    json.path("rows").asLong()));
+                    json.path("rows").asLong(),
+                    new Growth(
+                        json.path("fingerprint").asText(),
+                        Json.list(json.path("parts"), JsonNode::asText))));
   }
 
   public static StagedCopy begin(TableDesign design, String position, List<String> ranges) {
-    return new StagedCopy(digest(design), position, ranges, new BitSet(), 0);
+    return new StagedCopy(digest(design), position, ranges, new BitSet(), 0, Growth.of(design));
   }
 
-  static String digest(TableDesign design) {
+  /**
+   * This copy under a design, if its files can be read with that. Columns can be added only to a
+   * table that has no rows, since only that has taken the ids of the staged ones.
+   */
+  Optional<StagedCopy> under(TableDesign next, Table table) {
+    Growth grown = Growth.of(next);
+    boolean fits =
+        digest(next).equals(design)
+            || (table.currentSnapshot() == null
+                && !growth.parts.isEmpty()
+                && grown.parts.containsAll(growth.parts));
+    return fits
+        ? Optional.of(new StagedCopy(digest(next), position, ranges, done, rows, grown))
+        : Optional.empty();
+  }
+
+  private static String digest(TableDesign design) {
     String text =
         design.state().toJson()
             + design.shape().schema().asStruct()
@@ -52,7 +98,7 @@ public record StagedCopy(
   public StagedCopy withDone(int range, long rangeRows) {
     BitSet more = (BitSet) done.clone();
     more.set(range);
-    return new StagedCopy(design, position, ranges, more, rows + rangeRows);
+    return new StagedCopy(design, position, ranges, more, rows + rangeRows, growth);
   }
 
   public boolean isComplete() {
@@ -63,6 +109,9 @@ public record StagedCopy(
     ObjectNode json =
         Json.object().put("design", design).put("position", position).put("rows", rows);
     ranges.forEach(json.putArray("ranges")::add);
+    if (!growth.parts.isEmpty()) {
+      growth.parts.forEach(json.put("fingerprint", growth.fingerprint).putArray("parts")::add);
+    }
     return json.put("done", Base64.getEncoder().encodeToString(done.toByteArray())).toString();
   }
 }

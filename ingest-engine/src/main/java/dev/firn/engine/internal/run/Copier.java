@@ -103,8 +103,8 @@ final class Copier implements AutoCloseable {
         .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
-  /** Notes a table that has been made anew from the log instead. */
-  void noteReplayed(TableName table) {
+  /** Notes a table that has been made anew, here or from the log. */
+  void noteCopied(TableName table) {
     copiedAt.put(table, System.nanoTime());
   }
 
@@ -133,7 +133,9 @@ final class Copier implements AutoCloseable {
         job.close();
         if (job.isCommitted()) {
           committed.add(job);
-          copiedAt.put(job.name(), System.nanoTime());
+          if (!job.spansTime()) {
+            noteCopied(job.name());
+          }
         }
       }
     }

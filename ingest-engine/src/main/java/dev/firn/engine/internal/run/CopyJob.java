@@ -144,6 +144,12 @@ final class CopyJob implements AutoCloseable {
                   new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson())));
       snapshotId = writer.snapshotId();
     }
+    if (!spansTime && !snapshot.isExact()) {
+      LOG.warn(
+          "The copy of {} has outlasted its snapshot. Its rows show different times until the log"
+              + " has been applied up to now.",
+          plan.target().name());
+    }
     committed = true;
     activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
     LOG.info(

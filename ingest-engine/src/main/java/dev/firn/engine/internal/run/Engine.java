@@ -2,32 +2,24 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
-import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.publish.Publisher;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Finding;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
 import dev.firn.writer.Upkeep;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
@@ -49,7 +41,12 @@ public final class Engine {
     this.settings = settings;
     this.lakes = settings.lake()::open;
     this.control = new Control(settings);
-    this.sources = () -> control.settings().source().connect(control.settings(), this::memory);
+    this.sources =
+        () ->
+            control
+                .settings()
+                .source()
+                .connect(control.settings(), () -> Memories.read(settings, lakes));
   }
 
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
@@ -196,7 +193,8 @@ public final class Engine {
     if (!next.hasRulesOf(control.settings())) {
       explained(
               () -> {
-                try (Source source = next.source().connect(next, this::memory)) {
+                try (Source source =
+                    next.source().connect(next, () -> Memories.read(settings, lakes))) {
                   return Inspection.ofChange(next, lakes, source);
                 }
               })
@@ -210,41 +208,6 @@ public final class Engine {
 
   public Status status() {
     return explained(() -> Status.read(control.settings(), lakes, sources));
-  }
-
-  private Memory memory() {
-    if (!settings.lake().exists()) {
-      return Memory.BLANK;
-    }
-    try (Lake lake = lakes.get()) {
-      Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
-      Map<TableName, String> fingerprints = new HashMap<>();
-      Map<TableName, List<String>> positions = new HashMap<>();
-      for (LakeTable table : new LakeTables(lake, settings).ofPipeline()) {
-        TableState state = TableState.of(table.table(), settings.name());
-        if (!state.fingerprint().isEmpty()) {
-          fingerprints.put(table.source(), state.fingerprint());
-        }
-        if (state.status() == TableState.Status.LIVE) {
-          positions.put(
-              table.source(),
-              Stream.concat(
-                      Bookmark.read(table.table().properties(), settings.name())
-                          .map(Bookmark::position)
-                          .stream(),
-                      last
-                          .filter(checkpoint -> checkpoint.isLive(table.name()))
-                          .map(Checkpoint::position)
-                          .stream())
-                  .toList());
-        }
-      }
-      return new Memory(
-          last.map(Checkpoint::position),
-          last.map(Checkpoint::note).orElse(""),
-          fingerprints,
-          positions);
-    }
   }
 
   private Outcome execute(PipelineSettings inForce, Goal goal) {

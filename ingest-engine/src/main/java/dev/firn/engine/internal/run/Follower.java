@@ -161,9 +161,9 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     return takes(Event.READ);
   }
 
-  /** Whether a replay, or a start after a gap, has taken the place of a copy. */
-  boolean isReplayed() {
-    return plan.start() == TablePlan.Start.EMPTY || plan.start() == TablePlan.Start.AFTER_GAP;
+  /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
+  boolean startsOver() {
+    return plan.start() != TablePlan.Start.AS_IT_IS;
   }
 
   String lakeName() {

@@ -86,6 +86,9 @@ final class Inspection {
   private void log(Source source) {
     Optional<Source.LogState> log = source.log();
     try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
+      if (log.isPresent() && (lake == null || !Checkpoints.exist(lake, settings.name()))) {
+        throw LogCheck.strangeLog(settings);
+      }
       Optional<Checkpoint> last =
           lake == null ? Optional.empty() : Checkpoints.last(lake, settings.name());
       Optional<String> problem =

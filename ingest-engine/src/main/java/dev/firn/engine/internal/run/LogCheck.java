@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.Transaction;
@@ -16,12 +17,17 @@ final class LogCheck {
    * The checkpoint table is made before the log is started, so a log without one is someone else's.
    */
   static void requireOwnLog(Resources resources, Optional<Source.LogState> log, Goal goal) {
-    String pipeline = resources.settings().name();
-    if (log.isPresent() && !goal.recopy().all() && !Checkpoints.exist(resources.lake(), pipeline)) {
-      throw new FirnException.NeedsDecision(
-          "The source already keeps a log for a pipeline named %s, but the lake in %s knows nothing of it. Nothing was changed. If another lake uses that log, give this pipeline another name. If not, take it over with: firn recopy --all"
-              .formatted(pipeline, resources.settings().lake()));
+    if (log.isPresent()
+        && !goal.recopy().all()
+        && !Checkpoints.exist(resources.lake(), resources.settings().name())) {
+      throw strangeLog(resources.settings());
     }
+  }
+
+  static FirnException strangeLog(PipelineSettings settings) {
+    return new FirnException.NeedsDecision(
+        "The source already keeps a log for a pipeline named %s, but the lake in %s knows nothing of it. Nothing was changed. If another lake uses that log, give this pipeline another name. If not, take it over with: firn recopy --all"
+            .formatted(settings.name(), settings.lake()));
   }
 
   /** Why changes after the checkpoint are lost, if they are. */

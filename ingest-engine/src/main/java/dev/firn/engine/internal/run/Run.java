@@ -136,6 +136,8 @@ final class Run implements AutoCloseable {
     LOG.debug("Starting a new round", upset);
     if (upset instanceof Parking parking) {
       toPark.put(parking.table(), String.valueOf(parking.getMessage()));
+    } else if (upset instanceof OutOfStep step && step.isForGood()) {
+      toPark.put(step.table(), "It cannot be followed, because " + step.reason());
     } else if (upset instanceof OutOfStep step) {
       // DDL since the round began explains a surprise, and the next plan will allow for it.
       SourceTable before = described.get(step.table());

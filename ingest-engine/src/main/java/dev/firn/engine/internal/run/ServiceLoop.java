@@ -31,7 +31,13 @@ final class ServiceLoop {
   private final Runs runs;
   private final BooleanSupplier established;
   private Duration delay = FIRST_RETRY;
+
+  /**
+   * Of the last scheduled sync. Empty before the first, and if that was cut short and so is still
+   * due.
+   */
   private Optional<Instant> lastStart = Optional.empty();
+
   private boolean paused;
 
   /** Outside failures are outlasted once the service is established: it has had the pipeline. */
@@ -55,7 +61,7 @@ final class ServiceLoop {
         control.sleep(LONGEST_SLEEP);
       } else if (schedule.isEmpty()) {
         follow(settings, first);
-      } else if (first || awaitTurn(schedule.get())) {
+      } else if (lastStart.isEmpty() || awaitTurn(schedule.get())) {
         sync(settings, first);
       }
       first = false;
@@ -80,6 +86,7 @@ final class ServiceLoop {
     try {
       Outcome outcome = runs.execute(settings, new Goal(Goal.Extent.CATCH_UP, Goal.Recopy.NONE));
       LOG.info(outcome.describe(settings.name()));
+      lastStart = outcome.stopped() ? Optional.empty() : lastStart;
     } catch (FirnException e) {
       outlast(e, first);
       LOG.warn("{} The next scheduled sync tries again.", e.getMessage());

@@ -119,8 +119,8 @@ final class Streaming implements AutoCloseable {
           commit(stream, course);
           reached = stream.position();
           followers.stream()
-              .filter(Follower::isReplayed)
-              .forEach(follower -> copier.noteReplayed(follower.name()));
+              .filter(Follower::startsOver)
+              .forEach(follower -> copier.noteCopied(follower.name()));
           // A service goes on in a new round, which lets go of the snapshot.
           return course.continuous ? Round.End.AGAIN : Round.End.DONE;
         }

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -20,6 +21,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class LiveSettings {
   private static final Logger LOG = LoggerFactory.getLogger(LiveSettings.class);
+  private static final Duration RETRY = Duration.ofSeconds(15);
   private static final List<String> LIVE =
       List.of("paused", "schedule", "commit", "compatibility", "tables", "publish");
 
@@ -39,9 +41,12 @@ public final class LiveSettings {
   private String lastSeen;
   private String lastTried;
   private Node ofFile;
-  private Node inForce;
-  private PipelineSettings settings;
-  private @Nullable String refusal;
+  private long nextTry = System.nanoTime();
+
+  // Readers do not wait for a change, which may be asking the source.
+  private volatile Node inForce;
+  private volatile PipelineSettings settings;
+  private volatile @Nullable String refusal;
 
   public LiveSettings(Path file, Map<String, String> environment) {
     this.file = file;
@@ -53,17 +58,17 @@ public final class LiveSettings {
     this.settings = PipelineFile.read(inForce, file);
   }
 
-  public synchronized PipelineSettings settings() {
+  public PipelineSettings settings() {
     return settings;
   }
 
   /** Why the file, as it is now, is not in force. */
-  public synchronized Optional<String> refusal() {
+  public Optional<String> refusal() {
     return Optional.ofNullable(refusal);
   }
 
   /** The keys that can change, as a request would set them. */
-  public synchronized ObjectNode toJson() {
+  public ObjectNode toJson() {
     ObjectNode json = (ObjectNode) inForce.toJson();
     json.retain(LIVE).put("paused", settings.service().paused());
     long millis = settings.commit().interval().toMillis();
@@ -89,11 +94,11 @@ public final class LiveSettings {
         .ifPresent(publish -> publish.allowKeys(SHOWN_OF_PUBLISH.toArray(String[]::new)));
     Node next = merge(inForce, changes);
     JsonNode publish = next.toJson().path("publish");
-    if (publish.hasNonNull("kafka")
+    if (publish.hasNonNull("properties")
         && !publish.path("brokers").equals(inForce.toJson().at("/publish/brokers"))) {
       throw new FirnException.BadSettings(
-          "The login in publish.kafka would go to the new brokers, so change those in the pipeline"
-              + " file.");
+          "The login in publish.properties would go to the new brokers, so change those in the"
+              + " pipeline file.");
     }
     adopt(next, service);
     LOG.info("A request has changed {}.", String.join(", ", changes.entries().keySet()));
@@ -106,7 +111,7 @@ public final class LiveSettings {
       // A file that is half saved may be valid, so it must look the same twice.
       boolean settled = text.equals(lastSeen);
       lastSeen = text;
-      if (settled && !text.equals(lastTried)) {
+      if (settled && !text.equals(lastTried) && System.nanoTime() - nextTry >= 0) {
         lastTried = text;
         reload(YamlReader.read(file.toString(), text, environment), service);
         refusal = null;
@@ -117,6 +122,8 @@ public final class LiveSettings {
         LOG.warn(reason);
       }
       refusal = reason;
+      nextTry =
+          System.nanoTime() + (e instanceof FirnException.OutsideFailure ? RETRY.toNanos() : 0);
       // A file that could not be read, or judged for an outside failure, gets another try.
       lastTried =
           e instanceof FirnException.OutsideFailure || e.getCause() instanceof IOException

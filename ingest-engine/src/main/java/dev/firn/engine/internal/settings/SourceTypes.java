@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.engine.internal.events.EventSettings;
+import dev.firn.engine.internal.mongodb.MongoSettings;
 import dev.firn.engine.internal.mysql.MySqlSettings;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import java.nio.file.Path;
@@ -11,8 +12,11 @@ final class SourceTypes {
 
   /** Takes the folder that relative paths start from. */
   static SourceSettings read(Node source, Path folder) {
-    return switch (source.require("type").oneOf("postgres", "mysql", "mariadb", "kafka", "files")) {
+    return switch (source
+        .require("type")
+        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files")) {
       case "mysql", "mariadb" -> MySqlSettings.read(source);
+      case "mongodb" -> MongoSettings.read(source);
       case "kafka" -> EventSettings.readKafka(source);
       case "files" -> EventSettings.readFiles(source, folder);
       default -> PostgresSettings.read(source);

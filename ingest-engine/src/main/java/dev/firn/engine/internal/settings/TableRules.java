@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.settings;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.writer.TableShape;
 import java.util.EnumSet;
 import java.util.HashMap;
@@ -31,6 +33,10 @@ final class TableRules {
 
   static List<TableRule> read(Node root, Compatibility compatibility) {
     Optional<Node> tables = root.find("tables");
+    if (tables.isEmpty() && root.entries().containsKey("tables")) {
+      throw requireNonNull(root.entries().get("tables"))
+          .error("has no rule. Leave it out to follow every table");
+    }
     if (tables.isEmpty()) {
       return List.of(TableRule.plain("*", null, compatibility, root.file()));
     }

@@ -12,11 +12,14 @@ import java.util.Optional;
  * @param fingerprints of each table that has been copied, as of the table's own position
  * @param positions of each live table: its own, and the checkpoint's if that vouches for it. It
  *     needs the log from the later one
+ * @param staged the fingerprints under which unfinished copies were read, of tables that learn
+ *     their columns
  */
 public record Memory(
     Optional<String> position,
     String note,
     Map<TableName, String> fingerprints,
-    Map<TableName, List<String>> positions) {
-  public static final Memory BLANK = new Memory(Optional.empty(), "", Map.of(), Map.of());
+    Map<TableName, List<String>> positions,
+    Map<TableName, String> staged) {
+  public static final Memory BLANK = new Memory(Optional.empty(), "", Map.of(), Map.of(), Map.of());
 }

@@ -47,7 +47,8 @@ class ServiceSettingsTest {
         "http: {host: 127.0.0.1.example.com} | Set http.token",
         "http: {host: 0.0.0.0, token: '${UNSET:-}'} | must not be empty",
         "http: {token: } | must be a single value",
-        "http: {port: 0} | from 1 to 65535"
+        "http: {port: 0} | from 1 to 65535",
+        "tables: | has no rule"
       })
   void aMistakeIsNamed(String line, String complaint) {
     assertThatThrownBy(() -> load(line))
