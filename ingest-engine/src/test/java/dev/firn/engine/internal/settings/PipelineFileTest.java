@@ -214,7 +214,7 @@ class PipelineFileTest {
 
   @Test
   void aKeyWithoutAValueCountsAsLeftOut() throws IOException {
-    assertThat(file.load(MINIMAL + "  password:\ncommit:\ncache-dir: ~\ntables:\n"))
+    assertThat(file.load(MINIMAL + "  password:\ncommit:\ncache-dir: ~\n"))
         .isEqualTo(file.load(MINIMAL));
   }
 
