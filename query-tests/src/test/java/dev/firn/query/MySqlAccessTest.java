@@ -1,0 +1,111 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Finding;
+import dev.firn.servers.LocalMySql.Flavor;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import java.util.List;
+import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class MySqlAccessTest {
+  private static final String PASSWORD = "p@ss/wört:#1";
+
+  @ParameterizedTest
+  @EnumSource
+  void checkNamesWhatIsMissingAndThoseGrantsAreEnough(Flavor flavor) throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(flavor)) {
+      String user = pipeline.name();
+      pipeline.sql(
+          """
+          CREATE TABLE t (id int PRIMARY KEY, at time, wide decimal(50,2)); INSERT INTO t VALUES (1, '10:00', 1);
+          CREATE TABLE child (t int, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE); INSERT INTO child VALUES (1);
+          CREATE USER %1$s IDENTIFIED BY '%2$s'; GRANT SELECT (id) ON t TO %1$s
+          """
+              .formatted(user, PASSWORD));
+      String keys =
+          "{type: mysql, url: 'mysql://%s:%%s@%s/%1$s'}"
+              .formatted(user, pipeline.server().address());
+      pipeline.sourceKeys(keys.formatted("wrong"));
+      assertThatThrownBy(pipeline::sync)
+          .isInstanceOf(FirnException.BadSettings.class)
+          .hasMessageContaining("source.password");
+
+      pipeline.sourceKeys(keys.formatted(PASSWORD));
+      pipeline.sql("SET GLOBAL binlog_format = MIXED, GLOBAL binlog_row_image = MINIMAL");
+      List<String> failures;
+      try {
+        failures = texts(pipeline, Finding.Level.FAILURE);
+        assertThatThrownBy(pipeline::sync)
+            .isInstanceOf(FirnException.BadSettings.class)
+            .hasMessageContaining("binlog_format = 'ROW'");
+      } finally {
+        pipeline.sql("SET GLOBAL binlog_format = ROW, GLOBAL binlog_row_image = FULL");
+      }
+      assertThat(String.join("\n", failures))
+          .contains("binlog_format = 'ROW'", "binlog_row_image = 'FULL'")
+          .doesNotContain(PASSWORD);
+      failures.stream()
+          .filter(text -> text.contains("GRANT "))
+          .forEach(text -> pipeline.sql(text.substring(text.indexOf("GRANT "), text.length() - 1)));
+
+      assertThat(texts(pipeline, Finding.Level.FAILURE)).isEmpty();
+      assertThat(String.join("\n", texts(pipeline, Finding.Level.WARNING)))
+          .contains("_rescued", "decimal(50,2)", "ADD PRIMARY KEY");
+      pipeline.step("DO 0");
+      pipeline.step(
+          "ALTER TABLE t ADD n int DEFAULT 4; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id"
+              + " = 1");
+      pipeline.assertVerified();
+      assertThat(pipeline.log() + pipeline.lake().table(pipeline.inLake("t")).properties())
+          .doesNotContain(PASSWORD);
+    }
+  }
+
+  /** MySQL makes a certificate for itself, which names no host. */
+  @Test
+  void tlsOptionsHoldForTheBinlogToo() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
+      Path authority = Path.of(pipeline.value("SELECT @@datadir"), "ca.pem");
+      Assumptions.assumeTrue(
+          Files.isReadable(authority), "The server's certificates are in its container");
+      pipeline.sql(
+          """
+          CREATE TABLE t (id int PRIMARY KEY); CREATE USER %1$s IDENTIFIED BY 'x' REQUIRE SSL;
+          GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %1$s
+          """
+              .formatted(pipeline.name()));
+      String keys =
+          "{type: mysql, password: x, url: 'mysql://%s@%s/%1$s?%%s'}"
+              .formatted(pipeline.name(), pipeline.server().address());
+      for (String refused :
+          List.of(
+              "sslMode=disabled",
+              "sslMode=verify-ca",
+              "sslMode=verify-full&serverSslCert=" + authority)) {
+        pipeline.sourceKeys(keys.formatted(refused));
+        assertThatThrownBy(pipeline::sync, refused)
+            .isInstanceOf(FirnException.BadSettings.class)
+            .hasMessageContaining("TLS");
+      }
+
+      pipeline.sourceKeys(keys.formatted("ssl-mode=VERIFY_CA&serverSslCert=" + authority)).sync();
+      pipeline.step("INSERT INTO t VALUES (1)");
+      assertThat(pipeline.copies("t")).isOne();
+    }
+  }
+
+  private static List<String> texts(MySqlPipeline pipeline, Finding.Level level) {
+    return pipeline.engine().check().stream()
+        .filter(finding -> finding.level() == level)
+        .map(Finding::text)
+        .toList();
+  }
+}

@@ -1,0 +1,11 @@
+package dev.firn.query;
+
+import dev.firn.servers.LocalMySql;
+import java.sql.SQLException;
+
+class MySqlContractTest extends SourceContract {
+  @Override
+  SourceUnderTest open(Rig rig) throws SQLException {
+    return new MySqlItems(LocalMySql.Flavor.MYSQL, rig.name());
+  }
+}
