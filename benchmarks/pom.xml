@@ -65,6 +65,13 @@
       <artifactId>debezium-connector-postgres</artifactId>
     </dependency>
     <dependency>
+      <!-- It brings MySQL's own driver, which is under the GPL and in no distribution of Firn. -->
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mysql</artifactId>
+      <version>${debezium.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-nop</artifactId>
       <scope>runtime</scope>

@@ -22,6 +22,7 @@ import picocli.CommandLine.Option;
       Latency.class,
       Idle.class,
       Events.class,
+      MySql.class,
       Maintenance.class,
       Micro.class
     })

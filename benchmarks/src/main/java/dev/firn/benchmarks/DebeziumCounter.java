@@ -18,6 +18,18 @@ import org.apache.kafka.connect.source.SourceRecord;
  * events by operation until the snapshot or the workload ends, prints the counts and exits.
  */
 public final class DebeziumCounter {
+  /** What makes Debezium fastest, with any connector. */
+  static final String TUNING =
+      """
+      errors.max.retries=0
+      max.batch.size=8192
+      max.queue.size=32768
+      poll.interval.ms=10
+      tombstones.on.delete=false
+      extended.headers.enabled=false
+      statistics.metrics.enabled=false
+      """;
+
   private static final String SETTINGS =
       """
       name=counter
@@ -28,13 +40,6 @@ public final class DebeziumCounter {
       database.user=postgres
       plugin.name=pgoutput
       publication.autocreate.mode=disabled
-      errors.max.retries=0
-      max.batch.size=8192
-      max.queue.size=32768
-      poll.interval.ms=10
-      tombstones.on.delete=false
-      extended.headers.enabled=false
-      statistics.metrics.enabled=false
       """;
 
   private final Map<String, Long> counts = new TreeMap<>();
@@ -44,7 +49,7 @@ public final class DebeziumCounter {
   /** Takes the server's port and the snapshot mode. */
   public static void main(String[] arguments) throws IOException {
     Properties settings = new Properties();
-    settings.load(new StringReader(SETTINGS));
+    settings.load(new StringReader(SETTINGS + TUNING));
     settings.setProperty("database.port", arguments[0]);
     settings.setProperty("snapshot.mode", arguments[1]);
     settings.setProperty("database.dbname", Workload.DATABASE);
