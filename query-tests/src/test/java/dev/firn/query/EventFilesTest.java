@@ -132,6 +132,8 @@ class EventFilesTest {
         update("a", "{'id':4,'v':1,'s':'new'}"));
     rig.sync();
     assertThat(query("SELECT id, s FROM a")).containsExactly("1|new", "4|new");
+    add("1", update("a", "{'id':1,'v':'10'}"));
+    assertThatThrownBy(rig::sync).hasMessageContaining("a number in quotes");
   }
 
   @Test

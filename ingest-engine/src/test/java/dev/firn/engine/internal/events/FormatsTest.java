@@ -31,28 +31,30 @@ class FormatsTest {
       quoteCharacter = '`',
       textBlock =
           """
-          'type':'int32','name':'io.debezium.time.Year'; 2155; int; 2155|null
-          'type':'int64','name':'io.debezium.time.Timestamp'; -1; timestamp; -1000|null
-          'type':'int64','name':'org.apache.kafka.connect.data.Timestamp'; 5; timestamp; 5000|null
-          'type':'int64','name':'io.debezium.time.NanoTimestamp'; 1001; timestamp; 1|{c0=1970-01-01T00:00:00.000001001}
-          'type':'int64','name':'io.debezium.time.MicroTime'; -3020399000001; time; null|{c0=-838:59:59.000001}
-          'type':'int32','name':'org.apache.kafka.connect.data.Time'; 1500; time; 1500000|null
-          'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-01-01T00:00:01.5Z'; timestamptz; 1500000|null
-          'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-01-01T01:00:01+01:00'; timestamptz; 1000000|null
-          'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-02-30T00:00:00Z'; timestamptz; null|{c0=1970-02-30T00:00:00Z}
-          'type':'string','name':'io.debezium.time.IsoDate'; '1970-01-03Z'; date; 2|null
-          'type':'string','name':'io.debezium.time.IsoTimestamp'; '1970-01-01T00:00:02Z'; timestamp; 2000000|null
-          'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'0'}; 'AP//////////'; decimal(38, 0); 18446744073709551615|null
-          'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'65'}; '/zk='; string; -1.99|null
-          'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'4'}; 12.5; decimal(4, 2); 12.50|null
-          'type':'bytes','name':'io.debezium.data.Bits','parameters':{'length':'10'}; 'AQI='; string; 1000000001|null
-          'type':'string','name':'io.debezium.data.EnumSet'; 'a,b'; string; a,b|null
-          'type':'struct','name':'io.debezium.data.geometry.Geometry'; {'wkb':'AQ==', 'srid':4326}; string; {"wkb":"AQ==","srid":4326}|null
-          'type':'float'; 0.1; float; 0.1|null
-          'type':'double'; 'NaN'; double; NaN|null
-          'type':'double'; -0.0; double; -0.0|null
-          'type':'int32'; 2147483648; int; null|{c0=2147483648}
-          'type':'int32'; '7'; int; null|{c0=7}
+              'type':'int32','name':'io.debezium.time.Year'; 2155; int; 2155|null
+              'type':'int64','name':'io.debezium.time.Timestamp'; -1; timestamp; -1000|null
+              'type':'int64','name':'org.apache.kafka.connect.data.Timestamp'; 5; timestamp; 5000|null
+              'type':'int64','name':'io.debezium.time.NanoTimestamp'; 1001; timestamp; 1|{c0=1970-01-01T00:00:00.000001001}
+              'type':'int64','name':'io.debezium.time.MicroTime'; -3020399000001; time; null|{c0=-838:59:59.000001}
+              'type':'int32','name':'org.apache.kafka.connect.data.Time'; 1500; time; 1500000|null
+              'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-01-01T00:00:01.5Z'; timestamptz; 1500000|null
+              'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-01-01T01:00:01+01:00'; timestamptz; 1000000|null
+              'type':'string','name':'io.debezium.time.ZonedTimestamp'; '1970-02-30T00:00:00Z'; timestamptz; null|{c0=1970-02-30T00:00:00Z}
+              'type':'string','name':'io.debezium.time.IsoDate'; '1970-01-03Z'; date; 2|null
+              'type':'string','name':'io.debezium.time.IsoTimestamp'; '1970-01-01T00:00:02Z'; timestamp; 2000000|null
+              'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'0'}; 'AP//////////'; decimal(38, 0); 18446744073709551615|null
+              'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'65'}; '/zk='; string; -1.99|null
+              'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'4'}; 12.5; decimal(4, 2); 12.50|null
+              'type':'bytes','name':'io.debezium.data.Bits','parameters':{'length':'10'}; 'AQI='; string; 1000000001|null
+              'type':'string','name':'io.debezium.data.EnumSet'; 'a,b'; string; a,b|null
+              'type':'struct','name':'io.debezium.data.geometry.Geometry'; {'wkb':'AQ==', 'srid':4326}; string; {"wkb":"AQ==","srid":4326}|null
+              'type':'float'; 0.1; float; 0.1|null
+              'type':'double'; 'NaN'; double; NaN|null
+              'type':'double'; -0.0; double; -0.0|null
+              'type':'int32'; 2147483648; int; null|{c0=2147483648}
+              'type':'int64'; '7'; long; 7|null
+          'type':'int32'; '07'; int; null|{c0=07}
+          'type':'int32','name':'io.debezium.time.Date'; 2.0; date; 2|null
           """)
   void readsATypeOfTheSchema(String field, String value, String type, String row) {
     String schema =

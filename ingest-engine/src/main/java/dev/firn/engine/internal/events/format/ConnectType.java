@@ -67,8 +67,8 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
   private static ConnectType plain(JsonNode schema) {
     return switch (schema.path("type").asText()) {
       case "boolean" -> of(Types.BooleanType.get(), value -> value);
-      case "int8", "int16", "int32" -> of(Types.IntegerType.get(), value -> value);
-      case "int64" -> of(Types.LongType.get(), value -> value);
+      case "int8", "int16", "int32" -> of(Types.IntegerType.get(), Literals::whole);
+      case "int64" -> of(Types.LongType.get(), Literals::whole);
       case "float", "float32" -> of(Types.FloatType.get(), value -> real(value, true));
       case "double", "float64" -> of(Types.DoubleType.get(), value -> real(value, false));
       case "bytes" ->
@@ -86,7 +86,12 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
   }
 
   private static ConnectType whole(Type type, LongFunction<Object> decoder) {
-    return of(type, value -> value instanceof Long number ? decoder.apply(number) : null);
+    return of(
+        type,
+        value -> {
+          Long number = Literals.whole(value);
+          return number == null ? null : decoder.apply(number);
+        });
   }
 
   private static ConnectType parsed(Type type, Function<String, @Nullable Object> parser) {

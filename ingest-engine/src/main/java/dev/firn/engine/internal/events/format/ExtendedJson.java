@@ -69,7 +69,7 @@ final class ExtendedJson {
     boolean special = text.equals("NaN") || text.equals("Infinity") || text.equals("-Infinity");
     return switch (type) {
       case "$oid" -> new Fields.ObjectId(text);
-      case "$numberInt", "$numberLong" -> whole(text);
+      case "$numberInt", "$numberLong" -> Literals.whole(text);
       case "$numberDouble" ->
           special || Literals.number(text) != null ? Double.valueOf(text) : null;
       case "$numberDecimal" -> special ? new Fields.Unfit(text) : Literals.number(text);
@@ -78,17 +78,12 @@ final class ExtendedJson {
     };
   }
 
-  private static @Nullable Long whole(@Nullable Object content) {
-    try {
-      return content instanceof String text ? Long.valueOf(text) : null;
-    } catch (NumberFormatException e) {
-      return null;
-    }
-  }
-
   private static @Nullable Object date(@Nullable Object content) {
     Long millis =
-        content instanceof Long number ? number : whole(Tokens.fields(content).get("$numberLong"));
+        Literals.whole(
+            content instanceof Fields.JsonText
+                ? Tokens.fields(content).get("$numberLong")
+                : content);
     try {
       return millis != null
           ? Instant.ofEpochMilli(millis)

@@ -24,6 +24,7 @@ public final class Literals {
 
   private static final int MOST_DECIMAL_BYTES = 1 << 16;
   private static final long NANOS = 1_000_000_000;
+  private static final Pattern WHOLE = Pattern.compile("0|-?[1-9]\\d{0,18}");
   private static final int UUID_CHARS = 36;
   private static final String TIME_PATTERN = "0000-00-00T00:00:00.000000000";
   private static final int SECONDS_END = 19;
@@ -81,6 +82,21 @@ public final class Literals {
 
   public static @Nullable BigDecimal number(String text) {
     return NUMBER.matcher(text).matches() ? new BigDecimal(text) : null;
+  }
+
+  /** Also as tools write it that keep numbers as doubles, or long ones as text: 7.0 and "7". */
+  static @Nullable Long whole(@Nullable Object value) {
+    if (value instanceof Long number) {
+      return number;
+    }
+    try {
+      if (value instanceof String text) {
+        return WHOLE.matcher(text).matches() ? Long.valueOf(text) : null;
+      }
+      return value instanceof BigDecimal number ? (Long) number.longValueExact() : null;
+    } catch (ArithmeticException | NumberFormatException e) {
+      return null;
+    }
   }
 
   public static @Nullable UUID uuid(String text) {

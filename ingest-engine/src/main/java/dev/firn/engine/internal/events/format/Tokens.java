@@ -178,7 +178,7 @@ final class Tokens {
 
   /** A whole number that fits a long, else null. */
   static @Nullable Long whole(JsonParser json) throws IOException {
-    return value(json) instanceof Long number ? number : null;
+    return Literals.whole(value(json));
   }
 
   /** Any value as JSON without blanks, with its numbers as they were written. */

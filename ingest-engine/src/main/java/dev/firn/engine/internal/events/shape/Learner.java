@@ -7,6 +7,7 @@ import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.events.format.Literals;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
@@ -142,6 +143,14 @@ public final class Learner {
     }
     if (versionColumn != null && !event.removes() && !isGiven(row.get(versionColumn))) {
       throw bad("it has no value for the version-column " + versionColumn);
+    }
+    if (versionColumn != null
+        && row.get(versionColumn) instanceof String text
+        && rule.column(versionColumn).type() == null
+        && Literals.number(text) != null) {
+      throw bad(
+          "its version-column %s is a number in quotes, and as text 9 comes after 10. Declare the column's type under columns"
+              .formatted(versionColumn));
     }
     if (versionsByLsn
         && event.origin().lsn() == null

@@ -3,13 +3,13 @@ package dev.firn.engine.internal.postgres.values;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.engine.internal.source.Digests;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.ChangeBatch;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
 import java.util.List;
 import org.apache.arrow.memory.BufferAllocator;
@@ -81,12 +81,7 @@ public final class ColumnDecoder {
   }
 
   private static ValueDecoder sha256() {
-    MessageDigest digest;
-    try {
-      digest = MessageDigest.getInstance("SHA-256");
-    } catch (NoSuchAlgorithmException e) {
-      throw new IllegalStateException("Every JDK has SHA-256", e);
-    }
+    MessageDigest digest = Digests.sha256();
     return (bytes, from, to, vector, row) -> {
       digest.update(bytes, from, to - from);
       ((VarCharVector) vector)
