@@ -4,7 +4,6 @@ import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.source.Memory;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.reflect.InvocationTargetException;
@@ -35,11 +34,11 @@ final class FaultyLake {
 
   private static final Hook PASS = (subject, step) -> step.run();
 
-  private final Pipeline pipeline;
+  private final Rig pipeline;
   private volatile Hook onCommit = PASS;
   private volatile Hook onWrite = PASS;
 
-  FaultyLake(Pipeline pipeline) {
+  FaultyLake(Rig pipeline) {
     this.pipeline = pipeline;
   }
 
@@ -64,10 +63,7 @@ final class FaultyLake {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
     Catalog real = pipeline.lake().open().catalog();
     Both catalog = wrap(Both.class, real, (method, call) -> faulty(call.get()));
-    return new Engine(
-        settings,
-        () -> Lake.of(catalog),
-        () -> settings.source().connect(settings, () -> Memory.BLANK));
+    return new Engine(settings, () -> Lake.of(catalog));
   }
 
   Table table(String name) {

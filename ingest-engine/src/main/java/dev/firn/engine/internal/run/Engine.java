@@ -38,8 +38,15 @@ public final class Engine {
   private boolean serving;
 
   public Engine(PipelineSettings settings) {
+    this(settings, settings.lake()::open);
+  }
+
+  /**
+   * The supplier is asked whenever the lake is needed, and what it returns is closed afterwards.
+   */
+  public Engine(PipelineSettings settings, Supplier<Lake> lakes) {
     this.settings = settings;
-    this.lakes = settings.lake()::open;
+    this.lakes = lakes;
     this.control = new Control(settings);
     this.sources =
         () ->

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.events.log;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.settings.KafkaClients;
 import dev.firn.engine.internal.settings.Node;
 import java.util.HashMap;
 import java.util.List;
@@ -9,7 +9,6 @@ import java.util.Map;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
-import java.util.stream.Stream;
 import javax.security.auth.login.LoginException;
 import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.errors.AuthenticationException;
@@ -23,10 +22,6 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  * @param properties for Kafka's clients, such as those of SASL and TLS
  */
 public record KafkaSettings(String brokers, List<String> topics, Map<String, String> properties) {
-  private static final Pattern BROKER = Pattern.compile("(\\[[0-9a-fA-F:.]+]|[\\w.-]+):\\d{1,5}");
-  private static final Pattern SECRET =
-      Pattern.compile(".*(password|secret|token|jaas|keystore\\.key|credential).*");
-
   /** What decides which records arrive, and from where. */
   private static final Map<String, String> FIXED =
       Map.of(
@@ -38,14 +33,12 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
           "value.deserializer", ByteArrayDeserializer.class.getName());
 
   public static KafkaSettings read(Node source) {
-    Node brokers = source.require("brokers");
-    List<String> addresses = names(brokers);
-    if (!addresses.stream().allMatch(BROKER.asMatchPredicate())) {
-      throw brokers.error("must be one or more of host:port");
-    }
+    String brokers = KafkaClients.brokers(source.require("brokers"));
     Node named = source.require("topics");
     List<String> topics =
-        named.value() instanceof String text && text.contains("{") ? List.of(text) : names(named);
+        named.value() instanceof String text && text.contains("{")
+            ? List.of(text)
+            : KafkaClients.names(named);
     topics.forEach(topic -> requireRegex(named, topic));
     Map<String, String> properties = new HashMap<>();
     source
@@ -62,7 +55,7 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
                           }
                           properties.put(key, value.text());
                         }));
-    return new KafkaSettings(String.join(",", addresses), topics, Map.copyOf(properties));
+    return new KafkaSettings(brokers, topics, Map.copyOf(properties));
   }
 
   Predicate<String> wanted() {
@@ -97,16 +90,8 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
     return all;
   }
 
-  /** Kafka's complaints quote settings, and a broken JAAS line is quoted word by word. */
   FirnException explain(Throwable failure) {
-    String said = Failures.describe(failure);
-    for (Map.Entry<String, String> property : properties.entrySet()) {
-      if (SECRET.matcher(property.getKey()).matches()) {
-        for (String word : property.getValue().split("[\\s=\"';]+", -1)) {
-          said = word.length() < 3 ? said : said.replace(word, "***");
-        }
-      }
-    }
+    String said = KafkaClients.describe(failure, properties);
     for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
       if (cause instanceof ConfigException
           || cause instanceof AuthenticationException
@@ -131,21 +116,10 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
     return brokers + "/" + String.join(",", topics);
   }
 
-  /** A list, or one value with commas. */
-  private static List<String> names(Node node) {
-    List<String> names =
-        (node.value() instanceof String text
-                ? Stream.of(text.split(",", -1))
-                : node.elements().stream().map(Node::text))
-            .map(String::strip)
-            .toList();
-    if (names.isEmpty() || names.contains("")) {
-      throw node.error("is empty, or has an empty entry");
-    }
-    return names;
-  }
-
   private static void requireRegex(Node node, String topic) {
+    if (topic.isEmpty()) {
+      throw node.error("has an empty entry");
+    }
     try {
       Pattern.compile(topic);
     } catch (PatternSyntaxException e) {
