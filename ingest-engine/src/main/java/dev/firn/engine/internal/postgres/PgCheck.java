@@ -148,7 +148,7 @@ final class PgCheck {
         "There is room for Firn's."
             + (unlimited
                 ? " While Firn does not run, its slot keeps the log without limit;"
-                      + " max_slot_wal_keep_size sets one."
+                    + " max_slot_wal_keep_size sets one."
                 : ""));
   }
 
