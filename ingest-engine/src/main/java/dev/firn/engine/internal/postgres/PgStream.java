@@ -81,6 +81,12 @@ final class PgStream implements ChangeStream {
     return output.lastTransaction();
   }
 
+  /** A slot that somebody has advanced starts where it stands, whatever it is asked for. */
+  @Override
+  public boolean maySkip() {
+    return true;
+  }
+
   @Override
   public long changes() {
     return output.changes();

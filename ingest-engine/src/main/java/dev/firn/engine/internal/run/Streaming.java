@@ -113,7 +113,7 @@ final class Streaming implements AutoCloseable {
           stream.flush();
           if (anyHeld()) {
             followers.forEach(Follower::mend);
-            checkSource(course);
+            checkSource(stream, course);
             followers.forEach(Follower::release);
           }
           commit(stream, course);
@@ -187,7 +187,7 @@ final class Streaming implements AutoCloseable {
     long started = System.nanoTime();
     String position = stream.position();
     stream.flush();
-    checkSource(course);
+    checkSource(stream, course);
     List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList();
     Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position));
     long changes = stream.changes() - committedChanges;
@@ -257,7 +257,7 @@ final class Streaming implements AutoCloseable {
    * Makes sure that what was read means what the plan took it to mean, and that none of it was
    * skipped.
    */
-  private void checkSource(Course course) {
+  private void checkSource(ChangeStream stream, Course course) {
     Map<TableName, SourceTable> now = resources.describe();
     followers.forEach(follower -> follower.check(now.get(follower.name())));
     outdated = course.outdated.test(now);
@@ -265,7 +265,8 @@ final class Streaming implements AutoCloseable {
     Source.LogState log =
         source
             .log()
-            .filter(kept -> kept.broken().isEmpty() && source.covers(released, kept.start()))
+            .filter(kept -> kept.broken().isEmpty())
+            .filter(kept -> !stream.maySkip() || source.covers(released, kept.start()))
             .orElseThrow(() -> new Replan("the start of the source's log moved"));
     freshness.saw(asked, log.end());
   }

@@ -38,6 +38,11 @@ public interface ChangeStream extends AutoCloseable {
   /** The last whole transaction that this stream has read, whether any table wanted it or not. */
   Optional<Transaction> lastTransaction();
 
+  /** Whether it would go on without a word if the log had lost what it was about to read. */
+  default boolean maySkip() {
+    return false;
+  }
+
   /** The row changes delivered so far. */
   long changes();
 

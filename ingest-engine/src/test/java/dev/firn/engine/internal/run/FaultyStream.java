@@ -64,6 +64,11 @@ final class FaultyStream implements ChangeStream {
   }
 
   @Override
+  public boolean maySkip() {
+    return true;
+  }
+
+  @Override
   public long changes() {
     return changes;
   }
