@@ -1,6 +1,5 @@
 package dev.firn.benchmarks;
 
-import dev.firn.examples.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -134,15 +133,7 @@ final class Events extends Part {
     state.delete();
     Files.writeString(
         meter.folder().resolve("firn.yaml"), FILE + "maintenance: {enabled: " + maintains + "}");
-    Cost cost =
-        meter.run(
-            "firn sync",
-            new ProcessBuilder(
-                    CheckoutCommand.launcher(),
-                    "sync",
-                    "-c",
-                    meter.folder().resolve("firn.yaml").toString())
-                .redirectOutput(output.toFile()));
+    Cost cost = meter.sync(output);
     WrongResult.unlessEqual(
         "Whether Firn reported every event",
         Files.readString(output)

@@ -3,6 +3,7 @@ package dev.firn.benchmarks;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.firn.examples.CheckoutCommand;
 import dev.firn.examples.Scratch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -37,6 +38,15 @@ final class Meter {
   /** Starts a process that is not measured. */
   Process start(ProcessBuilder command) throws IOException {
     return scratch.start(command);
+  }
+
+  /** Runs {@code firn sync} on the folder's own pipeline file. */
+  Cost sync(Path output) throws IOException, InterruptedException {
+    return run(
+        "firn sync",
+        new ProcessBuilder(
+                CheckoutCommand.launcher(), "sync", "-c", folder().resolve("firn.yaml").toString())
+            .redirectOutput(output.toFile()));
   }
 
   /** Fails, with the process's standard error, unless it exits with 0. */

@@ -1,6 +1,5 @@
 package dev.firn.benchmarks;
 
-import dev.firn.examples.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -111,15 +110,7 @@ final class MySql extends Part {
     Path output = meter.folder().resolve("firn.out");
     Tree lake = new Tree(meter.folder().resolve("state/lake"));
     Set<Path> before = lake.paths();
-    Cost cost =
-        meter.run(
-            "firn sync",
-            new ProcessBuilder(
-                    CheckoutCommand.launcher(),
-                    "sync",
-                    "-c",
-                    meter.folder().resolve("firn.yaml").toString())
-                .redirectOutput(output.toFile()));
+    Cost cost = meter.sync(output);
     // A second copy would also end in an equal table, without reading a change.
     WrongResult.unlessEqual(
         "Whether Firn reported just this work",
