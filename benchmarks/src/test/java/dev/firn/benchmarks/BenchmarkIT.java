@@ -4,6 +4,8 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.examples.CheckoutCommand;
+import dev.firn.servers.LocalMySql;
+import dev.firn.servers.Prerequisite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -37,6 +39,14 @@ class BenchmarkIT {
             "Firn, reader: direct",
             "firn verify found one changed cell");
     assertThat(chart).content().contains("Firn, reader: direct");
+  }
+
+  @Test
+  void checksBothReadersOfMySql() throws Exception {
+    // Only to skip this aloud on a machine that cannot have the server.
+    Prerequisite.server(() -> LocalMySql.start(LocalMySql.Flavor.MYSQL)).close();
+    assertThat(run(0, "mysql", "--rows=2000", "--runs=1"))
+        .containsSubsequence("Changes read: 1,000", "Debezium", "Firn", "share of Debezium's");
   }
 
   @Test

@@ -69,6 +69,26 @@ class MySqlAccessTest {
     }
   }
 
+  @Test
+  void aUrlWithoutADatabaseReachesThemAll() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline
+          .settings("tables: [{match: $.t}, {match: $_b.t}, {match: mysql.*}]")
+          .sourceKeys(
+              "{type: mariadb, url: 'mariadb://root@%s'}".formatted(pipeline.server().address()));
+      pipeline.sql(
+          "CREATE TABLE t (id int PRIMARY KEY); CREATE DATABASE %s_b; CREATE TABLE %1$s_b.t LIKE t"
+              .formatted(pipeline.name()));
+      pipeline.sync();
+      pipeline.step(
+          "INSERT INTO t VALUES (1); INSERT INTO %s_b.t VALUES (2)".formatted(pipeline.name()));
+
+      assertThat(pipeline.lake().tables())
+          .containsOnlyKeys(pipeline.inLake("t"), pipeline.name() + "_b.t");
+      assertThat(pipeline.query("SELECT id FROM $_b.t")).containsExactly("2");
+    }
+  }
+
   /** MySQL makes a certificate for itself, which names no host. */
   @Test
   void tlsOptionsHoldForTheBinlogToo() throws SQLException {

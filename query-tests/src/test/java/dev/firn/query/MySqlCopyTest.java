@@ -21,8 +21,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class MySqlCopyTest {
@@ -43,43 +43,54 @@ class MySqlCopyTest {
 
   /** Each connection has a snapshot of its own, and between any two of those money has moved. */
   @ParameterizedTest
-  @CsvSource({"MYSQL, gtid", "MYSQL, file", "MARIADB, gtid"})
-  void aCopyUnderLoadShowsExactlyOnePosition(Flavor flavor, String positions) throws SQLException {
-    try (MySqlPipeline pipeline = new MySqlPipeline(flavor).source(", positions: " + positions)) {
-      pipeline.sql(
-          """
-          CREATE TABLE numbered (id int PRIMARY KEY, v int); INSERT INTO numbered SELECT n, 0 FROM %s;
-          CREATE TABLE named (id varchar(9) PRIMARY KEY, v int); INSERT INTO named SELECT * FROM numbered;
-          CREATE TABLE keyless (v int); ANALYZE TABLE numbered, named
-          """
-              .formatted(NUMBERS));
-      AtomicBoolean running = new AtomicBoolean(true);
-      CompletableFuture<Void> load =
-          CompletableFuture.allOf(
-              repeat(
-                  pipeline,
-                  running,
-                  i ->
-                      "BEGIN; UPDATE numbered SET v = v + 1 WHERE id = %s; UPDATE named SET v = v - 1 WHERE id = '%s'; COMMIT"
-                          .formatted(i * 7 % 3600, i * 1013 % 3600)),
-              repeat(pipeline, running, i -> "INSERT INTO keyless VALUES (1); DO SLEEP(0.001)"));
-      try {
-        for (int copy = 0; copy < 2; copy++) {
-          assertThat(pipeline.engine().recopyAll().complete()).isTrue();
-          assertThat(
-                  pipeline.query(
-                      "SELECT sum(v), count(*) FROM (SELECT v FROM $.numbered UNION ALL SELECT v"
-                          + " FROM $.named)"))
-              .containsExactly("0|7200");
-        }
-        pipeline.assertVerified();
-      } finally {
-        running.set(false);
-        load.join();
-      }
-      pipeline.step("DO 0");
-      assertThat(pipeline.copies("keyless")).isEqualTo(2);
+  @EnumSource
+  void aCopyUnderLoadShowsExactlyOnePosition(Flavor flavor) throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(flavor)) {
+      copyUnderLoad(pipeline);
     }
+  }
+
+  @Test
+  void soDoesOneWithoutGtids() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
+      pipeline.withoutGtids(() -> copyUnderLoad(pipeline));
+    }
+  }
+
+  private static void copyUnderLoad(MySqlPipeline pipeline) {
+    pipeline.sql(
+        """
+        CREATE TABLE numbered (id int PRIMARY KEY, v int); INSERT INTO numbered SELECT n, 0 FROM %s;
+        CREATE TABLE named (id varchar(9) PRIMARY KEY, v int); INSERT INTO named SELECT * FROM numbered;
+        CREATE TABLE keyless (v int); ANALYZE TABLE numbered, named
+        """
+            .formatted(NUMBERS));
+    AtomicBoolean running = new AtomicBoolean(true);
+    CompletableFuture<Void> load =
+        CompletableFuture.allOf(
+            repeat(
+                pipeline,
+                running,
+                i ->
+                    "BEGIN; UPDATE numbered SET v = v + 1 WHERE id = %s; UPDATE named SET v = v - 1 WHERE id = '%s'; COMMIT"
+                        .formatted(i * 7 % 3600, i * 1013 % 3600)),
+            repeat(pipeline, running, i -> "INSERT INTO keyless VALUES (1); DO SLEEP(0.001)"));
+    try {
+      for (int copy = 0; copy < 2; copy++) {
+        assertThat(pipeline.engine().recopyAll().complete()).isTrue();
+        assertThat(
+                pipeline.query(
+                    "SELECT sum(v), count(*) FROM (SELECT v FROM $.numbered UNION ALL SELECT v"
+                        + " FROM $.named)"))
+            .containsExactly("0|7200");
+      }
+      pipeline.assertVerified();
+    } finally {
+      running.set(false);
+      load.join();
+    }
+    pipeline.step("DO 0");
+    assertThat(pipeline.copies("keyless")).isEqualTo(2);
   }
 
   @ParameterizedTest

@@ -161,6 +161,22 @@ final class MySqlPipeline extends Rig {
     assertThat(actual.size()).as("values of " + table).isEqualTo(expected.size());
   }
 
+  /**
+   * Turns MySQL's GTIDs off meanwhile. Afterwards the server refuses to send that part of its log.
+   */
+  void withoutGtids(Runnable work) {
+    sql(
+        "SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL"
+            + " gtid_mode = OFF");
+    try {
+      work.run();
+    } finally {
+      sql(
+          "SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL"
+              + " gtid_mode = ON");
+    }
+  }
+
   void assertVerified() {
     List<Verdict> verdicts = new ArrayList<>();
     engine().verify(false, verdicts::add);

@@ -9,8 +9,6 @@ import dev.firn.servers.LocalMySql.Flavor;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -132,6 +130,11 @@ class MySqlPositionsTest {
 
       // The former primary lacks the last change.
       assertGap(pipeline.source(""), "put back to an earlier state");
+      // On MariaDB its numbers are now ahead of the lake's, in another history.
+      pipeline.sql("INSERT INTO t (id) VALUES (4); INSERT INTO t (id) VALUES (5)");
+      assertGap(pipeline, "The lake was left as it is");
+      pipeline.engine().recopyAll();
+      pipeline.step("DELETE FROM t WHERE id = 4");
     }
   }
 
@@ -139,17 +142,11 @@ class MySqlPositionsTest {
   @Test
   void aServerWithoutGtidsIsFollowedByFileAndOffset() throws SQLException {
     try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
-      Consumer<String> modes =
-          steps ->
-              Stream.of(steps.split(" ", -1))
-                  .forEach(mode -> pipeline.sql("SET GLOBAL gtid_mode = " + mode));
-      modes.accept("ON_PERMISSIVE OFF_PERMISSIVE OFF");
-      try {
-        pipeline.step(TABLE);
-        pipeline.step("UPDATE t SET v = 2");
-      } finally {
-        modes.accept("OFF_PERMISSIVE ON_PERMISSIVE ON");
-      }
+      pipeline.withoutGtids(
+          () -> {
+            pipeline.step(TABLE);
+            pipeline.step("UPDATE t SET v = 2");
+          });
       pipeline.step("INSERT INTO t VALUES (2, 2)");
       assertThat(pipeline.copies("t")).isOne();
       assertThat(pipeline.sync().checkpoint().orElseThrow().position()).startsWith("binlog.");

@@ -216,7 +216,7 @@ final class MySqlSource implements Source {
   private boolean isAnchored() {
     if (anchor == null) {
       Memory lake = memory.get();
-      witness = Witness.fromJson(lake.note());
+      witness = lake.position().map(checkpoint -> Witness.fromJson(lake.note()));
       anchor = lake.position().map(this::parse).orElse(null);
       unused = lake;
     }

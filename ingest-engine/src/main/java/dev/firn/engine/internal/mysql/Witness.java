@@ -3,7 +3,6 @@ package dev.firn.engine.internal.mysql;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.engine.internal.source.Json;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.ToLongFunction;
 
 /**
@@ -16,16 +15,12 @@ import java.util.function.ToLongFunction;
 record Witness(String server, Coordinates place, long created) {
   private static final int FORMAT = 1;
 
-  static Optional<Witness> fromJson(String note) {
-    if (note.isEmpty()) {
-      return Optional.empty();
-    }
+  static Witness fromJson(String note) {
     JsonNode json = Fingerprint.parse(note, FORMAT);
-    return Optional.of(
-        new Witness(
-            json.path("server").asText(),
-            new Coordinates(json.path("file").asText(), json.path("offset").asLong()),
-            json.path("created").asLong()));
+    return new Witness(
+        json.path("server").asText(),
+        new Coordinates(json.path("file").asText(), json.path("offset").asLong()),
+        json.path("created").asLong());
   }
 
   String toJson() {
