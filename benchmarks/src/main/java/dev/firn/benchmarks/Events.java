@@ -110,14 +110,7 @@ final class Events extends Part {
     Cost cost =
         meter.run(
             "The token scan",
-            new ProcessBuilder(
-                    Meter.JAVA,
-                    "-XX:+UseParallelGC",
-                    "-XX:-UsePerfData",
-                    "-cp",
-                    System.getProperty("java.class.path"),
-                    TokenScan.class.getName(),
-                    input(meter).root().toString())
+            Meter.java(TokenScan.class, input(meter).root().toString())
                 .redirectOutput(output.toFile()));
     WrongResult.unlessEqual(
         "The events that the scan counted",

@@ -8,6 +8,8 @@ import dev.firn.examples.Scratch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * Runs a process to its end, and measures it.
@@ -29,6 +31,21 @@ final class Meter {
 
   Meter(Scratch scratch) {
     this.scratch = scratch;
+  }
+
+  /** The command for a peer whose main class is in this module. */
+  static ProcessBuilder java(Class<?> main, String... arguments) {
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                JAVA,
+                "-XX:+UseParallelGC",
+                "-XX:-UsePerfData",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName()));
+    command.addAll(List.of(arguments));
+    return new ProcessBuilder(command);
   }
 
   Path folder() {

@@ -85,13 +85,8 @@ final class MySql extends Part {
     Cost cost =
         meter.run(
             "Debezium",
-            new ProcessBuilder(
-                    Meter.JAVA,
-                    "-XX:+UseParallelGC",
-                    "-XX:-UsePerfData",
-                    "-cp",
-                    System.getProperty("java.class.path"),
-                    MySqlCounter.class.getName(),
+            Meter.java(
+                    MySqlCounter.class,
                     Integer.toString(orders.port()),
                     meter.folder().resolve("state").toString(),
                     Integer.toString(changes))

@@ -29,13 +29,8 @@ final class StockDebezium implements Contender {
     Cost cost =
         meter.run(
             "Debezium",
-            new ProcessBuilder(
-                    Meter.JAVA,
-                    "-XX:+UseParallelGC",
-                    "-XX:-UsePerfData",
-                    "-cp",
-                    System.getProperty("java.class.path"),
-                    DebeziumCounter.class.getName(),
+            Meter.java(
+                    DebeziumCounter.class,
                     Integer.toString(workload.port()),
                     phase == Phase.COPY ? "initial" : "no_data")
                 .redirectOutput(output.toFile()));

@@ -11,26 +11,21 @@ import dev.firn.engine.internal.events.log.Cursor;
 import dev.firn.engine.internal.events.log.RecordLog;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
-import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
-import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.NoRows;
 import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.ChangeBatch;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.IntPredicate;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
-import org.apache.arrow.vector.FieldVector;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -174,7 +169,7 @@ final class EventSource implements Source, Replay {
 
   @Override
   public SourceSnapshot snapshot() {
-    return new NoRows(logStart);
+    return new NoRows(logStart, false);
   }
 
   @Override
@@ -336,34 +331,5 @@ final class EventSource implements Source, Replay {
 
   private static String inLog(String position) {
     return position.substring(position.indexOf('/') + 1);
-  }
-
-  /** The source before its first event. */
-  private record NoRows(String position) implements SourceSnapshot {
-    @Override
-    public List<String> split(SourceTable table, int ranges) {
-      return List.of();
-    }
-
-    @Override
-    public long estimateRows(SourceTable table) {
-      return 0;
-    }
-
-    @Override
-    public void read(
-        Projection projection,
-        String condition,
-        Supplier<ChangeBatch> first,
-        UnaryOperator<ChangeBatch> receiver) {}
-
-    @Override
-    public IntPredicate test(
-        Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-      return row -> false;
-    }
-
-    @Override
-    public void close() {}
   }
 }

@@ -7,6 +7,7 @@ import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.NoRows;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
@@ -295,7 +296,7 @@ final class MySqlSource implements Source {
                     "the columns of %s have changed since source.start, last at %s. Start after that, or leave source.start out to copy the tables."
                         .formatted(
                             table, statements.get(statements.size() - 1).transaction().start())));
-    return new GivenStart(new Position(0, start).toString());
+    return new NoRows(new Position(0, start).toString(), true);
   }
 
   private boolean wantsGtids() {

@@ -1,9 +1,5 @@
-package dev.firn.engine.internal.mysql;
+package dev.firn.engine.internal.source;
 
-import dev.firn.engine.internal.source.Drift;
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceSnapshot;
-import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.writer.ChangeBatch;
 import java.util.List;
 import java.util.function.IntPredicate;
@@ -11,15 +7,8 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.apache.arrow.vector.FieldVector;
 
-/**
- * What stands in for a first copy under {@code source.start}: tables that are empty at that
- * position.
- */
-record GivenStart(String position) implements SourceSnapshot {
-  @Override
-  public boolean isPast() {
-    return true;
-  }
+/** What stands in for a copy where tables start empty at a position. */
+public record NoRows(String position, boolean isPast) implements SourceSnapshot {
 
   @Override
   public List<String> split(SourceTable table, int ranges) {
