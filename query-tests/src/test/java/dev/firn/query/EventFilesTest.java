@@ -137,6 +137,26 @@ class EventFilesTest {
   }
 
   @Test
+  void theLogsOwnNumberCanBeTheVersion() {
+    rules("{match: public.a, key: [id], metadata-columns: true, version-column: _event_lsn}");
+    String event =
+        Events.json(
+            "{'op':'%s','%s':{'id':%d,'s':'%s'},'source':{'schema':'public','table':'a','lsn':%d}}");
+    add(
+        "1",
+        event.formatted("u", "after", 1, "new", 20),
+        event.formatted("d", "before", 2, "", 21));
+    rig.sync();
+    add(
+        "1",
+        event.formatted("c", "after", 1, "old", 10),
+        event.formatted("c", "after", 2, "old", 11),
+        event.formatted("d", "before", 1, "", 12));
+    rig.sync();
+    assertThat(query("SELECT id, s, _event_lsn FROM a")).containsExactly("1|new|20");
+  }
+
+  @Test
   void aBadEventStopsTheSyncOrBecomesADeadLetterOnce() {
     String keyless = insert("a", "{'name':'x'}");
     add("1", insert("a", "{'id':1}"), "{oops", keyless, insert("a", "{'id':2}"));

@@ -93,6 +93,26 @@ class KafkaEventsTest {
         .containsExactly("create|1", "gap|null", "create|2", "create|3");
   }
 
+  /** An aborted record leaves the same hole in the offsets as one that compaction has removed. */
+  @Test
+  void aTombstoneDeletesWhereItsDeleteIsGone() {
+    rig.settings("");
+    send(a, 0, 2);
+    try (KafkaProducer<String, String> producer =
+        topics.producer(Map.of("transactional.id", rig.name()))) {
+      producer.initTransactions();
+      producer.beginTransaction();
+      Topics.await(producer.send(record(a, 0, 9)));
+      producer.abortTransaction();
+    }
+    topics.send(a, 0, "{\"id\":1}", null);
+    send(a, 0, 3);
+    Await.until(
+        "the abort is visible",
+        () -> rig.sync().checkpoint().isPresent() && ids("a").contains("3"));
+    assertThat(ids("a")).containsExactly("2", "3");
+  }
+
   @Test
   void aBadRecordIsNamedByItsOffset() {
     topics.send(a, 0, null, "not JSON");
