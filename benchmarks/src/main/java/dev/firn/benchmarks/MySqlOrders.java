@@ -27,14 +27,6 @@ final class MySqlOrders implements AutoCloseable {
         id bigint PRIMARY KEY, customer_id int, status varchar(16), amount decimal(12,2), qty int,
         note text, ref char(36), created_at timestamp(6) NULL, updated_at timestamp(6) NULL, flag tinyint(1))
       """;
-  private static final String FILL =
-      """
-      INSERT INTO orders WITH RECURSIVE ids(g) AS (SELECT %d UNION ALL SELECT g + 1 FROM ids WHERE g < %d)
-      SELECT g, RAND(%1$d) * 200000, ELT(1 + g %% 4, 'new', 'paid', 'shipped', 'done'), RAND(%1$d + 1) * 5000, 1 + g %% 19,
-        LEFT(SHA2(g, 256), 32), BIN_TO_UUID(UNHEX(LEFT(SHA2(-g, 256), 32))), FROM_UNIXTIME(1735689600 + g * 10 + RAND(%1$d + 2)),
-        FROM_UNIXTIME(1735776000 + g * 10 + RAND(%1$d + 3)), g %% 2
-      FROM ids
-      """;
 
   private final LocalMySql server;
   private final Connection session;
@@ -63,7 +55,17 @@ final class MySqlOrders implements AutoCloseable {
               + TABLE);
       for (int first = 1; first <= rows; first += ROWS_PER_INSERT) {
         orders.execute(
-            String.format(Locale.ROOT, FILL, first, Math.min(rows, first + ROWS_PER_INSERT - 1)));
+            String.format(
+                Locale.ROOT,
+                """
+                INSERT INTO orders WITH RECURSIVE ids(g) AS (SELECT %d UNION ALL SELECT g + 1 FROM ids WHERE g < %d)
+                SELECT g, RAND(%1$d) * 200000, ELT(1 + g %% 4, 'new', 'paid', 'shipped', 'done'), RAND(%1$d + 1) * 5000, 1 + g %% 19,
+                  LEFT(SHA2(g, 256), 32), BIN_TO_UUID(UNHEX(LEFT(SHA2(-g, 256), 32))), FROM_UNIXTIME(1735689600 + g * 10 + RAND(%1$d + 2)),
+                  FROM_UNIXTIME(1735776000 + g * 10 + RAND(%1$d + 3)), g %% 2
+                FROM ids
+                """,
+                first,
+                Math.min(rows, first + ROWS_PER_INSERT - 1)));
       }
       orders.execute("ANALYZE TABLE orders; SET sql_log_bin = 1");
       return orders;
@@ -107,7 +109,7 @@ final class MySqlOrders implements AutoCloseable {
       if (change % 10 < 7) {
         script.append(
             "UPDATE orders SET status = 'paid', amount = %s, qty = %s, updated_at = %s, flag = NOT flag WHERE id = %s;"
-                .formatted(amount, 1 + random.nextInt(19), time, Math.min(id, lastId)));
+                .formatted(amount, 1 + random.nextInt(19), time, id));
       } else if (change % 10 < 9) {
         script.append(
             "INSERT INTO orders VALUES (%s, %s, 'new', %s, 1, '%016x%016x', '%s', %s, %7$s, 0);"
