@@ -138,6 +138,24 @@ class MySqlPositionsTest {
     }
   }
 
+  @Test
+  void aServiceOutlastsARestartOfTheServer() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline.settings("commit: {interval: 50ms}").step(TABLE);
+      try (Service service = pipeline.run()) {
+        pipeline.sql("INSERT INTO t VALUES (2, 2)");
+        service.await("it streams", () -> pipeline.query("SELECT id FROM $.t").size() == 2);
+        pipeline.server().restart();
+        try (Connection again = pipeline.connect()) {
+          MySqlPipeline.execute(again, "DELETE FROM t WHERE id = 1");
+        }
+        service.await(
+            "it goes on", () -> pipeline.query("SELECT * FROM $.t").equals(List.of("2|2")));
+      }
+      assertThat(pipeline.copies("t")).isOne();
+    }
+  }
+
   /** As most MySQL servers are set up. */
   @Test
   void aServerWithoutGtidsIsFollowedByFileAndOffset() throws SQLException {

@@ -138,25 +138,7 @@ class MySqlTypesTest {
                   .subList(1, samples.size() + 1))
           .map(field -> field.type().toString())
           .isEqualTo(samples.stream().map(sample -> sample[1]).toList());
-      for (String table : List.of("masked", "texts")) {
-        assertThat(
-                pipeline.query(
-                    "SELECT -id%s FROM $.%s WHERE id < 0 ORDER BY 1".formatted(columns, table)))
-            .hasSize(9)
-            .isEqualTo(
-                pipeline.query(
-                    "SELECT id%s FROM $.%s WHERE id > 0 ORDER BY 1".formatted(columns, table)));
-      }
-      assertThat(pipeline.query("SELECT c9, c21, c29, c35 FROM $.masked WHERE id = -2"))
-          .containsExactly(
-              pipeline.value(
-                  "SELECT SHA2(c9, 256), SHA2(c21, 256), SHA2(c29, 256), SHA2(c35, 256) FROM t"
-                      + " WHERE id = 2"));
-      assertThat(pipeline.lake().fieldIds(pipeline.inLake("masked"))).doesNotContainKey("_rescued");
-      assertThat(pipeline.query("SELECT c21, c25, c35 FROM $.texts WHERE id = -1"))
-          .containsExactly("0000-00-00|-838:59:59|0x01000000");
-      assertThat(pipeline.query("SELECT CAST(c21 AS varchar), c25 FROM $.t WHERE id = -1"))
-          .containsExactly("0001-01-01|null");
+      assertMasksAndTexts(pipeline, columns);
       pipeline.assertVerified();
     }
   }
@@ -234,6 +216,28 @@ class MySqlTypesTest {
           .containsExactlyInAnyOrder("≒|a|null|null|null", "≒|a\uFFFD|0x8790|0x6181|0xd800");
       pipeline.assertVerified();
     }
+  }
+
+  private static void assertMasksAndTexts(MySqlPipeline pipeline, String columns) {
+    for (String table : List.of("masked", "texts")) {
+      assertThat(
+              pipeline.query(
+                  "SELECT -id%s FROM $.%s WHERE id < 0 ORDER BY 1".formatted(columns, table)))
+          .hasSize(9)
+          .isEqualTo(
+              pipeline.query(
+                  "SELECT id%s FROM $.%s WHERE id > 0 ORDER BY 1".formatted(columns, table)));
+    }
+    assertThat(pipeline.query("SELECT c9, c21, c29, c35 FROM $.masked WHERE id = -2"))
+        .containsExactly(
+            pipeline.value(
+                "SELECT SHA2(c9, 256), SHA2(c21, 256), SHA2(c29, 256), SHA2(c35, 256) FROM t"
+                    + " WHERE id = 2"));
+    assertThat(pipeline.lake().fieldIds(pipeline.inLake("masked"))).doesNotContainKey("_rescued");
+    assertThat(pipeline.query("SELECT c21, c25, c35 FROM $.texts WHERE id = -1"))
+        .containsExactly("0000-00-00|-838:59:59|0x01000000");
+    assertThat(pipeline.query("SELECT CAST(c21 AS varchar), c25 FROM $.t WHERE id = -1"))
+        .containsExactly("0001-01-01|null");
   }
 
   private static String each(List<?> list, IntFunction<String> text) {
