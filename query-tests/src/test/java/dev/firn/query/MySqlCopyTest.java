@@ -150,6 +150,25 @@ class MySqlCopyTest {
     }
   }
 
+  @Test
+  void anInterruptedCopyThatACascadeSpoilsIsParked() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline
+          .settings("tables: [{match: $.c}]")
+          .sql(
+              """
+              CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE);
+              INSERT INTO p SELECT n FROM %s; INSERT INTO c SELECT * FROM p; ANALYZE TABLE c
+              """
+                  .formatted(NUMBERS));
+      assertThatThrownBy(failingAfterRanges(pipeline, 3)::sync).hasMessage("the machine is gone");
+      pipeline.sql("DELETE FROM p WHERE id = 1");
+      assertThat(pipeline.syncParking(pipeline.inLake("c"))).contains("run through at once");
+      pipeline.recopy(pipeline.inLake("c"));
+      pipeline.assertEqual("c");
+    }
+  }
+
   private static CompletableFuture<Void> repeat(
       MySqlPipeline pipeline, AtomicBoolean running, IntFunction<String> script) {
     return CompletableFuture.runAsync(

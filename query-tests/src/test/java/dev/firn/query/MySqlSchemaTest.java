@@ -7,6 +7,7 @@ import dev.firn.servers.LocalMySql.Flavor;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -24,7 +25,7 @@ class MySqlSchemaTest {
       recreated | | DROP TABLE @; CREATE TABLE @ (id int PRIMARY KEY, n int, s varchar(9))
       shortened | | SET sql_mode = ''; ALTER TABLE @ MODIFY s varchar(2); SET sql_mode = DEFAULT
       there_and_back | | SET sql_mode = ''; ALTER TABLE @ MODIFY n tinyint; ALTER TABLE @ MODIFY n int; SET sql_mode = DEFAULT
-      default_changed | | ALTER TABLE @ ADD d int DEFAULT 1; ALTER TABLE @ ALTER d SET DEFAULT 2
+      default_changed | | ALTER TABLE @ ADD d date DEFAULT '2020-01-01'; ALTER TABLE @ ALTER d SET DEFAULT '2020-01-02'
       rounded_default | | ALTER TABLE @ ADD d float DEFAULT 1.2345678; ALTER TABLE @ ADD e int, FORCE
       computed_default | | ALTER TABLE @ ADD d datetime DEFAULT CURRENT_TIMESTAMP
       rekeyed | | ALTER TABLE @ DROP PRIMARY KEY; INSERT INTO @ VALUES (1, 7, 'twice'); DELETE FROM @ WHERE n = 7; ALTER TABLE @ ADD PRIMARY KEY (id)
@@ -171,6 +172,58 @@ class MySqlSchemaTest {
           .contains("\"v varchar(9)\"", "firn recopy");
       pipeline.recopy(pipeline.inLake("t"));
       pipeline.step("UPDATE t SET v = 'text'");
+    }
+  }
+
+  @Test
+  void djangoNeedsNoCopyAndGhostLeaksNoMaskedColumn() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline.sql(
+          "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY, email text);"
+              + " INSERT INTO t VALUES (1); INSERT INTO u VALUES (1, 'secret')");
+      pipeline
+          .settings("tables: [{match: $.u, columns: {email: {mask: sha256}}}, {match: $.*}]")
+          .sync();
+      pipeline.sql(
+          """
+          ALTER TABLE t ADD c int DEFAULT -1 NOT NULL, ADD s varchar(5) DEFAULT 'x' NOT NULL;
+          ALTER TABLE t ALTER c DROP DEFAULT, ALTER s DROP DEFAULT;
+          CREATE TABLE _u_gho (id int PRIMARY KEY, address text); INSERT INTO _u_gho SELECT * FROM u
+          """);
+      assertThat(pipeline.sync().rowsCopied()).isZero();
+      pipeline.assertEqual("t");
+      pipeline.sql("RENAME TABLE u TO _u_del, _u_gho TO u");
+      assertThat(pipeline.syncParking(pipeline.inLake("u")))
+          .contains("hidden column email", "address");
+      assertThat(pipeline.lake().tables())
+          .containsOnlyKeys(pipeline.inLake("t"), pipeline.inLake("u"));
+    }
+  }
+
+  @Test
+  void aServiceStopsFollowingWhatCascadesKeepReaching() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline
+          .settings("commit: {interval: 50ms}")
+          .step(
+              """
+              CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE);
+              INSERT INTO p VALUES (1), (2), (3), (4); INSERT INTO c SELECT * FROM p
+              """);
+      try (Service service = pipeline.run()) {
+        for (int id = 1; id <= 3; id++) {
+          int gone = id;
+          pipeline.sql("DELETE FROM p WHERE id = " + id);
+          service.await(
+              "the delete has arrived",
+              () ->
+                  pipeline.query("SELECT id FROM $.p").size() == 4 - gone
+                      && pipeline.copies("c") == Math.min(3, 1 + gone));
+        }
+      }
+      assertThat(pipeline.copies("c")).isEqualTo(3);
+      assertThat(pipeline.log()).contains("keep cascading");
+      pipeline.step("DO 0");
     }
   }
 }

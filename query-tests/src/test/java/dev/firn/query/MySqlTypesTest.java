@@ -66,6 +66,7 @@ class MySqlTypesTest {
       set('a','b','🙂','d','e','f','g','h','i') | string | '' ; 'i,a' ; 'b,🙂'
       json | string | '{"b": [1, 2.50, null], "aa": {"é\\\\n\\\\u0001\\\\u007f": true}}' ; 'null' ; '"x"' ; '[4294967295, -1e300, 18446744073709551615, 1.0, {}]' ; JSON_ARRAY(REPEAT('x', 70000), 70000, -70000, 4294967295)
       geometry | binary | ST_GeomFromText('POINT(1 2)', 4326) ; ST_GeomFromText('LINESTRING(0 0, 1 1)')
+      set('','a') | string | 3 ; 1
       MYSQL json | string | JSON_ARRAY(1.50, -0.5, DATE '2020-01-02', TIME '-01:02:03.5', TIMESTAMP '2020-01-02 03:04:05') ; JSON_ARRAY(X'01FF', CAST(REPEAT('x', 114) AS BINARY), CAST(7 AS UNSIGNED))
       MARIADB uuid | uuid | '123e4567-e89b-12d3-a456-426614174000' ; '00000000-0000-0000-0000-000000000000' ; '018f6b2c-7a10-7abc-8def-0123456789ab'
       MARIADB inet4 | string | '10.0.0.0'

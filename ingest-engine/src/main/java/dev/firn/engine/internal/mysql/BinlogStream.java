@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The binlog as a change stream.
  *
- * <p>When it meets something that a table cannot follow, it delivers no more, but reads on to the
- * log's end for the like. It then tells the {@link History} of them all and gives up, so that one
+ * <p>When it meets something that a table cannot follow, it delivers no more, but reads on for a
+ * few seconds for the like. It then tells the {@link History} of them all and gives up, so that one
  * new plan copies every table that needs it.
  */
 final class BinlogStream implements ChangeStream, LogReader.Listener {
@@ -30,6 +30,7 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   private static final long HELD_BYTES = 16 << 20;
 
   private static final int EVENTS_PER_ADVANCE = 1000;
+  private static final Duration LONGEST_SURVEY = Duration.ofSeconds(3);
 
   private final Server server;
   private final History history;
@@ -43,6 +44,7 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   private @Nullable Progress surveyEnd;
   private @Nullable Begin last;
   private Origin origin = new Origin(0, null, null, null);
+  private long surveyDeadline;
   private long changes;
   private long heldBytes;
 
@@ -85,9 +87,11 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
       return log.isInside() ? Place.INSIDE_TRANSACTION : Place.BETWEEN_TRANSACTIONS;
     }
     if (surveyEnd == null) {
+      surveyDeadline = System.nanoTime() + LONGEST_SURVEY.toNanos();
       surveyEnd = limit != null ? limit : server.mark(!(start.progress() instanceof Coordinates));
     }
-    if (log.isInside() || !progress().covers(surveyEnd)) {
+    if ((log.isInside() || !progress().covers(surveyEnd))
+        && System.nanoTime() - surveyDeadline < 0) {
       return Place.INSIDE_TRANSACTION;
     }
     rewritten.forEach(history::noteRewritten);
@@ -177,7 +181,17 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   }
 
   private void spoil(Begin transaction, MySqlTable table, String cause) {
-    if (requireNonNull(decoders.get(table.catalog().logName())).lacks(transaction)) {
+    TableDecoder decoder = requireNonNull(decoders.get(table.catalog().logName()));
+    if (decoder.lacks(transaction)
+        && decoder.isReadBack(transaction)
+        && cause.endsWith(Hazards.CASCADED)) {
+      throw OutOfStep.forGood(
+          table.name(),
+          "its copy was interrupted, and meanwhile "
+              + cause
+              + ". Its copy has to run through at once");
+    }
+    if (decoder.lacks(transaction)) {
       rewritten.putIfAbsent(table.name(), cause);
     }
   }

@@ -14,6 +14,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Predicate;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
@@ -64,12 +65,19 @@ final class Catalog {
           Definition.Kind.BINARY,
           Definition.Kind.UUID);
 
+  /** What gh-ost and pt-online-schema-change call the tables that they make beside one. */
+  private static final Pattern SHADOW =
+      Pattern.compile("_+(.+?)_(?:gho|ghc|new|old|(?:\\d{14}_)?del)");
+
   private record Part(String index, String column, boolean prefix) {}
 
   private final Server server;
+  private final Predicate<TableName> named;
   private final String databases;
 
-  Catalog(Server server) {
+  /** Takes the test of whether a rule names a table exactly. */
+  Catalog(Server server, Predicate<TableName> named) {
+    this.named = named;
     this.server = server;
     String database = server.settings().database();
     this.databases = database.isEmpty() ? USER_DATABASES : "= " + Sql.literal(database);
@@ -89,7 +97,9 @@ final class Catalog {
     tables.forEach(
         (name, storage) -> {
           List<CatalogTable.Column> own = columns.get(name);
-          if (own != null && wanted.test(name)) {
+          if (own != null
+              && wanted.test(name)
+              && (named.test(name) || !isShadow(name, tables.keySet()))) {
             TableName logName = server.fold(name.schema(), name.table());
             List<Cascade> cascades =
                 referencing.contains(name) ? foreignKeys.cascadesInto(logName) : List.of();
@@ -130,6 +140,18 @@ final class Catalog {
             row ->
                 rows.computeIfAbsent(name(row), unused -> new ArrayList<>()).add(reader.read(row)));
     return rows;
+  }
+
+  /** Such a table has another's rows, without that one's masks. */
+  private static boolean isShadow(TableName table, Set<TableName> all) {
+    Matcher name = SHADOW.matcher(table.table());
+    return name.matches()
+        && all.stream()
+            .anyMatch(
+                other ->
+                    other.schema().equals(table.schema())
+                        && !other.equals(table)
+                        && other.table().replaceFirst("^_+", "").equalsIgnoreCase(name.group(1)));
   }
 
   private static TableName name(ResultSet row) throws SQLException {

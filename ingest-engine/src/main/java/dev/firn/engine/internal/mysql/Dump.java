@@ -151,7 +151,8 @@ final class Dump implements AutoCloseable {
           return Integer.toUnsignedLong(Bytes.intLe(event, 0));
         }
       }
-      return 0;
+      throw new FirnException.OutsideFailure(
+          "The binlog of %s ended early. Nothing is lost; try again.".formatted(settings));
     }
   }
 

@@ -28,8 +28,18 @@ record Effect(Kind kind, TableName table, String detail, List<Clause> clauses) {
    *
    * @param name of the column, before the statement
    * @param after the column that it is to follow; empty for the first place, null for no move
+   * @param literal the default that an added column is given, if it is a plain number or string
    */
-  record Clause(Action action, String name, String newName, @Nullable String after) {}
+  record Clause(
+      Action action,
+      String name,
+      String newName,
+      @Nullable String after,
+      @Nullable String literal) {
+    Clause(Action action, String name, String newName, @Nullable String after) {
+      this(action, name, newName, after, null);
+    }
+  }
 
   /** What a clause does to its column. */
   enum Action {

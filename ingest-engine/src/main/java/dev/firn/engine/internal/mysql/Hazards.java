@@ -14,6 +14,10 @@ import java.util.Set;
 
 /** Finds what in the log changes the rows of some tables without saying how. */
 final class Hazards {
+  /** How the cause of every cascade ends. */
+  static final String CASCADED =
+      " may have cascaded into it through a foreign key, which the server does not log";
+
   /** Takes a table that only a new copy can make right. */
   @FunctionalInterface
   interface Alarm {
@@ -112,7 +116,6 @@ final class Hazards {
   }
 
   private static String cascaded(Watch watch) {
-    return watch.cascade.describe()
-        + " may have cascaded into it through a foreign key, which the server does not log";
+    return watch.cascade.describe() + CASCADED;
   }
 }

@@ -3,6 +3,8 @@ package dev.firn.engine.internal.mysql;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.TableName;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -25,17 +27,25 @@ import java.util.function.Supplier;
 final class History {
   private static final int MOST_ATTEMPTS = 5;
 
+  /**
+   * A table that cascades reach twice within this time is only copied for as long, at the engine's
+   * pace.
+   */
+  private static final Duration RESPITE = Duration.ofHours(1);
+
   private final Server server;
   private final Catalog catalog;
   private final Supplier<Memory> memory;
   private final Predicate<String> readable;
   private final Set<TableName> altered = new HashSet<>();
+  private final Map<TableName, Instant> lastCascade = new HashMap<>();
+  private final Map<TableName, Instant> unfollowedUntil = new HashMap<>();
   private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
 
   /** Takes the test of whether the log can be read from a position. */
-  History(Server server, Supplier<Memory> memory, Predicate<String> readable) {
+  History(Server server, Catalog catalog, Supplier<Memory> memory, Predicate<String> readable) {
     this.server = server;
-    this.catalog = new Catalog(server);
+    this.catalog = catalog;
     this.memory = memory;
     this.readable = readable;
   }
@@ -68,6 +78,13 @@ final class History {
    * log.
    */
   void noteRewritten(TableName table, String cause) {
+    if (cause.endsWith(Hazards.CASCADED)) {
+      Instant now = Instant.now();
+      Instant before = lastCascade.put(table, now);
+      if (before != null && now.isBefore(before.plus(RESPITE))) {
+        unfollowedUntil.put(table, now.plus(RESPITE));
+      }
+    }
     described.computeIfPresent(table, (unused, known) -> known.rewritten(cause));
   }
 
@@ -102,7 +119,7 @@ final class History {
 
   /** Empty if DDL has come in between. */
   private Optional<Map<TableName, MySqlTable>> attempt(Predicate<TableName> wanted) {
-    List<CatalogTable> today = catalog.read(wanted);
+    List<CatalogTable> today = read(wanted);
     Map<TableName, MySqlTable> tables = new LinkedHashMap<>();
     Map<CatalogTable, Progress> toTrace = new LinkedHashMap<>();
     Memory lake = null;
@@ -130,8 +147,8 @@ final class History {
     }
     // The catalog is that of this place in the log if it is the same before and after.
     Coordinates end = server.end();
-    server.awaitCommits();
-    if (!catalog.read(wanted).containsAll(toTrace.keySet())) {
+    server.awaitCommits(Server.COMMIT_PATIENCE);
+    if (!read(wanted).containsAll(toTrace.keySet())) {
       return Optional.empty();
     }
     Map<TableName, List<Timeline.Alteration>> alterations = alterations(toTrace, end);
@@ -145,6 +162,24 @@ final class History {
               .orElseGet(() -> Timeline.afresh(table, stored)));
     }
     return Optional.of(tables);
+  }
+
+  private List<CatalogTable> read(Predicate<TableName> wanted) {
+    unfollowedUntil.values().removeIf(Instant.now()::isAfter);
+    return catalog.read(wanted).stream()
+        .map(
+            table ->
+                unfollowedUntil.containsKey(table.name())
+                    ? new CatalogTable(
+                        table.name(),
+                        table.logName(),
+                        table.columns(),
+                        table.key(),
+                        table.cascades(),
+                        Optional.of(
+                            "foreign keys keep cascading into it, which the server does not log"))
+                    : table)
+        .toList();
   }
 
   private static Optional<Fingerprint> stored(Memory lake, CatalogTable table) {

@@ -185,6 +185,7 @@ final class LogReader implements AutoCloseable {
     long offset = cursor.number(8);
     place = new Coordinates(cursor.text(end - cursor.at()), offset);
     // Only a crash leaves a transaction open at a file's end, and then it did not commit.
+    prepared.discard();
     if (open != null) {
       undo();
       open = null;
@@ -231,6 +232,7 @@ final class LogReader implements AutoCloseable {
     String source;
     long number;
     grouped = false;
+    prepared.discard();
     if (type == MARIADB_GTID) {
       number = cursor.number(8);
       source = Long.toString(cursor.number(4));

@@ -118,7 +118,7 @@ public record MySqlSettings(
 
   @Override
   public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
-    return new MySqlSource(Server.connect(this), pipeline.name(), memory);
+    return new MySqlSource(Server.connect(this), pipeline, memory);
   }
 
   String user() {

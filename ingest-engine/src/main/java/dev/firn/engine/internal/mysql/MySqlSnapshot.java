@@ -8,6 +8,7 @@ import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.ChangeBatch;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -42,7 +43,11 @@ final class MySqlSnapshot implements SourceSnapshot {
   private static final int ATTEMPTS_WITHOUT_LOCKS = 3;
   private static final int ATTEMPTS = 6;
 
+  private static final Duration LOCKED_PATIENCE = Duration.ofSeconds(1);
+
   private final Server server;
+  private final Set<TableName> needed;
+  private final Set<TableName> sought;
   private final List<Session> sessions = new ArrayList<>();
   private final Deque<Session> idle = new ArrayDeque<>();
   private Window window;
@@ -50,15 +55,23 @@ final class MySqlSnapshot implements SourceSnapshot {
   private final DdlWatch watch;
   private @Nullable String whyClosed;
 
-  private MySqlSnapshot(Server server) {
+  private MySqlSnapshot(Server server, Set<TableName> needed) {
+    this.needed = needed;
+    this.sought = Set.copyOf(needed);
     this.server = server;
     this.window = new Window(server, List.of());
     this.watch = new DdlWatch(Session.open(server.settings()), this::giveWay);
   }
 
-  /** Takes the tables that may be read. */
-  static MySqlSnapshot take(Server server, List<MySqlTable> tables, int era, boolean gtids) {
-    MySqlSnapshot snapshot = new MySqlSnapshot(server);
+  /**
+   * Takes the tables that may be read.
+   *
+   * @param needed those that are known to be read, for which alone it takes locks. It adds any
+   *     other that it turns out not to serve
+   */
+  static MySqlSnapshot take(
+      Server server, List<MySqlTable> tables, Set<TableName> needed, int era, boolean gtids) {
+    MySqlSnapshot snapshot = new MySqlSnapshot(server, needed);
     try {
       for (int i = 0; i < CONNECTIONS; i++) {
         Session session = Session.open(server.settings());
@@ -69,13 +82,20 @@ final class MySqlSnapshot implements SourceSnapshot {
       List<MySqlTable> followed =
           tables.stream().filter(table -> table.whyNotFollowed().isEmpty()).toList();
       Set<TableName> busy = new HashSet<>();
-      for (int attempt = 0;
-          attempt == 0 || (attempt < ATTEMPTS && !snapshot.window.isUsable());
-          attempt++) {
-        busy.addAll(snapshot.window.busy());
-        Progress end =
-            snapshot.begin(followed, attempt < ATTEMPTS_WITHOUT_LOCKS ? Set.of() : busy, gtids);
-        snapshot.position = new Position(era, end).toString();
+      for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        boolean locks = attempt >= ATTEMPTS_WITHOUT_LOCKS;
+        if (attempt > 0 && snapshot.window.serves(locks ? needed::contains : table -> true)) {
+          break;
+        }
+        busy.addAll(snapshot.window.busy(needed::contains));
+        snapshot
+            .begin(followed, locks ? busy : Set.of(), gtids)
+            .ifPresent(end -> snapshot.position = new Position(era, end).toString());
+        if (snapshot.position.isEmpty()) {
+          throw new FirnException.OutsideFailure(
+              "Transactions in %s were committing all the time, so Firn could not place a snapshot. Nothing is lost; try again. A MySQL server that is never quiet needs gtid_mode = ON, and GTIDs as positions."
+                  .formatted(server.settings()));
+        }
       }
       return snapshot;
     } catch (RuntimeException e) {
@@ -116,6 +136,11 @@ final class MySqlSnapshot implements SourceSnapshot {
         .problem(table.name())
         .ifPresent(
             problem -> {
+              if (!sought.contains(table.name())) {
+                needed.add(table.name());
+                throw new OutOfStep(
+                    table.name(), "its snapshot needs a moment's lock, as " + problem);
+              }
               throw new FirnException.OutsideFailure(
                   "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
                       .formatted(
@@ -187,8 +212,8 @@ final class MySqlSnapshot implements SourceSnapshot {
     watch.close();
   }
 
-  /** Takes new snapshots, and returns the position of their window's end. */
-  private Progress begin(List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
+  /** Takes new snapshots, and returns the position of their window's end; or keeps the old ones. */
+  private Optional<Progress> begin(List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
     List<Session> locks = new ArrayList<>();
     Progress start;
     Coordinates end;
@@ -197,7 +222,12 @@ final class MySqlSnapshot implements SourceSnapshot {
       toLock.forEach(table -> locks.add(Session.open(server.settings())));
       Iterator<Session> holders = locks.iterator();
       toLock.forEach(table -> lock(holders.next(), table));
-      start = server.visible(gtids);
+      Optional<Progress> visible =
+          server.visible(gtids, toLock.isEmpty() ? Server.COMMIT_PATIENCE : LOCKED_PATIENCE);
+      if (visible.isEmpty()) {
+        return visible;
+      }
+      start = visible.get();
       for (Session session : sessions) {
         session.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
         session.execute("SAVEPOINT unlocked");
@@ -207,7 +237,8 @@ final class MySqlSnapshot implements SourceSnapshot {
       locks.forEach(Session::close);
     }
     window = new Window(server, tables);
-    return LogReader.scan(server, start, end, window, Prepared.forRows(server, window::wants));
+    return Optional.of(
+        LogReader.scan(server, start, end, window, Prepared.forRows(server, window::wants)));
   }
 
   private static void lock(Session session, TableName table) {

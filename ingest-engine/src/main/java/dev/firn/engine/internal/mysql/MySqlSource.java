@@ -3,6 +3,7 @@ package dev.firn.engine.internal.mysql;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
@@ -18,6 +19,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -42,16 +45,25 @@ final class MySqlSource implements Source {
    */
   private @Nullable Position anchor;
 
+  /** The tables that a snapshot has to serve, by a lock if need be. */
+  private final Set<TableName> needed = ConcurrentHashMap.newKeySet();
+
+  private boolean comparing;
   private Optional<Witness> witness = Optional.empty();
   private @Nullable Memory unused;
   private @Nullable PipelineLock lock;
   private @Nullable BinlogStream stream;
 
-  MySqlSource(Server server, String pipeline, Supplier<Memory> memory) {
+  MySqlSource(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
     this.server = server;
-    this.pipeline = pipeline;
+    this.pipeline = pipeline.name();
+    Catalog catalog =
+        new Catalog(
+            server,
+            table ->
+                pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString())));
     this.memory = memory;
-    this.history = new History(server, this::recall, this::isReadable);
+    this.history = new History(server, catalog, this::recall, this::isReadable);
   }
 
   @Override
@@ -137,6 +149,7 @@ final class MySqlSource implements Source {
   /** Any number of readers can have the log at once. */
   @Override
   public LogCopy copyLog() {
+    comparing = true;
     String start = memory.get().position().orElseThrow();
     return new LogCopy() {
       @Override
@@ -168,12 +181,13 @@ final class MySqlSource implements Source {
 
   @Override
   public SourceSnapshot restartLog() {
+    needAll();
     int era = isAnchored() ? requireNonNull(anchor).era() + 1 : 0;
     Optional<String> given = server.settings().start().filter(start -> era == 0);
     SourceSnapshot first =
         given.isPresent()
             ? startAt(given.get())
-            : MySqlSnapshot.take(server, history.last(), era, wantsGtids());
+            : MySqlSnapshot.take(server, history.last(), needed, era, wantsGtids());
     anchor = parse(first.position());
     witness = Optional.empty();
     creations.clear();
@@ -185,10 +199,18 @@ final class MySqlSource implements Source {
 
   @Override
   public SourceSnapshot snapshot() {
+    // A comparison reads every table, and has no second try.
+    if (lock == null || comparing) {
+      needAll();
+    }
     return isAnchored()
         ? MySqlSnapshot.take(
-            server, history.last(), requireNonNull(anchor).era(), hasGtids() && server.hasGtids())
-        : MySqlSnapshot.take(server, history.last(), 0, wantsGtids());
+            server,
+            history.last(),
+            needed,
+            requireNonNull(anchor).era(),
+            hasGtids() && server.hasGtids())
+        : MySqlSnapshot.take(server, history.last(), needed, 0, wantsGtids());
   }
 
   @Override
@@ -198,6 +220,9 @@ final class MySqlSource implements Source {
 
   @Override
   public ChangeStream stream(String from, List<Subscription> tables) {
+    tables.stream()
+        .filter(table -> table.readBack().isEmpty())
+        .forEach(table -> needed.remove(table.projection().table().name()));
     stream = new BinlogStream(server, history, parse(from), tables);
     return stream;
   }
@@ -212,6 +237,10 @@ final class MySqlSource implements Source {
         lock.close();
       }
     }
+  }
+
+  private void needAll() {
+    history.last().forEach(table -> needed.add(table.name()));
   }
 
   private boolean isAnchored() {

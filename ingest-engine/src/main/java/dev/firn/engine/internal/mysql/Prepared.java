@@ -53,6 +53,11 @@ final class Prepared {
     openBytes = 0;
   }
 
+  /** Forgets a transaction that has ended without being prepared. */
+  void discard() {
+    open = null;
+  }
+
   void name(String xid) {
     name = xid;
   }

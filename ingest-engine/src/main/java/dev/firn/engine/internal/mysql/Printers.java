@@ -177,6 +177,7 @@ final class Printers {
           isSet
               ? BitSet.valueOf(new long[] {number}).stream()
                   .mapToObj(labels::get)
+                  .dropWhile(String::isEmpty)
                   .collect(joining(","))
               : number == 0 ? "" : labels.get((int) number - 1);
       row.set(

@@ -57,14 +57,20 @@ final class Requirements {
               "replica",
               "The server is a replica that does not log what it applies. Put log_slave_updates ="
                   + " ON into its option file, and restart it."));
+    } else if (server.variable("log_slave_updates").equals("OFF")
+        && !server.variable("gtid_slave_pos").isEmpty()) {
+      findings.add(
+          Finding.warning(
+              "replica",
+              "The server has been a replica, and does not log what it applies. If it still is one,"
+                  + " put log_slave_updates = ON into its option file, and restart it."));
     }
     return findings;
   }
 
   /** Whether the server's filters leave a table's database out of the log. */
   static Optional<String> filterProblem(Server server, List<MySqlTable> tables) {
-    List<String> filters =
-        server.status(row -> List.of(Session.text(row, 3), Session.text(row, 4)));
+    List<String> filters = filters(server);
     List<String> only = List.of(filters.get(0).split(",", -1));
     List<String> ignored = List.of(filters.get(1).split(",", -1));
     return tables.stream()
@@ -99,7 +105,16 @@ final class Requirements {
                 server.files();
                 return filterProblem(server, tables)
                     .map(problem -> Finding.failure("filters", problem))
-                    .orElse(Finding.ok("grants", "The binlog can be read."));
+                    .orElseGet(
+                        () ->
+                            filters(server).stream().allMatch(String::isEmpty)
+                                ? Finding.ok("grants", "The binlog can be read.")
+                                : Finding.warning(
+                                    "filters",
+                                    "binlog_do_db or binlog_ignore_db is set. A TRUNCATE or other"
+                                        + " DDL from a session whose default database they leave"
+                                        + " out is in no log, and the lake would keep the rows."
+                                        + " Remove them from the server's option file."));
               }));
       findings.add(
           gtids
@@ -111,13 +126,29 @@ final class Requirements {
                       + " GTIDs."));
       findings.add(attempt("retention", () -> retention(server)));
     }
+    if (!server.hasGtids()) {
+      findings.add(
+          Finding.warning(
+              "gtid_mode",
+              "Without GTIDs a copy can start only at a moment when no transaction is committing. A"
+                  + " server that is never so quiet needs gtid_mode = ON."));
+    }
     tables.forEach(table -> findings.addAll(ofTable(server, table)));
     return findings;
   }
 
+  /** The databases that alone are logged, and those that are not. */
+  private static List<String> filters(Server server) {
+    return server.status(row -> List.of(Session.text(row, 3), Session.text(row, 4)));
+  }
+
   private static boolean isReplica(Server server) {
     return server.isMariaDb()
-        ? !server.variable("gtid_slave_pos").isEmpty()
+        ? !server
+            .session()
+            .show("SHOW GLOBAL STATUS LIKE 'Slaves_running'")
+            .getOrDefault("slaves_running", "0")
+            .equals("0")
         : !server
             .session()
             .query(

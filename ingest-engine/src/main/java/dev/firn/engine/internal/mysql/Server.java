@@ -15,7 +15,7 @@ import java.util.function.BooleanSupplier;
 
 /** A server's settings and the state of its binlog, asked over one session. Any thread may ask. */
 final class Server implements AutoCloseable {
-  private static final Duration COMMIT_PATIENCE = Duration.ofSeconds(15);
+  static final Duration COMMIT_PATIENCE = Duration.ofSeconds(15);
   private static final String VARIABLES =
       """
       SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'log_bin', 'binlog_format', 'binlog_row_image',
@@ -158,22 +158,20 @@ final class Server implements AutoCloseable {
         .map(this::progress);
   }
 
-  /** A recent position, all of whose transactions a snapshot will see from now on. */
-  Progress visible(boolean gtids) {
+  /**
+   * A recent position, all of whose transactions a snapshot will see from now on. Empty if none was
+   * found in time.
+   */
+  Optional<Progress> visible(boolean gtids, Duration patience) {
     Progress mark = mark(gtids);
-    if (!(mark instanceof GtidSet) && !awaitCommits()) {
-      throw new FirnException.OutsideFailure(
-          "Transactions in %s are slow to finish their commits, so Firn cannot place a snapshot. Nothing is lost; try again. On MySQL, GTIDs avoid this wait."
-              .formatted(settings()));
-    }
-    return mark;
+    return mark instanceof GtidSet || awaitCommits(patience) ? Optional.of(mark) : Optional.empty();
   }
 
   /**
    * A transaction is written to the log before others see it. Waits for those that are written by
    * now, and returns whether they were done in time.
    */
-  boolean awaitCommits() {
+  boolean awaitCommits(Duration patience) {
     BooleanSupplier done;
     if (isMariaDb()) {
       Coordinates end = end();
@@ -195,7 +193,7 @@ final class Server implements AutoCloseable {
                   .show("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
                   .containsValue("0");
     }
-    long deadline = System.nanoTime() + COMMIT_PATIENCE.toNanos();
+    long deadline = System.nanoTime() + patience.toNanos();
     while (!done.getAsBoolean()) {
       if (System.nanoTime() - deadline > 0) {
         return false;

@@ -204,7 +204,8 @@ final class Statements {
       for (Tokens column : clause.accept("(") ? clause.split() : List.of(clause)) {
         if (!isNoColumn(column)) {
           String name = column.next();
-          clauses.add(new Effect.Clause(action, name, name, place(column)));
+          String literal = literal(column);
+          clauses.add(new Effect.Clause(action, name, name, place(column), literal));
         }
       }
     } else if (clause.skipPast("REFERENCES")
@@ -257,6 +258,20 @@ final class Statements {
     clause.accept("COLUMN");
     clause.accept("IF", "EXISTS");
     return clause.next();
+  }
+
+  private static @Nullable String literal(Tokens column) {
+    if (!column.skipPast("DEFAULT")) {
+      return null;
+    }
+    if (column.peek().quote() != 0 || column.accept("b") || column.accept("B")) {
+      return column.next();
+    }
+    String number =
+        (column.accept("-") ? "-" : "")
+            + column.next()
+            + (column.accept(".") ? "." + column.next() : "");
+    return number.matches("-?\\d+(\\.\\d+)?") ? number : null;
   }
 
   private static @Nullable String place(Tokens clause) {

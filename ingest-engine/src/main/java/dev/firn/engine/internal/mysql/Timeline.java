@@ -34,6 +34,7 @@ final class Timeline {
   private final Fingerprint stored;
   private final CatalogTable today;
   private final List<List<Trace>> states = new ArrayList<>();
+  private final Map<Integer, String> literals = new HashMap<>();
   private int lastId;
 
   private Timeline(Fingerprint stored, CatalogTable today) {
@@ -120,6 +121,9 @@ final class Timeline {
           clause.action() == Effect.Action.REDEFINE && clause.after() != null && place >= 0;
       if (adds || moves) {
         Trace column = adds ? new Trace(++lastId, clause.name(), 1, false) : next.remove(place);
+        if (adds && clause.literal() != null) {
+          literals.put(column.id, clause.literal());
+        }
         String after = clause.after();
         int target = after == null ? next.size() : after.isEmpty() ? 0 : indexOf(next, after) + 1;
         if (target == 0 && after != null && !after.isEmpty()) {
@@ -192,7 +196,9 @@ final class Timeline {
               (old == null ? 0 : old.doubts()) + (doubtful ? 1 : 0),
               old == null || old.added()));
       if (old == null) {
-        defaults.apply(now).ifPresent(value -> initial.put(trace.id, value));
+        firstDefault(trace, now)
+            .or(() -> defaults.apply(now))
+            .ifPresent(value -> initial.put(trace.id, value));
       }
     }
     List<MySqlTable.Layout> layouts =
@@ -216,6 +222,27 @@ final class Timeline {
             cascades(today)),
         layouts,
         initial);
+  }
+
+  /**
+   * The catalog has lost it, as after each of Django's new columns. It is a guess, but the column
+   * is doubtful.
+   */
+  private Optional<Row> firstDefault(Trace trace, CatalogTable.Column now) {
+    String pattern =
+        switch (now.definition().kind()) {
+          case INTEGER, DECIMAL, REAL -> "-?\\d+(\\.\\d+)?";
+          case TEXT, ENUM -> "(?s).*";
+          default -> "(?!)";
+        };
+    return Optional.ofNullable(literals.get(trace.id))
+        .filter(text -> (trace.newDefault || trace.definitions > 1) && text.matches(pattern))
+        .map(
+            text -> {
+              Row row = new Row(1);
+              row.set(0, text);
+              return row;
+            });
   }
 
   private boolean hadOtherOwner(Trace trace) {

@@ -10,6 +10,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /**
  * The log from just before some connections took their snapshots until just after. Each connection
@@ -27,7 +29,7 @@ final class Window implements LogReader.Listener {
   private final Hazards hazards;
   private final Map<TableName, List<RowsEvent>> events = new HashMap<>();
   private final Map<TableName, String> unusable = new HashMap<>();
-  private final Set<TableName> busy = new HashSet<>();
+  private final Map<TableName, Set<TableName>> busy = new HashMap<>();
   private long bytes;
 
   Window(Server server, List<MySqlTable> followed) {
@@ -36,8 +38,8 @@ final class Window implements LogReader.Listener {
     hazards = new Hazards(server, followed);
   }
 
-  boolean isUsable() {
-    return unusable.isEmpty();
+  boolean serves(Predicate<TableName> wanted) {
+    return unusable.keySet().stream().noneMatch(wanted);
   }
 
   /** Why the window cannot tell a table's rows, if it cannot. */
@@ -45,9 +47,12 @@ final class Window implements LogReader.Listener {
     return Optional.ofNullable(unusable.get(table));
   }
 
-  /** The tables that would have to rest for it to be usable. */
-  Set<TableName> busy() {
-    return busy;
+  /** The tables that would have to rest for it to serve some. */
+  Set<TableName> busy(Predicate<TableName> toServe) {
+    return busy.entrySet().stream()
+        .filter(entry -> toServe.test(entry.getKey()))
+        .flatMap(entry -> entry.getValue().stream())
+        .collect(Collectors.toSet());
   }
 
   /**
@@ -90,7 +95,7 @@ final class Window implements LogReader.Listener {
     Hazards.Alarm alarm =
         (table, cause) -> {
           unusable.put(table.name(), cause);
-          busy.add(rows.map().name());
+          busy.computeIfAbsent(table.name(), unused -> new HashSet<>()).add(rows.map().name());
         };
     hazards.inspect(rows, alarm);
     MySqlTable table = tables.get(rows.map().name());

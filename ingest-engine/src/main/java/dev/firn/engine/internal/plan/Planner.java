@@ -321,6 +321,7 @@ public final class Planner {
     return table.columns().stream()
         .flatMap(column -> changedTreatment(state, table, column).stream())
         .findFirst()
+        .or(() -> hiddenColumnLost(state, table))
         .or(
             () ->
                 when(
@@ -343,6 +344,34 @@ public final class Planner {
                     OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
                     "The pipeline file has changed metadata-columns to "
                         + rule.form().metadataColumns()));
+  }
+
+  /**
+   * Where columns can be matched only by name, a hidden one that was renamed looks like a new one.
+   */
+  private Optional<String> hiddenColumnLost(TableState state, SourceTable table) {
+    TableRule rule = rule(table);
+    List<String> names = table.columns().stream().map(SourceColumn::name).toList();
+    return state.columns().stream()
+        .map(old -> old.source().name())
+        .filter(
+            name ->
+                !state.identity().equals(table.identity())
+                    && rule.column(name).hides()
+                    && !names.contains(name))
+        .findFirst()
+        .flatMap(
+            hidden ->
+                table.columns().stream()
+                    .filter(
+                        column ->
+                            state.former(table, column).isEmpty()
+                                && !rule.column(column.name()).hides())
+                    .findFirst()
+                    .map(
+                        column ->
+                            "The hidden column %s is gone, and the new column %s may have its values. If so, hide that too under columns"
+                                .formatted(hidden, column.name())));
   }
 
   private Optional<String> changedTreatment(

@@ -279,6 +279,8 @@ final class Run implements AutoCloseable {
     TableState state = rest.state();
     try (MergeWriter writer = resources.writer(target.table(), rest.shape())) {
       if (!state.equals(TableState.of(target.table(), resources.settings().name()))) {
+        // An unfinished copy would be taken up again, whatever the table's state.
+        writer.discardStage();
         writer.commit(
             new Commit(Commit.Kind.CHANGES, writer.position().orElse(logStart), state.toJson()));
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
