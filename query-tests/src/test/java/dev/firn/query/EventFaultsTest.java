@@ -2,7 +2,6 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.catalog.FirnException;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +16,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Commits fail at random, before or after they land, while tables, columns and bad events keep
+ * Runs end at random commits, before or after those land, while tables, columns and bad events keep
  * coming. Tables of events would show any that was lost or repeated.
  */
 class EventFaultsTest {
@@ -58,8 +57,7 @@ class EventFaultsTest {
                       commit.run();
                     }
                     if (fate <= 1) {
-                      failed.incrementAndGet();
-                      throw new FirnException.OutsideFailure("cut off");
+                      throw new CutOff();
                     }
                   });
       for (int step = 0, id = 0; step < 8; step++) {
@@ -90,8 +88,8 @@ class EventFaultsTest {
         }
         try {
           lake.engine().sync();
-        } catch (FirnException.OutsideFailure e) {
-          assertThat(e).hasMessageContaining("cut off");
+        } catch (CutOff e) {
+          failed.incrementAndGet();
         }
       }
       rig.sync();

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.run.Engine;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -111,6 +112,101 @@ class EventFilesTest {
   }
 
   @Test
+  void afterAReplacedFileTheEarlierOnesAreNotReadAgain() {
+    add("1", insert("a", "{'id':1,'s':'old'}"), insert("a", "{'id':2,'s':'old'}"));
+    add("2", update("a", "{'id':1,'s':'new'}"), delete("a", "{'id':2}"));
+    rig.sync();
+    Events.write(rig.folder().resolve("in/2"), "");
+    rig.engine().recopyAll();
+    assertThat(rig.lake().table("a").currentSnapshot().summary())
+        .containsEntry(Bookmark.POSITION, "2/2:0:0:0");
+    add("2", insert("a", "{'id':3,'s':'new'}"));
+    rig.sync();
+    assertThat(query("SELECT id, s FROM a")).containsExactly("1|new", "3|new");
+  }
+
+  @Test
+  void aChangeOfKeyRemovesTheOldRowWhateverBecomesOfItsInsert() {
+    source("format: debezium-json, on-bad-event: dead-letter");
+    String event =
+        Events.json("{'op':'%s','%s':%s,'source':{'schema':'public','table':'a','lsn':%d}}");
+    String toast = "\"s\":\"__debezium_unavailable_value\"";
+    add("1", insert("a", "{'id':1,'s':'kept'}"), insert("a", "{'id':5,'s':'x'}"));
+    rig.sync();
+    add(
+        "1",
+        event.formatted("d", "before", "{\"id\":1}", 7),
+        "null",
+        event.formatted("c", "after", "{\"id\":2,\"more\":1," + toast + "}", 7),
+        event.formatted("d", "before", "{\"id\":5}", 8),
+        event.formatted("c", "after", "{" + toast + "}", 8));
+    rig.sync();
+    assertThat(query("SELECT id, s, more FROM a")).containsExactly("2|kept|1");
+  }
+
+  @Test
+  void madeUpValuesOfADeleteAreNoVersionAndNoKey() {
+    rules("{match: public.a, key: id, version-column: v}, {match: public.b, key: mail}");
+    String delete =
+        Events.json(
+            "{'op':'d','before':{'tenant':4,'id':1,'v':0,'mail':''},'source':{'schema':'public','table':'%s','lsn':9}}");
+    add(
+        "1",
+        insert("a", "{'tenant':4,'id':1,'v':5}"),
+        insert("a", "{'id':2,'v':null}"),
+        insert("b", "{'id':1,'mail':'x'}"),
+        delete.formatted("a"),
+        delete.formatted("b"));
+    assertThatThrownBy(rig::sync)
+        .hasMessageContaining("line 5: its old row has no real value for the key's column mail");
+    assertThat(query("SELECT id FROM a")).containsExactly("2");
+  }
+
+  @Test
+  void aNewTableThatItsRuleDoesNotFitWaitsAlone() {
+    rules("{match: public.a, deletes: soft}, {match: public.b, key: id}");
+    add("1", insert("a", "{'id':1}"), insert("b", "{'id':1}"));
+    assertThat(rig.syncParking("public.a")).contains("it has no key");
+    add("1", insert("a", "{'id':2}"), insert("b", "{'id':2}"));
+    rig.syncParking("public.a");
+    assertThat(query("SELECT id FROM b")).containsExactly("1", "2");
+    rules("{match: public.a, key: id, deletes: soft}, {match: public.b, key: id}");
+    rig.sync();
+    assertThat(query("SELECT id, _firn_deleted FROM a")).containsExactly("1|false", "2|false");
+  }
+
+  @Test
+  void aTablePassesABadEventOnlyOnceItsLetterIsCommitted() {
+    source("format: debezium-json, on-bad-event: dead-letter");
+    rules("{match: public.b, key: id}");
+    add(
+        "1",
+        insert("a", "{'id':1}"),
+        insert("a", "{'n':1}"),
+        insert("a", "{'id':2}"),
+        insert("a", "{'id':3}"),
+        insert("b", "{'id':1}"));
+    rig.sync();
+    rig.settings("commit: {max-rows: 1}\ntables: [{match: public.*, key: id}]");
+    // The new table is behind the letters, and the run ends before it has caught up.
+    AtomicInteger commits = new AtomicInteger();
+    FaultyLake lake =
+        new FaultyLake(rig)
+            .onCommit(
+                (table, commit) -> {
+                  if (table.equals("a") && commits.incrementAndGet() > 3) {
+                    throw new CutOff();
+                  }
+                  commit.run();
+                });
+    assertThatThrownBy(lake.engine()::sync).isInstanceOf(CutOff.class);
+    assertThat(query("SELECT id FROM a")).containsExactly("1", "2");
+    rig.sync();
+    assertThat(query("SELECT place FROM firn_meta.dead_letters_" + rig.name()))
+        .containsExactly("1, line 2");
+  }
+
+  @Test
   void lateEventsStayOutAcrossRestarts() {
     rules("{match: public.a, key: [id], version-column: v}");
     String keyOnly =
@@ -144,6 +240,7 @@ class EventFilesTest {
             "{'op':'%s','%s':{'id':%d,'s':'%s'},'source':{'schema':'public','table':'a','lsn':%d}}");
     add(
         "1",
+        event.formatted("r", "after", 1, "read", 30),
         event.formatted("u", "after", 1, "new", 20),
         event.formatted("d", "before", 2, "", 21));
     rig.sync();
@@ -247,13 +344,13 @@ class EventFilesTest {
   @Test
   void mongoUpdatesReachIntoDocuments() {
     source("format: mongodb-change-stream");
-    rules("{match: public.*}");
+    rules("{match: public.*, version-column: v}");
     add(
         "1",
         mongo(
             "insert",
             1,
-            "'fullDocument':{'_id':1,'doc':{'tags':[1,2,3],'old':1,'a.b':0},'shape':'flat','gone':1}"));
+            "'fullDocument':{'_id':1,'v':1,'doc':{'tags':[1,2,3],'old':1,'a.b':0},'shape':'flat','gone':1}"));
     rig.sync();
     add(
         "1",

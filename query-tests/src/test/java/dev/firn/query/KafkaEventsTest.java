@@ -96,7 +96,8 @@ class KafkaEventsTest {
   /** An aborted record leaves the same hole in the offsets as one that compaction has removed. */
   @Test
   void aTombstoneDeletesWhereItsDeleteIsGone() {
-    rig.settings("");
+    rig.settings(
+        "tables: [{match: public.a, metadata-columns: true, version-column: _event_origin_ts_ms}]");
     send(a, 0, 2);
     try (KafkaProducer<String, String> producer =
         topics.producer(Map.of("transactional.id", rig.name()))) {
@@ -111,6 +112,25 @@ class KafkaEventsTest {
         "the abort is visible",
         () -> rig.sync().checkpoint().isPresent() && ids("a").contains("3"));
     assertThat(ids("a")).containsExactly("2", "3");
+    topics.send(
+        a,
+        0,
+        "{\"id\":1}",
+        Events.insert("a", "{'id':1}").replace("1750000000000", "1750000000001"));
+    rig.sync();
+    assertThat(ids("a")).containsExactly("1", "2", "3");
+  }
+
+  @Test
+  void aNewTablesFirstRowsArePublishedAsInserts() {
+    source("topics: " + a);
+    rig.settings(
+        "publish: {brokers: '%s', topic-prefix: out_%s, operations: [insert]}"
+            .formatted(topics.brokers(), rig.name()));
+    rig.sync();
+    assertThat(new Topic("out_" + a).values())
+        .map(value -> value.get("after").toString())
+        .containsExactly("{\"id\":1}");
   }
 
   @Test

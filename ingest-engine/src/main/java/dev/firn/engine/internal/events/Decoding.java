@@ -63,7 +63,8 @@ public final class Decoding implements Feed {
     if (delete != null && event == null && item.bad() == null) {
       held.add(item);
     } else if (delete != null && event != null && completes(event, delete)) {
-      held.forEach(each -> items.add(new Item(each.record(), null, null, Item.Step.PASS_INSIDE)));
+      held.forEach(
+          each -> items.add(new Item(each.record(), each.event(), null, Item.Step.PASS_INSIDE)));
       held.clear();
       items.add(
           new Item(

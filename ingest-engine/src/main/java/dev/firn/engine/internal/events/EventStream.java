@@ -17,6 +17,7 @@ import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.source.Transaction;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -70,6 +71,10 @@ public final class EventStream implements ChangeStream {
   private final Map<TableName, TableSink> sinks = new HashMap<>();
   private final Map<TableName, Route> routes = new HashMap<>();
   private final Set<TableName> passed = new HashSet<>();
+
+  /** The items that the next one stands for too. */
+  private final List<Item> joined = new ArrayList<>();
+
   private final boolean replayable;
   private @Nullable Route last;
   private @Nullable ReadAhead ahead;
@@ -122,6 +127,11 @@ public final class EventStream implements ChangeStream {
     if (item == null) {
       return ahead.hasEnded() ? end(ahead) : place;
     }
+    if (item.step() == Item.Step.PASS_INSIDE) {
+      joined.add(item);
+      place = Place.INSIDE_TRANSACTION;
+      return place;
+    }
     BadEvent bad = item.bad();
     try {
       if (item.event() != null && !apply(item, item.event())) {
@@ -132,16 +142,17 @@ public final class EventStream implements ChangeStream {
     } catch (BadEvent e) {
       bad = e;
     }
-    if (bad != null && !dispose(item, bad)) {
+    if (bad != null && !(dispose(item, bad) && joined.stream().allMatch(this::applyAlone))) {
       return Place.BEFORE_BAD_RECORD;
     }
+    for (Item earlier : joined) {
+      cursor.pass(earlier.record());
+    }
+    joined.clear();
     if (item.step() != Item.Step.STAY) {
       cursor.pass(item.record());
     }
-    place =
-        item.step() == Item.Step.PASS_INSIDE
-            ? Place.INSIDE_TRANSACTION
-            : Place.BETWEEN_TRANSACTIONS;
+    place = Place.BETWEEN_TRANSACTIONS;
     return place;
   }
 
@@ -195,6 +206,7 @@ public final class EventStream implements ChangeStream {
   }
 
   private void stopReading() {
+    joined.clear();
     if (ahead != null) {
       ahead.close();
       ahead = null;
@@ -226,6 +238,19 @@ public final class EventStream implements ChangeStream {
       changes++;
     }
     return true;
+  }
+
+  /** Applies the delete of a change of key whose insert is bad. Returns false if it must stop. */
+  private boolean applyAlone(Item item) {
+    ChangeEvent event = item.event();
+    try {
+      return event == null
+          || apply(item, event)
+          || dispose(
+              item, new BadEvent(event.table(), "it starts a change of key whose insert is bad"));
+    } catch (BadEvent bad) {
+      return dispose(item, bad);
+    }
   }
 
   /** The learner of an event's table, unless the event is to be skipped. */

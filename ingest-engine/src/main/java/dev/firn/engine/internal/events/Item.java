@@ -17,7 +17,7 @@ public record Item(
   public enum Step {
     /** It moves to after the record. */
     PASS,
-    /** The same, but no commit may come before the next item. */
+    /** It moves only with the next item, whose event stands for this one too unless it is bad. */
     PASS_INSIDE,
     /** It stays. The event tells a present state, which is right however often it is applied. */
     STAY

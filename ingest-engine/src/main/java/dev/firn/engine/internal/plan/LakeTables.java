@@ -124,7 +124,13 @@ public final class LakeTables {
         create(
             lake,
             id,
-            Designer.ofNewTable(source, rule).shape().schema(),
+            Designer.ofNewTable(
+                    source,
+                    RuleCheck.misfit(rule, source).isEmpty()
+                        ? rule
+                        : TableRule.plain(rule.match(), null, rule.compatibility(), rule.origin()))
+                .shape()
+                .schema(),
             Map.of(
                 TableProperties.FORMAT_VERSION,
                 Integer.toString(settings.lake().formatVersion()),

@@ -81,6 +81,7 @@ public final class Planner {
         RuleCheck.checkColumnNames(rule, matched, firstCopy);
       }
       fresh.stream()
+          .filter(unused -> source.replay().isEmpty())
           .flatMap(table -> RuleCheck.misfit(rule, table).stream())
           .findFirst()
           .ifPresent(
@@ -110,10 +111,23 @@ public final class Planner {
     if (resumed.isPresent()) {
       return resumed.get();
     }
-    if (state.status() == TableState.Status.PARKED && !known.requested) {
+    Optional<String> misfit = RuleCheck.misfit(rule, table);
+    // A table that turns up in the middle of a log must not stop the others.
+    boolean justMet = source.replay().isPresent() && !state.hasContent();
+    if (justMet && misfit.isPresent()) {
+      return new TablePlan.Rest(
+          target,
+          state
+              .withFingerprint(table.fingerprint())
+              .with(
+                  TableState.Status.PARKED,
+                  misfit.get()
+                      + " Mend the rule, or declare the column under columns; the table then starts"
+                      + " from what the log has."));
+    }
+    if (state.status() == TableState.Status.PARKED && !known.requested && !justMet) {
       return new TablePlan.Rest(target, state);
     }
-    Optional<String> misfit = RuleCheck.misfit(rule, table);
     // If the table is as it was, the file is what has changed, and mending that loses nothing.
     if (misfit.isPresent()
         && (known.requested || !state.hasContent() || isUnchanged(state, table))) {

@@ -76,12 +76,9 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
         startsOver
             || !state.equals(plan.stored())
             || !design.shape().isStoredIn(plan.target().table());
-    this.held = plan.drift().reshaped() || startsOver;
-    boolean isNew = plan.stored().status() == TableState.Status.COPYING;
-    this.kind =
-        isNew || (startsOver && plan.start() != TablePlan.Start.AFTER_GAP)
-            ? Commit.Kind.COPY
-            : Commit.Kind.CHANGES;
+    boolean replaces = startsOver && plan.start() != TablePlan.Start.AFTER_GAP;
+    this.held = plan.drift().reshaped() || replaces;
+    this.kind = isNew(plan) || replaces ? Commit.Kind.COPY : Commit.Kind.CHANGES;
     this.position = plan.from();
   }
 
@@ -164,6 +161,19 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
   boolean startsOver() {
     return plan.start() != TablePlan.Start.AS_IT_IS;
+  }
+
+  /** Whether it starts empty, in a source that has only a log. */
+  boolean isNew() {
+    return isNew(plan);
+  }
+
+  private static boolean isNew(TablePlan.Follow plan) {
+    return plan.stored().identity().isEmpty();
+  }
+
+  boolean isSourcesOwn() {
+    return resources.settings().source().ownRule(resources.settings().name(), name()).isPresent();
   }
 
   String lakeName() {

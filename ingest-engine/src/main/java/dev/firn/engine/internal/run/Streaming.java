@@ -87,6 +87,12 @@ final class Streaming implements AutoCloseable {
 
   Round.End run(Course course) {
     released = course.logStart;
+    // An empty copy of its own, so that a new table's first rows are changes to those who read
+    // them.
+    Concurrently.forEach(
+        followers.stream().filter(Follower::isNew).toList(),
+        Concurrently.COMMITS,
+        follower -> follower.commit(follower.position()));
     from =
         Stream.concat(
                 followers.stream().map(Follower::position),
@@ -177,6 +183,28 @@ final class Streaming implements AutoCloseable {
     }
   }
 
+  /**
+   * Commits the tables that are due, and returns them. A table that has passed a bad event never
+   * meets it again, so the source's own tables, where it has gone, commit first, and also while the
+   * stream is behind them.
+   */
+  private List<Follower> commitTables(String position) {
+    List<Follower> own = followers.stream().filter(Follower::isSourcesOwn).toList();
+    if (own.stream().anyMatch(Follower::isHeld)) {
+      return List.of();
+    }
+    List<Follower> first =
+        own.stream().filter(follower -> follower.isDue(follower.position())).toList();
+    first.forEach(
+        follower ->
+            follower.commit(
+                source.covers(position, follower.position()) ? position : follower.position()));
+    List<Follower> others =
+        followers.stream().filter(follower -> follower.isDue(position)).toList();
+    Concurrently.forEach(others, Concurrently.COMMITS, follower -> follower.commit(position));
+    return Stream.concat(first.stream(), others.stream()).toList();
+  }
+
   private boolean isCommitDue(ChangeStream stream, long now) {
     PipelineSettings.CommitSettings limits = resources.control().settings().commit();
     return stream.changes() - committedChanges >= limits.maxRows()
@@ -188,8 +216,7 @@ final class Streaming implements AutoCloseable {
     String position = stream.position();
     stream.flush();
     checkSource(stream, course);
-    List<Follower> due = followers.stream().filter(follower -> follower.isDue(position)).toList();
-    Concurrently.forEach(due, Concurrently.COMMITS, follower -> follower.commit(position));
+    List<Follower> due = commitTables(position);
     long changes = stream.changes() - committedChanges;
     committedChanges += changes;
 

@@ -7,6 +7,7 @@ import java.util.Base64;
 import java.util.HexFormat;
 import java.util.Set;
 import java.util.UUID;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,13 +27,15 @@ final class Placeholders {
               Stream.of(HSTORE, Arrays.toString(BYTES).replace(" ", "")))
           .collect(Collectors.toUnmodifiableSet());
 
-  private static final int LONGEST_FILLER = 36;
+  private static final int LONGEST_FILLER = 40;
+  private static final Pattern ZERO = Pattern.compile("0(\\.0+|E-\\d+)?");
   private static final Set<String> FILLERS =
       Set.of(
           "",
-          "0",
-          "0.0",
-          "0.00",
+          "P0Y0M0DT0H0M0S",
+          "1970-01-01Z",
+          "1970-01-01T00:00:00.000Z",
+          "00:00:00.000000Z",
           "AA==",
           "{}",
           "[]",
@@ -60,7 +63,8 @@ final class Placeholders {
   /** Whether a value is what Debezium puts into a column that is NOT NULL and not in the log. */
   static boolean isFiller(@Nullable Object value) {
     if (value instanceof String text) {
-      return text.length() <= LONGEST_FILLER && FILLERS.contains(text);
+      return text.length() <= LONGEST_FILLER
+          && (FILLERS.contains(text) || (text.startsWith("0") && ZERO.matcher(text).matches()));
     }
     if (value instanceof Fields.JsonText text) {
       return text.json().length() <= LONGEST_FILLER && FILLERS.contains(text.json());

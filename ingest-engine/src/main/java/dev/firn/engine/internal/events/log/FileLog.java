@@ -63,6 +63,12 @@ public final class FileLog implements RecordLog {
 
   private FilePosition start = FilePosition.START;
   private FilePosition furthest = FilePosition.START;
+
+  /**
+   * The start of the first file that differed at the last gap. Those before it need no rereading.
+   */
+  private FilePosition differing = FilePosition.START;
+
   private boolean lost;
 
   /** Whether, at the last gap that was found, every file that had been read was as it was then. */
@@ -99,6 +105,7 @@ public final class FileLog implements RecordLog {
             .mapToObj(i -> all.substring(i * PRINT_CHARS, (i + 1) * PRINT_CHARS))
             .toList();
     start = FilePosition.parse(note.path("start").asText());
+    differing = FilePosition.parse(note.path("differing").asText());
     lost = note.path("lost").asBoolean();
 
     read.clear();
@@ -127,7 +134,11 @@ public final class FileLog implements RecordLog {
         read.headMap(FilePosition.parse(checkpoint).name()).keySet().stream()
             .map(prints::get)
             .collect(joining());
-    return Json.object().put("start", start.toString()).put("lost", lost).put("read", before);
+    return Json.object()
+        .put("start", start.toString())
+        .put("differing", differing.toString())
+        .put("lost", lost)
+        .put("read", before);
   }
 
   @Override
@@ -155,7 +166,10 @@ public final class FileLog implements RecordLog {
 
   @Override
   public synchronized String end(String checkpoint) {
-    return access(() -> end(FilePosition.parse(checkpoint), EventFile.list(root), null).toString());
+    return access(
+        () ->
+            end(FilePosition.parse(checkpoint).orLater(differing), EventFile.list(root), null)
+                .toString());
   }
 
   @Override
@@ -165,7 +179,8 @@ public final class FileLog implements RecordLog {
 
   @Override
   public synchronized String resume(String position, String checkpoint) {
-    return start.toString();
+    FilePosition own = FilePosition.parse(position);
+    return start.orLater(own.compareTo(differing) < 0 ? own : differing).toString();
   }
 
   @Override
@@ -218,8 +233,11 @@ public final class FileLog implements RecordLog {
             .orElse(null);
     boolean present = next != null && next.name().equals(position.name());
     boolean alike = next != null && position.offset() > 0 && next.startsAs(position);
+    FilePosition first =
+        FilePosition.startOf(strangers.isEmpty() ? position.name() : strangers.get(0).name());
     intact = byPrint.size() == all.size() && (position.offset() == 0 || (present && alike));
     if (position.offset() > 0 && present != alike) {
+      differing = first;
       return Optional.of(
           present
               ? replaced(position)
@@ -230,9 +248,11 @@ public final class FileLog implements RecordLog {
         files.stream().filter(file -> file.name().equals(furthest.name())).findAny().orElse(null);
     if (furthest.compareTo(position) > 0 && (ahead == null || !ahead.startsAs(furthest))) {
       intact = false;
+      differing = strangers.isEmpty() ? FilePosition.startOf(furthest.name()) : first;
       return Optional.of(replaced(furthest));
     }
     if (!strangers.isEmpty()) {
+      differing = first;
       return Optional.of(stranger(strangers.get(0), position));
     }
     boolean afterLoss = false;
@@ -264,6 +284,7 @@ public final class FileLog implements RecordLog {
             !read.containsKey(file.name())
                 && names.containsAll(read.keySet())
                 && names.contains(position.name());
+        differing = FilePosition.startOf(file.name());
         return Optional.of(stranger(file, position));
       }
       read.put(file.name(), file);
@@ -281,6 +302,7 @@ public final class FileLog implements RecordLog {
         && !names.contains(position.name())
         && start.compareTo(position) < 0) {
       if (!position.ended()) {
+        differing = FilePosition.startOf(position.name());
         intact = false;
         return Optional.of(position.name() + " was removed before it had been read to its end");
       }

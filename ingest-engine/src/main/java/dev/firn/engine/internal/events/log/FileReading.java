@@ -78,6 +78,9 @@ final class FileReading implements RecordLog.Reader {
     if (next == null) {
       if (until == null) {
         LockSupport.parkNanos(wait.toNanos());
+      } else if (until.offset() == 0 && position.compareTo(until) < 0) {
+        // After a gap, tables go on from the start of a file that may be empty or gone.
+        receiver.accept(new FilePosition.Line(null, 0, until));
       }
       return until == null;
     }

@@ -16,6 +16,7 @@ import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -141,8 +142,14 @@ public final class Learner {
         throw bad("it has no value for the key's column " + names.get(i));
       }
     }
-    if (versionColumn != null && !event.removes() && !isGiven(row.get(versionColumn))) {
-      throw bad("it has no value for the version-column " + versionColumn);
+    if (event.kind() == ChangeEvent.Kind.DELETE && !append) {
+      checkOldKey(event, names);
+    }
+    if (versionColumn != null
+        && !event.removes()
+        && event.kind() != ChangeEvent.Kind.PATCH
+        && row.indexOf(versionColumn) < 0) {
+      throw bad("it has no field for the version-column " + versionColumn);
     }
     if (versionColumn != null
         && row.get(versionColumn) instanceof String text
@@ -154,7 +161,8 @@ public final class Learner {
     }
     if (versionsByLsn
         && event.origin().lsn() == null
-        && event.kind() != ChangeEvent.Kind.TOMBSTONE) {
+        && event.kind() != ChangeEvent.Kind.TOMBSTONE
+        && event.kind() != ChangeEvent.Kind.READ) {
       throw bad("it has no lsn, which is its table's version-column");
     }
     boolean changes =
@@ -170,6 +178,27 @@ public final class Learner {
     }
     if (row.isEmpty()) {
       throw bad("it has no row");
+    }
+  }
+
+  /**
+   * PostgreSQL logs only its own key of a deleted row, and Debezium makes up the rest. Without a
+   * Kafka key to tell which that is, a zero may well be real, and only an empty string is doubted.
+   */
+  private void checkOldKey(ChangeEvent delete, List<String> names) {
+    Fields row = delete.before();
+    for (String name : names) {
+      int field = row.indexOf(name);
+      if (row.mayBeMadeUp(field)
+          && !delete.key().contains(name)
+          && (delete.key().isEmpty()
+              ? "".equals(row.value(field))
+              : IntStream.range(0, row.size())
+                  .allMatch(i -> row.mayBeMadeUp(i) || delete.key().contains(row.name(i))))) {
+        throw bad(
+            "its old row has no real value for the key's column %s. Use the table's primary key, or set its REPLICA IDENTITY to FULL"
+                .formatted(name));
+      }
     }
   }
 

@@ -45,6 +45,9 @@ public class RowBatches implements AutoCloseable {
       flush();
       receiver.truncate(event.origin());
     } else if (wanted.contains(event.kind())) {
+      if (rows.mustStartBatch(event)) {
+        flush();
+      }
       batch = batch != null ? batch : receiver.newBatch();
       rows.write(event, batch);
       bytes += size;

@@ -12,6 +12,7 @@ import dev.firn.engine.internal.source.Digests;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.ChangeBatch;
 import dev.firn.writer.Origin;
 import java.nio.ByteBuffer;
@@ -24,7 +25,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
@@ -46,6 +46,10 @@ public final class RowWriter {
   private final ColumnIndex index = new ColumnIndex();
   private final List<String> key;
   private final boolean keepsEvents;
+
+  /** The version-column if it is one of Firn's own, else empty. */
+  private final String stampedVersion;
+
   private final BitSet given = new BitSet();
   private final MessageDigest sha256 = Digests.sha256();
 
@@ -54,6 +58,7 @@ public final class RowWriter {
     keepsEvents = table.rule().form().append();
     key = keepsEvents ? List.of() : table.shape().key();
     Optional<String> version = table.rule().form().keying().versionColumn();
+    stampedVersion = version.filter(table.rule().form()::isStamp).orElse("");
     Map<String, FieldType> learned =
         table.shape().columns().stream()
             .collect(Collectors.toMap(Shape.Column::name, Shape.Column::type));
@@ -96,11 +101,18 @@ public final class RowWriter {
   /** Adds one row, or for an update whose old row matters two. A truncate is the caller's. */
   public void write(ChangeEvent event, ChangeBatch batch) {
     Origin origin = event.origin();
-    batch.origin(
-        event.kind() == ChangeEvent.Kind.READ
-            ? new Origin(
-                origin.commitMicros(), origin.transaction(), origin.lsn(), origin.xmin(), true)
-            : origin);
+    if (event.kind() == ChangeEvent.Kind.READ) {
+      // A transaction that was open during a snapshot has a lower lsn than its rows, yet is newer.
+      batch.origin(
+          new Origin(
+              origin.commitMicros(),
+              origin.transaction(),
+              stampedVersion.equals(FirnColumns.LSN) ? null : origin.lsn(),
+              origin.xmin(),
+              true));
+    } else if (!mustStartBatch(event)) {
+      batch.origin(origin);
+    }
     boolean partial = event.kind() == ChangeEvent.Kind.PATCH;
     switch (event.kind()) {
       case READ, INSERT -> row(event.after(), ChangeBatch.Operation.INSERT, false, batch);
@@ -113,6 +125,14 @@ public final class RowWriter {
       }
       case TRUNCATE -> throw new IllegalArgumentException("A truncate is no row");
     }
+  }
+
+  /**
+   * A tombstone has no time to be its version, and only a batch's first rows can be without one.
+   */
+  public boolean mustStartBatch(ChangeEvent event) {
+    return event.kind() == ChangeEvent.Kind.TOMBSTONE
+        && stampedVersion.equals(FirnColumns.ORIGIN_TIME);
   }
 
   private boolean movesKey(ChangeEvent event) {
@@ -139,7 +159,9 @@ public final class RowWriter {
       }
       if (column >= 0
           && value != null
-          && (whole || targets[column].inKey || (targets[column].isVersion && !hasOnlyKey(row)))) {
+          && (whole
+              || targets[column].inKey
+              || (targets[column].isVersion && !row.mayBeMadeUp(field)))) {
         set(targets[column], value, batch);
       }
     }
@@ -149,12 +171,6 @@ public final class RowWriter {
       }
     }
     batch.endRow(operation);
-  }
-
-  /** Where PostgreSQL logs only an old key, Debezium makes up values for the other columns. */
-  private boolean hasOnlyKey(Fields old) {
-    return IntStream.range(0, old.size())
-        .allMatch(field -> key.contains(old.name(field)) || old.mayBeMadeUp(field));
   }
 
   private void set(Target target, Object value, ChangeBatch batch) {
