@@ -153,11 +153,6 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
-  public String incarnation() {
-    return "";
-  }
-
-  @Override
   public SourceSnapshot restartLog() {
     generation++;
     since = formerKind.isEmpty() ? since : generation;

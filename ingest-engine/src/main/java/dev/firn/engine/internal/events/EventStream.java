@@ -15,7 +15,6 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.source.Transaction;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -159,11 +158,6 @@ public final class EventStream implements ChangeStream {
   @Override
   public String position() {
     return reading.position(cursor);
-  }
-
-  @Override
-  public Optional<Transaction> lastTransaction() {
-    return Optional.empty();
   }
 
   @Override

@@ -4,7 +4,6 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.RowWriter;
-import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
@@ -13,12 +12,10 @@ import dev.firn.writer.ChangeBatch;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.apache.arrow.vector.FieldVector;
 import org.bson.BsonDocument;
 import org.bson.BsonValue;
 import org.bson.Document;
@@ -138,12 +135,6 @@ final class MongoSnapshot implements SourceSnapshot {
       catalog.doubt(table.name(), misfits);
       throw new OutOfStep(table.name(), "it has a field that is new");
     }
-  }
-
-  @Override
-  public IntPredicate test(
-      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-    throw new IllegalStateException("A collection has no partitions to go stale");
   }
 
   @Override

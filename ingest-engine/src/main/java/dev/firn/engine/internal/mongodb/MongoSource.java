@@ -130,11 +130,6 @@ final class MongoSource implements Source, MongoStream.Owner {
   }
 
   @Override
-  public String incarnation() {
-    return "";
-  }
-
-  @Override
   public SourceSnapshot restartLog() {
     SourceSnapshot snapshot = snapshot();
     recalled = true;

@@ -3,12 +3,10 @@ package dev.firn.engine.internal.mongodb;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
-import dev.firn.engine.internal.source.Transaction;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import org.bson.BsonDocument;
 import org.bson.RawBsonDocument;
 import org.jspecify.annotations.Nullable;
@@ -103,12 +101,6 @@ final class MongoStream implements ChangeStream {
   @Override
   public String position() {
     return ClusterTime.print(stand.time);
-  }
-
-  /** The source finds a restored database out by itself. */
-  @Override
-  public Optional<Transaction> lastTransaction() {
-    return Optional.empty();
   }
 
   @Override

@@ -6,7 +6,6 @@ import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.engine.internal.source.Transaction;
 import dev.firn.writer.Origin;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -108,12 +107,6 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
 
   Optional<Coordinates> lastEnd() {
     return Optional.ofNullable(reader).flatMap(LogReader::lastEnd);
-  }
-
-  /** A {@link Witness} does that job. */
-  @Override
-  public Optional<Transaction> lastTransaction() {
-    return Optional.empty();
   }
 
   @Override

@@ -1,7 +1,6 @@
 package dev.firn.engine.internal.mysql;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
@@ -19,10 +18,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
-import org.apache.arrow.vector.FieldVector;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -176,12 +173,6 @@ final class MySqlSnapshot implements SourceSnapshot {
             batch[0].close();
           }
         });
-  }
-
-  @Override
-  public IntPredicate test(
-      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-    throw new IllegalArgumentException("No drift of a MySQL table has a filter");
   }
 
   @Override

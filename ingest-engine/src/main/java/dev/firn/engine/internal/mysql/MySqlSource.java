@@ -173,12 +173,6 @@ final class MySqlSource implements Source {
     };
   }
 
-  /** A {@link Witness} tells a restored server, without a search of the log after each restart. */
-  @Override
-  public String incarnation() {
-    return "";
-  }
-
   @Override
   public SourceSnapshot restartLog() {
     needAll();

@@ -35,8 +35,13 @@ public interface ChangeStream extends AutoCloseable {
   /** The position after the last whole transaction. */
   String position();
 
-  /** The last whole transaction that this stream has read, whether any table wanted it or not. */
-  Optional<Transaction> lastTransaction();
+  /**
+   * The last whole transaction that this stream has read, whether any table wanted it or not. None
+   * where the source finds a restored database out by itself.
+   */
+  default Optional<Transaction> lastTransaction() {
+    return Optional.empty();
+  }
 
   /** Whether it would go on without a word if the log had lost what it was about to read. */
   default boolean maySkip() {

@@ -2,10 +2,8 @@ package dev.firn.engine.internal.source;
 
 import dev.firn.writer.ChangeBatch;
 import java.util.List;
-import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
-import org.apache.arrow.vector.FieldVector;
 
 /** What stands in for a copy where tables start empty at a position. */
 public record NoRows(String position, boolean isPast) implements SourceSnapshot {
@@ -26,12 +24,6 @@ public record NoRows(String position, boolean isPast) implements SourceSnapshot 
       String condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {}
-
-  @Override
-  public IntPredicate test(
-      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-    return row -> false;
-  }
 
   @Override
   public void close() {}

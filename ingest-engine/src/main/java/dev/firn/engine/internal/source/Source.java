@@ -64,8 +64,13 @@ public interface Source extends AutoCloseable {
   /** A copy of that log, which must exist. */
   LogCopy copyLog();
 
-  /** Changes whenever the database is started. */
-  String incarnation();
+  /**
+   * Changes whenever the database is started, for a source whose streams tell their last
+   * transaction.
+   */
+  default String incarnation() {
+    return "";
+  }
 
   /** Starts keeping the log afresh, and returns the database as of its beginning. */
   SourceSnapshot restartLog();

@@ -52,7 +52,10 @@ public interface SourceSnapshot extends AutoCloseable {
    *
    * @param vectors one for each of the filter's columns, then the rescued values
    */
-  IntPredicate test(Projection projection, Drift.RowFilter filter, List<FieldVector> vectors);
+  default IntPredicate test(
+      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
+    throw new IllegalStateException("No drift of this source has a filter");
+  }
 
   /** Ends the snapshot, and with it any read that is under way. */
   @Override
