@@ -15,6 +15,7 @@
     <module>merge-writer</module>
     <module>ingest-engine</module>
     <module>cli</module>
+    <module>flink-sink</module>
     <module>local-servers/trino</module>
     <module>local-servers</module>
     <module>intent-producer</module>
@@ -28,6 +29,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <arrow.version>19.0.0</arrow.version>
     <debezium.version>3.7.1.Final</debezium.version>
+    <flink.version>2.1.3</flink.version>
     <hadoop.version>3.5.0</hadoop.version>
     <iceberg.version>1.12.0</iceberg.version>
     <jmh.version>1.37</jmh.version>
@@ -82,6 +84,11 @@
       <dependency>
         <groupId>dev.firn</groupId>
         <artifactId>firn-cli</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-flink-sink</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -1,4 +1,4 @@
-package dev.firn.writer;
+package dev.firn.writer.internal;
 
 import java.util.ArrayList;
 import java.util.List;

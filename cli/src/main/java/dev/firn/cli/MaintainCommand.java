@@ -1,7 +1,7 @@
 package dev.firn.cli;
 
 import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.io.PrintWriter;
 import java.util.Locale;
 import picocli.CommandLine.Command;

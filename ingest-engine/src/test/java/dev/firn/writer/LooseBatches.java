@@ -1,4 +1,4 @@
-package dev.firn.writer;
+package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Cells;
 import java.util.ArrayList;

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.feed.ChangeFeed;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;

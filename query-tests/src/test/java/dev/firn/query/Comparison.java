@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.io.IOException;
 import java.io.StringReader;
 import java.sql.SQLException;

@@ -6,11 +6,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.Commit;
-import dev.firn.writer.MergeWriter;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch.Operation;
+import dev.firn.writer.internal.Commit;
+import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.TableShape;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.feed.ChangeFeed;
 import dev.firn.servers.LocalPostgres;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.sql.SQLException;
 import java.time.OffsetDateTime;
 import java.util.ArrayList;

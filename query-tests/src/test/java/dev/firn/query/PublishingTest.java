@@ -13,7 +13,7 @@ import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.servers.LocalKafka;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.FeedConsumer;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,10 +3,10 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Commit;
-import dev.firn.writer.MergeWriter;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Commit;
+import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.TableShape;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Objects;

@@ -5,11 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.BulkLoad;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Commit;
-import dev.firn.writer.MergeWriter;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.BulkLoad;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Commit;
+import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.TableShape;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;

@@ -1,4 +1,4 @@
-/** Byte-level building blocks shared by Firn's modules. Not an API. */
+/** Merges Arrow change batches into an Iceberg table. Start at {@link MergeWriter}. */
 @NullMarked
 package dev.firn.writer.internal;
 

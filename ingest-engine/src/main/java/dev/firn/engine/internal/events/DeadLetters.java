@@ -14,7 +14,7 @@ import dev.firn.engine.internal.settings.Compatibility;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;

@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.mysql;
 
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 
 /**
  * The event that opens a transaction, and what names it.

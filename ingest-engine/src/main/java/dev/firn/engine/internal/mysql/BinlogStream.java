@@ -6,7 +6,7 @@ import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;

@@ -6,7 +6,7 @@ import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.nio.ByteBuffer;
 import java.time.Month;
 import java.time.Year;

@@ -6,7 +6,7 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

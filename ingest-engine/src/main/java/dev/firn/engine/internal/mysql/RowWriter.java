@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.mysql;
 
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.List;
 
 /** Puts rows into batches, by a projection. Not thread-safe. */

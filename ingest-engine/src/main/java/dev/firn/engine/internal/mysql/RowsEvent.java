@@ -2,7 +2,7 @@ package dev.firn.engine.internal.mysql;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Subscription;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.Set;

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.mysql;
 
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

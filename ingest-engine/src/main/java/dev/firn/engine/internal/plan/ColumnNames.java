@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.plan;
 
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.HashSet;
 import java.util.Locale;
 import java.util.Set;

@@ -2,7 +2,7 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

@@ -11,7 +11,7 @@ import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;

@@ -6,7 +6,7 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

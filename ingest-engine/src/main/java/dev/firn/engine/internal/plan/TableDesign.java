@@ -2,7 +2,7 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;

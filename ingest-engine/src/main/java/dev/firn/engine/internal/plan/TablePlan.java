@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.source.Drift;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

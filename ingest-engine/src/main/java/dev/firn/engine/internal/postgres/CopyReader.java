@@ -3,7 +3,7 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.feed.internal.Bytes;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.LargeValues;
 import java.io.IOException;
 import java.sql.SQLException;

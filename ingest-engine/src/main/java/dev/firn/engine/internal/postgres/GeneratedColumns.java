@@ -6,8 +6,8 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.OutOfStep;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;

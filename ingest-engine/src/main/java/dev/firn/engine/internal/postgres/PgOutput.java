@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.Transaction;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

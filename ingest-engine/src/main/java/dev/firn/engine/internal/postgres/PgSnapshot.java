@@ -8,7 +8,7 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 
 /** Takes one table's rows from the log, in order. */
 interface RowSink extends AutoCloseable {

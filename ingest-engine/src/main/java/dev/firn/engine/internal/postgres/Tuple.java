@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 

@@ -10,7 +10,7 @@ import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;

@@ -3,7 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.MissingRowException;
+import dev.firn.writer.internal.MissingRowException;
 import java.util.function.Supplier;
 
 /** One table cannot go on until a person decides. The others can. */

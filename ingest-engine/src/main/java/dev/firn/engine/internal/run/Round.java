@@ -4,7 +4,7 @@ import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.source.Transaction;
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;

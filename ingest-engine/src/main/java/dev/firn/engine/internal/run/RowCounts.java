@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 
 /** Rows that a table has taken, by operation, and the values among them that were rescued. */
 public record RowCounts(long copied, long inserted, long updated, long deleted, long rescued) {

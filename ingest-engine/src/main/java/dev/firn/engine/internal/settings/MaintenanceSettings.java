@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.settings;
 
-import dev.firn.writer.Upkeep;
+import dev.firn.writer.internal.Upkeep;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;

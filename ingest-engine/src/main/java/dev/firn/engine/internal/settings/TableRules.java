@@ -2,7 +2,7 @@ package dev.firn.engine.internal.settings;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.writer.TableShape;
+import dev.firn.writer.internal.TableShape;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;

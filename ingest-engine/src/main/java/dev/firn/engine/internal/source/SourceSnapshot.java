@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.source;
 
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;

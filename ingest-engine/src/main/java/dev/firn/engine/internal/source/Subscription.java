@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.source;
 
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import java.util.Optional;
 
 /**

@@ -2,8 +2,8 @@ package dev.firn.engine.internal.verify;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Subscription;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import it.unimi.dsi.fastutil.longs.LongOpenHashSet;
 import it.unimi.dsi.fastutil.longs.LongSet;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -3,8 +3,8 @@ package dev.firn.engine.internal.postgres;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.tuple;
 
-import dev.firn.writer.ChangeBatch.Operation;
-import dev.firn.writer.LooseBatches;
+import dev.firn.writer.internal.ChangeBatch.Operation;
+import dev.firn.writer.internal.LooseBatches;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

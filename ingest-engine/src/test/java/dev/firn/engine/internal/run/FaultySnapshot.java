@@ -5,7 +5,7 @@ import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.IntPredicate;

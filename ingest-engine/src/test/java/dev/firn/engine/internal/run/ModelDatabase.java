@@ -3,7 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Cells;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.events.format;
 
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import java.util.List;
 
 /**

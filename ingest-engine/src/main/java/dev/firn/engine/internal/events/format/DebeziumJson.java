@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Bytes;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;

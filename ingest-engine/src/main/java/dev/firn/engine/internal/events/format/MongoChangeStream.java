@@ -2,7 +2,7 @@ package dev.firn.engine.internal.events.format;
 
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.Origin;
+import dev.firn.writer.internal.Origin;
 import java.io.IOException;
 import java.util.List;
 import java.util.Set;

@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.events.format;
 
 import com.fasterxml.jackson.core.JsonParser;
-import dev.firn.writer.Patch;
+import dev.firn.writer.internal.Patch;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;

@@ -3,7 +3,7 @@ package dev.firn.engine.internal.events.shape;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
-import dev.firn.writer.ChangeBatch;
+import dev.firn.writer.internal.ChangeBatch;
 import java.util.EnumSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.postgres.values;
 
-import static dev.firn.writer.ChangeBatch.Operation.INSERT;
+import static dev.firn.writer.internal.ChangeBatch.Operation.INSERT;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -9,8 +9,8 @@ import dev.firn.engine.internal.postgres.Mutations;
 import dev.firn.engine.internal.postgres.values.PgType.Kind;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.writer.ChangeBatch;
-import dev.firn.writer.LooseBatches;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.LooseBatches;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;

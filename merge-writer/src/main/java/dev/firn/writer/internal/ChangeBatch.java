@@ -1,0 +1,332 @@
+package dev.firn.writer.internal;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.FirnColumns;
+import dev.firn.feed.internal.SpillFile;
+import dev.firn.feed.internal.Vectors;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.BufferedOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.nio.channels.Channels;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.ObjIntConsumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Row changes to one table in log order: Arrow vectors, and for each row an operation and the
+ * columns that are absent. Fill a row's values at index {@link #size}, then call {@link #endRow}. A
+ * value that is not set is null. Not thread-safe.
+ */
+public final class ChangeBatch implements AutoCloseable {
+  /** What a row stands for. */
+  public enum Operation {
+    /** A new row. It replaces a row that already has its key. */
+    INSERT,
+    /** The row's new state. */
+    UPDATE,
+    /** The old key, or in a keyless table the old row, of the update in the next row. */
+    BEFORE,
+    /** The key, or in a keyless table the whole row, to remove. */
+    DELETE;
+
+    /** Whether it takes a key or a row away, rather than giving a new state. */
+    public boolean removes() {
+      return this == DELETE || this == BEFORE;
+    }
+  }
+
+  /** What a batch means to a table that remembers its deletes. */
+  enum Role {
+    CHANGES,
+    /** Deletes that are Firn's own, and are not remembered. */
+    SWEEP,
+    /** No rows: the deletes so far are forgotten. */
+    FRESH_START
+  }
+
+  private static final Operation[] OPERATIONS = Operation.values();
+
+  /** The heap that folding and locating a row take, which for a narrow row is most of its cost. */
+  private static final int MERGE_BYTES_PER_ROW = 96;
+
+  private final List<NestedField> fields;
+  private final List<FieldVector> vectors;
+  private final Bytes operations = new Bytes();
+  private final Map<String, String> rescuedInRow = new LinkedHashMap<>();
+  private final BitSet rescuedColumns = new BitSet();
+  private final BitSet absentColumns = new BitSet();
+  private final BitSet[] absentRows;
+  private final List<Origin> origins = new ArrayList<>();
+  private final IntArrayList originStarts = new IntArrayList();
+  private final Patches patches = new Patches();
+  private final boolean holdsEvents;
+  private Role role = Role.CHANGES;
+  private boolean onlyInserts = true;
+  private int rescuedValues;
+
+  ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
+    this.fields = fields;
+    this.holdsEvents =
+        fields.stream().anyMatch(field -> field.name().equals(FirnColumns.EVENT_NUMBER));
+    this.vectors = Vectors.create(fields, allocator);
+    this.absentRows = new BitSet[fields.size()];
+    Arrays.setAll(absentRows, unused -> new BitSet(0));
+  }
+
+  /** The vector of a column, numbered as in the table's shape. */
+  public FieldVector vector(int column) {
+    return vectors.get(column);
+  }
+
+  /** The number of finished rows, which is the index of the row being filled. */
+  public int size() {
+    return operations.size();
+  }
+
+  /**
+   * Says which transaction made the current row and those after it. Rows that a copy has read have
+   * none.
+   */
+  @SuppressWarnings("ReferenceEquality") // only spares repeats
+  public void origin(Origin origin) {
+    if (origins.isEmpty() || origins.get(origins.size() - 1) != origin) {
+      origins.add(origin);
+      originStarts.add(size());
+    }
+  }
+
+  /** Marks a column of the current row as absent: unlike null, it keeps the row's old value. */
+  public void markAbsent(int column) {
+    absentColumns.set(column);
+    absentRows[column].set(size());
+  }
+
+  /** Keeps the exact text of a value of the current row that its column cannot hold. */
+  public void rescue(int column, String text) {
+    rescuedColumns.set(column);
+    rescuedInRow.put(fields.get(column).name(), text);
+  }
+
+  /**
+   * Has a column of the current row take its earlier value, a JSON text, and edit it, after any
+   * patches that the cell has already. If that text was rescued, or the column holds no strings,
+   * the result is rescued. A table of events keeps the cell's patches themselves as its rescued
+   * text, in the form <code>{"$patch":[…]}</code>.
+   */
+  public void patch(int column, Patch patch) {
+    NestedField field = fields.get(column);
+    if (field.type().isNestedType()) {
+      throw new IllegalArgumentException("The column " + field.name() + " holds no JSON to patch");
+    }
+    patches.add(column, size(), patch);
+    if (!holdsEvents) {
+      markAbsent(column);
+    }
+    if (field.type().typeId() != Type.TypeID.STRING) {
+      rescuedColumns.set(column);
+    }
+  }
+
+  @SuppressWarnings("EnumOrdinal") // one byte a row, read back only by this process
+  public void endRow(Operation operation) {
+    if (holdsEvents && !patches.columns().isEmpty()) {
+      patches.columns().stream()
+          .forEach(
+              column ->
+                  rescue(
+                      column,
+                      patches.of(column, size()).stream()
+                          .map(Patch::toString)
+                          .collect(joining(",", "{\"$patch\":[", "]}"))));
+      patches.clear();
+    }
+    if (!rescuedInRow.isEmpty()) {
+      Cells.set(rescued(), size(), rescuedInRow);
+      rescuedValues += rescuedInRow.size();
+      rescuedInRow.clear();
+    }
+    operations.put(operation.ordinal());
+    onlyInserts &= operation == Operation.INSERT;
+  }
+
+  /** The number of finished rows that have an operation. */
+  public int count(Operation operation) {
+    int count = 0;
+    for (int row = 0; row < size(); row++) {
+      count += operation(row) == operation ? 1 : 0;
+    }
+    return count;
+  }
+
+  /** The number of values in finished rows that were rescued. */
+  public int rescuedValues() {
+    return rescuedValues;
+  }
+
+  /** Ends the batch, and returns a vector per column of the shape and last the rescued values. */
+  public List<FieldVector> sealedVectors() {
+    seal();
+    return Collections.unmodifiableList(vectors);
+  }
+
+  /** Empties the batch and keeps its memory. */
+  public void clear() {
+    Vectors.reset(vectors);
+    operations.truncate(0);
+    patches.clear();
+    origins.clear();
+    originStarts.clear();
+    onlyInserts = true;
+    rescuedColumns.clear();
+    rescuedValues = 0;
+    absentColumns.stream().forEach(column -> absentRows[column].clear());
+    absentColumns.clear();
+  }
+
+  @Override
+  public void close() {
+    Vectors.close(vectors);
+  }
+
+  void seal() {
+    if (size() > 0 && operation(size() - 1) == Operation.BEFORE) {
+      throw new IllegalArgumentException("A batch ends between an old key and its update");
+    }
+    Vectors.seal(vectors, size());
+  }
+
+  /** A vector per column of the shape, and last the rescued values. */
+  List<FieldVector> vectors() {
+    return vectors;
+  }
+
+  FieldVector rescued() {
+    return vectors.get(vectors.size() - 1);
+  }
+
+  BitSet rescuedColumns() {
+    return rescuedColumns;
+  }
+
+  @Nullable String rescuedText(int column, int row) {
+    return rescuedColumns.get(column) && Cells.value(rescued(), row) instanceof Map<?, ?> texts
+        ? (String) texts.get(fields.get(column).name())
+        : null;
+  }
+
+  Patches patches() {
+    return patches;
+  }
+
+  Role role() {
+    return role;
+  }
+
+  ChangeBatch as(Role newRole) {
+    role = newRole;
+    return this;
+  }
+
+  BitSet absentColumns() {
+    return absentColumns;
+  }
+
+  boolean isAbsent(int column, int row) {
+    return absentRows[column].get(row);
+  }
+
+  Operation operation(int row) {
+    return OPERATIONS[operations.array()[row]];
+  }
+
+  /** The transaction of the last row, if that has one. */
+  public Optional<Origin> lastOrigin() {
+    return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1));
+  }
+
+  void forEachRow(ObjIntConsumer<@Nullable Origin> action) {
+    int next = 0;
+    for (int row = 0; row < size(); row++) {
+      while (next < origins.size() && originStarts.getInt(next) <= row) {
+        next++;
+      }
+      action.accept(next == 0 ? null : origins.get(next - 1), row);
+    }
+  }
+
+  boolean onlyInserts() {
+    return onlyInserts;
+  }
+
+  long bytes() {
+    long bytes = (long) MERGE_BYTES_PER_ROW * size() + patches.bytes();
+    for (FieldVector vector : vectors) {
+      // Vectors double as they grow, and a small one still has a minimum.
+      bytes += 1024 + vector.getBufferSize() * 3L / 2;
+    }
+    return bytes;
+  }
+
+  void writeTo(SpillFile file) throws IOException {
+    DataOutputStream out =
+        new DataOutputStream(
+            new BufferedOutputStream(
+                Channels.newOutputStream(file.channel().position(file.channel().size()))));
+    out.writeInt(size());
+    out.write(operations.array(), 0, size());
+    writeBits(out, rescuedColumns);
+    writeBits(out, absentColumns);
+    for (int column : absentColumns.stream().toArray()) {
+      writeBits(out, absentRows[column]);
+    }
+    out.writeUTF(role.name());
+    patches.writeTo(out);
+    out.flush();
+    file.append(vectors);
+  }
+
+  /**
+   * Reads the batch at the file's position. Its origins are not kept: they are in its vectors by
+   * now.
+   */
+  void readFrom(SpillFile file, BufferAllocator allocator) throws IOException {
+    DataInputStream in = new DataInputStream(Channels.newInputStream(file.channel()));
+    for (byte operation : in.readNBytes(in.readInt())) {
+      endRow(OPERATIONS[operation]);
+    }
+    rescuedColumns.or(readBits(in));
+    absentColumns.or(readBits(in));
+    for (int column : absentColumns.stream().toArray()) {
+      absentRows[column] = readBits(in);
+    }
+    role = Role.valueOf(in.readUTF());
+    patches.readFrom(in);
+    file.read(file.channel().position(), vectors, allocator);
+  }
+
+  private static void writeBits(DataOutputStream out, BitSet bits) throws IOException {
+    byte[] bytes = bits.toByteArray();
+    out.writeInt(bytes.length);
+    out.write(bytes);
+  }
+
+  private static BitSet readBits(DataInputStream in) throws IOException {
+    return BitSet.valueOf(in.readNBytes(in.readInt()));
+  }
+}

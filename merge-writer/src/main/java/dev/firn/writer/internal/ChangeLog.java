@@ -1,0 +1,75 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Bytes;
+import java.util.List;
+import org.apache.arrow.vector.FieldVector;
+
+/** Several batches as one sequence of rows, numbered from 0 in log order. */
+final class ChangeLog {
+  private final List<ChangeBatch> batches;
+
+  private final int[] batchNumbers;
+  private final int[] rowInBatch;
+
+  ChangeLog(List<ChangeBatch> batches) {
+    this.batches = List.copyOf(batches);
+    int size = batches.stream().mapToInt(ChangeBatch::size).sum();
+
+    rowInBatch = new int[size];
+    batchNumbers = new int[size];
+    int next = 0;
+    for (int number = 0; number < batches.size(); number++) {
+      ChangeBatch batch = batches.get(number);
+      for (int row = 0; row < batch.size(); row++) {
+        batchNumbers[next] = number;
+
+        rowInBatch[next++] = row;
+      }
+    }
+  }
+
+  List<ChangeBatch> batches() {
+    return batches;
+  }
+
+  int size() {
+    return rowInBatch.length;
+  }
+
+  ChangeBatch batch(int row) {
+    return batches.get(batchNumbers[row]);
+  }
+
+  int batchNumber(int row) {
+    return batchNumbers[row];
+  }
+
+  int rowInBatch(int row) {
+    return rowInBatch[row];
+  }
+
+  boolean removes(int row) {
+    return batch(row).operation(rowInBatch[row]).removes();
+  }
+
+  boolean isBefore(int row) {
+    return batch(row).operation(rowInBatch[row]) == ChangeBatch.Operation.BEFORE;
+  }
+
+  /** Adds every row's key to a set, and returns each row's key number. */
+  int[] numberKeys(Layout layout, KeySet keys) {
+    int[] numbers = new int[size()];
+    Bytes key = new Bytes();
+    int next = 0;
+    for (ChangeBatch batch : batches) {
+      List<FieldVector> columns = layout.keyVectors(batch.vectors());
+      FieldVector rescued = batch.rescuedColumns().isEmpty() ? null : batch.rescued();
+      for (int row = 0; row < batch.size(); row++) {
+        key.truncate(0);
+        layout.keys().encode(columns, rescued, row, key);
+        numbers[next++] = keys.add(key.array(), 0, key.size());
+      }
+    }
+    return numbers;
+  }
+}

@@ -1,0 +1,381 @@
+package dev.firn.writer.internal;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.internal.Failures;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.RowDelta;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotUpdate;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The commit protocol: a compare-and-set on the table's main branch.
+ *
+ * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own
+ * retries would carry them over to a newer one, where a compaction may have moved the rows, and so
+ * duplicate rows silently. So a commit is built on a {@link Draft} of exactly one version of the
+ * table, and the catalog is asked to swap exactly that version. Every commit adds a snapshot, even
+ * one that changes only properties, because a REST catalog guards refs and not properties.
+ *
+ * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed,
+ * another instance is at work and this one must stop. If only the main branch has moved, the caller
+ * must look its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
+ *
+ * <p>An attempt has three outcomes. <i>Landed</i>. <i>Refused</i>: the catalog said no, so the
+ * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure.
+ * The table is then loaded again, and if it has the new bookmark the commit did land. If not, it
+ * may still land later, so nothing that it refers to is deleted; should it, the next writer finds
+ * the bookmark. A refusal counts as unknown too if a rival has since replaced the bookmark, unless
+ * the table proves it: a client's retry is refused by its own first attempt, on which the rival may
+ * have built.
+ */
+final class Committer {
+  private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
+
+  private static final int ATTEMPTS = 12;
+
+  /** One try at a commit, which returns false if it was refused. */
+  interface Attempt {
+    boolean run() throws Unknown;
+  }
+
+  /** It is not known whether the commit landed. */
+  static final class Unknown extends Exception {
+    private static final long serialVersionUID = 1L;
+
+    Unknown(Throwable cause) {
+      super(cause);
+    }
+  }
+
+  private final TableOperations operations;
+  private final String name;
+  private final String pipeline;
+  private final Stage stage;
+  private TableMetadata base;
+
+  Committer(TableOperations operations, String name, String pipeline) {
+    this.operations = operations;
+    this.name = name;
+    this.pipeline = pipeline;
+    this.stage = new Stage(pipeline);
+    this.base = operations.current();
+  }
+
+  TableMetadata base() {
+    return base;
+  }
+
+  /**
+   * The last load under a new layout, in whose types the partition values of its files are read.
+   */
+  Table tableAs(Layout layout) {
+    return new Draft(operations, layout.applyTo(base)).table(name);
+  }
+
+  Optional<Bookmark> bookmark() {
+    return Bookmark.read(base.properties(), pipeline);
+  }
+
+  /** Loads the table again, and says whether someone else has moved its main branch. */
+  boolean reload() {
+    TableMetadata latest = operations.refresh();
+    if (hasRival(latest)) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
+              .formatted(pipeline, name));
+    }
+    boolean moved =
+        headOf(latest) != headOf(base)
+            || DeletedKeysBranch.headOf(latest) != DeletedKeysBranch.headOf(base);
+    // A table that was rolled back before this writer opened it is being copied again.
+    if (moved && isRolledBack(latest) && !isRolledBack(base)) {
+      throw new FirnException.OutsideFailure(
+          name + " was rolled back while Firn was writing to it. Nothing more was committed.");
+    }
+    if (latest.currentSchemaId() != base.currentSchemaId()
+        || latest.lastColumnId() != base.lastColumnId()
+        || latest.specs().size() != base.specs().size()
+        || latest.formatVersion() != base.formatVersion()) {
+      throw new TableRedefinedException(name);
+    }
+    base = latest;
+    return moved;
+  }
+
+  void retry(Attempt commit) {
+    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+      try {
+        if (commit.run()) {
+          return;
+        }
+      } catch (Unknown e) {
+        if (e.getCause() instanceof FirnException.BadSettings refusal) {
+          throw refusal;
+        }
+        throw new FirnException.OutsideFailure(
+            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
+                .formatted(name, Failures.describe(e)),
+            e);
+      }
+      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
+    }
+    throw new FirnException.OutsideFailure(
+        "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
+            .formatted(ATTEMPTS, name));
+  }
+
+  /**
+   * Tries to commit on top of the last load. Returns false if the catalog refused.
+   *
+   * @param start the last load, with the layout and whatever else comes before the new snapshot
+   */
+  boolean commit(
+      TableMetadata start,
+      Workspace work,
+      Map<String, DeleteFile> deletes,
+      Commit commit,
+      Map<String, String> summary,
+      Map<String, String> properties)
+      throws Unknown {
+    Draft draft = new Draft(operations, start);
+    RowDelta delta = draft.table(name).newRowDelta();
+    if (base.currentSnapshot() != null) {
+      delta.validateFromSnapshot(headOf(base));
+    }
+    work.files()
+        .describe(
+            deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+    summary.forEach(delta::set);
+    label(delta, pipeline, commit).commit();
+    Bookmark bookmark = bookmarkOf(draft, commit);
+    TableMetadata next =
+        TableMetadata.buildFrom(stage.remove(draft.current()))
+            .setProperties(properties)
+            .setProperties(bookmark.toProperties(pipeline))
+            .build();
+    Set<String> kept =
+        work.files().live().stream().map(LiveFile::location).collect(Collectors.toSet());
+    return swapDroppingStage(next, kept, table -> has(table, bookmark));
+  }
+
+  /** Tries to commit files that hold the same rows as those they replace. The position stays. */
+  boolean commitRewrite(Workspace work, Map<String, DeleteFile> deletes) throws Unknown {
+    Draft draft = new Draft(operations, base);
+    RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
+    work.files()
+        .describe(
+            deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+    Bookmark last = bookmark().orElseThrow();
+    Commit same = new Commit(Commit.Kind.CHANGES, last.position(), last.state());
+    label(rewrite, pipeline, same).set(Bookmark.KIND, "compact").commit();
+    Bookmark bookmark = bookmarkOf(draft, same);
+    return swap(
+        TableMetadata.buildFrom(draft.current())
+            .setProperties(bookmark.toProperties(pipeline))
+            .build(),
+        table -> has(table, bookmark));
+  }
+
+  /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
+  boolean isSettled() {
+    return bookmark().isPresent() && !isRolledBack() && stage.note(base).isEmpty();
+  }
+
+  boolean isRolledBack() {
+    return isRolledBack(base);
+  }
+
+  String name() {
+    return name;
+  }
+
+  String pipeline() {
+    return pipeline;
+  }
+
+  FileIO io() {
+    return operations.io();
+  }
+
+  /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
+  boolean stage(Layout layout, List<DataFile> files, Commit commit, Map<String, String> properties)
+      throws Unknown {
+    TableMetadata start = base.currentSnapshot() == null ? layout.applyTo(base) : base;
+    TableMetadata next = stage.add(new Draft(operations, start), name, files, commit);
+    return swap(
+        TableMetadata.buildFrom(next).setProperties(properties).build(),
+        table -> stage.note(table).equals(Optional.of(commit.state())));
+  }
+
+  /** Tries to drop the stage with its files. */
+  boolean discardStage() throws Unknown {
+    TableMetadata next = stage.remove(base);
+    return next.equals(base)
+        || swapDroppingStage(
+            next,
+            Set.of(),
+            table ->
+                stage.note(table).isEmpty()
+                    && bookmark().equals(Bookmark.read(table.properties(), pipeline)));
+  }
+
+  List<DataFile> stagedFiles() {
+    return stage.files(base, operations.io());
+  }
+
+  static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, Commit commit) {
+    return update
+        .scanManifestsWith(SameThread.EXECUTOR)
+        .writeManifestsWith(SameThread.EXECUTOR, 1)
+        .set(Bookmark.PIPELINE, pipeline)
+        .set(Bookmark.POSITION, commit.position())
+        .set(Bookmark.KIND, commit.kind().name().toLowerCase(Locale.ROOT));
+  }
+
+  private boolean swapDroppingStage(
+      TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit)
+      throws Unknown {
+    List<Snapshot> staging = stage.snapshots(base);
+    List<DataFile> staged = stagedFiles();
+    if (!swap(next, showsCommit)) {
+      return false;
+    }
+    staged.stream()
+        .map(DataFile::location)
+        .filter(file -> !keptFiles.contains(file))
+        .forEach(file -> NewFiles.delete(operations.io(), file));
+    staging.forEach(this::discard);
+    return true;
+  }
+
+  /** Asks the catalog to put one version in the place of the last load. */
+  boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit) throws Unknown {
+    try {
+      operations.commit(base, next);
+    } catch (CommitFailedException e) {
+      // A client that retried after a lost reply is refused by its own first attempt.
+      TableMetadata latest = loadAfter(e);
+      if (!showsCommit.test(latest)) {
+        List<Snapshot> added =
+            next.snapshots().stream()
+                .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
+                .toList();
+        if (hasRival(latest) && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
+          throw new Unknown(e);
+        }
+        added.forEach(this::discard);
+        return false;
+      }
+    } catch (RuntimeException e) {
+      if (!showsCommit.test(loadAfter(e))) {
+        throw new Unknown(e);
+      }
+    }
+    // Not the catalog's version, which may already be newer: the next reload must see that.
+    base = next;
+    return true;
+  }
+
+  /** Warns of the data changes that others made since this pipeline's last commit. */
+  void reportOutsideChanges() {
+    long since = bookmark().map(Bookmark::sequenceNumber).orElse(Long.MAX_VALUE);
+    for (Snapshot snapshot :
+        SnapshotUtil.currentAncestors(new Draft(operations, base).table(name))) {
+      if (snapshot.sequenceNumber() <= since) {
+        return;
+      }
+      if (!DataOperations.REPLACE.equals(snapshot.operation())
+          && !snapshot.summary().containsKey(Bookmark.PIPELINE)) {
+        LOG.warn(
+            "Another engine changed rows of {} in snapshot {}, so it may differ from its source. To"
+                + " make it equal again: firn recopy {}",
+            name,
+            snapshot.snapshotId(),
+            name);
+        return;
+      }
+    }
+  }
+
+  private static Bookmark bookmarkOf(Draft draft, Commit commit) {
+    Snapshot snapshot = draft.current().currentSnapshot();
+    return new Bookmark(
+        commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+  }
+
+  private boolean has(TableMetadata table, Bookmark bookmark) {
+    return Bookmark.read(table.properties(), pipeline).equals(Optional.of(bookmark));
+  }
+
+  private boolean isRolledBack(TableMetadata table) {
+    return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
+  }
+
+  private boolean hasRival(TableMetadata latest) {
+    return !Objects.equals(latest.uuid(), base.uuid())
+        || !Bookmark.read(latest.properties(), pipeline).equals(bookmark())
+        || !stage.note(latest).equals(stage.note(base));
+  }
+
+  /** Whether another snapshot has this one's sequence number, which proves that it never landed. */
+  private static boolean isDisplaced(Snapshot own, TableMetadata latest) {
+    return latest.snapshots().stream()
+        .anyMatch(
+            other ->
+                other.sequenceNumber() == own.sequenceNumber()
+                    && other.snapshotId() != own.snapshotId());
+  }
+
+  private TableMetadata loadAfter(RuntimeException failure) throws Unknown {
+    try {
+      return operations.refresh();
+    } catch (RuntimeException e) {
+      failure.addSuppressed(e);
+      throw new Unknown(failure);
+    }
+  }
+
+  /**
+   * Removes the manifests of a snapshot that the table does not have. Left behind, they do no harm.
+   */
+  private void discard(Snapshot snapshot) {
+    FileIO io = operations.io();
+    try {
+      for (ManifestFile manifest : snapshot.allManifests(io)) {
+        if (Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
+          io.deleteFile(manifest.path());
+        }
+      }
+      io.deleteFile(snapshot.manifestListLocation());
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove unused manifests of {}: {}", name, Failures.describe(e));
+    }
+  }
+
+  static long headOf(TableMetadata table) {
+    return table.currentSnapshot() == null ? -1 : table.currentSnapshot().snapshotId();
+  }
+}

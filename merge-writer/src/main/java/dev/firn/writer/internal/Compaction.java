@@ -1,0 +1,162 @@
+package dev.firn.writer.internal;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.iceberg.DataFile;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.PeekableIntIterator;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * The rewrite of some of a table's files, which runs on a thread of its own while the table takes
+ * commits.
+ *
+ * <p>It writes the rows that were live when it was planned, and remembers where each went. The
+ * commits in between go on deleting from the old files. When it is committed, by the writer's own
+ * thread and between two of those commits, whatever the old files have lost since is deleted from
+ * the new ones. So neither waits for the other, and neither has to be done again. Only if an old
+ * file has left the table in the meantime is the work thrown away.
+ */
+public final class Compaction implements Runnable, AutoCloseable {
+  /** Apart from ingestion's, which must not fail for want of what a compaction holds. */
+  private static final long OFF_HEAP_BYTES = 1L << 30;
+
+  /** The new files could not be written. The table and its writer are as they were. */
+  public static final class Failed extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    private Failed(Throwable cause) {
+      super(cause);
+    }
+  }
+
+  private final Rewrite rewrite;
+  private final NewFiles newFiles;
+  private final Runnable onClose;
+  private final BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES);
+
+  /** For each row, its new file above its new position. */
+  private final BigIntVector places = new BigIntVector("places", allocator);
+
+  private List<DataFile> written = List.of();
+  private @Nullable Throwable failure = new IllegalStateException("The compaction has not run");
+  private volatile boolean closing;
+  private volatile boolean inDoubt;
+
+  Compaction(Rewrite rewrite, NewFiles newFiles, Runnable onClose) {
+    this.rewrite = rewrite;
+    this.newFiles = newFiles;
+    this.onClose = onClose;
+  }
+
+  /** Writes the new files. A failure is kept for {@link Upkeep#commit}. */
+  @Override
+  public synchronized void run() {
+    if (closing) {
+      return;
+    }
+    try {
+      places.allocateNew(
+          Math.toIntExact(
+              rewrite.inputs().stream()
+                  .mapToLong(input -> input.rows().getLongCardinality())
+                  .sum()));
+      written =
+          rewrite.run(
+              newFiles,
+              allocator,
+              () -> closing,
+              (row, file, position) ->
+                  places.set((int) row, (long) file << Integer.SIZE | position));
+      failure = null;
+    } catch (RuntimeException | Error e) {
+      failure = e;
+    }
+  }
+
+  /** The size of the files that are rewritten. */
+  public long bytes() {
+    return rewrite.inputs().stream().mapToLong(input -> input.file().fileSizeInBytes()).sum();
+  }
+
+  /** Stops the work, waits for that, and removes the files unless they were committed. */
+  @Override
+  public void close() {
+    closing = true;
+    synchronized (this) {
+      try (allocator;
+          places) {
+        newFiles.settle(location -> inDoubt);
+        onClose.run();
+      }
+    }
+  }
+
+  /**
+   * Puts the new files in the place of the old. Returns false, having changed nothing, if it is too
+   * late.
+   */
+  synchronized boolean applyTo(Workspace work) {
+    List<RoaringBitmap> lost = new ArrayList<>();
+    for (Rewrite.Input input : rewrite.inputs()) {
+      RoaringBitmap live =
+          work.files()
+              .find(input.file().location())
+              .map(file -> file.live(work.io(), work.allocator()))
+              .orElse(null);
+      if (live == null || !input.rows().contains(live)) {
+        return false;
+      }
+      lost.add(RoaringBitmap.andNot(input.rows(), live));
+    }
+    // Iceberg lets a rewrite add delete files only if it removes some, and a shared one has to
+    // stay.
+    if (lost.stream().anyMatch(rows -> !rows.isEmpty())
+        && inputs().stream()
+            .allMatch(location -> work.files().at(location).ownDeletes().isEmpty())) {
+      return false;
+    }
+    if (failure != null) {
+      throw new Failed(failure);
+    }
+    written.forEach(work.files()::add);
+    List<LiveFile> fresh = written.stream().map(file -> work.files().at(file.location())).toList();
+    int first = 0;
+    for (int i = 0; i < lost.size(); i++) {
+      Rewrite.Input input = rewrite.inputs().get(i);
+      // Both bitmaps are walked in step, as a rank would count from the start for every row.
+      PeekableIntIterator rows = input.rows().getIntIterator();
+      int number = first;
+      for (int row : lost.get(i).toArray()) {
+        while (rows.next() != row) {
+          number++;
+        }
+        long place = places.get(number++);
+        fresh.get((int) (place >>> Integer.SIZE)).delete((int) place);
+      }
+      first += input.rows().getCardinality();
+      work.files().remove(work.files().at(input.file().location()));
+    }
+    return true;
+  }
+
+  List<String> inputs() {
+    return rewrite.inputs().stream().map(input -> input.file().location()).toList();
+  }
+
+  synchronized List<DataFile> written() {
+    return written;
+  }
+
+  /** Says whether a snapshot may have the new files. */
+  void inDoubt(boolean doubt) {
+    inDoubt = doubt;
+  }
+
+  NewFiles newFiles() {
+    return newFiles;
+  }
+}

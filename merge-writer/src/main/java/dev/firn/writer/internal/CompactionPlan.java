@@ -1,0 +1,163 @@
+package dev.firn.writer.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.internal.Bookmark;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.iceberg.SnapshotSummary;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.util.PropertyUtil;
+import org.apache.iceberg.util.StructLikeWrapper;
+
+/**
+ * Chooses the files to rewrite together.
+ *
+ * <p>A file with too many dead rows is rewritten on its own, which needs no sorting. Small files
+ * are merged only with their likes: none may be more than a third of the result, so a row is
+ * rewritten a few times on its way to a large file, and not at every merge. A partition that has
+ * had no new file for a while will not get the company for that, so its small files are merged as
+ * they are.
+ */
+final class CompactionPlan {
+  /** Fewer dead bytes than this cost a reader less than the commit that would remove them. */
+  private static final long LEAST_DEAD_BYTES = 256 << 10;
+
+  /** Files with fewer rows are all alike: their cost is in being opened. */
+  private static final long LEAST_ROWS = 1024;
+
+  private static final int COLD_AFTER_COMMITS = 100;
+
+  private final Upkeep.Policy policy;
+  private final TableMetadata table;
+  private final long targetBytes;
+
+  CompactionPlan(Upkeep.Policy policy, TableMetadata table, Layout layout) {
+    this.policy = policy;
+    this.table = table;
+    this.targetBytes = layout.fileBytes();
+  }
+
+  /** Whether to read the table's manifests at all, judged by its snapshot's summary. */
+  boolean mayHaveWork() {
+    Map<String, String> summary = table.currentSnapshot().summary();
+    long files =
+        PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_DATA_FILES_PROP, Long.MAX_VALUE);
+    long bytes =
+        PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_FILE_SIZE_PROP, Long.MAX_VALUE);
+    boolean hasDead =
+        !"0".equals(summary.get(SnapshotSummary.TOTAL_POS_DELETES_PROP))
+            && bytes >= LEAST_DEAD_BYTES;
+    // A copy is in key order already. Merging its ranges would double its cost, and gain little.
+    boolean freshCopy =
+        "copy".equals(summary.get(Bookmark.KIND)) && bytes >= files * (targetBytes / 32);
+    return policy.effort() != Upkeep.Effort.ROUTINE
+        || hasDead
+        || (files >= policy.minFiles() && !freshCopy);
+  }
+
+  /** The rewrites that are due, the cheapest first. */
+  List<List<LiveFile>> tasks(List<LiveFile> files) {
+    return byPartition(files)
+        .flatMap(this::tasksOfPartition)
+        .sorted(Comparator.comparingLong(CompactionPlan::bytes))
+        .toList();
+  }
+
+  static long bytes(List<LiveFile> files) {
+    return files.stream().mapToLong(LiveFile::liveBytes).sum();
+  }
+
+  private Stream<List<LiveFile>> byPartition(List<LiveFile> files) {
+    return files.stream()
+        .collect(
+            Collectors.groupingBy(
+                file ->
+                    List.of(
+                        file.file().specId(),
+                        StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType())
+                            .set(file.file().partition())),
+                LinkedHashMap::new,
+                Collectors.toList()))
+        .values()
+        .stream();
+  }
+
+  private Stream<List<LiveFile>> tasksOfPartition(List<LiveFile> files) {
+    if (policy.effort() == Upkeep.Effort.EVERYTHING) {
+      return bins(files).stream();
+    }
+    long newest = files.stream().mapToLong(LiveFile::sequence).max().orElseThrow();
+    if (policy.effort() == Upkeep.Effort.THOROUGH
+        || table.lastSequenceNumber() - newest >= COLD_AFTER_COMMITS) {
+      return bins(files.stream().filter(file -> isDirty(file) || isWithin(file, 2)).toList())
+          .stream()
+          .filter(bin -> bin.size() > 1 || isDirty(bin.get(0)));
+    }
+    Map<Boolean, List<LiveFile>> dirty =
+        files.stream().collect(Collectors.partitioningBy(this::isDirty));
+    List<LiveFile> small =
+        requireNonNull(dirty.get(false)).stream()
+            .filter(file -> isWithin(file, 16))
+            .sorted(Comparator.comparingLong(LiveFile::liveRows))
+            .toList();
+    return Stream.concat(
+        requireNonNull(dirty.get(true)).stream().map(List::of), likes(small).stream());
+  }
+
+  private boolean isDirty(LiveFile file) {
+    long dead = file.file().recordCount() - file.liveRows();
+    return dead > 0
+        && 100 * dead >= policy.deadPercent() * file.file().recordCount()
+        && (policy.effort() != Upkeep.Effort.ROUTINE
+            || file.file().fileSizeInBytes() - file.liveBytes() >= LEAST_DEAD_BYTES);
+  }
+
+  /** Whether so many files like this one fit into one. */
+  private boolean isWithin(LiveFile file, int share) {
+    return file.liveBytes() * share < targetBytes
+        && file.liveRows() * share < DataFileSink.MOST_ROWS;
+  }
+
+  /** The most of the smallest files that are worth merging. */
+  private Optional<List<LiveFile>> likes(List<LiveFile> ascending) {
+    List<LiveFile> fitting = bins(ascending).stream().findFirst().orElse(List.of());
+    int count = 0;
+    long total = 0;
+    for (int i = 0; i < fitting.size(); i++) {
+      long rows = Math.max(LEAST_ROWS, fitting.get(i).liveRows());
+      total += rows;
+      if (i + 1
+              >= Math.min(
+                  policy.minFiles(),
+                  fitting.size() < ascending.size() ? fitting.size() : Integer.MAX_VALUE)
+          && rows * Math.min(3, policy.minFiles()) <= total) {
+        count = i + 1;
+      }
+    }
+    return count < 2 ? Optional.empty() : Optional.of(fitting.subList(0, count));
+  }
+
+  private List<List<LiveFile>> bins(List<LiveFile> files) {
+    List<List<LiveFile>> bins = new ArrayList<>();
+    long bytes = 0;
+    long rows = 0;
+    for (LiveFile file : files) {
+      bytes += file.liveBytes();
+      rows += file.liveRows();
+      if (bins.isEmpty() || bytes > targetBytes || rows > DataFileSink.MOST_ROWS) {
+        bins.add(new ArrayList<>());
+        bytes = file.liveBytes();
+        rows = file.liveRows();
+      }
+      bins.get(bins.size() - 1).add(file);
+    }
+    return bins;
+  }
+}

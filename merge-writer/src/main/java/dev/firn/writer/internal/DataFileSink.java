@@ -1,0 +1,204 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Gather;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.parquet.PageScratch;
+import dev.firn.writer.internal.parquet.ParquetOutput;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.FileFormat;
+import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.SortOrder;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.util.PropertyUtil;
+
+/** Spreads rows over data files: by partition, and up to the target size. Not thread-safe. */
+final class DataFileSink implements AutoCloseable {
+  /** A compaction remembers where each row of a file goes. */
+  static final int MOST_ROWS = 1 << 24;
+
+  private static final long DEFAULT_ROW_GROUP_BYTES = 32L << 20;
+
+  private static final int MOST_OPEN_FILES = 400;
+
+  /** Learns where rows went. */
+  @FunctionalInterface
+  interface Placement {
+    void placed(int row, int file, int position);
+  }
+
+  private record OpenFile(int number, int partition, ParquetOutput output) {}
+
+  private final Layout layout;
+  private final NewFiles newFiles;
+  private final BufferAllocator allocator;
+  private final PageScratch scratch;
+  private final Partitioner partitioner;
+  private final long fileBytes;
+  private final long rowGroupBytes;
+  private final Map<Integer, OpenFile> open = new LinkedHashMap<>(16, 0.75f, true);
+  private final SortedMap<Integer, DataFile> finished = new TreeMap<>();
+
+  DataFileSink(Layout layout, NewFiles newFiles, BufferAllocator allocator) {
+    this.layout = layout;
+    this.newFiles = newFiles;
+    this.allocator = allocator;
+    this.scratch = new PageScratch(layout.properties());
+    this.partitioner = new Partitioner(layout);
+    this.fileBytes = layout.fileBytes();
+    this.rowGroupBytes =
+        PropertyUtil.propertyAsLong(
+            layout.properties(),
+            TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES,
+            DEFAULT_ROW_GROUP_BYTES);
+  }
+
+  Layout layout() {
+    return layout;
+  }
+
+  /** Writes rows of sealed vectors in the given order, as far as their partitions allow. */
+  void write(List<FieldVector> vectors, int[] order, Placement placement) throws IOException {
+    int[] partitions = new int[order.length];
+    int[] rows = order;
+    if (layout.spec().isPartitioned()) {
+      int[] unsorted =
+          Arrays.stream(order).map(row -> partitioner.partitionOf(vectors, row)).toArray();
+      int[] grouped = Partitioner.grouped(unsorted);
+      Arrays.setAll(partitions, i -> unsorted[grouped[i]]);
+      rows = Arrays.stream(grouped).map(i -> order[i]).toArray();
+    }
+    if (isIdentity(rows)) {
+      writeRuns(vectors, rows, partitions, placement);
+      return;
+    }
+    List<FieldVector> arranged = Vectors.create(layout.schema().columns(), allocator);
+    try {
+      Gather gather = new Gather();
+      Arrays.stream(rows).forEach(row -> gather.add(0, row));
+      gather.copyAll(List.of(vectors), arranged, 0);
+      Vectors.seal(arranged, rows.length);
+      writeRuns(arranged, rows, partitions, placement);
+    } finally {
+      Vectors.close(arranged);
+    }
+  }
+
+  /** Finishes the open files, and returns all by their numbers. */
+  List<DataFile> finish() throws IOException {
+    for (OpenFile file : List.copyOf(open.values())) {
+      finish(file);
+    }
+    return List.copyOf(finished.values());
+  }
+
+  @Override
+  public void close() throws IOException {
+    scratch.close();
+    IOException failure = null;
+    for (OpenFile file : open.values()) {
+      try {
+        file.output.close();
+      } catch (IOException e) {
+        failure = e;
+      }
+    }
+    open.clear();
+    if (failure != null) {
+      throw failure;
+    }
+  }
+
+  private void writeRuns(
+      List<FieldVector> vectors, int[] rows, int[] partitions, Placement placement)
+      throws IOException {
+    // Steps are small against the target size, so that a file ends near it.
+    long stepBytes = Math.min(fileBytes, rowGroupBytes) / 4;
+    int from = 0;
+    while (from < rows.length) {
+      int count = 1;
+      while (count < ParquetOutput.BATCH_ROWS
+          && from + count < rows.length
+          && partitions[from + count] == partitions[from]) {
+        count++;
+      }
+      while (count > 1 && Vectors.bytes(vectors, from, from + count) > stepBytes) {
+        count = (count + 1) / 2;
+      }
+      OpenFile file = fileFor(partitions[from]);
+      int position = file.output.rows();
+      file.output.write(vectors, from, from + count);
+      for (int i = 0; i < count; i++) {
+        placement.placed(rows[from + i], file.number, position + i);
+      }
+      if (file.output.bytes() >= fileBytes || file.output.rows() >= MOST_ROWS) {
+        finish(file);
+      } else if (file.output.bufferedBytes() >= rowGroupBytes) {
+        file.output.endRowGroup();
+      }
+      from += count;
+    }
+    boundMemory();
+  }
+
+  private void boundMemory() throws IOException {
+    while (open.values().stream().mapToLong(file -> file.output.bufferedBytes()).sum()
+        > rowGroupBytes) {
+      Collections.max(open.values(), Comparator.comparingLong(file -> file.output.bufferedBytes()))
+          .output
+          .endRowGroup();
+    }
+  }
+
+  private OpenFile fileFor(int partition) throws IOException {
+    OpenFile file = open.get(partition);
+    if (file == null) {
+      if (open.size() == MOST_OPEN_FILES) {
+        finish(open.values().iterator().next());
+      }
+      ParquetOutput output =
+          new ParquetOutput(newFiles.create(".parquet"), layout.schema(), scratch);
+      file = new OpenFile(open.size() + finished.size(), partition, output);
+      open.put(partition, file);
+    }
+    return file;
+  }
+
+  private void finish(OpenFile file) throws IOException {
+    ParquetOutput.Written written =
+        file.output.finish(
+            MetricsConfig.from(layout.properties(), layout.schema(), SortOrder.unsorted()));
+    DataFiles.Builder builder =
+        DataFiles.builder(layout.spec())
+            .withPath(written.location())
+            .withFormat(FileFormat.PARQUET)
+            .withFileSizeInBytes(written.bytes())
+            .withMetrics(written.metrics())
+            .withSplitOffsets(written.splitOffsets());
+    if (layout.spec().isPartitioned()) {
+      builder.withPartition(partitioner.partition(file.partition));
+    }
+    open.remove(file.partition);
+    finished.put(file.number, builder.build());
+  }
+
+  private static boolean isIdentity(int[] rows) {
+    for (int i = 0; i < rows.length; i++) {
+      if (rows[i] != i) {
+        return false;
+      }
+    }
+    return true;
+  }
+}

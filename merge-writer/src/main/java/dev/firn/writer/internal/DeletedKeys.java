@@ -1,0 +1,233 @@
+package dev.firn.writer.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.ObjIntConsumer;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.parquet.column.values.bloomfilter.BlockSplitBloomFilter;
+import org.apache.parquet.column.values.bloomfilter.BloomFilter;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * The keys that a table with versions has lately deleted, as the next commit will leave them: files
+ * of the key and the version, in key order, which {@link DeletedKeysBranch} keeps in the table.
+ *
+ * <p>Nothing is ever deleted from a file. A key may be in several, and its newest version counts; a
+ * key that has a row again is simply not looked up. A file's name has the time of its last delete,
+ * and the file goes whole when that has left the window. So that none outstays the window by more
+ * than an eighth, files merge only within the same eighth. They merge as the digits of a binary
+ * counter carry, which leaves few files and rewrites a key few times.
+ */
+final class DeletedKeys {
+  private static final int SLICES = 8;
+  private static final long LEAST_ROWS = 4096;
+  private static final long MOST_MERGED_ROWS = 1 << 20;
+  private static final Pattern TIME = Pattern.compile("-deleted-(\\d+)\\.parquet$");
+
+  private final long windowMillis;
+  private final Path spillFolder;
+
+  /** The oldest first. */
+  private final List<Part> parts = new ArrayList<>();
+
+  private static final class Part {
+    private final LiveFile file;
+    private final long millis;
+    private long rowsRead;
+
+    /** Made once lookups have cost as much as making it, so that a short run never does. */
+    private @Nullable BloomFilter filter;
+
+    Part(DataFile data) {
+      Matcher time = TIME.matcher(data.location());
+      this.file = new LiveFile(data, List.of(), LiveFile.UNCOMMITTED);
+      this.millis = time.find() ? Long.parseLong(time.group(1)) : 0;
+    }
+
+    long rows() {
+      return file.file().recordCount();
+    }
+  }
+
+  DeletedKeys(List<DataFile> stored, Duration window, Path spillFolder) {
+    this.windowMillis = window.toMillis();
+    this.spillFolder = spillFolder;
+    stored.forEach(file -> parts.add(new Part(file)));
+    parts.sort(Comparator.comparingLong(part -> part.millis));
+  }
+
+  /** Passes each remembered version of the wanted keys, with the key's number. */
+  void find(Workspace table, KeySet keys, int[] wanted, ObjIntConsumer<Object> receiver) {
+    expire();
+    Workspace work = narrow(table, "");
+    KeyList list = keys.keys();
+    long[] hashes = Arrays.stream(wanted).mapToLong(key -> hash(list, key)).toArray();
+    for (Part part : parts) {
+      BloomFilter filter = filter(work, part);
+      int[] likely =
+          IntStream.range(0, wanted.length)
+              .filter(i -> filter == null || filter.findHash(hashes[i]))
+              .map(i -> wanted[i])
+              .toArray();
+      WantedKeys sought = new WantedKeys(work.layout().keys(), list, likely);
+      if (sought.mayBeIn(part.file)) {
+        try (ParquetRows parquet = ParquetRows.open(work.io(), part.file.file())) {
+          RoaringBitmap candidates = sought.candidates(parquet);
+          part.rowsRead += candidates.getLongCardinality();
+          read(work, parquet, candidates, keys, receiver);
+        }
+      }
+    }
+  }
+
+  /** Remembers the keys of some rows of a log, which are in key order. */
+  void add(Workspace table, ChangeLog log, int[] rows, IntFunction<Object> versions)
+      throws IOException {
+    if (rows.length == 0) {
+      return;
+    }
+    Workspace work = narrow(table, suffix(System.currentTimeMillis()));
+    int[] key = table.layout().keyColumns();
+    try (ChangeBatch batch = new ChangeBatch(work.layout().fields(), work.allocator());
+        DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator())) {
+      for (int row : rows) {
+        for (int i = 0; i < key.length; i++) {
+          int at = log.rowInBatch(row);
+          Cells.copy(log.batch(row).vector(key[i]), at, batch.vector(i), batch.size());
+          String text = log.batch(row).rescuedText(key[i], at);
+          if (text != null) {
+            batch.rescue(i, text);
+          }
+        }
+        Cells.set(batch.vector(key.length), batch.size(), versions.apply(row));
+        batch.endRow(ChangeBatch.Operation.INSERT);
+      }
+      sink.write(
+          batch.sealedVectors(),
+          IntStream.range(0, rows.length).toArray(),
+          (row, file, position) -> {});
+      sink.finish().forEach(file -> parts.add(new Part(file)));
+    }
+    carry(table);
+  }
+
+  void clear() {
+    parts.clear();
+  }
+
+  /** The files that are still in the window. */
+  List<DataFile> files() {
+    expire();
+    return parts.stream().map(part -> part.file.file()).toList();
+  }
+
+  /** When the last of the files leaves the window. */
+  long untilMillis() {
+    return parts.stream().mapToLong(part -> part.millis).max().orElse(0) + windowMillis;
+  }
+
+  private void expire() {
+    long now = System.currentTimeMillis();
+    parts.removeIf(part -> now - part.millis > windowMillis);
+  }
+
+  private void carry(Workspace table) {
+    int first = parts.size() - 1;
+    Part last = parts.get(first);
+    long slice = Math.max(1, windowMillis / SLICES);
+    for (long rows = last.rows(); first > 0; rows += parts.get(--first).rows()) {
+      Part before = parts.get(first - 1);
+      if (before.millis / slice != last.millis / slice
+          || before.rows() > Math.max(LEAST_ROWS, 2 * rows)
+          || before.rows() + rows > MOST_MERGED_ROWS) {
+        break;
+      }
+    }
+    List<Part> merged = parts.subList(first, parts.size());
+    if (merged.size() > 1) {
+      Workspace work =
+          narrow(table, suffix(merged.stream().mapToLong(part -> part.millis).max().orElseThrow()));
+      List<DataFile> written =
+          new Rewrite(work, merged.stream().map(part -> part.file).toList(), spillFolder)
+              .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});
+      merged.clear();
+      written.forEach(file -> parts.add(new Part(file)));
+    }
+  }
+
+  private static void read(
+      Workspace work,
+      ParquetRows parquet,
+      RoaringBitmap rows,
+      KeySet keys,
+      ObjIntConsumer<Object> receiver) {
+    Layout layout = work.layout();
+    Bytes bytes = new Bytes();
+    parquet.read(
+        layout.schema().columns(),
+        rows,
+        work.allocator(),
+        (vectors, positions, count) -> {
+          FieldVector rescued = layout.storesRescued() ? vectors.get(layout.rescuedColumn()) : null;
+          FieldVector versions = vectors.get(layout.keys().fields().size());
+          for (int row = 0; row < count; row++) {
+            bytes.truncate(0);
+            layout.keys().encode(vectors, rescued, row, bytes);
+            int key = keys.find(bytes.array(), 0, bytes.size());
+            if (key >= 0) {
+              receiver.accept(requireNonNull(Cells.value(versions, row)), key);
+            }
+          }
+        });
+  }
+
+  private static @Nullable BloomFilter filter(Workspace work, Part part) {
+    if (part.filter == null && part.rowsRead >= part.rows()) {
+      BloomFilter filter = new BlockSplitBloomFilter((int) (2 * part.rows()), Integer.MAX_VALUE);
+      try (ParquetRows parquet = ParquetRows.open(work.io(), part.file.file())) {
+        work.readKeys(
+            parquet,
+            RoaringBitmap.bitmapOfRange(0, part.rows()),
+            (keys, positions) ->
+                IntStream.range(0, keys.size()).forEach(key -> filter.insertHash(hash(keys, key))));
+      }
+      part.filter = filter;
+    }
+    return part.filter;
+  }
+
+  private static long hash(KeyList keys, int key) {
+    return KeySet.hash(keys.array(), keys.offset(key), keys.length(key));
+  }
+
+  private static String suffix(long millis) {
+    return "-deleted-" + millis;
+  }
+
+  private static Workspace narrow(Workspace table, String suffix) {
+    return new Workspace(
+        table.layout().keyAndVersion(),
+        new TableFiles(),
+        table.newFiles().named(suffix),
+        table.io(),
+        table.allocator(),
+        table.tally());
+  }
+}

@@ -1,0 +1,182 @@
+package dev.firn.writer.internal;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** A JSON text that is taken apart only as far as patches reach, so the rest stays as it was. */
+final class JsonValue {
+  /** MongoDB refuses to pad an array with more. */
+  private static final int MOST_PADDING = 1_500_000;
+
+  private static final Pattern INDEX = Pattern.compile("0|[1-9][0-9]{0,8}");
+  private static final JsonFactory JSON =
+      JsonFactory.builder()
+          .disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
+          .streamReadConstraints(
+              StreamReadConstraints.builder()
+                  .maxStringLength(Integer.MAX_VALUE)
+                  .maxNameLength(Integer.MAX_VALUE)
+                  .maxNumberLength(Integer.MAX_VALUE)
+                  .maxNestingDepth(Integer.MAX_VALUE)
+                  .build())
+          .build();
+
+  private final String text;
+  private @Nullable Map<String, JsonValue> fields;
+  private @Nullable List<JsonValue> elements;
+
+  private JsonValue(String text) {
+    this.text = text;
+  }
+
+  /** The text after the patches, or nothing if none of them had anything to do. */
+  static Optional<String> patched(@Nullable String earlier, Iterable<Patch> patches) {
+    JsonValue root = new JsonValue(earlier == null ? "null" : earlier);
+    boolean changed = false;
+    for (Patch patch : patches) {
+      changed |= root.apply(patch);
+    }
+    return changed ? Optional.of(root.write(new StringBuilder()).toString()) : Optional.empty();
+  }
+
+  private boolean apply(Patch patch) {
+    List<String> path = patch.path();
+    int parents = patch.kind() == Patch.Kind.TRUNCATE ? path.size() : path.size() - 1;
+    JsonValue at = this;
+    for (String step : path.subList(0, parents)) {
+      JsonValue child = at.child(step);
+      if (child == null) {
+        if (patch.kind() != Patch.Kind.SET) {
+          return false;
+        }
+        child = new JsonValue("null");
+        at.put(step, child);
+      }
+      at = child;
+    }
+    at.open();
+    return switch (patch.kind()) {
+      case SET -> {
+        at.put(path.get(parents), new JsonValue(patch.value()));
+        yield true;
+      }
+      case REMOVE -> at.remove(path.get(parents));
+      case TRUNCATE -> at.truncate(Integer.parseInt(patch.value()));
+    };
+  }
+
+  private @Nullable JsonValue child(String step) {
+    open();
+    if (fields != null) {
+      return fields.get(step);
+    }
+    int index = index(step);
+    return elements != null && index >= 0 && index < elements.size() ? elements.get(index) : null;
+  }
+
+  private void put(String step, JsonValue value) {
+    int index = index(step);
+    if (elements != null && index >= 0) {
+      if (index - elements.size() > MOST_PADDING) {
+        throw new MissingRowException(
+            "an update sets element %d of an array that has %d".formatted(index, elements.size()));
+      }
+      while (elements.size() <= index) {
+        elements.add(new JsonValue("null"));
+      }
+      elements.set(index, value);
+      return;
+    }
+    // A log that is replayed over a later copy meets shapes that a later change puts right.
+    elements = null;
+    fields = fields == null ? new LinkedHashMap<>() : fields;
+    fields.put(step, value);
+  }
+
+  private boolean remove(String step) {
+    if (child(step) == null) {
+      return false;
+    }
+    if (fields != null) {
+      fields.remove(step);
+    } else {
+      put(step, new JsonValue("null"));
+    }
+    return true;
+  }
+
+  private boolean truncate(int size) {
+    if (elements == null || elements.size() <= size) {
+      return false;
+    }
+    elements.subList(size, elements.size()).clear();
+    return true;
+  }
+
+  /** Splits an object or an array into the texts of its members. */
+  private void open() {
+    if (fields != null || elements != null) {
+      return;
+    }
+    try (JsonParser parser = JSON.createParser(text.toCharArray())) {
+      JsonToken first = parser.nextToken();
+      if (first == JsonToken.START_OBJECT) {
+        Map<String, JsonValue> members = new LinkedHashMap<>();
+        for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+          parser.nextToken();
+          members.put(name, member(parser));
+        }
+        fields = members;
+      } else if (first == JsonToken.START_ARRAY) {
+        List<JsonValue> members = new ArrayList<>();
+        while (parser.nextToken() != JsonToken.END_ARRAY) {
+          members.add(member(parser));
+        }
+        elements = members;
+      }
+    } catch (IOException notJson) {
+      // Then it is a plain string, which like any scalar has no members.
+    }
+  }
+
+  private JsonValue member(JsonParser parser) throws IOException {
+    int start = (int) parser.currentTokenLocation().getCharOffset();
+    parser.skipChildren().finishToken();
+    return new JsonValue(text.substring(start, (int) parser.currentLocation().getCharOffset()));
+  }
+
+  private StringBuilder write(StringBuilder out) {
+    String comma = "";
+    if (fields != null) {
+      out.append('{');
+      for (Map.Entry<String, JsonValue> field : fields.entrySet()) {
+        field.getValue().write(out.append(comma).append(Patch.quote(field.getKey())).append(':'));
+        comma = ",";
+      }
+      return out.append('}');
+    }
+    if (elements != null) {
+      out.append('[');
+      for (JsonValue element : elements) {
+        element.write(out.append(comma));
+        comma = ",";
+      }
+      return out.append(']');
+    }
+    return out.append(text);
+  }
+
+  private static int index(String step) {
+    return INDEX.matcher(step).matches() ? Integer.parseInt(step) : -1;
+  }
+}

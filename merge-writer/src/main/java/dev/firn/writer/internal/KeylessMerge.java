@@ -1,0 +1,92 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.ParquetRows;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * Merges a change log into a table without a key, which is a multiset: a delete removes one equal
+ * row. There is no index, as it would be as large as the table. Deletes read the pages that may
+ * hold them.
+ */
+final class KeylessMerge {
+  private KeylessMerge() {}
+
+  static void run(Workspace work, ChangeLog log) throws IOException {
+    boolean appends = work.layout().isEventLog();
+    if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
+      throw new IllegalArgumentException("A table without a key needs whole rows");
+    }
+    int[] added =
+        appends || log.batches().stream().allMatch(ChangeBatch::onlyInserts)
+            ? IntStream.range(0, log.size()).toArray()
+            : applyDeletes(work, log);
+    try (DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator());
+        RowAssembler assembler =
+            new RowAssembler(work, log, row -> Fold.NONE, new RowFinder.Places(0))) {
+      assembler.write(added, sink, (row, file, position) -> {});
+      sink.finish().forEach(work.files()::add);
+    }
+  }
+
+  /** Deletes the rows that the log has fewer of in the end, and returns those it has more of. */
+  private static int[] applyDeletes(Workspace work, ChangeLog log) {
+    KeySet values = new KeySet();
+    int[] valueOf = log.numberKeys(work.layout(), values);
+    int[] net = new int[values.keys().size()];
+    for (int row = 0; row < log.size(); row++) {
+      net[valueOf[row]] += log.removes(row) ? -1 : 1;
+    }
+    int[] sorted = values.keys().sorted();
+    List<LiveFile> files = work.files().live();
+    for (int i = files.size() - 1; ; i--) {
+      sorted = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
+      if (sorted.length == 0) {
+        break;
+      }
+      if (i < 0) {
+        throw new MissingRowException("a change removes a row that the lake does not have");
+      }
+      delete(
+          work,
+          files.get(i),
+          new WantedKeys(work.layout().keys(), values.keys(), sorted),
+          values,
+          net);
+    }
+    IntArrayList added = new IntArrayList();
+    for (int row = 0; row < log.size(); row++) {
+      if (!log.removes(row) && net[valueOf[row]]-- > 0) {
+        added.add(row);
+      }
+    }
+    return added.toIntArray();
+  }
+
+  private static void delete(
+      Workspace work, LiveFile file, WantedKeys wanted, KeySet values, int[] net) {
+    if (!wanted.mayBeIn(file)) {
+      return;
+    }
+    try (ParquetRows parquet = ParquetRows.open(work.io(), file.file())) {
+      RoaringBitmap candidates = wanted.candidates(parquet);
+      candidates.andNot(file.deleted(work.io(), work.allocator()));
+      work.readKeys(
+          parquet,
+          candidates,
+          (rows, positions) -> {
+            for (int i = 0; i < rows.size(); i++) {
+              int value = values.find(rows.array(), rows.offset(i), rows.length(i));
+              if (value >= 0 && net[value] < 0) {
+                net[value]++;
+                file.delete(positions[i]);
+              }
+            }
+          });
+    }
+  }
+}

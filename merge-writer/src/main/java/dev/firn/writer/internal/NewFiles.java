@@ -1,0 +1,99 @@
+package dev.firn.writer.internal;
+
+import dev.firn.catalog.internal.Failures;
+import java.util.Collection;
+import java.util.Queue;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Predicate;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.io.SupportsBulkOperations;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Names the files of the next commit, and removes them if it never lands. Thread-safe. */
+final class NewFiles {
+  /** Starts the name of every file that Firn writes. */
+  private static final String PREFIX = "firn-";
+
+  private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
+
+  private final TableOperations table;
+  private final String prefix;
+  private final String label;
+  private final Queue<String> locations;
+
+  NewFiles(TableOperations table, TableMetadata metadata) {
+    this(table, prefix(metadata), "", new ConcurrentLinkedQueue<>());
+  }
+
+  private NewFiles(TableOperations table, String prefix, String label, Queue<String> locations) {
+    this.table = table;
+    this.prefix = prefix;
+    this.label = label;
+    this.locations = locations;
+  }
+
+  /** Makes files of the same commit that have this in their names, before the suffix. */
+  NewFiles named(String newLabel) {
+    return new NewFiles(table, prefix, newLabel, locations);
+  }
+
+  static boolean isFirns(String location) {
+    return location.startsWith(PREFIX, location.lastIndexOf('/') + 1);
+  }
+
+  /** Starts the names of the files that Firn writes for one table. */
+  static String prefix(TableMetadata table) {
+    return PREFIX + table.uuid().substring(0, table.uuid().indexOf('-') + 1);
+  }
+
+  /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
+  OutputFile create(String suffix) {
+    String location =
+        table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + label + suffix);
+    locations.add(location);
+    return table.io().newOutputFile(location);
+  }
+
+  /** Leaves some files to a new owner. */
+  void forget(Set<String> handedOver) {
+    locations.removeAll(handedOver);
+  }
+
+  /** Removes the files that the test does not keep, and forgets them all. */
+  void settle(Predicate<String> keep) {
+    for (String location = locations.poll(); location != null; location = locations.poll()) {
+      if (!keep.test(location)) {
+        delete(table.io(), location);
+      }
+    }
+  }
+
+  /** An unused file does no harm, so failing to remove it must not fail the caller. */
+  static void delete(FileIO io, String location) {
+    try {
+      io.deleteFile(location);
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove the unused file {}: {}", location, Failures.describe(e));
+    }
+  }
+
+  /** In as few requests as storage allows. */
+  static void delete(FileIO io, Collection<String> locations) {
+    if (!(io instanceof SupportsBulkOperations bulk)) {
+      locations.forEach(location -> delete(io, location));
+      return;
+    }
+    try {
+      bulk.deleteFiles(locations);
+    } catch (RuntimeException e) {
+      LOG.warn(
+          "Could not remove all of {} unused files: {}", locations.size(), Failures.describe(e));
+    }
+  }
+}

@@ -1,0 +1,67 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Cells;
+import it.unimi.dsi.fastutil.ints.IntArrays;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.PartitionKey;
+import org.apache.iceberg.StructLike;
+import org.jspecify.annotations.Nullable;
+
+/** Numbers the Iceberg partitions that rows fall into. Not thread-safe. */
+final class Partitioner implements StructLike {
+  private final PartitionKey current;
+  private final int columns;
+  private final Map<PartitionKey, Integer> numbers = new HashMap<>();
+  private final List<PartitionKey> partitions = new ArrayList<>();
+  private List<FieldVector> vectors = List.of();
+  private int row;
+
+  Partitioner(Layout layout) {
+    this.current = new PartitionKey(layout.spec(), layout.schema());
+    this.columns = layout.schema().columns().size();
+  }
+
+  int partitionOf(List<FieldVector> rowVectors, int rowIndex) {
+    vectors = rowVectors;
+    row = rowIndex;
+    current.partition(this);
+    Integer number = numbers.get(current);
+    if (number == null) {
+      number = partitions.size();
+      partitions.add(current.copy());
+      numbers.put(partitions.get(number), number);
+    }
+    return number;
+  }
+
+  StructLike partition(int number) {
+    return partitions.get(number);
+  }
+
+  /** The indexes of the array, grouped by value and otherwise in order. */
+  static int[] grouped(int[] partitionNumbers) {
+    int[] order = IntStream.range(0, partitionNumbers.length).toArray();
+    IntArrays.radixSortIndirect(order, partitionNumbers, true);
+    return order;
+  }
+
+  @Override
+  public int size() {
+    return columns;
+  }
+
+  @Override
+  public <T> @Nullable T get(int column, Class<T> type) {
+    return type.cast(Cells.value(vectors.get(column), row));
+  }
+
+  @Override
+  public <T> void set(int column, T value) {
+    throw new UnsupportedOperationException("Rows are read-only");
+  }
+}

@@ -1,0 +1,94 @@
+package dev.firn.writer.internal;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.types.Types.NestedField;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Adds {@link TableShape#RESCUED} to the layout when the first value needs it, and remembers in a
+ * table property which fields have rescued values, so that each is warned of once. Thread-safe.
+ */
+final class RescueTracker {
+  private static final Logger LOG = LoggerFactory.getLogger(RescueTracker.class);
+  private static final String PROPERTY = "firn.rescued-field-ids";
+
+  private final String tableName;
+  private final TableMetadata table;
+  private final Set<Integer> committed;
+  private final Set<Integer> pending = new HashSet<>();
+  private Layout layout;
+
+  RescueTracker(String tableName, TableMetadata table, TableShape shape) {
+    this.tableName = tableName;
+    this.table = table;
+    this.committed = new HashSet<>(read(table.properties()));
+    this.layout = new Layout(table, shape);
+  }
+
+  static Set<Integer> read(Map<String, String> properties) {
+    return Arrays.stream(properties.getOrDefault(PROPERTY, "").split(",", -1))
+        .filter(id -> !id.isEmpty())
+        .map(Integer::valueOf)
+        .collect(Collectors.toUnmodifiableSet());
+  }
+
+  /** Takes over from a staged load, whose fields were noted among the table's. */
+  synchronized void resume() {
+    pending.addAll(committed);
+    layout = committed.isEmpty() ? layout : new Layout(table, layout.shape(), true);
+  }
+
+  /** Until a load is whole, its fields are noted beside those of the rows that it is to replace. */
+  Map<String, String> toStagedProperties() {
+    return toProperties(false);
+  }
+
+  synchronized Layout layout() {
+    return layout;
+  }
+
+  /** Returns a layout that can hold the batch. */
+  synchronized Layout note(ChangeBatch batch) {
+    for (int column : batch.rescuedColumns().stream().toArray()) {
+      NestedField field = layout.fields().get(column);
+      if (pending.add(field.fieldId()) && !committed.contains(field.fieldId())) {
+        LOG.warn(
+            "{}.{} has values that {} cannot hold. Their exact text is in the column {}.",
+            tableName,
+            field.name(),
+            field.type(),
+            TableShape.RESCUED);
+      }
+      if (!layout.storesRescued()) {
+        layout = new Layout(table, layout.shape(), true);
+      }
+    }
+    return layout;
+  }
+
+  synchronized Map<String, String> toProperties(boolean replacesTable) {
+    if (committed.isEmpty() && pending.isEmpty()) {
+      return Map.of();
+    }
+    Stream<Integer> ids =
+        Stream.concat(pending.stream(), replacesTable ? Stream.empty() : committed.stream());
+    return Map.of(PROPERTY, ids.distinct().sorted().map(String::valueOf).collect(joining(",")));
+  }
+
+  synchronized void committed(boolean replacedTable) {
+    if (replacedTable) {
+      committed.clear();
+    }
+    committed.addAll(pending);
+    pending.clear();
+  }
+}

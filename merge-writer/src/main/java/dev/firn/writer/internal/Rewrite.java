@@ -1,0 +1,199 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.KeyEncoder;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.RowKeys;
+import dev.firn.feed.internal.RowSorter;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntToLongFunction;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.types.Types.NestedField;
+import org.roaringbitmap.RoaringBitmap;
+
+/** Writes the live rows of some data files again, in key order. It may run on any one thread. */
+final class Rewrite {
+  private static final long SORT_BYTES = 48L << 20;
+
+  /**
+   * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
+   */
+  @SuppressWarnings("ArrayRecordComponent") // never compared as a whole
+  record Input(DataFile file, RoaringBitmap rows, byte[] lower, byte[] upper) {
+    static Input of(LiveFile file, Workspace work) {
+      Bytes lower = new Bytes();
+      Bytes upper = new Bytes();
+      KeyEncoder keys = work.layout().keys();
+      keys.encodeBounds(file.bounds(keys.fields()), lower, upper);
+      upper.put(0xff);
+      return new Input(
+          file.file(),
+          file.live(work.io(), work.allocator()),
+          Arrays.copyOf(lower.array(), lower.size()),
+          Arrays.copyOf(upper.array(), upper.size()));
+    }
+  }
+
+  /** Learns where a row went. Rows are numbered through the inputs, in their order. */
+  @FunctionalInterface
+  interface Moves {
+    void moved(long row, int file, int position);
+  }
+
+  private final Layout layout;
+  private final FileIO io;
+  private final Path spillFolder;
+  private final List<Input> inputs;
+  private final boolean purging;
+  private long rowsRead;
+
+  /** Takes the files' rows as they are now. */
+  Rewrite(Workspace work, List<LiveFile> files, Path spillFolder) {
+    this.layout = work.layout();
+    this.purging =
+        layout.storesRescued() && layout.properties().containsKey(TableShape.PURGE_PENDING);
+    this.io = work.io();
+    this.spillFolder = spillFolder;
+    Stream<Input> all =
+        files.stream()
+            .sorted(Comparator.comparingLong(LiveFile::sequence))
+            .map(file -> Input.of(file, work));
+    this.inputs =
+        (layout.hasOrder()
+                ? all.sorted(Comparator.comparing(Input::lower, Arrays::compareUnsigned))
+                : all)
+            .toList();
+  }
+
+  List<Input> inputs() {
+    return inputs;
+  }
+
+  /** Returns the new files, by their numbers. */
+  List<DataFile> run(
+      NewFiles newFiles, BufferAllocator allocator, BooleanSupplier cancelled, Moves moves) {
+    List<NestedField> fields = layout.schema().columns();
+    try (DataFileSink sink = new DataFileSink(layout, newFiles, allocator);
+        RowSorter sorter =
+            new RowSorter(
+                fields,
+                new RowKeys(fields, layout.keys().fields()),
+                new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
+      for (List<Input> overlapping : overlapping()) {
+        // Firn writes in key order, so a file of its own that overlaps no other needs no sorting.
+        boolean sorted =
+            !layout.hasOrder()
+                || (overlapping.size() == 1
+                    && NewFiles.isFirns(overlapping.get(0).file.location()));
+        for (Input input : overlapping) {
+          try (ParquetRows parquet = ParquetRows.open(io, input.file)) {
+            parquet.read(
+                fields,
+                input.rows,
+                allocator,
+                (vectors, positions, count) -> {
+                  stopIf(cancelled);
+                  long first = rowsRead;
+                  rowsRead += count;
+                  if (purging) {
+                    scrub(vectors, count);
+                  }
+                  if (sorted) {
+                    write(sink, vectors, count, row -> first + row, moves);
+                  } else {
+                    sorter.add(vectors, count, row -> first + row);
+                  }
+                });
+          }
+        }
+        sorter.drain(
+            (vectors, tags, count) -> {
+              stopIf(cancelled);
+              write(sink, vectors, count, tags::get, moves);
+            });
+      }
+      return sink.finish();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /**
+   * Drops the rescued texts of columns that are gone, or that a masked one has replaced under its
+   * name.
+   */
+  private void scrub(List<FieldVector> vectors, int count) {
+    Set<Integer> ids = RescueTracker.read(layout.properties());
+    Set<String> names =
+        layout.fields().stream()
+            .filter(field -> ids.contains(field.fieldId()))
+            .map(NestedField::name)
+            .collect(Collectors.toSet());
+    FieldVector rescued = vectors.get(layout.rescuedColumn());
+    List<Map<?, ?>> rows =
+        IntStream.range(0, count)
+            .<Map<?, ?>>mapToObj(
+                row ->
+                    Cells.value(rescued, row) instanceof Map<?, ?> texts ? texts : new HashMap<>())
+            .toList();
+    rescued.reset();
+    for (int row = 0; row < count; row++) {
+      rows.get(row).keySet().retainAll(names);
+      Cells.set(rescued, row, rows.get(row).isEmpty() ? null : rows.get(row));
+    }
+    rescued.setValueCount(count);
+  }
+
+  private List<List<Input>> overlapping() {
+    List<List<Input>> groups = new ArrayList<>();
+    byte[] upper = {};
+    for (Input input : inputs) {
+      if (groups.isEmpty() || Arrays.compareUnsigned(input.lower, upper) > 0) {
+        groups.add(new ArrayList<>());
+      }
+      groups.get(groups.size() - 1).add(input);
+      upper = Arrays.compareUnsigned(input.upper, upper) > 0 ? input.upper : upper;
+    }
+    return groups;
+  }
+
+  private static void write(
+      DataFileSink sink,
+      List<FieldVector> vectors,
+      int count,
+      IntToLongFunction number,
+      Moves moves) {
+    try {
+      sink.write(
+          vectors,
+          IntStream.range(0, count).toArray(),
+          (row, file, position) -> moves.moved(number.applyAsLong(row), file, position));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void stopIf(BooleanSupplier cancelled) {
+    if (cancelled.getAsBoolean()) {
+      throw new CancellationException();
+    }
+  }
+}

@@ -1,0 +1,50 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyEncoder;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+
+/** A checksum of some columns of a set of rows, whatever their order. Thread-safe. */
+public final class RowDigest {
+  private final List<Integer> fieldIds;
+  private final int[] columns;
+  private final KeyEncoder encoder;
+  private final LongAdder sum = new LongAdder();
+  private final LongAdder rows = new LongAdder();
+
+  RowDigest(Layout layout, List<Integer> fieldIds) {
+    this.fieldIds = List.copyOf(fieldIds);
+    this.columns = layout.keyColumnsAnd(fieldIds);
+    this.encoder = new KeyEncoder(Arrays.stream(columns).mapToObj(layout.fields()::get).toList());
+  }
+
+  /** Adds every row of a batch, which stays the caller's. */
+  public void add(ChangeBatch batch) {
+    batch.seal();
+    add(batch.vectors(), IntStream.range(0, batch.size()).toArray());
+  }
+
+  /** Adds some rows, given a vector per field of the layout. */
+  void add(List<FieldVector> vectors, int[] chosen) {
+    List<FieldVector> values = Arrays.stream(columns).mapToObj(vectors::get).toList();
+    Bytes bytes = new Bytes();
+    for (int row : chosen) {
+      bytes.truncate(0);
+      encoder.encode(values, vectors.get(vectors.size() - 1), row, bytes);
+      sum.add(KeySet.hash(bytes.array(), 0, bytes.size()));
+    }
+    rows.add(chosen.length);
+  }
+
+  List<Integer> fieldIds() {
+    return fieldIds;
+  }
+
+  boolean sameRows(RowDigest other) {
+    return rows.sum() == other.rows.sum() && sum.sum() == other.sum.sum();
+  }
+}

@@ -1,0 +1,224 @@
+package dev.firn.writer.internal;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.internal.Failures;
+import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.writer.internal.index.KeyIndex;
+import dev.firn.writer.internal.index.KeyIndex.IndexedFile;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Finds the rows that have given keys: in the key index, which it fills from files as needed. */
+final class RowFinder implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(RowFinder.class);
+
+  /** Where each key's row is, by key number. A key with no row has no file. */
+  static final class Places {
+    private final @Nullable LiveFile[] files;
+    private final int[] rows;
+
+    Places(int keys) {
+      files = new LiveFile[keys];
+      rows = new int[keys];
+    }
+
+    void set(int key, LiveFile file, int row) {
+      files[key] = file;
+      rows[key] = row;
+    }
+
+    int size() {
+      return rows.length;
+    }
+
+    void forget(int key) {
+      files[key] = null;
+    }
+
+    @Nullable LiveFile file(int key) {
+      return files[key];
+    }
+
+    int row(int key) {
+      return rows[key];
+    }
+  }
+
+  private final Path folder;
+  private @Nullable KeyIndex index;
+
+  RowFinder(Path folder) {
+    this.folder = folder;
+  }
+
+  Places locate(Workspace work, KeyList keys, int[] sorted) throws IOException {
+    KeyIndex open = index(work);
+    try {
+      return locate(work, open, keys, sorted);
+    } catch (KeyIndex.Damaged e) {
+      clear(open, e);
+      return locate(work, open, keys, sorted);
+    }
+  }
+
+  /** Records that the keys' old rows are deleted, and where their new rows are, in new files. */
+  void moved(Workspace work, KeyList keys, Places old, Places fresh) throws IOException {
+    KeyIndex open = index(work);
+    Map<LiveFile, IndexedFile> written = new HashMap<>();
+    Set<LiveFile> touched = new HashSet<>();
+    int added = 0;
+    for (int key = 0; key < keys.size(); key++) {
+      LiveFile file = old.file(key);
+      if (file != null && touched.add(file)) {
+        open.touch(open.file(file.location(), null));
+      }
+      added += file == null && fresh.file(key) != null ? 1 : 0;
+    }
+    try {
+      open.reserve(added);
+      for (int key = 0; key < keys.size(); key++) {
+        LiveFile file = fresh.file(key);
+        if (file != null) {
+          IndexedFile target = written.computeIfAbsent(file, f -> open.file(f.location(), null));
+          open.put(keys, key, target, fresh.row(key));
+        } else if (old.file(key) != null) {
+          open.remove(keys, key);
+        }
+      }
+      written.forEach((file, indexed) -> indexed.covered().add(0L, file.file().recordCount()));
+    } catch (KeyIndex.Damaged e) {
+      clear(open, e);
+    }
+  }
+
+  /** Forgets the files that are gone or differ, after a change made other than through here. */
+  void reconcile(TableFiles files) {
+    if (index != null) {
+      index.reconcile(files::stamp);
+    }
+  }
+
+  void committed(TableFiles files) {
+    if (index != null) {
+      index.committed(files::stamp);
+    }
+  }
+
+  @Override
+  public void close() {
+    try {
+      if (index != null) {
+        index.close();
+      }
+    } catch (IOException e) {
+      LOG.warn("Could not save the key index in {}: {}", folder, Failures.describe(e));
+    }
+    index = null;
+  }
+
+  private KeyIndex index(Workspace work) throws IOException {
+    if (index == null) {
+      String keyType =
+          work.layout().keys().fields().stream()
+              .map(field -> field.fieldId() + (field.isOptional() ? "?" : "!") + field.type())
+              .collect(joining(" "));
+      index = KeyIndex.open(folder, keyType);
+      index.reconcile(work.files()::stamp);
+    }
+    return index;
+  }
+
+  private static Places locate(Workspace work, KeyIndex index, KeyList keys, int[] sorted)
+      throws IOException {
+    Places places = new Places(keys.size());
+    int[] missed = find(work, index, keys, sorted, places);
+    if (missed.length > 0
+        && cover(work, index, new WantedKeys(work.layout().keys(), keys, missed))) {
+      find(work, index, keys, missed, places);
+    }
+    return places;
+  }
+
+  /** Fills in the places that the index knows, and returns the other keys. */
+  private static int[] find(
+      Workspace work, KeyIndex index, KeyList keys, int[] wanted, Places places) {
+    IntArrayList missed = new IntArrayList();
+    for (int key : wanted) {
+      long place = index.find(keys, key);
+      if (place == KeyIndex.ABSENT) {
+        missed.add(key);
+      } else {
+        places.set(key, work.files().at(index.fileAt(place).location()), KeyIndex.rowAt(place));
+      }
+    }
+    return missed.toIntArray();
+  }
+
+  /** Covers every page that may hold a wanted key, and says whether any was not covered before. */
+  private static boolean cover(Workspace work, KeyIndex index, WantedKeys wanted)
+      throws IOException {
+    Map<LiveFile, RoaringBitmap> pending = new LinkedHashMap<>();
+    for (LiveFile file : work.files().live()) {
+      RoaringBitmap covered = index.file(file.location(), file.stamp()).covered();
+      if (covered.getLongCardinality() < file.file().recordCount() && wanted.mayBeIn(file)) {
+        try (ParquetRows parquet = ParquetRows.open(work.io(), file.file())) {
+          long all = file.file().recordCount();
+          // The second half is read at once, so that lookups soon stop opening the file.
+          RoaringBitmap rows =
+              RoaringBitmap.andNot(
+                  2 * covered.getLongCardinality() > all
+                      ? RoaringBitmap.bitmapOfRange(0, all)
+                      : wanted.candidates(parquet),
+                  covered);
+          if (!rows.isEmpty()) {
+            pending.put(file, rows);
+          }
+        }
+      }
+    }
+    Map<LiveFile, RoaringBitmap> live = new LinkedHashMap<>();
+    pending.forEach(
+        (file, rows) ->
+            live.put(file, RoaringBitmap.andNot(rows, file.deleted(work.io(), work.allocator()))));
+    index.reserve(live.values().stream().mapToLong(RoaringBitmap::getLongCardinality).sum());
+    for (Map.Entry<LiveFile, RoaringBitmap> entry : live.entrySet()) {
+      LiveFile file = entry.getKey();
+      IndexedFile indexed = index.file(file.location(), file.stamp());
+      try (ParquetRows parquet = ParquetRows.open(work.io(), file.file())) {
+        work.readKeys(
+            parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
+      }
+      indexed.covered().or(requireNonNull(pending.get(file)));
+    }
+    return !pending.isEmpty();
+  }
+
+  private static void putAll(KeyIndex index, IndexedFile file, KeyList keys, int[] rows) {
+    try {
+      for (int key = 0; key < keys.size(); key++) {
+        index.put(keys, key, file, rows[key]);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void clear(KeyIndex index, KeyIndex.Damaged damage) throws IOException {
+    LOG.warn("The key index {}; it will be filled again from the lake.", damage.getMessage());
+    index.clear();
+  }
+}

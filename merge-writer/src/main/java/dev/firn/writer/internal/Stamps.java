@@ -1,0 +1,168 @@
+package dev.firn.writer.internal;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Event;
+import dev.firn.feed.internal.FirnColumns;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Fills in the columns that say when and how a row changed, for a table that has them. Thread-safe.
+ *
+ * <p>An insert without an {@link Origin} was read by a copy.
+ */
+final class Stamps {
+  private static final String LAST_EVENT = "firn.last-event-number";
+  private static final long NO_TIME = Long.MIN_VALUE;
+
+  private final List<String> names;
+  private final boolean metadata;
+  private final boolean events;
+  private final byte[] pipeline;
+  private final AtomicLong lastEvent;
+  private final AtomicLong sourceMicros = new AtomicLong(NO_TIME);
+
+  Stamps(TableMetadata table, Schema schema, String pipeline) {
+    this.names = schema.columns().stream().map(NestedField::name).toList();
+    this.metadata = FirnColumns.hasMetadata(schema);
+    this.events = FirnColumns.isEventLog(schema);
+    this.pipeline = pipeline.getBytes(UTF_8);
+    this.lastEvent = new AtomicLong(table.propertyAsLong(LAST_EVENT, 0));
+  }
+
+  /**
+   * Stamps a batch that is not sealed yet.
+   *
+   * @param marker the event of every row, if they are no changes of rows
+   */
+  void fill(ChangeBatch batch, @Nullable Event marker) {
+    batch.lastOrigin().ifPresent(this::note);
+    if (metadata) {
+      fillMetadata(batch, marker);
+    }
+    if (events) {
+      fillEvents(batch, marker);
+    }
+  }
+
+  /** Gives the rows their commit's number, which changes if they are merged again. */
+  void number(ChangeBatch batch, long sequence) {
+    if (metadata) {
+      FieldVector vector = vector(batch, FirnColumns.SEQUENCE);
+      for (int row = 0; row < batch.size(); row++) {
+        Cells.setWhole(vector, row, sequence);
+      }
+    }
+  }
+
+  void note(Origin origin) {
+    sourceMicros.set(origin.commitMicros());
+  }
+
+  Map<String, String> toProperties() {
+    return events ? Map.of(LAST_EVENT, Long.toString(lastEvent.get())) : Map.of();
+  }
+
+  Map<String, String> toSummary() {
+    long micros = sourceMicros.get();
+    return micros == NO_TIME
+        ? Map.of()
+        : Map.of(Bookmark.SOURCE_TIME, Instant.EPOCH.plus(micros, ChronoUnit.MICROS).toString());
+  }
+
+  void committed() {
+    sourceMicros.set(NO_TIME);
+  }
+
+  private void fillMetadata(ChangeBatch batch, @Nullable Event marker) {
+    VarCharVector operations = (VarCharVector) vector(batch, FirnColumns.OPERATION);
+    VarCharVector processed = (VarCharVector) vector(batch, FirnColumns.PROCESSED_AT);
+    VarCharVector shards = (VarCharVector) vector(batch, FirnColumns.SHARD);
+    FieldVector times = vector(batch, FirnColumns.ORIGIN_TIME);
+    FieldVector transactions = vector(batch, FirnColumns.TRANSACTION);
+    FieldVector lsns = vector(batch, FirnColumns.LSN);
+    FieldVector xmins = vector(batch, FirnColumns.XMIN);
+    byte[] now = Long.toString(System.currentTimeMillis()).getBytes(UTF_8);
+    byte[] letter = new byte[1];
+    int deleted = names.indexOf(FirnColumns.DELETED);
+    batch.forEachRow(
+        (origin, row) -> {
+          if (marker == null) {
+            boolean tombstone =
+                deleted >= 0 && Objects.equals(Cells.value(batch.vector(deleted), row), true);
+            letter[0] = letter(tombstone ? Event.DELETE : event(batch.operation(row), origin));
+            operations.setSafe(row, letter);
+          }
+          processed.setSafe(row, now);
+          shards.setSafe(row, pipeline);
+          if (origin != null) {
+            Cells.setWhole(times, row, Math.floorDiv(origin.commitMicros(), 1000));
+            Cells.set(transactions, row, origin.transaction());
+            Cells.set(lsns, row, origin.lsn());
+            Cells.set(xmins, row, origin.xmin());
+          }
+        });
+  }
+
+  private void fillEvents(ChangeBatch batch, @Nullable Event marker) {
+    FieldVector kinds = vector(batch, FirnColumns.EVENT);
+    FieldVector times = vector(batch, FirnColumns.EVENT_TIME);
+    FieldVector numbers = vector(batch, FirnColumns.EVENT_NUMBER);
+    FieldVector unchanged = vector(batch, FirnColumns.UNCHANGED);
+    long now = DateTimeUtil.microsFromInstant(Instant.now());
+    long first = lastEvent.getAndAdd(batch.size()) + 1;
+    batch.forEachRow(
+        (origin, row) -> {
+          (marker != null ? marker : event(batch.operation(row), origin)).writeTo(kinds, row);
+          Cells.setWhole(times, row, origin == null ? now : origin.commitMicros());
+          Cells.setWhole(numbers, row, first + row);
+          if (!batch.absentColumns().isEmpty()) {
+            List<String> absent =
+                batch.absentColumns().stream()
+                    .filter(column -> batch.isAbsent(column, row))
+                    .mapToObj(names::get)
+                    .toList();
+            Cells.set(unchanged, row, absent.isEmpty() ? null : absent);
+          }
+        });
+  }
+
+  private byte letter(Event event) {
+    return (byte)
+        switch (event) {
+          case READ -> 'r';
+          case CREATE -> 'c';
+          case UPDATE_POSTIMAGE -> 'u';
+          // In a table of rows, what stays under a key that an update has left is a deleted row.
+          case UPDATE_PREIMAGE -> events ? 'u' : 'd';
+          default -> 'd';
+        };
+  }
+
+  private static Event event(ChangeBatch.Operation operation, @Nullable Origin origin) {
+    return switch (operation) {
+      case INSERT -> origin == null || origin.read() ? Event.READ : Event.CREATE;
+      case BEFORE -> Event.UPDATE_PREIMAGE;
+      case UPDATE -> Event.UPDATE_POSTIMAGE;
+      case DELETE -> Event.DELETE;
+    };
+  }
+
+  private FieldVector vector(ChangeBatch batch, String name) {
+    return batch.vector(names.indexOf(name));
+  }
+}

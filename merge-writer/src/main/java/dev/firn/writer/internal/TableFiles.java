@@ -1,0 +1,141 @@
+package dev.firn.writer.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.ManifestFiles;
+import org.apache.iceberg.ManifestReader;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableScan;
+import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
+/** The data files that the table will have after the next commit, and those that it will lose. */
+final class TableFiles {
+  private static final int FEW_MANIFESTS = 16;
+
+  private final Map<String, LiveFile> live = new LinkedHashMap<>();
+  private final List<LiveFile> removed = new ArrayList<>();
+
+  /** The files of a table's current snapshot, with the statistics of the given fields. */
+  static TableFiles read(Table table, List<NestedField> key) {
+    TableFiles files = new TableFiles();
+    if (table.currentSnapshot() == null) {
+      return files;
+    }
+    Set<Integer> keyIds = key.stream().map(NestedField::fieldId).collect(Collectors.toSet());
+    TableScan scan = table.newScan().includeColumnStats();
+    boolean few = table.currentSnapshot().allManifests(table.io()).size() <= FEW_MANIFESTS;
+    try (CloseableIterable<FileScanTask> tasks =
+        (few ? scan.planWith(SameThread.EXECUTOR) : scan).planFiles()) {
+      for (FileScanTask task : tasks) {
+        DataFile file = task.file().copyWithStats(keyIds);
+        files.live.put(
+            file.location(), new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return files;
+  }
+
+  /** The data files of any snapshot, with all their statistics. */
+  static List<DataFile> dataFiles(Snapshot snapshot, TableMetadata table, FileIO io) {
+    List<DataFile> files = new ArrayList<>();
+    for (ManifestFile manifest : snapshot.dataManifests(io)) {
+      try (ManifestReader<DataFile> reader = ManifestFiles.read(manifest, io, table.specsById())) {
+        reader.forEach(file -> files.add(file.copy()));
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return files;
+  }
+
+  List<LiveFile> live() {
+    return List.copyOf(live.values());
+  }
+
+  List<LiveFile> removed() {
+    return removed;
+  }
+
+  LiveFile at(String location) {
+    return requireNonNull(live.get(location), location);
+  }
+
+  Optional<LiveFile> find(String location) {
+    return Optional.ofNullable(live.get(location));
+  }
+
+  @Nullable String stamp(String location) {
+    LiveFile file = live.get(location);
+    return file == null ? null : file.stamp();
+  }
+
+  void add(DataFile file) {
+    live.put(file.location(), new LiveFile(file, List.of(), LiveFile.UNCOMMITTED));
+  }
+
+  void remove(LiveFile file) {
+    live.remove(file.location());
+    if (file.isCommitted()) {
+      removed.add(file);
+    }
+  }
+
+  /**
+   * Tells an Iceberg operation what the commit changes, given the new delete files by data file.
+   */
+  void describe(
+      Map<String, DeleteFile> deletes,
+      Consumer<DataFile> removeRows,
+      Consumer<DeleteFile> removeDeletes,
+      Consumer<DataFile> addRows,
+      Consumer<DeleteFile> addDeletes) {
+    for (LiveFile file : removed) {
+      removeRows.accept(file.file());
+      file.ownDeletes().forEach(removeDeletes);
+    }
+    for (LiveFile file : live.values()) {
+      if (!file.isCommitted()) {
+        addRows.accept(file.file());
+      }
+      if (file.hasNewDeletes()) {
+        file.ownDeletes().forEach(removeDeletes);
+        addDeletes.accept(requireNonNull(deletes.get(file.location())));
+      }
+    }
+  }
+
+  /** The files that the table has after a commit that writes these delete files. */
+  Set<String> used(Map<String, DeleteFile> deletes) {
+    return Stream.concat(
+            live.keySet().stream(), deletes.values().stream().map(DeleteFile::location))
+        .collect(Collectors.toSet());
+  }
+
+  /** Becomes the table's state after a commit that wrote these delete files, by data file. */
+  void committed(Map<String, DeleteFile> deletes, long sequence) {
+    removed.clear();
+    live.replaceAll((location, file) -> file.afterCommit(deletes.get(location), sequence));
+  }
+}

@@ -1,0 +1,228 @@
+package dev.firn.writer.internal;
+
+import dev.firn.catalog.internal.Failures;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.io.FileIO;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
+ * removes orphans. Its commits are the writer's own, so it belongs to the writer's thread and never
+ * competes with ingestion for the table. The slow parts are handed back, to be run on any thread. A
+ * table that was rolled back is left as it is, so that it can be rolled forward.
+ */
+public final class Upkeep {
+  private static final Logger LOG = LoggerFactory.getLogger(Upkeep.class);
+
+  /** How much to do. */
+  public enum Effort {
+    /** What pays for itself while the table keeps changing. */
+    ROUTINE,
+    /** Every small file is merged, and orphans are looked for. */
+    THOROUGH,
+    /**
+     * Also every file is rewritten that the table had when its writer was opened, or that a purge
+     * waits for.
+     */
+    EVERYTHING
+  }
+
+  /**
+   * When to compact.
+   *
+   * @param minFiles how many small files are merged at least, as a routine
+   * @param deadPercent the share of deleted rows at which a file is rewritten
+   */
+  public record Policy(Effort effort, int minFiles, int deadPercent) {}
+
+  /**
+   * How long to keep what.
+   *
+   * @param snapshots counted from when a snapshot stopped being the current one
+   * @param consumers how long a change waits for a named consumer
+   * @param orphans the age at which a file that no snapshot has is taken to be in no commit to come
+   */
+  public record Retention(Duration snapshots, Duration consumers, Duration orphans) {}
+
+  private final String name;
+  private final Committer committer;
+  private final OpenCommit open;
+  private final Path spillFolder;
+  private final long firstSequence;
+  private final long openedAt = System.currentTimeMillis();
+  private final Set<String> claimed = ConcurrentHashMap.newKeySet();
+
+  Upkeep(String name, Committer committer, OpenCommit open, Path spillFolder) {
+    this.name = name;
+    this.committer = committer;
+    this.open = open;
+    this.spillFolder = spillFolder;
+    this.firstSequence =
+        committer
+            .base()
+            .propertyAsLong(TableShape.PURGE_PENDING, committer.base().lastSequenceNumber());
+  }
+
+  /** Whether compactions can be planned and committed now: not while an open commit has files. */
+  public boolean isReady() {
+    return !open.hasFiles();
+  }
+
+  /**
+   * The cheapest compaction that is due, if it writes at most so much. No other gets its files
+   * until it is closed.
+   */
+  public Optional<Compaction> nextCompaction(Policy policy, long mostBytes) {
+    if (!isReady() || !committer.isSettled() || !open.layout().isStoredIn(committer.base())) {
+      return Optional.empty();
+    }
+    CompactionPlan plan = new CompactionPlan(policy, committer.base(), open.layout());
+    if (!plan.mayHaveWork()) {
+      return Optional.empty();
+    }
+    return open.resolve(
+        work -> {
+          List<LiveFile> free =
+              work.files().live().stream()
+                  .filter(file -> !claimed.contains(file.location()))
+                  .filter(
+                      file ->
+                          policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
+                  .toList();
+          return plan.tasks(free).stream()
+              .findFirst()
+              .filter(task -> CompactionPlan.bytes(task) <= mostBytes)
+              .map(task -> start(work, task));
+        });
+  }
+
+  /**
+   * Commits a compaction that has run. Returns false if the table has gone on without it.
+   *
+   * @throws Compaction.Failed after which, unlike after any other exception, the writer can go on
+   */
+  public boolean commit(Compaction compaction) {
+    if (!isReady()) {
+      throw new IllegalStateException("A compaction cannot be committed within an open commit");
+    }
+    AtomicBoolean applied = new AtomicBoolean();
+    committer.retry(() -> open.tryCommit(compaction, applied));
+    if (applied.get()) {
+      LOG.info(
+          String.format(
+              Locale.ROOT,
+              "Compacted %s: %,d files into %,d, %,d bytes written.",
+              name,
+              compaction.inputs().size(),
+              compaction.written().size(),
+              compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
+    }
+    return applied.get();
+  }
+
+  /**
+   * Expires the snapshots that are due, and returns the work of deleting files, if there is any.
+   *
+   * @param needed snapshots from which on the history stays, whatever their age
+   */
+  public Optional<Runnable> expire(Retention retention, Effort effort, Set<Long> needed) {
+    AtomicReference<@Nullable Runnable> cleanUp = new AtomicReference<>();
+    if (due(retention, effort, needed).isPresent()) {
+      committer.retry(
+          () -> {
+            open.reload();
+            Sweep sweep = due(retention, effort, needed).orElse(null);
+            if (sweep == null) {
+              return true;
+            }
+            TableMetadata next = sweep.expiry.apply().setProperties(sweep.properties).build();
+            if (!committer.swap(
+                next,
+                latest ->
+                    sweep.expiry.showsIn(latest)
+                        && latest
+                            .properties()
+                            .entrySet()
+                            .containsAll(sweep.properties.entrySet()))) {
+              return false;
+            }
+            cleanUp.set(cleanUp(sweep, retention));
+            return true;
+          });
+    }
+    return Optional.ofNullable(cleanUp.get());
+  }
+
+  private record Sweep(Expiry expiry, boolean orphans, long time, Map<String, String> properties) {}
+
+  private Optional<Sweep> due(Retention retention, Effort effort, Set<Long> needed) {
+    TableMetadata table = committer.base();
+    if (table.currentSnapshot() == null
+        || committer.isRolledBack()
+        || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
+      return Optional.empty();
+    }
+    long now = System.currentTimeMillis();
+    Set<Long> from = new HashSet<>(needed);
+    committer.bookmark().ifPresent(bookmark -> from.add(bookmark.snapshotId()));
+    Expiry expiry = new Expiry(table, retention, from, now);
+    boolean orphans = effort != Effort.ROUTINE || Orphans.areDue(table, retention.orphans, now);
+    return expiry.isEmpty() && !orphans
+        ? Optional.empty()
+        : Optional.of(new Sweep(expiry, orphans, now, Orphans.toProperties(table, orphans, now)));
+  }
+
+  private Runnable cleanUp(Sweep sweep, Retention retention) {
+    sweep
+        .expiry
+        .lapsedConsumers()
+        .forEach(
+            consumer ->
+                LOG.warn(
+                    "The consumer {} has left changes of {} unread for longer than they are kept,"
+                        + " and has lost its place.",
+                    consumer,
+                    name));
+    open.reload();
+    TableMetadata table = committer.base();
+    FileIO io = committer.io();
+    // Whatever this writer has made may yet be committed, however long that takes.
+    long before = Math.min(openedAt, sweep.time - retention.orphans.toMillis());
+    return () -> {
+      try {
+        sweep.expiry.deleteFiles(table, io);
+        if (sweep.orphans) {
+          Orphans.remove(table, name, io, before);
+        }
+      } catch (RuntimeException e) {
+        LOG.warn(
+            "Could not remove the unused files of {}: {}. They do no harm, and go with its"
+                + " orphans.",
+            name,
+            Failures.describe(e));
+      }
+    };
+  }
+
+  private Compaction start(Workspace work, List<LiveFile> task) {
+    Rewrite rewrite = new Rewrite(work, task, spillFolder);
+    List<String> locations = task.stream().map(LiveFile::location).toList();
+    claimed.addAll(locations);
+    return new Compaction(rewrite, open.newFiles(), () -> locations.forEach(claimed::remove));
+  }
+}

@@ -1,0 +1,101 @@
+package dev.firn.writer.internal;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.PartitionKey;
+import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.data.IcebergGenerics;
+import org.apache.iceberg.data.InternalRecordWrapper;
+import org.apache.iceberg.data.Record;
+import org.apache.iceberg.data.parquet.GenericParquetWriter;
+import org.apache.iceberg.expressions.Expression;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.io.DataWriter;
+import org.apache.iceberg.parquet.Parquet;
+
+/** Reads and maintains a table with Iceberg's own code alone. */
+final class OtherEngine {
+  private OtherEngine() {}
+
+  static List<Record> read(Table table, Expression filter) {
+    return all(IcebergGenerics.read(table).where(filter).build());
+  }
+
+  static List<FileScanTask> files(Table table) {
+    return all(table.newScan().includeColumnStats().planFiles());
+  }
+
+  /** Rewrites every file, with the rows in another order, and removes the old ones from storage. */
+  static void compact(Table table) {
+    if (files(table).isEmpty()) {
+      return;
+    }
+    rewrite(table);
+    // Expiry removes a file only along with the snapshot that took it out of the table.
+    table.rewriteManifests().commit();
+    expire(table);
+  }
+
+  /** The same, but the old files and snapshots stay. */
+  static void rewrite(Table table) {
+    List<FileScanTask> tasks = files(table);
+    RewriteFiles rewrite =
+        table.newRewrite().validateFromSnapshot(table.currentSnapshot().snapshotId());
+    for (FileScanTask task : tasks) {
+      rewrite.deleteFile(task.file());
+      task.deletes().forEach(rewrite::deleteFile);
+    }
+    List<Record> records = read(table, Expressions.alwaysTrue());
+    Collections.reverse(records);
+    Map<PartitionKey, List<Record>> partitions = new LinkedHashMap<>();
+    for (Record record : records) {
+      PartitionKey key = new PartitionKey(table.spec(), table.schema());
+      key.partition(new InternalRecordWrapper(table.schema().asStruct()).wrap(record));
+      partitions.computeIfAbsent(key, unused -> new ArrayList<>()).add(record);
+    }
+    partitions.forEach((key, rows) -> rewrite.addFile(write(table, key, rows)));
+    rewrite.commit();
+  }
+
+  static void expire(Table table) {
+    table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
+  }
+
+  static <T> List<T> all(CloseableIterable<T> items) {
+    List<T> list = new ArrayList<>();
+    try (items) {
+      items.forEach(list::add);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return list;
+  }
+
+  private static DataFile write(Table table, PartitionKey partition, List<Record> records) {
+    String location = table.locationProvider().newDataLocation(UUID.randomUUID() + ".parquet");
+    try {
+      DataWriter<Record> writer =
+          Parquet.writeData(table.io().newOutputFile(location))
+              .forTable(table)
+              .withPartition(table.spec().isPartitioned() ? partition : null)
+              .createWriterFunc(GenericParquetWriter::create)
+              .build();
+      try (writer) {
+        records.forEach(writer::write);
+      }
+      return writer.toDataFile();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
