@@ -3,6 +3,8 @@ package dev.firn.feed.internal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.channels.WritableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -39,11 +41,16 @@ public final class SpillFile implements AutoCloseable {
   /** Appends sealed vectors, and returns where they start. */
   public long append(List<FieldVector> vectors) throws IOException {
     long start = file.size();
+    write(vectors, file.position(start));
+    return start;
+  }
+
+  /** Writes sealed vectors in Arrow's form. */
+  public static void write(List<FieldVector> vectors, WritableByteChannel out) throws IOException {
     try (ArrowRecordBatch buffers =
         new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {
-      MessageSerializer.serialize(new WriteChannel(file.position(start)), buffers);
+      MessageSerializer.serialize(new WriteChannel(out), buffers);
     }
-    return start;
   }
 
   /**
@@ -51,9 +58,15 @@ public final class SpillFile implements AutoCloseable {
    */
   public void read(long start, List<FieldVector> vectors, BufferAllocator allocator)
       throws IOException {
+    read(file.position(start), vectors, allocator);
+  }
+
+  /** Replaces the vectors' content with what {@link #write} wrote. */
+  public static void read(
+      ReadableByteChannel in, List<FieldVector> vectors, BufferAllocator allocator)
+      throws IOException {
     try (ArrowRecordBatch buffers =
-        MessageSerializer.deserializeRecordBatch(
-            new ReadChannel(file.position(start)), allocator)) {
+        MessageSerializer.deserializeRecordBatch(new ReadChannel(in), allocator)) {
       new VectorLoader(new VectorSchemaRoot(vectors)).load(buffers);
     }
   }
