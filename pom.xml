@@ -385,11 +385,12 @@
   </build>
 
   <profiles>
-    <!-- The benchmark's Flink job, which firn benchmark builds when it needs it. -->
+    <!-- The benchmark's Flink jobs, which firn benchmark builds when it needs them. -->
     <profile>
       <id>flink-peer</id>
       <modules>
         <module>benchmarks/flink</module>
+        <module>benchmarks/flink-sinks</module>
       </modules>
     </profile>
     <!-- What is only for handing out: sources, Javadoc and the archive. -Dquick leaves it out. -->

@@ -11,6 +11,10 @@
   <artifactId>firn-benchmarks</artifactId>
   <description>Measures Firn, alone and beside PostgreSQL's own limit, Debezium and Flink CDC.</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>

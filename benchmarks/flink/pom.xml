@@ -81,7 +81,7 @@
             </goals>
             <configuration>
               <includeScope>runtime</includeScope>
-              <outputFile>${project.build.directory}/flink.classpath</outputFile>
+              <outputFile>${project.build.directory}/FlinkJob.classpath</outputFile>
             </configuration>
           </execution>
         </executions>

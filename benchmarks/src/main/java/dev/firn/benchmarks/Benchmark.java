@@ -23,10 +23,11 @@ import picocli.CommandLine.Option;
       Idle.class,
       Events.class,
       MySql.class,
+      FlinkSinks.class,
       Maintenance.class,
       Micro.class
     })
-public final class Benchmark extends Part {
+final class Benchmark extends Part {
   @Option(
       names = "--rows",
       paramLabel = "N",
@@ -76,7 +77,7 @@ public final class Benchmark extends Part {
       throw badUsage("--verify needs Firn among the contenders.");
     }
     if (entrants.contains(Entrant.FLINK)) {
-      FlinkCdc.build(meter);
+      FlinkProcess.build(meter, FlinkCdc.MODULE);
     }
     Pipeline.warmUp(meter, readers);
     for (Shape shape : shapes) {

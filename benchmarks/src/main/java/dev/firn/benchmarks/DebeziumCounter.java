@@ -1,11 +1,8 @@
 package dev.firn.benchmarks;
 
-import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.RecordChangeEvent;
-import io.debezium.engine.format.ChangeEventFormat;
 import java.io.IOException;
-import java.io.StringReader;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -14,26 +11,12 @@ import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.source.SourceRecord;
 
 /**
- * Debezium's embedded engine and PostgreSQL connector, unmodified and tuned for throughput. Counts
- * events by operation until the snapshot or the workload ends, prints the counts and exits.
+ * A {@link TunedEngine} on PostgreSQL. Counts events by operation until the snapshot or the
+ * workload ends, prints the counts and exits.
  */
-public final class DebeziumCounter {
-  /** What makes Debezium fastest, with any connector. */
-  static final String TUNING =
-      """
-      errors.max.retries=0
-      max.batch.size=8192
-      max.queue.size=32768
-      poll.interval.ms=10
-      tombstones.on.delete=false
-      extended.headers.enabled=false
-      statistics.metrics.enabled=false
-      """;
-
+final class DebeziumCounter {
   private static final String SETTINGS =
       """
-      name=counter
-      topic.prefix=counter
       connector.class=io.debezium.connector.postgresql.PostgresConnector
       offset.storage=org.apache.kafka.connect.storage.MemoryOffsetBackingStore
       database.hostname=127.0.0.1
@@ -48,20 +31,13 @@ public final class DebeziumCounter {
 
   /** Takes the server's port and the snapshot mode. */
   public static void main(String[] arguments) throws IOException {
-    Properties settings = new Properties();
-    settings.load(new StringReader(SETTINGS + TUNING));
+    Properties settings = TunedEngine.settings(SETTINGS);
     settings.setProperty("database.port", arguments[0]);
     settings.setProperty("snapshot.mode", arguments[1]);
     settings.setProperty("database.dbname", Workload.DATABASE);
     settings.setProperty("publication.name", Workload.PUBLICATION);
     settings.setProperty("slot.name", StockDebezium.SLOT);
-    DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-        .using(settings)
-        .using((succeeded, message, error) -> System.err.println(message))
-        .notifying(new DebeziumCounter()::count)
-        .build()
-        .run();
-    System.exit(1);
+    TunedEngine.run(settings, new DebeziumCounter()::count);
   }
 
   private void count(

@@ -134,7 +134,7 @@ final class Events extends Part {
         true);
     WrongResult.unlessEqual(
         "Firn's lake",
-        Digests.ofLake(state.root().resolve("lake"), List.of(EventFiles.TABLE)),
+        Digests.ofLake(state.root().resolve("lake"), List.of(Workload.TABLE)),
         expected);
     return cost;
   }

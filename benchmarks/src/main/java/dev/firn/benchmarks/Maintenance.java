@@ -10,7 +10,6 @@ import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.types.Types.NestedField;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -22,6 +21,7 @@ import picocli.CommandLine.Option;
 final class Maintenance extends Part {
   private static final int UPDATES_PER_COMMIT = 1000;
   private static final int WINDOW = 100;
+  private static final int WARM_UP_SCANS = 8;
   private static final long POLL_MILLISECONDS = 100;
 
   /** Reading the metadata takes a processor from Firn, so it is done far less often. */
@@ -87,7 +87,9 @@ final class Maintenance extends Part {
         fresh.firn("maintain", 0);
         fresh.check(source);
         printSizes(table, history, fresh.lake());
-        printScans(table, pipeline.lake(), fresh.lake());
+        if (runs > 0) {
+          printScans(pipeline.lake(), fresh.lake());
+        }
       }
     }
   }
@@ -179,8 +181,8 @@ final class Maintenance extends Part {
   private static void printSizes(Table table, SnapshotHistory history, Path freshLake)
       throws IOException {
     try (Lake lake = Lake.embedded(freshLake)) {
-      long fresh = SnapshotHistory.liveBytes(Digests.table(lake, Workload.TABLE));
-      long live = SnapshotHistory.liveBytes(table);
+      long fresh = TableFiles.of(Digests.table(lake, Workload.TABLE)).bytes();
+      long live = TableFiles.of(table).bytes();
       System.out.printf(
           Locale.ROOT,
           "%nLive data and delete files: %,d bytes; a freshly compacted copy: %,d.%n%s%n%s%n",
@@ -194,17 +196,20 @@ final class Maintenance extends Part {
     }
   }
 
-  private void printScans(Table table, Path lake, Path freshLake) throws SQLException {
-    if (runs > 0) {
-      List<String> columns = table.schema().columns().stream().map(NestedField::name).toList();
-      TrinoScans scans = TrinoScans.measure(lake, freshLake, columns, runs);
+  private void printScans(Path lake, Path freshLake) throws SQLException {
+    try (TrinoScans trino = new TrinoScans()) {
+      WrongResult.unlessEqual(
+          "Trino's view of the maintained table",
+          trino.aggregate(lake, TrinoChecksum.SQL),
+          trino.aggregate(freshLake, TrinoChecksum.SQL));
+      List<Double> seconds = trino.time(List.of(lake, freshLake), WARM_UP_SCANS, runs);
       System.out.printf(
           Locale.ROOT,
           "%nTrino's full scan: %.3f s; of the copy: %.3f s. Medians of %d run(s).%n%s%n",
-          scans.maintained(),
-          scans.fresh(),
+          seconds.get(0),
+          seconds.get(1),
           runs,
-          Target.atMost("Times as long as the copy's", scans.maintained() / scans.fresh(), 1.5));
+          Target.atMost("Times as long as the copy's", seconds.get(0) / seconds.get(1), 1.5));
     }
   }
 }

@@ -1,11 +1,8 @@
 package dev.firn.benchmarks;
 
-import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.RecordChangeEvent;
-import io.debezium.engine.format.ChangeEventFormat;
 import java.io.IOException;
-import java.io.StringReader;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -15,14 +12,12 @@ import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.source.SourceRecord;
 
 /**
- * Debezium's embedded engine and MySQL connector, unmodified and tuned as {@link DebeziumCounter}
- * is. Counts events by operation until it has so many, prints the counts and exits.
+ * A {@link TunedEngine} on MySQL. Counts events by operation until it has so many, prints the
+ * counts and exits.
  */
-public final class MySqlCounter {
+final class MySqlCounter {
   private static final String SETTINGS =
       """
-      name=counter
-      topic.prefix=counter
       connector.class=io.debezium.connector.mysql.MySqlConnector
       offset.storage=org.apache.kafka.connect.storage.FileOffsetBackingStore
       schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory
@@ -50,8 +45,7 @@ public final class MySqlCounter {
    */
   public static void main(String[] arguments) throws IOException {
     long wanted = Long.parseLong(arguments[2]);
-    Properties settings = new Properties();
-    settings.load(new StringReader(SETTINGS + DebeziumCounter.TUNING));
+    Properties settings = TunedEngine.settings(SETTINGS);
     settings.setProperty("database.port", arguments[0]);
     settings.setProperty(
         "offset.storage.file.filename", Path.of(arguments[1], "offsets").toString());
@@ -60,13 +54,7 @@ public final class MySqlCounter {
     if (wanted == 0) {
       settings.putAll(Map.of("heartbeat.interval.ms", "100", "offset.flush.interval.ms", "0"));
     }
-    DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-        .using(settings)
-        .using((succeeded, message, error) -> System.err.println(message))
-        .notifying(new MySqlCounter(wanted)::count)
-        .build()
-        .run();
-    System.exit(1);
+    TunedEngine.run(settings, new MySqlCounter(wanted)::count);
   }
 
   private void count(

@@ -2,18 +2,14 @@ package dev.firn.benchmarks;
 
 import dev.firn.catalog.internal.Bookmark;
 import java.io.IOException;
-import java.util.HashMap;
 import java.util.Map;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
-import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.ManifestFiles;
 import org.apache.iceberg.ManifestReader;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.util.PropertyUtil;
 
 /** Adds up what a table's new snapshots wrote. Polled, because they expire. */
@@ -28,22 +24,6 @@ final class SnapshotHistory {
   SnapshotHistory(Table table) {
     this.table = table;
     this.lastSequence = table.currentSnapshot().sequenceNumber();
-  }
-
-  /** The data and delete files of the current snapshot, by its manifests. */
-  static long liveBytes(Table table) throws IOException {
-    long dataBytes = 0;
-    Map<String, Long> deletes = new HashMap<>();
-    try (CloseableIterable<FileScanTask> tasks = table.newScan().planFiles()) {
-      for (FileScanTask task : tasks) {
-        dataBytes += task.file().fileSizeInBytes();
-        for (DeleteFile file : task.deletes()) {
-          // One live vector keeps its whole Puffin file in storage.
-          deletes.put(file.location(), file.fileSizeInBytes());
-        }
-      }
-    }
-    return dataBytes + deletes.values().stream().mapToLong(Long::longValue).sum();
   }
 
   void poll() throws IOException {

@@ -9,7 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** Counts the JSON tokens of a folder's files with Jackson, and does nothing else. */
-public final class TokenScan {
+final class TokenScan {
   private TokenScan() {}
 
   public static void main(String[] arguments) throws IOException {

@@ -2,6 +2,7 @@ package dev.firn.benchmarks;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.benchmarks.internal.Order;
 import dev.firn.catalog.Lake;
 import dev.firn.servers.LocalTrino;
 import java.nio.file.Path;
@@ -13,57 +14,51 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** The median seconds that Trino takes to read every column of the same rows in two lakes. */
-record TrinoScans(double maintained, double fresh) {
-  private static final int WARM_UPS = 8;
+/** A Trino of its own, which reads the orders of several lakes. */
+final class TrinoScans implements AutoCloseable {
+  private final LocalTrino trino = LocalTrino.startForBenchmarks();
+  private final List<Path> lakes = new ArrayList<>();
 
-  static TrinoScans measure(Path maintainedLake, Path freshLake, List<String> columns, int runs)
-      throws SQLException {
+  /** Works out aggregates over a lake's orders, and returns the first. */
+  String aggregate(Path lake, String aggregates) throws SQLException {
+    if (!lakes.contains(lake)) {
+      trino.addCatalog("lake" + lakes.size(), Lake.trinoProperties(lake));
+      lakes.add(lake);
+    }
+    try (Connection connection = trino.connect();
+        Statement session = connection.createStatement();
+        ResultSet rows =
+            session.executeQuery(
+                "SELECT %s FROM lake%s.public.%s"
+                    .formatted(aggregates, lakes.indexOf(lake), Workload.TABLE))) {
+      rows.next();
+      String first = rows.getString(1);
+      // Or closing would cancel a query that Trino has yet to finish.
+      rows.next();
+      return first;
+    }
+  }
+
+  /** For each lake, the median seconds that it takes to read every column. The lakes take turns. */
+  List<Double> time(List<Path> scanned, int warmUps, int runs) throws SQLException {
     System.err.println("Scanning with Trino...");
-    try (LocalTrino trino = LocalTrino.startForBenchmarks();
-        Connection connection = trino.connect();
-        Statement session = connection.createStatement()) {
-      trino.addCatalog("maintained", Lake.trinoProperties(maintainedLake));
-      trino.addCatalog("fresh", Lake.trinoProperties(freshLake));
-      String checksum = "to_hex(checksum(ROW(%s)))".formatted(String.join(", ", columns));
-      WrongResult.unlessEqual(
-          "Trino's checksum of the maintained table",
-          query(session, checksum, "maintained"),
-          query(session, checksum, "fresh"));
-      // The cheapest aggregate that needs every value, so that the scan is most of the time.
-      String maxima = columns.stream().map(name -> "max(" + name + ")").collect(joining(", "));
-      double[] maintained = new double[WARM_UPS + runs];
-      double[] fresh = new double[WARM_UPS + runs];
-      for (int run = 0; run < WARM_UPS + runs; run++) {
-        maintained[run] = time(session, maxima, "maintained");
-        fresh[run] = time(session, maxima, "fresh");
-      }
-      return new TrinoScans(median(maintained), median(fresh));
-    }
-  }
-
-  private static double median(double[] seconds) {
-    return new Samples(Arrays.stream(seconds).skip(WARM_UPS)).median();
-  }
-
-  private static double time(Statement session, String aggregates, String catalog)
-      throws SQLException {
-    long start = System.nanoTime();
-    query(session, aggregates, catalog);
-    return (System.nanoTime() - start) / 1e9;
-  }
-
-  /** Returns the first column. */
-  private static List<String> query(Statement session, String aggregates, String catalog)
-      throws SQLException {
-    List<String> values = new ArrayList<>();
-    try (ResultSet rows =
-        session.executeQuery(
-            "SELECT %s FROM %s.public.%s".formatted(aggregates, catalog, Workload.TABLE))) {
-      while (rows.next()) {
-        values.add(rows.getString(1));
+    // The cheapest aggregate that needs every value, so that the scan is most of the time.
+    String maxima = Order.COLUMNS.stream().map(name -> "max(" + name + ")").collect(joining(", "));
+    double[][] seconds = new double[scanned.size()][warmUps + runs];
+    for (int run = 0; run < warmUps + runs; run++) {
+      for (int lake = 0; lake < scanned.size(); lake++) {
+        long start = System.nanoTime();
+        aggregate(scanned.get(lake), maxima);
+        seconds[lake][run] = (System.nanoTime() - start) / 1e9;
       }
     }
-    return values;
+    return Arrays.stream(seconds)
+        .map(all -> new Samples(Arrays.stream(all).skip(warmUps)).median())
+        .toList();
+  }
+
+  @Override
+  public void close() {
+    trino.close();
   }
 }

@@ -27,7 +27,7 @@ import org.apache.iceberg.flink.FlinkSchemaUtil;
 import org.apache.iceberg.flink.sink.FlinkSink;
 
 /** Runs until a given number of events is committed to the lake, and exits. */
-public final class FlinkJob {
+final class FlinkJob {
   private static final String LOOPBACK = "127.0.0.1";
   private static final int PROCESSORS = Runtime.getRuntime().availableProcessors();
   private static final int CHUNK_ROWS = 100_000;
@@ -43,7 +43,7 @@ public final class FlinkJob {
     this.lake = new FlinkLake(settings.getRequired("lake"), settings.getRequired("key"));
   }
 
-  /** Takes arguments of the form {@code name=value}. */
+  /** Takes arguments of the form {@code name=value}: Flink's options, and the job's own. */
   public static void main(String[] arguments) {
     Map<String, String> settings = new HashMap<>();
     Arrays.stream(arguments)
@@ -100,22 +100,8 @@ public final class FlinkJob {
   }
 
   private Configuration configuration() {
-    Map<String, String> options = new HashMap<>();
-    for (String address :
-        List.of(
-            "rest.address",
-            "rest.bind-address",
-            "jobmanager.rpc.address",
-            "jobmanager.bind-host",
-            "taskmanager.host",
-            "taskmanager.bind-host")) {
-      options.put(address, LOOPBACK);
-    }
-    options.put("rest.bind-port", "0");
+    Map<String, String> options = new HashMap<>(settings.toMap());
     options.put("parallelism.default", Integer.toString(PROCESSORS));
-    options.put("pipeline.object-reuse", "true");
-    options.put("execution.checkpointing.interval", "3s");
-    options.put("restart-strategy.type", "none");
     // Flink's default, and room for each further table's channels.
     String network = (63 + tables.size()) + "m";
     options.put("taskmanager.memory.network.min", network);

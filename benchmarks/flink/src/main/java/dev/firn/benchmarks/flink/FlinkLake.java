@@ -3,6 +3,7 @@ package dev.firn.benchmarks.flink;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 
+import dev.firn.benchmarks.flink.internal.PlainFileIO;
 import java.io.File;
 import java.util.List;
 import java.util.Map;

@@ -1,4 +1,4 @@
-package dev.firn.benchmarks.flink;
+package dev.firn.benchmarks.flink.internal;
 
 import java.io.File;
 import java.util.Map;

@@ -1,4 +1,4 @@
-package dev.firn.benchmarks.micro;
+package dev.firn.benchmarks.internal.micro;
 
 import java.util.concurrent.TimeUnit;
 import org.openjdk.jmh.annotations.BenchmarkMode;

@@ -1,4 +1,4 @@
-package dev.firn.benchmarks.micro;
+package dev.firn.benchmarks.internal.micro;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 

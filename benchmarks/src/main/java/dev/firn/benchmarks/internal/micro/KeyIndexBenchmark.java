@@ -1,4 +1,4 @@
-package dev.firn.benchmarks.micro;
+package dev.firn.benchmarks.internal.micro;
 
 import dev.firn.feed.internal.KeyList;
 import dev.firn.writer.internal.index.KeyIndex;

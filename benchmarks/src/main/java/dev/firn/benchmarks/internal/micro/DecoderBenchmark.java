@@ -1,4 +1,4 @@
-package dev.firn.benchmarks.micro;
+package dev.firn.benchmarks.internal.micro;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.postgres.values.PgType;
