@@ -79,7 +79,7 @@
         <includes>
           <include>trino.classpath</include>
         </includes>
-        <targetPath>dev/firn/servers</targetPath>
+        <targetPath>dev/firn/servers/internal</targetPath>
       </resource>
     </resources>
   </build>

@@ -1,4 +1,4 @@
-package dev.firn.servers;
+package dev.firn.servers.internal;
 
 /** Says what to install if Trino has no JDK. The firn script compiles it ahead of the build. */
 final class FindTrinoJdk {

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.benchmarks.internal.Order;
 import dev.firn.benchmarks.internal.OrderHistory;
-import dev.firn.examples.CheckoutCommand;
+import dev.firn.examples.internal.CheckoutCommand;
 import java.io.BufferedOutputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;

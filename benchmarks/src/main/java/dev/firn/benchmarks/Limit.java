@@ -1,6 +1,6 @@
 package dev.firn.benchmarks;
 
-import dev.firn.examples.Scratch;
+import dev.firn.examples.internal.Scratch;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

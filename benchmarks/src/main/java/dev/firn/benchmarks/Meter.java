@@ -3,8 +3,8 @@ package dev.firn.benchmarks;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.firn.examples.CheckoutCommand;
-import dev.firn.examples.Scratch;
+import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.examples.internal.Scratch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

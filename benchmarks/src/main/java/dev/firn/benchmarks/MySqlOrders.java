@@ -1,6 +1,6 @@
 package dev.firn.benchmarks;
 
-import dev.firn.servers.LocalMySql;
+import dev.firn.servers.internal.LocalMySql;
 import java.math.BigDecimal;
 import java.sql.Connection;
 import java.sql.ResultSet;

@@ -2,8 +2,8 @@ package dev.firn.benchmarks;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.examples.CheckoutCommand;
-import dev.firn.examples.Scratch;
+import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.examples.internal.Scratch;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.Locale;

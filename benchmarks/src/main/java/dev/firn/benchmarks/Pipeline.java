@@ -1,6 +1,6 @@
 package dev.firn.benchmarks;
 
-import dev.firn.examples.CheckoutCommand;
+import dev.firn.examples.internal.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,8 +3,8 @@ package dev.firn.benchmarks;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.benchmarks.internal.Order;
-import dev.firn.catalog.Lake;
-import dev.firn.servers.LocalTrino;
+import dev.firn.catalog.internal.EmbeddedLake;
+import dev.firn.servers.internal.LocalTrino;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -22,7 +22,7 @@ final class TrinoScans implements AutoCloseable {
   /** Works out aggregates over a lake's orders, and returns the first. */
   String aggregate(Path lake, String aggregates) throws SQLException {
     if (!lakes.contains(lake)) {
-      trino.addCatalog("lake" + lakes.size(), Lake.trinoProperties(lake));
+      trino.addCatalog("lake" + lakes.size(), new EmbeddedLake(lake).trinoProperties());
       lakes.add(lake);
     }
     try (Connection connection = trino.connect();

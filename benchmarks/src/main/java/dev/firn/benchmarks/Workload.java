@@ -1,7 +1,7 @@
 package dev.firn.benchmarks;
 
-import dev.firn.examples.CheckoutCommand;
-import dev.firn.servers.LocalPostgres;
+import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.servers.internal.LocalPostgres;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.ResultSet;

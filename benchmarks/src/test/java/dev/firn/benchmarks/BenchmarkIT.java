@@ -3,9 +3,9 @@ package dev.firn.benchmarks;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.CheckoutCommand;
-import dev.firn.servers.LocalMySql;
-import dev.firn.servers.Prerequisite;
+import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.internal.Prerequisite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;

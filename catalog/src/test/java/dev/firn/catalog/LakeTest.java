@@ -4,6 +4,7 @@ import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.internal.EmbeddedLake;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,12 +28,12 @@ class LakeTest {
   @ValueSource(strings = {"my data/the lake", "100%20 #1 & a=b", "what?"})
   void aLakeStaysInItsFolderWhateverThatIsCalled(String name) throws IOException {
     Path path = folder.resolve(name);
-    assertThat(Lake.existsIn(path)).isFalse();
+    assertThat(new EmbeddedLake(path).exists()).isFalse();
     try (Lake lake = Lake.embedded(path)) {
       lake.namespaces().createNamespace(NAME.namespace());
       lake.catalog().createTable(NAME, SCHEMA).newAppend().commit();
     }
-    assertThat(Lake.existsIn(path)).isTrue();
+    assertThat(new EmbeddedLake(path).exists()).isTrue();
     try (Lake lake = Lake.embedded(path)) {
       assertThat(lake.catalog().loadTable(NAME).snapshots()).hasSize(1);
     }

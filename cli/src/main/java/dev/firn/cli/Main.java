@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.cli.internal.JsonLogs;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -47,7 +48,7 @@ import picocli.CommandLine.ScopeType;
       "3:a person must decide: a gap in the log, a parked table, an expired snapshot",
       "4:verify found differences"
     })
-public final class Main {
+final class Main {
   @Option(
       names = {"-h", "--help"},
       usageHelp = true,

@@ -2,6 +2,7 @@ package dev.firn.cli;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.cli.internal.JsonLogs;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.settings.PipelineFile;

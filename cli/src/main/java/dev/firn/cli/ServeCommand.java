@@ -1,6 +1,6 @@
 package dev.firn.cli;
 
-import dev.firn.cli.service.Service;
+import dev.firn.cli.internal.service.Service;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
 import java.util.concurrent.CompletableFuture;

@@ -1,6 +1,6 @@
 package dev.firn.cli;
 
-import dev.firn.cli.service.StatusJson;
+import dev.firn.cli.internal.service.StatusJson;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Status;
 import dev.firn.engine.internal.settings.PipelineSettings;

@@ -2,6 +2,7 @@ package dev.firn.cli;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.ReadableTables;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -78,7 +79,7 @@ abstract class TableCommand extends PipelineCommand {
   }
 
   private TableIdentifier find(Lake lake) {
-    List<TableIdentifier> all = lake.tables(namespace -> true);
+    List<TableIdentifier> all = ReadableTables.list(lake, namespace -> true);
     return all.stream()
         .filter(id -> id.toString().equals(name))
         .findAny()

@@ -2,7 +2,7 @@ package dev.firn.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.EmbeddedLake;
 import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -86,7 +86,7 @@ class UsageIT {
 
     Properties catalog = new Properties();
     catalog.load(new StringReader(printed));
-    assertThat(catalog).isEqualTo(Lake.trinoProperties(elsewhere.resolve("lake")));
+    assertThat(catalog).isEqualTo(new EmbeddedLake(elsewhere.resolve("lake")).trinoProperties());
     assertThat(printed).contains("etc/catalog/shop.properties").doesNotContain("hunter2");
   }
 }

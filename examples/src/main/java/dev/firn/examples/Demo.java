@@ -1,7 +1,9 @@
 package dev.firn.examples;
 
-import dev.firn.servers.LocalPostgres;
-import dev.firn.servers.LocalTrino;
+import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.examples.internal.Scratch;
+import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.servers.internal.LocalTrino;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
@@ -16,7 +18,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "firn demo",
     description = "Watch Trino follow a live PostgreSQL, all on this machine.")
-public final class Demo extends CheckoutCommand {
+final class Demo extends CheckoutCommand {
   private static final int DIFFERENT = 4;
   private static final Duration REFRESH = Duration.ofMillis(1500);
 

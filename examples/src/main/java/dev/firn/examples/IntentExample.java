@@ -12,7 +12,7 @@ import java.util.Map;
  * An application that publishes intents around its writes. It takes the brokers, the topic and the
  * JDBC URL of a database with the table {@code public.orders (id bigint PRIMARY KEY, status text)}.
  */
-public final class IntentExample {
+final class IntentExample {
   private IntentExample() {}
 
   public static void main(String[] arguments) throws Exception {

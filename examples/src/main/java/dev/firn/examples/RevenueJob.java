@@ -27,7 +27,7 @@ import org.apache.iceberg.catalog.TableIdentifier;
  * step, so every change counts exactly once wherever the job dies. Its consumer only tells Firn
  * what to keep for it.
  */
-public final class RevenueJob {
+final class RevenueJob {
   private static final String SNAPSHOT = "snapshot";
   private static final String REVENUE = "revenue.";
 
@@ -40,7 +40,8 @@ public final class RevenueJob {
   }
 
   /** Brings the totals up to date, and returns them. */
-  public static Map<String, BigDecimal> update(Path lakeFolder, Path stateFile) throws IOException {
+  private static Map<String, BigDecimal> update(Path lakeFolder, Path stateFile)
+      throws IOException {
     Properties state = new Properties();
     if (Files.exists(stateFile)) {
       state.load(new StringReader(Files.readString(stateFile)));

@@ -11,7 +11,7 @@ import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
 import dev.firn.feed.FeedConsumer;
-import dev.firn.servers.LocalS3;
+import dev.firn.servers.internal.LocalS3;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;

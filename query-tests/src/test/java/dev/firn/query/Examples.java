@@ -4,9 +4,10 @@ import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 
-/** The pipeline files under {@code examples}. */
+/** The pipeline files and the jobs under {@code examples}. */
 final class Examples {
   static final Path FOLDER = Path.of("..", "examples");
 
@@ -17,5 +18,14 @@ final class Examples {
     Map<String, String> all = new HashMap<>(environment);
     all.put("STATE", rig.folder().toString());
     return PipelineFile.load(FOLDER.resolve(example).resolve("firn.yaml"), all);
+  }
+
+  /** Runs a sample job as its docs say, and returns what it has printed. */
+  static String run(String job, Path folder, String... arguments) {
+    try (FirnProcess process =
+        new FirnProcess(
+            "dev.firn.examples." + job, folder, List.of(), Map.of(), List.of(arguments))) {
+      return process.assertExits(0).out();
+    }
   }
 }

@@ -2,8 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.CheckoutCommand;
-import dev.firn.examples.RevenueJob;
+import dev.firn.examples.internal.CheckoutCommand;
 import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import org.junit.jupiter.api.AutoClose;
@@ -50,15 +49,16 @@ class ExamplesTest {
 
   private void runAndCompare() throws IOException {
     assertThat(
-            RevenueJob.update(pipeline.lake().folder(), pipeline.folder().resolve("revenue"))
-                .entrySet()
-                .stream()
-                .map(total -> total.getKey() + "|" + total.getValue()))
+            Examples.run("RevenueJob", pipeline.folder(), "lake", "revenue")
+                .replace(' ', '|')
+                .lines())
         .containsExactlyInAnyOrderElementsOf(
             pipeline.source().query("SELECT status, sum(total) FROM orders GROUP BY 1"));
 
     for (String statement :
-        CheckoutCommand.resource(RevenueJob.class, "order_facts.sql").strip().split(";")) {
+        CheckoutCommand.resource(getClass(), "/dev/firn/examples/order_facts.sql")
+            .strip()
+            .split(";")) {
       pipeline.lake().execute(statement);
     }
     assertThat(

@@ -1,6 +1,6 @@
 package dev.firn.query;
 
-import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.OpenLake;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -29,7 +29,7 @@ final class FaultyLake {
     void around(String subject, Runnable step);
   }
 
-  /** Both halves of what {@link Lake#of} takes. */
+  /** Both halves of what {@link OpenLake} takes. */
   interface Both extends Catalog, SupportsNamespaces {}
 
   private static final Hook PASS = (subject, step) -> step.run();
@@ -63,7 +63,7 @@ final class FaultyLake {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
     Catalog real = pipeline.lake().open().catalog();
     Both catalog = wrap(Both.class, real, (method, call) -> faulty(call.get()));
-    return new Engine(settings, () -> Lake.of(catalog));
+    return new Engine(settings, () -> new OpenLake(catalog, () -> {}));
   }
 
   Table table(String name) {

@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
-/** The {@code firn} command in a JVM of its own. Closing it kills it. */
+/** The {@code firn} command, or a sample job, in a JVM of its own. Closing it kills it. */
 final class FirnProcess implements AutoCloseable {
   private static final List<String> JVM_OPTIONS =
       List.of(
@@ -25,8 +25,17 @@ final class FirnProcess implements AutoCloseable {
   private final Path out;
   private final Path err;
 
+  FirnProcess(
+      Path folder,
+      List<String> jvmOptions,
+      Map<String, String> environment,
+      List<String> arguments) {
+    this("dev.firn.cli.Main", folder, jvmOptions, environment, arguments);
+  }
+
   /** Later JVM options win over earlier ones, so those given here win over the defaults. */
   FirnProcess(
+      String mainClass,
       Path folder,
       List<String> jvmOptions,
       Map<String, String> environment,
@@ -35,7 +44,7 @@ final class FirnProcess implements AutoCloseable {
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(JVM_OPTIONS);
     command.addAll(jvmOptions);
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), "dev.firn.cli.Main"));
+    command.addAll(List.of("-cp", System.getProperty("java.class.path"), mainClass));
     command.addAll(arguments);
     try {
       out = Files.createTempFile(folder, "firn", ".out");

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.internal.LocalPostgres;
 import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.run.Engine;
-import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.internal.LocalPostgres;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

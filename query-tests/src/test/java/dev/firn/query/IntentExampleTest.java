@@ -2,19 +2,20 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.IntentExample;
+import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class IntentExampleTest {
   @Test
-  void theExampleWritesARowAndTwoIntentsForEachWrite() throws Exception {
+  void theExampleWritesARowAndTwoIntentsForEachWrite(@TempDir Path folder) throws Exception {
     String brokers = Servers.kafka().address();
     try (Database database = new Database(Servers.postgres(), "UTF8")) {
       database.execute("CREATE TABLE orders (id bigint PRIMARY KEY, status text)");
       String url =
           "jdbc:postgresql://127.0.0.1:%d/%s?user=postgres"
               .formatted(database.server().port(), database.name());
-      IntentExample.main(new String[] {brokers, database.name(), url});
+      Examples.run("IntentExample", folder, brokers, database.name(), url);
 
       String id = database.value("SELECT id FROM orders WHERE status = 'shipped'");
       assertThat(new Topic(database.name()).values())

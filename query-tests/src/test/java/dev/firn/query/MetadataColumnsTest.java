@@ -3,7 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.feed.ChangeFeed;
-import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.internal.LocalPostgres;
 import dev.firn.writer.internal.Upkeep;
 import java.sql.SQLException;
 import java.time.OffsetDateTime;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Finding;
-import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.servers.internal.LocalMySql.Flavor;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;

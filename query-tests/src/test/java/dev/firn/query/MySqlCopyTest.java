@@ -10,7 +10,7 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
-import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.servers.internal.LocalMySql.Flavor;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.servers.LocalMySql;
+import dev.firn.servers.internal.LocalMySql;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.internal.verify.Verdict;
-import dev.firn.servers.LocalMySql;
+import dev.firn.servers.internal.LocalMySql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;

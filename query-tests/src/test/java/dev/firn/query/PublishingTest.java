@@ -12,7 +12,7 @@ import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.feed.ChangeFeed;
-import dev.firn.servers.LocalKafka;
+import dev.firn.servers.internal.LocalKafka;
 import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import java.io.UncheckedIOException;

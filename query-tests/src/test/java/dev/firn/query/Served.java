@@ -27,14 +27,14 @@ final class Served implements AutoCloseable {
       HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
   private final HttpSettings http;
-  private final dev.firn.cli.service.Service routes;
+  private final dev.firn.cli.internal.service.Service routes;
   private final Service engine;
 
   Served(Rig rig) {
     LiveSettings live = new LiveSettings(rig.file(), Map.of());
     Engine running = new Engine(live.settings());
     this.http = live.settings().service().http().orElseThrow();
-    this.routes = dev.firn.cli.service.Service.beside(running, live);
+    this.routes = dev.firn.cli.internal.service.Service.beside(running, live);
     this.engine = new Service(running);
   }
 

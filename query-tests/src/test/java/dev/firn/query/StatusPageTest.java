@@ -3,7 +3,7 @@ package dev.firn.query;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.Prerequisite;
+import dev.firn.servers.internal.Prerequisite;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package dev.firn.query;
 
-import dev.firn.servers.LocalKafka;
+import dev.firn.servers.internal.LocalKafka;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -3,16 +3,24 @@ package dev.firn.catalog.internal;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.catalog.internal.storage.MetadataCache;
 import java.io.IOException;
 import java.nio.file.AccessMode;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.jdbc.JdbcCatalog;
 
 /** A SQLite catalog in a folder, beside its tables. */
 public record EmbeddedLake(Path path) implements LakeAddress {
+  private static final String CATALOG_NAME = "firn";
+  private static final String CATALOG_FILE = "catalog.db";
+
   @Override
   public Optional<Path> folder() {
     return Optional.of(path);
@@ -20,12 +28,32 @@ public record EmbeddedLake(Path path) implements LakeAddress {
 
   @Override
   public boolean exists() {
-    return Lake.existsIn(path);
+    return Files.exists(path.resolve(CATALOG_FILE));
   }
 
   @Override
   public Lake open() {
-    return Lake.embedded(path);
+    JdbcCatalog catalog =
+        new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
+    try {
+      Files.createDirectories(path);
+      catalog.initialize(
+          CATALOG_NAME,
+          Map.of(
+              CatalogProperties.URI,
+              catalogUri(),
+              CatalogProperties.WAREHOUSE_LOCATION,
+              LocalFileIO.location(path),
+              "jdbc.schema-version",
+              "V1"));
+    } catch (IOException | RuntimeException e) {
+      catalog.close();
+      throw new FirnException.OutsideFailure(
+          "Cannot open the lake in %s: %s. Check that lake.path is a folder that this user can write."
+              .formatted(path, Failures.describe(e)),
+          e);
+    }
+    return new OpenLake(catalog, catalog::close);
   }
 
   @Override
@@ -36,7 +64,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
       if (exists()) {
         open().close();
         // Not by opening it: to close a file would drop the locks that this process has on it.
-        Path catalog = path.resolve("catalog.db");
+        Path catalog = path.resolve(CATALOG_FILE);
         catalog.getFileSystem().provider().checkAccess(catalog, AccessMode.WRITE);
       }
     } catch (IOException e) {
@@ -49,11 +77,28 @@ public record EmbeddedLake(Path path) implements LakeAddress {
 
   @Override
   public Map<String, String> trinoProperties() {
-    return Lake.trinoProperties(path);
+    Map<String, String> properties = new LinkedHashMap<>();
+    properties.put("connector.name", "iceberg");
+    properties.put("iceberg.catalog.type", "jdbc");
+    properties.put("iceberg.jdbc-catalog.catalog-name", CATALOG_NAME);
+    properties.put("iceberg.jdbc-catalog.driver-class", "org.sqlite.JDBC");
+    properties.put("iceberg.jdbc-catalog.connection-url", catalogUri());
+    properties.put("iceberg.jdbc-catalog.default-warehouse-dir", LocalFileIO.location(path));
+    properties.put("fs.local.enabled", "true");
+    properties.put("local.location", "/");
+    return Collections.unmodifiableMap(properties);
   }
 
   @Override
   public String toString() {
     return path.toString();
+  }
+
+  private String catalogUri() {
+    Path file = path.toAbsolutePath().normalize().resolve(CATALOG_FILE);
+    // The driver would take a question mark in a bare path for the start of its options.
+    String name = file.toString().contains("?") ? file.toUri().toString() : file.toString();
+    // Write-ahead logging lets Trino read the catalog while a commit is under way.
+    return "jdbc:sqlite:%s?journal_mode=WAL&busy_timeout=30000".formatted(name);
   }
 }

@@ -4,7 +4,7 @@ import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.SupportsNamespaces;
 
 /** A catalog with namespaces, and with the clients that closing it ends. */
-public interface OpenCatalog extends Catalog, SupportsNamespaces, AutoCloseable {
+interface OpenCatalog extends Catalog, SupportsNamespaces, AutoCloseable {
   @Override
   void close();
 }

@@ -2,6 +2,7 @@ package dev.firn.catalog.internal.remote;
 
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.LakeAddress;
+import dev.firn.catalog.internal.OpenLake;
 import dev.firn.catalog.internal.Secrets;
 import dev.firn.catalog.internal.storage.Storage;
 import java.nio.file.Path;
@@ -92,11 +93,12 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
 
   @Override
   public Lake open() {
-    return Lake.connect(properties);
+    OpenCatalog catalog = connect();
+    return new OpenLake(catalog, catalog::close);
   }
 
   /** Opens the catalog, with Firn's caches and explained failures. */
-  public OpenCatalog connect() {
+  OpenCatalog connect() {
     Storage storage = Storage.open();
     Guard guard = new Guard(this);
     try {

@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Concurrently;
+import dev.firn.catalog.internal.ReadableTables;
 import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
@@ -78,12 +79,12 @@ public final class LakeTables {
 
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> ofPipeline() {
-    List<TableIdentifier> candidates = lake.tables(this::mayHoldOwn);
+    List<TableIdentifier> candidates = ReadableTables.list(lake, this::mayHoldOwn);
     Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
     Concurrently.forEach(
         candidates.stream().filter(id -> !loaded.containsKey(id)).toList(),
         Concurrently.COMMITS,
-        id -> lake.loadIfReadable(id).ifPresent(table -> readable.put(id, table)));
+        id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
     loaded.putAll(readable);
     return candidates.stream()
         .filter(loaded::containsKey)

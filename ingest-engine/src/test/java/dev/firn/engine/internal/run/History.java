@@ -1,7 +1,7 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.OpenLake;
 import dev.firn.engine.internal.run.Instance.Schedule;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -171,7 +171,7 @@ final class History {
     Engine engine =
         new Engine(
             settings(machine),
-            () -> Lake.of(new FaultyCatalog(lake, instance)),
+            () -> new OpenLake(new FaultyCatalog(lake, instance), () -> {}),
             () -> new FaultySource(database, instance, check, onRead));
     if (command == Command.SERVE) {
       // A stopped service passes its failure on, instead of sleeping until a retry.

@@ -1,0 +1,54 @@
+package dev.firn.catalog.internal;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchNamespaceException;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
+
+/**
+ * Leaves out what is gone, broken or may not be read, as others' tables in a shared catalog are. An
+ * outage is still thrown.
+ */
+public final class ReadableTables {
+  private static final Logger LOG = LoggerFactory.getLogger(ReadableTables.class);
+
+  private ReadableTables() {}
+
+  /** The tables of some top-level namespaces. */
+  public static List<TableIdentifier> list(Lake lake, Predicate<Namespace> wanted) {
+    return lake.namespaces().listNamespaces().stream()
+        .filter(wanted)
+        .flatMap(
+            namespace -> ifReadable(namespace, () -> lake.catalog().listTables(namespace)).stream())
+        .flatMap(List::stream)
+        .toList();
+  }
+
+  public static Optional<Table> load(Lake lake, TableIdentifier id) {
+    return ifReadable(id, () -> lake.catalog().loadTable(id));
+  }
+
+  private static <T> Optional<T> ifReadable(Object name, Supplier<T> read) {
+    try {
+      return Optional.of(read.get());
+    } catch (NoSuchTableException | NoSuchNamespaceException gone) {
+      return Optional.empty();
+    } catch (FirnException.BadSettings | NotFoundException e) {
+      // A refusal is everyday life in a shared catalog; a missing file is not.
+      LOG.atLevel(e instanceof NotFoundException ? Level.WARN : Level.INFO)
+          .log("Leaving out {}, which cannot be read: {}.", name, Failures.describe(e));
+      return Optional.empty();
+    }
+  }
+}

@@ -1,0 +1,79 @@
+package dev.firn.cli.internal.service;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.internal.settings.HttpSettings;
+import java.security.MessageDigest;
+import java.util.Base64;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import org.eclipse.jetty.http.HttpHeader;
+import org.eclipse.jetty.server.Request;
+
+/**
+ * Who may ask. With a token, whoever has it. Without one, programs on this machine, but no web site
+ * that a browser on it has open: such a site can send a request, or point its own name at loopback.
+ */
+final class Guard {
+  private final Optional<String> token;
+
+  Guard(Optional<String> token) {
+    this.token = token;
+  }
+
+  Optional<Reply> refusal(Request request) {
+    if (token.isPresent()
+        && !MessageDigest.isEqual(offered(request).getBytes(UTF_8), token.get().getBytes(UTF_8))) {
+      return Optional.of(
+          Reply.error(
+                  401,
+                  "NotAuthorizedException",
+                  "Send http.token as a bearer token, or as the password of any user.")
+              .with("WWW-Authenticate", "Basic realm=\"Firn\""));
+    }
+    if (token.isEmpty() && !HttpSettings.isLoopback(Request.getServerName(request))) {
+      return forbidden(
+          "Without http.token, Firn answers only to localhost and loopback addresses.");
+    }
+    // Also with a token, which a browser would send along by itself.
+    boolean changes = !List.of("GET", "HEAD").contains(request.getMethod());
+    return changes && isFromElsewhere(request)
+        ? forbidden("Firn takes no change from another origin.")
+        : Optional.empty();
+  }
+
+  private static boolean isFromElsewhere(Request request) {
+    String origin = request.getHeaders().get(HttpHeader.ORIGIN);
+    String site = request.getHeaders().get("Sec-Fetch-Site");
+    return (site != null && !List.of("same-origin", "none").contains(site))
+        || (origin != null
+            && !origin
+                .replaceFirst("^https?://", "")
+                .equalsIgnoreCase(request.getHeaders().get(HttpHeader.HOST)));
+  }
+
+  private static String offered(Request request) {
+    String[] parts =
+        Objects.requireNonNullElse(request.getHeaders().get(HttpHeader.AUTHORIZATION), "")
+            .split(" +", 2);
+    if (parts.length < 2) {
+      return "";
+    }
+    try {
+      return switch (parts[0].toLowerCase(Locale.ROOT)) {
+        case "bearer" -> parts[1];
+        case "basic" ->
+            new String(Base64.getDecoder().decode(parts[1]), UTF_8).replaceFirst("^[^:]*:", "");
+        default -> "";
+      };
+    } catch (IllegalArgumentException notBase64) {
+      return "";
+    }
+  }
+
+  private static Optional<Reply> forbidden(String message) {
+    return Optional.of(Reply.error(403, "ForbiddenException", message));
+  }
+}

@@ -1,0 +1,63 @@
+package dev.firn.cli.internal.service;
+
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.engine.internal.run.Checkpoint;
+import dev.firn.engine.internal.run.Status;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Locale;
+
+/** A pipeline's status as {@code status --json} prints it, and as {@code /status} begins. */
+public final class StatusJson {
+  private StatusJson() {}
+
+  public static ObjectNode of(Status status) {
+    ObjectNode json =
+        JsonNodeFactory.instance
+            .objectNode()
+            .put("pipeline", status.pipeline())
+            .put("health", health(status));
+    json.put("position", status.checkpoint().map(Checkpoint::position).orElse(null));
+    json.put(
+        "checkpointed_at", status.checkpoint().map(last -> last.time().toString()).orElse(null));
+    json.put("checkpoint_age_seconds", status.checkpoint().map(StatusJson::age).orElse(null));
+    json.put("lag_bytes", status.lagBytes().stream().boxed().findAny().orElse(null));
+    json.put("retained_log_bytes", status.retainedBytes().stream().boxed().findAny().orElse(null));
+    status.problems().forEach(json.putArray("problems")::add);
+    ArrayNode tables = json.putArray("tables");
+    for (Status.TableStatus table : status.tables()) {
+      ArrayNode changes =
+          tables
+              .addObject()
+              .put("table", table.name())
+              .put("source_schema", table.source().schema())
+              .put("source_table", table.source().table())
+              .put("status", table.status().label())
+              .put("reason", table.reason().isEmpty() ? null : table.reason())
+              .put("position", table.position().orElse(null))
+              .put("rows", table.rows())
+              .put("committed_at", table.committedAt().map(Instant::toString).orElse(null))
+              .putArray("schema_changes");
+      table
+          .schemaChanges()
+          .forEach(
+              change ->
+                  changes
+                      .addObject()
+                      .put("at", change.time().toString())
+                      .put("change", change.description()));
+    }
+    return json;
+  }
+
+  public static String health(Status status) {
+    return status.health().name().toLowerCase(Locale.ROOT).replace('_', '-');
+  }
+
+  /** In seconds. */
+  public static long age(Checkpoint checkpoint) {
+    return Duration.between(checkpoint.time(), Instant.now()).toSeconds();
+  }
+}

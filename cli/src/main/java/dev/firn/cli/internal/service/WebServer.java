@@ -1,0 +1,125 @@
+package dev.firn.cli.internal.service;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.settings.HttpSettings;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeSet;
+import java.util.function.Supplier;
+import org.eclipse.jetty.server.Handler;
+import org.eclipse.jetty.server.HttpConfiguration;
+import org.eclipse.jetty.server.HttpConnectionFactory;
+import org.eclipse.jetty.server.Request;
+import org.eclipse.jetty.server.Response;
+import org.eclipse.jetty.server.Server;
+import org.eclipse.jetty.server.ServerConnector;
+import org.eclipse.jetty.util.Callback;
+import org.eclipse.jetty.util.thread.QueuedThreadPool;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Listens, lets the guard judge, and hands each request to its route. */
+final class WebServer implements AutoCloseable {
+  static final String HEALTH = "/healthz";
+
+  private static final Logger LOG = LoggerFactory.getLogger(WebServer.class);
+  private static final Map<String, String> ALWAYS =
+      Map.of(
+          "Cache-Control", "no-cache",
+          "X-Content-Type-Options", "nosniff",
+          "Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'");
+
+  /** Answers the requests for a path. */
+  interface Route {
+    Reply answer(Request request) throws IOException;
+
+    /** A route that only shows something. */
+    static Route reading(Supplier<Reply> content) {
+      return request ->
+          List.of("GET", "HEAD").contains(request.getMethod())
+              ? content.get()
+              : notAllowed("GET, HEAD");
+    }
+
+    static Reply notAllowed(String methods) {
+      return Reply.error(405, "BadRequestException", "This path takes " + methods + ".")
+          .with("Allow", methods);
+    }
+  }
+
+  private final Server server = new Server(new QueuedThreadPool(32, 2));
+  private final Guard guard;
+  private final Map<String, Route> routes;
+
+  /** The routes are by the first segment of their paths. */
+  WebServer(HttpSettings settings, Map<String, Route> routes) {
+    this.guard = new Guard(settings.token());
+    this.routes = routes;
+    HttpConfiguration http = new HttpConfiguration();
+    http.setSendServerVersion(false);
+    ServerConnector connector = new ServerConnector(server, 1, 1, new HttpConnectionFactory(http));
+    connector.setHost(settings.host());
+    connector.setPort(settings.port());
+    server.addConnector(connector);
+    server.setHandler(
+        new Handler.Abstract() {
+          @Override
+          public boolean handle(Request request, Response response, Callback callback) {
+            Reply reply = answer(request);
+            response.setStatus(reply.status());
+            ALWAYS.forEach(response.getHeaders()::put);
+            reply.headers().forEach(response.getHeaders()::put);
+            response.write(true, reply.body().asReadOnlyBuffer(), callback);
+            return true;
+          }
+        });
+    try {
+      server.start();
+    } catch (Exception e) {
+      close();
+      throw new FirnException.OutsideFailure(
+          "Cannot listen on %s, port %d: %s. If Firn is running already, leave it; else set another http.host or http.port."
+              .formatted(settings.host(), settings.port(), Failures.describe(e)),
+          e);
+    }
+    LOG.info("Listening on {}", settings);
+  }
+
+  @Override
+  public void close() {
+    try {
+      server.stop();
+    } catch (Exception e) {
+      LOG.warn("The HTTP server did not stop cleanly: {}", Failures.describe(e));
+    }
+  }
+
+  private Reply answer(Request request) {
+    String path = Request.getPathInContext(request);
+    Optional<Reply> refusal = path.equals(HEALTH) ? Optional.empty() : guard.refusal(request);
+    if (refusal.isPresent()) {
+      return refusal.get();
+    }
+    Route route = routes.get(path.startsWith(RestCatalog.PATH + "/") ? RestCatalog.PATH : path);
+    try {
+      return route == null
+          ? Reply.error(
+              404,
+              "NotFoundException",
+              "There is no such path. There are: "
+                  + String.join(" ", new TreeSet<>(routes.keySet())))
+          : route.answer(request);
+    } catch (FirnException.BadSettings e) {
+      return Reply.error(400, "BadRequestException", String.valueOf(e.getMessage()));
+    } catch (FirnException e) {
+      return Reply.error(503, "ServiceUnavailableException", String.valueOf(e.getMessage()));
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("A request failed: {}", Failures.describe(e));
+      return Reply.error(
+          500, "ServiceFailureException", "The request failed. Firn's log says why.");
+    }
+  }
+}

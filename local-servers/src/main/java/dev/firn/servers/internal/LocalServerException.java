@@ -1,0 +1,34 @@
+package dev.firn.servers.internal;
+
+/** A local server could not be found, started or set up. The message is fit to show a person. */
+public final class LocalServerException extends RuntimeException {
+  private static final long serialVersionUID = 1L;
+
+  private boolean unavailable;
+
+  LocalServerException(String message) {
+    super(message);
+  }
+
+  LocalServerException(String message, Throwable cause) {
+    super(message + ": " + cause.getMessage(), cause);
+  }
+
+  static LocalServerException interrupted(InterruptedException cause) {
+    Thread.currentThread().interrupt();
+    var failure = new LocalServerException("Interrupted while waiting for a local server");
+    failure.initCause(cause);
+    return failure;
+  }
+
+  /** This machine has no way to get the server. */
+  static LocalServerException unavailable(String message) {
+    var failure = new LocalServerException(message);
+    failure.unavailable = true;
+    return failure;
+  }
+
+  boolean isUnavailable() {
+    return unavailable;
+  }
+}
