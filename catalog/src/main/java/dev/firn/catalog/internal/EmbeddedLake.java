@@ -33,6 +33,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
 
   @Override
   public Lake open() {
+    JdbcDrivers.register();
     JdbcCatalog catalog =
         new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
     try {

@@ -14,7 +14,6 @@ import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.slf4j.event.Level;
 
 /**
  * Leaves out what is gone, broken or may not be read, as others' tables in a shared catalog are. An
@@ -46,8 +45,13 @@ public final class ReadableTables {
       return Optional.empty();
     } catch (FirnException.BadSettings | NotFoundException e) {
       // A refusal is everyday life in a shared catalog; a missing file is not.
-      LOG.atLevel(e instanceof NotFoundException ? Level.WARN : Level.INFO)
-          .log("Leaving out {}, which cannot be read: {}.", name, Failures.describe(e));
+      String line = "Leaving out {}, which cannot be read: {}.";
+      // Not slf4j 2's atLevel: on Flink, Firn logs through 1.7.
+      if (e instanceof NotFoundException) {
+        LOG.warn(line, name, Failures.describe(e));
+      } else {
+        LOG.info(line, name, Failures.describe(e));
+      }
       return Optional.empty();
     }
   }

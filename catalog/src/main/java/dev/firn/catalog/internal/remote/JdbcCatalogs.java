@@ -3,6 +3,7 @@ package dev.firn.catalog.internal.remote;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.JdbcDrivers;
 import dev.firn.catalog.internal.storage.Storage;
 import java.net.URLDecoder;
 import java.sql.Connection;
@@ -99,6 +100,7 @@ final class JdbcCatalogs {
   }
 
   private static JdbcClientPool pool(Map<String, String> properties) {
+    JdbcDrivers.register();
     return new JdbcClientPool(properties.get(CatalogProperties.URI), properties);
   }
 
