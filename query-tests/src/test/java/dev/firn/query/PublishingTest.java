@@ -137,7 +137,7 @@ class PublishingTest {
     pipeline.sql(ORDERS);
     try (ServerSocket silent = new ServerSocket(0, 50, InetAddress.getByName("127.0.0.1"))) {
       pipeline.settings(
-          "publish: {brokers: '127.0.0.1:%d', budget: 300ms}".formatted(silent.getLocalPort()));
+          "publish: {brokers: '127.0.0.1:%d', budget: 1ms}".formatted(silent.getLocalPort()));
       pipeline.sync();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -151,6 +151,29 @@ class PublishingTest {
             orders.values().stream()
                 .map(value -> value.get("op").asText() + value.get("key").get("id")))
         .containsExactly("read1", "read2", "delete1");
+  }
+
+  @Test
+  void everySyncFinishesACommitHoweverSmallItsBudget() {
+    kafka.createTopic(orders.name(), 1);
+    publish("budget: 1ms");
+    pipeline.sql(ORDERS + "INSERT INTO orders SELECT g, 'n', g FROM generate_series(3, 3000) g");
+    pipeline.sync();
+    assertThat(orders.rows())
+        .containsExactlyInAnyOrderElementsOf(pipeline.source().query("SELECT * FROM orders"));
+
+    pipeline.settings("");
+    pipeline.sql("INSERT INTO orders VALUES (-1, 'first', 0)");
+    pipeline.sync();
+    pipeline.sql("INSERT INTO orders VALUES (-2, 'second', 0)");
+    publish("budget: 1ms");
+    pipeline.sync();
+    assertThat(orders.rows()).contains("-1|first|0.00").doesNotContain("-2|second|0.00");
+    assertThat(pipeline.log()).containsOnlyOnce("did not catch up within publish.budget");
+
+    pipeline.sync();
+    assertThat(orders.rows()).contains("-2|second|0.00");
+    assertThat(orders.records()).hasSize(3002);
   }
 
   @Test

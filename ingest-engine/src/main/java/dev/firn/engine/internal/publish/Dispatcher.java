@@ -43,6 +43,7 @@ final class Dispatcher implements AutoCloseable {
   private final Publishing state;
   private final Instant began;
   private final BooleanSupplier cancelled;
+  private final BooleanSupplier overdue;
   private final Map<String, TableFeed> feeds = new TreeMap<>();
   private final Set<String> toSurvey = new HashSet<>();
   private final Set<String> notOurs = new HashSet<>();
@@ -50,23 +51,31 @@ final class Dispatcher implements AutoCloseable {
   private final Map<String, FirnException> undecided = new TreeMap<>();
   private @Nullable Lake lake;
   private @Nullable Long searchedAt;
+  private boolean hasSent;
   private volatile @Nullable Outlet outlet;
 
   private record Retry(long at, Duration delay) {}
 
-  /** The pipeline must have {@code publish}. */
+  /**
+   * The pipeline must have {@code publish}.
+   *
+   * @param cancelled whether to give up at once
+   * @param overdue whether to begin no further commit, once one has been sent
+   */
   Dispatcher(
       PipelineSettings pipeline,
       Supplier<Lake> lakes,
       Publishing state,
       Instant began,
-      BooleanSupplier cancelled) {
+      BooleanSupplier cancelled,
+      BooleanSupplier overdue) {
     this.pipeline = pipeline;
     this.settings = pipeline.publish().orElseThrow();
     this.lakes = lakes;
     this.state = state;
     this.began = began;
     this.cancelled = cancelled;
+    this.overdue = overdue;
     state.reset();
   }
 
@@ -92,6 +101,12 @@ final class Dispatcher implements AutoCloseable {
   /** A failure that no retry mends, if there is one. */
   Optional<FirnException> undecided() {
     return undecided.values().stream().findFirst();
+  }
+
+  /** For how long the broker has owed an answer and given none. */
+  Duration silence() {
+    Outlet open = outlet;
+    return open == null ? Duration.ZERO : open.silence();
   }
 
   /** Ends a wait for the broker, once this has been cancelled. */
@@ -134,13 +149,19 @@ final class Dispatcher implements AutoCloseable {
     }
     boolean more = false;
     for (TableFeed feed : feeds.values()) {
-      if (isDue(feed.name()) && feed.hasBacklog()) {
+      if (isDue(feed.name()) && feed.hasBacklog() && !isSpent()) {
         Outlet open = outlet();
-        more |= attempt(feed, () -> feed.send(open)) && feed.hasBacklog();
+        boolean sent = attempt(feed, () -> feed.send(open, overdue));
+        hasSent |= sent;
+        more |= sent && feed.hasBacklog();
       }
     }
     recover(ALL);
-    return more;
+    return more && !isSpent();
+  }
+
+  private boolean isSpent() {
+    return hasSent && overdue.getAsBoolean();
   }
 
   private void search() {

@@ -40,6 +40,7 @@ final class Outlet implements AutoCloseable {
   private final BooleanSupplier cancelled;
   private @Nullable Thread sending;
   private int unconfirmed;
+  private long silentSince;
   private @Nullable Exception failure;
 
   Outlet(PublishSettings settings, Publishing state, BooleanSupplier cancelled) {
@@ -54,7 +55,9 @@ final class Outlet implements AutoCloseable {
   void send(String topic, @Nullable String key, String value) {
     synchronized (this) {
       awaitAtMost(batchSize - 1);
-      unconfirmed++;
+      if (unconfirmed++ == 0) {
+        silentSince = System.nanoTime();
+      }
       sending = Thread.currentThread();
     }
     try {
@@ -75,6 +78,10 @@ final class Outlet implements AutoCloseable {
   /** Returns once the broker has every record. */
   void confirm() {
     awaitAtMost(0);
+  }
+
+  synchronized Duration silence() {
+    return Duration.ofNanos(unconfirmed == 0 ? 0 : System.nanoTime() - silentSince);
   }
 
   /** Wakes a thread that waits inside the client, once it has been cancelled. */
@@ -119,6 +126,7 @@ final class Outlet implements AutoCloseable {
 
   private synchronized void answered(@Nullable Exception refusal) {
     unconfirmed--;
+    silentSince = System.nanoTime();
     if (refusal == null) {
       state.sent();
     } else if (failure == null) {

@@ -23,9 +23,13 @@ public final class Publisher implements AutoCloseable {
   private static final Duration LOOK = Duration.ofMillis(50);
   private static final Duration LAST_WORDS = Duration.ofSeconds(3);
 
+  /** Past its budget, a sync waits no longer than this for the broker's next answer. */
+  private static final Duration LONGEST_SILENCE = Duration.ofSeconds(5);
+
   private final Supplier<Optional<PipelineSettings>> settings;
   private final Supplier<Lake> lakes;
   private final Publishing state;
+  private final BooleanSupplier overdue;
   private final Thread thread = new Thread(this::work, "firn-publish");
   private Instant began;
   private volatile @Nullable Dispatcher dispatcher;
@@ -37,7 +41,9 @@ public final class Publisher implements AutoCloseable {
       Supplier<Optional<PipelineSettings>> settings,
       Supplier<Lake> lakes,
       Publishing state,
-      Instant began) {
+      Instant began,
+      BooleanSupplier overdue) {
+    this.overdue = overdue;
     this.settings = settings;
     this.lakes = lakes;
     this.state = state;
@@ -52,13 +58,15 @@ public final class Publisher implements AutoCloseable {
    */
   public static Publisher start(
       Supplier<Optional<PipelineSettings>> settings, Supplier<Lake> lakes, Publishing state) {
-    Publisher publisher = new Publisher(settings, lakes, state, Instant.now());
+    Publisher publisher = new Publisher(settings, lakes, state, Instant.now(), () -> false);
     publisher.thread.start();
     return publisher;
   }
 
   /**
-   * Publishes what waits, within the budget, and gives up on whatever fails once.
+   * Publishes what waits, and gives up on whatever fails once. The budget ends it only between two
+   * commits, and after at least one: a commit that is cut short is sent again whole, so a large one
+   * would never be finished.
    *
    * @param began when the sync began
    * @throws FirnException.NeedsDecision if a cursor has expired, after the other tables are done
@@ -71,14 +79,16 @@ public final class Publisher implements AutoCloseable {
       BooleanSupplier stopped) {
     PublishSettings publish = settings.publish().orElseThrow();
     long before = state.recordsSent();
-    Publisher publisher = new Publisher(() -> Optional.of(settings), lakes, state, began);
+    BooleanSupplier overdue = after(publish.budget());
+    Publisher publisher = new Publisher(() -> Optional.of(settings), lakes, state, began, overdue);
     publisher.finishing = true;
     publisher.thread.start();
-    boolean done = publisher.endWithin(publish.budget(), stopped);
-    if (!done && !stopped.getAsBoolean()) {
+    publisher.end(
+        () -> stopped.getAsBoolean() || (overdue.getAsBoolean() && publisher.isStalled()));
+    if (overdue.getAsBoolean() && state.backlogCommits() > 0 && !stopped.getAsBoolean()) {
       LOG.warn(
           "Publishing to {} did not catch up within publish.budget: {} commits wait for the next"
-              + " sync. A commit that was cut short is sent again whole.",
+              + " sync.",
           publish.brokers(),
           state.backlogCommits());
     }
@@ -95,32 +105,39 @@ public final class Publisher implements AutoCloseable {
   @Override
   public void close() {
     finishing = true;
-    endWithin(LAST_WORDS, () -> false);
+    end(after(LAST_WORDS));
   }
 
-  /** Returns whether the thread ended by itself. */
-  private boolean endWithin(Duration limit, BooleanSupplier stopped) {
+  /** Waits for the thread to end by itself, and cancels it once that has been long enough. */
+  private void end(BooleanSupplier enough) {
     LockSupport.unpark(thread);
-    boolean done = join(limit, stopped);
+    join(enough);
     closed = true;
     Dispatcher open = dispatcher;
     if (open != null) {
       open.wake();
     }
-    join(LAST_WORDS, () -> false);
-    return done;
+    join(after(LAST_WORDS));
   }
 
-  private boolean join(Duration limit, BooleanSupplier stopped) {
+  private boolean isStalled() {
+    Dispatcher open = dispatcher;
+    return open != null && open.silence().compareTo(LONGEST_SILENCE) > 0;
+  }
+
+  private static BooleanSupplier after(Duration limit) {
     long deadline = System.nanoTime() + limit.toNanos();
+    return () -> System.nanoTime() - deadline > 0;
+  }
+
+  private void join(BooleanSupplier enough) {
     try {
-      while (thread.isAlive() && deadline - System.nanoTime() > 0 && !stopped.getAsBoolean()) {
+      while (thread.isAlive() && !enough.getAsBoolean()) {
         thread.join(LOOK.toMillis());
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    return !thread.isAlive();
   }
 
   private void work() {
@@ -144,7 +161,7 @@ public final class Publisher implements AutoCloseable {
     BooleanSupplier cancelled =
         () ->
             closed || !settings.get().flatMap(PipelineSettings::publish).equals(pipeline.publish());
-    try (Dispatcher open = new Dispatcher(pipeline, lakes, state, began, cancelled)) {
+    try (Dispatcher open = new Dispatcher(pipeline, lakes, state, began, cancelled, overdue)) {
       dispatcher = open;
       while (!cancelled.getAsBoolean()) {
         boolean last = finishing;

@@ -14,6 +14,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
 import java.util.OptionalLong;
+import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
@@ -98,8 +99,10 @@ final class TableFeed {
     state.waits(name(), waiting);
   }
 
-  /** Sends what waits, for a few seconds or else to the end of a commit, and moves the cursor. */
-  void send(Outlet outlet) {
+  /**
+   * Sends whole commits, at least one, for a few seconds or until overdue, and moves the cursor.
+   */
+  void send(Outlet outlet, BooleanSupplier overdue) {
     long deadline = System.nanoTime() + BETWEEN_MOVES.toNanos();
     OptionalLong at = consumer.cursor();
     int commits = 0;
@@ -109,7 +112,7 @@ final class TableFeed {
       changes.forEachRow(envelopes(changes, outlet));
       at = OptionalLong.of(id);
       commits++;
-      if (System.nanoTime() - deadline > 0) {
+      if (System.nanoTime() - deadline > 0 || overdue.getAsBoolean()) {
         break;
       }
     }

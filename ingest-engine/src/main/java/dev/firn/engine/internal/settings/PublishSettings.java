@@ -18,7 +18,7 @@ import org.apache.kafka.common.config.ConfigException;
  * @param tables globs on the lake's names
  * @param batchSize how many records may be on their way before the broker must confirm them
  * @param flushInterval how long a commit may wait before it is sent
- * @param budget how long a sync publishes
+ * @param budget after how long a sync begins to publish no further commit
  * @param client further properties of Kafka's producer, which may hold secrets
  */
 public record PublishSettings(
