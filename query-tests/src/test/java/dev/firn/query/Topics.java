@@ -35,8 +35,7 @@ final class Topics implements AutoCloseable {
   KafkaProducer<String, String> producer(Map<String, Object> settings) {
     Map<String, Object> all = new HashMap<>(settings);
     all.put("bootstrap.servers", kafka.address());
-    // If a new partition refuses the first batch and takes the second, the first is never taken.
-    all.put("max.in.flight.requests.per.connection", 1);
+
     return new KafkaProducer<>(all, new StringSerializer(), new StringSerializer());
   }
 

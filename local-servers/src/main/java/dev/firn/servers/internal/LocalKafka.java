@@ -7,8 +7,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.Uuid;
 
 /**
@@ -79,9 +83,24 @@ public final class LocalKafka extends LocalServer {
     return Admin.create(Map.<String, Object>of("bootstrap.servers", address()));
   }
 
+  /** Returns once every partition takes records. */
   public void createTopic(String name, int partitions) {
     try (Admin admin = admin()) {
       admin.createTopics(List.of(new NewTopic(name, partitions, (short) 1))).all().get();
+      // That was the controller's word. Until the broker leads a partition it refuses batches, and
+      // if it
+      // then takes a producer's second batch first, it never takes the first. Only a leader has
+      // offsets.
+      admin
+          .listOffsets(
+              IntStream.range(0, partitions)
+                  .boxed()
+                  .collect(
+                      Collectors.toMap(
+                          partition -> new TopicPartition(name, partition),
+                          partition -> OffsetSpec.latest())))
+          .all()
+          .get();
     } catch (ExecutionException e) {
       throw new LocalServerException("Cannot create the topic " + name, e);
     } catch (InterruptedException e) {

@@ -20,6 +20,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -87,10 +88,18 @@ class LocalServersTest {
   void kafkaKeepsRecords() throws Exception {
     try (LocalKafka server = Prerequisite.server(LocalKafka::start)) {
       Map<String, Object> settings = Map.of("bootstrap.servers", server.address());
-      server.createTopic("t", 2);
+      // With no second try, a topic must take records as soon as it is created.
+      Map<String, Object> once = Map.of("bootstrap.servers", server.address(), "retries", 0);
       try (var producer =
-          new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
-        producer.send(new ProducerRecord<>("t", 1, "k", "v")).get();
+          new KafkaProducer<>(once, new StringSerializer(), new StringSerializer())) {
+        for (String topic : List.of("r", "s", "t")) {
+          server.createTopic(topic, 30);
+          IntStream.range(0, 30)
+              .mapToObj(
+                  partition -> producer.send(new ProducerRecord<>(topic, partition, "k", "v")))
+              .toList()
+              .forEach(sent -> assertThat(sent).succeedsWithin(Duration.ofMinutes(1)));
+        }
       }
       try (var consumer =
           new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
