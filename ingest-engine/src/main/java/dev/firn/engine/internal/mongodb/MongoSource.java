@@ -223,8 +223,9 @@ final class MongoSource implements Source, MongoStream.Owner {
   private void recall() {
     String position = remembered().position().orElse(null);
     if (position != null) {
-      long checkpoint = ClusterTime.parse(position);
+      // First, as it refuses the state of another kind of source.
       Note note = Note.fromJson(remembered().note());
+      long checkpoint = ClusterTime.parse(position);
       stand = new MongoStream.Stand(checkpoint, note.token(), note.lastEvent());
       released = note.released() != 0 && reaches(note.released()) ? note.released() : checkpoint;
       if (released == checkpoint && !reaches(checkpoint)) {

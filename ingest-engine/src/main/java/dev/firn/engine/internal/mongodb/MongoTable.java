@@ -28,7 +28,7 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
       new Shape(List.of(new Shape.Column(1, "_id", FieldType.UNKNOWN)), List.of("_id"));
 
   static MongoTable fromJson(TableName name, TableRule rule, String fingerprint) {
-    JsonNode json = Json.stamped(fingerprint, FORMAT);
+    JsonNode json = Json.stamped(fingerprint, FORMAT, "uuid");
     return new MongoTable(
         new EventTable(name, Shape.fromJson(json.path("shape").toString()), rule),
         json.path("uuid").asText());

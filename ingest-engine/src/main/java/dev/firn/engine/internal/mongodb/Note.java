@@ -15,10 +15,7 @@ record Note(long released, String token, long lastEvent) {
   private static final int FORMAT = 1;
 
   static Note fromJson(String text) {
-    if (text.isEmpty()) {
-      return new Note(0, "", 0);
-    }
-    JsonNode json = Json.stamped(text, FORMAT);
+    JsonNode json = Json.stamped(text, FORMAT, "released");
     return new Note(
         json.path("released").asLong(),
         json.path("token").asText(),

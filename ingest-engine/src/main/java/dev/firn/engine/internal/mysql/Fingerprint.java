@@ -3,7 +3,6 @@ package dev.firn.engine.internal.mysql;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Json;
 import java.util.List;
@@ -78,8 +77,7 @@ record Fingerprint(
 
   String toJson() {
     ObjectNode json =
-        Json.object()
-            .put("format", FORMAT)
+        Json.stamped(FORMAT)
             .put("generation", generation)
             .put("rewrites", rewrites)
             .put("cause", cause)
@@ -106,7 +104,7 @@ record Fingerprint(
   }
 
   static Fingerprint fromJson(String text) {
-    JsonNode json = parse(text, FORMAT);
+    JsonNode json = Json.stamped(text, FORMAT, "generation");
     return new Fingerprint(
         json.path("generation").asInt(),
         json.path("rewrites").asInt(),
@@ -129,16 +127,5 @@ record Fingerprint(
                     c.path(8).asBoolean())),
         Json.list(json.path("key"), JsonNode::asInt),
         Json.list(json.path("cascades"), JsonNode::asText));
-  }
-
-  /** Reads stored state that must have a format. */
-  static JsonNode parse(String text, int format) {
-    JsonNode json = Json.parse(text);
-    if (json.path("format").asInt() != format) {
-      throw new FirnException.BadSettings(
-          "The lake has this pipeline's state from another kind of source, or from a later release"
-              + " of Firn. Nothing was changed. Upgrade Firn, or give the pipeline another name.");
-    }
-    return json;
   }
 }

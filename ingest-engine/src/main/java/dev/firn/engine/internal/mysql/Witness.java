@@ -16,7 +16,7 @@ record Witness(String server, Coordinates place, long created) {
   private static final int FORMAT = 1;
 
   static Witness fromJson(String note) {
-    JsonNode json = Fingerprint.parse(note, FORMAT);
+    JsonNode json = Json.stamped(note, FORMAT, "server");
     return new Witness(
         json.path("server").asText(),
         new Coordinates(json.path("file").asText(), json.path("offset").asLong()),
@@ -24,8 +24,7 @@ record Witness(String server, Coordinates place, long created) {
   }
 
   String toJson() {
-    return Json.object()
-        .put("format", FORMAT)
+    return Json.stamped(FORMAT)
         .put("server", server)
         .put("file", place.file())
         .put("offset", place.offset())

@@ -40,8 +40,15 @@ public final class Json {
 
   /** Reads stored state, unless another release or another kind of source has written it. */
   public static JsonNode stamped(String text, int format) {
+    return stamped(text, format, "format");
+  }
+
+  /**
+   * The same, with a field that only this kind of source writes, since each counts formats from 1.
+   */
+  public static JsonNode stamped(String text, int format, String ownField) {
     JsonNode json = parse(text);
-    if (json.path("format").asInt() != format) {
+    if (json.path("format").asInt() != format || !json.has(ownField)) {
       throw new FirnException.NeedsDecision(
           "The lake holds this pipeline's state as another kind of source, or a later release,"
               + " wrote it. Nothing was changed. Give the pipeline another name, or upgrade Firn.");
