@@ -13,6 +13,8 @@ import java.util.stream.IntStream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class IntentLogTest {
   @AutoClose private final Database database = new Database(Servers.postgres(), "UTF8");
@@ -130,6 +132,40 @@ class IntentLogTest {
                         + rig.name()
                         + ".t"))
         .containsExactly("18446744073709551615|7|2024-01-01 00:00:00.000001|-838:00:00|1.50");
+  }
+
+  /** The first login of a MySQL user needs TLS or the server's key. */
+  @ParameterizedTest
+  @CsvSource({"'', ''", "REQUIRE SSL, ?ssl-mode=REQUIRED", "REQUIRE SSL, ''"})
+  void looksUpInMySqlWithAPassword(String demand, String options) throws SQLException {
+    LocalMySql server = Servers.mysql(LocalMySql.Flavor.MYSQL);
+    server.createDatabase(rig.name());
+    try (Connection connection = server.connect(rig.name())) {
+      MySqlPipeline.execute(
+          connection,
+          """
+          CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a');
+          CREATE USER %1$s IDENTIFIED BY 'x' %2$s; GRANT SELECT ON t TO %1$s
+          """
+              .formatted(rig.name(), demand));
+    }
+    files("mysql://%s:x@%s/%s".formatted(rig.name(), server.address(), options), "100ms");
+    announce(rig.name() + ".t", "insert", "{'id':1}");
+    rig.sync();
+    assertThat(rows(rig.name() + ".t")).containsExactly("1|a");
+  }
+
+  @Test
+  void looksUpInADatabaseOfAnyName() throws SQLException {
+    String name = rig.name() + "+ 100%?";
+    database.server().createDatabase(name);
+    try (Connection connection = database.server().connect(name)) {
+      Database.execute(connection, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+    }
+    files(database.server().url(name), "100ms");
+    announce("public.t", "insert", "{'id':1}");
+    rig.sync();
+    assertThat(rows("t")).containsExactly("1");
   }
 
   private void write(Topics topics, int seed) {

@@ -43,9 +43,7 @@ public record MongoSettings(String url, String address, String database) impleme
     }
     Optional<String> password =
         source
-            .find("password")
-            .map(Node::text)
-            .filter(text -> !text.isEmpty())
+            .findText("password")
             .or(() -> Optional.ofNullable(url.group("password")).map(DatabaseUrl::decode));
     if (password.isPresent() && url.group("user") == null) {
       throw node.error("needs a user to go with the password");

@@ -47,13 +47,10 @@ final class Session implements AutoCloseable {
   }
 
   static Session open(MySqlSettings settings) {
-    boolean preferred = settings.sslMode().equals(MySqlSettings.PREFERRED);
     try {
-      return connect(preferred ? settings.withSslMode("trust") : settings);
+      return DriverOptions.connect(
+          settings.driver(), driver -> connect(settings.withDriver(driver)));
     } catch (SQLException e) {
-      if (preferred && Errors.isLackOfTls(e)) {
-        return open(settings.withSslMode("disable"));
-      }
       throw Errors.connecting(settings, e);
     }
   }

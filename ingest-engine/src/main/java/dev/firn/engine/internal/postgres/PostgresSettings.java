@@ -71,10 +71,7 @@ public record PostgresSettings(
             "has a parameter that the driver does not know." + Nearest.hint(name, known));
       }
     }
-    source
-        .find("password")
-        .filter(password -> !password.text().isEmpty())
-        .ifPresent(password -> driver.put("password", password.text()));
+    source.findText("password").ifPresent(password -> driver.put("password", password));
     driver.putIfAbsent("user", System.getProperty("user.name"));
     return new PostgresSettings(
         url.host(),

@@ -120,6 +120,11 @@ public record Node(String file, int line, String key, @Nullable Object value) {
     return Optional.ofNullable(entries().get(name)).filter(node -> node.value != null);
   }
 
+  /** A key's text, unless it is empty, as a variable that is not set leaves it. */
+  public Optional<String> findText(String name) {
+    return find(name).map(Node::text).filter(text -> !text.isEmpty());
+  }
+
   public Node require(String name) {
     return find(name).orElseThrow(() -> error("needs a value for the key " + name));
   }

@@ -56,6 +56,16 @@ class EventSettingsTest {
     assertThat(settings.lookup().orElseThrow()).hasToString("h:1/d");
   }
 
+  @Test
+  void anEmptyPasswordLeavesThatOfTheLookupsUrl() throws IOException {
+    String source =
+        "type: files, path: in, format: intent, lookup: {url: 'postgres://u:p@h/d', password:"
+            + " '${UNSET:-}'}";
+    EventSettings settings =
+        (EventSettings) new PipelineText(folder, Map.of()).load(file(source, null)).source();
+    assertThat(settings.lookup().orElseThrow().driver()).containsEntry("password", "p");
+  }
+
   private static String file(String source, String rule) {
     return "name: a\nlake: {path: lake}\nsource: {%s}\ntables: [{match: a.b, %s}]"
         .formatted(

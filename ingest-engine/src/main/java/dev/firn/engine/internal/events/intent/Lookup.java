@@ -7,6 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.Fields;
+import dev.firn.engine.internal.mysql.DriverOptions;
 import dev.firn.engine.internal.source.TableName;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
@@ -91,13 +92,22 @@ final class Lookup implements AutoCloseable {
               "false",
               "useServerPrepStmts",
               "true",
+              "allowPublicKeyRetrieval",
+              "true",
               "socketTimeout",
               "120000"));
       session = "SET time_zone = '+00:00'";
     }
-    properties.putAll(settings.driver());
+    DriverOptions.Connecting<Connection> connecting =
+        driver -> {
+          properties.putAll(driver);
+          return DriverManager.getConnection(settings.url(), properties);
+        };
     try {
-      Connection connection = DriverManager.getConnection(settings.url(), properties);
+      Connection connection =
+          settings.isMySql()
+              ? DriverOptions.connect(settings.driver(), connecting)
+              : connecting.with(settings.driver());
       try (Statement statement = connection.createStatement()) {
         if (!session.isEmpty()) {
           statement.execute(session);

@@ -1,9 +1,13 @@
 package dev.firn.engine.internal.events.intent;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.mysql.DriverOptions;
 import dev.firn.engine.internal.settings.DatabaseUrl;
 import dev.firn.engine.internal.settings.Node;
 import dev.firn.engine.internal.source.Finding;
+import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -32,7 +36,7 @@ public record LookupSettings(String url, Map<String, String> driver, Duration pa
               "(?:jdbc:)?(?:postgres(?:ql)?|mysql|mariadb)",
               "postgresql://user@host:5432/database or mysql://user@host:3306, or be another JDBC"
                   + " URL");
-      driver.putAll(parts.parameters());
+      driver.putAll(postgres ? parts.parameters() : DriverOptions.read(node, parts));
       url =
           "jdbc:"
               + (postgres ? "postgresql" : "mariadb")
@@ -40,10 +44,10 @@ public record LookupSettings(String url, Map<String, String> driver, Duration pa
               + parts.host()
               + (parts.port().isPresent() ? ":" + parts.port().getAsInt() : "")
               + "/"
-              + parts.database();
+              + (postgres ? URLEncoder.encode(parts.database(), UTF_8) : parts.database());
     }
     for (String part : List.of("user", "password")) {
-      lookup.find(part).ifPresent(value -> driver.put(part, value.text()));
+      lookup.findText(part).ifPresent(value -> driver.put(part, value));
     }
     return new LookupSettings(
         url, Map.copyOf(driver), lookup.find("wait").map(Node::duration).orElse(DEFAULT_WAIT));
