@@ -5,13 +5,12 @@ import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Outcome;
+import dev.firn.engine.internal.run.Resources;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
-import java.nio.Buffer;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
-import org.apache.arrow.memory.util.MemoryUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -100,13 +99,7 @@ public final class Pipeline {
   }
 
   private Engine engine() {
-    // Arrow would fail later, in a static initializer, with a slot already made in the source.
-    Module arrow = MemoryUtil.class.getModule();
-    if (!Buffer.class.getModule().isOpen("java.nio", arrow)) {
-      throw new FirnException.BadSettings(
-          "Firn keeps rows in Arrow, which needs access to java.nio. Nothing was changed. Start Java with --add-opens=java.base/java.nio=%s."
-              .formatted(arrow.isNamed() ? arrow.getName() : "ALL-UNNAMED"));
-    }
+    Resources.requireArrow();
     return new Engine(settings);
   }
 

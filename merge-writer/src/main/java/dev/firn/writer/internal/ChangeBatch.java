@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.Event;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.SpillFile;
 import dev.firn.feed.internal.Vectors;
@@ -13,6 +14,8 @@ import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.channels.Channels;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.channels.WritableByteChannel;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -21,7 +24,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.ObjIntConsumer;
+import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Type;
@@ -44,6 +49,16 @@ public final class ChangeBatch implements AutoCloseable {
     BEFORE,
     /** The key, or in a keyless table the whole row, to remove. */
     DELETE;
+
+    /** What a table of events calls it, if no copy has read the row. */
+    public Event event() {
+      return switch (this) {
+        case INSERT -> Event.CREATE;
+        case BEFORE -> Event.UPDATE_PREIMAGE;
+        case UPDATE -> Event.UPDATE_POSTIMAGE;
+        case DELETE -> Event.DELETE;
+      };
+    }
 
     /** Whether it takes a key or a row away, rather than giving a new state. */
     public boolean removes() {
@@ -72,6 +87,7 @@ public final class ChangeBatch implements AutoCloseable {
   private final BitSet rescuedColumns = new BitSet();
   private final BitSet absentColumns = new BitSet();
   private final BitSet[] absentRows;
+  private final BitSet partialRows = new BitSet();
   private final List<Origin> origins = new ArrayList<>();
   private final IntArrayList originStarts = new IntArrayList();
   private final Patches patches = new Patches();
@@ -115,6 +131,11 @@ public final class ChangeBatch implements AutoCloseable {
   public void markAbsent(int column) {
     absentColumns.set(column);
     absentRows[column].set(size());
+  }
+
+  /** Says that a column which this batch does not have is absent from the current row, not null. */
+  public void markPartial() {
+    partialRows.set(size());
   }
 
   /** Keeps the exact text of a value of the current row that its column cannot hold. */
@@ -179,6 +200,13 @@ public final class ChangeBatch implements AutoCloseable {
     return rescuedValues;
   }
 
+  /** The ids of the fields that have, or by a patch may get, a rescued value. */
+  public Set<Integer> rescuedFields() {
+    return rescuedColumns.stream()
+        .mapToObj(column -> fields.get(column).fieldId())
+        .collect(Collectors.toSet());
+  }
+
   /** Ends the batch, and returns a vector per column of the shape and last the rescued values. */
   public List<FieldVector> sealedVectors() {
     seal();
@@ -197,6 +225,7 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedValues = 0;
     absentColumns.stream().forEach(column -> absentRows[column].clear());
     absentColumns.clear();
+    partialRows.clear();
   }
 
   @Override
@@ -251,6 +280,27 @@ public final class ChangeBatch implements AutoCloseable {
     return absentRows[column].get(row);
   }
 
+  /**
+   * Adds a row of another batch but for its values, given that batch's column for each of these, or
+   * -1.
+   */
+  void endRowLike(ChangeBatch other, int row, int[] columns, Operation operation) {
+    boolean partial = other.partialRows.get(row);
+    partialRows.set(size(), partial);
+    for (int column = 0;
+        (partial || !other.absentColumns.isEmpty()) && column < columns.length;
+        column++) {
+      int source = columns[column];
+      if (source < 0 ? partial : other.isAbsent(source, row)) {
+        markAbsent(column);
+      }
+      for (Patch patch : source < 0 ? List.<Patch>of() : other.patches.of(source, row)) {
+        patches.add(column, size(), patch);
+      }
+    }
+    endRow(operation);
+  }
+
   Operation operation(int row) {
     return OPERATIONS[operations.array()[row]];
   }
@@ -283,14 +333,13 @@ public final class ChangeBatch implements AutoCloseable {
     return bytes;
   }
 
-  void writeTo(SpillFile file) throws IOException {
+  void writeTo(WritableByteChannel channel) throws IOException {
     DataOutputStream out =
-        new DataOutputStream(
-            new BufferedOutputStream(
-                Channels.newOutputStream(file.channel().position(file.channel().size()))));
+        new DataOutputStream(new BufferedOutputStream(Channels.newOutputStream(channel)));
     out.writeInt(size());
     out.write(operations.array(), 0, size());
     writeBits(out, rescuedColumns);
+    writeBits(out, partialRows);
     writeBits(out, absentColumns);
     for (int column : absentColumns.stream().toArray()) {
       writeBits(out, absentRows[column]);
@@ -298,26 +347,24 @@ public final class ChangeBatch implements AutoCloseable {
     out.writeUTF(role.name());
     patches.writeTo(out);
     out.flush();
-    file.append(vectors);
+    SpillFile.write(vectors, channel);
   }
 
-  /**
-   * Reads the batch at the file's position. Its origins are not kept: they are in its vectors by
-   * now.
-   */
-  void readFrom(SpillFile file, BufferAllocator allocator) throws IOException {
-    DataInputStream in = new DataInputStream(Channels.newInputStream(file.channel()));
+  /** Reads what {@link #writeTo} wrote, which leaves out the origins. */
+  void readFrom(ReadableByteChannel channel, BufferAllocator allocator) throws IOException {
+    DataInputStream in = new DataInputStream(Channels.newInputStream(channel));
     for (byte operation : in.readNBytes(in.readInt())) {
       endRow(OPERATIONS[operation]);
     }
     rescuedColumns.or(readBits(in));
+    partialRows.or(readBits(in));
     absentColumns.or(readBits(in));
     for (int column : absentColumns.stream().toArray()) {
       absentRows[column] = readBits(in);
     }
     role = Role.valueOf(in.readUTF());
     patches.readFrom(in);
-    file.read(file.channel().position(), vectors, allocator);
+    SpillFile.read(channel, vectors, allocator);
   }
 
   private static void writeBits(DataOutputStream out, BitSet bits) throws IOException {

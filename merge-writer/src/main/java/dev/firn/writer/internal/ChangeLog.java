@@ -2,6 +2,7 @@ package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Bytes;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.arrow.vector.FieldVector;
 
 /** Several batches as one sequence of rows, numbered from 0 in log order. */
@@ -71,5 +72,14 @@ final class ChangeLog {
       }
     }
     return numbers;
+  }
+
+  /** For each of some key numbers, a row that has it. */
+  static int[] rowsOf(int[] keyOf, int keys, IntStream wanted) {
+    int[] rows = new int[keys];
+    for (int row = 0; row < keyOf.length; row++) {
+      rows[keyOf[row]] = row;
+    }
+    return wanted.map(key -> rows[key]).toArray();
   }
 }

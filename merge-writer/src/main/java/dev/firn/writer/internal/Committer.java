@@ -21,7 +21,6 @@ import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotUpdate;
-import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.CommitFailedException;
@@ -88,13 +87,6 @@ final class Committer {
     return base;
   }
 
-  /**
-   * The last load under a new layout, in whose types the partition values of its files are read.
-   */
-  Table tableAs(Layout layout) {
-    return new Draft(operations, layout.applyTo(base)).table(name);
-  }
-
   Optional<Bookmark> bookmark() {
     return Bookmark.read(base.properties(), pipeline);
   }
@@ -153,12 +145,7 @@ final class Committer {
    * @param start the last load, with the layout and whatever else comes before the new snapshot
    */
   boolean commit(
-      TableMetadata start,
-      Workspace work,
-      Map<String, DeleteFile> deletes,
-      Commit commit,
-      Map<String, String> summary,
-      Map<String, String> properties)
+      TableMetadata start, Workspace work, Map<String, DeleteFile> deletes, Commit commit)
       throws Unknown {
     Draft draft = new Draft(operations, start);
     RowDelta delta = draft.table(name).newRowDelta();
@@ -168,12 +155,12 @@ final class Committer {
     work.files()
         .describe(
             deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
-    summary.forEach(delta::set);
+    commit.summary().forEach(delta::set);
     label(delta, pipeline, commit).commit();
     Bookmark bookmark = bookmarkOf(draft, commit);
     TableMetadata next =
         TableMetadata.buildFrom(stage.remove(draft.current()))
-            .setProperties(properties)
+            .setProperties(commit.properties())
             .setProperties(bookmark.toProperties(pipeline))
             .build();
     Set<String> kept =
@@ -182,12 +169,14 @@ final class Committer {
   }
 
   /** Tries to commit files that hold the same rows as those they replace. The position stays. */
-  boolean commitRewrite(Workspace work, Map<String, DeleteFile> deletes) throws Unknown {
+  boolean commitRewrite(
+      Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary) throws Unknown {
     Draft draft = new Draft(operations, base);
     RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
     work.files()
         .describe(
             deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+    summary.forEach(rewrite::set);
     Bookmark last = bookmark().orElseThrow();
     Commit same = new Commit(Commit.Kind.CHANGES, last.position(), last.state());
     label(rewrite, pipeline, same).set(Bookmark.KIND, "compact").commit();

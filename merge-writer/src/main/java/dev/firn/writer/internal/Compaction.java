@@ -2,6 +2,7 @@ package dev.firn.writer.internal;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.BigIntVector;
@@ -20,7 +21,7 @@ import org.roaringbitmap.RoaringBitmap;
  * the new ones. So neither waits for the other, and neither has to be done again. Only if an old
  * file has left the table in the meantime is the work thrown away.
  */
-public final class Compaction implements Runnable, AutoCloseable {
+public final class Compaction implements Runnable, Replacement, AutoCloseable {
   /** Apart from ingestion's, which must not fail for want of what a compaction holds. */
   private static final long OFF_HEAP_BYTES = 1L << 30;
 
@@ -95,11 +96,8 @@ public final class Compaction implements Runnable, AutoCloseable {
     }
   }
 
-  /**
-   * Puts the new files in the place of the old. Returns false, having changed nothing, if it is too
-   * late.
-   */
-  synchronized boolean applyTo(Workspace work) {
+  @Override
+  public synchronized boolean applyTo(Workspace work) {
     List<RoaringBitmap> lost = new ArrayList<>();
     for (Rewrite.Input input : rewrite.inputs()) {
       RoaringBitmap live =
@@ -151,12 +149,13 @@ public final class Compaction implements Runnable, AutoCloseable {
     return written;
   }
 
-  /** Says whether a snapshot may have the new files. */
-  void inDoubt(boolean doubt) {
+  @Override
+  public void inDoubt(boolean doubt) {
     inDoubt = doubt;
   }
 
-  NewFiles newFiles() {
-    return newFiles;
+  @Override
+  public void landed(Set<String> used) {
+    newFiles.settle(used::contains);
   }
 }

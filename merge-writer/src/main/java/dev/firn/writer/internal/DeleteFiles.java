@@ -44,8 +44,11 @@ final class DeleteFiles {
   /** Returns the new delete files by data file. A data file with no row left is removed instead. */
   static Map<String, DeleteFile> write(Workspace work, TableMetadata table) {
     Map<LiveFile, RoaringBitmap> deleted = new LinkedHashMap<>();
+    Map<String, DeleteFile> written = new HashMap<>();
     for (LiveFile file : work.files().live()) {
-      if (file.hasNewDeletes()) {
+      if (file.adopted().isPresent()) {
+        written.put(file.location(), file.adopted().get());
+      } else if (file.hasNewDeletes()) {
         RoaringBitmap rows = file.deleted(work.io(), work.allocator());
         if (rows.getLongCardinality() == file.file().recordCount()) {
           work.files().remove(file);
@@ -54,7 +57,6 @@ final class DeleteFiles {
         }
       }
     }
-    Map<String, DeleteFile> written = new HashMap<>();
     try {
       if (table.formatVersion() >= 3) {
         vectors(work, table, deleted)

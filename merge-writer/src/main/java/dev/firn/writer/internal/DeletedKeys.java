@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.function.ObjIntConsumer;
 import java.util.regex.Matcher;
@@ -51,6 +52,9 @@ final class DeletedKeys {
     private final LiveFile file;
     private final long millis;
     private long rowsRead;
+
+    /** Whether other writers read it too, so that none may merge it. */
+    private boolean shared;
 
     /** Made once lookups have cost as much as making it, so that a short run never does. */
     private @Nullable BloomFilter filter;
@@ -104,28 +108,21 @@ final class DeletedKeys {
       return;
     }
     Workspace work = narrow(table, suffix(System.currentTimeMillis()));
-    int[] key = table.layout().keyColumns();
-    try (ChangeBatch batch = new ChangeBatch(work.layout().fields(), work.allocator());
-        DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator())) {
-      for (int row : rows) {
-        for (int i = 0; i < key.length; i++) {
-          int at = log.rowInBatch(row);
-          Cells.copy(log.batch(row).vector(key[i]), at, batch.vector(i), batch.size());
-          String text = log.batch(row).rescuedText(key[i], at);
-          if (text != null) {
-            batch.rescue(i, text);
-          }
-        }
-        Cells.set(batch.vector(key.length), batch.size(), versions.apply(row));
-        batch.endRow(ChangeBatch.Operation.INSERT);
-      }
-      sink.write(
-          batch.sealedVectors(),
-          IntStream.range(0, rows.length).toArray(),
-          (row, file, position) -> {});
-      sink.finish().forEach(file -> parts.add(new Part(file)));
-    }
+    KeyFiles.write(work, table.layout(), log, rows, versions)
+        .forEach(file -> parts.add(new Part(file)));
     carry(table);
+  }
+
+  /** Takes over what a share's writer did to its own. */
+  void change(List<DataFile> added, Set<String> removed) {
+    added.forEach(file -> parts.add(new Part(file)));
+    parts.removeIf(part -> removed.contains(part.file.location()));
+    parts.sort(Comparator.comparingLong(part -> part.millis));
+  }
+
+  /** Leaves the present files as they are from now on, since other writers have them too. */
+  void share() {
+    parts.forEach(part -> part.shared = true);
   }
 
   void clear() {
@@ -154,7 +151,8 @@ final class DeletedKeys {
     long slice = Math.max(1, windowMillis / SLICES);
     for (long rows = last.rows(); first > 0; rows += parts.get(--first).rows()) {
       Part before = parts.get(first - 1);
-      if (before.millis / slice != last.millis / slice
+      if (before.shared
+          || before.millis / slice != last.millis / slice
           || before.rows() > Math.max(LEAST_ROWS, 2 * rows)
           || before.rows() + rows > MOST_MERGED_ROWS) {
         break;
@@ -222,12 +220,6 @@ final class DeletedKeys {
   }
 
   private static Workspace narrow(Workspace table, String suffix) {
-    return new Workspace(
-        table.layout().keyAndVersion(),
-        new TableFiles(),
-        table.newFiles().named(suffix),
-        table.io(),
-        table.allocator(),
-        table.tally());
+    return table.with(table.layout().keyAndVersion(), new TableFiles(), suffix);
   }
 }

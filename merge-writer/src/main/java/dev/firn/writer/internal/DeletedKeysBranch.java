@@ -133,7 +133,7 @@ final class DeletedKeysBranch {
   }
 
   /** A file must be in one of the table's specs, so its partition's values are all null. */
-  private static DataFile inNoPartition(DataFile file, PartitionSpec spec) {
+  static DataFile inNoPartition(DataFile file, PartitionSpec spec) {
     return DataFiles.builder(spec)
         .withPath(file.location())
         .withFormat(file.format())

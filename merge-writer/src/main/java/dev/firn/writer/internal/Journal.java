@@ -33,7 +33,7 @@ final class Journal {
         file = new SpillFile(folder);
       }
       for (ChangeBatch batch : changes) {
-        batch.writeTo(file);
+        batch.writeTo(file.channel().position(file.channel().size()));
         batches++;
       }
     } catch (IOException e) {
@@ -57,7 +57,7 @@ final class Journal {
       for (int left = batches - 1; left >= 0; left--) {
         ChangeBatch batch = new ChangeBatch(layout.fields(), allocator);
         group.add(batch);
-        batch.readFrom(file, allocator);
+        batch.readFrom(file.channel(), allocator);
         bytes += batch.bytes();
         if (bytes > groupBytes || left == 0) {
           receiver.accept(group);

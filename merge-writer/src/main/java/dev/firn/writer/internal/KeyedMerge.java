@@ -28,9 +28,11 @@ final class KeyedMerge {
   private KeyedMerge() {}
 
   /**
+   * Returns a row of the log for each key that had a row and is left without one, in key order.
+   *
    * @param deleted null for a table without versions
    */
-  static void run(Workspace work, ChangeLog log, RowFinder finder, @Nullable DeletedKeys deleted)
+  static int[] run(Workspace work, ChangeLog log, RowFinder finder, @Nullable DeletedKeys deleted)
       throws IOException {
     KeySet set = new KeySet();
     int[] keyOf = log.numberKeys(work.layout(), set);
@@ -56,6 +58,25 @@ final class KeyedMerge {
       }
     }
     finder.moved(work, keys, old, fresh);
+    return ChangeLog.rowsOf(
+        keyOf,
+        keys.size(),
+        Arrays.stream(sorted).filter(key -> old.file(key) != null && fresh.file(key) == null));
+  }
+
+  /** Deletes the rows that have some keys. */
+  static void delete(Workspace work, KeyList keys, RowFinder finder) {
+    try {
+      RowFinder.Places places = finder.locate(work, keys, keys.sorted());
+      for (int key = 0; key < keys.size(); key++) {
+        LiveFile file = places.file(key);
+        if (file != null) {
+          file.delete(places.row(key));
+        }
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** Has the index read the pages that may hold a batch's keys. */

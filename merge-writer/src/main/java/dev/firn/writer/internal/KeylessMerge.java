@@ -16,7 +16,9 @@ import org.roaringbitmap.RoaringBitmap;
 final class KeylessMerge {
   private KeylessMerge() {}
 
-  static void run(Workspace work, ChangeLog log) throws IOException {
+  /** Returns a row of the log for each committed row that it has removed. */
+  static int[] run(Workspace work, ChangeLog log) throws IOException {
+    IntArrayList removed = new IntArrayList();
     boolean appends = work.layout().isEventLog();
     if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {
       throw new IllegalArgumentException("A table without a key needs whole rows");
@@ -24,40 +26,27 @@ final class KeylessMerge {
     int[] added =
         appends || log.batches().stream().allMatch(ChangeBatch::onlyInserts)
             ? IntStream.range(0, log.size()).toArray()
-            : applyDeletes(work, log);
+            : applyDeletes(work, log, removed);
     try (DataFileSink sink = new DataFileSink(work.layout(), work.newFiles(), work.allocator());
         RowAssembler assembler =
             new RowAssembler(work, log, row -> Fold.NONE, new RowFinder.Places(0))) {
       assembler.write(added, sink, (row, file, position) -> {});
       sink.finish().forEach(work.files()::add);
     }
+    return removed.toIntArray();
   }
 
   /** Deletes the rows that the log has fewer of in the end, and returns those it has more of. */
-  private static int[] applyDeletes(Workspace work, ChangeLog log) {
+  private static int[] applyDeletes(Workspace work, ChangeLog log, IntArrayList removed) {
     KeySet values = new KeySet();
     int[] valueOf = log.numberKeys(work.layout(), values);
     int[] net = new int[values.keys().size()];
     for (int row = 0; row < log.size(); row++) {
       net[valueOf[row]] += log.removes(row) ? -1 : 1;
     }
-    int[] sorted = values.keys().sorted();
-    List<LiveFile> files = work.files().live();
-    for (int i = files.size() - 1; ; i--) {
-      sorted = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
-      if (sorted.length == 0) {
-        break;
-      }
-      if (i < 0) {
-        throw new MissingRowException("a change removes a row that the lake does not have");
-      }
-      delete(
-          work,
-          files.get(i),
-          new WantedKeys(work.layout().keys(), values.keys(), sorted),
-          values,
-          net);
-    }
+    removed.addAll(
+        IntArrayList.wrap(
+            ChangeLog.rowsOf(valueOf, net.length, delete(work, values, net).intStream())));
     IntArrayList added = new IntArrayList();
     for (int row = 0; row < log.size(); row++) {
       if (!log.removes(row) && net[valueOf[row]]-- > 0) {
@@ -67,8 +56,39 @@ final class KeylessMerge {
     return added.toIntArray();
   }
 
+  /**
+   * Deletes so many rows of each value as its count is below zero. Returns the values of those that
+   * were committed.
+   */
+  static IntArrayList delete(Workspace work, KeySet values, int[] net) {
+    IntArrayList committed = new IntArrayList();
+    int[] sorted = values.keys().sorted();
+    List<LiveFile> files = work.files().live();
+    for (int i = files.size() - 1; ; i--) {
+      sorted = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
+      if (sorted.length == 0) {
+        return committed;
+      }
+      if (i < 0) {
+        throw new MissingRowException("a change removes a row that the lake does not have");
+      }
+      delete(
+          work,
+          files.get(i),
+          new WantedKeys(work.layout().keys(), values.keys(), sorted),
+          values,
+          net,
+          committed);
+    }
+  }
+
   private static void delete(
-      Workspace work, LiveFile file, WantedKeys wanted, KeySet values, int[] net) {
+      Workspace work,
+      LiveFile file,
+      WantedKeys wanted,
+      KeySet values,
+      int[] net,
+      IntArrayList committed) {
     if (!wanted.mayBeIn(file)) {
       return;
     }
@@ -84,6 +104,9 @@ final class KeylessMerge {
               if (value >= 0 && net[value] < 0) {
                 net[value]++;
                 file.delete(positions[i]);
+                if (file.isCommitted()) {
+                  committed.add(value);
+                }
               }
             }
           });

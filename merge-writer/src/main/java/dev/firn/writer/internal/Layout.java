@@ -123,8 +123,12 @@ final class Layout {
 
   /** The layout of files that have only the key's columns, and after them the version. */
   Layout keyAndVersion() {
+    return keyAnd(List.of(fields.get(versionColumn())));
+  }
+
+  Layout keyAnd(List<NestedField> more) {
     List<NestedField> columns = new ArrayList<>(keys.fields());
-    columns.add(fields.get(versionColumn()));
+    columns.addAll(more);
     TableShape narrow =
         new TableShape(
             new Schema(columns),

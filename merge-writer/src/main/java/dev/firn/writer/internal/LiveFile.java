@@ -1,7 +1,6 @@
 package dev.firn.writer.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.feed.internal.DeletedRows;
@@ -11,6 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
@@ -33,6 +33,9 @@ final class LiveFile {
   private final long sequence;
   private final RoaringBitmap newlyDeleted = new RoaringBitmap();
   private @Nullable RoaringBitmap deletedBefore;
+
+  /** A delete file that a share's writer has made, and that is to replace the file's own. */
+  private @Nullable DeleteFile adopted;
 
   LiveFile(DataFile file, List<DeleteFile> deletes, long sequence) {
     this.file = file;
@@ -79,7 +82,30 @@ final class LiveFile {
   }
 
   boolean hasNewDeletes() {
-    return !newlyDeleted.isEmpty();
+    return adopted != null || !newlyDeleted.isEmpty();
+  }
+
+  /** Takes a delete file that has every row that is deleted so far. */
+  void adopt(DeleteFile whole) {
+    adopted = whole;
+    deletedBefore = null;
+    newlyDeleted.clear();
+  }
+
+  /** The delete file that it has adopted, unless it has lost more rows since. */
+  Optional<DeleteFile> adopted() {
+    return Optional.ofNullable(adopted).filter(unused -> newlyDeleted.isEmpty());
+  }
+
+  /** Exactly how many rows are deleted, with or without those that no delete file has yet. */
+  long deadRows(FileIO io, BufferAllocator allocator, boolean withNew) {
+    List<DeleteFile> written = written();
+    if (written.size() > 1
+        || !written.stream().allMatch(ContentFileUtil::isFileScoped)
+        || (withNew && !newlyDeleted.isEmpty())) {
+      return (withNew ? deleted(io, allocator) : deletedBefore(io, allocator)).getLongCardinality();
+    }
+    return written.isEmpty() ? 0 : written.get(0).recordCount();
   }
 
   /** The delete files that serve this data file alone, and so go when it or its deletes change. */
@@ -102,16 +128,14 @@ final class LiveFile {
         new LiveFile(
             file, Stream.concat(shared, Stream.of(written)).toList(), Math.min(sequence, commit));
     // Only a file that has just had a delete keeps its bitmap, as it is likely to get the next.
-    next.deletedBefore = RoaringBitmap.or(requireNonNull(deletedBefore), newlyDeleted);
+    next.deletedBefore =
+        deletedBefore == null ? null : RoaringBitmap.or(deletedBefore, newlyDeleted);
     return next;
   }
 
   /** Every deleted row, committed or not. */
   RoaringBitmap deleted(FileIO io, BufferAllocator allocator) {
-    if (deletedBefore == null) {
-      deletedBefore = DeletedRows.load(io, location(), deletes, allocator);
-    }
-    return RoaringBitmap.or(deletedBefore, newlyDeleted);
+    return RoaringBitmap.or(deletedBefore(io, allocator), newlyDeleted);
   }
 
   RoaringBitmap live(FileIO io, BufferAllocator allocator) {
@@ -147,6 +171,17 @@ final class LiveFile {
       bounds.add(new Zone.Bounds(lower, upper));
     }
     return bounds;
+  }
+
+  private RoaringBitmap deletedBefore(FileIO io, BufferAllocator allocator) {
+    if (deletedBefore == null) {
+      deletedBefore = DeletedRows.load(io, location(), written(), allocator);
+    }
+    return deletedBefore;
+  }
+
+  private List<DeleteFile> written() {
+    return adopted == null ? deletes : List.of(adopted);
   }
 
   private static <T> @Nullable T lookUp(@Nullable Map<Integer, T> metrics, NestedField field) {

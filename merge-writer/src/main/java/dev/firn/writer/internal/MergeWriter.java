@@ -50,7 +50,15 @@ public final class MergeWriter implements AutoCloseable {
   private final OpenCommit open;
   private final Upkeep upkeep;
 
-  private MergeWriter(Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
+  /**
+   * @param share what it builds on, if that is not the whole table
+   */
+  MergeWriter(
+      Table table,
+      TableShape shape,
+      Settings settings,
+      BufferAllocator allocator,
+      @Nullable Ground share) {
     TableOperations operations = ((HasTableOperations) table).operations();
     String name = TableNames.of(table);
     this.settings = settings;
@@ -60,9 +68,9 @@ public final class MergeWriter implements AutoCloseable {
       throw new IllegalArgumentException(name + " has format version 1, which has no row deletes");
     }
     this.rescues = new RescueTracker(name, committer.base(), shape);
-    this.open = new OpenCommit(operations, committer, rescues, settings, allocator);
-    this.upkeep = new Upkeep(name, committer, open, settings.cacheFolder());
-    committer.reportOutsideChanges();
+    Ground ground = share != null ? share : new WholeTable(operations, committer);
+    this.open = new OpenCommit(operations, ground, rescues, settings, allocator);
+    this.upkeep = new Upkeep(ground, committer, open, settings.cacheFolder());
   }
 
   /**
@@ -70,7 +78,7 @@ public final class MergeWriter implements AutoCloseable {
    */
   public static MergeWriter open(
       Table table, TableShape shape, Settings settings, BufferAllocator allocator) {
-    return new MergeWriter(table, shape, settings, allocator);
+    return new MergeWriter(table, shape, settings, allocator, null);
   }
 
   /** The ids of the fields that have had a value rescued since the table was last replaced. */
@@ -113,6 +121,11 @@ public final class MergeWriter implements AutoCloseable {
     if (open.bufferedBytes() > settings.bufferBytes()) {
       spill();
     }
+  }
+
+  /** Has the next commit make room for rescued values of some fields, which others will write. */
+  public void expectRescued(Set<Integer> fieldIds) {
+    rescues.note(fieldIds.stream().mapToInt(rescues.layout()::column));
   }
 
   /** Deletes every row, those of the open commit included. A table of events notes it instead. */
@@ -247,6 +260,14 @@ public final class MergeWriter implements AutoCloseable {
   @Override
   public void close() {
     open.close();
+  }
+
+  OpenCommit openCommit() {
+    return open;
+  }
+
+  Committer committer() {
+    return committer;
   }
 
   private void empty(@Nullable Origin origin) {

@@ -8,9 +8,9 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
@@ -28,16 +28,16 @@ import org.jspecify.annotations.Nullable;
 /**
  * The changes since the last commit, and the files made of them so far.
  *
- * <p>The changes are an optional replacement of the whole table, then the batches in the journal,
- * then those in memory. They are kept until the commit lands. The files depend on where old rows
- * lie, so whenever another writer moves the table they are thrown away and made again from the
- * changes.
+ * <p>The changes are an optional replacement of the whole table, then what shares have prepared or
+ * the batches in the journal, then those in memory. They are kept until the commit lands. The files
+ * depend on where old rows lie, so whenever another writer moves the table they are thrown away and
+ * made again from the changes.
  */
 final class OpenCommit implements AutoCloseable {
   private static final int LARGE_BATCH_ROWS = 8192;
 
   private final TableOperations operations;
-  private final Committer committer;
+  private final Ground ground;
   private final RescueTracker rescues;
   private final BufferAllocator allocator;
   private final Stamps stamps;
@@ -45,10 +45,10 @@ final class OpenCommit implements AutoCloseable {
   private final Path spillFolder;
   private final RowFinder finder;
   private final NewFiles newFiles;
-  private final RetiredFiles retired;
 
   private boolean replaces;
   private @Nullable BulkLoad load;
+  private final List<Prepared> shares = new ArrayList<>();
   private final Journal journal;
   private final List<ChangeBatch> buffer = new ArrayList<>();
   private long bufferedBytes;
@@ -58,6 +58,9 @@ final class OpenCommit implements AutoCloseable {
 
   /** Made along with the files, for a table with versions. */
   private @Nullable DeletedKeys deletedKeys;
+
+  /** Made along with the files, if the ground wants them: the keys that are left without a row. */
+  private final List<DataFile> removedKeys = new ArrayList<>();
 
   private final Tally tally = new Tally();
   private @Nullable Map<String, DeleteFile> prepared;
@@ -70,26 +73,25 @@ final class OpenCommit implements AutoCloseable {
 
   OpenCommit(
       TableOperations operations,
-      Committer committer,
+      Ground ground,
       RescueTracker rescues,
       MergeWriter.Settings settings,
       BufferAllocator allocator) {
     this.operations = operations;
-    this.committer = committer;
+    this.ground = ground;
     this.rescues = rescues;
     this.allocator = allocator;
     this.stamps =
-        new Stamps(committer.base(), rescues.layout().shape().schema(), settings.pipeline());
+        new Stamps(ground.properties(), rescues.layout().shape().schema(), settings.pipeline());
     this.spillFolder = settings.cacheFolder();
     this.bufferBytes = settings.bufferBytes();
-    this.finder = new RowFinder(settings.cacheFolder().resolve(committer.base().uuid()));
+    this.finder = new RowFinder(settings.cacheFolder().resolve(ground.base().uuid()));
     this.journal = new Journal(settings.cacheFolder());
     this.newFiles = newFiles();
-    this.retired = new RetiredFiles(operations.io());
   }
 
   NewFiles newFiles() {
-    return new NewFiles(operations, committer.base());
+    return new NewFiles(operations, ground.base());
   }
 
   Layout layout() {
@@ -97,7 +99,7 @@ final class OpenCommit implements AutoCloseable {
   }
 
   BulkLoad newLoad(List<DataFile> staged) {
-    long number = nextSequence();
+    long number = ground.nextSequence();
     return new BulkLoad(
         rescues,
         batch -> {
@@ -115,7 +117,7 @@ final class OpenCommit implements AutoCloseable {
 
   /** Whether the table's files, as this has them, differ from the committed ones. */
   boolean hasFiles() {
-    return replaces || load != null || !journal.isEmpty() || prepared != null;
+    return replaces || load != null || !shares.isEmpty() || !journal.isEmpty() || prepared != null;
   }
 
   long bufferedBytes() {
@@ -158,6 +160,24 @@ final class OpenCommit implements AutoCloseable {
     load = newLoad;
   }
 
+  /** Adds what the writers of shares have prepared, each writer's in its order. */
+  void gather(List<Prepared> more) {
+    requireUnprepared();
+    shares.addAll(more);
+    TableFiles known = files;
+    if (known != null) {
+      files = null;
+      try {
+        more.forEach(share -> share.applyTo(workspace(known), finder, deletedKeys, ground.base()));
+        finder.reconcile(known);
+        files = known;
+      } catch (NotFoundException e) {
+        // Another engine has moved on, which the next pass finds out.
+        forgetFiles();
+      }
+    }
+  }
+
   /** Drops everything so far, and the table's rows, in favour of a load or of nothing. */
   void replace(@Nullable BulkLoad newLoad) {
     requireUnprepared();
@@ -190,7 +210,7 @@ final class OpenCommit implements AutoCloseable {
           resolve(
               work -> {
                 merge(work, buffer);
-                TableMetadata table = work.layout().applyTo(committer.base());
+                TableMetadata table = work.layout().applyTo(ground.base());
                 if (work.layout().copiesOnWrite()) {
                   CopyOnWrite.apply(work, table, spillFolder);
                 }
@@ -217,23 +237,21 @@ final class OpenCommit implements AutoCloseable {
     prepare();
     Workspace work = workspace();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
-    List<DataFile> remembered = deletedKeys == null ? List.of() : deletedKeys.files();
-    TableMetadata start = withDeletedKeys(branch, remembered, commit);
-    List<String> superseded =
-        DeletedKeysBranch.headOf(start) == DeletedKeysBranch.headOf(committer.base())
-            ? List.of()
-            : branch.references();
-    Set<String> used = new HashSet<>(work.files().used(deletes));
-    used.addAll(DeletedKeysBranch.locations(remembered));
+    Merged merged = new Merged(work, deletes, replaces, deletedKeys, removedKeys);
+    Set<String> used = merged.used();
     Map<String, String> summary = new HashMap<>(stamps.toSummary());
     summary.putAll(tally.toSummary());
+    summary.putAll(commit.summary());
     Map<String, String> properties = new HashMap<>(rescues.toProperties(replaces));
-    properties.putAll(stamps.toProperties());
+    properties.putAll(
+        stamps.toProperties(sequence > 0 || load == null ? sequence : ground.nextSequence()));
+    properties.putAll(commit.properties());
     boolean replaced = replaces;
     inDoubt = true;
     try {
-      if (!committer.commit(start, work, deletes, commit, summary, properties)) {
+      if (!ground.commit(
+          merged,
+          new Commit(commit.kind(), commit.position(), commit.state(), summary, properties))) {
         inDoubt = false;
         return false;
       }
@@ -249,32 +267,17 @@ final class OpenCommit implements AutoCloseable {
     prepared = null;
     sequence = 0;
     committed(work, deletes);
-    retired.add(superseded.stream().filter(file -> !used.contains(file)));
-    tally.report(committer.name());
+    removedKeys.clear();
+    tally.report(ground.name());
     tally.clear();
     return true;
-  }
-
-  /** The last load with the layout, and with the deletes that it is to remember. */
-  private TableMetadata withDeletedKeys(
-      DeletedKeysBranch branch, List<DataFile> remembered, Commit commit) {
-    TableMetadata table = layout().applyTo(committer.base());
-    if (deletedKeys == null) {
-      return replaces || branch.isObsolete(table.schema()) ? branch.dropFrom(table) : table;
-    }
-    return branch.replaceIn(
-        new Draft(operations, table),
-        layout(),
-        remembered,
-        deletedKeys.untilMillis(),
-        append -> Committer.label(append, committer.pipeline(), commit));
   }
 
   /**
    * One attempt to commit a compaction, which leaves the changes in memory alone. Returns false if
    * it was refused.
    */
-  boolean tryCommit(Compaction compaction, AtomicBoolean applied) throws Committer.Unknown {
+  boolean tryCommit(Replacement compaction, AtomicBoolean applied) throws Committer.Unknown {
     reload();
     applied.set(resolve(compaction::applyTo));
     if (!applied.get()) {
@@ -288,14 +291,14 @@ final class OpenCommit implements AutoCloseable {
       applied.set(false);
       return true;
     }
-    Map<String, DeleteFile> deletes = DeleteFiles.write(work, committer.base());
+    Map<String, DeleteFile> deletes = DeleteFiles.write(work, ground.base());
     Set<String> used = work.files().used(deletes);
     inDoubt = true;
     compaction.inDoubt(true);
-    boolean landed = committer.commitRewrite(work, deletes);
+    boolean landed = ground.commitRewrite(work, deletes, compaction.summary());
     newFiles.settle(location -> landed && used.contains(location));
     if (landed) {
-      compaction.newFiles().settle(used::contains);
+      compaction.landed(used);
       files = work.files();
       committed(work, deletes);
     }
@@ -305,52 +308,50 @@ final class OpenCommit implements AutoCloseable {
   }
 
   private void committed(Workspace work, Map<String, DeleteFile> deletes) {
-    work.files().committed(deletes, committer.base().lastSequenceNumber());
+    work.files().committed(deletes, ground.base().lastSequenceNumber());
     finder.committed(work.files());
-  }
-
-  /** More than the number of any row that the table has ever had. */
-  private long nextSequence() {
-    return committer.base().lastSequenceNumber() + 1;
   }
 
   /** The table as the replacement and the journal leave it. */
   private Workspace workspace() {
-    Layout layout = rescues.layout();
     if (files != null) {
-      return new Workspace(layout, files, newFiles, operations.io(), allocator, tally);
+      return workspace(files);
     }
-    Table table = committer.tableAs(layout);
-    TableFiles fresh = TableFiles.read(table, layout.keys().fields());
+    Workspace work = workspace(new TableFiles());
+    Table table = new Draft(operations, layout().applyTo(ground.base())).table(ground.name());
+    TableShape.Versioning versioning = layout().shape().versioning();
+    if (versioning != null) {
+      DeletedKeysBranch branch = new DeletedKeysBranch(ground.base(), operations.io());
+      deletedKeys = new DeletedKeys(branch.filesFor(layout()), versioning.window(), spillFolder);
+    }
+    ground.read(table, work, finder, deletedKeys);
     if (replaces) {
-      fresh.live().forEach(fresh::remove);
+      work.files().live().forEach(work.files()::remove);
+      Optional.ofNullable(deletedKeys).ifPresent(DeletedKeys::clear);
     }
-    fresh.live().stream()
+    work.files().live().stream()
         .map(file -> file.file().specId())
         .distinct()
         .forEach(specId -> PartitionSpecs.requireSources(table, specId));
     if (load != null) {
-      load.files().forEach(fresh::add);
+      load.files().forEach(work.files()::add);
     }
-    finder.reconcile(fresh);
     tally.clear();
-    TableShape.Versioning versioning = layout.shape().versioning();
-    if (versioning != null) {
-      DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
-      deletedKeys =
-          new DeletedKeys(
-              replaces ? List.of() : branch.filesFor(layout), versioning.window(), spillFolder);
-    }
-    Workspace work = new Workspace(layout, fresh, newFiles, operations.io(), allocator, tally);
-    journal.replay(layout, allocator, bufferBytes, batches -> merge(work, batches));
-    files = fresh;
+    shares.forEach(share -> share.applyTo(work, finder, deletedKeys, ground.base()));
+    finder.reconcile(work.files());
+    journal.replay(layout(), allocator, bufferBytes, batches -> merge(work, batches));
+    files = work.files();
     return work;
+  }
+
+  private Workspace workspace(TableFiles of) {
+    return new Workspace(layout(), of, newFiles, operations.io(), allocator, tally);
   }
 
   @Override
   public void close() {
     try (finder;
-        retired) {
+        ground) {
       forgetFiles();
       forgetChanges(location -> inDoubt);
     }
@@ -363,7 +364,7 @@ final class OpenCommit implements AutoCloseable {
 
   private <T> T again(Supplier<T> step) {
     while (true) {
-      TableMetadata start = committer.base();
+      TableMetadata start = ground.base();
       try {
         return step.get();
       } catch (NotFoundException e) {
@@ -387,31 +388,38 @@ final class OpenCommit implements AutoCloseable {
 
   private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {
     reload();
-    if (Committer.headOf(committer.base()) == Committer.headOf(start)) {
+    if (Committer.headOf(ground.base()) == Committer.headOf(start)) {
       throw missing;
     }
+    forgetFiles();
   }
 
   private void merge(Workspace work, List<ChangeBatch> batches) {
-    try {
-      if (batches.isEmpty()) {
-        return;
+    if (batches.isEmpty()) {
+      return;
+    }
+    sequence = sequence == 0 ? ground.nextSequence() : sequence;
+    batches.forEach(batch -> stamps.number(batch, sequence));
+    int from = 0;
+    for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
+      if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
+        merge(work, new ChangeLog(batches.subList(from, i)));
+        deletedKeys.clear();
+        from = i + 1;
       }
-      sequence = sequence == 0 ? nextSequence() : sequence;
-      batches.forEach(batch -> stamps.number(batch, sequence));
-      if (work.layout().isKeyless()) {
-        KeylessMerge.run(work, new ChangeLog(batches));
-      } else {
-        int from = 0;
-        for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
-          if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
-            KeyedMerge.run(work, new ChangeLog(batches.subList(from, i)), finder, deletedKeys);
-            deletedKeys.clear();
-            from = i + 1;
-          }
-        }
-        KeyedMerge.run(
-            work, new ChangeLog(batches.subList(from, batches.size())), finder, deletedKeys);
+    }
+    merge(work, new ChangeLog(batches.subList(from, batches.size())));
+  }
+
+  private void merge(Workspace work, ChangeLog log) {
+    try {
+      int[] removed =
+          work.layout().isKeyless()
+              ? KeylessMerge.run(work, log)
+              : KeyedMerge.run(work, log, finder, deletedKeys);
+      if (removed.length > 0 && ground.wantsRemovedKeys()) {
+        Workspace narrow = work.with(work.layout().keyAnd(List.of()), new TableFiles(), "-removed");
+        removedKeys.addAll(KeyFiles.write(narrow, work.layout(), log, removed, null));
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -420,9 +428,8 @@ final class OpenCommit implements AutoCloseable {
 
   /** Loads the table again, and says whether that has undone the files made so far. */
   boolean reload() {
-    boolean moved = committer.reload();
+    boolean moved = ground.reload();
     if (moved) {
-      committer.reportOutsideChanges();
       forgetFiles();
     }
     return moved;
@@ -432,6 +439,7 @@ final class OpenCommit implements AutoCloseable {
     files = null;
     sequence = 0;
     prepared = null;
+    removedKeys.clear();
     newFiles.settle(location -> inDoubt);
   }
 
@@ -442,6 +450,7 @@ final class OpenCommit implements AutoCloseable {
     }
     load = null;
     replaces = false;
+    shares.clear();
     journal.clear();
   }
 

@@ -1,5 +1,9 @@
 package dev.firn.writer.internal;
 
+import java.io.DataInput;
+import java.io.DataOutput;
+import java.io.IOException;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,5 +21,25 @@ public record Origin(
   public Origin(
       long commitMicros, @Nullable Long transaction, @Nullable Long lsn, @Nullable Long xmin) {
     this(commitMicros, transaction, lsn, xmin, false);
+  }
+
+  public static Origin readFrom(DataInput in) throws IOException {
+    return new Origin(
+        in.readLong(), readNumber(in), readNumber(in), readNumber(in), in.readBoolean());
+  }
+
+  public void writeTo(DataOutput out) throws IOException {
+    out.writeLong(commitMicros);
+    for (Long number : Arrays.asList(transaction, lsn, xmin)) {
+      out.writeBoolean(number != null);
+      if (number != null) {
+        out.writeLong(number);
+      }
+    }
+    out.writeBoolean(read);
+  }
+
+  private static @Nullable Long readNumber(DataInput in) throws IOException {
+    return in.readBoolean() ? in.readLong() : null;
   }
 }

@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Types.NestedField;
@@ -57,8 +58,13 @@ final class RescueTracker {
   }
 
   /** Returns a layout that can hold the batch. */
-  synchronized Layout note(ChangeBatch batch) {
-    for (int column : batch.rescuedColumns().stream().toArray()) {
+  Layout note(ChangeBatch batch) {
+    return note(batch.rescuedColumns().stream());
+  }
+
+  /** Returns a layout that can hold rescued values of some columns. */
+  synchronized Layout note(IntStream columns) {
+    for (int column : columns.toArray()) {
       NestedField field = layout.fields().get(column);
       if (pending.add(field.fieldId()) && !committed.contains(field.fieldId())) {
         LOG.warn(

@@ -8,9 +8,11 @@ import dev.firn.feed.internal.Event;
 import dev.firn.feed.internal.FirnColumns;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
@@ -18,6 +20,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.DateTimeUtil;
+import org.apache.iceberg.util.PropertyUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +30,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class Stamps {
   private static final String LAST_EVENT = "firn.last-event-number";
+  private static final String LAST_SEQUENCE = "firn.last-seq";
+
+  /** The table properties that count on from commit to commit. */
+  static final Set<String> COUNTERS = Set.of(LAST_EVENT, LAST_SEQUENCE);
+
   private static final long NO_TIME = Long.MIN_VALUE;
 
   private final List<String> names;
@@ -36,12 +44,20 @@ final class Stamps {
   private final AtomicLong lastEvent;
   private final AtomicLong sourceMicros = new AtomicLong(NO_TIME);
 
-  Stamps(TableMetadata table, Schema schema, String pipeline) {
+  Stamps(Map<String, String> properties, Schema schema, String pipeline) {
     this.names = schema.columns().stream().map(NestedField::name).toList();
     this.metadata = FirnColumns.hasMetadata(schema);
     this.events = FirnColumns.isEventLog(schema);
     this.pipeline = pipeline.getBytes(UTF_8);
-    this.lastEvent = new AtomicLong(table.propertyAsLong(LAST_EVENT, 0));
+    this.lastEvent = new AtomicLong(PropertyUtil.propertyAsLong(properties, LAST_EVENT, 0));
+  }
+
+  /**
+   * More than the number of any row that a table has ever had. A job's numbers may be ahead of
+   * Iceberg's.
+   */
+  static long nextSequence(TableMetadata table) {
+    return Math.max(table.lastSequenceNumber(), table.propertyAsLong(LAST_SEQUENCE, 0)) + 1;
   }
 
   /**
@@ -73,8 +89,16 @@ final class Stamps {
     sourceMicros.set(origin.commitMicros());
   }
 
-  Map<String, String> toProperties() {
-    return events ? Map.of(LAST_EVENT, Long.toString(lastEvent.get())) : Map.of();
+  /** Counters, which only rise. Takes the number of the commit's rows, or 0 if it has none. */
+  Map<String, String> toProperties(long sequence) {
+    Map<String, String> properties = new HashMap<>();
+    if (events) {
+      properties.put(LAST_EVENT, Long.toString(lastEvent.get()));
+    }
+    if (metadata && sequence > 0) {
+      properties.put(LAST_SEQUENCE, Long.toString(sequence));
+    }
+    return properties;
   }
 
   Map<String, String> toSummary() {
@@ -154,12 +178,9 @@ final class Stamps {
   }
 
   private static Event event(ChangeBatch.Operation operation, @Nullable Origin origin) {
-    return switch (operation) {
-      case INSERT -> origin == null || origin.read() ? Event.READ : Event.CREATE;
-      case BEFORE -> Event.UPDATE_PREIMAGE;
-      case UPDATE -> Event.UPDATE_POSTIMAGE;
-      case DELETE -> Event.DELETE;
-    };
+    return operation == ChangeBatch.Operation.INSERT && (origin == null || origin.read())
+        ? Event.READ
+        : operation.event();
   }
 
   private FieldVector vector(ChangeBatch batch, String name) {

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.DataFile;
@@ -35,11 +36,10 @@ final class TableFiles {
   private final Map<String, LiveFile> live = new LinkedHashMap<>();
   private final List<LiveFile> removed = new ArrayList<>();
 
-  /** The files of a table's current snapshot, with the statistics of the given fields. */
-  static TableFiles read(Table table, List<NestedField> key) {
-    TableFiles files = new TableFiles();
+  /** Takes some files of a table's current snapshot, with the statistics of the given fields. */
+  void read(Table table, List<NestedField> key, Predicate<DataFile> wanted) {
     if (table.currentSnapshot() == null) {
-      return files;
+      return;
     }
     Set<Integer> keyIds = key.stream().map(NestedField::fieldId).collect(Collectors.toSet());
     TableScan scan = table.newScan().includeColumnStats();
@@ -47,14 +47,24 @@ final class TableFiles {
     try (CloseableIterable<FileScanTask> tasks =
         (few ? scan.planWith(SameThread.EXECUTOR) : scan).planFiles()) {
       for (FileScanTask task : tasks) {
-        DataFile file = task.file().copyWithStats(keyIds);
-        files.live.put(
-            file.location(), new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
+        if (wanted.test(task.file())) {
+          DataFile file = task.file().copyWithStats(keyIds);
+          live.put(
+              file.location(),
+              new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
+        }
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    return files;
+  }
+
+  /** Some of the live files. Rows that are deleted there are deleted here. */
+  TableFiles subset(Predicate<DataFile> wanted) {
+    TableFiles some = new TableFiles();
+    some.live.putAll(live);
+    some.live.values().removeIf(file -> !wanted.test(file.file()));
+    return some;
   }
 
   /** The data files of any snapshot, with all their statistics. */

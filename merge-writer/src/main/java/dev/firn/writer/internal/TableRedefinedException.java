@@ -7,7 +7,7 @@ package dev.firn.writer.internal;
 public final class TableRedefinedException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
-  TableRedefinedException(String table) {
+  public TableRedefinedException(String table) {
     super("another writer changed the definition of " + table);
   }
 }

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal;
 
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentSkipListSet;
@@ -9,10 +10,21 @@ import org.slf4j.LoggerFactory;
 
 /** What a commit did not apply as it came, to be told once when it lands. Thread-safe. */
 final class Tally {
+  /** In a snapshot's summary: that it differs from what the writers of shares have prepared. */
+  static final String RESOLVED_AGAIN = "firn.resolved-again";
+
+  static final String LATE = "firn.late-changes";
+
   private static final Logger LOG = LoggerFactory.getLogger(Tally.class);
 
   private final LongAdder late = new LongAdder();
   private final Set<String> unknownColumns = new ConcurrentSkipListSet<>();
+
+  private volatile boolean resolvedAgain;
+
+  void resolvedAgain() {
+    resolvedAgain = true;
+  }
 
   /** A change was older than what the table knew of its key. */
   void late() {
@@ -25,7 +37,14 @@ final class Tally {
   }
 
   Map<String, String> toSummary() {
-    return late.sum() == 0 ? Map.of() : Map.of("firn.late-changes", late.toString());
+    Map<String, String> summary = new HashMap<>();
+    if (late.sum() > 0) {
+      summary.put(LATE, late.toString());
+    }
+    if (resolvedAgain) {
+      summary.put(RESOLVED_AGAIN, "true");
+    }
+    return summary;
   }
 
   void report(String table) {
@@ -42,6 +61,7 @@ final class Tally {
 
   void clear() {
     late.reset();
+    resolvedAgain = false;
     unknownColumns.clear();
   }
 }

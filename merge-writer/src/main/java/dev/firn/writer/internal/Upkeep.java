@@ -57,9 +57,15 @@ public final class Upkeep {
    * @param consumers how long a change waits for a named consumer
    * @param orphans the age at which a file that no snapshot has is taken to be in no commit to come
    */
-  public record Retention(Duration snapshots, Duration consumers, Duration orphans) {}
+  public record Retention(Duration snapshots, Duration consumers, Duration orphans) {
+    /** How often a writer that keeps running looks for what has expired. */
+    public Duration period() {
+      return Duration.ofMillis(Math.max(1000, Math.min(600_000, snapshots.toMillis() / 10)));
+    }
+  }
 
   private final String name;
+  private final Ground ground;
   private final Committer committer;
   private final OpenCommit open;
   private final Path spillFolder;
@@ -67,8 +73,9 @@ public final class Upkeep {
   private final long openedAt = System.currentTimeMillis();
   private final Set<String> claimed = ConcurrentHashMap.newKeySet();
 
-  Upkeep(String name, Committer committer, OpenCommit open, Path spillFolder) {
-    this.name = name;
+  Upkeep(Ground ground, Committer committer, OpenCommit open, Path spillFolder) {
+    this.name = ground.name();
+    this.ground = ground;
     this.committer = committer;
     this.open = open;
     this.spillFolder = spillFolder;
@@ -88,10 +95,10 @@ public final class Upkeep {
    * until it is closed.
    */
   public Optional<Compaction> nextCompaction(Policy policy, long mostBytes) {
-    if (!isReady() || !committer.isSettled() || !open.layout().isStoredIn(committer.base())) {
+    if (!isReady() || !committer.isSettled() || !open.layout().isStoredIn(ground.base())) {
       return Optional.empty();
     }
-    CompactionPlan plan = new CompactionPlan(policy, committer.base(), open.layout());
+    CompactionPlan plan = new CompactionPlan(policy, ground.base(), open.layout());
     if (!plan.mayHaveWork()) {
       return Optional.empty();
     }

@@ -19,6 +19,11 @@ record Workspace(
     FileIO io,
     BufferAllocator allocator,
     Tally tally) {
+  /** The same on other files, or for files of another layout. */
+  Workspace with(Layout otherLayout, TableFiles otherFiles, String label) {
+    return new Workspace(otherLayout, otherFiles, newFiles.named(label), io, allocator, tally);
+  }
+
   /** The key's fields, followed by the rescued values if the table stores any. */
   List<NestedField> keyFields() {
     List<NestedField> fields = new ArrayList<>(layout.keys().fields());

@@ -82,7 +82,7 @@ public final class DeadLetters {
     return table(pipeline.name());
   }
 
-  ChangeEvent letter(LogRecord record, BadEvent bad) {
+  public ChangeEvent letter(LogRecord record, BadEvent bad) {
     Message message = requireNonNull(record.message());
     Stream<TableRule> rules =
         bad.table().isPresent()

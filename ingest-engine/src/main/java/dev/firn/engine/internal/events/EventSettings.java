@@ -121,7 +121,7 @@ public record EventSettings(
     return kafka.map(Object::toString).or(() -> path.map(Path::toString)).orElse("standard input");
   }
 
-  EventFormat newFormat() {
+  public EventFormat newFormat() {
     return EventFormat.named(format, table);
   }
 

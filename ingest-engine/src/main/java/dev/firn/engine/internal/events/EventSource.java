@@ -1,10 +1,9 @@
 package dev.firn.engine.internal.events;
 
+import static dev.firn.engine.internal.events.Positions.generationOf;
+import static dev.firn.engine.internal.events.Positions.inLog;
 import static java.util.Objects.requireNonNull;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.ArrayNode;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.events.intent.Horizon;
 import dev.firn.engine.internal.events.intent.IntentFeed;
 import dev.firn.engine.internal.events.log.Cursor;
@@ -12,7 +11,6 @@ import dev.firn.engine.internal.events.log.RecordLog;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
-import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.NoRows;
@@ -33,13 +31,9 @@ import org.slf4j.LoggerFactory;
 /**
  * A log of events as a source. It has no tables to copy: it describes those that it has met, and
  * each starts empty.
- *
- * <p>A position is the log's own, after a <i>generation</i> and a slash. The generation rises when
- * a person accepts a gap, after which the log's positions may mean other records than before.
  */
 final class EventSource implements Source, Replay {
   private static final Logger LOG = LoggerFactory.getLogger(EventSource.class);
-  private static final int NOTE_FORMAT = 1;
 
   private final EventSettings settings;
   private final PipelineSettings pipeline;
@@ -82,7 +76,7 @@ final class EventSource implements Source, Replay {
   @Override
   public String earliest(String left, String right) {
     return generationOf(left) == generationOf(right)
-        ? generationOf(left) + "/" + log.earliest(inLog(left), inLog(right))
+        ? Positions.of(generationOf(left), log.earliest(inLog(left), inLog(right)))
         : Source.super.earliest(left, right);
   }
 
@@ -98,11 +92,7 @@ final class EventSource implements Source, Replay {
 
   @Override
   public String note(String position) {
-    ObjectNode note = Json.stamped(NOTE_FORMAT).put("kind", log.kind()).put("since", since);
-    note.set("log", log.note(inLog(position)));
-    ArrayNode met = note.putArray("met");
-    tables().met().forEach(table -> met.addArray().add(table.schema()).add(table.table()));
-    return note.toString();
+    return new Note(log.kind(), since, log.note(inLog(position)), tables().met()).toJson();
   }
 
   @Override
@@ -292,24 +282,19 @@ final class EventSource implements Source, Replay {
         .position()
         .ifPresent(
             position -> {
-              JsonNode note = Json.stamped(stored.note(), NOTE_FORMAT);
+              Note note = Note.fromJson(stored.note());
               generation = generationOf(position);
               checkpoint = inLog(position);
-              since = note.path("since").asLong();
-              learned
-                  .met()
-                  .addAll(
-                      Json.list(
-                          note.path("met"),
-                          name -> new TableName(name.path(0).asText(), name.path(1).asText())));
-              if (note.path("kind").asText().equals(log.kind())) {
-                log.restore(inLog(position), note.path("log"));
+              since = note.since();
+              learned.met().addAll(note.met());
+              if (note.kind().equals(log.kind())) {
+                log.restore(inLog(position), note.log());
                 stored.positions().values().stream()
                     .flatMap(List::stream)
                     .filter(reached -> generationOf(reached) == generation)
                     .forEach(reached -> log.notice(inLog(reached)));
               } else {
-                formerKind = note.path("kind").asText();
+                formerKind = note.kind();
               }
             });
     tables = learned;
@@ -317,14 +302,6 @@ final class EventSource implements Source, Replay {
   }
 
   private String position(String inLog) {
-    return generation + "/" + inLog;
-  }
-
-  private static long generationOf(String position) {
-    return Long.parseLong(position, 0, position.indexOf('/'), 10);
-  }
-
-  private static String inLog(String position) {
-    return position.substring(position.indexOf('/') + 1);
+    return Positions.of(generation, inLog);
   }
 }

@@ -8,7 +8,6 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -22,12 +21,10 @@ import java.util.function.Predicate;
 public final class LearnedTables {
   private final PipelineSettings pipeline;
   private final BooleanSupplier replayable;
-  private final Map<TableName, Shape> shapes =
-      new TreeMap<>(Comparator.comparing(TableName::schema).thenComparing(TableName::table));
+  private final Map<TableName, Shape> shapes = new TreeMap<>(Note.BY_NAME);
 
   /** The tables of which events have been passed, whether they were wanted or not. */
-  private final Set<TableName> met =
-      new TreeSet<>(Comparator.comparing(TableName::schema).thenComparing(TableName::table));
+  private final Set<TableName> met = new TreeSet<>(Note.BY_NAME);
 
   /**
    * Starts from the shapes in the lake.

@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.plan;
 
+import static dev.firn.engine.internal.plan.Refusals.when;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -7,7 +9,6 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
@@ -17,8 +18,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.iceberg.HasTableOperations;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -44,11 +43,13 @@ public final class Planner {
   private final PipelineSettings settings;
   private final Source source;
   private final LakeTables lakeTables;
+  private final Refusals refusals;
 
   public Planner(PipelineSettings settings, Source source, LakeTables lakeTables) {
     this.settings = settings;
     this.source = source;
     this.lakeTables = lakeTables;
+    this.refusals = new Refusals(settings);
   }
 
   /**
@@ -111,27 +112,10 @@ public final class Planner {
     if (resumed.isPresent()) {
       return resumed.get();
     }
-    Optional<String> misfit = RuleCheck.misfit(rule, table);
-    // A table that turns up in the middle of a log must not stop the others.
-    boolean justMet = source.replay().isPresent() && !state.hasContent();
-    if (justMet && misfit.isPresent()) {
-      return new TablePlan.Rest(
-          target,
-          state
-              .withFingerprint(table.fingerprint())
-              .with(
-                  TableState.Status.PARKED,
-                  misfit.get()
-                      + " Mend the rule, or declare the column under columns; the table then starts"
-                      + " from what the log has."));
-    }
-    if (state.status() == TableState.Status.PARKED && !known.requested && !justMet) {
-      return new TablePlan.Rest(target, state);
-    }
-    // If the table is as it was, the file is what has changed, and mending that loses nothing.
-    if (misfit.isPresent()
-        && (known.requested || !state.hasContent() || isUnchanged(state, table))) {
-      throw new FirnException.BadSettings(misfit.get());
+    Optional<TablePlan> refused =
+        refusals.of(table, target, state, known.requested, source.replay().isPresent());
+    if (refused.isPresent()) {
+      return refused.get();
     }
     if (known.requested || !state.hasContent()) {
       return source.replay().isPresent()
@@ -139,14 +123,6 @@ public final class Planner {
           : copy(table, target, state);
     }
     Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
-    Optional<String> refusal =
-        misfit
-            .or(() -> rollback(bookmark, target))
-            .or(() -> changedRule(state, table, target))
-            .or(() -> SchemaRules.refusal(state, table, rule));
-    if (refusal.isPresent()) {
-      return park(target, refusal.get());
-    }
     TableDesign design = Designer.of(table, rule, target.table(), state, false);
     Drift drift = table.driftSince(state.fingerprint());
     String from = position(bookmark, known);
@@ -221,12 +197,7 @@ public final class Planner {
   }
 
   public TablePlan park(LakeTable target, String cause) {
-    String reason =
-        "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
-            .formatted(cause.replaceFirst("\\.$", ""), target.name());
-    return new TablePlan.Rest(
-        target,
-        TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
+    return refusals.park(target, cause);
   }
 
   private TablePlan copyAgain(
@@ -275,9 +246,9 @@ public final class Planner {
         new Replays.Past(
             logStart,
             Bookmark.read(target.table().properties(), settings.name())
-                .filter(bookmark -> rollback(bookmark, target).isEmpty())
+                .filter(bookmark -> Refusals.rollback(bookmark, target).isEmpty())
                 .map(bookmark -> position(bookmark, known)),
-            changedRule(state, table, target));
+            refusals.changedRule(state, table, target));
     return Replays.plan(source.replay().orElseThrow(), table, rule(table), target, state, past);
   }
 
@@ -303,7 +274,7 @@ public final class Planner {
         && FirnColumns.isEventLog(target.table().schema())
         && state.hasContent()) {
       method = TablePlan.Method.APPEND;
-    } else if (!purges && isSoft(rule) && isSoft(target) && state.hasContent()) {
+    } else if (!purges && Refusals.isSoft(rule) && Refusals.isSoft(target) && state.hasContent()) {
       // Rows that were deleted softly can stay if the old files can still be read by key.
       TableDesign inPlace = Designer.of(table, rule, target.table(), state, false);
       List<Integer> oldKey =
@@ -329,83 +300,6 @@ public final class Planner {
         target, design, method, source.bytes(table), purges, Optional.empty());
   }
 
-  Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
-    TableRule rule = rule(table);
-    Schema stored = target.table().schema();
-    return table.columns().stream()
-        .flatMap(column -> changedTreatment(state, table, column).stream())
-        .findFirst()
-        .or(() -> hiddenColumnLost(state, table))
-        .or(
-            () ->
-                when(
-                    isSoft(rule) != isSoft(target),
-                    "The pipeline file has changed deletes to " + (isSoft(rule) ? "soft" : "hard")))
-        .or(
-            () ->
-                when(
-                    state.showsHidden(table, rule, stored),
-                    "The pipeline file now hides a column that its earlier events have"))
-        .or(
-            () ->
-                when(
-                    rule.form().append() != FirnColumns.isEventLog(stored),
-                    "The pipeline file has changed mode to %s, and a copy will replace all its rows"
-                        .formatted(rule.form().append() ? "append" : "upsert")))
-        .or(
-            () ->
-                when(
-                    OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
-                    "The pipeline file has changed metadata-columns to "
-                        + rule.form().metadataColumns()));
-  }
-
-  /**
-   * Where columns can be matched only by name, a hidden one that was renamed looks like a new one.
-   */
-  private Optional<String> hiddenColumnLost(TableState state, SourceTable table) {
-    TableRule rule = rule(table);
-    List<String> names = table.columns().stream().map(SourceColumn::name).toList();
-    return state.columns().stream()
-        .map(old -> old.source().name())
-        .filter(
-            name ->
-                !state.identity().equals(table.identity())
-                    && rule.column(name).hides()
-                    && !names.contains(name))
-        .findFirst()
-        .flatMap(
-            hidden ->
-                table.columns().stream()
-                    .filter(
-                        column ->
-                            state.former(table, column).isEmpty()
-                                && !rule.column(column.name()).hides())
-                    .findFirst()
-                    .map(
-                        column ->
-                            "The hidden column %s is gone, and the new column %s may have its values. If so, hide that too under columns"
-                                .formatted(hidden, column.name())));
-  }
-
-  private Optional<String> changedTreatment(
-      TableState state, SourceTable table, SourceColumn column) {
-    String now = rule(table).column(column.name()).describe();
-    return state
-        .former(table, column)
-        .filter(old -> !old.treatment().equals(now))
-        .map(
-            old ->
-                "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
-                    .formatted(old.source().name(), old.treatment(), column.name(), now));
-  }
-
-  private static Optional<String> rollback(Bookmark bookmark, LakeTable target) {
-    return when(
-        bookmark.rolledBack(((HasTableOperations) target.table()).operations().current()),
-        "Another engine has rolled it back, so it lacks changes that the log no longer has");
-  }
-
   private static Optional<String> cannotMend(Drift drift, TableDesign design, TableRule rule) {
     boolean unreadable =
         drift.staleRows().stream()
@@ -425,24 +319,6 @@ public final class Planner {
                 when(
                     (rule.shared() || rule.form().append()) && needsOwnRows,
                     "its rows may have changed without the log telling"));
-  }
-
-  private static boolean isUnchanged(TableState state, SourceTable table) {
-    return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
-        && state.key().equals(table.key())
-        && (state.status() == TableState.Status.COPIED) == table.whyNotFollowed().isPresent();
-  }
-
-  private static boolean isSoft(TableRule rule) {
-    return rule.merging().contains(TableShape.Rule.SOFT_DELETES);
-  }
-
-  private static boolean isSoft(LakeTable target) {
-    return target.table().schema().asStruct().field(TableShape.DELETED) != null;
-  }
-
-  private static Optional<String> when(boolean condition, String reason) {
-    return condition ? Optional.of(reason) : Optional.empty();
   }
 
   private TableRule rule(SourceTable table) {

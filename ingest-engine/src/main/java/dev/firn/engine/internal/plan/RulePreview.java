@@ -40,8 +40,7 @@ public final class RulePreview {
           if (target != null && state.status() == TableState.Status.PARKED) {
             findings.add(Finding.warning(SUBJECT, target.name() + " is parked. " + state.reason()));
           } else if (target != null && state.hasContent()) {
-            Planner planner = new Planner(settings, source, lake.orElseThrow());
-            planner
+            new Refusals(settings)
                 .changedRule(state, table, target)
                 .ifPresent(
                     change -> findings.add(Finding.failure(SUBJECT, parking(target, change))));

@@ -146,7 +146,7 @@ public record TableState(
     return json.put("fingerprint", fingerprint).toString();
   }
 
-  private static TableState fromJson(String text) {
+  public static TableState fromJson(String text) {
     JsonNode json = Json.parse(text);
     return new TableState(
         Status.of(json.path("status").asText()),

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.source.Transaction;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -23,6 +24,10 @@ public record Checkpoint(
     String incarnation,
     Optional<Transaction> lastTransaction,
     String note) {
+  public Checkpoint {
+    tables = tables.stream().sorted(Comparator.comparing(Entry::table)).toList();
+  }
+
   /** A table at a checkpoint. One that is not live shows the source as of some other time. */
   public record Entry(String table, TableState.Status status, OptionalLong snapshotId) {}
 

@@ -8,7 +8,9 @@ import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.feed.TableRows;
 import dev.firn.feed.internal.Cells;
@@ -21,14 +23,14 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.stream.Collectors;
+import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
@@ -57,16 +59,22 @@ final class Checkpoints implements AutoCloseable {
           NestedField.required(4, "status", Types.StringType.get()),
           NestedField.optional(5, "snapshot_id", Types.LongType.get()));
 
-  private final Resources resources;
+  private final PipelineSettings settings;
+  private final Lake lake;
   private final Table table;
   private final MergeWriter writer;
-  private Optional<Checkpoint> last;
+  private Optional<Checkpoint> last = Optional.empty();
+  private final Map<String, Long> snapshots = new HashMap<>();
 
-  private Checkpoints(Resources resources, Table table) {
-    this.resources = resources;
+  private Checkpoints(
+      PipelineSettings settings, Lake lake, Table table, BufferAllocator allocator) {
+    this.settings = settings;
+    this.lake = lake;
     this.table = table;
-    this.last = read(table, resources.settings().name());
-    this.writer = resources.writer(table, TableShape.of(table, List.of()));
+    remember(read(table, settings.name()));
+    this.writer =
+        MergeWriter.open(
+            table, TableShape.of(table, List.of()), Resources.writing(settings), allocator);
   }
 
   static boolean exist(Lake lake, String pipeline) {
@@ -86,13 +94,23 @@ final class Checkpoints implements AutoCloseable {
   }
 
   static Checkpoints open(Resources resources) {
-    Lake lake = resources.lake();
-    String pipeline = resources.settings().name();
+    return open(resources.settings(), resources.lake(), resources.allocator());
+  }
+
+  static Checkpoints open(PipelineSettings settings, Lake lake, BufferAllocator allocator) {
+    String pipeline = settings.name();
     Map<String, String> properties = Map.of(TableProperties.FORMAT_VERSION, "2");
     return new Checkpoints(
-        resources,
+        settings,
+        lake,
         table(lake, pipeline)
-            .orElseGet(() -> LakeTables.create(lake, id(pipeline), SCHEMA, properties)));
+            .orElseGet(() -> LakeTables.create(lake, id(pipeline), SCHEMA, properties)),
+        allocator);
+  }
+
+  /** Tells this lake from another with a pipeline of the same name. */
+  String identity() {
+    return table.uuid().toString();
   }
 
   Optional<Checkpoint> last() {
@@ -101,8 +119,8 @@ final class Checkpoints implements AutoCloseable {
 
   /** Stops an instance that another has overtaken, to which the log would seem to have a gap. */
   void requireUnmoved() {
-    String pipeline = resources.settings().name();
-    Optional<String> stored = last(resources.lake(), pipeline).map(Checkpoint::position);
+    String pipeline = settings.name();
+    Optional<String> stored = last(lake, pipeline).map(Checkpoint::position);
     if (!stored.equals(last.map(Checkpoint::position))) {
       throw new FirnException.OutsideFailure(
           "Another instance of the pipeline %s has written a checkpoint. This one stopped. Run one at a time."
@@ -112,26 +130,29 @@ final class Checkpoints implements AutoCloseable {
 
   /** Writes a checkpoint, unless the last one says the same. */
   void write(
-      String position, Collection<Checkpoint.Entry> tables, Optional<Transaction> lastTransaction) {
-    List<Checkpoint.Entry> entries =
-        tables.stream().sorted(Comparator.comparing(Checkpoint.Entry::table)).toList();
-    String note = resources.source().note(position);
-    if (last.filter(
-            old ->
-                old.position().equals(position)
-                    && old.tables().equals(entries)
-                    && old.note().equals(note))
-        .isPresent()) {
-      return;
-    }
-    write(
+      Source source,
+      String position,
+      Collection<Checkpoint.Entry> tables,
+      Optional<Transaction> lastTransaction) {
+    writeIfNew(
         new Checkpoint(
             position,
             Instant.now(),
-            entries,
-            resources.source().incarnation(),
+            List.copyOf(tables),
+            source.incarnation(),
             lastTransaction,
-            note));
+            source.note(position)));
+  }
+
+  void writeIfNew(Checkpoint next) {
+    if (last.filter(
+            old ->
+                old.position().equals(next.position())
+                    && old.tables().equals(next.tables())
+                    && old.note().equals(next.note()))
+        .isEmpty()) {
+      write(next);
+    }
   }
 
   /** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
@@ -160,11 +181,7 @@ final class Checkpoints implements AutoCloseable {
 
   /** The snapshot that the last checkpoint has for a table, if it has one. */
   Set<Long> snapshotOf(String name) {
-    return last.stream()
-        .flatMap(checkpoint -> checkpoint.tables().stream())
-        .filter(entry -> entry.table().equals(name))
-        .flatMap(entry -> entry.snapshotId().stream().boxed())
-        .collect(Collectors.toSet());
+    return snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of();
   }
 
   private void write(Checkpoint checkpoint) {
@@ -198,7 +215,7 @@ final class Checkpoints implements AutoCloseable {
       state.put("note", checkpoint.note());
     }
     writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
-    last = Optional.of(checkpoint);
+    remember(Optional.of(checkpoint));
     expireOld();
   }
 
@@ -207,11 +224,19 @@ final class Checkpoints implements AutoCloseable {
     writer.close();
   }
 
+  private void remember(Optional<Checkpoint> checkpoint) {
+    last = checkpoint;
+    snapshots.clear();
+    checkpoint.stream()
+        .flatMap(each -> each.tables().stream())
+        .forEach(entry -> entry.snapshotId().ifPresent(id -> snapshots.put(entry.table(), id)));
+  }
+
   private void expireOld() {
     try {
       List<Long> history = SnapshotUtil.currentAncestorIds(table);
       if (history.size() >= EXPIRE_AT) {
-        Upkeep.Retention usual = resources.settings().maintenance().retention();
+        Upkeep.Retention usual = settings.maintenance().retention();
         writer
             .upkeep()
             .expire(

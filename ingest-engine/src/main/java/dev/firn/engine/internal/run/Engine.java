@@ -27,9 +27,6 @@ import org.apache.arrow.memory.RootAllocator;
 /** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
 public final class Engine {
 
-  /** The limit on Arrow's memory, which is outside the heap. */
-  private static final long OFF_HEAP_BYTES = 1L << 30;
-
   private final PipelineSettings settings;
   private final Supplier<Lake> lakes;
   private final Supplier<Source> sources;
@@ -122,7 +119,7 @@ public final class Engine {
     onLake(
         lake -> {
           try (Source source = sources.get();
-              BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+              BufferAllocator allocator = new RootAllocator(Resources.OFF_HEAP_BYTES)) {
             if (source.replay().isPresent()) {
               throw new FirnException.BadSettings(
                   "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
@@ -148,7 +145,7 @@ public final class Engine {
     return onLake(
         lake -> {
           try (Source source = sources.get();
-              BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+              BufferAllocator allocator = new RootAllocator(Resources.OFF_HEAP_BYTES)) {
             source.lock();
             if (!Checkpoints.exist(lake, settings.name())) {
               return 0;
@@ -224,7 +221,7 @@ public final class Engine {
             source.lock();
             Optional<Source.LogState> log = source.log();
             try (Lake lake = lakes.get();
-                BufferAllocator allocator = new RootAllocator(OFF_HEAP_BYTES)) {
+                BufferAllocator allocator = new RootAllocator(Resources.OFF_HEAP_BYTES)) {
               everLocked = true;
               Resources resources = new Resources(inForce, lake, source, allocator, control);
               LogCheck.requireOwnLog(resources, log, goal);
@@ -250,7 +247,7 @@ public final class Engine {
     } catch (OutOfMemoryException e) {
       throw new FirnException.NeedsDecision(
           "The rows in flight need more than Firn's limit of %d MB outside the heap. Nothing is lost. Exclude the largest columns, or split the pipeline."
-              .formatted(OFF_HEAP_BYTES >> 20));
+              .formatted(Resources.OFF_HEAP_BYTES >> 20));
     } catch (RuntimeException e) {
       throw Failures.ofLake(
           "The lake in %s, or the cache in %s,".formatted(settings.lake(), settings.cacheFolder()),

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.engine.internal.plan.RuledReceiver;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
@@ -36,7 +37,7 @@ import org.slf4j.LoggerFactory;
  * need be: stale rows are replaced, and doubtful columns are compared. So no snapshot of it shows a
  * guess.
  */
-final class Follower implements Subscription.Receiver, AutoCloseable {
+final class Follower extends RuledReceiver implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
 
   private final Resources resources;
@@ -56,6 +57,7 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
 
   Follower(
       Resources resources, TablePlan.Follow plan, SharedSnapshot snapshot, Runnable afterBatch) {
+    super(resources.rule(plan.target().source()));
     this.resources = resources;
     this.plan = plan;
     this.design = plan.design();
@@ -134,28 +136,6 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
     if (takes(Event.TRUNCATE)) {
       write(() -> writer.truncate(origin));
     }
-  }
-
-  @Override
-  public boolean keepsEvents() {
-    return rule.form().append();
-  }
-
-  @Override
-  public boolean wants(ChangeBatch.Operation operation) {
-    return !keepsEvents()
-        || takes(
-            switch (operation) {
-              case INSERT -> Event.CREATE;
-              case BEFORE -> Event.UPDATE_PREIMAGE;
-              case UPDATE -> Event.UPDATE_POSTIMAGE;
-              case DELETE -> Event.DELETE;
-            });
-  }
-
-  @Override
-  public boolean wantsReads() {
-    return takes(Event.READ);
   }
 
   /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
@@ -252,10 +232,6 @@ final class Follower implements Subscription.Receiver, AutoCloseable {
   @Override
   public void close() {
     writer.close();
-  }
-
-  private boolean takes(Event event) {
-    return rule.form().events().contains(event);
   }
 
   private void replace(Drift.RowFilter stale) {

@@ -50,8 +50,6 @@ final class Maintenance implements AutoCloseable {
    */
   private static final long QUICK_BYTES = 8L << 20;
 
-  private static final Duration SOONEST_EXPIRY = Duration.ofSeconds(1);
-  private static final Duration LATEST_EXPIRY = Duration.ofMinutes(10);
   private static final Duration NEWS_PATIENCE = Duration.ofMillis(100);
 
   private record Job(String table, Compaction compaction, boolean large, AtomicBoolean written) {}
@@ -285,9 +283,6 @@ final class Maintenance implements AutoCloseable {
                       cleanUps, besideIngestion ? 1 : Concurrently.COMMITS, Runnable::run),
               threads);
     }
-    long period = settings.retention().snapshots().dividedBy(10).toNanos();
-    nextExpiry =
-        System.nanoTime()
-            + Math.max(SOONEST_EXPIRY.toNanos(), Math.min(LATEST_EXPIRY.toNanos(), period));
+    nextExpiry = System.nanoTime() + settings.retention().period().toNanos();
   }
 }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -9,9 +10,11 @@ import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
+import java.nio.Buffer;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.iceberg.Table;
 
 /** What one connection to the source, and the work done over it, has at hand. */
@@ -24,12 +27,25 @@ public record Resources(
   /** How much of the open commits all tables together may hold in memory. Tests shrink it. */
   static final long BUFFER_BYTES = Long.getLong("firn.buffer-bytes", 160L << 20);
 
+  /** The limit on Arrow's memory, which is outside the heap. */
+  public static final long OFF_HEAP_BYTES = 1L << 30;
+
+  public static void requireArrow() {
+    // Arrow would fail later, in a static initializer, with a slot already made in the source.
+    Module arrow = MemoryUtil.class.getModule();
+    if (!Buffer.class.getModule().isOpen("java.nio", arrow)) {
+      throw new FirnException.BadSettings(
+          "Firn keeps rows in Arrow, which needs access to java.nio. Nothing was changed. Start Java with --add-opens=java.base/java.nio=%s."
+              .formatted(arrow.isNamed() ? arrow.getName() : "ALL-UNNAMED"));
+    }
+  }
+
+  public static MergeWriter.Settings writing(PipelineSettings settings) {
+    return new MergeWriter.Settings(settings.name(), settings.cacheFolder(), BUFFER_BYTES);
+  }
+
   public MergeWriter writer(Table table, TableShape shape) {
-    return MergeWriter.open(
-        table,
-        shape,
-        new MergeWriter.Settings(settings.name(), settings.cacheFolder(), BUFFER_BYTES),
-        allocator);
+    return MergeWriter.open(table, shape, writing(settings), allocator);
   }
 
   /** A writer for a source table, which is parked if the lake cannot take the shape. */

@@ -138,6 +138,7 @@ final class Round {
         .forEach(copy -> copier.start(copy, snapshot));
     if (first) {
       checkpoints.write(
+          resources.source(),
           position,
           Stream.concat(resting.stream(), copier.pendingEntries().stream()).toList(),
           Optional.empty());
@@ -166,7 +167,10 @@ final class Round {
             .filter(last -> last.position().equals(position))
             .flatMap(Checkpoint::lastTransaction);
     checkpoints.write(
-        position, Stream.concat(settled.stream(), copied.get().stream()).toList(), witness);
+        resources.source(),
+        position,
+        Stream.concat(settled.stream(), copied.get().stream()).toList(),
+        witness);
     resources.source().acknowledge(position);
     return End.DONE;
   }

@@ -266,6 +266,7 @@ final class Streaming implements AutoCloseable {
     }
     lastCheckpoint = System.nanoTime();
     checkpoints.write(
+        source,
         position,
         Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList(),
         stream

@@ -66,7 +66,7 @@ public final class PipelineFile {
     return Node.parseDuration(text);
   }
 
-  static String text(Path file) {
+  public static String text(Path file) {
     try {
       String text = Files.readString(file);
       return text.startsWith("\uFEFF") ? text.substring(1) : text;

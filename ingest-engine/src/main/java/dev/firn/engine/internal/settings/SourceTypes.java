@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.engine.internal.events.EventSettings;
+import dev.firn.engine.internal.events.JobSettings;
 import dev.firn.engine.internal.mongodb.MongoSettings;
 import dev.firn.engine.internal.mysql.MySqlSettings;
 import dev.firn.engine.internal.postgres.PostgresSettings;
@@ -14,11 +15,12 @@ final class SourceTypes {
   static SourceSettings read(Node source, Path folder) {
     return switch (source
         .require("type")
-        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files")) {
+        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files", "flink")) {
       case "mysql", "mariadb" -> MySqlSettings.read(source);
       case "mongodb" -> MongoSettings.read(source);
       case "kafka" -> EventSettings.readKafka(source);
       case "files" -> EventSettings.readFiles(source, folder);
+      case "flink" -> JobSettings.read(source);
       default -> PostgresSettings.read(source);
     };
   }

@@ -110,7 +110,7 @@ public final class KafkaLog implements RecordLog {
 
   @Override
   public synchronized void notice(String position) {
-    Offsets.parse(position).entries().forEach(furthest::pass);
+    furthest.passAll(Offsets.parse(position));
   }
 
   @Override
@@ -207,7 +207,7 @@ public final class KafkaLog implements RecordLog {
   }
 
   /** The wanted topics that there are now, each with its number of partitions. */
-  Map<Offsets.Topic, Integer> topics() {
+  public Map<Offsets.Topic, Integer> topics() {
     List<String> names = await(admin.listTopics().names()).stream().filter(wanted).toList();
     Map<Offsets.Topic, Integer> topics = new HashMap<>();
     for (TopicDescription topic : await(admin.describeTopics(names).allTopicNames()).values()) {

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
+import java.util.stream.Collectors;
 import javax.security.auth.login.LoginException;
 import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.errors.AuthenticationException;
@@ -58,12 +59,20 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
     return new KafkaSettings(brokers, topics, Map.copyOf(properties));
   }
 
-  Predicate<String> wanted() {
+  /** Matches the whole names of the wanted topics. */
+  public Pattern pattern() {
+    return Pattern.compile(
+        topics.stream()
+            .map(topic -> isName(topic) ? Pattern.quote(topic) : "(?:" + topic + ")")
+            .collect(Collectors.joining("|")));
+  }
+
+  public Predicate<String> wanted() {
     return topics.stream().map(KafkaSettings::matcher).reduce(name -> false, Predicate::or);
   }
 
   static Predicate<String> matcher(String topic) {
-    return topic.matches("[\\w.-]+") ? topic::equals : Pattern.compile(topic).asMatchPredicate();
+    return isName(topic) ? topic::equals : Pattern.compile(topic).asMatchPredicate();
   }
 
   Map<String, Object> ofAdmin() {
@@ -83,7 +92,7 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
     return all;
   }
 
-  Map<String, Object> ofConsumer() {
+  public Map<String, Object> ofConsumer() {
     Map<String, Object> all = ofAdmin();
     all.putIfAbsent("max.poll.records", "2000");
     all.putAll(FIXED);
@@ -114,6 +123,10 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
   @Override
   public String toString() {
     return brokers + "/" + String.join(",", topics);
+  }
+
+  private static boolean isName(String topic) {
+    return topic.matches("[\\w.-]+");
   }
 
   private static void requireRegex(Node node, String topic) {

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * The next offset of each partition, written as {@code topic@id=12,0,40;other@id=7}. What is left
  * out is 0. Of two such positions, neither may cover the other.
  */
-final class Offsets implements Cursor {
+public final class Offsets implements Cursor {
   private static final long[] NONE = new long[0];
 
   /**
@@ -24,10 +24,10 @@ final class Offsets implements Cursor {
    *
    * @param id the start of Kafka's
    */
-  record Topic(String name, String id) {}
+  public record Topic(String name, String id) {}
 
   /** A record, or with no message only the news that nothing is to be read before an offset. */
-  record Entry(@Nullable Message message, Topic topic, int partition, long next)
+  public record Entry(@Nullable Message message, Topic topic, int partition, long next)
       implements LogRecord {
     @Override
     public String place() {
@@ -37,7 +37,7 @@ final class Offsets implements Cursor {
 
   private final Map<Topic, long[]> topics = new HashMap<>();
 
-  static Offsets parse(String text) {
+  public static Offsets parse(String text) {
     Offsets offsets = new Offsets();
     for (String part : text.split(";", -1)) {
       String[] pieces = part.split("[@=,]", -1);
@@ -52,7 +52,7 @@ final class Offsets implements Cursor {
     return topics.keySet();
   }
 
-  long get(Topic topic, int partition) {
+  public long get(Topic topic, int partition) {
     long[] offsets = topics.getOrDefault(topic, NONE);
     return partition < offsets.length ? offsets[partition] : 0;
   }
@@ -69,7 +69,7 @@ final class Offsets implements Cursor {
   }
 
   /** Each offset above 0, in order. */
-  Stream<Entry> entries() {
+  public Stream<Entry> entries() {
     return topics.keySet().stream()
         .sorted(Comparator.comparing(Topic::name).thenComparing(Topic::id))
         .flatMap(
@@ -80,8 +80,14 @@ final class Offsets implements Cursor {
         .filter(entry -> entry.next > 0);
   }
 
-  boolean covers(Offsets other) {
+  public boolean covers(Offsets other) {
     return other.entries().allMatch(this::has);
+  }
+
+  /** Moves on to wherever another is further. */
+  public Offsets passAll(Offsets other) {
+    other.entries().forEach(this::pass);
+    return this;
   }
 
   Offsets earliest(Offsets other) {

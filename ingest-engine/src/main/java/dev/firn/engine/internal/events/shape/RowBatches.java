@@ -20,7 +20,7 @@ public class RowBatches implements AutoCloseable {
   private @Nullable ChangeBatch batch;
   private long bytes;
 
-  protected RowBatches(Projection projection, Subscription.Receiver receiver) {
+  public RowBatches(Projection projection, Subscription.Receiver receiver) {
     this.receiver = receiver;
     this.rows = new RowWriter(projection);
     for (ChangeEvent.Kind kind : ChangeEvent.Kind.values()) {

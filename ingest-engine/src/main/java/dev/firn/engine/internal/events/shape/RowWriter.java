@@ -170,6 +170,9 @@ public final class RowWriter {
         batch.markAbsent(targets[column].batchColumn);
       }
     }
+    if (partial) {
+      batch.markPartial();
+    }
     batch.endRow(operation);
   }
 

@@ -1,0 +1,176 @@
+package dev.firn.flink.internal;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.events.DeadLetters;
+import dev.firn.engine.internal.events.shape.EventTable;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.plan.InPlace;
+import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.TableDesign;
+import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.run.Resources;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.writer.internal.Commit;
+import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.ShareWriter;
+import dev.firn.writer.internal.TableRedefinedException;
+import dev.firn.writer.internal.TableShape;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.apache.iceberg.Table;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A table as the lake defines it.
+ *
+ * <p>Any subtask may grow a definition, with a commit that has no rows and leaves the position
+ * alone. That is a compare-and-set, so fields get their ids in one place, and a subtask that loses
+ * learns its events again on top of the winner's columns. Columns are only added or widened, so
+ * rows that were made under an earlier definition stay right.
+ *
+ * @param design null if the table is parked
+ */
+record Definition(LakeTable target, TableState state, @Nullable TableDesign design) {
+  private static final Logger LOG = LoggerFactory.getLogger(Definition.class);
+
+  /**
+   * What a definition must allow for.
+   *
+   * @param teacher shows the events that have to fit
+   * @param rescued the ids of fields that are about to have rescued values
+   * @param claim whether this job is to be the table's writer
+   */
+  record Needs(Consumer<Learner> teacher, Set<Integer> rescued, boolean claim) {
+    static final Needs NONE = new Needs(learner -> {}, Set.of(), false);
+    static final Needs CLAIM = new Needs(learner -> {}, Set.of(), true);
+  }
+
+  /**
+   * Loads a table, and first makes or grows it if need be. Empty if it is not there and no event
+   * has taught anything.
+   */
+  static Optional<Definition> load(Workplace place, TableName name, Needs needs) {
+    return place.racing(() -> attempt(place, name, needs));
+  }
+
+  Table table() {
+    return target.table();
+  }
+
+  Optional<Bookmark> bookmark(String pipeline) {
+    return Bookmark.read(table().properties(), pipeline);
+  }
+
+  private static Optional<Definition> attempt(Workplace place, TableName name, Needs needs) {
+    PipelineSettings settings = place.settings();
+    TableRule rule =
+        settings
+            .ruleFor(name)
+            .orElseThrow(
+                () ->
+                    new FirnException.BadSettings(
+                        "The job was restored with changes to "
+                            + name
+                            + ", which no rule under tables matches any more. Put the rule back"
+                            + " until it has started."));
+    LakeTables tables = new LakeTables(place.lake(), settings);
+    Optional<LakeTable> found = tables.find(name, rule);
+    Optional<TableState> stored =
+        found.map(target -> TableState.of(target.table(), settings.name()));
+    if (stored.filter(state -> state.status() == TableState.Status.PARKED).isPresent()) {
+      return Optional.of(new Definition(found.orElseThrow(), stored.get(), null));
+    }
+    Shape known =
+        stored
+            .map(TableState::fingerprint)
+            .filter(text -> !text.isEmpty())
+            .map(Shape::fromJson)
+            .orElse(Shape.EMPTY);
+    boolean letters = name.equals(DeadLetters.table(settings.name()));
+    Learner learner = new Learner(name, letters ? DeadLetters.SHAPE : known, rule, false);
+    needs.teacher.accept(learner);
+    EventTable table = new EventTable(name, learner.shape(), rule);
+    if (table.shape().equals(Shape.EMPTY)) {
+      return Optional.empty();
+    }
+    if (table.key().isEmpty() && !rule.form().append() && rule.form().copyOnWrite()) {
+      throw new FirnException.BadSettings(
+          "%s: on Flink, write: copy-on-write needs a key, and %s has none."
+              .formatted(rule.origin(), name));
+    }
+    LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, rule));
+    TablePlan plan = InPlace.plan(settings, table, target);
+    if (plan instanceof TablePlan.Follow follow) {
+      Definition defined = new Definition(target, follow.design().state(), follow.design());
+      defined.store(place, follow.design().shape(), needs);
+      return Optional.of(defined);
+    }
+    TablePlan.Rest rest = (TablePlan.Rest) plan;
+    if (!place.hasOffsets()) {
+      // Nothing could give a parked table the changes that it would miss.
+      throw new FirnException.NeedsDecision(
+          target.name() + " cannot take the job's changes. " + rest.state().reason());
+    }
+    Definition parked = new Definition(target, rest.state(), null);
+    parked.store(place, rest.shape(), Needs.NONE);
+    LOG.warn("{} is parked. {}", target.name(), rest.state().reason());
+    return Optional.of(parked);
+  }
+
+  /** Commits whatever the table lacks of this definition. */
+  private void store(Workplace place, TableShape shape, Needs needs) {
+    String pipeline = place.settings().name();
+    Optional<Claim> before = Claim.of(table().properties(), pipeline);
+    Optional<Claim> claim =
+        before
+            .filter(held -> !needs.claim || held.job().equals(place.plan().job()))
+            .or(
+                () ->
+                    Optional.of(
+                            new Claim(
+                                place.plan().job(),
+                                UUID.randomUUID().toString(),
+                                ShareWriter.nextSequence(table())))
+                        .filter(unused -> needs.claim));
+    Set<Integer> rescued =
+        needs.rescued.stream()
+            .filter(id -> shape.schema().findField(id) != null)
+            .collect(Collectors.toSet());
+    if (claim.equals(before)
+        && state.equals(TableState.of(table(), pipeline))
+        && shape.isStoredIn(table())
+        && MergeWriter.rescuedFields(table()).containsAll(rescued)) {
+      return;
+    }
+    try (MergeWriter writer =
+        MergeWriter.open(table(), shape, Resources.writing(place.settings()), place.allocator())) {
+      writer.expectRescued(rescued);
+      writer.commit(
+          new Commit(
+              writer.position().isEmpty() ? Commit.Kind.COPY : Commit.Kind.CHANGES,
+              writer
+                  .position()
+                  .orElseGet(() -> JobCheckpoints.position(place.settings(), place.lake())),
+              claim.map(held -> held.addTo(state.toJson())).orElse(state.toJson())));
+      // Whoever reads the table next must see this definition, and no later one.
+      table().refresh();
+      if (!bookmark(pipeline)
+          .map(Bookmark::snapshotId)
+          .equals(Optional.of(writer.snapshotId().orElseThrow()))) {
+        throw new TableRedefinedException(target.name());
+      }
+    }
+  }
+}

@@ -1,0 +1,37 @@
+package dev.firn.flink.internal;
+
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.io.Serializable;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * A pipeline file as it travels to the task managers, with the variables that it names and no
+ * others.
+ */
+public record PipelineText(String yaml, String file, Map<String, String> variables)
+    implements Serializable {
+  public static PipelineText load(Path file, Map<String, String> variables) {
+    return of(PipelineFile.text(file), file, variables);
+  }
+
+  public static PipelineText of(String yaml, Path file, Map<String, String> variables) {
+    Map<String, String> named = new HashMap<>(variables);
+    named
+        .keySet()
+        .removeIf(name -> !yaml.contains("${" + name + "}") && !yaml.contains("${" + name + ":-"));
+    return new PipelineText(yaml, file.toAbsolutePath().toString(), Map.copyOf(named));
+  }
+
+  public PipelineSettings settings() {
+    return PipelineFile.parse(yaml, Path.of(file), variables);
+  }
+
+  /** The text and the variables may hold secrets. */
+  @Override
+  public String toString() {
+    return file;
+  }
+}

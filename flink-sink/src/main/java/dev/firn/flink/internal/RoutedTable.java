@@ -1,0 +1,257 @@
+package dev.firn.flink.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.engine.internal.events.format.BadEvent;
+import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.log.Offsets;
+import dev.firn.engine.internal.events.shape.EventTable;
+import dev.firn.engine.internal.events.shape.Learner;
+import dev.firn.engine.internal.events.shape.RowBatches;
+import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.plan.RuledReceiver;
+import dev.firn.engine.internal.plan.TableDesign;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.TableName;
+import dev.firn.feed.internal.Event;
+import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.Origin;
+import dev.firn.writer.internal.Shuffle;
+import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes one table's events into parcels of Arrow rows, a bucket each.
+ *
+ * <p>An event that does not fit the table's definition is held, with those after it, until enough
+ * have come to learn from or a checkpoint is due. Then the definition grows once for them all.
+ */
+final class RoutedTable extends RuledReceiver implements AutoCloseable {
+  private static final int MOST_HELD = 10_000;
+
+  /** An event, where Kafka has it if it is from there, and its size. */
+  record Arrival(ChangeEvent event, Offsets.@Nullable Entry record, int bytes) {}
+
+  /** What rows are made with, under one definition. */
+  private record Form(Learner learner, Shuffle shuffle, RowBatches batches) {}
+
+  private final Workplace place;
+  private final TableName name;
+  private final TableRule rule;
+  private final Consumer<byte[]> output;
+  private final BiConsumer<BadEvent, Offsets.@Nullable Entry> rejects;
+  private final Deque<Arrival> held = new ArrayDeque<>();
+  private @Nullable Form form;
+  private boolean parked;
+  private int schemaId;
+  private Set<Integer> rescued = Set.of();
+
+  /** What the table had when it was loaded. */
+  private Offsets position = Offsets.parse("");
+
+  private Offsets firsts = Offsets.parse("");
+
+  RoutedTable(
+      Workplace place,
+      TableName name,
+      TableRule rule,
+      Consumer<byte[]> output,
+      BiConsumer<BadEvent, Offsets.@Nullable Entry> rejects) {
+    super(rule);
+    this.place = place;
+    this.name = name;
+    this.rule = rule;
+    this.output = output;
+    this.rejects = rejects;
+    redefine();
+  }
+
+  TableName name() {
+    return name;
+  }
+
+  boolean exists() {
+    return parked || form != null;
+  }
+
+  boolean isParked() {
+    return parked;
+  }
+
+  boolean skips(Offsets.@Nullable Entry record) {
+    return parked || (record != null && position.has(record));
+  }
+
+  void accept(Arrival arrival) {
+    if (!held.isEmpty() || !write(arrival)) {
+      held.add(arrival);
+      if (held.size() >= MOST_HELD) {
+        release();
+      }
+    }
+  }
+
+  /** Grows the definition for the events that are held, and writes them. */
+  void release() {
+    while (!held.isEmpty()) {
+      redefine();
+      if (!write(held.remove())) {
+        throw new IllegalStateException(
+            "An event of " + name + " does not fit what was learned from it");
+      }
+      while (!held.isEmpty() && write(held.element())) {
+        held.remove();
+      }
+    }
+  }
+
+  void flush() {
+    if (form != null) {
+      form.batches.flush();
+    }
+  }
+
+  void endCheckpoint() {
+    firsts = Offsets.parse("");
+  }
+
+  @Override
+  public ChangeBatch newBatch() {
+    return requireNonNull(form).shuffle.newBatch();
+  }
+
+  @Override
+  public void accept(ChangeBatch batch) {
+    try (batch) {
+      if (!rescued.containsAll(batch.rescuedFields())) {
+        note(
+            Definition.load(
+                    place, name, new Definition.Needs(learner -> {}, batch.rescuedFields(), false))
+                .orElseThrow());
+      }
+      String from = firsts.toString();
+      if (!parked) {
+        requireNonNull(form)
+            .shuffle
+            .split(
+                batch,
+                (rows, slot) ->
+                    output.accept(
+                        Parcel.encode(slot, Parcel.Kind.ROWS, name, schemaId, from, rows)));
+      }
+    }
+  }
+
+  /** Goes to each bucket, as only Flink knows how many writers there are. Each takes it once. */
+  @Override
+  public void truncate(Origin origin) {
+    if (parked || !takes(Event.TRUNCATE)) {
+      return;
+    }
+    ByteArrayOutputStream body = new ByteArrayOutputStream();
+    try (DataOutputStream out = new DataOutputStream(body)) {
+      out.writeUTF(UUID.randomUUID().toString());
+      origin.writeTo(out);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    for (int slot : requireNonNull(form).shuffle.slots()) {
+      output.accept(
+          Parcel.encode(
+              slot, Parcel.Kind.TRUNCATION, name, schemaId, firsts.toString(), body.toByteArray()));
+    }
+  }
+
+  @Override
+  public void close() {
+    if (form != null) {
+      form.batches.close();
+    }
+  }
+
+  /** Returns false, having done nothing, if the event needs another definition. */
+  private boolean write(Arrival arrival) {
+    ChangeEvent event = arrival.event;
+    Offsets.Entry record = arrival.record;
+    if (skips(record)) {
+      return true;
+    }
+    Learner learner = form != null ? form.learner : new Learner(name, Shape.EMPTY, rule, false);
+    if (event.kind() == ChangeEvent.Kind.TOMBSTONE
+        || (event.kind() == ChangeEvent.Kind.TRUNCATE && form == null)) {
+      // Another router may have made the table since.
+      if (form == null) {
+        redefine();
+      }
+      if (form == null || skips(record) || (event.removes() && !form.learner.isKeyedBy(event))) {
+        return true;
+      }
+      learner = form.learner;
+    }
+    try {
+      if (!learner.fits(event)) {
+        return false;
+      }
+    } catch (BadEvent bad) {
+      rejects.accept(bad, record);
+      return true;
+    }
+    if (record != null && firsts.get(record.topic(), record.partition()) == 0) {
+      firsts.pass(record);
+    }
+    requireNonNull(form).batches.write(event, arrival.bytes);
+    return true;
+  }
+
+  private void redefine() {
+    flush();
+    Definition.load(place, name, new Definition.Needs(this::teach, Set.of(), false))
+        .ifPresent(
+            definition -> {
+              note(definition);
+              position =
+                  place
+                      .plan()
+                      .offsetsOf(
+                          definition.bookmark(place.settings().name()).orElseThrow().position());
+              TableDesign design = definition.design();
+              if (design != null) {
+                form =
+                    new Form(
+                        new Learner(name, ((EventTable) design.source()).shape(), rule, false),
+                        new Shuffle(definition.table(), design.shape(), place.allocator()),
+                        new RowBatches(design.projection(), this));
+              }
+            });
+  }
+
+  private void note(Definition definition) {
+    parked = definition.design() == null;
+    schemaId = definition.table().schema().schemaId();
+    rescued = MergeWriter.rescuedFields(definition.table());
+  }
+
+  private void teach(Learner learner) {
+    for (Arrival arrival : held) {
+      ChangeEvent event = arrival.event;
+      try {
+        if (!skips(arrival.record)
+            && (event.kind() != ChangeEvent.Kind.TOMBSTONE || learner.isKeyedBy(event))) {
+          learner.learn(event);
+        }
+      } catch (BadEvent rejectedWhenWritten) {
+        // It teaches nothing.
+      }
+    }
+  }
+}

@@ -1,0 +1,47 @@
+package dev.firn.engine.internal.events;
+
+import dev.firn.engine.internal.events.log.EmptyLog;
+import dev.firn.engine.internal.settings.Node;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
+import java.util.Optional;
+import java.util.function.Supplier;
+
+/** The {@code source} of a pipeline whose changes come from the user's own Flink job. */
+public record JobSettings() implements SourceSettings {
+  /**
+   * To the command it is a log of events that has none, so tables are planned and maintained as
+   * ever.
+   */
+  private static final EventSettings AS_EVENTS =
+      new EventSettings(
+          Optional.empty(),
+          Optional.empty(),
+          "debezium-json",
+          Optional.empty(),
+          false,
+          Optional.empty());
+
+  public static JobSettings read(Node source) {
+    source.allowKeys("type");
+    return new JobSettings();
+  }
+
+  @Override
+  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
+    return new EventSource(AS_EVENTS, pipeline, new EmptyLog(toString()), memory);
+  }
+
+  @Override
+  public void admit(TableRule rule) {
+    AS_EVENTS.admit(rule);
+  }
+
+  @Override
+  public String toString() {
+    return "a Flink job";
+  }
+}

@@ -1,0 +1,176 @@
+package dev.firn.engine.internal.plan;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.feed.internal.FirnColumns;
+import dev.firn.writer.internal.TableShape;
+import java.util.List;
+import java.util.Optional;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Schema;
+
+/**
+ * What keeps a table from going on at all: a rule that does not fit or has changed, a rollback, or
+ * a schema change that the rules refuse.
+ */
+final class Refusals {
+  private final PipelineSettings settings;
+
+  Refusals(PipelineSettings settings) {
+    this.settings = settings;
+  }
+
+  /**
+   * The plan that parks a table or leaves it parked, if it cannot go on.
+   *
+   * @param requested whether a person has asked for a copy
+   * @param onlyLog whether the source's tables turn up in its log
+   */
+  Optional<TablePlan> of(
+      SourceTable table, LakeTable target, TableState state, boolean requested, boolean onlyLog) {
+    TableRule rule = rule(table);
+    Optional<String> misfit = RuleCheck.misfit(rule, table);
+    // A table that turns up in the middle of a log must not stop the others.
+    boolean justMet = onlyLog && !state.hasContent();
+    if (justMet && misfit.isPresent()) {
+      return Optional.of(
+          new TablePlan.Rest(
+              target,
+              state
+                  .withFingerprint(table.fingerprint())
+                  .with(
+                      TableState.Status.PARKED,
+                      misfit.get()
+                          + " Mend the rule, or declare the column under columns; the table then"
+                          + " starts from what the log has.")));
+    }
+    if (state.status() == TableState.Status.PARKED && !requested && !justMet) {
+      return Optional.of(new TablePlan.Rest(target, state));
+    }
+    // If the table is as it was, the file is what has changed, and mending that loses nothing.
+    if (misfit.isPresent() && (requested || !state.hasContent() || isUnchanged(state, table))) {
+      throw new FirnException.BadSettings(misfit.get());
+    }
+    if (requested || !state.hasContent()) {
+      return Optional.empty();
+    }
+    Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
+    return misfit
+        .or(() -> rollback(bookmark, target))
+        .or(() -> changedRule(state, table, target))
+        .or(() -> SchemaRules.refusal(state, table, rule))
+        .map(cause -> park(target, cause));
+  }
+
+  TablePlan park(LakeTable target, String cause) {
+    String reason =
+        "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
+            .formatted(cause.replaceFirst("\\.$", ""), target.name());
+    return new TablePlan.Rest(
+        target,
+        TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
+  }
+
+  Optional<String> changedRule(TableState state, SourceTable table, LakeTable target) {
+    TableRule rule = rule(table);
+    Schema stored = target.table().schema();
+    return table.columns().stream()
+        .flatMap(column -> changedTreatment(state, table, column).stream())
+        .findFirst()
+        .or(() -> hiddenColumnLost(state, table))
+        .or(
+            () ->
+                when(
+                    isSoft(rule) != isSoft(target),
+                    "The pipeline file has changed deletes to " + (isSoft(rule) ? "soft" : "hard")))
+        .or(
+            () ->
+                when(
+                    state.showsHidden(table, rule, stored),
+                    "The pipeline file now hides a column that its earlier events have"))
+        .or(
+            () ->
+                when(
+                    rule.form().append() != FirnColumns.isEventLog(stored),
+                    "The pipeline file has changed mode to %s, and a copy will replace all its rows"
+                        .formatted(rule.form().append() ? "append" : "upsert")))
+        .or(
+            () ->
+                when(
+                    OwnColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
+                    "The pipeline file has changed metadata-columns to "
+                        + rule.form().metadataColumns()));
+  }
+
+  /**
+   * Where columns can be matched only by name, a hidden one that was renamed looks like a new one.
+   */
+  private Optional<String> hiddenColumnLost(TableState state, SourceTable table) {
+    TableRule rule = rule(table);
+    List<String> names = table.columns().stream().map(SourceColumn::name).toList();
+    return state.columns().stream()
+        .map(old -> old.source().name())
+        .filter(
+            name ->
+                !state.identity().equals(table.identity())
+                    && rule.column(name).hides()
+                    && !names.contains(name))
+        .findFirst()
+        .flatMap(
+            hidden ->
+                table.columns().stream()
+                    .filter(
+                        column ->
+                            state.former(table, column).isEmpty()
+                                && !rule.column(column.name()).hides())
+                    .findFirst()
+                    .map(
+                        column ->
+                            "The hidden column %s is gone, and the new column %s may have its values. If so, hide that too under columns"
+                                .formatted(hidden, column.name())));
+  }
+
+  private Optional<String> changedTreatment(
+      TableState state, SourceTable table, SourceColumn column) {
+    String now = rule(table).column(column.name()).describe();
+    return state
+        .former(table, column)
+        .filter(old -> !old.treatment().equals(now))
+        .map(
+            old ->
+                "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
+                    .formatted(old.source().name(), old.treatment(), column.name(), now));
+  }
+
+  static Optional<String> rollback(Bookmark bookmark, LakeTable target) {
+    return when(
+        bookmark.rolledBack(((HasTableOperations) target.table()).operations().current()),
+        "Another engine has rolled it back, so it lacks changes that the log no longer has");
+  }
+
+  private static boolean isUnchanged(TableState state, SourceTable table) {
+    return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
+        && state.key().equals(table.key())
+        && (state.status() == TableState.Status.COPIED) == table.whyNotFollowed().isPresent();
+  }
+
+  static boolean isSoft(TableRule rule) {
+    return rule.merging().contains(TableShape.Rule.SOFT_DELETES);
+  }
+
+  static boolean isSoft(LakeTable target) {
+    return target.table().schema().asStruct().field(TableShape.DELETED) != null;
+  }
+
+  static Optional<String> when(boolean condition, String reason) {
+    return condition ? Optional.of(reason) : Optional.empty();
+  }
+
+  private TableRule rule(SourceTable table) {
+    return settings.ruleFor(table.name()).orElseThrow();
+  }
+}

@@ -1,0 +1,47 @@
+package dev.firn.writer.internal;
+
+import java.util.Map;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What an open commit builds on and is handed to: the {@link WholeTable}, or one writer's {@link
+ * Share} of it.
+ */
+interface Ground extends AutoCloseable {
+  String name();
+
+  /** The table as it was last loaded. */
+  TableMetadata base();
+
+  /** The table's properties after all that was handed over. */
+  Map<String, String> properties();
+
+  /** Loads the table again, and says whether rows may now lie elsewhere. */
+  boolean reload();
+
+  /** More than the number of any row that the table has ever had. */
+  long nextSequence();
+
+  /**
+   * Fills a workspace with the files after all that was handed over, and brings the deleted keys
+   * there.
+   */
+  void read(Table table, Workspace work, RowFinder finder, @Nullable DeletedKeys deletedKeys);
+
+  /** Whether it takes the keys of removed rows too. */
+  boolean wantsRemovedKeys();
+
+  /** Returns false if it was refused. */
+  boolean commit(Merged merged, Commit commit) throws Committer.Unknown;
+
+  /** The same for files that hold the rows of those they replace. */
+  boolean commitRewrite(
+      Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary)
+      throws Committer.Unknown;
+
+  @Override
+  void close();
+}

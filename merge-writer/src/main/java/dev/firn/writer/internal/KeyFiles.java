@@ -1,0 +1,51 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.Cells;
+import java.io.IOException;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.apache.iceberg.DataFile;
+import org.jspecify.annotations.Nullable;
+
+/** Writes files that have only the keys of some changes, and perhaps their versions. */
+final class KeyFiles {
+  private KeyFiles() {}
+
+  /**
+   * @param narrow has the layout of the files
+   * @param table the layout of the log
+   */
+  static List<DataFile> write(
+      Workspace narrow,
+      Layout table,
+      ChangeLog log,
+      int[] rows,
+      @Nullable IntFunction<Object> versions)
+      throws IOException {
+    int[] key = table.keyColumns();
+    try (ChangeBatch batch = new ChangeBatch(narrow.layout().fields(), narrow.allocator());
+        DataFileSink sink =
+            new DataFileSink(narrow.layout(), narrow.newFiles(), narrow.allocator())) {
+      for (int row : rows) {
+        int at = log.rowInBatch(row);
+        for (int i = 0; i < key.length; i++) {
+          Cells.copy(log.batch(row).vector(key[i]), at, batch.vector(i), batch.size());
+          String text = log.batch(row).rescuedText(key[i], at);
+          if (text != null) {
+            batch.rescue(i, text);
+          }
+        }
+        if (versions != null) {
+          Cells.set(batch.vector(key.length), batch.size(), versions.apply(row));
+        }
+        batch.endRow(ChangeBatch.Operation.INSERT);
+      }
+      sink.write(
+          batch.sealedVectors(),
+          IntStream.range(0, rows.length).toArray(),
+          (row, file, position) -> {});
+      return sink.finish();
+    }
+  }
+}

@@ -1,0 +1,195 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.iceberg.ContentFile;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * What the writer of a share has made of some changes, or of a compaction, and has not committed.
+ *
+ * <p>Its delete files are whole: each has every deleted row of its data file. So they are right
+ * only while those data files are as the writer saw them. Deletes only grow, and the table will
+ * have all that the writer knew of, so an equal count proves that. If a file is gone or has lost
+ * other rows, the changes are <i>resolved again</i>: the new rows are still right, and the old ones
+ * are found by the keys of the new and by the removed keys. A compaction is dropped instead.
+ *
+ * @param rewrite whether it is a compaction
+ * @param replaces whether the share's earlier rows are all gone
+ * @param deadBefore for each earlier file that it removes or deletes from, the rows that were
+ *     deleted already
+ * @param summary entries for the snapshot's summary
+ * @param counters table properties that only rise
+ */
+record Prepared(
+    Share.Seat seat,
+    boolean rewrite,
+    boolean replaces,
+    Files files,
+    Map<String, Long> deadBefore,
+    Map<String, String> summary,
+    Map<String, String> counters) {
+  /**
+   * @param deletes by data file
+   * @param removedKeys files of the keys that are left without a row
+   * @param remembered new files of {@link DeletedKeys}
+   * @param forgotten its files that are gone
+   */
+  record Files(
+      List<DataFile> added,
+      Set<String> removed,
+      Map<String, DeleteFile> deletes,
+      List<DataFile> removedKeys,
+      List<DataFile> remembered,
+      Set<String> forgotten) {
+    /** All that the writer has made. */
+    Stream<String> locations() {
+      return Stream.<Collection<? extends ContentFile<?>>>of(
+              added, deletes.values(), removedKeys, remembered)
+          .flatMap(Collection::stream)
+          .map(ContentFile::location)
+          .distinct();
+    }
+  }
+
+  /** Takes the changes that a workspace has, and the files of deleted keys from before them. */
+  static Prepared of(
+      Share.Seat seat, Merged merged, @Nullable Commit commit, Set<String> rememberedBefore) {
+    Workspace work = merged.work();
+    List<LiveFile> live = work.files().live();
+    Map<String, Long> deadBefore = new HashMap<>();
+    Stream.concat(
+            work.files().removed().stream(),
+            live.stream().filter(file -> file.isCommitted() && file.hasNewDeletes()))
+        .filter(unused -> !merged.replaces())
+        .forEach(
+            file ->
+                deadBefore.put(file.location(), file.deadRows(work.io(), work.allocator(), false)));
+    List<DataFile> remembered = merged.remembered();
+    Set<String> forgotten = new HashSet<>(rememberedBefore);
+    forgotten.removeAll(DeletedKeysBranch.locations(remembered));
+    Files files =
+        new Files(
+            live.stream().filter(file -> !file.isCommitted()).map(LiveFile::file).toList(),
+            work.files().removed().stream()
+                .filter(unused -> !merged.replaces())
+                .map(LiveFile::location)
+                .collect(Collectors.toSet()),
+            Map.copyOf(merged.deletes()),
+            List.copyOf(merged.removedKeys()),
+            remembered.stream()
+                .filter(file -> !rememberedBefore.contains(file.location()))
+                .toList(),
+            forgotten);
+    return new Prepared(
+        seat,
+        commit == null,
+        merged.replaces(),
+        files,
+        deadBefore,
+        commit == null ? Map.of() : commit.summary(),
+        commit == null ? Map.of() : commit.properties());
+  }
+
+  /** Whether every file that it touches is as its writer saw it. */
+  boolean fits(Workspace work) {
+    return deadBefore.entrySet().stream()
+        .allMatch(
+            before ->
+                work.files()
+                    .find(before.getKey())
+                    .filter(
+                        file ->
+                            file.deadRows(work.io(), work.allocator(), true) == before.getValue())
+                    .isPresent());
+  }
+
+  void applyTo(
+      Workspace work, RowFinder finder, @Nullable DeletedKeys deletedKeys, TableMetadata table) {
+    boolean fits = fits(work);
+    if (!fits) {
+      work.tally().resolvedAgain();
+    }
+    if (rewrite && !fits) {
+      return;
+    }
+    if (replaces || !fits) {
+      Buckets buckets = new Buckets(table, work.layout().shape().key());
+      TableFiles share = work.files().subset(file -> seat.has(buckets.slotOf(file)));
+      if (replaces) {
+        share.live().forEach(work.files()::remove);
+      } else {
+        deleteByKeys(work.with(work.layout(), share, ""), finder);
+      }
+    }
+    put(work.files(), fits);
+    if (deletedKeys != null) {
+      deletedKeys.change(files.remembered, files.forgotten);
+    }
+  }
+
+  /** Adds the new files, and if it fits, changes the earlier ones. */
+  void put(TableFiles table, boolean fits) {
+    Set<String> added = DeletedKeysBranch.locations(files.added);
+    files.removed.stream().filter(unused -> fits).map(table::at).forEach(table::remove);
+    files.added.forEach(table::add);
+    files.deletes.forEach(
+        (location, deletes) -> {
+          if (fits || added.contains(location)) {
+            table.at(location).adopt(deletes);
+          }
+        });
+  }
+
+  private void deleteByKeys(Workspace share, RowFinder finder) {
+    if (!share.layout().isKeyless()) {
+      finder.reconcile(share.files());
+      Stream.concat(files.added.stream(), files.removedKeys.stream())
+          .forEach(file -> readKeys(share, file, keys -> KeyedMerge.delete(share, keys, finder)));
+      // The index has not heard of these deletes, so it must forget their files.
+      finder.reconcile(share.files());
+      return;
+    }
+    KeySet values = new KeySet();
+    IntArrayList rows = new IntArrayList();
+    files.removedKeys.forEach(
+        file ->
+            readKeys(
+                share,
+                file,
+                keys ->
+                    IntStream.range(0, keys.size())
+                        .forEach(
+                            key ->
+                                rows.add(
+                                    values.add(
+                                        keys.array(), keys.offset(key), keys.length(key))))));
+    int[] net = new int[values.keys().size()];
+    rows.intStream().forEach(value -> net[value]--);
+    KeylessMerge.delete(share, values, net);
+  }
+
+  private static void readKeys(Workspace work, DataFile file, Consumer<KeyList> receiver) {
+    try (ParquetRows parquet = ParquetRows.open(work.io(), file)) {
+      work.readKeys(
+          parquet,
+          RoaringBitmap.bitmapOfRange(0, file.recordCount()),
+          (keys, positions) -> receiver.accept(keys));
+    }
+  }
+}

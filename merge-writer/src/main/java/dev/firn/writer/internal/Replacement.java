@@ -1,0 +1,24 @@
+package dev.firn.writer.internal;
+
+import java.util.Map;
+import java.util.Set;
+
+/** New files that hold the same rows as some old ones. */
+interface Replacement {
+  /**
+   * Puts the new files in the place of the old. Returns false, having changed nothing, if it is too
+   * late.
+   */
+  boolean applyTo(Workspace work);
+
+  /** More entries for the snapshot's summary. */
+  default Map<String, String> summary() {
+    return Map.of();
+  }
+
+  /** Says whether a snapshot may have the new files. */
+  default void inDoubt(boolean doubt) {}
+
+  /** Says which files the table has now. */
+  default void landed(Set<String> used) {}
+}

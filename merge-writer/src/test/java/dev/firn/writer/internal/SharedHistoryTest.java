@@ -1,0 +1,311 @@
+package dev.firn.writer.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.writer.internal.ChangeBatch.Operation;
+import dev.firn.writer.internal.RandomChanges.Key;
+import dev.firn.writer.internal.RandomChanges.Spread;
+import dev.firn.writer.internal.TableShape.Rule;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Random;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Seeded histories of several writers and one committer against {@link TableModel}: commits lag,
+ * checkpoints fail, the writers are replaced by more or fewer, and another engine compacts. For
+ * more of them, set {@code -Dfirn.histories}.
+ */
+class SharedHistoryTest {
+  private static final int CHECKPOINTS = 9;
+  private static final String LANDED = "landed";
+  private static final Optional<ShareWriter.Compacting> AT_ONCE =
+      Optional.of(new ShareWriter.Compacting(LakeTable.THOROUGH, Runnable::run));
+
+  /** What a checkpoint holds, and what the table must have after it. */
+  private record Cut(long checkpoint, List<String> prepared, List<List<Object>> rows) {}
+
+  @TempDir Path folder;
+  private final List<ShareWriter> writers = new ArrayList<>();
+  private final Deque<Cut> cuts = new ArrayDeque<>();
+  private final List<String> gathered = new ArrayList<>();
+  private Random random;
+  private LakeTable lake;
+  private TableShape shape;
+  private TableModel model;
+  private RandomChanges changes;
+  private ShareCommitter committer;
+  private long checkpoint = 1;
+
+  private final Share.Job job =
+      new Share.Job() {
+        @Override
+        public String id() {
+          return "job";
+        }
+
+        @Override
+        public long landed(TableMetadata table) {
+          return table.propertyAsLong(LANDED, 0);
+        }
+
+        @Override
+        public long checkpoint() {
+          return checkpoint;
+        }
+
+        @Override
+        public long sequence() {
+          return checkpoint;
+        }
+      };
+
+  static IntStream seeds() {
+    return IntStream.range(0, Integer.getInteger("firn.histories", 18));
+  }
+
+  @ParameterizedTest
+  @MethodSource("seeds")
+  void tableEqualsTheModelAfterEveryCommit(int seed) throws IOException {
+    start(seed);
+    while (checkpoint <= CHECKPOINTS) {
+      for (int steps = random.nextInt(3); steps > 0; steps--) {
+        work();
+        sometimesCompact(14);
+      }
+      boolean completes = random.nextInt(6) > 0;
+      prepare(completes);
+      sometimesCompact(8);
+      while (!cuts.isEmpty() && random.nextInt(3) > 0) {
+        commit();
+      }
+      if (completes && random.nextInt(8) == 0) {
+        restart();
+      }
+    }
+    prepare(true);
+    restart();
+    lake.assertHolds(model.rows());
+  }
+
+  @Test
+  void writersThatRunAheadOfTheCommitterNeedNothingResolvedAgain() throws IOException {
+    start(0);
+    for (int i = 0; i < 6; i++) {
+      applyBatch();
+      prepare(true);
+      if (cuts.size() > 2) {
+        commit();
+      }
+    }
+    restart();
+    assertThat(lake.table().snapshots())
+        .noneMatch(snapshot -> snapshot.summary().containsKey(Tally.RESOLVED_AGAIN))
+        .anyMatch(snapshot -> snapshot.operation().equals(DataOperations.REPLACE));
+  }
+
+  @Test
+  void writersCatchUpWithAnotherEngineThoughCommitsAlwaysLag() throws IOException {
+    start(0);
+    for (int i = 0; i < 9; i++) {
+      applyBatch();
+      prepare(true);
+      if (i == 3) {
+        OtherEngine.compact(lake.table());
+      }
+      if (cuts.size() > 1) {
+        commit();
+      }
+    }
+    assertThat(lake.table().snapshots())
+        .anyMatch(snapshot -> snapshot.summary().containsKey(Tally.RESOLVED_AGAIN));
+    assertThat(lake.table().currentSnapshot().summary()).doesNotContainKey(Tally.RESOLVED_AGAIN);
+  }
+
+  @AfterEach
+  void noMemoryIsHeld() {
+    try (LakeTable unused = lake) {
+      stop();
+    }
+  }
+
+  private void start(int seed) {
+    random = new Random(seed * 0x9E3779B97F4A7C15L);
+    Key key = Key.values()[seed % 6];
+    Set<Rule> rules = EnumSet.noneOf(Rule.class);
+    if (key != Key.NONE) {
+      rules.add(Rule.MISSING_ROWS);
+      rules.addAll(
+          List.of(
+                  Set.<Rule>of(),
+                  Set.of(Rule.SOFT_DELETES),
+                  Set.<Rule>of(),
+                  Set.of(Rule.NULL_KEEPS_VALUE),
+                  Set.<Rule>of())
+              .get(seed % 5));
+    }
+    shape = RandomChanges.shape(key, seed % 7 == 6 ? Spread.DAY : Spread.BUCKET, rules, 1 << 20);
+    if (key != Key.NONE && seed % 7 == 3) {
+      shape = LakeTable.with(shape, TableShape.COPY_ON_WRITE, "true");
+    }
+    if (key != Key.NONE && seed % 4 == 1) {
+      shape = LakeTable.versioned(shape, RandomChanges.VERSION_ID, Duration.ofDays(1));
+    }
+    model = new TableModel(shape);
+    changes = new RandomChanges(random, key, key != Key.NONE);
+    lake = new LakeTable(folder, new Schema(shape.schema().columns().get(0)), 3 - seed / 6 % 2);
+    try (MergeWriter first = lake.writer(shape)) {
+      first.expectRescued(Set.of(RandomChanges.AMOUNT_ID));
+      first.commit(new Commit(Commit.Kind.COPY, "0", ""));
+    }
+    restart();
+  }
+
+  /**
+   * As after a restore: what the checkpoints hold is committed, and new writers start from the
+   * lake.
+   */
+  private void restart() {
+    stop();
+    committer =
+        new ShareCommitter(
+            lake.counted(), shape, settings("committer", LakeTable.ROOMY), lake.allocator());
+    while (!cuts.isEmpty()) {
+      commit();
+    }
+    int count = 1 + random.nextInt(4);
+    for (int writer = 0; writer < count; writer++) {
+      writers.add(
+          new ShareWriter(
+              lake.counted(),
+              shape,
+              new Share.Seat(writer, count),
+              job,
+              settings("writer" + writer, random.nextBoolean() ? 1 : LakeTable.ROOMY),
+              lake.allocator()));
+    }
+  }
+
+  private void stop() {
+    writers.forEach(ShareWriter::close);
+    writers.clear();
+    if (committer != null) {
+      committer.close();
+    }
+  }
+
+  private void work() throws IOException {
+    int choice = random.nextInt(16);
+    if (choice == 0) {
+      Arrays.stream(shuffle().slots())
+          .map(slot -> slot % writers.size())
+          .distinct()
+          .forEach(writer -> writers.get(writer).truncate(new Origin(0, null, null, null)));
+      model.truncate();
+    } else if (choice == 1) {
+      ShareWriter writer = writers.get(random.nextInt(writers.size()));
+      writer.endShape();
+      writer.reshape(lake.counted(), shape);
+    } else {
+      applyBatch();
+    }
+  }
+
+  private void applyBatch() throws IOException {
+    List<Change> batch = new ArrayList<>();
+    for (int count = 1 + random.nextInt(40); count > 0; count--) {
+      List<Change> next = changes.next(model.liveRows());
+      if (next.size() == 2 && split(next).size() == 2) {
+        model.apply(List.of(asDelete(next.get(0), next.get(1))));
+        model.apply(next.subList(1, 2));
+      } else {
+        model.apply(next);
+      }
+      batch.addAll(next);
+    }
+    for (Map.Entry<Integer, byte[]> rows : split(batch).entrySet()) {
+      writers.get(rows.getKey() % writers.size()).apply(new ByteArrayInputStream(rows.getValue()));
+    }
+  }
+
+  /** The old key of a row that leaves its bucket, with the update's version if it has none. */
+  private Change asDelete(Change before, Change update) {
+    List<Object> values = new ArrayList<>(before.values());
+    int version =
+        shape.schema().columns().indexOf(shape.schema().findField(RandomChanges.VERSION_ID));
+    values.addAll(Collections.nCopies(update.values().size() - values.size(), null));
+    if (!(values.get(version) instanceof Long)) {
+      values.set(version, update.values().get(version));
+    }
+    return new Change(Operation.DELETE, values);
+  }
+
+  private Map<Integer, byte[]> split(List<Change> rows) {
+    Shuffle shuffle = shuffle();
+    Map<Integer, byte[]> bySlot = new TreeMap<>();
+    try (ChangeBatch batch = shuffle.newBatch()) {
+      rows.forEach(change -> change.addTo(batch));
+      shuffle.split(batch, (bytes, slot) -> bySlot.put(slot, bytes));
+    }
+    return bySlot;
+  }
+
+  private Shuffle shuffle() {
+    return new Shuffle(lake.table(), shape, lake.allocator());
+  }
+
+  /**
+   * A checkpoint that fails reaches only some writers, and what they prepare goes with the next.
+   */
+  private void prepare(boolean completes) {
+    writers.stream()
+        .filter(writer -> completes || random.nextBoolean())
+        .forEach(writer -> gathered.addAll(writer.prepare(AT_ONCE)));
+    if (completes) {
+      cuts.add(new Cut(checkpoint, List.copyOf(gathered), model.rows()));
+      gathered.clear();
+    }
+    checkpoint++;
+  }
+
+  private void commit() {
+    Cut cut = cuts.remove();
+    String id = Long.toString(cut.checkpoint);
+    committer.commit(
+        job.id(),
+        cut.prepared,
+        new Commit(Commit.Kind.CHANGES, id, "", Map.of(), Map.of(LANDED, id)));
+    lake.assertHolds(cut.rows);
+  }
+
+  private void sometimesCompact(int oneIn) {
+    if (random.nextInt(oneIn) == 0) {
+      OtherEngine.compact(lake.table());
+    }
+  }
+
+  private MergeWriter.Settings settings(String cache, long bufferBytes) {
+    return new MergeWriter.Settings(LakeTable.PIPELINE, lake.cache().resolve(cache), bufferBytes);
+  }
+}
