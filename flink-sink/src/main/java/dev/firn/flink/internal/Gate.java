@@ -66,7 +66,7 @@ final class Gate extends AbstractStreamOperator<byte[]>
             .getOperatorStateStore()
             .getUnionListState(new ListStateDescriptor<>("passed", String.class));
     for (String text : state.get()) {
-      JsonNode json = Json.stamped(text, FORMAT);
+      JsonNode json = Json.stamped(text, FORMAT, "job");
       for (JsonNode table : json.path("tables")) {
         restored.merge(
             new TableName(table.path(0).asText(), table.path(1).asText()),

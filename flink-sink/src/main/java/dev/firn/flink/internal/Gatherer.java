@@ -48,7 +48,7 @@ final class Gatherer extends AbstractStreamOperator<CommittableMessage<Cut>>
             .getListState(new ListStateDescriptor<>("progress", String.class));
     progress = new Progress(plan.offsetsOf(plan.start()).toString(), Set.of(), Set.of());
     for (String text : state.get()) {
-      progress = Progress.fromJson(Json.stamped(text, FORMAT));
+      progress = Progress.fromJson(Json.stamped(text, FORMAT, "offsets"));
     }
   }
 

@@ -96,7 +96,8 @@ public final class ChangeBatch implements AutoCloseable {
   private boolean onlyInserts = true;
   private int rescuedValues;
 
-  ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
+  /** Takes a field per column of the shape, and last that of the rescued values. */
+  public ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
     this.holdsEvents =
         fields.stream().anyMatch(field -> field.name().equals(FirnColumns.EVENT_NUMBER));
@@ -276,7 +277,7 @@ public final class ChangeBatch implements AutoCloseable {
     return absentColumns;
   }
 
-  boolean isAbsent(int column, int row) {
+  public boolean isAbsent(int column, int row) {
     return absentRows[column].get(row);
   }
 
@@ -301,7 +302,7 @@ public final class ChangeBatch implements AutoCloseable {
     endRow(operation);
   }
 
-  Operation operation(int row) {
+  public Operation operation(int row) {
     return OPERATIONS[operations.array()[row]];
   }
 

@@ -25,7 +25,7 @@ public record Note(String kind, long since, JsonNode log, Set<TableName> met) {
   private static final int FORMAT = 1;
 
   public static Note fromJson(String text) {
-    JsonNode json = Json.stamped(text, FORMAT);
+    JsonNode json = Json.stamped(text, FORMAT, "kind");
     return new Note(
         json.path("kind").asText(),
         json.path("since").asLong(),
