@@ -28,6 +28,24 @@
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
+    <!-- After the command, whose drivers it leaves out. -->
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-flink-sink</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-clients</artifactId>
+      <version>${flink.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-connector-base</artifactId>
+      <version>${flink.version}</version>
+      <scope>test</scope>
+    </dependency>
     <!-- Iceberg's reference server for the REST catalog. -->
     <dependency>
       <groupId>org.apache.iceberg</groupId>
