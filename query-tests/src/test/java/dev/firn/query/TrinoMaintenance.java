@@ -4,7 +4,7 @@ package dev.firn.query;
 final class TrinoMaintenance {
   private TrinoMaintenance() {}
 
-  static void all(Pipeline pipeline, String table) {
+  static void all(Rig pipeline, String table) {
     compactAndExpire(pipeline, table);
     pipeline
         .lake()
@@ -15,7 +15,7 @@ final class TrinoMaintenance {
             "ALTER TABLE " + table + " EXECUTE remove_orphan_files(retention_threshold => '0s')");
   }
 
-  static void compactAndExpire(Pipeline pipeline, String table) {
+  static void compactAndExpire(Rig pipeline, String table) {
     pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
     pipeline
         .lake()

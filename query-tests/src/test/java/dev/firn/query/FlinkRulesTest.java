@@ -1,0 +1,270 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.flink.FirnJob;
+import dev.firn.writer.internal.Upkeep;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** What a pipeline file says holds on Flink too, or is refused. */
+class FlinkRulesTest {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+  private static final String BUCKETED =
+      "match: public.t, key: id, partition-by: ['bucket(5, id)']";
+
+  @AutoClose private static FlinkCluster cluster;
+  @AutoClose private final Rig rig = new Rig("rules" + COUNT.incrementAndGet());
+  @AutoClose private final Topics topics = new Topics();
+  private final String topic = rig.name() + ".changes";
+  private final int[] sent = new int[2];
+
+  @BeforeAll
+  static void startFlink() throws Exception {
+    cluster = new FlinkCluster();
+  }
+
+  @BeforeEach
+  void readTheTopic() {
+    topics.create(topic, 2);
+    source("");
+    tables("{" + BUCKETED + "}");
+  }
+
+  @Test
+  void routersThatKnowFewerColumnsStillWriteTheRightRows() {
+    source("mongodb-change-stream", "");
+    tables("{match: public.t, partition-by: ['bucket(5, _id)']}");
+    try (FlinkCluster.Job job = cluster.run(rig, 4, null)) {
+      send(0, document("insert", 1, "'fullDocument':{'_id':1,'a':'one','later':null}"));
+      send(1, document("insert", 2, "'fullDocument':{'_id':2,'a':'two','later':null}"));
+      catchUp(job);
+      send(
+          1,
+          document("update", 1, "'updateDescription':{'updatedFields':{'b':7,'later':true}}"),
+          document("insert", 3, "'fullDocument':{'_id':3,'a':'three','b':8,'later':true}"),
+          document("insert", 4, "'fullDocument':{'_id':4,'a':'four','b':9,'later':true}"));
+      catchUp(job);
+      // This router has not heard of b, nor that later is a boolean.
+      send(
+          0,
+          document("update", 1, "'updateDescription':{'updatedFields':{'a':'uno'}}"),
+          document("replace", 3, "'fullDocument':{'_id':3,'a':'tres'}"),
+          document("update", 4, "'updateDescription':{'updatedFields':{'later':null}}"));
+      catchUp(job);
+    }
+    assertThat(rig.lake().query("SELECT _id, a, b, later FROM t"))
+        .containsExactlyInAnyOrder(
+            "1|uno|7|true", "2|two|null|null", "3|tres|null|null", "4|four|9|null");
+  }
+
+  @Test
+  void rescuesMasksTruncatesAndSetsBadEventsAside() {
+    source(", on-bad-event: dead-letter");
+    tables("{" + BUCKETED + ", columns: {secret: {exclude: true}, n: {type: long}}}");
+    IntStream.range(0, 20)
+        .forEach(id -> send(0, Events.insert("t", "{'id':%d,'n':1}".formatted(id))));
+    try (FlinkCluster.Job job = cluster.run(rig, 3, null)) {
+      catchUp(job);
+      send(
+          0,
+          Events.insert("t", "{'id':20,'n':1}"),
+          Events.of("t", "t", "null", "null"),
+          Events.insert("t", "{'id':1,'n':'many','secret':'s'}"),
+          "not json",
+          Events.insert("t", "{'n':3}"),
+          Events.insert("t", "{'id':2,'n':2}"),
+          Events.of("t", "u", Events.json("{'id':2}"), Events.json("{'id':3,'n':4}")),
+          Events.insert("unmatched", "{'id':1}"));
+      catchUp(job);
+    }
+    assertThat(rig.lake().query("SELECT * FROM t"))
+        .containsExactlyInAnyOrder("1|null|{n=many}", "3|4|null");
+    assertThat(rig.lake().query("SELECT place FROM firn_meta.dead_letters_" + rig.name()))
+        .containsExactlyInAnyOrder(
+            "topic " + topic + ", partition 0, offset 23",
+            "topic " + topic + ", partition 0, offset 24");
+
+    tables(
+        "{"
+            + BUCKETED
+            + ", columns: {secret: {exclude: true}, n: {type: long}}}, {match: public.unmatched,"
+            + " key: id}");
+    assertThatThrownBy(() -> cluster.run(rig, 2, null))
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContainingAll("public.unmatched", "firn sync");
+    rig.sync();
+    assertThat(rig.lake().query("SELECT id FROM unmatched")).containsExactly("1");
+  }
+
+  @Test
+  void remembersVersionsOfDeletesAcrossJobs() {
+    tables("{" + BUCKETED + ", version-column: v}");
+    try (FlinkCluster.Job job = cluster.run(rig, 4, null)) {
+      IntStream.range(0, 9)
+          .forEach(id -> send(0, Events.insert("t", "{'id':%d,'v':5}".formatted(id))));
+      IntStream.range(0, 6)
+          .forEach(id -> send(1, Events.delete("t", "{'id':%d,'v':6}".formatted(id))));
+      catchUp(job);
+    }
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      IntStream.range(0, 8)
+          .forEach(
+              id -> send(0, Events.update("t", "{'id':%d,'v':%d}".formatted(id, id == 0 ? 7 : 4))));
+      catchUp(job);
+    }
+    send(1, Events.update("t", "{'id':1,'v':6}"));
+    rig.sync();
+    assertThat(rig.lake().query("SELECT * FROM t"))
+        .containsExactlyInAnyOrder("0|7", "6|5", "7|5", "8|5");
+  }
+
+  @Test
+  void aParkedTableHoldsBackNoOtherAndARecopyRevivesIt() {
+    tables("{" + BUCKETED + ", compatibility: full}, {match: public.u, key: id}");
+    send(0, typed("int32", 1), Events.insert("u", "{'id':1}"));
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      catchUp(job);
+      send(0, typed("int64", 2), Events.insert("u", "{'id':2}"));
+      send(1, typed("int32", 3));
+      catchUp(job);
+    }
+    assertThat(rig.lake().query("SELECT id FROM u")).containsExactlyInAnyOrder("1", "2");
+    assertThat(rig.lake().query("SELECT id FROM t")).contains("1").doesNotContain("2");
+    assertThat(rig.syncParking("public.t")).contains("compatibility: full");
+    tables("{" + BUCKETED + "}, {match: public.u, key: id}");
+    rig.recopy("public.t");
+    assertThat(rig.lake().query("SELECT * FROM t")).containsExactlyInAnyOrder("1|1", "2|2", "3|3");
+  }
+
+  @Test
+  void widensAColumnWhileOthersStillSendTheNarrowOne() {
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      send(0, typed("int32", 1));
+      send(1, typed("int32", 2));
+      catchUp(job);
+      send(0, typed("int64", 1L << 40));
+      catchUp(job);
+      IntStream.range(3, 9).forEach(id -> send(1, typed("int32", id)));
+      catchUp(job);
+    }
+    assertThat(
+            rig.lake().query("SELECT typeof(n), count(*), sum(n) FROM t WHERE n = id GROUP BY 1"))
+        .containsExactly("bigint|9|" + ((1L << 40) + 36));
+  }
+
+  @Test
+  void stopsAtABadEventAndAtAGap() {
+    send(0, Events.insert("t", "{'id':1}"), "not json");
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      assertThat(job.awaitFailure()).contains("partition 0, offset 1", "on-bad-event: dead-letter");
+      assertThat(job.restores()).isZero();
+    }
+    topics.expire(topic, 0);
+    assertThatThrownBy(() -> cluster.run(rig, 2, null))
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("There is a gap in the log");
+  }
+
+  @Test
+  void filesFromBeforeTheBucketsMustBeRewritten() {
+    tables("{match: public.t, key: id}");
+    IntStream.range(0, 10)
+        .forEach(id -> send(0, Events.insert("t", "{'id':%d,'n':0}".formatted(id))));
+    rig.sync();
+    tables("{" + BUCKETED + "}");
+    IntStream.range(0, 5)
+        .forEach(id -> send(0, Events.update("t", "{'id':%d,'n':1}".formatted(id))));
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      assertThat(job.awaitFailure()).contains("firn maintain --all-files");
+    }
+    rig.engine().maintain(Upkeep.Effort.EVERYTHING);
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      catchUp(job);
+    }
+    assertThat(rig.lake().query("SELECT n, count(*), sum(id) FROM t GROUP BY n"))
+        .containsExactlyInAnyOrder("0|5|35", "1|5|10");
+  }
+
+  @Test
+  void refusesWhatCannotRunThere() {
+    tables("{" + BUCKETED + ", shared: true}");
+    assertThatThrownBy(() -> cluster.run(rig, 2, null))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("shared: true cannot run on Flink");
+    tables("{" + BUCKETED + "}");
+    assertThatThrownBy(
+            () ->
+                cluster.submit(
+                    rig,
+                    2,
+                    null,
+                    environment -> {
+                      environment.getCheckpointConfig().enableUnalignedCheckpoints();
+                      FirnJob.addTo(environment, rig.file(), Map.of());
+                    }))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("aligned checkpoints");
+    rig.sourceKeys("{type: files, path: in, format: debezium-json}");
+    assertThatThrownBy(() -> cluster.run(rig, 2, null))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("type: kafka");
+  }
+
+  private void source(String more) {
+    source("debezium-json", more);
+  }
+
+  private void source(String format, String more) {
+    rig.sourceKeys(
+        "{type: kafka, brokers: '%s', topics: [%s], format: %s%s}"
+            .formatted(topics.brokers(), topic, format, more));
+  }
+
+  private void tables(String rules) {
+    rig.settings("commit: {interval: 200ms}\ntables: [" + rules + "]");
+  }
+
+  private void send(int partition, String... values) {
+    topics.send(
+        Arrays.stream(values)
+            .map(value -> new ProducerRecord<String, String>(topic, partition, null, value))
+            .toList());
+    sent[partition] += values.length;
+  }
+
+  private void catchUp(FlinkCluster.Job job) {
+    PipelineSettings settings = PipelineFile.load(rig.file(), Map.of());
+    String end = "=" + sent[0] + (sent[1] == 0 ? "" : "," + sent[1]);
+    job.await(
+        "the lake is at " + end,
+        () -> JobCheckpoints.position(settings, rig.lake().open()).endsWith(end));
+  }
+
+  private static String document(String operation, int id, String rest) {
+    return Events.json(
+        "{'operationType':'%s','ns':{'db':'public','coll':'t'},'documentKey':{'_id':%d},%s}"
+            .formatted(operation, id, rest));
+  }
+
+  /** An insert whose schema gives n a type. */
+  private static String typed(String type, long id) {
+    return Events.json(
+            "{'schema':{'type':'struct','fields':[{'field':'after','type':'struct','fields':[{'field':'id','type':'int64'},{'field':'n','type':'%s'}]}]},'payload':"
+                .formatted(type))
+        + Events.insert("t", "{'id':%d,'n':%d}".formatted(id, id))
+        + "}";
+  }
+}
