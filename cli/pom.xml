@@ -11,6 +11,10 @@
   <artifactId>firn-cli</artifactId>
   <description>The firn command and its distribution.</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>
@@ -177,6 +181,13 @@
         <dependency>
           <groupId>dev.firn</groupId>
           <artifactId>firn-local-servers</artifactId>
+          <scope>test</scope>
+        </dependency>
+        <!-- Only orders the build: LibraryIT looks at its jars. -->
+        <dependency>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-intent-producer</artifactId>
+          <version>${project.version}</version>
           <scope>test</scope>
         </dependency>
       </dependencies>

@@ -11,6 +11,10 @@
   <artifactId>firn-examples</artifactId>
   <description>The demo, and downstream jobs that read increments.</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>

@@ -11,6 +11,10 @@
   <artifactId>firn-intent-producer</artifactId>
   <description>Publishes intents around an application's writes. Needs nothing else of Firn.</description>
 
+  <properties>
+    <no-library>false</no-library>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>

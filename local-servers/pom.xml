@@ -12,6 +12,10 @@
   <name>Firn local servers</name>
   <description>Starts real databases, Kafka, S3 and Trino on loopback.</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencies>
     <!-- Only orders the build. The exclusion keeps Trino's jars off every class path. -->
     <dependency>

@@ -11,6 +11,7 @@
   <description>Downloads the jars of a Trino server and lists them for local-servers.</description>
 
   <properties>
+    <maven.install.skip>true</maven.install.skip>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <trino.version>483</trino.version>
   </properties>

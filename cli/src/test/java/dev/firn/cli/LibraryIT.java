@@ -22,7 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
     disabledReason = "-Dquick builds no Javadoc")
 class LibraryIT {
   private static final List<String> MODULES =
-      List.of("catalog", "change-feed", "merge-writer", "ingest-engine");
+      List.of("catalog", "change-feed", "merge-writer", "ingest-engine", "intent-producer");
 
   private final Path checkout = Path.of("..").toAbsolutePath().normalize();
   private final String version = System.getProperty("firn.version");
@@ -49,7 +49,7 @@ class LibraryIT {
         .exited(0);
 
     Path java = Path.of(System.getProperty("java.home"), "bin", "java");
-    try (LocalPostgres postgres = LocalPostgres.start()) {
+    try (LocalPostgres postgres = LocalPostgres.builder().password("secret").start()) {
       Database database =
           Database.create(
               postgres,
@@ -77,6 +77,7 @@ class LibraryIT {
                   "target/embedded.jar",
                   database.url(),
                   "public.t")
+              .with("PGPASSWORD", "secret")
               .start()) {
         application.until(() -> Files.readString(application.out()).contains("Copied 1 rows"));
         database.execute("UPDATE t SET v = 'b'");
@@ -91,6 +92,13 @@ class LibraryIT {
   void eachHasItsSourcesAndTheJavadocOfItsPublicPackages() throws IOException {
     for (String module : MODULES) {
       assertThat(entries(jar(module, "-sources"))).anyMatch(name -> name.endsWith(".java"));
+      if (module.equals("merge-writer")) {
+        assertThat(entries(jar(module, "")))
+            .filteredOn(name -> name.endsWith(".class"))
+            .isNotEmpty()
+            .allMatch(name -> name.contains("/internal/"));
+        continue;
+      }
       assertThat(entries(jar(module, "-javadoc")))
           .anyMatch(name -> name.matches("dev/firn/\\w+/[A-Z]\\w+\\.html"))
           .noneMatch(name -> name.contains("/internal/"));

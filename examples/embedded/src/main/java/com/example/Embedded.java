@@ -8,6 +8,7 @@ import dev.firn.engine.SyncResult;
 import dev.firn.feed.TableRows;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Map;
 import org.apache.iceberg.catalog.TableIdentifier;
 
@@ -19,6 +20,7 @@ public final class Embedded {
       source:
         type: postgres
         url: ${URL}
+        password: ${PGPASSWORD:-}
       lake:
         path: ./lake
       commit:
@@ -33,7 +35,9 @@ public final class Embedded {
       System.exit(2);
     }
     try {
-      Pipeline pipeline = Pipeline.parse(PIPELINE, Path.of("."), Map.of("URL", arguments[0]));
+      Map<String, String> variables = new HashMap<>(System.getenv());
+      variables.put("URL", arguments[0]);
+      Pipeline pipeline = Pipeline.parse(PIPELINE, Path.of("."), variables);
       SyncResult result = pipeline.sync();
       System.out.println("Copied " + result.rowsCopied() + " rows. Press Enter to stop following.");
 

@@ -87,6 +87,15 @@ public final class Pipeline {
     return new RunningPipeline(engine, name());
   }
 
+  /**
+   * Removes what the pipeline has made in its source, as {@code firn detach} does, so that the
+   * source keeps no log for it. The lake stays, but only {@code firn recopy --all} can take it
+   * further.
+   */
+  public void detach() {
+    new Engine(settings).detach();
+  }
+
   /** Opens the pipeline's lake, to read its tables. The caller closes it. */
   public Lake openLake() {
     return settings.lake().open();

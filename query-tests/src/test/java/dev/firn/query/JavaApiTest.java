@@ -4,11 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
 import dev.firn.engine.RunningPipeline;
 import dev.firn.engine.SyncResult;
+import dev.firn.feed.TableRows;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -38,9 +43,22 @@ class JavaApiTest {
     }
     assertThat(running.ended()).isCompleted();
     rig.assertEqual();
+    try (Lake lake = pipeline.openLake()) {
+      List<List<Object>> rows = new ArrayList<>();
+      TableRows.current(lake.catalog().loadTable(TableIdentifier.of("public", "t")))
+          .forEachRow(rows::add);
+      assertThat(rows).containsExactlyInAnyOrder(List.of(1, "c"), List.of(2, "b"));
+    }
 
     rig.sql("ALTER TABLE t ALTER v TYPE int USING 1");
     assertThat(pipeline.sync(Duration.ofMinutes(1)).parked()).containsOnlyKeys("public.t");
+
+    String made =
+        "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() UNION ALL"
+            + " SELECT pubname FROM pg_publication";
+    assertThat(rig.source().query(made)).hasSize(2);
+    pipeline.detach();
+    assertThat(rig.source().query(made)).isEmpty();
   }
 
   @Test
