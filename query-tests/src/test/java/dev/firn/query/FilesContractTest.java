@@ -6,7 +6,7 @@ import java.util.List;
 class FilesContractTest extends SourceContract {
   @Override
   SourceUnderTest open(Rig rig) {
-    return new SourceUnderTest() {
+    return new EventItems() {
       private int transactions;
 
       @Override
@@ -20,23 +20,10 @@ class FilesContractTest extends SourceContract {
       }
 
       @Override
-      public String table() {
-        return "public.items";
-      }
-
-      @Override
-      public boolean hasRows() {
-        return false;
-      }
-
-      @Override
       public void apply(List<Change> changes) {
         transactions++;
         Events.append(lastFile(), changes.stream().map(Events::of).toArray(String[]::new));
       }
-
-      @Override
-      public void addNoteColumn() {}
 
       @Override
       public void loseLog() {

@@ -14,7 +14,7 @@ class KafkaContractTest extends SourceContract {
     Topics topics = new Topics();
     String topic = rig.name() + ".public.items";
     topics.create(topic, PARTITIONS);
-    return new SourceUnderTest() {
+    return new EventItems() {
       @Override
       public String yaml() {
         return "{type: kafka, brokers: '%s', topics: [%s], format: debezium-json}"
@@ -24,16 +24,6 @@ class KafkaContractTest extends SourceContract {
       @Override
       public String rule() {
         return "match: public.items";
-      }
-
-      @Override
-      public String table() {
-        return "public.items";
-      }
-
-      @Override
-      public boolean hasRows() {
-        return false;
       }
 
       @Override
@@ -49,9 +39,6 @@ class KafkaContractTest extends SourceContract {
         }
         topics.send(records);
       }
-
-      @Override
-      public void addNoteColumn() {}
 
       @Override
       public void loseLog() {

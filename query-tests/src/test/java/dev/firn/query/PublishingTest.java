@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.publish.Publishing;
+import dev.firn.engine.internal.publish.PublishingState;
 import dev.firn.engine.internal.run.Control;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
@@ -103,7 +103,7 @@ class PublishingTest {
     String often = "commit: {interval: 50ms}\n";
     pipeline.settings(often + block("flush-interval: 20ms, batch-size: 7, " + IMPATIENT));
     Engine engine = pipeline.engine();
-    Publishing state = engine.control().activity().publishing();
+    PublishingState state = engine.control().activity().publishing();
     try (Service service = new Service(engine)) {
       service.await("the rows are published", () -> state.recordsSent() >= 300);
       churn(service, engine.control(), 5);

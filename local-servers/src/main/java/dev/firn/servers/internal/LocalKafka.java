@@ -47,16 +47,10 @@ public final class LocalKafka extends LocalServer {
 
   /** Starts a broker that creates a topic of one partition when a client first names it. */
   public static LocalKafka start() {
-    return start(Map.of());
-  }
-
-  /** Starts a broker with further lines in its {@code server.properties}. */
-  public static LocalKafka start(Map<String, String> settings) {
     String jars = KafkaJars.classPath();
     int port = Loopback.freePort();
-    var config = new StringBuilder(CONFIG.formatted(Loopback.HOST, port, Loopback.freePort()));
-    settings.forEach((name, value) -> config.append(name).append('=').append(value).append('\n'));
-    Daemon daemon = ProcessDaemon.create("Kafka", folder -> setUp(folder, config.toString(), jars));
+    String config = CONFIG.formatted(Loopback.HOST, port, Loopback.freePort());
+    Daemon daemon = ProcessDaemon.create("Kafka", folder -> setUp(folder, config, jars));
     return started(new LocalKafka(daemon, port));
   }
 

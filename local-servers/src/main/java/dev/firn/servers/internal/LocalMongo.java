@@ -76,7 +76,7 @@ public final class LocalMongo extends LocalServer {
     }
 
     /** Sets an option of mongod, such as {@code syncdelay}. */
-    public Builder option(String name, String value) {
+    private Builder option(String name, String value) {
       options.put(name, value);
       return this;
     }

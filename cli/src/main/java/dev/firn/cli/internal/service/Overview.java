@@ -4,7 +4,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.plan.TableState;
-import dev.firn.engine.internal.publish.Publishing;
+import dev.firn.engine.internal.publish.PublishingState;
 import dev.firn.engine.internal.run.Activity;
 import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.RowCounts;
@@ -67,7 +67,7 @@ record Overview(StatusReader.Reading reading, Activity activity, PipelineSetting
         .flatMap(Optional::stream)
         .forEach(json.withArrayProperty("problems")::add);
     if (settings.publish().isPresent()) {
-      Publishing publishing = activity.publishing();
+      PublishingState publishing = activity.publishing();
       publishing.failures().forEach(json.withArrayProperty("problems")::add);
       json.putObject("publishing")
           .put("records_sent", publishing.recordsSent())

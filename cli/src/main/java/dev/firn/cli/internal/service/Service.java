@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.engine.internal.run.Control;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.HttpSettings;
@@ -34,13 +35,7 @@ public final class Service implements AutoCloseable {
       Map.of("page.css", "text/css", "page.js", "text/javascript", "icon.svg", "image/svg+xml");
 
   private final ScheduledExecutorService timer =
-      Executors.newScheduledThreadPool(
-          2,
-          task -> {
-            Thread thread = new Thread(task, "firn-service");
-            thread.setDaemon(true);
-            return thread;
-          });
+      Executors.newScheduledThreadPool(2, task -> Daemons.thread("firn-service", task));
   private final Map<String, WebServer.Route> routes = new HashMap<>();
   private @Nullable RestCatalog catalog;
   private @Nullable WebServer server;

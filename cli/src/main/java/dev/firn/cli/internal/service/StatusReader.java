@@ -1,5 +1,6 @@
 package dev.firn.cli.internal.service;
 
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.run.Status;
 import java.time.Duration;
@@ -40,12 +41,7 @@ final class StatusReader {
     if (underWay.isDone() && System.nanoTime() - due >= 0) {
       underWay =
           CompletableFuture.runAsync(
-              this::read,
-              task -> {
-                Thread thread = new Thread(task, "firn-status");
-                thread.setDaemon(true);
-                thread.start();
-              });
+              this::read, task -> Daemons.thread("firn-status", task).start());
     }
     return underWay;
   }

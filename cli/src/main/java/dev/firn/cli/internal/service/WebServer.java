@@ -21,7 +21,7 @@ import org.eclipse.jetty.util.thread.QueuedThreadPool;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Listens, lets the guard judge, and hands each request to its route. */
+/** Listens, checks who may ask, and hands each request to its route. */
 final class WebServer implements AutoCloseable {
   static final String HEALTH = "/healthz";
 
@@ -51,12 +51,12 @@ final class WebServer implements AutoCloseable {
   }
 
   private final Server server = new Server(new QueuedThreadPool(32, 2));
-  private final Guard guard;
+  private final AccessControl access;
   private final Map<String, Route> routes;
 
   /** The routes are by the first segment of their paths. */
   WebServer(HttpSettings settings, Map<String, Route> routes) {
-    this.guard = new Guard(settings.token());
+    this.access = new AccessControl(settings.token());
     this.routes = routes;
     HttpConfiguration http = new HttpConfiguration();
     http.setSendServerVersion(false);
@@ -99,7 +99,7 @@ final class WebServer implements AutoCloseable {
 
   private Reply answer(Request request) {
     String path = Request.getPathInContext(request);
-    Optional<Reply> refusal = path.equals(HEALTH) ? Optional.empty() : guard.refusal(request);
+    Optional<Reply> refusal = path.equals(HEALTH) ? Optional.empty() : access.refusal(request);
     if (refusal.isPresent()) {
       return refusal.get();
     }

@@ -7,12 +7,12 @@ import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.SharedLog;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -98,35 +98,13 @@ final class MongoSource implements Source, MongoStream.Owner {
   @Override
   public LogCopy copyLog() {
     String from = log().orElseThrow().start();
-    return new LogCopy() {
-      @Override
-      public String start() {
-        return from;
-      }
-
-      @Override
-      public void replay(List<Subscription> tables, String until) {
-        // A table that has been idle is at a time which the oplog may have left behind.
-        String first =
-            tables.stream().map(Subscription::from).reduce(until, MongoSource.this::earliest);
-        try (ChangeStream stream = stream(covers(first, from) ? first : from, tables)) {
-          stream.stopAt(until);
-          ChangeStream.Place place = ChangeStream.Place.BETWEEN_TRANSACTIONS;
-          while (place != ChangeStream.Place.AT_LIMIT) {
-            place = stream.advance(Duration.ofSeconds(1));
-            if (place == ChangeStream.Place.BEFORE_NEW_SHAPE) {
-              throw new FirnException.OutsideFailure(
-                  "The lake cannot be compared now, because documents have new fields. Run firn"
-                      + " sync first.");
-            }
-          }
-          stream.flush();
-        }
-      }
-
-      @Override
-      public void close() {}
-    };
+    return new SharedLog(
+        from,
+        (tables, until) -> {
+          // A table that has been idle is at a time which the oplog may have left behind.
+          String first = tables.stream().map(Subscription::from).reduce(until, this::earliest);
+          return stream(covers(first, from) ? first : from, tables);
+        });
   }
 
   @Override
@@ -177,7 +155,7 @@ final class MongoSource implements Source, MongoStream.Owner {
 
   @Override
   public String note(String position) {
-    return new Note(
+    return new CheckpointNote(
             released,
             stand.time() == ClusterTime.parse(position) ? stand.token() : "",
             stand.lastEvent())
@@ -224,7 +202,7 @@ final class MongoSource implements Source, MongoStream.Owner {
     String position = remembered().position().orElse(null);
     if (position != null) {
       // First, as it refuses the state of another kind of source.
-      Note note = Note.fromJson(remembered().note());
+      CheckpointNote note = CheckpointNote.fromJson(remembered().note());
       long checkpoint = ClusterTime.parse(position);
       stand = new MongoStream.Stand(checkpoint, note.token(), note.lastEvent());
       released = note.released() != 0 && reaches(note.released()) ? note.released() : checkpoint;

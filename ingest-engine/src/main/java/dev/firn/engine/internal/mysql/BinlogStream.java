@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
  * The binlog as a change stream.
  *
  * <p>When it meets something that a table cannot follow, it delivers no more, but reads on for a
- * few seconds for the like. It then tells the {@link History} of them all and gives up, so that one
- * new plan copies every table that needs it.
+ * few seconds for the like. It then tells the {@link SchemaHistory} of them all and gives up, so
+ * that one new plan copies every table that needs it.
  */
 final class BinlogStream implements ChangeStream, LogReader.Listener {
   /** However many tables there are, batches that are not full hold about this much at most. */
@@ -32,7 +32,7 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   private static final Duration LONGEST_SURVEY = Duration.ofSeconds(3);
 
   private final Server server;
-  private final History history;
+  private final SchemaHistory history;
   private final Position start;
   private final Map<TableName, TableDecoder> decoders = new LinkedHashMap<>();
   private final Hazards hazards;
@@ -47,7 +47,8 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   private long changes;
   private long heldBytes;
 
-  BinlogStream(Server server, History history, Position start, List<Subscription> subscriptions) {
+  BinlogStream(
+      Server server, SchemaHistory history, Position start, List<Subscription> subscriptions) {
     this.server = server;
     this.history = history;
     this.start = start;
@@ -72,7 +73,7 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
     if (reader == null) {
       reader =
           new LogReader(
-              server, start.progress(), true, this, Prepared.forRows(server, this::wants));
+              server, start.progress(), true, this, PreparedXa.forRows(server, this::wants));
     }
     LogReader log = reader;
     log.keepWithin(limit);

@@ -11,6 +11,7 @@ import com.github.shyiko.mysql.binlog.io.ByteArrayInputStream;
 import com.github.shyiko.mysql.binlog.network.SSLMode;
 import com.github.shyiko.mysql.binlog.network.ServerException;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.feed.internal.Bytes;
 import java.io.EOFException;
@@ -136,9 +137,7 @@ final class Dump implements AutoCloseable {
    */
   static Dump start(MySqlSettings settings, Progress from, boolean waits) {
     Dump dump = new Dump(settings, from, waits);
-    Thread thread = new Thread(dump::run, "firn-log");
-    thread.setDaemon(true);
-    thread.start();
+    Daemons.thread("firn-log", dump::run).start();
     return dump;
   }
 

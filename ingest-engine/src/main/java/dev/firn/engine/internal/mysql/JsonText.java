@@ -38,7 +38,7 @@ final class JsonText {
   static void print(byte[] bytes, int from, int to, Bytes out) {
     if (from == to) {
       // What a NOT NULL column has where no value was given.
-      Printing.text("null", out);
+      ServerText.text("null", out);
     } else {
       new JsonText(bytes, out).value(bytes[from], from + 1);
     }
@@ -49,10 +49,10 @@ final class JsonText {
       case SMALL_OBJECT, LARGE_OBJECT, SMALL_ARRAY, LARGE_ARRAY ->
           container(type <= LARGE_OBJECT, type % 2 == 0 ? 2 : 4, at);
       case LITERAL ->
-          Printing.text(bytes[at] == 0 ? "null" : bytes[at] == 1 ? "true" : "false", out);
+          ServerText.text(bytes[at] == 0 ? "null" : bytes[at] == 1 ? "true" : "false", out);
       case DOUBLE -> {
-        String text = Printing.real(Double.longBitsToDouble(Bytes.longLe(bytes, at)));
-        Printing.text(text.contains(".") || text.contains("e") ? text : text + ".0", out);
+        String text = ServerText.real(Double.longBitsToDouble(Bytes.longLe(bytes, at)));
+        ServerText.text(text.contains(".") || text.contains("e") ? text : text + ".0", out);
       }
       case STRING -> {
         int length = length(at);
@@ -70,7 +70,7 @@ final class JsonText {
         int size = 2 << ((type - INT16) / 2);
         boolean unsigned = type % 2 == 0;
         int spare = unsigned ? 0 : Long.SIZE - 8 * size;
-        Printing.whole(Cursor.littleEndian(bytes, at, size) << spare >> spare, unsigned, out);
+        ServerText.whole(Cursor.littleEndian(bytes, at, size) << spare >> spare, unsigned, out);
       }
     }
   }
@@ -105,7 +105,7 @@ final class JsonText {
 
   private void opaque(int type, int at, int length) {
     if (type == TableMap.DECIMAL) {
-      Printing.decimal(bytes, at + 2, bytes[at], bytes[at + 1], out);
+      ServerText.decimal(bytes, at + 2, bytes[at], bytes[at + 1], out);
       return;
     }
     if (type == VAR_STRING) {
@@ -114,11 +114,11 @@ final class JsonText {
     }
     out.put('"');
     switch (type) {
-      case TableMap.DATE -> Printing.date(Bytes.longLe(bytes, at), out);
-      case TIME -> Printing.time(Bytes.longLe(bytes, at), 6, out);
-      case DATETIME, TIMESTAMP -> Printing.dateTime(Bytes.longLe(bytes, at), 6, out);
+      case TableMap.DATE -> ServerText.date(Bytes.longLe(bytes, at), out);
+      case TIME -> ServerText.time(Bytes.longLe(bytes, at), 6, out);
+      case DATETIME, TIMESTAMP -> ServerText.dateTime(Bytes.longLe(bytes, at), 6, out);
       default ->
-          Printing.text(
+          ServerText.text(
               "base64:type"
                   + type
                   + ":"
@@ -139,7 +139,7 @@ final class JsonText {
         out.put(bytes, plain, at - plain);
         plain = at + 1;
         int special = "\"\\\b\f\n\r\t".indexOf(c);
-        Printing.text(
+        ServerText.text(
             special >= 0
                 ? "\\" + "\"\\bfnrt".charAt(special)
                 : "\\u00" + HexFormat.of().toHexDigits((byte) c),

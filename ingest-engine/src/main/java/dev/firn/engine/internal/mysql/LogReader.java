@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Reads the binlog as transactions, and tells a listener of their rows and of what their statements
  * do to tables. The log has transactions whole and in commit order, but for those of XA: their rows
- * come when they are prepared, so {@link Prepared} keeps them until their commit.
+ * come when they are prepared, so {@link PreparedXa} keeps them until their commit.
  */
 final class LogReader implements AutoCloseable {
   static final int FORMAT = 15;
@@ -63,7 +63,7 @@ final class LogReader implements AutoCloseable {
 
   private final Server server;
   private final Listener listener;
-  private final Prepared prepared;
+  private final PreparedXa prepared;
   private final Dump dump;
   private final Long2ObjectOpenHashMap<TableMap> maps = new Long2ObjectOpenHashMap<>();
   private final CRC32 checksum = new CRC32();
@@ -83,7 +83,7 @@ final class LogReader implements AutoCloseable {
   private boolean stopped;
 
   /** Takes whether to wait for more at the log's end. */
-  LogReader(Server server, Progress from, boolean waits, Listener listener, Prepared prepared) {
+  LogReader(Server server, Progress from, boolean waits, Listener listener, PreparedXa prepared) {
     this.server = server;
     this.listener = listener;
     this.prepared = prepared;
@@ -93,7 +93,7 @@ final class LogReader implements AutoCloseable {
 
   /** Reads the transactions that start before a place, and returns the position after them. */
   static Progress scan(
-      Server server, Progress from, Coordinates end, Listener listener, Prepared prepared) {
+      Server server, Progress from, Coordinates end, Listener listener, PreparedXa prepared) {
     Progress logged = from instanceof Coordinates ? end : server.mark(true);
     try (LogReader reader = new LogReader(server, from, false, listener, prepared)) {
       reader.stop = end;
@@ -339,7 +339,7 @@ final class LogReader implements AutoCloseable {
     }
   }
 
-  private void deliver(Prepared.Work work) {
+  private void deliver(PreparedXa.Work work) {
     if (!skipping) {
       work.rows().forEach(rows -> listener.rows(transaction(), rows));
       work.effects().forEach(effect -> listener.effect(transaction(), effect));

@@ -229,7 +229,7 @@ final class MySqlSnapshot implements SourceSnapshot {
     }
     window = new Window(server, tables);
     return Optional.of(
-        LogReader.scan(server, start, end, window, Prepared.forRows(server, window::wants)));
+        LogReader.scan(server, start, end, window, PreparedXa.forRows(server, window::wants)));
   }
 
   private static void lock(Session session, TableName table) {

@@ -9,12 +9,12 @@ import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.NoRows;
+import dev.firn.engine.internal.source.SharedLog;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -29,14 +29,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * MySQL 8.0 or MariaDB 10.5 and later, through the binlog. The server keeps nothing for a pipeline:
  * its log is there for a time whoever reads it, and is the pipeline's once the lake has a
- * checkpoint. See {@link MySqlSnapshot} for the copy, {@link History} for DDL and {@link Witness}
- * for restores.
+ * checkpoint. See {@link MySqlSnapshot} for the copy, {@link SchemaHistory} for DDL and {@link
+ * Witness} for restores.
  */
 final class MySqlSource implements Source {
   private final Server server;
   private final String pipeline;
   private final Supplier<Memory> memory;
-  private final History history;
+  private final SchemaHistory history;
   private final Map<String, Long> creations = new HashMap<>();
 
   /**
@@ -63,7 +63,7 @@ final class MySqlSource implements Source {
             table ->
                 pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString())));
     this.memory = memory;
-    this.history = new History(server, catalog, this::recall, this::isReadable);
+    this.history = new SchemaHistory(server, catalog, this::recall, this::isReadable);
   }
 
   @Override
@@ -146,31 +146,11 @@ final class MySqlSource implements Source {
     return "binlog";
   }
 
-  /** Any number of readers can have the log at once. */
   @Override
   public LogCopy copyLog() {
     comparing = true;
     String start = memory.get().position().orElseThrow();
-    return new LogCopy() {
-      @Override
-      public String start() {
-        return start;
-      }
-
-      @Override
-      public void replay(List<Subscription> tables, String until) {
-        try (ChangeStream changes = stream(start, tables)) {
-          changes.stopAt(until);
-          while (changes.advance(Duration.ofSeconds(1)) != ChangeStream.Place.AT_LIMIT) {
-            // The receivers have it.
-          }
-          changes.flush();
-        }
-      }
-
-      @Override
-      public void close() {}
-    };
+    return new SharedLog(start, (tables, until) -> stream(start, tables));
   }
 
   @Override
@@ -258,7 +238,8 @@ final class MySqlSource implements Source {
     boolean gtids = hasGtids();
     Witness last = witness.orElse(null);
     if (gtids
-        && (!server.hasGtids() || (known.progress() instanceof Domains) != server.isMariaDb())) {
+        && (!server.hasGtids()
+            || (known.progress() instanceof DomainGtids) != server.isMariaDb())) {
       return Optional.of("the server does not use such GTIDs");
     }
     if (server.settings().gtids().filter(wanted -> wanted != gtids).isPresent()) {

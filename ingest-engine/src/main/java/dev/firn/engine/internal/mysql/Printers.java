@@ -100,22 +100,24 @@ final class Printers {
     return switch (type) {
       case TableMap.YEAR ->
           (bytes, from, to, out) ->
-              Printing.whole(bytes[from] == 0 ? 0 : 1900 + (bytes[from] & 0xff), false, out);
+              ServerText.whole(bytes[from] == 0 ? 0 : 1900 + (bytes[from] & 0xff), false, out);
       case TableMap.BIT ->
           (bytes, from, to, out) ->
-              Printing.whole(Cursor.bigEndian(bytes, from, to - from), true, out);
+              ServerText.whole(Cursor.bigEndian(bytes, from, to - from), true, out);
       case TableMap.DECIMAL ->
-          (bytes, from, to, out) -> Printing.decimal(bytes, from, detail & 0xff, detail >> 8, out);
+          (bytes, from, to, out) ->
+              ServerText.decimal(bytes, from, detail & 0xff, detail >> 8, out);
       case TableMap.FLOAT ->
           (bytes, from, to, out) ->
-              Printing.text(Printing.real(Float.intBitsToFloat(Bytes.intLe(bytes, from))), out);
+              ServerText.text(ServerText.real(Float.intBitsToFloat(Bytes.intLe(bytes, from))), out);
       case TableMap.DOUBLE ->
           (bytes, from, to, out) ->
-              Printing.text(Printing.real(Double.longBitsToDouble(Bytes.longLe(bytes, from))), out);
+              ServerText.text(
+                  ServerText.real(Double.longBitsToDouble(Bytes.longLe(bytes, from))), out);
       case TableMap.DATE ->
           (bytes, from, to, out) -> {
             long date = Cursor.littleEndian(bytes, from, 3);
-            Printing.date(date >> 9, date >> 5 & 15, date & 31, out);
+            ServerText.date(date >> 9, date >> 5 & 15, date & 31, out);
           };
       case TableMap.TIME ->
           (bytes, from, to, out) -> {
@@ -126,24 +128,24 @@ final class Printers {
             long packed =
                 (size >> fractionBits << 24)
                     + micros(size & ((1L << fractionBits) - 1), to - from - 3);
-            Printing.time(value < 0 ? -packed : packed, detail, out);
+            ServerText.time(value < 0 ? -packed : packed, detail, out);
           };
       case TableMap.DATETIME ->
           (bytes, from, to, out) ->
-              Printing.dateTime(
+              ServerText.dateTime(
                   ((Cursor.bigEndian(bytes, from, 5) - 0x8000000000L) << 24)
                       + micros(bytes, from + 5, to),
                   detail,
                   out);
       case TableMap.TIMESTAMP ->
           (bytes, from, to, out) ->
-              Printing.timestamp(
+              ServerText.timestamp(
                   Cursor.bigEndian(bytes, from, 4), micros(bytes, from + 4, to), detail, out);
       case TableMap.JSON -> JsonText::print;
       default ->
           (bytes, from, to, out) -> {
             int spare = unsigned ? 0 : Long.SIZE - 8 * (to - from);
-            Printing.whole(
+            ServerText.whole(
                 Cursor.littleEndian(bytes, from, to - from) << spare >> spare, unsigned, out);
           };
     };
@@ -155,9 +157,10 @@ final class Printers {
       System.arraycopy(bytes, from, value, 0, to - from);
       switch (kind) {
         case UUID ->
-            Printing.text(new UUID(Bytes.longBe(value, 0), Bytes.longBe(value, 8)).toString(), out);
-        case INET4 -> Printing.text(Printing.inet4(value, 0), out);
-        case INET6 -> Printing.text(Printing.inet6(value), out);
+            ServerText.text(
+                new UUID(Bytes.longBe(value, 0), Bytes.longBe(value, 8)).toString(), out);
+        case INET4 -> ServerText.text(ServerText.inet4(value, 0), out);
+        case INET6 -> ServerText.text(ServerText.inet6(value), out);
         default -> out.put(value, 0, value.length);
       }
     };

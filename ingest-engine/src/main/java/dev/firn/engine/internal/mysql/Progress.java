@@ -4,7 +4,7 @@ package dev.firn.engine.internal.mysql;
  * A set of the log's transactions that a reader can have behind it, in one of the servers' three
  * forms.
  */
-sealed interface Progress permits Coordinates, GtidSet, Domains {
+sealed interface Progress permits Coordinates, GtidSet, DomainGtids {
   /** How a set of no GTIDs is written. */
   String NONE = "none";
 
@@ -20,7 +20,7 @@ sealed interface Progress permits Coordinates, GtidSet, Domains {
       return new Coordinates(plain.substring(0, colon), Long.parseLong(plain.substring(colon + 1)));
     }
     return (plain.isEmpty() ? mariaDb : !plain.contains(":"))
-        ? Domains.parse(plain)
+        ? DomainGtids.parse(plain)
         : GtidSet.parse(plain);
   }
 

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.mysql;
 
+import dev.firn.catalog.internal.Daemons;
 import java.time.Duration;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
@@ -12,13 +13,7 @@ final class Repeater implements AutoCloseable {
   @SuppressWarnings(
       "FutureReturnValueIgnored") // the tasks use connections, whose other users meet a failure too
   Repeater(String name, Duration pause, Runnable task) {
-    executor =
-        Executors.newSingleThreadScheduledExecutor(
-            work -> {
-              Thread thread = new Thread(work, name);
-              thread.setDaemon(true);
-              return thread;
-            });
+    executor = Executors.newSingleThreadScheduledExecutor(work -> Daemons.thread(name, work));
     executor.scheduleWithFixedDelay(
         task, pause.toMillis(), pause.toMillis(), TimeUnit.MILLISECONDS);
   }

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.mysql;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -10,7 +11,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /** A server's settings and the state of its binlog, asked over one session. Any thread may ask. */
@@ -193,14 +193,7 @@ final class Server implements AutoCloseable {
                   .show("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
                   .containsValue("0");
     }
-    long deadline = System.nanoTime() + patience.toNanos();
-    while (!done.getAsBoolean()) {
-      if (System.nanoTime() - deadline > 0) {
-        return false;
-      }
-      LockSupport.parkNanos(Duration.ofMillis(1).toNanos());
-    }
-    return true;
+    return Polling.until(done, patience, Duration.ofMillis(1));
   }
 
   @Override

@@ -134,7 +134,7 @@ final class TableMap {
           case TIMESTAMP -> 4 + (detail + 1) / 2;
           case DATETIME -> 5 + (detail + 1) / 2;
           case BIT -> high + (low + 7) / 8;
-          case DECIMAL -> Printing.decimalBytes(low - high) + Printing.decimalBytes(high);
+          case DECIMAL -> ServerText.decimalBytes(low - high) + ServerText.decimalBytes(high);
           case ENUM, SET -> high;
           case STRING -> (low & 0x30) == 0x30 ? -1 : -2;
           case VARCHAR -> detail < 256 ? -1 : -2;

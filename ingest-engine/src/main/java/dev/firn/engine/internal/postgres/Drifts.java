@@ -93,11 +93,7 @@ final class Drifts {
     // With columns both added and dropped, only names tell which a row in the log had.
     boolean dropped =
         old.lastNumber() - old.columns().size() != now.lastNumber() - now.columns().size();
-    boolean repartitioned =
-        !old.storage().stream()
-            .map(Fingerprint.Storage::oid)
-            .toList()
-            .equals(now.storage().stream().map(Fingerprint.Storage::oid).toList());
+    boolean repartitioned = !old.storageOids().equals(now.storageOids());
     Set<Integer> doubtful =
         new TreeSet<>(old.keyObject() == now.keyObject() ? List.of() : now.key());
     for (Fingerprint.Column column : now.columns()) {

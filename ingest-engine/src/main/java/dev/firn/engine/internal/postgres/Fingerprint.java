@@ -48,6 +48,10 @@ record Fingerprint(
     return columns.stream().filter(column -> column.number == number).findAny();
   }
 
+  List<Long> storageOids() {
+    return storage.stream().map(Storage::oid).toList();
+  }
+
   Fingerprint withoutBounds() {
     List<Storage> unbounded =
         storage.stream().map(s -> new Storage(s.oid, s.file, s.attachment, "true")).toList();

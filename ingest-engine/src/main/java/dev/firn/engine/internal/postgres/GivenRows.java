@@ -24,10 +24,6 @@ final class GivenRows {
     rows.add(texts);
   }
 
-  int size() {
-    return rows.size();
-  }
-
   /** An item for a FROM clause, with the columns' own names and types. */
   String relation(String alias) {
     StringJoiner values = new StringJoiner(", ").add("(n - 1)::int AS " + INDEX);

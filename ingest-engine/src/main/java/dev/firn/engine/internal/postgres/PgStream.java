@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Transaction;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
@@ -112,8 +113,10 @@ final class PgStream implements ChangeStream {
     try (output;
         reader) {
 
-      Slot.await(
-          () -> !reader.isRunning() || slot.hasConfirmed(acknowledged), ACKNOWLEDGE_PATIENCE);
+      Polling.until(
+          () -> !reader.isRunning() || slot.hasConfirmed(acknowledged),
+          ACKNOWLEDGE_PATIENCE,
+          Slot.PAUSE);
     }
     if (acknowledged != 0) {
       slot.advance(acknowledged);

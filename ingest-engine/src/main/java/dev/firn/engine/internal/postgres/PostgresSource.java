@@ -9,6 +9,7 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
+import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
@@ -56,9 +57,10 @@ final class PostgresSource implements Source {
     session.execute(
         "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
             .formatted(Sql.literal(self)));
-    if (!Slot.await(
+    if (!Polling.until(
         () -> session.value("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
-        LOCK_PATIENCE)) {
+        LOCK_PATIENCE,
+        Slot.PAUSE)) {
       List<String> holders =
           session.query(
               """
@@ -86,8 +88,7 @@ final class PostgresSource implements Source {
 
   @Override
   public long bytes(SourceTable table) {
-    List<Long> parts =
-        ((PgTable) table).print().storage().stream().map(Fingerprint.Storage::oid).toList();
+    List<Long> parts = ((PgTable) table).print().storageOids();
     return Long.parseLong(
         session.value(
             "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"

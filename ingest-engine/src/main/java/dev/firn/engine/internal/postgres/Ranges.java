@@ -80,7 +80,7 @@ final class Ranges {
   }
 
   private static long pages(Session session, PgTable table, String aggregate) {
-    List<Long> parts = table.print().storage().stream().map(Fingerprint.Storage::oid).toList();
+    List<Long> parts = table.print().storageOids();
     return Long.parseLong(
         session.value(
             "SELECT coalesce(%s(pg_relation_size(p)), 0)::bigint / current_setting('block_size')::int FROM unnest(%s) p"

@@ -1,12 +1,11 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Source;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 
 /** The pipeline's replication slot, which makes PostgreSQL keep the log from a position on. */
 final class Slot {
@@ -14,6 +13,9 @@ final class Slot {
   static final String LOG_END =
       "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
           + " END";
+
+  /** Between two questions to the server, while waiting for it. */
+  static final Duration PAUSE = Duration.ofMillis(10);
 
   private static final Duration PATIENCE = Duration.ofSeconds(10);
 
@@ -89,22 +91,10 @@ final class Slot {
     String reader =
         "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = "
             + Sql.literal(name);
-    if (!await(() -> session.query(reader, row -> true).isEmpty(), PATIENCE)) {
+    if (!Polling.until(() -> session.query(reader, row -> true).isEmpty(), PATIENCE, PAUSE)) {
       throw new FirnException.OutsideFailure(
           "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it."
               .formatted(name));
     }
-  }
-
-  /** Returns whether the condition came true in time. */
-  static boolean await(BooleanSupplier condition, Duration patience) {
-    long deadline = System.nanoTime() + patience.toNanos();
-    while (!condition.getAsBoolean()) {
-      if (System.nanoTime() - deadline > 0) {
-        return false;
-      }
-      LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
-    }
-    return true;
   }
 }

@@ -40,7 +40,7 @@ final class Dispatcher implements AutoCloseable {
   private final PipelineSettings pipeline;
   private final PublishSettings settings;
   private final Supplier<Lake> lakes;
-  private final Publishing state;
+  private final PublishingState state;
   private final Instant began;
   private final BooleanSupplier cancelled;
   private final BooleanSupplier overdue;
@@ -65,7 +65,7 @@ final class Dispatcher implements AutoCloseable {
   Dispatcher(
       PipelineSettings pipeline,
       Supplier<Lake> lakes,
-      Publishing state,
+      PublishingState state,
       Instant began,
       BooleanSupplier cancelled,
       BooleanSupplier overdue) {

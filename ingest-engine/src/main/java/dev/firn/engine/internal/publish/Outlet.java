@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.publish;
 
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.engine.internal.settings.PublishSettings;
 import java.time.Duration;
 import java.util.concurrent.CancellationException;
@@ -36,14 +37,14 @@ final class Outlet implements AutoCloseable {
 
   private final KafkaProducer<String, String> producer;
   private final int batchSize;
-  private final Publishing state;
+  private final PublishingState state;
   private final BooleanSupplier cancelled;
   private @Nullable Thread sending;
   private int unconfirmed;
   private long silentSince;
   private @Nullable Exception failure;
 
-  Outlet(PublishSettings settings, Publishing state, BooleanSupplier cancelled) {
+  Outlet(PublishSettings settings, PublishingState state, BooleanSupplier cancelled) {
     this.producer = new KafkaProducer<>(settings.producer());
     this.batchSize = settings.batchSize();
     this.state = state;
@@ -99,9 +100,7 @@ final class Outlet implements AutoCloseable {
       return;
     }
     // A broker that accepts connections and says nothing holds even this up for a request's time.
-    Thread closer = new Thread(() -> producer.close(Duration.ZERO), "firn-publish-close");
-    closer.setDaemon(true);
-    closer.start();
+    Daemons.thread("firn-publish-close", () -> producer.close(Duration.ZERO)).start();
   }
 
   private synchronized void awaitAtMost(int records) {

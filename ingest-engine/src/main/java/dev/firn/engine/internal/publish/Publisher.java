@@ -2,6 +2,7 @@ package dev.firn.engine.internal.publish;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.PublishSettings;
 import java.time.Duration;
@@ -28,9 +29,9 @@ public final class Publisher implements AutoCloseable {
 
   private final Supplier<Optional<PipelineSettings>> settings;
   private final Supplier<Lake> lakes;
-  private final Publishing state;
+  private final PublishingState state;
   private final BooleanSupplier overdue;
-  private final Thread thread = new Thread(this::work, "firn-publish");
+  private final Thread thread = Daemons.thread("firn-publish", this::work);
   private Instant began;
   private volatile @Nullable Dispatcher dispatcher;
   private volatile @Nullable FirnException undecided;
@@ -40,7 +41,7 @@ public final class Publisher implements AutoCloseable {
   private Publisher(
       Supplier<Optional<PipelineSettings>> settings,
       Supplier<Lake> lakes,
-      Publishing state,
+      PublishingState state,
       Instant began,
       BooleanSupplier overdue) {
     this.overdue = overdue;
@@ -48,7 +49,6 @@ public final class Publisher implements AutoCloseable {
     this.lakes = lakes;
     this.state = state;
     this.began = began;
-    thread.setDaemon(true);
   }
 
   /**
@@ -57,7 +57,7 @@ public final class Publisher implements AutoCloseable {
    * @param settings those in force, or none while this process may not publish yet
    */
   public static Publisher start(
-      Supplier<Optional<PipelineSettings>> settings, Supplier<Lake> lakes, Publishing state) {
+      Supplier<Optional<PipelineSettings>> settings, Supplier<Lake> lakes, PublishingState state) {
     Publisher publisher = new Publisher(settings, lakes, state, Instant.now(), () -> false);
     publisher.thread.start();
     return publisher;
@@ -74,7 +74,7 @@ public final class Publisher implements AutoCloseable {
   public static void catchUp(
       PipelineSettings settings,
       Supplier<Lake> lakes,
-      Publishing state,
+      PublishingState state,
       Instant began,
       BooleanSupplier stopped) {
     PublishSettings publish = settings.publish().orElseThrow();

@@ -38,7 +38,7 @@ final class TableFeed {
   private final LakeTable target;
   private final Table table;
   private final PublishSettings settings;
-  private final Publishing state;
+  private final PublishingState state;
   private final ChangeFeed feed;
   private final FeedConsumer consumer;
   private final FeedConsumer start;
@@ -47,7 +47,10 @@ final class TableFeed {
   private final Deque<Snapshot> waiting = new ArrayDeque<>();
 
   TableFeed(
-      LakeTable target, PipelineSettings pipeline, PublishSettings settings, Publishing state) {
+      LakeTable target,
+      PipelineSettings pipeline,
+      PublishSettings settings,
+      PublishingState state) {
     this.target = target;
     this.table = target.table();
     this.settings = settings;

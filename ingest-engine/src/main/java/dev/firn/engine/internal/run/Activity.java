@@ -2,7 +2,7 @@ package dev.firn.engine.internal.run;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.engine.internal.publish.Publishing;
+import dev.firn.engine.internal.publish.PublishingState;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Map;
@@ -31,7 +31,7 @@ public final class Activity {
 
   private final Map<String, RowCounts> counts = new TreeMap<>();
   private final Map<String, Copy> copies = new TreeMap<>();
-  private final Publishing publishing = new Publishing();
+  private final PublishingState publishing = new PublishingState();
   private Copy allCopies = new Copy();
   private long rowsRead;
   private Commits commits = new Commits(0, 0, Duration.ZERO, Duration.ZERO);
@@ -77,7 +77,7 @@ public final class Activity {
     return Optional.ofNullable(nextSync);
   }
 
-  public Publishing publishing() {
+  public PublishingState publishing() {
     return publishing;
   }
 

@@ -28,7 +28,7 @@ final class ConnectSchema {
       types[i] = ConnectType.of(fields.path(i));
       byName.put(names[i], types[i]);
       if (fields.path(i).hasNonNull("default")) {
-        defaults.put(names[i], Tokens.value(fields.path(i).path("default").toString()));
+        defaults.put(names[i], JsonTokens.value(fields.path(i).path("default").toString()));
       }
     }
   }

@@ -113,7 +113,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     return of(
         Types.ListType.ofOptional(0, element.type.type()),
         value -> {
-          List<@Nullable Object> elements = Tokens.elements(value);
+          List<@Nullable Object> elements = JsonTokens.elements(value);
           if (elements != null) {
             elements.replaceAll(element::decode);
           }
@@ -134,7 +134,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
   }
 
   private static @Nullable Object variableDecimal(Object value) {
-    Fields parts = Tokens.fields(value);
+    Fields parts = JsonTokens.fields(value);
     return parts.get("scale") instanceof Long scale
             && scale >= -Literals.MOST_SCALE
             && scale <= Literals.MOST_SCALE

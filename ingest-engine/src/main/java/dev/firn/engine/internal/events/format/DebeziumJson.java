@@ -53,12 +53,12 @@ final class DebeziumJson implements EventFormat {
     private boolean hasMore;
   }
 
-  private final Tables tables;
+  private final TableNaming tables;
   private final List<Prefix> prefixes = new ArrayList<>();
   private final Bytes rest = new Bytes();
   private int prefixBytes;
 
-  DebeziumJson(Tables tables) {
+  DebeziumJson(TableNaming tables) {
     this.tables = tables;
   }
 
@@ -132,7 +132,7 @@ final class DebeziumJson implements EventFormat {
   private static @Nullable ChangeEvent tombstone(Message message) {
     String[] names = message.topic().split("\\.", -1);
     Fields whole = keyAsItIs(message, true);
-    Fields key = whole.indexOf("schema") < 0 ? whole : Tokens.fields(whole.get("payload"));
+    Fields key = whole.indexOf("schema") < 0 ? whole : JsonTokens.fields(whole.get("payload"));
     if (names.length < 2 || key.isEmpty()) {
       return null;
     }
@@ -159,21 +159,23 @@ final class DebeziumJson implements EventFormat {
       return Fields.NONE;
     }
     Fields fields =
-        Tokens.object(
+        JsonTokens.object(
             Message.of(key, 0, key.length),
-            json -> keepsEnvelope ? Tokens.fields(json, "key") : unwrap(json));
+            json -> keepsEnvelope ? JsonTokens.fields(json, "key") : unwrap(json));
     return fields == null ? Fields.NONE : fields;
   }
 
   private static Fields unwrap(JsonParser json) throws IOException {
     Fields fields = new Fields();
-    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+    for (String name = JsonTokens.nextField(json);
+        name != null;
+        name = JsonTokens.nextField(json)) {
       if (json.isExpectedStartObjectToken() && name.equals("schema")) {
         json.skipChildren();
       } else if (json.isExpectedStartObjectToken() && name.equals("payload")) {
-        fields = Tokens.fields(json, name);
+        fields = JsonTokens.fields(json, name);
       } else {
-        fields.add(name, Tokens.value(json));
+        fields.add(name, JsonTokens.value(json));
       }
     }
     return fields;
@@ -199,22 +201,24 @@ final class DebeziumJson implements EventFormat {
   }
 
   private @Nullable Parts read(Message message, @Nullable ConnectSchema schema) {
-    return Tokens.object(
+    return JsonTokens.object(
         message,
         json -> {
           Parts parts = new Parts();
           parts.schema = schema;
           boolean first = true;
-          for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+          for (String name = JsonTokens.nextField(json);
+              name != null;
+              name = JsonTokens.nextField(json)) {
             if (name.equals("schema")) {
               parts.schema =
-                  Tokens.isObject(json, name) ? schema(json, first ? message : null) : null;
+                  JsonTokens.isObject(json, name) ? schema(json, first ? message : null) : null;
             } else if (!name.equals("payload")) {
               part(json, name, parts);
-            } else if (Tokens.isObject(json, name)) {
-              for (String inner = Tokens.nextField(json);
+            } else if (JsonTokens.isObject(json, name)) {
+              for (String inner = JsonTokens.nextField(json);
                   inner != null;
-                  inner = Tokens.nextField(json)) {
+                  inner = JsonTokens.nextField(json)) {
                 part(json, inner, parts);
               }
             } else {
@@ -228,13 +232,15 @@ final class DebeziumJson implements EventFormat {
 
   private static void part(JsonParser json, String name, Parts parts) throws IOException {
     switch (name) {
-      case "op" -> parts.op = Tokens.string(once(parts.op == null, name, json), name);
-      case "before" -> parts.before = Tokens.fields(once(parts.before.isEmpty(), name, json), name);
-      case "after" -> parts.after = Tokens.fields(once(parts.after.isEmpty(), name, json), name);
+      case "op" -> parts.op = JsonTokens.string(once(parts.op == null, name, json), name);
+      case "before" ->
+          parts.before = JsonTokens.fields(once(parts.before.isEmpty(), name, json), name);
+      case "after" ->
+          parts.after = JsonTokens.fields(once(parts.after.isEmpty(), name, json), name);
       case "source" -> source(json, parts);
       case "ts_ms" -> {
         parts.hasTime = true;
-        parts.sent = Tokens.whole(json);
+        parts.sent = JsonTokens.whole(json);
       }
       default -> {
         parts.isNotice =
@@ -255,19 +261,21 @@ final class DebeziumJson implements EventFormat {
   }
 
   private static void source(JsonParser json, Parts parts) throws IOException {
-    if (!Tokens.isObject(json, "source")) {
+    if (!JsonTokens.isObject(json, "source")) {
       return;
     }
     parts.hasMore = true;
-    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+    for (String name = JsonTokens.nextField(json);
+        name != null;
+        name = JsonTokens.nextField(json)) {
       switch (name) {
-        case "db" -> parts.database = Tokens.string(json, "source.db");
-        case "schema" -> parts.namespace = Tokens.string(json, "source.schema");
-        case "table" -> parts.table = Tokens.string(json, "source.table");
-        case "ts_ms" -> parts.committed = Tokens.whole(json);
-        case "txId" -> parts.transaction = Tokens.whole(json);
-        case "lsn" -> parts.lsn = Tokens.whole(json);
-        case "xmin" -> parts.xmin = Tokens.whole(json);
+        case "db" -> parts.database = JsonTokens.string(json, "source.db");
+        case "schema" -> parts.namespace = JsonTokens.string(json, "source.schema");
+        case "table" -> parts.table = JsonTokens.string(json, "source.table");
+        case "ts_ms" -> parts.committed = JsonTokens.whole(json);
+        case "txId" -> parts.transaction = JsonTokens.whole(json);
+        case "lsn" -> parts.lsn = JsonTokens.whole(json);
+        case "xmin" -> parts.xmin = JsonTokens.whole(json);
         default -> json.skipChildren();
       }
     }
@@ -275,7 +283,7 @@ final class DebeziumJson implements EventFormat {
 
   /** Reads a schema, and remembers its bytes if it starts the message that is given. */
   private ConnectSchema schema(JsonParser json, @Nullable Message starts) throws IOException {
-    ConnectSchema schema = ConnectSchema.ofRows(Tokens.compact(json));
+    ConnectSchema schema = ConnectSchema.ofRows(JsonTokens.compact(json));
     if (starts != null && prefixOf(starts) == null) {
       int length = (int) json.currentLocation().getByteOffset();
       if (prefixBytes + (long) length > MOST_PREFIX_BYTES) {

@@ -15,7 +15,7 @@ public interface EventFormat {
    * @param fallback the table of events that name none
    */
   static EventFormat named(String name, Optional<TableName> fallback) {
-    Tables tables = new Tables(fallback);
+    TableNaming tables = new TableNaming(fallback);
     return switch (name) {
       case "debezium-json" -> new DebeziumJson(tables);
       case "mongodb-change-stream" -> new MongoChangeStream(tables);

@@ -21,7 +21,7 @@ final class ExtendedJson {
 
   /** A document's top-level fields; none for null. */
   static Fields document(JsonParser json, String name) throws IOException {
-    Fields fields = Tokens.fields(json, name);
+    Fields fields = JsonTokens.fields(json, name);
     for (int field = 0; field < fields.size(); field++) {
       decode(fields, field);
     }
@@ -31,7 +31,7 @@ final class ExtendedJson {
   /** Replaces a field's value by what it stands for. */
   static void decode(Fields fields, int field) {
     if (fields.value(field) instanceof Fields.JsonText text && text.json().startsWith("{\"$")) {
-      Fields wrapper = Tokens.fields(text);
+      Fields wrapper = JsonTokens.fields(text);
       Object value = wrapper.size() == 1 ? unwrap(wrapper.name(0), wrapper.value(0)) : null;
       if (value != null) {
         fields.set(field, value, wrapper.name(0).equals("$numberDecimal") ? DECIMAL : null);
@@ -46,8 +46,8 @@ final class ExtendedJson {
 
   /** Milliseconds of a date or a timestamp, if the value is either. */
   static @Nullable Long millis(@Nullable Object value) {
-    Fields wrapper = Tokens.fields(value);
-    if (Tokens.fields(wrapper.get("$timestamp")).get("t") instanceof Long seconds) {
+    Fields wrapper = JsonTokens.fields(value);
+    if (JsonTokens.fields(wrapper.get("$timestamp")).get("t") instanceof Long seconds) {
       return seconds * 1000;
     }
     return date(wrapper.get("$date")) instanceof Instant time
@@ -61,7 +61,7 @@ final class ExtendedJson {
       return date(content);
     }
     if (type.equals("$binary")) {
-      return binary(Tokens.fields(content));
+      return binary(JsonTokens.fields(content));
     }
     if (!(content instanceof String text)) {
       return null;
@@ -82,7 +82,7 @@ final class ExtendedJson {
     Long millis =
         Literals.whole(
             content instanceof Fields.JsonText
-                ? Tokens.fields(content).get("$numberLong")
+                ? JsonTokens.fields(content).get("$numberLong")
                 : content);
     try {
       return millis != null

@@ -130,7 +130,7 @@ public final class Fields {
   }
 
   /** Adds those of other fields whose names these lack. */
-  public Fields fillFrom(Fields other) {
+  Fields fillFrom(Fields other) {
     for (int field = 0; field < other.size; field++) {
       if (indexOf(other.name(field)) < 0) {
         add(other.name(field), other.value(field), other.type(field));

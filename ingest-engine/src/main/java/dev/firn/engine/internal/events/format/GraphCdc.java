@@ -12,15 +12,15 @@ import org.jspecify.annotations.Nullable;
 final class GraphCdc implements EventFormat {
   private static final List<String> KEY = List.of("_uuid");
 
-  private final Tables tables;
+  private final TableNaming tables;
 
-  GraphCdc(Tables tables) {
+  GraphCdc(TableNaming tables) {
     this.tables = tables;
   }
 
   @Override
   public @Nullable ChangeEvent decode(Message message) {
-    return Tokens.object(message, json -> read(json, message.topic().split("\\.", -1)));
+    return JsonTokens.object(message, json -> read(json, message.topic().split("\\.", -1)));
   }
 
   /** What the event does not say, a topic named {@code prefix.graph.nodes} does. */
@@ -33,16 +33,18 @@ final class GraphCdc implements EventFormat {
     Fields key = Fields.NONE;
     Fields before = Fields.NONE;
     Fields after = Fields.NONE;
-    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+    for (String name = JsonTokens.nextField(json);
+        name != null;
+        name = JsonTokens.nextField(json)) {
       switch (name) {
-        case "op" -> op = Tokens.string(json, name);
-        case "graph" -> graph = Tokens.string(json, name);
-        case "db_type" -> kind = Tokens.string(json, name);
-        case "schema" -> schema = Tokens.string(json, name);
-        case "timestamp" -> time = Tokens.whole(json);
-        case "key" -> key = Tokens.fields(json, name);
-        case "before" -> before = Tokens.fields(json, name);
-        case "after" -> after = Tokens.fields(json, name);
+        case "op" -> op = JsonTokens.string(json, name);
+        case "graph" -> graph = JsonTokens.string(json, name);
+        case "db_type" -> kind = JsonTokens.string(json, name);
+        case "schema" -> schema = JsonTokens.string(json, name);
+        case "timestamp" -> time = JsonTokens.whole(json);
+        case "key" -> key = JsonTokens.fields(json, name);
+        case "before" -> before = JsonTokens.fields(json, name);
+        case "after" -> after = JsonTokens.fields(json, name);
         default -> json.skipChildren();
       }
     }

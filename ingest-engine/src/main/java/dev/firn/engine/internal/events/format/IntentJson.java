@@ -9,15 +9,15 @@ import org.jspecify.annotations.Nullable;
 
 /** An application's notice that it is about to write a row. The event has only the row's key. */
 final class IntentJson implements EventFormat {
-  private final Tables tables;
+  private final TableNaming tables;
 
-  IntentJson(Tables tables) {
+  IntentJson(TableNaming tables) {
     this.tables = tables;
   }
 
   @Override
   public @Nullable ChangeEvent decode(Message message) {
-    Fields intent = Tokens.object(message, json -> Tokens.fields(json, "intent"));
+    Fields intent = JsonTokens.object(message, json -> JsonTokens.fields(json, "intent"));
     if (intent == null) {
       return null;
     }
@@ -35,7 +35,7 @@ final class IntentJson implements EventFormat {
           case "delete" -> ChangeEvent.Kind.DELETE;
           default -> throw new BadEvent(table, "its op is none of insert, update and delete");
         };
-    Fields key = Tokens.fields(intent.get("key"));
+    Fields key = JsonTokens.fields(intent.get("key"));
     if (key.isEmpty()) {
       throw new BadEvent(table, "it has no key, which is an object of columns and their values");
     }

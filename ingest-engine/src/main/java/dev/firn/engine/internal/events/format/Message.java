@@ -32,6 +32,6 @@ public record Message(
 
   /** Whether it is the start of a JSON value, but not all of it. */
   public boolean isUnfinished() {
-    return Tokens.isUnfinished(this);
+    return JsonTokens.isUnfinished(this);
   }
 }

@@ -37,15 +37,15 @@ final class MongoChangeStream implements EventFormat {
     private @Nullable Long transaction;
   }
 
-  private final Tables tables;
+  private final TableNaming tables;
 
-  MongoChangeStream(Tables tables) {
+  MongoChangeStream(TableNaming tables) {
     this.tables = tables;
   }
 
   @Override
   public @Nullable ChangeEvent decode(Message message) {
-    Parts parts = Tokens.object(message, MongoChangeStream::read);
+    Parts parts = JsonTokens.object(message, MongoChangeStream::read);
     if (parts == null || (parts.operation != null && NOTICES.contains(parts.operation))) {
       return null;
     }
@@ -109,19 +109,21 @@ final class MongoChangeStream implements EventFormat {
 
   private static Parts read(JsonParser json) throws IOException {
     Parts parts = new Parts();
-    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+    for (String name = JsonTokens.nextField(json);
+        name != null;
+        name = JsonTokens.nextField(json)) {
       switch (name) {
-        case "operationType" -> parts.operation = Tokens.string(json, name);
-        case "ns" -> parts.namespace = Tokens.fields(json, name);
+        case "operationType" -> parts.operation = JsonTokens.string(json, name);
+        case "ns" -> parts.namespace = JsonTokens.fields(json, name);
         case "documentKey" -> parts.key = withoutPaths(ExtendedJson.document(json, name));
         case "fullDocument" -> parts.document = ExtendedJson.document(json, name);
         case "fullDocumentBeforeChange" -> parts.before = ExtendedJson.document(json, name);
         case "updateDescription" ->
-            parts.update = Tokens.isObject(json, name) ? UpdateDescription.read(json) : null;
-        case "clusterTime" -> parts.clusterTime = ExtendedJson.millis(Tokens.value(json));
-        case "wallTime" -> parts.wallTime = ExtendedJson.millis(Tokens.value(json));
+            parts.update = JsonTokens.isObject(json, name) ? UpdateDescription.read(json) : null;
+        case "clusterTime" -> parts.clusterTime = ExtendedJson.millis(JsonTokens.value(json));
+        case "wallTime" -> parts.wallTime = ExtendedJson.millis(JsonTokens.value(json));
         case "txnNumber" -> {
-          Fields number = new Fields().add(name, Tokens.value(json));
+          Fields number = new Fields().add(name, JsonTokens.value(json));
           ExtendedJson.decode(number, 0);
           parts.transaction = number.value(0) instanceof Long value ? value : null;
         }

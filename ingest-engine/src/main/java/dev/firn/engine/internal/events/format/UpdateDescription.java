@@ -26,21 +26,23 @@ final class UpdateDescription {
 
   static UpdateDescription read(JsonParser json) throws IOException {
     UpdateDescription update = new UpdateDescription();
-    for (String name = Tokens.nextField(json); name != null; name = Tokens.nextField(json)) {
+    for (String name = JsonTokens.nextField(json);
+        name != null;
+        name = JsonTokens.nextField(json)) {
       switch (name) {
         case "updatedFields" -> {
-          boolean any = Tokens.isObject(json, name);
-          for (String path = any ? Tokens.nextField(json) : null;
+          boolean any = JsonTokens.isObject(json, name);
+          for (String path = any ? JsonTokens.nextField(json) : null;
               path != null;
-              path = Tokens.nextField(json)) {
-            update.updated.put(path, Tokens.compact(json));
+              path = JsonTokens.nextField(json)) {
+            update.updated.put(path, JsonTokens.compact(json));
           }
         }
         case "removedFields" ->
-            list(Tokens.value(json), name).forEach(path -> update.removed.add(path(path)));
-        case "truncatedArrays" -> list(Tokens.value(json), name).forEach(update::addTruncated);
+            list(JsonTokens.value(json), name).forEach(path -> update.removed.add(path(path)));
+        case "truncatedArrays" -> list(JsonTokens.value(json), name).forEach(update::addTruncated);
         case "disambiguatedPaths" -> {
-          Fields paths = Tokens.fields(json, name);
+          Fields paths = JsonTokens.fields(json, name);
           for (int i = 0; i < paths.size(); i++) {
             update.disambiguated.put(
                 paths.name(i),
@@ -74,7 +76,7 @@ final class UpdateDescription {
         (path, json) -> {
           List<String> steps = steps(path);
           if (steps.size() == 1) {
-            fields.add(steps.get(0), Tokens.value(json));
+            fields.add(steps.get(0), JsonTokens.value(json));
             ExtendedJson.decode(fields, fields.size() - 1);
           } else {
             edit(edits, steps, below -> Patch.set(below, json));
@@ -93,15 +95,15 @@ final class UpdateDescription {
 
   private List<String> steps(String path) {
     List<String> steps = disambiguated.getOrDefault(path, List.of(path.split("\\.", -1)));
-    if (steps.isEmpty() || steps.size() > Tokens.MOST_DEPTH) {
+    if (steps.isEmpty() || steps.size() > JsonTokens.MOST_DEPTH) {
       throw new BadEvent(
-          "it has a path that is empty, or more than " + Tokens.MOST_DEPTH + " deep");
+          "it has a path that is empty, or more than " + JsonTokens.MOST_DEPTH + " deep");
     }
     return steps;
   }
 
   private void addTruncated(@Nullable Object entry) {
-    Fields fields = Tokens.fields(entry);
+    Fields fields = JsonTokens.fields(entry);
     if (!(plain(fields.get("newSize")) instanceof Long size)
         || size < 0
         || size > Integer.MAX_VALUE) {
@@ -128,7 +130,7 @@ final class UpdateDescription {
   }
 
   private static List<@Nullable Object> list(@Nullable Object value, String name) {
-    List<@Nullable Object> elements = value == null ? List.of() : Tokens.elements(value);
+    List<@Nullable Object> elements = value == null ? List.of() : JsonTokens.elements(value);
     if (elements == null) {
       throw new BadEvent("its " + name + " is not an array");
     }

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.postgres.debezium;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.internal.Daemons;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import dev.firn.engine.internal.postgres.slot.ChunkQueue;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
@@ -74,8 +75,7 @@ public final class DebeziumReader implements SlotReader {
   private DebeziumReader(Target target, long from) {
     this.target = target;
     offsets = new CheckpointOffsets.Store(from);
-    thread = new Thread(this::run, "firn-debezium");
-    thread.setDaemon(true);
+    thread = Daemons.thread("firn-debezium", this::run);
   }
 
   /** Returns at once; a failure to start shows in {@link #queue}. */
@@ -119,7 +119,8 @@ public final class DebeziumReader implements SlotReader {
     try {
       // The engine refuses to stop while it starts, so the stop waits for that in the background.
       CompletableFuture<Void> stopped =
-          polling.thenAcceptAsync(DebeziumReader::stop, task -> daemon(task).start());
+          polling.thenAcceptAsync(
+              DebeziumReader::stop, task -> Daemons.thread("firn-debezium-stop", task).start());
       stopped.get(STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS);
     } catch (ExecutionException | TimeoutException e) {
       LOG.debug("Debezium did not stop cleanly", e);
@@ -224,11 +225,5 @@ public final class DebeziumReader implements SlotReader {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-  }
-
-  private static Thread daemon(Runnable task) {
-    Thread thread = new Thread(task, "firn-debezium-stop");
-    thread.setDaemon(true);
-    return thread;
   }
 }

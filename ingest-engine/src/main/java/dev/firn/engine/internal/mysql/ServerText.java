@@ -12,14 +12,14 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** Prints numbers, times and addresses as the server does. No locale or time zone takes part. */
-final class Printing {
+final class ServerText {
   private static final int GROUP = 9;
   private static final int[] GROUP_BYTES = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
   private static final int[] POWERS = {1, 10, 100, 1000, 10_000, 100_000, 1_000_000};
   private static final int DAY_SECONDS = 86_400;
   private static final int MOST_PLAIN_DIGITS = 15;
 
-  private Printing() {}
+  private ServerText() {}
 
   static void text(String text, Bytes out) {
     byte[] bytes = text.getBytes(UTF_8);

@@ -21,7 +21,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** JSON as a stream of tokens. Numbers keep their digits, and failures are {@link BadEvent}s. */
-final class Tokens {
+final class JsonTokens {
   static final int MOST_DEPTH = 128;
 
   private static final JsonFactory FACTORY =
@@ -41,7 +41,7 @@ final class Tokens {
     T from(JsonParser json) throws IOException;
   }
 
-  private Tokens() {}
+  private JsonTokens() {}
 
   /** Reads a message that is one object, from its opening brace. Blanks and null give null. */
   static <T> @Nullable T object(Message message, Reading<@Nullable T> reading) {

@@ -7,11 +7,11 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 
 /** MariaDB's GTIDs: the last one of each replication domain. */
-record Domains(SortedMap<String, Last> byDomain) implements Progress {
+record DomainGtids(SortedMap<String, Last> byDomain) implements Progress {
   /** A transaction's number in its domain, and the server that made it. */
   record Last(long server, long number) {}
 
-  static Domains parse(String text) {
+  static DomainGtids parse(String text) {
     SortedMap<String, Last> all = new TreeMap<>();
     for (String gtid : text.isEmpty() ? new String[0] : text.split(",", -1)) {
       if (!gtid.matches("\\d+-\\d+-\\d+")) {
@@ -20,12 +20,12 @@ record Domains(SortedMap<String, Last> byDomain) implements Progress {
       String[] parts = gtid.split("-", -1);
       all.put(parts[0], new Last(Long.parseLong(parts[1]), Long.parseLong(parts[2])));
     }
-    return new Domains(all);
+    return new DomainGtids(all);
   }
 
   @Override
   public boolean covers(Progress other) {
-    if (!(other instanceof Domains that)) {
+    if (!(other instanceof DomainGtids that)) {
       return false;
     }
     for (Map.Entry<String, Last> theirs : that.byDomain.entrySet()) {
@@ -43,12 +43,12 @@ record Domains(SortedMap<String, Last> byDomain) implements Progress {
     SortedMap<String, Last> both = new TreeMap<>();
     byDomain.forEach(
         (domain, ours) -> {
-          Last theirs = ((Domains) other).byDomain.get(domain);
+          Last theirs = ((DomainGtids) other).byDomain.get(domain);
           if (theirs != null) {
             both.put(domain, ours.number <= theirs.number ? ours : theirs);
           }
         });
-    return new Domains(both);
+    return new DomainGtids(both);
   }
 
   @Override
@@ -61,7 +61,7 @@ record Domains(SortedMap<String, Last> byDomain) implements Progress {
   public Progress plus(Begin transaction, Coordinates end) {
     SortedMap<String, Last> more = new TreeMap<>(byDomain);
     more.put(transaction.source(), new Last(transaction.server(), transaction.number()));
-    return new Domains(more);
+    return new DomainGtids(more);
   }
 
   @Override

@@ -5,14 +5,14 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Names the tables of events. */
-final class Tables {
+final class TableNaming {
   /** A name becomes a folder's, with a number perhaps. */
   private static final int LONGEST = 200;
 
   private final Optional<TableName> fallback;
   private TableName last = new TableName("", "");
 
-  Tables(Optional<TableName> fallback) {
+  TableNaming(Optional<TableName> fallback) {
     this.fallback = fallback;
   }
 

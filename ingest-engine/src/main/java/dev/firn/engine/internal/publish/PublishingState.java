@@ -13,7 +13,7 @@ import java.util.TreeMap;
 import org.apache.iceberg.Snapshot;
 
 /** How publishing stands, for other threads to watch. Thread-safe. */
-public final class Publishing {
+public final class PublishingState {
   private final Set<String> changed = new HashSet<>();
   private final Map<String, Backlog> backlogs = new HashMap<>();
   private final Map<String, String> failures = new TreeMap<>();

@@ -24,7 +24,7 @@ import java.util.function.Supplier;
  * description, that stands. If not, or if a stream meets DDL that has left no trace in the catalog,
  * the log is read ahead for the table's statements, and {@link Timeline} takes it from there.
  */
-final class History {
+final class SchemaHistory {
   private static final int MOST_ATTEMPTS = 5;
 
   /**
@@ -43,7 +43,8 @@ final class History {
   private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
 
   /** Takes the test of whether the log can be read from a position. */
-  History(Server server, Catalog catalog, Supplier<Memory> memory, Predicate<String> readable) {
+  SchemaHistory(
+      Server server, Catalog catalog, Supplier<Memory> memory, Predicate<String> readable) {
     this.server = server;
     this.catalog = catalog;
     this.memory = memory;
@@ -113,7 +114,8 @@ final class History {
         };
     from.values().stream()
         .reduce(Progress::common)
-        .ifPresent(start -> LogReader.scan(server, start, end, listener, Prepared.ignored(server)));
+        .ifPresent(
+            start -> LogReader.scan(server, start, end, listener, PreparedXa.ignored(server)));
     return found;
   }
 

@@ -11,12 +11,12 @@ import dev.firn.engine.internal.source.Json;
  * @param lastEvent the time of the last change that was seen, or 0, by which a restored database is
  *     found out
  */
-record Note(long released, String token, long lastEvent) {
+record CheckpointNote(long released, String token, long lastEvent) {
   private static final int FORMAT = 1;
 
-  static Note fromJson(String text) {
+  static CheckpointNote fromJson(String text) {
     JsonNode json = Json.stamped(text, FORMAT, "released");
-    return new Note(
+    return new CheckpointNote(
         json.path("released").asLong(),
         json.path("token").asText(),
         json.path("last-event").asLong());

@@ -16,10 +16,10 @@ import org.eclipse.jetty.server.Request;
  * Who may ask. With a token, whoever has it. Without one, programs on this machine, but no web site
  * that a browser on it has open: such a site can send a request, or point its own name at loopback.
  */
-final class Guard {
+final class AccessControl {
   private final Optional<String> token;
 
-  Guard(Optional<String> token) {
+  AccessControl(Optional<String> token) {
     this.token = token;
   }
 

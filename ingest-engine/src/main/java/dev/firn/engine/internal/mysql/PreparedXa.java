@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * The XA transactions that are prepared, and not yet committed. One that was prepared before the
  * reader's start is looked for in the earlier log when its commit comes, so nothing is stored.
  */
-final class Prepared {
+final class PreparedXa {
   private static final long MOST_BYTES = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
 
   /** What a transaction does if it commits. */
@@ -33,19 +33,19 @@ final class Prepared {
   private long openBytes;
   private String name = "";
 
-  private Prepared(Server server, Predicate<TableName> wanted, boolean looksBack) {
+  private PreparedXa(Server server, Predicate<TableName> wanted, boolean looksBack) {
     this.server = server;
     this.wanted = wanted;
     this.looksBack = looksBack;
   }
 
-  static Prepared forRows(Server server, Predicate<TableName> wanted) {
-    return new Prepared(server, wanted, true);
+  static PreparedXa forRows(Server server, Predicate<TableName> wanted) {
+    return new PreparedXa(server, wanted, true);
   }
 
   /** For a reader of DDL, which no XA transaction has. */
-  static Prepared ignored(Server server) {
-    return new Prepared(server, table -> false, false);
+  static PreparedXa ignored(Server server) {
+    return new PreparedXa(server, table -> false, false);
   }
 
   void start() {
@@ -134,7 +134,7 @@ final class Prepared {
           public void effect(Begin transaction, Effect effect) {}
         };
     for (int files = 1; files < 2 * starts.size() && !byName.containsKey(xid); files *= 2) {
-      Prepared earlier = new Prepared(server, wanted, false);
+      PreparedXa earlier = new PreparedXa(server, wanted, false);
       LogReader.scan(
           server, starts.get(Math.max(0, starts.size() - files)), place, nobody, earlier);
       earlier.byName.forEach(byName::putIfAbsent);

@@ -1,0 +1,13 @@
+package dev.firn.catalog.internal;
+
+/** Threads that do not keep the JVM alive. */
+public final class Daemons {
+  private Daemons() {}
+
+  /** One that is yet to be started. */
+  public static Thread thread(String name, Runnable task) {
+    Thread thread = new Thread(task, name);
+    thread.setDaemon(true);
+    return thread;
+  }
+}
