@@ -41,7 +41,7 @@ class SourceSwitchTest {
     rig.sourceKeys(sources.get(first)).sync();
     Map<String, Snapshot> before = snapshots();
 
-    for (String next : List.of("mysql", "mongodb")) {
+    for (String next : List.of("mysql", "mongodb", "files")) {
       if (!next.equals(first)) {
         rig.sourceKeys(sources.get(next));
         for (Runnable command : List.<Runnable>of(rig.engine()::sync, rig.engine()::recopyAll)) {

@@ -97,13 +97,22 @@ public final class ChangeBatch implements AutoCloseable {
   private int rescuedValues;
 
   /** Takes a field per column of the shape, and last that of the rescued values. */
-  public ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
+  ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
     this.holdsEvents =
         fields.stream().anyMatch(field -> field.name().equals(FirnColumns.EVENT_NUMBER));
     this.vectors = Vectors.create(fields, allocator);
     this.absentRows = new BitSet[fields.size()];
     Arrays.setAll(absentRows, unused -> new BitSet(0));
+  }
+
+  /** A batch that belongs to no table, by which decoders are tested and measured. */
+  public static ChangeBatch loose(List<Type> columns, BufferAllocator allocator) {
+    List<NestedField> fields = new ArrayList<>();
+    columns.forEach(
+        type -> fields.add(NestedField.optional(fields.size() + 1, "c" + fields.size(), type)));
+    fields.add(Layout.rescuedFieldAfter(fields.size()));
+    return new ChangeBatch(fields, allocator);
   }
 
   /** The vector of a column, numbered as in the table's shape. */

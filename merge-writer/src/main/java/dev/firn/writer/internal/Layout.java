@@ -226,7 +226,10 @@ final class Layout {
     if (stored != null) {
       return stored;
     }
-    int last = Math.max(table.lastColumnId(), shape.schema().highestFieldId());
+    return rescuedFieldAfter(Math.max(table.lastColumnId(), shape.schema().highestFieldId()));
+  }
+
+  static NestedField rescuedFieldAfter(int last) {
     Type text = Types.StringType.get();
     return NestedField.optional(
         last + 1, TableShape.RESCUED, Types.MapType.ofOptional(last + 2, last + 3, text, text));

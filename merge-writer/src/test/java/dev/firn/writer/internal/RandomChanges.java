@@ -90,10 +90,6 @@ final class RandomChanges {
   private final boolean events;
   private long clock;
 
-  RandomChanges(Random random, Key key) {
-    this(random, key, false);
-  }
-
   /**
    * @param events whether rows have a version, which often is late, and a document that is patched
    */

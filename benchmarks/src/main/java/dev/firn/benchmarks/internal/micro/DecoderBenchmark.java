@@ -5,7 +5,6 @@ import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.LooseBatches;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Random;
@@ -40,7 +39,7 @@ public class DecoderBenchmark extends ShortRun {
     Type target = type.icebergType();
     Projection.Output output =
         new Projection.Output(new SourceColumn(1, "c", "", target, true, false), target, false, 0);
-    batch = LooseBatches.of(List.of(target), allocator);
+    batch = ChangeBatch.loose(List.of(target), allocator);
     ofText = ColumnDecoder.ofText(type, output);
     ofBinary = ColumnDecoder.fastest(type, output);
     Random random = new Random(0);

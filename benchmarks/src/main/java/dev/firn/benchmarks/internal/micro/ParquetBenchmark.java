@@ -6,7 +6,6 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.LooseBatches;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
@@ -69,7 +68,7 @@ public class ParquetBenchmark extends ShortRun {
       fields.add(NestedField.optional(column.id(), column.name(), type));
     }
     schema = new Schema(fields);
-    batch = LooseBatches.of(fields.stream().map(NestedField::type).toList(), allocator);
+    batch = ChangeBatch.loose(fields.stream().map(NestedField::type).toList(), allocator);
     Random random = new Random(0);
     for (int row = 0; row < ROWS; row++) {
       for (int column = 0; column < KINDS.size(); column++) {

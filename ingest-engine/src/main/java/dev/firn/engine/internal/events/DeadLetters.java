@@ -9,8 +9,8 @@ import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.events.log.LogRecord;
 import dev.firn.engine.internal.events.shape.Shape;
-import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.settings.Compatibility;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
@@ -66,10 +66,10 @@ public final class DeadLetters {
   }
 
   public static TableName table(String pipeline) {
-    return new TableName(LakeTables.META, "dead_letters_" + pipeline);
+    return new TableName(LakeSettings.META, "dead_letters_" + pipeline);
   }
 
-  public static TableRule rule(String pipeline) {
+  static TableRule rule(String pipeline) {
     TableName table = table(pipeline);
     return TableRule.plain(
         table.toString(),

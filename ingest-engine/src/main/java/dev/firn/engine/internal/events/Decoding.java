@@ -17,7 +17,7 @@ import java.util.Objects;
  * <p>Debezium writes a change of key as a delete and an insert, and the insert lacks the unchanged
  * TOAST values. Where the two follow each other they become one update, so those follow the row.
  */
-public final class Decoding implements Feed {
+final class Decoding implements Feed {
   private final RecordLog.Reader reader;
   private final EventFormat format;
 
@@ -26,7 +26,7 @@ public final class Decoding implements Feed {
 
   private boolean progressed;
 
-  public Decoding(RecordLog.Reader reader, EventFormat format) {
+  Decoding(RecordLog.Reader reader, EventFormat format) {
     this.reader = reader;
     this.format = format;
   }

@@ -33,7 +33,7 @@ import org.slf4j.LoggerFactory;
  * <p>It stops before an event that its table's shape does not hold. It then reads on for a while
  * only to learn, so that the next round has the shapes of many events to come.
  */
-public final class EventStream implements ChangeStream {
+final class EventStream implements ChangeStream {
   private static final Logger LOG = LoggerFactory.getLogger(EventStream.class);
 
   /** The look ahead ends after so many records that teach nothing, or when its time is up. */
@@ -44,7 +44,7 @@ public final class EventStream implements ChangeStream {
   private static final int LETTERS_LOGGED = 10;
 
   /** The log as one stream sees it. */
-  public interface Reading {
+  interface Reading {
     Cursor cursor(String position);
 
     String position(Cursor cursor);
@@ -85,7 +85,7 @@ public final class EventStream implements ChangeStream {
   private long letters;
 
   /** Without dead letters, it stops at a bad event. */
-  public EventStream(
+  EventStream(
       Reading reading,
       String from,
       List<Subscription> subscriptions,

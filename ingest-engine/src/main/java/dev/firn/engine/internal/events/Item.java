@@ -23,10 +23,6 @@ public record Item(
     STAY
   }
 
-  public static Item passing(LogRecord record) {
-    return new Item(record, null, null, Step.PASS);
-  }
-
   int bytes() {
     Message message = record.message();
     return message == null ? 0 : message.length();

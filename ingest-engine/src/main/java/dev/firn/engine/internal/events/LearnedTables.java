@@ -18,7 +18,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
 /** The tables of a source that knows them only from their events. */
-public final class LearnedTables {
+final class LearnedTables {
   private final PipelineSettings pipeline;
   private final BooleanSupplier replayable;
   private final Map<TableName, Shape> shapes = new TreeMap<>(Note.BY_NAME);
@@ -31,14 +31,14 @@ public final class LearnedTables {
    *
    * @param replayable whether a table can be made anew, for a type that Iceberg cannot change to
    */
-  public LearnedTables(
+  LearnedTables(
       PipelineSettings pipeline, Map<TableName, String> fingerprints, BooleanSupplier replayable) {
     this.pipeline = pipeline;
     this.replayable = replayable;
     fingerprints.forEach((table, fingerprint) -> shapes.put(table, Shape.fromJson(fingerprint)));
   }
 
-  public List<SourceTable> describe(Predicate<TableName> wanted) {
+  List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
     for (TableName name : shapes.keySet()) {
       pipeline
@@ -53,7 +53,7 @@ public final class LearnedTables {
     return tables;
   }
 
-  public void put(TableName table, Shape shape) {
+  void put(TableName table, Shape shape) {
     shapes.put(table, shape);
   }
 

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Daemons;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -42,8 +43,7 @@ final class ReadAhead implements AutoCloseable {
   private int next;
 
   ReadAhead(Supplier<Feed> feeds) {
-    thread = new Thread(() -> fill(feeds), "firn-events");
-    thread.setDaemon(true);
+    thread = Daemons.thread("firn-events", () -> fill(feeds));
     thread.start();
   }
 

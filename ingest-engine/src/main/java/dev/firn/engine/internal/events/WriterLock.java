@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Locks;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -36,7 +37,7 @@ public final class WriterLock implements AutoCloseable {
       Path path =
           Files.createDirectories(folder).toRealPath().resolve("." + pipeline.name() + ".lock");
       if (!HELD.add(path)) {
-        throw taken(pipeline, self);
+        throw Locks.taken(pipeline.name(), self);
       }
       try {
         return new WriterLock(path, lock(path, self, pipeline));
@@ -57,7 +58,8 @@ public final class WriterLock implements AutoCloseable {
     try {
       if (channel.tryLock() == null) {
         String holder = new String(Files.readAllBytes(path), UTF_8);
-        throw taken(pipeline, holder.matches("firn pid \\d+") ? holder : "another command");
+        throw Locks.taken(
+            pipeline.name(), holder.matches("firn pid \\d+") ? holder : "another command");
       }
       channel.truncate(0).write(ByteBuffer.wrap(self.getBytes(UTF_8)));
       return channel;
@@ -76,11 +78,5 @@ public final class WriterLock implements AutoCloseable {
     } finally {
       HELD.remove(path);
     }
-  }
-
-  private static FirnException taken(PipelineSettings pipeline, String holder) {
-    return new FirnException.OutsideFailure(
-        "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
-            .formatted(pipeline.name(), holder));
   }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.source.Locks;
 import java.time.Duration;
 import java.util.UUID;
 import java.util.stream.IntStream;
@@ -69,9 +70,7 @@ final class PipelineLock implements AutoCloseable {
                 .toString()
                 .substring(0, 18);
     if (!session.value("SELECT GET_LOCK('%s', %s)".formatted(name, PATIENCE_SECONDS)).equals("1")) {
-      throw new FirnException.OutsideFailure(
-          "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
-              .formatted(pipeline, holder(session, name)));
+      throw Locks.taken(pipeline, holder(session, name));
     }
     // A lock has no room for a note, so the holder spells its process id in more locks, a bit each.
     long pid = ProcessHandle.current().pid();

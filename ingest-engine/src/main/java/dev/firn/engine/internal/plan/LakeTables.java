@@ -31,8 +31,6 @@ import org.apache.iceberg.catalog.TableIdentifier;
  * name.
  */
 public final class LakeTables {
-  /** The namespace of Firn's own tables. */
-  public static final String META = LakeSettings.META;
 
   static final String SHARED = "firn.shared";
   static final String DROPPED = "firn.source.dropped";
@@ -40,7 +38,7 @@ public final class LakeTables {
   private static final String SOURCE_TABLE = "firn.source.table";
   private static final String CREATED_BY = "firn.created-by";
   private static final Set<String> RESERVED_NAMESPACES =
-      Set.of(META, "information_schema", "system");
+      Set.of(LakeSettings.META, "information_schema", "system");
 
   private final Lake lake;
   private final PipelineSettings settings;
@@ -174,7 +172,7 @@ public final class LakeTables {
   /** A shared catalog may have thousands of tables, and only a load tells whose each is. */
   private boolean mayHoldOwn(Namespace namespace) {
     String name = namespace.toString();
-    return !name.equals(META)
+    return !name.equals(LakeSettings.META)
         && (name.startsWith(settings.lake().namespacePrefix())
             || settings.tables().stream()
                 .anyMatch(rule -> rule.to() != null && rule.to().namespace().equals(namespace)));

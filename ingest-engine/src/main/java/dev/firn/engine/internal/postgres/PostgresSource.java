@@ -8,6 +8,7 @@ import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Locks;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Source;
@@ -70,9 +71,7 @@ final class PostgresSource implements Source {
               """
                   .formatted(key >>> 32, key & 0xffffffffL),
               row -> row.getString(1));
-      throw new FirnException.OutsideFailure(
-          "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
-              .formatted(pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0)));
+      throw Locks.taken(pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0));
     }
   }
 

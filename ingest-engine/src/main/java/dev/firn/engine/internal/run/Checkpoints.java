@@ -8,6 +8,7 @@ import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Source;
@@ -282,6 +283,6 @@ final class Checkpoints implements AutoCloseable {
   }
 
   private static TableIdentifier id(String pipeline) {
-    return TableIdentifier.of(LakeTables.META, "checkpoint_" + pipeline);
+    return TableIdentifier.of(LakeSettings.META, "checkpoint_" + pipeline);
   }
 }

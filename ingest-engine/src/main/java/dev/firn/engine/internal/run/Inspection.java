@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.internal.storage.LocalFileIO;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.RulePreview;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -12,10 +13,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 
 /**
  * What {@code firn check} tests. It changes nothing, and goes on past a failure wherever it can.
@@ -108,11 +107,7 @@ final class Inspection {
   }
 
   private void cache() {
-    Path existing =
-        Stream.iterate(settings.cacheFolder(), Objects::nonNull, Path::getParent)
-            .filter(Files::exists)
-            .findFirst()
-            .orElseThrow();
+    Path existing = LocalFileIO.nearestExisting(settings.cacheFolder());
     findings.add(
         Files.isDirectory(existing) && Files.isWritable(existing)
             ? Finding.ok("cache", settings.cacheFolder() + " can be written.")

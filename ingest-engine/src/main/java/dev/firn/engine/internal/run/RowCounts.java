@@ -15,10 +15,6 @@ public record RowCounts(long copied, long inserted, long updated, long deleted, 
         batch.rescuedValues());
   }
 
-  public long rows() {
-    return copied + inserted + updated + deleted;
-  }
-
   RowCounts plus(RowCounts other) {
     return new RowCounts(
         copied + other.copied,

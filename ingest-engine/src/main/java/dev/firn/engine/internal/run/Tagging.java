@@ -10,6 +10,7 @@ import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -92,7 +93,7 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
             Tags.update(table, latest -> TableMetadata.buildFrom(latest).removeRef(tag).build()));
     return tagged.stream()
         .map(TableNames::of)
-        .filter(name -> !name.startsWith(LakeTables.META + "."))
+        .filter(name -> !name.startsWith(LakeSettings.META + "."))
         .toList();
   }
 

@@ -38,13 +38,10 @@ public final class Json {
     return object().put("format", format);
   }
 
-  /** Reads stored state, unless another release or another kind of source has written it. */
-  public static JsonNode stamped(String text, int format) {
-    return stamped(text, format, "format");
-  }
-
   /**
-   * The same, with a field that only this kind of source writes, since each counts formats from 1.
+   * Reads stored state, unless another release or another kind of source has written it.
+   *
+   * @param ownField one that only this kind of source writes, since each counts its formats from 1
    */
   public static JsonNode stamped(String text, int format, String ownField) {
     JsonNode json = parse(text);

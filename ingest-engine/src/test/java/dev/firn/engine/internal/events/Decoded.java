@@ -3,9 +3,9 @@ package dev.firn.engine.internal.events;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.engine.internal.BatchRows;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.EventFormat;
-import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
@@ -13,10 +13,10 @@ import dev.firn.engine.internal.events.shape.RowWriter;
 import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.Compatibility;
 import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.LooseBatches;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -25,9 +25,6 @@ import java.util.Map;
 import java.util.Optional;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
-import org.apache.iceberg.Schema;
-import org.apache.iceberg.types.Types;
-import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * Messages of one table, taken through a format and a shape into a batch, with no engine.
@@ -64,24 +61,17 @@ record Decoded(Map<String, String> types, List<List<Object>> rows) {
         .allMatch(new Learner(name, shape, RULE, true)::fits);
     EventTable table = new EventTable(name, shape, RULE);
     Map<String, String> types = new LinkedHashMap<>();
-    List<NestedField> fields = new ArrayList<>();
+    List<Projection.Output> outputs = new ArrayList<>();
     for (SourceColumn column : table.columns()) {
       types.put(column.name(), column.type().toString());
-      fields.add(
-          NestedField.optional(
-              fields.size() + 1,
-              column.name(),
-              column.type().isListType()
-                  ? Types.ListType.ofOptional(
-                      Fields.MOST + column.id(), column.type().asListType().elementType())
-                  : column.type()));
+      outputs.add(new Projection.Output(column, column.type(), false, outputs.size()));
     }
-    RowWriter writer = RowWriter.of(table, new Schema(fields));
+    RowWriter writer = new RowWriter(new Projection(table, outputs));
     try (BufferAllocator allocator = new RootAllocator();
         ChangeBatch batch =
-            LooseBatches.of(fields.stream().map(NestedField::type).toList(), allocator)) {
+            ChangeBatch.loose(outputs.stream().map(Projection.Output::type).toList(), allocator)) {
       events.forEach(event -> writer.write(event, batch));
-      return new Decoded(types, LooseBatches.rows(batch));
+      return new Decoded(types, BatchRows.of(batch));
     }
   }
 

@@ -6,11 +6,11 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
+import dev.firn.engine.internal.BatchRows;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.LooseBatches;
 import dev.firn.writer.internal.Origin;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
@@ -139,13 +139,13 @@ class PgOutputFuzzTest {
     @Override
     public ChangeBatch newBatch() {
       List<Type> types = TABLE.columns().stream().map(column -> column.type()).toList();
-      return LooseBatches.of(types, allocator);
+      return ChangeBatch.loose(types, allocator);
     }
 
     @Override
     public void accept(ChangeBatch batch) {
       try (batch) {
-        seen.addAll(LooseBatches.rows(batch));
+        seen.addAll(BatchRows.of(batch));
       }
     }
 

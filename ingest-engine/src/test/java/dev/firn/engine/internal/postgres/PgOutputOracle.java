@@ -3,8 +3,8 @@ package dev.firn.engine.internal.postgres;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.tuple;
 
+import dev.firn.engine.internal.BatchRows;
 import dev.firn.writer.internal.ChangeBatch.Operation;
-import dev.firn.writer.internal.LooseBatches;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -43,7 +43,7 @@ final class PgOutputOracle {
         require(in.get() == 'N');
         Object[] after = tuple(in);
         for (int column = 0; column < COLUMNS; column++) {
-          if (LooseBatches.ABSENT.equals(after[column]) && first[column] != null) {
+          if (BatchRows.ABSENT.equals(after[column]) && first[column] != null) {
             after[column] = first[column];
           }
         }
@@ -62,7 +62,7 @@ final class PgOutputOracle {
       values[column] =
           switch (in.get()) {
             case 'n' -> null;
-            case 'u' -> LooseBatches.ABSENT;
+            case 'u' -> BatchRows.ABSENT;
             case 't' -> integer(in);
             default -> throw new IllegalArgumentException();
           };

@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.run.ModelDatabase.Row;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.source.Json;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -151,7 +151,7 @@ final class ModelCheck {
     if (Long.valueOf(head.snapshotId()).equals(heads.put(name, head.snapshotId()))) {
       return;
     }
-    if (swap.table().namespace().level(0).equals(LakeTables.META)) {
+    if (swap.table().namespace().level(0).equals(LakeSettings.META)) {
       checkCheckpoint(reader.known(head.snapshotId()).rows(), position);
       return;
     }

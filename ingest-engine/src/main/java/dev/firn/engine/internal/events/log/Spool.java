@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.events.log;
 
+import dev.firn.catalog.internal.Daemons;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PushbackInputStream;
@@ -42,9 +43,7 @@ final class Spool {
                   StandardOpenOption.READ,
                   StandardOpenOption.WRITE,
                   StandardOpenOption.DELETE_ON_CLOSE));
-      Thread pump = new Thread(() -> fresh.fill(in), "firn-stdin");
-      pump.setDaemon(true);
-      pump.start();
+      Daemons.thread("firn-stdin", () -> fresh.fill(in)).start();
       OF_STREAM.put(in, fresh);
       spool = fresh;
     }

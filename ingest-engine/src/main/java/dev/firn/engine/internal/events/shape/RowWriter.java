@@ -10,14 +10,12 @@ import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Digests;
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HexFormat;
 import java.util.List;
@@ -26,9 +24,7 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Collectors;
 import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /** Writes events that fit a table's shape as rows of change batches. Not thread-safe. */
@@ -81,23 +77,6 @@ public final class RowWriter {
     }
   }
 
-  /** For batches of a schema that has, by name, those columns of the table that are wanted. */
-  public static RowWriter of(EventTable table, Schema schema) {
-    List<Projection.Output> outputs = new ArrayList<>();
-    for (SourceColumn column : table.columns()) {
-      NestedField field = schema.asStruct().field(column.name());
-      if (field != null) {
-        outputs.add(
-            new Projection.Output(
-                column,
-                field.type(),
-                table.rule().column(column.name()).mask(),
-                schema.columns().indexOf(field)));
-      }
-    }
-    return new RowWriter(new Projection(table, outputs));
-  }
-
   /** Adds one row, or for an update whose old row matters two. A truncate is the caller's. */
   public void write(ChangeEvent event, ChangeBatch batch) {
     Origin origin = event.origin();
@@ -130,7 +109,7 @@ public final class RowWriter {
   /**
    * A tombstone has no time to be its version, and only a batch's first rows can be without one.
    */
-  public boolean mustStartBatch(ChangeEvent event) {
+  boolean mustStartBatch(ChangeEvent event) {
     return event.kind() == ChangeEvent.Kind.TOMBSTONE
         && stampedVersion.equals(FirnColumns.ORIGIN_TIME);
   }

@@ -24,7 +24,7 @@ public record Shape(List<Column> columns, List<String> key) {
   public record Column(int id, String name, FieldType type) {}
 
   public static Shape fromJson(String text) {
-    JsonNode json = Json.stamped(text, FORMAT);
+    JsonNode json = Json.stamped(text, FORMAT, "columns");
     return new Shape(
         Json.list(
             json.path("columns"),

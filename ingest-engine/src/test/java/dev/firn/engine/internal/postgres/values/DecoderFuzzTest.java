@@ -5,12 +5,12 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
+import dev.firn.engine.internal.BatchRows;
 import dev.firn.engine.internal.postgres.Mutations;
 import dev.firn.engine.internal.postgres.values.PgType.Kind;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.LooseBatches;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
@@ -118,7 +118,7 @@ class DecoderFuzzTest {
   private static Optional<List<@Nullable Object>> decode(
       ColumnDecoder decoder, Type target, byte[] bytes, int margin) {
     try (BufferAllocator allocator = new RootAllocator();
-        ChangeBatch batch = LooseBatches.of(List.of(target), allocator)) {
+        ChangeBatch batch = ChangeBatch.loose(List.of(target), allocator)) {
       batch.endRow(INSERT);
       try {
         decoder.decode(bytes, margin, bytes.length - margin, batch);
@@ -127,7 +127,7 @@ class DecoderFuzzTest {
       }
       batch.endRow(INSERT);
       batch.endRow(INSERT);
-      List<List<@Nullable Object>> rows = LooseBatches.rows(batch);
+      List<List<@Nullable Object>> rows = BatchRows.of(batch);
       assertEquals(Arrays.asList(INSERT, null, null), rows.get(0));
       assertEquals(Arrays.asList(INSERT, null, null), rows.get(2));
       return Optional.of(rows.get(1));

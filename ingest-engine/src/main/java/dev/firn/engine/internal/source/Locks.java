@@ -1,0 +1,15 @@
+package dev.firn.engine.internal.source;
+
+import dev.firn.catalog.FirnException;
+
+/** What every source says when {@link Source#lock} fails. */
+public final class Locks {
+  private Locks() {}
+
+  /** Takes the holder in words, such as "another command". */
+  public static FirnException taken(String pipeline, String holder) {
+    return new FirnException.OutsideFailure(
+        "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."
+            .formatted(pipeline, holder));
+  }
+}
