@@ -1,4 +1,4 @@
-# Not built: no Docker engine was at hand.
+# An untested starting point; see docs/tested.md.
 #
 # From the unpacked archive's folder:  docker build -f examples/deploy/Dockerfile -t firn .
 FROM eclipse-temurin:25-jre

@@ -1,4 +1,4 @@
-# Not run: only checked with docker compose config.
+# An untested starting point; see docs/tested.md.
 #
 # From the unpacked archive's examples/deploy, with the variables below set:  docker compose up
 services:

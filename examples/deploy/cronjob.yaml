@@ -1,4 +1,4 @@
-# Not run, and not checked against a cluster.
+# An untested starting point; see docs/tested.md.
 #
 # A sync every five minutes on a throw-away pod, into Glue and S3. Build the Dockerfile's image, and:
 #   kubectl create secret generic firn --from-literal=SOURCE_PASSWORD=...

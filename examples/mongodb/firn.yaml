@@ -1,5 +1,7 @@
-# mongoimport --db shop --collection customers customers.jsonl
-# firn sync && firn read shop.customers
+# With a replica set on 127.0.0.1:27017, or the one in $MONGODB_URL, from the repository's root:
+#   mongoimport --db shop --collection customers examples/mongodb/customers.jsonl
+#   ./firn sync -c examples/mongodb/firn.yaml
+#   ./firn read shop.customers -c examples/mongodb/firn.yaml
 name: shop
 source:
   type: mongodb

@@ -1,4 +1,8 @@
-# Load shop.sql as an administrator, and then: firn sync -c examples/mysql/firn.yaml
+# With a server on 127.0.0.1:3306, or the one in $MYSQL_ADDRESS, from the repository's root:
+#   mysql -u root < examples/mysql/shop.sql
+#   ./firn sync -c examples/mysql/firn.yaml
+#   ./firn read shop.orders -c examples/mysql/firn.yaml
+# Then load changes.sql, and sync again.
 name: shop
 source:
   type: mysql                       # for MariaDB too
