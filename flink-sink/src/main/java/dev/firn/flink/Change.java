@@ -14,7 +14,7 @@ import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -54,7 +54,7 @@ public final class Change {
           Map.entry(LocalTime.class, Types.TimeType.get()),
           Map.entry(LocalDateTime.class, Types.TimestampType.withoutZone()),
           Map.entry(Instant.class, Types.TimestampType.withZone()));
-  private static final Map<Class<?>, FieldType> TYPES = new IdentityHashMap<>();
+  private static final Map<Class<?>, FieldType> TYPES = new HashMap<>();
 
   static {
     SCALARS.forEach(

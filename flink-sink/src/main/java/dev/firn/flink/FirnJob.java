@@ -38,7 +38,7 @@ public final class FirnJob {
   public static String addTo(
       StreamExecutionEnvironment environment, Path file, Map<String, String> variables) {
     PipelineText pipeline = PipelineText.load(file, variables);
-    KafkaInput.require(pipeline.settings());
+    KafkaInput.require(pipeline);
     JobPlan plan = JobPlan.begin(pipeline);
     MergeSink.attach(KafkaInput.stream(environment, plan), plan, new KafkaInput());
     return pipeline.settings().name();

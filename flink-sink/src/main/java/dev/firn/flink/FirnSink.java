@@ -1,7 +1,7 @@
 package dev.firn.flink;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.events.JobSettings;
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.flink.internal.JobPlan;
 import dev.firn.flink.internal.MergeSink;
 import dev.firn.flink.internal.PipelineText;
@@ -27,11 +27,13 @@ public final class FirnSink {
   private final PipelineText pipeline;
 
   private FirnSink(PipelineText pipeline) {
-    if (!(pipeline.settings().source() instanceof JobSettings)) {
+    if (!pipeline.hasSource("flink")) {
       throw new FirnException.BadSettings(
           "A FirnSink takes a pipeline whose source is type: flink. FirnJob runs one whose source"
               + " is Kafka.");
     }
+    // Mistakes in the file show here, and not when the job is built.
+    PipelineSettings unused = pipeline.settings();
     this.pipeline = pipeline;
   }
 

@@ -20,6 +20,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Runs the job jar as {@code flink run} does: with only Flink's own jars beside it, and in one
@@ -79,6 +81,19 @@ class JobJarIT {
         flink.destroyForcibly().waitFor();
       }
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"mongodb", "mysql"})
+  void refusesADatabaseThoughItLacksTheDriver(String type) throws Exception {
+    Files.writeString(
+        folder.resolve("firn.yaml"),
+        "{name: shop, lake: {path: lake}, source: {type: %s, url: '%<s://app@127.0.0.1:1/shop'}}"
+            .formatted(type));
+
+    assertThat(flinkRun().waitFor()).isNotZero();
+    assertThat(folder.resolve("flink.out")).content().contains("whose source is type: kafka");
+    assertThat(folder.resolve("lake")).doesNotExist();
   }
 
   private Process flinkRun() throws IOException {

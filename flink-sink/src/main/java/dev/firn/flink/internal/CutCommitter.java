@@ -108,7 +108,7 @@ final class CutCommitter implements Committer<Cut> {
     Concurrently.forEach(
         parts.keySet().stream().filter(name -> !name.equals(letters)).toList(),
         Concurrently.COMMITS,
-        commit::accept);
+        commit);
     checkpoint(cut);
     expire();
   }

@@ -110,6 +110,9 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
           "%s: on Flink, write: copy-on-write needs a key, and %s has none."
               .formatted(rule.origin(), name));
     }
+    if (found.isEmpty()) {
+      table.warnIfKeyless();
+    }
     LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, rule));
     TablePlan plan = InPlace.plan(settings, table, target);
     if (plan instanceof TablePlan.Follow follow) {

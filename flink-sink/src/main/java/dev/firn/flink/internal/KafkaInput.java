@@ -43,9 +43,9 @@ public final class KafkaInput
   private static final String DISCOVERY_MILLIS = "10000";
 
   /** Refuses any other kind of pipeline. */
-  public static EventSettings require(PipelineSettings settings) {
-    if (!(settings.source() instanceof EventSettings events)
-        || events.kafka().isEmpty()
+  public static EventSettings require(PipelineText pipeline) {
+    if (!pipeline.hasSource("kafka")
+        || !(pipeline.settings().source() instanceof EventSettings events)
         || events.lookup().isPresent()) {
       throw new FirnException.BadSettings(
           "The Flink job takes a pipeline whose source is type: kafka, in any format but intent."
@@ -57,11 +57,13 @@ public final class KafkaInput
   public static DataStream<Tuple5<String, Integer, Long, byte[], byte[]>> stream(
       StreamExecutionEnvironment environment, JobPlan plan) {
     PipelineSettings settings = plan.pipeline().settings();
-    KafkaSettings kafka = require(settings).kafka().orElseThrow();
+    KafkaSettings kafka = require(plan.pipeline()).kafka().orElseThrow();
     Properties properties = new Properties();
     properties.put("partition.discovery.interval.ms", DISCOVERY_MILLIS);
     properties.put("client.id.prefix", "firn-" + settings.name());
     properties.putAll(kafka.ofConsumer());
+    // The connector sets it from FromLake, and warns if it is there already.
+    properties.remove("auto.offset.reset");
     properties.put("commit.offsets.on.checkpoint", "false");
     Map<TopicPartition, Long> start = new HashMap<>();
     plan.offsetsOf(plan.start())
@@ -87,7 +89,7 @@ public final class KafkaInput
   public ThrowingConsumer<Tuple5<String, Integer, Long, byte[], byte[]>, Exception> open(
       Router router) {
     JobPlan plan = router.place().plan();
-    EventSettings events = require(router.place().settings());
+    EventSettings events = require(plan.pipeline());
     KafkaSettings kafka = events.kafka().orElseThrow();
     EventFormat format = events.newFormat();
     Offsets start = plan.offsetsOf(plan.start());

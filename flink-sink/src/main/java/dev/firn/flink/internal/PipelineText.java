@@ -25,6 +25,11 @@ public record PipelineText(String yaml, String file, Map<String, String> variabl
     return new PipelineText(yaml, file.toAbsolutePath().toString(), Map.copyOf(named));
   }
 
+  /** Ask this first: a job lacks the drivers that other sources' settings need. */
+  public boolean hasSource(String type) {
+    return PipelineFile.sourceType(yaml, Path.of(file), variables).equals(type);
+  }
+
   public PipelineSettings settings() {
     return PipelineFile.parse(yaml, Path.of(file), variables);
   }

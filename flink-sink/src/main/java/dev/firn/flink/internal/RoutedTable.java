@@ -29,6 +29,8 @@ import java.util.UUID;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Makes one table's events into parcels of Arrow rows, a bucket each.
@@ -37,6 +39,7 @@ import org.jspecify.annotations.Nullable;
  * have come to learn from or a checkpoint is due. Then the definition grows once for them all.
  */
 final class RoutedTable extends RuledReceiver implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(RoutedTable.class);
   private static final int MOST_HELD = 10_000;
 
   /** An event, where Kafka has it if it is from there, and its size. */
@@ -226,10 +229,16 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                           definition.bookmark(place.settings().name()).orElseThrow().position());
               TableDesign design = definition.design();
               if (design != null) {
+                Shuffle shuffle =
+                    new Shuffle(definition.table(), design.shape(), place.allocator());
+                if (form == null && shuffle.slots().length == 1) {
+                  LOG.info(
+                      "{} is not partitioned into buckets of its key, so it has one writer.", name);
+                }
                 form =
                     new Form(
                         new Learner(name, ((EventTable) design.source()).shape(), rule, false),
-                        new Shuffle(definition.table(), design.shape(), place.allocator()),
+                        shuffle,
                         new RowBatches(design.projection(), this));
               }
             });

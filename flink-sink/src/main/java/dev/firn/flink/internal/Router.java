@@ -63,6 +63,8 @@ public final class Router implements AutoCloseable {
   }
 
   /**
+   * Hands an event to its table.
+   *
    * @param record where Kafka has the event, if it is from there
    */
   public void accept(ChangeEvent event, Offsets.@Nullable Entry record, int size) {

@@ -57,6 +57,8 @@ public final class ShareCommitter implements AutoCloseable {
   }
 
   /**
+   * Commits one checkpoint.
+   *
    * @param prepared each writer's in the order that it made them
    * @param commit for the changes, if there are any
    */

@@ -185,14 +185,9 @@ final class EventStream implements ChangeStream {
     for (Route route : routes.values()) {
       Shape shape = outgrown && route.learner != null ? route.learner.shape() : Shape.EMPTY;
       if (!shape.equals(Shape.EMPTY)) {
-        if (!tables.knows(route.table)
-            && shape.key().isEmpty()
-            && !tables.rule(route.table).orElseThrow().form().append()) {
-          LOG.warn(
-              "The events of {} name no key, so its rows are told apart by all their values, and a"
-                  + " repeated event repeats its row. If it has a key, name that with key, under"
-                  + " tables.",
-              route.table);
+        if (!tables.knows(route.table)) {
+          new EventTable(route.table, shape, tables.rule(route.table).orElseThrow())
+              .warnIfKeyless();
         }
         tables.put(route.table, shape);
       }

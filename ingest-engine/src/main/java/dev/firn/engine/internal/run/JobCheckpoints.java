@@ -79,6 +79,8 @@ public final class JobCheckpoints implements AutoCloseable {
   }
 
   /**
+   * Stores a checkpoint, unless it says what the last one does.
+   *
    * @param met the tables of which the job has passed events
    */
   public void write(String position, Collection<Checkpoint.Entry> tables, Set<TableName> met) {

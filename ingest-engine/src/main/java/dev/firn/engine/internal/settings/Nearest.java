@@ -9,23 +9,22 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 public final class Nearest {
   private Nearest() {}
 
-  /** A question to append to a message, with a space in front; empty if there are no names. */
+  /** A question to append to a message, with a space in front; empty if no name is at all alike. */
   public static String hint(String given, Collection<String> valid) {
-    String lower = given.toLowerCase(Locale.ROOT);
     return valid.stream()
-        .min(
-            Comparator.comparingInt(
-                name ->
-                    LevenshteinDistance.getDefaultInstance()
-                        .apply(lower, name.toLowerCase(Locale.ROOT))))
+        .filter(name -> distance(given, name) < Math.max(given.length(), name.length()))
+        .min(Comparator.comparingInt(name -> distance(given, name)))
         .map(name -> " Did you mean \"" + name + "\"?")
         .orElse("");
   }
 
   /** Whether two names differ by no more than letter case and a slip or two of the hand. */
   public static boolean isNear(String left, String right) {
+    return distance(left, right) <= Math.min(2, left.length() / 2);
+  }
+
+  private static int distance(String left, String right) {
     return LevenshteinDistance.getDefaultInstance()
-            .apply(left.toLowerCase(Locale.ROOT), right.toLowerCase(Locale.ROOT))
-        <= Math.min(2, left.length() / 2);
+        .apply(left.toLowerCase(Locale.ROOT), right.toLowerCase(Locale.ROOT));
   }
 }

@@ -31,6 +31,11 @@ public final class PipelineFile {
     return read(YamlReader.read(file.toString(), text, environment), file);
   }
 
+  /** The source's {@code type}, read without loading any driver. */
+  public static String sourceType(String text, Path file, Map<String, String> environment) {
+    return SourceTypes.of(YamlReader.read(file.toString(), text, environment).require("source"));
+  }
+
   static PipelineSettings read(Node root, Path file) {
     root.allowKeys(
         "name",

@@ -13,9 +13,7 @@ final class SourceTypes {
 
   /** Takes the folder that relative paths start from. */
   static SourceSettings read(Node source, Path folder) {
-    return switch (source
-        .require("type")
-        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files", "flink")) {
+    return switch (of(source)) {
       case "mysql", "mariadb" -> MySqlSettings.read(source);
       case "mongodb" -> MongoSettings.read(source);
       case "kafka" -> EventSettings.readKafka(source);
@@ -23,5 +21,11 @@ final class SourceTypes {
       case "flink" -> JobSettings.read(source);
       default -> PostgresSettings.read(source);
     };
+  }
+
+  static String of(Node source) {
+    return source
+        .require("type")
+        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files", "flink");
   }
 }

@@ -127,6 +127,13 @@ class PipelineMistakesTest {
   }
 
   @Test
+  void aKeyThatIsLikeNoOtherGetsNoSuggestion() {
+    assertThat(file.complaint(MINIMAL + "commit: {zzz: 1}"))
+        .contains("commit.zzz", "interval, max-rows")
+        .doesNotContain("Did you mean");
+  }
+
+  @Test
   void aNameThatIsTooLongIsNotSuggestedBack() {
     assertThat(file.complaint(MINIMAL.replace("name: shop", "name: " + "a".repeat(49))))
         .contains("up to 48")

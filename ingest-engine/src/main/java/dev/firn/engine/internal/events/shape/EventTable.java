@@ -10,9 +10,24 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import org.apache.iceberg.types.Type;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** A table as its events have shown it, with the types that its rule declares. */
 public record EventTable(TableName name, Shape shape, TableRule rule) implements SourceTable {
+  private static final Logger LOG = LoggerFactory.getLogger(EventTable.class);
+
+  /** For whoever first meets the table. */
+  public void warnIfKeyless() {
+    if (shape.key().isEmpty() && !rule.form().append()) {
+      LOG.warn(
+          "The events of {} name no key, so its rows are told apart by all their values, and a"
+              + " repeated event repeats its row. If it has a key, name that with key, under"
+              + " tables.",
+          name);
+    }
+  }
+
   @Override
   public String identity() {
     return "events";
