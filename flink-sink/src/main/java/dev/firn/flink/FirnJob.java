@@ -3,6 +3,7 @@ package dev.firn.flink;
 import dev.firn.catalog.FirnException;
 import dev.firn.flink.internal.JobPlan;
 import dev.firn.flink.internal.KafkaInput;
+import dev.firn.flink.internal.KafkaStream;
 import dev.firn.flink.internal.MergeSink;
 import dev.firn.flink.internal.PipelineText;
 import java.nio.file.Path;
@@ -38,9 +39,9 @@ public final class FirnJob {
   public static String addTo(
       StreamExecutionEnvironment environment, Path file, Map<String, String> variables) {
     PipelineText pipeline = PipelineText.load(file, variables);
-    KafkaInput.require(pipeline);
+    KafkaStream.require(pipeline);
     JobPlan plan = JobPlan.begin(pipeline);
-    MergeSink.attach(KafkaInput.stream(environment, plan), plan, new KafkaInput());
+    MergeSink.attach(KafkaStream.of(environment, plan), plan, KafkaInput::new);
     return pipeline.settings().name();
   }
 }

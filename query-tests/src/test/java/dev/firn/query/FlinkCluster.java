@@ -10,11 +10,13 @@ import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
+import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
@@ -114,6 +116,15 @@ final class FlinkCluster implements AutoCloseable {
             }
             return met;
           });
+    }
+
+    void awaitTasks() {
+      await(
+          "all tasks run",
+          () ->
+              status() == JobStatus.RUNNING
+                  && StreamSupport.stream(graph().getAllExecutionVertices().spliterator(), false)
+                      .allMatch(task -> task.getExecutionState() == ExecutionState.RUNNING));
     }
 
     void awaitFinish() {

@@ -4,45 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.JobCheckpoints;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.flink.FirnJob;
 import dev.firn.writer.internal.Upkeep;
-import java.util.Arrays;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
-import org.apache.kafka.clients.producer.ProducerRecord;
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** What a pipeline file says holds on Flink too, or is refused. */
-class FlinkRulesTest {
-  private static final AtomicInteger COUNT = new AtomicInteger();
-  private static final String BUCKETED =
-      "match: public.t, key: id, partition-by: ['bucket(5, id)']";
-
-  @AutoClose private static FlinkCluster cluster;
-  @AutoClose private final Rig rig = new Rig("rules" + COUNT.incrementAndGet());
-  @AutoClose private final Topics topics = new Topics();
-  private final String topic = rig.name() + ".changes";
-  private final int[] sent = new int[2];
-
-  @BeforeAll
-  static void startFlink() throws Exception {
-    cluster = new FlinkCluster();
-  }
-
-  @BeforeEach
-  void readTheTopic() {
-    topics.create(topic, 2);
-    source("");
-    tables("{" + BUCKETED + "}");
-  }
-
+class FlinkRulesTest extends FlinkFixture {
   @Test
   void routersThatKnowFewerColumnsStillWriteTheRightRows() {
     source("mongodb-change-stream", "");
@@ -221,36 +190,6 @@ class FlinkRulesTest {
     assertThatThrownBy(() -> cluster.run(rig, 2, null))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("type: kafka");
-  }
-
-  private void source(String more) {
-    source("debezium-json", more);
-  }
-
-  private void source(String format, String more) {
-    rig.sourceKeys(
-        "{type: kafka, brokers: '%s', topics: [%s], format: %s%s}"
-            .formatted(topics.brokers(), topic, format, more));
-  }
-
-  private void tables(String rules) {
-    rig.settings("commit: {interval: 200ms}\ntables: [" + rules + "]");
-  }
-
-  private void send(int partition, String... values) {
-    topics.send(
-        Arrays.stream(values)
-            .map(value -> new ProducerRecord<String, String>(topic, partition, null, value))
-            .toList());
-    sent[partition] += values.length;
-  }
-
-  private void catchUp(FlinkCluster.Job job) {
-    PipelineSettings settings = PipelineFile.load(rig.file(), Map.of());
-    String end = "=" + sent[0] + (sent[1] == 0 ? "" : "," + sent[1]);
-    job.await(
-        "the lake is at " + end,
-        () -> JobCheckpoints.position(settings, rig.lake().open()).endsWith(end));
   }
 
   private static String document(String operation, int id, String rest) {

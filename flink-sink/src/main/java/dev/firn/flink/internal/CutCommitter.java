@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.events.DeadLetters;
+import dev.firn.engine.internal.events.EventSettings;
 import dev.firn.engine.internal.events.Positions;
 import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.plan.LakeTable;
@@ -13,16 +14,12 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.JobCheckpoints;
-import dev.firn.engine.internal.settings.MaintenanceSettings;
 import dev.firn.engine.internal.source.TableName;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Queue;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -36,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class CutCommitter implements Committer<Cut> {
   private final Workplace place;
   private final long restoredCheckpoint;
+  private final Sweeper sweeper;
   private final Map<TableName, TableCommitter> tables = new HashMap<>();
 
   /**
@@ -46,12 +44,11 @@ final class CutCommitter implements Committer<Cut> {
 
   private @Nullable JobCheckpoints checkpoints;
   private boolean started;
-  private long nextExpiry = System.nanoTime();
-  private CompletableFuture<Void> cleaning = CompletableFuture.completedFuture(null);
 
   CutCommitter(JobPlan plan, long restoredCheckpoint) {
     this.place = new Workplace(plan);
     this.restoredCheckpoint = restoredCheckpoint;
+    this.sweeper = new Sweeper(place.settings().maintenance());
   }
 
   /** The position of a cut, or where it is further that of some offsets. */
@@ -71,9 +68,9 @@ final class CutCommitter implements Committer<Cut> {
   @Override
   public void close() {
     try (place;
-        JobCheckpoints unused = checkpoints) {
+        JobCheckpoints unused = checkpoints;
+        sweeper) {
       tables.values().forEach(TableCommitter::close);
-      cleaning.join();
     }
   }
 
@@ -110,7 +107,9 @@ final class CutCommitter implements Committer<Cut> {
         Concurrently.COMMITS,
         commit);
     checkpoint(cut);
-    expire();
+    if (!restored) {
+      sweeper.sweepIfDue(tables.values(), requireNonNull(checkpoints));
+    }
   }
 
   private void start() {
@@ -119,10 +118,20 @@ final class CutCommitter implements Committer<Cut> {
           Bookmark.read(table.table().properties(), place.settings().name());
       if (bookmark.isPresent() && place.settings().ruleFor(table.source()).isPresent()) {
         tables.put(table.source(), new TableCommitter(place, table));
-        furthest.passAll(place.plan().offsetsOf(bookmark.get().position()));
+        place
+            .plan()
+            .offsetsOf(bookmark.get().position())
+            .entries()
+            .filter(entry -> isRead(entry.topic()))
+            .forEach(furthest::pass);
       }
     }
     started = true;
+  }
+
+  private boolean isRead(Offsets.Topic topic) {
+    return place.settings().source() instanceof EventSettings events
+        && events.kafka().orElseThrow().wanted().test(topic.name());
   }
 
   /** Returns whether the table is one of the pipeline's. */
@@ -165,23 +174,5 @@ final class CutCommitter implements Committer<Cut> {
           checkpoints = stored;
           return true;
         });
-  }
-
-  private void expire() {
-    MaintenanceSettings maintenance = place.settings().maintenance();
-    if (!maintenance.enabled() || System.nanoTime() - nextExpiry < 0 || !cleaning.isDone()) {
-      return;
-    }
-    Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
-    JobCheckpoints stored = requireNonNull(checkpoints);
-    Concurrently.forEach(
-        tables.values(),
-        Concurrently.COMMITS,
-        table -> table.expire(stored.snapshotOf(table.entry().table())).ifPresent(cleanUps::add));
-    cleaning =
-        CompletableFuture.runAsync(
-            () -> cleanUps.forEach(Runnable::run),
-            task -> new Thread(task, "firn-maintenance").start());
-    nextExpiry = System.nanoTime() + maintenance.retention().period().toNanos();
   }
 }

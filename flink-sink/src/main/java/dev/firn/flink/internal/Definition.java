@@ -13,6 +13,7 @@ import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.run.JobStart;
 import dev.firn.engine.internal.run.Resources;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
@@ -111,6 +112,13 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
               .formatted(rule.origin(), name));
     }
     if (found.isEmpty()) {
+      // As when it was dropped while the job ran.
+      if (place.hasOffsets()
+          && !place.plan().from().unwritten().contains(name)
+          && JobCheckpoints.met(settings, place.lake()).contains(name)
+          && tables.find(name, rule).isEmpty()) {
+        throw JobStart.behind(name);
+      }
       table.warnIfKeyless();
     }
     LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, rule));

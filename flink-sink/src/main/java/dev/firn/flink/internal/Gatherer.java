@@ -46,9 +46,9 @@ final class Gatherer extends AbstractStreamOperator<CommittableMessage<Cut>>
         context
             .getOperatorStateStore()
             .getListState(new ListStateDescriptor<>("progress", String.class));
-    progress = new Progress(plan.offsetsOf(plan.start()).toString(), Set.of(), Set.of());
+    progress = new Progress(plan.start().toString(), Set.of(), Set.of());
     for (String text : state.get()) {
-      progress = Progress.fromJson(Json.stamped(text, FORMAT, "offsets"));
+      progress = progress.and(Progress.fromJson(Json.stamped(text, FORMAT, "offsets")));
     }
   }
 

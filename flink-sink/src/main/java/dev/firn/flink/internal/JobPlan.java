@@ -3,7 +3,7 @@ package dev.firn.flink.internal;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.Positions;
 import dev.firn.engine.internal.events.log.Offsets;
-import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.run.JobStart;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import java.io.Serializable;
@@ -15,11 +15,9 @@ import org.slf4j.LoggerFactory;
  * What every operator of one submission of a job knows.
  *
  * @param job new at each submission, and kept through its restarts
- * @param lake tells this lake from another with a pipeline of the same name
- * @param start the position of the lake's checkpoint at the submission
+ * @param from the lake as it was at the submission
  */
-public record JobPlan(PipelineText pipeline, String job, String lake, String start)
-    implements Serializable {
+public record JobPlan(PipelineText pipeline, String job, JobStart from) implements Serializable {
   private static final Logger LOG = LoggerFactory.getLogger(JobPlan.class);
 
   public static JobPlan begin(PipelineText pipeline) {
@@ -42,17 +40,21 @@ public record JobPlan(PipelineText pipeline, String job, String lake, String sta
           "publish, http, schedule and paused are for the firn command, so {} runs without them.",
           settings.name());
     }
-    JobCheckpoints.Start start = JobCheckpoints.begin(settings);
-    return new JobPlan(pipeline, UUID.randomUUID().toString(), start.lake(), start.position());
+    return new JobPlan(pipeline, UUID.randomUUID().toString(), JobStart.of(settings));
+  }
+
+  /** The offsets of the lake's checkpoint at the submission. */
+  Offsets start() {
+    return offsetsOf(from.position());
   }
 
   long generation() {
-    return Positions.generationOf(start);
+    return Positions.generationOf(from.position());
   }
 
   /** Within this, a job's offsets and the lake's mean the same. */
   String history() {
-    return lake + "/" + generation();
+    return from.lake() + "/" + generation();
   }
 
   /**

@@ -38,15 +38,16 @@ public final class Router implements AutoCloseable {
   private final @Nullable DeadLetters deadLetters;
   private final Map<TableName, Optional<RoutedTable>> tables = new LinkedHashMap<>();
   private final Set<TableName> unmatched = new HashSet<>();
-  private final Offsets seen = Offsets.parse("");
+  private final Offsets seen;
   private Progress reported = Progress.NONE;
   private Origin now = new Origin(0, null, null, null);
   private long bytes;
   private long letters;
 
-  Router(Workplace place, Consumer<byte[]> output) {
+  Router(Workplace place, Offsets seen, Consumer<byte[]> output) {
     PipelineSettings settings = place.settings();
     this.place = place;
+    this.seen = seen;
     this.output = output;
     this.lettersTable = DeadLetters.table(settings.name());
     this.deadLetters =

@@ -2,6 +2,7 @@ package dev.firn.flink.internal;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TableState;
@@ -11,9 +12,7 @@ import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.ShareCommitter;
 import dev.firn.writer.internal.Upkeep;
-import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -30,9 +29,6 @@ import org.jspecify.annotations.Nullable;
 final class TableCommitter implements AutoCloseable {
   /** In a snapshot's summary: the id of the Flink checkpoint. */
   private static final String CHECKPOINT = "firn.flink-checkpoint";
-
-  /** What writers have prepared is older than any committer, so it is spared by its age alone. */
-  private static final Duration LEAST_ORPHAN_AGE = Duration.ofDays(1);
 
   private final Workplace place;
   private final TableName name;
@@ -63,18 +59,29 @@ final class TableCommitter implements AutoCloseable {
     using(
         table -> {
           Map<String, String> properties = table.table().properties();
+          Bookmark bookmark = Bookmark.read(properties, pipeline).orElseThrow();
+          Optional<String> obstacle;
           if (Landings.of(properties, pipeline, cut.job()) >= cut.checkpoint()) {
-            return;
+            if (place
+                .plan()
+                .offsetsOf(bookmark.position())
+                .covers(Offsets.parse(cut.progress().offsets()))) {
+              return;
+            }
+            // Flink does not fail over to a savepoint.
+            obstacle =
+                Optional.of(
+                    "its job has gone on from an earlier checkpoint, and has not come as far");
+          } else if (!isClaimed(table, parts)) {
+            obstacle = Optional.of("another instance of the pipeline has written to it since");
+          } else {
+            obstacle =
+                Optional.of(prepared)
+                    .filter(unused -> restored)
+                    .flatMap(table::missingFile)
+                    .map(file -> "its file " + file + " is gone");
           }
-          Optional<String> obstacle =
-              !isClaimed(table, parts)
-                  ? Optional.of("another instance of the pipeline has written to it since")
-                  : Optional.of(prepared)
-                      .filter(unused -> restored)
-                      .flatMap(table::missingFile)
-                      .map(file -> "its file " + file + " is gone");
           if (obstacle.isEmpty()) {
-            Bookmark bookmark = Bookmark.read(properties, pipeline).orElseThrow();
             table.commit(
                 cut.job(),
                 prepared,
@@ -99,13 +106,7 @@ final class TableCommitter implements AutoCloseable {
   }
 
   /** Returns the work of deleting files, if there is any. */
-  Optional<Runnable> expire(Set<Long> needed) {
-    Upkeep.Retention usual = place.settings().maintenance().retention();
-    Upkeep.Retention retention =
-        new Upkeep.Retention(
-            usual.snapshots(),
-            usual.consumers(),
-            Collections.max(List.of(usual.orphans(), LEAST_ORPHAN_AGE)));
+  Optional<Runnable> expire(Upkeep.Retention retention, Set<Long> needed) {
     List<Runnable> cleanUps = new ArrayList<>();
     using(
         table ->

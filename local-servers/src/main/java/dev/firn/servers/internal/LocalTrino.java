@@ -39,9 +39,9 @@ public final class LocalTrino implements AutoCloseable {
     return start(List.of("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"));
   }
 
-  /** Like {@link #start}, but compiles as a production Trino does. */
+  /** Like {@link #start}, but compiles as a production Trino does, and has a heap of 6 GB. */
   public static LocalTrino startForBenchmarks() {
-    return start(List.of("-XX:ReservedCodeCacheSize=512m"));
+    return start(List.of("-XX:ReservedCodeCacheSize=512m", "-Xmx6g"));
   }
 
   private static LocalTrino start(List<String> jvmFlags) {

@@ -56,6 +56,9 @@ final class OpenCommit implements AutoCloseable {
   /** Null until needed, and whenever they must be made again. */
   private @Nullable TableFiles files;
 
+  /** The snapshot that they were last made from. */
+  private long headAtRead;
+
   /** Made along with the files, for a table with versions. */
   private @Nullable DeletedKeys deletedKeys;
 
@@ -317,6 +320,7 @@ final class OpenCommit implements AutoCloseable {
     if (files != null) {
       return workspace(files);
     }
+    headAtRead = Committer.headOf(ground.base());
     Workspace work = workspace(new TableFiles());
     Table table = new Draft(operations, layout().applyTo(ground.base())).table(ground.name());
     TableShape.Versioning versioning = layout().shape().versioning();
@@ -364,11 +368,10 @@ final class OpenCommit implements AutoCloseable {
 
   private <T> T again(Supplier<T> step) {
     while (true) {
-      TableMetadata start = ground.base();
       try {
         return step.get();
       } catch (NotFoundException e) {
-        rethrowUnlessMoved(start, e);
+        rethrowUnlessMoved(e);
       }
     }
   }
@@ -386,9 +389,10 @@ final class OpenCommit implements AutoCloseable {
         });
   }
 
-  private void rethrowUnlessMoved(TableMetadata start, NotFoundException missing) {
+  /** Even this writer's job may have moved it: another share merges files of deleted keys away. */
+  private void rethrowUnlessMoved(NotFoundException missing) {
     reload();
-    if (Committer.headOf(ground.base()) == Committer.headOf(start)) {
+    if (Committer.headOf(ground.base()) == headAtRead) {
       throw missing;
     }
     forgetFiles();

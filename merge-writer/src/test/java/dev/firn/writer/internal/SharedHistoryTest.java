@@ -143,6 +143,26 @@ class SharedHistoryTest {
     assertThat(lake.table().currentSnapshot().summary()).doesNotContainKey(Tally.RESOLVED_AGAIN);
   }
 
+  @Test
+  void aWriterGoesOnAfterAnotherHasMergedDeletedKeysThatItHadRead() throws IOException {
+    start(1);
+    for (int i = 0; i < 12; i++) {
+      applyBatch();
+      prepare(true);
+      commit();
+      // Which deletes at once the files that the table has lost.
+      committer.close();
+      committer = newCommitter();
+      if (i % 3 == 0) {
+        ShareWriter writer = writers.get(i / 3 % writers.size());
+        writer.endShape();
+        writer.reshape(lake.counted(), shape);
+      }
+    }
+    assertThat(writers).hasSizeGreaterThan(1);
+    lake.assertHolds(model.rows());
+  }
+
   @AfterEach
   void noMemoryIsHeld() {
     try (LakeTable unused = lake) {
@@ -188,9 +208,7 @@ class SharedHistoryTest {
    */
   private void restart() {
     stop();
-    committer =
-        new ShareCommitter(
-            lake.counted(), shape, settings("committer", LakeTable.ROOMY), lake.allocator());
+    committer = newCommitter();
     while (!cuts.isEmpty()) {
       commit();
     }
@@ -205,6 +223,11 @@ class SharedHistoryTest {
               settings("writer" + writer, random.nextBoolean() ? 1 : LakeTable.ROOMY),
               lake.allocator()));
     }
+  }
+
+  private ShareCommitter newCommitter() {
+    return new ShareCommitter(
+        lake.counted(), shape, settings("committer", LakeTable.ROOMY), lake.allocator());
   }
 
   private void stop() {

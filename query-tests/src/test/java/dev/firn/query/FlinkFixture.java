@@ -1,0 +1,66 @@
+package dev.firn.query;
+
+import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+
+/** A MiniCluster, and for each test a pipeline that reads one topic of two partitions. */
+abstract class FlinkFixture {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+  static final String BUCKETED = "match: public.t, key: id, partition-by: ['bucket(5, id)']";
+
+  @AutoClose static FlinkCluster cluster;
+  @AutoClose final Rig rig = new Rig("flink" + COUNT.incrementAndGet());
+  @AutoClose final Topics topics = new Topics();
+  final String topic = rig.name() + ".changes";
+  final int[] sent = new int[2];
+
+  @BeforeAll
+  static void startFlink() throws Exception {
+    cluster = new FlinkCluster();
+  }
+
+  @BeforeEach
+  void readTheTopic() {
+    topics.create(topic, 2);
+    source("");
+    tables("{" + BUCKETED + "}");
+  }
+
+  void source(String more) {
+    source("debezium-json", more);
+  }
+
+  void source(String format, String more) {
+    rig.sourceKeys(
+        "{type: kafka, brokers: '%s', topics: [%s], format: %s%s}"
+            .formatted(topics.brokers(), topic, format, more));
+  }
+
+  void tables(String rules) {
+    rig.settings("commit: {interval: 200ms}\ntables: [" + rules + "]");
+  }
+
+  void send(int partition, String... values) {
+    topics.send(
+        Arrays.stream(values)
+            .map(value -> new ProducerRecord<String, String>(topic, partition, null, value))
+            .toList());
+    sent[partition] += values.length;
+  }
+
+  void catchUp(FlinkCluster.Job job) {
+    PipelineSettings settings = PipelineFile.load(rig.file(), Map.of());
+    String end = "=" + sent[0] + (sent[1] == 0 ? "" : "," + sent[1]);
+    job.await(
+        "the lake is at " + end,
+        () -> JobCheckpoints.position(settings, rig.lake().open()).endsWith(end));
+  }
+}
