@@ -145,7 +145,7 @@ class SharedHistoryTest {
 
   @Test
   void aWriterGoesOnAfterAnotherHasMergedDeletedKeysThatItHadRead() throws IOException {
-    start(1);
+    start(57); // a key of one column, with versions
     for (int i = 0; i < 12; i++) {
       applyBatch();
       prepare(true);
