@@ -2,12 +2,12 @@ package dev.firn.feed.internal;
 
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.Function;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.BaseVariableWidthVector;
-import org.apache.arrow.vector.BitVectorHelper;
 import org.apache.arrow.vector.FieldVector;
 
 /** A list of rows from several batches, to be copied a column at a time. Not thread-safe. */
@@ -73,26 +73,31 @@ public final class Gather {
 
   private void copyFixed(FieldVector[] from, BaseFixedWidthVector target, int at) {
     Vectors.reserve(target, at + size);
-    ArrowBuf[] validities = buffers(from, FieldVector::getValidityBuffer);
-    ArrowBuf[] values = buffers(from, FieldVector::getDataBuffer);
-    ArrowBuf valid = target.getValidityBuffer();
-    ArrowBuf data = target.getDataBuffer();
+    int[] capacities = capacities(from);
+    long[] validities = addresses(from, FieldVector::getValidityBuffer);
+    long[] values = addresses(from, FieldVector::getDataBuffer);
+    long valid = target.getValidityBuffer().memoryAddress();
+    long data = target.getDataBuffer().memoryAddress();
     long width = target.getTypeWidth();
     for (int i = 0; i < size; i++) {
       int row = rows[i];
-      if (row == NULL || BitVectorHelper.get(validities[sources[i]], row) == 0) {
+      int source = sources[i];
+      if (row == NULL || !bit(validities[source], Objects.checkIndex(row, capacities[source]))) {
         continue;
       }
-      BitVectorHelper.setBit(valid, at + i);
-      ArrowBuf source = values[sources[i]];
+      setBit(valid, at + i);
+      long value = values[source] + row * width;
+      long place = data + (at + i) * width;
       if (width == 0) {
-        BitVectorHelper.setValidityBit(data, at + i, BitVectorHelper.get(source, row));
+        if (bit(value, row)) {
+          setBit(data, at + i);
+        }
       } else if (width == Integer.BYTES) {
-        data.setInt((at + i) * width, source.getInt(row * width));
+        MemoryUtil.putInt(place, MemoryUtil.getInt(value));
       } else {
-        data.setLong((at + i) * width, source.getLong(row * width));
+        MemoryUtil.putLong(place, MemoryUtil.getLong(value));
         if (width > Long.BYTES) {
-          data.setLong((at + i) * width + Long.BYTES, source.getLong(row * width + Long.BYTES));
+          MemoryUtil.putLong(place + Long.BYTES, MemoryUtil.getLong(value + Long.BYTES));
         }
       }
     }
@@ -101,32 +106,49 @@ public final class Gather {
   private void copyBytes(FieldVector[] from, BaseVariableWidthVector target, int at) {
     Vectors.reserve(target, at + size);
     target.fillEmpties(at);
-    ArrowBuf[] validities = buffers(from, FieldVector::getValidityBuffer);
-    ArrowBuf[] offsets = buffers(from, FieldVector::getOffsetBuffer);
-    ArrowBuf[] values = buffers(from, FieldVector::getDataBuffer);
-    ArrowBuf valid = target.getValidityBuffer();
-    ArrowBuf ends = target.getOffsetBuffer();
-    long end = ends.getInt(4L * at);
+    int[] capacities = capacities(from);
+    long[] validities = addresses(from, FieldVector::getValidityBuffer);
+    long[] offsets = addresses(from, FieldVector::getOffsetBuffer);
+    long[] values = addresses(from, FieldVector::getDataBuffer);
+    long valid = target.getValidityBuffer().memoryAddress();
+    long ends = target.getOffsetBuffer().memoryAddress();
+    long end = target.getOffsetBuffer().getInt(4L * at);
     for (int i = 0; i < size; i++) {
       int row = rows[i];
       int source = sources[i];
-      if (row != NULL && BitVectorHelper.get(validities[source], row) != 0) {
-        BitVectorHelper.setBit(valid, at + i);
-        int start = offsets[source].getInt(4L * row);
-        int length = offsets[source].getInt(4L * row + 4) - start;
+      if (row != NULL && bit(validities[source], Objects.checkIndex(row, capacities[source]))) {
+        setBit(valid, at + i);
+        int start = MemoryUtil.getInt(offsets[source] + 4L * row);
+        int length = MemoryUtil.getInt(offsets[source] + 4L * row + 4) - start;
         ArrowBuf data = Vectors.reserveBytes(target, end + length);
-        MemoryUtil.copyMemory(
-            values[source].memoryAddress() + start, data.memoryAddress() + end, length);
+        MemoryUtil.copyMemory(values[source] + start, data.memoryAddress() + end, length);
         end += length;
       }
-      ends.setInt(4L * (at + i + 1), Math.toIntExact(end));
+      MemoryUtil.putInt(ends + 4L * (at + i + 1), Math.toIntExact(end));
     }
     target.setLastSet(at + size - 1);
   }
 
-  private static ArrowBuf[] buffers(FieldVector[] vectors, Function<FieldVector, ArrowBuf> buffer) {
-    ArrowBuf[] buffers = new ArrowBuf[vectors.length];
-    Arrays.setAll(buffers, source -> buffer.apply(vectors[source]));
-    return buffers;
+  /**
+   * A row is checked once against these. Arrow would check every access, which takes as long as the
+   * copy, unless a JVM option says otherwise; and on Flink the options are not Firn's.
+   */
+  private static int[] capacities(FieldVector[] vectors) {
+    return Arrays.stream(vectors).mapToInt(FieldVector::getValueCapacity).toArray();
+  }
+
+  private static long[] addresses(FieldVector[] vectors, Function<FieldVector, ArrowBuf> buffer) {
+    long[] addresses = new long[vectors.length];
+    Arrays.setAll(addresses, source -> buffer.apply(vectors[source]).memoryAddress());
+    return addresses;
+  }
+
+  private static boolean bit(long bits, int index) {
+    return (MemoryUtil.getByte(bits + (index >>> 3)) & (1 << (index & 7))) != 0;
+  }
+
+  private static void setBit(long bits, int index) {
+    long address = bits + (index >>> 3);
+    MemoryUtil.putByte(address, (byte) (MemoryUtil.getByte(address) | (1 << (index & 7))));
   }
 }

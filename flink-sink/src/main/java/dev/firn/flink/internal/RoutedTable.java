@@ -55,6 +55,10 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   private final BiConsumer<BadEvent, Offsets.@Nullable Entry> rejects;
   private final Deque<Arrival> held = new ArrayDeque<>();
   private @Nullable Form form;
+
+  /** The last full batch, whose memory the next one takes until a flush. */
+  private @Nullable ChangeBatch spare;
+
   private boolean parked;
   private int schemaId;
   private Set<Integer> rescued = Set.of();
@@ -122,6 +126,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     if (form != null) {
       form.batches.flush();
     }
+    dropSpare();
   }
 
   void endCheckpoint() {
@@ -130,28 +135,32 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
 
   @Override
   public ChangeBatch newBatch() {
-    return requireNonNull(form).shuffle.newBatch();
+    ChangeBatch batch = spare;
+    spare = null;
+    if (batch == null) {
+      return requireNonNull(form).shuffle.newBatch();
+    }
+    batch.clear();
+    return batch;
   }
 
   @Override
   public void accept(ChangeBatch batch) {
-    try (batch) {
-      if (!rescued.containsAll(batch.rescuedFields())) {
-        note(
-            Definition.load(
-                    place, name, new Definition.Needs(learner -> {}, batch.rescuedFields(), false))
-                .orElseThrow());
-      }
-      String from = firsts.toString();
-      if (!parked) {
-        requireNonNull(form)
-            .shuffle
-            .split(
-                batch,
-                (rows, slot) ->
-                    output.accept(
-                        Parcel.encode(slot, Parcel.Kind.ROWS, name, schemaId, from, rows)));
-      }
+    spare = batch;
+    if (!rescued.containsAll(batch.rescuedFields())) {
+      note(
+          Definition.load(
+                  place, name, new Definition.Needs(learner -> {}, batch.rescuedFields(), false))
+              .orElseThrow());
+    }
+    String from = firsts.toString();
+    if (!parked) {
+      requireNonNull(form)
+          .shuffle
+          .split(
+              batch,
+              (rows, slot) ->
+                  output.accept(Parcel.encode(slot, Parcel.Kind.ROWS, name, schemaId, from, rows)));
     }
   }
 
@@ -180,6 +189,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     if (form != null) {
       form.batches.close();
     }
+    dropSpare();
   }
 
   /** Returns false, having done nothing, if the event needs another definition. */
@@ -242,6 +252,13 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                         new RowBatches(design.projection(), this));
               }
             });
+  }
+
+  private void dropSpare() {
+    if (spare != null) {
+      spare.close();
+      spare = null;
+    }
   }
 
   private void note(Definition definition) {

@@ -1,6 +1,7 @@
 package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.KeyList;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.FieldVector;
@@ -57,8 +58,33 @@ final class ChangeLog {
     return batch(row).operation(rowInBatch[row]) == ChangeBatch.Operation.BEFORE;
   }
 
-  /** Adds every row's key to a set, and returns each row's key number. */
-  int[] numberKeys(Layout layout, KeySet keys) {
+  /**
+   * Fills an empty list with the distinct keys in their order, and returns each row's key number.
+   */
+  int[] numberKeys(Layout layout, KeyList keys) {
+    KeyList all = new KeyList();
+    for (ChangeBatch batch : batches) {
+      layout
+          .keys()
+          .encodeAll(
+              layout.keyVectors(batch.vectors()),
+              batch.rescuedColumns().isEmpty() ? null : batch.rescued(),
+              batch.size(),
+              all);
+    }
+    int[] numbers = new int[size()];
+    for (int row : all.sorted()) {
+      if (keys.size() == 0 || all.compare(row, keys, keys.size() - 1) != 0) {
+        keys.bytes().put(all.array(), all.offset(row), all.length(row));
+        keys.endKey();
+      }
+      numbers[row] = keys.size() - 1;
+    }
+    return numbers;
+  }
+
+  /** The same in no order and for a set, which spares a second copy of keys that are whole rows. */
+  int[] numberRows(Layout layout, KeySet keys) {
     int[] numbers = new int[size()];
     Bytes key = new Bytes();
     int next = 0;

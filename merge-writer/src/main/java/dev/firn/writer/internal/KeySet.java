@@ -19,6 +19,15 @@ public final class KeySet {
     return HASH.hashBytesToLong(bytes, offset, length);
   }
 
+  /** Takes distinct keys, which keep their numbers. */
+  static KeySet of(KeyList distinct) {
+    KeySet set = new KeySet();
+    for (int key = 0; key < distinct.size(); key++) {
+      set.add(distinct.array(), distinct.offset(key), distinct.length(key));
+    }
+    return set;
+  }
+
   public KeyList keys() {
     return keys;
   }

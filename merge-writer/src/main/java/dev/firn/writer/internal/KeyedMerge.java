@@ -7,6 +7,7 @@ import java.io.UncheckedIOException;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
@@ -34,15 +35,15 @@ final class KeyedMerge {
    */
   static int[] run(Workspace work, ChangeLog log, RowFinder finder, @Nullable DeletedKeys deleted)
       throws IOException {
-    KeySet set = new KeySet();
-    int[] keyOf = log.numberKeys(work.layout(), set);
-    KeyList keys = set.keys();
-    int[] sorted = keys.sorted();
+    KeyList keys = new KeyList();
+    int[] keyOf = log.numberKeys(work.layout(), keys);
+    int[] sorted = IntStream.range(0, keys.size()).toArray();
     RowFinder.Places old = finder.locate(work, keys, sorted);
     BitSet skipped =
         deleted == null
             ? new BitSet()
-            : new VersionCheck(work, log, keyOf, keys.size()).run(set, sorted, old, deleted);
+            : new VersionCheck(work, log, keyOf, keys.size())
+                .run(KeySet.of(keys), sorted, old, deleted);
     Fold fold = new Fold(log, work.layout(), keyOf, old, skipped);
     skipped.stream().map(row -> keyOf[row]).filter(key -> !fold.changes(key)).forEach(old::forget);
     int[] survivors = Arrays.stream(sorted).filter(key -> fold.isRow(fold.latest(key))).toArray();
@@ -81,9 +82,9 @@ final class KeyedMerge {
 
   /** Has the index read the pages that may hold a batch's keys. */
   static void lookAhead(Workspace work, ChangeBatch batch, RowFinder finder) throws IOException {
-    KeySet keys = new KeySet();
+    KeyList keys = new KeyList();
     new ChangeLog(List.of(batch)).numberKeys(work.layout(), keys);
-    finder.locate(work, keys.keys(), keys.keys().sorted());
+    finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
   }
 
   /** In a partitioned table, every thread would write a file to every partition. */

@@ -39,7 +39,7 @@ final class KeylessMerge {
   /** Deletes the rows that the log has fewer of in the end, and returns those it has more of. */
   private static int[] applyDeletes(Workspace work, ChangeLog log, IntArrayList removed) {
     KeySet values = new KeySet();
-    int[] valueOf = log.numberKeys(work.layout(), values);
+    int[] valueOf = log.numberRows(work.layout(), values);
     int[] net = new int[values.keys().size()];
     for (int row = 0; row < log.size(); row++) {
       net[valueOf[row]] += log.removes(row) ? -1 : 1;

@@ -3,10 +3,11 @@ package dev.firn.writer.internal;
 import dev.firn.feed.internal.Cells;
 import it.unimi.dsi.fastutil.ints.IntArrays;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.StructLike;
@@ -45,8 +46,24 @@ final class Partitioner implements StructLike {
 
   /** The indexes of the array, grouped by value and otherwise in order. */
   static int[] grouped(int[] partitionNumbers) {
-    int[] order = IntStream.range(0, partitionNumbers.length).toArray();
-    IntArrays.radixSortIndirect(order, partitionNumbers, true);
+    int[] order = new int[partitionNumbers.length];
+    IntSummaryStatistics range = Arrays.stream(partitionNumbers).summaryStatistics();
+    int least = range.getMin();
+    if (order.length == 0 || (long) range.getMax() - least > order.length) {
+      Arrays.setAll(order, i -> i);
+      IntArrays.radixSortIndirect(order, partitionNumbers, true);
+      return order;
+    }
+    int[] starts = new int[range.getMax() - least + 2];
+    for (int number : partitionNumbers) {
+      starts[number - least + 1]++;
+    }
+    for (int i = 1; i < starts.length; i++) {
+      starts[i] += starts[i - 1];
+    }
+    for (int i = 0; i < order.length; i++) {
+      order[starts[partitionNumbers[i] - least]++] = i;
+    }
     return order;
   }
 

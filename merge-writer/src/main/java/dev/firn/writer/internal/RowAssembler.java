@@ -119,10 +119,16 @@ final class RowAssembler implements AutoCloseable {
       return IntStream.range(0, rows.length).toArray();
     }
     Partitioner partitioner = new Partitioner(layout);
-    return Partitioner.grouped(
-        Arrays.stream(rows)
-            .map(row -> partitioner.partitionOf(log.batch(row).vectors(), log.rowInBatch(row)))
-            .toArray());
+    // In the log's order, since the order of keys would miss the cache at every row.
+    BitSet wanted = new BitSet(log.size());
+    Arrays.stream(rows).forEach(wanted::set);
+    int[] partitions = new int[log.size()];
+    for (int row = wanted.nextSetBit(0); row >= 0; row = wanted.nextSetBit(row + 1)) {
+      partitions[row] = partitioner.partitionOf(log.batch(row).vectors(), log.rowInBatch(row));
+    }
+    int[] ofRows = new int[rows.length];
+    Arrays.setAll(ofRows, i -> partitions[rows[i]]);
+    return Partitioner.grouped(ofRows);
   }
 
   private void assemble(int[] rows) {

@@ -12,11 +12,14 @@ import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 import org.slf4j.Logger;
@@ -80,26 +83,30 @@ final class RowFinder implements AutoCloseable {
     KeyIndex open = index(work);
     Map<LiveFile, IndexedFile> written = new HashMap<>();
     Set<LiveFile> touched = new HashSet<>();
+    Function<LiveFile, IndexedFile> indexed = file -> open.file(file.location(), null);
+    IntArrayList changed = new IntArrayList(keys.size());
+    long[] places = new long[keys.size()];
     int added = 0;
     for (int key = 0; key < keys.size(); key++) {
-      LiveFile file = old.file(key);
-      if (file != null && touched.add(file)) {
-        open.touch(open.file(file.location(), null));
+      LiveFile from = old.file(key);
+      LiveFile to = fresh.file(key);
+      if (from != null && !touched.contains(from)) {
+        touched.add(from);
+        open.touch(indexed.apply(from));
       }
-      added += file == null && fresh.file(key) != null ? 1 : 0;
+      if (from != null || to != null) {
+        places[changed.size()] =
+            to == null
+                ? KeyIndex.REMOVED
+                : KeyIndex.place(written.computeIfAbsent(to, indexed), fresh.row(key));
+        changed.add(key);
+        added += from == null ? 1 : 0;
+      }
     }
     try {
       open.reserve(added);
-      for (int key = 0; key < keys.size(); key++) {
-        LiveFile file = fresh.file(key);
-        if (file != null) {
-          IndexedFile target = written.computeIfAbsent(file, f -> open.file(f.location(), null));
-          open.put(keys, key, target, fresh.row(key));
-        } else if (old.file(key) != null) {
-          open.remove(keys, key);
-        }
-      }
-      written.forEach((file, indexed) -> indexed.covered().add(0L, file.file().recordCount()));
+      open.put(keys, changed.toIntArray(), places);
+      written.forEach((file, known) -> known.covered().add(0L, file.file().recordCount()));
     } catch (KeyIndex.Damaged e) {
       clear(open, e);
     }
@@ -156,13 +163,16 @@ final class RowFinder implements AutoCloseable {
   /** Fills in the places that the index knows, and returns the other keys. */
   private static int[] find(
       Workspace work, KeyIndex index, KeyList keys, int[] wanted, Places places) {
+    long[] found = index.find(keys, wanted);
     IntArrayList missed = new IntArrayList();
-    for (int key : wanted) {
-      long place = index.find(keys, key);
-      if (place == KeyIndex.ABSENT) {
-        missed.add(key);
+    for (int i = 0; i < wanted.length; i++) {
+      if (found[i] == KeyIndex.ABSENT) {
+        missed.add(wanted[i]);
       } else {
-        places.set(key, work.files().at(index.fileAt(place).location()), KeyIndex.rowAt(place));
+        places.set(
+            wanted[i],
+            work.files().at(index.fileAt(found[i]).location()),
+            KeyIndex.rowAt(found[i]));
       }
     }
     return missed.toIntArray();
@@ -209,9 +219,12 @@ final class RowFinder implements AutoCloseable {
 
   private static void putAll(KeyIndex index, IndexedFile file, KeyList keys, int[] rows) {
     try {
-      for (int key = 0; key < keys.size(); key++) {
-        index.put(keys, key, file, rows[key]);
-      }
+      index.put(
+          keys,
+          IntStream.range(0, keys.size()).toArray(),
+          Arrays.stream(rows, 0, keys.size())
+              .mapToLong(row -> KeyIndex.place(file, row))
+              .toArray());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.OperationsPerInvocation;
 import org.openjdk.jmh.annotations.Param;
@@ -32,11 +33,9 @@ public class KeyIndexBenchmark extends ShortRun {
     index = KeyIndex.open(folder, "long");
     file = index.file("data.parquet", "");
     index.reserve(rows);
-    KeyList one = new KeyList();
-    for (int row = 0; row < rows; row++) {
-      one.clear();
-      index.put(one, add(one, row), file, row);
-    }
+    KeyList all = new KeyList();
+    IntStream.range(0, rows).forEach(row -> add(all, row));
+    put(all);
     Random random = new Random(0);
     for (int i = 0; i < BATCH; i++) {
       add(present, random.nextInt(rows));
@@ -52,35 +51,35 @@ public class KeyIndexBenchmark extends ShortRun {
 
   @Benchmark
   @OperationsPerInvocation(BATCH)
-  public long findPresent() {
+  public long[] findPresent() {
     return find(present);
   }
 
   @Benchmark
   @OperationsPerInvocation(BATCH)
-  public long findAbsent() {
+  public long[] findAbsent() {
     return find(absent);
   }
 
   @Benchmark
   @OperationsPerInvocation(BATCH)
   public void move() throws IOException {
-    for (int key = 0; key < BATCH; key++) {
-      index.put(present, key, file, key);
-    }
+    put(present);
   }
 
-  private long find(KeyList keys) {
-    long places = 0;
-    for (int key = 0; key < BATCH; key++) {
-      places += index.find(keys, key);
-    }
-    return places;
+  private long[] find(KeyList keys) {
+    return index.find(keys, IntStream.range(0, keys.size()).toArray());
   }
 
-  private static int add(KeyList keys, long key) {
+  private void put(KeyList keys) throws IOException {
+    index.put(
+        keys,
+        IntStream.range(0, keys.size()).toArray(),
+        IntStream.range(0, keys.size()).mapToLong(row -> KeyIndex.place(file, row)).toArray());
+  }
+
+  private static void add(KeyList keys, long key) {
     keys.bytes().putLongBe(key);
     keys.endKey();
-    return keys.size() - 1;
   }
 }

@@ -40,9 +40,11 @@ public final class KeyIndex implements AutoCloseable {
   /** What {@link #find} returns for a key that no covered row has. */
   public static final long ABSENT = SlotTable.ABSENT;
 
+  /** The place of a key whose row is deleted and has no successor. */
+  public static final long REMOVED = 1;
+
   private static final int FORMAT = 1;
   private static final String UNCOMMITTED = "?";
-  private static final long REMOVED = 1;
   private static final int LAST_REUSABLE_ID = 1 << 27;
 
   /** The index's files are not as they were written. {@link #clear} mends that. */
@@ -152,10 +154,13 @@ public final class KeyIndex implements AutoCloseable {
         : add(nextId++, location, Objects.requireNonNullElse(stamp, UNCOMMITTED));
   }
 
-  /** The key's place, for {@link #fileAt} and {@link #rowAt}, or {@link #ABSENT}. */
-  public long find(KeyList keys, int key) {
-    long place = slots.get(keys.array(), keys.offset(key), keys.length(key));
-    return place != ABSENT && isKnown(place) ? place : ABSENT;
+  /** The place of each of some keys, for {@link #fileAt} and {@link #rowAt}, or {@link #ABSENT}. */
+  public long[] find(KeyList keys, int[] wanted) {
+    long[] places = new SlotOrder(keys, wanted).get(slots);
+    for (int i = 0; i < places.length; i++) {
+      places[i] = places[i] != ABSENT && isKnown(places[i]) ? places[i] : ABSENT;
+    }
+    return places;
   }
 
   public IndexedFile fileAt(long place) {
@@ -173,13 +178,19 @@ public final class KeyIndex implements AutoCloseable {
     }
   }
 
-  public void put(KeyList keys, int key, IndexedFile file, int row) throws IOException {
-    put(keys, key, (long) file.id << Integer.SIZE | row);
+  public static long place(IndexedFile file, int row) {
+    return (long) file.id << Integer.SIZE | row;
   }
 
-  /** Records that a key's row is deleted and has no successor. */
-  public void remove(KeyList keys, int key) throws IOException {
-    put(keys, key, REMOVED);
+  /** Takes a {@link #place} or {@link #REMOVED} for each of some keys. */
+  public void put(KeyList keys, int[] wanted, long[] places) throws IOException {
+    new SlotOrder(keys, wanted)
+        .put(
+            places,
+            (key, offset, length, place) -> {
+              reserve(1);
+              slots.put(key, offset, length, place);
+            });
   }
 
   /** Records that rows of a file are deleted in a change that is not committed yet. */
@@ -215,11 +226,6 @@ public final class KeyIndex implements AutoCloseable {
       table.save(out);
       folder.putManifest(bytes.toByteArray());
     }
-  }
-
-  private void put(KeyList keys, int key, long place) throws IOException {
-    reserve(1);
-    slots.put(keys.array(), keys.offset(key), keys.length(key), place);
   }
 
   private boolean isKnown(long place) {

@@ -8,6 +8,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -34,18 +35,21 @@ class KeyIndexTest {
         index.reconcile(stamps::get);
         model.values().removeIf(place -> place.file().equals(changed));
 
-        for (int step = 0; step < 12_000; step++) {
-          int key = random.nextInt(KEYS);
+        int[] wanted = random.ints(12_000, 0, KEYS).toArray();
+        long[] places = new long[wanted.length];
+        for (int step = 0; step < wanted.length; step++) {
+          int key = wanted[step];
           if (random.nextInt(4) == 0) {
-            index.remove(keys, key);
+            places[step] = KeyIndex.REMOVED;
             model.remove(key);
           } else {
             Place place = new Place("file " + random.nextInt(round + 1), random.nextInt(1 << 30));
             String stamp = stamps.computeIfAbsent(place.file(), unused -> "first");
-            index.put(keys, key, index.file(place.file(), stamp), place.row());
+            places[step] = KeyIndex.place(index.file(place.file(), stamp), place.row());
             model.put(key, place);
           }
         }
+        index.put(keys, wanted, places);
         assertThat(content(index)).isEqualTo(model);
       }
     }
@@ -54,10 +58,10 @@ class KeyIndexTest {
   @Test
   void aFileWithUncommittedDeletesIsForgottenUnlessTheyCommit() throws IOException {
     try (KeyIndex index = KeyIndex.open(folder, "bytes")) {
-      index.put(keys, 0, index.file("kept", "old"), 0);
+      put(index, 0, index.file("kept", "old"));
       index.touch(index.file("kept", "old"));
       index.committed(file -> "new");
-      index.put(keys, 1, index.file("abandoned", "new"), 0);
+      put(index, 1, index.file("abandoned", "new"));
       index.touch(index.file("abandoned", "new"));
       index.reconcile(file -> "new");
       assertThat(content(index)).isEqualTo(Map.of(0, new Place("kept", 0)));
@@ -67,7 +71,7 @@ class KeyIndexTest {
   @Test
   void anIndexInUseOrOfAnotherKeyTypeIsNotShared() throws IOException {
     try (KeyIndex index = KeyIndex.open(folder, "bytes")) {
-      index.put(keys, 0, index.file("file", "stamp"), 0);
+      put(index, 0, index.file("file", "stamp"));
       try (KeyIndex second = KeyIndex.open(folder, "bytes")) {
         assertThat(content(second)).isEmpty();
       }
@@ -78,10 +82,15 @@ class KeyIndexTest {
     }
   }
 
+  private void put(KeyIndex index, int key, KeyIndex.IndexedFile file) throws IOException {
+    index.put(keys, new int[] {key}, new long[] {KeyIndex.place(file, 0)});
+  }
+
   private Map<Integer, Place> content(KeyIndex index) {
+    long[] found = index.find(keys, IntStream.range(0, KEYS).toArray());
     Map<Integer, Place> places = new HashMap<>();
     for (int key = 0; key < KEYS; key++) {
-      long place = index.find(keys, key);
+      long place = found[key];
       if (place != KeyIndex.ABSENT) {
         places.put(key, new Place(index.fileAt(place).location(), KeyIndex.rowAt(place)));
       }

@@ -35,6 +35,9 @@ public final class Learner {
   /** The columns whose type in the lake is the rule's, whatever their values. */
   private final BitSet ruled = new BitSet();
 
+  /** By column, the last declared type that it was found to hold. */
+  private final List<@Nullable FieldType> fitting = new ArrayList<>();
+
   private final Widening.Freedom freedom;
   private final int lastKnownId;
   private int lastId;
@@ -207,16 +210,21 @@ public final class Learner {
   }
 
   /** Returns whether the row calls for a change, and makes that if it may. */
+  @SuppressWarnings("ReferenceEquality") // only spares repeats
   private boolean visit(Fields row, boolean may) {
     int fresh = 0;
     boolean changes = false;
     for (int field = 0; field < row.size(); field++) {
       int column = index.find(row, field);
+      FieldType told = row.type(field);
+      if (column >= 0 && told != null && told == fitting.get(column)) {
+        continue;
+      }
       FieldType have = column < 0 ? FieldType.UNKNOWN : columns.get(column).type();
       FieldType next =
           column >= 0 && ruled.get(column)
               ? have
-              : Widening.after(have, row.type(field), row.value(field), freedomOf(column));
+              : Widening.after(have, told, row.value(field), freedomOf(column));
       if (column < 0) {
         checkNew(row.name(field), may ? 0 : fresh++);
       }
@@ -228,6 +236,8 @@ public final class Learner {
         if (may) {
           set(column, row.name(field), next);
         }
+      } else if (column >= 0 && told != null && told.basis() == FieldType.Basis.DECLARED) {
+        fitting.set(column, told);
       }
     }
     return changes;
@@ -256,6 +266,7 @@ public final class Learner {
     }
     // A column that has had only nulls gives way to a new one, which takes no replay.
     Shape.Column old = columns.get(column);
+    fitting.set(column, null);
     boolean givesWay =
         old.type().equals(FieldType.UNKNOWN) && !old.type().type().equals(type.type());
     columns.set(column, new Shape.Column(givesWay ? ++lastId : old.id(), name, type));
@@ -265,6 +276,7 @@ public final class Learner {
     ruled.set(columns.size(), !rule.column(column.name()).equals(TableRule.ColumnRule.AS_IT_IS));
     index.put(column.name(), columns.size());
     columns.add(column);
+    fitting.add(null);
   }
 
   private BadEvent bad(String reason) {

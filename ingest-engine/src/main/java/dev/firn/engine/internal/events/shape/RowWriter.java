@@ -23,7 +23,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Collectors;
+import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.IntVector;
+import org.apache.arrow.vector.VarCharVector;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
@@ -166,7 +169,7 @@ public final class RowWriter {
           vector,
           batch.size(),
           HexFormat.of().formatHex(sha256.digest(Values.text(value).getBytes(UTF_8))));
-    } else {
+    } else if (target.rule.type() != null || !setPlain(value, target, vector, batch.size())) {
       Object read =
           target.rule.type() == null
               ? value
@@ -185,12 +188,32 @@ public final class RowWriter {
     }
   }
 
+  /**
+   * A short cut for the commonest values, in columns of their own type. Returns false for others.
+   */
+  private static boolean setPlain(Object value, Target target, FieldVector vector, int row) {
+    if (value instanceof Long whole && vector instanceof BigIntVector longs) {
+      longs.setSafe(row, whole);
+    } else if (value instanceof Long whole
+        && whole == whole.intValue()
+        && vector instanceof IntVector ints) {
+      ints.setSafe(row, whole.intValue());
+    } else if (value instanceof String text
+        && vector instanceof VarCharVector texts
+        && !changesShape(target, value)) {
+      texts.setSafe(row, text.getBytes(UTF_8));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   /** Strings and documents are both text in the lake, where a reader could not tell them apart. */
   private static boolean changesShape(Target target, Object value) {
     return switch (target.basis) {
       case OBJECT_ID -> !(value instanceof Fields.ObjectId);
       case JSON -> !(value instanceof Fields.JsonText);
-      case INFERRED -> target.type.typeId() == Type.TypeID.STRING && !(value instanceof String);
+      case INFERRED -> !(value instanceof String) && target.type.typeId() == Type.TypeID.STRING;
       case DECLARED, UNKNOWN -> false;
     };
   }
