@@ -368,10 +368,11 @@ final class OpenCommit implements AutoCloseable {
 
   private <T> T again(Supplier<T> step) {
     while (true) {
+      long start = Committer.headOf(ground.base());
       try {
         return step.get();
       } catch (NotFoundException e) {
-        rethrowUnlessMoved(e);
+        rethrowUnlessMoved(start, e);
       }
     }
   }
@@ -390,9 +391,9 @@ final class OpenCommit implements AutoCloseable {
   }
 
   /** Even this writer's job may have moved it: another share merges files of deleted keys away. */
-  private void rethrowUnlessMoved(NotFoundException missing) {
+  private void rethrowUnlessMoved(long start, NotFoundException missing) {
     reload();
-    if (Committer.headOf(ground.base()) == headAtRead) {
+    if (Committer.headOf(ground.base()) == start && start == headAtRead) {
       throw missing;
     }
     forgetFiles();
