@@ -1,7 +1,6 @@
 package dev.firn.flink;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.flink.internal.JobPlan;
 import dev.firn.flink.internal.MergeSink;
 import dev.firn.flink.internal.PipelineText;
@@ -33,7 +32,7 @@ public final class FirnSink {
               + " is Kafka.");
     }
     // Mistakes in the file show here, and not when the job is built.
-    PipelineSettings unused = pipeline.settings();
+    pipeline.settings();
     this.pipeline = pipeline;
   }
 
