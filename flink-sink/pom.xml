@@ -132,7 +132,7 @@
                 <configuration>
                   <outputDirectory>${flink.lib}</outputDirectory>
                   <silent>true</silent>
-                  <includeGroupIds>org.apache.flink,org.apache.commons,commons-cli,commons-collections,commons-io,com.esotericsoftware,org.javassist,org.objenesis</includeGroupIds>
+                  <includeGroupIds>org.apache.flink,org.apache.commons,commons-cli,commons-collections,commons-io,com.esotericsoftware,org.javassist,org.objenesis,org.snakeyaml,org.xerial.snappy,at.yawk.lz4</includeGroupIds>
                   <excludeArtifactIds>flink-connector-kafka</excludeArtifactIds>
                   <artifactItems>
                     <artifactItem>
