@@ -20,11 +20,14 @@ public record Shape(List<Column> columns, List<String> key) {
 
   private static final int FORMAT = 1;
 
+  /** A database's fingerprint has a key and columns too. */
+  private static final String OWN_FIELD = "learned";
+
   /** A column. Its id is new whenever the lake cannot read what it had as the new type. */
   public record Column(int id, String name, FieldType type) {}
 
   public static Shape fromJson(String text) {
-    JsonNode json = Json.stamped(text, FORMAT, "columns");
+    JsonNode json = Json.stamped(text, FORMAT, OWN_FIELD);
     return new Shape(
         Json.list(
             json.path("columns"),
@@ -40,7 +43,7 @@ public record Shape(List<Column> columns, List<String> key) {
   }
 
   public String toJson() {
-    ObjectNode json = Json.stamped(FORMAT);
+    ObjectNode json = Json.stamped(FORMAT).put(OWN_FIELD, true);
     key.forEach(json.putArray("key")::add);
     ArrayNode array = json.putArray("columns");
     for (Column column : columns) {
