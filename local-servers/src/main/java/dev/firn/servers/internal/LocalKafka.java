@@ -12,8 +12,10 @@ import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.common.TopicCollection;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.errors.RetriableException;
 
 /**
  * A Kafka broker that is its own KRaft controller, in a process of its own. It has the version of
@@ -40,6 +42,9 @@ public final class LocalKafka extends LocalServer {
       share.coordinator.state.topic.min.isr=1
       broker.heartbeat.interval.ms=500
       """;
+
+  private static final int ATTEMPTS = 1_500;
+  private static final int PAUSE_MILLIS = 20;
 
   private LocalKafka(Daemon daemon, int port) {
     super(daemon, port);
@@ -80,11 +85,14 @@ public final class LocalKafka extends LocalServer {
   /** Returns once every partition takes records. */
   public void createTopic(String name, int partitions) {
     try (Admin admin = admin()) {
-      admin.createTopics(List.of(new NewTopic(name, partitions, (short) 1))).all().get();
-      // That was the controller's word. Until the broker leads a partition it refuses batches, and
-      // if it
-      // then takes a producer's second batch first, it never takes the first. Only a leader has
-      // offsets.
+      Uuid id =
+          admin
+              .createTopics(List.of(new NewTopic(name, partitions, (short) 1)))
+              .topicId(name)
+              .get();
+      awaitKnown(admin, id);
+      // Until the broker leads a partition it refuses batches, and if it then takes a producer's
+      // second batch first, it never takes the first. Only a leader has offsets.
       admin
           .listOffsets(
               IntStream.range(0, partitions)
@@ -99,6 +107,22 @@ public final class LocalKafka extends LocalServer {
       throw new LocalServerException("Cannot create the topic " + name, e);
     } catch (InterruptedException e) {
       throw LocalServerException.interrupted(e);
+    }
+  }
+
+  /** The broker hears of a topic after the controller, and may still have an older of its name. */
+  private static void awaitKnown(Admin admin, Uuid topic)
+      throws ExecutionException, InterruptedException {
+    for (int attempt = 1; ; attempt++) {
+      try {
+        admin.describeTopics(TopicCollection.ofTopicIds(List.of(topic))).allTopicIds().get();
+        return;
+      } catch (ExecutionException e) {
+        if (attempt == ATTEMPTS || !(e.getCause() instanceof RetriableException)) {
+          throw e;
+        }
+        Thread.sleep(PAUSE_MILLIS);
+      }
     }
   }
 
