@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A MySQL or MariaDB server with a row binlog, whose {@code root} has no password. */
 public final class LocalMySql extends LocalServer {
@@ -105,6 +106,7 @@ public final class LocalMySql extends LocalServer {
   public static final class Builder {
     private final Flavor flavor;
     private final Map<String, String> settings = new LinkedHashMap<>();
+    private @Nullable String release;
 
     private Builder(Flavor flavor) {
       this.flavor = flavor;
@@ -135,13 +137,25 @@ public final class LocalMySql extends LocalServer {
       return this;
     }
 
+    /** Runs conda-forge's build of this release of MySQL, such as {@code 8.4}. */
+    public Builder release(String release) {
+      if (flavor != Flavor.MYSQL) {
+        throw new IllegalArgumentException("conda-forge has no MariaDB");
+      }
+      this.release = release;
+      return this;
+    }
+
     /** Returns once the server accepts connections. */
     public LocalMySql start() {
       Program program = flavor == Flavor.MYSQL ? MYSQL : MARIADB;
       int port = Loopback.freePort();
       List<String> options = new ArrayList<>(List.of("--port=" + port));
       settings.forEach((name, value) -> options.add("--" + name + "=" + value));
-      Optional<Path> server = program.find();
+      Optional<Path> server =
+          release == null
+              ? program.find()
+              : Optional.of(Program.fromConda("mysql-server=" + release, "mysqld"));
       Daemon daemon =
           server.isPresent()
               ? ProcessDaemon.create(

@@ -153,6 +153,7 @@ public final class LocalPostgres implements AutoCloseable {
   public static final class Builder {
     private final Map<String, String> settings = new LinkedHashMap<>();
     private OptionalInt majorVersion = OptionalInt.empty();
+    private @Nullable String release;
     private @Nullable String password;
 
     private Builder() {
@@ -185,13 +186,21 @@ public final class LocalPostgres implements AutoCloseable {
       return this;
     }
 
+    /** Runs conda-forge's build of exactly this release, such as {@code 16.4}. */
+    public Builder release(String release) {
+      this.release = release;
+      return this;
+    }
+
     /** Returns once the server accepts connections. */
     public LocalPostgres start() {
       PostgresInstallation installation =
-          PostgresInstallation.find(
-              majorVersion.isPresent()
-                  ? majorVersion
-                  : PostgresVersion.requested(System.getProperties(), System.getenv()));
+          release != null
+              ? PostgresDownload.fromConda(release)
+              : PostgresInstallation.find(
+                  majorVersion.isPresent()
+                      ? majorVersion
+                      : PostgresVersion.requested(System.getProperties(), System.getenv()));
       return Workspace.startIn(
           "postgres",
           workspace ->

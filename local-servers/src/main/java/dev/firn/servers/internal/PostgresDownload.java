@@ -28,11 +28,34 @@ final class PostgresDownload {
       Map.of(14, "14.22.0", 15, "15.17.0", 16, "16.13.0", 17, "17.9.0", 18, "18.3.0");
   private static final String COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy";
   private static final Map<Integer, PostgresInstallation> UNPACKED = new HashMap<>();
+  private static final Map<String, PostgresInstallation> FROM_CONDA = new HashMap<>();
 
   private PostgresDownload() {}
 
   static synchronized PostgresInstallation of(int version) {
     return UNPACKED.computeIfAbsent(version, PostgresDownload::install);
+  }
+
+  /** conda-forge's build of one release, such as {@code 16.4}. */
+  static synchronized PostgresInstallation fromConda(String release) {
+    return FROM_CONDA.computeIfAbsent(release, PostgresDownload::installFromConda);
+  }
+
+  // Not in the cache: under root the server runs as nobody, who cannot read root's home.
+  private static PostgresInstallation installFromConda(String release) {
+    Workspace workspace = Workspace.create("postgres-" + release + "-binaries");
+    try {
+      Path home = workspace.folder().resolve("conda");
+      new ProgramCache(System.getenv()).install("postgresql=" + release, home);
+      Files.setPosixFilePermissions(
+          workspace.folder(), PosixFilePermissions.fromString("rwxr-xr-x"));
+      return new PostgresInstallation(
+          home.resolve("bin"), Integer.parseInt(release.replaceFirst("\\D.*", "")));
+    } catch (IOException | LocalServerException e) {
+      workspace.close();
+      throw LocalServerException.unavailable(
+          "PostgreSQL %s comes from conda-forge, and %s.".formatted(release, e.getMessage()));
+    }
   }
 
   private static PostgresInstallation install(int version) {

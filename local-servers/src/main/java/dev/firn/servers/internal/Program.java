@@ -34,6 +34,23 @@ record Program(
           "/usr/local/mysql/bin",
           "/opt/homebrew/bin");
 
+  /**
+   * An executable of exactly this conda-forge package, whatever is installed.
+   *
+   * @param condaPackage a name and a version, as in {@code mysql-server=8.4}
+   */
+  static Path fromConda(String condaPackage, String executable) {
+    var cache = new ProgramCache(System.getenv());
+    try {
+      return cache
+          .fetched(condaPackage, executable)
+          .orElseGet(() -> cache.fetch(condaPackage, executable));
+    } catch (LocalServerException e) {
+      throw LocalServerException.unavailable(
+          condaPackage + " comes from conda-forge, and " + e.getMessage() + ".");
+    }
+  }
+
   /** The executable, or nothing if the server is to run in a container. */
   Optional<Path> find() {
     return find(System.getenv());

@@ -32,29 +32,34 @@ record ProgramCache(Map<String, String> environment) {
 
   /** Installs a package from conda-forge, unless another process has done so meanwhile. */
   Path fetch(String condaPackage, String executable) {
-    Path micromamba =
-        Commands.onPath("micromamba", environment.getOrDefault("PATH", "")).stream()
-            .findFirst()
-            .orElseThrow(() -> new LocalServerException("there is no micromamba to fetch it with"));
     Path home = home(condaPackage);
     return alone(
         () -> {
           if (fetched(condaPackage, executable).isEmpty()) {
-            // micromamba refuses a folder that an interrupted attempt has left.
-            Commands.run("rm", "-rf", home.toString());
-            Commands.run(
-                micromamba.toString(),
-                "create",
-                "--yes",
-                "--quiet",
-                "--prefix=" + home,
-                "--override-channels",
-                "--channel=conda-forge",
-                condaPackage);
+            install(condaPackage, home);
             Files.createFile(home.resolve(".whole"));
           }
           return home.resolve("bin").resolve(executable);
         });
+  }
+
+  /** Installs a package from conda-forge into any folder, in place of what that holds. */
+  void install(String condaPackage, Path home) {
+    Path micromamba =
+        Commands.onPath("micromamba", environment.getOrDefault("PATH", "")).stream()
+            .findFirst()
+            .orElseThrow(() -> new LocalServerException("there is no micromamba to fetch it with"));
+    // micromamba refuses a folder that an interrupted attempt has left.
+    Commands.run("rm", "-rf", home.toString());
+    Commands.run(
+        micromamba.toString(),
+        "create",
+        "--yes",
+        "--quiet",
+        "--prefix=" + home,
+        "--override-channels",
+        "--channel=conda-forge",
+        condaPackage);
   }
 
   /** Runs a step while no other thread or process fills the cache. */
