@@ -4,6 +4,7 @@ import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Finding;
 import java.io.PrintWriter;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import picocli.CommandLine.Command;
@@ -14,7 +15,8 @@ import picocli.CommandLine.Command;
 final class CheckCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
-    List<Finding> findings = new Engine(settings).check();
+    List<Finding> findings = new ArrayList<>(new Engine(settings).check());
+    AthenaAdvice.of(settings.lake()).ifPresent(findings::add);
     for (Finding finding : findings) {
       String level =
           switch (finding.level()) {

@@ -33,6 +33,7 @@ import picocli.CommandLine.ScopeType;
       VerifyCommand.class,
       ReadCommand.class,
       ChangesCommand.class,
+      AckCommand.class,
       TagCommand.class,
       MaintainCommand.class,
       RecopyCommand.class,

@@ -6,6 +6,7 @@ import java.io.PrintWriter;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(name = "read", description = "Print a table's rows from the lake.")
@@ -16,10 +17,12 @@ final class ReadCommand extends TableCommand {
       description = "The rows as they were then. A time without an offset is in UTC.")
   @Nullable String at;
 
+  @Mixin RowOutput output = new RowOutput();
+
   @Override
   void execute(PipelineSettings settings, Table table, PrintWriter out) {
     TableRows rows =
         at == null ? TableRows.current(table) : TableRows.at(table, Moments.snapshotId(table, at));
-    print(rows.schema(), rows::forEachRow, out);
+    output.print(rows.schema(), snapshotColumns(), rows::forEachRow, out);
   }
 }

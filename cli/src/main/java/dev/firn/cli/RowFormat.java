@@ -6,6 +6,7 @@ import dev.firn.feed.internal.JsonForm;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** How rows are printed, with their values as {@link JsonForm} has them. */
@@ -14,6 +15,14 @@ enum RowFormat {
   JSONL,
   CSV;
 
+  /**
+   * How a cell starts that a spreadsheet would run. Some skip blanks first, and some take the
+   * full-width forms of the signs. A negative number is no formula, also where it is stored as
+   * text.
+   */
+  private static final Pattern FORMULA =
+      Pattern.compile("(?!-\\d+(\\.\\d+)?([eE][-+]?\\d+)?\\z)([\\t\\r\\n]|[\\h\\v]*[-=+@－＝＋＠])");
+
   /** Prints rows as they come. */
   interface Printer {
     void print(List<@Nullable Object> row);
@@ -21,14 +30,16 @@ enum RowFormat {
     default void finish() {}
   }
 
-  Printer printer(List<String> columns, PrintWriter out) {
+  /** With {@code raw}, CSV is exact; otherwise it is safe to open in a spreadsheet. */
+  Printer printer(List<String> columns, boolean raw, PrintWriter out) {
     return switch (this) {
       case TABLE -> table(columns, out);
       case JSONL -> row -> out.append(JsonForm.object(columns, row).toString()).append('\n');
       case CSV -> {
         Printer csv =
             row ->
-                out.append(row.stream().map(RowFormat::field).collect(joining(","))).append('\n');
+                out.append(row.stream().map(value -> field(value, raw)).collect(joining(",")))
+                    .append('\n');
         csv.print(new ArrayList<>(columns));
         yield csv;
       }
@@ -52,11 +63,14 @@ enum RowFormat {
   }
 
   /** Null is an empty field, so an empty string is quoted, as PostgreSQL does it. */
-  private static String field(@Nullable Object value) {
+  private static String field(@Nullable Object value, boolean raw) {
     if (value == null) {
       return "";
     }
     String text = JsonForm.text(value);
+    if (!raw && !(value instanceof Number) && FORMULA.matcher(text).lookingAt()) {
+      text = "'" + text;
+    }
     boolean plain =
         !text.isEmpty()
             && text.chars().noneMatch(c -> c == ',' || c == '"' || c == '\n' || c == '\r')

@@ -45,6 +45,8 @@ final class StarterFile {
         path: ./lake
         # Or, in place of path, a catalog of your own:
         # catalog: {type: rest, uri: 'https://catalog.example.com', warehouse: analytics}
+        # catalog: {type: glue, warehouse: 's3://example-lake/warehouse'}
+        # format-version: 2               # Athena needs format 2. Set it before the first sync.
       """;
   private static final String REST =
       """

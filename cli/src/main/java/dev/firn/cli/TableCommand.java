@@ -4,37 +4,26 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.ReadableTables;
 import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.feed.internal.FirnColumns;
 import java.io.PrintWriter;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
 import org.apache.iceberg.BaseTable;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.NoSuchNamespaceException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
-import org.apache.iceberg.types.Types.NestedField;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** A command that prints rows of one table of the lake. It needs no source. */
+/** A command on one table of the lake. It needs no source. */
 abstract class TableCommand extends PipelineCommand {
-  private static final int ROWS_BETWEEN_CHECKS = 4096;
-
   @Parameters(
+      index = "0",
       paramLabel = "TABLE",
       description = "The table's name in the lake, such as public.orders.")
   String name = "";
-
-  @Option(
-      names = "--format",
-      paramLabel = "FORMAT",
-      description = "table (the default), jsonl or csv.")
-  RowFormat format = RowFormat.TABLE;
 
   abstract void execute(PipelineSettings settings, Table table, PrintWriter out);
 
@@ -48,21 +37,11 @@ abstract class TableCommand extends PipelineCommand {
             });
   }
 
-  /** Returns only once every row has left the process. */
-  final void print(
-      Schema schema, Consumer<Consumer<List<@Nullable Object>>> rows, PrintWriter out) {
-    RowFormat.Printer printer =
-        format.printer(schema.columns().stream().map(NestedField::name).toList(), out);
-    AtomicLong printed = new AtomicLong();
-    rows.accept(
-        row -> {
-          printer.print(row);
-          if (printed.incrementAndGet() % ROWS_BETWEEN_CHECKS == 0) {
-            flush(out);
-          }
-        });
-    printer.finish();
-    flush(out);
+  /** The names of the columns that hold snapshot ids, in the table's rows or in its changes. */
+  final List<String> snapshotColumns() {
+    return name.startsWith(LakeSettings.META + ".checkpoint_")
+        ? List.of(FirnColumns.SNAPSHOT, "snapshot_id")
+        : List.of(FirnColumns.SNAPSHOT);
   }
 
   /** A shared catalog is listed only for a name that is unusual or wrong. */
@@ -91,12 +70,5 @@ abstract class TableCommand extends PipelineCommand {
                         + "."
                         + Nearest.hint(
                             name, all.stream().map(TableIdentifier::toString).toList())));
-  }
-
-  private static void flush(PrintWriter out) {
-    if (out.checkError()) {
-      throw new FirnException.OutsideFailure(
-          "The output was closed or is full, so not every row was printed.");
-    }
   }
 }

@@ -133,7 +133,8 @@ final class RestCatalog implements WebServer.Route, AutoCloseable {
       }
       return Reply.json(json);
     }
-    Namespace namespace = RESTUtil.decodeNamespace(resource.group("namespace"), "%1F");
+    Namespace namespace =
+        RESTUtil.decodeNamespace(resource.group("namespace").replace("%1f", "%1F"), "%1F");
     if (resource.group("table") != null) {
       TableIdentifier id =
           TableIdentifier.of(namespace, RESTUtil.decodeString(resource.group("table")));

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeSet;
 import java.util.function.Supplier;
+import org.eclipse.jetty.http.UriCompliance;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
@@ -60,6 +61,9 @@ final class WebServer implements AutoCloseable {
     this.routes = routes;
     HttpConfiguration http = new HttpConfiguration();
     http.setSendServerVersion(false);
+    // Iceberg's REST protocol puts %1F between the levels of a namespace. No path names a file.
+    http.setUriCompliance(
+        UriCompliance.DEFAULT.with("iceberg", UriCompliance.Violation.SUSPICIOUS_PATH_CHARACTERS));
     ServerConnector connector = new ServerConnector(server, 1, 1, new HttpConnectionFactory(http));
     connector.setHost(settings.host());
     connector.setPort(settings.port());
