@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.examples.internal.CheckoutCommand;
 import dev.firn.servers.internal.LocalMySql;
-import dev.firn.servers.internal.Prerequisite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -44,7 +43,7 @@ class BenchmarkIT {
   @Test
   void checksBothReadersOfMySql() throws Exception {
     // Only to skip this aloud on a machine that cannot have the server.
-    Prerequisite.server(() -> LocalMySql.start(LocalMySql.Flavor.MYSQL)).close();
+    LocalMySql.start(LocalMySql.Flavor.MYSQL).close();
     assertThat(run(0, "mysql", "--rows=2000", "--runs=1"))
         .containsSubsequence("Changes read: 1,000", "Debezium", "Firn", "share of Debezium's");
   }

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.catalog.Lake;
 import dev.firn.feed.TableRows;
 import dev.firn.servers.internal.LocalKafka;
-import dev.firn.servers.internal.Prerequisite;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -58,7 +57,7 @@ class JobJarIT {
 
   @Test
   void runsAPipelineFileWithOnlyFlinkBesideIt() throws Exception {
-    try (LocalKafka kafka = Prerequisite.server(LocalKafka::start);
+    try (LocalKafka kafka = LocalKafka.start();
         KafkaProducer<String, String> producer =
             new KafkaProducer<>(
                 Map.<String, Object>of("bootstrap.servers", kafka.address()),

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.intent.IntentProducer.Outcome;
 import dev.firn.intent.IntentProducer.Write;
 import dev.firn.servers.internal.LocalKafka;
-import dev.firn.servers.internal.Prerequisite;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.sql.SQLException;
@@ -35,7 +34,7 @@ class IntentProducerTest {
 
   @BeforeAll
   static void startKafka() {
-    kafka = Prerequisite.server(LocalKafka::start);
+    kafka = LocalKafka.start();
   }
 
   @Test

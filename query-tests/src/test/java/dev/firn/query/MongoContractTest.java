@@ -4,7 +4,6 @@ import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoCollection;
 import com.mongodb.client.model.Filters;
 import dev.firn.servers.internal.LocalMongo;
-import dev.firn.servers.internal.Prerequisite;
 import java.util.List;
 import org.bson.Document;
 import org.junit.jupiter.api.AfterAll;
@@ -15,7 +14,7 @@ class MongoContractTest extends SourceContract {
 
   @BeforeAll
   static void start() {
-    server = Prerequisite.server(() -> LocalMongo.builder().smallOplog().start());
+    server = LocalMongo.builder().smallOplog().start();
   }
 
   @AfterAll

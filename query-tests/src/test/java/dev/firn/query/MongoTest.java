@@ -17,7 +17,6 @@ import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.servers.internal.LocalMongo;
-import dev.firn.servers.internal.Prerequisite;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -237,11 +236,7 @@ class MongoTest {
   @Test
   void aCopyThatOutlastsItsSnapshotShowsOnlyWholeTransactions() throws Exception {
     try (LocalMongo server =
-            Prerequisite.server(
-                () ->
-                    LocalMongo.builder()
-                        .parameter("minSnapshotHistoryWindowInSeconds", "0")
-                        .start());
+            LocalMongo.builder().parameter("minSnapshotHistoryWindowInSeconds", "0").start();
         Documents bank = new Documents(server, rig)) {
       bank.insert(
           "t",
@@ -333,9 +328,7 @@ class MongoTest {
 
   @Test
   void anIdleServiceStaysAtATimeThatTheDatabaseHasReached() {
-    try (LocalMongo server =
-            Prerequisite.server(
-                () -> LocalMongo.builder().parameter("writePeriodicNoops", "false").start());
+    try (LocalMongo server = LocalMongo.builder().parameter("writePeriodicNoops", "false").start();
         Documents quiet = new Documents(server, rig)) {
       quiet.insert("t", "{_id: 1}");
       String last =

@@ -7,7 +7,6 @@ import dev.firn.servers.internal.LocalPostgres;
 import dev.firn.servers.internal.LocalS3;
 import dev.firn.servers.internal.LocalServer;
 import dev.firn.servers.internal.LocalTrino;
-import dev.firn.servers.internal.Prerequisite;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -61,6 +60,6 @@ final class Servers {
 
   /** Skips the calling test on a machine that cannot have the server. */
   private static synchronized LocalServer shared(String name, Supplier<LocalServer> start) {
-    return OTHERS.computeIfAbsent(name, absent -> Prerequisite.server(start));
+    return OTHERS.computeIfAbsent(name, absent -> start.get());
   }
 }

@@ -1,13 +1,9 @@
 package dev.firn.query;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.Prerequisite;
+import dev.firn.servers.internal.LocalChromium;
 import java.io.IOException;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -18,7 +14,7 @@ class StatusPageTest {
 
   @Test
   void showsTablesChangesAndRemediesAndKeepsNamesAsText() throws IOException {
-    Path browser = Prerequisite.program("chromium", "chromium-browser", "google-chrome");
+    LocalChromium browser = LocalChromium.find();
     pipeline.step(
         """
         CREATE TABLE "<script>" (id int PRIMARY KEY); INSERT INTO "<script>" SELECT generate_series(1, 1234);
@@ -35,7 +31,7 @@ class StatusPageTest {
     try (Served firn = new Served(pipeline)) {
       firn.await(
           "there is throughput to draw", () -> !firn.json("/status").path("throughput").isEmpty());
-      String page = render(browser, firn.url().replace("//", "//anyone:secret@"));
+      String page = browser.render(firn.url().replace("//", "//anyone:secret@"));
 
       assertThat(page.replaceAll("<[^>]*>", "|").replaceAll("\\|[|\\s]*", "|"))
           .contains(
@@ -64,35 +60,6 @@ class StatusPageTest {
                   .firstValue("Content-Security-Policy")
                   .orElseThrow())
           .startsWith("default-src 'self';");
-    }
-  }
-
-  private String render(Path browser, String url) throws IOException {
-    List<String> command =
-        new ArrayList<>(
-            List.of(
-                browser.toString(),
-                "--headless",
-                "--disable-gpu",
-                "--disable-quic",
-                "--no-first-run",
-                "--disable-background-networking",
-                "--disable-component-update",
-                "--disable-sync",
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--user-data-dir=" + pipeline.folder().resolve("browser"),
-                "--virtual-time-budget=1000",
-                "--dump-dom",
-                url));
-    if (System.getProperty("user.name").equals("root")) {
-      command.add(1, "--no-sandbox");
-    }
-    Process process =
-        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.DISCARD).start();
-    try {
-      return new String(process.getInputStream().readAllBytes(), UTF_8);
-    } finally {
-      process.onExit().join();
     }
   }
 }

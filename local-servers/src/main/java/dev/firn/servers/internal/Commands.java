@@ -28,6 +28,12 @@ final class Commands {
         .toList();
   }
 
+  static Path packageManager(String name, String searchPath) {
+    return onPath(name, searchPath).stream()
+        .findFirst()
+        .orElseThrow(() -> new LocalServerException("there is no " + name + " to fetch it with"));
+  }
+
   static ProcessBuilder of(Path program, List<String> arguments, String... more) {
     List<String> words = new ArrayList<>(List.of(program.toString()));
     words.addAll(arguments);

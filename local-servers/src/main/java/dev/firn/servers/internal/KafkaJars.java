@@ -41,8 +41,7 @@ final class KafkaJars {
             return Files.readString(list).strip();
           });
     } catch (LocalServerException e) {
-      throw LocalServerException.unavailable(
-          "Maven could not fetch Kafka " + version + ": " + e.getMessage());
+      throw Prerequisite.missing("Maven could not fetch Kafka " + version + ": " + e.getMessage());
     }
   }
 

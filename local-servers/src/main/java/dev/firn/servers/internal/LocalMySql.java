@@ -30,7 +30,19 @@ public final class LocalMySql extends LocalServer {
           file -> !isMariaDb(file));
   private static final Program MARIADB =
       new Program(
-          "MariaDB", "mariadbd", "FIRN_MARIADBD", "mariadb:10.11", null, LocalMySql::isMariaDb);
+          "MariaDB",
+          "mariadbd",
+          "FIRN_MARIADBD",
+          "mariadb:10.11",
+          new DebianBuild(
+              "mariadb",
+              List.of("mariadb-server-core", "mariadb-client-core"),
+              Map.of(
+                  "mariadbd",
+                  "\"$root/usr/sbin/mariadbd\" \"$@\" --basedir=\"$root/usr\"",
+                  "mariadb-install-db",
+                  "\"$root/usr/bin/mariadb-install-db\" \"$@\" --basedir=\"$root/usr\"")),
+          LocalMySql::isMariaDb);
 
   private final Flavor flavor;
 

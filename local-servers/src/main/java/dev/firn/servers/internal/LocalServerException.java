@@ -4,8 +4,6 @@ package dev.firn.servers.internal;
 public final class LocalServerException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
-  private boolean unavailable;
-
   LocalServerException(String message) {
     super(message);
   }
@@ -19,16 +17,5 @@ public final class LocalServerException extends RuntimeException {
     var failure = new LocalServerException("Interrupted while waiting for a local server");
     failure.initCause(cause);
     return failure;
-  }
-
-  /** This machine has no way to get the server. */
-  static LocalServerException unavailable(String message) {
-    var failure = new LocalServerException(message);
-    failure.unavailable = true;
-    return failure;
-  }
-
-  boolean isUnavailable() {
-    return unavailable;
   }
 }

@@ -46,14 +46,15 @@ final class PostgresDownload {
     Workspace workspace = Workspace.create("postgres-" + release + "-binaries");
     try {
       Path home = workspace.folder().resolve("conda");
-      new ProgramCache(System.getenv()).install("postgresql=" + release, home);
+      new CondaBuild("postgresql=" + release)
+          .install(home, System.getenv().getOrDefault("PATH", ""));
       Files.setPosixFilePermissions(
           workspace.folder(), PosixFilePermissions.fromString("rwxr-xr-x"));
       return new PostgresInstallation(
           home.resolve("bin"), Integer.parseInt(release.replaceFirst("\\D.*", "")));
     } catch (IOException | LocalServerException e) {
       workspace.close();
-      throw LocalServerException.unavailable(
+      throw Prerequisite.missing(
           "PostgreSQL %s comes from conda-forge, and %s.".formatted(release, e.getMessage()));
     }
   }
@@ -73,8 +74,9 @@ final class PostgresDownload {
       return new PostgresInstallation(home.resolve("bin"), version);
     } catch (IOException | RuntimeException e) {
       workspace.close();
-      throw new LocalServerException(
-          "PostgreSQL " + version + " is not installed, and downloading it with Maven failed", e);
+      throw Prerequisite.missing(
+          "PostgreSQL %s is not installed, and downloading it with Maven failed: %s"
+              .formatted(version, e.getMessage()));
     }
   }
 

@@ -1,68 +1,41 @@
 package dev.firn.servers.internal;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.io.FileDescriptor;
-import java.io.FileOutputStream;
-import java.io.IOException;
 import java.nio.file.Path;
-import java.util.Arrays;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
+import java.util.List;
 import org.opentest4j.TestAbortedException;
 
 /**
- * For tests that need a program which a machine may lack. Without it the test is skipped, and the
- * console says which suite and why. With {@code CI=true} it fails instead.
+ * What happens when this machine cannot have a program. Every way to a server that may be missing
+ * ends here, so a test has nothing to remember: it starts the server, and is skipped if need be.
  */
-public final class Prerequisite {
-  private static final Set<String> SAID = ConcurrentHashMap.newKeySet();
-
+final class Prerequisite {
   private Prerequisite() {}
 
-  /** Starts a server, as in {@code Prerequisite.server(LocalMongo::start)}. */
-  public static <T> T server(Supplier<T> start) {
-    try {
-      return start.get();
-    } catch (LocalServerException e) {
-      throw e.isUnavailable() ? missing(String.valueOf(e.getMessage())) : e;
+  /**
+   * The exception to throw. It skips a test, and notes that for the build's end. With {@code
+   * CI=true}, or outside a test, it is a failure.
+   */
+  static RuntimeException missing(String why) {
+    if (Prerequisite.class.getResource("/org/junit/jupiter/api/Test.class") == null) {
+      return new LocalServerException(why);
     }
-  }
-
-  /** The first of these executables that is on the PATH. */
-  public static Path program(String... names) {
-    return Arrays.stream(names)
-        .flatMap(name -> Commands.onPath(name).stream())
-        .findFirst()
-        .orElseThrow(
-            () -> missing(String.join(" or ", names) + " is not on the PATH. Install it."));
-  }
-
-  private static RuntimeException missing(String why) {
     if ("true".equals(System.getenv("CI"))) {
       return new LocalServerException(why + " With CI=true no suite may be skipped.");
     }
-    String line = "[WARNING] Skipped " + suite() + ": " + why + "\n";
-    if (SAID.add(line)) {
-      try {
-        // Surefire may send System.err to a file, but shows what the process itself writes.
-        new FileOutputStream(FileDescriptor.err).write(line.getBytes(UTF_8));
-      } catch (IOException e) {
-        System.err.print(line);
-      }
-    }
+    SkippedTests.note(Path.of(""), suite(), why);
     return new TestAbortedException(why);
   }
 
+  /** The class that JUnit has called. */
   private static String suite() {
-    return StackWalker.getInstance()
-        .walk(
-            frames ->
-                frames
-                    .map(frame -> frame.getClassName().replaceAll("^.*\\.|\\$.*", ""))
-                    .filter(name -> name.endsWith("Test") || name.endsWith("IT"))
-                    .findFirst())
-        .orElse("a suite");
+    List<String> classes =
+        StackWalker.getInstance()
+            .walk(
+                frames ->
+                    frames
+                        .map(StackWalker.StackFrame::getClassName)
+                        .filter(name -> name.startsWith("dev.firn."))
+                        .toList());
+    return classes.get(classes.size() - 1).replaceAll("^.*\\.|\\$.*", "");
   }
 }

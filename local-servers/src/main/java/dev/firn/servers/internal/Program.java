@@ -8,14 +8,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A server's program, and the ways to get it: an installed one, else a container where Docker
- * answers, else conda-forge's build. A build that was fetched before counts as installed.
+ * answers, else a build from conda-forge or Debian. One that was fetched before counts as
+ * installed. Where none of them works, the calling test is skipped.
  *
  * @param variable the environment variable that names the executable
- * @param conda the conda-forge package with its version, if there is one
  * @param fits tells the program from another of the same name
  */
 record Program(
@@ -23,8 +22,11 @@ record Program(
     String executable,
     String variable,
     String image,
-    @Nullable String conda,
+    Build build,
     Predicate<Path> fits) {
+  /** The image of a program that cannot run in a container. */
+  static final String NO_IMAGE = "";
+
   private static final List<String> USUAL_FOLDERS =
       List.of(
           "/usr/sbin",
@@ -34,6 +36,17 @@ record Program(
           "/usr/local/mysql/bin",
           "/opt/homebrew/bin");
 
+  /** Takes a conda-forge package with its version. */
+  Program(
+      String title,
+      String executable,
+      String variable,
+      String image,
+      String conda,
+      Predicate<Path> fits) {
+    this(title, executable, variable, image, new CondaBuild(conda), fits);
+  }
+
   /**
    * An executable of exactly this conda-forge package, whatever is installed.
    *
@@ -41,12 +54,11 @@ record Program(
    */
   static Path fromConda(String condaPackage, String executable) {
     var cache = new ProgramCache(System.getenv());
+    var build = new CondaBuild(condaPackage);
     try {
-      return cache
-          .fetched(condaPackage, executable)
-          .orElseGet(() -> cache.fetch(condaPackage, executable));
+      return cache.fetched(build, executable).orElseGet(() -> cache.fetch(build, executable));
     } catch (LocalServerException e) {
-      throw LocalServerException.unavailable(
+      throw Prerequisite.missing(
           condaPackage + " comes from conda-forge, and " + e.getMessage() + ".");
     }
   }
@@ -74,29 +86,24 @@ record Program(
         Commands.onPath(executable, String.join(File.pathSeparator, folders)).stream()
             .filter(fits)
             .findFirst()
-            .or(() -> conda == null ? Optional.empty() : cache.fetched(conda, executable));
+            .or(() -> cache.fetched(build, executable));
     if (installed.isPresent()) {
       return installed;
     }
-    boolean askDocker = !"off".equals(environment.get("FIRN_DOCKER"));
-    if (askDocker && ContainerDaemon.dockerAnswers()) {
-      return Optional.empty();
-    }
-    String conclusion = "conda-forge has no build of it";
-    if (conda != null) {
-      try {
-        return Optional.of(cache.fetch(conda, executable));
-      } catch (LocalServerException e) {
-        conclusion = e.getMessage();
+    String docker = "";
+    if (!image.equals(NO_IMAGE)) {
+      boolean off = "off".equals(environment.get("FIRN_DOCKER"));
+      if (!off && ContainerDaemon.dockerAnswers()) {
+        return Optional.empty();
       }
+      docker = off ? " FIRN_DOCKER is off," : " Docker does not answer,";
     }
-    throw LocalServerException.unavailable(
-        "%s is not installed, %s, and %s. Install it, or set %s to its %s."
-            .formatted(
-                title,
-                askDocker ? "Docker does not answer" : "FIRN_DOCKER is off",
-                conclusion,
-                variable,
-                executable));
+    try {
+      return Optional.of(cache.fetch(build, executable));
+    } catch (LocalServerException e) {
+      throw Prerequisite.missing(
+          "%s is not installed,%s and %s. Install it, or set %s to its %s."
+              .formatted(title, docker, e.getMessage(), variable, executable));
+    }
   }
 }

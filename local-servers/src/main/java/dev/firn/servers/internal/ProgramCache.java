@@ -5,12 +5,16 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
 /** What was fetched for local servers, in {@code ~/.cache/firn/servers}. It is safe to delete. */
 record ProgramCache(Map<String, String> environment) {
   private static final Object LOCK = new Object();
+
+  /** By folder. Without a network, every test would otherwise wait for a failure of its own. */
+  private static final Map<Path, LocalServerException> FAILURES = new HashMap<>();
 
   /** A step that fills a part of the cache. */
   interface Filling<T> {
@@ -24,42 +28,34 @@ record ProgramCache(Map<String, String> environment) {
         .toAbsolutePath();
   }
 
-  Optional<Path> fetched(String condaPackage, String executable) {
-    Path home = home(condaPackage);
+  Optional<Path> fetched(Build build, String executable) {
+    Path home = folder().resolve(build.name());
     return Optional.of(home.resolve("bin").resolve(executable))
         .filter(file -> Files.exists(home.resolve(".whole")) && Files.isExecutable(file));
   }
 
-  /** Installs a package from conda-forge, unless another process has done so meanwhile. */
-  Path fetch(String condaPackage, String executable) {
-    Path home = home(condaPackage);
+  /** Installs a build, unless another process has done so meanwhile. */
+  Path fetch(Build build, String executable) {
+    Path home = folder().resolve(build.name());
     return alone(
         () -> {
-          if (fetched(condaPackage, executable).isEmpty()) {
-            install(condaPackage, home);
+          LocalServerException earlier = FAILURES.get(home);
+          if (earlier != null) {
+            throw earlier;
+          }
+          if (fetched(build, executable).isEmpty()) {
+            // An interrupted attempt may have left a part.
+            Commands.run("rm", "-rf", home.toString());
+            try {
+              build.install(home, environment.getOrDefault("PATH", ""));
+            } catch (LocalServerException e) {
+              FAILURES.put(home, e);
+              throw e;
+            }
             Files.createFile(home.resolve(".whole"));
           }
           return home.resolve("bin").resolve(executable);
         });
-  }
-
-  /** Installs a package from conda-forge into any folder, in place of what that holds. */
-  void install(String condaPackage, Path home) {
-    Path micromamba =
-        Commands.onPath("micromamba", environment.getOrDefault("PATH", "")).stream()
-            .findFirst()
-            .orElseThrow(() -> new LocalServerException("there is no micromamba to fetch it with"));
-    // micromamba refuses a folder that an interrupted attempt has left.
-    Commands.run("rm", "-rf", home.toString());
-    Commands.run(
-        micromamba.toString(),
-        "create",
-        "--yes",
-        "--quiet",
-        "--prefix=" + home,
-        "--override-channels",
-        "--channel=conda-forge",
-        condaPackage);
   }
 
   /** Runs a step while no other thread or process fills the cache. */
@@ -76,9 +72,5 @@ record ProgramCache(Map<String, String> environment) {
         throw new LocalServerException("the cache " + folder() + " cannot be written", e);
       }
     }
-  }
-
-  private Path home(String condaPackage) {
-    return folder().resolve(condaPackage.replace('=', '-'));
   }
 }

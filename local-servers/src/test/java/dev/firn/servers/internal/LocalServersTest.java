@@ -36,7 +36,7 @@ class LocalServersTest {
   @ParameterizedTest
   @EnumSource
   void mySqlLogsRowsAndKeepsThemOverARestart(LocalMySql.Flavor flavor) throws Exception {
-    try (LocalMySql server = Prerequisite.server(() -> LocalMySql.start(flavor))) {
+    try (LocalMySql server = LocalMySql.start(flavor)) {
       server.createDatabase("a `b");
       try (Connection connection = server.connect("a `b");
           Statement statement = connection.createStatement()) {
@@ -59,7 +59,7 @@ class LocalServersTest {
 
   @Test
   void mongoHasChangeStreams() throws Exception {
-    try (LocalMongo server = Prerequisite.server(() -> LocalMongo.builder().smallOplog().start());
+    try (LocalMongo server = LocalMongo.builder().smallOplog().start();
         MongoClient client = server.connect()) {
       var collection = client.getDatabase("shop").getCollection("orders");
       try (var changes = collection.watch().cursor()) {
@@ -72,7 +72,7 @@ class LocalServersTest {
 
   @Test
   void s3RefusesRequestsWithoutItsKeys() throws Exception {
-    try (LocalS3 server = Prerequisite.server(LocalS3::start)) {
+    try (LocalS3 server = LocalS3.start()) {
       server.createBucket("lake");
       var put =
           HttpRequest.newBuilder(URI.create(server.endpoint() + "/lake/a"))
@@ -86,7 +86,7 @@ class LocalServersTest {
 
   @Test
   void kafkaKeepsRecords() throws Exception {
-    try (LocalKafka server = Prerequisite.server(LocalKafka::start)) {
+    try (LocalKafka server = LocalKafka.start()) {
       Map<String, Object> settings = Map.of("bootstrap.servers", server.address());
       // With no second try, a topic must take records as soon as it is created.
       Map<String, Object> once = Map.of("bootstrap.servers", server.address(), "retries", 0);

@@ -3,12 +3,16 @@ package dev.firn.servers.internal;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -32,7 +36,7 @@ class ProgramTest {
   void aWrongVariableIsNoReasonToSkip() {
     Map<String, String> environment = environment();
     environment.put("FIRN_SAMPLE", folder.toString());
-    assertThatThrownBy(() -> Prerequisite.server(() -> PROGRAM.find(environment)))
+    assertThatThrownBy(() -> PROGRAM.find(environment))
         .isInstanceOf(LocalServerException.class)
         .hasMessageEndingWith("Correct it or unset it.");
   }
@@ -48,35 +52,42 @@ class ProgramTest {
   }
 
   @Test
-  void saysEveryWayThatFailed() {
-    assertThatThrownBy(() -> PROGRAM.find(environment()))
-        .matches(e -> ((LocalServerException) e).isUnavailable())
-        .hasMessage(
-            "Sample is not installed, FIRN_DOCKER is off, and there is no micromamba to fetch it"
-                + " with. Install it, or set FIRN_SAMPLE to its firn-sample.");
+  void aProgramThatCannotBeHadSkipsTheTestAndTheBuildSaysSo() throws IOException {
+    Instant start = Instant.now();
+    assertThat(outcome("")).isEqualTo("TestAbortedException");
+    assertThat(SkippedTests.summary(folder, start))
+        .endsWith(
+            "In ProgramTest: Sample is not installed, FIRN_DOCKER is off, and there is no"
+                + " micromamba to fetch it with. Install it, or set FIRN_SAMPLE to its"
+                + " firn-sample.");
+    assertThat(SkippedTests.summary(folder, Instant.now()))
+        .as("of a later build")
+        .contains("No test was skipped");
   }
 
   @Test
-  void aMissingProgramSkipsAloudButFailsInCi() {
-    assertThat(outcome(""))
-        .startsWith("[WARNING] Skipped ProgramTest: firn-sample is not on the PATH")
-        .endsWith("TestAbortedException");
+  void inCiItFails() throws IOException {
     assertThat(outcome("true")).isEqualTo("LocalServerException");
   }
 
   public static void main(String[] arguments) {
     try {
-      Prerequisite.program("firn-sample");
+      PROGRAM.find(Map.of("XDG_CACHE_HOME", "cache", "FIRN_DOCKER", "off"));
     } catch (RuntimeException e) {
       System.out.println(e.getClass().getSimpleName());
     }
   }
 
-  private static String outcome(String ci) {
+  private String outcome(String ci) throws IOException {
+    String classPath =
+        Arrays.stream(System.getProperty("java.class.path").split(File.pathSeparator))
+            .map(entry -> Path.of(entry).toAbsolutePath().toString())
+            .collect(Collectors.joining(File.pathSeparator));
     ProcessBuilder java =
         Commands.of(
-            Path.of(System.getProperty("java.home"), "bin", "java"),
-            List.of("-cp", System.getProperty("java.class.path"), ProgramTest.class.getName()));
+                Path.of(System.getProperty("java.home"), "bin", "java"),
+                List.of("-cp", classPath, ProgramTest.class.getName()))
+            .directory(Files.createDirectory(folder.resolve("module")).toFile());
     java.environment().put("CI", ci);
     java.environment().remove("JAVA_TOOL_OPTIONS");
     return Commands.run(java);
