@@ -36,6 +36,8 @@
     <parquet.version>1.17.1</parquet.version>
     <!-- The modules that applications depend on turn this off. -->
     <no-library>true</no-library>
+    <!-- The tags of the tests that the default build leaves out. -->
+    <excludedGroups>other-servers</excludedGroups>
   </properties>
 
   <dependencyManagement>
@@ -392,6 +394,13 @@
         <module>benchmarks/flink</module>
         <module>benchmarks/flink-sinks</module>
       </modules>
+    </profile>
+    <!-- Adds the tests that need other versions of a server, or a cluster. -->
+    <profile>
+      <id>other-servers</id>
+      <properties>
+        <excludedGroups/>
+      </properties>
     </profile>
     <!-- What is only for handing out: sources, Javadoc and the archive. -Dquick leaves it out. -->
     <profile>

@@ -38,7 +38,7 @@ public class DecoderBenchmark extends ShortRun {
     PgType type = SampleValue.type(kind);
     Type target = type.icebergType();
     Projection.Output output =
-        new Projection.Output(new SourceColumn(1, "c", "", target, true, false), target, false, 0);
+        new Projection.Output(new SourceColumn(1, "c", "", target, true, false), target, null, 0);
     batch = ChangeBatch.loose(List.of(target), allocator);
     ofText = ColumnDecoder.ofText(type, output);
     ofBinary = ColumnDecoder.fastest(type, output);

@@ -64,7 +64,7 @@ public class ParquetBenchmark extends ShortRun {
       Type type = source.icebergType();
       SourceColumn column = new SourceColumn(fields.size() + 1, kind.name(), "", type, true, false);
       decoders.add(
-          ColumnDecoder.ofText(source, new Projection.Output(column, type, false, fields.size())));
+          ColumnDecoder.ofText(source, new Projection.Output(column, type, null, fields.size())));
       fields.add(NestedField.optional(column.id(), column.name(), type));
     }
     schema = new Schema(fields);

@@ -20,7 +20,6 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -84,14 +83,8 @@ public final class DeadLetters {
 
   public ChangeEvent letter(LogRecord record, BadEvent bad) {
     Message message = requireNonNull(record.message());
-    Stream<TableRule> rules =
-        bad.table().isPresent()
-            ? pipeline.ruleFor(bad.table().get()).stream()
-            : pipeline.tables().stream();
-    boolean withheld =
-        rules
-            .flatMap(rule -> rule.columns().values().stream())
-            .anyMatch(TableRule.ColumnRule::hides);
+    // Whatever table it names, that may be a hiding table under a new name.
+    boolean withheld = pipeline.hidesColumns();
     Instant now = Instant.now().truncatedTo(ChronoUnit.MICROS);
     Fields row =
         new Fields()

@@ -8,10 +8,13 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.RowBatches;
-import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
+import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.bson.BsonDocument;
 
 /** Takes one collection's events, and hands them to its receiver in batches. */
@@ -21,6 +24,8 @@ final class CollectionSink extends RowBatches {
   private final long from;
   private final Decoder decoder;
   private final Learner learner;
+  private final Set<String> masked;
+  private final boolean hidesNothing;
 
   /** Takes whether the table may be copied again for a wider type. */
   CollectionSink(Server server, Subscription subscription, boolean mayCopy) {
@@ -30,6 +35,16 @@ final class CollectionSink extends RowBatches {
     this.from = ClusterTime.parse(subscription.from());
     this.decoder = new Decoder(table.name());
     this.learner = table.learner(mayCopy);
+    List<Projection.Output> outputs = subscription.projection().outputs();
+    this.masked =
+        outputs.stream()
+            .filter(Projection.Output::masked)
+            .map(output -> output.column().name())
+            .collect(Collectors.toSet());
+    this.hidesNothing =
+        masked.isEmpty()
+            && outputs.size() == table.columns().size()
+            && table.documents().rule().hiddenNames().isEmpty();
   }
 
   TableName name() {
@@ -50,8 +65,7 @@ final class CollectionSink extends RowBatches {
   }
 
   boolean hidesNothing() {
-    return table.documents().rule().columns().values().stream()
-        .noneMatch(TableRule.ColumnRule::hides);
+    return hidesNothing;
   }
 
   ChangeEvent decode(BsonDocument event) {
@@ -79,7 +93,7 @@ final class CollectionSink extends RowBatches {
     for (int field = 0; field < row.size(); field++) {
       String name = row.name(field);
       // A hash cannot be patched.
-      if (row.value(field) instanceof Edits && table.documents().rule().column(name).mask()) {
+      if (row.value(field) instanceof Edits && masked.contains(name)) {
         row.set(field, lookUp(key).map(now -> now.get(name)).orElse(null), null);
       }
     }

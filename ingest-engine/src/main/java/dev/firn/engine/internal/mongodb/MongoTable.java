@@ -8,12 +8,14 @@ import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * A collection, with the columns that its documents have shown.
@@ -50,6 +52,11 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
   @Override
   public TableName name() {
     return documents.name();
+  }
+
+  @Override
+  public Lineage lineage() {
+    return new Lineage(Set.of(identity), List.of());
   }
 
   @Override

@@ -56,7 +56,7 @@ final class ColumnWriter {
             type,
             target == Type.TypeID.BINARY
                 ? new Projection.Output(
-                    output.column(), Types.StringType.get(), false, output.batchColumn())
+                    output.column(), Types.StringType.get(), null, output.batchColumn())
                 : output);
   }
 

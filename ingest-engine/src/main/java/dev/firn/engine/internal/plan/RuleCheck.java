@@ -124,7 +124,7 @@ final class RuleCheck {
 
   /** The type that a column has in the lake. A list's elements take an override. */
   static Type lakeType(SourceColumn column, TableRule.ColumnRule treatment) {
-    Type wanted = treatment.mask() ? Types.StringType.get() : treatment.type();
+    Type wanted = treatment.mask() != null ? Types.StringType.get() : treatment.type();
     if (wanted == null) {
       return column.type();
     }

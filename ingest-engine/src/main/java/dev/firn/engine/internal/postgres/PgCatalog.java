@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.TableName;
 import java.util.HashMap;
@@ -52,6 +53,10 @@ final class PgCatalog {
           JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
       SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
         'membership', %2$s,
+        'ancestors', (WITH RECURSIVE up(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid
+            UNION SELECT i.inhparent FROM up JOIN pg_inherits i ON i.inhrelid = up.oid)
+          SELECT json_agg(json_build_array(n.nspname, a.relname, a.oid) ORDER BY a.oid)
+          FROM up JOIN pg_class a ON a.oid = up.oid JOIN pg_namespace n ON n.oid = a.relnamespace),
         'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
             'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
             'identity', s.relreplident, 'key', %4$s,
@@ -171,7 +176,13 @@ final class PgCatalog {
             .or(
                 () ->
                     print.membership() == 0 ? publication.whyUnpublished(name) : Optional.empty()),
-        print);
+        print,
+        Json.list(
+            json.path("ancestors"),
+            ancestor ->
+                new Lineage.Ancestor(
+                    new TableName(ancestor.path(0).asText(), ancestor.path(1).asText()),
+                    ancestor.path(2).asText())));
   }
 
   private static PgColumn column(JsonNode json, JsonNode storage, TypeCatalog types) {

@@ -4,12 +4,15 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -22,7 +25,8 @@ record PgTable(
     List<PgColumn> pgColumns,
     List<Integer> key,
     Optional<String> whyNotFollowed,
-    Fingerprint print)
+    Fingerprint print,
+    List<Lineage.Ancestor> ancestors)
     implements SourceTable {
 
   @Override
@@ -33,6 +37,19 @@ record PgTable(
   @Override
   public List<SourceColumn> columns() {
     return pgColumns.stream().map(PgColumn::column).toList();
+  }
+
+  @Override
+  public Lineage lineage() {
+    Set<String> identities = new HashSet<>(Set.of(identity()));
+    print.storageOids().forEach(partition -> identities.add(partition.toString()));
+    return new Lineage(identities, ancestors);
+  }
+
+  @Override
+  public List<Integer> inputsOf(SourceColumn column) {
+    PgColumn.Generated generated = column(column.id()).generated();
+    return generated == null ? List.of() : generated.inputs();
   }
 
   @Override
@@ -57,7 +74,15 @@ record PgTable(
                 column ->
                     print.storage().stream().anyMatch(part -> column.isNamedIn(part.condition())));
     return tells
-        ? new PgTable(name, oid, partitioned, pgColumns, key, whyNotFollowed, print.withoutBounds())
+        ? new PgTable(
+            name,
+            oid,
+            partitioned,
+            pgColumns,
+            key,
+            whyNotFollowed,
+            print.withoutBounds(),
+            ancestors)
         : this;
   }
 

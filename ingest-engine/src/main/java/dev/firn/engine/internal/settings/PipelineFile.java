@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.engine.internal.source.Mask;
 import java.io.IOException;
 import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
@@ -46,6 +47,7 @@ public final class PipelineFile {
         "compatibility",
         "recopy-max-size",
         "cache-dir",
+        "mask-key",
         "tables",
         "paused",
         "schedule",
@@ -53,6 +55,7 @@ public final class PipelineFile {
         "publish");
     Path folder = requireNonNull(file.toAbsolutePath().getParent());
     Compatibility compatibility = TableRules.compatibility(root, Compatibility.BACKWARD);
+    Optional<Mask> keyedMask = ColumnRules.keyedMask(root);
     return new PipelineSettings(
         name(root.require("name")),
         SourceTypes.read(root.require("source"), folder),
@@ -61,7 +64,8 @@ public final class PipelineFile {
         MaintenanceSettings.read(root.find("maintenance")),
         root.find("cache-dir").map(node -> node.path(folder)).orElse(folder.resolve(".firn-cache")),
         root.find("recopy-max-size").map(Node::bytes).orElse(DEFAULT_RECOPY_BYTES),
-        TableRules.read(root, compatibility),
+        keyedMask,
+        TableRules.read(root, compatibility, keyedMask),
         ServiceSettings.read(root),
         root.find("publish").map(node -> PublishSettings.read(node, name(root.require("name")))));
   }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.TableName;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -11,6 +12,7 @@ import java.util.Optional;
  *
  * @param tables the rules in the file's order; the first that matches a table wins
  * @param recopyMaxBytes the size of the largest table that Firn copies again unasked
+ * @param keyedMask the mask with the file's {@code mask-key}
  */
 public record PipelineSettings(
     String name,
@@ -20,6 +22,7 @@ public record PipelineSettings(
     MaintenanceSettings maintenance,
     Path cacheFolder,
     long recopyMaxBytes,
+    Optional<Mask> keyedMask,
     List<TableRule> tables,
     ServiceSettings service,
     Optional<PublishSettings> publish) {
@@ -35,6 +38,11 @@ public record PipelineSettings(
     return source
         .ownRule(name, table)
         .or(() -> tables.stream().filter(rule -> rule.matches(table)).findFirst());
+  }
+
+  /** Whether any rule excludes or masks a column. */
+  public boolean hidesColumns() {
+    return tables.stream().anyMatch(rule -> !rule.hiddenNames().isEmpty());
   }
 
   /** Whether the rules for tables are those of other settings, on whatever lines they stand. */

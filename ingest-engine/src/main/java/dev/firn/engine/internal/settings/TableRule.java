@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.TableShape;
 import java.util.List;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param match a glob on {@code schema.table}
  * @param to the lake's name for the table, if it is not to follow from the source's
+ * @param includesNewColumns whether a new column is stored although the table hides another
  * @param shared whether other pipelines write to the table too
  * @param origin the file and line of the entry, for messages
  */
@@ -24,6 +26,7 @@ public record TableRule(
     @Nullable TableIdentifier to,
     List<PartitionTerm> partitionBy,
     Map<String, ColumnRule> columns,
+    boolean includesNewColumns,
     TableForm form,
     Set<TableShape.Rule> merging,
     boolean shared,
@@ -39,21 +42,33 @@ public record TableRule(
    *
    * @param from how events without a schema encode a value of the type; empty if as its text
    */
-  public record ColumnRule(boolean exclude, boolean mask, @Nullable Type type, String from) {
-    public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null);
+  public record ColumnRule(
+      boolean exclude, boolean held, @Nullable Mask mask, @Nullable Type type, String from) {
+    public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null, null, "");
+    public static final ColumnRule EXCLUDED = new ColumnRule(true, false, null, null, "");
 
-    public ColumnRule(boolean exclude, boolean mask, @Nullable Type type) {
-      this(exclude, mask, type, "");
+    /** Left out until the pipeline file names it. No rule of the file says this itself. */
+    public static final ColumnRule HELD = new ColumnRule(true, true, null, null, "");
+
+    public static ColumnRule masked(Mask mask) {
+      return new ColumnRule(false, false, mask, null, "");
+    }
+
+    public static ColumnRule typed(Type type, String from) {
+      return new ColumnRule(false, false, null, type, from);
     }
 
     public boolean hides() {
-      return exclude || mask;
+      return exclude || mask != null;
     }
 
     /** The rule in words, stored with the table so that a change is noticed. */
     public String describe() {
-      if (hides()) {
-        return exclude ? "excluded" : "masked";
+      if (exclude) {
+        return held ? "held" : "excluded";
+      }
+      if (mask != null) {
+        return mask.describe();
       }
       return type == null
           ? "as it is"
@@ -69,6 +84,7 @@ public record TableRule(
         to,
         List.of(),
         Map.of(),
+        false,
         TableForm.PLAIN,
         Set.of(),
         false,
@@ -78,7 +94,17 @@ public record TableRule(
   }
 
   public boolean matches(TableName table) {
-    return matches(0, table.toString(), 0);
+    return matches(0, table.toString(), 0, false);
+  }
+
+  /** Whether it matches every name that another rule does. */
+  boolean covers(TableRule other) {
+    return matches(0, other.match, 0, true);
+  }
+
+  /** The names of the columns that it excludes or masks. */
+  public List<String> hiddenNames() {
+    return columns.keySet().stream().filter(name -> column(name).hides()).toList();
   }
 
   /**
@@ -92,22 +118,42 @@ public record TableRule(
     return columns.getOrDefault(name, ColumnRule.AS_IT_IS);
   }
 
-  TableRule withoutOrigin() {
-    return new TableRule(
-        match, to, partitionBy, columns, form, merging, shared, compatibility, properties, "");
+  public TableRule withColumns(Map<String, ColumnRule> newColumns) {
+    return with(newColumns, origin);
   }
 
-  private boolean matches(int at, String name, int nameAt) {
+  TableRule withoutOrigin() {
+    return with(columns, "");
+  }
+
+  private TableRule with(Map<String, ColumnRule> newColumns, String newOrigin) {
+    return new TableRule(
+        match,
+        to,
+        partitionBy,
+        newColumns,
+        includesNewColumns,
+        form,
+        merging,
+        shared,
+        compatibility,
+        properties,
+        newOrigin);
+  }
+
+  private boolean matches(int at, String name, int nameAt, boolean nameIsGlob) {
     if (at == match.length()) {
       return nameAt == name.length();
     }
     char wanted = match.charAt(at);
     if (wanted == '*') {
       return IntStream.rangeClosed(nameAt, name.length())
-          .anyMatch(rest -> matches(at + 1, name, rest));
+          .anyMatch(rest -> matches(at + 1, name, rest, nameIsGlob));
     }
     return nameAt < name.length()
-        && (wanted == '?' || wanted == name.charAt(nameAt))
-        && matches(at + 1, name, nameAt + 1);
+        && (wanted == '?'
+            ? !(nameIsGlob && name.charAt(nameAt) == '*')
+            : wanted == name.charAt(nameAt))
+        && matches(at + 1, name, nameAt + 1, nameIsGlob);
   }
 }

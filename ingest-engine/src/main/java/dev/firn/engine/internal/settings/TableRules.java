@@ -2,10 +2,10 @@ package dev.firn.engine.internal.settings;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.writer.internal.TableShape;
 import java.util.EnumSet;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -16,8 +16,6 @@ import java.util.regex.Pattern;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.transforms.Transforms;
-import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types;
 
 /** Reads the {@code tables} of a pipeline file. */
 final class TableRules {
@@ -26,12 +24,10 @@ final class TableRules {
   private static final Pattern BY_WIDTH =
       Pattern.compile(
           "(?i)(bucket|truncate)\\(\\s*(?:(?<count>[1-9]\\d{0,8})\\s*,\\s*(?<after>.+?)|(?<before>.+?)\\s*,\\s*(?<width>[1-9]\\d{0,8}))\\s*\\)");
-  private static final Pattern DECIMAL =
-      Pattern.compile("decimal\\(\\s*(\\d{1,2})\\s*,\\s*(\\d{1,2})\\s*\\)");
 
   private TableRules() {}
 
-  static List<TableRule> read(Node root, Compatibility compatibility) {
+  static List<TableRule> read(Node root, Compatibility compatibility, Optional<Mask> keyedMask) {
     Optional<Node> tables = root.find("tables");
     if (tables.isEmpty() && root.entries().containsKey("tables")) {
       throw requireNonNull(root.entries().get("tables"))
@@ -43,7 +39,12 @@ final class TableRules {
     if (tables.get().elements().isEmpty()) {
       throw tables.get().error("is empty. Leave it out to follow every table");
     }
-    return tables.get().elements().stream().map(entry -> rule(entry, compatibility)).toList();
+    List<TableRule> rules =
+        tables.get().elements().stream()
+            .map(entry -> rule(entry, compatibility, keyedMask))
+            .toList();
+    ShadowedRules.check(rules);
+    return rules;
   }
 
   static Compatibility compatibility(Node parent, Compatibility otherwise) {
@@ -54,7 +55,7 @@ final class TableRules {
         .orElse(otherwise);
   }
 
-  private static TableRule rule(Node entry, Compatibility compatibility) {
+  private static TableRule rule(Node entry, Compatibility compatibility, Optional<Mask> keyedMask) {
     entry.allowKeys(
         "match",
         "to",
@@ -63,6 +64,7 @@ final class TableRules {
         "version-window",
         "partition-by",
         "columns",
+        "new-columns",
         "mode",
         "operations",
         "metadata-columns",
@@ -84,10 +86,7 @@ final class TableRules {
     if (TableForm.is(entry, "deletes", "hard", "soft")) {
       merging.add(TableShape.Rule.SOFT_DELETES);
     }
-    Map<String, TableRule.ColumnRule> columns = new LinkedHashMap<>();
-    entry
-        .find("columns")
-        .ifPresent(node -> node.entries().forEach((name, rule) -> columns.put(name, column(rule))));
+
     return new TableRule(
         match.text(),
         entry.find("to").map(to -> target(to, match.text())).orElse(null),
@@ -96,7 +95,8 @@ final class TableRules {
             .map(TableRules::term)
             .distinct()
             .toList(),
-        columns,
+        ColumnRules.read(entry, keyedMask),
+        TableForm.is(entry, "new-columns", "hold", "include"),
         TableForm.read(entry),
         merging,
         entry.find("shared").map(Node::flag).orElse(false),
@@ -144,61 +144,6 @@ final class TableRules {
                   List.of("year", "month", "day", "hour", "bucket", "truncate")));
     }
     return new TableRule.PartitionTerm(text, Transforms.identity());
-  }
-
-  private static TableRule.ColumnRule column(Node node) {
-    node.allowKeys("exclude", "mask", "type", "from");
-    if (node.entries().keySet().equals(Set.of("type", "from"))) {
-      return encoded(type(node.require("type")), node.require("from"));
-    }
-    if (node.entries().size() != 1 || node.entries().containsKey("from")) {
-      throw node.error("takes exactly one of exclude, mask and type");
-    }
-    // Not find(): a key left without a value must not let the column through.
-    Map.Entry<String, Node> only = node.entries().entrySet().iterator().next();
-    Node value = only.getValue();
-    return switch (only.getKey()) {
-      case "exclude" -> new TableRule.ColumnRule(value.flag(), false, null);
-      case "mask" -> new TableRule.ColumnRule(false, value.oneOf("sha256").equals("sha256"), null);
-      default -> new TableRule.ColumnRule(false, false, type(value));
-    };
-  }
-
-  private static TableRule.ColumnRule encoded(Type type, Node from) {
-    String encoding =
-        switch (type.typeId()) {
-          case DECIMAL -> from.oneOf("base64");
-          case TIME, TIMESTAMP -> from.oneOf("seconds", "millis", "micros", "nanos");
-          default -> throw from.error("goes only with a decimal, a time or a timestamp");
-        };
-    return new TableRule.ColumnRule(false, false, type, encoding);
-  }
-
-  private static Type type(Node node) {
-    Matcher decimal = DECIMAL.matcher(node.text().strip().toLowerCase(Locale.ROOT));
-    if (!decimal.matches()) {
-      return Types.fromPrimitiveString(
-          node.oneOf(
-              "string",
-              "boolean",
-              "int",
-              "long",
-              "float",
-              "double",
-              "decimal(P,S)",
-              "date",
-              "time",
-              "timestamp",
-              "timestamptz",
-              "uuid",
-              "binary"));
-    }
-    int precision = Integer.parseInt(decimal.group(1));
-    int scale = Integer.parseInt(decimal.group(2));
-    if (precision < 1 || precision > 38 || scale > precision) {
-      throw node.error("needs a precision from 1 to 38, and a scale no larger");
-    }
-    return Types.DecimalType.of(precision, scale);
   }
 
   private static Map<String, String> properties(Node node) {

@@ -3,15 +3,20 @@ package dev.firn.engine.internal.source;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.iceberg.types.Type;
+import org.jspecify.annotations.Nullable;
 
 /** Which columns of a source table go into a batch, and as what. */
 public record Projection(SourceTable table, List<Output> outputs) {
   /**
    * A column of the batch.
    *
-   * @param masked whether it gets the SHA-256 of the value's text, in hex, instead of the value
+   * @param mask the hash of the value's text that it gets instead of the value, if any
    */
-  public record Output(SourceColumn column, Type type, boolean masked, int batchColumn) {}
+  public record Output(SourceColumn column, Type type, @Nullable Mask mask, int batchColumn) {
+    public boolean masked() {
+      return mask != null;
+    }
+  }
 
   /** The place of a source column among the outputs, or -1. */
   public int indexOf(int columnId) {

@@ -12,7 +12,16 @@ public interface SourceTable {
   /** Tells this table from another that has had, or will have, its name. */
   String identity();
 
+  default Lineage lineage() {
+    return Lineage.UNKNOWN;
+  }
+
   List<SourceColumn> columns();
+
+  /** The ids of the columns from which the source computes a column. */
+  default List<Integer> inputsOf(SourceColumn column) {
+    return List.of();
+  }
 
   /** Whether the columns are only those that have been met so far. */
   default boolean mayHaveMoreColumns() {

@@ -64,7 +64,7 @@ record Decoded(Map<String, String> types, List<List<Object>> rows) {
     List<Projection.Output> outputs = new ArrayList<>();
     for (SourceColumn column : table.columns()) {
       types.put(column.name(), column.type().toString());
-      outputs.add(new Projection.Output(column, column.type(), false, outputs.size()));
+      outputs.add(new Projection.Output(column, column.type(), null, outputs.size()));
     }
     RowWriter writer = new RowWriter(new Projection(table, outputs));
     try (BufferAllocator allocator = new RootAllocator();

@@ -54,6 +54,7 @@ class SchemaRulesTest {
             null,
             List.of(),
             Map.of(),
+            false,
             TableForm.PLAIN,
             Set.of(),
             false,

@@ -111,7 +111,7 @@ class PgOutputFuzzTest {
   private static Subscription subscription(Rows rows) {
     List<Projection.Output> outputs =
         TABLE.columns().stream()
-            .map(column -> new Projection.Output(column, column.type(), false, column.id() - 1))
+            .map(column -> new Projection.Output(column, column.type(), null, column.id() - 1))
             .toList();
     return new Subscription(
         new Projection(TABLE, outputs), "0/1", TABLE.fingerprint(), Optional.empty(), rows);

@@ -59,6 +59,7 @@ final class Prints {
         columns,
         print.key(),
         Optional.empty(),
-        print);
+        print,
+        List.of());
   }
 }

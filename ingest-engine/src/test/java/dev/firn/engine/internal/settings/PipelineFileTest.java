@@ -10,6 +10,7 @@ import dev.firn.catalog.internal.EmbeddedLake;
 import dev.firn.engine.internal.postgres.PostgresSettings;
 import dev.firn.engine.internal.settings.PipelineSettings.CommitSettings;
 import dev.firn.engine.internal.settings.TableRule.ColumnRule;
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.TableShape;
 import dev.firn.writer.internal.Upkeep;
@@ -63,12 +64,14 @@ class PipelineFileTest {
                     20),
                 folder.resolve(".firn-cache"),
                 100L << 30,
+                Optional.empty(),
                 List.of(
                     new TableRule(
                         "*",
                         null,
                         List.of(),
                         Map.of(),
+                        false,
                         TableForm.PLAIN,
                         Set.of(),
                         false,
@@ -155,9 +158,9 @@ class PipelineFileTest {
     assertThat(rule.columns())
         .isEqualTo(
             Map.of(
-                "card", new ColumnRule(true, false, null),
-                "email", new ColumnRule(false, true, null),
-                "rate", new ColumnRule(false, false, Types.DecimalType.of(20, 12))));
+                "card", ColumnRule.EXCLUDED,
+                "email", ColumnRule.masked(Mask.SHA256),
+                "rate", ColumnRule.typed(Types.DecimalType.of(20, 12), "")));
     assertThat(rule.merging())
         .containsExactlyInAnyOrder(TableShape.Rule.NULL_KEEPS_VALUE, TableShape.Rule.SOFT_DELETES);
     assertThat(rule.shared()).isTrue();

@@ -55,6 +55,7 @@ class PipelineMistakesTest {
       textBlock =
           """
           name: other                         | name                          | already set on line 1
+          mask-key: hunter2                   | mask-key                      | fewer than 32 characters
           cache_dir: x                        | cache_dir                     | Did you mean "cache-dir"?
           commit: {maxrows: 1}                | commit.maxrows                | Did you mean "max-rows"?
           commit: {max-rows: 0}               | commit.max-rows               | from 1 to
@@ -104,6 +105,8 @@ class PipelineMistakesTest {
           shared: yes                           | shared            | true, false
           columns: {a: {exlude: true}}          | columns.a.exlude  | Did you mean "exclude"?
           columns: {a: {mask: sha}}             | columns.a.mask    | Did you mean "sha256"?
+          columns: {a: {mask: hmac-sha256}}     | columns.a.mask    | needs a secret in mask-key
+          new-columns: yes                      | new-columns       | hold, include
           columns: {a: {mask: }}                | columns.a.mask    | a single value
           columns: {a: }                        | columns.a         | a mapping
           columns: {a: {type: int, mask: x}}    | columns.a         | exactly one
@@ -116,6 +119,26 @@ class PipelineMistakesTest {
     assertThat(file.complaint(MINIMAL + "tables:\n  - match: a.b\n    " + line))
         .startsWith("firn.yaml, line 9: tables[0]." + key + " ")
         .contains(help);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"a.b, a.b", "*, a.b", "a.*, a.b?", "?.b, a.b", "*.*, a.*"})
+  void aHidingRuleThatAnEarlierOneShadows(String earlier, String later) {
+    assertThat(file.complaint(MINIMAL + twoRules(earlier, later)))
+        .startsWith("firn.yaml, line 9: this rule would not hide card")
+        .contains("line 8", "Move this rule above");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"a.b, a.c", "a.b, *", "a.?, a.*"})
+  void aHidingRuleThatCanStillMatchIsNoMistake(String earlier, String later) throws Exception {
+    assertThat(file.load(MINIMAL + twoRules(earlier, later)).tables().get(1).hiddenNames())
+        .containsExactly("card");
+  }
+
+  private static String twoRules(String earlier, String later) {
+    return "tables:\n- match: '%s'\n- {match: '%s', columns: {card: {exclude: true}}}"
+        .formatted(earlier, later);
   }
 
   @Test

@@ -8,16 +8,14 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.engine.internal.source.Digests;
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.nio.ByteBuffer;
-import java.security.MessageDigest;
 import java.util.BitSet;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -38,6 +36,7 @@ public final class RowWriter {
       Type type,
       FieldType.Basis basis,
       TableRule.ColumnRule rule,
+      Mask.@Nullable Hasher hasher,
       boolean inKey,
       boolean isVersion) {}
 
@@ -50,7 +49,6 @@ public final class RowWriter {
   private final String stampedVersion;
 
   private final BitSet given = new BitSet();
-  private final MessageDigest sha256 = Digests.sha256();
 
   public RowWriter(Projection projection) {
     EventTable table = (EventTable) projection.table();
@@ -74,6 +72,7 @@ public final class RowWriter {
                   ? FieldType.Basis.DECLARED
                   : requireNonNull(learned.get(name)).basis(),
               rule,
+              output.mask() == null ? null : output.mask().newHasher(),
               key.contains(name),
               version.equals(Optional.of(name)));
       index.put(name, i);
@@ -164,11 +163,8 @@ public final class RowWriter {
       batch.markAbsent(target.batchColumn);
     } else if (value instanceof Edits edits) {
       edit(target, edits, batch);
-    } else if (target.rule.mask()) {
-      Cells.set(
-          vector,
-          batch.size(),
-          HexFormat.of().formatHex(sha256.digest(Values.text(value).getBytes(UTF_8))));
+    } else if (target.hasher != null) {
+      Cells.set(vector, batch.size(), target.hasher.hash(Values.text(value)));
     } else if (target.rule.type() != null || !setPlain(value, target, vector, batch.size())) {
       Object read =
           target.rule.type() == null
@@ -234,7 +230,7 @@ public final class RowWriter {
 
   /** A hash cannot be patched, and the old one would be a wrong value. */
   private static void edit(Target target, Edits edits, ChangeBatch batch) {
-    if (!target.rule.mask() && target.type.isPrimitiveType()) {
+    if (target.hasher == null && target.type.isPrimitiveType()) {
       edits.patches().forEach(patch -> batch.patch(target.batchColumn, patch));
     }
   }

@@ -3,14 +3,12 @@ package dev.firn.engine.internal.postgres.values;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.source.Digests;
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.ChangeBatch;
-import java.security.MessageDigest;
-import java.util.HexFormat;
 import java.util.List;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -39,7 +37,7 @@ public final class ColumnDecoder {
   /** For the text that PostgreSQL prints in a session that Firn has set up. */
   public static ColumnDecoder ofText(PgType type, Projection.Output output) {
     return new ColumnDecoder(
-        output.masked() ? sha256() : TextValues.decoder(type, output.type()),
+        output.mask() != null ? masking(output.mask()) : TextValues.decoder(type, output.type()),
         null,
         output.batchColumn());
   }
@@ -80,12 +78,10 @@ public final class ColumnDecoder {
     }
   }
 
-  private static ValueDecoder sha256() {
-    MessageDigest digest = Digests.sha256();
+  private static ValueDecoder masking(Mask mask) {
+    Mask.Hasher hasher = mask.newHasher();
     return (bytes, from, to, vector, row) -> {
-      digest.update(bytes, from, to - from);
-      ((VarCharVector) vector)
-          .setSafe(row, HexFormat.of().formatHex(digest.digest()).getBytes(US_ASCII));
+      ((VarCharVector) vector).setSafe(row, hasher.hash(bytes, from, to).getBytes(US_ASCII));
       return true;
     };
   }

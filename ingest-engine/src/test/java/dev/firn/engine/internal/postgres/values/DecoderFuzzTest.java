@@ -86,7 +86,7 @@ class DecoderFuzzTest {
     PgType source = new PgType(column.kind, -1, form == ARRAY ? ',' : 0);
     Type target = form == ARRAY ? Types.ListType.ofOptional(50, column.target) : column.target;
     Projection.Output output =
-        new Projection.Output(new SourceColumn(1, "c0", "", target, true, false), target, false, 0);
+        new Projection.Output(new SourceColumn(1, "c0", "", target, true, false), target, null, 0);
     ColumnDecoder decoder =
         form == FASTEST
             ? ColumnDecoder.fastest(source, output)

@@ -99,6 +99,6 @@ class DecodersTest {
 
   private static InitialValue decode(PgType type, Type target, String text) {
     SourceColumn column = new SourceColumn(1, "c", "", type.icebergType(), true, false);
-    return ColumnDecoder.decodeOne(type, new Projection.Output(column, target, false, 0), text);
+    return ColumnDecoder.decodeOne(type, new Projection.Output(column, target, null, 0), text);
   }
 }
