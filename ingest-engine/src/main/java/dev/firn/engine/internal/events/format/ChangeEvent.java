@@ -12,7 +12,18 @@ import java.util.List;
  * @param key the fields that identify a row, if the event says which
  */
 public record ChangeEvent(
-    TableName table, Kind kind, Fields before, Fields after, List<String> key, Origin origin) {
+    TableName table,
+    Kind kind,
+    Fields before,
+    Fields after,
+    List<String> key,
+    Origin origin,
+    EventContext context) {
+  public ChangeEvent(
+      TableName table, Kind kind, Fields before, Fields after, List<String> key, Origin origin) {
+    this(table, kind, before, after, key, origin, EventContext.NONE);
+  }
+
   /** What happened. */
   public enum Kind {
     /** A row that somebody's snapshot has read. */

@@ -1,0 +1,39 @@
+package dev.firn.engine.internal.events.format;
+
+import java.util.List;
+
+/**
+ * What an event says beyond its row.
+ *
+ * @param database tells apart the databases whose tables may have one name; empty if not told
+ * @param ddl what a statement did. If there is any, the event stands for that and nothing else.
+ */
+public record EventContext(
+    String database, Moment moment, SnapshotMarker snapshot, List<DdlEffect> ddl) {
+  public static final EventContext NONE = at(Moment.UNKNOWN);
+
+  /** A row's place in a snapshot that reads whole tables. */
+  public enum SnapshotMarker {
+    /** A change, or a row of an incremental snapshot. */
+    NONE,
+    /** The first row of all. A table that has only this row has no other marker. */
+    FIRST,
+    FIRST_OF_TABLE,
+    WITHIN,
+    /** A table that has only this row has no other marker. The same holds for {@link #LAST}. */
+    LAST_OF_TABLE,
+    LAST;
+
+    public boolean starts() {
+      return this == FIRST || this == FIRST_OF_TABLE;
+    }
+
+    public boolean ends() {
+      return this == LAST || this == LAST_OF_TABLE;
+    }
+  }
+
+  public static EventContext at(Moment moment) {
+    return new EventContext("", moment, SnapshotMarker.NONE, List.of());
+  }
+}
