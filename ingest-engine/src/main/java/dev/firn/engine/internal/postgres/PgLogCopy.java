@@ -42,13 +42,34 @@ final class PgLogCopy implements LogCopy {
 
   @Override
   public void replay(List<Subscription> tables, String until) {
-    String peek =
-        "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, %s, NULL, 'proto_version', '1', 'publication_names', %s)"
-            .formatted(Sql.literal(copy), Sql.literal(until), Sql.literal(publication));
     long limit = Lsn.parse(until);
-    try (PgOutput output = new PgOutput(Lsn.parse(start), tables, queries);
-        Statement statement = own.connection().createStatement()) {
+    DecodingRestarts restarts = new DecodingRestarts(own, tables);
+    try (PgOutput output = new PgOutput(Lsn.parse(start), tables, queries)) {
       own.connection().setAutoCommit(false);
+      for (long at = restarts.after(Lsn.parse(start)); at < limit; at = restarts.after(at)) {
+        peek(output, at);
+        own.execute(
+            "SELECT pg_replication_slot_advance(%s, '%s')"
+                .formatted(Sql.literal(copy), Lsn.print(at)));
+      }
+      peek(output, limit);
+      output.flush();
+    } catch (SQLException e) {
+      throw own.explain(e);
+    }
+  }
+
+  @Override
+  public void close() {
+    own.quit();
+  }
+
+  /** Each call is a decoding session of its own. */
+  private void peek(PgOutput output, long limit) throws SQLException {
+    String peek =
+        "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)"
+            .formatted(Sql.literal(copy), Lsn.print(limit), Sql.literal(publication));
+    try (Statement statement = own.connection().createStatement()) {
       statement.setFetchSize(FETCH_ROWS);
       try (ResultSet messages = statement.executeQuery(peek)) {
         while (messages.next()) {
@@ -59,14 +80,6 @@ final class PgLogCopy implements LogCopy {
           output.read(message);
         }
       }
-      output.flush();
-    } catch (SQLException e) {
-      throw own.explain(e);
     }
-  }
-
-  @Override
-  public void close() {
-    own.quit();
   }
 }

@@ -11,6 +11,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
+import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,16 +22,30 @@ final class PgStream implements ChangeStream {
 
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
-  private final SlotReader reader;
+  private final LongFunction<SlotReader> readers;
+  private final DecodingRestarts restarts;
   private final PgOutput output;
   private final Slot slot;
   private final PostgresSettings settings;
+  private SlotReader reader;
+  private long restartAt;
   private ByteBuffer chunk = NOTHING;
   private long limit = Long.MAX_VALUE;
   private long acknowledged;
 
-  PgStream(SlotReader reader, PgOutput output, Slot slot, PostgresSettings settings) {
-    this.reader = reader;
+  /**
+   * @param readers starts a reader at a position
+   */
+  PgStream(
+      LongFunction<SlotReader> readers,
+      DecodingRestarts restarts,
+      PgOutput output,
+      Slot slot,
+      PostgresSettings settings) {
+    this.readers = readers;
+    this.restarts = restarts;
+    this.reader = readers.apply(output.position());
+    this.restartAt = restarts.after(output.position());
     this.output = output;
     this.slot = slot;
     this.settings = settings;
@@ -46,6 +61,10 @@ final class PgStream implements ChangeStream {
     if (output.position() >= limit) {
       return Place.AT_LIMIT;
     }
+    if (output.position() >= restartAt) {
+      restart();
+    }
+    long end = Math.min(limit, restartAt);
     if (!chunk.hasRemaining()) {
       chunk = NOTHING; // lets go of the last one before the next is fetched
       chunk = nextChunk(wait);
@@ -53,17 +72,17 @@ final class PgStream implements ChangeStream {
     ByteBuffer message = chunk.duplicate();
     while (chunk.hasRemaining()) {
       int start = chunk.position() + Integer.BYTES;
-      int end = start + chunk.getInt(chunk.position());
-      message.limit(end).position(start);
-      if (PgOutput.beginsAfter(message, limit)) {
-        output.skipTo(limit);
-        return Place.AT_LIMIT;
+      int next = start + chunk.getInt(chunk.position());
+      message.limit(next).position(start);
+      if (PgOutput.beginsAfter(message, end)) {
+        output.skipTo(end);
+        return end == limit ? Place.AT_LIMIT : Place.BETWEEN_TRANSACTIONS;
       }
-      chunk.position(end);
+      chunk.position(next);
       if (message.get(start) != SlotReader.KEEPALIVE) {
         output.read(message);
       } else if (!output.insideTransaction()) {
-        output.skipTo(Math.min(limit, message.getLong(start + 1)));
+        output.skipTo(Math.min(end, message.getLong(start + 1)));
       }
       if (!output.insideTransaction()) {
         break;
@@ -104,17 +123,29 @@ final class PgStream implements ChangeStream {
     reader.acknowledge(acknowledged);
   }
 
+  @Override
+  public void close() {
+    try (output) {
+      stopReader();
+    }
+  }
+
+  private void restart() {
+    stopReader();
+    slot.awaitFree();
+    chunk = NOTHING;
+    reader = readers.apply(output.position());
+    restartAt = restarts.after(output.position());
+  }
+
   /**
    * Acknowledging through the open stream is much cheaper than having the server read the log
    * again.
    */
-  @Override
-  public void close() {
-    try (output;
-        reader) {
-
+  private void stopReader() {
+    try (SlotReader stopping = reader) {
       Polling.until(
-          () -> !reader.isRunning() || slot.hasConfirmed(acknowledged),
+          () -> !stopping.isRunning() || slot.hasConfirmed(acknowledged),
           ACKNOWLEDGE_PATIENCE,
           Slot.PAUSE);
     }

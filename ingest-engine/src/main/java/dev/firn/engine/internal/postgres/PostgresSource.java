@@ -166,20 +166,12 @@ final class PostgresSource implements Source {
             session.value("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
     Duration keepAlive =
         Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
-    SlotReader reader =
-        settings.direct()
-            ? DirectReader.start(settings, name, publication.name(), Lsn.parse(from), keepAlive)
-            : DebeziumReader.start(
-                new DebeziumReader.Target(
-                    settings,
-                    Session.url(settings),
-                    Session.driverProperties(settings),
-                    Session.SETTINGS,
-                    name,
-                    publication.name(),
-                    keepAlive),
-                Lsn.parse(from));
-    return new PgStream(reader, new PgOutput(Lsn.parse(from), tables, session), slot, settings);
+    return new PgStream(
+        start -> startReader(start, keepAlive),
+        new DecodingRestarts(session, tables),
+        new PgOutput(Lsn.parse(from), tables, session),
+        slot,
+        settings);
   }
 
   @Override
@@ -201,6 +193,21 @@ final class PostgresSource implements Source {
   @Override
   public void close() {
     session.quit();
+  }
+
+  private SlotReader startReader(long from, Duration keepAlive) {
+    return settings.direct()
+        ? DirectReader.start(settings, name, publication.name(), from, keepAlive)
+        : DebeziumReader.start(
+            new DebeziumReader.Target(
+                settings,
+                Session.url(settings),
+                Session.driverProperties(settings),
+                Session.SETTINGS,
+                name,
+                publication.name(),
+                keepAlive),
+            from);
   }
 
   private String temporarySlot() {

@@ -116,6 +116,14 @@ final class Session implements AutoCloseable {
     }
   }
 
+  int minorVersion() {
+    try {
+      return connection.getMetaData().getDatabaseMinorVersion();
+    } catch (SQLException e) {
+      throw explain(e);
+    }
+  }
+
   boolean isStandby() {
     return value("SELECT pg_is_in_recovery()").equals("t");
   }

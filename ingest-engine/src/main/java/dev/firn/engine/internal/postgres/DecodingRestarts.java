@@ -1,0 +1,35 @@
+package dev.firn.engine.internal.postgres;
+
+import dev.firn.engine.internal.source.Subscription;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableSet;
+import java.util.TreeSet;
+
+/**
+ * Where to start decoding the log afresh, on a server that would otherwise leave changes out.
+ *
+ * <p>Before the minor releases of May 2025, a transaction that wrote to a table while the table
+ * joined a publication makes the server's decoder remember it as unpublished, for as long as that
+ * decoding session lasts. The table's copy waits for all such transactions, so they commit before
+ * any position that the table has. A session that starts at the table's position never decodes
+ * them. This takes no lock, and works with any publication and on a standby.
+ */
+final class DecodingRestarts {
+  private static final Map<Integer, Integer> FIRST_SOUND_MINOR =
+      Map.of(14, 18, 15, 13, 16, 9, 17, 5);
+
+  private final NavigableSet<Long> positions = new TreeSet<>();
+
+  DecodingRestarts(Session session, List<Subscription> tables) {
+    if (session.minorVersion() < FIRST_SOUND_MINOR.getOrDefault(session.majorVersion(), 0)) {
+      tables.forEach(table -> positions.add(Lsn.parse(table.from())));
+    }
+  }
+
+  /** How far a session that starts at a position can be trusted. */
+  long after(long start) {
+    Long next = positions.higher(start);
+    return next == null ? Long.MAX_VALUE : next;
+  }
+}
