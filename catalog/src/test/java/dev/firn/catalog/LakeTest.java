@@ -43,6 +43,55 @@ class LakeTest {
   }
 
   @Test
+  void aCopiedFolderIsRefusedAndTheOldOneStillOpens() throws IOException {
+    Path old = lakeWithATable();
+    Path copy = folder.resolve("copy");
+    try (Stream<Path> files = Files.walk(old)) {
+      for (Path file : files.toList()) {
+        Files.copy(file, copy.resolve(old.relativize(file).toString()));
+      }
+    }
+
+    assertThatThrownBy(() -> Lake.embedded(copy))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContainingAll(old.toString(), copy.toString(), "lake.path");
+    assertThatThrownBy(new EmbeddedLake(copy)::trinoProperties).hasMessageContaining("lake.path");
+    try (Lake lake = Lake.embedded(old)) {
+      assertThat(lake.catalog().loadTable(NAME).snapshots()).hasSize(1);
+    }
+  }
+
+  @Test
+  void aMovedFolderOpensOnceItsOldPathLeadsToIt() throws IOException {
+    Path old = lakeWithATable();
+    Path moved = Files.move(old, folder.resolve("moved"));
+
+    assertThatThrownBy(() -> Lake.embedded(moved))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("ln -s '" + moved + "' '" + old + "'");
+    assertThat(old).doesNotExist();
+
+    Files.createSymbolicLink(old, moved);
+    try (Lake lake = Lake.embedded(moved)) {
+      lake.catalog().loadTable(NAME).newAppend().commit();
+      assertThat(lake.catalog().loadTable(NAME).snapshots()).hasSize(2);
+    }
+  }
+
+  @Test
+  void aTableThatSomeonePutElsewhereIsNoSignOfAMove() {
+    Path path = lakeWithATable();
+    TableIdentifier outside = TableIdentifier.of("public", "outside");
+    try (Lake lake = Lake.embedded(path)) {
+      lake.catalog().buildTable(outside, SCHEMA).withLocation("file://" + folder + "/a/b").create();
+    }
+
+    try (Lake lake = Lake.embedded(path)) {
+      assertThat(lake.catalog().listTables(NAME.namespace())).contains(NAME, outside);
+    }
+  }
+
+  @Test
   void aSecondOpeningSeesCommitsDespiteItsCache() {
     try (Lake writer = Lake.embedded(folder);
         Lake reader = Lake.embedded(folder)) {
@@ -69,5 +118,13 @@ class LakeTest {
     assertThatThrownBy(() -> Lake.embedded(folder))
         .isInstanceOf(FirnException.OutsideFailure.class)
         .hasMessageContaining("not a database");
+  }
+
+  private Path lakeWithATable() {
+    Path path = folder.resolve("lake");
+    try (Lake lake = Lake.embedded(path)) {
+      lake.catalog().createTable(NAME, SCHEMA).newAppend().commit();
+    }
+    return path;
   }
 }

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.nio.file.AccessMode;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.SQLException;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -36,6 +37,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
     JdbcDrivers.register();
     JdbcCatalog catalog =
         new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
+    Optional<FirnException> moved;
     try {
       Files.createDirectories(path);
       catalog.initialize(
@@ -47,12 +49,17 @@ public record EmbeddedLake(Path path) implements LakeAddress {
               LocalFileIO.location(path),
               "jdbc.schema-version",
               "V1"));
-    } catch (IOException | RuntimeException e) {
+      moved = MovedLake.refusal(path.toAbsolutePath().normalize(), catalogUri());
+    } catch (IOException | SQLException | RuntimeException e) {
       catalog.close();
       throw new FirnException.OutsideFailure(
           "Cannot open the lake in %s: %s. Check that lake.path is a folder that this user can write."
               .formatted(path, Failures.describe(e)),
           e);
+    }
+    if (moved.isPresent()) {
+      catalog.close();
+      throw moved.get();
     }
     return new OpenLake(catalog, catalog::close);
   }
@@ -78,6 +85,10 @@ public record EmbeddedLake(Path path) implements LakeAddress {
 
   @Override
   public Map<String, String> trinoProperties() {
+    if (exists()) {
+      // Trino would read another folder through a catalog that was moved.
+      open().close();
+    }
     Map<String, String> properties = new LinkedHashMap<>();
     properties.put("connector.name", "iceberg");
     properties.put("iceberg.catalog.type", "jdbc");

@@ -13,6 +13,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
@@ -148,15 +149,28 @@ final class Committer {
       TableMetadata start, Workspace work, Map<String, DeleteFile> deletes, Commit commit)
       throws Unknown {
     Draft draft = new Draft(operations, start);
-    RowDelta delta = draft.table(name).newRowDelta();
-    if (base.currentSnapshot() != null) {
-      delta.validateFromSnapshot(headOf(base));
+    if (work.files().removesAny()) {
+      RowDelta delta = draft.table(name).newRowDelta();
+      if (base.currentSnapshot() != null) {
+        delta.validateFromSnapshot(headOf(base));
+      }
+      work.files()
+          .describe(
+              deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+      commit.summary().forEach(delta::set);
+      label(delta, pipeline, commit).commit();
+    } else {
+      // An empty row delta would be an overwrite, at which Spark's streaming read ends.
+      AppendFiles append = draft.table(name).newAppend();
+      for (LiveFile file : work.files().live()) {
+        if (!file.isCommitted()) {
+          append.appendFile(file.file());
+        }
+      }
+      commit.summary().forEach(append::set);
+      label(append, pipeline, commit).commit();
     }
-    work.files()
-        .describe(
-            deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
-    commit.summary().forEach(delta::set);
-    label(delta, pipeline, commit).commit();
+
     Bookmark bookmark = bookmarkOf(draft, commit);
     TableMetadata next =
         TableMetadata.buildFrom(stage.remove(draft.current()))

@@ -37,11 +37,15 @@ final class CompactionPlan {
   private final Upkeep.Policy policy;
   private final TableMetadata table;
   private final long targetBytes;
+  private final boolean hasUuids;
+  private final boolean shared;
 
   CompactionPlan(Upkeep.Policy policy, TableMetadata table, Layout layout) {
     this.policy = policy;
     this.table = table;
     this.targetBytes = layout.fileBytes();
+    this.hasUuids = UuidBounds.areIn(layout.schema());
+    this.shared = Bookmark.pipelines(table.properties()).size() > 1;
   }
 
   /** Whether to read the table's manifests at all, judged by its snapshot's summary. */
@@ -59,6 +63,7 @@ final class CompactionPlan {
         "copy".equals(summary.get(Bookmark.KIND)) && bytes >= files * (targetBytes / 32);
     return policy.effort() != Upkeep.Effort.ROUTINE
         || hasDead
+        || hasUuids
         || (files >= policy.minFiles() && !freshCopy);
   }
 
@@ -74,12 +79,16 @@ final class CompactionPlan {
     return files.stream().mapToLong(LiveFile::liveBytes).sum();
   }
 
+  /**
+   * In a shared table each pipeline's rows stay in files of their own, which tells whose they are.
+   */
   private Stream<List<LiveFile>> byPartition(List<LiveFile> files) {
     return files.stream()
         .collect(
             Collectors.groupingBy(
                 file ->
                     List.of(
+                        shared ? file.writer() : "",
                         file.file().specId(),
                         StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType())
                             .set(file.file().partition())),
@@ -112,6 +121,10 @@ final class CompactionPlan {
   }
 
   private boolean isDirty(LiveFile file) {
+    // These have bounds that Spark misreads: see UuidBounds.
+    if (hasUuids && NewFiles.isFirstReleases(file.location())) {
+      return true;
+    }
     long dead = file.file().recordCount() - file.liveRows();
     return dead > 0
         && 100 * dead >= policy.deadPercent() * file.file().recordCount()

@@ -11,6 +11,10 @@ final class CopyOnWrite {
 
   static void apply(Workspace work, TableMetadata table, Path spillFolder) {
     List<LiveFile> changed = work.files().live().stream().filter(LiveFile::hasDeletes).toList();
+    if (changed.isEmpty()) {
+      return;
+    }
+    work.files().learnLineage(table, work.io());
     CompactionPlan plan =
         new CompactionPlan(new Upkeep.Policy(Upkeep.Effort.EVERYTHING, 1, 0), table, work.layout());
     for (List<LiveFile> files : plan.tasks(changed)) {

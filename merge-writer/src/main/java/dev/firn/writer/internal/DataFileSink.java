@@ -19,6 +19,7 @@ import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.MetricsConfig;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.SortOrder;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.util.PropertyUtil;
@@ -41,6 +42,7 @@ final class DataFileSink implements AutoCloseable {
   private record OpenFile(int number, int partition, ParquetOutput output) {}
 
   private final Layout layout;
+  private final Schema schema;
   private final NewFiles newFiles;
   private final BufferAllocator allocator;
   private final PageScratch scratch;
@@ -51,7 +53,15 @@ final class DataFileSink implements AutoCloseable {
   private final SortedMap<Integer, DataFile> finished = new TreeMap<>();
 
   DataFileSink(Layout layout, NewFiles newFiles, BufferAllocator allocator) {
+    this(layout, layout.schema(), newFiles, allocator);
+  }
+
+  /**
+   * @param schema the layout's columns, and after them any others to be written
+   */
+  DataFileSink(Layout layout, Schema schema, NewFiles newFiles, BufferAllocator allocator) {
     this.layout = layout;
+    this.schema = schema;
     this.newFiles = newFiles;
     this.allocator = allocator;
     this.scratch = new PageScratch(layout.properties());
@@ -83,7 +93,7 @@ final class DataFileSink implements AutoCloseable {
       writeRuns(vectors, rows, partitions, placement);
       return;
     }
-    List<FieldVector> arranged = Vectors.create(layout.schema().columns(), allocator);
+    List<FieldVector> arranged = Vectors.create(schema.columns(), allocator);
     try {
       Gather gather = new Gather();
       Arrays.stream(rows).forEach(row -> gather.add(0, row));
@@ -167,8 +177,7 @@ final class DataFileSink implements AutoCloseable {
       if (open.size() == MOST_OPEN_FILES) {
         finish(open.values().iterator().next());
       }
-      ParquetOutput output =
-          new ParquetOutput(newFiles.create(".parquet"), layout.schema(), scratch);
+      ParquetOutput output = new ParquetOutput(newFiles.create(".parquet"), schema, scratch);
       file = new OpenFile(open.size() + finished.size(), partition, output);
       open.put(partition, file);
     }
@@ -184,7 +193,7 @@ final class DataFileSink implements AutoCloseable {
             .withPath(written.location())
             .withFormat(FileFormat.PARQUET)
             .withFileSizeInBytes(written.bytes())
-            .withMetrics(written.metrics())
+            .withMetrics(UuidBounds.hide(written.metrics(), layout))
             .withSplitOffsets(written.splitOffsets());
     if (layout.spec().isPartitioned()) {
       builder.withPartition(partitioner.partition(file.partition));

@@ -5,6 +5,9 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Snapshot;
@@ -12,6 +15,7 @@ import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.util.PropertyUtil;
 import org.apache.iceberg.util.SnapshotUtil;
 
 /**
@@ -19,12 +23,13 @@ import org.apache.iceberg.util.SnapshotUtil;
  *
  * <p>A snapshot is needed for as long as it was the current one within the retention, however old
  * it is itself: a query may have started on it. What stays of the main branch has no holes, so that
- * the change feed and travel by time keep working. Snapshots with a tag, and other branches, are
- * their owners' affair.
+ * the change feed and travel by time keep working. A tag or a branch has the retention that is set
+ * on it, or else on the table. Where none is, it keeps what is its own.
  */
 final class Expiry {
   private final TableMetadata table;
   private final List<String> lapsedConsumers = new ArrayList<>();
+  private final Set<String> droppedRefs = new HashSet<>();
   private final List<Snapshot> expired = new ArrayList<>();
 
   /** Between them, these have every file of an expired snapshot that any remaining snapshot has. */
@@ -36,6 +41,8 @@ final class Expiry {
   Expiry(TableMetadata table, Upkeep.Retention retention, Set<Long> needed, long now) {
     this.table = table;
     List<Snapshot> main = ancestors(table.currentSnapshot().snapshotId());
+    SnapshotRef mainRef = table.ref(SnapshotRef.MAIN_BRANCH);
+    long retained = maxSnapshotAge(mainRef).orElse(retention.snapshots().toMillis());
     Set<Long> from = new HashSet<>(needed);
     Cursors.held(table)
         .forEach(
@@ -47,21 +54,26 @@ final class Expiry {
                               unread.sequenceNumber() > cursor.sequenceNumber()
                                   && !DataOperations.REPLACE.equals(unread.operation())
                                   && now - unread.timestampMillis()
-                                      > Math.max(
-                                          retention.consumers().toMillis(),
-                                          retainedMillis(retention)));
+                                      > Math.max(retention.consumers().toMillis(), retained));
               if (lapsed) {
                 lapsedConsumers.add(consumer);
+                droppedRefs.add(Cursors.TAG + consumer);
               } else {
                 from.add(cursor.snapshotId());
               }
             });
 
-    long cutoff = now - retainedMillis(retention);
-    int kept =
-        Math.min(
-            main.size(),
-            Math.max(1, table.propertyAsInt(TableProperties.MIN_SNAPSHOTS_TO_KEEP, 1)));
+    table
+        .refs()
+        .forEach(
+            (name, ref) -> {
+              if (isOverAge(name, ref, now)) {
+                droppedRefs.add(name);
+              }
+            });
+
+    long cutoff = now - retained;
+    int kept = Math.min(main.size(), minSnapshots(mainRef));
     for (int i = 1; i < main.size(); i++) {
       if (main.get(i - 1).timestampMillis() > cutoff || from.contains(main.get(i).snapshotId())) {
         kept = Math.max(kept, i + 1);
@@ -69,7 +81,7 @@ final class Expiry {
     }
     Set<Snapshot> recent = new HashSet<>(main.subList(0, kept));
     Set<Snapshot> older = new HashSet<>(main.subList(kept, main.size()));
-    Set<Snapshot> owned = owned(main);
+    Set<Snapshot> owned = owned(new HashSet<>(main), now);
     for (Snapshot snapshot : table.snapshots()) {
       if (!recent.contains(snapshot)) {
         boolean stays =
@@ -83,7 +95,7 @@ final class Expiry {
   }
 
   boolean isEmpty() {
-    return expired.isEmpty() && lapsedConsumers.isEmpty();
+    return expired.isEmpty() && droppedRefs.isEmpty();
   }
 
   List<String> lapsedConsumers() {
@@ -92,14 +104,13 @@ final class Expiry {
 
   TableMetadata.Builder apply() {
     TableMetadata.Builder builder = TableMetadata.buildFrom(table);
-    lapsedConsumers.forEach(consumer -> builder.removeRef(Cursors.TAG + consumer));
+    droppedRefs.forEach(builder::removeRef);
     return expired.isEmpty() ? builder : builder.removeSnapshots(expired);
   }
 
   boolean showsIn(TableMetadata latest) {
     return expired.stream().allMatch(snapshot -> latest.snapshot(snapshot.snapshotId()) == null)
-        && lapsedConsumers.stream()
-            .allMatch(consumer -> latest.ref(Cursors.TAG + consumer) == null);
+        && droppedRefs.stream().allMatch(name -> latest.ref(name) == null);
   }
 
   /** Only once the table is known to be without the snapshots. */
@@ -118,27 +129,57 @@ final class Expiry {
     NewFiles.delete(io, unused);
   }
 
-  private long retainedMillis(Upkeep.Retention retention) {
-    return table.propertyAsLong(
-        TableProperties.MAX_SNAPSHOT_AGE_MS, retention.snapshots().toMillis());
+  /** Firn's own tags and branches go by its own rules, whatever the table's default. */
+  private boolean isOverAge(String name, SnapshotRef ref, long now) {
+    if (name.equals(SnapshotRef.MAIN_BRANCH) || name.startsWith("firn-")) {
+      return false;
+    }
+    long limit =
+        Objects.requireNonNullElse(
+            ref.maxRefAgeMs(),
+            table.propertyAsLong(TableProperties.MAX_REF_AGE_MS, Long.MAX_VALUE));
+    return now - table.snapshot(ref.snapshotId()).timestampMillis() > limit;
   }
 
-  private Set<Snapshot> owned(List<Snapshot> main) {
+  private Optional<Long> maxSnapshotAge(SnapshotRef branch) {
+    return Optional.ofNullable(
+        branch.maxSnapshotAgeMs() != null
+            ? branch.maxSnapshotAgeMs()
+            : PropertyUtil.propertyAsNullableLong(
+                table.properties(), TableProperties.MAX_SNAPSHOT_AGE_MS));
+  }
+
+  private int minSnapshots(SnapshotRef branch) {
+    return Math.max(
+        1,
+        Objects.requireNonNullElse(
+            branch.minSnapshotsToKeep(),
+            table.propertyAsInt(TableProperties.MIN_SNAPSHOTS_TO_KEEP, 1)));
+  }
+
+  /** The snapshots that tags and other branches keep. */
+  private Set<Snapshot> owned(Set<Snapshot> main, long now) {
     Set<Snapshot> owned = new HashSet<>();
-    table
-        .refs()
-        .forEach(
-            (name, ref) -> {
-              if (lapsedConsumers.stream()
-                  .noneMatch(consumer -> name.equals(Cursors.TAG + consumer))) {
-                owned.add(table.snapshot(ref.snapshotId()));
-              }
-              if (ref.isBranch() && !name.equals(SnapshotRef.MAIN_BRANCH)) {
-                Set<Snapshot> branch = new HashSet<>(ancestors(ref.snapshotId()));
-                main.forEach(branch::remove);
-                owned.addAll(branch);
-              }
-            });
+    for (Map.Entry<String, SnapshotRef> entry : table.refs().entrySet()) {
+      SnapshotRef ref = entry.getValue();
+      if (droppedRefs.contains(entry.getKey())) {
+        continue;
+      }
+      owned.add(table.snapshot(ref.snapshotId()));
+      if (ref.isBranch() && !entry.getKey().equals(SnapshotRef.MAIN_BRANCH)) {
+        Long maxAge = maxSnapshotAge(ref).orElse(null);
+        int required = minSnapshots(ref);
+        for (Snapshot snapshot : ancestors(ref.snapshotId())) {
+          boolean wanted =
+              maxAge == null
+                  ? !main.contains(snapshot)
+                  : now - snapshot.timestampMillis() <= maxAge;
+          if (required-- > 0 || wanted) {
+            owned.add(snapshot);
+          }
+        }
+      }
+    }
     return owned;
   }
 

@@ -32,13 +32,22 @@ final class KeyedMerge {
    * Returns a row of the log for each key that had a row and is left without one, in key order.
    *
    * @param deleted null for a table without versions
+   * @param conflicts null unless other pipelines have rows of their own in the table
    */
-  static int[] run(Workspace work, ChangeLog log, RowFinder finder, @Nullable DeletedKeys deleted)
+  static int[] run(
+      Workspace work,
+      ChangeLog log,
+      RowFinder finder,
+      @Nullable DeletedKeys deleted,
+      @Nullable KeyConflicts conflicts)
       throws IOException {
     KeyList keys = new KeyList();
     int[] keyOf = log.numberKeys(work.layout(), keys);
     int[] sorted = IntStream.range(0, keys.size()).toArray();
     RowFinder.Places old = finder.locate(work, keys, sorted);
+    if (conflicts != null) {
+      conflicts.check(work, log, keyOf, old);
+    }
     BitSet skipped =
         deleted == null
             ? new BitSet()

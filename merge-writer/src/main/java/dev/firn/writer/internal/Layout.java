@@ -49,19 +49,25 @@ final class Layout {
   private final int[] keyColumns;
   private final KeyEncoder keys;
   private final Schema schema;
+  private final boolean keepsLineage;
 
   Layout(TableMetadata table, TableShape shape) {
     this(table, shape, table.schema().asStruct().field(TableShape.RESCUED) != null);
   }
 
   Layout(TableMetadata table, TableShape shape, boolean storesRescued) {
-    this(table, shape, rescuedField(table, shape), storesRescued);
+    this(table, shape, rescuedField(table, shape), storesRescued, RowLineage.isKeptIn(table));
   }
 
   private Layout(
-      TableMetadata table, TableShape shape, NestedField rescued, boolean storesRescued) {
+      TableMetadata table,
+      TableShape shape,
+      NestedField rescued,
+      boolean storesRescued,
+      boolean keepsLineage) {
     List<NestedField> columns = shape.schema().columns();
     this.base = table;
+    this.keepsLineage = keepsLineage;
     this.shape = shape;
     this.fields = Stream.concat(columns.stream(), Stream.of(rescued)).toList();
     this.schema = new Schema(storesRescued ? fields : columns, shape.schema().identifierFieldIds());
@@ -136,7 +142,12 @@ final class Layout {
             List.of(),
             Set.of(),
             Map.of(TableProperties.DEFAULT_WRITE_METRICS_MODE, "truncate(64)"));
-    return new Layout(base, narrow, fields.get(rescuedColumn()), storesRescued());
+    return new Layout(base, narrow, fields.get(rescuedColumn()), storesRescued(), false);
+  }
+
+  /** Whether its files hold rows of a table that has {@link RowLineage}. */
+  boolean keepsLineage() {
+    return keepsLineage;
   }
 
   boolean isKeyless() {

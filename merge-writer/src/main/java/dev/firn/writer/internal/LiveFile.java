@@ -37,6 +37,11 @@ final class LiveFile {
   /** A delete file that a share's writer has made, and that is to replace the file's own. */
   private @Nullable DeleteFile adopted;
 
+  /** Null until the file has been seen in a manifest. */
+  private @Nullable RowLineage lineage;
+
+  private @Nullable String writer;
+
   LiveFile(DataFile file, List<DeleteFile> deletes, long sequence) {
     this.file = file;
     this.deletes = deletes;
@@ -58,6 +63,22 @@ final class LiveFile {
   /** The sequence number of the commit that added it. */
   long sequence() {
     return sequence;
+  }
+
+  @Nullable RowLineage lineage() {
+    return lineage;
+  }
+
+  void inherit(RowLineage inherited) {
+    lineage = inherited;
+  }
+
+  /** Whose rows it holds, as {@link NewFiles#writerOf} tells. */
+  String writer() {
+    if (writer == null) {
+      writer = NewFiles.writerOf(location());
+    }
+    return writer;
   }
 
   boolean hasDeletes() {
@@ -127,6 +148,7 @@ final class LiveFile {
     LiveFile next =
         new LiveFile(
             file, Stream.concat(shared, Stream.of(written)).toList(), Math.min(sequence, commit));
+    next.lineage = lineage;
     // Only a file that has just had a delete keeps its bitmap, as it is likely to get the next.
     next.deletedBefore =
         deletedBefore == null ? null : RoaringBitmap.or(deletedBefore, newlyDeleted);
@@ -160,9 +182,11 @@ final class LiveFile {
   List<Zone.Bounds> bounds(List<NestedField> fields) {
     List<Zone.Bounds> bounds = new ArrayList<>();
     for (NestedField field : fields) {
-      ByteBuffer lower = lookUp(file.lowerBounds(), field);
-      ByteBuffer upper = lookUp(file.upperBounds(), field);
-      boolean hasNulls = !Objects.equals(lookUp(file.nullValueCounts(), field), 0L);
+      int own = UuidBounds.idOf(field);
+      int id = lookUp(file.lowerBounds(), own) != null ? own : field.fieldId();
+      ByteBuffer lower = lookUp(file.lowerBounds(), id);
+      ByteBuffer upper = lookUp(file.upperBounds(), id);
+      boolean hasNulls = !Objects.equals(lookUp(file.nullValueCounts(), field.fieldId()), 0L);
       // Some writers order UUIDs as signed numbers.
       boolean doubtful = field.type().typeId() == Type.TypeID.UUID && !NewFiles.isFirns(location());
       if (lower == null || upper == null || hasNulls || doubtful) {
@@ -184,7 +208,7 @@ final class LiveFile {
     return adopted == null ? deletes : List.of(adopted);
   }
 
-  private static <T> @Nullable T lookUp(@Nullable Map<Integer, T> metrics, NestedField field) {
-    return metrics == null ? null : metrics.get(field.fieldId());
+  private static <T> @Nullable T lookUp(@Nullable Map<Integer, T> metrics, int id) {
+    return metrics == null ? null : metrics.get(id);
   }
 }

@@ -128,6 +128,26 @@ public final class MergeWriter implements AutoCloseable {
     rescues.note(fieldIds.stream().mapToInt(rescues.layout()::column));
   }
 
+  /**
+   * Starts a repeated copy into a table that pipelines share. It deletes the rows that are known to
+   * be this pipeline's, and the inserts that follow may replace those whose writer is not known.
+   * Where pipelines merge their columns, no row is one pipeline's, so all stay.
+   */
+  public void replaceOwnRows() {
+    open.repeatCopy();
+    if (!rescues.layout().nullKeepsValue()) {
+      open.scan(
+          work -> {
+            new LiveRows(work.with(work.layout(), open.ownFiles(work), ""), List.of())
+                .delete(
+                    unused -> row -> true,
+                    () -> newBatch().as(ChangeBatch.Role.SWEEP),
+                    this::apply);
+            return true;
+          });
+    }
+  }
+
   /** Deletes every row, those of the open commit included. A table of events notes it instead. */
   public void truncate() {
     empty(null);

@@ -1,5 +1,7 @@
 package dev.firn.writer.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.firn.catalog.internal.Failures;
 import java.util.Collection;
 import java.util.Queue;
@@ -7,6 +9,8 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
@@ -15,32 +19,63 @@ import org.apache.iceberg.io.SupportsBulkOperations;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Names the files of the next commit, and removes them if it never lands. Thread-safe. */
+/**
+ * Names the files of the next commit, and removes them if it never lands. Thread-safe.
+ *
+ * <p>A name has the start of the table's UUID, and then {@code w} and the <i>writer</i>: a hash of
+ * the pipeline whose rows the file holds, or nothing if that is not known. The first release named
+ * no writer.
+ */
 final class NewFiles {
   /** Starts the name of every file that Firn writes. */
   private static final String PREFIX = "firn-";
+
+  private static final Pattern WRITER = Pattern.compile(PREFIX + "[^-]*-w([0-9a-f]*)-");
 
   private static final Logger LOG = LoggerFactory.getLogger(NewFiles.class);
 
   private final TableOperations table;
   private final String prefix;
+  private final String writer;
   private final String label;
   private final Queue<String> locations;
 
   NewFiles(TableOperations table, TableMetadata metadata) {
-    this(table, prefix(metadata), "", new ConcurrentLinkedQueue<>());
+    this(table, prefix(metadata), "", "", new ConcurrentLinkedQueue<>());
   }
 
-  private NewFiles(TableOperations table, String prefix, String label, Queue<String> locations) {
+  private NewFiles(
+      TableOperations table, String prefix, String writer, String label, Queue<String> locations) {
     this.table = table;
     this.prefix = prefix;
+    this.writer = writer;
     this.label = label;
     this.locations = locations;
   }
 
   /** Makes files of the same commit that have this in their names, before the suffix. */
   NewFiles named(String newLabel) {
-    return new NewFiles(table, prefix, newLabel, locations);
+    return new NewFiles(table, prefix, writer, newLabel, locations);
+  }
+
+  /** Makes files of the same commit that hold this writer's rows. */
+  NewFiles writtenBy(String newWriter) {
+    return new NewFiles(table, prefix, newWriter, label, locations);
+  }
+
+  static String writerId(String pipeline) {
+    byte[] name = pipeline.getBytes(UTF_8);
+    return Long.toHexString(KeySet.hash(name, 0, name.length));
+  }
+
+  /** Empty if it is not known. */
+  static String writerOf(String location) {
+    Matcher name = WRITER.matcher(References.name(location));
+    return name.lookingAt() ? name.group(1) : "";
+  }
+
+  static boolean isFirstReleases(String location) {
+    return isFirns(location) && !WRITER.matcher(References.name(location)).lookingAt();
   }
 
   static boolean isFirns(String location) {
@@ -55,7 +90,9 @@ final class NewFiles {
   /** Partition values stay out of paths: they are users' text, and manifests hold them anyway. */
   OutputFile create(String suffix) {
     String location =
-        table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + label + suffix);
+        table
+            .locationProvider()
+            .newDataLocation(prefix + "w" + writer + "-" + UUID.randomUUID() + label + suffix);
     locations.add(location);
     return table.io().newOutputFile(location);
   }

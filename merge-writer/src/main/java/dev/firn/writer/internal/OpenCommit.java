@@ -2,6 +2,7 @@ package dev.firn.writer.internal;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.internal.Bookmark;
 import dev.firn.feed.internal.Event;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -45,8 +46,10 @@ final class OpenCommit implements AutoCloseable {
   private final Path spillFolder;
   private final RowFinder finder;
   private final NewFiles newFiles;
+  private final String pipeline;
 
   private boolean replaces;
+  private boolean repeatedCopy;
   private @Nullable BulkLoad load;
   private final List<Prepared> shares = new ArrayList<>();
   private final Journal journal;
@@ -91,6 +94,7 @@ final class OpenCommit implements AutoCloseable {
     this.finder = new RowFinder(settings.cacheFolder().resolve(ground.base().uuid()));
     this.journal = new Journal(settings.cacheFolder());
     this.newFiles = newFiles();
+    this.pipeline = settings.pipeline();
   }
 
   NewFiles newFiles() {
@@ -109,7 +113,7 @@ final class OpenCommit implements AutoCloseable {
           stamps.fill(batch, null);
           stamps.number(batch, number);
         },
-        newFiles(),
+        newFiles().writtenBy(NewFiles.writerId(pipeline)),
         allocator,
         staged);
   }
@@ -151,6 +155,18 @@ final class OpenCommit implements AutoCloseable {
 
   void note(Origin origin) {
     stamps.note(origin);
+  }
+
+  /** Says that the open commit's inserts are a repeated copy. */
+  void repeatCopy() {
+    repeatedCopy = true;
+  }
+
+  /** The files that are known to hold this pipeline's rows and no other's. */
+  TableFiles ownFiles(Workspace work) {
+    boolean alone = otherPipelines().isEmpty();
+    String writer = NewFiles.writerId(pipeline);
+    return work.files().subset(file -> alone || NewFiles.writerOf(file.location()).equals(writer));
   }
 
   /** Adds a load's rows to those that the table has. */
@@ -421,7 +437,12 @@ final class OpenCommit implements AutoCloseable {
       int[] removed =
           work.layout().isKeyless()
               ? KeylessMerge.run(work, log)
-              : KeyedMerge.run(work, log, finder, deletedKeys);
+              : KeyedMerge.run(
+                  work.writtenBy(NewFiles.writerId(pipeline)),
+                  log,
+                  finder,
+                  deletedKeys,
+                  conflicts());
       if (removed.length > 0 && ground.wantsRemovedKeys()) {
         Workspace narrow = work.with(work.layout().keyAnd(List.of()), new TableFiles(), "-removed");
         removedKeys.addAll(KeyFiles.write(narrow, work.layout(), log, removed, null));
@@ -429,6 +450,19 @@ final class OpenCommit implements AutoCloseable {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  private @Nullable KeyConflicts conflicts() {
+    List<String> others = otherPipelines();
+    return others.isEmpty() || layout().nullKeepsValue()
+        ? null
+        : new KeyConflicts(NewFiles.writerId(pipeline), others, repeatedCopy);
+  }
+
+  private List<String> otherPipelines() {
+    return Bookmark.pipelines(ground.base().properties()).stream()
+        .filter(name -> !name.equals(pipeline))
+        .toList();
   }
 
   /** Loads the table again, and says whether that has undone the files made so far. */
@@ -455,6 +489,7 @@ final class OpenCommit implements AutoCloseable {
     }
     load = null;
     replaces = false;
+    repeatedCopy = false;
     shares.clear();
     journal.clear();
   }

@@ -25,11 +25,16 @@ import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
-/** Writes the live rows of some data files again, in key order. It may run on any one thread. */
+/**
+ * Writes the live rows of some data files again, in key order and with their lineage. It may run on
+ * any one thread.
+ */
 final class Rewrite {
   private static final long SORT_BYTES = 48L << 20;
 
@@ -37,7 +42,8 @@ final class Rewrite {
    * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
    */
   @SuppressWarnings("ArrayRecordComponent") // never compared as a whole
-  record Input(DataFile file, RoaringBitmap rows, byte[] lower, byte[] upper) {
+  record Input(
+      DataFile file, @Nullable RowLineage lineage, RoaringBitmap rows, byte[] lower, byte[] upper) {
     static Input of(LiveFile file, Workspace work) {
       Bytes lower = new Bytes();
       Bytes upper = new Bytes();
@@ -46,6 +52,7 @@ final class Rewrite {
       upper.put(0xff);
       return new Input(
           file.file(),
+          work.layout().keepsLineage() ? file.lineage() : null,
           file.live(work.io(), work.allocator()),
           Arrays.copyOf(lower.array(), lower.size()),
           Arrays.copyOf(upper.array(), upper.size()));
@@ -63,6 +70,7 @@ final class Rewrite {
   private final Path spillFolder;
   private final List<Input> inputs;
   private final boolean purging;
+  private final String writer;
   private long rowsRead;
 
   /** Takes the files' rows as they are now. */
@@ -71,6 +79,8 @@ final class Rewrite {
     this.purging =
         layout.storesRescued() && layout.properties().containsKey(TableShape.PURGE_PENDING);
     this.io = work.io();
+    List<String> writers = files.stream().map(LiveFile::writer).distinct().toList();
+    this.writer = writers.size() == 1 ? writers.get(0) : "";
     this.spillFolder = spillFolder;
     Stream<Input> all =
         files.stream()
@@ -90,8 +100,10 @@ final class Rewrite {
   /** Returns the new files, by their numbers. */
   List<DataFile> run(
       NewFiles newFiles, BufferAllocator allocator, BooleanSupplier cancelled, Moves moves) {
-    List<NestedField> fields = layout.schema().columns();
-    try (DataFileSink sink = new DataFileSink(layout, newFiles, allocator);
+    Schema schema = layout.keepsLineage() ? RowLineage.addTo(layout.schema()) : layout.schema();
+    List<NestedField> fields = schema.columns();
+    try (DataFileSink sink =
+            new DataFileSink(layout, schema, newFiles.writtenBy(writer), allocator);
         RowSorter sorter =
             new RowSorter(
                 fields,
@@ -113,6 +125,9 @@ final class Rewrite {
                   stopIf(cancelled);
                   long first = rowsRead;
                   rowsRead += count;
+                  if (input.lineage != null) {
+                    input.lineage.fill(vectors, positions, count);
+                  }
                   if (purging) {
                     scrub(vectors, count);
                   }

@@ -89,8 +89,8 @@ public final class Share implements Ground {
     return texts;
   }
 
-  boolean hasPendingChanges() {
-    return pending().anyMatch(prepared -> !prepared.rewrite());
+  boolean hasPending() {
+    return pending().findAny().isPresent();
   }
 
   boolean hasUnsentChanges() {

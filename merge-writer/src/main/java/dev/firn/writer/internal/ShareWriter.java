@@ -114,7 +114,7 @@ public final class ShareWriter implements AutoCloseable {
    * Writes the files of all changes so far, and returns what there is for {@link ShareCommitter}.
    */
   public List<String> prepare(Optional<Compacting> compacting) {
-    boolean busy = changed || share.hasPendingChanges();
+    boolean busy = changed || share.hasPending();
     if (!changed && busy) {
       writer.openCommit().reload();
     }

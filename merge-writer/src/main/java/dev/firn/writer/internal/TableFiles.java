@@ -2,9 +2,11 @@ package dev.firn.writer.internal;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.feed.internal.Manifests;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -14,6 +16,7 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
@@ -41,7 +44,11 @@ final class TableFiles {
     if (table.currentSnapshot() == null) {
       return;
     }
-    Set<Integer> keyIds = key.stream().map(NestedField::fieldId).collect(Collectors.toSet());
+    Set<Integer> keyIds = new HashSet<>();
+    for (NestedField field : key) {
+      keyIds.add(field.fieldId());
+      keyIds.add(UuidBounds.idOf(field));
+    }
     TableScan scan = table.newScan().includeColumnStats();
     boolean few = table.currentSnapshot().allManifests(table.io()).size() <= FEW_MANIFESTS;
     try (CloseableIterable<FileScanTask> tasks =
@@ -49,13 +56,38 @@ final class TableFiles {
       for (FileScanTask task : tasks) {
         if (wanted.test(task.file())) {
           DataFile file = task.file().copyWithStats(keyIds);
-          live.put(
-              file.location(),
-              new LiveFile(file, task.deletes(), task.file().dataSequenceNumber()));
+          LiveFile found = new LiveFile(file, task.deletes(), task.file().dataSequenceNumber());
+          found.inherit(RowLineage.of(task.file()));
+          live.put(file.location(), found);
         }
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
+    }
+  }
+
+  /**
+   * Learns the lineage of the files that were committed after they were read, from the manifests
+   * that are new since. A share's files have none until their checkpoint has landed.
+   */
+  void learnLineage(TableMetadata table, FileIO io) {
+    Snapshot head = table.currentSnapshot();
+    if (head == null || head.firstRowId() == null) {
+      return;
+    }
+    long since = LiveFile.UNCOMMITTED;
+    for (LiveFile file : live.values()) {
+      RowLineage known = file.lineage();
+      if (known == null || known.firstRowId() == null) {
+        since = Math.min(since, file.sequence());
+      }
+    }
+    for (ManifestFile manifest : head.dataManifests(io)) {
+      if (manifest.sequenceNumber() >= since) {
+        for (ContentFile<?> stored : Manifests.liveFiles(manifest, io, table.specsById())) {
+          find(stored.location()).ifPresent(file -> file.inherit(RowLineage.of((DataFile) stored)));
+        }
+      }
     }
   }
 
@@ -82,6 +114,11 @@ final class TableFiles {
 
   List<LiveFile> live() {
     return List.copyOf(live.values());
+  }
+
+  /** Whether the next commit takes any file or row away. */
+  boolean removesAny() {
+    return !removed.isEmpty() || live.values().stream().anyMatch(LiveFile::hasNewDeletes);
   }
 
   List<LiveFile> removed() {

@@ -104,8 +104,10 @@ public final class Upkeep {
     }
     return open.resolve(
         work -> {
+          work.files().learnLineage(ground.base(), work.io());
           List<LiveFile> free =
               work.files().live().stream()
+                  .filter(file -> file.lineage() != null || !work.layout().keepsLineage())
                   .filter(file -> !claimed.contains(file.location()))
                   .filter(
                       file ->

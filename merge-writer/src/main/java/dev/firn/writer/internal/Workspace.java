@@ -24,6 +24,11 @@ record Workspace(
     return new Workspace(otherLayout, otherFiles, newFiles.named(label), io, allocator, tally);
   }
 
+  /** The same, for new files that hold one writer's rows. */
+  Workspace writtenBy(String writer) {
+    return new Workspace(layout, files, newFiles.writtenBy(writer), io, allocator, tally);
+  }
+
   /** The key's fields, followed by the rescued values if the table stores any. */
   List<NestedField> keyFields() {
     List<NestedField> fields = new ArrayList<>(layout.keys().fields());

@@ -85,6 +85,18 @@ class CommitProtocolTest {
     assertThat(lake.orphans()).isEmpty();
   }
 
+  /** Spark's streaming read ends at an overwrite. */
+  @Test
+  void aCommitThatRemovesNoRowIsAnAppend() {
+    lake.commit(KEYED);
+    lake.commit(KEYED, insert(3L, "c", null));
+    lake.commit(KEYED, delete(9L));
+
+    assertThat(lake.table().snapshots())
+        .extracting(Snapshot::operation)
+        .containsExactly("append", "append", "append", "append");
+  }
+
   @Test
   void aPropertySetDuringTheCommitIsKept() {
     lake.cue(

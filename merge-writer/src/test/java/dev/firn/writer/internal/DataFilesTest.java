@@ -176,10 +176,7 @@ class DataFilesTest {
               .filter(value -> value != null && !isNan(value))
               .findFirst()
               .orElseThrow();
-      // Iceberg compares a row group's UUID bounds as signed, though Parquet defines them unsigned.
-      if (!(wanted instanceof UUID)) {
-        assertFinds(Expressions.equal(field.name(), Change.internal(wanted)), rows, column, wanted);
-      }
+      assertFinds(Expressions.equal(field.name(), Change.internal(wanted)), rows, column, wanted);
       assertFinds(Expressions.isNull(field.name()), rows, column, null);
     }
     assertFinds(Expressions.isNaN("c3"), rows, 4, Float.NaN);

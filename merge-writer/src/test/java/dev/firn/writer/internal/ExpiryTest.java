@@ -99,6 +99,64 @@ class ExpiryTest {
   }
 
   @Test
+  void theMainBranchsOwnRetentionWinsOverTheTables() {
+    Upkeep.Retention none = new Upkeep.Retention(NONE, DAY, DAY);
+    lake.table().updateProperties().set(TableProperties.MAX_SNAPSHOT_AGE_MS, "1").commit();
+    lake.table().manageSnapshots().setMinSnapshotsToKeep("main", 2).commit();
+    assertThat(afterADay(none).snapshots()).hasSize(2);
+
+    lake.table().manageSnapshots().setMaxSnapshotAgeMs("main", 2 * DAY.toMillis()).commit();
+    assertThat(afterADay(none).snapshots()).hasSize(3);
+  }
+
+  @Test
+  void aBranchKeepsAsMuchHistoryAsItAsksFor() {
+    Upkeep.Retention none = new Upkeep.Retention(NONE, DAY, DAY);
+    lake.table()
+        .manageSnapshots()
+        .createBranch("work", lake.head())
+        .setMinSnapshotsToKeep("work", 2)
+        .commit();
+    long parent = lake.table().currentSnapshot().parentId();
+    compact();
+    expire(none, Upkeep.Effort.ROUTINE);
+
+    assertThat(lake.table().snapshots()).hasSize(3);
+    assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(parent))).hasSize(5);
+    assertOnlyUsedFiles();
+
+    lake.table().newAppend().toBranch("work").commit();
+    lake.table().newAppend().toBranch("work").commit();
+    lake.table().newAppend().toBranch("work").commit();
+    lake.table().manageSnapshots().setMaxSnapshotAgeMs("work", 2 * DAY.toMillis()).commit();
+    assertThat(afterADay(none).snapshots()).hasSize(6);
+    lake.table().manageSnapshots().setMaxSnapshotAgeMs("work", 1).commit();
+    assertThat(afterADay(none).snapshots()).hasSize(3);
+  }
+
+  @Test
+  void aTagGoesAtItsOwnAgeOrTheTablesButACursorStays() {
+    ChangeFeed.of(lake.table()).consumer("job").acknowledge(lake.head());
+    long parent = lake.table().currentSnapshot().parentId();
+    lake.table()
+        .manageSnapshots()
+        .createTag("brief", parent)
+        .setMaxRefAgeMs("brief", 1)
+        .createTag("long", lake.head())
+        .setMaxRefAgeMs("long", 2 * DAY.toMillis())
+        .createTag("plain", lake.head())
+        .commit();
+    Upkeep.Retention none = new Upkeep.Retention(NONE, DAY, DAY);
+
+    assertThat(afterADay(none).refs())
+        .containsOnlyKeys("main", "firn-consumer-job", "long", "plain");
+    assertThat(afterADay(none).snapshot(parent)).isNull();
+
+    lake.table().updateProperties().set(TableProperties.MAX_REF_AGE_MS, "1").commit();
+    assertThat(afterADay(none).refs()).containsOnlyKeys("main", "firn-consumer-job", "long");
+  }
+
+  @Test
   void aConsumerKeepsItsCommitsUntilItIsTooLate() {
     FeedConsumer job = ChangeFeed.of(lake.table()).consumer("job");
     job.acknowledge(lake.head());
@@ -192,6 +250,11 @@ class ExpiryTest {
     }
 
     lake.assertRows(row(9L, "staged", null), row(10L, "open", null));
+  }
+
+  private TableMetadata afterADay(Upkeep.Retention retention) {
+    long then = System.currentTimeMillis() + DAY.toMillis();
+    return new Expiry(lake.metadata(), retention, Set.of(), then).apply().build();
   }
 
   private void compact() {

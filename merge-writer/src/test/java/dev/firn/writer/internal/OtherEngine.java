@@ -3,6 +3,7 @@ package dev.firn.writer.internal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -10,9 +11,12 @@ import java.util.Map;
 import java.util.UUID;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.MetadataColumns;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.data.GenericRecord;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.data.InternalRecordWrapper;
 import org.apache.iceberg.data.Record;
@@ -29,6 +33,20 @@ final class OtherEngine {
 
   static List<Record> read(Table table, Expression filter) {
     return all(IcebergGenerics.read(table).where(filter).build());
+  }
+
+  /** Each row's id and last sequence number, by the value of its first column. */
+  static Map<Object, List<Long>> lineage(Table table) {
+    Schema columns =
+        new Schema(
+            table.schema().columns().get(0),
+            MetadataColumns.ROW_ID,
+            MetadataColumns.LAST_UPDATED_SEQUENCE_NUMBER);
+    Map<Object, List<Long>> lineage = new LinkedHashMap<>();
+    for (Record row : all(IcebergGenerics.read(table).project(columns).build())) {
+      lineage.put(row.get(0), Arrays.asList(row.get(1, Long.class), row.get(2, Long.class)));
+    }
+    return lineage;
   }
 
   static List<FileScanTask> files(Table table) {
@@ -63,7 +81,7 @@ final class OtherEngine {
       key.partition(new InternalRecordWrapper(table.schema().asStruct()).wrap(record));
       partitions.computeIfAbsent(key, unused -> new ArrayList<>()).add(record);
     }
-    partitions.forEach((key, rows) -> rewrite.addFile(write(table, key, rows)));
+    partitions.forEach((key, rows) -> rewrite.addFile(write(table, "", key, rows)));
     rewrite.commit();
   }
 
@@ -81,8 +99,23 @@ final class OtherEngine {
     return list;
   }
 
-  private static DataFile write(Table table, PartitionKey partition, List<Record> records) {
-    String location = table.locationProvider().newDataLocation(UUID.randomUUID() + ".parquet");
+  /** Adds rows to a table without partitions, in a file whose name starts as given. */
+  static void append(Table table, String prefix, List<List<Object>> rows) {
+    List<Record> records = new ArrayList<>();
+    for (List<Object> row : rows) {
+      Record record = GenericRecord.create(table.schema());
+      for (int column = 0; column < row.size(); column++) {
+        record.set(column, row.get(column));
+      }
+      records.add(record);
+    }
+    table.newAppend().appendFile(write(table, prefix, null, records)).commit();
+  }
+
+  private static DataFile write(
+      Table table, String prefix, PartitionKey partition, List<Record> records) {
+    String location =
+        table.locationProvider().newDataLocation(prefix + UUID.randomUUID() + ".parquet");
     try {
       DataWriter<Record> writer =
           Parquet.writeData(table.io().newOutputFile(location))

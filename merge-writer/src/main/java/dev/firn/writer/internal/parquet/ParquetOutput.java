@@ -6,6 +6,7 @@ import dev.firn.writer.internal.LargeValues;
 import java.io.Closeable;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
@@ -32,8 +33,9 @@ import org.apache.parquet.column.page.DictionaryPage;
 import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.hadoop.ColumnChunkPageWriteStore;
 import org.apache.parquet.hadoop.ParquetFileWriter;
-import org.apache.parquet.io.DelegatingPositionOutputStream;
+import org.apache.parquet.schema.LogicalTypeAnnotation.UUIDLogicalTypeAnnotation;
 import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.PrimitiveType;
 
 /**
  * One Parquet file, written a column at a time from Arrow vectors. Firn encodes the pages;
@@ -55,6 +57,7 @@ public final class ParquetOutput implements Closeable {
   private final MessageType type;
   private final List<Leaf> leaves = new ArrayList<>();
   private final PositionOutputStream stream;
+  private final FooterOutput footer;
   private final ParquetFileWriter file;
   private ColumnChunkPageWriteStore pages;
   private int rows;
@@ -71,9 +74,10 @@ public final class ParquetOutput implements Closeable {
       }
     }
     this.stream = output.create();
+    this.footer = new FooterOutput(stream);
     this.file =
         new ParquetFileWriter(
-            new Output(stream),
+            footer,
             type,
             ParquetFileWriter.Mode.CREATE,
             Long.MAX_VALUE,
@@ -95,7 +99,8 @@ public final class ParquetOutput implements Closeable {
       FieldVector values = Vectors.leaves(column).get(leaf.part);
       boolean hasNulls = values.getNullCount() > 0;
       leaf.encoder.preview(values, firstValue(column, from), endOfValues(column, to));
-      int pageCount = (to - from + scratch.pageRows - 1) / scratch.pageRows;
+      int pageRows = leaf.encoder.pageRows(scratch.pageRows);
+      int pageCount = (to - from + pageRows - 1) / pageRows;
       int start = from;
       while (start < to) {
         int count = Math.min((to - from + pageCount - 1) / pageCount, to - start);
@@ -154,8 +159,9 @@ public final class ParquetOutput implements Closeable {
 
   public Written finish(MetricsConfig config) throws IOException {
     endRowGroup();
+    footer.leaveOutBounds(uuidColumns());
     file.end(Map.of());
-    stream.close();
+    footer.close();
     Stream<FieldMetrics<?>> exact =
         leaves.stream()
             .flatMap(
@@ -178,6 +184,19 @@ public final class ParquetOutput implements Closeable {
   @Override
   public void close() throws IOException {
     stream.close();
+  }
+
+  /**
+   * Parquet orders UUIDs as unsigned, but Iceberg's Java reader takes a row group's bounds as
+   * signed, and so skips rows that match. It does not read the page index, which stays.
+   */
+  private BitSet uuidColumns() {
+    BitSet columns = new BitSet();
+    for (int i = 0; i < leaves.size(); i++) {
+      PrimitiveType column = leaves.get(i).descriptor.getPrimitiveType();
+      columns.set(i, column.getLogicalTypeAnnotation() instanceof UUIDLogicalTypeAnnotation);
+    }
+    return columns;
   }
 
   private void writePage(Leaf leaf, FieldVector column, int from, int to, boolean mayHaveNulls)
@@ -252,33 +271,6 @@ public final class ParquetOutput implements Closeable {
       this.part = part;
       this.descriptor = descriptor;
       this.encoder = ValueEncoder.of(descriptor.getPrimitiveType(), scratch);
-    }
-  }
-
-  private record Output(PositionOutputStream stream) implements org.apache.parquet.io.OutputFile {
-    @Override
-    public org.apache.parquet.io.PositionOutputStream create(long blockSizeHint) {
-      return new DelegatingPositionOutputStream(stream) {
-        @Override
-        public long getPos() throws IOException {
-          return stream.getPos();
-        }
-      };
-    }
-
-    @Override
-    public org.apache.parquet.io.PositionOutputStream createOrOverwrite(long blockSizeHint) {
-      return create(blockSizeHint);
-    }
-
-    @Override
-    public boolean supportsBlockSize() {
-      return false;
-    }
-
-    @Override
-    public long defaultBlockSize() {
-      return 0;
     }
   }
 }

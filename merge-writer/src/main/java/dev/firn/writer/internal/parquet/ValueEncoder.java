@@ -26,11 +26,17 @@ abstract class ValueEncoder {
       case BINARY -> new StringEncoder(scratch);
       case BOOLEAN -> new BooleanEncoder();
       case INT32 -> new IntegerEncoder(Integer.BYTES);
-      case INT64 -> new IntegerEncoder(Long.BYTES);
+      case INT64 ->
+          LineageEncoder.takes(type) ? new LineageEncoder() : new IntegerEncoder(Long.BYTES);
       case FLOAT -> new RealEncoder(Float.BYTES);
       case DOUBLE -> new RealEncoder(Double.BYTES);
       case FIXED_LEN_BYTE_ARRAY, INT96 -> new FixedEncoder(type.getTypeLength());
     };
+  }
+
+  /** The most rows in a page, given the table's limit. */
+  int pageRows(int usual) {
+    return usual;
   }
 
   /** Sees the values of the next few pages, before any of them is encoded. */
@@ -234,24 +240,17 @@ abstract class ValueEncoder {
       return Encoding.PLAIN;
     }
 
-    /** Engines disagree on whether UUIDs are signed, so bounds are given only where both agree. */
+    /** A UUID's bounds are bytes, as Iceberg takes a footer's UUID column for a fixed one. */
     @Override
     Optional<FieldMetrics<?>> metrics(int fieldId, long values, long nulls) {
       if (!uuids) {
         return Optional.empty();
       }
-      if (!file.any
-          || (file.minHigh ^ file.maxHigh) < 0
-          || file.minHigh == Long.MIN_VALUE
-          || file.minHigh == 0
-          || file.maxHigh == -1
-          || file.maxHigh == Long.MAX_VALUE) {
+      if (!file.any) {
         return Optional.of(new FieldMetrics<>(fieldId, values, nulls));
       }
-      // One step outwards in the high half makes the order of the low half irrelevant.
-      // The bounds are bytes, as Iceberg takes a footer's UUID column for a fixed one.
-      ByteBuffer lower = binary((file.minHigh - 1) ^ Long.MIN_VALUE, 0).toByteBuffer();
-      ByteBuffer upper = binary((file.maxHigh + 1) ^ Long.MIN_VALUE, 0).toByteBuffer();
+      ByteBuffer lower = binary(file.minHigh ^ Long.MIN_VALUE, file.minLow).toByteBuffer();
+      ByteBuffer upper = binary(file.maxHigh ^ Long.MIN_VALUE, file.maxLow).toByteBuffer();
       return Optional.of(new FieldMetrics<>(fieldId, values, nulls, lower, upper));
     }
 
