@@ -2,6 +2,7 @@ package dev.firn.flink.internal;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.log.Offsets;
@@ -200,8 +201,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
       return true;
     }
     Learner learner = form != null ? form.learner : new Learner(name, Shape.EMPTY, rule, false);
-    if (event.kind() == ChangeEvent.Kind.TOMBSTONE
-        || (event.kind() == ChangeEvent.Kind.TRUNCATE && form == null)) {
+    if (event.kind() == ChangeEvent.Kind.TOMBSTONE || (event.hasNoRow() && form == null)) {
       // Another router may have made the table since.
       if (form == null) {
         redefine();
@@ -212,6 +212,12 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
       learner = form.learner;
     }
     try {
+      event = learner.identify(event);
+      if (form != null && learner.needsAnotherKey()) {
+        throw new FirnException.NeedsDecision(
+            "%s has another shard key now, and a job cannot change a table's key. The lake has the events up to the last checkpoint. Run firn sync, and then submit the job again."
+                .formatted(name));
+      }
       if (!learner.fits(event)) {
         return false;
       }

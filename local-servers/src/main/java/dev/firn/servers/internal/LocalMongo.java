@@ -12,14 +12,49 @@ import java.util.Map;
 import java.util.Optional;
 import org.bson.Document;
 
-/** A MongoDB replica set of one node, which asks for no password. */
+/** A MongoDB replica set of one node, or a router. It asks for no password. */
 public final class LocalMongo extends LocalServer {
+  private static final String CONDA_PACKAGE = "mongodb=8.0";
   private static final Program MONGOD =
-      new Program("MongoDB", "mongod", "FIRN_MONGOD", "mongo:8.0", "mongodb=8.0", file -> true);
+      new Program("MongoDB", "mongod", "FIRN_MONGOD", "mongo:8.0", CONDA_PACKAGE, file -> true);
   private static final String REPLICA_SET = "firn";
 
-  private LocalMongo(Daemon daemon, int port) {
+  private final String replicaSet;
+
+  /** Takes no replica set's name for a router. */
+  private LocalMongo(Daemon daemon, int port, String replicaSet) {
     super(daemon, port);
+    this.replicaSet = replicaSet;
+  }
+
+  /** Starts a node of a sharded cluster, whose role is {@code configsvr} or {@code shardsvr}. */
+  static LocalMongo startNode(String role, String replicaSet) {
+    Path mongod = Program.fromConda(CONDA_PACKAGE, "mongod");
+    Builder builder = builder();
+    if (role.equals("configsvr")) {
+      builder.parameter("reshardingMinimumOperationDurationMillis", "0");
+    }
+    return builder.start(Optional.of(mongod), replicaSet, List.of("--" + role));
+  }
+
+  static LocalMongo startRouter(LocalMongo config) {
+    Path mongos = Program.fromConda(CONDA_PACKAGE, "mongos");
+    int port = Loopback.freePort();
+    List<String> words =
+        List.of(
+            "--port=" + port,
+            "--nounixsocket",
+            "--configdb=" + config.seed(),
+            "--setParameter=diagnosticDataCollectionEnabled=false");
+    Daemon daemon =
+        ProcessDaemon.create(
+            MONGOD.title(), folder -> Commands.of(mongos, words, "--bind_ip=" + Loopback.HOST));
+    return started(new LocalMongo(daemon, port, ""));
+  }
+
+  /** As other nodes name it. */
+  String seed() {
+    return replicaSet + "/" + address();
   }
 
   /** Starts a server with the defaults of {@link Builder}. */
@@ -33,7 +68,11 @@ public final class LocalMongo extends LocalServer {
 
   /** A connection string. The database may be empty. */
   public String url(String database) {
-    return "mongodb://" + address() + "/" + database + "?replicaSet=" + REPLICA_SET;
+    return "mongodb://"
+        + address()
+        + "/"
+        + database
+        + (replicaSet.isEmpty() ? "" : "?replicaSet=" + replicaSet);
   }
 
   /** A new client, which the caller closes. */
@@ -48,12 +87,12 @@ public final class LocalMongo extends LocalServer {
             "mongodb://" + address() + "/?directConnection=true&serverSelectionTimeoutMS=2000")) {
       MongoDatabase admin = client.getDatabase("admin");
       Document hello = admin.runCommand(new Document("hello", 1));
-      if (!hello.containsKey("setName")) {
+      if (!replicaSet.isEmpty() && !hello.containsKey("setName")) {
         admin.runCommand(
             new Document(
                 "replSetInitiate",
-                new Document("_id", REPLICA_SET)
-                    .append("writeConcernMajorityJournalDefault", false)
+                new Document("_id", replicaSet)
+                    .append("writeConcernMajorityJournalDefault", !replicaSet.equals(REPLICA_SET))
                     .append("members", List.of(new Document("_id", 0).append("host", address())))));
       }
       return hello.getBoolean("isWritablePrimary", false);
@@ -94,12 +133,17 @@ public final class LocalMongo extends LocalServer {
 
     /** Returns once the node is the primary. */
     public LocalMongo start() {
+      return start(MONGOD.find(), REPLICA_SET, List.of());
+    }
+
+    private LocalMongo start(Optional<Path> mongod, String replicaSet, List<String> flags) {
       int port = Loopback.freePort();
       List<String> words =
-          new ArrayList<>(List.of("--port=" + port, "--replSet=" + REPLICA_SET, "--nounixsocket"));
+          new ArrayList<>(List.of("--port=" + port, "--replSet=" + replicaSet, "--nounixsocket"));
+      words.addAll(flags);
       options.forEach((name, value) -> words.add("--" + name + "=" + value));
       parameters.forEach((name, value) -> words.add("--setParameter=" + name + "=" + value));
-      Optional<Path> mongod = MONGOD.find();
+
       Daemon daemon =
           mongod.isPresent()
               ? ProcessDaemon.create(
@@ -108,7 +152,7 @@ public final class LocalMongo extends LocalServer {
                       Commands.of(
                           mongod.get(), words, "--bind_ip=" + Loopback.HOST, "--dbpath=" + folder))
               : new ContainerDaemon(MONGOD, words, Map.of(), port);
-      return started(new LocalMongo(daemon, port));
+      return started(new LocalMongo(daemon, port, replicaSet));
     }
   }
 }

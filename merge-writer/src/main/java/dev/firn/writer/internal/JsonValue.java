@@ -14,7 +14,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** A JSON text that is taken apart only as far as patches reach, so the rest stays as it was. */
-final class JsonValue {
+public final class JsonValue {
   /** MongoDB refuses to pad an array with more. */
   private static final int MOST_PADDING = 1_500_000;
 
@@ -40,7 +40,7 @@ final class JsonValue {
   }
 
   /** The text after the patches, or nothing if none of them had anything to do. */
-  static Optional<String> patched(@Nullable String earlier, Iterable<Patch> patches) {
+  public static Optional<String> patched(@Nullable String earlier, Iterable<Patch> patches) {
     JsonValue root = new JsonValue(earlier == null ? "null" : earlier);
     boolean changed = false;
     for (Patch patch : patches) {

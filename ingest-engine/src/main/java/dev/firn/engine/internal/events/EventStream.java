@@ -220,10 +220,11 @@ final class EventStream implements ChangeStream {
     Route route = route(event.table());
     Learner learner = learnerFor(route, item, event);
     if (learner != null) {
-      if (!learner.fits(event)) {
+      ChangeEvent identified = learner.identify(event);
+      if (!learner.fits(identified)) {
         return false;
       }
-      requireNonNull(route.sink).write(event, item.bytes());
+      requireNonNull(route.sink).write(identified, item.bytes());
       changes++;
     }
     return true;
@@ -257,7 +258,7 @@ final class EventStream implements ChangeStream {
     boolean skips =
         route.sink != null
             ? item.step() != Item.Step.STAY && route.sink.has(item.record())
-            : event.kind() == ChangeEvent.Kind.TRUNCATE;
+            : event.hasNoRow();
     return skips || (event.kind() == ChangeEvent.Kind.TOMBSTONE && !route.learner.isKeyedBy(event))
         ? null
         : route.learner;

@@ -2,7 +2,7 @@ package dev.firn.engine.internal.mongodb;
 
 import static java.util.Objects.requireNonNull;
 
-import com.mongodb.ReadConcern;
+import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.Fields;
@@ -12,10 +12,13 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.bson.BsonDocument;
+import org.bson.BsonValue;
+import org.bson.Document;
 
 /** Takes one collection's events, and hands them to its receiver in batches. */
 final class CollectionSink extends RowBatches {
@@ -33,7 +36,7 @@ final class CollectionSink extends RowBatches {
     this.server = server;
     this.table = (MongoTable) subscription.projection().table();
     this.from = ClusterTime.parse(subscription.from());
-    this.decoder = new Decoder(table.name());
+    this.decoder = new Decoder(table);
     this.learner = table.learner(mayCopy);
     List<Projection.Output> outputs = subscription.projection().outputs();
     this.masked =
@@ -70,52 +73,58 @@ final class CollectionSink extends RowBatches {
 
   ChangeEvent decode(BsonDocument event) {
     ChangeEvent change = decoder.change(event);
-    BsonDocument key = event.getDocument("documentKey");
-    // A document whose shard key changes is deleted on one shard and inserted on another, and the
-    // stream may have the two in either order.
-    if (change.removes()
-        && server.isSharded()
-        && event.containsKey("txnNumber")
-        && key.size() > 1) {
-      return lookUp(key)
-          .map(
-              row ->
-                  new ChangeEvent(
-                      name(),
-                      ChangeEvent.Kind.UPDATE,
-                      Fields.NONE,
-                      row,
-                      change.key(),
-                      change.origin()))
-          .orElse(change);
+    if (change.kind() != ChangeEvent.Kind.PATCH) {
+      return change;
+    }
+    // The shard key changes. After a copy that outlasted its snapshot, the old key may have no row.
+    if (table.documents().shape().key().size() > 1 && !change.before().isEmpty()) {
+      Fields whole = lookUp(event, change).orElse(null);
+      if (whole != null) {
+        return new ChangeEvent(
+            name(), ChangeEvent.Kind.UPDATE, change.before(), whole, change.key(), change.origin());
+      }
     }
     Fields row = change.after();
     for (int field = 0; field < row.size(); field++) {
       String name = row.name(field);
       // A hash cannot be patched.
       if (row.value(field) instanceof Edits && masked.contains(name)) {
-        row.set(field, lookUp(key).map(now -> now.get(name)).orElse(null), null);
+        row.set(field, lookUp(event, change).map(whole -> whole.get(name)).orElse(null), null);
       }
     }
     return change;
   }
 
   /**
-   * A document as it is now. If that is later than its event, the log has the changes that set it
-   * right.
+   * The document that an update has left. Once the server no longer has that time, it is the
+   * document as it is now, and the log has the changes that set the row right. Those include a
+   * later change of its shard key, for which the document is looked up again.
    */
-  private Optional<Fields> lookUp(BsonDocument key) {
-    BsonDocument filter =
-        new BsonDocument("_id", new BsonDocument("$eq", requireNonNull(key.get("_id"))));
-    return server
-        .ask(
-            database ->
-                Optional.ofNullable(
-                    database
-                        .getCollection(name().table(), BsonDocument.class)
-                        .withReadConcern(ReadConcern.MAJORITY)
-                        .find(filter)
-                        .first()))
-        .map(document -> decoder.document(document).after());
+  private Optional<Fields> lookUp(BsonDocument event, ChangeEvent change) {
+    BsonValue id = requireNonNull(event.getDocument("documentKey").get("_id"));
+    Document find =
+        new Document("find", name().table())
+            .append("filter", new Document("_id", new Document("$eq", id)));
+    Document then =
+        new Document("level", "snapshot").append("atClusterTime", event.get("clusterTime"));
+    List<BsonDocument> found;
+    try {
+      found = server.find(find.append("readConcern", then));
+    } catch (FirnException e) {
+      if (!Server.SNAPSHOT_GONE.contains(Server.code(e))) {
+        throw e;
+      }
+      found = server.find(find.append("readConcern", new Document("level", "majority")));
+    }
+    return found.stream()
+        .map(document -> decoder.document(document).after())
+        .filter(document -> hasShardKeyOf(document, change))
+        .findAny();
+  }
+
+  private boolean hasShardKeyOf(Fields document, ChangeEvent change) {
+    return table.documents().shape().key().stream()
+        .skip(1)
+        .allMatch(name -> Objects.equals(document.get(name), change.after().get(name)));
   }
 }

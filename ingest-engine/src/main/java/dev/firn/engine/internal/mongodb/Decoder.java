@@ -4,11 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.events.format.EventFormat;
+import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.TableName;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.bson.BsonDocument;
@@ -20,16 +23,25 @@ import org.bson.BsonString;
  */
 final class Decoder {
   private final TableName table;
+  private final List<String> key;
   private final EventFormat format;
 
-  Decoder(TableName table) {
-    this.table = table;
-    this.format = EventFormat.named("mongodb-change-stream", Optional.of(table));
+  Decoder(MongoTable table) {
+    this.table = table.name();
+    this.key = table.documents().shape().key();
+    this.format = EventFormat.named("mongodb-change-stream", Optional.of(table.name()));
   }
 
   /** Takes an insert, update, replace or delete. */
   ChangeEvent change(BsonDocument event) {
-    return guarded(() -> requireNonNull(format.decode(Message.of(event.toJson()))));
+    return guarded(
+        () -> {
+          ChangeEvent change = requireNonNull(format.decode(Message.of(event.toJson())));
+          DocumentKey told = change.context().documentKey();
+          return key.size() == 1
+              ? change
+              : DocumentKey.keyed(change, key, told == null ? Fields.NONE : told.fields());
+        });
   }
 
   ChangeEvent document(BsonDocument document) {

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.mongodb;
 
 import com.mongodb.client.model.Filters;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
@@ -27,7 +28,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The database's collections, with what is known of their columns: from the lake, from a survey,
- * and from changes. Only {@link #doubt} is for other threads.
+ * and from changes. Only {@link #doubt} and {@link #documentKey} are for other threads.
  */
 final class MongoCatalog {
   private static final Logger LOG = LoggerFactory.getLogger(MongoCatalog.class);
@@ -42,6 +43,8 @@ final class MongoCatalog {
   private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
   private final Map<TableName, Integer> surprises = new HashMap<>();
 
+  private volatile Map<String, List<String>> shardKeys = Map.of();
+
   MongoCatalog(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
     this.server = server;
     this.pipeline = pipeline;
@@ -50,6 +53,7 @@ final class MongoCatalog {
 
   List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
+    shardKeys = ShardKeys.read(server);
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
       if (wanted.test(name)) {
@@ -58,6 +62,11 @@ final class MongoCatalog {
       }
     }
     return tables;
+  }
+
+  /** The fields that identified a collection's documents when it was last described. */
+  List<String> documentKey(TableName table) {
+    return shardKeys.getOrDefault(table.table(), DocumentKey.ID_ALONE);
   }
 
   /** Those that a change stream does not cover. */
@@ -106,6 +115,7 @@ final class MongoCatalog {
         return Optional.empty();
       }
     }
+    table = table.keyedBy(documentKey(name));
     List<ChangeEvent> documents = misfits.remove(name);
     if (documents != null) {
       Learner learner = table.learner(true);

@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.mongodb;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.shape.Learner;
@@ -9,13 +11,15 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.writer.internal.ChangeBatch;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
-import java.util.Set;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.bson.BsonArray;
 import org.bson.BsonDocument;
 import org.bson.BsonValue;
 import org.bson.Document;
@@ -31,9 +35,10 @@ import org.bson.json.JsonWriterSettings;
  * the table is exact.
  */
 final class MongoSnapshot implements SourceSnapshot {
-  private static final Set<Integer> SNAPSHOT_GONE = Set.of(239, 246);
+
   private static final int PAGE_DOCUMENTS = 8192;
   private static final int SAMPLES_PER_RANGE = 30;
+  private static final int RECENT_DOCUMENTS = 16;
   private static final JsonWriterSettings EXACT =
       JsonWriterSettings.builder().outputMode(JsonMode.EXTENDED).build();
 
@@ -105,11 +110,13 @@ final class MongoSnapshot implements SourceSnapshot {
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     MongoTable table = (MongoTable) projection.table();
-    Decoder decoder = new Decoder(table.name());
+    Decoder decoder = new Decoder(table);
     Learner learner = table.learner(false);
     RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection));
     BsonDocument range = condition.isEmpty() ? new BsonDocument() : BsonDocument.parse(condition);
     List<ChangeEvent> misfits = new ArrayList<>();
+    Deque<BsonDocument> recent = new ArrayDeque<>();
+    List<String> key = catalog.documentKey(table.name());
     ChangeBatch batch = first.get();
     try {
       for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
@@ -126,7 +133,7 @@ final class MongoSnapshot implements SourceSnapshot {
         BsonValue last = page.get(page.size() - 1).asDocument().get("_id");
         range
             .append("min", new BsonDocument("_id", last))
-            .append("filter", new BsonDocument("_id", new BsonDocument("$ne", last)));
+            .append("filter", unread(page, key, recent));
       }
     } finally {
       batch.close();
@@ -140,6 +147,34 @@ final class MongoSnapshot implements SourceSnapshot {
   @Override
   public void close() {
     closed = true;
+  }
+
+  /**
+   * A filter for the documents from a page's last {@code _id} on that have not been read. Other
+   * shards may have more with that id.
+   *
+   * @param recent filters for the last documents that were read, which this brings up to date. A
+   *     few more than those with an equal id are kept, since to the server 1 and 1.0 are equal too
+   */
+  private static BsonDocument unread(
+      List<BsonValue> page, List<String> key, Deque<BsonDocument> recent) {
+    BsonValue last = requireNonNull(page.get(page.size() - 1).asDocument().get("_id"));
+    BsonDocument later = new BsonDocument("_id", new BsonDocument("$ne", last));
+    if (key.size() == 1) {
+      return later;
+    }
+    int from = Math.max(0, page.size() - RECENT_DOCUMENTS);
+    while (from > 0 && last.equals(page.get(from - 1).asDocument().get("_id"))) {
+      from--;
+    }
+    page.subList(from, page.size())
+        .forEach(document -> recent.add(ShardKeys.filter(document.asDocument(), key)));
+    while (recent.size() > RECENT_DOCUMENTS
+        && !last.equals(recent.element().getDocument("_id").get("$eq"))) {
+      recent.remove();
+    }
+    BsonDocument others = new BsonDocument("$nor", new BsonArray(List.copyOf(recent)));
+    return new BsonDocument("$or", new BsonArray(List.of(later, others)));
   }
 
   /**
@@ -169,7 +204,7 @@ final class MongoSnapshot implements SourceSnapshot {
           .getArray("firstBatch")
           .getValues();
     } catch (FirnException e) {
-      if (!atTime || !SNAPSHOT_GONE.contains(Server.code(e))) {
+      if (!atTime || !Server.SNAPSHOT_GONE.contains(Server.code(e))) {
         throw e;
       }
       exact = false;

@@ -40,6 +40,15 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
     return new MongoTable(new EventTable(name(), shape, documents.rule()), identity);
   }
 
+  /** The table under the key that identifies the collection's documents now. */
+  MongoTable keyedBy(List<String> key) {
+    if (documents.rule().form().append() || key.equals(documents.shape().key())) {
+      return this;
+    }
+    MongoTable keyed = with(new Shape(documents.shape().columns(), key, key.size() > 1 ? 1 : 0));
+    return keyed.with(keyed.learner(false).shape());
+  }
+
   Learner learner(boolean mayCopy) {
     return new Learner(name(), documents.shape(), documents.rule(), mayCopy);
   }
@@ -67,6 +76,11 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
   @Override
   public List<Integer> key() {
     return documents.key();
+  }
+
+  @Override
+  public boolean isInShardKey(SourceColumn column) {
+    return documents.isInShardKey(column);
   }
 
   @Override
@@ -101,9 +115,21 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
     if (!old.identity.equals(identity)) {
       return Drift.rewritten("another collection has taken its name");
     }
-    return old.key().equals(key()) || documents.rule().form().append()
-        ? Drift.NONE
-        : Drift.rewritten("its first document has shown the type of _id");
+    if (documents.rule().form().append()) {
+      return Drift.NONE;
+    }
+    if (!old.key().get(0).equals(key().get(0))) {
+      return Drift.rewritten("its first document has shown the type of _id");
+    }
+    List<String> oldKey = old.documents.shape().key();
+    if (oldKey.equals(documents.shape().key())) {
+      return Drift.NONE;
+    }
+    // The earlier key may have merged documents, and changes from its time do not name this one.
+    // Either shows in the keys that the table ends up with, so those are compared.
+    return documents.canRekeyFrom(oldKey)
+        ? new Drift(Optional.empty(), true, Set.copyOf(key()), Optional.empty())
+        : Drift.rewritten("its documents are now identified by " + documents.shape().key());
   }
 
   @Override

@@ -1,25 +1,32 @@
 package dev.firn.engine.internal.mongodb;
 
 import com.fasterxml.jackson.databind.node.TextNode;
+import com.mongodb.ClientSessionOptions;
 import com.mongodb.MongoClientSettings;
 import com.mongodb.MongoException;
 import com.mongodb.MongoSecurityException;
 import com.mongodb.MongoServerException;
 import com.mongodb.MongoTimeoutException;
 import com.mongodb.ReadPreference;
+import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoClient;
 import com.mongodb.client.MongoClients;
 import com.mongodb.client.MongoDatabase;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import org.bson.BsonDocument;
 import org.bson.BsonInt32;
+import org.bson.Document;
 
 /** A client of the source, whose failures say who must act. Thread-safe. */
 final class Server implements AutoCloseable {
   static final int HISTORY_LOST = 286;
+  static final Set<Integer> SNAPSHOT_GONE = Set.of(239, 246);
 
   private static final int UNAUTHORIZED = 13;
   private static final int ATLAS_REFUSAL = 8000;
@@ -91,12 +98,38 @@ final class Server implements AutoCloseable {
     return client.getDatabase("local");
   }
 
+  MongoDatabase config() {
+    return client.getDatabase("config");
+  }
+
   <T> T ask(Function<MongoDatabase, T> work) {
     try {
       return work.apply(database);
     } catch (MongoException e) {
       throw explain(settings, e);
     }
+  }
+
+  /** All that a find command gives. Unlike the driver's own find, it can name a cluster time. */
+  List<BsonDocument> find(Document command) {
+    ClientSessionOptions plain = ClientSessionOptions.builder().causallyConsistent(false).build();
+    return ask(
+        open -> {
+          try (ClientSession session = client.startSession(plain)) {
+            List<BsonDocument> found = new ArrayList<>();
+            BsonDocument cursor =
+                open.runCommand(session, command, BsonDocument.class).getDocument("cursor");
+            cursor.getArray("firstBatch").forEach(document -> found.add(document.asDocument()));
+            while (cursor.getNumber("id").longValue() != 0) {
+              Document more =
+                  new Document("getMore", cursor.get("id"))
+                      .append("collection", command.get("find"));
+              cursor = open.runCommand(session, more, BsonDocument.class).getDocument("cursor");
+              cursor.getArray("nextBatch").forEach(document -> found.add(document.asDocument()));
+            }
+            return found;
+          }
+        });
   }
 
   /** The server's code for a failure, or -1. */

@@ -57,7 +57,7 @@ final class Survey {
         whole || count <= most
             ? STAGES
             : Stream.concat(Stream.of(sample), STAGES.stream()).toList();
-    Decoder decoder = new Decoder(table.name());
+    Decoder decoder = new Decoder(table);
     Learner learner = table.learner(true);
     server.ask(
         database -> {

@@ -210,7 +210,10 @@ final class Designer {
     Type type = RuleCheck.lakeType(column, treatment);
     Optional<TableState.Column> stored = state.former(source, column);
     boolean required =
-        !rule.form().append() && source.key().contains(column.id()) && isNeverNull(type, treatment);
+        !rule.form().append()
+            && source.key().contains(column.id())
+            && !source.isInShardKey(column)
+            && isNeverNull(type, treatment);
     if (former != null
         && Promotions.isInPlace(former.type(), type)
         && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {

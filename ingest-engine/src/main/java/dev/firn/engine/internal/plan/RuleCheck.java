@@ -41,6 +41,14 @@ final class RuleCheck {
             "its version-column %s must be outside the key, and a number, a date, a timestamp or a string."
                 .formatted(column.name()));
       }
+      String holder = column.name().split("\\.", 2)[0];
+      if (table.isInShardKey(column)
+          && rule.column(holder).hides()
+          && !rule.columns().containsKey(column.name())) {
+        problems.add(
+            "its shard key %s is a column of its own, which would show a part of the hidden %s. Name it under columns, with a mask or with {}."
+                .formatted(column.name(), holder));
+      }
       if (treatment.type() != null && !converts(column.type(), treatment.type())) {
         problems.add(
             "%s is %s, which cannot become %s. Any column can become string; integers and decimals can become int, long or a decimal; real can become double."

@@ -36,6 +36,11 @@ public interface SourceTable {
   /** The ids of the columns by which the log identifies a row. None means the whole row. */
   List<Integer> key();
 
+  /** Whether a column is in the key as part of a shard key. A row may have no value for it. */
+  default boolean isInShardKey(SourceColumn column) {
+    return false;
+  }
+
   /** Why the log cannot follow the table, with the fix. Such a table can only be copied. */
   Optional<String> whyNotFollowed();
 

@@ -36,7 +36,14 @@ public record ChangeEvent(
     DELETE,
     /** What is left of a delete. It has only a key, and its table is a guess. */
     TOMBSTONE,
-    TRUNCATE
+    TRUNCATE,
+    /** No row changes, but the collection has the shard key that the document key names. */
+    RESHARD
+  }
+
+  /** Whether it is about the table as a whole, and so says nothing of its columns. */
+  public boolean hasNoRow() {
+    return kind == Kind.TRUNCATE || kind == Kind.RESHARD;
   }
 
   public boolean removes() {

@@ -1,15 +1,21 @@
 package dev.firn.engine.internal.events.format;
 
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What an event says beyond its row.
  *
  * @param database tells apart the databases whose tables may have one name; empty if not told
  * @param ddl what a statement did. If there is any, the event stands for that and nothing else.
+ * @param documentKey MongoDB's, until the rows have been given the columns of the table's key
  */
 public record EventContext(
-    String database, Moment moment, SnapshotMarker snapshot, List<DdlEffect> ddl) {
+    String database,
+    Moment moment,
+    SnapshotMarker snapshot,
+    List<DdlEffect> ddl,
+    @Nullable DocumentKey documentKey) {
   public static final EventContext NONE = at(Moment.UNKNOWN);
 
   /** A row's place in a snapshot that reads whole tables. */
@@ -31,6 +37,15 @@ public record EventContext(
     public boolean ends() {
       return this == LAST || this == LAST_OF_TABLE;
     }
+  }
+
+  public EventContext(
+      String database, Moment moment, SnapshotMarker snapshot, List<DdlEffect> ddl) {
+    this(database, moment, snapshot, ddl, null);
+  }
+
+  EventContext with(@Nullable DocumentKey key) {
+    return new EventContext(database, moment, snapshot, ddl, key);
   }
 
   public static EventContext at(Moment moment) {

@@ -10,7 +10,10 @@ import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.UUIDUtil;
 import org.jspecify.annotations.Nullable;
 
-/** MongoDB's Extended JSON, canonical or relaxed. A type that Iceberg lacks stays as its JSON. */
+/**
+ * MongoDB's Extended JSON: canonical, relaxed, or the legacy form that its Kafka connector writes.
+ * A type that Iceberg lacks stays as its JSON.
+ */
 final class ExtendedJson {
   private static final FieldType DECIMAL = FieldType.inferred(FieldType.ANY_DECIMAL);
   private static final FieldType DOUBLE = FieldType.inferred(Types.DoubleType.get());
@@ -32,7 +35,10 @@ final class ExtendedJson {
   static void decode(Fields fields, int field) {
     if (fields.value(field) instanceof Fields.JsonText text && text.json().startsWith("{\"$")) {
       Fields wrapper = JsonTokens.fields(text);
-      Object value = wrapper.size() == 1 ? unwrap(wrapper.name(0), wrapper.value(0)) : null;
+      Object value =
+          wrapper.size() == 1
+              ? unwrap(wrapper.name(0), wrapper.value(0))
+              : wrapper.size() == 2 ? binary(wrapper.get("$binary"), wrapper.get("$type")) : null;
       if (value != null) {
         fields.set(field, value, wrapper.name(0).equals("$numberDecimal") ? DECIMAL : null);
       }
@@ -56,12 +62,21 @@ final class ExtendedJson {
         : null;
   }
 
+  /** A timestamp's seconds above its counter, or 0 if the value is none. */
+  static long clusterTime(@Nullable Object value) {
+    Fields parts = JsonTokens.fields(JsonTokens.fields(value).get("$timestamp"));
+    return parts.get("t") instanceof Long seconds && parts.get("i") instanceof Long counter
+        ? seconds << 32 | counter
+        : 0;
+  }
+
   private static @Nullable Object unwrap(String type, @Nullable Object content) {
     if (type.equals("$date")) {
       return date(content);
     }
     if (type.equals("$binary")) {
-      return binary(JsonTokens.fields(content));
+      Fields parts = JsonTokens.fields(content);
+      return binary(parts.get("base64"), parts.get("subType"));
     }
     if (!(content instanceof String text)) {
       return null;
@@ -93,9 +108,9 @@ final class ExtendedJson {
     }
   }
 
-  private static @Nullable Object binary(Fields parts) {
-    byte[] bytes = Literals.base64(parts.get("base64"));
-    String subtype = String.valueOf(parts.get("subType"));
+  private static @Nullable Object binary(@Nullable Object base64, @Nullable Object type) {
+    byte[] bytes = Literals.base64(base64);
+    String subtype = String.valueOf(type);
     if (bytes != null && bytes.length == 16 && subtype.matches("0?4")) {
       return UUIDUtil.convert(bytes);
     }

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The events of a MongoDB change stream. Each top-level field of a document is a column. */
 final class MongoChangeStream implements EventFormat {
-  private static final List<String> KEY = List.of("_id");
+  private static final List<String> KEY = DocumentKey.ID_ALONE;
 
   /** Events that change no document. A dropped database has had a drop for each collection. */
   private static final Set<String> NOTICES =
@@ -22,13 +22,14 @@ final class MongoChangeStream implements EventFormat {
           "dropDatabase",
           "invalidate",
           "shardCollection",
-          "reshardCollection",
           "refineCollectionShardKey");
 
   private static final class Parts {
     private @Nullable String operation;
     private Fields namespace = Fields.NONE;
     private Fields key = Fields.NONE;
+    private Fields shardKey = Fields.NONE;
+    private long time;
     private Fields before = Fields.NONE;
     private Fields document = Fields.NONE;
     private @Nullable UpdateDescription update;
@@ -59,7 +60,11 @@ final class MongoChangeStream implements EventFormat {
             parts.namespace.get("db") instanceof String name ? name : null,
             parts.namespace.get("coll") instanceof String name ? name : null,
             "ns");
-    Fields before = parts.before.isEmpty() ? Fields.NONE : withKey(parts.before, parts.key);
+    if (parts.operation.equals("reshardCollection") && parts.shardKey.isEmpty()) {
+      return null;
+    }
+    Fields key = withoutPaths(parts.key);
+    Fields before = parts.before.isEmpty() ? Fields.NONE : withKey(parts.before, key);
     Origin origin =
         new Origin(
             Literals.micros(parts.wallTime != null ? parts.wallTime : parts.clusterTime),
@@ -74,19 +79,25 @@ final class MongoChangeStream implements EventFormat {
               parts.document.isEmpty() ? ChangeEvent.Kind.PATCH : ChangeEvent.Kind.UPDATE;
           case "delete" -> ChangeEvent.Kind.DELETE;
           case "drop" -> ChangeEvent.Kind.TRUNCATE;
+          case "reshardCollection" -> ChangeEvent.Kind.RESHARD;
           case "rename" ->
               throw new BadEvent(
                   table, "it renames a collection, and events cannot move rows to another table");
           default -> throw new BadEvent(table, "its operationType is not one that Firn knows");
         };
+    Fields told = kind == ChangeEvent.Kind.RESHARD ? parts.shardKey : parts.key;
+    EventContext context =
+        EventContext.at(new Moment((parts.time >>> 32) * 1000, parts.time & 0xffffffffL))
+            .with(told.isEmpty() ? null : new DocumentKey(told, Math.max(1, parts.time)));
     return switch (kind) {
-      case TRUNCATE -> new ChangeEvent(table, kind, Fields.NONE, Fields.NONE, KEY, origin);
+      case TRUNCATE, RESHARD ->
+          new ChangeEvent(table, kind, Fields.NONE, Fields.NONE, KEY, origin, context);
       case DELETE ->
           new ChangeEvent(
-              table, kind, before.isEmpty() ? parts.key : before, Fields.NONE, KEY, origin);
+              table, kind, before.isEmpty() ? key : before, Fields.NONE, KEY, origin, context);
       default ->
           new ChangeEvent(
-              table, kind, before, withKey(after(parts, kind, table), parts.key), KEY, origin);
+              table, kind, before, withKey(after(parts, kind, table), key), KEY, origin, context);
     };
   }
 
@@ -115,12 +126,20 @@ final class MongoChangeStream implements EventFormat {
       switch (name) {
         case "operationType" -> parts.operation = JsonTokens.string(json, name);
         case "ns" -> parts.namespace = JsonTokens.fields(json, name);
-        case "documentKey" -> parts.key = withoutPaths(ExtendedJson.document(json, name));
+        case "documentKey" -> parts.key = ExtendedJson.document(json, name);
+        case "operationDescription" ->
+            parts.shardKey =
+                JsonTokens.fields(JsonTokens.fields(JsonTokens.value(json)).get("shardKey"));
         case "fullDocument" -> parts.document = ExtendedJson.document(json, name);
         case "fullDocumentBeforeChange" -> parts.before = ExtendedJson.document(json, name);
         case "updateDescription" ->
             parts.update = JsonTokens.isObject(json, name) ? UpdateDescription.read(json) : null;
-        case "clusterTime" -> parts.clusterTime = ExtendedJson.millis(JsonTokens.value(json));
+        case "clusterTime" -> {
+          Object time = JsonTokens.value(json);
+          parts.time = ExtendedJson.clusterTime(time);
+          parts.clusterTime =
+              parts.time != 0 ? (Long) ((parts.time >>> 32) * 1000) : ExtendedJson.millis(time);
+        }
         case "wallTime" -> parts.wallTime = ExtendedJson.millis(JsonTokens.value(json));
         case "txnNumber" -> {
           Fields number = new Fields().add(name, JsonTokens.value(json));

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.events.shape;
 
+import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Projection;
@@ -67,6 +68,18 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
   }
 
   @Override
+  public boolean isInShardKey(SourceColumn column) {
+    return shape.isInShardKey(column.name());
+  }
+
+  /** Whether the key follows a shard key, and rows under an earlier key have all its columns. */
+  public boolean canRekeyFrom(List<String> earlier) {
+    return shape.shardKeySince() != 0
+        && shape.key().stream()
+            .noneMatch(name -> DocumentKey.isNested(name) && !earlier.contains(name));
+  }
+
+  @Override
   public Optional<String> whyNotFollowed() {
     return Optional.empty();
   }
@@ -79,7 +92,7 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
   @Override
   public Drift driftSince(String fingerprint) {
     List<String> before = Shape.fromJson(fingerprint).key();
-    return before.equals(shape.key()) || rule.form().append()
+    return before.equals(shape.key()) || rule.form().append() || canRekeyFrom(before)
         ? Drift.NONE
         : Drift.rewritten("its key has changed from %s to %s".formatted(before, shape.key()));
   }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
@@ -43,6 +44,12 @@ public final class Learner {
   private int lastId;
   private List<String> key;
 
+  private final ShardKeyTracker shardKeys = new ShardKeyTracker();
+  private long shardKeySince;
+
+  /** The key that the last event to be applied has called for, until that is learned. */
+  private ShardKeyTracker.@Nullable Change dueKey;
+
   /**
    * Starts from what is known.
    *
@@ -69,7 +76,34 @@ public final class Learner {
     this.lastId = lastKnownId;
     this.key =
         rule.form().keying().columns().isEmpty() ? known.key() : rule.form().keying().columns();
+    this.shardKeySince = rule.form().keying().columns().isEmpty() ? known.shardKeySince() : 0;
     known.columns().forEach(this::add);
+  }
+
+  /**
+   * Takes each event that is about to be applied, in order, and returns the one to write. That of a
+   * sharded collection gets the columns of the table's key, or calls for another key.
+   *
+   * @throws BadEvent if it does not tell which row it means
+   */
+  public ChangeEvent identify(ChangeEvent event) {
+    DocumentKey told = event.context().documentKey();
+    if (told == null || append || !rule.form().keying().columns().isEmpty()) {
+      return event;
+    }
+    ShardKeyTracker.Change present = new ShardKeyTracker.Change(key(event), shardKeySince);
+    if (present.key().indexOf(DocumentKey.ID) != 0) {
+      return event;
+    }
+    dueKey = ShardKeyTracker.changeAt(event, told, present);
+    return dueKey != null || shardKeySince == 0 || event.hasNoRow()
+        ? event
+        : shardKeys.keyed(event, told, present);
+  }
+
+  /** Whether the last event that was identified has shown another shard key. */
+  public boolean needsAnotherKey() {
+    return dueKey != null;
   }
 
   /**
@@ -78,20 +112,26 @@ public final class Learner {
    * @throws BadEvent if no shape would
    */
   public boolean fits(ChangeEvent event) {
-    if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
-      return true;
+    if (event.hasNoRow()) {
+      return dueKey == null;
     }
     check(event);
     return !columns.isEmpty()
-        && !visit(event.row(), false)
+        && dueKey == null
+        && !visit(keyedRow(event), false)
         && !(keepsBefore(event) && visit(event.before(), false));
   }
 
   /** Grows the shape so that the event fits. */
   public void learn(ChangeEvent event) {
     if (!fits(event)) {
-      key = key(event);
-      visit(event.row(), true);
+      if (columns.isEmpty()) {
+        identify(event);
+      }
+      key = dueKey != null ? dueKey.key() : key(event);
+      shardKeySince = dueKey != null ? dueKey.since() : shardKeySince;
+      dueKey = null;
+      visit(keyedRow(event), true);
       if (keepsBefore(event)) {
         visit(event.before(), true);
       }
@@ -117,7 +157,15 @@ public final class Learner {
         .flatMap(names -> names)
         .filter(name -> index.find(name) < 0)
         .forEach(name -> add(new Shape.Column(++lastId, name, FieldType.UNKNOWN)));
-    return new Shape(List.copyOf(columns), key);
+    return new Shape(List.copyOf(columns), key, shardKeySince);
+  }
+
+  /** An event that is only learned from has not been identified. */
+  private Fields keyedRow(ChangeEvent event) {
+    DocumentKey told = event.context().documentKey();
+    return told == null || shardKeySince == 0 || event.hasNoRow()
+        ? event.row()
+        : DocumentKey.keyed(event, key, told.fields()).row();
   }
 
   private List<String> key(ChangeEvent event) {
@@ -129,7 +177,8 @@ public final class Learner {
   }
 
   private void check(ChangeEvent event) {
-    List<String> names = key(event);
+    // A document may lack any field of its shard key.
+    List<String> names = shardKeySince != 0 ? DocumentKey.ID_ALONE : key(event);
     if (!append
         && !event.key().isEmpty()
         && !event.key().equals(names)
@@ -181,6 +230,22 @@ public final class Learner {
     }
     if (row.isEmpty()) {
       throw bad("it has no row");
+    }
+    if (event.kind() == ChangeEvent.Kind.PATCH && !append) {
+      checkMaskedEdits(row);
+    }
+  }
+
+  private void checkMaskedEdits(Fields row) {
+    for (int field = 0; field < row.size(); field++) {
+      String name = row.name(field);
+      if (row.value(field) instanceof Edits
+          && rule.column(name).mask() != null
+          && !key.contains(name)) {
+        throw bad(
+            "it changes a part of the masked field %s, and a hash cannot be changed in part. Have the change stream send whole documents, with fullDocument"
+                .formatted(name));
+      }
     }
   }
 

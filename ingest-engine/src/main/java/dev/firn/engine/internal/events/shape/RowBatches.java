@@ -33,6 +33,7 @@ public class RowBatches implements AutoCloseable {
             // It may follow a delete that the table has, so it is no event of its own.
             case TOMBSTONE -> !receiver.keepsEvents();
             case TRUNCATE -> true;
+            case RESHARD -> false;
           };
       if (wants) {
         wanted.add(kind);

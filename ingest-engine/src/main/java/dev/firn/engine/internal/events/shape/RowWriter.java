@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Collectors;
@@ -38,11 +39,13 @@ public final class RowWriter {
       TableRule.ColumnRule rule,
       Mask.@Nullable Hasher hasher,
       boolean inKey,
+      boolean inShardKey,
       boolean isVersion) {}
 
   private final Target[] targets;
   private final ColumnIndex index = new ColumnIndex();
   private final List<String> key;
+  private final Shape shape;
   private final boolean keepsEvents;
 
   /** The version-column if it is one of Firn's own, else empty. */
@@ -52,6 +55,7 @@ public final class RowWriter {
 
   public RowWriter(Projection projection) {
     EventTable table = (EventTable) projection.table();
+    shape = table.shape();
     keepsEvents = table.rule().form().append();
     key = keepsEvents ? List.of() : table.shape().key();
     Optional<String> version = table.rule().form().keying().versionColumn();
@@ -74,6 +78,7 @@ public final class RowWriter {
               rule,
               output.mask() == null ? null : output.mask().newHasher(),
               key.contains(name),
+              shape.isInShardKey(name),
               version.equals(Optional.of(name)));
       index.put(name, i);
     }
@@ -104,7 +109,7 @@ public final class RowWriter {
         }
         row(event.after(), ChangeBatch.Operation.UPDATE, partial, batch);
       }
-      case TRUNCATE -> throw new IllegalArgumentException("A truncate is no row");
+      case TRUNCATE, RESHARD -> throw new IllegalArgumentException(event.kind() + " is no row");
     }
   }
 
@@ -120,10 +125,10 @@ public final class RowWriter {
     boolean moves = false;
     for (String name : key) {
       Object old = event.before().get(name);
-      if (old == null || old == Fields.UNCHANGED) {
+      if ((old == null && !shape.isInShardKey(name)) || old == Fields.UNCHANGED) {
         return false;
       }
-      moves |= !old.equals(event.after().get(name));
+      moves |= !Objects.equals(old, event.after().get(name));
     }
     return moves;
   }
@@ -174,7 +179,8 @@ public final class RowWriter {
       if (held == null) {
         batch.rescue(target.batchColumn, Values.text(read));
         held = Values.nearest(read, target.type);
-        held = held == null && target.inKey ? filler(read, target.type) : held;
+        held =
+            held == null && target.inKey && !target.inShardKey ? filler(read, target.type) : held;
       }
       if (held instanceof Long whole) {
         Cells.setWhole(vector, batch.size(), whole);

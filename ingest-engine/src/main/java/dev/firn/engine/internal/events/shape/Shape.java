@@ -14,8 +14,10 @@ import java.util.Locale;
  * form is the table's fingerprint, and part of Firn's state format.
  *
  * @param key the names of the key's columns; none if rows are told apart only by their values
+ * @param shardKeySince 0, unless the key follows a shard key of MongoDB. Then it is the cluster
+ *     time from which events name this key
  */
-public record Shape(List<Column> columns, List<String> key) {
+public record Shape(List<Column> columns, List<String> key, long shardKeySince) {
   public static final Shape EMPTY = new Shape(List.of(), List.of());
 
   private static final int FORMAT = 1;
@@ -25,6 +27,15 @@ public record Shape(List<Column> columns, List<String> key) {
 
   /** A column. Its id is new whenever the lake cannot read what it had as the new type. */
   public record Column(int id, String name, FieldType type) {}
+
+  public Shape(List<Column> columns, List<String> key) {
+    this(columns, key, 0);
+  }
+
+  /** Whether a column is in the key as part of a shard key, which a document may lack. */
+  public boolean isInShardKey(String column) {
+    return shardKeySince != 0 && key.indexOf(column) > 0;
+  }
 
   public static Shape fromJson(String text) {
     JsonNode json = Json.stamped(text, FORMAT, OWN_FIELD);
@@ -39,12 +50,16 @@ public record Shape(List<Column> columns, List<String> key) {
                         SourceColumn.parseType(column.path(2).asText()),
                         FieldType.Basis.valueOf(
                             column.path(3).asText().toUpperCase(Locale.ROOT))))),
-        Json.list(json.path("key"), JsonNode::asText));
+        Json.list(json.path("key"), JsonNode::asText),
+        json.path("shard-key-since").asLong());
   }
 
   public String toJson() {
     ObjectNode json = Json.stamped(FORMAT).put(OWN_FIELD, true);
     key.forEach(json.putArray("key")::add);
+    if (shardKeySince != 0) {
+      json.put("shard-key-since", shardKeySince);
+    }
     ArrayNode array = json.putArray("columns");
     for (Column column : columns) {
       array
