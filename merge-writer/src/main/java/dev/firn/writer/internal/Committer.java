@@ -3,6 +3,7 @@ package dev.firn.writer.internal;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -15,7 +16,6 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.RewriteFiles;
@@ -26,7 +26,7 @@ import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.util.SnapshotUtil;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -75,6 +75,10 @@ final class Committer {
   private final String pipeline;
   private final Stage stage;
   private TableMetadata base;
+  private long loadedAtNanos = System.nanoTime();
+
+  /** Whether the last load has rows that another engine changed; null until asked. */
+  private @Nullable Boolean changedOutside;
 
   Committer(TableOperations operations, String name, String pipeline) {
     this.operations = operations;
@@ -114,7 +118,17 @@ final class Committer {
         || latest.formatVersion() != base.formatVersion()) {
       throw new TableRedefinedException(name);
     }
+    if (moved) {
+      boolean changed = hasOutsideChanges(latest);
+      if (changed && !isChangedOutside() && !isRolledBack(base)) {
+        throw new FirnException.OutsideFailure(
+            "Another engine changed rows of %s while Firn was writing to it. Nothing more was committed."
+                .formatted(name));
+      }
+      changedOutside = changed;
+    }
     base = latest;
+    loadedAtNanos = System.nanoTime();
     return moved;
   }
 
@@ -175,6 +189,8 @@ final class Committer {
     TableMetadata next =
         TableMetadata.buildFrom(stage.remove(draft.current()))
             .setProperties(commit.properties())
+            .setProperties(
+                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
             .setProperties(bookmark.toProperties(pipeline))
             .build();
     Set<String> kept =
@@ -197,6 +213,8 @@ final class Committer {
     Bookmark bookmark = bookmarkOf(draft, same);
     return swap(
         TableMetadata.buildFrom(draft.current())
+            .setProperties(
+                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
             .setProperties(bookmark.toProperties(pipeline))
             .build(),
         table -> has(table, bookmark));
@@ -204,11 +222,25 @@ final class Committer {
 
   /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
   boolean isSettled() {
-    return bookmark().isPresent() && !isRolledBack() && stage.note(base).isEmpty();
+    return bookmark().isPresent()
+        && !isRolledBack()
+        && !isChangedOutside()
+        && stage.note(base).isEmpty();
   }
 
   boolean isRolledBack() {
     return isRolledBack(base);
+  }
+
+  boolean isChangedOutside() {
+    if (changedOutside == null) {
+      changedOutside = hasOutsideChanges(base);
+    }
+    return changedOutside;
+  }
+
+  Duration sinceLoaded() {
+    return Duration.ofNanos(System.nanoTime() - loadedAtNanos);
   }
 
   String name() {
@@ -299,28 +331,8 @@ final class Committer {
     }
     // Not the catalog's version, which may already be newer: the next reload must see that.
     base = next;
+    changedOutside = null;
     return true;
-  }
-
-  /** Warns of the data changes that others made since this pipeline's last commit. */
-  void reportOutsideChanges() {
-    long since = bookmark().map(Bookmark::sequenceNumber).orElse(Long.MAX_VALUE);
-    for (Snapshot snapshot :
-        SnapshotUtil.currentAncestors(new Draft(operations, base).table(name))) {
-      if (snapshot.sequenceNumber() <= since) {
-        return;
-      }
-      if (!DataOperations.REPLACE.equals(snapshot.operation())
-          && !snapshot.summary().containsKey(Bookmark.PIPELINE)) {
-        LOG.warn(
-            "Another engine changed rows of {} in snapshot {}, so it may differ from its source. To"
-                + " make it equal again: firn recopy {}",
-            name,
-            snapshot.snapshotId(),
-            name);
-        return;
-      }
-    }
   }
 
   private static Bookmark bookmarkOf(Draft draft, Commit commit) {
@@ -335,6 +347,10 @@ final class Committer {
 
   private boolean isRolledBack(TableMetadata table) {
     return bookmark().filter(bookmark -> bookmark.rolledBack(table)).isPresent();
+  }
+
+  private boolean hasOutsideChanges(TableMetadata table) {
+    return OutsideChanges.areIn(new Draft(operations, table).table(name), pipeline);
   }
 
   private boolean hasRival(TableMetadata latest) {

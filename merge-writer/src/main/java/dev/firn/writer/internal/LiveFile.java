@@ -94,6 +94,12 @@ final class LiveFile {
     return Math.max(0, file.recordCount() - dead);
   }
 
+  /** Whether {@link #liveRows} is exact. */
+  boolean isCountedExactly() {
+    return deletes.isEmpty()
+        || (deletes.size() == 1 && ContentFileUtil.isFileScoped(deletes.get(0)));
+  }
+
   long liveBytes() {
     return (long) ((double) file.fileSizeInBytes() * liveRows() / Math.max(1, file.recordCount()));
   }

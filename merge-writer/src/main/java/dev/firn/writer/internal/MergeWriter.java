@@ -251,6 +251,11 @@ public final class MergeWriter implements AutoCloseable {
     return upkeep;
   }
 
+  /** Whether another engine has changed rows since this pipeline's last commit. */
+  public boolean isChangedOutside() {
+    return committer.isChangedOutside();
+  }
+
   public boolean hasChanges() {
     return !open.isEmpty();
   }

@@ -24,7 +24,7 @@ import org.slf4j.LoggerFactory;
  * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
  * removes orphans. Its commits are the writer's own, so it belongs to the writer's thread and never
  * competes with ingestion for the table. The slow parts are handed back, to be run on any thread. A
- * table that was rolled back is left as it is, so that it can be rolled forward.
+ * table that another engine has rolled back or changed is left as it is, so that this still shows.
  */
 public final class Upkeep {
   private static final Logger LOG = LoggerFactory.getLogger(Upkeep.class);
@@ -151,6 +151,10 @@ public final class Upkeep {
    */
   public Optional<Runnable> expire(Retention retention, Effort effort, Set<Long> needed) {
     AtomicReference<@Nullable Runnable> cleanUp = new AtomicReference<>();
+    // An idle table has no commit at which to notice what another engine has done to it.
+    if (committer.sinceLoaded().compareTo(retention.period()) > 0) {
+      open.reload();
+    }
     if (due(retention, effort, needed).isPresent()) {
       committer.retry(
           () -> {
@@ -183,6 +187,7 @@ public final class Upkeep {
     TableMetadata table = committer.base();
     if (table.currentSnapshot() == null
         || committer.isRolledBack()
+        || committer.isChangedOutside()
         || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
       return Optional.empty();
     }

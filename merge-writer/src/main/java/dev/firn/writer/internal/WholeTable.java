@@ -19,7 +19,6 @@ final class WholeTable implements Ground {
     this.operations = operations;
     this.committer = committer;
     this.retired = new RetiredFiles(operations.io());
-    committer.reportOutsideChanges();
   }
 
   @Override
@@ -39,11 +38,7 @@ final class WholeTable implements Ground {
 
   @Override
   public boolean reload() {
-    boolean moved = committer.reload();
-    if (moved) {
-      committer.reportOutsideChanges();
-    }
-    return moved;
+    return committer.reload();
   }
 
   @Override

@@ -189,7 +189,8 @@ public final class Verifier {
     if (!snapshot.isExact() && comparison.verdict(name, false).differences() > 0) {
       return Verdict.notCompared(name, "the source did not keep its snapshot for long enough");
     }
-    if (subject.writer.hasChanges()) {
+    // A commit vouches for the rows, even if another engine's changes left nothing to repair.
+    if (subject.writer.hasChanges() || (repairing && subject.writer.isChangedOutside())) {
       subject.writer.commit(
           new Commit(
               Commit.Kind.CHANGES,

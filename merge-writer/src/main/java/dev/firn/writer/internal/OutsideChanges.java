@@ -1,0 +1,124 @@
+package dev.firn.writer.internal;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.Bookmark;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.Changes;
+import dev.firn.feed.internal.FirnColumns;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotSummary;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types.NestedField;
+
+/**
+ * Tells whether another engine has changed a table's rows since a pipeline's last commit.
+ *
+ * <p>The snapshots since then show it. Where some of them have expired, only the number of rows is
+ * left to compare, so each commit stores that. A table of events is not held to equal anything, and
+ * its owner may remove old events.
+ */
+public final class OutsideChanges {
+  /** The sequence number of Firn's last commit, and how many rows it left. */
+  private static final String ROWS = "firn.rows";
+
+  private static final List<String> FILE_COUNTS =
+      List.of(
+          SnapshotSummary.ADDED_FILES_PROP,
+          SnapshotSummary.DELETED_FILES_PROP,
+          SnapshotSummary.ADDED_DELETE_FILES_PROP,
+          SnapshotSummary.REMOVED_DELETE_FILES_PROP);
+
+  private OutsideChanges() {}
+
+  /** Reads no file unless another engine has made a commit that may have changed rows. */
+  public static boolean areIn(Table table, String pipeline) {
+    Bookmark bookmark = Bookmark.read(table.properties(), pipeline).orElse(null);
+    if (bookmark == null || FirnColumns.isEventLog(table.schema())) {
+      return false;
+    }
+    try {
+      Snapshot snapshot = table.currentSnapshot();
+      while (snapshot != null && snapshot.sequenceNumber() > bookmark.sequenceNumber()) {
+        Long parentId = snapshot.parentId();
+        Snapshot parent = parentId == null ? null : table.snapshot(parentId);
+        if (mayChangeRows(snapshot) && (parent == null || changesRows(table, parent, snapshot))) {
+          return true;
+        }
+        if (parent == null && parentId != null && parentId != bookmark.snapshotId()) {
+          return hasOtherRowCount(table, bookmark);
+        }
+        snapshot = parent;
+      }
+      return false;
+    } catch (FirnException.NeedsDecision unreadable) {
+      // Equality deletes, or a file in another format.
+      return true;
+    }
+  }
+
+  /** The property for a commit that leaves these files, with these new delete files. */
+  static Map<String, String> toProperties(
+      long sequence, TableFiles files, Map<String, DeleteFile> deletes) {
+    long rows = 0;
+    for (LiveFile file : files.live()) {
+      DeleteFile written = deletes.get(file.location());
+      if (written != null) {
+        rows += file.file().recordCount() - written.recordCount();
+      } else if (file.isCountedExactly()) {
+        rows += file.liveRows();
+      } else {
+        return Map.of();
+      }
+    }
+    return Map.of(ROWS, sequence + ":" + rows);
+  }
+
+  private static boolean mayChangeRows(Snapshot snapshot) {
+    Map<String, String> summary = snapshot.summary();
+    return !DataOperations.REPLACE.equals(snapshot.operation())
+        && !summary.containsKey(Bookmark.PIPELINE)
+        && FILE_COUNTS.stream().anyMatch(key -> !"0".equals(summary.getOrDefault(key, "0")));
+  }
+
+  /**
+   * Some engines call a compaction an overwrite. To remove a softly deleted row changes nothing.
+   */
+  private static boolean changesRows(Table table, Snapshot parent, Snapshot snapshot) {
+    Changes changes = ChangeFeed.of(table).between(parent.snapshotId(), snapshot.snapshotId());
+    List<String> columns = changes.schema().columns().stream().map(NestedField::name).toList();
+    int deleted = columns.indexOf(FirnColumns.DELETED);
+    AtomicBoolean changed = new AtomicBoolean();
+    changes.forEachRow(
+        row -> {
+          if (deleted < 0 || !Objects.equals(row.get(deleted), true)) {
+            changed.set(true);
+          }
+        });
+    return changed.get();
+  }
+
+  private static boolean hasOtherRowCount(Table table, Bookmark bookmark) {
+    String stored = table.properties().getOrDefault(ROWS, "");
+    String ours = bookmark.sequenceNumber() + ":";
+    if (!stored.startsWith(ours)) {
+      return false;
+    }
+    TableFiles files = new TableFiles();
+    files.read(table, List.of(), file -> true);
+    long rows = 0;
+    try (BufferAllocator allocator = new RootAllocator()) {
+      for (LiveFile file : files.live()) {
+        rows += file.file().recordCount() - file.deadRows(table.io(), allocator, false);
+      }
+    }
+    return !stored.equals(ours + rows);
+  }
+}
