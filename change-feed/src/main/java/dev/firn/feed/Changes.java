@@ -100,7 +100,7 @@ public final class Changes {
   /** One for the start, and one for the end of each step. */
   private List<Reading> readings() {
     Deque<Reading> readings =
-        new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read())));
+        new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read(), table.properties())));
     for (int i = steps.size() - 1; i >= 0; i--) {
       Step step = steps.get(i);
       Snapshot from = step.from();

@@ -1,6 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.feed.internal.Event;
+import dev.firn.feed.internal.FirnColumns;
 import dev.firn.feed.internal.KeyList;
 import dev.firn.feed.internal.RowKeys;
 import dev.firn.feed.internal.RowSorter;
@@ -36,12 +37,14 @@ final class Pairing implements RowSorter.Receiver {
   private final IntArrayList left = new IntArrayList();
   private final IntArrayList joined = new IntArrayList();
   private final Event arrival;
+  private final boolean holdsEvents;
 
   /**
    * @param arrival what a row is that joins without a partner
    */
   Pairing(FeedColumns columns, EventBatches events, Event arrival) {
     this.arrival = arrival;
+    this.holdsEvents = FirnColumns.isEventLog(columns.table());
     this.columns = columns;
     this.events = events;
     this.key = new RowKeys(columns.read(), columns.key());
@@ -105,7 +108,8 @@ final class Pairing implements RowSorter.Receiver {
     for (int i = pairs; i < left.size(); i++) {
       events.add(Event.DELETE, left.getInt(i), -1);
     }
-    for (int i = 0; i < joined.size(); i++) {
+    // An event that was written again, with another type for its numbers, has not happened again.
+    for (int i = holdsEvents ? pairs : 0; i < joined.size(); i++) {
       int row = joined.getInt(i);
       if (i < pairs) {
         events.add(Event.UPDATE_PREIMAGE, left.getInt(i), row);

@@ -2,11 +2,15 @@ package dev.firn.feed;
 
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
+import dev.firn.feed.internal.NumberText;
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.Vectors;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
@@ -24,10 +28,19 @@ import org.roaringbitmap.RoaringBitmap;
  *
  * @param schema the snapshot's
  * @param stored for each of the feed's fields, what to read from the files
+ * @param numberTexts the ids of the feed's fields that hold {@link NumberText}
  */
-record Reading(Schema schema, List<NestedField> fields, List<NestedField> stored) {
-  static Reading of(Schema schema, List<NestedField> fields) {
-    return new Reading(schema, fields, fields);
+record Reading(
+    Schema schema, List<NestedField> fields, List<NestedField> stored, Set<Integer> numberTexts) {
+  static Reading of(Schema schema, List<NestedField> fields, Map<String, String> properties) {
+    return new Reading(
+        schema,
+        fields,
+        fields,
+        fields.stream()
+            .map(NestedField::fieldId)
+            .filter(id -> NumberText.isIn(id, properties))
+            .collect(Collectors.toSet()));
   }
 
   /** The reading of the snapshot before this one. */
@@ -35,7 +48,8 @@ record Reading(Schema schema, List<NestedField> fields, List<NestedField> stored
     return new Reading(
         earlier,
         fields,
-        copied ? stored.stream().map(field -> predecessor(field, earlier)).toList() : stored);
+        copied ? stored.stream().map(field -> predecessor(field, earlier)).toList() : stored,
+        numberTexts);
   }
 
   /** Passes some rows of a file, but for those that are deleted softly. */
@@ -96,7 +110,13 @@ record Reading(Schema schema, List<NestedField> fields, List<NestedField> stored
         FieldVector target = Vectors.create(List.of(to), allocator).get(0);
         made.add(target);
         for (int row = 0; row < count; row++) {
-          Cells.set(target, row, Retyping.convert(Cells.value(vectors.get(column), row), from, to));
+          Object value = Cells.value(vectors.get(column), row);
+          Cells.set(
+              target,
+              row,
+              numberTexts.contains(to.fieldId())
+                  ? Retyping.toNumberText(value, from, to)
+                  : Retyping.convert(value, from, to));
         }
         target.setValueCount(count);
         result.set(column, target);

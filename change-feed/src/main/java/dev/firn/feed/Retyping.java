@@ -1,6 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.feed.internal.NumberText;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.time.DateTimeException;
@@ -31,6 +32,18 @@ final class Retyping {
           "The column %s has changed from %s to %s, which cannot hold one of its old values. Leave the column out, or read up to the copy that changed it and then start afresh."
               .formatted(to.name(), from.type(), to.type()));
     }
+  }
+
+  /** The same for a column that holds {@link NumberText}. */
+  static @Nullable Object toNumberText(@Nullable Object value, NestedField from, NestedField to) {
+    if (value instanceof List<?> elements && to.type().isListType()) {
+      return elements.stream()
+          .map(each -> each instanceof Number number ? NumberText.of(number) : each)
+          .toList();
+    }
+    return value instanceof Number number && !to.type().isListType()
+        ? NumberText.of(number)
+        : convert(value, from, to);
   }
 
   private static @Nullable Object convert(@Nullable Object value, Type from, Type to) {

@@ -64,8 +64,7 @@ class CheckTest extends OnBothReaders {
         .extracting(Finding::text)
         .satisfiesExactly(
             identity ->
-                assertThat(identity).contains("ALTER TABLE public.loose REPLICA IDENTITY FULL"),
-            type -> assertThat(type).contains("Sales.o'clock.total", "decimal(38,9)"));
+                assertThat(identity).contains("ALTER TABLE public.loose REPLICA IDENTITY FULL"));
     assertThat(pipeline.lake().folder()).doesNotExist();
     assertThat(pipeline.cache()).doesNotExist();
     assertThat(

@@ -217,7 +217,7 @@ final class Comparison {
       int scale = Integer.parseInt(numeric.group(2));
       if (scale <= precision) {
         return precision > 38
-            ? "string"
+            ? ""
             : String.format(Locale.ROOT, "decimal(%d, %d)", precision, scale);
       }
     }

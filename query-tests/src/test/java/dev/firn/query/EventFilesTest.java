@@ -85,8 +85,7 @@ class EventFilesTest {
     Files.delete(rig.folder().resolve("in/1"));
     add("2", insert("a", "{'id':3,'n':3.5}"));
     rig.sync();
-    assertThat(query("SELECT id, n, element_at(_rescued, 'n') FROM a"))
-        .containsExactly("1|1|null", "2|2|null", "3|4|3.5");
+    assertThat(query("SELECT id, n FROM a")).containsExactly("1|1.0", "2|2.0", "3|3.5");
 
     rules("{match: public.a, key: [n], columns: {mail: {mask: sha256}}}");
     add("2", insert("a", "{'id':4,'n':4}"));

@@ -58,7 +58,7 @@ class MySqlAccessTest {
 
       assertThat(texts(pipeline, Finding.Level.FAILURE)).isEmpty();
       assertThat(String.join("\n", texts(pipeline, Finding.Level.WARNING)))
-          .contains("_rescued", "decimal(50,2)", "ADD PRIMARY KEY");
+          .contains("_rescued", "ADD PRIMARY KEY");
       pipeline.step("DO 0");
       pipeline.step(
           "ALTER TABLE t ADD n int DEFAULT 4; INSERT INTO t (id) VALUES (2); DELETE FROM t WHERE id"

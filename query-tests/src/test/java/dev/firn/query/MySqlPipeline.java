@@ -206,6 +206,14 @@ final class MySqlPipeline extends Rig {
       case "bit", "year", "int" -> new Column(name, mine + " + 0", text, false);
       case "float", "double" ->
           new Column(name, "CAST(" + mine + " AS DOUBLE)", "CAST(" + theirs + " AS double)", false);
+      // One of more than 38 digits has in the lake the scale that its values need.
+      case "decimal" ->
+          new Column(
+              name,
+              "IF(LOCATE('.', %s), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %<s)), %<s)"
+                  .formatted(printed),
+              "regexp_replace(%s, '\\.0*$|(\\.\\d*[1-9])0+$', '$1')".formatted(text),
+              false);
       case "date", "time", "datetime" -> new Column(name, printed, text, true);
       case "timestamp" ->
           new Column(

@@ -179,7 +179,9 @@ class MySqlTypesTest {
                             .toPlainString());
                   })
               .collect(joining(", ", "INSERT INTO t VALUES ", "")));
-      assertThat(pipeline.copies("t")).isOne();
+      assertThat(pipeline.log()).as("the rows came from the log").doesNotContain("Copying");
+      assertThat(pipeline.lake().table(pipeline.inLake("t")).schema().findType("n"))
+          .hasToString("string");
     }
   }
 

@@ -11,6 +11,7 @@ class RescuedValuesTest {
 
   @Test
   void columnHoldsTheNearestValueAndRescuedTheExactText() {
+    pipeline.settings("tables: [{match: public.t, columns: {n: {type: 'decimal(38,9)'}}}]");
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, n numeric, d date, cells int[])");
     assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey(Comparison.RESCUED);
 
@@ -35,6 +36,8 @@ class RescuedValuesTest {
 
   @Test
   void keysThatLookAlikeInTheLakeStayApart() {
+    pipeline.settings(
+        "tables: [{match: public.amounts, columns: {k: {type: 'decimal(38,9)'}}}, {match: '*'}]");
     pipeline.step(
         """
         CREATE TABLE amounts (k numeric PRIMARY KEY, v int);

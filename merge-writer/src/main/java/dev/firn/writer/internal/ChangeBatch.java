@@ -66,6 +66,13 @@ public final class ChangeBatch implements AutoCloseable {
     }
   }
 
+  /**
+   * A number, or a list of numbers, that was rescued.
+   *
+   * @param floating whether the source may mean it as a floating-point number
+   */
+  public record RescuedNumber(int column, String text, boolean floating) {}
+
   /** What a batch means to a table that remembers its deletes. */
   enum Role {
     CHANGES,
@@ -85,6 +92,7 @@ public final class ChangeBatch implements AutoCloseable {
   private final Bytes operations = new Bytes();
   private final Map<String, String> rescuedInRow = new LinkedHashMap<>();
   private final BitSet rescuedColumns = new BitSet();
+  private final List<RescuedNumber> rescuedNumbers = new ArrayList<>();
   private final BitSet absentColumns = new BitSet();
   private final BitSet[] absentRows;
   private final BitSet partialRows = new BitSet();
@@ -152,6 +160,16 @@ public final class ChangeBatch implements AutoCloseable {
   public void rescue(int column, String text) {
     rescuedColumns.set(column);
     rescuedInRow.put(fields.get(column).name(), text);
+  }
+
+  /** The same for numbers, which a column of another type might hold. */
+  public void rescue(RescuedNumber number) {
+    rescue(number.column, number.text);
+    rescuedNumbers.add(number);
+  }
+
+  public List<RescuedNumber> rescuedNumbers() {
+    return Collections.unmodifiableList(rescuedNumbers);
   }
 
   /**
@@ -232,6 +250,7 @@ public final class ChangeBatch implements AutoCloseable {
     originStarts.clear();
     onlyInserts = true;
     rescuedColumns.clear();
+    rescuedNumbers.clear();
     rescuedValues = 0;
     absentColumns.stream().forEach(column -> absentRows[column].clear());
     absentColumns.clear();

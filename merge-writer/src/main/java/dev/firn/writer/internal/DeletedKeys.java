@@ -215,6 +215,11 @@ final class DeletedKeys {
     return KeySet.hash(keys.array(), keys.offset(key), keys.length(key));
   }
 
+  /** The part of a file's name that a file with the same deletes must have too. */
+  static String suffixOf(DataFile file) {
+    return suffix(new Part(file).millis);
+  }
+
   private static String suffix(long millis) {
     return "-deleted-" + millis;
   }

@@ -87,6 +87,10 @@ final class RescueTracker {
     }
     Stream<Integer> ids =
         Stream.concat(pending.stream(), replacesTable ? Stream.empty() : committed.stream());
+    return properties(ids);
+  }
+
+  static Map<String, String> properties(Stream<Integer> ids) {
     return Map.of(PROPERTY, ids.distinct().sorted().map(String::valueOf).collect(joining(",")));
   }
 

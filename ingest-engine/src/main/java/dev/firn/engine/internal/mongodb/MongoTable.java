@@ -16,6 +16,7 @@ import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.iceberg.types.Type;
 
 /**
  * A collection, with the columns that its documents have shown.
@@ -81,6 +82,11 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
   @Override
   public boolean isInShardKey(SourceColumn column) {
     return documents.isInShardKey(column);
+  }
+
+  @Override
+  public Optional<Type> firstNumberType(SourceColumn column) {
+    return documents.firstNumberType(column);
   }
 
   @Override

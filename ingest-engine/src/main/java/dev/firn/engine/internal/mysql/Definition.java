@@ -247,6 +247,13 @@ record Definition(
         : Types.DecimalType.of(UNSIGNED_LONG_DIGITS, 0);
   }
 
+  /** For a decimal that has more digits than Iceberg's, the one to try first. */
+  Optional<Type> firstNumberType() {
+    return kind() == Kind.DECIMAL && size() > MOST_DIGITS
+        ? Optional.of(Types.DecimalType.of(MOST_DIGITS, number(3)))
+        : Optional.empty();
+  }
+
   private int valueBits() {
     return requireNonNull(INTEGER_BITS.get(base())) - (isUnsigned() ? 0 : 1);
   }

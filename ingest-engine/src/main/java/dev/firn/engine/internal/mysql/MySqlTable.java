@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -60,6 +61,14 @@ record MySqlTable(
                       : byDefault != CatalogTable.Default.NULL);
             })
         .toList();
+  }
+
+  @Override
+  public Optional<Type> firstNumberType(SourceColumn column) {
+    return print.columns().stream()
+        .filter(own -> own.id() == column.id())
+        .findAny()
+        .flatMap(own -> own.definition().firstNumberType());
   }
 
   @Override

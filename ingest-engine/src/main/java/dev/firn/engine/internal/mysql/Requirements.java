@@ -8,7 +8,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
-import org.apache.iceberg.types.Types;
 
 /** What Firn needs of a server, each with the setting or SQL that mends it. */
 final class Requirements {
@@ -220,13 +219,6 @@ final class Requirements {
                 name + "." + column.name(),
                 "Times below zero or from 24 hours on are null in the lake, with their text in"
                     + " _rescued. If there are such, set the column's type to string."));
-      } else if (definition.kind() == Definition.Kind.DECIMAL
-          && definition.icebergType().equals(Types.StringType.get())) {
-        findings.add(
-            Finding.warning(
-                name + "." + column.name(),
-                definition.declared()
-                    + " has more digits than Iceberg's decimals, so it is a string in the lake."));
       }
     }
     return findings;

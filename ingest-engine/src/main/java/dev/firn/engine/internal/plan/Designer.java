@@ -50,6 +50,7 @@ final class Designer {
   private final Schema schema;
   private final TableState state;
   private final OwnColumns own;
+  private final NumberColumns numbers;
   private final int formatVersion;
   private final Set<Integer> rescued;
   private final boolean replacesFiles;
@@ -73,6 +74,7 @@ final class Designer {
     this.replacesFiles = replacesFiles;
     this.schema = table == null ? new Schema() : table.schema();
     this.own = new OwnColumns(rule, schema);
+    this.numbers = new NumberColumns(source, rule, table == null ? Map.of() : table.properties());
     this.lastId =
         table == null ? 0 : ((HasTableOperations) table).operations().current().lastColumnId();
     this.formatVersion = table == null ? 0 : TableUtil.formatVersion(table);
@@ -132,8 +134,11 @@ final class Designer {
 
   private Optional<NestedField> formerField(SourceColumn column) {
     Optional<TableState.Column> stored = state.former(source, column);
-    if (stored.isPresent()) {
-      return Optional.ofNullable(schema.asStruct().field(stored.get().fieldId()));
+    Optional<NestedField> known = stored.map(old -> schema.asStruct().field(old.fieldId()));
+    // In a shared table, another pipeline's numbers may have given the column a new field.
+    if (known.isPresent()
+        || (stored.isPresent() && !(rule.shared() && numbers.firstType(column).isPresent()))) {
+      return known;
     }
     return !state.hasContent() || rule.shared()
         ? Optional.ofNullable(schema.asStruct().field(column.name()))
@@ -207,8 +212,11 @@ final class Designer {
 
   private NestedField field(SourceColumn column, String name, @Nullable NestedField former) {
     TableRule.ColumnRule treatment = rule.column(column.name());
-    Type type = RuleCheck.lakeType(column, treatment);
     Optional<TableState.Column> stored = state.former(source, column);
+    Type type =
+        numbers
+            .type(column, former, stored, replacesFiles)
+            .orElseGet(() -> RuleCheck.lakeType(column, treatment));
     boolean required =
         !rule.form().append()
             && source.key().contains(column.id())
@@ -239,7 +247,8 @@ final class Designer {
       copyReasons.add(
           "Iceberg cannot change its column %s to %s in place".formatted(column.name(), type));
     } else if (!replacesFiles && !rule.form().append()) {
-      initialDefault(column, type).ifPresent(field::withInitialDefault);
+      initialDefault(column, type)
+          .ifPresent(value -> field.withInitialDefault(value).withWriteDefault(value));
     }
     return field.build();
   }
@@ -308,6 +317,7 @@ final class Designer {
     Map<String, String> properties = new HashMap<>(rule.properties());
     properties.put(LakeTables.SHARED, Boolean.toString(rule.shared()));
     properties.put(LakeTables.DROPPED, "false");
+    properties.putAll(numbers.properties(fields, replacesFiles));
     properties.put(TableShape.COPY_ON_WRITE, Boolean.toString(rule.form().copyOnWrite()));
     List<Integer> key = key(fields).stream().map(NestedField::fieldId).toList();
     if (key.isEmpty()) {
@@ -395,7 +405,8 @@ final class Designer {
   }
 
   private Projection.Output output(SourceColumn column, Type type, int batchColumn) {
-    return new Projection.Output(column, type, rule.column(column.name()).mask(), batchColumn);
+    return new Projection.Output(
+        column, type, rule.column(column.name()).mask(), batchColumn, numbers.isText(column));
   }
 
   /** Whether even a rescued value leaves something in the column. */

@@ -11,6 +11,7 @@ import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.FirnColumns;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -77,6 +78,18 @@ public record TableState(
 
   public TableState withFingerprint(String newFingerprint) {
     return new TableState(status, reason, identity, newFingerprint, columns, key);
+  }
+
+  /** This state once some fields have been replaced, given the new ids by the old. */
+  TableState withFieldIds(Map<Integer, Integer> newIds) {
+    List<Column> moved =
+        columns.stream()
+            .map(
+                old ->
+                    new Column(
+                        old.source, old.treatment, newIds.getOrDefault(old.fieldId, old.fieldId)))
+            .toList();
+    return new TableState(status, reason, identity, fingerprint, moved, key);
   }
 
   /** Whether the table has ever been copied whole. */

@@ -3,7 +3,6 @@ package dev.firn.engine.internal.postgres;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.settings.HttpSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
@@ -80,11 +79,7 @@ final class PgCheck {
                                 "%s would be copied whole at each sync, because %s."
                                     .formatted(table.name(), why))),
         "The log can follow every table.");
-    report(
-        Finding.Level.WARNING,
-        "types",
-        tables.stream().flatMap(this::lossyTypes),
-        "Every column has a type that holds its values.");
+
     return findings;
   }
 
@@ -250,19 +245,6 @@ final class PgCheck {
         : Stream.of(
             "%s cannot publish the tables. Either run: %s Or set source.publication to firn, and have the tables' owner run: %s"
                 .formatted(user, grants, Publication.creation("firn", followed)));
-  }
-
-  private Stream<String> lossyTypes(PgTable table) {
-    TableRule rule = pipeline.ruleFor(table.name()).orElseThrow();
-    return table.pgColumns().stream()
-        .filter(
-            column -> column.type().kind() == PgType.Kind.NUMERIC && column.type().modifier() < 0)
-        .map(PgColumn::column)
-        .filter(column -> rule.column(column.name()).equals(TableRule.ColumnRule.AS_IT_IS))
-        .map(
-            column ->
-                "%s.%s is numeric with no precision, and becomes decimal(38,9). A longer value is rounded or null, with its exact text in _rescued. To choose, set columns: {%2$s: {type: \"decimal(38,18)\"}} or {type: string} in its rule."
-                    .formatted(table.name(), column.name()));
   }
 
   private void report(

@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
 /** A table as PostgreSQL's catalog has it. */
@@ -50,6 +51,11 @@ record PgTable(
   public List<Integer> inputsOf(SourceColumn column) {
     PgColumn.Generated generated = column(column.id()).generated();
     return generated == null ? List.of() : generated.inputs();
+  }
+
+  @Override
+  public Optional<Type> firstNumberType(SourceColumn column) {
+    return column(column.id()).type().firstNumberType();
   }
 
   @Override

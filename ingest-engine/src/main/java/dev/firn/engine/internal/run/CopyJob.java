@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.internal.Concurrently;
+import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
@@ -46,6 +47,7 @@ final class CopyJob implements AutoCloseable {
   private final SourceSnapshot snapshot;
   private final MergeWriter writer;
   private final BulkLoad load;
+  private final NumberWatch numbers;
   private final AtomicInteger unfinished = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
   private final LongAdder rows = new LongAdder();
@@ -60,6 +62,7 @@ final class CopyJob implements AutoCloseable {
     this.resources = resources;
     this.plan = plan;
     this.snapshot = shared.get();
+    this.numbers = new NumberWatch(plan.design(), resources.rule(plan.target().source()));
     this.writer = resources.writer(plan.target(), plan.shape());
     this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
     this.progress =
@@ -131,6 +134,13 @@ final class CopyJob implements AutoCloseable {
     if (failed != null) {
       throw Concurrently.unchecked(failed);
     }
+    if (numbers.isOutgrown()) {
+      LOG.info(
+          "Copying {} anew, with a type that holds the numbers of {}.",
+          plan.target().name(),
+          numbers.columns());
+      throw NumbersOutgrown.of(name(), saveDigits());
+    }
     if (!spansTime) {
       if (plan.method() == TablePlan.Method.REPLACE) {
         writer.replaceWith(load);
@@ -181,6 +191,10 @@ final class CopyJob implements AutoCloseable {
     }
   }
 
+  private boolean saveDigits() {
+    return numbers.save(() -> resources.lake().catalog().loadTable(plan.target().id()));
+  }
+
   private Activity activity() {
     return resources.control().activity();
   }
@@ -197,6 +211,11 @@ final class CopyJob implements AutoCloseable {
     writer.discardStage();
     if (plan.method() == TablePlan.Method.DELETE_AND_MERGE) {
       Parking.guard(name(), () -> writer.truncate());
+    } else if (plan.method() == TablePlan.Method.MERGE
+        && !TableState.of(plan.target().table(), resources.settings().name())
+            .identity()
+            .isEmpty()) {
+      Parking.guard(name(), writer::replaceOwnRows);
     } else if (plan.method() == TablePlan.Method.APPEND) {
       writer.markGap();
     }
@@ -243,7 +262,7 @@ final class CopyJob implements AutoCloseable {
     LongAdder rangeRows = new LongAdder();
     try (BulkLoad.Part part = load.newPart()) {
       snapshot.read(
-          plan.design().projection(),
+          numbers.isOutgrown() ? numbers.numbersAndKey() : plan.design().projection(),
           condition,
           writer::newBatch,
           batch -> {
@@ -259,6 +278,10 @@ final class CopyJob implements AutoCloseable {
    * done.
    */
   private synchronized void finish(BulkLoad.Part part, int range, long rangeRows) {
+    if (numbers.isOutgrown()) {
+      saveDigits();
+      return;
+    }
     part.finish();
     progress = progress.withDone(range, rangeRows);
     boolean blurred = !snapshot.isExact();
@@ -277,6 +300,11 @@ final class CopyJob implements AutoCloseable {
   private ChangeBatch write(ChangeBatch batch, BulkLoad.Part part) {
     if (failure.get() != null) {
       throw new CancellationException();
+    }
+    if (!numbers.admits(batch)) {
+      // The copy will start over. It reads on only to learn all the digits that it needs.
+      batch.clear();
+      return batch;
     }
     rows.add(batch.size());
     rescued.add(batch.rescuedValues());

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.run;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.RuledReceiver;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TablePlan;
@@ -47,6 +48,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
   private final SharedSnapshot snapshot;
   private final Runnable afterBatch;
   private final MergeWriter writer;
+  private final NumberWatch numbers;
   private TableState state;
   private boolean unsaved;
   private boolean held;
@@ -64,6 +66,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     this.rule = resources.rule(plan.target().source());
     this.snapshot = snapshot;
     this.afterBatch = afterBatch;
+    this.numbers = new NumberWatch(design, rule);
     this.writer = resources.writer(plan.target(), design.shape());
     if (plan.completesCopy()) {
       writer.replaceWith(writer.resumeLoad());
@@ -122,6 +125,11 @@ final class Follower extends RuledReceiver implements AutoCloseable {
 
   @Override
   public void accept(ChangeBatch batch) {
+    if (!numbers.admits(batch)) {
+      batch.close();
+      saveDigits();
+      return;
+    }
     uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
     batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
     write(() -> writer.apply(batch));
@@ -177,6 +185,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
    * noted.
    */
   void check(@Nullable SourceTable now) {
+    requireExactNumbers();
     if (now == null
         || now.whyNotFollowed().isPresent()
         || !now.columns().equals(design.source().columns())) {
@@ -198,6 +207,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
       write(
           () -> {
             plan.drift().staleRows().ifPresent(this::replace);
+            requireExactNumbers();
             compare(design.fieldIds(plan.drift().doubtfulColumns()));
           });
     }
@@ -214,6 +224,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
   }
 
   void commit(String streamPosition) {
+    requireExactNumbers();
     write(() -> writer.commit(new Commit(kind, streamPosition, state.toJson())));
     kind = Commit.Kind.CHANGES;
     position = streamPosition;
@@ -293,6 +304,17 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     if (!writer.holds(digest)) {
       throw new OutOfStep(name(), "DDL has changed values of " + names);
     }
+  }
+
+  /** The changes from an outgrown column's first number on were left out, and must come again. */
+  private void requireExactNumbers() {
+    if (numbers.isOutgrown()) {
+      throw NumbersOutgrown.of(name(), saveDigits());
+    }
+  }
+
+  private boolean saveDigits() {
+    return numbers.save(() -> resources.lake().catalog().loadTable(plan.target().id()));
   }
 
   private void write(Runnable step) {

@@ -92,6 +92,8 @@ final class Run implements AutoCloseable {
       Optional<Checkpoint> before = checkpoints.last();
       try {
         end = round();
+      } catch (NumbersOutgrown outgrown) {
+        LOG.debug("Starting a new round", outgrown);
       } catch (Replan
           | OutOfStep
           | Parking
@@ -243,7 +245,8 @@ final class Run implements AutoCloseable {
                 .map(Checkpoint::position),
             goal.recopy().includes(target.name()) && sinceCopy.isEmpty(),
             Optional.ofNullable(outOfStep.remove(table.name())));
-    return planner.plan(table, target, known, logStart);
+    return new ExactNumbers(resources, goal, planner)
+        .plan(table, target, () -> planner.plan(table, target, known, logStart));
   }
 
   /** A service copies the tables that the log cannot follow every few minutes. */

@@ -11,8 +11,14 @@ public record Projection(SourceTable table, List<Output> outputs) {
    * A column of the batch.
    *
    * @param mask the hash of the value's text that it gets instead of the value, if any
+   * @param numberText whether it is a string that gets numbers without their trailing zeros
    */
-  public record Output(SourceColumn column, Type type, @Nullable Mask mask, int batchColumn) {
+  public record Output(
+      SourceColumn column, Type type, @Nullable Mask mask, int batchColumn, boolean numberText) {
+    public Output(SourceColumn column, Type type, @Nullable Mask mask, int batchColumn) {
+      this(column, type, mask, batchColumn, false);
+    }
+
     public boolean masked() {
       return mask != null;
     }

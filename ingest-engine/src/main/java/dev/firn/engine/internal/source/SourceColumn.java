@@ -14,6 +14,15 @@ import org.apache.iceberg.types.Types;
 public record SourceColumn(
     int id, String name, String declaredType, Type type, boolean nullable, boolean hasDefault) {
 
+  /** Whether a type is one of numbers, or of lists of them. */
+  public static boolean isNumber(Type type) {
+    return switch (type.typeId()) {
+      case INTEGER, LONG, FLOAT, DOUBLE, DECIMAL -> true;
+      case LIST -> isNumber(type.asListType().elementType());
+      default -> false;
+    };
+  }
+
   /** Reads a type as it prints. */
   public static Type parseType(String text) {
     return text.startsWith("list<")

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.source;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
 /** A table as its source described it at one moment. */
@@ -21,6 +22,15 @@ public interface SourceTable {
   /** The ids of the columns from which the source computes a column. */
   default List<Integer> inputsOf(SourceColumn column) {
     return List.of();
+  }
+
+  /**
+   * The type to start with, for a column whose numbers may not all fit one type of Iceberg's. The
+   * source must write them as whatever type of number its projection has, and rescue those that do
+   * not fit as a {@code RescuedNumber}.
+   */
+  default Optional<Type> firstNumberType(SourceColumn column) {
+    return Optional.empty();
   }
 
   /** Whether the columns are only those that have been met so far. */

@@ -129,7 +129,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     }
     int precision = parameters.path("connect.decimal.precision").asInt(38);
     return of(
-        FieldType.decimal(Math.min(precision, Literals.MOST_SCALE), scale),
+        FieldType.firstDecimal(Math.min(precision, Literals.MOST_SCALE), scale),
         value -> Literals.unscaled(value, scale));
   }
 

@@ -35,6 +35,16 @@ public record FieldType(Type type, Basis basis) {
     return new FieldType(type, Basis.DECLARED);
   }
 
+  /**
+   * The type for a declared decimal. One of more than 38 digits may well have values with fewer.
+   */
+  public static Type firstDecimal(int precision, int scale) {
+    Type type = decimal(precision, scale);
+    return type.typeId() == Type.TypeID.STRING && precision > 0 && scale <= 38
+        ? Types.DecimalType.of(38, Math.max(0, scale))
+        : type;
+  }
+
   /** A decimal if Iceberg has one so wide, else its text. */
   public static Type decimal(int precision, int scale) {
     int digits = Math.max(precision, scale) - Math.min(0, scale);

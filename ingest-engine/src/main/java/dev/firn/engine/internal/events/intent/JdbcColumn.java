@@ -39,7 +39,7 @@ record JdbcColumn(String name, FieldType type) {
           case NUMERIC, DECIMAL ->
               precision == 0
                   ? FieldType.ANY_DECIMAL
-                  : FieldType.decimal(precision, columns.getScale(column));
+                  : FieldType.firstDecimal(precision, columns.getScale(column));
           case REAL -> Types.FloatType.get();
           case FLOAT, DOUBLE -> typeName.equals("money") ? text : Types.DoubleType.get();
           case DATE -> typeName.equals("year") ? Types.IntegerType.get() : Types.DateType.get();

@@ -49,6 +49,12 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
         .toList();
   }
 
+  /** The next event may have any number, whatever the first ones or their schema said. */
+  @Override
+  public Optional<Type> firstNumberType(SourceColumn column) {
+    return Optional.of(column.type()).filter(SourceColumn::isNumber);
+  }
+
   @Override
   public boolean mayHaveMoreColumns() {
     return true;

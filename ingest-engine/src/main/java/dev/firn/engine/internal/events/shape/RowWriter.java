@@ -14,6 +14,7 @@ import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.List;
@@ -40,7 +41,8 @@ public final class RowWriter {
       Mask.@Nullable Hasher hasher,
       boolean inKey,
       boolean inShardKey,
-      boolean isVersion) {}
+      boolean isVersion,
+      boolean numberText) {}
 
   private final Target[] targets;
   private final ColumnIndex index = new ColumnIndex();
@@ -79,7 +81,8 @@ public final class RowWriter {
               output.mask() == null ? null : output.mask().newHasher(),
               key.contains(name),
               shape.isInShardKey(name),
-              version.equals(Optional.of(name)));
+              version.equals(Optional.of(name)),
+              output.numberText());
       index.put(name, i);
     }
   }
@@ -148,7 +151,7 @@ public final class RowWriter {
           && (whole
               || targets[column].inKey
               || (targets[column].isVersion && !row.mayBeMadeUp(field)))) {
-        set(targets[column], value, batch);
+        set(targets[column], value, row.type(field), batch);
       }
     }
     for (int column = 0; partial && column < targets.length; column++) {
@@ -162,7 +165,7 @@ public final class RowWriter {
     batch.endRow(operation);
   }
 
-  private void set(Target target, Object value, ChangeBatch batch) {
+  private void set(Target target, Object value, @Nullable FieldType told, ChangeBatch batch) {
     FieldVector vector = batch.vector(target.batchColumn);
     if (value == Fields.UNCHANGED) {
       batch.markAbsent(target.batchColumn);
@@ -170,6 +173,8 @@ public final class RowWriter {
       edit(target, edits, batch);
     } else if (target.hasher != null) {
       Cells.set(vector, batch.size(), target.hasher.hash(Values.text(value)));
+    } else if (target.numberText) {
+      setNumberText(target, value, batch);
     } else if (target.rule.type() != null || !setPlain(value, target, vector, batch.size())) {
       Object read =
           target.rule.type() == null
@@ -177,7 +182,7 @@ public final class RowWriter {
               : Declared.read(value, target.type, target.rule.from());
       Object held = changesShape(target, read) ? null : Values.exact(read, target.type);
       if (held == null) {
-        batch.rescue(target.batchColumn, Values.text(read));
+        rescue(target, read, told, batch);
         held = Values.nearest(read, target.type);
         held =
             held == null && target.inKey && !target.inShardKey ? filler(read, target.type) : held;
@@ -188,6 +193,30 @@ public final class RowWriter {
         Cells.set(vector, batch.size(), held);
       }
     }
+  }
+
+  private static void rescue(
+      Target target, Object value, @Nullable FieldType told, ChangeBatch batch) {
+    String text = Values.text(value);
+    if (value instanceof Number || value instanceof List) {
+      boolean decimal =
+          value instanceof BigDecimal number
+              && (number.scale() == 0
+                  || (told != null && told.type().typeId() == Type.TypeID.DECIMAL));
+      batch.rescue(new ChangeBatch.RescuedNumber(target.batchColumn, text, !decimal));
+    } else {
+      batch.rescue(target.batchColumn, text);
+    }
+  }
+
+  /** For a column of numbers that has become a string. It takes nothing but numbers, as before. */
+  private static void setNumberText(Target target, Object value, ChangeBatch batch) {
+    Object text = Values.numberText(value, target.type);
+    if (text == null) {
+      batch.rescue(target.batchColumn, Values.text(value));
+      text = target.inKey && !target.inShardKey ? filler(value, target.type) : null;
+    }
+    Cells.set(batch.vector(target.batchColumn), batch.size(), text);
   }
 
   /**

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Literals;
+import dev.firn.feed.internal.NumberText;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.math.RoundingMode;
@@ -115,6 +116,28 @@ public final class Values {
           infinite ? (Object) edge(early) : micros(value, (Types.TimestampType) type, false);
       default -> null;
     };
+  }
+
+  /** Numbers as a string or a list of strings holds them, or null if the value is anything else. */
+  static @Nullable Object numberText(Object value, Type type) {
+    if (!type.isListType()) {
+      if (value instanceof Fields.Unfit unfit && unfit.text().matches("NaN|-?Infinity")) {
+        return unfit.text();
+      }
+      return value instanceof Number number ? NumberText.of(number) : null;
+    }
+    if (!(value instanceof List<?> elements)) {
+      return null;
+    }
+    List<@Nullable Object> texts = new ArrayList<>(elements.size());
+    for (Object each : elements) {
+      Object text = each == null ? null : numberText(each, type.asListType().elementType());
+      if (each != null && text == null) {
+        return null;
+      }
+      texts.add(text);
+    }
+    return texts;
   }
 
   /** The text that is masked or rescued: JSON's own for its values, ISO 8601, and base64. */

@@ -11,7 +11,7 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
-/** The type that a column takes when it meets a value. What that type cannot hold is rescued. */
+/** The type that a column takes when it meets a value. */
 final class Widening {
   /** How far a column's type may change. */
   enum Freedom {
@@ -44,7 +44,8 @@ final class Widening {
     if (have.basis() == FieldType.Basis.UNKNOWN) {
       return told != null ? told : typeOf(value);
     }
-    if (freedom == Freedom.IN_PLACE
+    // Once the lake has a column, the engine rewrites it for a number that does not fit.
+    if (freedom != Freedom.ANY
         || value instanceof Long
         || !(value instanceof Number)
         || have.basis() != FieldType.Basis.INFERRED) {
@@ -52,7 +53,7 @@ final class Widening {
     }
     // Without a schema, 2 may be the first of many numbers like 2.5.
     Type.TypeID id = have.type().typeId();
-    boolean narrow = id == Type.TypeID.LONG || (id == Type.TypeID.DOUBLE && freedom == Freedom.ANY);
+    boolean narrow = id == Type.TypeID.LONG || id == Type.TypeID.DOUBLE;
     if (!narrow || Values.exact(value, have.type()) != null) {
       return have;
     }
@@ -63,7 +64,7 @@ final class Widening {
     if (id == Type.TypeID.DOUBLE) {
       return FieldType.inferred(Types.DecimalType.of(MOST_DIGITS, GENEROUS_SCALE));
     }
-    return freedom == Freedom.ANY || seen.equals(DOUBLE) ? seen : have;
+    return seen;
   }
 
   private static FieldType declared(FieldType have, FieldType told, Freedom freedom) {

@@ -12,8 +12,10 @@ import dev.firn.writer.internal.ChangeBatch;
 import java.util.List;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.DecimalVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
+import org.apache.arrow.vector.complex.ListVector;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
@@ -37,7 +39,7 @@ public final class ColumnDecoder {
   /** For the text that PostgreSQL prints in a session that Firn has set up. */
   public static ColumnDecoder ofText(PgType type, Projection.Output output) {
     return new ColumnDecoder(
-        output.mask() != null ? masking(output.mask()) : TextValues.decoder(type, output.type()),
+        output.mask() != null ? masking(output.mask()) : textDecoder(type, output),
         null,
         output.batchColumn());
   }
@@ -63,18 +65,32 @@ public final class ColumnDecoder {
     }
   }
 
+  private static ValueDecoder textDecoder(PgType type, Projection.Output output) {
+    if (!output.numberText()) {
+      return TextValues.decoder(type, output.type());
+    }
+    return type.isArray() ? new ArrayText(type.delimiter(), Numbers::trimmed) : Numbers::trimmed;
+  }
+
   public boolean isBinary() {
     return binary != null;
   }
 
   /** Sets the column in the batch's current row. */
   public void decode(byte[] bytes, int from, int to, ChangeBatch batch) {
-    if (!decoder.decode(bytes, from, to, batch.vector(column), batch.size())) {
-      batch.rescue(
-          column,
-          binary == null
-              ? new String(bytes, from, to - from, UTF_8)
-              : BinaryValues.text(binary, bytes, from));
+    FieldVector vector = batch.vector(column);
+    if (decoder.decode(bytes, from, to, vector, batch.size())) {
+      return;
+    }
+    String text =
+        binary == null
+            ? new String(bytes, from, to - from, UTF_8)
+            : BinaryValues.text(binary, bytes, from);
+    if ((vector instanceof ListVector list ? list.getDataVector() : vector)
+        instanceof DecimalVector) {
+      batch.rescue(new ChangeBatch.RescuedNumber(column, text, false));
+    } else {
+      batch.rescue(column, text);
     }
   }
 

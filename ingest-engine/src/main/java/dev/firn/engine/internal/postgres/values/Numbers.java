@@ -9,6 +9,7 @@ import java.math.RoundingMode;
 import java.util.Set;
 import java.util.stream.LongStream;
 import org.apache.arrow.vector.DecimalVector;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
@@ -88,6 +89,19 @@ final class Numbers {
       byte[] text = binaryText(bytes, from).getBytes(US_ASCII);
       return ofText.decode(text, 0, text.length, vector, row);
     };
+  }
+
+  /** Into a string, without the zeros that end a fraction. */
+  static boolean trimmed(byte[] bytes, int from, int to, FieldVector vector, int row) {
+    int point = from;
+    while (point < to && bytes[point] != '.') {
+      point++;
+    }
+    int end = to;
+    while (end > point && (bytes[end - 1] == '0' || end - 1 == point)) {
+      end--;
+    }
+    return TextValues.verbatim(bytes, from, end, vector, row);
   }
 
   /** The text that PostgreSQL prints for a numeric in binary form. */

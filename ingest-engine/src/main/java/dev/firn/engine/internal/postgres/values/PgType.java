@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres.values;
 
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.UUID;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -72,13 +73,30 @@ public record PgType(Kind kind, int modifier, char delimiter) {
     return isArray() ? Types.ListType.ofOptional(0, element) : element;
   }
 
+  /** For a numeric that may have more digits than a decimal, the decimal to try first. */
+  public Optional<Type> firstNumberType() {
+    if (kind != Kind.NUMERIC || (modifier >= 0 && decimal().typeId() == Type.TypeID.DECIMAL)) {
+      return Optional.empty();
+    }
+    int scale = modifier < 0 ? UNCONSTRAINED_SCALE : Math.max(0, scale());
+    if (scale > MOST_DIGITS) {
+      return Optional.empty();
+    }
+    Type element = Types.DecimalType.of(MOST_DIGITS, scale);
+    return Optional.of(isArray() ? Types.ListType.ofOptional(0, element) : element);
+  }
+
+  private int scale() {
+    return (modifier - 4) << 21 >> 21;
+  }
+
   private Type decimal() {
     if (modifier < 0) {
       return Types.DecimalType.of(MOST_DIGITS, UNCONSTRAINED_SCALE);
     }
     // The modifier is 4 more than the precision above a signed scale of 11 bits.
     int precision = (modifier - 4) >> 16;
-    int scale = (modifier - 4) << 21 >> 21;
+    int scale = scale();
     int digits = scale < 0 ? precision - scale : Math.max(precision, scale);
     return digits > MOST_DIGITS
         ? Types.StringType.get()

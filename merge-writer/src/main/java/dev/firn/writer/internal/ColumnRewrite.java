@@ -1,0 +1,270 @@
+package dev.firn.writer.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.internal.TableNames;
+import dev.firn.feed.internal.Cells;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.StoredCells.Cell;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gives columns types that Iceberg cannot change to in place, by writing the table's own rows
+ * again, in one commit. Every other value stays as it is, so a table keeps its events, its softly
+ * deleted rows, the deletes that it remembers and the rows of other pipelines.
+ *
+ * <p>Each file is written by itself. If another writer commits meanwhile, only the files that it
+ * has touched are written once more.
+ */
+public final class ColumnRewrite implements AutoCloseable {
+  /**
+   * A column that takes the place of another, under its name and with a new id.
+   *
+   * @param convert gives the new cell for an old one
+   */
+  public record Retyped(NestedField from, NestedField to, UnaryOperator<Cell> convert) {}
+
+  private final TableOperations operations;
+  private final BufferAllocator allocator;
+  private final Committer committer;
+  private final NewFiles newFiles;
+  private final Map<Integer, Retyped> byOldId = new HashMap<>();
+  private final Layout before;
+  private final Layout after;
+
+  /** The ids of the new fields that still have rescued values. */
+  private final Set<Integer> rescuedIds = new HashSet<>();
+
+  /** What each old file has become, by its location and its deletes. */
+  private final Map<String, List<DataFile>> rewritten = new HashMap<>();
+
+  private Set<String> used = Set.of();
+
+  /**
+   * Takes the table as it was last loaded.
+   *
+   * @param versioning how the table's writer orders changes, by the ids that it has now
+   */
+  public ColumnRewrite(
+      Table table,
+      TableShape.@Nullable Versioning versioning,
+      List<Retyped> columns,
+      String pipeline,
+      BufferAllocator allocator) {
+    this.operations = ((HasTableOperations) table).operations();
+    this.allocator = allocator;
+    this.committer = new Committer(operations, TableNames.of(table), pipeline);
+    this.newFiles = new NewFiles(operations, committer.base());
+    columns.forEach(column -> byOldId.put(column.from.fieldId(), column));
+    TableShape stored = TableShape.of(table);
+    boolean versioned =
+        versioning != null
+            && !stored.key().isEmpty()
+            && stored.schema().findField(versioning.fieldId()) != null;
+    TableShape shape =
+        new TableShape(
+            stored.schema(),
+            stored.key(),
+            stored.partitioning(),
+            Set.of(),
+            Map.of(),
+            versioned ? versioning : null);
+    this.before = new Layout(committer.base(), shape);
+    this.after = new Layout(committer.base(), retyped(shape));
+  }
+
+  /** Writes the files and commits them. The change feed expects the kind to be a copy. */
+  public void commit(Commit commit) {
+    committer.retry(() -> attempt(commit));
+  }
+
+  /** Removes the files that no snapshot can have. */
+  @Override
+  public void close() {
+    newFiles.settle(used::contains);
+  }
+
+  private boolean attempt(Commit commit) throws Committer.Unknown {
+    committer.reload();
+    TableMetadata start = after.applyTo(committer.base());
+    TableFiles files = new TableFiles();
+    files.read(new Draft(operations, start).table(committer.name()), List.of(), file -> true);
+    for (LiveFile file : files.live()) {
+      files.remove(file);
+      rewrite(file, before, after, newFiles.writtenBy(file.writer())).forEach(files::add);
+    }
+    Set<String> written = new HashSet<>(files.used(Map.of()));
+    start = withDeletedKeys(start, commit, written);
+
+    Map<String, String> properties = new HashMap<>(commit.properties());
+    properties.putAll(rescuedProperties());
+    used = written;
+    boolean landed =
+        committer.commit(
+            start,
+            new Workspace(after, files, newFiles, operations.io(), allocator, new Tally()),
+            Map.of(),
+            new Commit(
+                commit.kind(), commit.position(), commit.state(), commit.summary(), properties));
+    if (!landed) {
+      used = Set.of();
+    }
+    return landed;
+  }
+
+  /** The remembered deletes are found by the ids of the key and the version, so they move too. */
+  private TableMetadata withDeletedKeys(TableMetadata start, Commit commit, Set<String> written) {
+    TableShape.Versioning versioning = after.shape().versioning();
+    if (versioning == null
+        || before.keyAndVersion().schema().sameSchema(after.keyAndVersion().schema())) {
+      return start;
+    }
+    DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
+    List<DataFile> files = new ArrayList<>();
+    for (DataFile file : branch.filesFor(before)) {
+      files.addAll(
+          rewrite(
+              new LiveFile(file, List.of(), LiveFile.UNCOMMITTED),
+              before.keyAndVersion(),
+              after.keyAndVersion(),
+              newFiles.named(DeletedKeys.suffixOf(file))));
+    }
+    written.addAll(DeletedKeysBranch.locations(files));
+    return branch.replaceIn(
+        new Draft(operations, start),
+        after,
+        files,
+        System.currentTimeMillis() + versioning.window().toMillis(),
+        append -> Committer.label(append, committer.pipeline(), commit));
+  }
+
+  private List<DataFile> rewrite(LiveFile file, Layout from, Layout to, NewFiles names) {
+    return rewritten.computeIfAbsent(
+        file.location() + " " + file.stamp(),
+        unused -> {
+          RowLineage lineage = to.keepsLineage() ? file.lineage() : null;
+          Schema read = lineage == null ? from.schema() : RowLineage.addTo(from.schema());
+          Schema written = lineage == null ? to.schema() : RowLineage.addTo(to.schema());
+          try (ParquetRows parquet = ParquetRows.open(operations.io(), file.file());
+              DataFileSink sink = new DataFileSink(to, written, names, allocator)) {
+            parquet.read(
+                read.columns(),
+                file.live(operations.io(), allocator),
+                allocator,
+                (vectors, positions, count) -> {
+                  if (lineage != null) {
+                    lineage.fill(vectors, positions, count);
+                  }
+                  write(from, vectors, count, sink);
+                });
+            return sink.finish();
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
+  }
+
+  private void write(Layout from, List<FieldVector> read, int count, DataFileSink sink) {
+    int rescued = from.rescuedColumn();
+    int[] columns =
+        IntStream.range(0, rescued)
+            .filter(column -> byOldId.containsKey(from.fields().get(column).fieldId()))
+            .toArray();
+    List<FieldVector> fresh = Vectors.create(sink.layout().fields(), allocator);
+    try {
+      for (int row = 0; row < count; row++) {
+        Map<Object, Object> texts = new LinkedHashMap<>();
+        if (from.storesRescued()
+            && Cells.value(read.get(rescued), row) instanceof Map<?, ?> stored) {
+          texts.putAll(stored);
+        }
+        for (int column : columns) {
+          Retyped retyped = requireNonNull(byOldId.get(from.fields().get(column).fieldId()));
+          String name = retyped.from.name();
+          Cell cell =
+              retyped.convert.apply(
+                  new Cell(Cells.value(read.get(column), row), (String) texts.get(name)));
+          Cells.set(fresh.get(column), row, cell.value());
+          if (cell.rescued() != null) {
+            rescuedIds.add(retyped.to.fieldId());
+          } else if (texts.remove(name) != null && read.size() > from.schema().columns().size()) {
+            // The row shows another value now, so it inherits this commit's sequence number.
+            read.get(read.size() - 1).setNull(row);
+          }
+        }
+        Cells.set(fresh.get(rescued), row, texts.isEmpty() ? null : texts);
+      }
+      Vectors.seal(fresh, count);
+      List<FieldVector> vectors = new ArrayList<>(read);
+      for (int column : columns) {
+        vectors.set(column, fresh.get(column));
+      }
+      if (from.storesRescued()) {
+        vectors.set(rescued, fresh.get(rescued));
+      }
+      sink.write(vectors, IntStream.range(0, count).toArray(), (row, file, position) -> {});
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    } finally {
+      Vectors.close(fresh);
+    }
+  }
+
+  private Map<String, String> rescuedProperties() {
+    Set<Integer> stored = RescueTracker.read(committer.base().properties());
+    Set<Integer> ids = new HashSet<>(stored);
+    ids.removeAll(byOldId.keySet());
+    ids.addAll(rescuedIds);
+    return ids.equals(stored) ? Map.of() : RescueTracker.properties(ids.stream());
+  }
+
+  private TableShape retyped(TableShape shape) {
+    List<NestedField> fields = new ArrayList<>();
+    for (NestedField field : shape.schema().columns()) {
+      Retyped retyped = byOldId.get(field.fieldId());
+      fields.add(retyped == null ? field : retyped.to);
+    }
+    // The new columns are optional, which an identifier field cannot be.
+    Set<Integer> identifiers = shape.schema().identifierFieldIds();
+    boolean identifies = identifiers.stream().noneMatch(byOldId::containsKey);
+    List<Integer> key = shape.key().stream().map(this::newId).toList();
+    TableShape.Versioning versioning = shape.versioning();
+    return new TableShape(
+        new Schema(fields, identifies ? identifiers : Set.of()),
+        key,
+        shape.partitioning().stream()
+            .map(term -> new TableShape.Partitioning(newId(term.fieldId()), term.transform()))
+            .toList(),
+        Set.of(),
+        Map.of(),
+        versioning == null
+            ? null
+            : new TableShape.Versioning(newId(versioning.fieldId()), versioning.window()));
+  }
+
+  private int newId(int oldId) {
+    Retyped retyped = byOldId.get(oldId);
+    return retyped == null ? oldId : retyped.to.fieldId();
+  }
+}
