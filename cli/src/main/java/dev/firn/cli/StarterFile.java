@@ -61,7 +61,7 @@ final class StarterFile {
       # The first rule that matches a table wins, and a table that none matches is skipped.
       # A rule can also have, for instance:
       #   partition-by: ['day(created_at)']
-      #   columns: {card_number: {exclude: true}, email: {mask: sha256}}
+      #   columns: {card_number: {exclude: true}, email: {mask: hmac-sha256}}  # with a mask-key at the top
       #   mode: append
       tables:
       """;

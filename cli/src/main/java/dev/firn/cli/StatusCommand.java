@@ -7,9 +7,9 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import java.io.PrintWriter;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -60,12 +60,14 @@ final class StatusCommand extends PipelineCommand {
       }
       table.finish();
     }
-    Stream.concat(
-            status.problems().stream(),
-            status.tables().stream()
-                .filter(row -> !row.reason().isEmpty())
-                .map(row -> row.name() + ": " + row.reason()))
-        .forEach(line -> out.printf("%n%s%n", TextTable.printable(line)));
+    List<String> notes = new ArrayList<>(status.problems());
+    for (Status.TableStatus row : status.tables()) {
+      if (!row.reason().isEmpty()) {
+        notes.add(row.name() + ": " + row.reason());
+      }
+      row.heldColumns().forEach(held -> notes.add(held.explain(row.source())));
+    }
+    notes.forEach(line -> out.printf("%n%s%n", TextTable.printable(line)));
   }
 
   private static String seconds(Instant time) {

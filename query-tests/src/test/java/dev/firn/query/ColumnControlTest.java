@@ -1,15 +1,8 @@
 package dev.firn.query;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static dev.firn.query.LakeSearch.PLAIN_FILES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
-import java.util.stream.Stream;
-import org.apache.avro.file.DataFileReader;
-import org.apache.avro.generic.GenericDatumReader;
 import org.apache.iceberg.Snapshot;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -20,14 +13,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ColumnControlTest {
   private static final String SECRET = "735560812";
 
-  /** Uncompressed, so that a search of the bytes also reaches dictionaries and statistics. */
-  private static final String PLAIN_FILES =
-      "properties: {write.parquet.compression-codec: uncompressed}";
-
   @AutoClose private final Pipeline pipeline = new Pipeline();
 
   @Test
-  void hiddenValuesAppearNowhere() throws IOException {
+  void hiddenValuesAppearNowhere() {
     pipeline.settings(
         """
         tables:
@@ -73,29 +62,32 @@ class ColumnControlTest {
     assertThat(pipeline.lake().copies("t")).isOne();
     assertThat(sync.err()).doesNotContain(SECRET);
     assertNoSecrets();
-    assertThat(filesWith("still visible")).as("the search finds what is there").isNotEmpty();
+    assertThat(LakeSearch.filesWith(pipeline, "still visible"))
+        .as("the search finds what is there")
+        .isNotEmpty();
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"mask: sha256", "exclude: true"})
-  void aHiddenColumnThatIsRenamedParksTheTable(String treatment) throws IOException {
+  void aHiddenColumnThatIsRenamedStaysHidden(String treatment) {
     String settings = "tables: [{match: public.t, %s, columns: {%s: {%s}}}]";
     pipeline.settings(settings.formatted(PLAIN_FILES, "email", treatment));
     sql("CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'a@#')");
     pipeline.sync();
 
     sql("ALTER TABLE t RENAME email TO address; INSERT INTO t VALUES (2, 'b@#')");
-    assertThat(pipeline.syncParking("public.t")).contains("email", "address");
+    pipeline.sync();
+    pipeline.recopy("public.t");
     assertNoSecrets();
 
     pipeline.settings(settings.formatted(PLAIN_FILES, "address", treatment));
-    pipeline.recopy("public.t");
+    pipeline.sync();
     assertThat(pipeline.lake().query("SELECT id FROM t ORDER BY id")).containsExactly("1", "2");
     assertNoSecrets();
   }
 
   @Test
-  void aHiddenValueDoesNotSlipIntoAnotherColumnWhenTheLogIsAmbiguous() throws IOException {
+  void aHiddenValueDoesNotSlipIntoAnotherColumnWhenTheLogIsAmbiguous() {
     pipeline.settings(
         "tables: [{match: public.t, %s, columns: {card: {exclude: true}}}]".formatted(PLAIN_FILES));
     sql("CREATE TABLE t (id int PRIMARY KEY, card text); INSERT INTO t VALUES (1, 'card #')");
@@ -108,7 +100,7 @@ class ColumnControlTest {
         ALTER TABLE t DROP note;
         ALTER TABLE t ADD note text;
         """);
-    pipeline.step("");
+    pipeline.sync();
     assertNoSecrets();
   }
 
@@ -157,37 +149,13 @@ class ColumnControlTest {
     return "encode(sha256(convert_to(" + column + "::text, 'UTF8')), 'hex')";
   }
 
-  private void assertNoSecrets() throws IOException {
-    assertThat(filesWith(SECRET)).isEmpty();
+  private void assertNoSecrets() {
+    assertThat(LakeSearch.filesWith(pipeline, SECRET)).isEmpty();
     assertThat(pipeline.log()).doesNotContain(SECRET);
     for (Snapshot snapshot : pipeline.lake().table("t").snapshots()) {
       assertThat(
               pipeline.lake().query("SELECT * FROM t FOR VERSION AS OF " + snapshot.snapshotId()))
           .noneMatch(row -> row.contains(SECRET));
-    }
-  }
-
-  /** Searches the lake and the cache: each file's name, its bytes, and a manifest's records. */
-  private List<Path> filesWith(String text) throws IOException {
-    try (Stream<Path> files = Files.walk(pipeline.folder())) {
-      return files
-          .filter(Files::isRegularFile)
-          .filter(file -> content(file).contains(text))
-          .toList();
-    }
-  }
-
-  private static String content(Path file) {
-    try {
-      StringBuilder content = new StringBuilder(file + Files.readString(file, ISO_8859_1));
-      if (file.toString().endsWith(".avro")) {
-        try (var records = new DataFileReader<>(file.toFile(), new GenericDatumReader<>())) {
-          records.forEach(content::append);
-        }
-      }
-      return content.toString();
-    } catch (IOException e) {
-      throw new AssertionError(file.toString(), e);
     }
   }
 }

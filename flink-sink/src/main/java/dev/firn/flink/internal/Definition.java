@@ -6,6 +6,7 @@ import dev.firn.engine.internal.events.DeadLetters;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.InPlace;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
@@ -23,6 +24,7 @@ import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.ShareWriter;
 import dev.firn.writer.internal.TableRedefinedException;
 import dev.firn.writer.internal.TableShape;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
@@ -121,8 +123,12 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
       }
       table.warnIfKeyless();
     }
-    LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, rule));
-    TablePlan plan = InPlace.plan(settings, table, target);
+    HiddenColumns hidden =
+        HiddenColumns.decide(settings, List.of(table), Optional.of(tables), Optional.of(List.of()));
+    hidden.requireSameKey(lakeName -> false);
+    LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, hidden.rule(name)));
+    hidden.store(List.of(target));
+    TablePlan plan = InPlace.plan(settings, table, hidden.rule(name), target);
     if (plan instanceof TablePlan.Follow follow) {
       Definition defined = new Definition(target, follow.design().state(), follow.design());
       defined.store(place, follow.design().shape(), needs);

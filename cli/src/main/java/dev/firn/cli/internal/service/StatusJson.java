@@ -28,7 +28,7 @@ public final class StatusJson {
     status.problems().forEach(json.putArray("problems")::add);
     ArrayNode tables = json.putArray("tables");
     for (Status.TableStatus table : status.tables()) {
-      ArrayNode changes =
+      ObjectNode entry =
           tables
               .addObject()
               .put("table", table.name())
@@ -38,8 +38,14 @@ public final class StatusJson {
               .put("reason", table.reason().isEmpty() ? null : table.reason())
               .put("position", table.position().orElse(null))
               .put("rows", table.rows())
-              .put("committed_at", table.committedAt().map(Instant::toString).orElse(null))
-              .putArray("schema_changes");
+              .put("committed_at", table.committedAt().map(Instant::toString).orElse(null));
+      ArrayNode held = entry.putArray("held_columns");
+      table
+          .heldColumns()
+          .forEach(
+              column ->
+                  held.addObject().put("column", column.name()).put("reason", column.reason()));
+      ArrayNode changes = entry.putArray("schema_changes");
       table
           .schemaChanges()
           .forEach(

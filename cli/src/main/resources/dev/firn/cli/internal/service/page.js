@@ -50,6 +50,9 @@ function showProblems(status) {
   fill("problems", [
     ...status.problems.map((problem) => element("p", "problem", problem)),
     ...parked.map((table) => element("p", "problem", element("strong", "", `${table.table} is parked. `), table.reason)),
+    ...status.tables.flatMap((table) => table.held_columns.map((held) =>
+      element("p", "problem", element("strong", "", `${table.table} lacks the column ${held.column}. `),
+        `It is held, because ${held.reason}. Name it under columns in the pipeline file.`))),
   ]);
 }
 

@@ -243,7 +243,10 @@ final class Designer {
             .withName(name)
             .isOptional(!required || !replacesFiles);
     field.ofType(type.isListType() ? list(++lastId, type) : type);
-    if (stored.isPresent()) {
+    if (stored.isPresent() && stored.get().fieldId() < 0) {
+      copyReasons.add(
+          "the lake's rows lack the column %s, which was left out".formatted(column.name()));
+    } else if (stored.isPresent()) {
       copyReasons.add(
           "Iceberg cannot change its column %s to %s in place".formatted(column.name(), type));
     } else if (!replacesFiles && !rule.form().append()) {

@@ -17,20 +17,15 @@ public final class InPlace {
   }
 
   /** Either follows the table as it is, from no position in particular, or parks it. */
-  public static TablePlan plan(PipelineSettings settings, SourceTable table, LakeTable target) {
+  public static TablePlan plan(
+      PipelineSettings settings, SourceTable table, TableRule rule, LakeTable target) {
     TableState state = TableState.of(target.table(), settings.name());
-    Refusals refusals = new Refusals(settings);
+    Refusals refusals = new Refusals(settings, name -> rule);
     Optional<TablePlan> refused = refusals.of(table, target, state, false, true);
     if (refused.isPresent()) {
       return refused.get();
     }
-    TableDesign design =
-        Designer.of(
-            table,
-            settings.ruleFor(table.name()).orElseThrow(),
-            target.table(),
-            state,
-            !state.hasContent());
+    TableDesign design = Designer.of(table, rule, target.table(), state, !state.hasContent());
     return Optional.of(state)
         .filter(TableState::hasContent)
         .flatMap(stored -> table.driftSince(stored.fingerprint()).rewritten().or(design::needsCopy))

@@ -18,6 +18,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.iceberg.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,15 +42,22 @@ public final class Planner {
       Optional<String> checkpoint, boolean requested, Optional<String> outOfStep) {}
 
   private final PipelineSettings settings;
+  private final Function<TableName, TableRule> rules;
   private final Source source;
   private final LakeTables lakeTables;
   private final Refusals refusals;
 
-  public Planner(PipelineSettings settings, Source source, LakeTables lakeTables) {
+  /** Takes the rule to carry out for each table, which also has its hidden and held columns. */
+  public Planner(
+      PipelineSettings settings,
+      Function<TableName, TableRule> rules,
+      Source source,
+      LakeTables lakeTables) {
+    this.rules = rules;
     this.settings = settings;
     this.source = source;
     this.lakeTables = lakeTables;
-    this.refusals = new Refusals(settings);
+    this.refusals = new Refusals(settings, rules);
   }
 
   /**
@@ -64,7 +72,9 @@ public final class Planner {
                 .ifPresent(target -> targets.put(table.name(), target)));
     for (TableRule rule : settings.tables()) {
       List<SourceTable> matched =
-          tables.stream().filter(table -> rule(table).equals(rule)).toList();
+          tables.stream()
+              .filter(table -> settings.ruleFor(table.name()).equals(Optional.of(rule)))
+              .toList();
       List<SourceTable> fresh =
           matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
       if (matched.isEmpty()
@@ -322,6 +332,6 @@ public final class Planner {
   }
 
   private TableRule rule(SourceTable table) {
-    return settings.ruleFor(table.name()).orElseThrow();
+    return rules.apply(table.name());
   }
 }

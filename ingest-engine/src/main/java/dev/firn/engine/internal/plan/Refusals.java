@@ -6,10 +6,11 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.TableShape;
-import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
 
@@ -19,9 +20,11 @@ import org.apache.iceberg.Schema;
  */
 final class Refusals {
   private final PipelineSettings settings;
+  private final Function<TableName, TableRule> rules;
 
-  Refusals(PipelineSettings settings) {
+  Refusals(PipelineSettings settings, Function<TableName, TableRule> rules) {
     this.settings = settings;
+    this.rules = rules;
   }
 
   /**
@@ -36,6 +39,15 @@ final class Refusals {
     Optional<String> misfit = RuleCheck.misfit(rule, table);
     // A table that turns up in the middle of a log must not stop the others.
     boolean justMet = onlyLog && !state.hasContent();
+    // Nor must one that needs a column which only its past keeps out.
+    if (misfit.isPresent()
+        && RuleCheck.misfit(settings.ruleFor(table.name()).orElseThrow(), table).isEmpty()) {
+      String reason =
+          "%s Name the column under columns in a rule for this table, with {} or a mask. Then: firn recopy %s"
+              .formatted(misfit.get(), target.name());
+      TableState known = justMet ? state.withFingerprint(table.fingerprint()) : state;
+      return Optional.of(new TablePlan.Rest(target, known.with(TableState.Status.PARKED, reason)));
+    }
     if (justMet && misfit.isPresent()) {
       return Optional.of(
           new TablePlan.Rest(
@@ -81,7 +93,6 @@ final class Refusals {
     return table.columns().stream()
         .flatMap(column -> changedTreatment(state, table, column).stream())
         .findFirst()
-        .or(() -> hiddenColumnLost(state, table))
         .or(
             () ->
                 when(
@@ -106,44 +117,20 @@ final class Refusals {
                         + rule.form().metadataColumns()));
   }
 
-  /**
-   * Where columns can be matched only by name, a hidden one that was renamed looks like a new one.
-   */
-  private Optional<String> hiddenColumnLost(TableState state, SourceTable table) {
-    TableRule rule = rule(table);
-    List<String> names = table.columns().stream().map(SourceColumn::name).toList();
-    return state.columns().stream()
-        .map(old -> old.source().name())
-        .filter(
-            name ->
-                !state.identity().equals(table.identity())
-                    && rule.column(name).hides()
-                    && !names.contains(name))
-        .findFirst()
-        .flatMap(
-            hidden ->
-                table.columns().stream()
-                    .filter(
-                        column ->
-                            state.former(table, column).isEmpty()
-                                && !rule.column(column.name()).hides())
-                    .findFirst()
-                    .map(
-                        column ->
-                            "The hidden column %s is gone, and the new column %s may have its values. If so, hide that too under columns"
-                                .formatted(hidden, column.name())));
-  }
-
   private Optional<String> changedTreatment(
       TableState state, SourceTable table, SourceColumn column) {
-    String now = rule(table).column(column.name()).describe();
+    TableRule.ColumnRule now = rule(table).column(column.name());
     return state
         .former(table, column)
-        .filter(old -> !old.treatment().equals(now))
+        .filter(old -> !old.isHeld() && !old.treatment().equals(now.describe()))
         .map(
             old ->
-                "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
-                    .formatted(old.source().name(), old.treatment(), column.name(), now));
+                now.held()
+                    ? "The column %s is stored, and is now held, as it may have the values of a hidden one. A copy will remove it from the lake, unless you first name it under columns with {}"
+                        .formatted(column.name())
+                    : "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
+                        .formatted(
+                            old.source().name(), old.treatment(), column.name(), now.describe()));
   }
 
   static Optional<String> rollback(Bookmark bookmark, LakeTable target) {
@@ -171,6 +158,6 @@ final class Refusals {
   }
 
   private TableRule rule(SourceTable table) {
-    return settings.ruleFor(table.name()).orElseThrow();
+    return rules.apply(table.name());
   }
 }

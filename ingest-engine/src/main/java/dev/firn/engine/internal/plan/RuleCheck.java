@@ -31,8 +31,14 @@ final class RuleCheck {
       TableRule.ColumnRule treatment = rule.column(column.name());
       if (treatment.exclude() && table.key().contains(column.id())) {
         problems.add(
-            "%s is part of the key, so it cannot be excluded. It can be masked."
+            (treatment.held()
+                    ? "%s is part of the key, and is held, as it may have hidden values."
+                    : "%s is part of the key, so it cannot be excluded. It can be masked.")
                 .formatted(column.name()));
+      }
+      if (treatment.hides()
+          && rule.form().keying().versionColumn().equals(Optional.of(column.name()))) {
+        problems.add("its version-column %s is %s.".formatted(column.name(), treatment.describe()));
       }
       if (rule.form().keying().versionColumn().equals(Optional.of(column.name()))
           && (table.key().contains(column.id())
@@ -168,7 +174,10 @@ final class RuleCheck {
     if (treatment.exclude() || !type.isPrimitiveType() || !term.transform().canTransform(type)) {
       return Optional.of(
           "partition-by cannot take the %s of %s, which is %s."
-              .formatted(term.transform(), column.name(), treatment.exclude() ? "excluded" : type));
+              .formatted(
+                  term.transform(),
+                  column.name(),
+                  treatment.exclude() ? treatment.describe() : type));
     }
     return twice(rule, term);
   }

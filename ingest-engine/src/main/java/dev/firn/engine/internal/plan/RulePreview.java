@@ -6,9 +6,11 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 
 /** What the rules of a pipeline file would meet at the next sync. It changes nothing. */
 public final class RulePreview {
@@ -19,6 +21,7 @@ public final class RulePreview {
   /** Takes no lake if there is none yet. */
   public static List<Finding> of(
       PipelineSettings settings,
+      Function<TableName, TableRule> rules,
       Source source,
       Optional<LakeTables> lake,
       List<SourceTable> tables) {
@@ -35,16 +38,16 @@ public final class RulePreview {
           TableState state =
               target == null ? TableState.UNKNOWN : TableState.of(target.table(), settings.name());
           firstCopy &= !state.hasContent();
-          RuleCheck.misfit(rule, table)
+          RuleCheck.misfit(rules.apply(table.name()), table)
               .ifPresent(misfit -> findings.add(Finding.failure(SUBJECT, misfit)));
           if (target != null && state.status() == TableState.Status.PARKED) {
             findings.add(Finding.warning(SUBJECT, target.name() + " is parked. " + state.reason()));
           } else if (target != null && state.hasContent()) {
-            new Refusals(settings)
+            new Refusals(settings, rules)
                 .changedRule(state, table, target)
                 .ifPresent(
                     change -> findings.add(Finding.failure(SUBJECT, parking(target, change))));
-            SchemaRules.refusal(state, table, rule)
+            SchemaRules.refusal(state, table, rules.apply(table.name()))
                 .ifPresent(
                     change -> findings.add(Finding.warning(SUBJECT, parking(target, change))));
           }

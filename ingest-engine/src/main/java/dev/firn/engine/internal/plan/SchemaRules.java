@@ -44,7 +44,7 @@ final class SchemaRules {
     for (SourceColumn column : table.columns()) {
       TableState.Column former = old.former(table, column).orElse(null);
       dropped.remove(former);
-      if (!rule.column(column.name()).exclude()) {
+      if (!rule.column(column.name()).exclude() && (former == null || !former.isHeld())) {
         judge(former == null ? null : former.source(), column, rule).ifPresent(refusals::add);
       }
     }

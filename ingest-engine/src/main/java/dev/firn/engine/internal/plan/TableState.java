@@ -63,7 +63,11 @@ public record TableState(
    * @param treatment its rule from the pipeline file, in words
    * @param fieldId its field in the lake, or -1 if it is excluded
    */
-  record Column(SourceColumn source, String treatment, int fieldId) {}
+  public record Column(SourceColumn source, String treatment, int fieldId) {
+    boolean isHeld() {
+      return treatment.equals(TableRule.ColumnRule.HELD.describe());
+    }
+  }
 
   /** The state that a pipeline has stored in a table; that of a table yet to be copied if none. */
   public static TableState of(Table table, String pipeline) {
@@ -93,7 +97,7 @@ public record TableState(
   }
 
   /** Whether the table has ever been copied whole. */
-  boolean hasContent() {
+  public boolean hasContent() {
     return !identity.isEmpty();
   }
 
@@ -125,7 +129,8 @@ public record TableState(
             && stored.columns().stream()
                 .anyMatch(
                     field ->
-                        !present.contains(field.fieldId()) && rule.column(field.name()).exclude());
+                        !present.contains(field.fieldId())
+                            && rule.column(field.name()).equals(TableRule.ColumnRule.EXCLUDED));
     return inHistory
         || table.columns().stream()
             .anyMatch(
@@ -133,7 +138,7 @@ public record TableState(
                   TableRule.ColumnRule now = rule.column(column.name());
                   return now.hides()
                       && former(table, column)
-                          .filter(old -> !old.treatment.equals(now.describe()))
+                          .filter(old -> old.fieldId >= 0 && !old.treatment.equals(now.describe()))
                           .isPresent();
                 });
   }

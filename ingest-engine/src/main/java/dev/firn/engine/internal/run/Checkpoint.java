@@ -31,6 +31,10 @@ public record Checkpoint(
   /** A table at a checkpoint. One that is not live shows the source as of some other time. */
   public record Entry(String table, TableState.Status status, OptionalLong snapshotId) {}
 
+  public List<String> tableNames() {
+    return tables.stream().map(Entry::table).toList();
+  }
+
   public boolean isLive(String table) {
     return tables.stream()
         .anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.RulePreview;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -73,12 +74,19 @@ final class Inspection {
 
   private void rules(Source source, List<SourceTable> tables) {
     try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
-      findings.addAll(
-          RulePreview.of(
+      Optional<LakeTables> lakeTables =
+          Optional.ofNullable(lake).map(open -> new LakeTables(open, settings));
+      HiddenColumns hidden =
+          HiddenColumns.decide(
               settings,
-              source,
-              Optional.ofNullable(lake).map(open -> new LakeTables(open, settings)),
-              tables));
+              tables,
+              lakeTables,
+              Optional.ofNullable(lake)
+                  .flatMap(open -> Checkpoints.last(open, settings.name()))
+                  .map(Checkpoint::tableNames));
+      findings.addAll(RulePreview.of(settings, hidden::rule, source, lakeTables, tables));
+      findings.addAll(hidden.findings());
+      hidden.requireSameKey(table -> false);
     }
   }
 

@@ -2,7 +2,9 @@ package dev.firn.engine.internal.run;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Source;
@@ -12,7 +14,10 @@ import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
 import java.nio.Buffer;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.iceberg.Table;
@@ -23,12 +28,22 @@ public record Resources(
     Lake lake,
     Source source,
     BufferAllocator allocator,
-    Control control) {
+    Control control,
+    Map<TableName, TableRule> decidedRules) {
   /** How much of the open commits all tables together may hold in memory. Tests shrink it. */
   static final long BUFFER_BYTES = Long.getLong("firn.buffer-bytes", 160L << 20);
 
   /** The limit on Arrow's memory, which is outside the heap. */
   public static final long OFF_HEAP_BYTES = 1L << 30;
+
+  Resources(
+      PipelineSettings settings,
+      Lake lake,
+      Source source,
+      BufferAllocator allocator,
+      Control control) {
+    this(settings, lake, source, allocator, control, new ConcurrentHashMap<>());
+  }
 
   public static void requireArrow() {
     // Arrow would fail later, in a static initializer, with a slot already made in the source.
@@ -55,19 +70,34 @@ public record Resources(
 
   /** The source tables that the pipeline file asks for, as they are now. */
   public Map<TableName, SourceTable> describe() {
+    return withoutHiddenValues(source.describe(name -> settings.ruleFor(name).isPresent()));
+  }
+
+  /** Describes the source, and decides its columns. From then on {@link #rule} follows that. */
+  public HiddenColumns decideColumns(LakeTables lakeTables, Optional<Checkpoint> last) {
+    HiddenColumns hidden =
+        HiddenColumns.decide(
+            settings,
+            source.describe(name -> settings.ruleFor(name).isPresent()),
+            Optional.of(lakeTables),
+            last.map(Checkpoint::tableNames));
+    hidden.tables().forEach(table -> decidedRules.put(table.name(), hidden.rule(table.name())));
+    return hidden;
+  }
+
+  /** The tables by name, with fingerprints that tell nothing of hidden or held columns' values. */
+  public Map<TableName, SourceTable> withoutHiddenValues(List<SourceTable> described) {
     Map<TableName, SourceTable> tables = new LinkedHashMap<>();
-    source
-        .describe(name -> settings.ruleFor(name).isPresent())
-        .forEach(
-            table ->
-                tables.put(
-                    table.name(),
-                    table.hiding(column -> rule(table.name()).column(column.name()).hides())));
+    for (SourceTable table : described) {
+      TableRule rule = rule(table.name());
+      tables.put(table.name(), table.hiding(column -> rule.column(column.name()).hides()));
+    }
     return tables;
   }
 
-  /** The rule of a table that the pipeline file asks for. */
+  /** The rule to carry out for a table that the pipeline file asks for. */
   public TableRule rule(TableName table) {
-    return settings.ruleFor(table).orElseThrow();
+    TableRule decided = decidedRules.get(table);
+    return decided != null ? decided : settings.ruleFor(table).orElseThrow();
   }
 }

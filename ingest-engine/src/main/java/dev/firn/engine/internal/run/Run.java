@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.Planner;
@@ -156,18 +157,20 @@ final class Run implements AutoCloseable {
     Optional<Source.LogState> log = source.log();
     boolean freshLog = needsFreshLog(log);
     LakeTables lakeTables = new LakeTables(resources.lake(), resources.settings());
-    Planner planner = new Planner(resources.settings(), source, lakeTables);
-    described = resources.describe();
+    Planner planner = new Planner(resources.settings(), resources::rule, source, lakeTables);
+    HiddenColumns hidden = describe(lakeTables);
     List<TableName> names = List.copyOf(described.keySet());
     Map<TableName, LakeTable> targets = planner.targets(List.copyOf(described.values()));
     checkRequests(targets.values());
+    hidden.store(targets.values());
     targets.values().forEach(target -> Purge.ifPending(resources, target));
     if (source.follow(
         described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
-      described = resources.describe();
+      hidden = describe(lakeTables);
       if (!names.equals(List.copyOf(described.keySet()))) {
         throw new Replan("a table came or went");
       }
+      hidden.store(targets.values());
     }
     try (SharedSnapshot snapshot =
         new SharedSnapshot(freshLog ? source::restartLog : source::snapshot)) {
@@ -188,6 +191,13 @@ final class Run implements AutoCloseable {
       plans.forEach(plan -> admit(plan, round, logStart));
       return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
     }
+  }
+
+  private HiddenColumns describe(LakeTables lakeTables) {
+    HiddenColumns hidden = resources.decideColumns(lakeTables, checkpoints.last());
+    hidden.requireSameKey(goal.recopy()::includes);
+    described = resources.withoutHiddenValues(hidden.tables());
+    return hidden;
   }
 
   private boolean needsFreshLog(Optional<Source.LogState> log) {

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.hiding.HeldColumn;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
@@ -61,7 +62,8 @@ public record Status(
       Optional<String> position,
       long rows,
       Optional<Instant> committedAt,
-      List<SchemaChange> schemaChanges) {}
+      List<SchemaChange> schemaChanges,
+      List<HeldColumn> heldColumns) {}
 
   static Status read(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
     List<String> problems = new ArrayList<>();
@@ -149,6 +151,9 @@ public record Status(
             PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
                 - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
             snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),
-            SchemaChange.of(table)));
+            SchemaChange.of(table),
+            state.status() == TableState.Status.DROPPED
+                ? List.of()
+                : HeldColumn.of(table, settings.name())));
   }
 }

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.verify;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.Planner;
@@ -79,7 +80,9 @@ public final class Verifier {
                   && !source.covers(position, log.start())
                   && checkpoint.filter(last -> last.isLive(table)).isEmpty();
       LakeTables lakeTables = new LakeTables(resources.lake(), settings);
-      for (SourceTable table : resources.describe().values()) {
+      HiddenColumns hidden = resources.decideColumns(lakeTables, checkpoint);
+      hidden.requireSameKey(table -> false);
+      for (SourceTable table : resources.withoutHiddenValues(hidden.tables()).values()) {
         Optional<LakeTable> target = lakeTables.find(table.name(), resources.rule(table.name()));
         target
             .map(found -> admit(table, found, hasGap, cutOff))

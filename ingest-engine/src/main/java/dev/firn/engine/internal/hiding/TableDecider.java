@@ -1,0 +1,286 @@
+package dev.firn.engine.internal.hiding;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.ShadowedRules;
+import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.settings.TableRule.ColumnRule;
+import dev.firn.engine.internal.source.Mask;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableName;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Decides the columns of one table, in two steps. The constructor applies what the table's own
+ * rules and past say. {@link #holdSuspects} then applies what the pipeline's other tables say.
+ */
+final class TableDecider {
+  private final PipelineSettings settings;
+  private final SourceTable table;
+  private final TableRule ownRule;
+  private final List<Predecessor> predecessors;
+  private final boolean firstSync;
+  private final Set<TableName> names = new LinkedHashSet<>();
+  private final List<TableRule> rules = new ArrayList<>();
+  private final Map<Integer, ColumnDecision> decided = new HashMap<>();
+
+  /** The ids of the columns that a rule names. Those are never held. */
+  private final Set<Integer> settled = new HashSet<>();
+
+  /** The ids of the columns that no rule names and no earlier decision covers. */
+  private final Set<Integer> unknown = new HashSet<>();
+
+  /**
+   * Takes what the table has been, and the decisions for the tables that it inherits from.
+   *
+   * @param firstSync whether the pipeline has yet to see its source for the first time
+   */
+  TableDecider(
+      PipelineSettings settings,
+      SourceTable table,
+      List<Predecessor> predecessors,
+      List<TableDecisions> ancestors,
+      boolean firstSync) {
+    this.settings = settings;
+    this.table = table;
+    this.ownRule = settings.ruleFor(table.name()).orElseThrow();
+    this.predecessors = predecessors;
+    this.firstSync = firstSync;
+    List<Predecessor> earlier = new ArrayList<>(predecessors);
+    ancestors.forEach(ancestor -> earlier.add(Predecessor.byName(ancestor, table)));
+    names.add(table.name());
+    earlier.forEach(each -> names.addAll(each.decisions().names()));
+    table.lineage().ancestors().forEach(ancestor -> names.add(ancestor.name()));
+    names.forEach(name -> settings.ruleFor(name).ifPresent(rules::add));
+    for (SourceColumn column : table.columns()) {
+      decided.put(column.id(), decide(column, earlierDecision(column, earlier)));
+    }
+    holdDerived();
+  }
+
+  /** Holds the columns whose names suggest that they have hidden values. */
+  void holdSuspects(HiddenNames hidden) {
+    for (SourceColumn column : table.columns()) {
+      ColumnDecision decision = decision(column);
+      if (decision.treatment() == Treatment.HELD_FOR_UNMATCHED_RULE) {
+        reconsider(column, hidden);
+      } else if (isUnknown(column) && !firstSync && hidden.isLikeHidden(column.name())) {
+        hold(column, Treatment.HELD_BY_NAME);
+      } else if (isUnknown(column)) {
+        holdIfMistyped(column, column.name(), hidden);
+      }
+    }
+    for (SourceColumn column : table.columns()) {
+      if (isUnknown(column)
+          && !firstSync
+          && !includesNewColumns()
+          && hidden.isLikeHeld(column.name(), table.columns(), withholds())) {
+        hold(column, Treatment.HELD_AS_NEW);
+      }
+    }
+    holdDerived();
+  }
+
+  /** Refuses a later rule that matches the table too, and hides a column that would be stored. */
+  void requireUnshadowed() {
+    for (TableRule later : settings.tables()) {
+      for (String name : later.hiddenNames()) {
+        if (later.matches(table.name())
+            && table.columns().stream()
+                .anyMatch(
+                    column ->
+                        column.name().equals(name)
+                            && !settled.contains(column.id())
+                            && !decision(column).withholds())) {
+          throw ShadowedRules.error(ownRule, later, table.name().toString(), name);
+        }
+      }
+    }
+  }
+
+  TableDecisions decisions() {
+    List<ColumnDecision> columns = new ArrayList<>();
+    table.columns().forEach(column -> columns.add(decision(column)));
+    // A field that the source has not shown this time is still there.
+    if (table.mayHaveMoreColumns()) {
+      for (Predecessor predecessor : predecessors) {
+        for (ColumnDecision old : predecessor.decisions().columns()) {
+          if (columns.stream().noneMatch(column -> column.name().equals(old.name()))) {
+            columns.add(old);
+          }
+        }
+      }
+    }
+    return new TableDecisions(
+        table.identity(), table.lineage().identities(), List.copyOf(names), columns);
+  }
+
+  /** The table's rule, with an entry for each column that is hidden or held. */
+  TableRule rule() {
+    Map<String, ColumnRule> columns = new LinkedHashMap<>(ownRule.columns());
+    for (SourceColumn column : table.columns()) {
+      Treatment treatment = decision(column).treatment();
+      if (treatment.withholds()) {
+        columns.put(column.name(), columnRule(column, treatment));
+      }
+    }
+    return ownRule.withColumns(columns);
+  }
+
+  /** Of several, one that withholds the column wins. */
+  private static Optional<ColumnDecision> earlierDecision(
+      SourceColumn column, List<Predecessor> earlier) {
+    ColumnDecision found = null;
+    for (Predecessor predecessor : earlier) {
+      ColumnDecision decision = predecessor.byColumn().get(column.id());
+      if (decision != null && (found == null || (!found.withholds() && decision.withholds()))) {
+        found = decision;
+      }
+    }
+    return Optional.ofNullable(found).map(decision -> decision.carriedTo(column));
+  }
+
+  /**
+   * A hiding entry comes first, also under the column's former name, so that renaming a hidden
+   * column to a name that the file lets through reveals nothing.
+   */
+  private ColumnDecision decide(SourceColumn column, Optional<ColumnDecision> earlier) {
+    String formerName = earlier.map(ColumnDecision::ruledName).orElse(column.name());
+    for (String name : List.of(column.name(), formerName)) {
+      for (TableRule rule : rules) {
+        if (rule.column(name).hides()) {
+          settled.add(column.id());
+          return new ColumnDecision(
+              column.id(), column.name(), Treatment.of(rule.column(name)), name, "");
+        }
+      }
+    }
+    if (rules.stream().anyMatch(rule -> rule.columns().containsKey(column.name()))) {
+      settled.add(column.id());
+      return ColumnDecision.of(column, Treatment.STORED);
+    }
+    if (earlier.isEmpty()) {
+      unknown.add(column.id());
+    }
+    return earlier
+        .filter(ColumnDecision::withholds)
+        .orElse(ColumnDecision.of(column, Treatment.STORED));
+  }
+
+  /**
+   * Only a change to the pipeline file lets such a column go. A table that happens to match the
+   * mistyped rule does not.
+   */
+  private void reconsider(SourceColumn column, HiddenNames hidden) {
+    ColumnDecision held = decision(column);
+    if (settings.tables().stream()
+        .noneMatch(
+            rule ->
+                rule.match().equals(held.heldFor()) && HiddenNames.hides(rule, held.ruledName()))) {
+      decided.put(column.id(), ColumnDecision.of(column, Treatment.STORED));
+      holdIfMistyped(column, held.ruledName(), hidden);
+    }
+  }
+
+  private void holdIfMistyped(SourceColumn column, String name, HiddenNames hidden) {
+    Optional<TableRule> unmatched = hidden.unmatchedRule(name);
+    if (unmatched.isPresent()) {
+      decided.put(
+          column.id(),
+          new ColumnDecision(
+              column.id(),
+              column.name(),
+              Treatment.HELD_FOR_UNMATCHED_RULE,
+              name,
+              unmatched.get().match()));
+    } else if (hidden.isMistypedIn(ownRule, name)) {
+      hold(column, Treatment.HELD_BY_NAME);
+    }
+  }
+
+  /** Holds the columns that are, or may have been, filled from a withheld one. */
+  private void holdDerived() {
+    for (boolean more = true; more; ) {
+      more = false;
+      for (SourceColumn column : table.columns()) {
+        if (!settled.contains(column.id())
+            && !decision(column).withholds()
+            && table.inputsOf(column).stream()
+                .map(decided::get)
+                .anyMatch(input -> input != null && input.withholds())) {
+          hold(column, Treatment.HELD_AS_GENERATED);
+          more = true;
+        }
+      }
+    }
+    if (holdsNewColumns()) {
+      table.columns().stream()
+          .filter(this::isUnknown)
+          .forEach(column -> hold(column, Treatment.HELD_AS_NEW));
+    }
+  }
+
+  /**
+   * The columns that a table is first seen with are not new. Where columns are met one by one, the
+   * same goes for those that are met up to its first hidden one.
+   */
+  private boolean holdsNewColumns() {
+    if (firstSync || predecessors.isEmpty()) {
+      return false;
+    }
+    if (predecessors.stream().anyMatch(Predecessor::doubtful)) {
+      return true;
+    }
+    return !includesNewColumns()
+        && (predecessors.stream().anyMatch(earlier -> earlier.decisions().withholds())
+            || (withholds() && !table.mayHaveMoreColumns()));
+  }
+
+  private boolean includesNewColumns() {
+    return rules.stream().anyMatch(TableRule::includesNewColumns);
+  }
+
+  private boolean withholds() {
+    return decided.values().stream().anyMatch(ColumnDecision::withholds);
+  }
+
+  private boolean isUnknown(SourceColumn column) {
+    return unknown.contains(column.id()) && !decision(column).withholds();
+  }
+
+  private void hold(SourceColumn column, Treatment why) {
+    decided.put(column.id(), ColumnDecision.of(column, why));
+  }
+
+  private ColumnDecision decision(SourceColumn column) {
+    return requireNonNull(decided.get(column.id()));
+  }
+
+  private ColumnRule columnRule(SourceColumn column, Treatment treatment) {
+    return switch (treatment) {
+      case EXCLUDED -> ColumnRule.EXCLUDED;
+      case SHA256 -> ColumnRule.masked(Mask.SHA256);
+      case HMAC_SHA256 ->
+          ColumnRule.masked(
+              settings
+                  .keyedMask()
+                  .orElseThrow(
+                      () ->
+                          new FirnException.BadSettings(
+                              "The column %s of %s is masked with hmac-sha256, and the pipeline file has no mask-key. Nothing was written. Put the key back."
+                                  .formatted(column.name(), table.name()))));
+      default -> ColumnRule.HELD;
+    };
+  }
+}
