@@ -153,7 +153,16 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
 
   @Override
   public void effect(Begin transaction, Effect effect) {
-    hazards.inspect(effect, (table, cause) -> spoil(transaction, table, cause));
+    hazards.inspect(transaction, effect, (table, cause) -> spoil(transaction, table, cause));
+    if (effect.replacesTable()) {
+      // Its next description has to give it another identity, even if the columns are the same.
+      decoders.forEach(
+          (name, replaced) -> {
+            if (effect.concerns(name) && replaced.lacks(transaction)) {
+              altered.add(replaced.table().name());
+            }
+          });
+    }
     TableDecoder decoder = decoders.get(effect.table());
     boolean truncates = effect.kind() == Effect.Kind.TRUNCATE;
     if (decoder == null

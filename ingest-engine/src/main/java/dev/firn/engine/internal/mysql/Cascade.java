@@ -12,11 +12,21 @@ import java.util.List;
  * @param width how many columns the parent has today
  */
 record Cascade(TableName parent, List<Integer> columns, int width) {
+  /** Stands for the foreign keys of tables that Firn may not see. */
+  static final Cascade FROM_ANYWHERE = new Cascade(Effect.EVERY_TABLE, List.of(), 0);
+
   String describe() {
+    if (equals(FROM_ANYWHERE)) {
+      return "changes in tables that Firn may not see";
+    }
     return (columns.isEmpty() ? "deletes in " : "updates in ") + parent;
   }
 
+  /** Takes a delete or an update. */
   boolean isSetOffBy(RowsEvent rows) {
+    if (equals(FROM_ANYWHERE)) {
+      return true;
+    }
     if (rows.operation()
         != (columns.isEmpty() ? ChangeBatch.Operation.DELETE : ChangeBatch.Operation.UPDATE)) {
       return false;

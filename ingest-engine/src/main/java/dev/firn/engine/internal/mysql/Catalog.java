@@ -2,6 +2,7 @@ package dev.firn.engine.internal.mysql;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.TableName;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -69,15 +70,19 @@ final class Catalog {
   private static final Pattern SHADOW =
       Pattern.compile("_+(.+?)_(?:gho|ghc|new|old|(?:\\d{14}_)?del)");
 
+  /** How MariaDB prints the functions that it allows only in a virtual column. */
+  private static final Pattern VOLATILE =
+      Pattern.compile(
+          "(?i)\\b(?:(?:curdate|curtime|current_\\w+|sysdate|utc_\\w+|rand|random_bytes|uuid(?:_short|_v\\d)?|sys_guid)\\(|unix_timestamp\\(\\))");
+
   private record Part(String index, String column, boolean prefix) {}
 
   private final Server server;
-  private final Predicate<TableName> named;
+  private final PipelineSettings pipeline;
   private final String databases;
 
-  /** Takes the test of whether a rule names a table exactly. */
-  Catalog(Server server, Predicate<TableName> named) {
-    this.named = named;
+  Catalog(Server server, PipelineSettings pipeline) {
+    this.pipeline = pipeline;
     this.server = server;
     String database = server.settings().database();
     this.databases = database.isEmpty() ? USER_DATABASES : "= " + Sql.literal(database);
@@ -90,8 +95,7 @@ final class Catalog {
         byTable(
             UNIQUE_INDEXES,
             row -> new Part(row.getString(3), Session.text(row, 4), row.getString(5) != null));
-    Set<TableName> referencing =
-        server.logsCascades() ? Set.of() : byTable(REFERENCING, row -> true).keySet();
+    Set<TableName> referencing = byTable(REFERENCING, row -> true).keySet();
     ForeignKeys foreignKeys = new ForeignKeys(server);
     List<CatalogTable> read = new ArrayList<>();
     tables.forEach(
@@ -99,7 +103,7 @@ final class Catalog {
           List<CatalogTable.Column> own = columns.get(name);
           if (own != null
               && wanted.test(name)
-              && (named.test(name) || !isShadow(name, tables.keySet()))) {
+              && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
             TableName logName = server.fold(name.schema(), name.table());
             List<Cascade> cascades =
                 referencing.contains(name) ? foreignKeys.cascadesInto(logName) : List.of();
@@ -113,6 +117,7 @@ final class Catalog {
                     storage
                         .get(0)
                         .or(() -> typeProblem(own))
+                        .or(() -> volatileColumnProblem(name, own))
                         .or(() -> foreignKeys.problem(cascades))));
           }
         });
@@ -181,6 +186,28 @@ final class Catalog {
                     .formatted(column.name(), column.definition().declared()));
   }
 
+  private Optional<String> volatileColumnProblem(
+      TableName table, List<CatalogTable.Column> columns) {
+    return columns.stream()
+        .filter(column -> !column.definition().generated().isEmpty())
+        .filter(column -> VOLATILE.matcher(column.expression()).find())
+        .filter(
+            column ->
+                pipeline
+                    .ruleFor(table)
+                    .filter(rule -> rule.column(column.name()).exclude())
+                    .isEmpty())
+        .findFirst()
+        .map(
+            column ->
+                "its virtual column %s changes without any write. To have it followed, exclude that column in the pipeline file"
+                    .formatted(column.name()));
+  }
+
+  private boolean isNamedByRule(TableName table) {
+    return pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString()));
+  }
+
   private CatalogTable.Column column(ResultSet row) throws SQLException {
     String extra = Session.text(row, 9);
     String expression = Session.text(row, 10);
@@ -205,7 +232,14 @@ final class Catalog {
               ? CatalogTable.Default.COMPUTED
               : CatalogTable.Default.CONSTANT;
     }
-    return new CatalogTable.Column(row.getString(3), definition, Session.text(row, 6), byDefault);
+    return new CatalogTable.Column(
+        row.getString(3),
+        definition,
+        Session.text(row, 6),
+        byDefault,
+        expression.isEmpty() && byDefault == CatalogTable.Default.COMPUTED
+            ? Session.text(row, 8)
+            : expression);
   }
 
   /** The primary key, or else a unique index that no null can get around. */

@@ -2,10 +2,13 @@ package dev.firn.engine.internal.mysql;
 
 import dev.firn.engine.internal.source.TableName;
 import java.math.BigDecimal;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /**
  * A table as the catalog has it today, which knows its columns only by name.
@@ -28,8 +31,35 @@ record CatalogTable(
     COMPUTED
   }
 
-  /** A column. Its collation is empty unless it holds text. */
-  record Column(String name, Definition definition, String collation, Default byDefault) {
+  /**
+   * A column.
+   *
+   * @param collation empty unless it holds text
+   * @param expression what it is generated from, or its computed default; empty if it has neither
+   */
+  record Column(
+      String name, Definition definition, String collation, Default byDefault, String expression) {
+    /**
+     * Whether its expression may read another column. MySQL prints expressions with doubled escapes
+     * and may garble letters outside ASCII, so this looks for the name and does not parse.
+     */
+    boolean mayRead(Column other) {
+      if (expression.isEmpty()
+          || other.name.equals(name)
+          || (isAscii(expression) && !isAscii(other.name))) {
+        return false;
+      }
+      String word =
+          Arrays.stream(other.name.split("\\W+", -1))
+              .map(Pattern::quote)
+              .collect(Collectors.joining("\\W+"));
+      return Pattern.compile("(?i)(?<!\\w)" + word + "(?!\\w)").matcher(expression).find();
+    }
+
+    private static boolean isAscii(String text) {
+      return text.chars().allMatch(c -> c < 0x80);
+    }
+
     String quoted() {
       return Sql.name(name);
     }

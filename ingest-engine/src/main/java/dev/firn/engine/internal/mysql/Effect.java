@@ -8,11 +8,13 @@ import org.jspecify.annotations.Nullable;
  * What a statement in the log does to a table, other than by row events.
  *
  * @param table an empty part of its name stands for any
- * @param detail by the kind: the index's name, the foreign key's parent, or why only a new copy
- *     will do
+ * @param detail by the kind: the index's name, one of {@link ForeignKeys#actions}, or why only a
+ *     new copy will do
  */
 record Effect(Kind kind, TableName table, String detail, List<Clause> clauses) {
   static final TableName EVERY_TABLE = new TableName("", "");
+  static final String REPLACED = "another table has taken its name";
+  static final String RENAMED = "it was renamed, and another table may have taken its name";
 
   /** What is to be done about it. */
   enum Kind {
@@ -54,6 +56,16 @@ record Effect(Kind kind, TableName table, String detail, List<Clause> clauses) {
 
   static Effect spoiling(TableName table, String cause) {
     return new Effect(Kind.SPOIL, table, cause, List.of());
+  }
+
+  /** Whether the name stands for another table from here on, or for none. */
+  boolean replacesTable() {
+    return kind == Kind.SPOIL && (detail.equals(REPLACED) || detail.equals(RENAMED));
+  }
+
+  /** Whether any rows of a whole database, or of all, may have changed. */
+  boolean spoilsDatabase() {
+    return kind == Kind.SPOIL && table.table().isEmpty();
   }
 
   boolean concerns(TableName name) {

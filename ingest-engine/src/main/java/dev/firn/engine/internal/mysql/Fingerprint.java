@@ -49,7 +49,11 @@ record Fingerprint(
         generation, rewrites + 1, why, alterations, lastId, columns, key, cascades);
   }
 
-  Drift driftSince(Fingerprint old) {
+  boolean lacksCascadesOf(Fingerprint old) {
+    return !cascades.containsAll(old.cascades);
+  }
+
+  Drift driftSince(Fingerprint old, boolean loggedCascades) {
     if (equals(old)) {
       return Drift.NONE;
     }
@@ -59,7 +63,7 @@ record Fingerprint(
     if (!key.equals(old.key)) {
       return Drift.rewritten("its key has changed");
     }
-    if (!cascades.containsAll(old.cascades)) {
+    if (lacksCascadesOf(old) && !loggedCascades) {
       return Drift.rewritten("a foreign key that is gone may have cascaded into it");
     }
     Set<Integer> doubtful =

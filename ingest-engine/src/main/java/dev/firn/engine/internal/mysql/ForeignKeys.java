@@ -40,7 +40,30 @@ final class ForeignKeys {
     for (Key key : declaration(table).keys) {
       follow(key, true, found);
     }
+    // Such a server seldom leaves a cascade out, so it is enough to watch for any that it might.
+    if (server.logsOwnCascades() && found.removeIf(cascade -> hidden.contains(cascade.parent()))) {
+      found.add(Cascade.FROM_ANYWHERE);
+    }
     return List.copyOf(found);
+  }
+
+  /** What a foreign key does to its table, in words that are only compared. */
+  static List<String> actions(List<String> columns, TableName parent, Tokens rules) {
+    List<String> actions = new ArrayList<>();
+    for (String on : List.of("DELETE", "UPDATE")) {
+      if (rules.has("ON", on, "CASCADE")) {
+        actions.add("%s %s ON %s CASCADE".formatted(columns, parent, on));
+      } else if (rules.has("ON", on, "SET", "NULL")) {
+        actions.add("%s %s ON %s SET NULL".formatted(columns, parent, on));
+      }
+    }
+    return actions;
+  }
+
+  /** Whether one of a table's foreign keys has one of the {@link #actions}. */
+  boolean has(TableName table, String action) {
+    return declaration(table).keys.stream()
+        .anyMatch(key -> actions(key.columns, key.parent, key.rules).contains(action));
   }
 
   /** Why the cascades that were found may not be all. */
@@ -119,7 +142,7 @@ final class ForeignKeys {
     return declaration;
   }
 
-  private static List<String> names(Tokens list) {
+  static List<String> names(Tokens list) {
     list.accept("(");
     return list.split().stream().map(name -> name.next().toLowerCase(Locale.ROOT)).toList();
   }

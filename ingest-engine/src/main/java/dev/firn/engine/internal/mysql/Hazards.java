@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Finds what in the log changes the rows of some tables without saying how. */
 final class Hazards {
@@ -30,10 +31,15 @@ final class Hazards {
   private final Map<TableName, List<Watch>> byParent = new HashMap<>();
   private final Set<TableName> updated = new HashSet<>();
   private final Set<Cascade> upset = new HashSet<>();
-  private final boolean logsCascades;
+  private final Server server;
+
+  /** How far the log was last read ahead for its cascades, and whether it had them all. */
+  private @Nullable Coordinates readAhead;
+
+  private boolean loggedAhead;
 
   Hazards(Server server, Collection<MySqlTable> watched) {
-    this.logsCascades = server.logsCascades();
+    this.server = server;
     for (MySqlTable table : watched) {
       tables.put(table.catalog().logName(), table);
       table
@@ -49,7 +55,9 @@ final class Hazards {
 
   /** Whether a table's rows bear on any of the tables. */
   boolean wants(TableName name) {
-    return tables.containsKey(name) || byParent.containsKey(name);
+    return tables.containsKey(name)
+        || byParent.containsKey(name)
+        || byParent.containsKey(Effect.EVERY_TABLE);
   }
 
   void inspect(RowsEvent rows, Alarm alarm) {
@@ -60,18 +68,27 @@ final class Hazards {
           "a session has logged only parts of its rows, under binlog_row_image or"
               + " binlog_row_value_options");
     }
-    for (Watch watch : byParent.getOrDefault(name, List.of())) {
-      boolean updates = rows.operation() == ChangeBatch.Operation.UPDATE;
-      if (updates) {
-        updated.add(name);
-      }
-      if (watch.cascade.isSetOffBy(rows) || (updates && upset.contains(watch.cascade))) {
-        alarm.raise(watch.child, cascaded(watch));
+    if (byParent.isEmpty() || !rows.mayCascadeUnlogged(server)) {
+      return;
+    }
+    boolean updates = rows.operation() == ChangeBatch.Operation.UPDATE;
+    for (TableName parent : List.of(name, Effect.EVERY_TABLE)) {
+      for (Watch watch : byParent.getOrDefault(parent, List.of())) {
+        if (updates) {
+          updated.add(name);
+        }
+        if (watch.cascade.isSetOffBy(rows) || (updates && upset.contains(watch.cascade))) {
+          alarm.raise(watch.child, cascaded(watch));
+        }
       }
     }
   }
 
-  void inspect(Effect effect, Alarm alarm) {
+  void inspect(Begin transaction, Effect effect, Alarm alarm) {
+    if (effect.kind() == Effect.Kind.ADD_CASCADE) {
+      inspectNewForeignKey(transaction, effect, alarm);
+      return;
+    }
     tables.forEach(
         (name, table) -> {
           if (effect.concerns(name)) {
@@ -80,11 +97,7 @@ final class Hazards {
         });
     byParent.forEach(
         (parent, watches) -> {
-          // A statement that is logged as such may have cascaded too, from another database.
-          boolean unseen =
-              effect.kind() == Effect.Kind.SPOIL
-                  && effect.table().table().isEmpty()
-                  && effect.concerns(parent);
+          boolean unseen = hidesChangesOf(parent, transaction, effect);
           for (Watch watch : watches) {
             boolean moves = watch.cascade.isUpsetBy(effect);
             if (moves) {
@@ -97,7 +110,43 @@ final class Hazards {
         });
   }
 
-  private Optional<String> cause(Effect effect, MySqlTable table) {
+  /** A statement that is logged as such does, and so does a time under another name. */
+  private boolean hidesChangesOf(TableName parent, Begin transaction, Effect effect) {
+    if (effect.spoilsDatabase()) {
+      return effect.concerns(parent) || parent.equals(Effect.EVERY_TABLE);
+    }
+    return effect.concerns(parent)
+        && effect.detail().equals(Effect.RENAMED)
+        && !logsCascadesFrom(transaction);
+  }
+
+  /** A key of a table, or of one above it, is harmless if it is still there and is watched. */
+  private void inspectNewForeignKey(Begin transaction, Effect effect, Alarm alarm) {
+    ForeignKeys today = new ForeignKeys(server);
+    for (MySqlTable table : tables.values()) {
+      TableName name = table.catalog().logName();
+      List<Cascade> watched = table.catalog().cascades();
+      boolean reaches =
+          effect.concerns(name)
+              || watched.stream().anyMatch(cascade -> effect.concerns(cascade.parent()));
+      if (reaches
+          && !(today.has(effect.table(), effect.detail())
+              && watched.containsAll(today.cascadesInto(name)))
+          && !logsCascadesFrom(transaction)) {
+        alarm.raise(table, "a foreign key may have cascaded into it for a while");
+      }
+    }
+  }
+
+  private boolean logsCascadesFrom(Begin transaction) {
+    if (readAhead == null || transaction.start().covers(readAhead)) {
+      readAhead = server.end();
+      loggedAhead = LoggedCascades.areComplete(server, transaction.start(), readAhead);
+    }
+    return loggedAhead;
+  }
+
+  private static Optional<String> cause(Effect effect, MySqlTable table) {
     return Optional.ofNullable(
         switch (effect.kind()) {
           case SPOIL -> effect.detail();
@@ -105,13 +154,7 @@ final class Hazards {
               effect.detail().equalsIgnoreCase(table.catalog().key().index())
                   ? "it was without its key for a while"
                   : null;
-          case ADD_CASCADE ->
-              logsCascades
-                      || table.catalog().cascades().stream()
-                          .anyMatch(cascade -> cascade.parent().toString().equals(effect.detail()))
-                  ? null
-                  : "a foreign key may have cascaded into it for a while";
-          case TRUNCATE, ALTER_COLUMNS -> null;
+          case TRUNCATE, ALTER_COLUMNS, ADD_CASCADE -> null;
         });
   }
 

@@ -50,6 +50,10 @@ final class MySqlSource implements Source {
 
   private boolean comparing;
   private Optional<Witness> witness = Optional.empty();
+
+  /** What the server had applied as a replica when its log was last found whole. */
+  private @Nullable ReplicaState replica;
+
   private @Nullable Memory unused;
   private @Nullable PipelineLock lock;
   private @Nullable BinlogStream stream;
@@ -57,11 +61,7 @@ final class MySqlSource implements Source {
   MySqlSource(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
     this.server = server;
     this.pipeline = pipeline.name();
-    Catalog catalog =
-        new Catalog(
-            server,
-            table ->
-                pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString())));
+    Catalog catalog = new Catalog(server, pipeline);
     this.memory = memory;
     this.history = new SchemaHistory(server, catalog, this::recall, this::isReadable);
   }
@@ -88,7 +88,10 @@ final class MySqlSource implements Source {
             .filter(last -> last.position().equals(position))
             .flatMap(BinlogStream::lastEnd)
             .orElseGet(server::end);
-    witness = Optional.of(new Witness(server.identity(), place, creation(place.file())));
+    if (replica == null) {
+      replica = server.replicaState();
+    }
+    witness = Optional.of(new Witness(server.identity(), place, creation(place.file()), replica));
     return witness.get().toJson();
   }
 
@@ -105,7 +108,7 @@ final class MySqlSource implements Source {
   /** The log has every table already. */
   @Override
   public boolean follow(List<SourceTable> tables) {
-    Requirements.filterProblem(server, own(tables)).ifPresent(this::refuse);
+    Requirements.filterProblem(server).ifPresent(this::refuse);
     return false;
   }
 
@@ -156,6 +159,7 @@ final class MySqlSource implements Source {
   @Override
   public SourceSnapshot restartLog() {
     needAll();
+    replica = server.replicaState();
     int era = isAnchored() ? requireNonNull(anchor).era() + 1 : 0;
     Optional<String> given = server.settings().start().filter(start -> era == 0);
     SourceSnapshot first =
@@ -250,6 +254,12 @@ final class MySqlSource implements Source {
           ? Optional.empty()
           : Optional.of("this is another server, and without GTIDs a position holds only for one");
     }
+    ReplicaState now = server.replicaState();
+    if (last != null && last.replica() != null && now.hasUnloggedChangesSince(last.replica())) {
+      return Optional.of(
+          "the server has applied changes as a replica while log_slave_updates was OFF");
+    }
+    replica = now;
     return last != null && last.isContradicted(files, this::creation)
         ? Optional.of(
             "the binlog is not the one that Firn has read, so it was reset, or the server was"
@@ -291,9 +301,10 @@ final class MySqlSource implements Source {
     }
     Progress from = start;
     history
-        .alterations(
+        .ddl(
             history.last().stream().collect(Collectors.toMap(MySqlTable::catalog, table -> from)),
             server.end())
+        .alterations()
         .forEach(
             (table, statements) ->
                 refuse(

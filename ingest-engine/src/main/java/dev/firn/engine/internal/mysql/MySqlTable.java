@@ -18,9 +18,14 @@ import org.jspecify.annotations.Nullable;
  * @param layouts in the log's order; the last is today's
  * @param initial by column id, the value of each newer column in the older rows, where that is
  *     known
+ * @param loggedCascades whether the log was found to have every cascade since the lake's position
  */
 record MySqlTable(
-    CatalogTable catalog, Fingerprint print, List<Layout> layouts, Map<Integer, Row> initial)
+    CatalogTable catalog,
+    Fingerprint print,
+    List<Layout> layouts,
+    Map<Integer, Row> initial,
+    boolean loggedCascades)
     implements SourceTable {
   /**
    * The columns of the rows in the log, from a statement on.
@@ -77,6 +82,15 @@ record MySqlTable(
   }
 
   @Override
+  public List<Integer> inputsOf(SourceColumn column) {
+    CatalogTable.Column computed = column(placeOf(column.id()));
+    return IntStream.range(0, width())
+        .filter(place -> computed.mayRead(column(place)))
+        .mapToObj(place -> print.columns().get(place).id())
+        .toList();
+  }
+
+  @Override
   public Optional<String> whyNotFollowed() {
     return catalog.problem();
   }
@@ -88,7 +102,7 @@ record MySqlTable(
 
   @Override
   public Drift driftSince(String fingerprint) {
-    return print.driftSince(Fingerprint.fromJson(fingerprint));
+    return print.driftSince(Fingerprint.fromJson(fingerprint), loggedCascades);
   }
 
   /** A snapshot does not cover the catalog. DDL that leaves no trace there is met in the log. */
@@ -106,7 +120,11 @@ record MySqlTable(
   }
 
   MySqlTable rewritten(String cause) {
-    return new MySqlTable(catalog, print.rewritten(cause), layouts, initial);
+    return new MySqlTable(catalog, print.rewritten(cause), layouts, initial, loggedCascades);
+  }
+
+  MySqlTable withLoggedCascades() {
+    return new MySqlTable(catalog, print, layouts, initial, true);
   }
 
   int width() {
@@ -118,7 +136,11 @@ record MySqlTable(
   }
 
   int placeOf(Projection.Output output) {
-    return print.columns().indexOf(print.column(output.column().id()).orElseThrow());
+    return placeOf(output.column().id());
+  }
+
+  private int placeOf(int id) {
+    return print.columns().indexOf(print.column(id).orElseThrow());
   }
 
   /** The places of the key's columns. */

@@ -12,6 +12,8 @@ import java.util.function.Supplier;
 /** What Firn needs of a server, each with the setting or SQL that mends it. */
 final class Requirements {
   private static final Duration SHORT_RETENTION = Duration.ofDays(3);
+  private static final String THEN_RECOPY =
+      " If the lake has tables already, they may lack changes, so then run: firn recopy --all";
 
   private Requirements() {}
 
@@ -22,7 +24,8 @@ final class Requirements {
           Finding.failure(
               "log_bin",
               "The binlog is off. Put log_bin and a server_id into the server's option file, and"
-                  + " restart it; on a managed service, turn on backups."));
+                  + " restart it; on a managed service, turn on backups."
+                  + THEN_RECOPY));
     }
     List<Finding> findings = new ArrayList<>();
     // Later versions may drop a setting whose only value is the one needed.
@@ -55,33 +58,34 @@ final class Requirements {
           Finding.failure(
               "replica",
               "The server is a replica that does not log what it applies. Put log_slave_updates ="
-                  + " ON into its option file, and restart it."));
+                  + " ON into its option file, and restart it."
+                  + THEN_RECOPY));
     } else if (server.variable("log_slave_updates").equals("OFF")
         && !server.variable("gtid_slave_pos").isEmpty()) {
       findings.add(
           Finding.warning(
               "replica",
-              "The server has been a replica, and does not log what it applies. If it still is one,"
-                  + " put log_slave_updates = ON into its option file, and restart it."));
+              "The server has been a replica, and does not log what it applies, so any change that"
+                  + " it applies is a gap. If it still is one, put log_slave_updates = ON into its"
+                  + " option file, and restart it."));
     }
     return findings;
   }
 
-  /** Whether the server's filters leave a table's database out of the log. */
-  static Optional<String> filterProblem(Server server, List<MySqlTable> tables) {
-    List<String> filters = filters(server);
-    List<String> only = List.of(filters.get(0).split(",", -1));
-    List<String> ignored = List.of(filters.get(1).split(",", -1));
-    return tables.stream()
-        .map(table -> table.name().schema())
-        .filter(
-            database ->
-                filters.get(0).isEmpty() ? ignored.contains(database) : !only.contains(database))
-        .findFirst()
-        .map(
-            database ->
-                "binlog_do_db or binlog_ignore_db leaves the database %s out of the log. Change that in the server's option file, and restart it."
-                    .formatted(database));
+  /**
+   * Any filter is a problem, even one that lets the tables' databases through. It judges a
+   * statement by the session's default database, not by the table's.
+   */
+  static Optional<String> filterProblem(Server server) {
+    boolean filters =
+        server.status(row -> !Session.text(row, 3).isEmpty() || !Session.text(row, 4).isEmpty());
+    return filters
+        ? Optional.of(
+            "binlog_do_db or binlog_ignore_db is set, so a TRUNCATE from a session with another"
+                + " default database can be missing from the log. Remove them from the server's"
+                + " option file, and restart it."
+                + THEN_RECOPY)
+        : Optional.empty();
   }
 
   static List<Finding> ofEverything(Server server, List<MySqlTable> tables, boolean gtids) {
@@ -102,18 +106,9 @@ final class Requirements {
               () -> {
                 Dump.creation(server.settings(), server.end().file());
                 server.files();
-                return filterProblem(server, tables)
+                return filterProblem(server)
                     .map(problem -> Finding.failure("filters", problem))
-                    .orElseGet(
-                        () ->
-                            filters(server).stream().allMatch(String::isEmpty)
-                                ? Finding.ok("grants", "The binlog can be read.")
-                                : Finding.warning(
-                                    "filters",
-                                    "binlog_do_db or binlog_ignore_db is set. A TRUNCATE or other"
-                                        + " DDL from a session whose default database they leave"
-                                        + " out is in no log, and the lake would keep the rows."
-                                        + " Remove them from the server's option file."));
+                    .orElseGet(() -> Finding.ok("grants", "The binlog can be read."));
               }));
       findings.add(
           gtids
@@ -134,11 +129,6 @@ final class Requirements {
     }
     tables.forEach(table -> findings.addAll(ofTable(server, table)));
     return findings;
-  }
-
-  /** The databases that alone are logged, and those that are not. */
-  private static List<String> filters(Server server) {
-    return server.status(row -> List.of(Session.text(row, 3), Session.text(row, 4)));
   }
 
   private static boolean isReplica(Server server) {
@@ -202,12 +192,13 @@ final class Requirements {
               "It has no key, so its copy is neither parallel nor resumable, and may lock it for a moment. Run: ALTER TABLE %s ADD PRIMARY KEY (…)"
                   .formatted(Sql.name(table.name()))));
     }
-    if (!table.print().cascades().isEmpty()) {
+    if (!table.print().cascades().isEmpty() && (!server.logsOwnCascades() || isReplica(server))) {
       findings.add(
           Finding.warning(
               name,
-              "Foreign keys cascade into it, which the server does not log. It is copied again after %s. To avoid that, make the keys RESTRICT, and have the application change its rows."
+              "Foreign keys cascade into it, which the server does not log%s. It is copied again after %s. To avoid that, make the keys RESTRICT, and have the application change its rows."
                   .formatted(
+                      server.logsOwnCascades() ? " if its primary is older than MySQL 9.6" : "",
                       String.join(" or ", table.print().cascades())
                           .replace("updates in", "key changes in"))));
     }

@@ -20,11 +20,14 @@ record RowsEvent(
     TableMap map,
     ChangeBatch.Operation operation,
     boolean whole,
+    int flags,
     byte[] bytes,
     int start,
     int end) {
   private static final int PARTIAL_UPDATE = 39;
   private static final int FIRST_COMPRESSED = 166;
+  private static final int NO_FOREIGN_KEY_CHECKS = 0x02;
+  private static final int USE_SQL_FOREIGN_KEY = 0x10;
 
   /** What the events of a type do, or null if they have no rows. */
   static ChangeBatch.@Nullable Operation operationOf(int type) {
@@ -38,7 +41,8 @@ record RowsEvent(
 
   static RowsEvent read(int type, TableMap map, byte[] event, int end) {
     ChangeBatch.Operation operation = requireNonNull(operationOf(type));
-    Cursor cursor = new Cursor(event, Dump.HEADER_BYTES + 8);
+    Cursor cursor = new Cursor(event, Dump.HEADER_BYTES + 6);
+    int flags = (int) cursor.number(2);
     if ((type >= 30 && type <= PARTIAL_UPDATE) || type >= 169) {
       cursor.skip((int) cursor.number(2) - 2);
     }
@@ -52,9 +56,9 @@ record RowsEvent(
     }
     if (type >= FIRST_COMPRESSED) {
       byte[] rows = inflate(event, cursor.at(), end);
-      return new RowsEvent(map, operation, whole, rows, 0, rows.length);
+      return new RowsEvent(map, operation, whole, flags, rows, 0, rows.length);
     }
-    return new RowsEvent(map, operation, whole, event, cursor.at(), end);
+    return new RowsEvent(map, operation, whole, flags, event, cursor.at(), end);
   }
 
   /** MariaDB's compression: the size of the length, the length, and a zlib stream. */
@@ -66,6 +70,16 @@ record RowsEvent(
     } catch (IOException e) {
       throw new IllegalArgumentException(e);
     }
+  }
+
+  /**
+   * Whether a foreign key may have carried the change to rows that the log does not have. The flags
+   * decide, not the server's version: MySQL 9.6 leaves the cascades to InnoDB when it applies the
+   * events of an older primary.
+   */
+  boolean mayCascadeUnlogged(Server server) {
+    int harmless = NO_FOREIGN_KEY_CHECKS | (server.isMariaDb() ? 0 : USE_SQL_FOREIGN_KEY);
+    return operation != ChangeBatch.Operation.INSERT && (flags & harmless) == 0;
   }
 
   int size() {

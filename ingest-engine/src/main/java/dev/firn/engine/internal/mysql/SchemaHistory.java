@@ -90,22 +90,31 @@ final class SchemaHistory {
   }
 
   /**
-   * The statements that change the columns of tables, each from its own position to a place in the
-   * log.
+   * What a stretch of the log does to the definitions of tables.
+   *
+   * @param alterations the statements that change each table's columns
+   * @param replaced the tables whose name has passed to another
    */
-  Map<TableName, List<Timeline.Alteration>> alterations(
-      Map<CatalogTable, Progress> from, Coordinates end) {
-    Map<TableName, List<Timeline.Alteration>> found = new HashMap<>();
+  record LoggedDdl(
+      Map<TableName, List<Timeline.Alteration>> alterations, Set<TableName> replaced) {}
+
+  /** Reads the DDL of tables, each from its own position to a place in the log. */
+  LoggedDdl ddl(Map<CatalogTable, Progress> from, Coordinates end) {
+    LoggedDdl found = new LoggedDdl(new HashMap<>(), new HashSet<>());
     LogReader.Listener listener =
         new LogReader.Listener() {
           @Override
           public void effect(Begin transaction, Effect effect) {
             from.forEach(
                 (table, position) -> {
-                  if (effect.kind() == Effect.Kind.ALTER_COLUMNS
-                      && effect.concerns(table.logName())
-                      && !position.includes(transaction)) {
+                  if (!effect.concerns(table.logName()) || position.includes(transaction)) {
+                    return;
+                  }
+                  if (effect.replacesTable()) {
+                    found.replaced.add(table.name());
+                  } else if (effect.kind() == Effect.Kind.ALTER_COLUMNS) {
                     found
+                        .alterations
                         .computeIfAbsent(table.name(), unused -> new ArrayList<>())
                         .add(new Timeline.Alteration(transaction, effect.clauses()));
                   }
@@ -135,8 +144,12 @@ final class SchemaHistory {
             lake.positions().getOrDefault(table.name(), List.of()).stream()
                 .reduce(this::later)
                 .orElse(null);
+        boolean lostKey =
+            server.logsOwnCascades()
+                && unchanged.isPresent()
+                && unchanged.get().print().lacksCascadesOf(stored.orElseThrow());
         if (position != null
-            && (unchanged.isEmpty() || altered.contains(table.name()))
+            && (unchanged.isEmpty() || lostKey || altered.contains(table.name()))
             && readable.test(position)) {
           toTrace.put(table, server.progress(position));
         }
@@ -153,15 +166,22 @@ final class SchemaHistory {
     if (!read(wanted).containsAll(toTrace.keySet())) {
       return Optional.empty();
     }
-    Map<TableName, List<Timeline.Alteration>> alterations = alterations(toTrace, end);
-    for (CatalogTable table : toTrace.keySet()) {
+    LoggedDdl ddl = ddl(toTrace, end);
+    Map<Progress, Boolean> loggedCascades = new HashMap<>();
+    for (Map.Entry<CatalogTable, Progress> entry : toTrace.entrySet()) {
+      CatalogTable table = entry.getKey();
       Optional<Fingerprint> stored = stored(lake, table);
-      tables.put(
-          table.name(),
+      List<Timeline.Alteration> own = ddl.alterations.getOrDefault(table.name(), List.of());
+      MySqlTable traced =
           stored
-              .flatMap(
-                  print -> trace(print, alterations.getOrDefault(table.name(), List.of()), table))
-              .orElseGet(() -> Timeline.afresh(table, stored)));
+              .filter(print -> !ddl.replaced.contains(table.name()))
+              .flatMap(print -> trace(print, own, table))
+              .orElseGet(() -> Timeline.afresh(table, stored));
+      boolean harmless =
+          stored.filter(traced.print()::lacksCascadesOf).isPresent()
+              && loggedCascades.computeIfAbsent(
+                  entry.getValue(), from -> LoggedCascades.areComplete(server, from, end));
+      tables.put(table.name(), harmless ? traced.withLoggedCascades() : traced);
     }
     return Optional.of(tables);
   }

@@ -76,9 +76,18 @@ final class Server implements AutoCloseable {
     return isMariaDb() || variable("gtid_mode").equals("ON");
   }
 
-  /** MySQL 9.6 carries out foreign keys above InnoDB, where the binlog sees them. */
-  boolean logsCascades() {
+  /**
+   * MySQL 9.6 carries out foreign keys above InnoDB, where the binlog sees them. That holds only
+   * for its own sessions: see {@link RowsEvent#mayCascadeUnlogged}.
+   */
+  boolean logsOwnCascades() {
     return variable("innodb_native_foreign_keys").equals("OFF");
+  }
+
+  ReplicaState replicaState() {
+    return new ReplicaState(
+        isMariaDb() ? session.value("SELECT @@global.gtid_slave_pos") : "",
+        !variable("log_slave_updates").equals("OFF"));
   }
 
   /** A table's name in the form in which the server compares it. */

@@ -2,7 +2,6 @@ package dev.firn.engine.internal.mysql;
 
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
@@ -16,7 +15,12 @@ import org.jspecify.annotations.Nullable;
  * outcome against that. So syntax that is new does no harm here, where a full grammar would stop.
  */
 final class Statements {
-  private static final String REPLACED = "another table has taken its name";
+  private static final String AS_STATEMENT =
+      "a session has logged a change as a statement, and not as rows";
+
+  /** Managed services and Percona's tools keep their own tables in these, by statements. */
+  private static final Set<String> TOOLS_DATABASES = Set.of("mysql", "percona");
+
   private static final String PARTITIONS =
       "rows have left or entered it with a partition or tablespace, which the log does not list";
 
@@ -58,13 +62,19 @@ final class Statements {
       }
       case "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL" ->
           change();
+      case "ANALYZE" -> {
+        // MariaDB's runs the statement that follows.
+        if (tokens.acceptAny("FORMAT", "INSERT", "REPLACE", "UPDATE", "DELETE")) {
+          spoil(Effect.EVERY_TABLE, AS_STATEMENT);
+        }
+      }
       default -> {}
     }
   }
 
   /**
-   * Through triggers, views and functions it may have reached any table of the databases that it
-   * names.
+   * Through triggers, views and functions it may have reached any table. Only MySQL logs which
+   * databases those can be in.
    */
   private void change() {
     while (tokens.acceptAny(
@@ -72,49 +82,40 @@ final class Statements {
       // None of these bears on which table it is.
     }
     String first = tokens.next();
-    Set<String> databases =
-        new LinkedHashSet<>(List.of(tokens.accept(".") ? first : query.database()));
-    if (!databases.contains(query.database())) {
+    boolean qualified = tokens.accept(".");
+    if (qualified) {
       tokens.next();
     }
+    String database = qualified ? first : query.database();
     boolean oneTarget =
-        !tokens.hasNext()
-            || Stream.of("(", "SET", "WHERE", "VALUES", "SELECT").anyMatch(tokens.peek()::is);
-    if (!oneTarget || query.sql().regionMatches(true, 0, "SELECT", 0, 6)) {
-      databases.add(query.database());
-      while (tokens.hasNext()) {
-        String name = tokens.next();
-        if (tokens.peek().is(".")) {
-          databases.add(name);
-        }
-      }
+        !query.sql().regionMatches(true, 0, "SELECT", 0, 6)
+            && (!tokens.hasNext()
+                || Stream.of("(", "SET", "WHERE", "VALUES", "SELECT").anyMatch(tokens.peek()::is));
+    if (oneTarget && TOOLS_DATABASES.contains(database)) {
+      spoil(fold.apply(database, ""), AS_STATEMENT);
+    } else if (query.reached().isEmpty()) {
+      spoil(Effect.EVERY_TABLE, AS_STATEMENT);
+    } else {
+      query.reached().forEach(reached -> spoil(fold.apply(reached, ""), AS_STATEMENT));
     }
-    databases.stream()
-        .filter(database -> !database.isEmpty())
-        .forEach(
-            database ->
-                spoil(
-                    fold.apply(database, ""),
-                    "a session has logged a change in its database as a statement, and not as"
-                        + " rows"));
   }
 
   private void create() {
     boolean replaces = tokens.accept("OR", "REPLACE");
     if (tokens.accept("TABLE") && !tokens.accept("IF", "NOT", "EXISTS")) {
-      spoil(table(tokens), REPLACED);
+      spoil(table(tokens), Effect.REPLACED);
     } else if (replaces && tokens.acceptAny("DATABASE", "SCHEMA")) {
-      spoil(fold.apply(tokens.next(), ""), REPLACED);
+      spoil(fold.apply(tokens.next(), ""), Effect.REPLACED);
     }
   }
 
   private void drop() {
     if (tokens.acceptAny("TABLE", "TABLES")) {
       tokens.accept("IF", "EXISTS");
-      tokens.split().forEach(name -> spoil(table(name), REPLACED));
+      tokens.split().forEach(name -> spoil(table(name), Effect.REPLACED));
     } else if (tokens.acceptAny("DATABASE", "SCHEMA")) {
       tokens.accept("IF", "EXISTS");
-      spoil(fold.apply(tokens.next(), ""), REPLACED);
+      spoil(fold.apply(tokens.next(), ""), Effect.REPLACED);
     } else if (tokens.accept("INDEX")) {
       tokens.accept("IF", "EXISTS");
       String index = tokens.next();
@@ -127,9 +128,9 @@ final class Statements {
     if (tokens.acceptAny("TABLE", "TABLES")) {
       tokens.accept("IF", "EXISTS");
       for (Tokens pair : tokens.split()) {
-        spoil(table(pair), REPLACED);
+        spoil(table(pair), Effect.RENAMED);
         pair.skipPast("TO");
-        spoil(table(pair), REPLACED);
+        spoil(table(pair), Effect.REPLACED);
       }
     }
   }
@@ -173,8 +174,8 @@ final class Statements {
       clauses.add(new Effect.Clause(Effect.Action.RENAME, name, clause.next(), null));
     } else if (clause.accept("RENAME") && !clause.acceptAny("INDEX", "KEY")) {
       clause.acceptAny("TO", "AS", "=");
-      spoil(table, REPLACED);
-      spoil(table(clause), REPLACED);
+      spoil(table, Effect.RENAMED);
+      spoil(table(clause), Effect.REPLACED);
     } else if (clause.accept("ALTER") && clause.has("DEFAULT")) {
       String name = column(clause);
       clauses.add(new Effect.Clause(Effect.Action.SET_DEFAULT, name, name, null));
@@ -198,24 +199,33 @@ final class Statements {
   private void add(TableName table, Tokens clause) {
     if (clause.accept("SYSTEM", "VERSIONING")) {
       spoil(table, "it was system-versioned for a while");
-    } else if (clause.accept("COLUMN") || !isNoColumn(clause)) {
+    } else if (clause.accept("COLUMN") || !isNoColumn(clause.rest())) {
       Effect.Action action =
           clause.accept("IF", "NOT", "EXISTS") ? Effect.Action.ADD_IF_MISSING : Effect.Action.ADD;
       for (Tokens column : clause.accept("(") ? clause.split() : List.of(clause)) {
+        foreignKey(table, column.rest());
         if (!isNoColumn(column)) {
           String name = column.next();
           String literal = literal(column);
           clauses.add(new Effect.Clause(action, name, name, place(column), literal));
         }
       }
-    } else if (clause.skipPast("REFERENCES")
-        && (clause.has("CASCADE") || clause.has("SET", "NULL"))) {
-      effects.add(
-          new Effect(
-              Effect.Kind.ADD_CASCADE,
-              table,
-              clause.table(table.schema(), fold).toString(),
-              List.of()));
+    } else {
+      foreignKey(table, clause);
+    }
+  }
+
+  /** Takes the definition of a constraint, or of a column, which may refer to a table too. */
+  private void foreignKey(TableName table, Tokens definition) {
+    List<String> columns = List.of(definition.peek().text().toLowerCase(Locale.ROOT));
+    if (definition.skipPast("FOREIGN", "KEY") && definition.skipPast("(")) {
+      columns = ForeignKeys.names(definition);
+    }
+    if (definition.skipPast("REFERENCES")) {
+      TableName parent = definition.table(table.schema(), fold);
+      for (String action : ForeignKeys.actions(columns, parent, definition)) {
+        effects.add(new Effect(Effect.Kind.ADD_CASCADE, table, action, List.of()));
+      }
     }
   }
 

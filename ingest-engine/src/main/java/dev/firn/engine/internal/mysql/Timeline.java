@@ -75,7 +75,8 @@ final class Timeline {
         IntStream.range(0, columns.size())
             .mapToObj(place -> new MySqlTable.Slot(place, columns.get(place).definition()))
             .toList();
-    return new MySqlTable(today, print, List.of(new MySqlTable.Layout(null, slots)), Map.of());
+    return new MySqlTable(
+        today, print, List.of(new MySqlTable.Layout(null, slots)), Map.of(), false);
   }
 
   /**
@@ -221,7 +222,8 @@ final class Timeline {
             key(today, columns),
             cascades(today)),
         layouts,
-        initial);
+        initial,
+        false);
   }
 
   /**

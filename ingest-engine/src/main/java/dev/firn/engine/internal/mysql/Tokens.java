@@ -58,6 +58,11 @@ final class Tokens {
     return new Tokens(all);
   }
 
+  /** The same words from the same place, to be read without moving on here. */
+  Tokens rest() {
+    return new Tokens(all.subList(Math.min(at, all.size()), all.size()));
+  }
+
   boolean hasNext() {
     return at < all.size();
   }

@@ -116,7 +116,7 @@ final class Window implements LogReader.Listener {
 
   @Override
   public void effect(Begin transaction, Effect effect) {
-    hazards.inspect(effect, (table, cause) -> unusable.put(table.name(), cause));
+    hazards.inspect(transaction, effect, (table, cause) -> unusable.put(table.name(), cause));
     MySqlTable table = tables.get(effect.table());
     if (table != null) {
       unusable.put(table.name(), "DDL changed it at that moment");

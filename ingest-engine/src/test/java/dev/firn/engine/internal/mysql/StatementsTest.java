@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.internal.source.TableName;
+import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -36,8 +37,12 @@ class StatementsTest {
       truncate o.t -> TRUNCATE o.t
       INSERT INTO mysql.rds_heartbeat2(id, value) values (1, 2) ON DUPLICATE KEY UPDATE value = 2 -> SPOIL mysql.
       REPLACE INTO `percona`.`checksums` (db) SELECT 1 FROM `db`.`t` -> SPOIL percona.
-      UPDATE o.a JOIN t ON 1 SET v = 1 -> SPOIL o.; SPOIL db.
-      DELETE FROM t WHERE a = 1 -> SPOIL db.
+      UPDATE o.a JOIN t ON 1 SET v = 1 -> SPOIL .
+      UPDATE mysql.a JOIN t ON 1 SET v = 1 -> SPOIL .
+      DELETE FROM t WHERE a = 1 -> SPOIL .
+      ANALYZE DELETE FROM t -> SPOIL .
+      ANALYZE TABLE t UPDATE HISTOGRAM ON a ->
+      ALTER TABLE t ADD a int REFERENCES p (id) ON DELETE SET NULL -> ADD_CASCADE db.t; ALTER_COLUMNS db.t ADD a
       """;
 
   static Stream<String> cases() {
@@ -62,7 +67,8 @@ class StatementsTest {
   }
 
   private static String effects(String sql) {
-    return Statements.effects(new QueryEvent("db", sql, true, false), TableName::new).stream()
+    return Statements.effects(new QueryEvent("db", sql, true, false, List.of()), TableName::new)
+        .stream()
         .map(
             effect ->
                 effect.kind()

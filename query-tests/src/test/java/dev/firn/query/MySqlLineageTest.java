@@ -1,0 +1,66 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.servers.internal.LocalMySql.Flavor;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** What the rules that hide columns need to know of a table. */
+class MySqlLineageTest {
+  @ParameterizedTest
+  @EnumSource
+  void aComputedColumnNamesItsInputs(Flavor flavor) throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(flavor)) {
+      pipeline.sql(
+          """
+          CREATE TABLE t (id int PRIMARY KEY, email varchar(9), mail varchar(9), `größe` int, `a``b 'c` int,
+            quoted varchar(30) AS (CONCAT('it''s', EMAIL, '"')) VIRTUAL,
+            odd int AS (`größe` + `a``b 'c`) STORED,
+            filled varchar(9) DEFAULT (LOWER(mail)),
+            constant varchar(9) DEFAULT 'email')
+          """);
+      PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
+      Map<String, List<Integer>> inputs = new HashMap<>();
+      try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
+        SourceTable table = source.describe(name -> true).get(0);
+        for (SourceColumn column : table.columns()) {
+          inputs.put(column.name(), table.inputsOf(column));
+        }
+      }
+      inputs.values().removeIf(List::isEmpty);
+      assertThat(inputs)
+          .isEqualTo(Map.of("quoted", List.of(2), "odd", List.of(4, 5), "filled", List.of(3)));
+    }
+  }
+
+  @Test
+  void aTableThatTakesAnothersNameHasAnotherIdentityThoughItsColumnsAreTheSame()
+      throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
+      pipeline.step("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)");
+      String first = identity(pipeline);
+      pipeline.step("ALTER TABLE t CHANGE v w int");
+      assertThat(identity(pipeline)).isEqualTo(first);
+
+      pipeline.step("CREATE TABLE u LIKE t; RENAME TABLE t TO old, u TO t; DROP TABLE old");
+      assertThat(identity(pipeline)).isNotEqualTo(first);
+    }
+  }
+
+  private static String identity(MySqlPipeline pipeline) {
+    return TableState.of(pipeline.lake().table(pipeline.inLake("t")), pipeline.name()).identity();
+  }
+}
