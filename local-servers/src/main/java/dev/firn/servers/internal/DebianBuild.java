@@ -40,7 +40,7 @@ record DebianBuild(String name, List<String> packages, Map<String, String> launc
       #!/bin/sh
       root=$(cd "$(dirname "$0")/../root" && pwd)
       export LD_LIBRARY_PATH="%s"
-      exec %s
+      %s
       """;
 
   @Override

@@ -21,7 +21,7 @@ public final class LocalChromium {
           new DebianBuild(
               "chromium",
               List.of("chromium", "chromium-common"),
-              Map.of("chromium", "\"$root/usr/lib/chromium/chromium\" \"$@\"")),
+              Map.of("chromium", "exec \"$root/usr/lib/chromium/chromium\" \"$@\"")),
           file -> true);
   private static final List<String> OPTIONS =
       List.of(

@@ -39,9 +39,10 @@ public final class LocalMySql extends LocalServer {
               List.of("mariadb-server-core", "mariadb-client-core"),
               Map.of(
                   "mariadbd",
-                  "\"$root/usr/sbin/mariadbd\" \"$@\" --basedir=\"$root/usr\"",
+                  "exec \"$root/usr/sbin/mariadbd\" \"$@\" --basedir=\"$root/usr\"",
                   "mariadb-install-db",
-                  "\"$root/usr/bin/mariadb-install-db\" \"$@\" --basedir=\"$root/usr\"")),
+                  // This script cannot take a space in its base folder.
+                  "cd \"$root\" && exec usr/bin/mariadb-install-db \"$@\" --basedir=./usr")),
           LocalMySql::isMariaDb);
 
   private final Flavor flavor;
