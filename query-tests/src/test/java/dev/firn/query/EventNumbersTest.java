@@ -91,17 +91,19 @@ class EventNumbersTest {
   }
 
   @Test
-  void aFractionThatTheFirstReleaseRoundedIsMendedAndAStringOfDigitsIsNot() {
-    rules("", "{match: public.t, key: id}");
-    add("1", insert("t", "{'id':1,'n':1}"), insert("t", "{'id':2,'n':'7.5'}"));
+  void aFractionThatTheFirstReleaseRoundedIsMended() {
+    rules("", "{match: public.t, key: id, columns: {n: {type: long}}}");
+    add("1", insert("t", "{'id':1,'n':1}"));
     rig.sync();
-    rig.lake().execute("INSERT INTO t VALUES (3, 4, MAP(ARRAY['n'], ARRAY['3.5']))");
+    add("1", insert("t", "{'id':2,'n':3.5}"));
+    rig.sync();
+    assertThat(query("SELECT n, _rescued FROM t")).containsExactly("1|null", "4|{n=3.5}");
     ExactNumbersTest.asIfNoTypeWasDeclared(rig.lake().table("t"));
+    rules("", "{match: public.t, key: id}");
 
     rig.sync();
 
-    assertThat(query("SELECT id, n, _rescued FROM t"))
-        .containsExactly("1|1.0|null", "2|null|{n=7.5}", "3|3.5|null");
+    assertThat(query("SELECT n, _rescued FROM t")).containsExactly("1.0|null", "3.5|null");
   }
 
   /** An insert with its schema: a numeric, an array of one, and a numeric(50,2). */

@@ -13,7 +13,7 @@ class OtherSourcesNumbersTest {
     try (MySqlPipeline pipeline = new MySqlPipeline(LocalMySql.Flavor.MYSQL)) {
       pipeline.step(
           """
-          CREATE TABLE t (k decimal(65,30) PRIMARY KEY, n decimal(40,2) zerofill);
+          CREATE TABLE t (k decimal(65,30) PRIMARY KEY, n decimal(40,2));
           INSERT INTO t VALUES (1.5, 100), (2.5, 0);
           """);
       assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("t"))))

@@ -2,6 +2,7 @@ package dev.firn.writer.internal;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.TableNames;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.ParquetRows;
@@ -16,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
@@ -41,9 +43,11 @@ public final class ColumnRewrite implements AutoCloseable {
   /**
    * A column that takes the place of another, under its name and with a new id.
    *
-   * @param convert gives the new cell for an old one
+   * @param convert gives the new cell for an old one, on any thread
    */
   public record Retyped(NestedField from, NestedField to, UnaryOperator<Cell> convert) {}
+
+  private static final int THREADS = Math.min(4, Runtime.getRuntime().availableProcessors());
 
   private final TableOperations operations;
   private final BufferAllocator allocator;
@@ -54,10 +58,10 @@ public final class ColumnRewrite implements AutoCloseable {
   private final Layout after;
 
   /** The ids of the new fields that still have rescued values. */
-  private final Set<Integer> rescuedIds = new HashSet<>();
+  private final Set<Integer> rescuedIds = ConcurrentHashMap.newKeySet();
 
   /** What each old file has become, by its location and its deletes. */
-  private final Map<String, List<DataFile>> rewritten = new HashMap<>();
+  private final Map<String, List<DataFile>> rewritten = new ConcurrentHashMap<>();
 
   private Set<String> used = Set.of();
 
@@ -110,9 +114,11 @@ public final class ColumnRewrite implements AutoCloseable {
     TableMetadata start = after.applyTo(committer.base());
     TableFiles files = new TableFiles();
     files.read(new Draft(operations, start).table(committer.name()), List.of(), file -> true);
-    for (LiveFile file : files.live()) {
+    List<LiveFile> old = files.live();
+    Concurrently.forEach(old, THREADS, this::rewrite);
+    for (LiveFile file : old) {
       files.remove(file);
-      rewrite(file, before, after, newFiles.writtenBy(file.writer())).forEach(files::add);
+      rewrite(file).forEach(files::add);
     }
     Set<String> written = new HashSet<>(files.used(Map.of()));
     start = withDeletedKeys(start, commit, written);
@@ -159,30 +165,36 @@ public final class ColumnRewrite implements AutoCloseable {
         append -> Committer.label(append, committer.pipeline(), commit));
   }
 
+  private List<DataFile> rewrite(LiveFile file) {
+    String key = file.location() + " " + file.stamp();
+    List<DataFile> files = rewritten.get(key);
+    if (files == null) {
+      files = rewrite(file, before, after, newFiles.writtenBy(file.writer()));
+      rewritten.put(key, files);
+    }
+    return files;
+  }
+
   private List<DataFile> rewrite(LiveFile file, Layout from, Layout to, NewFiles names) {
-    return rewritten.computeIfAbsent(
-        file.location() + " " + file.stamp(),
-        unused -> {
-          RowLineage lineage = to.keepsLineage() ? file.lineage() : null;
-          Schema read = lineage == null ? from.schema() : RowLineage.addTo(from.schema());
-          Schema written = lineage == null ? to.schema() : RowLineage.addTo(to.schema());
-          try (ParquetRows parquet = ParquetRows.open(operations.io(), file.file());
-              DataFileSink sink = new DataFileSink(to, written, names, allocator)) {
-            parquet.read(
-                read.columns(),
-                file.live(operations.io(), allocator),
-                allocator,
-                (vectors, positions, count) -> {
-                  if (lineage != null) {
-                    lineage.fill(vectors, positions, count);
-                  }
-                  write(from, vectors, count, sink);
-                });
-            return sink.finish();
-          } catch (IOException e) {
-            throw new UncheckedIOException(e);
-          }
-        });
+    RowLineage lineage = to.keepsLineage() ? file.lineage() : null;
+    Schema read = lineage == null ? from.schema() : RowLineage.addTo(from.schema());
+    Schema written = lineage == null ? to.schema() : RowLineage.addTo(to.schema());
+    try (ParquetRows parquet = ParquetRows.open(operations.io(), file.file());
+        DataFileSink sink = new DataFileSink(to, written, names, allocator)) {
+      parquet.read(
+          read.columns(),
+          file.live(operations.io(), allocator),
+          allocator,
+          (vectors, positions, count) -> {
+            if (lineage != null) {
+              lineage.fill(vectors, positions, count);
+            }
+            write(from, vectors, count, sink);
+          });
+      return sink.finish();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   private void write(Layout from, List<FieldVector> read, int count, DataFileSink sink) {

@@ -26,22 +26,28 @@ public record Digits(int whole, int scale, boolean doubles) {
 
   /** Takes a number, or a list in which only the numbers count. */
   public static Digits of(Object value) {
+    return NONE.with(value);
+  }
+
+  /** These digits and those of another value, as {@link #of} takes it. */
+  public Digits with(Object value) {
     if (value instanceof List<?> elements) {
-      Digits all = NONE;
+      Digits all = this;
       for (Object element : elements) {
-        all = element == null ? all : all.and(of(element));
+        all = element == null ? all : all.with(element);
       }
       return all;
     }
     if (!(value instanceof Number number)) {
-      return NONE;
+      return this;
     }
     if (!NumberText.isFinite(number)) {
-      return new Digits(TOO_MANY, 0, true);
+      return new Digits(TOO_MANY, scale, doubles);
     }
     BigDecimal trimmed = NumberText.decimal(number).stripTrailingZeros();
-    long whole = trimmed.signum() == 0 ? 0 : (long) trimmed.precision() - trimmed.scale();
-    return new Digits(clamp(whole), clamp(trimmed.scale()), isDouble(trimmed, whole));
+    long before = trimmed.signum() == 0 ? 0 : (long) trimmed.precision() - trimmed.scale();
+    return and(
+        new Digits(clamp(before), clamp(trimmed.scale()), doubles && isDouble(trimmed, before)));
   }
 
   static Digits parse(String text) {

@@ -136,7 +136,7 @@ public final class NumberRewrite {
     int lastId = ((HasTableOperations) table).operations().current().lastColumnId();
     for (Map.Entry<SourceColumn, NestedField> entry : outgrown.entrySet()) {
       NestedField from = entry.getValue();
-      Digits digits = numbers.noted(entry.getKey()).and(measure(from, allocator, pulse));
+      Digits digits = measure(from, numbers.noted(entry.getKey()), allocator, pulse);
       Type type = numbers.typeAfter(from.type(), entry.getKey(), digits);
       int id = ++lastId;
       NestedField to =
@@ -195,15 +195,16 @@ public final class NumberRewrite {
         : Optional.of(Expressions.lit(cell.value()).to(to));
   }
 
-  private Digits measure(NestedField field, BufferAllocator allocator, Runnable pulse) {
-    Digits[] all = {Digits.NONE};
+  private Digits measure(
+      NestedField field, Digits noted, BufferAllocator allocator, Runnable pulse) {
+    Digits[] all = {noted};
     StoredCells.forEachKeptValue(
         table,
         field,
         allocator,
         value -> {
           pulse.run();
-          all[0] = all[0].and(Digits.of(value));
+          all[0] = all[0].with(value);
         });
     return all[0];
   }
