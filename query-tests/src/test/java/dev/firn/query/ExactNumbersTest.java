@@ -146,6 +146,47 @@ class ExactNumbersTest {
   }
 
   @Test
+  void aFirstCopyOfManyRangesStartsOverOnlyOnce() {
+    pipeline.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, n numeric, pad char(1000) DEFAULT '');
+        INSERT INTO t SELECT g, ('1e-' || g / 20)::numeric FROM generate_series(1, 600) g;
+        ANALYZE t;
+        """);
+    System.setProperty("firn.copy.range-bytes", "50000");
+    try {
+      pipeline.sync();
+    } finally {
+      System.clearProperty("firn.copy.range-bytes");
+    }
+
+    assertThat(pipeline.log()).containsOnlyOnce("Copying public.t anew");
+    assertThat(types("t")).isEqualTo("int decimal(38,30) string");
+    pipeline.assertEqual();
+  }
+
+  @Test
+  void aRepairWritesNoRoundedNumber() {
+    pipeline.step("CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (1, 1)");
+    // A change that the pipeline never sees.
+    pipeline.sql(
+        """
+        DO $$ DECLARE own name := (SELECT pubname FROM pg_publication); BEGIN
+          EXECUTE format('ALTER PUBLICATION %I SET (publish = ''insert'')', own);
+          UPDATE t SET n = 1e-10;
+          EXECUTE format('ALTER PUBLICATION %I SET (publish = ''insert,update,delete,truncate'')', own);
+        END $$
+        """);
+
+    pipeline.engine().verify(true, verdict -> assertThat(verdict.repaired()).isFalse());
+
+    assertThat(pipeline.lake().value("SELECT CAST(n AS varchar) FROM t")).isEqualTo("1.000000000");
+    pipeline.sync();
+    pipeline.engine().verify(true, verdict -> {});
+    assertThat(pipeline.lake().value("SELECT CAST(n AS varchar) FROM t")).isEqualTo("0.0000000001");
+  }
+
+  @Test
   void aSharedTableKeepsTheOtherPipelinesRows() throws Exception {
     String rule = QUIET + "tables: [{match: public.t, shared: true}]";
     pipeline.settings(rule);

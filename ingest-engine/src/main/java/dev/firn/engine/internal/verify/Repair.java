@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.verify;
 
+import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
@@ -26,9 +27,11 @@ final class Repair {
   private final List<NestedField> fields;
   private final Set<Integer> stamps;
   private final boolean keepsDeleted;
+  private final NumberWatch numbers;
 
-  /** The writer must have the {@link #shape}. */
-  Repair(Sides sides, MergeWriter writer, TableDesign design) {
+  /** The writer must have the {@link #shape}, and must not commit if the numbers are outgrown. */
+  Repair(Sides sides, MergeWriter writer, TableDesign design, NumberWatch numbers) {
+    this.numbers = numbers;
     this.sides = sides;
     this.writer = writer;
     this.fields = design.shape().schema().columns();
@@ -78,6 +81,9 @@ final class Repair {
   }
 
   private synchronized void insert(ChangeBatch source, LongSet keys) {
+    if (!numbers.admits(source)) {
+      return;
+    }
     List<FieldVector> vectors = source.sealedVectors();
     writer.apply(choose(vectors, sides.hash(vectors, source.size()), keys::contains, false));
   }

@@ -5,6 +5,7 @@ import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.hiding.HiddenColumns;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.Planner;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.plan.TableState;
@@ -30,6 +31,8 @@ import java.util.function.BiPredicate;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Compares a pipeline's tables with the source while both may be changing.
@@ -40,6 +43,8 @@ import java.util.stream.Stream;
  * Where the log has a gap nothing can be in flight, and things are compared as they stand.
  */
 public final class Verifier {
+  private static final Logger LOG = LoggerFactory.getLogger(Verifier.class);
+
   /** A table that can be compared. The writer only makes batches, unless it is to repair. */
   private record Subject(
       LakeTable target,
@@ -183,14 +188,26 @@ public final class Verifier {
             source.bytes(table),
             subject.writer::newBatch);
     Comparison comparison = new Comparison(sides, subject.inFlight.keys(), rule.shared());
+    NumberWatch numbers = new NumberWatch(subject.design, rule);
     comparison.run(
-        repairing ? new Repair(sides, subject.writer, subject.design)::replace : keys -> {});
+        repairing
+            ? new Repair(sides, subject.writer, subject.design, numbers)::replace
+            : keys -> {});
     if (Stream.ofNullable(resources.describe().get(table.name()))
         .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
       return Verdict.notCompared(name, "its definition changed during the comparison");
     }
     if (!snapshot.isExact() && comparison.verdict(name, false).differences() > 0) {
       return Verdict.notCompared(name, "the source did not keep its snapshot for long enough");
+    }
+    if (numbers.isOutgrown()) {
+      numbers.save(() -> resources.lake().catalog().loadTable(subject.target.id()));
+      LOG.warn(
+          "{} was not repaired, because the source has numbers that the type of {} cannot hold. Run"
+              + " firn sync, which changes the type, and then repair it.",
+          name,
+          numbers.columns());
+      return comparison.verdict(name, false);
     }
     // A commit vouches for the rows, even if another engine's changes left nothing to repair.
     if (subject.writer.hasChanges() || (repairing && subject.writer.isChangedOutside())) {
