@@ -54,7 +54,7 @@ class FlinkRulesTest extends FlinkFixture {
           Events.insert("t", "{'id':1,'n':'many','secret':'s'}"),
           "not json",
           Events.insert("t", "{'n':3}"),
-          Events.insert("t", "{'id':2,'n':2}"),
+          Events.insert("t", "{'id':2,'n':2,'held':'s'}"),
           Events.of("t", "u", Events.json("{'id':2}"), Events.json("{'id':3,'n':4}")),
           Events.insert("unmatched", "{'id':1}"));
       catchUp(job);

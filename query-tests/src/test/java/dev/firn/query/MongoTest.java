@@ -353,7 +353,11 @@ class MongoTest {
             PipelineFile.parse(
                 text,
                 rig.folder().resolve("firn.yaml"),
-                Map.of("MONGODB_URL", Servers.mongo().url(rig.name()))))
+                Map.of(
+                    "MONGODB_URL",
+                    Servers.mongo().url(rig.name()),
+                    "FIRN_MASK_KEY",
+                    "k".repeat(64))))
         .sync();
 
     assertThat(

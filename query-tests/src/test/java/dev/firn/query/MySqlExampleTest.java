@@ -26,7 +26,10 @@ class MySqlExampleTest {
       Path file =
           Files.copy(EXAMPLE.resolve("firn.yaml"), pipeline.folder().resolve("example.yaml"));
       PipelineSettings settings =
-          PipelineFile.load(file, Map.of("MYSQL_ADDRESS", pipeline.server().address()));
+          PipelineFile.load(
+              file,
+              Map.of(
+                  "MYSQL_ADDRESS", pipeline.server().address(), "FIRN_MASK_KEY", "k".repeat(64)));
       pipeline.sql(Files.readString(EXAMPLE.resolve("shop.sql")));
       assertThat(new Engine(settings).sync().rowsCopied()).isEqualTo(5);
       pipeline.sql(Files.readString(EXAMPLE.resolve("changes.sql")));

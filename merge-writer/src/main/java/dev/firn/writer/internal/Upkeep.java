@@ -233,6 +233,15 @@ public final class Upkeep {
     };
   }
 
+  /**
+   * Removes the files that Firn has made for this table and no snapshot has, however young. No
+   * writer of the table may have files that are yet to be committed.
+   */
+  public void removeAllOrphans() {
+    open.reload();
+    Orphans.remove(committer.base(), name, committer.io(), Long.MAX_VALUE);
+  }
+
   private Compaction start(Workspace work, List<LiveFile> task) {
     Rewrite rewrite = new Rewrite(work, task, spillFolder);
     List<String> locations = task.stream().map(LiveFile::location).toList();

@@ -135,6 +135,23 @@ public final class HiddenColumns {
     }
   }
 
+  /** Whether a first copy has begun, and may have written values that are now to be hidden. */
+  public boolean outdatesFirstCopy(TableName table) {
+    StoredTable own = stored.of(table).orElse(null);
+    TableDecisions now = decisions.get(table);
+    if (own == null || now == null || own.state().hasContent()) {
+      return false;
+    }
+    for (ColumnDecision column : now.columns()) {
+      Optional<Treatment> before =
+          own.decisions().flatMap(old -> old.named(column.name())).map(ColumnDecision::treatment);
+      if (column.withholds() && !before.equals(Optional.of(column.treatment()))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /**
    * Stores the decisions that have changed. Call it before any row is read under them. Tables that
    * have none yet go first, as the decisions that they inherit from are about to be replaced.

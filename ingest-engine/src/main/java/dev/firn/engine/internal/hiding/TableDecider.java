@@ -224,10 +224,12 @@ final class TableDecider {
         }
       }
     }
-    if (holdsNewColumns()) {
-      table.columns().stream()
-          .filter(this::isUnknown)
-          .forEach(column -> hold(column, Treatment.HELD_AS_NEW));
+    boolean allAreNew = holdsNewColumns();
+    for (SourceColumn column : table.columns()) {
+      if (isUnknown(column)
+          && (allAreNew || (table.cameAfterHidden(column) && !includesNewColumns()))) {
+        hold(column, Treatment.HELD_AS_NEW);
+      }
     }
   }
 

@@ -89,7 +89,11 @@ public final class Planner {
                     target ->
                         target == null
                             || !TableState.of(target.table(), settings.name()).hasContent());
-        RuleCheck.checkColumnNames(rule, matched, firstCopy);
+        RuleCheck.checkColumnNames(
+            rule,
+            matched,
+            firstCopy
+                && matched.stream().noneMatch(table -> RuleCheck.hidesRenamed(rule, rule(table))));
       }
       fresh.stream()
           .filter(unused -> source.replay().isEmpty())

@@ -40,7 +40,9 @@ final class Replays {
           Drift.NONE,
           state.hasContent() ? TablePlan.Start.EMPTY : TablePlan.Start.AS_IT_IS);
     }
-    TableDesign design = Designer.of(table, rule, target.table(), state, false);
+    // The rows that are kept get no values for a column that was held.
+    TableDesign design =
+        Designer.of(table, rule, target.table(), state.withoutHeldColumns(), false);
     Optional<String> obstacle =
         past.changedRule
             .or(() -> table.driftSince(state.fingerprint()).rewritten())

@@ -100,6 +100,12 @@ final class RuleCheck {
     }
   }
 
+  /** Whether a table hides a column that the file does not name, as after that was renamed. */
+  static boolean hidesRenamed(TableRule ofFile, TableRule decided) {
+    return decided.hiddenNames().stream()
+        .anyMatch(name -> !decided.column(name).held() && !ofFile.column(name).hides());
+  }
+
   /**
    * Where columns are met one by one, the unknown may be to come, unless one is nearly so named.
    */

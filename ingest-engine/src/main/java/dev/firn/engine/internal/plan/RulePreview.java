@@ -37,7 +37,8 @@ public final class RulePreview {
           LakeTable target = lake.flatMap(all -> all.find(table.name(), rule)).orElse(null);
           TableState state =
               target == null ? TableState.UNKNOWN : TableState.of(target.table(), settings.name());
-          firstCopy &= !state.hasContent();
+          firstCopy &=
+              !state.hasContent() && !RuleCheck.hidesRenamed(rule, rules.apply(table.name()));
           RuleCheck.misfit(rules.apply(table.name()), table)
               .ifPresent(misfit -> findings.add(Finding.failure(SUBJECT, misfit)));
           if (target != null && state.status() == TableState.Status.PARKED) {

@@ -96,6 +96,17 @@ public record TableState(
     return new TableState(status, reason, identity, fingerprint, moved, key);
   }
 
+  /** This state, in which a held column that the file has settled counts as a new one. */
+  TableState withoutHeldColumns() {
+    return new TableState(
+        status,
+        reason,
+        identity,
+        fingerprint,
+        columns.stream().filter(column -> !column.isHeld()).toList(),
+        key);
+  }
+
   /** Whether the table has ever been copied whole. */
   public boolean hasContent() {
     return !identity.isEmpty();

@@ -5,6 +5,7 @@ import dev.firn.engine.internal.postgres.values.TextValues;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.Cells;
@@ -108,7 +109,10 @@ final class PgSnapshot implements SourceSnapshot {
     joinWhere(
         (PgTable) projection.table(),
         condition,
-        session -> new CopyReader(session, projection).read(condition, first, receiver));
+        session -> {
+          requireSameNames(session, projection);
+          return new CopyReader(session, projection).read(condition, first, receiver);
+        });
   }
 
   @Override
@@ -150,6 +154,32 @@ final class PgSnapshot implements SourceSnapshot {
     idle.forEach(Session::quit);
     idle.clear();
     exporter.quit();
+  }
+
+  /**
+   * A query goes by today's names, whatever its snapshot, so after a rename it could read a hidden
+   * column in place of a stored one. The lock of the first statement keeps the names as they are.
+   */
+  private static void requireSameNames(Session session, Projection projection) {
+    PgTable table = (PgTable) projection.table();
+    List<SourceColumn> columns =
+        projection.outputs().stream().map(Projection.Output::column).toList();
+    session.execute("SELECT FROM ONLY " + Sql.name(table.name()) + " LIMIT 0");
+    String renamed =
+        """
+        SELECT FROM unnest(%s::int[], %s) described(number, name)
+        WHERE (pg_identify_object_as_address('pg_class'::regclass, %d, number)).object_names
+          IS DISTINCT FROM %s || name
+        """
+            .formatted(
+                Sql.textArray(
+                    columns.stream().map(column -> Integer.toString(column.id())).toList()),
+                Sql.textArray(columns.stream().map(SourceColumn::name).toList()),
+                table.oid(),
+                Sql.textArray(List.of(table.name().schema(), table.name().table())));
+    if (!session.query(renamed, row -> true).isEmpty()) {
+      throw new OutOfStep(table.name(), "it or a column was renamed while it was being read");
+    }
   }
 
   /** A stored condition may name a type, label or function that has since been renamed. */

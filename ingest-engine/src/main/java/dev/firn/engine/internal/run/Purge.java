@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Tags;
 import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.feed.internal.Cursors;
 import dev.firn.feed.internal.FirnColumns;
@@ -14,8 +15,10 @@ import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
 import dev.firn.writer.internal.Upkeep;
 import java.util.List;
-import java.util.Set;
+import java.util.Optional;
+import org.apache.iceberg.ExpireSnapshots;
 import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
@@ -34,12 +37,40 @@ final class Purge {
 
   private Purge() {}
 
+  /** Why a plan that is to remove hidden values from a table could not remove them all. */
+  static Optional<String> obstacle(TablePlan plan) {
+    boolean purges =
+        plan instanceof TablePlan.Copy copy
+            ? copy.purges()
+            : plan instanceof TablePlan.Follow follow
+                && follow.design().shape().properties().containsKey(TableShape.PURGE_PENDING);
+    if (!purges) {
+      return Optional.empty();
+    }
+    Table table = plan.target().table();
+    String cause = "Its earlier snapshots have values that are now to be hidden, and ";
+    if (!allowsDeletes(table)) {
+      return Optional.of(
+          cause
+              + "they cannot be removed while gc.enabled is false. Set that property to true"
+              + " first");
+    }
+    List<String> refs = usersRefs(table);
+    return refs.isEmpty()
+        ? Optional.empty()
+        : Optional.of(
+            cause
+                + "the tags or branches %s would keep them. Drop those first, a tag of Firn's with: firn tag --drop NAME"
+                    .formatted(String.join(", ", refs)));
+  }
+
+  /** The table must not be being copied. */
   static void ifPending(Resources resources, LakeTable target) {
     Table table = target.table();
     if (!table.properties().containsKey(TableShape.PURGE_PENDING)) {
       return;
     }
-    if (!PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true)) {
+    if (!allowsDeletes(table)) {
       LOG.warn(
           "Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as"
               + " gc.enabled is false.",
@@ -64,28 +95,55 @@ final class Purge {
               .forEach(consumer -> builder.removeRef(Cursors.TAG + consumer));
           return builder.build();
         });
-    table
-        .expireSnapshots()
-        .expireOlderThan(Long.MAX_VALUE)
-        .retainLast(1)
-        .cleanExpiredMetadata(true)
-        .commit();
+    // By id, as a retention that is set on the main branch overrides any age or count.
+    ExpireSnapshots expiry = table.expireSnapshots();
+    List<Long> kept = table.refs().values().stream().map(SnapshotRef::snapshotId).toList();
+    for (Snapshot snapshot : table.snapshots()) {
+      if (!kept.contains(snapshot.snapshotId())) {
+        expiry.expireSnapshotId(snapshot.snapshotId());
+      }
+    }
+    expiry.commit();
+    // Earlier schemas have the defaults of columns.
+    table.expireSnapshots().cleanExpiredMetadata(true).commit();
     ((HasTableOperations) table)
         .operations()
         .refresh()
         .previousFiles()
         .forEach(old -> table.io().deleteFile(old.file()));
-    MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
+    removeLeftovers(resources, target);
     table.updateProperties().remove(TableShape.PURGE_PENDING).commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
-    if (!Set.of(SnapshotRef.MAIN_BRANCH, TableShape.Versioning.BRANCH)
-        .containsAll(table.refs().keySet())) {
+    if (!usersRefs(table).isEmpty()) {
       LOG.warn(
           "Tags or branches of {} still hold those values. Drop them, and expire their snapshots.",
           target.name());
     }
+  }
+
+  /** Removes the key index, and the files of commits and copies that failed or were killed. */
+  static void removeLeftovers(Resources resources, LakeTable target) {
+    Table table = target.table();
+    MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
+    // Another pipeline may be about to commit its files.
+    if (!resources.rule(target.source()).shared() && allowsDeletes(table)) {
+      try (MergeWriter writer = resources.writer(table, TableShape.of(table, List.of()))) {
+        writer.upkeep().removeAllOrphans();
+      }
+    }
+  }
+
+  private static boolean allowsDeletes(Table table) {
+    return PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true);
+  }
+
+  private static List<String> usersRefs(Table table) {
+    return table.refs().keySet().stream()
+        .filter(name -> !name.equals(SnapshotRef.MAIN_BRANCH) && !name.startsWith("firn-"))
+        .sorted()
+        .toList();
   }
 
   /**

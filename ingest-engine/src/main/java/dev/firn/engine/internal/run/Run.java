@@ -162,8 +162,15 @@ final class Run implements AutoCloseable {
     List<TableName> names = List.copyOf(described.keySet());
     Map<TableName, LakeTable> targets = planner.targets(List.copyOf(described.values()));
     checkRequests(targets.values());
+    for (LakeTable target : targets.values()) {
+      if (!copier.isCopying(target.source())) {
+        if (hidden.outdatesFirstCopy(target.source())) {
+          Purge.removeLeftovers(resources, target);
+        }
+        Purge.ifPending(resources, target);
+      }
+    }
     hidden.store(targets.values());
-    targets.values().forEach(target -> Purge.ifPending(resources, target));
     if (source.follow(
         described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
       hidden = describe(lakeTables);
@@ -255,8 +262,10 @@ final class Run implements AutoCloseable {
                 .map(Checkpoint::position),
             goal.recopy().includes(target.name()) && sinceCopy.isEmpty(),
             Optional.ofNullable(outOfStep.remove(table.name())));
-    return new ExactNumbers(resources, goal, planner)
-        .plan(table, target, () -> planner.plan(table, target, known, logStart));
+    TablePlan plan =
+        new ExactNumbers(resources, goal, planner)
+            .plan(table, target, () -> planner.plan(table, target, known, logStart));
+    return Purge.obstacle(plan).map(obstacle -> planner.park(target, obstacle)).orElse(plan);
   }
 
   /** A service copies the tables that the log cannot follow every few minutes. */

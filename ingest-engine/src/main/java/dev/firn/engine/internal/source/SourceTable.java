@@ -38,6 +38,11 @@ public interface SourceTable {
     return false;
   }
 
+  /** Where columns are met one by one: whether this one came after the first that a rule hides. */
+  default boolean cameAfterHidden(SourceColumn column) {
+    return false;
+  }
+
   /** Whether the log may begin after some rows came to be, and so update rows that it never had. */
   default boolean mayLackRows() {
     return false;
