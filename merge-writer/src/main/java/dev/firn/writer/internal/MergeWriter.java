@@ -172,6 +172,19 @@ public final class MergeWriter implements AutoCloseable {
     delete(fieldIds, test, null);
   }
 
+  /**
+   * Passes some columns of the rows that have a batch's keys, as the open commit leaves them. The
+   * batch stays the caller's.
+   */
+  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
+    keys.seal();
+    open.scan(
+        work -> {
+          RowLookup.run(work, open.finder(), keys, batchColumns, receiver);
+          return true;
+        });
+  }
+
   /** Starts a digest of the key and some more fields, to be given to {@link #holds}. */
   public RowDigest newDigest(List<Integer> fieldIds) {
     return new RowDigest(rescues.layout(), fieldIds);

@@ -101,6 +101,10 @@ final class OpenCommit implements AutoCloseable {
     return new NewFiles(operations, ground.base());
   }
 
+  RowFinder finder() {
+    return finder;
+  }
+
   Layout layout() {
     return rescues.layout();
   }

@@ -1,0 +1,70 @@
+package dev.firn.writer.internal;
+
+import dev.firn.feed.internal.KeyList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.arrow.vector.FieldVector;
+
+/** Reads some columns of the rows that have some keys. Only the pages that hold them are read. */
+public final class RowLookup {
+  private static final int FIRST_SLICE_ROWS = 1024;
+
+  /** Takes the rows that were found. It may be given one again. */
+  public interface Receiver {
+    /**
+     * @param keyRow the key's row in the batch of keys
+     * @param vectors one for each wanted column, then the rescued values; valid during the call
+     * @param row the found row's index in the vectors
+     */
+    void found(int keyRow, List<FieldVector> vectors, int row);
+  }
+
+  private RowLookup() {}
+
+  static void run(
+      Workspace work,
+      RowFinder finder,
+      ChangeBatch batch,
+      List<Integer> columns,
+      Receiver receiver) {
+    KeyList keys = new KeyList();
+    int[] keyOf = new ChangeLog(List.of(batch)).numberKeys(work.layout(), keys);
+    RowFinder.Places places;
+    try {
+      places = finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    try (StoredRows stored = new StoredRows(work, places)) {
+      List<FieldVector> vectors = new ArrayList<>();
+      columns.forEach(column -> vectors.add(stored.vectors().get(column)));
+      vectors.add(stored.vectors().get(work.layout().rescuedColumn()));
+      // Files are in key order, so neighbours share pages.
+      List<Integer> rows =
+          IntStream.range(0, keyOf.length)
+              .filter(row -> stored.exists(keyOf[row]))
+              .boxed()
+              .sorted(Comparator.comparingInt(row -> keyOf[row]))
+              .toList();
+      int sliceRows = FIRST_SLICE_ROWS;
+      int from = 0;
+      while (from < rows.size()) {
+        List<Integer> slice = rows.subList(from, Math.min(rows.size(), from + sliceRows));
+        stored.clear();
+        slice.forEach(row -> columns.forEach(column -> stored.want(keyOf[row], column)));
+        try {
+          stored.fetch(slice.size() == 1);
+        } catch (StoredRows.TooLarge e) {
+          sliceRows = Math.max(1, slice.size() / 4);
+          continue;
+        }
+        slice.forEach(row -> receiver.found(row, vectors, stored.row(keyOf[row])));
+        from += slice.size();
+      }
+    }
+  }
+}
