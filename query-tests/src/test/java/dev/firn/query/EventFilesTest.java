@@ -342,7 +342,7 @@ class EventFilesTest {
 
   @Test
   void mongoUpdatesReachIntoDocuments() {
-    source("format: mongodb-change-stream");
+    source("format: mongodb-change-stream, on-missing-row: fill-null");
     rules("{match: public.*, version-column: v}");
     add(
         "1",

@@ -8,6 +8,7 @@ import dev.firn.engine.internal.run.Resources;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.MergeWriter;
+import dev.firn.writer.internal.MissingRowException;
 import dev.firn.writer.internal.Share;
 import dev.firn.writer.internal.ShareWriter;
 import dev.firn.writer.internal.TableShape;
@@ -15,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.LongSupplier;
+import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.iceberg.TableMetadata;
 
 /** One writer's share of one table, under the job's claim. */
@@ -71,6 +73,16 @@ final class ClaimedShare implements Share.Job, AutoCloseable {
     }
     if (parcel.schemaId() > writer.schemaId()) {
       reshape();
+    }
+  }
+
+  /** Runs a step of the writer, and parks the table if that meets a change to a missing row. */
+  <E extends Exception> void guard(ThrowingRunnable<E> step) throws E {
+    try {
+      step.run();
+    } catch (MissingRowException e) {
+      Definition.load(place, name, Definition.Needs.parking(e.getMessage() + ". Stop the job"));
+      throw overtaken();
     }
   }
 

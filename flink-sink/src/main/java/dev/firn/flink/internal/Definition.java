@@ -3,6 +3,9 @@ package dev.firn.flink.internal;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.events.DeadLetters;
+import dev.firn.engine.internal.events.EventSettings;
+import dev.firn.engine.internal.events.JobHistory;
+import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
@@ -18,6 +21,7 @@ import dev.firn.engine.internal.run.JobStart;
 import dev.firn.engine.internal.run.Resources;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
@@ -28,7 +32,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
 import java.util.stream.Collectors;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
@@ -54,10 +58,27 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
    * @param teacher shows the events that have to fit
    * @param rescued the ids of fields that are about to have rescued values
    * @param claim whether this job is to be the table's writer
+   * @param obstacle why the table is to be parked, if it is
    */
-  record Needs(Consumer<Learner> teacher, Set<Integer> rescued, boolean claim) {
-    static final Needs NONE = new Needs(learner -> {}, Set.of(), false);
-    static final Needs CLAIM = new Needs(learner -> {}, Set.of(), true);
+  record Needs(
+      BiConsumer<Learner, JobHistory> teacher,
+      Set<Integer> rescued,
+      boolean claim,
+      Optional<String> obstacle) {
+    static final Needs NONE = rescuing(Set.of());
+    static final Needs CLAIM = new Needs(NONE.teacher, Set.of(), true, Optional.empty());
+
+    static Needs teaching(BiConsumer<Learner, JobHistory> teacher) {
+      return new Needs(teacher, Set.of(), false, Optional.empty());
+    }
+
+    static Needs rescuing(Set<Integer> fieldIds) {
+      return new Needs((learner, history) -> {}, fieldIds, false, Optional.empty());
+    }
+
+    static Needs parking(String because) {
+      return new Needs(NONE.teacher, Set.of(), false, Optional.of(because));
+    }
   }
 
   /**
@@ -74,6 +95,22 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
 
   Optional<Bookmark> bookmark(String pipeline) {
     return Bookmark.read(table().properties(), pipeline);
+  }
+
+  /** The history that a table has stored, or that of one which is yet to be made. */
+  static JobHistory history(Workplace place, Optional<LakeTable> target) {
+    Bookmark bookmark =
+        target
+            .flatMap(table -> Bookmark.read(table.table().properties(), place.settings().name()))
+            .orElse(null);
+    if (bookmark == null) {
+      return new JobHistory(Json.object(), place.plan().from().position(), Offsets.parse(""));
+    }
+    String fingerprint = TableState.fromJson(bookmark.state()).fingerprint();
+    return new JobHistory(
+        fingerprint.isEmpty() ? Json.object() : EventTable.historyOf(fingerprint),
+        bookmark.position(),
+        place.plan().offsetsOf(bookmark.position()));
   }
 
   private static Optional<Definition> attempt(Workplace place, TableName name, Needs needs) {
@@ -103,8 +140,11 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
             .orElse(Shape.EMPTY);
     boolean letters = name.equals(DeadLetters.table(settings.name()));
     Learner learner = new Learner(name, letters ? DeadLetters.SHAPE : known, rule, false);
-    needs.teacher.accept(learner);
-    EventTable table = new EventTable(name, learner.shape(), rule);
+    JobHistory history = history(place, found);
+    needs.teacher.accept(learner, history);
+    EventTable table =
+        new EventTable(
+            name, learner.shape(), rule, history.toJson(), EventSettings.fillsNull(settings));
     if (table.shape().equals(Shape.EMPTY)) {
       return Optional.empty();
     }
@@ -128,7 +168,11 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     hidden.requireSameKey(lakeName -> false);
     LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, hidden.rule(name)));
     hidden.store(List.of(target));
-    TablePlan plan = InPlace.plan(settings, table, hidden.rule(name), target);
+    TablePlan plan =
+        needs.obstacle.isPresent()
+            ? InPlace.park(
+                settings, target, "It cannot be followed, because " + needs.obstacle.get())
+            : InPlace.plan(settings, table, hidden.rule(name), target);
     if (plan instanceof TablePlan.Follow follow) {
       Definition defined = new Definition(target, follow.design().state(), follow.design());
       defined.store(place, follow.design().shape(), needs);

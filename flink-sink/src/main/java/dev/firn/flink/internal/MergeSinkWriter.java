@@ -85,7 +85,9 @@ final class MergeSinkWriter
     place.failing(
         () ->
             Concurrently.forEach(
-                shares.values(), 2, share -> share.prepare(compacting).ifPresent(parts::add)));
+                shares.values(),
+                2,
+                share -> share.guard(() -> share.prepare(compacting).ifPresent(parts::add))));
     Cut cut =
         new Cut(
             place.plan().job(),
@@ -117,15 +119,25 @@ final class MergeSinkWriter
     ClaimedShare share =
         shares.computeIfAbsent(
             parcel.table(), name -> new ClaimedShare(place, name, seat, () -> lastCheckpoint + 1));
+    share.guard(() -> apply(parcel, share));
+    while (shares.values().stream().mapToLong(MergeSinkWriter::bufferedBytes).sum() > mostBytes) {
+      ClaimedShare largest =
+          Collections.max(
+              shares.values(), Comparator.comparingLong(MergeSinkWriter::bufferedBytes));
+      largest.guard(largest.writer()::spill);
+    }
+  }
+
+  private void apply(Parcel parcel, ClaimedShare share) throws IOException {
     share.admit(parcel);
     if (parcel.kind() == Parcel.Kind.ROWS) {
       share.writer().apply(parcel.body());
     } else if (truncations.add(parcel.body().readUTF())) {
       share.writer().truncate(Origin.readFrom(parcel.body()));
     }
-    List<ShareWriter> writers = shares.values().stream().map(ClaimedShare::writer).toList();
-    while (writers.stream().mapToLong(ShareWriter::bufferedBytes).sum() > mostBytes) {
-      Collections.max(writers, Comparator.comparingLong(ShareWriter::bufferedBytes)).spill();
-    }
+  }
+
+  private static long bufferedBytes(ClaimedShare share) {
+    return share.writer().bufferedBytes();
   }
 }

@@ -3,8 +3,11 @@ package dev.firn.flink.internal;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.JobHistory;
+import dev.firn.engine.internal.events.Lane;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.DdlEffect;
 import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
@@ -24,7 +27,11 @@ import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayDeque;
+import java.util.Collection;
 import java.util.Deque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.BiConsumer;
@@ -47,7 +54,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   record Arrival(ChangeEvent event, Offsets.@Nullable Entry record, int bytes) {}
 
   /** What rows are made with, under one definition. */
-  private record Form(Learner learner, Shuffle shuffle, RowBatches batches) {}
+  private record Form(Learner learner, JobHistory history, Shuffle shuffle, RowBatches batches) {}
 
   private final Workplace place;
   private final TableName name;
@@ -55,6 +62,10 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   private final Consumer<byte[]> output;
   private final BiConsumer<BadEvent, Offsets.@Nullable Entry> rejects;
   private final Deque<Arrival> held = new ArrayDeque<>();
+
+  /** Those in which this router has had rows of the table. */
+  private final Set<Lane> lanes = new HashSet<>();
+
   private @Nullable Form form;
 
   /** The last full batch, whose memory the next one takes until a flush. */
@@ -112,10 +123,15 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   /** Grows the definition for the events that are held, and writes them. */
   void release() {
     while (!held.isEmpty()) {
-      redefine();
-      if (!write(held.remove())) {
-        throw new IllegalStateException(
-            "An event of " + name + " does not fit what was learned from it");
+      redefine(held);
+      Arrival first = held.remove();
+      if (!write(first)) {
+        // What the later events have taught can give this one a new meaning.
+        redefine(List.of(first));
+        if (!write(first)) {
+          throw new IllegalStateException(
+              "An event of " + name + " does not fit what was learned from it");
+        }
       }
       while (!held.isEmpty() && write(held.element())) {
         held.remove();
@@ -150,8 +166,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     spare = batch;
     if (!rescued.containsAll(batch.rescuedFields())) {
       note(
-          Definition.load(
-                  place, name, new Definition.Needs(learner -> {}, batch.rescuedFields(), false))
+          Definition.load(place, name, Definition.Needs.rescuing(batch.rescuedFields()))
               .orElseThrow());
     }
     String from = firsts.toString();
@@ -211,6 +226,17 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
       }
       learner = form.learner;
     }
+    String objection = form == null ? null : objection(form, event, record);
+    if (objection != null) {
+      flush();
+      note(Definition.load(place, name, Definition.Needs.parking(objection)).orElseThrow());
+      return true;
+    }
+    boolean ordered = form != null && isOrdered(record);
+    if (!isTaken(event)
+        || (ordered && requireNonNull(form).history.isLate(event, requireNonNull(record)))) {
+      return true;
+    }
     try {
       event = learner.identify(event);
       if (form != null && learner.needsAnotherKey()) {
@@ -225,6 +251,12 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
       rejects.accept(bad, record);
       return true;
     }
+    if (ordered && !requireNonNull(form).history.fits(event, requireNonNull(record))) {
+      return false;
+    }
+    if (record != null && !event.hasNoRow()) {
+      lanes.add(Lane.of(record));
+    }
     if (record != null && firsts.get(record.topic(), record.partition()) == 0) {
       firsts.pass(record);
     }
@@ -232,9 +264,43 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     return true;
   }
 
+  /** Why the job cannot go on with the table at an event, if it cannot. */
+  private @Nullable String objection(Form now, ChangeEvent event, Offsets.@Nullable Entry record) {
+    String refusal = now.learner.refusal(event);
+    if (refusal != null || record == null || !isOrdered(record)) {
+      return refusal;
+    }
+    if (!isTaken(event)) {
+      return event.context().ddl().get(0).reason()
+          + ". Stop the job, and have the connector send a new snapshot of the table";
+    }
+    if (event.context().snapshot().starts() && lanes.contains(Lane.of(record))) {
+      return JobHistory.SECOND_SNAPSHOT;
+    }
+    return now.history.objection(event, record);
+  }
+
+  /** A table of events takes them as they come. */
+  private boolean isOrdered(Offsets.@Nullable Entry record) {
+    return record != null && !keepsEvents();
+  }
+
+  /** Of DDL, only what empties a table can be applied. */
+  private static boolean isTaken(ChangeEvent event) {
+    List<DdlEffect> ddl = event.context().ddl();
+    return ddl.isEmpty() || ddl.get(0).kind() == DdlEffect.Kind.EMPTIED;
+  }
+
   private void redefine() {
+    redefine(held);
+  }
+
+  private void redefine(Collection<Arrival> lessons) {
     flush();
-    Definition.load(place, name, new Definition.Needs(this::teach, Set.of(), false))
+    Definition.load(
+            place,
+            name,
+            Definition.Needs.teaching((learner, history) -> teach(lessons, learner, history)))
         .ifPresent(
             definition -> {
               note(definition);
@@ -254,6 +320,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                 form =
                     new Form(
                         new Learner(name, ((EventTable) design.source()).shape(), rule, false),
+                        Definition.history(place, Optional.of(definition.target())),
                         shuffle,
                         new RowBatches(design.projection(), this));
               }
@@ -273,13 +340,18 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     rescued = MergeWriter.rescuedFields(definition.table());
   }
 
-  private void teach(Learner learner) {
-    for (Arrival arrival : held) {
+  private void teach(Collection<Arrival> lessons, Learner learner, JobHistory history) {
+    for (Arrival arrival : lessons) {
       ChangeEvent event = arrival.event;
       try {
         if (!skips(arrival.record)
+            && isTaken(event)
+            && learner.refusal(event) == null
             && (event.kind() != ChangeEvent.Kind.TOMBSTONE || learner.isKeyedBy(event))) {
           learner.learn(event);
+          if (isOrdered(arrival.record)) {
+            history.learn(event, requireNonNull(arrival.record));
+          }
         }
       } catch (BadEvent rejectedWhenWritten) {
         // It teaches nothing.

@@ -7,7 +7,10 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.DeadLetters;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.DdlEffect;
 import dev.firn.engine.internal.events.log.Offsets;
+import dev.firn.engine.internal.plan.LakeTable;
+import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Origin;
@@ -69,6 +72,10 @@ public final class Router implements AutoCloseable {
    * @param record where Kafka has the event, if it is from there
    */
   public void accept(ChangeEvent event, Offsets.@Nullable Entry record, int size) {
+    if (!event.context().ddl().isEmpty()) {
+      acceptDdl(event, record, size);
+      return;
+    }
     if (deadLetters != null && event.table().equals(lettersTable)) {
       reject(new BadEvent("it names the table of dead letters"), record);
       return;
@@ -154,6 +161,25 @@ public final class Router implements AutoCloseable {
   @Override
   public void close() {
     routed().forEach(RoutedTable::close);
+  }
+
+  /** Hands each table what the statement did to it. */
+  private void acceptDdl(ChangeEvent event, Offsets.@Nullable Entry record, int size) {
+    for (DdlEffect effect : event.context().ddl()) {
+      List<TableName> names = List.of(effect.table());
+      if (effect.table().table().isEmpty()) {
+        routed().forEach(RoutedTable::release);
+        names =
+            new LakeTables(place.lake(), place.settings())
+                .ofPipeline().stream().map(LakeTable::source).filter(effect::appliesTo).toList();
+      }
+      for (TableName name : names) {
+        RoutedTable table = name.equals(lettersTable) ? null : table(name);
+        if (table != null) {
+          table.accept(new RoutedTable.Arrival(effect.alone(event, name), record, size));
+        }
+      }
+    }
   }
 
   private void flush() {

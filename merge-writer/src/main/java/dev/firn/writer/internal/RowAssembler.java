@@ -259,7 +259,8 @@ final class RowAssembler implements AutoCloseable {
   private int withoutOldRow(int column) {
     if (!nullKeepsValue) {
       String name = layout.fields().get(column).name();
-      if (!layout.shape().rules().contains(TableShape.Rule.MISSING_ROWS)) {
+      if (!layout.shape().rules().contains(TableShape.Rule.MISSING_ROWS)
+          || layout.shape().rules().contains(TableShape.Rule.KNOWN_VALUES)) {
         throw new MissingRowException(
             "an update keeps the column %s of a row that the lake does not have".formatted(name));
       }

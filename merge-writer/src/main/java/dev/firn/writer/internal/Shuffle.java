@@ -110,6 +110,11 @@ public final class Shuffle {
       }
       for (int column = 0; column < columns.length; column++) {
         int source = columns[column];
+        // The sender did not know the column, so its rows are from before it.
+        Object initial = source < 0 ? layout.fields().get(column).initialDefault() : null;
+        for (int row = 0; initial != null && row < sent.size(); row++) {
+          Cells.set(target.vector(column), row, initial);
+        }
         if (source < 0 || layout.isStamp(column)) {
           continue;
         }

@@ -59,7 +59,9 @@ public record TableShape(
     /** A delete keeps the row, and sets {@link #DELETED}. */
     SOFT_DELETES,
     /** What a change lacks of a row that the table does not have is null, with a warning. */
-    MISSING_ROWS
+    MISSING_ROWS,
+    /** Beside {@link #MISSING_ROWS}: such a change fails, unless it only comes again. */
+    KNOWN_VALUES
   }
 
   /**

@@ -75,7 +75,8 @@ final class Decoding implements Feed {
                   delete.before(),
                   event.after(),
                   event.key(),
-                  event.origin()),
+                  event.origin(),
+                  event.context()),
               null,
               Item.Step.PASS));
     } else {

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.format.DebeziumOptions;
 import dev.firn.engine.internal.events.format.EventFormat;
 import dev.firn.engine.internal.events.intent.LookupSettings;
 import dev.firn.engine.internal.events.log.FileLog;
@@ -18,6 +19,7 @@ import dev.firn.engine.internal.source.TableName;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 
 /**
  * The {@code source} of a pipeline that reads events.
@@ -25,6 +27,7 @@ import java.util.function.Supplier;
  * @param kafka the topics, unless there is a path
  * @param path a file or a folder; empty also for standard input
  * @param table that of events that name none
+ * @param fillsNull whether what an update leaves out of a row that the lake lacks is null
  */
 public record EventSettings(
     Optional<KafkaSettings> kafka,
@@ -32,19 +35,40 @@ public record EventSettings(
     String format,
     Optional<TableName> table,
     boolean deadLetters,
-    Optional<LookupSettings> lookup)
+    Optional<LookupSettings> lookup,
+    DebeziumOptions debezium,
+    boolean fillsNull)
     implements SourceSettings {
 
   public static EventSettings readKafka(Node source) {
     source.allowKeys(
-        "type", "format", "brokers", "topics", "properties", "table", "on-bad-event", "lookup");
+        "type",
+        "format",
+        "brokers",
+        "topics",
+        "properties",
+        "table",
+        "on-bad-event",
+        "on-missing-row",
+        "databases",
+        "partial-snapshots",
+        "lookup");
 
     return read(source, Optional.of(KafkaSettings.read(source)), Optional.empty());
   }
 
   /** Takes the folder that a relative path starts from. */
   public static EventSettings readFiles(Node source, Path folder) {
-    source.allowKeys("type", "format", "path", "table", "on-bad-event", "lookup");
+    source.allowKeys(
+        "type",
+        "format",
+        "path",
+        "table",
+        "on-bad-event",
+        "on-missing-row",
+        "databases",
+        "partial-snapshots",
+        "lookup");
     return read(
         source,
         Optional.empty(),
@@ -73,7 +97,27 @@ public record EventSettings(
             .find("on-bad-event")
             .filter(node -> node.oneOf("stop", "dead-letter").equals("dead-letter"))
             .isPresent(),
-        intents ? Optional.of(LookupSettings.read(source.require("lookup"))) : Optional.empty());
+        intents ? Optional.of(LookupSettings.read(source.require("lookup"))) : Optional.empty(),
+        debezium(source, format),
+        source
+            .find("on-missing-row")
+            .filter(node -> node.oneOf("park", "fill-null").equals("fill-null"))
+            .isPresent());
+  }
+
+  private static DebeziumOptions debezium(Node source, String format) {
+    Optional<Node> databases = source.find("databases");
+    Optional<Node> partial = source.find("partial-snapshots");
+    Optional<Node> given = databases.or(() -> partial);
+    if (given.isPresent() && !format.equals("debezium-json")) {
+      throw given.get().error("goes only with format: debezium-json");
+    }
+    return new DebeziumOptions(
+        databases.stream()
+            .flatMap(list -> list.elements().stream())
+            .map(Node::text)
+            .collect(Collectors.toUnmodifiableSet()),
+        partial.filter(Node::flag).isPresent());
   }
 
   @Override
@@ -121,8 +165,13 @@ public record EventSettings(
     return kafka.map(Object::toString).or(() -> path.map(Path::toString)).orElse("standard input");
   }
 
+  /** A job's own {@code patch} of a row that is not there asks for that row. */
+  public static boolean fillsNull(PipelineSettings pipeline) {
+    return !(pipeline.source() instanceof EventSettings events) || events.fillsNull;
+  }
+
   public EventFormat newFormat() {
-    return EventFormat.named(format, table);
+    return EventFormat.named(format, table, debezium);
   }
 
   private static TableName table(Node node) {

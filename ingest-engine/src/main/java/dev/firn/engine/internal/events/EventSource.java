@@ -107,6 +107,9 @@ final class EventSource implements Source, Replay {
 
   @Override
   public List<SourceTable> describe(Predicate<TableName> wanted) {
+    if (tables().isHistoryInDoubt()) {
+      tables().restoreHistories(memory.get().fingerprints());
+    }
     return tables().describe(wanted);
   }
 
@@ -212,6 +215,21 @@ final class EventSource implements Source, Replay {
           public void acknowledge(String position) {
             EventSource.this.acknowledge(position);
           }
+
+          @Override
+          public boolean covers(String position, String other) {
+            return EventSource.this.covers(position, other);
+          }
+
+          @Override
+          public String start() {
+            return log().orElseThrow().start();
+          }
+
+          @Override
+          public String end() {
+            return mark();
+          }
         };
     return new EventStream(
         reading,
@@ -239,9 +257,14 @@ final class EventSource implements Source, Replay {
       return position(requireNonNull(checkpoint));
     }
     if (!isWhole()) {
-      LOG.warn("{} starts from what the log still has, which may not be all of its events.", table);
+      tables().incomplete().add(table);
     }
     return logStart;
+  }
+
+  @Override
+  public boolean awaitSnapshot(TableName table, String reason) {
+    return settings.format().equals("debezium-json") && tables().awaitSnapshot(table, reason);
   }
 
   @Override

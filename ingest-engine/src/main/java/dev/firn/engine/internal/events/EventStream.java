@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.EventContext;
 import dev.firn.engine.internal.events.log.Cursor;
 import dev.firn.engine.internal.events.log.LogRecord;
 import dev.firn.engine.internal.events.shape.EventTable;
@@ -13,6 +14,7 @@ import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
@@ -43,6 +45,9 @@ final class EventStream implements ChangeStream {
   private static final Duration SHORT_LOOK = Duration.ofMillis(300);
   private static final int LETTERS_LOGGED = 10;
 
+  /** A busy stream without a limit looks for tables to settle after so many records. */
+  private static final int RECORDS_PER_LOOK = 1024;
+
   /** The log as one stream sees it. */
   interface Reading {
     Cursor cursor(String position);
@@ -53,6 +58,14 @@ final class EventStream implements ChangeStream {
     Feed open(String from, @Nullable String until);
 
     void acknowledge(String position);
+
+    boolean covers(String position, String other);
+
+    /** The earliest position that the log has now. */
+    String start();
+
+    /** Where the log ends now. */
+    String end();
   }
 
   /**
@@ -74,7 +87,10 @@ final class EventStream implements ChangeStream {
   /** The items that the next one stands for too. */
   private final List<Item> joined = new ArrayList<>();
 
+  private final WholeTableEvents wholeTables;
   private final boolean replayable;
+  private @Nullable TableRebuild rebuild;
+  private long records;
   private @Nullable Route last;
   private @Nullable ReadAhead ahead;
   private @Nullable String limit;
@@ -96,11 +112,21 @@ final class EventStream implements ChangeStream {
     this.deadLetters = deadLetters.orElse(null);
     this.cursor = reading.cursor(from);
     this.replayable = tables.isReplayable();
+    this.wholeTables = new WholeTableEvents(reading, tables, cursor);
+    List<OutOfStep> stops = new ArrayList<>();
     for (Subscription subscription : subscriptions) {
       EventTable table = (EventTable) subscription.projection().table();
       tables.put(table.name(), table.shape());
-      sinks.put(table.name(), new TableSink(subscription, reading.cursor(subscription.from())));
+      sinks.put(table.name(), wholeTables.open(subscription));
+      if (tables.incomplete().remove(table.name())) {
+        stops.add(
+            OutOfStep.forGood(
+                table.name(),
+                "the log may no longer have its earlier events, which no rule asked for then. To"
+                    + " get those rows, have the producer send them again"));
+      }
     }
+    stopAll(stops);
   }
 
   @Override
@@ -117,15 +143,26 @@ final class EventStream implements ChangeStream {
     if (outgrown) {
       return Place.BEFORE_NEW_SHAPE;
     }
+    if (rebuild != null) {
+      return advanceRebuild(rebuild, wait);
+    }
     if (ahead == null) {
       String from = position();
       String until = limit;
       ahead = new ReadAhead(() -> reading.open(from, until));
     }
+    if (limit == null && records >= RECORDS_PER_LOOK && joined.isEmpty()) {
+      records = 0;
+      if (wholeTables.isDue()) {
+        return settle(place);
+      }
+    }
     Item item = ahead.take(wait);
     if (item == null) {
+      records = RECORDS_PER_LOOK;
       return ahead.hasEnded() ? end(ahead) : place;
     }
+    records++;
     if (item.step() == Item.Step.PASS_INSIDE) {
       joined.add(item);
       place = Place.INSIDE_TRANSACTION;
@@ -134,6 +171,9 @@ final class EventStream implements ChangeStream {
     BadEvent bad = item.bad();
     try {
       if (item.event() != null && !apply(item, item.event())) {
+        if (obstacle != null) {
+          return Place.BEFORE_BAD_RECORD;
+        }
         outgrown = true;
         lookAhead(ahead, item);
         return Place.BEFORE_NEW_SHAPE;
@@ -168,6 +208,7 @@ final class EventStream implements ChangeStream {
   @Override
   public void flush() {
     sinks.values().forEach(TableSink::flush);
+    wholeTables.publish();
   }
 
   @Override
@@ -178,7 +219,11 @@ final class EventStream implements ChangeStream {
   @Override
   public void close() {
     stopReading();
+    if (rebuild != null) {
+      rebuild.close();
+    }
     sinks.values().forEach(TableSink::close);
+    tables.streamEnded();
     if (letters > LETTERS_LOGGED) {
       LOG.warn("{} bad events in all went to {}.", letters, requireNonNull(deadLetters).table());
     }
@@ -212,20 +257,78 @@ final class EventStream implements ChangeStream {
     if (failure != null) {
       throw Concurrently.unchecked(failure);
     }
-    return Place.AT_LIMIT;
+    return settle(Place.AT_LIMIT);
   }
 
-  /** Returns false, and writes nothing, if the event needs another shape. */
+  /** Rebuilds or stops the tables that have waited for the log to be read this far. */
+  private Place settle(Place otherwise) {
+    rebuild = wholeTables.rebuild().orElse(null);
+    if (rebuild != null) {
+      return Place.INSIDE_TRANSACTION;
+    }
+    stopAll(wholeTables.stops());
+    return obstacle != null ? Place.BEFORE_BAD_RECORD : otherwise;
+  }
+
+  private Place advanceRebuild(TableRebuild running, Duration wait) {
+    if (running.advance(wait)) {
+      return Place.INSIDE_TRANSACTION;
+    }
+    running.close();
+    rebuild = null;
+    changes += running.changes();
+    return Place.BETWEEN_TRANSACTIONS;
+  }
+
+  /** One new round parks them all. */
+  private void stopAll(List<OutOfStep> stops) {
+    for (OutOfStep stop : stops) {
+      if (obstacle == null) {
+        obstacle = stop;
+      } else {
+        obstacle.addSuppressed(stop);
+      }
+    }
+  }
+
+  /** Sets the obstacle if a table cannot take an event at all. */
+  private boolean refuses(Route route, Item item, ChangeEvent event) {
+    String refusal = route.learner == null ? null : route.learner.refusal(event);
+    if (refusal != null) {
+      stopAll(
+          List.of(OutOfStep.forGood(route.table, "at " + item.record().place() + " " + refusal)));
+    }
+    return refusal != null;
+  }
+
+  /**
+   * Returns false, and writes nothing, if the event needs another shape or has set the obstacle.
+   */
   private boolean apply(Item item, ChangeEvent event) {
+    if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
+      List<TableSink> affected = wholeTables.affectedBy(event, item.record());
+      if (affected.stream().anyMatch(sink -> refuses(route(sink.table().name()), item, event))) {
+        return false;
+      }
+      wholeTables.apply(event, item.record());
+      changes += affected.size();
+      return true;
+    }
     Route route = route(event.table());
     Learner learner = learnerFor(route, item, event);
     if (learner != null) {
       ChangeEvent identified = learner.identify(event);
-      if (!learner.fits(identified)) {
+      if (refuses(route, item, event) || !learner.fits(identified)) {
         return false;
       }
-      requireNonNull(route.sink).write(identified, item.bytes());
-      changes++;
+      TableSink sink = requireNonNull(route.sink);
+      if (event.hasNoRow() || wholeTables.admits(sink, event, item.record())) {
+        sink.write(identified, item.bytes());
+        changes++;
+      }
+    }
+    if (event.context().snapshot() == EventContext.SnapshotMarker.LAST) {
+      wholeTables.snapshotEnded(event, item.record());
     }
     return true;
   }
@@ -301,7 +404,9 @@ final class EventStream implements ChangeStream {
       try {
         ChangeEvent event = item.event();
         Learner learner = event == null ? null : learnerFor(route(event.table()), item, event);
-        if (learner != null && !learner.fits(requireNonNull(event))) {
+        if (learner != null
+            && learner.refusal(requireNonNull(event)) == null
+            && !learner.fits(event)) {
           learner.learn(event);
           quiet = 0;
         }

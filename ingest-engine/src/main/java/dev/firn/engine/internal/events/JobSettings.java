@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.events;
 
+import dev.firn.engine.internal.events.format.DebeziumOptions;
 import dev.firn.engine.internal.events.log.EmptyLog;
 import dev.firn.engine.internal.settings.Node;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -23,7 +24,9 @@ public record JobSettings() implements SourceSettings {
           "debezium-json",
           Optional.empty(),
           false,
-          Optional.empty());
+          Optional.empty(),
+          DebeziumOptions.DEFAULT,
+          true);
 
   public static JobSettings read(Node source) {
     source.allowKeys("type");

@@ -1,13 +1,20 @@
 package dev.firn.engine.internal.events;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.engine.internal.events.format.DdlEffect;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -26,6 +33,23 @@ final class LearnedTables {
   /** The tables of which events have been passed, whether they were wanted or not. */
   private final Set<TableName> met = new TreeSet<>(Note.BY_NAME);
 
+  /** As of each table's last commit, or while a stream runs as of its last flush. */
+  private final Map<TableName, JsonNode> histories = new HashMap<>();
+
+  private final Map<String, EventMark> snapshotEnds = new HashMap<>();
+  private final Map<DdlEffect, WholeTableEvents.Statement> earlyStatements = new LinkedHashMap<>();
+
+  /** Why a table is to take no events but a new snapshot, and those that have been told so. */
+  private final Map<TableName, String> awaited = new HashMap<>();
+
+  private final Set<TableName> awaiting = new HashSet<>();
+
+  /** The new tables of which the log may have lost events, until they are parked for that. */
+  private final Set<TableName> incomplete = new HashSet<>();
+
+  private boolean historyChanged;
+  private boolean historyInDoubt;
+
   /**
    * Starts from the shapes in the lake.
    *
@@ -36,6 +60,69 @@ final class LearnedTables {
     this.pipeline = pipeline;
     this.replayable = replayable;
     fingerprints.forEach((table, fingerprint) -> shapes.put(table, Shape.fromJson(fingerprint)));
+    restoreHistories(fingerprints);
+  }
+
+  /** Drops what a stream has noted and no commit has stored. */
+  void restoreHistories(Map<TableName, String> fingerprints) {
+    histories.clear();
+    fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
+    historyChanged = false;
+    historyInDoubt = false;
+  }
+
+  void putHistory(TableName table, JsonNode history) {
+    historyChanged |= !history.toString().equals(String.valueOf(histories.put(table, history)));
+  }
+
+  void streamEnded() {
+    historyInDoubt = historyChanged;
+  }
+
+  /** Whether the histories may differ from those in the lake, with no stream to commit them. */
+  boolean isHistoryInDoubt() {
+    return historyInDoubt;
+  }
+
+  Set<TableName> incomplete() {
+    return incomplete;
+  }
+
+  /** By database, the last row of its latest snapshot. */
+  Map<String, EventMark> snapshotEnds() {
+    return snapshotEnds;
+  }
+
+  /** Keeps a statement about a table that has not been met. */
+  void remember(WholeTableEvents.Statement statement) {
+    DdlEffect effect = statement.effect();
+    if (effect.table().table().isEmpty() || rule(effect.table()).isPresent()) {
+      DdlEffect key = new DdlEffect(effect.table(), effect.kind(), "");
+      earlyStatements.remove(key);
+      earlyStatements.put(key, statement);
+    }
+  }
+
+  Collection<WholeTableEvents.Statement> earlyStatements() {
+    return earlyStatements.values();
+  }
+
+  /** Returns false if that has been tried. */
+  boolean awaitSnapshot(TableName table, String reason) {
+    return awaited.putIfAbsent(table, reason) == null;
+  }
+
+  /** Tells it once to a table that keeps its history, and always to one that starts empty. */
+  Optional<String> awaitedSnapshot(TableName table, boolean startsEmpty) {
+    String reason = awaited.get(table);
+    return reason != null && (awaiting.add(table) || startsEmpty)
+        ? Optional.of(reason)
+        : Optional.empty();
+  }
+
+  /** Whether it is the table of dead letters. */
+  boolean isOwn(TableName table) {
+    return pipeline.source().ownRule(pipeline.name(), table).isPresent();
   }
 
   List<SourceTable> describe(Predicate<TableName> wanted) {
@@ -48,7 +135,11 @@ final class LearnedTables {
               rule ->
                   tables.add(
                       new EventTable(
-                          name, new Learner(name, shape(name), rule, false).shape(), rule)));
+                          name,
+                          new Learner(name, shape(name), rule, false).shape(),
+                          rule,
+                          histories.getOrDefault(name, Json.object()),
+                          EventSettings.fillsNull(pipeline))));
     }
     return tables;
   }

@@ -43,6 +43,9 @@ final class Sample {
     for (Item item : items) {
       ChangeEvent event = item.event();
       BadEvent bad = item.bad();
+      if (event != null && event.kind() == ChangeEvent.Kind.TRUNCATE) {
+        continue;
+      }
       TableRule rule = event == null ? null : pipeline.ruleFor(event.table()).orElse(null);
       try {
         if (event != null && rule == null) {

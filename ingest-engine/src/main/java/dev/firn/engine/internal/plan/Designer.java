@@ -329,6 +329,9 @@ final class Designer {
     Set<TableShape.Rule> rules = new HashSet<>(rule.merging());
     if (source.mayLackRows() && !key.isEmpty()) {
       rules.add(TableShape.Rule.MISSING_ROWS);
+      if (source.needsKnownValues()) {
+        rules.add(TableShape.Rule.KNOWN_VALUES);
+      }
     }
     return new TableShape(next, key, partitioning, rules, properties, versioning(next, fields));
   }

@@ -16,6 +16,10 @@ public final class InPlace {
     return tables.create(table, rule);
   }
 
+  public static TablePlan park(PipelineSettings settings, LakeTable target, String cause) {
+    return new Refusals(settings, name -> settings.ruleFor(name).orElseThrow()).park(target, cause);
+  }
+
   /** Either follows the table as it is, from no position in particular, or parks it. */
   public static TablePlan plan(
       PipelineSettings settings, SourceTable table, TableRule rule, LakeTable target) {

@@ -131,6 +131,12 @@ public final class Planner {
     if (refused.isPresent()) {
       return refused.get();
     }
+    if (known.requested && known.outOfStep.isPresent() && source.replay().isPresent()) {
+      String reason = known.outOfStep.get();
+      if (rule.shared() || !source.replay().get().awaitSnapshot(table.name(), reason)) {
+        return copyAgain(table, target, state, reason, known, logStart);
+      }
+    }
     if (known.requested || !state.hasContent()) {
       return source.replay().isPresent()
           ? replay(table, target, state, known, logStart)
@@ -232,7 +238,8 @@ public final class Planner {
           target,
           "Its events cannot be applied, because "
               + reason
-              + ". Check its key, or use mode: append");
+              + ". Check its key, or have the connector send a new snapshot of the table. Or else"
+              + " use mode: append, or with a key on-missing-row: fill-null under source");
     }
     if (replay != null && !replay.isWhole()) {
       return park(target, cause + ", and the log no longer has all of its events");

@@ -146,6 +146,14 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     }
   }
 
+  @Override
+  public Subscription.Continuity continuity() {
+    if (plan.start() == TablePlan.Start.EMPTY) {
+      return Subscription.Continuity.EMPTY;
+    }
+    return startsOver() ? Subscription.Continuity.AFTER_GAP : Subscription.Continuity.GOES_ON;
+  }
+
   /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
   boolean startsOver() {
     return plan.start() != TablePlan.Start.AS_IT_IS;

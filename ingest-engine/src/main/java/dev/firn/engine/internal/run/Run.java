@@ -137,6 +137,11 @@ final class Run implements AutoCloseable {
 
   private void note(RuntimeException upset) {
     LOG.debug("Starting a new round", upset);
+    for (Throwable other : upset.getSuppressed()) {
+      if (other instanceof OutOfStep step) {
+        note(step);
+      }
+    }
     if (upset instanceof Parking parking) {
       toPark.put(parking.table(), String.valueOf(parking.getMessage()));
     } else if (upset instanceof OutOfStep step && step.isForGood()) {
@@ -260,7 +265,10 @@ final class Run implements AutoCloseable {
                 .last()
                 .filter(checkpoint -> checkpoint.isLive(target.name()))
                 .map(Checkpoint::position),
-            goal.recopy().includes(target.name()) && sinceCopy.isEmpty(),
+            // One that this run has had to park again has had its try.
+            goal.recopy().includes(target.name())
+                && sinceCopy.isEmpty()
+                && !parked.containsKey(target.name()),
             Optional.ofNullable(outOfStep.remove(table.name())));
     TablePlan plan =
         new ExactNumbers(resources, goal, planner)

@@ -14,6 +14,12 @@ public interface Replay {
   /** Whether the log still has every change that it has ever had for this pipeline. */
   boolean isWhole();
 
+  /**
+   * Has a table whose changes cannot be applied take none until the log has all its rows anew.
+   * Returns false if the log cannot have those, or that has been tried.
+   */
+  boolean awaitSnapshot(TableName table, String reason);
+
   /** Where to go on for a table at a position: there, or else after the gap that follows it. */
   String resume(String position);
 }

@@ -48,6 +48,11 @@ public interface SourceTable {
     return false;
   }
 
+  /** Whether an update of some columns of a row that it lacks stops the table all the same. */
+  default boolean needsKnownValues() {
+    return false;
+  }
+
   /** The ids of the columns by which the log identifies a row. None means the whole row. */
   List<Integer> key();
 

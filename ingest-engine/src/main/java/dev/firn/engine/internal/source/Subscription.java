@@ -18,6 +18,14 @@ public record Subscription(
     String fingerprint,
     Optional<SourceSnapshot> readBack,
     Receiver receiver) {
+  /** How the changes to come relate to the rows that a table has. */
+  public enum Continuity {
+    GOES_ON,
+    /** They take the place of its rows. */
+    EMPTY,
+    AFTER_GAP
+  }
+
   /** Takes one table's changes, in log order. */
   public interface Receiver {
     ChangeBatch newBatch();
@@ -26,6 +34,10 @@ public record Subscription(
     void accept(ChangeBatch batch);
 
     void truncate(Origin origin);
+
+    default Continuity continuity() {
+      return Continuity.GOES_ON;
+    }
 
     /**
      * Whether changes are kept as they come, so that an old row is wanted whole, and with every

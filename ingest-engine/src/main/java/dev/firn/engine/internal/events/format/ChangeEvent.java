@@ -36,6 +36,7 @@ public record ChangeEvent(
     DELETE,
     /** What is left of a delete. It has only a key, and its table is a guess. */
     TOMBSTONE,
+    /** Also a statement of DDL, whose context says what it did. */
     TRUNCATE,
     /** No row changes, but the collection has the shard key that the document key names. */
     RESHARD

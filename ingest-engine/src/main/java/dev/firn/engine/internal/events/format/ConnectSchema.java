@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.events.format;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.firn.engine.internal.source.Json;
@@ -12,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The types of a row's fields, as the schema envelope of Kafka Connect's JSON gives them. */
 final class ConnectSchema {
+  private final RowSchema columns;
   private final String[] names;
   private final ConnectType[] types;
   private final Map<String, ConnectType> byName = new HashMap<>();
@@ -22,6 +25,7 @@ final class ConnectSchema {
     JsonNode fields = struct.path("fields");
     names = new String[fields.isArray() ? fields.size() : 0];
     types = new ConnectType[names.length];
+    Map<String, Object> sure = new HashMap<>();
     for (int i = 0; i < names.length; i++) {
       // As the parser's names are, so that comparing them takes no time.
       names[i] = fields.path(i).path("field").asText().intern();
@@ -30,7 +34,15 @@ final class ConnectSchema {
       if (fields.path(i).hasNonNull("default")) {
         defaults.put(names[i], JsonTokens.value(fields.path(i).path("default").toString()));
       }
+      Object value = fields.path(i).path("optional").asBoolean() ? null : defaults.get(names[i]);
+      if (value != null && types[i].type().type().isPrimitiveType()) {
+        Object decoded = requireNonNull(types[i].decode(value));
+        if (!Placeholders.mayStandInForDefault(value, decoded)) {
+          sure.put(names[i], decoded);
+        }
+      }
     }
+    columns = new RowSchema(byName.keySet(), sure);
   }
 
   /** Of the rows in a change event that has this schema. */
@@ -55,6 +67,9 @@ final class ConnectSchema {
 
   /** Gives each field that the schema has its type, and the value that its JSON stands for. */
   void decode(Fields fields) {
+    if (!fields.isEmpty() && names.length > 0) {
+      fields.describe(columns);
+    }
     for (int i = 0; i < fields.size(); i++) {
       String name = fields.name(i);
       ConnectType type = i < names.length && names[i].equals(name) ? types[i] : byName.get(name);

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events.format;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
 import java.time.LocalDate;
@@ -35,7 +36,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     boolean text = schema.path("type").asText().equals("string");
     return switch (name) {
       case "data.Decimal" -> decimal(schema.path("parameters"));
-      case "data.VariableScaleDecimal" -> of(FieldType.ANY_DECIMAL, ConnectType::variableDecimal);
+      case "data.VariableScaleDecimal" -> of(FieldType.ANY_DECIMAL, Literals::variableDecimal);
       case "data.Date", "time.Date" -> whole(Types.DateType.get(), Literals::date);
       case "data.Time", "time.Time" -> time(MILLIS);
       case "time.MicroTime" -> time(MICROS);
@@ -68,7 +69,10 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     return switch (schema.path("type").asText()) {
       case "boolean" -> of(Types.BooleanType.get(), value -> value);
       case "int8", "int16", "int32" -> of(Types.IntegerType.get(), Literals::whole);
-      case "int64" -> of(Types.LongType.get(), Literals::whole);
+      case "int64" ->
+          isUnsigned(schema)
+              ? new ConnectType(FieldType.UNSIGNED_LONG, ConnectType::unsigned)
+              : of(Types.LongType.get(), Literals::whole);
       case "float", "float32" -> of(Types.FloatType.get(), value -> real(value, true));
       case "double", "float64" -> of(Types.DoubleType.get(), value -> real(value, false));
       case "bytes" ->
@@ -79,6 +83,21 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
       case "array" -> array(of(schema.path("items")));
       default -> of(Types.StringType.get(), value -> value);
     };
+  }
+
+  /** Only {@code column.propagate.source.type} tells. */
+  private static boolean isUnsigned(JsonNode schema) {
+    return schema
+        .path("parameters")
+        .path("__debezium.source.column.type")
+        .asText()
+        .matches("(?i)(BIGINT|INT8) UNSIGNED.*");
+  }
+
+  /** By default, Debezium lets the upper half of the values wrap around to negative ones. */
+  private static @Nullable Object unsigned(Object value) {
+    Long number = Literals.whole(value);
+    return number == null || number >= 0 ? number : new BigDecimal(Long.toUnsignedString(number));
   }
 
   private static ConnectType of(Type type, Function<Object, @Nullable Object> decoder) {
@@ -131,15 +150,6 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     return of(
         FieldType.firstDecimal(Math.min(precision, Literals.MOST_SCALE), scale),
         value -> Literals.unscaled(value, scale));
-  }
-
-  private static @Nullable Object variableDecimal(Object value) {
-    Fields parts = JsonTokens.fields(value);
-    return parts.get("scale") instanceof Long scale
-            && scale >= -Literals.MOST_SCALE
-            && scale <= Literals.MOST_SCALE
-        ? Literals.unscaled(parts.get("value"), scale.intValue())
-        : null;
   }
 
   private static @Nullable Object real(Object value, boolean single) {

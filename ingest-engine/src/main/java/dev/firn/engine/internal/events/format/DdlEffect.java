@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events.format;
 
 import dev.firn.engine.internal.source.TableName;
+import java.util.List;
 
 /**
  * What a statement did to a table's rows without an event for each.
@@ -17,6 +18,29 @@ public record DdlEffect(TableName table, Kind kind, String reason) {
     CHANGED,
     /** It may have rows that no event has told. */
     FILLED
+  }
+
+  /** What a DDL event or a truncation did. */
+  public static List<DdlEffect> of(ChangeEvent event) {
+    List<DdlEffect> ddl = event.context().ddl();
+    return ddl.isEmpty() ? List.of(emptied(event.table())) : ddl;
+  }
+
+  static DdlEffect emptied(TableName table) {
+    return new DdlEffect(table, Kind.EMPTIED, "it was emptied");
+  }
+
+  /** A DDL event with only this of its effects, on one of the tables that it applies to. */
+  public ChangeEvent alone(ChangeEvent event, TableName name) {
+    EventContext all = event.context();
+    return new ChangeEvent(
+        name,
+        event.kind(),
+        event.before(),
+        event.after(),
+        event.key(),
+        event.origin(),
+        new EventContext(all.database(), all.moment(), all.snapshot(), List.of(this)));
   }
 
   public boolean appliesTo(TableName other) {

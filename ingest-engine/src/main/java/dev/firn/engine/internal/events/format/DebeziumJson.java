@@ -3,6 +3,7 @@ package dev.firn.engine.internal.events.format;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonParser;
+import dev.firn.engine.internal.events.format.EventContext.SnapshotMarker;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Bytes;
 import dev.firn.writer.internal.Origin;
@@ -10,8 +11,12 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,7 +32,7 @@ final class DebeziumJson implements EventFormat {
   private static final byte[] STUB = "{\"\":0".getBytes(UTF_8);
 
   private static final Set<String> OF_HEARTBEATS = Set.of("", "ts_ms", "ts_us", "ts_ns");
-  private static final Set<String> OF_NOTICES = Set.of("ddl", "tableChanges", "data_collections");
+  private static final Set<String> OF_NOTICES = Set.of("tableChanges", "data_collections");
 
   /** The start of messages, to the end of their schema. */
   @SuppressWarnings("ArrayRecordComponent") // never compared
@@ -39,14 +44,11 @@ final class DebeziumJson implements EventFormat {
     private @Nullable String op;
     private Fields before = Fields.NONE;
     private Fields after = Fields.NONE;
-    private @Nullable String database;
-    private @Nullable String namespace;
-    private @Nullable String table;
+    private final DebeziumSource source = new DebeziumSource();
     private @Nullable Long sent;
-    private @Nullable Long committed;
-    private @Nullable Long transaction;
-    private @Nullable Long lsn;
-    private @Nullable Long xmin;
+    private @Nullable String ddl;
+    private @Nullable String ddlDatabase;
+    private @Nullable String ddlSchema;
     private boolean isTombstone;
     private boolean isNotice;
     private boolean hasTime;
@@ -54,12 +56,20 @@ final class DebeziumJson implements EventFormat {
   }
 
   private final TableNaming tables;
+  private final DebeziumOptions options;
   private final List<Prefix> prefixes = new ArrayList<>();
   private final Bytes rest = new Bytes();
   private int prefixBytes;
 
-  DebeziumJson(TableNaming tables) {
+  /** The table of each topic's last event; empty if that was of a database that is left out. */
+  private final Map<String, Optional<TableName>> topics = new HashMap<>();
+
+  private DebeziumSource lastSource = new DebeziumSource();
+  private String lastDatabase = "";
+
+  DebeziumJson(TableNaming tables, DebeziumOptions options) {
     this.tables = tables;
+    this.options = options;
   }
 
   @Override
@@ -67,6 +77,15 @@ final class DebeziumJson implements EventFormat {
     Parts parts = read(message);
     if (parts == null || (parts.isTombstone && parts.op == null)) {
       return message.afterHole() ? tombstone(message) : null;
+    }
+    if (!options.databases().isEmpty()
+        && (parts.op != null || parts.ddl != null)
+        && !options.databases().contains(database(parts.source))) {
+      topics.put(message.topic(), Optional.empty());
+      return null;
+    }
+    if (parts.op == null && parts.ddl != null) {
+      return statement(parts, parts.ddl);
     }
     if (parts.op == null) {
       if (parts.before.isEmpty()
@@ -82,9 +101,13 @@ final class DebeziumJson implements EventFormat {
   }
 
   private ChangeEvent event(Parts parts, String op, Message message) {
-    TableName table =
-        tables.named(
-            parts.namespace != null ? parts.namespace : parts.database, parts.table, "source");
+    TableName table = tables.named(parts.source.schema(), parts.source.table, "source");
+    if (isAvro(parts.after) || isAvro(parts.before)) {
+      throw new BadEvent(table, DebeziumSource.AVRO);
+    }
+    if (!message.topic().isEmpty()) {
+      topics.put(message.topic(), Optional.of(table));
+    }
     ChangeEvent.Kind kind =
         switch (op) {
           case "r" -> ChangeEvent.Kind.READ;
@@ -102,7 +125,7 @@ final class DebeziumJson implements EventFormat {
           table, "it has no row in " + (kind == ChangeEvent.Kind.DELETE ? "before" : "after"));
     }
     // Only PostgreSQL has an lsn, and only its log has old rows of which just the key is real.
-    for (int i = 0; parts.lsn != null && i < before.size(); i++) {
+    for (int i = 0; parts.source.lsn != null && i < before.size(); i++) {
       if (Placeholders.isFiller(before.value(i))
           || (parts.schema != null && parts.schema.isDefault(before.name(i), before.value(i)))) {
         before.doubt(i);
@@ -118,29 +141,105 @@ final class DebeziumJson implements EventFormat {
         parts.schema.decode(row);
       }
     }
-    Origin origin =
-        new Origin(
-            Literals.micros(parts.committed != null ? parts.committed : parts.sent),
-            parts.transaction,
-            parts.lsn,
-            parts.xmin);
+    boolean whole =
+        (kind == ChangeEvent.Kind.READ || kind == ChangeEvent.Kind.INSERT)
+            && !options.partialSnapshots()
+            && !parts.source.isSharded();
     return new ChangeEvent(
-        table, kind, before, parts.after, key.isEmpty() ? List.of() : key.names(), origin);
+        table,
+        kind,
+        before,
+        parts.after,
+        key.isEmpty() ? List.of() : key.names(),
+        origin(parts),
+        context(parts, whole ? parts.source.snapshot : SnapshotMarker.NONE, List.of()));
   }
 
-  /** Compaction keeps a delete's tombstone for longer than the delete. Topics end in the table. */
-  private static @Nullable ChangeEvent tombstone(Message message) {
-    String[] names = message.topic().split("\\.", -1);
+  /** A snapshot begins by dropping and creating every table, in words only. */
+  private @Nullable ChangeEvent statement(Parts parts, String ddl) {
+    if (parts.source.snapshot != SnapshotMarker.NONE) {
+      return null;
+    }
+    String schema =
+        Stream.of(parts.ddlSchema, parts.source.schema(), parts.ddlDatabase)
+            .filter(name -> name != null && !name.isEmpty())
+            .findFirst()
+            .orElse("");
+    List<DdlEffect> effects = DdlStatement.effects(ddl, schema, parts.source.table);
+    if (effects.isEmpty()) {
+      return null;
+    }
+    return new ChangeEvent(
+        effects.get(0).table(),
+        ChangeEvent.Kind.TRUNCATE,
+        Fields.NONE,
+        Fields.NONE,
+        List.of(),
+        origin(parts),
+        context(parts, SnapshotMarker.NONE, effects));
+  }
+
+  private static Origin origin(Parts parts) {
+    DebeziumSource source = parts.source;
+    return new Origin(
+        Literals.micros(source.committed != null ? source.committed : parts.sent),
+        source.transaction,
+        source.lsn,
+        source.xmin);
+  }
+
+  private EventContext context(Parts parts, SnapshotMarker marker, List<DdlEffect> ddl) {
+    return new EventContext(
+        options.databases().isEmpty() ? database(parts.source) : "",
+        parts.source.moment(parts.sent),
+        marker,
+        ddl);
+  }
+
+  private String database(DebeziumSource source) {
+    if (!source.isOfSameDatabase(lastSource)) {
+      lastSource = source;
+      lastDatabase = source.databaseName();
+    }
+    return lastDatabase;
+  }
+
+  /** There, a row is wrapped in the name of its record type. */
+  private static boolean isAvro(Fields row) {
+    return row.size() == 1
+        && row.name(0).endsWith(".Value")
+        && row.value(0) instanceof Fields.JsonText;
+  }
+
+  /** The table of the topic's last event, or before any the one that its name ends in. */
+  private Optional<TableName> tableOfTopic(String topic) {
+    Optional<TableName> last = topics.get(topic);
+    if (last != null) {
+      return last;
+    }
+    String[] names = topic.split("\\.", -1);
+    boolean taken =
+        options.databases().isEmpty()
+            || options.databases().stream()
+                .anyMatch(database -> topic.startsWith(database.split("/", 2)[0] + "."));
+    return names.length < 2 || !taken
+        ? Optional.empty()
+        : Optional.of(new TableName(names[names.length - 2], names[names.length - 1]));
+  }
+
+  /** Compaction keeps a delete's tombstone for longer than the delete. */
+  private @Nullable ChangeEvent tombstone(Message message) {
+    TableName table = tableOfTopic(message.topic()).orElse(null);
     Fields whole = keyAsItIs(message, true);
     Fields key = whole.indexOf("schema") < 0 ? whole : JsonTokens.fields(whole.get("payload"));
-    if (names.length < 2 || key.isEmpty()) {
+    if (table == null || key.isEmpty()) {
       return null;
     }
     if (whole.get("schema") instanceof Fields.JsonText schema) {
       ConnectSchema.ofKey(schema.json()).decode(key);
     }
     return new ChangeEvent(
-        new TableName(names[names.length - 2], names[names.length - 1]),
+        table,
         ChangeEvent.Kind.TOMBSTONE,
         key,
         Fields.NONE,
@@ -237,7 +336,18 @@ final class DebeziumJson implements EventFormat {
           parts.before = JsonTokens.fields(once(parts.before.isEmpty(), name, json), name);
       case "after" ->
           parts.after = JsonTokens.fields(once(parts.after.isEmpty(), name, json), name);
-      case "source" -> source(json, parts);
+      case "source" -> {
+        if (JsonTokens.isObject(json, name)) {
+          parts.hasMore = true;
+          parts.source.read(json);
+        }
+      }
+      case "ddl" -> {
+        parts.isNotice = true;
+        parts.ddl = JsonTokens.string(json, name);
+      }
+      case "databaseName" -> parts.ddlDatabase = JsonTokens.string(json, name);
+      case "schemaName" -> parts.ddlSchema = JsonTokens.string(json, name);
       case "ts_ms" -> {
         parts.hasTime = true;
         parts.sent = JsonTokens.whole(json);
@@ -258,27 +368,6 @@ final class DebeziumJson implements EventFormat {
       throw new BadEvent("it has the field " + name + " twice");
     }
     return value;
-  }
-
-  private static void source(JsonParser json, Parts parts) throws IOException {
-    if (!JsonTokens.isObject(json, "source")) {
-      return;
-    }
-    parts.hasMore = true;
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
-      switch (name) {
-        case "db" -> parts.database = JsonTokens.string(json, "source.db");
-        case "schema" -> parts.namespace = JsonTokens.string(json, "source.schema");
-        case "table" -> parts.table = JsonTokens.string(json, "source.table");
-        case "ts_ms" -> parts.committed = JsonTokens.whole(json);
-        case "txId" -> parts.transaction = JsonTokens.whole(json);
-        case "lsn" -> parts.lsn = JsonTokens.whole(json);
-        case "xmin" -> parts.xmin = JsonTokens.whole(json);
-        default -> json.skipChildren();
-      }
-    }
   }
 
   /** Reads a schema, and remembers its bytes if it starts the message that is given. */

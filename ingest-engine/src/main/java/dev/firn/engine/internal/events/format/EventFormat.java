@@ -15,9 +15,13 @@ public interface EventFormat {
    * @param fallback the table of events that name none
    */
   static EventFormat named(String name, Optional<TableName> fallback) {
+    return named(name, fallback, DebeziumOptions.DEFAULT);
+  }
+
+  static EventFormat named(String name, Optional<TableName> fallback, DebeziumOptions options) {
     TableNaming tables = new TableNaming(fallback);
     return switch (name) {
-      case "debezium-json" -> new DebeziumJson(tables);
+      case "debezium-json" -> new DebeziumJson(tables, options);
       case "mongodb-change-stream" -> new MongoChangeStream(tables);
       case "graph-cdc" -> new GraphCdc(tables);
       case "intent" -> new IntentJson(tables);

@@ -13,6 +13,9 @@ public record FieldType(Type type, Basis basis) {
   /** For numbers of no fixed scale, as for PostgreSQL's unconstrained numeric. */
   public static final Type ANY_DECIMAL = Types.DecimalType.of(38, 9);
 
+  /** Its values are a Long where they fit one. */
+  public static final FieldType UNSIGNED_LONG = declared(Types.DecimalType.of(20, 0));
+
   /** What a type rests on. */
   public enum Basis {
     /** Only nulls have been seen. */

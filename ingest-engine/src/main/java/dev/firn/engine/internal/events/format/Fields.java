@@ -34,6 +34,7 @@ public final class Fields {
   private @Nullable Object[] values = new Object[USUAL];
   private @Nullable FieldType @Nullable [] types;
   private @Nullable BitSet doubtful;
+  private @Nullable RowSchema schema;
   private int size;
 
   /** A bit for each name's hash, which spares most searches for a repeated name. */
@@ -58,6 +59,15 @@ public final class Fields {
   /** What the event says of the type, beyond what the value shows. */
   public @Nullable FieldType type(int field) {
     return types == null ? null : types[field];
+  }
+
+  /** Null if the event has none. */
+  public @Nullable RowSchema schema() {
+    return schema;
+  }
+
+  void describe(RowSchema told) {
+    schema = told;
   }
 
   public List<String> names() {

@@ -80,6 +80,14 @@ public final class Literals {
     return new BigDecimal(new BigInteger(bytes), scale);
   }
 
+  /** Debezium's decimal of no fixed scale: an object with the scale and the unscaled value. */
+  public static @Nullable BigDecimal variableDecimal(Object value) {
+    Fields parts = JsonTokens.fields(value);
+    return parts.get("scale") instanceof Long scale && scale >= -MOST_SCALE && scale <= MOST_SCALE
+        ? unscaled(parts.get("value"), scale.intValue())
+        : null;
+  }
+
   public static @Nullable BigDecimal number(String text) {
     return NUMBER.matcher(text).matches() ? new BigDecimal(text) : null;
   }

@@ -2,6 +2,10 @@ package dev.firn.engine.internal.events.format;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.time.Instant;
+import java.time.LocalDateTime;
+import java.time.ZoneOffset;
+import java.time.temporal.Temporal;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.HexFormat;
@@ -27,6 +31,8 @@ final class Placeholders {
               Stream.of(HSTORE, Arrays.toString(BYTES).replace(" ", "")))
           .collect(Collectors.toUnmodifiableSet());
 
+  private static final long DAY_SECONDS = 86_400;
+  private static final Pattern ZEROS = Pattern.compile("0[0:.\\- TZ]*|1970-01-01.*");
   private static final int LONGEST_FILLER = 40;
   private static final Pattern ZERO = Pattern.compile("0(\\.0+|E-\\d+)?");
   private static final Set<String> FILLERS =
@@ -58,6 +64,24 @@ final class Placeholders {
     return value instanceof Fields.JsonText text
         && text.json().length() < 8 * TEXT.length()
         && DOCUMENTS.contains(text.json());
+  }
+
+  /**
+   * Whether a default in a schema may be what Debezium states for one that is a function, such as
+   * {@code now()}: a zero of its type, or the start of 1970 in any time zone.
+   */
+  static boolean mayStandInForDefault(Object written, Object decoded) {
+    if (isFiller(written) || isFiller(decoded) || decoded instanceof Fields.Unfit) {
+      return true;
+    }
+    if (decoded instanceof LocalDateTime time) {
+      return Math.abs(time.toEpochSecond(ZoneOffset.UTC)) <= DAY_SECONDS;
+    }
+    if (decoded instanceof Instant time) {
+      return Math.abs(time.getEpochSecond()) <= DAY_SECONDS;
+    }
+    return (decoded instanceof Temporal || decoded instanceof String)
+        && ZEROS.matcher(decoded.toString()).matches();
   }
 
   /** Whether a value is what Debezium puts into a column that is NOT NULL and not in the log. */

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.events.shape;
 
+import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Literals;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
@@ -68,6 +69,12 @@ public final class Declared {
     }
     if (stamp && value instanceof LocalDateTime time && isZoned(type)) {
       return time.toInstant(ZoneOffset.UTC);
+    }
+    if (value instanceof Fields.JsonText) {
+      return switch (type.typeId()) {
+        case DECIMAL, LONG, INTEGER, DOUBLE, FLOAT -> Literals.variableDecimal(value);
+        default -> null;
+      };
     }
     if (!(value instanceof Long count)) {
       return null;

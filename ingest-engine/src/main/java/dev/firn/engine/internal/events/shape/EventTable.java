@@ -1,8 +1,12 @@
 package dev.firn.engine.internal.events.shape;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
@@ -11,12 +15,29 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import org.apache.iceberg.types.Type;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A table as its events have shown it, with the types that its rule declares. */
-public record EventTable(TableName name, Shape shape, TableRule rule) implements SourceTable {
+/**
+ * A table as its events have shown it, with the types that its rule declares.
+ *
+ * @param history what is remembered of the order of its events; a missing node if nothing
+ * @param fillsNull whether what an update leaves out of a row that the lake lacks is null
+ */
+public record EventTable(
+    TableName name, Shape shape, TableRule rule, JsonNode history, boolean fillsNull)
+    implements SourceTable {
+  private static final String HISTORY = "history";
   private static final Logger LOG = LoggerFactory.getLogger(EventTable.class);
+
+  public EventTable(TableName name, Shape shape, TableRule rule) {
+    this(name, shape, rule, MissingNode.getInstance(), true);
+  }
+
+  public static JsonNode historyOf(String fingerprint) {
+    return Json.parse(fingerprint).path(HISTORY);
+  }
 
   /** For whoever first meets the table. */
   public void warnIfKeyless() {
@@ -66,6 +87,11 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
   }
 
   @Override
+  public boolean needsKnownValues() {
+    return !fillsNull;
+  }
+
+  @Override
   public List<Integer> key() {
     return shape.key().stream()
         .flatMap(key -> shape.columns().stream().filter(column -> column.name().equals(key)))
@@ -92,7 +118,11 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
 
   @Override
   public String fingerprint() {
-    return shape.toJson();
+    ObjectNode json = shape.toTree();
+    if (!history.isMissingNode()) {
+      json.set(HISTORY, history);
+    }
+    return json.toString();
   }
 
   @Override
@@ -110,6 +140,24 @@ public record EventTable(TableName name, Shape shape, TableRule rule) implements
 
   @Override
   public InitialValue initialValue(Projection.Output output, String fingerprint) {
-    return new InitialValue(null, true);
+    Object value = initial(output.column().name());
+    if (value == null || output.mask() != null) {
+      return new InitialValue(null, true);
+    }
+    TableRule.ColumnRule declared = rule.column(output.column().name());
+    Object read =
+        declared.type() == null ? value : Declared.read(value, output.type(), declared.from());
+    Object held = Values.exact(read, output.type());
+    return new InitialValue(held, held != null);
+  }
+
+  /** A column's value in the rows from before it, as an event would have it. */
+  @Nullable Object initial(String name) {
+    for (Shape.Column column : shape.columns()) {
+      if (column.name().equals(name)) {
+        return shape.defaults().initial(column);
+      }
+    }
+    return null;
   }
 }

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Literals;
+import dev.firn.engine.internal.events.format.RowSchema;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
@@ -19,6 +20,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
 /** Checks a table's events against its rule and its shape, and grows the shape to fit them. */
@@ -46,6 +48,11 @@ public final class Learner {
 
   private final ShardKeyTracker shardKeys = new ShardKeyTracker();
   private long shardKeySince;
+  private String database;
+  private ColumnDefaults defaults;
+
+  /** The last schema that was found to add nothing to the defaults. */
+  private @Nullable RowSchema settled;
 
   /** The key that the last event to be applied has called for, until that is learned. */
   private ShardKeyTracker.@Nullable Change dueKey;
@@ -77,6 +84,8 @@ public final class Learner {
     this.key =
         rule.form().keying().columns().isEmpty() ? known.key() : rule.form().keying().columns();
     this.shardKeySince = rule.form().keying().columns().isEmpty() ? known.shardKeySince() : 0;
+    this.database = known.database();
+    this.defaults = known.defaults().hiding(rule);
     known.columns().forEach(this::add);
   }
 
@@ -106,6 +115,16 @@ public final class Learner {
     return dueKey != null;
   }
 
+  /** Why the table cannot take an event whatever its shape, if it cannot. */
+  public @Nullable String refusal(ChangeEvent event) {
+    String told = event.context().database();
+    if (told.isEmpty() || database.isEmpty() || told.equals(database)) {
+      return null;
+    }
+    return "it has had events of the database %s, and now has one of %s. Name the one that it is to follow under source, as in databases: [%1$s], and give the other a pipeline of its own; or list both, if they are one database under two names"
+        .formatted(database, told);
+  }
+
   /**
    * Whether the shape holds an event as it is.
    *
@@ -118,6 +137,8 @@ public final class Learner {
     check(event);
     return !columns.isEmpty()
         && dueKey == null
+        && (!database.isEmpty() || event.context().database().isEmpty())
+        && defaultsAfter(event).equals(defaults)
         && !visit(keyedRow(event), false)
         && !(keepsBefore(event) && visit(event.before(), false));
   }
@@ -131,6 +152,9 @@ public final class Learner {
       key = dueKey != null ? dueKey.key() : key(event);
       shardKeySince = dueKey != null ? dueKey.since() : shardKeySince;
       dueKey = null;
+      database = database.isEmpty() ? event.context().database() : database;
+      settled = null;
+      defaults = defaultsAfter(event);
       visit(keyedRow(event), true);
       if (keepsBefore(event)) {
         visit(event.before(), true);
@@ -157,7 +181,24 @@ public final class Learner {
         .flatMap(names -> names)
         .filter(name -> index.find(name) < 0)
         .forEach(name -> add(new Shape.Column(++lastId, name, FieldType.UNKNOWN)));
-    return new Shape(List.copyOf(columns), key, shardKeySince);
+    return new Shape(List.copyOf(columns), key, shardKeySince, database, defaults);
+  }
+
+  @SuppressWarnings("ReferenceEquality") // only spares repeats
+  private ColumnDefaults defaultsAfter(ChangeEvent event) {
+    RowSchema schema = event.row().schema();
+    if (schema == null
+        || schema == settled
+        || append
+        || event.kind() == ChangeEvent.Kind.TOMBSTONE) {
+      return defaults;
+    }
+    ColumnDefaults next =
+        defaults
+            .after(event.row(), schema, event.context().moment().millis(), columns)
+            .hiding(rule);
+    settled = next.equals(defaults) ? schema : null;
+    return next;
   }
 
   /** An event that is only learned from has not been identified. */
@@ -287,7 +328,7 @@ public final class Learner {
       }
       FieldType have = column < 0 ? FieldType.UNKNOWN : columns.get(column).type();
       FieldType next =
-          column >= 0 && ruled.get(column)
+          column >= 0 && (ruled.get(column) || staysLong(have, told))
               ? have
               : Widening.after(have, told, row.value(field), freedomOf(column));
       if (column < 0) {
@@ -306,6 +347,12 @@ public final class Learner {
       }
     }
     return changes;
+  }
+
+  /** A column that is stored as a long is made wider only by a value that needs it. */
+  @SuppressWarnings("ReferenceEquality") // a decimal of those digits is another matter
+  private static boolean staysLong(FieldType have, @Nullable FieldType told) {
+    return told == FieldType.UNSIGNED_LONG && have.type().typeId() == Type.TypeID.LONG;
   }
 
   private Widening.Freedom freedomOf(int column) {

@@ -4,6 +4,7 @@ import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.writer.internal.Origin;
 import java.util.EnumSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -43,8 +44,7 @@ public class RowBatches implements AutoCloseable {
 
   public final void write(ChangeEvent event, int size) {
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
-      flush();
-      receiver.truncate(event.origin());
+      truncate(event.origin());
     } else if (wanted.contains(event.kind())) {
       if (rows.mustStartBatch(event)) {
         flush();
@@ -56,6 +56,11 @@ public class RowBatches implements AutoCloseable {
         flush();
       }
     }
+  }
+
+  public final void truncate(Origin origin) {
+    flush();
+    receiver.truncate(origin);
   }
 
   public final void flush() {

@@ -17,6 +17,7 @@ import dev.firn.writer.internal.Origin;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -53,6 +54,9 @@ public final class RowWriter {
   /** The version-column if it is one of Firn's own, else empty. */
   private final String stampedVersion;
 
+  /** By target, the value in a row from before its column. */
+  private final Map<Integer, Object> initials = new HashMap<>();
+
   private final BitSet given = new BitSet();
 
   public RowWriter(Projection projection) {
@@ -84,6 +88,10 @@ public final class RowWriter {
               version.equals(Optional.of(name)),
               output.numberText());
       index.put(name, i);
+      Object initial = output.mask() == null ? table.initial(name) : null;
+      if (initial != null) {
+        initials.put(i, initial);
+      }
     }
   }
 
@@ -143,7 +151,7 @@ public final class RowWriter {
     for (int field = 0; field < row.size(); field++) {
       int column = index.find(row, field);
       Object value = row.value(field);
-      if (column >= 0 && partial) {
+      if (column >= 0) {
         given.set(column);
       }
       if (column >= 0
@@ -153,6 +161,14 @@ public final class RowWriter {
               || (targets[column].isVersion && !row.mayBeMadeUp(field)))) {
         set(targets[column], value, row.type(field), batch);
       }
+    }
+    if (whole && !partial && !initials.isEmpty() && given.cardinality() < targets.length) {
+      initials.forEach(
+          (column, initial) -> {
+            if (!given.get(column)) {
+              set(targets[column], initial, null, batch);
+            }
+          });
     }
     for (int column = 0; partial && column < targets.length; column++) {
       if (!given.get(column)) {

@@ -16,8 +16,14 @@ import java.util.Locale;
  * @param key the names of the key's columns; none if rows are told apart only by their values
  * @param shardKeySince 0, unless the key follows a shard key of MongoDB. Then it is the cluster
  *     time from which events name this key
+ * @param database the one that its events are from; empty until one has said
  */
-public record Shape(List<Column> columns, List<String> key, long shardKeySince) {
+public record Shape(
+    List<Column> columns,
+    List<String> key,
+    long shardKeySince,
+    String database,
+    ColumnDefaults defaults) {
   public static final Shape EMPTY = new Shape(List.of(), List.of());
 
   private static final int FORMAT = 1;
@@ -30,6 +36,10 @@ public record Shape(List<Column> columns, List<String> key, long shardKeySince) 
 
   public Shape(List<Column> columns, List<String> key) {
     this(columns, key, 0);
+  }
+
+  public Shape(List<Column> columns, List<String> key, long shardKeySince) {
+    this(columns, key, shardKeySince, "", ColumnDefaults.NONE);
   }
 
   /** Whether a column is in the key as part of a shard key, which a document may lack. */
@@ -51,10 +61,16 @@ public record Shape(List<Column> columns, List<String> key, long shardKeySince) 
                         FieldType.Basis.valueOf(
                             column.path(3).asText().toUpperCase(Locale.ROOT))))),
         Json.list(json.path("key"), JsonNode::asText),
-        json.path("shard-key-since").asLong());
+        json.path("shard-key-since").asLong(),
+        json.path("database").asText(),
+        ColumnDefaults.fromJson(json.path("defaults")));
   }
 
   public String toJson() {
+    return toTree().toString();
+  }
+
+  ObjectNode toTree() {
     ObjectNode json = Json.stamped(FORMAT).put(OWN_FIELD, true);
     key.forEach(json.putArray("key")::add);
     if (shardKeySince != 0) {
@@ -69,6 +85,12 @@ public record Shape(List<Column> columns, List<String> key, long shardKeySince) 
           .add(column.type.type().toString())
           .add(column.type.basis().name().toLowerCase(Locale.ROOT));
     }
-    return json.toString();
+    if (!database.isEmpty()) {
+      json.put("database", database);
+    }
+    if (!defaults.equals(ColumnDefaults.NONE)) {
+      defaults.writeTo(json.putObject("defaults"));
+    }
+    return json;
   }
 }

@@ -1,0 +1,104 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.engine.internal.plan.TableState;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+/** Events about a whole table, whose rows lie in several partitions. */
+class PartitionOrderTest extends FlinkFixture {
+  @Test
+  void aSecondSnapshotReplacesRowsWhicheverPartitionComesFirst() {
+    tables("{match: public.t, key: id}, {match: public.bag}");
+    for (String table : List.of("t", "bag")) {
+      send(1, event(table, 2, "r", 2, "last"), event(table, 3, "c", 3, "false"));
+      send(0, event(table, 1, "r", 1, "first"));
+    }
+    rig.sync();
+    assertThat(ids("bag")).containsExactly("1", "2", "3");
+    for (String table : List.of("t", "bag")) {
+      send(
+          1,
+          event(table, 4, "c", 4, "false"),
+          event(table, 11, "r", 2, "true"),
+          event(table, 12, "r", 5, "last"),
+          event(table, 13, "c", 6, "false"));
+    }
+    rig.sync();
+    for (String table : List.of("t", "bag")) {
+      send(0, event(table, 5, "c", 7, "false"), event(table, 10, "r", 1, "first"));
+    }
+    rig.sync();
+    assertThat(ids("t")).containsExactly("1", "2", "5", "6");
+    assertThat(ids("bag")).containsExactly("1", "2", "5", "6");
+  }
+
+  @Test
+  void aTruncationRemovesWhatWasProducedBeforeIt() {
+    send(1, event("t", 1, "c", 1, "false"), event("t", 6, "c", 2, "false"));
+    rig.sync();
+    try (Service service = rig.run()) {
+      send(0, event("t", 5, "t", 0, "false"), event("t", 7, "c", 3, "false"));
+      service.await("it is truncated", () -> ids("t").equals(List.of("2", "3")));
+    }
+    send(0, event("t", 20, "t", 0, "false"));
+    rig.sync();
+    send(1, event("t", 19, "c", 4, "false"), event("t", 21, "c", 5, "false"));
+    rig.sync();
+    assertThat(ids("t")).containsExactly("5");
+  }
+
+  @Test
+  void aJobParksWhatOnlyTheCommandCanGoOnWith() {
+    List<String> tables = List.of("again", "cut", "twice", "part", "ddl");
+    tables("{match: public.*, key: id}");
+    for (String table : tables) {
+      send(0, event(table, 1, "r", 1, "first"));
+      send(1, event(table, 2, "r", 2, "last"));
+    }
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      catchUp(job);
+      assertThat(parked()).isEmpty();
+      send(1, event("again", 11, "r", 3, "last"), event("cut", 11, "c", 3, "false"));
+      send(
+          0,
+          event("again", 10, "r", 1, "first"),
+          event("cut", 10, "t", 0, "false"),
+          event("twice", 10, "c", 3, "false").replace("north", "south"),
+          event("part", 10, "u", 3, "false").replace("\"x\"", "\"__debezium_unavailable_value\""),
+          Events.json(
+              "{'ddl':'ALTER TABLE ddl DROP PARTITION"
+                  + " p','source':{'db':'north','schema':'public'},'ts_ms':10}"));
+      job.await("all are parked", () -> parked().size() == tables.size());
+    }
+    for (String table : tables) {
+      assertThat(ids(table)).containsExactly("1", "2");
+    }
+    assertThat(rig.engine().recopyAll().parked())
+        .containsOnlyKeys("public.twice", "public.part", "public.ddl");
+    assertThat(ids("again")).containsExactly("1", "3");
+    assertThat(ids("cut")).containsExactly("3");
+  }
+
+  private List<String> parked() {
+    return rig.lake().tables().entrySet().stream()
+        .filter(
+            table ->
+                TableState.of(table.getValue(), rig.name()).status() == TableState.Status.PARKED)
+        .map(Map.Entry::getKey)
+        .toList();
+  }
+
+  private static String event(String table, int time, String op, int id, String snapshot) {
+    return Events.json(
+        "{'op':'%s','after':%s,'source':{'db':'north','schema':'public','table':'%s','snapshot':'%s'},'ts_ms':%d}"
+            .formatted(
+                op, op.equals("t") ? null : "{'id':" + id + ",'s':'x'}", table, snapshot, time));
+  }
+
+  private List<String> ids(String table) {
+    return rig.lake().query("SELECT id FROM " + table + " ORDER BY id");
+  }
+}
