@@ -36,6 +36,7 @@ class EventFilesTest {
 
   @Test
   void learnsTablesColumnsAndWiderTypes() {
+    source("format: debezium-json, on-type-conflict: rescue");
     add("1", insert("a", "{'id':1,'price':10,'later':null}"));
     rig.sync();
     add(

@@ -139,7 +139,13 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
             .map(Shape::fromJson)
             .orElse(Shape.EMPTY);
     boolean letters = name.equals(DeadLetters.table(settings.name()));
-    Learner learner = new Learner(name, letters ? DeadLetters.SHAPE : known, rule, false);
+    Learner learner =
+        new Learner(
+            name,
+            letters ? DeadLetters.SHAPE : known,
+            rule,
+            false,
+            EventSettings.rescuesConflicts(settings));
     JobHistory history = history(place, found);
     needs.teacher.accept(learner, history);
     EventTable table =
@@ -172,7 +178,11 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
         needs.obstacle.isPresent()
             ? InPlace.park(
                 settings, target, "It cannot be followed, because " + needs.obstacle.get())
-            : InPlace.plan(settings, table, hidden.rule(name), target);
+            : InPlace.plan(
+                settings,
+                table.hiding(column -> hidden.rule(name).column(column.name()).hides()),
+                hidden.rule(name),
+                target);
     if (plan instanceof TablePlan.Follow follow) {
       Definition defined = new Definition(target, follow.design().state(), follow.design());
       defined.store(place, follow.design().shape(), needs);

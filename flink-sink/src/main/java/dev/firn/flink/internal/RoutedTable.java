@@ -3,6 +3,7 @@ package dev.firn.flink.internal;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.EventSettings;
 import dev.firn.engine.internal.events.JobHistory;
 import dev.firn.engine.internal.events.Lane;
 import dev.firn.engine.internal.events.format.BadEvent;
@@ -228,8 +229,7 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     }
     String objection = form == null ? null : objection(form, event, record);
     if (objection != null) {
-      flush();
-      note(Definition.load(place, name, Definition.Needs.parking(objection)).orElseThrow());
+      park(objection);
       return true;
     }
     boolean ordered = form != null && isOrdered(record);
@@ -245,7 +245,11 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                 .formatted(name));
       }
       if (!learner.fits(event)) {
-        return false;
+        String refusal = learner.refusal(event);
+        if (refusal != null) {
+          park(refusal + ". Stop the job first");
+        }
+        return refusal != null;
       }
     } catch (BadEvent bad) {
       rejects.accept(bad, record);
@@ -264,11 +268,15 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     return true;
   }
 
+  private void park(String because) {
+    flush();
+    note(Definition.load(place, name, Definition.Needs.parking(because)).orElseThrow());
+  }
+
   /** Why the job cannot go on with the table at an event, if it cannot. */
   private @Nullable String objection(Form now, ChangeEvent event, Offsets.@Nullable Entry record) {
-    String refusal = now.learner.refusal(event);
-    if (refusal != null || record == null || !isOrdered(record)) {
-      return refusal;
+    if (record == null || !isOrdered(record)) {
+      return null;
     }
     if (!isTaken(event)) {
       return event.context().ddl().get(0).reason()
@@ -319,7 +327,12 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                 }
                 form =
                     new Form(
-                        new Learner(name, ((EventTable) design.source()).shape(), rule, false),
+                        new Learner(
+                            name,
+                            ((EventTable) design.source()).shape(),
+                            rule,
+                            false,
+                            EventSettings.rescuesConflicts(place.settings())),
                         Definition.history(place, Optional.of(definition.target())),
                         shuffle,
                         new RowBatches(design.projection(), this));
@@ -346,7 +359,6 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
       try {
         if (!skips(arrival.record)
             && isTaken(event)
-            && learner.refusal(event) == null
             && (event.kind() != ChangeEvent.Kind.TOMBSTONE || learner.isKeyedBy(event))) {
           learner.learn(event);
           if (isOrdered(arrival.record)) {

@@ -28,6 +28,7 @@ import java.util.stream.Collectors;
  * @param path a file or a folder; empty also for standard input
  * @param table that of events that name none
  * @param fillsNull whether what an update leaves out of a row that the lake lacks is null
+ * @param rescuesConflicts whether a value of another kind than its column is rescued
  */
 public record EventSettings(
     Optional<KafkaSettings> kafka,
@@ -37,7 +38,8 @@ public record EventSettings(
     boolean deadLetters,
     Optional<LookupSettings> lookup,
     DebeziumOptions debezium,
-    boolean fillsNull)
+    boolean fillsNull,
+    boolean rescuesConflicts)
     implements SourceSettings {
 
   public static EventSettings readKafka(Node source) {
@@ -50,6 +52,7 @@ public record EventSettings(
         "table",
         "on-bad-event",
         "on-missing-row",
+        "on-type-conflict",
         "databases",
         "partial-snapshots",
         "lookup");
@@ -66,6 +69,7 @@ public record EventSettings(
         "table",
         "on-bad-event",
         "on-missing-row",
+        "on-type-conflict",
         "databases",
         "partial-snapshots",
         "lookup");
@@ -102,7 +106,11 @@ public record EventSettings(
         source
             .find("on-missing-row")
             .filter(node -> node.oneOf("park", "fill-null").equals("fill-null"))
-            .isPresent());
+            .isPresent(),
+        source
+            .find("on-type-conflict")
+            .map(node -> node.oneOf("retype", "rescue").equals("rescue"))
+            .orElse(format.equals("mongodb-change-stream")));
   }
 
   private static DebeziumOptions debezium(Node source, String format) {
@@ -168,6 +176,10 @@ public record EventSettings(
   /** A job's own {@code patch} of a row that is not there asks for that row. */
   public static boolean fillsNull(PipelineSettings pipeline) {
     return !(pipeline.source() instanceof EventSettings events) || events.fillsNull;
+  }
+
+  public static boolean rescuesConflicts(PipelineSettings pipeline) {
+    return !(pipeline.source() instanceof EventSettings events) || events.rescuesConflicts;
   }
 
   public EventFormat newFormat() {

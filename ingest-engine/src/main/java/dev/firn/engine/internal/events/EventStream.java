@@ -291,14 +291,12 @@ final class EventStream implements ChangeStream {
     }
   }
 
-  /** Sets the obstacle if a table cannot take an event at all. */
-  private boolean refuses(Route route, Item item, ChangeEvent event) {
-    String refusal = route.learner == null ? null : route.learner.refusal(event);
+  /** Sets the obstacle if no shape would take an event that does not fit. */
+  private void stopIfRefused(Route route, Item item, ChangeEvent event) {
+    String refusal = requireNonNull(route.learner).refusal(event);
     if (refusal != null) {
-      stopAll(
-          List.of(OutOfStep.forGood(route.table, "at " + item.record().place() + " " + refusal)));
+      obstacle = OutOfStep.forGood(route.table, "at " + item.record().place() + " " + refusal);
     }
-    return refusal != null;
   }
 
   /**
@@ -307,8 +305,12 @@ final class EventStream implements ChangeStream {
   private boolean apply(Item item, ChangeEvent event) {
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
       List<TableSink> affected = wholeTables.affectedBy(event, item.record());
-      if (affected.stream().anyMatch(sink -> refuses(route(sink.table().name()), item, event))) {
-        return false;
+      for (TableSink sink : affected) {
+        Route route = route(sink.table().name());
+        if (!requireNonNull(route.learner).fits(event)) {
+          stopIfRefused(route, item, event);
+          return false;
+        }
       }
       wholeTables.apply(event, item.record());
       changes += affected.size();
@@ -318,7 +320,8 @@ final class EventStream implements ChangeStream {
     Learner learner = learnerFor(route, item, event);
     if (learner != null) {
       ChangeEvent identified = learner.identify(event);
-      if (refuses(route, item, event) || !learner.fits(identified)) {
+      if (!learner.fits(identified)) {
+        stopIfRefused(route, item, event);
         return false;
       }
       TableSink sink = requireNonNull(route.sink);
@@ -389,7 +392,14 @@ final class EventStream implements ChangeStream {
     boolean skipped = rule == null || (sink == null && tables.knows(table));
     return new Route(
         table,
-        skipped ? null : new Learner(table, tables.shape(table), requireNonNull(rule), replayable),
+        skipped
+            ? null
+            : new Learner(
+                table,
+                tables.shape(table),
+                requireNonNull(rule),
+                replayable,
+                tables.rescuesConflicts()),
         sink);
   }
 
@@ -405,8 +415,8 @@ final class EventStream implements ChangeStream {
         ChangeEvent event = item.event();
         Learner learner = event == null ? null : learnerFor(route(event.table()), item, event);
         if (learner != null
-            && learner.refusal(requireNonNull(event)) == null
-            && !learner.fits(event)) {
+            && !learner.fits(requireNonNull(event))
+            && learner.refusal(event) == null) {
           learner.learn(event);
           quiet = 0;
         }

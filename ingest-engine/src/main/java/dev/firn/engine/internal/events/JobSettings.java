@@ -26,6 +26,7 @@ public record JobSettings() implements SourceSettings {
           false,
           Optional.empty(),
           DebeziumOptions.DEFAULT,
+          true,
           true);
 
   public static JobSettings read(Node source) {

@@ -160,6 +160,10 @@ final class LearnedTables {
     return shapes.getOrDefault(table, Shape.EMPTY);
   }
 
+  boolean rescuesConflicts() {
+    return EventSettings.rescuesConflicts(pipeline);
+  }
+
   boolean isReplayable() {
     return replayable.getAsBoolean();
   }

@@ -105,6 +105,12 @@ final class EventPipeline {
     }
   }
 
+  Map<String, String> properties(String table) {
+    try (Lake lake = load().lake().open()) {
+      return lake.catalog().loadTable(TableIdentifier.parse(table)).properties();
+    }
+  }
+
   /** The rows of each of a table's snapshots, without repeats. */
   List<List<String>> states(String name) {
     try (Lake lake = load().lake().open()) {

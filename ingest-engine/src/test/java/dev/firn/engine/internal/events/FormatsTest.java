@@ -8,13 +8,18 @@ import static org.assertj.core.api.Assertions.entry;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.EventFormat;
+import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Message;
+import dev.firn.engine.internal.events.shape.Declared;
 import dev.firn.engine.internal.source.TableName;
+import java.math.BigDecimal;
 import java.time.LocalDate;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
+import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -212,6 +217,63 @@ class FormatsTest {
     ChangeEvent event = format.decode(new Message(new byte[0], 0, 0, key, "shop.public.t", true));
     assertThat(event.table()).isEqualTo(new TableName("public", "t"));
     assertThat(event.before().get("day")).isEqualTo(LocalDate.ofEpochDay(1));
+  }
+
+  @Test
+  void aTombstoneIsOfItsTopicsLastTable() {
+    byte[] key = "{\"id\":1}".getBytes(UTF_8);
+    byte[] insert =
+        "{\"op\":\"c\",\"after\":{\"id\":2},\"source\":{\"db\":\"d\",\"table\":\"t\"}}"
+            .getBytes(UTF_8);
+    EventFormat format = EventFormat.named(DEBEZIUM, Optional.empty());
+    format.decode(new Message(insert, 0, insert.length, null, "orders", false));
+    assertThat(format.decode(new Message(new byte[0], 0, 0, key, "orders", true)).table())
+        .isEqualTo(new TableName("d", "t"));
+  }
+
+  @Test
+  void namesVitessTablesByTheirKeyspace() {
+    String event = "{'op':'c','after':{'id':1},'source':{'db':'','keyspace':'k','table':'t'}}";
+    assertThat(
+            EventFormat.named(DEBEZIUM, Optional.empty())
+                .decode(Message.of(event.replace('\'', '"')))
+                .table())
+        .isEqualTo(new TableName("k", "t"));
+  }
+
+  @Test
+  void unwrapsAnUnsignedBigint() {
+    String event =
+        "{'schema':{'fields':[{'field':'after','fields':[{'field':'n','type':'int64','parameters':"
+            + "{'__debezium.source.column.type':'BIGINT UNSIGNED'}}]}]},"
+            + "'payload':{'op':'c','after':{'n':%d},"
+            + SOURCE
+            + "}}";
+    Decoded decoded = Decoded.of(DEBEZIUM, event.formatted(7), event.formatted(-1));
+    assertThat(decoded.types()).containsEntry("n", "decimal(20, 0)");
+    assertThat(decoded.rows())
+        .map(row -> row.get(1).toString())
+        .containsExactly("7", "18446744073709551615");
+  }
+
+  @Test
+  void readsAVariableScaleDecimalAsItsDeclaredType() {
+    assertThat(
+            Declared.read(
+                new Fields.JsonText("{\"scale\":2,\"value\":\"AJw=\"}"),
+                Types.DecimalType.of(12, 4),
+                "base64"))
+        .isEqualTo(new BigDecimal("1.56"));
+  }
+
+  @Test
+  void refusesAvrosJson() {
+    for (String event :
+        List.of(
+            "{'op':'c','after':{'srv.d.t.Value':{'id':1}}," + SOURCE + "}",
+            "{'op':'c','source':{'db':'d','table':{'string':'t'}}}")) {
+      assertThatThrownBy(() -> Decoded.of(DEBEZIUM, event)).hasMessageContaining("Avro");
+    }
   }
 
   private static String mongo(String operation, String rest) {

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
 import java.util.Map;
@@ -133,6 +134,45 @@ class TableEventsTest {
     assertThat(parked.get("mill.b")).contains("earlier events", "firn recopy mill.b");
     assertThat(files.recopy("mill.b")).isEmpty();
     assertThat(files.rows("mill.b")).containsExactly("2");
+  }
+
+  @Test
+  void aValueOfAnotherKindChangesItsColumnOrParksTheTable() {
+    files.add("1", files.change("a", "c", "{'id':1,'n':1,'s':'x'}"));
+    files.add("2", files.change("b", "c", "{'id':1,'n':1}"));
+    files.sync();
+    files.add("2", files.change("a", "c", "{'id':'k','n':'many','s':true}"));
+    assertThat(files.parked()).containsOnlyKeys("mill.a");
+    assertThat(files.recopy("mill.a")).isEmpty();
+    assertThat(files.rows("mill.a")).containsExactly("1|1|x", "k|many|true");
+
+    files.remove("1");
+    files.add("2", files.change("b", "c", "{'id':2,'n':'many'}"));
+    assertThat(files.parked().get("mill.b")).contains("column n", "on-type-conflict: rescue");
+    assertThat(files.rows("mill.b")).containsExactly("1|1");
+    files.source("on-type-conflict: rescue");
+    assertThat(files.recopy("mill.b")).isEmpty();
+    assertThat(files.rows("mill.b")).contains("2|null|{n=many}");
+  }
+
+  @Test
+  void aKeyThatIsNotOfItsDeclaredTypeIsABadEvent() {
+    files.settings("tables: [{match: mill.a, key: id, columns: {id: {type: long}}}]");
+    files.add("1", files.change("a", "c", "{'id':'7'}"), files.change("a", "c", "{'id':'k'}"));
+    assertThatThrownBy(files::sync).hasMessageContainingAll("line 2", "declared type");
+    assertThat(files.rows("mill.a")).containsExactly("7");
+  }
+
+  @Test
+  void theDefaultOfAHeldColumnIsNotStored() {
+    files.settings("tables: [{match: mill.a, key: id, columns: {card: {exclude: true}}}]");
+    String card = "{'field':'card','type':'string','default':'sesame'}";
+    files.add("1", typed("a", "{'id':1,'card':'x'}", ID, card));
+    files.add(
+        "1", typed("a", "{'id':2,'card':'x','pan':'x'}", ID, card, card.replace("card", "pan")));
+    files.sync();
+    assertThat(files.rows("mill.a")).containsExactly("1", "2");
+    assertThat(files.properties("mill.a").toString()).contains("pan").doesNotContain("sesame");
   }
 
   private String typed(String table, String row, String... fields) {

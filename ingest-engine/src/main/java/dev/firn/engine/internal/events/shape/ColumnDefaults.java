@@ -5,10 +5,10 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.RowSchema;
-import dev.firn.engine.internal.settings.TableRule;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -62,12 +62,11 @@ public record ColumnDefaults(Map<String, Entry> columns) {
     return text == null ? null : Declared.read(text, column.type().type(), "");
   }
 
-  /** Without the values of the columns that a rule hides. */
-  ColumnDefaults hiding(TableRule rule) {
+  /** Without the values of some columns. */
+  ColumnDefaults hiding(Predicate<String> hidden) {
     Map<String, Entry> next = new TreeMap<>(columns);
     next.replaceAll(
-        (name, entry) ->
-            rule.column(name).hides() ? new Entry(entry.since, null, entry.dropped) : entry);
+        (name, entry) -> hidden.test(name) ? new Entry(entry.since, null, entry.dropped) : entry);
     return new ColumnDefaults(next);
   }
 

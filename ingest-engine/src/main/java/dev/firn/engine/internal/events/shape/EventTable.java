@@ -14,6 +14,7 @@ import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Predicate;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -84,6 +85,21 @@ public record EventTable(
   @Override
   public boolean mayLackRows() {
     return true;
+  }
+
+  @Override
+  public boolean cameAfterHidden(SourceColumn column) {
+    return shape.columnsAtHidden() != 0
+        && shape.columns().stream()
+            .skip(shape.columnsAtHidden())
+            .anyMatch(later -> later.name().equals(column.name()));
+  }
+
+  /** A default is the value of every row from before its column. */
+  @Override
+  public EventTable hiding(Predicate<SourceColumn> hidden) {
+    List<String> names = columns().stream().filter(hidden).map(SourceColumn::name).toList();
+    return new EventTable(name, shape.hiding(names::contains), rule, history, fillsNull);
   }
 
   @Override

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.events.shape;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
@@ -21,6 +22,7 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
 /** Checks a table's events against its rule and its shape, and grows the shape to fit them. */
@@ -50,6 +52,13 @@ public final class Learner {
   private long shardKeySince;
   private String database;
   private ColumnDefaults defaults;
+  private int columnsAtHidden;
+
+  /** Whether a value of another kind than its column is rescued, rather than changing its type. */
+  private final boolean rescuesConflicts;
+
+  /** The column for which the last event had such a value, if its type cannot change. */
+  private Shape.@Nullable Column conflict;
 
   /** The last schema that was found to add nothing to the defaults. */
   private @Nullable RowSchema settled;
@@ -57,12 +66,19 @@ public final class Learner {
   /** The key that the last event to be applied has called for, until that is learned. */
   private ShardKeyTracker.@Nullable Change dueKey;
 
+  /** For documents, whose fields may each have values of any kind. */
+  public Learner(TableName table, Shape known, TableRule rule, boolean replayable) {
+    this(table, known, rule, replayable, true);
+  }
+
   /**
    * Starts from what is known.
    *
    * @param replayable whether the table can be made anew, for a type that Iceberg cannot change to
    */
-  public Learner(TableName table, Shape known, TableRule rule, boolean replayable) {
+  public Learner(
+      TableName table, Shape known, TableRule rule, boolean replayable, boolean rescuesConflicts) {
+    this.rescuesConflicts = rescuesConflicts;
     this.table = table;
     this.rule = rule;
     this.append = rule.form().append();
@@ -85,7 +101,8 @@ public final class Learner {
         rule.form().keying().columns().isEmpty() ? known.key() : rule.form().keying().columns();
     this.shardKeySince = rule.form().keying().columns().isEmpty() ? known.shardKeySince() : 0;
     this.database = known.database();
-    this.defaults = known.defaults().hiding(rule);
+    this.defaults = known.defaults().hiding(this::hides);
+    this.columnsAtHidden = known.columnsAtHidden();
     known.columns().forEach(this::add);
   }
 
@@ -115,11 +132,14 @@ public final class Learner {
     return dueKey != null;
   }
 
-  /** Why the table cannot take an event whatever its shape, if it cannot. */
+  /** Why learning cannot help an event that has just been found not to fit, if it cannot. */
   public @Nullable String refusal(ChangeEvent event) {
     String told = event.context().database();
-    if (told.isEmpty() || database.isEmpty() || told.equals(database)) {
-      return null;
+    if (!isOfAnotherDatabase(event)) {
+      return conflict == null
+          ? null
+          : "its column %s is of the type %s and has got a value of another kind, and its events cannot be read again here. Start a new table with to, under tables; or, to keep such values in _rescued, add on-type-conflict: rescue under source"
+              .formatted(conflict.name(), conflict.type().type());
     }
     return "it has had events of the database %s, and now has one of %s. Name the one that it is to follow under source, as in databases: [%1$s], and give the other a pipeline of its own; or list both, if they are one database under two names"
         .formatted(database, told);
@@ -131,6 +151,10 @@ public final class Learner {
    * @throws BadEvent if no shape would
    */
   public boolean fits(ChangeEvent event) {
+    conflict = null;
+    if (isOfAnotherDatabase(event)) {
+      return false;
+    }
     if (event.hasNoRow()) {
       return dueKey == null;
     }
@@ -143,9 +167,9 @@ public final class Learner {
         && !(keepsBefore(event) && visit(event.before(), false));
   }
 
-  /** Grows the shape so that the event fits. */
+  /** Grows the shape so that the event fits, unless there is a {@link #refusal}. */
   public void learn(ChangeEvent event) {
-    if (!fits(event)) {
+    if (!fits(event) && refusal(event) == null) {
       if (columns.isEmpty()) {
         identify(event);
       }
@@ -158,6 +182,9 @@ public final class Learner {
       visit(keyedRow(event), true);
       if (keepsBefore(event)) {
         visit(event.before(), true);
+      }
+      if (columnsAtHidden == 0 && event.row().names().stream().anyMatch(this::hides)) {
+        columnsAtHidden = columns.size();
       }
     }
   }
@@ -181,7 +208,7 @@ public final class Learner {
         .flatMap(names -> names)
         .filter(name -> index.find(name) < 0)
         .forEach(name -> add(new Shape.Column(++lastId, name, FieldType.UNKNOWN)));
-    return new Shape(List.copyOf(columns), key, shardKeySince, database, defaults);
+    return new Shape(List.copyOf(columns), key, shardKeySince, database, defaults, columnsAtHidden);
   }
 
   @SuppressWarnings("ReferenceEquality") // only spares repeats
@@ -196,7 +223,7 @@ public final class Learner {
     ColumnDefaults next =
         defaults
             .after(event.row(), schema, event.context().moment().millis(), columns)
-            .hiding(rule);
+            .hiding(this::hides);
     settled = next.equals(defaults) ? schema : null;
     return next;
   }
@@ -207,6 +234,15 @@ public final class Learner {
     return told == null || shardKeySince == 0 || event.hasNoRow()
         ? event.row()
         : DocumentKey.keyed(event, key, told.fields()).row();
+  }
+
+  private boolean hides(String column) {
+    return rule.column(column).hides();
+  }
+
+  private boolean isOfAnotherDatabase(ChangeEvent event) {
+    String told = event.context().database();
+    return !told.isEmpty() && !database.isEmpty() && !told.equals(database);
   }
 
   private List<String> key(ChangeEvent event) {
@@ -231,8 +267,14 @@ public final class Learner {
     }
     Fields row = event.row();
     for (int i = 0; i < names.size() && !append; i++) {
-      if (!isGiven(row.get(names.get(i)))) {
+      Object value = row.get(names.get(i));
+      if (!isGiven(value)) {
         throw bad("it has no value for the key's column " + names.get(i));
+      }
+      if (!rescuesConflicts
+          && TypeConflicts.isUnreadable(rule.column(names.get(i)), requireNonNull(value))) {
+        throw bad(
+            "its value for the key's column " + names.get(i) + " is not of the declared type");
       }
     }
     if (event.kind() == ChangeEvent.Kind.DELETE && !append) {
@@ -333,6 +375,15 @@ public final class Learner {
               : Widening.after(have, told, row.value(field), freedomOf(column));
       if (column < 0) {
         checkNew(row.name(field), may ? 0 : fresh++);
+      } else if (!rescuesConflicts
+          && !ruled.get(column)
+          && TypeConflicts.isConflict(next, row.value(field))) {
+        changes = true;
+        if (freedomOf(column) != Widening.Freedom.IN_PLACE || isText(next)) {
+          next = FieldType.declared(Types.StringType.get());
+        } else {
+          conflict = columns.get(column);
+        }
       }
       // A table of events never drops a column, so there one waits for its type.
       if (column < 0
@@ -342,11 +393,25 @@ public final class Learner {
         if (may) {
           set(column, row.name(field), next);
         }
-      } else if (column >= 0 && told != null && told.basis() == FieldType.Basis.DECLARED) {
+      } else if (column >= 0 && told != null && isSettled(column, told)) {
         fitting.set(column, told);
       }
     }
     return changes;
+  }
+
+  /** Whether a column holds every value of a declared type as well as it ever will. */
+  private boolean isSettled(int column, FieldType told) {
+    FieldType have = columns.get(column).type();
+    return told.basis() == FieldType.Basis.DECLARED
+        && (rescuesConflicts
+            || ruled.get(column)
+            || isText(have)
+            || have.type().equals(told.type()));
+  }
+
+  private static boolean isText(FieldType type) {
+    return type.type().typeId() == Type.TypeID.STRING;
   }
 
   /** A column that is stored as a long is made wider only by a value that needs it. */

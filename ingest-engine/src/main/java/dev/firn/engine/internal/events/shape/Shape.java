@@ -8,6 +8,7 @@ import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.SourceColumn;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Predicate;
 
 /**
  * What has been learned of a table. It only ever grows, so the events before still fit it. Its JSON
@@ -17,13 +18,15 @@ import java.util.Locale;
  * @param shardKeySince 0, unless the key follows a shard key of MongoDB. Then it is the cluster
  *     time from which events name this key
  * @param database the one that its events are from; empty until one has said
+ * @param columnsAtHidden how many columns it had after the first event with a hidden one; else 0
  */
 public record Shape(
     List<Column> columns,
     List<String> key,
     long shardKeySince,
     String database,
-    ColumnDefaults defaults) {
+    ColumnDefaults defaults,
+    int columnsAtHidden) {
   public static final Shape EMPTY = new Shape(List.of(), List.of());
 
   private static final int FORMAT = 1;
@@ -39,7 +42,13 @@ public record Shape(
   }
 
   public Shape(List<Column> columns, List<String> key, long shardKeySince) {
-    this(columns, key, shardKeySince, "", ColumnDefaults.NONE);
+    this(columns, key, shardKeySince, "", ColumnDefaults.NONE, 0);
+  }
+
+  /** Without the defaults of some columns. */
+  Shape hiding(Predicate<String> hidden) {
+    return new Shape(
+        columns, key, shardKeySince, database, defaults.hiding(hidden), columnsAtHidden);
   }
 
   /** Whether a column is in the key as part of a shard key, which a document may lack. */
@@ -63,7 +72,8 @@ public record Shape(
         Json.list(json.path("key"), JsonNode::asText),
         json.path("shard-key-since").asLong(),
         json.path("database").asText(),
-        ColumnDefaults.fromJson(json.path("defaults")));
+        ColumnDefaults.fromJson(json.path("defaults")),
+        json.path("columns-at-hidden").asInt());
   }
 
   public String toJson() {
@@ -84,6 +94,9 @@ public record Shape(
           .add(column.name)
           .add(column.type.type().toString())
           .add(column.type.basis().name().toLowerCase(Locale.ROOT));
+    }
+    if (columnsAtHidden != 0) {
+      json.put("columns-at-hidden", columnsAtHidden);
     }
     if (!database.isEmpty()) {
       json.put("database", database);

@@ -1,0 +1,106 @@
+package dev.firn.query;
+
+import static dev.firn.query.Events.insert;
+import static dev.firn.query.LakeSearch.PLAIN_FILES;
+import static dev.firn.query.SecretMigrations.SECRET;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.mongodb.MongoNamespace;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** Hidden and held columns where they are learned from events and documents. */
+class HeldFieldsTest {
+  private static final AtomicInteger COUNT = new AtomicInteger();
+
+  @AutoClose private final Rig rig = new Rig("held" + COUNT.incrementAndGet());
+
+  @AfterEach
+  void noSecretIsAnywhere() {
+    assertThat(LakeSearch.filesWith(rig, SECRET)).isEmpty();
+    assertThat(rig.log()).doesNotContain(SECRET);
+  }
+
+  @Test
+  void aRenamedFieldOrTableInEventsIsHeld() {
+    events("card: {exclude: true}");
+    add(
+        "1",
+        insert("people", "{'id':1}"),
+        insert("people", "{'id':2,'name':'Ada','card':'#'}"),
+        insert("people", "{'id':3,'name':'Ida','pan':'#'}"),
+        insert("customers", "{'id':4,'name':'Eva','card':'#','pan':'#'}"),
+        insert("customers", "{'name':'no key','card':'#'}"));
+    rig.sync();
+
+    assertThat(query("SELECT * FROM people ORDER BY 1"))
+        .containsExactly("1|null", "2|Ada", "3|Ida");
+    assertThat(query("SELECT * FROM customers")).containsExactly("4|Eva");
+    assertThat(query("SELECT source_table, record FROM firn_meta.dead_letters_" + rig.name()))
+        .containsExactly("public.customers|null");
+  }
+
+  @Test
+  void aSettledFieldIsReplayedOrElseStartsWhereTheTableIs() throws IOException {
+    events("card: {exclude: true}");
+    add("1", insert("people", "{'id':1,'card':'#'}"), insert("people", "{'id':2,'a':'A','b':'B'}"));
+    add("2", insert("people", "{'id':3}"));
+    rig.sync();
+    events("card: {exclude: true}, a: {}");
+    rig.sync();
+    assertThat(query("SELECT * FROM people WHERE id = 2")).containsExactly("2|A");
+
+    Files.delete(rig.folder().resolve("in/1"));
+    events("card: {exclude: true}, a: {}, b: {}");
+    add("2", insert("people", "{'id':4,'a':'A','b':'B'}"));
+    assertThat(rig.syncParking("public.people")).contains("lack the column b", "firn recopy");
+    rig.recopy("public.people");
+    assertThat(query("SELECT * FROM people WHERE a = 'A' ORDER BY 1"))
+        .containsExactly("2|A|null", "4|A|B");
+  }
+
+  @Test
+  void aMaskFollowsARenamedCollectionAndARenamedFieldIsHeld() {
+    try (Documents source = new Documents(Servers.mongo(), rig)) {
+      rig.settings(
+          "tables: [{match: %s.people, %s, columns: {card: {mask: sha256}}}, {match: '*', %2$s}]"
+              .formatted(rig.name(), PLAIN_FILES));
+      source.insert("people", "{_id: 1, card: '%s'}".formatted(SECRET), "{_id: 2, card: {n: 1}}");
+      rig.sync();
+      source.update("people", "{_id: 1}", "{$rename: {card: 'pan'}}");
+      rig.sync();
+      source.collection("people").renameCollection(new MongoNamespace(rig.name(), "customers"));
+      rig.sync();
+      source.update("customers", "{_id: 2}", "{$set: {'card.n': '%s'}}".formatted(SECRET));
+      rig.sync();
+
+      assertThat(rig.lake().fieldIds(rig.name() + ".customers")).containsOnlyKeys("_id", "card");
+      assertThat(
+              query("SELECT _id, length(card) FROM %s.customers ORDER BY 1".formatted(rig.name())))
+          .containsExactly("1|null", "2|64");
+    }
+  }
+
+  private void events(String columns) {
+    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-bad-event: dead-letter}");
+    rig.settings(
+        "tables: [{match: public.people, key: id, %s, columns: {%s}}, {match: '*', key: id, %1$s}]"
+            .formatted(PLAIN_FILES, columns));
+  }
+
+  private void add(String file, String... lines) {
+    Events.append(
+        rig.folder().resolve("in").resolve(file),
+        Arrays.stream(lines).map(line -> line.replace("#", SECRET)).toArray(String[]::new));
+  }
+
+  private List<String> query(String sql) {
+    return rig.lake().query(sql);
+  }
+}
