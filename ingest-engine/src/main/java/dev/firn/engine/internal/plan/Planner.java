@@ -119,6 +119,10 @@ public final class Planner {
   public TablePlan plan(SourceTable table, LakeTable target, Knowledge known, String logStart) {
     TableState state = TableState.of(target.table(), settings.name());
     TableRule rule = rule(table);
+    Optional<TablePlan> unread = SourceRefusals.of(table, rule, target, state, known.requested);
+    if (unread.isPresent()) {
+      return unread.get();
+    }
     Optional<TablePlan> resumed =
         StagedCopy.of(target.table(), settings.name())
             .filter(unused -> known.outOfStep.isEmpty())
@@ -287,7 +291,7 @@ public final class Planner {
         .whyNotFollowed()
         .ifPresent(
             why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
-    boolean purges = state.showsHidden(table, rule, target.table().schema());
+    boolean purges = SourceRefusals.purges(table, state) || state.showsHidden(table, rule, target.table().schema());
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
       method = TablePlan.Method.MERGE;

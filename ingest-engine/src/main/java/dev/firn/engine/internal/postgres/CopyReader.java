@@ -128,7 +128,7 @@ final class CopyReader {
         .formatted(
             values,
             table.relation(),
-            condition.isEmpty() ? "" : " WHERE " + condition,
+            table.where(condition),
             table.key().isEmpty() ? "" : " ORDER BY " + table.keyList());
   }
 }

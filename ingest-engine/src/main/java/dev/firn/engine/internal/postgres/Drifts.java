@@ -71,6 +71,7 @@ final class Drifts {
   static boolean copiesAlike(Fingerprint old, PgTable table) {
     Fingerprint now = table.print();
     return old.oid() == now.oid()
+        && old.publication().limit() == now.publication().limit()
         && (table.partitioned() || old.storage().equals(now.storage()))
         && old.columns().stream()
             .allMatch(
@@ -109,8 +110,11 @@ final class Drifts {
         doubtful.add(column.number());
       }
     }
+    // A rewritten partition is read again anyway.
+    boolean lapsed =
+        now.publication().mayHaveLapsedSince(old.publication(), rewritten && !table.partitioned());
     // The same keys may now belong to other rows, which only the rest of each row can show.
-    if (now.key().stream().anyMatch(doubtful::contains)) {
+    if (lapsed || now.key().stream().anyMatch(doubtful::contains)) {
       now.columns().forEach(column -> doubtful.add(column.number()));
     }
     return doubtful;

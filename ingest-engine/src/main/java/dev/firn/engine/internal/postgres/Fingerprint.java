@@ -23,7 +23,8 @@ record Fingerprint(
     long keyObject,
     int lastNumber,
     List<Column> columns,
-    List<Storage> storage) {
+    List<Storage> storage,
+    PublicationTrace publication) {
 
   /**
    * A column's traces.
@@ -55,7 +56,7 @@ record Fingerprint(
   Fingerprint withoutBounds() {
     List<Storage> unbounded =
         storage.stream().map(s -> new Storage(s.oid, s.file, s.attachment, "true")).toList();
-    return new Fingerprint(oid, membership, key, keyObject, lastNumber, columns, unbounded);
+    return new Fingerprint(oid, membership, key, keyObject, lastNumber, columns, unbounded, publication);
   }
 
   String toJson() {
@@ -80,6 +81,7 @@ record Fingerprint(
     ArrayNode storageArray = json.putArray("storage");
     storage.forEach(
         s -> storageArray.addArray().add(s.oid).add(s.file).add(s.attachment).add(s.condition));
+    publication.addTo(json);
     return json.toString();
   }
 
@@ -108,6 +110,7 @@ record Fingerprint(
                     s.path(0).asLong(),
                     s.path(1).asLong(),
                     s.path(2).asText(),
-                    s.path(3).asText())));
+                    s.path(3).asText())),
+ PublicationTrace.in(json));
   }
 }

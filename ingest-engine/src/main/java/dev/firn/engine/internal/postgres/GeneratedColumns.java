@@ -111,7 +111,7 @@ final class GeneratedColumns implements RowSink {
           missing.stream().map(input -> table.column(input).quoted()).collect(joining(", "));
       from +=
           " JOIN (SELECT %1$s, %2$s FROM %3$s) stored USING (%1$s)"
-              .formatted(table.keyList(), stored, table.relation());
+              .formatted(table.keyList(), stored, table.relation() + table.where(""));
     }
     String sql =
         "SELECT %s, %s FROM %s"

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.function.LongFunction;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -52,7 +53,7 @@ final class PgCatalog {
           JOIN pg_class p ON p.oid = t.oid AND p.relkind = 'p'
           JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
       SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
-        'membership', %2$s,
+        'membership', %2$s, 'publication', %5$s,
         'ancestors', (WITH RECURSIVE up(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid
             UNION SELECT i.inhparent FROM up JOIN pg_inherits i ON i.inhrelid = up.oid)
           SELECT json_agg(json_build_array(n.nspname, a.relname, a.oid) ORDER BY a.oid)
@@ -90,11 +91,18 @@ final class PgCatalog {
 
   private final Session session;
   private final Publication publication;
+  private final Predicate<TableName> comparable;
+  private final ObjectNames objectNames;
 
   /** Reading a condition locks its partition, so they are read only when something has changed. */
   private final Map<Long, Conditions> conditions = new HashMap<>();
 
-  PgCatalog(Session session, Publication publication) {
+  /**
+   * @param comparable whether the lake's table has just this table's rows, to be compared with them
+   */
+  PgCatalog(Session session, Publication publication, Predicate<TableName> comparable) {
+    this.comparable = comparable;
+    this.objectNames = new ObjectNames(session);
     this.session = session;
     this.publication = publication;
   }
@@ -118,7 +126,8 @@ final class PgCatalog {
             Sql.oidArray(names.keySet()),
             publication.membership(),
             KEY.formatted("c"),
-            KEY.formatted("s"));
+            KEY.formatted("s"),
+            publication.details());
     Map<Long, JsonNode> tables = new HashMap<>();
     session
         .query(sql, row -> Map.entry(row.getLong(1), Json.parse(row.getString(2))))
@@ -130,6 +139,7 @@ final class PgCatalog {
                 .flatMap(table -> table.path("columns").valueStream())
                 .map(column -> column.path("type").asLong())
                 .collect(Collectors.toSet()));
+    ReadScopes scopes = new ReadScopes(session, publication, names.keySet(), wanted);
     return names.entrySet().stream()
         .map(
             name ->
@@ -137,17 +147,24 @@ final class PgCatalog {
                     name.getValue(),
                     name.getKey(),
                     requireNonNull(tables.get(name.getKey())),
-                    types))
+                    types, scopes))
         .toList();
   }
 
-  private PgTable table(TableName name, long oid, JsonNode json, TypeCatalog types) {
+  private PgTable table(TableName name, long oid, JsonNode json, TypeCatalog types, ReadScopes scopes) {
+    PublishedPart published = scopes.part(oid);
+    List<JsonNode> visible =
+        json.path("columns")
+            .valueStream()
+            .filter(column -> !published.withheld().containsKey(column.path("number").asInt()))
+            .toList();
     List<PgColumn> columns =
-        Json.list(json.path("columns"), column -> column(column, json.path("storage"), types));
+        visible.stream().map(column -> column(column, json.path("storage"), types)).toList();
     RowIdentity identity = RowIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
+    LongFunction<String> names = comparable.test(name) ? objectNames::digest : type -> "";
     List<Fingerprint.Column> traces =
-        Json.list(json.path("columns"), column -> trace(column, types));
+        visible.stream().map(column -> trace(column, types, names)).toList();
     Map<Long, String> bounds = partitioned ? conditions(oid, json, traces) : Map.of();
     Fingerprint print =
         new Fingerprint(
@@ -164,25 +181,47 @@ final class PgCatalog {
                         part.path("oid").asLong(),
                         part.path("file").asLong(),
                         part.path("attachment").asText(),
-                        bounds.getOrDefault(part.path("oid").asLong(), "true"))));
+                        bounds.getOrDefault(part.path("oid").asLong(), "true"))), scopes.trace(oid, json));
+    ReadScope scope = scopes.of(name, oid, json, identity);
+    // A partition's bounds are values of its key.
+    boolean boundsTell =
+        published.withheld().values().stream()
+            .anyMatch(
+                column -> bounds.values().stream().anyMatch(sql -> Sql.mentions(sql, column)));
     return new PgTable(
         name,
         oid,
         partitioned,
         columns,
         identity.key(),
-        identity
-            .problem()
+        scope
+            .refusal()
+            .or(identity::problem)
+            .or(() -> listedGenerated(published, columns))
             .or(
                 () ->
-                    print.membership() == 0 ? publication.whyUnpublished(name) : Optional.empty()),
-        print,
+                    print.membership() == 0 ? publication.whyUnpublished(name, json.path("publication")) : Optional.empty()),
+        boundsTell ? print.withoutBounds() : print,
+        scope,
         Json.list(
             json.path("ancestors"),
             ancestor ->
                 new Lineage.Ancestor(
                     new TableName(ancestor.path(0).asText(), ancestor.path(1).asText()),
                     ancestor.path(2).asText())));
+  }
+
+  /** Firn computes generated columns from their inputs, which a column list may withhold. */
+  private static Optional<String> listedGenerated(PublishedPart part, List<PgColumn> columns) {
+    for (PgColumn column : columns) {
+      PgColumn.Generated generated = column.generated();
+      if (generated != null && generated.inputs().stream().anyMatch(part.withheld()::containsKey)) {
+        return Optional.of(
+            "the publication lists its generated column %s, and withholds a column that it is computed from"
+                .formatted(column.column().name()));
+      }
+    }
+    return Optional.empty();
   }
 
   private static PgColumn column(JsonNode json, JsonNode storage, TypeCatalog types) {
@@ -226,9 +265,9 @@ final class PgCatalog {
                     .toList()));
   }
 
-  private static Fingerprint.Column trace(JsonNode json, TypeCatalog types) {
+  private static Fingerprint.Column trace(JsonNode json, TypeCatalog types, LongFunction<String> names) {
     long type = json.path("type").asLong();
-    String meaning = types.definition(type) + json.path("generated").path("expression").asText();
+    String meaning = types.definition(type, names) + json.path("generated").path("expression").asText();
     return new Fingerprint.Column(
         json.path("number").asInt(),
         json.path("name").asText(),

@@ -67,10 +67,21 @@ final class PgCheck {
         "publication",
         publishing(access),
         publication.isOwn() ? "Firn can publish the tables." : publication.name() + " exists.");
+    for (PgTable table : tables) {
+      table
+          .scope()
+          .refusal()
+          .ifPresent(
+              why ->
+                  findings.add(
+                      Finding.failure(
+                          "rows", "%s would be parked, because %s.".formatted(table.name(), why))));
+    }
     report(
         Finding.Level.WARNING,
         "identity",
         tables.stream()
+            .filter(table -> table.scope().refusal().isEmpty())
             .flatMap(
                 table ->
                     table.whyNotFollowed().stream()

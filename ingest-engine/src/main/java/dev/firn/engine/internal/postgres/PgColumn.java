@@ -29,12 +29,8 @@ record PgColumn(
     return column.id();
   }
 
-  /** Errs towards yes: the name may also stand in a literal. */
   boolean isNamedIn(String sql) {
-    return sql.contains(quoted())
-        || Pattern.compile("(?<![\\w$])" + Pattern.quote(column.name()) + "(?![\\w$])")
-            .matcher(sql)
-            .find();
+    return Sql.mentions(sql, column.name());
   }
 
   String quoted() {

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import dev.firn.engine.internal.source.OutOfStep;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.Subscription;
@@ -139,6 +140,11 @@ final class PgOutput implements AutoCloseable {
 
   private void row(byte kind, ByteBuffer message) {
     long oid = Integer.toUnsignedLong(message.getInt());
+    TableDecoder partition = described == 0 || described == oid ? null : tables.get(described);
+    if (partition != null && partition.wants(commitLsn)) {
+      throw new OutOfStep(
+          partition.table().name(), "it was a partition for a while, and logged as its parent");
+    }
     TableDecoder table = tables.get(oid);
     if (table != null && table.wants(commitLsn)) {
       if (described != 0 && described != oid) {

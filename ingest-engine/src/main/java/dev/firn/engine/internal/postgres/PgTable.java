@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.stream.Stream;
+import dev.firn.engine.internal.source.ReadLimits;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
@@ -18,7 +20,7 @@ import java.util.stream.IntStream;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
-/** A table as PostgreSQL's catalog has it. */
+/** A table as PostgreSQL's catalog has it, without the columns that its publication withholds. */
 record PgTable(
     TableName name,
     long oid,
@@ -27,8 +29,9 @@ record PgTable(
     List<Integer> key,
     Optional<String> whyNotFollowed,
     Fingerprint print,
+    ReadScope scope,
     List<Lineage.Ancestor> ancestors)
-    implements SourceTable {
+    implements SourceTable, ReadLimits {
 
   @Override
   public String identity() {
@@ -50,12 +53,27 @@ record PgTable(
   @Override
   public List<Integer> inputsOf(SourceColumn column) {
     PgColumn.Generated generated = column(column.id()).generated();
-    return generated == null ? List.of() : generated.inputs();
+    return generated == null ? List.of() : generated.inputs().stream().filter(input -> indexOf(input) >= 0).toList();
   }
 
   @Override
   public Optional<Type> firstNumberType(SourceColumn column) {
     return column(column.id()).type().firstNumberType();
+  }
+
+  @Override
+  public Optional<String> whyNotRead(String fingerprint) {
+    return scope.whyNotRead(
+        fingerprint.isEmpty()
+            ? PublicationTrace.NONE
+            : Fingerprint.fromJson(fingerprint).publication());
+  }
+
+  @Override
+  public Optional<String> withheldSince(String fingerprint) {
+    return fingerprint.isEmpty() || !scope.part().isLimited()
+        ? Optional.empty()
+        : scope.withheldSince(Fingerprint.fromJson(fingerprint), print);
   }
 
   @Override
@@ -88,6 +106,7 @@ record PgTable(
             key,
             whyNotFollowed,
             print.withoutBounds(),
+            scope,
             ancestors)
         : this;
   }
@@ -134,6 +153,18 @@ record PgTable(
 
   PgColumn column(int number) {
     return pgColumns.get(indexOf(number));
+  }
+
+  /**
+   * The WHERE clause for the published rows that meet a condition, which may be empty. Every query
+   * that reads rows needs it.
+   */
+  String where(String condition) {
+    String all =
+        Stream.of(scope.part().rowFilter(), condition)
+            .filter(part -> !part.isEmpty())
+            .collect(joining(") AND ("));
+    return all.isEmpty() ? "" : " WHERE (" + all + ")";
   }
 
   /** The table for a FROM clause. Children by inheritance are tables of their own. */

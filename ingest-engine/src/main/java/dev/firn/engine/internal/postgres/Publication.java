@@ -1,5 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.Map;
+import com.fasterxml.jackson.databind.JsonNode;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
@@ -19,16 +21,30 @@ final class Publication {
       "p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND (p.pubviaroot OR c.relkind"
           + " <> 'p')";
 
-  /** Row filters and column lists came with version 15. */
-  private static final String LISTED =
+  /** From version 19 on, a row there may also be an exception to FOR ALL TABLES. */
+  private static final String ENTRY =
       """
       (SELECT r.oid FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid
-        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)
+        AND coalesce(to_jsonb(r) ->> 'prexcept', 'false') = '%s')
       """;
 
-  private static final String BY_SCHEMA =
+  private static final String LISTED = ENTRY.formatted(false);
+  private static final String EXCEPTED = ENTRY.formatted(true);
+  private static final String AMONG_ALL =
+      "CASE WHEN p.puballtables AND " + EXCEPTED + " IS NULL THEN p.oid END";
+
+  static final String BY_SCHEMA =
       "(SELECT s.oid FROM pg_publication_namespace s WHERE s.pnpubid = p.oid AND s.pnnspid ="
           + " c.relnamespace)";
+
+  /** The row that ties a table to its schema is written only when the table moves. */
+  private static final String LAST_MOVE =
+      """
+      (SELECT min(d.xmin::text) FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
+        AND d.objsubid = 0 AND d.refclassid = 'pg_namespace'::regclass)
+      """;
+
+  /** Row filters and column lists came with it too. */
   private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
   private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
   private static final String OPTIONS =
@@ -89,26 +105,63 @@ final class Publication {
    * which only the version of the publication's row shows.
    */
   String membership() {
-    String entry =
-        own
-            ? LISTED
-            : "coalesce(CASE WHEN p.puballtables THEN p.oid END, %s, %s)::int8 + (p.xmin::text::int8 << 31)"
-                .formatted(
-                    session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS ? BY_SCHEMA : "NULL",
-                    LISTED);
+    String entry = own ? LISTED : "%s::int8 + (p.xmin::text::int8 << 31)".formatted(anyEntry());
     return "(SELECT %s FROM pg_publication p WHERE p.pubname = %s AND %s)"
         .formatted(entry, Sql.literal(name), WHOLE);
   }
 
   /**
-   * Why the log lacks the changes of a table with no membership, if Firn cannot see to that itself.
+   * SQL for an object that tells how the table c is published: the parts of a {@link
+   * PublicationTrace}, and whether somebody else's publication leaves it out, or excepts it.
    */
-  Optional<String> whyUnpublished(TableName table) {
-    return own || !exists()
-        ? Optional.empty()
-        : Optional.of(
-            "the publication %s does not carry all its changes. To have it followed, publish every operation, row and column of it, with publish_via_partition_root if it has partitions: ALTER PUBLICATION %s ADD TABLE ONLY %s"
-                .formatted(name, Sql.name(name), Sql.name(table)));
+  String details() {
+    String fields =
+        own
+            ? "'version', p.xmin::text"
+            : """
+              'version', CASE WHEN %1$s IS NOT NULL THEN %2$s END,
+              'toast', CASE WHEN p.puballtables OR %1$s IS NOT NULL THEN c.reltoastrelid END,
+              'absent', %3$s IS NULL OR (c.relkind = 'p' AND NOT p.pubviaroot), 'excepted', %4$s IS NOT NULL
+              """
+                .formatted(bySchema(), LAST_MOVE, anyEntry(), EXCEPTED);
+    return "(SELECT json_build_object(%s) FROM pg_publication p WHERE p.pubname = %s)"
+        .formatted(fields, Sql.literal(name));
+  }
+
+  /** The tables of which a row filter or a column list lets through only a part, by their oids. */
+  Map<Long, PublishedPart> limits() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS
+        ? PublishedPart.read(session, name)
+        : Map.of();
+  }
+
+  /**
+   * Why the log lacks the changes of a table with no membership, if Firn cannot see to that itself.
+   *
+   * @param details what {@link #details} gave for the table
+   */
+  Optional<String> whyUnpublished(TableName table, JsonNode details) {
+    if (own || !details.isObject()) {
+      return Optional.empty();
+    }
+    String fix;
+    if (details.path("excepted").asBoolean()) {
+      fix = "take it out of the publication's EXCEPT list";
+    } else if (details.path("absent").asBoolean()) {
+      fix = "publish it, with publish_via_partition_root if it has partitions: " + addition(table);
+    } else {
+      fix =
+          "see that each of its tables has a replica identity, and run: ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')"
+              .formatted(Sql.name(name));
+    }
+    return Optional.of(
+        "the publication %s does not carry all its changes. To have it followed, %s"
+            .formatted(name, fix));
+  }
+
+  /** The statement that adds all of a table. */
+  String addition(TableName table) {
+    return "ALTER PUBLICATION %s ADD TABLE ONLY %s".formatted(Sql.name(name), Sql.name(table));
   }
 
   /** Makes these the members, and returns whether that changed anything. */
@@ -147,9 +200,10 @@ final class Publication {
     if (!joining.isEmpty()) {
       // A table that cannot be read whole is refused here, before a slot holds the log for it.
       joining.forEach(table -> session.execute("SELECT FROM " + table + " LIMIT 0"));
+      // Setting the options casts doubt on every member, so it is done only if they are wrong.
       change(
-          "ALTER PUBLICATION %1$s SET %2$s; ALTER PUBLICATION %1$s ADD TABLE %3$s"
-              .formatted(quoted, OPTIONS, String.join(", ", joining)));
+          (hasOptions() ? "" : "ALTER PUBLICATION %s SET %s; ".formatted(quoted, OPTIONS))
+              + "ALTER PUBLICATION %s ADD TABLE %s".formatted(quoted, String.join(", ", joining)));
     }
     return !leaving.isEmpty() || !joining.isEmpty();
   }
@@ -158,6 +212,24 @@ final class Publication {
     if (own) {
       change("DROP PUBLICATION IF EXISTS " + Sql.name(name));
     }
+  }
+
+  private String anyEntry() {
+    return "coalesce(%s, %s, %s)".formatted(AMONG_ALL, bySchema(), LISTED);
+  }
+
+  private String bySchema() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS ? BY_SCHEMA : "NULL::oid";
+  }
+
+  private boolean hasOptions() {
+    return session
+        .query(
+            "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot"
+                + " FROM pg_publication WHERE pubname = "
+                + Sql.literal(name),
+            row -> row.getBoolean(1))
+        .contains(true);
   }
 
   private List<Member> members() {

@@ -72,7 +72,7 @@ final class Ranges {
   }
 
   private static String sample(PgTable table, double percent) {
-    return table.relation() + " TABLESAMPLE SYSTEM (" + percent + ")";
+    return table.relation() + " TABLESAMPLE SYSTEM (" + percent + ")" + table.where("");
   }
 
   private static double percent(Session session, PgTable table, int wantedPages) {

@@ -24,11 +24,14 @@ record RowIdentity(List<Integer> key, long object, Optional<String> problem) {
             .flatMap(name -> columns.stream().filter(c -> c.column().name().equals(name)))
             .toList();
     List<JsonNode> storage = Json.list(table.path("storage"), Function.identity());
-    // The log does not carry generated columns, so a key that has one is of no use.
-    boolean usable = key.stream().allMatch(column -> column.generated() == null);
+    // The log carries no generated or withheld column, so a key that has one is of no use.
+    boolean usable = key.size() == names.size() && key.stream().allMatch(column -> column.generated() == null);
     Set<String> keyNames = usable ? Set.copyOf(names) : Set.of();
     Optional<String> problem =
         storage.stream().flatMap(part -> problem(part, keyNames).stream()).findFirst();
+    if (key.size() < names.size()) {
+      problem = Optional.of("the publication's column list lacks a column of its key");
+    }
     if (columns.isEmpty()) {
       problem = Optional.of("it has no columns");
     }

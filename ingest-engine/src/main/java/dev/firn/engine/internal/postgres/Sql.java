@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.regex.Pattern;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.source.TableName;
@@ -17,6 +18,14 @@ final class Sql {
 
   static String name(TableName table) {
     return name(table.schema()) + "." + name(table.table());
+  }
+
+  /** Errs towards yes: the name may also stand in a literal. */
+  static boolean mentions(String sql, String identifier) {
+    return sql.contains(name(identifier))
+        || Pattern.compile("(?<![\\w$])" + Pattern.quote(identifier) + "(?![\\w$])")
+            .matcher(sql)
+            .find();
   }
 
   /** Right whatever {@code standard_conforming_strings} is. */

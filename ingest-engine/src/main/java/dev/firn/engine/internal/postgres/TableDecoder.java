@@ -33,6 +33,7 @@ final class TableDecoder implements AutoCloseable {
   private final long readBackUntil;
   private final int[] keyColumns;
   private final boolean keepsEvents;
+  private final boolean filtered;
   private final BatchSink batches;
   private final RowSink changes;
   private final RowSink readBack;
@@ -52,6 +53,7 @@ final class TableDecoder implements AutoCloseable {
     from = Lsn.parse(subscription.from());
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
     keepsEvents = subscription.receiver().keepsEvents();
+    filtered = !table.scope().part().rowFilter().isEmpty();
     batches = new BatchSink(projection, subscription.receiver());
     List<PgColumn> generated =
         table.pgColumns().stream()
@@ -119,6 +121,11 @@ final class TableDecoder implements AutoCloseable {
     require(!hasOld || message.get() == 'N');
     read(message, aligned, after);
     require(!message.hasRemaining());
+    // An update that brings a row into the filter comes as an insert, without its large values.
+    if (filtered && kind == 'I' && after.lacksValues()) {
+      throw new OutOfStep(
+          table.name(), "a row has entered the publication's filter, and the log has only part of it");
+    }
     if (hasOld) {
       after.fillFrom(before);
       if (keepsEvents || keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {

@@ -84,6 +84,15 @@ final class Tuple {
     return lengths[column] == UNCHANGED;
   }
 
+  boolean lacksValues() {
+    for (int length : lengths) {
+      if (length == UNCHANGED) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   boolean hasValue(int column) {
     return lengths[column] >= 0;
   }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
+import java.util.function.LongFunction;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
@@ -85,10 +86,16 @@ final class TypeCatalog {
         entry(entry.element).delimiter);
   }
 
-  /** The enum labels and composite attributes that a type's text depends on; mostly nothing. */
-  String definition(long oid) {
+  /**
+   * The enum labels and composite attributes that a type's text depends on; mostly nothing.
+   *
+   * @param names a digest of the names that a type prints
+   */
+  String definition(long oid, LongFunction<String> names) {
     Entry entry = entry(oid);
-    return entry.definition + entry.madeOf().map(this::definition).collect(joining());
+    return entry.definition
+        + names.apply(oid)
+        + entry.madeOf().map(part -> definition(part, names)).collect(joining());
   }
 
   private Entry entry(long oid) {

@@ -29,18 +29,18 @@ final class Prints {
         3,
         all.length,
         columns,
-        List.of(new Fingerprint.Storage(1, 1, "", "true")));
+        List.of(new Fingerprint.Storage(1, 1, "", "true")), PublicationTrace.NONE);
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Storage... storage) {
     return new Fingerprint(
-        1, 2, print.key(), 3, print.lastNumber(), print.columns(), List.of(storage));
+        1, 2, print.key(), 3, print.lastNumber(), print.columns(), List.of(storage), PublicationTrace.NONE);
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Column changed) {
     List<Fingerprint.Column> columns =
         print.columns().stream().map(c -> c.number() == changed.number() ? changed : c).toList();
-    return new Fingerprint(1, 2, print.key(), 3, print.lastNumber(), columns, print.storage());
+    return new Fingerprint(1, 2, print.key(), 3, print.lastNumber(), columns, print.storage(), PublicationTrace.NONE);
   }
 
   static PgTable table(Fingerprint print) {
@@ -60,6 +60,7 @@ final class Prints {
         print.key(),
         Optional.empty(),
         print,
+        ReadScope.WHOLE,
         List.of());
   }
 }

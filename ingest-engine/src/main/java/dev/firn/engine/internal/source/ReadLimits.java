@@ -1,0 +1,18 @@
+package dev.firn.engine.internal.source;
+
+import java.util.Optional;
+
+/**
+ * What a {@link SourceTable} implements if its source can keep some or all of it from being read.
+ * Both methods take the fingerprint that the lake has stored, which is empty before the first copy.
+ */
+public interface ReadLimits {
+  /**
+   * Why not even a copy may be made, with the fix: it would lack rows, or read what the source
+   * withholds. Such a table also has a {@link SourceTable#whyNotFollowed}.
+   */
+  Optional<String> whyNotRead(String fingerprint);
+
+  /** What the source now withholds, and the lake may have from before, in a few words. */
+  Optional<String> withheldSince(String fingerprint);
+}
