@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.ReadLimits;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
@@ -113,6 +114,7 @@ final class StarterFile {
                 .replaceAll(secret -> "$1=\\${" + variableFor(secret) + "}")
             + '"';
     StringBuilder text = new StringBuilder(head(address)).append(REST);
+    boolean anyUnread = false;
     try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
       List<SourceTable> tables = source.describe(table -> true);
       source.check(tables).stream()
@@ -129,7 +131,7 @@ final class StarterFile {
       if (publication.isPresent()
           && tables.stream().allMatch(table -> table.whyNotFollowed().isPresent())) {
         throw new FirnException.BadSettings(
-            "The publication %s has no table that Firn can follow. It must publish inserts, updates, deletes and truncates, of every row and column."
+            "The publication %s has no table that Firn can follow. It must publish inserts, updates, deletes and truncates."
                 .formatted(publication.get()));
       }
       for (SourceTable table : tables) {
@@ -145,7 +147,9 @@ final class StarterFile {
                     "%,d MB, %s",
                     source.bytes(table) >> 20,
                     key.isEmpty() ? "no key" : "key " + String.join(", ", key))));
-        boolean leftOut = publication.isPresent() && table.whyNotFollowed().isPresent();
+        boolean unread = table instanceof ReadLimits limits && limits.whyNotRead("").isPresent();
+        anyUnread |= unread;
+        boolean leftOut = unread || (publication.isPresent() && table.whyNotFollowed().isPresent());
         table
             .whyNotFollowed()
             .ifPresent(
@@ -160,10 +164,12 @@ final class StarterFile {
             .append('\n');
       }
     }
-    return text
-        + (publication.isPresent()
-            ? ""
-            : comment("Tables that are made later") + "  - match: \"*\"\n");
+    if (publication.isEmpty() && anyUnread) {
+      text.append(comment("There is no catch-all rule, as it would match what is left out."));
+    } else if (publication.isEmpty()) {
+      text.append(comment("Tables that are made later")).append("  - match: \"*\"\n");
+    }
+    return text.toString();
   }
 
   private String head(String address) {

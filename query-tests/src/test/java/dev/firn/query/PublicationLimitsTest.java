@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.feed.TableRows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import dev.firn.feed.TableRows;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
@@ -51,7 +51,9 @@ class PublicationLimitsTest {
     assertThat(pipeline.lake().copies("people")).isOne();
     List<Verdict> verdicts = new ArrayList<>();
     pipeline.engine().verify(true, verdicts::add);
-    assertThat(verdicts).extracting(one -> one.rows() + " " + one.differences()).containsOnly("3 0");
+    assertThat(verdicts)
+        .extracting(one -> one.rows() + " " + one.differences())
+        .containsOnly("3 0");
 
     // The server sends this as an insert, and leaves the large value out.
     pipeline.sql(

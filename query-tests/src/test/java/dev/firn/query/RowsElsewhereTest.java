@@ -57,7 +57,8 @@ class RowsElsewhereTest {
 
     Outcome outcome = pipeline.engine().sync();
 
-    assertThat(outcome.parked()).containsOnlyKeys("public.hyper", "public.packed", "public.sharded");
+    assertThat(outcome.parked())
+        .containsOnlyKeys("public.hyper", "public.packed", "public.sharded");
     assertThat(outcome.parked().get("public.hyper")).contains("TimescaleDB");
     assertThat(outcome.parked().get("public.sharded")).contains("Citus");
     pipeline.assertEqual("plain", "chunk");

@@ -43,7 +43,8 @@ class UnloggedChangesTest {
             CREATE PUBLICATION by_schema FOR TABLES IN SCHEMA public;
             """);
     pipeline.step(
-        "ALTER TABLE t SET SCHEMA away; INSERT INTO away.t VALUES (1); ALTER TABLE away.t SET SCHEMA public");
+        "ALTER TABLE t SET SCHEMA away; INSERT INTO away.t VALUES (1); ALTER TABLE away.t SET"
+            + " SCHEMA public");
   }
 
   @Test

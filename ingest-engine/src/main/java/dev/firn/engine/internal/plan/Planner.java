@@ -291,7 +291,9 @@ public final class Planner {
         .whyNotFollowed()
         .ifPresent(
             why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
-    boolean purges = SourceRefusals.purges(table, state) || state.showsHidden(table, rule, target.table().schema());
+    boolean purges =
+        SourceRefusals.purges(table, state)
+            || state.showsHidden(table, rule, target.table().schema());
     TablePlan.Method method = TablePlan.Method.REPLACE;
     if (rule.shared()) {
       method = TablePlan.Method.MERGE;

@@ -56,7 +56,8 @@ record Fingerprint(
   Fingerprint withoutBounds() {
     List<Storage> unbounded =
         storage.stream().map(s -> new Storage(s.oid, s.file, s.attachment, "true")).toList();
-    return new Fingerprint(oid, membership, key, keyObject, lastNumber, columns, unbounded, publication);
+    return new Fingerprint(
+        oid, membership, key, keyObject, lastNumber, columns, unbounded, publication);
   }
 
   String toJson() {
@@ -111,6 +112,6 @@ record Fingerprint(
                     s.path(1).asLong(),
                     s.path(2).asText(),
                     s.path(3).asText())),
- PublicationTrace.in(json));
+        PublicationTrace.in(json));
   }
 }

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.function.LongFunction;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -16,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.LongFunction;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -147,11 +147,13 @@ final class PgCatalog {
                     name.getValue(),
                     name.getKey(),
                     requireNonNull(tables.get(name.getKey())),
-                    types, scopes))
+                    types,
+                    scopes))
         .toList();
   }
 
-  private PgTable table(TableName name, long oid, JsonNode json, TypeCatalog types, ReadScopes scopes) {
+  private PgTable table(
+      TableName name, long oid, JsonNode json, TypeCatalog types, ReadScopes scopes) {
     PublishedPart published = scopes.part(oid);
     List<JsonNode> visible =
         json.path("columns")
@@ -181,7 +183,8 @@ final class PgCatalog {
                         part.path("oid").asLong(),
                         part.path("file").asLong(),
                         part.path("attachment").asText(),
-                        bounds.getOrDefault(part.path("oid").asLong(), "true"))), scopes.trace(oid, json));
+                        bounds.getOrDefault(part.path("oid").asLong(), "true"))),
+            scopes.trace(oid, json));
     ReadScope scope = scopes.of(name, oid, json, identity);
     // A partition's bounds are values of its key.
     boolean boundsTell =
@@ -200,7 +203,9 @@ final class PgCatalog {
             .or(() -> listedGenerated(published, columns))
             .or(
                 () ->
-                    print.membership() == 0 ? publication.whyUnpublished(name, json.path("publication")) : Optional.empty()),
+                    print.membership() == 0
+                        ? publication.whyUnpublished(name, json.path("publication"))
+                        : Optional.empty()),
         boundsTell ? print.withoutBounds() : print,
         scope,
         Json.list(
@@ -265,9 +270,11 @@ final class PgCatalog {
                     .toList()));
   }
 
-  private static Fingerprint.Column trace(JsonNode json, TypeCatalog types, LongFunction<String> names) {
+  private static Fingerprint.Column trace(
+      JsonNode json, TypeCatalog types, LongFunction<String> names) {
     long type = json.path("type").asLong();
-    String meaning = types.definition(type, names) + json.path("generated").path("expression").asText();
+    String meaning =
+        types.definition(type, names) + json.path("generated").path("expression").asText();
     return new Fingerprint.Column(
         json.path("number").asInt(),
         json.path("name").asText(),

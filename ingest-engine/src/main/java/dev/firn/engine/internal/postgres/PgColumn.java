@@ -3,7 +3,6 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.SourceColumn;
 import java.util.List;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**

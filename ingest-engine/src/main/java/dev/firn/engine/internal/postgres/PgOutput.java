@@ -1,8 +1,8 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.engine.internal.source.OutOfStep;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.writer.internal.Origin;

@@ -1,13 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.stream.Stream;
-import dev.firn.engine.internal.source.ReadLimits;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.ReadLimits;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
@@ -17,6 +16,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
@@ -53,7 +53,9 @@ record PgTable(
   @Override
   public List<Integer> inputsOf(SourceColumn column) {
     PgColumn.Generated generated = column(column.id()).generated();
-    return generated == null ? List.of() : generated.inputs().stream().filter(input -> indexOf(input) >= 0).toList();
+    return generated == null
+        ? List.of()
+        : generated.inputs().stream().filter(input -> indexOf(input) >= 0).toList();
   }
 
   @Override

@@ -45,7 +45,15 @@ final class PostgresSource implements Source {
     this.name = "firn_" + pipeline.name();
     this.session = session;
     this.publication = new Publication(session, name, settings.publication());
-    this.catalog = new PgCatalog(session, publication, table -> pipeline.ruleFor(table).filter(rule -> !rule.shared() && !rule.form().append()).isPresent());
+    this.catalog =
+        new PgCatalog(
+            session,
+            publication,
+            table ->
+                pipeline
+                    .ruleFor(table)
+                    .filter(rule -> !rule.shared() && !rule.form().append())
+                    .isPresent());
     this.slot = new Slot(session, name);
   }
 

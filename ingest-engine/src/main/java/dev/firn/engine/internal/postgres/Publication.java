@@ -1,12 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.Map;
-import com.fasterxml.jackson.databind.JsonNode;
 import static java.util.stream.Collectors.joining;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -46,6 +46,7 @@ final class Publication {
 
   /** Row filters and column lists came with it too. */
   private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
+
   private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
   private static final String OPTIONS =
       "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
@@ -119,10 +120,10 @@ final class Publication {
         own
             ? "'version', p.xmin::text"
             : """
-              'version', CASE WHEN %1$s IS NOT NULL THEN %2$s END,
-              'toast', CASE WHEN p.puballtables OR %1$s IS NOT NULL THEN c.reltoastrelid END,
-              'absent', %3$s IS NULL OR (c.relkind = 'p' AND NOT p.pubviaroot), 'excepted', %4$s IS NOT NULL
-              """
+            'version', CASE WHEN %1$s IS NOT NULL THEN %2$s END,
+            'toast', CASE WHEN p.puballtables OR %1$s IS NOT NULL THEN c.reltoastrelid END,
+            'absent', %3$s IS NULL OR (c.relkind = 'p' AND NOT p.pubviaroot), 'excepted', %4$s IS NOT NULL
+            """
                 .formatted(bySchema(), LAST_MOVE, anyEntry(), EXCEPTED);
     return "(SELECT json_build_object(%s) FROM pg_publication p WHERE p.pubname = %s)"
         .formatted(fields, Sql.literal(name));

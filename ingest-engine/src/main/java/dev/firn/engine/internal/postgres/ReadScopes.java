@@ -17,7 +17,8 @@ final class ReadScopes {
   private final Map<Long, PublishedPart> limits;
   private final RowsElsewhere elsewhere;
 
-  ReadScopes(Session session, Publication publication, Set<Long> tables, Predicate<TableName> wanted) {
+  ReadScopes(
+      Session session, Publication publication, Set<Long> tables, Predicate<TableName> wanted) {
     this.publication = publication;
     this.limits = publication.limits();
     this.elsewhere = new RowsElsewhere(session, tables, wanted);
@@ -53,7 +54,9 @@ final class ReadScopes {
             + publication.addition(name)
             + " (COLUMNS) WHERE (CONDITION)";
     Set<String> columns =
-        table.path("columns").valueStream()
+        table
+            .path("columns")
+            .valueStream()
             .map(column -> column.path("name").asText())
             .collect(Collectors.toSet());
     Optional<String> bypass =

@@ -25,7 +25,8 @@ record RowIdentity(List<Integer> key, long object, Optional<String> problem) {
             .toList();
     List<JsonNode> storage = Json.list(table.path("storage"), Function.identity());
     // The log carries no generated or withheld column, so a key that has one is of no use.
-    boolean usable = key.size() == names.size() && key.stream().allMatch(column -> column.generated() == null);
+    boolean usable =
+        key.size() == names.size() && key.stream().allMatch(column -> column.generated() == null);
     Set<String> keyNames = usable ? Set.copyOf(names) : Set.of();
     Optional<String> problem =
         storage.stream().flatMap(part -> problem(part, keyNames).stream()).findFirst();

@@ -46,17 +46,20 @@ final class RowsElsewhere {
           new Extension(
               "hypertables",
               BY_NAME.formatted(
-                  "SELECT hypertable_schema, hypertable_name FROM timescaledb_information.hypertables"),
+                  "SELECT hypertable_schema, hypertable_name FROM"
+                      + " timescaledb_information.hypertables"),
               "it is a hypertable, whose rows TimescaleDB keeps and logs in chunks"),
           new Extension(
               "chunks",
               BY_NAME.formatted(
-                  "SELECT chunk_schema, chunk_name FROM timescaledb_information.chunks WHERE is_compressed"),
+                  "SELECT chunk_schema, chunk_name FROM timescaledb_information.chunks WHERE"
+                      + " is_compressed"),
               "TimescaleDB has compressed this chunk, and keeps its rows in another table"),
           new Extension(
               "pg_dist_partition",
               "SELECT logicalrelid::oid FROM pg_dist_partition",
-              "Citus keeps its rows in shards, whose changes the log does not have under its name"));
+              "Citus keeps its rows in shards, whose changes the log does not have under its"
+                  + " name"));
 
   private final Map<Long, String> reasons = new HashMap<>();
 

@@ -1,11 +1,11 @@
 package dev.firn.engine.internal.postgres;
 
-import java.util.regex.Pattern;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.source.TableName;
 import java.util.Collection;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Builds SQL in which users' names and values stay text. */

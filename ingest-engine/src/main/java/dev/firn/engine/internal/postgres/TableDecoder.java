@@ -124,7 +124,8 @@ final class TableDecoder implements AutoCloseable {
     // An update that brings a row into the filter comes as an insert, without its large values.
     if (filtered && kind == 'I' && after.lacksValues()) {
       throw new OutOfStep(
-          table.name(), "a row has entered the publication's filter, and the log has only part of it");
+          table.name(),
+          "a row has entered the publication's filter, and the log has only part of it");
     }
     if (hasOld) {
       after.fillFrom(before);

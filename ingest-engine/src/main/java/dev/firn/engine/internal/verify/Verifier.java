@@ -15,6 +15,7 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.ReadLimits;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
@@ -122,6 +123,9 @@ public final class Verifier {
     }
     if (FirnColumns.isEventLog(target.table().schema())) {
       return Optional.of("it holds events, not the rows that the source has now");
+    }
+    if (table instanceof ReadLimits limits && limits.whyNotRead(state.fingerprint()).isPresent()) {
+      return Optional.of("its source is not read; firn status says why");
     }
     if (state.status() == TableState.Status.COPIED || table.whyNotFollowed().isPresent()) {
       return Optional.of(

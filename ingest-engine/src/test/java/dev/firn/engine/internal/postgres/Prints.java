@@ -29,18 +29,27 @@ final class Prints {
         3,
         all.length,
         columns,
-        List.of(new Fingerprint.Storage(1, 1, "", "true")), PublicationTrace.NONE);
+        List.of(new Fingerprint.Storage(1, 1, "", "true")),
+        PublicationTrace.NONE);
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Storage... storage) {
     return new Fingerprint(
-        1, 2, print.key(), 3, print.lastNumber(), print.columns(), List.of(storage), PublicationTrace.NONE);
+        1,
+        2,
+        print.key(),
+        3,
+        print.lastNumber(),
+        print.columns(),
+        List.of(storage),
+        PublicationTrace.NONE);
   }
 
   static Fingerprint with(Fingerprint print, Fingerprint.Column changed) {
     List<Fingerprint.Column> columns =
         print.columns().stream().map(c -> c.number() == changed.number() ? changed : c).toList();
-    return new Fingerprint(1, 2, print.key(), 3, print.lastNumber(), columns, print.storage(), PublicationTrace.NONE);
+    return new Fingerprint(
+        1, 2, print.key(), 3, print.lastNumber(), columns, print.storage(), PublicationTrace.NONE);
   }
 
   static PgTable table(Fingerprint print) {
