@@ -151,6 +151,44 @@ class OtherWritersTest {
   }
 
   @Test
+  void rowsThatAnotherEngineHasChangedParkOnlyThatTable() {
+    Ledger.synced(pipeline).lake().execute("UPDATE accounts SET balance = 0 WHERE id = 77");
+    pipeline.sql(Ledger.TRANSFER);
+
+    assertThat(pipeline.syncParking("public.accounts"))
+        .contains("Another engine has changed its rows", "firn recopy public.accounts");
+    pipeline.assertEqual("entries");
+    pipeline.recopy("public.accounts");
+    pipeline.step(Ledger.TRANSFER);
+  }
+
+  @Test
+  void aKeyThatTwoPipelinesHaveParksTheSecondUntilTheKeysDiffer() throws Exception {
+    String rule = "tables: [{match: public.t, shared: true}]";
+    String table = "CREATE TABLE t (id int PRIMARY KEY, who text); INSERT INTO t VALUES ";
+    try (Pipeline other = new Pipeline()) {
+      pipeline.settings(rule).sql(table + "(1, 'ours')");
+      other.settings(rule).sql(table + "(1, 'theirs'), (2, 'theirs'), (3, 'theirs')");
+      pipeline.sync();
+
+      assertThat(inOurLake(other).sync().parked().get("public.t"))
+          .contains(pipeline.name(), "keys differ", "firn recopy public.t");
+      assertThat(inOurLake(other).recopy(Set.of("public.t")).parked()).hasSize(1);
+      other.sql("DELETE FROM t WHERE id = 1");
+      assertThat(inOurLake(other).recopy(Set.of("public.t")).parked()).isEmpty();
+
+      other.sql("INSERT INTO t VALUES (1, 'theirs')");
+      assertThat(inOurLake(other).sync().parked()).containsOnlyKeys("public.t");
+      assertThat(inOurLake(other).recopy(Set.of("public.t")).parked()).hasSize(1);
+      other.sql("DELETE FROM t WHERE id IN (1, 3)");
+      assertThat(inOurLake(other).recopy(Set.of("public.t")).parked()).isEmpty();
+
+      assertThat(pipeline.lake().query("TABLE t ORDER BY id"))
+          .isEqualTo(pipeline.source().query("VALUES (1, 'ours'), (2, 'theirs')"));
+    }
+  }
+
+  @Test
   void twoPipelinesShareATableByRows() throws Exception {
     String rule = "commit: {max-rows: 1}\ntables: [{match: public.t, shared: %s}]";
     String table =

@@ -2,12 +2,14 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
+import dev.firn.engine.internal.events.JobSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
+import dev.firn.writer.internal.OutsideChanges;
 import dev.firn.writer.internal.TableShape;
 import java.util.Optional;
 import java.util.function.Function;
@@ -73,6 +75,7 @@ final class Refusals {
     Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
     return misfit
         .or(() -> rollback(bookmark, target))
+        .or(() -> outsideChange(state, target))
         .or(() -> changedRule(state, table, target))
         .or(() -> SchemaRules.refusal(state, table, rule))
         .map(cause -> park(target, cause));
@@ -137,6 +140,15 @@ final class Refusals {
     return when(
         bookmark.rolledBack(((HasTableOperations) target.table()).operations().current()),
         "Another engine has rolled it back, so it lacks changes that the log no longer has");
+  }
+
+  /** A job's own stream cannot be read again, so there is nothing to restore its table from. */
+  private Optional<String> outsideChange(TableState state, LakeTable target) {
+    return when(
+        state.status() == TableState.Status.LIVE
+            && !(settings.source() instanceof JobSettings)
+            && OutsideChanges.areIn(target.table(), settings.name()),
+        "Another engine has changed its rows, so it no longer equals its source");
   }
 
   private static boolean isUnchanged(TableState state, SourceTable table) {
