@@ -402,6 +402,13 @@
         <excludedGroups/>
       </properties>
     </profile>
+    <!-- Spark is a large download, so the default build leaves its tests out. -->
+    <profile>
+      <id>spark</id>
+      <modules>
+        <module>spark-tests</module>
+      </modules>
+    </profile>
     <!-- What is only for handing out: sources, Javadoc and the archive. -Dquick leaves it out. -->
     <profile>
       <id>release</id>
