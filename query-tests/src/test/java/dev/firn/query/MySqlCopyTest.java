@@ -2,6 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.run.Engine;
@@ -147,6 +148,38 @@ class MySqlCopyTest {
             .hasMessageContaining("DDL was waiting for " + pipeline.inLake("t"));
       }
       pipeline.step("DO 0");
+    }
+  }
+
+  /** Ranges are read by the columns' names, and are in files before the copy is judged. */
+  @Test
+  void aCopyDoesNotReadAHiddenColumnThatHasTakenAStoredOnesName() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
+      pipeline
+          .settings(
+              "tables: [{match: $.t, columns: {card: {exclude: true}}, %s}]"
+                  .formatted(LakeSearch.PLAIN_FILES))
+          .sql(
+              "CREATE TABLE t (id int PRIMARY KEY, card text, `nöte` text); INSERT INTO t SELECT n, 'planted', 'plain' FROM %s; ANALYZE TABLE t"
+                  .formatted(NUMBERS));
+      AtomicInteger reads = new AtomicInteger();
+      Engine engine =
+          beforeEachRange(
+              pipeline,
+              () -> {
+                synchronized (reads) {
+                  if (reads.incrementAndGet() == 1) {
+                    pipeline.sql(
+                        "ALTER TABLE t RENAME COLUMN card TO `nöte`, RENAME COLUMN `nöte` TO old");
+                  } else if (reads.get() > 8) {
+                    throw new FirnException.OutsideFailure("the machine is gone");
+                  }
+                }
+              });
+      catchThrowable(engine::sync);
+
+      assertThat(reads).hasPositiveValue();
+      assertThat(LakeSearch.filesWith(pipeline, "planted")).isEmpty();
     }
   }
 

@@ -43,6 +43,8 @@ class MySqlLineageTest {
       inputs.values().removeIf(List::isEmpty);
       assertThat(inputs)
           .isEqualTo(Map.of("quoted", List.of(2), "odd", List.of(4, 5), "filled", List.of(3)));
+      pipeline.sql("INSERT INTO t (id) VALUES (1)");
+      assertThat(pipeline.sync().rowsCopied()).as("a copy knows these names too").isOne();
     }
   }
 

@@ -136,6 +136,16 @@ final class Catalog {
         .orElse(0L);
   }
 
+  /** The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only columns start quoted. */
+  static List<Tokens> declaration(Session session, TableName table) {
+    Tokens tokens =
+        Tokens.of(
+            session.query("SHOW CREATE TABLE " + Sql.name(table), row -> row.getString(2)).get(0),
+            true);
+    tokens.skipPast("(");
+    return tokens.split();
+  }
+
   private <T> Map<TableName, List<T>> byTable(String sql, Session.RowReader<T> reader) {
     Map<TableName, List<T>> rows = new LinkedHashMap<>();
     server

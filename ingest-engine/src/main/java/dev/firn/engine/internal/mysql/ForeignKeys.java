@@ -111,15 +111,9 @@ final class ForeignKeys {
 
   private Declaration read(TableName table) {
     Declaration declaration = new Declaration(new ArrayList<>(), new ArrayList<>());
-    Tokens tokens;
+    List<Tokens> parts;
     try {
-      tokens =
-          Tokens.of(
-              server
-                  .session()
-                  .query("SHOW CREATE TABLE " + Sql.name(table), row -> row.getString(2))
-                  .get(0),
-              true);
+      parts = Catalog.declaration(server.session(), table);
     } catch (FirnException e) {
       if (e instanceof FirnException.BadSettings) {
         hidden.add(table);
@@ -128,8 +122,7 @@ final class ForeignKeys {
       }
       return declaration;
     }
-    tokens.skipPast("(");
-    for (Tokens part : tokens.split()) {
+    for (Tokens part : parts) {
       if (part.peek().quote() != 0) {
         declaration.columns.add(part.next().toLowerCase(Locale.ROOT));
       } else if (part.skipPast("FOREIGN", "KEY")) {

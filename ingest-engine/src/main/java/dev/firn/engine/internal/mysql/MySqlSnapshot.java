@@ -3,6 +3,7 @@ package dev.firn.engine.internal.mysql;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
@@ -110,11 +111,7 @@ final class MySqlSnapshot implements SourceSnapshot {
   public List<String> split(SourceTable table, int ranges) {
     return join(
         table,
-        session -> {
-          // The catalog hides the columns that the user may not read, which this does not.
-          session.execute("SELECT * FROM " + Sql.name(table.name()) + " LIMIT 0");
-          return new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges);
-        });
+        session -> new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges));
   }
 
   @Override
@@ -250,6 +247,7 @@ final class MySqlSnapshot implements SourceSnapshot {
     Session session = borrow();
     watch.locked(table.name());
     try {
+      lockDefinition(session, table);
       return work.apply(session);
     } catch (FirnException e) {
       if (Errors.isAfterDdl(e)) {
@@ -261,6 +259,26 @@ final class MySqlSnapshot implements SourceSnapshot {
       if (!server.isMariaDb()) {
         watch.released(table.name());
       }
+    }
+  }
+
+  /**
+   * Columns are read by name, so after a rename a hidden one could be read as a stored one. Once
+   * the table is opened no DDL can finish, and its columns are checked.
+   */
+  private static void lockDefinition(Session session, SourceTable table) {
+    // The catalog hides the columns that the user may not read, which this does not.
+    session.execute("SELECT * FROM " + Sql.name(table.name()) + " LIMIT 0");
+    List<String> names = new ArrayList<>();
+    // Unlike information_schema, this does not go by the snapshot.
+    for (Tokens part : Catalog.declaration(session, table.name())) {
+      if (part.peek().quote() != 0) {
+        names.add(part.next());
+      }
+    }
+    List<String> described = table.columns().stream().map(SourceColumn::name).toList();
+    if (names.size() < described.size() || !names.subList(0, described.size()).equals(described)) {
+      throw new OutOfStep(table.name(), "its columns changed during its copy");
     }
   }
 
