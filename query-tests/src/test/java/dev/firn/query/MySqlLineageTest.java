@@ -62,6 +62,32 @@ class MySqlLineageTest {
     }
   }
 
+  @Test
+  void aHiddenColumnStaysHiddenThroughRenamesAndExpressions() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline
+          .settings(
+              "tables: [{match: $.t, columns: {card: {exclude: true}}, %s}, {match: '*', %1$s}]"
+                  .formatted(LakeSearch.PLAIN_FILES))
+          .sql(
+              """
+              CREATE TABLE t (id int PRIMARY KEY, card text, note text, low text AS (LOWER(card)) VIRTUAL, spare text DEFAULT (card));
+              INSERT INTO t (id, card, note) VALUES (1, 'planted', 'plain')
+              """);
+      pipeline.sync();
+      pipeline.sql(
+          "ALTER TABLE t CHANGE card pan text; INSERT INTO t (id, pan) VALUES (2, 'planted')");
+      pipeline.engine().sync();
+      pipeline.engine().recopyAll();
+      pipeline.sql("RENAME TABLE t TO u");
+      pipeline.sync();
+
+      assertThat(pipeline.query("SELECT * FROM $.u ORDER BY id"))
+          .containsExactly("1|plain", "2|null");
+      assertThat(LakeSearch.filesWith(pipeline, "planted")).isEmpty();
+    }
+  }
+
   private static String identity(MySqlPipeline pipeline) {
     return TableState.of(pipeline.lake().table(pipeline.inLake("t")), pipeline.name()).identity();
   }

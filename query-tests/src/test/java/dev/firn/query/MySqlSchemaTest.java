@@ -193,8 +193,8 @@ class MySqlSchemaTest {
       assertThat(pipeline.sync().rowsCopied()).isZero();
       pipeline.assertEqual("t");
       pipeline.sql("RENAME TABLE u TO _u_del, _u_gho TO u");
-      assertThat(pipeline.syncParking(pipeline.inLake("u")))
-          .contains("hidden column email", "address");
+      pipeline.sync();
+      assertThat(pipeline.lake().fieldIds(pipeline.inLake("u"))).containsOnlyKeys("id");
       assertThat(pipeline.lake().tables())
           .containsOnlyKeys(pipeline.inLake("t"), pipeline.inLake("u"));
     }

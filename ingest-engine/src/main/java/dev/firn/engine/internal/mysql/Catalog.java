@@ -136,7 +136,9 @@ final class Catalog {
         .orElse(0L);
   }
 
-  /** The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only columns start quoted. */
+  /**
+   * The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only columns start quoted.
+   */
   static List<Tokens> declaration(Session session, TableName table) {
     Tokens tokens =
         Tokens.of(

@@ -110,8 +110,7 @@ final class MySqlSnapshot implements SourceSnapshot {
   @Override
   public List<String> split(SourceTable table, int ranges) {
     return join(
-        table,
-        session -> new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges));
+        table, session -> new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges));
   }
 
   @Override
