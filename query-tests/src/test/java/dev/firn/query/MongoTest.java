@@ -35,6 +35,8 @@ import org.bson.BsonDocument;
 import org.bson.Document;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What is particular to MongoDB: documents, partial updates and short-lived snapshots. */
 class MongoTest {
@@ -233,8 +235,11 @@ class MongoTest {
         .doesNotContain(HexFormat.of().withUpperCase().formatHex("secret-key".getBytes(UTF_8)));
   }
 
-  @Test
-  void aCopyThatOutlastsItsSnapshotShowsOnlyWholeTransactions() throws Exception {
+  /** A copy by a masked key cannot be staged. */
+  @ParameterizedTest
+  @ValueSource(strings = {"{}", "{mask: sha256}"})
+  void aCopyThatOutlastsItsSnapshotShowsOnlyWholeTransactions(String key) throws Exception {
+    rig.settings("tables: [{match: '*.t', columns: {_id: " + key + "}}]");
     try (LocalMongo server =
             LocalMongo.builder().parameter("minSnapshotHistoryWindowInSeconds", "0").start();
         Documents bank = new Documents(server, rig)) {
@@ -341,6 +346,31 @@ class MongoTest {
 
       assertThat(rig.sync().checkpoint().orElseThrow().position()).isEqualTo(last);
     }
+  }
+
+  @Test
+  void aDatabaseThatIsRestoredToBeforeItsCopyIsAGap() {
+    String position;
+    try (LocalMongo server = LocalMongo.start();
+        Documents original = new Documents(server, rig)) {
+      original.insert("t", "{_id: 1}");
+      position = rig.sync().checkpoint().orElseThrow().position();
+    }
+    // The shared server stands for the backup: its oplog spans the copy, and lacks the insert.
+    long seconds = Long.parseLong(position.substring(0, position.indexOf('.')));
+    Await.until(
+        "the backup has gone on past the copy",
+        () ->
+            source
+                    .database()
+                    .runCommand(new Document("hello", 1), BsonDocument.class)
+                    .getTimestamp("operationTime")
+                    .getTime()
+                > seconds);
+
+    assertThatThrownBy(rig.sourceKeys(source.yaml())::sync)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContaining("restored from a backup");
   }
 
   @Test

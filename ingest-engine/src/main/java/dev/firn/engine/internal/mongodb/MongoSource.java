@@ -13,6 +13,7 @@ import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +28,10 @@ import org.jspecify.annotations.Nullable;
  * kept by size, whoever reads it, so where it starts is found by asking for it.
  */
 final class MongoSource implements Source, MongoStream.Owner {
+  private static final Duration SEARCH_TIME = Duration.ofSeconds(5);
+  private static final Duration SEARCH_DEPTH = Duration.ofDays(30);
+  private static final int SEARCH_GROWTH = 8;
+
   private final Server server;
   private final PipelineSettings pipeline;
   private final Supplier<Memory> memory;
@@ -114,7 +119,7 @@ final class MongoSource implements Source, MongoStream.Owner {
     start = ClusterTime.parse(snapshot.position());
     released = start;
     broken = null;
-    stand = new MongoStream.Stand(0, "", 0);
+    stand = new MongoStream.Stand(0, "", lastEventUpTo(start));
     return snapshot;
   }
 
@@ -216,6 +221,32 @@ final class MongoSource implements Source, MongoStream.Owner {
       start = released;
     }
     recalled = true;
+  }
+
+  /**
+   * The time of the last change that a copy holds, or 0 if none is found soon. A database that is
+   * restored to before the copy lacks it.
+   */
+  private long lastEventUpTo(long time) {
+    long deadline = System.nanoTime() + SEARCH_TIME.toNanos();
+    long last = 0;
+    for (long seconds = 1;
+        last == 0 && seconds < SEARCH_DEPTH.toSeconds() && System.nanoTime() - deadline < 0;
+        seconds *= SEARCH_GROWTH) {
+      Watch.Request request = new Watch.Request(time - (seconds << 32), "", List.of(), false);
+      try (Watch watch = new Watch(server, request)) {
+        while (watch.complete() < time && System.nanoTime() - deadline < 0) {
+          RawBsonDocument event = watch.peek();
+          last = event != null && Watch.time(event) <= time ? Watch.time(watch.take()) : last;
+        }
+      } catch (FirnException e) {
+        if (Server.code(e) != Server.HISTORY_LOST) {
+          throw e;
+        }
+        break;
+      }
+    }
+    return last;
   }
 
   private boolean reaches(long time) {

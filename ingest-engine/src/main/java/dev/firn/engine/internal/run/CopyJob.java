@@ -15,6 +15,7 @@ import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
@@ -57,6 +58,7 @@ final class CopyJob implements AutoCloseable {
   private volatile long started;
   private volatile boolean committed;
   private volatile boolean spansTime;
+  private volatile @Nullable String caughtUpTo;
 
   CopyJob(Resources resources, TablePlan.Copy plan, SharedSnapshot shared) {
     this.resources = resources;
@@ -79,7 +81,8 @@ final class CopyJob implements AutoCloseable {
 
   /** From where the table will need the log. */
   String position() {
-    return plan.staged().map(StagedCopy::position).orElse(snapshot.position());
+    return Objects.requireNonNullElse(
+        caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
   }
 
   /** Whether its ranges show different times, so that the log has to make one whole of them. */
@@ -134,18 +137,20 @@ final class CopyJob implements AutoCloseable {
     if (failed != null) {
       throw Concurrently.unchecked(failed);
     }
-    if (numbers.isOutgrown()) {
-      LOG.info(
-          "Copying {} anew, with a type that holds the numbers of {}.",
-          plan.target().name(),
-          numbers.columns());
-      throw NumbersOutgrown.of(name(), saveDigits());
-    }
+    requireExactNumbers();
     if (!spansTime) {
       if (plan.method() == TablePlan.Method.REPLACE) {
         writer.replaceWith(load);
       } else if (plan.method() == TablePlan.Method.APPEND) {
         writer.append(load);
+      }
+      if (!snapshot.isExact()) {
+        LOG.info(
+            "The copy of {} has outlasted its snapshot, and is completed from the log.",
+            plan.target().name());
+        caughtUpTo =
+            new CopyCatchUp(resources, plan, writer, numbers::admits).applyFrom(position());
+        requireExactNumbers();
       }
       Parking.guard(
           name(),
@@ -154,12 +159,7 @@ final class CopyJob implements AutoCloseable {
                   new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson())));
       snapshotId = writer.snapshotId();
     }
-    if (!spansTime && !snapshot.isExact()) {
-      LOG.warn(
-          "The copy of {} has outlasted its snapshot. Its rows show different times until the log"
-              + " has been applied up to now.",
-          plan.target().name());
-    }
+
     committed = true;
     activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
     LOG.info(
@@ -193,6 +193,16 @@ final class CopyJob implements AutoCloseable {
 
   private boolean saveDigits() {
     return numbers.save(() -> resources.lake().catalog().loadTable(plan.target().id()));
+  }
+
+  private void requireExactNumbers() {
+    if (numbers.isOutgrown()) {
+      LOG.info(
+          "Copying {} anew, with a type that holds the numbers of {}.",
+          plan.target().name(),
+          numbers.columns());
+      throw NumbersOutgrown.of(name(), saveDigits());
+    }
   }
 
   private Activity activity() {

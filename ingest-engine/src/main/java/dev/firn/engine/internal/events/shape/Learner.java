@@ -314,7 +314,7 @@ public final class Learner {
     if (row.isEmpty()) {
       throw bad("it has no row");
     }
-    if (event.kind() == ChangeEvent.Kind.PATCH && !append) {
+    if (event.kind() == ChangeEvent.Kind.PATCH) {
       checkMaskedEdits(row);
     }
   }
