@@ -89,6 +89,23 @@ final class FlinkCluster implements AutoCloseable {
     taskManagers.add(next);
   }
 
+  /** Runs a step while no task can, so that jobs are down meanwhile. */
+  void withoutTaskManagers(Runnable step) throws Exception {
+    int count = taskManagers.size();
+    int next = taskManagers.getLast() + 1;
+    while (!taskManagers.isEmpty()) {
+      cluster.terminateTaskManager(taskManagers.removeFirst()).join();
+    }
+    try {
+      step.run();
+    } finally {
+      for (int i = 0; i < count; i++) {
+        cluster.startTaskManager();
+        taskManagers.add(next + i);
+      }
+    }
+  }
+
   @Override
   public void close() throws Exception {
     cluster.close();

@@ -100,6 +100,29 @@ class FlinkRestoreTest extends FlinkFixture {
   }
 
   @Test
+  void deletesThatCompactionRemovesWhileTheJobIsDownEndIt() throws Exception {
+    topics.compact(topic, Duration.ofMillis(1));
+    topics.send(topic, 0, "{\"id\":1}", row(1));
+    sent[0]++;
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      catchUp(job);
+      job.awaitCheckpoint();
+      cluster.withoutTaskManagers(
+          () -> {
+            topics.send(topic, 0, "{\"id\":1}", Events.delete("t", "{'id':1}"));
+            topics.send(topic, 0, "{\"id\":1}", null);
+            topics.awaitCompaction(
+                topic, List.of(), () -> topics.send(topic, 0, "{\"id\":2}", row(2)));
+          });
+      assertThat(job.awaitFailure()).contains("There is a gap", "delete.retention.ms");
+    }
+    assertThat(ids()).containsExactly("1");
+    topics.keepAsItIs(topic);
+    rig.engine().recopyAll();
+    assertThat(ids()).containsExactly("2");
+  }
+
+  @Test
   void aDroppedTableIsNotMadeAgainWithoutItsHistory() {
     send(0, row(1));
     rig.sync();

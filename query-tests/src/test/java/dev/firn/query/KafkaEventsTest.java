@@ -7,6 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.run.Engine;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -53,6 +54,42 @@ class KafkaEventsTest {
     rig.sync();
     assertThat(ids("a")).containsExactly("1", "2", "3");
     assertThat(ids("b")).containsExactly("4", "5");
+  }
+
+  /** Adding partitions moves keys between them, in both directions. */
+  @Test
+  void aKeysEventsAreAppliedInOrderFromSeveralPartitions() {
+    rig.settings("commit: {interval: 100ms}");
+    topics.create(b, 2);
+    sendMovingKeys(0);
+    rig.sync();
+    assertThat(rig.lake().query("SELECT v, count(*) FROM b GROUP BY v")).containsExactly("1|3000");
+
+    sendMovingKeys(2);
+    send(b, 0, -1);
+    send(b, 1, -2);
+    try (Service service = rig.run()) {
+      service.await("both partitions are read", () -> ids("b").size() == 3002);
+    }
+    assertThat(rig.lake().query("SELECT v, count(*) FROM b WHERE id >= 0 GROUP BY v"))
+        .containsExactly("3|3000");
+  }
+
+  private void sendMovingKeys(int firstVersion) {
+    long now = System.currentTimeMillis() - 10_000;
+    List<ProducerRecord<String, String>> records = new ArrayList<>();
+    for (int version = firstVersion; version < firstVersion + 2; version++) {
+      for (int id = 0; id < 3000; id++) {
+        records.add(
+            new ProducerRecord<>(
+                b,
+                (id + version) % 2,
+                now + version,
+                "{\"id\":" + id + "}",
+                Events.update("b", "{'id':%d,'v':%d}".formatted(id, version))));
+      }
+    }
+    topics.send(records);
   }
 
   @Test

@@ -43,6 +43,7 @@ final class CutCommitter implements Committer<Cut> {
   private final Offsets furthest = Offsets.parse("");
 
   private @Nullable JobCheckpoints checkpoints;
+  private @Nullable CompactionGuard compaction;
   private boolean started;
 
   CutCommitter(JobPlan plan, long restoredCheckpoint) {
@@ -69,6 +70,7 @@ final class CutCommitter implements Committer<Cut> {
   public void close() {
     try (place;
         JobCheckpoints unused = checkpoints;
+        CompactionGuard unusedGuard = compaction;
         sweeper) {
       tables.values().forEach(TableCommitter::close);
     }
@@ -82,6 +84,9 @@ final class CutCommitter implements Committer<Cut> {
     }
     if (!started) {
       start();
+    }
+    if (compaction != null) {
+      compaction.check();
     }
     Map<TableName, List<Cut.Part>> parts =
         cut.parts().stream().collect(Collectors.groupingBy(Cut.Part::table));
@@ -126,6 +131,7 @@ final class CutCommitter implements Committer<Cut> {
             .forEach(furthest::pass);
       }
     }
+    compaction = place.hasOffsets() ? new CompactionGuard(place) : null;
     started = true;
   }
 
@@ -165,7 +171,12 @@ final class CutCommitter implements Committer<Cut> {
             if (reached.covers(furthest)
                 && reached.covers(place.plan().offsetsOf(stored.last().position()))
                 && (place.hasOffsets() || !cut.parts().isEmpty())) {
-              stored.write(position(place, cut, reached), entries, cut.progress().met());
+              String position = position(place, cut, reached);
+              stored.write(
+                  position,
+                  entries,
+                  cut.progress().met(),
+                  Optional.ofNullable(compaction).map(guard -> guard.noteAt(position)));
             }
           } catch (RuntimeException e) {
             stored.close();

@@ -35,7 +35,7 @@ public final class KafkaInput implements RouterOperator.Reader<KafkaRecord> {
     this.format = events.newFormat();
     this.log = new KafkaLog(kafka);
     try {
-      Optional<String> broken = log.state(router.seen().toString()).broken();
+      Optional<String> broken = log.lostOffsets(router.seen().toString());
       if (broken.isPresent()) {
         throw gap(broken.get());
       }

@@ -31,6 +31,7 @@ public final class LocalKafka extends LocalServer {
       controller.quorum.voters=1@%1$s:%3$s
       log.dirs=data
       log.cleaner.dedupe.buffer.size=4194304
+      log.cleaner.backoff.ms=100
       log.index.size.max.bytes=262144
       group.initial.rebalance.delay.ms=0
       offsets.topic.num.partitions=1

@@ -273,6 +273,18 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
+  public boolean hasEveryKey(TableName table) {
+    return since == 1 && log.hasEveryKey(table, requireNonNull(checkpoint));
+  }
+
+  @Override
+  public boolean repeats(String position) {
+    return !covers(position, logStart)
+        && generationOf(position) >= since
+        && log.rewinds(inLog(position));
+  }
+
+  @Override
   public String resume(String position) {
     if (covers(position, logStart)) {
       return position;

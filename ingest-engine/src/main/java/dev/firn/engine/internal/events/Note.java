@@ -49,6 +49,10 @@ public record Note(String kind, long since, JsonNode log, Set<TableName> met) {
         kind, since, log, Stream.concat(met.stream(), more.stream()).collect(Collectors.toSet()));
   }
 
+  public Note withLog(JsonNode newLog) {
+    return new Note(kind, since, newLog, met);
+  }
+
   public String toJson() {
     ObjectNode json = Json.stamped(FORMAT).put("kind", kind).put("since", since);
     json.set("log", log);

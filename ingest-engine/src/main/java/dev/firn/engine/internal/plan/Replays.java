@@ -13,6 +13,9 @@ import org.slf4j.LoggerFactory;
  * Plans what stands in for a copy where the source has only its log. A table's rows are replaced
  * only by a replay of the whole log. Once the log has lost changes, the rows are all that is left
  * of those, so the table keeps them and goes on.
+ *
+ * <p>A compacted log has the last change of each row, which may lack values that only the table
+ * still has. So it is replayed over the rows, and those that it does not name are deleted.
  */
 final class Replays {
   private static final Logger LOG = LoggerFactory.getLogger(Replays.class);
@@ -56,6 +59,17 @@ final class Replays {
                   rule.shared()
                       ? "a replay cannot remove rows from a shared table"
                       : "the log no longer has all the events that made them"));
+    }
+    boolean keyed = !design.shape().key().isEmpty();
+    if (keyed && !rule.shared() && replay.hasEveryKey(table.name())) {
+      LOG.info("Rebuilding {} from the compacted log.", target.name());
+      return new TablePlan.Follow(
+          target, design, past.logStart, state, Drift.NONE, TablePlan.Start.REBUILD);
+    }
+    if (!keyed && !rule.form().append() && past.position.filter(replay::repeats).isPresent()) {
+      throw new FirnException.NeedsDecision(
+          "%s has no key, so it would have the rows of events that are read again twice. Nothing was changed. Put the files that were read back as they were, and give new ones names that sort last; or start a new table from what the log has, with another name under to."
+              .formatted(target.name()));
     }
     String from = past.position.map(replay::resume).orElse(past.logStart);
     boolean gap = !past.position.equals(Optional.of(from));

@@ -37,6 +37,8 @@ public sealed interface TablePlan {
     STAGED_COPY,
     /** None: the log is replayed in place of those that it has. */
     EMPTY,
+    /** Those that it has: a compacted log is replayed over them, and the keys that it lacks go. */
+    REBUILD,
     /** Those that it has, which lack changes that the log has lost. */
     AFTER_GAP
   }

@@ -49,6 +49,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
   private final Runnable afterBatch;
   private final MergeWriter writer;
   private final NumberWatch numbers;
+  private final @Nullable SeenKeys seen;
   private TableState state;
   private boolean unsaved;
   private boolean held;
@@ -75,6 +76,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     } else if (plan.start() == TablePlan.Start.AFTER_GAP && rule.form().append()) {
       writer.markGap();
     }
+    this.seen = plan.start() == TablePlan.Start.REBUILD ? new SeenKeys(design.shape()) : null;
     boolean startsOver = plan.start() != TablePlan.Start.AS_IT_IS;
     this.state = design.state();
     this.unsaved =
@@ -125,10 +127,14 @@ final class Follower extends RuledReceiver implements AutoCloseable {
 
   @Override
   public void accept(ChangeBatch batch) {
+
     if (!numbers.admits(batch)) {
       batch.close();
       saveDigits();
       return;
+    }
+    if (seen != null) {
+      seen.add(batch);
     }
     uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
     batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
@@ -148,7 +154,7 @@ final class Follower extends RuledReceiver implements AutoCloseable {
 
   @Override
   public Subscription.Continuity continuity() {
-    if (plan.start() == TablePlan.Start.EMPTY) {
+    if (plan.start() == TablePlan.Start.EMPTY || plan.start() == TablePlan.Start.REBUILD) {
       return Subscription.Continuity.EMPTY;
     }
     return startsOver() ? Subscription.Continuity.AFTER_GAP : Subscription.Continuity.GOES_ON;
@@ -214,6 +220,9 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     if (held) {
       write(
           () -> {
+            if (seen != null) {
+              seen.deleteOthers(writer);
+            }
             plan.drift().staleRows().ifPresent(this::replace);
             requireExactNumbers();
             compare(design.fieldIds(plan.drift().doubtfulColumns()));

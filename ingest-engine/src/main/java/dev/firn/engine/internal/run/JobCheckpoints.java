@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.run;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.events.Note;
 import dev.firn.engine.internal.settings.PipelineSettings;
@@ -30,6 +31,11 @@ public final class JobCheckpoints implements AutoCloseable {
     return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note()).met();
   }
 
+  /** What the log has stored with the last checkpoint. */
+  public static JsonNode logNote(PipelineSettings settings, Lake lake) {
+    return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note()).log();
+  }
+
   public Checkpoint last() {
     return checkpoints.last().orElseThrow();
   }
@@ -43,8 +49,14 @@ public final class JobCheckpoints implements AutoCloseable {
    * Stores a checkpoint, unless it says what the last one does.
    *
    * @param met the tables of which the job has passed events
+   * @param logNote if present, takes the place of the last one
    */
-  public void write(String position, Collection<Checkpoint.Entry> tables, Set<TableName> met) {
+  public void write(
+      String position,
+      Collection<Checkpoint.Entry> tables,
+      Set<TableName> met,
+      Optional<JsonNode> logNote) {
+    Note note = Note.fromJson(last().note()).meeting(met);
     checkpoints.writeIfNew(
         new Checkpoint(
             position,
@@ -52,7 +64,7 @@ public final class JobCheckpoints implements AutoCloseable {
             List.copyOf(tables),
             "",
             Optional.empty(),
-            Note.fromJson(last().note()).meeting(met).toJson()));
+            logNote.map(note::withLog).orElse(note).toJson()));
   }
 
   @Override

@@ -20,6 +20,17 @@ public interface Replay {
    */
   boolean awaitSnapshot(TableName table, String reason);
 
+  /**
+   * Whether the log is compacted, and so has a change to each row that a table should have. It may
+   * lack the deletes of the others.
+   */
+  boolean hasEveryKey(TableName table);
+
+  /**
+   * Whether a table at a position may get changes that it has again, if it is to {@link #resume}.
+   */
+  boolean repeats(String position);
+
   /** Where to go on for a table at a position: there, or else after the gap that follows it. */
   String resume(String position);
 }

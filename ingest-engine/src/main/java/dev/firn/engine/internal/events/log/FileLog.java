@@ -183,6 +183,20 @@ public final class FileLog implements RecordLog {
     return start.orLater(own.compareTo(differing) < 0 ? own : differing).toString();
   }
 
+  /** A file that was removed half read has nothing to be read again. */
+  @Override
+  public synchronized boolean rewinds(String position) {
+    FilePosition own = FilePosition.parse(position);
+    FilePosition from = FilePosition.parse(resume(position, position));
+    return from.compareTo(own) < 0
+        && access(this::list).stream()
+            .map(EventFile::name)
+            .anyMatch(
+                name ->
+                    FilePosition.NAMES.compare(name, from.name()) >= 0
+                        && FilePosition.startOf(name).compareTo(own) < 0);
+  }
+
   @Override
   public Reader read(String from, @Nullable String until) {
     return new FileReading(

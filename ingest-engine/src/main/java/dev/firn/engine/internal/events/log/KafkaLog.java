@@ -3,18 +3,20 @@ package dev.firn.engine.internal.events.log;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.catalog.FirnException;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.TableName;
 import java.io.Reader;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.CompletionException;
+import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -26,11 +28,8 @@ import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.KafkaException;
-import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.Uuid;
-import org.apache.kafka.common.config.ConfigResource;
-import org.apache.kafka.common.config.TopicConfig;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -44,12 +43,16 @@ public final class KafkaLog implements RecordLog {
   private final KafkaSettings settings;
   private final Predicate<String> wanted;
   private final Admin admin;
+  private final CompactedTopics compacted;
 
   /** Where the topics started when the pipeline began. */
   private Offsets beginning = new Offsets();
 
   /** How far any table had come when the lake was read. */
   private Offsets furthest = new Offsets();
+
+  /** The names of the topics that had lost records, other than by compaction, at a gap. */
+  private Set<String> incomplete = Set.of();
 
   private boolean used;
   private boolean lost;
@@ -63,6 +66,7 @@ public final class KafkaLog implements RecordLog {
     } catch (KafkaException e) {
       throw settings.explain(e);
     }
+    this.compacted = new CompactedTopics(settings, admin);
     try {
       Set<String> present =
           topics().keySet().stream().map(Offsets.Topic::name).collect(Collectors.toSet());
@@ -106,6 +110,15 @@ public final class KafkaLog implements RecordLog {
     beginning = Offsets.parse(note.path("beginning").asText());
     lost = note.path("lost").asBoolean();
     used = true;
+    Offsets position = Offsets.parse(checkpoint);
+    furthest.passAll(position);
+    // An earlier note says only that some topic has lost records.
+    incomplete =
+        new TreeSet<>(
+            lost && !note.has("incomplete")
+                ? position.topics().stream().map(Offsets.Topic::name).toList()
+                : Json.list(note.path("incomplete"), JsonNode::asText));
+    compacted.restore(position, note);
   }
 
   @Override
@@ -115,20 +128,61 @@ public final class KafkaLog implements RecordLog {
 
   @Override
   public synchronized String restart() {
+    long millis = System.currentTimeMillis();
+    Map<Offsets.Topic, Integer> topics = topics();
+    incomplete = used ? incomplete(topics, furthest) : incomplete;
     furthest = new Offsets();
     lost |= used;
-    beginning = offsets(topics(), OffsetSpec.earliest(), new Offsets());
+    beginning = offsets(topics, OffsetSpec.earliest(), new Offsets());
+    compacted.restart(
+        millis, topics.keySet(), beginning, offsets(topics, OffsetSpec.latest(), new Offsets()));
     return beginning.toString();
   }
 
   @Override
   public synchronized JsonNode note(String checkpoint) {
-    return Json.object().put("beginning", beginning.toString()).put("lost", lost);
+    ObjectNode note = Json.object().put("beginning", beginning.toString()).put("lost", lost);
+    if (lost) {
+      incomplete.forEach(note.putArray("incomplete")::add);
+    }
+    compacted.addTo(note, Offsets.parse(checkpoint));
+    return note;
   }
 
   /** Kafka tells no sizes by offset, so those of what lies ahead are an estimate. */
   @Override
   public synchronized Source.LogState state(String checkpoint) {
+    return state(checkpoint, true);
+  }
+
+  /** Why Kafka no longer has a position's offsets, if it has not. Compaction does not count. */
+  public synchronized Optional<String> lostOffsets(String position) {
+    return state(position, false).broken();
+  }
+
+  /**
+   * Why compaction may have removed deletes after a checkpoint, if it may. It asks Kafka only now
+   * and then while that cannot be.
+   */
+  public synchronized Optional<String> lostDeletes(String checkpoint) {
+    long millis = System.currentTimeMillis();
+    Offsets position = Offsets.parse(checkpoint);
+    if (!compacted.isLookDue(position, millis)) {
+      return Optional.empty();
+    }
+    Map<Offsets.Topic, Integer> topics = topics();
+    return compactedAway(
+        millis,
+        topics,
+        position,
+        offsets(topics, OffsetSpec.earliest(), position),
+        offsets(topics, OffsetSpec.latest(), position),
+        // The caller may hold records that no table has yet.
+        partition -> false);
+  }
+
+  private Source.LogState state(String checkpoint, boolean withCompaction) {
+    long millis = System.currentTimeMillis();
     Offsets position = Offsets.parse(checkpoint);
     Map<Offsets.Topic, Integer> topics = topics();
     Offsets start = offsets(topics, OffsetSpec.earliest(), position);
@@ -158,6 +212,17 @@ public final class KafkaLog implements RecordLog {
                         entry -> "Kafka has lost records that were read, such as " + entry.place()))
             .flatMap(reasons -> reasons)
             .findFirst();
+    if (broken.isEmpty() && withCompaction) {
+      Offsets taken = new Offsets().passAll(position).passAll(furthest);
+      broken =
+          compactedAway(
+              millis,
+              topics,
+              position,
+              start,
+              end,
+              last -> taken.get(last.topic(), last.partition()) == 0);
+    }
     long records =
         end.entries()
             .mapToLong(
@@ -177,7 +242,22 @@ public final class KafkaLog implements RecordLog {
     return !lost
         && topics.keySet().containsAll(Offsets.parse(checkpoint).topics())
         && beginning.covers(offsets(topics, OffsetSpec.earliest(), new Offsets()))
-        && !mayBeCompacted(topics.keySet());
+        && compacted.retention(topics.keySet()).isEmpty();
+  }
+
+  /** A table's topics are those whose names end in its own. If it has none, any may be. */
+  @Override
+  public synchronized boolean hasEveryKey(TableName table, String checkpoint) {
+    Map<Offsets.Topic, Integer> topics = topics();
+    Set<String> lacking = incomplete(topics, Offsets.parse(checkpoint));
+    Set<String> names = new TreeSet<>(lacking);
+    topics.keySet().forEach(topic -> names.add(topic.name()));
+    Predicate<String> own = name -> ("." + name).endsWith("." + table);
+    if (names.stream().anyMatch(own)) {
+      names.removeIf(own.negate());
+    }
+    return Collections.disjoint(names, lacking)
+        && !Collections.disjoint(names, compacted.retention(topics.keySet()).keySet());
   }
 
   /** Each partition goes on where it was, if Kafka still has that. */
@@ -193,7 +273,11 @@ public final class KafkaLog implements RecordLog {
   @Override
   public Reader read(String from, @Nullable String until) {
     return new KafkaReading(
-        this, settings, Offsets.parse(from), until == null ? null : Offsets.parse(until));
+        this,
+        compacted,
+        settings,
+        Offsets.parse(from),
+        until == null ? null : Offsets.parse(until));
   }
 
   @Override
@@ -208,9 +292,11 @@ public final class KafkaLog implements RecordLog {
 
   /** The wanted topics that there are now, each with its number of partitions. */
   public Map<Offsets.Topic, Integer> topics() {
-    List<String> names = await(admin.listTopics().names()).stream().filter(wanted).toList();
+    List<String> names =
+        settings.await(admin.listTopics().names()).stream().filter(wanted).toList();
     Map<Offsets.Topic, Integer> topics = new HashMap<>();
-    for (TopicDescription topic : await(admin.describeTopics(names).allTopicNames()).values()) {
+    for (TopicDescription topic :
+        settings.await(admin.describeTopics(names).allTopicNames()).values()) {
       String id =
           Integer.toHexString(
               Objects.requireNonNullElse(topic.topicId(), Uuid.ZERO_UUID).hashCode());
@@ -230,7 +316,7 @@ public final class KafkaLog implements RecordLog {
     Map<TopicPartition, ListOffsetsResult.ListOffsetsResultInfo> answers =
         asked.isEmpty()
             ? Map.of()
-            : await(
+            : settings.await(
                 admin
                     .listOffsets(asked, new ListOffsetsOptions(IsolationLevel.READ_COMMITTED))
                     .all());
@@ -250,27 +336,42 @@ public final class KafkaLog implements RecordLog {
   }
 
   /** Compaction removes records without moving a topic's start. */
-  private boolean mayBeCompacted(Set<Offsets.Topic> topics) {
-    List<ConfigResource> resources =
-        topics.stream()
-            .map(topic -> new ConfigResource(ConfigResource.Type.TOPIC, topic.name()))
-            .toList();
-    try {
-      return await(admin.describeConfigs(resources).all()).values().stream()
-          .map(config -> config.get(TopicConfig.CLEANUP_POLICY_CONFIG))
-          .anyMatch(
-              policy ->
-                  policy == null || policy.value().contains(TopicConfig.CLEANUP_POLICY_COMPACT));
-    } catch (FirnException.BadSettings notAllowedToAsk) {
-      return true;
-    }
+  private Optional<String> compactedAway(
+      long millis,
+      Map<Offsets.Topic, Integer> topics,
+      Offsets position,
+      Offsets start,
+      Offsets end,
+      Predicate<Offsets.Entry> untouched) {
+    Offsets from = new Offsets().passAll(position).passAll(start);
+    Offsets to = new Offsets();
+    end.entries().filter(entry -> topics.containsKey(entry.topic())).forEach(to::pass);
+    return compacted
+        .loss(millis, topics.keySet(), from, to, untouched)
+        .map(
+            loss ->
+                "the offsets %d to %d of the topic %s, partition %d, were not read within its delete.retention.ms, and compaction has removed them with any deletes among them%s"
+                    .formatted(
+                        loss.hole().from(),
+                        loss.hole().to() - 1,
+                        loss.topic().name(),
+                        loss.partition(),
+                        incomplete(topics, position).contains(loss.topic().name())
+                            ? ". The topic has lost other records too, so only a new snapshot from"
+                                + " its producer removes those rows"
+                            : ""));
   }
 
-  private <T> T await(KafkaFuture<T> answer) {
-    try {
-      return answer.toCompletionStage().toCompletableFuture().join();
-    } catch (CompletionException e) {
-      throw settings.explain(e);
-    }
+  /** The names of the topics that have lost records other than by compaction. */
+  private Set<String> incomplete(Map<Offsets.Topic, Integer> topics, Offsets position) {
+    Set<String> names = new TreeSet<>(incomplete);
+    Offsets end = offsets(topics, OffsetSpec.latest(), new Offsets());
+    Stream.concat(
+            Stream.concat(position.entries(), furthest.entries()).filter(entry -> !end.has(entry)),
+            offsets(topics, OffsetSpec.earliest(), new Offsets())
+                .entries()
+                .filter(entry -> !beginning.has(entry)))
+        .forEach(entry -> names.add(entry.topic().name()));
+    return names;
   }
 }

@@ -1,10 +1,9 @@
 package dev.firn.engine.internal.events.log;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.format.Message;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,15 +30,23 @@ final class KafkaReading implements RecordLog.Reader {
   private static final byte[] NO_BYTES = new byte[0];
 
   private final KafkaLog log;
+  private final CompactedTopics compacted;
   private final KafkaSettings settings;
   private final Offsets position;
   private final @Nullable Offsets until;
   private final KafkaConsumer<byte[], byte[]> consumer;
   private final Map<TopicPartition, Offsets.Topic> assigned = new HashMap<>();
+  private final PartitionMerge merge = new PartitionMerge();
   private long nextLook = System.nanoTime();
 
-  KafkaReading(KafkaLog log, KafkaSettings settings, Offsets from, @Nullable Offsets until) {
+  KafkaReading(
+      KafkaLog log,
+      CompactedTopics compacted,
+      KafkaSettings settings,
+      Offsets from,
+      @Nullable Offsets until) {
     this.log = log;
+    this.compacted = compacted;
     this.settings = settings;
     this.position = from;
     this.until = until;
@@ -60,20 +67,19 @@ final class KafkaReading implements RecordLog.Reader {
         LockSupport.parkNanos(until == null ? wait.toNanos() : 0);
         return until == null;
       }
-      ConsumerRecords<byte[], byte[]> records = consumer.poll(wait);
-      for (TopicPartition partition : records.partitions()) {
-        deliver(requireNonNull(assigned.get(partition)), records.records(partition), receiver);
-      }
+      deliverInOrder(consumer.poll(wait), receiver);
       // The consumer also passes what is no record: the ends of transactions, and aborted ones.
       for (Map.Entry<TopicPartition, Offsets.Topic> each : assigned.entrySet()) {
         int partition = each.getKey().partition();
-        pass(
-            new Offsets.Entry(
-                null,
-                each.getValue(),
-                partition,
-                Math.min(consumer.position(each.getKey()), bound(each.getValue(), partition))),
-            receiver);
+        long next =
+            merge.holds(each.getKey())
+                ? position.get(each.getValue(), partition)
+                : Math.min(consumer.position(each.getKey()), bound(each.getValue(), partition));
+        if (next > position.get(each.getValue(), partition)) {
+          compacted.readerSkippedTo(each.getKey(), next);
+        }
+        compacted.readerReached(each.getKey(), next);
+        pass(new Offsets.Entry(null, each.getValue(), partition, next), receiver);
       }
       if (assigned
           .entrySet()
@@ -88,29 +94,63 @@ final class KafkaReading implements RecordLog.Reader {
 
   @Override
   public void close() {
+    compacted.readerClosed();
     consumer.close(CloseOptions.timeout(Duration.ZERO));
   }
 
-  private void deliver(
-      Offsets.Topic topic,
-      List<ConsumerRecord<byte[], byte[]>> records,
-      Consumer<LogRecord> receiver) {
+  private void deliverInOrder(
+      ConsumerRecords<byte[], byte[]> records, Consumer<LogRecord> receiver) {
     long bytes = 0;
-    for (ConsumerRecord<byte[], byte[]> record : records) {
-      byte[] value = Objects.requireNonNullElse(record.value(), NO_BYTES);
-      bytes += value.length;
-      if (record.offset() < bound(topic, record.partition())) {
-        boolean afterHole = record.offset() > position.get(topic, record.partition());
-        pass(
-            new Offsets.Entry(
-                new Message(value, 0, value.length, record.key(), topic.name(), afterHole),
-                topic,
-                record.partition(),
-                record.offset() + 1),
-            receiver);
-      }
+    for (TopicPartition partition : records.partitions()) {
+      merge.add(partition, records.records(partition));
     }
-    log.measured(bytes, records.size());
+    for (ConsumerRecord<byte[], byte[]> record : records) {
+      bytes += Math.max(0, record.serializedValueSize());
+    }
+    if (!records.isEmpty()) {
+      log.measured(bytes, records.count());
+    }
+    Map<Offsets.Topic, List<TopicPartition>> topics = new HashMap<>();
+    assigned.forEach(
+        (partition, topic) ->
+            topics.computeIfAbsent(topic, unused -> new ArrayList<>()).add(partition));
+    topics.forEach(
+        (topic, partitions) -> {
+          if (partitions.stream().anyMatch(merge::holds)) {
+            merge.drain(
+                partitions,
+                partition -> hasMore(topic, partition),
+                record -> deliver(topic, record, receiver));
+          }
+        });
+    consumer.resume(consumer.paused().stream().filter(each -> !merge.holds(each)).toList());
+    consumer.pause(assigned.keySet().stream().filter(merge::holds).toList());
+  }
+
+  private boolean hasMore(Offsets.Topic topic, TopicPartition partition) {
+    return until == null
+        ? consumer.currentLag(partition).orElse(1) > 0
+        : consumer.position(partition) < bound(topic, partition.partition());
+  }
+
+  private void deliver(
+      Offsets.Topic topic, ConsumerRecord<byte[], byte[]> record, Consumer<LogRecord> receiver) {
+    if (record.offset() >= bound(topic, record.partition())) {
+      return;
+    }
+    byte[] value = Objects.requireNonNullElse(record.value(), NO_BYTES);
+    boolean afterHole = record.offset() > position.get(topic, record.partition());
+    if (afterHole) {
+      compacted.readerSkippedTo(
+          new TopicPartition(topic.name(), record.partition()), record.offset());
+    }
+    pass(
+        new Offsets.Entry(
+            new Message(value, 0, value.length, record.key(), topic.name(), afterHole),
+            topic,
+            record.partition(),
+            record.offset() + 1),
+        receiver);
   }
 
   private void pass(Offsets.Entry entry, Consumer<LogRecord> receiver) {
@@ -158,8 +198,11 @@ final class KafkaReading implements RecordLog.Reader {
       assigned.putAll(fresh);
       consumer.assign(assigned.keySet());
       fresh.forEach(
-          (partition, topic) ->
-              consumer.seek(partition, position.get(topic, partition.partition())));
+          (partition, topic) -> {
+            long offset = position.get(topic, partition.partition());
+            consumer.seek(partition, offset);
+            compacted.readerSkippedTo(partition, offset);
+          });
     }
     nextLook = System.nanoTime() + (until == null ? DISCOVERY : SILENCE).toNanos();
   }

@@ -6,11 +6,13 @@ import dev.firn.engine.internal.settings.Node;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletionException;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Collectors;
 import javax.security.auth.login.LoginException;
+import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.errors.AuthenticationException;
 import org.apache.kafka.common.errors.AuthorizationException;
@@ -97,6 +99,14 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
     all.putIfAbsent("max.poll.records", "2000");
     all.putAll(FIXED);
     return all;
+  }
+
+  <T> T await(KafkaFuture<T> answer) {
+    try {
+      return answer.toCompletionStage().toCompletableFuture().join();
+    } catch (CompletionException e) {
+      throw explain(e);
+    }
   }
 
   FirnException explain(Throwable failure) {

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.events.log;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -48,6 +49,19 @@ public interface RecordLog extends AutoCloseable {
 
   /** Whether it still has every record that it has had since the pipeline began. */
   boolean isWhole(String checkpoint);
+
+  /**
+   * Whether it is compacted, and has the last record of each of a table's rows, though maybe not of
+   * the deleted ones.
+   */
+  default boolean hasEveryKey(TableName table, String checkpoint) {
+    return false;
+  }
+
+  /** Whether a reader that was at a position before a gap is to {@link #resume} further back. */
+  default boolean rewinds(String position) {
+    return false;
+  }
 
   /** Where to go on for a reader that was at a position before a gap. */
   String resume(String position, String checkpoint);

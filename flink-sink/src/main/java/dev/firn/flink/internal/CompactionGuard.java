@@ -1,0 +1,50 @@
+package dev.firn.flink.internal;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.internal.events.log.KafkaLog;
+import dev.firn.engine.internal.run.JobCheckpoints;
+import java.util.Optional;
+
+/**
+ * Keeps a job from committing past deletes that compaction has removed, as after it was down or
+ * behind for long. It also keeps the checkpoints' note of when the lake was last caught up.
+ */
+final class CompactionGuard implements AutoCloseable {
+  private final Workplace place;
+  private final KafkaLog log;
+  private String position;
+
+  CompactionGuard(Workplace place) {
+    this.place = place;
+    this.position = offsets(JobCheckpoints.position(place.settings(), place.lake()));
+    JsonNode note = JobCheckpoints.logNote(place.settings(), place.lake());
+    this.log = new KafkaLog(KafkaStream.require(place.plan().pipeline()).kafka().orElseThrow());
+    log.restore(position, note);
+  }
+
+  /** Called before the tables commit a cut. */
+  void check() {
+    Optional<String> gap = log.lostDeletes(position);
+    if (gap.isPresent()) {
+      throw new FirnException.NeedsDecision(
+          "There is a gap in the log: %s. The lake was left as it is. To go on with what the log has: firn recopy --all"
+              .formatted(gap.get()));
+    }
+  }
+
+  /** The log's note for a checkpoint whose tables have all committed. */
+  JsonNode noteAt(String checkpoint) {
+    position = offsets(checkpoint);
+    return log.note(position);
+  }
+
+  @Override
+  public void close() {
+    log.close();
+  }
+
+  private String offsets(String checkpoint) {
+    return place.plan().offsetsOf(checkpoint).toString();
+  }
+}
