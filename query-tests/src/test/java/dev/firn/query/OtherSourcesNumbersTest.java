@@ -15,9 +15,12 @@ class OtherSourcesNumbersTest {
           """
           CREATE TABLE t (k decimal(65,30) PRIMARY KEY, n decimal(40,2));
           INSERT INTO t VALUES (1.5, 100), (2.5, 0);
+          CREATE TABLE large (id int PRIMARY KEY, s text, n decimal(65,30));
+          INSERT INTO large VALUES (1, 'a', 1), (2, 'b', 123456789012.5), (3, 'c', 3), (4, 'd', 4);
           """);
       assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("t"))))
           .isEqualTo("decimal(38,30) decimal(38,2)");
+assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("large")))).isEqualTo("int string decimal(38,9)");
       pipeline.step("INSERT INTO t VALUES (123456789012.5, 1)");
       assertThat(pipeline.query("SELECT CAST(sum(k) AS varchar) FROM $.t"))
           .containsExactly("123456789016.500000000");
