@@ -119,6 +119,21 @@ class FlinkRulesTest extends FlinkFixture {
   }
 
   @Test
+  void aNumberThatOutgrowsItsColumnParksTheTableUntilARecopy() {
+    send(0, EventNumbersTest.described(1, "0.000000000123", "1.25"));
+    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+      catchUp(job);
+      send(0, EventNumbersTest.described(2, "0.0000000000001", "1.25"));
+      catchUp(job);
+    }
+    String query = "SELECT CAST(free AS varchar) FROM t ORDER BY id";
+    assertThat(rig.lake().query(query)).containsExactly("0.000000000123");
+    assertThat(rig.syncParking("public.t")).contains("free", "firn recopy public.t");
+    rig.recopy("public.t");
+    assertThat(rig.lake().query(query)).containsExactly("0.0000000001230", "0.0000000000001");
+  }
+
+  @Test
   void widensAColumnWhileOthersStillSendTheNarrowOne() {
     try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
       send(0, typed("int32", 1));

@@ -181,6 +181,27 @@ class FlinkSinkTest {
   }
 
   @Test
+  void failsRatherThanRoundANumber() {
+    try (FlinkCluster.Job job =
+        cluster.submit(
+            rig,
+            1,
+            null,
+            environment ->
+                FirnSink.load(rig.file())
+                    .write(
+                        numbers(environment, 10_001, 1_000_000),
+                        // The first 10,000 changes decide the column's type.
+                        n ->
+                            Change.upsert("public.t")
+                                .key("id", n)
+                                .set("n", new BigDecimal(n < 10_000 ? "1" : "1E-10"))))) {
+      assertThat(job.awaitFailure()).contains("the type of n cannot hold one of its numbers");
+    }
+    assertThat(rig.lake().query("SELECT id FROM t WHERE n <> 1")).isEmpty();
+  }
+
+  @Test
   void namesWhatIsWrongWithAChange() {
     assertThatThrownBy(() -> Change.upsert("orders")).hasMessageContaining("schema.table");
     assertThatThrownBy(() -> Change.upsert("a.b").set("c", new Object()))

@@ -20,7 +20,8 @@ class OtherSourcesNumbersTest {
           """);
       assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("t"))))
           .isEqualTo("decimal(38,30) decimal(38,2)");
-assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("large")))).isEqualTo("int string decimal(38,9)");
+      assertThat(ExactNumbersTest.types(pipeline.lake().table(pipeline.inLake("large"))))
+          .isEqualTo("int string decimal(38,9)");
       pipeline.step("INSERT INTO t VALUES (123456789012.5, 1)");
       assertThat(pipeline.query("SELECT CAST(sum(k) AS varchar) FROM $.t"))
           .containsExactly("123456789016.500000000");

@@ -10,6 +10,7 @@ import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.hiding.HiddenColumns;
+import dev.firn.engine.internal.plan.Digits;
 import dev.firn.engine.internal.plan.InPlace;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
@@ -29,6 +30,7 @@ import dev.firn.writer.internal.ShareWriter;
 import dev.firn.writer.internal.TableRedefinedException;
 import dev.firn.writer.internal.TableShape;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
@@ -59,25 +61,27 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
    * @param rescued the ids of fields that are about to have rescued values
    * @param claim whether this job is to be the table's writer
    * @param obstacle why the table is to be parked, if it is
+   * @param digits of the numbers in the events that have to fit, by column
    */
   record Needs(
       BiConsumer<Learner, JobHistory> teacher,
       Set<Integer> rescued,
       boolean claim,
-      Optional<String> obstacle) {
+      Optional<String> obstacle,
+      Map<String, Digits> digits) {
     static final Needs NONE = rescuing(Set.of());
-    static final Needs CLAIM = new Needs(NONE.teacher, Set.of(), true, Optional.empty());
+    static final Needs CLAIM = new Needs(NONE.teacher, Set.of(), true, Optional.empty(), Map.of());
 
-    static Needs teaching(BiConsumer<Learner, JobHistory> teacher) {
-      return new Needs(teacher, Set.of(), false, Optional.empty());
+    static Needs teaching(BiConsumer<Learner, JobHistory> teacher, Map<String, Digits> digits) {
+      return new Needs(teacher, Set.of(), false, Optional.empty(), digits);
     }
 
     static Needs rescuing(Set<Integer> fieldIds) {
-      return new Needs((learner, history) -> {}, fieldIds, false, Optional.empty());
+      return new Needs((learner, history) -> {}, fieldIds, false, Optional.empty(), Map.of());
     }
 
     static Needs parking(String because) {
-      return new Needs(NONE.teacher, Set.of(), false, Optional.of(because));
+      return new Needs(NONE.teacher, Set.of(), false, Optional.of(because), Map.of());
     }
   }
 
@@ -174,10 +178,12 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     hidden.requireSameKey(lakeName -> false);
     LakeTable target = found.orElseGet(() -> InPlace.create(tables, table, hidden.rule(name)));
     hidden.store(List.of(target));
+    Optional<String> obstacle =
+        needs.obstacle.or(
+            () -> JobNumbers.prepare(place, target, table, hidden.rule(name), needs.digits));
     TablePlan plan =
-        needs.obstacle.isPresent()
-            ? InPlace.park(
-                settings, target, "It cannot be followed, because " + needs.obstacle.get())
+        obstacle.isPresent()
+            ? InPlace.park(settings, target, "It cannot be followed, because " + obstacle.get())
             : InPlace.plan(
                 settings,
                 table.hiding(column -> hidden.rule(name).column(column.name()).hides()),

@@ -14,6 +14,7 @@ import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.RowBatches;
 import dev.firn.engine.internal.events.shape.Shape;
+import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.RuledReceiver;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.settings.TableRule;
@@ -55,7 +56,12 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   record Arrival(ChangeEvent event, Offsets.@Nullable Entry record, int bytes) {}
 
   /** What rows are made with, under one definition. */
-  private record Form(Learner learner, JobHistory history, Shuffle shuffle, RowBatches batches) {}
+  private record Form(
+      Learner learner,
+      JobHistory history,
+      Shuffle shuffle,
+      RowBatches batches,
+      NumberWatch numbers) {}
 
   private final Workplace place;
   private final TableName name;
@@ -165,6 +171,10 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
   @Override
   public void accept(ChangeBatch batch) {
     spare = batch;
+    NumberWatch numbers = requireNonNull(form).numbers;
+    if (!parked && !numbers.admits(batch)) {
+      note(Definition.load(place, name, JobNumbers.parking(place, name, numbers)).orElseThrow());
+    }
     if (!rescued.containsAll(batch.rescuedFields())) {
       note(
           Definition.load(place, name, Definition.Needs.rescuing(batch.rescuedFields()))
@@ -308,7 +318,8 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
     Definition.load(
             place,
             name,
-            Definition.Needs.teaching((learner, history) -> teach(lessons, learner, history)))
+            Definition.Needs.teaching(
+                (learner, history) -> teach(lessons, learner, history), JobNumbers.digits(lessons)))
         .ifPresent(
             definition -> {
               note(definition);
@@ -335,7 +346,8 @@ final class RoutedTable extends RuledReceiver implements AutoCloseable {
                             EventSettings.rescuesConflicts(place.settings())),
                         Definition.history(place, Optional.of(definition.target())),
                         shuffle,
-                        new RowBatches(design.projection(), this));
+                        new RowBatches(design.projection(), this),
+                        new NumberWatch(design, rule));
               }
             });
   }

@@ -99,6 +99,11 @@ public final class NumberRewrite {
     table.updateProperties().set(NumberColumns.EXACT, Boolean.toString(exact)).commit();
   }
 
+  /** Whether {@link #check} has found any, and they are not mended yet. */
+  public static boolean hasRoundedNumbers(Table table) {
+    return "false".equals(table.properties().get(NumberColumns.EXACT));
+  }
+
   /** Why a design cannot be written, if its versions have become text, which has another order. */
   public static Optional<String> refusal(TableDesign design) {
     TableShape.Versioning versioning = design.shape().versioning();
@@ -128,7 +133,7 @@ public final class NumberRewrite {
    */
   public void commit(
       String pipeline, Optional<String> planned, BufferAllocator allocator, Runnable pulse) {
-    boolean mayBeRounded = "false".equals(table.properties().get(NumberColumns.EXACT));
+    boolean mayBeRounded = hasRoundedNumbers(table);
     Map<String, String> properties = new HashMap<>(Map.of(NumberColumns.EXACT, "true"));
     Map<Integer, Integer> newIds = new HashMap<>();
     List<ColumnRewrite.Retyped> columns = new ArrayList<>();
