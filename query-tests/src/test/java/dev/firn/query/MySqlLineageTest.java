@@ -88,6 +88,25 @@ class MySqlLineageTest {
     }
   }
 
+  @Test
+  void aHiddenColumnThatTakesItsNeighboursNameInARenamedTableIsHeld() throws SQLException {
+    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
+      pipeline
+          .settings("tables: [{match: $.t, columns: {card: {exclude: true}}}, {match: '*'}]")
+          .sql(
+              """
+              CREATE TABLE t (id int PRIMARY KEY, name text, note text, card text);
+              INSERT INTO t VALUES (1, 'Ada', 'plain', 'planted')
+              """);
+      pipeline.sync();
+      pipeline.sql(
+          "ALTER TABLE t DROP note; ALTER TABLE t CHANGE card note text; RENAME TABLE t TO u");
+      pipeline.sync();
+
+      assertThat(pipeline.query("SELECT * FROM $.u")).containsExactly("1|Ada");
+    }
+  }
+
   private static String identity(MySqlPipeline pipeline) {
     return TableState.of(pipeline.lake().table(pipeline.inLake("t")), pipeline.name()).identity();
   }

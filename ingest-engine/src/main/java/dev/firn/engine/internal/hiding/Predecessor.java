@@ -33,7 +33,9 @@ record Predecessor(
               : decisions
                   .named(column.name())
                   .filter(old -> !stableId.test(old.id()))
-                  .filter(old -> !doubtful || old.withholds() || old.id() == column.id());
+                  .filter(
+                      old ->
+                          !doubtful || old.withholds() || isInPlace(old, column, decisions, table));
       earlier.ifPresent(old -> matched.put(column.id(), old));
     }
     return new Predecessor(decisions, matched, doubtful);
@@ -65,6 +67,30 @@ record Predecessor(
     return id ->
         committed
             && stored.state().columns().stream().anyMatch(column -> column.source().id() == id);
+  }
+
+  /**
+   * Whether a stored column cannot be a withheld one under its name. Where ids only count places, a
+   * withheld column that has gone may have moved up into the place before it.
+   */
+  private static boolean isInPlace(
+      ColumnDecision old, SourceColumn column, TableDecisions decisions, SourceTable table) {
+    if (old.id() != column.id()) {
+      return false;
+    }
+    if (!table.lineage().identities().isEmpty() || table.key().contains(column.id())) {
+      return true;
+    }
+    List<ColumnDecision> all = decisions.columns();
+    for (ColumnDecision next : all.subList(all.indexOf(old) + 1, all.size())) {
+      if (table.columns().stream().anyMatch(now -> now.name().equals(next.name()))) {
+        break;
+      }
+      if (next.withholds()) {
+        return false;
+      }
+    }
+    return true;
   }
 
   /** Among the columns that only names can match, a withheld one is gone or names have moved. */
