@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.iceberg.Snapshot;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
@@ -141,6 +142,65 @@ class UnchangedValuesTest {
         UPDATE t SET id = 70 WHERE id = 7;
         INSERT INTO t VALUES (7, 0, noise(70) || 'other');
         """);
+  }
+
+  /** The source has gone on when the log is read, so its row cannot tell what the input was. */
+  @Test
+  void aGeneratedValueIsRightInEverySnapshot() {
+    pipeline.settings("commit: {max-rows: 1}");
+    pipeline.step(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, rev int, body text, parts text[],
+          stamp text GENERATED ALWAYS AS (md5(body || parts[1]) || rev::text) STORED);
+        INSERT INTO t SELECT g, 0, noise(g), ARRAY[noise(g) || ' "\\', NULL] FROM generate_series(1, 3) g;
+        """);
+    pipeline.step(
+        """
+        UPDATE t SET rev = 1;
+        BEGIN;
+        UPDATE t SET body = noise(4) WHERE id = 1;
+        UPDATE t SET id = 10, rev = 2 WHERE id = 1;
+        UPDATE t SET id = 1, rev = 3 WHERE id = 2;
+        UPDATE t SET rev = rev + 10;
+        COMMIT;
+        DELETE FROM t WHERE id = 3;
+        UPDATE t SET body = noise(5), parts = ARRAY[noise(6)];
+        """);
+
+    List<Snapshot> history = pipeline.lake().history("t");
+    assertThat(history).hasSizeGreaterThanOrEqualTo(5);
+    for (Snapshot snapshot : history) {
+      assertThat(
+              pipeline
+                  .lake()
+                  .query(
+                      "SELECT stamp = lower(to_hex(md5(to_utf8(body || parts[1])))) || CAST(rev AS"
+                          + " varchar) FROM t FOR VERSION AS OF "
+                          + snapshot.snapshotId()))
+          .containsOnly("true");
+    }
+  }
+
+  @Test
+  void anEventSaysThatItsGeneratedValueIsUnknown() {
+    pipeline.settings("tables: [{match: public.t, mode: append, operations: [update]}]");
+    pipeline.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, rev int, body text,
+          size int GENERATED ALWAYS AS (length(body) + rev) STORED);
+        INSERT INTO t VALUES (1, 0, noise(1));
+        """);
+    pipeline.sync();
+    pipeline.sql("UPDATE t SET rev = 1; UPDATE t SET body = 'short'");
+    pipeline.sync();
+
+    assertThat(
+            pipeline
+                .lake()
+                .query(
+                    "SELECT coalesce(CAST(size AS varchar), array_join(__unchanged_columns, ' '))"
+                        + " FROM t ORDER BY __event_number"))
+        .containsExactly("body size", "6");
   }
 
   private void changeEverythingButTheLargeValues() {

@@ -16,6 +16,8 @@ public final class RowLookup {
   /** Takes the rows that were found. It may be given one again. */
   public interface Receiver {
     /**
+     * Takes one row.
+     *
      * @param keyRow the key's row in the batch of keys
      * @param vectors one for each wanted column, then the rescued values; valid during the call
      * @param row the found row's index in the vectors

@@ -1,49 +1,60 @@
 package dev.firn.engine.internal.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
-import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Fills in generated columns, which the log does not carry, by having the server evaluate their
  * expressions on the logged values. Expressions are immutable, so the result is the one that the
- * row had. Only an input that the log leaves out as unchanged is read from the table as it is now;
- * should that have changed since, the change is further on in the log and sets the value right.
+ * row had.
+ *
+ * <p>An input that the log leaves out as unchanged comes from {@link UnchangedInputs}. A table of
+ * events has no earlier row, so there the generated value is left out too. An input that a rule
+ * hides is not in the lake, and is read from the source's table as it is now; should it have
+ * changed since, that change is further on in the log and sets the value right.
  */
 final class GeneratedColumns implements RowSink {
-  private static final int ROWS_PER_QUERY = 2000;
+  private static final int HELD_ROWS = 2000;
 
-  private record Row(ChangeBatch.Operation operation, Tuple tuple) {}
+  /** A look into the lake has the writer merge what it has into files, so it should be rare. */
+  private static final int HELD_ROWS_FOR_LOOKUP = 50_000;
+
+  /** A change in the log. */
+  record Row(ChangeBatch.Operation operation, Tuple tuple) {}
 
   private final Session session;
   private final PgTable table;
   private final List<PgColumn> generated;
+  private final UnchangedInputs unchanged;
+  private final boolean keepsEvents;
   private final RowSink next;
   private final List<Row> held = new ArrayList<>();
+  private boolean lacksValues;
 
-  GeneratedColumns(Session session, PgTable table, List<PgColumn> generated, RowSink next) {
+  GeneratedColumns(
+      Session session, Subscription subscription, List<PgColumn> generated, RowSink next) {
     this.session = session;
-    this.table = table;
+    this.table = (PgTable) subscription.projection().table();
     this.generated = generated;
+    this.unchanged = new UnchangedInputs(subscription);
+    this.keepsEvents = subscription.receiver().keepsEvents();
     this.next = next;
   }
 
   @Override
   public void row(ChangeBatch.Operation operation, Tuple tuple) {
     held.add(new Row(operation, tuple.copy()));
-    if (held.size() >= ROWS_PER_QUERY && operation != ChangeBatch.Operation.BEFORE) {
+    lacksValues |= tuple.lacksValues();
+    if (held.size() >= (lacksValues ? HELD_ROWS_FOR_LOOKUP : HELD_ROWS)
+        && operation != ChangeBatch.Operation.BEFORE) {
       release();
     }
   }
@@ -66,77 +77,75 @@ final class GeneratedColumns implements RowSink {
   }
 
   private void release() {
+    List<UnchangedInputs.@Nullable Version> versions =
+        lacksValues && !keepsEvents ? unchanged.versions(held) : List.of();
     for (PgColumn column : generated) {
-      PgColumn.Generated rule = requireNonNull(column.generated());
-      // Rows that lack the same inputs share a query.
-      Map<List<Integer>, List<Tuple>> byMissing = new LinkedHashMap<>();
-      for (int i = 0; i < held.size(); i++) {
-        Row row = held.get(i);
-        boolean keyChanged = i > 0 && held.get(i - 1).operation == ChangeBatch.Operation.BEFORE;
-
-        List<Integer> missing =
-            rule.inputs().stream()
-                .filter(input -> row.tuple.isUnchanged(table.indexOf(input)))
-                .toList();
-        row.tuple.setUnchanged(table.indexOf(column.number()));
-        boolean keepsValue =
-            !missing.isEmpty() && missing.size() == rule.inputs().size() && !keyChanged;
-        if (!keepsValue && (!row.operation.removes() || table.key().isEmpty())) {
-          byMissing.computeIfAbsent(missing, unused -> new ArrayList<>()).add(row.tuple);
-        }
-      }
-      byMissing.forEach((missing, tuples) -> evaluate(column, rule, missing, tuples));
+      fill(column, versions);
     }
     held.forEach(row -> next.row(row.operation, row.tuple));
     held.clear();
+    lacksValues = false;
   }
 
-  /** A row that is no longer in the table keeps its old value until the log says where it went. */
-  private void evaluate(
-      PgColumn column, PgColumn.Generated rule, List<Integer> missing, List<Tuple> tuples) {
-    List<PgColumn> sent =
-        Stream.concat(
-                rule.inputs().stream().filter(input -> !missing.contains(input)),
-                missing.isEmpty() ? Stream.empty() : table.key().stream())
-            .distinct()
-            .map(table::column)
-            .toList();
-    GivenRows given = new GivenRows(sent);
-    int[] places = sent.stream().mapToInt(input -> table.indexOf(input.number())).toArray();
-    tuples.forEach(
-        tuple -> given.add(Arrays.stream(places).<@Nullable String>mapToObj(tuple::text).toList()));
-    String from = given.relation("given");
-    if (!missing.isEmpty()) {
-      String stored =
-          missing.stream().map(input -> table.column(input).quoted()).collect(joining(", "));
-      from +=
-          " JOIN (SELECT %1$s, %2$s FROM %3$s) stored USING (%1$s)"
-              .formatted(table.keyList(), stored, table.relation() + table.where(""));
-    }
-    String sql =
-        "SELECT %s, %s FROM %s"
-            .formatted(
-                GivenRows.INDEX,
-                Sql.printed("((" + rule.expression() + ")" + column.cast() + ")"),
-                from);
-    int target = table.indexOf(column.number());
-    try {
-      session.query(
-          sql,
-          row -> {
-            String text = row.getString(2);
-            tuples.get(row.getInt(1)).set(target, text == null ? null : text.getBytes(UTF_8));
-            return true;
-          });
-    } catch (FirnException e) {
-      if (PgErrors.isAboutData(e)) {
-        throw new OutOfStep(
-            table.name(),
-            "its generated column "
-                + column.column().name()
-                + " cannot be computed for a row in the log");
+  /**
+   * @param versions one for each held row, or none if there is nothing to find
+   */
+  private void fill(PgColumn column, List<UnchangedInputs.@Nullable Version> versions) {
+    GeneratedQuery query = new GeneratedQuery(session, table, column, List.of());
+    // Rows that lack the same inputs are looked up together.
+    Map<List<Integer>, List<UnchangedInputs.Version>> byMissing = new LinkedHashMap<>();
+    for (int i = 0; i < held.size(); i++) {
+      Row row = held.get(i);
+      row.tuple.setUnchanged(table.indexOf(column.number()));
+      if (row.operation.removes() && !table.key().isEmpty()) {
+        continue;
       }
-      throw e;
+      List<Integer> missing = missingInputs(column, row.tuple);
+      UnchangedInputs.Version version = versions.isEmpty() ? null : versions.get(i);
+      if (missing.isEmpty()) {
+        query.add(row.tuple, row.tuple);
+      } else if (version != null && !keepsValue(column, i, missing)) {
+        byMissing
+            .computeIfAbsent(missingInputs(column, version.known()), unused -> new ArrayList<>())
+            .add(version);
+      }
     }
+    byMissing.forEach((missing, lacking) -> complete(column, missing, lacking, query));
+    query.run();
+  }
+
+  /**
+   * With no input changed, the value is the earlier one. That may be provisional if it was read
+   * from the source's table, where the row was not found under its old key.
+   */
+  private boolean keepsValue(PgColumn column, int row, List<Integer> missing) {
+    boolean keyChanged = row > 0 && held.get(row - 1).operation == ChangeBatch.Operation.BEFORE;
+    return missing.size() == requireNonNull(column.generated()).inputs().size() && !keyChanged;
+  }
+
+  private void complete(
+      PgColumn column,
+      List<Integer> missing,
+      List<UnchangedInputs.Version> versions,
+      GeneratedQuery query) {
+    if (missing.isEmpty()) {
+      versions.forEach(version -> query.add(version.known(), version.change()));
+    } else if (unchanged.areStored(missing)) {
+      next.flush();
+      unchanged.complete(versions, missing, (version, whole) -> query.add(whole, version.change()));
+    } else {
+      GeneratedQuery joined = new GeneratedQuery(session, table, column, missing);
+      versions.forEach(version -> joined.add(version.known(), version.change()));
+      joined.run();
+    }
+  }
+
+  private List<Integer> missingInputs(PgColumn column, Tuple tuple) {
+    if (!lacksValues) {
+      return List.of();
+    }
+    return requireNonNull(column.generated()).inputs().stream()
+        .filter(input -> tuple.isUnchanged(table.indexOf(input)))
+        .toList();
   }
 }

@@ -1,14 +1,12 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.postgres.values.TextValues;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.feed.internal.Cells;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -16,7 +14,6 @@ import java.util.BitSet;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -124,17 +121,9 @@ final class PgSnapshot implements SourceSnapshot {
     for (int row = 0; row < rescued.getValueCount(); row++) {
       List<@Nullable String> texts = new ArrayList<>();
       for (int column = 0; column < filter.columnIds().size(); column++) {
-        Type type =
-            projection.outputs().get(projection.indexOf(filter.columnIds().get(column))).type();
-        Object value = Cells.value(vectors.get(column), row);
-        Object exact =
-            Cells.value(rescued, row) instanceof Map<?, ?> map
-                ? map.get(vectors.get(column).getName())
-                : null;
-        texts.add(
-            exact != null
-                ? exact.toString()
-                : value == null ? null : TextValues.print(type, value));
+        int number = filter.columnIds().get(column);
+        Type type = projection.outputs().get(projection.indexOf(number)).type();
+        texts.add(StoredText.of(table.column(number), type, vectors.get(column), rescued, row));
       }
       rows.add(texts);
     }

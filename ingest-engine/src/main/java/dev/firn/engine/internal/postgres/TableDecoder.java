@@ -61,7 +61,9 @@ final class TableDecoder implements AutoCloseable {
                 column -> column.generated() != null && projection.indexOf(column.number()) >= 0)
             .toList();
     changes =
-        generated.isEmpty() ? batches : new GeneratedColumns(session, table, generated, batches);
+        generated.isEmpty()
+            ? batches
+            : new GeneratedColumns(session, subscription, generated, batches);
     readBack =
         subscription
             .readBack()

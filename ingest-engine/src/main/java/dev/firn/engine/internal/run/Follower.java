@@ -13,6 +13,7 @@ import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.StoredValues;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Event;
@@ -21,6 +22,7 @@ import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.Origin;
 import dev.firn.writer.internal.RowDigest;
+import dev.firn.writer.internal.RowLookup;
 import dev.firn.writer.internal.Upkeep;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -38,7 +40,7 @@ import org.slf4j.LoggerFactory;
  * need be: stale rows are replaced, and doubtful columns are compared. So no snapshot of it shows a
  * guess.
  */
-final class Follower extends RuledReceiver implements AutoCloseable {
+final class Follower extends RuledReceiver implements StoredValues, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
 
   private final Resources resources;
@@ -140,6 +142,11 @@ final class Follower extends RuledReceiver implements AutoCloseable {
     batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
     write(() -> writer.apply(batch));
     afterBatch.run();
+  }
+
+  @Override
+  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
+    write(() -> writer.lookUp(keys, batchColumns, receiver));
   }
 
   @Override
