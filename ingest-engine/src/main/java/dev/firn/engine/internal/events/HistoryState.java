@@ -31,6 +31,9 @@ final class HistoryState {
   @Nullable EventMark row;
   @Nullable EventMark end;
 
+  /** The earliest change since the start. */
+  @Nullable EventMark firstChange;
+
   /** Whether the snapshot has ended with a row of another table. */
   boolean endedElsewhere;
 
@@ -72,6 +75,7 @@ final class HistoryState {
               start.path("rewinds").asBoolean());
     }
     state.change = mark(json.path("change"));
+    state.firstChange = mark(json.path("first-change"));
     state.row = mark(json.path("row"));
     state.end = mark(json.path("end"));
     state.loss = mark(json.path("loss"));
@@ -101,6 +105,7 @@ final class HistoryState {
       put(node, "after", start.after());
     }
     put(json, "change", change);
+    put(json, "first-change", firstChange);
     put(json, "row", row);
     put(json, "end", end);
     put(json, "loss", loss);

@@ -67,6 +67,9 @@ final class TableHistory {
       noteOlder(mark, marker);
     } else if (marker == SnapshotMarker.NONE) {
       state.change = later(state.change, mark);
+      if (state.firstChange == null || mark.wasOvertakenBy(state.firstChange)) {
+        state.firstChange = mark;
+      }
     } else {
       noteSnapshotRow(mark, marker, record);
     }
@@ -152,6 +155,7 @@ final class TableHistory {
     }
     state.start = null;
     state.change = null;
+    state.firstChange = null;
     state.row = null;
     state.end = null;
     state.mending = false;
@@ -274,15 +278,17 @@ final class TableHistory {
       begin(alone ? FreshStart.Kind.ONLY_ROW : FreshStart.Kind.MARKED, mark, null, record, spread);
       return;
     }
-    Moment boundary = boundaryBefore(mark);
+    Moment boundary = continuesSnapshot(marker) ? null : boundaryBefore(mark);
     EventMark end = state.end;
     if (boundary != null || state.start == null) {
       state.stale |= boundary != null && state.oldest != null;
       begin(FreshStart.Kind.UNMARKED, mark, boundary, record, spread);
     } else if (marker.ends() && end != null && mark.wasOvertakenBy(end)) {
-      // The end that was read before belongs to a later snapshot.
+      // The end that was read before belongs to a later snapshot. The stream has passed it, so
+      // in its lane too only times tell what follows it.
       state.stale = true;
-      begin(FreshStart.Kind.UNMARKED, end, mark.moment(), record, true);
+      EventMark anywhere = new EventMark(new Lane(end.lane().topic(), -1), end.moment());
+      begin(FreshStart.Kind.UNMARKED, anywhere, mark.moment(), record, true);
       state.end = end;
       return;
     } else if (start().kind() == FreshStart.Kind.ONLY_ROW) {
@@ -292,6 +298,15 @@ final class TableHistory {
     if (marker.ends()) {
       state.end = later(state.end, mark);
     }
+  }
+
+  /** A connector that has marked a start marks the next one too, unless that is a lone row. */
+  private boolean continuesSnapshot(SnapshotMarker marker) {
+    FreshStart start = state.start;
+    return start != null
+        && state.end == null
+        && (start.kind() == FreshStart.Kind.MARKED
+            || (start.kind() == FreshStart.Kind.ONLY_ROW && !marker.ends()));
   }
 
   /**
@@ -310,6 +325,9 @@ final class TableHistory {
     if (state.end != null && state.end.moment().isBefore(moment)) {
       return state.end.moment();
     }
+    if (state.firstChange != null && state.firstChange.moment().isBefore(moment)) {
+      return state.firstChange.moment();
+    }
     FreshStart start = state.start;
     return start != null
             && start.kind() == FreshStart.Kind.TRUNCATION
@@ -326,6 +344,8 @@ final class TableHistory {
       boolean rewinds) {
     state.start = new FreshStart(kind, mark, after, position.get(), record.place(), rewinds);
     state.change = ifAfter(state.change, mark);
+    EventMark firstChange = ifAfter(state.firstChange, mark);
+    state.firstChange = firstChange != null ? firstChange : state.change;
     state.row = ifAfter(state.row, mark);
     state.end = ifAfter(state.end, mark);
     state.endedElsewhere = false;

@@ -30,7 +30,8 @@ class SnapshotEventsTest {
         "2",
         files.read("a", "{'id':2}", "first"),
         files.read("bag", "{'v':2}", "first_in_data_collection"),
-        files.read("a", "{'id':3}", "true"));
+        files.read("a", "{'id':3}", "true"),
+        files.change("a", "u", "{'id':3}"));
     files.sync();
     assertThat(files.rows("mill.a")).containsExactly("1", "2", "3");
     assertThat(files.rows("mill.bag")).containsExactly("1", "2");
