@@ -121,7 +121,8 @@ class TableHistoryTest {
       List<Integer> unread = new ArrayList<>();
       for (int partition = 0; partition < partitions.size(); partition++) {
         for (long i = cursor.get(TOPIC, partition); i < partitions.get(partition).size(); i++) {
-          unread.add(random.nextBoolean() ? unread.size() : random.nextInt(unread.size() + 1), partition);
+          unread.add(
+              random.nextBoolean() ? unread.size() : random.nextInt(unread.size() + 1), partition);
         }
       }
       for (int partition : unread) {
