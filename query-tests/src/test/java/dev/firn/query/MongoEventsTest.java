@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.AutoClose;
@@ -15,6 +17,7 @@ class MongoEventsTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
   @AutoClose private final Rig rig = new Rig("mongofiles" + COUNT.incrementAndGet());
+  private String file = "1";
   private int time;
 
   @BeforeEach
@@ -74,6 +77,19 @@ class MongoEventsTest {
   }
 
   @Test
+  void aNewNestedShardKeyParksATableThatCannotBeReplayedUntilItsKeyIsNamed() throws IOException {
+    insert("'_id':1", "'_id':1,'home':{'zip':1},'v':1");
+    rig.sync();
+    Files.delete(rig.folder().resolve("in").resolve(file));
+    file = "2";
+    set("'home.zip':1,'_id':1", "'v':2");
+    assertThat(rig.syncParking("public.docs")).contains("keep it with key");
+
+    rig.settings("tables: [{match: public.docs, key: [_id]}]").recopy("public.docs");
+    assertThat(rows("home")).containsExactly("1|{\"zip\":1}|2");
+  }
+
+  @Test
   void aChangeInsideAMaskedFieldStopsInPlaceOfLeavingNull() {
     rig.settings("tables: [{match: public.docs, columns: {card: {mask: sha256}}}]");
     insert("'_id':1", "'_id':1,'card':{'number':'1'},'v':1");
@@ -107,7 +123,7 @@ class MongoEventsTest {
 
   private void add(String operation, String key, String rest) {
     Events.append(
-        rig.folder().resolve("in"),
+        rig.folder().resolve("in").resolve(file),
         Events.json(
             "{'operationType':'%s','clusterTime':{'$timestamp':{'t':1760000000,'i':%d}},'ns':{'db':'public','coll':'docs'},'documentKey':{%s}%s}"
                 .formatted(operation, ++time, key, rest)));

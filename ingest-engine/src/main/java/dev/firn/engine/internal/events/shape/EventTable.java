@@ -144,9 +144,15 @@ public record EventTable(
   @Override
   public Drift driftSince(String fingerprint) {
     List<String> before = Shape.fromJson(fingerprint).key();
-    return before.equals(shape.key()) || rule.form().append() || canRekeyFrom(before)
-        ? Drift.NONE
-        : Drift.rewritten("its key has changed from %s to %s".formatted(before, shape.key()));
+    if (before.equals(shape.key()) || rule.form().append() || canRekeyFrom(before)) {
+      return Drift.NONE;
+    }
+    String hint =
+        shape.shardKeySince() == 0
+            ? ""
+            : " (if the old one is unique, keep it with key, under tables)";
+    return Drift.rewritten(
+        "its key has changed from %s to %s%s".formatted(before, shape.key(), hint));
   }
 
   @Override
