@@ -24,6 +24,7 @@ class EventNumbersTest {
 
   @Test
   void inferredColumnsGrowThoughTheLogIsNoLongerWhole() throws IOException {
+    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
     rules("", "{match: public.t, key: id}");
     add("1", insert("t", "{'id':1,'a':1,'b':9007199254740993,'c':0.5,'d':1,'e':1}"));
     add("2", insert("t", "{'id':2,'a':'7','e':'2.5'}"));

@@ -146,6 +146,15 @@ class ExactNumbersTest {
   }
 
   @Test
+  void aDeclaredTypeStaysAndRescuesWhatItCannotHold() {
+    pipeline.settings(QUIET + "tables: [{match: public.t, columns: {n: {type: 'decimal(6,1)'}}}]");
+    pipeline.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, n numeric(50,2)); INSERT INTO t VALUES (1, 1.25)");
+    pipeline.sync();
+    assertThat(pipeline.lake().query("SELECT n, _rescued FROM t")).containsExactly("1.2|{n=1.25}");
+  }
+
+  @Test
   void aFirstCopyOfManyRangesStartsOverOnlyOnce() {
     pipeline.sql(
         """

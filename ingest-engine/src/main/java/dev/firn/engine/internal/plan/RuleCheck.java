@@ -55,7 +55,8 @@ final class RuleCheck {
             "its shard key %s is a column of its own, which would show a part of the hidden %s. Name it under columns, with a mask or with {}."
                 .formatted(column.name(), holder));
       }
-      if (treatment.type() != null && !converts(column.type(), treatment.type())) {
+      if (treatment.type() != null
+          && !converts(table.firstNumberType(column).orElse(column.type()), treatment.type())) {
         problems.add(
             "%s is %s, which cannot become %s. Any column can become string; integers and decimals can become int, long or a decimal; real can become double."
                 .formatted(column.name(), column.declaredType(), treatment.type()));

@@ -48,7 +48,7 @@ class FormatsTest {
               'type':'string','name':'io.debezium.time.IsoDate'; '1970-01-03Z'; date; 2|null
               'type':'string','name':'io.debezium.time.IsoTimestamp'; '1970-01-01T00:00:02Z'; timestamp; 2000000|null
               'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'0'}; 'AP//////////'; decimal(38, 0); 18446744073709551615|null
-              'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'65'}; '/zk='; string; -1.99|null
+              'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'65'}; '/zk='; decimal(38, 2); -1.99|null
               'type':'bytes','name':'org.apache.kafka.connect.data.Decimal','parameters':{'scale':'2','connect.decimal.precision':'4'}; 12.5; decimal(4, 2); 12.50|null
               'type':'bytes','name':'io.debezium.data.Bits','parameters':{'length':'10'}; 'AQI='; string; 1000000001|null
               'type':'string','name':'io.debezium.data.EnumSet'; 'a,b'; string; a,b|null

@@ -121,10 +121,10 @@ public final class Values {
   /** Numbers as a string or a list of strings holds them, or null if the value is anything else. */
   static @Nullable Object numberText(Object value, Type type) {
     if (!type.isListType()) {
-      if (value instanceof Fields.Unfit unfit && unfit.text().matches("NaN|-?Infinity")) {
-        return unfit.text();
+      if (value instanceof Number number) {
+        return NumberText.of(number);
       }
-      return value instanceof Number number ? NumberText.of(number) : null;
+      return text(value).matches("NaN|-?Infinity") ? text(value) : null;
     }
     if (!(value instanceof List<?> elements)) {
       return null;
