@@ -204,6 +204,44 @@ class HeldColumnsTest {
         .containsExactly("2|false");
   }
 
+  @Test
+  void anotherKeyKeepsTheHistoryOfAnAppendTable() {
+    String rule =
+        "tables: [{match: public.people, mode: append, columns: {card: {mask: hmac-sha256}}}]";
+    pipeline.settings("mask-key: " + KEY + "\n" + rule);
+    step(PEOPLE);
+    String first = pipeline.lake().value("SELECT card FROM people");
+
+    pipeline.settings("mask-key: new" + KEY + "\n" + rule).recopy("public.people");
+    assertThat(
+            query("SELECT card_2, length(card) FROM people WHERE id = 1 ORDER BY __event_number"))
+        .containsExactly(first + "|null", "null|64");
+  }
+
+  @Test
+  void whatARuleLetsThroughForOtherTablesDoesNotFollowARename() {
+    String others = "match: 'public.*', columns: {card: {}}";
+    rules(HIDES_CARD + ", new-columns: include", others);
+    step(PEOPLE);
+    step("ALTER TABLE people RENAME TO customers; ALTER TABLE customers ADD pan text DEFAULT '#'");
+    rules(others);
+    pipeline.engine().recopyAll();
+    assertThat(query("SELECT * FROM customers")).containsExactly("1|Ada");
+  }
+
+  @Test
+  void aSharedTableSaysThatItCannotHideWhatItHas() {
+    rules("match: public.people, shared: true");
+    step(PEOPLE.replace("#", "shown"));
+    rules("match: public.people, shared: true, columns: {card: {mask: sha256}}");
+    assertThat(pipeline.engine().recopyAll().parked().get("public.people"))
+        .contains("another table with to");
+
+    rules("match: public.people, shared: true, to: public.next, columns: {card: {mask: sha256}}");
+    step("UPDATE people SET card = '#'");
+    assertThat(query("SELECT name, length(card) FROM next")).containsExactly("Ada|64");
+  }
+
   /** Sets these rules, and a catch-all. */
   private void rules(String... rules) {
     pipeline.settings(

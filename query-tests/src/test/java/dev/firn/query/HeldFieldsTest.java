@@ -4,13 +4,16 @@ import static dev.firn.query.Events.insert;
 import static dev.firn.query.LakeSearch.PLAIN_FILES;
 import static dev.firn.query.SecretMigrations.SECRET;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.mongodb.MongoNamespace;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -85,6 +88,25 @@ class HeldFieldsTest {
               query("SELECT _id, length(card) FROM %s.customers ORDER BY 1".formatted(rig.name())))
           .containsExactly("1|null", "2|64");
     }
+  }
+
+  @Test
+  void hidingLaterWaitsForTheDeadLettersAndTheEntryMustThenStay() {
+    events("");
+    add("1", insert("people", "{'id':1,'card':'#'}"), insert("people", "{'card':'#'}"));
+    rig.sync();
+    events("card: {exclude: true}");
+    String letters = "firn_meta.dead_letters_" + rig.name();
+    assertThat(rig.engine().recopy(Set.of("public.people")).parked().get("public.people"))
+        .contains(letters);
+
+    rig.lake().open().catalog().dropTable(TableIdentifier.parse(letters), true);
+    rig.recopy("public.people");
+    assertThat(query("SELECT * FROM people")).containsExactly("1");
+
+    events("");
+    add("1", insert("people", "{'card':'#'}"));
+    assertThatThrownBy(rig::sync).hasMessageContaining("no longer hides it");
   }
 
   private void events(String columns) {

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.events;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.FieldType;
@@ -15,12 +16,18 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Origin;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.DateTimeUtil;
@@ -66,6 +73,20 @@ public final class DeadLetters {
 
   public static TableName table(String pipeline) {
     return new TableName(LakeSettings.META, "dead_letters_" + pipeline);
+  }
+
+  /** The name of a pipeline's table of dead letters, if any of them has an event's bytes. */
+  public static Optional<String> withBytes(Lake lake, String pipeline) {
+    TableIdentifier id = requireNonNull(rule(pipeline).to());
+    if (!lake.catalog().tableExists(id)) {
+      return Optional.empty();
+    }
+    try (CloseableIterable<FileScanTask> files =
+        lake.catalog().loadTable(id).newScan().filter(Expressions.notNull("record")).planFiles()) {
+      return files.iterator().hasNext() ? Optional.of(id.toString()) : Optional.empty();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   static TableRule rule(String pipeline) {

@@ -7,20 +7,26 @@ import dev.firn.engine.internal.source.SourceColumn;
  *
  * @param ruledName its name when a rule hid it, or when it was held. The rule still has that name
  *     after the column is renamed.
- * @param heldFor the {@code match} of the unmatched rule that it is held for, or empty
+ * @param ruleMatch the {@code match} of the rule that hid it or that it is held for, or empty
  */
-record ColumnDecision(int id, String name, Treatment treatment, String ruledName, String heldFor) {
+record ColumnDecision(
+    int id, String name, Treatment treatment, String ruledName, String ruleMatch) {
   static ColumnDecision of(SourceColumn column, Treatment treatment) {
     return new ColumnDecision(column.id(), column.name(), treatment, column.name(), "");
   }
 
   /** The same decision for the column as it is now, or for its counterpart in another table. */
   ColumnDecision carriedTo(SourceColumn column) {
-    return new ColumnDecision(column.id(), column.name(), treatment, ruledName, heldFor);
+    return new ColumnDecision(column.id(), column.name(), treatment, ruledName, ruleMatch);
   }
 
   ColumnDecision stored() {
     return new ColumnDecision(id, name, Treatment.STORED, ruledName, "");
+  }
+
+  /** Whether it is excluded or masked. */
+  boolean isHidden() {
+    return withholds() && !treatment.isHeld();
   }
 
   boolean withholds() {

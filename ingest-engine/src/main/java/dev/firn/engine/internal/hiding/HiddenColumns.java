@@ -179,16 +179,15 @@ public final class HiddenColumns {
               .forEach(held -> findings.add(Finding.warning(SUBJECT, held.explain(table))));
           for (ColumnDecision column : decided.columns()) {
             TableRule ofFile = settings.ruleFor(table).orElseThrow();
-            if (ofFile.columns().containsKey(column.name()) || column.treatment().isHeld()) {
-              continue;
-            }
-            if (column.withholds()) {
+            if (column.isHidden() && !ofFile.column(column.name()).hides()) {
               findings.add(
                   Finding.ok(
                       SUBJECT,
-                      "The column %s of %s stays hidden, although its table's rule does not name it."
+                      "The column %s of %s stays hidden, although its table's rule does not hide it."
                           .formatted(column.name(), table)));
-            } else if (names.isLikeHidden(column.name())) {
+            } else if (!column.withholds()
+                && !ofFile.columns().containsKey(column.name())
+                && names.isLikeHidden(column.name())) {
               findings.add(
                   Finding.warning(
                       SUBJECT,

@@ -84,7 +84,7 @@ final class TableDecider {
     for (SourceColumn column : table.columns()) {
       if (isUnknown(column)
           && !firstSync
-          && !includesNewColumns()
+          && !ownRule.includesNewColumns()
           && hidden.isLikeHeld(column.name(), table.columns(), withholds())) {
         hold(column, Treatment.HELD_AS_NEW);
       }
@@ -162,20 +162,36 @@ final class TableDecider {
         if (rule.column(name).hides()) {
           settled.add(column.id());
           return new ColumnDecision(
-              column.id(), column.name(), Treatment.of(rule.column(name)), name, "");
+              column.id(), column.name(), Treatment.of(rule.column(name)), name, rule.match());
         }
       }
     }
-    if (rules.stream().anyMatch(rule -> rule.columns().containsKey(column.name()))) {
+    if (rules.stream()
+        .anyMatch(rule -> rule.columns().containsKey(column.name()) && mayReveal(rule, earlier))) {
       settled.add(column.id());
       return ColumnDecision.of(column, Treatment.STORED);
     }
     if (earlier.isEmpty()) {
       unknown.add(column.id());
     }
+    if (earlier.filter(ColumnDecision::isHidden).isPresent()
+        && table.mayHaveMoreColumns()
+        && table.lineage().identities().isEmpty()) {
+      // Events are judged, and set aside as dead letters, by the file's rules alone.
+      throw new FirnException.BadSettings(
+          "%s: the column %s of %s has been hidden, and this rule no longer hides it. Nothing was written. Put its entry back; or to store it, name it with {} in a rule for just that table."
+              .formatted(ownRule.origin(), column.name(), table.name()));
+    }
     return earlier
         .filter(ColumnDecision::withholds)
         .orElse(ColumnDecision.of(column, Treatment.STORED));
+  }
+
+  /** A rule for many tables was not written to reveal what another rule has hidden in one. */
+  private static boolean mayReveal(TableRule rule, Optional<ColumnDecision> earlier) {
+    String hiddenBy =
+        earlier.filter(ColumnDecision::isHidden).map(ColumnDecision::ruleMatch).orElse("");
+    return !rule.hasWildcard() || hiddenBy.isEmpty() || hiddenBy.equals(rule.match());
   }
 
   /**
@@ -187,7 +203,8 @@ final class TableDecider {
     if (settings.tables().stream()
         .noneMatch(
             rule ->
-                rule.match().equals(held.heldFor()) && HiddenNames.hides(rule, held.ruledName()))) {
+                rule.match().equals(held.ruleMatch())
+                    && HiddenNames.hides(rule, held.ruledName()))) {
       decided.put(column.id(), ColumnDecision.of(column, Treatment.STORED));
       holdIfMistyped(column, held.ruledName(), hidden);
     }
@@ -227,7 +244,7 @@ final class TableDecider {
     boolean allAreNew = holdsNewColumns();
     for (SourceColumn column : table.columns()) {
       if (isUnknown(column)
-          && (allAreNew || (table.cameAfterHidden(column) && !includesNewColumns()))) {
+          && (allAreNew || (table.cameAfterHidden(column) && !ownRule.includesNewColumns()))) {
         hold(column, Treatment.HELD_AS_NEW);
       }
     }
@@ -244,13 +261,9 @@ final class TableDecider {
     if (predecessors.stream().anyMatch(Predecessor::doubtful)) {
       return true;
     }
-    return !includesNewColumns()
+    return !ownRule.includesNewColumns()
         && (predecessors.stream().anyMatch(earlier -> earlier.decisions().withholds())
             || (withholds() && !table.mayHaveMoreColumns()));
-  }
-
-  private boolean includesNewColumns() {
-    return rules.stream().anyMatch(TableRule::includesNewColumns);
   }
 
   private boolean withholds() {

@@ -98,7 +98,7 @@ record TableDecisions(
     for (ColumnDecision column : columns) {
       ArrayNode entry = columnArray.addArray().add(column.id()).add(column.name());
       if (column.withholds()) {
-        entry.add(column.treatment().name()).add(column.ruledName()).add(column.heldFor());
+        entry.add(column.treatment().name()).add(column.ruledName()).add(column.ruleMatch());
       }
     }
     return json.toString();

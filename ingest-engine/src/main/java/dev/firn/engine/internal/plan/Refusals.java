@@ -11,6 +11,7 @@ import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.OutsideChanges;
 import dev.firn.writer.internal.TableShape;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.iceberg.HasTableOperations;
@@ -61,6 +62,13 @@ final class Refusals {
                       misfit.get()
                           + " Mend the rule, or declare the column under columns; the table then"
                           + " starts from what the log has.")));
+    }
+    List<SourceColumn> toHide = state.hiddenOtherwise(table, rule);
+    if (rule.shared() && !toHide.isEmpty()) {
+      String reason =
+          "Its column %s is now to be hidden, or masked otherwise, and a copy cannot remove values from a shared table. Give the rule another table with to in each pipeline, run firn sync, and drop this table."
+              .formatted(toHide.get(0).name());
+      return Optional.of(new TablePlan.Rest(target, state.with(TableState.Status.PARKED, reason)));
     }
     if (state.status() == TableState.Status.PARKED && !requested && !justMet) {
       return Optional.of(new TablePlan.Rest(target, state));

@@ -52,7 +52,7 @@ final class Replays {
             .or(design::needsCopy);
     if (obstacle.isPresent()) {
       throw new FirnException.NeedsDecision(
-          "%s cannot keep its rows (%s), and %s. Nothing was changed. Undo the change; or start a new table from what the log has, with another name under to."
+          "%s cannot keep its rows (%s), and %s. Nothing was changed. Undo the change; or start a new table from what the log has, with another name under to. This one then keeps all that it has, until you drop it."
               .formatted(
                   target.name(),
                   obstacle.get(),

@@ -6,9 +6,11 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.feed.internal.FirnColumns;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -143,15 +145,29 @@ public record TableState(
                         !present.contains(field.fieldId())
                             && rule.column(field.name()).equals(TableRule.ColumnRule.EXCLUDED));
     return inHistory
-        || table.columns().stream()
-            .anyMatch(
-                column -> {
-                  TableRule.ColumnRule now = rule.column(column.name());
-                  return now.hides()
-                      && former(table, column)
-                          .filter(old -> old.fieldId >= 0 && !old.treatment.equals(now.describe()))
-                          .isPresent();
-                });
+        || hiddenOtherwise(table, rule).stream()
+            .anyMatch(column -> !isRekeyed(column, table, rule));
+  }
+
+  /** The stored columns that the rule now excludes, or masks in another way than the lake has. */
+  List<SourceColumn> hiddenOtherwise(SourceTable table, TableRule rule) {
+    List<SourceColumn> changed = new ArrayList<>();
+    for (SourceColumn column : table.columns()) {
+      TableRule.ColumnRule now = rule.column(column.name());
+      if (now.hides()
+          && former(table, column)
+              .filter(old -> old.fieldId >= 0 && !old.treatment.equals(now.describe()))
+              .isPresent()) {
+        changed.add(column);
+      }
+    }
+    return changed;
+  }
+
+  /** A mask under an earlier key shows nothing, so the history that has it can stay. */
+  private boolean isRekeyed(SourceColumn column, SourceTable table, TableRule rule) {
+    return Mask.isKeyed(rule.column(column.name()).describe())
+        && former(table, column).filter(old -> Mask.isKeyed(old.treatment)).isPresent();
   }
 
   public String toJson() {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Tags;
+import dev.firn.engine.internal.events.DeadLetters;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
@@ -38,7 +39,7 @@ final class Purge {
   private Purge() {}
 
   /** Why a plan that is to remove hidden values from a table could not remove them all. */
-  static Optional<String> obstacle(TablePlan plan) {
+  static Optional<String> obstacle(Resources resources, TablePlan plan) {
     boolean purges =
         plan instanceof TablePlan.Copy copy
             ? copy.purges()
@@ -54,6 +55,13 @@ final class Purge {
           cause
               + "they cannot be removed while gc.enabled is false. Set that property to true"
               + " first");
+    }
+    Optional<String> letters = DeadLetters.withBytes(resources.lake(), resources.settings().name());
+    if (letters.isPresent()) {
+      return Optional.of(
+          cause
+              + "so may the events in %s. Drop that table first, with its files"
+                  .formatted(letters.get()));
     }
     List<String> refs = usersRefs(table);
     return refs.isEmpty()

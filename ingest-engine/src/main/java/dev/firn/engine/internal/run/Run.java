@@ -273,7 +273,9 @@ final class Run implements AutoCloseable {
     TablePlan plan =
         new ExactNumbers(resources, goal, planner)
             .plan(table, target, () -> planner.plan(table, target, known, logStart));
-    return Purge.obstacle(plan).map(obstacle -> planner.park(target, obstacle)).orElse(plan);
+    return Purge.obstacle(resources, plan)
+        .map(obstacle -> planner.park(target, obstacle))
+        .orElse(plan);
   }
 
   /** A service copies the tables that the log cannot follow every few minutes. */

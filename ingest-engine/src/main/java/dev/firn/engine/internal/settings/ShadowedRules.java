@@ -13,7 +13,7 @@ public final class ShadowedRules {
       TableRule later = rules.get(i);
       for (TableRule earlier : rules.subList(0, i)) {
         for (String column : later.hiddenNames()) {
-          if (earlier.covers(later) && !earlier.column(column).hides()) {
+          if (earlier.covers(later) && !earlier.column(column).equals(later.column(column))) {
             throw error(earlier, later, later.match(), column);
           }
         }

@@ -97,6 +97,10 @@ public record TableRule(
     return matches(0, table.toString(), 0, false);
   }
 
+  public boolean hasWildcard() {
+    return match.contains("*") || match.contains("?");
+  }
+
   /** Whether it matches every name that another rule does. */
   boolean covers(TableRule other) {
     return matches(0, other.match, 0, true);

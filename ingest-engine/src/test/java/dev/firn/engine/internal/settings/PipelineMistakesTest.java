@@ -136,6 +136,17 @@ class PipelineMistakesTest {
         .containsExactly("card");
   }
 
+  @Test
+  void aStrongerRuleBelowAWeakerOne() {
+    assertThat(
+            file.complaint(
+                MINIMAL
+                    + twoRules("a.b", "a.b")
+                        .replace(
+                            "- match: 'a.b'", "- {match: a.b, columns: {card: {mask: sha256}}}")))
+        .contains("would not hide card");
+  }
+
   private static String twoRules(String earlier, String later) {
     return "tables:\n- match: '%s'\n- {match: '%s', columns: {card: {exclude: true}}}"
         .formatted(earlier, later);
