@@ -184,7 +184,7 @@ final class PgSnapshot implements SourceSnapshot {
   }
 
   private boolean parses(PgTable table, String condition) {
-    String sql = "SELECT FROM %s WHERE %s LIMIT 0".formatted(table.relation(), condition);
+    String sql = "SELECT FROM %s%s LIMIT 0".formatted(table.relation(), table.where(condition));
     try {
       return join(session -> session.query(sql, row -> true)).isEmpty();
     } catch (FirnException e) {
