@@ -157,7 +157,7 @@ final class PgSnapshot implements SourceSnapshot {
     String renamed =
         """
         SELECT FROM unnest(%s::int[], %s) described(number, name)
-        WHERE (pg_identify_object_as_address('pg_class'::regclass, %d, number)).object_names
+        WHERE (pg_identify_object_as_address('pg_class'::regclass, %s, number)).object_names
           IS DISTINCT FROM %s || name
         """
             .formatted(
