@@ -136,25 +136,7 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     if (stored.filter(state -> state.status() == TableState.Status.PARKED).isPresent()) {
       return Optional.of(new Definition(found.orElseThrow(), stored.get(), null));
     }
-    Shape known =
-        stored
-            .map(TableState::fingerprint)
-            .filter(text -> !text.isEmpty())
-            .map(Shape::fromJson)
-            .orElse(Shape.EMPTY);
-    boolean letters = name.equals(DeadLetters.table(settings.name()));
-    Learner learner =
-        new Learner(
-            name,
-            letters ? DeadLetters.SHAPE : known,
-            rule,
-            false,
-            EventSettings.rescuesConflicts(settings));
-    JobHistory history = history(place, found);
-    needs.teacher.accept(learner, history);
-    EventTable table =
-        new EventTable(
-            name, learner.shape(), rule, history.toJson(), EventSettings.fillsNull(settings));
+    EventTable table = learn(place, name, rule, found, needs);
     if (table.shape().equals(Shape.EMPTY)) {
       return Optional.empty();
     }
@@ -204,6 +186,30 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     parked.store(place, rest.shape(), Needs.NONE);
     LOG.warn("{} is parked. {}", target.name(), rest.state().reason());
     return Optional.of(parked);
+  }
+
+  /** The table as the lake knows it, grown for the events that have to fit. */
+  private static EventTable learn(
+      Workplace place, TableName name, TableRule rule, Optional<LakeTable> found, Needs needs) {
+    PipelineSettings settings = place.settings();
+    Shape known =
+        found
+            .map(target -> TableState.of(target.table(), settings.name()).fingerprint())
+            .filter(text -> !text.isEmpty())
+            .map(Shape::fromJson)
+            .orElse(Shape.EMPTY);
+    boolean letters = name.equals(DeadLetters.table(settings.name()));
+    Learner learner =
+        new Learner(
+            name,
+            letters ? DeadLetters.SHAPE : known,
+            rule,
+            false,
+            EventSettings.rescuesConflicts(settings));
+    JobHistory history = history(place, found);
+    needs.teacher.accept(learner, history);
+    return new EventTable(
+        name, learner.shape(), rule, history.toJson(), EventSettings.fillsNull(settings));
   }
 
   /** Commits whatever the table lacks of this definition. */
