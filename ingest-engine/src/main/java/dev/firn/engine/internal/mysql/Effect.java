@@ -63,9 +63,11 @@ record Effect(Kind kind, TableName table, String detail, List<Clause> clauses) {
     return kind == Kind.SPOIL && (detail.equals(REPLACED) || detail.equals(RENAMED));
   }
 
-  /** Whether any rows of a whole database, or of all, may have changed. */
+  /** Whether any rows of a whole database of the users, or of all, may have changed. */
   boolean spoilsDatabase() {
-    return kind == Kind.SPOIL && table.table().isEmpty();
+    return kind == Kind.SPOIL
+        && table.table().isEmpty()
+        && !Statements.TOOLS_DATABASES.contains(table.schema());
   }
 
   boolean concerns(TableName name) {

@@ -19,7 +19,7 @@ final class Statements {
       "a session has logged a change as a statement, and not as rows";
 
   /** Managed services and Percona's tools keep their own tables in these, by statements. */
-  private static final Set<String> TOOLS_DATABASES = Set.of("mysql", "percona");
+  static final Set<String> TOOLS_DATABASES = Set.of("mysql", "percona");
 
   private static final String PARTITIONS =
       "rows have left or entered it with a partition or tablespace, which the log does not list";

@@ -66,6 +66,21 @@ class StatementsTest {
         .allSatisfy(StatementsTest::effects);
   }
 
+  @Test
+  void aManagedServicesHeartbeatHidesNoCascade() {
+    assertThat(
+            Stream.of("mysql.rds_heartbeat2", "shop.beat")
+                .map(
+                    table ->
+                        new QueryEvent(
+                            "db", "UPDATE " + table + " SET value = 1", true, false, List.of()))
+                .map(
+                    query ->
+                        Statements.effects(query, TableName::new).stream()
+                            .anyMatch(Effect::spoilsDatabase)))
+        .containsExactly(false, true);
+  }
+
   private static String effects(String sql) {
     return Statements.effects(new QueryEvent("db", sql, true, false, List.of()), TableName::new)
         .stream()
