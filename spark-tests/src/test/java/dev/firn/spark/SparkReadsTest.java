@@ -81,7 +81,8 @@ class SparkReadsTest {
             folder,
             """
             [{match: public.log, mode: append},
-              {match: public.t, properties: {write.parquet.row-group-size-bytes: '40000'}}]\
+              {match: public.t, properties: {write.parquet.row-group-size-bytes: '40000'}},
+              {match: public.grown}]\
             """);
   }
 
@@ -118,8 +119,8 @@ class SparkReadsTest {
     // The manifests hold the key's bounds under an id that is no column's.
     assertThat(engines.inSpark("SELECT readable_metrics.id.lower_bound FROM firn.public.t.files"))
         .containsExactly("[null]");
-    assertThat(engines.inTrino("SELECT cardinality(lower_bounds) > 0 FROM firn.public.\"t$files\""))
-        .containsExactly("[true]");
+    assertThat(engines.inTrino("SELECT lower_bounds.\"1\" FROM firn.public.\"t$files\""))
+        .containsExactly("[null]");
     assertThat(engines.inTrino("SELECT record_count FROM firn.public.\"t$partitions\""))
         .containsExactly("[" + rows.size() + "]");
   }
