@@ -10,6 +10,7 @@ import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.settings.PipelineFile;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Memory;
+import java.nio.file.Files;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
@@ -185,6 +186,30 @@ class OtherWritersTest {
 
       assertThat(pipeline.lake().query("TABLE t ORDER BY id"))
           .isEqualTo(pipeline.source().query("VALUES (1, 'ours'), (2, 'theirs')"));
+    }
+  }
+
+  @Test
+  void aRecopyTakesEventsPastARepeatedInsertThatMeetsARowOfAnUnknownWriter() throws Exception {
+    try (Rig east = new Rig("east");
+        Rig west = new Rig("west")) {
+      Files.createSymbolicLink(
+          west.folder().resolve("lake"), Files.createDirectory(east.lake().folder()));
+      for (Rig rig : List.of(east, west)) {
+        rig.sourceKeys("{type: files, path: in, format: debezium-json}")
+            .settings("tables: [{match: public.t, key: [id], shared: true}]");
+        Events.append(
+            rig.folder().resolve("in/1.jsonl"),
+            Events.insert("t", "{'id':'%s','n':1}".formatted(rig.name())));
+        rig.sync();
+      }
+      east.lake().execute("ALTER TABLE t EXECUTE optimize");
+      Events.append(east.folder().resolve("in/1.jsonl"), Events.insert("t", "{'id':'east','n':2}"));
+
+      assertThat(east.syncParking("public.t")).contains("cannot tell whose");
+      east.recopy("public.t");
+
+      assertThat(east.lake().query("TABLE t")).containsExactlyInAnyOrder("east|2", "west|1");
     }
   }
 

@@ -191,6 +191,7 @@ final class Committer {
             .setProperties(commit.properties())
             .setProperties(
                 OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
+            .setProperties(UuidBounds.toProperties(base, work.files()))
             .setProperties(bookmark.toProperties(pipeline))
             .build();
     Set<String> kept =
@@ -215,6 +216,7 @@ final class Committer {
         TableMetadata.buildFrom(draft.current())
             .setProperties(
                 OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
+            .setProperties(UuidBounds.toProperties(base, work.files()))
             .setProperties(bookmark.toProperties(pipeline))
             .build(),
         table -> has(table, bookmark));

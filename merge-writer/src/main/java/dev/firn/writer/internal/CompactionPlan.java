@@ -37,14 +37,14 @@ final class CompactionPlan {
   private final Upkeep.Policy policy;
   private final TableMetadata table;
   private final long targetBytes;
-  private final boolean hasUuids;
+  private final boolean mayShowUuidBounds;
   private final boolean shared;
 
   CompactionPlan(Upkeep.Policy policy, TableMetadata table, Layout layout) {
     this.policy = policy;
     this.table = table;
     this.targetBytes = layout.fileBytes();
-    this.hasUuids = UuidBounds.areIn(layout.schema());
+    this.mayShowUuidBounds = UuidBounds.mayShowIn(table);
     this.shared = Bookmark.pipelines(table.properties()).size() > 1;
   }
 
@@ -63,7 +63,7 @@ final class CompactionPlan {
         "copy".equals(summary.get(Bookmark.KIND)) && bytes >= files * (targetBytes / 32);
     return policy.effort() != Upkeep.Effort.ROUTINE
         || hasDead
-        || hasUuids
+        || mayShowUuidBounds
         || (files >= policy.minFiles() && !freshCopy);
   }
 
@@ -122,7 +122,7 @@ final class CompactionPlan {
 
   private boolean isDirty(LiveFile file) {
     // These have bounds that Spark misreads: see UuidBounds.
-    if (hasUuids && NewFiles.isFirstReleases(file.location())) {
+    if (mayShowUuidBounds && NewFiles.isFirstReleases(file.location())) {
       return true;
     }
     long dead = file.file().recordCount() - file.liveRows();

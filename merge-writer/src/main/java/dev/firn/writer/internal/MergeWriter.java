@@ -128,13 +128,18 @@ public final class MergeWriter implements AutoCloseable {
     rescues.note(fieldIds.stream().mapToInt(rescues.layout()::column));
   }
 
+  /** Lets inserts replace those rows of a shared table whose writer is not known. */
+  public void expectRepeatedInserts() {
+    open.repeatCopy();
+  }
+
   /**
    * Starts a repeated copy into a table that pipelines share. It deletes the rows that are known to
    * be this pipeline's, and the inserts that follow may replace those whose writer is not known.
    * Where pipelines merge their columns, no row is one pipeline's, so all stay.
    */
   public void replaceOwnRows() {
-    open.repeatCopy();
+    expectRepeatedInserts();
     if (!rescues.layout().nullKeepsValue()) {
       open.scan(
           work -> {

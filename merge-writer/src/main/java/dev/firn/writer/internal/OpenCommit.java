@@ -117,7 +117,7 @@ final class OpenCommit implements AutoCloseable {
           stamps.fill(batch, null);
           stamps.number(batch, number);
         },
-        newFiles().writtenBy(NewFiles.writerId(pipeline)),
+        newFiles().writtenBy(writerOfNewRows()),
         allocator,
         staged);
   }
@@ -161,7 +161,7 @@ final class OpenCommit implements AutoCloseable {
     stamps.note(origin);
   }
 
-  /** Says that the open commit's inserts are a repeated copy. */
+  /** Says that inserts from now on may repeat rows that the pipeline has stored. */
   void repeatCopy() {
     repeatedCopy = true;
   }
@@ -442,11 +442,7 @@ final class OpenCommit implements AutoCloseable {
           work.layout().isKeyless()
               ? KeylessMerge.run(work, log)
               : KeyedMerge.run(
-                  work.writtenBy(NewFiles.writerId(pipeline)),
-                  log,
-                  finder,
-                  deletedKeys,
-                  conflicts());
+                  work.writtenBy(writerOfNewRows()), log, finder, deletedKeys, conflicts());
       if (removed.length > 0 && ground.wantsRemovedKeys()) {
         Workspace narrow = work.with(work.layout().keyAnd(List.of()), new TableFiles(), "-removed");
         removedKeys.addAll(KeyFiles.write(narrow, work.layout(), log, removed, null));
@@ -454,6 +450,11 @@ final class OpenCommit implements AutoCloseable {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  /** A row that has merged the columns of several pipelines is no one pipeline's. */
+  private String writerOfNewRows() {
+    return layout().nullKeepsValue() ? "" : NewFiles.writerId(pipeline);
   }
 
   private @Nullable KeyConflicts conflicts() {
@@ -493,7 +494,6 @@ final class OpenCommit implements AutoCloseable {
     }
     load = null;
     replaces = false;
-    repeatedCopy = false;
     shares.clear();
     journal.clear();
   }

@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.Map;
 import org.apache.iceberg.Metrics;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types.NestedField;
 
@@ -19,14 +20,30 @@ import org.apache.iceberg.types.Types.NestedField;
 final class UuidBounds {
   private static final int OWN_IDS = 1_000_000_000;
 
+  /** The table property that says that no file with the first release's bounds is left. */
+  private static final String HIDDEN = "firn.uuid-bounds-hidden";
+
   private UuidBounds() {}
+
+  /** Whether files that the first release wrote may have bounds that other engines misread. */
+  static boolean mayShowIn(TableMetadata table) {
+    return !table.properties().containsKey(HIDDEN) && areIn(table.schema());
+  }
+
+  /** The properties for a commit to a table that leaves these files. */
+  static Map<String, String> toProperties(TableMetadata table, TableFiles files) {
+    boolean show =
+        mayShowIn(table)
+            && files.live().stream().anyMatch(file -> NewFiles.isFirstReleases(file.location()));
+    return show ? Map.of() : Map.of(HIDDEN, "true");
+  }
 
   /** The id under which a file that this release wrote has a field's bounds. */
   static int idOf(NestedField field) {
     return isUuid(field) ? OWN_IDS + field.fieldId() : field.fieldId();
   }
 
-  static boolean areIn(Schema schema) {
+  private static boolean areIn(Schema schema) {
     return schema.columns().stream().anyMatch(UuidBounds::isUuid);
   }
 

@@ -133,6 +133,26 @@ class SharedTableTest {
     lake.assertRows(row(1L, "east", "west"));
   }
 
+  @Test
+  void aRowStaysAPipelinesOwnAfterAnotherHasMergedColumnsIntoIt() {
+    TableShape replacing = shape;
+    create();
+    commit("east", insert(1L, "east", null), insert(2L, "east", null));
+    shape =
+        new TableShape(
+            LakeTable.NOTES,
+            List.of(1),
+            List.of(),
+            Set.of(TableShape.Rule.NULL_KEEPS_VALUE),
+            Map.of());
+    commit("west", insert(1L, null, "west"), insert(2L, null, "west"));
+
+    shape = replacing;
+    commit("east", delete(1L), update(2L, "changed", Change.ABSENT));
+
+    lake.assertRows(row(2L, "changed", "west"));
+  }
+
   private void create() {
     lake = new LakeTable(folder, shape.schema(), 3);
   }

@@ -71,8 +71,10 @@ class UuidBoundsTest {
 
     try (MergeWriter writer = lake.writer(SHAPE)) {
       lake.commit(writer);
+      assertThat(hasWork()).isTrue();
       assertThat(lake.compact(writer, LakeTable.ROUTINE)).isEqualTo(2);
     }
+    assertThat(hasWork()).as("whether later syncs read the manifests").isFalse();
 
     assertEachIsFound();
   }
@@ -97,6 +99,12 @@ class UuidBoundsTest {
     assertThat(lake.io().dataBytesRead()).isLessThan(40_000);
     assertThat(lake.table().currentSnapshot().summary())
         .containsEntry("total-position-deletes", "1");
+  }
+
+  private boolean hasWork() {
+    return new CompactionPlan(
+            LakeTable.ROUTINE, lake.metadata(), new Layout(lake.metadata(), SHAPE))
+        .mayHaveWork();
   }
 
   private void assertEachIsFound() {

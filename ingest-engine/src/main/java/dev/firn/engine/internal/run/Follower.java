@@ -78,6 +78,10 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
     } else if (plan.start() == TablePlan.Start.AFTER_GAP && rule.form().append()) {
       writer.markGap();
     }
+    // Only a recopy follows a parked table. In a source of events, it has no copy to make.
+    if (plan.stored().status() == TableState.Status.PARKED && !isNew(plan)) {
+      writer.expectRepeatedInserts();
+    }
     this.seen = plan.start() == TablePlan.Start.REBUILD ? new SeenKeys(design.shape()) : null;
     boolean startsOver = plan.start() != TablePlan.Start.AS_IT_IS;
     this.state = design.state();
