@@ -180,17 +180,16 @@ class ExactNumbersTest {
     // A change that the pipeline never sees.
     pipeline.sql(
         """
-        DO $$ DECLARE own name := (SELECT pubname FROM pg_publication); BEGIN
-          EXECUTE format('ALTER PUBLICATION %I SET (publish = ''insert'')', own);
-          UPDATE t SET n = 1e-10;
-          EXECUTE format('ALTER PUBLICATION %I SET (publish = ''insert,update,delete,truncate'')', own);
-        END $$
+        UPDATE pg_publication_rel SET prrelid = 0;
+        UPDATE t SET n = 1e-10;
+        UPDATE pg_publication_rel SET prrelid = 't'::regclass;
         """);
 
     pipeline.engine().verify(true, verdict -> assertThat(verdict.repaired()).isFalse());
 
     assertThat(pipeline.lake().value("SELECT CAST(n AS varchar) FROM t")).isEqualTo("1.000000000");
     pipeline.sync();
+    assertThat(pipeline.log()).doesNotContain("Comparing");
     pipeline.engine().verify(true, verdict -> {});
     assertThat(pipeline.lake().value("SELECT CAST(n AS varchar) FROM t")).isEqualTo("0.0000000001");
   }
