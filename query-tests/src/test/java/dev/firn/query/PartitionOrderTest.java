@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.engine.internal.plan.TableState;
 import java.util.List;
 import java.util.Map;
+import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.common.TopicPartition;
 import org.junit.jupiter.api.Test;
 
 /** Events about a whole table, whose rows lie in several partitions. */
@@ -48,6 +50,35 @@ class PartitionOrderTest extends FlinkFixture {
     send(1, event("t", 19, "c", 4, "false"), event("t", 21, "c", 5, "false"));
     rig.sync();
     assertThat(ids("t")).containsExactly("5");
+  }
+
+  @Test
+  void anOldTruncationInAnotherTopicCostsNoRowsThatKafkaHasLost() {
+    tables("{match: public.*, key: id}");
+    send(0, event("gone", 1, "c", 1, "false"), event("gone", 6, "c", 2, "false"));
+    send(0, event("gone", 7, "c", 3, "false"), event("later", 8, "c", 1, "false"));
+    send(1, event("kept", 1, "c", 1, "false"), event("kept", 2, "c", 2, "false"));
+    send(1, event("kept", 6, "c", 3, "false"));
+    rig.sync();
+    Topics.await(
+        topics
+            .admin()
+            .deleteRecords(
+                Map.of(
+                    new TopicPartition(topic, 0), RecordsToDelete.beforeOffset(2),
+                    new TopicPartition(topic, 1), RecordsToDelete.beforeOffset(1)))
+            .all());
+    String statements = rig.name() + ".ddl";
+    topics.create(statements, 1);
+    for (String table : List.of("gone", "later", "kept")) {
+      String ddl = "{'ddl':'TRUNCATE %s','source':{'db':'north','schema':'public'},'ts_ms':5}";
+      topics.send(statements, 0, null, Events.json(ddl.formatted(table)));
+    }
+    rig.sourceKeys(rig.sourceKeys().replace("[", "[" + statements + ", "));
+    assertThat(rig.syncParking("public.gone")).contains("no longer has all its events");
+    assertThat(ids("gone")).containsExactly("1", "2", "3");
+    assertThat(ids("later")).containsExactly("1");
+    assertThat(ids("kept")).containsExactly("3");
   }
 
   @Test

@@ -256,10 +256,14 @@ final class EventSource implements Source, Replay {
     if (!tables().met().contains(table)) {
       return position(requireNonNull(checkpoint));
     }
-    if (!isWhole()) {
-      tables().incomplete().add(table);
-    }
     return logStart;
+  }
+
+  @Override
+  public boolean mayHaveLostStart(SourceTable table) {
+    return tables().met().contains(table.name())
+        && !isWhole()
+        && (table.key().isEmpty() || !hasEveryKey(table.name()));
   }
 
   @Override

@@ -113,20 +113,11 @@ final class EventStream implements ChangeStream {
     this.cursor = reading.cursor(from);
     this.replayable = tables.isReplayable();
     this.wholeTables = new WholeTableEvents(reading, tables, cursor);
-    List<OutOfStep> stops = new ArrayList<>();
     for (Subscription subscription : subscriptions) {
       EventTable table = (EventTable) subscription.projection().table();
       tables.put(table.name(), table.shape());
       sinks.put(table.name(), wholeTables.open(subscription));
-      if (tables.incomplete().remove(table.name())) {
-        stops.add(
-            OutOfStep.forGood(
-                table.name(),
-                "the log may no longer have its earlier events, which no rule asked for then. To"
-                    + " get those rows, have the producer send them again"));
-      }
     }
-    stopAll(stops);
   }
 
   @Override

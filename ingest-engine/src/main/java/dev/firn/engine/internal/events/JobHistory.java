@@ -26,7 +26,7 @@ public final class JobHistory {
       "it was truncated, and a job cannot order that against other partitions. Stop the job";
 
   /** A job does not store how far each partition has come. */
-  private static final Moment ANY_TIME = new Moment(Long.MAX_VALUE, 0);
+  static final Moment ANY_TIME = new Moment(Long.MAX_VALUE, 0);
 
   private final JsonNode stored;
   private final HistoryState state;
@@ -59,7 +59,9 @@ public final class JobHistory {
     }
     Lane lane = Lane.of(record);
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
-      return state.hasLaneBesides(lane) ? TRUNCATED : null;
+      boolean unknownLanes =
+          Moment.BEGINNING.equals(state.oldest) && !event.context().ddl().isEmpty();
+      return state.hasLaneBesides(lane) || unknownLanes ? TRUNCATED : null;
     }
     Moment moment = event.context().moment();
     FreshStart start = state.start;

@@ -44,9 +44,6 @@ final class LearnedTables {
 
   private final Set<TableName> awaiting = new HashSet<>();
 
-  /** The new tables of which the log may have lost events, until they are parked for that. */
-  private final Set<TableName> incomplete = new HashSet<>();
-
   private boolean historyChanged;
   private boolean historyInDoubt;
 
@@ -82,10 +79,6 @@ final class LearnedTables {
   /** Whether the histories may differ from those in the lake, with no stream to commit them. */
   boolean isHistoryInDoubt() {
     return historyInDoubt;
-  }
-
-  Set<TableName> incomplete() {
-    return incomplete;
   }
 
   /** By database, the last row of its latest snapshot. */
@@ -162,6 +155,11 @@ final class LearnedTables {
 
   boolean rescuesConflicts() {
     return EventSettings.rescuesConflicts(pipeline);
+  }
+
+  boolean hasPartialSnapshots() {
+    return pipeline.source() instanceof EventSettings events
+        && events.debezium().partialSnapshots();
   }
 
   boolean isReplayable() {

@@ -41,6 +41,10 @@ final class TableHistory {
    */
   TableHistory(JsonNode stored, boolean keyless, boolean versioned, Supplier<String> position) {
     this.state = HistoryState.fromJson(stored);
+    // What a job or an earlier release has applied was produced before now.
+    if (stored.isMissingNode() || JobHistory.ANY_TIME.equals(state.latest)) {
+      state.latest = new Moment(System.currentTimeMillis(), 0);
+    }
     this.keyless = keyless;
     this.versioned = versioned;
     this.position = position;
@@ -82,17 +86,30 @@ final class TableHistory {
     return !state.frozen && !(keyless && state.stale && marker != SnapshotMarker.NONE);
   }
 
-  /** Notes a truncation, and says whether to apply it now. */
-  boolean admitsTruncation(EventMark mark, LogRecord record) {
+  /**
+   * Notes a truncation, and says whether to apply it now.
+   *
+   * @param ddl whether it is a statement, which has a topic of its own and may be read weeks late
+   */
+  boolean admitsTruncation(EventMark mark, LogRecord record, boolean ddl) {
     if (isBeforeStart(mark, SnapshotMarker.NONE)) {
       state.stale |= !isComplete();
       return false;
     }
     boolean overtaken =
-        state.hasLaneBesides(mark.lane())
+        (state.hasLaneBesides(mark.lane())
+                || (ddl && hasUnknownPast() && mark.lane().isPartition()))
             && state.latest != null
             && mark.moment().isBefore(state.latest);
     begin(FreshStart.Kind.TRUNCATION, mark, null, record, overtaken);
+    Moment oldest = state.oldest;
+    if (!state.stale
+        && !state.lanes.contains(mark.lane())
+        && overtaken
+        && oldest != null
+        && mark.moment().isBefore(oldest)) {
+      return false; // All its rows are later ones.
+    }
     if (overtaken || (state.loss != null && !state.mending)) {
       state.stale = true;
       state.frozen = true;
@@ -146,6 +163,18 @@ final class TableHistory {
     if (state.start != null && mark.mayFollow(state.start.mark())) {
       snapshotEnded(mark);
     }
+  }
+
+  /** Forgets a snapshot that was to replace the rows, now that it is said to be a partial one. */
+  void forgetSnapshot() {
+    if (state.start != null && state.start.kind() != FreshStart.Kind.TRUNCATION && !state.frozen) {
+      afterGap();
+    }
+  }
+
+  /** Whether it has rows of which it is not known when, and in which lanes, they came. */
+  boolean hasUnknownPast() {
+    return Moment.BEGINNING.equals(state.oldest);
   }
 
   /** Forgets what rests on having seen every event. */
@@ -267,8 +296,7 @@ final class TableHistory {
 
   private void noteSnapshotRow(EventMark mark, SnapshotMarker marker, LogRecord record) {
     boolean spread =
-        state.hasLaneBesides(mark.lane())
-            || (Moment.BEGINNING.equals(state.oldest) && mark.lane().isPartition());
+        state.hasLaneBesides(mark.lane()) || (hasUnknownPast() && mark.lane().isPartition());
     if (marker.starts()) {
       Moment oldest = state.oldest;
       state.stale |=

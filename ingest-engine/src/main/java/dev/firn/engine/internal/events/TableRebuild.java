@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
+import dev.firn.engine.internal.events.format.Moment;
 import dev.firn.engine.internal.events.log.Cursor;
 import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.events.shape.EventTable;
@@ -30,12 +31,18 @@ import org.slf4j.LoggerFactory;
 final class TableRebuild implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableRebuild.class);
 
+  /** Kafka is taken to keep a record at least so long. */
+  private static final Duration LEAST_RETENTION = Duration.ofMinutes(5);
+
   private record Target(TableSink sink, TableHistory history, Learner learner, Cursor started) {}
 
   private final Map<TableName, Target> targets = new HashMap<>();
 
   /** The tables whose start a file must still have, and that has not been met yet. */
   private final Set<TableName> unmet = new HashSet<>();
+
+  /** By partition, the tables whose start its first record must precede, as it has lost some. */
+  private final Map<Lane, List<TableName>> unproven = new HashMap<>();
 
   /** The items that the next one stands for too. */
   private final List<Item> joined = new ArrayList<>();
@@ -95,6 +102,9 @@ final class TableRebuild implements AutoCloseable {
     if (!unmet.isEmpty()) {
       throw lost(unmet.iterator().next());
     }
+    if (!unproven.isEmpty()) {
+      throw lost(unproven.values().iterator().next().get(0));
+    }
     targets.values().forEach(target -> target.history.replaced());
     return false;
   }
@@ -109,6 +119,16 @@ final class TableRebuild implements AutoCloseable {
   }
 
   private void take(Item item) {
+    ChangeEvent event = item.event();
+    if (event != null && event.kind() != ChangeEvent.Kind.TOMBSTONE && !unproven.isEmpty()) {
+      for (TableName table : unproven.getOrDefault(Lane.of(item.record()), List.of())) {
+        Moment start = requireNonNull(targets.get(table)).history.start().mark().moment();
+        if (!event.context().moment().isBefore(start)) {
+          throw lost(table);
+        }
+      }
+      unproven.remove(Lane.of(item.record()));
+    }
     if (item.step() == Item.Step.PASS_INSIDE) {
       joined.add(item);
       return;
@@ -156,19 +176,29 @@ final class TableRebuild implements AutoCloseable {
   }
 
   /** Moves a position back to a table's start, in only those topics that have its rows. */
-  private static String rewind(
-      String position, TableName table, TableHistory history, String logStart) {
+  private String rewind(String position, TableName table, TableHistory history, String logStart) {
     Offsets started = Offsets.parse(Positions.inLog(history.start().position()));
     Offsets kept = Offsets.parse(Positions.inLog(logStart));
     Set<String> topics = history.lanes().stream().map(Lane::topic).collect(Collectors.toSet());
+    // A start in the table's own topic is older than the events since, and has just been read.
+    EventMark start = history.start().mark();
+    boolean mayBeTrimmed =
+        history.start().rewinds()
+            && !topics.contains(start.lane().topic())
+            && System.currentTimeMillis() - start.moment().millis() > LEAST_RETENTION.toMillis();
     Offsets from = Offsets.parse("");
     for (Offsets.Entry entry : Offsets.parse(Positions.inLog(position)).entries().toList()) {
       long next = entry.next();
-      if (topics.contains(entry.topic().name())) {
+      if (topics.contains(entry.topic().name()) || topics.isEmpty()) {
         long first = kept.get(entry.topic(), entry.partition());
         long own = started.get(entry.topic(), entry.partition());
         if (own < first && history.lanes().contains(Lane.of(entry))) {
           throw lost(table);
+        }
+        if (mayBeTrimmed
+            && first > 0
+            && (history.hasUnknownPast() || history.lanes().contains(Lane.of(entry)))) {
+          unproven.computeIfAbsent(Lane.of(entry), unused -> new ArrayList<>()).add(table);
         }
         next = Math.min(next, history.start().rewinds() ? first : Math.max(first, own));
       }
@@ -179,6 +209,8 @@ final class TableRebuild implements AutoCloseable {
 
   private static OutOfStep lost(TableName table) {
     return WholeTableEvents.needsSnapshot(
-        table, "the log no longer has the start of the snapshot that is to replace its rows");
+        table,
+        "the log no longer has all its events since the snapshot or truncation that is to replace"
+            + " its rows");
   }
 }

@@ -75,6 +75,8 @@ final class WholeTableEvents {
             position);
     if (continuity == Subscription.Continuity.AFTER_GAP) {
       history.afterGap();
+    } else if (tables.hasPartialSnapshots()) {
+      history.forgetSnapshot();
     }
     tables
         .awaitedSnapshot(table.name(), continuity == Subscription.Continuity.EMPTY)
@@ -176,7 +178,11 @@ final class WholeTableEvents {
   /** Starts to replace the rows of the tables for which that is due. */
   Optional<TableRebuild> rebuild() {
     List<TableSink> due =
-        unsettled().stream().filter(sink -> requireNonNull(sink.history()).isRebuildDue()).toList();
+        unsettled().stream()
+            .filter(
+                sink ->
+                    requireNonNull(sink.history()).isRebuildDue() && !isSharedAndHasSnapshot(sink))
+            .toList();
     return due.isEmpty()
         ? Optional.empty()
         : Optional.of(new TableRebuild(reading, due, position.get()));
@@ -186,7 +192,15 @@ final class WholeTableEvents {
   List<OutOfStep> stops() {
     List<OutOfStep> stops = new ArrayList<>();
     for (TableSink sink : unsettled()) {
-      stops.add(needsSnapshot(sink.table().name(), requireNonNull(sink.history()).damageReason()));
+      TableName table = sink.table().name();
+      stops.add(
+          isSharedAndHasSnapshot(sink)
+              ? OutOfStep.forGood(
+                  table,
+                  "a new snapshot is to replace its rows, and it cannot remove rows from a shared"
+                      + " table. Start a new table with to, under tables; or, to keep the rows that"
+                      + " the snapshot lacks, add partial-snapshots: true under source")
+              : needsSnapshot(table, requireNonNull(sink.history()).damageReason()));
     }
     return stops;
   }
@@ -200,6 +214,13 @@ final class WholeTableEvents {
             tables.putHistory(name, history.toJson());
           }
         });
+  }
+
+  private static boolean isSharedAndHasSnapshot(TableSink sink) {
+    TableHistory history = requireNonNull(sink.history());
+    return sink.table().rule().shared()
+        && history.isRebuildDue()
+        && history.start().kind() != FreshStart.Kind.TRUNCATION;
   }
 
   private List<TableSink> unsettled() {
@@ -222,7 +243,9 @@ final class WholeTableEvents {
     DdlEffect effect = statement.effect;
     EventMark mark = new EventMark(Lane.of(statement.record), statement.event.context().moment());
     if (effect.kind() == DdlEffect.Kind.EMPTIED) {
-      if (history == null || history.admitsTruncation(mark, statement.record)) {
+      if (history == null
+          || history.admitsTruncation(
+              mark, statement.record, !statement.event.context().ddl().isEmpty())) {
         sink.truncate(statement.event.origin());
       }
     } else if (history != null) {

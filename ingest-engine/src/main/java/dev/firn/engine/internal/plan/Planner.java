@@ -141,6 +141,11 @@ public final class Planner {
         return copyAgain(table, target, state, reason, known, logStart);
       }
     }
+    if (!known.requested
+        && !state.hasContent()
+        && source.replay().filter(replay -> replay.mayHaveLostStart(table)).isPresent()) {
+      return Replays.parkWithoutStart(table, target, state);
+    }
     if (known.requested || !state.hasContent()) {
       return source.replay().isPresent()
           ? replay(table, target, state, known, logStart)

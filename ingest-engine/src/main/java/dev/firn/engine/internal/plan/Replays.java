@@ -22,6 +22,17 @@ final class Replays {
 
   private Replays() {}
 
+  /** Parks a new table whose earlier events were passed, and may be gone. */
+  static TablePlan parkWithoutStart(SourceTable table, LakeTable target, TableState state) {
+    String reason =
+        "The log may no longer have its earlier events, which were passed when no rule took them."
+            + " To get those rows, have the producer send them again. To start from what the log"
+            + " has: firn recopy "
+            + target.name();
+    return new TablePlan.Rest(
+        target, state.withFingerprint(table.fingerprint()).with(TableState.Status.PARKED, reason));
+  }
+
   /** Plans a table that is new, or is to start over. */
   static TablePlan.Follow plan(
       Replay replay,

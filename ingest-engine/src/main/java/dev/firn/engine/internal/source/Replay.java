@@ -11,6 +11,9 @@ public interface Replay {
   /** The latest position that is known to be before every change of a table that the log has. */
   String start(TableName table);
 
+  /** Whether a table that is new to the lake had changes that the log may no longer have. */
+  boolean mayHaveLostStart(SourceTable table);
+
   /** Whether the log still has every change that it has ever had for this pipeline. */
   boolean isWhole();
 

@@ -90,13 +90,23 @@ class SnapshotEventsTest {
     files.sync();
     files.remove("1");
     files.add("2", files.read("a", "{'id':4}", "last"));
-    assertThat(files.parked().get("mill.a"))
-        .contains("no longer has the start of the snapshot", "firn recopy mill.a");
+    assertThat(files.parked().get("mill.a")).contains("since the snapshot", "firn recopy mill.a");
     assertThat(files.rows("mill.a")).contains("1", "2", "3");
 
     files.add("2", files.read("a", "{'id':2}", "first"), files.read("a", "{'id':5}", "last"));
     assertThat(files.recopy("mill.a")).isEmpty();
     assertThat(files.rows("mill.a")).containsExactly("2", "5");
+  }
+
+  @Test
+  void aSharedTableIsParkedUntilItsSnapshotsAreTakenAsPartial() {
+    files.settings("tables: [{match: mill.a, key: id, shared: true}]");
+    files.add("1", files.change("a", "c", "{'id':1}"));
+    files.add("1", files.read("a", "{'id':2}", "first"), files.read("a", "{'id':3}", "last"));
+    assertThat(files.parked().get("mill.a")).contains("shared", "partial-snapshots: true");
+    files.source("partial-snapshots: true");
+    assertThat(files.recopy("mill.a")).isEmpty();
+    assertThat(files.rows("mill.a")).containsExactly("1", "2", "3");
   }
 
   @Test

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.events;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.EventContext;
 import dev.firn.engine.internal.events.format.EventContext.SnapshotMarker;
@@ -32,6 +33,17 @@ class TableHistoryTest {
         assertThat(trial.lake).as("seed %d: %s", seed, trial.story).isEqualTo(trial.source);
       }
     }
+  }
+
+  @Test
+  void anOldStatementDoesNotSimplyEmptyATableThatHasNoHistory() {
+    TableHistory history = new TableHistory(MissingNode.getInstance(), false, false, () -> "");
+    Offsets.Entry record = new Offsets.Entry(null, TOPIC, 0, 1);
+    assertThat(
+            history.admitsTruncation(
+                new EventMark(Lane.of(record), new Moment(5, 0)), record, true))
+        .isFalse();
+    assertThat(history.start().rewinds()).isTrue();
   }
 
   /** Tables are counts by id, so that a row that is there twice shows. */
@@ -159,7 +171,7 @@ class TableHistoryTest {
           apply(event);
         }
       } else if (history.admitsTruncation(
-          new EventMark(Lane.of(record), context.moment()), record)) {
+          new EventMark(Lane.of(record), context.moment()), record, false)) {
         lake.clear();
       }
     }

@@ -79,29 +79,21 @@ final class DdlStatement {
 
   private void renames() {
     accept("IF", "EXISTS");
-    List<TableName> names = new ArrayList<>();
     do {
-      names.add(table());
+      TableName old = table();
       accept("TO");
-      names.add(table());
+      rename(old, table());
     } while (accept(","));
-    if (!isOnlineMigration(names)) {
-      for (int i = 0; i < names.size(); i += 2) {
-        rename(names.get(i), names.get(i + 1));
-      }
-    }
   }
 
-  /** gh-ost and pt-online-schema-change end by swapping a table for a copy with the same rows. */
-  private static boolean isOnlineMigration(List<TableName> names) {
-    if (names.size() != 4 || !names.get(0).equals(names.get(3))) {
-      return false;
-    }
-    String stem = "_+" + Pattern.quote(names.get(0).table());
-    String old = names.get(1).table();
-    String copy = names.get(2).table();
-    return (old.matches(stem + "(_\\d+)?_del") && copy.matches(stem + "_gho"))
-        || (old.matches(stem + "_old") && copy.matches(stem + "_new"));
+  /**
+   * gh-ost and pt-online-schema-change end by swapping a table for a copy with the same rows.
+   * Debezium sends each half of that as an event of its own.
+   */
+  private static boolean isOnlineMigration(TableName old, TableName fresh) {
+    return old.schema().equals(fresh.schema())
+        && (fresh.table().matches("_+" + Pattern.quote(old.table()) + "((_\\d+)?_del|_old)")
+            || old.table().matches("_+" + Pattern.quote(fresh.table()) + "_(gho|new)"));
   }
 
   private void alter(TableName table, boolean ignoring) {
@@ -166,7 +158,7 @@ final class DdlStatement {
   }
 
   private void rename(TableName old, TableName fresh) {
-    if (!old.equals(fresh)) {
+    if (!old.equals(fresh) && !isOnlineMigration(old, fresh)) {
       change(old, "it was renamed to " + fresh);
       fill(fresh, "%s was renamed to it, and no event has those rows".formatted(old));
     }

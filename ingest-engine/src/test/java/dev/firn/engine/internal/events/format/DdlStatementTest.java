@@ -29,6 +29,8 @@ class DdlStatementTest {
           RENAME TABLE a TO b, c TO a                               | CHANGED mill.a, FILLED mill.b, CHANGED mill.c, FILLED mill.a
           rename /* gh-ost */ table a to _a_del, _a_gho to a        | ~~
           RENAME TABLE a TO _a_old, _a_new TO a                     | ~~
+          RENAME TABLE `mill`.`a` TO `mill`.`_a_20250101_del`       | ~~
+          RENAME TABLE _a_gho TO a                                  | ~~
           DROP TEMPORARY TABLE a                                    | ~~
           ALTER TABLE a CHANGE COLUMN v v bigint, RENAME KEY k TO l | ~~
           ALTER TABLE a ADD v int COMMENT 'to DROP PARTITION p'     | ~~
