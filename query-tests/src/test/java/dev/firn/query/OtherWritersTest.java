@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.types.Types.NestedField;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -129,6 +130,15 @@ class OtherWritersTest {
     assertThat(pipeline.lake().history("accounts"))
         .anyMatch(snapshot -> snapshot.operation().equals("replace"));
     assertThat(pipeline.lake().copies("accounts")).isOne();
+  }
+
+  @Test
+  void aNewColumnsDefaultIsAlsoStatedForOtherWriters() {
+    pipeline.step("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+    pipeline.step("ALTER TABLE t ADD n int DEFAULT 7");
+
+    NestedField added = pipeline.lake().table("t").schema().findField("n");
+    assertThat(List.of(added.initialDefault(), added.writeDefault())).containsExactly(7, 7);
   }
 
   @Test

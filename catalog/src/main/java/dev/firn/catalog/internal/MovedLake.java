@@ -39,7 +39,7 @@ final class MovedLake {
         Path around = file.resolve("../".repeat(DEPTH)).normalize();
         Path here = folder.resolve(inLake);
         if (!(Files.exists(around) && Files.isSameFile(around, folder))
-            && (inLake.startsWith("firn_meta") || Files.isDirectory(here.getParent()))) {
+            && (inLake.startsWith("firn_meta") || Files.isDirectory(here.resolveSibling("")))) {
           home = around;
           writtenSince |= Files.exists(file) && !Files.exists(here);
         }
@@ -57,8 +57,8 @@ final class MovedLake {
   private static String remedy(Path folder, Path home, boolean writtenSince) {
     if (writtenSince) {
       return "The newest files are in that folder, and the newest catalog is in this one. With"
-                 + " nothing running, replace the files catalog.db* there by those from here, and"
-                 + " set lake.path to "
+          + " nothing running, replace the files catalog.db* there by those from here, and"
+          + " set lake.path to "
           + home
           + ".";
     }
