@@ -7,6 +7,9 @@ import java.sql.SQLException;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -45,7 +48,13 @@ final class Benchmark extends Part {
   List<Shape> shapes = List.of(Shape.STANDARD);
 
   @Option(names = "--contenders", paramLabel = "NAME", split = ",", description = "Who takes part.")
-  List<Entrant> entrants = List.of(Entrant.values());
+  List<Entrant> entrants = Stream.of(Entrant.values()).filter(one -> !one.isBaseline()).toList();
+
+  @Option(
+      names = "--baseline",
+      paramLabel = "FILE",
+      description = "Another build's bin/firn, to run beside each of Firn's readers.")
+  @Nullable Path baseline;
 
   @Option(names = "--verify", description = "Also time firn verify, on the standard workload.")
   boolean verify;
@@ -76,6 +85,11 @@ final class Benchmark extends Part {
     if (verify && readers.isEmpty()) {
       throw badUsage("--verify needs Firn among the contenders.");
     }
+    if (baseline == null
+        ? entrants.stream().anyMatch(Entrant::isBaseline)
+        : !Files.isExecutable(baseline)) {
+      throw badUsage("--baseline must name another build's bin/firn.");
+    }
     if (entrants.contains(Entrant.FLINK)) {
       FlinkProcess.build(meter, FlinkCdc.MODULE);
     }
@@ -94,7 +108,12 @@ final class Benchmark extends Part {
 
   private void compare(Workload workload, Meter meter)
       throws IOException, SQLException, InterruptedException {
-    Comparison comparison = new Comparison(workload, meter, EnumSet.copyOf(entrants), runs);
+    Set<Entrant> all = EnumSet.copyOf(entrants);
+    if (baseline != null) {
+      entrants.forEach(entrant -> entrant.baseline().ifPresent(all::add));
+    }
+    Comparison comparison =
+        new Comparison(workload, meter, all, Optional.ofNullable(baseline), runs);
     comparison.run();
     System.out.printf(
         Locale.ROOT,

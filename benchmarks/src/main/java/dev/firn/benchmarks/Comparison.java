@@ -1,12 +1,14 @@
 package dev.firn.benchmarks;
 
 import java.io.IOException;
+import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.ToDoubleFunction;
 
@@ -18,13 +20,15 @@ final class Comparison {
   private final Results copy;
   private final Results changes;
 
-  Comparison(Workload workload, Meter meter, Set<Entrant> entrants, int runs) throws IOException {
+  Comparison(
+      Workload workload, Meter meter, Set<Entrant> entrants, Optional<Path> baseline, int runs)
+      throws IOException {
     this.workload = workload;
     this.runs = runs;
     this.copy = new Results(Phase.COPY, workload.rows());
     this.changes = new Results(Phase.CHANGES, workload.changes());
     for (Entrant entrant : entrants) {
-      contenders.put(entrant, entrant.enter(workload, meter));
+      contenders.put(entrant, entrant.enter(workload, meter, baseline));
     }
   }
 
@@ -48,6 +52,18 @@ final class Comparison {
     if (!targets.isEmpty()) {
       report.append("\nAgainst Flink CDC\n");
       targets.forEach(target -> report.append(target).append('\n'));
+    }
+    for (Entrant firn : copy.entrants()) {
+      Entrant baseline = firn.baseline().filter(contenders::containsKey).orElse(null);
+      if (baseline != null) {
+        report.append(
+            String.format(
+                Locale.ROOT,
+                "%n%s, in times the baseline's wall time: copy %.3f, changes %.3f%n",
+                firn.title(),
+                copy.median(firn).wallSeconds() / copy.median(baseline).wallSeconds(),
+                changes.median(firn).wallSeconds() / changes.median(baseline).wallSeconds()));
+      }
     }
     return report.toString();
   }

@@ -1,6 +1,7 @@
 package dev.firn.benchmarks;
 
 import java.io.IOException;
+import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,6 +16,11 @@ final class FirnSync implements Contender {
   FirnSync(Workload workload, Meter meter, Reader reader, String... settings) throws IOException {
     this.workload = workload;
     this.pipeline = new Pipeline(workload, meter, reader, settings);
+  }
+
+  FirnSync runWith(Path launcher) {
+    pipeline.runWith(launcher);
+    return this;
   }
 
   @Override

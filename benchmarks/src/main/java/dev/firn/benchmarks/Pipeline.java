@@ -26,6 +26,7 @@ final class Pipeline {
   private final Meter meter;
   private final String name;
   private final Path folder;
+  private String launcher = CheckoutCommand.launcher();
   private String jvmOptions = "";
 
   /** Takes further lines for the pipeline file. */
@@ -53,6 +54,11 @@ final class Pipeline {
         first.sync(0, workload.changes());
       }
     }
+  }
+
+  /** Has another build of Firn run the commands. */
+  void runWith(Path otherLauncher) {
+    launcher = otherLauncher.toString();
   }
 
   void limitHeap(String size) {
@@ -127,7 +133,7 @@ final class Pipeline {
 
   private ProcessBuilder command(String command) {
     ProcessBuilder process =
-        new ProcessBuilder(CheckoutCommand.launcher(), command, "-c", file().toString())
+        new ProcessBuilder(launcher, command, "-c", file().toString())
             .redirectOutput(outputFile().toFile());
     process.environment().merge("FIRN_OPTS", jvmOptions, (theirs, ours) -> theirs + " " + ours);
     return process;

@@ -25,6 +25,7 @@ class BenchmarkIT {
                 "--rows=2000",
                 "--runs=1",
                 "--contenders=limit,debezium,firn-direct",
+                "--baseline=" + CheckoutCommand.launcher(),
                 "--verify",
                 "--chart=" + chart))
         .containsSubsequence(
@@ -36,6 +37,8 @@ class BenchmarkIT {
             "Limit",
             "Debezium",
             "Firn, reader: direct",
+            "Baseline, reader: direct",
+            "in times the baseline's wall time",
             "firn verify found one changed cell");
     assertThat(chart).content().contains("Firn, reader: direct");
   }
