@@ -107,6 +107,21 @@ class EventNumbersTest {
     assertThat(query("SELECT n, _rescued FROM t")).containsExactly("1.0|null", "3.5|null");
   }
 
+  @Test
+  void aRescuedListsNumbersCountWhenItsColumnIsRewritten() {
+    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
+    rules("", "{match: public.t, key: id}");
+    add("1", described(1, "12345.5", "1").replace("\"list\":[", "\"list\":[\"NaN\","));
+    rig.sync();
+    String third = "0." + "3".repeat(34);
+    add("1", described(2, third, "1"));
+
+    rig.sync();
+
+    assertThat(query("SELECT list FROM t"))
+        .containsExactlyInAnyOrder("[NaN, 12345.5]", "[" + third + "]");
+  }
+
   /** An insert with its schema: a numeric, an array of one, and a numeric(50,2). */
   static String described(int id, String free, String wide) {
     String variable = "'type':'struct','name':'io.debezium.data.VariableScaleDecimal'";

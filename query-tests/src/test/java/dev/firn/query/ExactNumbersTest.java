@@ -264,6 +264,30 @@ class ExactNumbersTest {
     assertVerified(pipeline);
   }
 
+  @Test
+  void eachPipelineMendsItsOwnColumnsOfASharedTable() throws Exception {
+    String rule = QUIET + "tables: [{match: public.t, shared: true, merge: non-null%s}]";
+    pipeline.settings(rule.formatted(""));
+    pipeline.step("CREATE TABLE t (id int PRIMARY KEY, a numeric); INSERT INTO t VALUES (1, 1)");
+    try (Pipeline other = new Pipeline()) {
+      Runnable syncOther =
+          () ->
+              new Engine(
+                      PipelineFile.load(other.file(), Map.of()),
+                      () -> Lake.embedded(pipeline.lake().folder()))
+                  .sync();
+      other.sql("CREATE TABLE t (id int PRIMARY KEY, b numeric); INSERT INTO t VALUES (1, 1e-10)");
+      other.settings(rule.formatted(", columns: {b: {type: 'decimal(38,9)'}}"));
+      syncOther.run();
+      asIfNoTypeWasDeclared(pipeline.lake().table("t"));
+      other.settings(rule.formatted(""));
+
+      pipeline.sync();
+      syncOther.run();
+    }
+    assertThat(pipeline.lake().value("SELECT CAST(b AS varchar) FROM t")).isEqualTo("0.0000000001");
+  }
+
   static void asIfNoTypeWasDeclared(Table table) {
     table
         .properties()
@@ -274,7 +298,9 @@ class ExactNumbersTest {
                 table.updateProperties().set(key, plain).commit();
               }
             });
-    table.updateProperties().remove("firn.exact-numbers").commit();
+    table.properties().keySet().stream()
+        .filter(key -> key.startsWith("firn.exact-numbers"))
+        .forEach(key -> table.updateProperties().remove(key).commit());
   }
 
   static void assertVerified(Rig rig) {

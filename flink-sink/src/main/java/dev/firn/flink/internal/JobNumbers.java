@@ -59,7 +59,7 @@ final class JobNumbers {
     if (NumberRewrite.isUnchecked(target.table(), table, rule)) {
       NumberRewrite.check(target.table(), table, rule, state, place.allocator());
     }
-    return NumberRewrite.hasRoundedNumbers(target.table())
+    return NumberRewrite.hasRoundedNumbers(target.table(), table, rule)
         ? Optional.of("it holds rounded numbers, and a job cannot rewrite a table. Stop the job")
         : Optional.empty();
   }

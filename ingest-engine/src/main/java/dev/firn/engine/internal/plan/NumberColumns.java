@@ -30,8 +30,7 @@ import org.jspecify.annotations.Nullable;
  * gives the lake's own rows that type.
  */
 public final class NumberColumns {
-  /** True once no such column can have a rounded number, as those of earlier releases may. */
-  static final String EXACT = "firn.exact-numbers";
+  private static final String EXACT = "firn.exact-numbers";
 
   private static final String DIGITS = "firn.number-digits.";
   private static final int MAX_DIGITS = 38;
@@ -98,6 +97,19 @@ public final class NumberColumns {
 
   static Type element(Type type) {
     return type.isListType() ? type.asListType().elementType() : type;
+  }
+
+  /**
+   * The property that is true once no such column can have a rounded number, as those of earlier
+   * releases may. In a shared table it vouches only for the columns that this pipeline has.
+   */
+  String exactProperty() {
+    List<String> names =
+        source.columns().stream()
+            .filter(column -> firstType(column).isPresent())
+            .map(SourceColumn::name)
+            .toList();
+    return rule.shared() ? EXACT + "." + Integer.toHexString(names.hashCode()) : EXACT;
   }
 
   /** The type that a column starts with, if Firn chooses it. */
@@ -175,7 +187,7 @@ public final class NumberColumns {
             more.put(NumberText.property(field.fieldId()), "true");
           }
           if (replacesFiles && firstType(column).isPresent()) {
-            more.put(EXACT, "true");
+            more.put(exactProperty(), "true");
           }
         });
     return more;

@@ -65,7 +65,7 @@ public final class NumberRewrite {
   /** Whether an earlier release may have rounded numbers of a table, and nobody has looked yet. */
   public static boolean isUnchecked(Table table, SourceTable source, TableRule rule) {
     NumberColumns numbers = new NumberColumns(source, rule, Map.of());
-    return !table.properties().containsKey(NumberColumns.EXACT)
+    return !table.properties().containsKey(numbers.exactProperty())
         && MergeWriter.rescuedFields(table).stream().anyMatch(id -> mayHaveNumbers(table, id))
         && source.columns().stream().anyMatch(column -> numbers.firstType(column).isPresent());
   }
@@ -96,12 +96,16 @@ public final class NumberRewrite {
     }
     NumberColumns.note(table, source, lost);
     boolean exact = lost.values().stream().allMatch(Digits.NONE::equals);
-    table.updateProperties().set(NumberColumns.EXACT, Boolean.toString(exact)).commit();
+    table.updateProperties().set(numbers.exactProperty(), Boolean.toString(exact)).commit();
   }
 
   /** Whether {@link #check} has found any, and they are not mended yet. */
-  public static boolean hasRoundedNumbers(Table table) {
-    return "false".equals(table.properties().get(NumberColumns.EXACT));
+  public static boolean hasRoundedNumbers(Table table, SourceTable source, TableRule rule) {
+    return hasRoundedNumbers(table, new NumberColumns(source, rule, Map.of()));
+  }
+
+  private static boolean hasRoundedNumbers(Table table, NumberColumns numbers) {
+    return "false".equals(table.properties().get(numbers.exactProperty()));
   }
 
   /** Why a design cannot be written, if its versions have become text, which has another order. */
@@ -133,8 +137,8 @@ public final class NumberRewrite {
    */
   public void commit(
       String pipeline, Optional<String> planned, BufferAllocator allocator, Runnable pulse) {
-    boolean mayBeRounded = hasRoundedNumbers(table);
-    Map<String, String> properties = new HashMap<>(Map.of(NumberColumns.EXACT, "true"));
+    boolean mayBeRounded = hasRoundedNumbers(table, numbers);
+    Map<String, String> properties = new HashMap<>(Map.of(numbers.exactProperty(), "true"));
     Map<Integer, Integer> newIds = new HashMap<>();
     List<ColumnRewrite.Retyped> columns = new ArrayList<>();
     TableShape.Versioning versioning = design.shape().versioning();
@@ -211,6 +215,14 @@ public final class NumberRewrite {
           pulse.run();
           all[0] = all[0].with(value);
         });
+    // A list with one element that did not fit has all of them only in its rescued text.
+    if (field.type().isListType()) {
+      StoredCells.forEachRescued(
+          table,
+          field,
+          allocator,
+          cell -> all[0] = all[0].and(RescuedNumbers.finiteDigits(cell, field.type())));
+    }
     return all[0];
   }
 

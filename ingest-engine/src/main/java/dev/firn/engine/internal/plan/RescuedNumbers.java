@@ -65,6 +65,14 @@ final class RescuedNumbers {
         : digits;
   }
 
+  /** The digits of all the finite numbers in a cell's rescued text. */
+  static Digits finiteDigits(Cell cell, Type type) {
+    List<@Nullable Number> numbers = cell.rescued() == null ? null : parse(cell.rescued(), type);
+    return numbers == null
+        ? Digits.NONE
+        : Digits.of(numbers.stream().filter(BigDecimal.class::isInstance).toList());
+  }
+
   /**
    * The digits that an earlier release has cut from a cell. Events can have a string of digits
    * among their numbers. That is rescued too, but leaves no rounded number in the column.
