@@ -9,6 +9,7 @@ import java.io.EOFException;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -21,8 +22,11 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.Comparator;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.regex.Pattern;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedInputStream;
 import java.util.zip.GZIPInputStream;
 import java.util.zip.ZipException;
 
@@ -104,10 +108,24 @@ record EventFile(String name, Path path, long size, FileTime modified, String id
   }
 
   Lines open() throws IOException {
+    return new Lines(name, content());
+  }
+
+  /** The CRC-32C of all its bytes, after any decompression, in hex. Empty if it is damaged. */
+  String checksum() throws IOException {
+    try (CheckedInputStream in = new CheckedInputStream(content(), new CRC32C())) {
+      in.transferTo(OutputStream.nullOutputStream());
+      return HexFormat.of().toHexDigits((int) in.getChecksum().getValue());
+    } catch (EOFException | ZipException e) {
+      return "";
+    }
+  }
+
+  private InputStream content() throws IOException {
     boolean gzip = isGzip();
     InputStream in = new FileInputStream(path.toFile());
     try {
-      return new Lines(name, gzip ? new GZIPInputStream(in, 1 << 16) : in);
+      return gzip ? new GZIPInputStream(in, 1 << 16) : in;
     } catch (IOException e) {
       in.close();
       throw e;

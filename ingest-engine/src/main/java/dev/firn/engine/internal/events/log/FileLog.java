@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -22,6 +23,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -34,7 +36,8 @@ import org.slf4j.LoggerFactory;
  * <p>A position names one file and vouches, by a checksum, for its bytes so far. For the files
  * before that one, the checkpoint's note has a short print each. A file there whose print is not in
  * the note came late or has changed, which is a gap. A print whose file is gone only moves the
- * log's start.
+ * log's start. A print samples its file, so the note also has each file's checksum, which is
+ * checked when the file's time shows that it has been written again.
  */
 public final class FileLog implements RecordLog {
   private static final Logger LOG = LoggerFactory.getLogger(FileLog.class);
@@ -52,6 +55,12 @@ public final class FileLog implements RecordLog {
   private final NavigableMap<String, EventFile> read = new TreeMap<>(FilePosition.NAMES);
 
   private final Map<String, String> prints = new HashMap<>();
+
+  /** The checksums of the whole files, by print. The first release noted none. */
+  private final Map<String, String> checksums = new HashMap<>();
+
+  /** When the latest of the note's files was written, in microseconds since 1970. */
+  private long notedWritten;
 
   /** The gzip file whose end was last reached, and its length inside. */
   private @Nullable EventFile measured;
@@ -104,6 +113,12 @@ public final class FileLog implements RecordLog {
         IntStream.range(0, all.length() / PRINT_CHARS)
             .mapToObj(i -> all.substring(i * PRINT_CHARS, (i + 1) * PRINT_CHARS))
             .toList();
+    String sums = note.path("checksums").asText();
+    checksums.clear();
+    for (int i = 0; i < sums.length() / PRINT_CHARS; i++) {
+      checksums.put(noted.get(i), sums.substring(i * PRINT_CHARS, (i + 1) * PRINT_CHARS));
+    }
+    notedWritten = note.path("written").asLong();
     start = FilePosition.parse(note.path("start").asText());
     differing = FilePosition.parse(note.path("differing").asText());
     lost = note.path("lost").asBoolean();
@@ -125,20 +140,21 @@ public final class FileLog implements RecordLog {
     noted = null;
     read.clear();
     prints.clear();
+    checksums.clear();
     return start.toString();
   }
 
   @Override
   public synchronized JsonNode note(String checkpoint) {
-    String before =
-        read.headMap(FilePosition.parse(checkpoint).name()).keySet().stream()
-            .map(prints::get)
-            .collect(joining());
+    Map<String, EventFile> before = read.headMap(FilePosition.parse(checkpoint).name());
+    List<String> printed = before.keySet().stream().map(prints::get).toList();
     return Json.object()
         .put("start", start.toString())
         .put("differing", differing.toString())
         .put("lost", lost)
-        .put("read", before);
+        .put("read", String.join("", printed))
+        .put("checksums", printed.stream().map(checksums::get).collect(joining()))
+        .put("written", before.values().stream().mapToLong(FileLog::written).max().orElse(0));
   }
 
   @Override
@@ -207,12 +223,13 @@ public final class FileLog implements RecordLog {
     return EventFile.list(root);
   }
 
-  /** Notes that a file has been read to its end, which is at that offset. */
-  synchronized void finished(EventFile file, String print, long length) {
+  /** Notes that a file has been read to its end, which is that position. */
+  synchronized void finished(EventFile file, String print, FilePosition end) {
+    checksums.put(print, HexFormat.of().toHexDigits(end.checksum()));
     read.put(file.name(), file);
     prints.put(file.name(), print);
     measured = file;
-    measuredLength = length;
+    measuredLength = end.offset();
   }
 
   <T> T access(Access<T> work) {
@@ -234,7 +251,9 @@ public final class FileLog implements RecordLog {
     List<EventFile> strangers = new ArrayList<>();
     for (EventFile file : before(position, files)) {
       String print = file.print();
-      if (all.contains(print)) {
+      if (all.contains(print)
+          && ((written(file) <= notedWritten && checksums.containsKey(print))
+              || hasSameContent(file, print))) {
         byPrint.put(print, file);
       } else {
         strangers.add(file);
@@ -293,7 +312,9 @@ public final class FileLog implements RecordLog {
       throws IOException {
     Set<String> names = files.stream().map(EventFile::name).collect(Collectors.toSet());
     for (EventFile file : before(position, files)) {
-      if (!file.equals(read.get(file.name())) && !file.print().equals(prints.get(file.name()))) {
+      String print = prints.get(file.name());
+      if (!file.equals(read.get(file.name()))
+          && !(file.print().equals(print) && hasSameContent(file, print))) {
         intact =
             !read.containsKey(file.name())
                 && names.containsAll(read.keySet())
@@ -309,7 +330,7 @@ public final class FileLog implements RecordLog {
             FilePosition.startOf(
                 Objects.requireNonNullElse(read.higherKey(name), position.name())));
         read.remove(name);
-        prints.remove(name);
+        checksums.remove(prints.remove(name));
       }
     }
     if (position.offset() > 0
@@ -327,6 +348,17 @@ public final class FileLog implements RecordLog {
       lose(position);
     }
     return Optional.empty();
+  }
+
+  /** Reads the whole file. If no checksum is known for it, this one counts from now on. */
+  private boolean hasSameContent(EventFile file, String print) throws IOException {
+    String checksum = file.checksum();
+    return !checksum.isEmpty()
+        && checksum.equals(checksums.computeIfAbsent(print, unused -> checksum));
+  }
+
+  private static long written(EventFile file) {
+    return file.modified().to(TimeUnit.MICROSECONDS);
   }
 
   private static List<EventFile> before(FilePosition position, List<EventFile> files) {

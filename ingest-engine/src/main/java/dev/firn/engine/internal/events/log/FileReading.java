@@ -186,7 +186,7 @@ final class FileReading implements RecordLog.Reader {
             position.lines() + 1);
       }
     } else if (position.offset() == current.size() || current.isGzip()) {
-      log.finished(current, printAtEnd, position.offset());
+      log.finished(current, printAtEnd, position);
       receiver.accept(new FilePosition.Line(null, position.lines(), position.atEnd()));
     }
   }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.source.Json;
 import java.io.ByteArrayOutputStream;
@@ -13,7 +14,9 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.FileTime;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -91,6 +94,27 @@ class FileLogTest {
     FileLog log = restored();
     assertThat(log.state(position).broken().orElseThrow()).contains(gap);
     assertThat(log.isWhole(log.restart())).isEqualTo(staysWhole);
+  }
+
+  @Test
+  void aChangeInTheMiddleOfAFinishedFileIsAGapButANewTimeIsNot() throws IOException {
+    String padding = "{}\n".repeat(2000);
+    append("a", padding + "{\"n\":1}\n" + padding);
+    append("b", "{}\n");
+    sync();
+    ((ObjectNode) note).remove(List.of("checksums", "written")); // as the first release left it
+    assertThat(sync()).isEmpty();
+    Files.setLastModifiedTime(folder.resolve("a"), FileTime.from(Instant.now().plusSeconds(5)));
+    assertThat(sync()).isEmpty();
+    FileLog running = restored();
+    assertThat(running.state(position).broken()).isEmpty();
+
+    Files.writeString(folder.resolve("a"), padding + "{\"n\":2}\n" + padding);
+    Files.setLastModifiedTime(folder.resolve("a"), FileTime.from(Instant.now().plusSeconds(9)));
+
+    for (FileLog log : List.of(running, restored())) {
+      assertThat(log.state(position).broken().orElseThrow()).contains("a, which sorts before b");
+    }
   }
 
   @Test
