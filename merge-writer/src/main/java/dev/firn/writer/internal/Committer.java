@@ -25,6 +25,7 @@ import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.FileIO;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -236,7 +237,12 @@ final class Committer {
 
   boolean isChangedOutside() {
     if (changedOutside == null) {
-      changedOutside = hasOutsideChanges(base);
+      try {
+        changedOutside = hasOutsideChanges(base);
+      } catch (NotFoundException expired) {
+        // The table has moved on since this load. The reload before any commit looks at it anew.
+        return false;
+      }
     }
     return changedOutside;
   }
