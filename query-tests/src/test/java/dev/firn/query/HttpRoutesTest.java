@@ -151,6 +151,13 @@ class HttpRoutesTest {
             .contains(" 403 ")
             .doesNotContain("public.t");
       }
+      try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
+        String lateBody =
+            "POST /config HTTP/1.1\r\nHost: rebound.example\r\nContent-Length: 2\r\n\r\n";
+        socket.getOutputStream().write(lateBody.getBytes(UTF_8));
+        assertThat(new String(socket.getInputStream().readAllBytes(), UTF_8))
+            .contains(" 403 ", "Connection: close");
+      }
       assertThat(
               firn.send("POST", "/config", "{\"paused\": true}", "Origin", firn.url()).statusCode())
           .isEqualTo(200);

@@ -9,6 +9,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeSet;
 import java.util.function.Supplier;
+import org.eclipse.jetty.http.HttpHeader;
+import org.eclipse.jetty.http.HttpHeaderValue;
 import org.eclipse.jetty.http.UriCompliance;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.HttpConfiguration;
@@ -73,6 +75,11 @@ final class WebServer implements AutoCloseable {
           @Override
           public boolean handle(Request request, Response response, Callback callback) {
             Reply reply = answer(request);
+            // A connection with an unread body is closed, and a client must be told not to reuse
+            // it.
+            if (!request.consumeAvailable()) {
+              response.getHeaders().put(HttpHeader.CONNECTION, HttpHeaderValue.CLOSE);
+            }
             response.setStatus(reply.status());
             ALWAYS.forEach(response.getHeaders()::put);
             reply.headers().forEach(response.getHeaders()::put);
