@@ -314,7 +314,7 @@ public final class FileLog implements RecordLog {
     for (EventFile file : before(position, files)) {
       String print = prints.get(file.name());
       if (!file.equals(read.get(file.name()))
-          && !(file.print().equals(print) && hasSameContent(file, print))) {
+          && !(print != null && print.equals(file.print()) && hasSameContent(file, print))) {
         intact =
             !read.containsKey(file.name())
                 && names.containsAll(read.keySet())
