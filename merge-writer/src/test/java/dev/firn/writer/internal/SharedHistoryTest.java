@@ -23,6 +23,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
+import java.util.stream.StreamSupport;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
@@ -112,7 +113,8 @@ class SharedHistoryTest {
   @Test
   void writersThatRunAheadOfTheCommitterNeedNothingResolvedAgain() throws IOException {
     start(0);
-    for (int i = 0; i < 6; i++) {
+    // A compaction is dropped if a later batch empties one of its files, so some rounds land none.
+    for (int i = 0; i < 6 || (i < 60 && !hasCompacted()); i++) {
       applyBatch();
       prepare(true);
       if (cuts.size() > 2) {
@@ -168,6 +170,11 @@ class SharedHistoryTest {
     try (LakeTable unused = lake) {
       stop();
     }
+  }
+
+  private boolean hasCompacted() {
+    return StreamSupport.stream(lake.table().snapshots().spliterator(), false)
+        .anyMatch(snapshot -> snapshot.operation().equals(DataOperations.REPLACE));
   }
 
   private void start(int seed) {
