@@ -1,9 +1,9 @@
 package dev.firn.catalog;
 
-import dev.firn.catalog.internal.EmbeddedLake;
-import dev.firn.catalog.internal.remote.RemoteLake;
+import dev.firn.catalog.internal.LakeOpener;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.ServiceLoader;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.SupportsNamespaces;
 
@@ -15,7 +15,7 @@ public interface Lake extends AutoCloseable {
    * @throws FirnException.OutsideFailure if the folder or its catalog cannot be opened
    */
   static Lake embedded(Path folder) {
-    return new EmbeddedLake(folder).open();
+    return (Lake) opener().embedded(folder);
   }
 
   /**
@@ -26,11 +26,7 @@ public interface Lake extends AutoCloseable {
    * @throws FirnException.OutsideFailure if the catalog cannot be reached
    */
   static Lake connect(Map<String, String> properties) {
-    try {
-      return new RemoteLake(properties).open();
-    } catch (RemoteLake.Invalid e) {
-      throw new FirnException.BadSettings("The catalog " + e.getMessage() + ".", e);
-    }
+    return (Lake) opener().connect(properties);
   }
 
   Catalog catalog();
@@ -39,4 +35,14 @@ public interface Lake extends AutoCloseable {
 
   @Override
   void close();
+
+  private static LakeOpener opener() {
+    return ServiceLoader.load(LakeOpener.class, Lake.class.getClassLoader())
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new IllegalStateException(
+                    "Firn's files in META-INF/services are missing. A jar that bundles Firn must"
+                        + " keep and merge them."));
+  }
 }

@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.feed.internal.ColumnBounds;
 import dev.firn.feed.internal.ParquetRows;
-import dev.firn.feed.internal.Zone;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -142,7 +142,7 @@ class TableRowsTest {
           .hasSameSizeAs(file.splitOffsets())
           .allSatisfy(
               zone -> {
-                Zone.Bounds bounds = zone.bounds().get(0);
+                ColumnBounds bounds = zone.bounds().get(0);
                 assertThat(bounds.lower().order(ByteOrder.LITTLE_ENDIAN).getLong())
                     .isEqualTo(zone.first());
                 assertThat(bounds.upper().order(ByteOrder.LITTLE_ENDIAN).getLong())

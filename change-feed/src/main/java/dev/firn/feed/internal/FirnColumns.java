@@ -59,6 +59,13 @@ public final class FirnColumns {
 
   private FirnColumns() {}
 
+  /** A new {@link #RESCUED} field, which takes the three ids after {@code lastId}. */
+  public static NestedField rescuedFieldAfter(int lastId) {
+    Type text = Types.StringType.get();
+    return NestedField.optional(
+        lastId + 1, RESCUED, Types.MapType.ofOptional(lastId + 2, lastId + 3, text, text));
+  }
+
   /** A source may have columns with the other names, but only Firn has one with this. */
   public static boolean hasMetadata(Schema schema) {
     return schema.asStruct().field(SEQUENCE) != null;

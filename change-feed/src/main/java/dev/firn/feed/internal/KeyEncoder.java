@@ -72,7 +72,7 @@ public final class KeyEncoder {
    * Encodes bounds on the leading fields. Every key within them has a prefix from {@code lower} to
    * {@code upper}, which are both empty when nothing is known.
    */
-  public void encodeBounds(List<Zone.Bounds> bounds, Bytes lower, Bytes upper) {
+  public void encodeBounds(List<ColumnBounds> bounds, Bytes lower, Bytes upper) {
     lower.truncate(0);
     upper.truncate(0);
     for (int column = 0; column < bounds.size(); column++) {

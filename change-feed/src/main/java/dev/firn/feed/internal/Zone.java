@@ -22,9 +22,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param bounds one per column asked for, stopping before the first that has nulls or no bounds
  */
-public record Zone(int first, int end, List<Bounds> bounds) {
-  /** Inclusive bounds, serialized as in Iceberg's manifests. */
-  public record Bounds(ByteBuffer lower, ByteBuffer upper) {}
+public record Zone(int first, int end, List<ColumnBounds> bounds) {
 
   static List<Zone> of(ParquetFileReader file, List<@Nullable PrimitiveType> columns)
       throws IOException {
@@ -45,8 +43,8 @@ public record Zone(int first, int end, List<Bounds> bounds) {
     return zones;
   }
 
-  private static List<Bounds> enclosing(Zone page, List<List<Zone>> pagesByColumn) {
-    List<Bounds> bounds = new ArrayList<>();
+  private static List<ColumnBounds> enclosing(Zone page, List<List<Zone>> pagesByColumn) {
+    List<ColumnBounds> bounds = new ArrayList<>();
     for (List<Zone> pages : pagesByColumn) {
       int found = Collections.binarySearch(pages, page, Comparator.comparingInt(Zone::first));
       Zone candidate = pages.get(found >= 0 ? found : -found - 2);
@@ -66,7 +64,7 @@ public record Zone(int first, int end, List<Bounds> bounds) {
     OffsetIndex offsets = values == null ? null : file.readOffsetIndex(chunk);
     if (values == null || offsets == null || values.getNullCounts() == null) {
       Statistics<?> whole = chunk.getStatistics();
-      List<Bounds> bounds =
+      List<ColumnBounds> bounds =
           whole != null && whole.hasNonNullValue() && whole.getNumNulls() == 0
               ? bounds(
                   column,
@@ -89,13 +87,15 @@ public record Zone(int first, int end, List<Bounds> bounds) {
     return pages;
   }
 
-  private static List<Bounds> bounds(PrimitiveType column, ByteBuffer lower, ByteBuffer upper) {
+  private static List<ColumnBounds> bounds(
+      PrimitiveType column, ByteBuffer lower, ByteBuffer upper) {
     PrimitiveTypeName physical = column.getPrimitiveTypeName();
     // Iceberg's decimal bounds are big-endian, Parquet's integers little-endian.
     boolean swap =
         column.getLogicalTypeAnnotation() instanceof DecimalLogicalTypeAnnotation
             && (physical == PrimitiveTypeName.INT32 || physical == PrimitiveTypeName.INT64);
-    return List.of(swap ? new Bounds(reversed(lower), reversed(upper)) : new Bounds(lower, upper));
+    return List.of(
+        swap ? new ColumnBounds(reversed(lower), reversed(upper)) : new ColumnBounds(lower, upper));
   }
 
   private static ByteBuffer reversed(ByteBuffer bytes) {

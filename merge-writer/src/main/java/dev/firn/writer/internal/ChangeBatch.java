@@ -119,7 +119,7 @@ public final class ChangeBatch implements AutoCloseable {
     List<NestedField> fields = new ArrayList<>();
     columns.forEach(
         type -> fields.add(NestedField.optional(fields.size() + 1, "c" + fields.size(), type)));
-    fields.add(Layout.rescuedFieldAfter(fields.size()));
+    fields.add(FirnColumns.rescuedFieldAfter(fields.size()));
     return new ChangeBatch(fields, allocator);
   }
 

@@ -18,8 +18,6 @@ import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
-import org.apache.iceberg.types.Type;
-import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.PropertyUtil;
 
@@ -237,12 +235,7 @@ final class Layout {
     if (stored != null) {
       return stored;
     }
-    return rescuedFieldAfter(Math.max(table.lastColumnId(), shape.schema().highestFieldId()));
-  }
-
-  static NestedField rescuedFieldAfter(int last) {
-    Type text = Types.StringType.get();
-    return NestedField.optional(
-        last + 1, TableShape.RESCUED, Types.MapType.ofOptional(last + 2, last + 3, text, text));
+    return FirnColumns.rescuedFieldAfter(
+        Math.max(table.lastColumnId(), shape.schema().highestFieldId()));
   }
 }

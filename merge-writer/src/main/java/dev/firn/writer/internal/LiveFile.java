@@ -3,8 +3,8 @@ package dev.firn.writer.internal;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.feed.internal.ColumnBounds;
 import dev.firn.feed.internal.DeletedRows;
-import dev.firn.feed.internal.Zone;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -185,8 +185,8 @@ final class LiveFile {
   }
 
   /** The manifest's bounds on the leading fields, as far as they can be trusted. */
-  List<Zone.Bounds> bounds(List<NestedField> fields) {
-    List<Zone.Bounds> bounds = new ArrayList<>();
+  List<ColumnBounds> bounds(List<NestedField> fields) {
+    List<ColumnBounds> bounds = new ArrayList<>();
     for (NestedField field : fields) {
       int own = UuidBounds.idOf(field);
       int id = lookUp(file.lowerBounds(), own) != null ? own : field.fieldId();
@@ -198,7 +198,7 @@ final class LiveFile {
       if (lower == null || upper == null || hasNulls || doubtful) {
         break;
       }
-      bounds.add(new Zone.Bounds(lower, upper));
+      bounds.add(new ColumnBounds(lower, upper));
     }
     return bounds;
   }

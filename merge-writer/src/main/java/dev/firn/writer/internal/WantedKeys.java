@@ -1,6 +1,7 @@
 package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Bytes;
+import dev.firn.feed.internal.ColumnBounds;
 import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.feed.internal.KeyList;
 import dev.firn.feed.internal.ParquetRows;
@@ -37,7 +38,7 @@ final class WantedKeys {
     return rows;
   }
 
-  private boolean mayBeWithin(List<Zone.Bounds> bounds) {
+  private boolean mayBeWithin(List<ColumnBounds> bounds) {
     encoder.encodeBounds(bounds, lower, upper);
     int from = 0;
     int to = sorted.length;
