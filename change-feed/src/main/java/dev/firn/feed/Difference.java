@@ -1,15 +1,12 @@
 package dev.firn.feed;
 
-import dev.firn.feed.internal.DeletedRows;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.io.FileIO;
-import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /** The rows that have left and joined a table over some steps, by file and position. */
@@ -32,8 +29,8 @@ final class Difference {
     List<Rows> joining = new ArrayList<>();
     for (SnapshotFiles.Touched touched : files) {
       DataFile file = touched.file();
-      RoaringBitmap was = live(file, touched.deletesBefore());
-      RoaringBitmap is = live(file, touched.deletesAfter());
+      RoaringBitmap was = touched.liveBefore(io, allocator);
+      RoaringBitmap is = touched.liveAfter(io, allocator);
       RoaringBitmap left = RoaringBitmap.andNot(was, is);
       Rows earlier = joined.get(file.location());
       if (earlier != null) {
@@ -67,12 +64,5 @@ final class Difference {
       }
     }
     return rows;
-  }
-
-  private RoaringBitmap live(DataFile file, @Nullable List<DeleteFile> deletes) {
-    return deletes == null
-        ? new RoaringBitmap()
-        : RoaringBitmap.flip(
-            DeletedRows.load(io, file.location(), deletes, allocator), 0, file.recordCount());
   }
 }

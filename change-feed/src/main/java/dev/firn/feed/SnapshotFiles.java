@@ -2,6 +2,7 @@ package dev.firn.feed;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.feed.internal.DeletedRows;
 import dev.firn.feed.internal.Manifests;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
@@ -18,22 +20,40 @@ import org.apache.iceberg.FileContent;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.util.ContentFileUtil;
 import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
 
 /**
  * A table's files at one snapshot after another. Going on to the next reads only the manifests that
  * it does not share with the last.
  */
-final class SnapshotFiles {
+public final class SnapshotFiles {
   /**
    * A data file whose rows may differ between two snapshots. Null deletes mean that it is not
    * there.
    */
-  record Touched(
+  public record Touched(
       DataFile file,
       @Nullable List<DeleteFile> deletesBefore,
-      @Nullable List<DeleteFile> deletesAfter) {}
+      @Nullable List<DeleteFile> deletesAfter) {
+    public RoaringBitmap liveBefore(FileIO io, BufferAllocator allocator) {
+      return live(deletesBefore, io, allocator);
+    }
+
+    public RoaringBitmap liveAfter(FileIO io, BufferAllocator allocator) {
+      return live(deletesAfter, io, allocator);
+    }
+
+    private RoaringBitmap live(
+        @Nullable List<DeleteFile> deletes, FileIO io, BufferAllocator allocator) {
+      return deletes == null
+          ? new RoaringBitmap()
+          : RoaringBitmap.flip(
+              DeletedRows.load(io, file.location(), deletes, allocator), 0, file.recordCount());
+    }
+  }
 
   private final Table table;
   private final Map<String, List<ContentFile<?>>> manifests = new HashMap<>();
@@ -42,7 +62,7 @@ final class SnapshotFiles {
   /** By data file and then by id; those that serve several data files are under the empty name. */
   private final Map<String, Map<String, DeleteFile>> deletes = new HashMap<>();
 
-  SnapshotFiles(Table table) {
+  public SnapshotFiles(Table table) {
     this.table = table;
   }
 
@@ -50,7 +70,7 @@ final class SnapshotFiles {
     return data.isEmpty();
   }
 
-  List<Touched> moveTo(Snapshot snapshot) {
+  public List<Touched> moveTo(Snapshot snapshot) {
     Map<String, ContentFile<?>> gone = new LinkedHashMap<>();
     Map<String, ContentFile<?>> come = new LinkedHashMap<>();
     Set<String> left = new HashSet<>(manifests.keySet());

@@ -7,6 +7,7 @@ import dev.firn.catalog.internal.TableNames;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.Vectors;
+import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.StoredCells.Cell;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -100,7 +101,7 @@ public final class ColumnRewrite implements AutoCloseable {
 
   /** Writes the files and commits them. The change feed expects the kind to be a copy. */
   public void commit(Commit commit) {
-    committer.retry(() -> attempt(commit));
+    CommitRetryLoop.run(committer.name(), () -> attempt(commit));
   }
 
   /** Removes the files that no snapshot can have. */
@@ -109,7 +110,7 @@ public final class ColumnRewrite implements AutoCloseable {
     newFiles.settle(used::contains);
   }
 
-  private boolean attempt(Commit commit) throws Committer.Unknown {
+  private boolean attempt(Commit commit) throws UnknownOutcomeException {
     committer.reload();
     TableMetadata start = after.applyTo(committer.base());
     TableFiles files = new TableFiles();

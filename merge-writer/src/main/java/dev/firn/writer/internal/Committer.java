@@ -3,6 +3,7 @@ package dev.firn.writer.internal;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Failures;
+import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -10,8 +11,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.iceberg.AppendFiles;
@@ -54,22 +53,6 @@ import org.slf4j.LoggerFactory;
  */
 final class Committer {
   private static final Logger LOG = LoggerFactory.getLogger(Committer.class);
-
-  private static final int ATTEMPTS = 12;
-
-  /** One try at a commit, which returns false if it was refused. */
-  interface Attempt {
-    boolean run() throws Unknown;
-  }
-
-  /** It is not known whether the commit landed. */
-  static final class Unknown extends Exception {
-    private static final long serialVersionUID = 1L;
-
-    Unknown(Throwable cause) {
-      super(cause);
-    }
-  }
 
   private final TableOperations operations;
   private final String name;
@@ -133,28 +116,6 @@ final class Committer {
     return moved;
   }
 
-  void retry(Attempt commit) {
-    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
-      try {
-        if (commit.run()) {
-          return;
-        }
-      } catch (Unknown e) {
-        if (e.getCause() instanceof FirnException.BadSettings refusal) {
-          throw refusal;
-        }
-        throw new FirnException.OutsideFailure(
-            "The catalog did not confirm a commit to %s: %s. Nothing is lost: the next run finds out whether it landed."
-                .formatted(name, Failures.describe(e)),
-            e);
-      }
-      LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(1_000_000L << attempt));
-    }
-    throw new FirnException.OutsideFailure(
-        "Other writers got in first at each of %d attempts to commit to %s. Nothing is lost; try again."
-            .formatted(ATTEMPTS, name));
-  }
-
   /**
    * Tries to commit on top of the last load. Returns false if the catalog refused.
    *
@@ -162,7 +123,7 @@ final class Committer {
    */
   boolean commit(
       TableMetadata start, Workspace work, Map<String, DeleteFile> deletes, Commit commit)
-      throws Unknown {
+      throws UnknownOutcomeException {
     Draft draft = new Draft(operations, start);
     if (work.files().removesAny()) {
       RowDelta delta = draft.table(name).newRowDelta();
@@ -202,7 +163,8 @@ final class Committer {
 
   /** Tries to commit files that hold the same rows as those they replace. The position stays. */
   boolean commitRewrite(
-      Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary) throws Unknown {
+      Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary)
+      throws UnknownOutcomeException {
     Draft draft = new Draft(operations, base);
     RewriteFiles rewrite = draft.table(name).newRewrite().validateFromSnapshot(headOf(base));
     work.files()
@@ -265,7 +227,7 @@ final class Committer {
 
   /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
   boolean stage(Layout layout, List<DataFile> files, Commit commit, Map<String, String> properties)
-      throws Unknown {
+      throws UnknownOutcomeException {
     TableMetadata start = base.currentSnapshot() == null ? layout.applyTo(base) : base;
     TableMetadata next = stage.add(new Draft(operations, start), name, files, commit);
     return swap(
@@ -274,7 +236,7 @@ final class Committer {
   }
 
   /** Tries to drop the stage with its files. */
-  boolean discardStage() throws Unknown {
+  boolean discardStage() throws UnknownOutcomeException {
     TableMetadata next = stage.remove(base);
     return next.equals(base)
         || swapDroppingStage(
@@ -300,7 +262,7 @@ final class Committer {
 
   private boolean swapDroppingStage(
       TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit)
-      throws Unknown {
+      throws UnknownOutcomeException {
     List<Snapshot> staging = stage.snapshots(base);
     List<DataFile> staged = stagedFiles();
     if (!swap(next, showsCommit)) {
@@ -315,7 +277,8 @@ final class Committer {
   }
 
   /** Asks the catalog to put one version in the place of the last load. */
-  boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit) throws Unknown {
+  boolean swap(TableMetadata next, Predicate<TableMetadata> showsCommit)
+      throws UnknownOutcomeException {
     try {
       operations.commit(base, next);
     } catch (CommitFailedException e) {
@@ -327,14 +290,14 @@ final class Committer {
                 .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
                 .toList();
         if (hasRival(latest) && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
-          throw new Unknown(e);
+          throw new UnknownOutcomeException(e);
         }
         added.forEach(this::discard);
         return false;
       }
     } catch (RuntimeException e) {
       if (!showsCommit.test(loadAfter(e))) {
-        throw new Unknown(e);
+        throw new UnknownOutcomeException(e);
       }
     }
     // Not the catalog's version, which may already be newer: the next reload must see that.
@@ -376,12 +339,12 @@ final class Committer {
                     && other.snapshotId() != own.snapshotId());
   }
 
-  private TableMetadata loadAfter(RuntimeException failure) throws Unknown {
+  private TableMetadata loadAfter(RuntimeException failure) throws UnknownOutcomeException {
     try {
       return operations.refresh();
     } catch (RuntimeException e) {
       failure.addSuppressed(e);
-      throw new Unknown(failure);
+      throw new UnknownOutcomeException(failure);
     }
   }
 

@@ -3,9 +3,7 @@ package dev.firn.writer.internal;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.internal.Bookmark;
-import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,7 +12,6 @@ import java.util.stream.Stream;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.util.PropertyUtil;
-import org.apache.iceberg.util.StructLikeWrapper;
 
 /**
  * Chooses the files to rewrite together.
@@ -38,14 +35,12 @@ final class CompactionPlan {
   private final TableMetadata table;
   private final long targetBytes;
   private final boolean mayShowUuidBounds;
-  private final boolean shared;
 
   CompactionPlan(Upkeep.Policy policy, TableMetadata table, Layout layout) {
     this.policy = policy;
     this.table = table;
     this.targetBytes = layout.fileBytes();
     this.mayShowUuidBounds = UuidBounds.mayShowIn(table);
-    this.shared = Bookmark.pipelines(table.properties()).size() > 1;
   }
 
   /** Whether to read the table's manifests at all, judged by its snapshot's summary. */
@@ -69,7 +64,7 @@ final class CompactionPlan {
 
   /** The rewrites that are due, the cheapest first. */
   List<List<LiveFile>> tasks(List<LiveFile> files) {
-    return byPartition(files)
+    return RewriteGroups.byPartition(files, table)
         .flatMap(this::tasksOfPartition)
         .sorted(Comparator.comparingLong(CompactionPlan::bytes))
         .toList();
@@ -79,34 +74,16 @@ final class CompactionPlan {
     return files.stream().mapToLong(LiveFile::liveBytes).sum();
   }
 
-  /**
-   * In a shared table each pipeline's rows stay in files of their own, which tells whose they are.
-   */
-  private Stream<List<LiveFile>> byPartition(List<LiveFile> files) {
-    return files.stream()
-        .collect(
-            Collectors.groupingBy(
-                file ->
-                    List.of(
-                        shared ? file.writer() : "",
-                        file.file().specId(),
-                        StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType())
-                            .set(file.file().partition())),
-                LinkedHashMap::new,
-                Collectors.toList()))
-        .values()
-        .stream();
-  }
-
   private Stream<List<LiveFile>> tasksOfPartition(List<LiveFile> files) {
     if (policy.effort() == Upkeep.Effort.EVERYTHING) {
-      return bins(files).stream();
+      return RewriteGroups.bins(files, targetBytes).stream();
     }
     long newest = files.stream().mapToLong(LiveFile::sequence).max().orElseThrow();
     if (policy.effort() == Upkeep.Effort.THOROUGH
         || table.lastSequenceNumber() - newest >= COLD_AFTER_COMMITS) {
-      return bins(files.stream().filter(file -> isDirty(file) || isWithin(file, 2)).toList())
-          .stream()
+      List<LiveFile> wanted =
+          files.stream().filter(file -> isDirty(file) || isWithin(file, 2)).toList();
+      return RewriteGroups.bins(wanted, targetBytes).stream()
           .filter(bin -> bin.size() > 1 || isDirty(bin.get(0)));
     }
     Map<Boolean, List<LiveFile>> dirty =
@@ -140,7 +117,8 @@ final class CompactionPlan {
 
   /** The most of the smallest files that are worth merging. */
   private Optional<List<LiveFile>> likes(List<LiveFile> ascending) {
-    List<LiveFile> fitting = bins(ascending).stream().findFirst().orElse(List.of());
+    List<LiveFile> fitting =
+        RewriteGroups.bins(ascending, targetBytes).stream().findFirst().orElse(List.of());
     int count = 0;
     long total = 0;
     for (int i = 0; i < fitting.size(); i++) {
@@ -155,22 +133,5 @@ final class CompactionPlan {
       }
     }
     return count < 2 ? Optional.empty() : Optional.of(fitting.subList(0, count));
-  }
-
-  private List<List<LiveFile>> bins(List<LiveFile> files) {
-    List<List<LiveFile>> bins = new ArrayList<>();
-    long bytes = 0;
-    long rows = 0;
-    for (LiveFile file : files) {
-      bytes += file.liveBytes();
-      rows += file.liveRows();
-      if (bins.isEmpty() || bytes > targetBytes || rows > DataFileSink.MOST_ROWS) {
-        bins.add(new ArrayList<>());
-        bytes = file.liveBytes();
-        rows = file.liveRows();
-      }
-      bins.get(bins.size() - 1).add(file);
-    }
-    return bins;
   }
 }

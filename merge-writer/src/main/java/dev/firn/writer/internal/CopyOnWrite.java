@@ -15,9 +15,11 @@ final class CopyOnWrite {
       return;
     }
     work.files().learnLineage(table, work.io());
-    CompactionPlan plan =
-        new CompactionPlan(new Upkeep.Policy(Upkeep.Effort.EVERYTHING, 1, 0), table, work.layout());
-    for (List<LiveFile> files : plan.tasks(changed)) {
+    List<List<LiveFile>> groups =
+        RewriteGroups.byPartition(changed, table)
+            .flatMap(files -> RewriteGroups.bins(files, work.layout().fileBytes()).stream())
+            .toList();
+    for (List<LiveFile> files : groups) {
       List<DataFile> written =
           new Rewrite(work, files, spillFolder)
               .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});

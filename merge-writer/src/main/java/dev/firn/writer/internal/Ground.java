@@ -1,5 +1,6 @@
 package dev.firn.writer.internal;
 
+import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import java.util.Map;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.Table;
@@ -35,12 +36,12 @@ interface Ground extends AutoCloseable {
   boolean wantsRemovedKeys();
 
   /** Returns false if it was refused. */
-  boolean commit(Merged merged, Commit commit) throws Committer.Unknown;
+  boolean commit(Merged merged, Commit commit) throws UnknownOutcomeException;
 
   /** The same for files that hold the rows of those they replace. */
   boolean commitRewrite(
       Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary)
-      throws Committer.Unknown;
+      throws UnknownOutcomeException;
 
   @Override
   void close();

@@ -76,24 +76,13 @@ final class KeyedMerge {
 
   /** Deletes the rows that have some keys. */
   static void delete(Workspace work, KeyList keys, RowFinder finder) {
-    try {
-      RowFinder.Places places = finder.locate(work, keys, keys.sorted());
-      for (int key = 0; key < keys.size(); key++) {
-        LiveFile file = places.file(key);
-        if (file != null) {
-          file.delete(places.row(key));
-        }
+    RowFinder.Places places = finder.locate(work, keys, keys.sorted());
+    for (int key = 0; key < keys.size(); key++) {
+      LiveFile file = places.file(key);
+      if (file != null) {
+        file.delete(places.row(key));
       }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
-  }
-
-  /** Has the index read the pages that may hold a batch's keys. */
-  static void lookAhead(Workspace work, ChangeBatch batch, RowFinder finder) throws IOException {
-    KeyList keys = new KeyList();
-    new ChangeLog(List.of(batch)).numberKeys(work.layout(), keys);
-    finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
   }
 
   /** In a partitioned table, every thread would write a file to every partition. */

@@ -69,7 +69,15 @@ public final class MergeWriter implements AutoCloseable {
     }
     this.rescues = new RescueTracker(name, committer.base(), shape);
     Ground ground = share != null ? share : new WholeTable(operations, committer);
-    this.open = new OpenCommit(operations, ground, rescues, settings, allocator);
+    this.open =
+        new OpenCommit(
+            operations,
+            ground,
+            rescues,
+            settings.pipeline(),
+            settings.cacheFolder(),
+            settings.bufferBytes(),
+            allocator);
     this.upkeep = new Upkeep(ground, committer, open, settings.cacheFolder());
   }
 
@@ -130,7 +138,7 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Lets inserts replace those rows of a shared table whose writer is not known. */
   public void expectRepeatedInserts() {
-    open.repeatCopy();
+    open.merger().expectRepeatedInserts();
   }
 
   /**
@@ -143,7 +151,8 @@ public final class MergeWriter implements AutoCloseable {
     if (!rescues.layout().nullKeepsValue()) {
       open.scan(
           work -> {
-            new LiveRows(work.with(work.layout(), open.ownFiles(work), ""), List.of())
+            new LiveRows(
+                    work.with(work.layout(), open.merger().ownFiles(work.files()), ""), List.of())
                 .delete(
                     unused -> row -> true,
                     () -> newBatch().as(ChangeBatch.Role.SWEEP),
@@ -229,7 +238,8 @@ public final class MergeWriter implements AutoCloseable {
       return false;
     }
     List<DataFile> files = load.handToStage();
-    committer.retry(
+    CommitRetryLoop.run(
+        committer.name(),
         () -> {
           open.reload();
           return committer.stage(rescues.layout(), files, commit, rescues.toStagedProperties());
@@ -241,7 +251,8 @@ public final class MergeWriter implements AutoCloseable {
   /** Drops the staged load, if there is one. */
   public void discardStage() {
     if (new Stage(settings.pipeline()).note(committer.base()).isPresent()) {
-      committer.retry(
+      CommitRetryLoop.run(
+          committer.name(),
           () -> {
             open.reload();
             return committer.discardStage();
@@ -297,7 +308,7 @@ public final class MergeWriter implements AutoCloseable {
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(Commit commit) {
-    committer.retry(() -> open.tryCommit(commit));
+    open.commit(commit);
   }
 
   @Override

@@ -2,16 +2,13 @@ package dev.firn.writer.internal;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.catalog.internal.Bookmark;
 import dev.firn.feed.internal.Event;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
@@ -37,6 +34,12 @@ import org.jspecify.annotations.Nullable;
 final class OpenCommit implements AutoCloseable {
   private static final int LARGE_BATCH_ROWS = 8192;
 
+  /** Files that another process has written, to be committed here. */
+  interface PreparedFiles {
+    void applyTo(
+        Workspace work, RowFinder finder, @Nullable DeletedKeys deletedKeys, TableMetadata table);
+  }
+
   private final TableOperations operations;
   private final Ground ground;
   private final RescueTracker rescues;
@@ -46,12 +49,12 @@ final class OpenCommit implements AutoCloseable {
   private final Path spillFolder;
   private final RowFinder finder;
   private final NewFiles newFiles;
-  private final String pipeline;
+  private final ChangeMerger merger;
 
   private boolean replaces;
-  private boolean repeatedCopy;
+
   private @Nullable BulkLoad load;
-  private final List<Prepared> shares = new ArrayList<>();
+  private final List<PreparedFiles> shares = new ArrayList<>();
   private final Journal journal;
   private final List<ChangeBatch> buffer = new ArrayList<>();
   private long bufferedBytes;
@@ -81,24 +84,29 @@ final class OpenCommit implements AutoCloseable {
       TableOperations operations,
       Ground ground,
       RescueTracker rescues,
-      MergeWriter.Settings settings,
+      String pipeline,
+      Path cacheFolder,
+      long bufferBytes,
       BufferAllocator allocator) {
     this.operations = operations;
     this.ground = ground;
     this.rescues = rescues;
     this.allocator = allocator;
-    this.stamps =
-        new Stamps(ground.properties(), rescues.layout().shape().schema(), settings.pipeline());
-    this.spillFolder = settings.cacheFolder();
-    this.bufferBytes = settings.bufferBytes();
-    this.finder = new RowFinder(settings.cacheFolder().resolve(ground.base().uuid()));
-    this.journal = new Journal(settings.cacheFolder());
+    this.stamps = new Stamps(ground.properties(), rescues.layout().shape().schema(), pipeline);
+    this.spillFolder = cacheFolder;
+    this.bufferBytes = bufferBytes;
+    this.finder = new RowFinder(cacheFolder.resolve(ground.base().uuid()));
+    this.journal = new Journal(cacheFolder);
     this.newFiles = newFiles();
-    this.pipeline = settings.pipeline();
+    this.merger = new ChangeMerger(pipeline, finder, ground::base, ground.wantsRemovedKeys());
   }
 
   NewFiles newFiles() {
     return new NewFiles(operations, ground.base());
+  }
+
+  ChangeMerger merger() {
+    return merger;
   }
 
   RowFinder finder() {
@@ -117,7 +125,7 @@ final class OpenCommit implements AutoCloseable {
           stamps.fill(batch, null);
           stamps.number(batch, number);
         },
-        newFiles().writtenBy(writerOfNewRows()),
+        newFiles().writtenBy(merger.writerOfNewRows(layout())),
         allocator,
         staged);
   }
@@ -153,24 +161,13 @@ final class OpenCommit implements AutoCloseable {
         && buffer.size() == 1
         && !hasFiles()
         && !layout().isKeyless()) {
-      lookAhead(batch);
+      // A large commit takes the source a while to send. A cold index is best filled in that time.
+      resolve(work -> finder.locate(work, new ChangeLog(List.of(batch))));
     }
   }
 
   void note(Origin origin) {
     stamps.note(origin);
-  }
-
-  /** Says that inserts from now on may repeat rows that the pipeline has stored. */
-  void repeatCopy() {
-    repeatedCopy = true;
-  }
-
-  /** The files that are known to hold this pipeline's rows and no other's. */
-  TableFiles ownFiles(Workspace work) {
-    boolean alone = otherPipelines().isEmpty();
-    String writer = NewFiles.writerId(pipeline);
-    return work.files().subset(file -> alone || NewFiles.writerOf(file.location()).equals(writer));
   }
 
   /** Adds a load's rows to those that the table has. */
@@ -184,7 +181,7 @@ final class OpenCommit implements AutoCloseable {
   }
 
   /** Adds what the writers of shares have prepared, each writer's in its order. */
-  void gather(List<Prepared> more) {
+  void gather(List<? extends PreparedFiles> more) {
     requireUnprepared();
     shares.addAll(more);
     TableFiles known = files;
@@ -254,8 +251,22 @@ final class OpenCommit implements AutoCloseable {
         });
   }
 
-  /** One attempt to commit. Returns false if it was refused. */
-  boolean tryCommit(Commit commit) throws Committer.Unknown {
+  /** Commits the changes. If another writer commits first, they are merged again. */
+  void commit(Commit commit) {
+    CommitRetryLoop.run(ground.name(), () -> tryCommit(commit));
+  }
+
+  /**
+   * Commits a compaction, and leaves the changes in memory alone. Returns false if the table has
+   * changed too much for it.
+   */
+  boolean commit(Replacement compaction) {
+    AtomicBoolean applied = new AtomicBoolean();
+    CommitRetryLoop.run(ground.name(), () -> tryCommit(compaction, applied));
+    return applied.get();
+  }
+
+  private boolean tryCommit(Commit commit) throws UnknownOutcomeException {
     reload();
     prepare();
     Workspace work = workspace();
@@ -296,11 +307,8 @@ final class OpenCommit implements AutoCloseable {
     return true;
   }
 
-  /**
-   * One attempt to commit a compaction, which leaves the changes in memory alone. Returns false if
-   * it was refused.
-   */
-  boolean tryCommit(Replacement compaction, AtomicBoolean applied) throws Committer.Unknown {
+  private boolean tryCommit(Replacement compaction, AtomicBoolean applied)
+      throws UnknownOutcomeException {
     reload();
     applied.set(resolve(compaction::applyTo));
     if (!applied.get()) {
@@ -351,7 +359,9 @@ final class OpenCommit implements AutoCloseable {
     ground.read(table, work, finder, deletedKeys);
     if (replaces) {
       work.files().live().forEach(work.files()::remove);
-      Optional.ofNullable(deletedKeys).ifPresent(DeletedKeys::clear);
+      if (deletedKeys != null) {
+        deletedKeys.clear();
+      }
     }
     work.files().live().stream()
         .map(file -> file.file().specId())
@@ -397,19 +407,6 @@ final class OpenCommit implements AutoCloseable {
     }
   }
 
-  /** A large commit takes the source a while to send. A cold index is best filled in that time. */
-  private void lookAhead(ChangeBatch first) {
-    resolve(
-        work -> {
-          try {
-            KeyedMerge.lookAhead(work, first, finder);
-            return true;
-          } catch (IOException e) {
-            throw new UncheckedIOException(e);
-          }
-        });
-  }
-
   /** Even this writer's job may have moved it: another share merges files of deleted keys away. */
   private void rethrowUnlessMoved(long start, NotFoundException missing) {
     reload();
@@ -420,54 +417,11 @@ final class OpenCommit implements AutoCloseable {
   }
 
   private void merge(Workspace work, List<ChangeBatch> batches) {
-    if (batches.isEmpty()) {
-      return;
+    if (!batches.isEmpty()) {
+      sequence = sequence == 0 ? ground.nextSequence() : sequence;
+      batches.forEach(batch -> stamps.number(batch, sequence));
+      removedKeys.addAll(merger.merge(work, batches, deletedKeys));
     }
-    sequence = sequence == 0 ? ground.nextSequence() : sequence;
-    batches.forEach(batch -> stamps.number(batch, sequence));
-    int from = 0;
-    for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
-      if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
-        merge(work, new ChangeLog(batches.subList(from, i)));
-        deletedKeys.clear();
-        from = i + 1;
-      }
-    }
-    merge(work, new ChangeLog(batches.subList(from, batches.size())));
-  }
-
-  private void merge(Workspace work, ChangeLog log) {
-    try {
-      int[] removed =
-          work.layout().isKeyless()
-              ? KeylessMerge.run(work, log)
-              : KeyedMerge.run(
-                  work.writtenBy(writerOfNewRows()), log, finder, deletedKeys, conflicts());
-      if (removed.length > 0 && ground.wantsRemovedKeys()) {
-        Workspace narrow = work.with(work.layout().keyAnd(List.of()), new TableFiles(), "-removed");
-        removedKeys.addAll(KeyFiles.write(narrow, work.layout(), log, removed, null));
-      }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
-
-  /** A row that has merged the columns of several pipelines is no one pipeline's. */
-  private String writerOfNewRows() {
-    return layout().nullKeepsValue() ? "" : NewFiles.writerId(pipeline);
-  }
-
-  private @Nullable KeyConflicts conflicts() {
-    List<String> others = otherPipelines();
-    return others.isEmpty() || layout().nullKeepsValue()
-        ? null
-        : new KeyConflicts(NewFiles.writerId(pipeline), others, repeatedCopy);
-  }
-
-  private List<String> otherPipelines() {
-    return Bookmark.pipelines(ground.base().properties()).stream()
-        .filter(name -> !name.equals(pipeline))
-        .toList();
   }
 
   /** Loads the table again, and says whether that has undone the files made so far. */

@@ -2,21 +2,27 @@ package dev.firn.writer.internal;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
-import dev.firn.feed.ChangeFeed;
-import dev.firn.feed.Changes;
+import dev.firn.feed.SnapshotFiles;
+import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
+import dev.firn.feed.internal.KeyList;
+import dev.firn.feed.internal.ParquetRows;
+import dev.firn.feed.internal.RowKeys;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Set;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.roaringbitmap.RoaringBitmap;
 
 /**
  * Tells whether another engine has changed a table's rows since a pipeline's last commit.
@@ -89,20 +95,61 @@ public final class OutsideChanges {
   }
 
   /**
-   * Some engines call a compaction an overwrite. To remove a softly deleted row changes nothing.
+   * Whether the rows that a snapshot removed differ from those that it added: some engines call a
+   * compaction an overwrite. Only the files that differ are read, and only a checksum is kept.
    */
   private static boolean changesRows(Table table, Snapshot parent, Snapshot snapshot) {
-    Changes changes = ChangeFeed.of(table).between(parent.snapshotId(), snapshot.snapshotId());
-    List<String> columns = changes.schema().columns().stream().map(NestedField::name).toList();
-    int deleted = columns.indexOf(FirnColumns.DELETED);
-    AtomicBoolean changed = new AtomicBoolean();
-    changes.forEachRow(
-        row -> {
-          if (deleted < 0 || !Objects.equals(row.get(deleted), true)) {
-            changed.set(true);
+    Schema schema =
+        snapshot.equals(table.currentSnapshot())
+            ? table.schema()
+            : SnapshotUtil.schemaFor(table, snapshot.snapshotId());
+    SnapshotFiles files = new SnapshotFiles(table);
+    files.moveTo(parent);
+    RowChecksum removed = new RowChecksum();
+    RowChecksum added = new RowChecksum();
+    try (BufferAllocator allocator = new RootAllocator()) {
+      for (SnapshotFiles.Touched touched : files.moveTo(snapshot)) {
+        RoaringBitmap before = touched.liveBefore(table.io(), allocator);
+        RoaringBitmap after = touched.liveAfter(table.io(), allocator);
+        if (!before.equals(after)) {
+          try (ParquetRows file = ParquetRows.open(table.io(), touched.file())) {
+            addRows(file, RoaringBitmap.andNot(before, after), schema, allocator, removed);
+            addRows(file, RoaringBitmap.andNot(after, before), schema, allocator, added);
+          }
+        }
+      }
+    }
+    return !removed.hasSameRows(added);
+  }
+
+  /** Softly deleted rows and metadata columns do not count. */
+  private static void addRows(
+      ParquetRows file,
+      RoaringBitmap rows,
+      Schema schema,
+      BufferAllocator allocator,
+      RowChecksum checksum) {
+    List<NestedField> columns = schema.columns();
+    Set<Integer> metadata = FirnColumns.stamps(schema);
+    RowKeys encoder =
+        new RowKeys(
+            columns,
+            columns.stream().filter(field -> !metadata.contains(field.fieldId())).toList());
+    int deleted = columns.stream().map(NestedField::name).toList().indexOf(FirnColumns.DELETED);
+    KeyList values = new KeyList();
+    file.read(
+        columns,
+        rows,
+        allocator,
+        (vectors, positions, count) -> {
+          values.clear();
+          encoder.encodeAll(vectors, count, values);
+          for (int row = 0; row < count; row++) {
+            if (deleted < 0 || !Objects.equals(Cells.value(vectors.get(deleted), row), true)) {
+              checksum.add(values.array(), values.offset(row), values.length(row));
+            }
           }
         });
-    return changed.get();
   }
 
   private static boolean hasOtherRowCount(Table table, Bookmark bookmark) {

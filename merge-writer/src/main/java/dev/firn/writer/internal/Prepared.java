@@ -43,7 +43,8 @@ record Prepared(
     Files files,
     Map<String, Long> deadBefore,
     Map<String, String> summary,
-    Map<String, String> counters) {
+    Map<String, String> counters)
+    implements OpenCommit.PreparedFiles {
   /**
    * @param deletes by data file
    * @param removedKeys files of the keys that are left without a row
@@ -119,7 +120,8 @@ record Prepared(
                     .isPresent());
   }
 
-  void applyTo(
+  @Override
+  public void applyTo(
       Workspace work, RowFinder finder, @Nullable DeletedKeys deletedKeys, TableMetadata table) {
     boolean fits = fits(work);
     if (!fits) {

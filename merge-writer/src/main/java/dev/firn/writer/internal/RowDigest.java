@@ -4,7 +4,6 @@ import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.KeyEncoder;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.FieldVector;
 
@@ -13,8 +12,7 @@ public final class RowDigest {
   private final List<Integer> fieldIds;
   private final int[] columns;
   private final KeyEncoder encoder;
-  private final LongAdder sum = new LongAdder();
-  private final LongAdder rows = new LongAdder();
+  private final RowChecksum checksum = new RowChecksum();
 
   RowDigest(Layout layout, List<Integer> fieldIds) {
     this.fieldIds = List.copyOf(fieldIds);
@@ -35,9 +33,8 @@ public final class RowDigest {
     for (int row : chosen) {
       bytes.truncate(0);
       encoder.encode(values, vectors.get(vectors.size() - 1), row, bytes);
-      sum.add(KeySet.hash(bytes.array(), 0, bytes.size()));
+      checksum.add(bytes.array(), 0, bytes.size());
     }
-    rows.add(chosen.length);
   }
 
   List<Integer> fieldIds() {
@@ -45,6 +42,6 @@ public final class RowDigest {
   }
 
   boolean sameRows(RowDigest other) {
-    return rows.sum() == other.rows.sum() && sum.sum() == other.sum.sum();
+    return checksum.hasSameRows(other.checksum);
   }
 }

@@ -68,13 +68,24 @@ final class RowFinder implements AutoCloseable {
     this.folder = folder;
   }
 
-  Places locate(Workspace work, KeyList keys, int[] sorted) throws IOException {
-    KeyIndex open = index(work);
+  /** Finds the rows of a log's keys, which are numbered as {@link ChangeLog#numberKeys} does. */
+  Places locate(Workspace work, ChangeLog log) {
+    KeyList keys = new KeyList();
+    log.numberKeys(work.layout(), keys);
+    return locate(work, keys, IntStream.range(0, keys.size()).toArray());
+  }
+
+  Places locate(Workspace work, KeyList keys, int[] sorted) {
     try {
-      return locate(work, open, keys, sorted);
-    } catch (KeyIndex.Damaged e) {
-      clear(open, e);
-      return locate(work, open, keys, sorted);
+      KeyIndex open = index(work);
+      try {
+        return locate(work, open, keys, sorted);
+      } catch (KeyIndex.Damaged e) {
+        clear(open, e);
+        return locate(work, open, keys, sorted);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 

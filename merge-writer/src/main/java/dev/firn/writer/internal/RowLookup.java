@@ -1,8 +1,6 @@
 package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.KeyList;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -35,12 +33,7 @@ public final class RowLookup {
       Receiver receiver) {
     KeyList keys = new KeyList();
     int[] keyOf = new ChangeLog(List.of(batch)).numberKeys(work.layout(), keys);
-    RowFinder.Places places;
-    try {
-      places = finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    RowFinder.Places places = finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
     try (StoredRows stored = new StoredRows(work, places)) {
       List<FieldVector> vectors = new ArrayList<>();
       columns.forEach(column -> vectors.add(stored.vectors().get(column)));

@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BinaryOperator;
 import org.apache.arrow.memory.BufferAllocator;
@@ -119,7 +118,7 @@ public final class ShareCommitter implements AutoCloseable {
             return labels;
           }
         };
-    writer.committer().retry(() -> writer.openCommit().tryCommit(all, new AtomicBoolean()));
+    writer.openCommit().commit(all);
     return fitting.get() == rewrites.size();
   }
 

@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;
@@ -129,9 +128,8 @@ public final class Upkeep {
     if (!isReady()) {
       throw new IllegalStateException("A compaction cannot be committed within an open commit");
     }
-    AtomicBoolean applied = new AtomicBoolean();
-    committer.retry(() -> open.tryCommit(compaction, applied));
-    if (applied.get()) {
+    boolean applied = open.commit(compaction);
+    if (applied) {
       LOG.info(
           String.format(
               Locale.ROOT,
@@ -141,7 +139,7 @@ public final class Upkeep {
               compaction.written().size(),
               compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
     }
-    return applied.get();
+    return applied;
   }
 
   /**
@@ -156,7 +154,8 @@ public final class Upkeep {
       open.reload();
     }
     if (due(retention, effort, needed).isPresent()) {
-      committer.retry(
+      CommitRetryLoop.run(
+          committer.name(),
           () -> {
             open.reload();
             Sweep sweep = due(retention, effort, needed).orElse(null);

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal;
 
+import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -58,7 +59,7 @@ final class WholeTable implements Ground {
   }
 
   @Override
-  public boolean commit(Merged merged, Commit commit) throws Committer.Unknown {
+  public boolean commit(Merged merged, Commit commit) throws UnknownOutcomeException {
     DeletedKeysBranch branch = new DeletedKeysBranch(base(), operations.io());
     TableMetadata start = withDeletedKeys(branch, merged, commit);
     Set<String> superseded = new HashSet<>();
@@ -77,7 +78,7 @@ final class WholeTable implements Ground {
   @Override
   public boolean commitRewrite(
       Workspace work, Map<String, DeleteFile> deletes, Map<String, String> summary)
-      throws Committer.Unknown {
+      throws UnknownOutcomeException {
     return committer.commitRewrite(work, deletes, summary);
   }
 

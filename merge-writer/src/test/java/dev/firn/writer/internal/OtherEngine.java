@@ -101,6 +101,19 @@ final class OtherEngine {
 
   /** Adds rows to a table without partitions, in a file whose name starts as given. */
   static void append(Table table, String prefix, List<List<Object>> rows) {
+    table.newAppend().appendFile(write(table, prefix, null, records(table, rows))).commit();
+  }
+
+  /** Replaces all rows of a table without partitions, in a commit that is called an overwrite. */
+  static void overwrite(Table table, List<List<Object>> rows) {
+    table
+        .newOverwrite()
+        .overwriteByRowFilter(Expressions.alwaysTrue())
+        .addFile(write(table, "", null, records(table, rows)))
+        .commit();
+  }
+
+  private static List<Record> records(Table table, List<List<Object>> rows) {
     List<Record> records = new ArrayList<>();
     for (List<Object> row : rows) {
       Record record = GenericRecord.create(table.schema());
@@ -109,7 +122,7 @@ final class OtherEngine {
       }
       records.add(record);
     }
-    table.newAppend().appendFile(write(table, prefix, null, records)).commit();
+    return records;
   }
 
   private static DataFile write(

@@ -90,6 +90,18 @@ class OutsideChangesTest {
     assertThat(found()).isTrue();
   }
 
+  @Test
+  void anOverwriteIsAChangeOnlyIfItsRowsDiffer() {
+    twoFiles();
+    OtherEngine.overwrite(
+        lake.table(), List.of(row(3L, "c", null), row(1L, "a", null), row(2L, "b", null)));
+    assertThat(found()).isFalse();
+
+    OtherEngine.overwrite(
+        lake.table(), List.of(row(1L, "a", null), row(2L, "c", null), row(3L, "b", null)));
+    assertThat(found()).isTrue();
+  }
+
   private void twoFiles() {
     lake = new LakeTable(folder, LakeTable.NOTES, 3);
     lake.commit(SHAPE, insert(1L, "a", null));

@@ -1,0 +1,111 @@
+package dev.firn.writer.internal;
+
+import dev.firn.catalog.internal.Bookmark;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Merges one pipeline's batches into a table's files. It chooses between {@link KeyedMerge} and
+ * {@link KeylessMerge}, and knows whose rows are whose in a table that pipelines share.
+ */
+final class ChangeMerger {
+  private final String pipeline;
+  private final RowFinder locator;
+  private final Supplier<TableMetadata> table;
+  private final boolean writesRemovedKeys;
+  private boolean repeatedCopy;
+
+  /**
+   * @param table gives the table as it was last loaded
+   * @param writesRemovedKeys whether to write files of the keys that are left without a row
+   */
+  ChangeMerger(
+      String pipeline,
+      RowFinder locator,
+      Supplier<TableMetadata> table,
+      boolean writesRemovedKeys) {
+    this.pipeline = pipeline;
+    this.locator = locator;
+    this.table = table;
+    this.writesRemovedKeys = writesRemovedKeys;
+  }
+
+  /** Says that inserts from now on may repeat rows that the pipeline has stored. */
+  void expectRepeatedInserts() {
+    repeatedCopy = true;
+  }
+
+  /** The files that are known to hold this pipeline's rows and no other's. */
+  TableFiles ownFiles(TableFiles files) {
+    boolean alone = otherPipelines().isEmpty();
+    String writer = NewFiles.writerId(pipeline);
+    return files.subset(file -> alone || NewFiles.writerOf(file.location()).equals(writer));
+  }
+
+  /** A row that has merged the columns of several pipelines is no one pipeline's. */
+  String writerOfNewRows(Layout layout) {
+    return layout.nullKeepsValue() ? "" : NewFiles.writerId(pipeline);
+  }
+
+  /**
+   * Returns the files of removed keys that it wrote.
+   *
+   * @param deletedKeys null for a table without versions
+   */
+  List<DataFile> merge(
+      Workspace work, List<ChangeBatch> batches, @Nullable DeletedKeys deletedKeys) {
+    List<DataFile> removedKeys = new ArrayList<>();
+    int from = 0;
+    for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
+      if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
+        removedKeys.addAll(merge(work, new ChangeLog(batches.subList(from, i)), deletedKeys));
+        deletedKeys.clear();
+        from = i + 1;
+      }
+    }
+    removedKeys.addAll(
+        merge(work, new ChangeLog(batches.subList(from, batches.size())), deletedKeys));
+    return removedKeys;
+  }
+
+  private List<DataFile> merge(Workspace work, ChangeLog log, @Nullable DeletedKeys deletedKeys) {
+    Layout layout = work.layout();
+    try {
+      int[] removed =
+          layout.isKeyless()
+              ? KeylessMerge.run(work, log)
+              : KeyedMerge.run(
+                  work.writtenBy(writerOfNewRows(layout)),
+                  log,
+                  locator,
+                  deletedKeys,
+                  conflictCheck(layout));
+      if (removed.length == 0 || !writesRemovedKeys) {
+        return List.of();
+      }
+      Workspace keysOnly = work.with(layout.keyAnd(List.of()), new TableFiles(), "-removed");
+      return KeyFiles.write(keysOnly, layout, log, removed, null);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private @Nullable KeyConflicts conflictCheck(Layout layout) {
+    List<String> others = otherPipelines();
+    return others.isEmpty() || layout.nullKeepsValue()
+        ? null
+        : new KeyConflicts(NewFiles.writerId(pipeline), others, repeatedCopy);
+  }
+
+  private List<String> otherPipelines() {
+    return Bookmark.pipelines(table.get().properties()).stream()
+        .filter(name -> !name.equals(pipeline))
+        .toList();
+  }
+}
