@@ -8,6 +8,7 @@ import dev.firn.engine.internal.source.ReadLimits;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableFingerprint;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.List;
@@ -115,7 +116,7 @@ final class StarterFile {
             + '"';
     StringBuilder text = new StringBuilder(head(address)).append(REST);
     boolean anyUnread = false;
-    try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
+    try (Source source = settings.connect(() -> Memory.BLANK)) {
       List<SourceTable> tables = source.describe(table -> true);
       source.check(tables).stream()
           .filter(
@@ -147,7 +148,9 @@ final class StarterFile {
                     "%,d MB, %s",
                     source.bytes(table) >> 20,
                     key.isEmpty() ? "no key" : "key " + String.join(", ", key))));
-        boolean unread = table instanceof ReadLimits limits && limits.whyNotRead("").isPresent();
+        boolean unread =
+            table instanceof ReadLimits limits
+                && limits.whyNotRead(TableFingerprint.NONE).isPresent();
         anyUnread |= unread;
         boolean leftOut = unread || (publication.isPresent() && table.whyNotFollowed().isPresent());
         table

@@ -2,7 +2,6 @@ package dev.firn.engine;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.Engine;
 import dev.firn.engine.internal.run.Outcome;
 import dev.firn.engine.internal.run.Resources;
@@ -115,7 +114,7 @@ public final class Pipeline {
   private static SyncResult result(Outcome outcome) {
     return new SyncResult(
         outcome.complete(),
-        outcome.checkpoint().map(Checkpoint::position),
+        outcome.checkpoint().map(last -> last.position().text()),
         outcome.rowsCopied(),
         outcome.changes(),
         outcome.parked());

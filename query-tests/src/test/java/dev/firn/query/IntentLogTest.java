@@ -65,10 +65,11 @@ class IntentLogTest {
           "the others arrive",
           () -> rig.lake().has("t") && rows("t").equals(List.of("2|there", "3|old")));
     }
-    assertThat(rig.engine().status().checkpoint().orElseThrow().position()).isEqualTo("1/start");
+    assertThat(rig.engine().status().checkpoint().orElseThrow().position().text())
+        .isEqualTo("1/start");
     database.execute("INSERT INTO t VALUES (1, 'late'); UPDATE t SET v = 'new' WHERE id = 3");
     files(url(), "100ms");
-    assertThat(rig.sync().checkpoint().orElseThrow().position()).startsWith("1/intents:4:");
+    assertThat(rig.sync().checkpoint().orElseThrow().position().text()).startsWith("1/intents:4:");
     assertThat(rows("t")).containsExactly("1|late", "2|there", "3|new");
   }
 

@@ -45,7 +45,7 @@ final class Ledger {
   }
 
   static String checkpoint(Pipeline pipeline) {
-    return pipeline.engine().status().checkpoint().orElseThrow().position();
+    return pipeline.engine().status().checkpoint().orElseThrow().position().text();
   }
 
   /** Whether the lake has every entry, judged by the snapshot's own counts. */

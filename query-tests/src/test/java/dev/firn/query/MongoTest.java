@@ -344,7 +344,7 @@ class MongoTest {
             "it has committed", () -> engine.control().activity().currentAsOf().isPresent());
       }
 
-      String[] position = rig.sync().checkpoint().orElseThrow().position().split("\\.");
+      String[] position = rig.sync().checkpoint().orElseThrow().position().text().split("\\.");
       // A new server still writes for itself, so its time is asked for last.
       BsonTimestamp reached =
           quiet
@@ -362,7 +362,7 @@ class MongoTest {
     try (LocalMongo server = LocalMongo.start();
         Documents original = new Documents(server, rig)) {
       original.insert("t", "{_id: 1}");
-      position = rig.sync().checkpoint().orElseThrow().position();
+      position = rig.sync().checkpoint().orElseThrow().position().text();
     }
     // The shared server stands for the backup: its oplog spans the copy, and lacks the insert.
     long seconds = Long.parseLong(position.substring(0, position.indexOf('.')));

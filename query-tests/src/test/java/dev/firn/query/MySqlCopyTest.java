@@ -234,14 +234,14 @@ class MySqlCopyTest {
     return new Engine(
         settings,
         settings.lake()::open,
-        () -> hooked(Source.class, settings.source().connect(settings, () -> Memory.BLANK), hook));
+        () -> hooked(Source.class, settings.connect(() -> Memory.BLANK), hook));
   }
 
   private static <T> T hooked(Class<T> type, T real, Runnable hook) {
     return type.cast(
         Proxy.newProxyInstance(
             type.getClassLoader(),
-            new Class<?>[] {type},
+            real.getClass().getInterfaces(),
             (proxy, method, arguments) -> {
               if (method.getName().equals("read")) {
                 hook.run();

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsGeneratedColumns;
 import dev.firn.servers.internal.LocalMySql.Flavor;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -34,10 +35,10 @@ class MySqlLineageTest {
           """);
       PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
       Map<String, List<Integer>> inputs = new HashMap<>();
-      try (Source source = settings.source().connect(settings, () -> Memory.BLANK)) {
+      try (Source source = settings.connect(() -> Memory.BLANK)) {
         SourceTable table = source.describe(name -> true).get(0);
         for (SourceColumn column : table.columns()) {
-          inputs.put(column.name(), table.inputsOf(column));
+          inputs.put(column.name(), ((SupportsGeneratedColumns) table).inputsOf(column));
         }
       }
       inputs.values().removeIf(List::isEmpty);

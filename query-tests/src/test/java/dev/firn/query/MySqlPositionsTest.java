@@ -26,7 +26,7 @@ class MySqlPositionsTest {
       pipeline.step(
           "INSERT INTO t VALUES (2, 2); FLUSH BINARY LOGS; ALTER TABLE t ADD w int DEFAULT 1;"
               + " UPDATE t SET v = 0; FLUSH BINARY LOGS");
-      assertThat(pipeline.sync().checkpoint().orElseThrow().position())
+      assertThat(pipeline.sync().checkpoint().orElseThrow().position().text())
           .matches("binlog\\.\\d+:\\d+");
       assertThat(pipeline.copies("t")).isOne();
 
@@ -35,7 +35,7 @@ class MySqlPositionsTest {
       assertGap(pipeline, "now starts at binlog.");
       pipeline.source("").engine().recopyAll();
       pipeline.step("INSERT INTO t VALUES (3, 3, 3)");
-      assertThat(pipeline.sync().checkpoint().orElseThrow().position())
+      assertThat(pipeline.sync().checkpoint().orElseThrow().position().text())
           .startsWith("1/")
           .doesNotContain("binlog");
     }
@@ -167,7 +167,8 @@ class MySqlPositionsTest {
           });
       pipeline.step("INSERT INTO t VALUES (2, 2)");
       assertThat(pipeline.copies("t")).isOne();
-      assertThat(pipeline.sync().checkpoint().orElseThrow().position()).startsWith("binlog.");
+      assertThat(pipeline.sync().checkpoint().orElseThrow().position().text())
+          .startsWith("binlog.");
     }
   }
 

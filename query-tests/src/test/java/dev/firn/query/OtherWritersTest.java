@@ -296,7 +296,7 @@ class OtherWritersTest {
     return new Engine(
         settings,
         () -> Lake.embedded(pipeline.lake().folder()),
-        () -> settings.source().connect(settings, () -> Memory.BLANK));
+        () -> settings.connect(() -> Memory.BLANK));
   }
 
   /** Trino gives up if a commit gets in first. */

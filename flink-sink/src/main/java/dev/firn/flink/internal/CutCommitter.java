@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
 import dev.firn.catalog.internal.Concurrently;
-import dev.firn.engine.internal.events.DeadLetters;
 import dev.firn.engine.internal.events.EventSettings;
 import dev.firn.engine.internal.events.Positions;
 import dev.firn.engine.internal.events.log.Offsets;
@@ -14,6 +13,7 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.run.Checkpoint;
 import dev.firn.engine.internal.run.JobCheckpoints;
+import dev.firn.engine.internal.settings.DeadLetterTable;
 import dev.firn.engine.internal.source.TableName;
 import java.util.Collection;
 import java.util.HashMap;
@@ -105,7 +105,7 @@ final class CutCommitter implements Committer<Cut> {
         name ->
             requireNonNull(tables.get(name)).commit(cut, requireNonNull(parts.get(name)), restored);
     // A table that has passed a bad event never meets it again, so the dead letters go first.
-    TableName letters = DeadLetters.table(place.settings().name());
+    TableName letters = DeadLetterTable.name(place.settings().name());
     parts.keySet().stream().filter(letters::equals).forEach(commit);
     Concurrently.forEach(
         parts.keySet().stream().filter(name -> !name.equals(letters)).toList(),
@@ -169,7 +169,7 @@ final class CutCommitter implements Committer<Cut> {
           checkpoints = null;
           try {
             if (reached.covers(furthest)
-                && reached.covers(place.plan().offsetsOf(stored.last().position()))
+                && reached.covers(place.plan().offsetsOf(stored.last().position().text()))
                 && (place.hasOffsets() || !cut.parts().isEmpty())) {
               String position = position(place, cut, reached);
               stored.write(

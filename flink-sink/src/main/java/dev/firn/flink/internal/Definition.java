@@ -20,9 +20,12 @@ import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.run.JobCheckpoints;
 import dev.firn.engine.internal.run.JobStart;
 import dev.firn.engine.internal.run.Resources;
+import dev.firn.engine.internal.settings.DeadLetterTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.SupportsRedaction;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
@@ -110,7 +113,7 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     if (bookmark == null) {
       return new JobHistory(Json.object(), place.plan().from().position(), Offsets.parse(""));
     }
-    String fingerprint = TableState.fromJson(bookmark.state()).fingerprint();
+    TableFingerprint fingerprint = TableState.fromJson(bookmark.state()).fingerprint();
     return new JobHistory(
         fingerprint.isEmpty() ? Json.object() : EventTable.historyOf(fingerprint),
         bookmark.position(),
@@ -168,7 +171,8 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
             ? InPlace.park(settings, target, "It cannot be followed, because " + obstacle.get())
             : InPlace.plan(
                 settings,
-                table.hiding(column -> hidden.rule(name).column(column.name()).hides()),
+                SupportsRedaction.redact(
+                    table, column -> hidden.rule(name).column(column.name()).hides()),
                 hidden.rule(name),
                 target);
     if (plan instanceof TablePlan.Follow follow) {
@@ -195,10 +199,10 @@ record Definition(LakeTable target, TableState state, @Nullable TableDesign desi
     Shape known =
         found
             .map(target -> TableState.of(target.table(), settings.name()).fingerprint())
-            .filter(text -> !text.isEmpty())
-            .map(Shape::fromJson)
+            .filter(fingerprint -> !fingerprint.isEmpty())
+            .map(fingerprint -> Shape.fromJson(fingerprint.text()))
             .orElse(Shape.EMPTY);
-    boolean letters = name.equals(DeadLetters.table(settings.name()));
+    boolean letters = name.equals(DeadLetterTable.name(settings.name()));
     Learner learner =
         new Learner(
             name,

@@ -11,6 +11,7 @@ import dev.firn.engine.internal.events.format.DdlEffect;
 import dev.firn.engine.internal.events.log.Offsets;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
+import dev.firn.engine.internal.settings.DeadLetterTable;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Origin;
@@ -52,7 +53,7 @@ public final class Router implements AutoCloseable {
     this.place = place;
     this.seen = seen;
     this.output = output;
-    this.lettersTable = DeadLetters.table(settings.name());
+    this.lettersTable = DeadLetterTable.name(settings.name());
     this.deadLetters =
         settings.source().ownRule(settings.name(), lettersTable).isPresent()
             ? new DeadLetters(settings, place.plan().generation())

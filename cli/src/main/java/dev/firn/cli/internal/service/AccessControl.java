@@ -2,7 +2,7 @@ package dev.firn.cli.internal.service;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.settings.HttpSettings;
+import dev.firn.engine.internal.source.Hosts;
 import java.security.MessageDigest;
 import java.util.Base64;
 import java.util.List;
@@ -33,7 +33,7 @@ final class AccessControl {
                   "Send http.token as a bearer token, or as the password of any user.")
               .with("WWW-Authenticate", "Basic realm=\"Firn\""));
     }
-    if (token.isEmpty() && !HttpSettings.isLoopback(Request.getServerName(request))) {
+    if (token.isEmpty() && !Hosts.isLoopback(Request.getServerName(request))) {
       return forbidden(
           "Without http.token, Firn answers only to localhost and loopback addresses.");
     }

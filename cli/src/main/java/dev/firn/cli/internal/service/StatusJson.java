@@ -19,7 +19,7 @@ public final class StatusJson {
             .objectNode()
             .put("pipeline", status.pipeline())
             .put("health", health(status));
-    json.put("position", status.checkpoint().map(Checkpoint::position).orElse(null));
+    json.put("position", status.checkpoint().map(last -> last.position().text()).orElse(null));
     json.put(
         "checkpointed_at", status.checkpoint().map(last -> last.time().toString()).orElse(null));
     json.put("checkpoint_age_seconds", status.checkpoint().map(StatusJson::age).orElse(null));

@@ -2,7 +2,6 @@ package dev.firn.engine.internal.events;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.FieldType;
@@ -11,23 +10,16 @@ import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.events.log.LogRecord;
 import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.Compatibility;
-import dev.firn.engine.internal.settings.LakeSettings;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.DeadLetterTable;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Origin;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.IntStream;
-import org.apache.iceberg.FileScanTask;
-import org.apache.iceberg.catalog.TableIdentifier;
-import org.apache.iceberg.expressions.Expressions;
-import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.DateTimeUtil;
@@ -48,7 +40,7 @@ public final class DeadLetters {
           .add("source_table", Types.StringType.get())
           .add("reason", Types.StringType.get())
           .add("record_key", Types.BinaryType.get())
-          .add("record", Types.BinaryType.get());
+          .add(DeadLetterTable.RECORD_COLUMN, Types.BinaryType.get());
 
   public static final Shape SHAPE =
       new Shape(
@@ -62,44 +54,26 @@ public final class DeadLetters {
               .toList(),
           List.of("generation", "place"));
 
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final long generation;
 
   /** Takes the generation of the log, within which a place means one record. */
-  public DeadLetters(PipelineSettings pipeline, long generation) {
+  public DeadLetters(PipelineRules pipeline, long generation) {
     this.pipeline = pipeline;
     this.generation = generation;
   }
 
-  public static TableName table(String pipeline) {
-    return new TableName(LakeSettings.META, "dead_letters_" + pipeline);
-  }
-
-  /** The name of a pipeline's table of dead letters, if any of them has an event's bytes. */
-  public static Optional<String> withBytes(Lake lake, String pipeline) {
-    TableIdentifier id = requireNonNull(rule(pipeline).to());
-    if (!lake.catalog().tableExists(id)) {
-      return Optional.empty();
-    }
-    try (CloseableIterable<FileScanTask> files =
-        lake.catalog().loadTable(id).newScan().filter(Expressions.notNull("record")).planFiles()) {
-      return files.iterator().hasNext() ? Optional.of(id.toString()) : Optional.empty();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
-
   static TableRule rule(String pipeline) {
-    TableName table = table(pipeline);
+
     return TableRule.plain(
-        table.toString(),
-        TableIdentifier.of(table.schema(), table.table()),
+        DeadLetterTable.name(pipeline).toString(),
+        DeadLetterTable.id(pipeline),
         Compatibility.NONE,
         "source.on-bad-event");
   }
 
   TableName table() {
-    return table(pipeline.name());
+    return DeadLetterTable.name(pipeline.name());
   }
 
   public ChangeEvent letter(LogRecord record, BadEvent bad) {
@@ -122,7 +96,7 @@ public final class DeadLetters {
     if (!withheld) {
       row.add("record_key", message.key() == null ? null : ByteBuffer.wrap(message.key()))
           .add(
-              "record",
+              DeadLetterTable.RECORD_COLUMN,
               ByteBuffer.wrap(
                   message.bytes(),
                   message.from(),

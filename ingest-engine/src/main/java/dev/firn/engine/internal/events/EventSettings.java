@@ -9,16 +9,16 @@ import dev.firn.engine.internal.events.log.KafkaLog;
 import dev.firn.engine.internal.events.log.KafkaSettings;
 import dev.firn.engine.internal.events.log.RecordLog;
 import dev.firn.engine.internal.events.log.StdinLog;
+import dev.firn.engine.internal.settings.DeadLetterTable;
 import dev.firn.engine.internal.settings.Node;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.settings.SourceSettings;
 import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.TableName;
 import java.nio.file.Path;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 
 /**
@@ -129,13 +129,13 @@ public record EventSettings(
   }
 
   @Override
-  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
+  public Source connect(SourceContext pipeline) {
     RecordLog log =
         kafka
             .<RecordLog>map(KafkaLog::new)
             .or(() -> path.map(FileLog::new))
             .orElseGet(() -> new StdinLog(pipeline.cacheFolder()));
-    return new EventSource(this, pipeline, log, memory);
+    return new EventSource(this, pipeline, log);
   }
 
   @Override
@@ -163,7 +163,7 @@ public record EventSettings(
 
   @Override
   public Optional<TableRule> ownRule(String pipeline, TableName name) {
-    return deadLetters && name.equals(DeadLetters.table(pipeline))
+    return deadLetters && name.equals(DeadLetterTable.name(pipeline))
         ? Optional.of(DeadLetters.rule(pipeline))
         : Optional.empty();
   }
@@ -174,11 +174,11 @@ public record EventSettings(
   }
 
   /** A job's own {@code patch} of a row that is not there asks for that row. */
-  public static boolean fillsNull(PipelineSettings pipeline) {
+  public static boolean fillsNull(PipelineRules pipeline) {
     return !(pipeline.source() instanceof EventSettings events) || events.fillsNull;
   }
 
-  public static boolean rescuesConflicts(PipelineSettings pipeline) {
+  public static boolean rescuesConflicts(PipelineRules pipeline) {
     return !(pipeline.source() instanceof EventSettings events) || events.rescuesConflicts;
   }
 

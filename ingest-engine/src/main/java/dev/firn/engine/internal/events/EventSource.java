@@ -8,35 +8,35 @@ import dev.firn.engine.internal.events.intent.Horizon;
 import dev.firn.engine.internal.events.intent.IntentFeed;
 import dev.firn.engine.internal.events.log.Cursor;
 import dev.firn.engine.internal.events.log.RecordLog;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.DeadLetterTable;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
-import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.NoRows;
 import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsCheckpointNote;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * A log of events as a source. It has no tables to copy: it describes those that it has met, and
  * each starts empty.
  */
-final class EventSource implements Source, Replay {
-  private static final Logger LOG = LoggerFactory.getLogger(EventSource.class);
+final class EventSource implements Source, SupportsCheckpointNote, Replay {
 
   private final EventSettings settings;
-  private final PipelineSettings pipeline;
+  private final SourceContext pipeline;
   private final RecordLog log;
   private final Supplier<Memory> memory;
   private final Horizon horizon;
@@ -54,29 +54,31 @@ final class EventSource implements Source, Replay {
   private long since = 1;
 
   private String formerKind = "";
-  private String logStart = "";
+  private SourcePosition logStart = SourcePosition.NONE;
 
-  EventSource(
-      EventSettings settings, PipelineSettings pipeline, RecordLog log, Supplier<Memory> memory) {
+  EventSource(EventSettings settings, SourceContext pipeline, RecordLog log) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.log = log;
-    this.memory = memory;
+    this.memory = pipeline.state();
     // Standard input has no end to tell, so each of its records counts as new.
     this.horizon = new Horizon(() -> log.cursor(log.canBeSampled() ? log.end("") : ""));
   }
 
   @Override
-  public boolean covers(String position, String other) {
-    int order = Long.compare(generationOf(position), generationOf(other));
+  public boolean covers(SourcePosition position, SourcePosition other) {
+    int order = Long.compare(generationOf(position.text()), generationOf(other.text()));
     return order > 0
-        || (order == 0 && (position.equals(other) || log.covers(inLog(position), inLog(other))));
+        || (order == 0
+            && (position.equals(other) || log.covers(inLog(position.text()), inLog(other.text()))));
   }
 
   @Override
-  public String earliest(String left, String right) {
-    return generationOf(left) == generationOf(right)
-        ? Positions.of(generationOf(left), log.earliest(inLog(left), inLog(right)))
+  public SourcePosition earliest(SourcePosition left, SourcePosition right) {
+    return generationOf(left.text()) == generationOf(right.text())
+        ? new SourcePosition(
+            Positions.of(
+                generationOf(left.text()), log.earliest(inLog(left.text()), inLog(right.text()))))
         : Source.super.earliest(left, right);
   }
 
@@ -91,18 +93,14 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
-  public String note(String position) {
-    return new Note(log.kind(), since, log.note(inLog(position)), tables().met()).toJson();
-  }
-
-  @Override
-  public Optional<Replay> replay() {
-    return Optional.of(this);
+  public SourceNote note(SourcePosition position) {
+    return new SourceNote(
+        new Note(log.kind(), since, log.note(inLog(position.text())), tables().met()).toJson());
   }
 
   @Override
   public void lock() {
-    lock = WriterLock.take(pipeline);
+    lock = WriterLock.take(pipeline.lockFolder(), pipeline.name());
   }
 
   @Override
@@ -111,11 +109,6 @@ final class EventSource implements Source, Replay {
       tables().restoreHistories(memory.get().fingerprints());
     }
     return tables().describe(wanted);
-  }
-
-  @Override
-  public boolean follow(List<SourceTable> followed) {
-    return false;
   }
 
   @Override
@@ -132,10 +125,10 @@ final class EventSource implements Source, Replay {
     if (checkpoint == null) {
       return Optional.empty();
     }
-    LogState state =
+    RecordLog.State state =
         formerKind.isEmpty()
             ? log.state(checkpoint)
-            : new LogState(
+            : new RecordLog.State(
                 checkpoint,
                 checkpoint,
                 0,
@@ -161,25 +154,14 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
-  public LogCopy copyLog() {
-    throw new UnsupportedOperationException(
-        "Only a comparison with the source's rows copies a log");
-  }
-
-  @Override
-  public void detach() {
-    LOG.info("Firn keeps nothing in {}, so there is nothing to remove.", settings);
-  }
-
-  @Override
-  public String mark() {
+  public SourcePosition mark() {
     return position(log.end(requireNonNull(checkpoint)));
   }
 
   @Override
-  public ChangeStream stream(String from, List<Subscription> subscriptions) {
+  public ChangeStream stream(SourcePosition from, List<Subscription> subscriptions) {
 
-    String searched = position(requireNonNull(checkpoint));
+    SourcePosition searched = position(requireNonNull(checkpoint));
     List<TableName> missed = tables().missed();
     EventStream.Reading reading =
         new EventStream.Reading() {
@@ -190,13 +172,13 @@ final class EventSource implements Source, Replay {
 
           @Override
           public String position(Cursor cursor) {
-            String position = EventSource.this.position(cursor.toString());
-            if (!missed.isEmpty() && covers(position, searched)) {
+            SourcePosition position = EventSource.this.position(cursor.toString());
+            if (!missed.isEmpty() && covers(position.text(), searched.text())) {
               // The log no longer has what was passed of these, or the stream would have stopped
               // there.
               missed.forEach(tables().met()::remove);
             }
-            return position;
+            return position.text();
           }
 
           @Override
@@ -213,27 +195,27 @@ final class EventSource implements Source, Replay {
 
           @Override
           public void acknowledge(String position) {
-            EventSource.this.acknowledge(position);
+            EventSource.this.acknowledge(new SourcePosition(position));
           }
 
           @Override
           public boolean covers(String position, String other) {
-            return EventSource.this.covers(position, other);
+            return EventSource.this.covers(new SourcePosition(position), new SourcePosition(other));
           }
 
           @Override
           public String start() {
-            return log().orElseThrow().start();
+            return log().orElseThrow().start().text();
           }
 
           @Override
           public String end() {
-            return mark();
+            return mark().text();
           }
         };
     return new EventStream(
         reading,
-        from,
+        from.text(),
         subscriptions,
         tables(),
         settings.deadLetters()
@@ -242,17 +224,17 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
-  public void acknowledge(String position) {
-    checkpoint = inLog(position);
+  public void acknowledge(SourcePosition position) {
+    checkpoint = inLog(position.text());
   }
 
   @Override
-  public String unread() {
+  public SourcePosition unread() {
     return tables().missed().isEmpty() ? position(requireNonNull(checkpoint)) : logStart;
   }
 
   @Override
-  public String start(TableName table) {
+  public SourcePosition start(TableName table) {
     if (!tables().met().contains(table)) {
       return position(requireNonNull(checkpoint));
     }
@@ -282,20 +264,20 @@ final class EventSource implements Source, Replay {
   }
 
   @Override
-  public boolean repeats(String position) {
+  public boolean repeats(SourcePosition position) {
     return !covers(position, logStart)
-        && generationOf(position) >= since
-        && log.rewinds(inLog(position));
+        && generationOf(position.text()) >= since
+        && log.rewinds(inLog(position.text()));
   }
 
   @Override
-  public String resume(String position) {
+  public SourcePosition resume(SourcePosition position) {
     if (covers(position, logStart)) {
       return position;
     }
-    return generationOf(position) < since
+    return generationOf(position.text()) < since
         ? logStart
-        : position(log.resume(inLog(position), requireNonNull(checkpoint)));
+        : position(log.resume(inLog(position.text()), requireNonNull(checkpoint)));
   }
 
   @Override
@@ -315,23 +297,23 @@ final class EventSource implements Source, Replay {
     Memory stored = memory.get();
     LearnedTables learned = new LearnedTables(pipeline, stored.fingerprints(), this::isWhole);
     if (settings.deadLetters()) {
-      learned.put(DeadLetters.table(pipeline.name()), DeadLetters.SHAPE);
+      learned.put(DeadLetterTable.name(pipeline.name()), DeadLetters.SHAPE);
     }
     stored
         .position()
         .ifPresent(
             position -> {
-              Note note = Note.fromJson(stored.note());
-              generation = generationOf(position);
-              checkpoint = inLog(position);
+              Note note = Note.fromJson(stored.note().text());
+              generation = generationOf(position.text());
+              checkpoint = inLog(position.text());
               since = note.since();
               learned.met().addAll(note.met());
               if (note.kind().equals(log.kind())) {
-                log.restore(inLog(position), note.log());
+                log.restore(inLog(position.text()), note.log());
                 stored.positions().values().stream()
                     .flatMap(List::stream)
-                    .filter(reached -> generationOf(reached) == generation)
-                    .forEach(reached -> log.notice(inLog(reached)));
+                    .filter(reached -> generationOf(reached.text()) == generation)
+                    .forEach(reached -> log.notice(inLog(reached.text())));
               } else {
                 formerKind = note.kind();
               }
@@ -340,7 +322,7 @@ final class EventSource implements Source, Replay {
     return learned;
   }
 
-  private String position(String inLog) {
-    return Positions.of(generation, inLog);
+  private SourcePosition position(String inLog) {
+    return new SourcePosition(Positions.of(generation, inLog));
   }
 }

@@ -15,6 +15,7 @@ import dev.firn.engine.internal.events.shape.Shape;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
@@ -121,9 +122,9 @@ final class EventStream implements ChangeStream {
   }
 
   @Override
-  public void stopAt(@Nullable String position) {
+  public void stopAt(@Nullable SourcePosition position) {
     stopReading();
-    limit = position;
+    limit = position == null ? null : position.text();
   }
 
   @Override
@@ -138,7 +139,7 @@ final class EventStream implements ChangeStream {
       return advanceRebuild(rebuild, wait);
     }
     if (ahead == null) {
-      String from = position();
+      String from = position().text();
       String until = limit;
       ahead = new ReadAhead(() -> reading.open(from, until));
     }
@@ -187,8 +188,8 @@ final class EventStream implements ChangeStream {
   }
 
   @Override
-  public String position() {
-    return reading.position(cursor);
+  public SourcePosition position() {
+    return new SourcePosition(reading.position(cursor));
   }
 
   @Override
@@ -203,8 +204,8 @@ final class EventStream implements ChangeStream {
   }
 
   @Override
-  public void acknowledge(String position) {
-    reading.acknowledge(position);
+  public void acknowledge(SourcePosition position) {
+    reading.acknowledge(position.text());
   }
 
   @Override

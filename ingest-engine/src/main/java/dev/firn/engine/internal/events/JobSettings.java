@@ -3,16 +3,15 @@ package dev.firn.engine.internal.events;
 import dev.firn.engine.internal.events.format.DebeziumOptions;
 import dev.firn.engine.internal.events.log.EmptyLog;
 import dev.firn.engine.internal.settings.Node;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.settings.SourceSettings;
 import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SupportsPushedChanges;
 import java.util.Optional;
-import java.util.function.Supplier;
 
 /** The {@code source} of a pipeline whose changes come from the user's own Flink job. */
-public record JobSettings() implements SourceSettings {
+public record JobSettings() implements SourceSettings, SupportsPushedChanges {
   /**
    * To the command it is a log of events that has none, so tables are planned and maintained as
    * ever.
@@ -35,8 +34,8 @@ public record JobSettings() implements SourceSettings {
   }
 
   @Override
-  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
-    return new EventSource(AS_EVENTS, pipeline, new EmptyLog(toString()), memory);
+  public Source connect(SourceContext pipeline) {
+    return new EventSource(AS_EVENTS, pipeline, new EmptyLog(toString()));
   }
 
   @Override

@@ -5,10 +5,11 @@ import dev.firn.engine.internal.events.format.DdlEffect;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -26,7 +27,7 @@ import java.util.function.Predicate;
 
 /** The tables of a source that knows them only from their events. */
 final class LearnedTables {
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final BooleanSupplier replayable;
   private final Map<TableName, Shape> shapes = new TreeMap<>(Note.BY_NAME);
 
@@ -53,15 +54,18 @@ final class LearnedTables {
    * @param replayable whether a table can be made anew, for a type that Iceberg cannot change to
    */
   LearnedTables(
-      PipelineSettings pipeline, Map<TableName, String> fingerprints, BooleanSupplier replayable) {
+      PipelineRules pipeline,
+      Map<TableName, TableFingerprint> fingerprints,
+      BooleanSupplier replayable) {
     this.pipeline = pipeline;
     this.replayable = replayable;
-    fingerprints.forEach((table, fingerprint) -> shapes.put(table, Shape.fromJson(fingerprint)));
+    fingerprints.forEach(
+        (table, fingerprint) -> shapes.put(table, Shape.fromJson(fingerprint.text())));
     restoreHistories(fingerprints);
   }
 
   /** Drops what a stream has noted and no commit has stored. */
-  void restoreHistories(Map<TableName, String> fingerprints) {
+  void restoreHistories(Map<TableName, TableFingerprint> fingerprints) {
     histories.clear();
     fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
     historyChanged = false;

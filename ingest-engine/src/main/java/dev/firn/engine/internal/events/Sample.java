@@ -7,7 +7,7 @@ import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.log.RecordLog;
 import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.Shape;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.TableName;
@@ -29,7 +29,7 @@ final class Sample {
   private Sample() {}
 
   static List<Finding> findings(
-      EventSettings settings, PipelineSettings pipeline, RecordLog log, String from) {
+      EventSettings settings, PipelineRules pipeline, RecordLog log, String from) {
     List<Finding> findings = new ArrayList<>();
     settings.lookup().ifPresent(lookup -> findings.add(lookup.check()));
     if (!log.canBeSampled()) {

@@ -20,7 +20,7 @@ final class TableSink extends RowBatches {
   TableSink(Subscription subscription, Cursor from, @Nullable TableHistory history) {
     super(subscription.projection(), subscription.receiver());
     this.table = (EventTable) subscription.projection().table();
-    this.position = subscription.from();
+    this.position = subscription.from().text();
     this.from = from;
     this.history = history;
   }

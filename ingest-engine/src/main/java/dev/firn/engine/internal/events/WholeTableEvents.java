@@ -56,7 +56,7 @@ final class WholeTableEvents {
   /** Makes a table's sink, which goes on from the history that the table has stored. */
   TableSink open(Subscription subscription) {
     EventTable table = (EventTable) subscription.projection().table();
-    Cursor from = reading.cursor(subscription.from());
+    Cursor from = reading.cursor(subscription.from().text());
     if (table.rule().form().append() || tables.isOwn(table.name())) {
       TableSink sink = new TableSink(subscription, from, null);
       sinks.put(table.name(), sink);

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Locks;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -29,15 +28,13 @@ public final class WriterLock implements AutoCloseable {
     this.channel = channel;
   }
 
-  /** Locks a file in the lake's folder, or in the cache's if the lake has none. */
-  public static WriterLock take(PipelineSettings pipeline) {
-    Path folder = pipeline.lake().folder().orElse(pipeline.cacheFolder());
+  /** Locks a file in a folder, which is normally the context's {@code lockFolder}. */
+  public static WriterLock take(Path folder, String pipeline) {
     String self = "firn pid " + ProcessHandle.current().pid();
     try {
-      Path path =
-          Files.createDirectories(folder).toRealPath().resolve("." + pipeline.name() + ".lock");
+      Path path = Files.createDirectories(folder).toRealPath().resolve("." + pipeline + ".lock");
       if (!HELD.add(path)) {
-        throw Locks.taken(pipeline.name(), self);
+        throw Locks.taken(pipeline, self);
       }
       try {
         return new WriterLock(path, lock(path, self, pipeline));
@@ -51,15 +48,13 @@ public final class WriterLock implements AutoCloseable {
     }
   }
 
-  private static FileChannel lock(Path path, String self, PipelineSettings pipeline)
-      throws IOException {
+  private static FileChannel lock(Path path, String self, String pipeline) throws IOException {
     FileChannel channel =
         FileChannel.open(path, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     try {
       if (channel.tryLock() == null) {
         String holder = new String(Files.readAllBytes(path), UTF_8);
-        throw Locks.taken(
-            pipeline.name(), holder.matches("firn pid \\d+") ? holder : "another command");
+        throw Locks.taken(pipeline, holder.matches("firn pid \\d+") ? holder : "another command");
       }
       channel.truncate(0).write(ByteBuffer.wrap(self.getBytes(UTF_8)));
       return channel;

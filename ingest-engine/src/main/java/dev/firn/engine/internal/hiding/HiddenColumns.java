@@ -11,6 +11,7 @@ import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsLineage;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -231,13 +232,14 @@ public final class HiddenColumns {
     }
     return tables.stream()
         .filter(table -> settings.source().ownRule(settings.name(), table.name()).isEmpty())
-        .sorted(Comparator.comparingInt(table -> table.lineage().ancestors().size()))
+        .sorted(
+            Comparator.comparingInt(table -> SupportsLineage.lineageOf(table).ancestors().size()))
         .toList();
   }
 
   private List<TableDecisions> ancestors(SourceTable table) {
     List<TableDecisions> found = new ArrayList<>();
-    for (Lineage.Ancestor ancestor : table.lineage().ancestors()) {
+    for (Lineage.Ancestor ancestor : SupportsLineage.lineageOf(table).ancestors()) {
       TableDecisions decided = decisions.get(ancestor.name());
       found.addAll(decided != null ? List.of(decided) : stored.withIdentity(ancestor.identity()));
     }

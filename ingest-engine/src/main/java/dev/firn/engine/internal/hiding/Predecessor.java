@@ -2,6 +2,8 @@ package dev.firn.engine.internal.hiding;
 
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.SupportsLineage;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +22,7 @@ record Predecessor(
   /** A table that the source table is, has replaced, or has taken rows from. */
   static Predecessor of(StoredTable stored, SourceTable table) {
     TableDecisions decisions = stored.decisions().orElseThrow();
-    if (table.mayHaveMoreColumns()) {
+    if (table instanceof SupportsInferredSchema) {
       return byName(decisions, table);
     }
     IntPredicate stableId = stableIds(stored, table);
@@ -58,7 +60,7 @@ record Predecessor(
     if (!stored.decisions().orElseThrow().identity().equals(table.identity())) {
       return id -> false;
     }
-    if (!table.lineage().identities().isEmpty()) {
+    if (!SupportsLineage.lineageOf(table).identities().isEmpty()) {
       return id -> true;
     }
     boolean committed =
@@ -78,7 +80,8 @@ record Predecessor(
     if (old.id() != column.id()) {
       return false;
     }
-    if (!table.lineage().identities().isEmpty() || table.key().contains(column.id())) {
+    if (!SupportsLineage.lineageOf(table).identities().isEmpty()
+        || table.key().contains(column.id())) {
       return true;
     }
     List<ColumnDecision> all = decisions.columns();

@@ -4,6 +4,7 @@ import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsLineage;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -109,7 +110,7 @@ final class StoredTables {
     Optional<StoredTable> own = of(table.name()).filter(stored -> stored.decisions().isPresent());
     Optional<TableDecisions> current =
         own.filter(stored -> !stored.isDropped()).flatMap(StoredTable::decisions);
-    List<String> gained = new ArrayList<>(table.lineage().identities());
+    List<String> gained = new ArrayList<>(SupportsLineage.lineageOf(table).identities());
     gained.removeAll(current.map(TableDecisions::identities).orElse(Set.of()));
 
     List<StoredTable> others = new ArrayList<>();
@@ -134,7 +135,7 @@ final class StoredTables {
   private static boolean mayHaveBecome(StoredTable vanished, SourceTable table) {
     TableDecisions decisions = vanished.decisions().orElseThrow();
     return decisions.resembles(table.columns())
-        || (table.lineage().identities().isEmpty()
+        || (SupportsLineage.lineageOf(table).identities().isEmpty()
             && decisions.columns().size() == table.columns().size());
   }
 }

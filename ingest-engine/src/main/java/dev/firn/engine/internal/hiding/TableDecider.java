@@ -10,6 +10,9 @@ import dev.firn.engine.internal.settings.TableRule.ColumnRule;
 import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsGeneratedColumns;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.SupportsLineage;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -61,7 +64,7 @@ final class TableDecider {
     ancestors.forEach(ancestor -> earlier.add(Predecessor.byName(ancestor, table)));
     names.add(table.name());
     earlier.forEach(each -> names.addAll(each.decisions().names()));
-    table.lineage().ancestors().forEach(ancestor -> names.add(ancestor.name()));
+    SupportsLineage.lineageOf(table).ancestors().forEach(ancestor -> names.add(ancestor.name()));
     names.forEach(name -> settings.ruleFor(name).ifPresent(rules::add));
     for (SourceColumn column : table.columns()) {
       decided.put(column.id(), decide(column, earlierDecision(column, earlier)));
@@ -113,7 +116,7 @@ final class TableDecider {
     List<ColumnDecision> columns = new ArrayList<>();
     table.columns().forEach(column -> columns.add(decision(column)));
     // A field that the source has not shown this time is still there.
-    if (table.mayHaveMoreColumns()) {
+    if (table instanceof SupportsInferredSchema) {
       for (Predecessor predecessor : predecessors) {
         for (ColumnDecision old : predecessor.decisions().columns()) {
           if (columns.stream().noneMatch(column -> column.name().equals(old.name()))) {
@@ -123,7 +126,10 @@ final class TableDecider {
       }
     }
     return new TableDecisions(
-        table.identity(), table.lineage().identities(), List.copyOf(names), columns);
+        table.identity(),
+        SupportsLineage.lineageOf(table).identities(),
+        List.copyOf(names),
+        columns);
   }
 
   /** The table's rule, with an entry for each column that is hidden or held. */
@@ -175,8 +181,8 @@ final class TableDecider {
       unknown.add(column.id());
     }
     if (earlier.filter(ColumnDecision::isHidden).isPresent()
-        && table.mayHaveMoreColumns()
-        && table.lineage().identities().isEmpty()) {
+        && table instanceof SupportsInferredSchema
+        && SupportsLineage.lineageOf(table).identities().isEmpty()) {
       // Events are judged, and set aside as dead letters, by the file's rules alone.
       throw new FirnException.BadSettings(
           "%s: the column %s of %s has been hidden, and this rule no longer hides it. Nothing was written. Put its entry back; or to store it, name it with {} in a rule for just that table."
@@ -233,7 +239,8 @@ final class TableDecider {
       for (SourceColumn column : table.columns()) {
         if (!settled.contains(column.id())
             && !decision(column).withholds()
-            && table.inputsOf(column).stream()
+            && table instanceof SupportsGeneratedColumns generated
+            && generated.inputsOf(column).stream()
                 .map(decided::get)
                 .anyMatch(input -> input != null && input.withholds())) {
           hold(column, Treatment.HELD_AS_GENERATED);
@@ -244,7 +251,10 @@ final class TableDecider {
     boolean allAreNew = holdsNewColumns();
     for (SourceColumn column : table.columns()) {
       if (isUnknown(column)
-          && (allAreNew || (table.cameAfterHidden(column) && !ownRule.includesNewColumns()))) {
+          && (allAreNew
+              || (table instanceof SupportsInferredSchema inferred
+                  && inferred.cameAfterHidden(column)
+                  && !ownRule.includesNewColumns()))) {
         hold(column, Treatment.HELD_AS_NEW);
       }
     }
@@ -263,7 +273,7 @@ final class TableDecider {
     }
     return !ownRule.includesNewColumns()
         && (predecessors.stream().anyMatch(earlier -> earlier.decisions().withholds())
-            || (withholds() && !table.mayHaveMoreColumns()));
+            || (withholds() && !(table instanceof SupportsInferredSchema)));
   }
 
   private boolean withholds() {

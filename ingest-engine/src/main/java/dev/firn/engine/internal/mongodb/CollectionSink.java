@@ -35,7 +35,7 @@ final class CollectionSink extends RowBatches {
     super(MongoTable.ofDocuments(subscription.projection()), subscription.receiver());
     this.server = server;
     this.table = (MongoTable) subscription.projection().table();
-    this.from = ClusterTime.parse(subscription.from());
+    this.from = ClusterTime.parse(subscription.from().text());
     this.decoder = new Decoder(table);
     this.learner = table.learner(mayCopy);
     List<Projection.Output> outputs = subscription.projection().outputs();

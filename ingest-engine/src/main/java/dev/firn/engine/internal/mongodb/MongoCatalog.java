@@ -6,7 +6,7 @@ import dev.firn.engine.internal.events.format.DocumentKey;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.shape.EventTable;
 import dev.firn.engine.internal.events.shape.Learner;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.SourceTable;
@@ -37,7 +37,7 @@ final class MongoCatalog {
   private static final int MOST_SURPRISES = 3;
 
   private final Server server;
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final Supplier<Memory> memory;
   private final Map<TableName, MongoTable> known = new HashMap<>();
   private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
@@ -45,7 +45,7 @@ final class MongoCatalog {
 
   private volatile Map<String, List<String>> shardKeys = Map.of();
 
-  MongoCatalog(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
+  MongoCatalog(Server server, PipelineRules pipeline, Supplier<Memory> memory) {
     this.server = server;
     this.pipeline = pipeline;
     this.memory = memory;

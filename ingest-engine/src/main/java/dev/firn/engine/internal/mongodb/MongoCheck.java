@@ -2,7 +2,7 @@ package dev.firn.engine.internal.mongodb;
 
 import com.mongodb.client.MongoCollection;
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
@@ -13,7 +13,7 @@ import java.util.Optional;
 import org.bson.BsonDocument;
 
 /** What {@code firn check} tests of MongoDB, once its collections could be read. */
-record MongoCheck(Server server, PipelineSettings pipeline) {
+record MongoCheck(Server server, PipelineRules pipeline) {
   private static final Duration SHORT_OPLOG = Duration.ofHours(1);
 
   List<Finding> run(List<TableName> timeSeries) {

@@ -7,16 +7,14 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.DatabaseUrl;
 import dev.firn.engine.internal.settings.Keying;
 import dev.firn.engine.internal.settings.Node;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.settings.SourceSettings;
 import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import java.net.URLEncoder;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -68,8 +66,8 @@ public record MongoSettings(String url, String address, String database) impleme
   }
 
   @Override
-  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
-    return new MongoSource(Server.connect(this), pipeline, memory);
+  public Source connect(SourceContext pipeline) {
+    return new MongoSource(Server.connect(this), pipeline);
   }
 
   /** A field's type is the documents' to say, or the rule's. */

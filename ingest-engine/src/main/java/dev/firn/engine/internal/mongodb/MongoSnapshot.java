@@ -8,8 +8,11 @@ import dev.firn.engine.internal.events.shape.Learner;
 import dev.firn.engine.internal.events.shape.RowWriter;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsSnapshotExpiry;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -34,7 +37,7 @@ import org.bson.json.JsonWriterSettings;
  * document already has does no harm, and once the log has been applied up to the last page's time
  * the table is exact.
  */
-final class MongoSnapshot implements SourceSnapshot {
+final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
 
   private static final int PAGE_DOCUMENTS = 8192;
   private static final int SAMPLES_PER_RANGE = 30;
@@ -55,18 +58,18 @@ final class MongoSnapshot implements SourceSnapshot {
   }
 
   @Override
-  public String position() {
-    return ClusterTime.print(time);
+  public SourcePosition position() {
+    return new SourcePosition(ClusterTime.print(time));
   }
 
   @Override
-  public boolean isExact() {
-    return exact;
+  public boolean hasExpired() {
+    return !exact;
   }
 
   /** By bounds on the index, since a comparison in a query matches only values of one type. */
   @Override
-  public List<String> split(SourceTable table, int ranges) {
+  public List<RowCondition> split(SourceTable table, int ranges) {
     List<BsonDocument> keys =
         ranges == 1
             ? List.of()
@@ -82,7 +85,7 @@ final class MongoSnapshot implements SourceSnapshot {
                                 .map(BsonDocument::parse)
                                 .toList())
                         .into(new ArrayList<>()));
-    List<String> conditions = new ArrayList<>();
+    List<RowCondition> conditions = new ArrayList<>();
     BsonDocument range = new BsonDocument();
     for (int index :
         IntStream.range(1, ranges)
@@ -90,10 +93,10 @@ final class MongoSnapshot implements SourceSnapshot {
             .filter(i -> i > 0)
             .distinct()
             .toArray()) {
-      conditions.add(range.append("max", keys.get(index)).toJson(EXACT));
+      conditions.add(new RowCondition(range.append("max", keys.get(index)).toJson(EXACT)));
       range = new BsonDocument("min", keys.get(index));
     }
-    conditions.add(range.toJson(EXACT));
+    conditions.add(new RowCondition(range.toJson(EXACT)));
     return conditions;
   }
 
@@ -106,14 +109,17 @@ final class MongoSnapshot implements SourceSnapshot {
   @Override
   public void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     MongoTable table = (MongoTable) projection.table();
     Decoder decoder = new Decoder(table);
     Learner learner = table.learner(false);
     RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection));
-    BsonDocument range = condition.isEmpty() ? new BsonDocument() : BsonDocument.parse(condition);
+    BsonDocument range =
+        condition.equals(RowCondition.ALL_ROWS)
+            ? new BsonDocument()
+            : BsonDocument.parse(condition.text());
     List<ChangeEvent> misfits = new ArrayList<>();
     Deque<BsonDocument> recent = new ArrayDeque<>();
     List<String> key = catalog.documentKey(table.name());

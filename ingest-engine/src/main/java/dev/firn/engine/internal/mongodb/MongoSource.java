@@ -2,16 +2,20 @@ package dev.firn.engine.internal.mongodb;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.events.WriterLock;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.SharedLog;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsCheckpointNote;
+import dev.firn.engine.internal.source.SupportsLogCopy;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.util.HashMap;
@@ -27,13 +31,14 @@ import org.jspecify.annotations.Nullable;
  * One database of a MongoDB replica set or sharded cluster. Firn makes nothing in it: the oplog is
  * kept by size, whoever reads it, so where it starts is found by asking for it.
  */
-final class MongoSource implements Source, MongoStream.Owner {
+final class MongoSource
+    implements Source, SupportsLogCopy, SupportsCheckpointNote, MongoStream.Owner {
   private static final Duration SEARCH_TIME = Duration.ofSeconds(5);
   private static final Duration SEARCH_DEPTH = Duration.ofDays(30);
   private static final int SEARCH_GROWTH = 8;
 
   private final Server server;
-  private final PipelineSettings pipeline;
+  private final SourceContext pipeline;
   private final Supplier<Memory> memory;
   private final MongoCatalog catalog;
   private @Nullable WriterLock lock;
@@ -47,16 +52,16 @@ final class MongoSource implements Source, MongoStream.Owner {
   private long released;
   private MongoStream.Stand stand = new MongoStream.Stand(0, "", 0);
 
-  MongoSource(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
+  MongoSource(Server server, SourceContext pipeline) {
     this.server = server;
     this.pipeline = pipeline;
-    this.memory = memory;
+    this.memory = pipeline.state();
     this.catalog = new MongoCatalog(server, pipeline, this::remembered);
   }
 
   @Override
-  public boolean covers(String position, String other) {
-    return ClusterTime.parse(position) >= ClusterTime.parse(other);
+  public boolean covers(SourcePosition position, SourcePosition other) {
+    return ClusterTime.parse(position.text()) >= ClusterTime.parse(other.text());
   }
 
   @Override
@@ -66,17 +71,12 @@ final class MongoSource implements Source, MongoStream.Owner {
 
   @Override
   public void lock() {
-    lock = WriterLock.take(pipeline);
+    lock = WriterLock.take(pipeline.lockFolder(), pipeline.name());
   }
 
   @Override
   public List<SourceTable> describe(Predicate<TableName> wanted) {
     return catalog.describe(wanted);
-  }
-
-  @Override
-  public boolean follow(List<SourceTable> tables) {
-    return false;
   }
 
   @Override
@@ -97,17 +97,22 @@ final class MongoSource implements Source, MongoStream.Owner {
     return start == 0
         ? Optional.empty()
         : Optional.of(
-            new LogState(ClusterTime.print(start), mark(), -1, Optional.ofNullable(broken)));
+            new LogState(
+                new SourcePosition(ClusterTime.print(start)),
+                mark(),
+                -1,
+                Optional.ofNullable(broken)));
   }
 
   @Override
   public LogCopy copyLog() {
-    String from = log().orElseThrow().start();
+    SourcePosition from = log().orElseThrow().start();
     return new SharedLog(
         from,
         (tables, until) -> {
           // A table that has been idle is at a time which the oplog may have left behind.
-          String first = tables.stream().map(Subscription::from).reduce(until, this::earliest);
+          SourcePosition first =
+              tables.stream().map(Subscription::from).reduce(until, this::earliest);
           return stream(covers(first, from) ? first : from, tables);
         });
   }
@@ -116,7 +121,7 @@ final class MongoSource implements Source, MongoStream.Owner {
   public SourceSnapshot restartLog() {
     SourceSnapshot snapshot = snapshot();
     recalled = true;
-    start = ClusterTime.parse(snapshot.position());
+    start = ClusterTime.parse(snapshot.position().text());
     released = start;
     broken = null;
     stand = new MongoStream.Stand(0, "", lastEventUpTo(start));
@@ -124,21 +129,18 @@ final class MongoSource implements Source, MongoStream.Owner {
   }
 
   @Override
-  public void detach() {}
-
-  @Override
   public SourceSnapshot snapshot() {
     return new MongoSnapshot(server, catalog, server.now());
   }
 
   @Override
-  public String mark() {
-    return ClusterTime.print(server.now());
+  public SourcePosition mark() {
+    return new SourcePosition(ClusterTime.print(server.now()));
   }
 
   @Override
-  public ChangeStream stream(String from, List<Subscription> tables) {
-    long time = ClusterTime.parse(from);
+  public ChangeStream stream(SourcePosition from, List<Subscription> tables) {
+    long time = ClusterTime.parse(from.text());
     Map<String, CollectionSink> sinks = new HashMap<>();
     for (Subscription table : tables) {
       TableName name = table.projection().table().name();
@@ -159,17 +161,18 @@ final class MongoSource implements Source, MongoStream.Owner {
   }
 
   @Override
-  public String note(String position) {
-    return new CheckpointNote(
-            released,
-            stand.time() == ClusterTime.parse(position) ? stand.token() : "",
-            stand.lastEvent())
-        .toJson();
+  public SourceNote note(SourcePosition position) {
+    return new SourceNote(
+        new CheckpointNote(
+                released,
+                stand.time() == ClusterTime.parse(position.text()) ? stand.token() : "",
+                stand.lastEvent())
+            .toJson());
   }
 
   @Override
-  public void acknowledge(String position) {
-    release(position);
+  public void acknowledge(SourcePosition position) {
+    release(position.text());
   }
 
   @Override
@@ -204,11 +207,11 @@ final class MongoSource implements Source, MongoStream.Owner {
   }
 
   private void recall() {
-    String position = remembered().position().orElse(null);
+    SourcePosition position = remembered().position().orElse(null);
     if (position != null) {
       // First, as it refuses the state of another kind of source.
-      CheckpointNote note = CheckpointNote.fromJson(remembered().note());
-      long checkpoint = ClusterTime.parse(position);
+      CheckpointNote note = CheckpointNote.fromJson(remembered().note().text());
+      long checkpoint = ClusterTime.parse(position.text());
       stand = new MongoStream.Stand(checkpoint, note.token(), note.lastEvent());
       released = note.released() != 0 && reaches(note.released()) ? note.released() : checkpoint;
       if (released == checkpoint && !reaches(checkpoint)) {

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.mongodb;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.SourcePosition;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -66,8 +67,8 @@ final class MongoStream implements ChangeStream {
   }
 
   @Override
-  public void stopAt(@Nullable String position) {
-    limit = position == null ? Long.MAX_VALUE : ClusterTime.parse(position);
+  public void stopAt(@Nullable SourcePosition position) {
+    limit = position == null ? Long.MAX_VALUE : ClusterTime.parse(position.text());
   }
 
   @Override
@@ -99,8 +100,8 @@ final class MongoStream implements ChangeStream {
   }
 
   @Override
-  public String position() {
-    return ClusterTime.print(stand.time);
+  public SourcePosition position() {
+    return new SourcePosition(ClusterTime.print(stand.time));
   }
 
   @Override
@@ -115,8 +116,8 @@ final class MongoStream implements ChangeStream {
   }
 
   @Override
-  public void acknowledge(String position) {
-    owner.release(position);
+  public void acknowledge(SourcePosition position) {
+    owner.release(position.text());
   }
 
   @Override

@@ -12,6 +12,10 @@ import dev.firn.engine.internal.source.Lineage;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.SupportsLineage;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
@@ -23,15 +27,16 @@ import org.apache.iceberg.types.Type;
  *
  * @param identity its UUID, which a collection that replaces it does not have
  */
-record MongoTable(EventTable documents, String identity) implements SourceTable {
+record MongoTable(EventTable documents, String identity)
+    implements SourceTable, SupportsInferredSchema, SupportsLineage, SupportsNumberWidening {
   private static final int FORMAT = 1;
 
   /** Of a collection that has never had a document. */
   static final Shape EMPTY =
       new Shape(List.of(new Shape.Column(1, "_id", FieldType.UNKNOWN)), List.of("_id"));
 
-  static MongoTable fromJson(TableName name, TableRule rule, String fingerprint) {
-    JsonNode json = Json.stamped(fingerprint, FORMAT, "uuid");
+  static MongoTable fromJson(TableName name, TableRule rule, TableFingerprint fingerprint) {
+    JsonNode json = Json.stamped(fingerprint.text(), FORMAT, "uuid");
     return new MongoTable(
         new EventTable(name, Shape.fromJson(json.path("shape").toString()), rule),
         json.path("uuid").asText());
@@ -90,33 +95,29 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
   }
 
   @Override
-  public boolean mayHaveMoreColumns() {
-    return true;
+  public boolean cameAfterHidden(SourceColumn column) {
+    return false;
   }
 
   /**
    * A copy that outlasts its snapshot misses documents that the log will update and then delete.
    */
   @Override
-  public boolean mayLackRows() {
-    return true;
+  public boolean needsKnownValues() {
+    return false;
   }
 
   @Override
-  public Optional<String> whyNotFollowed() {
-    return Optional.empty();
+  public TableFingerprint fingerprint() {
+    return new TableFingerprint(
+        Json.stamped(FORMAT)
+            .put("uuid", identity)
+            .set("shape", Json.parse(documents.fingerprint().text()))
+            .toString());
   }
 
   @Override
-  public String fingerprint() {
-    return Json.stamped(FORMAT)
-        .put("uuid", identity)
-        .set("shape", Json.parse(documents.fingerprint()))
-        .toString();
-  }
-
-  @Override
-  public Drift driftSince(String fingerprint) {
+  public Drift driftSince(TableFingerprint fingerprint) {
     MongoTable old = fromJson(name(), documents.rule(), fingerprint);
     if (!old.identity.equals(identity)) {
       return Drift.rewritten("another collection has taken its name");
@@ -139,12 +140,7 @@ record MongoTable(EventTable documents, String identity) implements SourceTable 
   }
 
   @Override
-  public boolean copiesAlike(String fingerprint) {
-    return fingerprint().equals(fingerprint);
-  }
-
-  @Override
-  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+  public InitialValue initialValue(Projection.Output output, TableFingerprint fingerprint) {
     return documents.initialValue(output, fingerprint);
   }
 }

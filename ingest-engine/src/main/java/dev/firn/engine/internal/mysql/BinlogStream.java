@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Origin;
@@ -61,8 +62,8 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   }
 
   @Override
-  public void stopAt(@Nullable String position) {
-    limit = position == null ? null : server.progress(position);
+  public void stopAt(@Nullable SourcePosition position) {
+    limit = position == null ? null : server.progress(position.text());
   }
 
   @Override
@@ -102,8 +103,8 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
   }
 
   @Override
-  public String position() {
-    return new Position(start.era(), progress()).toString();
+  public SourcePosition position() {
+    return new SourcePosition(new Position(start.era(), progress()).toString());
   }
 
   Optional<Coordinates> lastEnd() {
@@ -123,7 +124,7 @@ final class BinlogStream implements ChangeStream, LogReader.Listener {
 
   /** The server keeps its log for a time, whoever has read it. */
   @Override
-  public void acknowledge(String position) {}
+  public void acknowledge(SourcePosition position) {}
 
   @Override
   public void close() {

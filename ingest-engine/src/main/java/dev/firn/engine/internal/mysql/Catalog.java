@@ -2,7 +2,7 @@ package dev.firn.engine.internal.mysql;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.source.TableName;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -78,10 +78,10 @@ final class Catalog {
   private record Part(String index, String column, boolean prefix) {}
 
   private final Server server;
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final String databases;
 
-  Catalog(Server server, PipelineSettings pipeline) {
+  Catalog(Server server, PipelineRules pipeline) {
     this.pipeline = pipeline;
     this.server = server;
     String database = server.settings().database();

@@ -4,13 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.settings.DatabaseUrl;
 import dev.firn.engine.internal.settings.Node;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.settings.SourceSettings;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Supplier;
 
 /**
  * How to reach a MySQL or MariaDB server.
@@ -49,8 +47,8 @@ public record MySqlSettings(
   }
 
   @Override
-  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
-    return new MySqlSource(Server.connect(this), pipeline, memory);
+  public Source connect(SourceContext pipeline) {
+    return new MySqlSource(Server.connect(this), pipeline);
   }
 
   String user() {

@@ -3,7 +3,9 @@ package dev.firn.engine.internal.mysql;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
@@ -103,14 +105,18 @@ final class MySqlSnapshot implements SourceSnapshot {
   }
 
   @Override
-  public String position() {
-    return position;
+  public SourcePosition position() {
+    return new SourcePosition(position);
   }
 
   @Override
-  public List<String> split(SourceTable table, int ranges) {
+  public List<RowCondition> split(SourceTable table, int ranges) {
     return join(
-        table, session -> new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges));
+            table,
+            session -> new Ranges(session, server.charsets(), (MySqlTable) table).split(ranges))
+        .stream()
+        .map(RowCondition::new)
+        .toList();
   }
 
   @Override
@@ -121,7 +127,7 @@ final class MySqlSnapshot implements SourceSnapshot {
   @Override
   public void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     MySqlTable table = (MySqlTable) projection.table();
@@ -156,7 +162,7 @@ final class MySqlSnapshot implements SourceSnapshot {
           try {
             new CopyReader(session, server.charsets(), table, writer.places())
                 .read(
-                    condition,
+                    condition.text(),
                     changes,
                     row -> {
                       if (writer.write(row, false, ChangeBatch.Operation.INSERT, batch[0])) {

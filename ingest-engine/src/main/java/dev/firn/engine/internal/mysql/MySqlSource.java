@@ -3,7 +3,7 @@ package dev.firn.engine.internal.mysql;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.LogCopy;
@@ -11,9 +11,14 @@ import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.NoRows;
 import dev.firn.engine.internal.source.SharedLog;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsCheckpointNote;
+import dev.firn.engine.internal.source.SupportsLogCopy;
+import dev.firn.engine.internal.source.SupportsTableCapture;
 import dev.firn.engine.internal.source.TableName;
 import java.util.HashMap;
 import java.util.List;
@@ -32,7 +37,8 @@ import org.jspecify.annotations.Nullable;
  * checkpoint. See {@link MySqlSnapshot} for the copy, {@link SchemaHistory} for DDL and {@link
  * Witness} for restores.
  */
-final class MySqlSource implements Source {
+final class MySqlSource
+    implements Source, SupportsTableCapture, SupportsLogCopy, SupportsCheckpointNote {
   private final Server server;
   private final String pipeline;
   private final Supplier<Memory> memory;
@@ -58,22 +64,22 @@ final class MySqlSource implements Source {
   private @Nullable PipelineLock lock;
   private @Nullable BinlogStream stream;
 
-  MySqlSource(Server server, PipelineSettings pipeline, Supplier<Memory> memory) {
+  MySqlSource(Server server, SourceContext pipeline) {
     this.server = server;
     this.pipeline = pipeline.name();
     Catalog catalog = new Catalog(server, pipeline);
-    this.memory = memory;
+    this.memory = pipeline.state();
     this.history = new SchemaHistory(server, catalog, this::recall, this::isReadable);
   }
 
   @Override
-  public boolean covers(String position, String other) {
+  public boolean covers(SourcePosition position, SourcePosition other) {
     return parse(position).covers(parse(other));
   }
 
   @Override
-  public String earliest(String left, String right) {
-    return parse(left).earliest(parse(right)).toString();
+  public SourcePosition earliest(SourcePosition left, SourcePosition right) {
+    return new SourcePosition(parse(left).earliest(parse(right)).toString());
   }
 
   @Override
@@ -82,7 +88,7 @@ final class MySqlSource implements Source {
   }
 
   @Override
-  public String note(String position) {
+  public SourceNote note(SourcePosition position) {
     Coordinates place =
         Optional.ofNullable(stream)
             .filter(last -> last.position().equals(position))
@@ -92,7 +98,7 @@ final class MySqlSource implements Source {
       replica = server.replicaState();
     }
     witness = Optional.of(new Witness(server.identity(), place, creation(place.file()), replica));
-    return witness.get().toJson();
+    return new SourceNote(witness.get().toJson());
   }
 
   @Override
@@ -107,7 +113,7 @@ final class MySqlSource implements Source {
 
   /** The log has every table already. */
   @Override
-  public boolean follow(List<SourceTable> tables) {
+  public boolean setCapturedTables(List<SourceTable> tables) {
     Requirements.filterProblem(server).ifPresent(this::refuse);
     return false;
   }
@@ -134,7 +140,8 @@ final class MySqlSource implements Source {
     Optional<String> broken = broken(known, files);
     if (broken.isPresent()) {
       // All that it has belongs to another era.
-      String next = new Position(known.era() + 1, known.progress()).toString();
+      SourcePosition next =
+          new SourcePosition(new Position(known.era() + 1, known.progress()).toString());
       return Optional.of(new LogState(next, next, 0, broken));
     }
     return Optional.of(
@@ -152,7 +159,7 @@ final class MySqlSource implements Source {
   @Override
   public LogCopy copyLog() {
     comparing = true;
-    String start = memory.get().position().orElseThrow();
+    SourcePosition start = memory.get().position().orElseThrow();
     return new SharedLog(start, (tables, until) -> stream(start, tables));
   }
 
@@ -173,9 +180,6 @@ final class MySqlSource implements Source {
   }
 
   @Override
-  public void detach() {}
-
-  @Override
   public SourceSnapshot snapshot() {
     // A comparison reads every table, and has no second try.
     if (lock == null || comparing) {
@@ -192,12 +196,12 @@ final class MySqlSource implements Source {
   }
 
   @Override
-  public String mark() {
+  public SourcePosition mark() {
     return position(server.mark(hasGtids()));
   }
 
   @Override
-  public ChangeStream stream(String from, List<Subscription> tables) {
+  public ChangeStream stream(SourcePosition from, List<Subscription> tables) {
     tables.stream()
         .filter(table -> table.readBack().isEmpty())
         .forEach(table -> needed.remove(table.projection().table().name()));
@@ -206,7 +210,7 @@ final class MySqlSource implements Source {
   }
 
   @Override
-  public void acknowledge(String position) {}
+  public void acknowledge(SourcePosition position) {}
 
   @Override
   public void close() {
@@ -224,7 +228,7 @@ final class MySqlSource implements Source {
   private boolean isAnchored() {
     if (anchor == null) {
       Memory lake = memory.get();
-      witness = lake.position().map(checkpoint -> Witness.fromJson(lake.note()));
+      witness = lake.position().map(checkpoint -> Witness.fromJson(lake.note().text()));
       anchor = lake.position().map(this::parse).orElse(null);
       unused = lake;
     }
@@ -267,7 +271,7 @@ final class MySqlSource implements Source {
         : Optional.empty();
   }
 
-  private boolean isReadable(String position) {
+  private boolean isReadable(SourcePosition position) {
     return log()
         .filter(
             log ->
@@ -311,7 +315,7 @@ final class MySqlSource implements Source {
                     "the columns of %s have changed since source.start, last at %s. Start after that, or leave source.start out to copy the tables."
                         .formatted(
                             table, statements.get(statements.size() - 1).transaction().start())));
-    return new NoRows(new Position(0, start).toString(), true);
+    return new NoRows(new SourcePosition(new Position(0, start).toString()), true);
   }
 
   private boolean wantsGtids() {
@@ -336,12 +340,12 @@ final class MySqlSource implements Source {
     return creations.computeIfAbsent(file, name -> Dump.creation(server.settings(), name));
   }
 
-  private Position parse(String position) {
-    return Position.parse(position, server.isMariaDb());
+  private Position parse(SourcePosition position) {
+    return Position.parse(position.text(), server.isMariaDb());
   }
 
-  private String position(Progress progress) {
-    return new Position(requireNonNull(anchor).era(), progress).toString();
+  private SourcePosition position(Progress progress) {
+    return new SourcePosition(new Position(requireNonNull(anchor).era(), progress).toString());
   }
 
   private void refuse(String problem) {

@@ -4,6 +4,9 @@ import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsGeneratedColumns;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Map;
@@ -26,7 +29,7 @@ record MySqlTable(
     List<Layout> layouts,
     Map<Integer, Row> initial,
     boolean loggedCascades)
-    implements SourceTable {
+    implements SourceTable, SupportsGeneratedColumns, SupportsNumberWidening {
   /**
    * The columns of the rows in the log, from a statement on.
    *
@@ -96,23 +99,23 @@ record MySqlTable(
   }
 
   @Override
-  public String fingerprint() {
-    return print.toJson();
+  public TableFingerprint fingerprint() {
+    return new TableFingerprint(print.toJson());
   }
 
   @Override
-  public Drift driftSince(String fingerprint) {
-    return print.driftSince(Fingerprint.fromJson(fingerprint), loggedCascades);
+  public Drift driftSince(TableFingerprint fingerprint) {
+    return print.driftSince(Fingerprint.fromJson(fingerprint.text()), loggedCascades);
   }
 
   /** A snapshot does not cover the catalog. DDL that leaves no trace there is met in the log. */
   @Override
-  public boolean copiesAlike(String fingerprint) {
-    return print.equals(Fingerprint.fromJson(fingerprint));
+  public boolean copiesAlike(TableFingerprint fingerprint) {
+    return print.equals(Fingerprint.fromJson(fingerprint.text()));
   }
 
   @Override
-  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+  public InitialValue initialValue(Projection.Output output, TableFingerprint fingerprint) {
     Row value = initial.get(output.column().id());
     return value == null
         ? new InitialValue(null, false)

@@ -2,6 +2,7 @@ package dev.firn.engine.internal.mysql;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.time.Instant;
@@ -36,7 +37,7 @@ final class SchemaHistory {
   private final Server server;
   private final Catalog catalog;
   private final Supplier<Memory> memory;
-  private final Predicate<String> readable;
+  private final Predicate<SourcePosition> readable;
   private final Set<TableName> altered = new HashSet<>();
   private final Map<TableName, Instant> lastCascade = new HashMap<>();
   private final Map<TableName, Instant> unfollowedUntil = new HashMap<>();
@@ -44,7 +45,7 @@ final class SchemaHistory {
 
   /** Takes the test of whether the log can be read from a position. */
   SchemaHistory(
-      Server server, Catalog catalog, Supplier<Memory> memory, Predicate<String> readable) {
+      Server server, Catalog catalog, Supplier<Memory> memory, Predicate<SourcePosition> readable) {
     this.server = server;
     this.catalog = catalog;
     this.memory = memory;
@@ -142,6 +143,7 @@ final class SchemaHistory {
         Optional<MySqlTable> unchanged = stored.flatMap(print -> trace(print, List.of(), table));
         String position =
             lake.positions().getOrDefault(table.name(), List.of()).stream()
+                .map(SourcePosition::text)
                 .reduce(this::later)
                 .orElse(null);
         boolean lostKey =
@@ -150,7 +152,7 @@ final class SchemaHistory {
                 && unchanged.get().print().lacksCascadesOf(stored.orElseThrow());
         if (position != null
             && (unchanged.isEmpty() || lostKey || altered.contains(table.name()))
-            && readable.test(position)) {
+            && readable.test(new SourcePosition(position))) {
           toTrace.put(table, server.progress(position));
         }
         known = unchanged.orElseGet(() -> Timeline.afresh(table, stored));
@@ -205,7 +207,8 @@ final class SchemaHistory {
   }
 
   private static Optional<Fingerprint> stored(Memory lake, CatalogTable table) {
-    return Optional.ofNullable(lake.fingerprints().get(table.name())).map(Fingerprint::fromJson);
+    return Optional.ofNullable(lake.fingerprints().get(table.name()))
+        .map(stored -> Fingerprint.fromJson(stored.text()));
   }
 
   private Optional<MySqlTable> trace(

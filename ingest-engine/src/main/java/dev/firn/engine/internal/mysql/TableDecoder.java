@@ -3,6 +3,7 @@ package dev.firn.engine.internal.mysql;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
@@ -44,9 +45,12 @@ final class TableDecoder implements AutoCloseable {
     this.subscription = subscription;
     this.receiver = subscription.receiver();
     this.table = (MySqlTable) subscription.projection().table();
-    this.from = server.progress(subscription.from());
+    this.from = server.progress(subscription.from().text());
     this.readBackUntil =
-        subscription.readBack().map(snapshot -> server.progress(snapshot.position())).orElse(null);
+        subscription
+            .readBack()
+            .map(snapshot -> server.progress(snapshot.position().text()))
+            .orElse(null);
     this.writer = new RowWriter(subscription.projection());
     this.key = table.keyPlaces();
     this.before = new Row(table.width());
@@ -131,7 +135,7 @@ final class TableDecoder implements AutoCloseable {
           .orElseThrow()
           .read(
               subscription.projection(),
-              condition,
+              new RowCondition(condition),
               receiver::newBatch,
               read -> {
                 receiver.accept(read);

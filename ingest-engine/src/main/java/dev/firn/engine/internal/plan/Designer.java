@@ -9,6 +9,7 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Promotions;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
@@ -220,7 +221,7 @@ final class Designer {
     boolean required =
         !rule.form().append()
             && source.key().contains(column.id())
-            && !source.isInShardKey(column)
+            && !(source instanceof SupportsInferredSchema inferred && inferred.isInShardKey(column))
             && isNeverNull(type, treatment);
     if (former != null
         && Promotions.isInPlace(former.type(), type)
@@ -327,9 +328,9 @@ final class Designer {
       properties.put(FirnColumns.KEY_PROPERTY, "");
     }
     Set<TableShape.Rule> rules = new HashSet<>(rule.merging());
-    if (source.mayLackRows() && !key.isEmpty()) {
+    if (source instanceof SupportsInferredSchema inferred && !key.isEmpty()) {
       rules.add(TableShape.Rule.MISSING_ROWS);
-      if (source.needsKnownValues()) {
+      if (inferred.needsKnownValues()) {
         rules.add(TableShape.Rule.KNOWN_VALUES);
       }
     }

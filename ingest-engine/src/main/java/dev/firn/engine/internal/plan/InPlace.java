@@ -3,6 +3,7 @@ package dev.firn.engine.internal.plan;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import java.util.List;
 import java.util.Optional;
@@ -35,6 +36,7 @@ public final class InPlace {
         .flatMap(stored -> table.driftSince(stored.fingerprint()).rewritten().or(design::needsCopy))
         .map(reason -> refusals.park(target, "It has to be made anew, because " + reason))
         .orElse(
-            new TablePlan.Follow(target, design, "", state, Drift.NONE, TablePlan.Start.AS_IT_IS));
+            new TablePlan.Follow(
+                target, design, SourcePosition.NONE, state, Drift.NONE, TablePlan.Start.AS_IT_IS));
   }
 }

@@ -5,6 +5,7 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Promotions;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
 import dev.firn.feed.internal.NumberText;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -117,7 +118,7 @@ public final class NumberColumns {
     TableRule.ColumnRule treatment = rule.column(column.name());
     return treatment.hides() || treatment.type() != null
         ? Optional.empty()
-        : source.firstNumberType(column);
+        : SupportsNumberWidening.firstNumberType(source, column);
   }
 
   /** The outputs whose numbers may outgrow them. */

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
@@ -39,7 +40,7 @@ public final class Planner {
    * @param outOfStep why the log could not be applied, if it could not
    */
   public record Knowledge(
-      Optional<String> checkpoint, boolean requested, Optional<String> outOfStep) {}
+      Optional<SourcePosition> checkpoint, boolean requested, Optional<String> outOfStep) {}
 
   private final PipelineSettings settings;
   private final Function<TableName, TableRule> rules;
@@ -78,7 +79,7 @@ public final class Planner {
       List<SourceTable> fresh =
           matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
       if (matched.isEmpty()
-          && source.replay().isEmpty()
+          && !(source instanceof Replay)
           && (tables.isEmpty() || !rule.isCatchAll())) {
         LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
       } else if (!matched.isEmpty()) {
@@ -96,7 +97,7 @@ public final class Planner {
                 && matched.stream().noneMatch(table -> RuleCheck.hidesRenamed(rule, rule(table))));
       }
       fresh.stream()
-          .filter(unused -> source.replay().isEmpty())
+          .filter(unused -> !(source instanceof Replay))
           .flatMap(table -> RuleCheck.misfit(rule, table).stream())
           .findFirst()
           .ifPresent(
@@ -116,7 +117,8 @@ public final class Planner {
    *
    * @param logStart the earliest position that the source can still deliver
    */
-  public TablePlan plan(SourceTable table, LakeTable target, Knowledge known, String logStart) {
+  public TablePlan plan(
+      SourceTable table, LakeTable target, Knowledge known, SourcePosition logStart) {
     TableState state = TableState.of(target.table(), settings.name());
     TableRule rule = rule(table);
     Optional<TablePlan> unread = SourceRefusals.of(table, rule, target, state, known.requested);
@@ -131,30 +133,30 @@ public final class Planner {
       return resumed.get();
     }
     Optional<TablePlan> refused =
-        refusals.of(table, target, state, known.requested, source.replay().isPresent());
+        refusals.of(table, target, state, known.requested, source instanceof Replay);
     if (refused.isPresent()) {
       return refused.get();
     }
-    if (known.requested && known.outOfStep.isPresent() && source.replay().isPresent()) {
+    if (known.requested && known.outOfStep.isPresent() && source instanceof Replay) {
       String reason = known.outOfStep.get();
-      if (rule.shared() || !source.replay().get().awaitSnapshot(table.name(), reason)) {
+      if (rule.shared() || !Replay.of(source).get().awaitSnapshot(table.name(), reason)) {
         return copyAgain(table, target, state, reason, known, logStart);
       }
     }
     if (!known.requested
         && !state.hasContent()
-        && source.replay().filter(replay -> replay.mayHaveLostStart(table)).isPresent()) {
+        && Replay.of(source).filter(replay -> replay.mayHaveLostStart(table)).isPresent()) {
       return Replays.parkWithoutStart(table, target, state);
     }
     if (known.requested || !state.hasContent()) {
-      return source.replay().isPresent()
+      return source instanceof Replay
           ? replay(table, target, state, known, logStart)
           : copy(table, target, state);
     }
     Bookmark bookmark = Bookmark.read(target.table().properties(), settings.name()).orElseThrow();
     TableDesign design = Designer.of(table, rule, target.table(), state, false);
     Drift drift = table.driftSince(state.fingerprint());
-    String from = position(bookmark, known);
+    SourcePosition from = position(bookmark, known);
     Optional<String> reason =
         known
             .outOfStep
@@ -192,7 +194,11 @@ public final class Planner {
 
   /** An unfinished copy goes on if nothing has changed and the log reaches back to its start. */
   private Optional<TablePlan> resume(
-      SourceTable table, LakeTable target, TableState state, StagedCopy staged, String logStart) {
+      SourceTable table,
+      LakeTable target,
+      TableState state,
+      StagedCopy staged,
+      SourcePosition logStart) {
     if (RuleCheck.misfit(rule(table), table).isPresent()
         || !source.covers(staged.position(), logStart)) {
       return Optional.empty();
@@ -235,13 +241,13 @@ public final class Planner {
       TableState state,
       String reason,
       Knowledge known,
-      String logStart) {
+      SourcePosition logStart) {
     String cause =
         "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
     if (rule(table).shared()) {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
     }
-    Replay replay = source.replay().orElse(null);
+    Replay replay = Replay.of(source).orElse(null);
     if (replay != null && known.outOfStep.isPresent()) {
       return park(
           target,
@@ -271,7 +277,11 @@ public final class Planner {
   }
 
   private TablePlan replay(
-      SourceTable table, LakeTable target, TableState state, Knowledge known, String logStart) {
+      SourceTable table,
+      LakeTable target,
+      TableState state,
+      Knowledge known,
+      SourcePosition logStart) {
     Replays.Past past =
         new Replays.Past(
             logStart,
@@ -279,15 +289,13 @@ public final class Planner {
                 .filter(bookmark -> Refusals.rollback(bookmark, target).isEmpty())
                 .map(bookmark -> position(bookmark, known)),
             refusals.changedRule(state, table, target));
-    return Replays.plan(source.replay().orElseThrow(), table, rule(table), target, state, past);
+    return Replays.plan(Replay.of(source).orElseThrow(), table, rule(table), target, state, past);
   }
 
   /** An idle table does not commit, so the checkpoint may vouch for it beyond its own position. */
-  private String position(Bookmark bookmark, Knowledge known) {
-    return known
-        .checkpoint
-        .filter(position -> source.covers(position, bookmark.position()))
-        .orElse(bookmark.position());
+  private SourcePosition position(Bookmark bookmark, Knowledge known) {
+    SourcePosition own = new SourcePosition(bookmark.position());
+    return known.checkpoint.filter(position -> source.covers(position, own)).orElse(own);
   }
 
   private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {

@@ -2,11 +2,11 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.events.JobSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsPushedChanges;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.OutsideChanges;
@@ -154,7 +154,7 @@ final class Refusals {
   private Optional<String> outsideChange(TableState state, LakeTable target) {
     return when(
         state.status() == TableState.Status.LIVE
-            && !(settings.source() instanceof JobSettings)
+            && !(settings.source() instanceof SupportsPushedChanges)
             && OutsideChanges.areIn(target.table(), settings.name()),
         "Another engine has changed its rows, so it no longer equals its source");
   }

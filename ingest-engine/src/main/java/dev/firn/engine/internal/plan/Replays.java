@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Replay;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import java.util.Optional;
 import org.slf4j.Logger;
@@ -82,7 +83,7 @@ final class Replays {
           "%s has no key, so it would have the rows of events that are read again twice. Nothing was changed. Put the files that were read back as they were, and give new ones names that sort last; or start a new table from what the log has, with another name under to."
               .formatted(target.name()));
     }
-    String from = past.position.map(replay::resume).orElse(past.logStart);
+    SourcePosition from = past.position.map(replay::resume).orElse(past.logStart);
     boolean gap = !past.position.equals(Optional.of(from));
     if (gap) {
       LOG.warn(
@@ -105,5 +106,6 @@ final class Replays {
    * @param position the table's own, unless it has none or another engine has rolled it back
    * @param changedRule how the pipeline file now asks for other rows than the lake has, if it does
    */
-  record Past(String logStart, Optional<String> position, Optional<String> changedRule) {}
+  record Past(
+      SourcePosition logStart, Optional<SourcePosition> position, Optional<String> changedRule) {}
 }

@@ -5,6 +5,8 @@ import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.TableShape;
 import java.util.ArrayList;
@@ -48,7 +50,8 @@ final class RuleCheck {
                 .formatted(column.name()));
       }
       String holder = column.name().split("\\.", 2)[0];
-      if (table.isInShardKey(column)
+      if (table instanceof SupportsInferredSchema inferred
+          && inferred.isInShardKey(column)
           && rule.column(holder).hides()
           && !rule.columns().containsKey(column.name())) {
         problems.add(
@@ -56,7 +59,9 @@ final class RuleCheck {
                 .formatted(column.name(), holder));
       }
       if (treatment.type() != null
-          && !converts(table.firstNumberType(column).orElse(column.type()), treatment.type())) {
+          && !converts(
+              SupportsNumberWidening.firstNumberType(table, column).orElse(column.type()),
+              treatment.type())) {
         problems.add(
             "%s is %s, which cannot become %s. Any column can become string; integers and decimals can become int, long or a decimal; real can become double."
                 .formatted(column.name(), column.declaredType(), treatment.type()));
@@ -116,7 +121,7 @@ final class RuleCheck {
             .flatMap(table -> table.columns().stream())
             .map(SourceColumn::name)
             .toList();
-    return matched.stream().anyMatch(SourceTable::mayHaveMoreColumns)
+    return matched.stream().anyMatch(SupportsInferredSchema.class::isInstance)
         && rule.columns().keySet().stream()
             .filter(name -> !names.contains(name))
             .noneMatch(

@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
@@ -63,7 +64,7 @@ public final class RulePreview {
                 rule.origin()
                     + ": "
                     + rule.match()
-                    + (source.replay().isPresent()
+                    + (source instanceof Replay
                         ? " matches no table yet."
                         : " matches no table.")));
       } else {

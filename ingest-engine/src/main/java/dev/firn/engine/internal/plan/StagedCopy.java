@@ -5,6 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
 import java.util.Base64;
@@ -26,17 +30,22 @@ import org.apache.iceberg.types.Types.NestedField;
  * @param done the indexes of the ranges that are staged
  */
 public record StagedCopy(
-    String design, String position, List<String> ranges, BitSet done, long rows, Growth growth) {
+    String design,
+    SourcePosition position,
+    List<RowCondition> ranges,
+    BitSet done,
+    long rows,
+    Growth growth) {
   /**
    * What lets the copy of a table that learns its columns go on with more of them. Blank for other
    * tables.
    *
    * @param parts all about the design that must stay as it is
    */
-  public record Growth(String fingerprint, List<String> parts) {
+  public record Growth(TableFingerprint fingerprint, List<String> parts) {
     static Growth of(TableDesign design) {
-      if (!design.source().mayHaveMoreColumns()) {
-        return new Growth("", List.of());
+      if (!(design.source() instanceof SupportsInferredSchema)) {
+        return new Growth(TableFingerprint.NONE, List.of());
       }
       TableShape shape = design.shape();
       return new Growth(
@@ -58,16 +67,17 @@ public record StagedCopy(
             json ->
                 new StagedCopy(
                     json.path("design").asText(),
-                    json.path("position").asText(),
-                    Json.list(json.path("ranges"), JsonNode::asText),
+                    new SourcePosition(json.path("position").asText()),
+                    Json.list(json.path("ranges"), range -> new RowCondition(range.asText())),
                     BitSet.valueOf(Base64.getDecoder().decode(json.path("done").asText())),
                     json.path("rows").asLong(),
                     new Growth(
-                        json.path("fingerprint").asText(),
+                        new TableFingerprint(json.path("fingerprint").asText()),
                         Json.list(json.path("parts"), JsonNode::asText))));
   }
 
-  public static StagedCopy begin(TableDesign design, String position, List<String> ranges) {
+  public static StagedCopy begin(
+      TableDesign design, SourcePosition position, List<RowCondition> ranges) {
     return new StagedCopy(digest(design), position, ranges, new BitSet(), 0, Growth.of(design));
   }
 
@@ -107,10 +117,11 @@ public record StagedCopy(
 
   public String toJson() {
     ObjectNode json =
-        Json.object().put("design", design).put("position", position).put("rows", rows);
-    ranges.forEach(json.putArray("ranges")::add);
+        Json.object().put("design", design).put("position", position.text()).put("rows", rows);
+    ranges.stream().map(RowCondition::text).forEach(json.putArray("ranges")::add);
     if (!growth.parts.isEmpty()) {
-      growth.parts.forEach(json.put("fingerprint", growth.fingerprint).putArray("parts")::add);
+      growth.parts.forEach(
+          json.put("fingerprint", growth.fingerprint.text()).putArray("parts")::add);
     }
     return json.put("done", Base64.getEncoder().encodeToString(done.toByteArray())).toString();
   }

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.writer.internal.TableShape;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +21,7 @@ public sealed interface TablePlan {
   record Follow(
       LakeTable target,
       TableDesign design,
-      String from,
+      SourcePosition from,
       TableState stored,
       Drift drift,
       Start start)

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.feed.internal.FirnColumns;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,11 +32,11 @@ public record TableState(
     Status status,
     String reason,
     String identity,
-    String fingerprint,
+    TableFingerprint fingerprint,
     List<Column> columns,
     List<Integer> key) {
   static final TableState UNKNOWN =
-      new TableState(Status.COPYING, "", "", "", List.of(), List.of());
+      new TableState(Status.COPYING, "", "", TableFingerprint.NONE, List.of(), List.of());
 
   /** Where a table stands. */
   public enum Status {
@@ -82,7 +83,7 @@ public record TableState(
     return new TableState(newStatus, newReason, identity, fingerprint, columns, key);
   }
 
-  public TableState withFingerprint(String newFingerprint) {
+  public TableState withFingerprint(TableFingerprint newFingerprint) {
     return new TableState(status, reason, identity, newFingerprint, columns, key);
   }
 
@@ -188,7 +189,7 @@ public record TableState(
           .add(column.treatment)
           .add(column.fieldId);
     }
-    return json.put("fingerprint", fingerprint).toString();
+    return json.put("fingerprint", fingerprint.text()).toString();
   }
 
   public static TableState fromJson(String text) {
@@ -197,7 +198,7 @@ public record TableState(
         Status.of(json.path("status").asText()),
         json.path("reason").asText(),
         json.path("identity").asText(),
-        json.path("fingerprint").asText(),
+        new TableFingerprint(json.path("fingerprint").asText()),
         Json.list(json.path("columns"), TableState::column),
         Json.list(json.path("key"), JsonNode::asInt));
   }

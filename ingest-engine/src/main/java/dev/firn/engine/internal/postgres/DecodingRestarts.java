@@ -23,7 +23,7 @@ final class DecodingRestarts {
 
   DecodingRestarts(Session session, List<Subscription> tables) {
     if (session.minorVersion() < FIRST_SOUND_MINOR.getOrDefault(session.majorVersion(), 0)) {
-      tables.forEach(table -> positions.add(Lsn.parse(table.from())));
+      tables.forEach(table -> positions.add(Lsn.parse(table.from().text())));
     }
   }
 

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.RowCondition;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -159,7 +160,7 @@ final class Drifts {
             .filter(c -> c.isNamedIn(condition))
             .map(PgColumn::number)
             .toList();
-    return Optional.of(new Drift.RowFilter(condition, columns, gone.isEmpty()));
+    return Optional.of(new Drift.RowFilter(new RowCondition(condition), columns, gone.isEmpty()));
   }
 
   /**

@@ -3,10 +3,10 @@ package dev.firn.engine.internal.postgres;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.settings.HttpSettings;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Hosts;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.TableName;
 import java.util.ArrayList;
@@ -30,17 +30,14 @@ final class PgCheck {
       boolean filtered) {}
 
   private final PostgresSettings settings;
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final Session session;
   private final Publication publication;
   private final String user;
   private final List<Finding> findings = new ArrayList<>();
 
   PgCheck(
-      PostgresSettings settings,
-      PipelineSettings pipeline,
-      Session session,
-      Publication publication) {
+      PostgresSettings settings, PipelineRules pipeline, Session session, Publication publication) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.session = session;
@@ -104,7 +101,7 @@ final class PgCheck {
             .formatted(
                 session.value("SHOW server_version"), settings, encrypted ? "with" : "without");
     findings.add(
-        encrypted || HttpSettings.isLoopback(settings.host())
+        encrypted || Hosts.isLoopback(settings.host())
             ? Finding.ok("server", server)
             : Finding.warning(
                 "server", server + " To insist on it, end source.url with ?sslmode=verify-full"));

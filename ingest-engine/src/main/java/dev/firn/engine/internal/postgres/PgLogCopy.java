@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.engine.internal.source.LogCopy;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import java.nio.ByteBuffer;
 import java.sql.ResultSet;
@@ -28,7 +29,7 @@ final class PgLogCopy implements LogCopy {
       own.execute(
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
               .formatted(Sql.literal(name), Sql.literal(copy)));
-      this.start = new Slot(own, copy).state().orElseThrow().start();
+      this.start = new Slot(own, copy).state().orElseThrow().start().text();
     } catch (RuntimeException e) {
       own.close();
       throw e;
@@ -36,13 +37,13 @@ final class PgLogCopy implements LogCopy {
   }
 
   @Override
-  public String start() {
-    return start;
+  public SourcePosition start() {
+    return new SourcePosition(start);
   }
 
   @Override
-  public void replay(List<Subscription> tables, String until) {
-    long limit = Lsn.parse(until);
+  public void replay(List<Subscription> tables, SourcePosition until) {
+    long limit = Lsn.parse(until.text());
     DecodingRestarts restarts = new DecodingRestarts(own, tables);
     try (PgOutput output = new PgOutput(Lsn.parse(start), tables, queries)) {
       own.connection().setAutoCommit(false);

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.postgres;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.writer.internal.Origin;
@@ -57,7 +58,8 @@ final class PgOutput implements AutoCloseable {
   Optional<Transaction> lastTransaction() {
     return lastEnd == 0
         ? Optional.empty()
-        : Optional.of(new Transaction(Lsn.print(lastEnd), Long.toString(lastCommitTime)));
+        : Optional.of(
+            new Transaction(new SourcePosition(Lsn.print(lastEnd)), Long.toString(lastCommitTime)));
   }
 
   long changes() {

@@ -4,9 +4,12 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsRowFilter;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -32,7 +35,7 @@ import org.slf4j.LoggerFactory;
  * before the slot's start, and any number of connections can join it while the creating one stays
  * silent.
  */
-final class PgSnapshot implements SourceSnapshot {
+final class PgSnapshot implements SourceSnapshot, SupportsRowFilter {
   private static final Logger LOG = LoggerFactory.getLogger(PgSnapshot.class);
 
   private final PostgresSettings settings;
@@ -81,15 +84,17 @@ final class PgSnapshot implements SourceSnapshot {
   }
 
   @Override
-  public String position() {
-    return position;
+  public SourcePosition position() {
+    return new SourcePosition(position);
   }
 
   @Override
-  public List<String> split(SourceTable table, int ranges) {
+  public List<RowCondition> split(SourceTable table, int ranges) {
     return ranges == 1
-        ? List.of(WHOLE_TABLE)
-        : join(session -> Ranges.split(session, (PgTable) table, ranges));
+        ? List.of(RowCondition.ALL_ROWS)
+        : join(session -> Ranges.split(session, (PgTable) table, ranges)).stream()
+            .map(RowCondition::new)
+            .toList();
   }
 
   @Override
@@ -100,15 +105,15 @@ final class PgSnapshot implements SourceSnapshot {
   @Override
   public void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     joinWhere(
         (PgTable) projection.table(),
-        condition,
+        condition.text(),
         session -> {
           requireSameNames(session, projection);
-          return new CopyReader(session, projection).read(condition, first, receiver);
+          return new CopyReader(session, projection).read(condition.text(), first, receiver);
         });
   }
 
@@ -131,7 +136,7 @@ final class PgSnapshot implements SourceSnapshot {
     String sql =
         "SELECT %s FROM %s WHERE %s"
             .formatted(GivenRows.INDEX, rows.relation("given"), filter.condition());
-    joinWhere(table, filter.condition(), session -> session.query(sql, row -> row.getInt(1)))
+    joinWhere(table, filter.condition().text(), session -> session.query(sql, row -> row.getInt(1)))
         .forEach(matching::set);
     return matching::get;
   }

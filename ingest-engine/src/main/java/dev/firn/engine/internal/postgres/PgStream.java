@@ -5,6 +5,8 @@ import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Polling;
+import dev.firn.engine.internal.source.SourcePosition;
+import dev.firn.engine.internal.source.SupportsRestoreDetection;
 import dev.firn.engine.internal.source.Transaction;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
@@ -17,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The slot's messages as a change stream: a reader fetches them, and {@link PgOutput} reads them.
  */
-final class PgStream implements ChangeStream {
+final class PgStream implements ChangeStream, SupportsRestoreDetection.TransactionTracker {
   private static final Duration ACKNOWLEDGE_PATIENCE = Duration.ofSeconds(1);
 
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
@@ -52,8 +54,8 @@ final class PgStream implements ChangeStream {
   }
 
   @Override
-  public void stopAt(@Nullable String position) {
-    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position);
+  public void stopAt(@Nullable SourcePosition position) {
+    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position.text());
   }
 
   @Override
@@ -92,19 +94,13 @@ final class PgStream implements ChangeStream {
   }
 
   @Override
-  public String position() {
-    return Lsn.print(output.position());
+  public SourcePosition position() {
+    return new SourcePosition(Lsn.print(output.position()));
   }
 
   @Override
   public Optional<Transaction> lastTransaction() {
     return output.lastTransaction();
-  }
-
-  /** A slot that somebody has advanced starts where it stands, whatever it is asked for. */
-  @Override
-  public boolean maySkip() {
-    return true;
   }
 
   @Override
@@ -118,8 +114,8 @@ final class PgStream implements ChangeStream {
   }
 
   @Override
-  public void acknowledge(String position) {
-    acknowledged = Lsn.parse(position);
+  public void acknowledge(SourcePosition position) {
+    acknowledged = Lsn.parse(position.text());
     reader.acknowledge(acknowledged);
   }
 

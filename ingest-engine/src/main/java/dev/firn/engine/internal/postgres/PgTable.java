@@ -9,6 +9,11 @@ import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.ReadLimits;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsGeneratedColumns;
+import dev.firn.engine.internal.source.SupportsLineage;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
+import dev.firn.engine.internal.source.SupportsRedaction;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.HashSet;
 import java.util.List;
@@ -31,7 +36,12 @@ record PgTable(
     Fingerprint print,
     ReadScope scope,
     List<Lineage.Ancestor> ancestors)
-    implements SourceTable, ReadLimits {
+    implements SourceTable,
+        SupportsLineage,
+        SupportsGeneratedColumns,
+        SupportsNumberWidening,
+        SupportsRedaction,
+        ReadLimits {
 
   @Override
   public String identity() {
@@ -64,28 +74,28 @@ record PgTable(
   }
 
   @Override
-  public Optional<String> whyNotRead(String fingerprint) {
+  public Optional<String> whyNotRead(TableFingerprint fingerprint) {
     return scope.whyNotRead(
         fingerprint.isEmpty()
             ? PublicationTrace.NONE
-            : Fingerprint.fromJson(fingerprint).publication());
+            : Fingerprint.fromJson(fingerprint.text()).publication());
   }
 
   @Override
-  public Optional<String> withheldSince(String fingerprint) {
+  public Optional<String> withheldSince(TableFingerprint fingerprint) {
     return fingerprint.isEmpty() || !scope.part().isLimited()
         ? Optional.empty()
-        : scope.withheldSince(Fingerprint.fromJson(fingerprint), print);
+        : scope.withheldSince(Fingerprint.fromJson(fingerprint.text()), print);
   }
 
   @Override
-  public String fingerprint() {
-    return print.toJson();
+  public TableFingerprint fingerprint() {
+    return new TableFingerprint(print.toJson());
   }
 
   @Override
-  public Drift driftSince(String fingerprint) {
-    return Drifts.between(Fingerprint.fromJson(fingerprint), this);
+  public Drift driftSince(TableFingerprint fingerprint) {
+    return Drifts.between(Fingerprint.fromJson(fingerprint.text()), this);
   }
 
   /**
@@ -114,17 +124,17 @@ record PgTable(
   }
 
   @Override
-  public boolean copiesAlike(String fingerprint) {
-    return Drifts.copiesAlike(Fingerprint.fromJson(fingerprint), this);
+  public boolean copiesAlike(TableFingerprint fingerprint) {
+    return Drifts.copiesAlike(Fingerprint.fromJson(fingerprint.text()), this);
   }
 
   @Override
-  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+  public InitialValue initialValue(Projection.Output output, TableFingerprint fingerprint) {
     PgColumn source = column(output.column().id());
     String text =
         fingerprint.isEmpty()
             ? source.initialText()
-            : initialText(source, Fingerprint.fromJson(fingerprint));
+            : initialText(source, Fingerprint.fromJson(fingerprint.text()));
     try {
       return text == null
           ? new InitialValue(null, true)

@@ -5,9 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.engine.internal.settings.DatabaseUrl;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.settings.Node;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.settings.SourceSettings;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -15,7 +14,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Supplier;
 import org.postgresql.PGProperty;
 
 /**
@@ -87,7 +85,7 @@ public record PostgresSettings(
   }
 
   @Override
-  public Source connect(PipelineSettings pipeline, Supplier<Memory> memory) {
+  public Source connect(SourceContext pipeline) {
     return new PostgresSource(this, pipeline, Session.open(this));
   }
 

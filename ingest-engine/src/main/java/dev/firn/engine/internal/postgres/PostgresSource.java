@@ -5,16 +5,21 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.postgres.debezium.DebeziumReader;
 import dev.firn.engine.internal.postgres.slot.SlotReader;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.SourceContext;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
 import dev.firn.engine.internal.source.Locks;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsLogCopy;
+import dev.firn.engine.internal.source.SupportsLogRetention;
+import dev.firn.engine.internal.source.SupportsRestoreDetection;
+import dev.firn.engine.internal.source.SupportsTableCapture;
 import dev.firn.engine.internal.source.TableName;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -28,18 +33,23 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 
 /** PostgreSQL 14 or later, through a publication and a slot that is named after the pipeline. */
-final class PostgresSource implements Source {
+final class PostgresSource
+    implements Source,
+        SupportsTableCapture,
+        SupportsLogRetention,
+        SupportsLogCopy,
+        SupportsRestoreDetection {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
 
   private final PostgresSettings settings;
-  private final PipelineSettings pipeline;
+  private final SourceContext pipeline;
   private final String name;
   private final Session session;
   private final PgCatalog catalog;
   private final Publication publication;
   private final Slot slot;
 
-  PostgresSource(PostgresSettings settings, PipelineSettings pipeline, Session session) {
+  PostgresSource(PostgresSettings settings, SourceContext pipeline, Session session) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.name = "firn_" + pipeline.name();
@@ -89,7 +99,7 @@ final class PostgresSource implements Source {
   }
 
   @Override
-  public boolean follow(List<SourceTable> tables) {
+  public boolean setCapturedTables(List<SourceTable> tables) {
     return publication.publish(tables.stream().map(PgTable.class::cast).toList());
   }
 
@@ -153,20 +163,21 @@ final class PostgresSource implements Source {
    * The server sends only what it has flushed, so on a primary this commits a message of its own.
    */
   @Override
-  public String mark() {
+  public SourcePosition mark() {
     if (session.isStandby()) {
-      return session.value("SELECT pg_last_wal_replay_lsn()");
+      return new SourcePosition(session.value("SELECT pg_last_wal_replay_lsn()"));
     }
-    return session.transaction(
-        "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
-        () ->
-            session.value(
-                "SELECT pg_logical_emit_message(true, 'firn', %s)"
-                    .formatted(Sql.literal(pipeline.name()))));
+    return new SourcePosition(
+        session.transaction(
+            "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
+            () ->
+                session.value(
+                    "SELECT pg_logical_emit_message(true, 'firn', %s)"
+                        .formatted(Sql.literal(pipeline.name())))));
   }
 
   @Override
-  public ChangeStream stream(String from, List<Subscription> tables) {
+  public ChangeStream stream(SourcePosition from, List<Subscription> tables) {
     slot.awaitFree();
     // An answer is due well within the server's timeout, even while the lake holds the stream back.
     long timeout =
@@ -177,19 +188,19 @@ final class PostgresSource implements Source {
     return new PgStream(
         start -> startReader(start, keepAlive),
         new DecodingRestarts(session, tables),
-        new PgOutput(Lsn.parse(from), tables, session),
+        new PgOutput(Lsn.parse(from.text()), tables, session),
         slot,
         settings);
   }
 
   @Override
-  public void acknowledge(String position) {
-    slot.advance(Lsn.parse(position));
+  public void acknowledge(SourcePosition position) {
+    slot.advance(Lsn.parse(position.text()));
   }
 
   @Override
-  public boolean covers(String position, String other) {
-    return Lsn.parse(position) >= Lsn.parse(other);
+  public boolean covers(SourcePosition position, SourcePosition other) {
+    return Lsn.parse(position.text()) >= Lsn.parse(other.text());
   }
 
   @Override

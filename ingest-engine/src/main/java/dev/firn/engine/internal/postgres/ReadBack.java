@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.postgres;
 
 import dev.firn.engine.internal.source.OutOfStep;
+import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
@@ -61,7 +62,9 @@ final class ReadBack implements RowSink {
     Subscription.Receiver receiver = subscription.receiver();
     snapshot.read(
         subscription.projection(),
-        "(%1$s) IN (SELECT %1$s FROM %2$s)".formatted(table.keyList(), given.relation("given")),
+        new RowCondition(
+            "(%1$s) IN (SELECT %1$s FROM %2$s)"
+                .formatted(table.keyList(), given.relation("given"))),
         receiver::newBatch,
         batch -> {
           receiver.accept(batch);

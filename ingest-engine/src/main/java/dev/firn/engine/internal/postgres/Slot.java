@@ -3,6 +3,7 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Polling;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -43,8 +44,8 @@ final class Slot {
                         .formatted(name));
               }
               return new Source.LogState(
-                  row.getString(1),
-                  row.getString(2),
+                  new SourcePosition(row.getString(1)),
+                  new SourcePosition(row.getString(2)),
                   Math.max(0, Lsn.parse(row.getString(2)) - Lsn.parse(row.getString(1))),
                   row.getBoolean(4)
                       ? Optional.of("PostgreSQL has invalidated the slot " + name)
@@ -74,7 +75,7 @@ final class Slot {
   }
 
   boolean hasConfirmed(long lsn) {
-    return state().filter(state -> Lsn.parse(state.start()) >= lsn).isPresent();
+    return state().filter(state -> Lsn.parse(state.start().text()) >= lsn).isPresent();
   }
 
   void advance(long lsn) {

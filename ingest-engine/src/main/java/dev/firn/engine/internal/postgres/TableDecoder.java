@@ -49,8 +49,8 @@ final class TableDecoder implements AutoCloseable {
   TableDecoder(Subscription subscription, Session session) {
     Projection projection = subscription.projection();
     table = (PgTable) projection.table();
-    old = Fingerprint.fromJson(subscription.fingerprint());
-    from = Lsn.parse(subscription.from());
+    old = Fingerprint.fromJson(subscription.fingerprint().text());
+    from = Lsn.parse(subscription.from().text());
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
     keepsEvents = subscription.receiver().keepsEvents();
     filtered = !table.scope().part().rowFilter().isEmpty();
@@ -70,7 +70,7 @@ final class TableDecoder implements AutoCloseable {
             .<RowSink>map(snapshot -> new ReadBack(subscription, snapshot, batches))
             .orElse(changes);
     readBackUntil =
-        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
+        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position().text())).orElse(0L);
     before = new Tuple(table.pgColumns().size());
     after = new Tuple(table.pgColumns().size());
   }

@@ -1,6 +1,8 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Transaction;
 import java.time.Instant;
 import java.util.Comparator;
@@ -18,12 +20,12 @@ import java.util.OptionalLong;
  * @param note what else the source needs in order to resume
  */
 public record Checkpoint(
-    String position,
+    SourcePosition position,
     Instant time,
     List<Entry> tables,
     String incarnation,
     Optional<Transaction> lastTransaction,
-    String note) {
+    SourceNote note) {
   public Checkpoint {
     tables = tables.stream().sorted(Comparator.comparing(Entry::table)).toList();
   }

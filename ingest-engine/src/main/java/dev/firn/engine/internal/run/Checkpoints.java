@@ -12,6 +12,9 @@ import dev.firn.engine.internal.settings.LakeSettings;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
+import dev.firn.engine.internal.source.SupportsCheckpointNote;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.feed.TableRows;
 import dev.firn.feed.internal.Cells;
@@ -121,7 +124,7 @@ final class Checkpoints implements AutoCloseable {
   /** Stops an instance that another has overtaken, to which the log would seem to have a gap. */
   void requireUnmoved() {
     String pipeline = settings.name();
-    Optional<String> stored = last(lake, pipeline).map(Checkpoint::position);
+    Optional<SourcePosition> stored = last(lake, pipeline).map(Checkpoint::position);
     if (!stored.equals(last.map(Checkpoint::position))) {
       throw new FirnException.OutsideFailure(
           "Another instance of the pipeline %s has written a checkpoint. This one stopped. Run one at a time."
@@ -132,7 +135,7 @@ final class Checkpoints implements AutoCloseable {
   /** Writes a checkpoint, unless the last one says the same. */
   void write(
       Source source,
-      String position,
+      SourcePosition position,
       Collection<Checkpoint.Entry> tables,
       Optional<Transaction> lastTransaction) {
     writeIfNew(
@@ -140,9 +143,11 @@ final class Checkpoints implements AutoCloseable {
             position,
             Instant.now(),
             List.copyOf(tables),
-            source.incarnation(),
+            LogCheck.incarnation(source),
             lastTransaction,
-            source.note(position)));
+            source instanceof SupportsCheckpointNote noting
+                ? noting.note(position)
+                : SourceNote.NONE));
   }
 
   void writeIfNew(Checkpoint next) {
@@ -186,7 +191,7 @@ final class Checkpoints implements AutoCloseable {
   }
 
   private void write(Checkpoint checkpoint) {
-    String position = checkpoint.position();
+    String position = checkpoint.position().text();
     Instant now = checkpoint.time();
     writer.truncate();
     ChangeBatch batch = writer.newBatch();
@@ -211,9 +216,12 @@ final class Checkpoints implements AutoCloseable {
         .lastTransaction()
         .ifPresent(
             transaction ->
-                state.putArray("last-transaction").add(transaction.end()).add(transaction.id()));
-    if (!checkpoint.note().isEmpty()) {
-      state.put("note", checkpoint.note());
+                state
+                    .putArray("last-transaction")
+                    .add(transaction.end().text())
+                    .add(transaction.id()));
+    if (!checkpoint.note().text().isEmpty()) {
+      state.put("note", checkpoint.note().text());
     }
     writer.commit(new Commit(Commit.Kind.CHANGES, position, state.toString()));
     remember(Optional.of(checkpoint));
@@ -272,13 +280,17 @@ final class Checkpoints implements AutoCloseable {
                       });
               JsonNode state = Json.parse(bookmark.state());
               return new Checkpoint(
-                  bookmark.position(),
+                  new SourcePosition(bookmark.position()),
                   Instant.parse(state.path("time").asText()),
                   entries,
                   state.path("incarnation").asText(),
                   Optional.ofNullable(state.get("last-transaction"))
-                      .map(json -> new Transaction(json.path(0).asText(), json.path(1).asText())),
-                  state.path("note").asText());
+                      .map(
+                          json ->
+                              new Transaction(
+                                  new SourcePosition(json.path(0).asText()),
+                                  json.path(1).asText())),
+                  new SourceNote(state.path("note").asText()));
             });
   }
 

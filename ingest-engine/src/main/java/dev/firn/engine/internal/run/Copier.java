@@ -3,6 +3,7 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
@@ -154,7 +155,7 @@ final class Copier implements AutoCloseable {
   }
 
   /** The positions from which the log is still needed. */
-  Stream<String> positions() {
+  Stream<SourcePosition> positions() {
     return jobs().filter(CopyJob::needsLog).map(CopyJob::position);
   }
 
@@ -166,7 +167,7 @@ final class Copier implements AutoCloseable {
   /**
    * The copied tables as a checkpoint at a position lists them, if they are all at that position.
    */
-  Optional<List<Checkpoint.Entry>> entriesAt(String position) {
+  Optional<List<Checkpoint.Entry>> entriesAt(SourcePosition position) {
     return !hasResumed() && positions().allMatch(position::equals)
         ? Optional.of(jobs().map(job -> job.entry(job.finalStatus())).toList())
         : Optional.empty();

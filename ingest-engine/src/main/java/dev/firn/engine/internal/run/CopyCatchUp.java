@@ -5,6 +5,7 @@ import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.ChangeBatch;
@@ -40,7 +41,7 @@ final class CopyCatchUp extends RuledReceiver {
   }
 
   /** Adds the log from a position to its present end to the open commit, and returns that end. */
-  String applyFrom(String position) {
+  SourcePosition applyFrom(SourcePosition position) {
     Subscription table =
         new Subscription(
             plan.design().projection(),
@@ -50,7 +51,7 @@ final class CopyCatchUp extends RuledReceiver {
             this);
     // Copies commit side by side, and only one thread may use a source.
     synchronized (source) {
-      String end = source.mark();
+      SourcePosition end = source.mark();
       try (ChangeStream stream = source.stream(position, List.of(table))) {
         stream.stopAt(end);
         ChangeStream.Place place = ChangeStream.Place.BETWEEN_TRANSACTIONS;

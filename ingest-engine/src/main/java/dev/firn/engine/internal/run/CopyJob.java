@@ -5,8 +5,11 @@ import dev.firn.engine.internal.plan.NumberWatch;
 import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsSnapshotExpiry;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Event;
 import dev.firn.writer.internal.BulkLoad;
@@ -58,7 +61,7 @@ final class CopyJob implements AutoCloseable {
   private volatile long started;
   private volatile boolean committed;
   private volatile boolean spansTime;
-  private volatile @Nullable String caughtUpTo;
+  private volatile @Nullable SourcePosition caughtUpTo;
 
   CopyJob(Resources resources, TablePlan.Copy plan, SharedSnapshot shared) {
     this.resources = resources;
@@ -80,7 +83,7 @@ final class CopyJob implements AutoCloseable {
   }
 
   /** From where the table will need the log. */
-  String position() {
+  SourcePosition position() {
     return Objects.requireNonNullElse(
         caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
   }
@@ -144,7 +147,7 @@ final class CopyJob implements AutoCloseable {
       } else if (plan.method() == TablePlan.Method.APPEND) {
         writer.append(load);
       }
-      if (!snapshot.isExact()) {
+      if (SupportsSnapshotExpiry.hasExpired(snapshot)) {
         LOG.info(
             "The copy of {} has outlasted its snapshot, and is completed from the log.",
             plan.target().name());
@@ -156,7 +159,7 @@ final class CopyJob implements AutoCloseable {
           name(),
           () ->
               writer.commit(
-                  new Commit(Commit.Kind.COPY, position(), plan.design().state().toJson())));
+                  new Commit(Commit.Kind.COPY, position().text(), plan.design().state().toJson())));
       snapshotId = writer.snapshotId();
     }
 
@@ -268,7 +271,7 @@ final class CopyJob implements AutoCloseable {
         });
   }
 
-  private void read(int range, String condition) {
+  private void read(int range, RowCondition condition) {
     LongAdder rangeRows = new LongAdder();
     try (BulkLoad.Part part = load.newPart()) {
       snapshot.read(
@@ -294,10 +297,10 @@ final class CopyJob implements AutoCloseable {
     }
     part.finish();
     progress = progress.withDone(range, rangeRows);
-    boolean blurred = !snapshot.isExact();
+    boolean blurred = SupportsSnapshotExpiry.hasExpired(snapshot);
     if (plan.resumable() && (spansTime || blurred || !progress.isComplete())) {
       boolean staged =
-          writer.stage(load, new Commit(Commit.Kind.COPY, position(), progress.toJson()));
+          writer.stage(load, new Commit(Commit.Kind.COPY, position().text(), progress.toJson()));
       if (staged && blurred && !spansTime) {
         LOG.info(
             "The copy of {} has outlasted its snapshot, and will be completed from the log.",

@@ -7,7 +7,9 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.publish.Publisher;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SupportsLogRetention;
 import dev.firn.engine.internal.verify.Verdict;
 import dev.firn.engine.internal.verify.Verifier;
 import dev.firn.writer.internal.Upkeep;
@@ -23,9 +25,13 @@ import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Runs one pipeline's commands. Use it from one thread; others go through its {@link Control}. */
 public final class Engine {
+
+  private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
 
   private final PipelineSettings settings;
   private final Supplier<Lake> lakes;
@@ -45,12 +51,7 @@ public final class Engine {
     this.settings = settings;
     this.lakes = lakes;
     this.control = new Control(settings);
-    this.sources =
-        () ->
-            control
-                .settings()
-                .source()
-                .connect(control.settings(), () -> Memories.read(settings, lakes));
+    this.sources = () -> control.settings().connect(() -> Memories.read(settings, lakes));
   }
 
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
@@ -110,7 +111,11 @@ public final class Engine {
   public void detach() {
     try (Source source = sources.get()) {
       source.lock();
-      source.detach();
+      if (source instanceof SupportsLogRetention retention) {
+        retention.detach();
+      } else if (source instanceof Replay) {
+        LOG.info("Firn keeps nothing in {}, so there is nothing to remove.", settings.source());
+      }
     }
   }
 
@@ -120,7 +125,7 @@ public final class Engine {
         lake -> {
           try (Source source = sources.get();
               BufferAllocator allocator = new RootAllocator(Resources.OFF_HEAP_BYTES)) {
-            if (source.replay().isPresent()) {
+            if (source instanceof Replay) {
               throw new FirnException.BadSettings(
                   "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
                       .formatted(settings.name()));
@@ -197,8 +202,7 @@ public final class Engine {
     if (!next.hasRulesOf(control.settings())) {
       explained(
               () -> {
-                try (Source source =
-                    next.source().connect(next, () -> Memories.read(settings, lakes))) {
+                try (Source source = next.connect(() -> Memories.read(settings, lakes))) {
                   return Inspection.ofChange(next, lakes, source);
                 }
               })

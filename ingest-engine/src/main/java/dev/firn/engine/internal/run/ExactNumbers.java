@@ -41,7 +41,7 @@ final class ExactNumbers {
     if (plan instanceof TablePlan.Follow follow) {
       design = follow.design();
       keepsRows = !follow.completesCopy() && follow.start() != TablePlan.Start.EMPTY;
-      from = Optional.of(follow.from());
+      from = Optional.of(follow.from().text());
     } else if (plan instanceof TablePlan.Copy copy) {
       design = copy.design();
       keepsRows = copy.method() != TablePlan.Method.REPLACE;

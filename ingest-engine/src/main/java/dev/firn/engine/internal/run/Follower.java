@@ -11,10 +11,12 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceSnapshot;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.StoredValues;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsRowFilter;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.feed.internal.Event;
 import dev.firn.writer.internal.ChangeBatch;
@@ -55,7 +57,7 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
   private TableState state;
   private boolean unsaved;
   private boolean held;
-  private String position;
+  private SourcePosition position;
   private Commit.Kind kind;
   private RowCounts uncommitted = RowCounts.NONE;
   private long sourceMicros = Long.MIN_VALUE;
@@ -105,7 +107,7 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
     return plan.target().source();
   }
 
-  String position() {
+  SourcePosition position() {
     return position;
   }
 
@@ -245,15 +247,15 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
     held = false;
   }
 
-  boolean isDue(String streamPosition) {
+  boolean isDue(SourcePosition streamPosition) {
     return !held
         && (unsaved || writer.hasChanges())
         && resources.source().covers(streamPosition, position);
   }
 
-  void commit(String streamPosition) {
+  void commit(SourcePosition streamPosition) {
     requireExactNumbers();
-    write(() -> writer.commit(new Commit(kind, streamPosition, state.toJson())));
+    write(() -> writer.commit(new Commit(kind, streamPosition.text(), state.toJson())));
     kind = Commit.Kind.CHANGES;
     position = streamPosition;
     unsaved = false;
@@ -281,7 +283,8 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
     if (!stale.onlyAdded() || (design.shape().key().isEmpty() && !keepsEvents())) {
       writer.deleteWhere(
           design.fieldIds(stale.columnIds()),
-          vectors -> snapshot.get().test(design.projection(), stale, vectors));
+          vectors ->
+              ((SupportsRowFilter) snapshot.get()).test(design.projection(), stale, vectors));
     }
     snapshot
         .get()
@@ -322,7 +325,7 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
         .get()
         .read(
             new Projection(table, read),
-            SourceSnapshot.WHOLE_TABLE,
+            RowCondition.ALL_ROWS,
             writer::newBatch,
             batch -> {
               digest.add(batch);

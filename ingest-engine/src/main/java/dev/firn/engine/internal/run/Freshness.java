@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -13,7 +14,7 @@ import java.util.Optional;
 final class Freshness {
   private static final int MOST_SIGHTINGS = 1000;
 
-  private record Sighting(Instant time, String end) {}
+  private record Sighting(Instant time, SourcePosition end) {}
 
   private final Source source;
   private final Deque<Sighting> sightings = new ArrayDeque<>();
@@ -23,7 +24,7 @@ final class Freshness {
   }
 
   /** Says that the log ended at a position, at some time after the one given. */
-  void saw(Instant time, String end) {
+  void saw(Instant time, SourcePosition end) {
     if (sightings.size() == MOST_SIGHTINGS) {
       sightings.removeLast();
     }
@@ -31,7 +32,7 @@ final class Freshness {
   }
 
   /** The latest time that a position has newly reached. */
-  Optional<Instant> reach(String position) {
+  Optional<Instant> reach(SourcePosition position) {
     Instant reached = null;
     while (!sightings.isEmpty() && source.covers(position, sightings.getFirst().end)) {
       reached = sightings.removeFirst().time;

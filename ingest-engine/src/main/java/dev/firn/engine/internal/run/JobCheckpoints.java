@@ -4,6 +4,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.internal.events.Note;
 import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Instant;
 import java.util.Collection;
@@ -23,17 +25,17 @@ public final class JobCheckpoints implements AutoCloseable {
 
   /** The position of the last checkpoint. */
   public static String position(PipelineSettings settings, Lake lake) {
-    return Checkpoints.last(lake, settings.name()).orElseThrow().position();
+    return Checkpoints.last(lake, settings.name()).orElseThrow().position().text();
   }
 
   /** The tables of which events were passed before the last checkpoint. */
   public static Set<TableName> met(PipelineSettings settings, Lake lake) {
-    return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note()).met();
+    return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note().text()).met();
   }
 
   /** What the log has stored with the last checkpoint. */
   public static JsonNode logNote(PipelineSettings settings, Lake lake) {
-    return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note()).log();
+    return Note.fromJson(Checkpoints.last(lake, settings.name()).orElseThrow().note().text()).log();
   }
 
   public Checkpoint last() {
@@ -56,15 +58,15 @@ public final class JobCheckpoints implements AutoCloseable {
       Collection<Checkpoint.Entry> tables,
       Set<TableName> met,
       Optional<JsonNode> logNote) {
-    Note note = Note.fromJson(last().note()).meeting(met);
+    Note note = Note.fromJson(last().note().text()).meeting(met);
     checkpoints.writeIfNew(
         new Checkpoint(
-            position,
+            new SourcePosition(position),
             Instant.now(),
             List.copyOf(tables),
             "",
             Optional.empty(),
-            logNote.map(note::withLog).orElse(note).toJson()));
+            new SourceNote(logNote.map(note::withLog).orElse(note).toJson())));
   }
 
   @Override

@@ -10,6 +10,7 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.TableName;
 import java.io.Serializable;
 import java.util.HashSet;
@@ -33,10 +34,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
    */
   public static JobStart of(PipelineSettings settings) {
     Resources.requireArrow();
-    try (Source source =
-            settings
-                .source()
-                .connect(settings, () -> Memories.read(settings, settings.lake()::open));
+    try (Source source = settings.connect(() -> Memories.read(settings, settings.lake()::open));
         BufferAllocator allocator = new RootAllocator(Resources.OFF_HEAP_BYTES)) {
       source.lock();
       Optional<Source.LogState> log = source.log();
@@ -49,7 +47,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
           unwritten = requireReady(settings, lake, source, log, checkpoints.last().get());
         }
         return new JobStart(
-            checkpoints.identity(), checkpoints.last().orElseThrow().position(), unwritten);
+            checkpoints.identity(), checkpoints.last().orElseThrow().position().text(), unwritten);
       }
     } catch (RuntimeException e) {
       throw Failures.ofLake("The lake in " + settings.lake(), e);
@@ -74,7 +72,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
     if (gap.isPresent()) {
       throw new FirnException.NeedsDecision(LogCheck.explain(source, gap.get(), last));
     }
-    Set<TableName> unwritten = new HashSet<>(Note.fromJson(last.note()).met());
+    Set<TableName> unwritten = new HashSet<>(Note.fromJson(last.note().text()).met());
     unwritten.removeIf(table -> settings.ruleFor(table).isEmpty());
     Set<TableName> behind =
         new HashSet<>(
@@ -84,7 +82,9 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
       if (last.isLive(table.name())
           || TableState.of(table.table(), settings.name()).status() == TableState.Status.PARKED
           || Bookmark.read(table.table().properties(), settings.name())
-              .filter(bookmark -> source.covers(bookmark.position(), last.position()))
+              .filter(
+                  bookmark ->
+                      source.covers(new SourcePosition(bookmark.position()), last.position()))
               .isPresent()) {
         behind.remove(table.source());
       }

@@ -3,7 +3,9 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SupportsRestoreDetection;
 import dev.firn.engine.internal.source.Transaction;
 import java.time.Duration;
 import java.util.List;
@@ -80,7 +82,7 @@ final class LogCheck {
   static Optional<String> otherHistory(Source source, Source.LogState log, Checkpoint checkpoint) {
     Transaction expected = checkpoint.lastTransaction().orElse(null);
     if (expected == null
-        || checkpoint.incarnation().equals(source.incarnation())
+        || checkpoint.incarnation().equals(incarnation(source))
         || source.covers(log.start(), checkpoint.position())) {
       return Optional.empty();
     }
@@ -92,8 +94,7 @@ final class LogCheck {
         place = stream.advance(Duration.ofSeconds(1));
       }
       boolean same =
-          stream
-              .lastTransaction()
+          lastTransaction(stream)
               .map(expected::equals)
               .orElse(source.covers(log.start(), expected.end()));
       return same
@@ -104,9 +105,19 @@ final class LogCheck {
     }
   }
 
+  static String incarnation(Source source) {
+    return source instanceof SupportsRestoreDetection detecting ? detecting.incarnation() : "";
+  }
+
+  static Optional<Transaction> lastTransaction(ChangeStream stream) {
+    return stream instanceof SupportsRestoreDetection.TransactionTracker tracker
+        ? tracker.lastTransaction()
+        : Optional.empty();
+  }
+
   static String explain(Source source, String gap, Checkpoint checkpoint) {
     String remedy =
-        source.replay().isEmpty()
+        !(source instanceof Replay)
             ? "To make it equal to the source again"
             : "To go on with what the log has";
     return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. %s: firn recopy --all"

@@ -8,6 +8,9 @@ import dev.firn.engine.internal.plan.StagedCopy;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.SourceNote;
+import dev.firn.engine.internal.source.SourcePosition;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.HashMap;
 import java.util.List;
@@ -26,9 +29,9 @@ final class Memories {
     }
     try (Lake lake = lakes.get()) {
       Optional<Checkpoint> last = Checkpoints.last(lake, settings.name());
-      Map<TableName, String> fingerprints = new HashMap<>();
-      Map<TableName, List<String>> positions = new HashMap<>();
-      Map<TableName, String> staged = new HashMap<>();
+      Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
+      Map<TableName, List<SourcePosition>> positions = new HashMap<>();
+      Map<TableName, TableFingerprint> staged = new HashMap<>();
       for (LakeTable table : new LakeTables(lake, settings).ofPipeline()) {
         TableState state = TableState.of(table.table(), settings.name());
         if (!state.fingerprint().isEmpty()) {
@@ -43,7 +46,7 @@ final class Memories {
               table.source(),
               Stream.concat(
                       Bookmark.read(table.table().properties(), settings.name())
-                          .map(Bookmark::position)
+                          .map(bookmark -> new SourcePosition(bookmark.position()))
                           .stream(),
                       last
                           .filter(checkpoint -> checkpoint.isLive(table.name()))
@@ -54,7 +57,7 @@ final class Memories {
       }
       return new Memory(
           last.map(Checkpoint::position),
-          last.map(Checkpoint::note).orElse(""),
+          last.map(Checkpoint::note).orElse(SourceNote.NONE),
           fingerprints,
           positions,
           staged);

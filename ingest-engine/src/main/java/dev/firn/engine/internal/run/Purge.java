@@ -2,12 +2,13 @@ package dev.firn.engine.internal.run;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.catalog.internal.Tags;
-import dev.firn.engine.internal.events.DeadLetters;
 import dev.firn.engine.internal.plan.LakeTable;
 import dev.firn.engine.internal.plan.TablePlan;
 import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.internal.settings.DeadLetterTable;
 import dev.firn.feed.internal.Cursors;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.Commit;
@@ -15,15 +16,21 @@ import dev.firn.writer.internal.Compaction;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
 import dev.firn.writer.internal.Upkeep;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
 import org.apache.iceberg.ExpireSnapshots;
+import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.util.PropertyUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -56,12 +63,12 @@ final class Purge {
               + "they cannot be removed while gc.enabled is false. Set that property to true"
               + " first");
     }
-    Optional<String> letters = DeadLetters.withBytes(resources.lake(), resources.settings().name());
-    if (letters.isPresent()) {
+    TableIdentifier letters = DeadLetterTable.id(resources.settings().name());
+    if (hasRecordBytes(resources.lake(), letters)) {
       return Optional.of(
           cause
               + "so may the events in %s. Drop that table first, with its files"
-                  .formatted(letters.get()));
+                  .formatted(letters));
     }
     List<String> refs = usersRefs(table);
     return refs.isEmpty()
@@ -172,5 +179,21 @@ final class Purge {
       }
     }
     return false;
+  }
+
+  private static boolean hasRecordBytes(Lake lake, TableIdentifier deadLetters) {
+    if (!lake.catalog().tableExists(deadLetters)) {
+      return false;
+    }
+    try (CloseableIterable<FileScanTask> files =
+        lake.catalog()
+            .loadTable(deadLetters)
+            .newScan()
+            .filter(Expressions.notNull(DeadLetterTable.RECORD_COLUMN))
+            .planFiles()) {
+      return files.iterator().hasNext();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 }

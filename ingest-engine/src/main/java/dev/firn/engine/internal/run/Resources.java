@@ -9,6 +9,7 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsRedaction;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.TableShape;
@@ -90,7 +91,9 @@ public record Resources(
     Map<TableName, SourceTable> tables = new LinkedHashMap<>();
     for (SourceTable table : described) {
       TableRule rule = rule(table.name());
-      tables.put(table.name(), table.hiding(column -> rule.column(column.name()).hides()));
+      tables.put(
+          table.name(),
+          SupportsRedaction.redact(table, column -> rule.column(column.name()).hides()));
     }
     return tables;
   }

@@ -1,6 +1,9 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.plan.TablePlan;
+import dev.firn.engine.internal.source.NoRows;
+import dev.firn.engine.internal.source.Replay;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.engine.internal.source.Transaction;
@@ -70,13 +73,14 @@ final class Round {
    * @param first whether the log has no checkpoint yet, so that one is due at the snapshot
    * @param recopyDue whether a table that is only ever copied is due again
    */
-  End run(String logStart, boolean first, Predicate<TableName> recopyDue) {
+  End run(SourcePosition logStart, boolean first, Predicate<TableName> recopyDue) {
     boolean needsSnapshot =
         first || !copies.isEmpty() || follows.stream().anyMatch(Follower::needsSnapshot);
-    Optional<String> copiedAt = needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
+    Optional<SourcePosition> copiedAt =
+        needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
     // A source that has only a log finds its tables there, so it is read even while there are none.
-    boolean replays = resources.source().replay().isPresent();
-    Optional<String> cut = replays ? Optional.empty() : copiedAt;
+    boolean replays = resources.source() instanceof Replay;
+    Optional<SourcePosition> cut = replays ? Optional.empty() : copiedAt;
     // Completing a resumed copy takes the log, so that is a whole sync.
     if (goal.extent() == Goal.Extent.COPIES_ONLY
         && (replays || !follows.isEmpty())
@@ -87,13 +91,13 @@ final class Round {
       return awaitFirstCopies();
     }
     List<Checkpoint.Entry> settled = new ArrayList<>(resting);
-    String position;
+    SourcePosition position;
     if (follows.isEmpty() && !goal.isContinuous() && !replays) {
       position = cut.orElseGet(resources.source()::mark);
     } else {
       try (Streaming streaming =
           new Streaming(resources, checkpoints, copier, follows, resting, snapshot)) {
-        String mark = resources.source().mark();
+        SourcePosition mark = resources.source().mark();
         position = cut.orElse(mark);
         Predicate<Map<TableName, SourceTable>> outdated =
             now ->
@@ -113,7 +117,11 @@ final class Round {
       }
     }
     End end = finishAt(position, settled);
-    boolean behind = first && goal.extent() == Goal.Extent.CATCH_UP && snapshot.get().isPast();
+    boolean behind =
+        first
+            && goal.extent() == Goal.Extent.CATCH_UP
+            && snapshot.get() instanceof NoRows start
+            && start.isPast();
     return end == End.DONE && behind ? End.AGAIN : end;
   }
 
@@ -123,8 +131,8 @@ final class Round {
   }
 
   /** Starts the copies, and returns the position of their snapshot. */
-  private String startCopies(boolean first) {
-    String position = snapshot.get().position();
+  private SourcePosition startCopies(boolean first) {
+    SourcePosition position = snapshot.get().position();
     // The snapshot shows the tables as they were described only if they are still so after it.
     Map<TableName, SourceTable> now = resources.describe();
     for (TablePlan.Copy copy : copies) {
@@ -153,7 +161,7 @@ final class Round {
         || before.whyNotFollowed().isPresent() != table.whyNotFollowed().isPresent();
   }
 
-  private End finishAt(String position, List<Checkpoint.Entry> settled) {
+  private End finishAt(SourcePosition position, List<Checkpoint.Entry> settled) {
     if (!awaitCopies()) {
       return End.STOPPED;
     }

@@ -13,7 +13,9 @@ import dev.firn.engine.internal.settings.MaintenanceSettings;
 import dev.firn.engine.internal.settings.Nearest;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsTableCapture;
 import dev.firn.engine.internal.source.TableName;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
@@ -176,8 +178,11 @@ final class Run implements AutoCloseable {
       }
     }
     hidden.store(targets.values());
-    if (source.follow(
-        described.values().stream().filter(table -> table.whyNotFollowed().isEmpty()).toList())) {
+    if (source instanceof SupportsTableCapture capture
+        && capture.setCapturedTables(
+            described.values().stream()
+                .filter(table -> table.whyNotFollowed().isEmpty())
+                .toList())) {
       hidden = describe(lakeTables);
       if (!names.equals(List.copyOf(described.keySet()))) {
         throw new Replan("a table came or went");
@@ -186,7 +191,7 @@ final class Run implements AutoCloseable {
     }
     try (SharedSnapshot snapshot =
         new SharedSnapshot(freshLog ? source::restartLog : source::snapshot)) {
-      String logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
+      SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       List<TablePlan> plans = new ArrayList<>();
       described.values().stream()
           .filter(table -> !copier.isCopying(table.name()))
@@ -243,7 +248,8 @@ final class Run implements AutoCloseable {
     }
   }
 
-  private TablePlan plan(Planner planner, SourceTable table, LakeTable target, String logStart) {
+  private TablePlan plan(
+      Planner planner, SourceTable table, LakeTable target, SourcePosition logStart) {
     String cause = toPark.remove(table.name());
     if (cause != null) {
       return planner.park(target, cause);
@@ -301,7 +307,7 @@ final class Run implements AutoCloseable {
         .toList();
   }
 
-  private void admit(TablePlan plan, Round round, String logStart) {
+  private void admit(TablePlan plan, Round round, SourcePosition logStart) {
     parked.remove(plan.target().name());
     if (!(plan instanceof TablePlan.Rest rest)) {
       round.add(plan);
@@ -314,7 +320,8 @@ final class Run implements AutoCloseable {
         // An unfinished copy would be taken up again, whatever the table's state.
         writer.discardStage();
         writer.commit(
-            new Commit(Commit.Kind.CHANGES, writer.position().orElse(logStart), state.toJson()));
+            new Commit(
+                Commit.Kind.CHANGES, writer.position().orElse(logStart.text()), state.toJson()));
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
       round.add(new Checkpoint.Entry(target.name(), state.status(), writer.snapshotId()));

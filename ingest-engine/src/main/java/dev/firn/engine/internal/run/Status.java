@@ -9,6 +9,7 @@ import dev.firn.engine.internal.plan.LakeTables;
 import dev.firn.engine.internal.plan.TableState;
 import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SupportsLogRetention;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -101,7 +102,9 @@ public record Status(
           health,
           checkpoint,
           before.stream().mapToLong(Source.LogState::bytes).filter(bytes -> bytes >= 0).findAny(),
-          source == null ? OptionalLong.empty() : source.retainedBytes(),
+          source instanceof SupportsLogRetention retention
+              ? retention.retainedBytes()
+              : OptionalLong.empty(),
           problems,
           tables);
     }
@@ -146,7 +149,7 @@ public record Status(
             state.status(),
             state.reason(),
             vouchedFor
-                ? checkpoint.map(Checkpoint::position)
+                ? checkpoint.map(last -> last.position().text())
                 : Bookmark.read(table.properties(), settings.name()).map(Bookmark::position),
             PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
                 - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),

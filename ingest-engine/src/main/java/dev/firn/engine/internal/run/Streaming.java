@@ -6,7 +6,9 @@ import dev.firn.engine.internal.settings.PipelineSettings;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Replay;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsLogRetention;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
 import java.time.Instant;
@@ -29,6 +31,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Streaming implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Streaming.class);
+
   private static final Duration POLL = Duration.ofMillis(20);
 
   /** While tables are idle, checkpoints only let the log be recycled, which is not urgent. */
@@ -42,8 +45,8 @@ final class Streaming implements AutoCloseable {
    * @param outdated whether the source, as described now, needs a new plan
    */
   record Course(
-      String logStart,
-      String target,
+      SourcePosition logStart,
+      SourcePosition target,
       boolean continuous,
       Predicate<Map<TableName, SourceTable>> outdated) {}
 
@@ -55,12 +58,12 @@ final class Streaming implements AutoCloseable {
   private final List<Checkpoint.Entry> resting;
   private final List<Follower> followers = new ArrayList<>();
   private @Nullable Maintenance maintenance;
-  private String released = "";
+  private SourcePosition released = SourcePosition.NONE;
   private long committedChanges;
   private long lastCommit = System.nanoTime();
   private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINTS.toNanos();
-  private String from = "";
-  private String reached = "";
+  private SourcePosition from = SourcePosition.NONE;
+  private SourcePosition reached = SourcePosition.NONE;
   private boolean outdated;
 
   Streaming(
@@ -96,7 +99,7 @@ final class Streaming implements AutoCloseable {
     from =
         Stream.concat(
                 followers.stream().map(Follower::position),
-                source.replay().map(Replay::unread).stream())
+                Replay.of(source).map(Replay::unread).stream())
             .reduce(source::earliest)
             .orElse(course.target);
     try (ChangeStream stream =
@@ -164,7 +167,7 @@ final class Streaming implements AutoCloseable {
   }
 
   /** Where the stream stood when it met its target. */
-  String reached() {
+  SourcePosition reached() {
     return reached;
   }
 
@@ -188,7 +191,7 @@ final class Streaming implements AutoCloseable {
    * meets it again, so the source's own tables, where it has gone, commit first, and also while the
    * stream is behind them.
    */
-  private List<Follower> commitTables(String position) {
+  private List<Follower> commitTables(SourcePosition position) {
     List<Follower> own = followers.stream().filter(Follower::isSourcesOwn).toList();
     if (own.stream().anyMatch(Follower::isHeld)) {
       return List.of();
@@ -213,7 +216,7 @@ final class Streaming implements AutoCloseable {
 
   private void commit(ChangeStream stream, Course course) {
     long started = System.nanoTime();
-    String position = stream.position();
+    SourcePosition position = stream.position();
     stream.flush();
     checkSource(stream, course);
     List<Follower> due = commitTables(position);
@@ -257,7 +260,7 @@ final class Streaming implements AutoCloseable {
    * Writes a checkpoint if the stream has reached every table, and only then lets go of the log.
    */
   private void checkpoint(ChangeStream stream) {
-    String position = stream.position();
+    SourcePosition position = stream.position();
     Checkpoint last = checkpoints.last().orElseThrow();
     if (anyHeld()
         || Stream.concat(Stream.of(last.position()), followers.stream().map(Follower::position))
@@ -269,12 +272,11 @@ final class Streaming implements AutoCloseable {
         source,
         position,
         Stream.of(resting, entries(), copier.pendingEntries()).flatMap(List::stream).toList(),
-        stream
-            .lastTransaction()
+        LogCheck.lastTransaction(stream)
             .or(
                 () ->
                     last.lastTransaction().filter(unused -> source.covers(last.position(), from))));
-    String safe = copier.positions().reduce(position, source::earliest);
+    SourcePosition safe = copier.positions().reduce(position, source::earliest);
     if (!source.covers(released, safe)) {
       released = safe;
       stream.acknowledge(safe);
@@ -294,7 +296,10 @@ final class Streaming implements AutoCloseable {
         source
             .log()
             .filter(kept -> kept.broken().isEmpty())
-            .filter(kept -> !stream.maySkip() || source.covers(released, kept.start()))
+            .filter(
+                kept ->
+                    !(source instanceof SupportsLogRetention)
+                        || source.covers(released, kept.start()))
             .orElseThrow(() -> new Replan("the start of the source's log moved"));
     freshness.saw(asked, log.end());
   }

@@ -71,7 +71,7 @@ public record Tagging(String position, List<String> tagged, Map<String, String> 
                       ? latest
                       : Tags.set(latest, tag, snapshotFor(table, id, settings.name())).build();
                 }));
-    return new Tagging(checkpoint.position(), tagged, outside);
+    return new Tagging(checkpoint.position().text(), tagged, outside);
   }
 
   /** Returns the tables that had the tag. */

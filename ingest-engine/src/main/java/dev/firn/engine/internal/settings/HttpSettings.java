@@ -1,15 +1,12 @@
 package dev.firn.engine.internal.settings;
 
+import dev.firn.engine.internal.source.Hosts;
 import java.util.Optional;
-import java.util.regex.Pattern;
 
 /** Where the service listens, and what it asks of callers. */
 public record HttpSettings(String host, int port, Optional<String> token) {
   /** What {@code serve} uses if the file has no {@code http}. */
   public static final HttpSettings DEFAULT = new HttpSettings("127.0.0.1", 8181, Optional.empty());
-
-  private static final Pattern LOOPBACK =
-      Pattern.compile("(?i)localhost|127(\\.\\d{1,3}){3}|::1|\\[::1]");
 
   static HttpSettings read(Node http) {
     http.allowKeys("host", "port", "token");
@@ -19,7 +16,7 @@ public record HttpSettings(String host, int port, Optional<String> token) {
       throw token.get().error("must not be empty, and takes only ASCII without spaces");
     }
     Optional<Node> host = http.find("host");
-    if (host.isPresent() && token.isEmpty() && !isLoopback(host.get().text())) {
+    if (host.isPresent() && token.isEmpty() && !Hosts.isLoopback(host.get().text())) {
       throw host.get()
           .error(
               "is beyond loopback, where anyone could read the lake and change settings. Set"
@@ -29,11 +26,6 @@ public record HttpSettings(String host, int port, Optional<String> token) {
         host.map(Node::text).orElse(DEFAULT.host),
         http.find("port").map(port -> (int) port.number(1, 65_535)).orElse(DEFAULT.port),
         token.map(Node::text));
-  }
-
-  /** Whether a host's name means this machine, whatever DNS says. */
-  public static boolean isLoopback(String host) {
-    return LOOPBACK.matcher(host).matches();
   }
 
   /** The address for a client on this machine. Never the token. */

@@ -6,6 +6,7 @@ import dev.firn.catalog.Lake;
 import dev.firn.catalog.internal.EmbeddedLake;
 import dev.firn.catalog.internal.LakeAddress;
 import dev.firn.catalog.internal.remote.RemoteLake;
+import dev.firn.engine.internal.source.TableName;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
@@ -15,7 +16,7 @@ import org.apache.iceberg.catalog.Namespace;
 /** Where tables go. Its {@code toString} names the lake in messages, with no secret. */
 public record LakeSettings(LakeAddress address, int formatVersion, String namespacePrefix) {
   /** The namespace of Firn's own tables. */
-  public static final String META = "firn_meta";
+  public static final String META = TableName.FIRN_SCHEMA;
 
   static LakeSettings read(Node lake, Path folder) {
     lake.allowKeys("path", "catalog", "format-version", "namespace-prefix");

@@ -34,7 +34,8 @@ public final class PipelineFile {
 
   /** The source's {@code type}, read without loading any driver. */
   public static String sourceType(String text, Path file, Map<String, String> environment) {
-    return SourceTypes.of(YamlReader.read(file.toString(), text, environment).require("source"));
+    return SourceTypes.load()
+        .typeOf(YamlReader.read(file.toString(), text, environment).require("source"));
   }
 
   static PipelineSettings read(Node root, Path file) {
@@ -58,7 +59,7 @@ public final class PipelineFile {
     Optional<Mask> keyedMask = ColumnRules.keyedMask(root);
     return new PipelineSettings(
         name(root.require("name")),
-        SourceTypes.read(root.require("source"), folder),
+        SourceTypes.load().read(root.require("source"), folder),
         LakeSettings.read(root.require("lake"), folder),
         commit(root.find("commit")),
         MaintenanceSettings.read(root.find("maintenance")),

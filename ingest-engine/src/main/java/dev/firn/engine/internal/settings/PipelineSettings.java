@@ -1,11 +1,13 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.engine.internal.source.Mask;
-import dev.firn.engine.internal.source.TableName;
+import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.internal.source.Source;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 
 /**
  * A whole pipeline file.
@@ -25,7 +27,8 @@ public record PipelineSettings(
     Optional<Mask> keyedMask,
     List<TableRule> tables,
     ServiceSettings service,
-    Optional<PublishSettings> publish) {
+    Optional<PublishSettings> publish)
+    implements PipelineRules {
 
   public PipelineSettings {
     tables.forEach(source::admit);
@@ -34,15 +37,11 @@ public record PipelineSettings(
   /** A commit follows the first transaction that ends after either limit is reached. */
   public record CommitSettings(Duration interval, long maxRows) {}
 
-  public Optional<TableRule> ruleFor(TableName table) {
-    return source
-        .ownRule(name, table)
-        .or(() -> tables.stream().filter(rule -> rule.matches(table)).findFirst());
-  }
-
-  /** Whether any rule excludes or masks a column. */
-  public boolean hidesColumns() {
-    return tables.stream().anyMatch(rule -> !rule.hiddenNames().isEmpty());
+  /** Connects to the source, which gets what the lake has stored for it from the supplier. */
+  public Source connect(Supplier<Memory> state) {
+    Path lockFolder = lake.folder().orElse(cacheFolder);
+    return source.connect(
+        new SourceContext(name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state));
   }
 
   /** Whether the rules for tables are those of other settings, on whatever lines they stand. */

@@ -1,20 +1,17 @@
 package dev.firn.engine.internal.settings;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Memory;
 import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.TableName;
 import java.util.Optional;
-import java.util.function.Supplier;
 
 /** The {@code source} of a pipeline file. Its {@code toString} is an address, with no secret. */
 public interface SourceSettings {
   /**
-   * Connects, and changes nothing.
-   *
-   * @param memory reads the lake afresh at each call
+   * Connects, and changes nothing. It may be called many times, on any thread, and throws as a
+   * {@link Source} does.
    */
-  Source connect(PipelineSettings pipeline, Supplier<Memory> memory);
+  Source connect(SourceContext context);
 
   /** Refuses a rule that this kind of source cannot honour. */
   default void admit(TableRule rule) {

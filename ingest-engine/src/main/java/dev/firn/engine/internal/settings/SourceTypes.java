@@ -1,31 +1,55 @@
 package dev.firn.engine.internal.settings;
 
-import dev.firn.engine.internal.events.EventSettings;
-import dev.firn.engine.internal.events.JobSettings;
-import dev.firn.engine.internal.mongodb.MongoSettings;
-import dev.firn.engine.internal.mysql.MySqlSettings;
-import dev.firn.engine.internal.postgres.PostgresSettings;
+import dev.firn.catalog.FirnException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.ServiceConfigurationError;
+import java.util.ServiceLoader;
+import java.util.TreeMap;
 
-/** The kinds of source, by their {@code type}. */
+/** The kinds of source on the class path, by their {@code type}. */
 final class SourceTypes {
-  private SourceTypes() {}
+  private final Map<String, List<SourceFactory>> factories = new TreeMap<>();
 
-  /** Takes the folder that relative paths start from. */
-  static SourceSettings read(Node source, Path folder) {
-    return switch (of(source)) {
-      case "mysql", "mariadb" -> MySqlSettings.read(source);
-      case "mongodb" -> MongoSettings.read(source);
-      case "kafka" -> EventSettings.readKafka(source);
-      case "files" -> EventSettings.readFiles(source, folder);
-      case "flink" -> JobSettings.read(source);
-      default -> PostgresSettings.read(source);
-    };
+  SourceTypes(Iterable<SourceFactory> found) {
+    try {
+      for (SourceFactory factory : found) {
+        for (String type : factory.types()) {
+          factories.computeIfAbsent(type, key -> new ArrayList<>()).add(factory);
+        }
+      }
+    } catch (ServiceConfigurationError | LinkageError e) {
+      throw new FirnException.BadSettings(
+          "A source on the class path cannot be loaded: %s. Remove its jar, or add the jars that it needs."
+              .formatted(e.getMessage()),
+          e);
+    }
   }
 
-  static String of(Node source) {
-    return source
-        .require("type")
-        .oneOf("postgres", "mysql", "mariadb", "mongodb", "kafka", "files", "flink");
+  /** Uses Firn's own class loader, because a host such as Flink may give the thread another. */
+  static SourceTypes load() {
+    return new SourceTypes(
+        ServiceLoader.load(SourceFactory.class, SourceTypes.class.getClassLoader()));
+  }
+
+  /** Takes the folder that relative paths start from. */
+  SourceSettings read(Node source, Path folder) {
+    String type = typeOf(source);
+    List<SourceFactory> matching = factories.getOrDefault(type, List.of());
+    if (matching.size() > 1) {
+      throw source
+          .require("type")
+          .error(
+              "is %s, which several sources on the class path claim: %s. Remove all but one of their jars"
+                  .formatted(
+                      type, matching.stream().map(each -> each.getClass().getName()).toList()));
+    }
+    return matching.get(0).read(source, folder);
+  }
+
+  String typeOf(Node source) {
+    return source.require("type").oneOf(factories.keySet().toArray(String[]::new));
   }
 }

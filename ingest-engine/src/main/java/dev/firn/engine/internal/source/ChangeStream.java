@@ -1,7 +1,6 @@
 package dev.firn.engine.internal.source;
 
 import java.time.Duration;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,26 +26,13 @@ public interface ChangeStream extends AutoCloseable {
   }
 
   /** Sets a position that the stream must not pass, or with null lifts it. */
-  void stopAt(@Nullable String limit);
+  void stopAt(@Nullable SourcePosition limit);
 
   /** Reads to the end of a transaction, or some way into a large one, waiting at most so long. */
   Place advance(Duration wait);
 
   /** The position after the last whole transaction. */
-  String position();
-
-  /**
-   * The last whole transaction that this stream has read, whether any table wanted it or not. None
-   * where the source finds a restored database out by itself.
-   */
-  default Optional<Transaction> lastTransaction() {
-    return Optional.empty();
-  }
-
-  /** Whether it would go on without a word if the log had lost what it was about to read. */
-  default boolean maySkip() {
-    return false;
-  }
+  SourcePosition position();
 
   /** The row changes delivered so far. */
   long changes();
@@ -58,7 +44,7 @@ public interface ChangeStream extends AutoCloseable {
    * Lets the source recycle its log up to a position. It takes effect by {@link #close} at the
    * latest.
    */
-  void acknowledge(String position);
+  void acknowledge(SourcePosition position);
 
   @Override
   void close();

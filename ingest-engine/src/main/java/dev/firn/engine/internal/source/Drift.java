@@ -27,7 +27,7 @@ public record Drift(
    * @param columnIds the columns that the condition reads
    * @param onlyAdded whether rows may have come, but none gone or changed
    */
-  public record RowFilter(String condition, List<Integer> columnIds, boolean onlyAdded) {}
+  public record RowFilter(RowCondition condition, List<Integer> columnIds, boolean onlyAdded) {}
 
   public static Drift rewritten(String reason) {
     return new Drift(Optional.of(reason), true, Set.of(), Optional.empty());

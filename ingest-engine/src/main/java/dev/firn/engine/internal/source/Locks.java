@@ -2,7 +2,7 @@ package dev.firn.engine.internal.source;
 
 import dev.firn.catalog.FirnException;
 
-/** What every source says when {@link Source#lock} fails. */
+/** What every source says when another command has its lock. */
 public final class Locks {
   private Locks() {}
 

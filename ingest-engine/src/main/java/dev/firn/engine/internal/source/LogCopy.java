@@ -7,10 +7,10 @@ import java.util.List;
  */
 public interface LogCopy extends AutoCloseable {
   /** The earliest position that the copy has. */
-  String start();
+  SourcePosition start();
 
   /** Delivers the tables' changes up to a position. */
-  void replay(List<Subscription> tables, String until);
+  void replay(List<Subscription> tables, SourcePosition until);
 
   @Override
   void close();

@@ -8,7 +8,7 @@ import java.util.Optional;
  * What the lake has stored for a source.
  *
  * @param position of the last checkpoint
- * @param note the source's {@link Source#note} at that checkpoint; empty if there is none
+ * @param note the source's own note at that checkpoint; empty if there is none
  * @param fingerprints of each table that has been copied, as of the table's own position
  * @param positions of each live table: its own, and the checkpoint's if that vouches for it. It
  *     needs the log from the later one
@@ -16,10 +16,11 @@ import java.util.Optional;
  *     their columns
  */
 public record Memory(
-    Optional<String> position,
-    String note,
-    Map<TableName, String> fingerprints,
-    Map<TableName, List<String>> positions,
-    Map<TableName, String> staged) {
-  public static final Memory BLANK = new Memory(Optional.empty(), "", Map.of(), Map.of(), Map.of());
+    Optional<SourcePosition> position,
+    SourceNote note,
+    Map<TableName, TableFingerprint> fingerprints,
+    Map<TableName, List<SourcePosition>> positions,
+    Map<TableName, TableFingerprint> staged) {
+  public static final Memory BLANK =
+      new Memory(Optional.empty(), SourceNote.NONE, Map.of(), Map.of(), Map.of());
 }

@@ -6,10 +6,10 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 
 /** What stands in for a copy where tables start empty at a position. */
-public record NoRows(String position, boolean isPast) implements SourceSnapshot {
+public record NoRows(SourcePosition position, boolean isPast) implements SourceSnapshot {
 
   @Override
-  public List<String> split(SourceTable table, int ranges) {
+  public List<RowCondition> split(SourceTable table, int ranges) {
     return List.of();
   }
 
@@ -21,7 +21,7 @@ public record NoRows(String position, boolean isPast) implements SourceSnapshot 
   @Override
   public void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {}
 

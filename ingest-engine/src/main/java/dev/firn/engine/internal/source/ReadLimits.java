@@ -11,8 +11,8 @@ public interface ReadLimits {
    * Why not even a copy may be made, with the fix: it would lack rows, or read what the source
    * withholds. Such a table also has a {@link SourceTable#whyNotFollowed}.
    */
-  Optional<String> whyNotRead(String fingerprint);
+  Optional<String> whyNotRead(TableFingerprint fingerprint);
 
   /** What the source now withholds, and the lake may have from before, in a few words. */
-  Optional<String> withheldSince(String fingerprint);
+  Optional<String> withheldSince(TableFingerprint fingerprint);
 }

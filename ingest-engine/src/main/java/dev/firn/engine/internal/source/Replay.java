@@ -1,15 +1,22 @@
 package dev.firn.engine.internal.source;
 
+import java.util.Optional;
+
 /**
  * What takes the place of copying for a source that has nothing but its log. Such a source learns
  * its tables as it meets them, and a table starts empty, before its first change.
  */
 public interface Replay {
+  /** The source, if it has only a log. */
+  static Optional<Replay> of(Source source) {
+    return source instanceof Replay replay ? Optional.of(replay) : Optional.empty();
+  }
+
   /** From where the log must be read to meet every wanted table that is not described yet. */
-  String unread();
+  SourcePosition unread();
 
   /** The latest position that is known to be before every change of a table that the log has. */
-  String start(TableName table);
+  SourcePosition start(TableName table);
 
   /** Whether a table that is new to the lake had changes that the log may no longer have. */
   boolean mayHaveLostStart(SourceTable table);
@@ -32,8 +39,8 @@ public interface Replay {
   /**
    * Whether a table at a position may get changes that it has again, if it is to {@link #resume}.
    */
-  boolean repeats(String position);
+  boolean repeats(SourcePosition position);
 
   /** Where to go on for a table at a position: there, or else after the gap that follows it. */
-  String resume(String position);
+  SourcePosition resume(SourcePosition position);
 }

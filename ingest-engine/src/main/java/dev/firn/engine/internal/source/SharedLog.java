@@ -10,10 +10,11 @@ import java.util.function.BiFunction;
  *
  * @param streams opens a stream for some tables that are to be read up to a position
  */
-public record SharedLog(String start, BiFunction<List<Subscription>, String, ChangeStream> streams)
+public record SharedLog(
+    SourcePosition start, BiFunction<List<Subscription>, SourcePosition, ChangeStream> streams)
     implements LogCopy {
   @Override
-  public void replay(List<Subscription> tables, String until) {
+  public void replay(List<Subscription> tables, SourcePosition until) {
     try (ChangeStream stream = streams.apply(tables, until)) {
       stream.stopAt(until);
       ChangeStream.Place place = ChangeStream.Place.BETWEEN_TRANSACTIONS;

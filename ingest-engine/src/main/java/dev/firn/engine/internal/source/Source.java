@@ -2,104 +2,110 @@ package dev.firn.engine.internal.source;
 
 import java.util.List;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.function.Predicate;
 
 /**
- * A database with a log of its changes. A <i>position</i> is a point between two transactions of
- * that log, written as a string that only the source can order. One thread uses a source.
+ * A connection to a database that has a log of its changes. This is all that a source must
+ * implement. It adds what else it can do by implementing interfaces of {@code
+ * dev.firn.source.ability}.
+ *
+ * <p><b>Order of calls.</b> A command that writes calls {@link #lock} once, and then repeats this
+ * cycle whenever a table has to be planned anew:
+ *
+ * <ol>
+ *   <li>{@link #log}, to see whether the log still continues from the lake's position;
+ *   <li>{@link #describe}, which is also called before each commit, while a stream is open;
+ *   <li>{@link #restartLog} if the pipeline is new or starts over, or else {@link #snapshot} if a
+ *       table has to be copied;
+ *   <li>{@link #mark}, and {@link #stream}, which is read up to there or, in a service, without
+ *       end;
+ *   <li>{@link ChangeStream#acknowledge} or {@link #acknowledge}, after each checkpoint.
+ * </ol>
+ *
+ * Commands that only read ({@code check}, {@code status}, {@code verify}) take no lock, and may run
+ * beside a writer. {@link #close} comes last, after every stream and snapshot has been closed.
+ *
+ * <p><b>Threads.</b> One thread at a time uses a source and its streams, though not always the same
+ * one. Only {@link #covers} may be called by several at once. Snapshots are read by other threads
+ * meanwhile, so they need connections of their own.
+ *
+ * <p><b>Failures.</b> Any method may throw a {@code FirnException}, whose message is shown to the
+ * user and should name the fix: {@code OutsideFailure} if trying again may help, as a service then
+ * does with a new source; {@code BadSettings} if the pipeline file or the database must be changed;
+ * {@code NeedsDecision} if a person must decide. Any other exception counts as a bug.
  */
 public interface Source extends AutoCloseable {
   /**
-   * Whether a position is past every transaction that another is past. Of two positions, neither
-   * may cover the other.
+   * Whether a position is past every transaction that another is past. In a log of several
+   * partitions this may be false both ways.
    */
-  boolean covers(String position, String other);
+  boolean covers(SourcePosition position, SourcePosition other);
 
-  /** The latest position that both cover. */
-  default String earliest(String left, String right) {
+  /** The latest position that is at or before both. A log of several partitions overrides this. */
+  default SourcePosition earliest(SourcePosition left, SourcePosition right) {
     return covers(left, right) ? right : left;
   }
 
-  /** Tests what following these tables needs of the source, and changes nothing. */
+  /** Tests what capturing these tables needs, for {@code firn check}. It changes nothing. */
   List<Finding> check(List<SourceTable> tables);
 
-  /** What else to store with a checkpoint at a position, to get back as {@link Memory#note}. */
-  default String note(String position) {
-    return "";
-  }
-
-  /**
-   * Present if the source has only its log, and no tables to copy or to compare with. Its snapshots
-   * then show the log's beginning, where there are no rows.
-   */
-  default Optional<Replay> replay() {
-    return Optional.empty();
-  }
-
-  /** What holds the log for a pipeline, in the source's words. */
+  /** What messages call the log, such as "binlog". */
   default String logName() {
     return "log";
   }
 
-  /** Makes this the only writing command of its pipeline, for as long as the source stays open. */
+  /**
+   * Makes this the only writing command of its pipeline until the source is closed. It throws an
+   * {@code OutsideFailure} if another one has the lock.
+   */
   void lock();
 
+  /** The wanted tables as they are now, in an order that stays the same from call to call. */
   List<SourceTable> describe(Predicate<TableName> wanted);
 
-  /** Makes the log carry exactly these tables. Returns whether their descriptions have changed. */
-  boolean follow(List<SourceTable> tables);
-
-  /** The table's size on the source's disk. */
+  /** About how large the table is in the source. It decides how a copy is split. */
   long bytes(SourceTable table);
 
-  /** The log that the source keeps for this pipeline, if it keeps any. */
+  /**
+   * The part of the log that the pipeline can still read. It is empty until {@link #restartLog} has
+   * been called for the pipeline, in this run or an earlier one. A source that keeps nothing for a
+   * pipeline knows of an earlier run by {@link Memory#position}.
+   */
   Optional<LogState> log();
 
-  /** How much log the source holds on to for this pipeline alone. */
-  default OptionalLong retainedBytes() {
-    return OptionalLong.empty();
-  }
-
-  /** A copy of that log, which must exist. */
-  LogCopy copyLog();
-
-  /**
-   * Changes whenever the database is started, for a source whose streams tell their last
-   * transaction.
-   */
-  default String incarnation() {
-    return "";
-  }
-
-  /** Starts keeping the log afresh, and returns the database as of its beginning. */
+  /** Starts keeping the log afresh, and returns the database as of the log's beginning. */
   SourceSnapshot restartLog();
 
-  /** Stops keeping the log and removes all that the pipeline has made in the database. */
-  void detach();
-
-  /** The database as of now. */
+  /** The database as of now. The caller closes it. */
   SourceSnapshot snapshot();
 
-  /** The log's end. A stream that is told to stop there, or earlier, will get there. */
-  String mark();
+  /** The log's end. A stream that is told to stop there, or earlier, must get there. */
+  SourcePosition mark();
 
-  /** Reads the log from a position on. */
-  ChangeStream stream(String from, List<Subscription> tables);
+  /**
+   * Reads the transactions after a position. The caller closes the stream before it opens another.
+   *
+   * @param from a position that this source has returned, in this run or an earlier one
+   */
+  ChangeStream stream(SourcePosition from, List<Subscription> tables);
 
-  /** Lets the source recycle its log up to a position, while no stream is open. */
-  void acknowledge(String position);
+  /**
+   * Says that the lake has everything up to a position, so the source may discard that part of its
+   * log. It is called while no stream is open.
+   */
+  void acknowledge(SourcePosition position);
 
   @Override
   void close();
 
   /**
-   * The log that is kept for a pipeline.
+   * The log that is kept for a pipeline. If the lake's position is not between its start and its
+   * end, Firn reports a gap and changes nothing.
    *
-   * @param start the earliest position that can still be read
+   * @param start the earliest position that can still be read from
    * @param end where the log ends now
    * @param bytes how much lies between them, or -1 if the source cannot tell
    * @param broken why it cannot be read at all, if that is so
    */
-  record LogState(String start, String end, long bytes, Optional<String> broken) {}
+  record LogState(SourcePosition start, SourcePosition end, long bytes, Optional<String> broken) {}
 }

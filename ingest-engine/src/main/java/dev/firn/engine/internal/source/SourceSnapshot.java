@@ -2,62 +2,46 @@ package dev.firn.engine.internal.source;
 
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.List;
-import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
-import org.apache.arrow.vector.FieldVector;
 
-/** The database as of exactly one position. Thread-safe. */
+/**
+ * The database as of exactly one position: it has every transaction before the position, and none
+ * after. It must be thread-safe, since several threads {@link #split} and {@link #read} tables at
+ * once while the source streams others. It throws as a {@link Source} does, and an {@link
+ * OutOfStep} for a table that is no longer as described.
+ */
 public interface SourceSnapshot extends AutoCloseable {
-  /** Every row of a table, as a range. */
-  String WHOLE_TABLE = "";
-
-  String position();
+  SourcePosition position();
 
   /**
-   * False once the source has had to read rows of a later time. Its log, applied from the position
-   * on, must then make them right.
-   */
-  default boolean isExact() {
-    return true;
-  }
-
-  /** Whether it shows a time before it was taken, so that a sync has to go on from there. */
-  default boolean isPast() {
-    return false;
-  }
-
-  /**
-   * Splits a table for copying.
+   * Splits a table so that several threads can copy it, and an interrupted copy can be resumed.
    *
-   * @return conditions, in the source's dialect, of which each row meets exactly one
+   * @param ranges about how many are wanted
+   * @return conditions of which each row meets exactly one
    */
-  List<String> split(SourceTable table, int ranges);
+  default List<RowCondition> split(SourceTable table, int ranges) {
+    return List.of(RowCondition.ALL_ROWS);
+  }
 
-  /** About how many rows a table has. */
+  /** About how many rows a table has, to show a copy's progress. */
   long estimateRows(SourceTable table);
 
   /**
-   * Reads the rows that meet a condition, in key order, as inserts. The receiver is given the batch
-   * whenever it is full, and returns an empty one to go on with; the last one is closed.
+   * Reads the rows that meet a condition, in key order, as inserts.
+   *
+   * @param first supplies the first batch to fill
+   * @param receiver takes the batch when it is full and after the last row, on the calling thread,
+   *     and returns an empty one. This method closes the batch that it holds at the end, also if it
+   *     throws
    */
   void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver);
 
-  /**
-   * Tests rows of the lake against a filter.
-   *
-   * @param vectors one for each of the filter's columns, then the rescued values
-   */
-  default IntPredicate test(
-      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-    throw new IllegalStateException("No drift of this source has a filter");
-  }
-
-  /** Ends the snapshot, and with it any read that is under way. */
+  /** Ends the snapshot, and with it any read that is under way. It may be called twice. */
   @Override
   void close();
 }

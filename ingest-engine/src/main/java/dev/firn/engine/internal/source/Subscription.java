@@ -14,8 +14,8 @@ import java.util.Optional;
  */
 public record Subscription(
     Projection projection,
-    String from,
-    String fingerprint,
+    SourcePosition from,
+    TableFingerprint fingerprint,
     Optional<SourceSnapshot> readBack,
     Receiver receiver) {
   /** How the changes to come relate to the rows that a table has. */

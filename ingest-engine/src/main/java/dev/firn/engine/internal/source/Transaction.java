@@ -6,4 +6,4 @@ package dev.firn.engine.internal.source;
  * @param end the position right after it
  * @param id tells it from one that ends at the same position in another history of the database
  */
-public record Transaction(String end, String id) {}
+public record Transaction(SourcePosition end, String id) {}

@@ -3,6 +3,7 @@ package dev.firn.engine.internal.verify;
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.engine.internal.plan.TableDesign;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.feed.TableRows;
 import dev.firn.writer.internal.ChangeBatch;
@@ -39,7 +40,7 @@ final class Sides {
   private final TableDesign design;
   private final HashedRows.Columns columns;
   private final SourceSnapshot snapshot;
-  private final List<String> ranges;
+  private final List<RowCondition> ranges;
   private final List<TableRows> files;
   private final Supplier<ChangeBatch> batches;
 

@@ -16,10 +16,14 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.ReadLimits;
+import dev.firn.engine.internal.source.SharedLog;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsLogCopy;
+import dev.firn.engine.internal.source.SupportsSnapshotExpiry;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
@@ -77,10 +81,10 @@ public final class Verifier {
    */
   public void run(
       boolean hasGap, Supplier<Optional<Checkpoint>> checkpoints, Consumer<Verdict> report) {
-    try (LogCopy log = hasGap ? null : source.copyLog()) {
+    try (LogCopy log = hasGap ? null : copyLog()) {
       Optional<Checkpoint> checkpoint = checkpoints.get();
       // The log does not reach back to a table that is waiting for a new copy.
-      BiPredicate<String, String> cutOff =
+      BiPredicate<String, SourcePosition> cutOff =
           (table, position) ->
               log != null
                   && !source.covers(position, log.start())
@@ -114,9 +118,20 @@ public final class Verifier {
     }
   }
 
+  private LogCopy copyLog() {
+    if (source instanceof SupportsLogCopy copying) {
+      return copying.copyLog();
+    }
+    SourcePosition start = source.log().orElseThrow().start();
+    return new SharedLog(start, (tables, until) -> source.stream(start, tables));
+  }
+
   /** Adds a table to the subjects, or returns why it cannot be one. */
   private Optional<String> admit(
-      SourceTable table, LakeTable target, boolean hasGap, BiPredicate<String, String> cutOff) {
+      SourceTable table,
+      LakeTable target,
+      boolean hasGap,
+      BiPredicate<String, SourcePosition> cutOff) {
     TableState state = TableState.of(target.table(), settings.name());
     if (state.status() == TableState.Status.COPYING) {
       return Optional.of("it has not been copied yet");
@@ -140,8 +155,9 @@ public final class Verifier {
               ? "a change to its definition is in flight"
               : "it is " + state.status().label() + ", and has another schema than its source");
     }
-    String position =
-        Bookmark.read(target.table().properties(), settings.name()).orElseThrow().position();
+    SourcePosition position =
+        new SourcePosition(
+            Bookmark.read(target.table().properties(), settings.name()).orElseThrow().position());
     if (follows && cutOff.test(target.name(), position)) {
       return Optional.of("a new copy of it is in flight");
     }
@@ -164,7 +180,7 @@ public final class Verifier {
                 subject ->
                     new Subscription(
                         subject.design.projection(),
-                        subject.writer.position().orElseThrow(),
+                        new SourcePosition(subject.writer.position().orElseThrow()),
                         subject.state.fingerprint(),
                         Optional.empty(),
                         subject.inFlight))
@@ -201,7 +217,8 @@ public final class Verifier {
         .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
       return Verdict.notCompared(name, "its definition changed during the comparison");
     }
-    if (!snapshot.isExact() && comparison.verdict(name, false).differences() > 0) {
+    if (SupportsSnapshotExpiry.hasExpired(snapshot)
+        && comparison.verdict(name, false).differences() > 0) {
       return Verdict.notCompared(name, "the source did not keep its snapshot for long enough");
     }
     if (numbers.isOutgrown()) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.engine.internal.postgres.Fingerprint.Column;
 import dev.firn.engine.internal.postgres.Fingerprint.Storage;
 import dev.firn.engine.internal.source.Drift;
+import dev.firn.engine.internal.source.RowCondition;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -67,9 +68,9 @@ class DriftsTest {
     Fingerprint one = Prints.with(PLAIN, LOW);
     Fingerprint both = Prints.with(PLAIN, LOW, HIGH);
     assertThat(drift(one, both).staleRows())
-        .contains(new Drift.RowFilter("(a >= 5)", List.of(2), true));
+        .contains(new Drift.RowFilter(new RowCondition("(a >= 5)"), List.of(2), true));
     assertThat(drift(both, one).staleRows())
-        .contains(new Drift.RowFilter("(a >= 5)", List.of(2), false));
+        .contains(new Drift.RowFilter(new RowCondition("(a >= 5)"), List.of(2), false));
   }
 
   @Test
@@ -78,9 +79,10 @@ class DriftsTest {
     Storage odd = new Storage(13, 13, "8 ", "satisfies_hash_partition('20'::oid, 2, 1, b)");
     Fingerprint all = Prints.with(PLAIN, LOW, even, odd);
 
-    assertThat(drift(all, Prints.with(PLAIN, LOW, even)).staleRows().orElseThrow().condition())
+    assertThat(
+            drift(all, Prints.with(PLAIN, LOW, even)).staleRows().orElseThrow().condition().text())
         .isEqualTo("(" + odd.condition() + ")");
-    assertThat(drift(all, Prints.with(PLAIN, LOW)).staleRows().orElseThrow().condition())
+    assertThat(drift(all, Prints.with(PLAIN, LOW)).staleRows().orElseThrow().condition().text())
         .doesNotContain("satisfies_hash_partition");
   }
 

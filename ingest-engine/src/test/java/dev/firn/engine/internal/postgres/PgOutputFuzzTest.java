@@ -9,6 +9,7 @@ import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.firn.engine.internal.BatchRows;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
@@ -114,7 +115,11 @@ class PgOutputFuzzTest {
             .map(column -> new Projection.Output(column, column.type(), null, column.id() - 1))
             .toList();
     return new Subscription(
-        new Projection(TABLE, outputs), "0/1", TABLE.fingerprint(), Optional.empty(), rows);
+        new Projection(TABLE, outputs),
+        new SourcePosition("0/1"),
+        TABLE.fingerprint(),
+        Optional.empty(),
+        rows);
   }
 
   private static ByteBuffer buffer(String message, String around) {

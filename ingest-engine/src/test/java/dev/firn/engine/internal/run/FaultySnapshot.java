@@ -1,19 +1,18 @@
 package dev.firn.engine.internal.run;
 
 import dev.firn.engine.internal.run.ModelDatabase.Row;
-import dev.firn.engine.internal.source.Drift;
 import dev.firn.engine.internal.source.Projection;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.Comparator;
 import java.util.List;
-import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.apache.arrow.vector.FieldVector;
 
 /** The model database at one position. A condition is a list of ids, separated by commas. */
 final class FaultySnapshot implements SourceSnapshot {
@@ -31,12 +30,12 @@ final class FaultySnapshot implements SourceSnapshot {
   }
 
   @Override
-  public String position() {
-    return Integer.toString(position);
+  public SourcePosition position() {
+    return new SourcePosition(Integer.toString(position));
   }
 
   @Override
-  public List<String> split(SourceTable table, int wanted) {
+  public List<RowCondition> split(SourceTable table, int wanted) {
     int ranges = ((ModelTable) table).ranges();
     return IntStream.range(0, ranges)
         .mapToObj(
@@ -45,6 +44,7 @@ final class FaultySnapshot implements SourceSnapshot {
                     .filter(id -> id * ranges / ModelDatabase.KEYS == range)
                     .mapToObj(Integer::toString)
                     .collect(Collectors.joining(",")))
+        .map(RowCondition::new)
         .toList();
   }
 
@@ -56,14 +56,17 @@ final class FaultySnapshot implements SourceSnapshot {
   @Override
   public void read(
       Projection projection,
-      String condition,
+      RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     String table = projection.table().identity();
-    List<String> ids = List.of(condition.split(",", -1));
+    List<String> ids = List.of(condition.text().split(",", -1));
     List<Row> rows =
         database.rows(table, position).stream()
-            .filter(row -> condition.equals(WHOLE_TABLE) || ids.contains(Long.toString(row.id())))
+            .filter(
+                row ->
+                    condition.equals(RowCondition.ALL_ROWS)
+                        || ids.contains(Long.toString(row.id())))
             .sorted(Comparator.comparingLong(Row::id))
             .toList();
     ChangeBatch batch = first.get();
@@ -80,12 +83,6 @@ final class FaultySnapshot implements SourceSnapshot {
     } finally {
       batch.close();
     }
-  }
-
-  @Override
-  public IntPredicate test(
-      Projection projection, Drift.RowFilter filter, List<FieldVector> vectors) {
-    throw new UnsupportedOperationException();
   }
 
   @Override

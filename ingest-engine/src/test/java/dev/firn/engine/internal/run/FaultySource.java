@@ -3,14 +3,18 @@ package dev.firn.engine.internal.run;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.ChangeStream;
 import dev.firn.engine.internal.source.Finding;
-import dev.firn.engine.internal.source.LogCopy;
 import dev.firn.engine.internal.source.Source;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsLogRetention;
+import dev.firn.engine.internal.source.SupportsRestoreDetection;
+import dev.firn.engine.internal.source.SupportsTableCapture;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
@@ -18,7 +22,8 @@ import java.util.function.Supplier;
  * One instance's connection to the model database. Losing the lock to a rival keeps it only from
  * starting the log afresh, so that the lake's own guards have to stop it.
  */
-final class FaultySource implements Source {
+final class FaultySource
+    implements Source, SupportsTableCapture, SupportsLogRetention, SupportsRestoreDetection {
   private final ModelDatabase database;
   private final Instance instance;
   private final ModelCheck check;
@@ -46,7 +51,7 @@ final class FaultySource implements Source {
   }
 
   @Override
-  public boolean follow(List<SourceTable> tables) {
+  public boolean setCapturedTables(List<SourceTable> tables) {
     return ask(() -> false);
   }
 
@@ -61,8 +66,8 @@ final class FaultySource implements Source {
   }
 
   @Override
-  public LogCopy copyLog() {
-    throw new UnsupportedOperationException();
+  public OptionalLong retainedBytes() {
+    return OptionalLong.empty();
   }
 
   @Override
@@ -95,30 +100,30 @@ final class FaultySource implements Source {
   }
 
   @Override
-  public String mark() {
-    return ask(() -> Integer.toString(database.end()));
+  public SourcePosition mark() {
+    return ask(() -> new SourcePosition(Integer.toString(database.end())));
   }
 
   @Override
-  public ChangeStream stream(String from, List<Subscription> tables) {
-    return ask(() -> new FaultyStream(database, this, Integer.parseInt(from), tables));
+  public ChangeStream stream(SourcePosition from, List<Subscription> tables) {
+    return ask(() -> new FaultyStream(database, this, Integer.parseInt(from.text()), tables));
   }
 
   @Override
-  public void acknowledge(String position) {
+  public void acknowledge(SourcePosition position) {
     instance.run(
         Operation.ACKNOWLEDGE,
         "",
         () -> {
-          check.acknowledged(Integer.parseInt(position));
-          database.advanceSlot(Integer.parseInt(position));
+          check.acknowledged(Integer.parseInt(position.text()));
+          database.advanceSlot(Integer.parseInt(position.text()));
         },
         FaultySource::failure);
   }
 
   @Override
-  public boolean covers(String left, String right) {
-    return Integer.compare(Integer.parseInt(left), Integer.parseInt(right)) >= 0;
+  public boolean covers(SourcePosition left, SourcePosition right) {
+    return Integer.compare(Integer.parseInt(left.text()), Integer.parseInt(right.text())) >= 0;
   }
 
   @Override
@@ -138,7 +143,10 @@ final class FaultySource implements Source {
   private LogState logFrom(int start) {
     int end = database.end();
     return new LogState(
-        Integer.toString(start), Integer.toString(end), end - start, Optional.empty());
+        new SourcePosition(Integer.toString(start)),
+        new SourcePosition(Integer.toString(end)),
+        end - start,
+        Optional.empty());
   }
 
   private <T> T ask(Supplier<T> answer) {

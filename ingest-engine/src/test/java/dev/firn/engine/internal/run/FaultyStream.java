@@ -3,7 +3,10 @@ package dev.firn.engine.internal.run;
 import dev.firn.engine.internal.run.ModelDatabase.Change;
 import dev.firn.engine.internal.run.ModelDatabase.Row;
 import dev.firn.engine.internal.source.ChangeStream;
+import dev.firn.engine.internal.source.RowCondition;
+import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.engine.internal.source.SupportsRestoreDetection;
 import dev.firn.engine.internal.source.Transaction;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
@@ -22,7 +25,7 @@ import java.util.TreeSet;
  * The model database's log. Like PostgreSQL, it passes in silence over what has been acknowledged,
  * so an early acknowledgement loses changes.
  */
-final class FaultyStream implements ChangeStream {
+final class FaultyStream implements ChangeStream, SupportsRestoreDetection.TransactionTracker {
   private static final int CHANGES_PER_STEP = 2;
   private static final int BATCH_ROWS = 3;
 
@@ -44,8 +47,8 @@ final class FaultyStream implements ChangeStream {
   }
 
   @Override
-  public void stopAt(String newLimit) {
-    limit = newLimit == null ? Integer.MAX_VALUE : Integer.parseInt(newLimit);
+  public void stopAt(SourcePosition newLimit) {
+    limit = newLimit == null ? Integer.MAX_VALUE : Integer.parseInt(newLimit.text());
   }
 
   @Override
@@ -54,18 +57,13 @@ final class FaultyStream implements ChangeStream {
   }
 
   @Override
-  public String position() {
-    return Integer.toString(position);
+  public SourcePosition position() {
+    return new SourcePosition(Integer.toString(position));
   }
 
   @Override
   public Optional<Transaction> lastTransaction() {
     return last;
-  }
-
-  @Override
-  public boolean maySkip() {
-    return true;
   }
 
   @Override
@@ -79,7 +77,7 @@ final class FaultyStream implements ChangeStream {
   }
 
   @Override
-  public void acknowledge(String upTo) {
+  public void acknowledge(SourcePosition upTo) {
     source.acknowledge(upTo);
   }
 
@@ -103,7 +101,7 @@ final class FaultyStream implements ChangeStream {
     for (int i = 0; i < CHANGES_PER_STEP && !open.isEmpty(); i++) {
       Change change = open.remove();
       Delivery delivery = deliveries.get(change.table().identity());
-      if (delivery != null && position >= Integer.parseInt(delivery.table.from())) {
+      if (delivery != null && position >= Integer.parseInt(delivery.table.from().text())) {
         changes++;
         delivery.add(change);
       }
@@ -167,7 +165,7 @@ final class FaultyStream implements ChangeStream {
             .orElseThrow()
             .read(
                 table.projection(),
-                ids,
+                new RowCondition(ids),
                 receiver::newBatch,
                 rows -> {
                   receiver.accept(rows);

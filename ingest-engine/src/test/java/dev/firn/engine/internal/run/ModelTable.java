@@ -1,12 +1,10 @@
 package dev.firn.engine.internal.run;
 
-import dev.firn.engine.internal.source.Drift;
-import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
-import java.util.Optional;
 import org.apache.iceberg.types.Types;
 
 /**
@@ -34,27 +32,7 @@ record ModelTable(TableName name, boolean keyed, int ranges) implements SourceTa
   }
 
   @Override
-  public Optional<String> whyNotFollowed() {
-    return Optional.empty();
-  }
-
-  @Override
-  public String fingerprint() {
-    return identity();
-  }
-
-  @Override
-  public Drift driftSince(String fingerprint) {
-    return Drift.NONE;
-  }
-
-  @Override
-  public boolean copiesAlike(String fingerprint) {
-    return true;
-  }
-
-  @Override
-  public InitialValue initialValue(Projection.Output output, String fingerprint) {
-    return new InitialValue(null, true);
+  public TableFingerprint fingerprint() {
+    return new TableFingerprint(identity());
   }
 }

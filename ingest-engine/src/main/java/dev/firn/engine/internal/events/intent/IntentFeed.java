@@ -9,7 +9,7 @@ import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.shape.Values;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Digests;
 import dev.firn.engine.internal.source.TableName;
@@ -85,7 +85,7 @@ public final class IntentFeed implements Feed {
 
   private final Feed intents;
   private final LookupSettings settings;
-  private final PipelineSettings pipeline;
+  private final PipelineRules pipeline;
   private final Horizon horizon;
   private final Deque<Waiting> waiting = new ArrayDeque<>();
   private final Map<RowId, Watch> watches = new HashMap<>();
@@ -97,7 +97,7 @@ public final class IntentFeed implements Feed {
   private boolean more = true;
 
   public IntentFeed(
-      Feed intents, LookupSettings settings, PipelineSettings pipeline, Horizon horizon) {
+      Feed intents, LookupSettings settings, PipelineRules pipeline, Horizon horizon) {
     this.intents = intents;
     this.settings = settings;
     this.pipeline = pipeline;

@@ -3,7 +3,6 @@ package dev.firn.engine.internal.events.log;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.internal.source.Json;
-import dev.firn.engine.internal.source.Source;
 import java.io.Reader;
 import java.time.Duration;
 import java.util.Optional;
@@ -52,8 +51,8 @@ public record EmptyLog(String kind) implements RecordLog {
   }
 
   @Override
-  public Source.LogState state(String checkpoint) {
-    return new Source.LogState(checkpoint, checkpoint, -1, Optional.empty());
+  public RecordLog.State state(String checkpoint) {
+    return new RecordLog.State(checkpoint, checkpoint, -1, Optional.empty());
   }
 
   @Override

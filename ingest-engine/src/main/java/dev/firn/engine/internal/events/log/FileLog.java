@@ -7,7 +7,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.source.Json;
-import dev.firn.engine.internal.source.Source;
 import java.io.IOException;
 import java.io.Reader;
 import java.nio.file.Files;
@@ -158,7 +157,7 @@ public final class FileLog implements RecordLog {
   }
 
   @Override
-  public synchronized Source.LogState state(String checkpoint) {
+  public synchronized RecordLog.State state(String checkpoint) {
     FilePosition position = FilePosition.parse(checkpoint);
     return access(
         () -> {
@@ -175,7 +174,7 @@ public final class FileLog implements RecordLog {
                               file.size()
                                   - (file.name().equals(position.name()) ? position.offset() : 0)))
                   .sum();
-          return new Source.LogState(
+          return new RecordLog.State(
               start.toString(), end(position, files, measured).toString(), bytes, broken);
         });
   }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.source.Json;
-import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.TableName;
 import java.io.Reader;
 import java.time.Duration;
@@ -151,7 +150,7 @@ public final class KafkaLog implements RecordLog {
 
   /** Kafka tells no sizes by offset, so those of what lies ahead are an estimate. */
   @Override
-  public synchronized Source.LogState state(String checkpoint) {
+  public synchronized RecordLog.State state(String checkpoint) {
     return state(checkpoint, true);
   }
 
@@ -181,7 +180,7 @@ public final class KafkaLog implements RecordLog {
         partition -> false);
   }
 
-  private Source.LogState state(String checkpoint, boolean withCompaction) {
+  private RecordLog.State state(String checkpoint, boolean withCompaction) {
     long millis = System.currentTimeMillis();
     Offsets position = Offsets.parse(checkpoint);
     Map<Offsets.Topic, Integer> topics = topics();
@@ -228,7 +227,7 @@ public final class KafkaLog implements RecordLog {
             .mapToLong(
                 entry -> Math.max(0, entry.next() - position.get(entry.topic(), entry.partition())))
             .sum();
-    return new Source.LogState(start.toString(), end.toString(), records * recordBytes, broken);
+    return new RecordLog.State(start.toString(), end.toString(), records * recordBytes, broken);
   }
 
   @Override

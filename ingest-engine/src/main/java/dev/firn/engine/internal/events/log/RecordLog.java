@@ -1,9 +1,9 @@
 package dev.firn.engine.internal.events.log;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.engine.internal.source.Source;
 import dev.firn.engine.internal.source.TableName;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -42,7 +42,7 @@ public interface RecordLog extends AutoCloseable {
   /** What to store with a checkpoint. */
   JsonNode note(String checkpoint);
 
-  Source.LogState state(String checkpoint);
+  State state(String checkpoint);
 
   /** Where to stop in order to read all that there is now. A reader may end short of it. */
   String end(String checkpoint);
@@ -80,4 +80,7 @@ public interface RecordLog extends AutoCloseable {
 
   @Override
   default void close() {}
+
+  /** What a source reports as the state of its log, with positions of this log. */
+  record State(String start, String end, long bytes, Optional<String> broken) {}
 }

@@ -7,7 +7,6 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.Failures;
 import dev.firn.engine.internal.events.format.Message;
 import dev.firn.engine.internal.source.Json;
-import dev.firn.engine.internal.source.Source;
 import java.io.IOException;
 import java.io.Reader;
 import java.nio.file.Path;
@@ -77,13 +76,13 @@ public final class StdinLog implements RecordLog {
   }
 
   @Override
-  public synchronized Source.LogState state(String checkpoint) {
+  public synchronized RecordLog.State state(String checkpoint) {
     FilePosition position = FilePosition.parse(checkpoint);
     FilePosition end =
         name == null || spool == null
             ? position
             : position.orLater(FilePosition.bound(name, spool.size()));
-    return new Source.LogState(
+    return new RecordLog.State(
         start.toString(),
         end.toString(),
         end.offset() - (end.name().equals(position.name()) ? position.offset() : 0),

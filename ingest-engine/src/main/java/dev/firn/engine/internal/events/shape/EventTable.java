@@ -10,6 +10,10 @@ import dev.firn.engine.internal.source.Json;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.SourceTable;
+import dev.firn.engine.internal.source.SupportsInferredSchema;
+import dev.firn.engine.internal.source.SupportsNumberWidening;
+import dev.firn.engine.internal.source.SupportsRedaction;
+import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
 import java.util.List;
 import java.util.Objects;
@@ -28,7 +32,7 @@ import org.slf4j.LoggerFactory;
  */
 public record EventTable(
     TableName name, Shape shape, TableRule rule, JsonNode history, boolean fillsNull)
-    implements SourceTable {
+    implements SourceTable, SupportsInferredSchema, SupportsNumberWidening, SupportsRedaction {
   private static final String HISTORY = "history";
   private static final Logger LOG = LoggerFactory.getLogger(EventTable.class);
 
@@ -36,8 +40,8 @@ public record EventTable(
     this(name, shape, rule, MissingNode.getInstance(), true);
   }
 
-  public static JsonNode historyOf(String fingerprint) {
-    return Json.parse(fingerprint).path(HISTORY);
+  public static JsonNode historyOf(TableFingerprint fingerprint) {
+    return Json.parse(fingerprint.text()).path(HISTORY);
   }
 
   /** For whoever first meets the table. */
@@ -75,16 +79,6 @@ public record EventTable(
   @Override
   public Optional<Type> firstNumberType(SourceColumn column) {
     return Optional.of(column.type()).filter(SourceColumn::isNumber);
-  }
-
-  @Override
-  public boolean mayHaveMoreColumns() {
-    return true;
-  }
-
-  @Override
-  public boolean mayLackRows() {
-    return true;
   }
 
   @Override
@@ -128,22 +122,17 @@ public record EventTable(
   }
 
   @Override
-  public Optional<String> whyNotFollowed() {
-    return Optional.empty();
-  }
-
-  @Override
-  public String fingerprint() {
+  public TableFingerprint fingerprint() {
     ObjectNode json = shape.toTree();
     if (!history.isMissingNode()) {
       json.set(HISTORY, history);
     }
-    return json.toString();
+    return new TableFingerprint(json.toString());
   }
 
   @Override
-  public Drift driftSince(String fingerprint) {
-    List<String> before = Shape.fromJson(fingerprint).key();
+  public Drift driftSince(TableFingerprint fingerprint) {
+    List<String> before = Shape.fromJson(fingerprint.text()).key();
     if (before.equals(shape.key()) || rule.form().append() || canRekeyFrom(before)) {
       return Drift.NONE;
     }
@@ -156,12 +145,7 @@ public record EventTable(
   }
 
   @Override
-  public boolean copiesAlike(String fingerprint) {
-    return fingerprint().equals(fingerprint);
-  }
-
-  @Override
-  public InitialValue initialValue(Projection.Output output, String fingerprint) {
+  public InitialValue initialValue(Projection.Output output, TableFingerprint fingerprint) {
     Object value = initial(output.column().name());
     if (value == null || output.mask() != null) {
       return new InitialValue(null, true);
