@@ -11,7 +11,6 @@ import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.Consumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -66,7 +65,10 @@ public final class Changes {
     }
     List<Reading> readings = readings();
     SnapshotFiles files = new SnapshotFiles(table);
-    Optional.ofNullable(steps.get(0).from()).ifPresent(files::moveTo);
+    Snapshot start = steps.get(0).from();
+    if (start != null) {
+      files.moveTo(start);
+    }
     try (EventBatches events = new EventBatches(columns, allocator, action)) {
       Difference difference = new Difference(table.io(), allocator);
       Event arrival = Event.CREATE;
@@ -97,7 +99,7 @@ public final class Changes {
     JavaRows.forEach(schema(), this::forEachBatch, action);
   }
 
-  /** One for the start, and one for the end of each step. */
+  /** A projection for the first snapshot, and one for the end of each step. */
   private List<Reading> readings() {
     Deque<Reading> readings =
         new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read(), table.properties())));
@@ -119,18 +121,16 @@ public final class Changes {
     if (parts.stream().map(Difference.Rows::joined).distinct().count() < 2
         && !FirnColumns.isEventLog(columns.table())) {
       for (Difference.Rows part : parts) {
+        Event event = part.joined() ? arrival : Event.DELETE;
         read(
             part,
             allocator,
-            (vectors, positions, count) ->
-                events.batch(
-                    vectors,
-                    () -> {
-                      for (int row = 0; row < count; row++) {
-                        events.add(
-                            part.joined() ? arrival : Event.DELETE, row, part.joined() ? row : -1);
-                      }
-                    }));
+            (vectors, positions, count) -> {
+              for (int row = 0; row < count; row++) {
+                events.add(event, vectors, row, part.joined() ? row : -1);
+              }
+              events.flush(vectors);
+            });
       }
       return;
     }

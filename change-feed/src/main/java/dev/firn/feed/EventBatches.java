@@ -11,7 +11,10 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
-/** Turns rows that were read into batches of events. */
+/**
+ * Builds the batches that the feed passes on: rows that were read, each with its event type, time
+ * and snapshot.
+ */
 final class EventBatches implements AutoCloseable {
   private final int selected;
   private final int storedEvent;
@@ -20,7 +23,7 @@ final class EventBatches implements AutoCloseable {
   private final Consumer<VectorSchemaRoot> receiver;
   private final List<FieldVector> output;
   private final Gather gather = new Gather();
-  private List<FieldVector> rows = List.of();
+
   private long snapshotId;
   private long micros;
 
@@ -34,22 +37,20 @@ final class EventBatches implements AutoCloseable {
     this.output = Vectors.create(columns.output().columns(), allocator);
   }
 
-  /** Says whose the following events are. */
+  /** Sets the snapshot and the time of the events that follow. */
   void commit(long id, long sourceMicros) {
     snapshotId = id;
     micros = sourceMicros;
   }
 
-  /** Passes on the events that a step adds for some rows. */
-  void batch(List<FieldVector> vectors, Runnable step) {
-    rows = vectors;
-    gather.clear();
-    step.run();
+  /** Passes on the events that were added for these rows, if there are any. */
+  void flush(List<FieldVector> rows) {
     if (gather.size() > 0) {
-      gather.copyAll(List.of(vectors), output.subList(0, selected), 0);
+      gather.copyAll(List.of(rows), output.subList(0, selected), 0);
       Vectors.seal(output, gather.size());
       receiver.accept(new VectorSchemaRoot(output));
       Vectors.reset(output);
+      gather.clear();
     }
   }
 
@@ -58,17 +59,17 @@ final class EventBatches implements AutoCloseable {
    *
    * @param newRow the row that the change wrote, which may know its own time; -1 if it wrote none
    */
-  void add(Event event, int row, int newRow) {
+  void add(Event event, List<FieldVector> rows, int row, int newRow) {
     int at = gather.size();
     if (storedEvent < 0) {
       event.writeTo(output.get(selected), at);
     } else if (row == newRow) {
       Cells.copy(rows.get(storedEvent), row, output.get(selected), at);
     } else {
-      return; // an event that someone removed from a table of events has still happened
+      return; // a row that was removed from a table of events is no new event
     }
     gather.add(0, row);
-    Cells.setWhole(output.get(selected + 1), at, micros(newRow));
+    Cells.setWhole(output.get(selected + 1), at, micros(rows, newRow));
     Cells.setWhole(output.get(selected + 2), at, snapshotId);
   }
 
@@ -77,7 +78,7 @@ final class EventBatches implements AutoCloseable {
     Vectors.close(output);
   }
 
-  private long micros(int row) {
+  private long micros(List<FieldVector> rows, int row) {
     if (row >= 0
         && storedMicros >= 0
         && Cells.value(rows.get(storedMicros), row) instanceof Long time) {

@@ -4,11 +4,12 @@ import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.internal.FirnColumns;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types;
@@ -18,8 +19,8 @@ import org.apache.iceberg.types.Types.NestedField;
  * The fields that a feed reads, and those that it gives.
  *
  * @param read the selected fields first, then those that are needed to tell rows apart
- * @param key what pairs a row that left with one that joined; every value where the table has no
- *     key
+ * @param key the fields that pair a removed row with an added one: all of them where the table has
+ *     no key
  */
 record FeedColumns(
     Schema table, List<NestedField> read, int selected, List<NestedField> key, boolean keyed) {
@@ -41,17 +42,14 @@ record FeedColumns(
       key = values(schema, schema.columns());
     }
     read.addAll(key);
-    Stream.of(
-            Stream.of(FirnColumns.RESCUED),
-            FirnColumns.hasMetadata(schema)
-                ? Stream.of(FirnColumns.ORIGIN_TIME)
-                : Stream.<String>empty(),
-            FirnColumns.isEventLog(schema)
-                ? Stream.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME)
-                : Stream.<String>empty())
-        .flatMap(Function.identity())
-        .flatMap(name -> Stream.ofNullable(schema.asStruct().field(name)))
-        .forEach(read::add);
+    List<String> needed = new ArrayList<>(List.of(FirnColumns.RESCUED));
+    if (FirnColumns.hasMetadata(schema)) {
+      needed.add(FirnColumns.ORIGIN_TIME);
+    }
+    if (FirnColumns.isEventLog(schema)) {
+      needed.addAll(List.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME));
+    }
+    needed.stream().map(schema.asStruct()::field).filter(Objects::nonNull).forEach(read::add);
     return new FeedColumns(schema, List.copyOf(read), selected, key, keyed);
   }
 

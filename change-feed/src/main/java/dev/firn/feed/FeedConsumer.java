@@ -40,10 +40,9 @@ public final class FeedConsumer {
    */
   public Optional<Changes> poll() {
     table.refresh();
-    return Optional.ofNullable(table.currentSnapshot())
-        .map(Snapshot::snapshotId)
-        .filter(current -> !cursor().equals(OptionalLong.of(current)))
-        .map(this::upTo);
+    Snapshot current = table.currentSnapshot();
+    boolean caughtUp = current == null || cursor().equals(OptionalLong.of(current.snapshotId()));
+    return caughtUp ? Optional.empty() : Optional.of(upTo(current.snapshotId()));
   }
 
   /**

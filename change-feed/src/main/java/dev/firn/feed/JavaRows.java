@@ -11,10 +11,10 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.data.GenericDataUtil;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
-import org.apache.iceberg.util.DateTimeUtil;
 import org.jspecify.annotations.Nullable;
 
 /** Arrow batches as lists of Java's own values. */
@@ -47,12 +47,6 @@ final class JavaRows {
       return null;
     }
     return switch (type.typeId()) {
-      case DATE -> DateTimeUtil.dateFromDays((Integer) value);
-      case TIME -> DateTimeUtil.timeFromMicros((Long) value);
-      case TIMESTAMP ->
-          ((Types.TimestampType) type).shouldAdjustToUTC()
-              ? DateTimeUtil.timestamptzFromMicros((Long) value)
-              : DateTimeUtil.timestampFromMicros((Long) value);
       case LIST ->
           ((List<?>) value)
               .stream().map(element -> external(type.asListType().elementType(), element)).toList();
@@ -64,7 +58,7 @@ final class JavaRows {
                 (k, v) -> entries.put(external(map.keyType(), k), external(map.valueType(), v)));
         yield entries;
       }
-      default -> value;
+      default -> GenericDataUtil.internalToGeneric(type, value);
     };
   }
 }

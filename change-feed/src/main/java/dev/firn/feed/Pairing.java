@@ -17,11 +17,12 @@ import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
 
 /**
- * Makes events of rows in key order. Under one key, a row that left and an equal one that joined
- * cancel out, which is why a copy gives only differences. Of the rest, one of each make an update.
+ * Turns removed and added rows, sorted by key, into events. Under one key, a removed row and an
+ * equal added row cancel out, which is why a new copy of a table gives only the differences. Of the
+ * rest, a removed and an added row make an update.
  */
 final class Pairing implements RowSorter.Receiver {
-  /** The tags of rows. */
+  /** The tags with which rows are given to the sorter. */
   static final long LEFT = 0;
 
   static final long JOINED = 1;
@@ -40,7 +41,7 @@ final class Pairing implements RowSorter.Receiver {
   private final boolean holdsEvents;
 
   /**
-   * @param arrival what a row is that joins without a partner
+   * @param arrival the event for an added row that has no removed partner
    */
   Pairing(FeedColumns columns, EventBatches events, Event arrival) {
     this.arrival = arrival;
@@ -57,24 +58,23 @@ final class Pairing implements RowSorter.Receiver {
     encode(key, vectors, count, keys);
     encode(compared, vectors, count, values);
     stampedValues.clear();
-    events.batch(
-        vectors,
-        () -> {
-          for (int row = 0; row < count; row++) {
-            (tags.get(row) == JOINED ? joined : left).add(row);
-            if (row + 1 == count || keys.compare(row, keys, row + 1) != 0) {
-              if (left.size() + joined.size() > 2) {
-                // The very same rows go first, so that those which remain have the right stamps.
-                if (stampedValues.size() == 0) {
-                  encode(whole, vectors, count, stampedValues);
-                }
-                cancel(stampedValues);
-              }
-              cancel(values);
-              emit();
-            }
+
+    for (int row = 0; row < count; row++) {
+      (tags.get(row) == JOINED ? joined : left).add(row);
+      if (row + 1 == count || keys.compare(row, keys, row + 1) != 0) {
+        if (left.size() + joined.size() > 2) {
+          // Identical rows cancel first, so that those which remain have the right metadata
+          // columns.
+          if (stampedValues.size() == 0) {
+            encode(whole, vectors, count, stampedValues);
           }
-        });
+          cancel(stampedValues);
+        }
+        cancel(values);
+        emit(vectors);
+      }
+    }
+    events.flush(vectors);
   }
 
   private void cancel(KeyList by) {
@@ -103,18 +103,18 @@ final class Pairing implements RowSorter.Receiver {
     joined.removeAll(matched);
   }
 
-  private void emit() {
+  private void emit(List<FieldVector> vectors) {
     int pairs = columns.keyed() ? Math.min(left.size(), joined.size()) : 0;
     for (int i = pairs; i < left.size(); i++) {
-      events.add(Event.DELETE, left.getInt(i), -1);
+      events.add(Event.DELETE, vectors, left.getInt(i), -1);
     }
     // An event that was written again, with another type for its numbers, has not happened again.
     for (int i = holdsEvents ? pairs : 0; i < joined.size(); i++) {
       int row = joined.getInt(i);
       if (i < pairs) {
-        events.add(Event.UPDATE_PREIMAGE, left.getInt(i), row);
+        events.add(Event.UPDATE_PREIMAGE, vectors, left.getInt(i), row);
       }
-      events.add(i < pairs ? Event.UPDATE_POSTIMAGE : arrival, row, row);
+      events.add(i < pairs ? Event.UPDATE_POSTIMAGE : arrival, vectors, row, row);
     }
     left.clear();
     joined.clear();

@@ -20,14 +20,14 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
- * How the rows of one snapshot give the feed's fields, which are those of a later schema.
+ * Reads the rows of one snapshot as the feed's fields, which are those of a later schema.
  *
  * <p>A column is known by its id, whatever its name. But where Iceberg cannot change a type in
- * place, a copy puts a new column in the place of the old. Before that copy the old one is read,
- * and converted.
+ * place, a copy replaces the old column with a new one. For snapshots before that copy, the old
+ * column is read and converted.
  *
- * @param schema the snapshot's
- * @param stored for each of the feed's fields, what to read from the files
+ * @param schema the snapshot's schema
+ * @param stored for each of the feed's fields, the field to read from the files
  * @param numberTexts the ids of the feed's fields that hold {@link NumberText}
  */
 record Reading(
@@ -43,7 +43,10 @@ record Reading(
             .collect(Collectors.toSet()));
   }
 
-  /** The reading of the snapshot before this one. */
+  /**
+   * The projection for the snapshot before this one. {@code copied} says whether a copy may lie
+   * between them.
+   */
   Reading before(Schema earlier, boolean copied) {
     return new Reading(
         earlier,
@@ -52,7 +55,7 @@ record Reading(
         numberTexts);
   }
 
-  /** Passes some rows of a file, but for those that are deleted softly. */
+  /** Passes some rows of a file, except those that are marked as deleted. */
   void read(
       FileIO io,
       DataFile file,

@@ -15,15 +15,18 @@ import org.apache.iceberg.util.DateTimeUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a value the type of the column that has replaced its own. Values are in Iceberg's internal
- * form.
+ * Converts a value to the type of the column that has replaced its own. Values are in Iceberg's
+ * internal form.
  */
 final class Retyping {
   private static final long MICROS_PER_DAY = 86_400_000_000L;
 
   private Retyping() {}
 
-  /** Fails where the new type has no such value: a guess would mislead whoever subtracts it. */
+  /**
+   * Fails if the new type cannot hold the value. A guess would corrupt a consumer that subtracts
+   * old values from its totals.
+   */
   static @Nullable Object convert(@Nullable Object value, NestedField from, NestedField to) {
     try {
       return convert(value, from.type(), to.type());

@@ -13,14 +13,14 @@ import org.apache.iceberg.util.DateTimeUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One move along a table's history.
+ * A step from one snapshot to a later one, which is usually its child.
  *
- * @param from null to start from no rows at all
+ * @param from null to start from an empty table
  */
 record Step(@Nullable Snapshot from, Snapshot to) {
   /**
-   * The commits after one snapshot, or after none, up to another. Where the history between them
-   * has expired, or was rolled back, the first step leaps over that.
+   * The commits after one snapshot, or from the start, up to another. Where the history between
+   * them has expired or was rolled back, the first step spans that part.
    */
   static List<Step> between(Table table, @Nullable Snapshot from, Snapshot to) {
     Deque<Step> steps = new ArrayDeque<>();

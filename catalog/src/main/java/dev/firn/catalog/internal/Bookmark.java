@@ -82,8 +82,8 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
   }
 
   /**
-   * Whether the main branch no longer holds the bookmarked snapshot's rows. A rollback leaves
-   * properties alone, so the position would otherwise claim changes that are gone.
+   * Whether the main branch was rolled back to before this position's snapshot. A rollback leaves
+   * table properties alone, so the position would otherwise claim changes that are gone.
    */
   public boolean rolledBack(TableMetadata table) {
     Snapshot snapshot = table.currentSnapshot();
@@ -93,8 +93,9 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
         return true;
       }
       if (table.snapshot(parent) == null) {
-        // The rest of the history has expired. The bookmark was cut off from it if no sequence
-        // number is left for a snapshot in between, or if it has outlived newer snapshots.
+        // The older history has expired, so the ancestry cannot be followed. The snapshot is no
+        // ancestor if no sequence number is left for a snapshot in between, or if it still exists,
+        // without a tag, although newer ones have expired.
         boolean adjacent = snapshot.sequenceNumber() == sequenceNumber + 1;
         boolean outlived = table.snapshot(snapshotId) != null && !wasTagged(table);
         return parent != snapshotId && (adjacent || outlived);
@@ -105,7 +106,8 @@ public record Bookmark(String position, long snapshotId, long sequenceNumber, St
   }
 
   /**
-   * The properties that remember a tag on a bookmarked snapshot, which may outlive others by it.
+   * The properties which record that a position's snapshot was tagged. A tag can make it outlive
+   * newer snapshots, which {@link #rolledBack} must not take for a rollback.
    */
   static Map<String, String> noteTagged(Map<String, String> properties, long snapshotId) {
     String id = Long.toString(snapshotId);

@@ -12,9 +12,13 @@ import org.apache.iceberg.exceptions.NoSuchWarehouseException;
 import org.apache.iceberg.exceptions.NotAuthorizedException;
 import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.exceptions.ValidationException;
+import org.jspecify.annotations.Nullable;
 import software.amazon.awssdk.awscore.exception.AwsServiceException;
 
-/** Says what the failure of a catalog's or a store's client means: wait, or change a setting. */
+/**
+ * Translates the failure of a catalog's or an object store's client into a {@link FirnException}:
+ * an outage to wait out, or a setting to change.
+ */
 public final class ClientFailures {
   private static final String CREDENTIALS =
       "Check the credentials under lake.catalog, and what they are allowed to do.";
@@ -39,30 +43,30 @@ public final class ClientFailures {
   }
 
   /**
-   * Explains a failure, without secrets.
+   * Translates a failure. The result holds no secret.
    *
    * @param subject starts the message, such as "The catalog at …"
    */
   public FirnException explain(String subject, Throwable failure) {
-    return Failures.explanation(failure)
-        .orElseGet(
-            () ->
-                Failures.causes(failure)
-                    .flatMap(cause -> remedy(cause).stream())
-                    .findFirst()
-                    .map(remedy -> refusal(subject, failure, remedy))
-                    .orElseGet(() -> outage(subject, failure)));
+    Optional<FirnException> explained = Failures.explanation(failure);
+    if (explained.isPresent()) {
+      return explained.get();
+    }
+    for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+      String remedy = remedy(cause);
+      if (remedy != null) {
+        return new FirnException.BadSettings(
+            "%s cannot be used: %s. %s".formatted(subject, describe(failure), remedy),
+            secrets.hide(failure));
+      }
+    }
+    return outage(subject, failure);
   }
 
+  /** Reports a failure as one that a retry may mend, whatever its cause. */
   public FirnException outage(String subject, Throwable failure) {
     return new FirnException.OutsideFailure(
         "%s failed: %s. Nothing is lost; try again.".formatted(subject, describe(failure)),
-        secrets.hide(failure));
-  }
-
-  private FirnException refusal(String subject, Throwable failure, String remedy) {
-    return new FirnException.BadSettings(
-        "%s cannot be used: %s. %s".formatted(subject, describe(failure), remedy),
         secrets.hide(failure));
   }
 
@@ -73,29 +77,31 @@ public final class ClientFailures {
             "the class $1 is missing");
   }
 
-  private static Optional<String> remedy(Throwable cause) {
+  /** What the user should change, or null if this cause does not point to a setting. */
+  private static @Nullable String remedy(Throwable cause) {
     String message = String.valueOf(cause.getMessage());
     if (cause instanceof NotAuthorizedException || cause instanceof ForbiddenException) {
-      return Optional.of(CREDENTIALS);
+      return CREDENTIALS;
     }
     // Replies that Iceberg has no type for: from an OAuth server, or from something that is no
     // catalog.
     if (cause instanceof RESTException
         && message.matches("(?s)Unable to process \\(code: 40[0-5],.*")) {
-      return Optional.of(message.contains("code: 401") ? CREDENTIALS : SETTINGS);
+      return message.contains("code: 401") ? CREDENTIALS : SETTINGS;
     }
     if (cause instanceof SQLException sql) {
-      return message.startsWith("No suitable driver")
-          ? Optional.of("The JDBC driver is missing. " + JARS)
-          : Optional.of(CREDENTIALS)
-              .filter(unused -> SQL_REFUSALS.matcher(String.valueOf(sql.getSQLState())).matches());
+      if (message.startsWith("No suitable driver")) {
+        return "The JDBC driver is missing. " + JARS;
+      }
+      return SQL_REFUSALS.matcher(String.valueOf(sql.getSQLState())).matches() ? CREDENTIALS : null;
     }
     if (cause instanceof LinkageError
         || cause instanceof ClassNotFoundException
         || cause instanceof NoSuchMethodException) {
-      return Optional.of("Check the class's name. " + JARS);
+      return "Check the class's name. " + JARS;
     }
-    // By name first, so that an application without AWS can leave its SDK out.
+    // The class is checked by name, so that the AWS SDK is loaded only where it has thrown. An
+    // application that does not use AWS may leave it out.
     if (cause.getClass().getName().startsWith("software.amazon.")) {
       return Aws.remedy(cause, message);
     }
@@ -108,31 +114,31 @@ public final class ClientFailures {
     if (mistake && cause.getCause() instanceof NoSuchMethodException missing) {
       return remedy(missing);
     }
-    return Optional.of(SETTINGS).filter(unused -> mistake);
+    return mistake ? SETTINGS : null;
   }
 
   private static final class Aws {
-    static Optional<String> remedy(Throwable cause, String message) {
+    static @Nullable String remedy(Throwable cause, String message) {
       if (message.contains("Unable to load region")) {
-        return Optional.of("Set lake.catalog.client.region, or AWS_REGION.");
+        return "Set lake.catalog.client.region, or AWS_REGION.";
       }
       if (message.contains("Unable to load credentials")) {
-        return Optional.of("Give Firn a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+        return "Give Firn a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
       }
       if (!(cause instanceof AwsServiceException answer) || answer.awsErrorDetails() == null) {
-        return Optional.empty();
+        return null;
       }
       String code = String.valueOf(answer.awsErrorDetails().errorCode());
       if (code.equals("NoSuchBucket")) {
-        return Optional.of("Create the bucket, or correct lake.catalog.warehouse.");
+        return "Create the bucket, or correct lake.catalog.warehouse.";
       }
       if (answer.statusCode() == 301 || code.equals("AuthorizationHeaderMalformed")) {
-        return Optional.of("Set lake.catalog.client.region to the bucket's region.");
+        return "Set lake.catalog.client.region to the bucket's region.";
       }
       boolean refused =
           answer.statusCode() == 401 || answer.statusCode() == 403 || AWS_REFUSALS.contains(code);
-      // Credentials that have merely run out are fetched anew by the next run.
-      return Optional.of(CREDENTIALS).filter(unused -> refused && !code.startsWith("Expired"));
+      // Expired credentials are no mistake: the next run fetches new ones.
+      return refused && !code.startsWith("Expired") ? CREDENTIALS : null;
     }
   }
 }

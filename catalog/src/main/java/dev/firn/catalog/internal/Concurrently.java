@@ -8,14 +8,14 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Consumer;
 
-/** Work on several threads that is over, one way or the other, when the call returns. */
+/** Runs tasks on several threads, and returns only when all of them have ended. */
 public final class Concurrently {
   /** Commits mostly wait for storage, so more of them than cores run at once. */
   public static final int COMMITS = Math.min(16, 2 * Runtime.getRuntime().availableProcessors());
 
   private Concurrently() {}
 
-  /** Acts on every item, then throws the first failure if there was one. */
+  /** Runs the action for every item, even if some fail, and then throws the first failure. */
   public static <T> void forEach(Collection<T> items, int threads, Consumer<T> action) {
     if (items.size() < 2) {
       items.forEach(action);
@@ -35,7 +35,7 @@ public final class Concurrently {
     }
   }
 
-  /** A failure from another thread, to be thrown on this one. */
+  /** Makes another thread's failure throwable on this one. An {@link Error} is thrown at once. */
   public static RuntimeException unchecked(Throwable failure) {
     if (failure instanceof Error error) {
       throw error;

@@ -4,7 +4,7 @@ package dev.firn.catalog.internal;
 public final class Daemons {
   private Daemons() {}
 
-  /** One that is yet to be started. */
+  /** Creates a daemon thread, and does not start it. */
   public static Thread thread(String name, Runnable task) {
     Thread thread = new Thread(task, name);
     thread.setDaemon(true);

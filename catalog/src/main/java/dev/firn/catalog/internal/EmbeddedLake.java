@@ -37,7 +37,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
     JdbcDrivers.register();
     JdbcCatalog catalog =
         new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
-    Optional<FirnException> moved;
+
     try {
       Files.createDirectories(path);
       catalog.initialize(
@@ -49,7 +49,11 @@ public record EmbeddedLake(Path path) implements LakeAddress {
               LocalFileIO.location(path),
               "jdbc.schema-version",
               "V1"));
-      moved = MovedLake.refusal(path.toAbsolutePath().normalize(), catalogUri());
+      MovedLake.check(path.toAbsolutePath().normalize(), catalogUri());
+      return new OpenLake(catalog, catalog::close);
+    } catch (FirnException e) {
+      catalog.close();
+      throw e;
     } catch (IOException | SQLException | RuntimeException e) {
       catalog.close();
       throw new FirnException.OutsideFailure(
@@ -57,11 +61,6 @@ public record EmbeddedLake(Path path) implements LakeAddress {
               .formatted(path, Failures.describe(e)),
           e);
     }
-    if (moved.isPresent()) {
-      catalog.close();
-      throw moved.get();
-    }
-    return new OpenLake(catalog, catalog::close);
   }
 
   @Override
@@ -71,7 +70,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
       Files.delete(Files.createTempFile(folder, "firn-check-", ""));
       if (exists()) {
         open().close();
-        // Not by opening it: to close a file would drop the locks that this process has on it.
+        // Does not open the file, because closing it would drop this process's SQLite locks on it.
         Path catalog = path.resolve(CATALOG_FILE);
         catalog.getFileSystem().provider().checkAccess(catalog, AccessMode.WRITE);
       }
@@ -86,7 +85,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
   @Override
   public Map<String, String> trinoProperties() {
     if (exists()) {
-      // Trino would read another folder through a catalog that was moved.
+      // Opening refuses a lake that was moved, whose old folder Trino would read.
       open().close();
     }
     Map<String, String> properties = new LinkedHashMap<>();

@@ -4,10 +4,8 @@ import dev.firn.catalog.FirnException;
 import java.io.UncheckedIOException;
 import java.net.UnknownHostException;
 import java.nio.file.FileSystemException;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
-import java.util.stream.Stream;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.CommitStateUnknownException;
@@ -19,7 +17,7 @@ import org.apache.iceberg.exceptions.ServiceUnavailableException;
 import org.apache.iceberg.jdbc.UncheckedInterruptedException;
 import org.apache.iceberg.jdbc.UncheckedSQLException;
 
-/** Words for failures that come from libraries. */
+/** Describes and classifies the exceptions that libraries throw. */
 public final class Failures {
   private Failures() {}
 
@@ -28,7 +26,8 @@ public final class Failures {
     return describe(failure, UnaryOperator.identity());
   }
 
-  static String describe(Throwable failure, UnaryOperator<String> censor) {
+  /** The same, with the message passed through a function that removes secrets. */
+  static String describe(Throwable failure, UnaryOperator<String> redactor) {
     Throwable root = failure;
     while (root.getCause() != null && !(root instanceof FirnException)) {
       root = root.getCause();
@@ -41,20 +40,22 @@ public final class Failures {
       // These carry only a name; the class is the reason.
       message = root.getClass().getSimpleName() + (message == null ? "" : " " + message);
     }
-    return censor.apply(message).strip().replaceAll("\\s+", " ").replaceAll("\\.$", "");
+    return redactor.apply(message).strip().replaceAll("\\s+", " ").replaceAll("\\.$", "");
   }
 
-  /** What Firn has said about a failure before a library wrapped it. */
+  /** The first {@link FirnException} in the chain of causes, which a library may have wrapped. */
   public static Optional<FirnException> explanation(Throwable failure) {
-    return causes(failure)
-        .filter(FirnException.class::isInstance)
-        .map(FirnException.class::cast)
-        .findFirst();
+    for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+      if (cause instanceof FirnException explained) {
+        return Optional.of(explained);
+      }
+    }
+    return Optional.empty();
   }
 
   /**
-   * Gives the failure of a catalog or of files the form that commands can act on, and returns any
-   * other as it is.
+   * Turns a failure of the catalog or of storage into a {@link FirnException}. Any other failure is
+   * returned as it is.
    *
    * @param subject starts the message, such as "The lake in …"
    */
@@ -75,7 +76,10 @@ public final class Failures {
                     failure));
   }
 
-  /** Whether a catalog has said something by this that its callers act on. */
+  /**
+   * Whether the exception is one of a catalog's regular responses, such as a missing table or a
+   * lost commit, which callers catch by type.
+   */
   public static boolean isAnswer(Throwable failure) {
     return failure instanceof NoSuchTableException
         || failure instanceof NoSuchNamespaceException
@@ -84,9 +88,5 @@ public final class Failures {
         || failure instanceof AlreadyExistsException
         || failure instanceof CommitFailedException
         || failure instanceof CommitStateUnknownException;
-  }
-
-  static Stream<Throwable> causes(Throwable failure) {
-    return Stream.iterate(failure, Objects::nonNull, Throwable::getCause);
   }
 }

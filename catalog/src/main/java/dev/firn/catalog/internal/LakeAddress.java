@@ -11,15 +11,15 @@ public interface LakeAddress {
   /** The folder of an embedded lake. */
   Optional<Path> folder();
 
-  /** Whether opening the lake would find one, rather than make it. */
+  /** Whether the lake exists already. Opening one that does not creates it. */
   boolean exists();
 
   Lake open();
 
   /**
-   * Proves that tables of a format version can be made and written, and leaves nothing behind.
+   * Checks that tables of a format version can be created and written, and leaves nothing behind.
    *
-   * @throws FirnException which names the fix
+   * @throws FirnException if they cannot, with a message that names the fix
    */
   void probe(Namespace namespace, int formatVersion);
 

@@ -4,7 +4,7 @@ import dev.firn.catalog.Lake;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.SupportsNamespaces;
 
-/** A catalog, with what ends its clients. */
+/** A lake that is open: its catalog, and the action that closes its clients. */
 public record OpenLake(Catalog catalog, SupportsNamespaces namespaces, Runnable onClose)
     implements Lake {
   public <C extends Catalog & SupportsNamespaces> OpenLake(C catalog, Runnable onClose) {
@@ -16,7 +16,7 @@ public record OpenLake(Catalog catalog, SupportsNamespaces namespaces, Runnable 
     onClose.run();
   }
 
-  /** A catalog's own may print its properties. */
+  /** The record's default would print the catalog, whose text may hold secrets. */
   @Override
   public String toString() {
     return "Lake";

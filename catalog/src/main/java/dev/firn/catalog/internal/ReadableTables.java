@@ -16,8 +16,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Leaves out what is gone, broken or may not be read, as others' tables in a shared catalog are. An
- * outage is still thrown.
+ * Lists and loads tables, skipping those that are dropped, broken or forbidden, as other people's
+ * tables in a shared catalog may be. An outage is still thrown.
  */
 public final class ReadableTables {
   private static final Logger LOG = LoggerFactory.getLogger(ReadableTables.class);
@@ -44,7 +44,7 @@ public final class ReadableTables {
     } catch (NoSuchTableException | NoSuchNamespaceException gone) {
       return Optional.empty();
     } catch (FirnException.BadSettings | NotFoundException e) {
-      // A refusal is everyday life in a shared catalog; a missing file is not.
+      // Denied access is normal in a shared catalog. A missing file deserves a warning.
       String line = "Leaving out {}, which cannot be read: {}.";
       // Not slf4j 2's atLevel: on Flink, Firn logs through 1.7.
       if (e instanceof NotFoundException) {

@@ -66,7 +66,10 @@ public final class Secrets {
     return hidden;
   }
 
-  /** A stand-in for a failure, with the same stack traces, which is safe to print. */
+  /**
+   * A copy of a failure and its causes, with the same stack traces and with no secret in the
+   * messages.
+   */
   Throwable hide(Throwable failure) {
     Throwable cause = failure.getCause();
     Throwable copy = new Exception(hide(failure.toString()), cause == null ? null : hide(cause));

@@ -2,7 +2,7 @@ package dev.firn.catalog.internal;
 
 import org.apache.iceberg.Table;
 
-/** Names for messages. */
+/** Table names as messages show them. */
 public final class TableNames {
   private TableNames() {}
 

@@ -10,7 +10,7 @@ import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.CommitFailedException;
 
-/** Sets and removes tags, beside a writer that keeps committing. */
+/** Sets and removes snapshot tags while a writer keeps committing. */
 public final class Tags {
   private static final int ATTEMPTS = 40;
   private static final int LONGEST_PAUSE_SHIFT = 9;
@@ -24,7 +24,10 @@ public final class Tags {
         .setProperties(Bookmark.noteTagged(table.properties(), snapshotId));
   }
 
-  /** Commits a change to the table's latest version, which is made again if that has moved on. */
+  /**
+   * Applies a change to the table's latest metadata and commits it. After a conflict it starts
+   * again.
+   */
   public static void update(Table table, UnaryOperator<TableMetadata> change) {
     TableOperations operations = ((HasTableOperations) table).operations();
     for (int attempt = 1; ; attempt++) {

@@ -30,9 +30,9 @@ import org.apache.iceberg.util.UUIDUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Single values of the vectors that {@link Vectors} makes. Objects are in Iceberg's internal form:
- * days and microseconds as numbers, binary as a {@link ByteBuffer}. Rows must be set in ascending
- * order, and a row that is never set is null.
+ * Gets, sets and copies single values in the vectors that {@link Vectors} makes. Objects are in
+ * Iceberg's internal form: days and microseconds as numbers, binary as a {@link ByteBuffer}. Rows
+ * must be set in ascending order, and a row that is never set is null.
  */
 public final class Cells {
   private Cells() {}

@@ -25,8 +25,9 @@ import org.apache.parquet.hadoop.metadata.CompressionCodecName;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Parquet's page compression, straight on the libraries. Parquet's own factory goes through
- * Hadoop's configuration and codec pool, which Firn does not ship. Not thread-safe.
+ * Compresses and decompresses Parquet pages by calling the compression libraries directly.
+ * Parquet's own factory needs Hadoop's configuration and codec pool, which Firn does not ship. Not
+ * thread-safe.
  */
 public final class Codecs implements CompressionCodecFactory {
   private final int zstdLevel;
@@ -172,7 +173,10 @@ public final class Codecs implements CompressionCodecFactory {
     }
   }
 
-  /** A page's bytes from the start of an array, without a copy if they lie so already. */
+  /**
+   * A page's bytes as an array in which they start at index 0. They are copied only if they must
+   * be.
+   */
   static byte[] array(BytesInput page) {
     ByteBuffer bytes = heap(page);
     return bytes.arrayOffset() + bytes.position() == 0

@@ -6,11 +6,13 @@ import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 
 /**
- * Where a table's named consumers stand. A cursor is a tag, so that every engine's expiry spares
- * its snapshot, and a table property, which is all that is left of it once it has expired.
+ * Stores how far the named consumers of a change feed have read. A cursor is stored twice: as a
+ * tag, so that no engine expires its snapshot, and as a table property, which remains if Firn has
+ * to expire it after all.
  */
 public final class Cursors {
   /** Starts the name of every cursor's tag. */
@@ -29,14 +31,11 @@ public final class Cursors {
   /** The snapshots that are kept for consumers, by consumer. */
   public static Map<String, Snapshot> held(TableMetadata table) {
     Map<String, Snapshot> held = new TreeMap<>();
-    table
-        .refs()
-        .forEach(
-            (name, ref) -> {
-              if (name.startsWith(TAG) && ref.isTag()) {
-                held.put(name.substring(TAG.length()), table.snapshot(ref.snapshotId()));
-              }
-            });
+    for (Map.Entry<String, SnapshotRef> ref : table.refs().entrySet()) {
+      if (ref.getKey().startsWith(TAG) && ref.getValue().isTag()) {
+        held.put(ref.getKey().substring(TAG.length()), table.snapshot(ref.getValue().snapshotId()));
+      }
+    }
     return held;
   }
 

@@ -8,8 +8,8 @@ import org.apache.iceberg.DeleteFile;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
- * The blob of a deletion vector, straight to and from a bitmap. Iceberg's own class for it can only
- * be filled and read a row at a time, which every commit would pay for every row ever deleted.
+ * Converts between the Puffin blob of a deletion vector and a bitmap. Iceberg's own class for it is
+ * filled and read a row at a time, so each commit would take time for every row ever deleted.
  */
 public final class DeletionVector {
   private static final int MAGIC = 1_681_511_377;

@@ -6,7 +6,7 @@ import java.util.Locale;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
 
-/** What happened to a row, as {@link FirnColumns#EVENT} spells it. */
+/** What happened to a row. The column {@link FirnColumns#EVENT} holds the name in lower case. */
 public enum Event {
   READ,
   CREATE,

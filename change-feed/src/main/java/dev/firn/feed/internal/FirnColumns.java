@@ -37,7 +37,7 @@ public final class FirnColumns {
   /** A column to be added, which has no id yet. */
   public record Column(String name, Type type) {}
 
-  /** What says when and how a row last changed. */
+  /** The metadata columns, which say when and how a row last changed. */
   public static final List<Column> METADATA =
       List.of(
           new Column(OPERATION, Types.StringType.get()),
@@ -49,7 +49,7 @@ public final class FirnColumns {
           new Column(XMIN, Types.LongType.get()),
           new Column(SEQUENCE, Types.LongType.get()));
 
-  /** What makes a row an event. */
+  /** The columns that a table of events has in addition. */
   public static final List<Column> OF_EVENTS =
       List.of(
           new Column(EVENT, Types.StringType.get()),
@@ -66,7 +66,10 @@ public final class FirnColumns {
         lastId + 1, RESCUED, Types.MapType.ofOptional(lastId + 2, lastId + 3, text, text));
   }
 
-  /** A source may have columns with the other names, but only Firn has one with this. */
+  /**
+   * Whether the table has the metadata columns. It tests {@link #SEQUENCE}, because a source may
+   * have columns with the other names.
+   */
   public static boolean hasMetadata(Schema schema) {
     return schema.asStruct().field(SEQUENCE) != null;
   }
@@ -95,7 +98,8 @@ public final class FirnColumns {
             .filter(id -> !id.isEmpty())
             .map(Integer::valueOf)
             .toList();
-    // The property is of today. Identifier fields are of the schema, but cannot name every key.
+    // The property describes the current key. Identifier fields belong to the schema, but cannot
+    // express every key. So the property is used unless this schema contradicts it.
     Set<Integer> identifiers = schema.identifierFieldIds();
     if (ids.stream().anyMatch(id -> schema.findField(id) == null)
         || (!identifiers.isEmpty() && !identifiers.equals(Set.copyOf(ids)))) {

@@ -26,9 +26,9 @@ import org.apache.parquet.schema.PrimitiveType.PrimitiveTypeName;
 import org.apache.parquet.schema.Type;
 
 /**
- * Reads a column of primitives a page at a time, where it is plain or has a dictionary, as Firn's
- * and most other files are. Parquet's own reader, behind {@link LeafCursor}, reads all else, at
- * several calls a value.
+ * Reads a column of primitives a page at a time, if it has plain or dictionary encoding, as Firn's
+ * and most other files do. Other columns go to {@link LeafCursor}, which uses Parquet's own reader
+ * and makes several calls per value.
  */
 final class FlatCursor implements ColumnCursor {
   private static final int NULL = -1;
@@ -208,7 +208,7 @@ final class FlatCursor implements ColumnCursor {
     }
   }
 
-  /** Finds the values that lie plain from an offset on. */
+  /** Finds where each plain-encoded value starts, from an offset on. */
   private void locate(byte[] bytes, int offset, int[] found, int count) {
     if (physical == PrimitiveTypeName.BOOLEAN) {
       Hybrid.unpack(bytes, offset, 1, found, 0, count);

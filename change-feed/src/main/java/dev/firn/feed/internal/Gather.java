@@ -130,8 +130,9 @@ public final class Gather {
   }
 
   /**
-   * A row is checked once against these. Arrow would check every access, which takes as long as the
-   * copy, unless a JVM option says otherwise; and on Flink the options are not Firn's.
+   * The capacities against which each row is checked once, so that the copy can use raw addresses.
+   * Arrow would check every access, which takes as long as the copy. A JVM option turns that off,
+   * but on Flink Firn does not choose the options.
    */
   private static int[] capacities(FieldVector[] vectors) {
     return Arrays.stream(vectors).mapToInt(FieldVector::getValueCapacity).toArray();

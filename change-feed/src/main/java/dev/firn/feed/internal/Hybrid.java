@@ -2,7 +2,10 @@ package dev.firn.feed.internal;
 
 import java.util.Arrays;
 
-/** Parquet's hybrid of runs and bit packing, which holds levels and dictionary codes. */
+/**
+ * Decodes Parquet's hybrid of run-length encoding and bit packing, which holds levels and
+ * dictionary codes.
+ */
 final class Hybrid {
   private Hybrid() {}
 

@@ -21,9 +21,10 @@ import org.apache.iceberg.util.ByteBuffers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns some columns of a row into bytes. Two rows have equal bytes exactly when they have equal
- * values, rescued ones included, and bytes sort as the values do. So one comparison serves folding,
- * the index, the order of rows in a file, and the test against a page's bounds.
+ * Encodes some columns of a row as bytes. Two rows have equal bytes exactly when they have equal
+ * values, rescued ones included, and the bytes sort as the values do. So one comparison serves to
+ * find the changes to one row, to look up the key index, to order the rows of a file, and to test a
+ * page's bounds.
  */
 public final class KeyEncoder {
   private final List<NestedField> fields;

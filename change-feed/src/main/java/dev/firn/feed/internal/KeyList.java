@@ -5,7 +5,10 @@ import it.unimi.dsi.fastutil.ints.IntArrays;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** Byte strings stored end to end and numbered from 0, so that none is an object. */
+/**
+ * A list of byte strings, numbered from 0. They are stored end to end, so that there is no object
+ * per key.
+ */
 public final class KeyList {
   private final Bytes bytes = new Bytes();
   private final IntArrayList offsets = IntArrayList.of(0);
@@ -58,22 +61,22 @@ public final class KeyList {
     return true;
   }
 
-  /** The keys' numbers in unsigned byte order, and equal keys in their own. */
+  /** The keys' numbers, sorted by the keys as unsigned bytes. The sort is stable. */
   public int[] sorted() {
     long[] packed = new long[size()];
-    long least = Long.MAX_VALUE;
-    long greatest = Long.MIN_VALUE;
+    long min = Long.MAX_VALUE;
+    long max = Long.MIN_VALUE;
     for (int key = 0; key < packed.length; key++) {
       packed[key] = Bytes.prefix(array(), offset(key), length(key)) ^ Long.MIN_VALUE;
-      least = Math.min(least, packed[key]);
-      greatest = Math.max(greatest, packed[key]);
+      min = Math.min(min, packed[key]);
+      max = Math.max(max, packed[key]);
     }
-    // As much of each key's start as fits above its number, so that most of the sort is one of
-    // plain longs.
+    // Packs as much of each key's start as fits above its number, so that most of the work is a
+    // sort of plain longs.
     int numberBits = Integer.SIZE - Integer.numberOfLeadingZeros(packed.length);
-    int dropped = Math.max(0, numberBits + 1 - Long.numberOfLeadingZeros(greatest - least));
+    int dropped = Math.max(0, numberBits + 1 - Long.numberOfLeadingZeros(max - min));
     for (int key = 0; key < packed.length; key++) {
-      packed[key] = (packed[key] - least) >>> dropped << numberBits | key;
+      packed[key] = (packed[key] - min) >>> dropped << numberBits | key;
     }
     Arrays.sort(packed);
     int[] order = new int[packed.length];

@@ -13,11 +13,11 @@ import org.apache.iceberg.ManifestReader;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.io.FileIO;
 
-/** Reads manifests of either kind. */
+/** Reads data manifests and delete manifests alike. */
 public final class Manifests {
   private Manifests() {}
 
-  /** The files that a manifest has in the table. Data files come without their statistics. */
+  /** A manifest's added and existing files. Data files come without their statistics. */
   public static List<ContentFile<?>> liveFiles(
       ManifestFile manifest, FileIO io, Map<Integer, PartitionSpec> specs) {
     List<ContentFile<?>> files = new ArrayList<>();

@@ -9,7 +9,10 @@ import java.util.Map;
  * that the lake had before.
  */
 public final class NumberText {
-  /** PostgreSQL's most digits. JSON can have exponents too large to write out. */
+  /**
+   * The most digits that PostgreSQL allows. A JSON number with a larger exponent is not written out
+   * in full.
+   */
   private static final int MAX_PLAIN_DIGITS = 131_072;
 
   private NumberText() {}

@@ -6,7 +6,7 @@ import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.parquet.io.DelegatingSeekableInputStream;
 
-/** A file of the lake, as Parquet's reader wants it. */
+/** Adapts an Iceberg input file to Parquet's reader. */
 record ParquetInput(InputFile file, long length) implements org.apache.parquet.io.InputFile {
   private static final int BUFFER_BYTES = 4096;
   private static final int SMALL_READ_BYTES = 16;
@@ -38,8 +38,8 @@ record ParquetInput(InputFile file, long length) implements org.apache.parquet.i
   }
 
   /**
-   * Parquet reads a page index byte by byte. Pages themselves go past the buffer, so no byte too
-   * many is read.
+   * Buffers small reads, because Parquet reads a page index byte by byte. Pages bypass the buffer,
+   * so no more of the file is read than is needed.
    */
   private static final class Buffered extends InputStream {
     private final SeekableInputStream storage;

@@ -110,7 +110,10 @@ public final class ParquetRows implements AutoCloseable {
     }
   }
 
-  /** The file cut at the pages of the first field, with what is known of each field's values. */
+  /**
+   * Divides the file at the page boundaries of the first field, and gives the bounds of each field
+   * in each range of rows.
+   */
   public List<Zone> zones(List<NestedField> fields) {
     List<@Nullable PrimitiveType> columns = new ArrayList<>();
     for (NestedField field : fields) {

@@ -37,7 +37,7 @@ public final class RowSorter implements AutoCloseable {
     void accept(List<FieldVector> vectors, BigIntVector tags, int count);
   }
 
-  /** Where a sorter works, and how much memory it may hold. */
+  /** The memory that a sorter may use, and the folder to which it spills the rest. */
   public record Room(BufferAllocator allocator, long bytes, Path folder) {}
 
   /** Sorted batches on disk. */
@@ -149,7 +149,7 @@ public final class RowSorter implements AutoCloseable {
     return run;
   }
 
-  /** Neighbouring runs, as many at a time as have room for a batch each. */
+  /** Groups neighbouring runs, so that one batch from each run of a group fits in memory. */
   private List<List<Run>> groups() {
     List<List<Run>> groups = new ArrayList<>();
     List<Run> group = List.of();
@@ -191,24 +191,24 @@ public final class RowSorter implements AutoCloseable {
       List<FieldVector> batch,
       Consumer<List<FieldVector>> output) {
     int copied = 0;
-    boolean large = false;
+    boolean reachedBatchBytes = false;
     gather.clear();
     while (!queue.isEmpty()) {
       Cursor cursor = queue.remove();
       gather.add(cursor.index, cursor.row);
-      Cursor rival = queue.peek();
+      Cursor next = queue.peek();
       boolean exhausted = cursor.row + 1 == cursor.keys.size();
       // A run's batch never ends within a key.
       boolean full =
-          (large || copied + gather.size() >= BATCH_ROWS || (exhausted && rival == null))
+          (reachedBatchBytes || copied + gather.size() >= BATCH_ROWS || (exhausted && next == null))
               && (exhausted || cursor.keys.compare(cursor.row, cursor.keys, cursor.row + 1) != 0)
-              && (rival == null || cursor.keys.compare(cursor.row, rival.keys, rival.row) != 0);
+              && (next == null || cursor.keys.compare(cursor.row, next.keys, next.row) != 0);
       if (exhausted || full) {
         gather.copyAll(sources, batch, copied);
         copied += gather.size();
         gather.clear();
         Vectors.seal(batch, copied);
-        large = !full && Vectors.bytes(batch, 0, copied) >= BATCH_BYTES;
+        reachedBatchBytes = !full && Vectors.bytes(batch, 0, copied) >= BATCH_BYTES;
       }
       if (full) {
         pass(batch, copied, output);
@@ -236,14 +236,13 @@ public final class RowSorter implements AutoCloseable {
   }
 
   private void closeFile() {
-    SpillFile closing = file;
-    file = null;
-    if (closing != null) {
-      closing.close();
+    if (file != null) {
+      file.close();
+      file = null;
     }
   }
 
-  /** The next row of a run. */
+  /** The position of the next row in a run that is being merged. */
   private final class Cursor implements Comparable<Cursor> {
     private final Run run;
     private final int index;

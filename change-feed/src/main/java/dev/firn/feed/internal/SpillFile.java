@@ -33,7 +33,7 @@ public final class SpillFile implements AutoCloseable {
             StandardOpenOption.DELETE_ON_CLOSE);
   }
 
-  /** The file itself, for what goes between the batches. */
+  /** The channel, for callers that store data of their own between the batches. */
   public FileChannel channel() {
     return file;
   }
@@ -45,7 +45,7 @@ public final class SpillFile implements AutoCloseable {
     return start;
   }
 
-  /** Writes sealed vectors in Arrow's form. */
+  /** Writes sealed vectors as an Arrow IPC record batch. */
   public static void write(List<FieldVector> vectors, WritableByteChannel out) throws IOException {
     try (ArrowRecordBatch buffers =
         new VectorUnloader(new VectorSchemaRoot(vectors)).getRecordBatch()) {

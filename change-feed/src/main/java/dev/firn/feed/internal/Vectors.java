@@ -23,7 +23,11 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 
-/** Arrow vectors for Iceberg fields: primitives, and lists and maps of primitives. */
+/**
+ * Creates and manages Arrow vectors for Iceberg fields: primitives, and lists and maps of
+ * primitives. A vector is <em>sealed</em> once its value count is set, and only then can it be read
+ * in bulk.
+ */
 public final class Vectors {
   private static final int INITIAL_ROWS = 64;
 
@@ -46,7 +50,7 @@ public final class Vectors {
     return vectors;
   }
 
-  /** Makes room for so many rows. */
+  /** Grows the vector until it can hold this many rows. */
   public static void reserve(FieldVector vector, int rows) {
     while (vector.getValueCapacity() < rows) {
       if (vector instanceof BaseVariableWidthVector bytes) {
@@ -57,7 +61,7 @@ public final class Vectors {
     }
   }
 
-  /** Makes room for so many bytes of values, and returns where they go. */
+  /** Grows the data buffer until it can hold this many bytes, and returns it. */
   static ArrowBuf reserveBytes(BaseVariableWidthVector vector, long bytes) {
     if (bytes > vector.getDataBuffer().capacity()) {
       vector.reallocDataBuffer(CommonUtil.nextPowerOfTwo(bytes));

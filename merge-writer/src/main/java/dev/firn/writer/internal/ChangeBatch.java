@@ -27,6 +27,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.ObjIntConsumer;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Type;
@@ -34,9 +35,21 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Row changes to one table in log order: Arrow vectors, and for each row an operation and the
- * columns that are absent. Fill a row's values at index {@link #size}, then call {@link #endRow}. A
- * value that is not set is null. Not thread-safe.
+ * Row changes to one table, in the order of the source's log: an Arrow vector per column, and for
+ * each row an {@link Operation}. Not thread-safe.
+ *
+ * <p>A source adds a row in three steps:
+ *
+ * <ol>
+ *   <li>It calls {@link #origin}, if the row starts a transaction.
+ *   <li>It sets each value in {@link #vector} at the index {@link #size}. A value that is not set
+ *       is null. In place of a value it may call {@link #markAbsent}, {@link #rescue} or {@link
+ *       #patch}.
+ *   <li>It calls {@link #endRow}.
+ * </ol>
+ *
+ * <p>Those methods are all that a source needs. The rest are for the engine and the merge writer,
+ * which read a finished batch.
  */
 public final class ChangeBatch implements AutoCloseable {
   /** What a row stands for. */
@@ -50,7 +63,7 @@ public final class ChangeBatch implements AutoCloseable {
     /** The key, or in a keyless table the whole row, to remove. */
     DELETE;
 
-    /** What a table of events calls it, if no copy has read the row. */
+    /** The event that a table of events stores for this operation, unless a copy read the row. */
     public Event event() {
       return switch (this) {
         case INSERT -> Event.CREATE;
@@ -73,18 +86,18 @@ public final class ChangeBatch implements AutoCloseable {
    */
   public record RescuedNumber(int column, String text, boolean floating) {}
 
-  /** What a batch means to a table that remembers its deletes. */
+  /** How a table that remembers deleted keys treats the batch. Only the merge writer sets it. */
   enum Role {
     CHANGES,
-    /** Deletes that are Firn's own, and are not remembered. */
+    /** Deletes that Firn makes itself. Their keys are not remembered. */
     SWEEP,
-    /** No rows: the deletes so far are forgotten. */
+    /** A batch without rows, at which the table forgets the keys deleted so far. */
     FRESH_START
   }
 
   private static final Operation[] OPERATIONS = Operation.values();
 
-  /** The heap that folding and locating a row take, which for a narrow row is most of its cost. */
+  /** The heap that the merge writer needs per row, which for a narrow row is most of its cost. */
   private static final int MERGE_BYTES_PER_ROW = 96;
 
   private final List<NestedField> fields;
@@ -104,7 +117,7 @@ public final class ChangeBatch implements AutoCloseable {
   private boolean onlyInserts = true;
   private int rescuedValues;
 
-  /** Takes a field per column of the shape, and last that of the rescued values. */
+  /** Takes a field per column of the table, and last that of the rescued values. */
   ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
     this.fields = fields;
     this.holdsEvents =
@@ -114,7 +127,7 @@ public final class ChangeBatch implements AutoCloseable {
     Arrays.setAll(absentRows, unused -> new BitSet(0));
   }
 
-  /** A batch that belongs to no table, by which decoders are tested and measured. */
+  /** A batch that belongs to no table, for tests and benchmarks of decoders. */
   public static ChangeBatch loose(List<Type> columns, BufferAllocator allocator) {
     List<NestedField> fields = new ArrayList<>();
     columns.forEach(
@@ -123,7 +136,7 @@ public final class ChangeBatch implements AutoCloseable {
     return new ChangeBatch(fields, allocator);
   }
 
-  /** The vector of a column, numbered as in the table's shape. */
+  /** The vector of a column, by its index among the table's columns. */
   public FieldVector vector(int column) {
     return vectors.get(column);
   }
@@ -134,7 +147,7 @@ public final class ChangeBatch implements AutoCloseable {
   }
 
   /**
-   * Says which transaction made the current row and those after it. Rows that a copy has read have
+   * Sets the transaction of the current row and of those after it. Rows that a copy has read have
    * none.
    */
   @SuppressWarnings("ReferenceEquality") // only spares repeats
@@ -151,7 +164,10 @@ public final class ChangeBatch implements AutoCloseable {
     absentRows[column].set(size());
   }
 
-  /** Says that a column which this batch does not have is absent from the current row, not null. */
+  /**
+   * Marks the current row as partial: a column that the table gains later counts as absent from it,
+   * and not as null.
+   */
   public void markPartial() {
     partialRows.set(size());
   }
@@ -162,7 +178,9 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedInRow.put(fields.get(column).name(), text);
   }
 
-  /** The same for numbers, which a column of another type might hold. */
+  /**
+   * Rescues a number, and notes it so that the engine can widen the column to a type that holds it.
+   */
   public void rescue(RescuedNumber number) {
     rescue(number.column, number.text);
     rescuedNumbers.add(number);
@@ -192,17 +210,14 @@ public final class ChangeBatch implements AutoCloseable {
     }
   }
 
+  /** Finishes the current row, and starts the next. */
   @SuppressWarnings("EnumOrdinal") // one byte a row, read back only by this process
   public void endRow(Operation operation) {
     if (holdsEvents && !patches.columns().isEmpty()) {
-      patches.columns().stream()
-          .forEach(
-              column ->
-                  rescue(
-                      column,
-                      patches.of(column, size()).stream()
-                          .map(Patch::toString)
-                          .collect(joining(",", "{\"$patch\":[", "]}"))));
+      for (int column : patches.columns().stream().toArray()) {
+        Stream<String> texts = patches.of(column, size()).stream().map(Patch::toString);
+        rescue(column, texts.collect(joining(",", "{\"$patch\":[", "]}")));
+      }
       patches.clear();
     }
     if (!rescuedInRow.isEmpty()) {
@@ -235,7 +250,7 @@ public final class ChangeBatch implements AutoCloseable {
         .collect(Collectors.toSet());
   }
 
-  /** Ends the batch, and returns a vector per column of the shape and last the rescued values. */
+  /** Ends the batch, and returns a vector per column and last the rescued values. */
   public List<FieldVector> sealedVectors() {
     seal();
     return Collections.unmodifiableList(vectors);
@@ -262,6 +277,7 @@ public final class ChangeBatch implements AutoCloseable {
     Vectors.close(vectors);
   }
 
+  /** Makes the vectors readable. No row may be added after it. */
   void seal() {
     if (size() > 0 && operation(size() - 1) == Operation.BEFORE) {
       throw new IllegalArgumentException("A batch ends between an old key and its update");
@@ -269,7 +285,7 @@ public final class ChangeBatch implements AutoCloseable {
     Vectors.seal(vectors, size());
   }
 
-  /** A vector per column of the shape, and last the rescued values. */
+  /** A vector per column, and last the rescued values. */
   List<FieldVector> vectors() {
     return vectors;
   }
@@ -310,8 +326,10 @@ public final class ChangeBatch implements AutoCloseable {
   }
 
   /**
-   * Adds a row of another batch but for its values, given that batch's column for each of these, or
-   * -1.
+   * Ends a row with the absent columns and the patches of another batch's row. The caller copies
+   * the values.
+   *
+   * @param columns for each column here, its index in the other batch, or -1
    */
   void endRowLike(ChangeBatch other, int row, int[] columns, Operation operation) {
     boolean partial = other.partialRows.get(row);
@@ -339,6 +357,7 @@ public final class ChangeBatch implements AutoCloseable {
     return origins.isEmpty() ? Optional.empty() : Optional.of(origins.get(origins.size() - 1));
   }
 
+  /** Passes the number of each row with its transaction, if it has one. */
   void forEachRow(ObjIntConsumer<@Nullable Origin> action) {
     int next = 0;
     for (int row = 0; row < size(); row++) {
@@ -353,6 +372,7 @@ public final class ChangeBatch implements AutoCloseable {
     return onlyInserts;
   }
 
+  /** The memory that the batch holds, plus what merging it will need. */
   long bytes() {
     long bytes = (long) MERGE_BYTES_PER_ROW * size() + patches.bytes();
     for (FieldVector vector : vectors) {
@@ -362,6 +382,7 @@ public final class ChangeBatch implements AutoCloseable {
     return bytes;
   }
 
+  /** Serializes a sealed batch, for a spill file or another process. */
   void writeTo(WritableByteChannel channel) throws IOException {
     DataOutputStream out =
         new DataOutputStream(new BufferedOutputStream(Channels.newOutputStream(channel)));

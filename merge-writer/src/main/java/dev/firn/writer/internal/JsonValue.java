@@ -13,7 +13,10 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** A JSON text that is taken apart only as far as patches reach, so the rest stays as it was. */
+/**
+ * Applies {@link Patch}es to a JSON text. An instance is one JSON value, which is parsed only as
+ * far as a patch reaches, so the rest keeps its exact text.
+ */
 public final class JsonValue {
   /** MongoDB refuses to pad an array with more. */
   private static final int MOST_PADDING = 1_500_000;
@@ -97,7 +100,8 @@ public final class JsonValue {
       elements.set(index, value);
       return;
     }
-    // A log that is replayed over a later copy meets shapes that a later change puts right.
+    // When the log is replayed over a later copy, the value here may be no object. It becomes one,
+    // and a later change in the log corrects it.
     elements = null;
     fields = fields == null ? new LinkedHashMap<>() : fields;
     fields.put(step, value);

@@ -7,7 +7,7 @@ public final class LargeValues {
   /** The size from which a value is large. Buffers that grow beyond it are not kept. */
   public static final int BYTES = 4 << 20;
 
-  /** Held while a large value is on its way into or out of Arrow. */
+  /** The lock to hold while a large value is copied into or out of Arrow. */
   public static final Object TURN = new Object();
 
   private LargeValues() {}

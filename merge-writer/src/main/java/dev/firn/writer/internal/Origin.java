@@ -7,10 +7,15 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The source transaction that made a change. What the source does not tell is null.
+ * The source transaction that made a change. It fills the table's metadata columns. What the source
+ * does not tell is null.
  *
- * @param commitMicros when it committed, since 1970
- * @param read whether the source's own snapshot read the row, so that an insert is no change
+ * @param commitMicros when it committed, in microseconds since 1970
+ * @param transaction the source's id of the transaction
+ * @param lsn the change's place in the source's log, as a number
+ * @param xmin PostgreSQL's {@code xmin}, where an event carries one
+ * @param read whether the row comes from the source's own snapshot, so that a table of events
+ *     stores it as {@code read} and not as {@code create}
  */
 public record Origin(
     long commitMicros,

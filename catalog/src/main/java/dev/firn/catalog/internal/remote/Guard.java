@@ -19,9 +19,9 @@ import org.apache.iceberg.exceptions.NotAuthorizedException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands between Firn and a remote catalog with its tables. Each client has exceptions of its own,
- * some with a password in their message. Past this point there are only Iceberg's answers, such as
- * "no such table" or "commit refused", and {@link FirnException}.
+ * Wraps a remote catalog and its tables to translate their failures. Each client has exceptions of
+ * its own, some with a password in their message. Callers see only Iceberg's regular responses,
+ * such as "no such table" or "commit refused", and {@link FirnException}.
  */
 final class Guard {
   private final String subject;
@@ -35,7 +35,9 @@ final class Guard {
     this.rest = lake.kind() == RemoteLake.Kind.REST;
   }
 
-  /** For work of which every failure is one. */
+  /**
+   * Runs work that expects no regular response from the catalog, so every exception is translated.
+   */
   <T> T call(Supplier<T> work) {
     try {
       return work.get();
@@ -59,15 +61,16 @@ final class Guard {
             return null;
           }
           Object result = guarded(call);
-          return call.arguments().stream()
-              .filter(TableIdentifier.class::isInstance)
-              .findFirst()
-              .map(id -> wrap(result, catalog, (TableIdentifier) id))
-              .orElse(result);
+          for (Object argument : call.arguments()) {
+            if (argument instanceof TableIdentifier id) {
+              return wrap(result, catalog, id);
+            }
+          }
+          return result;
         });
   }
 
-  /** Tables come from the catalog itself, and from its builders. */
+  /** Wraps the tables, and the builders of tables, that the catalog returns. */
   private @Nullable Object wrap(@Nullable Object result, Catalog catalog, TableIdentifier id) {
     if (result instanceof Catalog.TableBuilder builder) {
       return Interposed.before(
@@ -108,11 +111,12 @@ final class Guard {
           && Failures.explanation(e).isEmpty()) {
         throw answer;
       }
-      // A token may have run out, and some servers call a commit that came too late malformed.
-      boolean passing =
+      // Both may pass with a retry: a token may have expired, and some servers reject a commit that
+      // lost a race as malformed.
+      boolean retryable =
           (e instanceof NotAuthorizedException && wasLetIn)
               || (e instanceof BadRequestException && call.is("commit"));
-      throw passing ? failures.outage(subject, e) : failures.explain(subject, e);
+      throw retryable ? failures.outage(subject, e) : failures.explain(subject, e);
     }
   }
 

@@ -10,7 +10,11 @@ import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Stands in front of every method of one of Iceberg's wide interfaces. */
+/**
+ * Intercepts every call to one of Iceberg's public interfaces, through a JDK proxy. Iceberg has no
+ * hook around a catalog's calls or a REST request, and a hand-written wrapper would silently miss
+ * each default method that a new release adds.
+ */
 @FunctionalInterface
 interface Interposed {
   /** One call, whose arguments may be changed before it goes on. */
@@ -41,7 +45,7 @@ interface Interposed {
                 switch (method.getName()) {
                   case "equals" -> proxy == arguments[0];
                   case "hashCode" -> System.identityHashCode(proxy);
-                  // A catalog's own may print its properties.
+                  // The target's text may hold its properties, and so its secrets.
                   case "toString" -> type.getSimpleName();
                   default ->
                       handler.handle(

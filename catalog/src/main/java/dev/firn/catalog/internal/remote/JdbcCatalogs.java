@@ -23,7 +23,7 @@ import org.apache.iceberg.jdbc.JdbcClientPool;
 import org.apache.iceberg.jdbc.UncheckedInterruptedException;
 import org.apache.iceberg.jdbc.UncheckedSQLException;
 
-/** Opens catalogs that are two tables in a database. */
+/** Opens Iceberg's JDBC catalog, which is stored as two tables in a database. */
 final class JdbcCatalogs {
   static final String PASSWORD = "jdbc.password";
   static final String SCHEMA_VERSION = "jdbc.schema-version";
@@ -55,7 +55,7 @@ final class JdbcCatalogs {
     Map<String, String> properties = properties(lake);
     JdbcClientPool pool = pool(properties);
     try {
-      // Trino needs V1. A catalog that exists is others' too, and is not altered unasked.
+      // Trino needs V1. An existing catalog may have other users, so its schema is not upgraded.
       if (!run(pool, JdbcCatalogs::hasTables)) {
         properties.putIfAbsent(SCHEMA_VERSION, "V1");
       }
@@ -74,7 +74,7 @@ final class JdbcCatalogs {
     }
   }
 
-  /** Proves that the catalog's tables could be made. */
+  /** Checks that this user may create the catalog's tables, and throws if not. */
   static boolean canCreate(RemoteLake lake) {
     try (JdbcClientPool pool = pool(properties(lake))) {
       return run(

@@ -3,7 +3,7 @@ package dev.firn.catalog.internal.remote;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.SupportsNamespaces;
 
-/** A catalog with namespaces, and with the clients that closing it ends. */
+/** A catalog that supports namespaces, and whose {@code close} also closes its storage clients. */
 interface OpenCatalog extends Catalog, SupportsNamespaces, AutoCloseable {
   @Override
   void close();

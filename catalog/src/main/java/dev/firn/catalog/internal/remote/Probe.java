@@ -28,7 +28,10 @@ import org.apache.iceberg.io.SupportsPrefixOperations;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 
-/** Does to a throw-away table what a pipeline does to its own, and then removes all of it. */
+/**
+ * Checks that a remote lake can be written: creates a trial table, writes and commits to it as a
+ * pipeline would, and removes it.
+ */
 final class Probe {
   private static final Schema SCHEMA =
       new Schema(NestedField.optional(1, "id", Types.LongType.get()));
@@ -78,11 +81,11 @@ final class Probe {
               PartitionSpec.unpartitioned(),
               Map.of(TableProperties.FORMAT_VERSION, Integer.toString(formatVersion)));
       try (Undo alsoUnused = () -> drop(catalog, id, table, existing)) {
-        int made = TableUtil.formatVersion(table);
-        if (made != formatVersion) {
+        int actual = TableUtil.formatVersion(table);
+        if (actual != formatVersion) {
           throw new FirnException.BadSettings(
               "The catalog makes tables of format version %d, not %d. Set lake.format-version to match."
-                  .formatted(made, formatVersion));
+                  .formatted(actual, formatVersion));
         }
         write(table.io(), table.location());
         table.newAppend().commit();
@@ -98,7 +101,7 @@ final class Probe {
       throw new UncheckedIOException(e);
     }
     try {
-      // The length comes from storage, where the bytes would come from a cache.
+      // Asks for the length, which comes from storage. The content could come from a cache.
       io.newInputFile(location).getLength();
       if (io instanceof SupportsPrefixOperations listable) {
         listable.listPrefix(folder + "/data/").forEach(file -> {});
@@ -128,29 +131,33 @@ final class Probe {
     removeEmptyFolders(table.location(), existing);
   }
 
-  private static void dropIfEmpty(OpenCatalog catalog, Namespace namespace, boolean isOwn) {
+  private static void dropIfEmpty(
+      OpenCatalog catalog, Namespace namespace, boolean createdByCheck) {
     // A pipeline may have started meanwhile.
-    if (isOwn && catalog.listTables(namespace).isEmpty()) {
+    if (createdByCheck && catalog.listTables(namespace).isEmpty()) {
       catalog.dropNamespace(namespace);
     }
   }
 
-  /** Up to the folder that was there before or, if that is not known, to the warehouse. */
+  /**
+   * Removes a local table's empty folders, up to the one that existed before or, if that is not
+   * known, up to the warehouse.
+   */
   private static void removeEmptyFolders(String location, Optional<Path> existing) {
-    LocalFileIO.localPath(location)
-        .ifPresent(
-            table -> {
-              table.resolve("data").toFile().delete();
-              table.resolve("metadata").toFile().delete();
-              Path end = existing.orElseGet(() -> table.resolve("../..").normalize());
-              Path folder = table;
-              while (folder != null && !folder.equals(end) && folder.toFile().delete()) {
-                folder = folder.getParent();
-              }
-            });
+    Path table = LocalFileIO.localPath(location).orElse(null);
+    if (table == null) {
+      return;
+    }
+    table.resolve("data").toFile().delete();
+    table.resolve("metadata").toFile().delete();
+    Path end = existing.orElseGet(() -> table.resolve("../..").normalize());
+    Path folder = table;
+    while (folder != null && !folder.equals(end) && folder.toFile().delete()) {
+      folder = folder.getParent();
+    }
   }
 
-  /** A clean-up whose failure does not hide the one before it. */
+  /** For try-with-resources, so that a failed clean-up does not hide an earlier failure. */
   private interface Undo extends AutoCloseable {
     @Override
     void close();

@@ -8,23 +8,28 @@ import dev.firn.catalog.internal.storage.Storage;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.CatalogUtil;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
 
 /**
- * A catalog as Iceberg's own properties describe it. Making one checks them, and connects to
- * nothing.
+ * A catalog as Iceberg's own properties describe it. The constructor validates them, and connects
+ * to nothing.
  */
 public record RemoteLake(Map<String, String> properties) implements LakeAddress {
-  /** The one property that is Firn's. A JDBC catalog stores it with every table. */
+  /**
+   * The catalog's name, the only property that Iceberg does not define. A JDBC catalog stores it
+   * with every table.
+   */
   static final String NAME = "name";
 
   private static final String TYPE = "type";
 
-  /** The catalogs that Firn knows, and the others. */
+  /**
+   * The catalogs with built-in support, and {@code OTHER} for any class that {@code catalog-impl}
+   * names.
+   */
   enum Kind {
     REST(CatalogUtil.ICEBERG_CATALOG_REST),
     JDBC(CatalogUtil.ICEBERG_CATALOG_JDBC),
@@ -38,7 +43,7 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
     }
   }
 
-  /** A mistake in the properties, as words that follow their name. */
+  /** A mistake in the properties. The message continues a sentence such as "The catalog …". */
   public static final class Invalid extends IllegalArgumentException {
     private static final long serialVersionUID = 1L;
 
@@ -136,7 +141,7 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
     return properties.getOrDefault(NAME, "firn");
   }
 
-  /** Empty if it is not set. */
+  /** A property's value, or the empty string. */
   String get(String key) {
     return properties.getOrDefault(key, "");
   }
@@ -145,21 +150,22 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
     return switch (kind()) {
       case REST -> RestCatalogs.open(this, storage);
       case JDBC -> JdbcCatalogs.open(this, storage);
-      case GLUE ->
-          CatalogUtil.loadCatalog(Kind.GLUE.impl, name(), storage.attach(properties), null);
-      case OTHER ->
+      case GLUE, OTHER ->
           CatalogUtil.loadCatalog(
-              get(CatalogProperties.CATALOG_IMPL), name(), storage.attach(properties), null);
+              properties.getOrDefault(CatalogProperties.CATALOG_IMPL, Kind.GLUE.impl),
+              name(),
+              storage.attach(properties),
+              null);
     };
   }
 
   private static Kind kind(Map<String, String> properties) {
-    return Stream.of(Kind.values())
-        .filter(
-            kind ->
-                kind.name().equalsIgnoreCase(properties.get(TYPE))
-                    || kind.impl.equals(properties.get(CatalogProperties.CATALOG_IMPL)))
-        .findAny()
-        .orElse(Kind.OTHER);
+    for (Kind kind : Kind.values()) {
+      if (kind.name().equalsIgnoreCase(properties.get(TYPE))
+          || kind.impl.equals(properties.get(CatalogProperties.CATALOG_IMPL))) {
+        return kind;
+      }
+    }
+    return Kind.OTHER;
   }
 }

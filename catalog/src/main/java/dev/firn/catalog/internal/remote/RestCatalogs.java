@@ -37,7 +37,10 @@ import org.jspecify.annotations.Nullable;
  * protocol cannot require that a table has no other ref, nor the value of a property.
  */
 final class RestCatalogs {
-  /** Iceberg's client offers no way from a commit to its request but the thread. */
+  /**
+   * The metadata that this thread's commit is based on. Iceberg's client has no other way to pass
+   * it from the commit to the request.
+   */
   private static final ThreadLocal<TableMetadata> BASE = new ThreadLocal<>();
 
   private RestCatalogs() {}
@@ -52,7 +55,7 @@ final class RestCatalogs {
           @Override
           protected RESTSessionCatalog newSessionCatalog(
               Function<Map<String, String>, RESTClient> clients) {
-            // Not by io-impl, which a server may override.
+            // The FileIO is passed directly, because a server may override io-impl.
             return new RESTSessionCatalog(clients, (session, table) -> storage.files(table));
           }
         };

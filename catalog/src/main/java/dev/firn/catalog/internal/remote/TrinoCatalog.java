@@ -16,7 +16,7 @@ import java.util.Map;
 import java.util.TreeSet;
 import org.apache.iceberg.CatalogProperties;
 
-/** Says in Trino's properties what a lake says in Iceberg's. */
+/** Translates a lake's Iceberg properties into those of a Trino catalog. */
 final class TrinoCatalog {
   private final Map<String, String> iceberg;
   private final Map<String, String> trino = new LinkedHashMap<>();

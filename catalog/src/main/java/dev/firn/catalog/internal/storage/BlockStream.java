@@ -12,7 +12,7 @@ import org.apache.iceberg.io.SeekableInputStream;
 final class BlockStream extends SeekableInputStream {
   static final int BLOCK_BYTES = 512 << 10;
 
-  /** One request. */
+  /** Reads a range of the file with one request. */
   interface Ranges {
     void read(long position, byte[] target, int offset, int length);
   }

@@ -9,7 +9,7 @@ import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
 import org.jspecify.annotations.Nullable;
 
-/** A new file whose bytes, if they are few, go to a cache once storage has them all. */
+/** An output file that, if it stays small, passes its bytes to a cache after they are stored. */
 record KeptOutput(FileIO io, OutputFile file, long mostBytes, Consumer<byte[]> cache)
     implements OutputFile {
   @Override

@@ -7,9 +7,11 @@ import com.github.benmanes.caffeine.cache.Caffeine;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
+import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.FileInfo;
@@ -61,7 +63,7 @@ public final class MetadataCache implements DelegateFileIO {
     return IMMUTABLE.stream().anyMatch(location::endsWith);
   }
 
-  /** The same entries, in front of other storage. */
+  /** A cache that shares these entries, and reads what it lacks from other storage. */
   MetadataCache before(FileIO other) {
     return new MetadataCache(other, largestEntry, contents);
   }
@@ -102,7 +104,7 @@ public final class MetadataCache implements DelegateFileIO {
     }
   }
 
-  /** Storage that cannot be listed seems empty. */
+  /** Returns no files if the storage cannot be listed. */
   @Override
   public Iterable<FileInfo> listPrefix(String prefix) {
     return storage instanceof SupportsPrefixOperations listable
@@ -130,7 +132,7 @@ public final class MetadataCache implements DelegateFileIO {
     return contents.policy().eviction().orElseThrow().weightedSize().orElseThrow();
   }
 
-  /** Caches live in one process: a serialized table takes only its storage along. */
+  /** Serializes as the storage alone, since a cache belongs to one process. */
   private Object writeReplace() {
     return storage;
   }
@@ -148,7 +150,10 @@ public final class MetadataCache implements DelegateFileIO {
       return bytes == null ? file.getLength() : bytes.length;
     }
 
-    /** To ask for the length first would cost a request, so a file is judged once it is read. */
+    /**
+     * Reads the whole file, and only then decides whether it is small enough to cache. Asking for
+     * its length first would cost a request.
+     */
     @Override
     public SeekableInputStream newStream() {
       AtomicReference<byte[]> loaded = new AtomicReference<>();
@@ -162,7 +167,8 @@ public final class MetadataCache implements DelegateFileIO {
                     loaded.set(bytes);
                     return bytes.length <= largestEntry ? bytes : null;
                   });
-      return new BytesStream(cached != null ? cached : requireNonNull(loaded.get()));
+      return ByteBufferInputStream.wrap(
+          ByteBuffer.wrap(cached != null ? cached : requireNonNull(loaded.get())));
     }
 
     @Override

@@ -6,9 +6,11 @@ import dev.firn.catalog.internal.ClientFailures;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.FileInfo;
@@ -22,8 +24,8 @@ import org.apache.iceberg.io.SupportsBulkOperations;
 import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
- * An object store, asked as seldom as can be. Whatever its client throws comes out as local files
- * fail: a {@link NotFoundException}, or an {@link UncheckedIOException} whose cause explains it.
+ * Wraps an object store's FileIO to make few requests and to fail as local files do: with a {@link
+ * NotFoundException}, or with an {@link UncheckedIOException} whose cause explains it.
  */
 final class RemoteFiles implements DelegateFileIO {
   private static final long serialVersionUID = 1L;
@@ -75,7 +77,7 @@ final class RemoteFiles implements DelegateFileIO {
   @Override
   public OutputFile newOutputFile(String location) {
     OutputFile file = new Output(location, ask(location, () -> client.newOutputFile(location)));
-    // The next commits look for rows in the small file of this one.
+    // The next commits will look for rows in this file, so a small one is cached as it is written.
     return MetadataCache.holds(location)
         ? file
         : new KeptOutput(
@@ -119,7 +121,10 @@ final class RemoteFiles implements DelegateFileIO {
     client.close();
   }
 
-  /** Some stores lack the request, and its failure does not say why; single deletes do. */
+  /**
+   * Returns false if the bulk request failed. Some stores do not support it, and its failure does
+   * not say why, so the caller then deletes one file at a time.
+   */
   private boolean deletesAtOnce(List<String> locations) {
     if (!(client instanceof SupportsBulkOperations bulk)) {
       return false;
@@ -173,7 +178,7 @@ final class RemoteFiles implements DelegateFileIO {
       // A large file of deletion vectors is the only metadata that is read in parts.
       if (MetadataCache.holds(location)
           && !(location.endsWith(".puffin") && length > MetadataCache.LARGEST_BYTES)) {
-        return new BytesStream(ask(location, this::readAll));
+        return ByteBufferInputStream.wrap(ByteBuffer.wrap(ask(location, this::readAll)));
       }
       return new BlockStream(
           location,
@@ -227,7 +232,9 @@ final class RemoteFiles implements DelegateFileIO {
       this.file = file;
     }
 
-    /** Every name holds a UUID, so no request asks whether it is taken. */
+    /**
+     * Does not check whether the file exists, which would cost a request. Every name holds a UUID.
+     */
     @Override
     public PositionOutputStream create() {
       return createOrOverwrite();

@@ -42,13 +42,16 @@ public final class Storage implements AutoCloseable {
           "abfss",
           AZURE);
 
-  /** Catalogs make their FileIOs by class name, and can hand them only strings. */
+  /**
+   * The open instances by id. Catalogs create a FileIO by class name and pass it only strings, so
+   * it finds its lake here.
+   */
   private static final Map<String, Storage> OPEN = new ConcurrentHashMap<>();
 
   private record Key(
       String impl, Map<String, String> properties, List<StorageCredential> credentials) {}
 
-  /** A client, for as long as any table uses it. */
+  /** A client with a count of the tables that use it. The last release closes it. */
   final class Lease {
     private final Key key;
     private final DelegateFileIO files;
@@ -85,12 +88,15 @@ public final class Storage implements AutoCloseable {
     return storage;
   }
 
-  /** In another process than the lake's, a table has its storage to itself. */
+  /**
+   * The storage that the properties name. A table that was serialized to another process gets a new
+   * one.
+   */
   static Storage of(Map<String, String> properties) {
     return Objects.requireNonNullElseGet(OPEN.get(properties.getOrDefault(ID, "")), Storage::new);
   }
 
-  /** A catalog's properties, with which its tables get their files from here. */
+  /** Adds the properties that make a catalog's tables use this storage. */
   public Map<String, String> attach(Map<String, String> properties) {
     Map<String, String> attached = new HashMap<>(properties);
     String users = attached.put(CatalogProperties.FILE_IO_IMPL, TableStorage.class.getName());
@@ -101,23 +107,26 @@ public final class Storage implements AutoCloseable {
     return attached;
   }
 
-  /** Files with these settings. */
+  /** A FileIO on this storage, configured by the properties. */
   public TableStorage files(Map<String, String> properties) {
     TableStorage files = new TableStorage();
     files.initialize(attach(properties));
     return files;
   }
 
-  /** The class that serves a location, or null for Firn's own local files. */
+  /**
+   * The FileIO class for a location: null for Firn's own {@link LocalFileIO}, and empty if the
+   * scheme is unknown.
+   */
   static @Nullable String implFor(String location, Map<String, String> properties) {
     String scheme = location.startsWith("/") ? "file" : location.replaceFirst("(?s):.*", "");
     String impl = properties.getOrDefault(USERS_IMPL, "");
-    boolean chosen = !impl.isEmpty() && !impl.equals("org.apache.iceberg.io.ResolvingFileIO");
+    boolean configured = !impl.isEmpty() && !impl.equals("org.apache.iceberg.io.ResolvingFileIO");
     if (scheme.equals("file")) {
-      // Servers name these for every table, whatever its place.
-      return chosen && !impl.equals(S3) && !impl.endsWith(".HadoopFileIO") ? impl : null;
+      // REST servers name these two classes for every table, even for a local one.
+      return configured && !impl.equals(S3) && !impl.endsWith(".HadoopFileIO") ? impl : null;
     }
-    return chosen ? impl : BY_SCHEME.getOrDefault(scheme, "");
+    return configured ? impl : BY_SCHEME.getOrDefault(scheme, "");
   }
 
   DelegateFileIO local() {

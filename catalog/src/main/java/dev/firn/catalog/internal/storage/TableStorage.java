@@ -59,7 +59,7 @@ public final class TableStorage implements DelegateFileIO, SupportsStorageCreden
     planRenewal();
   }
 
-  /** Says how to load the table again, for new credentials. */
+  /** Sets how to load the table again, which is how new credentials are obtained. */
   public synchronized void renewWith(Supplier<FileIO> newReload) {
     reload = newReload;
   }

@@ -7,7 +7,10 @@ import org.apache.arrow.vector.complex.ListVector;
 import org.apache.parquet.bytes.BytesUtils;
 import org.apache.parquet.column.ColumnDescriptor;
 
-/** Parquet's repetition and definition levels, for a primitive or a list or map of primitives. */
+/**
+ * Encodes Parquet's repetition and definition levels, for a primitive or a list or map of
+ * primitives.
+ */
 final class Levels {
   private Levels() {}
 
@@ -36,8 +39,8 @@ final class Levels {
   }
 
   /**
-   * Appends numbers in Parquet's hybrid of runs and bit packing, as a single one of either. Shorter
-   * runs are left to the page's compression.
+   * Appends numbers in Parquet's hybrid encoding: as one run if all are equal, and otherwise
+   * bit-packed. Shorter runs are left to the page's compression.
    */
   static void pack(int[] numbers, int from, int to, int bitWidth, Bytes page) {
     int differences = 0;
@@ -66,7 +69,7 @@ final class Levels {
     }
   }
 
-  /** The same for one leaf of a list or map. */
+  /** Like {@link #writeFlat}, for one leaf of a list or map. */
   static int writeNested(
       ColumnDescriptor descriptor,
       ListVector list,

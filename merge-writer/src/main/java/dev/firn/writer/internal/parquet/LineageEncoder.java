@@ -66,7 +66,10 @@ final class LineageEncoder extends ValueEncoder {
     return Encoding.DELTA_BINARY_PACKED;
   }
 
-  /** A null stands for a value that is inherited later, and that no bounds would hold. */
+  /**
+   * Drops the bounds of a column with nulls. A null inherits its value later, which the bounds
+   * might not cover.
+   */
   @Override
   Optional<FieldMetrics<?>> metrics(int fieldId, long values, long nulls) {
     return nulls == 0 ? Optional.empty() : Optional.of(new FieldMetrics<>(fieldId, values, nulls));

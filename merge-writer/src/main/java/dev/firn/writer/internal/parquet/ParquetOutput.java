@@ -12,7 +12,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
 import org.apache.iceberg.FieldMetrics;
@@ -162,25 +161,19 @@ public final class ParquetOutput implements Closeable {
     footer.leaveOutBounds(uuidColumns());
     file.end(Map.of());
     footer.close();
-    Stream<FieldMetrics<?>> exact =
-        leaves.stream()
-            .flatMap(
-                leaf ->
-                    leaf
-                        .encoder
-                        .metrics(
-                            leaf.descriptor.getPrimitiveType().getId().intValue(),
-                            leaf.values,
-                            leaf.nulls)
-                        .stream());
+    List<FieldMetrics<?>> exact = new ArrayList<>();
+    for (Leaf leaf : leaves) {
+      int fieldId = leaf.descriptor.getPrimitiveType().getId().intValue();
+      leaf.encoder.metrics(fieldId, leaf.values, leaf.nulls).ifPresent(exact::add);
+    }
     return new Written(
         location,
         stream.storedLength(),
-        ParquetUtil.footerMetrics(file.getFooter(), exact, config),
+        ParquetUtil.footerMetrics(file.getFooter(), exact.stream(), config),
         ParquetUtil.getSplitOffsets(file.getFooter()));
   }
 
-  /** Lets go of the file, finished or not. */
+  /** Closes the stream, whether or not the file was finished. */
   @Override
   public void close() throws IOException {
     stream.close();

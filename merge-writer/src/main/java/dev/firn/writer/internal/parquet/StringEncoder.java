@@ -36,13 +36,16 @@ final class StringEncoder extends ValueEncoder {
     this.scratch = scratch;
   }
 
-  /** One page is too few values to tell whether they repeat. */
+  /**
+   * Chooses between the dictionary and plain encoding for several pages at once, since one page has
+   * too few values to tell whether they repeat.
+   */
   @Override
   void preview(FieldVector values, int from, int to) {
     BaseVariableWidthVector strings = (BaseVariableWidthVector) values;
     IntArrayList codes = scratch.codes;
-    KeyList words = dictionary.keys();
-    Bytes word = scratch.page;
+    KeyList entries = dictionary.keys();
+    Bytes entry = scratch.page;
     codes.clear();
     nextCode = 0;
     for (int i = from; i < to && !plain; i++) {
@@ -51,17 +54,17 @@ final class StringEncoder extends ValueEncoder {
         int length = strings.getEndOffset(i) - offset;
         plain = length > DICTIONARY_BYTES;
         if (!plain) {
-          word.truncate(0);
-          word.put(strings.getDataBuffer(), offset, length);
-          codes.add(dictionary.add(word.array(), 0, length));
+          entry.truncate(0);
+          entry.put(strings.getDataBuffer(), offset, length);
+          codes.add(dictionary.add(entry.array(), 0, length));
           plain =
-              words.size() - wordsInUse > (to - from) / 2
-                  || words.bytes().size() > DICTIONARY_BYTES;
+              entries.size() - wordsInUse > (to - from) / 2
+                  || entries.bytes().size() > DICTIONARY_BYTES;
         }
       }
     }
-    plain = plain || words.size() - wordsInUse > codes.size() / 2;
-    wordsInUse = plain ? wordsInUse : words.size();
+    plain = plain || entries.size() - wordsInUse > codes.size() / 2;
+    wordsInUse = plain ? wordsInUse : entries.size();
   }
 
   @Override
@@ -75,14 +78,14 @@ final class StringEncoder extends ValueEncoder {
       return Encoding.PLAIN;
     }
     int[] codes = scratch.codes.elements();
-    KeyList words = dictionary.keys();
-    Range range = new Range(words.array());
+    KeyList entries = dictionary.keys();
+    Range range = new Range(entries.array());
     BitSet seen = new BitSet(wordsInUse);
     for (int i = nextCode; i < nextCode + present; i++) {
       seen.set(codes[i]);
     }
-    for (int word = seen.nextSetBit(0); word >= 0; word = seen.nextSetBit(word + 1)) {
-      range.add(words.offset(word), words.offset(word + 1));
+    for (int entry = seen.nextSetBit(0); entry >= 0; entry = seen.nextSetBit(entry + 1)) {
+      range.add(entries.offset(entry), entries.offset(entry + 1));
     }
     range.report(statistics);
     int bitWidth = Math.max(1, BytesUtils.getWidthFromMaxInt(wordsInUse - 1));
@@ -94,7 +97,7 @@ final class StringEncoder extends ValueEncoder {
 
   @Override
   Optional<DictionaryPage> takeDictionary() {
-    KeyList words = dictionary.keys();
+    KeyList entries = dictionary.keys();
     int count = wordsInUse;
     dictionary = new KeySet();
     wordsInUse = 0;
@@ -103,9 +106,9 @@ final class StringEncoder extends ValueEncoder {
       return Optional.empty();
     }
     Bytes page = new Bytes();
-    for (int word = 0; word < count; word++) {
-      page.putIntLe(words.length(word));
-      page.put(words.array(), words.offset(word), words.length(word));
+    for (int entry = 0; entry < count; entry++) {
+      page.putIntLe(entries.length(entry));
+      page.put(entries.array(), entries.offset(entry), entries.length(entry));
     }
     return Optional.of(
         new DictionaryPage(BytesInput.from(page.array(), 0, page.size()), count, Encoding.PLAIN));
@@ -160,7 +163,7 @@ final class StringEncoder extends ValueEncoder {
       BinaryTruncator truncator = BinaryTruncator.getTruncator(statistics.type());
       statistics.updateStats(truncator.truncateMin(start(minStart, minEnd), BOUND_BYTES));
       Binary max = truncator.truncateMax(start(maxStart, maxEnd), BOUND_BYTES);
-      // A start of nothing but the greatest bytes cannot be rounded up.
+      // A prefix of only the greatest bytes cannot be rounded up, so the whole value is the bound.
       statistics.updateStats(
           max.length() <= BOUND_BYTES
               ? max

@@ -16,9 +16,9 @@ import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.schema.PrimitiveType;
 
 /**
- * Encodes the values of one column of one file, a page at a time. Parquet's own encoders take a
- * value a call and an object a string; Arrow's buffers are already close to Parquet's plain
- * encoding.
+ * Encodes the values of one column of one file, a page at a time. Parquet's own encoders need a
+ * call per value and an object per string, while Arrow's buffers are already close to Parquet's
+ * plain encoding.
  */
 abstract class ValueEncoder {
   static ValueEncoder of(PrimitiveType type, PageScratch scratch) {
@@ -49,7 +49,7 @@ abstract class ValueEncoder {
   abstract Encoding encode(
       FieldVector values, int from, int to, int present, Bytes page, Statistics<?> statistics);
 
-  /** Ends a row group. */
+  /** Ends a row group, and returns its dictionary if it used one. */
   Optional<DictionaryPage> takeDictionary() {
     return Optional.empty();
   }
