@@ -7,11 +7,11 @@ import java.sql.SQLException;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The command. Without a part's name, it compares the contenders. */
@@ -50,11 +50,7 @@ final class Benchmark extends Part {
   @Option(names = "--contenders", paramLabel = "NAME", split = ",", description = "Who takes part.")
   List<Entrant> entrants = Stream.of(Entrant.values()).filter(one -> !one.isBaseline()).toList();
 
-  @Option(
-      names = "--baseline",
-      paramLabel = "FILE",
-      description = "Another build's bin/firn, to run beside each of Firn's readers.")
-  @Nullable Path baseline;
+  @Mixin BaselineOption baseline = new BaselineOption();
 
   @Option(names = "--verify", description = "Also time firn verify, on the standard workload.")
   boolean verify;
@@ -85,10 +81,8 @@ final class Benchmark extends Part {
     if (verify && readers.isEmpty()) {
       throw badUsage("--verify needs Firn among the contenders.");
     }
-    if (baseline == null
-        ? entrants.stream().anyMatch(Entrant::isBaseline)
-        : !Files.isExecutable(baseline)) {
-      throw badUsage("--baseline must name another build's bin/firn.");
+    if (baseline.launcher(this).isEmpty() && entrants.stream().anyMatch(Entrant::isBaseline)) {
+      throw badUsage("A baseline among the contenders needs --baseline.");
     }
     if (entrants.contains(Entrant.FLINK)) {
       FlinkProcess.build(meter, FlinkCdc.MODULE);
@@ -109,11 +103,10 @@ final class Benchmark extends Part {
   private void compare(Workload workload, Meter meter)
       throws IOException, SQLException, InterruptedException {
     Set<Entrant> all = EnumSet.copyOf(entrants);
-    if (baseline != null) {
+    if (baseline.launcher(this).isPresent()) {
       entrants.forEach(entrant -> entrant.baseline().ifPresent(all::add));
     }
-    Comparison comparison =
-        new Comparison(workload, meter, all, Optional.ofNullable(baseline), runs);
+    Comparison comparison = new Comparison(workload, meter, all, baseline.launcher(this), runs);
     comparison.run();
     System.out.printf(
         Locale.ROOT,

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** What a sync of event files costs, beside only splitting them into tokens. */
@@ -48,13 +49,15 @@ final class Events extends Part {
       description = "Any of ${COMPLETION-CANDIDATES}.")
   List<Form> forms = List.of(Form.values());
 
+  @Mixin BaselineOption baseline = new BaselineOption();
+
   @Override
   void measure(Meter meter) throws IOException, InterruptedException {
     requireAtLeast("--events", events, FEWEST_ROWS);
     requireAtLeast("--runs", runs, 1);
 
     // Firn's first start prepares the later ones.
-    sync(meter, FEWEST_ROWS, write(meter, FEWEST_ROWS, Form.SCHEMA), true);
+    sync(meter, thisBuild(), FEWEST_ROWS, write(meter, FEWEST_ROWS, Form.SCHEMA), true);
     System.out.printf(
         Locale.ROOT,
         "Event files. Java %d, %d processors. Whole processes, from a cold start; medians of %d"
@@ -69,14 +72,19 @@ final class Events extends Part {
   }
 
   private void compare(Meter meter, int count, Form form) throws IOException, InterruptedException {
+    Path other = baseline.launcher(this).orElse(null);
     Digest expected = write(meter, count, form);
     List<Cost> scans = new ArrayList<>();
     List<Cost> syncs = new ArrayList<>();
+    List<Cost> baselineRuns = new ArrayList<>();
     List<Cost> bare = new ArrayList<>();
     for (int run = 0; run < runs; run++) {
       scans.add(noted("token scan", scan(meter, count)));
-      syncs.add(noted("sync", sync(meter, count, expected, true)));
-      bare.add(noted("sync without maintenance", sync(meter, count, expected, false)));
+      syncs.add(noted("sync", sync(meter, thisBuild(), count, expected, true)));
+      if (other != null) {
+        baselineRuns.add(noted("baseline", sync(meter, other, count, expected, true)));
+      }
+      bare.add(noted("sync without maintenance", sync(meter, thisBuild(), count, expected, false)));
     }
     System.out.printf(
         Locale.ROOT,
@@ -87,6 +95,7 @@ final class Events extends Part {
     print("Jackson token scan", Cost.median(scans), count);
     print("firn sync", Cost.median(syncs), count);
     print("firn sync, no maintenance", Cost.median(bare), count);
+    BaselineOption.printRatio(syncs, baselineRuns);
     double scan = Cost.median(scans).wallSeconds();
     System.out.println(
         Target.atLeast(
@@ -119,14 +128,15 @@ final class Events extends Part {
     return cost;
   }
 
-  private static Cost sync(Meter meter, int count, Digest expected, boolean maintains)
+  private static Cost sync(
+      Meter meter, Path launcher, int count, Digest expected, boolean maintains)
       throws IOException, InterruptedException {
     Tree state = new Tree(meter.folder().resolve("state"));
     Path output = meter.folder().resolve("firn.out");
     state.delete();
     Files.writeString(
         meter.folder().resolve("firn.yaml"), FILE + "maintenance: {enabled: " + maintains + "}");
-    Cost cost = meter.sync(output);
+    Cost cost = meter.sync(launcher, output);
     WrongResult.unlessEqual(
         "Whether Firn reported every event",
         Files.readString(output)
@@ -137,6 +147,10 @@ final class Events extends Part {
         Digests.ofLake(state.root().resolve("lake"), List.of(Workload.TABLE)),
         expected);
     return cost;
+  }
+
+  private static Path thisBuild() {
+    return Path.of(launcher());
   }
 
   private static Tree input(Meter meter) {

@@ -3,7 +3,6 @@ package dev.firn.benchmarks;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.firn.examples.internal.CheckoutCommand;
 import dev.firn.examples.internal.Scratch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -58,11 +57,11 @@ final class Meter {
   }
 
   /** Runs {@code firn sync} on the folder's own pipeline file. */
-  Cost sync(Path output) throws IOException, InterruptedException {
+  Cost sync(Path launcher, Path output) throws IOException, InterruptedException {
     return run(
         "firn sync",
         new ProcessBuilder(
-                CheckoutCommand.launcher(), "sync", "-c", folder().resolve("firn.yaml").toString())
+                launcher.toString(), "sync", "-c", folder().resolve("firn.yaml").toString())
             .redirectOutput(output.toFile()));
   }
 

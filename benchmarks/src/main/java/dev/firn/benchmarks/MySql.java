@@ -4,12 +4,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -34,17 +36,23 @@ final class MySql extends Part {
   @Option(names = "--runs", paramLabel = "N", description = "How many runs to take the median of.")
   int runs = 3;
 
+  @Mixin BaselineOption baseline = new BaselineOption();
+
   @Override
   void measure(Meter meter) throws IOException, SQLException, InterruptedException {
     requireAtLeast("--rows", rows, FEWEST_ROWS);
     requireAtLeast("--runs", runs, 1);
+    Path launcher = Path.of(launcher());
+    Path other = baseline.launcher(this).orElse(null);
+    List<Cost> firnRuns = new ArrayList<>();
+    List<Cost> baselineRuns = new ArrayList<>();
     Tree state = new Tree(meter.folder().resolve("state"));
     Tree saved = new Tree(meter.folder().resolve("saved"));
     try (MySqlOrders orders = MySqlOrders.load(rows)) {
       Files.writeString(meter.folder().resolve("firn.yaml"), FILE.formatted(orders.url()));
       // Untimed, as Firn's first start prepares the later ones. Debezium notes its position and
       // schema.
-      sync(meter, rows, 0);
+      sync(meter, launcher, rows, 0);
       debezium(meter, orders, 0);
       saved.replaceWith(state);
       int changes = orders.change();
@@ -54,12 +62,13 @@ final class MySql extends Part {
       for (int run = 0; run < runs; run++) {
         state.replaceWith(saved);
         results.add(Entrant.DEBEZIUM, noted("Debezium", debezium(meter, orders, changes)));
-        results.add(Entrant.FIRN_DEBEZIUM, noted("Firn", sync(meter, 0, changes)));
-        WrongResult.unlessEqual(
-            "Firn's lake",
-            Digests.ofLake(state.root().resolve("lake"), List.of(Workload.TABLE)),
-            source);
+        firnRuns.add(noted("Firn", drain(meter, launcher, changes, source)));
+        if (other != null) {
+          state.replaceWith(saved);
+          baselineRuns.add(noted("Baseline", drain(meter, other, changes, source)));
+        }
       }
+      firnRuns.forEach(cost -> results.add(Entrant.FIRN_DEBEZIUM, cost));
       System.out.printf(
           Locale.ROOT,
           "MySQL %s, Java %d, %d processors. Whole client processes, from a cold start; medians of"
@@ -74,6 +83,7 @@ final class MySql extends Part {
               results.rowsPerSecond(Entrant.FIRN_DEBEZIUM)
                   / results.rowsPerSecond(Entrant.DEBEZIUM),
               0.75));
+      BaselineOption.printRatio(firnRuns, baselineRuns);
       System.out.println(
           "Each run's lake equalled the source in every value, and Debezium's counts were right.");
     }
@@ -100,12 +110,22 @@ final class MySql extends Part {
     return cost;
   }
 
-  private static Cost sync(Meter meter, int copied, int changes)
+  private static Cost drain(Meter meter, Path launcher, int changes, Digest source)
+      throws IOException, InterruptedException {
+    Cost cost = sync(meter, launcher, 0, changes);
+    WrongResult.unlessEqual(
+        "Firn's lake",
+        Digests.ofLake(meter.folder().resolve("state/lake"), List.of(Workload.TABLE)),
+        source);
+    return cost;
+  }
+
+  private static Cost sync(Meter meter, Path launcher, int copied, int changes)
       throws IOException, InterruptedException {
     Path output = meter.folder().resolve("firn.out");
     Tree lake = new Tree(meter.folder().resolve("state/lake"));
     Set<Path> before = lake.paths();
-    Cost cost = meter.sync(output);
+    Cost cost = meter.sync(launcher, output);
     // A second copy would also end in an equal table, without reading a change.
     WrongResult.unlessEqual(
         "Whether Firn reported just this work",

@@ -47,8 +47,14 @@ class BenchmarkIT {
   void checksBothReadersOfMySql() throws Exception {
     // Only to skip this aloud on a machine that cannot have the server.
     LocalMySql.start(LocalMySql.Flavor.MYSQL).close();
-    assertThat(run(0, "mysql", "--rows=2000", "--runs=1"))
-        .containsSubsequence("Changes read: 1,000", "Debezium", "Firn", "share of Debezium's");
+    assertThat(
+            run(0, "mysql", "--rows=2000", "--runs=1", "--baseline=" + CheckoutCommand.launcher()))
+        .containsSubsequence(
+            "Changes read: 1,000",
+            "Debezium",
+            "Firn",
+            "share of Debezium's",
+            "in times the baseline's wall time");
   }
 
   @Test
