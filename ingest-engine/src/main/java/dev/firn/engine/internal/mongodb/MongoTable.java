@@ -120,13 +120,13 @@ record MongoTable(EventTable documents, String identity)
   public Drift driftSince(TableFingerprint fingerprint) {
     MongoTable old = fromJson(name(), documents.rule(), fingerprint);
     if (!old.identity.equals(identity)) {
-      return Drift.rewritten("another collection has taken its name");
+      return Drift.needsRecopy("another collection has taken its name");
     }
     if (documents.rule().form().append()) {
       return Drift.NONE;
     }
     if (!old.key().get(0).equals(key().get(0))) {
-      return Drift.rewritten("its first document has shown the type of _id");
+      return Drift.needsRecopy("its first document has shown the type of _id");
     }
     List<String> oldKey = old.documents.shape().key();
     if (oldKey.equals(documents.shape().key())) {
@@ -136,7 +136,7 @@ record MongoTable(EventTable documents, String identity)
     // Either shows in the keys that the table ends up with, so those are compared.
     return documents.canRekeyFrom(oldKey)
         ? new Drift(Optional.empty(), true, Set.copyOf(key()), Optional.empty())
-        : Drift.rewritten("its documents are now identified by " + documents.shape().key());
+        : Drift.needsRecopy("its documents are now identified by " + documents.shape().key());
   }
 
   @Override

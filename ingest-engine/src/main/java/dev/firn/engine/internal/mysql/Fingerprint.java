@@ -58,13 +58,13 @@ record Fingerprint(
       return Drift.NONE;
     }
     if (generation != old.generation || rewrites != old.rewrites) {
-      return Drift.rewritten(cause.isEmpty() ? old.cause : cause);
+      return Drift.needsRecopy(cause.isEmpty() ? old.cause : cause);
     }
     if (!key.equals(old.key)) {
-      return Drift.rewritten("its key has changed");
+      return Drift.needsRecopy("its key has changed");
     }
     if (lacksCascadesOf(old) && !loggedCascades) {
-      return Drift.rewritten("a foreign key that is gone may have cascaded into it");
+      return Drift.needsRecopy("a foreign key that is gone may have cascaded into it");
     }
     Set<Integer> doubtful =
         columns.stream()

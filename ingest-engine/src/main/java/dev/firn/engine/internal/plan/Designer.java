@@ -327,7 +327,14 @@ final class Designer {
     if (key.isEmpty()) {
       properties.put(FirnColumns.KEY_PROPERTY, "");
     }
-    Set<TableShape.Rule> rules = new HashSet<>(rule.merging());
+    Set<TableShape.Rule> rules = new HashSet<>();
+    for (TableRule.MergeRule mergeRule : rule.merging()) {
+      rules.add(
+          switch (mergeRule) {
+            case NULL_KEEPS_VALUE -> TableShape.Rule.NULL_KEEPS_VALUE;
+            case SOFT_DELETES -> TableShape.Rule.SOFT_DELETES;
+          });
+    }
     if (source instanceof SupportsInferredSchema inferred && !key.isEmpty()) {
       rules.add(TableShape.Rule.MISSING_ROWS);
       if (inferred.needsKnownValues()) {

@@ -2,7 +2,6 @@ package dev.firn.engine.internal.plan;
 
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.internal.TableShape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -24,7 +23,7 @@ final class OwnColumns {
   OwnColumns(TableRule rule, Schema stored) {
     this.stored = stored;
     this.stampIds = FirnColumns.stamps(stored);
-    if (rule.merging().contains(TableShape.Rule.SOFT_DELETES)) {
+    if (rule.merging().contains(TableRule.MergeRule.SOFT_DELETES)) {
       wanted.add(new FirnColumns.Column(FirnColumns.DELETED, Types.BooleanType.get()));
     }
     if (rule.form().append()) {

@@ -166,7 +166,7 @@ final class Refusals {
   }
 
   static boolean isSoft(TableRule rule) {
-    return rule.merging().contains(TableShape.Rule.SOFT_DELETES);
+    return rule.merging().contains(TableRule.MergeRule.SOFT_DELETES);
   }
 
   static boolean isSoft(LakeTable target) {

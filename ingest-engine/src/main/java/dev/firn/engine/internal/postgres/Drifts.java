@@ -37,18 +37,18 @@ final class Drifts {
       return Drift.NONE;
     }
     if (old.oid() != now.oid()) {
-      return Drift.rewritten("another table has taken its name");
+      return Drift.needsRecopy("another table has taken its name");
     }
     if (!old.key().equals(now.key())) {
-      return Drift.rewritten("its key has changed");
+      return Drift.needsRecopy("its key has changed");
     }
     if (old.membership() != now.membership()) {
-      return Drift.rewritten("it was not in the publication all the time");
+      return Drift.needsRecopy("it was not in the publication all the time");
     }
     if (now.columns().stream()
         .anyMatch(
             c -> old.column(c.number()).filter(o -> o.generated() != c.generated()).isPresent())) {
-      return Drift.rewritten("a column is no longer generated");
+      return Drift.needsRecopy("a column is no longer generated");
     }
     Set<Integer> doubtful = doubtful(old, table);
     Optional<Drift.RowFilter> stale =
@@ -57,7 +57,7 @@ final class Drifts {
         old.columns().stream()
             .allMatch(o -> now.column(o.number()).map(c -> c.name().equals(o.name())).orElse(true));
     if (stale.isPresent() && !sameNames) {
-      return Drift.rewritten("its partitions and the names of its columns have both changed");
+      return Drift.needsRecopy("its partitions and the names of its columns have both changed");
     }
     boolean reshaped = old.lastNumber() != now.lastNumber() || !shape(old).equals(shape(now));
     return new Drift(

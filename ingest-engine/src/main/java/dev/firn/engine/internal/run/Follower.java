@@ -24,7 +24,6 @@ import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
 import dev.firn.writer.internal.Origin;
 import dev.firn.writer.internal.RowDigest;
-import dev.firn.writer.internal.RowLookup;
 import dev.firn.writer.internal.Upkeep;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -151,8 +150,8 @@ final class Follower extends RuledReceiver implements StoredValues, AutoCloseabl
   }
 
   @Override
-  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
-    write(() -> writer.lookUp(keys, batchColumns, receiver));
+  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, FoundRowConsumer receiver) {
+    write(() -> writer.lookUp(keys, batchColumns, receiver::found));
   }
 
   @Override

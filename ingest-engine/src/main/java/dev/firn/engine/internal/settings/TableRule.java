@@ -2,7 +2,6 @@ package dev.firn.engine.internal.settings;
 
 import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.internal.TableShape;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -28,11 +27,19 @@ public record TableRule(
     Map<String, ColumnRule> columns,
     boolean includesNewColumns,
     TableForm form,
-    Set<TableShape.Rule> merging,
+    Set<MergeRule> merging,
     boolean shared,
     Compatibility compatibility,
     Map<String, String> properties,
     String origin) {
+
+  /** How a change meets the row that the lake has. */
+  public enum MergeRule {
+    /** A null keeps the stored value. */
+    NULL_KEEPS_VALUE,
+    /** A delete keeps the row, and marks it as deleted. */
+    SOFT_DELETES
+  }
 
   /** A transform of a source column. */
   public record PartitionTerm(String column, Transform<?, ?> transform) {}

@@ -3,7 +3,6 @@ package dev.firn.engine.internal.settings;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.source.Mask;
-import dev.firn.writer.internal.TableShape;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
@@ -79,12 +78,12 @@ final class TableRules {
       throw match.error(
           "needs the schema too. Did you mean \"public.%s\"?".formatted(match.text()));
     }
-    Set<TableShape.Rule> merging = EnumSet.noneOf(TableShape.Rule.class);
+    Set<TableRule.MergeRule> merging = EnumSet.noneOf(TableRule.MergeRule.class);
     if (TableForm.is(entry, "merge", "replace", "non-null")) {
-      merging.add(TableShape.Rule.NULL_KEEPS_VALUE);
+      merging.add(TableRule.MergeRule.NULL_KEEPS_VALUE);
     }
     if (TableForm.is(entry, "deletes", "hard", "soft")) {
-      merging.add(TableShape.Rule.SOFT_DELETES);
+      merging.add(TableRule.MergeRule.SOFT_DELETES);
     }
 
     return new TableRule(

@@ -29,7 +29,7 @@ public record Drift(
    */
   public record RowFilter(RowCondition condition, List<Integer> columnIds, boolean onlyAdded) {}
 
-  public static Drift rewritten(String reason) {
+  public static Drift needsRecopy(String reason) {
     return new Drift(Optional.of(reason), true, Set.of(), Optional.empty());
   }
 }

@@ -38,7 +38,7 @@ public interface SourceTable {
   default Drift driftSince(TableFingerprint fingerprint) {
     return fingerprint().equals(fingerprint)
         ? Drift.NONE
-        : Drift.rewritten("its definition has changed");
+        : Drift.needsRecopy("its definition has changed");
   }
 
   /** Whether a copy that began under that fingerprint is still valid, and can be committed. */

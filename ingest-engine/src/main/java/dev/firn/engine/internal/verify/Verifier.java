@@ -27,7 +27,6 @@ import dev.firn.engine.internal.source.SupportsSnapshotExpiry;
 import dev.firn.feed.internal.FirnColumns;
 import dev.firn.writer.internal.Commit;
 import dev.firn.writer.internal.MergeWriter;
-import dev.firn.writer.internal.TableShape;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -198,7 +197,7 @@ public final class Verifier {
     boolean repairing =
         repairs
             && !rule.shared()
-            && !rule.merging().contains(TableShape.Rule.NULL_KEEPS_VALUE)
+            && !rule.merging().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
             && subject.state.status() == TableState.Status.LIVE;
     Sides sides =
         new Sides(

@@ -12,7 +12,6 @@ import dev.firn.engine.internal.settings.PipelineSettings.CommitSettings;
 import dev.firn.engine.internal.settings.TableRule.ColumnRule;
 import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.internal.TableShape;
 import dev.firn.writer.internal.Upkeep;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -162,7 +161,8 @@ class PipelineFileTest {
                 "email", ColumnRule.masked(Mask.SHA256),
                 "rate", ColumnRule.typed(Types.DecimalType.of(20, 12), "")));
     assertThat(rule.merging())
-        .containsExactlyInAnyOrder(TableShape.Rule.NULL_KEEPS_VALUE, TableShape.Rule.SOFT_DELETES);
+        .containsExactlyInAnyOrder(
+            TableRule.MergeRule.NULL_KEEPS_VALUE, TableRule.MergeRule.SOFT_DELETES);
     assertThat(rule.shared()).isTrue();
     assertThat(rule.compatibility()).isEqualTo(Compatibility.NONE);
     assertThat(rule.properties())

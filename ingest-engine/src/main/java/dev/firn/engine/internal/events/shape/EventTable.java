@@ -140,7 +140,7 @@ public record EventTable(
         shape.shardKeySince() == 0
             ? ""
             : " (if the old one is unique, keep it with key, under tables)";
-    return Drift.rewritten(
+    return Drift.needsRecopy(
         "its key has changed from %s to %s%s".formatted(before, shape.key(), hint));
   }
 
