@@ -4,6 +4,8 @@ import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.source.column.ColumnWriter;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -40,8 +42,10 @@ public class DecoderBenchmark extends ShortRun {
     Projection.Output output =
         new Projection.Output(new SourceColumn(1, "c", "", target, true, false), target, null, 0);
     batch = ChangeBatch.loose(List.of(target), allocator);
-    ofText = ColumnDecoder.ofText(type, output);
-    ofBinary = ColumnDecoder.fastest(type, output);
+    ColumnWriter column =
+        RowBatcher.ofCopy(List.of(output), Integer.MAX_VALUE, () -> batch, full -> full).column(0);
+    ofText = ColumnDecoder.ofText(type, column);
+    ofBinary = ColumnDecoder.fastest(type, column);
     Random random = new Random(0);
     List<SampleValue> values =
         Stream.generate(() -> SampleValue.of(kind, random)).limit(VALUES).toList();
@@ -71,7 +75,7 @@ public class DecoderBenchmark extends ShortRun {
   private ChangeBatch decode(ColumnDecoder decoder, ByteBuffer[] values) {
     batch.clear();
     for (ByteBuffer value : values) {
-      decoder.decode(value.array(), 0, value.limit(), batch);
+      decoder.decode(value.array(), 0, value.limit());
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     return batch;

@@ -5,6 +5,7 @@ import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.feed.internal.ParquetRows;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
@@ -58,22 +59,22 @@ public class ParquetBenchmark extends ShortRun {
   @SuppressWarnings("ByteBufferBackingArray") // each starts where its array does
   public void prepare() throws IOException {
     List<NestedField> fields = new ArrayList<>();
-    List<ColumnDecoder> decoders = new ArrayList<>();
+    List<Projection.Output> outputs = new ArrayList<>();
     for (PgType.Kind kind : KINDS) {
-      PgType source = SampleValue.type(kind);
-      Type type = source.icebergType();
+      Type type = SampleValue.type(kind).icebergType();
       SourceColumn column = new SourceColumn(fields.size() + 1, kind.name(), "", type, true, false);
-      decoders.add(
-          ColumnDecoder.ofText(source, new Projection.Output(column, type, null, fields.size())));
+      outputs.add(new Projection.Output(column, type, null, fields.size()));
       fields.add(NestedField.optional(column.id(), column.name(), type));
     }
     schema = new Schema(fields);
     batch = ChangeBatch.loose(fields.stream().map(NestedField::type).toList(), allocator);
+    RowBatcher rows = RowBatcher.ofCopy(outputs, Integer.MAX_VALUE, () -> batch, full -> full);
     Random random = new Random(0);
     for (int row = 0; row < ROWS; row++) {
       for (int column = 0; column < KINDS.size(); column++) {
         ByteBuffer text = SampleValue.of(KINDS.get(column), random).text();
-        decoders.get(column).decode(text.array(), 0, text.limit(), batch);
+        ColumnDecoder.ofText(SampleValue.type(KINDS.get(column)), rows.column(column))
+            .decode(text.array(), 0, text.limit());
       }
       batch.endRow(ChangeBatch.Operation.INSERT);
     }

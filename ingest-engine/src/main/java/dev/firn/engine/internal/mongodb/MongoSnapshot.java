@@ -13,6 +13,7 @@ import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.SupportsSnapshotExpiry;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -115,7 +116,6 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
     MongoTable table = (MongoTable) projection.table();
     Decoder decoder = new Decoder(table);
     Learner learner = table.learner(false);
-    RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection));
     BsonDocument range =
         condition.equals(RowCondition.ALL_ROWS)
             ? new BsonDocument()
@@ -123,26 +123,28 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
     List<ChangeEvent> misfits = new ArrayList<>();
     Deque<BsonDocument> recent = new ArrayDeque<>();
     List<String> key = catalog.documentKey(table.name());
-    ChangeBatch batch = first.get();
-    try {
+    try (RowBatcher batches =
+        RowBatcher.ofCopy(projection.outputs(), RowBatcher.LARGE_BATCH_BYTES, first, receiver)) {
+      RowWriter writer = new RowWriter(MongoTable.ofDocuments(projection), batches);
       for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
         for (BsonValue document : page) {
           ChangeEvent row = decoder.document(document.asDocument());
           if (!decoder.admits(learner, row)) {
             misfits.add(row);
           } else if (misfits.isEmpty()) {
-            writer.write(row, batch);
+            // The server limits a page's bytes, and each page is a batch.
+            writer.write(row, 0);
           }
         }
         // The range is spoilt by the first misfit, but is read on for the others.
-        batch = misfits.isEmpty() ? receiver.apply(batch) : batch;
+        if (misfits.isEmpty()) {
+          batches.flush();
+        }
         BsonValue last = page.get(page.size() - 1).asDocument().get("_id");
         range
             .append("min", new BsonDocument("_id", last))
             .append("filter", unread(page, key, recent));
       }
-    } finally {
-      batch.close();
     }
     if (!misfits.isEmpty()) {
       catalog.doubt(table.name(), misfits);

@@ -9,6 +9,7 @@ import dev.firn.engine.internal.source.SourcePosition;
 import dev.firn.engine.internal.source.SourceSnapshot;
 import dev.firn.engine.internal.source.SourceTable;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -148,31 +149,27 @@ final class MySqlSnapshot implements SourceSnapshot {
                           Errors.databases(server.settings()),
                           Errors.account(server.settings())));
             });
-    RowWriter writer = new RowWriter(projection);
+    int[] places = RowWriter.places(projection);
     Map<String, Optional<Row>> changes;
     try {
-      changes = window.changes(table, writer.places());
+      changes = window.changes(table, places);
     } catch (IllegalArgumentException e) {
       throw new OutOfStep(table.name(), "in the log, " + e.getMessage());
     }
     join(
         table,
         session -> {
-          ChangeBatch[] batch = {first.get()};
-          try {
-            new CopyReader(session, server.charsets(), table, writer.places())
+          try (RowBatcher batches =
+              RowBatcher.ofCopy(
+                  projection.outputs(), RowBatcher.SMALL_BATCH_BYTES, first, receiver)) {
+            RowWriter writer = new RowWriter(projection, batches);
+            new CopyReader(session, server.charsets(), table, places)
                 .read(
                     condition.text(),
                     changes,
-                    row -> {
-                      if (writer.write(row, false, ChangeBatch.Operation.INSERT, batch[0])) {
-                        batch[0] = receiver.apply(batch[0]);
-                      }
-                    });
-            batch[0] = batch[0].size() == 0 ? batch[0] : receiver.apply(batch[0]);
+                    row -> writer.write(row, false, ChangeBatch.Operation.INSERT, null));
+            batches.flush();
             return true;
-          } finally {
-            batch[0].close();
           }
         });
   }

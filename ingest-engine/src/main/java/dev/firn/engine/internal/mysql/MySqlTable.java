@@ -119,7 +119,7 @@ record MySqlTable(
     Row value = initial.get(output.column().id());
     return value == null
         ? new InitialValue(null, false)
-        : new ColumnWriter(column(placeOf(output)).definition(), output).valueOf(value);
+        : MySqlColumnDecoder.decodeOne(column(placeOf(output)).definition(), output, value);
   }
 
   MySqlTable rewritten(String cause) {

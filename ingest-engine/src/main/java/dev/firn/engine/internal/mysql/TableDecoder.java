@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.RowCondition;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.util.Arrays;
@@ -27,6 +28,7 @@ final class TableDecoder implements AutoCloseable {
   private final MySqlTable table;
   private final Progress from;
   private final @Nullable Progress readBackUntil;
+  private final RowBatcher batches;
   private final RowWriter writer;
   private final int[] key;
   private final Row before;
@@ -37,7 +39,6 @@ final class TableDecoder implements AutoCloseable {
 
   private int layout;
   private @Nullable ImageReader reader;
-  private @Nullable ChangeBatch batch;
 
   /** Takes where the stream starts, before which the table has had no change that it lacks. */
   TableDecoder(Server server, Subscription subscription, Progress start) {
@@ -51,7 +52,10 @@ final class TableDecoder implements AutoCloseable {
             .readBack()
             .map(snapshot -> server.progress(snapshot.position().text()))
             .orElse(null);
-    this.writer = new RowWriter(subscription.projection());
+    this.batches =
+        RowBatcher.ofLog(
+            subscription.projection().outputs(), RowBatcher.SMALL_BATCH_BYTES, receiver);
+    this.writer = new RowWriter(subscription.projection(), batches);
     this.key = table.keyPlaces();
     this.before = new Row(table.width());
     this.after = new Row(table.width());
@@ -93,7 +97,11 @@ final class TableDecoder implements AutoCloseable {
       if (images == null || !images.map().equals(rows.map())) {
         images =
             new ImageReader(
-                server, table, table.layouts().get(layout), rows.map(), writer.places());
+                server,
+                table,
+                table.layouts().get(layout),
+                rows.map(),
+                RowWriter.places(subscription.projection()));
         reader = images;
       }
       int count = 0;
@@ -116,11 +124,7 @@ final class TableDecoder implements AutoCloseable {
   }
 
   void flush() {
-    ChangeBatch full = batch;
-    batch = null;
-    if (full != null) {
-      receiver.accept(full);
-    }
+    batches.flush();
     if (!touched.isEmpty()) {
       String condition =
           "(%s) IN (%s)"
@@ -146,10 +150,7 @@ final class TableDecoder implements AutoCloseable {
 
   @Override
   public void close() {
-    if (batch != null) {
-      batch.close();
-      batch = null;
-    }
+    batches.close();
   }
 
   private int change(ImageReader images, RowsEvent rows, int at, Origin origin) {
@@ -192,11 +193,7 @@ final class TableDecoder implements AutoCloseable {
 
   private void write(Row row, boolean onlyKey, ChangeBatch.Operation operation, Origin origin) {
     if (receiver.wants(operation)) {
-      batch = batch == null ? receiver.newBatch() : batch;
-      batch.origin(origin);
-      if (writer.write(row, onlyKey, operation, batch)) {
-        flush();
-      }
+      writer.write(row, onlyKey, operation, origin);
     }
   }
 }

@@ -5,18 +5,15 @@ import dev.firn.engine.internal.postgres.values.PgType;
 import dev.firn.engine.internal.source.OutOfStep;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** Decodes rows from the log into batches, and hands those to the table's receiver. */
 final class BatchSink implements RowSink {
-  private static final int BATCH_ROWS = 16_384;
-  private static final int BATCH_BYTES = 4 << 20;
-
   private final PgTable table;
   private final Subscription.Receiver receiver;
   private final List<Projection.Output> outputs;
@@ -27,13 +24,13 @@ final class BatchSink implements RowSink {
 
   private final int[] everyColumn;
   private final int[] identifyingColumns;
-  private @Nullable ChangeBatch batch;
-  private long bytes;
+  private final RowBatcher rows;
 
   BatchSink(Projection projection, Subscription.Receiver receiver) {
     this.table = (PgTable) projection.table();
     this.receiver = receiver;
     this.outputs = projection.outputs();
+    this.rows = RowBatcher.ofLog(outputs, RowBatcher.SMALL_BATCH_BYTES, receiver);
     this.sources =
         outputs.stream().mapToInt(output -> table.indexOf(output.column().id())).toArray();
     this.decoders = new ColumnDecoder[sources.length];
@@ -53,7 +50,7 @@ final class BatchSink implements RowSink {
           reals.contains(sources[column])
               ? new PgType(PgType.Kind.FLOAT4, -1, type.delimiter())
               : type;
-      decoders[column] = ColumnDecoder.ofText(logged, outputs.get(column));
+      decoders[column] = ColumnDecoder.ofText(logged, rows.column(column));
     }
   }
 
@@ -62,10 +59,8 @@ final class BatchSink implements RowSink {
     if (!receiver.wants(operation)) {
       return;
     }
-    if (batch == null) {
-      batch = receiver.newBatch();
-    }
-    batch.origin(tuple.origin());
+    rows.startRow(tuple.origin());
+    long bytes = 0;
     for (int column : identifyingColumns) {
       int source = sources[column];
       if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
@@ -77,21 +72,17 @@ final class BatchSink implements RowSink {
       int source = sources[column];
       if (tuple.hasValue(source)) {
         try {
-          bytes += tuple.decode(source, decoders[column], batch);
+          bytes += tuple.decode(source, decoders[column]);
         } catch (IllegalArgumentException e) {
           throw new OutOfStep(
               table.name(),
               "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
         }
       } else if (tuple.isUnchanged(source)) {
-        batch.markAbsent(outputs.get(column).batchColumn());
+        rows.column(column).markUnchanged();
       }
     }
-    batch.endRow(operation);
-    if (operation != ChangeBatch.Operation.BEFORE
-        && (batch.size() >= BATCH_ROWS || bytes >= BATCH_BYTES)) {
-      flush();
-    }
+    rows.endRow(operation, bytes);
   }
 
   @Override
@@ -102,19 +93,11 @@ final class BatchSink implements RowSink {
 
   @Override
   public void flush() {
-    ChangeBatch full = batch;
-    batch = null;
-    bytes = 0;
-    if (full != null) {
-      receiver.accept(full);
-    }
+    rows.flush();
   }
 
   @Override
   public void close() {
-    if (batch != null) {
-      batch.close();
-      batch = null;
-    }
+    rows.close();
   }
 }

@@ -3,10 +3,12 @@ package dev.firn.engine.internal.postgres;
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.feed.internal.Bytes;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.LargeValues;
 import java.io.IOException;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.List;
 import java.util.StringJoiner;
 import java.util.function.Supplier;
@@ -20,9 +22,6 @@ import org.postgresql.core.PGStream;
  * at the first message that is not a row.
  */
 final class CopyReader {
-  private static final int BATCH_ROWS = 16_384;
-  private static final int BATCH_BYTES = 8 << 20;
-
   /** The signature, the flags and the length of an extension that no version writes. */
   private static final int HEADER_BYTES = 19;
 
@@ -32,52 +31,49 @@ final class CopyReader {
   private final ColumnDecoder[] decoders;
   private byte[] message = new byte[1 << 12];
   private int skip = HEADER_BYTES;
-  private long rows;
+  private boolean atTrailer;
 
   CopyReader(Session session, Projection projection) {
     this.session = session;
     this.table = (PgTable) projection.table();
     this.outputs = projection.outputs();
-    this.decoders =
-        outputs.stream()
-            .map(output -> ColumnDecoder.fastest(table.column(output.column().id()).type(), output))
-            .toArray(ColumnDecoder[]::new);
+    this.decoders = new ColumnDecoder[outputs.size()];
   }
 
   /** See {@link SourceSnapshot#read}. Returns the number of rows. */
   long read(String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
-    ChangeBatch batch = first.get();
-    try {
+    try (RowBatcher batches =
+        RowBatcher.ofCopy(outputs, RowBatcher.LARGE_BATCH_BYTES, first, receiver)) {
+      Arrays.setAll(
+          decoders,
+          i ->
+              ColumnDecoder.fastest(
+                  table.column(outputs.get(i).column().id()).type(), batches.column(i)));
       CopyOut copy = session.copyApi().copyOut(statement(condition));
       PGStream stream = session.wire();
-      long bytes = 0;
-      for (int length = next(stream, copy, batch);
-          length >= 0;
-          length = next(stream, copy, batch)) {
-        bytes += length;
-        if (batch.size() == BATCH_ROWS || bytes >= BATCH_BYTES) {
-          batch = receiver.apply(batch);
-          bytes = 0;
+      long rows = 0;
+      for (int length = next(stream, copy); length >= 0; length = next(stream, copy)) {
+        // The receiver may wait, so the row ends here, outside the lock for large values.
+        if (!atTrailer) {
+          rows++;
+          batches.endRow(ChangeBatch.Operation.INSERT, length);
         }
       }
-      batch = batch.size() == 0 ? batch : receiver.apply(batch);
+      batches.flush();
       return rows;
     } catch (SQLException e) {
       throw session.explain(e);
     } catch (IOException e) {
       throw session.explain(Session.broken("during a copy", e));
-    } finally {
-      batch.close();
     }
   }
 
-  /** Reads the next message into the batch, and returns its length or at the end -1. */
-  private int next(PGStream stream, CopyOut copy, ChangeBatch batch)
-      throws IOException, SQLException {
+  /** Reads the next message into the current row, and returns its length or at the end -1. */
+  private int next(PGStream stream, CopyOut copy) throws IOException, SQLException {
     if (stream.peekChar() != 'd') {
       byte[] afterNotice = copy.readFromCopy();
       if (afterNotice != null) {
-        decode(afterNotice, batch);
+        decode(afterNotice);
       }
       return afterNotice == null ? -1 : afterNotice.length;
     }
@@ -86,7 +82,7 @@ final class CopyReader {
     if (length > LargeValues.BYTES) {
       RowSize.check(table.name(), length);
       synchronized (LargeValues.TURN) {
-        decode(stream.receive(length), batch);
+        decode(stream.receive(length));
       }
       return length;
     }
@@ -94,27 +90,25 @@ final class CopyReader {
       message = new byte[2 * length];
     }
     stream.receive(message, 0, length);
-    decode(message, batch);
+    decode(message);
     return length;
   }
 
-  private void decode(byte[] bytes, ChangeBatch batch) {
+  private void decode(byte[] bytes) {
     int at = skip + Short.BYTES;
-    boolean isTrailer = bytes[skip] == -1;
+    atTrailer = bytes[skip] == -1;
     skip = 0;
-    if (isTrailer) {
+    if (atTrailer) {
       return;
     }
-    rows++;
     for (int column = 0; column < decoders.length; column++) {
       int length = Bytes.intBe(bytes, at);
       at += Integer.BYTES;
       if (length >= 0) {
-        decoders[column].decode(bytes, at, at + length, batch);
+        decoders[column].decode(bytes, at, at + length);
         at += length;
       }
     }
-    batch.endRow(ChangeBatch.Operation.INSERT);
   }
 
   private String statement(String condition) {

@@ -1,6 +1,6 @@
 package dev.firn.engine.internal.postgres;
 
-import dev.firn.engine.internal.postgres.values.TextValues;
+import dev.firn.engine.internal.postgres.values.PostgresValuePrinter;
 import dev.firn.feed.internal.Cells;
 import java.util.List;
 import java.util.Map;
@@ -21,14 +21,14 @@ final class StoredText {
     }
     Object value = Cells.value(vector, row);
     if (!(value instanceof List<?> elements)) {
-      return value == null ? null : TextValues.print(type, value);
+      return value == null ? null : PostgresValuePrinter.print(type, value);
     }
     StringJoiner array = new StringJoiner(String.valueOf(column.type().delimiter()), "{", "}");
     for (Object element : elements) {
       array.add(
           element == null
               ? "NULL"
-              : quoted(TextValues.print(type.asListType().elementType(), element)));
+              : quoted(PostgresValuePrinter.print(type.asListType().elementType(), element)));
     }
     return array.toString();
   }

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
@@ -130,8 +129,8 @@ final class Tuple {
   }
 
   /** Decodes a column that has a value, and returns its length. */
-  int decode(int column, ColumnDecoder decoder, ChangeBatch batch) {
-    decoder.decode(arrays[column], starts[column], starts[column] + lengths[column], batch);
+  int decode(int column, ColumnDecoder decoder) {
+    decoder.decode(arrays[column], starts[column], starts[column] + lengths[column]);
     return lengths[column];
   }
 }

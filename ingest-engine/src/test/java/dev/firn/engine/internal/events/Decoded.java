@@ -16,6 +16,7 @@ import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -66,11 +67,15 @@ record Decoded(Map<String, String> types, List<List<Object>> rows) {
       types.put(column.name(), column.type().toString());
       outputs.add(new Projection.Output(column, column.type(), null, outputs.size()));
     }
-    RowWriter writer = new RowWriter(new Projection(table, outputs));
+
     try (BufferAllocator allocator = new RootAllocator();
         ChangeBatch batch =
             ChangeBatch.loose(outputs.stream().map(Projection.Output::type).toList(), allocator)) {
-      events.forEach(event -> writer.write(event, batch));
+      RowWriter writer =
+          new RowWriter(
+              new Projection(table, outputs),
+              RowBatcher.ofCopy(outputs, Integer.MAX_VALUE, () -> batch, full -> full));
+      events.forEach(event -> writer.write(event, 0));
       return new Decoded(types, BatchRows.of(batch));
     }
   }

@@ -10,9 +10,9 @@ import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.EventFormat;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.Message;
-import dev.firn.engine.internal.events.shape.Values;
 import dev.firn.engine.internal.postgres.Mutations;
 import dev.firn.engine.internal.source.Json;
+import dev.firn.source.column.ValueText;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -101,7 +101,7 @@ class EventFuzzTest {
               Object value = fields.get(field.getKey());
               if (value != Fields.UNCHANGED
                   && (field.getValue().isTextual() || field.getValue().isIntegralNumber())) {
-                assertThat(Values.text(value)).isEqualTo(field.getValue().asText());
+                assertThat(ValueText.of(value)).isEqualTo(field.getValue().asText());
               }
             });
   }

@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.events.format;
 
+import dev.firn.source.column.TextValue;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
@@ -20,13 +21,28 @@ public final class Fields {
   public static final int MOST = 2000;
 
   /** A document or an array, as compact JSON. */
-  public record JsonText(String json) {}
+  public record JsonText(String json) implements TextValue {
+    @Override
+    public String text() {
+      return json;
+    }
+
+    @Override
+    public boolean isJson() {
+      return true;
+    }
+  }
 
   /** A value of the field's type that Iceberg's type for it lacks, such as NaN or infinity. */
-  public record Unfit(String text) {}
+  public record Unfit(String text) implements TextValue {}
 
   /** MongoDB's, which is not the string of its digits. */
-  public record ObjectId(String hex) {}
+  public record ObjectId(String hex) implements TextValue {
+    @Override
+    public String text() {
+      return hex;
+    }
+  }
 
   private static final int USUAL = 12;
 

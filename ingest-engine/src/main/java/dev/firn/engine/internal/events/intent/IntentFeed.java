@@ -8,11 +8,11 @@ import dev.firn.engine.internal.events.Item;
 import dev.firn.engine.internal.events.format.BadEvent;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.events.format.Fields;
-import dev.firn.engine.internal.events.shape.Values;
 import dev.firn.engine.internal.settings.PipelineRules;
 import dev.firn.engine.internal.settings.TableRule;
 import dev.firn.engine.internal.source.Digests;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.source.column.ValueText;
 import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -273,7 +273,7 @@ public final class IntentFeed implements Feed {
   private String digest(Fields row) {
     for (int field = 0; field < row.size(); field++) {
       Object value = row.value(field);
-      String text = value == null ? null : Values.text(value);
+      String text = value == null ? null : ValueText.of(value);
       digest.update(
           (row.name(field) + (text == null ? "-" : ":" + text.length() + ":" + text))
               .getBytes(UTF_8));

@@ -3,7 +3,8 @@ package dev.firn.engine.internal.events.intent;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.shape.Declared;
-import dev.firn.engine.internal.events.shape.Values;
+import dev.firn.source.column.ValueFitter;
+import dev.firn.source.column.ValueText;
 import java.nio.ByteBuffer;
 import java.sql.JDBCType;
 import java.sql.ResultSet;
@@ -79,12 +80,12 @@ record JdbcColumn(String name, FieldType type) {
   /** The value of a key, as an intent has it, in the form that {@link #read} gives. */
   Object key(Object value) {
     return type.type().typeId() == Type.TypeID.STRING
-        ? Values.text(value)
+        ? ValueText.of(value)
         : Declared.read(value, type.type(), "");
   }
 
   /** Equal for equal values, or null for one that is not of the column's type. */
   @Nullable Object canonical(@Nullable Object value) {
-    return value == null ? null : Values.exact(value, type.type());
+    return value == null ? null : ValueFitter.exact(value, type.type());
   }
 }

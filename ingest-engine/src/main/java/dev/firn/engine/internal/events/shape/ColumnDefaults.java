@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.events.format.RowSchema;
+import dev.firn.source.column.ValueText;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -103,7 +104,7 @@ public record ColumnDefaults(Map<String, Entry> columns) {
             name,
             new Entry(
                 known.isEmpty() ? millis - 1 : millis,
-                value == null ? null : Values.text(value),
+                value == null ? null : ValueText.of(value),
                 false));
       }
     }

@@ -15,6 +15,7 @@ import dev.firn.engine.internal.source.SupportsNumberWidening;
 import dev.firn.engine.internal.source.SupportsRedaction;
 import dev.firn.engine.internal.source.TableFingerprint;
 import dev.firn.engine.internal.source.TableName;
+import dev.firn.source.column.ValueFitter;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -153,7 +154,7 @@ public record EventTable(
     TableRule.ColumnRule declared = rule.column(output.column().name());
     Object read =
         declared.type() == null ? value : Declared.read(value, output.type(), declared.from());
-    Object held = Values.exact(read, output.type());
+    Object held = ValueFitter.exact(read, output.type());
     return new InitialValue(held, held != null);
   }
 

@@ -3,27 +3,23 @@ package dev.firn.engine.internal.events.shape;
 import dev.firn.engine.internal.events.format.ChangeEvent;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.Subscription;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.util.EnumSet;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /** Gathers one table's events into batches for its receiver. */
 public class RowBatches implements AutoCloseable {
-  private static final int BATCH_ROWS = 16_384;
-  private static final int BATCH_BYTES = 8 << 20;
-
   private final Subscription.Receiver receiver;
+  private final RowBatcher batches;
   private final RowWriter rows;
-
   private final Set<ChangeEvent.Kind> wanted = EnumSet.noneOf(ChangeEvent.Kind.class);
-  private @Nullable ChangeBatch batch;
-  private long bytes;
 
   public RowBatches(Projection projection, Subscription.Receiver receiver) {
     this.receiver = receiver;
-    this.rows = new RowWriter(projection);
+    this.batches = RowBatcher.ofLog(projection.outputs(), RowBatcher.LARGE_BATCH_BYTES, receiver);
+    this.rows = new RowWriter(projection, batches);
     for (ChangeEvent.Kind kind : ChangeEvent.Kind.values()) {
       boolean wants =
           switch (kind) {
@@ -46,15 +42,7 @@ public class RowBatches implements AutoCloseable {
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
       truncate(event.origin());
     } else if (wanted.contains(event.kind())) {
-      if (rows.mustStartBatch(event)) {
-        flush();
-      }
-      batch = batch != null ? batch : receiver.newBatch();
-      rows.write(event, batch);
-      bytes += size;
-      if (batch.size() >= BATCH_ROWS || bytes >= BATCH_BYTES) {
-        flush();
-      }
+      rows.write(event, size);
     }
   }
 
@@ -64,19 +52,11 @@ public class RowBatches implements AutoCloseable {
   }
 
   public final void flush() {
-    ChangeBatch full = batch;
-    batch = null;
-    bytes = 0;
-    if (full != null) {
-      receiver.accept(full);
-    }
+    batches.flush();
   }
 
   @Override
   public final void close() {
-    if (batch != null) {
-      batch.close();
-      batch = null;
-    }
+    batches.close();
   }
 }

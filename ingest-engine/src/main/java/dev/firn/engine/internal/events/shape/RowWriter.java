@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.events.shape;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.engine.internal.events.format.ChangeEvent;
@@ -8,26 +7,20 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.settings.TableRule;
-import dev.firn.engine.internal.source.Mask;
 import dev.firn.engine.internal.source.Projection;
-import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.FirnColumns;
+import dev.firn.source.column.ColumnWriter;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import dev.firn.writer.internal.Origin;
 import java.math.BigDecimal;
-import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.stream.Collectors;
-import org.apache.arrow.vector.BigIntVector;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.arrow.vector.IntVector;
-import org.apache.arrow.vector.VarCharVector;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
@@ -35,16 +28,13 @@ import org.jspecify.annotations.Nullable;
 public final class RowWriter {
   /** A column of the batch. */
   private record Target(
-      int batchColumn,
-      Type type,
+      ColumnWriter column,
       FieldType.Basis basis,
       TableRule.ColumnRule rule,
-      Mask.@Nullable Hasher hasher,
       boolean inKey,
-      boolean inShardKey,
-      boolean isVersion,
-      boolean numberText) {}
+      boolean isVersion) {}
 
+  private final RowBatcher batches;
   private final Target[] targets;
   private final ColumnIndex index = new ColumnIndex();
   private final List<String> key;
@@ -59,7 +49,8 @@ public final class RowWriter {
 
   private final BitSet given = new BitSet();
 
-  public RowWriter(Projection projection) {
+  public RowWriter(Projection projection, RowBatcher batches) {
+    this.batches = batches;
     EventTable table = (EventTable) projection.table();
     shape = table.shape();
     keepsEvents = table.rule().form().append();
@@ -76,17 +67,16 @@ public final class RowWriter {
       TableRule.ColumnRule rule = table.rule().column(name);
       targets[i] =
           new Target(
-              output.batchColumn(),
-              output.type(),
+              batches.column(i),
               rule.type() != null
                   ? FieldType.Basis.DECLARED
                   : requireNonNull(learned.get(name)).basis(),
               rule,
-              output.mask() == null ? null : output.mask().newHasher(),
               key.contains(name),
-              shape.isInShardKey(name),
-              version.equals(Optional.of(name)),
-              output.numberText());
+              version.equals(Optional.of(name)));
+      if (key.contains(name) && !shape.isInShardKey(name)) {
+        batches.column(i).avoidNulls();
+      }
       index.put(name, i);
       Object initial = output.mask() == null ? table.initial(name) : null;
       if (initial != null) {
@@ -95,41 +85,43 @@ public final class RowWriter {
     }
   }
 
-  /** Adds one row, or for an update whose old row matters two. A truncate is the caller's. */
-  public void write(ChangeEvent event, ChangeBatch batch) {
+  /**
+   * Adds one row, or two for an update whose old row matters. A truncate is left to the caller.
+   *
+   * @param bytes the size of the event's message
+   */
+  public void write(ChangeEvent event, int bytes) {
     Origin origin = event.origin();
     if (event.kind() == ChangeEvent.Kind.READ) {
       // A transaction that was open during a snapshot has a lower lsn than its rows, yet is newer.
-      batch.origin(
+      batches.startRow(
           new Origin(
               origin.commitMicros(),
               origin.transaction(),
               stampedVersion.equals(FirnColumns.LSN) ? null : origin.lsn(),
               origin.xmin(),
               true));
-    } else if (!mustStartBatch(event)) {
-      batch.origin(origin);
+    } else if (event.kind() == ChangeEvent.Kind.TOMBSTONE
+        && stampedVersion.equals(FirnColumns.ORIGIN_TIME)) {
+      // A tombstone has no time to be its version, and only a batch's first rows can lack an
+      // origin.
+      batches.flush();
+      batches.startRow(null);
+    } else {
+      batches.startRow(origin);
     }
     boolean partial = event.kind() == ChangeEvent.Kind.PATCH;
     switch (event.kind()) {
-      case READ, INSERT -> row(event.after(), ChangeBatch.Operation.INSERT, false, batch);
-      case DELETE, TOMBSTONE -> row(event.before(), ChangeBatch.Operation.DELETE, false, batch);
+      case READ, INSERT -> row(event.after(), ChangeBatch.Operation.INSERT, false, bytes);
+      case DELETE, TOMBSTONE -> row(event.before(), ChangeBatch.Operation.DELETE, false, bytes);
       case UPDATE, PATCH -> {
         if (!event.before().isEmpty() && (key.isEmpty() || movesKey(event))) {
-          row(event.before(), ChangeBatch.Operation.BEFORE, partial && keepsEvents, batch);
+          row(event.before(), ChangeBatch.Operation.BEFORE, partial && keepsEvents, 0);
         }
-        row(event.after(), ChangeBatch.Operation.UPDATE, partial, batch);
+        row(event.after(), ChangeBatch.Operation.UPDATE, partial, bytes);
       }
       case TRUNCATE, RESHARD -> throw new IllegalArgumentException(event.kind() + " is no row");
     }
-  }
-
-  /**
-   * A tombstone has no time to be its version, and only a batch's first rows can be without one.
-   */
-  boolean mustStartBatch(ChangeEvent event) {
-    return event.kind() == ChangeEvent.Kind.TOMBSTONE
-        && stampedVersion.equals(FirnColumns.ORIGIN_TIME);
   }
 
   private boolean movesKey(ChangeEvent event) {
@@ -144,8 +136,7 @@ public final class RowWriter {
     return moves;
   }
 
-  private void row(
-      Fields row, ChangeBatch.Operation operation, boolean partial, ChangeBatch batch) {
+  private void row(Fields row, ChangeBatch.Operation operation, boolean partial, int bytes) {
     boolean whole = !operation.removes() || key.isEmpty();
     given.clear();
     for (int field = 0; field < row.size(); field++) {
@@ -159,100 +150,51 @@ public final class RowWriter {
           && (whole
               || targets[column].inKey
               || (targets[column].isVersion && !row.mayBeMadeUp(field)))) {
-        set(targets[column], value, row.type(field), batch);
+        set(targets[column], value, row.type(field));
       }
     }
     if (whole && !partial && !initials.isEmpty() && given.cardinality() < targets.length) {
       initials.forEach(
           (column, initial) -> {
             if (!given.get(column)) {
-              set(targets[column], initial, null, batch);
+              set(targets[column], initial, null);
             }
           });
     }
     for (int column = 0; partial && column < targets.length; column++) {
       if (!given.get(column)) {
-        batch.markAbsent(targets[column].batchColumn);
+        targets[column].column.markUnchanged();
       }
     }
     if (partial) {
-      batch.markPartial();
+      batches.markPartial();
     }
-    batch.endRow(operation);
+    batches.endRow(operation, bytes);
   }
 
-  private void set(Target target, Object value, @Nullable FieldType told, ChangeBatch batch) {
-    FieldVector vector = batch.vector(target.batchColumn);
+  private static void set(Target target, Object value, @Nullable FieldType told) {
+    ColumnWriter column = target.column;
     if (value == Fields.UNCHANGED) {
-      batch.markAbsent(target.batchColumn);
+      column.markUnchanged();
     } else if (value instanceof Edits edits) {
-      edit(target, edits, batch);
-    } else if (target.hasher != null) {
-      Cells.set(vector, batch.size(), target.hasher.hash(Values.text(value)));
-    } else if (target.numberText) {
-      setNumberText(target, value, batch);
-    } else if (target.rule.type() != null || !setPlain(value, target, vector, batch.size())) {
+      edits.patches().forEach(column::patch);
+    } else if (column.output().masked() || column.output().numberText()) {
+      column.writeObject(value);
+    } else {
       Object read =
           target.rule.type() == null
               ? value
-              : Declared.read(value, target.type, target.rule.from());
-      Object held = changesShape(target, read) ? null : Values.exact(read, target.type);
-      if (held == null) {
-        rescue(target, read, told, batch);
-        held = Values.nearest(read, target.type);
-        held =
-            held == null && target.inKey && !target.inShardKey ? filler(read, target.type) : held;
-      }
-      if (held instanceof Long whole) {
-        Cells.setWhole(vector, batch.size(), whole);
+              : Declared.read(value, column.output().type(), target.rule.from());
+      if (changesShape(target, read)) {
+        column.rescue(read);
+      } else if (read instanceof BigDecimal number
+          && told != null
+          && told.type().typeId() == Type.TypeID.DECIMAL) {
+        column.writeDecimal(number);
       } else {
-        Cells.set(vector, batch.size(), held);
+        column.writeObject(read);
       }
     }
-  }
-
-  private static void rescue(
-      Target target, Object value, @Nullable FieldType told, ChangeBatch batch) {
-    String text = Values.text(value);
-    if (value instanceof Number || value instanceof List) {
-      boolean decimal =
-          value instanceof BigDecimal number
-              && (number.scale() == 0
-                  || (told != null && told.type().typeId() == Type.TypeID.DECIMAL));
-      batch.rescue(new ChangeBatch.RescuedNumber(target.batchColumn, text, !decimal));
-    } else {
-      batch.rescue(target.batchColumn, text);
-    }
-  }
-
-  /** For a column of numbers that has become a string. It takes nothing but numbers, as before. */
-  private static void setNumberText(Target target, Object value, ChangeBatch batch) {
-    Object text = Values.numberText(value, target.type);
-    if (text == null) {
-      batch.rescue(target.batchColumn, Values.text(value));
-      text = target.inKey && !target.inShardKey ? filler(value, target.type) : null;
-    }
-    Cells.set(batch.vector(target.batchColumn), batch.size(), text);
-  }
-
-  /**
-   * A short cut for the commonest values, in columns of their own type. Returns false for others.
-   */
-  private static boolean setPlain(Object value, Target target, FieldVector vector, int row) {
-    if (value instanceof Long whole && vector instanceof BigIntVector longs) {
-      longs.setSafe(row, whole);
-    } else if (value instanceof Long whole
-        && whole == whole.intValue()
-        && vector instanceof IntVector ints) {
-      ints.setSafe(row, whole.intValue());
-    } else if (value instanceof String text
-        && vector instanceof VarCharVector texts
-        && !changesShape(target, value)) {
-      texts.setSafe(row, text.getBytes(UTF_8));
-    } else {
-      return false;
-    }
-    return true;
   }
 
   /** Strings and documents are both text in the lake, where a reader could not tell them apart. */
@@ -260,29 +202,10 @@ public final class RowWriter {
     return switch (target.basis) {
       case OBJECT_ID -> !(value instanceof Fields.ObjectId);
       case JSON -> !(value instanceof Fields.JsonText);
-      case INFERRED -> !(value instanceof String) && target.type.typeId() == Type.TypeID.STRING;
+      case INFERRED ->
+          !(value instanceof String)
+              && target.column.output().type().typeId() == Type.TypeID.STRING;
       case DECLARED, UNKNOWN -> false;
     };
-  }
-
-  /** A key's column is never null. Its rescued text tells such keys apart. */
-  private static @Nullable Object filler(Object value, Type type) {
-    return switch (type.typeId()) {
-      case STRING -> Values.text(value);
-      case BOOLEAN -> false;
-      case FLOAT -> 0f;
-      case DOUBLE -> 0d;
-      case UUID -> new UUID(0, 0);
-      case BINARY -> ByteBuffer.allocate(0);
-      case LIST -> null;
-      default -> 0L;
-    };
-  }
-
-  /** A hash cannot be patched, and the old one would be a wrong value. */
-  private static void edit(Target target, Edits edits, ChangeBatch batch) {
-    if (target.hasher == null && target.type.isPrimitiveType()) {
-      edits.patches().forEach(patch -> batch.patch(target.batchColumn, patch));
-    }
   }
 }

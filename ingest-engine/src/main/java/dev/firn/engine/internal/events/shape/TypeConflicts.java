@@ -4,6 +4,7 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.settings.TableRule;
+import dev.firn.source.column.ValueFitter;
 import java.util.List;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +40,7 @@ final class TypeConflicts {
                   .anyMatch(
                       each ->
                           isConflict(FieldType.declared(type.asListType().elementType()), each));
-      default -> Values.exact(value, type) == null && Values.nearest(value, type) == null;
+      default -> ValueFitter.exact(value, type) == null && ValueFitter.nearest(value, type) == null;
     };
   }
 
@@ -50,7 +51,7 @@ final class TypeConflicts {
       return false;
     }
     Object read = Declared.read(value, type, rule.from());
-    return Values.exact(read, type) == null && Values.nearest(read, type) == null;
+    return ValueFitter.exact(read, type) == null && ValueFitter.nearest(read, type) == null;
   }
 
   private static boolean isNotFinite(String text) {

@@ -4,6 +4,7 @@ import dev.firn.engine.internal.events.format.Edits;
 import dev.firn.engine.internal.events.format.FieldType;
 import dev.firn.engine.internal.events.format.Fields;
 import dev.firn.engine.internal.source.Promotions;
+import dev.firn.source.column.ValueFitter;
 import java.math.BigDecimal;
 import java.time.Instant;
 import java.util.stream.Stream;
@@ -54,7 +55,7 @@ final class Widening {
     // Without a schema, 2 may be the first of many numbers like 2.5.
     Type.TypeID id = have.type().typeId();
     boolean narrow = id == Type.TypeID.LONG || id == Type.TypeID.DOUBLE;
-    if (!narrow || Values.exact(value, have.type()) != null) {
+    if (!narrow || ValueFitter.exact(value, have.type()) != null) {
       return have;
     }
     FieldType seen = told != null ? told : typeOf(value);
@@ -141,14 +142,14 @@ final class Widening {
       case LONG -> value instanceof Long;
       case DOUBLE -> value instanceof Double;
       case TIMESTAMP -> value instanceof Instant;
-      default -> Values.exact(value, type) != null;
+      default -> ValueFitter.exact(value, type) != null;
     };
   }
 
   /** A double if the number is how one prints, else a decimal that has all its digits. */
   private static FieldType typeOf(BigDecimal number) {
     if ((number.scale() != 0 || number.precision() < LONG_DIGITS)
-        && Values.exact(number, DOUBLE.type()) != null) {
+        && ValueFitter.exact(number, DOUBLE.type()) != null) {
       return DOUBLE;
     }
     long whole = Math.max(0, (long) number.precision() - number.scale());

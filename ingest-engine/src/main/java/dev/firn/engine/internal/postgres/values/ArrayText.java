@@ -3,64 +3,60 @@ package dev.firn.engine.internal.postgres.values;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.firn.feed.internal.Bytes;
+import dev.firn.source.column.ColumnWriter;
+import dev.firn.source.column.ValueParser;
 import java.util.Arrays;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.arrow.vector.complex.ListVector;
 
 /**
- * An array's text into a list. A list has one dimension and starts at 1; other arrays are rescued.
+ * Parses an array's text. An array that has more dimensions, or does not start at 1, is rescued.
  */
-final class ArrayText implements ValueDecoder {
+final class ArrayText implements ValueParser {
   private static final byte[] NULL = "NULL".getBytes(US_ASCII);
 
   private final char delimiter;
-  private final ValueDecoder element;
+  private final ValueParser element;
   private final Bytes unquoted = new Bytes();
 
-  ArrayText(char delimiter, ValueDecoder element) {
+  ArrayText(char delimiter, ValueParser element) {
     this.delimiter = delimiter;
     this.element = element;
   }
 
   @Override
-  public boolean decode(byte[] bytes, int from, int to, FieldVector vector, int row) {
+  public void parse(byte[] bytes, int from, int to, ColumnWriter column) {
     int end = to - 1;
     if (to - from < 2 || bytes[end] != '}' || (bytes[from] != '{' && bytes[from] != '[')) {
-      throw TextValues.malformed("array");
+      throw ValueParser.malformed("array");
     }
     if (bytes[from] == '[' || bytes[from + 1] == '{') {
-      return false;
+      column.markUnfit();
+      return;
     }
-    ListVector list = (ListVector) vector;
-    FieldVector elements = list.getDataVector();
-    int start = list.startNewValue(row);
-    int next = start;
-    boolean exact = true;
+    column.startList();
     int at = from + 1;
     while (at < end) {
+      column.nextElement();
       int first = at;
       if (bytes[at] == '"') {
         at = unquote(bytes, at, end);
-        exact &= element.decode(unquoted.array(), 0, unquoted.size(), elements, next);
+        element.parse(unquoted.array(), 0, unquoted.size(), column);
       } else {
         while (at < end && bytes[at] != delimiter) {
           at++;
         }
         if (at == first) {
-          throw TextValues.malformed("array");
+          throw ValueParser.malformed("array");
         }
         if (!Arrays.equals(bytes, first, at, NULL, 0, NULL.length)) {
-          exact &= element.decode(bytes, first, at, elements, next);
+          element.parse(bytes, first, at, column);
         }
       }
       if (at < end && (bytes[at] != delimiter || at + 1 == end)) {
-        throw TextValues.malformed("array");
+        throw ValueParser.malformed("array");
       }
-      next++;
       at++;
     }
-    list.endValue(row, next - start);
-    return exact;
+    column.endList();
   }
 
   /** Reads a quoted element, and returns the offset after its closing quote. */
@@ -72,7 +68,7 @@ final class ArrayText implements ValueDecoder {
       unquoted.put(bytes[at++]);
     }
     if (at >= end) {
-      throw TextValues.malformed("array");
+      throw ValueParser.malformed("array");
     }
     return at + 1;
   }

@@ -1,77 +1,73 @@
 package dev.firn.engine.internal.postgres.values;
 
+import static dev.firn.engine.internal.postgres.values.PostgresValuePrinter.DAY_MICROS;
+import static dev.firn.source.column.ValueParser.malformed;
+
 import dev.firn.feed.internal.Bytes;
-import java.util.UUID;
-import org.apache.arrow.vector.BigIntVector;
-import org.apache.arrow.vector.BitVector;
-import org.apache.arrow.vector.FixedSizeBinaryVector;
-import org.apache.arrow.vector.Float4Vector;
-import org.apache.arrow.vector.Float8Vector;
-import org.apache.arrow.vector.IntVector;
+import dev.firn.source.column.ColumnWriter;
+import dev.firn.source.column.SqlTextParsers;
+import dev.firn.source.column.ValueParser;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
-/** Decoders for the binary form, which costs the server and Firn less than text in a copy. */
+/** Parsers for the binary form, which costs the server and Firn less than text in a copy. */
 final class BinaryValues {
+  /** From 1970, where Iceberg counts from, to 2000, where PostgreSQL does. */
+  private static final int EPOCH_DAYS = 10_957;
+
+  private static final long EPOCH_MICROS = EPOCH_DAYS * DAY_MICROS;
+
   private BinaryValues() {}
 
   /** Null where the text form is to be read instead. */
-  static @Nullable ValueDecoder decoder(PgType source, Type target) {
+  static @Nullable ValueParser parser(PgType source, ColumnWriter writer) {
+    Type target = writer.output().type();
     if (source.kind() == PgType.Kind.NUMERIC && target instanceof Types.DecimalType decimal) {
-      return Numbers.binaryDecimal(decimal);
+      return BinaryNumerics.parser(decimal, SqlTextParsers.of(writer));
     }
     if (source.isArray() || !target.equals(source.icebergType())) {
       return null;
     }
     return switch (source.kind()) {
       case BOOL ->
-          (bytes, from, to, vector, row) -> {
+          (bytes, from, to, column) -> {
             requireLength(from, to, 1);
-            ((BitVector) vector).setSafe(row, bytes[from]);
-            return true;
+            column.writeBoolean(bytes[from] != 0);
           };
       case INT2 ->
-          (bytes, from, to, vector, row) -> {
+          (bytes, from, to, column) -> {
             requireLength(from, to, Short.BYTES);
-            ((IntVector) vector).setSafe(row, bytes[from] << 8 | (bytes[from + 1] & 0xff));
-            return true;
+            column.writeLong(bytes[from] << 8 | (bytes[from + 1] & 0xff));
           };
-      case INT4 ->
-          (bytes, from, to, vector, row) -> {
-            ((IntVector) vector).setSafe(row, int4(bytes, from, to));
-            return true;
-          };
-      case INT8 ->
-          (bytes, from, to, vector, row) -> {
-            ((BigIntVector) vector).setSafe(row, int8(bytes, from, to));
-            return true;
-          };
+      case INT4 -> (bytes, from, to, column) -> column.writeLong(int4(bytes, from, to));
+      case INT8 -> (bytes, from, to, column) -> column.writeLong(int8(bytes, from, to));
       case FLOAT4 ->
-          (bytes, from, to, vector, row) -> {
+          (bytes, from, to, column) -> {
             // Text has one NaN, so the binary form's many become that one.
             float value = Float.intBitsToFloat(int4(bytes, from, to));
-            ((Float4Vector) vector).setSafe(row, Float.isNaN(value) ? Float.NaN : value);
-            return true;
+            column.writeFloat(Float.isNaN(value) ? Float.NaN : value);
           };
       case FLOAT8 ->
-          (bytes, from, to, vector, row) -> {
+          (bytes, from, to, column) -> {
             double value = Double.longBitsToDouble(int8(bytes, from, to));
-            ((Float8Vector) vector).setSafe(row, Double.isNaN(value) ? Double.NaN : value);
-            return true;
+            column.writeDouble(Double.isNaN(value) ? Double.NaN : value);
           };
-      case DATE ->
-          (bytes, from, to, vector, row) -> Times.setDate(int4(bytes, from, to), vector, row);
+      case DATE -> BinaryValues::date;
       case TIME ->
-          (bytes, from, to, vector, row) -> Times.setTime(int8(bytes, from, to), vector, row);
-      case TIMESTAMP ->
-          (bytes, from, to, vector, row) ->
-              Times.setTimestamp(int8(bytes, from, to), false, vector, row);
-      case TIMESTAMPTZ ->
-          (bytes, from, to, vector, row) ->
-              Times.setTimestamp(int8(bytes, from, to), true, vector, row);
-      case UUID -> uuid();
-      case BYTEA, TEXT, VARCHAR, BPCHAR -> TextValues::verbatim;
+          (bytes, from, to, column) -> {
+            long micros = int8(bytes, from, to);
+            requireTime(micros >= 0 && micros <= DAY_MICROS);
+            column.writeTime(micros);
+          };
+      case TIMESTAMP, TIMESTAMPTZ -> timestamp(source.kind() == PgType.Kind.TIMESTAMPTZ);
+      case UUID ->
+          (bytes, from, to, column) -> {
+            requireLength(from, to, 2 * Long.BYTES);
+            column.writeUuid(Bytes.longBe(bytes, from), Bytes.longBe(bytes, from + Long.BYTES));
+          };
+      case BYTEA -> (bytes, from, to, column) -> column.writeBinary(bytes, from, to);
+      case TEXT, VARCHAR, BPCHAR -> SqlTextParsers.of(writer);
       case NUMERIC, OID, OTHER -> null;
     };
   }
@@ -79,22 +75,50 @@ final class BinaryValues {
   /** The text that PostgreSQL prints for a value that had to be rescued. */
   static String text(PgType.Kind kind, byte[] bytes, int from) {
     return switch (kind) {
-      case NUMERIC -> Numbers.binaryText(bytes, from);
-      case TIME -> Times.printTime(Bytes.longBe(bytes, from));
+      case NUMERIC -> BinaryNumerics.text(bytes, from);
+      case TIME -> PostgresValuePrinter.time(Bytes.longBe(bytes, from));
       case DATE -> bytes[from] < 0 ? "-infinity" : "infinity";
       default -> {
         long micros = Bytes.longBe(bytes, from);
         if (micros == Long.MIN_VALUE || micros == Long.MAX_VALUE) {
           yield micros < 0 ? "-infinity" : "infinity";
         }
-        yield Times.printTimestamp(micros, Times.EPOCH_DAYS, kind == PgType.Kind.TIMESTAMPTZ);
+        yield PostgresValuePrinter.timestamp(micros, EPOCH_DAYS, kind == PgType.Kind.TIMESTAMPTZ);
       }
     };
   }
 
   static void requireLength(int from, int to, int length) {
     if (to - from != length) {
-      throw TextValues.malformed("binary form of its type");
+      throw malformed("binary form of its type");
+    }
+  }
+
+  private static void date(byte[] bytes, int from, int to, ColumnWriter column) {
+    int days = int4(bytes, from, to);
+    if (days == Integer.MIN_VALUE || days == Integer.MAX_VALUE) {
+      column.writeInfinity(days < 0);
+    } else {
+      requireTime(days <= Integer.MAX_VALUE - EPOCH_DAYS);
+      column.writeDate(days + EPOCH_DAYS);
+    }
+  }
+
+  /** PostgreSQL's last 30 years overflow when counted from 1970, and are shown as infinity is. */
+  private static ValueParser timestamp(boolean zoned) {
+    return (bytes, from, to, column) -> {
+      long micros = int8(bytes, from, to);
+      if (micros == Long.MIN_VALUE || micros > Long.MAX_VALUE - EPOCH_MICROS) {
+        column.writeInfinity(micros < 0);
+      } else {
+        column.writeTimestamp(micros + EPOCH_MICROS, zoned);
+      }
+    };
+  }
+
+  private static void requireTime(boolean valid) {
+    if (!valid) {
+      throw malformed("date or time");
     }
   }
 
@@ -106,15 +130,5 @@ final class BinaryValues {
   private static long int8(byte[] bytes, int from, int to) {
     requireLength(from, to, Long.BYTES);
     return Bytes.longBe(bytes, from);
-  }
-
-  private static ValueDecoder uuid() {
-    byte[] value = new byte[16];
-    return (bytes, from, to, vector, row) -> {
-      requireLength(from, to, value.length);
-      System.arraycopy(bytes, from, value, 0, value.length);
-      ((FixedSizeBinaryVector) vector).setSafe(row, value);
-      return true;
-    };
   }
 }

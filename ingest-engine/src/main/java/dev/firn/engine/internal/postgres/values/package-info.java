@@ -1,4 +1,4 @@
-/** PostgreSQL's values into Arrow. A value comes out the same from its text and its binary form. */
+/** PostgreSQL's types, and parsers that read the same value from its text and its binary form. */
 @NullMarked
 package dev.firn.engine.internal.postgres.values;
 

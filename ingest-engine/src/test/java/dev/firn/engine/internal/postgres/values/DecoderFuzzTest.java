@@ -10,6 +10,8 @@ import dev.firn.engine.internal.postgres.Mutations;
 import dev.firn.engine.internal.postgres.values.PgType.Kind;
 import dev.firn.engine.internal.source.Projection;
 import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.source.column.ColumnWriter;
+import dev.firn.source.column.RowBatcher;
 import dev.firn.writer.internal.ChangeBatch;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.types.Type;
@@ -87,20 +90,26 @@ class DecoderFuzzTest {
     Type target = form == ARRAY ? Types.ListType.ofOptional(50, column.target) : column.target;
     Projection.Output output =
         new Projection.Output(new SourceColumn(1, "c0", "", target, true, false), target, null, 0);
-    ColumnDecoder decoder =
+    Function<ColumnWriter, ColumnDecoder> decoder =
+        writer ->
+            form == FASTEST
+                ? ColumnDecoder.fastest(source, writer)
+                : ColumnDecoder.ofText(source, writer);
+    boolean binary =
         form == FASTEST
-            ? ColumnDecoder.fastest(source, output)
-            : ColumnDecoder.ofText(source, output);
+            && column.kind != Kind.OID
+            && column.kind != Kind.OTHER
+            && (column.kind != Kind.NUMERIC || target instanceof Types.DecimalType);
 
     String raw = new String(value, ISO_8859_1);
     Optional<List<@Nullable Object>> expected =
-        (decoder.isBinary() ? BinaryOracle.print(column.kind, value) : Optional.of(raw))
+        (binary ? BinaryOracle.print(column.kind, value) : Optional.of(raw))
             .flatMap(text -> TextOracle.read(target, text).map(reading -> row(reading, text)));
     for (String around : List.of("", "1111111111111111")) {
       assertEquals(
           expected,
-          decode(decoder, target, (around + raw + around).getBytes(ISO_8859_1), around.length()),
-          () -> column + (decoder.isBinary() ? " from binary" : " from the text " + raw));
+          decode(decoder, output, (around + raw + around).getBytes(ISO_8859_1), around.length()),
+          () -> column + (binary ? " from binary" : " from the text " + raw));
     }
   }
 
@@ -116,12 +125,18 @@ class DecoderFuzzTest {
 
   /** The middle one of three rows, whose neighbours must stay empty; or nothing if refused. */
   private static Optional<List<@Nullable Object>> decode(
-      ColumnDecoder decoder, Type target, byte[] bytes, int margin) {
+      Function<ColumnWriter, ColumnDecoder> decoder,
+      Projection.Output output,
+      byte[] bytes,
+      int margin) {
     try (BufferAllocator allocator = new RootAllocator();
-        ChangeBatch batch = ChangeBatch.loose(List.of(target), allocator)) {
+        ChangeBatch batch = ChangeBatch.loose(List.of(output.type()), allocator)) {
+      ColumnWriter writer =
+          RowBatcher.ofCopy(List.of(output), Integer.MAX_VALUE, () -> batch, full -> full)
+              .column(0);
       batch.endRow(INSERT);
       try {
-        decoder.decode(bytes, margin, bytes.length - margin, batch);
+        decoder.apply(writer).decode(bytes, margin, bytes.length - margin);
       } catch (IllegalArgumentException refused) {
         return Optional.empty();
       }

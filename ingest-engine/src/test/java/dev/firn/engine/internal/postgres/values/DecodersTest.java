@@ -45,9 +45,11 @@ class DecodersTest {
     Random random = new Random(0);
     for (int i = 0; i < 2000; i++) {
       int day = random.nextInt(-2_440_588, i % 2 == 0 ? 3_000_000 : 2_145_042_905);
-      assertThat(decode(scalar(PgType.Kind.DATE), Times.printDate(day)).value()).isEqualTo(day);
+      assertThat(decode(scalar(PgType.Kind.DATE), PostgresValuePrinter.date(day)).value())
+          .isEqualTo(day);
     }
-    assertThat(Times.printDate(LocalDate.of(0, 2, 29).toEpochDay())).isEqualTo("0001-02-29 BC");
+    assertThat(PostgresValuePrinter.date(LocalDate.of(0, 2, 29).toEpochDay()))
+        .isEqualTo("0001-02-29 BC");
   }
 
   @ParameterizedTest
@@ -64,7 +66,7 @@ class DecodersTest {
   void timestampsBecomeUtcOrTheNearestReadableYear(String text, String stored, boolean exact) {
     PgType type = scalar(PgType.Kind.TIMESTAMPTZ);
     InitialValue value = decode(type, text);
-    assertThat(TextValues.print(type.icebergType(), value.value())).isEqualTo(stored);
+    assertThat(PostgresValuePrinter.print(type.icebergType(), value.value())).isEqualTo(stored);
     assertThat(value.exact()).isEqualTo(exact);
   }
 

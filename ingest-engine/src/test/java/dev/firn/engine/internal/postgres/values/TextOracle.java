@@ -132,8 +132,6 @@ final class TextOracle {
       return new Reading((int) nearest.toLocalDate().toEpochDay(), false);
     }
     long day = day(match(DATE, text)).toEpochDay();
-    // Neither PostgreSQL's count of days nor Iceberg's may overflow.
-    Math.toIntExact(day - POSTGRES_EPOCH.toLocalDate().toEpochDay() - 1);
     return exactly(Math.toIntExact(day));
   }
 
@@ -153,10 +151,12 @@ final class TextOracle {
             .atStartOfDay()
             .plus(clock(parts))
             .minusSeconds(zone == null ? 0 : ZoneOffset.of(zone).getTotalSeconds());
-    MICROS.between(POSTGRES_EPOCH, utc); // throws if PostgreSQL's own count would overflow
     long lastReadable = zoned ? ((1L << 51) - 1) * 1000 : Long.MAX_VALUE - 1_000_000;
-    boolean readable = !utc.isAfter(EPOCH.plus(lastReadable, MICROS));
-    return new Reading(MICROS.between(EPOCH, readable ? utc : LAST), readable);
+    boolean readable =
+        !utc.isAfter(EPOCH.plus(lastReadable, MICROS))
+            && !utc.isBefore(EPOCH.minus(lastReadable, MICROS));
+    LocalDateTime nearest = utc.isBefore(EPOCH) ? FIRST : LAST;
+    return new Reading(MICROS.between(EPOCH, readable ? utc : nearest), readable);
   }
 
   private static LocalDate day(Matcher parts) {

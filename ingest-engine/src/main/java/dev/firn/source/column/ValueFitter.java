@@ -1,11 +1,7 @@
-package dev.firn.engine.internal.events.shape;
+package dev.firn.source.column;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
-import com.fasterxml.jackson.databind.node.TextNode;
-import dev.firn.engine.internal.events.format.Fields;
-import dev.firn.engine.internal.events.format.Literals;
 import dev.firn.feed.internal.NumberText;
 import java.math.BigDecimal;
 import java.math.MathContext;
@@ -16,37 +12,37 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
-import java.time.format.DateTimeFormatter;
 import java.time.temporal.ChronoField;
 import java.util.ArrayList;
-import java.util.Base64;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.Function;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
-import org.apache.iceberg.util.ByteBuffers;
 import org.jspecify.annotations.Nullable;
 
-/** The values of {@link Fields} in Iceberg's internal form, which {@link Cells} takes. */
-public final class Values {
-  private static final long DAY = 86_400_000_000L;
+/**
+ * Decides whether an Iceberg type holds a value, and what it shows for one that it does not.
+ *
+ * <p>A value is a Boolean, Long, BigDecimal, Float, Double, String, ByteBuffer, UUID, LocalDate,
+ * LocalTime, LocalDateTime, Instant or {@link TextValue}, or a List of those. Results are in
+ * Iceberg's internal form, with days and microseconds as numbers.
+ */
+public final class ValueFitter {
+  static final long DAY_MICROS = 86_400_000_000L;
   private static final int FIRST_DAY = (int) LocalDate.of(1, 1, 1).toEpochDay();
   private static final int LAST_DAY = (int) LocalDate.of(9999, 12, 31).toEpochDay();
 
-  /** Trino keeps the milliseconds of a timestamp with a zone in 52 bits. */
-  private static final long MOST_ZONED_SECONDS = (1L << 51) / 1000 - 1;
-
-  private static final long MOST_LOCAL_SECONDS = Long.MAX_VALUE / 1_000_000 - 2;
-  private static final int MOST_DIGITS = 38;
+  private static final int MAX_DIGITS = 38;
   private static final int SURE_DOUBLE_DIGITS = 15;
-  private static final int MOST_DOUBLE_DIGITS = 17;
+  private static final int MAX_DOUBLE_DIGITS = 17;
 
-  private Values() {}
+  private ValueFitter() {}
 
   /** The value in a type, or null if that cannot hold it. A string holds any value's text. */
   public static @Nullable Object exact(Object value, Type type) {
     return switch (type.typeId()) {
-      case STRING -> text(value);
+      case STRING -> ValueText.of(value);
       case LONG -> value instanceof Long ? value : ifSame(value, nearest(value, type));
       case INTEGER ->
           value instanceof Long whole && whole == whole.intValue()
@@ -78,7 +74,7 @@ public final class Values {
               ? nearest(value, type)
               : null;
       case TIMESTAMP -> micros(value, (Types.TimestampType) type, true);
-      case LIST -> list(value, type.asListType().elementType());
+      case LIST -> eachElement(value, element -> exact(element, type.asListType().elementType()));
       default -> null;
     };
   }
@@ -86,9 +82,9 @@ public final class Values {
   /**
    * What a column shows for a value that is rescued: a rounded number, the year 1 or 9999, or null.
    */
-  static @Nullable Object nearest(Object value, Type type) {
-    boolean infinite = value instanceof Fields.Unfit unfit && unfit.text().endsWith("infinity");
-    boolean early = infinite && text(value).startsWith("-");
+  public static @Nullable Object nearest(Object value, Type type) {
+    boolean infinite = value instanceof TextValue unfit && unfit.text().endsWith("infinity");
+    boolean early = infinite && ValueText.of(value).startsWith("-");
     return switch (type.typeId()) {
       case LONG, INTEGER -> {
         BigDecimal whole = rounded(value, 0);
@@ -113,85 +109,45 @@ public final class Values {
       case DATE -> infinite ? (Object) (early ? FIRST_DAY : LAST_DAY) : null;
       case TIME -> value instanceof LocalTime time ? (Object) (time.toNanoOfDay() / 1000) : null;
       case TIMESTAMP ->
-          infinite ? (Object) edge(early) : micros(value, (Types.TimestampType) type, false);
+          infinite
+              ? (Object) firstOrLastMicros(early)
+              : micros(value, (Types.TimestampType) type, false);
       default -> null;
     };
   }
 
-  /** Numbers as a string or a list of strings holds them, or null if the value is anything else. */
-  static @Nullable Object numberText(Object value, Type type) {
-    if (!type.isListType()) {
-      if (value instanceof Number number) {
-        return NumberText.of(number);
-      }
-      return text(value).matches("NaN|-?Infinity") ? text(value) : null;
-    }
-    if (!(value instanceof List<?> elements)) {
-      return null;
-    }
-    List<@Nullable Object> texts = new ArrayList<>(elements.size());
-    for (Object each : elements) {
-      Object text = each == null ? null : numberText(each, type.asListType().elementType());
-      if (each != null && text == null) {
-        return null;
-      }
-      texts.add(text);
-    }
-    return texts;
+  /** What stands for a rescued value in a column that must not be null. */
+  static @Nullable Object placeholder(Object value, Type type) {
+    return switch (type.typeId()) {
+      case STRING -> ValueText.of(value);
+      case BOOLEAN -> false;
+      case FLOAT -> 0f;
+      case DOUBLE -> 0d;
+      case UUID -> new UUID(0, 0);
+      case BINARY -> ByteBuffer.allocate(0);
+      case LIST -> null;
+      default -> 0L;
+    };
   }
 
-  /** The text that is masked or rescued: JSON's own for its values, ISO 8601, and base64. */
-  public static String text(Object value) {
-    if (value instanceof String text) {
-      return text;
-    }
-    if (value instanceof Fields.JsonText json) {
-      return json.json();
-    }
-    if (value instanceof Fields.Unfit unfit) {
-      return unfit.text();
-    }
-    if (value instanceof Fields.ObjectId id) {
-      return id.hex();
-    }
-    if (value instanceof BigDecimal number) {
-      return Math.abs((long) number.scale()) <= Literals.MOST_SCALE
-          ? number.toPlainString()
-          : number.toString();
-    }
-    if (value instanceof ByteBuffer bytes) {
-      return Base64.getEncoder().encodeToString(ByteBuffers.toByteArray(bytes));
-    }
-    if (value instanceof List<?> elements) {
-      return elements.stream().map(Values::json).collect(joining(",", "[", "]"));
-    }
-    if (value instanceof LocalDateTime time) {
-      return DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(time);
-    }
-    return value instanceof LocalTime time
-        ? DateTimeFormatter.ISO_LOCAL_TIME.format(time)
-        : value.toString();
+  /**
+   * How far from 1970 a timestamp may lie. Trino keeps the milliseconds of one with a zone in 52
+   * bits, which last to the year 73326. It rounds a local one in 64 bits of microseconds, so the
+   * last second of those is left out.
+   */
+  static long maxMicros(boolean zoned) {
+    return zoned ? ((1L << 51) - 1) * 1000 : Long.MAX_VALUE - 1_000_000;
   }
 
-  private static String json(@Nullable Object value) {
-    if (value == null) {
-      return "null";
-    }
-    boolean bare =
-        value instanceof Boolean
-            || value instanceof Fields.JsonText
-            || value instanceof List
-            || asDecimal(value) != null;
-    return bare ? text(value) : TextNode.valueOf(text(value)).toString();
-  }
-
-  private static @Nullable List<@Nullable Object> list(Object value, Type element) {
+  /** Converts each element that is not null. Null if the value is no list, or a conversion is. */
+  static @Nullable List<@Nullable Object> eachElement(
+      Object value, Function<Object, @Nullable Object> conversion) {
     if (!(value instanceof List<?> elements)) {
       return null;
     }
     List<@Nullable Object> converted = new ArrayList<>(elements.size());
     for (Object each : elements) {
-      Object exact = each == null ? null : exact(each, element);
+      Object exact = each == null ? null : conversion.apply(each);
       if (each != null && exact == null) {
         return null;
       }
@@ -212,22 +168,22 @@ public final class Values {
     } else {
       return null;
     }
-    if (Math.abs(seconds) > (type.shouldAdjustToUTC() ? MOST_ZONED_SECONDS : MOST_LOCAL_SECONDS)) {
-      return exactly ? null : edge(seconds < 0);
+    if (Math.abs(seconds) > maxMicros(type.shouldAdjustToUTC()) / 1_000_000 - 1) {
+      return exactly ? null : firstOrLastMicros(seconds < 0);
     }
     return exactly && nanos % 1000 != 0 ? null : (Long) (seconds * 1_000_000 + nanos / 1000);
   }
 
-  private static Long edge(boolean early) {
-    return early ? FIRST_DAY * DAY : (LAST_DAY + 1) * DAY - 1;
+  private static Long firstOrLastMicros(boolean early) {
+    return early ? FIRST_DAY * DAY_MICROS : (LAST_DAY + 1) * DAY_MICROS - 1;
   }
 
   private static @Nullable BigDecimal asDecimal(@Nullable Object value) {
-    if (value instanceof BigDecimal number) {
-      return number;
+    if (value instanceof Long whole) {
+      return BigDecimal.valueOf(whole);
     }
-    return value instanceof Number number && Double.isFinite(number.doubleValue())
-        ? new BigDecimal(number.toString())
+    return value instanceof Number number && NumberText.isFinite(number)
+        ? NumberText.decimal(number)
         : null;
   }
 
@@ -238,10 +194,10 @@ public final class Values {
       return null;
     }
     long wholeDigits = (long) number.precision() - number.scale();
-    if (number.signum() == 0 || wholeDigits < -MOST_DIGITS - 1) {
+    if (number.signum() == 0 || wholeDigits < -MAX_DIGITS - 1) {
       return BigDecimal.ZERO.setScale(scale);
     }
-    return wholeDigits > MOST_DIGITS ? null : number.setScale(scale, RoundingMode.HALF_EVEN);
+    return wholeDigits > MAX_DIGITS ? null : number.setScale(scale, RoundingMode.HALF_EVEN);
   }
 
   private static @Nullable Object ifSame(Object value, @Nullable Object near) {
@@ -267,7 +223,7 @@ public final class Values {
         value instanceof Long ? number.precision() : number.stripTrailingZeros().precision();
     boolean same =
         held.compareTo(number) == 0
-            || (digits <= MOST_DOUBLE_DIGITS
+            || (digits <= MAX_DOUBLE_DIGITS
                 && !(value instanceof Long)
                 && (held.round(new MathContext(digits, RoundingMode.HALF_EVEN)).compareTo(number)
                         == 0
