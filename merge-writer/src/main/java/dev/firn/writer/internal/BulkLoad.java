@@ -2,8 +2,6 @@ package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.KeyList;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -103,15 +101,11 @@ public final class BulkLoad implements AutoCloseable {
       }
       stamp.accept(batch);
       batch.seal();
-      try {
-        if (layout.storesRescued() != sink.layout().storesRescued()) {
-          endFiles();
-          sink = new DataFileSink(layout, newFiles, allocator);
-        }
-        sink.write(batch.vectors(), keyOrder(layout, batch), (row, file, position) -> {});
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
+      if (layout.storesRescued() != sink.layout().storesRescued()) {
+        endFiles();
+        sink = new DataFileSink(layout, newFiles, allocator);
       }
+      sink.write(batch.vectors(), keyOrder(layout, batch), (row, file, position) -> {});
     }
 
     /** Adds the part's files to the load. */
@@ -122,19 +116,11 @@ public final class BulkLoad implements AutoCloseable {
 
     @Override
     public void close() {
-      try {
-        sink.close();
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
+      sink.close();
     }
 
     private void endFiles() {
-      try {
-        written.addAll(sink.finish());
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
-      }
+      written.addAll(sink.finish());
       close();
     }
 

@@ -1,8 +1,6 @@
 package dev.firn.writer.internal;
 
 import dev.firn.catalog.internal.Bookmark;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
@@ -76,24 +74,20 @@ final class ChangeMerger {
 
   private List<DataFile> merge(Workspace work, ChangeLog log, @Nullable DeletedKeys deletedKeys) {
     Layout layout = work.layout();
-    try {
-      int[] removed =
-          layout.isKeyless()
-              ? KeylessMerge.run(work, log)
-              : KeyedMerge.run(
-                  work.writtenBy(writerOfNewRows(layout)),
-                  log,
-                  locator,
-                  deletedKeys,
-                  conflictCheck(layout));
-      if (removed.length == 0 || !writesRemovedKeys) {
-        return List.of();
-      }
-      Workspace keysOnly = work.with(layout.keyAnd(List.of()), new TableFiles(), "-removed");
-      return KeyFiles.write(keysOnly, layout, log, removed, null);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    int[] removed =
+        layout.isKeyless()
+            ? KeylessMerge.run(work, log)
+            : KeyedMerge.run(
+                work.writtenBy(writerOfNewRows(layout)),
+                log,
+                locator,
+                deletedKeys,
+                conflictCheck(layout));
+    if (removed.length == 0 || !writesRemovedKeys) {
+      return List.of();
     }
+    Workspace keysOnly = work.with(layout.keyAnd(List.of()), new TableFiles(), "-removed");
+    return KeyFiles.write(keysOnly, layout, log, removed, null);
   }
 
   private @Nullable KeyConflicts conflictCheck(Layout layout) {

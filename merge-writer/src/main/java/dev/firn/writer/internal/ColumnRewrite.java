@@ -9,8 +9,6 @@ import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.StoredCells.Cell;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -193,8 +191,6 @@ public final class ColumnRewrite implements AutoCloseable {
             write(from, vectors, count, sink);
           });
       return sink.finish();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
   }
 
@@ -236,9 +232,7 @@ public final class ColumnRewrite implements AutoCloseable {
       if (from.storesRescued()) {
         vectors.set(rescued, fresh.get(rescued));
       }
-      sink.write(vectors, IntStream.range(0, count).toArray(), (row, file, position) -> {});
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+      sink.write(vectors, count);
     } finally {
       Vectors.close(fresh);
     }

@@ -5,6 +5,7 @@ import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.PageScratch;
 import dev.firn.writer.internal.parquet.ParquetOutput;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
@@ -13,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
@@ -78,8 +80,22 @@ final class DataFileSink implements AutoCloseable {
     return layout;
   }
 
+  /** Writes the first rows of sealed vectors. */
+  void write(List<FieldVector> vectors, int count) {
+    write(vectors, IntStream.range(0, count).toArray(), (row, file, position) -> {});
+  }
+
   /** Writes rows of sealed vectors in the given order, as far as their partitions allow. */
-  void write(List<FieldVector> vectors, int[] order, Placement placement) throws IOException {
+  void write(List<FieldVector> vectors, int[] order, Placement placement) {
+    try {
+      arrangeAndWrite(vectors, order, placement);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private void arrangeAndWrite(List<FieldVector> vectors, int[] order, Placement placement)
+      throws IOException {
     int[] partitions = new int[order.length];
     int[] rows = order;
     if (layout.spec().isPartitioned()) {
@@ -106,15 +122,19 @@ final class DataFileSink implements AutoCloseable {
   }
 
   /** Finishes the open files, and returns all by their numbers. */
-  List<DataFile> finish() throws IOException {
-    for (OpenFile file : List.copyOf(open.values())) {
-      finish(file);
+  List<DataFile> finish() {
+    try {
+      for (OpenFile file : List.copyOf(open.values())) {
+        finish(file);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
     return List.copyOf(finished.values());
   }
 
   @Override
-  public void close() throws IOException {
+  public void close() {
     scratch.close();
     IOException failure = null;
     for (OpenFile file : open.values()) {
@@ -126,7 +146,7 @@ final class DataFileSink implements AutoCloseable {
     }
     open.clear();
     if (failure != null) {
-      throw failure;
+      throw new UncheckedIOException(failure);
     }
   }
 

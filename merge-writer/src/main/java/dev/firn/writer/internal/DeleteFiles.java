@@ -46,8 +46,9 @@ final class DeleteFiles {
     Map<LiveFile, RoaringBitmap> deleted = new LinkedHashMap<>();
     Map<String, DeleteFile> written = new HashMap<>();
     for (LiveFile file : work.files().live()) {
-      if (file.adopted().isPresent()) {
-        written.put(file.location(), file.adopted().get());
+      DeleteFile adopted = file.adopted();
+      if (adopted != null) {
+        written.put(file.location(), adopted);
       } else if (file.hasNewDeletes()) {
         RoaringBitmap rows = file.deleted(work.io(), work.allocator());
         if (rows.getLongCardinality() == file.file().recordCount()) {

@@ -6,7 +6,6 @@ import dev.firn.feed.internal.Bytes;
 import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.KeyList;
 import dev.firn.feed.internal.ParquetRows;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -102,8 +101,7 @@ final class DeletedKeys {
   }
 
   /** Remembers the keys of some rows of a log, which are in key order. */
-  void add(Workspace table, ChangeLog log, int[] rows, IntFunction<Object> versions)
-      throws IOException {
+  void add(Workspace table, ChangeLog log, int[] rows, IntFunction<Object> versions) {
     if (rows.length == 0) {
       return;
     }

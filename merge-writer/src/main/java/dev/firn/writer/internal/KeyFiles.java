@@ -1,10 +1,8 @@
 package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.Cells;
-import java.io.IOException;
 import java.util.List;
 import java.util.function.IntFunction;
-import java.util.stream.IntStream;
 import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
 
@@ -21,8 +19,7 @@ final class KeyFiles {
       Layout table,
       ChangeLog log,
       int[] rows,
-      @Nullable IntFunction<Object> versions)
-      throws IOException {
+      @Nullable IntFunction<Object> versions) {
     int[] key = table.keyColumns();
     try (ChangeBatch batch = new ChangeBatch(narrow.layout().fields(), narrow.allocator());
         DataFileSink sink =
@@ -41,10 +38,7 @@ final class KeyFiles {
         }
         batch.endRow(ChangeBatch.Operation.INSERT);
       }
-      sink.write(
-          batch.sealedVectors(),
-          IntStream.range(0, rows.length).toArray(),
-          (row, file, position) -> {});
+      sink.write(batch.sealedVectors(), rows.length);
       return sink.finish();
     }
   }

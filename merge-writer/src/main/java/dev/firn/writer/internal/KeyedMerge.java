@@ -2,8 +2,6 @@ package dev.firn.writer.internal;
 
 import dev.firn.catalog.internal.Concurrently;
 import dev.firn.feed.internal.KeyList;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
@@ -39,8 +37,7 @@ final class KeyedMerge {
       ChangeLog log,
       RowFinder finder,
       @Nullable DeletedKeys deleted,
-      @Nullable KeyConflicts conflicts)
-      throws IOException {
+      @Nullable KeyConflicts conflicts) {
     KeyList keys = new KeyList();
     int[] keyOf = log.numberKeys(work.layout(), keys);
     int[] sorted = IntStream.range(0, keys.size()).toArray();
@@ -126,8 +123,6 @@ final class KeyedMerge {
               positions[row] = position;
             });
         written = sink.finish();
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
       }
     }
 

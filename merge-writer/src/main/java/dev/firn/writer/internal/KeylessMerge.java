@@ -2,7 +2,6 @@ package dev.firn.writer.internal;
 
 import dev.firn.feed.internal.ParquetRows;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
-import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -17,7 +16,7 @@ final class KeylessMerge {
   private KeylessMerge() {}
 
   /** Returns a row of the log for each committed row that it has removed. */
-  static int[] run(Workspace work, ChangeLog log) throws IOException {
+  static int[] run(Workspace work, ChangeLog log) {
     IntArrayList removed = new IntArrayList();
     boolean appends = work.layout().isEventLog();
     if (!appends && log.batches().stream().anyMatch(batch -> !batch.absentColumns().isEmpty())) {

@@ -10,7 +10,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
@@ -120,8 +119,8 @@ final class LiveFile {
   }
 
   /** The delete file that it has adopted, unless it has lost more rows since. */
-  Optional<DeleteFile> adopted() {
-    return Optional.ofNullable(adopted).filter(unused -> newlyDeleted.isEmpty());
+  @Nullable DeleteFile adopted() {
+    return newlyDeleted.isEmpty() ? adopted : null;
   }
 
   /** Exactly how many rows are deleted, with or without those that no delete file has yet. */

@@ -150,15 +150,13 @@ public final class MergeWriter implements AutoCloseable {
     expectRepeatedInserts();
     if (!rescues.layout().nullKeepsValue()) {
       open.scan(
-          work -> {
-            new LiveRows(
-                    work.with(work.layout(), open.merger().ownFiles(work.files()), ""), List.of())
-                .delete(
-                    unused -> row -> true,
-                    () -> newBatch().as(ChangeBatch.Role.SWEEP),
-                    this::apply);
-            return true;
-          });
+          work ->
+              new LiveRows(
+                      work.with(work.layout(), open.merger().ownFiles(work.files()), ""), List.of())
+                  .delete(
+                      unused -> row -> true,
+                      () -> newBatch().as(ChangeBatch.Role.SWEEP),
+                      this::apply));
     }
   }
 
@@ -192,11 +190,7 @@ public final class MergeWriter implements AutoCloseable {
    */
   public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
     keys.seal();
-    open.scan(
-        work -> {
-          RowLookup.run(work, open.finder(), keys, batchColumns, receiver);
-          return true;
-        });
+    open.scan(work -> RowLookup.run(work, open.finder(), keys, batchColumns, receiver));
   }
 
   /** Starts a digest of the key and some more fields, to be given to {@link #holds}. */
@@ -206,7 +200,7 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Whether the table, with the open commit, has exactly the digest's rows. Reads its columns. */
   public boolean holds(RowDigest expected) {
-    return open.scan(
+    return open.query(
         work -> {
           RowDigest actual = newDigest(expected.fieldIds());
           new LiveRows(work, expected.fieldIds()).forEach(actual::add);
@@ -342,11 +336,9 @@ public final class MergeWriter implements AutoCloseable {
       Function<List<FieldVector>, IntPredicate> test,
       @Nullable Origin origin) {
     open.scan(
-        work -> {
-          new LiveRows(work, fieldIds)
-              .delete(test, () -> newBatch(origin).as(ChangeBatch.Role.SWEEP), this::apply);
-          return true;
-        });
+        work ->
+            new LiveRows(work, fieldIds)
+                .delete(test, () -> newBatch(origin).as(ChangeBatch.Role.SWEEP), this::apply));
   }
 
   private void mark(Event marker, @Nullable Origin origin) {

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -243,11 +244,20 @@ final class OpenCommit implements AutoCloseable {
    * Runs a pass over the table as the changes so far leave it. If another engine takes files away
    * under it, the pass starts again, and then sees the changes that it has added itself.
    */
-  <T> T scan(Function<Workspace, T> pass) {
+  <T> T query(Function<Workspace, T> pass) {
     return again(
         () -> {
           spill();
           return pass.apply(workspace());
+        });
+  }
+
+  /** The same for a pass without a result. */
+  void scan(Consumer<Workspace> pass) {
+    query(
+        work -> {
+          pass.accept(work);
+          return true;
         });
   }
 

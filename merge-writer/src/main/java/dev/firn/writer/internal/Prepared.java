@@ -3,6 +3,7 @@ package dev.firn.writer.internal;
 import dev.firn.feed.internal.KeyList;
 import dev.firn.feed.internal.ParquetRows;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -10,8 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.DataFile;
@@ -74,23 +73,24 @@ record Prepared(
     Workspace work = merged.work();
     List<LiveFile> live = work.files().live();
     Map<String, Long> deadBefore = new HashMap<>();
-    Stream.concat(
-            work.files().removed().stream(),
-            live.stream().filter(file -> file.isCommitted() && file.hasNewDeletes()))
-        .filter(unused -> !merged.replaces())
-        .forEach(
-            file ->
-                deadBefore.put(file.location(), file.deadRows(work.io(), work.allocator(), false)));
+    Set<String> removed = new HashSet<>();
+    if (!merged.replaces()) {
+      List<LiveFile> changed = new ArrayList<>(work.files().removed());
+      changed.forEach(file -> removed.add(file.location()));
+      live.stream()
+          .filter(file -> file.isCommitted() && file.hasNewDeletes())
+          .forEach(changed::add);
+      for (LiveFile file : changed) {
+        deadBefore.put(file.location(), file.deadRows(work.io(), work.allocator(), false));
+      }
+    }
     List<DataFile> remembered = merged.remembered();
     Set<String> forgotten = new HashSet<>(rememberedBefore);
     forgotten.removeAll(DeletedKeysBranch.locations(remembered));
     Files files =
         new Files(
             live.stream().filter(file -> !file.isCommitted()).map(LiveFile::file).toList(),
-            work.files().removed().stream()
-                .filter(unused -> !merged.replaces())
-                .map(LiveFile::location)
-                .collect(Collectors.toSet()),
+            removed,
             Map.copyOf(merged.deletes()),
             List.copyOf(merged.removedKeys()),
             remembered.stream()
@@ -109,15 +109,13 @@ record Prepared(
 
   /** Whether every file that it touches is as its writer saw it. */
   boolean fits(Workspace work) {
-    return deadBefore.entrySet().stream()
-        .allMatch(
-            before ->
-                work.files()
-                    .find(before.getKey())
-                    .filter(
-                        file ->
-                            file.deadRows(work.io(), work.allocator(), true) == before.getValue())
-                    .isPresent());
+    for (Map.Entry<String, Long> before : deadBefore.entrySet()) {
+      LiveFile file = work.files().find(before.getKey()).orElse(null);
+      if (file == null || file.deadRows(work.io(), work.allocator(), true) != before.getValue()) {
+        return false;
+      }
+    }
+    return true;
   }
 
   @Override
@@ -148,7 +146,9 @@ record Prepared(
   /** Adds the new files, and if it fits, changes the earlier ones. */
   void put(TableFiles table, boolean fits) {
     Set<String> added = DeletedKeysBranch.locations(files.added);
-    files.removed.stream().filter(unused -> fits).map(table::at).forEach(table::remove);
+    if (fits) {
+      files.removed.forEach(location -> table.remove(table.at(location)));
+    }
     files.added.forEach(table::add);
     files.deletes.forEach(
         (location, deletes) -> {
@@ -169,18 +169,16 @@ record Prepared(
     }
     KeySet values = new KeySet();
     IntArrayList rows = new IntArrayList();
-    files.removedKeys.forEach(
-        file ->
-            readKeys(
-                share,
-                file,
-                keys ->
-                    IntStream.range(0, keys.size())
-                        .forEach(
-                            key ->
-                                rows.add(
-                                    values.add(
-                                        keys.array(), keys.offset(key), keys.length(key))))));
+    for (DataFile file : files.removedKeys) {
+      readKeys(
+          share,
+          file,
+          keys -> {
+            for (int key = 0; key < keys.size(); key++) {
+              rows.add(values.add(keys.array(), keys.offset(key), keys.length(key)));
+            }
+          });
+    }
     int[] net = new int[values.keys().size()];
     rows.intStream().forEach(value -> net[value]--);
     KeylessMerge.delete(share, values, net);

@@ -6,8 +6,6 @@ import dev.firn.feed.internal.KeyEncoder;
 import dev.firn.feed.internal.ParquetRows;
 import dev.firn.feed.internal.RowKeys;
 import dev.firn.feed.internal.RowSorter;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -146,8 +144,6 @@ final class Rewrite {
             });
       }
       return sink.finish();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
   }
 
@@ -196,14 +192,10 @@ final class Rewrite {
       int count,
       IntToLongFunction number,
       Moves moves) {
-    try {
-      sink.write(
-          vectors,
-          IntStream.range(0, count).toArray(),
-          (row, file, position) -> moves.moved(number.applyAsLong(row), file, position));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    sink.write(
+        vectors,
+        IntStream.range(0, count).toArray(),
+        (row, file, position) -> moves.moved(number.applyAsLong(row), file, position));
   }
 
   private static void stopIf(BooleanSupplier cancelled) {

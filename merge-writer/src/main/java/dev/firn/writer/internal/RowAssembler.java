@@ -4,7 +4,6 @@ import dev.firn.feed.internal.Cells;
 import dev.firn.feed.internal.Gather;
 import dev.firn.feed.internal.Vectors;
 import dev.firn.writer.internal.parquet.ParquetOutput;
-import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -82,7 +81,7 @@ final class RowAssembler implements AutoCloseable {
   }
 
   /** Writes the given rows of the log. The placement sees their indexes in the array. */
-  void write(int[] rows, DataFileSink sink, DataFileSink.Placement placement) throws IOException {
+  void write(int[] rows, DataFileSink sink, DataFileSink.Placement placement) {
     int[] order = byPartition(rows);
     long logBytes = 1 + log.batches().stream().mapToLong(ChangeBatch::bytes).sum();
     int sliceRows =
@@ -92,9 +91,7 @@ final class RowAssembler implements AutoCloseable {
       int first = from;
       int[] slice = new int[Math.min(sliceRows, rows.length - from)];
       Arrays.setAll(slice, i -> rows[order[first + i]]);
-      try {
-        assemble(slice);
-      } catch (StoredRows.TooLarge e) {
+      if (!assemble(slice)) {
         sliceRows = Math.max(1, slice.length / 4);
         continue;
       }
@@ -131,7 +128,8 @@ final class RowAssembler implements AutoCloseable {
     return Partitioner.grouped(ofRows);
   }
 
-  private void assemble(int[] rows) {
+  /** Returns false if the stored values of so many rows do not fit in memory. */
+  private boolean assemble(int[] rows) {
     Vectors.reset(output);
     pending.clear();
     patchedRescues.clear();
@@ -141,7 +139,9 @@ final class RowAssembler implements AutoCloseable {
       sources[column] =
           inherited.get(column) && column != deletedColumn ? sources(rows, column) : rows;
     }
-    stored.fetch(rows.length == 1);
+    if (!stored.fetch(rows.length == 1)) {
+      return false;
+    }
     own.clear();
     for (int row : rows) {
       own.add(log.batchNumber(row), log.rowInBatch(row));
@@ -162,6 +162,7 @@ final class RowAssembler implements AutoCloseable {
       }
     }
     Vectors.seal(output, rows.length);
+    return true;
   }
 
   /** A column of each batch of the log, and then of the stored rows, then its patched texts. */

@@ -90,8 +90,16 @@ final class RowFinder implements AutoCloseable {
   }
 
   /** Records that the keys' old rows are deleted, and where their new rows are, in new files. */
-  void moved(Workspace work, KeyList keys, Places old, Places fresh) throws IOException {
-    KeyIndex open = index(work);
+  void moved(Workspace work, KeyList keys, Places old, Places fresh) {
+    try {
+      moved(index(work), keys, old, fresh);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void moved(KeyIndex open, KeyList keys, Places old, Places fresh)
+      throws IOException {
     Map<LiveFile, IndexedFile> written = new HashMap<>();
     Set<LiveFile> touched = new HashSet<>();
     Function<LiveFile, IndexedFile> indexed = file -> open.file(file.location(), null);

@@ -51,9 +51,7 @@ public final class RowLookup {
         List<Integer> slice = rows.subList(from, Math.min(rows.size(), from + sliceRows));
         stored.clear();
         slice.forEach(row -> columns.forEach(column -> stored.want(keyOf[row], column)));
-        try {
-          stored.fetch(slice.size() == 1);
-        } catch (StoredRows.TooLarge e) {
+        if (!stored.fetch(slice.size() == 1)) {
           sliceRows = Math.max(1, slice.size() / 4);
           continue;
         }

@@ -2,7 +2,6 @@ package dev.firn.writer.internal;
 
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -26,6 +25,13 @@ import org.apache.iceberg.io.FileIO;
 public final class ShareCommitter implements AutoCloseable {
   /** In a snapshot's summary: the job whose writers prepared it. */
   static final String JOB = "firn.job";
+
+  private static final BinaryOperator<String> GREATER =
+      BinaryOperator.maxBy(Comparator.comparing(Long::valueOf));
+  private static final BinaryOperator<String> LATER =
+      BinaryOperator.maxBy(Comparator.comparing(Instant::parse));
+  private static final BinaryOperator<String> SUM =
+      (left, right) -> Long.toString(Long.parseLong(left) + Long.parseLong(right));
 
   private final MergeWriter writer;
   private final FileIO io;
@@ -125,22 +131,9 @@ public final class ShareCommitter implements AutoCloseable {
   private void commitChanges(List<Prepared> changes, Commit commit, Map<String, String> summary) {
     Map<String, String> properties = new HashMap<>(commit.properties());
     for (Prepared each : changes) {
-      each.counters()
-          .forEach(
-              (key, value) ->
-                  properties.merge(
-                      key, value, BinaryOperator.maxBy(Comparator.comparing(Long::valueOf))));
+      each.counters().forEach((key, value) -> properties.merge(key, value, GREATER));
       each.summary()
-          .forEach(
-              (key, value) ->
-                  summary.merge(
-                      key,
-                      value,
-                      (left, right) ->
-                          key.equals(Tally.LATE)
-                              ? Long.toString(Long.parseLong(left) + Long.parseLong(right))
-                              : Collections.max(
-                                  List.of(left, right), Comparator.comparing(Instant::parse))));
+          .forEach((key, value) -> summary.merge(key, value, key.equals(Tally.LATE) ? SUM : LATER));
     }
     writer.openCommit().gather(changes);
     writer.commit(

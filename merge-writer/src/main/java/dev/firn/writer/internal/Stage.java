@@ -30,8 +30,9 @@ final class Stage {
 
   /** What the load's owner noted with it, if there is a stage. */
   Optional<String> note(TableMetadata table) {
-    return Optional.ofNullable(table.properties().get(property))
-        .filter(unused -> table.ref(branch) != null);
+    return table.ref(branch) == null
+        ? Optional.empty()
+        : Optional.ofNullable(table.properties().get(property));
   }
 
   List<DataFile> files(TableMetadata table, FileIO io) {

@@ -22,8 +22,8 @@ final class StoredRows implements AutoCloseable {
   private static final long MOST_BYTES = 48L << 20;
   private static final int MOST_OPEN_FILES = 128;
 
-  /** The rows wanted at once are too large. Ask for fewer. */
-  static final class TooLarge extends RuntimeException {
+  /** Ends a read from within its callback. It never leaves this class. */
+  private static final class TooLarge extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
     TooLarge() {
@@ -65,9 +65,17 @@ final class StoredRows implements AutoCloseable {
     request.columns.set(column);
   }
 
-  /** Reads what was asked for, within a bound on memory unless {@code single} is set. */
-  void fetch(boolean single) {
-    fetch(single, work.layout().storesRescued());
+  /**
+   * Reads the requested values. Returns false if they exceed the bound on memory: request fewer
+   * rows then. A single row is read whatever its size.
+   */
+  boolean fetch(boolean single) {
+    try {
+      fetch(single, work.layout().storesRescued());
+      return true;
+    } catch (TooLarge e) {
+      return false;
+    }
   }
 
   /** Reads small values that were asked for. */

@@ -112,10 +112,10 @@ public final class Upkeep {
                       file ->
                           policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
                   .toList();
-          return plan.tasks(free).stream()
-              .findFirst()
-              .filter(task -> CompactionPlan.bytes(task) <= mostBytes)
-              .map(task -> start(work, task));
+          List<List<LiveFile>> tasks = plan.tasks(free);
+          return tasks.isEmpty() || CompactionPlan.bytes(tasks.get(0)) > mostBytes
+              ? Optional.empty()
+              : Optional.of(start(work, tasks.get(0)));
         });
   }
 
@@ -163,14 +163,7 @@ public final class Upkeep {
               return true;
             }
             TableMetadata next = sweep.expiry.apply().setProperties(sweep.properties).build();
-            if (!committer.swap(
-                next,
-                latest ->
-                    sweep.expiry.showsIn(latest)
-                        && latest
-                            .properties()
-                            .entrySet()
-                            .containsAll(sweep.properties.entrySet()))) {
+            if (!committer.swap(next, sweep::isCommittedIn)) {
               return false;
             }
             cleanUp.set(cleanUp(sweep, retention));
@@ -180,7 +173,12 @@ public final class Upkeep {
     return Optional.ofNullable(cleanUp.get());
   }
 
-  private record Sweep(Expiry expiry, boolean orphans, long time, Map<String, String> properties) {}
+  private record Sweep(Expiry expiry, boolean orphans, long time, Map<String, String> properties) {
+    boolean isCommittedIn(TableMetadata latest) {
+      return expiry.showsIn(latest)
+          && latest.properties().entrySet().containsAll(properties.entrySet());
+    }
+  }
 
   private Optional<Sweep> due(Retention retention, Effort effort, Set<Long> needed) {
     TableMetadata table = committer.base();
@@ -201,16 +199,13 @@ public final class Upkeep {
   }
 
   private Runnable cleanUp(Sweep sweep, Retention retention) {
-    sweep
-        .expiry
-        .lapsedConsumers()
-        .forEach(
-            consumer ->
-                LOG.warn(
-                    "The consumer {} has left changes of {} unread for longer than they are kept,"
-                        + " and has lost its place.",
-                    consumer,
-                    name));
+    for (String consumer : sweep.expiry.lapsedConsumers()) {
+      LOG.warn(
+          "The consumer {} has left changes of {} unread for longer than they are kept,"
+              + " and has lost its place.",
+          consumer,
+          name);
+    }
     open.reload();
     TableMetadata table = committer.base();
     FileIO io = committer.io();

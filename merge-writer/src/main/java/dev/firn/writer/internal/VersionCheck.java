@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.feed.internal.Cells;
 import dev.firn.writer.internal.parquet.ParquetOutput;
-import java.io.IOException;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Comparator;
@@ -50,8 +49,7 @@ final class VersionCheck {
   }
 
   /** Returns the rows to leave out, and adds the log's deletes to those that are remembered. */
-  BitSet run(KeySet keys, int[] sorted, RowFinder.Places old, DeletedKeys deleted)
-      throws IOException {
+  BitSet run(KeySet keys, int[] sorted, RowFinder.Places old, DeletedKeys deleted) {
     readStored(sorted, old);
     BitSet settled = (BitSet) live.clone();
     IntStream.range(0, log.size()).filter(log::removes).forEach(row -> settled.clear(keyOf[row]));

@@ -15,10 +15,12 @@ import java.util.UUID;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The feed reads what changed, not the table. */
+@Tag("slow")
 class FeedCostTest {
   private static final int ROWS = 2_000_000;
   private static final int CHANGED = 100;
