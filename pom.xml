@@ -11,6 +11,7 @@
 
   <modules>
     <module>catalog</module>
+    <module>columnar</module>
     <module>change-feed</module>
     <module>merge-writer</module>
     <module>ingest-engine</module>
@@ -36,6 +37,9 @@
     <parquet.version>1.17.1</parquet.version>
     <!-- The modules that applications depend on turn this off. -->
     <no-library>true</no-library>
+    <!-- The modules with types that docs/java-api.md lists turn this off, and get Javadoc. -->
+    <no-public-api>true</no-public-api>
+    <public-sources>dev/firn/*/*.java</public-sources>
     <!-- The tags of the tests that the default build leaves out. -->
     <excludedGroups>other-servers</excludedGroups>
   </properties>
@@ -76,6 +80,11 @@
       <dependency>
         <groupId>dev.firn</groupId>
         <artifactId>firn-merge-writer</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-columnar</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -437,8 +446,8 @@
             <artifactId>maven-javadoc-plugin</artifactId>
             <version>3.12.0</version>
             <configuration>
-              <skip>${no-library}</skip>
-              <excludePackageNames>*.internal:*.internal.*</excludePackageNames>
+              <skip>${no-public-api}</skip>
+              <sourceFileIncludes>${public-sources}</sourceFileIncludes>
               <doclint>all,-missing</doclint>
               <detectOfflineLinks>false</detectOfflineLinks>
               <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>

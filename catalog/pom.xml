@@ -14,6 +14,7 @@
   <properties>
     <aws.version>2.59.7</aws.version>
     <no-library>false</no-library>
+    <no-public-api>false</no-public-api>
   </properties>
 
   <dependencies>

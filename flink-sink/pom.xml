@@ -13,6 +13,7 @@
 
   <properties>
     <no-library>false</no-library>
+    <no-public-api>false</no-public-api>
   </properties>
 
   <dependencies>

@@ -13,12 +13,17 @@
 
   <properties>
     <no-library>false</no-library>
+    <no-public-api>false</no-public-api>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>
       <artifactId>firn-merge-writer</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-change-feed</artifactId>
     </dependency>
     <dependency>
       <groupId>io.debezium</groupId>

@@ -83,7 +83,7 @@
         <includes>
           <include>trino.classpath</include>
         </includes>
-        <targetPath>dev/firn/servers/internal</targetPath>
+        <targetPath>dev/firn/servers</targetPath>
       </resource>
     </resources>
   </build>

@@ -18,15 +18,13 @@
   <dependencies>
     <dependency>
       <groupId>dev.firn</groupId>
+      <artifactId>firn-columnar</artifactId>
+    </dependency>
+    <dependency>
+      <!-- The tests read back what they wrote, as rows and as changes. -->
+      <groupId>dev.firn</groupId>
       <artifactId>firn-change-feed</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.iceberg</groupId>
-      <artifactId>iceberg-parquet</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>com.dynatrace.hash4j</groupId>
-      <artifactId>hash4j</artifactId>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.iceberg</groupId>
@@ -64,26 +62,4 @@
       </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <!-- All of it is internal, so it has sources to hand out but no Javadoc. -->
-    <profile>
-      <id>release</id>
-      <activation>
-        <property>
-          <name>!quick</name>
-        </property>
-      </activation>
-      <build>
-        <plugins>
-          <plugin>
-            <artifactId>maven-javadoc-plugin</artifactId>
-            <configuration>
-              <skip>true</skip>
-            </configuration>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-  </profiles>
 </project>

@@ -99,7 +99,7 @@
               <goal>java</goal>
             </goals>
             <configuration>
-              <mainClass>dev.firn.servers.internal.SkippedTests</mainClass>
+              <mainClass>dev.firn.servers.programs.SkippedTests</mainClass>
               <classpathScope>test</classpathScope>
               <arguments>
                 <argument>${project.basedir}/..</argument>

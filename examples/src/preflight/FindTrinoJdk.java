@@ -1,4 +1,6 @@
-package dev.firn.servers.internal;
+package dev.firn.servers;
+
+import dev.firn.servers.process.LocalServerException;
 
 /** Says what to install if Trino has no JDK. The firn script compiles it ahead of the build. */
 final class FindTrinoJdk {

@@ -1,5 +1,6 @@
 package dev.firn.benchmarks;
 
+import dev.firn.benchmarks.measure.ProcessCost;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -16,19 +17,19 @@ final class BaselineOption {
       description = "Another build's bin/firn, to take turns with this one.")
   @Nullable Path launcher;
 
-  Optional<Path> launcher(Part command) {
+  Optional<Path> launcher(BenchmarkCommand command) {
     if (launcher != null && !Files.isExecutable(launcher)) {
       throw command.badUsage("--baseline must name another build's bin/firn.");
     }
     return Optional.ofNullable(launcher);
   }
 
-  static void printRatio(List<Cost> runs, List<Cost> baselineRuns) {
+  static void printRatio(List<ProcessCost> runs, List<ProcessCost> baselineRuns) {
     if (!baselineRuns.isEmpty()) {
       System.out.printf(
           Locale.ROOT,
           "  Firn, in times the baseline's wall time: %.3f%n",
-          Cost.median(runs).wallSeconds() / Cost.median(baselineRuns).wallSeconds());
+          ProcessCost.median(runs).wallSeconds() / ProcessCost.median(baselineRuns).wallSeconds());
     }
   }
 }

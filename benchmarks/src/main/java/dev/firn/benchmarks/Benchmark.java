@@ -1,5 +1,13 @@
 package dev.firn.benchmarks;
 
+import dev.firn.benchmarks.contenders.BenchmarkPipeline;
+import dev.firn.benchmarks.contenders.ContenderKind;
+import dev.firn.benchmarks.contenders.FlinkCdc;
+import dev.firn.benchmarks.contenders.FlinkProcess;
+import dev.firn.benchmarks.contenders.LogReaderKind;
+import dev.firn.benchmarks.measure.ProcessMeter;
+import dev.firn.benchmarks.workload.PostgresWorkload;
+import dev.firn.benchmarks.workload.WorkloadShape;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,16 +29,16 @@ import picocli.CommandLine.Option;
         "Time Firn beside PostgreSQL's own limit, Debezium and Flink CDC; or run another part.",
     showDefaultValues = true,
     subcommands = {
-      Scale.class,
-      Latency.class,
-      Idle.class,
-      Events.class,
-      MySql.class,
-      FlinkSinks.class,
-      Maintenance.class,
-      Micro.class
+      ScaleBenchmark.class,
+      LatencyBenchmark.class,
+      IdleBenchmark.class,
+      EventFilesBenchmark.class,
+      MySqlBenchmark.class,
+      FlinkSinksBenchmark.class,
+      MaintenanceBenchmark.class,
+      MicroBenchmarks.class
     })
-final class Benchmark extends Part {
+final class Benchmark extends BenchmarkCommand {
   @Option(
       names = "--rows",
       paramLabel = "N",
@@ -45,10 +53,11 @@ final class Benchmark extends Part {
       paramLabel = "NAME",
       split = ",",
       description = "Any of ${COMPLETION-CANDIDATES}.")
-  List<Shape> shapes = List.of(Shape.STANDARD);
+  List<WorkloadShape> shapes = List.of(WorkloadShape.STANDARD);
 
   @Option(names = "--contenders", paramLabel = "NAME", split = ",", description = "Who takes part.")
-  List<Entrant> entrants = Stream.of(Entrant.values()).filter(one -> !one.isBaseline()).toList();
+  List<ContenderKind> entrants =
+      Stream.of(ContenderKind.values()).filter(one -> !one.isBaseline()).toList();
 
   @Mixin BaselineOption baseline = new BaselineOption();
 
@@ -68,11 +77,11 @@ final class Benchmark extends Part {
   }
 
   @Override
-  void measure(Meter meter) throws IOException, SQLException, InterruptedException {
-    requireAtLeast("--rows", rows, FEWEST_ROWS);
+  void measure(ProcessMeter meter) throws IOException, SQLException, InterruptedException {
+    requireAtLeast("--rows", rows, PostgresWorkload.MIN_ROWS);
     requireAtLeast("--runs", runs, 1);
-    List<Reader> readers = entrants.stream().flatMap(one -> one.reader().stream()).toList();
-    if ((chart != null || verify) && !shapes.contains(Shape.STANDARD)) {
+    List<LogReaderKind> readers = entrants.stream().flatMap(one -> one.reader().stream()).toList();
+    if ((chart != null || verify) && !shapes.contains(WorkloadShape.STANDARD)) {
       throw badUsage("--chart and --verify need the standard workload.");
     }
     if (chart != null && !Files.isDirectory(chart.toAbsolutePath().resolveSibling("."))) {
@@ -81,15 +90,16 @@ final class Benchmark extends Part {
     if (verify && readers.isEmpty()) {
       throw badUsage("--verify needs Firn among the contenders.");
     }
-    if (baseline.launcher(this).isEmpty() && entrants.stream().anyMatch(Entrant::isBaseline)) {
+    if (baseline.launcher(this).isEmpty()
+        && entrants.stream().anyMatch(ContenderKind::isBaseline)) {
       throw badUsage("A baseline among the contenders needs --baseline.");
     }
-    if (entrants.contains(Entrant.FLINK)) {
+    if (entrants.contains(ContenderKind.FLINK)) {
       FlinkProcess.build(meter, FlinkCdc.MODULE);
     }
-    Pipeline.warmUp(meter, readers);
-    for (Shape shape : shapes) {
-      try (Workload workload = Workload.load(shape, rows)) {
+    BenchmarkPipeline.warmUp(meter, readers);
+    for (WorkloadShape shape : shapes) {
+      try (PostgresWorkload workload = PostgresWorkload.load(shape, rows)) {
         compare(workload, meter);
       }
     }
@@ -100,13 +110,14 @@ final class Benchmark extends Part {
         """);
   }
 
-  private void compare(Workload workload, Meter meter)
+  private void compare(PostgresWorkload workload, ProcessMeter meter)
       throws IOException, SQLException, InterruptedException {
-    Set<Entrant> all = EnumSet.copyOf(entrants);
+    Set<ContenderKind> all = EnumSet.copyOf(entrants);
     if (baseline.launcher(this).isPresent()) {
       entrants.forEach(entrant -> entrant.baseline().ifPresent(all::add));
     }
-    Comparison comparison = new Comparison(workload, meter, all, baseline.launcher(this), runs);
+    ContenderComparison comparison =
+        new ContenderComparison(workload, meter, all, baseline.launcher(this), runs);
     comparison.run();
     System.out.printf(
         Locale.ROOT,
@@ -115,10 +126,10 @@ final class Benchmark extends Part {
         machine(workload),
         runs,
         comparison.report());
-    if (workload.shape() == Shape.STANDARD && chart != null) {
+    if (workload.shape() == WorkloadShape.STANDARD && chart != null) {
       Files.writeString(chart, Chart.svg(comparison.phases()));
     }
-    if (workload.shape() == Shape.STANDARD && verify) {
+    if (workload.shape() == WorkloadShape.STANDARD && verify) {
       System.out.println(comparison.timeVerify());
     }
   }

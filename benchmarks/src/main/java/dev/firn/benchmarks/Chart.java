@@ -1,5 +1,6 @@
 package dev.firn.benchmarks;
 
+import dev.firn.benchmarks.contenders.ContenderKind;
 import java.util.List;
 import java.util.Locale;
 
@@ -18,7 +19,7 @@ final class Chart {
   private Chart() {}
 
   /** Draws a panel for each phase, each to its own scale. */
-  static String svg(List<Results> phases) {
+  static String svg(List<PhaseResults> phases) {
     Chart chart = new Chart();
     phases.forEach(chart::panel);
     // The background keeps the text readable on a dark page.
@@ -36,12 +37,12 @@ final class Chart {
         chart.body);
   }
 
-  private void panel(Results results) {
+  private void panel(PhaseResults results) {
     baseline += MARGIN;
     text(MARGIN, " font-weight=\"bold\"", results.heading() + " (rows/s, whole process)");
     double most =
         results.entrants().stream().mapToDouble(results::rowsPerSecond).max().orElseThrow();
-    for (Entrant entrant : results.entrants()) {
+    for (ContenderKind entrant : results.entrants()) {
       baseline += ROW_HEIGHT;
       double rate = results.rowsPerSecond(entrant);
       long length = Math.round(LONGEST_BAR * rate / most);

@@ -1,5 +1,7 @@
 package dev.firn.benchmarks;
 
+import dev.firn.benchmarks.contenders.RunningService;
+import dev.firn.benchmarks.measure.Samples;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -23,8 +25,8 @@ final class CommitLog {
   private int linesRead;
 
   /** Reads the lines that were not there the last time. */
-  void catchUp(List<Service.Line> log) {
-    for (Service.Line line : log.subList(linesRead, log.size())) {
+  void catchUp(List<RunningService.Line> log) {
+    for (RunningService.Line line : log.subList(linesRead, log.size())) {
       Matcher commit = COMMIT.matcher(line.text());
       Matcher compaction = COMPACTION.matcher(line.text());
       if (FAILURE.matcher(line.text()).find()) {

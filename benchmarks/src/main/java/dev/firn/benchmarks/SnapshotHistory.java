@@ -1,6 +1,6 @@
 package dev.firn.benchmarks;
 
-import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.table.CommittedPosition;
 import java.io.IOException;
 import java.util.Map;
 import org.apache.iceberg.DataFile;
@@ -62,7 +62,7 @@ final class SnapshotHistory {
     writtenBytes += PropertyUtil.propertyAsLong(summary, SnapshotSummary.ADDED_FILE_SIZE_PROP, 0);
     mostLiveBytes =
         Math.max(mostLiveBytes, Long.parseLong(summary.get(SnapshotSummary.TOTAL_FILE_SIZE_PROP)));
-    if (!"changes".equals(summary.get(Bookmark.KIND))) {
+    if (!"changes".equals(summary.get(CommittedPosition.KIND))) {
       return;
     }
     // The summary does not tell the bytes of data from those of deletes.

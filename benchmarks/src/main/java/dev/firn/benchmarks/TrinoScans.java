@@ -2,9 +2,11 @@ package dev.firn.benchmarks;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.benchmarks.internal.Order;
-import dev.firn.catalog.internal.EmbeddedLake;
-import dev.firn.servers.internal.LocalTrino;
+import dev.firn.benchmarks.measure.Samples;
+import dev.firn.benchmarks.workload.Order;
+import dev.firn.benchmarks.workload.PostgresWorkload;
+import dev.firn.catalog.embedded.EmbeddedLake;
+import dev.firn.servers.LocalTrino;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -30,7 +32,7 @@ final class TrinoScans implements AutoCloseable {
         ResultSet rows =
             session.executeQuery(
                 "SELECT %s FROM lake%s.public.%s"
-                    .formatted(aggregates, lakes.indexOf(lake), Workload.TABLE))) {
+                    .formatted(aggregates, lakes.indexOf(lake), PostgresWorkload.TABLE))) {
       rows.next();
       String first = rows.getString(1);
       // Or closing would cancel a query that Trino has yet to finish.

@@ -3,8 +3,9 @@ package dev.firn.benchmarks;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.internal.CheckoutCommand;
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.benchmarks.measure.ProcessMeter;
+import dev.firn.examples.support.CheckoutCommand;
+import dev.firn.servers.LocalMySql;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -90,7 +91,7 @@ class BenchmarkIT {
     List<String> command =
         new ArrayList<>(
             List.of(
-                Meter.JAVA,
+                ProcessMeter.JAVA,
                 "-XX:TieredStopAtLevel=1",
                 "--add-opens=java.base/java.nio=ALL-UNNAMED",
                 "-Dfirn.launcher=" + CheckoutCommand.launcher(),

@@ -2,13 +2,14 @@ package dev.firn.benchmarks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.benchmarks.contenders.RunningService;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class CommitLogTest {
   @Test
   void readsEachLineOnce() {
-    List<Service.Line> lines =
+    List<RunningService.Line> lines =
         List.of(
             line(100, "INFO Committed 1,000 changes to 1 of 1 tables at 0/1A2B3C in 35 ms."),
             line(120, "INFO Compacted public.orders: 12 files into 1, 1,234,567 bytes written."),
@@ -26,7 +27,7 @@ class CommitLogTest {
     assertThat(log.failures()).hasSize(2);
   }
 
-  private static Service.Line line(long milliseconds, String text) {
-    return new Service.Line(milliseconds * 1_000_000, text);
+  private static RunningService.Line line(long milliseconds, String text) {
+    return new RunningService.Line(milliseconds * 1_000_000, text);
   }
 }

@@ -4,7 +4,7 @@ import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.firn.catalog.internal.EmbeddedLake;
+import dev.firn.catalog.embedded.EmbeddedLake;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,7 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.TableNames;
+import dev.firn.catalog.table.TableNames;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.iceberg.Schema;
@@ -65,7 +65,7 @@ public final class ChangeFeed {
           "The snapshot %d of %s is older than %d, where the changes are to start."
               .formatted(toSnapshotId, TableNames.of(table), fromSnapshotId));
     }
-    return changes(Step.between(table, from, to), to);
+    return changes(SnapshotStep.between(table, from, to), to);
   }
 
   /**
@@ -74,7 +74,8 @@ public final class ChangeFeed {
    */
   public Changes upTo(long snapshotId) {
     Snapshot to = Snapshots.require(table, snapshotId);
-    return changes(net ? List.of(new Step(null, to)) : Step.between(table, null, to), to);
+    return changes(
+        net ? List.of(new SnapshotStep(null, to)) : SnapshotStep.between(table, null, to), to);
   }
 
   /**
@@ -85,7 +86,7 @@ public final class ChangeFeed {
     return new FeedConsumer(this, table, name);
   }
 
-  private Changes changes(List<Step> steps, Snapshot to) {
+  private Changes changes(List<SnapshotStep> steps, Snapshot to) {
     Schema schema =
         to.equals(table.currentSnapshot()) ? table.schema() : Snapshots.schema(table, to);
     return new Changes(

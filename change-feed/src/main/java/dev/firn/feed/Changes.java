@@ -1,12 +1,13 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.TableNames;
-import dev.firn.feed.internal.Event;
-import dev.firn.feed.internal.FirnColumns;
-import dev.firn.feed.internal.ParquetRows;
-import dev.firn.feed.internal.RowKeys;
-import dev.firn.feed.internal.RowSorter;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.TableNames;
+import dev.firn.columnar.batch.RowEventType;
+import dev.firn.columnar.deletes.SnapshotFileDiffer;
+import dev.firn.columnar.keys.BatchKeyEncoder;
+import dev.firn.columnar.keys.ExternalRowSorter;
+import dev.firn.columnar.parquet.ParquetRowReader;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -28,7 +29,7 @@ public final class Changes {
   private static final long SORT_BYTES = 64L << 20;
 
   private final Table table;
-  private final List<Step> steps;
+  private final List<SnapshotStep> steps;
   private final Snapshot to;
   private final FeedColumns columns;
   private final boolean net;
@@ -36,7 +37,7 @@ public final class Changes {
 
   Changes(
       Table table,
-      List<Step> steps,
+      List<SnapshotStep> steps,
       Snapshot to,
       FeedColumns columns,
       boolean net,
@@ -60,32 +61,34 @@ public final class Changes {
 
   /** Passes the changes as Arrow batches. A batch is valid only during its call. */
   public void forEachBatch(BufferAllocator allocator, Consumer<VectorSchemaRoot> action) {
-    if (steps.stream().allMatch(Step::keepsRows)) {
+    if (steps.stream().allMatch(SnapshotStep::isCompaction)) {
       return;
     }
-    List<Reading> readings = readings();
-    SnapshotFiles files = new SnapshotFiles(table);
+    List<SnapshotProjection> readings = projections();
+    SnapshotFileDiffer files = new SnapshotFileDiffer(table);
     Snapshot start = steps.get(0).from();
     if (start != null) {
       files.moveTo(start);
     }
-    try (EventBatches events = new EventBatches(columns, allocator, action)) {
-      Difference difference = new Difference(table.io(), allocator);
-      Event arrival = Event.CREATE;
+    try (EventBatchWriter events = new EventBatchWriter(columns, allocator, action)) {
+      RowDifference difference = new RowDifference(table.io(), allocator);
+      RowEventType arrival = RowEventType.CREATE;
       for (int i = 0; i < steps.size(); i++) {
-        Step step = steps.get(i);
+        SnapshotStep step = steps.get(i);
         if (!net || i == 0) {
           arrival =
-              step.from() == null || (step.isCopy() && files.isEmpty()) ? Event.READ : Event.CREATE;
+              step.from() == null || (step.isCopy() && files.isEmpty())
+                  ? RowEventType.READ
+                  : RowEventType.CREATE;
         }
-        List<SnapshotFiles.Touched> touched = files.moveTo(step.to());
-        if (!step.keepsRows()) {
+        List<SnapshotFileDiffer.ChangedFile> touched = files.moveTo(step.to());
+        if (!step.isCompaction()) {
           difference.add(touched, readings.get(i), readings.get(i + 1));
-          events.commit(net ? snapshotId() : step.to().snapshotId(), step.micros());
+          events.startCommit(net ? snapshotId() : step.to().snapshotId(), step.commitMicros());
         }
         if (!net || i == steps.size() - 1) {
           emit(difference.rows(), arrival, events, allocator);
-          difference = new Difference(table.io(), allocator);
+          difference = new RowDifference(table.io(), allocator);
         }
       }
     }
@@ -100,58 +103,66 @@ public final class Changes {
   }
 
   /** A projection for the first snapshot, and one for the end of each step. */
-  private List<Reading> readings() {
-    Deque<Reading> readings =
-        new ArrayDeque<>(List.of(Reading.of(columns.table(), columns.read(), table.properties())));
+  private List<SnapshotProjection> projections() {
+    Deque<SnapshotProjection> readings =
+        new ArrayDeque<>(
+            List.of(SnapshotProjection.of(columns.table(), columns.read(), table.properties())));
     for (int i = steps.size() - 1; i >= 0; i--) {
-      Step step = steps.get(i);
+      SnapshotStep step = steps.get(i);
       Snapshot from = step.from();
-      Reading later = readings.getFirst();
+      SnapshotProjection later = readings.getFirst();
       readings.addFirst(
           from == null
               ? later
-              : later.before(Snapshots.schema(table, from), step.isCopy() || step.isLeap()));
+              : later.before(
+                  Snapshots.schema(table, from), step.isCopy() || step.skipsSnapshots()));
     }
     return List.copyOf(readings);
   }
 
   private void emit(
-      List<Difference.Rows> parts, Event arrival, EventBatches events, BufferAllocator allocator) {
+      List<RowDifference.FileRows> parts,
+      RowEventType arrival,
+      EventBatchWriter events,
+      BufferAllocator allocator) {
     parts.forEach(this::requireKey);
-    if (parts.stream().map(Difference.Rows::joined).distinct().count() < 2
+    if (parts.stream().map(RowDifference.FileRows::added).distinct().count() < 2
         && !FirnColumns.isEventLog(columns.table())) {
-      for (Difference.Rows part : parts) {
-        Event event = part.joined() ? arrival : Event.DELETE;
+      for (RowDifference.FileRows part : parts) {
+        RowEventType event = part.added() ? arrival : RowEventType.DELETE;
         read(
             part,
             allocator,
             (vectors, positions, count) -> {
               for (int row = 0; row < count; row++) {
-                events.add(event, vectors, row, part.joined() ? row : -1);
+                events.add(event, vectors, row, part.added() ? row : -1);
               }
               events.flush(vectors);
             });
       }
       return;
     }
-    try (RowSorter sorter =
-        new RowSorter(
+    try (ExternalRowSorter sorter =
+        new ExternalRowSorter(
             columns.read(),
-            new RowKeys(columns.read(), columns.key()),
-            new RowSorter.Room(allocator, SORT_BYTES, spillFolder))) {
-      for (Difference.Rows part : parts) {
+            new BatchKeyEncoder(columns.read(), columns.key()),
+            new ExternalRowSorter.SortBudget(allocator, SORT_BYTES, spillFolder))) {
+      for (RowDifference.FileRows part : parts) {
         read(
             part,
             allocator,
             (vectors, positions, count) ->
-                sorter.add(vectors, count, row -> part.joined() ? Pairing.JOINED : Pairing.LEFT));
+                sorter.add(
+                    vectors,
+                    count,
+                    row -> part.added() ? ChangePairer.ADDED : ChangePairer.REMOVED));
       }
-      sorter.drain(new Pairing(columns, events, arrival));
+      sorter.drain(new ChangePairer(columns, events, arrival));
     }
   }
 
   private void read(
-      Difference.Rows part, BufferAllocator allocator, ParquetRows.Receiver receiver) {
+      RowDifference.FileRows part, BufferAllocator allocator, ParquetRowReader.Receiver receiver) {
     part.reading().read(table.io(), part.file(), part.positions(), allocator, receiver);
   }
 
@@ -159,8 +170,8 @@ public final class Changes {
    * Rows that are older than their key's column would all have the same key, and could not be told
    * apart.
    */
-  private void requireKey(Difference.Rows part) {
-    Reading reading = part.reading();
+  private void requireKey(RowDifference.FileRows part) {
+    SnapshotProjection reading = part.reading();
     if (columns.keyed()
         && columns.key().stream()
             .map(field -> reading.stored().get(reading.fields().indexOf(field)))

@@ -3,7 +3,7 @@ package dev.firn.feed;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.feed.internal.FirnColumns;
+import dev.firn.catalog.table.FirnColumns;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -24,19 +24,19 @@ import org.apache.iceberg.types.Types.NestedField;
  */
 record FeedColumns(
     Schema table, List<NestedField> read, int selected, List<NestedField> key, boolean keyed) {
-  private static final int FIRST_OWN_ID = Integer.MAX_VALUE - 1000;
-  private static final List<String> OWN =
+  private static final int FIRST_FEED_FIELD_ID = Integer.MAX_VALUE - 1000;
+  private static final List<String> FEED_COLUMNS =
       List.of(FirnColumns.EVENT, FirnColumns.EVENT_TIME, FirnColumns.SNAPSHOT);
 
   /** Takes the selected names, or none for every column. */
   static FeedColumns of(Schema schema, Map<String, String> properties, List<String> names) {
     Set<NestedField> read = new LinkedHashSet<>(names.isEmpty() ? schema.columns() : List.of());
     names.stream()
-        .filter(name -> !OWN.contains(name))
+        .filter(name -> !FEED_COLUMNS.contains(name))
         .forEach(name -> read.add(field(schema, name)));
-    read.removeIf(field -> OWN.contains(field.name()));
+    read.removeIf(field -> FEED_COLUMNS.contains(field.name()));
     int selected = read.size();
-    List<NestedField> key = FirnColumns.key(schema, properties);
+    List<NestedField> key = FirnColumns.keyFields(schema, properties);
     boolean keyed = !key.isEmpty();
     if (!keyed) {
       key = values(schema, schema.columns());
@@ -59,11 +59,14 @@ record FeedColumns(
         Stream.concat(
                 read.subList(0, selected).stream().map(NestedField::asOptional),
                 Stream.of(
-                    NestedField.required(FIRST_OWN_ID, FirnColumns.EVENT, Types.StringType.get()),
                     NestedField.required(
-                        FIRST_OWN_ID + 1, FirnColumns.EVENT_TIME, Types.TimestampType.withZone()),
+                        FIRST_FEED_FIELD_ID, FirnColumns.EVENT, Types.StringType.get()),
                     NestedField.required(
-                        FIRST_OWN_ID + 2, FirnColumns.SNAPSHOT, Types.LongType.get())))
+                        FIRST_FEED_FIELD_ID + 1,
+                        FirnColumns.EVENT_TIME,
+                        Types.TimestampType.withZone()),
+                    NestedField.required(
+                        FIRST_FEED_FIELD_ID + 2, FirnColumns.SNAPSHOT, Types.LongType.get())))
             .toList());
   }
 
@@ -73,15 +76,15 @@ record FeedColumns(
   }
 
   /** The place of one of Firn's fields among those that are read, or -1. */
-  int stamp(String name) {
+  int metadataColumnIndex(String name) {
     NestedField field = table.asStruct().field(name);
-    return field != null && FirnColumns.stamps(table).contains(field.fieldId())
+    return field != null && FirnColumns.metadataFieldIds(table).contains(field.fieldId())
         ? read.indexOf(field)
         : -1;
   }
 
   private static List<NestedField> values(Schema schema, List<NestedField> fields) {
-    Set<Integer> stamps = FirnColumns.stamps(schema);
+    Set<Integer> stamps = FirnColumns.metadataFieldIds(schema);
     return fields.stream().filter(field -> !stamps.contains(field.fieldId())).toList();
   }
 

@@ -1,9 +1,9 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.TableNames;
-import dev.firn.catalog.internal.Tags;
-import dev.firn.feed.internal.Cursors;
+import dev.firn.catalog.table.ConsumerCursors;
+import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.catalog.table.TableNames;
 import java.util.Optional;
 import java.util.OptionalLong;
 import org.apache.iceberg.Snapshot;
@@ -31,7 +31,7 @@ public final class FeedConsumer {
 
   /** The snapshot that was last acknowledged, if any was. */
   public OptionalLong cursor() {
-    return Cursors.read(table.properties(), name);
+    return ConsumerCursors.read(table.properties(), name);
   }
 
   /**
@@ -65,13 +65,15 @@ public final class FeedConsumer {
 
   /** Moves the cursor to a snapshot. Call it once the changes up to there are safely stored. */
   public void acknowledge(long snapshotId) {
-    Tags.update(
+    SnapshotTags.commitWithRetries(
         table,
-        latest -> Cursors.move(latest, name, Snapshots.require(table, snapshotId).snapshotId()));
+        latest ->
+            ConsumerCursors.move(latest, name, Snapshots.require(table, snapshotId).snapshotId()));
   }
 
   /** Removes the cursor. Nothing is kept for this name any more, and under it a consumer is new. */
   public void forget() {
-    Tags.update(table, latest -> cursor().isEmpty() ? latest : Cursors.remove(latest, name));
+    SnapshotTags.commitWithRetries(
+        table, latest -> cursor().isEmpty() ? latest : ConsumerCursors.remove(latest, name));
   }
 }

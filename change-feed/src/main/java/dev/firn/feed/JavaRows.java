@@ -1,6 +1,6 @@
 package dev.firn.feed;
 
-import dev.firn.feed.internal.Cells;
+import dev.firn.columnar.arrow.VectorValues;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -34,7 +34,8 @@ final class JavaRows {
               List<@Nullable Object> values = new ArrayList<>(fields.size());
               for (int column = 0; column < fields.size(); column++) {
                 values.add(
-                    external(fields.get(column).type(), Cells.value(batch.getVector(column), row)));
+                    external(
+                        fields.get(column).type(), VectorValues.get(batch.getVector(column), row)));
               }
               action.accept(values);
             }

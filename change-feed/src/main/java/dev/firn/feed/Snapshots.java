@@ -1,7 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.TableNames;
+import dev.firn.catalog.table.TableNames;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;

@@ -1,8 +1,8 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.feed.internal.DeletedRows;
-import dev.firn.feed.internal.ParquetRows;
+import dev.firn.columnar.deletes.DeleteFileReader;
+import dev.firn.columnar.parquet.ParquetRowReader;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -70,8 +70,8 @@ public final class TableRows {
     for (FileScanTask task : files) {
       DataFile file = task.file();
       RoaringBitmap rows = RoaringBitmap.bitmapOfRange(0, file.recordCount());
-      rows.andNot(DeletedRows.load(io, file.location(), task.deletes(), allocator));
-      try (ParquetRows parquet = ParquetRows.open(io, file)) {
+      rows.andNot(DeleteFileReader.readPositions(io, file.location(), task.deletes(), allocator));
+      try (ParquetRowReader parquet = ParquetRowReader.open(io, file)) {
         parquet.read(
             schema.columns(),
             rows,

@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.feed.internal.ColumnBounds;
-import dev.firn.feed.internal.ParquetRows;
+import dev.firn.columnar.keys.ColumnBounds;
+import dev.firn.columnar.parquet.ParquetRowReader;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -137,8 +137,8 @@ class TableRowsTest {
     deleteByVector(file);
     assertRows(TableRowsTest::survives);
 
-    try (ParquetRows parquet = ParquetRows.open(table.io(), file)) {
-      assertThat(parquet.zones(List.of(SCHEMA.findField(1))))
+    try (ParquetRowReader parquet = ParquetRowReader.open(table.io(), file)) {
+      assertThat(parquet.rowRangeBounds(List.of(SCHEMA.findField(1))))
           .hasSameSizeAs(file.splitOffsets())
           .allSatisfy(
               zone -> {

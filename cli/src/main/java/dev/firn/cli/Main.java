@@ -3,8 +3,24 @@ package dev.firn.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Failures;
-import dev.firn.cli.internal.JsonLogs;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.cli.internal.command.AckCommand;
+import dev.firn.cli.internal.command.ChangesCommand;
+import dev.firn.cli.internal.command.CheckCommand;
+import dev.firn.cli.internal.command.DetachCommand;
+import dev.firn.cli.internal.command.ExitStatus;
+import dev.firn.cli.internal.command.InitCommand;
+import dev.firn.cli.internal.command.MaintainCommand;
+import dev.firn.cli.internal.command.ReadCommand;
+import dev.firn.cli.internal.command.RecopyCommand;
+import dev.firn.cli.internal.command.RunCommand;
+import dev.firn.cli.internal.command.ServeCommand;
+import dev.firn.cli.internal.command.StatusCommand;
+import dev.firn.cli.internal.command.SyncCommand;
+import dev.firn.cli.internal.command.TagCommand;
+import dev.firn.cli.internal.command.TrinoConfigCommand;
+import dev.firn.cli.internal.command.VerifyCommand;
+import dev.firn.cli.internal.output.JsonLogProvider;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -78,7 +94,7 @@ final class Main {
       description = "text (the default), or json for an object a line.")
   void logFormat(LogFormat format) {
     if (format == LogFormat.JSON) {
-      JsonLogs.enable();
+      JsonLogProvider.enable();
     }
   }
 
@@ -113,7 +129,7 @@ final class Main {
   }
 
   private static int report(Exception failure, PrintWriter err) {
-    if (JsonLogs.areEnabled()) {
+    if (JsonLogProvider.isEnabled()) {
       boolean explained = failure instanceof FirnException;
       LoggerFactory.getLogger(Main.class)
           .error(Failures.describe(failure), explained ? null : failure);

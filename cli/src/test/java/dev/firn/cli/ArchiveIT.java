@@ -2,8 +2,8 @@ package dev.firn.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalPostgres;
-import dev.firn.servers.internal.LocalTrino;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.LocalTrino;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.spi.ToolProvider;

@@ -1,6 +1,6 @@
 package dev.firn.cli;
 
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.servers.LocalPostgres;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;

@@ -2,10 +2,11 @@ package dev.firn.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.cli.internal.command.StarterFile;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
@@ -29,7 +30,8 @@ class StarterRulesTest {
               CREATE VIEW pg_dist_partition (logicalrelid) AS VALUES ('sharded'::regclass)
               """);
       text =
-          new StarterFile(database.url(), Optional.empty(), Optional.empty()).write(file, Map.of());
+          new StarterFile(database.url(), Optional.empty(), Optional.empty())
+              .generate(file, Map.of());
     }
 
     PipelineSettings settings = PipelineFile.parse(text, file, Map.of());

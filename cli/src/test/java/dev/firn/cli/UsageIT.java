@@ -2,7 +2,7 @@ package dev.firn.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.catalog.internal.EmbeddedLake;
+import dev.firn.catalog.embedded.EmbeddedLake;
 import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;

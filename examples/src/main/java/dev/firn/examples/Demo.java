@@ -1,9 +1,9 @@
 package dev.firn.examples;
 
-import dev.firn.examples.internal.CheckoutCommand;
-import dev.firn.examples.internal.Scratch;
-import dev.firn.servers.internal.LocalPostgres;
-import dev.firn.servers.internal.LocalTrino;
+import dev.firn.examples.support.CheckoutCommand;
+import dev.firn.examples.support.Scratch;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.LocalTrino;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static java.util.stream.Collectors.toMap;
 
-import dev.firn.examples.internal.CheckoutCommand;
-import dev.firn.examples.internal.Scratch;
+import dev.firn.examples.support.CheckoutCommand;
+import dev.firn.examples.support.Scratch;
 import java.io.IOException;
 import java.io.StringReader;
 import java.lang.ProcessBuilder.Redirect;

@@ -1,7 +1,7 @@
 package dev.firn.examples;
 
-import dev.firn.examples.internal.CheckoutCommand;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.examples.support.CheckoutCommand;
+import dev.firn.servers.LocalPostgres;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;

@@ -3,7 +3,7 @@ package dev.firn.examples;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.internal.CheckoutCommand;
+import dev.firn.examples.support.CheckoutCommand;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,11 +1,11 @@
 package dev.firn.flink;
 
-import dev.firn.engine.internal.events.format.BadEvent;
-import dev.firn.engine.internal.events.format.ChangeEvent;
-import dev.firn.engine.internal.events.format.FieldType;
-import dev.firn.engine.internal.events.format.Fields;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.writer.internal.Origin;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.events.format.BadEventException;
+import dev.firn.events.format.ChangeEvent;
+import dev.firn.events.format.FieldType;
+import dev.firn.events.format.Fields;
+import dev.firn.source.table.TableName;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.Instant;
@@ -120,7 +120,7 @@ public final class Change {
     }
     try {
       fields.add(column, plain(value), type);
-    } catch (BadEvent e) {
+    } catch (BadEventException e) {
       throw new IllegalArgumentException(
           "A change to %s is bad: %s.".formatted(table, e.reason()), e);
     }
@@ -133,7 +133,7 @@ public final class Change {
     return kind + " " + table + " " + fields.names();
   }
 
-  ChangeEvent toEvent(Origin origin) {
+  ChangeEvent toEvent(ChangeOrigin origin) {
     boolean removes = kind == ChangeEvent.Kind.DELETE;
     return new ChangeEvent(
         table, kind, removes ? fields : Fields.NONE, removes ? Fields.NONE : fields, key, origin);

@@ -1,11 +1,11 @@
 package dev.firn.flink;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.flink.internal.JobPlan;
-import dev.firn.flink.internal.KafkaInput;
-import dev.firn.flink.internal.KafkaStream;
 import dev.firn.flink.internal.MergeSink;
-import dev.firn.flink.internal.PipelineText;
+import dev.firn.flink.internal.job.JobPlan;
+import dev.firn.flink.internal.job.SerializedPipeline;
+import dev.firn.flink.internal.kafka.KafkaRecordReader;
+import dev.firn.flink.internal.kafka.KafkaStream;
 import java.nio.file.Path;
 import java.util.Map;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -38,10 +38,10 @@ public final class FirnJob {
    */
   public static String addTo(
       StreamExecutionEnvironment environment, Path file, Map<String, String> variables) {
-    PipelineText pipeline = PipelineText.load(file, variables);
+    SerializedPipeline pipeline = SerializedPipeline.load(file, variables);
     KafkaStream.require(pipeline);
     JobPlan plan = JobPlan.begin(pipeline);
-    MergeSink.attach(KafkaStream.of(environment, plan), plan, KafkaInput::new);
+    MergeSink.attach(KafkaStream.of(environment, plan), plan, KafkaRecordReader::new);
     return pipeline.settings().name();
   }
 }

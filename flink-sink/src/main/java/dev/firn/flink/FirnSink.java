@@ -1,9 +1,9 @@
 package dev.firn.flink;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.flink.internal.JobPlan;
 import dev.firn.flink.internal.MergeSink;
-import dev.firn.flink.internal.PipelineText;
+import dev.firn.flink.internal.job.JobPlan;
+import dev.firn.flink.internal.job.SerializedPipeline;
 import java.nio.file.Path;
 import java.util.Map;
 import org.apache.flink.api.common.functions.MapFunction;
@@ -23,9 +23,9 @@ import org.apache.flink.streaming.api.datastream.DataStreamSink;
  * must come in order, from one subtask.
  */
 public final class FirnSink {
-  private final PipelineText pipeline;
+  private final SerializedPipeline pipeline;
 
-  private FirnSink(PipelineText pipeline) {
+  private FirnSink(SerializedPipeline pipeline) {
     if (!pipeline.hasSource("flink")) {
       throw new FirnException.BadSettings(
           "A FirnSink takes a pipeline whose source is type: flink. FirnJob runs one whose source"
@@ -42,7 +42,7 @@ public final class FirnSink {
    * @throws FirnException.BadSettings which names the line and the key
    */
   public static FirnSink load(Path file) {
-    return new FirnSink(PipelineText.load(file, System.getenv()));
+    return new FirnSink(SerializedPipeline.load(file, System.getenv()));
   }
 
   /**
@@ -52,7 +52,7 @@ public final class FirnSink {
    * @param variables the values of its {@code ${NAME}}s
    */
   public static FirnSink parse(String yaml, Path folder, Map<String, String> variables) {
-    return new FirnSink(PipelineText.of(yaml, folder.resolve("(pipeline text)"), variables));
+    return new FirnSink(SerializedPipeline.of(yaml, folder.resolve("(pipeline text)"), variables));
   }
 
   /**

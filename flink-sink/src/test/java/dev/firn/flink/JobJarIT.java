@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.Lake;
 import dev.firn.feed.TableRows;
-import dev.firn.servers.internal.LocalKafka;
+import dev.firn.servers.LocalKafka;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -2,11 +2,11 @@ package dev.firn.engine;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.run.Outcome;
-import dev.firn.engine.internal.run.Resources;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.runtime.SessionOutcome;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
  * SyncResult result = pipeline.sync();
  * }</pre>
  *
- * <p>The JVM needs {@code --add-opens=java.base/java.nio=ALL-UNNAMED}. Failures are {@link
+ * <p>The JVM needs {@code --add-opens=java.base/java.nio=ALL-UNNAMED}. Failures are {@code
  * FirnException}s, whose type says who must act.
  */
 public final class Pipeline {
@@ -69,7 +69,7 @@ public final class Pipeline {
 
   /** The same, but ends at the first commit after so long. The next sync goes on from there. */
   public SyncResult sync(Duration budget) {
-    Engine engine = engine();
+    IngestEngine engine = engine();
     engine.finishWithin(budget);
     return result(engine.sync());
   }
@@ -79,7 +79,7 @@ public final class Pipeline {
    * {@code firn run} does. That thread keeps the JVM alive until the result is closed.
    */
   public RunningPipeline start() {
-    Engine engine = engine();
+    IngestEngine engine = engine();
     if (settings.service().http().isPresent()) {
       LOG.warn("Only the firn command serves http, so {} runs without it.", name());
     }
@@ -92,7 +92,7 @@ public final class Pipeline {
    * further.
    */
   public void detach() {
-    new Engine(settings).detach();
+    new IngestEngine(settings).detach();
   }
 
   /** Opens the pipeline's lake, to read its tables. The caller closes it. */
@@ -106,12 +106,12 @@ public final class Pipeline {
     return name() + " into " + settings.lake();
   }
 
-  private Engine engine() {
-    Resources.requireArrow();
-    return new Engine(settings);
+  private IngestEngine engine() {
+    PipelineContext.requireArrowAccess();
+    return new IngestEngine(settings);
   }
 
-  private static SyncResult result(Outcome outcome) {
+  private static SyncResult result(SessionOutcome outcome) {
     return new SyncResult(
         outcome.complete(),
         outcome.checkpoint().map(last -> last.position().text()),

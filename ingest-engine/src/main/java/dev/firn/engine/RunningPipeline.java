@@ -2,10 +2,10 @@ package dev.firn.engine;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.catalog.internal.Concurrently;
-import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.run.Control;
-import dev.firn.engine.internal.run.Engine;
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.runtime.IngestEngine;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -20,10 +20,10 @@ import org.slf4j.LoggerFactory;
 public final class RunningPipeline implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(RunningPipeline.class);
 
-  private final Control control;
+  private final PipelineControl control;
   private final CompletableFuture<Void> ended;
 
-  RunningPipeline(Engine engine, String name) {
+  RunningPipeline(IngestEngine engine, String name) {
     control = engine.control();
     ended =
         CompletableFuture.runAsync(
@@ -74,7 +74,7 @@ public final class RunningPipeline implements AutoCloseable {
     try {
       ended.join();
     } catch (CompletionException e) {
-      throw Concurrently.unchecked(requireNonNull(e.getCause()));
+      throw ParallelTasks.unchecked(requireNonNull(e.getCause()));
     }
   }
 }

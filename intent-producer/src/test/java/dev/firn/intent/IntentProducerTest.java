@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.intent.IntentProducer.Outcome;
 import dev.firn.intent.IntentProducer.Write;
-import dev.firn.servers.internal.LocalKafka;
+import dev.firn.servers.LocalKafka;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.sql.SQLException;

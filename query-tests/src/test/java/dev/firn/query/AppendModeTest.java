@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.engine.verify.VerifyResult;
 import dev.firn.feed.ChangeFeed;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -40,7 +40,7 @@ class AppendModeTest {
         "ALTER TABLE t REPLICA IDENTITY FULL; UPDATE t SET v = v; DELETE FROM t; INSERT INTO t"
             + " VALUES (1, 'a'); TRUNCATE t");
     pipeline.sync();
-    pipeline.engine().maintain(Upkeep.Effort.THOROUGH);
+    pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
 
     List<String> later =
         List.of(
@@ -125,7 +125,7 @@ class AppendModeTest {
             "read|1|n5|null|null",
             "read|2|n6|null|null",
             "delete|1|null|null|null");
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     pipeline.engine().verify(false, verdicts::add);
     assertThat(verdicts.get(0).notCompared().orElseThrow()).contains("events");
   }

@@ -6,16 +6,16 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.internal.storage.Storage;
-import dev.firn.engine.internal.settings.LakeSettings;
+import dev.firn.catalog.storage.LakeStorage;
+import dev.firn.engine.config.LakeSettings;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
 import dev.firn.feed.FeedConsumer;
-import dev.firn.servers.internal.LocalS3;
-import dev.firn.writer.internal.Commit;
-import dev.firn.writer.internal.MergeWriter;
-import dev.firn.writer.internal.TableShape;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.servers.LocalS3;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.time.Duration;
@@ -103,7 +103,7 @@ class CatalogContractTest {
     // Stores round the times of files to seconds.
     long written = System.currentTimeMillis();
     Await.until("the orphan is old", () -> System.currentTimeMillis() > written + 1000);
-    assertThat(pipeline.engine().maintain(Upkeep.Effort.EVERYTHING)).isPositive();
+    assertThat(pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING)).isPositive();
 
     assertThat(table().snapshots()).hasSize(1);
     assertThat(table().refs()).containsOnlyKeys("main");
@@ -117,7 +117,7 @@ class CatalogContractTest {
 
     pipeline.settings(RULE.formatted("columns: {note: {exclude: true}}")).recopy("public.t");
     assertThat(table().schemas().values()).noneMatch(schema -> schema.findField("note") != null);
-    assertThat(table().properties()).doesNotContainKey(TableShape.PURGE_PENDING);
+    assertThat(table().properties()).doesNotContainKey(TableSpec.PURGE_PENDING);
     assertThat(pipeline.lake().value("SELECT sum(id) FROM t")).isEqualTo("1273");
     assertThat(pipeline.log() + table().properties())
         .doesNotContain(
@@ -178,21 +178,23 @@ class CatalogContractTest {
     try (Rivals race = new Rivals(pipeline, faults, "discard", site.settings().formatVersion())) {
       race.first(writer -> Rivals.stage(writer, 4));
       race.loses(
-          MergeWriter::discardStage,
+          MergeWriter::discardStagedLoad,
           rival -> {
             rival.replaceWith(rival.resumeLoad());
-            rival.commit(new Commit(Commit.Kind.COPY, "1", ""));
+            rival.commit(new CommitInfo(CommitInfo.Kind.COPY, "1", ""));
           });
     }
     try (Rivals race = new Rivals(pipeline, faults, "expiry", site.settings().formatVersion())) {
       race.first(writer -> Rivals.insert(writer, "1", 5));
       long old = pipeline.lake().table("expiry").currentSnapshot().snapshotId();
       race.first(writer -> Rivals.insert(writer, "2", 6));
-      Upkeep.Retention none =
-          new Upkeep.Retention(Duration.ZERO, Duration.ZERO, Duration.ofDays(1));
+      TableMaintenance.Retention none =
+          new TableMaintenance.Retention(Duration.ZERO, Duration.ZERO, Duration.ofDays(1));
       race.loses(
           late ->
-              late.upkeep().expire(none, Upkeep.Effort.ROUTINE, Set.of()).ifPresent(Runnable::run),
+              late.maintenance()
+                  .expire(none, TableMaintenance.Effort.ROUTINE, Set.of())
+                  .ifPresent(Runnable::run),
           unused -> pipeline.lake().table("expiry").manageSnapshots().rollbackTo(old).commit());
     }
 
@@ -227,8 +229,8 @@ class CatalogContractTest {
         .hasSize(1);
     Map<String, String> keys = new HashMap<>(site.properties);
     keys.putAll(Catalogs.KEYS);
-    try (Storage storage = Storage.open()) {
-      assertThat(storage.files(keys).listPrefix(warehouse))
+    try (LakeStorage storage = LakeStorage.open()) {
+      assertThat(storage.newFileIO(keys).listPrefix(warehouse))
           .extracting(FileInfo::location)
           .isNotEmpty()
           .noneMatch(location -> location.contains("check"));

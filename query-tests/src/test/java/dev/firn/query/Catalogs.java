@@ -1,8 +1,8 @@
 package dev.firn.query;
 
-import dev.firn.engine.internal.settings.LakeSettings;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.servers.internal.LocalS3;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.servers.LocalS3;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.HttpURLConnection;

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Finding;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.source.CheckFinding;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.sql.SQLException;
@@ -49,19 +49,19 @@ class CheckTest extends OnBothReaders {
     assertThat(failures(pipeline.engine().check()))
         .filteredOn(finding -> finding.subject().equals("publication"))
         .singleElement()
-        .extracting(Finding::text)
+        .extracting(CheckFinding::text)
         .asString()
         .contains("GRANT CREATE ON DATABASE", "source.publication");
     pipeline.publication("by_the_dba");
 
-    List<Finding> findings = pipeline.engine().check();
+    List<CheckFinding> findings = pipeline.engine().check();
 
     assertThat(failures(findings))
-        .extracting(Finding::subject)
+        .extracting(CheckFinding::subject)
         .containsOnly("replication", "grants", "row security", "publication");
     assertThat(findings)
-        .filteredOn(finding -> finding.level() == Finding.Level.WARNING)
-        .extracting(Finding::text)
+        .filteredOn(finding -> finding.level() == CheckFinding.Level.WARNING)
+        .extracting(CheckFinding::text)
         .satisfiesExactly(
             identity ->
                 assertThat(identity).contains("ALTER TABLE public.loose REPLICA IDENTITY FULL"));
@@ -141,8 +141,8 @@ class CheckTest extends OnBothReaders {
     }
   }
 
-  private static List<Finding> failures(List<Finding> findings) {
-    return findings.stream().filter(Finding::isFailure).toList();
+  private static List<CheckFinding> failures(List<CheckFinding> findings) {
+    return findings.stream().filter(CheckFinding::isFailure).toList();
   }
 
   @Test
@@ -155,7 +155,7 @@ class CheckTest extends OnBothReaders {
               + "', 'pgoutput')");
       assertThat(failures(other.engine().check()))
           .singleElement()
-          .extracting(Finding::text)
+          .extracting(CheckFinding::text)
           .asString()
           .contains("knows nothing of it");
     }

@@ -3,8 +3,8 @@ package dev.firn.query;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.feed.internal.FirnColumns;
-import dev.firn.writer.internal.TableShape;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
 import java.io.StringReader;
 import java.sql.SQLException;
@@ -27,7 +27,7 @@ import org.postgresql.PGConnection;
  */
 final class Comparison {
   static final String RESCUED = "_rescued";
-  static final String DELETED = TableShape.DELETED;
+  static final String DELETED = TableSpec.DELETED;
 
   private static final Pattern SIZED_NUMERIC = Pattern.compile("numeric\\((\\d+),(\\d+)\\)");
   private static final Map<String, String> NATIVE_TYPES =
@@ -115,7 +115,8 @@ final class Comparison {
     List<NestedField> fields =
         table.schema().columns().stream()
             .filter(field -> !List.of(RESCUED, DELETED).contains(field.name()))
-            .filter(field -> !FirnColumns.stamps(table.schema()).contains(field.fieldId()))
+            .filter(
+                field -> !FirnColumns.metadataFieldIds(table.schema()).contains(field.fieldId()))
             .toList();
     assertThat(fields).as("the columns of %s", name).hasSameSizeAs(columns);
     for (int i = 0; i < fields.size(); i++) {

@@ -4,13 +4,13 @@ import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.plan.LakeTables;
-import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.ChangeBatch.Operation;
-import dev.firn.writer.internal.Commit;
-import dev.firn.writer.internal.MergeWriter;
-import dev.firn.writer.internal.TableShape;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -33,14 +33,14 @@ class DeletedKeysTest {
           required(1, "id", Types.LongType.get()),
           optional(2, "version", Types.LongType.get()),
           optional(3, "region", Types.StringType.get()));
-  private static final TableShape SHAPE =
-      new TableShape(
+  private static final TableSpec SHAPE =
+      new TableSpec(
           STOCK,
           List.of(1),
-          List.of(new TableShape.Partitioning(3, Transforms.identity())),
+          List.of(new TableSpec.Partitioning(3, Transforms.identity())),
           Set.of(),
           Map.of(),
-          new TableShape.Versioning(2, Duration.ofDays(1)));
+          new TableSpec.Versioning(2, Duration.ofDays(1)));
 
   @ParameterizedTest
   @EnumSource(names = {"SQLITE", "REST"})
@@ -48,7 +48,7 @@ class DeletedKeysTest {
     try (Catalogs.Site site = kind.open()) {
       Pipeline pipeline = site.pipeline;
       LakeView lake = pipeline.lake();
-      LakeTables.create(
+      LakeTableResolver.create(
           lake.open(),
           TableIdentifier.of("public", "stock"),
           STOCK,
@@ -85,13 +85,13 @@ class DeletedKeysTest {
                 allocator)) {
       ChangeBatch batch = writer.newBatch();
       for (long key : keys) {
-        Cells.set(batch.vector(0), batch.size(), key);
-        Cells.set(batch.vector(1), batch.size(), version);
-        Cells.set(batch.vector(2), batch.size(), "north");
+        VectorValues.set(batch.vector(0), batch.size(), key);
+        VectorValues.set(batch.vector(1), batch.size(), version);
+        VectorValues.set(batch.vector(2), batch.size(), "north");
         batch.endRow(operation);
       }
       writer.apply(batch);
-      writer.commit(new Commit(Commit.Kind.CHANGES, "", ""));
+      writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, "", ""));
     }
   }
 }

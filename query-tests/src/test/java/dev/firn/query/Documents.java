@@ -3,7 +3,7 @@ package dev.firn.query;
 import com.mongodb.client.MongoClient;
 import com.mongodb.client.MongoCollection;
 import com.mongodb.client.MongoDatabase;
-import dev.firn.servers.internal.LocalMongo;
+import dev.firn.servers.LocalMongo;
 import java.util.Arrays;
 import java.util.List;
 import org.bson.BsonDocument;

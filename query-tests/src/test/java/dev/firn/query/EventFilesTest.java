@@ -8,8 +8,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.run.Engine;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.runtime.IngestEngine;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -119,7 +119,7 @@ class EventFilesTest {
     Events.write(rig.folder().resolve("in/2"), "");
     rig.engine().recopyAll();
     assertThat(rig.lake().table("a").currentSnapshot().summary())
-        .containsEntry(Bookmark.POSITION, "2/2:0:0:0");
+        .containsEntry(CommittedPosition.POSITION, "2/2:0:0:0");
     add("2", insert("a", "{'id':3,'s':'new'}"));
     rig.sync();
     assertThat(query("SELECT id, s FROM a")).containsExactly("1|new", "3|new");
@@ -393,7 +393,7 @@ class EventFilesTest {
   @Test
   void theExampleRuns() {
 
-    new Engine(Examples.load("files", rig, Map.of())).sync();
+    new IngestEngine(Examples.load("files", rig, Map.of())).sync();
     assertThat(query("SELECT id, status, total, note FROM orders"))
         .containsExactly("1|paid|12.50|ring twice", "3|new|0.99|null");
   }

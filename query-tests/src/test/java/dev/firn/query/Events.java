@@ -3,7 +3,7 @@ package dev.firn.query;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.firn.engine.internal.source.Json;
+import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -67,7 +67,7 @@ final class Events {
       return "null";
     }
     ObjectNode row =
-        Json.object().put("id", item.id()).put("name", item.name()).put("qty", item.qty());
+        JsonTrees.object().put("id", item.id()).put("name", item.name()).put("qty", item.qty());
     return (item.note() == null ? row : row.put("note", item.note())).toString();
   }
 }

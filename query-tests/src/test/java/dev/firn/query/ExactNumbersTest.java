@@ -3,9 +3,9 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.verify.VerifyResult;
 import dev.firn.feed.ChangeFeed;
 import java.util.ArrayList;
 import java.util.List;
@@ -200,8 +200,8 @@ class ExactNumbersTest {
     pipeline.settings(rule);
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (1, 1)");
     try (Pipeline other = new Pipeline().settings(rule)) {
-      Engine inOurLake =
-          new Engine(
+      IngestEngine inOurLake =
+          new IngestEngine(
               PipelineFile.load(other.file(), Map.of()),
               () -> Lake.embedded(pipeline.lake().folder()));
       other.sql("CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (2, 1e-10)");
@@ -272,7 +272,7 @@ class ExactNumbersTest {
     try (Pipeline other = new Pipeline()) {
       Runnable syncOther =
           () ->
-              new Engine(
+              new IngestEngine(
                       PipelineFile.load(other.file(), Map.of()),
                       () -> Lake.embedded(pipeline.lake().folder()))
                   .sync();
@@ -304,7 +304,7 @@ class ExactNumbersTest {
   }
 
   static void assertVerified(Rig rig) {
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     rig.engine().verify(false, verdicts::add);
     assertThat(verdicts)
         .filteredOn(verdict -> !verdict.table().equals("public.events"))

@@ -1,7 +1,7 @@
 package dev.firn.query;
 
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;

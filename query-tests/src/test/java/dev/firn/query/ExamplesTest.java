@@ -2,8 +2,8 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.examples.internal.CheckoutCommand;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.examples.support.CheckoutCommand;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -35,7 +35,7 @@ class ExamplesTest {
         "UPDATE orders SET id = 100, note = 'moved' WHERE id = 9; INSERT INTO orders VALUES (1,"
             + " 'back', 0.01)");
     pipeline.sync();
-    assertThat(pipeline.engine().maintain(Upkeep.Effort.THOROUGH)).isOne();
+    assertThat(pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH)).isOne();
     runAndCompare();
 
     pipeline.sql(

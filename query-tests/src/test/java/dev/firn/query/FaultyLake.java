@@ -1,9 +1,9 @@
 package dev.firn.query;
 
-import dev.firn.catalog.internal.OpenLake;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.reflect.InvocationTargetException;
@@ -59,11 +59,11 @@ final class FaultyLake {
     onWrite = PASS;
   }
 
-  Engine engine() {
+  IngestEngine engine() {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
     Catalog real = pipeline.lake().open().catalog();
     Both catalog = wrap(Both.class, real, (method, call) -> faulty(call.get()));
-    return new Engine(settings, () -> new OpenLake(catalog, () -> {}));
+    return new IngestEngine(settings, () -> new OpenLake(catalog, () -> {}));
   }
 
   Table table(String name) {

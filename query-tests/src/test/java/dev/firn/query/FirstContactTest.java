@@ -2,10 +2,10 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.source.Json;
-import dev.firn.engine.internal.source.TableName;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.TableName;
 import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -73,7 +73,7 @@ class FirstContactTest {
         assertThat(orders()).containsExactly("1|first");
 
         run.signal("TERM");
-        assertThat(run.assertExits(0).err().lines().map(Json::parse))
+        assertThat(run.assertExits(0).err().lines().map(JsonTrees::parse))
             .allSatisfy(line -> assertThat(Instant.parse(line.path("time").asText())).isInThePast())
             .extracting(line -> line.path("level").asText() + " " + line.path("message").asText())
             .anyMatch(line -> line.startsWith("WARN") && line.contains("\"#\nx"))

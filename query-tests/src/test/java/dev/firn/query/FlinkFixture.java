@@ -1,8 +1,8 @@
 package dev.firn.query;
 
-import dev.firn.engine.internal.run.JobCheckpoints;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.flink.internal.job.JobCheckpoints;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.source.Json;
+import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -142,7 +142,7 @@ class FlinkRestoreTest extends FlinkFixture {
     // What a job leaves that fails over to an earlier checkpoint, and commits one with less in it.
     Table table = rig.lake().table("t");
     String prefix = "firn.pipeline." + rig.name();
-    String id = Json.parse(table.properties().get(prefix + ".state")).at("/job/job").asText();
+    String id = JsonTrees.parse(table.properties().get(prefix + ".state")).at("/job/job").asText();
     table.updateProperties().set(prefix + ".jobs", id + ":1000").commit();
 
     try (FlinkCluster.Job job = cluster.run(rig, 2, savepoint)) {

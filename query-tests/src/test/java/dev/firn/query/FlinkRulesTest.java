@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.flink.FirnJob;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -174,7 +174,7 @@ class FlinkRulesTest extends FlinkFixture {
     try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
       assertThat(job.awaitFailure()).contains("firn maintain --all-files");
     }
-    rig.engine().maintain(Upkeep.Effort.EVERYTHING);
+    rig.engine().maintain(TableMaintenance.Effort.EVERYTHING);
     try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
       catchUp(job);
     }

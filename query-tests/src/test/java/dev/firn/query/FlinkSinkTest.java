@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Status;
+import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.flink.Change;
 import dev.firn.flink.FirnSink;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.math.BigDecimal;
 import java.time.Instant;
 import java.time.LocalDate;
@@ -114,9 +114,9 @@ class FlinkSinkTest {
                 .filter(n -> n / KEYS % 4 == 3 || (n / KEYS % 4 == 2 && n % KEYS % 2 == 1))
                 .mapToObj(Long::toString)
                 .toList());
-    assertThat(rig.engine().tag("end").outside()).isEmpty();
-    assertThat(rig.engine().status().health()).isEqualTo(Status.Health.OK);
-    rig.engine().maintain(Upkeep.Effort.THOROUGH);
+    assertThat(rig.engine().tag("end").inconsistentTables()).isEmpty();
+    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
+    rig.engine().maintain(TableMaintenance.Effort.THOROUGH);
     assertThat(rig.sync().changes()).isZero();
     assertThat(rig.lake().value("SELECT count(*) FROM counters")).isEqualTo(Integer.toString(KEYS));
   }

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.servers.LocalPostgres;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -161,7 +161,8 @@ class GapTest extends OnBothReaders {
 
   private static void isRefusedAndMended(Pipeline pipeline, String cause) {
     List<Snapshot> before = pipeline.lake().history("accounts");
-    for (Consumer<Engine> command : List.<Consumer<Engine>>of(Engine::sync, Engine::run)) {
+    for (Consumer<IngestEngine> command :
+        List.<Consumer<IngestEngine>>of(IngestEngine::sync, IngestEngine::run)) {
       assertThatThrownBy(() -> command.accept(pipeline.engine()))
           .isInstanceOf(FirnException.NeedsDecision.class)
           .hasMessageContainingAll("gap", cause, "firn recopy --all");

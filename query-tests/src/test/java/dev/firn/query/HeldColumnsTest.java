@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Finding;
+import dev.firn.source.CheckFinding;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -278,8 +278,8 @@ class HeldColumnsTest {
 
   private List<String> warnings() {
     return pipeline.engine().check().stream()
-        .filter(finding -> finding.level() == Finding.Level.WARNING)
-        .map(Finding::text)
+        .filter(finding -> finding.level() == CheckFinding.Level.WARNING)
+        .map(CheckFinding::text)
         .toList();
   }
 }

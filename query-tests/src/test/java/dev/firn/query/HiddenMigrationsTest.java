@@ -5,7 +5,7 @@ import static dev.firn.query.SecretMigrations.SECRET;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;

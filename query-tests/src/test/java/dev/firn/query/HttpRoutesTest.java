@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Json;
+import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -197,7 +197,7 @@ class HttpRoutesTest {
 
       HttpResponse<String> newer = firn.send("GET", path, "", "If-None-Match", etag);
       assertThat(newer.headers().firstValue("ETag")).isNotEqualTo(Optional.of(etag));
-      assertThat(Json.parse(newer.body()).at("/metadata/current-snapshot-id").asLong())
+      assertThat(JsonTrees.parse(newer.body()).at("/metadata/current-snapshot-id").asLong())
           .isEqualTo(pipeline.lake().table("t").currentSnapshot().snapshotId());
     }
   }

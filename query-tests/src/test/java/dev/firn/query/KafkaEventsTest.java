@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.runtime.IngestEngine;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayList;
@@ -201,7 +201,7 @@ class KafkaEventsTest {
             .map(line -> line.split("\t", 2))
             .map(parts -> new ProducerRecord<>("shop.public.orders", parts[0], parts[1]))
             .toList());
-    new Engine(Examples.load("kafka", rig, Map.of("BROKERS", topics.brokers()))).sync();
+    new IngestEngine(Examples.load("kafka", rig, Map.of("BROKERS", topics.brokers()))).sync();
     assertThat(rig.lake().query("SELECT id, status FROM orders ORDER BY id"))
         .containsExactly("1|shipped");
     assertThat(rig.lake().query("SELECT from_utf8(record) FROM firn_meta.dead_letters_shop"))

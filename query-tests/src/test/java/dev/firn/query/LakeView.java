@@ -1,10 +1,10 @@
 package dev.firn.query;
 
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.catalog.internal.EmbeddedLake;
-import dev.firn.catalog.internal.LakeAddress;
-import dev.firn.catalog.internal.remote.RemoteLake;
+import dev.firn.catalog.address.LakeAddress;
+import dev.firn.catalog.embedded.EmbeddedLake;
+import dev.firn.catalog.remote.RemoteLake;
+import dev.firn.catalog.table.CommittedPosition;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -116,7 +116,7 @@ final class LakeView implements AutoCloseable {
   /** The main branch's snapshots of one {@code firn.kind}, such as {@code copy}, oldest first. */
   List<Snapshot> snapshots(String name, String kind) {
     return history(name).stream()
-        .filter(snapshot -> kind.equals(snapshot.summary().get(Bookmark.KIND)))
+        .filter(snapshot -> kind.equals(snapshot.summary().get(CommittedPosition.KIND)))
         .toList();
   }
 

@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.source.Json;
+import dev.firn.source.support.JsonTrees;
 import java.net.http.HttpResponse;
 import java.util.List;
 import java.util.Map;
@@ -32,7 +32,9 @@ class LiveSettingsTest {
       firn.awaitRows("public.a", 1);
       pipeline.sql("INSERT INTO a VALUES (2, 'by size')");
       assertThat(
-              Json.parse(accepted(firn, "{'commit': {'max-rows': 1}}")).path("commit").toString())
+              JsonTrees.parse(accepted(firn, "{'commit': {'max-rows': 1}}"))
+                  .path("commit")
+                  .toString())
           .isEqualTo("{\"interval\":\"3600s\",\"max-rows\":1}");
       firn.awaitRows("public.a", 2);
       accepted(firn, "{'commit': {'max-rows': null, 'interval': '50 ms'}}");

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.FeedConsumer;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -125,7 +125,7 @@ class MaintenanceTest {
         .step(Ledger.TRANSFER);
     assertThat(pipeline.lake().history("entries")).hasSize(2);
 
-    assertThat(pipeline.engine().maintain(Upkeep.Effort.THOROUGH)).isEqualTo(2);
+    assertThat(pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH)).isEqualTo(2);
 
     assertThat(pipeline.lake().history("entries"))
         .singleElement()
@@ -189,7 +189,7 @@ class MaintenanceTest {
     entries.manageSnapshots().rollbackTo(undone.parentId()).commit();
 
     pipeline.settings("maintenance: {retain: 1ms}").syncParking("public.entries");
-    pipeline.engine().maintain(Upkeep.Effort.THOROUGH);
+    pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
 
     assertThat(
             pipeline
@@ -225,7 +225,10 @@ class MaintenanceTest {
                 });
     assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class);
     assertThat(pipeline.lake().value(TOTALS.formatted("main"))).isEqualTo("50000|9");
-    pipeline.settings("maintenance: {retain: 1ms}").engine().maintain(Upkeep.Effort.THOROUGH);
+    pipeline
+        .settings("maintenance: {retain: 1ms}")
+        .engine()
+        .maintain(TableMaintenance.Effort.THOROUGH);
 
     assertThat(pipeline.engine().tag("close").tagged())
         .containsExactly("public.accounts", "public.entries");

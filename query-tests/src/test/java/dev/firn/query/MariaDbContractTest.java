@@ -1,6 +1,6 @@
 package dev.firn.query;
 
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.sql.SQLException;
 
 class MariaDbContractTest extends SourceContract {

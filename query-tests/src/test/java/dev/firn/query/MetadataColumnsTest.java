@@ -3,8 +3,8 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.feed.ChangeFeed;
-import dev.firn.servers.internal.LocalPostgres;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.sql.SQLException;
 import java.time.OffsetDateTime;
 import java.util.ArrayList;
@@ -98,7 +98,7 @@ class MetadataColumnsTest {
     pipeline.settings(SOFT).sync();
     String seen = highest();
     pipeline.step("UPDATE t SET v = 'a2' WHERE id = 1; UPDATE t SET id = 20 WHERE id = 2");
-    assertThat(pipeline.engine().maintain(Upkeep.Effort.EVERYTHING)).isOne();
+    assertThat(pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING)).isOne();
     assertThat(since(seen)).containsExactly("1|a2|u|false", "2|b|d|true", "20|b|u|false");
 
     seen = highest();

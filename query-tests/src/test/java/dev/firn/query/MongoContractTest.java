@@ -3,7 +3,7 @@ package dev.firn.query;
 import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoCollection;
 import com.mongodb.client.model.Filters;
-import dev.firn.servers.internal.LocalMongo;
+import dev.firn.servers.LocalMongo;
 import java.util.List;
 import org.bson.Document;
 import org.junit.jupiter.api.AfterAll;

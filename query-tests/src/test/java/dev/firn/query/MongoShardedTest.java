@@ -3,8 +3,8 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.mongodb.client.ClientSession;
-import dev.firn.engine.internal.verify.Verdict;
-import dev.firn.servers.internal.LocalMongoCluster;
+import dev.firn.engine.verify.VerifyResult;
+import dev.firn.servers.LocalMongoCluster;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -175,8 +175,8 @@ class MongoShardedTest {
   }
 
   private void assertVerified() {
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     rig.engine().verify(false, verdicts::add);
-    assertThat(verdicts).extracting(Verdict::examples).containsExactly(List.of());
+    assertThat(verdicts).extracting(VerifyResult::examples).containsExactly(List.of());
   }
 }

@@ -13,10 +13,10 @@ import com.mongodb.client.model.Collation;
 import com.mongodb.client.model.CreateCollectionOptions;
 import com.mongodb.client.model.RenameCollectionOptions;
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.verify.Verdict;
-import dev.firn.servers.internal.LocalMongo;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.verify.VerifyResult;
+import dev.firn.servers.LocalMongo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -338,7 +338,7 @@ class MongoTest {
         Documents quiet = new Documents(server, rig)) {
       quiet.insert("t", "{_id: 1}");
       rig.settings("commit: {interval: 10ms}").sync();
-      Engine engine = rig.engine();
+      IngestEngine engine = rig.engine();
       try (Service service = new Service(engine)) {
         service.await(
             "it has committed", () -> engine.control().activity().currentAsOf().isPresent());
@@ -387,7 +387,7 @@ class MongoTest {
     source.insert(
         "customers", Files.readAllLines(example.resolve("customers.jsonl")).toArray(String[]::new));
     String text = Files.readString(example.resolve("firn.yaml")).replace("shop", rig.name());
-    new Engine(
+    new IngestEngine(
             PipelineFile.parse(
                 text,
                 rig.folder().resolve("firn.yaml"),
@@ -431,11 +431,11 @@ class MongoTest {
   }
 
   private void assertVerified(String collection, long rows) {
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     rig.engine().verify(false, verdicts::add);
     assertThat(verdicts)
         .filteredOn(verdict -> verdict.table().equals(rig.name() + "." + collection))
-        .extracting(Verdict::rows, Verdict::examples)
+        .extracting(VerifyResult::rows, VerifyResult::examples)
         .containsExactly(tuple(rows, List.of()));
   }
 }

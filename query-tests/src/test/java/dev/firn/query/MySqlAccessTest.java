@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Finding;
-import dev.firn.servers.internal.LocalMySql.Flavor;
+import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.source.CheckFinding;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
@@ -42,7 +42,7 @@ class MySqlAccessTest {
       pipeline.sql("SET GLOBAL binlog_format = MIXED, GLOBAL binlog_row_image = MINIMAL");
       List<String> failures;
       try {
-        failures = texts(pipeline, Finding.Level.FAILURE);
+        failures = texts(pipeline, CheckFinding.Level.FAILURE);
         assertThatThrownBy(pipeline::sync)
             .isInstanceOf(FirnException.BadSettings.class)
             .hasMessageContaining("binlog_format = 'ROW'");
@@ -56,8 +56,8 @@ class MySqlAccessTest {
           .filter(text -> text.contains("GRANT "))
           .forEach(text -> pipeline.sql(text.substring(text.indexOf("GRANT "), text.length() - 1)));
 
-      assertThat(texts(pipeline, Finding.Level.FAILURE)).isEmpty();
-      assertThat(String.join("\n", texts(pipeline, Finding.Level.WARNING)))
+      assertThat(texts(pipeline, CheckFinding.Level.FAILURE)).isEmpty();
+      assertThat(String.join("\n", texts(pipeline, CheckFinding.Level.WARNING)))
           .contains("_rescued", "ADD PRIMARY KEY");
       pipeline.step("DO 0");
       pipeline.step(
@@ -122,10 +122,10 @@ class MySqlAccessTest {
     }
   }
 
-  private static List<String> texts(MySqlPipeline pipeline, Finding.Level level) {
+  private static List<String> texts(MySqlPipeline pipeline, CheckFinding.Level level) {
     return pipeline.engine().check().stream()
         .filter(finding -> finding.level() == level)
-        .map(Finding::text)
+        .map(CheckFinding::text)
         .toList();
   }
 }

@@ -5,13 +5,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.source.Memory;
-import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.SourceSnapshot;
-import dev.firn.servers.internal.LocalMySql.Flavor;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.source.Source;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.SourceState;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -130,7 +130,7 @@ class MySqlCopyTest {
           "SET lock_wait_timeout = 20; CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT n, n FROM %s; ANALYZE TABLE t"
               .formatted(NUMBERS));
       AtomicInteger reads = new AtomicInteger();
-      Engine engine =
+      IngestEngine engine =
           beforeEachRange(
               pipeline,
               () -> {
@@ -163,7 +163,7 @@ class MySqlCopyTest {
               "CREATE TABLE t (id int PRIMARY KEY, card text, `nöte` text); INSERT INTO t SELECT n, 'planted', 'plain' FROM %s; ANALYZE TABLE t"
                   .formatted(NUMBERS));
       AtomicInteger reads = new AtomicInteger();
-      Engine engine =
+      IngestEngine engine =
           beforeEachRange(
               pipeline,
               () -> {
@@ -217,7 +217,7 @@ class MySqlCopyTest {
         task -> new Thread(task, "load").start());
   }
 
-  private static Engine failingAfterRanges(MySqlPipeline pipeline, int ranges) {
+  private static IngestEngine failingAfterRanges(MySqlPipeline pipeline, int ranges) {
     AtomicInteger left = new AtomicInteger(ranges);
     return beforeEachRange(
         pipeline,
@@ -229,12 +229,12 @@ class MySqlCopyTest {
   }
 
   /** An engine for a first sync. */
-  private static Engine beforeEachRange(MySqlPipeline pipeline, Runnable hook) {
+  private static IngestEngine beforeEachRange(MySqlPipeline pipeline, Runnable hook) {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
-    return new Engine(
+    return new IngestEngine(
         settings,
         settings.lake()::open,
-        () -> hooked(Source.class, settings.connect(() -> Memory.BLANK), hook));
+        () -> hooked(Source.class, settings.connect(() -> SourceState.EMPTY), hook));
   }
 
   private static <T> T hooked(Class<T> type, T real, Runnable hook) {

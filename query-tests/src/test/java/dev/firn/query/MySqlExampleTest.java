@@ -2,10 +2,10 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.servers.LocalMySql;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,9 +31,9 @@ class MySqlExampleTest {
               Map.of(
                   "MYSQL_ADDRESS", pipeline.server().address(), "FIRN_MASK_KEY", "k".repeat(64)));
       pipeline.sql(Files.readString(EXAMPLE.resolve("shop.sql")));
-      assertThat(new Engine(settings).sync().rowsCopied()).isEqualTo(5);
+      assertThat(new IngestEngine(settings).sync().rowsCopied()).isEqualTo(5);
       pipeline.sql(Files.readString(EXAMPLE.resolve("changes.sql")));
-      assertThat(new Engine(settings).sync().rowsCopied()).isZero();
+      assertThat(new IngestEngine(settings).sync().rowsCopied()).isZero();
 
       assertThat(
               pipeline.query(
@@ -59,11 +59,11 @@ class MySqlExampleTest {
       }
       Path file = pipeline.folder().resolve("firn.yaml");
       assertThat(file).content().contains("key id");
-      new Engine(PipelineFile.load(file, Map.of())).sync();
+      new IngestEngine(PipelineFile.load(file, Map.of())).sync();
       pipeline.sql(
           "ALTER TABLE `odd ``name'` ADD `a``b` int DEFAULT 1; INSERT INTO `odd ``name'` VALUES (8,"
               + " 2)");
-      assertThat(new Engine(PipelineFile.load(file, Map.of())).sync().rowsCopied()).isZero();
+      assertThat(new IngestEngine(PipelineFile.load(file, Map.of())).sync().rowsCopied()).isZero();
 
       assertThat(pipeline.query("SELECT * FROM $.odd__name_ ORDER BY 1"))
           .containsExactly("7|1", "8|2");

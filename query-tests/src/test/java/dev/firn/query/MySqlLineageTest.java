@@ -2,15 +2,15 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.plan.TableState;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.source.Memory;
-import dev.firn.engine.internal.source.Source;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.engine.internal.source.SupportsGeneratedColumns;
-import dev.firn.servers.internal.LocalMySql.Flavor;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.TableState;
+import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.source.Source;
+import dev.firn.source.SourceState;
+import dev.firn.source.ability.SupportsGeneratedColumns;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
@@ -35,8 +35,8 @@ class MySqlLineageTest {
           """);
       PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
       Map<String, List<Integer>> inputs = new HashMap<>();
-      try (Source source = settings.connect(() -> Memory.BLANK)) {
-        SourceTable table = source.describe(name -> true).get(0);
+      try (Source source = settings.connect(() -> SourceState.EMPTY)) {
+        SourceTable table = source.describeTables(name -> true).get(0);
         for (SourceColumn column : table.columns()) {
           inputs.put(column.name(), ((SupportsGeneratedColumns) table).inputsOf(column));
         }

@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalMySql.Flavor;
+import dev.firn.servers.LocalMySql.Flavor;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

@@ -3,7 +3,7 @@ package dev.firn.query;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;

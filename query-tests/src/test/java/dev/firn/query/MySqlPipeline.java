@@ -3,8 +3,8 @@ package dev.firn.query;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.verify.Verdict;
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.engine.verify.VerifyResult;
+import dev.firn.servers.LocalMySql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -178,7 +178,7 @@ final class MySqlPipeline extends Rig {
   }
 
   void assertVerified() {
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     engine().verify(false, verdicts::add);
     assertThat(verdicts)
         .isNotEmpty()

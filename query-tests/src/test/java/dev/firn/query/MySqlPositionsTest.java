@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.servers.internal.LocalMySql;
-import dev.firn.servers.internal.LocalMySql.Flavor;
+import dev.firn.servers.LocalMySql;
+import dev.firn.servers.LocalMySql.Flavor;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

@@ -1,9 +1,9 @@
 package dev.firn.query;
 
-import static dev.firn.servers.internal.LocalMySql.Flavor.MYSQL;
+import static dev.firn.servers.LocalMySql.Flavor.MYSQL;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

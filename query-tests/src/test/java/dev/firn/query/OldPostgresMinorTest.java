@@ -2,8 +2,8 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.verify.Verdict;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.engine.verify.VerifyResult;
+import dev.firn.servers.LocalPostgres;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -51,7 +51,7 @@ class OldPostgresMinorTest extends OnBothReaders {
       joinAndCopyWhileAnotherTableIsBehind(pipeline);
       pipeline.sql("INSERT INTO late VALUES (2)");
 
-      List<Verdict> verdicts = new ArrayList<>();
+      List<VerifyResult> verdicts = new ArrayList<>();
       pipeline.engine().verify(false, verdicts::add);
 
       assertThat(verdicts)

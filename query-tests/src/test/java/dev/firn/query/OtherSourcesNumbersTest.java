@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.sql.SQLException;
 import org.junit.jupiter.api.Test;
 

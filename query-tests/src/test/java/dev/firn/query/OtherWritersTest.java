@@ -5,11 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.run.Outcome;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.settings.PipelineSettings;
-import dev.firn.engine.internal.source.Memory;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.runtime.SessionOutcome;
+import dev.firn.source.SourceState;
 import java.nio.file.Files;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -45,7 +45,7 @@ class OtherWritersTest {
                   }
                   commit.run();
                 });
-    CompletableFuture<Outcome> first =
+    CompletableFuture<SessionOutcome> first =
         CompletableFuture.supplyAsync(lake.engine()::sync, task -> new Thread(task).start());
     frozen.join();
     String checkpoint;
@@ -285,18 +285,18 @@ class OtherWritersTest {
   private void syncTogether(Pipeline other, String ours, String theirs) {
     pipeline.sql(ours);
     other.sql(theirs);
-    CompletableFuture<Outcome> second =
+    CompletableFuture<SessionOutcome> second =
         CompletableFuture.supplyAsync(inOurLake(other)::sync, task -> new Thread(task).start());
     pipeline.sync();
     assertThat(second.join().parked()).isEmpty();
   }
 
-  private Engine inOurLake(Pipeline other) {
+  private IngestEngine inOurLake(Pipeline other) {
     PipelineSettings settings = PipelineFile.load(other.file(), Map.of());
-    return new Engine(
+    return new IngestEngine(
         settings,
         () -> Lake.embedded(pipeline.lake().folder()),
-        () -> settings.connect(() -> Memory.BLANK));
+        () -> settings.connect(() -> SourceState.EMPTY));
   }
 
   /** Trino gives up if a commit gets in first. */

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.servers.LocalPostgres;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -185,7 +185,7 @@ class OutsideFailureTest extends OnBothReaders {
   }
 
   private static void outlasts(
-      Pipeline pipeline, Engine engine, Runnable failure, Runnable recovery) {
+      Pipeline pipeline, IngestEngine engine, Runnable failure, Runnable recovery) {
     try (Service service = new Service(engine)) {
       pipeline.sql(Ledger.TRANSFER);
       service.await("it streams", () -> Ledger.hasCaughtUp(pipeline));

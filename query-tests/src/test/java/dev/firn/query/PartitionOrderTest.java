@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.plan.TableState;
+import dev.firn.engine.plan.TableState;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.admin.RecordsToDelete;

@@ -3,7 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.engine.verify.VerifyResult;
 import dev.firn.feed.TableRows;
 import java.util.ArrayList;
 import java.util.List;
@@ -49,7 +49,7 @@ class PublicationLimitsTest {
     assertThat(rows("people")).containsExactly("1|EU|a", "3|US|d", "4|UK|c");
     assertThat(pipeline.log()).contains("Comparing");
     assertThat(pipeline.lake().copies("people")).isOne();
-    List<Verdict> verdicts = new ArrayList<>();
+    List<VerifyResult> verdicts = new ArrayList<>();
     pipeline.engine().verify(true, verdicts::add);
     assertThat(verdicts)
         .extracting(one -> one.rows() + " " + one.differences())

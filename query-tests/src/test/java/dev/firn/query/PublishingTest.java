@@ -5,15 +5,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.publish.PublishingState;
-import dev.firn.engine.internal.run.Control;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.PipelineFile;
-import dev.firn.engine.internal.source.Json;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.publish.PublishingState;
+import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.feed.ChangeFeed;
-import dev.firn.servers.internal.LocalKafka;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.servers.LocalKafka;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
@@ -47,7 +47,7 @@ class PublishingTest {
         "UPDATE orders SET total = 'NaN' WHERE id = 1; DELETE FROM orders WHERE id = 2;"
             + " INSERT INTO orders VALUES (3, '', 0)");
     pipeline.sync();
-    pipeline.engine().maintain(Upkeep.Effort.THOROUGH);
+    pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
     pipeline.sync();
 
     String one = "{'id':1,'note':'é\\'','total':";
@@ -64,12 +64,12 @@ class PublishingTest {
             "insert {'id':3} null {'id':3,'note':'','total':'0.00','_rescued':null}");
     Snapshot changes = pipeline.lake().snapshots("orders", "changes").get(0);
     var last = orders.records().get(4);
-    JsonNode value = Json.parse(last.value());
+    JsonNode value = JsonTrees.parse(last.value());
     assertThat(last.key()).isEqualTo("{\"id\":3}");
     assertThat(value.get("table").asText()).isEqualTo("public.orders");
     assertThat(value.get("snapshot_id").asLong()).isEqualTo(changes.snapshotId());
     assertThat(Instant.parse(value.get("timestamp").asText()))
-        .isEqualTo(changes.summary().get(Bookmark.SOURCE_TIME));
+        .isEqualTo(changes.summary().get(CommittedPosition.SOURCE_TIME));
     assertThat(pipeline.lake().table("orders").refs())
         .containsOnlyKeys("main", "firn-consumer-publish-" + pipeline.name());
   }
@@ -102,7 +102,7 @@ class PublishingTest {
     pipeline.sql(ORDERS + "INSERT INTO orders SELECT g, 'n', g FROM generate_series(3, 300) g");
     String often = "commit: {interval: 50ms}\n";
     pipeline.settings(often + block("flush-interval: 20ms, batch-size: 7, " + IMPATIENT));
-    Engine engine = pipeline.engine();
+    IngestEngine engine = pipeline.engine();
     PublishingState state = engine.control().activity().publishing();
     try (Service service = new Service(engine)) {
       service.await("the rows are published", () -> state.recordsSent() >= 300);
@@ -125,7 +125,7 @@ class PublishingTest {
           .containsExactlyInAnyOrderElementsOf(pipeline.source().query("SELECT * FROM orders"));
 
       pipeline.settings(often + block("topic-prefix: moved-" + pipeline.name()));
-      engine.change(PipelineFile.load(pipeline.file(), Map.of()));
+      engine.changeSettings(PipelineFile.load(pipeline.file(), Map.of()));
       pipeline.sql("INSERT INTO orders VALUES (0, 'last', 0)");
       Topic moved = new Topic("moved-" + orders.name());
       service.await("the new topic has it", () -> moved.rows().contains("0|last|0.00"));
@@ -221,7 +221,7 @@ class PublishingTest {
   }
 
   /** Commits changes to the same keys again and again. */
-  private void churn(Service service, Control control, int commits) {
+  private void churn(Service service, PipelineControl control, int commits) {
     for (int i = 0; i < commits; i++) {
       long before = control.activity().commits().count();
       pipeline.sql(

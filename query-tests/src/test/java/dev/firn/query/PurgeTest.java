@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.FeedConsumer;
-import dev.firn.writer.internal.Upkeep;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -116,7 +116,7 @@ class PurgeTest {
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("firn maintain --all-files");
     pipeline.settings(rule.formatted("")).recopy("public.t");
-    pipeline.engine().maintain(Upkeep.Effort.EVERYTHING);
+    pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING);
     pipeline.settings(hidden).recopy("public.t");
 
     assertThat(pipeline.lake().query("SELECT count(id) FROM t")).containsExactly("3");

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.engine.internal.settings.LakeSettings;
-import dev.firn.servers.internal.LocalS3;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.servers.LocalS3;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;

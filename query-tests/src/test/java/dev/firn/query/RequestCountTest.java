@@ -2,11 +2,11 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.Commit;
-import dev.firn.writer.internal.MergeWriter;
-import dev.firn.writer.internal.TableShape;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Objects;
@@ -134,15 +134,15 @@ class RequestCountTest {
     MergeWriter.Settings settings =
         new MergeWriter.Settings(pipeline.name(), pipeline.cache(), 1 << 20);
     try (BufferAllocator allocator = new RootAllocator();
-        MergeWriter writer = MergeWriter.open(table, TableShape.of(table), settings, allocator)) {
+        MergeWriter writer = MergeWriter.open(table, TableSpec.of(table), settings, allocator)) {
       for (int id = 1; id <= 3; id++) {
         take();
         ChangeBatch batch = writer.newBatch();
-        Cells.set(batch.vector(0), 0, id);
-        Cells.set(batch.vector(1), 0, "new");
+        VectorValues.set(batch.vector(0), 0, id);
+        VectorValues.set(batch.vector(1), 0, "new");
         batch.endRow(ChangeBatch.Operation.UPDATE);
         writer.apply(batch);
-        writer.commit(new Commit(Commit.Kind.CHANGES, "0/" + id, ""));
+        writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, "0/" + id, ""));
       }
     }
     Map<String, Long> requests = take();

@@ -2,7 +2,7 @@ package dev.firn.query;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.catalog.storage.LocalFileIO;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.HashMap;

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.run.Outcome;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.runtime.SessionOutcome;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.HashSet;
@@ -61,15 +61,15 @@ class ResumableCopyTest {
   void goesOnFromFinishedRangesWhileTheSourceChanges() {
     // Compaction would merge the staged files, which are to be seen.
     pipeline.settings("maintenance: {enabled: false}");
-    failAfterRanges(4, Engine::sync);
+    failAfterRanges(4, IngestEngine::sync);
     assertThat(pipeline.lake().value("SELECT count(*) FROM big")).isEqualTo("0");
     pipeline.sql(CHANGES.formatted(1) + Ledger.TRANSFER);
-    failAfterRanges(4, Engine::sync);
+    failAfterRanges(4, IngestEngine::sync);
     Set<String> staged = stagedFiles();
     pipeline.sql(CHANGES.formatted(2) + Ledger.TRANSFER);
     pipeline.deleteCache();
 
-    Outcome outcome = pipeline.sync();
+    SessionOutcome outcome = pipeline.sync();
 
     assertThat(outcome.rowsCopied()).isBetween(1L, 12_000L);
     pipeline.assertEqual();
@@ -104,7 +104,7 @@ class ResumableCopyTest {
         "TRUNCATE big; INSERT INTO big VALUES (1, 1, 'only')"
       })
   void startsOverAfter(String change) {
-    failAfterRanges(4, Engine::sync);
+    failAfterRanges(4, IngestEngine::sync);
     Set<String> staged = stagedFiles();
 
     pipeline.step(change);
@@ -202,7 +202,7 @@ class ResumableCopyTest {
     return go;
   }
 
-  private void failAfterRanges(int ranges, Consumer<Engine> command) {
+  private void failAfterRanges(int ranges, Consumer<IngestEngine> command) {
     AtomicInteger left = new AtomicInteger(ranges);
     lake.onCommit(
         (table, commit) -> {

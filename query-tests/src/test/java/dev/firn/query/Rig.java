@@ -3,9 +3,9 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.run.Outcome;
-import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.runtime.SessionOutcome;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -111,24 +111,24 @@ class Rig implements AutoCloseable {
   }
 
   /** A new engine in this JVM. Like a new process, it knows only the lake and the cache. */
-  Engine engine() {
-    return new Engine(PipelineFile.load(file(), Map.of()));
+  IngestEngine engine() {
+    return new IngestEngine(PipelineFile.load(file(), Map.of()));
   }
 
   /** Syncs, and fails unless that catches up with no table parked. */
-  Outcome sync() {
+  SessionOutcome sync() {
     return whole(engine().sync());
   }
 
   /** Syncs, fails unless exactly this table is parked, and returns the reason. */
   String syncParking(String table) {
-    Outcome outcome = engine().sync();
+    SessionOutcome outcome = engine().sync();
     assertThat(outcome.complete()).isTrue();
     assertThat(outcome.parked()).containsOnlyKeys(table);
     return outcome.parked().get(table);
   }
 
-  Outcome recopy(String... tables) {
+  SessionOutcome recopy(String... tables) {
     return whole(engine().recopy(Set.of(tables)));
   }
 
@@ -162,7 +162,7 @@ class Rig implements AutoCloseable {
     }
   }
 
-  private static Outcome whole(Outcome outcome) {
+  private static SessionOutcome whole(SessionOutcome outcome) {
     assertThat(outcome.parked()).as("parked tables").isEmpty();
     assertThat(outcome.complete()).as("caught up").isTrue();
     return outcome;

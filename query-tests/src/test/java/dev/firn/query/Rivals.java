@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.BulkLoad;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.Commit;
-import dev.firn.writer.internal.MergeWriter;
-import dev.firn.writer.internal.TableShape;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.table.BulkLoad;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -46,7 +46,7 @@ final class Rivals implements AutoCloseable {
 
   static void insert(MergeWriter writer, String position, int id) {
     writer.apply(row(writer, id));
-    writer.commit(new Commit(Commit.Kind.CHANGES, position, ""));
+    writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, position, ""));
   }
 
   static void stage(MergeWriter writer, int id) {
@@ -56,7 +56,7 @@ final class Rivals implements AutoCloseable {
         part.write(batch);
         part.finish();
       }
-      writer.stage(load, new Commit(Commit.Kind.COPY, "1", "staged"));
+      writer.stage(load, new CommitInfo(CommitInfo.Kind.COPY, "1", "staged"));
     }
   }
 
@@ -90,14 +90,14 @@ final class Rivals implements AutoCloseable {
     MergeWriter.Settings settings =
         new MergeWriter.Settings("shop", pipeline.cache().resolve(cache), 1 << 20);
     try (MergeWriter writer =
-        MergeWriter.open(table, TableShape.of(table, List.of(1)), settings, allocator)) {
+        MergeWriter.open(table, TableSpec.of(table, List.of(1)), settings, allocator)) {
       work.accept(writer);
     }
   }
 
   private static ChangeBatch row(MergeWriter writer, int id) {
     ChangeBatch batch = writer.newBatch();
-    Cells.set(batch.vector(0), 0, id);
+    VectorValues.set(batch.vector(0), 0, id);
     batch.endRow(ChangeBatch.Operation.INSERT);
     return batch;
   }

@@ -2,8 +2,8 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.run.Outcome;
-import dev.firn.engine.internal.source.Finding;
+import dev.firn.engine.runtime.SessionOutcome;
+import dev.firn.source.CheckFinding;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -26,7 +26,7 @@ class RowsElsewhereTest {
     assertThat(pipeline.syncParking("public.metrics"))
         .contains("match: \"public.later\"", "firn recopy public.metrics");
     assertThat(pipeline.engine().check())
-        .filteredOn(Finding::isFailure)
+        .filteredOn(CheckFinding::isFailure)
         .singleElement()
         .satisfies(finding -> assertThat(finding.text()).contains("public.later"));
 
@@ -55,7 +55,7 @@ class RowsElsewhereTest {
         CREATE VIEW pg_dist_partition (logicalrelid) AS VALUES ('sharded'::regclass);
         """);
 
-    Outcome outcome = pipeline.engine().sync();
+    SessionOutcome outcome = pipeline.engine().sync();
 
     assertThat(outcome.parked())
         .containsOnlyKeys("public.hyper", "public.packed", "public.sharded");

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.HttpSettings;
-import dev.firn.engine.internal.settings.LiveSettings;
-import dev.firn.engine.internal.source.Json;
+import dev.firn.engine.config.HttpSettings;
+import dev.firn.engine.config.LiveSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
@@ -27,14 +27,14 @@ final class Served implements AutoCloseable {
       HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
   private final HttpSettings http;
-  private final dev.firn.cli.internal.service.Service routes;
+  private final dev.firn.cli.internal.service.PipelineService routes;
   private final Service engine;
 
   Served(Rig rig) {
     LiveSettings live = new LiveSettings(rig.file(), Map.of());
-    Engine running = new Engine(live.settings());
+    IngestEngine running = new IngestEngine(live.settings());
     this.http = live.settings().service().http().orElseThrow();
-    this.routes = dev.firn.cli.internal.service.Service.beside(running, live);
+    this.routes = dev.firn.cli.internal.service.PipelineService.startWithEngine(running, live);
     this.engine = new Service(running);
   }
 
@@ -73,7 +73,7 @@ final class Served implements AutoCloseable {
   }
 
   JsonNode json(String path) {
-    return Json.parse(get(path));
+    return JsonTrees.parse(get(path));
   }
 
   /** A table's entry in {@code /status}, or a missing node. */

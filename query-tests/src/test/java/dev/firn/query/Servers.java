@@ -1,12 +1,12 @@
 package dev.firn.query;
 
-import dev.firn.servers.internal.LocalKafka;
-import dev.firn.servers.internal.LocalMongo;
-import dev.firn.servers.internal.LocalMySql;
-import dev.firn.servers.internal.LocalPostgres;
-import dev.firn.servers.internal.LocalS3;
-import dev.firn.servers.internal.LocalServer;
-import dev.firn.servers.internal.LocalTrino;
+import dev.firn.servers.LocalKafka;
+import dev.firn.servers.LocalMongo;
+import dev.firn.servers.LocalMySql;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.LocalS3;
+import dev.firn.servers.LocalServer;
+import dev.firn.servers.LocalTrino;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;

@@ -1,16 +1,16 @@
 package dev.firn.query;
 
-import dev.firn.engine.internal.run.Engine;
+import dev.firn.engine.runtime.IngestEngine;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
 /** {@code firn run} on a thread of this JVM. Closing stops it, and throws what it threw. */
 final class Service implements AutoCloseable {
-  private final Engine engine;
+  private final IngestEngine engine;
   private final CompletableFuture<Void> ended;
 
-  Service(Engine engine) {
+  Service(IngestEngine engine) {
     this.engine = engine;
     this.ended = CompletableFuture.runAsync(engine::run, task -> new Thread(task, "run").start());
   }

@@ -5,12 +5,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.tuple;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.run.Status;
-import dev.firn.engine.internal.source.Finding;
-import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.admin.PipelineStatus;
+import dev.firn.engine.verify.VerifyResult;
 import dev.firn.query.SourceUnderTest.Change;
 import dev.firn.query.SourceUnderTest.Item;
+import dev.firn.source.CheckFinding;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -76,16 +76,16 @@ abstract class SourceContract {
             snapshot ->
                 assertThat(snapshot.summary())
                     .containsEntry("total-equality-deletes", "0")
-                    .containsKey(Bookmark.POSITION));
-    assertThat(rig.engine().status().health()).isEqualTo(Status.Health.OK);
+                    .containsKey(CommittedPosition.POSITION));
+    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
     assertThat(rig.engine().check())
         .isNotEmpty()
-        .noneMatch(finding -> finding.level() == Finding.Level.FAILURE);
+        .noneMatch(finding -> finding.level() == CheckFinding.Level.FAILURE);
     if (source.hasRows()) {
-      List<Verdict> verdicts = new ArrayList<>();
+      List<VerifyResult> verdicts = new ArrayList<>();
       rig.engine().verify(false, verdicts::add);
       assertThat(verdicts)
-          .extracting(Verdict::table, Verdict::rows, Verdict::differences)
+          .extracting(VerifyResult::table, VerifyResult::rows, VerifyResult::differences)
           .containsExactly(tuple(source.table(), (long) model.size(), 0L));
     }
   }
@@ -160,7 +160,7 @@ abstract class SourceContract {
     assertThatThrownBy(rig.engine()::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("recopy --all");
-    assertThat(rig.engine().status().health()).isEqualTo(Status.Health.GAP);
+    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.GAP);
     assertThat(rows()).isEqualTo(before);
 
     assertThat(rig.engine().recopyAll().parked()).isEmpty();

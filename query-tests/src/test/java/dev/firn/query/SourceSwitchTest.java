@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.servers.internal.LocalMySql;
+import dev.firn.servers.LocalMySql;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

@@ -3,7 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import dev.firn.catalog.internal.Bookmark;
+import dev.firn.catalog.table.CommittedPosition;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import java.nio.file.Files;
@@ -79,7 +79,8 @@ class SqlCasesTest {
               String source = table.properties().get("firn.source.table");
               assertThat(lake.history(name))
                   .allSatisfy(
-                      snapshot -> assertThat(snapshot.summary()).containsKey(Bookmark.POSITION));
+                      snapshot ->
+                          assertThat(snapshot.summary()).containsKey(CommittedPosition.POSITION));
               Integer before = copies.put(name, lake.copies(name));
               if (before != null && !allows(script, "may-recopy", source)) {
                 assertThat(lake.copies(name)).as("copies of %s", name).isEqualTo(before);

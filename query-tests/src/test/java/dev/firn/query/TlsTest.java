@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.source.Finding;
-import dev.firn.servers.internal.LocalPostgres;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.source.CheckFinding;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -48,7 +48,7 @@ class TlsTest extends OnBothReaders {
 
     assertThat(pipeline.lake().copies("accounts")).isOne();
     assertThat(pipeline.engine().check())
-        .noneMatch(Finding::isFailure)
+        .noneMatch(CheckFinding::isFailure)
         .anyMatch(finding -> finding.text().contains("with TLS"));
   }
 

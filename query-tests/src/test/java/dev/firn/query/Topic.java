@@ -3,7 +3,7 @@ package dev.firn.query;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.engine.internal.source.Json;
+import dev.firn.source.support.JsonTrees;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -42,14 +42,14 @@ record Topic(String name) {
   }
 
   List<JsonNode> values() {
-    return records().stream().map(record -> Json.parse(record.value())).toList();
+    return records().stream().map(record -> JsonTrees.parse(record.value())).toList();
   }
 
   /** What a consumer holds that keeps each key's last row, in the form of {@link Rows#lines}. */
   Collection<String> rows() {
     Map<String, String> rows = new HashMap<>();
     for (ConsumerRecord<String, String> record : records()) {
-      JsonNode after = Json.parse(record.value()).get("after");
+      JsonNode after = JsonTrees.parse(record.value()).get("after");
       rows.compute(
           record.key(),
           (key, old) ->

@@ -1,6 +1,6 @@
 package dev.firn.query;
 
-import dev.firn.servers.internal.LocalKafka;
+import dev.firn.servers.LocalKafka;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;

@@ -2,10 +2,10 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.catalog.internal.Bookmark;
-import dev.firn.engine.internal.run.JobCheckpoints;
-import dev.firn.engine.internal.settings.PipelineFile;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.config.PipelineFile;
 import dev.firn.feed.TableRows;
+import dev.firn.flink.internal.job.JobCheckpoints;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -119,7 +119,7 @@ final class Traffic implements AutoCloseable {
     for (Snapshot snapshot : lake.history("items")) {
       assertThat(snapshot.summary()).containsEntry("total-equality-deletes", "0");
       List<Map<String, Object>> rows = read(table, snapshot);
-      if (snapshot.summary().containsKey(Bookmark.POSITION)) {
+      if (snapshot.summary().containsKey(CommittedPosition.POSITION)) {
         assertThat(
                 lines(
                     rows.stream()
@@ -133,7 +133,7 @@ final class Traffic implements AutoCloseable {
                         .toList()))
             .as("the snapshot with %s", snapshot.summary())
             .containsExactlyInAnyOrderElementsOf(
-                lines(itemsAt(offsets(snapshot.summary().get(Bookmark.POSITION)))));
+                lines(itemsAt(offsets(snapshot.summary().get(CommittedPosition.POSITION)))));
       }
       Set<List<Object>> numbered =
           rows.stream()

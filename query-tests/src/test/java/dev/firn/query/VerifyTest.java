@@ -3,7 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
-import dev.firn.engine.internal.verify.Verdict;
+import dev.firn.engine.verify.VerifyResult;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AutoClose;
@@ -64,7 +64,7 @@ class VerifyTest {
         """
             .formatted(Ledger.slot(pipeline)));
 
-    assertThat(verify().get(0).examples().stream().map(Verdict.Difference::key))
+    assertThat(verify().get(0).examples().stream().map(VerifyResult.Difference::key))
         .containsExactlyInAnyOrderElementsOf(
             pipeline.source().query("SELECT 'id=' || id FROM t WHERE card < '4'"));
     pipeline.engine().verify(true, verdict -> assertThat(verdict.repaired()).isTrue());
@@ -88,9 +88,9 @@ class VerifyTest {
 
     assertThat(verify())
         .extracting(
-            Verdict::table,
-            Verdict::differences,
-            Verdict::inFlight,
+            VerifyResult::table,
+            VerifyResult::differences,
+            VerifyResult::inFlight,
             verdict -> verdict.notCompared().orElse(""))
         .containsExactlyInAnyOrder(
             tuple("public.accounts", 1L, 22L, ""),
@@ -108,7 +108,7 @@ class VerifyTest {
         Service service = pipeline.run()) {
       service.await("it streams", () -> !pipeline.lake().snapshots("entries", "changes").isEmpty());
       for (int round = 0; round < 6; round++) {
-        List<Verdict> verdicts = verify();
+        List<VerifyResult> verdicts = verify();
         assertThat(verdicts)
             .hasSize(2)
             .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
@@ -117,8 +117,8 @@ class VerifyTest {
     }
   }
 
-  private List<Verdict> verify() {
-    List<Verdict> verdicts = new ArrayList<>();
+  private List<VerifyResult> verify() {
+    List<VerifyResult> verdicts = new ArrayList<>();
     pipeline.engine().verify(false, verdicts::add);
     return verdicts;
   }

@@ -3,8 +3,8 @@ package dev.firn.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.internal.LocalPostgres;
-import dev.firn.servers.internal.LocalTrino;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.LocalTrino;
 import java.io.IOException;
 import java.io.StringReader;
 import java.nio.file.Files;

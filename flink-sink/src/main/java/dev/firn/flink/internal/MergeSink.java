@@ -1,7 +1,15 @@
 package dev.firn.flink.internal;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.settings.PipelineSettings;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.flink.internal.commit.CommittableAggregator;
+import dev.firn.flink.internal.commit.MergeSinkCommitter;
+import dev.firn.flink.internal.job.JobPlan;
+import dev.firn.flink.internal.route.RoutedBatch;
+import dev.firn.flink.internal.route.RouterOperator;
+import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.write.MergeSinkWriter;
+import dev.firn.flink.internal.write.RestoreGate;
 import java.util.Collection;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.connector.sink2.Committer;
@@ -30,21 +38,21 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  *           by table and bucket                 all to one
  * </pre>
  *
- * <p>Routers make Arrow rows of events, and grow a table's {@link Definition} when an event needs
- * it. Each writer has a {@link Share} of each table, and at a checkpoint prepares its data files
- * and deletion vectors. The gatherer makes one {@link Cut} of them all, with the offsets that the
- * routers had reached, and Flink keeps that in the checkpoint. Once the checkpoint is complete the
- * cut is committed, and after a failure it is committed again, which the table's {@link Landings}
- * make harmless.
+ * <p>Routers make Arrow rows of events, and grow a table's {@code TableDefinition} when an event
+ * needs it. Each writer has a {@link Share} of each table, and at a checkpoint prepares its data
+ * files and deletion vectors. The gatherer makes one {@link Committable} of them all, with the
+ * offsets that the routers had reached, and Flink keeps that in the checkpoint. Once the checkpoint
+ * is complete the cut is committed, and after a failure it is committed again, which the table's
+ * {@code CommittedCheckpoints} make harmless.
  *
  * <p>A cut is exactly the events before a checkpoint's barrier only if barriers are aligned.
  */
 public final class MergeSink
     implements Sink<byte[]>,
         SupportsPreWriteTopology<byte[]>,
-        SupportsWriterState<byte[], Cut>,
-        SupportsPreCommitTopology<Cut, Cut>,
-        SupportsCommitter<Cut> {
+        SupportsWriterState<byte[], Committable>,
+        SupportsPreCommitTopology<Committable, Committable>,
+        SupportsCommitter<Committable> {
   private static final long serialVersionUID = 1L;
 
   private final JobPlan plan;
@@ -54,7 +62,7 @@ public final class MergeSink
   }
 
   public static <T> DataStreamSink<byte[]> attach(
-      DataStream<T> stream, JobPlan plan, RouterOperator.Input<T> input) {
+      DataStream<T> stream, JobPlan plan, RouterOperator.ReaderFactory<T> input) {
     StreamExecutionEnvironment environment = stream.getExecutionEnvironment();
     PipelineSettings settings = plan.pipeline().settings();
     if (!environment.getCheckpointConfig().isCheckpointingEnabled()) {
@@ -76,7 +84,7 @@ public final class MergeSink
         .uid(name);
   }
 
-  static void requireAligned(ReadableConfig job) {
+  public static void requireAligned(ReadableConfig job) {
     if (job.get(CheckpointingOptions.ENABLE_UNALIGNED)
         || job.get(CheckpointingOptions.CHECKPOINTING_CONSISTENCY_MODE)
             != CheckpointingMode.EXACTLY_ONCE) {
@@ -89,8 +97,8 @@ public final class MergeSink
   @Override
   public DataStream<byte[]> addPreWriteTopology(DataStream<byte[]> parcels) {
     return parcels
-        .partitionCustom((Integer slot, int writers) -> slot % writers, Parcel::slotOf)
-        .transform("Gate", parcels.getType(), new Gate(plan))
+        .partitionCustom((Integer slot, int writers) -> slot % writers, RoutedBatch::slotOf)
+        .transform("Gate", parcels.getType(), new RestoreGate(plan))
         .uid("gate");
   }
 
@@ -100,16 +108,18 @@ public final class MergeSink
   }
 
   @Override
-  public MergeSinkWriter restoreWriter(WriterInitContext context, Collection<Cut> none) {
+  public MergeSinkWriter restoreWriter(WriterInitContext context, Collection<Committable> none) {
     return createWriter(context);
   }
 
   @Override
-  public DataStream<CommittableMessage<Cut>> addPreCommitTopology(
-      DataStream<CommittableMessage<Cut>> cuts) {
+  public DataStream<CommittableMessage<Committable>> addPreCommitTopology(
+      DataStream<CommittableMessage<Committable>> cuts) {
     return cuts.global()
         .transform(
-            "Gatherer", CommittableMessageTypeInfo.of(Cut.Serializer::new), new Gatherer(plan))
+            "Gatherer",
+            CommittableMessageTypeInfo.of(Committable.Serializer::new),
+            new CommittableAggregator(plan))
         .uid("gatherer")
         .setParallelism(1)
         .setMaxParallelism(1)
@@ -117,22 +127,22 @@ public final class MergeSink
   }
 
   @Override
-  public Committer<Cut> createCommitter(CommitterInitContext context) {
-    return new CutCommitter(plan, context.getRestoredCheckpointId().orElse(0));
+  public Committer<Committable> createCommitter(CommitterInitContext context) {
+    return new MergeSinkCommitter(plan, context.getRestoredCheckpointId().orElse(0));
   }
 
   @Override
-  public SimpleVersionedSerializer<Cut> getWriterStateSerializer() {
-    return new Cut.Serializer();
+  public SimpleVersionedSerializer<Committable> getWriterStateSerializer() {
+    return new Committable.Serializer();
   }
 
   @Override
-  public SimpleVersionedSerializer<Cut> getWriteResultSerializer() {
-    return new Cut.Serializer();
+  public SimpleVersionedSerializer<Committable> getWriteResultSerializer() {
+    return new Committable.Serializer();
   }
 
   @Override
-  public SimpleVersionedSerializer<Cut> getCommittableSerializer() {
-    return new Cut.Serializer();
+  public SimpleVersionedSerializer<Committable> getCommittableSerializer() {
+    return new Committable.Serializer();
   }
 }

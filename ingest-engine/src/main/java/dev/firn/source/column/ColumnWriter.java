@@ -4,12 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.time.temporal.ChronoUnit.MICROS;
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.engine.internal.source.Mask;
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceTable;
-import dev.firn.feed.internal.Cells;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.Patch;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.JsonPatch;
+import dev.firn.source.table.Mask;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SourceTable;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -110,12 +110,12 @@ public final class ColumnWriter {
             new Projection.Output(
                 output.column(), output.type(), output.mask(), 0, output.numberText()));
     try (BufferAllocator allocator = new RootAllocator();
-        ChangeBatch batch = ChangeBatch.loose(List.of(output.type()), allocator)) {
+        ChangeBatch batch = ChangeBatch.standalone(List.of(output.type()), allocator)) {
       column.attach(batch);
       write.accept(column);
       batch.endRow(ChangeBatch.Operation.INSERT);
       return new SourceTable.InitialValue(
-          Cells.value(batch.sealedVectors().get(0), 0), batch.rescuedValues() == 0);
+          VectorValues.get(batch.sealedVectors().get(0), 0), batch.rescuedValues() == 0);
     }
   }
 
@@ -145,7 +145,7 @@ public final class ColumnWriter {
    * Edits the JSON text that the row has. A masked column becomes null instead, because a hash
    * cannot be edited and the old one would be wrong; so does a list.
    */
-  public void patch(Patch patch) {
+  public void patch(JsonPatch patch) {
     if (hasher == null && output.type().isPrimitiveType()) {
       batch().patch(output.batchColumn(), patch);
     }
@@ -403,9 +403,9 @@ public final class ColumnWriter {
 
   private void set(@Nullable Object held) {
     if (held instanceof Long whole) {
-      Cells.setWhole(requireNonNull(vector), index(), whole);
+      VectorValues.setLong(requireNonNull(vector), index(), whole);
     } else {
-      Cells.set(requireNonNull(vector), index(), held);
+      VectorValues.set(requireNonNull(vector), index(), held);
     }
   }
 

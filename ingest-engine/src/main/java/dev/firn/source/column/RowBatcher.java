@@ -2,10 +2,10 @@ package dev.firn.source.column;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.Subscription;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.Origin;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.table.Projection;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -52,7 +52,7 @@ public final class RowBatcher implements AutoCloseable {
 
   /** For a table's changes. It holds a batch only while it has rows to hand on. */
   public static RowBatcher ofLog(
-      List<Projection.Output> outputs, int maxBytes, Subscription.Receiver receiver) {
+      List<Projection.Output> outputs, int maxBytes, TableSubscription.Receiver receiver) {
     return new RowBatcher(
         outputs,
         maxBytes,
@@ -85,12 +85,12 @@ public final class RowBatcher implements AutoCloseable {
    *
    * @param origin the row's transaction; null for a row of a copy
    */
-  public void startRow(@Nullable Origin origin) {
+  public void startRow(@Nullable ChangeOrigin origin) {
     if (batch == null) {
       attach(newBatch.get());
     }
     if (origin != null) {
-      requireNonNull(batch).origin(origin);
+      requireNonNull(batch).setOrigin(origin);
     }
   }
 

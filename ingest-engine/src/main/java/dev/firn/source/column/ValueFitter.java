@@ -2,7 +2,7 @@ package dev.firn.source.column;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.feed.internal.NumberText;
+import dev.firn.columnar.text.NumberText;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.math.RoundingMode;

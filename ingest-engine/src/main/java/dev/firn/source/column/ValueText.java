@@ -3,7 +3,7 @@ package dev.firn.source.column;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.node.TextNode;
-import dev.firn.feed.internal.NumberText;
+import dev.firn.columnar.text.NumberText;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.LocalDateTime;

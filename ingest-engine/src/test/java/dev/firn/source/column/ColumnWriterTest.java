@@ -1,17 +1,17 @@
 package dev.firn.source.column;
 
-import static dev.firn.writer.internal.ChangeBatch.Operation.BEFORE;
-import static dev.firn.writer.internal.ChangeBatch.Operation.INSERT;
-import static dev.firn.writer.internal.ChangeBatch.Operation.UPDATE;
+import static dev.firn.columnar.batch.ChangeBatch.Operation.BEFORE;
+import static dev.firn.columnar.batch.ChangeBatch.Operation.INSERT;
+import static dev.firn.columnar.batch.ChangeBatch.Operation.UPDATE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.internal.BatchRows;
-import dev.firn.engine.internal.source.Mask;
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.ChangeBatch.RescuedNumber;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.RescuedNumber;
+import dev.firn.source.table.Mask;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.testing.BatchRows;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -170,11 +170,11 @@ class ColumnWriterTest {
             RowBatcher.ofCopy(
                 List.of(output),
                 10,
-                () -> ChangeBatch.loose(List.of(output.type()), allocator),
+                () -> ChangeBatch.standalone(List.of(output.type()), allocator),
                 full -> {
                   batches.add(BatchRows.of(full).toString());
                   full.close();
-                  return ChangeBatch.loose(List.of(output.type()), allocator);
+                  return ChangeBatch.standalone(List.of(output.type()), allocator);
                 })) {
       long value = 0;
       for (ChangeBatch.Operation operation : List.of(INSERT, BEFORE, UPDATE, INSERT)) {
@@ -210,7 +210,7 @@ class ColumnWriterTest {
   private static <T> T written(
       Projection.Output output, Consumer<ColumnWriter> write, Function<ChangeBatch, T> result) {
     try (BufferAllocator allocator = new RootAllocator();
-        ChangeBatch batch = ChangeBatch.loose(List.of(output.type()), allocator)) {
+        ChangeBatch batch = ChangeBatch.standalone(List.of(output.type()), allocator)) {
       ColumnWriter column = new ColumnWriter(output);
       column.attach(batch);
       write.accept(column);

@@ -1,7 +1,7 @@
 package dev.firn.benchmarks.sinks;
 
-import dev.firn.benchmarks.internal.Order;
-import dev.firn.benchmarks.internal.OrderHistory;
+import dev.firn.benchmarks.workload.Order;
+import dev.firn.benchmarks.workload.OrderHistory;
 import dev.firn.flink.Change;
 import dev.firn.flink.FirnSink;
 import java.nio.file.Path;

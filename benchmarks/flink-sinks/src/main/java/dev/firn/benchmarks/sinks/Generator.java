@@ -2,7 +2,7 @@ package dev.firn.benchmarks.sinks;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.benchmarks.internal.OrderHistory;
+import dev.firn.benchmarks.workload.OrderHistory;
 import org.apache.flink.api.common.functions.MapFunction;
 import org.jspecify.annotations.Nullable;
 

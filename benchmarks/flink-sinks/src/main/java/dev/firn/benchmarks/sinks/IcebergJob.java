@@ -3,9 +3,9 @@ package dev.firn.benchmarks.sinks;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 
-import dev.firn.benchmarks.internal.Order;
-import dev.firn.benchmarks.internal.OrderHistory;
-import dev.firn.catalog.internal.storage.LocalFileIO;
+import dev.firn.benchmarks.workload.Order;
+import dev.firn.benchmarks.workload.OrderHistory;
+import dev.firn.catalog.storage.LocalFileIO;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

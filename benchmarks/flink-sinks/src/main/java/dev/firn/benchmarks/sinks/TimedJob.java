@@ -1,6 +1,6 @@
 package dev.firn.benchmarks.sinks;
 
-import dev.firn.benchmarks.internal.OrderHistory;
+import dev.firn.benchmarks.workload.OrderHistory;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Map;

@@ -1,12 +1,12 @@
 package dev.firn.benchmarks.internal.micro;
 
-import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import dev.firn.engine.internal.postgres.values.PgType;
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceColumn;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.postgres.types.PostgresColumnDecoder;
+import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.column.ColumnWriter;
 import dev.firn.source.column.RowBatcher;
-import dev.firn.writer.internal.ChangeBatch;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SourceColumn;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Random;
@@ -26,26 +26,26 @@ public class DecoderBenchmark extends ShortRun {
   private static final int VALUES = 8192;
 
   @Param({"INT8", "FLOAT8", "NUMERIC", "TIMESTAMPTZ", "UUID", "TEXT"})
-  public PgType.Kind kind;
+  public PostgresType.Kind kind;
 
   private final BufferAllocator allocator = new RootAllocator();
   private ChangeBatch batch;
-  private ColumnDecoder ofText;
-  private ColumnDecoder ofBinary;
+  private PostgresColumnDecoder ofText;
+  private PostgresColumnDecoder ofBinary;
   private ByteBuffer[] texts;
   private ByteBuffer[] binaries;
 
   @Setup
   public void prepare() {
-    PgType type = SampleValue.type(kind);
+    PostgresType type = SampleValue.type(kind);
     Type target = type.icebergType();
     Projection.Output output =
         new Projection.Output(new SourceColumn(1, "c", "", target, true, false), target, null, 0);
-    batch = ChangeBatch.loose(List.of(target), allocator);
+    batch = ChangeBatch.standalone(List.of(target), allocator);
     ColumnWriter column =
         RowBatcher.ofCopy(List.of(output), Integer.MAX_VALUE, () -> batch, full -> full).column(0);
-    ofText = ColumnDecoder.ofText(type, column);
-    ofBinary = ColumnDecoder.fastest(type, column);
+    ofText = PostgresColumnDecoder.ofText(type, column);
+    ofBinary = PostgresColumnDecoder.preferBinary(type, column);
     Random random = new Random(0);
     List<SampleValue> values =
         Stream.generate(() -> SampleValue.of(kind, random)).limit(VALUES).toList();
@@ -72,7 +72,7 @@ public class DecoderBenchmark extends ShortRun {
   }
 
   @SuppressWarnings("ByteBufferBackingArray") // each starts where its array does
-  private ChangeBatch decode(ColumnDecoder decoder, ByteBuffer[] values) {
+  private ChangeBatch decode(PostgresColumnDecoder decoder, ByteBuffer[] values) {
     batch.clear();
     for (ByteBuffer value : values) {
       decoder.decode(value.array(), 0, value.limit());

@@ -1,7 +1,7 @@
 package dev.firn.benchmarks.internal.micro;
 
-import dev.firn.feed.internal.KeyList;
-import dev.firn.writer.internal.index.KeyIndex;
+import dev.firn.columnar.keys.KeyList;
+import dev.firn.writer.index.KeyIndex;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -75,7 +75,7 @@ public class KeyIndexBenchmark extends ShortRun {
     index.put(
         keys,
         IntStream.range(0, keys.size()).toArray(),
-        IntStream.range(0, keys.size()).mapToLong(row -> KeyIndex.place(file, row)).toArray());
+        IntStream.range(0, keys.size()).mapToLong(row -> KeyIndex.rowAddress(file, row)).toArray());
   }
 
   private static void add(KeyList keys, long key) {

@@ -1,14 +1,14 @@
 package dev.firn.benchmarks.internal.micro;
 
-import dev.firn.engine.internal.postgres.values.ColumnDecoder;
-import dev.firn.engine.internal.postgres.values.PgType;
-import dev.firn.engine.internal.source.Projection;
-import dev.firn.engine.internal.source.SourceColumn;
-import dev.firn.feed.internal.ParquetRows;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.parquet.PageBuffers;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.columnar.parquet.ParquetRowWriter;
+import dev.firn.postgres.types.PostgresColumnDecoder;
+import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.column.RowBatcher;
-import dev.firn.writer.internal.ChangeBatch;
-import dev.firn.writer.internal.parquet.PageScratch;
-import dev.firn.writer.internal.parquet.ParquetOutput;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SourceColumn;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -37,18 +37,18 @@ import org.roaringbitmap.RoaringBitmap;
 public class ParquetBenchmark extends ShortRun {
   private static final int ROWS = 1 << 16;
   private static final int SCATTERED_ROWS = 64;
-  private static final List<PgType.Kind> KINDS =
+  private static final List<PostgresType.Kind> KINDS =
       List.of(
-          PgType.Kind.INT8,
-          PgType.Kind.FLOAT8,
-          PgType.Kind.NUMERIC,
-          PgType.Kind.TIMESTAMPTZ,
-          PgType.Kind.UUID,
-          PgType.Kind.TEXT);
+          PostgresType.Kind.INT8,
+          PostgresType.Kind.FLOAT8,
+          PostgresType.Kind.NUMERIC,
+          PostgresType.Kind.TIMESTAMPTZ,
+          PostgresType.Kind.UUID,
+          PostgresType.Kind.TEXT);
 
   private final BufferAllocator allocator = new RootAllocator();
   private final InMemoryFileIO io = new InMemoryFileIO();
-  private final PageScratch scratch = new PageScratch(Map.of());
+  private final PageBuffers scratch = new PageBuffers(Map.of());
   private final RoaringBitmap everyRow = RoaringBitmap.bitmapOfRange(0, ROWS);
   private final RoaringBitmap scattered = new RoaringBitmap();
   private Schema schema;
@@ -60,26 +60,26 @@ public class ParquetBenchmark extends ShortRun {
   public void prepare() throws IOException {
     List<NestedField> fields = new ArrayList<>();
     List<Projection.Output> outputs = new ArrayList<>();
-    for (PgType.Kind kind : KINDS) {
+    for (PostgresType.Kind kind : KINDS) {
       Type type = SampleValue.type(kind).icebergType();
       SourceColumn column = new SourceColumn(fields.size() + 1, kind.name(), "", type, true, false);
       outputs.add(new Projection.Output(column, type, null, fields.size()));
       fields.add(NestedField.optional(column.id(), column.name(), type));
     }
     schema = new Schema(fields);
-    batch = ChangeBatch.loose(fields.stream().map(NestedField::type).toList(), allocator);
+    batch = ChangeBatch.standalone(fields.stream().map(NestedField::type).toList(), allocator);
     RowBatcher rows = RowBatcher.ofCopy(outputs, Integer.MAX_VALUE, () -> batch, full -> full);
     Random random = new Random(0);
     for (int row = 0; row < ROWS; row++) {
       for (int column = 0; column < KINDS.size(); column++) {
         ByteBuffer text = SampleValue.of(KINDS.get(column), random).text();
-        ColumnDecoder.ofText(SampleValue.type(KINDS.get(column)), rows.column(column))
+        PostgresColumnDecoder.ofText(SampleValue.type(KINDS.get(column)), rows.column(column))
             .decode(text.array(), 0, text.limit());
       }
       batch.endRow(ChangeBatch.Operation.INSERT);
     }
     random.ints(0, ROWS).distinct().limit(SCATTERED_ROWS).forEach(scattered::add);
-    ParquetOutput.Written written = writeTo("read.parquet");
+    ParquetRowWriter.WrittenFile written = writeTo("read.parquet");
     file =
         DataFiles.builder(PartitionSpec.unpartitioned())
             .withPath(written.location())
@@ -99,7 +99,7 @@ public class ParquetBenchmark extends ShortRun {
   @Benchmark
   @OperationsPerInvocation(ROWS)
   public long write() throws IOException {
-    ParquetOutput.Written written = writeTo("written.parquet");
+    ParquetRowWriter.WrittenFile written = writeTo("written.parquet");
     io.deleteFile(written.location());
     return written.bytes();
   }
@@ -124,15 +124,16 @@ public class ParquetBenchmark extends ShortRun {
     read(schema.columns(), scattered, sink);
   }
 
-  private ParquetOutput.Written writeTo(String location) throws IOException {
-    try (ParquetOutput output = new ParquetOutput(io.newOutputFile(location), schema, scratch)) {
+  private ParquetRowWriter.WrittenFile writeTo(String location) throws IOException {
+    try (ParquetRowWriter output =
+        new ParquetRowWriter(io.newOutputFile(location), schema, scratch)) {
       output.write(batch.sealedVectors(), 0, ROWS);
       return output.finish(MetricsConfig.getDefault());
     }
   }
 
   private void read(List<NestedField> fields, RoaringBitmap rows, Blackhole sink) {
-    try (ParquetRows parquet = ParquetRows.open(io, file)) {
+    try (ParquetRowReader parquet = ParquetRowReader.open(io, file)) {
       parquet.read(fields, rows, allocator, (vectors, positions, count) -> sink.consume(vectors));
     }
   }

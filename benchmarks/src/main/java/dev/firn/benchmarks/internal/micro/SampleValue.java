@@ -2,7 +2,7 @@ package dev.firn.benchmarks.internal.micro;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.postgres.values.PgType;
+import dev.firn.postgres.types.PostgresType;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.LocalDateTime;
@@ -19,11 +19,11 @@ record SampleValue(ByteBuffer text, ByteBuffer binary) {
   private static final DateTimeFormatter TIME =
       DateTimeFormatter.ofPattern("uuuu-MM-dd HH:mm:ss.SSSSSS'+00'", Locale.ROOT);
 
-  static PgType type(PgType.Kind kind) {
-    return new PgType(kind, kind == PgType.Kind.NUMERIC ? NUMERIC_12_2 : -1, (char) 0);
+  static PostgresType type(PostgresType.Kind kind) {
+    return new PostgresType(kind, kind == PostgresType.Kind.NUMERIC ? NUMERIC_12_2 : -1, (char) 0);
   }
 
-  static SampleValue of(PgType.Kind kind, Random random) {
+  static SampleValue of(PostgresType.Kind kind, Random random) {
     ByteBuffer binary = ByteBuffer.allocate(80);
     Object text =
         switch (kind) {

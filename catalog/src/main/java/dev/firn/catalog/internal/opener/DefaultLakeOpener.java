@@ -2,9 +2,9 @@ package dev.firn.catalog.internal.opener;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.internal.EmbeddedLake;
+import dev.firn.catalog.embedded.EmbeddedLake;
 import dev.firn.catalog.internal.LakeOpener;
-import dev.firn.catalog.internal.remote.RemoteLake;
+import dev.firn.catalog.remote.RemoteLake;
 import java.nio.file.Path;
 import java.util.Map;
 
@@ -19,7 +19,7 @@ public final class DefaultLakeOpener implements LakeOpener {
   public Lake connect(Map<String, String> properties) {
     try {
       return new RemoteLake(properties).open();
-    } catch (RemoteLake.Invalid e) {
+    } catch (RemoteLake.InvalidPropertiesException e) {
       throw new FirnException.BadSettings("The catalog " + e.getMessage() + ".", e);
     }
   }

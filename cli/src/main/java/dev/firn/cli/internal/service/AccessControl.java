@@ -2,7 +2,7 @@ package dev.firn.cli.internal.service;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.engine.internal.source.Hosts;
+import dev.firn.source.support.Hosts;
 import java.security.MessageDigest;
 import java.util.Base64;
 import java.util.List;
@@ -23,15 +23,16 @@ final class AccessControl {
     this.token = token;
   }
 
-  Optional<Reply> refusal(Request request) {
+  Optional<HttpReply> check(Request request) {
     if (token.isPresent()
-        && !MessageDigest.isEqual(offered(request).getBytes(UTF_8), token.get().getBytes(UTF_8))) {
+        && !MessageDigest.isEqual(
+            offeredToken(request).getBytes(UTF_8), token.get().getBytes(UTF_8))) {
       return Optional.of(
-          Reply.error(
+          HttpReply.error(
                   401,
                   "NotAuthorizedException",
                   "Send http.token as a bearer token, or as the password of any user.")
-              .with("WWW-Authenticate", "Basic realm=\"Firn\""));
+              .withHeader("WWW-Authenticate", "Basic realm=\"Firn\""));
     }
     if (token.isEmpty() && !Hosts.isLoopback(Request.getServerName(request))) {
       return forbidden(
@@ -39,12 +40,12 @@ final class AccessControl {
     }
     // Also with a token, which a browser would send along by itself.
     boolean changes = !List.of("GET", "HEAD").contains(request.getMethod());
-    return changes && isFromElsewhere(request)
+    return changes && isCrossOrigin(request)
         ? forbidden("Firn takes no change from another origin.")
         : Optional.empty();
   }
 
-  private static boolean isFromElsewhere(Request request) {
+  private static boolean isCrossOrigin(Request request) {
     String origin = request.getHeaders().get(HttpHeader.ORIGIN);
     String site = request.getHeaders().get("Sec-Fetch-Site");
     return (site != null && !List.of("same-origin", "none").contains(site))
@@ -54,7 +55,7 @@ final class AccessControl {
                 .equalsIgnoreCase(request.getHeaders().get(HttpHeader.HOST)));
   }
 
-  private static String offered(Request request) {
+  private static String offeredToken(Request request) {
     String[] parts =
         Objects.requireNonNullElse(request.getHeaders().get(HttpHeader.AUTHORIZATION), "")
             .split(" +", 2);
@@ -73,7 +74,7 @@ final class AccessControl {
     }
   }
 
-  private static Optional<Reply> forbidden(String message) {
-    return Optional.of(Reply.error(403, "ForbiddenException", message));
+  private static Optional<HttpReply> forbidden(String message) {
+    return Optional.of(HttpReply.error(403, "ForbiddenException", message));
   }
 }

@@ -8,14 +8,14 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.internal.run.Engine;
-import dev.firn.engine.internal.settings.LiveSettings;
+import dev.firn.engine.config.LiveSettings;
+import dev.firn.engine.runtime.IngestEngine;
 import java.io.IOException;
 import org.eclipse.jetty.server.Request;
 
 /** Shows and changes the live settings. */
-record ConfigRoute(LiveSettings settings, Engine engine) implements WebServer.Route {
-  private static final int MOST_BYTES = 1 << 20;
+record ConfigRoute(LiveSettings settings, IngestEngine engine) implements WebServer.Route {
+  private static final int MAX_BODY_BYTES = 1 << 20;
   private static final JsonMapper STRICT =
       JsonMapper.builder()
           .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
@@ -23,20 +23,20 @@ record ConfigRoute(LiveSettings settings, Engine engine) implements WebServer.Ro
           .build();
 
   @Override
-  public Reply answer(Request request) throws IOException {
+  public HttpReply answer(Request request) throws IOException {
     switch (request.getMethod()) {
       case "GET", "HEAD" -> {}
-      case "POST" -> settings.patch(patch(request), engine::change);
+      case "POST" -> settings.patch(patch(request), engine::changeSettings);
       default -> {
         return WebServer.Route.notAllowed("GET, HEAD, POST");
       }
     }
-    return Reply.json(settings.toJson());
+    return HttpReply.json(settings.toJson());
   }
 
   private static JsonNode patch(Request request) throws IOException {
-    byte[] body = Request.asInputStream(request).readNBytes(MOST_BYTES + 1);
-    if (body.length > MOST_BYTES) {
+    byte[] body = Request.asInputStream(request).readNBytes(MAX_BODY_BYTES + 1);
+    if (body.length > MAX_BODY_BYTES) {
       throw new FirnException.BadSettings("The request is larger than 1 MB.");
     }
     String place = "";

@@ -3,8 +3,8 @@ package dev.firn.cli.internal.service;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.firn.engine.internal.run.Checkpoint;
-import dev.firn.engine.internal.run.Status;
+import dev.firn.engine.admin.PipelineStatus;
+import dev.firn.engine.checkpoint.Checkpoint;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Locale;
@@ -13,7 +13,7 @@ import java.util.Locale;
 public final class StatusJson {
   private StatusJson() {}
 
-  public static ObjectNode of(Status status) {
+  public static ObjectNode of(PipelineStatus status) {
     ObjectNode json =
         JsonNodeFactory.instance
             .objectNode()
@@ -27,7 +27,7 @@ public final class StatusJson {
     json.put("retained_log_bytes", status.retainedBytes().stream().boxed().findAny().orElse(null));
     status.problems().forEach(json.putArray("problems")::add);
     ArrayNode tables = json.putArray("tables");
-    for (Status.TableStatus table : status.tables()) {
+    for (PipelineStatus.TableStatus table : status.tables()) {
       ObjectNode entry =
           tables
               .addObject()
@@ -58,7 +58,7 @@ public final class StatusJson {
     return json;
   }
 
-  public static String health(Status status) {
+  public static String health(PipelineStatus status) {
     return status.health().name().toLowerCase(Locale.ROOT).replace('_', '-');
   }
 

@@ -1,8 +1,8 @@
 package dev.firn.cli.internal.service;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.internal.Failures;
-import dev.firn.engine.internal.settings.HttpSettings;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.config.HttpSettings;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -26,10 +26,10 @@ import org.slf4j.LoggerFactory;
 
 /** Listens, checks who may ask, and hands each request to its route. */
 final class WebServer implements AutoCloseable {
-  static final String HEALTH = "/healthz";
+  static final String HEALTH_PATH = "/healthz";
 
   private static final Logger LOG = LoggerFactory.getLogger(WebServer.class);
-  private static final Map<String, String> ALWAYS =
+  private static final Map<String, String> COMMON_HEADERS =
       Map.of(
           "Cache-Control", "no-cache",
           "X-Content-Type-Options", "nosniff",
@@ -37,19 +37,19 @@ final class WebServer implements AutoCloseable {
 
   /** Answers the requests for a path. */
   interface Route {
-    Reply answer(Request request) throws IOException;
+    HttpReply answer(Request request) throws IOException;
 
     /** A route that only shows something. */
-    static Route reading(Supplier<Reply> content) {
+    static Route readOnly(Supplier<HttpReply> content) {
       return request ->
           List.of("GET", "HEAD").contains(request.getMethod())
               ? content.get()
               : notAllowed("GET, HEAD");
     }
 
-    static Reply notAllowed(String methods) {
-      return Reply.error(405, "BadRequestException", "This path takes " + methods + ".")
-          .with("Allow", methods);
+    static HttpReply notAllowed(String methods) {
+      return HttpReply.error(405, "BadRequestException", "This path takes " + methods + ".")
+          .withHeader("Allow", methods);
     }
   }
 
@@ -74,14 +74,14 @@ final class WebServer implements AutoCloseable {
         new Handler.Abstract() {
           @Override
           public boolean handle(Request request, Response response, Callback callback) {
-            Reply reply = answer(request);
+            HttpReply reply = answer(request);
             // A connection with an unread body is closed, and a client must be told not to reuse
             // it.
             if (!request.consumeAvailable()) {
               response.getHeaders().put(HttpHeader.CONNECTION, HttpHeaderValue.CLOSE);
             }
             response.setStatus(reply.status());
-            ALWAYS.forEach(response.getHeaders()::put);
+            COMMON_HEADERS.forEach(response.getHeaders()::put);
             reply.headers().forEach(response.getHeaders()::put);
             response.write(true, reply.body().asReadOnlyBuffer(), callback);
             return true;
@@ -108,28 +108,30 @@ final class WebServer implements AutoCloseable {
     }
   }
 
-  private Reply answer(Request request) {
+  private HttpReply answer(Request request) {
     String path = Request.getPathInContext(request);
-    Optional<Reply> refusal = path.equals(HEALTH) ? Optional.empty() : access.refusal(request);
+    Optional<HttpReply> refusal =
+        path.equals(HEALTH_PATH) ? Optional.empty() : access.check(request);
     if (refusal.isPresent()) {
       return refusal.get();
     }
-    Route route = routes.get(path.startsWith(RestCatalog.PATH + "/") ? RestCatalog.PATH : path);
+    Route route =
+        routes.get(path.startsWith(RestCatalogRoute.PATH + "/") ? RestCatalogRoute.PATH : path);
     try {
       return route == null
-          ? Reply.error(
+          ? HttpReply.error(
               404,
               "NotFoundException",
               "There is no such path. There are: "
                   + String.join(" ", new TreeSet<>(routes.keySet())))
           : route.answer(request);
     } catch (FirnException.BadSettings e) {
-      return Reply.error(400, "BadRequestException", String.valueOf(e.getMessage()));
+      return HttpReply.error(400, "BadRequestException", String.valueOf(e.getMessage()));
     } catch (FirnException e) {
-      return Reply.error(503, "ServiceUnavailableException", String.valueOf(e.getMessage()));
+      return HttpReply.error(503, "ServiceUnavailableException", String.valueOf(e.getMessage()));
     } catch (IOException | RuntimeException e) {
       LOG.warn("A request failed: {}", Failures.describe(e));
-      return Reply.error(
+      return HttpReply.error(
           500, "ServiceFailureException", "The request failed. Firn's log says why.");
     }
   }

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.benchmarks.contenders;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.benchmarks.workload;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.catalog.address;
+
+import org.jspecify.annotations.NullMarked;

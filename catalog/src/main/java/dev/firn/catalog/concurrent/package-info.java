@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.catalog.concurrent;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.catalog.embedded;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Catalogs other than the embedded one: REST, JDBC, Glue, and any by class name. */
-@NullMarked
-package dev.firn.catalog.internal.remote;
-
-import org.jspecify.annotations.NullMarked;

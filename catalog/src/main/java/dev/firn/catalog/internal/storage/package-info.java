@@ -1,5 +1,0 @@
-/** The files of a lake: local ones, remote ones, and the caches in front of them. */
-@NullMarked
-package dev.firn.catalog.internal.storage;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,133 @@
+package dev.firn.catalog.remote;
+
+import dev.firn.catalog.storage.LakeStorage;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.MetadataUpdate;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.UpdateRequirement;
+import org.apache.iceberg.catalog.Catalog;
+import org.apache.iceberg.rest.HTTPClient;
+import org.apache.iceberg.rest.RESTCatalog;
+import org.apache.iceberg.rest.RESTCatalogProperties;
+import org.apache.iceberg.rest.RESTClient;
+import org.apache.iceberg.rest.RESTSessionCatalog;
+import org.apache.iceberg.rest.RESTUtil;
+import org.apache.iceberg.rest.requests.UpdateTableRequest;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Opens REST catalogs, and makes their commits a compare-and-set.
+ *
+ * <p>Other catalogs swap one version of a table for another. A REST client sends a list of updates,
+ * which the server applies to whatever it has, and Iceberg's client guards only the refs that they
+ * set. It would let an expiry remove the snapshot to which a table has just been rolled back, and
+ * let a late writer drop a staged copy whose files have just become the table's. So each commit
+ * here also requires every ref, the schema, the spec and the sort order that it was built on. The
+ * protocol cannot require that a table has no other ref, nor the value of a property.
+ */
+final class RestCatalogs {
+  /**
+   * The metadata that this thread's commit is based on. Iceberg's client has no other way to pass
+   * it from the commit to the request.
+   */
+  private static final ThreadLocal<TableMetadata> COMMIT_BASE = new ThreadLocal<>();
+
+  private RestCatalogs() {}
+
+  static Catalog open(RemoteLake lake, LakeStorage storage) {
+    Map<String, String> properties = new HashMap<>(lake.properties());
+    properties.putIfAbsent(RESTCatalogProperties.METRICS_REPORTING_ENABLED, "false");
+    properties.putIfAbsent("rest.client.connection-timeout-ms", "30000");
+    properties.putIfAbsent("rest.client.socket-timeout-ms", "120000");
+    RESTCatalog catalog =
+        new RESTCatalog(RestCatalogs::client) {
+          @Override
+          protected RESTSessionCatalog newSessionCatalog(
+              Function<Map<String, String>, RESTClient> clients) {
+            // The FileIO is passed directly, because a server may override io-impl.
+            return new RESTSessionCatalog(clients, (session, table) -> storage.newFileIO(table));
+          }
+        };
+    try {
+      catalog.initialize(lake.name(), properties);
+      return catalog;
+    } catch (RuntimeException e) {
+      try (catalog) {
+        throw e;
+      } catch (IOException unclosed) {
+        throw new UncheckedIOException(unclosed);
+      }
+    }
+  }
+
+  static @Nullable Object commitFrom(TableMetadata base, Supplier<@Nullable Object> commit) {
+    COMMIT_BASE.set(base);
+    try {
+      return commit.get();
+    } finally {
+      COMMIT_BASE.remove();
+    }
+  }
+
+  private static RESTClient client(Map<String, String> properties) {
+    return withRequirements(
+        HTTPClient.builder(properties)
+            .uri(properties.get(CatalogProperties.URI))
+            .withHeaders(RESTUtil.configHeaders(properties))
+            .build());
+  }
+
+  private static RESTClient withRequirements(RESTClient client) {
+    return CallInterceptor.proxy(
+        client,
+        RESTClient.class,
+        call -> {
+          TableMetadata base = COMMIT_BASE.get();
+          if (base != null
+              && call.is("post")
+              && call.arguments().get(1) instanceof UpdateTableRequest request) {
+            call.arguments()
+                .set(1, new UpdateTableRequest(requirements(base, request), request.updates()));
+          }
+          Object result = call.proceed();
+          return result instanceof RESTClient session ? withRequirements(session) : result;
+        });
+  }
+
+  private static List<UpdateRequirement> requirements(
+      TableMetadata base, UpdateTableRequest request) {
+    Set<String> refs = new TreeSet<>(base.refs().keySet());
+    refs.add(SnapshotRef.MAIN_BRANCH);
+    for (MetadataUpdate update : request.updates()) {
+      if (update instanceof MetadataUpdate.SetSnapshotRef set) {
+        refs.add(set.name());
+      }
+    }
+    List<UpdateRequirement> requirements =
+        new ArrayList<>(
+            List.of(
+                new UpdateRequirement.AssertTableUUID(base.uuid()),
+                new UpdateRequirement.AssertCurrentSchemaID(base.currentSchemaId()),
+                new UpdateRequirement.AssertLastAssignedFieldId(base.lastColumnId()),
+                new UpdateRequirement.AssertDefaultSpecID(base.defaultSpecId()),
+                new UpdateRequirement.AssertLastAssignedPartitionId(base.lastAssignedPartitionId()),
+                new UpdateRequirement.AssertDefaultSortOrderID(base.defaultSortOrderId())));
+    for (String name : refs) {
+      SnapshotRef ref = base.ref(name);
+      requirements.add(
+          new UpdateRequirement.AssertRefSnapshotID(name, ref == null ? null : ref.snapshotId()));
+    }
+    return requirements;
+  }
+}

@@ -1,0 +1,281 @@
+package dev.firn.catalog.storage;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.internal.client.ClientFailureTranslator;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.ByteBufferInputStream;
+import org.apache.iceberg.io.DelegateFileIO;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.io.FileInfo;
+import org.apache.iceberg.io.IOUtil;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.io.OutputFile;
+import org.apache.iceberg.io.PositionOutputStream;
+import org.apache.iceberg.io.RangeReadable;
+import org.apache.iceberg.io.SeekableInputStream;
+import org.apache.iceberg.io.SupportsBulkOperations;
+import org.apache.iceberg.io.SupportsPrefixOperations;
+
+/**
+ * Wraps an object store's FileIO to make few requests and to fail as local files do: with a {@link
+ * NotFoundException}, or with an {@link UncheckedIOException} whose cause explains it.
+ */
+final class ObjectStoreFileIO implements DelegateFileIO {
+  private static final long serialVersionUID = 1L;
+
+  /** Clients retry a request, but not a reply that breaks off. */
+  private static final int MAX_READ_ATTEMPTS = 3;
+
+  private interface Request<T> {
+    T send() throws IOException;
+  }
+
+  private interface VoidRequest {
+    void run() throws IOException;
+  }
+
+  private final FileIO client;
+  private final transient ClientFailureTranslator failures;
+  private final transient Cache<String, byte[]> blocks;
+
+  ObjectStoreFileIO(FileIO client, ClientFailureTranslator failures, Cache<String, byte[]> blocks) {
+    this.client = client;
+    this.failures = failures;
+    this.blocks = blocks;
+  }
+
+  static RuntimeException translate(
+      ClientFailureTranslator failures, String location, Throwable failure) {
+    if (failure instanceof NotFoundException
+        || failure.getClass().getSimpleName().equals("NoSuchKeyException")) {
+      return new NotFoundException("File does not exist: %s", location);
+    }
+    FirnException explained =
+        failures.translate(
+            "The storage at " + location.replaceFirst("(://[^/]+).*", "$1"), failure);
+    // After any other exception Iceberg would ask for this file again, for a minute and a half.
+    return location.endsWith(".metadata.json")
+        ? new NotFoundException(explained, "Cannot reach %s", location)
+        : new UncheckedIOException(new IOException(explained));
+  }
+
+  @Override
+  public InputFile newInputFile(String location) {
+    return new Input(location, call(location, () -> client.newInputFile(location)), -1);
+  }
+
+  @Override
+  public InputFile newInputFile(String location, long length) {
+    return new Input(location, call(location, () -> client.newInputFile(location, length)), length);
+  }
+
+  @Override
+  public OutputFile newOutputFile(String location) {
+    OutputFile file = new Output(location, call(location, () -> client.newOutputFile(location)));
+    // The next commits will look for rows in this file, so a small one is cached as it is written.
+    return MetadataCache.isCacheable(location)
+        ? file
+        : new CachingOutputFile(
+            this,
+            file,
+            BlockCachingInputStream.BLOCK_BYTES,
+            bytes -> blocks.put(BlockCachingInputStream.cacheKey(location, 0), bytes));
+  }
+
+  @Override
+  public void deleteFile(String location) {
+    run(location, () -> client.deleteFile(location));
+    blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0));
+  }
+
+  @Override
+  public void deleteFiles(Iterable<String> locations) {
+    List<String> all = new ArrayList<>();
+    locations.forEach(all::add);
+    if (all.size() < 2 || !tryBulkDelete(all)) {
+      all.forEach(this::deleteFile);
+    }
+  }
+
+  @Override
+  public Iterable<FileInfo> listPrefix(String prefix) {
+    List<FileInfo> files = new ArrayList<>();
+    if (client instanceof SupportsPrefixOperations listable) {
+      run(prefix, () -> listable.listPrefix(prefix).forEach(files::add));
+    }
+    return files;
+  }
+
+  @Override
+  public void deletePrefix(String prefix) {
+    listPrefix(prefix).forEach(file -> deleteFile(file.location()));
+  }
+
+  @Override
+  public void close() {
+    client.close();
+  }
+
+  /**
+   * Returns false if the bulk request failed. Some stores do not support it, and its failure does
+   * not say why, so the caller then deletes one file at a time.
+   */
+  private boolean tryBulkDelete(List<String> locations) {
+    if (!(client instanceof SupportsBulkOperations bulk)) {
+      return false;
+    }
+    try {
+      bulk.deleteFiles(locations);
+    } catch (RuntimeException e) {
+      return false;
+    }
+    locations.forEach(location -> blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0)));
+    return true;
+  }
+
+  private <T> T call(String location, Request<T> request) {
+    try {
+      return request.send();
+    } catch (IOException | RuntimeException | LinkageError e) {
+      throw translate(failures, location, e);
+    }
+  }
+
+  private void run(String location, VoidRequest step) {
+    call(
+        location,
+        () -> {
+          step.run();
+          return true;
+        });
+  }
+
+  private final class Input implements InputFile {
+    private final String location;
+    private final InputFile file;
+
+    /** Negative if not known. */
+    private final long length;
+
+    Input(String location, InputFile file, long length) {
+      this.location = location;
+      this.file = file;
+      this.length = length;
+    }
+
+    @Override
+    public long getLength() {
+      return length >= 0 ? length : call(location, file::getLength);
+    }
+
+    @Override
+    public SeekableInputStream newStream() {
+      // A large file of deletion vectors is the only metadata that is read in parts.
+      if (MetadataCache.isCacheable(location)
+          && !(location.endsWith(".puffin") && length > MetadataCache.MAX_ENTRY_BYTES)) {
+        return ByteBufferInputStream.wrap(ByteBuffer.wrap(call(location, this::readAll)));
+      }
+      return new BlockCachingInputStream(
+          location,
+          getLength(),
+          (position, target, offset, count) ->
+              run(location, () -> read(position, target, offset, count)),
+          blocks);
+    }
+
+    @Override
+    public String location() {
+      return location;
+    }
+
+    @Override
+    public boolean exists() {
+      return call(location, file::exists);
+    }
+
+    private byte[] readAll() throws IOException {
+      try (InputStream stream = file.newStream()) {
+        return stream.readAllBytes();
+      }
+    }
+
+    private void read(long position, byte[] target, int offset, int count) throws IOException {
+      for (int attempt = 1; ; attempt++) {
+        try (SeekableInputStream stream = file.newStream()) {
+          if (stream instanceof RangeReadable ranges) {
+            ranges.readFully(position, target, offset, count);
+          } else {
+            stream.seek(position);
+            IOUtil.readFully(stream, target, offset, count);
+          }
+          return;
+        } catch (IOException e) {
+          if (attempt == MAX_READ_ATTEMPTS) {
+            throw e;
+          }
+        }
+      }
+    }
+  }
+
+  private final class Output implements OutputFile {
+    private final String location;
+    private final OutputFile file;
+
+    Output(String location, OutputFile file) {
+      this.location = location;
+      this.file = file;
+    }
+
+    /**
+     * Does not check whether the file exists, which would cost a request. Every name holds a UUID.
+     */
+    @Override
+    public PositionOutputStream create() {
+      return createOrOverwrite();
+    }
+
+    @Override
+    public PositionOutputStream createOrOverwrite() {
+      PositionOutputStream stream = call(location, file::createOrOverwrite);
+      return new PositionOutputStream() {
+        @Override
+        public long getPos() throws IOException {
+          return stream.getPos();
+        }
+
+        @Override
+        public void write(int value) {
+          run(location, () -> stream.write(value));
+        }
+
+        @Override
+        public void write(byte[] bytes, int offset, int length) {
+          run(location, () -> stream.write(bytes, offset, length));
+        }
+
+        @Override
+        public void close() {
+          run(location, stream::close);
+        }
+      };
+    }
+
+    @Override
+    public String location() {
+      return location;
+    }
+
+    @Override
+    public InputFile toInputFile() {
+      return newInputFile(location);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+package dev.firn.catalog.table;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.apache.iceberg.ContentFile;
+import org.apache.iceberg.ManifestContent;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.ManifestFiles;
+import org.apache.iceberg.ManifestReader;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.io.FileIO;
+
+/** Reads data manifests and delete manifests alike. */
+public final class Manifests {
+  private Manifests() {}
+
+  /** A manifest's added and existing files. Data files come without their statistics. */
+  public static List<ContentFile<?>> liveFiles(
+      ManifestFile manifest, FileIO io, Map<Integer, PartitionSpec> specs) {
+    List<ContentFile<?>> files = new ArrayList<>();
+    if (!manifest.hasAddedFiles() && !manifest.hasExistingFiles()) {
+      return files;
+    }
+    boolean data = manifest.content() == ManifestContent.DATA;
+    try (ManifestReader<?> reader =
+        data
+            ? ManifestFiles.read(manifest, io, specs)
+            : ManifestFiles.readDeleteManifest(manifest, io, specs)) {
+      reader.forEach(file -> files.add(data ? file.copyWithoutStats() : file));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return files;
+  }
+}

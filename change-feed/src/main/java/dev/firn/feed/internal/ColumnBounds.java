@@ -1,6 +1,0 @@
-package dev.firn.feed.internal;
-
-import java.nio.ByteBuffer;
-
-/** Inclusive bounds on a column's values, serialized as in Iceberg's manifests. */
-public record ColumnBounds(ByteBuffer lower, ByteBuffer upper) {}

@@ -1,0 +1,77 @@
+package dev.firn.cli.internal.command;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.TableNames;
+import dev.firn.source.support.NameSuggestions;
+import java.time.DateTimeException;
+import java.time.Instant;
+import java.time.format.DateTimeFormatter;
+import java.time.format.DateTimeFormatterBuilder;
+import java.time.format.ResolverStyle;
+import java.time.temporal.ChronoField;
+import java.util.List;
+import java.util.Locale;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.util.SnapshotUtil;
+
+/** Reads the ways of naming a snapshot: its id, a tag, or a time. */
+final class SnapshotArgument {
+  static final String LABEL = "SNAPSHOT|TIME|TAG";
+
+  private static final DateTimeFormatter TIME =
+      new DateTimeFormatterBuilder()
+          .parseCaseInsensitive()
+          .append(DateTimeFormatter.ISO_LOCAL_DATE)
+          .optionalStart()
+          .appendLiteral('T')
+          .append(DateTimeFormatter.ISO_LOCAL_TIME)
+          .optionalStart()
+          .parseLenient()
+          .appendOffset("+HH", "Z")
+          .optionalEnd()
+          .optionalEnd()
+          .parseDefaulting(ChronoField.HOUR_OF_DAY, 0)
+          .parseDefaulting(ChronoField.OFFSET_SECONDS, 0)
+          .toFormatter(Locale.ROOT)
+          .withResolverStyle(ResolverStyle.STRICT);
+
+  private SnapshotArgument() {}
+
+  static long resolve(Table table, String text) {
+    SnapshotRef ref = table.refs().get(text);
+    if (ref != null) {
+      return ref.snapshotId();
+    }
+    try {
+      // Trino prints a time with a space in it, and UTC behind.
+      return text.matches("-?\\d+")
+          ? Long.parseLong(text)
+          : asOf(
+              table, TIME.parse(text.replaceFirst(" UTC$", "Z").replace(' ', 'T'), Instant::from));
+    } catch (NumberFormatException | DateTimeException e) {
+      throw new FirnException.BadSettings(
+          "\"%s\" is no snapshot id, no time such as 2026-01-31T12:00:00Z, and no tag of %s.%s"
+              .formatted(
+                  text,
+                  TableNames.of(table),
+                  NameSuggestions.hint(text, List.copyOf(table.refs().keySet()))));
+    }
+  }
+
+  private static long asOf(Table table, Instant time) {
+    Long id = SnapshotUtil.nullableSnapshotIdAsOfTime(table, time.toEpochMilli());
+    if (id == null) {
+      throw new FirnException.NeedsDecision(
+          "%s has no snapshot as of %s: %s. maintenance.retain says how long snapshots are kept."
+              .formatted(
+                  TableNames.of(table),
+                  time,
+                  table.history().isEmpty()
+                      ? "it has none yet"
+                      : "its history starts at "
+                          + Instant.ofEpochMilli(table.history().get(0).timestampMillis())));
+    }
+    return id;
+  }
+}

@@ -1,0 +1,50 @@
+package dev.firn.cli.internal.command;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.SessionOutcome;
+import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(name = "sync", description = "Catch up to where the source's log ends now, then exit.")
+public final class SyncCommand extends PipelineCommand {
+  @Option(
+      names = "--snapshot-only",
+      description = "Copy the tables that need it, and read no changes.")
+  boolean snapshotOnly;
+
+  @Option(
+      names = "--for",
+      paramLabel = "TIME",
+      description =
+          "Stop at the first commit after this long, such as 4m. The next sync goes on from there.")
+  @Nullable String budget;
+
+  @Override
+  int execute(PipelineSettings settings, PrintWriter out) {
+    Optional<Duration> limit =
+        Optional.ofNullable(budget)
+            .map(
+                text ->
+                    PipelineFile.parseDuration(text)
+                        .orElseThrow(
+                            () ->
+                                new FirnException.BadSettings(
+                                    "--for takes a time with a unit, such as 90s or 4m, not \""
+                                        + text
+                                        + "\".")));
+    SessionOutcome outcome =
+        runWriting(
+            settings,
+            engine -> {
+              limit.ifPresent(engine::finishWithin);
+              return snapshotOnly ? engine.copyOnly() : engine.sync();
+            });
+    return report(settings, outcome, out);
+  }
+}

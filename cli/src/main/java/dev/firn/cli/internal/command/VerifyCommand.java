@@ -1,0 +1,79 @@
+package dev.firn.cli.internal.command;
+
+import dev.firn.cli.internal.output.TextTable;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.verify.VerifyResult;
+import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(name = "verify", description = "Compare every value of the lake with the source.")
+public final class VerifyCommand extends PipelineCommand {
+  @Option(names = "--repair", description = "Rewrite the rows that differ.")
+  boolean repair;
+
+  @Override
+  int execute(PipelineSettings settings, PrintWriter out) {
+    List<VerifyResult> verdicts = new ArrayList<>();
+    new IngestEngine(settings)
+        .verify(
+            repair,
+            verdict -> {
+              verdicts.add(verdict);
+              print(verdict, out);
+            });
+    return verdicts.stream().anyMatch(verdict -> verdict.differences() > 0 && !verdict.repaired())
+        ? ExitStatus.DIFFERENCES
+        : ExitStatus.DONE;
+  }
+
+  private void print(VerifyResult verdict, PrintWriter out) {
+    out.println(
+        TextTable.printable(
+            verdict.table()
+                + ": "
+                + verdict
+                    .notCompared()
+                    .map(why -> "not compared, because " + why)
+                    .orElseGet(() -> summary(verdict))));
+    for (VerifyResult.Difference difference : verdict.examples()) {
+      out.println(
+          "  "
+              + difference.kind().name().toLowerCase(Locale.ROOT).replace('_', ' ')
+              + ": "
+              + TextTable.printable(difference.key()));
+    }
+    if (verdict.differences() > verdict.examples().size()) {
+      out.printf(
+          Locale.ROOT, "  and %,d more%n", verdict.differences() - verdict.examples().size());
+    }
+    out.flush();
+  }
+
+  private String summary(VerifyResult verdict) {
+    String compared =
+        String.format(
+            Locale.ROOT,
+            "%,d rows compared, %,d keys in flight",
+            verdict.rows(),
+            verdict.inFlight());
+    if (verdict.differences() == 0) {
+      return "equal (" + compared + ")";
+    }
+    String remedy =
+        repair
+            ? "Not repaired, as it is parked, shared or merged non-null: firn recopy "
+                + verdict.table()
+            : "To mend them: firn verify --repair";
+    return String.format(
+        Locale.ROOT,
+        "%,d keys differ (%s). %s",
+        verdict.differences(),
+        compared,
+        verdict.repaired() ? "Repaired." : remedy);
+  }
+}

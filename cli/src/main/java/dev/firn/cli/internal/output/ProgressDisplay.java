@@ -1,0 +1,144 @@
+package dev.firn.cli.internal.output;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.engine.context.PipelineActivity;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Shows how a copy is going, on standard error: a bar on a terminal, and elsewhere a line now and
+ * then.
+ */
+public final class ProgressDisplay implements AutoCloseable {
+  private static final Duration BAR_INTERVAL = Duration.ofMillis(200);
+  private static final Duration LINE_INTERVAL = Duration.ofSeconds(2);
+  private static final Duration MAX_LINE_INTERVAL = Duration.ofSeconds(30);
+  private static final int BAR_WIDTH = 20;
+  private static final String ERASE_LINE = "\r\u001b[K";
+
+  private final PrintStream err;
+  private final boolean terminal;
+  private final Consumer<String> log;
+  private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+
+  private boolean barShown;
+  private Duration nextLine = LINE_INTERVAL;
+
+  ProgressDisplay(PrintStream err, boolean terminal, Consumer<String> log) {
+    this.err = err;
+    this.terminal = terminal;
+    this.log = log;
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored")
+  public // the timer is shut down as a whole
+  static ProgressDisplay start(PipelineActivity activity) {
+    // The launcher knows whether standard error is a terminal; Java can only tell of standard
+    // output.
+    ProgressDisplay display =
+        new ProgressDisplay(
+            System.err,
+            Boolean.getBoolean("firn.terminal"),
+            line -> LoggerFactory.getLogger(ProgressDisplay.class).info(line));
+    if (display.terminal) {
+      System.setErr(display.aboveTheBar());
+    }
+    display.timer.scheduleWithFixedDelay(
+        () -> display.show(activity.copyProgress()),
+        BAR_INTERVAL.toMillis(),
+        BAR_INTERVAL.toMillis(),
+        TimeUnit.MILLISECONDS);
+    return display;
+  }
+
+  static String describe(PipelineActivity.CopyProgress progress) {
+    double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
+    long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
+    String time =
+        left < 0
+            ? "?"
+            : left < 120
+                ? left + " s"
+                : left < 7200 ? left / 60 + " min" : left / 3600 + " h " + left / 60 % 60 + " min";
+    return String.format(
+        Locale.ROOT,
+        "%d%%, %,d rows, %,.0f rows/s, %s left",
+        percent(progress),
+        progress.rows(),
+        rate,
+        time);
+  }
+
+  @Override
+  public synchronized void close() {
+    timer.shutdownNow();
+    erase();
+    System.setErr(err);
+  }
+
+  /** A stream for whatever else goes to the terminal. */
+  PrintStream aboveTheBar() {
+    return new PrintStream(new BarErasingStream(), true, UTF_8);
+  }
+
+  /** Takes nothing while no copy is under way. */
+  synchronized void show(Optional<PipelineActivity.CopyProgress> copy) {
+    PipelineActivity.CopyProgress progress = timer.isShutdown() ? null : copy.orElse(null);
+    if (progress == null) {
+      erase();
+      nextLine = LINE_INTERVAL;
+    } else if (terminal) {
+      int done = percent(progress) * BAR_WIDTH / 100;
+      err.print(
+          ERASE_LINE
+              + "["
+              + "#".repeat(done)
+              + "-".repeat(BAR_WIDTH - done)
+              + "] "
+              + describe(progress));
+      barShown = true;
+    } else if (progress.elapsed().compareTo(nextLine) >= 0) {
+      log.accept("Copying: " + describe(progress) + ".");
+      nextLine = nextLine.plus(Collections.min(List.of(nextLine, MAX_LINE_INTERVAL)));
+    }
+  }
+
+  private synchronized void erase() {
+    if (barShown) {
+      err.print(ERASE_LINE);
+      barShown = false;
+    }
+  }
+
+  /** The total is an estimate, so 100 waits for the end. */
+  private static int percent(PipelineActivity.CopyProgress progress) {
+    return (int) Math.min(99, 100 * progress.rows() / Math.max(1, progress.totalRows()));
+  }
+
+  /** Lets a log line take the bar's place; the bar comes back below it. */
+  private final class BarErasingStream extends OutputStream {
+    @Override
+    public void write(int value) {
+      write(new byte[] {(byte) value}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) {
+      synchronized (ProgressDisplay.this) {
+        erase();
+        err.write(bytes, offset, length);
+      }
+    }
+  }
+}

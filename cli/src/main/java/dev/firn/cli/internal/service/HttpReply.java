@@ -1,0 +1,43 @@
+package dev.firn.cli.internal.service;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.Map;
+
+/** An answer to a request. */
+record HttpReply(int status, Map<String, String> headers, ByteBuffer body) {
+  static final String JSON = "application/json";
+
+  static HttpReply of(int status, String type, String body) {
+    return new HttpReply(status, Map.of("Content-Type", type), UTF_8.encode(body));
+  }
+
+  static HttpReply empty(int status) {
+    return new HttpReply(status, Map.of(), ByteBuffer.allocate(0));
+  }
+
+  static HttpReply json(JsonNode json) {
+    return of(200, JSON, json.toPrettyString() + "\n");
+  }
+
+  /**
+   * Every route fails in the form of Iceberg's REST protocol, so that clients of the catalog can
+   * show why.
+   */
+  static HttpReply error(int status, String type, String message) {
+    ObjectNode json = JsonNodeFactory.instance.objectNode();
+    json.putObject("error").put("message", message).put("type", type).put("code", status);
+    return of(status, JSON, json + "\n");
+  }
+
+  HttpReply withHeader(String header, String value) {
+    Map<String, String> more = new HashMap<>(headers);
+    more.put(header, value);
+    return new HttpReply(status, more, body);
+  }
+}

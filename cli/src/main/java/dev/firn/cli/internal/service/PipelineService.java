@@ -1,0 +1,138 @@
+package dev.firn.cli.internal.service;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.concurrent.DaemonThreads;
+import dev.firn.engine.config.HttpSettings;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.config.LiveSettings;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.runtime.IngestEngine;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/**
+ * All that goes on beside an engine, or without one: the HTTP routes, and watching the pipeline
+ * file.
+ */
+public final class PipelineService implements AutoCloseable {
+  private static final Duration FILE_POLL_INTERVAL = Duration.ofMillis(500);
+  private static final Map<String, String> PAGE_RESOURCE_TYPES =
+      Map.of("page.css", "text/css", "page.js", "text/javascript", "icon.svg", "image/svg+xml");
+
+  private final ScheduledExecutorService timer =
+      Executors.newScheduledThreadPool(2, task -> DaemonThreads.newThread("firn-service", task));
+  private final Map<String, WebServer.Route> routes = new HashMap<>();
+  private @Nullable RestCatalogRoute catalog;
+  private @Nullable WebServer server;
+
+  private PipelineService() {}
+
+  /** For an engine that is about to run. It listens only if the settings have {@code http}. */
+  public static PipelineService startWithEngine(IngestEngine engine, LiveSettings live) {
+    PipelineService service = new PipelineService();
+    Optional<HttpSettings> http = live.settings().service().http();
+    if (http.isPresent()) {
+      service.addRoutes(engine, live);
+      service.listen(http.get(), live.settings().lake());
+    }
+    service.schedule(FILE_POLL_INTERVAL, () -> live.poll(engine::changeSettings));
+    return service;
+  }
+
+  /** Only the catalog. */
+  public static PipelineService startCatalogOnly(PipelineSettings settings) {
+    RestCatalogRoute.requireEmbedded(settings.lake());
+    PipelineService service = new PipelineService();
+    service.routes.put(WebServer.HEALTH_PATH, WebServer.Route.readOnly(() -> health(true)));
+    service.listen(settings.service().http().orElse(HttpSettings.DEFAULT), settings.lake());
+    return service;
+  }
+
+  @Override
+  public void close() {
+    timer.shutdownNow();
+    if (server != null) {
+      server.close();
+    }
+    if (catalog != null) {
+      catalog.close();
+    }
+  }
+
+  private void addRoutes(IngestEngine engine, LiveSettings live) {
+    PipelineControl control = engine.control();
+    StatusCache status = new StatusCache(engine::status);
+    Supplier<PipelineOverview> overview =
+        () -> new PipelineOverview(status.get(), control.activity(), control.settings());
+    ThroughputHistory throughput = new ThroughputHistory(control.activity());
+    schedule(ThroughputHistory.PERIOD, throughput::sample);
+    routes.put(
+        WebServer.HEALTH_PATH,
+        WebServer.Route.readOnly(() -> health(control.activity().failure().isEmpty())));
+    routes.put(
+        "/status",
+        WebServer.Route.readOnly(
+            () -> {
+              ObjectNode json = overview.get().toJson(live.refusal());
+              throughput.addTo(json.putArray("throughput"));
+              return HttpReply.json(json);
+            }));
+    routes.put("/metrics", WebServer.Route.readOnly(() -> PrometheusMetrics.of(overview.get())));
+    routes.put("/config", new ConfigRoute(live, engine));
+    routes.put("/", resource("page.html", "text/html"));
+    PAGE_RESOURCE_TYPES.forEach((name, type) -> routes.put("/" + name, resource(name, type)));
+  }
+
+  private void listen(HttpSettings http, LakeSettings lake) {
+    catalog = new RestCatalogRoute(lake);
+    routes.put(RestCatalogRoute.PATH, catalog);
+    server = new WebServer(http, routes);
+  }
+
+  @SuppressWarnings(
+      "FutureReturnValueIgnored") // failures are logged, and the timer is shut down as a whole
+  private void schedule(Duration period, Runnable task) {
+    timer.scheduleWithFixedDelay(
+        () -> {
+          try {
+            task.run();
+          } catch (RuntimeException e) {
+            LoggerFactory.getLogger(PipelineService.class)
+                .warn("This is a fault in Firn. Please report it.", e);
+          }
+        },
+        0,
+        period.toMillis(),
+        TimeUnit.MILLISECONDS);
+  }
+
+  /** Anyone may ask, so it does not say what is wrong. */
+  private static HttpReply health(boolean well) {
+    return HttpReply.of(well ? 200 : 503, "text/plain", well ? "ok\n" : "failing\n");
+  }
+
+  private static WebServer.Route resource(String name, String type) {
+    try (InputStream content = requireNonNull(PipelineService.class.getResourceAsStream(name))) {
+      HttpReply reply =
+          HttpReply.of(200, type + "; charset=utf-8", new String(content.readAllBytes(), UTF_8));
+      return WebServer.Route.readOnly(() -> reply);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.columnar.batch;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.columnar.parquet;
+
+import org.jspecify.annotations.NullMarked;

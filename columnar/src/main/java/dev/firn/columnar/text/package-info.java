@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.columnar.text;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,70 @@
+package dev.firn.flink.internal.job;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.events.log.EventPositions;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.source.config.TableRule;
+import java.io.Serializable;
+import java.util.UUID;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What every operator of one submission of a job knows.
+ *
+ * @param jobId new at each submission, and kept through its restarts
+ * @param jobStart the lake as it was at the submission
+ */
+public record JobPlan(SerializedPipeline pipeline, String jobId, JobStart jobStart)
+    implements Serializable {
+  private static final Logger LOG = LoggerFactory.getLogger(JobPlan.class);
+
+  public static JobPlan begin(SerializedPipeline pipeline) {
+    PipelineSettings settings = pipeline.settings();
+    settings.tables().stream()
+        .filter(TableRule::shared)
+        .findAny()
+        .ifPresent(
+            rule -> {
+              throw new FirnException.BadSettings(
+                  rule.origin()
+                      + ": shared: true cannot run on Flink, whose writers must know every row of"
+                      + " their tables.");
+            });
+    if (settings.publish().isPresent()
+        || settings.service().http().isPresent()
+        || settings.service().schedule().isPresent()
+        || settings.service().paused()) {
+      LOG.warn(
+          "publish, http, schedule and paused are for the firn command, so {} runs without them.",
+          settings.name());
+    }
+    return new JobPlan(pipeline, UUID.randomUUID().toString(), JobStart.of(settings));
+  }
+
+  /** The offsets of the lake's checkpoint at the submission. */
+  public TopicOffsets startOffsets() {
+    return offsetsOf(jobStart.position());
+  }
+
+  public long generation() {
+    return EventPositions.generationOf(jobStart.position());
+  }
+
+  /** Within this, a job's offsets and the lake's mean the same. */
+  public String historyId() {
+    return jobStart.lake() + "/" + generation();
+  }
+
+  /**
+   * The offsets in a position. One from before a gap has none that count, and neither has a job's
+   * own stream.
+   */
+  public TopicOffsets offsetsOf(String position) {
+    return TopicOffsets.parse(
+        EventPositions.generationOf(position) == generation()
+            ? EventPositions.inLog(position)
+            : "");
+  }
+}

@@ -1,0 +1,104 @@
+package dev.firn.flink.internal.job;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.checkpoint.SourceStateReader;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableState;
+import dev.firn.events.log.EventCheckpointNote;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.TableName;
+import java.io.Serializable;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+
+/**
+ * Where a job starts that reads a pipeline's events in place of the engine.
+ *
+ * @param lake tells this lake from another with a pipeline of the same name
+ * @param unwritten tables that the lake lacks, and whose passed events the log no longer has
+ */
+public record JobStart(String lake, String position, Set<TableName> unwritten)
+    implements Serializable {
+  /**
+   * Makes the first checkpoint if there is none, and makes sure that no table needs events from
+   * before the last.
+   */
+  public static JobStart of(PipelineSettings settings) {
+    PipelineContext.requireArrowAccess();
+    try (Source source =
+            settings.connect(() -> SourceStateReader.read(settings, settings.lake()::open));
+        BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+      source.lock();
+      Optional<Source.LogState> log = source.logState();
+      try (Lake lake = settings.lake().open();
+          CheckpointTable checkpoints = CheckpointTable.open(settings, lake, allocator)) {
+        Set<TableName> unwritten = Set.of();
+        if (checkpoints.last().isEmpty()) {
+          checkpoints.write(source, source.restartLog().position(), List.of(), Optional.empty());
+        } else {
+          unwritten = requireReady(settings, lake, source, log, checkpoints.last().get());
+        }
+        return new JobStart(
+            checkpoints.lakeId(), checkpoints.last().orElseThrow().position().text(), unwritten);
+      }
+    } catch (RuntimeException e) {
+      throw Failures.translateLakeFailure("The lake in " + settings.lake(), e);
+    }
+  }
+
+  /** For a table that has to be replayed. */
+  public static FirnException replayNeededError(TableName table) {
+    return new FirnException.NeedsDecision(
+        "The pipeline has passed events of %s that the lake does not have, and a job cannot go back for them. Nothing was changed. First run: firn sync"
+            .formatted(table));
+  }
+
+  /** Returns the unwritten tables. */
+  private static Set<TableName> requireReady(
+      PipelineSettings settings,
+      Lake lake,
+      Source source,
+      Optional<Source.LogState> log,
+      Checkpoint last) {
+    Optional<String> gap = LogGapDetector.findGap(source, log, last);
+    if (gap.isPresent()) {
+      throw new FirnException.NeedsDecision(LogGapDetector.describeGap(source, gap.get(), last));
+    }
+    Set<TableName> unwritten =
+        new HashSet<>(EventCheckpointNote.fromJson(last.note().text()).seenTables());
+    unwritten.removeIf(table -> settings.ruleFor(table).isEmpty());
+    Set<TableName> behind =
+        new HashSet<>(
+            source.isAtOrAfter(log.orElseThrow().start(), last.position()) ? Set.of() : unwritten);
+    for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
+      unwritten.remove(table.source());
+      if (last.isLive(table.name())
+          || TableState.of(table.table(), settings.name()).status() == TableState.Status.PARKED
+          || CommittedPosition.read(table.table().properties(), settings.name())
+              .filter(
+                  bookmark ->
+                      source.isAtOrAfter(new SourcePosition(bookmark.position()), last.position()))
+              .isPresent()) {
+        behind.remove(table.source());
+      }
+    }
+    if (!behind.isEmpty()) {
+      throw replayNeededError(behind.iterator().next());
+    }
+    return Set.copyOf(unwritten);
+  }
+}

@@ -1,0 +1,277 @@
+package dev.firn.flink.internal.job;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.RequiredDigits;
+import dev.firn.engine.plan.TableMapping;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.events.EventSettings;
+import dev.firn.events.history.FlinkTableHistory;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.schema.DeadLetterTable;
+import dev.firn.events.schema.EventTable;
+import dev.firn.events.schema.InferredSchema;
+import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.flink.internal.state.FencingToken;
+import dev.firn.source.ability.SupportsRedaction;
+import dev.firn.source.config.DeadLetterNaming;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.distributed.BucketWriter;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableRedefinedException;
+import dev.firn.writer.spec.TableSpec;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.BiConsumer;
+import java.util.stream.Collectors;
+import org.apache.iceberg.Table;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A table as the lake defines it.
+ *
+ * <p>Any subtask may grow a definition, with a commit that has no rows and leaves the position
+ * alone. That is a compare-and-set, so fields get their ids in one place, and a subtask that loses
+ * learns its events again on top of the winner's columns. Columns are only added or widened, so
+ * rows that were made under an earlier definition stay right.
+ *
+ * @param mapping null if the table is parked
+ */
+public record TableDefinition(LakeTable target, TableState state, @Nullable TableMapping mapping) {
+  private static final Logger LOG = LoggerFactory.getLogger(TableDefinition.class);
+
+  /**
+   * What a definition must allow for.
+   *
+   * @param sampler shows the events that have to fit
+   * @param rescued the ids of fields that are about to have rescued values
+   * @param claim whether this job is to be the table's writer
+   * @param parkReason why the table is to be parked, if it is
+   * @param digits of the numbers in the events that have to fit, by column
+   */
+  public record Requirements(
+      BiConsumer<SchemaInferrer, FlinkTableHistory> sampler,
+      Set<Integer> rescued,
+      boolean claim,
+      Optional<String> parkReason,
+      Map<String, RequiredDigits> digits) {
+    public static final Requirements NONE = rescuing(Set.of());
+    public static final Requirements CLAIM =
+        new Requirements(NONE.sampler, Set.of(), true, Optional.empty(), Map.of());
+
+    public static Requirements fitting(
+        BiConsumer<SchemaInferrer, FlinkTableHistory> teacher, Map<String, RequiredDigits> digits) {
+      return new Requirements(teacher, Set.of(), false, Optional.empty(), digits);
+    }
+
+    public static Requirements rescuing(Set<Integer> fieldIds) {
+      return new Requirements(
+          (learner, history) -> {}, fieldIds, false, Optional.empty(), Map.of());
+    }
+
+    public static Requirements parking(String because) {
+      return new Requirements(NONE.sampler, Set.of(), false, Optional.of(because), Map.of());
+    }
+  }
+
+  /**
+   * Loads a table, and first makes or grows it if need be. Empty if it is not there and no event
+   * has taught anything.
+   */
+  public static Optional<TableDefinition> load(
+      SubtaskContext place, TableName name, Requirements needs) {
+    return place.retryOnConflict(() -> attempt(place, name, needs));
+  }
+
+  public Table table() {
+    return target.table();
+  }
+
+  public Optional<CommittedPosition> bookmark(String pipeline) {
+    return CommittedPosition.read(table().properties(), pipeline);
+  }
+
+  /** The history that a table has stored, or that of one which is yet to be made. */
+  public static FlinkTableHistory history(SubtaskContext place, Optional<LakeTable> target) {
+    CommittedPosition bookmark =
+        target
+            .flatMap(
+                table ->
+                    CommittedPosition.read(table.table().properties(), place.settings().name()))
+            .orElse(null);
+    if (bookmark == null) {
+      return new FlinkTableHistory(
+          JsonTrees.object(), place.plan().jobStart().position(), TopicOffsets.parse(""));
+    }
+    TableFingerprint fingerprint = TableState.fromJson(bookmark.state()).fingerprint();
+    return new FlinkTableHistory(
+        fingerprint.isEmpty() ? JsonTrees.object() : EventTable.historyOf(fingerprint),
+        bookmark.position(),
+        place.plan().offsetsOf(bookmark.position()));
+  }
+
+  private static Optional<TableDefinition> attempt(
+      SubtaskContext place, TableName name, Requirements needs) {
+    PipelineSettings settings = place.settings();
+    TableRule rule =
+        settings
+            .ruleFor(name)
+            .orElseThrow(
+                () ->
+                    new FirnException.BadSettings(
+                        "The job was restored with changes to "
+                            + name
+                            + ", which no rule under tables matches any more. Put the rule back"
+                            + " until it has started."));
+    LakeTableResolver tables = new LakeTableResolver(place.lake(), settings);
+    Optional<LakeTable> found = tables.find(name, rule);
+    Optional<TableState> stored =
+        found.map(target -> TableState.of(target.table(), settings.name()));
+    if (stored.filter(state -> state.status() == TableState.Status.PARKED).isPresent()) {
+      return Optional.of(new TableDefinition(found.orElseThrow(), stored.get(), null));
+    }
+    EventTable table = inferTable(place, name, rule, found, needs);
+    if (table.schema().equals(InferredSchema.EMPTY)) {
+      return Optional.empty();
+    }
+    if (table.key().isEmpty() && !rule.writeMode().append() && rule.writeMode().copyOnWrite()) {
+      throw new FirnException.BadSettings(
+          "%s: on Flink, write: copy-on-write needs a key, and %s has none."
+              .formatted(rule.origin(), name));
+    }
+    if (found.isEmpty()) {
+      // As when it was dropped while the job ran.
+      if (place.hasOffsets()
+          && !place.plan().jobStart().unwritten().contains(name)
+          && JobCheckpoints.seenTables(settings, place.lake()).contains(name)
+          && tables.find(name, rule).isEmpty()) {
+        throw JobStart.replayNeededError(name);
+      }
+      table.warnIfKeyless();
+    }
+    HiddenColumns hidden =
+        HiddenColumns.decide(settings, List.of(table), Optional.of(tables), Optional.of(List.of()));
+    hidden.requireSameMaskKey(lakeName -> false);
+    LakeTable target =
+        found.orElseGet(() -> InPlacePlanner.create(tables, table, hidden.rule(name)));
+    hidden.store(List.of(target));
+    Optional<String> obstacle =
+        needs.parkReason.or(
+            () -> JobNumberColumns.prepare(place, target, table, hidden.rule(name), needs.digits));
+    TablePlan plan =
+        obstacle.isPresent()
+            ? InPlacePlanner.park(
+                settings, target, "It cannot be followed, because " + obstacle.get())
+            : InPlacePlanner.plan(
+                settings,
+                SupportsRedaction.redact(
+                    table, column -> hidden.rule(name).column(column.name()).hides()),
+                hidden.rule(name),
+                target);
+    if (plan instanceof TablePlan.Follow follow) {
+      TableDefinition defined =
+          new TableDefinition(target, follow.mapping().state(), follow.mapping());
+      defined.store(place, follow.mapping().spec(), needs);
+      return Optional.of(defined);
+    }
+    TablePlan.Idle rest = (TablePlan.Idle) plan;
+    if (!place.hasOffsets()) {
+      // Nothing could give a parked table the changes that it would miss.
+      throw new FirnException.NeedsDecision(
+          target.name() + " cannot take the job's changes. " + rest.state().reason());
+    }
+    TableDefinition parked = new TableDefinition(target, rest.state(), null);
+    parked.store(place, rest.spec(), Requirements.NONE);
+    LOG.warn("{} is parked. {}", target.name(), rest.state().reason());
+    return Optional.of(parked);
+  }
+
+  /** The table as the lake knows it, grown for the events that have to fit. */
+  private static EventTable inferTable(
+      SubtaskContext place,
+      TableName name,
+      TableRule rule,
+      Optional<LakeTable> found,
+      Requirements needs) {
+    PipelineSettings settings = place.settings();
+    InferredSchema known =
+        found
+            .map(target -> TableState.of(target.table(), settings.name()).fingerprint())
+            .filter(fingerprint -> !fingerprint.isEmpty())
+            .map(fingerprint -> InferredSchema.fromJson(fingerprint.text()))
+            .orElse(InferredSchema.EMPTY);
+    boolean letters = name.equals(DeadLetterNaming.name(settings.name()));
+    SchemaInferrer learner =
+        new SchemaInferrer(
+            name,
+            letters ? DeadLetterTable.SCHEMA : known,
+            rule,
+            false,
+            EventSettings.rescuesConflicts(settings));
+    FlinkTableHistory history = history(place, found);
+    needs.sampler.accept(learner, history);
+    return new EventTable(
+        name, learner.schema(), rule, history.toJson(), EventSettings.fillsNull(settings));
+  }
+
+  /** Commits whatever the table lacks of this definition. */
+  private void store(SubtaskContext place, TableSpec shape, Requirements needs) {
+    String pipeline = place.settings().name();
+    Optional<FencingToken> before = FencingToken.of(table().properties(), pipeline);
+    Optional<FencingToken> claim =
+        before
+            .filter(held -> !needs.claim || held.jobId().equals(place.plan().jobId()))
+            .or(
+                () ->
+                    Optional.of(
+                            new FencingToken(
+                                place.plan().jobId(),
+                                UUID.randomUUID().toString(),
+                                BucketWriter.nextSequence(table())))
+                        .filter(unused -> needs.claim));
+    Set<Integer> rescued =
+        needs.rescued.stream()
+            .filter(id -> shape.schema().findField(id) != null)
+            .collect(Collectors.toSet());
+    if (claim.equals(before)
+        && state.equals(TableState.of(table(), pipeline))
+        && shape.isStoredIn(table())
+        && MergeWriter.rescuedFields(table()).containsAll(rescued)) {
+      return;
+    }
+    try (MergeWriter writer =
+        MergeWriter.open(
+            table(), shape, PipelineContext.writerSettings(place.settings()), place.allocator())) {
+      writer.expectRescued(rescued);
+      writer.commit(
+          new CommitInfo(
+              writer.position().isEmpty() ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES,
+              writer
+                  .position()
+                  .orElseGet(() -> JobCheckpoints.position(place.settings(), place.lake())),
+              claim.map(held -> held.addTo(state.toJson())).orElse(state.toJson())));
+      // Whoever reads the table next must see this definition, and no later one.
+      table().refresh();
+      if (!bookmark(pipeline)
+          .map(CommittedPosition::snapshotId)
+          .equals(Optional.of(writer.snapshotId().orElseThrow()))) {
+        throw new TableRedefinedException(target.name());
+      }
+    }
+  }
+}

@@ -1,0 +1,123 @@
+package dev.firn.flink.internal.kafka;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.events.EventSettings;
+import dev.firn.events.format.BadEventException;
+import dev.firn.events.format.ChangeEvent;
+import dev.firn.events.format.EventFormat;
+import dev.firn.events.format.RawMessage;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.flink.internal.route.EventRouter;
+import dev.firn.flink.internal.route.RouterOperator;
+import dev.firn.kafka.KafkaLog;
+import dev.firn.kafka.KafkaSettings;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+
+/** Decodes one subtask's records for its router, for as long as they go on from the last ones. */
+public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecord> {
+  private static final Duration TOPIC_CHECK_INTERVAL = Duration.ofSeconds(10);
+
+  private final EventRouter router;
+  private final Predicate<String> wanted;
+  private final EventFormat format;
+  private final KafkaLog log;
+  private final Map<String, TopicOffsets.Topic> topics = new HashMap<>();
+  private long nextTopicCheck = System.nanoTime();
+
+  /** Flink restarts a job whose offsets Kafka has lost, and here it then ends. */
+  public KafkaRecordReader(EventRouter router) {
+    EventSettings events = KafkaStream.require(router.context().plan().pipeline());
+    KafkaSettings kafka = events.kafka().orElseThrow();
+    this.router = router;
+    this.wanted = kafka.wanted();
+    this.format = events.newFormat();
+    this.log = new KafkaLog(kafka);
+    try {
+      Optional<String> broken = log.lostOffsets(router.seenOffsets().toString());
+      if (broken.isPresent()) {
+        throw gap(broken.get());
+      }
+    } catch (RuntimeException e) {
+      log.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public void accept(KafkaRecord element) {
+    if (System.nanoTime() - nextTopicCheck >= 0) {
+      checkTopics();
+    }
+    TopicOffsets.Topic topic = topics.get(element.topic());
+    if (topic == null) {
+      if (!wanted.test(element.topic())) {
+        return; // only a savepoint still names it
+      }
+      checkTopics();
+      topic = topics.get(element.topic());
+      if (topic == null) {
+        throw new FirnException.OutsideFailure(
+            "The topic " + element.topic() + " was deleted while it was being read.");
+      }
+    }
+    if (element.placeholder()) {
+      router
+          .seenOffsets()
+          .advancePast(
+              new TopicOffsets.Entry(null, topic, element.partition(), element.offset() + 1));
+      return;
+    }
+    RawMessage message =
+        new RawMessage(
+            element.value(),
+            0,
+            element.value().length,
+            element.key(),
+            element.topic(),
+            element.offset() > router.seenOffsets().get(topic, element.partition()));
+    TopicOffsets.Entry record =
+        new TopicOffsets.Entry(message, topic, element.partition(), element.offset() + 1);
+    router.seenOffsets().advancePast(record);
+    ChangeEvent event;
+    try {
+      event = format.decode(message);
+    } catch (BadEventException bad) {
+      router.reject(bad, record);
+      return;
+    }
+    if (event != null) {
+      router.accept(event, record, message.length());
+    }
+  }
+
+  @Override
+  public void close() {
+    log.close();
+  }
+
+  /** A consumer takes a new topic for the old one of that name. */
+  private void checkTopics() {
+    log.topics().keySet().forEach(topic -> topics.put(topic.name(), topic));
+    Optional<TopicOffsets.Topic> replaced =
+        router
+            .seenOffsets()
+            .entries()
+            .map(TopicOffsets.Entry::topic)
+            .filter(read -> !read.equals(topics.getOrDefault(read.name(), read)))
+            .findAny();
+    if (replaced.isPresent()) {
+      throw gap("the topic " + replaced.get().name() + " has been made anew");
+    }
+    nextTopicCheck = System.nanoTime() + TOPIC_CHECK_INTERVAL.toNanos();
+  }
+
+  private static FirnException gap(String reason) {
+    return new FirnException.NeedsDecision(
+        "There is a gap in the log: %s. Submit the job again without a savepoint, which says how to go on."
+            .formatted(reason));
+  }
+}

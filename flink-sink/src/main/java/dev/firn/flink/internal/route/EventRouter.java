@@ -1,0 +1,214 @@
+package dev.firn.flink.internal.route;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.events.format.BadEventException;
+import dev.firn.events.format.ChangeEvent;
+import dev.firn.events.format.DdlEffect;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.schema.DeadLetterTable;
+import dev.firn.flink.internal.job.SubtaskContext;
+import dev.firn.flink.internal.state.RouterProgress;
+import dev.firn.source.config.DeadLetterNaming;
+import dev.firn.source.table.TableName;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Sorts one subtask's events by table, and says what becomes of those that no table takes. */
+public final class EventRouter implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(EventRouter.class);
+  private static final TableName NO_TABLE = new TableName("", "");
+  private static final int MAX_DEAD_LETTERS_LOGGED = 10;
+
+  /** The size of the events that all tables together may hold back. */
+  private static final long MAX_BUFFERED_BYTES = 64 << 20;
+
+  private final SubtaskContext context;
+  private final Consumer<byte[]> output;
+  private final TableName deadLetterTable;
+  private final @Nullable DeadLetterTable deadLetters;
+  private final Map<TableName, Optional<TableRouter>> tables = new LinkedHashMap<>();
+  private final Set<TableName> unmatched = new HashSet<>();
+  private final TopicOffsets seenOffsets;
+  private RouterProgress reported = RouterProgress.NONE;
+  private ChangeOrigin now = new ChangeOrigin(0, null, null, null);
+  private long bytes;
+  private long deadLetterCount;
+
+  EventRouter(SubtaskContext context, TopicOffsets seenOffsets, Consumer<byte[]> output) {
+    PipelineSettings settings = context.settings();
+    this.context = context;
+    this.seenOffsets = seenOffsets;
+    this.output = output;
+    this.deadLetterTable = DeadLetterNaming.name(settings.name());
+    this.deadLetters =
+        settings.source().ownRule(settings.name(), deadLetterTable).isPresent()
+            ? new DeadLetterTable(settings, context.plan().generation())
+            : null;
+  }
+
+  /** The origin of a change that tells none. */
+  public ChangeOrigin now() {
+    long micros = System.currentTimeMillis() * 1000;
+    now = now.commitMicros() == micros ? now : new ChangeOrigin(micros, null, null, null);
+    return now;
+  }
+
+  /**
+   * Hands an event to its table.
+   *
+   * @param record where Kafka has the event, if it is from there
+   */
+  public void accept(ChangeEvent event, TopicOffsets.@Nullable Entry record, int size) {
+    if (!event.context().ddl().isEmpty()) {
+      acceptDdl(event, record, size);
+      return;
+    }
+    if (deadLetters != null && event.table().equals(deadLetterTable)) {
+      reject(new BadEventException("it names the table of dead letters"), record);
+      return;
+    }
+    TableRouter table = table(event.table());
+    if (table != null) {
+      table.accept(new TableRouter.ReceivedEvent(event, record, size));
+    } else if (event.kind() != ChangeEvent.Kind.TOMBSTONE && unmatched.add(event.table())) {
+      LOG.info("Skipping the events of {}, which no rule under tables matches.", event.table());
+    }
+    bytes += size;
+    if (bytes > MAX_BUFFERED_BYTES) {
+      flush();
+    }
+  }
+
+  public SubtaskContext context() {
+    return context;
+  }
+
+  /** The offsets that it has passed, which its input moves on. */
+  public TopicOffsets seenOffsets() {
+    return seenOffsets;
+  }
+
+  /** Sets a bad event aside or stops at it, unless its table would skip it anyway. */
+  public void reject(BadEventException bad, TopicOffsets.@Nullable Entry record) {
+    Optional<TableName> name = bad.table().filter(table -> !table.equals(deadLetterTable));
+    if (name.isPresent()
+        && Optional.ofNullable(table(name.get())).map(table -> table.skips(record)).orElse(true)) {
+      return;
+    }
+    if (record == null) {
+      throw new FirnException.NeedsDecision(
+          "A change to %s is bad: %s.".formatted(name.orElse(deadLetterTable), bad.reason()));
+    }
+    if (deadLetters == null) {
+      throw new FirnException.NeedsDecision(
+          "%s: %s. The lake has the events up to the last checkpoint. Mend the cause; or, to set such events aside and go on, add on-bad-event: dead-letter under source."
+              .formatted(record.location(), bad.reason()));
+    }
+    // Its place is its key, so it needs no offset in order to be there once.
+    requireNonNull(table(deadLetterTable))
+        .accept(
+            new TableRouter.ReceivedEvent(
+                deadLetters.toEvent(record, bad), null, requireNonNull(record.message()).length()));
+    if (deadLetterCount++ < MAX_DEAD_LETTERS_LOGGED) {
+      LOG.warn("{}: {}. It goes to {}.", record.location(), bad.reason(), deadLetterTable);
+    }
+  }
+
+  /** Sends all that it has, and then how far it has come. */
+  void endCheckpoint() {
+    flush();
+    routed().forEach(TableRouter::endCheckpoint);
+    Set<TableName> met = new HashSet<>(unmatched);
+    routed().stream()
+        .filter(TableRouter::exists)
+        .map(TableRouter::name)
+        .filter(name -> !name.equals(deadLetterTable))
+        .forEach(met::add);
+    RouterProgress progress =
+        new RouterProgress(
+            seenOffsets.toString(),
+            met,
+            routed().stream()
+                .filter(TableRouter::isParked)
+                .map(TableRouter::name)
+                .collect(Collectors.toSet()));
+    if (!progress.equals(reported)) {
+      reported = progress;
+      output.accept(
+          RoutedBatch.encode(
+              0,
+              RoutedBatch.Kind.PROGRESS,
+              NO_TABLE,
+              0,
+              "",
+              progress.toJson().toString().getBytes(UTF_8)));
+    }
+  }
+
+  @Override
+  public void close() {
+    routed().forEach(TableRouter::close);
+  }
+
+  /** Hands each table what the statement did to it. */
+  private void acceptDdl(ChangeEvent event, TopicOffsets.@Nullable Entry record, int size) {
+    for (DdlEffect effect : event.context().ddl()) {
+      List<TableName> names = List.of(effect.table());
+      if (effect.table().table().isEmpty()) {
+        routed().forEach(TableRouter::writeHeldEvents);
+        names =
+            new LakeTableResolver(context.lake(), context.settings())
+                .pipelineTables().stream()
+                    .map(LakeTable::source)
+                    .filter(effect::appliesTo)
+                    .toList();
+      }
+      for (TableName name : names) {
+        TableRouter table = name.equals(deadLetterTable) ? null : table(name);
+        if (table != null) {
+          table.accept(new TableRouter.ReceivedEvent(effect.isolate(event, name), record, size));
+        }
+      }
+    }
+  }
+
+  private void flush() {
+    // Held events may turn out bad, and become dead letters.
+    routed().forEach(TableRouter::writeHeldEvents);
+    routed().forEach(TableRouter::flush);
+    bytes = 0;
+  }
+
+  private List<TableRouter> routed() {
+    return tables.values().stream().flatMap(Optional::stream).toList();
+  }
+
+  private @Nullable TableRouter table(TableName name) {
+    Optional<TableRouter> table = tables.get(name);
+    if (table == null) {
+      table =
+          context
+              .settings()
+              .ruleFor(name)
+              .map(rule -> new TableRouter(context, name, rule, output, this::reject));
+      tables.put(name, table);
+    }
+    return table.orElse(null);
+  }
+}

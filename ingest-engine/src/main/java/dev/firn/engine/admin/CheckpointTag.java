@@ -1,0 +1,143 @@
+package dev.firn.engine.admin;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.catalog.table.TableNames;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableState;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.catalog.TableIdentifier;
+
+/**
+ * One tag across a pipeline's tables. It needs no lock and no source: a checkpoint names snapshots
+ * that are there already.
+ *
+ * @param position of the checkpoint
+ * @param tagged the tables that have the tag
+ * @param inconsistentTables by table, why it is no part of the cut, whether it has the tag or not
+ */
+public record CheckpointTag(
+    String position, List<String> tagged, Map<String, String> inconsistentTables) {
+  public static CheckpointTag create(Lake lake, PipelineSettings settings, String tag) {
+    requireValid(tag);
+    Table checkpoints = CheckpointTable.table(lake, settings.name()).orElse(null);
+    Checkpoint checkpoint =
+        checkpoints == null
+            ? null
+            : CheckpointTable.read(checkpoints, settings.name()).orElse(null);
+    if (checkpoints == null || checkpoint == null) {
+      throw new FirnException.BadSettings(
+          "There is no checkpoint to tag yet. Make one with: firn sync");
+    }
+    Map<Table, Long> snapshots = new LinkedHashMap<>();
+    // First, as a checkpoint's own snapshot is the soonest to expire.
+    snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
+    Map<String, String> outside = new TreeMap<>();
+    for (Checkpoint.TableEntry entry : checkpoint.tables()) {
+      TableIdentifier id = TableIdentifier.parse(entry.table());
+      if (entry.snapshotId().isEmpty() || !lake.catalog().tableExists(id)) {
+        outside.put(entry.table(), "it had no rows in the lake at the checkpoint, and has no tag");
+        continue;
+      }
+      Table table = lake.catalog().loadTable(id);
+      snapshots.put(table, snapshotFor(table, entry.snapshotId().getAsLong(), settings.name()));
+      if (entry.status() != TableState.Status.LIVE) {
+        outside.put(
+            entry.table(),
+            "it is " + entry.status().label() + ", so its tag shows it as of another time");
+      }
+    }
+    List<String> tagged = snapshots.keySet().stream().skip(1).map(TableNames::of).toList();
+    snapshots.forEach((table, id) -> requireUnused(table, tag, id));
+    snapshots.forEach(
+        (table, id) ->
+            SnapshotTags.commitWithRetries(
+                table,
+                latest -> {
+                  requireUnused(table, tag, snapshotFor(table, id, settings.name()));
+                  return latest.ref(tag) != null
+                      ? latest
+                      : SnapshotTags.withTag(latest, tag, snapshotFor(table, id, settings.name()))
+                          .build();
+                }));
+    return new CheckpointTag(checkpoint.position().text(), tagged, outside);
+  }
+
+  /** Returns the tables that had the tag. */
+  public static List<String> drop(Lake lake, PipelineSettings settings, String tag) {
+    requireValid(tag);
+    List<Table> tagged =
+        Stream.concat(
+                CheckpointTable.table(lake, settings.name()).stream(),
+                new LakeTableResolver(lake, settings)
+                    .pipelineTables().stream().map(LakeTable::table))
+            .filter(
+                table ->
+                    table.refs().containsKey(tag) && requireNonNull(table.refs().get(tag)).isTag())
+            .toList();
+    if (tagged.isEmpty()) {
+      throw new FirnException.BadSettings("No table of the pipeline has the tag " + tag + ".");
+    }
+    tagged.forEach(
+        table ->
+            SnapshotTags.commitWithRetries(
+                table, latest -> TableMetadata.buildFrom(latest).removeRef(tag).build()));
+    return tagged.stream()
+        .map(TableNames::of)
+        .filter(name -> !name.startsWith(LakeSettings.META_NAMESPACE + "."))
+        .toList();
+  }
+
+  /**
+   * If another engine has expired the snapshot of a table that has been idle since, the current one
+   * is as good.
+   */
+  private static long snapshotFor(Table table, long id, String pipeline) {
+    if (table.snapshot(id) != null) {
+      return id;
+    }
+    TableMetadata metadata = ((HasTableOperations) table).operations().current();
+    return CommittedPosition.read(table.properties(), pipeline)
+        .filter(bookmark -> bookmark.snapshotId() == id && !bookmark.isRolledBack(metadata))
+        .map(unused -> table.currentSnapshot().snapshotId())
+        .orElseThrow(
+            () ->
+                new FirnException.OutsideFailure(
+                    "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again."
+                        .formatted(TableNames.of(table))));
+  }
+
+  private static void requireUnused(Table table, String tag, long id) {
+    SnapshotRef taken = table.refs().get(tag);
+    if (taken != null && (taken.snapshotId() != id || !taken.isTag())) {
+      throw new FirnException.BadSettings(
+          "%s has a tag or branch %s already, which was left as it is. Choose another name, or first run: firn tag --drop %2$s"
+              .formatted(TableNames.of(table), tag));
+    }
+  }
+
+  private static void requireValid(String tag) {
+    if (!tag.matches("(?!\\d+$|main$|firn-)\\w[\\w.-]{0,127}")) {
+      throw new FirnException.BadSettings(
+          "A tag's name takes up to 128 letters, digits, dots, underscores and hyphens. It cannot"
+              + " be a number or main, or start with firn-.");
+    }
+  }
+}

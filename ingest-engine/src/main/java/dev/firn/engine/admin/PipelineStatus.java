@@ -1,0 +1,167 @@
+package dev.firn.engine.admin;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.hiding.HeldColumn;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsLogRetention;
+import dev.firn.source.table.TableName;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Supplier;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotSummary;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.util.PropertyUtil;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where a pipeline stands. Reading it changes nothing, and works beside a running command.
+ *
+ * @param lagBytes how much log there is to read, if the source could be asked
+ * @param retainedBytes how much the source keeps for the pipeline
+ * @param problems what is wrong beyond single tables, each with its remedy
+ */
+public record PipelineStatus(
+    String pipeline,
+    Health health,
+    Optional<Checkpoint> checkpoint,
+    OptionalLong lagBytes,
+    OptionalLong retainedBytes,
+    List<String> problems,
+    List<TableStatus> tables) {
+
+  /** The worst thing that is so, from the least to the most serious. */
+  public enum Health {
+    OK,
+    NOT_STARTED,
+    SOURCE_UNREACHABLE,
+    TABLES_PARKED,
+    GAP
+  }
+
+  /**
+   * One table.
+   *
+   * @param position empty until the table has been copied
+   * @param rows its live rows, as its snapshot's summary counts them
+   */
+  public record TableStatus(
+      String name,
+      TableName source,
+      TableState.Status status,
+      String reason,
+      Optional<String> position,
+      long rows,
+      Optional<Instant> committedAt,
+      List<SchemaChange> schemaChanges,
+      List<HeldColumn> heldColumns) {}
+
+  public static PipelineStatus read(
+      PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    List<String> problems = new ArrayList<>();
+    try (Source source = connect(sources, problems)) {
+
+      Optional<Source.LogState> before = source == null ? Optional.empty() : source.logState();
+      Optional<Checkpoint> checkpoint = Optional.empty();
+      List<TableStatus> tables = List.of();
+      if (settings.lake().exists()) {
+        try (Lake lake = lakes.get()) {
+          Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
+          checkpoint = last;
+          tables =
+              new LakeTableResolver(lake, settings)
+                  .pipelineTables().stream()
+                      .flatMap(table -> tableStatus(table, settings, last).stream())
+                      .toList();
+        }
+      }
+      Health health = checkpoint.isEmpty() ? Health.NOT_STARTED : Health.OK;
+      health = source == null ? Health.SOURCE_UNREACHABLE : health;
+      health =
+          tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)
+              ? Health.TABLES_PARKED
+              : health;
+      if (source != null && checkpoint.isPresent()) {
+        Optional<String> gap = LogGapDetector.findGapWhileRunning(source, before, checkpoint);
+        if (gap.isPresent()) {
+          health = Health.GAP;
+          problems.add(LogGapDetector.describeGap(source, gap.get(), checkpoint.get()));
+        }
+      }
+      return new PipelineStatus(
+          settings.name(),
+          health,
+          checkpoint,
+          before.stream().mapToLong(Source.LogState::bytes).filter(bytes -> bytes >= 0).findAny(),
+          source instanceof SupportsLogRetention retention
+              ? retention.retainedBytes()
+              : OptionalLong.empty(),
+          problems,
+          tables);
+    }
+  }
+
+  private static @Nullable Source connect(Supplier<Source> sources, List<String> problems) {
+    try {
+      return sources.get();
+    } catch (FirnException.OutsideFailure e) {
+      problems.add(String.valueOf(e.getMessage()));
+      return null;
+    }
+  }
+
+  private static Optional<TableStatus> tableStatus(
+      LakeTable target, PipelineSettings settings, Optional<Checkpoint> checkpoint) {
+    Table table = target.table();
+    Optional<Checkpoint.TableEntry> entry =
+        checkpoint.flatMap(
+            last -> last.tables().stream().filter(e -> e.table().equals(target.name())).findAny());
+    if (entry.isEmpty() && settings.ruleFor(target.source()).isEmpty()) {
+      return Optional.empty();
+    }
+    TableState state = TableState.of(table, settings.name());
+    Optional<Snapshot> snapshot = Optional.ofNullable(table.currentSnapshot());
+    boolean unchanged =
+        entry
+            .filter(
+                e ->
+                    e.snapshotId().stream()
+                        .boxed()
+                        .findAny()
+                        .equals(snapshot.map(Snapshot::snapshotId)))
+            .isPresent();
+    // An idle table does not commit, so the checkpoint says how far it is known to be up to date.
+    boolean vouchedFor = unchanged && entry.get().status() == TableState.Status.LIVE;
+    Map<String, String> summary = snapshot.map(Snapshot::summary).orElse(Map.of());
+    return Optional.of(
+        new TableStatus(
+            target.name(),
+            target.source(),
+            state.status(),
+            state.reason(),
+            vouchedFor
+                ? checkpoint.map(last -> last.position().text())
+                : CommittedPosition.read(table.properties(), settings.name())
+                    .map(CommittedPosition::position),
+            PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
+                - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
+            snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),
+            SchemaChange.of(table),
+            state.status() == TableState.Status.DROPPED
+                ? List.of()
+                : HeldColumn.of(table, settings.name())));
+  }
+}

@@ -1,0 +1,138 @@
+package dev.firn.engine.admin;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.storage.LocalFileIO;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableRulePreview;
+import dev.firn.source.CheckFinding;
+import dev.firn.source.Source;
+import dev.firn.source.table.SourceTable;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
+
+/**
+ * What {@code firn check} tests. It changes nothing, and goes on past a failure wherever it can.
+ */
+public final class PreflightCheck {
+  private final PipelineSettings settings;
+  private final Supplier<Lake> lakes;
+  private final List<CheckFinding> findings = new ArrayList<>();
+
+  private PreflightCheck(PipelineSettings settings, Supplier<Lake> lakes) {
+    this.settings = settings;
+    this.lakes = lakes;
+  }
+
+  public static List<CheckFinding> checkAll(
+      PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    PreflightCheck inspection = new PreflightCheck(settings, lakes);
+    inspection.runCheck(
+        "source",
+        () -> {
+          try (Source source = sources.get()) {
+            List<SourceTable> tables = inspection.describe(source);
+            inspection.findings.addAll(source.check(tables));
+            inspection.runCheck("tables", () -> inspection.checkRules(source, tables));
+            if (inspection.findings.stream().noneMatch(CheckFinding::isFailure)) {
+              inspection.runCheck("log", () -> inspection.checkLog(source));
+            }
+          }
+        });
+    inspection.runCheck(
+        "lake",
+        () -> {
+          settings.lake().probe();
+          inspection.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
+        });
+    inspection.runCheck("cache", inspection::checkCache);
+    return inspection.findings;
+  }
+
+  /** What would keep new rules from working, apart from what the source lacks anyway. */
+  public static Optional<CheckFinding> checkNewRules(
+      PipelineSettings settings, Supplier<Lake> lakes, Source source) {
+    PreflightCheck inspection = new PreflightCheck(settings, lakes);
+    List<CheckFinding> before = source.check(List.of());
+    List<SourceTable> tables = inspection.describe(source);
+    inspection.checkRules(source, tables);
+    inspection.findings.addAll(source.check(tables));
+    return inspection.findings.stream()
+        .filter(finding -> finding.isFailure() && !before.contains(finding))
+        .findFirst();
+  }
+
+  private List<SourceTable> describe(Source source) {
+    return source.describeTables(name -> settings.ruleFor(name).isPresent());
+  }
+
+  private void checkRules(Source source, List<SourceTable> tables) {
+    try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
+      Optional<LakeTableResolver> lakeTables =
+          Optional.ofNullable(lake).map(open -> new LakeTableResolver(open, settings));
+      HiddenColumns hidden =
+          HiddenColumns.decide(
+              settings,
+              tables,
+              lakeTables,
+              Optional.ofNullable(lake)
+                  .flatMap(open -> CheckpointTable.last(open, settings.name()))
+                  .map(Checkpoint::tableNames));
+      findings.addAll(TableRulePreview.of(settings, hidden::rule, source, lakeTables, tables));
+      findings.addAll(hidden.findings());
+      hidden.requireSameMaskKey(table -> false);
+    }
+  }
+
+  private void checkLog(Source source) {
+    Optional<Source.LogState> log = source.logState();
+    try (Lake lake = settings.lake().exists() ? lakes.get() : null) {
+      if (log.isPresent() && (lake == null || !CheckpointTable.exists(lake, settings.name()))) {
+        throw LogGapDetector.foreignLogError(settings);
+      }
+      Optional<Checkpoint> last =
+          lake == null ? Optional.empty() : CheckpointTable.last(lake, settings.name());
+      Optional<String> problem =
+          last.isPresent()
+              ? LogGapDetector.findGapWhileRunning(source, log, last)
+                  .map(gap -> LogGapDetector.describeGap(source, gap, last.get()))
+              : Optional.empty();
+      findings.add(
+          problem
+              .map(text -> CheckFinding.failure("log", text))
+              .orElse(
+                  CheckFinding.ok(
+                      "log",
+                      last.map(at -> "It goes on from the lake's position, " + at.position() + ".")
+                          .orElse("The first sync starts it."))));
+    }
+  }
+
+  private void checkCache() {
+    Path existing = LocalFileIO.nearestExisting(settings.cacheFolder());
+    findings.add(
+        Files.isDirectory(existing) && Files.isWritable(existing)
+            ? CheckFinding.ok("cache", settings.cacheFolder() + " can be written.")
+            : CheckFinding.failure(
+                "cache",
+                settings.cacheFolder()
+                    + " cannot be written. Set cache-dir to a folder that can."));
+  }
+
+  private void runCheck(String subject, Runnable test) {
+    try {
+      test.run();
+    } catch (FirnException e) {
+      findings.add(CheckFinding.failure(subject, String.valueOf(e.getMessage())));
+    }
+  }
+}

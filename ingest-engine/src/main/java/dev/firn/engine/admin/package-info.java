@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.engine.admin;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,44 @@
+package dev.firn.engine.checkpoint;
+
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourceNote;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
+import java.time.Instant;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/**
+ * One consistent cut across a pipeline's tables: each live table's snapshot shows the source as of
+ * the position. The source may recycle its log only up to a checkpoint.
+ *
+ * @param incarnation the source's, at the time
+ * @param lastTransaction the last one before the position, by which a restored database is told
+ *     from a restarted one
+ * @param note what else the source needs in order to resume
+ */
+public record Checkpoint(
+    SourcePosition position,
+    Instant time,
+    List<TableEntry> tables,
+    String incarnation,
+    Optional<SourceTransaction> lastTransaction,
+    SourceNote note) {
+  public Checkpoint {
+    tables = tables.stream().sorted(Comparator.comparing(TableEntry::table)).toList();
+  }
+
+  /** A table at a checkpoint. One that is not live shows the source as of some other time. */
+  public record TableEntry(String table, TableState.Status status, OptionalLong snapshotId) {}
+
+  public List<String> tableNames() {
+    return tables.stream().map(TableEntry::table).toList();
+  }
+
+  public boolean isLive(String table) {
+    return tables.stream()
+        .anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);
+  }
+}

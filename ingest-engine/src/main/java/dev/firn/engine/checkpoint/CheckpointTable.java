@@ -1,0 +1,305 @@
+package dev.firn.engine.checkpoint;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableState;
+import dev.firn.feed.TableRows;
+import dev.firn.source.Source;
+import dev.firn.source.SourceNote;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
+import dev.firn.source.ability.SupportsCheckpointNote;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.function.Function;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.types.Types;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.DateTimeUtil;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A pipeline's last checkpoint, kept as the rows of an Iceberg table. It is written like any other,
+ * so a checkpoint too is a compare-and-set, and an instance that fell behind cannot move it back.
+ */
+public final class CheckpointTable implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(CheckpointTable.class);
+  private static final int RETAINED_SNAPSHOTS = 10;
+  private static final int EXPIRY_THRESHOLD = 40;
+  private static final Schema SCHEMA =
+      new Schema(
+          NestedField.required(1, "position", Types.StringType.get()),
+          NestedField.required(2, "checkpointed_at", Types.TimestampType.withZone()),
+          NestedField.required(3, "table_name", Types.StringType.get()),
+          NestedField.required(4, "status", Types.StringType.get()),
+          NestedField.optional(5, "snapshot_id", Types.LongType.get()));
+
+  private final PipelineSettings settings;
+  private final Lake lake;
+  private final Table table;
+  private final MergeWriter writer;
+  private Optional<Checkpoint> last = Optional.empty();
+  private final Map<String, Long> snapshots = new HashMap<>();
+
+  private CheckpointTable(
+      PipelineSettings settings, Lake lake, Table table, BufferAllocator allocator) {
+    this.settings = settings;
+    this.lake = lake;
+    this.table = table;
+    setLast(read(table, settings.name()));
+    this.writer =
+        MergeWriter.open(
+            table,
+            TableSpec.of(table, List.of()),
+            PipelineContext.writerSettings(settings),
+            allocator);
+  }
+
+  public static boolean exists(Lake lake, String pipeline) {
+    return lake.catalog().tableExists(id(pipeline));
+  }
+
+  public static Optional<Checkpoint> last(Lake lake, String pipeline) {
+    return table(lake, pipeline).flatMap(table -> read(table, pipeline));
+  }
+
+  public static Optional<Table> table(Lake lake, String pipeline) {
+    try {
+      return Optional.of(lake.catalog().loadTable(id(pipeline)));
+    } catch (NoSuchTableException e) {
+      return Optional.empty();
+    }
+  }
+
+  public static CheckpointTable open(PipelineContext resources) {
+    return open(resources.settings(), resources.lake(), resources.allocator());
+  }
+
+  public static CheckpointTable open(
+      PipelineSettings settings, Lake lake, BufferAllocator allocator) {
+    String pipeline = settings.name();
+    Map<String, String> properties = Map.of(TableProperties.FORMAT_VERSION, "2");
+    return new CheckpointTable(
+        settings,
+        lake,
+        table(lake, pipeline)
+            .orElseGet(() -> LakeTableResolver.create(lake, id(pipeline), SCHEMA, properties)),
+        allocator);
+  }
+
+  /** Tells this lake from another with a pipeline of the same name. */
+  public String lakeId() {
+    return table.uuid().toString();
+  }
+
+  public Optional<Checkpoint> last() {
+    return last;
+  }
+
+  /** Stops an instance that another has overtaken, to which the log would seem to have a gap. */
+  public void requireNotOvertaken() {
+    String pipeline = settings.name();
+    Optional<SourcePosition> stored = last(lake, pipeline).map(Checkpoint::position);
+    if (!stored.equals(last.map(Checkpoint::position))) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written a checkpoint. This one stopped. Run one at a time."
+              .formatted(pipeline));
+    }
+  }
+
+  /** Writes a checkpoint, unless the last one says the same. */
+  public void write(
+      Source source,
+      SourcePosition position,
+      Collection<Checkpoint.TableEntry> tables,
+      Optional<SourceTransaction> lastTransaction) {
+    writeIfNew(
+        new Checkpoint(
+            position,
+            Instant.now(),
+            List.copyOf(tables),
+            LogGapDetector.incarnation(source),
+            lastTransaction,
+            source instanceof SupportsCheckpointNote noting
+                ? noting.note(position)
+                : SourceNote.NONE));
+  }
+
+  public void writeIfNew(Checkpoint next) {
+    if (last.filter(
+            old ->
+                old.position().equals(next.position())
+                    && old.tables().equals(next.tables())
+                    && old.note().equals(next.note()))
+        .isEmpty()) {
+      write(next);
+    }
+  }
+
+  /** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
+  public void replaceSnapshots(Function<Checkpoint.TableEntry, OptionalLong> snapshot) {
+    last.ifPresent(
+        old -> {
+          List<Checkpoint.TableEntry> entries =
+              old.tables().stream()
+                  .map(
+                      entry ->
+                          new Checkpoint.TableEntry(
+                              entry.table(), entry.status(), snapshot.apply(entry)))
+                  .toList();
+          if (!entries.equals(old.tables())) {
+            write(
+                new Checkpoint(
+                    old.position(),
+                    old.time(),
+                    entries,
+                    old.incarnation(),
+                    old.lastTransaction(),
+                    old.note()));
+          }
+        });
+  }
+
+  /** The snapshot that the last checkpoint has for a table, if it has one. */
+  public Set<Long> snapshotOf(String name) {
+    return snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of();
+  }
+
+  private void write(Checkpoint checkpoint) {
+    String position = checkpoint.position().text();
+    Instant now = checkpoint.time();
+    writer.truncate();
+    ChangeBatch batch = writer.newBatch();
+    for (Checkpoint.TableEntry entry : checkpoint.tables()) {
+      List<Object> values =
+          new ArrayList<>(
+              List.of(
+                  position,
+                  DateTimeUtil.microsFromInstant(now),
+                  entry.table(),
+                  entry.status().label()));
+      entry.snapshotId().ifPresent(values::add);
+      for (int column = 0; column < values.size(); column++) {
+        VectorValues.set(batch.vector(column), batch.size(), values.get(column));
+      }
+      batch.endRow(ChangeBatch.Operation.INSERT);
+    }
+    writer.apply(batch);
+    ObjectNode state =
+        JsonTrees.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation());
+    checkpoint
+        .lastTransaction()
+        .ifPresent(
+            transaction ->
+                state
+                    .putArray("last-transaction")
+                    .add(transaction.end().text())
+                    .add(transaction.id()));
+    if (!checkpoint.note().text().isEmpty()) {
+      state.put("note", checkpoint.note().text());
+    }
+    writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString()));
+    setLast(Optional.of(checkpoint));
+    expireOldSnapshots();
+  }
+
+  @Override
+  public void close() {
+    writer.close();
+  }
+
+  private void setLast(Optional<Checkpoint> checkpoint) {
+    last = checkpoint;
+    snapshots.clear();
+    checkpoint.stream()
+        .flatMap(each -> each.tables().stream())
+        .forEach(entry -> entry.snapshotId().ifPresent(id -> snapshots.put(entry.table(), id)));
+  }
+
+  private void expireOldSnapshots() {
+    try {
+      List<Long> history = SnapshotUtil.currentAncestorIds(table);
+      if (history.size() >= EXPIRY_THRESHOLD) {
+        TableMaintenance.Retention usual = settings.maintenance().retention();
+        writer
+            .maintenance()
+            .expire(
+                new TableMaintenance.Retention(Duration.ZERO, usual.consumers(), usual.orphans()),
+                TableMaintenance.Effort.ROUTINE,
+                Set.of(history.get(RETAINED_SNAPSHOTS - 1)))
+            .ifPresent(Runnable::run);
+      }
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove old checkpoints: {}", Failures.describe(e));
+    }
+  }
+
+  public static Optional<Checkpoint> read(Table table, String pipeline) {
+    return CommittedPosition.read(table.properties(), pipeline)
+        .map(
+            bookmark -> {
+              List<Checkpoint.TableEntry> entries = new ArrayList<>();
+              // After a rollback the rows are another checkpoint's, and vouch for no table.
+              TableRows.current(table)
+                  .forEachRow(
+                      row -> {
+                        if (bookmark.position().equals(row.get(0))) {
+                          entries.add(
+                              new Checkpoint.TableEntry(
+                                  String.valueOf(row.get(2)),
+                                  TableState.Status.of(String.valueOf(row.get(3))),
+                                  row.get(4) instanceof Long id
+                                      ? OptionalLong.of(id)
+                                      : OptionalLong.empty()));
+                        }
+                      });
+              JsonNode state = JsonTrees.parse(bookmark.state());
+              return new Checkpoint(
+                  new SourcePosition(bookmark.position()),
+                  Instant.parse(state.path("time").asText()),
+                  entries,
+                  state.path("incarnation").asText(),
+                  Optional.ofNullable(state.get("last-transaction"))
+                      .map(
+                          json ->
+                              new SourceTransaction(
+                                  new SourcePosition(json.path(0).asText()),
+                                  json.path(1).asText())),
+                  new SourceNote(state.path("note").asText()));
+            });
+  }
+
+  private static TableIdentifier id(String pipeline) {
+    return TableIdentifier.of(LakeSettings.META_NAMESPACE, "checkpoint_" + pipeline);
+  }
+}

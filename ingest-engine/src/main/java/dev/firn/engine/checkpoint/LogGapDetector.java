@@ -1,0 +1,131 @@
+package dev.firn.engine.checkpoint;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.runtime.SessionGoal;
+import dev.firn.source.ChangeStream;
+import dev.firn.source.Source;
+import dev.firn.source.SourceTransaction;
+import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.ability.SupportsRestoreDetection;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+
+/** Whether the source's log still continues from where the lake stands. */
+public final class LogGapDetector {
+  private LogGapDetector() {}
+
+  /**
+   * The checkpoint table is made before the log is started, so a log without one is someone else's.
+   */
+  public static void requireOwnLog(
+      PipelineContext resources, Optional<Source.LogState> log, SessionGoal goal) {
+    if (log.isPresent()
+        && !goal.recopy().all()
+        && !CheckpointTable.exists(resources.lake(), resources.settings().name())) {
+      throw foreignLogError(resources.settings());
+    }
+  }
+
+  public static FirnException foreignLogError(PipelineSettings settings) {
+    return new FirnException.NeedsDecision(
+        "The source already keeps a log for a pipeline named %s, but the lake in %s knows nothing of it. Nothing was changed. If another lake uses that log, give this pipeline another name. If not, take it over with: firn recopy --all"
+            .formatted(settings.name(), settings.lake()));
+  }
+
+  /** Why changes after the checkpoint are lost, if they are. */
+  public static Optional<String> findGap(
+      Source source, Optional<Source.LogState> log, Checkpoint checkpoint) {
+    if (log.isEmpty()) {
+      return Optional.of("the source no longer has the pipeline's " + source.logName());
+    }
+    Source.LogState state = log.get();
+    if (state.broken().isPresent()) {
+      return state.broken();
+    }
+    if (!source.isAtOrAfter(checkpoint.position(), state.start())) {
+      return Optional.of(
+          "the %s was advanced or made anew, and now starts at %s"
+              .formatted(source.logName(), state.start()));
+    }
+    if (!source.isAtOrAfter(state.end(), checkpoint.position())) {
+      return Optional.of(
+          "the source's log ends at "
+              + state.end()
+              + ", so the database was put back to an earlier state");
+    }
+    return Optional.empty();
+  }
+
+  /**
+   * The same beside a running command, which moves the log's start and the checkpoint on. The start
+   * must have been read before the checkpoint, and the end is read after.
+   */
+  public static Optional<String> findGapWhileRunning(
+      Source source, Optional<Source.LogState> before, Optional<Checkpoint> checkpoint) {
+    return checkpoint.flatMap(
+        last ->
+            findGap(
+                source,
+                source
+                    .logState()
+                    .map(
+                        now ->
+                            new Source.LogState(
+                                before.orElse(now).start(), now.end(), now.bytes(), now.broken())),
+                last));
+  }
+
+  /**
+   * A database that was restored with its slot, and has written past the checkpoint since, shows no
+   * gap in its positions. But it was restarted, its slot is behind, and its log has other
+   * transactions there.
+   */
+  public static Optional<String> findDivergedHistory(
+      Source source, Source.LogState log, Checkpoint checkpoint) {
+    SourceTransaction expected = checkpoint.lastTransaction().orElse(null);
+    if (expected == null
+        || checkpoint.incarnation().equals(incarnation(source))
+        || source.isAtOrAfter(log.start(), checkpoint.position())) {
+      return Optional.empty();
+    }
+    source.currentPosition();
+    try (ChangeStream stream = source.openStream(log.start(), List.of())) {
+      stream.stopAt(checkpoint.position());
+      ChangeStream.ReadState place = ChangeStream.ReadState.BETWEEN_TRANSACTIONS;
+      while (place != ChangeStream.ReadState.AT_LIMIT) {
+        place = stream.advance(Duration.ofSeconds(1));
+      }
+      boolean same =
+          lastTransaction(stream)
+              .map(expected::equals)
+              .orElse(source.isAtOrAfter(log.start(), expected.end()));
+      return same
+          ? Optional.empty()
+          : Optional.of(
+              "the source's log has other transactions there, so the database was restored from a"
+                  + " backup");
+    }
+  }
+
+  static String incarnation(Source source) {
+    return source instanceof SupportsRestoreDetection detecting ? detecting.incarnation() : "";
+  }
+
+  public static Optional<SourceTransaction> lastTransaction(ChangeStream stream) {
+    return stream instanceof SupportsRestoreDetection.TransactionTracker tracker
+        ? tracker.lastTransaction()
+        : Optional.empty();
+  }
+
+  public static String describeGap(Source source, String gap, Checkpoint checkpoint) {
+    String remedy =
+        !(source instanceof SupportsReplay)
+            ? "To make it equal to the source again"
+            : "To go on with what the log has";
+    return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. %s: firn recopy --all"
+        .formatted(checkpoint.position(), gap, remedy);
+  }
+}

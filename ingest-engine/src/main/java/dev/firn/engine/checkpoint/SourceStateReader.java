@@ -1,0 +1,66 @@
+package dev.firn.engine.checkpoint;
+
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.StagedCopy;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourceNote;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceState;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.source.table.TableName;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/** Reads what the lake has stored for a source. */
+public final class SourceStateReader {
+  private SourceStateReader() {}
+
+  public static SourceState read(PipelineSettings settings, Supplier<Lake> lakes) {
+    if (!settings.lake().exists()) {
+      return SourceState.EMPTY;
+    }
+    try (Lake lake = lakes.get()) {
+      Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
+      Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
+      Map<TableName, List<SourcePosition>> positions = new HashMap<>();
+      Map<TableName, TableFingerprint> staged = new HashMap<>();
+      for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
+        TableState state = TableState.of(table.table(), settings.name());
+        if (!state.fingerprint().isEmpty()) {
+          fingerprints.put(table.source(), state.fingerprint());
+        }
+        StagedCopy.of(table.table(), settings.name())
+            .map(copy -> copy.growth().fingerprint())
+            .filter(fingerprint -> !fingerprint.isEmpty())
+            .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
+        if (state.status() == TableState.Status.LIVE) {
+          positions.put(
+              table.source(),
+              Stream.concat(
+                      CommittedPosition.read(table.table().properties(), settings.name())
+                          .map(bookmark -> new SourcePosition(bookmark.position()))
+                          .stream(),
+                      last
+                          .filter(checkpoint -> checkpoint.isLive(table.name()))
+                          .map(Checkpoint::position)
+                          .stream())
+                  .toList());
+        }
+      }
+      return new SourceState(
+          last.map(Checkpoint::position),
+          last.map(Checkpoint::note).orElse(SourceNote.NONE),
+          fingerprints,
+          positions,
+          staged);
+    }
+  }
+}

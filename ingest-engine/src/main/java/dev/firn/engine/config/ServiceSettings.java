@@ -1,0 +1,15 @@
+package dev.firn.engine.config;
+
+import dev.firn.source.config.ConfigNode;
+import java.util.Optional;
+
+/** What only {@code run} heeds. */
+public record ServiceSettings(
+    boolean paused, Optional<SyncSchedule> schedule, Optional<HttpSettings> http) {
+  static ServiceSettings read(ConfigNode root) {
+    return new ServiceSettings(
+        root.find("paused").map(ConfigNode::flag).orElse(false),
+        root.find("schedule").map(SyncSchedule::read),
+        root.find("http").map(HttpSettings::read));
+  }
+}

@@ -1,0 +1,107 @@
+package dev.firn.engine.context;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsRedaction;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.TableSpec;
+import java.nio.Buffer;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.util.MemoryUtil;
+import org.apache.iceberg.Table;
+
+/** What one connection to the source, and the work done over it, has at hand. */
+public record PipelineContext(
+    PipelineSettings settings,
+    Lake lake,
+    Source source,
+    BufferAllocator allocator,
+    PipelineControl control,
+    Map<TableName, TableRule> decidedRules) {
+  /** How much of the open commits all tables together may hold in memory. Tests shrink it. */
+  public static final long MAX_BUFFER_BYTES = Long.getLong("firn.buffer-bytes", 160L << 20);
+
+  /** The limit on Arrow's memory, which is outside the heap. */
+  public static final long MAX_OFF_HEAP_BYTES = 1L << 30;
+
+  public PipelineContext(
+      PipelineSettings settings,
+      Lake lake,
+      Source source,
+      BufferAllocator allocator,
+      PipelineControl control) {
+    this(settings, lake, source, allocator, control, new ConcurrentHashMap<>());
+  }
+
+  public static void requireArrowAccess() {
+    // Arrow would fail later, in a static initializer, with a slot already made in the source.
+    Module arrow = MemoryUtil.class.getModule();
+    if (!Buffer.class.getModule().isOpen("java.nio", arrow)) {
+      throw new FirnException.BadSettings(
+          "Firn keeps rows in Arrow, which needs access to java.nio. Nothing was changed. Start Java with --add-opens=java.base/java.nio=%s."
+              .formatted(arrow.isNamed() ? arrow.getName() : "ALL-UNNAMED"));
+    }
+  }
+
+  public static MergeWriter.Settings writerSettings(PipelineSettings settings) {
+    return new MergeWriter.Settings(settings.name(), settings.cacheFolder(), MAX_BUFFER_BYTES);
+  }
+
+  public MergeWriter openWriter(Table table, TableSpec shape) {
+    return MergeWriter.open(table, shape, writerSettings(settings), allocator);
+  }
+
+  /** A writer for a source table, which is parked if the lake cannot take the shape. */
+  public MergeWriter openWriter(LakeTable target, TableSpec shape) {
+    return ParkTableException.guard(target.source(), () -> openWriter(target.table(), shape));
+  }
+
+  /** The source tables that the pipeline file asks for, as they are now. */
+  public Map<TableName, SourceTable> describeTables() {
+    return withoutHiddenValues(source.describeTables(name -> settings.ruleFor(name).isPresent()));
+  }
+
+  /** Describes the source, and decides its columns. From then on {@link #rule} follows that. */
+  public HiddenColumns decideColumns(LakeTableResolver lakeTables, Optional<Checkpoint> last) {
+    HiddenColumns hidden =
+        HiddenColumns.decide(
+            settings,
+            source.describeTables(name -> settings.ruleFor(name).isPresent()),
+            Optional.of(lakeTables),
+            last.map(Checkpoint::tableNames));
+    hidden.tables().forEach(table -> decidedRules.put(table.name(), hidden.rule(table.name())));
+    return hidden;
+  }
+
+  /** The tables by name, with fingerprints that tell nothing of hidden or held columns' values. */
+  public Map<TableName, SourceTable> withoutHiddenValues(List<SourceTable> described) {
+    Map<TableName, SourceTable> tables = new LinkedHashMap<>();
+    for (SourceTable table : described) {
+      TableRule rule = rule(table.name());
+      tables.put(
+          table.name(),
+          SupportsRedaction.redact(table, column -> rule.column(column.name()).hides()));
+    }
+    return tables;
+  }
+
+  /** The rule to carry out for a table that the pipeline file asks for. */
+  public TableRule rule(TableName table) {
+    TableRule decided = decidedRules.get(table);
+    return decided != null ? decided : settings.ruleFor(table).orElseThrow();
+  }
+}

@@ -1,0 +1,112 @@
+package dev.firn.engine.context;
+
+import dev.firn.engine.config.PipelineSettings;
+import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** How other threads steer an engine. Thread-safe. */
+public final class PipelineControl {
+  /**
+   * How long a stop waits for the open transaction to end before it drops what is not committed.
+   */
+  private static final Duration STOP_GRACE_PERIOD = Duration.ofSeconds(5);
+
+  private final PipelineActivity activity = new PipelineActivity();
+  private volatile PipelineSettings settings;
+  private volatile boolean stopped;
+  private volatile boolean sessionEnding;
+  private volatile long endRequestedAt;
+  private volatile @Nullable Long deadline;
+
+  public PipelineControl(PipelineSettings settings) {
+    this.settings = settings;
+  }
+
+  public PipelineActivity activity() {
+    return activity;
+  }
+
+  /** The settings in force. */
+  public PipelineSettings settings() {
+    return settings;
+  }
+
+  /** Asks the engine to commit what it has at the next transaction's end, and return. */
+  public synchronized void stop() {
+    stopped = true;
+    endSession();
+  }
+
+  public boolean isStopped() {
+    return stopped;
+  }
+
+  /**
+   * Gives a service other settings. Commit limits hold at once. For other tables or a pause, the
+   * run under way ends as at a stop, and the next one starts from the lake.
+   */
+  public synchronized void changeSettings(PipelineSettings next) {
+    PipelineSettings before = settings;
+    settings = next;
+    if (!next.hasSameRulesAs(before) || !next.service().equals(before.service())) {
+      endSession();
+    }
+  }
+
+  /** Begins a run, and returns its settings. */
+  public synchronized PipelineSettings beginSession() {
+    sessionEnding = stopped;
+    return settings;
+  }
+
+  /** Whether the run under way is to end, for a stop or for other settings. */
+  public boolean isSessionEnding() {
+    return sessionEnding;
+  }
+
+  public void finishWithin(Duration budget) {
+    deadline = System.nanoTime() + budget.toNanos();
+  }
+
+  public boolean isOutOfTime() {
+    Long end = deadline;
+    return end != null && System.nanoTime() - end > 0;
+  }
+
+  public boolean isGracePeriodOver() {
+    return sessionEnding && System.nanoTime() - endRequestedAt > STOP_GRACE_PERIOD.toNanos();
+  }
+
+  /** Waits, unless the run is cut short. An interrupt is a stop. */
+  public synchronized void sleep(Duration time) {
+    long end = System.nanoTime() + time.toNanos();
+    try {
+      while (!sessionEnding && end - System.nanoTime() > 0) {
+        TimeUnit.NANOSECONDS.timedWait(this, end - System.nanoTime());
+      }
+    } catch (InterruptedException e) {
+      stop();
+    }
+  }
+
+  /** Waits at most so long for a permit, and leaves it there. An interrupt is a stop. */
+  public void awaitSignal(Semaphore news, Duration patience) {
+    try {
+      if (news.tryAcquire(patience.toMillis(), TimeUnit.MILLISECONDS)) {
+        news.release();
+      }
+    } catch (InterruptedException e) {
+      stop();
+    }
+  }
+
+  private synchronized void endSession() {
+    if (!sessionEnding) {
+      endRequestedAt = System.nanoTime();
+      sessionEnding = true;
+    }
+    notifyAll();
+  }
+}

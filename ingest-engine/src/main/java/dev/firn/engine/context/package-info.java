@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.engine.context;
+
+import org.jspecify.annotations.NullMarked;

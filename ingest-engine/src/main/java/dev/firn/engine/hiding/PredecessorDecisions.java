@@ -1,0 +1,120 @@
+package dev.firn.engine.hiding;
+
+import dev.firn.source.ability.SupportsInferredSchema;
+import dev.firn.source.ability.SupportsLineage;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.IntPredicate;
+
+/**
+ * Earlier decisions that bear on a source table, with their columns matched to its own.
+ *
+ * @param byColumn by the id that each matched column has in the source table now
+ * @param ambiguous whether a withheld column may be hiding under another name
+ */
+record PredecessorDecisions(
+    TableDecisions decisions, Map<Integer, ColumnDecision> byColumn, boolean ambiguous) {
+
+  /** A table that the source table is, has replaced, or has taken rows from. */
+  static PredecessorDecisions of(StoredTable stored, SourceTable table) {
+    TableDecisions decisions = stored.decisions().orElseThrow();
+    if (table instanceof SupportsInferredSchema) {
+      return byName(decisions, table);
+    }
+    IntPredicate stableId = stableIds(stored, table);
+    boolean doubtful = isAmbiguous(decisions, table, stableId);
+    Map<Integer, ColumnDecision> matched = new HashMap<>();
+    for (SourceColumn column : table.columns()) {
+      Optional<ColumnDecision> earlier =
+          stableId.test(column.id())
+              ? decisions.withId(column.id())
+              : decisions
+                  .named(column.name())
+                  .filter(old -> !stableId.test(old.id()))
+                  .filter(
+                      old ->
+                          !doubtful || old.withholds() || isInPlace(old, column, decisions, table));
+      earlier.ifPresent(old -> matched.put(column.id(), old));
+    }
+    return new PredecessorDecisions(decisions, matched, doubtful);
+  }
+
+  /** For where a column's name is its identity: in documents, in events, and under inheritance. */
+  static PredecessorDecisions byName(TableDecisions decisions, SourceTable table) {
+    Map<Integer, ColumnDecision> matched = new HashMap<>();
+    for (SourceColumn column : table.columns()) {
+      decisions.named(column.name()).ifPresent(old -> matched.put(column.id(), old));
+    }
+    return new PredecessorDecisions(decisions, matched, false);
+  }
+
+  /**
+   * The ids that mean the same column now as in the decisions. A source without identities of its
+   * own counts on from the ids that were committed, and may give the others anew.
+   */
+  private static IntPredicate stableIds(StoredTable stored, SourceTable table) {
+    if (!stored.decisions().orElseThrow().identity().equals(table.identity())) {
+      return id -> false;
+    }
+    if (!SupportsLineage.lineageOf(table).identities().isEmpty()) {
+      return id -> true;
+    }
+    boolean committed =
+        stored.target().source().equals(table.name())
+            && stored.state().identity().equals(table.identity());
+    return id ->
+        committed
+            && stored.state().columns().stream().anyMatch(column -> column.source().id() == id);
+  }
+
+  /**
+   * Whether a stored column cannot be a withheld one under its name. Where ids only count places, a
+   * withheld column that has gone may have moved up into the place before it.
+   */
+  private static boolean isInPlace(
+      ColumnDecision old, SourceColumn column, TableDecisions decisions, SourceTable table) {
+    if (old.id() != column.id()) {
+      return false;
+    }
+    if (!SupportsLineage.lineageOf(table).identities().isEmpty()
+        || table.key().contains(column.id())) {
+      return true;
+    }
+    List<ColumnDecision> all = decisions.columns();
+    for (ColumnDecision next : all.subList(all.indexOf(old) + 1, all.size())) {
+      if (table.columns().stream().anyMatch(now -> now.name().equals(next.name()))) {
+        break;
+      }
+      if (next.withholds()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Among the columns that only names can match, a withheld one is gone or names have moved. */
+  private static boolean isAmbiguous(
+      TableDecisions decisions, SourceTable table, IntPredicate stableId) {
+    List<String> now =
+        table.columns().stream()
+            .filter(column -> !stableId.test(column.id()))
+            .map(SourceColumn::name)
+            .toList();
+    int place = -1;
+    boolean moved = false;
+    boolean withholds = false;
+    for (ColumnDecision old : decisions.columns()) {
+      if (!stableId.test(old.id())) {
+        int found = now.indexOf(old.name());
+        moved |= found < 0 ? old.withholds() : found < place;
+        withholds |= old.withholds();
+        place = Math.max(place, found);
+      }
+    }
+    return moved && withholds;
+  }
+}

@@ -1,0 +1,30 @@
+package dev.firn.engine.hiding;
+
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TableState;
+import java.util.Optional;
+
+/**
+ * A table of the lake, with what it remembers of its source.
+ *
+ * @param decisions empty if it has been created and no more
+ */
+record StoredTable(LakeTable target, TableState state, Optional<TableDecisions> decisions) {
+  static StoredTable of(LakeTable target, String pipeline) {
+    TableState state = TableState.of(target.table(), pipeline);
+    Optional<TableDecisions> decisions = TableDecisions.read(target.table(), pipeline);
+    if (state.hasContent()) {
+      TableDecisions applied = TableDecisions.of(target.source(), state);
+      decisions = Optional.of(decisions.map(own -> own.limitedTo(applied)).orElse(applied));
+    }
+    return new StoredTable(target, state, decisions);
+  }
+
+  boolean isDropped() {
+    return state.status() == TableState.Status.DROPPED;
+  }
+
+  boolean withholds() {
+    return decisions.filter(TableDecisions::withholds).isPresent();
+  }
+}

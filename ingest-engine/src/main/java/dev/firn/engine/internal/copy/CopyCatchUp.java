@@ -1,0 +1,94 @@
+package dev.firn.engine.internal.copy;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.engine.context.ParkTableException;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.Replan;
+import dev.firn.engine.plan.RuleFilteredReceiver;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.source.ChangeStream;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+
+/**
+ * Completes a copy that has outlasted its snapshot and cannot be staged. Its rows show different
+ * times, so the changes since it began are applied to them before they are committed.
+ */
+final class CopyCatchUp extends RuleFilteredReceiver {
+  private static final Duration POLL_TIMEOUT = Duration.ofSeconds(1);
+
+  private final Source source;
+  private final TablePlan.Copy plan;
+  private final TableName name;
+  private final MergeWriter writer;
+  private final Predicate<ChangeBatch> fits;
+
+  /** Takes a test of whether a batch fits the copy's types. The caller gives up a copy if not. */
+  CopyCatchUp(
+      PipelineContext resources,
+      TablePlan.Copy plan,
+      MergeWriter writer,
+      Predicate<ChangeBatch> fits) {
+    super(resources.rule(plan.target().source()));
+    this.source = resources.source();
+    this.plan = plan;
+    this.name = plan.target().source();
+    this.writer = writer;
+    this.fits = fits;
+  }
+
+  /** Adds the log from a position to its present end to the open commit, and returns that end. */
+  SourcePosition applyFrom(SourcePosition position) {
+    TableSubscription table =
+        new TableSubscription(
+            plan.mapping().projection(),
+            position,
+            plan.mapping().source().fingerprint(),
+            Optional.empty(),
+            this);
+    // Copies commit side by side, and only one thread may use a source.
+    synchronized (source) {
+      SourcePosition end = source.currentPosition();
+      try (ChangeStream stream = source.openStream(position, List.of(table))) {
+        stream.stopAt(end);
+        ChangeStream.ReadState place = ChangeStream.ReadState.BETWEEN_TRANSACTIONS;
+        while (place != ChangeStream.ReadState.AT_LIMIT) {
+          place = stream.advance(POLL_TIMEOUT);
+          if (place == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
+            throw new Replan(name + " changed during its copy");
+          }
+        }
+        stream.flush();
+      }
+      return end;
+    }
+  }
+
+  @Override
+  public ChangeBatch newBatch() {
+    return writer.newBatch();
+  }
+
+  @Override
+  public void accept(ChangeBatch batch) {
+    if (fits.test(batch)) {
+      ParkTableException.guard(name, () -> writer.apply(batch));
+    } else {
+      batch.close();
+    }
+  }
+
+  @Override
+  public void truncate(ChangeOrigin origin) {
+    throw new TableOutOfSyncException(name, "it was truncated during its copy");
+  }
+}

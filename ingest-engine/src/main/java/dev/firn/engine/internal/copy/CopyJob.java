@@ -1,0 +1,344 @@
+package dev.firn.engine.internal.copy;
+
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.RowEventType;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.ParkTableException;
+import dev.firn.engine.context.PipelineActivity;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.RowCounts;
+import dev.firn.engine.plan.NumberOverflowDetector;
+import dev.firn.engine.plan.StagedCopy;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.ability.SupportsSnapshotExpiry;
+import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.table.BulkLoad;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.OptionalLong;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The copy of one table: split into ranges, read by the workers, and committed at once when it is
+ * whole.
+ *
+ * <p>Finished ranges are staged as it goes, so that a later run reads only the others. Its snapshot
+ * is a newer one, though, so the ranges then show different times. Such a copy is not committed
+ * here but staged whole; the next round follows the log from the first snapshot and reads again
+ * each key that it names. The same goes for a copy that outlasts its snapshot.
+ */
+final class CopyJob implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
+  private static final long LARGE_RANGE_BYTES = 1L << 30;
+  private static final int MAX_RANGES = 2048;
+
+  private static final long SMALL_RANGE_BYTES = 64L << 20;
+
+  private final PipelineContext context;
+  private final TablePlan.Copy plan;
+  private final SharedSnapshot sharedSnapshot;
+  private final SourceSnapshot snapshot;
+  private final MergeWriter writer;
+  private final BulkLoad load;
+  private final NumberOverflowDetector numbers;
+  private final AtomicInteger unfinishedTasks = new AtomicInteger();
+  private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
+  private final LongAdder rows = new LongAdder();
+  private final LongAdder rescued = new LongAdder();
+  private StagedCopy progress;
+  private volatile OptionalLong snapshotId;
+  private volatile long started;
+  private volatile boolean committed;
+  private volatile boolean spansSnapshots;
+  private volatile @Nullable SourcePosition caughtUpTo;
+
+  CopyJob(PipelineContext context, TablePlan.Copy plan, SharedSnapshot sharedSnapshot) {
+    this.context = context;
+    this.plan = plan;
+    this.snapshot = sharedSnapshot.get();
+    this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
+    this.writer = context.openWriter(plan.target(), plan.spec());
+    this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
+    this.progress =
+        plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
+    this.snapshotId = writer.snapshotId();
+    this.spansSnapshots = plan.staged().isPresent();
+    this.sharedSnapshot = sharedSnapshot.retain();
+    activity().copyStarted(plan.target().name());
+  }
+
+  TableName name() {
+    return plan.target().source();
+  }
+
+  /** From where the table will need the log. */
+  SourcePosition position() {
+    return Objects.requireNonNullElse(
+        caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
+  }
+
+  /** Whether its ranges show different times, so that the log has to make one whole of them. */
+  boolean spansSnapshots() {
+    return spansSnapshots;
+  }
+
+  TableState.Status finalStatus() {
+    return plan.mapping().state().status();
+  }
+
+  boolean needsLog() {
+    return finalStatus() == TableState.Status.LIVE;
+  }
+
+  Checkpoint.TableEntry checkpointEntry(TableState.Status status) {
+    return new Checkpoint.TableEntry(plan.target().name(), status, snapshotId);
+  }
+
+  void start(Executor workers, Runnable onEnd) {
+    submit(
+        workers,
+        onEnd,
+        () -> {
+          started = System.nanoTime();
+          StagedCopy begun = prepare();
+          for (int i = 0; i < begun.ranges().size(); i++) {
+            int range = i;
+            if (!begun.done().get(range)) {
+              submit(workers, onEnd, () -> readRange(range, begun.ranges().get(range)));
+            }
+          }
+          activity()
+              .addExpectedRows(
+                  plan.target().name(),
+                  Math.max(0, snapshot.estimateRows(plan.mapping().source()) - begun.rows()));
+        });
+  }
+
+  boolean hasEnded() {
+    return unfinishedTasks.get() == 0;
+  }
+
+  /** Whether the table is still what was copied. If not, a failure of the copy is explained too. */
+  boolean isStillValid(@Nullable SourceTable now) {
+    return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint());
+  }
+
+  /** Changes the table once: schema, rows and position together. Throws if the copy has failed. */
+  void commit() {
+    Throwable failed = failure.get();
+    if (failed != null) {
+      throw ParallelTasks.unchecked(failed);
+    }
+    requireExactNumbers();
+    if (!spansSnapshots) {
+      if (plan.method() == TablePlan.CopyMethod.REPLACE) {
+        writer.replaceWith(load);
+      } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
+        writer.append(load);
+      }
+      if (SupportsSnapshotExpiry.hasExpired(snapshot)) {
+        LOG.info(
+            "The copy of {} has outlasted its snapshot, and is completed from the log.",
+            plan.target().name());
+        caughtUpTo = new CopyCatchUp(context, plan, writer, numbers::fits).applyFrom(position());
+        requireExactNumbers();
+      }
+      ParkTableException.guard(
+          name(),
+          () ->
+              writer.commit(
+                  new CommitInfo(
+                      CommitInfo.Kind.COPY, position().text(), plan.mapping().state().toJson())));
+      snapshotId = writer.snapshotId();
+    }
+
+    committed = true;
+    activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
+    LOG.info(
+        String.format(
+            Locale.ROOT,
+            "Copied %s: %,d rows in %.1f s.",
+            plan.target().name(),
+            rows.sum(),
+            (System.nanoTime() - started) / 1e9));
+    HiddenValuePurger.purgeIfPending(context, plan.target());
+  }
+
+  boolean isCommitted() {
+    return committed;
+  }
+
+  /** Ends the reads that are under way, and with them all others from the same snapshot. */
+  void cancel() {
+    failure.compareAndSet(null, new CancellationException());
+    snapshot.close();
+  }
+
+  @Override
+  public void close() {
+    try (sharedSnapshot;
+        writer;
+        load) {
+      activity().copyEnded(plan.target().name());
+    }
+  }
+
+  private boolean saveDigits() {
+    return numbers.storeDigits(() -> context.lake().catalog().loadTable(plan.target().id()));
+  }
+
+  private void requireExactNumbers() {
+    if (numbers.isOutgrown()) {
+      LOG.info(
+          "Copying {} anew, with a type that holds the numbers of {}.",
+          plan.target().name(),
+          numbers.outgrownColumnNames());
+      throw NumbersOutgrown.of(name(), saveDigits());
+    }
+  }
+
+  private PipelineActivity activity() {
+    return context.control().activity();
+  }
+
+  private synchronized StagedCopy prepare() {
+    if (plan.staged().isPresent()) {
+      LOG.info(
+          "Going on with the copy of {}: {} of {} ranges are done.",
+          plan.target().name(),
+          progress.done().cardinality(),
+          progress.ranges().size());
+      return progress;
+    }
+    writer.discardStagedLoad();
+    if (plan.method() == TablePlan.CopyMethod.DELETE_AND_MERGE) {
+      ParkTableException.guard(name(), () -> writer.truncate());
+    } else if (plan.method() == TablePlan.CopyMethod.MERGE
+        && !TableState.of(plan.target().table(), context.settings().name()).identity().isEmpty()) {
+      ParkTableException.guard(name(), writer::replaceOwnRows);
+    } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
+      writer.markGap();
+    }
+    if (!context.rule(name()).writeMode().events().contains(RowEventType.READ)) {
+      return progress;
+    }
+    progress =
+        StagedCopy.begin(
+            plan.mapping(), position(), snapshot.split(plan.mapping().source(), rangeCount()));
+    return progress;
+  }
+
+  /** Enough ranges to keep every worker busy to the end, but few enough to make large files. */
+  private int rangeCount() {
+    // Tests set the property, to have several ranges without a large table.
+    long rangeBytes = Long.getLong("firn.copy.range-bytes", SMALL_RANGE_BYTES);
+    long small = (plan.bytes() + rangeBytes - 1) / rangeBytes;
+    long count =
+        Math.min(
+            Math.min(small, MAX_RANGES),
+            Math.max(8L * CopyScheduler.WORKERS, plan.bytes() / LARGE_RANGE_BYTES));
+    return (int)
+        (count < CopyScheduler.WORKERS
+            ? Math.max(1, count)
+            : count - count % CopyScheduler.WORKERS);
+  }
+
+  private void submit(Executor workers, Runnable onEnd, Runnable step) {
+    unfinishedTasks.incrementAndGet();
+    workers.execute(
+        () -> {
+          try {
+            if (failure.get() == null) {
+              step.run();
+            }
+          } catch (RuntimeException | Error e) {
+            failure.compareAndSet(null, e);
+          } finally {
+            if (unfinishedTasks.decrementAndGet() == 0) {
+              onEnd.run();
+            }
+          }
+        });
+  }
+
+  private void readRange(int range, RowCondition condition) {
+    LongAdder rangeRows = new LongAdder();
+    try (BulkLoad.Part part = load.newPart()) {
+      snapshot.read(
+          numbers.isOutgrown() ? numbers.numbersAndKey() : plan.mapping().projection(),
+          condition,
+          writer::newBatch,
+          batch -> {
+            rangeRows.add(batch.size());
+            return write(batch, part);
+          });
+      finishRange(part, range, rangeRows.sum());
+    }
+  }
+
+  /**
+   * Under one lock, so that the staged files are exactly those of the ranges that are noted as
+   * done.
+   */
+  private synchronized void finishRange(BulkLoad.Part part, int range, long rangeRows) {
+    if (numbers.isOutgrown()) {
+      saveDigits();
+      return;
+    }
+    part.finish();
+    progress = progress.withDone(range, rangeRows);
+    boolean blurred = SupportsSnapshotExpiry.hasExpired(snapshot);
+    if (plan.resumable() && (spansSnapshots || blurred || !progress.isComplete())) {
+      boolean staged =
+          writer.stage(
+              load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), progress.toJson()));
+      if (staged && blurred && !spansSnapshots) {
+        LOG.info(
+            "The copy of {} has outlasted its snapshot, and will be completed from the log.",
+            plan.target().name());
+        spansSnapshots = true;
+      }
+    }
+  }
+
+  private ChangeBatch write(ChangeBatch batch, BulkLoad.Part part) {
+    if (failure.get() != null) {
+      throw new CancellationException();
+    }
+    if (!numbers.fits(batch)) {
+      // The copy will start over. It reads on only to learn all the digits that it needs.
+      batch.clear();
+      return batch;
+    }
+    rows.add(batch.size());
+    rescued.add(batch.rescuedValues());
+    activity().addRowsRead(plan.target().name(), batch.size());
+    if (plan.method() == TablePlan.CopyMethod.REPLACE
+        || plan.method() == TablePlan.CopyMethod.APPEND) {
+      part.write(batch);
+      batch.clear();
+      return batch;
+    }
+    synchronized (this) {
+      ParkTableException.guard(name(), () -> writer.apply(batch));
+    }
+    return writer.newBatch();
+  }
+}

@@ -1,0 +1,203 @@
+package dev.firn.engine.internal.copy;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.table.ConsumerCursors;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.config.DeadLetterNaming;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.Optional;
+import org.apache.iceberg.ExpireSnapshots;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.util.PropertyUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Removes what a table had before a column became excluded or masked: its earlier snapshots,
+ * metadata files and key index. The copy that hides the column marks the table, so a crash only
+ * delays this.
+ */
+public final class HiddenValuePurger {
+  private static final Logger LOG = LoggerFactory.getLogger(HiddenValuePurger.class);
+
+  private HiddenValuePurger() {}
+
+  /** Why a plan that is to remove hidden values from a table could not remove them all. */
+  public static Optional<String> findObstacle(PipelineContext resources, TablePlan plan) {
+    boolean purges =
+        plan instanceof TablePlan.Copy copy
+            ? copy.purges()
+            : plan instanceof TablePlan.Follow follow
+                && follow.mapping().spec().properties().containsKey(TableSpec.PURGE_PENDING);
+    if (!purges) {
+      return Optional.empty();
+    }
+    Table table = plan.target().table();
+    String cause = "Its earlier snapshots have values that are now to be hidden, and ";
+    if (!allowsDeletes(table)) {
+      return Optional.of(
+          cause
+              + "they cannot be removed while gc.enabled is false. Set that property to true"
+              + " first");
+    }
+    TableIdentifier letters = DeadLetterNaming.id(resources.settings().name());
+    if (hasRecordBytes(resources.lake(), letters)) {
+      return Optional.of(
+          cause
+              + "so may the events in %s. Drop that table first, with its files"
+                  .formatted(letters));
+    }
+    List<String> refs = userRefs(table);
+    return refs.isEmpty()
+        ? Optional.empty()
+        : Optional.of(
+            cause
+                + "the tags or branches %s would keep them. Drop those first, a tag of Firn's with: firn tag --drop NAME"
+                    .formatted(String.join(", ", refs)));
+  }
+
+  /** The table must not be being copied. */
+  public static void purgeIfPending(PipelineContext resources, LakeTable target) {
+    Table table = target.table();
+    if (!table.properties().containsKey(TableSpec.PURGE_PENDING)) {
+      return;
+    }
+    if (!allowsDeletes(table)) {
+      LOG.warn(
+          "Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as"
+              + " gc.enabled is false.",
+          target.name());
+      return;
+    }
+    // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
+    try (MergeWriter writer = resources.openWriter(table, TableSpec.of(table, List.of()))) {
+      String state = TableState.of(table, resources.settings().name()).toJson();
+      if (FirnColumns.isEventLog(table.schema())
+          && !rewriteAllFiles(writer.maintenance(), resources)) {
+        return;
+      }
+      writer.commit(
+          new CommitInfo(CommitInfo.Kind.CHANGES, writer.position().orElseThrow(), state));
+    }
+    // Consumers lose their place, and are told so at their next read.
+    SnapshotTags.commitWithRetries(
+        table,
+        latest -> {
+          TableMetadata.Builder builder = TableMetadata.buildFrom(latest);
+          ConsumerCursors.retainedSnapshots(latest)
+              .keySet()
+              .forEach(consumer -> builder.removeRef(ConsumerCursors.TAG_PREFIX + consumer));
+          return builder.build();
+        });
+    // By id, as a retention that is set on the main branch overrides any age or count.
+    ExpireSnapshots expiry = table.expireSnapshots();
+    List<Long> kept = table.refs().values().stream().map(SnapshotRef::snapshotId).toList();
+    for (Snapshot snapshot : table.snapshots()) {
+      if (!kept.contains(snapshot.snapshotId())) {
+        expiry.expireSnapshotId(snapshot.snapshotId());
+      }
+    }
+    expiry.commit();
+    // Earlier schemas have the defaults of columns.
+    table.expireSnapshots().cleanExpiredMetadata(true).commit();
+    ((HasTableOperations) table)
+        .operations()
+        .refresh()
+        .previousFiles()
+        .forEach(old -> table.io().deleteFile(old.file()));
+    removeLeftovers(resources, target);
+    table.updateProperties().remove(TableSpec.PURGE_PENDING).commit();
+    LOG.info(
+        "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
+        target.name());
+    if (!userRefs(table).isEmpty()) {
+      LOG.warn(
+          "Tags or branches of {} still hold those values. Drop them, and expire their snapshots.",
+          target.name());
+    }
+  }
+
+  /** Removes the key index, and the files of commits and copies that failed or were killed. */
+  public static void removeLeftovers(PipelineContext resources, LakeTable target) {
+    Table table = target.table();
+    MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
+    // Another pipeline may be about to commit its files.
+    if (!resources.rule(target.source()).shared() && allowsDeletes(table)) {
+      try (MergeWriter writer = resources.openWriter(table, TableSpec.of(table, List.of()))) {
+        writer.maintenance().removeAllOrphans();
+      }
+    }
+  }
+
+  private static boolean allowsDeletes(Table table) {
+    return PropertyUtil.propertyAsBoolean(table.properties(), TableProperties.GC_ENABLED, true);
+  }
+
+  private static List<String> userRefs(Table table) {
+    return table.refs().keySet().stream()
+        .filter(name -> !name.equals(SnapshotRef.MAIN_BRANCH) && !name.startsWith("firn-"))
+        .sorted()
+        .toList();
+  }
+
+  /**
+   * A copy only adds to a table of events, whose files still have the column that the schema has
+   * lost. Returns false if it was cut short, to go on in the next run.
+   */
+  private static boolean rewriteAllFiles(TableMaintenance upkeep, PipelineContext resources) {
+    TableMaintenance.CompactionPolicy policy =
+        resources.settings().maintenance().policy(TableMaintenance.Effort.EVERYTHING);
+    while (!resources.control().isSessionEnding() && !resources.control().isOutOfTime()) {
+      try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
+        if (compaction == null) {
+          return true;
+        }
+        compaction.run();
+        upkeep.commit(compaction);
+      } catch (Compaction.FailedException e) {
+        throw ParallelTasks.unchecked(requireNonNull(e.getCause()));
+      }
+    }
+    return false;
+  }
+
+  private static boolean hasRecordBytes(Lake lake, TableIdentifier deadLetters) {
+    if (!lake.catalog().tableExists(deadLetters)) {
+      return false;
+    }
+    try (CloseableIterable<FileScanTask> files =
+        lake.catalog()
+            .loadTable(deadLetters)
+            .newScan()
+            .filter(Expressions.notNull(DeadLetterNaming.RECORD_COLUMN))
+            .planFiles()) {
+      return files.iterator().hasNext();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

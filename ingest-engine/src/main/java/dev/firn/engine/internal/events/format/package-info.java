@@ -1,5 +1,0 @@
-/** Formats, each of which turns one message into an event, whatever the table's shape. */
-@NullMarked
-package dev.firn.engine.internal.events.format;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,8 +1,0 @@
-/**
- * Intents, which say only that a row is about to be written, and the look-ups that find out what
- * became of it.
- */
-@NullMarked
-package dev.firn.engine.internal.events.intent;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,8 +1,0 @@
-/**
- * Debezium's embedded engine, run so that it delivers the slot's messages with their values
- * untouched.
- */
-@NullMarked
-package dev.firn.engine.internal.postgres.debezium;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** PostgreSQL's types, and parsers that read the same value from its text and its binary form. */
-@NullMarked
-package dev.firn.engine.internal.postgres.values;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,9 +1,0 @@
-package dev.firn.engine.internal.source;
-
-/**
- * A transaction of the log.
- *
- * @param end the position right after it
- * @param id tells it from one that ends at the same position in another history of the database
- */
-public record Transaction(SourcePosition end, String id) {}

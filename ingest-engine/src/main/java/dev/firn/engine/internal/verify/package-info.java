@@ -1,5 +1,0 @@
-/** Compares every value of the lake with the source, and repairs the rows that differ. */
-@NullMarked
-package dev.firn.engine.internal.verify;
-
-import org.jspecify.annotations.NullMarked;

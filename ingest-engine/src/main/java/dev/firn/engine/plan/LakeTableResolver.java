@@ -1,0 +1,223 @@
+package dev.firn.engine.plan;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.ReadableTables;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+
+/**
+ * Finds and creates the lake's tables. A table says in its properties whose it is, so it keeps its
+ * name.
+ */
+public final class LakeTableResolver {
+
+  static final String SHARED = "firn.shared";
+  static final String DROPPED = "firn.source.dropped";
+  private static final String SOURCE_SCHEMA = "firn.source.schema";
+  private static final String SOURCE_TABLE = "firn.source.table";
+  private static final String CREATED_BY = "firn.created-by";
+  private static final Set<String> RESERVED_NAMESPACES =
+      Set.of(LakeSettings.META_NAMESPACE, "information_schema", "system");
+
+  private final Lake lake;
+  private final PipelineSettings settings;
+  private final Map<TableIdentifier, Table> loaded = new HashMap<>();
+  private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
+
+  /** Sees each table as it is when first asked for, so make a new one to see it again. */
+  public LakeTableResolver(Lake lake, PipelineSettings settings) {
+    this.lake = lake;
+    this.settings = settings;
+  }
+
+  /** Creates a table, and its namespace if need be, with the properties that all of Firn's have. */
+  public static Table create(
+      Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
+    if (!lake.namespaces().namespaceExists(id.namespace())) {
+      try {
+        lake.namespaces().createNamespace(id.namespace());
+      } catch (RuntimeException e) {
+        if (!lake.namespaces().namespaceExists(id.namespace())) {
+          throw e;
+        }
+      }
+    }
+    return lake.catalog()
+        .buildTable(id, schema)
+        .withProperty(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, "true")
+        .withProperties(properties)
+        .create();
+  }
+
+  /** The table of that name, if it stands for a source table. */
+  public Optional<LakeTable> findById(TableIdentifier id) {
+    return list(id.namespace()).contains(id) ? load(id) : Optional.empty();
+  }
+
+  /** Every table that this pipeline has created or written to. */
+  public List<LakeTable> pipelineTables() {
+    List<TableIdentifier> candidates = ReadableTables.list(lake, this::mayHoldPipelineTables);
+    Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
+    ParallelTasks.forEach(
+        candidates.stream().filter(id -> !loaded.containsKey(id)).toList(),
+        ParallelTasks.COMMIT_THREADS,
+        id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
+    loaded.putAll(readable);
+    return candidates.stream()
+        .filter(loaded::containsKey)
+        .flatMap(id -> load(id).stream())
+        .filter(table -> owners(table.table()).contains(settings.name()))
+        .sorted(Comparator.comparing(LakeTable::name))
+        .toList();
+  }
+
+  public Optional<LakeTable> find(TableName source, TableRule rule) {
+    Optional<LakeTable> found;
+    if (rule.to() != null) {
+      found = findById(rule.to());
+      if (found.isEmpty() && list(rule.to().namespace()).contains(rule.to())) {
+        throw new FirnException.BadSettings(
+            "%s: %s exists, and Firn did not make it. Choose another name."
+                .formatted(rule.origin(), rule.to()));
+      }
+    } else {
+      String name = sanitize(source.table());
+      found =
+          list(namespace(source)).stream()
+              .filter(
+                  id ->
+                      id.name().startsWith(name)
+                          && id.name().substring(name.length()).matches("(_\\d+)?"))
+              .flatMap(id -> load(id).stream())
+              .filter(table -> table.source().equals(source))
+              .findAny();
+    }
+    found.ifPresent(table -> checkOwner(table, source, rule));
+    return found.map(table -> new LakeTable(table.id(), source, table.table()));
+  }
+
+  public LakeTable create(SourceTable source, TableRule rule) {
+    TableIdentifier id = rule.to() != null ? rule.to() : freeName(source.name());
+    Table table =
+        create(
+            lake,
+            id,
+            SchemaMapper.mapNewTable(
+                    source,
+                    TableRuleValidator.findMismatch(rule, source).isEmpty()
+                        ? rule
+                        : TableRule.plain(rule.match(), null, rule.compatibility(), rule.origin()))
+                .spec()
+                .schema(),
+            Map.of(
+                TableProperties.FORMAT_VERSION,
+                Integer.toString(settings.lake().formatVersion()),
+                SOURCE_SCHEMA,
+                source.name().schema(),
+                SOURCE_TABLE,
+                source.name().table(),
+                SHARED,
+                Boolean.toString(rule.shared()),
+                CREATED_BY,
+                settings.name()));
+    list(id.namespace()).add(id);
+    loaded.put(id, table);
+    return new LakeTable(id, source.name(), table);
+  }
+
+  /** Whether the lake's name for a table is its own, which gives it first claim to that name. */
+  static boolean keepsName(TableName source) {
+    return sanitize(source.schema()).equals(source.schema())
+        && sanitize(source.table()).equals(source.table());
+  }
+
+  private void checkOwner(LakeTable table, TableName source, TableRule rule) {
+    List<String> others =
+        owners(table.table()).stream().filter(owner -> !owner.equals(settings.name())).toList();
+    if (!others.isEmpty()
+        && !(rule.shared() && Boolean.parseBoolean(table.table().properties().get(SHARED)))) {
+      throw new FirnException.BadSettings(
+          "%s belongs to the pipeline %s, and was left alone. Give %s another name with to or lake.namespace-prefix, or set shared: true for it in both pipelines."
+              .formatted(table.name(), others.get(0), source));
+    }
+  }
+
+  private static Set<String> owners(Table table) {
+    Set<String> owners = new TreeSet<>(CommittedPosition.pipelines(table.properties()));
+    owners.add(table.properties().getOrDefault(CREATED_BY, ""));
+    return owners;
+  }
+
+  /** A shared catalog may have thousands of tables, and only a load tells whose each is. */
+  private boolean mayHoldPipelineTables(Namespace namespace) {
+    String name = namespace.toString();
+    return !name.equals(LakeSettings.META_NAMESPACE)
+        && (name.startsWith(settings.lake().namespacePrefix())
+            || settings.tables().stream()
+                .anyMatch(rule -> rule.to() != null && rule.to().namespace().equals(namespace)));
+  }
+
+  private TableIdentifier freeName(TableName source) {
+    Namespace namespace = namespace(source);
+    TableIdentifier id = TableIdentifier.of(namespace, sanitize(source.table()));
+    for (int number = 2; isTaken(id); number++) {
+      id = TableIdentifier.of(namespace, sanitize(source.table()) + "_" + number);
+    }
+    return id;
+  }
+
+  private boolean isTaken(TableIdentifier id) {
+    return list(id.namespace()).contains(id)
+        || settings.tables().stream().anyMatch(rule -> id.equals(rule.to()));
+  }
+
+  private Namespace namespace(TableName source) {
+    String name = settings.lake().namespacePrefix() + sanitize(source.schema());
+    return Namespace.of(RESERVED_NAMESPACES.contains(name) ? name + "_2" : name);
+  }
+
+  private Optional<LakeTable> load(TableIdentifier id) {
+    Table table = loaded.computeIfAbsent(id, lake.catalog()::loadTable);
+    String schema = table.properties().get(SOURCE_SCHEMA);
+    String name = table.properties().get(SOURCE_TABLE);
+    return schema == null || name == null
+        ? Optional.empty()
+        : Optional.of(new LakeTable(id, new TableName(schema, name), table));
+  }
+
+  private List<TableIdentifier> list(Namespace namespace) {
+    return listed.computeIfAbsent(
+        namespace,
+        unused ->
+            new ArrayList<>(
+                lake.namespaces().namespaceExists(namespace)
+                    ? lake.catalog().listTables(namespace)
+                    : List.of()));
+  }
+
+  /** As Trino and Glue need it. */
+  private static String sanitize(String name) {
+    return name.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_");
+  }
+}

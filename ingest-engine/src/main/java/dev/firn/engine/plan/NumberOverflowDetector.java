@@ -1,0 +1,93 @@
+package dev.firn.engine.plan;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SourceColumn;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.apache.iceberg.Table;
+
+/**
+ * Looks in a table's batches for numbers that have outgrown a column whose type Firn chose. From
+ * the first one on, no batch may be written. It goes on looking, so that one new type will do for
+ * all of them. Thread-safe.
+ */
+public final class NumberOverflowDetector {
+  private final Projection projection;
+  private final Map<Integer, Projection.Output> byBatchColumn = new HashMap<>();
+  private final Map<SourceColumn, RequiredDigits> needed = new LinkedHashMap<>();
+  private volatile boolean outgrown;
+  private boolean unsaved;
+  private boolean storedNewDigits;
+
+  public NumberOverflowDetector(TableMapping design, TableRule rule) {
+    this.projection = design.projection();
+    new NumberColumnTypes(design.source(), rule, Map.of())
+        .widenableOutputs(projection)
+        .forEach(output -> byBatchColumn.put(output.batchColumn(), output));
+  }
+
+  /** Whether this batch and all before it are exact. */
+  public boolean fits(ChangeBatch batch) {
+    for (ChangeBatch.RescuedNumber number : batch.rescuedNumbers()) {
+      Projection.Output output = byBatchColumn.get(number.column());
+      if (output != null) {
+        RequiredDigits digits =
+            RescuedNumbers.digitsBeyond(
+                RescuedNumbers.parse(number.text(), output.type()), output.type());
+        if (!digits.equals(RequiredDigits.NONE)) {
+          add(output.column(), number.floating() ? digits : digits.withoutDoubles());
+        }
+      }
+    }
+    return !outgrown;
+  }
+
+  public boolean isOutgrown() {
+    return outgrown;
+  }
+
+  /** The names of the outgrown columns, for a message. */
+  public synchronized String outgrownColumnNames() {
+    return needed.keySet().stream().map(SourceColumn::name).collect(Collectors.joining(", "));
+  }
+
+  /** What is enough to read of rows that will not be written. */
+  public Projection numbersAndKey() {
+    List<Integer> key = projection.table().key();
+    return new Projection(
+        projection.table(),
+        projection.outputs().stream()
+            .filter(
+                output ->
+                    byBatchColumn.containsKey(output.batchColumn())
+                        || key.contains(output.column().id()))
+            .toList());
+  }
+
+  /**
+   * Notes the digits in the table for the next plan. Returns whether any call has told it something
+   * new.
+   *
+   * @param table loads an object of its own, as a writer may be using another
+   */
+  public synchronized boolean storeDigits(Supplier<Table> table) {
+    if (unsaved) {
+      storedNewDigits |= NumberColumnTypes.storeDigits(table.get(), projection.table(), needed);
+      unsaved = false;
+    }
+    return storedNewDigits;
+  }
+
+  private synchronized void add(SourceColumn column, RequiredDigits digits) {
+    RequiredDigits before = needed.getOrDefault(column, RequiredDigits.NONE);
+    needed.put(column, before.union(digits));
+    unsaved |= !before.equals(before.union(digits));
+    outgrown = true;
+  }
+}

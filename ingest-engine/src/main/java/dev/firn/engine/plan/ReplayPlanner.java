@@ -1,0 +1,115 @@
+package dev.firn.engine.plan;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SchemaDiff;
+import dev.firn.source.table.SourceTable;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Plans what stands in for a copy where the source has only its log. A table's rows are replaced
+ * only by a replay of the whole log. Once the log has lost changes, the rows are all that is left
+ * of those, so the table keeps them and goes on.
+ *
+ * <p>A compacted log has the last change of each row, which may lack values that only the table
+ * still has. So it is replayed over the rows, and those that it does not name are deleted.
+ */
+final class ReplayPlanner {
+  private static final Logger LOG = LoggerFactory.getLogger(ReplayPlanner.class);
+
+  private ReplayPlanner() {}
+
+  /** Parks a new table whose earlier events were passed, and may be gone. */
+  static TablePlan parkWithoutStart(SourceTable table, LakeTable target, TableState state) {
+    String reason =
+        "The log may no longer have its earlier events, which were passed when no rule took them."
+            + " To get those rows, have the producer send them again. To start from what the log"
+            + " has: firn recopy "
+            + target.name();
+    return new TablePlan.Idle(
+        target, state.withFingerprint(table.fingerprint()).with(TableState.Status.PARKED, reason));
+  }
+
+  /** Plans a table that is new, or is to start over. */
+  static TablePlan.Follow plan(
+      SupportsReplay replay,
+      SourceTable table,
+      TableRule rule,
+      LakeTable target,
+      TableState state,
+      ReplayStart past) {
+    if (!state.hasContent() || (replay.isComplete() && !rule.shared())) {
+      TableMapping design =
+          SchemaMapper.mapExistingTable(table, rule, target.table(), state, !rule.shared());
+      if (state.storesHiddenValues(table, rule, target.table().schema())) {
+        design = design.withPurgePending(target);
+      }
+      return new TablePlan.Follow(
+          target,
+          design,
+          state.hasContent() ? past.logStart : replay.startOf(table.name()),
+          state,
+          SchemaDiff.NONE,
+          state.hasContent() ? TablePlan.StartingRows.EMPTY : TablePlan.StartingRows.AS_IT_IS);
+    }
+    // The rows that are kept get no values for a column that was held.
+    TableMapping design =
+        SchemaMapper.mapExistingTable(
+            table, rule, target.table(), state.withoutHeldColumns(), false);
+    Optional<String> obstacle =
+        past.changedRule
+            .or(() -> table.diffSince(state.fingerprint()).recopyReason())
+            .or(design::needsCopy);
+    if (obstacle.isPresent()) {
+      throw new FirnException.NeedsDecision(
+          "%s cannot keep its rows (%s), and %s. Nothing was changed. Undo the change; or start a new table from what the log has, with another name under to. This one then keeps all that it has, until you drop it."
+              .formatted(
+                  target.name(),
+                  obstacle.get(),
+                  rule.shared()
+                      ? "a replay cannot remove rows from a shared table"
+                      : "the log no longer has all the events that made them"));
+    }
+    boolean keyed = !design.spec().key().isEmpty();
+    if (keyed && !rule.shared() && replay.hasEveryKey(table.name())) {
+      LOG.info("Rebuilding {} from the compacted log.", target.name());
+      return new TablePlan.Follow(
+          target, design, past.logStart, state, SchemaDiff.NONE, TablePlan.StartingRows.REBUILD);
+    }
+    if (!keyed
+        && !rule.writeMode().append()
+        && past.position.filter(replay::repeatsChanges).isPresent()) {
+      throw new FirnException.NeedsDecision(
+          "%s has no key, so it would have the rows of events that are read again twice. Nothing was changed. Put the files that were read back as they were, and give new ones names that sort last; or start a new table from what the log has, with another name under to."
+              .formatted(target.name()));
+    }
+    SourcePosition from = past.position.map(replay::resumePosition).orElse(past.logStart);
+    boolean gap = !past.position.equals(Optional.of(from));
+    if (gap) {
+      LOG.warn(
+          "{} keeps its rows, and goes on from {}. It lacks any changes that the log has lost.",
+          target.name(),
+          from);
+    }
+    return new TablePlan.Follow(
+        target,
+        design,
+        from,
+        state,
+        SchemaDiff.NONE,
+        gap ? TablePlan.StartingRows.AFTER_GAP : TablePlan.StartingRows.AS_IT_IS);
+  }
+
+  /**
+   * What bears on a table's start besides its state.
+   *
+   * @param position the table's own, unless it has none or another engine has rolled it back
+   * @param changedRule how the pipeline file now asks for other rows than the lake has, if it does
+   */
+  record ReplayStart(
+      SourcePosition logStart, Optional<SourcePosition> position, Optional<String> changedRule) {}
+}

@@ -1,0 +1,186 @@
+package dev.firn.engine.plan;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.source.ability.SupportsPushedChanges;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.table.OutsideChanges;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Schema;
+
+/**
+ * What keeps a table from going on at all: a rule that does not fit or has changed, a rollback, or
+ * a schema change that the rules refuse.
+ */
+public final class SchemaChangeValidator {
+  private final PipelineSettings settings;
+  private final Function<TableName, TableRule> rules;
+
+  public SchemaChangeValidator(PipelineSettings settings, Function<TableName, TableRule> rules) {
+    this.settings = settings;
+    this.rules = rules;
+  }
+
+  /**
+   * The plan that parks a table or leaves it parked, if it cannot go on.
+   *
+   * @param requested whether a person has asked for a copy
+   * @param onlyLog whether the source's tables turn up in its log
+   */
+  public Optional<TablePlan> validate(
+      SourceTable table, LakeTable target, TableState state, boolean requested, boolean onlyLog) {
+    TableRule rule = rule(table);
+    Optional<String> misfit = TableRuleValidator.findMismatch(rule, table);
+    // A table that turns up in the middle of a log must not stop the others.
+    boolean justMet = onlyLog && !state.hasContent();
+    // Nor must one that needs a column which only its past keeps out.
+    if (misfit.isPresent()
+        && TableRuleValidator.findMismatch(settings.ruleFor(table.name()).orElseThrow(), table)
+            .isEmpty()) {
+      String reason =
+          "%s Name the column under columns in a rule for this table, with {} or a mask. Then: firn recopy %s"
+              .formatted(misfit.get(), target.name());
+      TableState known = justMet ? state.withFingerprint(table.fingerprint()) : state;
+      return Optional.of(new TablePlan.Idle(target, known.with(TableState.Status.PARKED, reason)));
+    }
+    if (justMet && misfit.isPresent()) {
+      return Optional.of(
+          new TablePlan.Idle(
+              target,
+              state
+                  .withFingerprint(table.fingerprint())
+                  .with(
+                      TableState.Status.PARKED,
+                      misfit.get()
+                          + " Mend the rule, or declare the column under columns; the table then"
+                          + " starts from what the log has.")));
+    }
+    List<SourceColumn> toHide = state.newlyHiddenColumns(table, rule);
+    if (rule.shared() && !toHide.isEmpty()) {
+      String reason =
+          "Its column %s is now to be hidden, or masked otherwise, and a copy cannot remove values from a shared table. Give the rule another table with to in each pipeline, run firn sync, and drop this table."
+              .formatted(toHide.get(0).name());
+      return Optional.of(new TablePlan.Idle(target, state.with(TableState.Status.PARKED, reason)));
+    }
+    if (state.status() == TableState.Status.PARKED && !requested && !justMet) {
+      return Optional.of(new TablePlan.Idle(target, state));
+    }
+    // If the table is as it was, the file is what has changed, and mending that loses nothing.
+    if (misfit.isPresent() && (requested || !state.hasContent() || isUnchanged(state, table))) {
+      throw new FirnException.BadSettings(misfit.get());
+    }
+    if (requested || !state.hasContent()) {
+      return Optional.empty();
+    }
+    CommittedPosition bookmark =
+        CommittedPosition.read(target.table().properties(), settings.name()).orElseThrow();
+    return misfit
+        .or(() -> findRollback(bookmark, target))
+        .or(() -> findOutsideChange(state, target))
+        .or(() -> findRuleChange(state, table, target))
+        .or(() -> AvroCompatibilityChecker.findViolation(state, table, rule))
+        .map(cause -> park(target, cause));
+  }
+
+  public TablePlan park(LakeTable target, String cause) {
+    String reason =
+        "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
+            .formatted(cause.replaceFirst("\\.$", ""), target.name());
+    return new TablePlan.Idle(
+        target,
+        TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
+  }
+
+  Optional<String> findRuleChange(TableState state, SourceTable table, LakeTable target) {
+    TableRule rule = rule(table);
+    Schema stored = target.table().schema();
+    return table.columns().stream()
+        .flatMap(column -> findTreatmentChange(state, table, column).stream())
+        .findFirst()
+        .or(
+            () ->
+                when(
+                    hasSoftDeletes(rule) != hasSoftDeletes(target),
+                    "The pipeline file has changed deletes to "
+                        + (hasSoftDeletes(rule) ? "soft" : "hard")))
+        .or(
+            () ->
+                when(
+                    state.storesHiddenValues(table, rule, stored),
+                    "The pipeline file now hides a column that its earlier events have"))
+        .or(
+            () ->
+                when(
+                    rule.writeMode().append() != FirnColumns.isEventLog(stored),
+                    "The pipeline file has changed mode to %s, and a copy will replace all its rows"
+                        .formatted(rule.writeMode().append() ? "append" : "upsert")))
+        .or(
+            () ->
+                when(
+                    SystemColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
+                    "The pipeline file has changed metadata-columns to "
+                        + rule.writeMode().metadataColumns()));
+  }
+
+  private Optional<String> findTreatmentChange(
+      TableState state, SourceTable table, SourceColumn column) {
+    TableRule.ColumnRule now = rule(table).column(column.name());
+    return state
+        .formerColumn(table, column)
+        .filter(old -> !old.isHeld() && !old.treatment().equals(now.describe()))
+        .map(
+            old ->
+                now.held()
+                    ? "The column %s is stored, and is now held, as it may have the values of a hidden one. A copy will remove it from the lake, unless you first name it under columns with {}"
+                        .formatted(column.name())
+                    : "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
+                        .formatted(
+                            old.source().name(), old.treatment(), column.name(), now.describe()));
+  }
+
+  static Optional<String> findRollback(CommittedPosition bookmark, LakeTable target) {
+    return when(
+        bookmark.isRolledBack(((HasTableOperations) target.table()).operations().current()),
+        "Another engine has rolled it back, so it lacks changes that the log no longer has");
+  }
+
+  /** A job's own stream cannot be read again, so there is nothing to restore its table from. */
+  private Optional<String> findOutsideChange(TableState state, LakeTable target) {
+    return when(
+        state.status() == TableState.Status.LIVE
+            && !(settings.source() instanceof SupportsPushedChanges)
+            && OutsideChanges.existIn(target.table(), settings.name()),
+        "Another engine has changed its rows, so it no longer equals its source");
+  }
+
+  private static boolean isUnchanged(TableState state, SourceTable table) {
+    return state.columns().stream().map(TableState.Column::source).toList().equals(table.columns())
+        && state.key().equals(table.key())
+        && (state.status() == TableState.Status.COPIED) == table.whyNotCaptured().isPresent();
+  }
+
+  static boolean hasSoftDeletes(TableRule rule) {
+    return rule.mergeRules().contains(TableRule.MergeRule.SOFT_DELETES);
+  }
+
+  static boolean hasSoftDeletes(LakeTable target) {
+    return target.table().schema().asStruct().field(TableSpec.DELETED) != null;
+  }
+
+  static Optional<String> when(boolean condition, String reason) {
+    return condition ? Optional.of(reason) : Optional.empty();
+  }
+
+  private TableRule rule(SourceTable table) {
+    return rules.apply(table.name());
+  }
+}

@@ -1,0 +1,130 @@
+package dev.firn.engine.plan;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.ability.SupportsInferredSchema;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.TableSpec;
+import java.util.Base64;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types.NestedField;
+
+/**
+ * How far an unfinished copy has come. It is stored with the staged files, so its JSON form is part
+ * of Firn's state format.
+ *
+ * @param mappingDigest a digest of the design, under which alone the copy can go on
+ * @param position of the earliest snapshot that any range was read from
+ * @param ranges the conditions that split the table
+ * @param done the indexes of the ranges that are staged
+ */
+public record StagedCopy(
+    String mappingDigest,
+    SourcePosition position,
+    List<RowCondition> ranges,
+    BitSet done,
+    long rows,
+    GrowableSchema growth) {
+  /**
+   * What lets the copy of a table that learns its columns go on with more of them. Blank for other
+   * tables.
+   *
+   * @param parts all about the design that must stay as it is
+   */
+  public record GrowableSchema(TableFingerprint fingerprint, List<String> parts) {
+    static GrowableSchema of(TableMapping design) {
+      if (!(design.source() instanceof SupportsInferredSchema)) {
+        return new GrowableSchema(TableFingerprint.NONE, List.of());
+      }
+      TableSpec shape = design.spec();
+      return new GrowableSchema(
+          design.source().fingerprint(),
+          Stream.of(
+                  Stream.of(design.source().identity() + shape.key() + shape.partitioning()),
+                  shape.schema().columns().stream().map(NestedField::toString),
+                  design.state().columns().stream()
+                      .map(column -> column.source().name() + " " + column.treatment()))
+              .flatMap(parts -> parts)
+              .toList());
+    }
+  }
+
+  public static Optional<StagedCopy> of(Table table, String pipeline) {
+    return MergeWriter.stagedState(table, pipeline)
+        .map(JsonTrees::parse)
+        .map(
+            json ->
+                new StagedCopy(
+                    json.path("design").asText(),
+                    new SourcePosition(json.path("position").asText()),
+                    JsonTrees.list(json.path("ranges"), range -> new RowCondition(range.asText())),
+                    BitSet.valueOf(Base64.getDecoder().decode(json.path("done").asText())),
+                    json.path("rows").asLong(),
+                    new GrowableSchema(
+                        new TableFingerprint(json.path("fingerprint").asText()),
+                        JsonTrees.list(json.path("parts"), JsonNode::asText))));
+  }
+
+  public static StagedCopy begin(
+      TableMapping design, SourcePosition position, List<RowCondition> ranges) {
+    return new StagedCopy(
+        digest(design), position, ranges, new BitSet(), 0, GrowableSchema.of(design));
+  }
+
+  /**
+   * This copy under a design, if its files can be read with that. Columns can be added only to a
+   * table that has no rows, since only that has taken the ids of the staged ones.
+   */
+  Optional<StagedCopy> adaptTo(TableMapping next, Table table) {
+    GrowableSchema grown = GrowableSchema.of(next);
+    boolean fits =
+        digest(next).equals(mappingDigest)
+            || (table.currentSnapshot() == null
+                && !growth.parts.isEmpty()
+                && grown.parts.containsAll(growth.parts));
+    return fits
+        ? Optional.of(new StagedCopy(digest(next), position, ranges, done, rows, grown))
+        : Optional.empty();
+  }
+
+  private static String digest(TableMapping design) {
+    String text =
+        design.state().toJson() + design.spec().schema().asStruct() + design.spec().partitioning();
+    return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
+  }
+
+  public StagedCopy withDone(int range, long rangeRows) {
+    BitSet more = (BitSet) done.clone();
+    more.set(range);
+    return new StagedCopy(mappingDigest, position, ranges, more, rows + rangeRows, growth);
+  }
+
+  public boolean isComplete() {
+    return done.cardinality() == ranges.size();
+  }
+
+  public String toJson() {
+    ObjectNode json =
+        JsonTrees.object()
+            .put("design", mappingDigest)
+            .put("position", position.text())
+            .put("rows", rows);
+    ranges.stream().map(RowCondition::text).forEach(json.putArray("ranges")::add);
+    if (!growth.parts.isEmpty()) {
+      growth.parts.forEach(
+          json.put("fingerprint", growth.fingerprint.text()).putArray("parts")::add);
+    }
+    return json.put("done", Base64.getEncoder().encodeToString(done.toByteArray())).toString();
+  }
+}

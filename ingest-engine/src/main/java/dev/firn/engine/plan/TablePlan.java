@@ -1,0 +1,106 @@
+package dev.firn.engine.plan;
+
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.SchemaDiff;
+import dev.firn.writer.spec.TableSpec;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/** What is to be done with one table. */
+public sealed interface TablePlan {
+  LakeTable target();
+
+  /**
+   * Apply the log's changes.
+   *
+   * @param from the position that the table has
+   * @param stored the state that it has there
+   */
+  record Follow(
+      LakeTable target,
+      TableMapping mapping,
+      SourcePosition from,
+      TableState stored,
+      SchemaDiff schemaDiff,
+      StartingRows start)
+      implements TablePlan {
+    public boolean completesCopy() {
+      return start == StartingRows.STAGED_COPY;
+    }
+  }
+
+  /** The rows that a followed table starts from. */
+  enum StartingRows {
+    AS_IT_IS,
+    /** Those of a staged copy, read at several times since its position. */
+    STAGED_COPY,
+    /** None: the log is replayed in place of those that it has. */
+    EMPTY,
+    /** Those that it has: a compacted log is replayed over them, and the keys that it lacks go. */
+    REBUILD,
+    /** Those that it has, which lack changes that the log has lost. */
+    AFTER_GAP
+  }
+
+  /**
+   * Copy the table.
+   *
+   * @param purges whether earlier snapshots hold values that are now to be kept out of the lake
+   * @param staged the unfinished copy to go on with
+   */
+  record Copy(
+      LakeTable target,
+      TableMapping mapping,
+      CopyMethod method,
+      long bytes,
+      boolean purges,
+      Optional<StagedCopy> staged)
+      implements TablePlan {
+
+    public TableSpec spec() {
+      return (purges ? mapping.withPurgePending(target) : mapping).spec();
+    }
+
+    /**
+     * Going on takes the log and a key. The ranges' bounds are stored, so the key must not be
+     * masked.
+     */
+    public boolean resumable() {
+      List<Integer> key = mapping.source().key();
+      return method == CopyMethod.REPLACE
+          && !purges
+          && mapping.source().whyNotCaptured().isEmpty()
+          && !mapping.spec().key().isEmpty()
+          && mapping.projection().outputs().stream()
+              .noneMatch(output -> output.masked() && key.contains(output.column().id()));
+    }
+  }
+
+  /** Write nothing but this state, if the table does not have it yet. */
+  record Idle(LakeTable target, TableState state) implements TablePlan {
+    public TableSpec spec() {
+      TableSpec present = TableSpec.of(target.table(), List.of());
+      String dropped = Boolean.toString(state.status() == TableState.Status.DROPPED);
+      return new TableSpec(
+          present.schema(),
+          List.of(),
+          present.partitioning(),
+          Set.of(),
+          Map.of(LakeTableResolver.DROPPED, dropped));
+    }
+  }
+
+  /** How a copy meets the rows that the table has. */
+  enum CopyMethod {
+    /** New files take the place of all the old. */
+    REPLACE,
+    /** Every row is deleted softly, and the copy's rows are merged in. */
+    DELETE_AND_MERGE,
+    /** The copy's rows are merged in beside another pipeline's. */
+    MERGE,
+    /** A table of events gets a marker for the gap, and then the copy's rows. */
+    APPEND
+  }
+}

@@ -1,0 +1,269 @@
+package dev.firn.engine.publish;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.config.PublishSettings;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.apache.kafka.common.errors.RecordTooLargeException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Publishing under one set of settings. One thread makes its passes; any may wake it. */
+final class PublishDispatcher implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(PublishDispatcher.class);
+
+  /** The subject of a failure that is no single table's. */
+  private static final String ALL_TABLES = "";
+
+  /** Others' commits, and compactions, are not announced. */
+  private static final Duration DISCOVERY_INTERVAL = Duration.ofMinutes(5);
+
+  private static final Duration MIN_RETRY_DELAY = Duration.ofSeconds(1);
+  private static final Duration MAX_RETRY_DELAY = Duration.ofSeconds(30);
+
+  private final PipelineSettings pipeline;
+  private final PublishSettings settings;
+  private final Supplier<Lake> lakes;
+  private final PublishingState state;
+  private final Instant began;
+  private final BooleanSupplier cancelled;
+  private final BooleanSupplier overdue;
+  private final Map<String, TablePublisher> publishers = new TreeMap<>();
+  private final Set<String> toRefresh = new HashSet<>();
+  private final Set<String> unpublished = new HashSet<>();
+  private final Map<String, Retry> retries = new HashMap<>();
+  private final Map<String, FirnException> permanentFailures = new TreeMap<>();
+  private @Nullable Lake lake;
+  private @Nullable Long discoveredAt;
+  private boolean hasSent;
+  private volatile @Nullable ConfirmingProducer producer;
+
+  private record Retry(long at, Duration delay) {}
+
+  /**
+   * The pipeline must have {@code publish}.
+   *
+   * @param cancelled whether to give up at once
+   * @param overdue whether to begin no further commit, once one has been sent
+   */
+  PublishDispatcher(
+      PipelineSettings pipeline,
+      Supplier<Lake> lakes,
+      PublishingState state,
+      Instant began,
+      BooleanSupplier cancelled,
+      BooleanSupplier overdue) {
+    this.pipeline = pipeline;
+    this.settings = pipeline.publish().orElseThrow();
+    this.lakes = lakes;
+    this.state = state;
+    this.began = began;
+    this.cancelled = cancelled;
+    this.overdue = overdue;
+    state.reset();
+  }
+
+  PublishSettings settings() {
+    return settings;
+  }
+
+  /** Gives each table a turn. Returns whether more could be sent at once. Failures are noted. */
+  boolean publishOnce() {
+    try {
+      if (isDue(ALL_TABLES)) {
+        return publishTables();
+      }
+    } catch (CancellationException e) {
+      abort();
+    } catch (RuntimeException e) {
+      abort();
+      recordFailure(ALL_TABLES, e);
+    }
+    return false;
+  }
+
+  /** A failure that no retry mends, if there is one. */
+  Optional<FirnException> permanentFailures() {
+    return permanentFailures.values().stream().findFirst();
+  }
+
+  /** For how long the broker has owed an answer and given none. */
+  Duration brokerSilence() {
+    ConfirmingProducer open = producer;
+    return open == null ? Duration.ZERO : open.brokerSilence();
+  }
+
+  /** Ends a wait for the broker, once this has been cancelled. */
+  void wake() {
+    ConfirmingProducer open = producer;
+    if (open != null) {
+      open.wake();
+    }
+  }
+
+  /** Gives up the records that are on their way. */
+  private void abort() {
+    ConfirmingProducer open = producer;
+    producer = null;
+    if (open != null) {
+      open.close();
+    }
+  }
+
+  @Override
+  public void close() {
+    abort();
+    if (lake != null) {
+      lake.close();
+    }
+  }
+
+  private boolean publishTables() {
+    toRefresh.addAll(state.takeChanged());
+    toRefresh.removeAll(unpublished);
+    if (discoveredAt == null
+        || System.nanoTime() - discoveredAt > DISCOVERY_INTERVAL.toNanos()
+        || !publishers.keySet().containsAll(toRefresh)) {
+      discoverTables();
+    }
+    for (TablePublisher feed : publishers.values()) {
+      if (isDue(feed.name()) && toRefresh.remove(feed.name())) {
+        attempt(feed, () -> feed.refreshBacklog(began));
+      }
+    }
+    boolean more = false;
+    for (TablePublisher feed : publishers.values()) {
+      if (isDue(feed.name()) && feed.hasBacklog() && !isBudgetSpent()) {
+        ConfirmingProducer open = producer();
+        boolean sent = attempt(feed, () -> feed.send(open, overdue));
+        hasSent |= sent;
+        more |= sent && feed.hasBacklog();
+      }
+    }
+    recordSuccess(ALL_TABLES);
+    return more && !isBudgetSpent();
+  }
+
+  private boolean isBudgetSpent() {
+    return hasSent && overdue.getAsBoolean();
+  }
+
+  private void discoverTables() {
+    lake = lake == null ? lakes.get() : lake;
+    List<LakeTable> tables = new LakeTableResolver(lake, pipeline).pipelineTables();
+    Set<String> former = Set.copyOf(publishers.keySet());
+    publishers.clear();
+    for (LakeTable table : tables) {
+      if (settings.includes(table.id())) {
+        publishers.put(table.name(), new TablePublisher(table, pipeline, settings, state));
+      } else {
+        unpublished.add(table.name());
+      }
+    }
+    for (String gone : former) {
+      if (!publishers.containsKey(gone)) {
+        state.setBacklog(gone, List.of());
+        recordSuccess(gone);
+      }
+    }
+    for (String glob : settings.tables()) {
+      if (discoveredAt == null
+          && !tables.isEmpty()
+          && tables.stream().noneMatch(table -> PublishSettings.matches(glob, table.id()))) {
+        LOG.warn("publish.tables has {}, which matches no table of the lake yet.", glob);
+      }
+    }
+    toRefresh.clear();
+    toRefresh.addAll(publishers.keySet());
+    discoveredAt = System.nanoTime();
+  }
+
+  private ConfirmingProducer producer() {
+    ConfirmingProducer open = producer;
+    if (open == null) {
+      open = new ConfirmingProducer(settings, state, cancelled);
+      producer = open;
+    }
+    return open;
+  }
+
+  /** Keeps one table's failure from the others. Returns whether the step worked. */
+  private boolean attempt(TablePublisher feed, Runnable step) {
+    try {
+      if (cancelled.getAsBoolean()) {
+        throw new CancellationException();
+      }
+      step.run();
+      if (!feed.hasBacklog()) {
+        recordSuccess(feed.name());
+      }
+      return true;
+    } catch (RuntimeException e) {
+      toRefresh.add(feed.name());
+      if (e instanceof CancellationException
+          || (e instanceof ConfirmingProducer.SendFailedException refused && refused.isOutage())) {
+        throw e;
+      }
+      abort();
+      recordFailure(feed.name(), e);
+      return false;
+    }
+  }
+
+  private boolean isDue(String subject) {
+    Retry retry = retries.get(subject);
+    return retry == null || System.nanoTime() - retry.at >= 0;
+  }
+
+  private void recordFailure(String subject, RuntimeException failure) {
+    Retry last = retries.get(subject);
+    Duration delay =
+        last == null
+            ? MIN_RETRY_DELAY
+            : Collections.min(List.of(last.delay.multipliedBy(2), MAX_RETRY_DELAY));
+    retries.put(subject, new Retry(System.nanoTime() + delay.toNanos(), delay));
+    String what = subject.equals(ALL_TABLES) ? "to " + settings.brokers() : subject;
+    String reason = "Cannot publish %s: %s. ".formatted(what, settings.describe(failure));
+    if (failure instanceof FirnException.NeedsDecision) {
+      reason += "Ingestion goes on.";
+      state.recordFailure(subject, reason);
+      if (permanentFailures.put(subject, new FirnException.NeedsDecision(reason)) == null) {
+        LOG.error(reason);
+      }
+      return;
+    }
+    reason +=
+        failure.getCause() instanceof RecordTooLargeException
+            ? "Ingestion goes on. Raise max.request.size under publish.properties, and the topic's"
+                + " max.message.bytes."
+            : "Ingestion goes on, and publishing catches up later.";
+    if (state.recordFailure(subject, reason)) {
+      LOG.warn(reason);
+    }
+  }
+
+  private void recordSuccess(String subject) {
+    retries.remove(subject);
+    permanentFailures.remove(subject);
+    if (state.clearFailure(subject)) {
+      LOG.info(
+          "Publishing {} works again.", subject.equals(ALL_TABLES) ? "to " + settings : subject);
+    }
+  }
+}

@@ -1,0 +1,164 @@
+package dev.firn.engine.publish;
+
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.config.PublishSettings;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.feed.Changes;
+import dev.firn.feed.FeedConsumer;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Objects;
+import java.util.OptionalLong;
+import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.util.SnapshotUtil;
+
+/**
+ * One table's way to its topic. The cursor moves only to a commit whose records the broker has all
+ * confirmed, and after any failure sending starts again from there.
+ *
+ * <p>A table that has no cursor yet begins with its rows at some snapshot. A second cursor holds
+ * that snapshot until they are sent: were a later attempt to choose a later one, a row that the
+ * first had sent could be gone without its delete.
+ *
+ * <p>A cursor's move is a commit that can make the writer repeat its own, though not its merge. It
+ * follows a commit of the writer's, and within a backlog comes only every few seconds.
+ */
+final class TablePublisher {
+  private static final Duration CURSOR_MOVE_INTERVAL = Duration.ofSeconds(5);
+
+  private final LakeTable target;
+  private final Table table;
+  private final PublishSettings settings;
+  private final PublishingState state;
+  private final ChangeFeed feed;
+  private final FeedConsumer consumer;
+  private final FeedConsumer startConsumer;
+
+  /** The snapshots to send, oldest first. For a table without a cursor, the first is sent whole. */
+  private final Deque<Snapshot> backlog = new ArrayDeque<>();
+
+  TablePublisher(
+      LakeTable target,
+      PipelineSettings pipeline,
+      PublishSettings settings,
+      PublishingState state) {
+    this.target = target;
+    this.table = target.table();
+    this.settings = settings;
+    this.state = state;
+    this.feed = ChangeFeed.of(table).spillingTo(pipeline.cacheFolder());
+    this.consumer = feed.consumer("publish-" + pipeline.name());
+    this.startConsumer = feed.consumer("publish-" + pipeline.name() + "-start");
+  }
+
+  String name() {
+    return target.name();
+  }
+
+  boolean hasBacklog() {
+    return !backlog.isEmpty();
+  }
+
+  /**
+   * Loads the table, and finds what waits. Needs no broker.
+   *
+   * @param began when publishing began; a table without a cursor starts as it was then
+   */
+  void refreshBacklog(Instant began) {
+    table.refresh();
+    backlog.clear();
+    Snapshot head = table.currentSnapshot();
+    if (head != null) {
+      if (consumer.cursor().isEmpty() && startConsumer.cursor().isEmpty()) {
+        createCursor(began);
+      } else if (consumer.cursor().isPresent() && startConsumer.cursor().isPresent()) {
+        startConsumer.forget();
+      }
+      FeedConsumer place = consumer.cursor().isPresent() ? consumer : startConsumer;
+      // Throws if the cursor has expired.
+      place.upTo(head.snapshotId());
+      Snapshot from = table.snapshot(place.cursor().orElseThrow());
+      for (Snapshot snapshot : SnapshotUtil.currentAncestors(table)) {
+        if (snapshot.sequenceNumber() > from.sequenceNumber()) {
+          backlog.addFirst(snapshot);
+        }
+      }
+      if (backlog.isEmpty() && table.currentSnapshot().snapshotId() != from.snapshotId()) {
+        backlog.add(table.currentSnapshot()); // a rollback
+      }
+      if (consumer.cursor().isEmpty()) {
+        backlog.addFirst(from);
+      }
+    }
+    state.setBacklog(name(), backlog);
+  }
+
+  /**
+   * Sends whole commits, at least one, for a few seconds or until overdue, and moves the cursor.
+   */
+  void send(ConfirmingProducer outlet, BooleanSupplier overdue) {
+    long deadline = System.nanoTime() + CURSOR_MOVE_INTERVAL.toNanos();
+    OptionalLong at = consumer.cursor();
+    int commits = 0;
+    for (Snapshot snapshot : backlog) {
+      long id = snapshot.snapshotId();
+      Changes changes = at.isPresent() ? feed.between(at.getAsLong(), id) : feed.net().upTo(id);
+      changes.forEachRow(encoder(changes, outlet));
+      at = OptionalLong.of(id);
+      commits++;
+      if (System.nanoTime() - deadline > 0 || overdue.getAsBoolean()) {
+        break;
+      }
+    }
+    outlet.awaitConfirmed();
+    consumer.acknowledge(at.orElseThrow());
+    if (startConsumer.cursor().isPresent()) {
+      startConsumer.forget();
+    }
+    IntStream.range(0, commits).forEach(unused -> backlog.removeFirst());
+    state.setBacklog(name(), backlog);
+  }
+
+  private void createCursor(Instant began) {
+
+    Snapshot first = table.currentSnapshot();
+    for (Snapshot snapshot : SnapshotUtil.currentAncestors(table)) {
+      first = snapshot;
+      if (snapshot.timestampMillis() < began.toEpochMilli()) {
+        break;
+      }
+    }
+    // The rows of a new table of events are changes, whatever is to be published.
+    boolean hasChanges =
+        FirnColumns.isEventLog(table.schema()) && first.timestampMillis() >= began.toEpochMilli();
+    (hasChanges || settings.operations().contains("read") ? startConsumer : consumer)
+        .acknowledge(first.snapshotId());
+  }
+
+  private EnvelopeEncoder encoder(Changes changes, ConfirmingProducer outlet) {
+    Schema schema = SnapshotUtil.schemaFor(table, changes.snapshotId());
+    List<String> key =
+        FirnColumns.isEventLog(schema)
+            ? List.of()
+            : FirnColumns.keyFields(schema, table.properties()).stream()
+                .map(field -> changes.schema().findColumnName(field.fieldId()))
+                .filter(Objects::nonNull)
+                .toList();
+    String topic = settings.topic(target.id());
+    return new EnvelopeEncoder(
+        name(),
+        changes.schema(),
+        key,
+        settings.operations(),
+        (recordKey, value) -> outlet.send(topic, recordKey, value));
+  }
+}

@@ -1,0 +1,42 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Optional;
+
+/**
+ * Works out the time up to which a stream has every change. Positions carry no time, so it notes
+ * where the log ended when, and waits for the stream to get there.
+ */
+final class FreshnessTracker {
+  private static final int MAX_SAMPLES = 1000;
+
+  private record LogEndSample(Instant time, SourcePosition end) {}
+
+  private final Source source;
+  private final Deque<LogEndSample> samples = new ArrayDeque<>();
+
+  FreshnessTracker(Source source) {
+    this.source = source;
+  }
+
+  /** Says that the log ended at a position, at some time after the one given. */
+  void recordLogEnd(Instant time, SourcePosition end) {
+    if (samples.size() == MAX_SAMPLES) {
+      samples.removeLast();
+    }
+    samples.add(new LogEndSample(time, end));
+  }
+
+  /** The latest time that a position has newly reached. */
+  Optional<Instant> advanceTo(SourcePosition position) {
+    Instant reached = null;
+    while (!samples.isEmpty() && source.isAtOrAfter(position, samples.getFirst().end)) {
+      reached = samples.removeFirst().time;
+    }
+    return Optional.ofNullable(reached);
+  }
+}

@@ -1,0 +1,282 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.admin.CheckpointTag;
+import dev.firn.engine.admin.PipelineStatus;
+import dev.firn.engine.admin.PreflightCheck;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.checkpoint.SourceStateReader;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.publish.ChangePublisher;
+import dev.firn.engine.verify.LakeVerifier;
+import dev.firn.engine.verify.VerifyResult;
+import dev.firn.source.CheckFinding;
+import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsLogRetention;
+import dev.firn.source.ability.SupportsReplay;
+import dev.firn.writer.maintenance.TableMaintenance;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.memory.RootAllocator;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Runs one pipeline's commands. Use it from one thread; others go through its {@link
+ * PipelineControl}.
+ */
+public final class IngestEngine {
+
+  private static final Logger LOG = LoggerFactory.getLogger(IngestEngine.class);
+
+  private final PipelineSettings settings;
+  private final Supplier<Lake> lakes;
+  private final Supplier<Source> sources;
+  private final PipelineControl control;
+  private volatile boolean hasHeldLock;
+  private boolean serving;
+
+  public IngestEngine(PipelineSettings settings) {
+    this(settings, settings.lake()::open);
+  }
+
+  /**
+   * The supplier is asked whenever the lake is needed, and what it returns is closed afterwards.
+   */
+  public IngestEngine(PipelineSettings settings, Supplier<Lake> lakes) {
+    this.settings = settings;
+    this.lakes = lakes;
+    this.control = new PipelineControl(settings);
+    this.sources = () -> control.settings().connect(() -> SourceStateReader.read(settings, lakes));
+  }
+
+  /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
+  public IngestEngine(PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    this.settings = settings;
+    this.lakes = lakes;
+    this.sources = sources;
+    this.control = new PipelineControl(settings);
+  }
+
+  public PipelineControl control() {
+    return control;
+  }
+
+  /** Ends the next command at the first commit that it can make after so long. */
+  public void finishWithin(Duration budget) {
+    control.finishWithin(budget);
+  }
+
+  /** Catches up to where the source's log ends now. */
+  public SessionOutcome sync() {
+    return runSession(
+        settings, new SessionGoal(SessionGoal.Extent.CATCH_UP, SessionGoal.RecopyRequest.NONE));
+  }
+
+  /** Copies the tables that need it, and reads no changes. */
+  public SessionOutcome copyOnly() {
+    return runSession(
+        settings, new SessionGoal(SessionGoal.Extent.COPIES_ONLY, SessionGoal.RecopyRequest.NONE));
+  }
+
+  /** Syncs, with these tables copied again. */
+  public SessionOutcome recopy(Set<String> tables) {
+    return runSession(
+        settings,
+        new SessionGoal(SessionGoal.Extent.CATCH_UP, new SessionGoal.RecopyRequest(false, tables)));
+  }
+
+  /** Copies every table again, and if the log has a gap starts it afresh. */
+  public SessionOutcome recopyAll() {
+    return runSession(
+        settings,
+        new SessionGoal(
+            SessionGoal.Extent.CATCH_UP, new SessionGoal.RecopyRequest(true, Set.of())));
+  }
+
+  /**
+   * Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures.
+   */
+  public void run() {
+    serving = true;
+    try (ChangePublisher unused =
+        ChangePublisher.start(
+            () -> Optional.of(control.settings()).filter(inForce -> hasHeldLock),
+            lakes,
+            control.activity().publishing())) {
+      new ServiceLoop(control, this::runSession, () -> hasHeldLock).run();
+    }
+  }
+
+  /**
+   * Removes the pipeline from the source, so that the source keeps no log for it. The lake stays.
+   */
+  public void detach() {
+    try (Source source = sources.get()) {
+      source.lock();
+      if (source instanceof SupportsLogRetention retention) {
+        retention.detach();
+      } else if (source instanceof SupportsReplay) {
+        LOG.info("Firn keeps nothing in {}, so there is nothing to remove.", settings.source());
+      }
+    }
+  }
+
+  /** Compares the lake with the source. Only a repair needs the pipeline to itself. */
+  public void verify(boolean repair, Consumer<VerifyResult> report) {
+    withLake(
+        lake -> {
+          try (Source source = sources.get();
+              BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+            if (source instanceof SupportsReplay) {
+              throw new FirnException.BadSettings(
+                  "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
+                      .formatted(settings.name()));
+            }
+            if (repair) {
+              source.lock();
+            }
+            boolean hasGap =
+                LogGapDetector.findGapWhileRunning(
+                            source, source.logState(), CheckpointTable.last(lake, settings.name()))
+                        .isPresent()
+                    || source.logState().isEmpty();
+            new LakeVerifier(
+                    new PipelineContext(settings, lake, source, allocator, control), repair)
+                .run(hasGap, () -> CheckpointTable.last(lake, settings.name()), report);
+            return true;
+          }
+        });
+  }
+
+  /** Compacts and expires, however long it takes. Returns the number of compactions. */
+  public int maintain(TableMaintenance.Effort effort) {
+    return withLake(
+        lake -> {
+          try (Source source = sources.get();
+              BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+            source.lock();
+            if (!CheckpointTable.exists(lake, settings.name())) {
+              return 0;
+            }
+            PipelineContext resources =
+                new PipelineContext(settings, lake, source, allocator, control);
+            try (CheckpointTable checkpoints = CheckpointTable.open(resources)) {
+              return MaintenanceScheduler.runToCompletion(
+                  resources,
+                  checkpoints,
+                  new LakeTableResolver(lake, settings).pipelineTables(),
+                  effort,
+                  ChronoUnit.FOREVER.getDuration());
+            }
+          }
+        });
+  }
+
+  /** Tags every table at the last checkpoint. */
+  public CheckpointTag tag(String name) {
+    return withLake(lake -> CheckpointTag.create(lake, settings, name));
+  }
+
+  /** Returns the tables that had the tag. */
+  public List<String> dropTag(String name) {
+    return withLake(lake -> CheckpointTag.drop(lake, settings, name));
+  }
+
+  /** Works on a lake that a sync has made. */
+  public <T> T withLake(Function<Lake, T> work) {
+    return withExplainedFailures(
+        () -> {
+          if (!settings.lake().exists()) {
+            throw new FirnException.BadSettings(
+                "There is no lake in " + settings.lake() + " yet. Make it with: firn sync");
+          }
+          try (Lake lake = lakes.get()) {
+            return work.apply(lake);
+          }
+        });
+  }
+
+  /** Tests the source, the lake and the settings, and changes nothing. */
+  public List<CheckFinding> check() {
+    return withExplainedFailures(() -> PreflightCheck.checkAll(settings, lakes, sources));
+  }
+
+  /** Gives a running service other settings, or throws and leaves it as it is. Thread-safe. */
+  public void changeSettings(PipelineSettings next) {
+    if (!next.hasSameRulesAs(control.settings())) {
+      withExplainedFailures(
+              () -> {
+                try (Source source = next.connect(() -> SourceStateReader.read(settings, lakes))) {
+                  return PreflightCheck.checkNewRules(next, lakes, source);
+                }
+              })
+          .ifPresent(
+              failure -> {
+                throw new FirnException.BadSettings(failure.text());
+              });
+    }
+    control.changeSettings(next);
+  }
+
+  public PipelineStatus status() {
+    return withExplainedFailures(() -> PipelineStatus.read(control.settings(), lakes, sources));
+  }
+
+  private SessionOutcome runSession(PipelineSettings inForce, SessionGoal goal) {
+    return withExplainedFailures(
+        () -> {
+          try (Source source = sources.get()) {
+            source.lock();
+            Optional<Source.LogState> log = source.logState();
+            try (Lake lake = lakes.get();
+                BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+              hasHeldLock = true;
+              PipelineContext resources =
+                  new PipelineContext(inForce, lake, source, allocator, control);
+              LogGapDetector.requireOwnLog(resources, log, goal);
+              Instant began = Instant.now();
+              SessionOutcome outcome;
+              try (PipelineSession run = new PipelineSession(resources, goal)) {
+                outcome = run.execute();
+              }
+              if (!serving && inForce.publish().isPresent()) {
+                ChangePublisher.catchUp(
+                    inForce, lakes, control.activity().publishing(), began, control::isStopped);
+              }
+              return outcome;
+            }
+          }
+        });
+  }
+
+  /** Gives the failures of storage, catalog and memory the form that commands can act on. */
+  private <T> T withExplainedFailures(Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (OutOfMemoryException e) {
+      throw new FirnException.NeedsDecision(
+          "The rows in flight need more than Firn's limit of %d MB outside the heap. Nothing is lost. Exclude the largest columns, or split the pipeline."
+              .formatted(PipelineContext.MAX_OFF_HEAP_BYTES >> 20));
+    } catch (RuntimeException e) {
+      throw Failures.translateLakeFailure(
+          "The lake in %s, or the cache in %s,".formatted(settings.lake(), settings.cacheFolder()),
+          e);
+    }
+  }
+}

@@ -1,0 +1,297 @@
+package dev.firn.engine.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.config.MaintenanceSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TableState;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.TableSpec;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.Queue;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Compacts some tables and expires their snapshots. Files are written and deleted in the
+ * background; all that commits is done by the thread that calls {@link #poll}, which is the one
+ * that commits the changes.
+ */
+final class MaintenanceScheduler implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(MaintenanceScheduler.class);
+  private static final int CORES = Runtime.getRuntime().availableProcessors();
+
+  /**
+   * One thread is kept for compactions up to this size, so that small files do not pile up behind a
+   * large one.
+   */
+  private static final long MAX_QUICK_BYTES = 8L << 20;
+
+  private static final Duration POLL_TIMEOUT = Duration.ofMillis(100);
+
+  private record CompactionJob(
+      String table, Compaction compaction, boolean large, AtomicBoolean written) {}
+
+  private final PipelineContext context;
+  private final MaintenanceSettings settings;
+  private final CheckpointTable checkpoints;
+  private final Map<String, TableMaintenance> tables;
+  private final TableMaintenance.Effort effort;
+  private final boolean besideIngestion;
+  private final int maxLargeJobs;
+  private final ExecutorService threads =
+      Executors.newCachedThreadPool(task -> new Thread(task, "firn-maintenance"));
+  private final Semaphore workSignal = new Semaphore(1);
+  private final List<CompactionJob> jobs = new ArrayList<>();
+  private final Set<String> toPlan = new LinkedHashSet<>();
+
+  /** Tables that were offered only the thread for quick work. */
+  private final Set<String> waiting = new LinkedHashSet<>();
+
+  /** Why each table's compaction has failed. It is tried again after the next expiry. */
+  private final Map<String, RuntimeException> failed = new TreeMap<>();
+
+  private CompletableFuture<Void> fileDeletion = CompletableFuture.completedFuture(null);
+  private long nextExpiry = System.nanoTime();
+  private int compactions;
+
+  private MaintenanceScheduler(
+      PipelineContext context,
+      CheckpointTable checkpoints,
+      Map<String, TableMaintenance> tables,
+      TableMaintenance.Effort effort,
+      boolean besideIngestion) {
+    this.context = context;
+    this.settings = context.settings().maintenance();
+    this.checkpoints = checkpoints;
+    this.tables = tables;
+    this.effort = effort;
+    this.besideIngestion = besideIngestion;
+    this.maxLargeJobs = besideIngestion ? Math.max(1, CORES / 4) : Math.min(8, CORES);
+    toPlan.addAll(tables.keySet());
+  }
+
+  /** For tables that keep taking commits. A table's failure is a warning. */
+  static MaintenanceScheduler besideIngestion(
+      PipelineContext resources,
+      CheckpointTable checkpoints,
+      Map<String, TableMaintenance> tables) {
+    return new MaintenanceScheduler(
+        resources, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
+  }
+
+  /**
+   * Maintains tables that have no writer open, and returns the number of compactions.
+   *
+   * @param budget after which compactions are given up; expiry follows all the same
+   */
+  static int runToCompletion(
+      PipelineContext resources,
+      CheckpointTable checkpoints,
+      Collection<LakeTable> targets,
+      TableMaintenance.Effort effort,
+      Duration budget) {
+    Map<String, MergeWriter> writers = new TreeMap<>();
+    try {
+      Map<String, TableMaintenance> tables = new TreeMap<>();
+      Map<String, OptionalLong> before = new HashMap<>();
+      for (LakeTable target : targets) {
+        // Whoever decides about a parked table may want its past, as after a rollback.
+        if (TableState.of(target.table(), resources.settings().name()).status()
+            == TableState.Status.PARKED) {
+          continue;
+        }
+        MergeWriter writer = resources.openWriter(target.table(), TableSpec.of(target.table()));
+        writers.put(target.name(), writer);
+        tables.put(target.name(), writer.maintenance());
+        before.put(target.name(), writer.snapshotId());
+      }
+      try (MaintenanceScheduler maintenance =
+          new MaintenanceScheduler(resources, checkpoints, tables, effort, false)) {
+        maintenance.compactWithin(budget);
+        // The checkpoint would otherwise keep the files that have just been replaced.
+        checkpoints.replaceSnapshots(
+            entry ->
+                entry.snapshotId().equals(before.get(entry.table()))
+                    ? requireNonNull(writers.get(entry.table())).snapshotId()
+                    : entry.snapshotId());
+        maintenance.expire();
+        maintenance.reportFailures();
+        return maintenance.compactions;
+      }
+    } finally {
+      writers.values().forEach(MergeWriter::close);
+    }
+  }
+
+  /** Says that tables have taken a commit. */
+  void tablesCommitted(Collection<String> names) {
+    names.stream().filter(tables::containsKey).forEach(toPlan::add);
+    workSignal.release();
+  }
+
+  /** Commits what is finished and starts what is due. Costs next to nothing if there is neither. */
+  void poll() {
+    if (workSignal.drainPermits() > 0) {
+      commitFinished();
+      startCompactions();
+    }
+    if (besideIngestion && System.nanoTime() - nextExpiry >= 0 && fileDeletion.isDone()) {
+      expire();
+      tablesCommitted(failed.keySet());
+      failed.clear();
+    }
+  }
+
+  @Override
+  public void close() {
+    jobs.forEach(job -> job.compaction.close());
+    threads.shutdown();
+    fileDeletion.join();
+  }
+
+  private void compactWithin(Duration budget) {
+    long started = System.nanoTime();
+    poll();
+    while (!jobs.isEmpty()
+        && !context.control().isSessionEnding()
+        && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
+      context.control().awaitSignal(workSignal, POLL_TIMEOUT);
+      poll();
+    }
+    if (!jobs.isEmpty() && !context.control().isSessionEnding()) {
+      LOG.info(
+          "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
+              + " limit.");
+    }
+    jobs.forEach(job -> job.compaction.close());
+    jobs.clear();
+  }
+
+  private void commitFinished() {
+    for (CompactionJob job : List.copyOf(jobs)) {
+      TableMaintenance upkeep = requireNonNull(tables.get(job.table));
+      if (job.written.get() && upkeep.isReady()) {
+        jobs.remove(job);
+        try (Compaction compaction = job.compaction) {
+          compactions += upkeep.commit(compaction) ? 1 : 0;
+        } catch (Compaction.FailedException e) {
+          recordFailure(job.table, e);
+        }
+        toPlan.add(job.table);
+        toPlan.addAll(waiting);
+        waiting.clear();
+      }
+    }
+  }
+
+  private void startCompactions() {
+    while (!toPlan.isEmpty() && jobs.size() < maxLargeJobs + (besideIngestion ? 1 : 0)) {
+      String table = toPlan.iterator().next();
+      toPlan.remove(table);
+      boolean onlyQuick = jobs.stream().filter(CompactionJob::large).count() == maxLargeJobs;
+      Compaction compaction =
+          failed.containsKey(table)
+              ? null
+              : nextCompaction(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
+      if (compaction != null) {
+        AtomicBoolean written = new AtomicBoolean();
+        threads.execute(
+            () -> {
+              compaction.run();
+              written.set(true);
+              workSignal.release();
+            });
+        jobs.add(
+            new CompactionJob(
+                table, compaction, !onlyQuick && compaction.bytes() > MAX_QUICK_BYTES, written));
+
+        toPlan.add(table);
+      } else if (onlyQuick) {
+        waiting.add(table);
+      }
+    }
+  }
+
+  private @Nullable Compaction nextCompaction(String table, long mostBytes) {
+    try {
+      return requireNonNull(tables.get(table))
+          .nextCompaction(settings.policy(effort), mostBytes)
+          .orElse(null);
+    } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
+      recordFailure(table, e);
+      return null;
+    }
+  }
+
+  private void recordFailure(String table, RuntimeException failure) {
+    failed.put(table, failure);
+    LOG.warn("Could not compact {}, which is as it was: {}.", table, Failures.describe(failure));
+  }
+
+  /**
+   * What storage has refused is an outside failure. A table that Firn cannot read fails only {@code
+   * maintain}.
+   */
+  private void reportFailures() {
+    failed.forEach(
+        (table, failure) -> {
+          String message =
+              "%s was not compacted: %s. Its rows are intact."
+                  .formatted(table, Failures.describe(failure));
+          if (!(failure instanceof FirnException || failure.getCause() instanceof FirnException)) {
+            throw new FirnException.OutsideFailure(message, failure);
+          }
+          if (effort != TableMaintenance.Effort.ROUTINE) {
+            throw new FirnException.NeedsDecision(message);
+          }
+        });
+  }
+
+  private void expire() {
+    Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
+    try {
+      ParallelTasks.forEach(
+          tables.entrySet(),
+          ParallelTasks.COMMIT_THREADS,
+          table ->
+              table
+                  .getValue()
+                  .expire(settings.retention(), effort, checkpoints.snapshotOf(table.getKey()))
+                  .ifPresent(cleanUps::add));
+    } finally {
+      fileDeletion =
+          CompletableFuture.runAsync(
+              () ->
+                  ParallelTasks.forEach(
+                      cleanUps, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
+              threads);
+    }
+    nextExpiry = System.nanoTime() + settings.retention().period().toNanos();
+  }
+}

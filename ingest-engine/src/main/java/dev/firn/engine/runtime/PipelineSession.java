@@ -1,0 +1,370 @@
+package dev.firn.engine.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.config.MaintenanceSettings;
+import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.ParkTableException;
+import dev.firn.engine.context.PipelineActivity;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.context.Replan;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.internal.copy.CopyScheduler;
+import dev.firn.engine.internal.copy.HiddenValuePurger;
+import dev.firn.engine.internal.copy.SharedSnapshot;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TablePlanner;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.support.NameSuggestions;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableRedefinedException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A pipeline at work, for as long as one connection to the source lasts.
+ *
+ * <p>Work goes in rounds. Each describes the source, plans every table from what the lake has
+ * stored, starts the copies that are due, and streams the other tables from the earliest position
+ * that any of them has; each table skips the transactions that it has already. Whatever upsets a
+ * round, be it DDL, a new table, a finished copy or a change that cannot be applied, simply ends
+ * it, and the next one starts from the lake, as a new process would. There is no other way back
+ * from anything.
+ *
+ * <p><b>The hand-over from copy to stream.</b> A copy shows the source at one position, and is
+ * committed with it. Copies outlive rounds, and other tables stream on meanwhile; so while a copy
+ * is under way, and until a round follows its table, the log is acknowledged no further than the
+ * copy's position. The next round then rewinds to there.
+ *
+ * <p><b>Order.</b> Tables commit, then the checkpoint, then the log is acknowledged. A crash
+ * between any two leaves tables that are ahead of the checkpoint and a log that is behind it, both
+ * harmless.
+ */
+final class PipelineSession implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(PipelineSession.class);
+  private static final int MAX_RETRIES_WITHOUT_CHECKPOINT = 12;
+  private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
+
+  private final PipelineContext context;
+  private final Source source;
+  private final SessionGoal goal;
+  private final CheckpointTable checkpoints;
+  private final CopyScheduler copyScheduler;
+  private final Map<TableName, String> outOfStep = new HashMap<>();
+  private final Map<TableName, String> toPark = new HashMap<>();
+  private final Map<String, String> parked = new TreeMap<>();
+  private Map<TableName, SourceTable> described = Map.of();
+  private List<LakeTable> planned = List.of();
+  private boolean historyChecked;
+
+  PipelineSession(PipelineContext context, SessionGoal goal) {
+    this.context = context;
+    this.source = context.source();
+    this.goal = goal;
+    this.checkpoints = CheckpointTable.open(context);
+    this.copyScheduler = new CopyScheduler(context);
+  }
+
+  SessionOutcome execute() {
+    PipelineControl control = context.control();
+    PipelineActivity activity = control.activity();
+    Instant started = Instant.now();
+    long rowsBefore = activity.rowsRead();
+    long changesBefore = activity.commits().changes();
+    SyncCycle.End end = SyncCycle.End.AGAIN;
+    int upsets = 0;
+    while (end == SyncCycle.End.AGAIN && !control.isSessionEnding()) {
+      Optional<Checkpoint> before = checkpoints.last();
+      try {
+        end = runCycle();
+      } catch (NumbersOutgrown outgrown) {
+        LOG.debug("Starting a new round", outgrown);
+      } catch (Replan
+          | TableOutOfSyncException
+          | ParkTableException
+          | TableRedefinedException
+          | AlreadyExistsException upset) {
+        recordTableFailure(upset);
+        upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
+        if (upsets == MAX_RETRIES_WITHOUT_CHECKPOINT) {
+          throw new FirnException.OutsideFailure(
+              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again."
+                  .formatted(upset.getMessage()),
+              upset);
+        }
+      }
+    }
+    if (end == SyncCycle.End.DONE && goal.extent() == SessionGoal.Extent.CATCH_UP) {
+      activity.caughtUpTo(started);
+    }
+    MaintenanceSettings maintenance = context.settings().maintenance();
+    if (goal.extent() == SessionGoal.Extent.CATCH_UP
+        && maintenance.enabled()
+        && !control.isSessionEnding()) {
+      copyScheduler.close();
+      MaintenanceScheduler.runToCompletion(
+          context, checkpoints, planned, TableMaintenance.Effort.ROUTINE, maintenance.budget());
+    }
+    return new SessionOutcome(
+        end == SyncCycle.End.DONE,
+        end != SyncCycle.End.DONE && control.isSessionEnding(),
+        checkpoints.last(),
+        activity.rowsRead() - rowsBefore,
+        activity.commits().changes() - changesBefore,
+        parked);
+  }
+
+  @Override
+  public void close() {
+    try (checkpoints) {
+      copyScheduler.close();
+    }
+  }
+
+  private void recordTableFailure(RuntimeException upset) {
+    LOG.debug("Starting a new round", upset);
+    for (Throwable other : upset.getSuppressed()) {
+      if (other instanceof TableOutOfSyncException step) {
+        recordTableFailure(step);
+      }
+    }
+    if (upset instanceof ParkTableException parking) {
+      toPark.put(parking.table(), String.valueOf(parking.getMessage()));
+    } else if (upset instanceof TableOutOfSyncException step && step.isPermanent()) {
+      toPark.put(step.table(), "It cannot be followed, because " + step.reason());
+    } else if (upset instanceof TableOutOfSyncException step) {
+      // DDL since the round began explains a surprise, and the next plan will allow for it.
+      SourceTable before = described.get(step.table());
+      SourceTable now = context.describeTables().get(step.table());
+      if (before != null && now != null && before.fingerprint().equals(now.fingerprint())) {
+        outOfStep.put(step.table(), step.reason());
+      }
+    }
+  }
+
+  private SyncCycle.End runCycle() {
+    copyScheduler.commitFinished();
+    copyScheduler.forgetCommitted();
+    Optional<Source.LogState> log = source.logState();
+    boolean freshLog = needsFreshLog(log);
+    LakeTableResolver lakeTables = new LakeTableResolver(context.lake(), context.settings());
+    TablePlanner planner = new TablePlanner(context.settings(), context::rule, source, lakeTables);
+    HiddenColumns hidden = describe(lakeTables);
+    List<TableName> names = List.copyOf(described.keySet());
+    Map<TableName, LakeTable> targets = planner.resolveTargets(List.copyOf(described.values()));
+    requireKnownRecopyTables(targets.values());
+    for (LakeTable target : targets.values()) {
+      if (!copyScheduler.isCopying(target.source())) {
+        if (hidden.outdatesFirstCopy(target.source())) {
+          HiddenValuePurger.removeLeftovers(context, target);
+        }
+        HiddenValuePurger.purgeIfPending(context, target);
+      }
+    }
+    hidden.store(targets.values());
+    if (source instanceof SupportsTableCapture capture
+        && capture.setCapturedTables(
+            described.values().stream()
+                .filter(table -> table.whyNotCaptured().isEmpty())
+                .toList())) {
+      hidden = describe(lakeTables);
+      if (!names.equals(List.copyOf(described.keySet()))) {
+        throw new Replan("a table came or went");
+      }
+      hidden.store(targets.values());
+    }
+    try (SharedSnapshot snapshot =
+        new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot)) {
+      SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
+      List<TablePlan> plans = new ArrayList<>();
+      described.values().stream()
+          .filter(table -> !copyScheduler.isCopying(table.name()))
+          .forEach(
+              table ->
+                  plans.add(
+                      plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
+      droppedTables(lakeTables, targets.values())
+          .forEach(target -> plans.add(planner.dropped(target)));
+      planned =
+          Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target))
+              .distinct()
+              .toList();
+      SyncCycle round =
+          new SyncCycle(context, goal, checkpoints, copyScheduler, snapshot, described);
+      plans.forEach(plan -> addToCycle(plan, round, logStart));
+      return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
+    }
+  }
+
+  private HiddenColumns describe(LakeTableResolver lakeTables) {
+    HiddenColumns hidden = context.decideColumns(lakeTables, checkpoints.last());
+    hidden.requireSameMaskKey(goal.recopy()::includes);
+    described = context.withoutHiddenValues(hidden.tables());
+    return hidden;
+  }
+
+  private boolean needsFreshLog(Optional<Source.LogState> log) {
+    Checkpoint checkpoint = checkpoints.last().orElse(null);
+    if (checkpoint == null) {
+      // The first checkpoint of an earlier instance may yet land, and would need the log it began.
+      return goal.recopy().all() || log.filter(kept -> kept.broken().isEmpty()).isEmpty();
+    }
+    Optional<String> gap = LogGapDetector.findGap(source, log, checkpoint);
+    if (gap.isEmpty() && !historyChecked) {
+      gap = LogGapDetector.findDivergedHistory(source, log.orElseThrow(), checkpoint);
+    }
+    historyChecked = true;
+    if (gap.isPresent()) {
+      checkpoints.requireNotOvertaken();
+    }
+    if (gap.isPresent() && !(goal.recopy().all() && copyScheduler.hasNeverCopied())) {
+      throw new FirnException.NeedsDecision(
+          LogGapDetector.describeGap(source, gap.get(), checkpoint));
+    }
+    return gap.isPresent();
+  }
+
+  private void requireKnownRecopyTables(Collection<LakeTable> targets) {
+    List<String> names = targets.stream().map(LakeTable::name).toList();
+    for (String name : goal.recopy().tables()) {
+      if (!names.contains(name)) {
+        throw new FirnException.BadSettings(
+            "The pipeline has no table %s to copy again.%s"
+                .formatted(name, NameSuggestions.hint(name, names)));
+      }
+    }
+  }
+
+  private TablePlan plan(
+      TablePlanner planner, SourceTable table, LakeTable target, SourcePosition logStart) {
+    String cause = toPark.remove(table.name());
+    if (cause != null) {
+      return planner.park(target, cause);
+    }
+    Optional<Duration> sinceCopy = copyScheduler.timeSinceCopy(table.name());
+    TableState state = TableState.of(target.table(), context.settings().name());
+    if (state.status() == TableState.Status.COPIED
+        && table.whyNotCaptured().isPresent()
+        && sinceCopy.isPresent()
+        && !isRecopyDue(table.name())) {
+      return new TablePlan.Idle(target, state);
+    }
+    if (isRecopyDue(table.name())) {
+      copyScheduler.forgetCopied(table.name());
+    }
+    TablePlanner.SessionFacts known =
+        new TablePlanner.SessionFacts(
+            checkpoints
+                .last()
+                .filter(checkpoint -> checkpoint.isLive(target.name()))
+                .map(Checkpoint::position),
+            // One that this run has had to park again has had its try.
+            goal.recopy().includes(target.name())
+                && sinceCopy.isEmpty()
+                && !parked.containsKey(target.name()),
+            Optional.ofNullable(outOfStep.remove(table.name())));
+    TablePlan plan =
+        new NumberRewritePlanner(context, goal, planner)
+            .plan(table, target, () -> planner.plan(table, target, known, logStart));
+    return HiddenValuePurger.findObstacle(context, plan)
+        .map(obstacle -> planner.park(target, obstacle))
+        .orElse(plan);
+  }
+
+  /** A service copies the tables that the log cannot follow every few minutes. */
+  private boolean isRecopyDue(TableName table) {
+    Duration interval =
+        Collections.max(List.of(RECOPY_INTERVAL, context.settings().commit().interval()));
+    return goal.isContinuous()
+        && copyScheduler
+            .timeSinceCopy(table)
+            .filter(age -> age.compareTo(interval) >= 0)
+            .isPresent();
+  }
+
+  /**
+   * The tables of the last checkpoint that the file still asks for, but the source no longer has.
+   */
+  private List<LakeTable> droppedTables(
+      LakeTableResolver lakeTables, Collection<LakeTable> present) {
+    Set<String> names = present.stream().map(LakeTable::name).collect(Collectors.toSet());
+    return checkpoints.last().stream()
+        .flatMap(checkpoint -> checkpoint.tables().stream())
+        .filter(entry -> !names.contains(entry.table()))
+        .flatMap(entry -> lakeTables.findById(TableIdentifier.parse(entry.table())).stream())
+        .filter(
+            table ->
+                !described.containsKey(table.source()) && !copyScheduler.isCopying(table.source()))
+        .filter(table -> context.settings().ruleFor(table.source()).isPresent())
+        .toList();
+  }
+
+  private void addToCycle(TablePlan plan, SyncCycle round, SourcePosition logStart) {
+    parked.remove(plan.target().name());
+    if (!(plan instanceof TablePlan.Idle rest)) {
+      round.add(plan);
+      return;
+    }
+    LakeTable target = rest.target();
+    TableState state = rest.state();
+    try (MergeWriter writer = context.openWriter(target.table(), rest.spec())) {
+      if (!state.equals(TableState.of(target.table(), context.settings().name()))) {
+        // An unfinished copy would be taken up again, whatever the table's state.
+        writer.discardStagedLoad();
+        writer.commit(
+            new CommitInfo(
+                CommitInfo.Kind.CHANGES,
+                writer.position().orElse(logStart.text()),
+                state.toJson()));
+        LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
+      }
+      round.add(new Checkpoint.TableEntry(target.name(), state.status(), writer.snapshotId()));
+      MaintenanceSettings maintenance = context.settings().maintenance();
+      // A table that is copied again and again would otherwise keep every copy.
+      if (goal.isContinuous()
+          && maintenance.enabled()
+          && state.status() != TableState.Status.PARKED) {
+        writer
+            .maintenance()
+            .expire(
+                maintenance.retention(),
+                TableMaintenance.Effort.ROUTINE,
+                checkpoints.snapshotOf(target.name()))
+            .ifPresent(Runnable::run);
+      }
+    }
+    if (state.status() == TableState.Status.PARKED) {
+      parked.put(target.name(), state.reason());
+    }
+  }
+}

@@ -1,0 +1,31 @@
+package dev.firn.engine.runtime;
+
+import java.util.Set;
+
+/**
+ * What a command wants of the engine.
+ *
+ * @param recopy picks the tables, by their names in the lake, to copy again whatever their state
+ */
+public record SessionGoal(Extent extent, RecopyRequest recopy) {
+  /** How far to go. */
+  enum Extent {
+    COPIES_ONLY,
+    /** To where the log ended at the start. */
+    CATCH_UP,
+    UNTIL_STOPPED
+  }
+
+  /** The tables that a person has asked to have copied again. */
+  public record RecopyRequest(boolean all, Set<String> tables) {
+    static final RecopyRequest NONE = new RecopyRequest(false, Set.of());
+
+    boolean includes(String table) {
+      return all || tables.contains(table);
+    }
+  }
+
+  boolean isContinuous() {
+    return extent == Extent.UNTIL_STOPPED;
+  }
+}

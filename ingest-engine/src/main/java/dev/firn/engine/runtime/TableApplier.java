@@ -1,0 +1,369 @@
+package dev.firn.engine.runtime;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.columnar.batch.RowEventType;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.ParkTableException;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.Replan;
+import dev.firn.engine.context.RowCounts;
+import dev.firn.engine.internal.copy.SharedSnapshot;
+import dev.firn.engine.plan.NumberOverflowDetector;
+import dev.firn.engine.plan.RuleFilteredReceiver;
+import dev.firn.engine.plan.TableMapping;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.ability.SupportsRowFilter;
+import dev.firn.source.ability.SupportsRowLookup;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.SchemaDiff;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.RowDigest;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A table that follows the log.
+ *
+ * <p>A table that has drifted is <i>held</i>: it takes changes but does not commit until the stream
+ * stands at a position past the drift. There it is mended from a snapshot of that same position, if
+ * need be: stale rows are replaced, and doubtful columns are compared. So no snapshot of it shows a
+ * guess.
+ */
+final class TableApplier extends RuleFilteredReceiver implements SupportsRowLookup, AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(TableApplier.class);
+
+  private final PipelineContext context;
+  private final TablePlan.Follow plan;
+  private final TableMapping mapping;
+  private final TableRule rule;
+  private final SharedSnapshot snapshot;
+  private final Runnable afterBatch;
+  private final MergeWriter writer;
+  private final NumberOverflowDetector numbers;
+  private final @Nullable ReplayedKeys replayedKeys;
+  private TableState state;
+  private boolean stateChanged;
+  private boolean commitBlocked;
+  private SourcePosition position;
+  private CommitInfo.Kind commitKind;
+  private RowCounts uncommitted = RowCounts.NONE;
+  private long sourceMicros = Long.MIN_VALUE;
+
+  TableApplier(
+      PipelineContext context,
+      TablePlan.Follow plan,
+      SharedSnapshot snapshot,
+      Runnable afterBatch) {
+    super(context.rule(plan.target().source()));
+    this.context = context;
+    this.plan = plan;
+    this.mapping = plan.mapping();
+    this.rule = context.rule(plan.target().source());
+    this.snapshot = snapshot;
+    this.afterBatch = afterBatch;
+    this.numbers = new NumberOverflowDetector(mapping, rule);
+    this.writer = context.openWriter(plan.target(), mapping.spec());
+    if (plan.completesCopy()) {
+      writer.replaceWith(writer.resumeLoad());
+    } else if (plan.start() == TablePlan.StartingRows.EMPTY) {
+      writer.replaceWith(writer.newLoad());
+    } else if (plan.start() == TablePlan.StartingRows.AFTER_GAP && rule.writeMode().append()) {
+      writer.markGap();
+    }
+    // Only a recopy follows a parked table. In a source of events, it has no copy to make.
+    if (plan.stored().status() == TableState.Status.PARKED && !isNew(plan)) {
+      writer.expectRepeatedInserts();
+    }
+    this.replayedKeys =
+        plan.start() == TablePlan.StartingRows.REBUILD ? new ReplayedKeys(mapping.spec()) : null;
+    boolean startsOver = plan.start() != TablePlan.StartingRows.AS_IT_IS;
+    this.state = mapping.state();
+    this.stateChanged =
+        startsOver
+            || !state.equals(plan.stored())
+            || !mapping.spec().isStoredIn(plan.target().table());
+    boolean replaces = startsOver && plan.start() != TablePlan.StartingRows.AFTER_GAP;
+    this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
+    this.commitKind = isNew(plan) || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
+    this.position = plan.from();
+  }
+
+  static boolean needsSnapshot(TablePlan.Follow plan) {
+    return plan.completesCopy()
+        || plan.schemaDiff().staleRows().isPresent()
+        || !plan.mapping().fieldIds(plan.schemaDiff().doubtfulColumns()).isEmpty();
+  }
+
+  TableName name() {
+    return plan.target().source();
+  }
+
+  SourcePosition position() {
+    return position;
+  }
+
+  boolean isCommitBlocked() {
+    return commitBlocked;
+  }
+
+  TableSubscription subscription() {
+    return new TableSubscription(
+        mapping.projection(),
+        position,
+        plan.stored().fingerprint(),
+        plan.completesCopy() ? Optional.of(snapshot.get()) : Optional.empty(),
+        this);
+  }
+
+  Checkpoint.TableEntry checkpointEntry() {
+    return new Checkpoint.TableEntry(
+        plan.target().name(), TableState.Status.LIVE, writer.snapshotId());
+  }
+
+  @Override
+  public ChangeBatch newBatch() {
+    return writer.newBatch();
+  }
+
+  @Override
+  public void accept(ChangeBatch batch) {
+
+    if (!numbers.fits(batch)) {
+      batch.close();
+      saveDigits();
+      return;
+    }
+    if (replayedKeys != null) {
+      replayedKeys.add(batch);
+    }
+    uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
+    batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
+    write(() -> writer.apply(batch));
+    afterBatch.run();
+  }
+
+  @Override
+  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, FoundRowConsumer receiver) {
+    write(() -> writer.lookUp(keys, batchColumns, receiver::found));
+  }
+
+  @Override
+  public void truncate(ChangeOrigin origin) {
+    if (rule.shared()) {
+      throw new TableOutOfSyncException(name(), "it was truncated");
+    }
+    if (takes(RowEventType.TRUNCATE)) {
+      write(() -> writer.truncate(origin));
+    }
+  }
+
+  @Override
+  public TableSubscription.Continuity continuity() {
+    if (plan.start() == TablePlan.StartingRows.EMPTY
+        || plan.start() == TablePlan.StartingRows.REBUILD) {
+      return TableSubscription.Continuity.REPLACES;
+    }
+    return startsOver()
+        ? TableSubscription.Continuity.AFTER_GAP
+        : TableSubscription.Continuity.CONTINUES;
+  }
+
+  /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
+  boolean startsOver() {
+    return plan.start() != TablePlan.StartingRows.AS_IT_IS;
+  }
+
+  /** Whether it starts empty, in a source that has only a log. */
+  boolean isNew() {
+    return isNew(plan);
+  }
+
+  private static boolean isNew(TablePlan.Follow plan) {
+    return plan.stored().identity().isEmpty();
+  }
+
+  boolean isDeadLetterTable() {
+    return context.settings().source().ownRule(context.settings().name(), name()).isPresent();
+  }
+
+  String lakeName() {
+    return plan.target().name();
+  }
+
+  TableMaintenance maintenance() {
+    return writer.maintenance();
+  }
+
+  long bufferedBytes() {
+    return writer.bufferedBytes();
+  }
+
+  void spill() {
+    write(writer::spill);
+  }
+
+  /**
+   * Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is
+   * noted.
+   */
+  void checkUnchanged(@Nullable SourceTable now) {
+    requireExactNumbers();
+    if (now == null
+        || now.whyNotCaptured().isPresent()
+        || !now.columns().equals(mapping.source().columns())) {
+      throw new Replan(name() + " changed");
+    }
+    if (!now.fingerprint().equals(state.fingerprint())) {
+      // A held table is about to be read from a snapshot, which any rewrite spoils.
+      if (now.diffSince(state.fingerprint()).changesRowLayout()
+          || (commitBlocked && needsSnapshot(plan))) {
+        throw new Replan(name() + " changed");
+      }
+      state = state.withFingerprint(now.fingerprint());
+      stateChanged = true;
+    }
+  }
+
+  /** Mends a held table, given that the stream stands at the snapshot's position. */
+  void reconcile() {
+    if (commitBlocked) {
+      write(
+          () -> {
+            if (replayedKeys != null) {
+              replayedKeys.deleteOthers(writer);
+            }
+            plan.schemaDiff().staleRows().ifPresent(this::replaceStaleRows);
+            requireExactNumbers();
+            compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
+          });
+    }
+  }
+
+  void unblockCommit() {
+    commitBlocked = false;
+  }
+
+  boolean isCommitDue(SourcePosition streamPosition) {
+    return !commitBlocked
+        && (stateChanged || writer.hasChanges())
+        && context.source().isAtOrAfter(streamPosition, position);
+  }
+
+  void commit(SourcePosition streamPosition) {
+    requireExactNumbers();
+    write(() -> writer.commit(new CommitInfo(commitKind, streamPosition.text(), state.toJson())));
+    commitKind = CommitInfo.Kind.CHANGES;
+    position = streamPosition;
+    stateChanged = false;
+    context.control().activity().committed(lakeName(), uncommitted);
+    uncommitted = RowCounts.NONE;
+  }
+
+  /** When the source committed the last change that the table has taken. */
+  Optional<Instant> sourceTime() {
+    return sourceMicros == Long.MIN_VALUE
+        ? Optional.empty()
+        : Optional.of(Instant.EPOCH.plus(sourceMicros, ChronoUnit.MICROS));
+  }
+
+  @Override
+  public void close() {
+    writer.close();
+  }
+
+  private void replaceStaleRows(SchemaDiff.RowFilter stale) {
+    if (!takes(RowEventType.READ)) {
+      return;
+    }
+    LOG.info("Partitions of {} have changed; reading those again.", plan.target().name());
+    if (!stale.onlyAdded() || (mapping.spec().key().isEmpty() && !keepsEvents())) {
+      writer.deleteWhere(
+          mapping.fieldIds(stale.columnIds()),
+          vectors ->
+              ((SupportsRowFilter) snapshot.get()).test(mapping.projection(), stale, vectors));
+    }
+    snapshot
+        .get()
+        .read(
+            mapping.projection(),
+            stale.condition(),
+            writer::newBatch,
+            batch -> {
+              accept(batch);
+              return writer.newBatch();
+            });
+  }
+
+  private void compareWithSource(List<Integer> fieldIds) {
+    if (fieldIds.isEmpty()) {
+      return;
+    }
+    SourceTable table = mapping.source();
+    List<Projection.Output> doubtful =
+        mapping.projection().outputs().stream()
+            .filter(output -> plan.schemaDiff().doubtfulColumns().contains(output.column().id()))
+            .toList();
+    String names = doubtful.stream().map(output -> output.column().name()).collect(joining(", "));
+    LOG.info(
+        "Comparing {} of {} with the source, as DDL may have changed values.",
+        names,
+        plan.target().name());
+    List<Projection.Output> read =
+        mapping.projection().outputs().stream()
+            .filter(
+                output ->
+                    table.key().isEmpty()
+                        || table.key().contains(output.column().id())
+                        || doubtful.contains(output))
+            .toList();
+    RowDigest digest = writer.newDigest(fieldIds);
+    snapshot
+        .get()
+        .read(
+            new Projection(table, read),
+            RowCondition.ALL_ROWS,
+            writer::newBatch,
+            batch -> {
+              digest.add(batch);
+              batch.clear();
+              return batch;
+            });
+    if (!writer.matchesDigest(digest)) {
+      throw new TableOutOfSyncException(name(), "DDL has changed values of " + names);
+    }
+  }
+
+  /** The changes from an outgrown column's first number on were left out, and must come again. */
+  private void requireExactNumbers() {
+    if (numbers.isOutgrown()) {
+      throw NumbersOutgrown.of(name(), saveDigits());
+    }
+  }
+
+  private boolean saveDigits() {
+    return numbers.storeDigits(() -> context.lake().catalog().loadTable(plan.target().id()));
+  }
+
+  private void write(Runnable step) {
+    ParkTableException.guard(name(), step);
+  }
+}

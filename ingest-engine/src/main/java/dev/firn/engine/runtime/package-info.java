@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.engine.runtime;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,246 @@
+package dev.firn.engine.verify;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.NumberOverflowDetector;
+import dev.firn.engine.plan.TableMapping;
+import dev.firn.engine.plan.TablePlanner;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.ability.LogCopy;
+import dev.firn.source.ability.SharedLogCopy;
+import dev.firn.source.ability.SupportsLogCopy;
+import dev.firn.source.ability.SupportsReadLimits;
+import dev.firn.source.ability.SupportsSnapshotExpiry;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceTable;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiPredicate;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Compares a pipeline's tables with the source while both may be changing.
+ *
+ * <p>It takes, in this order, a copy of the log, each table as the lake has it, and a snapshot of
+ * the source. So the log's copy starts before any table's position, and the snapshot is after. The
+ * keys that the log changes in between are in flight and left out; every other row must be equal.
+ * Where the log has a gap nothing can be in flight, and things are compared as they stand.
+ */
+public final class LakeVerifier {
+  private static final Logger LOG = LoggerFactory.getLogger(LakeVerifier.class);
+
+  /** A table that can be compared. The writer only makes batches, unless it is to repair. */
+  private record ComparedTable(
+      LakeTable target,
+      TableMapping mapping,
+      TableState state,
+      MergeWriter writer,
+      InFlightKeys inFlight) {}
+
+  private final PipelineContext context;
+  private final Source source;
+  private final PipelineSettings settings;
+  private final boolean repairs;
+  private final AtomicInteger keysInFlight = new AtomicInteger();
+  private final List<ComparedTable> tables = new ArrayList<>();
+
+  public LakeVerifier(PipelineContext context, boolean repairs) {
+    this.context = context;
+    this.source = context.source();
+    this.settings = context.settings();
+    this.repairs = repairs;
+  }
+
+  /**
+   * Compares every table.
+   *
+   * @param hasGap whether the log no longer continues from the lake's last checkpoint
+   * @param checkpoints reads the last checkpoint
+   * @param report takes each table's verdict as soon as it is known
+   */
+  public void run(
+      boolean hasGap, Supplier<Optional<Checkpoint>> checkpoints, Consumer<VerifyResult> report) {
+    try (LogCopy log = hasGap ? null : copyLog()) {
+      Optional<Checkpoint> checkpoint = checkpoints.get();
+      // The log does not reach back to a table that is waiting for a new copy.
+      BiPredicate<String, SourcePosition> cutOff =
+          (table, position) ->
+              log != null
+                  && !source.isAtOrAfter(position, log.start())
+                  && checkpoint.filter(last -> last.isLive(table)).isEmpty();
+      LakeTableResolver lakeTables = new LakeTableResolver(context.lake(), settings);
+      HiddenColumns hidden = context.decideColumns(lakeTables, checkpoint);
+      hidden.requireSameMaskKey(table -> false);
+      for (SourceTable table : context.withoutHiddenValues(hidden.tables()).values()) {
+        Optional<LakeTable> target = lakeTables.find(table.name(), context.rule(table.name()));
+        target
+            .map(found -> addIfComparable(table, found, hasGap, cutOff))
+            .orElse(Optional.of("it has not been copied yet"))
+            .ifPresent(
+                reason ->
+                    report.accept(
+                        VerifyResult.notCompared(
+                            target.map(LakeTable::name).orElse(table.name().toString()), reason)));
+      }
+      try (SourceSnapshot snapshot = source.openSnapshot()) {
+        if (log != null) {
+          collectInFlightKeys(log, snapshot);
+        }
+        tables.forEach(subject -> report.accept(compare(subject, snapshot)));
+      }
+    } catch (TableOutOfSyncException e) {
+      throw new FirnException.OutsideFailure(
+          "%s cannot be compared now, because %s. Run firn sync first."
+              .formatted(e.table(), e.reason()));
+    } finally {
+      tables.forEach(subject -> subject.writer.close());
+    }
+  }
+
+  private LogCopy copyLog() {
+    if (source instanceof SupportsLogCopy copying) {
+      return copying.copyLog();
+    }
+    SourcePosition start = source.logState().orElseThrow().start();
+    return new SharedLogCopy(start, (tables, until) -> source.openStream(start, tables));
+  }
+
+  /** Adds a table to the subjects, or returns why it cannot be one. */
+  private Optional<String> addIfComparable(
+      SourceTable table,
+      LakeTable target,
+      boolean hasGap,
+      BiPredicate<String, SourcePosition> cutOff) {
+    TableState state = TableState.of(target.table(), settings.name());
+    if (state.status() == TableState.Status.COPYING) {
+      return Optional.of("it has not been copied yet");
+    }
+    if (FirnColumns.isEventLog(target.table().schema())) {
+      return Optional.of("it holds events, not the rows that the source has now");
+    }
+    if (table instanceof SupportsReadLimits limits
+        && limits.whyNotRead(state.fingerprint()).isPresent()) {
+      return Optional.of("its source is not read; firn status says why");
+    }
+    if (state.status() == TableState.Status.COPIED || table.whyNotCaptured().isPresent()) {
+      return Optional.of(
+          "it is copied whole at each sync, and no log tells what has changed since");
+    }
+    Optional<TableMapping> design =
+        TablePlanner.storedMapping(table, context.rule(table.name()), target.table(), state);
+    boolean follows = !hasGap && state.status() == TableState.Status.LIVE;
+    if (design.isEmpty() || (follows && table.diffSince(state.fingerprint()).changesRowLayout())) {
+      return Optional.of(
+          state.status() == TableState.Status.LIVE
+              ? "a change to its definition is in flight"
+              : "it is " + state.status().label() + ", and has another schema than its source");
+    }
+    SourcePosition position =
+        new SourcePosition(
+            CommittedPosition.read(target.table().properties(), settings.name())
+                .orElseThrow()
+                .position());
+    if (follows && cutOff.test(target.name(), position)) {
+      return Optional.of("a new copy of it is in flight");
+    }
+    MergeWriter writer = context.openWriter(target.table(), RowRepair.keylessSpec(design.get()));
+    tables.add(
+        new ComparedTable(
+            target,
+            design.get(),
+            state,
+            writer,
+            new InFlightKeys(
+                SourceAndLakeReader.columns(design.get()), writer::newBatch, keysInFlight)));
+    return Optional.empty();
+  }
+
+  private void collectInFlightKeys(LogCopy log, SourceSnapshot snapshot) {
+    List<TableSubscription> live =
+        tables.stream()
+            .filter(subject -> subject.state.status() == TableState.Status.LIVE)
+            .map(
+                subject ->
+                    new TableSubscription(
+                        subject.mapping.projection(),
+                        new SourcePosition(subject.writer.position().orElseThrow()),
+                        subject.state.fingerprint(),
+                        Optional.empty(),
+                        subject.inFlight))
+            .toList();
+    log.replay(live, snapshot.position());
+  }
+
+  private VerifyResult compare(ComparedTable subject, SourceSnapshot snapshot) {
+    String name = subject.target.name();
+    SourceTable table = subject.mapping.source();
+    if (subject.inFlight.isTruncated()) {
+      return VerifyResult.notCompared(name, "a TRUNCATE is in flight");
+    }
+    TableRule rule = context.rule(table.name());
+    boolean repairing =
+        repairs
+            && !rule.shared()
+            && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
+            && subject.state.status() == TableState.Status.LIVE;
+    SourceAndLakeReader sides =
+        new SourceAndLakeReader(
+            subject.mapping,
+            subject.target.table(),
+            snapshot,
+            source.estimateBytes(table),
+            subject.writer::newBatch);
+    HashComparison comparison = new HashComparison(sides, subject.inFlight.keys(), rule.shared());
+    NumberOverflowDetector numbers = new NumberOverflowDetector(subject.mapping, rule);
+    comparison.run(
+        repairing
+            ? new RowRepair(sides, subject.writer, subject.mapping, numbers)::replace
+            : keys -> {});
+    if (Stream.ofNullable(context.describeTables().get(table.name()))
+        .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
+      return VerifyResult.notCompared(name, "its definition changed during the comparison");
+    }
+    if (SupportsSnapshotExpiry.hasExpired(snapshot)
+        && comparison.result(name, false).differences() > 0) {
+      return VerifyResult.notCompared(name, "the source did not keep its snapshot for long enough");
+    }
+    if (numbers.isOutgrown()) {
+      numbers.storeDigits(() -> context.lake().catalog().loadTable(subject.target.id()));
+      LOG.warn(
+          "{} was not repaired, because the source has numbers that the type of {} cannot hold. Run"
+              + " firn sync, which changes the type, and then repair it.",
+          name,
+          numbers.outgrownColumnNames());
+      return comparison.result(name, false);
+    }
+    // A commit vouches for the rows, even if another engine's changes left nothing to repair.
+    if (subject.writer.hasChanges() || (repairing && subject.writer.isChangedOutside())) {
+      subject.writer.commit(
+          new CommitInfo(
+              CommitInfo.Kind.CHANGES,
+              subject.writer.position().orElseThrow(),
+              subject.state.toJson()));
+    }
+    return comparison.result(name, repairing);
+  }
+}

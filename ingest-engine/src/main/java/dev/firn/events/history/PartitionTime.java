@@ -1,0 +1,16 @@
+package dev.firn.events.history;
+
+import dev.firn.events.format.EventTime;
+
+/** Where and when an event was. */
+public record PartitionTime(LogPartition partition, EventTime time) {
+  /** Whether this event was produced before one that was read earlier. */
+  public boolean precedes(PartitionTime earlierRead) {
+    return !partition.equals(earlierRead.partition) && time.isBefore(earlierRead.time);
+  }
+
+  /** Whether this event may have been produced after one that was read later. */
+  boolean mayFollow(PartitionTime laterRead) {
+    return !partition.equals(laterRead.partition) && !time.isBefore(laterRead.time);
+  }
+}

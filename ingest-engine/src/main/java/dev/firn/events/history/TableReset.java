@@ -1,0 +1,44 @@
+package dev.firn.events.history;
+
+import dev.firn.events.format.EventContext.SnapshotMarker;
+import dev.firn.events.format.EventTime;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The point from which a table's events alone make its rows: a truncation, or the start of a
+ * snapshot.
+ *
+ * @param after for a snapshot whose first row has no marker, the latest event known to precede it.
+ *     Null while there is none, as the log may then have only the end of the snapshot.
+ * @param position the stream's, before the record
+ * @param location of the record
+ * @param rewinds whether other partitions may have later events before that position
+ */
+public record TableReset(
+    Kind kind,
+    PartitionTime at,
+    @Nullable EventTime after,
+    String position,
+    String location,
+    boolean rewinds) {
+  /** How the start is known. */
+  public enum Kind {
+    TRUNCATION,
+    /** A marked first row that may be the table's only one, and so lack the marker of the last. */
+    ONLY_ROW,
+    MARKED,
+    UNMARKED
+  }
+
+  TableReset with(Kind newKind, @Nullable EventTime newAfter) {
+    return new TableReset(newKind, at, newAfter, position, location, rewinds);
+  }
+
+  /** Whether an event is from before it, going by time alone. */
+  boolean isLaterThan(EventTime moment, SnapshotMarker marker) {
+    if (kind == Kind.UNMARKED && marker != SnapshotMarker.NONE) {
+      return after != null && !after.isBefore(moment);
+    }
+    return moment.isBefore(at.time());
+  }
+}

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.events.history;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,185 @@
+package dev.firn.events.internal.stream;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.events.EventSettings;
+import dev.firn.events.format.DdlEffect;
+import dev.firn.events.history.PartitionTime;
+import dev.firn.events.log.EventCheckpointNote;
+import dev.firn.events.schema.EventTable;
+import dev.firn.events.schema.InferredSchema;
+import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.PipelineRules;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.source.table.TableName;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
+
+/** The tables of a source that knows them only from their events. */
+public final class InferredTables {
+  private final PipelineRules pipeline;
+  private final BooleanSupplier replayable;
+  private final Map<TableName, InferredSchema> schemas = new TreeMap<>(EventCheckpointNote.BY_NAME);
+
+  /** The tables of which events have been passed, whether they were wanted or not. */
+  private final Set<TableName> seen = new TreeSet<>(EventCheckpointNote.BY_NAME);
+
+  /** As of each table's last commit, or while a stream runs as of its last flush. */
+  private final Map<TableName, JsonNode> histories = new HashMap<>();
+
+  private final Map<String, PartitionTime> snapshotEnds = new HashMap<>();
+  private final Map<DdlEffect, TableHistoryTracker.Statement> earlyStatements =
+      new LinkedHashMap<>();
+
+  /** Why a table is to take no events but a new snapshot, and those that have been told so. */
+  private final Map<TableName, String> snapshotReasons = new HashMap<>();
+
+  private final Set<TableName> awaitingSnapshot = new HashSet<>();
+
+  private boolean historyChanged;
+  private boolean historyUncommitted;
+
+  /**
+   * Starts from the shapes in the lake.
+   *
+   * @param replayable whether a table can be made anew, for a type that Iceberg cannot change to
+   */
+  public InferredTables(
+      PipelineRules pipeline,
+      Map<TableName, TableFingerprint> fingerprints,
+      BooleanSupplier replayable) {
+    this.pipeline = pipeline;
+    this.replayable = replayable;
+    fingerprints.forEach(
+        (table, fingerprint) -> schemas.put(table, InferredSchema.fromJson(fingerprint.text())));
+    restoreHistories(fingerprints);
+  }
+
+  /** Drops what a stream has noted and no commit has stored. */
+  public void restoreHistories(Map<TableName, TableFingerprint> fingerprints) {
+    histories.clear();
+    fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
+    historyChanged = false;
+    historyUncommitted = false;
+  }
+
+  void putHistory(TableName table, JsonNode history) {
+    historyChanged |= !history.toString().equals(String.valueOf(histories.put(table, history)));
+  }
+
+  void streamEnded() {
+    historyUncommitted = historyChanged;
+  }
+
+  /** Whether the histories may differ from those in the lake, with no stream to commit them. */
+  public boolean hasUncommittedHistory() {
+    return historyUncommitted;
+  }
+
+  /** By database, the last row of its latest snapshot. */
+  Map<String, PartitionTime> snapshotEnds() {
+    return snapshotEnds;
+  }
+
+  /** Keeps a statement about a table that has not been met. */
+  void addEarlyStatement(TableHistoryTracker.Statement statement) {
+    DdlEffect effect = statement.effect();
+    if (effect.table().table().isEmpty() || rule(effect.table()).isPresent()) {
+      DdlEffect key = new DdlEffect(effect.table(), effect.kind(), "");
+      earlyStatements.remove(key);
+      earlyStatements.put(key, statement);
+    }
+  }
+
+  Collection<TableHistoryTracker.Statement> earlyStatements() {
+    return earlyStatements.values();
+  }
+
+  /** Returns false if that has been tried. */
+  public boolean awaitSnapshot(TableName table, String reason) {
+    return snapshotReasons.putIfAbsent(table, reason) == null;
+  }
+
+  /** Tells it once to a table that keeps its history, and always to one that starts empty. */
+  Optional<String> awaitedSnapshot(TableName table, boolean startsEmpty) {
+    String reason = snapshotReasons.get(table);
+    return reason != null && (awaitingSnapshot.add(table) || startsEmpty)
+        ? Optional.of(reason)
+        : Optional.empty();
+  }
+
+  /** Whether it is the table of dead letters. */
+  boolean isDeadLetterTable(TableName table) {
+    return pipeline.source().ownRule(pipeline.name(), table).isPresent();
+  }
+
+  public List<SourceTable> describe(Predicate<TableName> wanted) {
+    List<SourceTable> tables = new ArrayList<>();
+    for (TableName name : schemas.keySet()) {
+      pipeline
+          .ruleFor(name)
+          .filter(unused -> wanted.test(name))
+          .ifPresent(
+              rule ->
+                  tables.add(
+                      new EventTable(
+                          name,
+                          new SchemaInferrer(name, schema(name), rule, false).schema(),
+                          rule,
+                          histories.getOrDefault(name, JsonTrees.object()),
+                          EventSettings.fillsNull(pipeline))));
+    }
+    return tables;
+  }
+
+  public void put(TableName table, InferredSchema shape) {
+    schemas.put(table, shape);
+  }
+
+  boolean knows(TableName table) {
+    return schemas.containsKey(table);
+  }
+
+  Optional<TableRule> rule(TableName table) {
+    return pipeline.ruleFor(table);
+  }
+
+  InferredSchema schema(TableName table) {
+    return schemas.getOrDefault(table, InferredSchema.EMPTY);
+  }
+
+  boolean rescuesConflicts() {
+    return EventSettings.rescuesConflicts(pipeline);
+  }
+
+  boolean hasPartialSnapshots() {
+    return pipeline.source() instanceof EventSettings events
+        && events.debezium().partialSnapshots();
+  }
+
+  boolean isReplayable() {
+    return replayable.getAsBoolean();
+  }
+
+  public Set<TableName> seen() {
+    return seen;
+  }
+
+  /** The tables that are wanted now, and whose events were passed before they were. */
+  public List<TableName> newlyWanted() {
+    return seen.stream().filter(table -> !knows(table) && rule(table).isPresent()).toList();
+  }
+}

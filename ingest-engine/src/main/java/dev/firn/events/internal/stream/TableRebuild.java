@@ -1,0 +1,229 @@
+package dev.firn.events.internal.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.events.format.BadEventException;
+import dev.firn.events.format.ChangeEvent;
+import dev.firn.events.format.EventTime;
+import dev.firn.events.history.LogPartition;
+import dev.firn.events.history.PartitionTime;
+import dev.firn.events.history.TableHistory;
+import dev.firn.events.history.TableReset;
+import dev.firn.events.log.EventPositions;
+import dev.firn.events.log.LogCursor;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.schema.EventTable;
+import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Replaces the rows of stale tables: it empties them, and reads the log again from each one's
+ * {@link TableReset} to where the stream stands. To the engine all of that is one transaction.
+ */
+final class TableRebuild implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(TableRebuild.class);
+
+  /** Kafka is taken to keep a record at least so long. */
+  private static final Duration MIN_RETENTION = Duration.ofMinutes(5);
+
+  private record Target(
+      EventTableSink sink, TableHistory history, SchemaInferrer inferrer, LogCursor started) {}
+
+  private final Map<TableName, Target> targets = new HashMap<>();
+
+  /** The tables whose start a file must still have, and that has not been met yet. */
+  private final Set<TableName> startNotSeen = new HashSet<>();
+
+  /** By partition, the tables whose start its first record must precede, as it has lost some. */
+  private final Map<LogPartition, List<TableName>> startNotProven = new HashMap<>();
+
+  /** The items that the next one stands for too. */
+  private final List<DecodedRecord> deferred = new ArrayList<>();
+
+  private final LogCursor until;
+  private final EventPrefetcher items;
+  private long changes;
+
+  /**
+   * @param position where the stream stands
+   * @throws TableOutOfSyncException if the log no longer has a table's events since its start
+   */
+  TableRebuild(EventStream.LogAccess reading, List<EventTableSink> sinks, String position) {
+    until = reading.cursor(position);
+    String logStart = reading.start();
+    String from = position;
+    for (EventTableSink sink : sinks) {
+      EventTable table = sink.table();
+      TableHistory history = requireNonNull(sink.history());
+      TableReset start = history.start();
+      SchemaInferrer learner =
+          new SchemaInferrer(table.name(), table.schema(), table.rule(), false);
+      targets.put(
+          table.name(), new Target(sink, history, learner, reading.cursor(start.position())));
+      if (start.at().partition().isKafka()) {
+        from = rewind(from, table.name(), history, logStart);
+      } else {
+        startNotSeen.add(table.name());
+        String own = reading.covers(start.position(), logStart) ? start.position() : logStart;
+        from = reading.covers(from, own) ? own : from;
+      }
+    }
+    for (EventTableSink sink : sinks) {
+      LOG.info(
+          "Replacing the rows of {} with those since {}.",
+          sink.table().name(),
+          requireNonNull(sink.history()).start().location());
+      sink.truncate(new ChangeOrigin(System.currentTimeMillis() * 1000, null, null, null));
+    }
+    String first = from;
+    items = new EventPrefetcher(() -> reading.open(first, position));
+  }
+
+  /** Takes a record. Returns false once the tables have all their rows. */
+  boolean advance(Duration wait) {
+    DecodedRecord item = items.take(wait);
+    if (item == null && !items.hasEnded()) {
+      return true;
+    }
+    // Standard input is read without a bound.
+    if (item != null && until.has(item.record())) {
+      take(item);
+      return true;
+    }
+    if (item == null && items.failure().isPresent()) {
+      throw ParallelTasks.unchecked(items.failure().get());
+    }
+    if (!startNotSeen.isEmpty()) {
+      throw lost(startNotSeen.iterator().next());
+    }
+    if (!startNotProven.isEmpty()) {
+      throw lost(startNotProven.values().iterator().next().get(0));
+    }
+    targets.values().forEach(target -> target.history.rowsReplaced());
+    return false;
+  }
+
+  long changes() {
+    return changes;
+  }
+
+  @Override
+  public void close() {
+    items.close();
+  }
+
+  private void take(DecodedRecord item) {
+    ChangeEvent event = item.event();
+    if (event != null && event.kind() != ChangeEvent.Kind.TOMBSTONE && !startNotProven.isEmpty()) {
+      for (TableName table :
+          startNotProven.getOrDefault(LogPartition.of(item.record()), List.of())) {
+        EventTime start = requireNonNull(targets.get(table)).history.start().at().time();
+        if (!event.context().time().isBefore(start)) {
+          throw lost(table);
+        }
+      }
+      startNotProven.remove(LogPartition.of(item.record()));
+    }
+    if (item.advance() == DecodedRecord.Advance.WITH_NEXT) {
+      deferred.add(item);
+      return;
+    }
+    if (!apply(item)) {
+      deferred.forEach(this::apply);
+    }
+    deferred.clear();
+  }
+
+  /** Returns false for a bad event, which was set aside when it was first read. */
+  private boolean apply(DecodedRecord item) {
+    ChangeEvent event = item.event();
+    Target target = event == null ? null : targets.get(event.table());
+    if (event == null || target == null) {
+      return true;
+    }
+    if (startNotSeen.contains(event.table())
+        && target.history.start().location().equals(item.record().location())) {
+      startNotSeen.remove(event.table());
+    }
+    boolean wanted =
+        switch (event.kind()) {
+          case TRUNCATE, RESHARD -> false;
+          case TOMBSTONE -> target.inferrer.isKeyedBy(event);
+          default ->
+              target.history.isSinceStart(
+                  event, LogPartition.of(item.record()), target.started.has(item.record()));
+        };
+    if (!wanted) {
+      return true;
+    }
+    try {
+      event = target.inferrer.identify(event);
+      if (!target.inferrer.fits(event)) {
+        throw TableOutOfSyncException.permanent(
+            event.table(), item.record().location() + " has columns that it has never had");
+      }
+    } catch (BadEventException bad) {
+      return false;
+    }
+    target.sink.write(event, item.bytes());
+    changes++;
+    return true;
+  }
+
+  /** Moves a position back to a table's start, in only those topics that have its rows. */
+  private String rewind(String position, TableName table, TableHistory history, String logStart) {
+    TopicOffsets started = TopicOffsets.parse(EventPositions.inLog(history.start().position()));
+    TopicOffsets kept = TopicOffsets.parse(EventPositions.inLog(logStart));
+    Set<String> topics =
+        history.partitions().stream().map(LogPartition::topic).collect(Collectors.toSet());
+    // A start in the table's own topic is older than the events since, and has just been read.
+    PartitionTime start = history.start().at();
+    boolean mayBeTrimmed =
+        history.start().rewinds()
+            && !topics.contains(start.partition().topic())
+            && System.currentTimeMillis() - start.time().millis() > MIN_RETENTION.toMillis();
+    TopicOffsets from = TopicOffsets.parse("");
+    for (TopicOffsets.Entry entry :
+        TopicOffsets.parse(EventPositions.inLog(position)).entries().toList()) {
+      long next = entry.next();
+      if (topics.contains(entry.topic().name()) || topics.isEmpty()) {
+        long first = kept.get(entry.topic(), entry.partition());
+        long own = started.get(entry.topic(), entry.partition());
+        if (own < first && history.partitions().contains(LogPartition.of(entry))) {
+          throw lost(table);
+        }
+        if (mayBeTrimmed
+            && first > 0
+            && (history.hasUnknownPast()
+                || history.partitions().contains(LogPartition.of(entry)))) {
+          startNotProven
+              .computeIfAbsent(LogPartition.of(entry), unused -> new ArrayList<>())
+              .add(table);
+        }
+        next = Math.min(next, history.start().rewinds() ? first : Math.max(first, own));
+      }
+      from.advancePast(new TopicOffsets.Entry(null, entry.topic(), entry.partition(), next));
+    }
+    return EventPositions.of(EventPositions.generationOf(position), from.toString());
+  }
+
+  private static TableOutOfSyncException lost(TableName table) {
+    return TableHistoryTracker.needsSnapshot(
+        table,
+        "the log no longer has all its events since the snapshot or truncation that is to replace"
+            + " its rows");
+  }
+}

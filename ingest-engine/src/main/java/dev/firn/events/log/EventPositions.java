@@ -1,0 +1,22 @@
+package dev.firn.events.log;
+
+/**
+ * An event source's position is its log's own, after a <i>generation</i> and a slash. The
+ * generation rises when a person accepts a gap, after which the log's positions may mean other
+ * records than before.
+ */
+public final class EventPositions {
+  private EventPositions() {}
+
+  public static String of(long generation, String inLog) {
+    return generation + "/" + inLog;
+  }
+
+  public static long generationOf(String position) {
+    return Long.parseLong(position, 0, position.indexOf('/'), 10);
+  }
+
+  public static String inLog(String position) {
+    return position.substring(position.indexOf('/') + 1);
+  }
+}

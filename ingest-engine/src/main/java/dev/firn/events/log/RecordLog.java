@@ -1,0 +1,86 @@
+package dev.firn.events.log;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Records that can be read again from a position. Thread-safe.
+ *
+ * <p>It is first either restored from a checkpoint, or started. Where a method takes the
+ * checkpoint's position, that is the latest one.
+ */
+public interface RecordLog extends AutoCloseable {
+  /** Reads records in order, on one thread. */
+  interface Reader extends AutoCloseable {
+    /** Hands over some records, waiting at most so long. Returns false once there are no more. */
+    boolean poll(Duration wait, Consumer<LogRecord> receiver);
+
+    @Override
+    void close();
+  }
+
+  /** Tells logs whose positions mean nothing to each other apart. */
+  String kind();
+
+  LogCursor cursor(String position);
+
+  boolean covers(String position, String other);
+
+  default String earliest(String left, String right) {
+    return covers(left, right) ? right : left;
+  }
+
+  void restore(String checkpoint, JsonNode note);
+
+  /** Takes the log as it is now, whatever it has lost, and returns its start. */
+  String restart();
+
+  /** What to store with a checkpoint. */
+  JsonNode note(String checkpoint);
+
+  State state(String checkpoint);
+
+  /** Where to stop in order to read all that there is now. A reader may end short of it. */
+  String end(String checkpoint);
+
+  /** Whether it still has every record that it has had since the pipeline began. */
+  boolean isWhole(String checkpoint);
+
+  /**
+   * Whether it is compacted, and has the last record of each of a table's rows, though maybe not of
+   * the deleted ones.
+   */
+  default boolean hasEveryKey(TableName table, String checkpoint) {
+    return false;
+  }
+
+  /** Whether a reader that was at a position before a gap is to {@link #resume} further back. */
+  default boolean rewinds(String position) {
+    return false;
+  }
+
+  /** Where to go on for a reader that was at a position before a gap. */
+  String resume(String position, String checkpoint);
+
+  /**
+   * Says, after a restore, where a table stands. After a crash that may be beyond the checkpoint.
+   */
+  void addTablePosition(String position);
+
+  /** Whether a look at the records leaves them for a later command. */
+  default boolean canBeSampled() {
+    return true;
+  }
+
+  Reader read(String from, @Nullable String until);
+
+  @Override
+  default void close() {}
+
+  /** What a source reports as the state of its log, with positions of this log. */
+  record State(String start, String end, long bytes, Optional<String> broken) {}
+}

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.events.log;
+
+import org.jspecify.annotations.NullMarked;

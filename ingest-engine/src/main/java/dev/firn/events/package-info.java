@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.events;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,387 @@
+package dev.firn.kafka;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.events.log.LogCursor;
+import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.TopicOffsets;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.TableName;
+import java.io.Reader;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.ListOffsetsOptions;
+import org.apache.kafka.clients.admin.ListOffsetsResult;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.common.IsolationLevel;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.Uuid;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Some topics of a Kafka cluster, read without a consumer group. Firn stores nothing there. */
+public final class KafkaLog implements RecordLog {
+  private static final Logger LOG = LoggerFactory.getLogger(KafkaLog.class);
+
+  private static final long DEFAULT_RECORD_BYTES = 1024;
+
+  private final KafkaSettings settings;
+  private final Predicate<String> wanted;
+  private final Admin admin;
+  private final CompactionGapDetector compacted;
+
+  /** Where the topics started when the pipeline began. */
+  private TopicOffsets beginning = new TopicOffsets();
+
+  /** How far any table had come when the lake was read. */
+  private TopicOffsets furthest = new TopicOffsets();
+
+  /** The names of the topics that had lost records, other than by compaction, at a gap. */
+  private Set<String> incomplete = Set.of();
+
+  private boolean restored;
+  private boolean lost;
+  private volatile long recordBytes = DEFAULT_RECORD_BYTES;
+
+  public KafkaLog(KafkaSettings settings) {
+    this.settings = settings;
+    this.wanted = settings.wanted();
+    try {
+      this.admin = Admin.create(settings.adminProperties());
+    } catch (KafkaException e) {
+      throw settings.explain(e);
+    }
+    this.compacted = new CompactionGapDetector(settings, admin);
+    try {
+      Set<String> present =
+          topics().keySet().stream().map(TopicOffsets.Topic::name).collect(Collectors.toSet());
+      settings.topics().stream()
+          .filter(topic -> present.stream().noneMatch(KafkaSettings.matcher(topic)))
+          .forEach(
+              topic ->
+                  LOG.warn(
+                      "Kafka has no topic {}, or does not show it to this user. It is read once it"
+                          + " is there.",
+                      topic));
+
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
+  }
+
+  @Override
+  public String kind() {
+    return "Kafka";
+  }
+
+  @Override
+  public LogCursor cursor(String position) {
+    return TopicOffsets.parse(position);
+  }
+
+  @Override
+  public boolean covers(String position, String other) {
+    return TopicOffsets.parse(position).covers(TopicOffsets.parse(other));
+  }
+
+  @Override
+  public String earliest(String left, String right) {
+    return TopicOffsets.parse(left).earliest(TopicOffsets.parse(right)).toString();
+  }
+
+  @Override
+  public synchronized void restore(String checkpoint, JsonNode note) {
+    beginning = TopicOffsets.parse(note.path("beginning").asText());
+    lost = note.path("lost").asBoolean();
+    restored = true;
+    TopicOffsets position = TopicOffsets.parse(checkpoint);
+    furthest.advanceTo(position);
+    // An earlier note says only that some topic has lost records.
+    incomplete =
+        new TreeSet<>(
+            lost && !note.has("incomplete")
+                ? position.topics().stream().map(TopicOffsets.Topic::name).toList()
+                : JsonTrees.list(note.path("incomplete"), JsonNode::asText));
+    compacted.restore(position, note);
+  }
+
+  @Override
+  public synchronized void addTablePosition(String position) {
+    furthest.advanceTo(TopicOffsets.parse(position));
+  }
+
+  @Override
+  public synchronized String restart() {
+    long millis = System.currentTimeMillis();
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    incomplete = restored ? incomplete(topics, furthest) : incomplete;
+    furthest = new TopicOffsets();
+    lost |= restored;
+    beginning = offsets(topics, OffsetSpec.earliest(), new TopicOffsets());
+    compacted.restart(
+        millis,
+        topics.keySet(),
+        beginning,
+        offsets(topics, OffsetSpec.latest(), new TopicOffsets()));
+    return beginning.toString();
+  }
+
+  @Override
+  public synchronized JsonNode note(String checkpoint) {
+    ObjectNode note = JsonTrees.object().put("beginning", beginning.toString()).put("lost", lost);
+    if (lost) {
+      incomplete.forEach(note.putArray("incomplete")::add);
+    }
+    compacted.addTo(note, TopicOffsets.parse(checkpoint));
+    return note;
+  }
+
+  /** Kafka tells no sizes by offset, so those of what lies ahead are an estimate. */
+  @Override
+  public synchronized RecordLog.State state(String checkpoint) {
+    return state(checkpoint, true);
+  }
+
+  /** Why Kafka no longer has a position's offsets, if it has not. Compaction does not count. */
+  public synchronized Optional<String> lostOffsets(String position) {
+    return state(position, false).broken();
+  }
+
+  /**
+   * Why compaction may have removed deletes after a checkpoint, if it may. It asks Kafka only now
+   * and then while that cannot be.
+   */
+  public synchronized Optional<String> lostDeletes(String checkpoint) {
+    long millis = System.currentTimeMillis();
+    TopicOffsets position = TopicOffsets.parse(checkpoint);
+    if (!compacted.isCheckDue(position, millis)) {
+      return Optional.empty();
+    }
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    return compactedAway(
+        millis,
+        topics,
+        position,
+        offsets(topics, OffsetSpec.earliest(), position),
+        offsets(topics, OffsetSpec.latest(), position),
+        // The caller may hold records that no table has yet.
+        partition -> false);
+  }
+
+  private RecordLog.State state(String checkpoint, boolean withCompaction) {
+    long millis = System.currentTimeMillis();
+    TopicOffsets position = TopicOffsets.parse(checkpoint);
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    TopicOffsets start = offsets(topics, OffsetSpec.earliest(), position);
+    TopicOffsets end = offsets(topics, OffsetSpec.latest(), position);
+    Optional<String> broken =
+        Stream.of(
+                Stream.concat(position.topics().stream(), furthest.topics().stream())
+                    .filter(topic -> wanted.test(topic.name()) && !topics.containsKey(topic))
+                    .map(
+                        topic ->
+                            "the topic %s has been deleted, or made anew".formatted(topic.name())),
+                start
+                    .entries()
+                    .filter(entry -> !position.has(entry))
+                    .map(
+                        entry ->
+                            "Kafka no longer has the offsets %d to %d of the topic %s, partition %d"
+                                .formatted(
+                                    position.get(entry.topic(), entry.partition()),
+                                    entry.next() - 1,
+                                    entry.topic().name(),
+                                    entry.partition())),
+                position
+                    .entries()
+                    .filter(entry -> !end.has(entry))
+                    .map(
+                        entry ->
+                            "Kafka has lost records that were read, such as " + entry.location()))
+            .flatMap(reasons -> reasons)
+            .findFirst();
+    if (broken.isEmpty() && withCompaction) {
+      TopicOffsets taken = new TopicOffsets().advanceTo(position).advanceTo(furthest);
+      broken =
+          compactedAway(
+              millis,
+              topics,
+              position,
+              start,
+              end,
+              last -> taken.get(last.topic(), last.partition()) == 0);
+    }
+    long records =
+        end.entries()
+            .mapToLong(
+                entry -> Math.max(0, entry.next() - position.get(entry.topic(), entry.partition())))
+            .sum();
+    return new RecordLog.State(start.toString(), end.toString(), records * recordBytes, broken);
+  }
+
+  @Override
+  public String end(String checkpoint) {
+    return offsets(topics(), OffsetSpec.latest(), TopicOffsets.parse(checkpoint)).toString();
+  }
+
+  @Override
+  public synchronized boolean isWhole(String checkpoint) {
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    return !lost
+        && topics.keySet().containsAll(TopicOffsets.parse(checkpoint).topics())
+        && beginning.covers(offsets(topics, OffsetSpec.earliest(), new TopicOffsets()))
+        && compacted.retention(topics.keySet()).isEmpty();
+  }
+
+  /** A table's topics are those whose names end in its own. If it has none, any may be. */
+  @Override
+  public synchronized boolean hasEveryKey(TableName table, String checkpoint) {
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Set<String> lacking = incomplete(topics, TopicOffsets.parse(checkpoint));
+    Set<String> names = new TreeSet<>(lacking);
+    topics.keySet().forEach(topic -> names.add(topic.name()));
+    Predicate<String> own = name -> ("." + name).endsWith("." + table);
+    if (names.stream().anyMatch(own)) {
+      names.removeIf(own.negate());
+    }
+    return Collections.disjoint(names, lacking)
+        && !Collections.disjoint(names, compacted.retention(topics.keySet()).keySet());
+  }
+
+  /** Each partition goes on where it was, if Kafka still has that. */
+  @Override
+  public String resume(String position, String checkpoint) {
+    Map<TopicOffsets.Topic, Integer> topics = topics();
+    TopicOffsets resumed = offsets(topics, OffsetSpec.earliest(), TopicOffsets.parse(checkpoint));
+    TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
+    TopicOffsets.parse(position).entries().filter(end::has).forEach(resumed::advancePast);
+    return resumed.toString();
+  }
+
+  @Override
+  public Reader read(String from, @Nullable String until) {
+    return new KafkaLogReader(
+        this,
+        compacted,
+        settings,
+        TopicOffsets.parse(from),
+        until == null ? null : TopicOffsets.parse(until));
+  }
+
+  @Override
+  public void close() {
+    admin.close(Duration.ZERO);
+  }
+
+  /** Notes the size of some records, from which that of the unread ones is estimated. */
+  void recordSizes(long bytes, int records) {
+    recordBytes = Math.max(1, bytes / records);
+  }
+
+  /** The wanted topics that there are now, each with its number of partitions. */
+  public Map<TopicOffsets.Topic, Integer> topics() {
+    List<String> names =
+        settings.await(admin.listTopics().names()).stream().filter(wanted).toList();
+    Map<TopicOffsets.Topic, Integer> topics = new HashMap<>();
+    for (TopicDescription topic :
+        settings.await(admin.describeTopics(names).allTopicNames()).values()) {
+      String id =
+          Integer.toHexString(
+              Objects.requireNonNullElse(topic.topicId(), Uuid.ZERO_UUID).hashCode());
+      topics.put(new TopicOffsets.Topic(topic.name(), id), topic.partitions().size());
+    }
+    return topics;
+  }
+
+  /** Topics that the pipeline file no longer names stay as a position has them. */
+  private TopicOffsets offsets(
+      Map<TopicOffsets.Topic, Integer> topics, OffsetSpec which, TopicOffsets position) {
+    Map<TopicPartition, OffsetSpec> asked = new HashMap<>();
+    topics.forEach(
+        (topic, count) ->
+            IntStream.range(0, count)
+                .forEach(
+                    partition -> asked.put(new TopicPartition(topic.name(), partition), which)));
+    Map<TopicPartition, ListOffsetsResult.ListOffsetsResultInfo> answers =
+        asked.isEmpty()
+            ? Map.of()
+            : settings.await(
+                admin
+                    .listOffsets(asked, new ListOffsetsOptions(IsolationLevel.READ_COMMITTED))
+                    .all());
+    TopicOffsets offsets = new TopicOffsets();
+    topics.forEach(
+        (topic, count) ->
+            IntStream.range(0, count)
+                .forEach(
+                    partition ->
+                        offsets.set(
+                            topic,
+                            partition,
+                            requireNonNull(answers.get(new TopicPartition(topic.name(), partition)))
+                                .offset())));
+    position
+        .entries()
+        .filter(entry -> !wanted.test(entry.topic().name()))
+        .forEach(offsets::advancePast);
+    return offsets;
+  }
+
+  /** Compaction removes records without moving a topic's start. */
+  private Optional<String> compactedAway(
+      long millis,
+      Map<TopicOffsets.Topic, Integer> topics,
+      TopicOffsets position,
+      TopicOffsets start,
+      TopicOffsets end,
+      Predicate<TopicOffsets.Entry> untouched) {
+    TopicOffsets from = new TopicOffsets().advanceTo(position).advanceTo(start);
+    TopicOffsets to = new TopicOffsets();
+    end.entries().filter(entry -> topics.containsKey(entry.topic())).forEach(to::advancePast);
+    return compacted
+        .findLoss(millis, topics.keySet(), from, to, untouched)
+        .map(
+            loss ->
+                "the offsets %d to %d of the topic %s, partition %d, were not read within its delete.retention.ms, and compaction has removed them with any deletes among them%s"
+                    .formatted(
+                        loss.hole().from(),
+                        loss.hole().to() - 1,
+                        loss.topic().name(),
+                        loss.partition(),
+                        incomplete(topics, position).contains(loss.topic().name())
+                            ? ". The topic has lost other records too, so only a new snapshot from"
+                                + " its producer removes those rows"
+                            : ""));
+  }
+
+  /** The names of the topics that have lost records other than by compaction. */
+  private Set<String> incomplete(Map<TopicOffsets.Topic, Integer> topics, TopicOffsets position) {
+    Set<String> names = new TreeSet<>(incomplete);
+    TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
+    Stream.concat(
+            Stream.concat(position.entries(), furthest.entries()).filter(entry -> !end.has(entry)),
+            offsets(topics, OffsetSpec.earliest(), new TopicOffsets())
+                .entries()
+                .filter(entry -> !beginning.has(entry)))
+        .forEach(entry -> names.add(entry.topic().name()));
+    return names;
+  }
+}

@@ -1,0 +1,216 @@
+package dev.firn.kafka;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.events.format.RawMessage;
+import dev.firn.events.log.LogRecord;
+import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.TopicOffsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/** Reads the committed records of every partition, and without a bound those of new ones too. */
+final class KafkaLogReader implements RecordLog.Reader {
+  private static final Duration DISCOVERY_INTERVAL = Duration.ofSeconds(2);
+
+  /** A bounded reading that gets nothing for so long asks whether Kafka is still there. */
+  private static final Duration BOUNDED_DISCOVERY_INTERVAL = Duration.ofSeconds(10);
+
+  private static final byte[] NO_BYTES = new byte[0];
+
+  private final KafkaLog log;
+  private final CompactionGapDetector compacted;
+  private final KafkaSettings settings;
+  private final TopicOffsets position;
+  private final @Nullable TopicOffsets until;
+  private final KafkaConsumer<byte[], byte[]> consumer;
+  private final Map<TopicPartition, TopicOffsets.Topic> assigned = new HashMap<>();
+  private final PartitionMerger merge = new PartitionMerger();
+  private long nextDiscovery = System.nanoTime();
+
+  KafkaLogReader(
+      KafkaLog log,
+      CompactionGapDetector compacted,
+      KafkaSettings settings,
+      TopicOffsets from,
+      @Nullable TopicOffsets until) {
+    this.log = log;
+    this.compacted = compacted;
+    this.settings = settings;
+    this.position = from;
+    this.until = until;
+    try {
+      this.consumer = new KafkaConsumer<>(settings.consumerProperties());
+    } catch (KafkaException e) {
+      throw settings.explain(e);
+    }
+  }
+
+  @Override
+  public boolean poll(Duration wait, Consumer<LogRecord> receiver) {
+    try {
+      if (System.nanoTime() - nextDiscovery >= 0) {
+        discover();
+      }
+      if (assigned.isEmpty()) {
+        LockSupport.parkNanos(until == null ? wait.toNanos() : 0);
+        return until == null;
+      }
+      deliverInOrder(consumer.poll(wait), receiver);
+      // The consumer also passes what is no record: the ends of transactions, and aborted ones.
+      for (Map.Entry<TopicPartition, TopicOffsets.Topic> each : assigned.entrySet()) {
+        int partition = each.getKey().partition();
+        long next =
+            merge.holds(each.getKey())
+                ? position.get(each.getValue(), partition)
+                : Math.min(consumer.position(each.getKey()), bound(each.getValue(), partition));
+        if (next > position.get(each.getValue(), partition)) {
+          compacted.readerSkippedTo(each.getKey(), next);
+        }
+        compacted.readerReached(each.getKey(), next);
+        pass(new TopicOffsets.Entry(null, each.getValue(), partition, next), receiver);
+      }
+      if (assigned
+          .entrySet()
+          .removeIf(each -> isDone(each.getValue(), each.getKey().partition()))) {
+        consumer.assign(assigned.keySet());
+      }
+      return until == null || !assigned.isEmpty();
+    } catch (KafkaException e) {
+      throw settings.explain(e);
+    }
+  }
+
+  @Override
+  public void close() {
+    compacted.readerClosed();
+    consumer.close(CloseOptions.timeout(Duration.ZERO));
+  }
+
+  private void deliverInOrder(
+      ConsumerRecords<byte[], byte[]> records, Consumer<LogRecord> receiver) {
+    long bytes = 0;
+    for (TopicPartition partition : records.partitions()) {
+      merge.add(partition, records.records(partition));
+    }
+    for (ConsumerRecord<byte[], byte[]> record : records) {
+      bytes += Math.max(0, record.serializedValueSize());
+    }
+    if (!records.isEmpty()) {
+      log.recordSizes(bytes, records.count());
+    }
+    Map<TopicOffsets.Topic, List<TopicPartition>> topics = new HashMap<>();
+    assigned.forEach(
+        (partition, topic) ->
+            topics.computeIfAbsent(topic, unused -> new ArrayList<>()).add(partition));
+    topics.forEach(
+        (topic, partitions) -> {
+          if (partitions.stream().anyMatch(merge::holds)) {
+            merge.drain(
+                partitions,
+                partition -> hasMore(topic, partition),
+                record -> deliver(topic, record, receiver));
+          }
+        });
+    consumer.resume(consumer.paused().stream().filter(each -> !merge.holds(each)).toList());
+    consumer.pause(assigned.keySet().stream().filter(merge::holds).toList());
+  }
+
+  private boolean hasMore(TopicOffsets.Topic topic, TopicPartition partition) {
+    return until == null
+        ? consumer.currentLag(partition).orElse(1) > 0
+        : consumer.position(partition) < bound(topic, partition.partition());
+  }
+
+  private void deliver(
+      TopicOffsets.Topic topic,
+      ConsumerRecord<byte[], byte[]> record,
+      Consumer<LogRecord> receiver) {
+    if (record.offset() >= bound(topic, record.partition())) {
+      return;
+    }
+    byte[] value = Objects.requireNonNullElse(record.value(), NO_BYTES);
+    boolean afterHole = record.offset() > position.get(topic, record.partition());
+    if (afterHole) {
+      compacted.readerSkippedTo(
+          new TopicPartition(topic.name(), record.partition()), record.offset());
+    }
+    pass(
+        new TopicOffsets.Entry(
+            new RawMessage(value, 0, value.length, record.key(), topic.name(), afterHole),
+            topic,
+            record.partition(),
+            record.offset() + 1),
+        receiver);
+  }
+
+  private void pass(TopicOffsets.Entry entry, Consumer<LogRecord> receiver) {
+    if (!position.has(entry)) {
+      position.advancePast(entry);
+      receiver.accept(entry);
+    }
+  }
+
+  private long bound(TopicOffsets.Topic topic, int partition) {
+    return until == null ? Long.MAX_VALUE : until.get(topic, partition);
+  }
+
+  private boolean isDone(TopicOffsets.Topic topic, int partition) {
+    return position.get(topic, partition) >= bound(topic, partition);
+  }
+
+  /**
+   * The consumer itself waits for ever for brokers that are gone, and takes a new topic for the
+   * old.
+   */
+  private void discover() {
+    Map<TopicOffsets.Topic, Integer> topics = log.topics();
+    Stream.concat(
+            assigned.values().stream(),
+            until == null
+                ? Stream.empty()
+                : until.topics().stream().filter(topic -> settings.wanted().test(topic.name())))
+        .filter(topic -> !topics.containsKey(topic))
+        .findAny()
+        .ifPresent(
+            topic -> {
+              throw new FirnException.OutsideFailure(
+                  "The topic " + topic.name() + " was deleted while it was being read.");
+            });
+    Map<TopicPartition, TopicOffsets.Topic> fresh = new HashMap<>();
+    topics.forEach(
+        (topic, count) ->
+            IntStream.range(0, count)
+                .filter(partition -> !isDone(topic, partition))
+                .forEach(
+                    partition -> fresh.put(new TopicPartition(topic.name(), partition), topic)));
+    fresh.keySet().removeAll(assigned.keySet());
+    if (!fresh.isEmpty()) {
+      assigned.putAll(fresh);
+      consumer.assign(assigned.keySet());
+      fresh.forEach(
+          (partition, topic) -> {
+            long offset = position.get(topic, partition.partition());
+            consumer.seek(partition, offset);
+            compacted.readerSkippedTo(partition, offset);
+          });
+    }
+    nextDiscovery =
+        System.nanoTime()
+            + (until == null ? DISCOVERY_INTERVAL : BOUNDED_DISCOVERY_INTERVAL).toNanos();
+  }
+}

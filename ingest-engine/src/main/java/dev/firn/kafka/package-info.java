@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.kafka;
+
+import org.jspecify.annotations.NullMarked;

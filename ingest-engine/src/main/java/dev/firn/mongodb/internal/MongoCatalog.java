@@ -1,0 +1,163 @@
+package dev.firn.mongodb.internal;
+
+import com.mongodb.client.model.Filters;
+import dev.firn.events.format.ChangeEvent;
+import dev.firn.events.format.DocumentKey;
+import dev.firn.events.format.FieldType;
+import dev.firn.events.schema.EventTable;
+import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.PipelineRules;
+import dev.firn.source.SourceState;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.bson.BsonDocument;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The database's collections, with what is known of their columns: from the lake, from a survey,
+ * and from changes. Only {@link #addMisfits} and {@link #documentKey} are for other threads.
+ */
+final class MongoCatalog {
+  private static final Logger LOG = LoggerFactory.getLogger(MongoCatalog.class);
+
+  /** After so many copies have met new fields, it is cheaper to look at every document. */
+  private static final int MAX_FAILED_COPIES = 3;
+
+  private final MongoSession server;
+  private final PipelineRules pipeline;
+  private final Supplier<SourceState> memory;
+  private final Map<TableName, MongoTable> known = new HashMap<>();
+  private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
+  private final Map<TableName, Integer> failedCopies = new HashMap<>();
+
+  private volatile Map<String, List<String>> shardKeys = Map.of();
+
+  MongoCatalog(MongoSession server, PipelineRules pipeline, Supplier<SourceState> memory) {
+    this.server = server;
+    this.pipeline = pipeline;
+    this.memory = memory;
+  }
+
+  List<SourceTable> describe(Predicate<TableName> wanted) {
+    List<SourceTable> tables = new ArrayList<>();
+    shardKeys = ShardKeys.read(server);
+    for (BsonDocument collection : list("collection")) {
+      TableName name = name(collection);
+      if (wanted.test(name)) {
+        describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString())
+            .ifPresent(tables::add);
+      }
+    }
+    return tables;
+  }
+
+  /** The fields that identified a collection's documents when it was last described. */
+  List<String> documentKey(TableName table) {
+    return shardKeys.getOrDefault(table.table(), DocumentKey.ID_ALONE);
+  }
+
+  /** Those that a change stream does not cover. */
+  List<TableName> timeSeries() {
+    return list("timeseries").stream().map(this::name).toList();
+  }
+
+  /** Takes what a stream has learned. */
+  void update(MongoTable table) {
+    known.put(table.name(), table);
+  }
+
+  /** Takes the documents of a copy that did not fit. */
+  void addMisfits(TableName table, List<ChangeEvent> documents) {
+    misfits.merge(
+        table, documents, (some, more) -> Stream.concat(some.stream(), more.stream()).toList());
+  }
+
+  long bytes(TableName table) {
+    return server.call(
+        database ->
+            database
+                .getCollection(table.table(), BsonDocument.class)
+                .aggregate(List.of(BsonDocument.parse("{$collStats: {storageStats: {}}}")))
+                .map(shard -> shard.getDocument("storageStats").getNumber("size").longValue())
+                .into(new ArrayList<>())
+                .stream()
+                .mapToLong(Long::longValue)
+                .sum());
+  }
+
+  private Optional<MongoTable> describe(TableName name, String uuid) {
+    TableRule rule = pipeline.ruleFor(name).orElseThrow();
+    MongoTable table =
+        Optional.ofNullable(known.get(name))
+            .filter(old -> old.identity().equals(uuid))
+            .or(() -> restore(name, uuid, rule))
+            .orElse(null);
+    if (table == null) {
+      table =
+          SchemaSampler.sample(
+              server, new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid), false);
+      // Until its first document, it has nothing to be partitioned by.
+      if (table.documents().schema().columns().get(0).type().equals(FieldType.UNKNOWN)
+          && !rule.partitionBy().isEmpty()) {
+        return Optional.empty();
+      }
+    }
+    table = table.keyedBy(documentKey(name));
+    List<ChangeEvent> documents = misfits.remove(name);
+    if (documents != null) {
+      SchemaInferrer learner = table.newInferrer(true);
+      documents.forEach(learner::learn);
+      table = table.with(learner.schema());
+      if (failedCopies.merge(name, 1, Integer::sum) == MAX_FAILED_COPIES) {
+        LOG.info("Looking at every document of {} for its fields.", name);
+        table = SchemaSampler.sample(server, table, true);
+      }
+    }
+    known.put(name, table);
+    return Optional.of(table);
+  }
+
+  /** A shape only grows, so of the table's own and an unfinished copy's the larger is the later. */
+  private Optional<MongoTable> restore(TableName name, String uuid, TableRule rule) {
+    return Stream.of(
+            memory.get().fingerprints().get(name), memory.get().stagedFingerprints().get(name))
+        .filter(Objects::nonNull)
+        .map(fingerprint -> MongoTable.fromJson(name, rule, fingerprint))
+        .filter(old -> old.identity().equals(uuid))
+        .reduce(
+            (first, second) -> second.columns().size() > first.columns().size() ? second : first)
+        // The rule may declare a column that it did not before.
+        .map(old -> old.with(old.newInferrer(false).schema()));
+  }
+
+  private List<BsonDocument> list(String type) {
+    return server
+        .call(
+            database ->
+                database
+                    .listCollections(BsonDocument.class)
+                    .filter(Filters.eq("type", type))
+                    .into(new ArrayList<>()))
+        .stream()
+        .filter(collection -> !name(collection).table().startsWith("system."))
+        .sorted(Comparator.comparing(collection -> name(collection).table()))
+        .toList();
+  }
+
+  private TableName name(BsonDocument collection) {
+    return new TableName(server.settings().database(), collection.getString("name").getValue());
+  }
+}

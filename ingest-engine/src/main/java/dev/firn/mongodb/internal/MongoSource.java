@@ -1,0 +1,285 @@
+package dev.firn.mongodb.internal;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.source.ChangeStream;
+import dev.firn.source.CheckFinding;
+import dev.firn.source.Source;
+import dev.firn.source.SourceContext;
+import dev.firn.source.SourceNote;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.SourceState;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.ability.LogCopy;
+import dev.firn.source.ability.SharedLogCopy;
+import dev.firn.source.ability.SupportsCheckpointNote;
+import dev.firn.source.ability.SupportsLogCopy;
+import dev.firn.source.support.PipelineFileLock;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.bson.RawBsonDocument;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One database of a MongoDB replica set or sharded cluster. Firn makes nothing in it: the oplog is
+ * kept by size, whoever reads it, so where it starts is found by asking for it.
+ */
+final class MongoSource
+    implements Source, SupportsLogCopy, SupportsCheckpointNote, MongoStream.Listener {
+  private static final Duration SEARCH_TIMEOUT = Duration.ofSeconds(5);
+  private static final Duration MAX_SEARCH_DEPTH = Duration.ofDays(30);
+  private static final int SEARCH_GROWTH = 8;
+
+  private final MongoSession server;
+  private final SourceContext pipeline;
+  private final Supplier<SourceState> memory;
+  private final MongoCatalog catalog;
+  private @Nullable PipelineFileLock lock;
+  private @Nullable SourceState remembered;
+  private boolean restored;
+
+  /** Where the log was found to reach back to, or 0 if the pipeline has none yet. */
+  private long start;
+
+  private @Nullable String broken;
+  private long released;
+  private MongoStream.ResumePoint resumePoint = new MongoStream.ResumePoint(0, "", 0);
+
+  MongoSource(MongoSession server, SourceContext pipeline) {
+    this.server = server;
+    this.pipeline = pipeline;
+    this.memory = pipeline.state();
+    this.catalog = new MongoCatalog(server, pipeline, this::remembered);
+  }
+
+  @Override
+  public boolean isAtOrAfter(SourcePosition position, SourcePosition other) {
+    return ClusterTime.parse(position.text()) >= ClusterTime.parse(other.text());
+  }
+
+  @Override
+  public List<CheckFinding> check(List<SourceTable> tables) {
+    return new MongoCheck(server, pipeline).run(catalog.timeSeries());
+  }
+
+  @Override
+  public void lock() {
+    lock = PipelineFileLock.acquire(pipeline.lockFolder(), pipeline.name());
+  }
+
+  @Override
+  public List<SourceTable> describeTables(Predicate<TableName> wanted) {
+    return catalog.describe(wanted);
+  }
+
+  @Override
+  public long estimateBytes(SourceTable table) {
+    return catalog.bytes(table.name());
+  }
+
+  @Override
+  public String logName() {
+    return "oplog";
+  }
+
+  @Override
+  public Optional<LogState> logState() {
+    if (!restored) {
+      restore();
+    }
+    return start == 0
+        ? Optional.empty()
+        : Optional.of(
+            new LogState(
+                new SourcePosition(ClusterTime.print(start)),
+                currentPosition(),
+                -1,
+                Optional.ofNullable(broken)));
+  }
+
+  @Override
+  public LogCopy copyLog() {
+    SourcePosition from = logState().orElseThrow().start();
+    return new SharedLogCopy(
+        from,
+        (tables, until) -> {
+          // A table that has been idle is at a time which the oplog may have left behind.
+          SourcePosition first =
+              tables.stream().map(TableSubscription::from).reduce(until, this::earliest);
+          return openStream(isAtOrAfter(first, from) ? first : from, tables);
+        });
+  }
+
+  @Override
+  public SourceSnapshot restartLog() {
+    SourceSnapshot snapshot = openSnapshot();
+    restored = true;
+    start = ClusterTime.parse(snapshot.position().text());
+    released = start;
+    broken = null;
+    resumePoint = new MongoStream.ResumePoint(0, "", lastEventUpTo(start));
+    return snapshot;
+  }
+
+  @Override
+  public SourceSnapshot openSnapshot() {
+    return new MongoSnapshot(server, catalog, server.now());
+  }
+
+  @Override
+  public SourcePosition currentPosition() {
+    return new SourcePosition(ClusterTime.print(server.now()));
+  }
+
+  @Override
+  public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
+    long time = ClusterTime.parse(from.text());
+    Map<String, CollectionSink> sinks = new HashMap<>();
+    for (TableSubscription table : tables) {
+      TableName name = table.projection().table().name();
+      boolean mayCopy =
+          !table.receiver().keepsEvents()
+              && !pipeline.ruleFor(name).orElseThrow().shared()
+              && catalog.bytes(name) <= pipeline.recopyMaxBytes();
+      sinks.put(name.table(), new CollectionSink(server, table, mayCopy));
+    }
+    MongoStream.ResumePoint first =
+        resumePoint.time() == time
+            ? resumePoint
+            : new MongoStream.ResumePoint(time, "", resumePoint.lastEvent());
+    boolean images = tables.stream().anyMatch(table -> table.receiver().keepsEvents());
+    return new MongoStream(
+        new ChangeStreamCursor(
+            server, new ChangeStreamCursor.Request(time, first.token(), sinks.keySet(), images)),
+        sinks,
+        first,
+        this);
+  }
+
+  @Override
+  public SourceNote note(SourcePosition position) {
+    return new SourceNote(
+        new MongoCheckpointNote(
+                released,
+                resumePoint.time() == ClusterTime.parse(position.text()) ? resumePoint.token() : "",
+                resumePoint.lastEvent())
+            .toJson());
+  }
+
+  @Override
+  public void acknowledge(SourcePosition position) {
+    release(position.text());
+  }
+
+  @Override
+  public void reached(MongoStream.ResumePoint where) {
+    resumePoint = where;
+  }
+
+  @Override
+  public void release(String position) {
+    released = ClusterTime.parse(position);
+  }
+
+  @Override
+  public void schemaInferred(MongoTable table) {
+    catalog.update(table);
+  }
+
+  @Override
+  public void close() {
+    try (server) {
+      if (lock != null) {
+        lock.close();
+      }
+    }
+  }
+
+  private SourceState remembered() {
+    if (remembered == null) {
+      remembered = memory.get();
+    }
+    return remembered;
+  }
+
+  private void restore() {
+    SourcePosition position = remembered().position().orElse(null);
+    if (position != null) {
+      // First, as it refuses the state of another kind of source.
+      MongoCheckpointNote note = MongoCheckpointNote.fromJson(remembered().note().text());
+      long checkpoint = ClusterTime.parse(position.text());
+      resumePoint = new MongoStream.ResumePoint(checkpoint, note.token(), note.lastEvent());
+      released =
+          note.released() != 0 && oplogReaches(note.released()) ? note.released() : checkpoint;
+      if (released == checkpoint && !oplogReaches(checkpoint)) {
+        broken = "the oplog no longer reaches back to there";
+      } else if (note.lastEvent() != 0 && !hasEventAt(note.lastEvent()).orElse(true)) {
+        broken =
+            "the oplog lacks a change that the lake has, so the database was restored from a"
+                + " backup";
+      }
+      start = released;
+    }
+    restored = true;
+  }
+
+  /**
+   * The time of the last change that a copy holds, or 0 if none is found soon. A database that is
+   * restored to before the copy lacks it.
+   */
+  private long lastEventUpTo(long time) {
+    long deadline = System.nanoTime() + SEARCH_TIMEOUT.toNanos();
+    long last = 0;
+    for (long seconds = 1;
+        last == 0 && seconds < MAX_SEARCH_DEPTH.toSeconds() && System.nanoTime() - deadline < 0;
+        seconds *= SEARCH_GROWTH) {
+      ChangeStreamCursor.Request request =
+          new ChangeStreamCursor.Request(time - (seconds << 32), "", List.of(), false);
+      try (ChangeStreamCursor watch = new ChangeStreamCursor(server, request)) {
+        while (watch.completeUpTo() < time && System.nanoTime() - deadline < 0) {
+          RawBsonDocument event = watch.peek();
+          last =
+              event != null && ChangeStreamCursor.time(event) <= time
+                  ? ChangeStreamCursor.time(watch.take())
+                  : last;
+        }
+      } catch (FirnException e) {
+        if (MongoSession.errorCode(e) != MongoSession.HISTORY_LOST) {
+          throw e;
+        }
+        break;
+      }
+    }
+    return last;
+  }
+
+  private boolean oplogReaches(long time) {
+    return hasEventAt(time).isPresent();
+  }
+
+  /** Empty if the oplog starts later. */
+  private Optional<Boolean> hasEventAt(long time) {
+    try (ChangeStreamCursor watch =
+        new ChangeStreamCursor(
+            server, new ChangeStreamCursor.Request(time, "", List.of(), false))) {
+      RawBsonDocument first = watch.peek();
+      // A router answers before its shards have.
+      while (first == null && server.isSharded() && watch.completeUpTo() < time) {
+        first = watch.peek();
+      }
+      return Optional.of(first != null && ChangeStreamCursor.time(first) == time);
+    } catch (FirnException e) {
+      if (MongoSession.errorCode(e) == MongoSession.HISTORY_LOST) {
+        return Optional.empty();
+      }
+      throw e;
+    }
+  }
+}

@@ -1,0 +1,93 @@
+package dev.firn.mongodb.internal;
+
+import com.mongodb.client.MongoCursor;
+import dev.firn.events.format.BadEventException;
+import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.TableOutOfSyncException;
+import java.util.List;
+import java.util.stream.Stream;
+import org.bson.BsonDocument;
+import org.bson.BsonDouble;
+import org.bson.BsonValue;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Has the server find a collection's fields and their types. The most common type of a field
+ * becomes its column's.
+ */
+final class SchemaSampler {
+  /** Each field with each of its types: how often, where in a document, and a small value. */
+  private static final List<BsonDocument> STAGES =
+      Stream.of(
+              "{$project: {_id: 0, field: {$objectToArray: '$$ROOT'}}}",
+              "{$unwind: {path: '$field', includeArrayIndex: 'place'}}",
+              """
+              {$group: {_id: {name: '$field.k', type: {$type: '$field.v'}}, count: {$sum: 1}, place: {$min: '$place'},
+                value: {$first: {$switch: {default: '$field.v', branches: [
+                  {case: {$in: [{$type: '$field.v'}, ['object', 'array']]}, then: []},
+                  {case: {$eq: [{$type: '$field.v'}, 'string']}, then: ''}]}}}}}
+              """,
+              "{$sort: {count: -1, _id: 1}}",
+              "{$group: {_id: '$_id.name', place: {$min: '$place'}, values: {$push: '$value'}}}",
+              "{$sort: {place: 1, _id: 1}}")
+          .map(BsonDocument::parse)
+          .toList();
+
+  /** A scan holds up the other tables, so a larger collection is sampled. Tests shrink it. */
+  private static final int MAX_SCANNED = 500_000;
+
+  private static final Logger LOG = LoggerFactory.getLogger(SchemaSampler.class);
+
+  private SchemaSampler() {}
+
+  /**
+   * The table with all the columns that it lacks.
+   *
+   * @param whole whether to scan every document, however many there are
+   */
+  static MongoTable sample(MongoSession server, MongoTable table, boolean whole) {
+    int most = Integer.getInteger("firn.mongodb.survey-documents", MAX_SCANNED);
+    long count =
+        server.call(
+            database -> database.getCollection(table.name().table()).estimatedDocumentCount());
+    // The server draws a sample without a scan only if it is below a twentieth.
+    BsonDocument sample = BsonDocument.parse("{$sample: {size: " + most / 25 + "}}");
+    List<BsonDocument> stages =
+        whole || count <= most
+            ? STAGES
+            : Stream.concat(Stream.of(sample), STAGES.stream()).toList();
+    BsonEventDecoder decoder = new BsonEventDecoder(table);
+    SchemaInferrer learner = table.newInferrer(true);
+    server.call(
+        database -> {
+          try (MongoCursor<BsonDocument> fields =
+              database
+                  .getCollection(table.name().table(), BsonDocument.class)
+                  .aggregate(stages)
+                  .allowDiskUse(true)
+                  .cursor()) {
+            BsonDocument key = new BsonDocument();
+            while (fields.hasNext()) {
+              BsonDocument field = fields.next();
+              String name = field.getString("_id").getValue();
+              for (BsonValue value : field.getArray("values")) {
+                // One whole double says nothing of the others.
+                BsonValue typical = value.isDouble() ? new BsonDouble(0.5) : value;
+                if (name.equals("_id")) {
+                  key.putIfAbsent(name, typical);
+                }
+                BsonDocument document = key.clone().append(name, typical);
+                try {
+                  learner.learn(decoder.document(document));
+                } catch (BadEventException | TableOutOfSyncException e) {
+                  LOG.debug("The copy will meet a document that cannot be a row", e);
+                }
+              }
+            }
+            return true;
+          }
+        });
+    return table.with(learner.schema());
+  }
+}

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.mongodb.internal;
+
+import org.jspecify.annotations.NullMarked;

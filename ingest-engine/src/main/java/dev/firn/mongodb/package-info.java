@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.mongodb;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,299 @@
+package dev.firn.mysql.internal.catalog;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.mysql.internal.connection.MySqlSession;
+import dev.firn.mysql.internal.server.MySqlServer;
+import dev.firn.mysql.internal.sql.MySqlQuoting;
+import dev.firn.mysql.internal.sql.SqlTokens;
+import dev.firn.mysql.internal.types.ColumnDefinition;
+import dev.firn.source.PipelineRules;
+import dev.firn.source.table.TableName;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** Reads tables from {@code information_schema}. It takes no lock that outlasts a query. */
+public final class MySqlCatalog {
+  private static final String USER_DATABASES =
+      "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+  private static final String TABLES_SQL =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE FROM information_schema.TABLES
+      WHERE TABLE_SCHEMA %s AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1, 2
+      """;
+  private static final String COLUMNS_SQL =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME,
+        IS_NULLABLE, COLUMN_DEFAULT, EXTRA, GENERATION_EXPRESSION
+      FROM information_schema.COLUMNS WHERE TABLE_SCHEMA %s ORDER BY ORDINAL_POSITION
+      """;
+  private static final String UNIQUE_INDEXES_SQL =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME, INDEX_NAME, COLUMN_NAME, SUB_PART FROM information_schema.STATISTICS
+      WHERE TABLE_SCHEMA %s AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX
+      """;
+  private static final String REFERENCING_TABLES_SQL =
+      """
+      SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE
+      WHERE TABLE_SCHEMA %s AND REFERENCED_TABLE_NAME IS NOT NULL
+      """;
+
+  /** How MariaDB prints a default that is a literal. */
+  private static final Pattern LITERAL = Pattern.compile("[bxX]?'(?:[^']|'')*+'|[-+.\\de]+");
+
+  /**
+   * It bears on no value, and goes with an upgrade or a rebuild. People know tinyint(1) by it,
+   * though.
+   */
+  private static final Pattern DISPLAY_WIDTH =
+      Pattern.compile("^(?!tinyint\\(1\\))(\\w*int|year)\\(\\d+\\)");
+
+  private static final Set<ColumnDefinition.Kind> RANGE_SPLITTABLE =
+      EnumSet.of(
+          ColumnDefinition.Kind.INTEGER,
+          ColumnDefinition.Kind.DECIMAL,
+          ColumnDefinition.Kind.DATE,
+          ColumnDefinition.Kind.DATETIME,
+          ColumnDefinition.Kind.TIMESTAMP,
+          ColumnDefinition.Kind.TEXT,
+          ColumnDefinition.Kind.BINARY,
+          ColumnDefinition.Kind.UUID);
+
+  /** What gh-ost and pt-online-schema-change call the tables that they make beside one. */
+  private static final Pattern SHADOW_TABLE =
+      Pattern.compile("_+(.+?)_(?:gho|ghc|new|old|(?:\\d{14}_)?del)");
+
+  /** How MariaDB prints the functions that it allows only in a virtual column. */
+  private static final Pattern VOLATILE_FUNCTION =
+      Pattern.compile(
+          "(?i)\\b(?:(?:curdate|curtime|current_\\w+|sysdate|utc_\\w+|rand|random_bytes|uuid(?:_short|_v\\d)?|sys_guid)\\(|unix_timestamp\\(\\))");
+
+  private record IndexPart(String index, String column, boolean prefix) {}
+
+  private final MySqlServer server;
+  private final PipelineRules pipeline;
+  private final String databases;
+
+  public MySqlCatalog(MySqlServer server, PipelineRules pipeline) {
+    this.pipeline = pipeline;
+    this.server = server;
+    String database = server.settings().database();
+    this.databases = database.isEmpty() ? USER_DATABASES : "= " + MySqlQuoting.literal(database);
+  }
+
+  List<InformationSchemaTable> read(Predicate<TableName> wanted) {
+    Map<TableName, List<Optional<String>>> tables =
+        byTable(TABLES_SQL, MySqlCatalog::storageProblem);
+    Map<TableName, List<InformationSchemaTable.Column>> columns =
+        byTable(COLUMNS_SQL, this::column);
+    Map<TableName, List<IndexPart>> indexes =
+        byTable(
+            UNIQUE_INDEXES_SQL,
+            row ->
+                new IndexPart(
+                    row.getString(3), MySqlSession.textOrEmpty(row, 4), row.getString(5) != null));
+    Set<TableName> referencing = byTable(REFERENCING_TABLES_SQL, row -> true).keySet();
+    ForeignKeyGraph foreignKeys = new ForeignKeyGraph(server);
+    List<InformationSchemaTable> read = new ArrayList<>();
+    tables.forEach(
+        (name, storage) -> {
+          List<InformationSchemaTable.Column> own = columns.get(name);
+          if (own != null
+              && wanted.test(name)
+              && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
+            TableName logName = server.normalizeName(name.schema(), name.table());
+            List<ForeignKeyCascade> cascades =
+                referencing.contains(name) ? foreignKeys.cascadesInto(logName) : List.of();
+            read.add(
+                new InformationSchemaTable(
+                    name,
+                    logName,
+                    own,
+                    key(own, indexes.getOrDefault(name, List.of())),
+                    cascades,
+                    storage
+                        .get(0)
+                        .or(() -> typeProblem(own))
+                        .or(() -> volatileColumnProblem(name, own))
+                        .or(() -> foreignKeys.problem(cascades))));
+          }
+        });
+    return read;
+  }
+
+  /** A statistic of the table's storage, such as {@code DATA_LENGTH}. */
+  public static long statistic(MySqlSession session, TableName table, String name) {
+    return session
+        .query(
+            "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+                .formatted(
+                    name,
+                    MySqlQuoting.literal(table.schema()),
+                    MySqlQuoting.literal(table.table())),
+            row -> row.getLong(1))
+        .stream()
+        .findFirst()
+        .orElse(0L);
+  }
+
+  /**
+   * The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only columns start quoted.
+   */
+  public static List<SqlTokens> showCreateTable(MySqlSession session, TableName table) {
+    SqlTokens tokens =
+        SqlTokens.of(
+            session
+                .query(
+                    "SHOW CREATE TABLE " + MySqlQuoting.identifier(table), row -> row.getString(2))
+                .get(0),
+            true);
+    tokens.skipPast("(");
+    return tokens.splitAtCommas();
+  }
+
+  private <T> Map<TableName, List<T>> byTable(String sql, MySqlSession.RowReader<T> reader) {
+    Map<TableName, List<T>> rows = new LinkedHashMap<>();
+    server
+        .session()
+        .query(
+            sql.formatted(databases),
+            row ->
+                rows.computeIfAbsent(name(row), unused -> new ArrayList<>()).add(reader.read(row)));
+    return rows;
+  }
+
+  /** Such a table has another's rows, without that one's masks. */
+  private static boolean isShadow(TableName table, Set<TableName> all) {
+    Matcher name = SHADOW_TABLE.matcher(table.table());
+    return name.matches()
+        && all.stream()
+            .anyMatch(
+                other ->
+                    other.schema().equals(table.schema())
+                        && !other.equals(table)
+                        && other.table().replaceFirst("^_+", "").equalsIgnoreCase(name.group(1)));
+  }
+
+  private static TableName name(ResultSet row) throws SQLException {
+    return new TableName(row.getString(1), row.getString(2));
+  }
+
+  private static Optional<String> storageProblem(ResultSet row) throws SQLException {
+    if (!row.getString(3).equals("BASE TABLE")) {
+      return Optional.of(
+          "it is system-versioned, so the log has its past rows among the present ones");
+    }
+    String engine = MySqlSession.textOrEmpty(row, 4);
+    return engine.equals("InnoDB")
+        ? Optional.empty()
+        : Optional.of(
+            "its engine %s has no snapshots. To have it followed, run: ALTER TABLE %s ENGINE = InnoDB"
+                .formatted(engine, MySqlQuoting.identifier(name(row))));
+  }
+
+  private static Optional<String> typeProblem(List<InformationSchemaTable.Column> columns) {
+    return columns.stream()
+        .filter(column -> column.definition().kind() == ColumnDefinition.Kind.UNKNOWN)
+        .findFirst()
+        .map(
+            column ->
+                "Firn cannot read the type of its column %s, %s, from the log. To have it followed, give the column a plain type"
+                    .formatted(column.name(), column.definition().declaredType()));
+  }
+
+  private Optional<String> volatileColumnProblem(
+      TableName table, List<InformationSchemaTable.Column> columns) {
+    return columns.stream()
+        .filter(column -> !column.definition().expressionDigest().isEmpty())
+        .filter(column -> VOLATILE_FUNCTION.matcher(column.expression()).find())
+        .filter(
+            column ->
+                pipeline
+                    .ruleFor(table)
+                    .filter(rule -> rule.column(column.name()).exclude())
+                    .isEmpty())
+        .findFirst()
+        .map(
+            column ->
+                "its virtual column %s changes without any write. To have it followed, exclude that column in the pipeline file"
+                    .formatted(column.name()));
+  }
+
+  private boolean isNamedByRule(TableName table) {
+    return pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString()));
+  }
+
+  private InformationSchemaTable.Column column(ResultSet row) throws SQLException {
+    String extra = MySqlSession.textOrEmpty(row, 9);
+    String expression = MySqlSession.textOrEmpty(row, 10);
+    ColumnDefinition definition =
+        new ColumnDefinition(
+            DISPLAY_WIDTH.matcher(row.getString(4)).replaceFirst("$1"),
+            MySqlSession.textOrEmpty(row, 5).replaceFirst("^utf8$", "utf8mb3"),
+            row.getString(7).equals("YES"),
+            extra.contains("auto_increment"),
+            expression.isEmpty()
+                ? ""
+                : UUID.nameUUIDFromBytes(expression.getBytes(UTF_8)).toString());
+    String text = row.getString(8);
+    InformationSchemaTable.DefaultKind byDefault;
+    if (definition.autoIncrement()
+        || !expression.isEmpty()
+        || extra.contains("DEFAULT_GENERATED")) {
+      byDefault = InformationSchemaTable.DefaultKind.COMPUTED;
+    } else if (text == null || (server.isMariaDb() && text.equals("NULL"))) {
+      byDefault =
+          definition.nullable()
+              ? InformationSchemaTable.DefaultKind.NULL
+              : InformationSchemaTable.DefaultKind.NONE;
+    } else {
+      byDefault =
+          server.isMariaDb() && !LITERAL.matcher(text).matches()
+              ? InformationSchemaTable.DefaultKind.COMPUTED
+              : InformationSchemaTable.DefaultKind.CONSTANT;
+    }
+    return new InformationSchemaTable.Column(
+        row.getString(3),
+        definition,
+        MySqlSession.textOrEmpty(row, 6),
+        byDefault,
+        expression.isEmpty() && byDefault == InformationSchemaTable.DefaultKind.COMPUTED
+            ? MySqlSession.textOrEmpty(row, 8)
+            : expression);
+  }
+
+  /** The primary key, or else a unique index that no null can get around. */
+  private static InformationSchemaTable.Key key(
+      List<InformationSchemaTable.Column> columns, List<IndexPart> parts) {
+    List<String> names = columns.stream().map(InformationSchemaTable.Column::name).toList();
+    for (String index : parts.stream().map(IndexPart::index).distinct().toList()) {
+      List<IndexPart> own = parts.stream().filter(part -> part.index.equals(index)).toList();
+      List<Integer> places = own.stream().map(part -> names.indexOf(part.column)).toList();
+      if (places.stream()
+          .allMatch(place -> place >= 0 && !columns.get(place).definition().nullable())) {
+        long ordered =
+            IntStream.range(0, own.size())
+                .takeWhile(
+                    i ->
+                        !own.get(i).prefix
+                            && RANGE_SPLITTABLE.contains(
+                                columns.get(places.get(i)).definition().kind()))
+                .count();
+        return new InformationSchemaTable.Key(index, places, (int) ordered);
+      }
+    }
+    return new InformationSchemaTable.Key("", List.of(), 0);
+  }
+}

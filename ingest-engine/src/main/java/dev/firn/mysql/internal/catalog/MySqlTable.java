@@ -1,0 +1,159 @@
+package dev.firn.mysql.internal.catalog;
+
+import dev.firn.mysql.internal.position.BinlogTransaction;
+import dev.firn.mysql.internal.types.ColumnDefinition;
+import dev.firn.mysql.internal.types.MySqlColumnDecoder;
+import dev.firn.mysql.internal.types.TextRow;
+import dev.firn.source.ability.SupportsGeneratedColumns;
+import dev.firn.source.ability.SupportsNumberWidening;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.SchemaDiff;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
+import dev.firn.source.table.TableName;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.iceberg.types.Type;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table as it is today, with the shapes that the log has had for it since the lake's position.
+ *
+ * @param layouts in the log's order; the last is today's
+ * @param initialValues by column id, the value of each newer column in the older rows, where that
+ *     is known
+ * @param loggedCascades whether the log was found to have every cascade since the lake's position
+ */
+public record MySqlTable(
+    InformationSchemaTable catalog,
+    MySqlFingerprint currentFingerprint,
+    List<RowLayout> layouts,
+    Map<Integer, TextRow> initialValues,
+    boolean loggedCascades)
+    implements SourceTable, SupportsGeneratedColumns, SupportsNumberWidening {
+  /**
+   * The columns of the rows in the log, from a statement on.
+   *
+   * @param since null for the first
+   */
+  public record RowLayout(@Nullable BinlogTransaction since, List<LoggedColumn> columns) {}
+
+  /** A logged column, by its place in today's table or -1, and how it was defined then. */
+  public record LoggedColumn(int index, ColumnDefinition definition) {}
+
+  @Override
+  public TableName name() {
+    return catalog.name();
+  }
+
+  @Override
+  public String identity() {
+    return Integer.toString(currentFingerprint.generation());
+  }
+
+  @Override
+  public List<SourceColumn> columns() {
+    return IntStream.range(0, columnCount())
+        .mapToObj(
+            place -> {
+              MySqlFingerprint.Column column = currentFingerprint.columns().get(place);
+              ColumnDefinition definition = column.definition();
+              InformationSchemaTable.DefaultKind byDefault = column(place).defaultKind();
+              return new SourceColumn(
+                  column.id(),
+                  column.name(),
+                  definition.declaredType(),
+                  definition.icebergType(),
+                  definition.nullable(),
+                  byDefault == InformationSchemaTable.DefaultKind.NONE
+                      ? column.added()
+                      : byDefault != InformationSchemaTable.DefaultKind.NULL);
+            })
+        .toList();
+  }
+
+  @Override
+  public Optional<Type> firstNumberType(SourceColumn column) {
+    return currentFingerprint.columns().stream()
+        .filter(own -> own.id() == column.id())
+        .findAny()
+        .flatMap(own -> own.definition().firstNumberType());
+  }
+
+  @Override
+  public List<Integer> key() {
+    return currentFingerprint.key();
+  }
+
+  @Override
+  public List<Integer> inputsOf(SourceColumn column) {
+    InformationSchemaTable.Column computed = column(indexOf(column.id()));
+    return IntStream.range(0, columnCount())
+        .filter(place -> computed.mayRead(column(place)))
+        .mapToObj(place -> currentFingerprint.columns().get(place).id())
+        .toList();
+  }
+
+  @Override
+  public Optional<String> whyNotCaptured() {
+    return catalog.problem();
+  }
+
+  @Override
+  public TableFingerprint fingerprint() {
+    return new TableFingerprint(currentFingerprint.toJson());
+  }
+
+  @Override
+  public SchemaDiff diffSince(TableFingerprint fingerprint) {
+    return currentFingerprint.driftSince(
+        MySqlFingerprint.fromJson(fingerprint.text()), loggedCascades);
+  }
+
+  /** A snapshot does not cover the catalog. DDL that leaves no trace there is met in the log. */
+  @Override
+  public boolean isCopyStillValid(TableFingerprint fingerprint) {
+    return currentFingerprint.equals(MySqlFingerprint.fromJson(fingerprint.text()));
+  }
+
+  @Override
+  public InitialValue initialValue(Projection.Output output, TableFingerprint fingerprint) {
+    TextRow value = initialValues.get(output.column().id());
+    return value == null
+        ? new InitialValue(null, false)
+        : MySqlColumnDecoder.initialValue(column(indexOf(output)).definition(), output, value);
+  }
+
+  MySqlTable rewritten(String cause) {
+    return new MySqlTable(
+        catalog, currentFingerprint.rewritten(cause), layouts, initialValues, loggedCascades);
+  }
+
+  MySqlTable withLoggedCascades() {
+    return new MySqlTable(catalog, currentFingerprint, layouts, initialValues, true);
+  }
+
+  public int columnCount() {
+    return catalog.columns().size();
+  }
+
+  public InformationSchemaTable.Column column(int place) {
+    return catalog.columns().get(place);
+  }
+
+  public int indexOf(Projection.Output output) {
+    return indexOf(output.column().id());
+  }
+
+  private int indexOf(int id) {
+    return currentFingerprint.columns().indexOf(currentFingerprint.column(id).orElseThrow());
+  }
+
+  /** The places of the key's columns. */
+  public int[] keyIndexes() {
+    return catalog.key().columns().stream().mapToInt(Integer::intValue).toArray();
+  }
+}

@@ -1,0 +1,114 @@
+package dev.firn.mysql.internal.connection;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.source.support.LockFailures;
+import java.time.Duration;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A named lock, which needs no table or privilege, and ends with its connection however the holder
+ * ends.
+ */
+public final class MySqlPipelineLock implements AutoCloseable {
+
+  private static final Logger LOG = LoggerFactory.getLogger(MySqlPipelineLock.class);
+  private static final int ACQUIRE_TIMEOUT_SECONDS = 3;
+
+  /** So soon the lock is free again when its holder's machine has vanished. */
+  private static final int IDLE_TIMEOUT_SECONDS = 120;
+
+  private final MySqlSession session;
+  private final PeriodicTask pings;
+
+  private MySqlPipelineLock(MySqlSession session) {
+    this.session = session;
+    this.pings =
+        new PeriodicTask(
+            "firn-lock", Duration.ofSeconds(IDLE_TIMEOUT_SECONDS / 6), this::requireHeld);
+  }
+
+  /**
+   * On a connection of its own: to one that holds a lock, MariaDB's catalog hides the tables under
+   * DDL.
+   */
+  public static MySqlPipelineLock take(MySqlSettings settings, String pipeline) {
+    MySqlSession session = MySqlSession.open(settings);
+    try {
+      acquire(session, pipeline);
+      return new MySqlPipelineLock(session);
+    } catch (RuntimeException e) {
+      session.close();
+      throw e;
+    }
+  }
+
+  public void requireHeld() {
+    session.execute("DO 0");
+  }
+
+  @Override
+  public void close() {
+    try (session;
+        pings) {
+      // A closed connection keeps its locks for a moment.
+      session.execute("DO RELEASE_ALL_LOCKS()");
+    } catch (FirnException e) {
+      LOG.debug("The lock has ended with its connection", e);
+    }
+  }
+
+  private static void acquire(MySqlSession session, String pipeline) {
+    String database = session.settings().database();
+    String name =
+        "firn_"
+            + UUID.nameUUIDFromBytes((database + "/" + pipeline).getBytes(UTF_8))
+                .toString()
+                .substring(0, 18);
+    if (!session
+        .queryValue("SELECT GET_LOCK('%s', %s)".formatted(name, ACQUIRE_TIMEOUT_SECONDS))
+        .equals("1")) {
+      throw LockFailures.alreadyLocked(pipeline, describeHolder(session, name));
+    }
+    // A lock has no room for a note, so the holder spells its process id in more locks, a bit each.
+    long pid = ProcessHandle.current().pid();
+    session.execute(
+        pidBits()
+            .filter(bit -> (pid >> bit & 1) != 0)
+            .mapToObj(bit -> "GET_LOCK('%s_%s', 0)".formatted(name, bit))
+            .collect(joining(", ", "DO ", "")));
+    session.execute("SET SESSION wait_timeout = " + IDLE_TIMEOUT_SECONDS);
+  }
+
+  private static String describeHolder(MySqlSession session, String name) {
+    String pid =
+        session.queryValue(
+            pidBits()
+                .mapToObj(
+                    bit -> "((IS_USED_LOCK('%s_%s') IS NOT NULL) << %2$s)".formatted(name, bit))
+                .collect(joining(" | ", "SELECT ", "")));
+    String connection = session.queryValue("SELECT IS_USED_LOCK('%s')".formatted(name));
+    if (connection.isEmpty()) {
+      return "another command";
+    }
+    String host =
+        session
+            .query(
+                "SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = " + connection,
+                row -> " on " + row.getString(1))
+            .stream()
+            .findAny()
+            .orElse("");
+    return "firn pid %s%s, which is connection %s of the server"
+        .formatted(pid, host.replaceFirst(":\\d+$", ""), connection);
+  }
+
+  private static IntStream pidBits() {
+    return IntStream.range(0, Integer.SIZE);
+  }
+}

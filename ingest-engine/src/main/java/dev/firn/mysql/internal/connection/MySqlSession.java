@@ -1,0 +1,174 @@
+package dev.firn.mysql.internal.connection;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.source.support.MySqlJdbcOptions;
+import java.sql.Connection;
+import java.sql.DatabaseMetaData;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.stream.Collectors;
+import org.mariadb.jdbc.Configuration;
+
+/** A connection to the source, set up so that values print the same way everywhere. */
+public final class MySqlSession implements AutoCloseable {
+  private static final String SETUP_SQL =
+      """
+      SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1,
+        sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1,
+        lock_wait_timeout = 60, net_write_timeout = 86400, wait_timeout = 2000000,
+      """;
+  private static final String MYSQL_SETUP =
+      "max_execution_time = 0, information_schema_stats_expiry = 0, transaction_isolation ="
+          + " 'REPEATABLE-READ'";
+  private static final String MARIADB_SETUP =
+      "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0";
+
+  /** Reads one row of a result. */
+  @FunctionalInterface
+  public interface RowReader<T> {
+    T read(ResultSet row) throws SQLException;
+  }
+
+  private final MySqlSettings settings;
+  private final Connection connection;
+  private final boolean mariaDb;
+
+  private MySqlSession(MySqlSettings settings, Connection connection, boolean mariaDb) {
+    this.settings = settings;
+    this.connection = connection;
+    this.mariaDb = mariaDb;
+  }
+
+  public static MySqlSession open(MySqlSettings settings) {
+    try {
+      return MySqlJdbcOptions.connect(
+          settings.driver(), driver -> connect(settings.withDriver(driver)));
+    } catch (SQLException e) {
+      throw MySqlErrors.whileConnecting(settings, e);
+    }
+  }
+
+  public static Configuration configuration(MySqlSettings settings) throws SQLException {
+    Properties properties = new Properties();
+    properties.putAll(settings.driver());
+    properties.putAll(
+        Map.of(
+            "database", settings.database(),
+            "connectionAttributes", "program_name:firn",
+            "transactionIsolation", "REPEATABLE-READ",
+            "tcpKeepAlive", "true",
+            "allowLocalInfile", "false",
+            "permitRedirect", "false",
+            "allowPublicKeyRetrieval", "true"));
+    return Configuration.parse(
+        "jdbc:mariadb://" + settings.host() + ":" + settings.port() + "/", properties);
+  }
+
+  private static MySqlSession connect(MySqlSettings settings) throws SQLException {
+    Connection connection = org.mariadb.jdbc.Driver.connect(configuration(settings));
+    try {
+      DatabaseMetaData server = connection.getMetaData();
+      String version = server.getDatabaseProductVersion();
+      boolean mariaDb = version.contains("MariaDB");
+      if (server.getDatabaseMajorVersion() * 100 + server.getDatabaseMinorVersion()
+          < (mariaDb ? 1005 : 800)) {
+        throw new FirnException.BadSettings(
+            "%s runs version %s. Firn needs MySQL 8.0 or MariaDB 10.5, or later."
+                .formatted(settings, version));
+      }
+      MySqlSession session = new MySqlSession(settings, connection, mariaDb);
+      session.execute(SETUP_SQL + (mariaDb ? MARIADB_SETUP : MYSQL_SETUP));
+      return session;
+    } catch (SQLException | RuntimeException e) {
+      connection.close();
+      throw e;
+    }
+  }
+
+  /** With the mode of TLS that the server has agreed to. */
+  public MySqlSettings settings() {
+    return settings;
+  }
+
+  public boolean isMariaDb() {
+    return mariaDb;
+  }
+
+  public synchronized void execute(String sql) {
+    try (Statement statement = statement()) {
+      statement.execute(sql);
+    } catch (SQLException e) {
+      throw MySqlErrors.whileRunning(settings, e);
+    }
+  }
+
+  public synchronized <T> List<T> query(String sql, RowReader<T> reader) {
+    try (Statement statement = statement();
+        ResultSet rows = statement.executeQuery(sql)) {
+      List<T> results = new ArrayList<>();
+      while (rows.next()) {
+        results.add(reader.read(rows));
+      }
+      for (SQLWarning warning = statement.getWarnings();
+          warning != null;
+          warning = warning.getNextWarning()) {
+        if (MySqlErrors.isTableSkipped(warning)) {
+          throw warning;
+        }
+      }
+      return results;
+    } catch (SQLException e) {
+      throw MySqlErrors.whileRunning(settings, e);
+    }
+  }
+
+  /** The first column of a query that has exactly one row. Null is empty. */
+  public String queryValue(String sql) {
+    return query(sql, row -> textOrEmpty(row, 1)).get(0);
+  }
+
+  /** The result of a {@code SHOW} that lists names and values, by the names in lower case. */
+  public Map<String, String> show(String sql) {
+    return query(
+            sql,
+            row -> Map.entry(textOrEmpty(row, 1).toLowerCase(Locale.ROOT), textOrEmpty(row, 2)))
+        .stream()
+        .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+  }
+
+  public static String textOrEmpty(ResultSet row, int column) throws SQLException {
+    return Objects.requireNonNullElse(row.getString(column), "");
+  }
+
+  public Statement statement() throws SQLException {
+    Statement statement = connection.createStatement();
+    statement.setEscapeProcessing(false);
+    return statement;
+  }
+
+  /** Safe from another thread, where it ends the statement under way. */
+  public void abort() {
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException e) {
+      throw MySqlErrors.whileRunning(settings, e);
+    }
+  }
+
+  @Override
+  public void close() {
+    try {
+      connection.close();
+    } catch (SQLException e) {
+      abort();
+    }
+  }
+}

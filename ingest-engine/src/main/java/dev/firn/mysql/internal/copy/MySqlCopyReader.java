@@ -1,0 +1,165 @@
+package dev.firn.mysql.internal.copy;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.connection.MySqlErrors;
+import dev.firn.mysql.internal.connection.MySqlSession;
+import dev.firn.mysql.internal.connection.PacketCursor;
+import dev.firn.mysql.internal.sql.MySqlQuoting;
+import dev.firn.mysql.internal.types.CharsetConverter;
+import dev.firn.mysql.internal.types.ColumnPrinters;
+import dev.firn.mysql.internal.types.TextRow;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.mariadb.jdbc.client.result.Result;
+
+/**
+ * Reads some columns of a table. Values are taken from the driver's packets, with no object for
+ * each.
+ */
+final class MySqlCopyReader {
+  private static final int FETCH_ROWS = 128;
+  private static final int KEYS_PER_QUERY = 500;
+  private static final VarHandle PACKETS = field("data", byte[][].class);
+  private static final VarHandle CURRENT = field("rowPointer", int.class);
+
+  private final MySqlSession session;
+  private final MySqlTable table;
+  private final int[] places;
+  private final ColumnPrinters.ColumnPrinter[] printers;
+
+  /** Takes the columns' places, among which must be the key's if there are changes to read with. */
+  MySqlCopyReader(MySqlSession session, CharsetConverter charsets, MySqlTable table, int[] places) {
+    this.session = session;
+    this.table = table;
+    this.places = places;
+    this.printers =
+        Arrays.stream(places)
+            .mapToObj(place -> ColumnPrinters.ofCopy(table.column(place).definition(), charsets))
+            .toArray(ColumnPrinters.ColumnPrinter[]::new);
+  }
+
+  /**
+   * Reads the rows that meet a condition, but takes those that a {@link SnapshotWindow} has changed
+   * from there.
+   */
+  void read(String condition, Map<String, Optional<TextRow>> changes, Consumer<TextRow> receiver) {
+    int[] key = table.keyIndexes();
+    String order =
+        key.length > 0 && table.catalog().key().orderedPrefixLength() == key.length
+            ? " ORDER BY " + quotedNames(key)
+            : "";
+    select(
+        whereClause(condition) + order,
+        row -> {
+          if (changes.isEmpty() || !changes.containsKey(row.identity(key))) {
+            receiver.accept(row);
+          }
+        });
+    List<TextRow> changed = changes.values().stream().flatMap(Optional::stream).toList();
+    for (int first = 0; first < changed.size(); first += KEYS_PER_QUERY) {
+      List<TextRow> some = changed.subList(first, Math.min(changed.size(), first + KEYS_PER_QUERY));
+      (condition.isEmpty() ? some : matching(condition, some)).forEach(receiver);
+    }
+  }
+
+  /** Takes what follows the table's name. A row is valid only during the call. */
+  void select(String rest, Consumer<TextRow> receiver) {
+    String values =
+        Arrays.stream(places)
+            .mapToObj(table::column)
+            .map(column -> column.definition().selectExpression(column.quotedName()))
+            .collect(joining(", "));
+    boolean large =
+        Arrays.stream(places)
+            .mapToObj(place -> table.column(place).definition().declaredType())
+            .anyMatch(
+                type ->
+                    type.matches("(medium|long)(text|blob).*|json|.*(geom|polygon|linestring).*"));
+    TextRow row = new TextRow(table.columnCount());
+    try (Statement statement = session.statement()) {
+      statement.setFetchSize(large ? 1 : FETCH_ROWS);
+      ResultSet rows =
+          statement.executeQuery(
+              "SELECT " + values + " FROM " + MySqlQuoting.identifier(table.name()) + rest);
+      try {
+        while (rows.next()) {
+          decode(packet((Result) rows), row);
+          receiver.accept(row);
+        }
+      } catch (RuntimeException | Error e) {
+        // Closing the statement would read all the other rows.
+        session.abort();
+        throw e;
+      }
+    } catch (SQLException e) {
+      throw MySqlErrors.whileRunning(session.settings(), e);
+    }
+  }
+
+  String quotedNames(int[] columns) {
+    return Arrays.stream(columns)
+        .mapToObj(place -> table.column(place).quotedName())
+        .collect(joining(", "));
+  }
+
+  static String whereClause(String condition) {
+    return condition.isEmpty() ? "" : " WHERE " + condition;
+  }
+
+  /** Only the server can compare by a collation. */
+  private List<TextRow> matching(String condition, List<TextRow> rows) {
+    int[] key = table.keyIndexes();
+
+    String given =
+        IntStream.range(0, rows.size())
+            .mapToObj(
+                i ->
+                    Arrays.stream(key)
+                        .mapToObj(
+                            place ->
+                                table.column(place).literal(rows.get(i), place)
+                                    + " AS "
+                                    + table.column(place).quotedName())
+                        .collect(joining(", ", "SELECT " + i + " AS firn$row, ", "")))
+            .collect(joining(" UNION ALL "));
+    return session.query(
+        "SELECT firn$row FROM (" + given + ") given" + whereClause(condition),
+        result -> rows.get(result.getInt(1)));
+  }
+
+  private void decode(byte[] packet, TextRow row) {
+    row.clear();
+    PacketCursor cursor = new PacketCursor(packet, 0);
+    for (int i = 0; i < places.length; i++) {
+      int length = (int) cursor.readPackedInteger();
+      if (length >= 0) {
+        printers[i].print(
+            packet, cursor.position(), cursor.skip(length).position(), row, places[i]);
+      }
+    }
+  }
+
+  private static byte[] packet(Result rows) {
+    return ((byte[][]) PACKETS.get(rows))[(int) CURRENT.get(rows)];
+  }
+
+  private static VarHandle field(String name, Class<?> type) {
+    try {
+      return MethodHandles.privateLookupIn(Result.class, MethodHandles.lookup())
+          .findVarHandle(Result.class, name, type);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException("This is not the MariaDB driver that Firn was built with", e);
+    }
+  }
+}

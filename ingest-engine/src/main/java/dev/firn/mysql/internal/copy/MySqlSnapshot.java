@@ -1,0 +1,349 @@
+package dev.firn.mysql.internal.copy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.mysql.internal.catalog.MySqlCatalog;
+import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.connection.MySqlErrors;
+import dev.firn.mysql.internal.connection.MySqlSession;
+import dev.firn.mysql.internal.log.MySqlRowWriter;
+import dev.firn.mysql.internal.log.reader.BinlogReader;
+import dev.firn.mysql.internal.log.reader.PreparedXaTransactions;
+import dev.firn.mysql.internal.position.BinlogOffset;
+import dev.firn.mysql.internal.position.FileOffset;
+import dev.firn.mysql.internal.position.MySqlPosition;
+import dev.firn.mysql.internal.server.MySqlServer;
+import dev.firn.mysql.internal.sql.MySqlQuoting;
+import dev.firn.mysql.internal.sql.SqlTokens;
+import dev.firn.mysql.internal.types.TextRow;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.column.RowBatcher;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The database as of one position, for several connections. MySQL cannot share a snapshot, and
+ * stopping all writes to take equal ones needs privileges and can stall the application. So each
+ * connection takes its own, and a {@link SnapshotWindow} of the log makes them equal. Only a table
+ * that the window cannot serve, and that is never quiet, is locked against writes for that moment.
+ */
+public final class MySqlSnapshot implements SourceSnapshot {
+  private static final Logger LOG = LoggerFactory.getLogger(MySqlSnapshot.class);
+
+  /** As many as the engine has readers. None can join later. */
+  private static final int CONNECTIONS =
+      Math.max(3, Math.min(8, Runtime.getRuntime().availableProcessors()));
+
+  private static final int ATTEMPTS_WITHOUT_LOCKS = 3;
+  private static final int MAX_ATTEMPTS = 6;
+
+  private static final Duration LOCKED_COMMIT_TIMEOUT = Duration.ofSeconds(1);
+
+  private final MySqlServer server;
+  private final Set<TableName> needed;
+  private final Set<TableName> sought;
+  private final List<MySqlSession> sessions = new ArrayList<>();
+  private final Deque<MySqlSession> idle = new ArrayDeque<>();
+  private SnapshotWindow window;
+  private String position = "";
+  private final BlockedDdlDetector watch;
+  private @Nullable String whyClosed;
+
+  private MySqlSnapshot(MySqlServer server, Set<TableName> needed) {
+    this.needed = needed;
+    this.sought = Set.copyOf(needed);
+    this.server = server;
+    this.window = new SnapshotWindow(server, List.of());
+    this.watch = new BlockedDdlDetector(MySqlSession.open(server.settings()), this::yieldToDdl);
+  }
+
+  /**
+   * Takes the tables that may be read.
+   *
+   * @param needed those that are known to be read, for which alone it takes locks. It adds any
+   *     other that it turns out not to serve
+   */
+  public static MySqlSnapshot take(
+      MySqlServer server, List<MySqlTable> tables, Set<TableName> needed, int era, boolean gtids) {
+    MySqlSnapshot snapshot = new MySqlSnapshot(server, needed);
+    try {
+      for (int i = 0; i < CONNECTIONS; i++) {
+        MySqlSession session = MySqlSession.open(server.settings());
+        snapshot.sessions.add(session);
+        snapshot.idle.add(session);
+        session.execute("SET SESSION character_set_results = NULL");
+      }
+      List<MySqlTable> followed =
+          tables.stream().filter(table -> table.whyNotCaptured().isEmpty()).toList();
+      Set<TableName> busy = new HashSet<>();
+      for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        boolean locks = attempt >= ATTEMPTS_WITHOUT_LOCKS;
+        if (attempt > 0 && snapshot.window.isUsableFor(locks ? needed::contains : table -> true)) {
+          break;
+        }
+        busy.addAll(snapshot.window.tablesToLock(needed::contains));
+        snapshot
+            .beginTransactions(followed, locks ? busy : Set.of(), gtids)
+            .ifPresent(end -> snapshot.position = new MySqlPosition(era, end).toString());
+        if (snapshot.position.isEmpty()) {
+          throw new FirnException.OutsideFailure(
+              "Transactions in %s were committing all the time, so Firn could not place a snapshot. Nothing is lost; try again. A MySQL server that is never quiet needs gtid_mode = ON, and GTIDs as positions."
+                  .formatted(server.settings()));
+        }
+      }
+      return snapshot;
+    } catch (RuntimeException e) {
+      snapshot.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public SourcePosition position() {
+    return new SourcePosition(position);
+  }
+
+  @Override
+  public List<RowCondition> split(SourceTable table, int ranges) {
+    return inSnapshot(
+            table,
+            session ->
+                new MySqlRangeSplitter(session, server.charsets(), (MySqlTable) table)
+                    .split(ranges))
+        .stream()
+        .map(RowCondition::new)
+        .toList();
+  }
+
+  @Override
+  public long estimateRows(SourceTable table) {
+    return MySqlCatalog.statistic(server.session(), table.name(), "TABLE_ROWS");
+  }
+
+  @Override
+  public void read(
+      Projection projection,
+      RowCondition condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
+    MySqlTable table = (MySqlTable) projection.table();
+    window
+        .problem(table.name())
+        .ifPresent(
+            problem -> {
+              if (!sought.contains(table.name())) {
+                needed.add(table.name());
+                throw new TableOutOfSyncException(
+                    table.name(), "its snapshot needs a moment's lock, as " + problem);
+              }
+              throw new FirnException.OutsideFailure(
+                  "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
+                      .formatted(
+                          table.name(),
+                          problem,
+                          MySqlErrors.grantScope(server.settings()),
+                          MySqlErrors.account(server.settings())));
+            });
+    int[] places = MySqlRowWriter.columnIndexes(projection);
+    Map<String, Optional<TextRow>> changes;
+    try {
+      changes = window.changedRows(table, places);
+    } catch (IllegalArgumentException e) {
+      throw new TableOutOfSyncException(table.name(), "in the log, " + e.getMessage());
+    }
+    inSnapshot(
+        table,
+        session -> {
+          try (RowBatcher batches =
+              RowBatcher.ofCopy(
+                  projection.outputs(), RowBatcher.SMALL_BATCH_BYTES, first, receiver)) {
+            MySqlRowWriter writer = new MySqlRowWriter(projection, batches);
+            new MySqlCopyReader(session, server.charsets(), table, places)
+                .read(
+                    condition.text(),
+                    changes,
+                    row -> writer.write(row, false, ChangeBatch.Operation.INSERT, null));
+            batches.flush();
+            return true;
+          }
+        });
+  }
+
+  @Override
+  public void close() {
+    close("The copy was stopped.");
+  }
+
+  private void yieldToDdl(TableName table) {
+    close(
+        "DDL was waiting for %s, and the application behind it, so Firn ended its snapshot. Nothing is lost; try again, and a copy goes on from its finished ranges."
+            .formatted(table));
+  }
+
+  private synchronized void close(String why) {
+    if (whyClosed != null) {
+      return;
+    }
+    whyClosed = why;
+    for (MySqlSession session : sessions) {
+      if (idle.remove(session)) {
+        session.close();
+      } else {
+        session.abort();
+      }
+    }
+    sessions.clear();
+    notifyAll();
+    watch.close();
+  }
+
+  /** Takes new snapshots, and returns the position of their window's end; or keeps the old ones. */
+  private Optional<BinlogOffset> beginTransactions(
+      List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
+    List<MySqlSession> locks = new ArrayList<>();
+    BinlogOffset start;
+    FileOffset end;
+    try {
+      // One connection for several locks could deadlock with the application, which would lose.
+      toLock.forEach(table -> locks.add(MySqlSession.open(server.settings())));
+      Iterator<MySqlSession> holders = locks.iterator();
+      toLock.forEach(table -> tryLock(holders.next(), table));
+      Optional<BinlogOffset> visible =
+          server.visibleOffset(
+              gtids, toLock.isEmpty() ? MySqlServer.COMMIT_TIMEOUT : LOCKED_COMMIT_TIMEOUT);
+      if (visible.isEmpty()) {
+        return visible;
+      }
+      start = visible.get();
+      for (MySqlSession session : sessions) {
+        session.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+        session.execute("SAVEPOINT unlocked");
+      }
+      end = server.binlogEnd();
+    } finally {
+      locks.forEach(MySqlSession::close);
+    }
+    window = new SnapshotWindow(server, tables);
+    return Optional.of(
+        BinlogReader.scan(
+            server,
+            start,
+            end,
+            window,
+            PreparedXaTransactions.forRows(server, window::wantsRowsOf)));
+  }
+
+  private static void tryLock(MySqlSession session, TableName table) {
+    try {
+      session.execute("SET SESSION lock_wait_timeout = 1, wait_timeout = 10");
+      session.execute("LOCK TABLES " + MySqlQuoting.identifier(table) + " READ");
+    } catch (FirnException e) {
+      // The table may yet be quiet, or not be read at all.
+      LOG.debug("Could not lock {}", table, e);
+    }
+  }
+
+  /**
+   * On MySQL a read's lock on the table's definition ends with it. MariaDB keeps it to the
+   * snapshot's end.
+   */
+  private <T> T inSnapshot(SourceTable table, Function<MySqlSession, T> work) {
+    MySqlSession session = borrowSession();
+    watch.locked(table.name());
+    try {
+      lockDefinition(session, table);
+      return work.apply(session);
+    } catch (FirnException e) {
+      if (MySqlErrors.isCausedByDdl(e)) {
+        throw new TableOutOfSyncException(table.name(), "it was rebuilt during its copy");
+      }
+      throw withCloseReason(e);
+    } finally {
+      returnSession(session);
+      if (!server.isMariaDb()) {
+        watch.released(table.name());
+      }
+    }
+  }
+
+  /**
+   * Columns are read by name, so after a rename a hidden one could be read as a stored one. Once
+   * the table is opened no DDL can finish, and its columns are checked.
+   */
+  private static void lockDefinition(MySqlSession session, SourceTable table) {
+    // The catalog hides the columns that the user may not read, which this does not.
+    session.execute("SELECT * FROM " + MySqlQuoting.identifier(table.name()) + " LIMIT 0");
+    List<String> names = new ArrayList<>();
+    // Unlike information_schema, this does not go by the snapshot.
+    for (SqlTokens part : MySqlCatalog.showCreateTable(session, table.name())) {
+      if (part.peek().quote() != 0) {
+        names.add(part.next());
+      }
+    }
+    List<String> described = table.columns().stream().map(SourceColumn::name).toList();
+    if (names.size() < described.size() || !names.subList(0, described.size()).equals(described)) {
+      throw new TableOutOfSyncException(table.name(), "its columns changed during its copy");
+    }
+  }
+
+  private synchronized MySqlSession borrowSession() {
+    try {
+      while (idle.isEmpty() && !sessions.isEmpty()) {
+        wait();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    MySqlSession session = idle.poll();
+    if (session == null) {
+      throw withCloseReason(
+          new FirnException.OutsideFailure(
+              "The copy has lost its connections to %s. Nothing is lost; try again."
+                  .formatted(server.settings())));
+    }
+    return session;
+  }
+
+  private void returnSession(MySqlSession session) {
+    boolean usable = true;
+    try {
+      session.execute("ROLLBACK TO SAVEPOINT unlocked");
+    } catch (FirnException e) {
+      usable = false;
+      session.close();
+    }
+    synchronized (this) {
+      if (usable && whyClosed == null) {
+        idle.push(session);
+      } else {
+        sessions.remove(session);
+      }
+      notifyAll();
+    }
+  }
+
+  private synchronized FirnException withCloseReason(FirnException failure) {
+    return whyClosed == null ? failure : new FirnException.OutsideFailure(whyClosed, failure);
+  }
+}

@@ -1,0 +1,78 @@
+package dev.firn.mysql.internal.log.reader;
+
+import dev.firn.source.table.TableName;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a statement in the log does to a table, other than by row events.
+ *
+ * @param table an empty part of its name stands for any
+ * @param detail by the kind: the index's name, one of {@code ForeignKeyGraph#actions}, or why only
+ *     a new copy will do
+ */
+public record StatementEffect(
+    Kind kind, TableName table, String detail, List<ColumnClause> clauses) {
+  public static final TableName EVERY_TABLE = new TableName("", "");
+  static final String REPLACED = "another table has taken its name";
+  public static final String RENAMED = "it was renamed, and another table may have taken its name";
+
+  /** What is to be done about it. */
+  public enum Kind {
+    TRUNCATE,
+    ALTER_COLUMNS,
+    DROP_INDEX,
+    ADD_CASCADE,
+    UNLOGGED_CHANGE
+  }
+
+  /**
+   * One part of an {@code ALTER TABLE}.
+   *
+   * @param name of the column, before the statement
+   * @param after the column that it is to follow; empty for the first place, null for no move
+   * @param literal the default that an added column is given, if it is a plain number or string
+   */
+  public record ColumnClause(
+      ColumnAction action,
+      String name,
+      String newName,
+      @Nullable String after,
+      @Nullable String literal) {
+    ColumnClause(ColumnAction action, String name, String newName, @Nullable String after) {
+      this(action, name, newName, after, null);
+    }
+  }
+
+  /** What a clause does to its column. */
+  public enum ColumnAction {
+    ADD,
+    ADD_IF_MISSING,
+    DROP,
+    REDEFINE,
+    RENAME,
+    SET_DEFAULT,
+    CONVERT_ALL
+  }
+
+  static StatementEffect unloggedChange(TableName table, String cause) {
+    return new StatementEffect(Kind.UNLOGGED_CHANGE, table, cause, List.of());
+  }
+
+  /** Whether the name stands for another table from here on, or for none. */
+  public boolean replacesTable() {
+    return kind == Kind.UNLOGGED_CHANGE && (detail.equals(REPLACED) || detail.equals(RENAMED));
+  }
+
+  /** Whether any rows of a whole database of the users, or of all, may have changed. */
+  public boolean invalidatesDatabase() {
+    return kind == Kind.UNLOGGED_CHANGE
+        && table.table().isEmpty()
+        && !DdlParser.TOOL_DATABASES.contains(table.schema());
+  }
+
+  public boolean appliesTo(TableName name) {
+    return (table.schema().isEmpty() || table.schema().equals(name.schema()))
+        && (table.table().isEmpty() || table.table().equals(name.table()));
+  }
+}

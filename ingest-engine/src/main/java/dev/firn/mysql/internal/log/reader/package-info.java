@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.mysql.internal.log.reader;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.mysql.internal.position;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.mysql;
+
+import org.jspecify.annotations.NullMarked;

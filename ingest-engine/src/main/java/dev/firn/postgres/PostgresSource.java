@@ -1,0 +1,261 @@
+package dev.firn.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.catalog.PostgresCatalog;
+import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.catalog.Publication;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSettings;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.copy.PostgresSnapshot;
+import dev.firn.postgres.internal.debezium.DebeziumSlotReader;
+import dev.firn.postgres.internal.log.DecodingRestartPoints;
+import dev.firn.postgres.internal.log.PgOutputDecoder;
+import dev.firn.postgres.internal.log.PostgresChangeStream;
+import dev.firn.postgres.internal.log.TemporarySlotCopy;
+import dev.firn.postgres.internal.slot.DirectSlotReader;
+import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.postgres.internal.slot.ReplicationSlot;
+import dev.firn.postgres.internal.slot.SlotReader;
+import dev.firn.source.ChangeStream;
+import dev.firn.source.CheckFinding;
+import dev.firn.source.Source;
+import dev.firn.source.SourceContext;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.ability.LogCopy;
+import dev.firn.source.ability.SupportsLogCopy;
+import dev.firn.source.ability.SupportsLogRetention;
+import dev.firn.source.ability.SupportsRestoreDetection;
+import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.support.LockFailures;
+import dev.firn.source.support.Polling;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Predicate;
+
+/** PostgreSQL 14 or later, through a publication and a slot that is named after the pipeline. */
+public final class PostgresSource
+    implements Source,
+        SupportsTableCapture,
+        SupportsLogRetention,
+        SupportsLogCopy,
+        SupportsRestoreDetection {
+  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(3);
+
+  private final PostgresSettings settings;
+  private final SourceContext pipeline;
+  private final String name;
+  private final PostgresSession session;
+  private final PostgresCatalog catalog;
+  private final Publication publication;
+  private final ReplicationSlot slot;
+
+  public PostgresSource(
+      PostgresSettings settings, SourceContext pipeline, PostgresSession session) {
+    this.settings = settings;
+    this.pipeline = pipeline;
+    this.name = "firn_" + pipeline.name();
+    this.session = session;
+    this.publication = new Publication(session, name, settings.publication());
+    this.catalog =
+        new PostgresCatalog(
+            session,
+            publication,
+            table ->
+                pipeline
+                    .ruleFor(table)
+                    .filter(rule -> !rule.shared() && !rule.writeMode().append())
+                    .isPresent());
+    this.slot = new ReplicationSlot(session, name);
+  }
+
+  /** An advisory lock needs no table, and ends with its connection however the holder ends. */
+  @Override
+  public void lock() {
+    long key = UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).getMostSignificantBits() >>> 1;
+    String self = "firn pid " + ProcessHandle.current().pid() + " on " + hostName();
+    // Keep-alives free the lock within a minute of its holder's machine vanishing.
+    session.execute(
+        "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+            .formatted(PostgresSql.literal(self)));
+    if (!Polling.until(
+        () -> session.queryValue("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
+        LOCK_TIMEOUT,
+        ReplicationSlot.POLL_INTERVAL)) {
+      List<String> holders =
+          session.query(
+              """
+              SELECT format('%%s, which is PostgreSQL backend %%s', a.application_name, l.pid)
+              FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE l.locktype = 'advisory' AND l.granted
+                AND a.datname = current_database() AND l.classid = %d AND l.objid = %d
+              """
+                  .formatted(key >>> 32, key & 0xffffffffL),
+              row -> row.getString(1));
+      throw LockFailures.alreadyLocked(
+          pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0));
+    }
+  }
+
+  @Override
+  public List<SourceTable> describeTables(Predicate<TableName> wanted) {
+    return List.copyOf(catalog.describe(wanted));
+  }
+
+  @Override
+  public boolean setCapturedTables(List<SourceTable> tables) {
+    return publication.setTables(tables.stream().map(PostgresTable.class::cast).toList());
+  }
+
+  @Override
+  public long estimateBytes(SourceTable table) {
+    List<Long> parts = ((PostgresTable) table).currentFingerprint().storageOids();
+    return Long.parseLong(
+        session.queryValue(
+            "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"
+                .formatted(PostgresSql.oidArray(parts))));
+  }
+
+  @Override
+  public Optional<LogState> logState() {
+    PostgresRequirements.walLevelProblem(settings, session)
+        .ifPresent(
+            problem -> {
+              throw new FirnException.BadSettings(problem);
+            });
+    return slot.state();
+  }
+
+  @Override
+  public OptionalLong retainedBytes() {
+    return slot.retainedBytes();
+  }
+
+  @Override
+  public LogCopy copyLog() {
+    return new TemporarySlotCopy(settings, session, name, publication.name(), temporarySlotName());
+  }
+
+  @Override
+  public String logName() {
+    return "replication slot";
+  }
+
+  @Override
+  public String incarnation() {
+    return session.queryValue("SELECT pg_postmaster_start_time()");
+  }
+
+  @Override
+  public SourceSnapshot restartLog() {
+    slot.drop();
+    return PostgresSnapshot.export(settings, PostgresSql.identifier(name));
+  }
+
+  @Override
+  public void detach() {
+    slot.drop();
+    publication.drop();
+  }
+
+  @Override
+  public SourceSnapshot openSnapshot() {
+    return PostgresSnapshot.export(settings, temporarySlotName() + " TEMPORARY");
+  }
+
+  /**
+   * The server sends only what it has flushed, so on a primary this commits a message of its own.
+   */
+  @Override
+  public SourcePosition currentPosition() {
+    if (session.isStandby()) {
+      return new SourcePosition(session.queryValue("SELECT pg_last_wal_replay_lsn()"));
+    }
+    return new SourcePosition(
+        session.inTransaction(
+            "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
+            () ->
+                session.queryValue(
+                    "SELECT pg_logical_emit_message(true, 'firn', %s)"
+                        .formatted(PostgresSql.literal(pipeline.name())))));
+  }
+
+  @Override
+  public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
+    slot.awaitInactive();
+    // An answer is due well within the server's timeout, even while the lake holds the stream back.
+    long timeout =
+        Long.parseLong(
+            session.queryValue(
+                "SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
+    Duration keepAlive =
+        Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
+    return new PostgresChangeStream(
+        start -> startReader(start, keepAlive),
+        new DecodingRestartPoints(session, tables),
+        new PgOutputDecoder(Lsn.parse(from.text()), tables, session),
+        slot,
+        settings);
+  }
+
+  @Override
+  public void acknowledge(SourcePosition position) {
+    slot.advance(Lsn.parse(position.text()));
+  }
+
+  @Override
+  public boolean isAtOrAfter(SourcePosition position, SourcePosition other) {
+    return Lsn.parse(position.text()) >= Lsn.parse(other.text());
+  }
+
+  @Override
+  public List<CheckFinding> check(List<SourceTable> tables) {
+    return new PostgresRequirements(settings, pipeline, session, publication)
+        .run(name, tables.stream().map(PostgresTable.class::cast).toList());
+  }
+
+  @Override
+  public void close() {
+    session.closeGracefully();
+  }
+
+  private SlotReader startReader(long from, Duration keepAlive) {
+    return settings.directReader()
+        ? DirectSlotReader.start(settings, name, publication.name(), from, keepAlive)
+        : DebeziumSlotReader.start(
+            new DebeziumSlotReader.Target(
+                settings,
+                PostgresSession.jdbcUrl(settings),
+                PostgresSession.driverProperties(settings),
+                PostgresSession.SETUP_SQL,
+                name,
+                publication.name(),
+                keepAlive),
+            from);
+  }
+
+  private String temporarySlotName() {
+    return name + "_" + Integer.toHexString(ThreadLocalRandom.current().nextInt());
+  }
+
+  /** Without asking DNS, which can take seconds. */
+  private static String hostName() {
+    try {
+      return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+    } catch (IOException e) {
+      return System.getenv().getOrDefault("HOSTNAME", "an unknown host");
+    }
+  }
+}

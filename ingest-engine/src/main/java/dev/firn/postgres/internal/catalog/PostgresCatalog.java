@@ -1,0 +1,338 @@
+package dev.firn.postgres.internal.catalog;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.types.PostgresType;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.TableLineage;
+import dev.firn.source.table.TableName;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.function.LongFunction;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Describes tables from PostgreSQL's catalog, all as of one moment. */
+public final class PostgresCatalog {
+  private static final String TABLE_NAMES_SQL =
+      """
+      SELECT c.oid, n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
+        AND n.nspname !~ '^(pg_|information_schema$)' ORDER BY 2, 3
+      """;
+
+  /** The index that is the replica identity of the table %s, or else its primary key. */
+  private static final String KEY_SQL =
+      """
+      (SELECT json_build_object('chosen', i.indisreplident,
+          'object', coalesce((SELECT min(k.oid) FROM pg_constraint k
+            WHERE k.conrelid = i.indrelid AND k.conindid = i.indexrelid AND k.contype <> 'f'), i.indexrelid),
+          'columns', (SELECT json_agg(a.attname ORDER BY k.place)
+            FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(number, place)
+            JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number WHERE k.place <= i.indnkeyatts))
+        FROM pg_index i WHERE i.indrelid = %1$s.oid AND i.indisvalid AND i.indimmediate
+          AND (i.indisprimary OR i.indisreplident) ORDER BY i.indisreplident DESC LIMIT 1)
+      """;
+
+  private static final String TABLES_SQL =
+      """
+      WITH RECURSIVE tree(root, oid, attachment) AS (
+        SELECT oid, oid, '' FROM pg_class WHERE oid = ANY (%1$s)
+        UNION ALL
+        SELECT t.root, i.inhrelid, t.attachment || i.xmin || ' ' FROM tree t
+          JOIN pg_class p ON p.oid = t.oid AND p.relkind = 'p'
+          JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
+      SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
+        'membership', %2$s, 'publication', %5$s,
+        'ancestors', (WITH RECURSIVE up(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid
+            UNION SELECT i.inhparent FROM up JOIN pg_inherits i ON i.inhrelid = up.oid)
+          SELECT json_agg(json_build_array(n.nspname, a.relname, a.oid) ORDER BY a.oid)
+          FROM up JOIN pg_class a ON a.oid = up.oid JOIN pg_namespace n ON n.oid = a.relnamespace),
+        'storage', (SELECT json_agg(json_build_object('oid', s.oid, 'file', s.relfilenode, 'attachment', t.attachment,
+            'quoted', format('%%I.%%I', n.nspname, s.relname), 'kind', s.relkind, 'logged', s.relpersistence = 'p',
+            'identity', s.relreplident, 'key', %4$s,
+          'identity-has-generated', s.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000
+            AND EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = s.oid AND a.attgenerated <> '' AND NOT a.attisdropped),
+            'initial', (SELECT json_object_agg(a.attname, a.attmissingval::text) FROM pg_attribute a
+              WHERE a.attrelid = s.oid AND a.atthasmissing AND NOT a.attisdropped)) ORDER BY s.oid)
+          FROM tree t JOIN pg_class s ON s.oid = t.oid JOIN pg_namespace n ON n.oid = s.relnamespace
+          WHERE t.root = c.oid AND s.relkind <> 'p'),
+        'columns', (SELECT json_agg(json_build_object('number', a.attnum, 'name', a.attname, 'type', a.atttypid,
+            'modifier', a.atttypmod, 'declared', format_type(a.atttypid, a.atttypmod), 'not-null', a.attnotnull,
+            'default', a.atthasdef OR a.attidentity <> '', 'version', a.xmin::text,
+          'constant', (SELECT pg_get_expr(d.adbin, 0) FROM pg_attrdef d
+            WHERE a.attgenerated = '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
+              AND d.adbin::text !~ '[{](?!(CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN) )'),
+            'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
+            'generated', (SELECT json_build_object('expression', pg_get_expr(d.adbin, d.adrelid), 'tree', d.adbin::text)
+              FROM pg_attrdef d WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))
+            ORDER BY a.attnum)
+          FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
+      FROM pg_class c WHERE c.oid = ANY (%1$s)
+      """;
+
+  private static final Pattern CONSTANT =
+      Pattern.compile("'(?<quoted>.*)'::[^']+|[\\d.]+|true|false", Pattern.DOTALL);
+
+  private static final Pattern EXPRESSION_INPUT = Pattern.compile(":varattno (\\d+)");
+
+  /** The conditions of a table's partitions, and the description that they were read for. */
+  private record PartitionConditions(String description, Map<Long, String> byPartition) {}
+
+  private final PostgresSession session;
+  private final Publication publication;
+  private final Predicate<TableName> comparable;
+  private final ObjectNameDigests objectNames;
+
+  /** Reading a condition locks its partition, so they are read only when something has changed. */
+  private final Map<Long, PartitionConditions> conditions = new HashMap<>();
+
+  /**
+   * @param comparable whether the lake's table has just this table's rows, to be compared with them
+   */
+  public PostgresCatalog(
+      PostgresSession session, Publication publication, Predicate<TableName> comparable) {
+    this.comparable = comparable;
+    this.objectNames = new ObjectNameDigests(session);
+    this.session = session;
+    this.publication = publication;
+  }
+
+  public List<PostgresTable> describe(Predicate<TableName> wanted) {
+    return session.inTransaction(
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", () -> read(wanted));
+  }
+
+  private List<PostgresTable> read(Predicate<TableName> wanted) {
+    Map<Long, TableName> names = new LinkedHashMap<>();
+    session
+        .query(
+            TABLE_NAMES_SQL,
+            row -> Map.entry(row.getLong(1), new TableName(row.getString(2), row.getString(3))))
+        .stream()
+        .filter(entry -> wanted.test(entry.getValue()))
+        .forEach(entry -> names.put(entry.getKey(), entry.getValue()));
+    String sql =
+        TABLES_SQL.formatted(
+            PostgresSql.oidArray(names.keySet()),
+            publication.membershipSql(),
+            KEY_SQL.formatted("c"),
+            KEY_SQL.formatted("s"),
+            publication.detailsSql());
+    Map<Long, JsonNode> tables = new HashMap<>();
+    session
+        .query(sql, row -> Map.entry(row.getLong(1), JsonTrees.parse(row.getString(2))))
+        .forEach(entry -> tables.put(entry.getKey(), entry.getValue()));
+    PostgresTypeCatalog types =
+        new PostgresTypeCatalog(
+            session,
+            tables.values().stream()
+                .flatMap(table -> table.path("columns").valueStream())
+                .map(column -> column.path("type").asLong())
+                .collect(Collectors.toSet()));
+    ReadScopeResolver scopes = new ReadScopeResolver(session, publication, names.keySet(), wanted);
+    return names.entrySet().stream()
+        .map(
+            name ->
+                table(
+                    name.getValue(),
+                    name.getKey(),
+                    requireNonNull(tables.get(name.getKey())),
+                    types,
+                    scopes))
+        .toList();
+  }
+
+  private PostgresTable table(
+      TableName name,
+      long oid,
+      JsonNode json,
+      PostgresTypeCatalog types,
+      ReadScopeResolver scopes) {
+    PublicationFilter published = scopes.filterOf(oid);
+    List<JsonNode> visible =
+        json.path("columns")
+            .valueStream()
+            .filter(
+                column -> !published.withheldColumns().containsKey(column.path("number").asInt()))
+            .toList();
+    List<PostgresColumn> columns =
+        visible.stream().map(column -> column(column, json.path("storage"), types)).toList();
+    ReplicaIdentity identity = ReplicaIdentity.of(json, columns);
+    boolean partitioned = json.path("partitioned").asBoolean();
+    LongFunction<String> names = comparable.test(name) ? objectNames::digest : type -> "";
+    List<PostgresFingerprint.Column> traces =
+        visible.stream().map(column -> columnFingerprint(column, types, names)).toList();
+    Map<Long, String> bounds = partitioned ? conditions(oid, json, traces) : Map.of();
+    PostgresFingerprint print =
+        new PostgresFingerprint(
+            oid,
+            json.path("membership").asLong(),
+            identity.key(),
+            identity.constraintOid(),
+            json.path("last-number").asInt(),
+            traces,
+            JsonTrees.list(
+                json.path("storage"),
+                part ->
+                    new PostgresFingerprint.Storage(
+                        part.path("oid").asLong(),
+                        part.path("file").asLong(),
+                        part.path("attachment").asText(),
+                        bounds.getOrDefault(part.path("oid").asLong(), "true"))),
+            scopes.publicationFingerprint(oid, json));
+    ReadScope scope = scopes.resolve(name, oid, json, identity);
+    // A partition's bounds are values of its key.
+    boolean boundsTell =
+        published.withheldColumns().values().stream()
+            .anyMatch(
+                column ->
+                    bounds.values().stream().anyMatch(sql -> PostgresSql.mentions(sql, column)));
+    return new PostgresTable(
+        name,
+        oid,
+        partitioned,
+        columns,
+        identity.key(),
+        scope
+            .refusal()
+            .or(identity::problem)
+            .or(() -> generatedColumnProblem(published, columns))
+            .or(
+                () ->
+                    print.publicationMembership() == 0
+                        ? publication.whyUnpublished(name, json.path("publication"))
+                        : Optional.empty()),
+        boundsTell ? print.withoutBounds() : print,
+        scope,
+        JsonTrees.list(
+            json.path("ancestors"),
+            ancestor ->
+                new TableLineage.Ancestor(
+                    new TableName(ancestor.path(0).asText(), ancestor.path(1).asText()),
+                    ancestor.path(2).asText())));
+  }
+
+  /** Firn computes generated columns from their inputs, which a column list may withhold. */
+  private static Optional<String> generatedColumnProblem(
+      PublicationFilter part, List<PostgresColumn> columns) {
+    for (PostgresColumn column : columns) {
+      PostgresColumn.GenerationExpression generated = column.generated();
+      if (generated != null
+          && generated.inputs().stream().anyMatch(part.withheldColumns()::containsKey)) {
+        return Optional.of(
+            "the publication lists its generated column %s, and withholds a column that it is computed from"
+                .formatted(column.column().name()));
+      }
+    }
+    return Optional.empty();
+  }
+
+  private static PostgresColumn column(JsonNode json, JsonNode storage, PostgresTypeCatalog types) {
+    String name = json.path("name").asText();
+    String declared = json.path("declared").asText();
+    PostgresType type = types.resolve(json.path("type").asLong(), json.path("modifier").asInt());
+    String initial =
+        storage
+            .valueStream()
+            .map(part -> part.path("initial").path(name))
+            .filter(JsonNode::isTextual)
+            .findFirst()
+            .map(array -> onlyElement(array.asText()))
+            .orElse(null);
+    JsonNode generated = json.path("generated");
+    return new PostgresColumn(
+        new SourceColumn(
+            json.path("number").asInt(),
+            name,
+            declared,
+            type.icebergType(),
+            !json.path("not-null").asBoolean(),
+            json.path("default").asBoolean() || initial != null),
+        type,
+        "::"
+            + declared
+            + (json.path("collation").isTextual()
+                ? " COLLATE " + json.path("collation").asText()
+                : ""),
+        initial,
+        constantText(json.path("constant").asText(), type),
+        generated.isNull()
+            ? null
+            : new PostgresColumn.GenerationExpression(
+                generated.path("expression").asText(),
+                EXPRESSION_INPUT
+                    .matcher(generated.path("tree").asText())
+                    .results()
+                    .map(input -> Integer.valueOf(input.group(1)))
+                    .distinct()
+                    .toList()));
+  }
+
+  private static PostgresFingerprint.Column columnFingerprint(
+      JsonNode json, PostgresTypeCatalog types, LongFunction<String> names) {
+    long type = json.path("type").asLong();
+    String meaning =
+        types.definition(type, names) + json.path("generated").path("expression").asText();
+    return new PostgresFingerprint.Column(
+        json.path("number").asInt(),
+        json.path("name").asText(),
+        type,
+        json.path("version").asText(),
+        !json.path("generated").isNull(),
+        meaning.isEmpty() ? "" : UUID.nameUUIDFromBytes(meaning.getBytes(UTF_8)).toString());
+  }
+
+  /** The text of an expression that is a literal. */
+  private static @Nullable String constantText(String expression, PostgresType type) {
+    Matcher literal = CONSTANT.matcher(expression);
+    if (!literal.matches()) {
+      return null;
+    }
+    if (literal.group("quoted") != null) {
+      return literal.group("quoted").replace("''", "'");
+    }
+    return type.kind() == PostgresType.Kind.BOOL ? expression.substring(0, 1) : expression;
+  }
+
+  /** The catalog keeps a column's initial value as an array of one element. */
+  private static String onlyElement(String array) {
+    String element = array.substring(1, array.length() - 1);
+    return element.startsWith("\"")
+        ? element.substring(1, element.length() - 1).replaceAll("(?s)\\\\(.)", "$1")
+        : element;
+  }
+
+  private Map<Long, String> conditions(
+      long oid, JsonNode table, List<PostgresFingerprint.Column> traces) {
+    // A bound may be an enum's label, which only the traces cover.
+    String description = table.toString() + traces;
+    PartitionConditions known = conditions.get(oid);
+    if (known == null || !known.description.equals(description)) {
+      List<Long> partitions =
+          JsonTrees.list(table.path("storage"), part -> part.path("oid").asLong());
+      Map<Long, String> read = new HashMap<>();
+      session
+          .query(
+              "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
+                  .formatted(PostgresSql.oidArray(partitions)),
+              row -> Map.entry(row.getLong(1), row.getString(2)))
+          .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
+      known = new PartitionConditions(description, read);
+      conditions.put(oid, known);
+    }
+    return known.byPartition;
+  }
+}

@@ -1,0 +1,269 @@
+package dev.firn.postgres.internal.catalog;
+
+import static java.util.stream.Collectors.joining;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.source.table.TableName;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/**
+ * The pipeline's publication. Firn changes its own under a lock timeout, one that somebody else has
+ * made never, and never alters a table.
+ */
+public final class Publication {
+  /** Whether publication p carries every kind of change to its member c, under that name. */
+  private static final String PUBLISHES_ALL_CHANGES =
+      "p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND (p.pubviaroot OR c.relkind"
+          + " <> 'p')";
+
+  /** From version 19 on, a row there may also be an exception to FOR ALL TABLES. */
+  private static final String ENTRY =
+      """
+      (SELECT r.oid FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid
+        AND coalesce(to_jsonb(r) ->> 'prexcept', 'false') = '%s')
+      """;
+
+  private static final String LISTED = ENTRY.formatted(false);
+  private static final String EXCEPTED = ENTRY.formatted(true);
+  private static final String BY_ALL_TABLES =
+      "CASE WHEN p.puballtables AND " + EXCEPTED + " IS NULL THEN p.oid END";
+
+  static final String BY_SCHEMA =
+      "(SELECT s.oid FROM pg_publication_namespace s WHERE s.pnpubid = p.oid AND s.pnnspid ="
+          + " c.relnamespace)";
+
+  /** The row that ties a table to its schema is written only when the table moves. */
+  private static final String LAST_SCHEMA_MOVE =
+      """
+      (SELECT min(d.xmin::text) FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
+        AND d.objsubid = 0 AND d.refclassid = 'pg_namespace'::regclass)
+      """;
+
+  /** Row filters and column lists came with it too. */
+  private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
+
+  private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
+  private static final String OPTIONS =
+      "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
+
+  private record Member(long oid, TableName name) {}
+
+  private final PostgresSession session;
+  private final String name;
+  private final boolean own;
+
+  public Publication(PostgresSession session, String ownName, Optional<String> given) {
+    this.session = session;
+    this.name = given.orElse(ownName);
+    this.own = given.isEmpty();
+  }
+
+  /** The statement by which the tables' owner makes a publication for Firn. */
+  public static String createStatement(String name, List<PostgresTable> tables) {
+    return "CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true);"
+        .formatted(
+            PostgresSql.identifier(name),
+            tables.stream()
+                .map(table -> "ONLY " + PostgresSql.identifier(table.name()))
+                .collect(joining(", ")));
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public boolean isManaged() {
+    return own;
+  }
+
+  public boolean exists() {
+    return !session
+        .query(
+            "SELECT FROM pg_publication WHERE pubname = " + PostgresSql.literal(name), row -> true)
+        .isEmpty();
+  }
+
+  /** Why Firn cannot start, if it is to read a publication that nobody has made. */
+  public Optional<String> missingProblem(List<PostgresTable> tables) {
+    return own || exists()
+        ? Optional.empty()
+        : Optional.of(
+            "The database has no publication %s, which source.publication names. Have the tables' owner run: %s"
+                .formatted(
+                    name,
+                    createStatement(
+                        name,
+                        tables.stream()
+                            .filter(table -> table.whyNotCaptured().isEmpty())
+                            .toList())));
+  }
+
+  /**
+   * SQL for a number that is null unless all changes of the table c are published, and that is new
+   * whenever they may not have been. Somebody else may have switched options off and on again,
+   * which only the version of the publication's row shows.
+   */
+  String membershipSql() {
+    String entry = own ? LISTED : "%s::int8 + (p.xmin::text::int8 << 31)".formatted(anyEntrySql());
+    return "(SELECT %s FROM pg_publication p WHERE p.pubname = %s AND %s)"
+        .formatted(entry, PostgresSql.literal(name), PUBLISHES_ALL_CHANGES);
+  }
+
+  /**
+   * SQL for an object that tells how the table c is published: the parts of a {@link
+   * PublicationFingerprint}, and whether somebody else's publication leaves it out, or excepts it.
+   */
+  String detailsSql() {
+    String fields =
+        own
+            ? "'version', p.xmin::text"
+            : """
+            'version', CASE WHEN %1$s IS NOT NULL THEN %2$s END,
+            'toast', CASE WHEN p.puballtables OR %1$s IS NOT NULL THEN c.reltoastrelid END,
+            'absent', %3$s IS NULL OR (c.relkind = 'p' AND NOT p.pubviaroot), 'excepted', %4$s IS NOT NULL
+            """
+                .formatted(bySchemaSql(), LAST_SCHEMA_MOVE, anyEntrySql(), EXCEPTED);
+    return "(SELECT json_build_object(%s) FROM pg_publication p WHERE p.pubname = %s)"
+        .formatted(fields, PostgresSql.literal(name));
+  }
+
+  /** The tables of which a row filter or a column list lets through only a part, by their oids. */
+  Map<Long, PublicationFilter> filters() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS
+        ? PublicationFilter.read(session, name)
+        : Map.of();
+  }
+
+  /**
+   * Why the log lacks the changes of a table with no membership, if Firn cannot see to that itself.
+   *
+   * @param details what {@link #detailsSql} gave for the table
+   */
+  Optional<String> whyUnpublished(TableName table, JsonNode details) {
+    if (own || !details.isObject()) {
+      return Optional.empty();
+    }
+    String fix;
+    if (details.path("excepted").asBoolean()) {
+      fix = "take it out of the publication's EXCEPT list";
+    } else if (details.path("absent").asBoolean()) {
+      fix =
+          "publish it, with publish_via_partition_root if it has partitions: "
+              + addTableStatement(table);
+    } else {
+      fix =
+          "see that each of its tables has a replica identity, and run: ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')"
+              .formatted(PostgresSql.identifier(name));
+    }
+    return Optional.of(
+        "the publication %s does not carry all its changes. To have it followed, %s"
+            .formatted(name, fix));
+  }
+
+  /** The statement that adds all of a table. */
+  String addTableStatement(TableName table) {
+    return "ALTER PUBLICATION %s ADD TABLE ONLY %s"
+        .formatted(PostgresSql.identifier(name), PostgresSql.identifier(table));
+  }
+
+  /** Makes these the members, and returns whether that changed anything. */
+  public boolean setTables(List<PostgresTable> tables) {
+    if (!own) {
+      missingProblem(tables)
+          .ifPresent(
+              problem -> {
+                throw new FirnException.BadSettings(problem);
+              });
+      return false;
+    }
+    String quoted = PostgresSql.identifier(name);
+    Set<Long> staying =
+        tables.stream()
+            .filter(table -> table.currentFingerprint().publicationMembership() != 0)
+            .map(PostgresTable::oid)
+            .collect(Collectors.toSet());
+    List<String> leaving =
+        members().stream()
+            .filter(member -> !staying.contains(member.oid))
+            .map(member -> "ONLY " + PostgresSql.identifier(member.name))
+            .toList();
+    List<String> joining =
+        tables.stream()
+            .filter(table -> !staying.contains(table.oid()))
+            .map(table -> "ONLY " + PostgresSql.identifier(table.name()))
+            .toList();
+    // Each on its own: a table that lost its identity must leave even if another cannot join.
+    if (!exists()) {
+      executeDdl("CREATE PUBLICATION " + quoted + " WITH " + OPTIONS);
+    }
+    if (!leaving.isEmpty()) {
+      executeDdl("ALTER PUBLICATION " + quoted + " DROP TABLE " + String.join(", ", leaving));
+    }
+    if (!joining.isEmpty()) {
+      // A table that cannot be read whole is refused here, before a slot holds the log for it.
+      joining.forEach(table -> session.execute("SELECT FROM " + table + " LIMIT 0"));
+      // Setting the options casts doubt on every member, so it is done only if they are wrong.
+      executeDdl(
+          (hasOptions() ? "" : "ALTER PUBLICATION %s SET %s; ".formatted(quoted, OPTIONS))
+              + "ALTER PUBLICATION %s ADD TABLE %s".formatted(quoted, String.join(", ", joining)));
+    }
+    return !leaving.isEmpty() || !joining.isEmpty();
+  }
+
+  public void drop() {
+    if (own) {
+      executeDdl("DROP PUBLICATION IF EXISTS " + PostgresSql.identifier(name));
+    }
+  }
+
+  private String anyEntrySql() {
+    return "coalesce(%s, %s, %s)".formatted(BY_ALL_TABLES, bySchemaSql(), LISTED);
+  }
+
+  private String bySchemaSql() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS ? BY_SCHEMA : "NULL::oid";
+  }
+
+  private boolean hasOptions() {
+    return session
+        .query(
+            "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot"
+                + " FROM pg_publication WHERE pubname = "
+                + PostgresSql.literal(name),
+            row -> row.getBoolean(1))
+        .contains(true);
+  }
+
+  private List<Member> members() {
+    return session.query(
+        """
+        SELECT c.oid, n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+          JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = %s
+        """
+            .formatted(PostgresSql.literal(name)),
+        row -> new Member(row.getLong(1), new TableName(row.getString(2), row.getString(3))));
+  }
+
+  private void executeDdl(String sql) {
+    if (session.isStandby()) {
+      throw new FirnException.BadSettings(
+          "The source is a standby, where Firn cannot change its publication. Run this on the"
+              + " primary: "
+              + sql
+              + ";");
+    }
+    session.inTransaction(
+        BEGIN,
+        () -> {
+          session.execute(sql);
+          return true;
+        });
+  }
+}

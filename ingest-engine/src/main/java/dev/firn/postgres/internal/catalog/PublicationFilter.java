@@ -1,0 +1,81 @@
+package dev.firn.postgres.internal.catalog;
+
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.TableName;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+
+/**
+ * What a publication's row filter and column list let through of a table.
+ *
+ * @param entryOid the table's row in the publication, which is new whenever either of them changes
+ * @param rowFilter a condition, or empty for every row
+ * @param withheldColumns the names of the columns that the list leaves out, by number
+ * @param columns the names of all the table's columns
+ */
+public record PublicationFilter(
+    TableName table,
+    long entryOid,
+    String rowFilter,
+    Map<Integer, String> withheldColumns,
+    List<String> columns) {
+  static final PublicationFilter NONE =
+      new PublicationFilter(new TableName("", ""), 0, "", Map.of(), List.of());
+
+  /**
+   * The server ignores the filter of a table whose whole schema is published. The filter's text is
+   * null if its table has just been dropped.
+   */
+  private static final String QUERY =
+      """
+      SELECT c.oid, n.nspname, c.relname, r.oid,
+        CASE WHEN r.prqual IS NULL THEN '' ELSE coalesce(pg_get_expr(r.prqual, r.prrelid), 'false') END,
+        (SELECT coalesce(json_object_agg(a.attnum, a.attname), '{}') FROM pg_attribute a
+          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attnum <> ALL (r.prattrs::int2[])),
+        array_to_json(ARRAY(SELECT a.attname FROM pg_attribute a
+          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
+      FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+        JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE p.pubname = %s AND (r.prqual IS NOT NULL OR r.prattrs IS NOT NULL) AND %s IS NULL
+      """;
+
+  /** The tables that a publication limits, by their oids. Needs version 15. */
+  static Map<Long, PublicationFilter> read(PostgresSession session, String publication) {
+    Map<Long, PublicationFilter> parts = new TreeMap<>();
+    session.query(
+        QUERY.formatted(PostgresSql.literal(publication), Publication.BY_SCHEMA),
+        row -> {
+          Map<Integer, String> withheld = new HashMap<>();
+          JsonTrees.parse(row.getString(6))
+              .forEachEntry((number, name) -> withheld.put(Integer.valueOf(number), name.asText()));
+          parts.put(
+              row.getLong(1),
+              new PublicationFilter(
+                  new TableName(row.getString(2), row.getString(3)),
+                  row.getLong(4),
+                  row.getString(5),
+                  withheld,
+                  JsonTrees.list(JsonTrees.parse(row.getString(7)), name -> name.asText())));
+          return true;
+        });
+    return parts;
+  }
+
+  boolean isLimited() {
+    return entryOid != 0;
+  }
+
+  /**
+   * Whether a table with these columns may hold what this part leaves out, as does a partition, a
+   * parent, a child by inheritance, or a table that is to take this one's place.
+   */
+  boolean mayBeBypassedBy(Set<String> otherColumns) {
+    return (!rowFilter.isEmpty() && otherColumns.containsAll(columns))
+        || withheldColumns.values().stream().anyMatch(otherColumns::contains);
+  }
+}

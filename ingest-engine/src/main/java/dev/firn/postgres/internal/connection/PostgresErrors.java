@@ -1,0 +1,133 @@
+package dev.firn.postgres.internal.connection;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
+import java.net.UnknownHostException;
+import java.sql.SQLException;
+import java.util.Objects;
+import org.postgresql.util.PSQLException;
+
+/** Turns PostgreSQL's errors into a sentence with the fix, of the type that says who must act. */
+public final class PostgresErrors {
+  private PostgresErrors() {}
+
+  static FirnException whileConnecting(PostgresSettings source, SQLException failure) {
+    String state = sqlState(failure);
+    String said = serverMessage(failure);
+    if (state.equals("28P01")
+        || said.contains("no password was provided")
+        || said.contains("password is an empty")) {
+      String problem = state.equals("28P01") ? "rejected the password of" : "wants a password for";
+      return new FirnException.BadSettings(
+          "PostgreSQL at %s %s user \"%s\". Set source.password to the right one, for instance as ${PGPASSWORD}."
+              .formatted(source, problem, source.user()),
+          failure);
+    }
+    if (state.equals("42501") && (said.contains("replication") || said.contains("REPLICATION"))) {
+      return new FirnException.BadSettings(missingReplicationRole(source), failure);
+    }
+    if (state.equals("3D000")) {
+      return new FirnException.BadSettings(
+          "PostgreSQL at %s has no database \"%s\". Correct its name at the end of source.url."
+              .formatted(source, source.database()),
+          failure);
+    }
+    if (state.startsWith("28") || state.equals("42501")) {
+      return new FirnException.BadSettings(
+          "PostgreSQL at %s refused the connection: %s. Check the user and database in source.url, and the server's pg_hba.conf."
+              .formatted(source, said),
+          failure);
+    }
+    if (said.matches("(?is).*(ssl|certific|pkix|host ?name .* verif).*")
+        && !said.contains("handshake")) {
+      return new FirnException.BadSettings(
+          "TLS with PostgreSQL at %s failed: %s. Check sslmode and sslrootcert at the end of source.url, and that the server's certificate names this host."
+              .formatted(source, said),
+          failure);
+    }
+    String cause =
+        failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : said;
+    return new FirnException.OutsideFailure(
+        "Cannot reach PostgreSQL at %s: %s. Check the host and port in source.url, and that the server is up and takes connections from this machine."
+            .formatted(source, cause),
+        failure);
+  }
+
+  public static FirnException whileRunning(PostgresSettings source, SQLException failure) {
+    String said = serverMessage(failure);
+    String user = PostgresSql.identifier(source.user());
+    return switch (sqlState(failure)) {
+      case "42501" -> {
+        String fix;
+        if (said.contains("row-level security")) {
+          fix = "Firn would see only some of its rows. Run: ALTER ROLE " + user + " BYPASSRLS";
+        } else if (said.contains("replication slot")) {
+          fix = "Run: ALTER ROLE " + user + " REPLICATION";
+        } else if (said.contains("must be owner")) {
+          fix =
+              "To publish a table, "
+                  + user
+                  + " must be a member of the role that owns it. Grant that role, or have the owner"
+                  + " make a publication and name it in source.publication. firn check prints both";
+        } else if (said.contains("for database")) {
+          fix =
+              "To create its publication, Firn needs: GRANT CREATE ON DATABASE "
+                  + PostgresSql.identifier(source.database())
+                  + " TO "
+                  + user;
+        } else {
+          fix =
+              "Grant "
+                  + user
+                  + " USAGE on the schema and SELECT on the table, or leave the table out under"
+                  + " tables";
+        }
+        yield new FirnException.BadSettings(
+            "PostgreSQL at %s refused: %s. %s.".formatted(source, said, fix), failure);
+      }
+      case "53400" ->
+          new FirnException.OutsideFailure(
+              "PostgreSQL at %s refused: %s. Firn needs a slot, and a second one while it copies. Drop an unused slot, or raise max_replication_slots."
+                  .formatted(source, said),
+              failure);
+      case "55P03" ->
+          new FirnException.OutsideFailure(
+              "A table in %s is locked by another session, and Firn will not queue behind it. Nothing is lost; try again."
+                  .formatted(source),
+              failure);
+      default ->
+          new FirnException.OutsideFailure(
+              "PostgreSQL at %s failed: %s. Nothing is lost; try again.".formatted(source, said),
+              failure);
+    };
+  }
+
+  /** Whether the server refused a statement for the values or names in it. */
+  public static boolean isDataError(FirnException failure) {
+    return failure.getCause() instanceof SQLException cause
+        && sqlState(cause).matches("(22|23|42(?!501)|P0).*");
+  }
+
+  private static String missingReplicationRole(PostgresSettings source) {
+    return "The user \"%s\" may not read the log of %s. Run: ALTER ROLE %s REPLICATION (on Amazon RDS: GRANT rds_replication TO %3$s)."
+        .formatted(source.user(), source, PostgresSql.identifier(source.user()));
+  }
+
+  private static String sqlState(SQLException failure) {
+    return Objects.requireNonNullElse(failure.getSQLState(), "");
+  }
+
+  /**
+   * The server's main message. Its details are left out, and those of data errors, which quote
+   * values.
+   */
+  private static String serverMessage(SQLException failure) {
+    if (failure instanceof PSQLException error && error.getServerErrorMessage() != null) {
+      String message = String.valueOf(error.getServerErrorMessage().getMessage());
+      return sqlState(failure).startsWith("22")
+          ? message.replaceFirst("(?s): .*|\".*", "")
+          : message;
+    }
+    return Failures.describe(failure);
+  }
+}

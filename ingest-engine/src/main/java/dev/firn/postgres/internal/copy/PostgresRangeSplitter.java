@@ -1,0 +1,94 @@
+package dev.firn.postgres.internal.copy;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.rows.InlineRelation;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.stream.LongStream;
+
+/** Splits a table into ranges of about equal size, from a sample and without reading it whole. */
+final class PostgresRangeSplitter {
+  private static final int SAMPLED_PAGES_PER_RANGE = 60;
+  private static final int SAMPLED_PAGES_FOR_COUNT = 300;
+
+  private PostgresRangeSplitter() {}
+
+  /** By key, so that files come out in key order and a later snapshot can go on; else by page. */
+  static List<String> split(PostgresSession session, PostgresTable table, int ranges) {
+    if (table.key().isEmpty()) {
+      long pages = pages(session, table, "max");
+      return rangeConditions(
+          "ctid",
+          LongStream.range(1, ranges)
+              .map(i -> pages * i / ranges)
+              .distinct()
+              .mapToObj(page -> "'(" + page + ",0)'")
+              .toList());
+    }
+    String key = table.quotedKeyColumns();
+    String literals =
+        table.key().stream()
+            .map(number -> "format('%L', " + table.column(number).quotedName() + ")")
+            .collect(joining(", "));
+    List<String> starts =
+        session.query(
+            """
+            SELECT DISTINCT ON (%1$s) '(' || concat_ws(', ', %2$s) || ')'
+            FROM (SELECT %3$s, ntile(%4$d) OVER (ORDER BY %3$s) AS %1$s FROM %5$s) tiles
+            WHERE %1$s > 1 ORDER BY %1$s, %3$s
+            """
+                .formatted(
+                    InlineRelation.INDEX_COLUMN,
+                    literals,
+                    key,
+                    ranges,
+                    sample(table, samplePercent(session, table, SAMPLED_PAGES_PER_RANGE * ranges))),
+            row -> row.getString(1));
+    return rangeConditions("(" + key + ")", starts);
+  }
+
+  static long estimateRows(PostgresSession session, PostgresTable table) {
+    double percent = samplePercent(session, table, SAMPLED_PAGES_FOR_COUNT);
+    return Math.round(
+        Long.parseLong(session.queryValue("SELECT count(*) FROM " + sample(table, percent)))
+            * 100
+            / percent);
+  }
+
+  private static List<String> rangeConditions(String expression, List<String> starts) {
+    List<String> conditions = new ArrayList<>();
+    for (int i = 0; i <= starts.size(); i++) {
+      StringJoiner condition = new StringJoiner(" AND ");
+      if (i > 0) {
+        condition.add(expression + " >= " + starts.get(i - 1));
+      }
+      if (i < starts.size()) {
+        condition.add(expression + " < " + starts.get(i));
+      }
+      conditions.add(condition.toString());
+    }
+    return conditions;
+  }
+
+  private static String sample(PostgresTable table, double percent) {
+    return table.fromItem() + " TABLESAMPLE SYSTEM (" + percent + ")" + table.whereClause("");
+  }
+
+  private static double samplePercent(
+      PostgresSession session, PostgresTable table, int wantedPages) {
+    return Math.min(100, 100.0 * wantedPages / Math.max(1, pages(session, table, "sum")));
+  }
+
+  private static long pages(PostgresSession session, PostgresTable table, String aggregate) {
+    List<Long> parts = table.currentFingerprint().storageOids();
+    return Long.parseLong(
+        session.queryValue(
+            "SELECT coalesce(%s(pg_relation_size(p)), 0)::bigint / current_setting('block_size')::int FROM unnest(%s) p"
+                .formatted(aggregate, PostgresSql.oidArray(parts))));
+  }
+}

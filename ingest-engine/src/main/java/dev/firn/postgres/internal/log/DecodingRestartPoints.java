@@ -1,0 +1,37 @@
+package dev.firn.postgres.internal.log;
+
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.source.TableSubscription;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableSet;
+import java.util.TreeSet;
+
+/**
+ * Where to start decoding the log afresh, on a server that would otherwise leave changes out.
+ *
+ * <p>Before the minor releases of May 2025, a transaction that wrote to a table while the table
+ * joined a publication makes the server's decoder remember it as unpublished, for as long as that
+ * decoding session lasts. The table's copy waits for all such transactions, so they commit before
+ * any position that the table has. A session that starts at the table's position never decodes
+ * them. This takes no lock, and works with any publication and on a standby.
+ */
+public final class DecodingRestartPoints {
+  private static final Map<Integer, Integer> FIRST_FIXED_MINOR =
+      Map.of(14, 18, 15, 13, 16, 9, 17, 5);
+
+  private final NavigableSet<Long> positions = new TreeSet<>();
+
+  public DecodingRestartPoints(PostgresSession session, List<TableSubscription> tables) {
+    if (session.minorVersion() < FIRST_FIXED_MINOR.getOrDefault(session.majorVersion(), 0)) {
+      tables.forEach(table -> positions.add(Lsn.parse(table.from().text())));
+    }
+  }
+
+  /** How far a session that starts at a position can be trusted. */
+  long nextAfter(long start) {
+    Long next = positions.higher(start);
+    return next == null ? Long.MAX_VALUE : next;
+  }
+}

@@ -1,0 +1,162 @@
+package dev.firn.postgres.internal.log;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.postgres.internal.catalog.PostgresColumn;
+import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.source.TableSubscription;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Fills in generated columns, which the log does not carry, by having the server evaluate their
+ * expressions on the logged values. Expressions are immutable, so the result is the one that the
+ * row had.
+ *
+ * <p>An input that the log leaves out as unchanged comes from {@link UnchangedToastResolver}. A
+ * table of events has no earlier row, so there the generated value is left out too. An input that a
+ * rule hides is not in the lake, and is read from the source's table as it is now; should it have
+ * changed since, that change is further on in the log and sets the value right.
+ */
+final class GeneratedColumnSink implements TupleSink {
+  private static final int MAX_BUFFERED_ROWS = 2000;
+
+  /** A look into the lake has the writer merge what it has into files, so it should be rare. */
+  private static final int MAX_BUFFERED_ROWS_FOR_LOOKUP = 50_000;
+
+  /** A change in the log. */
+  record BufferedChange(ChangeBatch.Operation operation, LogTuple tuple) {}
+
+  private final PostgresSession session;
+  private final PostgresTable table;
+  private final List<PostgresColumn> generated;
+  private final UnchangedToastResolver unchanged;
+  private final boolean keepsEvents;
+  private final TupleSink next;
+  private final List<BufferedChange> held = new ArrayList<>();
+  private boolean lacksValues;
+
+  GeneratedColumnSink(
+      PostgresSession session,
+      TableSubscription subscription,
+      List<PostgresColumn> generated,
+      TupleSink next) {
+    this.session = session;
+    this.table = (PostgresTable) subscription.projection().table();
+    this.generated = generated;
+    this.unchanged = new UnchangedToastResolver(subscription);
+    this.keepsEvents = subscription.receiver().keepsEvents();
+    this.next = next;
+  }
+
+  @Override
+  public void row(ChangeBatch.Operation operation, LogTuple tuple) {
+    held.add(new BufferedChange(operation, tuple.copy()));
+    lacksValues |= tuple.hasUnchangedValues();
+    if (held.size() >= (lacksValues ? MAX_BUFFERED_ROWS_FOR_LOOKUP : MAX_BUFFERED_ROWS)
+        && operation != ChangeBatch.Operation.BEFORE) {
+      drain();
+    }
+  }
+
+  @Override
+  public void truncate(ChangeOrigin origin) {
+    drain();
+    next.truncate(origin);
+  }
+
+  @Override
+  public void flush() {
+    drain();
+    next.flush();
+  }
+
+  @Override
+  public void close() {
+    next.close();
+  }
+
+  private void drain() {
+    List<UnchangedToastResolver.@Nullable RowVersion> versions =
+        lacksValues && !keepsEvents ? unchanged.versions(held) : List.of();
+    for (PostgresColumn column : generated) {
+      fill(column, versions);
+    }
+    held.forEach(row -> next.row(row.operation, row.tuple));
+    held.clear();
+    lacksValues = false;
+  }
+
+  /**
+   * @param versions one for each held row, or none if there is nothing to find
+   */
+  private void fill(
+      PostgresColumn column, List<UnchangedToastResolver.@Nullable RowVersion> versions) {
+    GeneratedColumnEvaluator query =
+        new GeneratedColumnEvaluator(session, table, column, List.of());
+    // Rows that lack the same inputs are looked up together.
+    Map<List<Integer>, List<UnchangedToastResolver.RowVersion>> byMissing = new LinkedHashMap<>();
+    for (int i = 0; i < held.size(); i++) {
+      BufferedChange row = held.get(i);
+      row.tuple.setUnchanged(table.indexOf(column.number()));
+      if (row.operation.removes() && !table.key().isEmpty()) {
+        continue;
+      }
+      List<Integer> missing = missingInputs(column, row.tuple);
+      UnchangedToastResolver.RowVersion version = versions.isEmpty() ? null : versions.get(i);
+      if (missing.isEmpty()) {
+        query.add(row.tuple, row.tuple);
+      } else if (version != null && !keepsValue(column, i, missing)) {
+        byMissing
+            .computeIfAbsent(missingInputs(column, version.known()), unused -> new ArrayList<>())
+            .add(version);
+      }
+    }
+    byMissing.forEach(
+        (missing, lacking) -> evaluateWithMissingInputs(column, missing, lacking, query));
+    query.flush();
+  }
+
+  /**
+   * With no input changed, the value is the earlier one. That may be provisional if it was read
+   * from the source's table, where the row was not found under its old key.
+   */
+  private boolean keepsValue(PostgresColumn column, int row, List<Integer> missing) {
+    boolean keyChanged = row > 0 && held.get(row - 1).operation == ChangeBatch.Operation.BEFORE;
+    return missing.size() == requireNonNull(column.generated()).inputs().size() && !keyChanged;
+  }
+
+  private void evaluateWithMissingInputs(
+      PostgresColumn column,
+      List<Integer> missing,
+      List<UnchangedToastResolver.RowVersion> versions,
+      GeneratedColumnEvaluator query) {
+    if (missing.isEmpty()) {
+      versions.forEach(version -> query.add(version.known(), version.change()));
+    } else if (unchanged.areStored(missing)) {
+      next.flush();
+      unchanged.readFromLake(
+          versions, missing, (version, whole) -> query.add(whole, version.change()));
+    } else {
+      GeneratedColumnEvaluator joined =
+          new GeneratedColumnEvaluator(session, table, column, missing);
+      versions.forEach(version -> joined.add(version.known(), version.change()));
+      joined.flush();
+    }
+  }
+
+  private List<Integer> missingInputs(PostgresColumn column, LogTuple tuple) {
+    if (!lacksValues) {
+      return List.of();
+    }
+    return requireNonNull(column.generated()).inputs().stream()
+        .filter(input -> tuple.isUnchanged(table.indexOf(input)))
+        .toList();
+  }
+}

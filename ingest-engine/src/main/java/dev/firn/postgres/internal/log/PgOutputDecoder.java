@@ -1,0 +1,188 @@
+package dev.firn.postgres.internal.log;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * Reads the messages of pgoutput's protocol 1, in which transactions arrive whole and in commit
+ * order.
+ */
+public final class PgOutputDecoder implements AutoCloseable {
+  /** However many tables there are, batches that are not full hold about this much at most. */
+  private static final long MAX_BUFFERED_BYTES = 16 << 20;
+
+  /** PostgreSQL counts from 2000. */
+  public static final long MICROS_UNTIL_2000 = 946_684_800_000_000L;
+
+  private final Long2ObjectOpenHashMap<PostgresTableDecoder> tables =
+      new Long2ObjectOpenHashMap<>();
+  private long position;
+  private long commitLsn;
+  private ChangeOrigin origin = new ChangeOrigin(0, null, null, null);
+  private long lastEnd;
+  private long lastCommitTime;
+  private boolean insideTransaction;
+  private long changes;
+  private long heldBytes;
+
+  /**
+   * The relation described since the last row. For a partitioned table, its partition comes last.
+   */
+  private long described;
+
+  public PgOutputDecoder(
+      long from, List<TableSubscription> subscriptions, PostgresSession session) {
+    this.position = from;
+    for (TableSubscription subscription : subscriptions) {
+      PostgresTableDecoder decoder = new PostgresTableDecoder(subscription, session);
+      tables.put(decoder.table().oid(), decoder);
+    }
+  }
+
+  long position() {
+    return position;
+  }
+
+  boolean insideTransaction() {
+    return insideTransaction;
+  }
+
+  Optional<SourceTransaction> lastTransaction() {
+    return lastEnd == 0
+        ? Optional.empty()
+        : Optional.of(
+            new SourceTransaction(
+                new SourcePosition(Lsn.format(lastEnd)), Long.toString(lastCommitTime)));
+  }
+
+  long changes() {
+    return changes;
+  }
+
+  /** Moves to a position, given that no transaction commits between here and there. */
+  void skipTo(long lsn) {
+    position = Math.max(position, lsn);
+  }
+
+  /** Whether the message begins a transaction that a position does not cover. */
+  static boolean beginsAfter(ByteBuffer message, long lsn) {
+    return message.get(message.position()) == 'B' && message.getLong(message.position() + 1) >= lsn;
+  }
+
+  /** Reads the message between the buffer's position and limit. The bytes must never change. */
+  void read(ByteBuffer message) {
+    heldBytes += message.remaining();
+    byte kind = message.get();
+    switch (kind) {
+      case 'B' -> {
+        commitLsn = message.getLong();
+        origin =
+            new ChangeOrigin(
+                message.getLong() + MICROS_UNTIL_2000,
+                Integer.toUnsignedLong(message.getInt()),
+                commitLsn,
+                null);
+        insideTransaction = true;
+      }
+      case 'C' -> {
+        // The flags and the commit record's start come before its end.
+        lastEnd = message.getLong(message.position() + 1 + Long.BYTES);
+        lastCommitTime = message.getLong(message.position() + 1 + 2 * Long.BYTES);
+        position = lastEnd;
+        insideTransaction = false;
+      }
+      case 'R' -> readRelation(message);
+      case 'I', 'U', 'D' -> readRow(kind, message);
+      case 'T' -> readTruncate(message);
+      case 'Y', 'O', 'M' -> {}
+      default ->
+          throw new IllegalStateException("pgoutput sent a message of the unknown kind " + kind);
+    }
+    if (heldBytes > MAX_BUFFERED_BYTES) {
+      flush();
+    }
+  }
+
+  void flush() {
+    heldBytes = 0;
+    tables.values().forEach(PostgresTableDecoder::flush);
+  }
+
+  @Override
+  public void close() {
+    tables.values().forEach(PostgresTableDecoder::close);
+  }
+
+  private void readRelation(ByteBuffer message) {
+    described = Integer.toUnsignedLong(message.getInt());
+    PostgresTableDecoder table = tables.get(described);
+    if (table == null) {
+      return;
+    }
+    readString(message);
+    readString(message);
+    boolean full = message.get() == 'f';
+    List<PostgresTableDecoder.RelationColumn> columns = new ArrayList<>();
+    for (int left = message.getShort(); left > 0; left--) {
+      boolean identifies = (message.get() & 1) != 0;
+      columns.add(
+          new PostgresTableDecoder.RelationColumn(
+              readString(message), Integer.toUnsignedLong(message.getInt()), identifies));
+      message.getInt();
+    }
+    table.setRelation(columns, full);
+  }
+
+  private void readRow(byte kind, ByteBuffer message) {
+    long oid = Integer.toUnsignedLong(message.getInt());
+    PostgresTableDecoder partition =
+        described == 0 || described == oid ? null : tables.get(described);
+    if (partition != null && partition.needsTransaction(commitLsn)) {
+      throw new TableOutOfSyncException(
+          partition.table().name(), "it was a partition for a while, and logged as its parent");
+    }
+    PostgresTableDecoder table = tables.get(oid);
+    if (table != null && table.needsTransaction(commitLsn)) {
+      if (described != 0 && described != oid) {
+        table.checkPartition(described);
+      }
+      table.readRow(kind, message, commitLsn, origin);
+      changes++;
+    }
+    described = 0;
+  }
+
+  private void readTruncate(ByteBuffer message) {
+    int count = message.getInt();
+    message.get();
+    for (int i = 0; i < count; i++) {
+      PostgresTableDecoder table = tables.get(Integer.toUnsignedLong(message.getInt()));
+      if (table != null && table.needsTransaction(commitLsn)) {
+        table.truncate(commitLsn, origin);
+        changes++;
+      }
+    }
+    described = 0;
+  }
+
+  private static String readString(ByteBuffer message) {
+    int start = message.position();
+    int length = 0;
+    while (message.get() != 0) {
+      length++;
+    }
+    return new String(message.array(), message.arrayOffset() + start, length, UTF_8);
+  }
+}

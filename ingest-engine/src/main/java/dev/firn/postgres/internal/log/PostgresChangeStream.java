@@ -1,0 +1,179 @@
+package dev.firn.postgres.internal.log;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.postgres.internal.connection.PostgresErrors;
+import dev.firn.postgres.internal.connection.PostgresSettings;
+import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.postgres.internal.slot.ReplicationSlot;
+import dev.firn.postgres.internal.slot.SlotReader;
+import dev.firn.source.ChangeStream;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
+import dev.firn.source.ability.SupportsRestoreDetection;
+import dev.firn.source.support.Polling;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The slot's messages as a change stream: a reader fetches them, and {@link PgOutputDecoder} reads
+ * them.
+ */
+public final class PostgresChangeStream
+    implements ChangeStream, SupportsRestoreDetection.TransactionTracker {
+  private static final Duration ACKNOWLEDGE_TIMEOUT = Duration.ofSeconds(1);
+
+  private static final ByteBuffer EMPTY_CHUNK = ByteBuffer.allocate(0);
+
+  private final LongFunction<SlotReader> readers;
+  private final DecodingRestartPoints restarts;
+  private final PgOutputDecoder output;
+  private final ReplicationSlot slot;
+  private final PostgresSettings settings;
+  private SlotReader reader;
+  private long restartAt;
+  private ByteBuffer chunk = EMPTY_CHUNK;
+  private long limit = Long.MAX_VALUE;
+  private long acknowledged;
+
+  /**
+   * @param readers starts a reader at a position
+   */
+  public PostgresChangeStream(
+      LongFunction<SlotReader> readers,
+      DecodingRestartPoints restarts,
+      PgOutputDecoder output,
+      ReplicationSlot slot,
+      PostgresSettings settings) {
+    this.readers = readers;
+    this.restarts = restarts;
+    this.reader = readers.apply(output.position());
+    this.restartAt = restarts.nextAfter(output.position());
+    this.output = output;
+    this.slot = slot;
+    this.settings = settings;
+  }
+
+  @Override
+  public void stopAt(@Nullable SourcePosition position) {
+    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position.text());
+  }
+
+  @Override
+  public ReadState advance(Duration wait) {
+    if (output.position() >= limit) {
+      return ReadState.AT_LIMIT;
+    }
+    if (output.position() >= restartAt) {
+      restart();
+    }
+    long end = Math.min(limit, restartAt);
+    if (!chunk.hasRemaining()) {
+      chunk = EMPTY_CHUNK; // lets go of the last one before the next is fetched
+      chunk = nextChunk(wait);
+    }
+    ByteBuffer message = chunk.duplicate();
+    while (chunk.hasRemaining()) {
+      int start = chunk.position() + Integer.BYTES;
+      int next = start + chunk.getInt(chunk.position());
+      message.limit(next).position(start);
+      if (PgOutputDecoder.beginsAfter(message, end)) {
+        output.skipTo(end);
+        return end == limit ? ReadState.AT_LIMIT : ReadState.BETWEEN_TRANSACTIONS;
+      }
+      chunk.position(next);
+      if (message.get(start) != SlotReader.KEEPALIVE) {
+        output.read(message);
+      } else if (!output.insideTransaction()) {
+        output.skipTo(Math.min(end, message.getLong(start + 1)));
+      }
+      if (!output.insideTransaction()) {
+        break;
+      }
+    }
+    return output.insideTransaction()
+        ? ReadState.INSIDE_TRANSACTION
+        : ReadState.BETWEEN_TRANSACTIONS;
+  }
+
+  @Override
+  public SourcePosition position() {
+    return new SourcePosition(Lsn.format(output.position()));
+  }
+
+  @Override
+  public Optional<SourceTransaction> lastTransaction() {
+    return output.lastTransaction();
+  }
+
+  @Override
+  public long changeCount() {
+    return output.changes();
+  }
+
+  @Override
+  public void flush() {
+    output.flush();
+  }
+
+  @Override
+  public void acknowledge(SourcePosition position) {
+    acknowledged = Lsn.parse(position.text());
+    reader.acknowledge(acknowledged);
+  }
+
+  @Override
+  public void close() {
+    try (output) {
+      stopReader();
+    }
+  }
+
+  private void restart() {
+    stopReader();
+    slot.awaitInactive();
+    chunk = EMPTY_CHUNK;
+    reader = readers.apply(output.position());
+    restartAt = restarts.nextAfter(output.position());
+  }
+
+  /**
+   * Acknowledging through the open stream is much cheaper than having the server read the log
+   * again.
+   */
+  private void stopReader() {
+    try (SlotReader stopping = reader) {
+      Polling.until(
+          () -> !stopping.isRunning() || slot.hasConfirmed(acknowledged),
+          ACKNOWLEDGE_TIMEOUT,
+          ReplicationSlot.POLL_INTERVAL);
+    }
+    if (acknowledged != 0) {
+      slot.advance(acknowledged);
+    }
+  }
+
+  private ByteBuffer nextChunk(Duration wait) {
+    try {
+      return reader.queue().take(wait).orElse(EMPTY_CHUNK);
+    } catch (ExecutionException e) {
+      for (Throwable cause = e; cause != null; cause = cause.getCause()) {
+        if (cause instanceof SQLException failure) {
+          throw PostgresErrors.whileRunning(settings, failure);
+        }
+        if (cause instanceof Error error) {
+          throw error;
+        }
+      }
+      throw new FirnException.OutsideFailure(
+          "Reading the log of %s failed: %s. Nothing is lost; try again."
+              .formatted(settings, Failures.describe(e)),
+          e);
+    }
+  }
+}

@@ -1,0 +1,236 @@
+package dev.firn.postgres.internal.log;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.postgres.internal.catalog.PostgresColumn;
+import dev.firn.postgres.internal.catalog.PostgresFingerprint;
+import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.rows.RowSizeLimit;
+import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.postgres.types.PostgresType;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.table.Projection;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Reads one table's messages of pgoutput, whatever shape the table had when they were written. */
+final class PostgresTableDecoder implements AutoCloseable {
+  private static final long REAL_ARRAY_OID = 1021;
+
+  /**
+   * A column as a relation message lists it.
+   *
+   * @param inReplicaIdentity whether it is part of the replica identity
+   */
+  record RelationColumn(String name, long type, boolean inReplicaIdentity) {}
+
+  private final PostgresTable table;
+  private final PostgresFingerprint old;
+  private final long from;
+  private final long readBackUntil;
+  private final int[] keyColumns;
+  private final boolean keepsEvents;
+  private final boolean filtered;
+  private final BatchingTupleSink batches;
+  private final TupleSink changes;
+  private final TupleSink readBack;
+  private final LogTuple before;
+  private final LogTuple after;
+
+  private List<RelationColumn> logged = List.of();
+  private boolean fullIdentity;
+
+  /** For each logged column, its place in a tuple or -1. Null until a row needs it. */
+  private int @Nullable [] places;
+
+  PostgresTableDecoder(TableSubscription subscription, PostgresSession session) {
+    Projection projection = subscription.projection();
+    table = (PostgresTable) projection.table();
+    old = PostgresFingerprint.fromJson(subscription.fingerprint().text());
+    from = Lsn.parse(subscription.from().text());
+    keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+    keepsEvents = subscription.receiver().keepsEvents();
+    filtered = !table.scope().filter().rowFilter().isEmpty();
+    batches = new BatchingTupleSink(projection, subscription.receiver());
+    List<PostgresColumn> generated =
+        table.postgresColumns().stream()
+            .filter(
+                column -> column.generated() != null && projection.indexOf(column.number()) >= 0)
+            .toList();
+    changes =
+        generated.isEmpty()
+            ? batches
+            : new GeneratedColumnSink(session, subscription, generated, batches);
+    readBack =
+        subscription
+            .readBack()
+            .<TupleSink>map(snapshot -> new ReadBackTupleSink(subscription, snapshot, batches))
+            .orElse(changes);
+    readBackUntil =
+        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position().text())).orElse(0L);
+    before = new LogTuple(table.postgresColumns().size());
+    after = new LogTuple(table.postgresColumns().size());
+  }
+
+  PostgresTable table() {
+    return table;
+  }
+
+  /** Whether the table lacks the transaction that commits there. */
+  boolean needsTransaction(long commitLsn) {
+    return commitLsn >= from;
+  }
+
+  void setRelation(List<RelationColumn> columns, boolean full) {
+    if (!columns.equals(logged) || full != fullIdentity) {
+      logged = columns;
+      fullIdentity = full;
+      places = null;
+    }
+  }
+
+  /** Checks a partition that the log names before a row of this table. */
+  void checkPartition(long oid) {
+    if (table.partitioned()
+        && Stream.concat(old.storage().stream(), table.currentFingerprint().storage().stream())
+            .noneMatch(part -> part.oid() == oid)) {
+      throw new TableOutOfSyncException(
+          table.name(), "the log has rows of a partition that has come and gone");
+    }
+  }
+
+  /** Reads an insert, update or delete from after its relation's id. */
+  void readRow(byte kind, ByteBuffer message, long commitLsn, ChangeOrigin origin) {
+    before.origin(origin);
+    after.origin(origin);
+    RowSizeLimit.check(table.name(), message.remaining());
+    int[] aligned = places == null ? matchColumns() : places;
+    TupleSink sink = sinkFor(commitLsn);
+    byte marker = message.get();
+    boolean hasOld = marker != 'N';
+    requireWellFormed(hasOld ? kind != 'I' && (marker == 'K' || marker == 'O') : kind != 'D');
+    if (hasOld) {
+      readTuple(message, aligned, before);
+    }
+    if (kind == 'D') {
+      requireWellFormed(!message.hasRemaining());
+      sink.row(ChangeBatch.Operation.DELETE, before);
+      before.release(aligned);
+      return;
+    }
+    requireWellFormed(!hasOld || message.get() == 'N');
+    readTuple(message, aligned, after);
+    requireWellFormed(!message.hasRemaining());
+    // An update that brings a row into the filter comes as an insert, without its large values.
+    if (filtered && kind == 'I' && after.hasUnchangedValues()) {
+      throw new TableOutOfSyncException(
+          table.name(),
+          "a row has entered the publication's filter, and the log has only part of it");
+    }
+    if (hasOld) {
+      after.fillFrom(before);
+      if (keepsEvents || keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
+        sink.row(ChangeBatch.Operation.BEFORE, before);
+      }
+    } else if (kind == 'U' && keyColumns.length == 0) {
+      throw new TableOutOfSyncException(
+          table.name(), "an update in the log does not have the old row");
+    }
+    sink.row(kind == 'I' ? ChangeBatch.Operation.INSERT : ChangeBatch.Operation.UPDATE, after);
+    before.release(aligned);
+    after.release(aligned);
+  }
+
+  void truncate(long commitLsn, ChangeOrigin origin) {
+    sinkFor(commitLsn).truncate(origin);
+  }
+
+  void flush() {
+    readBack.flush();
+    changes.flush();
+  }
+
+  @Override
+  public void close() {
+    batches.close();
+  }
+
+  private TupleSink sinkFor(long commitLsn) {
+    return commitLsn < readBackUntil ? readBack : changes;
+  }
+
+  private int[] matchColumns() {
+    flush();
+    int[] numbers =
+        RelationColumnMatcher.match(
+                old, table.currentFingerprint(), logged.stream().map(RelationColumn::name).toList())
+            .orElseThrow(
+                () ->
+                    new TableOutOfSyncException(
+                        table.name(),
+                        "the log has rows with columns that it is not known to have had"));
+    int[] aligned = Arrays.stream(numbers).map(table::indexOf).toArray();
+    Set<Integer> identity = new HashSet<>();
+    Set<Integer> reals = new HashSet<>();
+    for (int i = 0; i < numbers.length; i++) {
+      RelationColumn column = logged.get(i);
+      if (column.inReplicaIdentity) {
+        identity.add(numbers[i]);
+      }
+      if (PostgresType.Kind.of(column.type) == PostgresType.Kind.FLOAT4
+          || column.type == REAL_ARRAY_OID) {
+        reals.add(aligned[i]);
+      }
+    }
+    if (!fullIdentity && !identity.isEmpty() && !identity.equals(Set.copyOf(table.key()))) {
+      throw new TableOutOfSyncException(table.name(), "it had another key for a while");
+    }
+    batches.setRealColumns(reals);
+    // Columns that the log's rows do not have yet keep this value from row to row.
+    for (int column = 0; column < table.postgresColumns().size(); column++) {
+      String initial = table.initialText(table.postgresColumns().get(column), old);
+      before.set(column, initial == null ? null : initial.getBytes(UTF_8));
+      after.set(column, initial == null ? null : initial.getBytes(UTF_8));
+    }
+    places = aligned;
+    return aligned;
+  }
+
+  private void readTuple(ByteBuffer message, int[] aligned, LogTuple tuple) {
+    if (message.getShort() != aligned.length) {
+      throw new TableOutOfSyncException(
+          table.name(), "a row in the log does not match the columns that the log gave");
+    }
+    for (int place : aligned) {
+      byte form = message.get();
+      requireWellFormed(form == 't' || form == 'u' || form == 'n');
+      if (form == 't') {
+        int length = message.getInt();
+        requireWellFormed(length >= 0 && length <= message.remaining());
+        if (place >= 0) {
+          tuple.set(place, message.array(), message.arrayOffset() + message.position(), length);
+        }
+        message.position(message.position() + length);
+      } else if (place >= 0 && form == 'u') {
+        tuple.setUnchanged(place);
+      } else if (place >= 0) {
+        tuple.setNull(place);
+      }
+    }
+  }
+
+  private void requireWellFormed(boolean wellFormed) {
+    if (!wellFormed) {
+      throw new TableOutOfSyncException(table.name(), "a row in the log is malformed");
+    }
+  }
+}

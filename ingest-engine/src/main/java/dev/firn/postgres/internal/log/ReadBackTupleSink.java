@@ -1,0 +1,81 @@
+package dev.firn.postgres.internal.log;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.rows.InlineRelation;
+import dev.firn.source.SourceSnapshot;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableSubscription;
+import dev.firn.source.table.RowCondition;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Replaces the row of each key that the log touches with the one that a snapshot has. This makes
+ * one whole of a copy whose ranges were read at different times: a row that no change touched is
+ * the same in all of them.
+ */
+final class ReadBackTupleSink implements TupleSink {
+  private static final int KEYS_PER_QUERY = 5000;
+
+  private final TableSubscription subscription;
+  private final PostgresTable table;
+  private final SourceSnapshot snapshot;
+  private final TupleSink deletes;
+  private final int[] keyColumns;
+  private final Set<List<@Nullable String>> keys = new LinkedHashSet<>();
+
+  ReadBackTupleSink(TableSubscription subscription, SourceSnapshot snapshot, TupleSink deletes) {
+    this.subscription = subscription;
+    this.table = (PostgresTable) subscription.projection().table();
+    this.snapshot = snapshot;
+    this.deletes = deletes;
+    this.keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+  }
+
+  @Override
+  public void row(ChangeBatch.Operation operation, LogTuple tuple) {
+    if (keys.add(Arrays.stream(keyColumns).<@Nullable String>mapToObj(tuple::text).toList())) {
+      deletes.row(ChangeBatch.Operation.DELETE, tuple);
+    }
+    if (keys.size() == KEYS_PER_QUERY) {
+      flush();
+    }
+  }
+
+  @Override
+  public void truncate(ChangeOrigin origin) {
+    throw new TableOutOfSyncException(table.name(), "it was truncated during its copy");
+  }
+
+  @Override
+  public void flush() {
+    if (keys.isEmpty()) {
+      return;
+    }
+    deletes.flush();
+    InlineRelation given = new InlineRelation(table.key().stream().map(table::column).toList());
+    keys.forEach(given::add);
+    keys.clear();
+    TableSubscription.Receiver receiver = subscription.receiver();
+    snapshot.read(
+        subscription.projection(),
+        new RowCondition(
+            "(%1$s) IN (SELECT %1$s FROM %2$s)"
+                .formatted(table.quotedKeyColumns(), given.fromItem("given"))),
+        receiver::newBatch,
+        batch -> {
+          receiver.accept(batch);
+          return receiver.newBatch();
+        });
+  }
+
+  @Override
+  public void close() {
+    deletes.close();
+  }
+}

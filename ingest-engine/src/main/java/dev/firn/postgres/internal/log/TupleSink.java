@@ -1,0 +1,19 @@
+package dev.firn.postgres.internal.log;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+
+/** Takes one table's rows from the log, in order. */
+interface TupleSink extends AutoCloseable {
+  /** The tuple is valid only during the call. A {@code BEFORE} is followed by its update. */
+  void row(ChangeBatch.Operation operation, LogTuple tuple);
+
+  void truncate(ChangeOrigin origin);
+
+  /** Passes on whatever is held back. */
+  void flush();
+
+  /** Drops whatever is held back. */
+  @Override
+  void close();
+}

@@ -1,0 +1,21 @@
+package dev.firn.postgres.internal.slot;
+
+import java.util.Locale;
+
+/**
+ * A position in PostgreSQL's log. It covers the transactions whose commit records start before it.
+ */
+public final class Lsn {
+  private Lsn() {}
+
+  public static long parse(String position) {
+    int slash = position.indexOf('/');
+    return Long.parseLong(position, 0, slash, 16) << 32
+        | Long.parseLong(position, slash + 1, position.length(), 16);
+  }
+
+  public static String format(long lsn) {
+    return (Long.toHexString(lsn >>> 32) + "/" + Long.toHexString(lsn & 0xffffffffL))
+        .toUpperCase(Locale.ROOT);
+  }
+}

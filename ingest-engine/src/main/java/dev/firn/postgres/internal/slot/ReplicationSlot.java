@@ -1,0 +1,104 @@
+package dev.firn.postgres.internal.slot;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.support.Polling;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** The pipeline's replication slot, which makes PostgreSQL keep the log from a position on. */
+public final class ReplicationSlot {
+  /** The end of the log, on a primary and on a standby. */
+  static final String LOG_END =
+      "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
+          + " END";
+
+  /** Between two questions to the server, while waiting for it. */
+  public static final Duration POLL_INTERVAL = Duration.ofMillis(10);
+
+  private static final Duration RELEASE_TIMEOUT = Duration.ofSeconds(10);
+
+  private final PostgresSession session;
+  private final String name;
+
+  public ReplicationSlot(PostgresSession session, String name) {
+    this.session = session;
+    this.name = name;
+  }
+
+  public Optional<Source.LogState> state() {
+    return session
+        .query(
+            """
+            SELECT coalesce(confirmed_flush_lsn, '0/0'), %s, database = current_database() AND plugin = 'pgoutput',
+              wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
+            FROM pg_replication_slots s WHERE slot_name = %s
+            """
+                .formatted(LOG_END, PostgresSql.literal(name)),
+            row -> {
+              if (!row.getBoolean(3)) {
+                throw new FirnException.BadSettings(
+                    "The server already has a replication slot %s that serves something else. Give this pipeline another name."
+                        .formatted(name));
+              }
+              return new Source.LogState(
+                  new SourcePosition(row.getString(1)),
+                  new SourcePosition(row.getString(2)),
+                  Math.max(0, Lsn.parse(row.getString(2)) - Lsn.parse(row.getString(1))),
+                  row.getBoolean(4)
+                      ? Optional.of("PostgreSQL has invalidated the slot " + name)
+                      : Optional.empty());
+            })
+        .stream()
+        .findAny();
+  }
+
+  /** The server keeps its log from somewhat before the slot's confirmed position. */
+  public OptionalLong retainedBytes() {
+    return session
+        .query(
+            "SELECT greatest(0, (%s) - restart_lsn) FROM pg_replication_slots WHERE restart_lsn IS NOT NULL AND slot_name = %s"
+                .formatted(LOG_END, PostgresSql.literal(name)),
+            row -> row.getLong(1))
+        .stream()
+        .mapToLong(Long::longValue)
+        .findAny();
+  }
+
+  public void drop() {
+    if (state().isPresent()) {
+      awaitInactive();
+      session.execute("SELECT pg_drop_replication_slot(%s)".formatted(PostgresSql.literal(name)));
+    }
+  }
+
+  public boolean hasConfirmed(long lsn) {
+    return state().filter(state -> Lsn.parse(state.start().text()) >= lsn).isPresent();
+  }
+
+  public void advance(long lsn) {
+    if (!hasConfirmed(lsn)) {
+      awaitInactive();
+      session.execute(
+          "SELECT pg_replication_slot_advance(%s, '%s')"
+              .formatted(PostgresSql.literal(name), Lsn.format(lsn)));
+    }
+  }
+
+  /** The server takes a moment to notice that the slot's last reader has gone. */
+  public void awaitInactive() {
+    String reader =
+        "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = "
+            + PostgresSql.literal(name);
+    if (!Polling.until(
+        () -> session.query(reader, row -> true).isEmpty(), RELEASE_TIMEOUT, POLL_INTERVAL)) {
+      throw new FirnException.OutsideFailure(
+          "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it."
+              .formatted(name));
+    }
+  }
+}

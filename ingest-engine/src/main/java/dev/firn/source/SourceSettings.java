@@ -1,0 +1,32 @@
+package dev.firn.source;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.source.config.KeyRule;
+import dev.firn.source.config.TableRule;
+import dev.firn.source.table.TableName;
+import java.util.Optional;
+
+/** The {@code source} of a pipeline file. Its {@code toString} is an address, with no secret. */
+public interface SourceSettings {
+  /**
+   * Connects, and changes nothing. It may be called many times, on any thread, and throws as a
+   * {@link Source} does.
+   */
+  Source connect(SourceContext context);
+
+  /** Refuses a rule that this kind of source cannot honour. */
+  default void validateRule(TableRule rule) {
+    if (!rule.writeMode().keyRule().equals(KeyRule.BY_SOURCE)
+        || rule.columns().values().stream().anyMatch(column -> !column.from().isEmpty())) {
+      throw new FirnException.BadSettings(
+          rule.origin()
+              + ": key, version-column and from are for events from Kafka or files. A database's"
+              + " log has its own keys, order and types.");
+    }
+  }
+
+  /** The rule of a table that the source itself adds to a pipeline, if this is one. */
+  default Optional<TableRule> ownRule(String pipeline, TableName table) {
+    return Optional.empty();
+  }
+}

@@ -1,0 +1,50 @@
+package dev.firn.source;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.SourceTable;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+
+/**
+ * The database as of exactly one position: it has every transaction before the position, and none
+ * after. It must be thread-safe, since several threads {@link #split} and {@link #read} tables at
+ * once while the source streams others. It throws as a {@link Source} does, and an {@link
+ * TableOutOfSyncException} for a table that is no longer as described.
+ */
+public interface SourceSnapshot extends AutoCloseable {
+  SourcePosition position();
+
+  /**
+   * Splits a table so that several threads can copy it, and an interrupted copy can be resumed.
+   *
+   * @param ranges about how many are wanted
+   * @return conditions of which each row meets exactly one
+   */
+  default List<RowCondition> split(SourceTable table, int ranges) {
+    return List.of(RowCondition.ALL_ROWS);
+  }
+
+  /** About how many rows a table has, to show a copy's progress. */
+  long estimateRows(SourceTable table);
+
+  /**
+   * Reads the rows that meet a condition, in key order, as inserts.
+   *
+   * @param first supplies the first batch to fill
+   * @param receiver takes the batch when it is full and after the last row, on the calling thread,
+   *     and returns an empty one. This method closes the batch that it holds at the end, also if it
+   *     throws
+   */
+  void read(
+      Projection projection,
+      RowCondition condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver);
+
+  /** Ends the snapshot, and with it any read that is under way. It may be called twice. */
+  @Override
+  void close();
+}

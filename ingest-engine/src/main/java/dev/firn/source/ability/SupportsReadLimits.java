@@ -1,0 +1,19 @@
+package dev.firn.source.ability;
+
+import dev.firn.source.table.TableFingerprint;
+import java.util.Optional;
+
+/**
+ * What a {@code SourceTable} implements if its source can keep some or all of it from being read.
+ * Both methods take the fingerprint that the lake has stored, which is empty before the first copy.
+ */
+public interface SupportsReadLimits {
+  /**
+   * Why not even a copy may be made, with the fix: it would lack rows, or read what the source
+   * withholds. Such a table also has a {@code SourceTable#whyNotCaptured}.
+   */
+  Optional<String> whyNotRead(TableFingerprint fingerprint);
+
+  /** What the source now withholds, and the lake may have from before, in a few words. */
+  Optional<String> withheldSince(TableFingerprint fingerprint);
+}

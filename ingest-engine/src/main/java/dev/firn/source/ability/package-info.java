@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.source.ability;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,11 @@
+package dev.firn.source.config;
+
+/** Which schema changes a table accepts, in Avro's terms. */
+public enum SchemaCompatibility {
+  /** The new schema can read rows written with the old one. */
+  BACKWARD,
+  /** The old schema can read rows written with the new one. */
+  FORWARD,
+  FULL,
+  NONE
+}

@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.source.config;
+
+import org.jspecify.annotations.NullMarked;

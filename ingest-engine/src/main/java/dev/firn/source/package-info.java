@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.source;
+
+import org.jspecify.annotations.NullMarked;

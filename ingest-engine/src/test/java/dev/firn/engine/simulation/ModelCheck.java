@@ -1,0 +1,201 @@
+package dev.firn.engine.simulation;
+
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.plan.TableState;
+import dev.firn.engine.simulation.ModelDatabase.Row;
+import dev.firn.source.support.JsonTrees;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.io.FileIO;
+
+/**
+ * Holds every commit, deletion and acknowledgement against the model, as it happens. A breach is
+ * kept and not thrown, since the engine may swallow what its storage throws.
+ */
+final class ModelCheck {
+  static final String PIPELINE = "shop";
+  static final String COMPACTIONS = "compactions by Firn";
+  static final String RESUMED_COPIES = "copies completed from the log";
+
+  private final ModelDatabase database;
+  private final FaultCounts tally;
+  private final SnapshotReader reader = new SnapshotReader();
+  private final Map<String, Set<String>> needed = new ConcurrentHashMap<>();
+  private final Map<String, Long> heads = new HashMap<>();
+  private final Map<String, Integer> positions = new HashMap<>();
+  private final Map<String, Integer> allowedCopies = new HashMap<>();
+  private final Map<String, String> stages = new HashMap<>();
+  private final AtomicReference<AssertionError> breach = new AtomicReference<>();
+  private volatile int checkpoint = -1;
+  private volatile boolean overlapping;
+
+  ModelCheck(ModelDatabase database, FaultCounts tally) {
+    this.database = database;
+    this.tally = tally;
+    database.tables().forEach(table -> allowedCopies.put(table.identity(), 1));
+  }
+
+  Optional<AssertionError> breach() {
+    return Optional.ofNullable(breach.get());
+  }
+
+  SnapshotReader reader() {
+    return reader;
+  }
+
+  synchronized void allowCopy(String table) {
+    allowedCopies.merge(table, 1, Integer::sum);
+  }
+
+  /** From now on the work of two instances may overlap. */
+  void allowOverlap() {
+    overlapping = true;
+  }
+
+  void report(String what, Throwable cause) {
+    breach.compareAndSet(null, new AssertionError(what, cause));
+  }
+
+  void require(boolean condition, String what) {
+    if (!condition) {
+      report(what, null);
+    }
+  }
+
+  void deleted(String location) {
+    require(
+        !needed.getOrDefault(MemoryLake.tableOf(location), Set.of()).contains(location),
+        "A file that its table needs was deleted: " + location);
+  }
+
+  void acknowledged(int position) {
+    require(
+        position <= checkpoint,
+        "The log was acknowledged to %d, past the checkpoint at %d"
+            .formatted(position, checkpoint));
+  }
+
+  synchronized void committed(MemoryLake.Swap swap, FileIO io) {
+    String name = swap.table().toString();
+    TableMetadata table = swap.metadata();
+    try {
+      Set<String> files = new HashSet<>(Set.of(swap.to()));
+      table.snapshots().forEach(kept -> files.addAll(reader.read(table, kept, io).locations()));
+      needed.put(name, files);
+      files.forEach(
+          file -> require(io.newInputFile(file).exists(), "A commit refers to the lost " + file));
+      Snapshot head = table.currentSnapshot();
+      require(head != null || !heads.containsKey(name), name + " has lost its main branch");
+      if (head != null) {
+        checkHead(swap, head);
+      }
+      stages.put(name, table.property("firn.pipeline." + PIPELINE + ".staged", ""));
+    } catch (RuntimeException e) {
+      report("A commit left " + name + " unreadable", e);
+    }
+  }
+
+  /** After a sync: the checkpoint has come this far, and every table is the source as of it. */
+  synchronized void caughtUp(int position) {
+    require(
+        checkpoint >= position,
+        "A sync that began at %d ended at %d".formatted(position, checkpoint));
+    for (ModelTable table : database.tables()) {
+      String name = table.identity();
+      require(heads.containsKey(name), name + " was never copied");
+      if (heads.containsKey(name) && checkpoint >= 0) {
+        // A rival may have taken a table past the checkpoint, and failed before its own.
+        int reached = overlapping ? Math.max(checkpoint, positions.get(name)) : checkpoint;
+        requireRows(name, heads.get(name), reached, "After a sync");
+      }
+    }
+  }
+
+  void requireRows(String table, List<List<Object>> rows, int position, String when) {
+    List<String> actual = rows.stream().map(Row::of).map(Row::toString).sorted().toList();
+    List<String> expected =
+        database.rows(table, position).stream().map(Row::toString).sorted().toList();
+    if (!actual.equals(expected)) {
+      report(
+          "%s, %s at %d has %s, but the source had %s"
+              .formatted(when, table, position, actual, expected),
+          null);
+    }
+  }
+
+  private void requireRows(String table, long snapshotId, int position, String when) {
+    requireRows(table, reader.known(snapshotId).rows(), position, when);
+  }
+
+  private void checkHead(MemoryLake.Swap swap, Snapshot head) {
+    String name = swap.table().toString();
+    CommittedPosition bookmark =
+        CommittedPosition.read(swap.metadata().properties(), PIPELINE).orElseThrow();
+    int position = Integer.parseInt(bookmark.position());
+    int before = positions.getOrDefault(name, 0);
+    require(position >= before, "%s moved back from %d to %d".formatted(name, before, position));
+    positions.put(name, position);
+    require(
+        head.summary()
+            .getOrDefault(CommittedPosition.POSITION, bookmark.position())
+            .equals(bookmark.position()),
+        "The snapshot and the properties of " + name + " have different positions");
+    if (Long.valueOf(head.snapshotId()).equals(heads.put(name, head.snapshotId()))) {
+      return;
+    }
+    if (swap.table().namespace().level(0).equals(LakeSettings.META_NAMESPACE)) {
+      checkCheckpoint(reader.known(head.snapshotId()).rows(), position);
+      return;
+    }
+    tally.add("snapshots checked");
+    if ("compact".equals(head.summary().get(CommittedPosition.KIND))) {
+      tally.add(COMPACTIONS);
+    }
+    requireRows(name, head.snapshotId(), position, "After a commit");
+    require(
+        JsonTrees.parse(bookmark.state())
+            .path("status")
+            .asText()
+            .equals(TableState.Status.LIVE.label()),
+        name + " is not live: " + bookmark.state());
+    if ("copy".equals(head.summary().get(CommittedPosition.KIND))) {
+      require(allowedCopies.merge(name, -1, Integer::sum) >= 0, name + " was copied again unasked");
+      // The next instance began its own copy, and does not keep the log for this overtaken one.
+      if (overlapping && position < database.latestSnapshot()) {
+        allowCopy(name);
+      }
+      String stage = stages.getOrDefault(name, "");
+      if (!stage.isEmpty() && JsonTrees.parse(stage).path("position").asInt() < position) {
+        tally.add(RESUMED_COPIES);
+      }
+    }
+  }
+
+  private void checkCheckpoint(List<List<Object>> rows, int position) {
+    tally.add("checkpoints checked");
+    require(
+        checkpoint < 0
+            || rows.stream().map(row -> (String) row.get(2)).sorted().toList().equals(tableNames()),
+        "A checkpoint does not list each table once: " + rows);
+    for (List<Object> row : rows) {
+      require(row.get(0).equals(Integer.toString(position)), "A checkpoint has a stale row " + row);
+      if (row.get(3).equals(TableState.Status.LIVE.label())) {
+        requireRows((String) row.get(2), (Long) row.get(4), position, "In a checkpoint");
+      }
+    }
+    checkpoint = position;
+  }
+
+  private List<String> tableNames() {
+    return database.tables().stream().map(ModelTable::identity).sorted().toList();
+  }
+}

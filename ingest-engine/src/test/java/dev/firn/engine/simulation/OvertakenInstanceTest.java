@@ -1,0 +1,58 @@
+package dev.firn.engine.simulation;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.engine.simulation.SimulatedProcess.FaultSchedule;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/**
+ * Histories of the {@link FaultSimulation} that could pass for a gap in the log, fault by fault.
+ */
+class OvertakenInstanceTest {
+  private static final String CHECKPOINTS = "firn_meta.checkpoint_" + ModelCheck.PIPELINE;
+  private static final FaultSchedule CALM = (operation, subject, random) -> Optional.empty();
+
+  @TempDir Path folder;
+  private final FaultCounts tally = new FaultCounts();
+
+  @Test
+  void anInstanceThatWakesAfterARivalsCheckpointReportsNoGap() {
+    history().playSyncs(CALM, once(Fault.RIVAL, FaultPoint.READ_LOG, ""));
+
+    assertThat(tally.count("commands that failed")).isOne();
+  }
+
+  @Test
+  void aFirstCheckpointThatLandsLateStillHasItsLog() {
+    SimulatedHistory history = history();
+    history.lake().holdDelayed(true);
+    history.playSyncs(
+        once(Fault.LANDS_LATE, FaultPoint.COMMIT, CHECKPOINTS),
+        (operation, subject, random) -> {
+          if (operation == FaultPoint.COMMIT && subject.equals(CHECKPOINTS)) {
+            history.lake().holdDelayed(false);
+            history.lake().deliverDelayed();
+            return Optional.of(Fault.CRASH_BEFORE);
+          }
+          return Optional.empty();
+        });
+
+    assertThat(tally.count("commands that failed")).isEqualTo(2);
+  }
+
+  private SimulatedHistory history() {
+    return new SimulatedHistory(1, folder.resolve("history"), tally);
+  }
+
+  private static FaultSchedule once(Fault fault, FaultPoint when, String where) {
+    AtomicBoolean struck = new AtomicBoolean();
+    return (operation, subject, random) ->
+        operation == when && subject.equals(where) && !struck.getAndSet(true)
+            ? Optional.of(fault)
+            : Optional.empty();
+  }
+}

@@ -1,0 +1,325 @@
+package dev.firn.engine.simulation;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.runtime.SessionOutcome;
+import dev.firn.engine.simulation.SimulatedProcess.FaultSchedule;
+import dev.firn.feed.TableRows;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
+
+/** One seeded life of a pipeline: commands that go wrong, and last a sync that does not. */
+final class SimulatedHistory {
+  private static final int MOST_RIVALS = 2;
+
+  /** What an instance is started to do. */
+  private enum Command {
+    SYNC,
+    COPY_ONLY,
+    RECOPY,
+    SERVE
+  }
+
+  private final long seed;
+  private final Path folder;
+  private final FaultCounts tally;
+  private final SplittableRandom random;
+  private final ModelDatabase database;
+  private final ModelCheck check;
+  private final MemoryLake lake;
+  private final FaultyCatalog outside;
+  private final String pipelineFile;
+  private final Queue<String> story = new ConcurrentLinkedQueue<>();
+  private final AtomicInteger rivals = new AtomicInteger();
+  private boolean scripted;
+
+  /**
+   * @param folder where to keep the caches; it is removed at the end
+   */
+  SimulatedHistory(long seed, Path folder, FaultCounts tally) {
+    this.seed = seed;
+    this.folder = folder;
+    this.tally = tally;
+    this.random = new SplittableRandom(seed).split();
+    this.database = new ModelDatabase(random.split());
+    this.check = new ModelCheck(database, tally);
+    this.lake = new MemoryLake(check);
+    this.outside = new FaultyCatalog(lake, SimulatedProcess.faultless());
+    this.pipelineFile =
+        """
+        name: %s
+        source: {type: postgres, url: "postgresql://unused@127.0.0.1/unused"}
+        lake: {path: unused, format-version: %d}
+        commit: {interval: 1h, max-rows: %d}
+        maintenance: {retain: %s, min-files: %d}
+        """
+            .formatted(
+                ModelCheck.PIPELINE,
+                random.nextInt(4) == 0 ? 2 : 3,
+                random.nextInt(4, 16),
+                seed % 3 == 0 ? "3d" : "1ms",
+                seed % 4 == 0 ? 8 : 2);
+  }
+
+  void play() {
+    endAfter(
+        () -> {
+          for (int left = random.nextInt(2, 5); left > 0 && check.breach().isEmpty(); left--) {
+            execute(
+                "home",
+                command(random),
+                FaultSchedule.byChance(random.nextInt(1, 4)),
+                random.split());
+            betweenCommands();
+          }
+        });
+  }
+
+  /** Plays a sync for each schedule, in place of the seed's commands and faults. */
+  void playSyncs(FaultSchedule... schedules) {
+    scripted = true;
+    endAfter(
+        () -> {
+          for (FaultSchedule schedule : schedules) {
+            execute("home", Command.SYNC, schedule, random.split());
+            database.work(3);
+          }
+        });
+  }
+
+  MemoryLake lake() {
+    return lake;
+  }
+
+  private void endAfter(Runnable commands) {
+    try {
+      commands.run();
+      if (check.breach().isEmpty()) {
+        lake.deliverDelayed();
+        execute("home", Command.SYNC, null, random.split());
+      }
+      if (check.breach().isEmpty()) {
+        compareWithSource();
+      }
+    } catch (RuntimeException e) {
+      check.report("The simulation failed", e);
+    } finally {
+      delete(folder);
+    }
+    check
+        .breach()
+        .ifPresent(
+            breach -> {
+              throw new AssertionError(describe(breach.getMessage()), breach);
+            });
+  }
+
+  String describe(String problem) {
+    return "Seed %d: %s%n  %s".formatted(seed, problem, String.join("\n  ", story));
+  }
+
+  private static Command command(SplittableRandom choice) {
+    return switch (choice.nextInt(10)) {
+      case 0 -> Command.COPY_ONLY;
+      case 1 -> Command.RECOPY;
+      case 2, 3 -> Command.SERVE;
+      default -> Command.SYNC;
+    };
+  }
+
+  private void betweenCommands() {
+    database.work(random.nextInt(1, 4));
+    if (random.nextInt(4) == 0) {
+      story.add("the source restarts");
+      database.restart();
+    }
+    if (random.nextInt(3) == 0) {
+      story.add("the cache is deleted");
+      delete(folder.resolve("home"));
+    }
+    if (random.nextInt(8) == 0) {
+      story.add("maintenance");
+      maintain("", random.split());
+    }
+  }
+
+  private void execute(
+      String machine, Command command, FaultSchedule schedule, SplittableRandom choice) {
+    int start = database.end();
+    story.add("%s: %s, with the log at %d".formatted(machine, command, start));
+    SimulatedProcess instance =
+        new SimulatedProcess(choice.nextLong(), schedule, new Weather(machine));
+    AtomicInteger readsLeft = new AtomicInteger(choice.nextInt(2, 10));
+    List<Runnable> stop = new ArrayList<>();
+    Runnable onRead =
+        () -> {
+          if (readsLeft.decrementAndGet() <= 0) {
+            stop.forEach(Runnable::run);
+          }
+        };
+    IngestEngine engine =
+        new IngestEngine(
+            settings(machine),
+            () -> new OpenLake(new FaultyCatalog(lake, instance), () -> {}),
+            () -> new FaultySource(database, instance, check, onRead));
+    if (command == Command.SERVE) {
+      // A stopped service passes its failure on, instead of sleeping until a retry.
+      stop.add(engine.control()::stop);
+      instance.onDisturbance(engine.control()::stop);
+    }
+    try {
+      carryOut(engine, command, start);
+      story.add(machine + ": done");
+      tally.add("commands that succeeded");
+    } catch (FirnException.OutsideFailure e) {
+      story.add(machine + ": " + e.getMessage());
+      tally.add("commands that failed");
+      if (!instance.wasDisturbed()) {
+        check.report("A command failed although nothing went wrong", e);
+      } else if (leaksMemory(e)) {
+        check.report("A failure left Arrow memory behind", e);
+      }
+    } catch (RuntimeException e) {
+      check.report("A command ended with " + e, e);
+    }
+  }
+
+  private void carryOut(IngestEngine engine, Command command, int start) {
+    switch (command) {
+      case SERVE -> engine.run();
+      case COPY_ONLY -> requireComplete(engine.copyOnly());
+      case RECOPY -> {
+        String table = database.tables().get(0).identity();
+        check.allowCopy(table);
+        requireComplete(engine.recopy(Set.of(table)));
+      }
+      case SYNC -> {
+        requireComplete(engine.sync());
+        check.caughtUp(start);
+      }
+    }
+  }
+
+  private void requireComplete(SessionOutcome outcome) {
+    check.require(
+        outcome.complete() && outcome.parked().isEmpty(), "A command ended with " + outcome);
+  }
+
+  private static boolean leaksMemory(Throwable failure) {
+    return failure != null
+        && (String.valueOf(failure.getMessage()).contains("Memory was leaked")
+            || Stream.of(failure.getSuppressed())
+                .anyMatch(other -> String.valueOf(other.getMessage()).contains("Memory was leaked"))
+            || leaksMemory(failure.getCause()));
+  }
+
+  /** Reads as a user would, through the catalog and Iceberg's planning. */
+  private void compareWithSource() {
+    for (ModelTable table : database.tables()) {
+      List<List<Object>> rows = new ArrayList<>();
+      TableRows.current(outside.loadTable(TableIdentifier.parse(table.identity())))
+          .forEachRow(rows::add);
+      check.requireRows(table.identity(), rows, database.end(), "At the end");
+    }
+    check.require(database.slot().orElseThrow() == database.end(), "The log was not let go");
+  }
+
+  /** Works on the table that an instance is busy with, and by chance on the others. */
+  private void maintain(String subject, SplittableRandom choice) {
+    for (TableIdentifier name : lake.tables()) {
+      if (subject.startsWith(name.toString()) || choice.nextInt(3) == 0) {
+        Table table = outside.loadTable(name);
+        int work = choice.nextInt(4);
+        if (work != 0) {
+          OtherEngine.compact(table, check.reader());
+        }
+        if (work != 1) {
+          OtherEngine.expire(table);
+        }
+      }
+    }
+  }
+
+  private PipelineSettings settings(String machine) {
+    try {
+      Path file = Files.createDirectories(folder.resolve(machine)).resolve("firn.yaml");
+      return PipelineFile.load(Files.writeString(file, pipelineFile), Map.of());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  static void delete(Path root) {
+    try (Stream<Path> paths = Files.exists(root) ? Files.walk(root) : Stream.empty()) {
+      for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
+        Files.delete(path);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** What goes on around the instance on one machine. */
+  private final class Weather implements SimulatedProcess.Surroundings {
+    private final String machine;
+
+    Weather(String machine) {
+      this.machine = machine;
+    }
+
+    @Override
+    public boolean tick(SplittableRandom choice) {
+      if (choice.nextInt(100) == 0) {
+        database.work(1);
+      }
+      if (choice.nextInt(30) == 0 && lake.deliverDelayed()) {
+        story.add("a late commit lands");
+        tally.add("commits that landed late");
+        return true;
+      }
+      return false;
+    }
+
+    @Override
+    public void strike(FaultPoint operation, String subject, Fault fault, SplittableRandom choice) {
+      if (fault == Fault.RIVAL && rivals.incrementAndGet() > MOST_RIVALS) {
+        return;
+      }
+      story.add("%s: %s at %s %s".formatted(machine, fault, operation, subject));
+      tally.add(operation, fault);
+      if (fault == Fault.RIVAL || fault == Fault.LANDS_LATE) {
+        check.allowOverlap();
+      }
+      try {
+        if (fault == Fault.MAINTENANCE) {
+          maintain(subject, choice);
+        } else if (fault == Fault.RIVAL) {
+          database.work(choice.nextInt(3));
+          // Most rivals run to their end. The others leave a half-done state for the sleeper.
+          FaultSchedule schedule =
+              !scripted && choice.nextInt(3) == 0 ? FaultSchedule.byChance(3) : null;
+          execute("rival" + rivals.get(), Command.SYNC, schedule, choice);
+        }
+      } catch (RuntimeException e) {
+        check.report("The simulation failed", e);
+      }
+    }
+  }
+}

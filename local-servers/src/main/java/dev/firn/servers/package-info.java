@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.servers;
+
+import org.jspecify.annotations.NullMarked;

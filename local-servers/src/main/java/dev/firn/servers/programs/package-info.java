@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.servers.programs;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,377 @@
+package dev.firn.writer;
+
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.TableNames;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.columnar.batch.RowEventType;
+import dev.firn.writer.index.KeyIndex;
+import dev.firn.writer.internal.commit.CatalogCommitTarget;
+import dev.firn.writer.internal.commit.CommitRetryLoop;
+import dev.firn.writer.internal.commit.CommitTarget;
+import dev.firn.writer.internal.commit.PendingCommit;
+import dev.firn.writer.internal.commit.StagingBranch;
+import dev.firn.writer.internal.commit.TableCommitter;
+import dev.firn.writer.internal.files.RescueTracker;
+import dev.firn.writer.internal.merge.LiveRowScan;
+import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.table.BulkLoad;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps one Iceberg table equal to a stream of changes, without equality deletes.
+ *
+ * <p>{@link #apply} batches in log order, then {@link #commit}: readers see all of them or none. A
+ * commit may span any number of batches. What does not fit in memory is merged early into files
+ * that no snapshot has yet, and later batches see those rows too. After any exception, close the
+ * writer; that drops what was not committed. Not thread-safe, apart from {@link #newBatch} and
+ * {@link BulkLoad}.
+ */
+public final class MergeWriter implements AutoCloseable {
+
+  /**
+   * What a writer needs besides its table.
+   *
+   * @param pipeline the name under which positions are stored
+   * @param cacheFolder where to keep key indexes and large open commits; safe to delete
+   * @param bufferBytes how much of an open commit to hold in memory
+   */
+  public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
+
+  private final Settings settings;
+  private final BufferAllocator allocator;
+  private final TableCommitter committer;
+  private final RescueTracker rescueTracker;
+  private final PendingCommit open;
+  private final TableMaintenance maintenance;
+
+  /**
+   * @param share what it builds on, if that is not the whole table
+   */
+  public MergeWriter(
+      Table table,
+      TableSpec shape,
+      Settings settings,
+      BufferAllocator allocator,
+      @Nullable CommitTarget share) {
+    TableOperations operations = ((HasTableOperations) table).operations();
+    String name = TableNames.of(table);
+    this.settings = settings;
+    this.allocator = allocator;
+    this.committer = new TableCommitter(operations, name, settings.pipeline());
+    if (committer.base().formatVersion() < 2) {
+      throw new IllegalArgumentException(name + " has format version 1, which has no row deletes");
+    }
+    this.rescueTracker = new RescueTracker(name, committer.base(), shape);
+    CommitTarget ground = share != null ? share : new CatalogCommitTarget(operations, committer);
+    this.open =
+        new PendingCommit(
+            operations,
+            ground,
+            rescueTracker,
+            settings.pipeline(),
+            settings.cacheFolder(),
+            settings.bufferBytes(),
+            allocator);
+    this.maintenance = new TableMaintenance(ground, committer, open, settings.cacheFolder());
+  }
+
+  /**
+   * Opens a writer on the table as it was last loaded. The table object is the writer's from now.
+   */
+  public static MergeWriter open(
+      Table table, TableSpec shape, Settings settings, BufferAllocator allocator) {
+    return new MergeWriter(table, shape, settings, allocator, null);
+  }
+
+  /** The ids of the fields that have had a value rescued since the table was last replaced. */
+  public static Set<Integer> rescuedFields(Table table) {
+    return RescueTracker.storedFieldIds(table.properties());
+  }
+
+  /** What a pipeline noted with the load that it has staged in a table, if it has. */
+  public static Optional<String> stagedState(Table table, String pipeline) {
+    return new StagingBranch(pipeline).state(((HasTableOperations) table).operations().current());
+  }
+
+  /** Removes a table's key index from a cache folder. No writer may be using it. */
+  public static void deleteIndex(Table table, Path cacheFolder) {
+    try {
+      KeyIndex.delete(cacheFolder.resolve(table.uuid().toString()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** The position of this pipeline's last commit to the table. */
+  public Optional<String> position() {
+    return committer.committedPosition().map(CommittedPosition::position);
+  }
+
+  /** The table's current snapshot, as far as this writer has seen. */
+  public OptionalLong snapshotId() {
+    Snapshot snapshot = committer.base().currentSnapshot();
+    return snapshot == null ? OptionalLong.empty() : OptionalLong.of(snapshot.snapshotId());
+  }
+
+  public ChangeBatch newBatch() {
+    return new ChangeBatch(rescueTracker.layout().fields(), allocator);
+  }
+
+  /** Adds changes to the open commit. The batch is the writer's from now on. */
+  public void apply(ChangeBatch batch) {
+    open.add(batch, null);
+    if (open.bufferedBytes() > settings.bufferBytes()) {
+      spill();
+    }
+  }
+
+  /** Has the next commit make room for rescued values of some fields, which others will write. */
+  public void expectRescued(Set<Integer> fieldIds) {
+    rescueTracker.track(fieldIds.stream().mapToInt(rescueTracker.layout()::column));
+  }
+
+  /** Lets inserts replace those rows of a shared table whose writer is not known. */
+  public void expectRepeatedInserts() {
+    open.merger().expectRepeatedInserts();
+  }
+
+  /**
+   * Starts a repeated copy into a table that pipelines share. It deletes the rows that are known to
+   * be this pipeline's, and the inserts that follow may replace those whose writer is not known.
+   * Where pipelines merge their columns, no row is one pipeline's, so all stay.
+   */
+  public void replaceOwnRows() {
+    expectRepeatedInserts();
+    if (!rescueTracker.layout().nullKeepsValue()) {
+      open.scan(
+          work ->
+              new LiveRowScan(
+                      work.with(work.layout(), open.merger().ownFiles(work.files()), ""), List.of())
+                  .delete(
+                      unused -> row -> true,
+                      () -> newBatch().withRole(ChangeBatch.Role.SWEEP),
+                      this::apply));
+    }
+  }
+
+  /** Deletes every row, those of the open commit included. A table of events notes it instead. */
+  public void truncate() {
+    removeAllRows(null);
+  }
+
+  /** The same, as the work of a source transaction. */
+  public void truncate(ChangeOrigin origin) {
+    open.recordSourceTime(origin);
+    removeAllRows(origin);
+  }
+
+  /** Notes in a table of events that some are missing here. */
+  public void markGap() {
+    appendMarker(RowEventType.GAP, null);
+  }
+
+  /**
+   * Deletes the rows that a test picks. The test sees a vector for each of the fields and last the
+   * rescued values, a batch at a time. This reads those columns of the whole table.
+   */
+  public void deleteWhere(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test) {
+    delete(fieldIds, test, null);
+  }
+
+  /**
+   * Passes some columns of the rows that have a batch's keys, as the open commit leaves them. The
+   * batch stays the caller's.
+   */
+  public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
+    keys.seal();
+    open.scan(work -> RowLookup.run(work, open.locator(), keys, batchColumns, receiver));
+  }
+
+  /** Starts a digest of the key and some more fields, to be given to {@link #matchesDigest}. */
+  public RowDigest newDigest(List<Integer> fieldIds) {
+    return new RowDigest(rescueTracker.layout(), fieldIds);
+  }
+
+  /** Whether the table, with the open commit, has exactly the digest's rows. Reads its columns. */
+  public boolean matchesDigest(RowDigest expected) {
+    return open.query(
+        work -> {
+          RowDigest actual = newDigest(expected.fieldIds());
+          new LiveRowScan(work, expected.fieldIds()).forEach(actual::add);
+          return actual.hasSameRows(expected);
+        });
+  }
+
+  /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
+  public BulkLoad newLoad() {
+    return open.newLoad(List.of());
+  }
+
+  /** Goes on with the staged load, which must have been written for the same shape. */
+  public BulkLoad resumeLoad() {
+    rescueTracker.resume();
+    return open.newLoad(committer.stagedFiles());
+  }
+
+  /**
+   * Keeps the load's finished parts in the table, out of readers' sight, until the next commit
+   * takes or drops them. The commit's state is the note that {@link #stagedState} returns. If this
+   * fails, the parts go with the next call.
+   *
+   * @return false if the load needs a partitioning that the table cannot take before it is whole
+   */
+  public boolean stage(BulkLoad load, CommitInfo commit) {
+    TableMetadata table = committer.base();
+    if (table.currentSnapshot() != null
+        && table.spec(rescueTracker.layout().partitionSpec().specId()) == null) {
+      return false;
+    }
+    List<DataFile> files = load.takeUnstagedFiles();
+    CommitRetryLoop.run(
+        committer.name(),
+        () -> {
+          open.reload();
+          return committer.stage(
+              rescueTracker.layout(), files, commit, rescueTracker.toStagedProperties());
+        });
+    load.confirmStaged(files);
+    return true;
+  }
+
+  /** Drops the staged load, if there is one. */
+  public void discardStagedLoad() {
+    if (new StagingBranch(settings.pipeline()).state(committer.base()).isPresent()) {
+      CommitRetryLoop.run(
+          committer.name(),
+          () -> {
+            open.reload();
+            return committer.discardStagedLoad();
+          });
+    }
+  }
+
+  /** Makes the load's rows the table's only ones, from the next commit on. */
+  public void replaceWith(BulkLoad load) {
+    load.markTaken();
+    open.replace(load);
+  }
+
+  /** Adds the load's rows to a table of events, from the next commit on. */
+  public void append(BulkLoad load) {
+    if (!rescueTracker.layout().isEventLog()) {
+      throw new IllegalStateException(
+          "Only a table of events takes rows without looking for their keys");
+    }
+    open.append(load);
+    load.markTaken();
+  }
+
+  public TableMaintenance maintenance() {
+    return maintenance;
+  }
+
+  /** Whether another engine has changed rows since this pipeline's last commit. */
+  public boolean isChangedOutside() {
+    return committer.isChangedOutside();
+  }
+
+  public boolean hasChanges() {
+    return !open.isEmpty();
+  }
+
+  public long bufferedBytes() {
+    return open.bufferedBytes();
+  }
+
+  /** Frees the memory that the open commit holds, by merging it into files now. */
+  public void spill() {
+    open.spill();
+  }
+
+  /** Writes every file of the open commit. No changes may follow until it is committed. */
+  public void prepare() {
+    open.prepare();
+  }
+
+  /**
+   * Commits the open changes together with their position, preparing them first if need be. If
+   * another engine has rewritten the table in the meantime, the changes are merged again.
+   */
+  public void commit(CommitInfo commit) {
+    open.commit(commit);
+  }
+
+  @Override
+  public void close() {
+    open.close();
+  }
+
+  public PendingCommit pendingCommit() {
+    return open;
+  }
+
+  public TableCommitter committer() {
+    return committer;
+  }
+
+  private void removeAllRows(@Nullable ChangeOrigin origin) {
+    if (rescueTracker.layout().isEventLog()) {
+      appendMarker(RowEventType.TRUNCATE, origin);
+    } else if (rescueTracker.layout().deletedColumn() >= 0) {
+      delete(List.of(), unused -> row -> true, origin);
+      if (rescueTracker.layout().tableSpec().versioning() != null) {
+        open.add(newBatch().withRole(ChangeBatch.Role.FRESH_START), null);
+      }
+    } else {
+      open.replace(null);
+    }
+  }
+
+  private void delete(
+      List<Integer> fieldIds,
+      Function<List<FieldVector>, IntPredicate> test,
+      @Nullable ChangeOrigin origin) {
+    open.scan(
+        work ->
+            new LiveRowScan(work, fieldIds)
+                .delete(
+                    test, () -> newBatch(origin).withRole(ChangeBatch.Role.SWEEP), this::apply));
+  }
+
+  private void appendMarker(RowEventType marker, @Nullable ChangeOrigin origin) {
+    if (!rescueTracker.layout().isEventLog()) {
+      throw new IllegalStateException("Only a table of events has markers");
+    }
+    ChangeBatch batch = newBatch(origin);
+    batch.endRow(ChangeBatch.Operation.INSERT);
+    open.add(batch, marker);
+  }
+
+  private ChangeBatch newBatch(@Nullable ChangeOrigin origin) {
+    ChangeBatch batch = newBatch();
+    if (origin != null) {
+      batch.setOrigin(origin);
+    }
+    return batch;
+  }
+}

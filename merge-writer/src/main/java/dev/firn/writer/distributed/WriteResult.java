@@ -1,0 +1,214 @@
+package dev.firn.writer.distributed;
+
+import dev.firn.columnar.keys.KeyList;
+import dev.firn.columnar.keys.KeySet;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.internal.commit.DeletedKeysBranch;
+import dev.firn.writer.internal.commit.MergeResult;
+import dev.firn.writer.internal.commit.PendingCommit;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.merge.DeletedKeys;
+import dev.firn.writer.internal.merge.KeyedMerge;
+import dev.firn.writer.internal.merge.KeylessMerge;
+import dev.firn.writer.internal.merge.RowLocator;
+import dev.firn.writer.spec.CommitInfo;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.iceberg.ContentFile;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * What the writer of a share has made of some changes, or of a compaction, and has not committed.
+ *
+ * <p>Its delete files are whole: each has every deleted row of its data file. So they are right
+ * only while those data files are as the writer saw them. Deletes only grow, and the table will
+ * have all that the writer knew of, so an equal count proves that. If a file is gone or has lost
+ * other rows, the changes are <i>resolved again</i>: the new rows are still right, and the old ones
+ * are found by the keys of the new and by the removed keys. A compaction is dropped instead.
+ *
+ * @param isCompaction whether it is a compaction
+ * @param replacesRows whether the share's earlier rows are all gone
+ * @param deletedRowsBefore for each earlier file that it removes or deletes from, the rows that
+ *     were deleted already
+ * @param summary entries for the snapshot's summary
+ * @param counters table properties that only rise
+ */
+record WriteResult(
+    BucketAssignment.Subtask subtask,
+    boolean isCompaction,
+    boolean replacesRows,
+    Files files,
+    Map<String, Long> deletedRowsBefore,
+    Map<String, String> summary,
+    Map<String, String> counters)
+    implements PendingCommit.PreparedFiles {
+  /**
+   * @param deletes by data file
+   * @param removedKeys files of the keys that are left without a row
+   * @param addedDeletedKeys new files of {@link DeletedKeys}
+   * @param droppedDeletedKeys its files that are gone
+   */
+  record Files(
+      List<DataFile> added,
+      Set<String> removed,
+      Map<String, DeleteFile> deletes,
+      List<DataFile> removedKeys,
+      List<DataFile> addedDeletedKeys,
+      Set<String> droppedDeletedKeys) {
+    /** All that the writer has made. */
+    Stream<String> locations() {
+      return Stream.<Collection<? extends ContentFile<?>>>of(
+              added, deletes.values(), removedKeys, addedDeletedKeys)
+          .flatMap(Collection::stream)
+          .map(ContentFile::location)
+          .distinct();
+    }
+  }
+
+  /** Takes the changes that a workspace has, and the files of deleted keys from before them. */
+  static WriteResult of(
+      BucketAssignment.Subtask seat,
+      MergeResult merged,
+      @Nullable CommitInfo commit,
+      Set<String> rememberedBefore) {
+    MergeContext work = merged.context();
+    List<LiveDataFile> live = work.files().live();
+    Map<String, Long> deadBefore = new HashMap<>();
+    Set<String> removed = new HashSet<>();
+    if (!merged.replacesRows()) {
+      List<LiveDataFile> changed = new ArrayList<>(work.files().removed());
+      changed.forEach(file -> removed.add(file.location()));
+      live.stream()
+          .filter(file -> file.isCommitted() && file.hasNewDeletes())
+          .forEach(changed::add);
+      for (LiveDataFile file : changed) {
+        deadBefore.put(file.location(), file.deletedRowCount(work.io(), work.allocator(), false));
+      }
+    }
+    List<DataFile> remembered = merged.deletedKeyFiles();
+    Set<String> forgotten = new HashSet<>(rememberedBefore);
+    forgotten.removeAll(DeletedKeysBranch.locations(remembered));
+    Files files =
+        new Files(
+            live.stream().filter(file -> !file.isCommitted()).map(LiveDataFile::file).toList(),
+            removed,
+            Map.copyOf(merged.deletes()),
+            List.copyOf(merged.removedKeys()),
+            remembered.stream()
+                .filter(file -> !rememberedBefore.contains(file.location()))
+                .toList(),
+            forgotten);
+    return new WriteResult(
+        seat,
+        commit == null,
+        merged.replacesRows(),
+        files,
+        deadBefore,
+        commit == null ? Map.of() : commit.summary(),
+        commit == null ? Map.of() : commit.properties());
+  }
+
+  /** Whether every file that it touches is as its writer saw it. */
+  boolean isStillValid(MergeContext work) {
+    for (Map.Entry<String, Long> before : deletedRowsBefore.entrySet()) {
+      LiveDataFile file = work.files().find(before.getKey()).orElse(null);
+      if (file == null
+          || file.deletedRowCount(work.io(), work.allocator(), true) != before.getValue()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  @Override
+  public void applyTo(
+      MergeContext work,
+      RowLocator finder,
+      @Nullable DeletedKeys deletedKeys,
+      TableMetadata table) {
+    boolean fits = isStillValid(work);
+    if (!fits) {
+      work.stats().resolvedAgain();
+    }
+    if (isCompaction && !fits) {
+      return;
+    }
+    if (replacesRows || !fits) {
+      TableBuckets buckets = new TableBuckets(table, work.layout().tableSpec().key());
+      TableFiles share = work.files().subset(file -> subtask.ownsSlot(buckets.slotOf(file)));
+      if (replacesRows) {
+        share.live().forEach(work.files()::remove);
+      } else {
+        deleteByKeys(work.with(work.layout(), share, ""), finder);
+      }
+    }
+    addTo(work.files(), fits);
+    if (deletedKeys != null) {
+      deletedKeys.applyChanges(files.addedDeletedKeys, files.droppedDeletedKeys);
+    }
+  }
+
+  /** Adds the new files, and if it fits, changes the earlier ones. */
+  void addTo(TableFiles table, boolean fits) {
+    Set<String> added = DeletedKeysBranch.locations(files.added);
+    if (fits) {
+      files.removed.forEach(location -> table.remove(table.get(location)));
+    }
+    files.added.forEach(table::add);
+    files.deletes.forEach(
+        (location, deletes) -> {
+          if (fits || added.contains(location)) {
+            table.get(location).adoptDeleteFile(deletes);
+          }
+        });
+  }
+
+  private void deleteByKeys(MergeContext share, RowLocator finder) {
+    if (!share.layout().isKeyless()) {
+      finder.reconcile(share.files());
+      Stream.concat(files.added.stream(), files.removedKeys.stream())
+          .forEach(file -> readKeys(share, file, keys -> KeyedMerge.delete(share, keys, finder)));
+      // The index has not heard of these deletes, so it must forget their files.
+      finder.reconcile(share.files());
+      return;
+    }
+    KeySet values = new KeySet();
+    IntArrayList rows = new IntArrayList();
+    for (DataFile file : files.removedKeys) {
+      readKeys(
+          share,
+          file,
+          keys -> {
+            for (int key = 0; key < keys.size(); key++) {
+              rows.add(values.add(keys.array(), keys.offset(key), keys.length(key)));
+            }
+          });
+    }
+    int[] net = new int[values.keys().size()];
+    rows.intStream().forEach(value -> net[value]--);
+    KeylessMerge.delete(share, values, net);
+  }
+
+  private static void readKeys(MergeContext work, DataFile file, Consumer<KeyList> receiver) {
+    try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file)) {
+      work.readKeys(
+          parquet,
+          RoaringBitmap.bitmapOfRange(0, file.recordCount()),
+          (keys, positions) -> receiver.accept(keys));
+    }
+  }
+}

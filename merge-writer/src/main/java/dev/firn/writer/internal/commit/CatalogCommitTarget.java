@@ -1,0 +1,114 @@
+package dev.firn.writer.internal.commit;
+
+import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.internal.merge.DeletedKeys;
+import dev.firn.writer.internal.merge.MetadataColumnWriter;
+import dev.firn.writer.internal.merge.RowLocator;
+import dev.firn.writer.spec.CommitInfo;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.jspecify.annotations.Nullable;
+
+/** A table with one writer, whose commits go straight to the catalog. */
+public final class CatalogCommitTarget implements CommitTarget {
+  private final TableOperations operations;
+  private final TableCommitter committer;
+  private final RetiredFiles retired;
+
+  public CatalogCommitTarget(TableOperations operations, TableCommitter committer) {
+    this.operations = operations;
+    this.committer = committer;
+    this.retired = new RetiredFiles(operations.io());
+  }
+
+  @Override
+  public String name() {
+    return committer.name();
+  }
+
+  @Override
+  public TableMetadata base() {
+    return committer.base();
+  }
+
+  @Override
+  public Map<String, String> properties() {
+    return base().properties();
+  }
+
+  @Override
+  public boolean reload() {
+    return committer.reload();
+  }
+
+  @Override
+  public long nextSequence() {
+    return MetadataColumnWriter.nextSequence(base());
+  }
+
+  @Override
+  public void loadFiles(
+      Table table, MergeContext work, RowLocator finder, @Nullable DeletedKeys deletedKeys) {
+    work.files().read(table, work.layout().keyEncoder().fields(), file -> true);
+  }
+
+  @Override
+  public boolean needsRemovedKeys() {
+    return false;
+  }
+
+  @Override
+  public boolean commit(MergeResult merged, CommitInfo commit) throws UnknownOutcomeException {
+    DeletedKeysBranch branch = new DeletedKeysBranch(base(), operations.io());
+    TableMetadata start = withDeletedKeys(branch, merged, commit);
+    Set<String> superseded = new HashSet<>();
+    if (DeletedKeysBranch.snapshotIdIn(start) != DeletedKeysBranch.snapshotIdIn(base())) {
+      Set<String> kept =
+          DeletedKeysBranch.locations(new DeletedKeysBranch(start, operations.io()).files());
+      branch.references().stream().filter(file -> !kept.contains(file)).forEach(superseded::add);
+    }
+    boolean landed = committer.commit(start, merged.context(), merged.deletes(), commit);
+    if (landed) {
+      retired.add(superseded.stream());
+    }
+    return landed;
+  }
+
+  @Override
+  public boolean commitRewrite(
+      MergeContext work, Map<String, DeleteFile> deletes, Map<String, String> summary)
+      throws UnknownOutcomeException {
+    return committer.commitRewrite(work, deletes, summary);
+  }
+
+  @Override
+  public void close() {
+    retired.close();
+  }
+
+  /** The last load with the layout, and with the deletes that it is to remember. */
+  private TableMetadata withDeletedKeys(
+      DeletedKeysBranch branch, MergeResult merged, CommitInfo commit) {
+    WriteLayout layout = merged.context().layout();
+    TableMetadata table = layout.applyTo(base());
+    DeletedKeys deletedKeys = merged.deletedKeys();
+    if (deletedKeys == null) {
+      return merged.replacesRows() || branch.isObsolete(table.schema())
+          ? branch.dropFrom(table)
+          : table;
+    }
+    return branch.replaceIn(
+        new InMemoryTableOperations(operations, table),
+        layout,
+        merged.deletedKeyFiles(),
+        deletedKeys.untilMillis(),
+        append -> TableCommitter.label(append, committer.pipeline(), commit));
+  }
+}

@@ -1,0 +1,156 @@
+package dev.firn.writer.internal.commit;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.writer.internal.files.ReferencedFiles;
+import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.spec.TableSpec;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import org.apache.iceberg.AppendFiles;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.Metrics;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.util.PropertyUtil;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps the files of {@code DeletedKeys} on a branch of their table. There they commit atomically
+ * with the rows, every engine's maintenance spares them, and no reader of the main branch sees
+ * them.
+ *
+ * <p>The branch has one snapshot and no history. A commit that changes the files puts a new
+ * snapshot without a parent in its place, so there is nothing to expire.
+ */
+public final class DeletedKeysBranch {
+  private static final String NAME = TableSpec.Versioning.BRANCH;
+
+  /** The format's version, and the ids of the key's fields and of the version's. */
+  private static final String CONTENT = "firn.deleted-keys.content";
+
+  private static final String UNTIL = "firn.deleted-keys.until";
+  private static final String FORMAT = "1:";
+
+  private final TableMetadata table;
+  private final FileIO io;
+  private final @Nullable Snapshot head;
+
+  public DeletedKeysBranch(TableMetadata table, FileIO io) {
+    this.table = table;
+    this.io = io;
+    this.head = table.snapshot(snapshotIdIn(table));
+  }
+
+  static long snapshotIdIn(TableMetadata table) {
+    SnapshotRef ref = table.ref(NAME);
+    return ref == null ? -1 : ref.snapshotId();
+  }
+
+  /** Every file of the branch, its manifests too. */
+  List<String> references() {
+    return head == null ? List.of() : new ReferencedFiles(table, io).add(head);
+  }
+
+  public List<DataFile> files() {
+    return head == null ? List.of() : TableFiles.dataFiles(head, table, io);
+  }
+
+  /** None if they are of another key or version. */
+  public List<DataFile> filesFor(WriteLayout layout) {
+    return content(layout).equals(content()) ? files() : List.of();
+  }
+
+  /** Whether a writer that knows of no version is to drop it: it has run out, or lost a column. */
+  boolean isObsolete(Schema schema) {
+    return head != null
+        && (PropertyUtil.propertyAsLong(head.summary(), UNTIL, 0) < System.currentTimeMillis()
+            || Arrays.stream(content().substring(FORMAT.length()).split(",", -1))
+                .anyMatch(id -> schema.findField(Integer.parseInt(id)) == null));
+  }
+
+  TableMetadata dropFrom(TableMetadata next) {
+    return head == null
+        ? next
+        : TableMetadata.buildFrom(next).removeRef(NAME).removeSnapshots(List.of(head)).build();
+  }
+
+  /**
+   * Returns the draft's table with these files on the branch.
+   *
+   * @param label marks a snapshot as the pipeline's
+   */
+  public TableMetadata replaceIn(
+      InMemoryTableOperations draft,
+      WriteLayout layout,
+      List<DataFile> files,
+      long untilMillis,
+      UnaryOperator<AppendFiles> label) {
+    TableMetadata next = draft.current();
+    if (files.isEmpty()) {
+      return dropFrom(next);
+    }
+    if (locations(files).equals(locations(files()))) {
+      return next;
+    }
+    // Iceberg makes a snapshot without a parent only for a table that has no current one.
+    draft.commit(next, TableMetadata.buildFrom(next).removeRef(SnapshotRef.MAIN_BRANCH).build());
+    AppendFiles append = label.apply(draft.table(NAME).newFastAppend());
+    files.forEach(file -> append.appendFile(withNullPartition(file, next.spec())));
+    append.set(CONTENT, content(layout)).set(UNTIL, Long.toString(untilMillis)).commit();
+    Snapshot snapshot = draft.current().currentSnapshot();
+    SnapshotRef ref =
+        SnapshotRef.branchBuilder(snapshot.snapshotId()).maxRefAgeMs(Long.MAX_VALUE).build();
+    TableMetadata.Builder builder =
+        TableMetadata.buildFrom(next).addSnapshot(snapshot).setRef(NAME, ref);
+    return (head == null ? builder : builder.removeSnapshots(List.of(head))).build();
+  }
+
+  public static Set<String> locations(List<DataFile> files) {
+    return files.stream().map(DataFile::location).collect(Collectors.toSet());
+  }
+
+  private String content() {
+    String content = head == null ? FORMAT : head.summary().getOrDefault(CONTENT, "");
+    if (!content.startsWith(FORMAT)) {
+      throw new FirnException.NeedsDecision(
+          "The branch %s of the table in %s is not as this release writes it. Nothing was changed. Upgrade Firn, or drop the branch to forget the recent deletes."
+              .formatted(NAME, table.location()));
+    }
+    return content;
+  }
+
+  private static String content(WriteLayout layout) {
+    return layout.keyAndVersionLayout().tableSpec().schema().columns().stream()
+        .map(field -> Integer.toString(field.fieldId()))
+        .collect(joining(",", FORMAT, ""));
+  }
+
+  /** A file must be in one of the table's specs, so its partition's values are all null. */
+  public static DataFile withNullPartition(DataFile file, PartitionSpec spec) {
+    return DataFiles.builder(spec)
+        .withPath(file.location())
+        .withFormat(file.format())
+        .withFileSizeInBytes(file.fileSizeInBytes())
+        .withMetrics(
+            new Metrics(
+                file.recordCount(),
+                null,
+                file.valueCounts(),
+                file.nullValueCounts(),
+                null,
+                file.lowerBounds(),
+                file.upperBounds()))
+        .build();
+  }
+}

@@ -1,0 +1,505 @@
+package dev.firn.writer.internal.commit;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeOrigin;
+import dev.firn.columnar.batch.RowEventType;
+import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
+import dev.firn.writer.internal.files.CopyOnWrite;
+import dev.firn.writer.internal.files.DeleteFileWriter;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.MergeStats;
+import dev.firn.writer.internal.files.PartitionSpecs;
+import dev.firn.writer.internal.files.RescueTracker;
+import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.files.UncommittedFiles;
+import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.internal.merge.ChangeJournal;
+import dev.firn.writer.internal.merge.ChangeLog;
+import dev.firn.writer.internal.merge.ChangeMerger;
+import dev.firn.writer.internal.merge.DeletedKeys;
+import dev.firn.writer.internal.merge.MetadataColumnWriter;
+import dev.firn.writer.internal.merge.RowLocator;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.table.BulkLoad;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The changes since the last commit, and the files made of them so far.
+ *
+ * <p>The changes are an optional replacement of the whole table, then what shares have prepared or
+ * the batches in the journal, then those in memory. They are kept until the commit lands. The files
+ * depend on where old rows lie, so whenever another writer moves the table they are thrown away and
+ * made again from the changes.
+ */
+public final class PendingCommit implements AutoCloseable {
+  private static final int LARGE_BATCH_ROWS = 8192;
+
+  /** Files that another process has written, to be committed here. */
+  public interface PreparedFiles {
+    void applyTo(
+        MergeContext work,
+        RowLocator finder,
+        @Nullable DeletedKeys deletedKeys,
+        TableMetadata table);
+  }
+
+  private final TableOperations operations;
+  private final CommitTarget target;
+  private final RescueTracker rescueTracker;
+  private final BufferAllocator allocator;
+  private final MetadataColumnWriter metadataColumns;
+  private final long bufferBytes;
+  private final Path spillFolder;
+  private final RowLocator locator;
+  private final UncommittedFiles newFiles;
+  private final ChangeMerger merger;
+
+  private boolean replaces;
+
+  private @Nullable BulkLoad load;
+  private final List<PreparedFiles> shares = new ArrayList<>();
+  private final ChangeJournal journal;
+  private final List<ChangeBatch> buffer = new ArrayList<>();
+  private long bufferedBytes;
+
+  /** Null until needed, and whenever they must be made again. */
+  private @Nullable TableFiles files;
+
+  /** The snapshot that they were last made from. */
+  private long snapshotIdAtLoad;
+
+  /** Made along with the files, for a table with versions. */
+  private @Nullable DeletedKeys deletedKeys;
+
+  /** Made along with the files, if the ground wants them: the keys that are left without a row. */
+  private final List<DataFile> removedKeys = new ArrayList<>();
+
+  private final MergeStats stats = new MergeStats();
+  private @Nullable Map<String, DeleteFile> prepared;
+
+  /** What the rows in those files are numbered with; 0 while there are none. */
+  private long sequence;
+
+  /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
+  private boolean mayBeCommitted;
+
+  public PendingCommit(
+      TableOperations operations,
+      CommitTarget target,
+      RescueTracker rescueTracker,
+      String pipeline,
+      Path cacheFolder,
+      long bufferBytes,
+      BufferAllocator allocator) {
+    this.operations = operations;
+    this.target = target;
+    this.rescueTracker = rescueTracker;
+    this.allocator = allocator;
+    this.metadataColumns =
+        new MetadataColumnWriter(
+            target.properties(), rescueTracker.layout().tableSpec().schema(), pipeline);
+    this.spillFolder = cacheFolder;
+    this.bufferBytes = bufferBytes;
+    this.locator = new RowLocator(cacheFolder.resolve(target.base().uuid()));
+    this.journal = new ChangeJournal(cacheFolder);
+    this.newFiles = newFiles();
+    this.merger = new ChangeMerger(pipeline, locator, target::base, target.needsRemovedKeys());
+  }
+
+  public UncommittedFiles newFiles() {
+    return new UncommittedFiles(operations, target.base());
+  }
+
+  public ChangeMerger merger() {
+    return merger;
+  }
+
+  public RowLocator locator() {
+    return locator;
+  }
+
+  public WriteLayout layout() {
+    return rescueTracker.layout();
+  }
+
+  public BulkLoad newLoad(List<DataFile> staged) {
+    long number = target.nextSequence();
+    return new BulkLoad(
+        rescueTracker,
+        batch -> {
+          metadataColumns.fill(batch, null);
+          metadataColumns.setSequenceNumber(batch, number);
+        },
+        newFiles().writtenBy(merger.writerOfNewRows(layout())),
+        allocator,
+        staged);
+  }
+
+  public boolean isEmpty() {
+    return !hasFiles() && buffer.isEmpty();
+  }
+
+  /** Whether the table's files, as this has them, differ from the committed ones. */
+  public boolean hasFiles() {
+    return replaces || load != null || !shares.isEmpty() || !journal.isEmpty() || prepared != null;
+  }
+
+  public long bufferedBytes() {
+    return bufferedBytes;
+  }
+
+  /**
+   * @param marker the event of the batch's rows, if they are no changes
+   */
+  public void add(ChangeBatch batch, @Nullable RowEventType marker) {
+    if (batch.size() == 0 && batch.role() != ChangeBatch.Role.FRESH_START) {
+      batch.close();
+      return;
+    }
+    buffer.add(batch);
+    requireUnprepared();
+    metadataColumns.fill(batch, marker);
+    batch.seal();
+    rescueTracker.track(batch);
+    bufferedBytes += batch.estimatedBytes();
+    if (batch.size() >= LARGE_BATCH_ROWS
+        && buffer.size() == 1
+        && !hasFiles()
+        && !layout().isKeyless()) {
+      // A large commit takes the source a while to send. A cold index is best filled in that time.
+      withFiles(work -> locator.locate(work, new ChangeLog(List.of(batch))));
+    }
+  }
+
+  public void recordSourceTime(ChangeOrigin origin) {
+    metadataColumns.recordSourceTime(origin);
+  }
+
+  /** Adds a load's rows to those that the table has. */
+  public void append(BulkLoad newLoad) {
+    requireUnprepared();
+    if (load != null) {
+      throw new IllegalStateException("The open commit has a load already");
+    }
+    discardFiles();
+    load = newLoad;
+  }
+
+  /** Adds what the writers of shares have prepared, each writer's in its order. */
+  public void addPrepared(List<? extends PreparedFiles> more) {
+    requireUnprepared();
+    shares.addAll(more);
+    TableFiles known = files;
+    if (known != null) {
+      files = null;
+      try {
+        more.forEach(share -> share.applyTo(context(known), locator, deletedKeys, target.base()));
+        locator.reconcile(known);
+        files = known;
+      } catch (NotFoundException e) {
+        // Another engine has moved on, which the next pass finds out.
+        discardFiles();
+      }
+    }
+  }
+
+  /** Drops everything so far, and the table's rows, in favour of a load or of nothing. */
+  public void replace(@Nullable BulkLoad newLoad) {
+    requireUnprepared();
+    discardFiles();
+    discardChanges(location -> mayBeCommitted);
+    replaces = true;
+    load = newLoad;
+  }
+
+  public void spill() {
+    if (buffer.isEmpty()) {
+      return;
+    }
+    requireUnprepared();
+    if (journal.isEmpty()) {
+      reload();
+    }
+    withFiles(
+        work -> {
+          merge(work, buffer);
+          journal.append(buffer);
+          return true;
+        });
+    clearBuffer();
+  }
+
+  public void prepare() {
+    if (prepared == null) {
+      prepared =
+          withFiles(
+              work -> {
+                merge(work, buffer);
+                TableMetadata table = work.layout().applyTo(target.base());
+                if (work.layout().copiesOnWrite()) {
+                  CopyOnWrite.apply(work, table, spillFolder);
+                }
+                return DeleteFileWriter.write(work, table);
+              });
+    }
+  }
+
+  /**
+   * Runs a pass over the table as the changes so far leave it. If another engine takes files away
+   * under it, the pass starts again, and then sees the changes that it has added itself.
+   */
+  public <T> T query(Function<MergeContext, T> pass) {
+    return retryIfFilesMoved(
+        () -> {
+          spill();
+          return pass.apply(context());
+        });
+  }
+
+  /** The same for a pass without a result. */
+  public void scan(Consumer<MergeContext> pass) {
+    query(
+        work -> {
+          pass.accept(work);
+          return true;
+        });
+  }
+
+  /** Commits the changes. If another writer commits first, they are merged again. */
+  public void commit(CommitInfo commit) {
+    CommitRetryLoop.run(target.name(), () -> tryCommit(commit));
+  }
+
+  /**
+   * Commits a compaction, and leaves the changes in memory alone. Returns false if the table has
+   * changed too much for it.
+   */
+  public boolean commit(FileReplacement compaction) {
+    AtomicBoolean applied = new AtomicBoolean();
+    CommitRetryLoop.run(target.name(), () -> tryCommit(compaction, applied));
+    return applied.get();
+  }
+
+  private boolean tryCommit(CommitInfo commit) throws UnknownOutcomeException {
+    reload();
+    prepare();
+    MergeContext work = context();
+    Map<String, DeleteFile> deletes = requireNonNull(prepared);
+    MergeResult merged = new MergeResult(work, deletes, replaces, deletedKeys, removedKeys);
+    Set<String> used = merged.locationsInUse();
+    Map<String, String> summary = new HashMap<>(metadataColumns.toSummary());
+    summary.putAll(stats.toSummary());
+    summary.putAll(commit.summary());
+    Map<String, String> properties = new HashMap<>(rescueTracker.toProperties(replaces));
+    properties.putAll(
+        metadataColumns.toProperties(
+            sequence > 0 || load == null ? sequence : target.nextSequence()));
+    properties.putAll(commit.properties());
+    boolean replaced = replaces;
+    mayBeCommitted = true;
+    try {
+      if (!target.commit(
+          merged,
+          new CommitInfo(commit.kind(), commit.position(), commit.state(), summary, properties))) {
+        mayBeCommitted = false;
+        return false;
+      }
+    } catch (RuntimeException e) {
+      mayBeCommitted = false; // the catalog was not asked, or has refused
+      throw e;
+    }
+    newFiles.deleteExcept(used::contains);
+    discardChanges(used::contains);
+    mayBeCommitted = false;
+    rescueTracker.committed(replaced);
+    metadataColumns.committed();
+    prepared = null;
+    sequence = 0;
+    committed(work, deletes);
+    removedKeys.clear();
+    stats.report(target.name());
+    stats.clear();
+    return true;
+  }
+
+  private boolean tryCommit(FileReplacement compaction, AtomicBoolean applied)
+      throws UnknownOutcomeException {
+    reload();
+    applied.set(withFiles(compaction::applyTo));
+    if (!applied.get()) {
+      return true;
+    }
+    MergeContext work = context();
+    // Until the catalog has agreed, these are not the table's files.
+    files = null;
+    if (work.layout().copiesOnWrite()
+        && work.files().live().stream().anyMatch(LiveDataFile::hasNewDeletes)) {
+      applied.set(false);
+      return true;
+    }
+    Map<String, DeleteFile> deletes = DeleteFileWriter.write(work, target.base());
+    Set<String> used = work.files().locationsInUse(deletes);
+    mayBeCommitted = true;
+    compaction.setMayBeCommitted(true);
+    boolean landed = target.commitRewrite(work, deletes, compaction.summary());
+    newFiles.deleteExcept(location -> landed && used.contains(location));
+    if (landed) {
+      compaction.committed(used);
+      files = work.files();
+      committed(work, deletes);
+    }
+    mayBeCommitted = false;
+    compaction.setMayBeCommitted(false);
+    return landed;
+  }
+
+  private void committed(MergeContext work, Map<String, DeleteFile> deletes) {
+    work.files().markCommitted(deletes, target.base().lastSequenceNumber());
+    locator.committed(work.files());
+  }
+
+  /** The table as the replacement and the journal leave it. */
+  private MergeContext context() {
+    if (files != null) {
+      return context(files);
+    }
+    snapshotIdAtLoad = TableCommitter.currentSnapshotId(target.base());
+    MergeContext work = context(new TableFiles());
+    Table table =
+        new InMemoryTableOperations(operations, layout().applyTo(target.base()))
+            .table(target.name());
+    TableSpec.Versioning versioning = layout().tableSpec().versioning();
+    if (versioning != null) {
+      DeletedKeysBranch branch = new DeletedKeysBranch(target.base(), operations.io());
+      deletedKeys = new DeletedKeys(branch.filesFor(layout()), versioning.window(), spillFolder);
+    }
+    target.loadFiles(table, work, locator, deletedKeys);
+    if (replaces) {
+      work.files().live().forEach(work.files()::remove);
+      if (deletedKeys != null) {
+        deletedKeys.clear();
+      }
+    }
+    work.files().live().stream()
+        .map(file -> file.file().specId())
+        .distinct()
+        .forEach(specId -> PartitionSpecs.requireSources(table, specId));
+    if (load != null) {
+      load.files().forEach(work.files()::add);
+    }
+    stats.clear();
+    shares.forEach(share -> share.applyTo(work, locator, deletedKeys, target.base()));
+    locator.reconcile(work.files());
+    journal.replay(layout(), allocator, bufferBytes, batches -> merge(work, batches));
+    files = work.files();
+    return work;
+  }
+
+  private MergeContext context(TableFiles of) {
+    return new MergeContext(layout(), of, newFiles, operations.io(), allocator, stats);
+  }
+
+  @Override
+  public void close() {
+    try (locator;
+        target) {
+      discardFiles();
+      discardChanges(location -> mayBeCommitted);
+    }
+  }
+
+  /** Runs a step, again from the start if it meets a file that another engine has since removed. */
+  public <T> T withFiles(Function<MergeContext, T> step) {
+    return retryIfFilesMoved(() -> step.apply(context()));
+  }
+
+  private <T> T retryIfFilesMoved(Supplier<T> step) {
+    while (true) {
+      long start = TableCommitter.currentSnapshotId(target.base());
+      try {
+        return step.get();
+      } catch (NotFoundException e) {
+        rethrowUnlessMoved(start, e);
+      }
+    }
+  }
+
+  /** Even this writer's job may have moved it: another share merges files of deleted keys away. */
+  private void rethrowUnlessMoved(long start, NotFoundException missing) {
+    reload();
+    if (TableCommitter.currentSnapshotId(target.base()) == start && start == snapshotIdAtLoad) {
+      throw missing;
+    }
+    discardFiles();
+  }
+
+  private void merge(MergeContext work, List<ChangeBatch> batches) {
+    if (!batches.isEmpty()) {
+      sequence = sequence == 0 ? target.nextSequence() : sequence;
+      batches.forEach(batch -> metadataColumns.setSequenceNumber(batch, sequence));
+      removedKeys.addAll(merger.merge(work, batches, deletedKeys));
+    }
+  }
+
+  /** Loads the table again, and says whether that has undone the files made so far. */
+  public boolean reload() {
+    boolean moved = target.reload();
+    if (moved) {
+      discardFiles();
+    }
+    return moved;
+  }
+
+  private void discardFiles() {
+    files = null;
+    sequence = 0;
+    prepared = null;
+    removedKeys.clear();
+    newFiles.deleteExcept(location -> mayBeCommitted);
+  }
+
+  private void discardChanges(Predicate<String> keepFile) {
+    clearBuffer();
+    if (load != null) {
+      load.deleteFilesExcept(keepFile);
+    }
+    load = null;
+    replaces = false;
+    shares.clear();
+    journal.clear();
+  }
+
+  private void clearBuffer() {
+    buffer.forEach(ChangeBatch::close);
+    buffer.clear();
+    bufferedBytes = 0;
+  }
+
+  private void requireUnprepared() {
+    if (prepared != null) {
+      throw new IllegalStateException("The open commit is prepared and takes no more changes");
+    }
+  }
+}

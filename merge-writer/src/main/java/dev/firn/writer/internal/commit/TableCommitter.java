@@ -1,0 +1,388 @@
+package dev.firn.writer.internal.commit;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.SameThreadExecutor;
+import dev.firn.writer.internal.files.UncommittedFiles;
+import dev.firn.writer.internal.files.UuidBounds;
+import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableRedefinedException;
+import dev.firn.writer.table.OutsideChanges;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.apache.iceberg.AppendFiles;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.ManifestFile;
+import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.RowDelta;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotUpdate;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.FileIO;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The commit protocol: a compare-and-set on the table's main branch.
+ *
+ * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own
+ * retries would carry them over to a newer one, where a compaction may have moved the rows, and so
+ * duplicate rows silently. So a commit is built on a {@link InMemoryTableOperations} of exactly one
+ * version of the table, and the catalog is asked to swap exactly that version. Every commit adds a
+ * snapshot, even one that changes only properties, because a REST catalog guards refs and not
+ * properties.
+ *
+ * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed,
+ * another instance is at work and this one must stop. If only the main branch has moved, the caller
+ * must look its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
+ *
+ * <p>An attempt has three outcomes. <i>Landed</i>. <i>Refused</i>: the catalog said no, so the
+ * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure.
+ * The table is then loaded again, and if it has the new bookmark the commit did land. If not, it
+ * may still land later, so nothing that it refers to is deleted; should it, the next writer finds
+ * the bookmark. A refusal counts as unknown too if a rival has since replaced the bookmark, unless
+ * the table proves it: a client's retry is refused by its own first attempt, on which the rival may
+ * have built.
+ */
+public final class TableCommitter {
+  private static final Logger LOG = LoggerFactory.getLogger(TableCommitter.class);
+
+  private final TableOperations operations;
+  private final String name;
+  private final String pipeline;
+  private final StagingBranch stage;
+  private TableMetadata base;
+  private long loadedAtNanos = System.nanoTime();
+
+  /** Whether the last load has rows that another engine changed; null until asked. */
+  private @Nullable Boolean changedOutside;
+
+  public TableCommitter(TableOperations operations, String name, String pipeline) {
+    this.operations = operations;
+    this.name = name;
+    this.pipeline = pipeline;
+    this.stage = new StagingBranch(pipeline);
+    this.base = operations.current();
+  }
+
+  public TableMetadata base() {
+    return base;
+  }
+
+  public Optional<CommittedPosition> committedPosition() {
+    return CommittedPosition.read(base.properties(), pipeline);
+  }
+
+  /** Loads the table again, and says whether someone else has moved its main branch. */
+  public boolean reload() {
+    TableMetadata latest = operations.refresh();
+    if (hasOtherInstanceCommitted(latest)) {
+      throw new FirnException.OutsideFailure(
+          "Another instance of the pipeline %s has written to %s. This one stopped without committing. Run one at a time."
+              .formatted(pipeline, name));
+    }
+    boolean moved =
+        currentSnapshotId(latest) != currentSnapshotId(base)
+            || DeletedKeysBranch.snapshotIdIn(latest) != DeletedKeysBranch.snapshotIdIn(base);
+    // A table that was rolled back before this writer opened it is being copied again.
+    if (moved && isRolledBack(latest) && !isRolledBack(base)) {
+      throw new FirnException.OutsideFailure(
+          name + " was rolled back while Firn was writing to it. Nothing more was committed.");
+    }
+    if (latest.currentSchemaId() != base.currentSchemaId()
+        || latest.lastColumnId() != base.lastColumnId()
+        || latest.specs().size() != base.specs().size()
+        || latest.formatVersion() != base.formatVersion()) {
+      throw new TableRedefinedException(name);
+    }
+    if (moved) {
+      boolean changed = hasOutsideChanges(latest);
+      if (changed && !isChangedOutside() && !isRolledBack(base)) {
+        throw new FirnException.OutsideFailure(
+            "Another engine changed rows of %s while Firn was writing to it. Nothing more was committed."
+                .formatted(name));
+      }
+      changedOutside = changed;
+    }
+    base = latest;
+    loadedAtNanos = System.nanoTime();
+    return moved;
+  }
+
+  /**
+   * Tries to commit on top of the last load. Returns false if the catalog refused.
+   *
+   * @param start the last load, with the layout and whatever else comes before the new snapshot
+   */
+  public boolean commit(
+      TableMetadata start, MergeContext work, Map<String, DeleteFile> deletes, CommitInfo commit)
+      throws UnknownOutcomeException {
+    InMemoryTableOperations draft = new InMemoryTableOperations(operations, start);
+    if (work.files().removesAny()) {
+      RowDelta delta = draft.table(name).newRowDelta();
+      if (base.currentSnapshot() != null) {
+        delta.validateFromSnapshot(currentSnapshotId(base));
+      }
+      work.files()
+          .forEachChange(
+              deletes, delta::removeRows, delta::removeDeletes, delta::addRows, delta::addDeletes);
+      commit.summary().forEach(delta::set);
+      label(delta, pipeline, commit).commit();
+    } else {
+      // An empty row delta would be an overwrite, at which Spark's streaming read ends.
+      AppendFiles append = draft.table(name).newAppend();
+      for (LiveDataFile file : work.files().live()) {
+        if (!file.isCommitted()) {
+          append.appendFile(file.file());
+        }
+      }
+      commit.summary().forEach(append::set);
+      label(append, pipeline, commit).commit();
+    }
+
+    CommittedPosition bookmark = positionOf(draft, commit);
+    TableMetadata next =
+        TableMetadata.buildFrom(stage.remove(draft.current()))
+            .setProperties(commit.properties())
+            .setProperties(
+                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
+            .setProperties(UuidBounds.toProperties(base, work.files()))
+            .setProperties(bookmark.toProperties(pipeline))
+            .build();
+    Set<String> kept =
+        work.files().live().stream().map(LiveDataFile::location).collect(Collectors.toSet());
+    return swapDroppingStage(next, kept, table -> hasPosition(table, bookmark));
+  }
+
+  /** Tries to commit files that hold the same rows as those they replace. The position stays. */
+  boolean commitRewrite(
+      MergeContext work, Map<String, DeleteFile> deletes, Map<String, String> summary)
+      throws UnknownOutcomeException {
+    InMemoryTableOperations draft = new InMemoryTableOperations(operations, base);
+    RewriteFiles rewrite =
+        draft.table(name).newRewrite().validateFromSnapshot(currentSnapshotId(base));
+    work.files()
+        .forEachChange(
+            deletes, rewrite::deleteFile, rewrite::deleteFile, rewrite::addFile, rewrite::addFile);
+    summary.forEach(rewrite::set);
+    CommittedPosition last = committedPosition().orElseThrow();
+    CommitInfo same = new CommitInfo(CommitInfo.Kind.CHANGES, last.position(), last.state());
+    label(rewrite, pipeline, same).set(CommittedPosition.KIND, "compact").commit();
+    CommittedPosition bookmark = positionOf(draft, same);
+    return compareAndSwap(
+        TableMetadata.buildFrom(draft.current())
+            .setProperties(
+                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
+            .setProperties(UuidBounds.toProperties(base, work.files()))
+            .setProperties(bookmark.toProperties(pipeline))
+            .build(),
+        table -> hasPosition(table, bookmark));
+  }
+
+  /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
+  public boolean isSettled() {
+    return committedPosition().isPresent()
+        && !isRolledBack()
+        && !isChangedOutside()
+        && stage.state(base).isEmpty();
+  }
+
+  public boolean isRolledBack() {
+    return isRolledBack(base);
+  }
+
+  public boolean isChangedOutside() {
+    if (changedOutside == null) {
+      try {
+        changedOutside = hasOutsideChanges(base);
+      } catch (NotFoundException expired) {
+        // The table has moved on since this load. The reload before any commit looks at it anew.
+        return false;
+      }
+    }
+    return changedOutside;
+  }
+
+  public Duration sinceLoaded() {
+    return Duration.ofNanos(System.nanoTime() - loadedAtNanos);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public String pipeline() {
+    return pipeline;
+  }
+
+  public FileIO io() {
+    return operations.io();
+  }
+
+  /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
+  public boolean stage(
+      WriteLayout layout, List<DataFile> files, CommitInfo commit, Map<String, String> properties)
+      throws UnknownOutcomeException {
+    TableMetadata start = base.currentSnapshot() == null ? layout.applyTo(base) : base;
+    TableMetadata next =
+        stage.add(new InMemoryTableOperations(operations, start), name, files, commit);
+    return compareAndSwap(
+        TableMetadata.buildFrom(next).setProperties(properties).build(),
+        table -> stage.state(table).equals(Optional.of(commit.state())));
+  }
+
+  /** Tries to drop the stage with its files. */
+  public boolean discardStagedLoad() throws UnknownOutcomeException {
+    TableMetadata next = stage.remove(base);
+    return next.equals(base)
+        || swapDroppingStage(
+            next,
+            Set.of(),
+            table ->
+                stage.state(table).isEmpty()
+                    && committedPosition()
+                        .equals(CommittedPosition.read(table.properties(), pipeline)));
+  }
+
+  public List<DataFile> stagedFiles() {
+    return stage.files(base, operations.io());
+  }
+
+  public static <T extends SnapshotUpdate<T>> T label(
+      T update, String pipeline, CommitInfo commit) {
+    return update
+        .scanManifestsWith(SameThreadExecutor.INSTANCE)
+        .writeManifestsWith(SameThreadExecutor.INSTANCE, 1)
+        .set(CommittedPosition.PIPELINE, pipeline)
+        .set(CommittedPosition.POSITION, commit.position())
+        .set(CommittedPosition.KIND, commit.kind().name().toLowerCase(Locale.ROOT));
+  }
+
+  private boolean swapDroppingStage(
+      TableMetadata next, Set<String> keptFiles, Predicate<TableMetadata> showsCommit)
+      throws UnknownOutcomeException {
+    List<Snapshot> staging = stage.snapshots(base);
+    List<DataFile> staged = stagedFiles();
+    if (!compareAndSwap(next, showsCommit)) {
+      return false;
+    }
+    staged.stream()
+        .map(DataFile::location)
+        .filter(file -> !keptFiles.contains(file))
+        .forEach(file -> UncommittedFiles.delete(operations.io(), file));
+    staging.forEach(this::deleteManifests);
+    return true;
+  }
+
+  /** Asks the catalog to put one version in the place of the last load. */
+  public boolean compareAndSwap(TableMetadata next, Predicate<TableMetadata> showsCommit)
+      throws UnknownOutcomeException {
+    try {
+      operations.commit(base, next);
+    } catch (CommitFailedException e) {
+      // A client that retried after a lost reply is refused by its own first attempt.
+      TableMetadata latest = loadAfter(e);
+      if (!showsCommit.test(latest)) {
+        List<Snapshot> added =
+            next.snapshots().stream()
+                .filter(snapshot -> base.snapshot(snapshot.snapshotId()) == null)
+                .toList();
+        if (hasOtherInstanceCommitted(latest)
+            && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
+          throw new UnknownOutcomeException(e);
+        }
+        added.forEach(this::deleteManifests);
+        return false;
+      }
+    } catch (RuntimeException e) {
+      if (!showsCommit.test(loadAfter(e))) {
+        throw new UnknownOutcomeException(e);
+      }
+    }
+    // Not the catalog's version, which may already be newer: the next reload must see that.
+    base = next;
+    changedOutside = null;
+    return true;
+  }
+
+  private static CommittedPosition positionOf(InMemoryTableOperations draft, CommitInfo commit) {
+    Snapshot snapshot = draft.current().currentSnapshot();
+    return new CommittedPosition(
+        commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
+  }
+
+  private boolean hasPosition(TableMetadata table, CommittedPosition bookmark) {
+    return CommittedPosition.read(table.properties(), pipeline).equals(Optional.of(bookmark));
+  }
+
+  private boolean isRolledBack(TableMetadata table) {
+    return committedPosition().filter(bookmark -> bookmark.isRolledBack(table)).isPresent();
+  }
+
+  private boolean hasOutsideChanges(TableMetadata table) {
+    return OutsideChanges.existIn(
+        new InMemoryTableOperations(operations, table).table(name), pipeline);
+  }
+
+  private boolean hasOtherInstanceCommitted(TableMetadata latest) {
+    return !Objects.equals(latest.uuid(), base.uuid())
+        || !CommittedPosition.read(latest.properties(), pipeline).equals(committedPosition())
+        || !stage.state(latest).equals(stage.state(base));
+  }
+
+  /** Whether another snapshot has this one's sequence number, which proves that it never landed. */
+  private static boolean isDisplaced(Snapshot own, TableMetadata latest) {
+    return latest.snapshots().stream()
+        .anyMatch(
+            other ->
+                other.sequenceNumber() == own.sequenceNumber()
+                    && other.snapshotId() != own.snapshotId());
+  }
+
+  private TableMetadata loadAfter(RuntimeException failure) throws UnknownOutcomeException {
+    try {
+      return operations.refresh();
+    } catch (RuntimeException e) {
+      failure.addSuppressed(e);
+      throw new UnknownOutcomeException(failure);
+    }
+  }
+
+  /**
+   * Removes the manifests of a snapshot that the table does not have. Left behind, they do no harm.
+   */
+  private void deleteManifests(Snapshot snapshot) {
+    FileIO io = operations.io();
+    try {
+      for (ManifestFile manifest : snapshot.allManifests(io)) {
+        if (Objects.equals(manifest.snapshotId(), snapshot.snapshotId())) {
+          io.deleteFile(manifest.path());
+        }
+      }
+      io.deleteFile(snapshot.manifestListLocation());
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove unused manifests of {}: {}", name, Failures.describe(e));
+    }
+  }
+
+  public static long currentSnapshotId(TableMetadata table) {
+    return table.currentSnapshot() == null ? -1 : table.currentSnapshot().snapshotId();
+  }
+}

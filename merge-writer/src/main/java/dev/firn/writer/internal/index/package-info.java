@@ -1,5 +1,0 @@
-/** The off-heap key index. Not an API. */
-@NullMarked
-package dev.firn.writer.internal.index;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,116 @@
+package dev.firn.writer.internal.merge;
+
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.WriteLayout;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * A pass over the key and some more columns of every row that is not deleted, softly or otherwise.
+ */
+public final class LiveRowScan {
+  private final MergeContext work;
+  private final List<Integer> fieldIds;
+
+  public LiveRowScan(MergeContext work, List<Integer> fieldIds) {
+    this.work = work;
+    this.fieldIds = fieldIds;
+  }
+
+  /**
+   * Passes the rows as they are now, even if the receiver changes the table. It gets a vector per
+   * field of the layout, of which only those asked for mean anything, and the indexes of the live
+   * rows.
+   */
+  public void forEach(BiConsumer<List<FieldVector>, int[]> receiver) {
+    WriteLayout layout = work.layout();
+    int deleted = layout.deletedColumn();
+    List<Integer> columns =
+        IntStream.concat(
+                Arrays.stream(layout.keyColumnsAnd(fieldIds)),
+                IntStream.of(deleted, layout.rescuedColumn()))
+            .filter(column -> column >= 0)
+            .boxed()
+            .toList();
+    Map<LiveDataFile, RoaringBitmap> rows = new LinkedHashMap<>();
+    work.files()
+        .live()
+        .forEach(file -> rows.put(file, file.liveRowPositions(work.io(), work.allocator())));
+    rows.forEach(
+        (file, live) -> {
+          try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+            parquet.read(
+                columns.stream().map(layout.fields()::get).toList(),
+                live,
+                work.allocator(),
+                (read, positions, count) -> {
+                  List<FieldVector> vectors =
+                      IntStream.range(0, layout.fields().size())
+                          .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
+                          .toList();
+                  IntPredicate present =
+                      row ->
+                          deleted < 0
+                              || !Objects.equals(VectorValues.get(vectors.get(deleted), row), true);
+                  receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
+                });
+          }
+        });
+  }
+
+  /** Passes a delete for each row that the test picks. */
+  public void delete(
+      Function<List<FieldVector>, IntPredicate> test,
+      Supplier<ChangeBatch> batches,
+      Consumer<ChangeBatch> receiver) {
+    WriteLayout layout = work.layout();
+    forEach(
+        (vectors, rows) -> {
+          FieldVector rescued = vectors.get(layout.rescuedColumn());
+          Stream<FieldVector> tested = fieldIds.stream().map(id -> vectors.get(layout.column(id)));
+          IntPredicate picked = test.apply(Stream.concat(tested, Stream.of(rescued)).toList());
+          int[] doomed = Arrays.stream(rows).filter(picked).toArray();
+          if (doomed.length > 0) {
+            receiver.accept(deletes(vectors, doomed, batches.get()));
+          }
+        });
+  }
+
+  private ChangeBatch deletes(List<FieldVector> vectors, int[] rows, ChangeBatch batch) {
+    WriteLayout layout = work.layout();
+    int[] key = layout.keyColumns();
+    try {
+      for (int row : rows) {
+        Object rescued = VectorValues.get(vectors.get(layout.rescuedColumn()), row);
+        for (int column : key) {
+          VectorValues.copy(vectors.get(column), row, batch.vector(column), batch.size());
+          if (rescued instanceof Map<?, ?> texts
+              && texts.get(layout.fields().get(column).name()) instanceof String text) {
+            batch.rescue(column, text);
+          }
+        }
+        batch.endRow(ChangeBatch.Operation.DELETE);
+      }
+    } catch (RuntimeException e) {
+      batch.close();
+      throw e;
+    }
+    return batch;
+  }
+}

@@ -1,0 +1,260 @@
+package dev.firn.writer.internal.merge;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.firn.catalog.failure.Failures;
+import dev.firn.columnar.keys.KeyList;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.index.KeyIndex;
+import dev.firn.writer.index.KeyIndex.IndexedFile;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.TableFiles;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Finds the rows that have given keys: in the key index, which it fills from files as needed. */
+public final class RowLocator implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(RowLocator.class);
+
+  /** Where each key's row is, by key number. A key with no row has no file. */
+  public static final class RowLocations {
+    private final @Nullable LiveDataFile[] files;
+    private final int[] rows;
+
+    RowLocations(int keys) {
+      files = new LiveDataFile[keys];
+      rows = new int[keys];
+    }
+
+    void set(int key, LiveDataFile file, int row) {
+      files[key] = file;
+      rows[key] = row;
+    }
+
+    int size() {
+      return rows.length;
+    }
+
+    void forget(int key) {
+      files[key] = null;
+    }
+
+    @Nullable LiveDataFile file(int key) {
+      return files[key];
+    }
+
+    int row(int key) {
+      return rows[key];
+    }
+  }
+
+  private final Path folder;
+  private @Nullable KeyIndex index;
+
+  public RowLocator(Path folder) {
+    this.folder = folder;
+  }
+
+  /** Finds the rows of a log's keys, which are numbered as {@link ChangeLog#numberKeys} does. */
+  public RowLocations locate(MergeContext work, ChangeLog log) {
+    KeyList keys = new KeyList();
+    log.numberKeys(work.layout(), keys);
+    return locate(work, keys, IntStream.range(0, keys.size()).toArray());
+  }
+
+  public RowLocations locate(MergeContext work, KeyList keys, int[] sorted) {
+    try {
+      KeyIndex open = index(work);
+      try {
+        return locate(work, open, keys, sorted);
+      } catch (KeyIndex.DamagedException e) {
+        clear(open, e);
+        return locate(work, open, keys, sorted);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** Records that the keys' old rows are deleted, and where their new rows are, in new files. */
+  void recordMoves(MergeContext work, KeyList keys, RowLocations old, RowLocations fresh) {
+    try {
+      recordMoves(index(work), keys, old, fresh);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void recordMoves(KeyIndex open, KeyList keys, RowLocations old, RowLocations fresh)
+      throws IOException {
+    Map<LiveDataFile, IndexedFile> written = new HashMap<>();
+    Set<LiveDataFile> touched = new HashSet<>();
+    Function<LiveDataFile, IndexedFile> indexed = file -> open.file(file.location(), null);
+    IntArrayList changed = new IntArrayList(keys.size());
+    long[] places = new long[keys.size()];
+    int added = 0;
+    for (int key = 0; key < keys.size(); key++) {
+      LiveDataFile from = old.file(key);
+      LiveDataFile to = fresh.file(key);
+      if (from != null && !touched.contains(from)) {
+        touched.add(from);
+        open.markUncommitted(indexed.apply(from));
+      }
+      if (from != null || to != null) {
+        places[changed.size()] =
+            to == null
+                ? KeyIndex.REMOVED
+                : KeyIndex.rowAddress(written.computeIfAbsent(to, indexed), fresh.row(key));
+        changed.add(key);
+        added += from == null ? 1 : 0;
+      }
+    }
+    try {
+      open.reserve(added);
+      open.put(keys, changed.toIntArray(), places);
+      written.forEach((file, known) -> known.covered().add(0L, file.file().recordCount()));
+    } catch (KeyIndex.DamagedException e) {
+      clear(open, e);
+    }
+  }
+
+  /** Forgets the files that are gone or differ, after a change made other than through here. */
+  public void reconcile(TableFiles files) {
+    if (index != null) {
+      index.reconcile(files::deletesFingerprint);
+    }
+  }
+
+  public void committed(TableFiles files) {
+    if (index != null) {
+      index.committed(files::deletesFingerprint);
+    }
+  }
+
+  @Override
+  public void close() {
+    try {
+      if (index != null) {
+        index.close();
+      }
+    } catch (IOException e) {
+      LOG.warn("Could not save the key index in {}: {}", folder, Failures.describe(e));
+    }
+    index = null;
+  }
+
+  private KeyIndex index(MergeContext work) throws IOException {
+    if (index == null) {
+      String keyType =
+          work.layout().keyEncoder().fields().stream()
+              .map(field -> field.fieldId() + (field.isOptional() ? "?" : "!") + field.type())
+              .collect(joining(" "));
+      index = KeyIndex.open(folder, keyType);
+      index.reconcile(work.files()::deletesFingerprint);
+    }
+    return index;
+  }
+
+  private static RowLocations locate(MergeContext work, KeyIndex index, KeyList keys, int[] sorted)
+      throws IOException {
+    RowLocations places = new RowLocations(keys.size());
+    int[] missed = find(work, index, keys, sorted, places);
+    if (missed.length > 0
+        && indexPages(work, index, new KeyBoundsFilter(work.layout().keyEncoder(), keys, missed))) {
+      find(work, index, keys, missed, places);
+    }
+    return places;
+  }
+
+  /** Fills in the places that the index knows, and returns the other keys. */
+  private static int[] find(
+      MergeContext work, KeyIndex index, KeyList keys, int[] wanted, RowLocations places) {
+    long[] found = index.find(keys, wanted);
+    IntArrayList missed = new IntArrayList();
+    for (int i = 0; i < wanted.length; i++) {
+      if (found[i] == KeyIndex.ABSENT) {
+        missed.add(wanted[i]);
+      } else {
+        places.set(
+            wanted[i],
+            work.files().get(index.fileAt(found[i]).location()),
+            KeyIndex.rowAt(found[i]));
+      }
+    }
+    return missed.toIntArray();
+  }
+
+  /** Covers every page that may hold a wanted key, and says whether any was not covered before. */
+  private static boolean indexPages(MergeContext work, KeyIndex index, KeyBoundsFilter wanted)
+      throws IOException {
+    Map<LiveDataFile, RoaringBitmap> pending = new LinkedHashMap<>();
+    for (LiveDataFile file : work.files().live()) {
+      RoaringBitmap covered = index.file(file.location(), file.deletesFingerprint()).covered();
+      if (covered.getLongCardinality() < file.file().recordCount() && wanted.mayBeIn(file)) {
+        try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+          long all = file.file().recordCount();
+          // The second half is read at once, so that lookups soon stop opening the file.
+          RoaringBitmap rows =
+              RoaringBitmap.andNot(
+                  2 * covered.getLongCardinality() > all
+                      ? RoaringBitmap.bitmapOfRange(0, all)
+                      : wanted.candidates(parquet),
+                  covered);
+          if (!rows.isEmpty()) {
+            pending.put(file, rows);
+          }
+        }
+      }
+    }
+    Map<LiveDataFile, RoaringBitmap> live = new LinkedHashMap<>();
+    pending.forEach(
+        (file, rows) ->
+            live.put(
+                file, RoaringBitmap.andNot(rows, file.deletedRows(work.io(), work.allocator()))));
+    index.reserve(live.values().stream().mapToLong(RoaringBitmap::getLongCardinality).sum());
+    for (Map.Entry<LiveDataFile, RoaringBitmap> entry : live.entrySet()) {
+      LiveDataFile file = entry.getKey();
+      IndexedFile indexed = index.file(file.location(), file.deletesFingerprint());
+      try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+        work.readKeys(
+            parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
+      }
+      indexed.covered().or(requireNonNull(pending.get(file)));
+    }
+    return !pending.isEmpty();
+  }
+
+  private static void putAll(KeyIndex index, IndexedFile file, KeyList keys, int[] rows) {
+    try {
+      index.put(
+          keys,
+          IntStream.range(0, keys.size()).toArray(),
+          Arrays.stream(rows, 0, keys.size())
+              .mapToLong(row -> KeyIndex.rowAddress(file, row))
+              .toArray());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void clear(KeyIndex index, KeyIndex.DamagedException damage) throws IOException {
+    LOG.warn("The key index {}; it will be filled again from the lake.", damage.getMessage());
+    index.clear();
+  }
+}

@@ -1,0 +1,156 @@
+package dev.firn.writer.internal.merge;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.arrow.Vectors;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.files.WriteLayout;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.arrow.vector.FieldVector;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * Old rows, fetched for the values that changes lack: grouped by file, only the wanted columns, and
+ * only the pages that hold the rows.
+ */
+public final class StoredRowFetcher implements AutoCloseable {
+  private static final long MAX_BYTES = 48L << 20;
+  private static final int MAX_OPEN_FILES = 128;
+
+  /** Ends a read from within its callback. It never leaves this class. */
+  private static final class TooLarge extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    TooLarge() {
+      super(null, null, false, false);
+    }
+  }
+
+  private static final class Request {
+    private final RoaringBitmap rows = new RoaringBitmap();
+    private final BitSet columns = new BitSet();
+    private int firstFetched;
+  }
+
+  private final MergeContext work;
+  private final RowLocator.RowLocations places;
+  private final int deletedColumn;
+  private final List<FieldVector> vectors;
+  private final Map<LiveDataFile, Request> requests = new LinkedHashMap<>();
+  private final Map<LiveDataFile, ParquetRowReader> open = new LinkedHashMap<>();
+  private int fetched;
+  private long bytes;
+
+  public StoredRowFetcher(MergeContext work, RowLocator.RowLocations places) {
+    this.work = work;
+    this.places = places;
+    this.deletedColumn = work.layout().deletedColumn();
+    this.vectors = Vectors.create(work.layout().fields(), work.allocator());
+  }
+
+  public boolean exists(int key) {
+    return places.file(key) != null;
+  }
+
+  /** Asks for a column of a key's row, which must exist. */
+  public void request(int key, int column) {
+    Request request =
+        requests.computeIfAbsent(requireNonNull(places.file(key)), file -> new Request());
+    request.rows.add(places.row(key));
+    request.columns.set(column);
+  }
+
+  /**
+   * Reads the requested values. Returns false if they exceed the bound on memory: request fewer
+   * rows then. A single row is read whatever its size.
+   */
+  public boolean fetch(boolean single) {
+    try {
+      fetch(single, work.layout().storesRescued());
+      return true;
+    } catch (TooLarge e) {
+      return false;
+    }
+  }
+
+  /** Reads small values that were asked for. */
+  void fetchWithoutRescued() {
+    fetch(true, false);
+  }
+
+  /** Whether a fetched row is deleted softly. */
+  boolean isDeleted(int row) {
+    return deletedColumn >= 0
+        && Objects.equals(VectorValues.get(vectors.get(deletedColumn), row), true);
+  }
+
+  private void fetch(boolean single, boolean withRescued) {
+    WriteLayout layout = work.layout();
+    for (Map.Entry<LiveDataFile, Request> entry : requests.entrySet()) {
+      Request request = entry.getValue();
+      request.columns.set(layout.rescuedColumn(), withRescued);
+      if (deletedColumn >= 0) {
+        request.columns.set(deletedColumn);
+      }
+      request.firstFetched = fetched;
+      int[] columns = request.columns.stream().toArray();
+      reader(entry.getKey())
+          .read(
+              Arrays.stream(columns).mapToObj(layout.fields()::get).toList(),
+              request.rows,
+              work.allocator(),
+              (read, positions, count) -> {
+                bytes += Vectors.bytes(read, 0, count);
+                if (bytes > MAX_BYTES && !single) {
+                  throw new TooLarge();
+                }
+                for (int i = 0; i < columns.length; i++) {
+                  for (int row = 0; row < count; row++) {
+                    VectorValues.copy(read.get(i), row, vectors.get(columns[i]), fetched + row);
+                  }
+                }
+                fetched += count;
+              });
+    }
+    Vectors.seal(vectors, fetched);
+  }
+
+  /** A vector per field of the layout. */
+  public List<FieldVector> vectors() {
+    return vectors;
+  }
+
+  /** The index in {@link #vectors} of a key's fetched row. */
+  public int row(int key) {
+    Request request = requireNonNull(requests.get(places.file(key)));
+    return request.firstFetched + request.rows.rank(places.row(key)) - 1;
+  }
+
+  public void clear() {
+    Vectors.reset(vectors);
+    requests.clear();
+    fetched = 0;
+    bytes = 0;
+  }
+
+  @Override
+  public void close() {
+    Vectors.close(vectors);
+    open.values().forEach(ParquetRowReader::close);
+  }
+
+  private ParquetRowReader reader(LiveDataFile file) {
+    if (open.size() == MAX_OPEN_FILES && !open.containsKey(file)) {
+      requireNonNull(open.remove(open.keySet().iterator().next())).close();
+    }
+    return open.computeIfAbsent(file, unused -> ParquetRowReader.open(work.io(), file.file()));
+  }
+}

@@ -1,0 +1,145 @@
+package dev.firn.writer.maintenance;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.PartitionedFileWriter;
+import dev.firn.writer.internal.files.RewriteGroups;
+import dev.firn.writer.internal.files.UncommittedFiles;
+import dev.firn.writer.internal.files.UuidBounds;
+import dev.firn.writer.internal.files.WriteLayout;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.iceberg.SnapshotSummary;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.util.PropertyUtil;
+
+/**
+ * Chooses the files to rewrite together.
+ *
+ * <p>A file with too many dead rows is rewritten on its own, which needs no sorting. Small files
+ * are merged only with their likes: none may be more than a third of the result, so a row is
+ * rewritten a few times on its way to a large file, and not at every merge. A partition that has
+ * had no new file for a while will not get the company for that, so its small files are merged as
+ * they are.
+ */
+final class CompactionPlanner {
+  /** Fewer dead bytes than this cost a reader less than the commit that would remove them. */
+  private static final long MIN_DELETED_BYTES = 256 << 10;
+
+  /** Files with fewer rows are all alike: their cost is in being opened. */
+  private static final long MIN_ROWS = 1024;
+
+  private static final int COLD_AFTER_COMMITS = 100;
+
+  private final TableMaintenance.CompactionPolicy policy;
+  private final TableMetadata table;
+  private final long targetBytes;
+  private final boolean mayShowUuidBounds;
+
+  CompactionPlanner(
+      TableMaintenance.CompactionPolicy policy, TableMetadata table, WriteLayout layout) {
+    this.policy = policy;
+    this.table = table;
+    this.targetBytes = layout.targetFileBytes();
+    this.mayShowUuidBounds = UuidBounds.mayBeExposedIn(table);
+  }
+
+  /** Whether to read the table's manifests at all, judged by its snapshot's summary. */
+  boolean mayHaveWork() {
+    Map<String, String> summary = table.currentSnapshot().summary();
+    long files =
+        PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_DATA_FILES_PROP, Long.MAX_VALUE);
+    long bytes =
+        PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_FILE_SIZE_PROP, Long.MAX_VALUE);
+    boolean hasDead =
+        !"0".equals(summary.get(SnapshotSummary.TOTAL_POS_DELETES_PROP))
+            && bytes >= MIN_DELETED_BYTES;
+    // A copy is in key order already. Merging its ranges would double its cost, and gain little.
+    boolean freshCopy =
+        "copy".equals(summary.get(CommittedPosition.KIND)) && bytes >= files * (targetBytes / 32);
+    return policy.effort() != TableMaintenance.Effort.ROUTINE
+        || hasDead
+        || mayShowUuidBounds
+        || (files >= policy.minFiles() && !freshCopy);
+  }
+
+  /** The rewrites that are due, the cheapest first. */
+  List<List<LiveDataFile>> tasks(List<LiveDataFile> files) {
+    return RewriteGroups.byPartition(files, table)
+        .flatMap(this::tasksOfPartition)
+        .sorted(Comparator.comparingLong(CompactionPlanner::bytes))
+        .toList();
+  }
+
+  static long bytes(List<LiveDataFile> files) {
+    return files.stream().mapToLong(LiveDataFile::liveBytes).sum();
+  }
+
+  private Stream<List<LiveDataFile>> tasksOfPartition(List<LiveDataFile> files) {
+    if (policy.effort() == TableMaintenance.Effort.EVERYTHING) {
+      return RewriteGroups.bins(files, targetBytes).stream();
+    }
+    long newest = files.stream().mapToLong(LiveDataFile::sequence).max().orElseThrow();
+    if (policy.effort() == TableMaintenance.Effort.THOROUGH
+        || table.lastSequenceNumber() - newest >= COLD_AFTER_COMMITS) {
+      List<LiveDataFile> wanted =
+          files.stream().filter(file -> needsRewrite(file) || fitsTimes(file, 2)).toList();
+      return RewriteGroups.bins(wanted, targetBytes).stream()
+          .filter(bin -> bin.size() > 1 || needsRewrite(bin.get(0)));
+    }
+    Map<Boolean, List<LiveDataFile>> dirty =
+        files.stream().collect(Collectors.partitioningBy(this::needsRewrite));
+    List<LiveDataFile> small =
+        requireNonNull(dirty.get(false)).stream()
+            .filter(file -> fitsTimes(file, 16))
+            .sorted(Comparator.comparingLong(LiveDataFile::liveRowCount))
+            .toList();
+    return Stream.concat(
+        requireNonNull(dirty.get(true)).stream().map(List::of),
+        similarFilesToMerge(small).stream());
+  }
+
+  private boolean needsRewrite(LiveDataFile file) {
+    // These have bounds that Spark misreads: see UuidBounds.
+    if (mayShowUuidBounds && UncommittedFiles.isFromFirstRelease(file.location())) {
+      return true;
+    }
+    long dead = file.file().recordCount() - file.liveRowCount();
+    return dead > 0
+        && 100 * dead >= policy.deletedPercent() * file.file().recordCount()
+        && (policy.effort() != TableMaintenance.Effort.ROUTINE
+            || file.file().fileSizeInBytes() - file.liveBytes() >= MIN_DELETED_BYTES);
+  }
+
+  /** Whether so many files like this one fit into one. */
+  private boolean fitsTimes(LiveDataFile file, int share) {
+    return file.liveBytes() * share < targetBytes
+        && file.liveRowCount() * share < PartitionedFileWriter.MAX_FILE_ROWS;
+  }
+
+  /** The most of the smallest files that are worth merging. */
+  private Optional<List<LiveDataFile>> similarFilesToMerge(List<LiveDataFile> ascending) {
+    List<LiveDataFile> fitting =
+        RewriteGroups.bins(ascending, targetBytes).stream().findFirst().orElse(List.of());
+    int count = 0;
+    long total = 0;
+    for (int i = 0; i < fitting.size(); i++) {
+      long rows = Math.max(MIN_ROWS, fitting.get(i).liveRowCount());
+      total += rows;
+      if (i + 1
+              >= Math.min(
+                  policy.minFiles(),
+                  fitting.size() < ascending.size() ? fitting.size() : Integer.MAX_VALUE)
+          && rows * Math.min(3, policy.minFiles()) <= total) {
+        count = i + 1;
+      }
+    }
+    return count < 2 ? Optional.empty() : Optional.of(fitting.subList(0, count));
+  }
+}

@@ -1,0 +1,258 @@
+package dev.firn.writer.maintenance;
+
+import dev.firn.catalog.failure.Failures;
+import dev.firn.writer.internal.commit.CommitRetryLoop;
+import dev.firn.writer.internal.commit.CommitTarget;
+import dev.firn.writer.internal.commit.PendingCommit;
+import dev.firn.writer.internal.commit.TableCommitter;
+import dev.firn.writer.internal.files.FileRewrite;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.spec.TableSpec;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.io.FileIO;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
+ * removes orphans. Its commits are the writer's own, so it belongs to the writer's thread and never
+ * competes with ingestion for the table. The slow parts are handed back, to be run on any thread. A
+ * table that another engine has rolled back or changed is left as it is, so that this still shows.
+ */
+public final class TableMaintenance {
+  private static final Logger LOG = LoggerFactory.getLogger(TableMaintenance.class);
+
+  /** How much to do. */
+  public enum Effort {
+    /** What pays for itself while the table keeps changing. */
+    ROUTINE,
+    /** Every small file is merged, and orphans are looked for. */
+    THOROUGH,
+    /**
+     * Also every file is rewritten that the table had when its writer was opened, or that a purge
+     * waits for.
+     */
+    EVERYTHING
+  }
+
+  /**
+   * When to compact.
+   *
+   * @param minFiles how many small files are merged at least, as a routine
+   * @param deletedPercent the share of deleted rows at which a file is rewritten
+   */
+  public record CompactionPolicy(Effort effort, int minFiles, int deletedPercent) {}
+
+  /**
+   * How long to keep what.
+   *
+   * @param snapshots counted from when a snapshot stopped being the current one
+   * @param consumers how long a change waits for a named consumer
+   * @param orphans the age at which a file that no snapshot has is taken to be in no commit to come
+   */
+  public record Retention(Duration snapshots, Duration consumers, Duration orphans) {
+    /** How often a writer that keeps running looks for what has expired. */
+    public Duration period() {
+      return Duration.ofMillis(Math.max(1000, Math.min(600_000, snapshots.toMillis() / 10)));
+    }
+  }
+
+  private final String name;
+  private final CommitTarget target;
+  private final TableCommitter committer;
+  private final PendingCommit pending;
+  private final Path spillFolder;
+  private final long firstSequence;
+  private final long openedAt = System.currentTimeMillis();
+  private final Set<String> filesBeingCompacted = ConcurrentHashMap.newKeySet();
+
+  public TableMaintenance(
+      CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
+    this.name = target.name();
+    this.target = target;
+    this.committer = committer;
+    this.pending = pending;
+    this.spillFolder = spillFolder;
+    this.firstSequence =
+        committer
+            .base()
+            .propertyAsLong(TableSpec.PURGE_PENDING, committer.base().lastSequenceNumber());
+  }
+
+  /** Whether compactions can be planned and committed now: not while an open commit has files. */
+  public boolean isReady() {
+    return !pending.hasFiles();
+  }
+
+  /**
+   * The cheapest compaction that is due, if it writes at most so much. No other gets its files
+   * until it is closed.
+   */
+  public Optional<Compaction> nextCompaction(CompactionPolicy policy, long mostBytes) {
+    if (!isReady() || !committer.isSettled() || !pending.layout().isStoredIn(target.base())) {
+      return Optional.empty();
+    }
+    CompactionPlanner plan = new CompactionPlanner(policy, target.base(), pending.layout());
+    if (!plan.mayHaveWork()) {
+      return Optional.empty();
+    }
+    return pending.withFiles(
+        work -> {
+          work.files().loadLineage(target.base(), work.io());
+          List<LiveDataFile> free =
+              work.files().live().stream()
+                  .filter(file -> file.lineage() != null || !work.layout().keepsLineage())
+                  .filter(file -> !filesBeingCompacted.contains(file.location()))
+                  .filter(
+                      file ->
+                          policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
+                  .toList();
+          List<List<LiveDataFile>> tasks = plan.tasks(free);
+          return tasks.isEmpty() || CompactionPlanner.bytes(tasks.get(0)) > mostBytes
+              ? Optional.empty()
+              : Optional.of(newCompaction(work, tasks.get(0)));
+        });
+  }
+
+  /**
+   * Commits a compaction that has run. Returns false if the table has gone on without it.
+   *
+   * @throws Compaction.FailedException after which, unlike after any other exception, the writer
+   *     can go on
+   */
+  public boolean commit(Compaction compaction) {
+    if (!isReady()) {
+      throw new IllegalStateException("A compaction cannot be committed within an open commit");
+    }
+    boolean applied = pending.commit(compaction);
+    if (applied) {
+      LOG.info(
+          String.format(
+              Locale.ROOT,
+              "Compacted %s: %,d files into %,d, %,d bytes written.",
+              name,
+              compaction.inputs().size(),
+              compaction.written().size(),
+              compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
+    }
+    return applied;
+  }
+
+  /**
+   * Expires the snapshots that are due, and returns the work of deleting files, if there is any.
+   *
+   * @param needed snapshots from which on the history stays, whatever their age
+   */
+  public Optional<Runnable> expire(Retention retention, Effort effort, Set<Long> needed) {
+    AtomicReference<@Nullable Runnable> cleanUp = new AtomicReference<>();
+    // An idle table has no commit at which to notice what another engine has done to it.
+    if (committer.sinceLoaded().compareTo(retention.period()) > 0) {
+      pending.reload();
+    }
+    if (planCleanup(retention, effort, needed).isPresent()) {
+      CommitRetryLoop.run(
+          committer.name(),
+          () -> {
+            pending.reload();
+            Cleanup sweep = planCleanup(retention, effort, needed).orElse(null);
+            if (sweep == null) {
+              return true;
+            }
+            TableMetadata next = sweep.expiry.apply().setProperties(sweep.properties).build();
+            if (!committer.compareAndSwap(next, sweep::isCommittedIn)) {
+              return false;
+            }
+            cleanUp.set(fileDeletion(sweep, retention));
+            return true;
+          });
+    }
+    return Optional.ofNullable(cleanUp.get());
+  }
+
+  private record Cleanup(
+      SnapshotExpiry expiry, boolean orphans, long time, Map<String, String> properties) {
+    boolean isCommittedIn(TableMetadata latest) {
+      return expiry.isAppliedIn(latest)
+          && latest.properties().entrySet().containsAll(properties.entrySet());
+    }
+  }
+
+  private Optional<Cleanup> planCleanup(Retention retention, Effort effort, Set<Long> needed) {
+    TableMetadata table = committer.base();
+    if (table.currentSnapshot() == null
+        || committer.isRolledBack()
+        || committer.isChangedOutside()
+        || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
+      return Optional.empty();
+    }
+    long now = System.currentTimeMillis();
+    Set<Long> from = new HashSet<>(needed);
+    committer.committedPosition().ifPresent(bookmark -> from.add(bookmark.snapshotId()));
+    SnapshotExpiry expiry = new SnapshotExpiry(table, retention, from, now);
+    boolean orphans = effort != Effort.ROUTINE || OrphanFiles.areDue(table, retention.orphans, now);
+    return expiry.isEmpty() && !orphans
+        ? Optional.empty()
+        : Optional.of(
+            new Cleanup(expiry, orphans, now, OrphanFiles.toProperties(table, orphans, now)));
+  }
+
+  private Runnable fileDeletion(Cleanup sweep, Retention retention) {
+    for (String consumer : sweep.expiry.lapsedConsumers()) {
+      LOG.warn(
+          "The consumer {} has left changes of {} unread for longer than they are kept,"
+              + " and has lost its place.",
+          consumer,
+          name);
+    }
+    pending.reload();
+    TableMetadata table = committer.base();
+    FileIO io = committer.io();
+    // Whatever this writer has made may yet be committed, however long that takes.
+    long before = Math.min(openedAt, sweep.time - retention.orphans.toMillis());
+    return () -> {
+      try {
+        sweep.expiry.deleteFiles(table, io);
+        if (sweep.orphans) {
+          OrphanFiles.remove(table, name, io, before);
+        }
+      } catch (RuntimeException e) {
+        LOG.warn(
+            "Could not remove the unused files of {}: {}. They do no harm, and go with its"
+                + " orphans.",
+            name,
+            Failures.describe(e));
+      }
+    };
+  }
+
+  /**
+   * Removes the files that Firn has made for this table and no snapshot has, however young. No
+   * writer of the table may have files that are yet to be committed.
+   */
+  public void removeAllOrphans() {
+    pending.reload();
+    OrphanFiles.remove(committer.base(), name, committer.io(), Long.MAX_VALUE);
+  }
+
+  private Compaction newCompaction(MergeContext work, List<LiveDataFile> task) {
+    FileRewrite rewrite = new FileRewrite(work, task, spillFolder);
+    List<String> locations = task.stream().map(LiveDataFile::location).toList();
+    filesBeingCompacted.addAll(locations);
+    return new Compaction(
+        rewrite, pending.newFiles(), () -> locations.forEach(filesBeingCompacted::remove));
+  }
+}

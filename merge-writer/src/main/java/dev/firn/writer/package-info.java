@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.writer;
+
+import org.jspecify.annotations.NullMarked;

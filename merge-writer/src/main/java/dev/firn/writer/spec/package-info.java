@@ -1,0 +1,5 @@
+/** DESCRIBE. */
+@NullMarked
+package dev.firn.writer.spec;
+
+import org.jspecify.annotations.NullMarked;

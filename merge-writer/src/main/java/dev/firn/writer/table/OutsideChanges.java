@@ -1,0 +1,174 @@
+package dev.firn.writer.table;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.columnar.arrow.VectorValues;
+import dev.firn.columnar.deletes.SnapshotFileDiffer;
+import dev.firn.columnar.keys.BatchKeyEncoder;
+import dev.firn.columnar.keys.KeyList;
+import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.writer.internal.files.RowChecksum;
+import dev.firn.writer.internal.files.TableFiles;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.DataOperations;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotSummary;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types.NestedField;
+import org.apache.iceberg.util.SnapshotUtil;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * Tells whether another engine has changed a table's rows since a pipeline's last commit.
+ *
+ * <p>The snapshots since then show it. Where some of them have expired, only the number of rows is
+ * left to compare, so each commit stores that. A table of events is not held to equal anything, and
+ * its owner may remove old events.
+ */
+public final class OutsideChanges {
+  /** The sequence number of Firn's last commit, and how many rows it left. */
+  private static final String ROW_COUNT_PROPERTY = "firn.rows";
+
+  private static final List<String> FILE_COUNTS =
+      List.of(
+          SnapshotSummary.ADDED_FILES_PROP,
+          SnapshotSummary.DELETED_FILES_PROP,
+          SnapshotSummary.ADDED_DELETE_FILES_PROP,
+          SnapshotSummary.REMOVED_DELETE_FILES_PROP);
+
+  private OutsideChanges() {}
+
+  /** Reads no file unless another engine has made a commit that may have changed rows. */
+  public static boolean existIn(Table table, String pipeline) {
+    CommittedPosition bookmark = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    if (bookmark == null || FirnColumns.isEventLog(table.schema())) {
+      return false;
+    }
+    try {
+      Snapshot snapshot = table.currentSnapshot();
+      while (snapshot != null && snapshot.sequenceNumber() > bookmark.sequenceNumber()) {
+        Long parentId = snapshot.parentId();
+        Snapshot parent = parentId == null ? null : table.snapshot(parentId);
+        if (mayChangeRows(snapshot) && (parent == null || changesRows(table, parent, snapshot))) {
+          return true;
+        }
+        if (parent == null && parentId != null && parentId != bookmark.snapshotId()) {
+          return hasOtherRowCount(table, bookmark);
+        }
+        snapshot = parent;
+      }
+      return false;
+    } catch (FirnException.NeedsDecision unreadable) {
+      // Equality deletes, or a file in another format.
+      return true;
+    }
+  }
+
+  /** The property for a commit that leaves these files, with these new delete files. */
+  public static Map<String, String> toProperties(
+      long sequence, TableFiles files, Map<String, DeleteFile> deletes) {
+    long rows = 0;
+    for (LiveDataFile file : files.live()) {
+      DeleteFile written = deletes.get(file.location());
+      if (written != null) {
+        rows += file.file().recordCount() - written.recordCount();
+      } else if (file.isCountedExactly()) {
+        rows += file.liveRowCount();
+      } else {
+        return Map.of();
+      }
+    }
+    return Map.of(ROW_COUNT_PROPERTY, sequence + ":" + rows);
+  }
+
+  private static boolean mayChangeRows(Snapshot snapshot) {
+    Map<String, String> summary = snapshot.summary();
+    return !DataOperations.REPLACE.equals(snapshot.operation())
+        && !summary.containsKey(CommittedPosition.PIPELINE)
+        && FILE_COUNTS.stream().anyMatch(key -> !"0".equals(summary.getOrDefault(key, "0")));
+  }
+
+  /**
+   * Whether the rows that a snapshot removed differ from those that it added: some engines call a
+   * compaction an overwrite. Only the files that differ are read, and only a checksum is kept.
+   */
+  private static boolean changesRows(Table table, Snapshot parent, Snapshot snapshot) {
+    Schema schema =
+        snapshot.equals(table.currentSnapshot())
+            ? table.schema()
+            : SnapshotUtil.schemaFor(table, snapshot.snapshotId());
+    SnapshotFileDiffer files = new SnapshotFileDiffer(table);
+    files.moveTo(parent);
+    RowChecksum removed = new RowChecksum();
+    RowChecksum added = new RowChecksum();
+    try (BufferAllocator allocator = new RootAllocator()) {
+      for (SnapshotFileDiffer.ChangedFile touched : files.moveTo(snapshot)) {
+        RoaringBitmap before = touched.liveBefore(table.io(), allocator);
+        RoaringBitmap after = touched.liveAfter(table.io(), allocator);
+        if (!before.equals(after)) {
+          try (ParquetRowReader file = ParquetRowReader.open(table.io(), touched.file())) {
+            addRows(file, RoaringBitmap.andNot(before, after), schema, allocator, removed);
+            addRows(file, RoaringBitmap.andNot(after, before), schema, allocator, added);
+          }
+        }
+      }
+    }
+    return !removed.hasSameRows(added);
+  }
+
+  /** Softly deleted rows and metadata columns do not count. */
+  private static void addRows(
+      ParquetRowReader file,
+      RoaringBitmap rows,
+      Schema schema,
+      BufferAllocator allocator,
+      RowChecksum checksum) {
+    List<NestedField> columns = schema.columns();
+    Set<Integer> metadata = FirnColumns.metadataFieldIds(schema);
+    BatchKeyEncoder encoder =
+        new BatchKeyEncoder(
+            columns,
+            columns.stream().filter(field -> !metadata.contains(field.fieldId())).toList());
+    int deleted = columns.stream().map(NestedField::name).toList().indexOf(FirnColumns.DELETED);
+    KeyList values = new KeyList();
+    file.read(
+        columns,
+        rows,
+        allocator,
+        (vectors, positions, count) -> {
+          values.clear();
+          encoder.encodeAll(vectors, count, values);
+          for (int row = 0; row < count; row++) {
+            if (deleted < 0 || !Objects.equals(VectorValues.get(vectors.get(deleted), row), true)) {
+              checksum.add(values.array(), values.offset(row), values.length(row));
+            }
+          }
+        });
+  }
+
+  private static boolean hasOtherRowCount(Table table, CommittedPosition bookmark) {
+    String stored = table.properties().getOrDefault(ROW_COUNT_PROPERTY, "");
+    String ours = bookmark.sequenceNumber() + ":";
+    if (!stored.startsWith(ours)) {
+      return false;
+    }
+    TableFiles files = new TableFiles();
+    files.read(table, List.of(), file -> true);
+    long rows = 0;
+    try (BufferAllocator allocator = new RootAllocator()) {
+      for (LiveDataFile file : files.live()) {
+        rows += file.file().recordCount() - file.deletedRowCount(table.io(), allocator, false);
+      }
+    }
+    return !stored.equals(ours + rows);
+  }
+}
