@@ -40,6 +40,8 @@
     <!-- The modules with types that docs/java-api.md lists turn this off, and get Javadoc. -->
     <no-public-api>true</no-public-api>
     <public-sources>dev/firn/*/*.java</public-sources>
+    <!-- When sources, Javadoc, the archive and the Flink job jar are made. -->
+    <release.phase>package</release.phase>
     <!-- The tags of the tests that the default build leaves out. -->
     <excludedGroups>other-servers</excludedGroups>
   </properties>
@@ -404,6 +406,15 @@
         <module>benchmarks/flink-sinks</module>
       </modules>
     </profile>
+    <!-- The checks, and the tests that need no server and no packaged program. -->
+    <profile>
+      <id>fast</id>
+      <properties>
+        <excludedGroups>other-servers,server,slow</excludedGroups>
+        <skipITs>true</skipITs>
+        <release.phase>none</release.phase>
+      </properties>
+    </profile>
     <!-- Adds the tests that need other versions of a server, or a cluster. -->
     <profile>
       <id>other-servers</id>
@@ -436,6 +447,7 @@
             </configuration>
             <executions>
               <execution>
+                <phase>${release.phase}</phase>
                 <goals>
                   <goal>jar-no-fork</goal>
                 </goals>
@@ -455,6 +467,7 @@
             </configuration>
             <executions>
               <execution>
+                <phase>${release.phase}</phase>
                 <goals>
                   <goal>jar</goal>
                 </goals>

@@ -135,7 +135,7 @@
             <executions>
               <execution>
                 <id>archive</id>
-                <phase>package</phase>
+                <phase>${release.phase}</phase>
                 <goals>
                   <goal>single</goal>
                 </goals>

@@ -75,6 +75,7 @@
             <version>3.6.2</version>
             <executions>
               <execution>
+                <phase>${release.phase}</phase>
                 <goals>
                   <goal>shade</goal>
                 </goals>

@@ -22,8 +22,10 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("server")
 class IntentProducerTest {
   private static final Intent ORDER = Intent.update("shop.orders", Map.of("id", 7));
   private static final String KEY = "{\"table\":\"shop.orders\",\"key\":{\"id\":7}}";

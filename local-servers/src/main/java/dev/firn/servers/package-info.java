@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Real databases, Kafka, S3, Trino and a browser on loopback, for tests and the demo. */
 @NullMarked
 package dev.firn.servers;
 

@@ -13,9 +13,11 @@ import java.nio.file.Path;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Tag("server")
 class LocalTrinoTest {
   @Test
   void servesALakeThatIsAddedWhileItRuns(@TempDir Path folder) throws IOException, SQLException {

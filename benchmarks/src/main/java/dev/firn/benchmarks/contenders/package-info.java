@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The programs that are timed: Firn, Debezium, Flink CDC, and the limits to compare with. */
 @NullMarked
 package dev.firn.benchmarks.contenders;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Measures the time, memory and files of a process. */
 @NullMarked
 package dev.firn.benchmarks.measure;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The generated rows and changes, and the checksums that prove a result right. */
 @NullMarked
 package dev.firn.benchmarks.workload;
 

@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.stream.Stream;
 
 /**
  * The tests that were skipped for want of a program. Each module's tests add lines to a file in its
@@ -44,7 +45,9 @@ public final class SkippedTests {
 
   static String summary(Path project, Instant since) throws IOException {
     Map<String, Set<String>> suitesByCause = new TreeMap<>();
-    for (Path file : Folders.in(project, "").map(module -> module.resolve(FILE)).toList()) {
+    Stream<Path> modules =
+        Folders.in(project, "").flatMap(top -> Stream.concat(Stream.of(top), Folders.in(top, "")));
+    for (Path file : modules.map(module -> module.resolve(FILE)).toList()) {
       if (Files.exists(file)) {
         for (String line : Files.readAllLines(file)) {
           String[] fields = line.split("\t", 3);

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Finds a server's program on this machine, in a container, or as a download. */
 @NullMarked
 package dev.firn.servers.programs;
 
