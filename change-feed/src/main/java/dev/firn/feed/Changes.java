@@ -64,7 +64,7 @@ public final class Changes {
     if (steps.stream().allMatch(SnapshotStep::isCompaction)) {
       return;
     }
-    List<SnapshotProjection> readings = projections();
+    List<SnapshotProjection> projections = projections();
     SnapshotFileDiffer files = new SnapshotFileDiffer(table);
     Snapshot start = steps.get(0).from();
     if (start != null) {
@@ -72,22 +72,22 @@ public final class Changes {
     }
     try (EventBatchWriter events = new EventBatchWriter(columns, allocator, action)) {
       RowDifference difference = new RowDifference(table.io(), allocator);
-      RowEventType arrival = RowEventType.CREATE;
+      RowEventType insertEvent = RowEventType.CREATE;
       for (int i = 0; i < steps.size(); i++) {
         SnapshotStep step = steps.get(i);
         if (!net || i == 0) {
-          arrival =
+          insertEvent =
               step.from() == null || (step.isCopy() && files.isEmpty())
                   ? RowEventType.READ
                   : RowEventType.CREATE;
         }
-        List<SnapshotFileDiffer.ChangedFile> touched = files.moveTo(step.to());
+        List<SnapshotFileDiffer.ChangedFile> changed = files.moveTo(step.to());
         if (!step.isCompaction()) {
-          difference.add(touched, readings.get(i), readings.get(i + 1));
+          difference.add(changed, projections.get(i), projections.get(i + 1));
           events.startCommit(net ? snapshotId() : step.to().snapshotId(), step.commitMicros());
         }
         if (!net || i == steps.size() - 1) {
-          emit(difference.rows(), arrival, events, allocator);
+          emit(difference.rows(), insertEvent, events, allocator);
           difference = new RowDifference(table.io(), allocator);
         }
       }
@@ -104,32 +104,32 @@ public final class Changes {
 
   /** A projection for the first snapshot, and one for the end of each step. */
   private List<SnapshotProjection> projections() {
-    Deque<SnapshotProjection> readings =
+    Deque<SnapshotProjection> projections =
         new ArrayDeque<>(
             List.of(SnapshotProjection.of(columns.table(), columns.read(), table.properties())));
     for (int i = steps.size() - 1; i >= 0; i--) {
       SnapshotStep step = steps.get(i);
       Snapshot from = step.from();
-      SnapshotProjection later = readings.getFirst();
-      readings.addFirst(
+      SnapshotProjection later = projections.getFirst();
+      projections.addFirst(
           from == null
               ? later
               : later.before(
                   Snapshots.schema(table, from), step.isCopy() || step.skipsSnapshots()));
     }
-    return List.copyOf(readings);
+    return List.copyOf(projections);
   }
 
   private void emit(
       List<RowDifference.FileRows> parts,
-      RowEventType arrival,
+      RowEventType insertEvent,
       EventBatchWriter events,
       BufferAllocator allocator) {
     parts.forEach(this::requireKey);
     if (parts.stream().map(RowDifference.FileRows::added).distinct().count() < 2
         && !FirnColumns.isEventLog(columns.table())) {
       for (RowDifference.FileRows part : parts) {
-        RowEventType event = part.added() ? arrival : RowEventType.DELETE;
+        RowEventType event = part.added() ? insertEvent : RowEventType.DELETE;
         read(
             part,
             allocator,
@@ -157,13 +157,13 @@ public final class Changes {
                     count,
                     row -> part.added() ? ChangePairer.ADDED : ChangePairer.REMOVED));
       }
-      sorter.drain(new ChangePairer(columns, events, arrival));
+      sorter.drain(new ChangePairer(columns, events, insertEvent));
     }
   }
 
   private void read(
       RowDifference.FileRows part, BufferAllocator allocator, ParquetRowReader.Receiver receiver) {
-    part.reading().read(table.io(), part.file(), part.positions(), allocator, receiver);
+    part.projection().read(table.io(), part.file(), part.positions(), allocator, receiver);
   }
 
   /**
@@ -171,11 +171,11 @@ public final class Changes {
    * apart.
    */
   private void requireKey(RowDifference.FileRows part) {
-    SnapshotProjection reading = part.reading();
+    SnapshotProjection projection = part.projection();
     if (columns.keyed()
         && columns.key().stream()
-            .map(field -> reading.stored().get(reading.fields().indexOf(field)))
-            .allMatch(field -> reading.schema().findField(field.fieldId()) == null)) {
+            .map(field -> projection.stored().get(projection.fields().indexOf(field)))
+            .allMatch(field -> projection.schema().findField(field.fieldId()) == null)) {
       throw new FirnException.NeedsDecision(
           "%s has a new key, which its earlier rows lack. Read up to the copy that changed it, and then start afresh."
               .formatted(TableNames.of(table)));

@@ -10,11 +10,13 @@ import org.apache.iceberg.DataFile;
 import org.apache.iceberg.io.FileIO;
 import org.roaringbitmap.RoaringBitmap;
 
-/** The rows that have left and joined a table over some steps, by file and position. */
+/**
+ * The rows that were removed from a table and added to it over some steps, by file and position.
+ */
 final class RowDifference {
-  /** Rows of a file that left, or joined, in one step. */
+  /** The rows of one file that one step removed, or added. */
   record FileRows(
-      DataFile file, RoaringBitmap positions, SnapshotProjection reading, boolean added) {}
+      DataFile file, RoaringBitmap positions, SnapshotProjection projection, boolean added) {}
 
   private final FileIO io;
   private final BufferAllocator allocator;
@@ -26,45 +28,51 @@ final class RowDifference {
     this.allocator = allocator;
   }
 
-  /** Adds a step. A row that has joined and left again in the same place need never be read. */
+  /**
+   * Adds a step. A row that was added and then removed at the same position is dropped, so it is
+   * never read.
+   */
   void add(
       List<SnapshotFileDiffer.ChangedFile> files,
       SnapshotProjection before,
       SnapshotProjection after) {
-    List<FileRows> joining = new ArrayList<>();
-    for (SnapshotFileDiffer.ChangedFile touched : files) {
-      DataFile file = touched.file();
-      RoaringBitmap was = touched.liveBefore(io, allocator);
-      RoaringBitmap is = touched.liveAfter(io, allocator);
-      RoaringBitmap left = RoaringBitmap.andNot(was, is);
+    List<FileRows> additions = new ArrayList<>();
+    for (SnapshotFileDiffer.ChangedFile changed : files) {
+      DataFile file = changed.file();
+      RoaringBitmap was = changed.liveBefore(io, allocator);
+      RoaringBitmap is = changed.liveAfter(io, allocator);
+      RoaringBitmap removed = RoaringBitmap.andNot(was, is);
       FileRows earlier = addedByFile.get(file.location());
       if (earlier != null) {
-        RoaringBitmap passing = RoaringBitmap.and(left, earlier.positions);
-        earlier.positions.andNot(passing);
-        left.andNot(passing);
+        RoaringBitmap addedAndRemoved = RoaringBitmap.and(removed, earlier.positions);
+        earlier.positions.andNot(addedAndRemoved);
+        removed.andNot(addedAndRemoved);
       }
-      all.add(new FileRows(file, left, before, false));
+      all.add(new FileRows(file, removed, before, false));
       is.andNot(was);
       if (!is.isEmpty()) {
-        joining.add(new FileRows(file, is, after, true));
+        additions.add(new FileRows(file, is, after, true));
       }
     }
-    all.addAll(joining);
-    joining.forEach(rows -> addedByFile.put(rows.file.location(), rows));
+    all.addAll(additions);
+    additions.forEach(rows -> addedByFile.put(rows.file.location(), rows));
   }
 
-  /** In the order in which it happened. Neighbouring parts of one file are read at once. */
+  /**
+   * The rows in the order of the steps. Removals from one file are combined, so that it is read
+   * once.
+   */
   List<FileRows> rows() {
-    Map<String, FileRows> left = new HashMap<>();
+    Map<String, FileRows> removed = new HashMap<>();
     List<FileRows> rows = new ArrayList<>();
     for (FileRows part : all) {
-      FileRows first = part.added ? null : left.get(part.file.location());
-      if (first != null && first.reading.equals(part.reading)) {
+      FileRows first = part.added ? null : removed.get(part.file.location());
+      if (first != null && first.projection.equals(part.projection)) {
         first.positions.or(part.positions);
       } else if (!part.positions.isEmpty()) {
         rows.add(part);
         if (!part.added) {
-          left.put(part.file.location(), part);
+          removed.put(part.file.location(), part);
         }
       }
     }

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Where a lake is, and the lake that opening such an address gives. */
 @NullMarked
 package dev.firn.catalog.address;
 

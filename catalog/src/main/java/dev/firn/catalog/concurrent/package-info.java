@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Threads and parallel tasks for all modules. */
 @NullMarked
 package dev.firn.catalog.concurrent;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The embedded lake: a SQLite catalog in a folder, beside its tables. */
 @NullMarked
 package dev.firn.catalog.embedded;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Describes and classifies the exceptions that libraries throw. */
 @NullMarked
 package dev.firn.catalog.failure;
 

@@ -1,4 +1,4 @@
-/** Shared by Firn's modules. Not an API: it changes without notice. */
+/** The service interface through which {@code Lake} opens a lake. */
 @NullMarked
 package dev.firn.catalog.internal;
 

@@ -29,20 +29,20 @@ public final class ConsumerCursors {
 
   /** The snapshots that are kept for consumers, by consumer. */
   public static Map<String, Snapshot> retainedSnapshots(TableMetadata table) {
-    Map<String, Snapshot> held = new TreeMap<>();
+    Map<String, Snapshot> retained = new TreeMap<>();
     for (Map.Entry<String, SnapshotRef> ref : table.refs().entrySet()) {
       if (ref.getKey().startsWith(TAG_PREFIX) && ref.getValue().isTag()) {
-        held.put(
+        retained.put(
             ref.getKey().substring(TAG_PREFIX.length()),
             table.snapshot(ref.getValue().snapshotId()));
       }
     }
-    return held;
+    return retained;
   }
 
   public static TableMetadata move(TableMetadata table, String consumer, long snapshotId) {
-    Snapshot held = retainedSnapshots(table).get(consumer);
-    return held != null && held.snapshotId() == snapshotId
+    Snapshot retained = retainedSnapshots(table).get(consumer);
+    return retained != null && retained.snapshotId() == snapshotId
         ? table
         : SnapshotTags.withTag(table, TAG_PREFIX + consumer, snapshotId)
             .setProperties(Map.of(PROPERTY_PREFIX + consumer, Long.toString(snapshotId)))

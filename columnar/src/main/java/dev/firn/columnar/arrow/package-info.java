@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Creates, copies and spills the Arrow vectors that hold rows. */
 @NullMarked
 package dev.firn.columnar.arrow;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Batches of row changes, which sources fill and the merge writer reads. */
 @NullMarked
 package dev.firn.columnar.batch;
 

@@ -72,34 +72,34 @@ public final class SnapshotFileDiffer {
   }
 
   public List<ChangedFile> moveTo(Snapshot snapshot) {
-    Map<String, ContentFile<?>> gone = new LinkedHashMap<>();
-    Map<String, ContentFile<?>> come = new LinkedHashMap<>();
-    Set<String> left = new HashSet<>(manifests.keySet());
+    Map<String, ContentFile<?>> removed = new LinkedHashMap<>();
+    Map<String, ContentFile<?>> added = new LinkedHashMap<>();
+    Set<String> dropped = new HashSet<>(manifests.keySet());
     for (ManifestFile manifest : snapshot.allManifests(table.io())) {
-      if (!left.remove(manifest.path())) {
+      if (!dropped.remove(manifest.path())) {
         List<ContentFile<?>> files = Manifests.liveFiles(manifest, table.io(), table.specs());
         manifests.put(manifest.path(), files);
-        files.forEach(file -> come.put(id(file), file));
+        files.forEach(file -> added.put(id(file), file));
       }
     }
-    for (String path : left) {
+    for (String path : dropped) {
       for (ContentFile<?> file : requireNonNull(manifests.remove(path))) {
-        if (come.remove(id(file)) == null) {
-          gone.put(id(file), file);
+        if (added.remove(id(file)) == null) {
+          removed.put(id(file), file);
         }
       }
     }
 
-    Map<String, ChangedFile> touched = new LinkedHashMap<>();
-    Stream.concat(gone.values().stream(), come.values().stream())
+    Map<String, ChangedFile> changed = new LinkedHashMap<>();
+    Stream.concat(removed.values().stream(), added.values().stream())
         .flatMap(this::affectedDataFiles)
         .forEach(
             file ->
-                touched.computeIfAbsent(
+                changed.computeIfAbsent(
                     file.location(), unused -> new ChangedFile(file, deletesOf(file), null)));
-    gone.values().forEach(this::remove);
-    come.values().forEach(this::add);
-    return touched.values().stream()
+    removed.values().forEach(this::remove);
+    added.values().forEach(this::add);
+    return changed.values().stream()
         .map(was -> new ChangedFile(was.file, was.deletesBefore, deletesOf(was.file)))
         .toList();
   }

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Reads and writes deletion vectors, and finds the files whose rows differ between snapshots. */
 @NullMarked
 package dev.firn.columnar.deletes;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Encodes keys as bytes that sort as their values do, and sorts rows by them. */
 @NullMarked
 package dev.firn.columnar.keys;
 

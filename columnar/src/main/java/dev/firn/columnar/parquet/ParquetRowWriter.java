@@ -262,11 +262,11 @@ public final class ParquetRowWriter implements Closeable {
     private long values;
     private long nulls;
 
-    Leaf(int column, int part, ColumnDescriptor descriptor, PageBuffers scratch) {
+    Leaf(int column, int part, ColumnDescriptor descriptor, PageBuffers buffers) {
       this.column = column;
       this.part = part;
       this.descriptor = descriptor;
-      this.encoder = ValueEncoder.of(descriptor.getPrimitiveType(), scratch);
+      this.encoder = ValueEncoder.of(descriptor.getPrimitiveType(), buffers);
     }
   }
 }

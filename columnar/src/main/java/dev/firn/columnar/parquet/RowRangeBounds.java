@@ -27,7 +27,7 @@ public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
 
   static List<RowRangeBounds> of(ParquetFileReader file, List<@Nullable PrimitiveType> columns)
       throws IOException {
-    List<RowRangeBounds> zones = new ArrayList<>();
+    List<RowRangeBounds> ranges = new ArrayList<>();
     int first = 0;
     for (BlockMetaData group : file.getRowGroups()) {
       int rows = Math.toIntExact(group.getRowCount());
@@ -39,13 +39,13 @@ public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
                 : pages(file, group, column));
       }
       for (RowRangeBounds page : pagesByColumn.get(0)) {
-        zones.add(
+        ranges.add(
             new RowRangeBounds(
                 first + page.first, first + page.end, enclosing(page, pagesByColumn)));
       }
       first += rows;
     }
-    return zones;
+    return ranges;
   }
 
   private static List<ColumnBounds> enclosing(

@@ -21,9 +21,9 @@ import org.apache.parquet.schema.PrimitiveType;
  * plain encoding.
  */
 abstract class ValueEncoder {
-  static ValueEncoder of(PrimitiveType type, PageBuffers scratch) {
+  static ValueEncoder of(PrimitiveType type, PageBuffers buffers) {
     return switch (type.getPrimitiveTypeName()) {
-      case BINARY -> new StringEncoder(scratch);
+      case BINARY -> new StringEncoder(buffers);
       case BOOLEAN -> new BooleanEncoder();
       case INT32 -> new IntegerEncoder(Integer.BYTES);
       case INT64 ->

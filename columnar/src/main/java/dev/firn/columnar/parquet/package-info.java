@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Reads Parquet files into Arrow vectors, and writes them from Arrow vectors. */
 @NullMarked
 package dev.firn.columnar.parquet;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The text and JSON forms of values. */
 @NullMarked
 package dev.firn.columnar.text;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** What the clients of catalogs and object stores share: drivers, and failures without secrets. */
 @NullMarked
 package dev.firn.catalog.internal.client;
 

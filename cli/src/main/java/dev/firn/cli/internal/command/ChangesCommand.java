@@ -88,10 +88,12 @@ public final class ChangesCommand extends TableCommand {
     }
     long end =
         to == null ? table.currentSnapshot().snapshotId() : SnapshotArgument.resolve(table, to);
-    Changes changes =
-        from != null
-            ? feed.between(SnapshotArgument.resolve(table, from), end)
-            : consumer != null ? consumer.upTo(end) : feed.upTo(end);
+    Changes changes;
+    if (from != null) {
+      changes = feed.between(SnapshotArgument.resolve(table, from), end);
+    } else {
+      changes = consumer != null ? consumer.upTo(end) : feed.upTo(end);
+    }
     if (command == null) {
       print(changes, out);
     } else {
@@ -105,7 +107,10 @@ public final class ChangesCommand extends TableCommand {
     }
   }
 
-  /** Bytes that a pipe has taken say nothing of whether the job behind it has stored them. */
+  /**
+   * Refuses a pipe, because a write to it does not show that the job behind it has stored the
+   * changes.
+   */
   private StandardOutput requireSafeOutput() {
     StandardOutput destination = StandardOutput.detect();
     if (destination == StandardOutput.PIPE || destination == StandardOutput.NOWHERE) {

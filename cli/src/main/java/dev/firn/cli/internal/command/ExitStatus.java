@@ -2,7 +2,7 @@ package dev.firn.cli.internal.command;
 
 import dev.firn.catalog.FirnException;
 
-/** What the process tells its scheduler. */
+/** The exit statuses of the {@code firn} command. */
 public final class ExitStatus {
   static final int DONE = 0;
   public static final int OUTSIDE_FAILURE = 1;

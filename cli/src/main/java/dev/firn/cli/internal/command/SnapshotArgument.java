@@ -15,7 +15,7 @@ import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.util.SnapshotUtil;
 
-/** Reads the ways of naming a snapshot: its id, a tag, or a time. */
+/** Resolves an argument that names a snapshot: by its id, by a tag, or by a time. */
 final class SnapshotArgument {
   static final String LABEL = "SNAPSHOT|TIME|TAG";
 

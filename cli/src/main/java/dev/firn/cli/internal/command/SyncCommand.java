@@ -28,16 +28,11 @@ public final class SyncCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
     Optional<Duration> limit =
-        Optional.ofNullable(budget)
-            .map(
-                text ->
-                    PipelineFile.parseDuration(text)
-                        .orElseThrow(
-                            () ->
-                                new FirnException.BadSettings(
-                                    "--for takes a time with a unit, such as 90s or 4m, not \""
-                                        + text
-                                        + "\".")));
+        budget == null ? Optional.empty() : PipelineFile.parseDuration(budget);
+    if (budget != null && limit.isEmpty()) {
+      throw new FirnException.BadSettings(
+          "--for takes a time with a unit, such as 90s or 4m, not \"" + budget + "\".");
+    }
     SessionOutcome outcome =
         runWriting(
             settings,

@@ -44,7 +44,10 @@ abstract class TableCommand extends PipelineCommand {
         : List.of(FirnColumns.SNAPSHOT);
   }
 
-  /** A shared catalog is listed only for a name that is unusual or wrong. */
+  /**
+   * Loads the table by name. Listing a shared catalog is slow, so that is done only for a name that
+   * is unusual or wrong.
+   */
   private Table load(Lake lake) {
     try {
       if (name.matches("\\w+(\\.\\w+)+")
@@ -52,23 +55,22 @@ abstract class TableCommand extends PipelineCommand {
         return table;
       }
     } catch (NoSuchTableException | NoSuchNamespaceException e) {
-      // The list has the name that was meant.
+      // The listing finds the table, or suggests a similar name.
     }
     return lake.catalog().loadTable(find(lake));
   }
 
   private TableIdentifier find(Lake lake) {
     List<TableIdentifier> all = ReadableTables.list(lake, namespace -> true);
-    return all.stream()
-        .filter(id -> id.toString().equals(name))
-        .findAny()
-        .orElseThrow(
-            () ->
-                new FirnException.BadSettings(
-                    "The lake has no table "
-                        + name
-                        + "."
-                        + NameSuggestions.hint(
-                            name, all.stream().map(TableIdentifier::toString).toList())));
+    for (TableIdentifier id : all) {
+      if (id.toString().equals(name)) {
+        return id;
+      }
+    }
+    throw new FirnException.BadSettings(
+        "The lake has no table "
+            + name
+            + "."
+            + NameSuggestions.hint(name, all.stream().map(TableIdentifier::toString).toList()));
   }
 }

@@ -23,7 +23,8 @@ public final class TrinoConfigCommand extends PipelineCommand {
   int execute(PipelineSettings settings, PrintWriter out) {
     Map<String, String> properties = new LinkedHashMap<>(settings.lake().trinoProperties());
     boolean embedded = settings.lake().folder().isPresent();
-    Optional<HttpSettings> http = settings.service().http().filter(unused -> embedded && !direct);
+    Optional<HttpSettings> http =
+        embedded && !direct ? settings.service().http() : Optional.empty();
     out.println(
         "# Save as etc/catalog/"
             + settings.name()

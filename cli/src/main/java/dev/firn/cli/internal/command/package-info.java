@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** One class for each subcommand of {@code firn}, and what they share. */
 @NullMarked
 package dev.firn.cli.internal.command;
 

@@ -65,19 +65,22 @@ public final class ProgressDisplay implements AutoCloseable {
   static String describe(PipelineActivity.CopyProgress progress) {
     double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
     long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
-    String time =
-        left < 0
-            ? "?"
-            : left < 120
-                ? left + " s"
-                : left < 7200 ? left / 60 + " min" : left / 3600 + " h " + left / 60 % 60 + " min";
+
     return String.format(
         Locale.ROOT,
         "%d%%, %,d rows, %,.0f rows/s, %s left",
         percent(progress),
         progress.rows(),
         rate,
-        time);
+        left < 0 ? "?" : duration(left));
+  }
+
+  private static String duration(long seconds) {
+    if (seconds < 120) {
+      return seconds + " s";
+    }
+    long minutes = seconds / 60;
+    return minutes < 120 ? minutes + " min" : minutes / 60 + " h " + minutes % 60 + " min";
   }
 
   @Override
@@ -87,12 +90,12 @@ public final class ProgressDisplay implements AutoCloseable {
     System.setErr(err);
   }
 
-  /** A stream for whatever else goes to the terminal. */
+  /** A stream for all other output to the terminal, which appears above the bar. */
   PrintStream aboveTheBar() {
     return new PrintStream(new BarErasingStream(), true, UTF_8);
   }
 
-  /** Takes nothing while no copy is under way. */
+  /** Shows the progress, or clears the display if no copy is under way. */
   synchronized void show(Optional<PipelineActivity.CopyProgress> copy) {
     PipelineActivity.CopyProgress progress = timer.isShutdown() ? null : copy.orElse(null);
     if (progress == null) {
@@ -121,7 +124,7 @@ public final class ProgressDisplay implements AutoCloseable {
     }
   }
 
-  /** The total is an estimate, so 100 waits for the end. */
+  /** At most 99, because the total is an estimate. */
   private static int percent(PipelineActivity.CopyProgress progress) {
     return (int) Math.min(99, 100 * progress.rows() / Math.max(1, progress.totalRows()));
   }

@@ -16,9 +16,9 @@ enum RowFormat {
   CSV;
 
   /**
-   * How a cell starts that a spreadsheet would run. Some skip blanks first, and some take the
-   * full-width forms of the signs. A negative number is no formula, also where it is stored as
-   * text.
+   * Matches the start of a cell that a spreadsheet would run as a formula. Some spreadsheets skip
+   * blanks first, and some accept the full-width forms of the signs. A negative number is no
+   * formula, even if it is stored as text.
    */
   private static final Pattern FORMULA =
       Pattern.compile("(?!-\\d+(\\.\\d+)?([eE][-+]?\\d+)?\\z)([\\t\\r\\n]|[\\h\\v]*[-=+@－＝＋＠])");

@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.regex.Pattern;
 
 /**
  * Aligned columns for a person to read. The first rows set the widths, so any number can follow.
@@ -12,6 +13,8 @@ import java.util.List;
 public final class TextTable {
   private static final int SAMPLE_ROWS = 1000;
   private static final int MAX_COLUMN_WIDTH = 80;
+
+  private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
 
   private final PrintWriter out;
   private final int[] widths;
@@ -24,19 +27,12 @@ public final class TextTable {
     add(header);
   }
 
-  /** Users' text must not be able to steer the terminal. */
+  /** Escapes control characters, so that data cannot send commands to the terminal. */
   public static String printable(String text) {
-    StringBuilder result = new StringBuilder();
-    text.codePoints()
-        .forEach(
-            c ->
-                result.append(
-                    c == '\n'
-                        ? "\\n"
-                        : Character.isISOControl(c)
-                            ? "\\x" + HexFormat.of().toHexDigits((byte) c)
-                            : Character.toString(c)));
-    return result.toString();
+    return CONTROL
+        .matcher(text.replace("\n", "\\n"))
+        .replaceAll(
+            control -> "\\\\x" + HexFormat.of().toHexDigits((byte) control.group().charAt(0)));
   }
 
   public void add(List<String> row) {
@@ -67,11 +63,10 @@ public final class TextTable {
     StringBuilder line = new StringBuilder();
     for (int column = 0; column < cells.size(); column++) {
       String cell = cells.get(column);
-      line.append(cell)
-          .append(
-              column + 1 < cells.size()
-                  ? " ".repeat(Math.max(0, widths[column] - cell.length()) + 2)
-                  : "");
+      line.append(cell);
+      if (column + 1 < cells.size()) {
+        line.append(" ".repeat(Math.max(0, widths[column] - cell.length()) + 2));
+      }
     }
     out.println(line);
   }

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** What the command prints: rows, tables, progress and JSON logs. */
 @NullMarked
 package dev.firn.cli.internal.output;
 

@@ -12,8 +12,9 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 
 /**
- * The shell command of {@code changes --exec}. To a job, the end of its input means that it has
- * every change. So if Firn fails or is stopped part of the way, it ends the job first.
+ * Runs the shell command of {@code changes --exec}. A job takes the end of its input to mean that
+ * it has every change. So if Firn fails or is stopped halfway, it kills the job before the input
+ * closes.
  *
  * <p>The command stays out of messages, as it may hold a password.
  */

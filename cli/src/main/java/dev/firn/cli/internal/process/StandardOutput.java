@@ -8,14 +8,17 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** What the process's standard output leads to, and so whether what was written has arrived. */
+/**
+ * The kind of thing that standard output is connected to. It decides whether Firn can know that
+ * what it wrote has been stored.
+ */
 public enum StandardOutput {
   /** A terminal, or another device that takes each write at once. */
   TERMINAL,
   FILE,
   /** A pipe or a socket: it takes bytes that its reader may never get to. */
   PIPE,
-  /** The null device, or something that cannot be told. */
+  /** The null device, or an output of unknown kind. */
   NOWHERE;
 
   private static final Path DESCRIPTOR = Path.of("/dev/fd/1");
@@ -52,8 +55,8 @@ public enum StandardOutput {
     try (FileChannel folder = FileChannel.open(DESCRIPTOR.toRealPath().resolveSibling("."))) {
       folder.force(true);
     } catch (IOException e) {
-      // A new file's name is in its folder, but the file may have none, or one that is not ours to
-      // open.
+      // Syncing the folder makes a new file's name durable. It is skipped if the file has been
+      // unlinked, or if this user cannot open the folder.
     }
   }
 }

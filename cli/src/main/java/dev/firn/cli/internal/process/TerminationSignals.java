@@ -29,8 +29,8 @@ public final class TerminationSignals {
           stop.run();
         };
     try {
-      // By reflection, because the compiler's warning about this supported class cannot be turned
-      // off.
+      // The JDK has no other API for signals. sun.misc.Signal is supported, but naming it gives a
+      // compiler warning that cannot be suppressed, so it is called by reflection.
       Class<?> signal = Class.forName("sun.misc.Signal");
       Class<?> handlerType = Class.forName("sun.misc.SignalHandler");
       Method install = signal.getMethod("handle", signal, handlerType);

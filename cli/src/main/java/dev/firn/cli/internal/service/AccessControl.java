@@ -13,8 +13,9 @@ import org.eclipse.jetty.http.HttpHeader;
 import org.eclipse.jetty.server.Request;
 
 /**
- * Who may ask. With a token, whoever has it. Without one, programs on this machine, but no web site
- * that a browser on it has open: such a site can send a request, or point its own name at loopback.
+ * Decides which requests are allowed. With a token, those that carry it. Without one, those from
+ * programs on this machine, but not from a web site that is open in a browser here. Such a site
+ * could send a request to loopback, or point its own host name there.
  */
 final class AccessControl {
   private final Optional<String> token;
@@ -23,6 +24,7 @@ final class AccessControl {
     this.token = token;
   }
 
+  /** Returns the error for a request that is not allowed. */
   Optional<HttpReply> check(Request request) {
     if (token.isPresent()
         && !MessageDigest.isEqual(
@@ -38,7 +40,7 @@ final class AccessControl {
       return forbidden(
           "Without http.token, Firn answers only to localhost and loopback addresses.");
     }
-    // Also with a token, which a browser would send along by itself.
+    // This applies with a token too, because a browser would send the token along by itself.
     boolean changes = !List.of("GET", "HEAD").contains(request.getMethod());
     return changes && isCrossOrigin(request)
         ? forbidden("Firn takes no change from another origin.")

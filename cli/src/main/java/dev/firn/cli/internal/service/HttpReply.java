@@ -9,7 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
 
-/** An answer to a request. */
+/** An HTTP response, with its whole body in memory. */
 record HttpReply(int status, Map<String, String> headers, ByteBuffer body) {
   static final String JSON = "application/json";
 
@@ -26,8 +26,8 @@ record HttpReply(int status, Map<String, String> headers, ByteBuffer body) {
   }
 
   /**
-   * Every route fails in the form of Iceberg's REST protocol, so that clients of the catalog can
-   * show why.
+   * An error in the format of Iceberg's REST protocol, which every route uses so that a catalog's
+   * client can show the message.
    */
   static HttpReply error(int status, String type, String message) {
     ObjectNode json = JsonNodeFactory.instance.objectNode();

@@ -17,7 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** What the lake says and what the engine is doing, at one moment. */
+/** The status stored in the lake and the engine's current activity, for one HTTP response. */
 record PipelineOverview(
     StatusCache.Entry cachedStatus, PipelineActivity activity, PipelineSettings settings) {
   List<PipelineStatus.TableStatus> tables() {
@@ -56,7 +56,10 @@ record PipelineOverview(
         : table.status();
   }
 
-  /** Takes what else is wrong, beyond what the status and the engine know. */
+  /**
+   * The body of {@code /status}. The problem, if there is one, is added to those of the status and
+   * the engine.
+   */
   ObjectNode toJson(Optional<String> problem) {
     ObjectNode json =
         cachedStatus

@@ -26,8 +26,8 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * All that goes on beside an engine, or without one: the HTTP routes, and watching the pipeline
- * file.
+ * What {@code firn run} and {@code firn serve} run in the background: the HTTP server, and the
+ * watch on the pipeline file.
  */
 public final class PipelineService implements AutoCloseable {
   private static final Duration FILE_POLL_INTERVAL = Duration.ofMillis(500);
@@ -54,7 +54,7 @@ public final class PipelineService implements AutoCloseable {
     return service;
   }
 
-  /** Only the catalog. */
+  /** Serves only the REST catalog and the health check. */
   public static PipelineService startCatalogOnly(PipelineSettings settings) {
     RestCatalogRoute.requireEmbedded(settings.lake());
     PipelineService service = new PipelineService();
@@ -121,9 +121,9 @@ public final class PipelineService implements AutoCloseable {
         TimeUnit.MILLISECONDS);
   }
 
-  /** Anyone may ask, so it does not say what is wrong. */
-  private static HttpReply health(boolean well) {
-    return HttpReply.of(well ? 200 : 503, "text/plain", well ? "ok\n" : "failing\n");
+  /** The health check needs no token, so it does not say what is wrong. */
+  private static HttpReply health(boolean healthy) {
+    return HttpReply.of(healthy ? 200 : 503, "text/plain", healthy ? "ok\n" : "failing\n");
   }
 
   private static WebServer.Route resource(String name, String type) {

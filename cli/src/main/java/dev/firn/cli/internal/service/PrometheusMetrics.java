@@ -13,12 +13,11 @@ import io.micrometer.core.instrument.binder.system.UptimeMetrics;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /**
- * An overview in Prometheus's format. Each scrape has a registry of its own, so no series outlives
- * its table.
+ * Renders a {@link PipelineOverview} in Prometheus's format. Each scrape has a registry of its own,
+ * so no series outlives its table.
  */
 final class PrometheusMetrics {
   private final PrometheusMeterRegistry registry =
@@ -46,7 +45,7 @@ final class PrometheusMetrics {
 
   private void addPipeline() {
     PipelineActivity activity = overview.activity();
-    Optional<PipelineStatus> status = overview.cachedStatus().status();
+
     overview
         .lagSeconds()
         .ifPresent(
@@ -54,48 +53,16 @@ final class PrometheusMetrics {
                 gauge(
                     "firn.lag.seconds",
                     "Since the live tables were last known to have every change",
-                    Tags.empty(),
                     lag));
-    status.ifPresent(
-        read -> {
-          read.lagBytes()
-              .ifPresent(
-                  bytes ->
-                      gauge(
-                          "firn.lag.bytes",
-                          "Of the source's log after the last checkpoint",
-                          Tags.empty(),
-                          bytes));
-          read.retainedBytes()
-              .ifPresent(
-                  bytes ->
-                      gauge(
-                          "firn.retained.log.bytes",
-                          "That the source keeps for this pipeline",
-                          Tags.empty(),
-                          bytes));
-          gauge(
-              "firn.parked.tables",
-              "Tables that wait for a decision",
-              Tags.empty(),
-              read.tables().stream()
-                  .filter(table -> table.status() == TableState.Status.PARKED)
-                  .count());
-        });
-    gauge(
-        "firn.paused",
-        "1 while paused",
-        Tags.empty(),
-        overview.settings().service().paused() ? 1 : 0);
+    overview.cachedStatus().status().ifPresent(this::addStatus);
+    gauge("firn.paused", "1 while paused", overview.settings().service().paused() ? 1 : 0);
     gauge(
         "firn.failing",
         "1 while the source or the lake fails",
-        Tags.empty(),
         activity.failure().isPresent() ? 1 : 0);
     gauge(
         "firn.last.commit.seconds",
         "How long the last commit of changes took",
-        Tags.empty(),
         activity.commits().last().toMillis() / 1000.0);
     if (overview.settings().publish().isPresent()) {
       counter(
@@ -106,7 +73,6 @@ final class PrometheusMetrics {
       gauge(
           "firn.publish.lag.seconds",
           "The age of the oldest commit that waits to be published",
-          Tags.empty(),
           overview.publishingLagSeconds());
     }
     FunctionTimer.builder(
@@ -117,6 +83,25 @@ final class PrometheusMetrics {
             TimeUnit.MILLISECONDS)
         .description("Commits of changes, with their checkpoints")
         .register(registry);
+  }
+
+  private void addStatus(PipelineStatus status) {
+    status
+        .lagBytes()
+        .ifPresent(
+            bytes ->
+                gauge("firn.lag.bytes", "Of the source's log after the last checkpoint", bytes));
+    status
+        .retainedBytes()
+        .ifPresent(
+            bytes ->
+                gauge("firn.retained.log.bytes", "That the source keeps for this pipeline", bytes));
+    gauge(
+        "firn.parked.tables",
+        "Tables that wait for a decision",
+        status.tables().stream()
+            .filter(table -> table.status() == TableState.Status.PARKED)
+            .count());
   }
 
   private void addTable(PipelineStatus.TableStatus table) {
@@ -154,6 +139,10 @@ final class PrometheusMetrics {
         "Committed values that their columns could not hold",
         name,
         counts.rescued());
+  }
+
+  private void gauge(String name, String description, Number value) {
+    gauge(name, description, Tags.empty(), value);
   }
 
   private void gauge(String name, String description, Tags tags, Number value) {

@@ -36,10 +36,10 @@ import org.eclipse.jetty.server.Request;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The reading half of Iceberg's REST protocol, for an embedded lake.
+ * Serves the read-only part of Iceberg's REST protocol for an embedded lake.
  *
- * <p>Each request for a table asks the catalog for its current metadata file, so no answer is
- * stale. That file never changes, so its path is the ETag, and its answer is made only once.
+ * <p>Each request for a table asks the catalog for its current metadata file, so no response is
+ * stale. That file never changes, so its path gives the ETag, and its response is built only once.
  */
 final class RestCatalogRoute implements WebServer.Route, AutoCloseable {
   static final String PATH = "/iceberg";
@@ -58,7 +58,7 @@ final class RestCatalogRoute implements WebServer.Route, AutoCloseable {
           Endpoint.V1_LOAD_TABLE,
           Endpoint.V1_TABLE_EXISTS);
 
-  /** A table as it was last asked for. */
+  /** A table, and the response that was last built for it. */
   private record CachedTable(TableOperations operations, String etag, HttpReply reply) {}
 
   private final LakeSettings settings;
@@ -73,7 +73,10 @@ final class RestCatalogRoute implements WebServer.Route, AutoCloseable {
     this.settings = settings;
   }
 
-  /** Another catalog has its own server, and tables that are not Firn's to show. */
+  /**
+   * Refuses any other catalog. It has its own server, and may hold tables that Firn must not
+   * expose.
+   */
   static void requireEmbedded(LakeSettings settings) {
     if (settings.folder().isEmpty()) {
       throw new FirnException.BadSettings(

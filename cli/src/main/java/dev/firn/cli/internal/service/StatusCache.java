@@ -11,8 +11,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
 /**
- * The pipeline's status for callers that ask often. Reading it loads every table, so it is read
- * only when asked for, and takes a small share of the time at most. Thread-safe.
+ * Caches the pipeline's status for callers that ask often. Reading the status loads every table, so
+ * it is read only on demand, and for at most about a tenth of the time. Thread-safe.
  */
 final class StatusCache {
   private static final Duration MIN_REFRESH_INTERVAL = Duration.ofSeconds(1);
@@ -31,7 +31,7 @@ final class StatusCache {
     this.source = source;
   }
 
-  /** Waits a little for a new reading, if one is due. */
+  /** Returns the latest entry. If a refresh is due, it first waits a short time for that. */
   Entry get() {
     refreshIfDue()
         .copy()
@@ -52,7 +52,7 @@ final class StatusCache {
   private void read() {
     long started = System.nanoTime();
     Instant time = Instant.now();
-    // The first reading also loads classes.
+    // The first read is slow because it loads classes, so its time is not counted.
     boolean first = last.status.isEmpty();
     try {
       last = new Entry(Optional.of(source.get()), time, Optional.empty());

@@ -62,7 +62,7 @@ public final class StatusJson {
     return status.health().name().toLowerCase(Locale.ROOT).replace('_', '-');
   }
 
-  /** In seconds. */
+  /** The checkpoint's age in seconds. */
   public static long age(Checkpoint checkpoint) {
     return Duration.between(checkpoint.time(), Instant.now()).toSeconds();
   }

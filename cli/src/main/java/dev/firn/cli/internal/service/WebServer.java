@@ -24,7 +24,7 @@ import org.eclipse.jetty.util.thread.QueuedThreadPool;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Listens, checks who may ask, and hands each request to its route. */
+/** The HTTP server. It checks access, and passes each request to its route. */
 final class WebServer implements AutoCloseable {
   static final String HEALTH_PATH = "/healthz";
 
@@ -39,7 +39,7 @@ final class WebServer implements AutoCloseable {
   interface Route {
     HttpReply answer(Request request) throws IOException;
 
-    /** A route that only shows something. */
+    /** A route that accepts only GET and HEAD. */
     static Route readOnly(Supplier<HttpReply> content) {
       return request ->
           List.of("GET", "HEAD").contains(request.getMethod())
@@ -57,7 +57,7 @@ final class WebServer implements AutoCloseable {
   private final AccessControl access;
   private final Map<String, Route> routes;
 
-  /** The routes are by the first segment of their paths. */
+  /** Starts listening. The routes are keyed by the first segment of their paths. */
   WebServer(HttpSettings settings, Map<String, Route> routes) {
     this.access = new AccessControl(settings.token());
     this.routes = routes;
