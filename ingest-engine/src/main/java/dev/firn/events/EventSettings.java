@@ -3,13 +3,9 @@ package dev.firn.events;
 import dev.firn.catalog.FirnException;
 import dev.firn.events.format.DebeziumOptions;
 import dev.firn.events.format.EventFormat;
-import dev.firn.events.internal.file.FileLog;
-import dev.firn.events.internal.file.StdinLog;
 import dev.firn.events.internal.intent.LookupSettings;
-import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.LogSettings;
 import dev.firn.events.schema.DeadLetterTable;
-import dev.firn.kafka.KafkaLog;
-import dev.firn.kafka.KafkaSettings;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
@@ -18,22 +14,20 @@ import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.TableName;
-import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
 
 /**
  * The {@code source} of a pipeline that reads events.
  *
- * @param kafka the topics, unless there is a path
- * @param path a file or a folder; empty also for standard input
- * @param table that of events that name none
+ * @param table the table of events that name none
  * @param fillsNull whether what an update leaves out of a row that the lake lacks is null
  * @param rescuesConflicts whether a value of another kind than its column is rescued
  */
 public record EventSettings(
-    Optional<KafkaSettings> kafka,
-    Optional<Path> path,
+    LogSettings log,
     String format,
     Optional<TableName> table,
     boolean deadLetters,
@@ -43,75 +37,47 @@ public record EventSettings(
     boolean rescuesConflicts)
     implements SourceSettings {
 
-  public static EventSettings readKafka(ConfigNode source) {
-    source.allowKeys(
-        "type",
-        "format",
-        "brokers",
-        "topics",
-        "properties",
-        "table",
-        "on-bad-event",
-        "on-missing-row",
-        "on-type-conflict",
-        "databases",
-        "partial-snapshots",
-        "lookup");
+  private static final List<String> COMMON_KEYS =
+      List.of(
+          "table",
+          "on-bad-event",
+          "on-missing-row",
+          "on-type-conflict",
+          "databases",
+          "partial-snapshots",
+          "lookup");
 
-    return read(source, Optional.of(KafkaSettings.read(source)), Optional.empty());
+  /** Refuses any key but those of all event sources, and those of one kind of log. */
+  public static void allowKeys(ConfigNode source, String... logKeys) {
+    List<String> keys = new ArrayList<>(List.of("type", "format"));
+    keys.addAll(List.of(logKeys));
+    keys.addAll(COMMON_KEYS);
+    source.allowKeys(keys.toArray(String[]::new));
   }
 
-  /** Takes the folder that a relative path starts from. */
-  public static EventSettings readFiles(ConfigNode source, Path folder) {
-    source.allowKeys(
-        "type",
-        "format",
-        "path",
-        "table",
-        "on-bad-event",
-        "on-missing-row",
-        "on-type-conflict",
-        "databases",
-        "partial-snapshots",
-        "lookup");
-    return read(
-        source,
-        Optional.empty(),
-        Optional.of(source.require("path"))
-            .filter(path -> !path.text().equals("-"))
-            .map(path -> path.path(folder)));
-  }
-
-  private static EventSettings read(
-      ConfigNode source, Optional<KafkaSettings> kafka, Optional<Path> path) {
+  /** Reads the keys that all event sources have. */
+  public static EventSettings read(ConfigNode source, LogSettings log) {
     String format = source.require("format").oneOf(EventFormat.NAMES.toArray(String[]::new));
     boolean intents = format.equals("intent");
-    source
-        .find("lookup")
-        .filter(unused -> !intents)
-        .ifPresent(
-            lookup -> {
-              throw lookup.error("goes only with format: intent");
-            });
+    if (!intents && source.find("lookup").isPresent()) {
+      throw source.require("lookup").error("goes only with format: intent");
+    }
     return new EventSettings(
-        kafka,
-        path,
+        log,
         format,
         source.find("table").map(EventSettings::table),
-        source
-            .find("on-bad-event")
-            .filter(node -> node.oneOf("stop", "dead-letter").equals("dead-letter"))
-            .isPresent(),
+        isSecond(source, "on-bad-event", "stop", "dead-letter").orElse(false),
         intents ? Optional.of(LookupSettings.read(source.require("lookup"))) : Optional.empty(),
         debezium(source, format),
-        source
-            .find("on-missing-row")
-            .filter(node -> node.oneOf("park", "fill-null").equals("fill-null"))
-            .isPresent(),
-        source
-            .find("on-type-conflict")
-            .map(node -> node.oneOf("retype", "rescue").equals("rescue"))
+        isSecond(source, "on-missing-row", "park", "fill-null").orElse(false),
+        isSecond(source, "on-type-conflict", "retype", "rescue")
             .orElse(format.equals("mongodb-change-stream")));
+  }
+
+  /** Whether a key has the second of its two values; empty if it is not set. */
+  private static Optional<Boolean> isSecond(
+      ConfigNode source, String key, String first, String second) {
+    return source.find(key).map(node -> node.oneOf(first, second).equals(second));
   }
 
   private static DebeziumOptions debezium(ConfigNode source, String format) {
@@ -131,35 +97,22 @@ public record EventSettings(
 
   @Override
   public Source connect(SourceContext pipeline) {
-    RecordLog log =
-        kafka
-            .<RecordLog>map(KafkaLog::new)
-            .or(() -> path.map(FileLog::new))
-            .orElseGet(() -> new StdinLog(pipeline.cacheFolder()));
-    return new EventSource(this, pipeline, log);
+    return new EventSource(this, pipeline);
   }
 
   @Override
   public void validateRule(TableRule rule) {
-    if (lookup.isPresent()
-        && (rule.writeMode().append() || rule.writeMode().keyRule().versionColumn().isPresent())) {
+    String version = rule.writeMode().keyRule().versionColumn().orElse(null);
+    if (lookup.isPresent() && (rule.writeMode().append() || version != null)) {
       throw new FirnException.BadSettings(
           rule.origin()
               + ": mode: append and version-column cannot go with intents, which lead only to each"
               + " row's present state.");
     }
-    rule.writeMode()
-        .keyRule()
-        .versionColumn()
-        .filter(name -> rule.column(name).hides())
-        .ifPresent(
-            name -> {
-              throw new FirnException.BadSettings(
-                  rule.origin()
-                      + ": the version-column "
-                      + name
-                      + " cannot be excluded or masked.");
-            });
+    if (version != null && rule.column(version).hides()) {
+      throw new FirnException.BadSettings(
+          rule.origin() + ": the version-column " + version + " cannot be excluded or masked.");
+    }
   }
 
   @Override
@@ -171,7 +124,7 @@ public record EventSettings(
 
   @Override
   public String toString() {
-    return kafka.map(Object::toString).or(() -> path.map(Path::toString)).orElse("standard input");
+    return log.toString();
   }
 
   /** A job's own {@code patch} of a row that is not there asks for that row. */

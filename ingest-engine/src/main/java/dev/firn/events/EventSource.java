@@ -45,9 +45,9 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
 
   private final EventSettings settings;
   private final SourceContext pipeline;
-  private final RecordLog logState;
+  private final RecordLog log;
   private final Supplier<SourceState> memory;
-  private final PublishTimeBound horizon;
+  private final PublishTimeBound publishTimes;
   private @Nullable PipelineFileLock lock;
   private @Nullable InferredTables tables;
 
@@ -64,15 +64,14 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
   private String previousLogKind = "";
   private SourcePosition logStart = SourcePosition.NONE;
 
-  EventSource(EventSettings settings, SourceContext pipeline, RecordLog logState) {
+  EventSource(EventSettings settings, SourceContext pipeline) {
     this.settings = settings;
     this.pipeline = pipeline;
-    this.logState = logState;
+    this.log = settings.log().open(pipeline.cacheFolder());
     this.memory = pipeline.state();
     // Standard input has no end to tell, so each of its records counts as new.
-    this.horizon =
-        new PublishTimeBound(
-            () -> logState.cursor(logState.canBeSampled() ? logState.end("") : ""));
+    this.publishTimes =
+        new PublishTimeBound(() -> log.cursor(log.canBeSampled() ? log.end("") : ""));
   }
 
   @Override
@@ -80,8 +79,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     int order = Long.compare(generationOf(position.text()), generationOf(other.text()));
     return order > 0
         || (order == 0
-            && (position.equals(other)
-                || logState.covers(inLog(position.text()), inLog(other.text()))));
+            && (position.equals(other) || log.covers(inLog(position.text()), inLog(other.text()))));
   }
 
   @Override
@@ -89,8 +87,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     return generationOf(left.text()) == generationOf(right.text())
         ? new SourcePosition(
             EventPositions.of(
-                generationOf(left.text()),
-                logState.earliest(inLog(left.text()), inLog(right.text()))))
+                generationOf(left.text()), log.earliest(inLog(left.text()), inLog(right.text()))))
         : Source.super.earliest(left, right);
   }
 
@@ -100,18 +97,15 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     return EventSampler.findings(
         settings,
         pipeline,
-        logState,
-        checkpoint == null || !previousLogKind.isEmpty() ? logState.restart() : checkpoint);
+        log,
+        checkpoint == null || !previousLogKind.isEmpty() ? log.restart() : checkpoint);
   }
 
   @Override
   public SourceNote note(SourcePosition position) {
     return new SourceNote(
         new EventCheckpointNote(
-                logState.kind(),
-                kindSinceGeneration,
-                logState.note(inLog(position.text())),
-                tables().seen())
+                log.kind(), kindSinceGeneration, log.note(inLog(position.text())), tables().seen())
             .toJson());
   }
 
@@ -144,14 +138,13 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     }
     RecordLog.State state =
         previousLogKind.isEmpty()
-            ? logState.state(checkpoint)
+            ? log.state(checkpoint)
             : new RecordLog.State(
                 checkpoint,
                 checkpoint,
                 0,
                 Optional.of(
-                    "its source was %s, and is now %s"
-                        .formatted(previousLogKind, logState.kind())));
+                    "its source was %s, and is now %s".formatted(previousLogKind, log.kind())));
     logStart = position(state.start());
     return Optional.of(
         new LogState(logStart, position(state.end()), state.bytes(), state.broken()));
@@ -162,7 +155,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     generation++;
     kindSinceGeneration = previousLogKind.isEmpty() ? kindSinceGeneration : generation;
     previousLogKind = "";
-    checkpoint = logState.restart();
+    checkpoint = log.restart();
     logStart = position(checkpoint);
     return openSnapshot();
   }
@@ -174,7 +167,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
 
   @Override
   public SourcePosition currentPosition() {
-    return position(logState.end(requireNonNull(checkpoint)));
+    return position(log.end(requireNonNull(checkpoint)));
   }
 
   @Override
@@ -186,7 +179,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
         new EventStream.LogAccess() {
           @Override
           public LogCursor cursor(String position) {
-            return logState.cursor(inLog(position));
+            return log.cursor(inLog(position));
           }
 
           @Override
@@ -204,11 +197,12 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
           public EventReader open(String start, @Nullable String until) {
             EventReader feed =
                 new DecodingReader(
-                    logState.read(inLog(start), until == null ? null : inLog(until)),
+                    log.read(inLog(start), until == null ? null : inLog(until)),
                     settings.newFormat());
             return settings
                 .lookup()
-                .<EventReader>map(lookup -> new IntentResolver(feed, lookup, pipeline, horizon))
+                .<EventReader>map(
+                    lookup -> new IntentResolver(feed, lookup, pipeline, publishTimes))
                 .orElse(feed);
           }
 
@@ -275,19 +269,19 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
 
   @Override
   public boolean isComplete() {
-    return kindSinceGeneration == 1 && logState.isWhole(requireNonNull(checkpoint));
+    return kindSinceGeneration == 1 && log.isWhole(requireNonNull(checkpoint));
   }
 
   @Override
   public boolean hasEveryKey(TableName table) {
-    return kindSinceGeneration == 1 && logState.hasEveryKey(table, requireNonNull(checkpoint));
+    return kindSinceGeneration == 1 && log.hasEveryKey(table, requireNonNull(checkpoint));
   }
 
   @Override
   public boolean repeatsChanges(SourcePosition position) {
     return !isAtOrAfter(position, logStart)
         && generationOf(position.text()) >= kindSinceGeneration
-        && logState.rewinds(inLog(position.text()));
+        && log.rewinds(inLog(position.text()));
   }
 
   @Override
@@ -297,12 +291,12 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     }
     return generationOf(position.text()) < kindSinceGeneration
         ? logStart
-        : position(logState.resume(inLog(position.text()), requireNonNull(checkpoint)));
+        : position(log.resume(inLog(position.text()), requireNonNull(checkpoint)));
   }
 
   @Override
   public void close() {
-    try (logState) {
+    try (log) {
       if (lock != null) {
         lock.close();
       }
@@ -315,7 +309,13 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
       return tables;
     }
     SourceState stored = memory.get();
-    InferredTables learned = new InferredTables(pipeline, stored.fingerprints(), this::isComplete);
+    InferredTables.Options options =
+        new InferredTables.Options(
+            settings.fillsNull(),
+            settings.rescuesConflicts(),
+            settings.debezium().partialSnapshots());
+    InferredTables learned =
+        new InferredTables(pipeline, options, stored.fingerprints(), this::isComplete);
     if (settings.deadLetters()) {
       learned.put(DeadLetterNaming.name(pipeline.name()), DeadLetterTable.SCHEMA);
     }
@@ -328,12 +328,12 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
               checkpoint = inLog(position.text());
               kindSinceGeneration = note.since();
               learned.seen().addAll(note.seenTables());
-              if (note.kind().equals(logState.kind())) {
-                logState.restore(inLog(position.text()), note.log());
+              if (note.kind().equals(log.kind())) {
+                log.restore(inLog(position.text()), note.log());
                 stored.positions().values().stream()
                     .flatMap(List::stream)
                     .filter(reached -> generationOf(reached.text()) == generation)
-                    .forEach(reached -> logState.addTablePosition(inLog(reached.text())));
+                    .forEach(reached -> log.addTablePosition(inLog(reached.text())));
               } else {
                 previousLogKind = note.kind();
               }

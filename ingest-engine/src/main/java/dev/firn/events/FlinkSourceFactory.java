@@ -15,6 +15,7 @@ public final class FlinkSourceFactory implements SourceFactory {
 
   @Override
   public SourceSettings read(ConfigNode source, Path folder) {
-    return FlinkSourceSettings.read(source);
+    source.allowKeys("type");
+    return new FlinkSourceSettings();
   }
 }

@@ -6,7 +6,6 @@ import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.ability.SupportsPushedChanges;
-import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.TableRule;
 import java.util.Optional;
 
@@ -18,8 +17,7 @@ public record FlinkSourceSettings() implements SourceSettings, SupportsPushedCha
    */
   private static final EventSettings AS_EVENTS =
       new EventSettings(
-          Optional.empty(),
-          Optional.empty(),
+          new EmptyLog("a Flink job"),
           "debezium-json",
           Optional.empty(),
           false,
@@ -28,14 +26,9 @@ public record FlinkSourceSettings() implements SourceSettings, SupportsPushedCha
           true,
           true);
 
-  public static FlinkSourceSettings read(ConfigNode source) {
-    source.allowKeys("type");
-    return new FlinkSourceSettings();
-  }
-
   @Override
   public Source connect(SourceContext pipeline) {
-    return new EventSource(AS_EVENTS, pipeline, new EmptyLog(toString()));
+    return AS_EVENTS.connect(pipeline);
   }
 
   @Override
@@ -45,6 +38,6 @@ public record FlinkSourceSettings() implements SourceSettings, SupportsPushedCha
 
   @Override
   public String toString() {
-    return "a Flink job";
+    return AS_EVENTS.toString();
   }
 }

@@ -1,7 +1,9 @@
 package dev.firn.kafka;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.events.log.LogSettings;
 import dev.firn.source.config.ConfigNode;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,7 +25,8 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  * @param topics each a name or, if no topic could be named so, a regular expression
  * @param properties for Kafka's clients, such as those of SASL and TLS
  */
-public record KafkaSettings(String brokers, List<String> topics, Map<String, String> properties) {
+public record KafkaSettings(String brokers, List<String> topics, Map<String, String> properties)
+    implements LogSettings {
   /** What decides which records arrive, and from where. */
   private static final Map<String, String> FIXED_PROPERTIES =
       Map.of(
@@ -34,7 +37,7 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
           "key.deserializer", ByteArrayDeserializer.class.getName(),
           "value.deserializer", ByteArrayDeserializer.class.getName());
 
-  public static KafkaSettings read(ConfigNode source) {
+  static KafkaSettings read(ConfigNode source) {
     String brokers = KafkaClientSettings.brokers(source.require("brokers"));
     ConfigNode named = source.require("topics");
     List<String> topics =
@@ -43,22 +46,23 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
             : KafkaClientSettings.names(named);
     topics.forEach(topic -> requireRegex(named, topic));
     Map<String, String> properties = new HashMap<>();
-    source
-        .find("properties")
-        .ifPresent(
-            node ->
-                node.entries()
-                    .forEach(
-                        (key, value) -> {
-                          if (FIXED_PROPERTIES.containsKey(key)
-                              || key.equals("bootstrap.servers")) {
-                            throw value.error(
-                                "is refused: Firn takes the brokers from source.brokers, reads only"
-                                    + " committed records and keeps its offsets in the lake");
-                          }
-                          properties.put(key, value.text());
-                        }));
+    Map<String, ConfigNode> given =
+        source.find("properties").map(ConfigNode::entries).orElse(Map.of());
+    given.forEach(
+        (key, value) -> {
+          if (FIXED_PROPERTIES.containsKey(key) || key.equals("bootstrap.servers")) {
+            throw value.error(
+                "is refused: Firn takes the brokers from source.brokers, reads only committed"
+                    + " records and keeps its offsets in the lake");
+          }
+          properties.put(key, value.text());
+        });
     return new KafkaSettings(brokers, topics, Map.copyOf(properties));
+  }
+
+  @Override
+  public KafkaLog open(Path cacheFolder) {
+    return new KafkaLog(this);
   }
 
   /** Matches the whole names of the wanted topics. */

@@ -16,6 +16,7 @@ public final class KafkaSourceFactory implements SourceFactory {
 
   @Override
   public SourceSettings read(ConfigNode source, Path folder) {
-    return EventSettings.readKafka(source);
+    EventSettings.allowKeys(source, "brokers", "topics", "properties");
+    return EventSettings.read(source, KafkaSettings.read(source));
   }
 }

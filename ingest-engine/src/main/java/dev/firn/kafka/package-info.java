@@ -1,4 +1,7 @@
-/** DESCRIBE. */
+/**
+ * Kafka topics as a log of events, with the checks for records that retention or compaction has
+ * removed.
+ */
 @NullMarked
 package dev.firn.kafka;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The source type {@code mongodb}. */
 @NullMarked
 package dev.firn.mongodb;
 

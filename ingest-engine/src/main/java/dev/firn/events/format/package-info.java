@@ -1,4 +1,4 @@
-/** Formats, each of which turns one message into an event, whatever the table's shape. */
+/** The event formats, each of which decodes one message into a change event. */
 @NullMarked
 package dev.firn.events.format;
 

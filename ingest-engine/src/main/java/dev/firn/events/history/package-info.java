@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Orders truncations and snapshots against the other events of a table, across partitions. */
 @NullMarked
 package dev.firn.events.history;
 

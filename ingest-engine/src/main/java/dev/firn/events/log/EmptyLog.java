@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.source.support.JsonTrees;
 import java.io.Reader;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -13,7 +14,17 @@ import org.jspecify.annotations.Nullable;
  * Stands in for a log that only someone else can read. It has no records, and all its positions are
  * one.
  */
-public record EmptyLog(String kind) implements RecordLog {
+public record EmptyLog(String kind) implements RecordLog, LogSettings {
+  @Override
+  public RecordLog open(Path cacheFolder) {
+    return this;
+  }
+
+  @Override
+  public String toString() {
+    return kind;
+  }
+
   @Override
   public LogCursor cursor(String position) {
     return new LogCursor() {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The interface of a log of raw records, and its stored positions. */
 @NullMarked
 package dev.firn.events.log;
 

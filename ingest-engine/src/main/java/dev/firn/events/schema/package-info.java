@@ -1,4 +1,4 @@
-/** The shapes of tables as they are learned from events, and the rows that events make in them. */
+/** Infers the schemas of tables from their events, and writes events as rows of those tables. */
 @NullMarked
 package dev.firn.events.schema;
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Copies MongoDB collections, and follows them through a change stream. */
 @NullMarked
 package dev.firn.mongodb.internal;
 

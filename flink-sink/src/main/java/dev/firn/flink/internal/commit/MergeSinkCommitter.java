@@ -16,6 +16,7 @@ import dev.firn.flink.internal.job.JobCheckpoints;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.state.Committable;
+import dev.firn.kafka.KafkaSettings;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.table.TableName;
 import java.util.Collection;
@@ -142,7 +143,8 @@ public final class MergeSinkCommitter implements Committer<Committable> {
 
   private boolean isRead(TopicOffsets.Topic topic) {
     return context.settings().source() instanceof EventSettings events
-        && events.kafka().orElseThrow().wanted().test(topic.name());
+        && events.log() instanceof KafkaSettings kafka
+        && kafka.wanted().test(topic.name());
   }
 
   /** Returns whether the table is one of the pipeline's. */

@@ -6,6 +6,7 @@ import dev.firn.flink.internal.job.JobCheckpoints;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.kafka.KafkaStream;
 import dev.firn.kafka.KafkaLog;
+import dev.firn.kafka.KafkaSettings;
 import java.util.Optional;
 
 /**
@@ -21,7 +22,7 @@ final class TopicCompactionGuard implements AutoCloseable {
     this.context = context;
     this.position = offsets(JobCheckpoints.position(context.settings(), context.lake()));
     JsonNode note = JobCheckpoints.logNote(context.settings(), context.lake());
-    this.log = new KafkaLog(KafkaStream.require(context.plan().pipeline()).kafka().orElseThrow());
+    this.log = new KafkaLog((KafkaSettings) KafkaStream.require(context.plan().pipeline()).log());
     log.restore(position, note);
   }
 

@@ -31,7 +31,7 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
   /** Flink restarts a job whose offsets Kafka has lost, and here it then ends. */
   public KafkaRecordReader(EventRouter router) {
     EventSettings events = KafkaStream.require(router.context().plan().pipeline());
-    KafkaSettings kafka = events.kafka().orElseThrow();
+    KafkaSettings kafka = (KafkaSettings) events.log();
     this.router = router;
     this.wanted = kafka.wanted();
     this.format = events.newFormat();

@@ -40,7 +40,7 @@ public final class KafkaStream {
 
   public static DataStream<KafkaRecord> of(StreamExecutionEnvironment environment, JobPlan plan) {
     PipelineSettings settings = plan.pipeline().settings();
-    KafkaSettings kafka = require(plan.pipeline()).kafka().orElseThrow();
+    KafkaSettings kafka = (KafkaSettings) require(plan.pipeline()).log();
     Properties properties = new Properties();
     properties.put("partition.discovery.interval.ms", DISCOVERY_MILLIS);
     properties.put("client.id.prefix", "firn-" + settings.name());

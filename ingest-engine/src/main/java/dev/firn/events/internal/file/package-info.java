@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Files and standard input as logs of lines. */
 @NullMarked
 package dev.firn.events.internal.file;
 

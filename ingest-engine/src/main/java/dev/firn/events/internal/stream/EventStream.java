@@ -400,7 +400,7 @@ public final class EventStream implements ChangeStream {
                 tables.schema(table),
                 requireNonNull(rule),
                 replayable,
-                tables.rescuesConflicts()),
+                tables.options().rescuesConflicts()),
         sink);
   }
 

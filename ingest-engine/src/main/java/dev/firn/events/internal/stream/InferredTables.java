@@ -1,7 +1,6 @@
 package dev.firn.events.internal.stream;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.events.EventSettings;
 import dev.firn.events.format.DdlEffect;
 import dev.firn.events.history.PartitionTime;
 import dev.firn.events.log.EventCheckpointNote;
@@ -30,7 +29,11 @@ import java.util.function.Predicate;
 
 /** The tables of a source that knows them only from their events. */
 public final class InferredTables {
+  /** The settings of the source that bear on its tables. */
+  public record Options(boolean fillsNull, boolean rescuesConflicts, boolean partialSnapshots) {}
+
   private final PipelineRules pipeline;
+  private final Options options;
   private final BooleanSupplier replayable;
   private final Map<TableName, InferredSchema> schemas = new TreeMap<>(EventCheckpointNote.BY_NAME);
 
@@ -59,9 +62,11 @@ public final class InferredTables {
    */
   public InferredTables(
       PipelineRules pipeline,
+      Options options,
       Map<TableName, TableFingerprint> fingerprints,
       BooleanSupplier replayable) {
     this.pipeline = pipeline;
+    this.options = options;
     this.replayable = replayable;
     fingerprints.forEach(
         (table, fingerprint) -> schemas.put(table, InferredSchema.fromJson(fingerprint.text())));
@@ -129,18 +134,12 @@ public final class InferredTables {
   public List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
     for (TableName name : schemas.keySet()) {
-      pipeline
-          .ruleFor(name)
-          .filter(unused -> wanted.test(name))
-          .ifPresent(
-              rule ->
-                  tables.add(
-                      new EventTable(
-                          name,
-                          new SchemaInferrer(name, schema(name), rule, false).schema(),
-                          rule,
-                          histories.getOrDefault(name, JsonTrees.object()),
-                          EventSettings.fillsNull(pipeline))));
+      TableRule rule = pipeline.ruleFor(name).orElse(null);
+      if (rule != null && wanted.test(name)) {
+        InferredSchema schema = new SchemaInferrer(name, schema(name), rule, false).schema();
+        JsonNode history = histories.getOrDefault(name, JsonTrees.object());
+        tables.add(new EventTable(name, schema, rule, history, options.fillsNull()));
+      }
     }
     return tables;
   }
@@ -161,13 +160,8 @@ public final class InferredTables {
     return schemas.getOrDefault(table, InferredSchema.EMPTY);
   }
 
-  boolean rescuesConflicts() {
-    return EventSettings.rescuesConflicts(pipeline);
-  }
-
-  boolean hasPartialSnapshots() {
-    return pipeline.source() instanceof EventSettings events
-        && events.debezium().partialSnapshots();
+  Options options() {
+    return options;
   }
 
   boolean isReplayable() {

@@ -79,7 +79,7 @@ final class TableHistoryTracker {
             position);
     if (continuity == TableSubscription.Continuity.AFTER_GAP) {
       history.afterGap();
-    } else if (tables.hasPartialSnapshots()) {
+    } else if (tables.options().partialSnapshots()) {
       history.forgetSnapshot();
     }
     tables
