@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The commands that inspect or tag a lake: check, status and tag. */
 @NullMarked
 package dev.firn.engine.admin;
 

@@ -10,7 +10,6 @@ import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
 import dev.firn.feed.TableRows;
@@ -79,10 +78,7 @@ public final class CheckpointTable implements AutoCloseable {
     setLast(read(table, settings.name()));
     this.writer =
         MergeWriter.open(
-            table,
-            TableSpec.of(table, List.of()),
-            PipelineContext.writerSettings(settings),
-            allocator);
+            table, TableSpec.of(table, List.of()), settings.writerSettings(), allocator);
   }
 
   public static boolean exists(Lake lake, String pipeline) {
@@ -99,10 +95,6 @@ public final class CheckpointTable implements AutoCloseable {
     } catch (NoSuchTableException e) {
       return Optional.empty();
     }
-  }
-
-  public static CheckpointTable open(PipelineContext resources) {
-    return open(resources.settings(), resources.lake(), resources.allocator());
   }
 
   public static CheckpointTable open(

@@ -2,8 +2,6 @@ package dev.firn.engine.checkpoint;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.runtime.SessionGoal;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourceTransaction;
@@ -16,18 +14,6 @@ import java.util.Optional;
 /** Whether the source's log still continues from where the lake stands. */
 public final class LogGapDetector {
   private LogGapDetector() {}
-
-  /**
-   * The checkpoint table is made before the log is started, so a log without one is someone else's.
-   */
-  public static void requireOwnLog(
-      PipelineContext resources, Optional<Source.LogState> log, SessionGoal goal) {
-    if (log.isPresent()
-        && !goal.recopy().all()
-        && !CheckpointTable.exists(resources.lake(), resources.settings().name())) {
-      throw foreignLogError(resources.settings());
-    }
-  }
 
   public static FirnException foreignLogError(PipelineSettings settings) {
     return new FirnException.NeedsDecision(

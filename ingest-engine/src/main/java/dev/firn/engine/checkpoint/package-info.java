@@ -1,4 +1,6 @@
-/** DESCRIBE. */
+/**
+ * Stores and reads a pipeline's checkpoints, and detects gaps between them and the source's log.
+ */
 @NullMarked
 package dev.firn.engine.checkpoint;
 

@@ -7,6 +7,7 @@ import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceState;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.Mask;
+import dev.firn.writer.MergeWriter;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -34,6 +35,9 @@ public record PipelineSettings(
     Optional<PublishSettings> publish)
     implements PipelineRules {
 
+  /** How much of the open commits all tables together may hold in memory. Tests shrink it. */
+  public static final long MAX_BUFFER_BYTES = Long.getLong("firn.buffer-bytes", 160L << 20);
+
   public PipelineSettings {
     tables.forEach(source::validateRule);
   }
@@ -46,6 +50,10 @@ public record PipelineSettings(
     Path lockFolder = lake.folder().orElse(cacheFolder);
     return source.connect(
         new SourceContext(name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state));
+  }
+
+  public MergeWriter.Settings writerSettings() {
+    return new MergeWriter.Settings(name, cacheFolder, MAX_BUFFER_BYTES);
   }
 
   /** Whether the rules for tables are those of other settings, on whatever lines they stand. */

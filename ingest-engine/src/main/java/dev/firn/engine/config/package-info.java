@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Reads the pipeline file into typed settings, and checks them. */
 @NullMarked
 package dev.firn.engine.config;
 

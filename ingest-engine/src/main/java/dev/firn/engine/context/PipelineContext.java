@@ -32,9 +32,6 @@ public record PipelineContext(
     BufferAllocator allocator,
     PipelineControl control,
     Map<TableName, TableRule> decidedRules) {
-  /** How much of the open commits all tables together may hold in memory. Tests shrink it. */
-  public static final long MAX_BUFFER_BYTES = Long.getLong("firn.buffer-bytes", 160L << 20);
-
   /** The limit on Arrow's memory, which is outside the heap. */
   public static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
@@ -57,12 +54,8 @@ public record PipelineContext(
     }
   }
 
-  public static MergeWriter.Settings writerSettings(PipelineSettings settings) {
-    return new MergeWriter.Settings(settings.name(), settings.cacheFolder(), MAX_BUFFER_BYTES);
-  }
-
   public MergeWriter openWriter(Table table, TableSpec shape) {
-    return MergeWriter.open(table, shape, writerSettings(settings), allocator);
+    return MergeWriter.open(table, shape, settings.writerSettings(), allocator);
   }
 
   /** A writer for a source table, which is parked if the lake cannot take the shape. */

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** What the parts of a running pipeline share: open resources, controls, counters and results. */
 @NullMarked
 package dev.firn.engine.context;
 

@@ -91,11 +91,11 @@ public final class ChangePublisher implements AutoCloseable {
       LOG.warn(
           "Publishing to {} did not catch up within publish.budget: {} commits wait for the next"
               + " sync.",
-          publish.brokers(),
+          publish.destination(),
           state.backlogCommits());
     }
     if (state.recordsSent() > before) {
-      LOG.info("Published {} records to {}.", state.recordsSent() - before, publish.brokers());
+      LOG.info("Published {} records to {}.", state.recordsSent() - before, publish.destination());
     }
     FirnException failure = publisher.permanentFailure;
     if (failure != null) {

@@ -2,40 +2,32 @@ package dev.firn.engine.publish;
 
 import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.engine.config.PublishSettings;
+import dev.firn.source.publish.MessageProducer;
 import java.time.Duration;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.common.KafkaException;
-import org.apache.kafka.common.errors.RetriableException;
-import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Kafka producer that is used until its first failure. The records after a lost one must not go
- * on without it, so then all are sent again by another. One thread sends; any may wake it.
+ * A producer that limits the records in flight, and is used only until its first failure. Records
+ * after a lost one must not be sent without it, so a new producer then sends them all again. One
+ * thread sends; any may wake it.
  */
 final class ConfirmingProducer implements AutoCloseable {
   private static final long POLL_MILLIS = 100;
 
-  /** Kafka did not take a record. */
+  /** The broker did not take a record. It aborts the read of the change feed that was sending. */
   static final class SendFailedException extends RuntimeException {
     private static final long serialVersionUID = 1L;
+    final Exception failure;
 
-    SendFailedException(Throwable cause) {
-      super(cause);
-    }
-
-    /** Whether another topic would fare no better. */
-    boolean isOutage() {
-      Throwable cause = getCause();
-      return cause instanceof RetriableException
-          && !(cause.getCause() instanceof UnknownTopicOrPartitionException);
+    SendFailedException(Exception failure) {
+      super(failure);
+      this.failure = failure;
     }
   }
 
-  private final KafkaProducer<String, String> producer;
+  private final MessageProducer producer;
   private final int batchSize;
   private final PublishingState state;
   private final BooleanSupplier cancelled;
@@ -45,14 +37,12 @@ final class ConfirmingProducer implements AutoCloseable {
   private @Nullable Exception failure;
 
   ConfirmingProducer(PublishSettings settings, PublishingState state, BooleanSupplier cancelled) {
-    this.producer = new KafkaProducer<>(settings.producer());
+    this.producer = settings.destination().openProducer();
     this.batchSize = settings.batchSize();
     this.state = state;
     this.cancelled = cancelled;
   }
 
-  /** Records without a key all go to the first partition, which keeps them in order. */
-  @SuppressWarnings("FutureReturnValueIgnored") // the callback has the outcome
   void send(String topic, @Nullable String key, String value) {
     synchronized (this) {
       awaitAtMost(batchSize - 1);
@@ -62,15 +52,11 @@ final class ConfirmingProducer implements AutoCloseable {
       sending = Thread.currentThread();
     }
     try {
-      producer.send(
-          new ProducerRecord<>(topic, key == null ? (Integer) 0 : null, key, value),
-          (unused, refusal) -> onCompletion(refusal));
-    } catch (KafkaException | IllegalStateException e) {
-      onCompletion(e);
+      producer.send(topic, key, value, this::onCompletion);
     } finally {
       synchronized (this) {
         sending = null;
-        // It was only meant for the client.
+        // Clears an interrupt from wake(), which was only meant for the client.
         Thread.interrupted();
       }
     }
@@ -96,11 +82,11 @@ final class ConfirmingProducer implements AutoCloseable {
   @Override
   public void close() {
     if (!cancelled.getAsBoolean()) {
-      producer.close(Duration.ZERO);
+      producer.close();
       return;
     }
     // A broker that accepts connections and says nothing holds even this up for a request's time.
-    DaemonThreads.newThread("firn-publish-close", () -> producer.close(Duration.ZERO)).start();
+    DaemonThreads.newThread("firn-publish-close", producer::close).start();
   }
 
   private synchronized void awaitAtMost(int records) {

@@ -6,6 +6,7 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.config.PublishSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.source.publish.MessageDestination;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
@@ -19,7 +20,6 @@ import java.util.TreeMap;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
-import org.apache.kafka.common.errors.RecordTooLargeException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,6 +39,7 @@ final class PublishDispatcher implements AutoCloseable {
 
   private final PipelineSettings pipeline;
   private final PublishSettings settings;
+  private final MessageDestination destination;
   private final Supplier<Lake> lakes;
   private final PublishingState state;
   private final Instant began;
@@ -71,6 +72,7 @@ final class PublishDispatcher implements AutoCloseable {
       BooleanSupplier overdue) {
     this.pipeline = pipeline;
     this.settings = pipeline.publish().orElseThrow();
+    this.destination = settings.destination();
     this.lakes = lakes;
     this.state = state;
     this.began = began;
@@ -217,7 +219,8 @@ final class PublishDispatcher implements AutoCloseable {
     } catch (RuntimeException e) {
       toRefresh.add(feed.name());
       if (e instanceof CancellationException
-          || (e instanceof ConfirmingProducer.SendFailedException refused && refused.isOutage())) {
+          || (e instanceof ConfirmingProducer.SendFailedException send
+              && destination.isOutage(send.failure))) {
         throw e;
       }
       abort();
@@ -238,8 +241,8 @@ final class PublishDispatcher implements AutoCloseable {
             ? MIN_RETRY_DELAY
             : Collections.min(List.of(last.delay.multipliedBy(2), MAX_RETRY_DELAY));
     retries.put(subject, new Retry(System.nanoTime() + delay.toNanos(), delay));
-    String what = subject.equals(ALL_TABLES) ? "to " + settings.brokers() : subject;
-    String reason = "Cannot publish %s: %s. ".formatted(what, settings.describe(failure));
+    String what = subject.equals(ALL_TABLES) ? "to " + destination : subject;
+    String reason = "Cannot publish %s: %s. ".formatted(what, destination.describe(failure));
     if (failure instanceof FirnException.NeedsDecision) {
       reason += "Ingestion goes on.";
       state.recordFailure(subject, reason);
@@ -249,10 +252,10 @@ final class PublishDispatcher implements AutoCloseable {
       return;
     }
     reason +=
-        failure.getCause() instanceof RecordTooLargeException
-            ? "Ingestion goes on. Raise max.request.size under publish.properties, and the topic's"
-                + " max.message.bytes."
-            : "Ingestion goes on, and publishing catches up later.";
+        Optional.ofNullable(failure.getCause())
+            .flatMap(destination::remedy)
+            .map(remedy -> "Ingestion goes on. " + remedy)
+            .orElse("Ingestion goes on, and publishing catches up later.");
     if (state.recordFailure(subject, reason)) {
       LOG.warn(reason);
     }
@@ -263,7 +266,7 @@ final class PublishDispatcher implements AutoCloseable {
     permanentFailures.remove(subject);
     if (state.clearFailure(subject)) {
       LOG.info(
-          "Publishing {} works again.", subject.equals(ALL_TABLES) ? "to " + settings : subject);
+          "Publishing {} works again.", subject.equals(ALL_TABLES) ? "to " + destination : subject);
     }
   }
 }

@@ -1,4 +1,6 @@
-/** Sends the lake's committed changes to Kafka, as a named consumer of the change feed. */
+/**
+ * Sends the lake's committed changes to a message broker, as a named consumer of the change feed.
+ */
 @NullMarked
 package dev.firn.engine.publish;
 

@@ -176,7 +176,7 @@ public final class IngestEngine {
             }
             PipelineContext resources =
                 new PipelineContext(settings, lake, source, allocator, control);
-            try (CheckpointTable checkpoints = CheckpointTable.open(resources)) {
+            try (CheckpointTable checkpoints = CheckpointTable.open(settings, lake, allocator)) {
               return MaintenanceScheduler.runToCompletion(
                   resources,
                   checkpoints,
@@ -249,7 +249,12 @@ public final class IngestEngine {
               hasHeldLock = true;
               PipelineContext resources =
                   new PipelineContext(inForce, lake, source, allocator, control);
-              LogGapDetector.requireOwnLog(resources, log, goal);
+              // The checkpoint table is created before the log, so a log without one is foreign.
+              if (log.isPresent()
+                  && !goal.recopy().all()
+                  && !CheckpointTable.exists(lake, settings.name())) {
+                throw LogGapDetector.foreignLogError(inForce);
+              }
               Instant began = Instant.now();
               SessionOutcome outcome;
               try (PipelineSession run = new PipelineSession(resources, goal)) {

@@ -91,7 +91,8 @@ final class PipelineSession implements AutoCloseable {
     this.context = context;
     this.source = context.source();
     this.goal = goal;
-    this.checkpoints = CheckpointTable.open(context);
+    this.checkpoints =
+        CheckpointTable.open(context.settings(), context.lake(), context.allocator());
     this.copyScheduler = new CopyScheduler(context);
   }
 

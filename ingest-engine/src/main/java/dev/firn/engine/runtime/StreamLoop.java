@@ -327,7 +327,7 @@ final class StreamLoop implements AutoCloseable {
 
   private void spillIfOverBudget() {
     while (appliers.stream().mapToLong(TableApplier::bufferedBytes).sum()
-        > PipelineContext.MAX_BUFFER_BYTES) {
+        > PipelineSettings.MAX_BUFFER_BYTES) {
       Collections.max(appliers, Comparator.comparingLong(TableApplier::bufferedBytes)).spill();
     }
   }

@@ -17,17 +17,21 @@ import org.junit.jupiter.params.provider.CsvSource;
 class PublishSettingsTest {
   @Test
   void everyDefault() {
-    assertThat(read("brokers: [a:1, '[::1]:2']"))
+    PublishSettings settings = read("brokers: [a:1, '[::1]:2']");
+
+    assertThat(settings.destination())
+        .hasToString("a:1,[::1]:2")
+        .isEqualTo(read("brokers: 'a:1,[::1]:2', properties: {}").destination());
+    assertThat(settings)
         .isEqualTo(
             new PublishSettings(
-                "a:1,[::1]:2",
+                settings.destination(),
                 "shop",
                 Set.of("read", "insert", "update", "delete", "truncate"),
                 List.of("*"),
                 10_000,
                 Duration.ofSeconds(1),
-                Duration.ofMinutes(1),
-                Map.of()));
+                Duration.ofMinutes(1)));
   }
 
   @ParameterizedTest
@@ -55,8 +59,11 @@ class PublishSettingsTest {
   @Test
   void secretsAreNotPrinted() {
     PublishSettings settings = read("brokers: a:1, properties: {ssl.key.password: sesame}");
-    assertThat(settings.producer()).containsEntry("ssl.key.password", "sesame");
-    assertThat(settings + " " + settings.describe(new IOException("sesame is wrong")))
+    assertThat(settings.toString()).doesNotContain("sesame");
+    assertThat(
+            settings.destination()
+                + " "
+                + settings.destination().describe(new IOException("sesame is wrong")))
         .isEqualTo("a:1 *** is wrong");
   }
 

@@ -3,7 +3,6 @@ package dev.firn.flink.internal.commit;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TableState;
@@ -154,7 +153,7 @@ final class JobTableCommitter implements AutoCloseable {
                     : new WriteResultCommitter(
                         definition.table(),
                         design.spec(),
-                        PipelineContext.writerSettings(context.settings()),
+                        context.settings().writerSettings(),
                         context.allocator());
           }
           WriteResultCommitter table = open;

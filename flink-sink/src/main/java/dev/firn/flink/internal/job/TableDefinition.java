@@ -3,7 +3,6 @@ package dev.firn.flink.internal.job;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -255,8 +254,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
       return;
     }
     try (MergeWriter writer =
-        MergeWriter.open(
-            table(), shape, PipelineContext.writerSettings(place.settings()), place.allocator())) {
+        MergeWriter.open(table(), shape, place.settings().writerSettings(), place.allocator())) {
       writer.expectRescued(rescued);
       writer.commit(
           new CommitInfo(

@@ -4,7 +4,6 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.MissingRowException;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.TableState;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.flink.internal.job.SubtaskContext;
@@ -60,7 +59,7 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
     this.token = FencingToken.of(properties, settings.name()).orElseThrow();
     this.position =
         context.plan().offsetsOf(definition.bookmark(settings.name()).orElseThrow().position());
-    MergeWriter.Settings usual = PipelineContext.writerSettings(settings);
+    MergeWriter.Settings usual = settings.writerSettings();
     this.writer =
         new BucketWriter(
             definition.table(),

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.config.MaintenanceSettings;
-import dev.firn.engine.context.PipelineContext;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.route.RoutedBatch;
@@ -54,7 +53,7 @@ public final class MergeSinkWriter
         new BucketAssignment.Subtask(
             context.getTaskInfo().getIndexOfThisSubtask(),
             context.getTaskInfo().getNumberOfParallelSubtasks());
-    this.maxBufferedBytes = PipelineContext.writerSettings(subtaskContext.settings()).bufferBytes();
+    this.maxBufferedBytes = subtaskContext.settings().writerSettings().bufferBytes();
     this.lastCheckpoint = context.getRestoredCheckpointId().orElse(0);
   }
 

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Copies whole tables in the background, and purges the values that a new copy hides. */
 @NullMarked
 package dev.firn.engine.internal.copy;
 
