@@ -1,5 +1,6 @@
 package dev.firn.events.format;
 
+import dev.firn.source.column.ValueFitter;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
@@ -42,17 +43,9 @@ public record FieldType(Type type, Basis basis) {
    * The type for a declared decimal. One of more than 38 digits may well have values with fewer.
    */
   public static Type firstDecimal(int precision, int scale) {
-    Type type = decimal(precision, scale);
+    Type type = ValueFitter.decimalType(precision, scale);
     return type.typeId() == Type.TypeID.STRING && precision > 0 && scale <= 38
         ? Types.DecimalType.of(38, Math.max(0, scale))
         : type;
-  }
-
-  /** A decimal if Iceberg has one so wide, else its text. */
-  public static Type decimal(int precision, int scale) {
-    int digits = Math.max(precision, scale) - Math.min(0, scale);
-    return digits < 1 || digits > 38
-        ? Types.StringType.get()
-        : Types.DecimalType.of(digits, Math.max(0, scale));
   }
 }

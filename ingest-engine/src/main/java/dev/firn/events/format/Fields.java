@@ -38,12 +38,7 @@ public final class Fields {
   public record Unfit(String text) implements TextValue {}
 
   /** MongoDB's, which is not the string of its digits. */
-  public record ObjectId(String hex) implements TextValue {
-    @Override
-    public String text() {
-      return hex;
-    }
-  }
+  public record ObjectId(String text) implements TextValue {}
 
   private static final int INITIAL_CAPACITY = 12;
 

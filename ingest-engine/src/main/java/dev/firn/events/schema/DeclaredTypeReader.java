@@ -2,6 +2,7 @@ package dev.firn.events.schema;
 
 import dev.firn.events.format.Fields;
 import dev.firn.events.format.Literals;
+import dev.firn.source.column.ValueText;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
 import java.time.Instant;
@@ -11,7 +12,6 @@ import java.time.LocalTime;
 import java.time.ZoneOffset;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.UUID;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -25,8 +25,8 @@ public final class DeclaredTypeReader {
   private DeclaredTypeReader() {}
 
   /**
-   * Returns the value as it is if it cannot be read so. A count is never taken for a time without
-   * its unit, nor a time for one in another zone.
+   * Returns the value unchanged if it cannot be read as the type. A number becomes a time only if
+   * the rule gives its unit, and a text becomes an instant only if it gives its offset.
    *
    * @param from see {@link TableRule.ColumnRule}
    */
@@ -47,11 +47,14 @@ public final class DeclaredTypeReader {
           from.isEmpty()
               ? Literals.number(text)
               : Literals.unscaled(text, ((Types.DecimalType) type).scale());
-      case DOUBLE -> text.matches("NaN|-?Infinity") ? Double.valueOf(text) : Literals.number(text);
-      case FLOAT -> text.matches("NaN|-?Infinity") ? Float.valueOf(text) : Literals.number(text);
+      case DOUBLE -> ValueText.isNotFinite(text) ? Double.valueOf(text) : Literals.number(text);
+      case FLOAT -> ValueText.isNotFinite(text) ? Float.valueOf(text) : Literals.number(text);
       case BOOLEAN -> text.matches("(?i)true|false") ? Boolean.valueOf(text) : null;
       case UUID -> Literals.uuid(text);
-      case BINARY -> Optional.ofNullable(Literals.base64(text)).map(ByteBuffer::wrap).orElse(null);
+      case BINARY -> {
+        byte[] bytes = Literals.base64(text);
+        yield bytes == null ? null : ByteBuffer.wrap(bytes);
+      }
       case DATE -> LocalDate.parse(text);
       case TIME -> LocalTime.parse(text);
       case TIMESTAMP ->

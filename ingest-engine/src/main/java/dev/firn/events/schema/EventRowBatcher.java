@@ -27,7 +27,7 @@ public class EventRowBatcher implements AutoCloseable {
             case INSERT -> receiver.wants(ChangeBatch.Operation.INSERT);
             case UPDATE, PATCH -> receiver.wants(ChangeBatch.Operation.UPDATE);
             case DELETE -> receiver.wants(ChangeBatch.Operation.DELETE);
-            // It may follow a delete that the table has, so it is no event of its own.
+            // A tombstone may only repeat a delete, so a table of events leaves it out.
             case TOMBSTONE -> !receiver.keepsEvents();
             case TRUNCATE -> true;
             case RESHARD -> false;

@@ -24,7 +24,7 @@ import java.util.stream.Collectors;
 import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
-/** Writes events that fit a table's shape as rows of change batches. Not thread-safe. */
+/** Writes events that fit a table's schema as rows. Not thread-safe. */
 public final class EventRowWriter {
   /** A column of the batch. */
   private record OutputColumn(
@@ -35,16 +35,16 @@ public final class EventRowWriter {
       boolean isVersion) {}
 
   private final RowBatcher batches;
-  private final OutputColumn[] targets;
+  private final OutputColumn[] outputs;
   private final FieldIndex index = new FieldIndex();
   private final List<String> key;
   private final InferredSchema schema;
   private final boolean keepsEvents;
 
-  /** The version-column if it is one of Firn's own, else empty. */
+  /** The rule's version-column if that is a metadata column such as the LSN, else empty. */
   private final String metadataVersionColumn;
 
-  /** By target, the value in a row from before its column. */
+  /** By output, the value for an event that is older than the column and so lacks it. */
   private final Map<Integer, Object> initialValues = new HashMap<>();
 
   private final BitSet presentColumns = new BitSet();
@@ -57,20 +57,20 @@ public final class EventRowWriter {
     key = keepsEvents ? List.of() : table.schema().key();
     Optional<String> version = table.rule().writeMode().keyRule().versionColumn();
     metadataVersionColumn = version.filter(table.rule().writeMode()::isOriginColumn).orElse("");
-    Map<String, FieldType> learned =
+    Map<String, FieldType> inferred =
         table.schema().columns().stream()
             .collect(Collectors.toMap(InferredSchema.Column::name, InferredSchema.Column::type));
-    targets = new OutputColumn[projection.outputs().size()];
-    for (int i = 0; i < targets.length; i++) {
+    outputs = new OutputColumn[projection.outputs().size()];
+    for (int i = 0; i < outputs.length; i++) {
       Projection.Output output = projection.outputs().get(i);
       String name = output.column().name();
       TableRule.ColumnRule rule = table.rule().column(name);
-      targets[i] =
+      outputs[i] =
           new OutputColumn(
               batches.column(i),
               rule.type() != null
                   ? FieldType.Basis.DECLARED
-                  : requireNonNull(learned.get(name)).basis(),
+                  : requireNonNull(inferred.get(name)).basis(),
               rule,
               key.contains(name),
               version.equals(Optional.of(name)));
@@ -93,7 +93,8 @@ public final class EventRowWriter {
   public void write(ChangeEvent event, int bytes) {
     ChangeOrigin origin = event.origin();
     if (event.kind() == ChangeEvent.Kind.READ) {
-      // A transaction that was open during a snapshot has a lower lsn than its rows, yet is newer.
+      // A snapshot's LSN is no version: a transaction that was open during the snapshot has a
+      // lower one, although its changes are newer.
       batches.startRow(
           new ChangeOrigin(
               origin.commitMicros(),
@@ -103,8 +104,7 @@ public final class EventRowWriter {
               true));
     } else if (event.kind() == ChangeEvent.Kind.TOMBSTONE
         && metadataVersionColumn.equals(FirnColumns.ORIGIN_TIME)) {
-      // A tombstone has no time to be its version, and only a batch's first rows can lack an
-      // origin.
+      // A tombstone has no time to use as its version. Only a batch's first rows can have none.
       batches.flush();
       batches.startRow(null);
     } else {
@@ -138,7 +138,7 @@ public final class EventRowWriter {
   }
 
   private void writeRow(Fields row, ChangeBatch.Operation operation, boolean partial, int bytes) {
-    boolean whole = !operation.removes() || key.isEmpty();
+    boolean allColumns = !operation.removes() || key.isEmpty();
     presentColumns.clear();
     for (int field = 0; field < row.size(); field++) {
       int column = index.find(row, field);
@@ -148,26 +148,26 @@ public final class EventRowWriter {
       }
       if (column >= 0
           && value != null
-          && (whole
-              || targets[column].inKey
-              || (targets[column].isVersion && !row.mayBePlaceholder(field)))) {
-        writeValue(targets[column], value, row.type(field));
+          && (allColumns
+              || outputs[column].inKey
+              || (outputs[column].isVersion && !row.mayBePlaceholder(field)))) {
+        writeValue(outputs[column], value, row.type(field));
       }
     }
-    if (whole
+    if (allColumns
         && !partial
         && !initialValues.isEmpty()
-        && presentColumns.cardinality() < targets.length) {
+        && presentColumns.cardinality() < outputs.length) {
       initialValues.forEach(
           (column, initial) -> {
             if (!presentColumns.get(column)) {
-              writeValue(targets[column], initial, null);
+              writeValue(outputs[column], initial, null);
             }
           });
     }
-    for (int column = 0; partial && column < targets.length; column++) {
+    for (int column = 0; partial && column < outputs.length; column++) {
       if (!presentColumns.get(column)) {
-        targets[column].column.markUnchanged();
+        outputs[column].column.markUnchanged();
       }
     }
     if (partial) {
@@ -176,7 +176,7 @@ public final class EventRowWriter {
     batches.endRow(operation, bytes);
   }
 
-  private static void writeValue(OutputColumn target, Object value, @Nullable FieldType told) {
+  private static void writeValue(OutputColumn target, Object value, @Nullable FieldType declared) {
     ColumnWriter column = target.column;
     if (value == Fields.UNCHANGED) {
       column.markUnchanged();
@@ -192,8 +192,8 @@ public final class EventRowWriter {
       if (conflictsWithStringColumn(target, read)) {
         column.rescue(read);
       } else if (read instanceof BigDecimal number
-          && told != null
-          && told.type().typeId() == Type.TypeID.DECIMAL) {
+          && declared != null
+          && declared.type().typeId() == Type.TypeID.DECIMAL) {
         column.writeDecimal(number);
       } else {
         column.writeObject(read);
@@ -201,7 +201,7 @@ public final class EventRowWriter {
     }
   }
 
-  /** Strings and documents are both text in the lake, where a reader could not tell them apart. */
+  /** A string among documents, or the reverse, is rescued: as text they would look alike. */
   private static boolean conflictsWithStringColumn(OutputColumn target, Object value) {
     return switch (target.basis) {
       case OBJECT_ID -> !(value instanceof Fields.ObjectId);

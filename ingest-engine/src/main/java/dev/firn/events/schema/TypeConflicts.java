@@ -4,6 +4,7 @@ import dev.firn.events.format.FieldType;
 import dev.firn.events.format.Fields;
 import dev.firn.events.format.JsonEdits;
 import dev.firn.source.column.ValueFitter;
+import dev.firn.source.column.ValueText;
 import dev.firn.source.config.TableRule;
 import java.util.List;
 import org.apache.iceberg.types.Type;
@@ -33,7 +34,8 @@ final class TypeConflicts {
           };
       // Without a schema, JSON has no other way to write these.
       case INTEGER, LONG, FLOAT, DOUBLE, DECIMAL ->
-          !(value instanceof Number || (value instanceof String text && isNotFinite(text)));
+          !(value instanceof Number
+              || (value instanceof String text && ValueText.isNotFinite(text)));
       case LIST ->
           !(value instanceof List<?> elements)
               || elements.stream()
@@ -52,9 +54,5 @@ final class TypeConflicts {
     }
     Object read = DeclaredTypeReader.read(value, type, rule.from());
     return ValueFitter.exact(read, type) == null && ValueFitter.nearest(read, type) == null;
-  }
-
-  private static boolean isNotFinite(String text) {
-    return text.equals("NaN") || text.equals("Infinity") || text.equals("-Infinity");
   }
 }

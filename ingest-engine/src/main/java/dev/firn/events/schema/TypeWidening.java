@@ -90,7 +90,7 @@ final class TypeWidening {
     Types.DecimalType second = asDecimal(right);
     if (first != null && second != null) {
       int scale = Math.max(first.scale(), second.scale());
-      return FieldType.decimal(
+      return ValueFitter.decimalType(
           scale + Math.max(first.precision() - first.scale(), second.precision() - second.scale()),
           scale);
     }

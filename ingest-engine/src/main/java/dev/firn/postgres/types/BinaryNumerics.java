@@ -76,6 +76,7 @@ final class BinaryNumerics {
     return sign == NAN || sign == INFINITY || sign == MINUS_INFINITY;
   }
 
+  /** The number times ten to the scale, or NO_FIT if it has too many digits on either side. */
   private static long unscaled(byte[] bytes, int from, int wholeDigits, int scale) {
     int count = unsigned(bytes, from);
     int weight = (short) unsigned(bytes, from + 2);

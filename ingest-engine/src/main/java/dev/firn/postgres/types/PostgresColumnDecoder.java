@@ -8,21 +8,13 @@ import dev.firn.source.table.Projection;
 import dev.firn.source.table.SourceTable;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a column's values, in text or in binary form, into its writer. Not thread-safe. */
-public final class PostgresColumnDecoder {
-  private final ColumnWriter column;
-  private final ValueParser parser;
-
-  /** Null if the text form is read. */
-  private final ValueParser.@Nullable Printer binaryPrinter;
-
-  private PostgresColumnDecoder(
-      ColumnWriter column, ValueParser parser, ValueParser.@Nullable Printer binaryPrinter) {
-    this.column = column;
-    this.parser = parser;
-    this.binaryPrinter = binaryPrinter;
-  }
-
+/**
+ * Reads a column's values, in text or in binary form, into its writer. Not thread-safe.
+ *
+ * @param binaryPrinter null if the text form is read
+ */
+public record PostgresColumnDecoder(
+    ColumnWriter column, ValueParser parser, ValueParser.@Nullable Printer binaryPrinter) {
   /** For the text that PostgreSQL prints in a session that Firn has set up. */
   public static PostgresColumnDecoder ofText(PostgresType type, ColumnWriter column) {
     return new PostgresColumnDecoder(column, TextFormParsers.parser(type, column), null);

@@ -1,5 +1,6 @@
 package dev.firn.postgres.types;
 
+import dev.firn.source.column.ValueFitter;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.UUID;
@@ -7,7 +8,7 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
 /**
- * A PostgreSQL type, with domains resolved, as far as reading its values goes.
+ * What reading values needs to know of a PostgreSQL type. A domain counts as its base type.
  *
  * @param kind the type itself, or of an array its element's
  * @param modifier the type modifier, or -1
@@ -17,7 +18,11 @@ public record PostgresType(Kind kind, int modifier, char delimiter) {
   private static final int MAX_DIGITS = 38;
   private static final int UNCONSTRAINED_SCALE = 9;
 
-  /** The types that Firn knows. Any other is kept as the text that PostgreSQL prints. */
+  /**
+   * The types that Firn knows, by OID. Any other is kept as the text that PostgreSQL prints. A new
+   * one needs a case in {@link #icebergType}, and parsers in {@link TextFormParsers} and {@link
+   * BinaryFormParsers} unless its text is standard SQL.
+   */
   public enum Kind {
     BOOL(16),
     INT2(21),
@@ -94,12 +99,7 @@ public record PostgresType(Kind kind, int modifier, char delimiter) {
     if (modifier < 0) {
       return Types.DecimalType.of(MAX_DIGITS, UNCONSTRAINED_SCALE);
     }
-    // The modifier is 4 more than the precision above a signed scale of 11 bits.
-    int precision = (modifier - 4) >> 16;
-    int scale = scale();
-    int digits = scale < 0 ? precision - scale : Math.max(precision, scale);
-    return digits > MAX_DIGITS
-        ? Types.StringType.get()
-        : Types.DecimalType.of(digits, Math.max(0, scale));
+    // The modifier minus 4 has the precision in its upper half, and a signed scale in 11 low bits.
+    return ValueFitter.decimalType((modifier - 4) >> 16, scale());
   }
 }

@@ -16,22 +16,16 @@ final class TextFormParsers {
   private TextFormParsers() {}
 
   static ValueParser parser(PostgresType source, ColumnWriter writer) {
-    boolean float4 = source.kind() == PostgresType.Kind.FLOAT4;
-    ValueParser shared = SqlTextParsers.of(writer);
     ValueParser parser =
         switch (writer.primitiveType().typeId()) {
           case BOOLEAN -> TextFormParsers::bool;
           case BINARY -> TextFormParsers::bytea;
-          case FLOAT ->
-              float4
-                  ? (bytes, from, to, column) -> column.writeFloat(float4(bytes, from, to))
-                  : shared;
-          // The text must still be read as the float that it stands for.
-          case DOUBLE ->
-              float4
-                  ? (bytes, from, to, column) -> column.writeDouble(float4(bytes, from, to))
-                  : shared;
-          default -> shared;
+          // A real's text stands for a float, also if the column holds doubles.
+          case FLOAT, DOUBLE ->
+              source.kind() == PostgresType.Kind.FLOAT4
+                  ? TextFormParsers::float4
+                  : SqlTextParsers.of(writer);
+          default -> SqlTextParsers.of(writer);
         };
     return writer.output().type().isListType()
         ? new ArrayTextParser(source.delimiter(), parser)
@@ -45,9 +39,10 @@ final class TextFormParsers {
     column.writeBoolean(bytes[from] == 't');
   }
 
-  private static float float4(byte[] bytes, int from, int to) {
+  private static void float4(byte[] bytes, int from, int to, ColumnWriter column) {
     try {
-      return NumberInput.parseFloat(new String(bytes, from, to - from, ISO_8859_1), true);
+      column.writeFloat(
+          NumberInput.parseFloat(new String(bytes, from, to - from, ISO_8859_1), true));
     } catch (NumberFormatException e) {
       throw malformed("real");
     }

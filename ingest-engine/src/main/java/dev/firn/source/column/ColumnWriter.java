@@ -172,6 +172,8 @@ public final class ColumnWriter {
   public void writeFloat(float value) {
     if (vector instanceof Float4Vector floats) {
       floats.setSafe(index(), value);
+    } else if (vector instanceof Float8Vector) {
+      writeDouble(value);
     } else {
       fit(value, false);
     }
@@ -362,7 +364,7 @@ public final class ColumnWriter {
     ((BaseVariableWidthVector) requireNonNull(vector)).setSafe(index(), bytes, from, to - from);
   }
 
-  /** The way of every value that no typed call could store as it is. */
+  /** Every value that a typed call cannot store as it is comes here. */
   private void fit(Object value, boolean declaredDecimal) {
     Object held;
     if (hasher != null) {
@@ -402,10 +404,11 @@ public final class ColumnWriter {
   }
 
   private void set(@Nullable Object held) {
+    int index = index();
     if (held instanceof Long whole) {
-      VectorValues.setLong(requireNonNull(vector), index(), whole);
+      VectorValues.setLong(requireNonNull(vector), index, whole);
     } else {
-      VectorValues.set(requireNonNull(vector), index(), held);
+      VectorValues.set(requireNonNull(vector), index, held);
     }
   }
 

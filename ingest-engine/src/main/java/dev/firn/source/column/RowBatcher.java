@@ -7,6 +7,7 @@ import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.table.Projection;
 import java.util.List;
+import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -19,38 +20,40 @@ import org.jspecify.annotations.Nullable;
  * that the rows were delivered. Not thread-safe.
  */
 public final class RowBatcher implements AutoCloseable {
-  /** A copy's batches, and those of a log whose rows are counted with their envelope. */
+  /** A limit for a copy, or for rows whose size includes the message around them. */
   public static final int LARGE_BATCH_BYTES = 8 << 20;
 
-  /** Smaller, as a stream may have an unfinished batch for each of many tables. */
+  /** A limit for a stream, which may have an unfinished batch for each of many tables. */
   public static final int SMALL_BATCH_BYTES = 4 << 20;
 
   private static final int MAX_ROWS = 16_384;
 
   private final ColumnWriter[] columns;
   private final Supplier<ChangeBatch> newBatch;
-  private final Receiver receiver;
+
+  /** Hands on a full batch, and attaches the next one or none. */
+  private final BiConsumer<RowBatcher, ChangeBatch> handOn;
+
   private final int maxBytes;
   private @Nullable ChangeBatch batch;
   private long bytes;
-
-  /** Takes a full batch out of {@link #batch}. */
-  private interface Receiver {
-    void take(RowBatcher rows, ChangeBatch full);
-  }
 
   private RowBatcher(
       List<Projection.Output> outputs,
       int maxBytes,
       Supplier<ChangeBatch> newBatch,
-      Receiver receiver) {
+      BiConsumer<RowBatcher, ChangeBatch> handOn) {
     this.columns = outputs.stream().map(ColumnWriter::new).toArray(ColumnWriter[]::new);
     this.maxBytes = maxBytes;
     this.newBatch = newBatch;
-    this.receiver = receiver;
+    this.handOn = handOn;
   }
 
-  /** For a table's changes. It holds a batch only while it has rows to hand on. */
+  /**
+   * For a table's changes. It holds a batch only while it has rows to hand on.
+   *
+   * @param maxBytes a batch is full once the sizes given to {@link #endRow} add up to this
+   */
   public static RowBatcher ofLog(
       List<Projection.Output> outputs, int maxBytes, TableSubscription.Receiver receiver) {
     return new RowBatcher(
@@ -117,7 +120,7 @@ public final class RowBatcher implements AutoCloseable {
   /** Hands on the rows so far, if there are any. */
   public void flush() {
     if (batch != null && batch.size() > 0) {
-      receiver.take(this, batch);
+      handOn.accept(this, batch);
     }
   }
 

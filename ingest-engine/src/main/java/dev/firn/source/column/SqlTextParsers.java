@@ -6,7 +6,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import com.fasterxml.jackson.core.io.NumberInput;
 import java.math.BigDecimal;
 import java.util.HexFormat;
-import java.util.Set;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
@@ -15,7 +14,7 @@ import org.apache.iceberg.types.Types;
  * Booleans, binary values and arrays are left to each source, as databases print them differently.
  */
 public final class SqlTextParsers {
-  private static final Set<String> NOT_FINITE = Set.of("NaN", "Infinity", "-Infinity");
+
   private static final int UUID_LENGTH = 36;
 
   private SqlTextParsers() {}
@@ -67,7 +66,7 @@ public final class SqlTextParsers {
   }
 
   private static void anyNumber(String text, ColumnWriter column) {
-    if (NOT_FINITE.contains(text)) {
+    if (ValueText.isNotFinite(text)) {
       column.markUnfit();
       return;
     }

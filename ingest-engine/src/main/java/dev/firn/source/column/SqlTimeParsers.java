@@ -1,12 +1,12 @@
 package dev.firn.source.column;
 
-import java.time.Month;
-import java.time.Year;
+import java.time.DateTimeException;
+import java.time.LocalDate;
 
 /**
  * Parsers for the SQL text of dates and times, with PostgreSQL's additions: long years, {@code BC}
- * and {@code infinity}. SQL and Iceberg both extend the Gregorian calendar backwards, so this is
- * arithmetic alone: no time zone, locale or calendar of the JVM takes part.
+ * and {@code infinity}. SQL and Iceberg both extend the Gregorian calendar backwards, and no time
+ * zone or locale of the JVM takes part.
  */
 final class SqlTimeParsers {
   private static final long SECOND = 1_000_000L;
@@ -68,7 +68,7 @@ final class SqlTimeParsers {
     return from < to && bytes[from] == '-' ? -seconds : seconds;
   }
 
-  /** Days since 1970 of Y-MM-DD, counted in years that start in March and cycles of 400 of them. */
+  /** Days since 1970 of Y-MM-DD. The JIT compiler spares the object for the date. */
   private static long days(byte[] bytes, int from, int to, boolean bc) {
     if (to - from < 10 || to - from > 13 || bytes[to - 3] != '-' || bytes[to - 6] != '-') {
       throw ValueParser.malformed("date");
@@ -76,18 +76,12 @@ final class SqlTimeParsers {
     int written = number(bytes, from, to - 6);
     int month = number(bytes, to - 5, to - 3);
     int day = number(bytes, to - 2, to);
-    long calendarYear = bc ? 1L - written : written;
-    require(written > 0 && month >= 1 && month <= 12 && day >= 1);
-    require(day <= 28 || day <= Month.of(month).length(Year.isLeap(calendarYear)));
-    long year = calendarYear - (month <= 2 ? 1 : 0);
-    long inCycle = Math.floorMod(year, 400);
-    long inYear = (153L * ((month + 9) % 12) + 2) / 5 + day - 1;
-    return Math.floorDiv(year, 400) * 146_097
-        + inCycle * 365
-        + inCycle / 4
-        - inCycle / 100
-        + inYear
-        - 719_468;
+    require(written > 0);
+    try {
+      return LocalDate.of(bc ? 1 - written : written, month, day).toEpochDay();
+    } catch (DateTimeException e) {
+      throw ValueParser.malformed("date or time");
+    }
   }
 
   /** Microseconds of HH:MM:SS and up to six decimals. */

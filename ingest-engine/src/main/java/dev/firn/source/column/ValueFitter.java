@@ -34,34 +34,42 @@ public final class ValueFitter {
   private static final int LAST_DAY = (int) LocalDate.of(9999, 12, 31).toEpochDay();
 
   private static final int MAX_DIGITS = 38;
-  private static final int SURE_DOUBLE_DIGITS = 15;
+  private static final int ALWAYS_EXACT_DOUBLE_DIGITS = 15;
   private static final int MAX_DOUBLE_DIGITS = 17;
 
   private ValueFitter() {}
+
+  /** The type for a declared decimal, whose scale may be negative: a string if it is too wide. */
+  public static Type decimalType(int precision, int scale) {
+    int digits = Math.max(precision, scale) - Math.min(0, scale);
+    return digits < 1 || digits > MAX_DIGITS
+        ? Types.StringType.get()
+        : Types.DecimalType.of(digits, Math.max(0, scale));
+  }
 
   /** The value in a type, or null if that cannot hold it. A string holds any value's text. */
   public static @Nullable Object exact(Object value, Type type) {
     return switch (type.typeId()) {
       case STRING -> ValueText.of(value);
-      case LONG -> value instanceof Long ? value : ifSame(value, nearest(value, type));
+      case LONG -> value instanceof Long ? value : ifEqual(value, nearest(value, type));
       case INTEGER ->
           value instanceof Long whole && whole == whole.intValue()
               ? value
-              : ifSame(value, nearest(value, type));
+              : ifEqual(value, nearest(value, type));
       case DECIMAL ->
           value instanceof BigDecimal number
                   && type instanceof Types.DecimalType decimal
                   && number.scale() == decimal.scale()
                   && number.precision() <= decimal.precision()
               ? value
-              : ifSame(value, nearest(value, type));
+              : ifEqual(value, nearest(value, type));
       case DOUBLE ->
           value instanceof Double
               ? value
               : value instanceof Float real
                   ? (Object) real.doubleValue()
-                  : ifPrintsAs(value, nearest(value, type));
-      case FLOAT -> value instanceof Float ? value : ifPrintsAs(value, nearest(value, type));
+                  : ifRoundTrips(value, nearest(value, type));
+      case FLOAT -> value instanceof Float ? value : ifRoundTrips(value, nearest(value, type));
       case BOOLEAN -> value instanceof Boolean ? value : null;
       case UUID -> value instanceof UUID ? value : null;
       case BINARY -> value instanceof ByteBuffer ? value : null;
@@ -200,21 +208,21 @@ public final class ValueFitter {
     return wholeDigits > MAX_DIGITS ? null : number.setScale(scale, RoundingMode.HALF_EVEN);
   }
 
-  private static @Nullable Object ifSame(Object value, @Nullable Object near) {
+  private static @Nullable Object ifEqual(Object value, @Nullable Object near) {
     return near != null && requireNonNull(asDecimal(near)).compareTo(asDecimal(value)) == 0
         ? near
         : null;
   }
 
-  /** A float holds a number if, printed with as many digits, it is that number. */
-  private static @Nullable Object ifPrintsAs(Object value, @Nullable Object near) {
+  /** A float counts as exact if it gives the number back when printed with as many digits. */
+  private static @Nullable Object ifRoundTrips(Object value, @Nullable Object near) {
     BigDecimal number = asDecimal(value);
     if (number == null || !(near instanceof Number real)) {
       return null;
     }
     if (number.signum() == 0
         || (near instanceof Double
-            && number.precision() <= SURE_DOUBLE_DIGITS
+            && number.precision() <= ALWAYS_EXACT_DOUBLE_DIGITS
             && Math.abs(real.doubleValue()) >= Double.MIN_NORMAL)) {
       return near;
     }

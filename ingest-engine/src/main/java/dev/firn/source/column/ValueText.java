@@ -64,7 +64,12 @@ public final class ValueText {
     if (value instanceof Number number) {
       return NumberText.of(number);
     }
-    return of(value).matches("NaN|-?Infinity") ? of(value) : null;
+    return isNotFinite(of(value)) ? of(value) : null;
+  }
+
+  /** Whether a text is one by which Java, JSON encoders and PostgreSQL name a non-finite number. */
+  public static boolean isNotFinite(String text) {
+    return text.equals("NaN") || text.equals("Infinity") || text.equals("-Infinity");
   }
 
   private static String json(@Nullable Object value) {

@@ -69,7 +69,7 @@ final class BinaryJsonPrinter {
         if (type < INT16 || type > DOUBLE) {
           throw new IllegalArgumentException("a JSON value has an unknown type");
         }
-        // Signed and unsigned integers of 2, 4 and 8 bytes take turns.
+        // The codes are for int16, uint16, int32, uint32, int64 and uint64, in that order.
         int size = 2 << ((type - INT16) / 2);
         boolean unsigned = type % 2 == 0;
         int spare = unsigned ? 0 : Long.SIZE - 8 * size;
@@ -80,8 +80,8 @@ final class BinaryJsonPrinter {
   }
 
   /**
-   * A count and a size, an entry for each key, and one for each value, which holds a small one
-   * itself.
+   * An object or array has a count, a size, an entry for each key, and one for each value. A
+   * value's entry holds its offset, or the value itself if that is small enough.
    */
   private void container(boolean object, int size, int start) {
     int count = (int) PacketCursor.littleEndian(bytes, start, size);
@@ -156,7 +156,7 @@ final class BinaryJsonPrinter {
     out.put('"');
   }
 
-  /** Seven bits a byte. */
+  /** Reads a length of seven bits a byte, and sets {@link #afterLength}. */
   private int length(int from) {
     int length = 0;
     afterLength = from;

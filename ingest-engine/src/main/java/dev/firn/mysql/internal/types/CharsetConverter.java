@@ -17,8 +17,8 @@ import java.util.stream.IntStream;
 
 /**
  * Converts text to UTF-8 as the server would. The JDK's tables differ from the server's, even for
- * latin1, so characters are learned from the server, 256 at a time. Text that Unicode cannot give
- * back byte for byte keeps its bytes too. Thread-safe.
+ * latin1, so the server is asked for characters, 256 at a time. If the converted text would not
+ * give the original bytes back, the row keeps those too. Thread-safe.
  */
 public final class CharsetConverter {
   private static final byte[] REPLACEMENT = "\uFFFD".getBytes(UTF_8);
@@ -33,7 +33,7 @@ public final class CharsetConverter {
           SELECT 16 * a.n + b.n n, CONCAT(%2$s, CHAR(16 * a.n + b.n)) raw FROM (%3$s) a, (%3$s) b) bytes) converted
       """;
 
-  /** A character in UTF-8, and whether that stands for no other. */
+  /** A character in UTF-8, and whether converting it back gives the original bytes. */
   @SuppressWarnings("ArrayRecordComponent") // never changed or compared
   private record MappedCharacter(byte[] utf8, boolean exact) {}
 
@@ -128,7 +128,7 @@ public final class CharsetConverter {
   private ColumnPrinters.ColumnPrinter printerByServerTable(String charset) {
     Map<Long, MappedCharacter[]> known =
         blocks.computeIfAbsent(charset, unused -> new ConcurrentHashMap<>());
-    // These two have other characters in places of ASCII's, or their bytes twice.
+    // swe7 has other characters in place of some of ASCII's, and armscii8 has some twice.
     boolean extendsAscii = !charset.equals("swe7") && !charset.equals("armscii8");
     return (bytes, from, to, row, column) -> {
       if (extendsAscii && isAscii(bytes, from, to)) {

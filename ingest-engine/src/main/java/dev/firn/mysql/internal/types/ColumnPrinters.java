@@ -135,7 +135,7 @@ public final class ColumnPrinters {
           };
       case TableMapEvent.TIME ->
           (bytes, from, to, out) -> {
-            // With its fraction it is one number, offset to be positive.
+            // The time and its fraction are one number, stored with an offset to be positive.
             int fractionBits = 8 * (to - from - 3);
             long value =
                 PacketCursor.bigEndian(bytes, from, to - from) - (0x800000L << fractionBits);

@@ -53,7 +53,7 @@ public final class MySqlColumnDecoder {
         };
   }
 
-  /** Takes a row of one column. The mask of bytes that are not text is not worked out. */
+  /** Takes a row of one column. For masked bytes that are not UTF-8 the value counts as unknown. */
   public static SourceTable.InitialValue initialValue(
       ColumnDefinition definition, Projection.Output output, TextRow row) {
     boolean unknown =
@@ -68,18 +68,18 @@ public final class MySqlColumnDecoder {
   }
 
   /** Sets the column in the current row, and returns the value's length. */
-  public int decode(TextRow row, int place) {
-    if (row.isNull(place)) {
+  public int decode(TextRow row, int index) {
+    if (row.isNull(index)) {
       return 0;
     }
-    String exact = row.originalHex(place);
-    if (exact == null || !writer.output().masked()) {
-      writer.write(parser, row.array(place), row.start(place), row.end(place));
+    String original = row.originalHex(index);
+    if (original == null || !writer.output().masked()) {
+      writer.write(parser, row.array(index), row.start(index), row.end(index));
     }
-    if (exact != null) {
-      writer.rescue(exact);
+    if (original != null) {
+      writer.rescue(original);
     }
-    return row.end(place) - row.start(place);
+    return row.end(index) - row.start(index);
   }
 
   /** MySQL has dates with zeros, and days that no month has. They are shown as the year 1. */

@@ -36,7 +36,7 @@ public final class MySqlValuePrinter {
     }
   }
 
-  /** The fewest digits that read back as the value, with an exponent only far from one. */
+  /** The fewest digits that read back as the value, with an exponent only if it is far from 1. */
   static String real(double value) {
     if (value == 0) {
       return 1 / value < 0 ? "-0" : "0";
@@ -60,8 +60,8 @@ public final class MySqlValuePrinter {
   }
 
   /**
-   * Groups of nine digits, counted from the point. The first bit is inverted, and in a negative
-   * number all are.
+   * Prints the binary form of a decimal, which has groups of nine digits, counted from the point.
+   * Its first bit is inverted, and a negative number has all its bits inverted besides.
    */
   static void decimal(byte[] bytes, int from, int precision, int scale, GrowableBytes out) {
     int mask = bytes[from] < 0 ? 0 : 0xff;
@@ -101,7 +101,8 @@ public final class MySqlValuePrinter {
   }
 
   /**
-   * The server's packed form: fields of bits for the date and the time, above 24 for microseconds.
+   * Takes the server's packed form: bit fields for the date and the time, then 24 bits of
+   * microseconds.
    */
   static void date(long packed, GrowableBytes out) {
     date((packed >> 46) / 13, (packed >> 46) % 13, packed >> 41 & 31, out);

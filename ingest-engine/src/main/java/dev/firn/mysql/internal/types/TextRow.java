@@ -24,7 +24,7 @@ public final class TextRow {
   private final GrowableBytes scratch = new GrowableBytes();
   private int printedUpTo;
 
-  /** All its values are null. */
+  /** Starts with every value null. */
   public TextRow(int width) {
     arrays = new byte[width][];
     starts = new int[width];
@@ -33,7 +33,10 @@ public final class TextRow {
     clear();
   }
 
-  /** Also lets go of the arrays, which an idle table would otherwise keep in memory. */
+  /**
+   * Sets every value to null. It also lets go of the arrays, which an idle table would otherwise
+   * keep in memory.
+   */
   public void clear() {
     Arrays.fill(arrays, NO_BYTES);
     Arrays.fill(starts, -1);
@@ -56,7 +59,7 @@ public final class TextRow {
     set(column, bytes, 0, bytes.length);
   }
 
-  /** Takes a value of a row that stays as it is. */
+  /** Shares the other row's bytes, which must not change afterwards. */
   public void set(int column, TextRow other, int otherColumn) {
     set(column, other.arrays[otherColumn], other.starts[otherColumn], other.ends[otherColumn]);
     originalHex[column] = other.originalHex[otherColumn];
@@ -72,12 +75,12 @@ public final class TextRow {
     printedUpTo = scratch.size();
   }
 
-  /** Says that the text stands for bytes that Unicode cannot express. */
+  /** Keeps a value's own bytes, because its text in Unicode would not give them back. */
   void keepOriginalBytes(int column, byte[] bytes, int from, int to) {
     originalHex[column] = "0x" + HexFormat.of().formatHex(bytes, from, to);
   }
 
-  /** Those bytes in hex, if there are any. */
+  /** The bytes of {@link #keepOriginalBytes} in hex, or null if the text is exact. */
   public @Nullable String originalHex(int column) {
     return originalHex[column];
   }
@@ -118,7 +121,7 @@ public final class TextRow {
     return true;
   }
 
-  /** A string that rows have in common if they are the same in those columns. */
+  /** A map key, which is equal for rows that have the same values in those columns. */
   public String identity(int[] columns) {
     StringBuilder identity = new StringBuilder();
     for (int c : columns) {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** MySQL's column types and character sets, and how their values become text and then columns. */
 @NullMarked
 package dev.firn.mysql.internal.types;
 
