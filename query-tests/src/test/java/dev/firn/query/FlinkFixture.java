@@ -1,8 +1,8 @@
 package dev.firn.query;
 
+import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.flink.internal.job.JobCheckpoints;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -61,6 +61,11 @@ abstract class FlinkFixture {
     String end = "=" + sent[0] + (sent[1] == 0 ? "" : "," + sent[1]);
     job.await(
         "the lake is at " + end,
-        () -> JobCheckpoints.position(settings, rig.lake().open()).endsWith(end));
+        () ->
+            CheckpointTable.last(rig.lake().open(), settings.name())
+                .orElseThrow()
+                .position()
+                .text()
+                .endsWith(end));
   }
 }

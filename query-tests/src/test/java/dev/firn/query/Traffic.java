@@ -3,9 +3,8 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.table.CommittedPosition;
-import dev.firn.engine.config.PipelineFile;
+import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.feed.TableRows;
-import dev.firn.flink.internal.job.JobCheckpoints;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -95,7 +94,7 @@ final class Traffic implements AutoCloseable {
   /** Whether the lake's checkpoint is past all that was sent. */
   synchronized boolean isInLake() {
     return offsets(
-            JobCheckpoints.position(PipelineFile.load(rig.file(), Map.of()), rig.lake().open()))
+            CheckpointTable.last(rig.lake().open(), rig.name()).orElseThrow().position().text())
         .equals(log.stream().map(List::size).toList());
   }
 

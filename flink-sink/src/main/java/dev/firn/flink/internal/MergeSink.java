@@ -1,6 +1,5 @@
 package dev.firn.flink.internal;
 
-import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.flink.internal.commit.CommittableAggregator;
 import dev.firn.flink.internal.commit.MergeSinkCommitter;
@@ -18,9 +17,6 @@ import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SupportsCommitter;
 import org.apache.flink.api.connector.sink2.SupportsWriterState;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
-import org.apache.flink.configuration.CheckpointingOptions;
-import org.apache.flink.configuration.ReadableConfig;
-import org.apache.flink.core.execution.CheckpointingMode;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.streaming.api.connector.sink2.CommittableMessage;
 import org.apache.flink.streaming.api.connector.sink2.CommittableMessageTypeInfo;
@@ -34,18 +30,22 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  * The merge writer as a Flink sink.
  *
  * <pre>
- * events ─► Router ═══► Gate ─► MergeSinkWriter ═══► Gatherer ─► CutCommitter
- *           by table and bucket                 all to one
+ * events ─► EventRouter ═══► RestoreGate ─► MergeSinkWriter ═══► CommittableAggregator
+ *               by table and bucket                    all to one         ─► MergeSinkCommitter
  * </pre>
  *
- * <p>Routers make Arrow rows of events, and grow a table's {@code TableDefinition} when an event
- * needs it. Each writer has a {@link Share} of each table, and at a checkpoint prepares its data
- * files and deletion vectors. The gatherer makes one {@link Committable} of them all, with the
- * offsets that the routers had reached, and Flink keeps that in the checkpoint. Once the checkpoint
- * is complete the cut is committed, and after a failure it is committed again, which the table's
- * {@code CommittedCheckpoints} make harmless.
+ * <p>Routers turn events into Arrow rows, and add to a table's {@code TableDefinition} when an
+ * event needs a new column. Each writer owns some buckets of each table, and at a checkpoint writes
+ * their data files and deletion vectors. The aggregator combines all writers' results into one
+ * {@link Committable}, with the offsets that the routers had reached, and Flink stores that in the
+ * checkpoint. It is committed once the checkpoint is complete. After a failure it is committed
+ * again, which is harmless, because each table records its {@code CommittedCheckpoints}.
  *
- * <p>A cut is exactly the events before a checkpoint's barrier only if barriers are aligned.
+ * <p>A committable has exactly the events before a checkpoint's barrier only if barriers are
+ * aligned.
+ *
+ * <p>The operators' uids and the names of their states identify them in savepoints, so they must
+ * never change.
  */
 public final class MergeSink
     implements Sink<byte[]>,
@@ -70,7 +70,7 @@ public final class MergeSink
           .getCheckpointConfig()
           .setCheckpointInterval(Math.max(10, settings.commit().interval().toMillis()));
     }
-    requireAligned(environment.getCheckpointConfig().toConfiguration());
+    RestoreGate.requireAligned(environment.getCheckpointConfig().toConfiguration());
     String name = "firn-" + settings.name();
     return stream
         .transform(
@@ -84,21 +84,11 @@ public final class MergeSink
         .uid(name);
   }
 
-  public static void requireAligned(ReadableConfig job) {
-    if (job.get(CheckpointingOptions.ENABLE_UNALIGNED)
-        || job.get(CheckpointingOptions.CHECKPOINTING_CONSISTENCY_MODE)
-            != CheckpointingMode.EXACTLY_ONCE) {
-      throw new FirnException.BadSettings(
-          "Firn's sink needs aligned checkpoints in the mode EXACTLY_ONCE. Unset"
-              + " execution.checkpointing.mode and execution.checkpointing.unaligned.enabled.");
-    }
-  }
-
   @Override
-  public DataStream<byte[]> addPreWriteTopology(DataStream<byte[]> parcels) {
-    return parcels
+  public DataStream<byte[]> addPreWriteTopology(DataStream<byte[]> batches) {
+    return batches
         .partitionCustom((Integer slot, int writers) -> slot % writers, RoutedBatch::slotOf)
-        .transform("Gate", parcels.getType(), new RestoreGate(plan))
+        .transform("Gate", batches.getType(), new RestoreGate(plan))
         .uid("gate");
   }
 
@@ -114,8 +104,9 @@ public final class MergeSink
 
   @Override
   public DataStream<CommittableMessage<Committable>> addPreCommitTopology(
-      DataStream<CommittableMessage<Committable>> cuts) {
-    return cuts.global()
+      DataStream<CommittableMessage<Committable>> committables) {
+    return committables
+        .global()
         .transform(
             "Gatherer",
             CommittableMessageTypeInfo.of(Committable.Serializer::new),

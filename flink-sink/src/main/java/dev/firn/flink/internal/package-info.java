@@ -1,4 +1,4 @@
-/** The operators of the sink. Start at {@link MergeSink}. */
+/** The Flink sink that connects the operators. Start at {@link MergeSink}. */
 @NullMarked
 package dev.firn.flink.internal;
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.flink.internal.state.RouterProgress;
 import dev.firn.source.support.JsonTrees;
 import java.util.ArrayList;
@@ -23,8 +24,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes one {@link Committable} of all writers' at each checkpoint. Its state is the progress so
- * far, as routers tell only their own.
+ * Combines the writers' {@link Committable}s into one at each checkpoint. Its state is the progress
+ * of all routers so far, because each router reports only its own.
  */
 public final class CommittableAggregator
     extends AbstractStreamOperator<CommittableMessage<Committable>>
@@ -34,7 +35,7 @@ public final class CommittableAggregator
   private static final int FORMAT = 1;
 
   private final JobPlan plan;
-  private final List<Committable.TablePart> parts = new ArrayList<>();
+  private final List<TablePart> parts = new ArrayList<>();
   private transient @Nullable ListState<String> state;
   private transient @Nullable RouterProgress progress;
   private long nextCheckpoint;
@@ -61,10 +62,10 @@ public final class CommittableAggregator
   @Override
   public void processElement(StreamRecord<CommittableMessage<Committable>> element) {
     if (element.getValue() instanceof CommittableWithLineage<Committable> message) {
-      Committable cut = message.getCommittable();
-      parts.addAll(cut.parts());
-      progress = requireNonNull(progress).merge(cut.progress());
-      nextCheckpoint = Math.max(nextCheckpoint, cut.checkpoint());
+      Committable committable = message.getCommittable();
+      parts.addAll(committable.parts());
+      progress = requireNonNull(progress).merge(committable.progress());
+      nextCheckpoint = Math.max(nextCheckpoint, committable.checkpoint());
     }
   }
 
@@ -88,15 +89,9 @@ public final class CommittableAggregator
   }
 
   private void emit(long checkpoint) {
-    Committable cut =
-        new Committable(
-            plan.jobId(),
-            plan.historyId(),
-            checkpoint,
-            requireNonNull(progress),
-            List.copyOf(parts));
+    Committable committable = plan.committable(checkpoint, requireNonNull(progress), parts);
     output.collect(new StreamRecord<>(new CommittableSummary<>(0, 1, checkpoint, 1, 0)));
-    output.collect(new StreamRecord<>(new CommittableWithLineage<>(cut, checkpoint, 0)));
+    output.collect(new StreamRecord<>(new CommittableWithLineage<>(committable, checkpoint, 0)));
     parts.clear();
     nextCheckpoint = checkpoint + 1;
   }

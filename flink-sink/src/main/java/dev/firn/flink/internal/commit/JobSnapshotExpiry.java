@@ -3,7 +3,7 @@ package dev.firn.flink.internal.commit;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.flink.internal.job.JobCheckpoints;
-import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
@@ -12,12 +12,15 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import org.jspecify.annotations.Nullable;
 
-/** Expires a job's tables now and then, and deletes their files on a thread of its own. */
+/**
+ * Expires the snapshots of a job's tables periodically, and deletes their files on a thread of its
+ * own.
+ */
 final class JobSnapshotExpiry implements AutoCloseable {
   /** Flink kills a task manager whose task takes three minutes to end. */
   private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
 
-  /** What a checkpoint holds belongs to no snapshot, even while its job is down. */
+  /** The files in a Flink checkpoint belong to no snapshot, even while the job is down. */
   private static final Duration MIN_ORPHAN_AGE = Duration.ofDays(1);
 
   private final MaintenanceSettings maintenance;
@@ -29,18 +32,20 @@ final class JobSnapshotExpiry implements AutoCloseable {
     this.maintenance = maintenance;
   }
 
-  /** Only once all is committed that the job was restored with, since that may be of any age. */
+  /**
+   * Call this only after the restored committables are committed: their files may be of any age.
+   */
   void expireIfDue(Collection<JobTableCommitter> tables, JobCheckpoints checkpoints) {
     if (!maintenance.enabled()
         || System.nanoTime() - next < 0
         || (deletionThread != null && deletionThread.isAlive())) {
       return;
     }
-    TableMaintenance.Retention usual = maintenance.retention();
+    Retention usual = maintenance.retention();
     // The writers started when this did, and whatever they have made may yet be committed.
     Duration running = Duration.ofNanos(System.nanoTime() - started);
-    TableMaintenance.Retention retention =
-        new TableMaintenance.Retention(
+    Retention retention =
+        new Retention(
             usual.snapshots(),
             usual.consumers(),
             Collections.max(List.of(usual.orphans(), MIN_ORPHAN_AGE, running)));
@@ -52,19 +57,19 @@ final class JobSnapshotExpiry implements AutoCloseable {
             table
                 .expire(retention, checkpoints.snapshotOf(table.entry().table()))
                 .ifPresent(cleanUps::add));
-    deletionThread =
-        new Thread(
-            () ->
-                cleanUps.stream()
-                    .takeWhile(unused -> !Thread.currentThread().isInterrupted())
-                    .forEach(Runnable::run),
-            "firn-maintenance");
+    deletionThread = new Thread(() -> runUntilInterrupted(cleanUps), "firn-maintenance");
     deletionThread.setDaemon(true);
     deletionThread.start();
     next = System.nanoTime() + usual.period().toNanos();
   }
 
-  /** What is left undeleted goes with a later sweep's orphans. */
+  private static void runUntilInterrupted(Queue<Runnable> tasks) {
+    while (!tasks.isEmpty() && !Thread.currentThread().isInterrupted()) {
+      tasks.remove().run();
+    }
+  }
+
+  /** What is left undeleted goes with the next removal of orphan files. */
   @Override
   public void close() {
     if (deletionThread != null) {

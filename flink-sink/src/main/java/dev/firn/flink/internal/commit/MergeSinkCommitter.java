@@ -5,9 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.table.CommittedPosition;
-import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
 import dev.firn.events.EventSettings;
 import dev.firn.events.log.EventPositions;
@@ -16,9 +15,11 @@ import dev.firn.flink.internal.job.JobCheckpoints;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.kafka.KafkaSettings;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.table.TableName;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -31,8 +32,9 @@ import org.apache.flink.api.connector.sink2.Committer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Commits each cut: to its tables, and then to the pipeline's checkpoint, from which {@code firn
- * sync} or another job can go on. Flink makes one for each writer, but all cuts go to the first.
+ * Commits each {@link Committable} to its tables, and then writes the pipeline's checkpoint in the
+ * lake, from which {@code firn sync} or another job can continue. Flink makes one committer for
+ * each writer, but only the first receives anything.
  */
 public final class MergeSinkCommitter implements Committer<Committable> {
   private final SubtaskContext context;
@@ -41,8 +43,8 @@ public final class MergeSinkCommitter implements Committer<Committable> {
   private final Map<TableName, JobTableCommitter> tables = new HashMap<>();
 
   /**
-   * How far any table had come before this job. Until the job is there too, the tables are no one
-   * cut.
+   * The furthest offsets that any table had before this job. Until the job has reached them, the
+   * tables are at different positions, so no checkpoint is written in the lake.
    */
   private final TopicOffsets furthest = TopicOffsets.parse("");
 
@@ -56,13 +58,13 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     this.expiry = new JobSnapshotExpiry(context.settings().maintenance());
   }
 
-  /** The position of a cut, or where it is further that of some offsets. */
-  static String position(SubtaskContext place, Committable cut, TopicOffsets atLeast) {
+  /** The position of a committable. Each partition's offset is at least the one given. */
+  static String position(SubtaskContext context, Committable committable, TopicOffsets atLeast) {
     return EventPositions.of(
-        place.plan().generation(),
-        place.hasOffsets()
-            ? TopicOffsets.parse(cut.progress().offsets()).advanceTo(atLeast).toString()
-            : cut.jobId() + ":" + cut.checkpoint());
+        context.plan().generation(),
+        context.hasOffsets()
+            ? TopicOffsets.parse(committable.progress().offsets()).advanceTo(atLeast).toString()
+            : committable.jobId() + ":" + committable.checkpoint());
   }
 
   @Override
@@ -81,8 +83,8 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     }
   }
 
-  private void commit(Committable cut) {
-    if (!cut.historyId().equals(context.plan().historyId())) {
+  private void commit(Committable committable) {
+    if (!committable.historyId().equals(context.plan().historyId())) {
       throw new FirnException.NeedsDecision(
           "The savepoint is of another lake, or from before a gap was accepted in this one. Nothing"
               + " was committed. Start the job without it.");
@@ -93,48 +95,43 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     if (compactionGuard != null) {
       compactionGuard.check();
     }
-    Map<TableName, List<Committable.TablePart>> parts =
-        cut.parts().stream().collect(Collectors.groupingBy(Committable.TablePart::table));
+    Map<TableName, List<TablePart>> parts =
+        committable.parts().stream().collect(Collectors.groupingBy(TablePart::table));
 
-    parts.keySet().stream()
-        .filter(name -> !track(name))
-        .findAny()
-        .ifPresent(
-            name -> {
-              throw new FirnException.NeedsDecision(
-                  "The job has changes to %s, but the lake no longer has that table, or no rule under tables matches it. Put it back, or start the job without its checkpoint or savepoint."
-                      .formatted(name));
-            });
-    boolean restored = cut.checkpoint() <= restoredCheckpoint;
+    for (TableName name : parts.keySet()) {
+      if (!track(name)) {
+        throw new FirnException.NeedsDecision(
+            "The job has changes to %s, but the lake no longer has that table, or no rule under tables matches it. Put it back, or start the job without its checkpoint or savepoint."
+                .formatted(name));
+      }
+    }
+    boolean restored = committable.checkpoint() <= restoredCheckpoint;
     Consumer<TableName> commit =
         name ->
-            requireNonNull(tables.get(name)).commit(cut, requireNonNull(parts.get(name)), restored);
-    // A table that has passed a bad event never meets it again, so the dead letters go first.
-    TableName letters = DeadLetterNaming.name(context.settings().name());
-    parts.keySet().stream().filter(letters::equals).forEach(commit);
-    ParallelTasks.forEach(
-        parts.keySet().stream().filter(name -> !name.equals(letters)).toList(),
-        ParallelTasks.COMMIT_THREADS,
-        commit);
-    writeLakeCheckpoint(cut);
+            requireNonNull(tables.get(name))
+                .commit(committable, requireNonNull(parts.get(name)), restored);
+    // The dead-letter table commits first. Otherwise a crash could leave a table past a bad event
+    // that was never recorded.
+    TableName deadLetters = DeadLetterNaming.name(context.pipeline());
+    List<TableName> others = new ArrayList<>(parts.keySet());
+    if (others.remove(deadLetters)) {
+      commit.accept(deadLetters);
+    }
+    ParallelTasks.forEach(others, ParallelTasks.COMMIT_THREADS, commit);
+    writeLakeCheckpoint(committable);
     if (!restored) {
       expiry.expireIfDue(tables.values(), requireNonNull(checkpoints));
     }
   }
 
   private void start() {
-    for (LakeTable table :
-        new LakeTableResolver(context.lake(), context.settings()).pipelineTables()) {
-      Optional<CommittedPosition> bookmark =
-          CommittedPosition.read(table.table().properties(), context.settings().name());
-      if (bookmark.isPresent() && context.settings().ruleFor(table.source()).isPresent()) {
+    for (LakeTable table : context.tables().pipelineTables()) {
+      Optional<CommittedPosition> committed =
+          CommittedPosition.read(table.table().properties(), context.pipeline());
+      if (committed.isPresent() && context.settings().ruleFor(table.source()).isPresent()) {
         tables.put(table.source(), new JobTableCommitter(context, table));
-        context
-            .plan()
-            .offsetsOf(bookmark.get().position())
-            .entries()
-            .filter(entry -> isRead(entry.topic()))
-            .forEach(furthest::advancePast);
+        TopicOffsets offsets = context.plan().offsetsOf(committed.get().position());
+        offsets.entries().filter(entry -> isRead(entry.topic())).forEach(furthest::advancePast);
       }
     }
     compactionGuard = context.hasOffsets() ? new TopicCompactionGuard(context) : null;
@@ -151,48 +148,41 @@ public final class MergeSinkCommitter implements Committer<Committable> {
   private boolean track(TableName name) {
     if (!tables.containsKey(name)) {
       context
-          .settings()
-          .ruleFor(name)
-          .flatMap(
-              rule -> new LakeTableResolver(context.lake(), context.settings()).find(name, rule))
+          .findTable(name)
           .ifPresent(table -> tables.put(name, new JobTableCommitter(context, table)));
     }
     return tables.containsKey(name);
   }
 
-  private void writeLakeCheckpoint(Committable cut) {
-    cut.progress().seenTables().forEach(this::track);
-    cut.progress().parkedTables().stream()
+  private void writeLakeCheckpoint(Committable committable) {
+    committable.progress().seenTables().forEach(this::track);
+    committable.progress().parkedTables().stream()
         .flatMap(name -> Stream.ofNullable(tables.get(name)))
         .filter(table -> table.entry().status() != TableState.Status.PARKED)
         .forEach(JobTableCommitter::reload);
-    TopicOffsets reached = TopicOffsets.parse(cut.progress().offsets());
-    List<Checkpoint.TableEntry> entries =
-        tables.values().stream().map(JobTableCommitter::entry).toList();
-    context.retryOnConflict(
-        () -> {
-          JobCheckpoints stored =
-              checkpoints != null
-                  ? checkpoints
-                  : new JobCheckpoints(context.settings(), context.lake(), context.allocator());
-          checkpoints = null;
-          try {
-            if (reached.covers(furthest)
-                && reached.covers(context.plan().offsetsOf(stored.last().position().text()))
-                && (context.hasOffsets() || !cut.parts().isEmpty())) {
-              String position = position(context, cut, reached);
-              stored.write(
-                  position,
-                  entries,
-                  cut.progress().seenTables(),
-                  Optional.ofNullable(compactionGuard).map(guard -> guard.noteAt(position)));
-            }
-          } catch (RuntimeException e) {
-            stored.close();
-            throw e;
-          }
-          checkpoints = stored;
-          return true;
-        });
+    context.retryOnConflict(() -> tryWriteLakeCheckpoint(committable));
+  }
+
+  private void tryWriteLakeCheckpoint(Committable committable) {
+    TopicOffsets reached = TopicOffsets.parse(committable.progress().offsets());
+    List<TableEntry> entries = tables.values().stream().map(JobTableCommitter::entry).toList();
+    JobCheckpoints stored = checkpoints != null ? checkpoints : new JobCheckpoints(context);
+    checkpoints = null;
+    try {
+      if (reached.covers(furthest)
+          && reached.covers(context.plan().offsetsOf(stored.last().position().text()))
+          && (context.hasOffsets() || !committable.parts().isEmpty())) {
+        String position = position(context, committable, reached);
+        stored.write(
+            position,
+            entries,
+            committable.progress().seenTables(),
+            Optional.ofNullable(compactionGuard).map(guard -> guard.noteAt(position)));
+      }
+    } catch (RuntimeException e) {
+      stored.close();
+      throw e;
+    }
+    checkpoints = stored;
   }
 }

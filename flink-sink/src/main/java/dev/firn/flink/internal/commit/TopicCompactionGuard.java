@@ -10,8 +10,9 @@ import dev.firn.kafka.KafkaSettings;
 import java.util.Optional;
 
 /**
- * Keeps a job from committing past deletes that compaction has removed, as after it was down or
- * behind for long. It also keeps the checkpoints' note of when the lake was last caught up.
+ * Stops a job whose next commit would skip deletes that Kafka's log compaction has removed, as can
+ * happen after it was down or behind for long. For that, each checkpoint in the lake records when
+ * the pipeline was last caught up.
  */
 final class TopicCompactionGuard implements AutoCloseable {
   private final SubtaskContext context;
@@ -20,13 +21,13 @@ final class TopicCompactionGuard implements AutoCloseable {
 
   TopicCompactionGuard(SubtaskContext context) {
     this.context = context;
-    this.position = offsets(JobCheckpoints.position(context.settings(), context.lake()));
-    JsonNode note = JobCheckpoints.logNote(context.settings(), context.lake());
+    this.position = offsets(JobCheckpoints.position(context));
+    JsonNode note = JobCheckpoints.lastNote(context).log();
     this.log = new KafkaLog((KafkaSettings) KafkaStream.require(context.plan().pipeline()).log());
     log.restore(position, note);
   }
 
-  /** Called before the tables commit a cut. */
+  /** Called before the tables commit. */
   void check() {
     Optional<String> gap = log.lostDeletes(position);
     if (gap.isPresent()) {

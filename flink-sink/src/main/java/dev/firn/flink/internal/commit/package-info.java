@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Commits all writers' files when a checkpoint is complete. */
 @NullMarked
 package dev.firn.flink.internal.commit;
 

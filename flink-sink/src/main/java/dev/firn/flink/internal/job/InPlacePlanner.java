@@ -7,6 +7,7 @@ import dev.firn.engine.plan.SchemaChangeValidator;
 import dev.firn.engine.plan.SchemaMapper;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TablePlan.StartingRows;
 import dev.firn.engine.plan.TableRuleValidator;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
@@ -17,42 +18,38 @@ import java.util.List;
 import java.util.Optional;
 
 /** Plans a table for a job that has many writers, and so can neither copy nor replay one. */
-public final class InPlacePlanner {
+final class InPlacePlanner {
   private InPlacePlanner() {}
 
-  public static LakeTable create(LakeTableResolver tables, SourceTable table, TableRule rule) {
-    TableRuleValidator.checkColumnNames(rule, List.of(table), true);
-    return tables.create(table, rule);
-  }
-
-  public static TablePlan park(PipelineSettings settings, LakeTable target, String cause) {
+  static TablePlan park(PipelineSettings settings, LakeTable target, String cause) {
     return new SchemaChangeValidator(settings, name -> settings.ruleFor(name).orElseThrow())
         .park(target, cause);
   }
 
-  /** Either follows the table as it is, from no position in particular, or parks it. */
-  public static TablePlan plan(
+  static LakeTable create(LakeTableResolver tables, SourceTable table, TableRule rule) {
+    TableRuleValidator.checkColumnNames(rule, List.of(table), true);
+    return tables.create(table, rule);
+  }
+
+  /** Keeps the table's rows and continues with them, or parks the table if it would need a copy. */
+  static TablePlan plan(
       PipelineSettings settings, SourceTable table, TableRule rule, LakeTable target) {
     TableState state = TableState.of(target.table(), settings.name());
-    SchemaChangeValidator refusals = new SchemaChangeValidator(settings, name -> rule);
-    Optional<TablePlan> refused = refusals.validate(table, target, state, false, true);
+    SchemaChangeValidator validator = new SchemaChangeValidator(settings, name -> rule);
+    Optional<TablePlan> refused = validator.validate(table, target, state, false, true);
     if (refused.isPresent()) {
       return refused.get();
     }
-    TableMapping design =
+    TableMapping mapping =
         SchemaMapper.mapExistingTable(table, rule, target.table(), state, !state.hasContent());
-    return Optional.of(state)
-        .filter(TableState::hasContent)
-        .flatMap(
-            stored -> table.diffSince(stored.fingerprint()).recopyReason().or(design::needsCopy))
-        .map(reason -> refusals.park(target, "It has to be made anew, because " + reason))
-        .orElse(
-            new TablePlan.Follow(
-                target,
-                design,
-                SourcePosition.NONE,
-                state,
-                SchemaDiff.NONE,
-                TablePlan.StartingRows.AS_IT_IS));
+    if (state.hasContent()) {
+      Optional<String> reason =
+          table.diffSince(state.fingerprint()).recopyReason().or(mapping::needsCopy);
+      if (reason.isPresent()) {
+        return validator.park(target, "It has to be made anew, because " + reason.get());
+      }
+    }
+    return new TablePlan.Follow(
+        target, mapping, SourcePosition.NONE, state, SchemaDiff.NONE, StartingRows.AS_IT_IS);
   }
 }

@@ -1,10 +1,9 @@
 package dev.firn.flink.internal.job;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.catalog.Lake;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.checkpoint.CheckpointTable;
-import dev.firn.engine.config.PipelineSettings;
 import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
@@ -14,34 +13,25 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import org.apache.arrow.memory.BufferAllocator;
 
-/** A pipeline's checkpoints, for a job that reads its events in place of the engine. */
+/** The pipeline's checkpoints in the lake, as a Flink job reads and writes them. */
 public final class JobCheckpoints implements AutoCloseable {
   private final CheckpointTable checkpoints;
 
   /** Takes a pipeline that has had a {@link JobStart}. */
-  public JobCheckpoints(PipelineSettings settings, Lake lake, BufferAllocator allocator) {
-    this.checkpoints = CheckpointTable.open(settings, lake, allocator);
+  public JobCheckpoints(SubtaskContext context) {
+    this.checkpoints =
+        CheckpointTable.open(context.settings(), context.lake(), context.allocator());
   }
 
   /** The position of the last checkpoint. */
-  public static String position(PipelineSettings settings, Lake lake) {
-    return CheckpointTable.last(lake, settings.name()).orElseThrow().position().text();
+  public static String position(SubtaskContext context) {
+    return last(context).position().text();
   }
 
-  /** The tables of which events were passed before the last checkpoint. */
-  public static Set<TableName> seenTables(PipelineSettings settings, Lake lake) {
-    return EventCheckpointNote.fromJson(
-            CheckpointTable.last(lake, settings.name()).orElseThrow().note().text())
-        .seenTables();
-  }
-
-  /** What the log has stored with the last checkpoint. */
-  public static JsonNode logNote(PipelineSettings settings, Lake lake) {
-    return EventCheckpointNote.fromJson(
-            CheckpointTable.last(lake, settings.name()).orElseThrow().note().text())
-        .log();
+  /** What the source stored with the last checkpoint. */
+  public static EventCheckpointNote lastNote(SubtaskContext context) {
+    return EventCheckpointNote.fromJson(last(context).note().text());
   }
 
   public Checkpoint last() {
@@ -56,16 +46,16 @@ public final class JobCheckpoints implements AutoCloseable {
   /**
    * Stores a checkpoint, unless it says what the last one does.
    *
-   * @param met the tables of which the job has passed events
+   * @param seenTables the tables for which the job has read events
    * @param logNote if present, takes the place of the last one
    */
   public void write(
       String position,
-      Collection<Checkpoint.TableEntry> tables,
-      Set<TableName> met,
+      Collection<TableEntry> tables,
+      Set<TableName> seenTables,
       Optional<JsonNode> logNote) {
     EventCheckpointNote note =
-        EventCheckpointNote.fromJson(last().note().text()).withSeenTables(met);
+        EventCheckpointNote.fromJson(last().note().text()).withSeenTables(seenTables);
     checkpoints.writeIfNew(
         new Checkpoint(
             new SourcePosition(position),
@@ -79,5 +69,9 @@ public final class JobCheckpoints implements AutoCloseable {
   @Override
   public void close() {
     checkpoints.close();
+  }
+
+  private static Checkpoint last(SubtaskContext context) {
+    return CheckpointTable.last(context.lake(), context.pipeline()).orElseThrow();
   }
 }

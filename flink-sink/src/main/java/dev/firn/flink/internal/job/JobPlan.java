@@ -4,8 +4,13 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.state.Committable.TablePart;
+import dev.firn.flink.internal.state.RouterProgress;
 import dev.firn.source.config.TableRule;
 import java.io.Serializable;
+import java.util.Collection;
+import java.util.List;
 import java.util.UUID;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -22,16 +27,14 @@ public record JobPlan(SerializedPipeline pipeline, String jobId, JobStart jobSta
 
   public static JobPlan begin(SerializedPipeline pipeline) {
     PipelineSettings settings = pipeline.settings();
-    settings.tables().stream()
-        .filter(TableRule::shared)
-        .findAny()
-        .ifPresent(
-            rule -> {
-              throw new FirnException.BadSettings(
-                  rule.origin()
-                      + ": shared: true cannot run on Flink, whose writers must know every row of"
-                      + " their tables.");
-            });
+    for (TableRule rule : settings.tables()) {
+      if (rule.shared()) {
+        throw new FirnException.BadSettings(
+            rule.origin()
+                + ": shared: true cannot run on Flink, whose writers must know every row of"
+                + " their tables.");
+      }
+    }
     if (settings.publish().isPresent()
         || settings.service().http().isPresent()
         || settings.service().schedule().isPresent()
@@ -48,18 +51,23 @@ public record JobPlan(SerializedPipeline pipeline, String jobId, JobStart jobSta
     return offsetsOf(jobStart.position());
   }
 
+  public Committable committable(
+      long checkpoint, RouterProgress progress, Collection<TablePart> parts) {
+    return new Committable(jobId, historyId(), checkpoint, progress, List.copyOf(parts));
+  }
+
   public long generation() {
     return EventPositions.generationOf(jobStart.position());
   }
 
-  /** Within this, a job's offsets and the lake's mean the same. */
+  /** Names the lake and the generation of its log. Offsets are comparable only under one id. */
   public String historyId() {
     return jobStart.lake() + "/" + generation();
   }
 
   /**
-   * The offsets in a position. One from before a gap has none that count, and neither has a job's
-   * own stream.
+   * The offsets in a position. There are none if it is from before a gap, or if the source is the
+   * job's own stream.
    */
   public TopicOffsets offsetsOf(String position) {
     return TopicOffsets.parse(

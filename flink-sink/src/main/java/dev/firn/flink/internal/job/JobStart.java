@@ -26,10 +26,10 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 
 /**
- * Where a job starts that reads a pipeline's events in place of the engine.
+ * The lake's checkpoint from which a Flink job starts.
  *
  * @param lake tells this lake from another with a pipeline of the same name
- * @param unwritten tables that the lake lacks, and whose passed events the log no longer has
+ * @param unwritten tables that the lake lacks, and whose earlier events the log no longer has
  */
 public record JobStart(String lake, String position, Set<TableName> unwritten)
     implements Serializable {
@@ -86,13 +86,12 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
             source.isAtOrAfter(log.orElseThrow().start(), last.position()) ? Set.of() : unwritten);
     for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
       unwritten.remove(table.source());
+      Optional<SourcePosition> position =
+          CommittedPosition.read(table.table().properties(), settings.name())
+              .map(committed -> new SourcePosition(committed.position()));
       if (last.isLive(table.name())
           || TableState.of(table.table(), settings.name()).status() == TableState.Status.PARKED
-          || CommittedPosition.read(table.table().properties(), settings.name())
-              .filter(
-                  bookmark ->
-                      source.isAtOrAfter(new SourcePosition(bookmark.position()), last.position()))
-              .isPresent()) {
+          || (position.isPresent() && source.isAtOrAfter(position.get(), last.position()))) {
         behind.remove(table.source());
       }
     }

@@ -4,8 +4,12 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.events.FlinkSourceSettings;
+import dev.firn.source.table.TableName;
 import dev.firn.writer.spec.TableRedefinedException;
+import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
@@ -16,7 +20,7 @@ import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.jspecify.annotations.Nullable;
 
-/** What one subtask has at hand. The lake is opened when it is first needed. */
+/** The settings, memory and lake of one subtask. The lake is opened when it is first needed. */
 public final class SubtaskContext implements AutoCloseable {
   private static final int MAX_ATTEMPTS = 14;
   private static final int MAX_BACKOFF_SHIFT = 11;
@@ -41,6 +45,19 @@ public final class SubtaskContext implements AutoCloseable {
     return settings;
   }
 
+  public String pipeline() {
+    return settings.name();
+  }
+
+  public LakeTableResolver tables() {
+    return new LakeTableResolver(lake(), settings);
+  }
+
+  /** Empty if the lake lacks the table, or no rule matches it. */
+  public Optional<LakeTable> findTable(TableName name) {
+    return settings.ruleFor(name).flatMap(rule -> tables().find(name, rule));
+  }
+
   public BufferAllocator allocator() {
     return allocator;
   }
@@ -59,10 +76,10 @@ public final class SubtaskContext implements AutoCloseable {
   }
 
   /**
-   * Runs a step that starts from a fresh load, again if another of the job's subtasks has committed
+   * Runs a step that loads a table and commits to it, and repeats it if another subtask committed
    * first.
    */
-  public <T> T retryOnConflict(Supplier<T> step) {
+  public <T> T getRetryingOnConflict(Supplier<T> step) {
     for (int attempt = 1; ; attempt++) {
       try {
         return step.get();
@@ -77,9 +94,19 @@ public final class SubtaskContext implements AutoCloseable {
     }
   }
 
+  /** The same for a step without a result. */
+  public void retryOnConflict(Runnable step) {
+    getRetryingOnConflict(
+        () -> {
+          step.run();
+          return true;
+        });
+  }
+
   /**
-   * Ends the job for what no restart can mend. Not so with a job's own stream, whose only record of
-   * how far it has come may go with it.
+   * Runs a step, and keeps Flink from restarting the job after an error that no restart can mend. A
+   * job with its own stream may restart, because ending it could delete the checkpoint that is the
+   * only record of its progress.
    */
   public <E extends Exception> void failJobOnFatalError(ThrowingRunnable<E> step) throws E {
     try {

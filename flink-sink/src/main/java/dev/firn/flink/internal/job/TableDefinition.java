@@ -42,12 +42,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A table as the lake defines it.
+ * A table's columns and state, as the lake has them.
  *
- * <p>Any subtask may grow a definition, with a commit that has no rows and leaves the position
+ * <p>Any subtask may extend a definition, with a commit that has no rows and leaves the position
  * alone. That is a compare-and-set, so fields get their ids in one place, and a subtask that loses
- * learns its events again on top of the winner's columns. Columns are only added or widened, so
- * rows that were made under an earlier definition stay right.
+ * infers its events' columns again on top of the winner's columns. Columns are only added or
+ * widened, so rows that were made under an earlier definition stay right.
  *
  * @param mapping null if the table is parked
  */
@@ -57,30 +57,30 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
   /**
    * What a definition must allow for.
    *
-   * @param sampler shows the events that have to fit
+   * @param sampler passes the events that have to fit to the inferrer
    * @param rescued the ids of fields that are about to have rescued values
-   * @param claim whether this job is to be the table's writer
+   * @param takesToken whether this job is to be the table's writer
    * @param parkReason why the table is to be parked, if it is
    * @param digits of the numbers in the events that have to fit, by column
    */
   public record Requirements(
       BiConsumer<SchemaInferrer, FlinkTableHistory> sampler,
       Set<Integer> rescued,
-      boolean claim,
+      boolean takesToken,
       Optional<String> parkReason,
       Map<String, RequiredDigits> digits) {
     public static final Requirements NONE = rescuing(Set.of());
-    public static final Requirements CLAIM =
+    public static final Requirements FENCING_TOKEN =
         new Requirements(NONE.sampler, Set.of(), true, Optional.empty(), Map.of());
 
     public static Requirements fitting(
-        BiConsumer<SchemaInferrer, FlinkTableHistory> teacher, Map<String, RequiredDigits> digits) {
-      return new Requirements(teacher, Set.of(), false, Optional.empty(), digits);
+        BiConsumer<SchemaInferrer, FlinkTableHistory> sampler, Map<String, RequiredDigits> digits) {
+      return new Requirements(sampler, Set.of(), false, Optional.empty(), digits);
     }
 
     public static Requirements rescuing(Set<Integer> fieldIds) {
       return new Requirements(
-          (learner, history) -> {}, fieldIds, false, Optional.empty(), Map.of());
+          (inferrer, history) -> {}, fieldIds, false, Optional.empty(), Map.of());
     }
 
     public static Requirements parking(String because) {
@@ -89,62 +89,65 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
   }
 
   /**
-   * Loads a table, and first makes or grows it if need be. Empty if it is not there and no event
-   * has taught anything.
+   * Loads a table, and first creates or extends it if need be. Empty if it does not exist and the
+   * events have no columns to create it with.
    */
   public static Optional<TableDefinition> load(
-      SubtaskContext place, TableName name, Requirements needs) {
-    return place.retryOnConflict(() -> attempt(place, name, needs));
+      SubtaskContext context, TableName name, Requirements needs) {
+    return context.getRetryingOnConflict(() -> attempt(context, name, needs));
+  }
+
+  /** The same for a table that exists. */
+  public static TableDefinition require(
+      SubtaskContext context, TableName name, Requirements needs) {
+    return load(context, name, needs).orElseThrow();
   }
 
   public Table table() {
     return target.table();
   }
 
-  public Optional<CommittedPosition> bookmark(String pipeline) {
-    return CommittedPosition.read(table().properties(), pipeline);
+  /** The offsets that the table has committed. */
+  public TopicOffsets offsets(SubtaskContext context) {
+    return context.plan().offsetsOf(committed(table(), context).orElseThrow().position());
   }
 
   /** The history that a table has stored, or that of one which is yet to be made. */
-  public static FlinkTableHistory history(SubtaskContext place, Optional<LakeTable> target) {
-    CommittedPosition bookmark =
-        target
-            .flatMap(
-                table ->
-                    CommittedPosition.read(table.table().properties(), place.settings().name()))
-            .orElse(null);
-    if (bookmark == null) {
+  public static FlinkTableHistory history(SubtaskContext context, Optional<LakeTable> target) {
+    CommittedPosition committed =
+        target.flatMap(table -> committed(table.table(), context)).orElse(null);
+    if (committed == null) {
       return new FlinkTableHistory(
-          JsonTrees.object(), place.plan().jobStart().position(), TopicOffsets.parse(""));
+          JsonTrees.object(), context.plan().jobStart().position(), TopicOffsets.parse(""));
     }
-    TableFingerprint fingerprint = TableState.fromJson(bookmark.state()).fingerprint();
+    TableFingerprint fingerprint = TableState.fromJson(committed.state()).fingerprint();
     return new FlinkTableHistory(
         fingerprint.isEmpty() ? JsonTrees.object() : EventTable.historyOf(fingerprint),
-        bookmark.position(),
-        place.plan().offsetsOf(bookmark.position()));
+        committed.position(),
+        context.plan().offsetsOf(committed.position()));
+  }
+
+  private static Optional<CommittedPosition> committed(Table table, SubtaskContext context) {
+    return CommittedPosition.read(table.properties(), context.pipeline());
   }
 
   private static Optional<TableDefinition> attempt(
-      SubtaskContext place, TableName name, Requirements needs) {
-    PipelineSettings settings = place.settings();
-    TableRule rule =
-        settings
-            .ruleFor(name)
-            .orElseThrow(
-                () ->
-                    new FirnException.BadSettings(
-                        "The job was restored with changes to "
-                            + name
-                            + ", which no rule under tables matches any more. Put the rule back"
-                            + " until it has started."));
-    LakeTableResolver tables = new LakeTableResolver(place.lake(), settings);
-    Optional<LakeTable> found = tables.find(name, rule);
-    Optional<TableState> stored =
-        found.map(target -> TableState.of(target.table(), settings.name()));
-    if (stored.filter(state -> state.status() == TableState.Status.PARKED).isPresent()) {
-      return Optional.of(new TableDefinition(found.orElseThrow(), stored.get(), null));
+      SubtaskContext context, TableName name, Requirements needs) {
+    PipelineSettings settings = context.settings();
+    TableRule rule = settings.ruleFor(name).orElse(null);
+    if (rule == null) {
+      throw new FirnException.BadSettings(
+          "The job was restored with changes to %s, which no rule under tables matches any more. Put the rule back until it has started."
+              .formatted(name));
     }
-    EventTable table = inferTable(place, name, rule, found, needs);
+    LakeTableResolver tables = context.tables();
+    Optional<LakeTable> found = tables.find(name, rule);
+    TableState stored =
+        found.map(target -> TableState.of(target.table(), settings.name())).orElse(null);
+    if (stored != null && stored.status() == TableState.Status.PARKED) {
+      return Optional.of(new TableDefinition(found.orElseThrow(), stored, null));
+    }
+    EventTable table = inferTable(context, name, rule, found, needs);
     if (table.schema().equals(InferredSchema.EMPTY)) {
       return Optional.empty();
     }
@@ -154,10 +157,11 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
               .formatted(rule.origin(), name));
     }
     if (found.isEmpty()) {
-      // As when it was dropped while the job ran.
-      if (place.hasOffsets()
-          && !place.plan().jobStart().unwritten().contains(name)
-          && JobCheckpoints.seenTables(settings, place.lake()).contains(name)
+      // The table may have been dropped while the job ran. Creating it again would lose its earlier
+      // events.
+      if (context.hasOffsets()
+          && !context.plan().jobStart().unwritten().contains(name)
+          && JobCheckpoints.lastNote(context).seenTables().contains(name)
           && tables.find(name, rule).isEmpty()) {
         throw JobStart.replayNeededError(name);
       }
@@ -171,7 +175,8 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     hidden.store(List.of(target));
     Optional<String> obstacle =
         needs.parkReason.or(
-            () -> JobNumberColumns.prepare(place, target, table, hidden.rule(name), needs.digits));
+            () ->
+                JobNumberColumns.prepare(context, target, table, hidden.rule(name), needs.digits));
     TablePlan plan =
         obstacle.isPresent()
             ? InPlacePlanner.park(
@@ -185,89 +190,81 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     if (plan instanceof TablePlan.Follow follow) {
       TableDefinition defined =
           new TableDefinition(target, follow.mapping().state(), follow.mapping());
-      defined.store(place, follow.mapping().spec(), needs);
+      defined.store(context, follow.mapping().spec(), needs);
       return Optional.of(defined);
     }
     TablePlan.Idle rest = (TablePlan.Idle) plan;
-    if (!place.hasOffsets()) {
+    if (!context.hasOffsets()) {
       // Nothing could give a parked table the changes that it would miss.
       throw new FirnException.NeedsDecision(
           target.name() + " cannot take the job's changes. " + rest.state().reason());
     }
     TableDefinition parked = new TableDefinition(target, rest.state(), null);
-    parked.store(place, rest.spec(), Requirements.NONE);
+    parked.store(context, rest.spec(), Requirements.NONE);
     LOG.warn("{} is parked. {}", target.name(), rest.state().reason());
     return Optional.of(parked);
   }
 
-  /** The table as the lake knows it, grown for the events that have to fit. */
+  /** The table as the lake knows it, extended for the events that have to fit. */
   private static EventTable inferTable(
-      SubtaskContext place,
+      SubtaskContext context,
       TableName name,
       TableRule rule,
       Optional<LakeTable> found,
       Requirements needs) {
-    PipelineSettings settings = place.settings();
+    PipelineSettings settings = context.settings();
     InferredSchema known =
         found
             .map(target -> TableState.of(target.table(), settings.name()).fingerprint())
             .filter(fingerprint -> !fingerprint.isEmpty())
             .map(fingerprint -> InferredSchema.fromJson(fingerprint.text()))
             .orElse(InferredSchema.EMPTY);
-    boolean letters = name.equals(DeadLetterNaming.name(settings.name()));
-    SchemaInferrer learner =
+    boolean deadLetters = name.equals(DeadLetterNaming.name(settings.name()));
+    SchemaInferrer inferrer =
         new SchemaInferrer(
             name,
-            letters ? DeadLetterTable.SCHEMA : known,
+            deadLetters ? DeadLetterTable.SCHEMA : known,
             rule,
             false,
             EventSettings.rescuesConflicts(settings));
-    FlinkTableHistory history = history(place, found);
-    needs.sampler.accept(learner, history);
+    FlinkTableHistory history = history(context, found);
+    needs.sampler.accept(inferrer, history);
     return new EventTable(
-        name, learner.schema(), rule, history.toJson(), EventSettings.fillsNull(settings));
+        name, inferrer.schema(), rule, history.toJson(), EventSettings.fillsNull(settings));
   }
 
   /** Commits whatever the table lacks of this definition. */
-  private void store(SubtaskContext place, TableSpec shape, Requirements needs) {
-    String pipeline = place.settings().name();
+  private void store(SubtaskContext context, TableSpec spec, Requirements needs) {
+    String pipeline = context.pipeline();
     Optional<FencingToken> before = FencingToken.of(table().properties(), pipeline);
-    Optional<FencingToken> claim =
-        before
-            .filter(held -> !needs.claim || held.jobId().equals(place.plan().jobId()))
-            .or(
-                () ->
-                    Optional.of(
-                            new FencingToken(
-                                place.plan().jobId(),
-                                UUID.randomUUID().toString(),
-                                BucketWriter.nextSequence(table())))
-                        .filter(unused -> needs.claim));
+    Optional<FencingToken> token = before;
+    String job = context.plan().jobId();
+    if (needs.takesToken && (before.isEmpty() || !before.get().jobId().equals(job))) {
+      long sequence = BucketWriter.nextSequence(table());
+      token = Optional.of(new FencingToken(job, UUID.randomUUID().toString(), sequence));
+    }
     Set<Integer> rescued =
         needs.rescued.stream()
-            .filter(id -> shape.schema().findField(id) != null)
+            .filter(id -> spec.schema().findField(id) != null)
             .collect(Collectors.toSet());
-    if (claim.equals(before)
+    if (token.equals(before)
         && state.equals(TableState.of(table(), pipeline))
-        && shape.isStoredIn(table())
+        && spec.isStoredIn(table())
         && MergeWriter.rescuedFields(table()).containsAll(rescued)) {
       return;
     }
     try (MergeWriter writer =
-        MergeWriter.open(table(), shape, place.settings().writerSettings(), place.allocator())) {
+        MergeWriter.open(table(), spec, context.settings().writerSettings(), context.allocator())) {
       writer.expectRescued(rescued);
       writer.commit(
           new CommitInfo(
               writer.position().isEmpty() ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES,
-              writer
-                  .position()
-                  .orElseGet(() -> JobCheckpoints.position(place.settings(), place.lake())),
-              claim.map(held -> held.addTo(state.toJson())).orElse(state.toJson())));
+              writer.position().orElseGet(() -> JobCheckpoints.position(context)),
+              token.map(held -> held.addTo(state.toJson())).orElse(state.toJson())));
       // Whoever reads the table next must see this definition, and no later one.
       table().refresh();
-      if (!bookmark(pipeline)
-          .map(CommittedPosition::snapshotId)
-          .equals(Optional.of(writer.snapshotId().orElseThrow()))) {
+      Optional<Long> latest = committed(table(), context).map(CommittedPosition::snapshotId);
+      if (!latest.equals(Optional.of(writer.snapshotId().orElseThrow()))) {
         throw new TableRedefinedException(target.name());
       }
     }

@@ -17,7 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
 
-/** Decodes one subtask's records for its router, for as long as they go on from the last ones. */
+/** Decodes one subtask's records for its router, and fails at a gap in their offsets. */
 public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecord> {
   private static final Duration TOPIC_CHECK_INTERVAL = Duration.ofSeconds(10);
 
@@ -28,7 +28,10 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
   private final Map<String, TopicOffsets.Topic> topics = new HashMap<>();
   private long nextTopicCheck = System.nanoTime();
 
-  /** Flink restarts a job whose offsets Kafka has lost, and here it then ends. */
+  /**
+   * Flink's source fails at offsets that Kafka has lost, and the job restarts. The check here then
+   * ends it.
+   */
   public KafkaRecordReader(EventRouter router) {
     EventSettings events = KafkaStream.require(router.context().plan().pipeline());
     KafkaSettings kafka = (KafkaSettings) events.log();
@@ -64,11 +67,10 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
             "The topic " + element.topic() + " was deleted while it was being read.");
       }
     }
+    TopicOffsets seen = router.seenOffsets();
     if (element.placeholder()) {
-      router
-          .seenOffsets()
-          .advancePast(
-              new TopicOffsets.Entry(null, topic, element.partition(), element.offset() + 1));
+      seen.advancePast(
+          new TopicOffsets.Entry(null, topic, element.partition(), element.offset() + 1));
       return;
     }
     RawMessage message =
@@ -78,10 +80,10 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
             element.value().length,
             element.key(),
             element.topic(),
-            element.offset() > router.seenOffsets().get(topic, element.partition()));
+            element.offset() > seen.get(topic, element.partition()));
     TopicOffsets.Entry record =
         new TopicOffsets.Entry(message, topic, element.partition(), element.offset() + 1);
-    router.seenOffsets().advancePast(record);
+    seen.advancePast(record);
     ChangeEvent event;
     try {
       event = format.decode(message);
@@ -99,18 +101,14 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
     log.close();
   }
 
-  /** A consumer takes a new topic for the old one of that name. */
+  /** A Kafka consumer does not notice when a topic is deleted and created again, so compare ids. */
   private void checkTopics() {
     log.topics().keySet().forEach(topic -> topics.put(topic.name(), topic));
-    Optional<TopicOffsets.Topic> replaced =
-        router
-            .seenOffsets()
-            .entries()
-            .map(TopicOffsets.Entry::topic)
-            .filter(read -> !read.equals(topics.getOrDefault(read.name(), read)))
-            .findAny();
-    if (replaced.isPresent()) {
-      throw gap("the topic " + replaced.get().name() + " has been made anew");
+    for (TopicOffsets.Entry entry : router.seenOffsets().entries().toList()) {
+      TopicOffsets.Topic read = entry.topic();
+      if (!read.equals(topics.getOrDefault(read.name(), read))) {
+        throw gap("the topic " + read.name() + " has been made anew");
+      }
     }
     nextTopicCheck = System.nanoTime() + TOPIC_CHECK_INTERVAL.toNanos();
   }

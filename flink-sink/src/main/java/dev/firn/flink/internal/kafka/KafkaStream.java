@@ -3,6 +3,7 @@ package dev.firn.flink.internal.kafka;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.events.EventSettings;
+import dev.firn.events.log.TopicOffsets;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SerializedPipeline;
 import dev.firn.kafka.KafkaSettings;
@@ -45,7 +46,7 @@ public final class KafkaStream {
     properties.put("partition.discovery.interval.ms", DISCOVERY_MILLIS);
     properties.put("client.id.prefix", "firn-" + settings.name());
     properties.putAll(kafka.consumerProperties());
-    // The connector sets it from FromLake, and warns if it is there already.
+    // The connector sets it from LakeOffsetsKafkaSource, and warns if it is there already.
     properties.remove("auto.offset.reset");
     properties.put("commit.offsets.on.checkpoint", "false");
     properties.merge(
@@ -53,12 +54,9 @@ public final class KafkaStream {
         SkippedOffsetInterceptor.class.getName(),
         (theirs, ours) -> ours + "," + theirs);
     Map<TopicPartition, Long> start = new HashMap<>();
-    plan.startOffsets()
-        .entries()
-        .forEach(
-            entry ->
-                start.put(
-                    new TopicPartition(entry.topic().name(), entry.partition()), entry.next()));
+    for (TopicOffsets.Entry entry : plan.startOffsets().entries().toList()) {
+      start.put(new TopicPartition(entry.topic().name(), entry.partition()), entry.next());
+    }
     return environment
         .fromSource(
             new LakeOffsetsKafkaSource<>(

@@ -11,9 +11,9 @@ import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * Adds a stand-in wherever a consumer has passed offsets that hold no record for it: the ends of
- * transactions, and aborted ones. Flink's source moves on by records alone, so it would stay before
- * those in an idle partition, which looks like a gap once Kafka has removed them.
+ * Adds a placeholder record wherever a consumer has passed offsets that hold no record for it: the
+ * ends of transactions, and aborted ones. Flink's source moves on by records alone, so it would
+ * stay before those in an idle partition, which looks like a gap once Kafka has removed them.
  */
 public final class SkippedOffsetInterceptor implements ConsumerInterceptor<byte[], byte[]> {
   private static final byte[] NO_RECORD = new byte[0];
@@ -27,21 +27,18 @@ public final class SkippedOffsetInterceptor implements ConsumerInterceptor<byte[
   public ConsumerRecords<byte[], byte[]> onConsume(ConsumerRecords<byte[], byte[]> polled) {
     Map<TopicPartition, List<ConsumerRecord<byte[], byte[]>>> all = new HashMap<>();
     polled.partitions().forEach(partition -> all.put(partition, polled.records(partition)));
-    polled
-        .nextOffsets()
-        .forEach(
-            (partition, next) -> {
-              List<ConsumerRecord<byte[], byte[]>> records = polled.records(partition);
-              long last = next.offset() - 1;
-              if (last >= 0
-                  && (records.isEmpty() || records.get(records.size() - 1).offset() < last)) {
-                List<ConsumerRecord<byte[], byte[]>> more = new ArrayList<>(records);
-                more.add(
-                    new ConsumerRecord<>(
-                        partition.topic(), partition.partition(), last, NO_RECORD, NO_RECORD));
-                all.put(partition, more);
-              }
-            });
+    for (Map.Entry<TopicPartition, OffsetAndMetadata> next : polled.nextOffsets().entrySet()) {
+      TopicPartition partition = next.getKey();
+      List<ConsumerRecord<byte[], byte[]>> records = polled.records(partition);
+      long last = next.getValue().offset() - 1;
+      if (last >= 0 && (records.isEmpty() || records.get(records.size() - 1).offset() < last)) {
+        List<ConsumerRecord<byte[], byte[]>> more = new ArrayList<>(records);
+        more.add(
+            new ConsumerRecord<>(
+                partition.topic(), partition.partition(), last, NO_RECORD, NO_RECORD));
+        all.put(partition, more);
+      }
+    }
     return new ConsumerRecords<>(all, polled.nextOffsets());
   }
 

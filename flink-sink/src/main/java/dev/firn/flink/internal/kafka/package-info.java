@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Reads a pipeline's topics through Flink's Kafka source. */
 @NullMarked
 package dev.firn.flink.internal.kafka;
 

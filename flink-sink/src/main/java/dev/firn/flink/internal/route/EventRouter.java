@@ -7,13 +7,13 @@ import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.DdlEffect;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.flink.internal.job.SubtaskContext;
+import dev.firn.flink.internal.route.TableRouter.ReceivedEvent;
 import dev.firn.flink.internal.state.RouterProgress;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.table.TableName;
@@ -24,7 +24,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -62,7 +61,7 @@ public final class EventRouter implements AutoCloseable {
             : null;
   }
 
-  /** The origin of a change that tells none. */
+  /** The origin for a change that has no time of its own. */
   public ChangeOrigin now() {
     long micros = System.currentTimeMillis() * 1000;
     now = now.commitMicros() == micros ? now : new ChangeOrigin(micros, null, null, null);
@@ -85,7 +84,7 @@ public final class EventRouter implements AutoCloseable {
     }
     TableRouter table = table(event.table());
     if (table != null) {
-      table.accept(new TableRouter.ReceivedEvent(event, record, size));
+      table.accept(new ReceivedEvent(event, record, size));
     } else if (event.kind() != ChangeEvent.Kind.TOMBSTONE && unmatched.add(event.table())) {
       LOG.info("Skipping the events of {}, which no rule under tables matches.", event.table());
     }
@@ -99,7 +98,7 @@ public final class EventRouter implements AutoCloseable {
     return context;
   }
 
-  /** The offsets that it has passed, which its input moves on. */
+  /** The offsets that this subtask has read. Its reader advances them. */
   public TopicOffsets seenOffsets() {
     return seenOffsets;
   }
@@ -107,9 +106,11 @@ public final class EventRouter implements AutoCloseable {
   /** Sets a bad event aside or stops at it, unless its table would skip it anyway. */
   public void reject(BadEventException bad, TopicOffsets.@Nullable Entry record) {
     Optional<TableName> name = bad.table().filter(table -> !table.equals(deadLetterTable));
-    if (name.isPresent()
-        && Optional.ofNullable(table(name.get())).map(table -> table.skips(record)).orElse(true)) {
-      return;
+    if (name.isPresent()) {
+      TableRouter table = table(name.get());
+      if (table == null || table.skips(record)) {
+        return;
+      }
     }
     if (record == null) {
       throw new FirnException.NeedsDecision(
@@ -120,44 +121,34 @@ public final class EventRouter implements AutoCloseable {
           "%s: %s. The lake has the events up to the last checkpoint. Mend the cause; or, to set such events aside and go on, add on-bad-event: dead-letter under source."
               .formatted(record.location(), bad.reason()));
     }
-    // Its place is its key, so it needs no offset in order to be there once.
-    requireNonNull(table(deadLetterTable))
-        .accept(
-            new TableRouter.ReceivedEvent(
-                deadLetters.toEvent(record, bad), null, requireNonNull(record.message()).length()));
+    // A dead letter's key is its topic, partition and offset, so writing it twice is harmless.
+    TableRouter target = requireNonNull(table(deadLetterTable));
+    int size = requireNonNull(record.message()).length();
+    target.accept(new ReceivedEvent(deadLetters.toEvent(record, bad), null, size));
     if (deadLetterCount++ < MAX_DEAD_LETTERS_LOGGED) {
       LOG.warn("{}: {}. It goes to {}.", record.location(), bad.reason(), deadLetterTable);
     }
   }
 
-  /** Sends all that it has, and then how far it has come. */
+  /** Sends all buffered rows, and then its progress. */
   void endCheckpoint() {
     flush();
     routed().forEach(TableRouter::endCheckpoint);
-    Set<TableName> met = new HashSet<>(unmatched);
-    routed().stream()
-        .filter(TableRouter::exists)
-        .map(TableRouter::name)
-        .filter(name -> !name.equals(deadLetterTable))
-        .forEach(met::add);
-    RouterProgress progress =
-        new RouterProgress(
-            seenOffsets.toString(),
-            met,
-            routed().stream()
-                .filter(TableRouter::isParked)
-                .map(TableRouter::name)
-                .collect(Collectors.toSet()));
+    Set<TableName> seenTables = new HashSet<>(unmatched);
+    Set<TableName> parked = new HashSet<>();
+    for (TableRouter table : routed()) {
+      if (table.exists() && !table.name().equals(deadLetterTable)) {
+        seenTables.add(table.name());
+      }
+      if (table.isParked()) {
+        parked.add(table.name());
+      }
+    }
+    RouterProgress progress = new RouterProgress(seenOffsets.toString(), seenTables, parked);
     if (!progress.equals(reported)) {
       reported = progress;
-      output.accept(
-          RoutedBatch.encode(
-              0,
-              RoutedBatch.Kind.PROGRESS,
-              NO_TABLE,
-              0,
-              "",
-              progress.toJson().toString().getBytes(UTF_8)));
+      byte[] body = progress.toJson().toString().getBytes(UTF_8);
+      output.accept(RoutedBatch.encode(0, RoutedBatch.Kind.PROGRESS, NO_TABLE, 0, "", body));
     }
   }
 
@@ -173,16 +164,15 @@ public final class EventRouter implements AutoCloseable {
       if (effect.table().table().isEmpty()) {
         routed().forEach(TableRouter::writeHeldEvents);
         names =
-            new LakeTableResolver(context.lake(), context.settings())
-                .pipelineTables().stream()
-                    .map(LakeTable::source)
-                    .filter(effect::appliesTo)
-                    .toList();
+            context.tables().pipelineTables().stream()
+                .map(LakeTable::source)
+                .filter(effect::appliesTo)
+                .toList();
       }
       for (TableName name : names) {
         TableRouter table = name.equals(deadLetterTable) ? null : table(name);
         if (table != null) {
-          table.accept(new TableRouter.ReceivedEvent(effect.isolate(event, name), record, size));
+          table.accept(new ReceivedEvent(effect.isolate(event, name), record, size));
         }
       }
     }

@@ -14,8 +14,8 @@ import java.util.stream.Stream;
  * What a router sends to a writer. It travels as bytes, of which the first four are the slot. No
  * checkpoint holds one.
  *
- * @param slot picks the writer, as {@link Buckets} says
- * @param schemaId the least that the writer must have
+ * @param slot picks the writer, as {@code TableBuckets} says
+ * @param schemaId the oldest schema under which the writer can read the rows
  * @param firstOffsets for each partition, the offset after the router's first event of the table
  *     since the last checkpoint
  * @param body rows, a truncation's id and origin, or a {@code RouterProgress}
@@ -34,9 +34,9 @@ public record RoutedBatch(
   }
 
   static byte[] encode(
-      int slot, Kind kind, TableName table, int schemaId, String firsts, byte[] body) {
+      int slot, Kind kind, TableName table, int schemaId, String firstOffsets, byte[] body) {
     List<byte[]> texts =
-        Stream.of(kind.name(), table.schema(), table.table(), firsts)
+        Stream.of(kind.name(), table.schema(), table.table(), firstOffsets)
             .map(text -> text.getBytes(UTF_8))
             .toList();
     ByteBuffer out =

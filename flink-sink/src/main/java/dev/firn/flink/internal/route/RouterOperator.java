@@ -18,8 +18,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a {@link EventRouter} on a stream. It holds no event across a checkpoint. Its state is the
- * offsets that it has passed, and every subtask is restored with those of all.
+ * Runs an {@link EventRouter} on a stream. It holds no event across a checkpoint. Its state is the
+ * offsets that it has read, and every subtask is restored with those of all.
  */
 public final class RouterOperator<T> extends AbstractStreamOperator<byte[]>
     implements OneInputStreamOperator<T, byte[]> {
@@ -66,13 +66,14 @@ public final class RouterOperator<T> extends AbstractStreamOperator<byte[]>
           TopicOffsets.parse(
               JsonTrees.versioned(text, FORMAT, "offsets").path("offsets").asText()));
     }
-    SubtaskContext place = new SubtaskContext(plan);
+    SubtaskContext context = new SubtaskContext(plan);
     EventRouter router =
-        new EventRouter(place, seen, parcel -> output.collect(new StreamRecord<>(parcel)));
+        new EventRouter(context, seen, batch -> output.collect(new StreamRecord<>(batch)));
     try {
-      place.failJobOnFatalError(() -> running = new Running<>(place, router, input.open(router)));
+      context.failJobOnFatalError(
+          () -> running = new Running<>(context, router, input.open(router)));
     } catch (RuntimeException e) {
-      place.close();
+      context.close();
       throw e;
     }
   }

@@ -23,6 +23,7 @@ import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.flink.internal.job.JobNumberColumns;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.job.TableDefinition;
+import dev.firn.flink.internal.job.TableDefinition.Requirements;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
@@ -41,22 +42,24 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.ObjIntConsumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Makes one table's events into parcels of Arrow rows, a bucket each.
+ * Turns one table's events into batches of Arrow rows, one for each bucket.
  *
- * <p>An event that does not fit the table's definition is held, with those after it, until enough
- * have come to learn from or a checkpoint is due. Then the definition grows once for them all.
+ * <p>An event that does not fit the table's definition is held, with those after it, until there
+ * are enough to infer columns from or a checkpoint is due. Then the definition is extended once for
+ * them all.
  */
-public final class TableRouter extends RuleFilteredReceiver implements AutoCloseable {
+final class TableRouter extends RuleFilteredReceiver implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableRouter.class);
   private static final int MAX_HELD_EVENTS = 10_000;
 
   /** An event, where Kafka has it if it is from there, and its size. */
-  public record ReceivedEvent(ChangeEvent event, TopicOffsets.@Nullable Entry record, int bytes) {}
+  record ReceivedEvent(ChangeEvent event, TopicOffsets.@Nullable Entry record, int bytes) {}
 
   /** What rows are made with, under one definition. */
   private record RowEncoding(
@@ -73,8 +76,8 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
   private final BiConsumer<BadEventException, TopicOffsets.@Nullable Entry> rejects;
   private final Deque<ReceivedEvent> held = new ArrayDeque<>();
 
-  /** Those in which this router has had rows of the table. */
-  private final Set<LogPartition> lanes = new HashSet<>();
+  /** The partitions in which this router has had rows of the table. */
+  private final Set<LogPartition> partitionsWithRows = new HashSet<>();
 
   private @Nullable RowEncoding encoding;
 
@@ -85,7 +88,7 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
   private int schemaId;
   private Set<Integer> rescued = Set.of();
 
-  /** What the table had when it was loaded. */
+  /** The table's offsets when it was loaded. */
   private TopicOffsets position = TopicOffsets.parse("");
 
   private TopicOffsets firstOffsets = TopicOffsets.parse("");
@@ -102,7 +105,7 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
     this.rule = rule;
     this.output = output;
     this.rejects = rejects;
-    reloadDefinition();
+    reloadDefinition(held);
   }
 
   TableName name() {
@@ -121,22 +124,22 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
     return parked || (record != null && position.has(record));
   }
 
-  void accept(ReceivedEvent arrival) {
-    if (!held.isEmpty() || !write(arrival)) {
-      held.add(arrival);
+  void accept(ReceivedEvent received) {
+    if (!held.isEmpty() || !write(received)) {
+      held.add(received);
       if (held.size() >= MAX_HELD_EVENTS) {
         writeHeldEvents();
       }
     }
   }
 
-  /** Grows the definition for the events that are held, and writes them. */
+  /** Extends the definition for the events that are held, and writes them. */
   void writeHeldEvents() {
     while (!held.isEmpty()) {
       reloadDefinition(held);
       ReceivedEvent first = held.remove();
       if (!write(first)) {
-        // What the later events have taught can give this one a new meaning.
+        // The columns inferred from later events can change what this one needs.
         reloadDefinition(List.of(first));
         if (!write(first)) {
           throw new IllegalStateException(
@@ -176,25 +179,13 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
     spareBatch = batch;
     NumberOverflowDetector numbers = requireNonNull(encoding).numbers;
     if (!parked && !numbers.fits(batch)) {
-      applyDefinition(
-          TableDefinition.load(context, name, JobNumberColumns.parking(context, name, numbers))
-              .orElseThrow());
+      define(Requirements.parking(JobNumberColumns.overflowReason(context, name, numbers)));
     }
     if (!rescued.containsAll(batch.rescuedFields())) {
-      applyDefinition(
-          TableDefinition.load(
-                  context, name, TableDefinition.Requirements.rescuing(batch.rescuedFields()))
-              .orElseThrow());
+      define(Requirements.rescuing(batch.rescuedFields()));
     }
-    String from = firstOffsets.toString();
     if (!parked) {
-      requireNonNull(encoding)
-          .shuffler
-          .split(
-              batch,
-              (rows, slot) ->
-                  output.accept(
-                      RoutedBatch.encode(slot, RoutedBatch.Kind.ROWS, name, schemaId, from, rows)));
+      requireNonNull(encoding).shuffler.split(batch, sender(RoutedBatch.Kind.ROWS));
     }
   }
 
@@ -212,14 +203,7 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
       throw new UncheckedIOException(e);
     }
     for (int slot : requireNonNull(encoding).shuffler.slots()) {
-      output.accept(
-          RoutedBatch.encode(
-              slot,
-              RoutedBatch.Kind.TRUNCATION,
-              name,
-              schemaId,
-              firstOffsets.toString(),
-              body.toByteArray()));
+      sender(RoutedBatch.Kind.TRUNCATION).accept(body.toByteArray(), slot);
     }
   }
 
@@ -232,31 +216,31 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
   }
 
   /** Returns false, having done nothing, if the event needs another definition. */
-  private boolean write(ReceivedEvent arrival) {
-    ChangeEvent event = arrival.event;
-    TopicOffsets.Entry record = arrival.record;
+  private boolean write(ReceivedEvent received) {
+    ChangeEvent event = received.event;
+    TopicOffsets.Entry record = received.record;
     if (skips(record)) {
       return true;
     }
-    SchemaInferrer learner =
+    SchemaInferrer inferrer =
         encoding != null
             ? encoding.inferrer
             : new SchemaInferrer(name, InferredSchema.EMPTY, rule, false);
     if (event.kind() == ChangeEvent.Kind.TOMBSTONE || (event.hasNoRow() && encoding == null)) {
       // Another router may have made the table since.
       if (encoding == null) {
-        reloadDefinition();
+        reloadDefinition(held);
       }
       if (encoding == null
           || skips(record)
           || (event.isDelete() && !encoding.inferrer.isKeyedBy(event))) {
         return true;
       }
-      learner = encoding.inferrer;
+      inferrer = encoding.inferrer;
     }
-    String objection = encoding == null ? null : reasonToPark(encoding, event, record);
-    if (objection != null) {
-      park(objection);
+    String parkReason = encoding == null ? null : reasonToPark(encoding, event, record);
+    if (parkReason != null) {
+      park(parkReason);
       return true;
     }
     boolean ordered = encoding != null && isOrdered(record);
@@ -265,14 +249,14 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
       return true;
     }
     try {
-      event = learner.identify(event);
-      if (encoding != null && learner.needsAnotherKey()) {
+      event = inferrer.identify(event);
+      if (encoding != null && inferrer.needsAnotherKey()) {
         throw new FirnException.NeedsDecision(
             "%s has another shard key now, and a job cannot change a table's key. The lake has the events up to the last checkpoint. Run firn sync, and then submit the job again."
                 .formatted(name));
       }
-      if (!learner.fits(event)) {
-        String refusal = learner.refusal(event);
+      if (!inferrer.fits(event)) {
+        String refusal = inferrer.refusal(event);
         if (refusal != null) {
           park(refusal + ". Stop the job first");
         }
@@ -286,20 +270,18 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
       return false;
     }
     if (record != null && !event.hasNoRow()) {
-      lanes.add(LogPartition.of(record));
+      partitionsWithRows.add(LogPartition.of(record));
     }
     if (record != null && firstOffsets.get(record.topic(), record.partition()) == 0) {
       firstOffsets.advancePast(record);
     }
-    requireNonNull(encoding).batches.write(event, arrival.bytes);
+    requireNonNull(encoding).batches.write(event, received.bytes);
     return true;
   }
 
   private void park(String because) {
     flush();
-    applyDefinition(
-        TableDefinition.load(context, name, TableDefinition.Requirements.parking(because))
-            .orElseThrow());
+    define(Requirements.parking(because));
   }
 
   /** Why the job cannot go on with the table at an event, if it cannot. */
@@ -312,13 +294,14 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
       return event.context().ddl().get(0).reason()
           + ". Stop the job, and have the connector send a new snapshot of the table";
     }
-    if (event.context().snapshot().starts() && lanes.contains(LogPartition.of(record))) {
+    if (event.context().snapshot().starts()
+        && partitionsWithRows.contains(LogPartition.of(record))) {
       return FlinkTableHistory.SECOND_SNAPSHOT;
     }
     return now.history.reasonToPark(event, record);
   }
 
-  /** A table of events takes them as they come. */
+  /** A table of events needs no ordering: it appends them as they come. */
   private boolean isOrdered(TopicOffsets.@Nullable Entry record) {
     return record != null && !keepsEvents();
   }
@@ -329,48 +312,46 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
     return ddl.isEmpty() || ddl.get(0).kind() == DdlEffect.Kind.EMPTIED;
   }
 
-  private void reloadDefinition() {
-    reloadDefinition(held);
+  private void reloadDefinition(Collection<ReceivedEvent> samples) {
+    flush();
+    Requirements needs =
+        Requirements.fitting(
+            (inferrer, history) -> inferFrom(samples, inferrer, history),
+            JobNumberColumns.digits(samples.stream().map(each -> each.event.row()).toList()));
+    TableDefinition definition = TableDefinition.load(context, name, needs).orElse(null);
+    if (definition == null) {
+      return;
+    }
+    applyDefinition(definition);
+    position = definition.offsets(context);
+    TableMapping mapping = definition.mapping();
+    if (mapping == null) {
+      return;
+    }
+    BatchShuffler shuffler =
+        new BatchShuffler(definition.table(), mapping.spec(), context.allocator());
+    if (encoding == null && shuffler.slots().length == 1) {
+      LOG.info("{} is not partitioned into buckets of its key, so it has one writer.", name);
+    }
+    encoding =
+        new RowEncoding(
+            new SchemaInferrer(
+                name,
+                ((EventTable) mapping.source()).schema(),
+                rule,
+                false,
+                EventSettings.rescuesConflicts(context.settings())),
+            TableDefinition.history(context, Optional.of(definition.target())),
+            shuffler,
+            new EventRowBatcher(mapping.projection(), this),
+            new NumberOverflowDetector(mapping, rule));
   }
 
-  private void reloadDefinition(Collection<ReceivedEvent> lessons) {
-    flush();
-    TableDefinition.load(
-            context,
-            name,
-            TableDefinition.Requirements.fitting(
-                (learner, history) -> inferFrom(lessons, learner, history),
-                JobNumberColumns.digits(lessons)))
-        .ifPresent(
-            definition -> {
-              applyDefinition(definition);
-              position =
-                  context
-                      .plan()
-                      .offsetsOf(
-                          definition.bookmark(context.settings().name()).orElseThrow().position());
-              TableMapping design = definition.mapping();
-              if (design != null) {
-                BatchShuffler shuffle =
-                    new BatchShuffler(definition.table(), design.spec(), context.allocator());
-                if (encoding == null && shuffle.slots().length == 1) {
-                  LOG.info(
-                      "{} is not partitioned into buckets of its key, so it has one writer.", name);
-                }
-                encoding =
-                    new RowEncoding(
-                        new SchemaInferrer(
-                            name,
-                            ((EventTable) design.source()).schema(),
-                            rule,
-                            false,
-                            EventSettings.rescuesConflicts(context.settings())),
-                        TableDefinition.history(context, Optional.of(definition.target())),
-                        shuffle,
-                        new EventRowBatcher(design.projection(), this),
-                        new NumberOverflowDetector(design, rule));
-              }
-            });
+  /** Sends a body to the writer of a slot. */
+  private ObjIntConsumer<byte[]> sender(RoutedBatch.Kind kind) {
+    String from = firstOffsets.toString();
+    return (body, slot) ->
+        output.accept(RoutedBatch.encode(slot, kind, name, schemaId, from, body));
   }
 
   private void dropSpare() {
@@ -380,6 +361,10 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
     }
   }
 
+  private void define(Requirements needs) {
+    applyDefinition(TableDefinition.require(context, name, needs));
+  }
+
   private void applyDefinition(TableDefinition definition) {
     parked = definition.mapping() == null;
     schemaId = definition.table().schema().schemaId();
@@ -387,20 +372,20 @@ public final class TableRouter extends RuleFilteredReceiver implements AutoClose
   }
 
   private void inferFrom(
-      Collection<ReceivedEvent> lessons, SchemaInferrer learner, FlinkTableHistory history) {
-    for (ReceivedEvent arrival : lessons) {
-      ChangeEvent event = arrival.event;
+      Collection<ReceivedEvent> samples, SchemaInferrer inferrer, FlinkTableHistory history) {
+    for (ReceivedEvent received : samples) {
+      ChangeEvent event = received.event;
       try {
-        if (!skips(arrival.record)
+        if (!skips(received.record)
             && isApplicable(event)
-            && (event.kind() != ChangeEvent.Kind.TOMBSTONE || learner.isKeyedBy(event))) {
-          learner.learn(event);
-          if (isOrdered(arrival.record)) {
-            history.learn(event, requireNonNull(arrival.record));
+            && (event.kind() != ChangeEvent.Kind.TOMBSTONE || inferrer.isKeyedBy(event))) {
+          inferrer.learn(event);
+          if (isOrdered(received.record)) {
+            history.learn(event, requireNonNull(received.record));
           }
         }
       } catch (BadEventException rejectedWhenWritten) {
-        // It teaches nothing.
+        // It adds no columns. It is rejected when it is written.
       }
     }
   }

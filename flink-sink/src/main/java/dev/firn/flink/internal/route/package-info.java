@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Turns events into Arrow batches, and sends each to the writer of its bucket. */
 @NullMarked
 package dev.firn.flink.internal.route;
 

@@ -30,7 +30,7 @@ public record Committable(
    */
   public record TablePart(TableName table, String fencingTokenId, List<String> writeResults) {}
 
-  /** Writes cuts as JSON. */
+  /** Writes committables as JSON. */
   public static final class Serializer implements SimpleVersionedSerializer<Committable> {
     private static final int FORMAT = 1;
 
@@ -40,23 +40,18 @@ public record Committable(
     }
 
     @Override
-    public byte[] serialize(Committable cut) {
+    public byte[] serialize(Committable committable) {
       ObjectNode json =
           JsonTrees.object()
-              .put("job", cut.jobId)
-              .put("history", cut.historyId)
-              .put("checkpoint", cut.checkpoint);
-      json.set("progress", cut.progress.toJson());
+              .put("job", committable.jobId)
+              .put("history", committable.historyId)
+              .put("checkpoint", committable.checkpoint);
+      json.set("progress", committable.progress.toJson());
       ArrayNode parts = json.putArray("parts");
-      for (TablePart part : cut.parts) {
-        part.writeResults.forEach(
-            parts
-                    .addObject()
-                    .put("schema", part.table.schema())
-                    .put("table", part.table.table())
-                    .put("claim", part.fencingTokenId)
-                    .putArray("prepared")
-                ::add);
+      for (TablePart part : committable.parts) {
+        ObjectNode entry = parts.addObject().put("schema", part.table.schema());
+        entry.put("table", part.table.table()).put("claim", part.fencingTokenId);
+        part.writeResults.forEach(entry.putArray("prepared")::add);
       }
       return json.toString().getBytes(UTF_8);
     }

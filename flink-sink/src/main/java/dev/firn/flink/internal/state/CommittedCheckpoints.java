@@ -6,7 +6,7 @@ import java.util.stream.Stream;
 
 /**
  * The last checkpoint that each of the latest jobs has committed to a table, as the table property
- * {@code job:checkpoint,…}. It tells whether what a savepoint holds has landed, whoever has written
+ * {@code job:checkpoint,…}. It tells whether a savepoint's files are committed, whoever has written
  * since.
  */
 public final class CommittedCheckpoints {
@@ -23,7 +23,7 @@ public final class CommittedCheckpoints {
         .orElse(0);
   }
 
-  /** The property after one more. */
+  /** The property with one more checkpoint recorded. */
   public static Map<String, String> with(
       Map<String, String> properties, String pipeline, String job, long checkpoint) {
     return Map.of(

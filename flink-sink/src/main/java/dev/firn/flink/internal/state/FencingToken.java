@@ -7,19 +7,20 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * That a job is a table's writer. It stands in the state beside the table's position, where
- * compactions leave it, and any commit of {@code firn sync} or of another job ends it. What was
- * prepared under one claim is never committed under another.
+ * Says that a job is a table's only writer. It is stored in the state beside the table's position.
+ * Compactions keep it, and any commit of {@code firn sync} or of another job removes it. What was
+ * prepared under one token is never committed under another.
  *
- * @param id new whenever a job claims the table
- * @param sequence plus a checkpoint's id, the number of that checkpoint's rows
+ * @param id new whenever a job takes the table over
+ * @param sequence added to a checkpoint's id, it gives the sequence number of that checkpoint's
+ *     rows
  */
 public record FencingToken(String jobId, String id, long sequence) {
   private static final String STATE_FIELD = "job";
 
   public static Optional<FencingToken> of(Map<String, String> properties, String pipeline) {
     return CommittedPosition.read(properties, pipeline)
-        .map(bookmark -> JsonTrees.parse(bookmark.state()).get(STATE_FIELD))
+        .map(committed -> JsonTrees.parse(committed.state()).get(STATE_FIELD))
         .map(
             json ->
                 new FencingToken(

@@ -14,8 +14,8 @@ import java.util.stream.Stream;
  * How far routers have come.
  *
  * @param offsets the next of each partition, as {@link TopicOffsets} writes them
- * @param seenTables the tables of which events were passed
- * @param parkedTables those whose events were left out for that reason
+ * @param seenTables the tables for which events were read
+ * @param parkedTables the tables whose events were left out because they are parked
  */
 public record RouterProgress(
     String offsets, Set<TableName> seenTables, Set<TableName> parkedTables) {

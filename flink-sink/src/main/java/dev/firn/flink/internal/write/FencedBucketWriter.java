@@ -3,20 +3,24 @@ package dev.firn.flink.internal.write;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.MissingRowException;
-import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TableState;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.job.TableDefinition;
+import dev.firn.flink.internal.job.TableDefinition.Requirements;
 import dev.firn.flink.internal.route.RoutedBatch;
-import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.flink.internal.state.CommittedCheckpoints;
 import dev.firn.flink.internal.state.FencingToken;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.distributed.BucketAssignment;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.distributed.BucketWriter;
+import dev.firn.writer.distributed.BucketWriter.CompactionSettings;
 import dev.firn.writer.spec.TableSpec;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -24,7 +28,10 @@ import java.util.function.LongSupplier;
 import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.iceberg.TableMetadata;
 
-/** One writer's share of one table, under the job's claim. */
+/**
+ * Writes one subtask's buckets of one table, for as long as the job holds the table's {@link
+ * FencingToken}.
+ */
 final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
   private final SubtaskContext context;
   private final TableName name;
@@ -34,55 +41,47 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
   private final BucketWriter writer;
 
   /**
-   * @param currentCheckpoint gives the earliest that changes can now be part of
+   * @param currentCheckpoint gives the earliest checkpoint that changes can now be part of
    */
   FencedBucketWriter(
-      SubtaskContext context,
-      TableName name,
-      BucketAssignment.Subtask seat,
-      LongSupplier currentCheckpoint) {
-    PipelineSettings settings = context.settings();
+      SubtaskContext context, TableName name, Subtask subtask, LongSupplier currentCheckpoint) {
+
     this.context = context;
     this.name = name;
     this.currentCheckpoint = currentCheckpoint;
-    TableDefinition definition =
-        TableDefinition.load(context, name, TableDefinition.Requirements.CLAIM).orElseThrow();
-    TableSpec shape = specOf(definition);
+    TableDefinition definition = TableDefinition.require(context, name, Requirements.FENCING_TOKEN);
+    TableSpec spec = specOf(definition);
     Map<String, String> properties = definition.table().properties();
-    if (CommittedCheckpoints.lastOf(properties, settings.name(), id())
+    if (CommittedCheckpoints.lastOf(properties, context.pipeline(), id())
         >= currentCheckpoint.getAsLong()) {
       throw new FirnException.NeedsDecision(
           name
               + " has later checkpoints of this very job, whose graph must have been submitted"
               + " twice. Build the job anew.");
     }
-    this.token = FencingToken.of(properties, settings.name()).orElseThrow();
-    this.position =
-        context.plan().offsetsOf(definition.bookmark(settings.name()).orElseThrow().position());
-    MergeWriter.Settings usual = settings.writerSettings();
+    this.token = FencingToken.of(properties, context.pipeline()).orElseThrow();
+    this.position = definition.offsets(context);
+    MergeWriter.Settings usual = context.settings().writerSettings();
+    Path cache = usual.cacheFolder().resolve("writer-" + subtask.index());
+    MergeWriter.Settings own =
+        new MergeWriter.Settings(usual.pipeline(), cache, usual.bufferBytes());
     this.writer =
-        new BucketWriter(
-            definition.table(),
-            shape,
-            seat,
-            this,
-            new MergeWriter.Settings(
-                usual.pipeline(),
-                usual.cacheFolder().resolve("writer-" + seat.index()),
-                usual.bufferBytes()),
-            context.allocator());
+        new BucketWriter(definition.table(), spec, subtask, this, own, context.allocator());
   }
 
   BucketWriter writer() {
     return writer;
   }
 
-  /** Gets ready for a parcel's rows. */
-  void prepareFor(RoutedBatch parcel) {
-    if (TopicOffsets.parse(parcel.firstOffsets()).entries().anyMatch(position::has)) {
+  /**
+   * Fails if the table already has the batch's events, and reopens the writer if the batch has a
+   * later schema.
+   */
+  void prepareFor(RoutedBatch batch) {
+    if (TopicOffsets.parse(batch.firstOffsets()).entries().anyMatch(position::has)) {
       throw fencedOut();
     }
-    if (parcel.schemaId() > writer.schemaId()) {
+    if (batch.schemaId() > writer.schemaId()) {
       reopen();
     }
   }
@@ -92,20 +91,19 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
     try {
       step.run();
     } catch (MissingRowException e) {
-      TableDefinition.load(
-          context, name, TableDefinition.Requirements.parking(e.getMessage() + ". Stop the job"));
+      TableDefinition.load(context, name, Requirements.parking(e.getMessage() + ". Stop the job"));
       throw fencedOut();
     }
   }
 
-  Optional<Committable.TablePart> prepare(Optional<BucketWriter.CompactionSettings> compacting) {
+  Optional<TablePart> prepare(Optional<CompactionSettings> compaction) {
     if (writer.hasOutdatedSchema()) {
       reopen();
     }
-    List<String> prepared = writer.prepare(compacting);
+    List<String> prepared = writer.prepare(compaction);
     return prepared.isEmpty()
         ? Optional.empty()
-        : Optional.of(new Committable.TablePart(name, token.id(), prepared));
+        : Optional.of(new TablePart(name, token.id(), prepared));
   }
 
   @Override
@@ -115,12 +113,12 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
 
   @Override
   public long lastCommittedCheckpoint(TableMetadata table) {
-    String pipeline = context.settings().name();
-    CommittedPosition bookmark =
+    String pipeline = context.pipeline();
+    CommittedPosition committed =
         CommittedPosition.read(table.properties(), pipeline).orElseThrow(this::fencedOut);
     if (!FencingToken.of(table.properties(), pipeline).equals(Optional.of(token))
-        || bookmark.isRolledBack(table)
-        || TableState.fromJson(bookmark.state()).status() == TableState.Status.PARKED) {
+        || committed.isRolledBack(table)
+        || TableState.fromJson(committed.state()).status() == TableState.Status.PARKED) {
       throw fencedOut();
     }
     return CommittedCheckpoints.lastOf(table.properties(), pipeline, id());
@@ -143,19 +141,22 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
 
   private void reopen() {
     writer.closeForNewSpec();
-    TableDefinition definition =
-        TableDefinition.load(context, name, TableDefinition.Requirements.NONE).orElseThrow();
+    TableDefinition definition = TableDefinition.require(context, name, Requirements.NONE);
     writer.reopen(definition.table(), specOf(definition));
   }
 
   private TableSpec specOf(TableDefinition definition) {
-    return Optional.ofNullable(definition.mapping()).orElseThrow(this::fencedOut).spec();
+    TableMapping mapping = definition.mapping();
+    if (mapping == null) {
+      throw fencedOut();
+    }
+    return mapping.spec();
   }
 
   /** A restart has every router load the table again. */
   private FirnException fencedOut() {
     return new FirnException.OutsideFailure(
         "%s was parked or rolled back, or another instance of the pipeline %s has written to it. The job goes back to its last checkpoint."
-            .formatted(name, context.settings().name()));
+            .formatted(name, context.pipeline()));
   }
 }

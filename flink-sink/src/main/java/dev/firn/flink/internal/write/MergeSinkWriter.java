@@ -9,12 +9,13 @@ import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.route.RoutedBatch;
 import dev.firn.flink.internal.state.Committable;
+import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.flink.internal.state.RouterProgress;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.TableName;
-import dev.firn.writer.distributed.BucketAssignment;
-import dev.firn.writer.distributed.BucketWriter;
-import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
+import dev.firn.writer.distributed.BucketWriter.CompactionSettings;
+import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.Collections;
@@ -29,15 +30,17 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.function.Consumer;
+import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.connector.sink2.CommittingSinkWriter;
 import org.apache.flink.api.connector.sink2.StatefulSinkWriter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
 
-/** One subtask's shares of all tables. It starts from the lake, so its state is empty. */
+/** Writes one subtask's buckets of all tables. It starts from the lake, so its state is empty. */
 public final class MergeSinkWriter
     implements CommittingSinkWriter<byte[], Committable>, StatefulSinkWriter<byte[], Committable> {
-  private final SubtaskContext subtaskContext;
-  private final BucketAssignment.Subtask subtask;
+  private final SubtaskContext context;
+  private final Subtask subtask;
   private final long maxBufferedBytes;
   private final ExecutorService compactor =
       Executors.newSingleThreadExecutor(task -> new Thread(task, "firn-compaction"));
@@ -47,30 +50,26 @@ public final class MergeSinkWriter
   private volatile long lastCheckpoint;
   private boolean ending;
 
-  public MergeSinkWriter(JobPlan plan, WriterInitContext context) {
-    this.subtaskContext = new SubtaskContext(plan);
-    this.subtask =
-        new BucketAssignment.Subtask(
-            context.getTaskInfo().getIndexOfThisSubtask(),
-            context.getTaskInfo().getNumberOfParallelSubtasks());
-    this.maxBufferedBytes = subtaskContext.settings().writerSettings().bufferBytes();
-    this.lastCheckpoint = context.getRestoredCheckpointId().orElse(0);
+  public MergeSinkWriter(JobPlan plan, WriterInitContext flink) {
+    TaskInfo task = flink.getTaskInfo();
+    this.context = new SubtaskContext(plan);
+    this.subtask = new Subtask(task.getIndexOfThisSubtask(), task.getNumberOfParallelSubtasks());
+    this.maxBufferedBytes = context.settings().writerSettings().bufferBytes();
+    this.lastCheckpoint = flink.getRestoredCheckpointId().orElse(0);
   }
 
   @Override
-  public void write(byte[] bytes, Context context) throws IOException {
-    RoutedBatch parcel = RoutedBatch.decode(bytes);
-    if (!subtask.ownsSlot(parcel.slot())) {
+  public void write(byte[] bytes, Context unused) throws IOException {
+    RoutedBatch batch = RoutedBatch.decode(bytes);
+    if (!subtask.ownsSlot(batch.slot())) {
       throw new IllegalStateException(
           "The writers must have the parallelism of the operator before them");
     }
-    if (parcel.kind() == RoutedBatch.Kind.PROGRESS) {
-      progress =
-          progress.merge(
-              RouterProgress.fromJson(
-                  JsonTrees.parse(new String(parcel.body().readAllBytes(), UTF_8))));
+    if (batch.kind() == RoutedBatch.Kind.PROGRESS) {
+      String json = new String(batch.body().readAllBytes(), UTF_8);
+      progress = progress.merge(RouterProgress.fromJson(JsonTrees.parse(json)));
     } else {
-      subtaskContext.failJobOnFatalError(() -> apply(parcel));
+      context.failJobOnFatalError(() -> apply(batch));
     }
   }
 
@@ -81,30 +80,19 @@ public final class MergeSinkWriter
 
   @Override
   public Collection<Committable> prepareCommit() {
-    MaintenanceSettings maintenance = subtaskContext.settings().maintenance();
-    Optional<BucketWriter.CompactionSettings> compacting =
-        Optional.of(
-                new BucketWriter.CompactionSettings(
-                    maintenance.policy(TableMaintenance.Effort.ROUTINE), compactor))
-            .filter(unused -> maintenance.enabled() && !ending);
-    Queue<Committable.TablePart> parts = new ConcurrentLinkedQueue<>();
-    subtaskContext.failJobOnFatalError(
-        () ->
-            ParallelTasks.forEach(
-                writers.values(),
-                2,
-                share ->
-                    share.parkOnMissingRow(() -> share.prepare(compacting).ifPresent(parts::add))));
-    Committable cut =
-        new Committable(
-            subtaskContext.plan().jobId(),
-            subtaskContext.plan().historyId(),
-            lastCheckpoint + 1,
-            progress,
-            List.copyOf(parts));
+    MaintenanceSettings maintenance = context.settings().maintenance();
+    Optional<CompactionSettings> compaction =
+        maintenance.enabled() && !ending
+            ? Optional.of(new CompactionSettings(maintenance.policy(Effort.ROUTINE), compactor))
+            : Optional.empty();
+    Queue<TablePart> parts = new ConcurrentLinkedQueue<>();
+    Consumer<FencedBucketWriter> prepare =
+        writer -> writer.parkOnMissingRow(() -> writer.prepare(compaction).ifPresent(parts::add));
+    context.failJobOnFatalError(() -> ParallelTasks.forEach(writers.values(), 2, prepare));
+    Committable committable = context.plan().committable(lastCheckpoint + 1, progress, parts);
     progress = RouterProgress.NONE;
     truncations.clear();
-    return List.of(cut);
+    return List.of(committable);
   }
 
   @Override
@@ -115,20 +103,19 @@ public final class MergeSinkWriter
 
   @Override
   public void close() {
-    try (subtaskContext) {
+    try (context) {
       writers.values().forEach(FencedBucketWriter::close);
     } finally {
       compactor.shutdown();
     }
   }
 
-  private void apply(RoutedBatch parcel) throws IOException {
-    FencedBucketWriter share =
+  private void apply(RoutedBatch batch) throws IOException {
+    FencedBucketWriter writer =
         writers.computeIfAbsent(
-            parcel.table(),
-            name ->
-                new FencedBucketWriter(subtaskContext, name, subtask, () -> lastCheckpoint + 1));
-    share.parkOnMissingRow(() -> apply(parcel, share));
+            batch.table(),
+            name -> new FencedBucketWriter(context, name, subtask, () -> lastCheckpoint + 1));
+    writer.parkOnMissingRow(() -> apply(batch, writer));
     while (writers.values().stream().mapToLong(MergeSinkWriter::bufferedBytes).sum()
         > maxBufferedBytes) {
       FencedBucketWriter largest =
@@ -138,16 +125,16 @@ public final class MergeSinkWriter
     }
   }
 
-  private void apply(RoutedBatch parcel, FencedBucketWriter share) throws IOException {
-    share.prepareFor(parcel);
-    if (parcel.kind() == RoutedBatch.Kind.ROWS) {
-      share.writer().apply(parcel.body());
-    } else if (truncations.add(parcel.body().readUTF())) {
-      share.writer().truncate(ChangeOrigin.readFrom(parcel.body()));
+  private void apply(RoutedBatch batch, FencedBucketWriter writer) throws IOException {
+    writer.prepareFor(batch);
+    if (batch.kind() == RoutedBatch.Kind.ROWS) {
+      writer.writer().apply(batch.body());
+    } else if (truncations.add(batch.body().readUTF())) {
+      writer.writer().truncate(ChangeOrigin.readFrom(batch.body()));
     }
   }
 
-  private static long bufferedBytes(FencedBucketWriter share) {
-    return share.writer().bufferedBytes();
+  private static long bufferedBytes(FencedBucketWriter writer) {
+    return writer.writer().bufferedBytes();
   }
 }

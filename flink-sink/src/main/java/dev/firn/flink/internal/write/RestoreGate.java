@@ -6,10 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
-import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
-import dev.firn.flink.internal.MergeSink;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.route.RoutedBatch;
@@ -25,6 +22,9 @@ import java.util.Map;
 import java.util.function.BinaryOperator;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.core.execution.CheckpointingMode;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
@@ -34,11 +34,11 @@ import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds a table's first parcel after a restore until the committer has committed what the restored
+ * Holds a table's first batch after a restore until the committer has committed what the restored
  * checkpoint holds for that table. Each writer then starts from the lake alone, however the buckets
  * are now divided.
  *
- * <p>Its state says which tables it has let parcels through for, and when; every subtask is
+ * <p>Its state says which tables it has let batches through for, and when; every subtask is
  * restored with that of all. No later checkpoint needs what was restored, since none completes
  * before the committer is done with it.
  */
@@ -62,9 +62,19 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
     this.plan = plan;
   }
 
+  public static void requireAligned(ReadableConfig job) {
+    if (job.get(CheckpointingOptions.ENABLE_UNALIGNED)
+        || job.get(CheckpointingOptions.CHECKPOINTING_CONSISTENCY_MODE)
+            != CheckpointingMode.EXACTLY_ONCE) {
+      throw new FirnException.BadSettings(
+          "Firn's sink needs aligned checkpoints in the mode EXACTLY_ONCE. Unset"
+              + " execution.checkpointing.mode and execution.checkpointing.unaligned.enabled.");
+    }
+  }
+
   @Override
   public void initializeState(StateInitializationContext context) throws Exception {
-    MergeSink.requireAligned(getContainingTask().getJobConfiguration());
+    requireAligned(getContainingTask().getJobConfiguration());
     lastCheckpoint = context.getRestoredCheckpointId().orElse(0);
     state =
         context
@@ -84,13 +94,13 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
   @Override
   public void processElement(StreamRecord<byte[]> element)
       throws IOException, InterruptedException {
-    RoutedBatch parcel = RoutedBatch.decode(element.getValue());
-    if (parcel.kind() != RoutedBatch.Kind.PROGRESS) {
-      RequiredCheckpoint due = restored.remove(parcel.table());
+    RoutedBatch batch = RoutedBatch.decode(element.getValue());
+    if (batch.kind() != RoutedBatch.Kind.PROGRESS) {
+      RequiredCheckpoint due = restored.remove(batch.table());
       if (due != null) {
-        await(parcel.table(), due);
+        await(batch.table(), due);
       }
-      passed.put(parcel.table(), lastCheckpoint + 1);
+      passed.put(batch.table(), lastCheckpoint + 1);
     }
     output.collect(element);
   }
@@ -108,16 +118,11 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
 
   private void await(TableName name, RequiredCheckpoint due) throws InterruptedException {
     long deadline = System.nanoTime() + TIMEOUT.toNanos();
-    try (SubtaskContext place = new SubtaskContext(plan)) {
-      PipelineSettings settings = place.settings();
-      Table table =
-          new LakeTableResolver(place.lake(), settings)
-              .find(name, settings.ruleFor(name).orElseThrow())
-              .orElseThrow()
-              .table();
-      while (CommittedCheckpoints.lastOf(table.properties(), settings.name(), due.job)
+    try (SubtaskContext context = new SubtaskContext(plan)) {
+      Table table = context.findTable(name).orElseThrow().table();
+      while (CommittedCheckpoints.lastOf(table.properties(), context.pipeline(), due.job)
               < due.checkpoint
-          && TableState.of(table, settings.name()).status() != TableState.Status.PARKED) {
+          && TableState.of(table, context.pipeline()).status() != TableState.Status.PARKED) {
         if (System.nanoTime() - deadline > 0) {
           throw new FirnException.OutsideFailure(
               "%s still lacks checkpoint %d, which the job was restored with. If its committer has no state, start the job without the savepoint."

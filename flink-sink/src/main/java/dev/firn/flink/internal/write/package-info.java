@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Merges batches into data files, for each subtask's buckets. */
 @NullMarked
 package dev.firn.flink.internal.write;
 
