@@ -88,7 +88,9 @@ public final class ChangeFeed {
 
   private Changes changes(List<SnapshotStep> steps, Snapshot to) {
     Schema schema =
-        to.equals(table.currentSnapshot()) ? table.schema() : Snapshots.schema(table, to);
+        to.equals(table.currentSnapshot())
+            ? table.schema()
+            : SnapshotUtil.schemaFor(table, to.snapshotId());
     return new Changes(
         table, steps, to, FeedColumns.of(schema, table.properties(), columns), net, spillFolder);
   }

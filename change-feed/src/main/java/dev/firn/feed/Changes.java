@@ -7,7 +7,6 @@ import dev.firn.columnar.batch.RowEventType;
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
 import dev.firn.columnar.keys.BatchKeyEncoder;
 import dev.firn.columnar.keys.ExternalRowSorter;
-import dev.firn.columnar.parquet.ParquetRowReader;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -18,6 +17,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.util.SnapshotUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -115,7 +115,8 @@ public final class Changes {
           from == null
               ? later
               : later.before(
-                  Snapshots.schema(table, from), step.isCopy() || step.skipsSnapshots()));
+                  SnapshotUtil.schemaFor(table, from.snapshotId()),
+                  step.isCopy() || step.skipsSnapshots()));
     }
     return List.copyOf(projections);
   }
@@ -130,8 +131,8 @@ public final class Changes {
         && !FirnColumns.isEventLog(columns.table())) {
       for (RowDifference.FileRows part : parts) {
         RowEventType event = part.added() ? insertEvent : RowEventType.DELETE;
-        read(
-            part,
+        part.read(
+            table.io(),
             allocator,
             (vectors, positions, count) -> {
               for (int row = 0; row < count; row++) {
@@ -148,8 +149,8 @@ public final class Changes {
             new BatchKeyEncoder(columns.read(), columns.key()),
             new ExternalRowSorter.SortBudget(allocator, SORT_BYTES, spillFolder))) {
       for (RowDifference.FileRows part : parts) {
-        read(
-            part,
+        part.read(
+            table.io(),
             allocator,
             (vectors, positions, count) ->
                 sorter.add(
@@ -159,11 +160,6 @@ public final class Changes {
       }
       sorter.drain(new ChangePairer(columns, events, insertEvent));
     }
-  }
-
-  private void read(
-      RowDifference.FileRows part, BufferAllocator allocator, ParquetRowReader.Receiver receiver) {
-    part.projection().read(table.io(), part.file(), part.positions(), allocator, receiver);
   }
 
   /**

@@ -1,6 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
+import dev.firn.columnar.parquet.ParquetRowReader;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -16,7 +17,11 @@ import org.roaringbitmap.RoaringBitmap;
 final class RowDifference {
   /** The rows of one file that one step removed, or added. */
   record FileRows(
-      DataFile file, RoaringBitmap positions, SnapshotProjection projection, boolean added) {}
+      DataFile file, RoaringBitmap positions, SnapshotProjection projection, boolean added) {
+    void read(FileIO io, BufferAllocator allocator, ParquetRowReader.Receiver receiver) {
+      projection.read(io, file, positions, allocator, receiver);
+    }
+  }
 
   private final FileIO io;
   private final BufferAllocator allocator;
@@ -39,9 +44,9 @@ final class RowDifference {
     List<FileRows> additions = new ArrayList<>();
     for (SnapshotFileDiffer.ChangedFile changed : files) {
       DataFile file = changed.file();
-      RoaringBitmap was = changed.liveBefore(io, allocator);
-      RoaringBitmap is = changed.liveAfter(io, allocator);
-      RoaringBitmap removed = RoaringBitmap.andNot(was, is);
+      RoaringBitmap liveBefore = changed.liveBefore(io, allocator);
+      RoaringBitmap liveAfter = changed.liveAfter(io, allocator);
+      RoaringBitmap removed = RoaringBitmap.andNot(liveBefore, liveAfter);
       FileRows earlier = addedByFile.get(file.location());
       if (earlier != null) {
         RoaringBitmap addedAndRemoved = RoaringBitmap.and(removed, earlier.positions);
@@ -49,9 +54,9 @@ final class RowDifference {
         removed.andNot(addedAndRemoved);
       }
       all.add(new FileRows(file, removed, before, false));
-      is.andNot(was);
-      if (!is.isEmpty()) {
-        additions.add(new FileRows(file, is, after, true));
+      liveAfter.andNot(liveBefore);
+      if (!liveAfter.isEmpty()) {
+        additions.add(new FileRows(file, liveAfter, after, true));
       }
     }
     all.addAll(additions);

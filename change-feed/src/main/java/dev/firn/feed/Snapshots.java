@@ -2,10 +2,8 @@ package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.TableNames;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.util.SnapshotUtil;
 
 /** Looks up a table's snapshots. */
 final class Snapshots {
@@ -19,9 +17,5 @@ final class Snapshots {
               .formatted(TableNames.of(table), id));
     }
     return snapshot;
-  }
-
-  static Schema schema(Table table, Snapshot snapshot) {
-    return SnapshotUtil.schemaFor(table, snapshot.snapshotId());
   }
 }

@@ -54,13 +54,9 @@ final class ValueConverter {
       return value;
     }
     if (from.isListType() && to.isListType()) {
-      return ((List<?>) value)
-          .stream()
-              .map(
-                  element ->
-                      convert(
-                          element, from.asListType().elementType(), to.asListType().elementType()))
-              .toList();
+      Type fromElement = from.asListType().elementType();
+      Type toElement = to.asListType().elementType();
+      return ((List<?>) value).stream().map(each -> convert(each, fromElement, toElement)).toList();
     }
     if (from.isNestedType() || to.isNestedType()) {
       throw new IllegalArgumentException();

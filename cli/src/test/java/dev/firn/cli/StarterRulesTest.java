@@ -10,9 +10,11 @@ import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Tag("server")
 class StarterRulesTest {
   /** A view stands in for Citus's catalog. */
   @Test

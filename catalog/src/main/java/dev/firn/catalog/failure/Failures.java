@@ -67,13 +67,10 @@ public final class Failures {
         || isCatalogResponse(failure))) {
       return failure;
     }
+    String message =
+        "%s failed: %s. Nothing is lost; try again.".formatted(subject, describe(failure));
     return findFirnException(failure)
-        .orElseGet(
-            () ->
-                new FirnException.OutsideFailure(
-                    "%s failed: %s. Nothing is lost; try again."
-                        .formatted(subject, describe(failure)),
-                    failure));
+        .orElseGet(() -> new FirnException.OutsideFailure(message, failure));
   }
 
   /**

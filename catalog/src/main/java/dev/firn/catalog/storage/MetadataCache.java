@@ -39,7 +39,7 @@ public final class MetadataCache implements DelegateFileIO {
   private final transient Cache<String, byte[]> contents;
 
   public MetadataCache(FileIO storage) {
-    this(storage, MAX_ENTRY_BYTES, newCache(CAPACITY_BYTES));
+    this(storage, CAPACITY_BYTES);
   }
 
   MetadataCache(FileIO storage, long capacityBytes) {

@@ -9,6 +9,7 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
@@ -32,10 +33,6 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
   /** Clients retry a request, but not a reply that breaks off. */
   private static final int MAX_READ_ATTEMPTS = 3;
-
-  private interface Request<T> {
-    T send() throws IOException;
-  }
 
   private interface VoidRequest {
     void run() throws IOException;
@@ -140,10 +137,10 @@ final class ObjectStoreFileIO implements DelegateFileIO {
     return true;
   }
 
-  private <T> T call(String location, Request<T> request) {
+  private <T> T call(String location, Callable<T> request) {
     try {
-      return request.send();
-    } catch (IOException | RuntimeException | LinkageError e) {
+      return request.call();
+    } catch (Exception | LinkageError e) {
       throw translate(failures, location, e);
     }
   }

@@ -25,13 +25,13 @@ import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
- * A table's files at one snapshot after another. Going on to the next reads only the manifests that
- * it does not share with the last.
+ * Follows a table's files from snapshot to snapshot, and tells which data files may have other
+ * rows. Each move reads only the manifests that the new snapshot does not share with the last.
  */
 public final class SnapshotFileDiffer {
   /**
-   * A data file whose rows may differ between two snapshots. Null deletes mean that it is not
-   * there.
+   * A data file whose rows may differ between two snapshots. Its deletes are null for a snapshot
+   * that lacks the file.
    */
   public record ChangedFile(
       DataFile file,
@@ -71,6 +71,9 @@ public final class SnapshotFileDiffer {
     return data.isEmpty();
   }
 
+  /**
+   * Moves to a snapshot, and returns the files that differ from the previous one, or at first all.
+   */
   public List<ChangedFile> moveTo(Snapshot snapshot) {
     Map<String, ContentFile<?>> removed = new LinkedHashMap<>();
     Map<String, ContentFile<?>> added = new LinkedHashMap<>();
@@ -123,12 +126,10 @@ public final class SnapshotFileDiffer {
 
   private void remove(ContentFile<?> file) {
     if (file instanceof DeleteFile delete) {
-      deletes.computeIfPresent(
-          target(delete),
-          (unused, files) -> {
-            files.remove(id(delete));
-            return files.isEmpty() ? null : files;
-          });
+      Map<String, DeleteFile> files = deletes.get(target(delete));
+      if (files != null && files.remove(id(delete)) != null && files.isEmpty()) {
+        deletes.remove(target(delete));
+      }
     } else {
       data.remove(file.location());
     }

@@ -6,6 +6,7 @@ import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.complex.ListVector;
 import org.apache.parquet.bytes.BytesUtils;
 import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.schema.Type.Repetition;
 
 /**
  * Encodes Parquet's repetition and definition levels, for a primitive or a list or map of
@@ -78,10 +79,7 @@ final class LevelEncoder {
       int to,
       GrowableBytes page) {
     int present = descriptor.getMaxDefinitionLevel();
-    boolean optionalLeaf =
-        descriptor
-            .getPrimitiveType()
-            .isRepetition(org.apache.parquet.schema.Type.Repetition.OPTIONAL);
+    boolean optionalLeaf = descriptor.getPrimitiveType().isRepetition(Repetition.OPTIONAL);
     int empty = present - (optionalLeaf ? 2 : 1);
     IntArrayList repetitions = new IntArrayList();
     IntArrayList definitions = new IntArrayList();

@@ -29,13 +29,13 @@ import org.jspecify.annotations.Nullable;
  * Parquet's own factory needs Hadoop's configuration and codec pool, which Firn does not ship. Not
  * thread-safe.
  */
-public final class PageCodecFactory implements CompressionCodecFactory {
+final class PageCodecFactory implements CompressionCodecFactory {
   private final int zstdLevel;
   private @Nullable ZstdCompressCtx zstdCompressor;
   private @Nullable ZstdDecompressCtx zstdDecompressor;
   private byte[] output = new byte[0];
 
-  public PageCodecFactory(int zstdLevel) {
+  PageCodecFactory(int zstdLevel) {
     this.zstdLevel = zstdLevel;
   }
 

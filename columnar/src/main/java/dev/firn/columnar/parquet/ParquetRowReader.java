@@ -1,12 +1,13 @@
 package dev.firn.columnar.parquet;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.arrow.Vectors;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -164,16 +165,11 @@ public final class ParquetRowReader implements AutoCloseable {
   }
 
   private int batchRows(BlockMetaData group, List<NestedField> fields) {
-    Set<String> names = new HashSet<>();
-    for (NestedField field : fields) {
-      Type column = columnsById.get(field.fieldId());
-      if (column != null) {
-        names.add(column.getName());
-      }
-    }
+    Set<Integer> ids = fields.stream().map(NestedField::fieldId).collect(toSet());
     long bytes = 1;
     for (ColumnChunkMetaData chunk : group.getColumns()) {
-      if (names.contains(chunk.getPath().toArray()[0])) {
+      Type.ID id = schema.getType(chunk.getPath().toArray()[0]).getId();
+      if (id != null && ids.contains(id.intValue())) {
         bytes += chunk.getTotalUncompressedSize();
       }
     }

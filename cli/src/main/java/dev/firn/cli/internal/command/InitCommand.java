@@ -70,12 +70,9 @@ public final class InitCommand implements Callable<Integer> {
         "Wrote "
             + file
             + ". Look it over; firn check tests it, and firn run follows the database.");
-    starter
-        .variablesToSet()
-        .forEach(
-            variable ->
-                out.println(
-                    "A secret of the URL is not in the file. Set " + variable + " to it first."));
+    for (String variable : starter.variablesToSet()) {
+      out.println("A secret of the URL is not in the file. Set " + variable + " to it first.");
+    }
     return ExitStatus.DONE;
   }
 }

@@ -1,8 +1,11 @@
 package dev.firn.cli.internal.command;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
 import dev.firn.source.SourceState;
 import dev.firn.source.ability.SupportsReadLimits;
@@ -118,50 +121,19 @@ public final class StarterFile {
     boolean anyUnread = false;
     try (Source source = settings.connect(() -> SourceState.EMPTY)) {
       List<SourceTable> tables = source.describeTables(table -> true);
-      source.check(tables).stream()
-          .filter(
-              finding ->
-                  publication.isPresent()
-                      && finding.isFailure()
-                      && finding.subject().equals("publication"))
-          .findAny()
-          .ifPresent(
-              missing -> {
-                throw new FirnException.BadSettings(missing.text());
-              });
-      if (publication.isPresent()
-          && tables.stream().allMatch(table -> table.whyNotCaptured().isPresent())) {
-        throw new FirnException.BadSettings(
-            "The publication %s has no table that Firn can follow. It must publish inserts, updates, deletes and truncates."
-                .formatted(publication.get()));
-      }
+      List<CheckFinding> findings = source.check(tables);
+      publication.ifPresent(given -> requireUsable(given, findings, tables));
       for (SourceTable table : tables) {
-        List<String> key =
-            table.key().stream()
-                .flatMap(id -> table.columns().stream().filter(column -> column.id() == id))
-                .map(SourceColumn::name)
-                .toList();
-        text.append(
-            comment(
-                String.format(
-                    Locale.ROOT,
-                    "%,d MB, %s",
-                    source.estimateBytes(table) >> 20,
-                    key.isEmpty() ? "no key" : "key " + String.join(", ", key))));
+        text.append(comment(describe(table, source.estimateBytes(table))));
         boolean unread =
             table instanceof SupportsReadLimits limits
                 && limits.whyNotRead(TableFingerprint.NONE).isPresent();
         anyUnread |= unread;
         boolean leftOut = unread || (publication.isPresent() && table.whyNotCaptured().isPresent());
+        String treatment = leftOut ? "Left out" : "Copied whole at each sync";
         table
             .whyNotCaptured()
-            .ifPresent(
-                why ->
-                    text.append(
-                        comment(
-                            (leftOut ? "Left out" : "Copied whole at each sync")
-                                + ", because "
-                                + why)));
+            .ifPresent(why -> text.append(comment(treatment + ", because " + why)));
         text.append(leftOut ? "  # - match: " : "  - match: ")
             .append(quoted(table.name().toString()))
             .append('\n');
@@ -173,6 +145,30 @@ public final class StarterFile {
       text.append(comment("Tables that are made later")).append("  - match: \"*\"\n");
     }
     return text.toString();
+  }
+
+  private static void requireUsable(
+      String publication, List<CheckFinding> findings, List<SourceTable> tables) {
+    for (CheckFinding finding : findings) {
+      if (finding.isFailure() && finding.subject().equals("publication")) {
+        throw new FirnException.BadSettings(finding.text());
+      }
+    }
+    if (tables.stream().allMatch(table -> table.whyNotCaptured().isPresent())) {
+      throw new FirnException.BadSettings(
+          "The publication %s has no table that Firn can follow. It must publish inserts, updates, deletes and truncates."
+              .formatted(publication));
+    }
+  }
+
+  private static String describe(SourceTable table, long bytes) {
+    String key =
+        table.key().stream()
+            .flatMap(id -> table.columns().stream().filter(column -> column.id() == id))
+            .map(SourceColumn::name)
+            .collect(joining(", "));
+    return String.format(
+        Locale.ROOT, "%,d MB, %s", bytes >> 20, key.isEmpty() ? "no key" : "key " + key);
   }
 
   private String head(String address) {

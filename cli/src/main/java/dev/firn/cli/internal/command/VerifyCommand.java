@@ -32,14 +32,9 @@ public final class VerifyCommand extends PipelineCommand {
   }
 
   private void print(VerifyResult verdict, PrintWriter out) {
-    out.println(
-        TextTable.printable(
-            verdict.table()
-                + ": "
-                + verdict
-                    .notCompared()
-                    .map(why -> "not compared, because " + why)
-                    .orElseGet(() -> summary(verdict))));
+    String result =
+        verdict.notCompared().map(why -> "not compared, because " + why).orElse(summary(verdict));
+    out.println(TextTable.printable(verdict.table() + ": " + result));
     for (VerifyResult.Difference difference : verdict.examples()) {
       out.println(
           "  "

@@ -12,8 +12,8 @@ import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
 import io.micrometer.core.instrument.binder.system.UptimeMetrics;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
-import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Renders a {@link PipelineOverview} in Prometheus's format. Each scrape has a registry of its own,
@@ -45,15 +45,10 @@ final class PrometheusMetrics {
 
   private void addPipeline() {
     PipelineActivity activity = overview.activity();
-
-    overview
-        .lagSeconds()
-        .ifPresent(
-            lag ->
-                gauge(
-                    "firn.lag.seconds",
-                    "Since the live tables were last known to have every change",
-                    lag));
+    gauge(
+        "firn.lag.seconds",
+        "Since the live tables were last known to have every change",
+        overview.lagSeconds().orElse(null));
     overview.cachedStatus().status().ifPresent(this::addStatus);
     gauge("firn.paused", "1 while paused", overview.settings().service().paused() ? 1 : 0);
     gauge(
@@ -113,27 +108,15 @@ final class PrometheusMetrics {
         name.and("source", table.source().toString(), "state", overview.state(table).label()),
         1);
     gauge("firn.table.rows", "Rows that the table has", name, table.rows());
-    overview
-        .lagSeconds(table)
-        .ifPresent(
-            lag ->
-                gauge(
-                    "firn.table.lag.seconds",
-                    "Since the table was last known to have every change",
-                    name,
-                    lag));
-    Map.of(
-            "copy",
-            counts.copied(),
-            "insert",
-            counts.inserted(),
-            "update",
-            counts.updated(),
-            "delete",
-            counts.deleted())
-        .forEach(
-            (operation, rows) ->
-                counter("firn.rows", "Committed rows", name.and("operation", operation), rows));
+    gauge(
+        "firn.table.lag.seconds",
+        "Since the table was last known to have every change",
+        name,
+        overview.lagSeconds(table).orElse(null));
+    counter("firn.rows", "Committed rows", name.and("operation", "copy"), counts.copied());
+    counter("firn.rows", "Committed rows", name.and("operation", "insert"), counts.inserted());
+    counter("firn.rows", "Committed rows", name.and("operation", "update"), counts.updated());
+    counter("firn.rows", "Committed rows", name.and("operation", "delete"), counts.deleted());
     counter(
         "firn.rescued.values",
         "Committed values that their columns could not hold",
@@ -141,12 +124,15 @@ final class PrometheusMetrics {
         counts.rescued());
   }
 
-  private void gauge(String name, String description, Number value) {
+  private void gauge(String name, String description, @Nullable Number value) {
     gauge(name, description, Tags.empty(), value);
   }
 
-  private void gauge(String name, String description, Tags tags, Number value) {
-    Gauge.builder(name, () -> value).description(description).tags(tags).register(registry);
+  /** Leaves the gauge out if its value is not known. */
+  private void gauge(String name, String description, Tags tags, @Nullable Number value) {
+    if (value != null) {
+      Gauge.builder(name, () -> value).description(description).tags(tags).register(registry);
+    }
   }
 
   private void counter(String name, String description, Tags tags, long value) {

@@ -4,7 +4,9 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.engine.admin.PipelineStatus;
+import dev.firn.engine.admin.SchemaChange;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.hiding.HeldColumn;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Locale;
@@ -40,20 +42,13 @@ public final class StatusJson {
               .put("rows", table.rows())
               .put("committed_at", table.committedAt().map(Instant::toString).orElse(null));
       ArrayNode held = entry.putArray("held_columns");
-      table
-          .heldColumns()
-          .forEach(
-              column ->
-                  held.addObject().put("column", column.name()).put("reason", column.reason()));
+      for (HeldColumn column : table.heldColumns()) {
+        held.addObject().put("column", column.name()).put("reason", column.reason());
+      }
       ArrayNode changes = entry.putArray("schema_changes");
-      table
-          .schemaChanges()
-          .forEach(
-              change ->
-                  changes
-                      .addObject()
-                      .put("at", change.time().toString())
-                      .put("change", change.description()));
+      for (SchemaChange change : table.schemaChanges()) {
+        changes.addObject().put("at", change.time().toString()).put("change", change.description());
+      }
     }
     return json;
   }

@@ -36,14 +36,15 @@ final class ThroughputHistory {
       if (before != null && millis > 0) {
         json.addObject()
             .put("at", sample.time.toString())
-            .put(
-                "copied_per_second",
-                Math.round((sample.copied - before.copied) * 1e4 / millis) / 10.0)
-            .put(
-                "changes_per_second",
-                Math.round((sample.changes - before.changes) * 1e4 / millis) / 10.0);
+            .put("copied_per_second", perSecond(sample.copied - before.copied, millis))
+            .put("changes_per_second", perSecond(sample.changes - before.changes, millis));
       }
       before = sample;
     }
+  }
+
+  /** Rounded to a tenth. */
+  private static double perSecond(long count, long millis) {
+    return Math.round(count * 1e4 / millis) / 10.0;
   }
 }

@@ -117,14 +117,13 @@ final class WebServer implements AutoCloseable {
     }
     Route route =
         routes.get(path.startsWith(RestCatalogRoute.PATH + "/") ? RestCatalogRoute.PATH : path);
+    if (route == null) {
+      String paths = String.join(" ", new TreeSet<>(routes.keySet()));
+      return HttpReply.error(
+          404, "NotFoundException", "There is no such path. There are: " + paths);
+    }
     try {
-      return route == null
-          ? HttpReply.error(
-              404,
-              "NotFoundException",
-              "There is no such path. There are: "
-                  + String.join(" ", new TreeSet<>(routes.keySet())))
-          : route.answer(request);
+      return route.answer(request);
     } catch (FirnException.BadSettings e) {
       return HttpReply.error(400, "BadRequestException", String.valueOf(e.getMessage()));
     } catch (FirnException e) {
