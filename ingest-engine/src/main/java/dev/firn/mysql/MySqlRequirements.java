@@ -1,14 +1,16 @@
 package dev.firn.mysql;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable;
 import dev.firn.mysql.internal.catalog.MySqlTable;
-import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.log.reader.BinlogFetcher;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.CheckFinding;
+import dev.firn.source.jdbc.JdbcSession;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,7 +18,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 
-/** What Firn needs of a server, each with the setting or SQL that mends it. */
+/** What Firn needs of a server, each with the setting or SQL that fixes it. */
 final class MySqlRequirements {
   private static final Duration SHORT_RETENTION = Duration.ofDays(3);
   private static final String THEN_RECOPY =
@@ -87,8 +89,8 @@ final class MySqlRequirements {
     boolean filters =
         server.binlogStatus(
             row ->
-                !MySqlSession.textOrEmpty(row, 3).isEmpty()
-                    || !MySqlSession.textOrEmpty(row, 4).isEmpty());
+                !JdbcSession.textOrEmpty(row, 3).isEmpty()
+                    || !JdbcSession.textOrEmpty(row, 4).isEmpty());
     return filters
         ? Optional.of(
             "binlog_do_db or binlog_ignore_db is set, so a TRUNCATE from a session with another"
@@ -212,8 +214,11 @@ final class MySqlRequirements {
               "Foreign keys cascade into it, which the server does not log%s. It is copied again after %s. To avoid that, make the keys RESTRICT, and have the application change its rows."
                   .formatted(
                       server.logsCascades() ? " if its primary is older than MySQL 9.6" : "",
-                      String.join(" or ", table.currentFingerprint().cascades())
-                          .replace("updates in", "key changes in"))));
+                      table.catalog().cascades().stream()
+                          .map(cascade -> cascade.describe("key changes"))
+                          .distinct()
+                          .sorted()
+                          .collect(joining(" or ")))));
     }
     for (InformationSchemaTable.Column column : table.catalog().columns()) {
       ColumnDefinition definition = column.definition();

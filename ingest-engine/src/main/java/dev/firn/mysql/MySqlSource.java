@@ -47,9 +47,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * MySQL 8.0 or MariaDB 10.5 and later, through the binlog. The server keeps nothing for a pipeline:
- * its log is there for a time whoever reads it, and is the pipeline's once the lake has a
- * checkpoint. See {@link MySqlSnapshot} for the copy, {@link MySqlSchemaHistory} for DDL and {@link
- * BinlogFileStamp} for restores.
+ * it keeps its binlog for a fixed time, whoever reads it. So the pipeline counts as having a log
+ * once the lake has a checkpoint. See {@link MySqlSnapshot} for the copy, {@link
+ * MySqlSchemaHistory} for DDL and {@link BinlogFileStamp} for restores.
  */
 public final class MySqlSource
     implements Source, SupportsTableCapture, SupportsLogCopy, SupportsCheckpointNote {
@@ -57,24 +57,24 @@ public final class MySqlSource
   private final String pipeline;
   private final Supplier<SourceState> memory;
   private final MySqlSchemaHistory history;
-  private final Map<String, Long> creations = new HashMap<>();
+  private final Map<String, Long> fileCreationTimes = new HashMap<>();
 
   /**
-   * A position of the pipeline, which has the era and the form of all its others. Null before the
-   * first.
+   * Any position of the pipeline. All others have the same epoch and the same kind of offset. Null
+   * before the first copy.
    */
-  private @Nullable MySqlPosition anchor;
+  private @Nullable MySqlPosition knownPosition;
 
-  /** The tables that a snapshot has to serve, by a lock if need be. */
-  private final Set<TableName> needed = ConcurrentHashMap.newKeySet();
+  /** The tables that a snapshot must be able to read, by locking them if need be. */
+  private final Set<TableName> neededTables = ConcurrentHashMap.newKeySet();
 
   private boolean comparing;
-  private Optional<BinlogFileStamp> witness = Optional.empty();
+  private Optional<BinlogFileStamp> fileStamp = Optional.empty();
 
-  /** What the server had applied as a replica when its log was last found whole. */
+  /** What the server had applied as a replica when its binlog was last found to have no gap. */
   private @Nullable ReplicaState replica;
 
-  private @Nullable SourceState unused;
+  private @Nullable SourceState cachedState;
   private @Nullable MySqlPipelineLock lock;
   private @Nullable MySqlChangeStream openStream;
 
@@ -104,7 +104,7 @@ public final class MySqlSource
 
   @Override
   public SourceNote note(SourcePosition position) {
-    FileOffset place =
+    FileOffset fileOffset =
         Optional.ofNullable(openStream)
             .filter(last -> last.position().equals(position))
             .flatMap(MySqlChangeStream::lastEnd)
@@ -112,10 +112,11 @@ public final class MySqlSource
     if (replica == null) {
       replica = server.replicaState();
     }
-    witness =
+    fileStamp =
         Optional.of(
-            new BinlogFileStamp(server.identity(), place, fileCreationTime(place.file()), replica));
-    return new SourceNote(witness.get().toJson());
+            new BinlogFileStamp(
+                server.identity(), fileOffset, fileCreationTime(fileOffset.file()), replica));
+    return new SourceNote(fileStamp.get().toJson());
   }
 
   @Override
@@ -128,7 +129,7 @@ public final class MySqlSource
     return List.copyOf(history.describe(wanted));
   }
 
-  /** The log has every table already. */
+  /** The binlog has every table already, so this only checks for a filter. */
   @Override
   public boolean setCapturedTables(List<SourceTable> tables) {
     MySqlRequirements.filterProblem(server).ifPresent(this::refuse);
@@ -152,20 +153,24 @@ public final class MySqlSource
     if (!hasKnownPosition()) {
       return Optional.empty();
     }
-    MySqlPosition known = requireNonNull(anchor);
+    MySqlPosition known = requireNonNull(knownPosition);
     List<FileOffset> files = server.binlogFiles();
-    Optional<String> broken = findGap(known, files);
-    if (broken.isPresent()) {
-      // All that it has belongs to another era.
+    Optional<String> gap = findGap(known, files);
+    if (gap.isPresent()) {
+      // Nothing in the binlog continues the lake's position, so the log is reported as starting in
+      // the next epoch.
       SourcePosition next =
           new SourcePosition(new MySqlPosition(known.epoch() + 1, known.offset()).toString());
-      return Optional.of(new LogState(next, next, 0, broken));
+      return Optional.of(new LogState(next, next, 0, gap));
     }
     return Optional.of(
         new LogState(
             position(server.earliestOffset(usesGtids(), files)),
                 position(server.loggedOffset(usesGtids())),
-            witness.filter(this::isFromThisServer).map(last -> last.bytesBehind(files)).orElse(0L),
+            fileStamp
+                    .filter(this::isFromThisServer)
+                    .map(last -> last.bytesBehind(files))
+                    .orElse(0L),
                 Optional.empty()));
   }
 
@@ -185,15 +190,16 @@ public final class MySqlSource
   public SourceSnapshot restartLog() {
     requireAllTables();
     replica = server.replicaState();
-    int era = hasKnownPosition() ? requireNonNull(anchor).epoch() + 1 : 0;
-    Optional<String> given = server.settings().start().filter(start -> era == 0);
+    int epoch = hasKnownPosition() ? requireNonNull(knownPosition).epoch() + 1 : 0;
+    Optional<String> given = server.settings().start().filter(start -> epoch == 0);
     SourceSnapshot first =
         given.isPresent()
             ? startAt(given.get())
-            : MySqlSnapshot.take(server, history.lastDescribed(), needed, era, wantsGtids());
-    anchor = parse(first.position());
-    witness = Optional.empty();
-    creations.clear();
+            : MySqlSnapshot.take(
+                server, history.lastDescribed(), neededTables, epoch, wantsGtids());
+    knownPosition = parse(first.position());
+    fileStamp = Optional.empty();
+    fileCreationTimes.clear();
     return first;
   }
 
@@ -207,10 +213,10 @@ public final class MySqlSource
         ? MySqlSnapshot.take(
             server,
             history.lastDescribed(),
-            needed,
-            requireNonNull(anchor).epoch(),
+            neededTables,
+            requireNonNull(knownPosition).epoch(),
             usesGtids() && server.hasGtids())
-        : MySqlSnapshot.take(server, history.lastDescribed(), needed, 0, wantsGtids());
+        : MySqlSnapshot.take(server, history.lastDescribed(), neededTables, 0, wantsGtids());
   }
 
   @Override
@@ -222,7 +228,7 @@ public final class MySqlSource
   public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
     tables.stream()
         .filter(table -> table.readBack().isEmpty())
-        .forEach(table -> needed.remove(table.projection().table().name()));
+        .forEach(table -> neededTables.remove(table.projection().table().name()));
     openStream = new MySqlChangeStream(server, history, parse(from), tables);
     return openStream;
   }
@@ -240,29 +246,30 @@ public final class MySqlSource
   }
 
   private void requireAllTables() {
-    history.lastDescribed().forEach(table -> needed.add(table.name()));
+    history.lastDescribed().forEach(table -> neededTables.add(table.name()));
   }
 
   private boolean hasKnownPosition() {
-    if (anchor == null) {
+    if (knownPosition == null) {
       SourceState lake = memory.get();
-      witness = lake.position().map(checkpoint -> BinlogFileStamp.fromJson(lake.note().text()));
-      anchor = lake.position().map(this::parse).orElse(null);
-      unused = lake;
+      fileStamp = lake.position().map(checkpoint -> BinlogFileStamp.fromJson(lake.note().text()));
+      knownPosition = lake.position().map(this::parse).orElse(null);
+      cachedState = lake;
     }
-    return anchor != null;
+    return knownPosition != null;
   }
 
   /** Reading the lake is slow, so the first description uses what was read for the log's state. */
   private SourceState readStoredState() {
-    SourceState lake = unused != null && history.lastDescribed().isEmpty() ? unused : memory.get();
-    unused = null;
+    SourceState lake =
+        cachedState != null && history.lastDescribed().isEmpty() ? cachedState : memory.get();
+    cachedState = null;
     return lake;
   }
 
   private Optional<String> findGap(MySqlPosition known, List<FileOffset> files) {
     boolean gtids = usesGtids();
-    BinlogFileStamp last = witness.orElse(null);
+    BinlogFileStamp last = fileStamp.orElse(null);
     if (gtids
         && (!server.hasGtids()
             || (known.offset() instanceof MariaDbGtidSet) != server.isMariaDb())) {
@@ -300,12 +307,13 @@ public final class MySqlSource
   }
 
   /**
-   * Tables start empty there. Their rows in the log can be read only if they have today's columns.
+   * Starts the pipeline at {@code source.start} with empty tables. The binlog's rows can be read
+   * only if no columns have changed since then.
    */
   private SourceSnapshot startAt(String given) {
     BinlogOffset start = server.parseOffset(given);
-    if (start instanceof FileOffset place && server.isMariaDb() && wantsGtids()) {
-      start = server.gtidsAt(place).orElse(start);
+    if (start instanceof FileOffset fileOffset && server.isMariaDb() && wantsGtids()) {
+      start = server.gtidsAt(fileOffset).orElse(start);
     }
     boolean gtids = !(start instanceof FileOffset);
     if ((gtids && !server.hasGtids())
@@ -348,7 +356,7 @@ public final class MySqlSource
   }
 
   private boolean usesGtids() {
-    return !(requireNonNull(anchor).offset() instanceof FileOffset);
+    return !(requireNonNull(knownPosition).offset() instanceof FileOffset);
   }
 
   private boolean isFromThisServer(BinlogFileStamp last) {
@@ -356,7 +364,7 @@ public final class MySqlSource
   }
 
   private long fileCreationTime(String file) {
-    return creations.computeIfAbsent(
+    return fileCreationTimes.computeIfAbsent(
         file, name -> BinlogFetcher.fileCreationTime(server.settings(), name));
   }
 
@@ -364,9 +372,9 @@ public final class MySqlSource
     return MySqlPosition.parse(position.text(), server.isMariaDb());
   }
 
-  private SourcePosition position(BinlogOffset progress) {
+  private SourcePosition position(BinlogOffset offset) {
     return new SourcePosition(
-        new MySqlPosition(requireNonNull(anchor).epoch(), progress).toString());
+        new MySqlPosition(requireNonNull(knownPosition).epoch(), offset).toString());
   }
 
   private void refuse(String problem) {

@@ -1,6 +1,10 @@
 package dev.firn.mysql;
 
+import dev.firn.mysql.internal.connection.MariaDbDriverInternals;
 import dev.firn.mysql.internal.connection.MySqlSettings;
+import dev.firn.mysql.internal.server.MySqlServer;
+import dev.firn.source.Source;
+import dev.firn.source.SourceContext;
 import dev.firn.source.SourceFactory;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.config.ConfigNode;
@@ -16,6 +20,20 @@ public final class MySqlSourceFactory implements SourceFactory {
 
   @Override
   public SourceSettings read(ConfigNode source, Path folder) {
-    return MySqlSettings.read(source);
+    return new ConfiguredSource(MySqlSettings.read(source));
+  }
+
+  private record ConfiguredSource(MySqlSettings settings) implements SourceSettings {
+    @Override
+    public Source connect(SourceContext context) {
+      // An unsuitable version of a library is refused here, before the database is touched.
+      new MariaDbDriverInternals();
+      return new MySqlSource(MySqlServer.connect(settings), context);
+    }
+
+    @Override
+    public String toString() {
+      return settings.toString();
+    }
   }
 }

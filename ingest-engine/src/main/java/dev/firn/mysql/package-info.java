@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** MySQL and MariaDB as a source, through the binlog. Start at {@code MySqlSource}. */
 @NullMarked
 package dev.firn.mysql;
 

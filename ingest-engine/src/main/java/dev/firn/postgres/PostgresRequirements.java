@@ -22,7 +22,7 @@ import java.util.stream.Stream;
 
 /** What {@code firn check} tests of PostgreSQL. Every query only reads. */
 final class PostgresRequirements {
-  /** One to stream, and one for the snapshot of a copy or a comparison. */
+  /** One slot to stream from, and one for the snapshot of a copy or a comparison. */
   private static final int REQUIRED_SLOTS = 2;
 
   /** What the role may do with a table. */
@@ -122,14 +122,14 @@ final class PostgresRequirements {
         walLevelProblem(settings, session).stream(),
         "It is logical.");
     try {
-      PostgresSession.openForReplication(settings).closeGracefully();
+      PostgresSession.openForReplication(settings).close();
       findings.add(CheckFinding.ok("replication", user + " may read the log."));
     } catch (FirnException e) {
       findings.add(CheckFinding.failure("replication", String.valueOf(e.getMessage())));
     }
   }
 
-  /** Why the server's log is of no use, if it is not. */
+  /** Returns the problem and its fix, if {@code wal_level} is not logical. */
   static Optional<String> walLevelProblem(PostgresSettings settings, PostgresSession session) {
     return Optional.of(session.queryValue("SHOW wal_level"))
         .filter(level -> !level.equals("logical"))

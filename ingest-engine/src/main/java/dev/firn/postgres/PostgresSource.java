@@ -176,7 +176,8 @@ public final class PostgresSource
   }
 
   /**
-   * The server sends only what it has flushed, so on a primary this commits a message of its own.
+   * The server streams only the log that it has flushed, so on a primary this commits a logical
+   * message to get a flushed position.
    */
   @Override
   public SourcePosition currentPosition() {
@@ -195,7 +196,8 @@ public final class PostgresSource
   @Override
   public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
     slot.awaitInactive();
-    // An answer is due well within the server's timeout, even while the lake holds the stream back.
+    // Status updates must arrive well within the server's timeout, even while the writer holds the
+    // stream back.
     long timeout =
         Long.parseLong(
             session.queryValue(
@@ -228,29 +230,20 @@ public final class PostgresSource
 
   @Override
   public void close() {
-    session.closeGracefully();
+    session.close();
   }
 
   private SlotReader startReader(long from, Duration keepAlive) {
     return settings.directReader()
         ? DirectSlotReader.start(settings, name, publication.name(), from, keepAlive)
-        : DebeziumSlotReader.start(
-            new DebeziumSlotReader.Target(
-                settings,
-                PostgresSession.jdbcUrl(settings),
-                PostgresSession.driverProperties(settings),
-                PostgresSession.SETUP_SQL,
-                name,
-                publication.name(),
-                keepAlive),
-            from);
+        : DebeziumSlotReader.start(settings, name, publication.name(), from, keepAlive);
   }
 
   private String temporarySlotName() {
     return name + "_" + Integer.toHexString(ThreadLocalRandom.current().nextInt());
   }
 
-  /** Without asking DNS, which can take seconds. */
+  /** This machine's name. DNS is not asked, as that can take seconds. */
   private static String hostName() {
     try {
       return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();

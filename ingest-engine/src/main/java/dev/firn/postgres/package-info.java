@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** PostgreSQL as a source, through logical replication. Start at {@code PostgresSource}. */
 @NullMarked
 package dev.firn.postgres;
 

@@ -8,7 +8,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.embedded.EmbeddedLake;
 import dev.firn.engine.config.PipelineSettings.CommitSettings;
-import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.source.config.SchemaCompatibility;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.config.TableRule.ColumnRule;
@@ -47,14 +46,7 @@ class PipelineFileTest {
         .isEqualTo(
             new PipelineSettings(
                 "shop",
-                new PostgresSettings(
-                    "127.0.0.1",
-                    5432,
-                    "shop",
-                    Map.of("user", "app"),
-                    false,
-                    Map.of(),
-                    Optional.empty()),
+                PipelineText.postgres(Map.of("url", "postgresql://app@127.0.0.1:5432/shop")),
                 new LakeSettings(new EmbeddedLake(folder.resolve("lake")), 3, ""),
                 new CommitSettings(Duration.ofSeconds(10), 500_000),
                 new MaintenanceSettings(
@@ -108,14 +100,16 @@ class PipelineFileTest {
     assertThat(settings.name()).isEqualTo("shop_2");
     assertThat(settings.source())
         .isEqualTo(
-            new PostgresSettings(
-                "127.0.0.1",
-                6432,
-                "shop",
-                Map.of("user", "app", "password", "secret"),
-                true,
-                Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data"),
-                Optional.of("by_the_dba")));
+            PipelineText.postgres(
+                Map.of(
+                    "url",
+                    "postgresql://app:secret@127.0.0.1:6432/shop",
+                    "reader",
+                    "direct",
+                    "debezium",
+                    Map.of("max.batch.size", "2048", "custom.metric.tags", "team=data"),
+                    "publication",
+                    "by_the_dba")));
     assertThat(settings.lake())
         .isEqualTo(new LakeSettings(new EmbeddedLake(Path.of("/data/lake")), 2, "raw_"));
     assertThat(settings.commit()).isEqualTo(new CommitSettings(Duration.ofSeconds(90), 7));
@@ -201,8 +195,10 @@ class PipelineFileTest {
           $SET$$              | $SET$$
           """)
   void variablesAreFilledInOnce(String written, String meant) throws IOException {
-    assertThat(((PostgresSettings) file.load(MINIMAL + "  password: " + written).source()).driver())
-        .containsEntry("password", meant);
+    assertThat(file.load(MINIMAL + "  password: " + written).source())
+        .isEqualTo(
+            PipelineText.postgres(
+                Map.of("url", "postgresql://app@127.0.0.1/shop", "password", meant)));
   }
 
   @ParameterizedTest

@@ -2,7 +2,11 @@ package dev.firn.engine.config;
 
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.firn.catalog.FirnException;
+import dev.firn.postgres.PostgresSourceFactory;
+import dev.firn.source.SourceSettings;
+import dev.firn.source.config.ConfigNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,6 +27,12 @@ record PipelineText(Path folder, Map<String, String> environment) {
 
   static String withUrl(String url) {
     return MINIMAL.replace("postgresql://app@127.0.0.1/shop", url);
+  }
+
+  /** What the PostgreSQL source makes of these keys, without any YAML in between. */
+  static SourceSettings postgres(Map<String, Object> keys) {
+    return new PostgresSourceFactory()
+        .read(ConfigNode.of("", "source", new ObjectMapper().valueToTree(keys)), Path.of(""));
   }
 
   PipelineSettings load(String text) throws IOException {

@@ -6,7 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
-import dev.firn.source.support.MySqlJdbcOptions;
+import dev.firn.source.jdbc.MySqlJdbcOptions;
 import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.HashMap;

@@ -7,7 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.Fields;
-import dev.firn.source.support.MySqlJdbcOptions;
+import dev.firn.source.jdbc.MySqlJdbcOptions;
 import dev.firn.source.table.TableName;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;

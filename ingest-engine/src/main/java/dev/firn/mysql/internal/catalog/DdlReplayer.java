@@ -1,6 +1,7 @@
 package dev.firn.mysql.internal.catalog;
 
-import dev.firn.mysql.internal.log.reader.StatementEffect;
+import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
+import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnClause;
 import dev.firn.mysql.internal.position.BinlogTransaction;
 import dev.firn.mysql.internal.types.TextRow;
 import java.util.ArrayList;
@@ -14,24 +15,27 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes a table from its stored definition to today's, along the statements in the log.
+ * Replays the binlog's {@code ALTER TABLE} statements on a table's stored definition, to give each
+ * current column its id.
  *
- * <p>The statements say only which column is which. A column that one statement has defined has the
- * catalog's definition from there on, and the stored one before. If there were several, what lay
- * between is not known: the column is then doubtful, and the engine compares its values. If the
- * statements do not lead to the catalog's table, that starts a new generation, and is copied again.
+ * <p>The statements are used only to tell which column is which. A column that one statement has
+ * redefined has the stored definition before it, and the catalog's after it. If several statements
+ * redefined it, the definitions in between are not known, so the engine compares its values with
+ * the source. If the statements do not lead to the catalog's table, the table starts a new
+ * generation, and is copied again.
  */
 public final class DdlReplayer {
   private static final String UNEXPLAINED =
       "another table has taken its name, or it has changed in a way that the log does not tell";
 
-  /** An {@code ALTER TABLE} that bears on columns. */
-  public record AlterTable(
-      BinlogTransaction transaction, List<StatementEffect.ColumnClause> clauses) {}
+  /** An {@code ALTER TABLE} that changes columns. */
+  public record AlterTable(BinlogTransaction transaction, List<ColumnClause> clauses) {}
 
   /**
-   * A column at some point. It counts the statements that have defined it, and may have changed its
-   * default.
+   * A column between two statements.
+   *
+   * @param definitions how many statements have defined it so far
+   * @param newDefault whether a statement has changed its default
    */
   private record ColumnState(int id, String name, int definitions, boolean newDefault) {}
 
@@ -51,7 +55,7 @@ public final class DdlReplayer {
             .toList());
   }
 
-  /** A table that has no past, or one that its columns cannot be traced to. */
+  /** Describes a table that has no stored definition, or whose columns cannot be matched to it. */
   static MySqlTable newGeneration(InformationSchemaTable today, Optional<MySqlFingerprint> stored) {
     List<MySqlFingerprint.Column> columns = new ArrayList<>();
     for (InformationSchemaTable.Column column : today.columns()) {
@@ -66,7 +70,7 @@ public final class DdlReplayer {
           new MySqlFingerprint.Column(
               columns.size() + 1, column.name(), column.definition(), 0, added));
     }
-    MySqlFingerprint print =
+    MySqlFingerprint fingerprint =
         new MySqlFingerprint(
             stored.map(MySqlFingerprint::generation).orElse(0) + 1,
             0,
@@ -76,12 +80,16 @@ public final class DdlReplayer {
             columns,
             key(today, columns),
             cascades(today));
-    List<MySqlTable.LoggedColumn> slots =
+    List<MySqlTable.LoggedColumn> loggedColumns =
         IntStream.range(0, columns.size())
-            .mapToObj(place -> new MySqlTable.LoggedColumn(place, columns.get(place).definition()))
+            .mapToObj(index -> new MySqlTable.LoggedColumn(index, columns.get(index).definition()))
             .toList();
     return new MySqlTable(
-        today, print, List.of(new MySqlTable.RowLayout(null, slots)), Map.of(), false);
+        today,
+        fingerprint,
+        List.of(new MySqlTable.RowLayout(null, loggedColumns)),
+        Map.of(),
+        false);
   }
 
   /**
@@ -91,45 +99,43 @@ public final class DdlReplayer {
    */
   static Optional<MySqlTable> replay(
       MySqlFingerprint stored,
-      List<AlterTable> alterations,
+      List<AlterTable> statements,
       InformationSchemaTable today,
       Function<InformationSchemaTable.Column, Optional<TextRow>> defaults) {
-    DdlReplayer timeline = new DdlReplayer(stored, today);
-    return alterations.stream().allMatch(timeline::apply) && timeline.matchesCatalog()
-        ? Optional.of(timeline.buildTable(alterations, defaults))
+    DdlReplayer replayer = new DdlReplayer(stored, today);
+    return statements.stream().allMatch(replayer::apply) && replayer.matchesCatalog()
+        ? Optional.of(replayer.buildTable(statements, defaults))
         : Optional.empty();
   }
 
   /**
-   * Names that are dropped or changed are all of before the statement, and those after AFTER of
-   * after it.
+   * Applies one statement. As in MySQL, a dropped or changed column is named as it was before the
+   * statement, and the column in an AFTER as it is afterwards.
    */
-  private boolean apply(AlterTable alteration) {
+  private boolean apply(AlterTable statement) {
     List<ColumnState> before = finalState();
     List<ColumnState> next = new ArrayList<>();
     for (ColumnState column : before) {
       ColumnState changed = column;
-      for (StatementEffect.ColumnClause clause : alteration.clauses) {
+      for (ColumnClause clause : statement.clauses) {
         if (changed != null
-            && (clause.action() == StatementEffect.ColumnAction.CONVERT_ALL
+            && (clause.action() == ColumnAction.CONVERT_ALL
                 || clause.name().equalsIgnoreCase(column.name))) {
           changed = change(changed, clause);
         }
       }
       Stream.ofNullable(changed).forEach(next::add);
     }
-    for (StatementEffect.ColumnClause clause : alteration.clauses) {
-      int place = indexOf(next, clause.newName());
+    for (ColumnClause clause : statement.clauses) {
+      int index = indexOf(next, clause.newName());
       boolean adds =
-          clause.action() == StatementEffect.ColumnAction.ADD
-              || (clause.action() == StatementEffect.ColumnAction.ADD_IF_MISSING && place < 0);
+          clause.action() == ColumnAction.ADD
+              || (clause.action() == ColumnAction.ADD_IF_MISSING && index < 0);
       boolean moves =
-          clause.action() == StatementEffect.ColumnAction.REDEFINE
-              && clause.after() != null
-              && place >= 0;
+          clause.action() == ColumnAction.REDEFINE && clause.after() != null && index >= 0;
       if (adds || moves) {
         ColumnState column =
-            adds ? new ColumnState(++lastId, clause.name(), 1, false) : next.remove(place);
+            adds ? new ColumnState(++lastId, clause.name(), 1, false) : next.remove(index);
         if (adds && clause.literal() != null) {
           literals.put(column.id, clause.literal());
         }
@@ -145,7 +151,7 @@ public final class DdlReplayer {
     return true;
   }
 
-  private @Nullable ColumnState change(ColumnState column, StatementEffect.ColumnClause clause) {
+  private @Nullable ColumnState change(ColumnState column, ColumnClause clause) {
     return switch (clause.action()) {
       case DROP -> null;
       case REDEFINE ->
@@ -168,13 +174,13 @@ public final class DdlReplayer {
     return finalState().size() == today.columns().size()
         && IntStream.range(0, finalState().size())
             .allMatch(
-                place -> {
-                  ColumnState trace = finalState().get(place);
-                  InformationSchemaTable.Column column = today.columns().get(place);
-                  return trace.name.equalsIgnoreCase(column.name())
-                      && (trace.definitions > 0
+                index -> {
+                  ColumnState state = finalState().get(index);
+                  InformationSchemaTable.Column column = today.columns().get(index);
+                  return state.name.equalsIgnoreCase(column.name())
+                      && (state.definitions > 0
                           || stored
-                              .column(trace.id)
+                              .column(state.id)
                               .orElseThrow()
                               .definition()
                               .equals(column.definition()));
@@ -182,34 +188,34 @@ public final class DdlReplayer {
   }
 
   private MySqlTable buildTable(
-      List<AlterTable> alterations,
+      List<AlterTable> statements,
       Function<InformationSchemaTable.Column, Optional<TextRow>> defaults) {
     List<MySqlFingerprint.Column> columns = new ArrayList<>();
     Map<Integer, TextRow> initial = new HashMap<>();
-    for (ColumnState trace : finalState()) {
+    for (ColumnState state : finalState()) {
       InformationSchemaTable.Column now = today.columns().get(columns.size());
-      MySqlFingerprint.Column old = stored.column(trace.id).orElse(null);
+      MySqlFingerprint.Column old = stored.column(state.id).orElse(null);
       boolean doubtful =
-          trace.definitions > 1
+          state.definitions > 1
               || (old == null
                   // Any later ALTER may round a float's default to six digits.
-                  ? trace.newDefault
+                  ? state.newDefault
                       || (now.defaultKind() == InformationSchemaTable.DefaultKind.CONSTANT
                           && now.definition().declaredType().startsWith("float"))
                   // A copy that was under way may have read it by the name that another column had.
-                  : (trace.definitions == 1 && !now.definition().keepsValuesOf(old.definition()))
-                      || tookNameOfOtherColumn(trace));
+                  : (state.definitions == 1 && !now.definition().keepsValuesOf(old.definition()))
+                      || tookNameOfOtherColumn(state));
       columns.add(
           new MySqlFingerprint.Column(
-              trace.id,
+              state.id,
               now.name(),
               now.definition(),
               (old == null ? 0 : old.valueChanges()) + (doubtful ? 1 : 0),
               old == null || old.added()));
       if (old == null) {
-        firstDefault(trace, now)
+        firstDefault(state, now)
             .or(() -> defaults.apply(now))
-            .ifPresent(value -> initial.put(trace.id, value));
+            .ifPresent(value -> initial.put(state.id, value));
       }
     }
     List<MySqlTable.RowLayout> layouts =
@@ -217,7 +223,7 @@ public final class DdlReplayer {
             .mapToObj(
                 i ->
                     new MySqlTable.RowLayout(
-                        i == 0 ? null : alterations.get(i - 1).transaction,
+                        i == 0 ? null : statements.get(i - 1).transaction,
                         states.get(i).stream().map(this::loggedColumn).toList()))
             .toList();
     return new MySqlTable(
@@ -226,7 +232,7 @@ public final class DdlReplayer {
             stored.generation(),
             stored.rewrites(),
             stored.cause(),
-            stored.alterations() + alterations.size(),
+            stored.alterations() + statements.size(),
             lastId,
             columns,
             key(today, columns),
@@ -237,18 +243,19 @@ public final class DdlReplayer {
   }
 
   /**
-   * The catalog has lost it, as after each of Django's new columns. It is a guess, but the column
-   * is doubtful.
+   * The default with which a column was added, if a later statement has changed it, as Django does
+   * for each new column. It is taken from the statement's text, which is a guess, but the engine
+   * compares such a column with the source.
    */
-  private Optional<TextRow> firstDefault(ColumnState trace, InformationSchemaTable.Column now) {
+  private Optional<TextRow> firstDefault(ColumnState state, InformationSchemaTable.Column now) {
     String pattern =
         switch (now.definition().kind()) {
           case INTEGER, DECIMAL, REAL -> "-?\\d+(\\.\\d+)?";
           case TEXT, ENUM -> "(?s).*";
           default -> "(?!)";
         };
-    return Optional.ofNullable(literals.get(trace.id))
-        .filter(text -> (trace.newDefault || trace.definitions > 1) && text.matches(pattern))
+    return Optional.ofNullable(literals.get(state.id))
+        .filter(text -> (state.newDefault || state.definitions > 1) && text.matches(pattern))
         .map(
             text -> {
               TextRow row = new TextRow(1);
@@ -257,22 +264,22 @@ public final class DdlReplayer {
             });
   }
 
-  private boolean tookNameOfOtherColumn(ColumnState trace) {
+  private boolean tookNameOfOtherColumn(ColumnState state) {
     return stored.columns().stream()
         .anyMatch(
             other ->
-                other.id() != trace.id
-                    && other.name().equalsIgnoreCase(trace.name)
+                other.id() != state.id
+                    && other.name().equalsIgnoreCase(state.name)
                     && finalState().stream().anyMatch(kept -> kept.id == other.id()));
   }
 
-  private MySqlTable.LoggedColumn loggedColumn(ColumnState trace) {
-    int place = finalState().stream().map(ColumnState::id).toList().indexOf(trace.id);
+  private MySqlTable.LoggedColumn loggedColumn(ColumnState state) {
+    int index = finalState().stream().map(ColumnState::id).toList().indexOf(state.id);
     return new MySqlTable.LoggedColumn(
-        place,
-        trace.definitions == 0
-            ? stored.column(trace.id).orElseThrow().definition()
-            : today.columns().get(Math.max(0, place)).definition());
+        index,
+        state.definitions == 0
+            ? stored.column(state.id).orElseThrow().definition()
+            : today.columns().get(Math.max(0, index)).definition());
   }
 
   private List<ColumnState> finalState() {
@@ -288,7 +295,7 @@ public final class DdlReplayer {
 
   private static List<Integer> key(
       InformationSchemaTable table, List<MySqlFingerprint.Column> columns) {
-    return table.key().columns().stream().map(place -> columns.get(place).id()).toList();
+    return table.key().columns().stream().map(index -> columns.get(index).id()).toList();
   }
 
   private static List<String> cascades(InformationSchemaTable table) {

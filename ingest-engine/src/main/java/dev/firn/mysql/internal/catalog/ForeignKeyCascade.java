@@ -3,6 +3,7 @@ package dev.firn.mysql.internal.catalog;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
 import dev.firn.mysql.internal.log.reader.StatementEffect;
+import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
 import dev.firn.source.table.TableName;
 import java.util.Arrays;
 import java.util.List;
@@ -10,7 +11,8 @@ import java.util.List;
 /**
  * A change to one table that a foreign key may carry over to another. InnoDB logs only the first.
  *
- * @param columns the places of those whose update cascades; none if it is a delete that does
+ * @param columns the indexes of the parent's columns whose update cascades; empty if this is a
+ *     cascade of deletes
  * @param parentColumnCount how many columns the parent has today
  */
 public record ForeignKeyCascade(TableName parent, List<Integer> columns, int parentColumnCount) {
@@ -18,14 +20,20 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
   static final ForeignKeyCascade FROM_ANYWHERE =
       new ForeignKeyCascade(StatementEffect.EVERY_TABLE, List.of(), 0);
 
+  /** Names the cascade in messages. Fingerprints store this text too, so it must not change. */
   public String describe() {
+    return describe("updates");
+  }
+
+  /** Names the cascade with another word for updates of the parent. */
+  public String describe(String updates) {
     if (equals(FROM_ANYWHERE)) {
       return "changes in tables that Firn may not see";
     }
-    return (columns.isEmpty() ? "deletes in " : "updates in ") + parent;
+    return (columns.isEmpty() ? "deletes" : updates) + " in " + parent;
   }
 
-  /** Takes a delete or an update. */
+  /** Whether these deleted or updated rows of the parent may have cascaded. */
   public boolean isTriggeredBy(RowsEvent rows) {
     if (equals(FROM_ANYWHERE)) {
       return true;
@@ -34,13 +42,14 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
         != (columns.isEmpty() ? ChangeBatch.Operation.DELETE : ChangeBatch.Operation.UPDATE)) {
       return false;
     }
-    // An added column leaves only the first in its place for certain. For other DDL see isUpsetBy.
-    boolean placed =
+    // If a column was added, only index 0 is certain to mean the same column. For other DDL see
+    // mayMoveColumns.
+    boolean indexesHold =
         rows.tableMap().columnCount() == parentColumnCount || columns.equals(List.of(0));
     try {
       return columns.isEmpty()
           || !rows.hasFullImages()
-          || !placed
+          || !indexesHold
           || changesReferencedColumns(rows);
     } catch (IllegalArgumentException unknownType) {
       return true;
@@ -48,8 +57,8 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
   }
 
   /**
-   * Whether a statement may have moved the columns, so that rows before or after it have them
-   * elsewhere.
+   * Whether a statement may have moved the columns, so that their indexes differ in rows before and
+   * after it.
    */
   public boolean mayMoveColumns(StatementEffect effect) {
     return !columns.isEmpty()
@@ -59,9 +68,8 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
             .anyMatch(
                 clause ->
                     "".equals(clause.after())
-                        || clause.action() == StatementEffect.ColumnAction.DROP
-                        || (clause.after() != null
-                            && clause.action() == StatementEffect.ColumnAction.REDEFINE));
+                        || clause.action() == ColumnAction.DROP
+                        || (clause.after() != null && clause.action() == ColumnAction.REDEFINE));
   }
 
   private boolean changesReferencedColumns(RowsEvent rows) {

@@ -2,6 +2,7 @@ package dev.firn.mysql.internal.catalog;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.mysql.internal.connection.MySqlErrors;
+import dev.firn.mysql.internal.log.reader.DdlParser;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.sql.SqlTokens;
@@ -18,8 +19,9 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Finds what can cascade into a table, however far up it starts. It reads {@code SHOW CREATE
- * TABLE}, as MariaDB shows the rules in {@code information_schema} only to those who may write.
+ * Finds the changes that can cascade into a table, through any chain of foreign keys. It reads
+ * {@code SHOW CREATE TABLE}, because MariaDB shows the rules in {@code information_schema} only to
+ * users who may write.
  */
 public final class ForeignKeyGraph {
   private record ForeignKey(
@@ -33,7 +35,7 @@ public final class ForeignKeyGraph {
 
   private final MySqlServer server;
   private final Map<TableName, TableDeclaration> declarations = new HashMap<>();
-  private final Set<TableName> hidden = new HashSet<>();
+  private final Set<TableName> inaccessible = new HashSet<>();
 
   public ForeignKeyGraph(MySqlServer server) {
     this.server = server;
@@ -44,37 +46,28 @@ public final class ForeignKeyGraph {
     for (ForeignKey key : declaration(table).keys) {
       collectCascades(key, true, found);
     }
-    // Such a server seldom leaves a cascade out, so it is enough to watch for any that it might.
-    if (server.logsCascades() && found.removeIf(cascade -> hidden.contains(cascade.parent()))) {
+    // Such a server rarely omits a cascade from its log. So in place of a parent that Firn may not
+    // see, it is enough to watch every table for events whose cascades may be omitted.
+    if (server.logsCascades()
+        && found.removeIf(cascade -> inaccessible.contains(cascade.parent()))) {
       found.add(ForeignKeyCascade.FROM_ANYWHERE);
     }
     return List.copyOf(found);
   }
 
-  /** What a foreign key does to its table, in words that are only compared. */
-  public static List<String> actions(List<String> columns, TableName parent, SqlTokens rules) {
-    List<String> actions = new ArrayList<>();
-    for (String on : List.of("DELETE", "UPDATE")) {
-      if (rules.containsAhead("ON", on, "CASCADE")) {
-        actions.add("%s %s ON %s CASCADE".formatted(columns, parent, on));
-      } else if (rules.containsAhead("ON", on, "SET", "NULL")) {
-        actions.add("%s %s ON %s SET NULL".formatted(columns, parent, on));
-      }
-    }
-    return actions;
-  }
-
-  /** Whether one of a table's foreign keys has one of the {@link #actions}. */
+  /** Whether one of a table's foreign keys has one of the {@link DdlParser#foreignKeyActions}. */
   public boolean hasAction(TableName table, String action) {
     return declaration(table).keys.stream()
-        .anyMatch(key -> actions(key.columns, key.parent, key.rules).contains(action));
+        .anyMatch(
+            key ->
+                DdlParser.foreignKeyActions(key.columns, key.parent, key.rules).contains(action));
   }
 
   /** Why the cascades that were found may not be all. */
   Optional<String> problem(List<ForeignKeyCascade> cascades) {
     return cascades.stream()
         .map(ForeignKeyCascade::parent)
-        .filter(hidden::contains)
+        .filter(inaccessible::contains)
         .findFirst()
         .map(
             parent ->
@@ -86,7 +79,9 @@ public final class ForeignKeyGraph {
   }
 
   /**
-   * Takes whether it matters that the key's own rows are deleted, or only that its columns change.
+   * Adds the cascades that act through a foreign key.
+   *
+   * @param deletesToo whether deletes of the key's own rows matter, or only changes to its columns
    */
   private void collectCascades(ForeignKey key, boolean deletesToo, Set<ForeignKeyCascade> found) {
     if (deletesToo ? key.changesRowsOn("DELETE") : key.rules.containsAhead("ON", "DELETE", "SET")) {
@@ -94,9 +89,9 @@ public final class ForeignKeyGraph {
     }
     if (key.changesRowsOn("UPDATE")) {
       TableDeclaration parent = declaration(key.parent);
-      List<Integer> places =
+      List<Integer> indexes =
           key.referenced.stream().map(name -> Math.max(0, parent.columns.indexOf(name))).toList();
-      if (found.add(new ForeignKeyCascade(key.parent, places, parent.columns.size()))) {
+      if (found.add(new ForeignKeyCascade(key.parent, indexes, parent.columns.size()))) {
         parent.keys.stream()
             .filter(above -> !Collections.disjoint(above.columns, key.referenced))
             .forEach(above -> collectCascades(above, false, found));
@@ -123,7 +118,7 @@ public final class ForeignKeyGraph {
       parts = MySqlCatalog.showCreateTable(server.session(), table);
     } catch (FirnException e) {
       if (e instanceof FirnException.BadSettings) {
-        hidden.add(table);
+        inaccessible.add(table);
       } else if (!MySqlErrors.isCausedByDdl(e)) {
         throw e;
       }
@@ -133,21 +128,16 @@ public final class ForeignKeyGraph {
       if (part.peek().quote() != 0) {
         declaration.columns.add(part.next().toLowerCase(Locale.ROOT));
       } else if (part.skipPast("FOREIGN", "KEY")) {
-        List<String> columns = names(part);
+        List<String> columns = part.nextNameList();
         part.accept("REFERENCES");
         declaration.keys.add(
             new ForeignKey(
                 columns,
                 part.nextTableName(table.schema(), server::normalizeName),
-                names(part),
+                part.nextNameList(),
                 part));
       }
     }
     return declaration;
-  }
-
-  public static List<String> names(SqlTokens list) {
-    list.accept("(");
-    return list.splitAtCommas().stream().map(name -> name.next().toLowerCase(Locale.ROOT)).toList();
   }
 }

@@ -14,9 +14,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
- * A table as the catalog has it today, which knows its columns only by name.
+ * A table as {@code information_schema} shows it now. Its columns have names, but no ids.
  *
- * @param normalizedName its name in the form in which the log's names are compared
+ * @param normalizedName its name as the server compares it, which is in lower case under {@code
+ *     lower_case_table_names}
  * @param problem why the log cannot follow it, with the fix
  */
 public record InformationSchemaTable(
@@ -26,7 +27,7 @@ public record InformationSchemaTable(
     Key key,
     List<ForeignKeyCascade> cascades,
     Optional<String> problem) {
-  /** What a writer that gives no value gets. */
+  /** What a column is set to when an INSERT gives no value. */
   enum DefaultKind {
     NONE,
     NULL,
@@ -72,14 +73,14 @@ public record InformationSchemaTable(
     }
 
     /** A value in a {@link TextRow} as SQL, which compares as the column does. */
-    public String literal(TextRow row, int place) {
-      String text = row.text(place);
+    public String literal(TextRow row, int index) {
+      String text = row.text(index);
       return switch (definition.kind()) {
         case INTEGER, YEAR, BIT, DECIMAL -> new BigDecimal(text).toPlainString();
         case REAL ->
             Double.parseDouble(text)
                 + (Double.toString(Double.parseDouble(text)).contains("E") ? "" : "e0");
-        case BINARY -> "_binary " + MySqlQuoting.hexLiteral(row.bytes(place));
+        case BINARY -> "_binary " + MySqlQuoting.hexLiteral(row.bytes(index));
         case DATE, DATETIME, TIMESTAMP -> "CAST(" + MySqlQuoting.literal(text) + " AS DATETIME(6))";
         case TIME -> "CAST(" + MySqlQuoting.literal(text) + " AS TIME(6))";
         case UUID, INET4, INET6 ->
@@ -88,8 +89,8 @@ public record InformationSchemaTable(
             "CONVERT(%s USING %s) COLLATE %s"
                 .formatted(
                     Objects.requireNonNullElse(
-                        row.originalHex(place),
-                        "_utf8mb4 " + MySqlQuoting.hexLiteral(row.bytes(place))),
+                        row.originalHex(index),
+                        "_utf8mb4 " + MySqlQuoting.hexLiteral(row.bytes(index))),
                     MySqlQuoting.identifier(definition.charset()),
                     MySqlQuoting.identifier(collation));
       };
@@ -99,9 +100,9 @@ public record InformationSchemaTable(
   /**
    * The index that identifies a row. No columns mean that there is none.
    *
-   * @param columns their places in the table
-   * @param orderedPrefixLength how many of the first of them the index has whole, and in the order
-   *     of comparisons
+   * @param columns the columns' indexes in the table
+   * @param orderedPrefixLength how many of the leading columns can bound a range: those that the
+   *     index holds whole, and sorts as SQL compares them
    */
   public record Key(String index, List<Integer> columns, int orderedPrefixLength) {}
 }

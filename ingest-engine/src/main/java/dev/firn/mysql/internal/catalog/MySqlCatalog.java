@@ -8,6 +8,7 @@ import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.PipelineRules;
+import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.table.TableName;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -54,8 +55,8 @@ public final class MySqlCatalog {
   private static final Pattern LITERAL = Pattern.compile("[bxX]?'(?:[^']|'')*+'|[-+.\\de]+");
 
   /**
-   * It bears on no value, and goes with an upgrade or a rebuild. People know tinyint(1) by it,
-   * though.
+   * An integer's display width. It affects no value, and disappears with an upgrade or a rebuild,
+   * so it is dropped. Only tinyint(1) keeps it, because people know that type by this name.
    */
   private static final Pattern DISPLAY_WIDTH =
       Pattern.compile("^(?!tinyint\\(1\\))(\\w*int|year)\\(\\d+\\)");
@@ -103,7 +104,7 @@ public final class MySqlCatalog {
             UNIQUE_INDEXES_SQL,
             row ->
                 new IndexPart(
-                    row.getString(3), MySqlSession.textOrEmpty(row, 4), row.getString(5) != null));
+                    row.getString(3), JdbcSession.textOrEmpty(row, 4), row.getString(5) != null));
     Set<TableName> referencing = byTable(REFERENCING_TABLES_SQL, row -> true).keySet();
     ForeignKeyGraph foreignKeys = new ForeignKeyGraph(server);
     List<InformationSchemaTable> read = new ArrayList<>();
@@ -113,13 +114,13 @@ public final class MySqlCatalog {
           if (own != null
               && wanted.test(name)
               && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
-            TableName logName = server.normalizeName(name.schema(), name.table());
+            TableName normalizedName = server.normalizeName(name.schema(), name.table());
             List<ForeignKeyCascade> cascades =
-                referencing.contains(name) ? foreignKeys.cascadesInto(logName) : List.of();
+                referencing.contains(name) ? foreignKeys.cascadesInto(normalizedName) : List.of();
             read.add(
                 new InformationSchemaTable(
                     name,
-                    logName,
+                    normalizedName,
                     own,
                     key(own, indexes.getOrDefault(name, List.of())),
                     cascades,
@@ -149,7 +150,8 @@ public final class MySqlCatalog {
   }
 
   /**
-   * The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only columns start quoted.
+   * The columns, indexes and constraints in {@code SHOW CREATE TABLE}. Only a column's definition
+   * starts with a quoted name.
    */
   public static List<SqlTokens> showCreateTable(MySqlSession session, TableName table) {
     SqlTokens tokens =
@@ -163,7 +165,7 @@ public final class MySqlCatalog {
     return tokens.splitAtCommas();
   }
 
-  private <T> Map<TableName, List<T>> byTable(String sql, MySqlSession.RowReader<T> reader) {
+  private <T> Map<TableName, List<T>> byTable(String sql, JdbcSession.RowReader<T> reader) {
     Map<TableName, List<T>> rows = new LinkedHashMap<>();
     server
         .session()
@@ -174,7 +176,10 @@ public final class MySqlCatalog {
     return rows;
   }
 
-  /** Such a table has another's rows, without that one's masks. */
+  /**
+   * Whether this is the working table of an online schema change. It is skipped, because it has
+   * another table's rows without that table's masks.
+   */
   private static boolean isShadow(TableName table, Set<TableName> all) {
     Matcher name = SHADOW_TABLE.matcher(table.table());
     return name.matches()
@@ -195,7 +200,7 @@ public final class MySqlCatalog {
       return Optional.of(
           "it is system-versioned, so the log has its past rows among the present ones");
     }
-    String engine = MySqlSession.textOrEmpty(row, 4);
+    String engine = JdbcSession.textOrEmpty(row, 4);
     return engine.equals("InnoDB")
         ? Optional.empty()
         : Optional.of(
@@ -236,30 +241,30 @@ public final class MySqlCatalog {
   }
 
   private InformationSchemaTable.Column column(ResultSet row) throws SQLException {
-    String extra = MySqlSession.textOrEmpty(row, 9);
-    String expression = MySqlSession.textOrEmpty(row, 10);
+    String extra = JdbcSession.textOrEmpty(row, 9);
+    String expression = JdbcSession.textOrEmpty(row, 10);
     ColumnDefinition definition =
         new ColumnDefinition(
             DISPLAY_WIDTH.matcher(row.getString(4)).replaceFirst("$1"),
-            MySqlSession.textOrEmpty(row, 5).replaceFirst("^utf8$", "utf8mb3"),
+            JdbcSession.textOrEmpty(row, 5).replaceFirst("^utf8$", "utf8mb3"),
             row.getString(7).equals("YES"),
             extra.contains("auto_increment"),
             expression.isEmpty()
                 ? ""
                 : UUID.nameUUIDFromBytes(expression.getBytes(UTF_8)).toString());
     String text = row.getString(8);
-    InformationSchemaTable.DefaultKind byDefault;
+    InformationSchemaTable.DefaultKind defaultKind;
     if (definition.autoIncrement()
         || !expression.isEmpty()
         || extra.contains("DEFAULT_GENERATED")) {
-      byDefault = InformationSchemaTable.DefaultKind.COMPUTED;
+      defaultKind = InformationSchemaTable.DefaultKind.COMPUTED;
     } else if (text == null || (server.isMariaDb() && text.equals("NULL"))) {
-      byDefault =
+      defaultKind =
           definition.nullable()
               ? InformationSchemaTable.DefaultKind.NULL
               : InformationSchemaTable.DefaultKind.NONE;
     } else {
-      byDefault =
+      defaultKind =
           server.isMariaDb() && !LITERAL.matcher(text).matches()
               ? InformationSchemaTable.DefaultKind.COMPUTED
               : InformationSchemaTable.DefaultKind.CONSTANT;
@@ -267,31 +272,31 @@ public final class MySqlCatalog {
     return new InformationSchemaTable.Column(
         row.getString(3),
         definition,
-        MySqlSession.textOrEmpty(row, 6),
-        byDefault,
-        expression.isEmpty() && byDefault == InformationSchemaTable.DefaultKind.COMPUTED
-            ? MySqlSession.textOrEmpty(row, 8)
+        JdbcSession.textOrEmpty(row, 6),
+        defaultKind,
+        expression.isEmpty() && defaultKind == InformationSchemaTable.DefaultKind.COMPUTED
+            ? JdbcSession.textOrEmpty(row, 8)
             : expression);
   }
 
-  /** The primary key, or else a unique index that no null can get around. */
+  /** The primary key, or else a unique index whose columns are all NOT NULL. */
   private static InformationSchemaTable.Key key(
       List<InformationSchemaTable.Column> columns, List<IndexPart> parts) {
     List<String> names = columns.stream().map(InformationSchemaTable.Column::name).toList();
     for (String index : parts.stream().map(IndexPart::index).distinct().toList()) {
       List<IndexPart> own = parts.stream().filter(part -> part.index.equals(index)).toList();
-      List<Integer> places = own.stream().map(part -> names.indexOf(part.column)).toList();
-      if (places.stream()
-          .allMatch(place -> place >= 0 && !columns.get(place).definition().nullable())) {
+      List<Integer> columnIndexes = own.stream().map(part -> names.indexOf(part.column)).toList();
+      if (columnIndexes.stream()
+          .allMatch(column -> column >= 0 && !columns.get(column).definition().nullable())) {
         long ordered =
             IntStream.range(0, own.size())
                 .takeWhile(
                     i ->
                         !own.get(i).prefix
                             && RANGE_SPLITTABLE.contains(
-                                columns.get(places.get(i)).definition().kind()))
+                                columns.get(columnIndexes.get(i)).definition().kind()))
                 .count();
-        return new InformationSchemaTable.Key(index, places, (int) ordered);
+        return new InformationSchemaTable.Key(index, columnIndexes, (int) ordered);
       }
     }
     return new InformationSchemaTable.Key("", List.of(), 0);

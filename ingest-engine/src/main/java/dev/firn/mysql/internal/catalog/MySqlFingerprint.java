@@ -13,8 +13,8 @@ import java.util.TreeSet;
 import java.util.stream.Collectors;
 
 /**
- * A table's schema history, folded into its definition at one position. It is stored with that
- * position, so its JSON form is part of Firn's state format.
+ * A table's definition at one position, with counters that sum up its schema history. It is stored
+ * with that position, so its JSON form is part of Firn's state format.
  *
  * @param generation counts the times that its columns could be matched only by name
  * @param rewrites counts the times that its rows changed without row events
@@ -37,7 +37,7 @@ public record MySqlFingerprint(
    * A column. MySQL has no ids for them, so Firn gives those.
    *
    * @param valueChanges counts the times that DDL may have changed its values
-   * @param added whether it came to a table that was there, whose rows then got a value for it
+   * @param added whether it was added to an existing table, whose rows then got an initial value
    */
   public record Column(
       int id, String name, ColumnDefinition definition, int valueChanges, boolean added) {}
@@ -76,7 +76,8 @@ public record MySqlFingerprint(
                         != old.column(column.id).map(Column::valueChanges).orElse(0))
             .map(Column::id)
             .collect(Collectors.toCollection(TreeSet::new));
-    // Under a doubtful key, only the rest of each row can show whose it is.
+    // If key values may have changed, the same key may now belong to another row, so all columns
+    // are compared.
     boolean all = key.stream().anyMatch(doubtful::contains);
     columns.stream()
         .filter(

@@ -2,7 +2,6 @@ package dev.firn.mysql.internal.catalog;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.mysql.internal.connection.MySqlErrors;
-import dev.firn.mysql.internal.log.UnloggedChangeDetector;
 import dev.firn.mysql.internal.log.reader.BinlogReader;
 import dev.firn.mysql.internal.log.reader.CascadeLogScanner;
 import dev.firn.mysql.internal.log.reader.PreparedXaTransactions;
@@ -36,16 +35,17 @@ import java.util.function.Supplier;
  * Describes tables, and keeps their schema history.
  *
  * <p>The lake has each table's definition as of its position, and the log has the DDL since; so
- * there is no history to store, or to fall behind. As long as the catalog agrees with the last
- * description, that stands. If not, or if a stream meets DDL that has left no trace in the catalog,
- * the log is read ahead for the table's statements, and {@link DdlReplayer} takes it from there.
+ * there is no history to store, or to fall behind. The last description is reused as long as the
+ * catalog agrees with it. If not, or if a stream meets DDL that has left no trace in the catalog,
+ * the log is read ahead for the table's statements, and {@link DdlReplayer} replays them on the
+ * stored definition.
  */
 public final class MySqlSchemaHistory {
   private static final int MAX_ATTEMPTS = 5;
 
   /**
-   * A table that cascades reach twice within this time is only copied for as long, at the engine's
-   * pace.
+   * A table that is hit by two cascades within this time is not followed for the same time. The
+   * engine copies it periodically instead.
    */
   private static final Duration CASCADE_BACKOFF = Duration.ofHours(1);
 
@@ -58,7 +58,9 @@ public final class MySqlSchemaHistory {
   private final Map<TableName, Instant> unfollowedUntil = new HashMap<>();
   private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
 
-  /** Takes the test of whether the log can be read from a position. */
+  /**
+   * @param readable whether the binlog can be read from a position
+   */
   public MySqlSchemaHistory(
       MySqlServer server,
       MySqlCatalog catalog,
@@ -88,24 +90,24 @@ public final class MySqlSchemaHistory {
     return List.copyOf(described.values());
   }
 
-  /** Says that the log has DDL for a table that its description does not know. */
+  /** Records that the binlog has DDL for a table that its last description does not include. */
   public void noteAltered(TableName table) {
     altered.add(table);
   }
 
   /**
-   * Says that a table's rows have changed without row events. A later run meets the same in the
-   * log.
+   * Records that a table's rows have changed without row events. Nothing is stored, as a later run
+   * would find the same in the binlog.
    */
-  public void noteRewritten(TableName table, String cause) {
-    if (cause.endsWith(UnloggedChangeDetector.CASCADED)) {
+  public void noteRewritten(TableName table, RecopyCause cause) {
+    if (cause.cascade()) {
       Instant now = Instant.now();
       Instant before = lastCascade.put(table, now);
       if (before != null && now.isBefore(before.plus(CASCADE_BACKOFF))) {
         unfollowedUntil.put(table, now.plus(CASCADE_BACKOFF));
       }
     }
-    described.computeIfPresent(table, (unused, known) -> known.rewritten(cause));
+    described.computeIfPresent(table, (unused, known) -> known.rewritten(cause.text()));
   }
 
   /**
@@ -117,7 +119,7 @@ public final class MySqlSchemaHistory {
   public record LoggedDdl(
       Map<TableName, List<DdlReplayer.AlterTable>> alterations, Set<TableName> replaced) {}
 
-  /** Reads the DDL of tables, each from its own position to a place in the log. */
+  /** Reads the DDL of tables, each from its own position to the given end. */
   public LoggedDdl readDdl(Map<InformationSchemaTable, BinlogOffset> from, FileOffset end) {
     LoggedDdl found = new LoggedDdl(new HashMap<>(), new HashSet<>());
     BinlogReader.Listener listener =
@@ -149,18 +151,19 @@ public final class MySqlSchemaHistory {
     return found;
   }
 
-  /** Empty if DDL has come in between. */
+  /** Returns empty if DDL changed a table while it was being described. */
   private Optional<Map<TableName, MySqlTable>> tryDescribe(Predicate<TableName> wanted) {
     List<InformationSchemaTable> today = readCatalog(wanted);
     Map<TableName, MySqlTable> tables = new LinkedHashMap<>();
-    Map<InformationSchemaTable, BinlogOffset> toTrace = new LinkedHashMap<>();
+    Map<InformationSchemaTable, BinlogOffset> toReplay = new LinkedHashMap<>();
     SourceState lake = null;
     for (InformationSchemaTable table : today) {
       MySqlTable known = described.get(table.name());
       if (known == null || !known.catalog().equals(table) || altered.contains(table.name())) {
         lake = lake == null ? memory.get() : lake;
         Optional<MySqlFingerprint> stored = storedFingerprint(lake, table);
-        Optional<MySqlTable> unchanged = stored.flatMap(print -> replay(print, List.of(), table));
+        Optional<MySqlTable> unchanged =
+            stored.flatMap(fingerprint -> replay(fingerprint, List.of(), table));
         String position =
             lake.positions().getOrDefault(table.name(), List.of()).stream()
                 .map(SourcePosition::text)
@@ -173,38 +176,39 @@ public final class MySqlSchemaHistory {
         if (position != null
             && (unchanged.isEmpty() || lostKey || altered.contains(table.name()))
             && readable.test(new SourcePosition(position))) {
-          toTrace.put(table, server.parseOffset(position));
+          toReplay.put(table, server.parseOffset(position));
         }
         known = unchanged.orElseGet(() -> DdlReplayer.newGeneration(table, stored));
       }
       tables.put(table.name(), known);
     }
-    if (lake == null || toTrace.isEmpty()) {
+    if (lake == null || toReplay.isEmpty()) {
       return Optional.of(tables);
     }
-    // The catalog is that of this place in the log if it is the same before and after.
+    // If the catalog is the same before and after reading the binlog's end, it is the catalog as of
+    // that offset.
     FileOffset end = server.binlogEnd();
     server.awaitCommits(MySqlServer.COMMIT_TIMEOUT);
-    if (!readCatalog(wanted).containsAll(toTrace.keySet())) {
+    if (!readCatalog(wanted).containsAll(toReplay.keySet())) {
       return Optional.empty();
     }
-    LoggedDdl ddl = readDdl(toTrace, end);
+    LoggedDdl ddl = readDdl(toReplay, end);
     Map<BinlogOffset, Boolean> loggedCascades = new HashMap<>();
-    for (Map.Entry<InformationSchemaTable, BinlogOffset> entry : toTrace.entrySet()) {
+    for (Map.Entry<InformationSchemaTable, BinlogOffset> entry : toReplay.entrySet()) {
       InformationSchemaTable table = entry.getKey();
       Optional<MySqlFingerprint> stored = storedFingerprint(lake, table);
       List<DdlReplayer.AlterTable> own = ddl.alterations.getOrDefault(table.name(), List.of());
-      MySqlTable traced =
+      MySqlTable replayed =
           stored
-              .filter(print -> !ddl.replaced.contains(table.name()))
-              .flatMap(print -> replay(print, own, table))
+              .filter(fingerprint -> !ddl.replaced.contains(table.name()))
+              .flatMap(fingerprint -> replay(fingerprint, own, table))
               .orElseGet(() -> DdlReplayer.newGeneration(table, stored));
       boolean harmless =
-          stored.filter(traced.currentFingerprint()::lacksCascadesOf).isPresent()
+          stored.filter(replayed.currentFingerprint()::lacksCascadesOf).isPresent()
               && loggedCascades.computeIfAbsent(
                   entry.getValue(),
                   from -> CascadeLogScanner.areAllCascadesLogged(server, from, end));
-      tables.put(table.name(), harmless ? traced.withLoggedCascades() : traced);
+      tables.put(table.name(), harmless ? replayed.withLoggedCascades() : replayed);
     }
     return Optional.of(tables);
   }

@@ -20,7 +20,8 @@ import org.apache.iceberg.types.Type;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table as it is today, with the shapes that the log has had for it since the lake's position.
+ * A table as it is today, with each list of columns that its rows in the binlog have had since the
+ * lake's position.
  *
  * @param layouts in the log's order; the last is today's
  * @param initialValues by column id, the value of each newer column in the older rows, where that
@@ -37,11 +38,14 @@ public record MySqlTable(
   /**
    * The columns of the rows in the log, from a statement on.
    *
-   * @param since null for the first
+   * @param since the transaction of that statement; null for the first layout
    */
   public record RowLayout(@Nullable BinlogTransaction since, List<LoggedColumn> columns) {}
 
-  /** A logged column, by its place in today's table or -1, and how it was defined then. */
+  /**
+   * A logged column, by its index in today's table or -1 if it was dropped, and how it was defined
+   * then.
+   */
   public record LoggedColumn(int index, ColumnDefinition definition) {}
 
   @Override
@@ -58,19 +62,19 @@ public record MySqlTable(
   public List<SourceColumn> columns() {
     return IntStream.range(0, columnCount())
         .mapToObj(
-            place -> {
-              MySqlFingerprint.Column column = currentFingerprint.columns().get(place);
+            index -> {
+              MySqlFingerprint.Column column = currentFingerprint.columns().get(index);
               ColumnDefinition definition = column.definition();
-              InformationSchemaTable.DefaultKind byDefault = column(place).defaultKind();
+              InformationSchemaTable.DefaultKind defaultKind = column(index).defaultKind();
               return new SourceColumn(
                   column.id(),
                   column.name(),
                   definition.declaredType(),
                   definition.icebergType(),
                   definition.nullable(),
-                  byDefault == InformationSchemaTable.DefaultKind.NONE
+                  defaultKind == InformationSchemaTable.DefaultKind.NONE
                       ? column.added()
-                      : byDefault != InformationSchemaTable.DefaultKind.NULL);
+                      : defaultKind != InformationSchemaTable.DefaultKind.NULL);
             })
         .toList();
   }
@@ -92,8 +96,8 @@ public record MySqlTable(
   public List<Integer> inputsOf(SourceColumn column) {
     InformationSchemaTable.Column computed = column(indexOf(column.id()));
     return IntStream.range(0, columnCount())
-        .filter(place -> computed.mayRead(column(place)))
-        .mapToObj(place -> currentFingerprint.columns().get(place).id())
+        .filter(index -> computed.mayRead(column(index)))
+        .mapToObj(index -> currentFingerprint.columns().get(index).id())
         .toList();
   }
 
@@ -113,7 +117,10 @@ public record MySqlTable(
         MySqlFingerprint.fromJson(fingerprint.text()), loggedCascades);
   }
 
-  /** A snapshot does not cover the catalog. DDL that leaves no trace there is met in the log. */
+  /**
+   * A snapshot does not cover the catalog, so any change of definition spoils a copy. DDL that
+   * leaves no trace in the catalog is found in the binlog.
+   */
   @Override
   public boolean isCopyStillValid(TableFingerprint fingerprint) {
     return currentFingerprint.equals(MySqlFingerprint.fromJson(fingerprint.text()));
@@ -140,8 +147,8 @@ public record MySqlTable(
     return catalog.columns().size();
   }
 
-  public InformationSchemaTable.Column column(int place) {
-    return catalog.columns().get(place);
+  public InformationSchemaTable.Column column(int index) {
+    return catalog.columns().get(index);
   }
 
   public int indexOf(Projection.Output output) {
@@ -152,7 +159,7 @@ public record MySqlTable(
     return currentFingerprint.columns().indexOf(currentFingerprint.column(id).orElseThrow());
   }
 
-  /** The places of the key's columns. */
+  /** The indexes of the key's columns. */
   public int[] keyIndexes() {
     return catalog.key().columns().stream().mapToInt(Integer::intValue).toArray();
   }

@@ -3,12 +3,16 @@ package dev.firn.mysql.internal.connection;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
+import dev.firn.source.jdbc.MySqlJdbcOptions;
 import java.security.GeneralSecurityException;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.util.Set;
 
-/** Turns the server's errors into a sentence with the fix, of the type that says who must act. */
+/**
+ * Translates the driver's errors into a {@link FirnException} that states the fix. Its subtype says
+ * who must act.
+ */
 public final class MySqlErrors {
   private static final int DATABASE_ACCESS_DENIED = 1044;
   private static final int ACCESS_DENIED = 1045;
@@ -26,7 +30,7 @@ public final class MySqlErrors {
   private MySqlErrors() {}
 
   static FirnException whileConnecting(MySqlSettings source, SQLException failure) {
-    String said = serverMessage(failure);
+    String message = serverMessage(failure);
     String problem =
         switch (failure.getErrorCode()) {
           case ACCESS_DENIED ->
@@ -36,11 +40,11 @@ public final class MySqlErrors {
               "has no database \"%s\". Correct its name at the end of source.url"
                   .formatted(source.database());
           case DATABASE_ACCESS_DENIED ->
-              "refused: %s. Run: %s".formatted(said, grantSelect(source));
+              "refused: %s. Run: %s".formatted(message, grantSelect(source));
           default ->
-              isLackOfTls(failure) || isTlsFailure(failure)
+              MySqlJdbcOptions.isLackOfTls(failure) || isTlsFailure(failure)
                   ? "did not agree on TLS: %s. Check sslMode and serverSslCert in source.url"
-                      .formatted(said)
+                      .formatted(message)
                   : null;
         };
     if (problem != null) {
@@ -48,22 +52,22 @@ public final class MySqlErrors {
     }
     return new FirnException.OutsideFailure(
         "Cannot reach MySQL at %s: %s. Check the host and port in source.url, and that the server is up and takes connections from this machine."
-            .formatted(source, said),
+            .formatted(source, message),
         failure);
   }
 
   public static FirnException whileRunning(MySqlSettings source, SQLException failure) {
-    String said = serverMessage(failure);
+    String message = serverMessage(failure);
     return switch (failure.getErrorCode()) {
       case NO_PRIVILEGE, ACCESS_DENIED ->
           new FirnException.BadSettings(
               "MySQL at %s refused: %s. To read the binlog, run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s."
-                  .formatted(source, said, account(source)),
+                  .formatted(source, message, account(source)),
               failure);
       case DATABASE_ACCESS_DENIED, TABLE_ACCESS_DENIED, COLUMN_ACCESS_DENIED ->
           new FirnException.BadSettings(
               "MySQL at %s refused: %s. Leave the table out under tables, or run: %s."
-                  .formatted(source, said, grantSelect(source)),
+                  .formatted(source, message, grantSelect(source)),
               failure);
       case LOCK_TIMEOUT ->
           new FirnException.OutsideFailure(
@@ -73,16 +77,12 @@ public final class MySqlErrors {
       case LOG_UNREADABLE ->
           new FirnException.NeedsDecision(
               "MySQL at %s cannot send its binlog from the lake's position: %s. The lake was left as it is. If that part of the log is gone: firn recopy --all"
-                  .formatted(source, said));
+                  .formatted(source, message));
       default ->
           new FirnException.OutsideFailure(
-              "MySQL at %s failed: %s. Nothing is lost; try again.".formatted(source, said),
+              "MySQL at %s failed: %s. Nothing is lost; try again.".formatted(source, message),
               failure);
     };
-  }
-
-  public static boolean isLackOfTls(SQLException failure) {
-    return String.valueOf(failure.getMessage()).contains("ssl not enabled in the server");
   }
 
   /** Whether a read failed because the table is no longer the one that was described. */
@@ -100,7 +100,10 @@ public final class MySqlErrors {
     return warning.getErrorCode() == LOCK_TIMEOUT || warning.getErrorCode() == TABLE_SKIPPED;
   }
 
-  /** The host is the usual one; {@code SELECT CURRENT_USER()} has the account's own. */
+  /**
+   * The account, for a GRANT in a message. It assumes the usual host pattern; {@code SELECT
+   * CURRENT_USER()} shows the real one.
+   */
   public static String account(MySqlSettings source) {
     return MySqlQuoting.literal(source.user()) + "@'%'";
   }

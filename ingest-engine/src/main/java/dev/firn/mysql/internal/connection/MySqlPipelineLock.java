@@ -20,7 +20,7 @@ public final class MySqlPipelineLock implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(MySqlPipelineLock.class);
   private static final int ACQUIRE_TIMEOUT_SECONDS = 3;
 
-  /** So soon the lock is free again when its holder's machine has vanished. */
+  /** The server frees the lock after this time if the holder's machine has vanished. */
   private static final int IDLE_TIMEOUT_SECONDS = 120;
 
   private final MySqlSession session;
@@ -34,8 +34,8 @@ public final class MySqlPipelineLock implements AutoCloseable {
   }
 
   /**
-   * On a connection of its own: to one that holds a lock, MariaDB's catalog hides the tables under
-   * DDL.
+   * Takes the lock on a connection of its own. From a connection that holds a lock, MariaDB's
+   * catalog hides the tables that DDL is changing.
    */
   public static MySqlPipelineLock take(MySqlSettings settings, String pipeline) {
     MySqlSession session = MySqlSession.open(settings);
@@ -75,7 +75,8 @@ public final class MySqlPipelineLock implements AutoCloseable {
         .equals("1")) {
       throw LockFailures.alreadyLocked(pipeline, describeHolder(session, name));
     }
-    // A lock has no room for a note, so the holder spells its process id in more locks, a bit each.
+    // A named lock cannot carry data, so the holder publishes its process id as more locks, one for
+    // each set bit.
     long pid = ProcessHandle.current().pid();
     session.execute(
         pidBits()

@@ -1,24 +1,21 @@
 package dev.firn.mysql.internal.connection;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.source.support.MySqlJdbcOptions;
+import dev.firn.source.jdbc.JdbcSession;
+import dev.firn.source.jdbc.MySqlJdbcOptions;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
-import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.sql.Statement;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Properties;
 import java.util.stream.Collectors;
 import org.mariadb.jdbc.Configuration;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
-public final class MySqlSession implements AutoCloseable {
+public final class MySqlSession extends JdbcSession {
   private static final String SETUP_SQL =
       """
       SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1,
@@ -31,19 +28,13 @@ public final class MySqlSession implements AutoCloseable {
   private static final String MARIADB_SETUP =
       "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0";
 
-  /** Reads one row of a result. */
-  @FunctionalInterface
-  public interface RowReader<T> {
-    T read(ResultSet row) throws SQLException;
-  }
-
   private final MySqlSettings settings;
-  private final Connection connection;
+
   private final boolean mariaDb;
 
   private MySqlSession(MySqlSettings settings, Connection connection, boolean mariaDb) {
+    super(connection);
     this.settings = settings;
-    this.connection = connection;
     this.mariaDb = mariaDb;
   }
 
@@ -93,46 +84,13 @@ public final class MySqlSession implements AutoCloseable {
     }
   }
 
-  /** With the mode of TLS that the server has agreed to. */
+  /** The settings, with the TLS mode that the server has agreed to. */
   public MySqlSettings settings() {
     return settings;
   }
 
   public boolean isMariaDb() {
     return mariaDb;
-  }
-
-  public synchronized void execute(String sql) {
-    try (Statement statement = statement()) {
-      statement.execute(sql);
-    } catch (SQLException e) {
-      throw MySqlErrors.whileRunning(settings, e);
-    }
-  }
-
-  public synchronized <T> List<T> query(String sql, RowReader<T> reader) {
-    try (Statement statement = statement();
-        ResultSet rows = statement.executeQuery(sql)) {
-      List<T> results = new ArrayList<>();
-      while (rows.next()) {
-        results.add(reader.read(rows));
-      }
-      for (SQLWarning warning = statement.getWarnings();
-          warning != null;
-          warning = warning.getNextWarning()) {
-        if (MySqlErrors.isTableSkipped(warning)) {
-          throw warning;
-        }
-      }
-      return results;
-    } catch (SQLException e) {
-      throw MySqlErrors.whileRunning(settings, e);
-    }
-  }
-
-  /** The first column of a query that has exactly one row. Null is empty. */
-  public String queryValue(String sql) {
-    return query(sql, row -> textOrEmpty(row, 1)).get(0);
   }
 
   /** The result of a {@code SHOW} that lists names and values, by the names in lower case. */
@@ -144,31 +102,19 @@ public final class MySqlSession implements AutoCloseable {
         .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
-  public static String textOrEmpty(ResultSet row, int column) throws SQLException {
-    return Objects.requireNonNullElse(row.getString(column), "");
-  }
-
-  public Statement statement() throws SQLException {
-    Statement statement = connection.createStatement();
-    statement.setEscapeProcessing(false);
-    return statement;
-  }
-
-  /** Safe from another thread, where it ends the statement under way. */
-  public void abort() {
-    try {
-      connection.abort(Runnable::run);
-    } catch (SQLException e) {
-      throw MySqlErrors.whileRunning(settings, e);
-    }
+  @Override
+  public FirnException translate(SQLException failure) {
+    return MySqlErrors.whileRunning(settings, failure);
   }
 
   @Override
-  public void close() {
-    try {
-      connection.close();
-    } catch (SQLException e) {
-      abort();
+  protected void checkWarnings(Statement statement) throws SQLException {
+    SQLWarning warning = statement.getWarnings();
+    while (warning != null) {
+      if (MySqlErrors.isTableSkipped(warning)) {
+        throw warning;
+      }
+      warning = warning.getNextWarning();
     }
   }
 }

@@ -2,15 +2,10 @@ package dev.firn.mysql.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.mysql.MySqlSource;
 import dev.firn.mysql.internal.position.BinlogOffset;
-import dev.firn.mysql.internal.server.MySqlServer;
-import dev.firn.source.Source;
-import dev.firn.source.SourceContext;
-import dev.firn.source.SourceSettings;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
-import dev.firn.source.support.MySqlJdbcOptions;
+import dev.firn.source.jdbc.MySqlJdbcOptions;
 import java.util.Map;
 import java.util.Optional;
 
@@ -28,8 +23,7 @@ public record MySqlSettings(
     String database,
     Map<String, String> driver,
     Optional<Boolean> gtids,
-    Optional<String> start)
-    implements SourceSettings {
+    Optional<String> start) {
 
   private static final int DEFAULT_PORT = 3306;
   private static final String SCHEME = "(?i:(?:jdbc:)?(?:mysql|mariadb))";
@@ -48,11 +42,6 @@ public record MySqlSettings(
         Map.copyOf(driver),
         source.find("positions").map(form -> form.oneOf("gtid", "file").equals("gtid")),
         source.find("start").map(MySqlSettings::start));
-  }
-
-  @Override
-  public Source connect(SourceContext pipeline) {
-    return new MySqlSource(MySqlServer.connect(this), pipeline);
   }
 
   public String user() {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The connection settings, JDBC sessions, error messages and the pipeline lock. */
 @NullMarked
 package dev.firn.mysql.internal.connection;
 

@@ -12,23 +12,23 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
 /**
- * Notices when a snapshot is in the application's way. Reading a table locks its definition, so DDL
- * waits, and every query on the table waits behind that. Only a privileged user can see who waits;
- * but anyone can ask such a query, and see whether it is answered. Thread-safe.
+ * Notices when a snapshot blocks the application's DDL. Reading a table takes a metadata lock, so
+ * DDL waits, and every query on the table waits behind the DDL. Only a privileged user can see who
+ * waits; but any user can run such a query, and see whether it times out. Thread-safe.
  */
 final class BlockedDdlDetector implements AutoCloseable {
   private static final Duration PROBE_INTERVAL = Duration.ofSeconds(1);
   private static final int LOCK_TIMEOUT_SECONDS = 2;
 
   private final MySqlSession session;
-  private final Consumer<TableName> giveWay;
+  private final Consumer<TableName> onBlockedDdl;
   private final Map<TableName, Integer> locks = new ConcurrentHashMap<>();
   private final PeriodicTask probes;
 
-  /** Takes over the session. */
-  BlockedDdlDetector(MySqlSession session, Consumer<TableName> giveWay) {
+  /** Takes ownership of the session, and closes it in {@link #close}. */
+  BlockedDdlDetector(MySqlSession session, Consumer<TableName> onBlockedDdl) {
     this.session = session;
-    this.giveWay = giveWay;
+    this.onBlockedDdl = onBlockedDdl;
     this.probes = new PeriodicTask("firn-ddl-watch", PROBE_INTERVAL, this::probe);
   }
 
@@ -53,7 +53,7 @@ final class BlockedDdlDetector implements AutoCloseable {
         session.execute("SELECT 1 FROM " + MySqlQuoting.identifier(table) + " LIMIT 0");
       } catch (FirnException e) {
         if (MySqlErrors.isLockTimeout(e) && locks.containsKey(table)) {
-          giveWay.accept(table);
+          onBlockedDdl.accept(table);
         }
       }
     }

@@ -3,15 +3,13 @@ package dev.firn.mysql.internal.copy;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.mysql.internal.catalog.MySqlTable;
-import dev.firn.mysql.internal.connection.MySqlErrors;
+import dev.firn.mysql.internal.connection.MariaDbDriverInternals;
 import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.connection.PacketCursor;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
 import dev.firn.mysql.internal.types.ColumnPrinters;
 import dev.firn.mysql.internal.types.TextRow;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -21,7 +19,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import org.mariadb.jdbc.client.result.Result;
 
 /**
  * Reads some columns of a table. Values are taken from the driver's packets, with no object for
@@ -30,28 +27,31 @@ import org.mariadb.jdbc.client.result.Result;
 final class MySqlCopyReader {
   private static final int FETCH_ROWS = 128;
   private static final int KEYS_PER_QUERY = 500;
-  private static final VarHandle PACKETS = field("data", byte[][].class);
-  private static final VarHandle CURRENT = field("rowPointer", int.class);
 
+  private final MariaDbDriverInternals driver = new MariaDbDriverInternals();
   private final MySqlSession session;
   private final MySqlTable table;
-  private final int[] places;
+  private final int[] indexes;
   private final ColumnPrinters.ColumnPrinter[] printers;
 
-  /** Takes the columns' places, among which must be the key's if there are changes to read with. */
-  MySqlCopyReader(MySqlSession session, CharsetConverter charsets, MySqlTable table, int[] places) {
+  /**
+   * @param indexes the columns to read. They must include the key's if {@link #read} is given
+   *     changed rows
+   */
+  MySqlCopyReader(
+      MySqlSession session, CharsetConverter charsets, MySqlTable table, int[] indexes) {
     this.session = session;
     this.table = table;
-    this.places = places;
+    this.indexes = indexes;
     this.printers =
-        Arrays.stream(places)
-            .mapToObj(place -> ColumnPrinters.ofCopy(table.column(place).definition(), charsets))
+        Arrays.stream(indexes)
+            .mapToObj(index -> ColumnPrinters.ofCopy(table.column(index).definition(), charsets))
             .toArray(ColumnPrinters.ColumnPrinter[]::new);
   }
 
   /**
-   * Reads the rows that meet a condition, but takes those that a {@link SnapshotWindow} has changed
-   * from there.
+   * Reads the rows that meet a condition. For a row that changed during the {@link SnapshotWindow},
+   * the version in {@code changes} replaces the one in the snapshot.
    */
   void read(String condition, Map<String, Optional<TextRow>> changes, Consumer<TextRow> receiver) {
     int[] key = table.keyIndexes();
@@ -73,16 +73,19 @@ final class MySqlCopyReader {
     }
   }
 
-  /** Takes what follows the table's name. A row is valid only during the call. */
+  /**
+   * Runs a SELECT that ends with {@code rest} after the table's name. A row is valid only during
+   * the call to the receiver.
+   */
   void select(String rest, Consumer<TextRow> receiver) {
     String values =
-        Arrays.stream(places)
+        Arrays.stream(indexes)
             .mapToObj(table::column)
             .map(column -> column.definition().selectExpression(column.quotedName()))
             .collect(joining(", "));
     boolean large =
-        Arrays.stream(places)
-            .mapToObj(place -> table.column(place).definition().declaredType())
+        Arrays.stream(indexes)
+            .mapToObj(index -> table.column(index).definition().declaredType())
             .anyMatch(
                 type ->
                     type.matches("(medium|long)(text|blob).*|json|.*(geom|polygon|linestring).*"));
@@ -94,7 +97,7 @@ final class MySqlCopyReader {
               "SELECT " + values + " FROM " + MySqlQuoting.identifier(table.name()) + rest);
       try {
         while (rows.next()) {
-          decode(packet((Result) rows), row);
+          decode(driver.currentRowPacket(rows), row);
           receiver.accept(row);
         }
       } catch (RuntimeException | Error e) {
@@ -103,13 +106,13 @@ final class MySqlCopyReader {
         throw e;
       }
     } catch (SQLException e) {
-      throw MySqlErrors.whileRunning(session.settings(), e);
+      throw session.translate(e);
     }
   }
 
   String quotedNames(int[] columns) {
     return Arrays.stream(columns)
-        .mapToObj(place -> table.column(place).quotedName())
+        .mapToObj(index -> table.column(index).quotedName())
         .collect(joining(", "));
   }
 
@@ -117,7 +120,9 @@ final class MySqlCopyReader {
     return condition.isEmpty() ? "" : " WHERE " + condition;
   }
 
-  /** Only the server can compare by a collation. */
+  /**
+   * The rows that meet a condition. The server evaluates it, as only it can compare by a collation.
+   */
   private List<TextRow> matching(String condition, List<TextRow> rows) {
     int[] key = table.keyIndexes();
 
@@ -127,10 +132,10 @@ final class MySqlCopyReader {
                 i ->
                     Arrays.stream(key)
                         .mapToObj(
-                            place ->
-                                table.column(place).literal(rows.get(i), place)
+                            index ->
+                                table.column(index).literal(rows.get(i), index)
                                     + " AS "
-                                    + table.column(place).quotedName())
+                                    + table.column(index).quotedName())
                         .collect(joining(", ", "SELECT " + i + " AS firn$row, ", "")))
             .collect(joining(" UNION ALL "));
     return session.query(
@@ -141,25 +146,12 @@ final class MySqlCopyReader {
   private void decode(byte[] packet, TextRow row) {
     row.clear();
     PacketCursor cursor = new PacketCursor(packet, 0);
-    for (int i = 0; i < places.length; i++) {
+    for (int i = 0; i < indexes.length; i++) {
       int length = (int) cursor.readPackedInteger();
       if (length >= 0) {
         printers[i].print(
-            packet, cursor.position(), cursor.skip(length).position(), row, places[i]);
+            packet, cursor.position(), cursor.skip(length).position(), row, indexes[i]);
       }
-    }
-  }
-
-  private static byte[] packet(Result rows) {
-    return ((byte[][]) PACKETS.get(rows))[(int) CURRENT.get(rows)];
-  }
-
-  private static VarHandle field(String name, Class<?> type) {
-    try {
-      return MethodHandles.privateLookupIn(Result.class, MethodHandles.lookup())
-          .findVarHandle(Result.class, name, type);
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException("This is not the MariaDB driver that Firn was built with", e);
     }
   }
 }

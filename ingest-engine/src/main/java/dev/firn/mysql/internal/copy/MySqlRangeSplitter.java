@@ -17,7 +17,10 @@ import java.util.stream.LongStream;
 
 /** Splits a table by the first columns of its key. A table without one is a single range. */
 final class MySqlRangeSplitter {
-  /** Numbers that are sparser than this may lie in clumps. */
+  /**
+   * If keys span more than this many numbers for each row, they may be clustered, and even ranges
+   * would be uneven in rows.
+   */
   private static final int MAX_KEY_SPARSITY = 16;
 
   private final MySqlSession session;
@@ -52,7 +55,10 @@ final class MySqlRangeSplitter {
     return conditions;
   }
 
-  /** From the ends of the index alone, if it starts with dense integers. */
+  /**
+   * Computes the bounds from the smallest and largest key, if the key starts with a dense integer
+   * column.
+   */
   private Optional<List<List<String>>> splitEvenly(int ranges, long rows) {
     InformationSchemaTable.Column first = table.column(columns[0]);
     if (first.definition().kind() != ColumnDefinition.Kind.INTEGER) {
@@ -96,13 +102,16 @@ final class MySqlRangeSplitter {
           row ->
               starts.add(
                   Arrays.stream(columns)
-                      .mapToObj(place -> table.column(place).literal(row, place))
+                      .mapToObj(index -> table.column(index).literal(row, index))
                       .toList()));
     }
     return starts;
   }
 
-  /** Spelled out, as the servers use no index for a comparison of rows. */
+  /**
+   * Compares the key with a bound column by column, because the servers use no index for a
+   * comparison of row values.
+   */
   private String compare(List<String> bound, int from, String strictly, String atLast) {
     String name = table.column(columns[from]).quotedName();
     if (from == bound.size() - 1) {

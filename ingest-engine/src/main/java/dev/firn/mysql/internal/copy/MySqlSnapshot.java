@@ -43,15 +43,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The database as of one position, for several connections. MySQL cannot share a snapshot, and
- * stopping all writes to take equal ones needs privileges and can stall the application. So each
- * connection takes its own, and a {@link SnapshotWindow} of the log makes them equal. Only a table
- * that the window cannot serve, and that is never quiet, is locked against writes for that moment.
+ * A consistent snapshot for several connections. MySQL cannot share a snapshot between connections,
+ * and stopping all writes to take equal ones needs privileges and can stall the application. So
+ * each connection takes its own, and a {@link SnapshotWindow} corrects their differences from the
+ * binlog. A table for which that does not work, and that is written all the time, is locked against
+ * writes for that moment.
  */
 public final class MySqlSnapshot implements SourceSnapshot {
   private static final Logger LOG = LoggerFactory.getLogger(MySqlSnapshot.class);
 
-  /** As many as the engine has readers. None can join later. */
+  /**
+   * One connection for each of the engine's copy threads. All are opened at once, as a later one
+   * could not share the snapshot.
+   */
   private static final int CONNECTIONS =
       Math.max(3, Math.min(8, Runtime.getRuntime().availableProcessors()));
 
@@ -62,30 +66,36 @@ public final class MySqlSnapshot implements SourceSnapshot {
 
   private final MySqlServer server;
   private final Set<TableName> needed;
-  private final Set<TableName> sought;
+  private final Set<TableName> neededAtStart;
   private final List<MySqlSession> sessions = new ArrayList<>();
   private final Deque<MySqlSession> idle = new ArrayDeque<>();
   private SnapshotWindow window;
   private String position = "";
-  private final BlockedDdlDetector watch;
-  private @Nullable String whyClosed;
+  private final BlockedDdlDetector ddlDetector;
+  private @Nullable String closeReason;
 
   private MySqlSnapshot(MySqlServer server, Set<TableName> needed) {
     this.needed = needed;
-    this.sought = Set.copyOf(needed);
+    this.neededAtStart = Set.copyOf(needed);
     this.server = server;
     this.window = new SnapshotWindow(server, List.of());
-    this.watch = new BlockedDdlDetector(MySqlSession.open(server.settings()), this::yieldToDdl);
+    this.ddlDetector =
+        new BlockedDdlDetector(MySqlSession.open(server.settings()), this::yieldToDdl);
   }
 
   /**
-   * Takes the tables that may be read.
+   * Takes a snapshot of the tables.
    *
-   * @param needed those that are known to be read, for which alone it takes locks. It adds any
-   *     other that it turns out not to serve
+   * @param needed the tables that are certain to be read, which are the only ones that may be
+   *     locked. If another table is read and turns out to need a lock, it is added for the next
+   *     snapshot
    */
   public static MySqlSnapshot take(
-      MySqlServer server, List<MySqlTable> tables, Set<TableName> needed, int era, boolean gtids) {
+      MySqlServer server,
+      List<MySqlTable> tables,
+      Set<TableName> needed,
+      int epoch,
+      boolean gtids) {
     MySqlSnapshot snapshot = new MySqlSnapshot(server, needed);
     try {
       for (int i = 0; i < CONNECTIONS; i++) {
@@ -105,7 +115,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
         busy.addAll(snapshot.window.tablesToLock(needed::contains));
         snapshot
             .beginTransactions(followed, locks ? busy : Set.of(), gtids)
-            .ifPresent(end -> snapshot.position = new MySqlPosition(era, end).toString());
+            .ifPresent(end -> snapshot.position = new MySqlPosition(epoch, end).toString());
         if (snapshot.position.isEmpty()) {
           throw new FirnException.OutsideFailure(
               "Transactions in %s were committing all the time, so Firn could not place a snapshot. Nothing is lost; try again. A MySQL server that is never quiet needs gtid_mode = ON, and GTIDs as positions."
@@ -152,7 +162,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
         .problem(table.name())
         .ifPresent(
             problem -> {
-              if (!sought.contains(table.name())) {
+              if (!neededAtStart.contains(table.name())) {
                 needed.add(table.name());
                 throw new TableOutOfSyncException(
                     table.name(), "its snapshot needs a moment's lock, as " + problem);
@@ -202,10 +212,10 @@ public final class MySqlSnapshot implements SourceSnapshot {
   }
 
   private synchronized void close(String why) {
-    if (whyClosed != null) {
+    if (closeReason != null) {
       return;
     }
-    whyClosed = why;
+    closeReason = why;
     for (MySqlSession session : sessions) {
       if (idle.remove(session)) {
         session.close();
@@ -215,10 +225,13 @@ public final class MySqlSnapshot implements SourceSnapshot {
     }
     sessions.clear();
     notifyAll();
-    watch.close();
+    ddlDetector.close();
   }
 
-  /** Takes new snapshots, and returns the position of their window's end; or keeps the old ones. */
+  /**
+   * Starts a new snapshot on each connection, and returns the offset at the end of their window.
+   * Returns empty, and keeps the old snapshots, if no start for the window was found in time.
+   */
   private Optional<BinlogOffset> beginTransactions(
       List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
     List<MySqlSession> locks = new ArrayList<>();
@@ -265,12 +278,12 @@ public final class MySqlSnapshot implements SourceSnapshot {
   }
 
   /**
-   * On MySQL a read's lock on the table's definition ends with it. MariaDB keeps it to the
-   * snapshot's end.
+   * Runs a read on a free connection. On MySQL the table's metadata lock is released afterwards.
+   * MariaDB keeps it until the snapshot ends.
    */
   private <T> T inSnapshot(SourceTable table, Function<MySqlSession, T> work) {
     MySqlSession session = borrowSession();
-    watch.locked(table.name());
+    ddlDetector.locked(table.name());
     try {
       lockDefinition(session, table);
       return work.apply(session);
@@ -282,7 +295,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
     } finally {
       returnSession(session);
       if (!server.isMariaDb()) {
-        watch.released(table.name());
+        ddlDetector.released(table.name());
       }
     }
   }
@@ -295,7 +308,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
     // The catalog hides the columns that the user may not read, which this does not.
     session.execute("SELECT * FROM " + MySqlQuoting.identifier(table.name()) + " LIMIT 0");
     List<String> names = new ArrayList<>();
-    // Unlike information_schema, this does not go by the snapshot.
+    // Unlike information_schema, this shows the current definition, not the snapshot's.
     for (SqlTokens part : MySqlCatalog.showCreateTable(session, table.name())) {
       if (part.peek().quote() != 0) {
         names.add(part.next());
@@ -334,7 +347,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
       session.close();
     }
     synchronized (this) {
-      if (usable && whyClosed == null) {
+      if (usable && closeReason == null) {
         idle.push(session);
       } else {
         sessions.remove(session);
@@ -344,6 +357,6 @@ public final class MySqlSnapshot implements SourceSnapshot {
   }
 
   private synchronized FirnException withCloseReason(FirnException failure) {
-    return whyClosed == null ? failure : new FirnException.OutsideFailure(whyClosed, failure);
+    return closeReason == null ? failure : new FirnException.OutsideFailure(closeReason, failure);
   }
 }

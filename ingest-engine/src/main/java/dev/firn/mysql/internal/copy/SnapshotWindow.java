@@ -2,6 +2,7 @@ package dev.firn.mysql.internal.copy;
 
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.catalog.RecopyCause;
 import dev.firn.mysql.internal.log.RowImageReader;
 import dev.firn.mysql.internal.log.UnloggedChangeDetector;
 import dev.firn.mysql.internal.log.reader.BinlogReader;
@@ -23,19 +24,20 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /**
- * The log from just before some connections took their snapshots until just after. Each connection
- * sees some of its transactions, and nobody knows which. But a row that none of them touched is the
- * same for all, and of the others the log has the last state. Together that is the database exactly
- * as of the window's end, with no lock.
+ * The binlog from just before some connections took their snapshots until just after. Each
+ * connection sees some of the window's transactions, and it is not known which. But a row that none
+ * of them changed is the same in every snapshot, and for the other rows the binlog has the last
+ * state. Together that is the database exactly as of the window's end, with no lock.
  *
- * <p>It does not work for a table without a key, or one that the window changed without row events.
+ * <p>This does not work for a table without a key, or for one that changed without row events
+ * during the window.
  */
 final class SnapshotWindow implements BinlogReader.Listener {
   private static final long MAX_BYTES = Math.min(64L << 20, Runtime.getRuntime().maxMemory() / 16);
 
   private final Map<TableName, MySqlTable> tables = new HashMap<>();
   private final MySqlServer server;
-  private final UnloggedChangeDetector hazards;
+  private final UnloggedChangeDetector unloggedChanges;
   private final Map<TableName, List<RowsEvent>> events = new HashMap<>();
   private final Map<TableName, String> unusable = new HashMap<>();
   private final Map<TableName, Set<TableName>> tablesToLock = new HashMap<>();
@@ -44,7 +46,7 @@ final class SnapshotWindow implements BinlogReader.Listener {
   SnapshotWindow(MySqlServer server, List<MySqlTable> followed) {
     this.server = server;
     followed.forEach(table -> tables.put(table.catalog().normalizedName(), table));
-    hazards = new UnloggedChangeDetector(server, followed);
+    unloggedChanges = new UnloggedChangeDetector(server, followed);
   }
 
   boolean isUsableFor(Predicate<TableName> wanted) {
@@ -56,10 +58,10 @@ final class SnapshotWindow implements BinlogReader.Listener {
     return Optional.ofNullable(unusable.get(table));
   }
 
-  /** The tables that would have to rest for it to serve some. */
-  Set<TableName> tablesToLock(Predicate<TableName> toServe) {
+  /** The tables whose writes made the window unusable for the given ones. */
+  Set<TableName> tablesToLock(Predicate<TableName> wanted) {
     return tablesToLock.entrySet().stream()
-        .filter(entry -> toServe.test(entry.getKey()))
+        .filter(entry -> wanted.test(entry.getKey()))
         .flatMap(entry -> entry.getValue().stream())
         .collect(Collectors.toSet());
   }
@@ -96,30 +98,30 @@ final class SnapshotWindow implements BinlogReader.Listener {
 
   @Override
   public boolean wantsRowsOf(TableName table) {
-    return hazards.wantsRowsOf(table);
+    return unloggedChanges.wantsRowsOf(table);
   }
 
   @Override
   public void onRows(BinlogTransaction transaction, RowsEvent rows) {
-    UnloggedChangeDetector.Listener alarm =
+    UnloggedChangeDetector.Listener markUnusable =
         (table, cause) -> {
-          unusable.put(table.name(), cause);
+          unusable.put(table.name(), cause.text());
           tablesToLock
               .computeIfAbsent(table.name(), unused -> new HashSet<>())
               .add(rows.tableMap().name());
         };
-    hazards.inspect(rows, alarm);
+    unloggedChanges.inspect(rows, markUnusable);
     MySqlTable table = tables.get(rows.tableMap().name());
     if (table == null) {
       return;
     }
     bytes += rows.size();
-    if (table.key().isEmpty() || bytes > MAX_BYTES) {
-      alarm.onUnloggedChange(
-          table,
-          table.key().isEmpty()
-              ? "it has no key, and is written all the time"
-              : "very many rows changed at that moment");
+    if (table.key().isEmpty()) {
+      markUnusable.onUnloggedChange(
+          table, new RecopyCause("it has no key, and is written all the time"));
+    } else if (bytes > MAX_BYTES) {
+      markUnusable.onUnloggedChange(
+          table, new RecopyCause("very many rows changed at that moment"));
     } else {
       events.computeIfAbsent(table.name(), unused -> new ArrayList<>()).add(rows);
     }
@@ -127,7 +129,8 @@ final class SnapshotWindow implements BinlogReader.Listener {
 
   @Override
   public void onEffect(BinlogTransaction transaction, StatementEffect effect) {
-    hazards.inspect(transaction, effect, (table, cause) -> unusable.put(table.name(), cause));
+    unloggedChanges.inspect(
+        transaction, effect, (table, cause) -> unusable.put(table.name(), cause.text()));
     MySqlTable table = tables.get(effect.table());
     if (table != null) {
       unusable.put(table.name(), "DDL changed it at that moment");

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Copies tables in ranges from a snapshot that is consistent across connections. */
 @NullMarked
 package dev.firn.mysql.internal.copy;
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.mysql.internal.catalog.MySqlSchemaHistory;
 import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.catalog.RecopyCause;
 import dev.firn.mysql.internal.log.reader.BinlogReader;
 import dev.firn.mysql.internal.log.reader.PreparedXaTransactions;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
@@ -32,12 +33,12 @@ import org.jspecify.annotations.Nullable;
 /**
  * The binlog as a change stream.
  *
- * <p>When it meets something that a table cannot follow, it delivers no more, but reads on for a
- * few seconds for the like. It then tells the {@link MySqlSchemaHistory} of them all and gives up,
- * so that one new plan copies every table that needs it.
+ * <p>When it meets a change that a table cannot follow, it delivers no more rows, but reads on for
+ * a few seconds to find other such changes. It then reports them all to the {@link
+ * MySqlSchemaHistory} and stops, so that one new plan copies every table that needs it.
  */
 public final class MySqlChangeStream implements ChangeStream, BinlogReader.Listener {
-  /** However many tables there are, batches that are not full hold about this much at most. */
+  /** All tables' unfinished batches are flushed when they hold about this much together. */
   private static final long MAX_BUFFERED_BYTES = 16 << 20;
 
   private static final int EVENTS_PER_ADVANCE = 1000;
@@ -47,17 +48,17 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
   private final MySqlSchemaHistory history;
   private final MySqlPosition start;
   private final Map<TableName, MySqlTableDecoder> decoders = new LinkedHashMap<>();
-  private final UnloggedChangeDetector hazards;
-  private final Map<TableName, String> rewritten = new LinkedHashMap<>();
+  private final UnloggedChangeDetector unloggedChanges;
+  private final Map<TableName, RecopyCause> rewritten = new LinkedHashMap<>();
   private final Set<TableName> altered = new LinkedHashSet<>();
   private @Nullable BinlogReader reader;
   private @Nullable BinlogOffset limit;
-  private @Nullable BinlogOffset surveyEnd;
-  private @Nullable BinlogTransaction last;
+  private @Nullable BinlogOffset readAheadEnd;
+  private @Nullable BinlogTransaction lastTransaction;
   private ChangeOrigin origin = new ChangeOrigin(0, null, null, null);
-  private long surveyDeadline;
+  private long readAheadDeadline;
   private long changeCount;
-  private long heldBytes;
+  private long bufferedBytes;
 
   public MySqlChangeStream(
       MySqlServer server,
@@ -71,7 +72,7 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
       MySqlTableDecoder decoder = new MySqlTableDecoder(server, subscription, start.offset());
       decoders.put(decoder.table().catalog().normalizedName(), decoder);
     }
-    this.hazards =
+    this.unloggedChanges =
         new UnloggedChangeDetector(
             server, decoders.values().stream().map(MySqlTableDecoder::table).toList());
   }
@@ -83,7 +84,7 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   @Override
   public ReadState advance(Duration wait) {
-    if (surveyEnd == null && limit != null && currentOffset().isAtOrAfter(limit)) {
+    if (readAheadEnd == null && limit != null && currentOffset().isAtOrAfter(limit)) {
       return ReadState.AT_LIMIT;
     }
     if (reader == null) {
@@ -108,21 +109,22 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
           ? ReadState.INSIDE_TRANSACTION
           : ReadState.BETWEEN_TRANSACTIONS;
     }
-    if (surveyEnd == null) {
-      surveyDeadline = System.nanoTime() + MAX_READ_AHEAD.toNanos();
-      surveyEnd =
+    if (readAheadEnd == null) {
+      readAheadDeadline = System.nanoTime() + MAX_READ_AHEAD.toNanos();
+      readAheadEnd =
           limit != null ? limit : server.committedOffset(!(start.offset() instanceof FileOffset));
     }
-    if ((log.isInsideTransaction() || !currentOffset().isAtOrAfter(surveyEnd))
-        && System.nanoTime() - surveyDeadline < 0) {
+    if ((log.isInsideTransaction() || !currentOffset().isAtOrAfter(readAheadEnd))
+        && System.nanoTime() - readAheadDeadline < 0) {
       return ReadState.INSIDE_TRANSACTION;
     }
     rewritten.forEach(history::noteRewritten);
     altered.forEach(history::noteAltered);
     TableName first =
         Stream.concat(rewritten.keySet().stream(), altered.stream()).findFirst().orElseThrow();
+    RecopyCause cause = rewritten.get(first);
     throw new TableOutOfSyncException(
-        first, rewritten.getOrDefault(first, "its columns have changed"));
+        first, cause == null ? "its columns have changed" : cause.text());
   }
 
   @Override
@@ -141,11 +143,11 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   @Override
   public void flush() {
-    heldBytes = 0;
+    bufferedBytes = 0;
     decoders.values().forEach(MySqlTableDecoder::flush);
   }
 
-  /** The server keeps its log for a time, whoever has read it. */
+  /** Does nothing: the server keeps its binlog for a fixed time, whoever has read it. */
   @Override
   public void acknowledge(SourcePosition position) {}
 
@@ -159,17 +161,17 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   @Override
   public boolean wantsRowsOf(TableName table) {
-    return hazards.wantsRowsOf(table);
+    return unloggedChanges.wantsRowsOf(table);
   }
 
   @Override
   public void onRows(BinlogTransaction transaction, RowsEvent rows) {
-    hazards.inspect(rows, (table, cause) -> requireRecopy(transaction, table, cause));
+    unloggedChanges.inspect(rows, (table, cause) -> requireRecopy(transaction, table, cause));
     MySqlTableDecoder decoder = decoders.get(rows.tableMap().name());
     if (decoder != null && !needsReplan() && decoder.needsTransaction(transaction)) {
       changeCount += decoder.readRows(transaction, origin(transaction), rows);
-      heldBytes += rows.size();
-      if (heldBytes > MAX_BUFFERED_BYTES) {
+      bufferedBytes += rows.size();
+      if (bufferedBytes > MAX_BUFFERED_BYTES) {
         flush();
       }
     }
@@ -177,7 +179,7 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   @Override
   public void onEffect(BinlogTransaction transaction, StatementEffect effect) {
-    hazards.inspect(
+    unloggedChanges.inspect(
         transaction, effect, (table, cause) -> requireRecopy(transaction, table, cause));
     if (effect.replacesTable()) {
       // Its next description has to give it another identity, even if the columns are the same.
@@ -199,7 +201,7 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
       requireRecopy(
           transaction,
           decoder.table(),
-          "it was " + (truncates ? "truncated" : "altered") + " during its copy");
+          new RecopyCause("it was " + (truncates ? "truncated" : "altered") + " during its copy"));
     } else if (!truncates && !decoder.advanceLayout(transaction)) {
       altered.add(decoder.table().name());
     } else if (truncates && !needsReplan()) {
@@ -208,20 +210,18 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
     }
   }
 
-  private void requireRecopy(BinlogTransaction transaction, MySqlTable table, String cause) {
+  private void requireRecopy(BinlogTransaction transaction, MySqlTable table, RecopyCause cause) {
     MySqlTableDecoder decoder = requireNonNull(decoders.get(table.catalog().normalizedName()));
-    if (decoder.needsTransaction(transaction)
-        && decoder.isReadBack(transaction)
-        && cause.endsWith(UnloggedChangeDetector.CASCADED)) {
+    if (!decoder.needsTransaction(transaction)) {
+      return;
+    }
+    if (cause.cascade() && decoder.isReadBack(transaction)) {
       throw TableOutOfSyncException.permanent(
           table.name(),
-          "its copy was interrupted, and meanwhile "
-              + cause
-              + ". Its copy has to run through at once");
+          "its copy was interrupted, and meanwhile %s. Its copy has to run through at once"
+              .formatted(cause.text()));
     }
-    if (decoder.needsTransaction(transaction)) {
-      rewritten.putIfAbsent(table.name(), cause);
-    }
+    rewritten.putIfAbsent(table.name(), cause);
   }
 
   private boolean needsReplan() {
@@ -233,8 +233,8 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
   }
 
   private ChangeOrigin origin(BinlogTransaction transaction) {
-    if (!transaction.equals(last)) {
-      last = transaction;
+    if (!transaction.equals(lastTransaction)) {
+      lastTransaction = transaction;
       origin = transaction.origin();
     }
     return origin;

@@ -21,7 +21,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads one table's rows from the log into batches, whatever shape the table had when they were
+ * Reads one table's rows from the log into batches, whatever columns the table had when they were
  * written.
  */
 final class MySqlTableDecoder implements AutoCloseable {
@@ -41,12 +41,14 @@ final class MySqlTableDecoder implements AutoCloseable {
   private final TextRow after;
 
   /** The keys to read back from the snapshot, as SQL. */
-  private final Set<String> touched = new LinkedHashSet<>();
+  private final Set<String> keysToReadBack = new LinkedHashSet<>();
 
   private int layout;
   private @Nullable RowImageReader reader;
 
-  /** Takes where the stream starts, before which the table has had no change that it lacks. */
+  /**
+   * @param start where the stream starts. The table needs no change before it
+   */
   MySqlTableDecoder(MySqlServer server, TableSubscription subscription, BinlogOffset start) {
     this.server = server;
     this.subscription = subscription;
@@ -68,7 +70,7 @@ final class MySqlTableDecoder implements AutoCloseable {
     this.layout =
         (int)
             table.layouts().stream()
-                .flatMap(shape -> Stream.ofNullable(shape.since()))
+                .flatMap(rowLayout -> Stream.ofNullable(rowLayout.since()))
                 .filter(statement -> from.includes(statement) || start.includes(statement))
                 .count();
   }
@@ -81,7 +83,10 @@ final class MySqlTableDecoder implements AutoCloseable {
     return !from.includes(transaction);
   }
 
-  /** Whether the table's rows are those of a copy that was read at several times. */
+  /**
+   * Whether the transaction lies between the snapshots of a resumed copy. Its rows are then read
+   * back from the latest snapshot, not taken from the log.
+   */
   boolean isReadBack(BinlogTransaction transaction) {
     return readBackUntil != null && readBackUntil.includes(transaction);
   }
@@ -134,15 +139,15 @@ final class MySqlTableDecoder implements AutoCloseable {
 
   void flush() {
     batches.flush();
-    if (!touched.isEmpty()) {
+    if (!keysToReadBack.isEmpty()) {
       String condition =
           "(%s) IN (%s)"
               .formatted(
                   Arrays.stream(key)
-                      .mapToObj(place -> table.column(place).quotedName())
+                      .mapToObj(index -> table.column(index).quotedName())
                       .collect(joining(", ")),
-                  String.join(", ", touched));
-      touched.clear();
+                  String.join(", ", keysToReadBack));
+      keysToReadBack.clear();
       subscription
           .readBack()
           .orElseThrow()
@@ -188,12 +193,12 @@ final class MySqlTableDecoder implements AutoCloseable {
       next = images.read(rows.bytes(), next, true, before);
       String literal =
           Arrays.stream(key)
-              .mapToObj(place -> table.column(place).literal(before, place))
+              .mapToObj(index -> table.column(index).literal(before, index))
               .collect(joining(", ", "(", ")"));
-      if (touched.add(literal)) {
+      if (keysToReadBack.add(literal)) {
         write(before, true, ChangeBatch.Operation.DELETE, origin);
       }
-      if (touched.size() >= KEYS_PER_QUERY) {
+      if (keysToReadBack.size() >= KEYS_PER_QUERY) {
         flush();
       }
     }

@@ -1,5 +1,6 @@
 package dev.firn.mysql.internal.log;
 
+import com.github.shyiko.mysql.binlog.event.deserialization.ColumnType;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.log.reader.TableMapEvent;
@@ -14,7 +15,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** Reads the rows that the log has under one table map into today's columns. Not thread-safe. */
+/**
+ * Reads the row images that belong to one table map event into the table's current columns. Not
+ * thread-safe.
+ */
 public final class RowImageReader {
   private final TableMapEvent tableMap;
   private final int[] starts;
@@ -22,14 +26,13 @@ public final class RowImageReader {
   private final List<Column> all = new ArrayList<>();
   private final List<Column> key = new ArrayList<>();
 
-  /** The values of the columns that these rows do not have yet, by place. */
+  /** The initial values of the columns that were added after these rows were logged, by index. */
   private final Map<Integer, TextRow> initial = new HashMap<>();
 
-  private record Column(int logged, int place, ColumnPrinters.ColumnPrinter printer) {}
+  private record Column(int logged, int index, ColumnPrinters.ColumnPrinter printer) {}
 
   /**
-   * Takes the places of the columns that are wanted.
-   *
+   * @param wanted the indexes of the columns to read
    * @throws IllegalArgumentException if the map does not fit the layout
    */
   public RowImageReader(
@@ -41,37 +44,37 @@ public final class RowImageReader {
     this.tableMap = tableMap;
     this.starts = new int[tableMap.columnCount()];
     this.ends = new int[tableMap.columnCount()];
-    List<MySqlTable.LoggedColumn> slots = layout.columns();
+    List<MySqlTable.LoggedColumn> loggedColumns = layout.columns();
     // MariaDB logs a hidden hash after the columns, for each unique index that is too long.
-    if (tableMap.columnCount() < slots.size()
-        || IntStream.range(slots.size(), tableMap.columnCount())
+    if (tableMap.columnCount() < loggedColumns.size()
+        || IntStream.range(loggedColumns.size(), tableMap.columnCount())
             .anyMatch(
-                hidden -> !server.isMariaDb() || tableMap.type(hidden) != TableMapEvent.LONGLONG)) {
+                hidden -> !server.isMariaDb() || tableMap.type(hidden) != ColumnType.LONGLONG)) {
       throw new IllegalArgumentException("its rows have columns that it is not known to have had");
     }
-    List<Integer> logged = slots.stream().map(MySqlTable.LoggedColumn::index).toList();
-    for (int place : wanted) {
-      int index = logged.indexOf(place);
+    List<Integer> logged = loggedColumns.stream().map(MySqlTable.LoggedColumn::index).toList();
+    for (int index : wanted) {
+      int loggedIndex = logged.indexOf(index);
       TextRow value =
-          table.initialValues().get(table.currentFingerprint().columns().get(place).id());
-      if (index >= 0) {
-        ColumnDefinition definition = slots.get(index).definition();
+          table.initialValues().get(table.currentFingerprint().columns().get(index).id());
+      if (loggedIndex >= 0) {
+        ColumnDefinition definition = loggedColumns.get(loggedIndex).definition();
         all.add(
             new Column(
+                loggedIndex,
                 index,
-                place,
                 ColumnPrinters.ofLog(
-                    tableMap,
-                    index,
+                    tableMap.type(loggedIndex),
+                    tableMap.metadata(loggedIndex),
                     definition,
                     server.charsets(),
-                    number -> queryLabel(server, table, place, definition, number))));
+                    number -> queryLabel(server, table, index, definition, number))));
       } else if (value != null) {
-        initial.put(place, value);
+        initial.put(index, value);
       }
     }
     all.stream()
-        .filter(column -> table.catalog().key().columns().contains(column.place))
+        .filter(column -> table.catalog().key().columns().contains(column.index))
         .forEach(key::add);
   }
 
@@ -85,19 +88,23 @@ public final class RowImageReader {
     row.clear();
     for (Column column : onlyKey ? key : all) {
       if (starts[column.logged] >= 0) {
-        column.printer.print(bytes, starts[column.logged], ends[column.logged], row, column.place);
+        column.printer.print(bytes, starts[column.logged], ends[column.logged], row, column.index);
       }
     }
     if (!initial.isEmpty()) {
-      initial.forEach((place, value) -> row.set(place, value, 0));
+      initial.forEach((index, value) -> row.set(index, value, 0));
     }
     return end;
   }
 
-  /** Only a row can show a label that the catalog misprints. */
+  /** Reads an enum or set label that the catalog misprints from a row that has it. */
   private static String queryLabel(
-      MySqlServer server, MySqlTable table, int place, ColumnDefinition then, long number) {
-    InformationSchemaTable.Column column = table.column(place);
+      MySqlServer server,
+      MySqlTable table,
+      int index,
+      ColumnDefinition loggedDefinition,
+      long number) {
+    InformationSchemaTable.Column column = table.column(index);
     String sql =
         "SELECT %1$s FROM %2$s WHERE CAST(%1$s AS UNSIGNED) = %3$s LIMIT 1"
             .formatted(
@@ -105,7 +112,7 @@ public final class RowImageReader {
                 MySqlQuoting.identifier(table.name()),
                 Long.toUnsignedString(number));
     List<String> found =
-        then.equals(column.definition())
+        loggedDefinition.equals(column.definition())
             ? server.session().query(sql, row -> row.getString(1))
             : List.of();
     return found.stream()

@@ -4,6 +4,7 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.mysql.internal.catalog.ForeignKeyCascade;
 import dev.firn.mysql.internal.catalog.ForeignKeyGraph;
 import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.catalog.RecopyCause;
 import dev.firn.mysql.internal.log.reader.CascadeLogScanner;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
 import dev.firn.mysql.internal.log.reader.StatementEffect;
@@ -18,28 +19,27 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Finds what in the log changes the rows of some tables without saying how. */
+/**
+ * Finds the events that change some tables' rows without logging the new values: cascades of
+ * foreign keys, partial row images, and statements such as {@code DROP PARTITION}.
+ */
 public final class UnloggedChangeDetector {
-  /** How the cause of every cascade ends. */
-  public static final String CASCADED =
-      " may have cascaded into it through a foreign key, which the server does not log";
 
-  /** Takes a table that only a new copy can make right. */
+  /** Is told of each table that must be copied again. */
   @FunctionalInterface
   public interface Listener {
-    void onUnloggedChange(MySqlTable table, String cause);
+    void onUnloggedChange(MySqlTable table, RecopyCause cause);
   }
 
   private record WatchedCascade(MySqlTable child, ForeignKeyCascade cascade) {}
 
   private final Map<TableName, MySqlTable> tables = new LinkedHashMap<>();
   private final Map<TableName, List<WatchedCascade>> byParent = new HashMap<>();
-  private final Set<TableName> updated = new HashSet<>();
-  private final Set<ForeignKeyCascade> upset = new HashSet<>();
+  private final Set<TableName> updatedParents = new HashSet<>();
+  private final Set<ForeignKeyCascade> withMovedColumns = new HashSet<>();
   private final MySqlServer server;
 
   /** How far the log was last read ahead for its cascades, and whether it had them all. */
@@ -62,20 +62,21 @@ public final class UnloggedChangeDetector {
     }
   }
 
-  /** Whether a table's rows bear on any of the tables. */
+  /** Whether a table is watched, or can cascade into one that is. */
   public boolean wantsRowsOf(TableName name) {
     return tables.containsKey(name)
         || byParent.containsKey(name)
         || byParent.containsKey(StatementEffect.EVERY_TABLE);
   }
 
-  public void inspect(RowsEvent rows, Listener alarm) {
+  public void inspect(RowsEvent rows, Listener listener) {
     TableName name = rows.tableMap().name();
     if (!rows.hasFullImages() && tables.containsKey(name)) {
-      alarm.onUnloggedChange(
+      listener.onUnloggedChange(
           tables.get(name),
-          "a session has logged only parts of its rows, under binlog_row_image or"
-              + " binlog_row_value_options");
+          new RecopyCause(
+              "a session has logged only parts of its rows, under binlog_row_image or"
+                  + " binlog_row_value_options"));
     }
     if (byParent.isEmpty() || !rows.mayCascadeUnlogged(server)) {
       return;
@@ -84,24 +85,25 @@ public final class UnloggedChangeDetector {
     for (TableName parent : List.of(name, StatementEffect.EVERY_TABLE)) {
       for (WatchedCascade watch : byParent.getOrDefault(parent, List.of())) {
         if (updates) {
-          updated.add(name);
+          updatedParents.add(name);
         }
-        if (watch.cascade.isTriggeredBy(rows) || (updates && upset.contains(watch.cascade))) {
-          alarm.onUnloggedChange(watch.child, cascaded(watch));
+        if (watch.cascade.isTriggeredBy(rows)
+            || (updates && withMovedColumns.contains(watch.cascade))) {
+          listener.onUnloggedChange(watch.child, cascaded(watch));
         }
       }
     }
   }
 
-  public void inspect(BinlogTransaction transaction, StatementEffect effect, Listener alarm) {
+  public void inspect(BinlogTransaction transaction, StatementEffect effect, Listener listener) {
     if (effect.kind() == StatementEffect.Kind.ADD_CASCADE) {
-      inspectNewForeignKey(transaction, effect, alarm);
+      inspectNewForeignKey(transaction, effect, listener);
       return;
     }
     tables.forEach(
         (name, table) -> {
           if (effect.appliesTo(name)) {
-            cause(effect, table).ifPresent(cause -> alarm.onUnloggedChange(table, cause));
+            inspectOwnStatement(effect, table, listener);
           }
         });
     byParent.forEach(
@@ -110,29 +112,35 @@ public final class UnloggedChangeDetector {
           for (WatchedCascade watch : watches) {
             boolean moves = watch.cascade.mayMoveColumns(effect);
             if (moves) {
-              upset.add(watch.cascade);
+              withMovedColumns.add(watch.cascade);
             }
-            if (unseen || (moves && updated.contains(parent))) {
-              alarm.onUnloggedChange(watch.child, cascaded(watch));
+            if (unseen || (moves && updatedParents.contains(parent))) {
+              listener.onUnloggedChange(watch.child, cascaded(watch));
             }
           }
         });
   }
 
-  /** A statement that is logged as such does, and so does a time under another name. */
+  /**
+   * Whether the parent may have changed without row events under its name: by DML that was logged
+   * as a statement, or while it had another name.
+   */
   private boolean hidesChangesOf(
       TableName parent, BinlogTransaction transaction, StatementEffect effect) {
     if (effect.invalidatesDatabase()) {
       return effect.appliesTo(parent) || parent.equals(StatementEffect.EVERY_TABLE);
     }
     return effect.appliesTo(parent)
-        && effect.detail().equals(StatementEffect.RENAMED)
+        && effect.kind() == StatementEffect.Kind.RENAMED
         && !logsCascadesFrom(transaction);
   }
 
-  /** A key of a table, or of one above it, is harmless if it is still there and is watched. */
+  /**
+   * A new foreign key on a table, or on one that cascades into it, is harmless if it still exists
+   * and its parent is watched.
+   */
   private void inspectNewForeignKey(
-      BinlogTransaction transaction, StatementEffect effect, Listener alarm) {
+      BinlogTransaction transaction, StatementEffect effect, Listener listener) {
     ForeignKeyGraph today = new ForeignKeyGraph(server);
     for (MySqlTable table : tables.values()) {
       TableName name = table.catalog().normalizedName();
@@ -144,7 +152,8 @@ public final class UnloggedChangeDetector {
           && !(today.hasAction(effect.table(), effect.detail())
               && watched.containsAll(today.cascadesInto(name)))
           && !logsCascadesFrom(transaction)) {
-        alarm.onUnloggedChange(table, "a foreign key may have cascaded into it for a while");
+        listener.onUnloggedChange(
+            table, new RecopyCause("a foreign key may have cascaded into it for a while"));
       }
     }
   }
@@ -157,19 +166,18 @@ public final class UnloggedChangeDetector {
     return loggedAhead;
   }
 
-  private static Optional<String> cause(StatementEffect effect, MySqlTable table) {
-    return Optional.ofNullable(
-        switch (effect.kind()) {
-          case UNLOGGED_CHANGE -> effect.detail();
-          case DROP_INDEX ->
-              effect.detail().equalsIgnoreCase(table.catalog().key().index())
-                  ? "it was without its key for a while"
-                  : null;
-          case TRUNCATE, ALTER_COLUMNS, ADD_CASCADE -> null;
-        });
+  private static void inspectOwnStatement(
+      StatementEffect effect, MySqlTable table, Listener listener) {
+    if (effect.kind() == StatementEffect.Kind.UNLOGGED_CHANGE || effect.replacesTable()) {
+      listener.onUnloggedChange(table, new RecopyCause(effect.detail()));
+    } else if (effect.kind() == StatementEffect.Kind.DROP_INDEX
+        && effect.detail().equalsIgnoreCase(table.catalog().key().index())) {
+      listener.onUnloggedChange(table, new RecopyCause("it was without its key for a while"));
+    }
   }
 
-  private static String cascaded(WatchedCascade watch) {
-    return watch.cascade.describe() + CASCADED;
+  private static RecopyCause cascaded(WatchedCascade watch) {
+    String how = " may have cascaded into it through a foreign key, which the server does not log";
+    return new RecopyCause(watch.cascade.describe() + how, true);
   }
 }

@@ -1,17 +1,17 @@
 package dev.firn.mysql.internal.position;
 
 /**
- * A set of the log's transactions that a reader can have behind it, in one of the servers' three
- * forms.
+ * How far the binlog has been read: a file and offset, a MySQL GTID set, or MariaDB's GTIDs. Each
+ * stands for a set of transactions.
  */
 public sealed interface BinlogOffset permits FileOffset, MySqlGtidSet, MariaDbGtidSet {
   /** How a set of no GTIDs is written. */
   String NONE = "none";
 
   /**
-   * Tells the form from the text, unless that is empty.
+   * Tells the kind of offset from the text. Only for an empty set does the kind of server decide.
    *
-   * @throws IllegalArgumentException if it has none of the forms
+   * @throws IllegalArgumentException if it has none of the three forms
    */
   static BinlogOffset parse(String text, boolean mariaDb) {
     String plain = text.equals(NONE) ? "" : text.replaceAll("\\s", "");
@@ -24,14 +24,14 @@ public sealed interface BinlogOffset permits FileOffset, MySqlGtidSet, MariaDbGt
         : MySqlGtidSet.parse(plain);
   }
 
-  /** False for another form. */
+  /** Whether this includes every transaction of the other. False if that is of another kind. */
   boolean isAtOrAfter(BinlogOffset other);
 
-  /** What both have, given the same form. */
+  /** The transactions that both include. Both must be of the same kind. */
   BinlogOffset intersect(BinlogOffset other);
 
   boolean includes(BinlogTransaction transaction);
 
-  /** With one more transaction, which ends at the coordinates. */
+  /** This offset with one more transaction, which ends at {@code end}. */
   BinlogOffset plus(BinlogTransaction transaction, FileOffset end);
 }

@@ -3,7 +3,7 @@ package dev.firn.mysql.internal.position;
 import dev.firn.columnar.batch.ChangeOrigin;
 
 /**
- * The event that opens a transaction, and what names it.
+ * Identifies a transaction in the binlog, as its GTID event describes it.
  *
  * @param source its GTID's UUID and tag, or MariaDB's domain; empty if it has no GTID
  */

@@ -2,7 +2,7 @@ package dev.firn.mysql.internal.position;
 
 import java.util.Locale;
 
-/** A place in one server's binlog. */
+/** A file and a byte offset in one server's binlog. */
 public record FileOffset(String file, long offset) implements BinlogOffset {
   /** Where a file's events start. */
   public static final long FIRST_OFFSET = 4;
@@ -16,8 +16,8 @@ public record FileOffset(String file, long offset) implements BinlogOffset {
   }
 
   /**
-   * The protocol has 32 bits for an offset. A transaction that ends beyond them was its file's
-   * last.
+   * The offset from which to request the binlog. The request has only 32 bits for it. A transaction
+   * that ends beyond them was the last of its file, so the next file is requested.
    */
   public FileOffset forDumpRequest() {
     return offset >>> Integer.SIZE == 0

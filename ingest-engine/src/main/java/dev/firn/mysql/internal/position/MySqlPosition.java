@@ -4,7 +4,8 @@ package dev.firn.mysql.internal.position;
  * A position as the lake stores it.
  *
  * @param epoch counts the gaps after which the pipeline has started afresh. A server that was reset
- *     uses its GTIDs and file names again, so an earlier era's must never pass for today's.
+ *     uses its GTIDs and file names again, so an offset of an earlier epoch must never be mistaken
+ *     for a current one.
  */
 public record MySqlPosition(int epoch, BinlogOffset offset) {
   public static MySqlPosition parse(String text, boolean mariaDb) {

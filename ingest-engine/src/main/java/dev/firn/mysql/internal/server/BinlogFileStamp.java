@@ -9,11 +9,12 @@ import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A file of the binlog that was once so long, stored with a checkpoint. A server that was reset or
- * restored may have written past the checkpoint's position again. But it starts a new file when it
- * comes up, so this one is then shorter, or was made at another time.
+ * The name, length and creation time of a binlog file, stored with a checkpoint to detect a reset
+ * or a restore. Such a server may have written past the checkpoint's position again. But it starts
+ * a new file when it comes up, so the file of this name is then shorter, or was created at another
+ * time.
  *
- * @param createdSeconds the time of the file's first event, in seconds
+ * @param createdSeconds the time of the file's first event
  * @param replica null if the checkpoint does not say
  */
 public record BinlogFileStamp(
@@ -58,7 +59,7 @@ public record BinlogFileStamp(
                         && creation.applyAsLong(end.file()) == createdSeconds);
   }
 
-  /** How much of the log lies after the place. */
+  /** How much of the log lies after this offset. */
   public long bytesBehind(List<FileOffset> files) {
     return files.stream()
         .filter(end -> end.isAtOrAfter(fileOffset))

@@ -9,6 +9,7 @@ import dev.firn.mysql.internal.position.MySqlGtidSet;
 import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
+import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.support.Polling;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
@@ -35,13 +36,13 @@ public final class MySqlServer implements AutoCloseable {
   private final MySqlSession session;
   private final Map<String, String> variables;
   private final CharsetConverter charsets;
-  private final boolean foldsNames;
+  private final boolean lowerCasesNames;
 
   private MySqlServer(MySqlSession session) {
     this.session = session;
     this.variables = session.show(VARIABLES);
     this.charsets = new CharsetConverter(session);
-    this.foldsNames = !variable("lower_case_table_names").equals("0");
+    this.lowerCasesNames = !variable("lower_case_table_names").equals("0");
   }
 
   public static MySqlServer connect(MySqlSettings settings) {
@@ -70,12 +71,15 @@ public final class MySqlServer implements AutoCloseable {
     return session.isMariaDb();
   }
 
-  /** As of the connection's start. Empty if the server has no such variable. */
+  /**
+   * A global variable as it was when the connection was opened. Empty if the server has no such
+   * variable.
+   */
   public String variable(String name) {
     return variables.getOrDefault(name, "");
   }
 
-  /** Tells it from its replicas. */
+  /** An id that distinguishes this server from its primary and its replicas. */
   public String identity() {
     return variable(isMariaDb() ? "server_id" : "server_uuid");
   }
@@ -100,7 +104,7 @@ public final class MySqlServer implements AutoCloseable {
 
   /** A table's name in the form in which the server compares it. */
   public TableName normalizeName(String database, String table) {
-    return foldsNames
+    return lowerCasesNames
         ? new TableName(database.toLowerCase(Locale.ROOT), table.toLowerCase(Locale.ROOT))
         : new TableName(database, table);
   }
@@ -116,18 +120,19 @@ public final class MySqlServer implements AutoCloseable {
   }
 
   /**
-   * It is past every transaction that a reader can see, and maybe some that are still committing.
+   * The end of the binlog. It is past every transaction that a reader can see, and maybe past some
+   * that are still committing.
    */
   public FileOffset binlogEnd() {
     return binlogStatus(row -> new FileOffset(row.getString(1), row.getLong(2)));
   }
 
-  public <T> T binlogStatus(MySqlSession.RowReader<T> reader) {
+  public <T> T binlogStatus(JdbcSession.RowReader<T> reader) {
     boolean renamed = !isMariaDb() && !variable("version").matches("8\\.[01]\\..*");
     return session.query(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", reader).get(0);
   }
 
-  /** It is past every transaction whose commit has returned. */
+  /** An offset past every transaction whose commit has returned. */
   public BinlogOffset committedOffset(boolean gtids) {
     return gtids
         ? parseOffset(
@@ -166,12 +171,12 @@ public final class MySqlServer implements AutoCloseable {
         : parseOffset(session.queryValue("SELECT @@global.gtid_purged"));
   }
 
-  /** Only MariaDB can tell. Empty if no event starts there. */
-  public Optional<BinlogOffset> gtidsAt(FileOffset place) {
+  /** The GTIDs at a file offset, which only MariaDB can look up. Empty if no event starts there. */
+  public Optional<BinlogOffset> gtidsAt(FileOffset fileOffset) {
     return session
         .query(
             "SELECT BINLOG_GTID_POS(%s, %s)"
-                .formatted(MySqlQuoting.literal(place.file()), place.offset()),
+                .formatted(MySqlQuoting.literal(fileOffset.file()), fileOffset.offset()),
             row -> Optional.ofNullable(row.getString(1)))
         .get(0)
         .map(this::parseOffset);
@@ -181,10 +186,10 @@ public final class MySqlServer implements AutoCloseable {
    * A recent position, all of whose transactions a snapshot will see from now on. Empty if none was
    * found in time.
    */
-  public Optional<BinlogOffset> visibleOffset(boolean gtids, Duration patience) {
-    BinlogOffset mark = committedOffset(gtids);
-    return mark instanceof MySqlGtidSet || awaitCommits(patience)
-        ? Optional.of(mark)
+  public Optional<BinlogOffset> visibleOffset(boolean gtids, Duration timeout) {
+    BinlogOffset committed = committedOffset(gtids);
+    return committed instanceof MySqlGtidSet || awaitCommits(timeout)
+        ? Optional.of(committed)
         : Optional.empty();
   }
 
@@ -192,7 +197,7 @@ public final class MySqlServer implements AutoCloseable {
    * A transaction is written to the log before others see it. Waits for those that are written by
    * now, and returns whether they were done in time.
    */
-  public boolean awaitCommits(Duration patience) {
+  public boolean awaitCommits(Duration timeout) {
     BooleanSupplier done;
     if (isMariaDb()) {
       FileOffset end = binlogEnd();
@@ -214,7 +219,7 @@ public final class MySqlServer implements AutoCloseable {
                   .show("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
                   .containsValue("0");
     }
-    return Polling.until(done, patience, Duration.ofMillis(1));
+    return Polling.until(done, timeout, Duration.ofMillis(1));
   }
 
   @Override
@@ -222,7 +227,10 @@ public final class MySqlServer implements AutoCloseable {
     session.close();
   }
 
-  /** The server lists them as in a set, each with a mark and its thread. */
+  /**
+   * The GTIDs in {@code gtid_owned}. The server prints them like a GTID set, but with {@code #} and
+   * a thread id after each.
+   */
   private List<String> committingGtids() {
     List<String> gtids = new ArrayList<>();
     for (String entry :

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Asks the server for its settings and the state of its binlog. */
 @NullMarked
 package dev.firn.mysql.internal.server;
 

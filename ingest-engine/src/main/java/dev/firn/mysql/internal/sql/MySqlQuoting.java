@@ -3,7 +3,7 @@ package dev.firn.mysql.internal.sql;
 import dev.firn.source.table.TableName;
 import java.util.HexFormat;
 
-/** Builds SQL in which users' names and values stay text. */
+/** Quotes names and values for MySQL, so that they are never read as SQL. */
 public final class MySqlQuoting {
   private MySqlQuoting() {}
 
@@ -15,7 +15,7 @@ public final class MySqlQuoting {
     return identifier(table.schema()) + "." + identifier(table.table());
   }
 
-  /** Firn's sessions take backslashes as escapes, and UTF-8. */
+  /** A string literal for Firn's sessions, which use UTF-8 and take backslashes as escapes. */
   public static String literal(String text) {
     return "'" + text.replace("\\", "\\\\").replace("'", "''").replace("\0", "\\0") + "'";
   }

@@ -4,10 +4,11 @@ import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
-/** The words of a statement, without its comments, and a place among them. */
+/** The tokens of a SQL statement, without its comments, and a cursor over them. */
 public final class SqlTokens {
   /** A token. A quoted one is never a keyword. */
   public record Token(String text, char quote) {
@@ -25,7 +26,11 @@ public final class SqlTokens {
     this.all = all;
   }
 
-  /** Takes whether a backslash in a string escapes. */
+  /**
+   * Splits a statement into tokens.
+   *
+   * @param escapes whether a backslash in a string escapes
+   */
   public static SqlTokens of(String sql, boolean escapes) {
     List<Token> all = new ArrayList<>();
     int at = 0;
@@ -58,7 +63,7 @@ public final class SqlTokens {
     return new SqlTokens(all);
   }
 
-  /** The same words from the same place, to be read without moving on here. */
+  /** A second cursor over the remaining tokens, which does not move this one. */
   public SqlTokens remaining() {
     return new SqlTokens(all.subList(Math.min(at, all.size()), all.size()));
   }
@@ -77,32 +82,32 @@ public final class SqlTokens {
     return text;
   }
 
-  /** Passes these words if they come next. */
+  /** Consumes these words if they come next. */
   public boolean accept(String... words) {
     boolean found = matches(at, words);
     at += found ? words.length : 0;
     return found;
   }
 
-  /** Passes the next word if it is one of these. */
+  /** Consumes the next word if it is one of these. */
   public boolean acceptAny(String... words) {
     return Arrays.stream(words).anyMatch(word -> accept(word));
   }
 
   /** Whether these words come anywhere further on. */
   public boolean containsAhead(String... words) {
-    return IntStream.range(at, all.size()).anyMatch(place -> matches(place, words));
+    return IntStream.range(at, all.size()).anyMatch(index -> matches(index, words));
   }
 
-  /** Goes on after these words, if they come outside any parentheses. */
+  /** Moves past these words, if they come outside any parentheses. */
   public boolean skipPast(String... words) {
     int depth = 0;
-    for (int place = at; place < all.size(); place++) {
-      if (depth == 0 && matches(place, words)) {
-        at = place + words.length;
+    for (int index = at; index < all.size(); index++) {
+      if (depth == 0 && matches(index, words)) {
+        at = index + words.length;
         return true;
       }
-      depth += all.get(place).is("(") ? 1 : all.get(place).is(")") ? -1 : 0;
+      depth += all.get(index).is("(") ? 1 : all.get(index).is(")") ? -1 : 0;
     }
     return false;
   }
@@ -127,14 +132,23 @@ public final class SqlTokens {
   }
 
   /** A table's name, with or without its database. */
-  public TableName nextTableName(String database, BiFunction<String, String, TableName> fold) {
+  public TableName nextTableName(
+      String database, BiFunction<String, String, TableName> normalizer) {
     String first = next();
-    return accept(".") ? fold.apply(first, next()) : fold.apply(database, first);
+    return accept(".") ? normalizer.apply(first, next()) : normalizer.apply(database, first);
   }
 
-  private boolean matches(int place, String[] words) {
-    return place + words.length <= all.size()
-        && IntStream.range(0, words.length).allMatch(i -> all.get(place + i).is(words[i]));
+  /**
+   * A list of names in parentheses, in lower case. The opening one may have been consumed already.
+   */
+  public List<String> nextNameList() {
+    accept("(");
+    return splitAtCommas().stream().map(name -> name.next().toLowerCase(Locale.ROOT)).toList();
+  }
+
+  private boolean matches(int index, String[] words) {
+    return index + words.length <= all.size()
+        && IntStream.range(0, words.length).allMatch(i -> all.get(index + i).is(words[i]));
   }
 
   private static boolean isInWord(char c) {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Quotes and tokenizes MySQL's dialect of SQL. */
 @NullMarked
 package dev.firn.mysql.internal.sql;
 

@@ -2,7 +2,6 @@ package dev.firn.mysql.internal.types;
 
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.mysql.internal.connection.PacketCursor;
-import dev.firn.mysql.internal.log.reader.TableMapEvent;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.HexFormat;
@@ -23,8 +22,10 @@ final class BinaryJsonPrinter {
 
   // An opaque value has the code of its SQL type.
   private static final int TIMESTAMP = 7;
+  private static final int DATE = 10;
   private static final int TIME = 11;
   private static final int DATETIME = 12;
+  private static final int DECIMAL = 246;
   private static final int VAR_STRING = 253;
   private static final int BASE64_LINE = 76;
 
@@ -109,7 +110,7 @@ final class BinaryJsonPrinter {
   }
 
   private void opaque(int type, int at, int length) {
-    if (type == TableMapEvent.DECIMAL) {
+    if (type == DECIMAL) {
       MySqlValuePrinter.decimal(bytes, at + 2, bytes[at], bytes[at + 1], out);
       return;
     }
@@ -119,7 +120,7 @@ final class BinaryJsonPrinter {
     }
     out.put('"');
     switch (type) {
-      case TableMapEvent.DATE -> MySqlValuePrinter.date(GrowableBytes.longLe(bytes, at), out);
+      case DATE -> MySqlValuePrinter.date(GrowableBytes.longLe(bytes, at), out);
       case TIME -> MySqlValuePrinter.time(GrowableBytes.longLe(bytes, at), 6, out);
       case DATETIME, TIMESTAMP ->
           MySqlValuePrinter.dateTime(GrowableBytes.longLe(bytes, at), 6, out);

@@ -38,7 +38,7 @@ public record ColumnDefinition(
   private static final Map<String, Integer> INTEGER_BITS =
       Map.of("tinyint", 8, "smallint", 16, "mediumint", 24, "int", 32, "bigint", 64);
 
-  /** The types whose values are read alike. */
+  /** A group of types whose values are read in the same way. */
   public enum Kind {
     INTEGER,
     YEAR,
@@ -129,7 +129,9 @@ public record ColumnDefinition(
     return declaredType.contains(" unsigned");
   }
 
-  /** The bytes that a value is padded to with zeros, which the log leaves out. */
+  /**
+   * The length to which values are padded with zero bytes, or 0. The binlog leaves the padding out.
+   */
   int padding() {
     return switch (baseType()) {
       case "binary" -> size();
@@ -139,7 +141,10 @@ public record ColumnDefinition(
     };
   }
 
-  /** Of an enum or set. One that the catalog prints in hex is a question mark. */
+  /**
+   * The labels of an enum or set. A label that the catalog prints in hex is returned as a question
+   * mark.
+   */
   List<String> labels() {
     SqlTokens tokens = SqlTokens.of(declaredType, true);
     tokens.next();
@@ -185,8 +190,8 @@ public record ColumnDefinition(
   }
 
   /**
-   * Whether every value stays as it is, in its text too, when a column of an older definition gets
-   * this one.
+   * Whether changing a column from the old definition to this one leaves every value, and its text,
+   * as it was.
    */
   public boolean keepsValuesOf(ColumnDefinition old) {
     if ((old.nullable && !nullable)
@@ -261,7 +266,7 @@ public record ColumnDefinition(
         : Types.DecimalType.of(UNSIGNED_LONG_DIGITS, 0);
   }
 
-  /** For a decimal that has more digits than Iceberg's, the one to try first. */
+  /** For a decimal with more digits than Iceberg allows, the decimal type to try first. */
   public Optional<Type> firstNumberType() {
     return kind() == Kind.DECIMAL && size() > MAX_DECIMAL_DIGITS
         ? Optional.of(Types.DecimalType.of(MAX_DECIMAL_DIGITS, typeArgument(3)))

@@ -2,9 +2,9 @@ package dev.firn.mysql.internal.types;
 
 import static java.util.stream.Collectors.joining;
 
+import com.github.shyiko.mysql.binlog.event.deserialization.ColumnType;
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.mysql.internal.connection.PacketCursor;
-import dev.firn.mysql.internal.log.reader.TableMapEvent;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
@@ -46,41 +46,41 @@ public final class ColumnPrinters {
    * @throws IllegalArgumentException if the logged type does not fit the definition
    */
   public static ColumnPrinter ofLog(
-      TableMapEvent map,
-      int logged,
+      ColumnType type,
+      int metadata,
       ColumnDefinition definition,
       CharsetConverter charsets,
       LongFunction<String> label) {
-    int type = map.type(logged);
+
     ColumnDefinition.Kind kind = definition.kind();
-    Set<Integer> fitting =
+    Set<ColumnType> fitting =
         switch (kind) {
           case INTEGER ->
               Set.of(
-                  TableMapEvent.TINY,
-                  TableMapEvent.SHORT,
-                  TableMapEvent.INT24,
-                  TableMapEvent.LONG,
-                  TableMapEvent.LONGLONG);
-          case YEAR -> Set.of(TableMapEvent.YEAR);
-          case BIT -> Set.of(TableMapEvent.BIT);
-          case DECIMAL -> Set.of(TableMapEvent.DECIMAL);
-          case REAL -> Set.of(TableMapEvent.FLOAT, TableMapEvent.DOUBLE);
-          case DATE -> Set.of(TableMapEvent.DATE);
-          case TIME -> Set.of(TableMapEvent.TIME);
-          case DATETIME -> Set.of(TableMapEvent.DATETIME);
-          case TIMESTAMP -> Set.of(TableMapEvent.TIMESTAMP);
-          case ENUM -> Set.of(TableMapEvent.ENUM);
-          case SET -> Set.of(TableMapEvent.SET);
-          case JSON -> Set.of(TableMapEvent.JSON);
+                  ColumnType.TINY,
+                  ColumnType.SHORT,
+                  ColumnType.INT24,
+                  ColumnType.LONG,
+                  ColumnType.LONGLONG);
+          case YEAR -> Set.of(ColumnType.YEAR);
+          case BIT -> Set.of(ColumnType.BIT);
+          case DECIMAL -> Set.of(ColumnType.NEWDECIMAL);
+          case REAL -> Set.of(ColumnType.FLOAT, ColumnType.DOUBLE);
+          case DATE -> Set.of(ColumnType.DATE);
+          case TIME -> Set.of(ColumnType.TIME_V2);
+          case DATETIME -> Set.of(ColumnType.DATETIME_V2);
+          case TIMESTAMP -> Set.of(ColumnType.TIMESTAMP_V2);
+          case ENUM -> Set.of(ColumnType.ENUM);
+          case SET -> Set.of(ColumnType.SET);
+          case JSON -> Set.of(ColumnType.JSON);
           case TEXT, BINARY ->
               Set.of(
-                  TableMapEvent.STRING,
-                  TableMapEvent.VARCHAR,
-                  TableMapEvent.BLOB,
-                  TableMapEvent.GEOMETRY,
-                  TableMapEvent.VECTOR);
-          case UUID, INET4, INET6 -> Set.of(TableMapEvent.STRING);
+                  ColumnType.STRING,
+                  ColumnType.VARCHAR,
+                  ColumnType.BLOB,
+                  ColumnType.GEOMETRY,
+                  ColumnType.VECTOR);
+          case UUID, INET4, INET6 -> Set.of(ColumnType.STRING);
           case UNKNOWN -> Set.of();
         };
     if (!fitting.contains(type)) {
@@ -96,44 +96,42 @@ public final class ColumnPrinters {
       return labels(definition, label);
     }
     BinlogFormat format =
-        padding > 0
-            ? padded(kind, padding)
-            : format(type, map.metadata(logged), definition.isUnsigned());
+        padding > 0 ? padded(kind, padding) : format(type, metadata, definition.isUnsigned());
     return (bytes, from, to, row, column) -> {
       format.print(bytes, from, to, row.scratch());
       row.setPrinted(column);
     };
   }
 
-  private static BinlogFormat format(int type, int detail, boolean unsigned) {
+  private static BinlogFormat format(ColumnType type, int detail, boolean unsigned) {
     return switch (type) {
-      case TableMapEvent.YEAR ->
+      case YEAR ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.integer(
                   bytes[from] == 0 ? 0 : 1900 + (bytes[from] & 0xff), false, out);
-      case TableMapEvent.BIT ->
+      case BIT ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.integer(PacketCursor.bigEndian(bytes, from, to - from), true, out);
-      case TableMapEvent.DECIMAL ->
+      case NEWDECIMAL ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.decimal(bytes, from, detail & 0xff, detail >> 8, out);
-      case TableMapEvent.FLOAT ->
+      case FLOAT ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.text(
                   MySqlValuePrinter.real(Float.intBitsToFloat(GrowableBytes.intLe(bytes, from))),
                   out);
-      case TableMapEvent.DOUBLE ->
+      case DOUBLE ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.text(
                   MySqlValuePrinter.real(
                       Double.longBitsToDouble(GrowableBytes.longLe(bytes, from))),
                   out);
-      case TableMapEvent.DATE ->
+      case DATE ->
           (bytes, from, to, out) -> {
             long date = PacketCursor.littleEndian(bytes, from, 3);
             MySqlValuePrinter.date(date >> 9, date >> 5 & 15, date & 31, out);
           };
-      case TableMapEvent.TIME ->
+      case TIME_V2 ->
           (bytes, from, to, out) -> {
             // The time and its fraction are one number, stored with an offset to be positive.
             int fractionBits = 8 * (to - from - 3);
@@ -145,18 +143,18 @@ public final class ColumnPrinters {
                     + micros(size & ((1L << fractionBits) - 1), to - from - 3);
             MySqlValuePrinter.time(value < 0 ? -packed : packed, detail, out);
           };
-      case TableMapEvent.DATETIME ->
+      case DATETIME_V2 ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.dateTime(
                   ((PacketCursor.bigEndian(bytes, from, 5) - 0x8000000000L) << 24)
                       + micros(bytes, from + 5, to),
                   detail,
                   out);
-      case TableMapEvent.TIMESTAMP ->
+      case TIMESTAMP_V2 ->
           (bytes, from, to, out) ->
               MySqlValuePrinter.timestamp(
                   PacketCursor.bigEndian(bytes, from, 4), micros(bytes, from + 4, to), detail, out);
-      case TableMapEvent.JSON -> BinaryJsonPrinter::print;
+      case JSON -> BinaryJsonPrinter::print;
       default ->
           (bytes, from, to, out) -> {
             int spare = unsigned ? 0 : Long.SIZE - 8 * (to - from);

@@ -12,11 +12,12 @@ import java.util.Optional;
 import java.util.function.Predicate;
 
 /**
- * Finds the tables whose rows, as a query shows them, are kept where the pipeline does not look.
- * Followed like any other, they would come out empty or short.
+ * Finds the tables of which a query shows rows that are stored elsewhere: in child tables that no
+ * rule matches, in foreign tables, in TimescaleDB's chunks or in Citus's shards. Such a table would
+ * be empty or incomplete in the lake.
  */
 final class ExternalRowsDetector {
-  /** Another session's temporary child is none of its parent's rows. */
+  /** The rows of another session's temporary child table do not show in its parent. */
   private static final String CHILDREN =
       """
       SELECT i.inhparent, n.nspname, c.relname, c.relkind = 'f' FROM pg_inherits i
@@ -40,7 +41,10 @@ final class ExternalRowsDetector {
   private static final String LEAVE_OUT =
       ". Change the rules under tables so that none matches it, a catch-all included";
 
-  /** An extension's catalog, a query of it for the oids of such tables, and what they are. */
+  /**
+   * An extension's catalog view, a query of it for the oids of such tables, and the reason to show
+   * to the user.
+   */
   private record Extension(String catalog, String tables, String cause) {}
 
   private static final List<Extension> EXTENSIONS =

@@ -11,8 +11,8 @@ import java.util.Map;
  * its digest has changed.
  *
  * <p>A new object changes the digest too, as it may have been named by a row and then renamed.
- * After a change, a digest stands for some minutes. Otherwise an application that makes tables all
- * the time would never let a comparison finish.
+ * After a change, a digest is reused for some minutes. Otherwise an application that makes tables
+ * all the time would never let a comparison finish.
  */
 final class ObjectNameDigests {
   private static final Duration PAUSE_AFTER_CHANGE = Duration.ofMinutes(5);

@@ -88,7 +88,10 @@ public final class PostgresCatalog {
 
   private static final Pattern EXPRESSION_INPUT = Pattern.compile(":varattno (\\d+)");
 
-  /** The conditions of a table's partitions, and the description that they were read for. */
+  /**
+   * The conditions of a table's partitions, and the table's description at the time when they were
+   * read.
+   */
   private record PartitionConditions(String description, Map<Long, String> byPartition) {}
 
   private final PostgresSession session;
@@ -100,7 +103,8 @@ public final class PostgresCatalog {
   private final Map<Long, PartitionConditions> conditions = new HashMap<>();
 
   /**
-   * @param comparable whether the lake's table has just this table's rows, to be compared with them
+   * @param comparable whether the lake's table holds exactly this table's rows, so that the two can
+   *     be compared
    */
   public PostgresCatalog(
       PostgresSession session, Publication publication, Predicate<TableName> comparable) {
@@ -173,17 +177,17 @@ public final class PostgresCatalog {
     ReplicaIdentity identity = ReplicaIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
     LongFunction<String> names = comparable.test(name) ? objectNames::digest : type -> "";
-    List<PostgresFingerprint.Column> traces =
+    List<PostgresFingerprint.Column> columnFingerprints =
         visible.stream().map(column -> columnFingerprint(column, types, names)).toList();
-    Map<Long, String> bounds = partitioned ? conditions(oid, json, traces) : Map.of();
-    PostgresFingerprint print =
+    Map<Long, String> bounds = partitioned ? conditions(oid, json, columnFingerprints) : Map.of();
+    PostgresFingerprint fingerprint =
         new PostgresFingerprint(
             oid,
             json.path("membership").asLong(),
             identity.key(),
             identity.constraintOid(),
             json.path("last-number").asInt(),
-            traces,
+            columnFingerprints,
             JsonTrees.list(
                 json.path("storage"),
                 part ->
@@ -194,8 +198,9 @@ public final class PostgresCatalog {
                         bounds.getOrDefault(part.path("oid").asLong(), "true"))),
             scopes.publicationFingerprint(oid, json));
     ReadScope scope = scopes.resolve(name, oid, json, identity);
-    // A partition's bounds are values of its key.
-    boolean boundsTell =
+    // A partition's bounds reveal values of the partition key, so they are not stored if the
+    // publication withholds such a column.
+    boolean boundsRevealWithheld =
         published.withheldColumns().values().stream()
             .anyMatch(
                 column ->
@@ -212,10 +217,10 @@ public final class PostgresCatalog {
             .or(() -> generatedColumnProblem(published, columns))
             .or(
                 () ->
-                    print.publicationMembership() == 0
+                    fingerprint.publicationMembership() == 0
                         ? publication.whyUnpublished(name, json.path("publication"))
                         : Optional.empty()),
-        boundsTell ? print.withoutBounds() : print,
+        boundsRevealWithheld ? fingerprint.withoutBounds() : fingerprint,
         scope,
         JsonTrees.list(
             json.path("ancestors"),
@@ -284,7 +289,7 @@ public final class PostgresCatalog {
   private static PostgresFingerprint.Column columnFingerprint(
       JsonNode json, PostgresTypeCatalog types, LongFunction<String> names) {
     long type = json.path("type").asLong();
-    String meaning =
+    String definition =
         types.definition(type, names) + json.path("generated").path("expression").asText();
     return new PostgresFingerprint.Column(
         json.path("number").asInt(),
@@ -292,7 +297,7 @@ public final class PostgresCatalog {
         type,
         json.path("version").asText(),
         !json.path("generated").isNull(),
-        meaning.isEmpty() ? "" : UUID.nameUUIDFromBytes(meaning.getBytes(UTF_8)).toString());
+        definition.isEmpty() ? "" : UUID.nameUUIDFromBytes(definition.getBytes(UTF_8)).toString());
   }
 
   /** The text of an expression that is a literal. */
@@ -316,9 +321,9 @@ public final class PostgresCatalog {
   }
 
   private Map<Long, String> conditions(
-      long oid, JsonNode table, List<PostgresFingerprint.Column> traces) {
-    // A bound may be an enum's label, which only the traces cover.
-    String description = table.toString() + traces;
+      long oid, JsonNode table, List<PostgresFingerprint.Column> columnFingerprints) {
+    // A bound may be an enum label, whose renaming shows only in the columns' fingerprints.
+    String description = table.toString() + columnFingerprints;
     PartitionConditions known = conditions.get(oid);
     if (known == null || !known.description.equals(description)) {
       List<Long> partitions =

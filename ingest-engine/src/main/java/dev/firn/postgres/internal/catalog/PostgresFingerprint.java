@@ -8,12 +8,12 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The catalog's traces of everything that can change a table without row events. It is stored with
- * the table's position, so its JSON form is part of Firn's state format.
+ * What the catalog shows of everything that can change a table without row events. It is stored
+ * with the table's position, so its JSON form is part of Firn's state format.
  *
- * @param publicationMembership the table's row in the publication, which is new whenever it was out
- *     of it
- * @param keyConstraintOid the constraint or index behind the key
+ * @param publicationMembership the oid of the table's row in the publication, which changes
+ *     whenever the table leaves the publication and comes back; 0 if it is not published
+ * @param keyConstraintOid the oid of the key's constraint or index
  * @param lastColumnNumber the highest column number ever used
  * @param storage the files that hold rows: the table's own, or one per partition
  */
@@ -28,11 +28,11 @@ public record PostgresFingerprint(
     PublicationFingerprint publication) {
 
   /**
-   * A column's traces.
+   * One column's part of the fingerprint.
    *
    * @param xmin the transaction that last changed its catalog row
-   * @param definitionDigest a digest of what decides its values besides: enum labels, composites,
-   *     an expression
+   * @param definitionDigest a digest of what else decides its values: enum labels, the attributes
+   *     of composite types, a generation expression
    */
   public record Column(
       int number,

@@ -15,13 +15,14 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Works out from two fingerprints what may have happened to a table's rows without the log telling.
+ * Compares a table's stored fingerprint with the current one, to find what may have changed its
+ * rows without events in the log.
  *
  * <p>The catalog keeps no history, so it often cannot tell a harmless change from a harmful one:
  * {@code TYPE bigint} from {@code TYPE bigint USING n * 10}, or a new enum label from a renamed
- * one. Such columns are reported as doubtful, and the engine compares their values. The usual
- * migrations, which do not rewrite the table, and vacuuming, which changes no column, leave no
- * doubt.
+ * one. Such columns are reported as doubtful, which makes the engine compare their values with the
+ * source. The usual migrations, which do not rewrite the table, and vacuuming, which changes no
+ * column, need no comparison.
  */
 final class PostgresSchemaDiffer {
   private static final Set<PostgresType.Kind> PLAIN_TEXT =
@@ -61,17 +62,21 @@ final class PostgresSchemaDiffer {
       return SchemaDiff.needsRecopy(
           "its partitions and the names of its columns have both changed");
     }
-    boolean reshaped =
+    boolean columnsChanged =
         old.lastColumnNumber() != now.lastColumnNumber()
             || !columnSignatures(old).equals(columnSignatures(now));
     return new SchemaDiff(
-        Optional.empty(), reshaped || !doubtful.isEmpty() || stale.isPresent(), doubtful, stale);
+        Optional.empty(),
+        columnsChanged || !doubtful.isEmpty() || stale.isPresent(),
+        doubtful,
+        stale);
   }
 
   /**
-   * A snapshot does not cover the catalog: a table that was rewritten since reads as empty, and a
-   * name may now mean another column. New columns and changed partitions do no harm, as they show
-   * as drift.
+   * Whether a copy that started under the old fingerprint read what it meant to read. A snapshot
+   * does not cover the catalog: a table that was rewritten since reads as empty, and a name may now
+   * mean another column. New columns and changed partitions do no harm, as the next comparison of
+   * fingerprints finds them.
    */
   static boolean isCopyStillValid(PostgresFingerprint old, PostgresTable table) {
     PostgresFingerprint now = table.currentFingerprint();
@@ -83,7 +88,10 @@ final class PostgresSchemaDiffer {
                 o -> now.column(o.number()).filter(c -> c.xmin().equals(o.xmin())).isPresent());
   }
 
-  /** Whether the table or a partition has new files. Columns added meanwhile are then doubtful. */
+  /**
+   * Whether the table or a partition has new files. Columns that were added meanwhile must then be
+   * compared.
+   */
   static boolean wasRewritten(PostgresFingerprint old, PostgresFingerprint now) {
     return now.storage().stream()
         .anyMatch(
@@ -95,7 +103,8 @@ final class PostgresSchemaDiffer {
   private static Set<Integer> columnsToCompare(PostgresFingerprint old, PostgresTable table) {
     PostgresFingerprint now = table.currentFingerprint();
     boolean rewritten = wasRewritten(old, now);
-    // With columns both added and dropped, only names tell which a row in the log had.
+    // If columns were both added and dropped, only their names tell which ones a row in the log
+    // had.
     boolean dropped =
         old.lastColumnNumber() - old.columns().size()
             != now.lastColumnNumber() - now.columns().size();
@@ -116,19 +125,19 @@ final class PostgresSchemaDiffer {
       }
     }
     // A rewritten partition is read again anyway.
-    boolean lapsed =
+    boolean missedChanges =
         now.publication()
             .mayHaveMissedChangesSince(old.publication(), rewritten && !table.partitioned());
     // The same keys may now belong to other rows, which only the rest of each row can show.
-    if (lapsed || now.key().stream().anyMatch(doubtful::contains)) {
+    if (missedChanges || now.key().stream().anyMatch(doubtful::contains)) {
       now.columns().forEach(column -> doubtful.add(column.number()));
     }
     return doubtful;
   }
 
   /**
-   * Whether counting cannot find an old column in the log's list: one before it was dropped, and
-   * one after it came or went. See {@code RelationColumnMatcher}.
+   * Whether an old column cannot be found in a Relation message by counting: a column before it was
+   * dropped, and one after it was added or dropped. See {@code RelationColumnMatcher}.
    */
   private static boolean mayBeMismatched(
       PostgresFingerprint.Column column, PostgresFingerprint old, PostgresFingerprint now) {
@@ -148,18 +157,21 @@ final class PostgresSchemaDiffer {
             && PLAIN_TEXT.contains(PostgresType.Kind.of(after)));
   }
 
-  /** The rows of the partitions that came, went, or were truncated or attached again. */
+  /**
+   * A filter for the rows of the partitions that were attached, detached, truncated or attached
+   * again.
+   */
   private static Optional<SchemaDiff.RowFilter> staleRows(
       PostgresFingerprint old, PostgresTable table) {
-    List<PostgresFingerprint.Storage> gone =
+    List<PostgresFingerprint.Storage> removed =
         without(old.storage(), table.currentFingerprint().storage());
-    List<PostgresFingerprint.Storage> come =
+    List<PostgresFingerprint.Storage> added =
         without(table.currentFingerprint().storage(), old.storage());
-    if (gone.isEmpty() && come.isEmpty()) {
+    if (removed.isEmpty() && added.isEmpty()) {
       return Optional.empty();
     }
     String condition =
-        Stream.concat(gone.stream(), come.stream())
+        Stream.concat(removed.stream(), added.stream())
             .map(s -> "(" + withoutDroppedParents(s.condition(), table.currentFingerprint()) + ")")
             .distinct()
             .collect(joining(" OR "));
@@ -169,7 +181,7 @@ final class PostgresSchemaDiffer {
             .map(PostgresColumn::number)
             .toList();
     return Optional.of(
-        new SchemaDiff.RowFilter(new RowCondition(condition), columns, gone.isEmpty()));
+        new SchemaDiff.RowFilter(new RowCondition(condition), columns, removed.isEmpty()));
   }
 
   /**
@@ -188,8 +200,8 @@ final class PostgresSchemaDiffer {
   }
 
   /**
-   * Conditions are not compared: the default partition's changes with its siblings, and its rows do
-   * not.
+   * The partitions of the first list that the second lacks. Conditions are not compared, because
+   * the default partition's condition changes with its siblings while its rows do not.
    */
   private static List<PostgresFingerprint.Storage> without(
       List<PostgresFingerprint.Storage> all, List<PostgresFingerprint.Storage> others) {
@@ -199,7 +211,9 @@ final class PostgresSchemaDiffer {
     return all.stream().filter(s -> !known.contains(identity.apply(s))).toList();
   }
 
-  private static List<String> columnSignatures(PostgresFingerprint print) {
-    return print.columns().stream().map(c -> c.number() + " " + c.type() + " " + c.name()).toList();
+  private static List<String> columnSignatures(PostgresFingerprint fingerprint) {
+    return fingerprint.columns().stream()
+        .map(c -> c.number() + " " + c.type() + " " + c.name())
+        .toList();
   }
 }

@@ -100,18 +100,19 @@ public record PostgresTable(
   }
 
   /**
-   * A partition's bounds are values. Without them, a change of partitions costs the whole table.
+   * Partition bounds reveal values of a hidden column, so they are left out of the fingerprint. A
+   * change of partitions then needs a copy of the whole table.
    */
   @Override
   public SourceTable redacted(Predicate<SourceColumn> hidden) {
-    boolean tells =
+    boolean boundsRevealHidden =
         postgresColumns.stream()
             .filter(column -> hidden.test(column.column()))
             .anyMatch(
                 column ->
                     currentFingerprint.storage().stream()
                         .anyMatch(part -> column.isNamedIn(part.condition())));
-    return tells
+    return boundsRevealHidden
         ? new PostgresTable(
             name,
             oid,
@@ -149,8 +150,8 @@ public record PostgresTable(
 
   /**
    * A new column's value in the rows that are older than it. A rewrite makes the catalog forget
-   * that. The present default is then the best guess, and as the column is doubtful, it will be
-   * checked.
+   * that. The present default is then the best guess, and the engine compares such a column with
+   * the source.
    */
   public @Nullable String initialText(PostgresColumn column, PostgresFingerprint old) {
     return column.initialText() == null
@@ -159,7 +160,7 @@ public record PostgresTable(
         : column.initialText();
   }
 
-  /** The place of a column among {@link #postgresColumns}, or -1. */
+  /** The index of a column among {@link #postgresColumns}, or -1. */
   public int indexOf(int number) {
     return IntStream.range(0, postgresColumns.size())
         .filter(i -> postgresColumns.get(i).number() == number)

@@ -16,7 +16,10 @@ import java.util.function.LongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** The types that some columns use, and all that those are made of. */
+/**
+ * Reads the types of some columns from {@code pg_type}, with all the types that they are built
+ * from.
+ */
 final class PostgresTypeCatalog {
   private static final String QUERY =
       """
@@ -32,7 +35,10 @@ final class PostgresTypeCatalog {
       FROM pg_type t WHERE t.oid = ANY (%s)
       """;
 
-  /** A row of pg_type. The base type of a domain and the element of an array are otherwise 0. */
+  /**
+   * A row of pg_type. The base type is 0 unless it is a domain, and the element type is 0 unless it
+   * is an array.
+   */
   private record TypeRow(
       long oid,
       long base,

@@ -14,8 +14,8 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * The pipeline's publication. Firn changes its own under a lock timeout, one that somebody else has
- * made never, and never alters a table.
+ * The pipeline's publication. If Firn manages it, changes are made under a lock timeout. One that
+ * somebody else has made is only read. Tables are never altered.
  */
 public final class Publication {
   /** Whether publication p carries every kind of change to its member c, under that name. */
@@ -46,7 +46,7 @@ public final class Publication {
         AND d.objsubid = 0 AND d.refclassid = 'pg_namespace'::regclass)
       """;
 
-  /** Row filters and column lists came with it too. */
+  /** Row filters and column lists came with the same version. */
   private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
 
   private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
@@ -57,12 +57,12 @@ public final class Publication {
 
   private final PostgresSession session;
   private final String name;
-  private final boolean own;
+  private final boolean managed;
 
-  public Publication(PostgresSession session, String ownName, Optional<String> given) {
+  public Publication(PostgresSession session, String managedName, Optional<String> given) {
     this.session = session;
-    this.name = given.orElse(ownName);
-    this.own = given.isEmpty();
+    this.name = given.orElse(managedName);
+    this.managed = given.isEmpty();
   }
 
   /** The statement by which the tables' owner makes a publication for Firn. */
@@ -80,7 +80,7 @@ public final class Publication {
   }
 
   public boolean isManaged() {
-    return own;
+    return managed;
   }
 
   public boolean exists() {
@@ -90,9 +90,12 @@ public final class Publication {
         .isEmpty();
   }
 
-  /** Why Firn cannot start, if it is to read a publication that nobody has made. */
+  /**
+   * Returns the problem and its fix, if {@code source.publication} names a publication that does
+   * not exist.
+   */
   public Optional<String> missingProblem(List<PostgresTable> tables) {
-    return own || exists()
+    return managed || exists()
         ? Optional.empty()
         : Optional.of(
             "The database has no publication %s, which source.publication names. Have the tables' owner run: %s"
@@ -106,12 +109,13 @@ public final class Publication {
   }
 
   /**
-   * SQL for a number that is null unless all changes of the table c are published, and that is new
-   * whenever they may not have been. Somebody else may have switched options off and on again,
-   * which only the version of the publication's row shows.
+   * SQL for a number that is null unless all changes of the table c are published, and that changes
+   * whenever some may not have been. In somebody else's publication an option may have been
+   * switched off and on again, which only the {@code xmin} of the publication's row shows.
    */
   String membershipSql() {
-    String entry = own ? LISTED : "%s::int8 + (p.xmin::text::int8 << 31)".formatted(anyEntrySql());
+    String entry =
+        managed ? LISTED : "%s::int8 + (p.xmin::text::int8 << 31)".formatted(anyEntrySql());
     return "(SELECT %s FROM pg_publication p WHERE p.pubname = %s AND %s)"
         .formatted(entry, PostgresSql.literal(name), PUBLISHES_ALL_CHANGES);
   }
@@ -122,7 +126,7 @@ public final class Publication {
    */
   String detailsSql() {
     String fields =
-        own
+        managed
             ? "'version', p.xmin::text"
             : """
             'version', CASE WHEN %1$s IS NOT NULL THEN %2$s END,
@@ -134,7 +138,7 @@ public final class Publication {
         .formatted(fields, PostgresSql.literal(name));
   }
 
-  /** The tables of which a row filter or a column list lets through only a part, by their oids. */
+  /** The row filters and column lists, by the oids of their tables. */
   Map<Long, PublicationFilter> filters() {
     return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS
         ? PublicationFilter.read(session, name)
@@ -142,12 +146,13 @@ public final class Publication {
   }
 
   /**
-   * Why the log lacks the changes of a table with no membership, if Firn cannot see to that itself.
+   * Why the log lacks the changes of a table with no membership, if Firn cannot add the table
+   * itself.
    *
    * @param details what {@link #detailsSql} gave for the table
    */
   Optional<String> whyUnpublished(TableName table, JsonNode details) {
-    if (own || !details.isObject()) {
+    if (managed || !details.isObject()) {
       return Optional.empty();
     }
     String fix;
@@ -173,9 +178,9 @@ public final class Publication {
         .formatted(PostgresSql.identifier(name), PostgresSql.identifier(table));
   }
 
-  /** Makes these the members, and returns whether that changed anything. */
+  /** Makes the publication have exactly these tables, and returns whether that changed anything. */
   public boolean setTables(List<PostgresTable> tables) {
-    if (!own) {
+    if (!managed) {
       missingProblem(tables)
           .ifPresent(
               problem -> {
@@ -199,7 +204,8 @@ public final class Publication {
             .filter(table -> !staying.contains(table.oid()))
             .map(table -> "ONLY " + PostgresSql.identifier(table.name()))
             .toList();
-    // Each on its own: a table that lost its identity must leave even if another cannot join.
+    // Each change is its own transaction: a table that lost its replica identity must leave even if
+    // another cannot join.
     if (!exists()) {
       executeDdl("CREATE PUBLICATION " + quoted + " WITH " + OPTIONS);
     }
@@ -209,7 +215,8 @@ public final class Publication {
     if (!joining.isEmpty()) {
       // A table that cannot be read whole is refused here, before a slot holds the log for it.
       joining.forEach(table -> session.execute("SELECT FROM " + table + " LIMIT 0"));
-      // Setting the options casts doubt on every member, so it is done only if they are wrong.
+      // Setting the options makes the engine compare every table with the source, so it is done
+      // only if they are wrong.
       executeDdl(
           (hasOptions() ? "" : "ALTER PUBLICATION %s SET %s; ".formatted(quoted, OPTIONS))
               + "ALTER PUBLICATION %s ADD TABLE %s".formatted(quoted, String.join(", ", joining)));
@@ -218,7 +225,7 @@ public final class Publication {
   }
 
   public void drop() {
-    if (own) {
+    if (managed) {
       executeDdl("DROP PUBLICATION IF EXISTS " + PostgresSql.identifier(name));
     }
   }

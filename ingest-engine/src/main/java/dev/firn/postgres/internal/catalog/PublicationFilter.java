@@ -13,7 +13,8 @@ import java.util.TreeMap;
 /**
  * What a publication's row filter and column list let through of a table.
  *
- * @param entryOid the table's row in the publication, which is new whenever either of them changes
+ * @param entryOid the oid of the table's row in the publication, which changes with the filter or
+ *     the list
  * @param rowFilter a condition, or empty for every row
  * @param withheldColumns the names of the columns that the list leaves out, by number
  * @param columns the names of all the table's columns
@@ -71,7 +72,7 @@ public record PublicationFilter(
   }
 
   /**
-   * Whether a table with these columns may hold what this part leaves out, as does a partition, a
+   * Whether a table with these columns may hold what this filter leaves out, as does a partition, a
    * parent, a child by inheritance, or a table that is to take this one's place.
    */
   boolean mayBeBypassedBy(Set<String> otherColumns) {

@@ -5,10 +5,10 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 
 /**
  * The part of a {@link PostgresFingerprint} that tells how a table is published. Where a lake has
- * stored none, it is {@link #NONE}, which casts no doubt.
+ * stored none, it is {@link #NONE}, which never causes a comparison.
  *
- * @param version changes if the table may have been out of the publication while its membership
- *     stayed: with the options of Firn's own publication, or with a move between schemas
+ * @param version changes when the options of Firn's own publication change, or the table moves
+ *     between schemas. Either can hide changes while the table stays a member
  * @param toastOid the table's TOAST table, or 0 if it has none; -1 if the table is published by
  *     name, and so cannot be made unlogged
  * @param filterOid the {@link PublicationFilter#entryOid}, or 0 if the whole table is published
@@ -19,7 +19,7 @@ record PublicationFingerprint(
   static final PublicationFingerprint NONE = new PublicationFingerprint("", -1, 0, "");
 
   /**
-   * Whether the log may lack changes since an earlier trace.
+   * Whether the log may lack changes since an earlier fingerprint.
    *
    * <p>Making a table unlogged or logged rewrites it. So do VACUUM FULL, CLUSTER and TRUNCATE, but
    * they keep its TOAST table. Without one, they cannot be told apart.
@@ -29,7 +29,10 @@ record PublicationFingerprint(
     return moved || (rewritten && toastOid >= 0 && (toastOid == 0 || toastOid != old.toastOid));
   }
 
-  /** Whether the row filter is another one. Renaming a column changes only its text. */
+  /**
+   * Whether the row filter was replaced. Renaming a column changes the filter's text, but not its
+   * oid.
+   */
   boolean filtersOtherRowsThan(PublicationFingerprint old) {
     return !rowFilterDigest.isEmpty()
         && filterOid != old.filterOid

@@ -6,7 +6,7 @@ import java.util.Optional;
 /**
  * What may be read of a table.
  *
- * @param refusal why nothing may, with the fix
+ * @param refusal why the table must not be read at all, with the fix
  * @param howToPublish present if the table is not in the publication that somebody else has made
  */
 public record ReadScope(
@@ -14,7 +14,10 @@ public record ReadScope(
   static final ReadScope UNRESTRICTED =
       new ReadScope(PublicationFilter.NONE, Optional.empty(), Optional.empty());
 
-  /** Dropping a listed column with CASCADE, for one, takes a table out of its publication. */
+  /**
+   * Also refuses a table that had a filter and has left the publication, as happens when a listed
+   * column is dropped with CASCADE.
+   */
   Optional<String> whyNotRead(PublicationFingerprint stored) {
     if (refusal.isPresent() || stored.filterOid() == 0) {
       return refusal;
@@ -26,7 +29,10 @@ public record ReadScope(
                 + fix);
   }
 
-  /** What a copy under an old fingerprint has read, and is withheld now. */
+  /**
+   * Names the columns or rows that a copy under the old fingerprint has read, and that the
+   * publication withholds now.
+   */
   Optional<String> withheldSince(PostgresFingerprint old, PostgresFingerprint now) {
     List<String> columns =
         old.columns().stream()

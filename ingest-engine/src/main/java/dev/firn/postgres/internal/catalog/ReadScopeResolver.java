@@ -32,7 +32,7 @@ final class ReadScopeResolver {
     return limits.getOrDefault(oid, PublicationFilter.NONE);
   }
 
-  /** Takes the table as {@link PostgresCatalog} reads it. */
+  /** Builds the fingerprint's part from the table's JSON as {@link PostgresCatalog} reads it. */
   PublicationFingerprint publicationFingerprint(long oid, JsonNode table) {
     JsonNode details = table.path("publication");
     PublicationFilter part = filterOf(oid);
@@ -45,7 +45,10 @@ final class ReadScopeResolver {
             : UUID.nameUUIDFromBytes(part.rowFilter().getBytes(UTF_8)).toString());
   }
 
-  /** A table outside the publication is copied whole, unless that may get around a limit. */
+  /**
+   * A table outside the publication is copied whole, unless that could reveal what the publication
+   * withholds of another table.
+   */
   ReadScope resolve(TableName name, long oid, JsonNode table, ReplicaIdentity identity) {
     if (!table.path("publication").path("absent").asBoolean()) {
       return new ReadScope(filterOf(oid), elsewhere.problemOf(oid), Optional.empty());

@@ -16,7 +16,7 @@ import java.util.function.Function;
  * @param problem why the table cannot be followed, with the fix
  */
 record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<String> problem) {
-  /** Takes a table and its storage as {@link PostgresCatalog} reads them. */
+  /** Decides from the table's JSON, with its partitions, as {@link PostgresCatalog} reads it. */
   static ReplicaIdentity of(JsonNode table, List<PostgresColumn> columns) {
     List<String> names = JsonTrees.list(table.path("key").path("columns"), JsonNode::asText);
     List<PostgresColumn> key =

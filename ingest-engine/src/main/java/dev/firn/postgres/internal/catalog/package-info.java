@@ -1,4 +1,6 @@
-/** DESCRIBE. */
+/**
+ * Describes tables, manages the publication, and finds schema changes by comparing fingerprints.
+ */
 @NullMarked
 package dev.firn.postgres.internal.catalog;
 

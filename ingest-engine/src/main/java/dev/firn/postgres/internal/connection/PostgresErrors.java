@@ -7,23 +7,27 @@ import java.sql.SQLException;
 import java.util.Objects;
 import org.postgresql.util.PSQLException;
 
-/** Turns PostgreSQL's errors into a sentence with the fix, of the type that says who must act. */
+/**
+ * Translates the driver's errors into a {@link FirnException} that states the fix. Its subtype says
+ * who must act.
+ */
 public final class PostgresErrors {
   private PostgresErrors() {}
 
   static FirnException whileConnecting(PostgresSettings source, SQLException failure) {
     String state = sqlState(failure);
-    String said = serverMessage(failure);
+    String message = serverMessage(failure);
     if (state.equals("28P01")
-        || said.contains("no password was provided")
-        || said.contains("password is an empty")) {
+        || message.contains("no password was provided")
+        || message.contains("password is an empty")) {
       String problem = state.equals("28P01") ? "rejected the password of" : "wants a password for";
       return new FirnException.BadSettings(
           "PostgreSQL at %s %s user \"%s\". Set source.password to the right one, for instance as ${PGPASSWORD}."
               .formatted(source, problem, source.user()),
           failure);
     }
-    if (state.equals("42501") && (said.contains("replication") || said.contains("REPLICATION"))) {
+    if (state.equals("42501")
+        && (message.contains("replication") || message.contains("REPLICATION"))) {
       return new FirnException.BadSettings(missingReplicationRole(source), failure);
     }
     if (state.equals("3D000")) {
@@ -35,18 +39,18 @@ public final class PostgresErrors {
     if (state.startsWith("28") || state.equals("42501")) {
       return new FirnException.BadSettings(
           "PostgreSQL at %s refused the connection: %s. Check the user and database in source.url, and the server's pg_hba.conf."
-              .formatted(source, said),
+              .formatted(source, message),
           failure);
     }
-    if (said.matches("(?is).*(ssl|certific|pkix|host ?name .* verif).*")
-        && !said.contains("handshake")) {
+    if (message.matches("(?is).*(ssl|certific|pkix|host ?name .* verif).*")
+        && !message.contains("handshake")) {
       return new FirnException.BadSettings(
           "TLS with PostgreSQL at %s failed: %s. Check sslmode and sslrootcert at the end of source.url, and that the server's certificate names this host."
-              .formatted(source, said),
+              .formatted(source, message),
           failure);
     }
     String cause =
-        failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : said;
+        failure.getCause() instanceof UnknownHostException ? "the host name is unknown" : message;
     return new FirnException.OutsideFailure(
         "Cannot reach PostgreSQL at %s: %s. Check the host and port in source.url, and that the server is up and takes connections from this machine."
             .formatted(source, cause),
@@ -54,22 +58,22 @@ public final class PostgresErrors {
   }
 
   public static FirnException whileRunning(PostgresSettings source, SQLException failure) {
-    String said = serverMessage(failure);
+    String message = serverMessage(failure);
     String user = PostgresSql.identifier(source.user());
     return switch (sqlState(failure)) {
       case "42501" -> {
         String fix;
-        if (said.contains("row-level security")) {
+        if (message.contains("row-level security")) {
           fix = "Firn would see only some of its rows. Run: ALTER ROLE " + user + " BYPASSRLS";
-        } else if (said.contains("replication slot")) {
+        } else if (message.contains("replication slot")) {
           fix = "Run: ALTER ROLE " + user + " REPLICATION";
-        } else if (said.contains("must be owner")) {
+        } else if (message.contains("must be owner")) {
           fix =
               "To publish a table, "
                   + user
                   + " must be a member of the role that owns it. Grant that role, or have the owner"
                   + " make a publication and name it in source.publication. firn check prints both";
-        } else if (said.contains("for database")) {
+        } else if (message.contains("for database")) {
           fix =
               "To create its publication, Firn needs: GRANT CREATE ON DATABASE "
                   + PostgresSql.identifier(source.database())
@@ -83,12 +87,12 @@ public final class PostgresErrors {
                   + " tables";
         }
         yield new FirnException.BadSettings(
-            "PostgreSQL at %s refused: %s. %s.".formatted(source, said, fix), failure);
+            "PostgreSQL at %s refused: %s. %s.".formatted(source, message, fix), failure);
       }
       case "53400" ->
           new FirnException.OutsideFailure(
               "PostgreSQL at %s refused: %s. Firn needs a slot, and a second one while it copies. Drop an unused slot, or raise max_replication_slots."
-                  .formatted(source, said),
+                  .formatted(source, message),
               failure);
       case "55P03" ->
           new FirnException.OutsideFailure(
@@ -97,7 +101,7 @@ public final class PostgresErrors {
               failure);
       default ->
           new FirnException.OutsideFailure(
-              "PostgreSQL at %s failed: %s. Nothing is lost; try again.".formatted(source, said),
+              "PostgreSQL at %s failed: %s. Nothing is lost; try again.".formatted(source, message),
               failure);
     };
   }
@@ -118,8 +122,8 @@ public final class PostgresErrors {
   }
 
   /**
-   * The server's main message. Its details are left out, and those of data errors, which quote
-   * values.
+   * The server's primary message. The detail is left out, as is the end of a data error's message,
+   * because both quote users' values.
    */
   private static String serverMessage(SQLException failure) {
     if (failure instanceof PSQLException error && error.getServerErrorMessage() != null) {

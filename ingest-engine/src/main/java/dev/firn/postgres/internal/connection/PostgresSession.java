@@ -5,26 +5,19 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.source.jdbc.JdbcSession;
 import java.io.IOException;
-import java.io.InputStream;
 import java.net.URLEncoder;
 import java.sql.Connection;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
-import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.function.Supplier;
 import org.postgresql.copy.CopyManager;
 import org.postgresql.core.BaseConnection;
-import org.postgresql.core.PGStream;
-import org.postgresql.core.QueryExecutorBase;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
-public final class PostgresSession implements AutoCloseable {
+public final class PostgresSession extends JdbcSession {
   /** Also for the replication connection, whose settings decide how the log prints values. */
   public static final String SETUP_SQL =
       """
@@ -38,18 +31,11 @@ public final class PostgresSession implements AutoCloseable {
 
   private static final int MIN_MAJOR_VERSION = 14;
 
-  /** Reads one row of a result. */
-  @FunctionalInterface
-  public interface RowReader<T> {
-    T read(ResultSet row) throws SQLException;
-  }
-
   private final PostgresSettings settings;
-  private final Connection connection;
 
   private PostgresSession(PostgresSettings settings, Connection connection) {
+    super(connection);
     this.settings = settings;
-    this.connection = connection;
   }
 
   public static PostgresSession open(PostgresSettings settings) {
@@ -61,35 +47,28 @@ public final class PostgresSession implements AutoCloseable {
     return open(settings, Map.of("replication", "database", "preferQueryMode", "simple"));
   }
 
-  public static String jdbcUrl(PostgresSettings settings) {
-    return "jdbc:postgresql://"
-        + settings.host()
-        + ":"
-        + settings.port()
-        + "/"
-        + URLEncoder.encode(settings.database(), UTF_8);
-  }
-
-  /** The driver's properties, with Firn's defaults where the URL has none. */
-  public static Map<String, String> driverProperties(PostgresSettings settings) {
-    Map<String, String> properties =
-        new HashMap<>(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
-    properties.putAll(settings.driver());
-    return properties;
-  }
-
-  private static PostgresSession open(PostgresSettings settings, Map<String, String> more) {
+  /** Connects with the URL's properties, Firn's defaults where it has none, and some overrides. */
+  public static Connection connect(PostgresSettings settings, Map<String, String> overrides)
+      throws SQLException {
     Properties properties = new Properties();
     properties.setProperty("ApplicationName", "firn");
     properties.setProperty("assumeMinServerVersion", "9.4");
-    properties.putAll(driverProperties(settings));
-    properties.putAll(more);
-    PostgresSession session = null;
+    properties.putAll(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
+    properties.putAll(settings.driver());
+    properties.putAll(overrides);
+    String database = URLEncoder.encode(settings.database(), UTF_8);
+    String url = "jdbc:postgresql://" + settings.host() + ":" + settings.port() + "/" + database;
+    return requireNonNull(new org.postgresql.Driver().connect(url, properties));
+  }
+
+  private static PostgresSession open(PostgresSettings settings, Map<String, String> overrides) {
+    PostgresSession session;
     try {
-      session =
-          new PostgresSession(
-              settings,
-              requireNonNull(new org.postgresql.Driver().connect(jdbcUrl(settings), properties)));
+      session = new PostgresSession(settings, connect(settings, overrides));
+    } catch (SQLException e) {
+      throw PostgresErrors.whileConnecting(settings, e);
+    }
+    try {
       int version = session.majorVersion();
       if (version < MIN_MAJOR_VERSION) {
         throw new FirnException.BadSettings(
@@ -98,19 +77,15 @@ public final class PostgresSession implements AutoCloseable {
       }
       session.execute(SETUP_SQL);
       return session;
-    } catch (SQLException | FirnException e) {
-      if (session != null) {
-        session.close();
-      }
-      throw e instanceof SQLException refusal
-          ? PostgresErrors.whileConnecting(settings, refusal)
-          : (FirnException) e;
+    } catch (FirnException e) {
+      session.abort();
+      throw e;
     }
   }
 
   public int majorVersion() {
     try {
-      return connection.getMetaData().getDatabaseMajorVersion();
+      return connection().getMetaData().getDatabaseMajorVersion();
     } catch (SQLException e) {
       throw translate(e);
     }
@@ -118,7 +93,7 @@ public final class PostgresSession implements AutoCloseable {
 
   public int minorVersion() {
     try {
-      return connection.getMetaData().getDatabaseMinorVersion();
+      return connection().getMetaData().getDatabaseMinorVersion();
     } catch (SQLException e) {
       throw translate(e);
     }
@@ -128,58 +103,14 @@ public final class PostgresSession implements AutoCloseable {
     return queryValue("SELECT pg_is_in_recovery()").equals("t");
   }
 
-  public Connection connection() {
-    return connection;
-  }
-
   public CopyManager copyApi() throws SQLException {
-    return connection.unwrap(BaseConnection.class).getCopyAPI();
+    return connection().unwrap(BaseConnection.class).getCopyAPI();
   }
 
-  /** The driver's own stream, to read messages without an array and a lock for each. */
-  public PGStream wire() throws SQLException {
-    return (PGStream)
-        field(
-            QueryExecutorBase.class,
-            "pgStream",
-            connection.unwrap(BaseConnection.class).getQueryExecutor());
-  }
-
-  /** To ask how much has arrived. The driver's own way of asking waits for a millisecond. */
-  public static InputStream input(PGStream wire) {
-    return (InputStream) field(PGStream.class, "pgInput", wire);
-  }
-
-  /** A failure of {@link #wire} as the driver would have reported it. */
+  /** A failure of {@link PgjdbcInternals#stream} as the driver would have reported it. */
   public static SQLException connectionFailure(String when, IOException failure) {
     return new SQLException(
         "the connection broke " + when + ": " + Failures.describe(failure), "08006");
-  }
-
-  public void execute(String sql) {
-    try (Statement statement = statement()) {
-      statement.execute(sql);
-    } catch (SQLException e) {
-      throw translate(e);
-    }
-  }
-
-  public <T> List<T> query(String sql, RowReader<T> reader) {
-    try (Statement statement = statement();
-        ResultSet rows = statement.executeQuery(sql)) {
-      List<T> results = new ArrayList<>();
-      while (rows.next()) {
-        results.add(reader.read(rows));
-      }
-      return results;
-    } catch (SQLException e) {
-      throw translate(e);
-    }
-  }
-
-  /** The first column of a query that has exactly one row. */
-  public String queryValue(String sql) {
-    return query(sql, row -> row.getString(1)).get(0);
   }
 
   /** Runs statements in a transaction that begins as given, and is rolled back if they fail. */
@@ -199,43 +130,8 @@ public final class PostgresSession implements AutoCloseable {
     }
   }
 
+  @Override
   public FirnException translate(SQLException failure) {
     return PostgresErrors.whileRunning(settings, failure);
-  }
-
-  /** Safe from another thread, where it ends the statement under way. */
-  @Override
-  public void close() {
-    try {
-      connection.abort(Runnable::run);
-    } catch (SQLException e) {
-      throw translate(e);
-    }
-  }
-
-  /** Says goodbye first, which keeps the server's log quiet. Only for an idle session. */
-  public void closeGracefully() {
-    try {
-      connection.close();
-    } catch (SQLException e) {
-      close();
-    }
-  }
-
-  private Statement statement() throws SQLException {
-    Statement statement = connection.createStatement();
-    statement.setEscapeProcessing(false);
-    return statement;
-  }
-
-  private static Object field(Class<?> owner, String name, Object instance) {
-    try {
-      java.lang.reflect.Field field = owner.getDeclaredField(name);
-      field.setAccessible(true);
-      return field.get(instance);
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(
-          "This is not the PostgreSQL driver that Firn was built with", e);
-    }
   }
 }

@@ -2,10 +2,6 @@ package dev.firn.postgres.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.postgres.PostgresSource;
-import dev.firn.source.Source;
-import dev.firn.source.SourceContext;
-import dev.firn.source.SourceSettings;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
 import dev.firn.source.support.NameSuggestions;
@@ -23,7 +19,8 @@ import org.postgresql.PGProperty;
  * @param driver the JDBC driver's properties, the user and any password among them
  * @param directReader whether to read the log without Debezium
  * @param debezium Debezium settings to pass through
- * @param publication one that somebody else has made, and that Firn only reads
+ * @param publication the name of a publication that somebody else has made, and that Firn only
+ *     reads
  */
 public record PostgresSettings(
     String host,
@@ -32,12 +29,12 @@ public record PostgresSettings(
     Map<String, String> driver,
     boolean directReader,
     Map<String, String> debezium,
-    Optional<String> publication)
-    implements SourceSettings {
+    Optional<String> publication) {
   private static final int DEFAULT_PORT = 5432;
 
   /**
-   * What may be tuned. Everything else decides which changes arrive, or when the log is released.
+   * The Debezium settings that users may change. All others decide which changes arrive, or when
+   * the log is released.
    */
   private static final List<String> TUNABLE_DEBEZIUM_SETTINGS =
       List.of(
@@ -83,11 +80,6 @@ public record PostgresSettings(
             .isPresent(),
         source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()),
         source.find("publication").map(PostgresSettings::publicationName));
-  }
-
-  @Override
-  public Source connect(SourceContext pipeline) {
-    return new PostgresSource(this, pipeline, PostgresSession.open(this));
   }
 
   public String user() {

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Builds SQL in which users' names and values stay text. */
+/** Quotes names and values for PostgreSQL, so that they are never read as SQL. */
 public final class PostgresSql {
   private PostgresSql() {}
 
@@ -20,7 +20,7 @@ public final class PostgresSql {
     return identifier(table.schema()) + "." + identifier(table.table());
   }
 
-  /** Errs towards yes: the name may also stand in a literal. */
+  /** Whether SQL text has the identifier. It also says yes if the name is only inside a literal. */
   public static boolean mentions(String sql, String identifier) {
     return sql.contains(identifier(identifier))
         || Pattern.compile("(?<![\\w$])" + Pattern.quote(identifier) + "(?![\\w$])")
@@ -28,7 +28,7 @@ public final class PostgresSql {
             .find();
   }
 
-  /** Right whatever {@code standard_conforming_strings} is. */
+  /** A string literal that is read the same whatever {@code standard_conforming_strings} is. */
   public static String literal(@Nullable String text) {
     return text == null ? "NULL" : "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'";
   }

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** The connection settings, JDBC sessions, SQL quoting and error messages. */
 @NullMarked
 package dev.firn.postgres.internal.connection;
 

@@ -4,6 +4,7 @@ import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.arrow.LargeValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.connection.PgjdbcInternals;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.rows.InlineRelation;
@@ -27,7 +28,10 @@ import org.postgresql.core.PGStream;
  * at the first message that is not a row.
  */
 final class PostgresCopyReader {
-  /** The signature, the flags and the length of an extension that no version writes. */
+  /**
+   * The header of binary COPY: a signature, flags, and the length of an extension, which is 0 in
+   * every version.
+   */
   private static final int HEADER_BYTES = 19;
 
   private final PostgresSession session;
@@ -55,7 +59,7 @@ final class PostgresCopyReader {
               PostgresColumnDecoder.preferBinary(
                   table.column(outputs.get(i).column().id()).type(), batches.column(i)));
       CopyOut copy = session.copyApi().copyOut(copyStatement(condition));
-      PGStream stream = session.wire();
+      PGStream stream = new PgjdbcInternals().stream(session);
       long rows = 0;
       for (int length = readMessage(stream, copy);
           length >= 0;
@@ -75,7 +79,7 @@ final class PostgresCopyReader {
     }
   }
 
-  /** Reads the next message into the current row, and returns its length or at the end -1. */
+  /** Reads the next message into the batch. Returns its length, or -1 at the end of the copy. */
   private int readMessage(PGStream stream, CopyOut copy) throws IOException, SQLException {
     if (stream.peekChar() != 'd') {
       byte[] afterNotice = copy.readFromCopy();
@@ -122,7 +126,8 @@ final class PostgresCopyReader {
     StringJoiner values = new StringJoiner(", ");
     for (int i = 0; i < decoders.length; i++) {
       String name = PostgresSql.identifier(outputs.get(i).column().name());
-      // Under other names, so that ORDER BY means the table's columns.
+      // The values get an alias, so that ORDER BY refers to the table's columns and not to their
+      // text.
       values.add(
           (decoders[i].isBinary() ? name : PostgresSql.outputText(name))
               + " AS "

@@ -18,7 +18,11 @@ final class PostgresRangeSplitter {
 
   private PostgresRangeSplitter() {}
 
-  /** By key, so that files come out in key order and a later snapshot can go on; else by page. */
+  /**
+   * Returns a condition for each range. A table is split by its key, so that files are in key order
+   * and an interrupted copy can resume under a later snapshot. A table without a key is split by
+   * page.
+   */
   static List<String> split(PostgresSession session, PostgresTable table, int ranges) {
     if (table.key().isEmpty()) {
       long pages = pages(session, table, "max");

@@ -39,14 +39,14 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions
- * before the slot's start, and any number of connections can join it while the creating one stays
- * silent.
+ * before the slot's start, and any number of connections can join it as long as the connection that
+ * created it runs no other command.
  */
 public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSnapshot.class);
 
   private final PostgresSettings settings;
-  private final PostgresSession exporter;
+  private final PostgresSession exportingSession;
   private final String position;
   private final String snapshotName;
   private final Deque<PostgresSession> idle = new ArrayDeque<>();
@@ -54,16 +54,19 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   private boolean closed;
 
   private PostgresSnapshot(
-      PostgresSettings settings, PostgresSession exporter, String position, String snapshotName) {
+      PostgresSettings settings,
+      PostgresSession exportingSession,
+      String position,
+      String snapshotName) {
     this.settings = settings;
-    this.exporter = exporter;
+    this.exportingSession = exportingSession;
     this.position = position;
     this.snapshotName = snapshotName;
   }
 
   /** Creates a slot, which waits for the transactions that are writing to end. */
   public static PostgresSnapshot export(PostgresSettings settings, String slot) {
-    PostgresSession exporter = PostgresSession.openForReplication(settings);
+    PostgresSession exportingSession = PostgresSession.openForReplication(settings);
     CompletableFuture<Void> notice =
         CompletableFuture.runAsync(
             () ->
@@ -72,18 +75,18 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
                     settings),
             CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
     try {
-      return exporter
+      return exportingSession
           .query(
               "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT",
               row ->
                   new PostgresSnapshot(
                       settings,
-                      exporter,
+                      exportingSession,
                       row.getString("consistent_point"),
                       row.getString("snapshot_name")))
           .get(0);
     } catch (RuntimeException e) {
-      exporter.close();
+      exportingSession.abort();
       throw e;
     } finally {
       notice.cancel(false);
@@ -157,15 +160,16 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   @Override
   public synchronized void close() {
     closed = true;
-    busy.forEach(PostgresSession::close);
-    idle.forEach(PostgresSession::closeGracefully);
+    busy.forEach(PostgresSession::abort);
+    idle.forEach(PostgresSession::close);
     idle.clear();
-    exporter.closeGracefully();
+    exportingSession.close();
   }
 
   /**
-   * A query goes by today's names, whatever its snapshot, so after a rename it could read a hidden
-   * column in place of a stored one. The lock of the first statement keeps the names as they are.
+   * A query resolves names in the current catalog, whatever its snapshot, so after a rename it
+   * could read a hidden column in place of a stored one. The first statement takes a lock that
+   * prevents further renames.
    */
   private static void requireSameNames(PostgresSession session, Projection projection) {
     PostgresTable table = (PostgresTable) projection.table();
@@ -232,7 +236,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
         if (reusable && !closed) {
           idle.push(session);
         } else {
-          session.close();
+          session.abort();
         }
       }
     }
@@ -246,7 +250,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
     session = session == null ? PostgresSession.open(settings) : session;
     synchronized (this) {
       if (closed) {
-        session.closeGracefully();
+        session.close();
         throw new FirnException.OutsideFailure("The copy was stopped.");
       }
       busy.add(session);

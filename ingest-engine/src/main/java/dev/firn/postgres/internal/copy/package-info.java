@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Copies tables in ranges from an exported snapshot, with binary {@code COPY}. */
 @NullMarked
 package dev.firn.postgres.internal.copy;
 

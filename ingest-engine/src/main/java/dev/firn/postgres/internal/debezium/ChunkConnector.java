@@ -1,5 +1,7 @@
 package dev.firn.postgres.internal.debezium;
 
+import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.slot.ChunkQueue;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnector;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
@@ -8,7 +10,6 @@ import io.debezium.connector.postgresql.PostgresSchema;
 import io.debezium.connector.postgresql.connection.PostgresConnection;
 import io.debezium.connector.postgresql.connection.PostgresReplicationConnection;
 import io.debezium.connector.postgresql.connection.ReplicationConnection;
-import java.lang.reflect.Field;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Map;
@@ -20,15 +21,13 @@ import org.apache.kafka.connect.connector.Task;
  * creates it.
  */
 public final class ChunkConnector extends PostgresConnector {
-  /** The setting that holds the SQL to run on the replication connection before it streams. */
-  static final String SESSION_SQL = "firn.session.sql";
 
   @Override
   public Class<? extends Task> taskClass() {
     return ChunkTask.class;
   }
 
-  /** Firn has a connection already, and has explained whatever was wrong. */
+  /** Does nothing: Firn has connected already, and has reported any problem in its own words. */
   @Override
   protected void validateConnection(Map<String, ConfigValue> values, Configuration configuration) {}
 
@@ -43,24 +42,15 @@ public final class ChunkConnector extends PostgresConnector {
       Runnable setUp =
           () -> {
             try (Statement statement = connection.connection(false).createStatement()) {
-              statement.execute(config.getConfig().getString(SESSION_SQL));
+              statement.execute(PostgresSession.SETUP_SQL);
             } catch (SQLException e) {
               throw new IllegalStateException(e);
             }
           };
-      try {
-        // The decoder is an interface, but no setting chooses its class.
-        Field decoder = PostgresReplicationConnection.class.getDeclaredField("messageDecoder");
-        decoder.setAccessible(true);
-        decoder.set(
-            connection,
-            new ChunkMessageDecoder(
-                config.publicationName(),
-                DebeziumSlotReader.forEngine(config.getConfig()).queue(),
-                setUp));
-      } catch (ReflectiveOperationException e) {
-        throw new IllegalStateException("This is not the Debezium that Firn was built with", e);
-      }
+      ChunkQueue queue = DebeziumSlotReader.forEngine(config.getConfig()).queue();
+      new DebeziumInternals()
+          .replaceDecoder(
+              connection, new ChunkMessageDecoder(config.publicationName(), queue, setUp));
       return connection;
     }
   }

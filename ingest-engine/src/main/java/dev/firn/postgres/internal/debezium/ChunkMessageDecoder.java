@@ -21,8 +21,9 @@ import org.postgresql.replication.PGReplicationStream;
 import org.postgresql.replication.fluent.logical.ChainedLogicalStreamBuilder;
 
 /**
- * Takes the place of Debezium's pgoutput decoder, and passes the messages on unread: a transaction,
- * or a piece of a large one, to a record, each message behind its length.
+ * Takes the place of Debezium's pgoutput decoder, and passes the messages on undecoded. Each
+ * Debezium record holds one chunk: a transaction, or a piece of a large one, with each message
+ * preceded by its length.
  *
  * <p>Debezium's own decoder cannot keep a table equal to its source. It reads old rows with today's
  * column types and keys, stops at columns that differ only by case, drops the relation's id that
@@ -52,7 +53,7 @@ final class ChunkMessageDecoder implements MessageDecoder {
     int length = message.remaining();
     byte kind = message.get(message.position());
     if (kind == 'M') {
-      return; // only there so that the transaction around it is sent
+      return; // Firn's own marker, written only to make the server send a transaction
     }
     if (Integer.BYTES + length > chunk.remaining()) {
       flush(processor);
@@ -102,9 +103,9 @@ final class ChunkMessageDecoder implements MessageDecoder {
   public void close() {}
 
   /**
-   * Makes a chunk of the driver's own array, to spare a copy of what may be a huge row. The header
-   * of the replication protocol in front of the message becomes a message that says nothing, and
-   * the length.
+   * Turns the driver's own array into a chunk, to avoid copying what may be a huge row. The
+   * replication protocol's header in front of the message is overwritten with a padding message,
+   * which the reader ignores, and with the message's length.
    */
   private static byte[] framedInPlace(ByteBuffer message) {
     int start = message.arrayOffset() + message.position();

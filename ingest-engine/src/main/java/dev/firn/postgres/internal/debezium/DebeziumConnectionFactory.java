@@ -1,31 +1,29 @@
 package dev.firn.postgres.internal.debezium;
 
-import static java.util.Objects.requireNonNull;
-
+import dev.firn.postgres.internal.connection.PostgresSession;
 import io.debezium.jdbc.JdbcConfiguration;
 import io.debezium.jdbc.JdbcConnection;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Properties;
+import java.util.Map;
 
 /**
- * Opens Debezium's connections as Firn opens its own. Debezium's way cannot spell every database
- * name or host, and would need the password among its settings. Public because Debezium creates it.
+ * Opens Debezium's connections as Firn opens its own. Debezium's own factory cannot express every
+ * database name or host in a URL, and would need the password among its settings. Public because
+ * Debezium creates it.
  */
 public final class DebeziumConnectionFactory implements JdbcConnection.ConnectionFactory {
-  /** What Debezium sets to tell one kind of its connections from another. */
+  /** The driver properties that Debezium sets differently for each kind of connection. */
   private static final List<String> DEBEZIUM_PROPERTIES =
       List.of("replication", "preferQueryMode", "assumeMinServerVersion", "ApplicationName");
 
   @Override
   public Connection connect(JdbcConfiguration configuration) throws SQLException {
-    DebeziumSlotReader.Target target = DebeziumSlotReader.forEngine(configuration).target();
-    Properties properties = new Properties();
-    properties.putAll(target.driver());
-    DEBEZIUM_PROPERTIES.stream()
-        .filter(configuration::hasKey)
-        .forEach(key -> properties.setProperty(key, configuration.getString(key)));
-    return requireNonNull(new org.postgresql.Driver().connect(target.url(), properties));
+    Map<String, String> overrides = new HashMap<>(configuration.asMap());
+    overrides.keySet().retainAll(DEBEZIUM_PROPERTIES);
+    return PostgresSession.connect(
+        DebeziumSlotReader.forEngine(configuration).settings(), overrides);
   }
 }

@@ -46,42 +46,35 @@ public final class DebeziumSlotReader implements SlotReader {
   private static final Duration STOP_TIMEOUT = Duration.ofSeconds(5);
 
   /**
-   * What to read.
-   *
-   * @param sessionSql run on the replication connection before it streams
-   * @param name of the slot
-   * @param keepAlive how often to tell the server that the reader is still there
-   */
-  public record Target(
-      PostgresSettings source,
-      String url,
-      Map<String, String> driver,
-      String sessionSql,
-      String name,
-      String publication,
-      Duration keepAlive) {}
-
-  /**
-   * Debezium makes its parts from settings alone, so they find their reader by the engine's name.
+   * Debezium creates the connector, offset store and connection factory from settings alone, so
+   * they find their reader by the engine's name.
    */
   private static final Map<String, DebeziumSlotReader> BY_NAME = new ConcurrentHashMap<>();
 
   private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue();
-  private final Target target;
+  private final PostgresSettings settings;
   private final CheckpointOffsetStoreProvider.CheckpointOffsetStore offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
   private final Thread thread;
 
-  private DebeziumSlotReader(Target target, long from) {
-    this.target = target;
+  private DebeziumSlotReader(
+      PostgresSettings settings, String slot, String publication, long from, Duration keepAlive) {
+    this.settings = settings;
+    Properties properties = properties(slot, publication, keepAlive);
     offsets = new CheckpointOffsetStoreProvider.CheckpointOffsetStore(from);
-    thread = DaemonThreads.newThread("firn-debezium", this::run);
+    thread = DaemonThreads.newThread("firn-debezium", () -> run(properties));
   }
 
-  /** Returns at once; a failure to start shows in {@link #queue}. */
-  public static DebeziumSlotReader start(Target target, long from) {
-    DebeziumSlotReader reader = new DebeziumSlotReader(target, from);
+  /**
+   * Returns at once; a failure to start shows in {@link #queue}.
+   *
+   * @param keepAlive how often to tell the server that the reader is still there
+   */
+  public static DebeziumSlotReader start(
+      PostgresSettings settings, String slot, String publication, long from, Duration keepAlive) {
+    DebeziumSlotReader reader =
+        new DebeziumSlotReader(settings, slot, publication, from, keepAlive);
     BY_NAME.put(reader.name, reader);
     reader.thread.start();
     return reader;
@@ -96,8 +89,8 @@ public final class DebeziumSlotReader implements SlotReader {
     return requireNonNull(BY_NAME.get(engine.getString("name")));
   }
 
-  Target target() {
-    return target;
+  PostgresSettings settings() {
+    return settings;
   }
 
   @Override
@@ -131,13 +124,13 @@ public final class DebeziumSlotReader implements SlotReader {
     }
   }
 
-  private void run() {
+  private void run(Properties properties) {
     Throwable[] failure = {new IllegalStateException("Debezium stopped")};
     try {
       AtomicReference<DebeziumEngine<?>> engine = new AtomicReference<>();
       engine.set(
           DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-              .using(properties())
+              .using(properties)
               .using(OffsetCommitPolicy.always())
               .using((succeeded, message, error) -> failure[0] = error == null ? failure[0] : error)
               .using(
@@ -168,55 +161,41 @@ public final class DebeziumSlotReader implements SlotReader {
     committer.markBatchFinished();
   }
 
-  private Properties properties() {
+  private Properties properties(String slot, String publication, Duration keepAlive) {
     Properties properties = new Properties();
-    properties.putAll(
-        Map.of(
-            "max.batch.size", "1024",
-            "max.queue.size", "4096",
-            "poll.interval.ms", "10",
-            "status.update.interval.ms", Long.toString(target.keepAlive.toMillis()),
-            "slot.max.retries", "1",
-            "slot.retry.delay.ms", "500"));
-    properties.putAll(target.source.debezium());
-    properties.setProperty(
-        "database.connection.factory.class", DebeziumConnectionFactory.class.getName());
-    properties.setProperty("database.name", name);
-    properties.setProperty("database.user", target.source.user());
-    properties.putAll(
-        Map.of(
-            "name",
-            name,
-            "connector.class",
-            ChunkConnector.class.getName(),
-            "offset.storage",
-            CheckpointOffsetStoreProvider.NAME,
-            "database.hostname",
-            "unused",
-            "database.dbname",
-            target.source.database(),
-            "topic.prefix",
-            name,
-            "slot.name",
-            target.name,
-            "publication.name",
-            target.publication,
-            ChunkConnector.SESSION_SQL,
-            target.sessionSql));
-    properties.putAll(
-        Map.of(
-            "plugin.name", "pgoutput",
-            "snapshot.mode", "no_data",
-            "publication.autocreate.mode", "disabled",
-            "lsn.flush.mode", "connector",
-            // A retry would deliver the start of a transaction a second time.
-            "errors.max.retries", "0",
-            // Debezium reads no rows, so it needs no table's schema.
-            "table.exclude.list", ".*",
-            "record.processing.threads", "1",
-            "extended.headers.enabled", "false",
-            "statistics.metrics.enabled", "false"));
-    // Unused, but checked: Debezium spells its values by the locale, and Turkish has another i.
+    properties.put("max.batch.size", "1024");
+    properties.put("max.queue.size", "4096");
+    properties.put("poll.interval.ms", "10");
+    properties.put("status.update.interval.ms", Long.toString(keepAlive.toMillis()));
+    properties.put("slot.max.retries", "1");
+    properties.put("slot.retry.delay.ms", "500");
+    properties.putAll(settings.debezium());
+
+    properties.put("name", name);
+    properties.put("topic.prefix", name);
+    properties.put("connector.class", ChunkConnector.class.getName());
+    properties.put("offset.storage", CheckpointOffsetStoreProvider.NAME);
+    properties.put("database.connection.factory.class", DebeziumConnectionFactory.class.getName());
+    // The connection factory gets only the database settings, and finds its reader by this one.
+    properties.put("database.name", name);
+    properties.put("database.hostname", "unused");
+    properties.put("database.user", settings.user());
+    properties.put("database.dbname", settings.database());
+    properties.put("slot.name", slot);
+    properties.put("publication.name", publication);
+    properties.put("plugin.name", "pgoutput");
+    properties.put("snapshot.mode", "no_data");
+    properties.put("publication.autocreate.mode", "disabled");
+    properties.put("lsn.flush.mode", "connector");
+    // A retry would deliver the start of a transaction a second time.
+    properties.put("errors.max.retries", "0");
+    // Debezium reads no rows, so it needs no table's schema.
+    properties.put("table.exclude.list", ".*");
+    properties.put("record.processing.threads", "1");
+    properties.put("extended.headers.enabled", "false");
+    properties.put("statistics.metrics.enabled", "false");
+    // This setting is unused, but Debezium validates it, and its default fails under a Turkish
+    // locale because of the dotless i.
     Field watermarks = CommonConnectorConfig.INCREMENTAL_SNAPSHOT_WATERMARKING_STRATEGY;
     properties.put(watermarks.name(), watermarks.allowedValues().iterator().next().toString());
     return properties;

@@ -8,9 +8,9 @@ import org.postgresql.replication.LogSequenceNumber;
 import org.postgresql.replication.PGReplicationStream;
 
 /**
- * Turns the server's keep-alives into messages. Between transactions, one says that all have been
- * sent up to its position. That is how the position moves on while the tables are idle, and on a
- * standby, where Firn cannot write a transaction to stop at.
+ * Turns the server's keep-alives into messages. A keep-alive between transactions says that
+ * everything up to its position has been sent. That is how the position moves on while the tables
+ * are idle, and on a standby, where Firn cannot write a transaction to stop at.
  */
 final class KeepaliveReplicationStream implements PGReplicationStream {
   private final PGReplicationStream stream;

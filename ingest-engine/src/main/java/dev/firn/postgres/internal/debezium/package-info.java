@@ -1,7 +1,4 @@
-/**
- * Debezium's embedded engine, run so that it delivers the slot's messages with their values
- * untouched.
- */
+/** Runs Debezium's embedded engine so that it delivers the slot's messages undecoded. */
 @NullMarked
 package dev.firn.postgres.internal.debezium;
 

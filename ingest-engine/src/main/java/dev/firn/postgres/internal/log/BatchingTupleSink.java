@@ -20,8 +20,8 @@ final class BatchingTupleSink implements TupleSink {
   private final List<Projection.Output> outputs;
   private final PostgresColumnDecoder[] decoders;
 
-  /** For each output, its column in a tuple. */
-  private final int[] sources;
+  /** For each output column, its index in a tuple. */
+  private final int[] tupleIndexes;
 
   private final int[] everyColumn;
   private final int[] identifyingColumns;
@@ -32,10 +32,10 @@ final class BatchingTupleSink implements TupleSink {
     this.receiver = receiver;
     this.outputs = projection.outputs();
     this.rows = RowBatcher.ofLog(outputs, RowBatcher.SMALL_BATCH_BYTES, receiver);
-    this.sources =
+    this.tupleIndexes =
         outputs.stream().mapToInt(output -> table.indexOf(output.column().id())).toArray();
-    this.decoders = new PostgresColumnDecoder[sources.length];
-    this.everyColumn = IntStream.range(0, sources.length).toArray();
+    this.decoders = new PostgresColumnDecoder[tupleIndexes.length];
+    this.everyColumn = IntStream.range(0, tupleIndexes.length).toArray();
     this.identifyingColumns =
         table.key().isEmpty()
             ? everyColumn
@@ -43,12 +43,15 @@ final class BatchingTupleSink implements TupleSink {
     setRealColumns(Set.of());
   }
 
-  /** Says which columns of a tuple are still of type real, whose text stands for a float. */
-  void setRealColumns(Set<Integer> reals) {
+  /**
+   * Sets the tuple indexes of the columns that the log still has as type real. Their text is read
+   * as a float, even if the column has been widened since.
+   */
+  void setRealColumns(Set<Integer> realColumns) {
     for (int column = 0; column < decoders.length; column++) {
-      PostgresType type = table.postgresColumns().get(sources[column]).type();
+      PostgresType type = table.postgresColumns().get(tupleIndexes[column]).type();
       PostgresType logged =
-          reals.contains(sources[column])
+          realColumns.contains(tupleIndexes[column])
               ? new PostgresType(PostgresType.Kind.FLOAT4, -1, type.delimiter())
               : type;
       decoders[column] = PostgresColumnDecoder.ofText(logged, rows.column(column));
@@ -63,24 +66,24 @@ final class BatchingTupleSink implements TupleSink {
     rows.startRow(tuple.origin());
     long bytes = 0;
     for (int column : identifyingColumns) {
-      int source = sources[column];
-      if (tuple.isUnchanged(source) || (!table.key().isEmpty() && !tuple.hasValue(source))) {
+      int index = tupleIndexes[column];
+      if (tuple.isUnchanged(index) || (!table.key().isEmpty() && !tuple.hasValue(index))) {
         throw new TableOutOfSyncException(
             table.name(), "a change in the log does not say which row it means");
       }
     }
     for (int column :
         operation.removes() && !receiver.keepsEvents() ? identifyingColumns : everyColumn) {
-      int source = sources[column];
-      if (tuple.hasValue(source)) {
+      int index = tupleIndexes[column];
+      if (tuple.hasValue(index)) {
         try {
-          bytes += tuple.decode(source, decoders[column]);
+          bytes += tuple.decode(index, decoders[column]);
         } catch (IllegalArgumentException e) {
           throw new TableOutOfSyncException(
               table.name(),
               "in the log's column " + outputs.get(column).column().name() + ", " + e.getMessage());
         }
-      } else if (tuple.isUnchanged(source)) {
+      } else if (tuple.isUnchanged(index)) {
         rows.column(column).markUnchanged();
       }
     }

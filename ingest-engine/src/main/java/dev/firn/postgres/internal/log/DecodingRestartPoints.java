@@ -9,13 +9,14 @@ import java.util.NavigableSet;
 import java.util.TreeSet;
 
 /**
- * Where to start decoding the log afresh, on a server that would otherwise leave changes out.
+ * The positions at which to restart logical decoding, on a server that would otherwise leave
+ * changes out.
  *
- * <p>Before the minor releases of May 2025, a transaction that wrote to a table while the table
- * joined a publication makes the server's decoder remember it as unpublished, for as long as that
- * decoding session lasts. The table's copy waits for all such transactions, so they commit before
- * any position that the table has. A session that starts at the table's position never decodes
- * them. This takes no lock, and works with any publication and on a standby.
+ * <p>Before the minor releases of May 2025, a transaction that wrote to a table while the table was
+ * added to a publication makes the server's decoder remember the table as unpublished, for as long
+ * as that decoding session lasts. The table's copy waits for all such transactions, so they commit
+ * before the table's position. A session that starts at that position never decodes them. This
+ * takes no lock, and works with any publication and on a standby.
  */
 public final class DecodingRestartPoints {
   private static final Map<Integer, Integer> FIRST_FIXED_MINOR =
@@ -29,7 +30,10 @@ public final class DecodingRestartPoints {
     }
   }
 
-  /** How far a session that starts at a position can be trusted. */
+  /**
+   * Returns the position at which a decoding session that begins at {@code start} must be
+   * restarted.
+   */
   long nextAfter(long start) {
     Long next = positions.higher(start);
     return next == null ? Long.MAX_VALUE : next;

@@ -26,10 +26,10 @@ final class GeneratedColumnEvaluator {
   private final PostgresTable table;
   private final PostgresColumn column;
   private final List<Integer> fromTable;
-  private final List<PostgresColumn> sent;
-  private final int[] places;
+  private final List<PostgresColumn> sentColumns;
+  private final int[] inputIndexes;
   private final List<LogTuple> targets = new ArrayList<>();
-  private InlineRelation given;
+  private InlineRelation inputRows;
   private long characters;
 
   /**
@@ -45,7 +45,7 @@ final class GeneratedColumnEvaluator {
     this.table = table;
     this.column = column;
     this.fromTable = fromTable;
-    this.sent =
+    this.sentColumns =
         Stream.concat(
                 requireNonNull(column.generated()).inputs().stream()
                     .filter(input -> !fromTable.contains(input)),
@@ -53,19 +53,23 @@ final class GeneratedColumnEvaluator {
             .distinct()
             .map(table::column)
             .toList();
-    this.places = sent.stream().mapToInt(input -> table.indexOf(input.number())).toArray();
-    this.given = new InlineRelation(sent);
+    this.inputIndexes =
+        sentColumns.stream().mapToInt(input -> table.indexOf(input.number())).toArray();
+    this.inputRows = new InlineRelation(sentColumns);
   }
 
-  /** Sets the column in a target to its value for some inputs, at the latest in {@link #flush}. */
+  /**
+   * Queues a row. The column is set in {@code target} to its value for {@code inputs}, at the
+   * latest in {@link #flush}.
+   */
   void add(LogTuple inputs, LogTuple target) {
-    List<@Nullable String> texts = new ArrayList<>(places.length);
-    for (int place : places) {
-      String text = inputs.text(place);
+    List<@Nullable String> texts = new ArrayList<>(inputIndexes.length);
+    for (int index : inputIndexes) {
+      String text = inputs.text(index);
       texts.add(text);
       characters += text == null ? 0 : text.length();
     }
-    given.add(texts);
+    inputRows.add(texts);
     targets.add(target);
     if (targets.size() >= MAX_ROWS || characters >= MAX_CHARACTERS) {
       flush();
@@ -76,13 +80,13 @@ final class GeneratedColumnEvaluator {
     if (targets.isEmpty()) {
       return;
     }
-    int place = table.indexOf(column.number());
+    int index = table.indexOf(column.number());
     try {
       session.query(
           sql(),
           row -> {
             String text = row.getString(2);
-            targets.get(row.getInt(1)).set(place, text == null ? null : text.getBytes(UTF_8));
+            targets.get(row.getInt(1)).set(index, text == null ? null : text.getBytes(UTF_8));
             return true;
           });
     } catch (FirnException e) {
@@ -95,12 +99,12 @@ final class GeneratedColumnEvaluator {
       throw e;
     }
     targets.clear();
-    given = new InlineRelation(sent);
+    inputRows = new InlineRelation(sentColumns);
     characters = 0;
   }
 
   private String sql() {
-    String from = given.fromItem("given");
+    String from = inputRows.fromItem("given");
     if (!fromTable.isEmpty()) {
       String stored =
           fromTable.stream().map(input -> table.column(input).quotedName()).collect(joining(", "));

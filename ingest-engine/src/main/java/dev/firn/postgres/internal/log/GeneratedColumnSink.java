@@ -19,15 +19,19 @@ import org.jspecify.annotations.Nullable;
  * expressions on the logged values. Expressions are immutable, so the result is the one that the
  * row had.
  *
- * <p>An input that the log leaves out as unchanged comes from {@link UnchangedToastResolver}. A
- * table of events has no earlier row, so there the generated value is left out too. An input that a
- * rule hides is not in the lake, and is read from the source's table as it is now; should it have
- * changed since, that change is further on in the log and sets the value right.
+ * <p>An input that the log leaves out, as an unchanged TOAST value, comes from {@link
+ * UnchangedToastResolver}. A table in append mode has no earlier row, so there the generated value
+ * is left out too. An input that a rule hides is not in the lake, and is read from the source's
+ * table as it is now; should it have changed since, that change is further on in the log and sets
+ * the value right.
  */
 final class GeneratedColumnSink implements TupleSink {
   private static final int MAX_BUFFERED_ROWS = 2000;
 
-  /** A look into the lake has the writer merge what it has into files, so it should be rare. */
+  /**
+   * A lookup in the lake makes the writer merge its buffered changes into files, so it should be
+   * rare.
+   */
   private static final int MAX_BUFFERED_ROWS_FOR_LOOKUP = 50_000;
 
   /** A change in the log. */
@@ -36,10 +40,10 @@ final class GeneratedColumnSink implements TupleSink {
   private final PostgresSession session;
   private final PostgresTable table;
   private final List<PostgresColumn> generated;
-  private final UnchangedToastResolver unchanged;
+  private final UnchangedToastResolver toastResolver;
   private final boolean keepsEvents;
   private final TupleSink next;
-  private final List<BufferedChange> held = new ArrayList<>();
+  private final List<BufferedChange> buffered = new ArrayList<>();
   private boolean lacksValues;
 
   GeneratedColumnSink(
@@ -50,16 +54,16 @@ final class GeneratedColumnSink implements TupleSink {
     this.session = session;
     this.table = (PostgresTable) subscription.projection().table();
     this.generated = generated;
-    this.unchanged = new UnchangedToastResolver(subscription);
+    this.toastResolver = new UnchangedToastResolver(subscription);
     this.keepsEvents = subscription.receiver().keepsEvents();
     this.next = next;
   }
 
   @Override
   public void row(ChangeBatch.Operation operation, LogTuple tuple) {
-    held.add(new BufferedChange(operation, tuple.copy()));
+    buffered.add(new BufferedChange(operation, tuple.copy()));
     lacksValues |= tuple.hasUnchangedValues();
-    if (held.size() >= (lacksValues ? MAX_BUFFERED_ROWS_FOR_LOOKUP : MAX_BUFFERED_ROWS)
+    if (buffered.size() >= (lacksValues ? MAX_BUFFERED_ROWS_FOR_LOOKUP : MAX_BUFFERED_ROWS)
         && operation != ChangeBatch.Operation.BEFORE) {
       drain();
     }
@@ -84,17 +88,17 @@ final class GeneratedColumnSink implements TupleSink {
 
   private void drain() {
     List<UnchangedToastResolver.@Nullable RowVersion> versions =
-        lacksValues && !keepsEvents ? unchanged.versions(held) : List.of();
+        lacksValues && !keepsEvents ? toastResolver.versions(buffered) : List.of();
     for (PostgresColumn column : generated) {
       fill(column, versions);
     }
-    held.forEach(row -> next.row(row.operation, row.tuple));
-    held.clear();
+    buffered.forEach(row -> next.row(row.operation, row.tuple));
+    buffered.clear();
     lacksValues = false;
   }
 
   /**
-   * @param versions one for each held row, or none if there is nothing to find
+   * @param versions one for each buffered change, or none if no change lacks a value
    */
   private void fill(
       PostgresColumn column, List<UnchangedToastResolver.@Nullable RowVersion> versions) {
@@ -102,8 +106,8 @@ final class GeneratedColumnSink implements TupleSink {
         new GeneratedColumnEvaluator(session, table, column, List.of());
     // Rows that lack the same inputs are looked up together.
     Map<List<Integer>, List<UnchangedToastResolver.RowVersion>> byMissing = new LinkedHashMap<>();
-    for (int i = 0; i < held.size(); i++) {
-      BufferedChange row = held.get(i);
+    for (int i = 0; i < buffered.size(); i++) {
+      BufferedChange row = buffered.get(i);
       row.tuple.setUnchanged(table.indexOf(column.number()));
       if (row.operation.removes() && !table.key().isEmpty()) {
         continue;
@@ -124,11 +128,12 @@ final class GeneratedColumnSink implements TupleSink {
   }
 
   /**
-   * With no input changed, the value is the earlier one. That may be provisional if it was read
-   * from the source's table, where the row was not found under its old key.
+   * Whether the column keeps its earlier value, because none of its inputs changed. After a change
+   * of key it is computed again: the earlier value may be missing, if it came from the source's
+   * table and the row was no longer there under its old key.
    */
   private boolean keepsValue(PostgresColumn column, int row, List<Integer> missing) {
-    boolean keyChanged = row > 0 && held.get(row - 1).operation == ChangeBatch.Operation.BEFORE;
+    boolean keyChanged = row > 0 && buffered.get(row - 1).operation == ChangeBatch.Operation.BEFORE;
     return missing.size() == requireNonNull(column.generated()).inputs().size() && !keyChanged;
   }
 
@@ -139,9 +144,9 @@ final class GeneratedColumnSink implements TupleSink {
       GeneratedColumnEvaluator query) {
     if (missing.isEmpty()) {
       versions.forEach(version -> query.add(version.known(), version.change()));
-    } else if (unchanged.areStored(missing)) {
+    } else if (toastResolver.areStored(missing)) {
       next.flush();
-      unchanged.readFromLake(
+      toastResolver.readFromLake(
           versions, missing, (version, whole) -> query.add(whole, version.change()));
     } else {
       GeneratedColumnEvaluator joined =

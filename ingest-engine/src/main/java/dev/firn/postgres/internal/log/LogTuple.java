@@ -8,7 +8,10 @@ import dev.firn.postgres.types.PostgresColumnDecoder;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** A row in the log, by the table's present columns. Its texts lie in the log's own buffers. */
+/**
+ * A row of the log, indexed by the table's current columns. Its text values point into the log's
+ * buffers and are not copied.
+ */
 final class LogTuple {
   private static final int NULL = -1;
   private static final int UNCHANGED = -2;
@@ -17,7 +20,7 @@ final class LogTuple {
   private final byte[][] arrays;
   private final int[] starts;
 
-  /** A length, or one of the two constants. */
+  /** A value's length, or {@link #NULL} or {@link #UNCHANGED}. */
   private final int[] lengths;
 
   private @Nullable ChangeOrigin origin;
@@ -61,7 +64,9 @@ final class LogTuple {
     }
   }
 
-  /** Lets go of the log's buffer, which an idle table would otherwise keep in memory. */
+  /**
+   * Drops the references to the log's buffer, which an idle table would otherwise keep in memory.
+   */
   void release(int[] columns) {
     for (int column : columns) {
       if (column >= 0) {
@@ -74,7 +79,7 @@ final class LogTuple {
     lengths[column] = NULL;
   }
 
-  /** An out-of-line value that an update left alone, and the log therefore leaves out. */
+  /** Marks a TOAST value that an update did not change, and that the log therefore leaves out. */
   void setUnchanged(int column) {
     lengths[column] = UNCHANGED;
   }
@@ -96,7 +101,10 @@ final class LogTuple {
     return lengths[column] >= 0;
   }
 
-  /** Takes the unchanged values that the old row has: its key's, or under a full identity all. */
+  /**
+   * Fills unchanged values in from the old row. That has the key's columns, or all columns under
+   * REPLICA IDENTITY FULL.
+   */
   void fillFrom(LogTuple old) {
     for (int column = 0; column < lengths.length; column++) {
       if (isUnchanged(column) && old.hasValue(column)) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
+import dev.firn.postgres.internal.slot.SlotReader;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.TableOutOfSyncException;
@@ -20,11 +21,8 @@ import java.util.Optional;
  * order.
  */
 public final class PgOutputDecoder implements AutoCloseable {
-  /** However many tables there are, batches that are not full hold about this much at most. */
+  /** All tables' unfinished batches are flushed when they hold about this much together. */
   private static final long MAX_BUFFERED_BYTES = 16 << 20;
-
-  /** PostgreSQL counts from 2000. */
-  public static final long MICROS_UNTIL_2000 = 946_684_800_000_000L;
 
   private final Long2ObjectOpenHashMap<PostgresTableDecoder> tables =
       new Long2ObjectOpenHashMap<>();
@@ -35,12 +33,13 @@ public final class PgOutputDecoder implements AutoCloseable {
   private long lastCommitTime;
   private boolean insideTransaction;
   private long changes;
-  private long heldBytes;
+  private long bufferedBytes;
 
   /**
-   * The relation described since the last row. For a partitioned table, its partition comes last.
+   * The oid in the last Relation message since the last row, or 0. Before a row of a partitioned
+   * table, this is its partition.
    */
-  private long described;
+  private long lastRelationOid;
 
   public PgOutputDecoder(
       long from, List<TableSubscription> subscriptions, PostgresSession session) {
@@ -76,21 +75,21 @@ public final class PgOutputDecoder implements AutoCloseable {
     position = Math.max(position, lsn);
   }
 
-  /** Whether the message begins a transaction that a position does not cover. */
+  /** Whether the message begins a transaction that commits at or after the LSN. */
   static boolean beginsAfter(ByteBuffer message, long lsn) {
     return message.get(message.position()) == 'B' && message.getLong(message.position() + 1) >= lsn;
   }
 
   /** Reads the message between the buffer's position and limit. The bytes must never change. */
   void read(ByteBuffer message) {
-    heldBytes += message.remaining();
+    bufferedBytes += message.remaining();
     byte kind = message.get();
     switch (kind) {
       case 'B' -> {
         commitLsn = message.getLong();
         origin =
             new ChangeOrigin(
-                message.getLong() + MICROS_UNTIL_2000,
+                message.getLong() + SlotReader.MICROS_UNTIL_2000,
                 Integer.toUnsignedLong(message.getInt()),
                 commitLsn,
                 null);
@@ -110,13 +109,13 @@ public final class PgOutputDecoder implements AutoCloseable {
       default ->
           throw new IllegalStateException("pgoutput sent a message of the unknown kind " + kind);
     }
-    if (heldBytes > MAX_BUFFERED_BYTES) {
+    if (bufferedBytes > MAX_BUFFERED_BYTES) {
       flush();
     }
   }
 
   void flush() {
-    heldBytes = 0;
+    bufferedBytes = 0;
     tables.values().forEach(PostgresTableDecoder::flush);
   }
 
@@ -126,8 +125,8 @@ public final class PgOutputDecoder implements AutoCloseable {
   }
 
   private void readRelation(ByteBuffer message) {
-    described = Integer.toUnsignedLong(message.getInt());
-    PostgresTableDecoder table = tables.get(described);
+    lastRelationOid = Integer.toUnsignedLong(message.getInt());
+    PostgresTableDecoder table = tables.get(lastRelationOid);
     if (table == null) {
       return;
     }
@@ -148,20 +147,20 @@ public final class PgOutputDecoder implements AutoCloseable {
   private void readRow(byte kind, ByteBuffer message) {
     long oid = Integer.toUnsignedLong(message.getInt());
     PostgresTableDecoder partition =
-        described == 0 || described == oid ? null : tables.get(described);
+        lastRelationOid == 0 || lastRelationOid == oid ? null : tables.get(lastRelationOid);
     if (partition != null && partition.needsTransaction(commitLsn)) {
       throw new TableOutOfSyncException(
           partition.table().name(), "it was a partition for a while, and logged as its parent");
     }
     PostgresTableDecoder table = tables.get(oid);
     if (table != null && table.needsTransaction(commitLsn)) {
-      if (described != 0 && described != oid) {
-        table.checkPartition(described);
+      if (lastRelationOid != 0 && lastRelationOid != oid) {
+        table.checkPartition(lastRelationOid);
       }
       table.readRow(kind, message, commitLsn, origin);
       changes++;
     }
-    described = 0;
+    lastRelationOid = 0;
   }
 
   private void readTruncate(ByteBuffer message) {
@@ -174,7 +173,7 @@ public final class PgOutputDecoder implements AutoCloseable {
         changes++;
       }
     }
-    described = 0;
+    lastRelationOid = 0;
   }
 
   private static String readString(ByteBuffer message) {

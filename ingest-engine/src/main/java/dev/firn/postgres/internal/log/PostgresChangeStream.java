@@ -74,7 +74,7 @@ public final class PostgresChangeStream
     }
     long end = Math.min(limit, restartAt);
     if (!chunk.hasRemaining()) {
-      chunk = EMPTY_CHUNK; // lets go of the last one before the next is fetched
+      chunk = EMPTY_CHUNK; // frees the last chunk before the next is fetched
       chunk = nextChunk(wait);
     }
     ByteBuffer message = chunk.duplicate();
@@ -143,8 +143,8 @@ public final class PostgresChangeStream
   }
 
   /**
-   * Acknowledging through the open stream is much cheaper than having the server read the log
-   * again.
+   * Waits briefly for the reader's acknowledgement to arrive. That is much cheaper than advancing
+   * the slot by SQL, for which the server reads the log again.
    */
   private void stopReader() {
     try (SlotReader stopping = reader) {

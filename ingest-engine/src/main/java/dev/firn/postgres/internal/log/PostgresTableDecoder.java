@@ -22,7 +22,9 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads one table's messages of pgoutput, whatever shape the table had when they were written. */
+/**
+ * Reads one table's messages of pgoutput, whatever columns the table had when they were written.
+ */
 final class PostgresTableDecoder implements AutoCloseable {
   private static final long REAL_ARRAY_OID = 1021;
 
@@ -34,7 +36,7 @@ final class PostgresTableDecoder implements AutoCloseable {
   record RelationColumn(String name, long type, boolean inReplicaIdentity) {}
 
   private final PostgresTable table;
-  private final PostgresFingerprint old;
+  private final PostgresFingerprint storedFingerprint;
   private final long from;
   private final long readBackUntil;
   private final int[] keyColumns;
@@ -49,13 +51,13 @@ final class PostgresTableDecoder implements AutoCloseable {
   private List<RelationColumn> logged = List.of();
   private boolean fullIdentity;
 
-  /** For each logged column, its place in a tuple or -1. Null until a row needs it. */
-  private int @Nullable [] places;
+  /** For each logged column, its index in a tuple or -1. Null until a row needs it. */
+  private int @Nullable [] tupleIndexes;
 
   PostgresTableDecoder(TableSubscription subscription, PostgresSession session) {
     Projection projection = subscription.projection();
     table = (PostgresTable) projection.table();
-    old = PostgresFingerprint.fromJson(subscription.fingerprint().text());
+    storedFingerprint = PostgresFingerprint.fromJson(subscription.fingerprint().text());
     from = Lsn.parse(subscription.from().text());
     keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
     keepsEvents = subscription.receiver().keepsEvents();
@@ -85,7 +87,7 @@ final class PostgresTableDecoder implements AutoCloseable {
     return table;
   }
 
-  /** Whether the table lacks the transaction that commits there. */
+  /** Whether the transaction that commits at this LSN is after the table's position. */
   boolean needsTransaction(long commitLsn) {
     return commitLsn >= from;
   }
@@ -94,41 +96,44 @@ final class PostgresTableDecoder implements AutoCloseable {
     if (!columns.equals(logged) || full != fullIdentity) {
       logged = columns;
       fullIdentity = full;
-      places = null;
+      tupleIndexes = null;
     }
   }
 
   /** Checks a partition that the log names before a row of this table. */
   void checkPartition(long oid) {
     if (table.partitioned()
-        && Stream.concat(old.storage().stream(), table.currentFingerprint().storage().stream())
+        && Stream.concat(
+                storedFingerprint.storage().stream(), table.currentFingerprint().storage().stream())
             .noneMatch(part -> part.oid() == oid)) {
       throw new TableOutOfSyncException(
           table.name(), "the log has rows of a partition that has come and gone");
     }
   }
 
-  /** Reads an insert, update or delete from after its relation's id. */
+  /**
+   * Reads an Insert, Update or Delete message. The buffer is positioned after the relation's oid.
+   */
   void readRow(byte kind, ByteBuffer message, long commitLsn, ChangeOrigin origin) {
     before.origin(origin);
     after.origin(origin);
     RowSizeLimit.check(table.name(), message.remaining());
-    int[] aligned = places == null ? matchColumns() : places;
+    int[] indexes = tupleIndexes == null ? matchColumns() : tupleIndexes;
     TupleSink sink = sinkFor(commitLsn);
     byte marker = message.get();
     boolean hasOld = marker != 'N';
     requireWellFormed(hasOld ? kind != 'I' && (marker == 'K' || marker == 'O') : kind != 'D');
     if (hasOld) {
-      readTuple(message, aligned, before);
+      readTuple(message, indexes, before);
     }
     if (kind == 'D') {
       requireWellFormed(!message.hasRemaining());
       sink.row(ChangeBatch.Operation.DELETE, before);
-      before.release(aligned);
+      before.release(indexes);
       return;
     }
     requireWellFormed(!hasOld || message.get() == 'N');
-    readTuple(message, aligned, after);
+    readTuple(message, indexes, after);
     requireWellFormed(!message.hasRemaining());
     // An update that brings a row into the filter comes as an insert, without its large values.
     if (filtered && kind == 'I' && after.hasUnchangedValues()) {
@@ -146,8 +151,8 @@ final class PostgresTableDecoder implements AutoCloseable {
           table.name(), "an update in the log does not have the old row");
     }
     sink.row(kind == 'I' ? ChangeBatch.Operation.INSERT : ChangeBatch.Operation.UPDATE, after);
-    before.release(aligned);
-    after.release(aligned);
+    before.release(indexes);
+    after.release(indexes);
   }
 
   void truncate(long commitLsn, ChangeOrigin origin) {
@@ -172,15 +177,17 @@ final class PostgresTableDecoder implements AutoCloseable {
     flush();
     int[] numbers =
         RelationColumnMatcher.match(
-                old, table.currentFingerprint(), logged.stream().map(RelationColumn::name).toList())
+                storedFingerprint,
+                table.currentFingerprint(),
+                logged.stream().map(RelationColumn::name).toList())
             .orElseThrow(
                 () ->
                     new TableOutOfSyncException(
                         table.name(),
                         "the log has rows with columns that it is not known to have had"));
-    int[] aligned = Arrays.stream(numbers).map(table::indexOf).toArray();
+    int[] indexes = Arrays.stream(numbers).map(table::indexOf).toArray();
     Set<Integer> identity = new HashSet<>();
-    Set<Integer> reals = new HashSet<>();
+    Set<Integer> realColumns = new HashSet<>();
     for (int i = 0; i < numbers.length; i++) {
       RelationColumn column = logged.get(i);
       if (column.inReplicaIdentity) {
@@ -188,42 +195,42 @@ final class PostgresTableDecoder implements AutoCloseable {
       }
       if (PostgresType.Kind.of(column.type) == PostgresType.Kind.FLOAT4
           || column.type == REAL_ARRAY_OID) {
-        reals.add(aligned[i]);
+        realColumns.add(indexes[i]);
       }
     }
     if (!fullIdentity && !identity.isEmpty() && !identity.equals(Set.copyOf(table.key()))) {
       throw new TableOutOfSyncException(table.name(), "it had another key for a while");
     }
-    batches.setRealColumns(reals);
-    // Columns that the log's rows do not have yet keep this value from row to row.
+    batches.setRealColumns(realColumns);
+    // A column that was added after these rows were logged keeps its initial value from row to row.
     for (int column = 0; column < table.postgresColumns().size(); column++) {
-      String initial = table.initialText(table.postgresColumns().get(column), old);
+      String initial = table.initialText(table.postgresColumns().get(column), storedFingerprint);
       before.set(column, initial == null ? null : initial.getBytes(UTF_8));
       after.set(column, initial == null ? null : initial.getBytes(UTF_8));
     }
-    places = aligned;
-    return aligned;
+    tupleIndexes = indexes;
+    return indexes;
   }
 
-  private void readTuple(ByteBuffer message, int[] aligned, LogTuple tuple) {
-    if (message.getShort() != aligned.length) {
+  private void readTuple(ByteBuffer message, int[] indexes, LogTuple tuple) {
+    if (message.getShort() != indexes.length) {
       throw new TableOutOfSyncException(
           table.name(), "a row in the log does not match the columns that the log gave");
     }
-    for (int place : aligned) {
+    for (int index : indexes) {
       byte form = message.get();
       requireWellFormed(form == 't' || form == 'u' || form == 'n');
       if (form == 't') {
         int length = message.getInt();
         requireWellFormed(length >= 0 && length <= message.remaining());
-        if (place >= 0) {
-          tuple.set(place, message.array(), message.arrayOffset() + message.position(), length);
+        if (index >= 0) {
+          tuple.set(index, message.array(), message.arrayOffset() + message.position(), length);
         }
         message.position(message.position() + length);
-      } else if (place >= 0 && form == 'u') {
-        tuple.setUnchanged(place);
-      } else if (place >= 0) {
-        tuple.setNull(place);
+      } else if (index >= 0 && form == 'u') {
+        tuple.setUnchanged(index);
+      } else if (index >= 0) {
+        tuple.setNull(index);
       }
     }
   }

@@ -15,9 +15,9 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Replaces the row of each key that the log touches with the one that a snapshot has. This makes
- * one whole of a copy whose ranges were read at different times: a row that no change touched is
- * the same in all of them.
+ * Repairs a resumed copy, whose ranges were read under different snapshots. For each key that the
+ * log has changed between those snapshots, it deletes the row and reads it again from the latest
+ * one. All other rows are the same in every snapshot.
  */
 final class ReadBackTupleSink implements TupleSink {
   private static final int KEYS_PER_QUERY = 5000;

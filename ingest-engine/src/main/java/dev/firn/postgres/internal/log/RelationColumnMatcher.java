@@ -11,21 +11,24 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Works out which columns a row in the log had. The log lists a table's columns by name, in order
- * of their numbers, but without the numbers; and since then they may have been renamed, dropped or
- * added.
+ * Matches the columns of a pgoutput Relation message to the table's column numbers ({@code
+ * attnum}). The message lists columns by name, in the order of their numbers, but without the
+ * numbers; and since then columns may have been renamed, dropped or added.
  *
- * <p>Between two fingerprints, a column that is in both was there all the time, so the log's list
- * is those, some that were dropped since, and the added ones up to some point. Mostly the count
- * alone decides. Where it does not, a column whose catalog row is untouched has had one name all
- * along, and is found by that. For the rest, the assignment with the most matching names is taken;
- * {@code PostgresSchemaDiffer} reports those as doubtful then, so a wrong guess is found before it
- * is committed.
+ * <p>A column that is in both the stored and the current fingerprint existed all the time. So the
+ * message lists all of those, some that were dropped since, and the added ones up to some point.
+ * Mostly the count alone decides. Where it does not, a column whose catalog row is unchanged has
+ * had one name all along, and is found by that name. For the rest, the assignment with the most
+ * matching names is taken. {@link PostgresSchemaDiffer} then has the engine compare those columns
+ * with the source, so a wrong guess is found before it is committed.
  */
 final class RelationColumnMatcher {
   private static final int IMPOSSIBLE = Integer.MIN_VALUE / 2;
 
-  /** A column number that the log may list. One in neither fingerprint has come and gone. */
+  /**
+   * A column number that the message may list. One that is in neither fingerprint was added and
+   * dropped between the two.
+   */
   private record Candidate(
       int number, Set<String> names, int weight, boolean old, boolean survives) {}
 
@@ -52,7 +55,8 @@ final class RelationColumnMatcher {
   }
 
   /**
-   * The column number of each name that the log lists, if the list fits the table's history at all.
+   * Returns the column number of each logged name, or empty if the table cannot have had such a
+   * list of columns.
    */
   static Optional<int[]> match(
       PostgresFingerprint old, PostgresFingerprint now, List<String> logged) {
@@ -73,7 +77,10 @@ final class RelationColumnMatcher {
     return Optional.of(numbers);
   }
 
-  /** Scores the ways to go on from a candidate, given the scores of those after it. */
+  /**
+   * Computes the best score from this candidate on, for each number of names matched before it.
+   * Later candidates must be scored already.
+   */
   private void score(int candidate) {
     boolean atEnd = candidate == candidates.size();
     // The list may end where only added columns are left.

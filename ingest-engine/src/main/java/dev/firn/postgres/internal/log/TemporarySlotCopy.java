@@ -14,33 +14,36 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
 
-/** A temporary copy of the slot, read through SQL. It goes with its connection. */
+/**
+ * A temporary copy of the replication slot, read through SQL functions. The server drops it when
+ * its connection ends.
+ */
 public final class TemporarySlotCopy implements LogCopy {
   private static final int FETCH_ROWS = 256;
 
-  private final PostgresSession own;
-  private final PostgresSession queries;
+  private final PostgresSession slotSession;
+  private final PostgresSession querySession;
   private final String publication;
-  private final String copy;
+  private final String copyName;
   private final String start;
 
   public TemporarySlotCopy(
       PostgresSettings settings,
-      PostgresSession queries,
-      String name,
+      PostgresSession querySession,
+      String slotName,
       String publication,
-      String copy) {
-    this.own = PostgresSession.open(settings);
-    this.queries = queries;
+      String copyName) {
+    this.slotSession = PostgresSession.open(settings);
+    this.querySession = querySession;
     this.publication = publication;
-    this.copy = copy;
+    this.copyName = copyName;
     try {
-      own.execute(
+      slotSession.execute(
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
-              .formatted(PostgresSql.literal(name), PostgresSql.literal(copy)));
-      this.start = new ReplicationSlot(own, copy).state().orElseThrow().start().text();
+              .formatted(PostgresSql.literal(slotName), PostgresSql.literal(copyName)));
+      this.start = new ReplicationSlot(slotSession, copyName).state().orElseThrow().start().text();
     } catch (RuntimeException e) {
-      own.close();
+      slotSession.abort();
       throw e;
     }
   }
@@ -53,27 +56,27 @@ public final class TemporarySlotCopy implements LogCopy {
   @Override
   public void replay(List<TableSubscription> tables, SourcePosition until) {
     long limit = Lsn.parse(until.text());
-    DecodingRestartPoints restarts = new DecodingRestartPoints(own, tables);
-    try (PgOutputDecoder output = new PgOutputDecoder(Lsn.parse(start), tables, queries)) {
-      own.connection().setAutoCommit(false);
+    DecodingRestartPoints restarts = new DecodingRestartPoints(slotSession, tables);
+    try (PgOutputDecoder output = new PgOutputDecoder(Lsn.parse(start), tables, querySession)) {
+      slotSession.connection().setAutoCommit(false);
       for (long at = restarts.nextAfter(Lsn.parse(start));
           at < limit;
           at = restarts.nextAfter(at)) {
         peek(output, at);
-        own.execute(
+        slotSession.execute(
             "SELECT pg_replication_slot_advance(%s, '%s')"
-                .formatted(PostgresSql.literal(copy), Lsn.format(at)));
+                .formatted(PostgresSql.literal(copyName), Lsn.format(at)));
       }
       peek(output, limit);
       output.flush();
     } catch (SQLException e) {
-      throw own.translate(e);
+      throw slotSession.translate(e);
     }
   }
 
   @Override
   public void close() {
-    own.closeGracefully();
+    slotSession.close();
   }
 
   /** Each call is a decoding session of its own. */
@@ -81,8 +84,8 @@ public final class TemporarySlotCopy implements LogCopy {
     String peek =
         "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)"
             .formatted(
-                PostgresSql.literal(copy), Lsn.format(limit), PostgresSql.literal(publication));
-    try (Statement statement = own.connection().createStatement()) {
+                PostgresSql.literal(copyName), Lsn.format(limit), PostgresSql.literal(publication));
+    try (Statement statement = slotSession.connection().createStatement()) {
       statement.setFetchSize(FETCH_ROWS);
       try (ResultSet messages = statement.executeQuery(peek)) {
         while (messages.next()) {

@@ -10,10 +10,10 @@ interface TupleSink extends AutoCloseable {
 
   void truncate(ChangeOrigin origin);
 
-  /** Passes on whatever is held back. */
+  /** Passes on the buffered rows. */
   void flush();
 
-  /** Drops whatever is held back. */
+  /** Discards the buffered rows. */
   @Override
   void close();
 }

@@ -19,7 +19,7 @@ import org.apache.arrow.vector.FieldVector;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the large values that updates left out as unchanged, as they were at each update: in an
+ * Finds the TOAST values that updates left out as unchanged, as they were at each update: in an
  * earlier change of the same row, or else in the lake. The source's table cannot tell, as it may
  * have changed since.
  */
@@ -28,8 +28,8 @@ final class UnchangedToastResolver {
    * A row as a change left it.
    *
    * @param change the change, as the log has it
-   * @param known the same, with the values that earlier changes had
-   * @param lakeKey has the key under which the lake has the row's other values
+   * @param known the change, completed with the values of earlier changes to the row
+   * @param lakeKey a tuple with the key under which the lake has the row's other values
    */
   record RowVersion(LogTuple change, LogTuple known, LogTuple lakeKey) {}
 
@@ -79,8 +79,9 @@ final class UnchangedToastResolver {
   }
 
   /**
-   * Passes each version whose row the lake has, with a tuple that has the missing columns too. The
-   * receiver must have every change before these versions, and none of theirs.
+   * Looks the missing columns up in the lake, and passes each version that is found there to the
+   * action, with a completed tuple. The receiver must have been given every change before these
+   * versions, and none of their own.
    */
   void readFromLake(
       List<RowVersion> versions, List<Integer> missing, BiConsumer<RowVersion, LogTuple> action) {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Decodes the messages of pgoutput into each table's change batches. */
 @NullMarked
 package dev.firn.postgres.internal.log;
 

@@ -7,10 +7,13 @@ import java.util.List;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
-/** Values of some columns, sent to the server as a relation that SQL can read like the table. */
+/**
+ * Rows of literal values, as a subquery that has the names and types of some of a table's columns.
+ */
 public final class InlineRelation {
   /**
-   * The relation's extra column, which counts its rows from 0. A table's column cannot be so named.
+   * The extra column that numbers the rows from 0. It has the name of a system column, so it cannot
+   * clash with a user's column.
    */
   public static final String INDEX_COLUMN = "cmin";
 

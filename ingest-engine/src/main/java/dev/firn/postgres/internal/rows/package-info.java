@@ -1,4 +1,7 @@
-/** DESCRIBE. */
+/**
+ * What the copy and the log share to handle rows: their size limit, and sending them back to the
+ * server.
+ */
 @NullMarked
 package dev.firn.postgres.internal.rows;
 

@@ -9,9 +9,9 @@ import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chunks on their way from the replication connection to the engine. They are counted from before
- * they enter Debezium's own queue, so one bound in bytes covers both, and Debezium's polling
- * thread, which also acknowledges, never waits.
+ * A queue of chunks of log messages, from the replication connection to the engine, bounded in
+ * bytes. A chunk is counted before it enters Debezium's own queue, so one bound covers both queues,
+ * and Debezium's polling thread, which also acknowledges, never waits.
  */
 public final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
@@ -21,7 +21,7 @@ public final class ChunkQueue {
 
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;
-  private int inUse;
+  private int takenBytes;
   private volatile boolean discarding;
   private @Nullable Throwable failure;
 
@@ -44,15 +44,18 @@ public final class ChunkQueue {
     }
   }
 
-  /** The chunk counts until the next call. */
+  /**
+   * Returns the next chunk, or empty after the timeout. The chunk counts towards the bound until
+   * the next call.
+   */
   @SuppressWarnings("WaitNotInLoop") // returning early with nothing is allowed
-  public synchronized Optional<ByteBuffer> take(Duration patience) throws ExecutionException {
-    bytes -= inUse;
-    inUse = 0;
+  public synchronized Optional<ByteBuffer> take(Duration timeout) throws ExecutionException {
+    bytes -= takenBytes;
+    takenBytes = 0;
     notifyAll();
     if (chunks.isEmpty() && failure == null) {
       try {
-        wait(Math.max(1, patience.toMillis()));
+        wait(Math.max(1, timeout.toMillis()));
       } catch (InterruptedException e) {
         Thread.currentThread().interrupt();
         throw new ExecutionException(e);
@@ -62,11 +65,11 @@ public final class ChunkQueue {
     if (chunk == null && failure != null) {
       throw new ExecutionException(failure);
     }
-    inUse = chunk == null ? 0 : CHUNK_OVERHEAD_BYTES + chunk.remaining();
+    takenBytes = chunk == null ? 0 : CHUNK_OVERHEAD_BYTES + chunk.remaining();
     return Optional.ofNullable(chunk);
   }
 
-  /** Ends the queue after the chunks that it has. */
+  /** Makes {@link #take} throw once the queued chunks have been taken. */
   public synchronized void fail(Throwable cause) {
     failure = failure == null ? cause : failure;
     notifyAll();

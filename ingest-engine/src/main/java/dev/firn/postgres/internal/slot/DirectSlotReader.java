@@ -1,9 +1,9 @@
 package dev.firn.postgres.internal.slot;
 
+import dev.firn.postgres.internal.connection.PgjdbcInternals;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
-import dev.firn.postgres.internal.log.PgOutputDecoder;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.Socket;
@@ -20,21 +20,25 @@ import org.postgresql.copy.CopyDual;
 import org.postgresql.core.PGStream;
 
 /**
- * Reads a slot over the replication protocol, with no Debezium. The driver opens the stream, and
- * from then on only explains errors: it would make an array and take a lock for each message.
+ * Reads a slot over the replication protocol, without Debezium. The JDBC driver opens the stream,
+ * and afterwards only reads errors and notices, because it would allocate an array and take a lock
+ * for each message.
  *
- * <p>The server sends each message on its own. While the reader keeps up, each is a packet, which
- * doubles what the server spends. So whenever it has caught up, this reader pauses: the
- * connection's window fills, and what the server sends meanwhile is joined into large packets.
+ * <p>The server sends each message on its own. While the reader keeps up, each becomes a TCP
+ * packet, which doubles the server's CPU time. So whenever it has caught up, this reader pauses:
+ * the TCP window fills, and what the server sends meanwhile is joined into large packets.
  */
 public final class DirectSlotReader implements SlotReader {
   private static final int CHUNK_BYTES = 128 << 10;
   private static final long PAUSE_NANOS = 10_000_000;
 
-  /** A small window fills sooner. Across a network it would limit the rate. */
+  /**
+   * A small TCP window fills sooner. It is used only on loopback, as across a network it would
+   * limit the rate.
+   */
   private static final int LOOPBACK_WINDOW_BYTES = 64 << 10;
 
-  /** Two positions and a time stand in front of each message of the log. */
+  /** The header of an XLogData message: two positions and a time. */
   private static final int LOG_HEADER_BYTES = 3 * Long.BYTES;
 
   private static final int STATUS_BYTES = 1 + 4 * Long.BYTES + 1;
@@ -44,14 +48,14 @@ public final class DirectSlotReader implements SlotReader {
   private final CopyDual copy;
   private final PGStream stream;
   private final InputStream input;
-  private final boolean pauses;
+  private final boolean pausesWhenCaughtUp;
   private final Thread thread = new Thread(this::readLoop, "firn-log");
   private final ScheduledExecutorService heartbeat =
       Executors.newSingleThreadScheduledExecutor(task -> new Thread(task, "firn-log-status"));
   private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
 
   /** Whether the chunk has the end of a transaction, for which the engine may be waiting. */
-  private boolean awaited;
+  private boolean hasTransactionEnd;
 
   private volatile long received;
   private volatile long acknowledged;
@@ -60,11 +64,12 @@ public final class DirectSlotReader implements SlotReader {
       throws SQLException, IOException {
     this.session = session;
     this.copy = copy;
-    this.stream = session.wire();
+    PgjdbcInternals driver = new PgjdbcInternals();
+    this.stream = driver.stream(session);
     Socket socket = stream.getSocket();
-    // Encryption hides how much has arrived.
-    this.pauses = !(socket instanceof SSLSocket);
-    this.input = PostgresSession.input(stream);
+    // A TLS socket cannot tell how many bytes have arrived.
+    this.pausesWhenCaughtUp = !(socket instanceof SSLSocket);
+    this.input = driver.input(stream);
     if (socket.getInetAddress().isLoopbackAddress()) {
       socket.setReceiveBufferSize(LOOPBACK_WINDOW_BYTES);
     }
@@ -89,7 +94,7 @@ public final class DirectSlotReader implements SlotReader {
       reader.scheduleStatusUpdates(keepAlive);
       return reader;
     } catch (SQLException | IOException e) {
-      session.close();
+      session.abort();
       throw session.translate(
           e instanceof IOException cause
               ? PostgresSession.connectionFailure("while the log was read", cause)
@@ -118,7 +123,7 @@ public final class DirectSlotReader implements SlotReader {
     heartbeat.shutdownNow();
     queue.discard();
     send(ByteBuffer.allocate(1 + Integer.BYTES).put((byte) 'X').putInt(Integer.BYTES));
-    session.close();
+    session.abort();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // failures go to the queue
@@ -147,10 +152,10 @@ public final class DirectSlotReader implements SlotReader {
 
   private int peekMessageType() throws IOException, InterruptedException {
     if (input.available() == 0) {
-      if (awaited) {
+      if (hasTransactionEnd) {
         flush();
       }
-      if (pauses) {
+      if (pausesWhenCaughtUp) {
         LockSupport.parkNanos(PAUSE_NANOS);
       }
     }
@@ -170,7 +175,10 @@ public final class DirectSlotReader implements SlotReader {
     finishMessage(target, size);
   }
 
-  /** An error is thrown from here. After a notice, the driver reads the next message too. */
+  /**
+   * Lets the driver read a message that is not data. It throws for an error; after a notice it
+   * returns the next data message.
+   */
   private void readThroughDriver() throws SQLException, InterruptedException {
     byte[] data = copy.readFromCopy();
     if (data == null) {
@@ -198,8 +206,8 @@ public final class DirectSlotReader implements SlotReader {
   }
 
   /**
-   * A buffer that stands where a message of this size is to go. A large one gets a chunk of its
-   * own.
+   * Writes a message's length, and returns the buffer positioned for its content. A large message
+   * gets a chunk of its own.
    */
   private ByteBuffer reserve(int size) throws InterruptedException {
     if (Integer.BYTES + size > chunk.remaining()) {
@@ -211,7 +219,7 @@ public final class DirectSlotReader implements SlotReader {
 
   private void finishMessage(ByteBuffer target, int size) throws InterruptedException {
     byte kind = target.get(target.position());
-    awaited |= kind == 'C' || kind == KEEPALIVE;
+    hasTransactionEnd |= kind == 'C' || kind == KEEPALIVE;
     target.position(target.position() + size);
     if (target.capacity() > CHUNK_BYTES) {
       enqueue(target.flip());
@@ -219,7 +227,7 @@ public final class DirectSlotReader implements SlotReader {
   }
 
   private void flush() throws InterruptedException {
-    awaited = false;
+    hasTransactionEnd = false;
     if (chunk.position() > 0) {
       enqueue(ByteBuffer.wrap(Arrays.copyOf(chunk.array(), chunk.position())));
       chunk.clear();
@@ -242,7 +250,7 @@ public final class DirectSlotReader implements SlotReader {
             .putLong(Math.max(received, flushed))
             .putLong(flushed)
             .putLong(flushed)
-            .putLong(System.currentTimeMillis() * 1000 - PgOutputDecoder.MICROS_UNTIL_2000));
+            .putLong(System.currentTimeMillis() * 1000 - MICROS_UNTIL_2000));
   }
 
   @SuppressWarnings("ByteBufferBackingArray") // allocated here

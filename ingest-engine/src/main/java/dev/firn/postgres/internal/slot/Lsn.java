@@ -3,7 +3,8 @@ package dev.firn.postgres.internal.slot;
 import java.util.Locale;
 
 /**
- * A position in PostgreSQL's log. It covers the transactions whose commit records start before it.
+ * Parses and formats log sequence numbers. As a position, an LSN includes the transactions whose
+ * commit records start before it.
  */
 public final class Lsn {
   private Lsn() {}

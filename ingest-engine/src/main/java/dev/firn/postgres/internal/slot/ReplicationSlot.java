@@ -17,7 +17,7 @@ public final class ReplicationSlot {
       "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
           + " END";
 
-  /** Between two questions to the server, while waiting for it. */
+  /** The pause between two queries while waiting for the server. */
   public static final Duration POLL_INTERVAL = Duration.ofMillis(10);
 
   private static final Duration RELEASE_TIMEOUT = Duration.ofSeconds(10);

@@ -2,12 +2,18 @@ package dev.firn.postgres.internal.slot;
 
 /**
  * Fetches a slot's messages ahead of the caller, and keeps the connection alive while the caller is
- * busy. It passes them on unread, in chunks: each message of pgoutput, or keep-alive, behind its
- * length.
+ * busy. It passes them on undecoded, in chunks. A chunk is a series of pgoutput messages and
+ * keep-alives, each preceded by its length.
  */
 public interface SlotReader extends AutoCloseable {
-  /** The kind of a message that is not pgoutput's: a position up to which all has been sent. */
+  /**
+   * The type byte of a keep-alive, which pgoutput does not use. An LSN follows, up to which
+   * everything has been sent.
+   */
   byte KEEPALIVE = 'k';
+
+  /** Times in the replication protocol count from the year 2000, not from 1970. */
+  long MICROS_UNTIL_2000 = 946_684_800_000_000L;
 
   /** Where the chunks arrive. A failure to start shows there too. */
   ChunkQueue queue();

@@ -46,8 +46,9 @@ import org.mariadb.jdbc.plugin.TlsSocketPlugin;
 import org.mariadb.jdbc.plugin.tls.TlsSocketPluginLoader;
 
 /**
- * The binlog's events, fetched ahead by Debezium's binlog client and passed on unread. Its own
- * deserializers drop zero dates and some numbers in JSON, and make several objects a value.
+ * Fetches the binlog's events ahead of the reader with Debezium's binlog client, and passes them on
+ * as bytes. The client's own deserializers lose zero dates and some numbers in JSON, and make
+ * several objects for each value.
  */
 public final class BinlogFetcher implements AutoCloseable {
   /** The header of every event: time, type, server, size, end and flags. */
@@ -95,14 +96,15 @@ public final class BinlogFetcher implements AutoCloseable {
             settings.port(),
             settings.user(),
             settings.driver().getOrDefault("password", ""));
-    if (from instanceof FileOffset place) {
-      client.setBinlogFilename(place.forDumpRequest().file());
-      client.setBinlogPosition(place.forDumpRequest().offset());
+    if (from instanceof FileOffset fileOffset) {
+      client.setBinlogFilename(fileOffset.forDumpRequest().file());
+      client.setBinlogPosition(fileOffset.forDumpRequest().offset());
     } else {
       client.setGtidSet(from.toString().equals(BinlogOffset.NONE) ? "" : from.toString());
     }
     client.setBlocking(waits);
-    // The server ends a dump when another comes with its id. Real replicas have small ones.
+    // The server ends a binlog connection when another comes with the same server id. Real replicas
+    // have small ids.
     client.setServerId(ThreadLocalRandom.current().nextLong(1L << 31, 1L << 32));
     // A reconnection would deliver the start of a transaction twice.
     client.setKeepAlive(false);
@@ -142,17 +144,17 @@ public final class BinlogFetcher implements AutoCloseable {
    * @param waits whether to wait for more at the log's end
    */
   static BinlogFetcher start(MySqlSettings settings, BinlogOffset from, boolean waits) {
-    BinlogFetcher dump = new BinlogFetcher(settings, from, waits);
-    DaemonThreads.newThread("firn-log", dump::run).start();
-    return dump;
+    BinlogFetcher fetcher = new BinlogFetcher(settings, from, waits);
+    DaemonThreads.newThread("firn-log", fetcher::run).start();
+    return fetcher;
   }
 
   /** The time of a file's first event, in seconds. */
   public static long fileCreationTime(MySqlSettings settings, String file) {
-    try (BinlogFetcher dump =
+    try (BinlogFetcher fetcher =
         start(settings, new FileOffset(file, FileOffset.FIRST_OFFSET), false)) {
-      while (!dump.hasEnded()) {
-        byte[] event = dump.next(HEARTBEAT_INTERVAL);
+      while (!fetcher.hasEnded()) {
+        byte[] event = fetcher.next(HEARTBEAT_INTERVAL);
         if (event != null && event[4] == BinlogReader.FORMAT_DESCRIPTION) {
           return Integer.toUnsignedLong(GrowableBytes.intLe(event, 0));
         }
@@ -162,7 +164,7 @@ public final class BinlogFetcher implements AutoCloseable {
     }
   }
 
-  /** Null if none has come in time. */
+  /** Returns the next event, or null if none has come in time. */
   byte @Nullable [] next(Duration wait) {
     if (taken.isEmpty()) {
       if (await(wait)) {
@@ -174,7 +176,10 @@ public final class BinlogFetcher implements AutoCloseable {
     return taken.poll();
   }
 
-  /** Whether every event up to the log's end has been taken. Never so for a dump that waits. */
+  /**
+   * Whether every event up to the log's end has been taken. Never true if the fetcher waits at the
+   * log's end.
+   */
   boolean hasEnded() {
     if (!taken.isEmpty()) {
       return false;
@@ -197,7 +202,7 @@ public final class BinlogFetcher implements AutoCloseable {
     }
   }
 
-  /** Returns whether it had to wait, and something came. */
+  /** Waits for events. Returns true if there were none at first, and some have come. */
   private synchronized boolean await(Duration wait) {
     long deadline = System.nanoTime() + wait.toNanos();
     awaited = fetched.isEmpty();
@@ -264,7 +269,10 @@ public final class BinlogFetcher implements AutoCloseable {
             : new SQLException("the binlog's connection broke: " + Failures.describe(cause)));
   }
 
-  /** With the JDBC driver's certificates, so that the URL's options mean the same for both. */
+  /**
+   * Starts TLS with the JDBC driver's certificates, so that the URL's options mean the same for
+   * both connections.
+   */
   private SSLSocket encrypt(Socket plain) throws SocketException {
     try {
       Configuration configuration = MySqlSession.configuration(settings);
@@ -272,7 +280,8 @@ public final class BinlogFetcher implements AutoCloseable {
       TlsSocketPlugin plugin = TlsSocketPluginLoader.get(configuration.tlsSocketType());
       ExceptionFactory errors = new ExceptionFactory(configuration, address);
       TrustManager[] trust = plugin.getTrustManager(configuration, errors, address);
-      // This one accepts any certificate, for a later check that the binlog's client lacks.
+      // The driver's deferring trust manager accepts any certificate, and relies on a later check
+      // that the binlog client lacks.
       boolean defers =
           Arrays.stream(trust).anyMatch(MariaDbX509DeferredIdentityTrustManager.class::isInstance);
       SSLSocket encrypted =
@@ -291,15 +300,15 @@ public final class BinlogFetcher implements AutoCloseable {
     }
   }
 
-  /** Queues each event's bytes, and gives the client one that says nothing. */
+  /** Queues each event's bytes, and returns an empty event to the client. */
   private final class RawEventDeserializer extends EventDeserializer {
     private final byte[] header = new byte[HEADER_BYTES];
-    private final Event nothing;
+    private final Event emptyEvent;
 
     RawEventDeserializer() {
       EventHeaderV4 blank = new EventHeaderV4();
       blank.setEventType(EventType.UNKNOWN);
-      nothing = new Event(blank, null);
+      emptyEvent = new Event(blank, null);
     }
 
     @Override
@@ -312,7 +321,7 @@ public final class BinlogFetcher implements AutoCloseable {
       } catch (InterruptedException e) {
         throw new InterruptedIOException();
       }
-      return nothing;
+      return emptyEvent;
     }
   }
 }

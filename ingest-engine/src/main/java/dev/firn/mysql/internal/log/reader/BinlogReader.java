@@ -54,7 +54,7 @@ public final class BinlogReader implements AutoCloseable {
   private static final int MAX_TABLE_MAPS = 10_000;
   private static final Duration POLL_TIMEOUT = Duration.ofSeconds(1);
 
-  /** Takes what the transactions do, in order. */
+  /** Receives the transactions' rows and statement effects, in order. */
   public interface Listener {
     /** Whether the table's rows are of any interest. */
     default boolean wantsRowsOf(TableName table) {
@@ -68,51 +68,54 @@ public final class BinlogReader implements AutoCloseable {
 
   private final MySqlServer server;
   private final Listener listener;
-  private final PreparedXaTransactions prepared;
-  private final BinlogFetcher dump;
-  private final Long2ObjectOpenHashMap<TableMapEvent> maps = new Long2ObjectOpenHashMap<>();
+  private final PreparedXaTransactions xaTransactions;
+  private final BinlogFetcher fetcher;
+  private final Long2ObjectOpenHashMap<TableMapEvent> tableMaps = new Long2ObjectOpenHashMap<>();
   private final CRC32 checksum = new CRC32();
 
   /** The tables that the open transaction has changed. */
-  private final Set<TableName> touched = new HashSet<>();
+  private final Set<TableName> changedTables = new HashSet<>();
 
   private BinlogOffset position;
-  private FileOffset place = new FileOffset("unknown.0", 0);
+  private FileOffset fileOffset = new FileOffset("unknown.0", 0);
   private @Nullable BinlogOffset limit;
   private @Nullable FileOffset stop;
   private @Nullable FileOffset lastEnd;
-  private @Nullable BinlogTransaction open;
-  private boolean checksums;
-  private boolean grouped;
+  private @Nullable BinlogTransaction transactionInProgress;
+  private boolean hasChecksums;
+  private boolean awaitsCommit;
   private boolean skipping;
   private boolean stopped;
 
-  /** Takes whether to wait for more at the log's end. */
+  /**
+   * @param waits whether to wait for more events at the log's end
+   */
   public BinlogReader(
       MySqlServer server,
       BinlogOffset from,
       boolean waits,
       Listener listener,
-      PreparedXaTransactions prepared) {
+      PreparedXaTransactions xaTransactions) {
     this.server = server;
     this.listener = listener;
-    this.prepared = prepared;
+    this.xaTransactions = xaTransactions;
     this.position = from;
-    this.dump = BinlogFetcher.start(server.settings(), from, waits);
+    this.fetcher = BinlogFetcher.start(server.settings(), from, waits);
   }
 
-  /** Reads the transactions that start before a place, and returns the position after them. */
+  /** Reads the transactions that start before {@code end}, and returns the offset after them. */
   public static BinlogOffset scan(
       MySqlServer server,
       BinlogOffset from,
       FileOffset end,
       Listener listener,
-      PreparedXaTransactions prepared) {
+      PreparedXaTransactions xaTransactions) {
     BinlogOffset logged = from instanceof FileOffset ? end : server.committedOffset(true);
-    try (BinlogReader reader = new BinlogReader(server, from, false, listener, prepared)) {
+    try (BinlogReader reader = new BinlogReader(server, from, false, listener, xaTransactions)) {
       reader.stop = end;
-      while (!reader.stopped && (reader.isInsideTransaction() || !reader.place.isAtOrAfter(end))) {
-        if (!reader.readNextEvent(POLL_TIMEOUT) && reader.dump.hasEnded()) {
+      while (!reader.stopped
+          && (reader.isInsideTransaction() || !reader.fileOffset.isAtOrAfter(end))) {
+        if (!reader.readNextEvent(POLL_TIMEOUT) && reader.fetcher.hasEnded()) {
           // The client cannot tell the log's end from a connection that was closed early.
           if (reader.isInsideTransaction() || !reader.position.isAtOrAfter(logged)) {
             throw new FirnException.OutsideFailure(
@@ -126,7 +129,7 @@ public final class BinlogReader implements AutoCloseable {
     }
   }
 
-  /** After the last whole transaction. */
+  /** The offset after the last whole transaction. */
   public BinlogOffset position() {
     return position;
   }
@@ -137,12 +140,12 @@ public final class BinlogReader implements AutoCloseable {
   }
 
   public boolean isInsideTransaction() {
-    return open != null;
+    return transactionInProgress != null;
   }
 
   /**
-   * Leaves out the transactions that a position does not include. Only those of other servers or
-   * domains can come before its last one, and they have no row in common with it.
+   * Skips the transactions that the limit does not include. Those that come before the limit's last
+   * transaction are from other servers or domains, and have no row in common with it.
    */
   public void setLimit(@Nullable BinlogOffset newLimit) {
     limit = newLimit;
@@ -150,42 +153,45 @@ public final class BinlogReader implements AutoCloseable {
 
   /** Reads one event. Returns false if none has come in time. */
   public boolean readNextEvent(Duration wait) {
-    byte[] event = dump.next(wait);
+    byte[] event = fetcher.next(wait);
     if (event == null) {
       return false;
     }
     int type = event[4] & 0xff;
     if (type == FORMAT_DESCRIPTION) {
-      checksums = event[event.length - CHECKSUM_BYTES - 1] != 0;
+      hasChecksums = event[event.length - CHECKSUM_BYTES - 1] != 0;
     } else if (type == ROTATE) {
-      // The first one comes before the format that would tell.
+      // The first rotate event comes before the format description, which says whether events have
+      // checksums.
       readRotate(event, event.length - (hasChecksum(event) ? CHECKSUM_BYTES : 0));
       return true;
     } else if (type == HEARTBEAT || type == HEARTBEAT_V2) {
       return true;
-    } else if (checksums && !hasChecksum(event)) {
+    } else if (hasChecksums && !hasChecksum(event)) {
       throw new FirnException.OutsideFailure(
           "The event after %s in the binlog of %s has a wrong checksum. Nothing is lost; try again."
-              .formatted(place, server.settings()));
+              .formatted(fileOffset, server.settings()));
     }
     long end = Integer.toUnsignedLong(GrowableBytes.intLe(event, 13));
     if (end != 0 && (event[17] & ARTIFICIAL) == 0) {
       // Offsets have 32 bits, and a large transaction makes a file longer than that.
-      long offset = (place.offset() & ~0xffffffffL) | end;
-      place =
-          place.withOffset(
-              offset < place.offset() - Integer.MAX_VALUE ? offset + (1L << Integer.SIZE) : offset);
+      long offset = (fileOffset.offset() & ~0xffffffffL) | end;
+      fileOffset =
+          fileOffset.withOffset(
+              offset < fileOffset.offset() - Integer.MAX_VALUE
+                  ? offset + (1L << Integer.SIZE)
+                  : offset);
     }
-    dispatch(type, event, event.length - (checksums ? CHECKSUM_BYTES : 0));
-    if (open == null && position instanceof FileOffset) {
-      position = place;
+    dispatch(type, event, event.length - (hasChecksums ? CHECKSUM_BYTES : 0));
+    if (transactionInProgress == null && position instanceof FileOffset) {
+      position = fileOffset;
     }
     return true;
   }
 
   @Override
   public void close() {
-    dump.close();
+    fetcher.close();
   }
 
   private boolean hasChecksum(byte[] event) {
@@ -197,14 +203,14 @@ public final class BinlogReader implements AutoCloseable {
   private void readRotate(byte[] event, int end) {
     PacketCursor cursor = new PacketCursor(event, BinlogFetcher.HEADER_BYTES);
     long offset = cursor.readInteger(8);
-    place = new FileOffset(cursor.readText(end - cursor.position()), offset);
+    fileOffset = new FileOffset(cursor.readText(end - cursor.position()), offset);
     // Only a crash leaves a transaction open at a file's end, and then it did not commit.
-    prepared.discard();
-    if (open != null) {
+    xaTransactions.discard();
+    if (transactionInProgress != null) {
       reportRolledBackTables();
-      open = null;
+      transactionInProgress = null;
     }
-    position = position instanceof FileOffset ? place : position;
+    position = position instanceof FileOffset ? fileOffset : position;
   }
 
   private void dispatch(int type, byte[] event, int end) {
@@ -217,7 +223,7 @@ public final class BinlogReader implements AutoCloseable {
       case XID -> endTransaction();
       case XA_PREPARE -> {
         boolean onePhase = event[BinlogFetcher.HEADER_BYTES] != 0;
-        prepared.prepare(onePhase).ifPresent(this::deliver);
+        xaTransactions.prepare(onePhase).ifPresent(this::deliver);
         endTransaction();
       }
       case INCIDENT -> readIncident();
@@ -229,14 +235,16 @@ public final class BinlogReader implements AutoCloseable {
     }
   }
 
-  /** MySQL gives it a GTID, and MariaDB does not. */
+  /** MySQL logs an incident inside a transaction with a GTID, and MariaDB outside any. */
   private void readIncident() {
     listener.onEffect(
-        open != null ? open : new BinlogTransaction("", 0, 0, place, 0),
+        transactionInProgress != null
+            ? transactionInProgress
+            : new BinlogTransaction("", 0, 0, fileOffset, 0),
         StatementEffect.unloggedChange(
             StatementEffect.EVERY_TABLE,
             "the server has noted in its log that changes are missing there"));
-    if (open != null && !grouped) {
+    if (transactionInProgress != null && !awaitsCommit) {
       endTransaction();
     }
   }
@@ -246,15 +254,15 @@ public final class BinlogReader implements AutoCloseable {
     long micros = Integer.toUnsignedLong(GrowableBytes.intLe(event, 0)) * 1_000_000;
     String source;
     long number;
-    grouped = false;
-    prepared.discard();
+    awaitsCommit = false;
+    xaTransactions.discard();
     if (type == MARIADB_GTID) {
       number = cursor.readInteger(8);
       source = Long.toString(cursor.readInteger(4));
       int flags = cursor.readByte();
-      grouped = (flags & MARIADB_STANDALONE) == 0;
+      awaitsCommit = (flags & MARIADB_STANDALONE) == 0;
       if ((flags & MARIADB_PREPARED) != 0) {
-        prepared.start();
+        xaTransactions.start();
       }
     } else if (type == TAGGED_GTID) {
       GtidTaggedEventData tagged = parseTaggedGtid(event, end);
@@ -278,7 +286,7 @@ public final class BinlogReader implements AutoCloseable {
             source,
             Integer.toUnsignedLong(GrowableBytes.intLe(event, 5)),
             number,
-            place.withOffset(place.offset() - event.length),
+            fileOffset.withOffset(fileOffset.offset() - event.length),
             micros);
     if (!(position instanceof FileOffset) && (source.isEmpty() || position.includes(begun))) {
       throw new FirnException.NeedsDecision(
@@ -287,7 +295,7 @@ public final class BinlogReader implements AutoCloseable {
     }
     stopped = stop != null && begun.start().isAtOrAfter(stop);
     skipping = limit != null && !limit.includes(begun);
-    open = begun;
+    transactionInProgress = begun;
   }
 
   private static GtidTaggedEventData parseTaggedGtid(byte[] event, int end) {
@@ -302,50 +310,50 @@ public final class BinlogReader implements AutoCloseable {
   }
 
   private BinlogTransaction openTransaction() {
-    if (open == null) {
+    if (transactionInProgress == null) {
       throw new FirnException.BadSettings(
           "%s is inside a transaction of the binlog of %s. As source.start, give a position between two."
               .formatted(position, server.settings()));
     }
-    return open;
+    return transactionInProgress;
   }
 
   private void readStatement(QueryEvent query) {
     BinlogTransaction transaction = openTransaction();
     String sql = query.sql();
     if (sql.equals("BEGIN")) {
-      grouped = true;
+      awaitsCommit = true;
     } else if (sql.equals("COMMIT")) {
-      grouped = false;
+      awaitsCommit = false;
     } else if (sql.equals("ROLLBACK") || sql.startsWith("ROLLBACK TO ")) {
       reportRolledBackTables();
-      grouped = !sql.equals("ROLLBACK");
+      awaitsCommit = !sql.equals("ROLLBACK");
     } else if (sql.startsWith("XA START ")) {
-      grouped = true;
-      prepared.start();
+      awaitsCommit = true;
+      xaTransactions.start();
     } else if (sql.startsWith("XA END ")) {
-      prepared.name(sql.substring("XA END ".length()));
+      xaTransactions.name(sql.substring("XA END ".length()));
     } else if (sql.startsWith("XA COMMIT ")) {
-      deliver(prepared.commit(sql.substring("XA COMMIT ".length()), transaction.start()));
-      grouped = false;
+      deliver(xaTransactions.commit(sql.substring("XA COMMIT ".length()), transaction.start()));
+      awaitsCommit = false;
     } else if (sql.startsWith("XA ROLLBACK ")) {
-      prepared.rollBack(sql.substring("XA ROLLBACK ".length()));
-      grouped = false;
+      xaTransactions.rollBack(sql.substring("XA ROLLBACK ".length()));
+      awaitsCommit = false;
     } else {
-      grouped |= sql.endsWith(" START TRANSACTION");
+      awaitsCommit |= sql.endsWith(" START TRANSACTION");
       DdlParser.effects(query, server::normalizeName).forEach(this::report);
     }
-    if (!grouped) {
+    if (!awaitsCommit) {
       endTransaction();
     }
   }
 
   /**
-   * The log has rows that were rolled back only where the transaction also changed a table that
-   * cannot.
+   * The binlog has rolled-back rows only if the transaction also changed a non-transactional table.
+   * Their tables must be copied again.
    */
   private void reportRolledBackTables() {
-    touched.forEach(
+    changedTables.forEach(
         table ->
             report(
                 StatementEffect.unloggedChange(
@@ -353,7 +361,7 @@ public final class BinlogReader implements AutoCloseable {
   }
 
   private void report(StatementEffect effect) {
-    if (!prepared.buffer(effect) && !skipping) {
+    if (!xaTransactions.buffer(effect) && !skipping) {
       listener.onEffect(openTransaction(), effect);
     }
   }
@@ -367,20 +375,21 @@ public final class BinlogReader implements AutoCloseable {
 
   private void readTableMap(byte[] event, int end) {
     long id = PacketCursor.littleEndian(event, BinlogFetcher.HEADER_BYTES, 6);
-    TableMapEvent known = maps.get(id);
+    TableMapEvent known = tableMaps.get(id);
     if (known == null || !known.isRepeatedBy(event, end)) {
-      maps.put(id, new TableMapEvent(event, end, server));
+      tableMaps.put(id, new TableMapEvent(event, end, server));
     }
   }
 
   private void readRows(int type, byte[] event, int end) {
     BinlogTransaction transaction = openTransaction();
     // MariaDB ends some statements with an event that names no table and has no rows.
-    TableMapEvent map = maps.get(PacketCursor.littleEndian(event, BinlogFetcher.HEADER_BYTES, 6));
+    TableMapEvent map =
+        tableMaps.get(PacketCursor.littleEndian(event, BinlogFetcher.HEADER_BYTES, 6));
     if (map != null && !skipping && listener.wantsRowsOf(map.name())) {
-      touched.add(map.name());
+      changedTables.add(map.name());
       RowsEvent rows = RowsEvent.read(type, map, event, end);
-      if (!prepared.buffer(rows)) {
+      if (!xaTransactions.buffer(rows)) {
         listener.onRows(transaction, rows);
       }
     }
@@ -408,18 +417,18 @@ public final class BinlogReader implements AutoCloseable {
     } catch (IOException e) {
       throw new FirnException.OutsideFailure(
           "The transaction before %s in the binlog of %s cannot be unpacked: %s."
-              .formatted(place, server.settings(), Failures.describe(e)),
+              .formatted(fileOffset, server.settings(), Failures.describe(e)),
           e);
     }
   }
 
   private void endTransaction() {
-    position = skipping ? position : position.plus(openTransaction(), place);
-    lastEnd = place;
-    open = null;
-    touched.clear();
-    if (maps.size() > MAX_TABLE_MAPS) {
-      maps.clear();
+    position = skipping ? position : position.plus(openTransaction(), fileOffset);
+    lastEnd = fileOffset;
+    transactionInProgress = null;
+    changedTables.clear();
+    if (tableMaps.size() > MAX_TABLE_MAPS) {
+      tableMaps.clear();
     }
   }
 }

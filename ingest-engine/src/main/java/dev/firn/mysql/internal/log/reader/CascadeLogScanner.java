@@ -7,7 +7,7 @@ import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.source.table.TableName;
 
 /**
- * Reads the log ahead to learn whether it has the rows of every cascade. That settles the cases in
+ * Reads the log ahead to learn whether it has the rows of every cascade. That decides the cases in
  * which Firn cannot watch a foreign key's parent, such as a key that has been dropped since.
  */
 public final class CascadeLogScanner implements BinlogReader.Listener {
@@ -18,7 +18,7 @@ public final class CascadeLogScanner implements BinlogReader.Listener {
     this.server = server;
   }
 
-  /** Whether every cascade from a position to a place has row events, whatever the foreign keys. */
+  /** Whether every cascade between two offsets has row events, whatever the foreign keys. */
   public static boolean areAllCascadesLogged(
       MySqlServer server, BinlogOffset from, FileOffset end) {
     if (!server.logsCascades()) {

@@ -1,6 +1,8 @@
 package dev.firn.mysql.internal.log.reader;
 
-import dev.firn.mysql.internal.catalog.ForeignKeyGraph;
+import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
+import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnClause;
+import dev.firn.mysql.internal.log.reader.StatementEffect.Kind;
 import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
@@ -14,9 +16,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Works out what a statement in the log does to tables. It reads only names and the order of
  * columns: what a column has become is taken from the catalog, and {@code DdlReplayer} checks the
- * outcome against that. So syntax that is new does no harm here, where a full grammar would stop.
+ * outcome against that. So new syntax does no harm here, whereas a full grammar would reject it.
  */
-final class DdlParser {
+public final class DdlParser {
   private static final String AS_STATEMENT =
       "a session has logged a change as a statement, and not as rows";
 
@@ -26,24 +28,48 @@ final class DdlParser {
   private static final String PARTITIONS =
       "rows have left or entered it with a partition or tablespace, which the log does not list";
 
+  private static final String RENAMED = "it was renamed, and another table may have taken its name";
+  private static final String REPLACED = "another table has taken its name";
+
   private final QueryEvent query;
-  private final BiFunction<String, String, TableName> fold;
+  private final BiFunction<String, String, TableName> normalizer;
   private final SqlTokens tokens;
   private final List<StatementEffect> effects = new ArrayList<>();
-  private final List<StatementEffect.ColumnClause> clauses = new ArrayList<>();
+  private final List<ColumnClause> clauses = new ArrayList<>();
 
-  private DdlParser(QueryEvent query, BiFunction<String, String, TableName> fold) {
+  private DdlParser(QueryEvent query, BiFunction<String, String, TableName> normalizer) {
     this.query = query;
-    this.fold = fold;
+    this.normalizer = normalizer;
     this.tokens = SqlTokens.of(query.sql(), query.backslashEscapes());
   }
 
-  /** Takes the way to make a database and a table into a name that can be compared. */
+  /**
+   * Returns the statement's effects.
+   *
+   * @param normalizer turns a database and a table into a name as the server compares it
+   */
   static List<StatementEffect> effects(
-      QueryEvent query, BiFunction<String, String, TableName> fold) {
-    DdlParser statement = new DdlParser(query, fold);
+      QueryEvent query, BiFunction<String, String, TableName> normalizer) {
+    DdlParser statement = new DdlParser(query, normalizer);
     statement.parse();
     return statement.effects;
+  }
+
+  /**
+   * Keys for the cascading actions of a foreign key, to recognize it in the catalog and in the
+   * binlog.
+   */
+  public static List<String> foreignKeyActions(
+      List<String> columns, TableName parent, SqlTokens rules) {
+    List<String> actions = new ArrayList<>();
+    for (String on : List.of("DELETE", "UPDATE")) {
+      if (rules.containsAhead("ON", on, "CASCADE")) {
+        actions.add("%s %s ON %s CASCADE".formatted(columns, parent, on));
+      } else if (rules.containsAhead("ON", on, "SET", "NULL")) {
+        actions.add("%s %s ON %s SET NULL".formatted(columns, parent, on));
+      }
+    }
+    return actions;
   }
 
   private void parse() {
@@ -61,12 +87,12 @@ final class DdlParser {
             query.mayUseTemporaryTable()
                 ? StatementEffect.unloggedChange(
                     table(tokens), "it, or a temporary table of its name, was truncated")
-                : new StatementEffect(StatementEffect.Kind.TRUNCATE, table(tokens), "", List.of()));
+                : new StatementEffect(Kind.TRUNCATE, table(tokens), ""));
       }
       case "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL" ->
           parseDml();
       case "ANALYZE" -> {
-        // MariaDB's runs the statement that follows.
+        // MariaDB's ANALYZE runs the statement that follows it.
         if (tokens.acceptAny("FORMAT", "INSERT", "REPLACE", "UPDATE", "DELETE")) {
           requireRecopy(StatementEffect.EVERY_TABLE, AS_STATEMENT);
         }
@@ -76,13 +102,13 @@ final class DdlParser {
   }
 
   /**
-   * Through triggers, views and functions it may have reached any table. Only MySQL logs which
-   * databases those can be in.
+   * Handles DML that was logged as a statement. Through triggers, views and functions it may have
+   * changed any table. Only MySQL logs which databases those can be in.
    */
   private void parseDml() {
     while (tokens.acceptAny(
         "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM")) {
-      // None of these bears on which table it is.
+      // Skips the modifiers in front of the table's name.
     }
     String first = tokens.next();
     boolean qualified = tokens.accept(".");
@@ -95,32 +121,32 @@ final class DdlParser {
             && (!tokens.hasNext()
                 || Stream.of("(", "SET", "WHERE", "VALUES", "SELECT").anyMatch(tokens.peek()::is));
     if (oneTarget && TOOL_DATABASES.contains(database)) {
-      requireRecopy(fold.apply(database, ""), AS_STATEMENT);
+      requireRecopy(normalizer.apply(database, ""), AS_STATEMENT);
     } else if (query.accessedDatabases().isEmpty()) {
       requireRecopy(StatementEffect.EVERY_TABLE, AS_STATEMENT);
     } else {
       query
           .accessedDatabases()
-          .forEach(reached -> requireRecopy(fold.apply(reached, ""), AS_STATEMENT));
+          .forEach(reached -> requireRecopy(normalizer.apply(reached, ""), AS_STATEMENT));
     }
   }
 
   private void parseCreate() {
     boolean replaces = tokens.accept("OR", "REPLACE");
     if (tokens.accept("TABLE") && !tokens.accept("IF", "NOT", "EXISTS")) {
-      requireRecopy(table(tokens), StatementEffect.REPLACED);
+      replaced(table(tokens));
     } else if (replaces && tokens.acceptAny("DATABASE", "SCHEMA")) {
-      requireRecopy(fold.apply(tokens.next(), ""), StatementEffect.REPLACED);
+      replaced(normalizer.apply(tokens.next(), ""));
     }
   }
 
   private void parseDrop() {
     if (tokens.acceptAny("TABLE", "TABLES")) {
       tokens.accept("IF", "EXISTS");
-      tokens.splitAtCommas().forEach(name -> requireRecopy(table(name), StatementEffect.REPLACED));
+      tokens.splitAtCommas().forEach(name -> replaced(table(name)));
     } else if (tokens.acceptAny("DATABASE", "SCHEMA")) {
       tokens.accept("IF", "EXISTS");
-      requireRecopy(fold.apply(tokens.next(), ""), StatementEffect.REPLACED);
+      replaced(normalizer.apply(tokens.next(), ""));
     } else if (tokens.accept("INDEX")) {
       tokens.accept("IF", "EXISTS");
       String index = tokens.next();
@@ -133,9 +159,9 @@ final class DdlParser {
     if (tokens.acceptAny("TABLE", "TABLES")) {
       tokens.accept("IF", "EXISTS");
       for (SqlTokens pair : tokens.splitAtCommas()) {
-        requireRecopy(table(pair), StatementEffect.RENAMED);
+        renamed(table(pair));
         pair.skipPast("TO");
-        requireRecopy(table(pair), StatementEffect.REPLACED);
+        replaced(table(pair));
       }
     }
   }
@@ -158,7 +184,7 @@ final class DdlParser {
 
     tokens.splitAtCommas().forEach(clause -> parseAlterClause(table, clause));
     if (!clauses.isEmpty()) {
-      effects.add(new StatementEffect(StatementEffect.Kind.ALTER_COLUMNS, table, "", clauses));
+      effects.add(new StatementEffect(Kind.ALTER_COLUMNS, table, "", clauses));
     }
   }
 
@@ -171,31 +197,23 @@ final class DdlParser {
       boolean renames = clause.next().equalsIgnoreCase("CHANGE");
       String name = columnName(clause);
       clauses.add(
-          new StatementEffect.ColumnClause(
-              StatementEffect.ColumnAction.REDEFINE,
-              name,
-              renames ? clause.next() : name,
-              afterColumn(clause)));
+          new ColumnClause(
+              ColumnAction.REDEFINE, name, renames ? clause.next() : name, afterColumn(clause)));
     } else if (clause.accept("RENAME", "COLUMN")) {
       String name = columnName(clause);
       clause.accept("TO");
-      clauses.add(
-          new StatementEffect.ColumnClause(
-              StatementEffect.ColumnAction.RENAME, name, clause.next(), null));
+      clauses.add(new ColumnClause(ColumnAction.RENAME, name, clause.next(), null));
     } else if (clause.accept("RENAME") && !clause.acceptAny("INDEX", "KEY")) {
       clause.acceptAny("TO", "AS", "=");
-      requireRecopy(table, StatementEffect.RENAMED);
-      requireRecopy(table(clause), StatementEffect.REPLACED);
+      renamed(table);
+      replaced(table(clause));
     } else if (clause.accept("ALTER") && clause.containsAhead("DEFAULT")) {
       String name = columnName(clause);
-      clauses.add(
-          new StatementEffect.ColumnClause(
-              StatementEffect.ColumnAction.SET_DEFAULT, name, name, null));
+      clauses.add(new ColumnClause(ColumnAction.SET_DEFAULT, name, name, null));
     } else if (clause.containsAhead("CONVERT", "TO")) {
-      clauses.add(
-          new StatementEffect.ColumnClause(StatementEffect.ColumnAction.CONVERT_ALL, "", "", null));
+      clauses.add(new ColumnClause(ColumnAction.CONVERT_ALL, "", "", null));
     } else if (clause.acceptAny("TRUNCATE", "EXCHANGE", "CONVERT", "DISCARD", "IMPORT")
-        // Rows whose values are in no list any more are dropped without a word.
+        // Reorganizing list partitions silently drops the rows whose values are no longer listed.
         || (clause.accept("REORGANIZE") && clause.containsAhead("VALUES", "IN"))) {
       requireRecopy(table, PARTITIONS);
       if (clause.skipPast("TABLE")) {
@@ -213,17 +231,14 @@ final class DdlParser {
     if (clause.accept("SYSTEM", "VERSIONING")) {
       requireRecopy(table, "it was system-versioned for a while");
     } else if (clause.accept("COLUMN") || !acceptNonColumnKeyword(clause.remaining())) {
-      StatementEffect.ColumnAction action =
-          clause.accept("IF", "NOT", "EXISTS")
-              ? StatementEffect.ColumnAction.ADD_IF_MISSING
-              : StatementEffect.ColumnAction.ADD;
+      ColumnAction action =
+          clause.accept("IF", "NOT", "EXISTS") ? ColumnAction.ADD_IF_MISSING : ColumnAction.ADD;
       for (SqlTokens column : clause.accept("(") ? clause.splitAtCommas() : List.of(clause)) {
         parseForeignKey(table, column.remaining());
         if (!acceptNonColumnKeyword(column)) {
           String name = column.next();
           String literal = defaultLiteral(column);
-          clauses.add(
-              new StatementEffect.ColumnClause(action, name, name, afterColumn(column), literal));
+          clauses.add(new ColumnClause(action, name, name, afterColumn(column), literal));
         }
       }
     } else {
@@ -231,17 +246,16 @@ final class DdlParser {
     }
   }
 
-  /** Takes the definition of a constraint, or of a column, which may refer to a table too. */
+  /** Looks for a foreign key in the definition of a constraint or of a column. */
   private void parseForeignKey(TableName table, SqlTokens definition) {
     List<String> columns = List.of(definition.peek().text().toLowerCase(Locale.ROOT));
     if (definition.skipPast("FOREIGN", "KEY") && definition.skipPast("(")) {
-      columns = ForeignKeyGraph.names(definition);
+      columns = definition.nextNameList();
     }
     if (definition.skipPast("REFERENCES")) {
-      TableName parent = definition.nextTableName(table.schema(), fold);
-      for (String action : ForeignKeyGraph.actions(columns, parent, definition)) {
-        effects.add(
-            new StatementEffect(StatementEffect.Kind.ADD_CASCADE, table, action, List.of()));
+      TableName parent = definition.nextTableName(table.schema(), normalizer);
+      for (String action : foreignKeyActions(columns, parent, definition)) {
+        effects.add(new StatementEffect(Kind.ADD_CASCADE, table, action));
       }
     }
   }
@@ -273,13 +287,12 @@ final class DdlParser {
       dropIndex(table, clause.next());
     } else if (!clause.accept("SYSTEM", "VERSIONING") && !acceptNonColumnKeyword(clause)) {
       String name = columnName(clause);
-      clauses.add(
-          new StatementEffect.ColumnClause(StatementEffect.ColumnAction.DROP, name, name, null));
+      clauses.add(new ColumnClause(ColumnAction.DROP, name, name, null));
     }
   }
 
   private void dropIndex(TableName table, String index) {
-    effects.add(new StatementEffect(StatementEffect.Kind.DROP_INDEX, table, index, List.of()));
+    effects.add(new StatementEffect(Kind.DROP_INDEX, table, index));
   }
 
   private static String columnName(SqlTokens clause) {
@@ -310,7 +323,15 @@ final class DdlParser {
   }
 
   private TableName table(SqlTokens from) {
-    return from.nextTableName(query.database(), fold);
+    return from.nextTableName(query.database(), normalizer);
+  }
+
+  private void renamed(TableName table) {
+    effects.add(new StatementEffect(Kind.RENAMED, table, RENAMED));
+  }
+
+  private void replaced(TableName table) {
+    effects.add(new StatementEffect(Kind.REPLACED, table, REPLACED));
   }
 
   private void requireRecopy(TableName table, String cause) {

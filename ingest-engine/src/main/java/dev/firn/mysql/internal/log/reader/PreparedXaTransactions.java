@@ -73,7 +73,7 @@ public final class PreparedXaTransactions {
     }
     openBytes += rows.size();
     if (openBytes > MAX_BYTES) {
-      // Cascades would go unseen too, so it is not only the event's own table.
+      // Cascades would be missed too, so the whole database is copied again, not only this table.
       return buffer(
           StatementEffect.unloggedChange(
               new TableName(rows.tableMap().name().schema(), ""),
@@ -89,28 +89,31 @@ public final class PreparedXaTransactions {
     return open != null;
   }
 
-  /** Returns the work if this is its commit too. */
+  /**
+   * Ends the open transaction. Returns its changes if it is committed in one phase, and otherwise
+   * keeps them.
+   */
   Optional<XaChanges> prepare(boolean onePhase) {
-    Optional<XaChanges> work = Optional.ofNullable(open);
+    Optional<XaChanges> changes = Optional.ofNullable(open);
     open = null;
     if (!onePhase) {
-      work.ifPresent(prepared -> byName.put(name, prepared));
+      changes.ifPresent(prepared -> byName.put(name, prepared));
     }
-    return work.filter(unused -> onePhase);
+    return changes.filter(unused -> onePhase);
   }
 
   void rollBack(String xid) {
     byName.remove(xid);
   }
 
-  /** Takes where the commit is in the log. */
-  XaChanges commit(String xid, FileOffset place) {
+  /** Returns the changes of a transaction whose commit is at the given offset. */
+  XaChanges commit(String xid, FileOffset commitOffset) {
     if (looksBack && !byName.containsKey(xid)) {
-      searchEarlierLog(xid, place);
+      searchEarlierLog(xid, commitOffset);
     }
-    XaChanges work = byName.remove(xid);
-    if (work != null || !looksBack) {
-      return work != null ? work : new XaChanges();
+    XaChanges changes = byName.remove(xid);
+    if (changes != null || !looksBack) {
+      return changes != null ? changes : new XaChanges();
     }
     return new XaChanges(
         List.of(),
@@ -120,14 +123,17 @@ public final class PreparedXaTransactions {
                 "an XA transaction has committed whose rows the log no longer has")));
   }
 
-  /** Reads ever more files before a place, and takes over all that is prepared there. */
-  private void searchEarlierLog(String xid, FileOffset place) {
+  /**
+   * Reads more and more files before the offset until the transaction is found, and keeps every
+   * prepared transaction in them.
+   */
+  private void searchEarlierLog(String xid, FileOffset commitOffset) {
     List<FileOffset> starts =
         server.binlogFiles().stream()
             .map(end -> end.withOffset(FileOffset.FIRST_OFFSET))
-            .filter(place::isAtOrAfter)
+            .filter(commitOffset::isAtOrAfter)
             .toList();
-    BinlogReader.Listener nobody =
+    BinlogReader.Listener rowsOnly =
         new BinlogReader.Listener() {
           @Override
           public boolean wantsRowsOf(TableName table) {
@@ -140,7 +146,7 @@ public final class PreparedXaTransactions {
     for (int files = 1; files < 2 * starts.size() && !byName.containsKey(xid); files *= 2) {
       PreparedXaTransactions earlier = new PreparedXaTransactions(server, wanted, false);
       BinlogReader.scan(
-          server, starts.get(Math.max(0, starts.size() - files)), place, nobody, earlier);
+          server, starts.get(Math.max(0, starts.size() - files)), commitOffset, rowsOnly, earlier);
       earlier.byName.forEach(byName::putIfAbsent);
     }
   }

@@ -10,7 +10,7 @@ import java.util.List;
 /**
  * A statement in the log.
  *
- * @param database the session's default one
+ * @param database the session's default database
  * @param backslashEscapes whether a backslash in a string escapes
  * @param mayUseTemporaryTable whether it may mean a temporary table, and not the real one of that
  *     name
@@ -33,14 +33,15 @@ record QueryEvent(
 
   static QueryEvent read(int type, byte[] event, int end, CharsetConverter charsets) {
     PacketCursor cursor = new PacketCursor(event, BinlogFetcher.HEADER_BYTES - 2);
-    boolean temporary = (cursor.readInteger(2) & THREAD_SPECIFIC) != 0;
+    boolean mayUseTemporaryTable = (cursor.readInteger(2) & THREAD_SPECIFIC) != 0;
     int databaseLength = cursor.skip(8).readByte();
     int statusLength = (int) cursor.skip(2).readInteger(2);
     int statusEnd = cursor.skip(type == LOAD ? 13 : 0).position() + statusLength;
     long mode = 0;
     int collation = 0;
-    List<String> reached = List.of();
-    // The session's variables, each behind its code. Those of interest come before any new one.
+    List<String> accessedDatabases = List.of();
+    // The status variables, each preceded by its code. All that matter come before any unknown
+    // code.
     while (cursor.position() < statusEnd) {
       switch (cursor.readByte()) {
         case 0, 3, 10 -> cursor.skip(4);
@@ -54,7 +55,7 @@ record QueryEvent(
         case 9 -> cursor.skip(8);
         case 11 -> cursor.skip(cursor.readByte()).skip(cursor.readByte());
         case 12 -> {
-          reached = databases(cursor.readByte(), event, cursor.position(), statusEnd);
+          accessedDatabases = databases(cursor.readByte(), event, cursor.position(), statusEnd);
           cursor.skip(statusEnd - cursor.position());
         }
         default -> cursor.skip(statusEnd - cursor.position());
@@ -70,8 +71,8 @@ record QueryEvent(
         database,
         charsets.decodeStatement(collation, sql),
         (mode & NO_BACKSLASH_ESCAPES) == 0,
-        temporary,
-        reached);
+        mayUseTemporaryTable,
+        accessedDatabases);
   }
 
   /** Each name ends with a zero. A higher count means that the server has not listed them. */

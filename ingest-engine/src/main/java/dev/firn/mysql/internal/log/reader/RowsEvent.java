@@ -42,7 +42,7 @@ record RowsEvent(
     };
   }
 
-  static RowsEvent read(int type, TableMapEvent map, byte[] event, int end) {
+  static RowsEvent read(int type, TableMapEvent tableMap, byte[] event, int end) {
     ChangeBatch.Operation operation = requireNonNull(operationOf(type));
     PacketCursor cursor = new PacketCursor(event, BinlogFetcher.HEADER_BYTES + 6);
     int flags = (int) cursor.readInteger(2);
@@ -50,21 +50,24 @@ record RowsEvent(
       cursor.skip((int) cursor.readInteger(2) - 2);
     }
     int width = (int) cursor.readPackedInteger();
-    boolean whole = type != PARTIAL_UPDATE && width == map.columnCount();
+    boolean hasFullImages = type != PARTIAL_UPDATE && width == tableMap.columnCount();
     for (int image = operation == ChangeBatch.Operation.UPDATE ? 2 : 1; image > 0; image--) {
       for (int left = width; left > 0; left -= 8) {
         int all = (1 << Math.min(8, left)) - 1;
-        whole &= (cursor.readByte() & all) == all;
+        hasFullImages &= (cursor.readByte() & all) == all;
       }
     }
     if (type >= FIRST_COMPRESSED) {
       byte[] rows = inflate(event, cursor.position(), end);
-      return new RowsEvent(map, operation, whole, flags, rows, 0, rows.length);
+      return new RowsEvent(tableMap, operation, hasFullImages, flags, rows, 0, rows.length);
     }
-    return new RowsEvent(map, operation, whole, flags, event, cursor.position(), end);
+    return new RowsEvent(tableMap, operation, hasFullImages, flags, event, cursor.position(), end);
   }
 
-  /** MariaDB's compression: the size of the length, the length, and a zlib stream. */
+  /**
+   * Inflates MariaDB's compressed data: a byte with the size of the length, the length, and a zlib
+   * stream.
+   */
   static byte[] inflate(byte[] event, int from, int to) {
     int start = from + 1 + (event[from] & 7);
     try (InputStream input =

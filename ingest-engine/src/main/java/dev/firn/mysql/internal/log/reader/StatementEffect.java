@@ -7,23 +7,26 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a statement in the log does to a table, other than by row events.
  *
- * @param table an empty part of its name stands for any
- * @param detail by the kind: the index's name, one of {@code ForeignKeyGraph#actions}, or why only
- *     a new copy will do
+ * @param table the table; an empty database or table name matches any
+ * @param detail by the kind: the index's name, one of {@link DdlParser#foreignKeyActions}, or why
+ *     only a new copy will do
  */
 public record StatementEffect(
     Kind kind, TableName table, String detail, List<ColumnClause> clauses) {
   public static final TableName EVERY_TABLE = new TableName("", "");
-  static final String REPLACED = "another table has taken its name";
-  public static final String RENAMED = "it was renamed, and another table may have taken its name";
 
-  /** What is to be done about it. */
+  /** What the statement does. After each of the last three, the table must be copied again. */
   public enum Kind {
     TRUNCATE,
     ALTER_COLUMNS,
     DROP_INDEX,
     ADD_CASCADE,
-    UNLOGGED_CHANGE
+    /** Its rows have changed in some other way. */
+    UNLOGGED_CHANGE,
+    /** It has got another name. */
+    RENAMED,
+    /** It was created or dropped, or another table was renamed to its name. */
+    REPLACED
   }
 
   /**
@@ -55,18 +58,22 @@ public record StatementEffect(
     CONVERT_ALL
   }
 
+  StatementEffect(Kind kind, TableName table, String detail) {
+    this(kind, table, detail, List.of());
+  }
+
   static StatementEffect unloggedChange(TableName table, String cause) {
-    return new StatementEffect(Kind.UNLOGGED_CHANGE, table, cause, List.of());
+    return new StatementEffect(Kind.UNLOGGED_CHANGE, table, cause);
   }
 
   /** Whether the name stands for another table from here on, or for none. */
   public boolean replacesTable() {
-    return kind == Kind.UNLOGGED_CHANGE && (detail.equals(REPLACED) || detail.equals(RENAMED));
+    return kind == Kind.RENAMED || kind == Kind.REPLACED;
   }
 
-  /** Whether any rows of a whole database of the users, or of all, may have changed. */
+  /** Whether any row in a whole user database, or in all databases, may have changed. */
   public boolean invalidatesDatabase() {
-    return kind == Kind.UNLOGGED_CHANGE
+    return (kind == Kind.UNLOGGED_CHANGE || replacesTable())
         && table.table().isEmpty()
         && !DdlParser.TOOL_DATABASES.contains(table.schema());
   }

@@ -1,35 +1,15 @@
 package dev.firn.mysql.internal.log.reader;
 
+import com.github.shyiko.mysql.binlog.event.deserialization.ColumnType;
 import dev.firn.mysql.internal.connection.PacketCursor;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.types.MySqlValuePrinter;
 import dev.firn.source.table.TableName;
 import java.util.Arrays;
+import java.util.Objects;
 
 /** The event that gives a table's name and the physical types of its columns, before its rows. */
 public final class TableMapEvent {
-  public static final int TINY = 1;
-  public static final int SHORT = 2;
-  public static final int LONG = 3;
-  public static final int FLOAT = 4;
-  public static final int DOUBLE = 5;
-  public static final int LONGLONG = 8;
-  public static final int INT24 = 9;
-  public static final int DATE = 10;
-  public static final int YEAR = 13;
-  public static final int VARCHAR = 15;
-  public static final int BIT = 16;
-  public static final int TIMESTAMP = 17;
-  public static final int DATETIME = 18;
-  public static final int TIME = 19;
-  public static final int VECTOR = 242;
-  public static final int JSON = 245;
-  public static final int DECIMAL = 246;
-  public static final int ENUM = 247;
-  public static final int SET = 248;
-  public static final int BLOB = 252;
-  public static final int STRING = 254;
-  public static final int GEOMETRY = 255;
 
   /** The table's id and two bytes of flags follow the header. */
   private static final int BODY_OFFSET = BinlogFetcher.HEADER_BYTES + 8;
@@ -38,9 +18,12 @@ public final class TableMapEvent {
   private final int end;
   private final TableName name;
   private final int[] types;
-  private final int[] details;
+  private final int[] columnMetadata;
 
-  /** A value's bytes; or, negated, those of the length in front of it. Zero for an unknown type. */
+  /**
+   * For each column, the size of a value; or, negated, the size of the length in front of it. Zero
+   * for an unknown type.
+   */
   private final int[] sizes;
 
   TableMapEvent(byte[] event, int end, MySqlServer server) {
@@ -50,7 +33,7 @@ public final class TableMapEvent {
     String database = cursor.readText(cursor.readByte());
     name = server.normalizeName(database, cursor.readText(cursor.skip(1).readByte()));
     types = new int[(int) cursor.skip(1).readPackedInteger()];
-    details = new int[types.length];
+    columnMetadata = new int[types.length];
     sizes = new int[types.length];
     Arrays.setAll(types, unused -> cursor.readByte());
     cursor.readPackedInteger();
@@ -60,7 +43,10 @@ public final class TableMapEvent {
     }
   }
 
-  /** Whether an event says the same. The log repeats it for every statement. */
+  /**
+   * Whether another event has the same content. The binlog repeats the table map for every
+   * statement.
+   */
   boolean isRepeatedBy(byte[] other, int otherEnd) {
     return Arrays.equals(event, BODY_OFFSET, end, other, BODY_OFFSET, otherEnd);
   }
@@ -73,15 +59,16 @@ public final class TableMapEvent {
     return types.length;
   }
 
-  public int type(int column) {
-    return types[column];
+  /** A type that the binlog client does not know is {@code NULL}, which fits no column. */
+  public ColumnType type(int column) {
+    return Objects.requireNonNullElse(ColumnType.byCode(types[column]), ColumnType.NULL);
   }
 
   /**
    * The digits of a second's fraction; or a decimal's precision, with its scale in the next byte.
    */
   public int metadata(int column) {
-    return details[column];
+    return columnMetadata[column];
   }
 
   /**
@@ -108,41 +95,51 @@ public final class TableMapEvent {
   }
 
   /**
-   * Returns whether the type is known, without which the later columns' details cannot be found.
+   * Reads a column's metadata. Returns false for an unknown type, after which the later columns'
+   * metadata cannot be found.
    */
   private boolean readColumnMetadata(int column, PacketCursor cursor) {
-    int detail =
+    int metadata =
         (int)
             cursor.readInteger(
-                switch (types[column]) {
-                  case FLOAT, DOUBLE, TIMESTAMP, DATETIME, TIME, BLOB, GEOMETRY, JSON, VECTOR -> 1;
-                  case VARCHAR, BIT, DECIMAL, STRING -> 2;
+                switch (type(column)) {
+                  case FLOAT,
+                      DOUBLE,
+                      TIMESTAMP_V2,
+                      DATETIME_V2,
+                      TIME_V2,
+                      BLOB,
+                      GEOMETRY,
+                      JSON,
+                      VECTOR ->
+                      1;
+                  case VARCHAR, BIT, NEWDECIMAL, STRING -> 2;
                   default -> 0;
                 });
-    int low = detail & 0xff;
-    int high = detail >> 8;
-    details[column] = detail;
-    if (types[column] == STRING) {
+    int low = metadata & 0xff;
+    int high = metadata >> 8;
+    columnMetadata[column] = metadata;
+    if (type(column) == ColumnType.STRING) {
       // The first byte is the real type, but for two bits that belong to the length.
       types[column] = low | 0x30;
     }
     sizes[column] =
-        switch (types[column]) {
+        switch (type(column)) {
           case TINY, YEAR -> 1;
           case SHORT -> 2;
           case INT24, DATE -> 3;
           case LONG, FLOAT -> 4;
           case LONGLONG, DOUBLE -> 8;
-          case TIME -> 3 + (detail + 1) / 2;
-          case TIMESTAMP -> 4 + (detail + 1) / 2;
-          case DATETIME -> 5 + (detail + 1) / 2;
+          case TIME_V2 -> 3 + (metadata + 1) / 2;
+          case TIMESTAMP_V2 -> 4 + (metadata + 1) / 2;
+          case DATETIME_V2 -> 5 + (metadata + 1) / 2;
           case BIT -> high + (low + 7) / 8;
-          case DECIMAL ->
+          case NEWDECIMAL ->
               MySqlValuePrinter.decimalBytes(low - high) + MySqlValuePrinter.decimalBytes(high);
           case ENUM, SET -> high;
           case STRING -> (low & 0x30) == 0x30 ? -1 : -2;
-          case VARCHAR -> detail < 256 ? -1 : -2;
-          case BLOB, GEOMETRY, JSON, VECTOR -> -detail;
+          case VARCHAR -> metadata < 256 ? -1 : -2;
+          case BLOB, GEOMETRY, JSON, VECTOR -> -metadata;
           default -> 0;
         };
     return sizes[column] != 0;

@@ -1,10 +1,10 @@
-package dev.firn.source.support;
+package dev.firn.source.jdbc;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
+import dev.firn.source.support.NameSuggestions;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
@@ -18,7 +18,10 @@ public final class MySqlJdbcOptions {
   /** TLS if the server has it. The driver has no such mode. */
   private static final String PREFERRED = "preferred";
 
-  /** Those that hold for the binlog's connection too, or do not bear on it. */
+  /**
+   * The allowed options. Each either applies to the binlog connection too, or does not matter to
+   * it.
+   */
   private static final List<String> PARAMETERS =
       List.of(
           SSL_MODE,
@@ -34,7 +37,7 @@ public final class MySqlJdbcOptions {
           "user",
           "password");
 
-  /** MySQL's words, and the driver's. */
+  /** Maps the TLS modes of MySQL's client and of the driver to the driver's. */
   private static final Map<String, String> SSL_MODES =
       Map.of(
           PREFERRED,
@@ -62,7 +65,10 @@ public final class MySqlJdbcOptions {
 
   private MySqlJdbcOptions() {}
 
-  /** A map that the caller may add to. Takes the URL's node for complaints. */
+  /**
+   * Returns the driver's properties in a map that the caller may add to. Errors are reported at the
+   * given node.
+   */
   public static Map<String, String> read(ConfigNode node, DatabaseUrl url) {
     Map<String, String> driver =
         new HashMap<>(Map.of(SSL_MODE, PREFERRED, "connectTimeout", "10000"));
@@ -101,11 +107,16 @@ public final class MySqlJdbcOptions {
     try {
       return connecting.with(inMode(driver, "trust"));
     } catch (SQLException e) {
-      if (!MySqlErrors.isLackOfTls(e)) {
+      if (!isLackOfTls(e)) {
         throw e;
       }
       return connecting.with(inMode(driver, "disable"));
     }
+  }
+
+  /** Whether the driver refused to connect because the server has no TLS. */
+  public static boolean isLackOfTls(SQLException failure) {
+    return String.valueOf(failure.getMessage()).contains("ssl not enabled in the server");
   }
 
   private static Map<String, String> inMode(Map<String, String> driver, String mode) {
