@@ -78,6 +78,16 @@ public final class VectorValues {
     return vector instanceof TimeStampVector timestamp ? timestamp.get(row) : vector.getObject(row);
   }
 
+  /** Whether a boolean column is true in a row, rather than false or null. */
+  public static boolean isTrue(FieldVector vector, int row) {
+    return get(vector, row) instanceof Boolean flag && flag;
+  }
+
+  /** A column's text in a row of the vector of rescued values, if it has one. */
+  public static @Nullable String rescuedText(FieldVector rescued, int row, String column) {
+    return get(rescued, row) instanceof Map<?, ?> texts ? (String) texts.get(column) : null;
+  }
+
   public static void set(FieldVector vector, int row, @Nullable Object value) {
     if (value == null) {
       return;
