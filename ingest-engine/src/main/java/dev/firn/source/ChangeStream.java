@@ -4,13 +4,28 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The log, read in commit order. The source fetches ahead in the background, within a bound in
- * bytes; receivers are called on the thread that calls {@link #advance} and {@link #flush}.
+ * The log, read in commit order.
+ *
+ * <p><b>Order of calls.</b> The engine calls {@link #stopAt} once, and then {@link #advance} over
+ * and over. To commit, between two transactions, it calls {@link #position} and {@link #flush},
+ * writes the tables and the checkpoint, and then may call {@link #acknowledge}. It can {@link
+ * #close} the stream at any point, also inside a transaction; what was not committed is then read
+ * again by a later stream.
+ *
+ * <p><b>Threads.</b> All calls come from the thread that uses the {@link Source}, and receivers
+ * must be called only from within {@link #advance} and {@link #flush}. A stream may fetch ahead on
+ * a thread of its own, within a bound in bytes.
+ *
+ * <p><b>Failures.</b> It throws as a source does, and a {@link TableOutOfSyncException} if the log
+ * cannot say what happened to one table. It must let a receiver's exceptions through. After any
+ * exception it is only closed.
  */
 public interface ChangeStream extends AutoCloseable {
-  /** Where a stream stands. */
+  /** Where a stream is after {@link #advance}. */
   enum ReadState {
+    /** Part of a transaction has been delivered, so nothing can be committed. */
     INSIDE_TRANSACTION,
+    /** After a whole transaction, or idle. */
     BETWEEN_TRANSACTIONS,
     /** Exactly at the position given to {@link #stopAt}. */
     AT_LIMIT,
@@ -20,7 +35,8 @@ public interface ChangeStream extends AutoCloseable {
      */
     BEFORE_SCHEMA_CHANGE,
     /**
-     * Between transactions, and before a record that cannot be read. Going on throws the reason.
+     * Between transactions, and before a record that cannot be read. The next {@link #advance}
+     * throws the reason.
      */
     BEFORE_BAD_RECORD
   }
@@ -28,24 +44,30 @@ public interface ChangeStream extends AutoCloseable {
   /** Sets a position that the stream must not pass, or with null lifts it. */
   void stopAt(@Nullable SourcePosition limit);
 
-  /** Reads to the end of a transaction, or some way into a large one, waiting at most so long. */
+  /**
+   * Reads to the end of a transaction, or some way into a large one. If the log has nothing new, it
+   * waits for at most so long.
+   */
   ReadState advance(Duration wait);
 
   /** The position after the last whole transaction. */
   SourcePosition position();
 
-  /** The row changes delivered so far. */
+  /** The number of row changes that this stream has read for its tables, flushed or not. */
   long changeCount();
 
-  /** Hands the batches that are not full yet to their receivers. */
+  /**
+   * Hands the batches that are not full yet to their receivers. It is called between transactions.
+   */
   void flush();
 
   /**
-   * Lets the source recycle its log up to a position. It takes effect by {@link #close} at the
-   * latest.
+   * Says that the lake has everything up to a position, so the source may discard that part of its
+   * log. It takes effect by {@link #close} at the latest.
    */
   void acknowledge(SourcePosition position);
 
+  /** Drops the rows that were not flushed, and closes their batches. */
   @Override
   void close();
 }

@@ -8,17 +8,17 @@ import java.util.List;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 
-/** What stands in for a copy where tables start empty at a position. */
+/**
+ * A snapshot without rows, for tables that start empty at a position and are filled from the log.
+ *
+ * @param isInPast whether the position is before the log's end, so that a first sync must go on to
+ *     read the log
+ */
 public record EmptySnapshot(SourcePosition position, boolean isInPast) implements SourceSnapshot {
 
   @Override
   public List<RowCondition> split(SourceTable table, int ranges) {
     return List.of();
-  }
-
-  @Override
-  public long estimateRows(SourceTable table) {
-    return 0;
   }
 
   @Override

@@ -49,7 +49,9 @@ public interface Source extends AutoCloseable {
   }
 
   /** Tests what capturing these tables needs, for {@code firn check}. It changes nothing. */
-  List<CheckFinding> check(List<SourceTable> tables);
+  default List<CheckFinding> check(List<SourceTable> tables) {
+    return List.of();
+  }
 
   /** What messages call the log, such as "binlog". */
   default String logName() {
@@ -65,8 +67,13 @@ public interface Source extends AutoCloseable {
   /** The wanted tables as they are now, in an order that stays the same from call to call. */
   List<SourceTable> describeTables(Predicate<TableName> wanted);
 
-  /** About how large the table is in the source. It decides how a copy is split. */
-  long estimateBytes(SourceTable table);
+  /**
+   * About how large the table is, or 0 if that is not known. It decides into how many ranges a copy
+   * is split, and is compared with {@code recopy-max-size}.
+   */
+  default long estimateBytes(SourceTable table) {
+    return 0;
+  }
 
   /**
    * The part of the log that the pipeline can still read. It is empty until {@link #restartLog} has

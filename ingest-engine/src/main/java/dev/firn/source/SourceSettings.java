@@ -14,7 +14,10 @@ public interface SourceSettings {
    */
   Source connect(SourceContext context);
 
-  /** Refuses a rule that this kind of source cannot honour. */
+  /**
+   * Throws {@code BadSettings} for a rule that this kind of source cannot honour. It is called for
+   * each rule when the file is read. By default it refuses the keys that only events need.
+   */
   default void validateRule(TableRule rule) {
     if (!rule.writeMode().keyRule().equals(KeyRule.BY_SOURCE)
         || rule.columns().values().stream().anyMatch(column -> !column.from().isEmpty())) {
@@ -25,7 +28,10 @@ public interface SourceSettings {
     }
   }
 
-  /** The rule of a table that the source itself adds to a pipeline, if this is one. */
+  /**
+   * The rule of a table that the source itself adds to a pipeline, such as its dead letters, if
+   * this is one. Such a table commits before the others.
+   */
   default Optional<TableRule> ownRule(String pipeline, TableName table) {
     return Optional.empty();
   }

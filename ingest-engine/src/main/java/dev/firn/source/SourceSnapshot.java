@@ -18,7 +18,9 @@ public interface SourceSnapshot extends AutoCloseable {
   SourcePosition position();
 
   /**
-   * Splits a table so that several threads can copy it, and an interrupted copy can be resumed.
+   * Splits a table so that several threads can copy it, and an interrupted copy can be resumed. A
+   * resumed copy has ranges from different snapshots, which the stream must then reconcile: see
+   * {@link TableSubscription#readBack}.
    *
    * @param ranges about how many are wanted
    * @return conditions of which each row meets exactly one
@@ -27,8 +29,10 @@ public interface SourceSnapshot extends AutoCloseable {
     return List.of(RowCondition.ALL_ROWS);
   }
 
-  /** About how many rows a table has, to show a copy's progress. */
-  long estimateRows(SourceTable table);
+  /** About how many rows a table has, to show a copy's progress, or 0 if that is not known. */
+  default long estimateRows(SourceTable table) {
+    return 0;
+  }
 
   /**
    * Reads the rows that meet a condition, in key order, as inserts.

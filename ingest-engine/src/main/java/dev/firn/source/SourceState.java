@@ -12,10 +12,10 @@ import java.util.Optional;
  * @param position of the last checkpoint
  * @param note the source's own note at that checkpoint; empty if there is none
  * @param fingerprints of each table that has been copied, as of the table's own position
- * @param positions of each live table: its own, and the checkpoint's if that vouches for it. It
- *     needs the log from the later one
+ * @param positions of each live table: its own, and the checkpoint's if that lists the table as
+ *     live. An idle table does not commit, so it needs the log from the later of the two
  * @param stagedFingerprints the fingerprints under which unfinished copies were read, of tables
- *     that learn their columns
+ *     whose columns are inferred
  */
 public record SourceState(
     Optional<SourcePosition> position,

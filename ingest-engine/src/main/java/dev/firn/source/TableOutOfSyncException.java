@@ -4,7 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.source.table.TableName;
 
-/** The log cannot say what happened to a table, so it has to be looked at, or copied, again. */
+/**
+ * The log cannot say what happened to a table. The engine drops all that is not committed,
+ * describes the table again, and copies it again unless a schema change explains the failure. The
+ * reason completes the sentence "It has to be copied again, because ...".
+ */
 public final class TableOutOfSyncException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 

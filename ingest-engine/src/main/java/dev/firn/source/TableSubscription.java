@@ -11,8 +11,10 @@ import java.util.Optional;
  *
  * @param from the position that the table already has; earlier transactions are skipped
  * @param fingerprint the table's fingerprint at that position
- * @param readBack if present, each change up to this snapshot only names a key, and the receiver
- *     gets that key's row as the snapshot has it
+ * @param readBack present only after a copy in several ranges was resumed, so that the table has
+ *     rows of different times. For each change up to this snapshot's position, the stream then
+ *     delivers the key's row as the snapshot has it, or a delete. A stream whose changes carry
+ *     whole rows may ignore it
  */
 public record TableSubscription(
     Projection projection,
@@ -22,19 +24,29 @@ public record TableSubscription(
     Receiver receiver) {
   /** How the changes to come relate to the rows that a table has. */
   public enum Continuity {
+    /** They follow on from its rows. */
     CONTINUES,
     /** They take the place of its rows. */
     REPLACES,
+    /** The table keeps its rows, but the log has lost changes in between. */
     AFTER_GAP
   }
 
-  /** Takes one table's changes, in log order. */
+  /**
+   * Takes one table's changes, in log order. The engine implements it, and a source normally writes
+   * to it through a {@code RowBatcher}.
+   */
   public interface Receiver {
+    /** An empty batch. The stream must close it, unless it passes it to {@link #accept}. */
     ChangeBatch newBatch();
 
-    /** The batch is the receiver's from now on. */
+    /** Takes a batch, and closes it when done. It may hold part of a transaction, or several. */
     void accept(ChangeBatch batch);
 
+    /**
+     * Removes all rows. Changes from before the truncation must have been passed to {@link
+     * #accept}.
+     */
     void truncate(ChangeOrigin origin);
 
     default Continuity continuity() {
@@ -42,18 +54,19 @@ public record TableSubscription(
     }
 
     /**
-     * Whether changes are kept as they come, so that an old row is wanted whole, and with every
-     * update.
+     * Whether the table has {@code mode: append}. It then wants the whole old row with every update
+     * and delete.
      */
     default boolean keepsEvents() {
       return false;
     }
 
+    /** Whether the table's rule takes such changes. The stream must leave out the others. */
     default boolean wants(ChangeBatch.Operation operation) {
       return true;
     }
 
-    /** Whether it wants the rows that the log has from somebody's snapshot. */
+    /** Whether it wants the rows that a connector's own snapshot has put into the log. */
     default boolean wantsReads() {
       return true;
     }

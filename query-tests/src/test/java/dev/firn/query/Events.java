@@ -2,8 +2,6 @@ package dev.firn.query;
 
 import static java.util.stream.Collectors.joining;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -40,11 +38,6 @@ final class Events {
         .formatted(before, after, table, op);
   }
 
-  static String of(SourceUnderTest.Change change) {
-    String op = change.before() == null ? "c" : change.after() == null ? "d" : "u";
-    return of("items", op, row(change.before()), row(change.after()));
-  }
-
   static void append(Path file, String... lines) {
     write(
         file,
@@ -60,14 +53,5 @@ final class Events {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-  }
-
-  private static String row(SourceUnderTest.Item item) {
-    if (item == null) {
-      return "null";
-    }
-    ObjectNode row =
-        JsonTrees.object().put("id", item.id()).put("name", item.name()).put("qty", item.qty());
-    return (item.note() == null ? row : row.put("note", item.note())).toString();
   }
 }

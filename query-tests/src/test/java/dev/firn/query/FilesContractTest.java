@@ -1,9 +1,10 @@
 package dev.firn.query;
 
+import dev.firn.source.contract.ItemChange;
 import java.nio.file.Path;
 import java.util.List;
 
-class FilesContractTest extends SourceContract {
+class FilesContractTest extends PipelineContract {
   @Override
   SourceUnderTest open(Rig rig) {
     return new EventItems() {
@@ -20,9 +21,10 @@ class FilesContractTest extends SourceContract {
       }
 
       @Override
-      public void apply(List<Change> changes) {
+      public void apply(List<ItemChange> changes) {
         transactions++;
-        Events.append(lastFile(), changes.stream().map(Events::of).toArray(String[]::new));
+        Events.append(
+            lastFile(), changes.stream().map(ItemChange::toDebeziumJson).toArray(String[]::new));
       }
 
       @Override

@@ -1,12 +1,12 @@
 package dev.firn.query;
 
+import dev.firn.source.contract.ItemChange;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
-class KafkaContractTest extends SourceContract {
+class KafkaContractTest extends PipelineContract {
   private static final int PARTITIONS = 3;
 
   @Override
@@ -27,12 +27,11 @@ class KafkaContractTest extends SourceContract {
       }
 
       @Override
-      public void apply(List<Change> changes) {
+      public void apply(List<ItemChange> changes) {
         List<ProducerRecord<String, String>> records = new ArrayList<>();
-        for (Change change : changes) {
-          String key =
-              "{\"id\":" + Objects.requireNonNullElse(change.after(), change.before()).id() + "}";
-          records.add(new ProducerRecord<>(topic, key, Events.of(change)));
+        for (ItemChange change : changes) {
+          String key = "{\"id\":" + change.id() + "}";
+          records.add(new ProducerRecord<>(topic, key, change.toDebeziumJson()));
           if (change.after() == null) {
             records.add(new ProducerRecord<>(topic, key, null));
           }

@@ -4,12 +4,13 @@ import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoCollection;
 import com.mongodb.client.model.Filters;
 import dev.firn.servers.LocalMongo;
+import dev.firn.source.contract.ItemChange;
 import java.util.List;
 import org.bson.Document;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 
-class MongoContractTest extends SourceContract {
+class MongoContractTest extends PipelineContract {
   private static LocalMongo server;
 
   @BeforeAll
@@ -51,19 +52,21 @@ class MongoContractTest extends SourceContract {
       }
 
       @Override
-      public void apply(List<Change> changes) {
+      public void apply(List<ItemChange> changes) {
         try (ClientSession session = documents.client().startSession()) {
           session.startTransaction();
-          for (Change change : changes) {
+          for (ItemChange change : changes) {
             if (change.after() == null) {
               items.deleteOne(session, Filters.eq(change.before().id()));
             } else if (change.before() == null) {
-              items.insertOne(session, fields(change.after()).append("_id", change.after().id()));
+              items.insertOne(
+                  session,
+                  new Document(change.after().fields()).append("_id", change.after().id()));
             } else {
               items.updateOne(
                   session,
                   Filters.eq(change.after().id()),
-                  new Document("$set", fields(change.after())));
+                  new Document("$set", new Document(change.after().fields())));
             }
           }
           session.commitTransaction();
@@ -83,10 +86,5 @@ class MongoContractTest extends SourceContract {
         documents.close();
       }
     };
-  }
-
-  private static Document fields(SourceUnderTest.Item item) {
-    Document fields = new Document("name", item.name()).append("qty", item.qty());
-    return item.note() == null ? fields : fields.append("note", item.note());
   }
 }

@@ -3,7 +3,7 @@ package dev.firn.query;
 import dev.firn.servers.LocalMySql;
 import java.sql.SQLException;
 
-class MySqlContractTest extends SourceContract {
+class MySqlContractTest extends PipelineContract {
   @Override
   SourceUnderTest open(Rig rig) throws SQLException {
     return new MySqlItems(LocalMySql.Flavor.MYSQL, rig.name());

@@ -1,6 +1,8 @@
 package dev.firn.query;
 
 import dev.firn.servers.LocalMySql;
+import dev.firn.source.contract.ItemChange;
+import dev.firn.source.contract.SqlItems;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -37,7 +39,7 @@ final class MySqlItems implements SourceUnderTest {
   }
 
   @Override
-  public void apply(List<Change> changes) throws SQLException {
+  public void apply(List<ItemChange> changes) throws SQLException {
     SqlItems.apply(session, changes);
   }
 

@@ -1,9 +1,11 @@
 package dev.firn.query;
 
+import dev.firn.source.contract.ItemChange;
+import dev.firn.source.contract.SqlItems;
 import java.sql.SQLException;
 import java.util.List;
 
-class PostgresContractTest extends SourceContract {
+class PostgresContractTest extends PipelineContract {
   @Override
   SourceUnderTest open(Rig rig) {
     Database database = new Database(Servers.postgres(), "UTF8");
@@ -26,7 +28,7 @@ class PostgresContractTest extends SourceContract {
       }
 
       @Override
-      public void apply(List<Change> changes) throws SQLException {
+      public void apply(List<ItemChange> changes) throws SQLException {
         SqlItems.apply(database.session(), changes);
       }
 

@@ -1,18 +1,13 @@
 package dev.firn.query;
 
+import dev.firn.source.contract.ItemChange;
 import java.util.List;
 
 /**
- * A fresh source with one table or collection of items, as {@link SourceContract} drives it. Its
+ * A fresh source with one table or collection of items, as {@link PipelineContract} drives it. Its
  * columns are the key, {@code name} and {@code qty}, and later {@code note}.
  */
 interface SourceUnderTest extends AutoCloseable {
-  /** A row. The note is null until the source has that column. */
-  record Item(long id, String name, long qty, String note) {}
-
-  /** An insert has nothing before, and a delete nothing after. */
-  record Change(Item before, Item after) {}
-
   /** The value of {@code source}, in YAML's flow style. */
   String yaml();
 
@@ -34,7 +29,7 @@ interface SourceUnderTest extends AutoCloseable {
   }
 
   /** Makes the changes in order, as one transaction where the source has those. */
-  void apply(List<Change> changes) throws Exception;
+  void apply(List<ItemChange> changes) throws Exception;
 
   /** Adds the nullable text column {@code note}, where columns are declared. */
   void addNoteColumn() throws Exception;

@@ -4,7 +4,7 @@ import dev.firn.source.table.TableFingerprint;
 import java.util.Optional;
 
 /**
- * What a {@code SourceTable} implements if its source can keep some or all of it from being read.
+ * A {@code SourceTable} of which the source can withhold rows or columns, as a row filter does.
  * Both methods take the fingerprint that the lake has stored, which is empty before the first copy.
  */
 public interface SupportsReadLimits {

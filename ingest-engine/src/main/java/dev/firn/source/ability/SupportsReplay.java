@@ -7,8 +7,9 @@ import dev.firn.source.table.TableName;
 import java.util.Optional;
 
 /**
- * What takes the place of copying for a source that has nothing but its log. Such a source learns
- * its tables as it meets them, and a table starts empty, before its first change.
+ * A {@link Source} that has only a log, and no tables to copy or to compare with. Its snapshots are
+ * empty and show the start of the log. It learns its tables from their events, and a table is
+ * filled by replaying the log.
  */
 public interface SupportsReplay {
   /** The source, if it has only a log. */
@@ -29,8 +30,9 @@ public interface SupportsReplay {
   boolean isComplete();
 
   /**
-   * Has a table whose changes cannot be applied take none until the log has all its rows anew.
-   * Returns false if the log cannot have those, or that has been tried.
+   * Makes streams skip the changes of a table, which cannot be applied, until the producer sends a
+   * new snapshot of it. Returns false if the log cannot hold such a snapshot, or this was tried
+   * before.
    */
   boolean awaitSnapshot(TableName table, String reason);
 
@@ -41,11 +43,11 @@ public interface SupportsReplay {
   boolean hasEveryKey(TableName table);
 
   /**
-   * Whether a table at a position may get changes that it has again, if it is to {@link
+   * Whether a table at a position may get some changes twice if it goes on from {@link
    * #resumePosition}.
    */
   boolean repeatsChanges(SourcePosition position);
 
-  /** Where to go on for a table at a position: there, or else after the gap that follows it. */
+  /** Where a table at a position goes on: there if the log still has it, or else after the gap. */
   SourcePosition resumePosition(SourcePosition position);
 }

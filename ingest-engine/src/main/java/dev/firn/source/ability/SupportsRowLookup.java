@@ -5,8 +5,8 @@ import java.util.List;
 import org.apache.arrow.vector.FieldVector;
 
 /**
- * What a {@code TableSubscription.Receiver} implements if it can tell the values that its rows
- * have.
+ * A {@code TableSubscription.Receiver} that can read values back from the lake. The engine
+ * implements it, for a source whose log leaves out values that it needs.
  */
 public interface SupportsRowLookup {
   /**

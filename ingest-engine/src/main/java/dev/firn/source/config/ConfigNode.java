@@ -154,13 +154,12 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
     return oneOf("true", "false").equals("true");
   }
 
-  public long number(long least, long most) {
+  public long number(long min, long max) {
     String digits = text().replace("_", "");
     if (!digits.matches("\\d{1,18}")
-        || Long.parseLong(digits) < least
-        || Long.parseLong(digits) > most) {
-      throw error(
-          "must be a whole number from %d to %d, not \"%s\"".formatted(least, most, text()));
+        || Long.parseLong(digits) < min
+        || Long.parseLong(digits) > max) {
+      throw error("must be a whole number from %d to %d, not \"%s\"".formatted(min, max, text()));
     }
     return Long.parseLong(digits);
   }

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** A source's view of the pipeline file: its own keys, and the rules for tables. */
 @NullMarked
 package dev.firn.source.config;
 

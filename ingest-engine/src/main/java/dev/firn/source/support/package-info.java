@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Small tools that several sources need: stored JSON, polling, a file lock. */
 @NullMarked
 package dev.firn.source.support;
 

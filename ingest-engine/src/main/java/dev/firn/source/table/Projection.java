@@ -10,7 +10,10 @@ public record Projection(SourceTable table, List<Output> outputs) {
   /**
    * A column of the batch.
    *
-   * @param mask the hash of the value's text that it gets instead of the value, if any
+   * @param type the one to write, which a rule or a widening may have made different from the
+   *     column's
+   * @param mask if present, the batch gets this hash of the value's text in place of the value
+   * @param batchColumn the column's index in the batch
    * @param numberText whether it is a string that gets numbers without their trailing zeros
    */
   public record Output(

@@ -8,11 +8,12 @@ import java.util.Set;
  * How a table differs from an earlier description of it.
  *
  * @param recopyReason why only a new copy will do, if that is so
- * @param changesRowLayout whether the log holds rows of more than one shape, so that a position
- *     means something only once it is past the change
- * @param doubtfulColumns the ids of columns whose values may have changed without row events
+ * @param changesRowLayout whether the log holds rows from both before and after the change. The
+ *     table then commits nothing until the stream is past it
+ * @param doubtfulColumns the ids of columns whose values may have changed without row events. The
+ *     engine compares them with a snapshot
  * @param staleRows a filter, in the source's dialect, for rows that may have come or gone without
- *     them
+ *     row events. The engine reads them again
  */
 public record SchemaDiff(
     Optional<String> recopyReason,

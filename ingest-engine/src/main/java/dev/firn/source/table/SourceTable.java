@@ -32,7 +32,13 @@ public interface SourceTable {
   }
 
   /** All that can change about the table without row changes in the log, such as its columns. */
-  TableFingerprint fingerprint();
+  default TableFingerprint fingerprint() {
+    List<String> definitions =
+        columns().stream()
+            .map(column -> column.id() + " " + column.name() + " " + column.declaredType())
+            .toList();
+    return new TableFingerprint(identity() + " " + definitions + " " + key());
+  }
 
   /** How the table has changed since it had that fingerprint. */
   default SchemaDiff diffSince(TableFingerprint fingerprint) {

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** How a source describes a table, and which of its columns the engine asks for. */
 @NullMarked
 package dev.firn.source.table;
 

@@ -1,4 +1,4 @@
-package dev.firn.query;
+package dev.firn.source.contract;
 
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -6,19 +6,18 @@ import java.sql.SQLException;
 import java.util.List;
 
 /** The contract's table {@code items} in a database that speaks SQL. */
-final class SqlItems {
-  static final String CREATE =
+public final class SqlItems {
+  public static final String CREATE =
       "CREATE TABLE items (id bigint PRIMARY KEY, name varchar(100), qty bigint)";
-  static final String ADD_NOTE = "ALTER TABLE items ADD COLUMN note varchar(100)";
+  public static final String ADD_NOTE = "ALTER TABLE items ADD COLUMN note varchar(100)";
 
   private SqlItems() {}
 
   /** Makes the changes in one transaction. */
-  static void apply(Connection connection, List<SourceUnderTest.Change> changes)
-      throws SQLException {
+  public static void apply(Connection connection, List<ItemChange> changes) throws SQLException {
     connection.setAutoCommit(false);
-    for (SourceUnderTest.Change change : changes) {
-      SourceUnderTest.Item item = change.after();
+    for (ItemChange change : changes) {
+      Item item = change.after();
       if (item == null) {
         execute(connection, "DELETE FROM items WHERE id = ?", change.before().id());
       } else {

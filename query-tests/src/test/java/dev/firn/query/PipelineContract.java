@@ -8,32 +8,24 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.engine.verify.VerifyResult;
-import dev.firn.query.SourceUnderTest.Change;
-import dev.firn.query.SourceUnderTest.Item;
 import dev.firn.source.CheckFinding;
+import dev.firn.source.contract.ItemModel;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
-import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.IntStream;
 import org.apache.iceberg.Snapshot;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** What every source promises. Each has a subclass, which says how to drive a real one. */
-abstract class SourceContract {
+/**
+ * What a whole pipeline promises with every source, as Trino reads it. Each source has a subclass.
+ */
+abstract class PipelineContract {
   private static final AtomicInteger COUNT = new AtomicInteger();
-  private static final List<String> NAMES =
-      Arrays.asList("plain", "Zürich 東京 🙂", "it's \"quoted\" \\ \n", "", null);
 
-  private final Map<Long, Item> model = new TreeMap<>();
-  private final Random random = new Random(1);
-  private long lastId;
-  private boolean hasNotes;
+  private final ItemModel model = new ItemModel();
   private Rig rig;
   private SourceUnderTest source;
 
@@ -86,7 +78,7 @@ abstract class SourceContract {
       rig.engine().verify(false, verdicts::add);
       assertThat(verdicts)
           .extracting(VerifyResult::table, VerifyResult::rows, VerifyResult::differences)
-          .containsExactly(tuple(source.table(), (long) model.size(), 0L));
+          .containsExactly(tuple(source.table(), (long) model.rows().size(), 0L));
     }
   }
 
@@ -139,7 +131,7 @@ abstract class SourceContract {
 
     churn(50);
     source.addNoteColumn();
-    hasNotes = true;
+    model.addNotes();
     churn(50);
     rig.sync();
 
@@ -152,9 +144,9 @@ abstract class SourceContract {
   void aGapIsRefusedUntilAPersonDecides() throws Exception {
     rig.sync();
     List<String> before = expected();
-    long lastKept = lastId;
+    long lastKept = model.lastId();
     insert(20);
-    long lastLost = lastId;
+    long lastLost = model.lastId();
     source.loseLog();
 
     assertThatThrownBy(rig.engine()::sync)
@@ -167,7 +159,7 @@ abstract class SourceContract {
     insert(5);
     rig.sync();
     // Events that are gone cannot be had again, but the rows that the lake had must stay.
-    model.keySet().removeIf(id -> !source.hasRows() && id > lastKept && id <= lastLost);
+    model.rows().keySet().removeIf(id -> !source.hasRows() && id > lastKept && id <= lastLost);
     assertEqual();
   }
 
@@ -176,28 +168,14 @@ abstract class SourceContract {
   }
 
   private void insert(int rows) throws Exception {
-    source.apply(IntStream.range(0, rows).mapToObj(unused -> change(++lastId, true)).toList());
+    source.apply(model.inserts(rows));
   }
 
   /** Updates, deletes and inserts, also of keys that were deleted, in transactions of ten. */
   private void churn(int changes) throws Exception {
     for (int done = 0; done < changes; done += 10) {
-      source.apply(
-          IntStream.range(0, 10)
-              .mapToObj(unused -> random.nextInt(5) == 0 ? ++lastId : 1 + random.nextLong(40))
-              .map(id -> change(id, !model.containsKey(id) || random.nextInt(4) > 0))
-              .toList());
+      source.apply(model.mixedChanges());
     }
-  }
-
-  private Change change(long id, boolean stays) {
-    Item after =
-        new Item(
-            id,
-            NAMES.get(random.nextInt(NAMES.size())),
-            random.nextLong(),
-            hasNotes ? "note " + id : null);
-    return stays ? new Change(model.put(id, after), after) : new Change(model.remove(id), null);
   }
 
   private void assertEqual() {
@@ -208,11 +186,11 @@ abstract class SourceContract {
     return rig.lake()
         .query(
             "SELECT %1$s, name, qty, %2$s FROM %3$s ORDER BY %1$s"
-                .formatted(source.keyColumn(), hasNotes ? "note" : "NULL", source.table()));
+                .formatted(source.keyColumn(), model.hasNotes() ? "note" : "NULL", source.table()));
   }
 
   private List<String> expected() {
-    return model.values().stream()
+    return model.rows().values().stream()
         .map(item -> item.id() + "|" + item.name() + "|" + item.qty() + "|" + item.note())
         .toList();
   }
