@@ -14,11 +14,18 @@
     <module>columnar</module>
     <module>change-feed</module>
     <module>merge-writer</module>
+    <module>local-servers/trino</module>
+    <module>local-servers</module>
+    <module>sources/api</module>
+    <module>sources</module>
+    <module>sources/postgres</module>
+    <module>sources/mysql</module>
+    <module>sources/events</module>
+    <module>sources/kafka</module>
+    <module>sources/mongodb</module>
     <module>ingest-engine</module>
     <module>cli</module>
     <module>flink-sink</module>
-    <module>local-servers/trino</module>
-    <module>local-servers</module>
     <module>intent-producer</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -87,6 +94,42 @@
       <dependency>
         <groupId>dev.firn</groupId>
         <artifactId>firn-columnar</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-api</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-api</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-postgres</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-mysql</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-events</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-kafka</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.firn</groupId>
+        <artifactId>firn-source-mongodb</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -23,18 +23,26 @@
       <!-- On Flink no database is read. -->
       <exclusions>
         <exclusion>
-          <groupId>io.debezium</groupId>
-          <artifactId>*</artifactId>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-source-postgres</artifactId>
         </exclusion>
         <exclusion>
-          <groupId>org.mariadb.jdbc</groupId>
-          <artifactId>*</artifactId>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-source-mysql</artifactId>
         </exclusion>
         <exclusion>
-          <groupId>org.mongodb</groupId>
-          <artifactId>*</artifactId>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-source-mongodb</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-source-kafka</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.firn</groupId>
+      <artifactId>firn-source-events</artifactId>
     </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>

@@ -22,7 +22,21 @@ import org.junit.jupiter.api.io.TempDir;
     disabledReason = "-Dquick builds no Javadoc")
 class LibraryIT {
   private static final List<String> MODULES =
-      List.of("catalog", "change-feed", "merge-writer", "ingest-engine", "intent-producer");
+      List.of(
+          "catalog",
+          "columnar",
+          "change-feed",
+          "merge-writer",
+          "sources/api",
+          "sources/postgres",
+          "sources/mysql",
+          "sources/events",
+          "sources/kafka",
+          "sources/mongodb",
+          "ingest-engine",
+          "intent-producer");
+  private static final List<String> WITH_PUBLIC_API =
+      List.of("catalog", "change-feed", "sources/api", "ingest-engine", "intent-producer");
 
   private final Path checkout = Path.of("..").toAbsolutePath().normalize();
   private final String version = System.getProperty("firn.version");
@@ -92,13 +106,8 @@ class LibraryIT {
   void eachHasItsSourcesAndTheJavadocOfItsPublicPackages() throws IOException {
     for (String module : MODULES) {
       assertThat(entries(jar(module, "-sources"))).anyMatch(name -> name.endsWith(".java"));
-      if (module.equals("merge-writer")) {
-        assertThat(entries(jar(module, "")))
-            .filteredOn(name -> name.endsWith(".class"))
-            .isNotEmpty()
-            .allMatch(name -> name.contains("/internal/"));
-        continue;
-      }
+    }
+    for (String module : WITH_PUBLIC_API) {
       assertThat(entries(jar(module, "-javadoc")))
           .anyMatch(name -> name.matches("dev/firn/\\w+/[A-Z]\\w+\\.html"))
           .noneMatch(name -> name.contains("/internal/"));
@@ -119,9 +128,10 @@ class LibraryIT {
       }
     }
     install(own, "firn", checkout.resolve("pom.xml"), ".pom");
+    install(own, "firn-sources", checkout.resolve("sources/pom.xml"), ".pom");
     for (String module : MODULES) {
-      install(own, "firn-" + module, checkout.resolve(module + "/pom.xml"), ".pom");
-      install(own, "firn-" + module, jar(module, ""), ".jar");
+      install(own, artifact(module), checkout.resolve(module + "/pom.xml"), ".pom");
+      install(own, artifact(module), jar(module, ""), ".jar");
     }
     return own;
   }
@@ -135,7 +145,11 @@ class LibraryIT {
 
   private Path jar(String module, String classifier) {
     return checkout.resolve(
-        "%1$s/target/firn-%1$s-%2$s%3$s.jar".formatted(module, version, classifier));
+        "%s/target/%s-%s%s.jar".formatted(module, artifact(module), version, classifier));
+  }
+
+  private static String artifact(String module) {
+    return "firn-" + module.replace("sources/", "source-");
   }
 
   private static List<String> entries(Path jar) throws IOException {

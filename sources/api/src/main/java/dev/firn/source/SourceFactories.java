@@ -50,7 +50,7 @@ public final class SourceFactories {
     return matching.get(0).read(source, folder);
   }
 
-  public String typeOf(ConfigNode source) {
+  private String typeOf(ConfigNode source) {
     return source.require("type").oneOf(factories.keySet().toArray(String[]::new));
   }
 }

@@ -1,5 +1,0 @@
-/** Merges Arrow change batches into an Iceberg table. Start at {@link MergeWriter}. */
-@NullMarked
-package dev.firn.writer.internal;
-
-import org.jspecify.annotations.NullMarked;
