@@ -103,7 +103,7 @@ class LakeTest {
     }
   }
 
-  /** A file in the way stops even root, whom permissions do not. */
+  /** A file in the way makes this fail even for root, who ignores permissions. */
   @Test
   void aFolderThatCannotBeWrittenIsNamedWithTheSettingToCheck() throws IOException {
     Path path = Files.createFile(folder.resolve("file")).resolve("lake");

@@ -110,7 +110,7 @@ class ArchiveIT {
     assertThat(new Job(home, "bash", "-c", complete).run().out()).isEqualTo("--snapshot-only\n");
   }
 
-  /** Nobody has asked for the archive of classes. */
+  /** The class-data archive is made only on request. */
   private void assertPrepared(Job job) throws Exception {
     assertQuiet(job.with("FIRN_OPTS", "-Xlog:class+load:file=classes.log").run());
     assertThat(Files.readString(folder.resolve("classes.log")))

@@ -5,7 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.Stream;
 
-/** Another program than this build's launcher, run to its end in a folder. */
+/** A program other than this build's launcher, run in a folder. */
 final class Job {
   private final ProcessBuilder command;
 

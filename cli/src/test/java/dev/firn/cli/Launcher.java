@@ -15,7 +15,7 @@ import java.util.concurrent.Callable;
 
 /** Runs the distribution's {@code firn} in a folder. */
 record Launcher(Path folder) {
-  /** What a finished command left. */
+  /** The exit status and the output of a finished command. */
   record Result(int status, String out, String err) {
     Result exited(int expected) {
       assertThat(status).as("exit status, after:%n%s%s", out, err).isEqualTo(expected);

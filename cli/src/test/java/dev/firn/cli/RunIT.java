@@ -11,7 +11,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The command while it is at work: signals, rivals and progress. */
+/** The command while it runs: signals, a second instance, and progress. */
 class RunIT {
   private static final String TABLE =
       "CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1, 'copied');";

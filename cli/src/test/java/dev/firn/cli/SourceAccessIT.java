@@ -10,7 +10,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What a user meets when Firn cannot get at the source, and the least that it needs. */
+/** The messages when Firn cannot access the source, and the least privileges that it needs. */
 class SourceAccessIT {
   private static final String PASSWORD = "hunter2";
   private static final String TABLE =

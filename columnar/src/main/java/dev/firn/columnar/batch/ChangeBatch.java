@@ -37,18 +37,19 @@ import org.jspecify.annotations.Nullable;
  * Row changes to one table, in the order of the source's log: an Arrow vector per column, and for
  * each row an {@link Operation}. Not thread-safe.
  *
- * <p>A source adds a row in three steps:
+ * <p>A source leaves the filling to the row batcher and the column writers of {@code
+ * dev.firn.source.column}, and needs only {@link Operation} from here. They add a row in three
+ * steps:
  *
  * <ol>
- *   <li>It calls {@link #setOrigin}, if the row starts a transaction.
- *   <li>It sets each value in {@link #vector} at the index {@link #size}. A value that is not set
- *       is null. In place of a value it may call {@link #markAbsent}, {@link #rescue} or {@link
+ *   <li>They call {@link #setOrigin}, if the row starts a transaction.
+ *   <li>They set each value in {@link #vector} at the index {@link #size}. A value that is not set
+ *       is null. In place of a value they may call {@link #markAbsent}, {@link #rescue} or {@link
  *       #patch}.
- *   <li>It calls {@link #endRow}.
+ *   <li>They call {@link #endRow}.
  * </ol>
  *
- * <p>Those methods are all that a source needs. The rest are for the engine and the merge writer,
- * which read a finished batch.
+ * <p>The other methods are for the engine and the merge writer, which read a finished batch.
  */
 public final class ChangeBatch implements AutoCloseable {
   /** What a row stands for. */
@@ -185,6 +186,7 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedNumbers.add(number);
   }
 
+  /** The numbers that were rescued, in order. */
   public List<RescuedNumber> rescuedNumbers() {
     return Collections.unmodifiableList(rescuedNumbers);
   }
@@ -293,10 +295,12 @@ public final class ChangeBatch implements AutoCloseable {
     return vectors.get(vectors.size() - 1);
   }
 
+  /** The columns that have, or by a patch may get, a rescued value. The set is not a copy. */
   public BitSet rescuedColumns() {
     return rescuedColumns;
   }
 
+  /** The text of a rescued value, or null if the value was not rescued. */
   public @Nullable String rescuedText(int column, int row) {
     return rescuedColumns.get(column)
             && VectorValues.get(rescuedVector(), row) instanceof Map<?, ?> texts
@@ -317,6 +321,7 @@ public final class ChangeBatch implements AutoCloseable {
     return this;
   }
 
+  /** The columns that are absent from at least one row. The set is not a copy. */
   public BitSet absentColumns() {
     return absentColumns;
   }

@@ -1,7 +1,7 @@
 package dev.firn.columnar.parquet;
 
+import java.io.BufferedInputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.parquet.io.DelegatingSeekableInputStream;
@@ -41,53 +41,35 @@ record ParquetInputFile(InputFile file, long length) implements org.apache.parqu
    * Buffers small reads, because Parquet reads a page index byte by byte. Pages bypass the buffer,
    * so no more of the file is read than is needed.
    */
-  private static final class BufferedStream extends InputStream {
+  private static final class BufferedStream extends BufferedInputStream {
     private final SeekableInputStream storage;
-    private final byte[] buffer = new byte[BUFFER_BYTES];
-    private int next;
-    private int end;
 
     BufferedStream(SeekableInputStream storage) {
+      super(storage, BUFFER_BYTES);
       this.storage = storage;
     }
 
     long position() throws IOException {
-      return storage.getPos() - (end - next);
+      return storage.getPos() - (count - pos);
     }
 
     void seek(long position) throws IOException {
-      next = 0;
-      end = 0;
+      pos = count;
       storage.seek(position);
     }
 
     @Override
+    @SuppressWarnings(
+        "UnsynchronizedOverridesSynchronized") // one thread reads, and a lock for each byte is slow
     public int read() throws IOException {
-      return fill() ? buffer[next++] & 0xff : -1;
+      return pos < count ? buf[pos++] & 0xff : super.read();
     }
 
     @Override
-    public int read(byte[] target, int offset, int length) throws IOException {
-      if (next == end && (length > SMALL_READ_BYTES || !fill())) {
-        return storage.read(target, offset, length);
-      }
-      int count = Math.min(length, end - next);
-      System.arraycopy(buffer, next, target, offset, count);
-      next += count;
-      return count;
-    }
-
-    @Override
-    public void close() throws IOException {
-      storage.close();
-    }
-
-    private boolean fill() throws IOException {
-      if (next == end) {
-        next = 0;
-        end = Math.max(0, storage.read(buffer, 0, buffer.length));
-      }
-      return next < end;
+    public synchronized int read(byte[] target, int offset, int length) throws IOException {
+      return pos == count && length > SMALL_READ_BYTES
+          ? storage.read(target, offset, length)
+          : super.read(target, offset, length);
     }
   }
 }
