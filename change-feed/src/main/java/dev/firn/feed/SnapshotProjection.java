@@ -8,7 +8,6 @@ import dev.firn.columnar.text.NumberText;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
@@ -73,7 +72,7 @@ record SnapshotProjection(
             allocator,
             (vectors, positions, count) -> {
               for (int row = 0; row < count; row++) {
-                if (Objects.equals(VectorValues.get(vectors.get(0), row), true)) {
+                if (VectorValues.isTrue(vectors.get(0), row)) {
                   present.remove(positions[row]);
                 }
               }

@@ -303,8 +303,7 @@ public final class ChangeBatch implements AutoCloseable {
   /** The text of a rescued value, or null if the value was not rescued. */
   public @Nullable String rescuedText(int column, int row) {
     return rescuedColumns.get(column)
-            && VectorValues.get(rescuedVector(), row) instanceof Map<?, ?> texts
-        ? (String) texts.get(fields.get(column).name())
+        ? VectorValues.rescuedText(rescuedVector(), row, fields.get(column).name())
         : null;
   }
 
