@@ -49,17 +49,18 @@ public record CheckpointTag(
     Map<Table, Long> snapshots = new LinkedHashMap<>();
     // First, as a checkpoint's own snapshot is the soonest to expire.
     snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
-    Map<String, String> outside = new TreeMap<>();
+    Map<String, String> inconsistent = new TreeMap<>();
     for (Checkpoint.TableEntry entry : checkpoint.tables()) {
       TableIdentifier id = TableIdentifier.parse(entry.table());
       if (entry.snapshotId().isEmpty() || !lake.catalog().tableExists(id)) {
-        outside.put(entry.table(), "it had no rows in the lake at the checkpoint, and has no tag");
+        inconsistent.put(
+            entry.table(), "it had no rows in the lake at the checkpoint, and has no tag");
         continue;
       }
       Table table = lake.catalog().loadTable(id);
       snapshots.put(table, snapshotFor(table, entry.snapshotId().getAsLong(), settings.name()));
       if (entry.status() != TableState.Status.LIVE) {
-        outside.put(
+        inconsistent.put(
             entry.table(),
             "it is " + entry.status().label() + ", so its tag shows it as of another time");
       }
@@ -77,7 +78,7 @@ public record CheckpointTag(
                       : SnapshotTags.withTag(latest, tag, snapshotFor(table, id, settings.name()))
                           .build();
                 }));
-    return new CheckpointTag(checkpoint.position().text(), tagged, outside);
+    return new CheckpointTag(checkpoint.position().text(), tagged, inconsistent);
   }
 
   /** Returns the tables that had the tag. */
@@ -115,7 +116,7 @@ public record CheckpointTag(
     }
     TableMetadata metadata = ((HasTableOperations) table).operations().current();
     return CommittedPosition.read(table.properties(), pipeline)
-        .filter(bookmark -> bookmark.snapshotId() == id && !bookmark.isRolledBack(metadata))
+        .filter(committed -> committed.snapshotId() == id && !committed.isRolledBack(metadata))
         .map(unused -> table.currentSnapshot().snapshotId())
         .orElseThrow(
             () ->

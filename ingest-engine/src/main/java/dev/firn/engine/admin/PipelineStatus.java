@@ -144,7 +144,7 @@ public record PipelineStatus(
                         .equals(snapshot.map(Snapshot::snapshotId)))
             .isPresent();
     // An idle table does not commit, so the checkpoint says how far it is known to be up to date.
-    boolean vouchedFor = unchanged && entry.get().status() == TableState.Status.LIVE;
+    boolean coveredByCheckpoint = unchanged && entry.get().status() == TableState.Status.LIVE;
     Map<String, String> summary = snapshot.map(Snapshot::summary).orElse(Map.of());
     return Optional.of(
         new TableStatus(
@@ -152,7 +152,7 @@ public record PipelineStatus(
             target.source(),
             state.status(),
             state.reason(),
-            vouchedFor
+            coveredByCheckpoint
                 ? checkpoint.map(last -> last.position().text())
                 : CommittedPosition.read(table.properties(), settings.name())
                     .map(CommittedPosition::position),

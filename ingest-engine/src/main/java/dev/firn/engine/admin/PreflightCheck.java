@@ -35,38 +35,38 @@ public final class PreflightCheck {
 
   public static List<CheckFinding> checkAll(
       PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
-    PreflightCheck inspection = new PreflightCheck(settings, lakes);
-    inspection.runCheck(
+    PreflightCheck check = new PreflightCheck(settings, lakes);
+    check.runCheck(
         "source",
         () -> {
           try (Source source = sources.get()) {
-            List<SourceTable> tables = inspection.describe(source);
-            inspection.findings.addAll(source.check(tables));
-            inspection.runCheck("tables", () -> inspection.checkRules(source, tables));
-            if (inspection.findings.stream().noneMatch(CheckFinding::isFailure)) {
-              inspection.runCheck("log", () -> inspection.checkLog(source));
+            List<SourceTable> tables = check.describe(source);
+            check.findings.addAll(source.check(tables));
+            check.runCheck("tables", () -> check.checkRules(source, tables));
+            if (check.findings.stream().noneMatch(CheckFinding::isFailure)) {
+              check.runCheck("log", () -> check.checkLog(source));
             }
           }
         });
-    inspection.runCheck(
+    check.runCheck(
         "lake",
         () -> {
           settings.lake().probe();
-          inspection.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
+          check.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
         });
-    inspection.runCheck("cache", inspection::checkCache);
-    return inspection.findings;
+    check.runCheck("cache", check::checkCache);
+    return check.findings;
   }
 
   /** What would keep new rules from working, apart from what the source lacks anyway. */
   public static Optional<CheckFinding> checkNewRules(
       PipelineSettings settings, Supplier<Lake> lakes, Source source) {
-    PreflightCheck inspection = new PreflightCheck(settings, lakes);
+    PreflightCheck check = new PreflightCheck(settings, lakes);
     List<CheckFinding> before = source.check(List.of());
-    List<SourceTable> tables = inspection.describe(source);
-    inspection.checkRules(source, tables);
-    inspection.findings.addAll(source.check(tables));
-    return inspection.findings.stream()
+    List<SourceTable> tables = check.describe(source);
+    check.checkRules(source, tables);
+    check.findings.addAll(source.check(tables));
+    return check.findings.stream()
         .filter(finding -> finding.isFailure() && !before.contains(finding))
         .findFirst();
   }

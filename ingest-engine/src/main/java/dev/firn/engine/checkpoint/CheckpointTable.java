@@ -259,13 +259,13 @@ public final class CheckpointTable implements AutoCloseable {
   public static Optional<Checkpoint> read(Table table, String pipeline) {
     return CommittedPosition.read(table.properties(), pipeline)
         .map(
-            bookmark -> {
+            committed -> {
               List<Checkpoint.TableEntry> entries = new ArrayList<>();
               // After a rollback the rows are another checkpoint's, and vouch for no table.
               TableRows.current(table)
                   .forEachRow(
                       row -> {
-                        if (bookmark.position().equals(row.get(0))) {
+                        if (committed.position().equals(row.get(0))) {
                           entries.add(
                               new Checkpoint.TableEntry(
                                   String.valueOf(row.get(2)),
@@ -275,9 +275,9 @@ public final class CheckpointTable implements AutoCloseable {
                                       : OptionalLong.empty()));
                         }
                       });
-              JsonNode state = JsonTrees.parse(bookmark.state());
+              JsonNode state = JsonTrees.parse(committed.state());
               return new Checkpoint(
-                  new SourcePosition(bookmark.position()),
+                  new SourcePosition(committed.position()),
                   Instant.parse(state.path("time").asText()),
                   entries,
                   state.path("incarnation").asText(),

@@ -46,7 +46,7 @@ public final class SourceStateReader {
               table.source(),
               Stream.concat(
                       CommittedPosition.read(table.table().properties(), settings.name())
-                          .map(bookmark -> new SourcePosition(bookmark.position()))
+                          .map(committed -> new SourcePosition(committed.position()))
                           .stream(),
                       last
                           .filter(checkpoint -> checkpoint.isLive(table.name()))

@@ -6,7 +6,10 @@ import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.table.TableName;
 import java.util.function.Supplier;
 
-/** One table cannot go on until a person decides. The others can. */
+/**
+ * Parks one table, while the others go on. It is an exception because the writer fails inside a
+ * source's callbacks; the session turns it into a {@link CycleResult.Retry}.
+ */
 public final class ParkTableException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
@@ -17,7 +20,10 @@ public final class ParkTableException extends RuntimeException {
     this.table = table;
   }
 
-  /** Runs a step of a table's writer, and makes what it cannot do that table's problem alone. */
+  /**
+   * Runs a step of a table's writer, and turns a failure that concerns only that table into one
+   * that names it.
+   */
   static <T> T guard(TableName table, Supplier<T> step) {
     try {
       return step.get();

@@ -7,6 +7,7 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.source.Source;
 import dev.firn.source.ability.SupportsRedaction;
 import dev.firn.source.config.TableRule;
@@ -54,13 +55,23 @@ public record PipelineContext(
     }
   }
 
-  public MergeWriter openWriter(Table table, TableSpec shape) {
-    return MergeWriter.open(table, shape, settings.writerSettings(), allocator);
+  public MergeWriter openWriter(Table table, TableSpec spec) {
+    return MergeWriter.open(table, spec, settings.writerSettings(), allocator);
   }
 
   /** A writer for a source table, which is parked if the lake cannot take the shape. */
-  public MergeWriter openWriter(LakeTable target, TableSpec shape) {
-    return ParkTableException.guard(target.source(), () -> openWriter(target.table(), shape));
+  public MergeWriter openWriter(LakeTable target, TableSpec spec) {
+    return ParkTableException.guard(target.source(), () -> openWriter(target.table(), spec));
+  }
+
+  /**
+   * Stores the digits that a table's columns lack, so that the next plan widens them. As types only
+   * grow, new digits count as progress however often they turn up.
+   */
+  public CycleResult storeDigits(NumberOverflowDetector numbers, LakeTable target) {
+    String reason = target.source() + " has numbers that its columns cannot hold";
+    boolean raised = numbers.storeDigits(() -> lake.catalog().loadTable(target.id()));
+    return raised ? new CycleResult.Replan(reason) : new CycleResult.Retry(reason);
   }
 
   /** The source tables that the pipeline file asks for, as they are now. */

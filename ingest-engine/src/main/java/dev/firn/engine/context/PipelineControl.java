@@ -92,10 +92,10 @@ public final class PipelineControl {
   }
 
   /** Waits at most so long for a permit, and leaves it there. An interrupt is a stop. */
-  public void awaitSignal(Semaphore news, Duration patience) {
+  public void awaitSignal(Semaphore signal, Duration timeout) {
     try {
-      if (news.tryAcquire(patience.toMillis(), TimeUnit.MILLISECONDS)) {
-        news.release();
+      if (signal.tryAcquire(timeout.toMillis(), TimeUnit.MILLISECONDS)) {
+        signal.release();
       }
     } catch (InterruptedException e) {
       stop();

@@ -38,19 +38,20 @@ final class AvroCompatibilityChecker {
     if (mode == dev.firn.source.config.SchemaCompatibility.NONE) {
       return Optional.empty();
     }
-    List<String> refusals = new ArrayList<>();
+    List<String> violations = new ArrayList<>();
     Set<TableState.Column> dropped = new LinkedHashSet<>(old.columns());
     for (SourceColumn column : table.columns()) {
       TableState.Column former = old.formerColumn(table, column).orElse(null);
       dropped.remove(former);
       if (!rule.column(column.name()).exclude() && (former == null || !former.isHeld())) {
-        checkColumn(former == null ? null : former.source(), column, rule).ifPresent(refusals::add);
+        checkColumn(former == null ? null : former.source(), column, rule)
+            .ifPresent(violations::add);
       }
     }
     dropped.stream()
         .filter(column -> column.fieldId() >= 0)
-        .forEach(column -> checkColumn(column.source(), null, rule).ifPresent(refusals::add));
-    return refusals.stream().findFirst();
+        .forEach(column -> checkColumn(column.source(), null, rule).ifPresent(violations::add));
+    return violations.stream().findFirst();
   }
 
   static Optional<String> checkColumn(

@@ -113,12 +113,12 @@ public final class NumberColumnRewrite {
   }
 
   /** Why a design cannot be written, if its versions have become text, which has another order. */
-  public static Optional<String> refusal(TableMapping design) {
-    TableSpec.Versioning versioning = design.spec().versioning();
+  public static Optional<String> refusal(TableMapping mapping) {
+    TableSpec.Versioning versioning = mapping.spec().versioning();
     return versioning != null
-            && NumberText.isUsedBy(versioning.fieldId(), design.spec().properties())
+            && NumberText.isUsedBy(versioning.fieldId(), mapping.spec().properties())
         ? Optional.of(
-            unorderedVersionMessage(design.spec().schema().findField(versioning.fieldId())))
+            unorderedVersionMessage(mapping.spec().schema().findField(versioning.fieldId())))
         : Optional.empty();
   }
 
@@ -139,10 +139,13 @@ public final class NumberColumnRewrite {
    * Commits the table's rows with the new types.
    *
    * @param planned the position from which the plan would follow the table
-   * @param pulse runs for each value, and may throw to give up
+   * @param checkCancelled runs for each value, and may throw to give up
    */
   public void commit(
-      String pipeline, Optional<String> planned, BufferAllocator allocator, Runnable pulse) {
+      String pipeline,
+      Optional<String> planned,
+      BufferAllocator allocator,
+      Runnable checkCancelled) {
     boolean mayBeRounded = hasRoundedNumbers(table, numbers);
     Map<String, String> properties = new HashMap<>(Map.of(numbers.exactProperty(), "true"));
     Map<Integer, Integer> newIds = new HashMap<>();
@@ -151,7 +154,8 @@ public final class NumberColumnRewrite {
     int lastId = ((HasTableOperations) table).operations().current().lastColumnId();
     for (Map.Entry<SourceColumn, NestedField> entry : outgrown.entrySet()) {
       NestedField from = entry.getValue();
-      RequiredDigits digits = measure(from, numbers.storedDigits(entry.getKey()), allocator, pulse);
+      RequiredDigits digits =
+          measure(from, numbers.storedDigits(entry.getKey()), allocator, checkCancelled);
       Type type = numbers.widen(from.type(), entry.getKey(), digits);
       int id = ++lastId;
       NestedField to =
@@ -172,7 +176,7 @@ public final class NumberColumnRewrite {
       newIds.put(from.fieldId(), id);
       columns.add(
           new ColumnRewrite.RetypedColumn(
-              from, to, cell -> convert(cell, from, to, mayBeRounded, pulse)));
+              from, to, cell -> convert(cell, from, to, mayBeRounded, checkCancelled)));
       LOG.info(
           "Rewriting {}.{} as {}, because it has numbers that {} cannot hold.",
           target.name(),
@@ -180,10 +184,10 @@ public final class NumberColumnRewrite {
           type,
           from.type());
     }
-    Optional<CommittedPosition> bookmark = CommittedPosition.read(table.properties(), pipeline);
+    Optional<CommittedPosition> committed = CommittedPosition.read(table.properties(), pipeline);
     // The new bookmark hides a rollback, so it must not claim the position of the lost snapshots.
     String position =
-        bookmark
+        committed
             .filter(
                 stored ->
                     planned.isEmpty()
@@ -215,14 +219,14 @@ public final class NumberColumnRewrite {
   }
 
   private RequiredDigits measure(
-      NestedField field, RequiredDigits noted, BufferAllocator allocator, Runnable pulse) {
+      NestedField field, RequiredDigits noted, BufferAllocator allocator, Runnable checkCancelled) {
     RequiredDigits[] all = {noted};
     StoredColumnReader.forEachRetainedValue(
         table,
         field,
         allocator,
         value -> {
-          pulse.run();
+          checkCancelled.run();
           all[0] = all[0].with(value);
         });
     // A list with one element that did not fit has all of them only in its rescued text.
@@ -237,8 +241,8 @@ public final class NumberColumnRewrite {
   }
 
   private Cell convert(
-      Cell cell, NestedField from, NestedField to, boolean mayBeRounded, Runnable pulse) {
-    pulse.run();
+      Cell cell, NestedField from, NestedField to, boolean mayBeRounded, Runnable checkCancelled) {
+    checkCancelled.run();
     Cell converted = RescuedNumbers.convert(cell, from.type(), to.type(), mayBeRounded);
     if (converted == null) {
       // Another writer has added it since the column was measured.

@@ -54,19 +54,19 @@ public final class NumberColumnTypes {
   public static boolean storeDigits(
       Table table, SourceTable source, Map<SourceColumn, RequiredDigits> needed) {
     UpdateProperties update = table.updateProperties();
-    boolean news = false;
+    boolean raised = false;
     for (Map.Entry<SourceColumn, RequiredDigits> column : needed.entrySet()) {
       RequiredDigits stored = stored(table.properties(), source, column.getKey());
       RequiredDigits all = stored.union(column.getValue());
       if (!all.equals(stored)) {
         update.set(digitsProperty(source, column.getKey()), all.toText());
-        news = true;
+        raised = true;
       }
     }
-    if (news) {
+    if (raised) {
       update.commit();
     }
-    return news;
+    return raised;
   }
 
   /** The columns that the lake does not have yet and whose first type lacks some digits. */

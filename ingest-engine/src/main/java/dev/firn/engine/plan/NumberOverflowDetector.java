@@ -25,9 +25,9 @@ public final class NumberOverflowDetector {
   private boolean unsaved;
   private boolean storedNewDigits;
 
-  public NumberOverflowDetector(TableMapping design, TableRule rule) {
-    this.projection = design.projection();
-    new NumberColumnTypes(design.source(), rule, Map.of())
+  public NumberOverflowDetector(TableMapping mapping, TableRule rule) {
+    this.projection = mapping.projection();
+    new NumberColumnTypes(mapping.source(), rule, Map.of())
         .widenableOutputs(projection)
         .forEach(output -> byBatchColumn.put(output.batchColumn(), output));
   }

@@ -41,29 +41,30 @@ final class ReplayPlanner {
       TableRule rule,
       LakeTable target,
       TableState state,
-      ReplayStart past) {
+      ReplayStart start) {
     if (!state.hasContent() || (replay.isComplete() && !rule.shared())) {
-      TableMapping design =
+      TableMapping mapping =
           SchemaMapper.mapExistingTable(table, rule, target.table(), state, !rule.shared());
       if (state.storesHiddenValues(table, rule, target.table().schema())) {
-        design = design.withPurgePending(target);
+        mapping = mapping.withPurgePending(target);
       }
       return new TablePlan.Follow(
           target,
-          design,
-          state.hasContent() ? past.logStart : replay.startOf(table.name()),
+          mapping,
+          state.hasContent() ? start.logStart : replay.startOf(table.name()),
           state,
           SchemaDiff.NONE,
           state.hasContent() ? TablePlan.StartingRows.EMPTY : TablePlan.StartingRows.AS_IT_IS);
     }
     // The rows that are kept get no values for a column that was held.
-    TableMapping design =
+    TableMapping mapping =
         SchemaMapper.mapExistingTable(
             table, rule, target.table(), state.withoutHeldColumns(), false);
     Optional<String> obstacle =
-        past.changedRule
+        start
+            .changedRule
             .or(() -> table.diffSince(state.fingerprint()).recopyReason())
-            .or(design::needsCopy);
+            .or(mapping::needsCopy);
     if (obstacle.isPresent()) {
       throw new FirnException.NeedsDecision(
           "%s cannot keep its rows (%s), and %s. Nothing was changed. Undo the change; or start a new table from what the log has, with another name under to. This one then keeps all that it has, until you drop it."
@@ -74,21 +75,21 @@ final class ReplayPlanner {
                       ? "a replay cannot remove rows from a shared table"
                       : "the log no longer has all the events that made them"));
     }
-    boolean keyed = !design.spec().key().isEmpty();
+    boolean keyed = !mapping.spec().key().isEmpty();
     if (keyed && !rule.shared() && replay.hasEveryKey(table.name())) {
       LOG.info("Rebuilding {} from the compacted log.", target.name());
       return new TablePlan.Follow(
-          target, design, past.logStart, state, SchemaDiff.NONE, TablePlan.StartingRows.REBUILD);
+          target, mapping, start.logStart, state, SchemaDiff.NONE, TablePlan.StartingRows.REBUILD);
     }
     if (!keyed
         && !rule.writeMode().append()
-        && past.position.filter(replay::repeatsChanges).isPresent()) {
+        && start.position.filter(replay::repeatsChanges).isPresent()) {
       throw new FirnException.NeedsDecision(
           "%s has no key, so it would have the rows of events that are read again twice. Nothing was changed. Put the files that were read back as they were, and give new ones names that sort last; or start a new table from what the log has, with another name under to."
               .formatted(target.name()));
     }
-    SourcePosition from = past.position.map(replay::resumePosition).orElse(past.logStart);
-    boolean gap = !past.position.equals(Optional.of(from));
+    SourcePosition from = start.position.map(replay::resumePosition).orElse(start.logStart);
+    boolean gap = !start.position.equals(Optional.of(from));
     if (gap) {
       LOG.warn(
           "{} keeps its rows, and goes on from {}. It lacks any changes that the log has lost.",
@@ -97,7 +98,7 @@ final class ReplayPlanner {
     }
     return new TablePlan.Follow(
         target,
-        design,
+        mapping,
         from,
         state,
         SchemaDiff.NONE,

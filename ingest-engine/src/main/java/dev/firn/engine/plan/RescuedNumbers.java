@@ -160,12 +160,12 @@ final class RescuedNumbers {
     if (whole > MAX_DIGITS) {
       return null;
     }
-    BigDecimal tamed = whole < -MAX_DIGITS - 1 ? BigDecimal.ZERO : number;
+    BigDecimal bounded = whole < -MAX_DIGITS - 1 ? BigDecimal.ZERO : number;
     if (type instanceof Types.DecimalType decimal) {
-      BigDecimal rounded = tamed.setScale(decimal.scale(), RoundingMode.HALF_EVEN);
+      BigDecimal rounded = bounded.setScale(decimal.scale(), RoundingMode.HALF_EVEN);
       return rounded.precision() <= decimal.precision() ? rounded : null;
     }
-    BigDecimal rounded = tamed.setScale(0, RoundingMode.HALF_EVEN);
+    BigDecimal rounded = bounded.setScale(0, RoundingMode.HALF_EVEN);
     int bits = type.typeId() == Type.TypeID.LONG ? Long.SIZE : Integer.SIZE;
     return rounded.unscaledValue().bitLength() < bits ? rounded : null;
   }

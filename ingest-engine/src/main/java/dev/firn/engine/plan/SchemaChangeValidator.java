@@ -39,20 +39,20 @@ public final class SchemaChangeValidator {
   public Optional<TablePlan> validate(
       SourceTable table, LakeTable target, TableState state, boolean requested, boolean onlyLog) {
     TableRule rule = rule(table);
-    Optional<String> misfit = TableRuleValidator.findMismatch(rule, table);
+    Optional<String> mismatch = TableRuleValidator.findMismatch(rule, table);
     // A table that turns up in the middle of a log must not stop the others.
-    boolean justMet = onlyLog && !state.hasContent();
+    boolean firstSeen = onlyLog && !state.hasContent();
     // Nor must one that needs a column which only its past keeps out.
-    if (misfit.isPresent()
+    if (mismatch.isPresent()
         && TableRuleValidator.findMismatch(settings.ruleFor(table.name()).orElseThrow(), table)
             .isEmpty()) {
       String reason =
           "%s Name the column under columns in a rule for this table, with {} or a mask. Then: firn recopy %s"
-              .formatted(misfit.get(), target.name());
-      TableState known = justMet ? state.withFingerprint(table.fingerprint()) : state;
+              .formatted(mismatch.get(), target.name());
+      TableState known = firstSeen ? state.withFingerprint(table.fingerprint()) : state;
       return Optional.of(new TablePlan.Idle(target, known.with(TableState.Status.PARKED, reason)));
     }
-    if (justMet && misfit.isPresent()) {
+    if (firstSeen && mismatch.isPresent()) {
       return Optional.of(
           new TablePlan.Idle(
               target,
@@ -60,7 +60,7 @@ public final class SchemaChangeValidator {
                   .withFingerprint(table.fingerprint())
                   .with(
                       TableState.Status.PARKED,
-                      misfit.get()
+                      mismatch.get()
                           + " Mend the rule, or declare the column under columns; the table then"
                           + " starts from what the log has.")));
     }
@@ -71,20 +71,20 @@ public final class SchemaChangeValidator {
               .formatted(toHide.get(0).name());
       return Optional.of(new TablePlan.Idle(target, state.with(TableState.Status.PARKED, reason)));
     }
-    if (state.status() == TableState.Status.PARKED && !requested && !justMet) {
+    if (state.status() == TableState.Status.PARKED && !requested && !firstSeen) {
       return Optional.of(new TablePlan.Idle(target, state));
     }
     // If the table is as it was, the file is what has changed, and mending that loses nothing.
-    if (misfit.isPresent() && (requested || !state.hasContent() || isUnchanged(state, table))) {
-      throw new FirnException.BadSettings(misfit.get());
+    if (mismatch.isPresent() && (requested || !state.hasContent() || isUnchanged(state, table))) {
+      throw new FirnException.BadSettings(mismatch.get());
     }
     if (requested || !state.hasContent()) {
       return Optional.empty();
     }
-    CommittedPosition bookmark =
+    CommittedPosition committed =
         CommittedPosition.read(target.table().properties(), settings.name()).orElseThrow();
-    return misfit
-        .or(() -> findRollback(bookmark, target))
+    return mismatch
+        .or(() -> findRollback(committed, target))
         .or(() -> findOutsideChange(state, target))
         .or(() -> findRuleChange(state, table, target))
         .or(() -> AvroCompatibilityChecker.findViolation(state, table, rule))
@@ -147,9 +147,9 @@ public final class SchemaChangeValidator {
                             old.source().name(), old.treatment(), column.name(), now.describe()));
   }
 
-  static Optional<String> findRollback(CommittedPosition bookmark, LakeTable target) {
+  static Optional<String> findRollback(CommittedPosition committed, LakeTable target) {
     return when(
-        bookmark.isRolledBack(((HasTableOperations) target.table()).operations().current()),
+        committed.isRolledBack(((HasTableOperations) target.table()).operations().current()),
         "Another engine has rolled it back, so it lacks changes that the log no longer has");
   }
 

@@ -98,10 +98,10 @@ public final class SchemaMapper {
     Map<SourceColumn, NestedField> former = new HashMap<>();
     kept.forEach(column -> formerField(column).ifPresent(field -> former.put(column, field)));
     List<NestedField> others = new ArrayList<>(foreignFields(former.values()));
-    ColumnNameAllocator free = new ColumnNameAllocator();
-    systemColumns.names().forEach(free::tryReserve);
-    others.replaceAll(field -> withUniqueName(field, free));
-    Map<SourceColumn, String> names = assignNames(kept, former, free);
+    ColumnNameAllocator allocator = new ColumnNameAllocator();
+    systemColumns.names().forEach(allocator::tryReserve);
+    others.replaceAll(field -> withUniqueName(field, allocator));
+    Map<SourceColumn, String> names = assignNames(kept, former, allocator);
     former.keySet().removeAll(displacedColumns(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
     kept.forEach(
@@ -109,7 +109,7 @@ public final class SchemaMapper {
             fields.put(
                 column, mapColumn(column, requireNonNull(names.get(column)), former.get(column))));
     retiredFields(fields.values(), others)
-        .forEach(field -> others.add(withUniqueName(field, free)));
+        .forEach(field -> others.add(withUniqueName(field, allocator)));
     Schema next = schema(fields, others);
     for (NestedField old : schema.columns()) {
       NestedField now = next.findField(old.fieldId());
@@ -154,11 +154,12 @@ public final class SchemaMapper {
     if (FirnColumns.isEventLog(schema) && !keepsHistory()) {
       return List.of();
     }
-    Set<Integer> once =
+    Set<Integer> formerIds =
         state.columns().stream().map(TableState.Column::fieldId).collect(Collectors.toSet());
     return schema.columns().stream()
         .filter(field -> !ours.contains(field) && !systemColumns.includes(field))
-        .filter(field -> rule.shared() || (state.hasContent() && !once.contains(field.fieldId())))
+        .filter(
+            field -> rule.shared() || (state.hasContent() && !formerIds.contains(field.fieldId())))
         .toList();
   }
 
@@ -166,7 +167,9 @@ public final class SchemaMapper {
    * A column that has a name keeps it; then the new names that are free; then the rest get numbers.
    */
   private Map<SourceColumn, String> assignNames(
-      List<SourceColumn> columns, Map<SourceColumn, NestedField> former, ColumnNameAllocator free) {
+      List<SourceColumn> columns,
+      Map<SourceColumn, NestedField> former,
+      ColumnNameAllocator allocator) {
     Map<SourceColumn, String> names = new HashMap<>();
     for (SourceColumn column : columns) {
       NestedField field = former.get(column);
@@ -175,16 +178,17 @@ public final class SchemaMapper {
               .formerColumn(source, column)
               .filter(old -> !old.source().name().equals(column.name()))
               .isPresent();
-      if (field != null && !renamed && free.tryReserve(field.name())) {
+      if (field != null && !renamed && allocator.tryReserve(field.name())) {
         names.put(column, field.name());
       }
     }
     columns.forEach(
         column ->
             names.computeIfAbsent(
-                column, unused -> free.tryReserve(column.name()) ? column.name() : null));
+                column, unused -> allocator.tryReserve(column.name()) ? column.name() : null));
     columns.forEach(
-        column -> names.computeIfAbsent(column, unused -> free.reserveNumbered(column.name())));
+        column ->
+            names.computeIfAbsent(column, unused -> allocator.reserveNumbered(column.name())));
     return names;
   }
 
@@ -199,10 +203,10 @@ public final class SchemaMapper {
       return displaced;
     }
     for (Map.Entry<SourceColumn, String> name : names.entrySet()) {
-      List<Integer> claimants = PartitionSpecHistory.sourceIdsOfField(table, name.getValue());
+      List<Integer> sourceIds = PartitionSpecHistory.sourceIdsOfField(table, name.getValue());
       former.forEach(
           (column, field) -> {
-            if (claimants.contains(field.fieldId()) && !column.equals(name.getKey())) {
+            if (sourceIds.contains(field.fieldId()) && !column.equals(name.getKey())) {
               displaced.add(column);
               copyReasons.add(
                   "its column %s has the name of a partition field of the column %s"
@@ -348,8 +352,8 @@ public final class SchemaMapper {
 
   private TableSpec.@Nullable Versioning versioning(
       Schema next, Map<SourceColumn, NestedField> fields) {
-    KeyRule keying = rule.writeMode().keyRule();
-    return keying
+    KeyRule keyRule = rule.writeMode().keyRule();
+    return keyRule
         .versionColumn()
         .flatMap(
             name ->
@@ -359,7 +363,7 @@ public final class SchemaMapper {
                         .filter(entry -> entry.getKey().name().equals(name))
                         .map(Map.Entry::getValue)
                         .findAny())
-        .map(field -> new TableSpec.Versioning(field.fieldId(), keying.window()))
+        .map(field -> new TableSpec.Versioning(field.fieldId(), keyRule.window()))
         .orElse(null);
   }
 
@@ -389,10 +393,10 @@ public final class SchemaMapper {
         && !state.storesHiddenValues(source, rule, schema);
   }
 
-  private static NestedField withUniqueName(NestedField field, ColumnNameAllocator free) {
-    return free.tryReserve(field.name())
+  private static NestedField withUniqueName(NestedField field, ColumnNameAllocator allocator) {
+    return allocator.tryReserve(field.name())
         ? field
-        : NestedField.from(field).withName(free.reserveNumbered(field.name())).build();
+        : NestedField.from(field).withName(allocator.reserveNumbered(field.name())).build();
   }
 
   private TableState nextState(Map<SourceColumn, NestedField> fields) {

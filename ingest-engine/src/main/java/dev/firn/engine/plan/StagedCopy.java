@@ -43,17 +43,17 @@ public record StagedCopy(
    * @param parts all about the design that must stay as it is
    */
   public record GrowableSchema(TableFingerprint fingerprint, List<String> parts) {
-    static GrowableSchema of(TableMapping design) {
-      if (!(design.source() instanceof SupportsInferredSchema)) {
+    static GrowableSchema of(TableMapping mapping) {
+      if (!(mapping.source() instanceof SupportsInferredSchema)) {
         return new GrowableSchema(TableFingerprint.NONE, List.of());
       }
-      TableSpec shape = design.spec();
+      TableSpec spec = mapping.spec();
       return new GrowableSchema(
-          design.source().fingerprint(),
+          mapping.source().fingerprint(),
           Stream.of(
-                  Stream.of(design.source().identity() + shape.key() + shape.partitioning()),
-                  shape.schema().columns().stream().map(NestedField::toString),
-                  design.state().columns().stream()
+                  Stream.of(mapping.source().identity() + spec.key() + spec.partitioning()),
+                  spec.schema().columns().stream().map(NestedField::toString),
+                  mapping.state().columns().stream()
                       .map(column -> column.source().name() + " " + column.treatment()))
               .flatMap(parts -> parts)
               .toList());
@@ -77,9 +77,9 @@ public record StagedCopy(
   }
 
   public static StagedCopy begin(
-      TableMapping design, SourcePosition position, List<RowCondition> ranges) {
+      TableMapping mapping, SourcePosition position, List<RowCondition> ranges) {
     return new StagedCopy(
-        digest(design), position, ranges, new BitSet(), 0, GrowableSchema.of(design));
+        digest(mapping), position, ranges, new BitSet(), 0, GrowableSchema.of(mapping));
   }
 
   /**
@@ -98,9 +98,11 @@ public record StagedCopy(
         : Optional.empty();
   }
 
-  private static String digest(TableMapping design) {
+  private static String digest(TableMapping mapping) {
     String text =
-        design.state().toJson() + design.spec().schema().asStruct() + design.spec().partitioning();
+        mapping.state().toJson()
+            + mapping.spec().schema().asStruct()
+            + mapping.spec().partitioning();
     return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
   }
 

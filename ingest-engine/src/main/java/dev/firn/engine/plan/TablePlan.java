@@ -12,6 +12,11 @@ import java.util.Set;
 public sealed interface TablePlan {
   LakeTable target();
 
+  /** Whether earlier snapshots hold values that are now to be kept out of the lake. */
+  default boolean purges() {
+    return false;
+  }
+
   /**
    * Apply the log's changes.
    *
@@ -26,6 +31,11 @@ public sealed interface TablePlan {
       SchemaDiff schemaDiff,
       StartingRows start)
       implements TablePlan {
+    @Override
+    public boolean purges() {
+      return mapping.spec().properties().containsKey(TableSpec.PURGE_PENDING);
+    }
+
     public boolean completesCopy() {
       return start == StartingRows.STAGED_COPY;
     }
@@ -80,6 +90,10 @@ public sealed interface TablePlan {
 
   /** Write nothing but this state, if the table does not have it yet. */
   record Idle(LakeTable target, TableState state) implements TablePlan {
+    static TablePlan parked(LakeTable target, TableState state, String reason) {
+      return new Idle(target, state.with(TableState.Status.PARKED, reason));
+    }
+
     public TableSpec spec() {
       TableSpec present = TableSpec.of(target.table(), List.of());
       String dropped = Boolean.toString(state.status() == TableState.Status.DROPPED);

@@ -37,10 +37,10 @@ public final class TablePlanner {
    *
    * @param checkpoint the position up to which the table is known to have had no further changes
    * @param requested whether a person has asked for a copy
-   * @param outOfStep why the log could not be applied, if it could not
+   * @param outOfSync why the log could not be applied, if it could not
    */
   public record SessionFacts(
-      Optional<SourcePosition> checkpoint, boolean requested, Optional<String> outOfStep) {}
+      Optional<SourcePosition> checkpoint, boolean requested, Optional<String> outOfSync) {}
 
   private final PipelineSettings settings;
   private final Function<TableName, TableRule> rules;
@@ -102,8 +102,8 @@ public final class TablePlanner {
           .flatMap(table -> TableRuleValidator.findMismatch(rule, table).stream())
           .findFirst()
           .ifPresent(
-              misfit -> {
-                throw new FirnException.BadSettings(misfit);
+              mismatch -> {
+                throw new FirnException.BadSettings(mismatch);
               });
     }
     tables.stream()
@@ -119,54 +119,54 @@ public final class TablePlanner {
    * @param logStart the earliest position that the source can still deliver
    */
   public TablePlan plan(
-      SourceTable table, LakeTable target, SessionFacts known, SourcePosition logStart) {
+      SourceTable table, LakeTable target, SessionFacts facts, SourcePosition logStart) {
     TableState state = TableState.of(target.table(), settings.name());
     TableRule rule = rule(table);
     Optional<TablePlan> unread =
-        ReadLimitValidator.validate(table, rule, target, state, known.requested);
+        ReadLimitValidator.validate(table, rule, target, state, facts.requested);
     if (unread.isPresent()) {
       return unread.get();
     }
     Optional<TablePlan> resumed =
         StagedCopy.of(target.table(), settings.name())
-            .filter(unused -> known.outOfStep.isEmpty())
+            .filter(unused -> facts.outOfSync.isEmpty())
             .flatMap(staged -> resumeCopy(table, target, state, staged, logStart));
     if (resumed.isPresent()) {
       return resumed.get();
     }
     Optional<TablePlan> refused =
-        validator.validate(table, target, state, known.requested, source instanceof SupportsReplay);
+        validator.validate(table, target, state, facts.requested, source instanceof SupportsReplay);
     if (refused.isPresent()) {
       return refused.get();
     }
-    if (known.requested && known.outOfStep.isPresent() && source instanceof SupportsReplay) {
-      String reason = known.outOfStep.get();
+    if (facts.requested && facts.outOfSync.isPresent() && source instanceof SupportsReplay) {
+      String reason = facts.outOfSync.get();
       if (rule.shared() || !SupportsReplay.of(source).get().awaitSnapshot(table.name(), reason)) {
-        return copyAgain(table, target, state, reason, known, logStart);
+        return copyAgain(table, target, state, reason, facts, logStart);
       }
     }
-    if (!known.requested
+    if (!facts.requested
         && !state.hasContent()
         && SupportsReplay.of(source).filter(replay -> replay.mayHaveLostStart(table)).isPresent()) {
       return ReplayPlanner.parkWithoutStart(table, target, state);
     }
-    if (known.requested || !state.hasContent()) {
+    if (facts.requested || !state.hasContent()) {
       return source instanceof SupportsReplay
-          ? replay(table, target, state, known, logStart)
+          ? replay(table, target, state, facts, logStart)
           : copy(table, target, state);
     }
-    CommittedPosition bookmark =
+    CommittedPosition committed =
         CommittedPosition.read(target.table().properties(), settings.name()).orElseThrow();
-    TableMapping design = SchemaMapper.mapExistingTable(table, rule, target.table(), state, false);
-    SchemaDiff drift = table.diffSince(state.fingerprint());
-    SourcePosition from = position(bookmark, known);
+    TableMapping mapping = SchemaMapper.mapExistingTable(table, rule, target.table(), state, false);
+    SchemaDiff diff = table.diffSince(state.fingerprint());
+    SourcePosition from = position(committed, facts);
     Optional<String> reason =
-        known
-            .outOfStep
+        facts
+            .outOfSync
             .or(table::whyNotCaptured)
-            .or(drift::recopyReason)
-            .or(design::needsCopy)
-            .or(() -> whyNotReconcilable(drift, design, rule))
+            .or(diff::recopyReason)
+            .or(mapping::needsCopy)
+            .or(() -> whyNotReconcilable(diff, mapping, rule))
             .or(
                 () ->
                     when(
@@ -174,8 +174,8 @@ public final class TablePlanner {
                             || !source.isAtOrAfter(from, logStart),
                         "the log does not have all of its changes"));
     return reason.isEmpty()
-        ? new TablePlan.Follow(target, design, from, state, drift, TablePlan.StartingRows.AS_IT_IS)
-        : copyAgain(table, target, state, reason.get(), known, logStart);
+        ? new TablePlan.Follow(target, mapping, from, state, diff, TablePlan.StartingRows.AS_IT_IS)
+        : copyAgain(table, target, state, reason.get(), facts, logStart);
   }
 
   /**
@@ -188,12 +188,12 @@ public final class TablePlanner {
     }
     return Optional.of(SchemaMapper.mapExistingTable(table, rule, lakeTable, state, false))
         .filter(
-            design ->
-                design.state().columns().equals(state.columns())
-                    && design.state().key().equals(state.key()))
+            mapping ->
+                mapping.state().columns().equals(state.columns())
+                    && mapping.state().key().equals(state.key()))
         .filter(
-            design ->
-                design.spec().schema().sameSchema(TableSpec.of(lakeTable, List.of()).schema()));
+            mapping ->
+                mapping.spec().schema().sameSchema(TableSpec.of(lakeTable, List.of()).schema()));
   }
 
   /** An unfinished copy goes on if nothing has changed and the log reaches back to its start. */
@@ -208,8 +208,8 @@ public final class TablePlanner {
       return Optional.empty();
     }
     TablePlan.Copy copy = copy(table, target, state);
-    TableMapping design = copy.mapping();
-    Optional<StagedCopy> fitting = staged.adaptTo(design, target.table());
+    TableMapping mapping = copy.mapping();
+    Optional<StagedCopy> fitting = staged.adaptTo(mapping, target.table());
     if (!copy.resumable() || fitting.isEmpty()) {
       return Optional.empty();
     }
@@ -217,12 +217,12 @@ public final class TablePlanner {
         staged.isComplete()
             ? new TablePlan.Follow(
                 target,
-                design,
+                mapping,
                 staged.position(),
-                design.state(),
+                mapping.state(),
                 SchemaDiff.NONE,
                 TablePlan.StartingRows.STAGED_COPY)
-            : new TablePlan.Copy(target, design, copy.method(), copy.bytes(), false, fitting));
+            : new TablePlan.Copy(target, mapping, copy.method(), copy.bytes(), false, fitting));
   }
 
   /** The plan for a table whose source is gone. */
@@ -244,7 +244,7 @@ public final class TablePlanner {
       LakeTable target,
       TableState state,
       String reason,
-      SessionFacts known,
+      SessionFacts facts,
       SourcePosition logStart) {
     String cause =
         "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
@@ -252,7 +252,7 @@ public final class TablePlanner {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
     }
     SupportsReplay replay = SupportsReplay.of(source).orElse(null);
-    if (replay != null && known.outOfStep.isPresent()) {
+    if (replay != null && facts.outOfSync.isPresent()) {
       return park(
           target,
           "Its events cannot be applied, because "
@@ -265,7 +265,7 @@ public final class TablePlanner {
     }
     if (replay != null) {
       LOG.info("Replaying {} from the log's beginning, because {}.", target.name(), reason);
-      return replay(table, target, state, known, logStart);
+      return replay(table, target, state, facts, logStart);
     }
     TablePlan.Copy copy = copy(table, target, state);
     if (copy.bytes() > settings.recopyMaxBytes()) {
@@ -284,23 +284,24 @@ public final class TablePlanner {
       SourceTable table,
       LakeTable target,
       TableState state,
-      SessionFacts known,
+      SessionFacts facts,
       SourcePosition logStart) {
-    ReplayPlanner.ReplayStart past =
+    ReplayPlanner.ReplayStart start =
         new ReplayPlanner.ReplayStart(
             logStart,
             CommittedPosition.read(target.table().properties(), settings.name())
-                .filter(bookmark -> SchemaChangeValidator.findRollback(bookmark, target).isEmpty())
-                .map(bookmark -> position(bookmark, known)),
+                .filter(
+                    committed -> SchemaChangeValidator.findRollback(committed, target).isEmpty())
+                .map(committed -> position(committed, facts)),
             validator.findRuleChange(state, table, target));
     return ReplayPlanner.plan(
-        SupportsReplay.of(source).orElseThrow(), table, rule(table), target, state, past);
+        SupportsReplay.of(source).orElseThrow(), table, rule(table), target, state, start);
   }
 
   /** An idle table does not commit, so the checkpoint may vouch for it beyond its own position. */
-  private SourcePosition position(CommittedPosition bookmark, SessionFacts known) {
-    SourcePosition own = new SourcePosition(bookmark.position());
-    return known.checkpoint.filter(position -> source.isAtOrAfter(position, own)).orElse(own);
+  private SourcePosition position(CommittedPosition committed, SessionFacts facts) {
+    SourcePosition own = new SourcePosition(committed.position());
+    return facts.checkpoint.filter(position -> source.isAtOrAfter(position, own)).orElse(own);
   }
 
   private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {
@@ -337,34 +338,34 @@ public final class TablePlanner {
         method = TablePlan.CopyMethod.DELETE_AND_MERGE;
       }
     }
-    TableMapping design =
+    TableMapping mapping =
         SchemaMapper.mapExistingTable(
             table, rule, target.table(), state, method == TablePlan.CopyMethod.REPLACE);
     Optional<String> orphaned =
-        PartitionSpecHistory.orphanedField(target.table(), design.spec().schema());
+        PartitionSpecHistory.orphanedField(target.table(), mapping.spec().schema());
     if (method == TablePlan.CopyMethod.APPEND && orphaned.isPresent()) {
       throw new FirnException.BadSettings(
           "%s: the events of %s are partitioned by %s, whose column hiding would remove. Nothing was changed. First, with columns as it was and without that partition, run firn recopy %2$s and firn maintain --all-files."
               .formatted(rule.origin(), target.name(), orphaned.get()));
     }
     return new TablePlan.Copy(
-        target, design, method, source.estimateBytes(table), purges, Optional.empty());
+        target, mapping, method, source.estimateBytes(table), purges, Optional.empty());
   }
 
   private static Optional<String> whyNotReconcilable(
-      SchemaDiff drift, TableMapping design, TableRule rule) {
+      SchemaDiff diff, TableMapping mapping, TableRule rule) {
     boolean unreadable =
-        drift.staleRows().stream()
+        diff.staleRows().stream()
             .flatMap(filter -> filter.columnIds().stream())
-            .map(design.projection()::indexOf)
+            .map(mapping.projection()::indexOf)
             .anyMatch(
                 output ->
                     output < 0
-                        || design.projection().outputs().get(output).masked()
-                        || design.projection().outputs().get(output).type().isListType());
+                        || mapping.projection().outputs().get(output).masked()
+                        || mapping.projection().outputs().get(output).type().isListType());
     boolean needsOwnRows =
-        !drift.doubtfulColumns().isEmpty()
-            || drift.staleRows().filter(filter -> !filter.onlyAdded()).isPresent();
+        !diff.doubtfulColumns().isEmpty()
+            || diff.staleRows().filter(filter -> !filter.onlyAdded()).isPresent();
     return when(unreadable, "its partitions have changed, and the lake does not have their key")
         .or(
             () ->

@@ -42,7 +42,7 @@ public final class TableRulePreview {
               !state.hasContent()
                   && !TableRuleValidator.hidesRenamed(rule, rules.apply(table.name()));
           TableRuleValidator.findMismatch(rules.apply(table.name()), table)
-              .ifPresent(misfit -> findings.add(CheckFinding.failure(SUBJECT, misfit)));
+              .ifPresent(mismatch -> findings.add(CheckFinding.failure(SUBJECT, mismatch)));
           if (target != null && state.status() == TableState.Status.PARKED) {
             findings.add(
                 CheckFinding.warning(SUBJECT, target.name() + " is parked. " + state.reason()));

@@ -75,7 +75,7 @@ public record TableState(
   /** The state that a pipeline has stored in a table; that of a table yet to be copied if none. */
   public static TableState of(Table table, String pipeline) {
     return CommittedPosition.read(table.properties(), pipeline)
-        .map(bookmark -> fromJson(bookmark.state()))
+        .map(committed -> fromJson(committed.state()))
         .orElse(UNKNOWN);
   }
 

@@ -109,13 +109,13 @@ final class ConfirmingProducer implements AutoCloseable {
     }
   }
 
-  private synchronized void onCompletion(@Nullable Exception refusal) {
+  private synchronized void onCompletion(@Nullable Exception error) {
     unconfirmed--;
     silentSince = System.nanoTime();
-    if (refusal == null) {
+    if (error == null) {
       state.recordSent();
     } else if (failure == null) {
-      failure = refusal;
+      failure = error;
     }
     notifyAll();
   }

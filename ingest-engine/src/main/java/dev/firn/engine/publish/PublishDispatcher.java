@@ -144,18 +144,18 @@ final class PublishDispatcher implements AutoCloseable {
         || !publishers.keySet().containsAll(toRefresh)) {
       discoverTables();
     }
-    for (TablePublisher feed : publishers.values()) {
-      if (isDue(feed.name()) && toRefresh.remove(feed.name())) {
-        attempt(feed, () -> feed.refreshBacklog(began));
+    for (TablePublisher publisher : publishers.values()) {
+      if (isDue(publisher.name()) && toRefresh.remove(publisher.name())) {
+        attempt(publisher, () -> publisher.refreshBacklog(began));
       }
     }
     boolean more = false;
-    for (TablePublisher feed : publishers.values()) {
-      if (isDue(feed.name()) && feed.hasBacklog() && !isBudgetSpent()) {
+    for (TablePublisher publisher : publishers.values()) {
+      if (isDue(publisher.name()) && publisher.hasBacklog() && !isBudgetSpent()) {
         ConfirmingProducer open = producer();
-        boolean sent = attempt(feed, () -> feed.send(open, overdue));
+        boolean sent = attempt(publisher, () -> publisher.send(open, overdue));
         hasSent |= sent;
-        more |= sent && feed.hasBacklog();
+        more |= sent && publisher.hasBacklog();
       }
     }
     recordSuccess(ALL_TABLES);
@@ -206,25 +206,25 @@ final class PublishDispatcher implements AutoCloseable {
   }
 
   /** Keeps one table's failure from the others. Returns whether the step worked. */
-  private boolean attempt(TablePublisher feed, Runnable step) {
+  private boolean attempt(TablePublisher publisher, Runnable step) {
     try {
       if (cancelled.getAsBoolean()) {
         throw new CancellationException();
       }
       step.run();
-      if (!feed.hasBacklog()) {
-        recordSuccess(feed.name());
+      if (!publisher.hasBacklog()) {
+        recordSuccess(publisher.name());
       }
       return true;
     } catch (RuntimeException e) {
-      toRefresh.add(feed.name());
+      toRefresh.add(publisher.name());
       if (e instanceof CancellationException
           || (e instanceof ConfirmingProducer.SendFailedException send
               && destination.isOutage(send.failure))) {
         throw e;
       }
       abort();
-      recordFailure(feed.name(), e);
+      recordFailure(publisher.name(), e);
       return false;
     }
   }

@@ -105,21 +105,21 @@ final class TablePublisher {
   /**
    * Sends whole commits, at least one, for a few seconds or until overdue, and moves the cursor.
    */
-  void send(ConfirmingProducer outlet, BooleanSupplier overdue) {
+  void send(ConfirmingProducer producer, BooleanSupplier overdue) {
     long deadline = System.nanoTime() + CURSOR_MOVE_INTERVAL.toNanos();
     OptionalLong at = consumer.cursor();
     int commits = 0;
     for (Snapshot snapshot : backlog) {
       long id = snapshot.snapshotId();
       Changes changes = at.isPresent() ? feed.between(at.getAsLong(), id) : feed.net().upTo(id);
-      changes.forEachRow(encoder(changes, outlet));
+      changes.forEachRow(encoder(changes, producer));
       at = OptionalLong.of(id);
       commits++;
       if (System.nanoTime() - deadline > 0 || overdue.getAsBoolean()) {
         break;
       }
     }
-    outlet.awaitConfirmed();
+    producer.awaitConfirmed();
     consumer.acknowledge(at.orElseThrow());
     if (startConsumer.cursor().isPresent()) {
       startConsumer.forget();
@@ -144,7 +144,7 @@ final class TablePublisher {
         .acknowledge(first.snapshotId());
   }
 
-  private EnvelopeEncoder encoder(Changes changes, ConfirmingProducer outlet) {
+  private EnvelopeEncoder encoder(Changes changes, ConfirmingProducer producer) {
     Schema schema = SnapshotUtil.schemaFor(table, changes.snapshotId());
     List<String> key =
         FirnColumns.isEventLog(schema)
@@ -159,6 +159,6 @@ final class TablePublisher {
         changes.schema(),
         key,
         settings.operations(),
-        (recordKey, value) -> outlet.send(topic, recordKey, value));
+        (recordKey, value) -> producer.send(topic, recordKey, value));
   }
 }

@@ -84,29 +84,22 @@ public final class IngestEngine {
 
   /** Catches up to where the source's log ends now. */
   public SessionOutcome sync() {
-    return runSession(
-        settings, new SessionGoal(SessionGoal.Extent.CATCH_UP, SessionGoal.RecopyRequest.NONE));
+    return runSession(settings, SessionGoal.SYNC);
   }
 
   /** Copies the tables that need it, and reads no changes. */
   public SessionOutcome copyOnly() {
-    return runSession(
-        settings, new SessionGoal(SessionGoal.Extent.COPIES_ONLY, SessionGoal.RecopyRequest.NONE));
+    return runSession(settings, SessionGoal.COPY_ONLY);
   }
 
   /** Syncs, with these tables copied again. */
   public SessionOutcome recopy(Set<String> tables) {
-    return runSession(
-        settings,
-        new SessionGoal(SessionGoal.Extent.CATCH_UP, new SessionGoal.RecopyRequest(false, tables)));
+    return runSession(settings, SessionGoal.recopy(false, tables));
   }
 
   /** Copies every table again, and if the log has a gap starts it afresh. */
   public SessionOutcome recopyAll() {
-    return runSession(
-        settings,
-        new SessionGoal(
-            SessionGoal.Extent.CATCH_UP, new SessionGoal.RecopyRequest(true, Set.of())));
+    return runSession(settings, SessionGoal.recopy(true, Set.of()));
   }
 
   /**
@@ -116,7 +109,7 @@ public final class IngestEngine {
     serving = true;
     try (ChangePublisher unused =
         ChangePublisher.start(
-            () -> Optional.of(control.settings()).filter(inForce -> hasHeldLock),
+            () -> Optional.of(control.settings()).filter(active -> hasHeldLock),
             lakes,
             control.activity().publishing())) {
       new ServiceLoop(control, this::runSession, () -> hasHeldLock).run();
@@ -174,11 +167,11 @@ public final class IngestEngine {
             if (!CheckpointTable.exists(lake, settings.name())) {
               return 0;
             }
-            PipelineContext resources =
+            PipelineContext context =
                 new PipelineContext(settings, lake, source, allocator, control);
             try (CheckpointTable checkpoints = CheckpointTable.open(settings, lake, allocator)) {
               return MaintenanceScheduler.runToCompletion(
-                  resources,
+                  context,
                   checkpoints,
                   new LakeTableResolver(lake, settings).pipelineTables(),
                   effort,
@@ -238,7 +231,7 @@ public final class IngestEngine {
     return withExplainedFailures(() -> PipelineStatus.read(control.settings(), lakes, sources));
   }
 
-  private SessionOutcome runSession(PipelineSettings inForce, SessionGoal goal) {
+  private SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
     return withExplainedFailures(
         () -> {
           try (Source source = sources.get()) {
@@ -247,22 +240,22 @@ public final class IngestEngine {
             try (Lake lake = lakes.get();
                 BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
               hasHeldLock = true;
-              PipelineContext resources =
-                  new PipelineContext(inForce, lake, source, allocator, control);
+              PipelineContext context =
+                  new PipelineContext(active, lake, source, allocator, control);
               // The checkpoint table is created before the log, so a log without one is foreign.
               if (log.isPresent()
                   && !goal.recopy().all()
                   && !CheckpointTable.exists(lake, settings.name())) {
-                throw LogGapDetector.foreignLogError(inForce);
+                throw LogGapDetector.foreignLogError(active);
               }
               Instant began = Instant.now();
               SessionOutcome outcome;
-              try (PipelineSession run = new PipelineSession(resources, goal)) {
+              try (PipelineSession run = new PipelineSession(context, goal)) {
                 outcome = run.execute();
               }
-              if (!serving && inForce.publish().isPresent()) {
+              if (!serving && active.publish().isPresent()) {
                 ChangePublisher.catchUp(
-                    inForce, lakes, control.activity().publishing(), began, control::isStopped);
+                    active, lakes, control.activity().publishing(), began, control::isStopped);
               }
               return outcome;
             }

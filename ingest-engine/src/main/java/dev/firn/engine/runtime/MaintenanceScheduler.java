@@ -98,11 +98,9 @@ final class MaintenanceScheduler implements AutoCloseable {
 
   /** For tables that keep taking commits. A table's failure is a warning. */
   static MaintenanceScheduler besideIngestion(
-      PipelineContext resources,
-      CheckpointTable checkpoints,
-      Map<String, TableMaintenance> tables) {
+      PipelineContext context, CheckpointTable checkpoints, Map<String, TableMaintenance> tables) {
     return new MaintenanceScheduler(
-        resources, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
+        context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
   }
 
   /**
@@ -111,7 +109,7 @@ final class MaintenanceScheduler implements AutoCloseable {
    * @param budget after which compactions are given up; expiry follows all the same
    */
   static int runToCompletion(
-      PipelineContext resources,
+      PipelineContext context,
       CheckpointTable checkpoints,
       Collection<LakeTable> targets,
       TableMaintenance.Effort effort,
@@ -122,17 +120,17 @@ final class MaintenanceScheduler implements AutoCloseable {
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
         // Whoever decides about a parked table may want its past, as after a rollback.
-        if (TableState.of(target.table(), resources.settings().name()).status()
+        if (TableState.of(target.table(), context.settings().name()).status()
             == TableState.Status.PARKED) {
           continue;
         }
-        MergeWriter writer = resources.openWriter(target.table(), TableSpec.of(target.table()));
+        MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()));
         writers.put(target.name(), writer);
         tables.put(target.name(), writer.maintenance());
         before.put(target.name(), writer.snapshotId());
       }
       try (MaintenanceScheduler maintenance =
-          new MaintenanceScheduler(resources, checkpoints, tables, effort, false)) {
+          new MaintenanceScheduler(context, checkpoints, tables, effort, false)) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
@@ -195,11 +193,11 @@ final class MaintenanceScheduler implements AutoCloseable {
 
   private void commitFinished() {
     for (CompactionJob job : List.copyOf(jobs)) {
-      TableMaintenance upkeep = requireNonNull(tables.get(job.table));
-      if (job.written.get() && upkeep.isReady()) {
+      TableMaintenance tableMaintenance = requireNonNull(tables.get(job.table));
+      if (job.written.get() && tableMaintenance.isReady()) {
         jobs.remove(job);
         try (Compaction compaction = job.compaction) {
-          compactions += upkeep.commit(compaction) ? 1 : 0;
+          compactions += tableMaintenance.commit(compaction) ? 1 : 0;
         } catch (Compaction.FailedException e) {
           recordFailure(job.table, e);
         }
@@ -238,10 +236,10 @@ final class MaintenanceScheduler implements AutoCloseable {
     }
   }
 
-  private @Nullable Compaction nextCompaction(String table, long mostBytes) {
+  private @Nullable Compaction nextCompaction(String table, long maxBytes) {
     try {
       return requireNonNull(tables.get(table))
-          .nextCompaction(settings.policy(effort), mostBytes)
+          .nextCompaction(settings.policy(effort), maxBytes)
           .orElse(null);
     } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
       recordFailure(table, e);
@@ -274,7 +272,7 @@ final class MaintenanceScheduler implements AutoCloseable {
   }
 
   private void expire() {
-    Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
+    Queue<Runnable> deletions = new ConcurrentLinkedQueue<>();
     try {
       ParallelTasks.forEach(
           tables.entrySet(),
@@ -283,13 +281,13 @@ final class MaintenanceScheduler implements AutoCloseable {
               table
                   .getValue()
                   .expire(settings.retention(), effort, checkpoints.snapshotOf(table.getKey()))
-                  .ifPresent(cleanUps::add));
+                  .ifPresent(deletions::add));
     } finally {
       fileDeletion =
           CompletableFuture.runAsync(
               () ->
                   ParallelTasks.forEach(
-                      cleanUps, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
+                      deletions, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
               threads);
     }
     nextExpiry = System.nanoTime() + settings.retention().period().toNanos();

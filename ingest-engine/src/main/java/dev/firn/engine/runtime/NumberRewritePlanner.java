@@ -2,7 +2,6 @@ package dev.firn.engine.runtime;
 
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.NumberColumnRewrite;
 import dev.firn.engine.plan.TableMapping;
@@ -14,6 +13,7 @@ import dev.firn.source.table.SourceTable;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.TableSpec;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
@@ -38,24 +38,24 @@ final class NumberRewritePlanner {
       checkForRoundedNumbers(table, target, rule);
     }
     TablePlan plan = planning.get();
-    TableMapping design;
+    TableMapping mapping;
     boolean keepsRows;
     Optional<String> from = Optional.empty();
     if (plan instanceof TablePlan.Follow follow) {
-      design = follow.mapping();
+      mapping = follow.mapping();
       keepsRows = !follow.completesCopy() && follow.start() != TablePlan.StartingRows.EMPTY;
       from = Optional.of(follow.from().text());
     } else if (plan instanceof TablePlan.Copy copy) {
-      design = copy.mapping();
+      mapping = copy.mapping();
       keepsRows = copy.method() != TablePlan.CopyMethod.REPLACE;
     } else {
       return plan;
     }
-    Optional<String> refusal = NumberColumnRewrite.refusal(design);
+    Optional<String> refusal = NumberColumnRewrite.refusal(mapping);
     if (refusal.isPresent()) {
       return planner.park(target, refusal.get());
     }
-    NumberColumnRewrite rewrite = new NumberColumnRewrite(target, design, rule);
+    NumberColumnRewrite rewrite = new NumberColumnRewrite(target, mapping, rule);
     Optional<String> cause = keepsRows ? rewrite.cause() : Optional.empty();
     if (cause.isEmpty()) {
       return plan;
@@ -105,7 +105,7 @@ final class NumberRewritePlanner {
 
   private void stopIfAsked() {
     if (context.control().isSessionEnding()) {
-      throw new Replan("it was told to stop");
+      throw new CancellationException();
     }
   }
 }

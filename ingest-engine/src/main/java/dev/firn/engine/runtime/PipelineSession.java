@@ -7,12 +7,13 @@ import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.MaintenanceSettings;
-import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.context.CycleResult.Finished;
+import dev.firn.engine.context.CycleResult.Retry;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.internal.copy.CopyScheduler;
 import dev.firn.engine.internal.copy.HiddenValuePurger;
@@ -44,6 +45,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.CancellationException;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -80,7 +82,7 @@ final class PipelineSession implements AutoCloseable {
   private final SessionGoal goal;
   private final CheckpointTable checkpoints;
   private final CopyScheduler copyScheduler;
-  private final Map<TableName, String> outOfStep = new HashMap<>();
+  private final Map<TableName, String> outOfSync = new HashMap<>();
   private final Map<TableName, String> toPark = new HashMap<>();
   private final Map<String, String> parked = new TreeMap<>();
   private Map<TableName, SourceTable> described = Map.of();
@@ -102,30 +104,8 @@ final class PipelineSession implements AutoCloseable {
     Instant started = Instant.now();
     long rowsBefore = activity.rowsRead();
     long changesBefore = activity.commits().changes();
-    SyncCycle.End end = SyncCycle.End.AGAIN;
-    int upsets = 0;
-    while (end == SyncCycle.End.AGAIN && !control.isSessionEnding()) {
-      Optional<Checkpoint> before = checkpoints.last();
-      try {
-        end = runCycle();
-      } catch (NumbersOutgrown outgrown) {
-        LOG.debug("Starting a new round", outgrown);
-      } catch (Replan
-          | TableOutOfSyncException
-          | ParkTableException
-          | TableRedefinedException
-          | AlreadyExistsException upset) {
-        recordTableFailure(upset);
-        upsets = checkpoints.last().equals(before) ? upsets + 1 : 1;
-        if (upsets == MAX_RETRIES_WITHOUT_CHECKPOINT) {
-          throw new FirnException.OutsideFailure(
-              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again."
-                  .formatted(upset.getMessage()),
-              upset);
-        }
-      }
-    }
-    if (end == SyncCycle.End.DONE && goal.extent() == SessionGoal.Extent.CATCH_UP) {
+    boolean done = runCycles() == Finished.DONE;
+    if (done && goal.extent() == SessionGoal.Extent.CATCH_UP) {
       activity.caughtUpTo(started);
     }
     MaintenanceSettings maintenance = context.settings().maintenance();
@@ -137,8 +117,8 @@ final class PipelineSession implements AutoCloseable {
           context, checkpoints, planned, TableMaintenance.Effort.ROUTINE, maintenance.budget());
     }
     return new SessionOutcome(
-        end == SyncCycle.End.DONE,
-        end != SyncCycle.End.DONE && control.isSessionEnding(),
+        done,
+        !done && control.isSessionEnding(),
         checkpoints.last(),
         activity.rowsRead() - rowsBefore,
         activity.commits().changes() - changesBefore,
@@ -152,29 +132,78 @@ final class PipelineSession implements AutoCloseable {
     }
   }
 
-  private void recordTableFailure(RuntimeException upset) {
-    LOG.debug("Starting a new round", upset);
-    for (Throwable other : upset.getSuppressed()) {
-      if (other instanceof TableOutOfSyncException step) {
-        recordTableFailure(step);
+  /** Runs cycles until one finishes, or the session has to end. */
+  private Finished runCycles() {
+    int retries = 0;
+    while (!context.control().isSessionEnding()) {
+      Optional<Checkpoint> before = checkpoints.last();
+      CycleResult result = tryCycle();
+      if (result instanceof Finished finished) {
+        return finished;
+      }
+      LOG.debug("Starting a new cycle: {}", result);
+      if (result instanceof Retry retry) {
+        retries = checkpoints.last().equals(before) ? retries + 1 : 1;
+        if (retries == MAX_RETRIES_WITHOUT_CHECKPOINT) {
+          throw new FirnException.OutsideFailure(
+              "The source keeps changing before Firn can catch up; last, %s. Nothing is lost; try again."
+                  .formatted(retry.reason()),
+              retry.cause());
+        }
       }
     }
-    if (upset instanceof ParkTableException parking) {
-      toPark.put(parking.table(), String.valueOf(parking.getMessage()));
-    } else if (upset instanceof TableOutOfSyncException step && step.isPermanent()) {
-      toPark.put(step.table(), "It cannot be followed, because " + step.reason());
-    } else if (upset instanceof TableOutOfSyncException step) {
+    return Finished.STOPPED;
+  }
+
+  /**
+   * The one place where exceptions become results. These come from deep inside a callback of the
+   * source or the writer, whose work has to be aborted.
+   */
+  private CycleResult tryCycle() {
+    try {
+      return runCycle();
+    } catch (TableOutOfSyncException
+        | ParkTableException
+        | TableRedefinedException
+        | AlreadyExistsException e) {
+      recordTableFailure(e);
+      return new Retry(String.valueOf(e.getMessage()), e);
+    } catch (CancellationException e) {
+      if (!context.control().isSessionEnding()) {
+        throw e;
+      }
+      return Finished.STOPPED;
+    }
+  }
+
+  /**
+   * Records which tables the next plan has to park or copy again. One failure may carry several.
+   */
+  private void recordTableFailure(RuntimeException failure) {
+    for (Throwable other : failure.getSuppressed()) {
+      if (other instanceof TableOutOfSyncException table) {
+        recordTableFailure(table);
+      }
+    }
+    if (failure instanceof ParkTableException park) {
+      toPark.put(park.table(), String.valueOf(park.getMessage()));
+    } else if (failure instanceof TableOutOfSyncException lost && lost.isPermanent()) {
+      toPark.put(lost.table(), "It cannot be followed, because " + lost.reason());
+    } else if (failure instanceof TableOutOfSyncException lost) {
       // DDL since the round began explains a surprise, and the next plan will allow for it.
-      SourceTable before = described.get(step.table());
-      SourceTable now = context.describeTables().get(step.table());
+      SourceTable before = described.get(lost.table());
+      SourceTable now = context.describeTables().get(lost.table());
       if (before != null && now != null && before.fingerprint().equals(now.fingerprint())) {
-        outOfStep.put(step.table(), step.reason());
+        outOfSync.put(lost.table(), lost.reason());
       }
     }
   }
 
-  private SyncCycle.End runCycle() {
-    copyScheduler.commitFinished();
+  private CycleResult runCycle() {
+    Optional<CycleResult> abandoned = copyScheduler.commitFinished();
+    if (abandoned.isPresent()) {
+      return abandoned.get();
+    }
     copyScheduler.forgetCommitted();
     Optional<Source.LogState> log = source.logState();
     boolean freshLog = needsFreshLog(log);
@@ -200,7 +229,7 @@ final class PipelineSession implements AutoCloseable {
                 .toList())) {
       hidden = describe(lakeTables);
       if (!names.equals(List.copyOf(described.keySet()))) {
-        throw new Replan("a table came or went");
+        return new Retry("a table came or went");
       }
       hidden.store(targets.values());
     }
@@ -208,22 +237,21 @@ final class PipelineSession implements AutoCloseable {
         new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot)) {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       List<TablePlan> plans = new ArrayList<>();
-      described.values().stream()
-          .filter(table -> !copyScheduler.isCopying(table.name()))
-          .forEach(
-              table ->
-                  plans.add(
-                      plan(planner, table, requireNonNull(targets.get(table.name())), logStart)));
+      for (SourceTable table : described.values()) {
+        if (!copyScheduler.isCopying(table.name())) {
+          plans.add(plan(planner, table, requireNonNull(targets.get(table.name())), logStart));
+        }
+      }
       droppedTables(lakeTables, targets.values())
           .forEach(target -> plans.add(planner.dropped(target)));
       planned =
           Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target))
               .distinct()
               .toList();
-      SyncCycle round =
+      SyncCycle cycle =
           new SyncCycle(context, goal, checkpoints, copyScheduler, snapshot, described);
-      plans.forEach(plan -> addToCycle(plan, round, logStart));
-      return round.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
+      plans.forEach(plan -> addToCycle(plan, cycle, logStart));
+      return cycle.run(logStart, freshLog || checkpoints.last().isEmpty(), this::isRecopyDue);
     }
   }
 
@@ -238,7 +266,7 @@ final class PipelineSession implements AutoCloseable {
     Checkpoint checkpoint = checkpoints.last().orElse(null);
     if (checkpoint == null) {
       // The first checkpoint of an earlier instance may yet land, and would need the log it began.
-      return goal.recopy().all() || log.filter(kept -> kept.broken().isEmpty()).isEmpty();
+      return goal.recopy().all() || log.isEmpty() || log.get().broken().isPresent();
     }
     Optional<String> gap = LogGapDetector.findGap(source, log, checkpoint);
     if (gap.isEmpty() && !historyChecked) {
@@ -293,7 +321,7 @@ final class PipelineSession implements AutoCloseable {
             goal.recopy().includes(target.name())
                 && sinceCopy.isEmpty()
                 && !parked.containsKey(target.name()),
-            Optional.ofNullable(outOfStep.remove(table.name())));
+            Optional.ofNullable(outOfSync.remove(table.name())));
     TablePlan plan =
         new NumberRewritePlanner(context, goal, planner)
             .plan(table, target, () -> planner.plan(table, target, known, logStart));
@@ -306,11 +334,8 @@ final class PipelineSession implements AutoCloseable {
   private boolean isRecopyDue(TableName table) {
     Duration interval =
         Collections.max(List.of(RECOPY_INTERVAL, context.settings().commit().interval()));
-    return goal.isContinuous()
-        && copyScheduler
-            .timeSinceCopy(table)
-            .filter(age -> age.compareTo(interval) >= 0)
-            .isPresent();
+    Duration age = copyScheduler.timeSinceCopy(table).orElse(Duration.ZERO);
+    return goal.isContinuous() && age.compareTo(interval) >= 0;
   }
 
   /**
@@ -330,15 +355,15 @@ final class PipelineSession implements AutoCloseable {
         .toList();
   }
 
-  private void addToCycle(TablePlan plan, SyncCycle round, SourcePosition logStart) {
+  private void addToCycle(TablePlan plan, SyncCycle cycle, SourcePosition logStart) {
     parked.remove(plan.target().name());
-    if (!(plan instanceof TablePlan.Idle rest)) {
-      round.add(plan);
+    if (!(plan instanceof TablePlan.Idle idle)) {
+      cycle.add(plan);
       return;
     }
-    LakeTable target = rest.target();
-    TableState state = rest.state();
-    try (MergeWriter writer = context.openWriter(target.table(), rest.spec())) {
+    LakeTable target = idle.target();
+    TableState state = idle.state();
+    try (MergeWriter writer = context.openWriter(target.table(), idle.spec())) {
       if (!state.equals(TableState.of(target.table(), context.settings().name()))) {
         // An unfinished copy would be taken up again, whatever the table's state.
         writer.discardStagedLoad();
@@ -349,7 +374,7 @@ final class PipelineSession implements AutoCloseable {
                 state.toJson()));
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
-      round.add(new Checkpoint.TableEntry(target.name(), state.status(), writer.snapshotId()));
+      cycle.add(new Checkpoint.TableEntry(target.name(), state.status(), writer.snapshotId()));
       MaintenanceSettings maintenance = context.settings().maintenance();
       // A table that is copied again and again would otherwise keep every copy.
       if (goal.isContinuous()

@@ -25,10 +25,10 @@ final class ReplayedKeys {
   private long[] hashes = new long[INITIAL_CAPACITY];
   private int size;
 
-  ReplayedKeys(TableSpec shape) {
-    List<NestedField> fields = shape.key().stream().map(shape.schema()::findField).toList();
-    this.fieldIds = shape.key();
-    this.columns = fields.stream().map(shape.schema().columns()::indexOf).toList();
+  ReplayedKeys(TableSpec spec) {
+    List<NestedField> fields = spec.key().stream().map(spec.schema()::findField).toList();
+    this.fieldIds = spec.key();
+    this.columns = fields.stream().map(spec.schema().columns()::indexOf).toList();
     this.encoder = new KeyEncoder(fields);
   }
 

@@ -72,9 +72,7 @@ final class ServiceLoop {
   private void runContinuously(PipelineSettings settings, boolean first) {
     long started = System.nanoTime();
     try {
-      sessions.execute(
-          settings,
-          new SessionGoal(SessionGoal.Extent.UNTIL_STOPPED, SessionGoal.RecopyRequest.NONE));
+      sessions.execute(settings, SessionGoal.CONTINUOUS);
     } catch (FirnException e) {
       rethrowUnlessRetryable(e, first);
       delay = System.nanoTime() - started > MAX_RETRY_DELAY.toNanos() ? MIN_RETRY_DELAY : delay;
@@ -87,10 +85,7 @@ final class ServiceLoop {
   private void runScheduledSync(PipelineSettings settings, boolean first) {
     lastStart = Optional.of(Instant.now());
     try {
-      SessionOutcome outcome =
-          sessions.execute(
-              settings,
-              new SessionGoal(SessionGoal.Extent.CATCH_UP, SessionGoal.RecopyRequest.NONE));
+      SessionOutcome outcome = sessions.execute(settings, SessionGoal.SYNC);
       LOG.info(outcome.describe(settings.name()));
       lastStart = outcome.stopped() ? Optional.empty() : lastStart;
     } catch (FirnException e) {

@@ -8,6 +8,10 @@ import java.util.Set;
  * @param recopy picks the tables, by their names in the lake, to copy again whatever their state
  */
 public record SessionGoal(Extent extent, RecopyRequest recopy) {
+  static final SessionGoal SYNC = new SessionGoal(Extent.CATCH_UP, RecopyRequest.NONE);
+  static final SessionGoal COPY_ONLY = new SessionGoal(Extent.COPIES_ONLY, RecopyRequest.NONE);
+  static final SessionGoal CONTINUOUS = new SessionGoal(Extent.UNTIL_STOPPED, RecopyRequest.NONE);
+
   /** How far to go. */
   enum Extent {
     COPIES_ONLY,
@@ -23,6 +27,10 @@ public record SessionGoal(Extent extent, RecopyRequest recopy) {
     boolean includes(String table) {
       return all || tables.contains(table);
     }
+  }
+
+  static SessionGoal recopy(boolean all, Set<String> tables) {
+    return new SessionGoal(Extent.CATCH_UP, new RecopyRequest(all, tables));
   }
 
   boolean isContinuous() {

@@ -5,16 +5,20 @@ import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.context.CycleResult.Finished;
+import dev.firn.engine.context.CycleResult.Replan;
+import dev.firn.engine.context.CycleResult.Retry;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.internal.copy.CopyScheduler;
 import dev.firn.engine.internal.copy.SharedSnapshot;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
@@ -27,6 +31,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -97,84 +102,33 @@ final class StreamLoop implements AutoCloseable {
     }
   }
 
-  SyncCycle.End run(StreamBounds course) {
-    acknowledged = course.logStart;
+  CycleResult run(StreamBounds bounds) {
+    acknowledged = bounds.logStart;
     // An empty copy of its own, so that a new table's first rows are changes to those who read
     // them.
     ParallelTasks.forEach(
         appliers.stream().filter(TableApplier::isNew).toList(),
         ParallelTasks.COMMIT_THREADS,
-        follower -> follower.commit(follower.position()));
+        applier -> applier.commit(applier.position()));
     from =
         Stream.concat(
                 appliers.stream().map(TableApplier::position),
                 SupportsReplay.of(source).map(SupportsReplay::undescribedFrom).stream())
             .reduce(source::earliest)
-            .orElse(course.target);
+            .orElse(bounds.target);
+    CycleResult result = null;
     try (ChangeStream stream =
         source.openStream(from, appliers.stream().map(TableApplier::subscription).toList())) {
-      stream.stopAt(course.continuous && !anyCommitBlocked() ? null : course.target);
-      if (course.continuous && context.settings().maintenance().enabled()) {
-        maintenance =
-            MaintenanceScheduler.besideIngestion(
-                context,
-                checkpoints,
-                appliers.stream()
-                    .filter(follower -> !follower.isCommitBlocked())
-                    .collect(Collectors.toMap(TableApplier::lakeName, TableApplier::maintenance)));
+      result = read(stream, bounds);
+    } catch (RuntimeException e) {
+      if (!(result instanceof Retry)) {
+        throw e;
       }
-      long started = System.nanoTime();
-      PipelineControl control = context.control();
-      while (!control.isGracePeriodOver()) {
-        ChangeStream.ReadState place = stream.advance(POLL_TIMEOUT);
-        if (place == ChangeStream.ReadState.AT_LIMIT) {
-          stream.flush();
-          if (anyCommitBlocked()) {
-            appliers.forEach(TableApplier::reconcile);
-            checkSource(stream, course);
-            appliers.forEach(TableApplier::unblockCommit);
-          }
-          commit(stream, course);
-          reached = stream.position();
-          appliers.stream()
-              .filter(TableApplier::startsOver)
-              .forEach(follower -> copyScheduler.recordCopied(follower.name()));
-          // A service goes on in a new round, which lets go of the snapshot.
-          return course.continuous ? SyncCycle.End.AGAIN : SyncCycle.End.DONE;
-        }
-        if (place == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
-          commit(stream, course);
-          return SyncCycle.End.AGAIN;
-        }
-        if (place == ChangeStream.ReadState.BEFORE_BAD_RECORD) {
-          commit(stream, course);
-        }
-        if (place == ChangeStream.ReadState.BETWEEN_TRANSACTIONS) {
-          long now = System.nanoTime();
-          copyScheduler.commitFinished();
-          boolean stopping =
-              control.isSessionEnding()
-                  || (control.isOutOfTime() && !anyCommitBlocked() && stream.changeCount() > 0);
-          boolean adopting =
-              course.continuous
-                  && !anyCommitBlocked()
-                  && copyScheduler.hasCommitted()
-                  && (!copyScheduler.isBusy()
-                      || now - started > SyncCycle.COPY_GATHER_TIME.toNanos());
-          if (stopping || adopting || isCommitDue(stream, now)) {
-            commit(stream, course);
-          }
-          if (stopping || adopting || (planOutdated && course.continuous && !anyCommitBlocked())) {
-            return stopping ? SyncCycle.End.STOPPED : SyncCycle.End.AGAIN;
-          }
-          if (maintenance != null) {
-            maintenance.poll();
-          }
-        }
-      }
-      LOG.info("Stopped inside a large transaction, which the next run will read again.");
-      return SyncCycle.End.STOPPED;
+      // What ended the cycle, such as a lost slot, can fail the close too. The next cycle explains
+      // it.
+      LOG.debug("Could not close the stream", e);
     }
+    return result;
   }
 
   /** Where the stream stood when it met its target. */
@@ -197,6 +151,87 @@ final class StreamLoop implements AutoCloseable {
     }
   }
 
+  private CycleResult read(ChangeStream stream, StreamBounds bounds) {
+    stream.stopAt(bounds.continuous && !anyCommitBlocked() ? null : bounds.target);
+    if (bounds.continuous && context.settings().maintenance().enabled()) {
+      maintenance =
+          MaintenanceScheduler.besideIngestion(
+              context,
+              checkpoints,
+              appliers.stream()
+                  .filter(applier -> !applier.isCommitBlocked())
+                  .collect(Collectors.toMap(TableApplier::lakeName, TableApplier::maintenance)));
+    }
+    long started = System.nanoTime();
+    while (!context.control().isGracePeriodOver()) {
+      Optional<CycleResult> result =
+          switch (stream.advance(POLL_TIMEOUT)) {
+            case INSIDE_TRANSACTION -> Optional.empty();
+            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds, started);
+            case BEFORE_BAD_RECORD -> commit(stream, bounds);
+            case BEFORE_SCHEMA_CHANGE ->
+                Optional.of(commit(stream, bounds).orElse(new Replan("a schema changes")));
+            case AT_LIMIT -> Optional.of(finishAtTarget(stream, bounds));
+          };
+      if (result.isPresent()) {
+        return result.get();
+      }
+    }
+    LOG.info("Stopped inside a large transaction, which the next run will read again.");
+    return Finished.STOPPED;
+  }
+
+  private Optional<CycleResult> betweenTransactions(
+      ChangeStream stream, StreamBounds bounds, long started) {
+    Optional<CycleResult> result = copyScheduler.commitFinished();
+    if (result.isPresent()) {
+      return result;
+    }
+    PipelineControl control = context.control();
+    boolean stopping =
+        control.isSessionEnding()
+            || (control.isOutOfTime() && !anyCommitBlocked() && stream.changeCount() > 0);
+    if (stopping) {
+      return Optional.of(commit(stream, bounds).orElse(Finished.STOPPED));
+    }
+    boolean mayReplan = bounds.continuous && !anyCommitBlocked();
+    if (mayReplan && copyScheduler.isHandOverDue(started)) {
+      return Optional.of(commit(stream, bounds).orElse(new Replan("copies have finished")));
+    }
+    if (isCommitDue(stream)) {
+      result = commit(stream, bounds);
+    }
+    if (result.isEmpty() && mayReplan && planOutdated) {
+      return Optional.of(new Replan("the source's tables have changed"));
+    }
+    if (result.isEmpty() && maintenance != null) {
+      maintenance.poll();
+    }
+    return result;
+  }
+
+  private CycleResult finishAtTarget(ChangeStream stream, StreamBounds bounds) {
+    stream.flush();
+    if (anyCommitBlocked()) {
+      appliers.forEach(TableApplier::reconcile);
+      Optional<CycleResult> changed = checkSource(bounds);
+      if (changed.isPresent()) {
+        return changed.get();
+      }
+      appliers.forEach(TableApplier::unblockCommit);
+    }
+    Optional<CycleResult> changed = commit(stream, bounds);
+    if (changed.isPresent()) {
+      return changed.get();
+    }
+    reached = stream.position();
+    appliers.stream()
+        .filter(TableApplier::startsOver)
+        .forEach(applier -> copyScheduler.recordCopied(applier.name()));
+    // A service goes on in a new round, which lets go of the snapshot.
+    return bounds.continuous ? new Replan("the target is reached") : Finished.DONE;
+  }
+
   /**
    * Commits the tables that are due, and returns them. A table that has passed a bad event never
    * meets it again, so the source's own tables, where it has gone, commit first, and also while the
@@ -208,37 +243,41 @@ final class StreamLoop implements AutoCloseable {
       return List.of();
     }
     List<TableApplier> first =
-        own.stream().filter(follower -> follower.isCommitDue(follower.position())).toList();
+        own.stream().filter(applier -> applier.isCommitDue(applier.position())).toList();
     first.forEach(
-        follower ->
-            follower.commit(
-                source.isAtOrAfter(position, follower.position())
-                    ? position
-                    : follower.position()));
+        applier ->
+            applier.commit(
+                source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
     List<TableApplier> others =
-        appliers.stream().filter(follower -> follower.isCommitDue(position)).toList();
+        appliers.stream().filter(applier -> applier.isCommitDue(position)).toList();
     ParallelTasks.forEach(
-        others, ParallelTasks.COMMIT_THREADS, follower -> follower.commit(position));
+        others, ParallelTasks.COMMIT_THREADS, applier -> applier.commit(position));
     return Stream.concat(first.stream(), others.stream()).toList();
   }
 
-  private boolean isCommitDue(ChangeStream stream, long now) {
+  private boolean isCommitDue(ChangeStream stream) {
     PipelineSettings.CommitSettings limits = context.control().settings().commit();
     return stream.changeCount() - committedChanges >= limits.maxRows()
-        || now - lastCommit >= limits.interval().toNanos();
+        || System.nanoTime() - lastCommit >= limits.interval().toNanos();
   }
 
-  private void commit(ChangeStream stream, StreamBounds course) {
+  /**
+   * Commits the tables, then the checkpoint; unless the source has changed, which ends the cycle.
+   */
+  private Optional<CycleResult> commit(ChangeStream stream, StreamBounds bounds) {
     long started = System.nanoTime();
     SourcePosition position = stream.position();
     stream.flush();
-    checkSource(stream, course);
+    Optional<CycleResult> changed = checkSource(bounds);
+    if (changed.isPresent()) {
+      return changed;
+    }
     List<TableApplier> due = commitTables(position);
     long changes = stream.changeCount() - committedChanges;
     committedChanges += changes;
 
     if (!due.isEmpty()
-        || !course.continuous
+        || !bounds.continuous
         || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINT_INTERVAL.toNanos()) {
       checkpoint(stream);
     }
@@ -251,7 +290,7 @@ final class StreamLoop implements AutoCloseable {
     if (!anyCommitBlocked()) {
       Stream.concat(
               freshness.advanceTo(position).stream(),
-              due.stream().flatMap(follower -> follower.sourceTime().stream()))
+              due.stream().flatMap(applier -> applier.sourceTime().stream()))
           .forEach(activity::caughtUpTo);
     }
     if (changes > 0) {
@@ -268,6 +307,7 @@ final class StreamLoop implements AutoCloseable {
               position,
               TimeUnit.NANOSECONDS.toMillis(lastCommit - started)));
     }
+    return Optional.empty();
   }
 
   /**
@@ -282,17 +322,17 @@ final class StreamLoop implements AutoCloseable {
       return;
     }
     lastCheckpoint = System.nanoTime();
+    Optional<SourceTransaction> lastTransaction = LogGapDetector.lastTransaction(stream);
+    if (lastTransaction.isEmpty() && source.isAtOrAfter(last.position(), from)) {
+      lastTransaction = last.lastTransaction();
+    }
     checkpoints.write(
         source,
         position,
         Stream.of(idleEntries, checkpointEntries(), copyScheduler.pendingEntries())
             .flatMap(List::stream)
             .toList(),
-        LogGapDetector.lastTransaction(stream)
-            .or(
-                () ->
-                    last.lastTransaction()
-                        .filter(unused -> source.isAtOrAfter(last.position(), from))));
+        lastTransaction);
     SourcePosition safe = copyScheduler.neededPositions().reduce(position, source::earliest);
     if (!source.isAtOrAfter(acknowledged, safe)) {
       acknowledged = safe;
@@ -304,21 +344,25 @@ final class StreamLoop implements AutoCloseable {
    * Makes sure that what was read means what the plan took it to mean, and that none of it was
    * skipped.
    */
-  private void checkSource(ChangeStream stream, StreamBounds course) {
+  private Optional<CycleResult> checkSource(StreamBounds bounds) {
     Map<TableName, SourceTable> now = context.describeTables();
-    appliers.forEach(follower -> follower.checkUnchanged(now.get(follower.name())));
-    planOutdated = course.outdated.test(now);
+    for (TableApplier applier : appliers) {
+      Optional<CycleResult> changed = applier.checkUnchanged(now.get(applier.name()));
+      if (changed.isPresent()) {
+        return changed;
+      }
+    }
+    planOutdated = bounds.outdated.test(now);
     Instant asked = Instant.now();
-    Source.LogState log =
-        source
-            .logState()
-            .filter(kept -> kept.broken().isEmpty())
-            .filter(
-                kept ->
-                    !(source instanceof SupportsLogRetention)
-                        || source.isAtOrAfter(acknowledged, kept.start()))
-            .orElseThrow(() -> new Replan("the start of the source's log moved"));
+    Source.LogState log = source.logState().orElse(null);
+    if (log == null
+        || log.broken().isPresent()
+        || (source instanceof SupportsLogRetention
+            && !source.isAtOrAfter(acknowledged, log.start()))) {
+      return Optional.of(new Retry("the start of the source's log moved"));
+    }
     freshness.recordLogEnd(asked, log.end());
+    return Optional.empty();
   }
 
   private boolean anyCommitBlocked() {

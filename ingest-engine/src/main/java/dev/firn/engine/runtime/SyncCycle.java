@@ -2,9 +2,12 @@ package dev.firn.engine.runtime;
 
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.context.CycleResult.Finished;
+import dev.firn.engine.context.CycleResult.Replan;
+import dev.firn.engine.context.CycleResult.Retry;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.internal.copy.CopyScheduler;
 import dev.firn.engine.internal.copy.SharedSnapshot;
 import dev.firn.engine.plan.TablePlan;
@@ -14,8 +17,6 @@ import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
-import dev.firn.writer.spec.TableSpec;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -29,18 +30,7 @@ import java.util.stream.Stream;
  * PipelineSession}.
  */
 final class SyncCycle {
-  /**
-   * Finished copies wait this long for others, so that a start with many tables needs few rounds.
-   */
-  static final Duration COPY_GATHER_TIME = Duration.ofSeconds(3);
-
-  /** How a round ended. */
-  enum End {
-    DONE,
-    /** Everything is committed, and a new plan is needed. */
-    AGAIN,
-    STOPPED
-  }
+  private static final CycleResult COPIES_FINISHED = new Replan("copies have finished");
 
   private final PipelineContext context;
   private final SessionGoal goal;
@@ -83,73 +73,76 @@ final class SyncCycle {
    * @param first whether the log has no checkpoint yet, so that one is due at the snapshot
    * @param recopyDue whether a table that is only ever copied is due again
    */
-  End run(SourcePosition logStart, boolean first, Predicate<TableName> recopyDue) {
-    boolean needsSnapshot =
-        first || !copies.isEmpty() || follows.stream().anyMatch(TableApplier::needsSnapshot);
-    Optional<SourcePosition> copiedAt =
-        needsSnapshot ? Optional.of(startCopies(first)) : Optional.empty();
+  CycleResult run(SourcePosition logStart, boolean first, Predicate<TableName> recopyDue) {
+    Optional<SourcePosition> copiedAt = Optional.empty();
+    if (first || !copies.isEmpty() || follows.stream().anyMatch(TableApplier::needsSnapshot)) {
+      copiedAt = Optional.of(snapshot.get().position());
+      Optional<CycleResult> changed = startCopies(copiedAt.get(), first);
+      if (changed.isPresent()) {
+        return changed.get();
+      }
+    }
     // A source that has only a log finds its tables there, so it is read even while there are none.
     boolean replays = context.source() instanceof SupportsReplay;
-    Optional<SourcePosition> cut = replays ? Optional.empty() : copiedAt;
+    Optional<SourcePosition> target = replays ? Optional.empty() : copiedAt;
     // Completing a resumed copy takes the log, so that is a whole sync.
     if (goal.extent() == SessionGoal.Extent.COPIES_ONLY
         && (replays || !follows.isEmpty())
         && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {
-      return !awaitCopies() ? End.STOPPED : copyScheduler.needsLogCatchUp() ? End.AGAIN : End.DONE;
+      return awaitCopies(true)
+          .orElseGet(() -> copyScheduler.needsLogCatchUp() ? COPIES_FINISHED : Finished.DONE);
     }
     if (follows.isEmpty() && goal.isContinuous() && copyScheduler.isBusy()) {
-      return awaitFirstCopies();
+      return awaitCopies(false).orElse(COPIES_FINISHED);
     }
     List<Checkpoint.TableEntry> settled = new ArrayList<>(idleEntries);
     SourcePosition position;
     if (follows.isEmpty() && !goal.isContinuous() && !replays) {
-      position = cut.orElseGet(context.source()::currentPosition);
+      position = target.orElseGet(context.source()::currentPosition);
     } else {
-      try (StreamLoop streaming =
+      try (StreamLoop loop =
           new StreamLoop(context, checkpoints, copyScheduler, follows, idleEntries, snapshot)) {
-        SourcePosition mark = context.source().currentPosition();
-        position = cut.orElse(mark);
+        SourcePosition logEnd = context.source().currentPosition();
+        position = target.orElse(logEnd);
         Predicate<Map<TableName, SourceTable>> outdated =
             now ->
                 !now.keySet().equals(described.keySet())
                     || now.values().stream()
                         .anyMatch(table -> hasChanged(table) || recopyDue.test(table.name()));
-        End end =
-            streaming.run(
+        CycleResult result =
+            loop.run(
                 new StreamLoop.StreamBounds(logStart, position, goal.isContinuous(), outdated));
-        if (end != End.DONE) {
-          return end;
+        if (result != Finished.DONE) {
+          return result;
         }
-        if (follows.stream().anyMatch(SyncCycle::purgesHistory)) {
-          return End.AGAIN;
+        if (follows.stream().anyMatch(TablePlan::purges)) {
+          return new Replan("earlier snapshots are to be purged");
         }
-        settled.addAll(streaming.checkpointEntries());
-        position = replays ? streaming.reached() : position;
+        settled.addAll(loop.checkpointEntries());
+        position = replays ? loop.reached() : position;
       }
     }
-    End end = finishAt(position, settled);
+    CycleResult result = finishAt(position, settled);
     boolean behind =
         first
             && goal.extent() == SessionGoal.Extent.CATCH_UP
             && snapshot.get() instanceof EmptySnapshot start
             && start.isInPast();
-    return end == End.DONE && behind ? End.AGAIN : end;
+    return result == Finished.DONE && behind
+        ? new Replan("the log goes on after the snapshot")
+        : result;
   }
 
-  /** Whether the plan leaves snapshots for the next round to remove. */
-  private static boolean purgesHistory(TablePlan.Follow plan) {
-    return plan.mapping().spec().properties().containsKey(TableSpec.PURGE_PENDING);
-  }
-
-  /** Starts the copies, and returns the position of their snapshot. */
-  private SourcePosition startCopies(boolean first) {
-    SourcePosition position = snapshot.get().position();
+  /**
+   * Starts the copies from the snapshot at a position, unless a table has changed since its plan.
+   */
+  private Optional<CycleResult> startCopies(SourcePosition position, boolean first) {
     // The snapshot shows the tables as they were described only if they are still so after it.
     Map<TableName, SourceTable> now = context.describeTables();
     for (TablePlan.Copy copy : copies) {
       SourceTable table = now.get(copy.target().source());
       if (table == null || !table.fingerprint().equals(copy.mapping().source().fingerprint())) {
-        throw new Replan(copy.target().source() + " changed as its copy began");
+        return Optional.of(new Retry(copy.target().source() + " changed as its copy began"));
       }
     }
     copies.stream()
@@ -162,7 +155,7 @@ final class SyncCycle {
           Stream.concat(idleEntries.stream(), copyScheduler.pendingEntries().stream()).toList(),
           Optional.empty());
     }
-    return position;
+    return Optional.empty();
   }
 
   /** Whether a table can be followed now and could not before, or the other way round. */
@@ -172,15 +165,16 @@ final class SyncCycle {
         || before.whyNotCaptured().isPresent() != table.whyNotCaptured().isPresent();
   }
 
-  private End finishAt(SourcePosition position, List<Checkpoint.TableEntry> settled) {
-    if (!awaitCopies()) {
-      return End.STOPPED;
+  private CycleResult finishAt(SourcePosition position, List<Checkpoint.TableEntry> settled) {
+    Optional<CycleResult> interrupted = awaitCopies(true);
+    if (interrupted.isPresent()) {
+      return interrupted.get();
     }
     Optional<List<Checkpoint.TableEntry>> copied = copyScheduler.entriesAt(position);
     if (copied.isEmpty()) {
-      return End.AGAIN;
+      return COPIES_FINISHED;
     }
-    Optional<SourceTransaction> witness =
+    Optional<SourceTransaction> lastTransaction =
         checkpoints
             .last()
             .filter(last -> last.position().equals(position))
@@ -189,34 +183,29 @@ final class SyncCycle {
         context.source(),
         position,
         Stream.concat(settled.stream(), copied.get().stream()).toList(),
-        witness);
+        lastTransaction);
     context.source().acknowledge(position);
-    return End.DONE;
+    return Finished.DONE;
   }
 
-  private boolean awaitCopies() {
+  /**
+   * Commits copies as they finish.
+   *
+   * @param all whether to wait for all of them, or only until it is time to stream the first ones
+   */
+  private Optional<CycleResult> awaitCopies(boolean all) {
     PipelineControl control = context.control();
-    while (copyScheduler.isBusy()) {
-      if (control.isSessionEnding() || control.isOutOfTime()) {
-        return false;
-      }
-      copyScheduler.awaitAnyEnded();
-      copyScheduler.commitFinished();
-    }
-    return true;
-  }
-
-  private End awaitFirstCopies() {
     long started = System.nanoTime();
-    while (copyScheduler.isBusy()
-        && !(copyScheduler.hasCommitted()
-            && System.nanoTime() - started > COPY_GATHER_TIME.toNanos())) {
-      if (context.control().isSessionEnding()) {
-        return End.STOPPED;
+    Optional<CycleResult> result = Optional.empty();
+    while (result.isEmpty()
+        && copyScheduler.isBusy()
+        && (all || !copyScheduler.isHandOverDue(started))) {
+      if (control.isSessionEnding() || (all && control.isOutOfTime())) {
+        return Optional.of(Finished.STOPPED);
       }
       copyScheduler.awaitAnyEnded();
-      copyScheduler.commitFinished();
+      result = copyScheduler.commitFinished();
     }
-    return End.AGAIN;
+    return result;
   }
 }

@@ -6,10 +6,9 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.internal.copy.SharedSnapshot;
 import dev.firn.engine.plan.NumberOverflowDetector;
@@ -90,20 +89,20 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
       writer.markGap();
     }
     // Only a recopy follows a parked table. In a source of events, it has no copy to make.
-    if (plan.stored().status() == TableState.Status.PARKED && !isNew(plan)) {
+    if (plan.stored().status() == TableState.Status.PARKED && !isNew()) {
       writer.expectRepeatedInserts();
     }
     this.replayedKeys =
         plan.start() == TablePlan.StartingRows.REBUILD ? new ReplayedKeys(mapping.spec()) : null;
-    boolean startsOver = plan.start() != TablePlan.StartingRows.AS_IT_IS;
+
     this.state = mapping.state();
     this.stateChanged =
-        startsOver
+        startsOver()
             || !state.equals(plan.stored())
             || !mapping.spec().isStoredIn(plan.target().table());
-    boolean replaces = startsOver && plan.start() != TablePlan.StartingRows.AFTER_GAP;
+    boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
     this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
-    this.commitKind = isNew(plan) || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
+    this.commitKind = isNew() || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
     this.position = plan.from();
   }
 
@@ -149,7 +148,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
     if (!numbers.fits(batch)) {
       batch.close();
-      saveDigits();
+      context.storeDigits(numbers, plan.target());
       return;
     }
     if (replayedKeys != null) {
@@ -194,11 +193,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
   /** Whether it starts empty, in a source that has only a log. */
   boolean isNew() {
-    return isNew(plan);
-  }
-
-  private static boolean isNew(TablePlan.Follow plan) {
-    return plan.stored().identity().isEmpty();
+    return !plan.stored().hasContent();
   }
 
   boolean isDeadLetterTable() {
@@ -225,22 +220,26 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
    * Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is
    * noted.
    */
-  void checkUnchanged(@Nullable SourceTable now) {
-    requireExactNumbers();
+  Optional<CycleResult> checkUnchanged(@Nullable SourceTable now) {
+    if (numbers.isOutgrown()) {
+      // The changes since the first number that did not fit were left out, and must be read again.
+      return Optional.of(context.storeDigits(numbers, plan.target()));
+    }
     if (now == null
         || now.whyNotCaptured().isPresent()
         || !now.columns().equals(mapping.source().columns())) {
-      throw new Replan(name() + " changed");
+      return Optional.of(new CycleResult.Retry(name() + " changed"));
     }
     if (!now.fingerprint().equals(state.fingerprint())) {
       // A held table is about to be read from a snapshot, which any rewrite spoils.
       if (now.diffSince(state.fingerprint()).changesRowLayout()
           || (commitBlocked && needsSnapshot(plan))) {
-        throw new Replan(name() + " changed");
+        return Optional.of(new CycleResult.Retry(name() + " changed"));
       }
       state = state.withFingerprint(now.fingerprint());
       stateChanged = true;
     }
+    return Optional.empty();
   }
 
   /** Mends a held table, given that the stream stands at the snapshot's position. */
@@ -252,8 +251,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
               replayedKeys.deleteOthers(writer);
             }
             plan.schemaDiff().staleRows().ifPresent(this::replaceStaleRows);
-            requireExactNumbers();
-            compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
+            if (!numbers.isOutgrown()) {
+              compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
+            }
           });
     }
   }
@@ -268,8 +268,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
         && context.source().isAtOrAfter(streamPosition, position);
   }
 
+  /** Commits what it has taken. {@link #checkUnchanged} must have passed since the last batch. */
   void commit(SourcePosition streamPosition) {
-    requireExactNumbers();
+    if (numbers.isOutgrown()) {
+      throw new IllegalStateException("A commit of " + name() + " would lack changes");
+    }
     write(() -> writer.commit(new CommitInfo(commitKind, streamPosition.text(), state.toJson())));
     commitKind = CommitInfo.Kind.CHANGES;
     position = streamPosition;
@@ -350,17 +353,6 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     if (!writer.matchesDigest(digest)) {
       throw new TableOutOfSyncException(name(), "DDL has changed values of " + names);
     }
-  }
-
-  /** The changes from an outgrown column's first number on were left out, and must come again. */
-  private void requireExactNumbers() {
-    if (numbers.isOutgrown()) {
-      throw NumbersOutgrown.of(name(), saveDigits());
-    }
-  }
-
-  private boolean saveDigits() {
-    return numbers.storeDigits(() -> context.lake().catalog().loadTable(plan.target().id()));
   }
 
   private void write(Runnable step) {

@@ -101,51 +101,51 @@ final class HashComparison {
   }
 
   private LongSet findDifferingKeys(BitSet ranges) {
-    Map<Long, KeyBalance> tallies = new HashMap<>();
+    Map<Long, KeyBalance> balances = new HashMap<>();
     reader.readBoth(
         (rows, sign) -> {
           for (int row = 0; row < rows.size(); row++) {
             long key = rows.keyHash(row);
             if (ranges.get(range(key)) && isCompared(rows, row, key)) {
-              addToBalance(tallies, rows, row, key, sign);
+              addToBalance(balances, rows, row, key, sign);
             }
           }
         });
     LongSet keys = new LongOpenHashSet();
-    tallies.forEach(
-        (key, tally) -> {
-          if (!shared || tally.surplus >= 0) {
+    balances.forEach(
+        (key, balance) -> {
+          if (!shared || balance.surplus >= 0) {
             keys.add((long) key);
-            recordDifference(tally);
+            recordDifference(balance);
           }
         });
     return keys;
   }
 
   private static void addToBalance(
-      Map<Long, KeyBalance> tallies, HashedRows rows, int row, long key, int sign) {
+      Map<Long, KeyBalance> balances, HashedRows rows, int row, long key, int sign) {
     long hash = rows.rowHash(row, key);
-    synchronized (tallies) {
-      KeyBalance tally =
-          tallies.computeIfAbsent(key, unused -> new KeyBalance(rows.describeKey(row)));
-      tally.sum += sign * hash;
-      tally.surplus += sign;
-      if (tally.sum == 0) {
-        tallies.remove(key);
+    synchronized (balances) {
+      KeyBalance balance =
+          balances.computeIfAbsent(key, unused -> new KeyBalance(rows.describeKey(row)));
+      balance.sum += sign * hash;
+      balance.surplus += sign;
+      if (balance.sum == 0) {
+        balances.remove(key);
       }
     }
   }
 
-  private void recordDifference(KeyBalance tally) {
+  private void recordDifference(KeyBalance balance) {
     differences++;
     if (examples.size() < MAX_EXAMPLES) {
       VerifyResult.Kind kind =
-          tally.surplus == 0
+          balance.surplus == 0
               ? VerifyResult.Kind.CHANGED
-              : tally.surplus > 0
+              : balance.surplus > 0
                   ? VerifyResult.Kind.MISSING_IN_LAKE
                   : VerifyResult.Kind.ONLY_IN_LAKE;
-      examples.add(new VerifyResult.Difference(kind, tally.key));
+      examples.add(new VerifyResult.Difference(kind, balance.key));
     }
   }
 

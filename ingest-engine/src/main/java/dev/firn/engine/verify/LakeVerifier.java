@@ -106,14 +106,14 @@ public final class LakeVerifier {
         if (log != null) {
           collectInFlightKeys(log, snapshot);
         }
-        tables.forEach(subject -> report.accept(compare(subject, snapshot)));
+        tables.forEach(compared -> report.accept(compare(compared, snapshot)));
       }
     } catch (TableOutOfSyncException e) {
       throw new FirnException.OutsideFailure(
           "%s cannot be compared now, because %s. Run firn sync first."
               .formatted(e.table(), e.reason()));
     } finally {
-      tables.forEach(subject -> subject.writer.close());
+      tables.forEach(compared -> compared.writer.close());
     }
   }
 
@@ -146,10 +146,10 @@ public final class LakeVerifier {
       return Optional.of(
           "it is copied whole at each sync, and no log tells what has changed since");
     }
-    Optional<TableMapping> design =
+    Optional<TableMapping> mapping =
         TablePlanner.storedMapping(table, context.rule(table.name()), target.table(), state);
     boolean follows = !hasGap && state.status() == TableState.Status.LIVE;
-    if (design.isEmpty() || (follows && table.diffSince(state.fingerprint()).changesRowLayout())) {
+    if (mapping.isEmpty() || (follows && table.diffSince(state.fingerprint()).changesRowLayout())) {
       return Optional.of(
           state.status() == TableState.Status.LIVE
               ? "a change to its definition is in flight"
@@ -163,38 +163,38 @@ public final class LakeVerifier {
     if (follows && cutOff.test(target.name(), position)) {
       return Optional.of("a new copy of it is in flight");
     }
-    MergeWriter writer = context.openWriter(target.table(), RowRepair.keylessSpec(design.get()));
+    MergeWriter writer = context.openWriter(target.table(), RowRepair.keylessSpec(mapping.get()));
     tables.add(
         new ComparedTable(
             target,
-            design.get(),
+            mapping.get(),
             state,
             writer,
             new InFlightKeys(
-                SourceAndLakeReader.columns(design.get()), writer::newBatch, keysInFlight)));
+                SourceAndLakeReader.columns(mapping.get()), writer::newBatch, keysInFlight)));
     return Optional.empty();
   }
 
   private void collectInFlightKeys(LogCopy log, SourceSnapshot snapshot) {
     List<TableSubscription> live =
         tables.stream()
-            .filter(subject -> subject.state.status() == TableState.Status.LIVE)
+            .filter(compared -> compared.state.status() == TableState.Status.LIVE)
             .map(
-                subject ->
+                compared ->
                     new TableSubscription(
-                        subject.mapping.projection(),
-                        new SourcePosition(subject.writer.position().orElseThrow()),
-                        subject.state.fingerprint(),
+                        compared.mapping.projection(),
+                        new SourcePosition(compared.writer.position().orElseThrow()),
+                        compared.state.fingerprint(),
                         Optional.empty(),
-                        subject.inFlight))
+                        compared.inFlight))
             .toList();
     log.replay(live, snapshot.position());
   }
 
-  private VerifyResult compare(ComparedTable subject, SourceSnapshot snapshot) {
-    String name = subject.target.name();
-    SourceTable table = subject.mapping.source();
-    if (subject.inFlight.isTruncated()) {
+  private VerifyResult compare(ComparedTable compared, SourceSnapshot snapshot) {
+    String name = compared.target.name();
+    SourceTable table = compared.mapping.source();
+    if (compared.inFlight.isTruncated()) {
       return VerifyResult.notCompared(name, "a TRUNCATE is in flight");
     }
     TableRule rule = context.rule(table.name());
@@ -202,19 +202,19 @@ public final class LakeVerifier {
         repairs
             && !rule.shared()
             && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
-            && subject.state.status() == TableState.Status.LIVE;
-    SourceAndLakeReader sides =
+            && compared.state.status() == TableState.Status.LIVE;
+    SourceAndLakeReader reader =
         new SourceAndLakeReader(
-            subject.mapping,
-            subject.target.table(),
+            compared.mapping,
+            compared.target.table(),
             snapshot,
             source.estimateBytes(table),
-            subject.writer::newBatch);
-    HashComparison comparison = new HashComparison(sides, subject.inFlight.keys(), rule.shared());
-    NumberOverflowDetector numbers = new NumberOverflowDetector(subject.mapping, rule);
+            compared.writer::newBatch);
+    HashComparison comparison = new HashComparison(reader, compared.inFlight.keys(), rule.shared());
+    NumberOverflowDetector numbers = new NumberOverflowDetector(compared.mapping, rule);
     comparison.run(
         repairing
-            ? new RowRepair(sides, subject.writer, subject.mapping, numbers)::replace
+            ? new RowRepair(reader, compared.writer, compared.mapping, numbers)::replace
             : keys -> {});
     if (Stream.ofNullable(context.describeTables().get(table.name()))
         .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
@@ -225,7 +225,7 @@ public final class LakeVerifier {
       return VerifyResult.notCompared(name, "the source did not keep its snapshot for long enough");
     }
     if (numbers.isOutgrown()) {
-      numbers.storeDigits(() -> context.lake().catalog().loadTable(subject.target.id()));
+      context.storeDigits(numbers, compared.target);
       LOG.warn(
           "{} was not repaired, because the source has numbers that the type of {} cannot hold. Run"
               + " firn sync, which changes the type, and then repair it.",
@@ -234,12 +234,12 @@ public final class LakeVerifier {
       return comparison.result(name, false);
     }
     // A commit vouches for the rows, even if another engine's changes left nothing to repair.
-    if (subject.writer.hasChanges() || (repairing && subject.writer.isChangedOutside())) {
-      subject.writer.commit(
+    if (compared.writer.hasChanges() || (repairing && compared.writer.isChangedOutside())) {
+      compared.writer.commit(
           new CommitInfo(
               CommitInfo.Kind.CHANGES,
-              subject.writer.position().orElseThrow(),
-              subject.state.toJson()));
+              compared.writer.position().orElseThrow(),
+              compared.state.toJson()));
     }
     return comparison.result(name, repairing);
   }

@@ -35,22 +35,22 @@ final class RowRepair {
   RowRepair(
       SourceAndLakeReader reader,
       MergeWriter writer,
-      TableMapping design,
+      TableMapping mapping,
       NumberOverflowDetector numbers) {
     this.numbers = numbers;
     this.reader = reader;
     this.writer = writer;
-    this.fields = design.spec().schema().columns();
-    this.metadataFieldIds = FirnColumns.metadataFieldIds(design.spec().schema());
-    this.keepsDeleted = design.spec().rules().contains(TableSpec.MergeRule.SOFT_DELETES);
+    this.fields = mapping.spec().schema().columns();
+    this.metadataFieldIds = FirnColumns.metadataFieldIds(mapping.spec().schema());
+    this.keepsDeleted = mapping.spec().rules().contains(TableSpec.MergeRule.SOFT_DELETES);
   }
 
   /**
    * Without a key, so that every row of a key goes even where another engine has added a second.
    */
-  static TableSpec keylessSpec(TableMapping design) {
-    TableSpec shape = design.spec();
-    return new TableSpec(shape.schema(), List.of(), shape.partitioning(), Set.of(), Map.of());
+  static TableSpec keylessSpec(TableMapping mapping) {
+    TableSpec spec = mapping.spec();
+    return new TableSpec(spec.schema(), List.of(), spec.partitioning(), Set.of(), Map.of());
   }
 
   void replace(LongSet keys) {

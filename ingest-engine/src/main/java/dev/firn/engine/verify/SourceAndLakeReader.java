@@ -60,13 +60,13 @@ final class SourceAndLakeReader {
   }
 
   /** Under merge: non-null the lake is meant to keep values that the source has set to null. */
-  static HashedRows.ComparedColumns columns(TableMapping design) {
-    Projection projection = design.projection();
-    List<Integer> keyIds = design.source().key();
-    boolean keepsValues = design.spec().rules().contains(TableSpec.MergeRule.NULL_KEEPS_VALUE);
+  static HashedRows.ComparedColumns columns(TableMapping mapping) {
+    Projection projection = mapping.projection();
+    List<Integer> keyIds = mapping.source().key();
+    boolean keepsValues = mapping.spec().rules().contains(TableSpec.MergeRule.NULL_KEEPS_VALUE);
     Predicate<Projection.Output> inKey =
         output -> keyIds.isEmpty() || keyIds.contains(output.column().id());
-    List<NestedField> fields = design.spec().schema().columns();
+    List<NestedField> fields = mapping.spec().schema().columns();
     return new HashedRows.ComparedColumns(
         fields,
         projection.outputs().stream().filter(inKey).map(Projection.Output::batchColumn).toList(),

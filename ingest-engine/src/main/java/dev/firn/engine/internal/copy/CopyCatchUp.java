@@ -4,7 +4,6 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.plan.RuleFilteredReceiver;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.ChangeStream;
@@ -34,20 +33,24 @@ final class CopyCatchUp extends RuleFilteredReceiver {
 
   /** Takes a test of whether a batch fits the copy's types. The caller gives up a copy if not. */
   CopyCatchUp(
-      PipelineContext resources,
+      PipelineContext context,
       TablePlan.Copy plan,
       MergeWriter writer,
       Predicate<ChangeBatch> fits) {
-    super(resources.rule(plan.target().source()));
-    this.source = resources.source();
+    super(context.rule(plan.target().source()));
+    this.source = context.source();
     this.plan = plan;
     this.name = plan.target().source();
     this.writer = writer;
     this.fits = fits;
   }
 
-  /** Adds the log from a position to its present end to the open commit, and returns that end. */
-  SourcePosition applyFrom(SourcePosition position) {
+  /**
+   * Adds the log from a position to its present end to the open commit.
+   *
+   * @return that end, or empty if the table's schema has changed on the way
+   */
+  Optional<SourcePosition> applyFrom(SourcePosition position) {
     TableSubscription table =
         new TableSubscription(
             plan.mapping().projection(),
@@ -60,16 +63,16 @@ final class CopyCatchUp extends RuleFilteredReceiver {
       SourcePosition end = source.currentPosition();
       try (ChangeStream stream = source.openStream(position, List.of(table))) {
         stream.stopAt(end);
-        ChangeStream.ReadState place = ChangeStream.ReadState.BETWEEN_TRANSACTIONS;
-        while (place != ChangeStream.ReadState.AT_LIMIT) {
-          place = stream.advance(POLL_TIMEOUT);
-          if (place == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
-            throw new Replan(name + " changed during its copy");
+        ChangeStream.ReadState state;
+        do {
+          state = stream.advance(POLL_TIMEOUT);
+          if (state == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
+            return Optional.empty();
           }
-        }
+        } while (state != ChangeStream.ReadState.AT_LIMIT);
         stream.flush();
       }
-      return end;
+      return Optional.of(end);
     }
   }
 

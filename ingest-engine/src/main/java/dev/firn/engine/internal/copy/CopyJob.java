@@ -4,7 +4,7 @@ import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.context.NumbersOutgrown;
+import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
@@ -25,6 +25,7 @@ import dev.firn.writer.table.BulkLoad;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
@@ -140,13 +141,18 @@ final class CopyJob implements AutoCloseable {
     return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint());
   }
 
-  /** Changes the table once: schema, rows and position together. Throws if the copy has failed. */
-  void commit() {
+  /**
+   * Commits schema, rows and position together, or returns why the copy has to be made again.
+   * Throws if the copy has failed.
+   */
+  Optional<CycleResult> commit() {
     Throwable failed = failure.get();
     if (failed != null) {
       throw ParallelTasks.unchecked(failed);
     }
-    requireExactNumbers();
+    if (numbers.isOutgrown()) {
+      return Optional.of(abandonForWiderTypes());
+    }
     if (!spansSnapshots) {
       if (plan.method() == TablePlan.CopyMethod.REPLACE) {
         writer.replaceWith(load);
@@ -157,8 +163,16 @@ final class CopyJob implements AutoCloseable {
         LOG.info(
             "The copy of {} has outlasted its snapshot, and is completed from the log.",
             plan.target().name());
-        caughtUpTo = new CopyCatchUp(context, plan, writer, numbers::fits).applyFrom(position());
-        requireExactNumbers();
+        caughtUpTo =
+            new CopyCatchUp(context, plan, writer, numbers::fits)
+                .applyFrom(position())
+                .orElse(null);
+        if (caughtUpTo == null) {
+          return Optional.of(sourceChanged());
+        }
+        if (numbers.isOutgrown()) {
+          return Optional.of(abandonForWiderTypes());
+        }
       }
       ParkTableException.guard(
           name(),
@@ -179,6 +193,11 @@ final class CopyJob implements AutoCloseable {
             rows.sum(),
             (System.nanoTime() - started) / 1e9));
     HiddenValuePurger.purgeIfPending(context, plan.target());
+    return Optional.empty();
+  }
+
+  CycleResult sourceChanged() {
+    return new CycleResult.Retry(name() + " changed during its copy");
   }
 
   boolean isCommitted() {
@@ -200,18 +219,12 @@ final class CopyJob implements AutoCloseable {
     }
   }
 
-  private boolean saveDigits() {
-    return numbers.storeDigits(() -> context.lake().catalog().loadTable(plan.target().id()));
-  }
-
-  private void requireExactNumbers() {
-    if (numbers.isOutgrown()) {
-      LOG.info(
-          "Copying {} anew, with a type that holds the numbers of {}.",
-          plan.target().name(),
-          numbers.outgrownColumnNames());
-      throw NumbersOutgrown.of(name(), saveDigits());
-    }
+  private CycleResult abandonForWiderTypes() {
+    LOG.info(
+        "Copying {} anew, with a type that holds the numbers of {}.",
+        plan.target().name(),
+        numbers.outgrownColumnNames());
+    return context.storeDigits(numbers, plan.target());
   }
 
   private PipelineActivity activity() {
@@ -231,7 +244,7 @@ final class CopyJob implements AutoCloseable {
     if (plan.method() == TablePlan.CopyMethod.DELETE_AND_MERGE) {
       ParkTableException.guard(name(), () -> writer.truncate());
     } else if (plan.method() == TablePlan.CopyMethod.MERGE
-        && !TableState.of(plan.target().table(), context.settings().name()).identity().isEmpty()) {
+        && TableState.of(plan.target().table(), context.settings().name()).hasContent()) {
       ParkTableException.guard(name(), writer::replaceOwnRows);
     } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
       writer.markGap();
@@ -299,17 +312,17 @@ final class CopyJob implements AutoCloseable {
    */
   private synchronized void finishRange(BulkLoad.Part part, int range, long rangeRows) {
     if (numbers.isOutgrown()) {
-      saveDigits();
+      context.storeDigits(numbers, plan.target());
       return;
     }
     part.finish();
     progress = progress.withDone(range, rangeRows);
-    boolean blurred = SupportsSnapshotExpiry.hasExpired(snapshot);
-    if (plan.resumable() && (spansSnapshots || blurred || !progress.isComplete())) {
+    boolean expired = SupportsSnapshotExpiry.hasExpired(snapshot);
+    if (plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
       boolean staged =
           writer.stage(
               load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), progress.toJson()));
-      if (staged && blurred && !spansSnapshots) {
+      if (staged && expired && !spansSnapshots) {
         LOG.info(
             "The copy of {} has outlasted its snapshot, and will be completed from the log.",
             plan.target().name());

@@ -2,8 +2,8 @@ package dev.firn.engine.internal.copy;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.PipelineContext;
-import dev.firn.engine.context.Replan;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
@@ -17,6 +17,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.Semaphore;
@@ -34,6 +36,11 @@ public final class CopyScheduler implements AutoCloseable {
   static final int WORKERS = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
 
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(100);
+
+  /**
+   * Finished copies wait this long for others, so that a start with many tables needs few cycles.
+   */
+  private static final Duration GATHER_TIME = Duration.ofSeconds(3);
 
   private record Task(long tableBytes, long sequence, Runnable work)
       implements Runnable, Comparable<Task> {
@@ -88,8 +95,10 @@ public final class CopyScheduler implements AutoCloseable {
     return !running.isEmpty();
   }
 
-  public boolean hasCommitted() {
-    return !committed.isEmpty();
+  /** Whether it is time for a new cycle to stream the copied tables, given when this one began. */
+  public boolean isHandOverDue(long cycleStartNanos) {
+    return !committed.isEmpty()
+        && (!isBusy() || System.nanoTime() - cycleStartNanos > GATHER_TIME.toNanos());
   }
 
   /** Whether a copy still has to be made one whole from the log. */
@@ -121,17 +130,22 @@ public final class CopyScheduler implements AutoCloseable {
     context.control().awaitSignal(endedSignal, POLL_TIMEOUT);
   }
 
-  /** Commits the copies that are whole, unless their tables have changed under them. */
-  public void commitFinished() {
+  /**
+   * Commits the copies that are complete. If one has to be made again instead, returns how the
+   * cycle ends.
+   */
+  public Optional<CycleResult> commitFinished() {
     if (endedSignal.drainPermits() == 0) {
-      return;
+      return Optional.empty();
     }
     List<CopyJob> ended = running.values().stream().filter(CopyJob::hasEnded).toList();
     Map<TableName, SourceTable> now = context.describeTables();
-    List<CopyJob> sound =
+    List<CopyJob> valid =
         ended.stream().filter(job -> job.isStillValid(now.get(job.name()))).toList();
+    Queue<CycleResult> abandoned = new ConcurrentLinkedQueue<>();
     try {
-      ParallelTasks.forEach(sound, ParallelTasks.COMMIT_THREADS, CopyJob::commit);
+      ParallelTasks.forEach(
+          valid, ParallelTasks.COMMIT_THREADS, job -> job.commit().ifPresent(abandoned::add));
     } finally {
       for (CopyJob job : ended) {
         running.remove(job.name());
@@ -145,12 +159,9 @@ public final class CopyScheduler implements AutoCloseable {
       }
     }
     ended.stream()
-        .filter(job -> !sound.contains(job))
-        .findAny()
-        .ifPresent(
-            job -> {
-              throw new Replan(job.name() + " changed during its copy");
-            });
+        .filter(job -> !valid.contains(job))
+        .forEach(job -> abandoned.add(job.sourceChanged()));
+    return Optional.ofNullable(abandoned.peek());
   }
 
   /** Leaves the committed copies' tables to the round that is about to be planned. */

@@ -47,13 +47,8 @@ public final class HiddenValuePurger {
   private HiddenValuePurger() {}
 
   /** Why a plan that is to remove hidden values from a table could not remove them all. */
-  public static Optional<String> findObstacle(PipelineContext resources, TablePlan plan) {
-    boolean purges =
-        plan instanceof TablePlan.Copy copy
-            ? copy.purges()
-            : plan instanceof TablePlan.Follow follow
-                && follow.mapping().spec().properties().containsKey(TableSpec.PURGE_PENDING);
-    if (!purges) {
+  public static Optional<String> findObstacle(PipelineContext context, TablePlan plan) {
+    if (!plan.purges()) {
       return Optional.empty();
     }
     Table table = plan.target().table();
@@ -64,12 +59,12 @@ public final class HiddenValuePurger {
               + "they cannot be removed while gc.enabled is false. Set that property to true"
               + " first");
     }
-    TableIdentifier letters = DeadLetterNaming.id(resources.settings().name());
-    if (hasRecordBytes(resources.lake(), letters)) {
+    TableIdentifier deadLetters = DeadLetterNaming.id(context.settings().name());
+    if (hasRecordBytes(context.lake(), deadLetters)) {
       return Optional.of(
           cause
               + "so may the events in %s. Drop that table first, with its files"
-                  .formatted(letters));
+                  .formatted(deadLetters));
     }
     List<String> refs = userRefs(table);
     return refs.isEmpty()
@@ -81,7 +76,7 @@ public final class HiddenValuePurger {
   }
 
   /** The table must not be being copied. */
-  public static void purgeIfPending(PipelineContext resources, LakeTable target) {
+  public static void purgeIfPending(PipelineContext context, LakeTable target) {
     Table table = target.table();
     if (!table.properties().containsKey(TableSpec.PURGE_PENDING)) {
       return;
@@ -94,10 +89,10 @@ public final class HiddenValuePurger {
       return;
     }
     // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
-    try (MergeWriter writer = resources.openWriter(table, TableSpec.of(table, List.of()))) {
-      String state = TableState.of(table, resources.settings().name()).toJson();
+    try (MergeWriter writer = context.openWriter(table, TableSpec.of(table, List.of()))) {
+      String state = TableState.of(table, context.settings().name()).toJson();
       if (FirnColumns.isEventLog(table.schema())
-          && !rewriteAllFiles(writer.maintenance(), resources)) {
+          && !rewriteAllFiles(writer.maintenance(), context)) {
         return;
       }
       writer.commit(
@@ -129,7 +124,7 @@ public final class HiddenValuePurger {
         .refresh()
         .previousFiles()
         .forEach(old -> table.io().deleteFile(old.file()));
-    removeLeftovers(resources, target);
+    removeLeftovers(context, target);
     table.updateProperties().remove(TableSpec.PURGE_PENDING).commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
@@ -142,12 +137,12 @@ public final class HiddenValuePurger {
   }
 
   /** Removes the key index, and the files of commits and copies that failed or were killed. */
-  public static void removeLeftovers(PipelineContext resources, LakeTable target) {
+  public static void removeLeftovers(PipelineContext context, LakeTable target) {
     Table table = target.table();
-    MergeWriter.deleteIndex(table, resources.settings().cacheFolder());
+    MergeWriter.deleteIndex(table, context.settings().cacheFolder());
     // Another pipeline may be about to commit its files.
-    if (!resources.rule(target.source()).shared() && allowsDeletes(table)) {
-      try (MergeWriter writer = resources.openWriter(table, TableSpec.of(table, List.of()))) {
+    if (!context.rule(target.source()).shared() && allowsDeletes(table)) {
+      try (MergeWriter writer = context.openWriter(table, TableSpec.of(table, List.of()))) {
         writer.maintenance().removeAllOrphans();
       }
     }
@@ -168,16 +163,18 @@ public final class HiddenValuePurger {
    * A copy only adds to a table of events, whose files still have the column that the schema has
    * lost. Returns false if it was cut short, to go on in the next run.
    */
-  private static boolean rewriteAllFiles(TableMaintenance upkeep, PipelineContext resources) {
+  private static boolean rewriteAllFiles(
+      TableMaintenance tableMaintenance, PipelineContext context) {
     TableMaintenance.CompactionPolicy policy =
-        resources.settings().maintenance().policy(TableMaintenance.Effort.EVERYTHING);
-    while (!resources.control().isSessionEnding() && !resources.control().isOutOfTime()) {
-      try (Compaction compaction = upkeep.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
+        context.settings().maintenance().policy(TableMaintenance.Effort.EVERYTHING);
+    while (!context.control().isSessionEnding() && !context.control().isOutOfTime()) {
+      try (Compaction compaction =
+          tableMaintenance.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
         if (compaction == null) {
           return true;
         }
         compaction.run();
-        upkeep.commit(compaction);
+        tableMaintenance.commit(compaction);
       } catch (Compaction.FailedException e) {
         throw ParallelTasks.unchecked(requireNonNull(e.getCause()));
       }
