@@ -20,7 +20,6 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 
 /** What {@code firn check} finds in the first events that the lake does not have yet. */
@@ -40,9 +39,9 @@ final class EventSampler {
       return findings;
     }
     List<DecodedRecord> items = read(settings, log, from);
-    Map<TableName, SchemaInferrer> learners = new LinkedHashMap<>();
+    Map<TableName, SchemaInferrer> inferrers = new LinkedHashMap<>();
     Set<TableName> skipped = new LinkedHashSet<>();
-    Optional<CheckFinding> fault = Optional.empty();
+    String fault = null;
     for (DecodedRecord item : items) {
       ChangeEvent event = item.event();
       BadEventException bad = item.bad();
@@ -54,7 +53,7 @@ final class EventSampler {
         if (event != null && rule == null) {
           skipped.add(event.table());
         } else if (event != null && event.kind() != ChangeEvent.Kind.TOMBSTONE) {
-          learners
+          inferrers
               .computeIfAbsent(
                   event.table(),
                   table ->
@@ -65,27 +64,26 @@ final class EventSampler {
         bad = e;
       }
       if (bad != null
-          && fault.isEmpty()
+          && fault == null
           && bad.table().map(table -> pipeline.ruleFor(table).isPresent()).orElse(true)) {
-        fault =
-            Optional.of(
-                new CheckFinding(
-                    settings.deadLetters()
-                        ? CheckFinding.Level.WARNING
-                        : CheckFinding.Level.FAILURE,
-                    SUBJECT,
-                    item.record().location() + ": " + bad.reason() + "."));
+        fault = item.record().location() + ": " + bad.reason() + ".";
       }
     }
     long records = items.stream().filter(item -> item.record().message() != null).count();
-    findings.add(
-        fault.orElse(
-            CheckFinding.ok(
-                SUBJECT,
-                records == 0
-                    ? settings + " has no unread events."
-                    : "The next %d records are %s, for %s."
-                        .formatted(records, settings.format(), learners.keySet()))));
+    if (fault != null) {
+      findings.add(
+          settings.deadLetters()
+              ? CheckFinding.warning(SUBJECT, fault)
+              : CheckFinding.failure(SUBJECT, fault));
+    } else if (records == 0) {
+      findings.add(CheckFinding.ok(SUBJECT, settings + " has no unread events."));
+    } else {
+      findings.add(
+          CheckFinding.ok(
+              SUBJECT,
+              "The next %d records are %s, for %s."
+                  .formatted(records, settings.format(), inferrers.keySet())));
+    }
     if (!skipped.isEmpty()) {
       findings.add(CheckFinding.warning(SUBJECT, "No rule under tables matches " + skipped + "."));
     }
@@ -95,11 +93,11 @@ final class EventSampler {
   private static List<DecodedRecord> read(EventSettings settings, RecordLog log, String from) {
     List<DecodedRecord> items = new ArrayList<>();
     long deadline = System.nanoTime() + TIMEOUT.toNanos();
-    try (EventReader feed =
+    try (EventReader reader =
         new DecodingReader(log.read(from, log.end(from)), settings.newFormat())) {
       boolean more = true;
       while (more && items.size() < MAX_RECORDS && System.nanoTime() - deadline < 0) {
-        more = feed.poll(Duration.ofMillis(100), items);
+        more = reader.poll(Duration.ofMillis(100), items);
       }
     }
     return items;

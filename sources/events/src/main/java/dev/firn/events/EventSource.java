@@ -4,9 +4,11 @@ import static dev.firn.events.log.EventPositions.generationOf;
 import static dev.firn.events.log.EventPositions.inLog;
 import static java.util.Objects.requireNonNull;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.events.internal.intent.IntentResolver;
 import dev.firn.events.internal.intent.PublishTimeBound;
 import dev.firn.events.internal.stream.DecodingReader;
+import dev.firn.events.internal.stream.EventLogSource;
 import dev.firn.events.internal.stream.EventReader;
 import dev.firn.events.internal.stream.EventStream;
 import dev.firn.events.internal.stream.InferredTables;
@@ -18,7 +20,6 @@ import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.EmptySnapshot;
-import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
@@ -34,19 +35,18 @@ import dev.firn.source.table.TableName;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A log of events as a source. It has no tables to copy: it describes those that it has met, and
- * each starts empty.
+ * A log of events as a source. It has nothing to copy: it describes the tables of which it has seen
+ * events, and each starts empty.
  */
-final class EventSource implements Source, SupportsCheckpointNote, SupportsReplay {
+final class EventSource implements EventLogSource, SupportsCheckpointNote, SupportsReplay {
 
   private final EventSettings settings;
   private final SourceContext pipeline;
   private final RecordLog log;
-  private final Supplier<SourceState> memory;
+
   private final PublishTimeBound publishTimes;
   private @Nullable PipelineFileLock lock;
   private @Nullable InferredTables tables;
@@ -56,9 +56,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
 
   private long generation;
 
-  /**
-   * The first generation of this kind of log, and the kind that the lake has if that is another.
-   */
+  /** The first generation whose log was of the present kind, such as Kafka or files. */
   private long kindSinceGeneration = 1;
 
   private String previousLogKind = "";
@@ -68,45 +66,40 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     this.settings = settings;
     this.pipeline = pipeline;
     this.log = settings.log().open(pipeline.cacheFolder());
-    this.memory = pipeline.state();
-    // Standard input has no end to tell, so each of its records counts as new.
+
+    // The end of standard input is unknown, so each of its records counts as just published.
     this.publishTimes =
         new PublishTimeBound(() -> log.cursor(log.canBeSampled() ? log.end("") : ""));
   }
 
   @Override
   public boolean isAtOrAfter(SourcePosition position, SourcePosition other) {
-    int order = Long.compare(generationOf(position.text()), generationOf(other.text()));
+    int order = Long.compare(generationOf(position), generationOf(other));
     return order > 0
-        || (order == 0
-            && (position.equals(other) || log.covers(inLog(position.text()), inLog(other.text()))));
+        || (order == 0 && (position.equals(other) || log.covers(inLog(position), inLog(other))));
   }
 
   @Override
   public SourcePosition earliest(SourcePosition left, SourcePosition right) {
-    return generationOf(left.text()) == generationOf(right.text())
-        ? new SourcePosition(
-            EventPositions.of(
-                generationOf(left.text()), log.earliest(inLog(left.text()), inLog(right.text()))))
-        : Source.super.earliest(left, right);
+    if (generationOf(left) != generationOf(right)) {
+      return EventLogSource.super.earliest(left, right);
+    }
+    String earliest = log.earliest(inLog(left), inLog(right));
+    return new SourcePosition(EventPositions.of(generationOf(left), earliest));
   }
 
   @Override
   public List<CheckFinding> check(List<SourceTable> described) {
     tables();
-    return EventSampler.findings(
-        settings,
-        pipeline,
-        log,
-        checkpoint == null || !previousLogKind.isEmpty() ? log.restart() : checkpoint);
+    String from = checkpoint == null || !previousLogKind.isEmpty() ? log.restart() : checkpoint;
+    return EventSampler.findings(settings, pipeline, log, from);
   }
 
   @Override
   public SourceNote note(SourcePosition position) {
+    JsonNode ofLog = log.note(inLog(position));
     return new SourceNote(
-        new EventCheckpointNote(
-                log.kind(), kindSinceGeneration, log.note(inLog(position.text())), tables().seen())
-            .toJson());
+        new EventCheckpointNote(log.kind(), kindSinceGeneration, ofLog, tables().seen()).toJson());
   }
 
   @Override
@@ -117,7 +110,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
   @Override
   public List<SourceTable> describeTables(Predicate<TableName> wanted) {
     if (tables().hasUncommittedHistory()) {
-      tables().restoreHistories(memory.get().fingerprints());
+      tables().restoreHistories(pipeline.state().get().fingerprints());
     }
     return tables().describe(wanted);
   }
@@ -136,15 +129,12 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     if (checkpoint == null) {
       return Optional.empty();
     }
-    RecordLog.State state =
-        previousLogKind.isEmpty()
-            ? log.state(checkpoint)
-            : new RecordLog.State(
-                checkpoint,
-                checkpoint,
-                0,
-                Optional.of(
-                    "its source was %s, and is now %s".formatted(previousLogKind, log.kind())));
+    if (!previousLogKind.isEmpty()) {
+      logStart = position(checkpoint);
+      String gap = "its source was %s, and is now %s".formatted(previousLogKind, log.kind());
+      return Optional.of(new LogState(logStart, logStart, 0, Optional.of(gap)));
+    }
+    RecordLog.State state = log.state(checkpoint);
     logStart = position(state.start());
     return Optional.of(
         new LogState(logStart, position(state.end()), state.bytes(), state.broken()));
@@ -173,73 +163,34 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
   @Override
   public ChangeStream openStream(SourcePosition from, List<TableSubscription> subscriptions) {
 
-    SourcePosition searched = position(requireNonNull(checkpoint));
-    List<TableName> missed = tables().newlyWanted();
-    EventStream.LogAccess reading =
-        new EventStream.LogAccess() {
-          @Override
-          public LogCursor cursor(String position) {
-            return log.cursor(inLog(position));
-          }
-
-          @Override
-          public String position(LogCursor cursor) {
-            SourcePosition position = EventSource.this.position(cursor.toString());
-            if (!missed.isEmpty() && covers(position.text(), searched.text())) {
-              // The log no longer has what was passed of these, or the stream would have stopped
-              // there.
-              missed.forEach(tables().seen()::remove);
-            }
-            return position.text();
-          }
-
-          @Override
-          public EventReader open(String start, @Nullable String until) {
-            EventReader feed =
-                new DecodingReader(
-                    log.read(inLog(start), until == null ? null : inLog(until)),
-                    settings.newFormat());
-            return settings
-                .lookup()
-                .<EventReader>map(
-                    lookup -> new IntentResolver(feed, lookup, pipeline, publishTimes))
-                .orElse(feed);
-          }
-
-          @Override
-          public void acknowledge(String position) {
-            EventSource.this.acknowledge(new SourcePosition(position));
-          }
-
-          @Override
-          public boolean covers(String position, String other) {
-            return EventSource.this.isAtOrAfter(
-                new SourcePosition(position), new SourcePosition(other));
-          }
-
-          @Override
-          public String start() {
-            return logState().orElseThrow().start().text();
-          }
-
-          @Override
-          public String end() {
-            return currentPosition().text();
-          }
-        };
+    DeadLetterTable deadLetters =
+        settings.deadLetters() ? new DeadLetterTable(pipeline, generation) : null;
     return new EventStream(
-        reading,
-        from.text(),
-        subscriptions,
-        tables(),
-        settings.deadLetters()
-            ? Optional.of(new DeadLetterTable(pipeline, generation))
-            : Optional.empty());
+        this, from, position(requireNonNull(checkpoint)), subscriptions, tables(), deadLetters);
+  }
+
+  @Override
+  public LogCursor cursor(SourcePosition position) {
+    return log.cursor(inLog(position));
+  }
+
+  @Override
+  public SourcePosition positionOf(LogCursor cursor) {
+    return position(cursor.toString());
+  }
+
+  @Override
+  public EventReader read(SourcePosition from, @Nullable SourcePosition until) {
+    RecordLog.Reader records = log.read(inLog(from), until == null ? null : inLog(until));
+    EventReader events = new DecodingReader(records, settings.newFormat());
+    return settings.lookup().isEmpty()
+        ? events
+        : new IntentResolver(events, settings.lookup().get(), pipeline, publishTimes);
   }
 
   @Override
   public void acknowledge(SourcePosition position) {
-    checkpoint = inLog(position.text());
+    checkpoint = inLog(position);
   }
 
   @Override
@@ -249,10 +200,7 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
 
   @Override
   public SourcePosition startOf(TableName table) {
-    if (!tables().seen().contains(table)) {
-      return position(requireNonNull(checkpoint));
-    }
-    return logStart;
+    return tables().seen().contains(table) ? logStart : position(requireNonNull(checkpoint));
   }
 
   @Override
@@ -280,8 +228,8 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
   @Override
   public boolean repeatsChanges(SourcePosition position) {
     return !isAtOrAfter(position, logStart)
-        && generationOf(position.text()) >= kindSinceGeneration
-        && log.rewinds(inLog(position.text()));
+        && generationOf(position) >= kindSinceGeneration
+        && log.rewinds(inLog(position));
   }
 
   @Override
@@ -289,9 +237,9 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     if (isAtOrAfter(position, logStart)) {
       return position;
     }
-    return generationOf(position.text()) < kindSinceGeneration
+    return generationOf(position) < kindSinceGeneration
         ? logStart
-        : position(log.resume(inLog(position.text()), requireNonNull(checkpoint)));
+        : position(log.resume(inLog(position), requireNonNull(checkpoint)));
   }
 
   @Override
@@ -308,38 +256,35 @@ final class EventSource implements Source, SupportsCheckpointNote, SupportsRepla
     if (tables != null) {
       return tables;
     }
-    SourceState stored = memory.get();
+    SourceState stored = pipeline.state().get();
     InferredTables.Options options =
         new InferredTables.Options(
             settings.fillsNull(),
             settings.rescuesConflicts(),
             settings.debezium().partialSnapshots());
-    InferredTables learned =
+    InferredTables inferred =
         new InferredTables(pipeline, options, stored.fingerprints(), this::isComplete);
     if (settings.deadLetters()) {
-      learned.put(DeadLetterNaming.name(pipeline.name()), DeadLetterTable.SCHEMA);
+      inferred.put(DeadLetterNaming.name(pipeline.name()), DeadLetterTable.SCHEMA);
     }
-    stored
-        .position()
-        .ifPresent(
-            position -> {
-              EventCheckpointNote note = EventCheckpointNote.fromJson(stored.note().text());
-              generation = generationOf(position.text());
-              checkpoint = inLog(position.text());
-              kindSinceGeneration = note.since();
-              learned.seen().addAll(note.seenTables());
-              if (note.kind().equals(log.kind())) {
-                log.restore(inLog(position.text()), note.log());
-                stored.positions().values().stream()
-                    .flatMap(List::stream)
-                    .filter(reached -> generationOf(reached.text()) == generation)
-                    .forEach(reached -> log.addTablePosition(inLog(reached.text())));
-              } else {
-                previousLogKind = note.kind();
-              }
-            });
-    tables = learned;
-    return learned;
+    if (stored.position().isPresent()) {
+      EventCheckpointNote note = EventCheckpointNote.fromJson(stored.note().text());
+      generation = generationOf(stored.position().get());
+      checkpoint = inLog(stored.position().get());
+      kindSinceGeneration = note.since();
+      inferred.seen().addAll(note.seenTables());
+      if (note.kind().equals(log.kind())) {
+        log.restore(checkpoint, note.log());
+        stored.positions().values().stream()
+            .flatMap(List::stream)
+            .filter(reached -> generationOf(reached) == generation)
+            .forEach(reached -> log.addTablePosition(inLog(reached)));
+      } else {
+        previousLogKind = note.kind();
+      }
+    }
+    tables = inferred;
+    return inferred;
   }
 
   private SourcePosition position(String inLog) {

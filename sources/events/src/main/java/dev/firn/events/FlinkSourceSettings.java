@@ -12,8 +12,8 @@ import java.util.Optional;
 /** The {@code source} of a pipeline whose changes come from the user's own Flink job. */
 public record FlinkSourceSettings() implements SourceSettings, SupportsPushedChanges {
   /**
-   * To the command it is a log of events that has none, so tables are planned and maintained as
-   * ever.
+   * The command treats the job as an empty log of events, so it plans and maintains the tables as
+   * for any other event source.
    */
   private static final EventSettings AS_EVENTS =
       new EventSettings(

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.log.TopicOffsets.Topic;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
@@ -24,10 +25,10 @@ import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.config.TopicConfig;
 
 /**
- * Finds the gap that compaction leaves, which no earliest offset shows. There is one where a topic
- * is {@linkplain DeleteRetentionTracker overdue} and lacks offsets that the lake has not read:
- * nothing tells whether those were deletes. Its log calls it under one lock, apart from the
- * reader's news.
+ * Finds the gap that compaction leaves, which the earliest offset does not show. There is one where
+ * a topic is {@linkplain DeleteRetentionTracker overdue} and lacks offsets that the lake has not
+ * read, as those may have been deletes. {@link KafkaLog} calls it under one lock; only the {@code
+ * reader} methods are called from another thread.
  */
 final class CompactionGapDetector {
   /** Kafka's default, for a topic whose settings this user may not see. */
@@ -37,7 +38,7 @@ final class CompactionGapDetector {
   private static final long SHORT_RETENTION_MILLIS = Duration.ofHours(1).toMillis();
 
   /** Offsets that may have been deletes. */
-  record Loss(TopicOffsets.Topic topic, int partition, OffsetHoleScanner.Hole hole) {}
+  record Loss(Topic topic, int partition, OffsetHoleScanner.Hole hole) {}
 
   private final KafkaSettings settings;
   private final Admin admin;
@@ -66,16 +67,19 @@ final class CompactionGapDetector {
     deleteRetention.addTo(note, checkpoint);
   }
 
-  /** Takes the topics as they are now. Takes a time from before their ends were asked for. */
-  void restart(
-      long millis, Collection<TopicOffsets.Topic> topics, TopicOffsets start, TopicOffsets end) {
+  /**
+   * Starts anew from the topics as they are now.
+   *
+   * @param millis a time from before their ends were asked for
+   */
+  void restart(long millis, Collection<Topic> topics, TopicOffsets start, TopicOffsets end) {
     Map<String, Long> retention = retention(topics);
     deleteRetention.restart(millis, start, retention);
     oldHoles.clear();
     try (OffsetHoleScanner holes = new OffsetHoleScanner(settings)) {
       for (TopicOffsets.Entry last : end.entries().toList()) {
         if (retention.getOrDefault(last.topic().name(), Long.MAX_VALUE) < SHORT_RETENTION_MILLIS) {
-          recordOldHoles(holes, last, start.get(last.topic(), last.partition()));
+          recordOldHoles(holes, last, start.get(last));
         }
       }
     }
@@ -96,7 +100,7 @@ final class CompactionGapDetector {
    */
   Optional<Loss> findLoss(
       long millis,
-      Collection<TopicOffsets.Topic> topics,
+      Collection<Topic> topics,
       TopicOffsets position,
       TopicOffsets end,
       Predicate<TopicOffsets.Entry> untouched) {
@@ -108,7 +112,7 @@ final class CompactionGapDetector {
         TopicPartition partition = partition(last);
         long from = last.next();
         if (overdue.contains(partition.topic())) {
-          from = unreadFrom(partition, position.get(last.topic(), last.partition()));
+          from = unreadFrom(partition, position.get(last));
           if (untouched.test(last) && !everRead.contains(partition)) {
             recordOldHoles(holes, last, from);
           }
@@ -131,27 +135,21 @@ final class CompactionGapDetector {
   }
 
   /** The {@code delete.retention.ms} of each topic that is compacted, or may be. */
-  Map<String, Long> retention(Collection<TopicOffsets.Topic> topics) {
+  Map<String, Long> retention(Collection<Topic> topics) {
     List<ConfigResource> resources =
         topics.stream()
             .map(topic -> new ConfigResource(ConfigResource.Type.TOPIC, topic.name()))
             .toList();
     Map<String, Long> retention = new HashMap<>();
-    admin
-        .describeConfigs(resources)
-        .values()
-        .forEach(
-            (topic, answer) -> {
-              Config config = orElse(answer, new Config(List.of()));
-              String policy = value(config, TopicConfig.CLEANUP_POLICY_CONFIG).orElse("compact");
-              if (policy.contains(TopicConfig.CLEANUP_POLICY_COMPACT)) {
-                retention.put(
-                    topic.name(),
-                    value(config, TopicConfig.DELETE_RETENTION_MS_CONFIG)
-                        .map(Long::parseLong)
-                        .orElse(DEFAULT_RETENTION_MILLIS));
-              }
-            });
+    for (var answer : admin.describeConfigs(resources).values().entrySet()) {
+      Config config = orElse(answer.getValue(), new Config(List.of()));
+      String policy = value(config, TopicConfig.CLEANUP_POLICY_CONFIG).orElse("compact");
+      if (policy.contains(TopicConfig.CLEANUP_POLICY_COMPACT)) {
+        Optional<String> millis = value(config, TopicConfig.DELETE_RETENTION_MS_CONFIG);
+        retention.put(
+            answer.getKey().name(), millis.map(Long::parseLong).orElse(DEFAULT_RETENTION_MILLIS));
+      }
+    }
     return retention;
   }
 
@@ -183,7 +181,10 @@ final class CompactionGapDetector {
         });
   }
 
-  /** What the reader has got without a hole is on its way to the lake, whatever goes since. */
+  /**
+   * Records that the reader has fetched without a hole will reach the lake, even if compaction has
+   * removed them since.
+   */
   private long unreadFrom(TopicPartition partition, long position) {
     long reached = readerAt.getOrDefault(partition, position);
     return readerUnbrokenFrom.getOrDefault(partition, Long.MAX_VALUE) <= position

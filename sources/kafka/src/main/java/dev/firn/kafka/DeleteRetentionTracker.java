@@ -31,7 +31,7 @@ final class DeleteRetentionTracker {
 
   private final List<Observation> ahead = new ArrayList<>();
 
-  /** The latest that the lake has reached. */
+  /** The latest observation whose offsets the lake has reached. */
   private Observation reached = new Observation(0, new TopicOffsets(), Map.of());
 
   private Observation stored = reached;
@@ -52,7 +52,7 @@ final class DeleteRetentionTracker {
     stored = reached;
   }
 
-  /** Notes that at a time, every delete beyond some offsets was still there or yet to come. */
+  /** Records that at a time, every delete beyond some offsets was still there or yet to come. */
   void observe(long millis, TopicOffsets offsets, Map<String, Long> retention) {
     if (ahead.size() == MAX_OBSERVATIONS) {
       ahead.remove(MAX_OBSERVATIONS / 2);
@@ -70,14 +70,17 @@ final class DeleteRetentionTracker {
     return List.copyOf(shortest.keySet());
   }
 
-  /** How long a topic of the last sighting may go unlooked at, without using up much retention. */
+  /** How long the topics may go unchecked without using up much of their retention. */
   long checkIntervalMillis() {
     return reached.retention.values().stream()
         .map(kept -> kept / 10)
         .reduce(MAX_CHECK_INTERVAL_MILLIS, Math::min);
   }
 
-  /** A note that changes makes a checkpoint, so that of an idle lake changes only now and then. */
+  /**
+   * A changed note causes a checkpoint, so while the lake is idle the stored time advances only now
+   * and then.
+   */
   void addTo(ObjectNode note, TopicOffsets checkpoint) {
     reach(checkpoint);
     if (!stored.offsets.covers(checkpoint)

@@ -38,7 +38,10 @@ public final class KafkaClientSettings {
     return names;
   }
 
-  /** Kafka's complaints quote settings, and a broken JAAS line is quoted word by word. */
+  /**
+   * Describes a failure without secrets. Kafka's messages quote settings, and a broken JAAS line
+   * word by word.
+   */
   public static String describe(Throwable failure, Map<String, String> properties) {
     String said = Failures.describe(failure);
     for (Map.Entry<String, String> property : properties.entrySet()) {

@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.RecordLog;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.log.TopicOffsets.Topic;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.TableName;
 import java.io.Reader;
@@ -21,11 +22,9 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.ListOffsetsOptions;
-import org.apache.kafka.clients.admin.ListOffsetsResult;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.IsolationLevel;
@@ -70,16 +69,15 @@ public final class KafkaLog implements RecordLog {
     }
     this.compacted = new CompactionGapDetector(settings, admin);
     try {
-      Set<String> present =
-          topics().keySet().stream().map(TopicOffsets.Topic::name).collect(Collectors.toSet());
-      settings.topics().stream()
-          .filter(topic -> present.stream().noneMatch(KafkaSettings.matcher(topic)))
-          .forEach(
-              topic ->
-                  LOG.warn(
-                      "Kafka has no topic {}, or does not show it to this user. It is read once it"
-                          + " is there.",
-                      topic));
+      Set<String> present = topics().keySet().stream().map(Topic::name).collect(Collectors.toSet());
+      for (String topic : settings.topics()) {
+        if (present.stream().noneMatch(KafkaSettings.matcher(topic))) {
+          LOG.warn(
+              "Kafka has no topic {}, or does not show it to this user. It is read once it is"
+                  + " there.",
+              topic);
+        }
+      }
 
     } catch (RuntimeException e) {
       close();
@@ -118,7 +116,7 @@ public final class KafkaLog implements RecordLog {
     incomplete =
         new TreeSet<>(
             lost && !note.has("incomplete")
-                ? position.topics().stream().map(TopicOffsets.Topic::name).toList()
+                ? position.topics().stream().map(Topic::name).toList()
                 : JsonTrees.list(note.path("incomplete"), JsonNode::asText));
     compacted.restore(position, note);
   }
@@ -131,7 +129,7 @@ public final class KafkaLog implements RecordLog {
   @Override
   public synchronized String restart() {
     long millis = System.currentTimeMillis();
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     incomplete = restored ? incomplete(topics, furthest) : incomplete;
     furthest = new TopicOffsets();
     lost |= restored;
@@ -175,7 +173,7 @@ public final class KafkaLog implements RecordLog {
     if (!compacted.isCheckDue(position, millis)) {
       return Optional.empty();
     }
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     return compactedAway(
         millis,
         topics,
@@ -189,52 +187,43 @@ public final class KafkaLog implements RecordLog {
   private RecordLog.State state(String checkpoint, boolean withCompaction) {
     long millis = System.currentTimeMillis();
     TopicOffsets position = TopicOffsets.parse(checkpoint);
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     TopicOffsets start = offsets(topics, OffsetSpec.earliest(), position);
     TopicOffsets end = offsets(topics, OffsetSpec.latest(), position);
-    Optional<String> broken =
-        Stream.of(
-                Stream.concat(position.topics().stream(), furthest.topics().stream())
-                    .filter(topic -> wanted.test(topic.name()) && !topics.containsKey(topic))
-                    .map(
-                        topic ->
-                            "the topic %s has been deleted, or made anew".formatted(topic.name())),
-                start
-                    .entries()
-                    .filter(entry -> !position.has(entry))
-                    .map(
-                        entry ->
-                            "Kafka no longer has the offsets %d to %d of the topic %s, partition %d"
-                                .formatted(
-                                    position.get(entry.topic(), entry.partition()),
-                                    entry.next() - 1,
-                                    entry.topic().name(),
-                                    entry.partition())),
-                position
-                    .entries()
-                    .filter(entry -> !end.has(entry))
-                    .map(
-                        entry ->
-                            "Kafka has lost records that were read, such as " + entry.location()))
-            .flatMap(reasons -> reasons)
-            .findFirst();
+    Optional<String> broken = findLostOffsets(topics.keySet(), position, start, end);
     if (broken.isEmpty() && withCompaction) {
       TopicOffsets taken = new TopicOffsets().advanceTo(position).advanceTo(furthest);
-      broken =
-          compactedAway(
-              millis,
-              topics,
-              position,
-              start,
-              end,
-              last -> taken.get(last.topic(), last.partition()) == 0);
+      broken = compactedAway(millis, topics, position, start, end, last -> taken.get(last) == 0);
     }
     long records =
-        end.entries()
-            .mapToLong(
-                entry -> Math.max(0, entry.next() - position.get(entry.topic(), entry.partition())))
-            .sum();
+        end.entries().mapToLong(entry -> Math.max(0, entry.next() - position.get(entry))).sum();
     return new RecordLog.State(start.toString(), end.toString(), records * recordBytes, broken);
+  }
+
+  private Optional<String> findLostOffsets(
+      Set<Topic> present, TopicOffsets position, TopicOffsets start, TopicOffsets end) {
+    for (Topic topic :
+        Stream.concat(position.topics().stream(), furthest.topics().stream()).toList()) {
+      if (wanted.test(topic.name()) && !present.contains(topic)) {
+        return Optional.of("the topic %s has been deleted, or made anew".formatted(topic.name()));
+      }
+    }
+    for (TopicOffsets.Entry first : start.entries().toList()) {
+      if (!position.has(first)) {
+        return Optional.of(
+            "Kafka no longer has the offsets %d to %d of the topic %s, partition %d"
+                .formatted(
+                    position.get(first),
+                    first.next() - 1,
+                    first.topic().name(),
+                    first.partition()));
+      }
+    }
+    return position
+        .entries()
+        .filter(entry -> !end.has(entry))
+        .findFirst()
+        .map(entry -> "Kafka has lost records that were read, such as " + entry.location());
   }
 
   @Override
@@ -244,7 +233,7 @@ public final class KafkaLog implements RecordLog {
 
   @Override
   public synchronized boolean isWhole(String checkpoint) {
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     return !lost
         && topics.keySet().containsAll(TopicOffsets.parse(checkpoint).topics())
         && beginning.covers(offsets(topics, OffsetSpec.earliest(), new TopicOffsets()))
@@ -254,7 +243,7 @@ public final class KafkaLog implements RecordLog {
   /** A table's topics are those whose names end in its own. If it has none, any may be. */
   @Override
   public synchronized boolean hasEveryKey(TableName table, String checkpoint) {
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     Set<String> lacking = incomplete(topics, TopicOffsets.parse(checkpoint));
     Set<String> names = new TreeSet<>(lacking);
     topics.keySet().forEach(topic -> names.add(topic.name()));
@@ -269,7 +258,7 @@ public final class KafkaLog implements RecordLog {
   /** Each partition goes on where it was, if Kafka still has that. */
   @Override
   public String resume(String position, String checkpoint) {
-    Map<TopicOffsets.Topic, Integer> topics = topics();
+    Map<Topic, Integer> topics = topics();
     TopicOffsets resumed = offsets(topics, OffsetSpec.earliest(), TopicOffsets.parse(checkpoint));
     TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
     TopicOffsets.parse(position).entries().filter(end::has).forEach(resumed::advancePast);
@@ -291,53 +280,55 @@ public final class KafkaLog implements RecordLog {
     admin.close(Duration.ZERO);
   }
 
-  /** Notes the size of some records, from which that of the unread ones is estimated. */
+  /** Records the size of some records, from which that of the unread ones is estimated. */
   void recordSizes(long bytes, int records) {
     recordBytes = Math.max(1, bytes / records);
   }
 
   /** The wanted topics that there are now, each with its number of partitions. */
-  public Map<TopicOffsets.Topic, Integer> topics() {
+  public Map<Topic, Integer> topics() {
     List<String> names =
         settings.await(admin.listTopics().names()).stream().filter(wanted).toList();
-    Map<TopicOffsets.Topic, Integer> topics = new HashMap<>();
+    Map<Topic, Integer> topics = new HashMap<>();
     for (TopicDescription topic :
         settings.await(admin.describeTopics(names).allTopicNames()).values()) {
       String id =
           Integer.toHexString(
               Objects.requireNonNullElse(topic.topicId(), Uuid.ZERO_UUID).hashCode());
-      topics.put(new TopicOffsets.Topic(topic.name(), id), topic.partitions().size());
+      topics.put(new Topic(topic.name(), id), topic.partitions().size());
     }
     return topics;
   }
 
-  /** Topics that the pipeline file no longer names stay as a position has them. */
+  /** Each partition of some topics, with its topic. */
+  static Map<TopicPartition, Topic> partitions(Map<Topic, Integer> topics) {
+    Map<TopicPartition, Topic> partitions = new HashMap<>();
+    topics.forEach(
+        (topic, count) -> {
+          for (int partition = 0; partition < count; partition++) {
+            partitions.put(new TopicPartition(topic.name(), partition), topic);
+          }
+        });
+    return partitions;
+  }
+
+  /**
+   * The earliest or latest offsets. Topics that the pipeline file no longer names keep those of the
+   * given position.
+   */
   private TopicOffsets offsets(
-      Map<TopicOffsets.Topic, Integer> topics, OffsetSpec which, TopicOffsets position) {
-    Map<TopicPartition, OffsetSpec> asked = new HashMap<>();
-    topics.forEach(
-        (topic, count) ->
-            IntStream.range(0, count)
-                .forEach(
-                    partition -> asked.put(new TopicPartition(topic.name(), partition), which)));
-    Map<TopicPartition, ListOffsetsResult.ListOffsetsResultInfo> answers =
-        asked.isEmpty()
-            ? Map.of()
-            : settings.await(
-                admin
-                    .listOffsets(asked, new ListOffsetsOptions(IsolationLevel.READ_COMMITTED))
-                    .all());
+      Map<Topic, Integer> topics, OffsetSpec which, TopicOffsets position) {
+    Map<TopicPartition, Topic> partitions = partitions(topics);
     TopicOffsets offsets = new TopicOffsets();
-    topics.forEach(
-        (topic, count) ->
-            IntStream.range(0, count)
-                .forEach(
-                    partition ->
-                        offsets.set(
-                            topic,
-                            partition,
-                            requireNonNull(answers.get(new TopicPartition(topic.name(), partition)))
-                                .offset())));
+    if (!partitions.isEmpty()) {
+      Map<TopicPartition, OffsetSpec> asked = new HashMap<>();
+      partitions.keySet().forEach(partition -> asked.put(partition, which));
+      ListOffsetsOptions committed = new ListOffsetsOptions(IsolationLevel.READ_COMMITTED);
+      var answers = settings.await(admin.listOffsets(asked, committed).all());
+      partitions.forEach(
+          (each, topic) ->
+              offsets.set(topic, each.partition(), requireNonNull(answers.get(each)).offset()));
+    }
     position
         .entries()
         .filter(entry -> !wanted.test(entry.topic().name()))
@@ -348,7 +339,7 @@ public final class KafkaLog implements RecordLog {
   /** Compaction removes records without moving a topic's start. */
   private Optional<String> compactedAway(
       long millis,
-      Map<TopicOffsets.Topic, Integer> topics,
+      Map<Topic, Integer> topics,
       TopicOffsets position,
       TopicOffsets start,
       TopicOffsets end,
@@ -373,7 +364,7 @@ public final class KafkaLog implements RecordLog {
   }
 
   /** The names of the topics that have lost records other than by compaction. */
-  private Set<String> incomplete(Map<TopicOffsets.Topic, Integer> topics, TopicOffsets position) {
+  private Set<String> incomplete(Map<Topic, Integer> topics, TopicOffsets position) {
     Set<String> names = new TreeSet<>(incomplete);
     TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
     Stream.concat(

@@ -5,6 +5,7 @@ import dev.firn.events.format.RawMessage;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.log.RecordLog;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.log.TopicOffsets.Topic;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -13,8 +14,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -38,7 +37,7 @@ final class KafkaLogReader implements RecordLog.Reader {
   private final TopicOffsets position;
   private final @Nullable TopicOffsets until;
   private final KafkaConsumer<byte[], byte[]> consumer;
-  private final Map<TopicPartition, TopicOffsets.Topic> assigned = new HashMap<>();
+  private final Map<TopicPartition, Topic> assigned = new HashMap<>();
   private final PartitionMerger merge = new PartitionMerger();
   private long nextDiscovery = System.nanoTime();
 
@@ -72,7 +71,7 @@ final class KafkaLogReader implements RecordLog.Reader {
       }
       deliverInOrder(consumer.poll(wait), receiver);
       // The consumer also passes what is no record: the ends of transactions, and aborted ones.
-      for (Map.Entry<TopicPartition, TopicOffsets.Topic> each : assigned.entrySet()) {
+      for (Map.Entry<TopicPartition, Topic> each : assigned.entrySet()) {
         int partition = each.getKey().partition();
         long next =
             merge.holds(each.getKey())
@@ -113,7 +112,7 @@ final class KafkaLogReader implements RecordLog.Reader {
     if (!records.isEmpty()) {
       log.recordSizes(bytes, records.count());
     }
-    Map<TopicOffsets.Topic, List<TopicPartition>> topics = new HashMap<>();
+    Map<Topic, List<TopicPartition>> topics = new HashMap<>();
     assigned.forEach(
         (partition, topic) ->
             topics.computeIfAbsent(topic, unused -> new ArrayList<>()).add(partition));
@@ -130,16 +129,14 @@ final class KafkaLogReader implements RecordLog.Reader {
     consumer.pause(assigned.keySet().stream().filter(merge::holds).toList());
   }
 
-  private boolean hasMore(TopicOffsets.Topic topic, TopicPartition partition) {
+  private boolean hasMore(Topic topic, TopicPartition partition) {
     return until == null
         ? consumer.currentLag(partition).orElse(1) > 0
         : consumer.position(partition) < bound(topic, partition.partition());
   }
 
   private void deliver(
-      TopicOffsets.Topic topic,
-      ConsumerRecord<byte[], byte[]> record,
-      Consumer<LogRecord> receiver) {
+      Topic topic, ConsumerRecord<byte[], byte[]> record, Consumer<LogRecord> receiver) {
     if (record.offset() >= bound(topic, record.partition())) {
       return;
     }
@@ -165,39 +162,34 @@ final class KafkaLogReader implements RecordLog.Reader {
     }
   }
 
-  private long bound(TopicOffsets.Topic topic, int partition) {
+  private long bound(Topic topic, int partition) {
     return until == null ? Long.MAX_VALUE : until.get(topic, partition);
   }
 
-  private boolean isDone(TopicOffsets.Topic topic, int partition) {
+  private boolean isDone(Topic topic, int partition) {
     return position.get(topic, partition) >= bound(topic, partition);
   }
 
   /**
-   * The consumer itself waits for ever for brokers that are gone, and takes a new topic for the
-   * old.
+   * Finds new and deleted topics and partitions. The consumer alone would wait for ever for brokers
+   * that are gone, and would take a recreated topic for the old one.
    */
   private void discover() {
-    Map<TopicOffsets.Topic, Integer> topics = log.topics();
-    Stream.concat(
-            assigned.values().stream(),
-            until == null
-                ? Stream.empty()
-                : until.topics().stream().filter(topic -> settings.wanted().test(topic.name())))
-        .filter(topic -> !topics.containsKey(topic))
-        .findAny()
-        .ifPresent(
-            topic -> {
-              throw new FirnException.OutsideFailure(
-                  "The topic " + topic.name() + " was deleted while it was being read.");
-            });
-    Map<TopicPartition, TopicOffsets.Topic> fresh = new HashMap<>();
-    topics.forEach(
-        (topic, count) ->
-            IntStream.range(0, count)
-                .filter(partition -> !isDone(topic, partition))
-                .forEach(
-                    partition -> fresh.put(new TopicPartition(topic.name(), partition), topic)));
+    Map<Topic, Integer> topics = log.topics();
+    List<Topic> expected = new ArrayList<>(assigned.values());
+    if (until != null) {
+      until.topics().stream()
+          .filter(topic -> settings.wanted().test(topic.name()))
+          .forEach(expected::add);
+    }
+    for (Topic topic : expected) {
+      if (!topics.containsKey(topic)) {
+        throw new FirnException.OutsideFailure(
+            "The topic " + topic.name() + " was deleted while it was being read.");
+      }
+    }
+    Map<TopicPartition, Topic> fresh = KafkaLog.partitions(topics);
+    fresh.entrySet().removeIf(each -> isDone(each.getValue(), each.getKey().partition()));
     fresh.keySet().removeAll(assigned.keySet());
     if (!fresh.isEmpty()) {
       assigned.putAll(fresh);

@@ -27,7 +27,7 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  */
 public record KafkaSettings(String brokers, List<String> topics, Map<String, String> properties)
     implements LogSettings {
-  /** What decides which records arrive, and from where. */
+  /** The properties that the user may not set, as they decide which records arrive. */
   private static final Map<String, String> FIXED_PROPERTIES =
       Map.of(
           "isolation.level", "read_committed",

@@ -30,7 +30,7 @@ final class OffsetHoleScanner implements AutoCloseable {
     this.settings = settings;
   }
 
-  /** Shows a test the holes between two offsets, in order, and returns the first that it picks. */
+  /** The first hole between two offsets that the predicate accepts, or null. */
   @Nullable Hole find(TopicPartition partition, long from, long to, Predicate<Hole> test) {
     try {
       return from >= to ? null : scan(consumer(), partition, from, to, test);

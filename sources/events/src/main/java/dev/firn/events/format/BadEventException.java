@@ -21,7 +21,7 @@ public final class BadEventException extends RuntimeException {
     this.table = table;
   }
 
-  /** The table that it is about, if it says so legibly. */
+  /** The event's table, if its name could be read. */
   public Optional<TableName> table() {
     return Optional.ofNullable(table);
   }

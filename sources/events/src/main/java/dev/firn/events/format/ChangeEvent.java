@@ -39,9 +39,12 @@ public record ChangeEvent(
     /** Some fields: one that it lacks keeps its value. */
     PATCH,
     DELETE,
-    /** What is left of a delete. It has only a key, and its table is a guess. */
+    /**
+     * Kafka's marker of a deleted key, where compaction may have removed the delete itself. Its
+     * table is guessed from the topic.
+     */
     TOMBSTONE,
-    /** Also a statement of DDL, whose context says what it did. */
+    /** A truncation, or a DDL statement whose effects are in the context. */
     TRUNCATE,
     /** No row changes, but the collection has the shard key that the document key names. */
     RESHARD

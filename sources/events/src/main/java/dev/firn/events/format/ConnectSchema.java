@@ -27,7 +27,7 @@ final class ConnectSchema {
     types = new ConnectType[names.length];
     Map<String, Object> sure = new HashMap<>();
     for (int i = 0; i < names.length; i++) {
-      // As the parser's names are, so that comparing them takes no time.
+      // The parser interns its names too, so equal names compare by reference.
       names[i] = fields.path(i).path("field").asText().intern();
       types[i] = ConnectType.of(fields.path(i));
       byName.put(names[i], types[i]);
@@ -45,7 +45,7 @@ final class ConnectSchema {
     columns = new RowSchema(byName.keySet(), sure);
   }
 
-  /** Of the rows in a change event that has this schema. */
+  /** The row's schema, out of a change event's whole schema. */
   static ConnectSchema ofRows(String envelope) {
     List<JsonNode> parts = JsonTrees.list(parse(envelope).path("fields"), part -> part);
     return new ConnectSchema(
@@ -60,7 +60,7 @@ final class ConnectSchema {
     return new ConnectSchema(parse(struct));
   }
 
-  /** Takes a value that is not decoded yet. */
+  /** Whether a value, as JSON has it, is its field's default. */
   boolean isDefault(String name, @Nullable Object value) {
     return value != null && !defaults.isEmpty() && value.equals(defaults.get(name));
   }

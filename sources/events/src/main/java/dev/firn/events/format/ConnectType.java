@@ -1,6 +1,7 @@
 package dev.firn.events.format;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.source.column.ValueText;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
@@ -59,7 +60,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     };
   }
 
-  /** What is not of the type stays as it is, to be rescued. */
+  /** A value that is not of the type is returned unchanged, and will be rescued. */
   @Nullable Object decode(@Nullable Object value) {
     Object decoded = value == null ? null : decoder.apply(value);
     return decoded == null ? value : decoded;
@@ -85,7 +86,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     };
   }
 
-  /** Only {@code column.propagate.source.type} tells. */
+  /** Debezium says so only with {@code column.propagate.source.type}. */
   private static boolean isUnsigned(JsonNode schema) {
     return schema
         .path("parameters")
@@ -153,7 +154,7 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
   }
 
   private static @Nullable Object real(Object value, boolean single) {
-    if (value instanceof String text && text.matches("NaN|-?Infinity")) {
+    if (value instanceof String text && ValueText.isNotFinite(text)) {
       return single ? (Object) Float.valueOf(text) : (Object) Double.valueOf(text);
     }
     if (!(value instanceof Number number)
@@ -171,7 +172,10 @@ record ConnectType(FieldType type, Function<Object, @Nullable Object> decoder) {
     return whole(Types.TimestampType.withoutZone(), count -> Literals.timestamp(count, perSecond));
   }
 
-  /** Little-endian bytes become digits, as PostgreSQL prints them. A varying length is not told. */
+  /**
+   * Little-endian bytes become digits, as PostgreSQL prints them. The event has no length for a
+   * {@code varbit}.
+   */
   private static ConnectType bits(int length) {
     return of(
         Types.StringType.get(),

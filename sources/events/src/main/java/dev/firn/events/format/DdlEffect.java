@@ -16,7 +16,7 @@ public record DdlEffect(TableName table, Kind kind, String reason) {
     EMPTIED,
     /** Some of those that it had are gone or changed. */
     CHANGED,
-    /** It may have rows that no event has told. */
+    /** It may have rows for which there was no event. */
     FILLED
   }
 

@@ -105,7 +105,10 @@ final class DdlEffectParser {
     }
   }
 
-  /** Passes at least one token. These are reserved words, or pairs that no column can begin. */
+  /**
+   * Consumes at least one token. The words it looks for are reserved, or are pairs that cannot
+   * start a column's definition.
+   */
   private void clause(TableName table) {
     if (accept("TRUNCATE", "PARTITION", "ALL")) {
       empty(table);
@@ -213,7 +216,7 @@ final class DdlEffectParser {
     return false;
   }
 
-  /** Passes these words if they come next. */
+  /** Consumes these words if they come next. */
   private boolean accept(String... words) {
     for (int i = 0; i < words.length; i++) {
       if (at + i >= tokens.size() || !tokens.get(at + i).equalsIgnoreCase(words[i])) {

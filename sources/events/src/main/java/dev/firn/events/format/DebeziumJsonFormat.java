@@ -1,5 +1,6 @@
 package dev.firn.events.format;
 
+import static dev.firn.events.format.JsonTokens.nextField;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonParser;
@@ -155,7 +156,7 @@ final class DebeziumJsonFormat implements EventFormat {
         context(parts, whole ? parts.source.snapshot : SnapshotMarker.NONE, List.of()));
   }
 
-  /** A snapshot begins by dropping and creating every table, in words only. */
+  /** A snapshot starts with DROP and CREATE statements for every table, which never ran. */
   private @Nullable ChangeEvent statement(Envelope parts, String ddl) {
     if (parts.source.snapshot != SnapshotMarker.NONE) {
       return null;
@@ -204,7 +205,7 @@ final class DebeziumJsonFormat implements EventFormat {
     return lastDatabase;
   }
 
-  /** There, a row is wrapped in the name of its record type. */
+  /** Avro's JSON wraps a row in the name of its record type. */
   private static boolean isAvro(Fields row) {
     return row.size() == 1
         && row.name(0).endsWith(".Value")
@@ -251,7 +252,7 @@ final class DebeziumJsonFormat implements EventFormat {
     return parseKey(message, false);
   }
 
-  /** A key that another converter has written tells nothing. */
+  /** A key that is not a JSON object was written by another converter, and has no fields here. */
   private static Fields parseKey(RawMessage message, boolean keepsEnvelope) {
     byte[] key = message.key();
     if (key == null || key.length == 0 || key[0] != '{') {
@@ -266,9 +267,7 @@ final class DebeziumJsonFormat implements EventFormat {
 
   private static Fields unwrap(JsonParser json) throws IOException {
     Fields fields = new Fields();
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
+    for (String name = nextField(json); name != null; name = nextField(json)) {
       if (json.isExpectedStartObjectToken() && name.equals("schema")) {
         json.skipChildren();
       } else if (json.isExpectedStartObjectToken() && name.equals("payload")) {
@@ -292,7 +291,7 @@ final class DebeziumJsonFormat implements EventFormat {
       try {
         return read(RawMessage.of(rest.array(), 0, rest.size()), known.schema);
       } catch (BadEventException e) {
-        // Read whole, it names the right byte.
+        // Parse the original, so that the message names the right byte.
         return read(message, null);
       }
     }
@@ -306,18 +305,14 @@ final class DebeziumJsonFormat implements EventFormat {
           Envelope parts = new Envelope();
           parts.schema = schema;
           boolean first = true;
-          for (String name = JsonTokens.nextField(json);
-              name != null;
-              name = JsonTokens.nextField(json)) {
+          for (String name = nextField(json); name != null; name = nextField(json)) {
             if (name.equals("schema")) {
               parts.schema =
                   JsonTokens.isObject(json, name) ? schema(json, first ? message : null) : null;
             } else if (!name.equals("payload")) {
               readField(json, name, parts);
             } else if (JsonTokens.isObject(json, name)) {
-              for (String inner = JsonTokens.nextField(json);
-                  inner != null;
-                  inner = JsonTokens.nextField(json)) {
+              for (String inner = nextField(json); inner != null; inner = nextField(json)) {
                 readField(json, inner, parts);
               }
             } else {
@@ -370,7 +365,7 @@ final class DebeziumJsonFormat implements EventFormat {
     return value;
   }
 
-  /** Reads a schema, and remembers its bytes if it starts the message that is given. */
+  /** Reads a schema, and caches its bytes as a prefix if it is the message's first field. */
   private ConnectSchema schema(JsonParser json, @Nullable RawMessage starts) throws IOException {
     ConnectSchema schema = ConnectSchema.ofRows(JsonTokens.compact(json));
     if (starts != null && prefixOf(starts) == null) {

@@ -3,9 +3,10 @@ package dev.firn.events.format;
 import java.util.Set;
 
 /**
- * What the pipeline file says of Debezium's events that they cannot say themselves.
+ * The pipeline file's settings for Debezium's events.
  *
- * @param databases those whose events are taken, as one database; none stands for all, each apart
+ * @param databases the databases whose events are taken, as if they were one. If empty, all are
+ *     taken and each table may have events of only one.
  * @param partialSnapshots whether a snapshot may have only some of a table's rows
  */
 public record DebeziumOptions(Set<String> databases, boolean partialSnapshots) {

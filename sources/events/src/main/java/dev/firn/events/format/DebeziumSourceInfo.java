@@ -1,5 +1,7 @@
 package dev.firn.events.format;
 
+import static dev.firn.events.format.JsonTokens.nextField;
+
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.events.format.EventContext.SnapshotMarker;
 import java.io.IOException;
@@ -31,9 +33,7 @@ final class DebeziumSourceInfo {
 
   /** Reads the fields of the object that the parser has just entered. */
   void read(JsonParser json) throws IOException {
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
+    for (String name = nextField(json); name != null; name = nextField(json)) {
       switch (name) {
         case "name" -> connector = text(json, "source.name");
         case "db" -> database = text(json, "source.db");

@@ -48,7 +48,7 @@ public record EventContext(
     return new EventContext(database, time, snapshot, ddl, key);
   }
 
-  public static EventContext at(EventTime moment) {
-    return new EventContext("", moment, SnapshotMarker.NONE, List.of());
+  public static EventContext at(EventTime time) {
+    return new EventContext("", time, SnapshotMarker.NONE, List.of());
   }
 }

@@ -1,6 +1,7 @@
 package dev.firn.events.format;
 
 import com.fasterxml.jackson.core.JsonParser;
+import dev.firn.source.column.ValueText;
 import java.io.IOException;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
@@ -50,6 +51,13 @@ final class ExtendedJson {
     }
   }
 
+  /** What a single value stands for. */
+  static @Nullable Object decoded(@Nullable Object value) {
+    Fields one = new Fields().add("", value);
+    decode(one, 0);
+    return one.value(0);
+  }
+
   /** Milliseconds of a date or a timestamp, if the value is either. */
   static @Nullable Long millis(@Nullable Object value) {
     Fields wrapper = JsonTokens.fields(value);
@@ -81,7 +89,7 @@ final class ExtendedJson {
     if (!(content instanceof String text)) {
       return null;
     }
-    boolean special = text.equals("NaN") || text.equals("Infinity") || text.equals("-Infinity");
+    boolean special = ValueText.isNotFinite(text);
     return switch (type) {
       case "$oid" -> new Fields.ObjectId(text);
       case "$numberInt", "$numberLong" -> Literals.whole(text);

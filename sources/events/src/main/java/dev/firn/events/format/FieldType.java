@@ -17,7 +17,7 @@ public record FieldType(Type type, Basis basis) {
   /** Its values are a Long where they fit one. */
   public static final FieldType UNSIGNED_LONG = declared(Types.DecimalType.of(20, 0));
 
-  /** What a type rests on. */
+  /** How the type was found. The names are stored. */
   public enum Basis {
     /** Only nulls have been seen. */
     UNKNOWN,

@@ -37,7 +37,7 @@ public final class Fields {
   /** A value of the field's type that Iceberg's type for it lacks, such as NaN or infinity. */
   public record Unfit(String text) implements TextValue {}
 
-  /** MongoDB's, which is not the string of its digits. */
+  /** An ObjectId of MongoDB, which differs from the string of its digits. */
   public record ObjectId(String text) implements TextValue {}
 
   private static final int INITIAL_CAPACITY = 12;
@@ -73,13 +73,13 @@ public final class Fields {
     return types == null ? null : types[field];
   }
 
-  /** Null if the event has none. */
+  /** The row's schema, or null if the event has none. */
   public @Nullable RowSchema schema() {
     return schema;
   }
 
-  void setSchema(RowSchema told) {
-    schema = told;
+  void setSchema(RowSchema stated) {
+    schema = stated;
   }
 
   public List<String> names() {
@@ -151,7 +151,7 @@ public final class Fields {
     return false;
   }
 
-  /** Adds those of other fields whose names these lack. */
+  /** Adds each of the other fields whose name is not here yet. */
   Fields fillFrom(Fields other) {
     for (int field = 0; field < other.size; field++) {
       if (indexOf(other.name(field)) < 0) {

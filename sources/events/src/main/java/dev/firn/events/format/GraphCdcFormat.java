@@ -1,5 +1,7 @@
 package dev.firn.events.format;
 
+import static dev.firn.events.format.JsonTokens.nextField;
+
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.TableName;
@@ -23,7 +25,9 @@ final class GraphCdcFormat implements EventFormat {
     return JsonTokens.object(message, json -> read(json, message.topic().split("\\.", -1)));
   }
 
-  /** What the event does not say, a topic named {@code prefix.graph.nodes} does. */
+  /**
+   * The graph and the kind of element default to those in a topic named {@code prefix.graph.nodes}.
+   */
   private ChangeEvent read(JsonParser json, String[] topic) throws IOException {
     String op = null;
     String graph = null;
@@ -33,9 +37,7 @@ final class GraphCdcFormat implements EventFormat {
     Fields key = Fields.NONE;
     Fields before = Fields.NONE;
     Fields after = Fields.NONE;
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
+    for (String name = nextField(json); name != null; name = nextField(json)) {
       switch (name) {
         case "op" -> op = JsonTokens.string(json, name);
         case "graph" -> graph = JsonTokens.string(json, name);

@@ -225,7 +225,7 @@ final class JsonTokens {
     return number.signum() == 0 && json.getText().startsWith("-") ? (Object) (-0.0) : number;
   }
 
-  /** Jackson's own messages quote the input. */
+  /** Describes a failure without Jackson's own message, which quotes the input. */
   private static BadEventException explain(Exception failure, RawMessage message) {
     if (failure instanceof StreamConstraintsException || failure instanceof NumberFormatException) {
       return new BadEventException(

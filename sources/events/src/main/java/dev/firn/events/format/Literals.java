@@ -179,7 +179,7 @@ public final class Literals {
     return new Fields.Unfit(text.replaceFirst("\\.?0{1,9}$", ""));
   }
 
-  /** Microseconds of a time in milliseconds, or of now if there is none that they can count. */
+  /** Converts milliseconds to microseconds. A missing or absurd time becomes the present. */
   static long micros(@Nullable Long millis) {
     boolean usable = millis != null && millis >= 0 && millis < 253_402_300_800_000L;
     return (usable ? requireNonNull(millis) : System.currentTimeMillis()) * 1000;

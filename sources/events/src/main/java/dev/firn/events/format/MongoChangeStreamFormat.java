@@ -1,5 +1,7 @@
 package dev.firn.events.format;
 
+import static dev.firn.events.format.JsonTokens.nextField;
+
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.TableName;
@@ -86,10 +88,10 @@ final class MongoChangeStreamFormat implements EventFormat {
           default ->
               throw new BadEventException(table, "its operationType is not one that Firn knows");
         };
-    Fields told = kind == ChangeEvent.Kind.RESHARD ? parts.shardKey : parts.key;
+    Fields stated = kind == ChangeEvent.Kind.RESHARD ? parts.shardKey : parts.key;
     EventContext context =
         EventContext.at(new EventTime((parts.time >>> 32) * 1000, parts.time & 0xffffffffL))
-            .with(told.isEmpty() ? null : new DocumentKey(told, Math.max(1, parts.time)));
+            .with(stated.isEmpty() ? null : new DocumentKey(stated, Math.max(1, parts.time)));
     return switch (kind) {
       case TRUNCATE, RESHARD ->
           new ChangeEvent(table, kind, Fields.NONE, Fields.NONE, KEY, origin, context);
@@ -121,9 +123,7 @@ final class MongoChangeStreamFormat implements EventFormat {
 
   private static Envelope read(JsonParser json) throws IOException {
     Envelope parts = new Envelope();
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
+    for (String name = nextField(json); name != null; name = nextField(json)) {
       switch (name) {
         case "operationType" -> parts.operation = JsonTokens.string(json, name);
         case "ns" -> parts.namespace = JsonTokens.fields(json, name);
@@ -142,11 +142,9 @@ final class MongoChangeStreamFormat implements EventFormat {
               parts.time != 0 ? (Long) ((parts.time >>> 32) * 1000) : ExtendedJson.millis(time);
         }
         case "wallTime" -> parts.wallTime = ExtendedJson.millis(JsonTokens.value(json));
-        case "txnNumber" -> {
-          Fields number = new Fields().add(name, JsonTokens.value(json));
-          ExtendedJson.decode(number, 0);
-          parts.transaction = number.value(0) instanceof Long value ? value : null;
-        }
+        case "txnNumber" ->
+            parts.transaction =
+                ExtendedJson.decoded(JsonTokens.value(json)) instanceof Long number ? number : null;
         case "splitEvent" ->
             throw new BadEventException(
                 "it is a fragment of an event. Watch without $changeStreamSplitLargeEvent");

@@ -4,9 +4,9 @@ import dev.firn.source.table.TableName;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Names the tables of events. */
+/** Makes an event's table name, or falls back to {@code source.table}. */
 final class TableNameResolver {
-  /** A name becomes a folder's, with a number perhaps. */
+  /** A table's name becomes a folder's name, perhaps with a suffix. */
   private static final int MAX_NAME_LENGTH = 200;
 
   private final Optional<TableName> fallback;
@@ -16,7 +16,9 @@ final class TableNameResolver {
     this.fallback = fallback;
   }
 
-  /** Takes the fields that should have named the table, for the complaint. */
+  /**
+   * @param fields those that should have named the table, for the error message
+   */
   TableName resolve(@Nullable String schema, @Nullable String table, String fields) {
     if (schema == null || table == null || schema.isEmpty() || table.isEmpty()) {
       return fallback.orElseThrow(

@@ -1,5 +1,7 @@
 package dev.firn.events.format;
 
+import static dev.firn.events.format.JsonTokens.nextField;
+
 import com.fasterxml.jackson.core.JsonParser;
 import dev.firn.columnar.batch.JsonPatch;
 import java.io.IOException;
@@ -26,15 +28,11 @@ final class UpdateDescription {
 
   static UpdateDescription read(JsonParser json) throws IOException {
     UpdateDescription update = new UpdateDescription();
-    for (String name = JsonTokens.nextField(json);
-        name != null;
-        name = JsonTokens.nextField(json)) {
+    for (String name = nextField(json); name != null; name = nextField(json)) {
       switch (name) {
         case "updatedFields" -> {
           boolean any = JsonTokens.isObject(json, name);
-          for (String path = any ? JsonTokens.nextField(json) : null;
-              path != null;
-              path = JsonTokens.nextField(json)) {
+          for (String path = any ? nextField(json) : null; path != null; path = nextField(json)) {
             update.updated.put(path, JsonTokens.compact(json));
           }
         }
@@ -107,7 +105,7 @@ final class UpdateDescription {
 
   private void addTruncated(@Nullable Object entry) {
     Fields fields = JsonTokens.fields(entry);
-    if (!(plain(fields.get("newSize")) instanceof Long size)
+    if (!(ExtendedJson.decoded(fields.get("newSize")) instanceof Long size)
         || size < 0
         || size > Integer.MAX_VALUE) {
       throw new BadEventException("an entry of its truncatedArrays has no newSize");
@@ -116,13 +114,7 @@ final class UpdateDescription {
   }
 
   private static String step(@Nullable Object step) {
-    return plain(step) instanceof Long index ? index.toString() : path(step);
-  }
-
-  private static @Nullable Object plain(@Nullable Object value) {
-    Fields one = new Fields().add("", value);
-    ExtendedJson.decode(one, 0);
-    return one.value(0);
+    return ExtendedJson.decoded(step) instanceof Long index ? index.toString() : path(step);
   }
 
   private static String path(@Nullable Object value) {

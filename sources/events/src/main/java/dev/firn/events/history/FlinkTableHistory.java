@@ -10,13 +10,13 @@ import dev.firn.events.log.TopicOffsets;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table's history for a job, whose readers each have only some of the partitions and cannot go
- * back. So it only finds the events that call for a {@code TableRebuild}, at which the job parks
- * the table for the command to go on with.
+ * A table's history in a Flink job, whose readers each have only some of the partitions and cannot
+ * seek back. A job therefore cannot rebuild a table. It only detects the events that call for a
+ * rebuild, and parks the table, for the {@code firn} command to go on with.
  *
- * <p>Readers share it as they do the table's shape: it only grows, and an event is written only
- * once the stored history {@link #fits} it. Of two events that are at odds, the one that is learned
- * second therefore meets an {@link #reasonToPark}, whichever readers they come from.
+ * <p>Readers share the history as they do the table's schema: it only grows, and an event is
+ * written only once the stored history {@link #fits} it. So of two conflicting events, the one that
+ * is added second gives a {@link #reasonToPark}, whichever readers they come from.
  */
 public final class FlinkTableHistory {
   /** Why a job parks a table at a second snapshot. */
@@ -36,7 +36,7 @@ public final class FlinkTableHistory {
   private boolean changed;
 
   /**
-   * @param position the table's
+   * @param position the table's position in the log
    */
   public FlinkTableHistory(JsonNode stored, String position, TopicOffsets committed) {
     this.stored = stored;
@@ -58,28 +58,28 @@ public final class FlinkTableHistory {
     if (!affectsHistory(event)) {
       return null;
     }
-    LogPartition lane = LogPartition.of(record);
+    LogPartition partition = LogPartition.of(record);
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
-      boolean unknownLanes =
+      boolean unknownPartitions =
           EventTime.BEGINNING.equals(state.oldest) && !event.context().ddl().isEmpty();
-      return state.hasOtherPartition(lane) || unknownLanes ? TRUNCATED : null;
+      return state.hasOtherPartition(partition) || unknownPartitions ? TRUNCATED : null;
     }
-    EventTime moment = event.context().time();
+    EventTime time = event.context().time();
     TableReset start = state.start;
-    if (start != null && !lane.equals(start.at().partition())) {
+    if (start != null && !partition.equals(start.at().partition())) {
       if (start.kind() != TableReset.Kind.TRUNCATION) {
-        if (start.kind() != TableReset.Kind.UNMARKED && moment.isBefore(start.at().time())) {
+        if (start.kind() != TableReset.Kind.UNMARKED && time.isBefore(start.at().time())) {
           return SECOND_SNAPSHOT;
         }
-      } else if (!state.partitions.contains(lane) && !committed.covers(offsetsOf(start))) {
+      } else if (!state.partitions.contains(partition) && !committed.covers(offsetsOf(start))) {
         return TRUNCATED;
       }
     }
     SnapshotMarker marker = event.context().snapshot();
     boolean second =
-        (marker.starts() && state.oldest != null && state.oldest.isBefore(moment))
+        (marker.starts() && state.oldest != null && state.oldest.isBefore(time))
             || (marker != SnapshotMarker.NONE
-                && (isBefore(state.lastChange, moment) || isBefore(state.snapshotEnd, moment)));
+                && (isBefore(state.lastChange, time) || isBefore(state.snapshotEnd, time)));
     return second ? SECOND_SNAPSHOT : null;
   }
 
@@ -102,44 +102,44 @@ public final class FlinkTableHistory {
           && start.kind() == TableReset.Kind.TRUNCATION
           && offsetsOf(start).has(record);
     }
-    EventTime moment = event.context().time();
+    EventTime time = event.context().time();
     SnapshotMarker marker = event.context().snapshot();
     return state.partitions.contains(LogPartition.of(record))
         && ANY_TIME.equals(state.latest)
         && state.oldest != null
-        && !moment.isBefore(state.oldest)
-        && (marker != SnapshotMarker.NONE || isNoLater(state.lastChange, moment))
-        && (!marker.ends() || isNoLater(state.snapshotEnd, moment))
+        && !time.isBefore(state.oldest)
+        && (marker != SnapshotMarker.NONE || isNoLater(state.lastChange, time))
+        && (!marker.ends() || isNoLater(state.snapshotEnd, time))
         && (!marker.starts() || start != null);
   }
 
-  /** Grows the history so that an event fits, unless there is an objection to it. */
+  /** Extends the history so that an event fits, unless the event parks the table. */
   public void learn(ChangeEvent event, TopicOffsets.Entry record) {
     if (fits(event, record) || reasonToPark(event, record) != null) {
       return;
     }
     changed = true;
-    PartitionTime mark = new PartitionTime(LogPartition.of(record), event.context().time());
+    PartitionTime at = new PartitionTime(LogPartition.of(record), event.context().time());
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
       TopicOffsets after = TopicOffsets.parse("");
       after.advancePast(record);
       String own = EventPositions.of(0, after.toString());
-      state.start = new TableReset(TableReset.Kind.TRUNCATION, mark, null, own, "", false);
+      state.start = new TableReset(TableReset.Kind.TRUNCATION, at, null, own, "", false);
       return;
     }
     SnapshotMarker marker = event.context().snapshot();
-    state.partitions.add(mark.partition());
+    state.partitions.add(at.partition());
     state.latest = ANY_TIME;
-    if (state.oldest == null || mark.time().isBefore(state.oldest)) {
-      state.oldest = mark.time();
+    if (state.oldest == null || at.time().isBefore(state.oldest)) {
+      state.oldest = at.time();
     }
-    if (marker == SnapshotMarker.NONE && !isNoLater(state.lastChange, mark.time())) {
-      state.lastChange = mark;
-    } else if (marker.ends() && !isNoLater(state.snapshotEnd, mark.time())) {
-      state.snapshotEnd = mark;
+    if (marker == SnapshotMarker.NONE && !isNoLater(state.lastChange, at.time())) {
+      state.lastChange = at;
+    } else if (marker.ends() && !isNoLater(state.snapshotEnd, at.time())) {
+      state.snapshotEnd = at;
     } else if (marker.starts() && state.start == null) {
       state.start =
-          new TableReset(TableReset.Kind.MARKED, mark, null, position, record.location(), true);
+          new TableReset(TableReset.Kind.MARKED, at, null, position, record.location(), true);
     }
   }
 
@@ -152,11 +152,11 @@ public final class FlinkTableHistory {
     return TopicOffsets.parse(EventPositions.inLog(start.position()));
   }
 
-  private static boolean isBefore(@Nullable PartitionTime mark, EventTime moment) {
-    return mark != null && mark.time().isBefore(moment);
+  private static boolean isBefore(@Nullable PartitionTime at, EventTime time) {
+    return at != null && at.time().isBefore(time);
   }
 
-  private static boolean isNoLater(@Nullable PartitionTime mark, EventTime moment) {
-    return mark != null && !moment.isBefore(mark.time());
+  private static boolean isNoLater(@Nullable PartitionTime at, EventTime time) {
+    return at != null && !time.isBefore(at.time());
   }
 }

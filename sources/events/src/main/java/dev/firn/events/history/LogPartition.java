@@ -3,7 +3,10 @@ package dev.firn.events.history;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.log.TopicOffsets;
 
-/** A part of a log within which records are in order: a partition, or all the files. */
+/**
+ * A part of a log within which records are in order: a partition of a Kafka topic, or all the
+ * files.
+ */
 public record LogPartition(String topic, int number) {
   static final LogPartition FILES = new LogPartition("", 0);
 

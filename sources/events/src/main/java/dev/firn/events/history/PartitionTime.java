@@ -2,7 +2,10 @@ package dev.firn.events.history;
 
 import dev.firn.events.format.EventTime;
 
-/** Where and when an event was. */
+/**
+ * The partition and the time of an event. Within a partition the log's order counts, so times are
+ * compared only between different partitions.
+ */
 public record PartitionTime(LogPartition partition, EventTime time) {
   /** Whether this event was produced before one that was read earlier. */
   public boolean precedes(PartitionTime earlierRead) {

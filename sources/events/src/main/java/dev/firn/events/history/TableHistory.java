@@ -15,19 +15,19 @@ import org.jspecify.annotations.Nullable;
  * Follows the events that are about a whole table: truncations, snapshots, and statements that
  * change rows without saying which.
  *
- * <p>A truncation or a complete snapshot is a {@link TableReset}: the events from there on make the
- * table's rows. A table that still has rows from before one is <i>stale</i>. It keeps them while
- * the snapshot is under way, so that readers never see a part of it, and one that breaks off
- * removes nothing. Once it is complete, {@code TableRebuild} reads the log again from the start,
- * and replaces the rows in one commit.
+ * <p>A truncation or a complete snapshot is a {@link TableReset}: the events from there on make up
+ * the table's rows. A table that still has rows from before a reset is <i>stale</i>. It keeps them
+ * while the snapshot is under way, so that readers never see half a snapshot, and one that breaks
+ * off removes nothing. Once the snapshot is complete, the table is <i>rebuilt</i>: the log is read
+ * again from the reset, and the rows are replaced in one commit.
  *
- * <p>Within a {@link LogPartition} the log's order counts. Between lanes only the events' times do,
- * since Kafka's partitions are read in no order. So every step here allows for events that were
- * produced earlier and are read later, and the outcome is judged only when all lanes have been read
- * as far as they went.
+ * <p>Within a {@link LogPartition} the log's order counts. Between partitions only the events'
+ * times do, since Kafka's partitions are read in no order. So every step here allows for events
+ * that were produced earlier and are read later, and the outcome is judged only when all partitions
+ * have been read to their ends.
  *
  * <p>A table whose rows a statement has changed is <i>damaged</i>. It takes no more events, and is
- * parked unless a fresh start follows.
+ * parked unless a reset follows.
  */
 public final class TableHistory {
   private final TableHistoryState state;
@@ -37,7 +37,7 @@ public final class TableHistory {
   private @Nullable LogPartition lastPartition;
 
   /**
-   * @param position gives the stream's, before the record at hand
+   * @param position gives the stream's position before the current record
    */
   public TableHistory(
       JsonNode stored, boolean keyless, boolean versioned, Supplier<String> position) {
@@ -55,30 +55,30 @@ public final class TableHistory {
     return state.toJson();
   }
 
-  /** Notes an event of a row, and says whether to apply it now. */
+  /** Records a row's event, and says whether to apply it now. */
   public boolean admits(ChangeEvent event, LogRecord record) {
     if (event.kind() == ChangeEvent.Kind.TOMBSTONE) {
       return !state.frozen;
     }
-    PartitionTime mark = new PartitionTime(LogPartition.of(record), event.context().time());
+    PartitionTime at = new PartitionTime(LogPartition.of(record), event.context().time());
     SnapshotMarker marker = event.context().snapshot();
-    if (state.loss != null && !state.damaged && mark.precedes(state.loss)) {
+    if (state.loss != null && !state.damaged && at.precedes(state.loss)) {
       damage();
     }
-    if (isBeforeStart(mark, marker)) {
+    if (isBeforeStart(at, marker)) {
       if (isComplete()) {
         return false;
       }
-      recordOlder(mark, marker);
+      recordOlder(at, marker);
     } else if (marker == SnapshotMarker.NONE) {
-      state.lastChange = later(state.lastChange, mark);
-      if (state.firstChange == null || mark.precedes(state.firstChange)) {
-        state.firstChange = mark;
+      state.lastChange = later(state.lastChange, at);
+      if (state.firstChange == null || at.precedes(state.firstChange)) {
+        state.firstChange = at;
       }
     } else {
-      recordSnapshotRow(mark, marker, record);
+      recordSnapshotRow(at, marker, record);
     }
-    recordRow(mark);
+    recordRow(at);
     // Without a key, the snapshot's rows would stand beside the old ones, and the changes after it
     // may be to rows that only it has.
     if (keyless && state.stale && marker == SnapshotMarker.NONE && isComplete()) {
@@ -88,27 +88,27 @@ public final class TableHistory {
   }
 
   /**
-   * Notes a truncation, and says whether to apply it now.
+   * Records a truncation, and says whether to apply it now.
    *
    * @param ddl whether it is a statement, which has a topic of its own and may be read weeks late
    */
-  public boolean admitsTruncation(PartitionTime mark, LogRecord record, boolean ddl) {
-    if (isBeforeStart(mark, SnapshotMarker.NONE)) {
+  public boolean admitsTruncation(PartitionTime at, LogRecord record, boolean ddl) {
+    if (isBeforeStart(at, SnapshotMarker.NONE)) {
       state.stale |= !isComplete();
       return false;
     }
     boolean overtaken =
-        (state.hasOtherPartition(mark.partition())
-                || (ddl && hasUnknownPast() && mark.partition().isKafka()))
+        (state.hasOtherPartition(at.partition())
+                || (ddl && hasUnknownPast() && at.partition().isKafka()))
             && state.latest != null
-            && mark.time().isBefore(state.latest);
-    startAt(TableReset.Kind.TRUNCATION, mark, null, record, overtaken);
+            && at.time().isBefore(state.latest);
+    startAt(TableReset.Kind.TRUNCATION, at, null, record, overtaken);
     EventTime oldest = state.oldest;
     if (!state.stale
-        && !state.partitions.contains(mark.partition())
+        && !state.partitions.contains(at.partition())
         && overtaken
         && oldest != null
-        && mark.time().isBefore(oldest)) {
+        && at.time().isBefore(oldest)) {
       return false; // All its rows are later ones.
     }
     if (overtaken || (state.loss != null && !state.resetAfterLoss)) {
@@ -121,29 +121,29 @@ public final class TableHistory {
   }
 
   /**
-   * Notes an event after which the table's rows are not known.
+   * Records an event after which the table's rows are not known.
    *
    * @param evenIfEmpty whether rows may have come, too
    */
-  public void recordLoss(PartitionTime mark, String reason, boolean evenIfEmpty) {
-    boolean beforeStart = isBeforeStart(mark, SnapshotMarker.NONE);
+  public void recordLoss(PartitionTime at, String reason, boolean evenIfEmpty) {
+    boolean beforeStart = isBeforeStart(at, SnapshotMarker.NONE);
     if (beforeStart && isComplete()) {
       return;
     }
-    if (state.loss == null || !mark.precedes(state.loss)) {
-      state.loss = mark;
+    if (state.loss == null || !at.precedes(state.loss)) {
+      state.loss = at;
       state.lossReason = reason;
       state.resetAfterLoss = beforeStart;
     }
     EventTime oldest = state.oldest;
     if (evenIfEmpty
         || (oldest != null
-            && (state.partitions.contains(mark.partition()) || !mark.time().isBefore(oldest)))) {
+            && (state.partitions.contains(at.partition()) || !at.time().isBefore(oldest)))) {
       damage();
     }
   }
 
-  /** Notes that the events from here on cannot be applied to the rows so far. */
+  /** Records that the events from here on cannot be applied to the rows so far. */
   public void awaitSnapshot(String reason) {
     state.loss = new PartitionTime(LogPartition.FILES, EventTime.BEGINNING);
     state.lossReason = reason;
@@ -151,18 +151,21 @@ public final class TableHistory {
     damage();
   }
 
-  /** Notes the last row of a whole snapshot, whichever table it is of. */
-  public void snapshotEnded(PartitionTime mark) {
+  /** Records the last row of a whole snapshot, whichever table it is of. */
+  public void snapshotEnded(PartitionTime at) {
     TableReset start = state.start;
-    if (start != null && !isComplete() && !mark.precedes(start.at())) {
+    if (start != null && !isComplete() && !at.precedes(start.at())) {
       state.endedElsewhere = true;
     }
   }
 
-  /** The same for one that was read before, and so may be of an earlier snapshot. */
-  public void snapshotHadEnded(PartitionTime mark) {
-    if (state.start != null && mark.mayFollow(state.start.at())) {
-      snapshotEnded(mark);
+  /**
+   * As {@link #snapshotEnded}, for an end that was read earlier and so may be of an earlier
+   * snapshot.
+   */
+  public void snapshotHadEnded(PartitionTime at) {
+    if (state.start != null && at.mayFollow(state.start.at())) {
+      snapshotEnded(at);
     }
   }
 
@@ -173,12 +176,12 @@ public final class TableHistory {
     }
   }
 
-  /** Whether it has rows of which it is not known when, and in which lanes, they came. */
+  /** Whether the table has rows whose times and partitions were not recorded. */
   public boolean hasUnknownPast() {
     return EventTime.BEGINNING.equals(state.oldest);
   }
 
-  /** Forgets what rests on having seen every event. */
+  /** Forgets what is known only if every event has been seen. */
   public void afterGap() {
     if (state.frozen && !state.damaged) {
       awaitSnapshot("the log has lost events that were to replace its rows");
@@ -192,17 +195,17 @@ public final class TableHistory {
     state.stale = state.damaged;
   }
 
-  /** Whether there is something to do once the log has been read to its end. */
+  /** Whether the table must be rebuilt or parked once the log has been read to its end. */
   public boolean needsResolving() {
     return state.stale && (state.damaged || isComplete() || isBrokenOff());
   }
 
-  /** Whether the rows can, and must, be replaced by those since the start. */
+  /** Whether the rows can, and must, be replaced by those since the reset. */
   public boolean isRebuildDue() {
     return state.stale && isComplete() && (!state.damaged || state.resetAfterLoss);
   }
 
-  /** Why a table that is unsettled cannot be rebuilt. */
+  /** Why a stale table cannot be rebuilt. */
   public String damageReason() {
     return state.damaged ? state.lossReason : "the snapshot that was to replace its rows broke off";
   }
@@ -216,26 +219,26 @@ public final class TableHistory {
   }
 
   /**
-   * Whether an event that is read again is one of those since the start.
+   * Whether an event that a rebuild reads is from after the reset.
    *
-   * @param earlierInLog whether the stream had passed it when it met the start
+   * @param earlierInLog whether the stream had passed it when it reached the reset
    */
-  public boolean isSinceStart(ChangeEvent event, LogPartition lane, boolean earlierInLog) {
+  public boolean isSinceStart(ChangeEvent event, LogPartition partition, boolean earlierInLog) {
     TableReset start = start();
-    EventTime moment = event.context().time();
+    EventTime time = event.context().time();
     SnapshotMarker marker = event.context().snapshot();
-    if (!lane.equals(start.at().partition())) {
-      return !start.isLaterThan(moment, marker);
+    if (!partition.equals(start.at().partition())) {
+      return !start.isLaterThan(time, marker);
     }
     if (!earlierInLog) {
-      return !isBeforeStart(new PartitionTime(lane, moment), marker);
+      return !isBeforeStart(new PartitionTime(partition, time), marker);
     }
     return start.kind() == TableReset.Kind.UNMARKED
         && marker != SnapshotMarker.NONE
-        && !start.isLaterThan(moment, marker);
+        && !start.isLaterThan(time, marker);
   }
 
-  /** Notes that the table now has only the rows since the start. */
+  /** Records that the table now has only the rows since the reset. */
   public void rowsReplaced() {
     TableReset start = start();
     boolean empty = start.kind() == TableReset.Kind.TRUNCATION && !state.stale;
@@ -263,74 +266,73 @@ public final class TableHistory {
     };
   }
 
-  /** A connector sends changes only when its snapshot is over, one way or another. */
+  /** A connector sends changes only after its snapshot has ended, whether complete or not. */
   private boolean isBrokenOff() {
     return state.frozen && state.lastChange != null;
   }
 
-  private boolean isBeforeStart(PartitionTime mark, SnapshotMarker marker) {
+  private boolean isBeforeStart(PartitionTime at, SnapshotMarker marker) {
     TableReset start = state.start;
     if (start == null) {
       return false;
     }
-    if (!mark.partition().equals(start.at().partition())) {
-      return start.isLaterThan(mark.time(), marker);
+    if (!at.partition().equals(start.at().partition())) {
+      return start.isLaterThan(at.time(), marker);
     }
-    // A table has versions because its log is not in order. A clock that went back is no proof.
+    // A table with a version column may have its events out of order even in one partition. The
+    // clock may have gone back, so the tiebreak must be earlier too.
     EventTime then = start.at().time();
     return versioned
         && start.kind() == TableReset.Kind.TRUNCATION
-        && mark.time().isBefore(then)
-        && mark.time().tiebreak() < then.tiebreak();
+        && at.time().isBefore(then)
+        && at.time().tiebreak() < then.tiebreak();
   }
 
-  private void recordOlder(PartitionTime mark, SnapshotMarker marker) {
+  private void recordOlder(PartitionTime at, SnapshotMarker marker) {
     TableReset start = start();
     EventTime after = start.after();
     state.stale = true;
     if (start.kind() == TableReset.Kind.UNMARKED
         && marker == SnapshotMarker.NONE
-        && (after == null || after.isBefore(mark.time()))) {
-      state.start = start.with(start.kind(), mark.time());
+        && (after == null || after.isBefore(at.time()))) {
+      state.start = start.with(start.kind(), at.time());
     }
   }
 
-  private void recordSnapshotRow(PartitionTime mark, SnapshotMarker marker, LogRecord record) {
+  private void recordSnapshotRow(PartitionTime at, SnapshotMarker marker, LogRecord record) {
     boolean spread =
-        state.hasOtherPartition(mark.partition())
-            || (hasUnknownPast() && mark.partition().isKafka());
+        state.hasOtherPartition(at.partition()) || (hasUnknownPast() && at.partition().isKafka());
     if (marker.starts()) {
       EventTime oldest = state.oldest;
       state.stale |=
           oldest != null
-              && (state.partitions.contains(mark.partition()) || oldest.isBefore(mark.time()));
+              && (state.partitions.contains(at.partition()) || oldest.isBefore(at.time()));
       boolean alone =
           marker == SnapshotMarker.FIRST
-              && (state.lastSnapshotRow == null || !state.lastSnapshotRow.mayFollow(mark));
-      startAt(
-          alone ? TableReset.Kind.ONLY_ROW : TableReset.Kind.MARKED, mark, null, record, spread);
+              && (state.lastSnapshotRow == null || !state.lastSnapshotRow.mayFollow(at));
+      startAt(alone ? TableReset.Kind.ONLY_ROW : TableReset.Kind.MARKED, at, null, record, spread);
       return;
     }
-    EventTime boundary = continuesSnapshot(marker) ? null : boundaryBefore(mark);
+    EventTime boundary = continuesSnapshot(marker) ? null : boundaryBefore(at);
     PartitionTime end = state.snapshotEnd;
     if (boundary != null || state.start == null) {
       state.stale |= boundary != null && state.oldest != null;
-      startAt(TableReset.Kind.UNMARKED, mark, boundary, record, spread);
-    } else if (marker.ends() && end != null && mark.precedes(end)) {
+      startAt(TableReset.Kind.UNMARKED, at, boundary, record, spread);
+    } else if (marker.ends() && end != null && at.precedes(end)) {
       // The end that was read before belongs to a later snapshot. The stream has passed it, so
-      // in its lane too only times tell what follows it.
+      // in its partition too only times tell what follows it.
       state.stale = true;
       PartitionTime anywhere =
           new PartitionTime(new LogPartition(end.partition().topic(), -1), end.time());
-      startAt(TableReset.Kind.UNMARKED, anywhere, mark.time(), record, true);
+      startAt(TableReset.Kind.UNMARKED, anywhere, at.time(), record, true);
       state.snapshotEnd = end;
       return;
     } else if (start().kind() == TableReset.Kind.ONLY_ROW) {
       state.start = start().with(TableReset.Kind.MARKED, null);
     }
-    state.lastSnapshotRow = later(state.lastSnapshotRow, mark);
+    state.lastSnapshotRow = later(state.lastSnapshotRow, at);
     if (marker.ends()) {
-      state.snapshotEnd = later(state.snapshotEnd, mark);
+      state.snapshotEnd = later(state.snapshotEnd, at);
     }
   }
 
@@ -347,55 +349,55 @@ public final class TableHistory {
    * The latest event that shows a row to be of a new snapshot. A row that is only sent twice has
    * its old time.
    */
-  private @Nullable EventTime boundaryBefore(PartitionTime mark) {
-    EventTime moment = mark.time();
+  private @Nullable EventTime boundaryBefore(PartitionTime at) {
+    EventTime time = at.time();
     PartitionTime change = state.lastChange;
     if (change != null
-        && (change.partition().equals(mark.partition())
-            ? !moment.isBefore(change.time())
-            : change.time().isBefore(moment))) {
+        && (change.partition().equals(at.partition())
+            ? !time.isBefore(change.time())
+            : change.time().isBefore(time))) {
       return change.time();
     }
-    if (state.snapshotEnd != null && state.snapshotEnd.time().isBefore(moment)) {
+    if (state.snapshotEnd != null && state.snapshotEnd.time().isBefore(time)) {
       return state.snapshotEnd.time();
     }
-    if (state.firstChange != null && state.firstChange.time().isBefore(moment)) {
+    if (state.firstChange != null && state.firstChange.time().isBefore(time)) {
       return state.firstChange.time();
     }
     TableReset start = state.start;
     return start != null
             && start.kind() == TableReset.Kind.TRUNCATION
-            && start.at().time().isBefore(moment)
+            && start.at().time().isBefore(time)
         ? start.at().time()
         : null;
   }
 
   private void startAt(
       TableReset.Kind kind,
-      PartitionTime mark,
+      PartitionTime at,
       @Nullable EventTime after,
       LogRecord record,
       boolean rewinds) {
-    state.start = new TableReset(kind, mark, after, position.get(), record.location(), rewinds);
-    state.lastChange = ifAfter(state.lastChange, mark);
-    PartitionTime firstChange = ifAfter(state.firstChange, mark);
+    state.start = new TableReset(kind, at, after, position.get(), record.location(), rewinds);
+    state.lastChange = ifAfter(state.lastChange, at);
+    PartitionTime firstChange = ifAfter(state.firstChange, at);
     state.firstChange = firstChange != null ? firstChange : state.lastChange;
-    state.lastSnapshotRow = ifAfter(state.lastSnapshotRow, mark);
-    state.snapshotEnd = ifAfter(state.snapshotEnd, mark);
+    state.lastSnapshotRow = ifAfter(state.lastSnapshotRow, at);
+    state.snapshotEnd = ifAfter(state.snapshotEnd, at);
     state.endedElsewhere = false;
-    state.resetAfterLoss = state.loss != null && !mark.precedes(state.loss);
+    state.resetAfterLoss = state.loss != null && !at.precedes(state.loss);
   }
 
-  private void recordRow(PartitionTime mark) {
-    if (!mark.partition().equals(lastPartition)) {
-      lastPartition = mark.partition();
+  private void recordRow(PartitionTime at) {
+    if (!at.partition().equals(lastPartition)) {
+      lastPartition = at.partition();
       state.partitions.add(lastPartition);
     }
-    if (state.oldest == null || mark.time().isBefore(state.oldest)) {
-      state.oldest = mark.time();
+    if (state.oldest == null || at.time().isBefore(state.oldest)) {
+      state.oldest = at.time();
     }
-    if (state.latest == null || !mark.time().isBefore(state.latest)) {
-      state.latest = mark.time();
+    if (state.latest == null || !at.time().isBefore(state.latest)) {
+      state.latest = at.time();
     }
   }
 
@@ -410,7 +412,7 @@ public final class TableHistory {
     return known != null && known.mayFollow(start) ? known : null;
   }
 
-  private static PartitionTime later(@Nullable PartitionTime known, PartitionTime mark) {
-    return known != null && mark.precedes(known) ? known : mark;
+  private static PartitionTime later(@Nullable PartitionTime known, PartitionTime at) {
+    return known != null && at.precedes(known) ? known : at;
   }
 }

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * it commits with the table's position, and its JSON form is part of Firn's state format.
  */
 final class TableHistoryState {
-  /** Those in which the table has had rows. */
+  /** The partitions in which the table has had rows. */
   final Set<LogPartition> partitions =
       new TreeSet<>(
           Comparator.comparing(LogPartition::topic).thenComparingInt(LogPartition::number));
@@ -26,22 +26,24 @@ final class TableHistoryState {
   @Nullable EventTime latest;
   @Nullable TableReset start;
 
-  /** Since the start: the latest change, row of a snapshot, and end of a snapshot. */
+  /**
+   * Since the reset: the latest change, the latest snapshot row, and the latest end of a snapshot.
+   */
   @Nullable PartitionTime lastChange;
 
   @Nullable PartitionTime lastSnapshotRow;
   @Nullable PartitionTime snapshotEnd;
 
-  /** The earliest change since the start. */
+  /** The earliest change since the reset. */
   @Nullable PartitionTime firstChange;
 
   /** Whether the snapshot has ended with a row of another table. */
   boolean endedElsewhere;
 
-  /** Whether the table has rows from before the start. */
+  /** Whether the table has rows from before the reset. */
   boolean stale;
 
-  /** Whether events are being left out, which only a replacement of all rows makes up for. */
+  /** Whether events are being skipped, so that only a rebuild can make the table right. */
   boolean frozen;
 
   /** The latest event after which the table's rows are not known, and what it was. */
@@ -49,12 +51,14 @@ final class TableHistoryState {
 
   String lossReason = "";
 
-  /** Whether the table had rows for that event to affect, and whether the start follows it. */
+  /** Whether the table had rows for that event to affect, and whether a reset has followed it. */
   boolean damaged;
 
   boolean resetAfterLoss;
 
-  /** Takes a missing node for a table that has rows of which nothing is remembered. */
+  /**
+   * @param json a missing node for a table that has rows but no stored history
+   */
   static TableHistoryState fromJson(JsonNode json) {
     TableHistoryState state = new TableHistoryState();
     state.oldest = json.isMissingNode() ? EventTime.BEGINNING : moment(json.path("oldest"));
@@ -65,12 +69,12 @@ final class TableHistoryState {
                 partitions.forEach(
                     each -> state.partitions.add(new LogPartition(topic, each.asInt()))));
     JsonNode start = json.path("start");
-    PartitionTime mark = mark(start.path("mark"));
-    if (mark != null) {
+    PartitionTime at = mark(start.path("mark"));
+    if (at != null) {
       state.start =
           new TableReset(
               TableReset.Kind.valueOf(start.path("kind").asText().toUpperCase(Locale.ROOT)),
-              mark,
+              at,
               moment(start.path("after")),
               start.path("position").asText(),
               start.path("place").asText(),
@@ -92,8 +96,8 @@ final class TableHistoryState {
 
   ObjectNode toJson() {
     ObjectNode json = JsonTrees.object();
-    for (LogPartition lane : partitions) {
-      json.withObjectProperty("lanes").withArrayProperty(lane.topic()).add(lane.number());
+    for (LogPartition partition : partitions) {
+      json.withObjectProperty("lanes").withArrayProperty(partition.topic()).add(partition.number());
     }
     put(json, "oldest", oldest);
     put(json, "latest", latest);
@@ -122,8 +126,8 @@ final class TableHistoryState {
     return json;
   }
 
-  boolean hasOtherPartition(LogPartition lane) {
-    return partitions.size() > (partitions.contains(lane) ? 1 : 0);
+  boolean hasOtherPartition(LogPartition partition) {
+    return partitions.size() > (partitions.contains(partition) ? 1 : 0);
   }
 
   private static @Nullable EventTime moment(JsonNode json) {
@@ -131,22 +135,22 @@ final class TableHistoryState {
   }
 
   private static @Nullable PartitionTime mark(JsonNode json) {
-    EventTime moment = moment(json);
-    return moment == null
+    EventTime time = moment(json);
+    return time == null
         ? null
-        : new PartitionTime(new LogPartition(json.path(2).asText(), json.path(3).asInt()), moment);
+        : new PartitionTime(new LogPartition(json.path(2).asText(), json.path(3).asInt()), time);
   }
 
-  private static void put(ObjectNode json, String name, @Nullable EventTime moment) {
-    if (moment != null) {
-      json.putArray(name).add(moment.millis()).add(moment.tiebreak());
+  private static void put(ObjectNode json, String name, @Nullable EventTime time) {
+    if (time != null) {
+      json.putArray(name).add(time.millis()).add(time.tiebreak());
     }
   }
 
-  private static void put(ObjectNode json, String name, @Nullable PartitionTime mark) {
-    if (mark != null) {
-      put(json, name, mark.time());
-      json.withArrayProperty(name).add(mark.partition().topic()).add(mark.partition().number());
+  private static void put(ObjectNode json, String name, @Nullable PartitionTime at) {
+    if (at != null) {
+      put(json, name, at.time());
+      json.withArrayProperty(name).add(at.partition().topic()).add(at.partition().number());
     }
   }
 

@@ -5,13 +5,13 @@ import dev.firn.events.format.EventTime;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The point from which a table's events alone make its rows: a truncation, or the start of a
+ * The point from which a table's events alone make up its rows: a truncation, or the start of a
  * snapshot.
  *
- * @param after for a snapshot whose first row has no marker, the latest event known to precede it.
- *     Null while there is none, as the log may then have only the end of the snapshot.
- * @param position the stream's, before the record
- * @param location of the record
+ * @param after for a snapshot whose first row has no marker, the time of the latest event known to
+ *     precede it. Null while there is none, as the log may then have only the end of the snapshot.
+ * @param position the stream's position before the record
+ * @param location of the record, for messages
  * @param rewinds whether other partitions may have later events before that position
  */
 public record TableReset(
@@ -21,7 +21,7 @@ public record TableReset(
     String position,
     String location,
     boolean rewinds) {
-  /** How the start is known. */
+  /** What shows the reset. The names are stored. */
   public enum Kind {
     TRUNCATION,
     /** A marked first row that may be the table's only one, and so lack the marker of the last. */
@@ -34,11 +34,11 @@ public record TableReset(
     return new TableReset(newKind, at, newAfter, position, location, rewinds);
   }
 
-  /** Whether an event is from before it, going by time alone. */
-  boolean isLaterThan(EventTime moment, SnapshotMarker marker) {
+  /** Whether an event is from before the reset, going by time alone. */
+  boolean isLaterThan(EventTime time, SnapshotMarker marker) {
     if (kind == Kind.UNMARKED && marker != SnapshotMarker.NONE) {
-      return after != null && !after.isBefore(moment);
+      return after != null && !after.isBefore(time);
     }
-    return moment.isBefore(at.time());
+    return time.isBefore(at.time());
   }
 }

@@ -13,10 +13,10 @@ import java.util.stream.Stream;
 /**
  * What an event source stores with a checkpoint. Its JSON form is part of Firn's state format.
  *
- * @param kind of the log
+ * @param kind of the log, such as Kafka or files
  * @param since the first generation of that kind
- * @param log the log's own note
- * @param seenTables the tables of which events have been passed, whether they were wanted or not
+ * @param log what the log itself stores
+ * @param seenTables the tables of which events have been read, whether a rule matched them or not
  */
 public record EventCheckpointNote(
     String kind, long since, JsonNode log, Set<TableName> seenTables) {

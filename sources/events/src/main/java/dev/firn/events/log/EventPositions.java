@@ -1,5 +1,7 @@
 package dev.firn.events.log;
 
+import dev.firn.source.SourcePosition;
+
 /**
  * An event source's position is its log's own, after a <i>generation</i> and a slash. The
  * generation rises when a person accepts a gap, after which the log's positions may mean other
@@ -14,6 +16,14 @@ public final class EventPositions {
 
   public static long generationOf(String position) {
     return Long.parseLong(position, 0, position.indexOf('/'), 10);
+  }
+
+  public static long generationOf(SourcePosition position) {
+    return generationOf(position.text());
+  }
+
+  public static String inLog(SourcePosition position) {
+    return inLog(position.text());
   }
 
   public static String inLog(String position) {

@@ -1,6 +1,6 @@
 package dev.firn.events.log;
 
-/** A position that records move on. It prints as its log writes positions. */
+/** A mutable position in a log. Its {@code toString} is the position as the log stores it. */
 public interface LogCursor {
   boolean has(LogRecord record);
 

@@ -23,7 +23,7 @@ public interface RecordLog extends AutoCloseable {
     void close();
   }
 
-  /** Tells logs whose positions mean nothing to each other apart. */
+  /** Names the kind of log. The positions of different kinds cannot be compared. */
   String kind();
 
   LogCursor cursor(String position);
@@ -71,7 +71,7 @@ public interface RecordLog extends AutoCloseable {
    */
   void addTablePosition(String position);
 
-  /** Whether a look at the records leaves them for a later command. */
+  /** Whether records that {@code firn check} has read can still be read by a later command. */
   default boolean canBeSampled() {
     return true;
   }

@@ -8,7 +8,9 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.StringJoiner;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -20,13 +22,16 @@ public final class TopicOffsets implements LogCursor {
   private static final long[] NONE = new long[0];
 
   /**
-   * A topic, as opposed to another that has had its name.
+   * A topic, told from an earlier one of the same name.
    *
-   * @param id the start of Kafka's
+   * @param id a hash of Kafka's topic id
    */
   public record Topic(String name, String id) {}
 
-  /** A record, or with no message only the news that nothing is to be read before an offset. */
+  /**
+   * A record. Without a message it only moves the position to {@code next}, past offsets that have
+   * no record.
+   */
   public record Entry(@Nullable RawMessage message, Topic topic, int partition, long next)
       implements LogRecord {
     @Override
@@ -50,6 +55,11 @@ public final class TopicOffsets implements LogCursor {
 
   public Set<Topic> topics() {
     return topics.keySet();
+  }
+
+  /** The offset in the partition of an entry. */
+  public long get(Entry entry) {
+    return get(entry.topic, entry.partition);
   }
 
   public long get(Topic topic, int partition) {
@@ -92,13 +102,9 @@ public final class TopicOffsets implements LogCursor {
 
   public TopicOffsets earliest(TopicOffsets other) {
     TopicOffsets both = new TopicOffsets();
-    entries()
-        .forEach(
-            entry ->
-                both.set(
-                    entry.topic,
-                    entry.partition,
-                    Math.min(entry.next, other.get(entry.topic, entry.partition))));
+    for (Entry entry : entries().toList()) {
+      both.set(entry.topic, entry.partition, Math.min(entry.next, other.get(entry)));
+    }
     return both;
   }
 
@@ -117,20 +123,16 @@ public final class TopicOffsets implements LogCursor {
 
   @Override
   public String toString() {
-    String text =
-        entries()
-            .map(Entry::topic)
-            .distinct()
-            .map(
-                topic ->
-                    topic.name
-                        + "@"
-                        + topic.id
-                        + "="
-                        + Arrays.stream(topics.getOrDefault(topic, NONE))
-                            .mapToObj(Long::toString)
-                            .collect(joining(",")))
-            .collect(joining(";"));
-    return text.isEmpty() ? "start" : text;
+    StringJoiner text = new StringJoiner(";").setEmptyValue("start");
+    for (Topic topic : entries().map(Entry::topic).distinct().toList()) {
+      LongStream offsets = Arrays.stream(topics.getOrDefault(topic, NONE));
+      text.add(
+          topic.name
+              + "@"
+              + topic.id
+              + "="
+              + offsets.mapToObj(Long::toString).collect(joining(",")));
+    }
+    return text.toString();
   }
 }

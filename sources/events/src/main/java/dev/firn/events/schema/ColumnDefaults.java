@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * show that.
  *
  * <p>A column that is new as another vanishes may be that one under a new name, and its default is
- * then not what the old rows have. A shape never loses a column, so this also remembers which ones
+ * then not what the old rows have. A schema never loses a column, so this also remembers which ones
  * the source has dropped earlier.
  */
 public record ColumnDefaults(Map<String, Entry> columns) {
@@ -63,7 +63,7 @@ public record ColumnDefaults(Map<String, Entry> columns) {
     return text == null ? null : DeclaredTypeReader.read(text, column.type().type(), "");
   }
 
-  /** Without the values of some columns. */
+  /** Without the defaults of hidden columns. */
   ColumnDefaults hiding(Predicate<String> hidden) {
     Map<String, Entry> next = new TreeMap<>(columns);
     next.replaceAll(
@@ -74,7 +74,7 @@ public record ColumnDefaults(Map<String, Entry> columns) {
   /**
    * What is known after an event with this schema.
    *
-   * @param known the shape's columns before that event
+   * @param known the schema's columns before that event
    */
   ColumnDefaults after(
       Fields row, RowSchema schema, long millis, List<InferredSchema.Column> known) {

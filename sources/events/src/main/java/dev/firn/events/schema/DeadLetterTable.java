@@ -18,45 +18,36 @@ import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.DateTimeUtil;
 
 /**
- * Bad events as the rows of one more table. Its key is their place in the log, so however often one
- * is met, it is there once.
+ * Turns bad events into rows of the dead-letter table. Its key is the event's location in the log,
+ * so an event that is read twice is stored once.
  */
 public final class DeadLetterTable {
   /** How much is kept of a record that is too large to be read. */
   private static final int MAX_OVERSIZED_BYTES = 1 << 20;
 
-  private static final Fields COLUMNS =
-      new Fields()
-          .add("generation", Types.IntegerType.get())
-          .add("place", Types.StringType.get())
-          .add("found_at", Types.TimestampType.withZone())
-          .add("source_table", Types.StringType.get())
-          .add("reason", Types.StringType.get())
-          .add("record_key", Types.BinaryType.get())
-          .add(DeadLetterNaming.RECORD_COLUMN, Types.BinaryType.get());
-
   public static final InferredSchema SCHEMA =
       new InferredSchema(
-          IntStream.range(0, COLUMNS.size())
-              .mapToObj(
-                  i ->
-                      new InferredSchema.Column(
-                          i + 1,
-                          COLUMNS.name(i),
-                          FieldType.declared((Type) requireNonNull(COLUMNS.value(i)))))
-              .toList(),
+          List.of(
+              column(1, "generation", Types.IntegerType.get()),
+              column(2, "place", Types.StringType.get()),
+              column(3, "found_at", Types.TimestampType.withZone()),
+              column(4, "source_table", Types.StringType.get()),
+              column(5, "reason", Types.StringType.get()),
+              column(6, "record_key", Types.BinaryType.get()),
+              column(7, DeadLetterNaming.RECORD_COLUMN, Types.BinaryType.get())),
           List.of("generation", "place"));
 
   private final PipelineRules pipeline;
   private final long generation;
 
-  /** Takes the generation of the log, within which a place means one record. */
+  /**
+   * @param generation of the log; a location identifies a record only within one generation
+   */
   public DeadLetterTable(PipelineRules pipeline, long generation) {
     this.pipeline = pipeline;
     this.generation = generation;
@@ -77,7 +68,7 @@ public final class DeadLetterTable {
 
   public ChangeEvent toEvent(LogRecord record, BadEventException bad) {
     RawMessage message = requireNonNull(record.message());
-    // Whatever table it names, that may be a hiding table under a new name.
+    // The event may be of a table that hides columns, under a name that no rule matches yet.
     boolean withheld = pipeline.hidesColumns();
     Instant now = Instant.now().truncatedTo(ChronoUnit.MICROS);
     Fields row =
@@ -110,5 +101,9 @@ public final class DeadLetterTable {
         row,
         SCHEMA.key(),
         new ChangeOrigin(DateTimeUtil.microsFromInstant(now), null, null, null));
+  }
+
+  private static InferredSchema.Column column(int id, String name, Type type) {
+    return new InferredSchema.Column(id, name, FieldType.declared(type));
   }
 }

@@ -45,7 +45,7 @@ public record EventTable(
     return JsonTrees.parse(fingerprint.text()).path(HISTORY);
   }
 
-  /** For whoever first meets the table. */
+  /** Called once, when the table's first event has been seen. */
   public void warnIfKeyless() {
     if (schema.key().isEmpty() && !rule.writeMode().append()) {
       LOG.warn(
@@ -90,7 +90,10 @@ public record EventTable(
             .anyMatch(later -> later.name().equals(column.name()));
   }
 
-  /** A default is the value of every row from before its column. */
+  /**
+   * Drops the defaults of hidden columns, as a default is the value of every row from before its
+   * column.
+   */
   @Override
   public EventTable redacted(Predicate<SourceColumn> hidden) {
     List<String> names = columns().stream().filter(hidden).map(SourceColumn::name).toList();

@@ -11,8 +11,8 @@ import java.util.Locale;
 import java.util.function.Predicate;
 
 /**
- * What has been learned of a table. It only ever grows, so the events before still fit it. Its JSON
- * form is the table's fingerprint, and part of Firn's state format.
+ * What has been inferred of a table. It only ever grows, so the events before still fit it. Its
+ * JSON form is the table's fingerprint, and part of Firn's state format.
  *
  * @param key the names of the key's columns; none if rows are told apart only by their values
  * @param shardKeySince 0, unless the key follows a shard key of MongoDB. Then it is the cluster
@@ -31,7 +31,7 @@ public record InferredSchema(
 
   private static final int FORMAT = 1;
 
-  /** A database's fingerprint has a key and columns too. */
+  /** Marks the fingerprint as an event source's, since a database's has a key and columns too. */
   private static final String MARKER_FIELD = "learned";
 
   /** A column. Its id is new whenever the lake cannot read what it had as the new type. */

@@ -29,11 +29,11 @@ final class ShardKeyTracker {
   private final Map<Object, Fields> earlier = new HashMap<>();
 
   /** The change that an event calls for, if any. */
-  static @Nullable KeyChange changeAt(ChangeEvent event, DocumentKey told, KeyChange present) {
-    if (told.time() < present.since) {
+  static @Nullable KeyChange changeAt(ChangeEvent event, DocumentKey stated, KeyChange present) {
+    if (stated.time() < present.since) {
       return null;
     }
-    List<String> named = told.columns();
+    List<String> named = stated.columns();
     List<String> next = new ArrayList<>(named);
     if (event.kind() == ChangeEvent.Kind.INSERT) {
       // A field that the document lacks is left out of its key, and so may be in the shard key.
@@ -48,25 +48,25 @@ final class ShardKeyTracker {
     boolean stays =
         next.containsAll(present.key)
             ? next.size() == present.key.size()
-            : told.time() == present.since;
-    return stays ? null : new KeyChange(List.copyOf(next), told.time());
+            : stated.time() == present.since;
+    return stays ? null : new KeyChange(List.copyOf(next), stated.time());
   }
 
   /** Takes the table's events in order, and returns each with the values of the present key. */
-  ChangeEvent keyed(ChangeEvent event, DocumentKey told, KeyChange present) {
+  ChangeEvent keyed(ChangeEvent event, DocumentKey stated, KeyChange present) {
     Object id = event.row().get(DocumentKey.ID);
     List<String> key = present.key;
     if (id == null
-        || told.time() > present.since
-        || Set.copyOf(told.columns()).equals(Set.copyOf(key))) {
-      return DocumentKey.keyed(event, key, told.fields());
+        || stated.time() > present.since
+        || Set.copyOf(stated.columns()).equals(Set.copyOf(key))) {
+      return DocumentKey.keyed(event, key, stated.fields());
     }
     Fields known = earlier.get(id);
     boolean inserts = event.kind() == ChangeEvent.Kind.INSERT;
     boolean unknown =
         known != null
             ? known.isEmpty()
-            : told.time() < present.since && !told.columns().containsAll(key);
+            : stated.time() < present.since && !stated.columns().containsAll(key);
     if (unknown && !inserts && !DocumentKey.hasOldDocument(event)) {
       throw new BadEventException(
           event.table(),
@@ -74,23 +74,23 @@ final class ShardKeyTracker {
               .formatted(key));
     }
     ChangeEvent keyed =
-        DocumentKey.keyed(event, key, known == null || known.isEmpty() ? told.fields() : known);
+        DocumentKey.keyed(event, key, known == null || known.isEmpty() ? stated.fields() : known);
     if (event.isDelete()) {
       earlier.remove(id);
     } else if (known != null || earlier.size() < MAX_REMEMBERED) {
-      Fields values = values(keyed.after(), key, told);
+      Fields values = values(keyed.after(), key, stated);
       earlier.put(id, inserts && known != null && !same(known, values) ? Fields.NONE : values);
     }
     return keyed;
   }
 
-  /** With those of the earlier shard key, which told two documents apart then. */
-  private static Fields values(Fields row, List<String> key, DocumentKey told) {
+  /** The key's values, and those of the earlier shard key, which told two documents apart then. */
+  private static Fields values(Fields row, List<String> key, DocumentKey stated) {
     Fields values = new Fields();
     key.forEach(name -> values.add(name, row.get(name), row.type(row.indexOf(name))));
-    for (String name : told.columns()) {
+    for (String name : stated.columns()) {
       if (!key.contains(name)) {
-        values.add(name, told.fields().get(name));
+        values.add(name, stated.fields().get(name));
       }
     }
     return values;

@@ -33,34 +33,34 @@ final class TypeWidening {
 
   private TypeWidening() {}
 
-  /** Returns the very type that it is given if that stays. */
+  /** Returns the same instance if the type stays. */
   static FieldType after(
-      FieldType have, @Nullable FieldType told, @Nullable Object value, Allowed freedom) {
-    if (told != null && told.basis() == FieldType.Basis.DECLARED) {
-      return declared(have, told, freedom);
+      FieldType current, @Nullable FieldType stated, @Nullable Object value, Allowed allowed) {
+    if (stated != null && stated.basis() == FieldType.Basis.DECLARED) {
+      return declared(current, stated, allowed);
     }
     if (value == null || value == Fields.UNCHANGED) {
-      return have;
+      return current;
     }
-    if (have.basis() == FieldType.Basis.UNKNOWN) {
-      return told != null ? told : typeOf(value);
+    if (current.basis() == FieldType.Basis.UNKNOWN) {
+      return stated != null ? stated : typeOf(value);
     }
     // Once the lake has a column, the engine rewrites it for a number that does not fit.
-    if (freedom != Allowed.ANY
+    if (allowed != Allowed.ANY
         || value instanceof Long
         || !(value instanceof Number)
-        || have.basis() != FieldType.Basis.INFERRED) {
-      return have;
+        || current.basis() != FieldType.Basis.INFERRED) {
+      return current;
     }
     // Without a schema, 2 may be the first of many numbers like 2.5.
-    Type.TypeID id = have.type().typeId();
+    Type.TypeID id = current.type().typeId();
     boolean narrow = id == Type.TypeID.LONG || id == Type.TypeID.DOUBLE;
-    if (!narrow || ValueFitter.exact(value, have.type()) != null) {
-      return have;
+    if (!narrow || ValueFitter.exact(value, current.type()) != null) {
+      return current;
     }
-    FieldType seen = told != null ? told : typeOf(value);
-    if (seen.equals(have) || seen.equals(TEXT)) {
-      return have;
+    FieldType seen = stated != null ? stated : typeOf(value);
+    if (seen.equals(current) || seen.equals(TEXT)) {
+      return current;
     }
     if (id == Type.TypeID.DOUBLE) {
       return FieldType.inferred(Types.DecimalType.of(MAX_DIGITS, DEFAULT_SCALE));
@@ -68,19 +68,19 @@ final class TypeWidening {
     return seen;
   }
 
-  private static FieldType declared(FieldType have, FieldType told, Allowed freedom) {
-    if (have.basis() == FieldType.Basis.UNKNOWN) {
-      return told;
+  private static FieldType declared(FieldType current, FieldType stated, Allowed allowed) {
+    if (current.basis() == FieldType.Basis.UNKNOWN) {
+      return stated;
     }
-    Type type = have.type();
-    if (!type.equals(told.type()) && !TypePromotions.isInPlace(told.type(), type)) {
-      if (TypePromotions.isInPlace(type, told.type())) {
-        return told;
+    Type type = current.type();
+    if (!type.equals(stated.type()) && !TypePromotions.isInPlace(stated.type(), type)) {
+      if (TypePromotions.isInPlace(type, stated.type())) {
+        return stated;
       }
-      type = freedom == Allowed.IN_PLACE ? type : common(type, told.type());
+      type = allowed == Allowed.IN_PLACE ? type : common(type, stated.type());
     }
-    return have.basis() == FieldType.Basis.DECLARED && type.equals(have.type())
-        ? have
+    return current.basis() == FieldType.Basis.DECLARED && type.equals(current.type())
+        ? current
         : FieldType.declared(type);
   }
 
@@ -146,7 +146,7 @@ final class TypeWidening {
     };
   }
 
-  /** A double if the number is how one prints, else a decimal that has all its digits. */
+  /** A double if one prints as exactly this number, else a decimal that has all its digits. */
   private static FieldType typeOf(BigDecimal number) {
     if ((number.scale() != 0 || number.precision() < LONG_DIGITS)
         && ValueFitter.exact(number, DOUBLE.type()) != null) {

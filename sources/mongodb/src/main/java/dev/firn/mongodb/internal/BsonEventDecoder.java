@@ -32,15 +32,15 @@ final class BsonEventDecoder {
     this.format = EventFormat.named("mongodb-change-stream", Optional.of(table.name()));
   }
 
-  /** Takes an insert, update, replace or delete. */
+  /** Decodes an insert, update, replace or delete. */
   ChangeEvent change(BsonDocument event) {
     return parkIfBad(
         () -> {
           ChangeEvent change = requireNonNull(format.decode(RawMessage.of(event.toJson())));
-          DocumentKey told = change.context().documentKey();
+          DocumentKey stated = change.context().documentKey();
           return key.size() == 1
               ? change
-              : DocumentKey.keyed(change, key, told == null ? Fields.NONE : told.fields());
+              : DocumentKey.keyed(change, key, stated == null ? Fields.NONE : stated.fields());
         });
   }
 
@@ -58,13 +58,13 @@ final class BsonEventDecoder {
         insert.origin());
   }
 
-  /** Grows the shape if need be, and returns whether the event fitted as it was. */
-  boolean fitsOrWidens(SchemaInferrer learner, ChangeEvent event) {
+  /** Widens the schema if need be, and returns whether the event fitted as it was. */
+  boolean fitsOrWidens(SchemaInferrer inferrer, ChangeEvent event) {
     return parkIfBad(
         () -> {
-          boolean fits = learner.fits(event);
+          boolean fits = inferrer.fits(event);
           if (!fits) {
-            learner.learn(event);
+            inferrer.learn(event);
           }
           return fits;
         });

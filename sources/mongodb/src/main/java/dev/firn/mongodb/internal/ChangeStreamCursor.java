@@ -16,8 +16,8 @@ import org.bson.RawBsonDocument;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A change stream on the database, a time at a time: the events of one transaction share their
- * cluster time.
+ * A change stream on the database, which knows up to which cluster time it is complete. The events
+ * of one transaction share their cluster time.
  */
 final class ChangeStreamCursor implements AutoCloseable {
   private static final int WAIT_MILLIS = 50;
@@ -32,7 +32,7 @@ final class ChangeStreamCursor implements AutoCloseable {
    */
   record Request(long from, String token, Collection<String> collections, boolean images) {}
 
-  private final MongoSession server;
+  private final MongoSession session;
   private final Request request;
   private MongoChangeStreamCursor<RawBsonDocument> cursor;
   private @Nullable RawBsonDocument next;
@@ -40,12 +40,17 @@ final class ChangeStreamCursor implements AutoCloseable {
   private String token;
   private String lastEventToken = "";
 
-  ChangeStreamCursor(MongoSession server, Request request) {
-    this.server = server;
+  ChangeStreamCursor(MongoSession session, Request request) {
+    this.session = session;
     this.request = request;
     this.completeUpTo = request.from - 1;
     this.token = request.token;
-    this.cursor = open(server, request, token);
+    this.cursor = open(session, request, token);
+  }
+
+  /** A stream of no collection, which shows only when events happened. */
+  static ChangeStreamCursor ofTimes(MongoSession session, long from) {
+    return new ChangeStreamCursor(session, new Request(from, "", List.of(), false));
   }
 
   static long time(BsonDocument event) {
@@ -57,15 +62,15 @@ final class ChangeStreamCursor implements AutoCloseable {
    */
   @Nullable RawBsonDocument peek() {
     if (next == null) {
-      next = server.call(unused -> cursor.tryNext());
-      BsonDocument mark = cursor.getResumeToken();
+      next = session.call(cursor::tryNext);
+      BsonDocument resumeToken = cursor.getResumeToken();
       if (next != null) {
         completeUpTo = Math.max(completeUpTo, time(next) - 1);
-      } else if (mark != null) {
-        token = mark.getString("_data").getValue();
+      } else if (resumeToken != null) {
+        token = resumeToken.getString("_data").getValue();
         // Another shard may still have an event of the very same time.
         completeUpTo =
-            Math.max(completeUpTo, ClusterTime.ofToken(token) - (server.isSharded() ? 1 : 0));
+            Math.max(completeUpTo, ClusterTime.ofToken(token) - (session.isSharded() ? 1 : 0));
       }
     }
     return next;
@@ -79,7 +84,7 @@ final class ChangeStreamCursor implements AutoCloseable {
     // Dropping the database ends the stream.
     if (event.getString("operationType").getValue().equals("invalidate")) {
       cursor.close();
-      cursor = open(server, request, token);
+      cursor = open(session, request, token);
     }
     return event;
   }
@@ -105,7 +110,7 @@ final class ChangeStreamCursor implements AutoCloseable {
   }
 
   private static MongoChangeStreamCursor<RawBsonDocument> open(
-      MongoSession server, Request request, String token) {
+      MongoSession session, Request request, String token) {
     // Other collections' events are emptied rather than left out, as a token must name an event of
     // the stream.
     Document wanted =
@@ -117,25 +122,23 @@ final class ChangeStreamCursor implements AutoCloseable {
                 + " '$to'}");
     Document stage =
         new Document("$replaceWith", new Document("$cond", List.of(wanted, "$$ROOT", emptied)));
-    return server.call(
-        database -> {
-          ChangeStreamIterable<?> changes =
-              database
-                  .watch(List.of(stage))
-                  .showExpandedEvents(true)
-                  .maxAwaitTime(WAIT_MILLIS, TimeUnit.MILLISECONDS);
-          if (request.images) {
-            changes
-                .fullDocument(FullDocument.WHEN_AVAILABLE)
-                .fullDocumentBeforeChange(FullDocumentBeforeChange.WHEN_AVAILABLE);
-          }
-          if (token.isEmpty()) {
-            changes.startAtOperationTime(ClusterTime.toBson(request.from));
-          } else {
-            changes.startAfter(new BsonDocument("_data", new BsonString(token)));
-          }
-          return (MongoChangeStreamCursor<RawBsonDocument>)
-              changes.withDocumentClass(RawBsonDocument.class).cursor();
-        });
+    ChangeStreamIterable<?> changes =
+        session
+            .database()
+            .watch(List.of(stage))
+            .showExpandedEvents(true)
+            .maxAwaitTime(WAIT_MILLIS, TimeUnit.MILLISECONDS);
+    if (request.images) {
+      changes
+          .fullDocument(FullDocument.WHEN_AVAILABLE)
+          .fullDocumentBeforeChange(FullDocumentBeforeChange.WHEN_AVAILABLE);
+    }
+    if (token.isEmpty()) {
+      changes.startAtOperationTime(ClusterTime.toBson(request.from));
+    } else {
+      changes.startAfter(new BsonDocument("_data", new BsonString(token)));
+    }
+    return (MongoChangeStreamCursor<RawBsonDocument>)
+        session.call(changes.withDocumentClass(RawBsonDocument.class)::cursor);
   }
 }

@@ -22,7 +22,7 @@ import org.bson.Document;
 
 /** Takes one collection's events, and hands them to its receiver in batches. */
 final class CollectionSink extends EventRowBatcher {
-  private final MongoSession server;
+  private final MongoSession session;
   private final MongoTable table;
   private final long from;
   private final BsonEventDecoder decoder;
@@ -30,10 +30,12 @@ final class CollectionSink extends EventRowBatcher {
   private final Set<String> masked;
   private final boolean hidesNothing;
 
-  /** Takes whether the table may be copied again for a wider type. */
-  CollectionSink(MongoSession server, TableSubscription subscription, boolean mayCopy) {
+  /**
+   * @param mayCopy whether the table may be copied again for a wider type
+   */
+  CollectionSink(MongoSession session, TableSubscription subscription, boolean mayCopy) {
     super(MongoTable.ofDocuments(subscription.projection()), subscription.receiver());
-    this.server = server;
+    this.session = session;
     this.table = (MongoTable) subscription.projection().table();
     this.from = ClusterTime.parse(subscription.from().text());
     this.decoder = new BsonEventDecoder(table);
@@ -109,12 +111,12 @@ final class CollectionSink extends EventRowBatcher {
         new Document("level", "snapshot").append("atClusterTime", event.get("clusterTime"));
     List<BsonDocument> found;
     try {
-      found = server.find(find.append("readConcern", then));
+      found = session.find(find.append("readConcern", then));
     } catch (FirnException e) {
       if (!MongoSession.SNAPSHOT_GONE.contains(MongoSession.errorCode(e))) {
         throw e;
       }
-      found = server.find(find.append("readConcern", new Document("level", "majority")));
+      found = session.find(find.append("readConcern", new Document("level", "majority")));
     }
     return found.stream()
         .map(document -> decoder.document(document).after())

@@ -27,8 +27,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The database's collections, with what is known of their columns: from the lake, from a survey,
- * and from changes. Only {@link #addMisfits} and {@link #documentKey} are for other threads.
+ * The database's collections, with what is known of their columns: from the lake, from {@link
+ * SchemaSampler}, and from changes. Only {@link #addMisfits} and {@link #documentKey} are for other
+ * threads.
  */
 final class MongoCatalog {
   private static final Logger LOG = LoggerFactory.getLogger(MongoCatalog.class);
@@ -36,24 +37,24 @@ final class MongoCatalog {
   /** After so many copies have met new fields, it is cheaper to look at every document. */
   private static final int MAX_FAILED_COPIES = 3;
 
-  private final MongoSession server;
+  private final MongoSession session;
   private final PipelineRules pipeline;
-  private final Supplier<SourceState> memory;
+  private final Supplier<SourceState> storedState;
   private final Map<TableName, MongoTable> known = new HashMap<>();
   private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
   private final Map<TableName, Integer> failedCopies = new HashMap<>();
 
   private volatile Map<String, List<String>> shardKeys = Map.of();
 
-  MongoCatalog(MongoSession server, PipelineRules pipeline, Supplier<SourceState> memory) {
-    this.server = server;
+  MongoCatalog(MongoSession session, PipelineRules pipeline, Supplier<SourceState> storedState) {
+    this.session = session;
     this.pipeline = pipeline;
-    this.memory = memory;
+    this.storedState = storedState;
   }
 
   List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
-    shardKeys = ShardKeys.read(server);
+    shardKeys = ShardKeys.read(session);
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
       if (wanted.test(name)) {
@@ -69,46 +70,42 @@ final class MongoCatalog {
     return shardKeys.getOrDefault(table.table(), DocumentKey.ID_ALONE);
   }
 
-  /** Those that a change stream does not cover. */
+  /** The time series collections, which a change stream does not cover. */
   List<TableName> timeSeries() {
     return list("timeseries").stream().map(this::name).toList();
   }
 
-  /** Takes what a stream has learned. */
+  /** Takes the schema that a stream has widened. */
   void update(MongoTable table) {
     known.put(table.name(), table);
   }
 
-  /** Takes the documents of a copy that did not fit. */
+  /**
+   * Takes the documents of a copy that did not fit the schema, for the next description to fit
+   * them.
+   */
   void addMisfits(TableName table, List<ChangeEvent> documents) {
     misfits.merge(
         table, documents, (some, more) -> Stream.concat(some.stream(), more.stream()).toList());
   }
 
   long bytes(TableName table) {
-    return server.call(
-        database ->
-            database
-                .getCollection(table.table(), BsonDocument.class)
-                .aggregate(List.of(BsonDocument.parse("{$collStats: {storageStats: {}}}")))
-                .map(shard -> shard.getDocument("storageStats").getNumber("size").longValue())
-                .into(new ArrayList<>())
-                .stream()
-                .mapToLong(Long::longValue)
-                .sum());
+    List<BsonDocument> stages = List.of(BsonDocument.parse("{$collStats: {storageStats: {}}}"));
+    return session.list(session.collection(table).aggregate(stages)).stream()
+        .mapToLong(shard -> shard.getDocument("storageStats").getNumber("size").longValue())
+        .sum();
   }
 
   private Optional<MongoTable> describe(TableName name, String uuid) {
     TableRule rule = pipeline.ruleFor(name).orElseThrow();
-    MongoTable table =
-        Optional.ofNullable(known.get(name))
-            .filter(old -> old.identity().equals(uuid))
-            .or(() -> restore(name, uuid, rule))
-            .orElse(null);
+    MongoTable table = known.get(name);
+    if (table == null || !table.identity().equals(uuid)) {
+      table = restore(name, uuid, rule).orElse(null);
+    }
     if (table == null) {
       table =
           SchemaSampler.sample(
-              server, new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid), false);
+              session, new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid), false);
       // Until its first document, it has nothing to be partitioned by.
       if (table.documents().schema().columns().get(0).type().equals(FieldType.UNKNOWN)
           && !rule.partitionBy().isEmpty()) {
@@ -118,22 +115,26 @@ final class MongoCatalog {
     table = table.keyedBy(documentKey(name));
     List<ChangeEvent> documents = misfits.remove(name);
     if (documents != null) {
-      SchemaInferrer learner = table.newInferrer(true);
-      documents.forEach(learner::learn);
-      table = table.with(learner.schema());
+      SchemaInferrer inferrer = table.newInferrer(true);
+      documents.forEach(inferrer::learn);
+      table = table.with(inferrer.schema());
       if (failedCopies.merge(name, 1, Integer::sum) == MAX_FAILED_COPIES) {
         LOG.info("Looking at every document of {} for its fields.", name);
-        table = SchemaSampler.sample(server, table, true);
+        table = SchemaSampler.sample(session, table, true);
       }
     }
     known.put(name, table);
     return Optional.of(table);
   }
 
-  /** A shape only grows, so of the table's own and an unfinished copy's the larger is the later. */
+  /**
+   * The stored table. A schema only grows, so of the committed one and an unfinished copy's, the
+   * larger is the later.
+   */
   private Optional<MongoTable> restore(TableName name, String uuid, TableRule rule) {
     return Stream.of(
-            memory.get().fingerprints().get(name), memory.get().stagedFingerprints().get(name))
+            storedState.get().fingerprints().get(name),
+            storedState.get().stagedFingerprints().get(name))
         .filter(Objects::nonNull)
         .map(fingerprint -> MongoTable.fromJson(name, rule, fingerprint))
         .filter(old -> old.identity().equals(uuid))
@@ -144,20 +145,14 @@ final class MongoCatalog {
   }
 
   private List<BsonDocument> list(String type) {
-    return server
-        .call(
-            database ->
-                database
-                    .listCollections(BsonDocument.class)
-                    .filter(Filters.eq("type", type))
-                    .into(new ArrayList<>()))
-        .stream()
+    var collections = session.database().listCollections(BsonDocument.class);
+    return session.list(collections.filter(Filters.eq("type", type))).stream()
         .filter(collection -> !name(collection).table().startsWith("system."))
         .sorted(Comparator.comparing(collection -> name(collection).table()))
         .toList();
   }
 
   private TableName name(BsonDocument collection) {
-    return new TableName(server.settings().database(), collection.getString("name").getValue());
+    return new TableName(session.settings().database(), collection.getString("name").getValue());
   }
 }

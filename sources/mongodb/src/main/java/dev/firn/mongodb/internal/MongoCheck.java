@@ -13,7 +13,7 @@ import java.util.Optional;
 import org.bson.BsonDocument;
 
 /** What {@code firn check} tests of MongoDB, once its collections could be read. */
-record MongoCheck(MongoSession server, PipelineRules pipeline) {
+record MongoCheck(MongoSession session, PipelineRules pipeline) {
   private static final Duration SHORT_OPLOG = Duration.ofHours(1);
 
   List<CheckFinding> run(List<TableName> timeSeries) {
@@ -23,27 +23,23 @@ record MongoCheck(MongoSession server, PipelineRules pipeline) {
             "server",
             "MongoDB %s at %s, a %s."
                 .formatted(
-                    server.command("buildInfo").getString("version").getValue(),
-                    server.settings(),
-                    server.isSharded() ? "sharded cluster" : "replica set")));
-    try (ChangeStreamCursor watch =
-        new ChangeStreamCursor(
-            server, new ChangeStreamCursor.Request(server.now(), "", List.of(), false))) {
-      watch.peek();
+                    session.command("buildInfo").getString("version").getValue(),
+                    session.settings(),
+                    session.isSharded() ? "sharded cluster" : "replica set")));
+    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, session.now())) {
+      cursor.peek();
       findings.add(
           CheckFinding.ok("grants", "The user can read the database and watch its changes."));
     } catch (FirnException e) {
       findings.add(CheckFinding.failure("grants", String.valueOf(e.getMessage())));
     }
     oplog().ifPresent(findings::add);
-    timeSeries.stream()
-        .filter(name -> pipeline.ruleFor(name).isPresent())
-        .forEach(
-            name ->
-                findings.add(
-                    CheckFinding.warning(
-                        "tables",
-                        name + " is a time series, which has no change stream, and is left out.")));
+    for (TableName name : timeSeries) {
+      if (pipeline.ruleFor(name).isPresent()) {
+        String text = name + " is a time series, which has no change stream, and is left out.";
+        findings.add(CheckFinding.warning("tables", text));
+      }
+    }
     return findings;
   }
 
@@ -51,24 +47,15 @@ record MongoCheck(MongoSession server, PipelineRules pipeline) {
   private Optional<CheckFinding> oplog() {
     try {
       MongoCollection<BsonDocument> oplog =
-          server.local().getCollection("oplog.rs", BsonDocument.class);
-      BsonDocument oldest =
-          server
-              .call(
-                  unused ->
-                      oplog
-                          .find()
-                          .projection(BsonDocument.parse("{ts: 1, 'o.msg': 1}"))
-                          .limit(1)
-                          .into(new ArrayList<>()))
-              .stream()
-              .findAny()
-              .orElse(null);
-      if (oldest == null) {
+          session.local().getCollection("oplog.rs", BsonDocument.class);
+      List<BsonDocument> first =
+          session.list(oplog.find().projection(BsonDocument.parse("{ts: 1, 'o.msg': 1}")).limit(1));
+      if (first.isEmpty()) {
         return Optional.empty();
       }
+      BsonDocument oldest = first.get(0);
       Duration window =
-          Duration.ofSeconds((server.now() >>> 32) - oldest.getTimestamp("ts").getTime());
+          Duration.ofSeconds((session.now() >>> 32) - oldest.getTimestamp("ts").getTime());
       String text =
           String.format(
               Locale.ROOT,

@@ -11,16 +11,18 @@ import com.mongodb.ReadPreference;
 import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoClient;
 import com.mongodb.client.MongoClients;
+import com.mongodb.client.MongoCollection;
 import com.mongodb.client.MongoDatabase;
+import com.mongodb.client.MongoIterable;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Function;
+import java.util.function.Supplier;
 import org.bson.BsonDocument;
-import org.bson.BsonInt32;
 import org.bson.Document;
 
 /** A client of the source, whose failures say who must act. Thread-safe. */
@@ -90,8 +92,24 @@ final class MongoSession implements AutoCloseable {
   }
 
   BsonDocument command(String name) {
-    return call(
-        open -> open.runCommand(new BsonDocument(name, new BsonInt32(1)), BsonDocument.class));
+    return command(new Document(name, 1));
+  }
+
+  BsonDocument command(Document command) {
+    return call(() -> database.runCommand(command, BsonDocument.class));
+  }
+
+  MongoDatabase database() {
+    return database;
+  }
+
+  MongoCollection<BsonDocument> collection(TableName table) {
+    return database.getCollection(table.table(), BsonDocument.class);
+  }
+
+  /** Runs a query, and returns all its results. */
+  List<BsonDocument> list(MongoIterable<BsonDocument> query) {
+    return call(() -> query.into(new ArrayList<>()));
   }
 
   MongoDatabase local() {
@@ -102,9 +120,10 @@ final class MongoSession implements AutoCloseable {
     return client.getDatabase("config");
   }
 
-  <T> T call(Function<MongoDatabase, T> work) {
+  /** Runs work that uses the driver, and explains its failure. */
+  <T> T call(Supplier<T> work) {
     try {
-      return work.apply(database);
+      return work.get();
     } catch (MongoException e) {
       throw explain(settings, e);
     }
@@ -114,17 +133,17 @@ final class MongoSession implements AutoCloseable {
   List<BsonDocument> find(Document command) {
     ClientSessionOptions plain = ClientSessionOptions.builder().causallyConsistent(false).build();
     return call(
-        open -> {
+        () -> {
           try (ClientSession session = client.startSession(plain)) {
             List<BsonDocument> found = new ArrayList<>();
             BsonDocument cursor =
-                open.runCommand(session, command, BsonDocument.class).getDocument("cursor");
+                database.runCommand(session, command, BsonDocument.class).getDocument("cursor");
             cursor.getArray("firstBatch").forEach(document -> found.add(document.asDocument()));
             while (cursor.getNumber("id").longValue() != 0) {
               Document more =
                   new Document("getMore", cursor.get("id"))
                       .append("collection", command.get("find"));
-              cursor = open.runCommand(session, more, BsonDocument.class).getDocument("cursor");
+              cursor = database.runCommand(session, more, BsonDocument.class).getDocument("cursor");
               cursor.getArray("nextBatch").forEach(document -> found.add(document.asDocument()));
             }
             return found;

@@ -70,7 +70,7 @@ public record MongoSettings(String url, String address, String database) impleme
     return new MongoSource(MongoSession.connect(this), pipeline);
   }
 
-  /** A field's type is the documents' to say, or the rule's. */
+  /** Unlike other databases, MongoDB lets a rule declare a field's type. */
   @Override
   public void validateRule(TableRule rule) {
     if (!rule.writeMode().keyRule().equals(KeyRule.BY_SOURCE)) {
@@ -78,7 +78,7 @@ public record MongoSettings(String url, String address, String database) impleme
     }
   }
 
-  /** Not when the file is read, as the driver may ask DNS for options. */
+  /** Parsed on connecting, not with the pipeline file, as the driver may ask DNS for options. */
   ConnectionString connectionString() {
     try {
       return new ConnectionString(url);

@@ -22,7 +22,6 @@ import java.util.List;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.bson.BsonArray;
 import org.bson.BsonDocument;
 import org.bson.BsonValue;
@@ -46,14 +45,14 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
   private static final JsonWriterSettings EXACT =
       JsonWriterSettings.builder().outputMode(JsonMode.EXTENDED).build();
 
-  private final MongoSession server;
+  private final MongoSession session;
   private final MongoCatalog catalog;
   private final long time;
   private volatile boolean exact = true;
   private volatile boolean closed;
 
-  MongoSnapshot(MongoSession server, MongoCatalog catalog, long time) {
-    this.server = server;
+  MongoSnapshot(MongoSession session, MongoCatalog catalog, long time) {
+    this.session = session;
     this.catalog = catalog;
     this.time = time;
   }
@@ -68,24 +67,18 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
     return !exact;
   }
 
-  /** By bounds on the index, since a comparison in a query matches only values of one type. */
+  /**
+   * Splits by bounds on the index, since a comparison in a query matches only values of one type.
+   */
   @Override
   public List<RowCondition> split(SourceTable table, int ranges) {
+    List<BsonDocument> stages =
+        List.of(
+            BsonDocument.parse("{$sample: {size: " + ranges * SAMPLES_PER_RANGE + "}}"),
+            BsonDocument.parse("{$group: {_id: '$_id'}}"),
+            BsonDocument.parse("{$sort: {_id: 1}}"));
     List<BsonDocument> keys =
-        ranges == 1
-            ? List.of()
-            : server.call(
-                database ->
-                    database
-                        .getCollection(table.name().table(), BsonDocument.class)
-                        .aggregate(
-                            Stream.of(
-                                    "{$sample: {size: " + ranges * SAMPLES_PER_RANGE + "}}",
-                                    "{$group: {_id: '$_id'}}",
-                                    "{$sort: {_id: 1}}")
-                                .map(BsonDocument::parse)
-                                .toList())
-                        .into(new ArrayList<>()));
+        ranges == 1 ? List.of() : session.list(session.collection(table.name()).aggregate(stages));
     List<RowCondition> conditions = new ArrayList<>();
     BsonDocument range = new BsonDocument();
     for (int index :
@@ -103,8 +96,7 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
 
   @Override
   public long estimateRows(SourceTable table) {
-    return server.call(
-        database -> database.getCollection(table.name().table()).estimatedDocumentCount());
+    return session.call(session.collection(table.name())::estimatedDocumentCount);
   }
 
   @Override
@@ -115,7 +107,7 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
       UnaryOperator<ChangeBatch> receiver) {
     MongoTable table = (MongoTable) projection.table();
     BsonEventDecoder decoder = new BsonEventDecoder(table);
-    SchemaInferrer learner = table.newInferrer(false);
+    SchemaInferrer inferrer = table.newInferrer(false);
     BsonDocument range =
         condition.equals(RowCondition.ALL_ROWS)
             ? new BsonDocument()
@@ -129,14 +121,15 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
       for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
         for (BsonValue document : page) {
           ChangeEvent row = decoder.document(document.asDocument());
-          if (!decoder.fitsOrWidens(learner, row)) {
+          if (!decoder.fitsOrWidens(inferrer, row)) {
             misfits.add(row);
           } else if (misfits.isEmpty()) {
             // The server limits a page's bytes, and each page is a batch.
             writer.write(row, 0);
           }
         }
-        // The range is spoilt by the first misfit, but is read on for the others.
+        // After a document that does not fit, the range must be copied again. It is still read to
+        // its end, to find all new fields at once.
         if (misfits.isEmpty()) {
           batches.flush();
         }
@@ -206,11 +199,7 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
                         atTime ? "atClusterTime" : "afterClusterTime", ClusterTime.toBson(time)));
     find.putAll(range);
     try {
-      return server
-          .call(database -> database.runCommand(find, BsonDocument.class))
-          .getDocument("cursor")
-          .getArray("firstBatch")
-          .getValues();
+      return session.command(find).getDocument("cursor").getArray("firstBatch").getValues();
     } catch (FirnException e) {
       if (!atTime || !MongoSession.SNAPSHOT_GONE.contains(MongoSession.errorCode(e))) {
         throw e;

@@ -37,12 +37,12 @@ final class MongoSource
   private static final Duration MAX_SEARCH_DEPTH = Duration.ofDays(30);
   private static final int SEARCH_GROWTH = 8;
 
-  private final MongoSession server;
+  private final MongoSession session;
   private final SourceContext pipeline;
-  private final Supplier<SourceState> memory;
+  private final Supplier<SourceState> storedState;
   private final MongoCatalog catalog;
   private @Nullable PipelineFileLock lock;
-  private @Nullable SourceState remembered;
+  private @Nullable SourceState cachedState;
   private boolean restored;
 
   /** Where the log was found to reach back to, or 0 if the pipeline has none yet. */
@@ -52,11 +52,11 @@ final class MongoSource
   private long released;
   private MongoStream.ResumePoint resumePoint = new MongoStream.ResumePoint(0, "", 0);
 
-  MongoSource(MongoSession server, SourceContext pipeline) {
-    this.server = server;
+  MongoSource(MongoSession session, SourceContext pipeline) {
+    this.session = session;
     this.pipeline = pipeline;
-    this.memory = pipeline.state();
-    this.catalog = new MongoCatalog(server, pipeline, this::remembered);
+    this.storedState = pipeline.state();
+    this.catalog = new MongoCatalog(session, pipeline, this::remembered);
   }
 
   @Override
@@ -66,7 +66,7 @@ final class MongoSource
 
   @Override
   public List<CheckFinding> check(List<SourceTable> tables) {
-    return new MongoCheck(server, pipeline).run(catalog.timeSeries());
+    return new MongoCheck(session, pipeline).run(catalog.timeSeries());
   }
 
   @Override
@@ -130,12 +130,12 @@ final class MongoSource
 
   @Override
   public SourceSnapshot openSnapshot() {
-    return new MongoSnapshot(server, catalog, server.now());
+    return new MongoSnapshot(session, catalog, session.now());
   }
 
   @Override
   public SourcePosition currentPosition() {
-    return new SourcePosition(ClusterTime.print(server.now()));
+    return new SourcePosition(ClusterTime.print(session.now()));
   }
 
   @Override
@@ -148,7 +148,7 @@ final class MongoSource
           !table.receiver().keepsEvents()
               && !pipeline.ruleFor(name).orElseThrow().shared()
               && catalog.bytes(name) <= pipeline.recopyMaxBytes();
-      sinks.put(name.table(), new CollectionSink(server, table, mayCopy));
+      sinks.put(name.table(), new CollectionSink(session, table, mayCopy));
     }
     MongoStream.ResumePoint first =
         resumePoint.time() == time
@@ -157,7 +157,7 @@ final class MongoSource
     boolean images = tables.stream().anyMatch(table -> table.receiver().keepsEvents());
     return new MongoStream(
         new ChangeStreamCursor(
-            server, new ChangeStreamCursor.Request(time, first.token(), sinks.keySet(), images)),
+            session, new ChangeStreamCursor.Request(time, first.token(), sinks.keySet(), images)),
         sinks,
         first,
         this);
@@ -195,7 +195,7 @@ final class MongoSource
 
   @Override
   public void close() {
-    try (server) {
+    try (session) {
       if (lock != null) {
         lock.close();
       }
@@ -203,10 +203,10 @@ final class MongoSource
   }
 
   private SourceState remembered() {
-    if (remembered == null) {
-      remembered = memory.get();
+    if (cachedState == null) {
+      cachedState = storedState.get();
     }
-    return remembered;
+    return cachedState;
   }
 
   private void restore() {
@@ -240,14 +240,13 @@ final class MongoSource
     for (long seconds = 1;
         last == 0 && seconds < MAX_SEARCH_DEPTH.toSeconds() && System.nanoTime() - deadline < 0;
         seconds *= SEARCH_GROWTH) {
-      ChangeStreamCursor.Request request =
-          new ChangeStreamCursor.Request(time - (seconds << 32), "", List.of(), false);
-      try (ChangeStreamCursor watch = new ChangeStreamCursor(server, request)) {
-        while (watch.completeUpTo() < time && System.nanoTime() - deadline < 0) {
-          RawBsonDocument event = watch.peek();
+      try (ChangeStreamCursor cursor =
+          ChangeStreamCursor.ofTimes(session, time - (seconds << 32))) {
+        while (cursor.completeUpTo() < time && System.nanoTime() - deadline < 0) {
+          RawBsonDocument event = cursor.peek();
           last =
               event != null && ChangeStreamCursor.time(event) <= time
-                  ? ChangeStreamCursor.time(watch.take())
+                  ? ChangeStreamCursor.time(cursor.take())
                   : last;
         }
       } catch (FirnException e) {
@@ -264,15 +263,13 @@ final class MongoSource
     return hasEventAt(time).isPresent();
   }
 
-  /** Empty if the oplog starts later. */
+  /** Whether the oplog has an event at a time; empty if it starts later. */
   private Optional<Boolean> hasEventAt(long time) {
-    try (ChangeStreamCursor watch =
-        new ChangeStreamCursor(
-            server, new ChangeStreamCursor.Request(time, "", List.of(), false))) {
-      RawBsonDocument first = watch.peek();
+    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, time)) {
+      RawBsonDocument first = cursor.peek();
       // A router answers before its shards have.
-      while (first == null && server.isSharded() && watch.completeUpTo() < time) {
-        first = watch.peek();
+      while (first == null && session.isSharded() && cursor.completeUpTo() < time) {
+        first = cursor.peek();
       }
       return Optional.of(first != null && ChangeStreamCursor.time(first) == time);
     } catch (FirnException e) {

@@ -24,14 +24,14 @@ final class MongoStream implements ChangeStream {
   private static final long MAX_BUFFERED_BYTES = 8 << 20;
   private static final int MAX_LOOK_AHEAD = 20_000;
 
-  /** Where a stream stood between two transactions. */
+  /** A point between two transactions from which a stream can resume. */
   record ResumePoint(long time, String token, long lastEvent) {}
 
   private record BufferedChange(CollectionSink sink, ChangeEvent event, int size) {}
 
   /** What the stream tells its source. */
   interface Listener {
-    void reached(ResumePoint stand);
+    void reached(ResumePoint point);
 
     void release(String position);
 
@@ -55,7 +55,10 @@ final class MongoStream implements ChangeStream {
   private boolean partlyWritten;
   private boolean needsNewSchema;
 
-  /** Whether the key of the last event's document may be stored. */
+  /**
+   * Whether the last event's resume token may be stored. It contains the document's key, which may
+   * be hidden.
+   */
   private boolean mayStoreKey;
 
   MongoStream(

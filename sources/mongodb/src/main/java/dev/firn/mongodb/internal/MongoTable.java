@@ -31,7 +31,7 @@ record MongoTable(EventTable documents, String identity)
     implements SourceTable, SupportsInferredSchema, SupportsLineage, SupportsNumberWidening {
   private static final int FORMAT = 1;
 
-  /** Of a collection that has never had a document. */
+  /** The schema of a collection that has never had a document. */
   static final InferredSchema EMPTY =
       new InferredSchema(
           List.of(new InferredSchema.Column(1, "_id", FieldType.UNKNOWN)), List.of("_id"));
@@ -43,8 +43,8 @@ record MongoTable(EventTable documents, String identity)
         json.path("uuid").asText());
   }
 
-  MongoTable with(InferredSchema shape) {
-    return new MongoTable(new EventTable(name(), shape, documents.rule()), identity);
+  MongoTable with(InferredSchema schema) {
+    return new MongoTable(new EventTable(name(), schema, documents.rule()), identity);
   }
 
   /** The table under the key that identifies the collection's documents now. */

@@ -1,6 +1,5 @@
 package dev.firn.mongodb.internal;
 
-import com.mongodb.client.MongoCursor;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.TableOutOfSyncException;
@@ -46,11 +45,9 @@ final class SchemaSampler {
    *
    * @param whole whether to scan every document, however many there are
    */
-  static MongoTable sample(MongoSession server, MongoTable table, boolean whole) {
+  static MongoTable sample(MongoSession session, MongoTable table, boolean whole) {
     int most = Integer.getInteger("firn.mongodb.survey-documents", MAX_SCANNED);
-    long count =
-        server.call(
-            database -> database.getCollection(table.name().table()).estimatedDocumentCount());
+    long count = session.call(session.collection(table.name())::estimatedDocumentCount);
     // The server draws a sample without a scan only if it is below a twentieth.
     BsonDocument sample = BsonDocument.parse("{$sample: {size: " + most / 25 + "}}");
     List<BsonDocument> stages =
@@ -58,36 +55,35 @@ final class SchemaSampler {
             ? STAGES
             : Stream.concat(Stream.of(sample), STAGES.stream()).toList();
     BsonEventDecoder decoder = new BsonEventDecoder(table);
-    SchemaInferrer learner = table.newInferrer(true);
-    server.call(
-        database -> {
-          try (MongoCursor<BsonDocument> fields =
-              database
-                  .getCollection(table.name().table(), BsonDocument.class)
-                  .aggregate(stages)
-                  .allowDiskUse(true)
-                  .cursor()) {
-            BsonDocument key = new BsonDocument();
-            while (fields.hasNext()) {
-              BsonDocument field = fields.next();
-              String name = field.getString("_id").getValue();
-              for (BsonValue value : field.getArray("values")) {
-                // One whole double says nothing of the others.
-                BsonValue typical = value.isDouble() ? new BsonDouble(0.5) : value;
-                if (name.equals("_id")) {
-                  key.putIfAbsent(name, typical);
-                }
-                BsonDocument document = key.clone().append(name, typical);
-                try {
-                  learner.learn(decoder.document(document));
-                } catch (BadEventException | TableOutOfSyncException e) {
-                  LOG.debug("The copy will meet a document that cannot be a row", e);
-                }
-              }
-            }
-            return true;
-          }
+    SchemaInferrer inferrer = table.newInferrer(true);
+    BsonDocument key = new BsonDocument();
+    session.call(
+        () -> {
+          session
+              .collection(table.name())
+              .aggregate(stages)
+              .allowDiskUse(true)
+              .forEach(field -> learn(field, key, decoder, inferrer));
+          return true;
         });
-    return table.with(learner.schema());
+    return table.with(inferrer.schema());
+  }
+
+  /** Adds each value of a field as a document. The key is filled from the field {@code _id}. */
+  private static void learn(
+      BsonDocument field, BsonDocument key, BsonEventDecoder decoder, SchemaInferrer inferrer) {
+    String name = field.getString("_id").getValue();
+    for (BsonValue value : field.getArray("values")) {
+      // One whole double says nothing of the others.
+      BsonValue typical = value.isDouble() ? new BsonDouble(0.5) : value;
+      if (name.equals("_id")) {
+        key.putIfAbsent(name, typical);
+      }
+      try {
+        inferrer.learn(decoder.document(key.clone().append(name, typical)));
+      } catch (BadEventException | TableOutOfSyncException e) {
+        LOG.debug("The copy will meet a document that cannot be a row", e);
+      }
+    }
   }
 }

@@ -1,11 +1,11 @@
 package dev.firn.mongodb.internal;
 
 import com.mongodb.ReadConcern;
+import com.mongodb.client.FindIterable;
 import com.mongodb.client.model.Filters;
 import com.mongodb.client.model.Projections;
 import dev.firn.catalog.FirnException;
 import dev.firn.events.format.DocumentKey;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,25 +18,22 @@ final class ShardKeys {
   private ShardKeys() {}
 
   /** By the name of each sharded collection of the database: {@code _id} and its shard key. */
-  static Map<String, List<String>> read(MongoSession server) {
+  static Map<String, List<String>> read(MongoSession session) {
     Map<String, List<String>> keys = new HashMap<>();
-    if (!server.isSharded()) {
+    if (!session.isSharded()) {
       return keys;
     }
-    String name = server.settings().database();
+    String name = session.settings().database();
+    // A slash follows the dot, so the range has exactly the names that start with "name.".
+    FindIterable<BsonDocument> collections =
+        session
+            .config()
+            .getCollection("collections", BsonDocument.class)
+            .withReadConcern(ReadConcern.MAJORITY)
+            .find(Filters.and(Filters.gt("_id", name + "."), Filters.lt("_id", name + "/")))
+            .projection(Projections.include("key"));
     try {
-      // A slash follows the dot, so the range has exactly the names that start with "name.".
-      for (BsonDocument collection :
-          server.call(
-              unused ->
-                  server
-                      .config()
-                      .getCollection("collections", BsonDocument.class)
-                      .withReadConcern(ReadConcern.MAJORITY)
-                      .find(
-                          Filters.and(Filters.gt("_id", name + "."), Filters.lt("_id", name + "/")))
-                      .projection(Projections.include("key"))
-                      .into(new ArrayList<>()))) {
+      for (BsonDocument collection : session.list(collections)) {
         keys.put(
             collection.getString("_id").getValue().substring(name.length() + 1),
             DocumentKey.columns(collection.getDocument("key").keySet()));
@@ -44,7 +41,7 @@ final class ShardKeys {
     } catch (FirnException.BadSettings refused) {
       throw new FirnException.BadSettings(
           "MongoDB at %s does not let this user read the shard keys, which tell two documents with one _id apart. Run: db.grantRolesToUser(USER, [{role: \"read\", db: \"config\"}])"
-              .formatted(server.settings()),
+              .formatted(session.settings()),
           refused);
     }
     return keys;

@@ -37,7 +37,7 @@ import java.util.zip.ZipException;
  * @param identity the file system's, by which a file that took another's name is told from it
  */
 record EventFile(String name, Path path, long size, FileTime modified, String identity) {
-  /** How much of each end goes into a file's print. */
+  /** How much of each end of a file goes into its digest. */
   private static final int SAMPLE_BYTES = 4096;
 
   private static final int DIGEST_BYTES = 6;
@@ -95,6 +95,11 @@ record EventFile(String name, Path path, long size, FileTime modified, String id
         attributes.size(),
         attributes.lastModifiedTime(),
         String.valueOf(attributes.fileKey()));
+  }
+
+  /** Whether it is the file of a position, or one that is read later. */
+  boolean isAtOrAfter(FilePosition position) {
+    return FilePosition.NAME_ORDER.compare(name, position.name()) >= 0;
   }
 
   EventFile refresh() throws IOException {

@@ -6,7 +6,6 @@ import static java.util.stream.Collectors.joining;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.RecordLog;
 import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
@@ -34,13 +33,14 @@ import org.slf4j.LoggerFactory;
 /**
  * A file, or the files of a folder in the order of their names, as one log.
  *
- * <p>A position names one file and vouches, by a checksum, for its bytes so far. For the files
- * before that one, the checkpoint's note has a short print each. A file there whose print is not in
- * the note came late or has changed, which is a gap. A print whose file is gone only moves the
- * log's start. A print samples its file, so the note also has each file's checksum, which is
- * checked when the file's time shows that it has been written again.
+ * <p>A position names one file, and has a checksum of its bytes so far. For each file before that
+ * one, the checkpoint's note has a short digest of its name, its size and both ends. An earlier
+ * file whose digest is not in the note came late or has changed, which is a gap. A file of the note
+ * that is gone only moves the log's start. As a digest only samples its file, the note also has
+ * each file's full checksum, which is checked when the file's time shows that it has been written
+ * again.
  */
-public final class FileLog implements RecordLog {
+public final class FileLog implements LineLog {
   private static final Logger LOG = LoggerFactory.getLogger(FileLog.class);
   private static final int DIGEST_CHARS = 8;
 
@@ -57,7 +57,7 @@ public final class FileLog implements RecordLog {
 
   private final Map<String, String> digests = new HashMap<>();
 
-  /** The checksums of the whole files, by print. The first release noted none. */
+  /** The checksums of the whole files, by digest. The first release stored none. */
   private final Map<String, String> checksums = new HashMap<>();
 
   /** When the latest of the note's files was written, in microseconds since 1970. */
@@ -68,7 +68,7 @@ public final class FileLog implements RecordLog {
 
   private long measuredLength;
 
-  /** The prints of the note, until they have been found among the files. */
+  /** The digests of the restored note, until they have been matched with the files. */
   private @Nullable List<String> storedDigests;
 
   private FilePosition start = FilePosition.START;
@@ -98,26 +98,12 @@ public final class FileLog implements RecordLog {
   }
 
   @Override
-  public LogCursor cursor(String position) {
-    return FilePosition.cursor(position);
-  }
-
-  @Override
-  public boolean covers(String position, String other) {
-    return FilePosition.covers(position, other);
-  }
-
-  @Override
   public synchronized void restore(String checkpoint, JsonNode note) {
-    String all = note.path("read").asText();
-    storedDigests =
-        IntStream.range(0, all.length() / DIGEST_CHARS)
-            .mapToObj(i -> all.substring(i * DIGEST_CHARS, (i + 1) * DIGEST_CHARS))
-            .toList();
-    String sums = note.path("checksums").asText();
+    storedDigests = split(note.path("read").asText());
+    List<String> sums = split(note.path("checksums").asText());
     checksums.clear();
-    for (int i = 0; i < sums.length() / DIGEST_CHARS; i++) {
-      checksums.put(storedDigests.get(i), sums.substring(i * DIGEST_CHARS, (i + 1) * DIGEST_CHARS));
+    for (int i = 0; i < sums.size(); i++) {
+      checksums.put(storedDigests.get(i), sums.get(i));
     }
     storedModifiedMicros = note.path("written").asLong();
     start = FilePosition.parse(note.path("start").asText());
@@ -133,7 +119,7 @@ public final class FileLog implements RecordLog {
     furthest = furthest.max(FilePosition.parse(position));
   }
 
-  /** A file that came late costs nothing: all that were read are still there to be read again. */
+  /** After a late file the log still counts as whole, as all files are there to be read again. */
   @Override
   public synchronized String restart() {
     lost |= !intact;
@@ -148,13 +134,13 @@ public final class FileLog implements RecordLog {
   @Override
   public synchronized JsonNode note(String checkpoint) {
     Map<String, EventFile> before = read.headMap(FilePosition.parse(checkpoint).name());
-    List<String> printed = before.keySet().stream().map(digests::get).toList();
+    List<String> ofEarlier = before.keySet().stream().map(digests::get).toList();
     return JsonTrees.object()
         .put("start", start.toString())
         .put("differing", firstDiffering.toString())
         .put("lost", lost)
-        .put("read", String.join("", printed))
-        .put("checksums", printed.stream().map(checksums::get).collect(joining()))
+        .put("read", String.join("", ofEarlier))
+        .put("checksums", ofEarlier.stream().map(checksums::get).collect(joining()))
         .put(
             "written", before.values().stream().mapToLong(FileLog::modifiedMicros).max().orElse(0));
   }
@@ -169,17 +155,13 @@ public final class FileLog implements RecordLog {
               storedDigests == null
                   ? compare(position, files)
                   : matchStoredFiles(position, files, storedDigests);
-          long bytes =
-              files.stream()
-                  .filter(
-                      file -> FilePosition.NAME_ORDER.compare(file.name(), position.name()) >= 0)
-                  .mapToLong(
-                      file ->
-                          Math.max(
-                              0,
-                              file.size()
-                                  - (file.name().equals(position.name()) ? position.offset() : 0)))
-                  .sum();
+          long bytes = 0;
+          for (EventFile file : files) {
+            if (file.isAtOrAfter(position)) {
+              long done = file.name().equals(position.name()) ? position.offset() : 0;
+              bytes += Math.max(0, file.size() - done);
+            }
+          }
           return new RecordLog.State(
               start.toString(), end(position, files, measured).toString(), bytes, broken);
         });
@@ -211,11 +193,8 @@ public final class FileLog implements RecordLog {
     FilePosition from = FilePosition.parse(resume(position, position));
     return from.compareTo(own) < 0
         && access(this::list).stream()
-            .map(EventFile::name)
-            .anyMatch(
-                name ->
-                    FilePosition.NAME_ORDER.compare(name, from.name()) >= 0
-                        && FilePosition.startOf(name).compareTo(own) < 0);
+            .filter(file -> file.isAtOrAfter(from))
+            .anyMatch(file -> FilePosition.startOf(file.name()).compareTo(own) < 0);
   }
 
   @Override
@@ -228,11 +207,11 @@ public final class FileLog implements RecordLog {
     return EventFile.list(root);
   }
 
-  /** Notes that a file has been read to its end, which is that position. */
-  synchronized void finished(EventFile file, String print, FilePosition end) {
-    checksums.put(print, HexFormat.of().toHexDigits(end.checksum()));
+  /** Records that a file has been read to its end, which is that position. */
+  synchronized void finished(EventFile file, String digest, FilePosition end) {
+    checksums.put(digest, HexFormat.of().toHexDigits(end.checksum()));
     read.put(file.name(), file);
-    digests.put(file.name(), print);
+    digests.put(file.name(), digest);
     measured = file;
     measuredLength = end.offset();
   }
@@ -252,28 +231,25 @@ public final class FileLog implements RecordLog {
   private Optional<String> matchStoredFiles(
       FilePosition position, List<EventFile> files, List<String> known) throws IOException {
     Set<String> all = new HashSet<>(known);
-    Map<String, EventFile> byPrint = new HashMap<>();
-    List<EventFile> strangers = new ArrayList<>();
+    Map<String, EventFile> byDigest = new HashMap<>();
+    List<EventFile> unknown = new ArrayList<>();
     for (EventFile file : before(position, files)) {
-      String print = file.sampleDigest();
-      if (all.contains(print)
-          && ((modifiedMicros(file) <= storedModifiedMicros && checksums.containsKey(print))
-              || hasSameContent(file, print))) {
-        byPrint.put(print, file);
+      String digest = file.sampleDigest();
+      if (all.contains(digest)
+          && ((modifiedMicros(file) <= storedModifiedMicros && checksums.containsKey(digest))
+              || hasSameContent(file, digest))) {
+        byDigest.put(digest, file);
       } else {
-        strangers.add(file);
+        unknown.add(file);
       }
     }
     EventFile next =
-        files.stream()
-            .filter(file -> FilePosition.NAME_ORDER.compare(file.name(), position.name()) >= 0)
-            .findFirst()
-            .orElse(null);
+        files.stream().filter(file -> file.isAtOrAfter(position)).findFirst().orElse(null);
     boolean present = next != null && next.name().equals(position.name());
     boolean alike = next != null && position.offset() > 0 && next.hasPrefix(position);
     FilePosition first =
-        FilePosition.startOf(strangers.isEmpty() ? position.name() : strangers.get(0).name());
-    intact = byPrint.size() == all.size() && (position.offset() == 0 || (present && alike));
+        FilePosition.startOf(unknown.isEmpty() ? position.name() : unknown.get(0).name());
+    intact = byDigest.size() == all.size() && (position.offset() == 0 || (present && alike));
     if (position.offset() > 0 && present != alike) {
       firstDiffering = first;
       return Optional.of(
@@ -286,19 +262,19 @@ public final class FileLog implements RecordLog {
         files.stream().filter(file -> file.name().equals(furthest.name())).findAny().orElse(null);
     if (furthest.compareTo(position) > 0 && (ahead == null || !ahead.hasPrefix(furthest))) {
       intact = false;
-      firstDiffering = strangers.isEmpty() ? FilePosition.startOf(furthest.name()) : first;
+      firstDiffering = unknown.isEmpty() ? FilePosition.startOf(furthest.name()) : first;
       return Optional.of(replaced(furthest));
     }
-    if (!strangers.isEmpty()) {
+    if (!unknown.isEmpty()) {
       firstDiffering = first;
-      return Optional.of(lateOrChanged(strangers.get(0), position));
+      return Optional.of(lateOrChanged(unknown.get(0), position));
     }
     boolean afterLoss = false;
-    for (String print : known) {
-      EventFile file = byPrint.get(print);
+    for (String digest : known) {
+      EventFile file = byDigest.get(digest);
       if (file != null) {
         read.put(file.name(), file);
-        digests.put(file.name(), print);
+        digests.put(file.name(), digest);
         if (afterLoss) {
           markLostUpTo(FilePosition.startOf(file.name()));
         }
@@ -317,9 +293,11 @@ public final class FileLog implements RecordLog {
       throws IOException {
     Set<String> names = files.stream().map(EventFile::name).collect(Collectors.toSet());
     for (EventFile file : before(position, files)) {
-      String print = digests.get(file.name());
+      String digest = digests.get(file.name());
       if (!file.equals(read.get(file.name()))
-          && !(print != null && print.equals(file.sampleDigest()) && hasSameContent(file, print))) {
+          && !(digest != null
+              && digest.equals(file.sampleDigest())
+              && hasSameContent(file, digest))) {
         intact =
             !read.containsKey(file.name())
                 && names.containsAll(read.keySet())
@@ -356,10 +334,16 @@ public final class FileLog implements RecordLog {
   }
 
   /** Reads the whole file. If no checksum is known for it, this one counts from now on. */
-  private boolean hasSameContent(EventFile file, String print) throws IOException {
+  private boolean hasSameContent(EventFile file, String digest) throws IOException {
     String checksum = file.checksum();
     return !checksum.isEmpty()
-        && checksum.equals(checksums.computeIfAbsent(print, unused -> checksum));
+        && checksum.equals(checksums.computeIfAbsent(digest, unused -> checksum));
+  }
+
+  private static List<String> split(String joined) {
+    return IntStream.range(0, joined.length() / DIGEST_CHARS)
+        .mapToObj(i -> joined.substring(i * DIGEST_CHARS, (i + 1) * DIGEST_CHARS))
+        .toList();
   }
 
   private static long modifiedMicros(EventFile file) {
@@ -367,12 +351,7 @@ public final class FileLog implements RecordLog {
   }
 
   private static List<EventFile> before(FilePosition position, List<EventFile> files) {
-    return files.stream()
-        .filter(
-            file ->
-                file.size() > 0
-                    && FilePosition.NAME_ORDER.compare(file.name(), position.name()) < 0)
-        .toList();
+    return files.stream().filter(file -> file.size() > 0 && !file.isAtOrAfter(position)).toList();
   }
 
   private static String replaced(FilePosition position) {

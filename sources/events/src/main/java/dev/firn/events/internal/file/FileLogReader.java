@@ -24,7 +24,10 @@ import org.slf4j.LoggerFactory;
 final class FileLogReader implements RecordLog.Reader {
   private static final Logger LOG = LoggerFactory.getLogger(FileLogReader.class);
 
-  /** However many files there are, listing them takes at most this share of the time. */
+  /**
+   * The pause between listings is so many times as long as a listing, which bounds its cost in a
+   * large folder.
+   */
   private static final int LISTING_PAUSE_FACTOR = 10;
 
   private final FileLog log;
@@ -34,7 +37,7 @@ final class FileLogReader implements RecordLog.Reader {
   private @Nullable EventFile file;
   private @Nullable LineSplitter lines;
 
-  /** The print of the file as it was when its end was reached; null while it is being read. */
+  /** The file's digest when its end was reached; null while it is being read. */
   private @Nullable String digestAtEnd;
 
   /** Whether that end was in the middle of a line, or of a gzip stream. */
@@ -99,7 +102,7 @@ final class FileLogReader implements RecordLog.Reader {
     long started = System.nanoTime();
     List<EventFile> files =
         log.list().stream()
-            .filter(each -> FilePosition.NAME_ORDER.compare(each.name(), position.name()) >= 0)
+            .filter(each -> each.isAtOrAfter(position))
             .filter(
                 each ->
                     until == null
@@ -161,7 +164,7 @@ final class FileLogReader implements RecordLog.Reader {
     }
     EventFile now = current.refresh();
     if (!now.equals(current) && !bounded) {
-      // What it has now may have come after the last read.
+      // The file has changed, perhaps after the last read, so it is read on.
       digestAtEnd = current.sampleDigest();
       upcoming.addFirst(now);
       return true;

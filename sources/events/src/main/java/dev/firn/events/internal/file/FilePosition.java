@@ -1,7 +1,6 @@
 package dev.firn.events.internal.file;
 
 import dev.firn.events.format.RawMessage;
-import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import java.util.Comparator;
 import java.util.regex.Matcher;
@@ -54,31 +53,6 @@ record FilePosition(String name, long lines, long offset, int checksum, boolean 
         Long.parseLong(parts.group(3)),
         Integer.parseUnsignedInt(parts.group(4), 16),
         !parts.group(5).isEmpty());
-  }
-
-  static boolean covers(String position, String other) {
-    return parse(position).compareTo(parse(other)) >= 0;
-  }
-
-  static LogCursor cursor(String position) {
-    return new LogCursor() {
-      private FilePosition at = parse(position);
-
-      @Override
-      public boolean has(LogRecord record) {
-        return at.compareTo(((Line) record).end) >= 0;
-      }
-
-      @Override
-      public void advancePast(LogRecord record) {
-        at = ((Line) record).end;
-      }
-
-      @Override
-      public String toString() {
-        return at.toString();
-      }
-    };
   }
 
   FilePosition atEnd() {

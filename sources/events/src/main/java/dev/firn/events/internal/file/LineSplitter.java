@@ -20,7 +20,7 @@ final class LineSplitter implements Closeable {
   private final CRC32C checksum = new CRC32C();
   private FilePosition position;
 
-  /** Lines are views of it, so a full one is left to them. */
+  /** Lines are views of the buffer, so a full buffer is replaced and never reused. */
   private byte[] buffer = new byte[BUFFER_BYTES];
 
   private int lineStart;

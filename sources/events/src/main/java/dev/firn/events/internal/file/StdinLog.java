@@ -6,7 +6,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.events.format.RawMessage;
-import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.log.RecordLog;
 import dev.firn.source.support.JsonTrees;
@@ -31,7 +30,7 @@ import org.slf4j.LoggerFactory;
  * line. One that starts with all that was taken from the last is that one again, and goes on from
  * there.
  */
-public final class StdinLog implements RecordLog {
+public final class StdinLog implements LineLog {
   private static final Logger LOG = LoggerFactory.getLogger(StdinLog.class);
   private static final Pattern NAME = Pattern.compile("stdin-(\\d+)-(\\p{XDigit}+)");
   private static final FilePosition NO_END = FilePosition.bound("~", 0);
@@ -50,16 +49,6 @@ public final class StdinLog implements RecordLog {
   @Override
   public String kind() {
     return "standard input";
-  }
-
-  @Override
-  public LogCursor cursor(String position) {
-    return FilePosition.cursor(position);
-  }
-
-  @Override
-  public boolean covers(String position, String other) {
-    return FilePosition.covers(position, other);
   }
 
   @Override
@@ -195,9 +184,9 @@ public final class StdinLog implements RecordLog {
     RawMessage line = requireNonNull(first.get(0).message());
     CRC32C checksum = new CRC32C();
     checksum.update(line.bytes(), line.from(), line.length());
-    String print = Long.toHexString(checksum.getValue());
+    String digest = Long.toHexString(checksum.getValue());
     Matcher last = NAME.matcher(latest.name());
-    if (last.matches() && last.group(2).equals(print)) {
+    if (last.matches() && last.group(2).equals(digest)) {
       if (input.size() < latest.offset() && !ended) {
         return null;
       }
@@ -207,6 +196,6 @@ public final class StdinLog implements RecordLog {
         return latest.name();
       }
     }
-    return "stdin-%d-%s".formatted(last.matches() ? Long.parseLong(last.group(1)) + 1 : 1, print);
+    return "stdin-%d-%s".formatted(last.matches() ? Long.parseLong(last.group(1)) + 1 : 1, digest);
   }
 }

@@ -62,7 +62,7 @@ final class StdinSpool {
     return ended;
   }
 
-  /** A stream from the start, which ends wherever the input has come to. */
+  /** A stream of all the input that has arrived so far. */
   InputStream open() {
     return new InputStream() {
       private long offset;

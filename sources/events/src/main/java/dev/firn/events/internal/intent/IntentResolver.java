@@ -41,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * harmless.
  */
 public final class IntentResolver implements EventReader {
-  /** Beyond so many waiting intents, no more are read until some have settled. */
+  /** Beyond so many waiting intents, no more are read until some are resolved. */
   private static final int MAX_WAITING = 100_000;
 
   private static final long FIRST_RETRY = TimeUnit.MILLISECONDS.toNanos(100);
@@ -49,7 +49,7 @@ public final class IntentResolver implements EventReader {
 
   private record RowId(TableName table, List<Object> key) {}
 
-  /** A key with intents that have not settled. */
+  /** A key with unresolved intents. */
   private static final class PendingKey {
     private final RowId id;
     private final RowLookupClient.Key key;
@@ -66,7 +66,7 @@ public final class IntentResolver implements EventReader {
 
     private @Nullable BadEventException refused;
 
-    /** Only the latest appointment counts. */
+    /** The number of the latest scheduled read. Earlier ones are ignored. */
     private long scheduleNumber;
 
     private int waiting;
@@ -80,7 +80,7 @@ public final class IntentResolver implements EventReader {
 
   private record ScheduledRead(long due, PendingKey pending, long number) {}
 
-  /** A record that the position has yet to pass. It has no watch if it needs no reading. */
+  /** A record that the position has yet to pass. It has no key if it needs no look-up. */
   private record Waiting(DecodedRecord item, @Nullable PendingKey pending, long deadline) {}
 
   private final EventReader intents;
@@ -120,15 +120,15 @@ public final class IntentResolver implements EventReader {
     readDue(items);
     while (!waiting.isEmpty() && isResolved(waiting.getFirst())) {
       Waiting first = waiting.removeFirst();
-      PendingKey watch = first.pending;
+      PendingKey pending = first.pending;
       items.add(
-          watch == null
+          pending == null
               ? first.item
               : new DecodedRecord(
-                  first.item.record(), null, watch.refused, DecodedRecord.Advance.PAST_RECORD));
-      if (watch != null && --watch.waiting == 0) {
-        pendingKeys.remove(watch.id);
-        watch.scheduleNumber++;
+                  first.item.record(), null, pending.refused, DecodedRecord.Advance.PAST_RECORD));
+      if (pending != null && --pending.waiting == 0) {
+        pendingKeys.remove(pending.id);
+        pending.scheduleNumber++;
       }
     }
     return more || !waiting.isEmpty();
@@ -156,18 +156,20 @@ public final class IntentResolver implements EventReader {
     try {
       RowLookupClient.Key key =
           lookup().key(intent.table(), intent.after(), rule.writeMode().keyRule().columns());
-      PendingKey watch =
+      PendingKey pending =
           pendingKeys.computeIfAbsent(
               new RowId(intent.table(), key.identity()), id -> new PendingKey(id, key, item));
       long deadline = publishTimes.publishedBy(item.record()) + settings.maxWait().toNanos();
-      watch.firstDeadline =
-          watch.waiting == 0 || deadline - watch.firstDeadline < 0 ? deadline : watch.firstDeadline;
-      watch.deadline =
-          watch.waiting++ == 0 || deadline - watch.deadline > 0 ? deadline : watch.deadline;
-      watch.latest = item;
-      watch.pause = FIRST_RETRY;
-      waiting.add(new Waiting(item, watch, deadline));
-      scheduleRead(watch, System.nanoTime());
+      pending.firstDeadline =
+          pending.waiting == 0 || deadline - pending.firstDeadline < 0
+              ? deadline
+              : pending.firstDeadline;
+      pending.deadline =
+          pending.waiting++ == 0 || deadline - pending.deadline > 0 ? deadline : pending.deadline;
+      pending.latest = item;
+      pending.pause = FIRST_RETRY;
+      waiting.add(new Waiting(item, pending, deadline));
+      scheduleRead(pending, System.nanoTime());
     } catch (BadEventException bad) {
       waiting.add(
           new Waiting(
@@ -178,18 +180,18 @@ public final class IntentResolver implements EventReader {
   }
 
   private static boolean isResolved(Waiting intent) {
-    PendingKey watch = intent.pending;
-    return watch == null
-        || watch.refused != null
-        || (watch.readAt != null && watch.readAt - intent.deadline >= 0);
+    PendingKey pending = intent.pending;
+    return pending == null
+        || pending.refused != null
+        || (pending.readAt != null && pending.readAt - intent.deadline >= 0);
   }
 
   private boolean isDue(long now) {
     return !schedule.isEmpty() && now - schedule.element().due >= 0;
   }
 
-  private void scheduleRead(PendingKey watch, long due) {
-    schedule.add(new ScheduledRead(due, watch, ++watch.scheduleNumber));
+  private void scheduleRead(PendingKey pending, long due) {
+    schedule.add(new ScheduledRead(due, pending, ++pending.scheduleNumber));
   }
 
   /** Reads a batch of keys for each table that has some due. */
@@ -218,7 +220,7 @@ public final class IntentResolver implements EventReader {
     long started = System.nanoTime();
     Map<List<Object>, Fields> rows;
     try {
-      rows = lookup().read(table, batch.stream().map(watch -> watch.key).toList());
+      rows = lookup().read(table, batch.stream().map(pending -> pending.key).toList());
     } catch (BadEventException bad) {
       if (batch.size() == 1) {
         batch.get(0).refused = bad;
@@ -228,50 +230,50 @@ public final class IntentResolver implements EventReader {
       }
       return;
     }
-    for (PendingKey watch : batch) {
-      take(watch, rows.remove(watch.id.key), started, items);
+    for (PendingKey pending : batch) {
+      take(pending, rows.remove(pending.id.key), started, items);
     }
     // The database may match a key that is spelt otherwise, as in another letter case.
     rows.values().forEach(row -> items.add(state(batch.get(0), row)));
   }
 
   private void take(
-      PendingKey watch, @Nullable Fields row, long readAt, List<DecodedRecord> items) {
-    ChangeEvent.Kind intended = requireNonNull(watch.latest.event()).kind();
-    boolean last = readAt - watch.deadline >= 0;
+      PendingKey pending, @Nullable Fields row, long readAt, List<DecodedRecord> items) {
+    ChangeEvent.Kind intended = requireNonNull(pending.latest.event()).kind();
+    boolean last = readAt - pending.deadline >= 0;
     boolean plausible = (row == null) == (intended == ChangeEvent.Kind.DELETE);
     String state = row == null ? "" : digest(row);
-    boolean changed = watch.written != null && !state.equals(watch.written);
-    // Once any of the key's intents is due, a reading counts whatever the latest leads one to
-    // expect.
-    if ((plausible || readAt - watch.firstDeadline >= 0) && !state.equals(watch.written)) {
-      items.add(state(watch, row));
-      watch.written = state;
+    boolean changed = pending.written != null && !state.equals(pending.written);
+    // Once the wait of any intent for this key is over, the row is written even if it is not what
+    // the latest intent announced.
+    if ((plausible || readAt - pending.firstDeadline >= 0) && !state.equals(pending.written)) {
+      items.add(state(pending, row));
+      pending.written = state;
     }
-    watch.readAt = readAt;
+    pending.readAt = readAt;
 
     if (!last) {
       boolean seemsDone = plausible && (changed || intended != ChangeEvent.Kind.UPDATE);
       scheduleRead(
-          watch,
-          seemsDone || readAt + watch.pause - watch.deadline > 0
-              ? watch.deadline
-              : readAt + watch.pause);
-      watch.pause *= BACKOFF;
+          pending,
+          seemsDone || readAt + pending.pause - pending.deadline > 0
+              ? pending.deadline
+              : readAt + pending.pause);
+      pending.pause *= BACKOFF;
     }
   }
 
-  private static DecodedRecord state(PendingKey watch, @Nullable Fields row) {
-    ChangeEvent intent = requireNonNull(watch.latest.event());
+  private static DecodedRecord state(PendingKey pending, @Nullable Fields row) {
+    ChangeEvent intent = requireNonNull(pending.latest.event());
     ChangeEvent.Kind kind =
         row == null
             ? ChangeEvent.Kind.DELETE
             : intent.kind() == ChangeEvent.Kind.INSERT
                 ? ChangeEvent.Kind.INSERT
                 : ChangeEvent.Kind.UPDATE;
-    Fields key = watch.key.fields();
+    Fields key = pending.key.fields();
     return new DecodedRecord(
-        watch.latest.record(),
+        pending.latest.record(),
         new ChangeEvent(
             intent.table(),
             kind,

@@ -1,16 +1,34 @@
 package dev.firn.events.internal.intent;
 
+import static java.sql.Types.BIGINT;
+import static java.sql.Types.BINARY;
+import static java.sql.Types.BIT;
+import static java.sql.Types.BLOB;
+import static java.sql.Types.BOOLEAN;
+import static java.sql.Types.DATE;
+import static java.sql.Types.DECIMAL;
+import static java.sql.Types.DOUBLE;
+import static java.sql.Types.FLOAT;
+import static java.sql.Types.INTEGER;
+import static java.sql.Types.LONGVARBINARY;
+import static java.sql.Types.NUMERIC;
+import static java.sql.Types.REAL;
+import static java.sql.Types.SMALLINT;
+import static java.sql.Types.TIME;
+import static java.sql.Types.TIMESTAMP;
+import static java.sql.Types.TIMESTAMP_WITH_TIMEZONE;
+import static java.sql.Types.TINYINT;
+import static java.sql.Types.VARBINARY;
+
 import dev.firn.events.format.FieldType;
 import dev.firn.events.format.Fields;
 import dev.firn.events.schema.DeclaredTypeReader;
 import dev.firn.source.column.ValueFitter;
 import dev.firn.source.column.ValueText;
 import java.nio.ByteBuffer;
-import java.sql.JDBCType;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
-import java.util.Arrays;
 import java.util.Locale;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -20,16 +38,11 @@ import org.jspecify.annotations.Nullable;
 record JdbcColumn(String name, FieldType type) {
   static JdbcColumn of(ResultSetMetaData columns, int column) throws SQLException {
     String typeName = columns.getColumnTypeName(column).toLowerCase(Locale.ROOT);
-    int jdbcType = columns.getColumnType(column);
     int precision = columns.getPrecision(column);
     boolean unsigned = typeName.contains("unsigned");
     Type text = Types.StringType.get();
     Type type =
-        switch (JDBCType.valueOf(
-            Arrays.stream(JDBCType.values())
-                    .anyMatch(known -> known.getVendorTypeNumber() == jdbcType)
-                ? jdbcType
-                : java.sql.Types.OTHER)) {
+        switch (columns.getColumnType(column)) {
           case BOOLEAN, BIT -> typeName.startsWith("bool") ? Types.BooleanType.get() : text;
           case TINYINT, SMALLINT, INTEGER ->
               unsigned ? Types.LongType.get() : Types.IntegerType.get();

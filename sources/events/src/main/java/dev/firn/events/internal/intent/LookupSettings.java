@@ -63,7 +63,7 @@ public record LookupSettings(String url, Map<String, String> driver, Duration ma
     }
   }
 
-  /** Drivers quote their URL. */
+  /** Removes the URL and the password from a driver's message. */
   String withoutSecrets(String text) {
     String password = driver.getOrDefault("password", "");
     String clean = text.replace(url, toString());

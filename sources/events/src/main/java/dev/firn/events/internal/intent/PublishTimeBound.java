@@ -7,8 +7,8 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Tells, without trusting another machine's clock, a time by which a record had been published: one
- * before the log's end as it was at some moment had been by then. Thread-safe.
+ * Gives a time by which a record had been published, without trusting another machine's clock: a
+ * record before the log's end was published before that end was asked for. Thread-safe.
  */
 public final class PublishTimeBound {
   private static final Duration REFRESH_INTERVAL = Duration.ofSeconds(1);
@@ -17,7 +17,9 @@ public final class PublishTimeBound {
   private @Nullable LogCursor end;
   private long endSeenAt;
 
-  /** Takes what tells where the log ends now. */
+  /**
+   * @param ends asks the log where it ends now
+   */
   public PublishTimeBound(Supplier<LogCursor> ends) {
     this.ends = ends;
   }

@@ -131,7 +131,7 @@ final class RowLookupClient implements AutoCloseable {
   }
 
   /**
-   * Makes an intent's key the table's.
+   * Converts an intent's key to the types and the order of the table's key.
    *
    * @param declared the key's columns by the pipeline file, if it names them
    * @throws BadEventException if there is no such table, or that is not its key
@@ -163,19 +163,7 @@ final class RowLookupClient implements AutoCloseable {
    */
   Map<List<Object>, Fields> read(TableName table, List<Key> keys) {
     KeyedQuery keyed = requireNonNull(tables.get(table));
-    String one =
-        keyed.key.size() == 1
-            ? "?"
-            : keyed.key.stream()
-                .map(column -> quoted(column.name()) + " = ?")
-                .collect(joining(" AND ", "(", ")"));
-    String condition =
-        keyed.key.size() == 1
-            ? quoted(keyed.key.get(0).name())
-                + " IN ("
-                + String.join(", ", Collections.nCopies(keys.size(), one))
-                + ")"
-            : String.join(" OR ", Collections.nCopies(keys.size(), one));
+    String condition = condition(keyed.key, keys.size());
     try (PreparedStatement statement = connection.prepareStatement(keyed.query + condition)) {
       statement.setQueryTimeout(TIMEOUT_SECONDS);
       int parameter = 1;
@@ -202,6 +190,16 @@ final class RowLookupClient implements AutoCloseable {
     } catch (SQLException e) {
       throw explain(settings, e);
     }
+  }
+
+  private String condition(List<JdbcColumn> key, int count) {
+    if (key.size() == 1) {
+      String values = String.join(", ", Collections.nCopies(count, "?"));
+      return quoted(key.get(0).name()) + " IN (" + values + ")";
+    }
+    Stream<String> terms = key.stream().map(column -> quoted(column.name()) + " = ?");
+    return String.join(
+        " OR ", Collections.nCopies(count, terms.collect(joining(" AND ", "(", ")"))));
   }
 
   private void bind(PreparedStatement statement, int parameter, Object value) throws SQLException {
@@ -242,7 +240,9 @@ final class RowLookupClient implements AutoCloseable {
     return columns;
   }
 
-  /** It leaves out the values that are null or do not fit. */
+  /**
+   * A key's values in a form that compares equal. Those that are null or do not fit are left out.
+   */
   private static List<Object> identity(List<JdbcColumn> key, Fields row) {
     return key.stream()
         .flatMap(column -> Stream.ofNullable(column.canonical(row.get(column.name()))))

@@ -7,7 +7,7 @@ import dev.firn.events.log.LogRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A record and what it says.
+ * A record of the log, with the event that it holds or the reason why it is bad.
  *
  * @param event null if the record changes no row, or is bad
  */
@@ -16,13 +16,13 @@ public record DecodedRecord(
     @Nullable ChangeEvent event,
     @Nullable BadEventException bad,
     Advance advance) {
-  /** What taking an item does to the position. */
+  /** How the stream's position moves when the record has been applied. */
   public enum Advance {
     /** It moves to after the record. */
     PAST_RECORD,
-    /** It moves only with the next item, whose event stands for this one too unless it is bad. */
+    /** It moves only with the next record, whose event replaces this one unless it is bad. */
     WITH_NEXT,
-    /** It stays. The event tells a present state, which is right however often it is applied. */
+    /** It stays. The event is a row's current state, which is safe to apply again. */
     NONE
   }
 

@@ -12,16 +12,17 @@ import java.util.List;
 import java.util.Objects;
 
 /**
- * A log's records, read in a format.
+ * Decodes a log's records with an event format.
  *
  * <p>Debezium writes a change of key as a delete and an insert, and the insert lacks the unchanged
- * TOAST values. Where the two follow each other they become one update, so those follow the row.
+ * TOAST values. Where the two follow each other they become one update, so that the row keeps those
+ * values.
  */
 public final class DecodingReader implements EventReader {
   private final RecordLog.Reader reader;
   private final EventFormat format;
 
-  /** A delete and the records without events after it, while an insert may yet follow. */
+  /** A delete, and any tombstone or heartbeat after it, held back in case its insert follows. */
   private final List<DecodedRecord> pendingDelete = new ArrayList<>();
 
   private boolean sawEvent;

@@ -14,24 +14,26 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a feed on a thread of its own, so that parsing overlaps merging, within a bound in bytes.
+ * Runs a reader on a thread of its own, so that parsing overlaps merging. It buffers a bounded
+ * number of bytes.
  */
 final class EventPrefetcher implements AutoCloseable {
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(50);
   private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(2);
 
   /**
-   * Small enough for the events to die young. With more, collecting them costs more than waiting.
+   * Small enough for the events to be collected in the young generation. With more, garbage
+   * collection costs more than waiting does.
    */
   private static final int MAX_BUFFERED_BYTES = 4 << 20;
 
-  /** What an item costs besides its record's bytes. */
+  /** The memory that a decoded record takes besides its bytes. */
   private static final int RECORD_OVERHEAD_BYTES = 512;
 
   /**
-   * Items in order.
+   * Records in order.
    *
-   * @param failure what ended the feed after them
+   * @param failure what ended the reader after them
    */
   private record Chunk(
       List<DecodedRecord> items, int bytes, boolean last, @Nullable Throwable failure) {}
@@ -48,7 +50,7 @@ final class EventPrefetcher implements AutoCloseable {
     thread.start();
   }
 
-  /** The next item, or null if none comes in time or the feed {@link #hasEnded}. */
+  /** The next record, or null if none comes in time or the reader {@link #hasEnded}. */
   @Nullable DecodedRecord take(Duration wait) {
     if (next == chunk.items.size() && !chunk.last) {
       try {
@@ -71,7 +73,7 @@ final class EventPrefetcher implements AutoCloseable {
     return chunk.last && next == chunk.items.size();
   }
 
-  /** Why the feed has ended, unless it reached its bound. */
+  /** Why the reader has ended, unless it reached its bound. */
   Optional<Throwable> failure() {
     return Optional.ofNullable(chunk.failure);
   }
@@ -90,10 +92,10 @@ final class EventPrefetcher implements AutoCloseable {
 
   private void fill(Supplier<EventReader> feeds) {
     List<DecodedRecord> items = new ArrayList<>();
-    try (EventReader feed = feeds.get()) {
+    try (EventReader reader = feeds.get()) {
       boolean more = true;
       while (more && !closed) {
-        more = feed.poll(POLL_TIMEOUT, items);
+        more = reader.poll(POLL_TIMEOUT, items);
         if (!items.isEmpty() || !more) {
           long bytes = 0;
           for (DecodedRecord item : items) {

@@ -7,115 +7,91 @@ import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventContext;
+import dev.firn.events.internal.stream.TableRoutes.Route;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.events.schema.EventTable;
-import dev.firn.events.schema.InferredSchema;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
-import dev.firn.source.config.TableRule;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A feed of events as a change stream, in which each record is a transaction.
+ * A log of events as a change stream, in which each record is a transaction.
  *
- * <p>It stops before an event that its table's shape does not hold. It then reads on for a while
- * only to learn, so that the next round has the shapes of many events to come.
+ * <p>It stops before an event that does not fit its table's inferred schema. It then reads on for a
+ * while without writing, only to widen the schemas, so that one new plan covers many events.
  */
 public final class EventStream implements ChangeStream {
   private static final Logger LOG = LoggerFactory.getLogger(EventStream.class);
 
-  /** The look ahead ends after so many records that teach nothing, or when its time is up. */
+  /** The look-ahead ends after so many records that change no schema, or when its time is up. */
   private static final int MAX_QUIET_RECORDS = 10_000;
 
   private static final Duration BOUNDED_LOOK_AHEAD = Duration.ofSeconds(10);
   private static final Duration LIVE_LOOK_AHEAD = Duration.ofMillis(300);
   private static final int MAX_LOGGED_DEAD_LETTERS = 10;
 
-  /** A busy stream without a limit looks for tables to settle after so many records. */
+  /** A busy stream without a limit checks for stale tables after so many records. */
   private static final int RECORDS_PER_CHECK = 1024;
 
-  /** The log as one stream sees it. */
-  public interface LogAccess {
-    LogCursor cursor(String position);
-
-    String position(LogCursor cursor);
-
-    /** Called on the thread that is to use the feed. */
-    EventReader open(String from, @Nullable String until);
-
-    void acknowledge(String position);
-
-    boolean covers(String position, String other);
-
-    /** The earliest position that the log has now. */
-    String start();
-
-    /** Where the log ends now. */
-    String end();
-  }
-
-  /**
-   * Where a table's events go.
-   *
-   * @param inferrer null if they are skipped
-   * @param sink null also while the table is yet to be described
-   */
-  private record Route(
-      TableName table, @Nullable SchemaInferrer inferrer, @Nullable EventTableSink sink) {}
-
-  private final LogAccess reading;
+  private final EventLogSource source;
   private final InferredTables tables;
   private final @Nullable DeadLetterTable deadLetters;
   private final LogCursor cursor;
   private final Map<TableName, EventTableSink> sinks = new HashMap<>();
-  private final Map<TableName, Route> routes = new HashMap<>();
-  private final Set<TableName> skippedTables = new HashSet<>();
+  private final TableRoutes routes;
 
-  /** The items that the next one stands for too. */
+  /** The tables whose skipped events the stream looks for, up to the checkpoint. */
+  private final List<TableName> newlyWanted;
+
+  private final SourcePosition checkpoint;
+
+  /** The delete of a change of key, and what followed it, until the insert has been applied. */
   private final List<DecodedRecord> deferred = new ArrayList<>();
 
   private final TableHistoryTracker histories;
-  private final boolean replayable;
+
   private @Nullable TableRebuild rebuild;
   private long records;
-  private @Nullable Route lastRoute;
+
   private @Nullable EventPrefetcher prefetcher;
-  private @Nullable String limit;
+  private @Nullable SourcePosition limit;
   private @Nullable RuntimeException stopCause;
   private boolean needsNewSchema;
-  private ReadState place = ReadState.BETWEEN_TRANSACTIONS;
+  private ReadState state = ReadState.BETWEEN_TRANSACTIONS;
   private long changeCount;
   private long deadLetterCount;
 
-  /** Without dead letters, it stops at a bad event. */
+  /**
+   * @param deadLetters where bad events go; if null, the stream stops at the first one
+   */
   public EventStream(
-      LogAccess reading,
-      String from,
+      EventLogSource source,
+      SourcePosition from,
+      SourcePosition checkpoint,
       List<TableSubscription> subscriptions,
       InferredTables tables,
-      Optional<DeadLetterTable> deadLetters) {
-    this.reading = reading;
+      @Nullable DeadLetterTable deadLetters) {
+    this.source = source;
+    this.checkpoint = checkpoint;
+    this.newlyWanted = tables.newlyWanted();
     this.tables = tables;
-    this.deadLetters = deadLetters.orElse(null);
-    this.cursor = reading.cursor(from);
-    this.replayable = tables.isReplayable();
-    this.histories = new TableHistoryTracker(reading, tables, cursor);
+    this.deadLetters = deadLetters;
+    this.cursor = source.cursor(from);
+    this.routes = new TableRoutes(tables, sinks);
+    this.histories = new TableHistoryTracker(source, tables, this::position);
     for (TableSubscription subscription : subscriptions) {
       EventTable table = (EventTable) subscription.projection().table();
       tables.put(table.name(), table.schema());
@@ -126,7 +102,7 @@ public final class EventStream implements ChangeStream {
   @Override
   public void stopAt(@Nullable SourcePosition position) {
     stopReading();
-    limit = position == null ? null : position.text();
+    limit = position;
   }
 
   @Override
@@ -141,26 +117,26 @@ public final class EventStream implements ChangeStream {
       return advanceRebuild(rebuild, wait);
     }
     if (prefetcher == null) {
-      String from = position().text();
-      String until = limit;
-      prefetcher = new EventPrefetcher(() -> reading.open(from, until));
+      SourcePosition from = position();
+      SourcePosition until = limit;
+      prefetcher = new EventPrefetcher(() -> source.read(from, until));
     }
     if (limit == null && records >= RECORDS_PER_CHECK && deferred.isEmpty()) {
       records = 0;
       if (histories.isDue()) {
-        return resolveStaleTables(place);
+        return resolveStaleTables(state);
       }
     }
     DecodedRecord item = prefetcher.take(wait);
     if (item == null) {
       records = RECORDS_PER_CHECK;
-      return prefetcher.hasEnded() ? end(prefetcher) : place;
+      return prefetcher.hasEnded() ? end(prefetcher) : state;
     }
     records++;
     if (item.advance() == DecodedRecord.Advance.WITH_NEXT) {
       deferred.add(item);
-      place = ReadState.INSIDE_TRANSACTION;
-      return place;
+      state = ReadState.INSIDE_TRANSACTION;
+      return state;
     }
     BadEventException bad = item.bad();
     try {
@@ -186,13 +162,19 @@ public final class EventStream implements ChangeStream {
     if (item.advance() != DecodedRecord.Advance.NONE) {
       cursor.advancePast(item.record());
     }
-    place = ReadState.BETWEEN_TRANSACTIONS;
-    return place;
+    state = ReadState.BETWEEN_TRANSACTIONS;
+    return state;
   }
 
   @Override
   public SourcePosition position() {
-    return new SourcePosition(reading.position(cursor));
+    SourcePosition position = source.positionOf(cursor);
+    if (!newlyWanted.isEmpty() && source.isAtOrAfter(position, checkpoint)) {
+      // The log has lost the skipped events of these tables, or the stream would have stopped at
+      // one.
+      newlyWanted.forEach(tables.seen()::remove);
+    }
+    return position;
   }
 
   @Override
@@ -208,7 +190,7 @@ public final class EventStream implements ChangeStream {
 
   @Override
   public void acknowledge(SourcePosition position) {
-    reading.acknowledge(position.text());
+    source.acknowledge(position);
   }
 
   @Override
@@ -223,16 +205,8 @@ public final class EventStream implements ChangeStream {
       LOG.warn(
           "{} bad events in all went to {}.", deadLetterCount, requireNonNull(deadLetters).table());
     }
-    for (Route route : routes.values()) {
-      InferredSchema shape =
-          needsNewSchema && route.inferrer != null ? route.inferrer.schema() : InferredSchema.EMPTY;
-      if (!shape.equals(InferredSchema.EMPTY)) {
-        if (!tables.knows(route.table)) {
-          new EventTable(route.table, shape, tables.rule(route.table).orElseThrow())
-              .warnIfKeyless();
-        }
-        tables.put(route.table, shape);
-      }
+    if (needsNewSchema) {
+      routes.saveSchemas();
     }
   }
 
@@ -244,7 +218,10 @@ public final class EventStream implements ChangeStream {
     }
   }
 
-  /** What was read before a damaged file is committed. Other failures may have spoilt it. */
+  /**
+   * At a damaged file the stream stops, so that the events before it commit. Any other failure is
+   * thrown, as it may have corrupted those events.
+   */
   private ReadState end(EventPrefetcher ended) {
     Throwable failure = ended.failure().orElse(null);
     if (failure instanceof FirnException.NeedsDecision damage) {
@@ -257,13 +234,22 @@ public final class EventStream implements ChangeStream {
     return resolveStaleTables(ReadState.AT_LIMIT);
   }
 
-  /** Rebuilds or stops the tables that have waited for the log to be read this far. */
+  /**
+   * Rebuilds or parks the stale tables, now that the log has been read far enough to judge them.
+   */
   private ReadState resolveStaleTables(ReadState otherwise) {
     rebuild = histories.rebuild().orElse(null);
     if (rebuild != null) {
       return ReadState.INSIDE_TRANSACTION;
     }
-    stopAll(histories.stops());
+    // One failure carries all the tables, so that a single new plan parks them.
+    for (TableOutOfSyncException stop : histories.stops()) {
+      if (stopCause == null) {
+        stopCause = stop;
+      } else {
+        stopCause.addSuppressed(stop);
+      }
+    }
     return stopCause != null ? ReadState.BEFORE_BAD_RECORD : otherwise;
   }
 
@@ -277,37 +263,26 @@ public final class EventStream implements ChangeStream {
     return ReadState.BETWEEN_TRANSACTIONS;
   }
 
-  /** One new round parks them all. */
-  private void stopAll(List<TableOutOfSyncException> stops) {
-    for (TableOutOfSyncException stop : stops) {
-      if (stopCause == null) {
-        stopCause = stop;
-      } else {
-        stopCause.addSuppressed(stop);
-      }
+  /** Whether an event fits its table's schema. Stops the stream if no wider one would fit it. */
+  private boolean fits(Route route, DecodedRecord item, ChangeEvent event) {
+    SchemaInferrer inferrer = requireNonNull(route.inferrer());
+    if (inferrer.fits(event)) {
+      return true;
     }
-  }
-
-  /** Sets the obstacle if no shape would take an event that does not fit. */
-  private void stopIfRefused(Route route, DecodedRecord item, ChangeEvent event) {
-    String refusal = requireNonNull(route.inferrer).refusal(event);
+    String refusal = inferrer.refusal(event);
     if (refusal != null) {
-      stopCause =
-          TableOutOfSyncException.permanent(
-              route.table, "at " + item.record().location() + " " + refusal);
+      String reason = "at " + item.record().location() + " " + refusal;
+      stopCause = TableOutOfSyncException.permanent(route.table(), reason);
     }
+    return false;
   }
 
-  /**
-   * Returns false, and writes nothing, if the event needs another shape or has set the obstacle.
-   */
+  /** Returns false, and writes nothing, if the event needs a wider schema or stops the stream. */
   private boolean apply(DecodedRecord item, ChangeEvent event) {
     if (event.kind() == ChangeEvent.Kind.TRUNCATE) {
       List<EventTableSink> affected = histories.affectedBy(event, item.record());
       for (EventTableSink sink : affected) {
-        Route route = route(sink.table().name());
-        if (!requireNonNull(route.inferrer).fits(event)) {
-          stopIfRefused(route, item, event);
+        if (!fits(routes.route(sink.table().name()), item, event)) {
           return false;
         }
       }
@@ -315,15 +290,17 @@ public final class EventStream implements ChangeStream {
       changeCount += affected.size();
       return true;
     }
-    Route route = route(event.table());
-    SchemaInferrer learner = inferrerFor(route, item, event);
-    if (learner != null) {
-      ChangeEvent identified = learner.identify(event);
-      if (!learner.fits(identified)) {
-        stopIfRefused(route, item, event);
+    Route route = routes.route(event.table());
+    if (route.inferrer() == null && event.kind() != ChangeEvent.Kind.TOMBSTONE) {
+      routes.skipped(route.table());
+    }
+    SchemaInferrer inferrer = route.inferrerFor(item, event);
+    if (inferrer != null) {
+      ChangeEvent identified = inferrer.identify(event);
+      if (!fits(route, item, identified)) {
         return false;
       }
-      EventTableSink sink = requireNonNull(route.sink);
+      EventTableSink sink = requireNonNull(route.sink());
       if (event.hasNoRow() || histories.admits(sink, event, item.record())) {
         sink.write(identified, item.bytes());
         changeCount++;
@@ -339,69 +316,13 @@ public final class EventStream implements ChangeStream {
   private boolean applyAlone(DecodedRecord item) {
     ChangeEvent event = item.event();
     try {
+      String reason = "it starts a change of key whose insert is bad";
       return event == null
           || apply(item, event)
-          || handleBadEvent(
-              item,
-              new BadEventException(
-                  event.table(), "it starts a change of key whose insert is bad"));
+          || handleBadEvent(item, new BadEventException(event.table(), reason));
     } catch (BadEventException bad) {
       return handleBadEvent(item, bad);
     }
-  }
-
-  /** The learner of an event's table, unless the event is to be skipped. */
-  private @Nullable SchemaInferrer inferrerFor(Route route, DecodedRecord item, ChangeEvent event) {
-    if (route.inferrer == null) {
-      if (!needsNewSchema
-          && event.kind() != ChangeEvent.Kind.TOMBSTONE
-          && skippedTables.add(route.table)
-          && tables.seen().add(route.table)
-          && !tables.knows(route.table)) {
-        LOG.info("Skipping the events of {}, which no rule under tables matches.", route.table);
-      }
-      return null;
-    }
-    boolean skips =
-        route.sink != null
-            ? item.advance() != DecodedRecord.Advance.NONE && route.sink.has(item.record())
-            : event.hasNoRow();
-    return skips || (event.kind() == ChangeEvent.Kind.TOMBSTONE && !route.inferrer.isKeyedBy(event))
-        ? null
-        : route.inferrer;
-  }
-
-  @SuppressWarnings("ReferenceEquality") // only spares a look-up
-  private Route route(TableName table) {
-    if (lastRoute == null || lastRoute.table != table) {
-      Route route = routes.computeIfAbsent(table, this::newRoute);
-      lastRoute = route.table == table ? route : new Route(table, route.inferrer, route.sink);
-    }
-    return lastRoute;
-  }
-
-  private Route newRoute(TableName table) {
-    if (deadLetters != null && table.equals(deadLetters.table())) {
-      throw new BadEventException("it names the table of dead letters");
-    }
-    EventTableSink sink = sinks.get(table);
-    TableRule rule = tables.rule(table).orElse(null);
-    if (sink != null) {
-      tables.seen().add(table);
-    }
-    // A table that is known and has no sink is parked.
-    boolean skipped = rule == null || (sink == null && tables.knows(table));
-    return new Route(
-        table,
-        skipped
-            ? null
-            : new SchemaInferrer(
-                table,
-                tables.schema(table),
-                requireNonNull(rule),
-                replayable,
-                tables.options().rescuesConflicts()),
-        sink);
   }
 
   private void lookAhead(EventPrefetcher items, DecodedRecord first) {
@@ -414,12 +335,13 @@ public final class EventStream implements ChangeStream {
       quiet++;
       try {
         ChangeEvent event = item.event();
-        SchemaInferrer learner =
-            event == null ? null : inferrerFor(route(event.table()), item, event);
-        if (learner != null
-            && !learner.fits(requireNonNull(event))
-            && learner.refusal(event) == null) {
-          learner.learn(event);
+        SchemaInferrer inferrer =
+            event == null ? null : routes.route(event.table()).inferrerFor(item, event);
+        if (event != null
+            && inferrer != null
+            && !inferrer.fits(event)
+            && inferrer.refusal(event) == null) {
+          inferrer.learn(event);
           quiet = 0;
         }
       } catch (BadEventException e) {
@@ -431,13 +353,10 @@ public final class EventStream implements ChangeStream {
   /** Returns false if the stream must stop at a bad event. */
   private boolean handleBadEvent(DecodedRecord item, BadEventException bad) {
     LogRecord record = item.record();
-    Route route =
-        bad.table()
-            .filter(table -> deadLetters == null || !table.equals(deadLetters.table()))
-            .map(this::route)
-            .orElse(null);
+    TableName table = bad.table().orElse(null);
+    Route route = table == null || tables.isDeadLetterTable(table) ? null : routes.route(table);
     if (route != null
-        && (route.inferrer == null || (route.sink != null && route.sink.has(record)))) {
+        && (route.inferrer() == null || (route.sink() != null && route.sink().has(record)))) {
       return true;
     }
     EventTableSink sink = deadLetters == null ? null : sinks.get(deadLetters.table());
@@ -448,7 +367,7 @@ public final class EventStream implements ChangeStream {
                   .formatted(record.location(), bad.reason()));
       return false;
     }
-    // A table that is replayed may find fault with an event that nobody wanted before.
+    // A replayed table may reject an event that was skipped when the dead letters passed it.
     if (route != null || !sink.has(record)) {
       sink.write(deadLetters.toEvent(record, bad), item.bytes());
       changeCount++;

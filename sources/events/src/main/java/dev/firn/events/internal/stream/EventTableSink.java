@@ -5,23 +5,24 @@ import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.schema.EventRowBatcher;
 import dev.firn.events.schema.EventTable;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.TableSubscription;
 import org.jspecify.annotations.Nullable;
 
-/** A table's batches, and where in the log it stood as the stream began. */
+/** Gathers a table's events into batches, and knows which records the table has already. */
 final class EventTableSink extends EventRowBatcher {
   private final EventTable table;
-  private final String position;
+  private final SourcePosition position;
   private final LogCursor from;
   private final @Nullable TableHistory history;
 
   /**
-   * @param history null for a table that keeps its events as they come
+   * @param history null for an append-mode table, which stores every event as it comes
    */
   EventTableSink(TableSubscription subscription, LogCursor from, @Nullable TableHistory history) {
     super(subscription.projection(), subscription.receiver());
     this.table = (EventTable) subscription.projection().table();
-    this.position = subscription.from().text();
+    this.position = subscription.from();
     this.from = from;
     this.history = history;
   }
@@ -31,7 +32,7 @@ final class EventTableSink extends EventRowBatcher {
   }
 
   /** Where the table stood as the stream began. */
-  String position() {
+  SourcePosition position() {
     return position;
   }
 

@@ -27,7 +27,7 @@ import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
-/** The tables of a source that knows them only from their events. */
+/** The inferred schemas and the histories of an event source's tables, between streams. */
 public final class InferredTables {
   /** The settings of the source that bear on its tables. */
   public record Options(boolean fillsNull, boolean rescuesConflicts, boolean partialSnapshots) {}
@@ -37,7 +37,7 @@ public final class InferredTables {
   private final BooleanSupplier replayable;
   private final Map<TableName, InferredSchema> schemas = new TreeMap<>(EventCheckpointNote.BY_NAME);
 
-  /** The tables of which events have been passed, whether they were wanted or not. */
+  /** The tables of which the stream has read events, whether a rule matched them or not. */
   private final Set<TableName> seen = new TreeSet<>(EventCheckpointNote.BY_NAME);
 
   /** As of each table's last commit, or while a stream runs as of its last flush. */
@@ -47,7 +47,7 @@ public final class InferredTables {
   private final Map<DdlEffect, TableHistoryTracker.Statement> earlyStatements =
       new LinkedHashMap<>();
 
-  /** Why a table is to take no events but a new snapshot, and those that have been told so. */
+  /** By table, why it is to skip all events until a new snapshot. */
   private final Map<TableName, String> snapshotReasons = new HashMap<>();
 
   private final Set<TableName> awaitingSnapshot = new HashSet<>();
@@ -56,7 +56,7 @@ public final class InferredTables {
   private boolean historyUncommitted;
 
   /**
-   * Starts from the shapes in the lake.
+   * Starts from the schemas in the lake.
    *
    * @param replayable whether a table can be made anew, for a type that Iceberg cannot change to
    */
@@ -73,7 +73,7 @@ public final class InferredTables {
     restoreHistories(fingerprints);
   }
 
-  /** Drops what a stream has noted and no commit has stored. */
+  /** Goes back to the committed histories, dropping what a stream has added since. */
   public void restoreHistories(Map<TableName, TableFingerprint> fingerprints) {
     histories.clear();
     fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
@@ -99,7 +99,7 @@ public final class InferredTables {
     return snapshotEnds;
   }
 
-  /** Keeps a statement about a table that has not been met. */
+  /** Keeps a truncation or DDL statement for a table of which no row has been seen yet. */
   void addEarlyStatement(TableHistoryTracker.Statement statement) {
     DdlEffect effect = statement.effect();
     if (effect.table().table().isEmpty() || rule(effect.table()).isPresent()) {
@@ -113,12 +113,15 @@ public final class InferredTables {
     return earlyStatements.values();
   }
 
-  /** Returns false if that has been tried. */
+  /** Has a table wait for a new snapshot. Returns false if it was already told to. */
   public boolean awaitSnapshot(TableName table, String reason) {
     return snapshotReasons.putIfAbsent(table, reason) == null;
   }
 
-  /** Tells it once to a table that keeps its history, and always to one that starts empty. */
+  /**
+   * Why a table must wait for a snapshot. A table that keeps its history records that, so it is
+   * told only once; one that starts empty is told each time.
+   */
   Optional<String> awaitedSnapshot(TableName table, boolean startsEmpty) {
     String reason = snapshotReasons.get(table);
     return reason != null && (awaitingSnapshot.add(table) || startsEmpty)
@@ -144,8 +147,8 @@ public final class InferredTables {
     return tables;
   }
 
-  public void put(TableName table, InferredSchema shape) {
-    schemas.put(table, shape);
+  public void put(TableName table, InferredSchema schema) {
+    schemas.put(table, schema);
   }
 
   boolean knows(TableName table) {
@@ -172,7 +175,7 @@ public final class InferredTables {
     return seen;
   }
 
-  /** The tables that are wanted now, and whose events were passed before they were. */
+  /** The tables that a rule matches now, and whose earlier events were skipped. */
   public List<TableName> newlyWanted() {
     return seen.stream().filter(table -> !knows(table) && rule(table).isPresent()).toList();
   }

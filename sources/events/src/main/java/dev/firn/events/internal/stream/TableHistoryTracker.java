@@ -13,6 +13,7 @@ import dev.firn.events.history.TableReset;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.schema.EventTable;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.support.JsonTrees;
@@ -26,31 +27,32 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes one stream's truncations, DDL events and ends of snapshots to the {@link TableHistory} of
- * each table that they bear on, and says what is left to do for those tables.
+ * Hands one stream's truncations, DDL events and ends of snapshots to the {@link TableHistory} of
+ * each table that they affect, and says which tables must be rebuilt or parked.
  */
 final class TableHistoryTracker {
   /** A truncation or a DDL event, and what it did to one table. */
   record Statement(DdlEffect effect, ChangeEvent event, LogRecord record) {}
 
-  private final EventStream.LogAccess reading;
+  private final EventLogSource source;
   private final InferredTables tables;
   private final Map<TableName, EventTableSink> sinks = new HashMap<>();
-  private final Supplier<String> position;
+  private final Supplier<SourcePosition> position;
 
-  /** Whether a table may be unsettled. */
+  /** False once all tables have been found to need neither a rebuild nor parking. */
   private boolean mayHaveStaleTables = true;
 
-  /** How far Kafka's partitions went when that was noticed. */
-  private @Nullable String awaitedLogEnd;
+  /** Where Kafka's partitions ended when a stale table was noticed. It is judged from there on. */
+  private @Nullable SourcePosition awaitedLogEnd;
 
-  TableHistoryTracker(EventStream.LogAccess reading, InferredTables tables, LogCursor cursor) {
-    this.reading = reading;
+  TableHistoryTracker(
+      EventLogSource source, InferredTables tables, Supplier<SourcePosition> position) {
+    this.source = source;
     this.tables = tables;
-    this.position = () -> reading.position(cursor);
+    this.position = position;
   }
 
-  /** The stop for a table whose rows only a new snapshot can tell. */
+  /** Parks a table whose rows are unknown until a new snapshot comes. */
   static TableOutOfSyncException needsSnapshot(TableName table, String reason) {
     return TableOutOfSyncException.permanent(
         table,
@@ -60,7 +62,7 @@ final class TableHistoryTracker {
   /** Makes a table's sink, which goes on from the history that the table has stored. */
   EventTableSink open(TableSubscription subscription) {
     EventTable table = (EventTable) subscription.projection().table();
-    LogCursor from = reading.cursor(subscription.from().text());
+    LogCursor from = source.cursor(subscription.from());
     if (table.rule().writeMode().append() || tables.isDeadLetterTable(table.name())) {
       EventTableSink sink = new EventTableSink(subscription, from, null);
       sinks.put(table.name(), sink);
@@ -76,7 +78,7 @@ final class TableHistoryTracker {
             stored,
             table.schema().key().isEmpty(),
             table.rule().writeMode().keyRule().versionColumn().isPresent(),
-            position);
+            () -> position.get().text());
     if (continuity == TableSubscription.Continuity.AFTER_GAP) {
       history.afterGap();
     } else if (tables.options().partialSnapshots()) {
@@ -108,7 +110,7 @@ final class TableHistoryTracker {
     return admitted;
   }
 
-  /** The tables that a truncation or a DDL event bears on, of those that lack it. */
+  /** The tables that a truncation or a DDL event affects, and that do not have it yet. */
   List<EventTableSink> affectedBy(ChangeEvent event, LogRecord record) {
     List<DdlEffect> effects = DdlEffect.of(event);
     return sinks.values().stream()
@@ -127,7 +129,7 @@ final class TableHistoryTracker {
           apply(statement, sink);
         }
       }
-      // Another partition may have earlier rows of a table that has not been met yet.
+      // Another partition may have earlier rows of a table that has not been seen yet.
       if (!tables.knows(effect.table())
           && (LogPartition.of(record).isKafka() || effect.kind() == DdlEffect.Kind.FILLED)) {
         tables.addEarlyStatement(statement);
@@ -135,44 +137,44 @@ final class TableHistoryTracker {
     }
   }
 
-  /** Takes the last row of a whole snapshot, after its own table has. */
+  /** Tells the database's other tables of a snapshot's last row, after that has been applied. */
   void snapshotEnded(ChangeEvent event, LogRecord record) {
     EventContext context = event.context();
-    PartitionTime mark = new PartitionTime(LogPartition.of(record), context.time());
+    PartitionTime at = new PartitionTime(LogPartition.of(record), context.time());
     tables
         .snapshotEnds()
-        .merge(context.database(), mark, (old, next) -> next.precedes(old) ? old : next);
+        .merge(context.database(), at, (old, next) -> next.precedes(old) ? old : next);
     for (EventTableSink sink : sinks.values()) {
       TableHistory history = sink.history();
       if (history != null
           && !sink.has(record)
           && sink.table().schema().database().equals(context.database())) {
-        history.snapshotEnded(mark);
+        history.snapshotEnded(at);
       }
     }
     mayHaveStaleTables = true;
   }
 
-  /** Whether a stream without a limit has read enough to settle a table that waits for that. */
+  /** Whether a stream without a limit has read far enough to rebuild or park its stale tables. */
   boolean isDue() {
     if (!mayHaveStaleTables) {
       return false;
     }
-    List<EventTableSink> unsettled = unresolvedTables();
-    if (unsettled.isEmpty()) {
+    List<EventTableSink> unresolved = unresolvedTables();
+    if (unresolved.isEmpty()) {
       mayHaveStaleTables = false;
       awaitedLogEnd = null;
       return false;
     }
-    String now = position.get();
+    SourcePosition now = position.get();
     if (awaitedLogEnd == null
-        && unsettled.stream()
+        && unresolved.stream()
             .flatMap(sink -> requireNonNull(sink.history()).partitions().stream())
             .anyMatch(LogPartition::isKafka)) {
-      awaitedLogEnd = reading.end();
+      awaitedLogEnd = source.currentPosition();
     }
-    if ((awaitedLogEnd != null && !reading.covers(now, awaitedLogEnd))
-        || !unsettled.stream().allMatch(sink -> reading.covers(now, sink.position()))) {
+    if ((awaitedLogEnd != null && !source.isAtOrAfter(now, awaitedLogEnd))
+        || !unresolved.stream().allMatch(sink -> source.isAtOrAfter(now, sink.position()))) {
       return false;
     }
     awaitedLogEnd = null;
@@ -181,18 +183,15 @@ final class TableHistoryTracker {
 
   /** Starts to replace the rows of the tables for which that is due. */
   Optional<TableRebuild> rebuild() {
-    List<EventTableSink> due =
-        unresolvedTables().stream()
-            .filter(
-                sink ->
-                    requireNonNull(sink.history()).isRebuildDue() && !isSharedAndHasSnapshot(sink))
-            .toList();
+    List<EventTableSink> due = unresolvedTables();
+    due.removeIf(
+        sink -> !requireNonNull(sink.history()).isRebuildDue() || isSharedAndHasSnapshot(sink));
     return due.isEmpty()
         ? Optional.empty()
-        : Optional.of(new TableRebuild(reading, due, position.get()));
+        : Optional.of(new TableRebuild(source, due, position.get()));
   }
 
-  /** The stops of the tables that no rebuild can mend. */
+  /** Parks the stale tables that cannot be rebuilt. */
   List<TableOutOfSyncException> stops() {
     List<TableOutOfSyncException> stops = new ArrayList<>();
     for (EventTableSink sink : unresolvedTables()) {
@@ -209,15 +208,14 @@ final class TableHistoryTracker {
     return stops;
   }
 
-  /** Has the source describe each table with its history as of now, for a commit to store. */
+  /** Puts each table's current history into its description, for the next commit to store. */
   void saveHistories() {
-    sinks.forEach(
-        (name, sink) -> {
-          TableHistory history = sink.history();
-          if (history != null) {
-            tables.putHistory(name, history.toJson());
-          }
-        });
+    for (EventTableSink sink : sinks.values()) {
+      TableHistory history = sink.history();
+      if (history != null) {
+        tables.putHistory(sink.table().name(), history.toJson());
+      }
+    }
   }
 
   private static boolean isSharedAndHasSnapshot(EventTableSink sink) {
@@ -228,7 +226,7 @@ final class TableHistoryTracker {
   }
 
   private List<EventTableSink> unresolvedTables() {
-    List<EventTableSink> unsettled = new ArrayList<>();
+    List<EventTableSink> unresolved = new ArrayList<>();
     for (EventTableSink sink : sinks.values()) {
       TableHistory history = sink.history();
       PartitionTime end = tables.snapshotEnds().get(sink.table().schema().database());
@@ -236,26 +234,26 @@ final class TableHistoryTracker {
         history.snapshotHadEnded(end);
       }
       if (history != null && history.needsResolving()) {
-        unsettled.add(sink);
+        unresolved.add(sink);
       }
     }
-    return unsettled;
+    return unresolved;
   }
 
   private void apply(Statement statement, EventTableSink sink) {
     TableHistory history = sink.history();
     DdlEffect effect = statement.effect;
-    PartitionTime mark =
+    PartitionTime at =
         new PartitionTime(LogPartition.of(statement.record), statement.event.context().time());
     if (effect.kind() == DdlEffect.Kind.EMPTIED) {
       if (history == null
           || history.admitsTruncation(
-              mark, statement.record, !statement.event.context().ddl().isEmpty())) {
+              at, statement.record, !statement.event.context().ddl().isEmpty())) {
         sink.truncate(statement.event.origin());
       }
     } else if (history != null) {
       history.recordLoss(
-          mark,
+          at,
           "%s (%s)".formatted(effect.reason(), statement.record.location()),
           effect.kind() == DdlEffect.Kind.FILLED);
     }

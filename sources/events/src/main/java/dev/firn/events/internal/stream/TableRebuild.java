@@ -16,6 +16,7 @@ import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
@@ -31,7 +32,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Replaces the rows of stale tables: it empties them, and reads the log again from each one's
- * {@link TableReset} to where the stream stands. To the engine all of that is one transaction.
+ * {@link TableReset} to the stream's position. To the engine all of that is one transaction.
  */
 final class TableRebuild implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableRebuild.class);
@@ -44,13 +45,16 @@ final class TableRebuild implements AutoCloseable {
 
   private final Map<TableName, Target> targets = new HashMap<>();
 
-  /** The tables whose start a file must still have, and that has not been met yet. */
+  /** For files: the tables whose reset has not been read again yet. It may be gone from the log. */
   private final Set<TableName> startNotSeen = new HashSet<>();
 
-  /** By partition, the tables whose start its first record must precede, as it has lost some. */
+  /**
+   * For Kafka partitions that have lost records: the tables whose reset must be later than the
+   * partition's first record, or some of their events may be gone.
+   */
   private final Map<LogPartition, List<TableName>> startNotProven = new HashMap<>();
 
-  /** The items that the next one stands for too. */
+  /** The delete of a change of key, and what followed it, until the insert has been applied. */
   private final List<DecodedRecord> deferred = new ArrayList<>();
 
   private final LogCursor until;
@@ -61,24 +65,23 @@ final class TableRebuild implements AutoCloseable {
    * @param position where the stream stands
    * @throws TableOutOfSyncException if the log no longer has a table's events since its start
    */
-  TableRebuild(EventStream.LogAccess reading, List<EventTableSink> sinks, String position) {
-    until = reading.cursor(position);
-    String logStart = reading.start();
-    String from = position;
+  TableRebuild(EventLogSource source, List<EventTableSink> sinks, SourcePosition position) {
+    until = source.cursor(position);
+    SourcePosition logStart = source.logState().orElseThrow().start();
+    SourcePosition from = position;
     for (EventTableSink sink : sinks) {
       EventTable table = sink.table();
       TableHistory history = requireNonNull(sink.history());
-      TableReset start = history.start();
-      SchemaInferrer learner =
+      SourcePosition start = new SourcePosition(history.start().position());
+      SchemaInferrer inferrer =
           new SchemaInferrer(table.name(), table.schema(), table.rule(), false);
-      targets.put(
-          table.name(), new Target(sink, history, learner, reading.cursor(start.position())));
-      if (start.at().partition().isKafka()) {
+      targets.put(table.name(), new Target(sink, history, inferrer, source.cursor(start)));
+      if (history.start().at().partition().isKafka()) {
         from = rewind(from, table.name(), history, logStart);
       } else {
         startNotSeen.add(table.name());
-        String own = reading.covers(start.position(), logStart) ? start.position() : logStart;
-        from = reading.covers(from, own) ? own : from;
+        SourcePosition own = source.isAtOrAfter(start, logStart) ? start : logStart;
+        from = source.isAtOrAfter(from, own) ? own : from;
       }
     }
     for (EventTableSink sink : sinks) {
@@ -88,11 +91,11 @@ final class TableRebuild implements AutoCloseable {
           requireNonNull(sink.history()).start().location());
       sink.truncate(new ChangeOrigin(System.currentTimeMillis() * 1000, null, null, null));
     }
-    String first = from;
-    items = new EventPrefetcher(() -> reading.open(first, position));
+    SourcePosition first = from;
+    items = new EventPrefetcher(() -> source.read(first, position));
   }
 
-  /** Takes a record. Returns false once the tables have all their rows. */
+  /** Applies one record. Returns false once the tables have all their rows. */
   boolean advance(Duration wait) {
     DecodedRecord item = items.take(wait);
     if (item == null && !items.hasEnded()) {
@@ -183,41 +186,41 @@ final class TableRebuild implements AutoCloseable {
     return true;
   }
 
-  /** Moves a position back to a table's start, in only those topics that have its rows. */
-  private String rewind(String position, TableName table, TableHistory history, String logStart) {
+  /** Moves a position back to a table's reset, in only those topics that have its rows. */
+  private SourcePosition rewind(
+      SourcePosition position, TableName table, TableHistory history, SourcePosition logStart) {
     TopicOffsets started = TopicOffsets.parse(EventPositions.inLog(history.start().position()));
     TopicOffsets kept = TopicOffsets.parse(EventPositions.inLog(logStart));
     Set<String> topics =
         history.partitions().stream().map(LogPartition::topic).collect(Collectors.toSet());
-    // A start in the table's own topic is older than the events since, and has just been read.
+    // A reset in the table's own topic is older than the events after it, and has just been read,
+    // so retention cannot have removed those.
     PartitionTime start = history.start().at();
     boolean mayBeTrimmed =
         history.start().rewinds()
             && !topics.contains(start.partition().topic())
             && System.currentTimeMillis() - start.time().millis() > MIN_RETENTION.toMillis();
-    TopicOffsets from = TopicOffsets.parse("");
+    TopicOffsets from = new TopicOffsets();
     for (TopicOffsets.Entry entry :
         TopicOffsets.parse(EventPositions.inLog(position)).entries().toList()) {
       long next = entry.next();
+      LogPartition partition = LogPartition.of(entry);
       if (topics.contains(entry.topic().name()) || topics.isEmpty()) {
-        long first = kept.get(entry.topic(), entry.partition());
-        long own = started.get(entry.topic(), entry.partition());
-        if (own < first && history.partitions().contains(LogPartition.of(entry))) {
+        long first = kept.get(entry);
+        long own = started.get(entry);
+        boolean hasRows = history.partitions().contains(partition);
+        if (own < first && hasRows) {
           throw lost(table);
         }
-        if (mayBeTrimmed
-            && first > 0
-            && (history.hasUnknownPast()
-                || history.partitions().contains(LogPartition.of(entry)))) {
-          startNotProven
-              .computeIfAbsent(LogPartition.of(entry), unused -> new ArrayList<>())
-              .add(table);
+        if (mayBeTrimmed && first > 0 && (history.hasUnknownPast() || hasRows)) {
+          startNotProven.computeIfAbsent(partition, unused -> new ArrayList<>()).add(table);
         }
         next = Math.min(next, history.start().rewinds() ? first : Math.max(first, own));
       }
       from.advancePast(new TopicOffsets.Entry(null, entry.topic(), entry.partition(), next));
     }
-    return EventPositions.of(EventPositions.generationOf(position), from.toString());
+    return new SourcePosition(
+        EventPositions.of(EventPositions.generationOf(position), from.toString()));
   }
 
   private static TableOutOfSyncException lost(TableName table) {
