@@ -3,6 +3,7 @@ package dev.firn.source;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.table.Projection;
+import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.TableFingerprint;
 import java.util.Optional;
 
@@ -22,6 +23,20 @@ public record TableSubscription(
     TableFingerprint fingerprint,
     Optional<SourceSnapshot> readBack,
     Receiver receiver) {
+  /** Gives the receiver the rows of the {@link #readBack} snapshot that meet a condition. */
+  public void readBackRows(RowCondition condition) {
+    readBack
+        .orElseThrow()
+        .read(
+            projection,
+            condition,
+            receiver::newBatch,
+            batch -> {
+              receiver.accept(batch);
+              return receiver.newBatch();
+            });
+  }
+
   /** How the changes to come relate to the rows that a table has. */
   public enum Continuity {
     /** They follow on from its rows. */

@@ -144,20 +144,13 @@ final class MySqlRequirements {
   }
 
   private static boolean isReplica(MySqlServer server) {
-    return server.isMariaDb()
-        ? !server
-            .session()
-            .show("SHOW GLOBAL STATUS LIKE 'Slaves_running'")
-            .getOrDefault("slaves_running", "0")
-            .equals("0")
-        : !server
-            .session()
-            .query(
-                server.variable("log_replica_updates").isEmpty()
-                    ? "SHOW SLAVE STATUS"
-                    : "SHOW REPLICA STATUS",
-                row -> true)
-            .isEmpty();
+    if (server.isMariaDb()) {
+      Map<String, String> status =
+          server.session().show("SHOW GLOBAL STATUS LIKE 'Slaves_running'");
+      return !status.getOrDefault("slaves_running", "0").equals("0");
+    }
+    boolean oldWords = server.variable("log_replica_updates").isEmpty();
+    return server.session().hasRows(oldWords ? "SHOW SLAVE STATUS" : "SHOW REPLICA STATUS");
   }
 
   private static CheckFinding checkRetention(MySqlServer server) {
@@ -192,13 +185,12 @@ final class MySqlRequirements {
     } catch (FirnException e) {
       findings.add(CheckFinding.failure(name, String.valueOf(e.getMessage())));
     }
-    table
-        .whyNotCaptured()
-        .ifPresent(
-            why ->
-                findings.add(
-                    CheckFinding.warning(
-                        name, "It is copied whole at each sync, because " + why + ".")));
+    Optional<String> problem = table.whyNotCaptured();
+    if (problem.isPresent()) {
+      findings.add(
+          CheckFinding.warning(
+              name, "It is copied whole at each sync, because " + problem.get() + "."));
+    }
     if (table.key().isEmpty()) {
       findings.add(
           CheckFinding.warning(

@@ -51,11 +51,11 @@ import org.jspecify.annotations.Nullable;
  * once the lake has a checkpoint. See {@link MySqlSnapshot} for the copy, {@link
  * MySqlSchemaHistory} for DDL and {@link BinlogFileStamp} for restores.
  */
-public final class MySqlSource
+final class MySqlSource
     implements Source, SupportsTableCapture, SupportsLogCopy, SupportsCheckpointNote {
   private final MySqlServer server;
   private final String pipeline;
-  private final Supplier<SourceState> memory;
+  private final Supplier<SourceState> storedState;
   private final MySqlSchemaHistory history;
   private final Map<String, Long> fileCreationTimes = new HashMap<>();
 
@@ -76,24 +76,24 @@ public final class MySqlSource
 
   private @Nullable SourceState cachedState;
   private @Nullable MySqlPipelineLock lock;
-  private @Nullable MySqlChangeStream openStream;
+  private @Nullable MySqlChangeStream lastStream;
 
-  public MySqlSource(MySqlServer server, SourceContext pipeline) {
+  MySqlSource(MySqlServer server, SourceContext pipeline) {
     this.server = server;
     this.pipeline = pipeline.name();
     MySqlCatalog catalog = new MySqlCatalog(server, pipeline);
-    this.memory = pipeline.state();
+    this.storedState = pipeline.state();
     this.history = new MySqlSchemaHistory(server, catalog, this::readStoredState, this::isReadable);
   }
 
   @Override
   public boolean isAtOrAfter(SourcePosition position, SourcePosition other) {
-    return parse(position).isAtOrAfter(parse(other));
+    return server.parsePosition(position).isAtOrAfter(server.parsePosition(other));
   }
 
   @Override
   public SourcePosition earliest(SourcePosition left, SourcePosition right) {
-    return new SourcePosition(parse(left).earliest(parse(right)).toString());
+    return server.parsePosition(left).earliest(server.parsePosition(right)).toSourcePosition();
   }
 
   @Override
@@ -105,7 +105,7 @@ public final class MySqlSource
   @Override
   public SourceNote note(SourcePosition position) {
     FileOffset fileOffset =
-        Optional.ofNullable(openStream)
+        Optional.ofNullable(lastStream)
             .filter(last -> last.position().equals(position))
             .flatMap(MySqlChangeStream::lastEnd)
             .orElseGet(server::binlogEnd);
@@ -159,8 +159,7 @@ public final class MySqlSource
     if (gap.isPresent()) {
       // Nothing in the binlog continues the lake's position, so the log is reported as starting in
       // the next epoch.
-      SourcePosition next =
-          new SourcePosition(new MySqlPosition(known.epoch() + 1, known.offset()).toString());
+      SourcePosition next = new MySqlPosition(known.epoch() + 1, known.offset()).toSourcePosition();
       return Optional.of(new LogState(next, next, 0, gap));
     }
     return Optional.of(
@@ -182,7 +181,7 @@ public final class MySqlSource
   @Override
   public LogCopy copyLog() {
     comparing = true;
-    SourcePosition start = memory.get().position().orElseThrow();
+    SourcePosition start = storedState.get().position().orElseThrow();
     return new SharedLogCopy(start, (tables, until) -> openStream(start, tables));
   }
 
@@ -191,13 +190,13 @@ public final class MySqlSource
     requireAllTables();
     replica = server.replicaState();
     int epoch = hasKnownPosition() ? requireNonNull(knownPosition).epoch() + 1 : 0;
-    Optional<String> given = server.settings().start().filter(start -> epoch == 0);
+    Optional<String> given = server.settings().start();
     SourceSnapshot first =
-        given.isPresent()
+        epoch == 0 && given.isPresent()
             ? startAt(given.get())
             : MySqlSnapshot.take(
                 server, history.lastDescribed(), neededTables, epoch, wantsGtids());
-    knownPosition = parse(first.position());
+    knownPosition = server.parsePosition(first.position());
     fileStamp = Optional.empty();
     fileCreationTimes.clear();
     return first;
@@ -229,8 +228,8 @@ public final class MySqlSource
     tables.stream()
         .filter(table -> table.readBack().isEmpty())
         .forEach(table -> neededTables.remove(table.projection().table().name()));
-    openStream = new MySqlChangeStream(server, history, parse(from), tables);
-    return openStream;
+    lastStream = new MySqlChangeStream(server, history, server.parsePosition(from), tables);
+    return lastStream;
   }
 
   @Override
@@ -251,9 +250,9 @@ public final class MySqlSource
 
   private boolean hasKnownPosition() {
     if (knownPosition == null) {
-      SourceState lake = memory.get();
+      SourceState lake = storedState.get();
       fileStamp = lake.position().map(checkpoint -> BinlogFileStamp.fromJson(lake.note().text()));
-      knownPosition = lake.position().map(this::parse).orElse(null);
+      knownPosition = lake.position().map(server::parsePosition).orElse(null);
       cachedState = lake;
     }
     return knownPosition != null;
@@ -262,7 +261,7 @@ public final class MySqlSource
   /** Reading the lake is slow, so the first description uses what was read for the log's state. */
   private SourceState readStoredState() {
     SourceState lake =
-        cachedState != null && history.lastDescribed().isEmpty() ? cachedState : memory.get();
+        cachedState != null && history.lastDescribed().isEmpty() ? cachedState : storedState.get();
     cachedState = null;
     return lake;
   }
@@ -342,7 +341,7 @@ public final class MySqlSource
                     "the columns of %s have changed since source.start, last at %s. Start after that, or leave source.start out to copy the tables."
                         .formatted(
                             table, statements.get(statements.size() - 1).transaction().start())));
-    return new EmptySnapshot(new SourcePosition(new MySqlPosition(0, start).toString()), true);
+    return new EmptySnapshot(new MySqlPosition(0, start).toSourcePosition(), true);
   }
 
   private boolean wantsGtids() {
@@ -368,13 +367,8 @@ public final class MySqlSource
         file, name -> BinlogFetcher.fileCreationTime(server.settings(), name));
   }
 
-  private MySqlPosition parse(SourcePosition position) {
-    return MySqlPosition.parse(position.text(), server.isMariaDb());
-  }
-
   private SourcePosition position(BinlogOffset offset) {
-    return new SourcePosition(
-        new MySqlPosition(requireNonNull(knownPosition).epoch(), offset).toString());
+    return new MySqlPosition(requireNonNull(knownPosition).epoch(), offset).toSourcePosition();
   }
 
   private void refuse(String problem) {

@@ -15,10 +15,10 @@ import dev.firn.source.support.Hosts;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
+import java.util.Set;
 
 /** What {@code firn check} tests of PostgreSQL. Every query only reads. */
 final class PostgresRequirements {
@@ -57,54 +57,38 @@ final class PostgresRequirements {
     checkServer();
     checkSlots(slot);
     List<TableAccess> access = tables.stream().map(this::readAccess).toList();
-    report(
-        CheckFinding.Level.FAILURE,
-        "grants",
-        access.stream().flatMap(this::grantProblems),
-        "%s can read the tables.".formatted(user));
-    report(
-        CheckFinding.Level.FAILURE,
-        "row security",
-        access.stream().flatMap(this::rowSecurityProblems),
-        "No policy hides a row.");
-    report(
-        CheckFinding.Level.FAILURE,
-        "publication",
-        publicationProblems(access),
-        publication.isManaged() ? "Firn can publish the tables." : publication.name() + " exists.");
-    for (PostgresTable table : tables) {
-      table
-          .scope()
-          .refusal()
-          .ifPresent(
-              why ->
-                  findings.add(
-                      CheckFinding.failure(
-                          "rows", "%s would be parked, because %s.".formatted(table.name(), why))));
-    }
-    report(
-        CheckFinding.Level.WARNING,
-        "identity",
-        tables.stream()
-            .filter(table -> table.scope().refusal().isEmpty())
-            .flatMap(
-                table ->
-                    table.whyNotCaptured().stream()
-                        .map(
-                            why ->
-                                "%s would be copied whole at each sync, because %s."
-                                    .formatted(table.name(), why))),
-        "The log can follow every table.");
-
+    checkGrants(access);
+    String publishes =
+        publication.isManaged() ? "Firn can publish the tables." : publication.name() + " exists.";
+    report("publication", publicationProblem(tables, access).stream().toList(), publishes);
+    checkCapture(tables);
     return findings;
+  }
+
+  private void checkCapture(List<PostgresTable> tables) {
+    List<CheckFinding> warnings = new ArrayList<>();
+    for (PostgresTable table : tables) {
+      Optional<String> refusal = table.scope().refusal();
+      if (refusal.isPresent()) {
+        findings.add(
+            CheckFinding.failure(
+                "rows", "%s would be parked, because %s.".formatted(table.name(), refusal.get())));
+      } else if (table.whyNotCaptured().isPresent()) {
+        String text =
+            "%s would be copied whole at each sync, because %s."
+                .formatted(table.name(), table.whyNotCaptured().get());
+        warnings.add(CheckFinding.warning("identity", text));
+      }
+    }
+    findings.addAll(warnings);
+    if (warnings.isEmpty()) {
+      findings.add(CheckFinding.ok("identity", "The log can follow every table."));
+    }
   }
 
   private void checkServer() {
     boolean encrypted =
-        session
-            .queryValue(
-                "SELECT EXISTS (SELECT FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl)")
-            .equals("t");
+        session.hasRows("SELECT FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl");
     String server =
         "PostgreSQL %s at %s, %s TLS."
             .formatted(
@@ -116,11 +100,7 @@ final class PostgresRequirements {
             ? CheckFinding.ok("server", server)
             : CheckFinding.warning(
                 "server", server + " To insist on it, end source.url with ?sslmode=verify-full"));
-    report(
-        CheckFinding.Level.FAILURE,
-        "wal_level",
-        walLevelProblem(settings, session).stream(),
-        "It is logical.");
+    report("wal_level", walLevelProblem(settings, session).stream().toList(), "It is logical.");
     try {
       PostgresSession.openForReplication(settings).close();
       findings.add(CheckFinding.ok("replication", user + " may read the log."));
@@ -131,41 +111,32 @@ final class PostgresRequirements {
 
   /** Returns the problem and its fix, if {@code wal_level} is not logical. */
   static Optional<String> walLevelProblem(PostgresSettings settings, PostgresSession session) {
-    return Optional.of(session.queryValue("SHOW wal_level"))
-        .filter(level -> !level.equals("logical"))
-        .map(
-            level ->
-                "PostgreSQL at %s has wal_level = %s, and Firn needs logical. Run ALTER SYSTEM SET wal_level = logical and restart the server; on a managed service, turn on logical replication in its parameters."
-                    .formatted(settings, level));
+    String level = session.queryValue("SHOW wal_level");
+    if (level.equals("logical")) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        "PostgreSQL at %s has wal_level = %s, and Firn needs logical. Run ALTER SYSTEM SET wal_level = logical and restart the server; on a managed service, turn on logical replication in its parameters."
+            .formatted(settings, level));
   }
 
   private void checkSlots(String slot) {
     String others =
         "SELECT count(*) FROM pg_replication_slots WHERE slot_name <> %1$s AND NOT (temporary AND starts_with(slot_name, %1$s || '_'))"
             .formatted(PostgresSql.literal(slot));
-    Stream<String> lacking =
-        Stream.of(
-                Map.entry("max_replication_slots", others),
-                Map.entry("max_wal_senders", others + " AND active"))
-            .flatMap(
-                limit -> {
-                  int allowed = Integer.parseInt(session.queryValue("SHOW " + limit.getKey()));
-                  int needed =
-                      Integer.parseInt(session.queryValue(limit.getValue())) + REQUIRED_SLOTS;
-                  return allowed >= needed
-                      ? Stream.empty()
-                      : Stream.of(
-                          "%s is %d, others use %d, and Firn needs %d. Drop an unused slot, or run ALTER SYSTEM SET %1$s = %d and restart the server."
-                              .formatted(
-                                  limit.getKey(),
-                                  allowed,
-                                  needed - REQUIRED_SLOTS,
-                                  REQUIRED_SLOTS,
-                                  needed));
-                });
+    List<String> lacking = new ArrayList<>();
+    for (String setting : List.of("max_replication_slots", "max_wal_senders")) {
+      long allowed = session.queryLong("SHOW " + setting);
+      long used =
+          session.queryLong(setting.equals("max_wal_senders") ? others + " AND active" : others);
+      if (allowed < used + REQUIRED_SLOTS) {
+        lacking.add(
+            "%s is %d, others use %d, and Firn needs %d. Drop an unused slot, or run ALTER SYSTEM SET %1$s = %d and restart the server."
+                .formatted(setting, allowed, used, REQUIRED_SLOTS, used + REQUIRED_SLOTS));
+      }
+    }
     boolean unlimited = session.queryValue("SHOW max_slot_wal_keep_size").equals("-1");
     report(
-        CheckFinding.Level.FAILURE,
         "slots",
         lacking,
         "There is room for Firn's."
@@ -184,7 +155,7 @@ final class PostgresRequirements {
             .toList();
     // A table without a key is split by ctid, which no grant on columns covers.
     return session
-        .query(
+        .queryFirst(
             """
             SELECT has_schema_privilege(relnamespace, 'USAGE'),
               has_table_privilege(oid, 'SELECT')
@@ -201,89 +172,79 @@ final class PostgresRequirements {
                     row.getBoolean(3),
                     row.getString(4),
                     row.getBoolean(5)))
-        .stream()
-        .findAny()
         .orElseThrow(
             () ->
                 new FirnException.OutsideFailure(
                     table.name() + " was dropped during the check. Try again."));
   }
 
-  private Stream<String> grantProblems(TableAccess access) {
-    TableName name = access.table.name();
-    return Stream.concat(
-        access.hasSchemaUsage
-            ? Stream.empty()
-            : Stream.of(
-                "The schema %s is closed to the role. Run: GRANT USAGE ON SCHEMA %s TO %s;"
-                    .formatted(name.schema(), PostgresSql.identifier(name.schema()), user)),
-        access.canSelect
-            ? Stream.empty()
-            : Stream.of(
-                "%s cannot be read. Run: GRANT SELECT ON %s TO %s;"
-                    .formatted(name, PostgresSql.identifier(name), user)));
-  }
-
-  private Stream<String> rowSecurityProblems(TableAccess access) {
-    return access.rowSecurityActive
-        ? Stream.of(
-            "A policy hides rows of %s. Run: ALTER ROLE %s BYPASSRLS;"
-                .formatted(access.table.name(), user))
-        : Stream.empty();
-  }
-
-  private Stream<String> publicationProblems(List<TableAccess> access) {
-    List<PostgresTable> followed =
-        access.stream()
-            .map(TableAccess::table)
-            .filter(table -> table.whyNotCaptured().isEmpty())
-            .toList();
-    if (!publication.isManaged()) {
-      return publication.missingProblem(access.stream().map(TableAccess::table).toList()).stream();
+  private void checkGrants(List<TableAccess> tables) {
+    List<String> missing = new ArrayList<>();
+    List<String> policies = new ArrayList<>();
+    for (TableAccess access : tables) {
+      TableName name = access.table.name();
+      if (!access.hasSchemaUsage) {
+        missing.add(
+            "The schema %s is closed to the role. Run: GRANT USAGE ON SCHEMA %s TO %s;"
+                .formatted(name.schema(), PostgresSql.identifier(name.schema()), user));
+      }
+      if (!access.canSelect) {
+        missing.add(
+            "%s cannot be read. Run: GRANT SELECT ON %s TO %s;"
+                .formatted(name, PostgresSql.identifier(name), user));
+      }
+      if (access.rowSecurityActive) {
+        policies.add(
+            "A policy hides rows of %s. Run: ALTER ROLE %s BYPASSRLS;".formatted(name, user));
+      }
     }
+    report("grants", missing, user + " can read the tables.");
+    report("row security", policies, "No policy hides a row.");
+  }
+
+  private Optional<String> publicationProblem(
+      List<PostgresTable> tables, List<TableAccess> access) {
+    if (!publication.isManaged()) {
+      return publication.missingProblem(tables);
+    }
+    List<PostgresTable> captured =
+        tables.stream().filter(table -> table.whyNotCaptured().isEmpty()).toList();
+    String create = Publication.createStatement("firn", captured);
     List<TableAccess> joining =
         access.stream()
-            .filter(
-                one ->
-                    followed.contains(one.table)
-                        && one.table.currentFingerprint().publicationMembership() == 0)
+            .filter(one -> one.table.whyNotCaptured().isEmpty())
+            .filter(one -> one.table.currentFingerprint().publicationMembership() == 0)
             .toList();
     if (session.isStandby() && !joining.isEmpty()) {
-      return Stream.of(
+      return Optional.of(
           "The source is a standby, where Firn cannot publish tables. Run this on the primary, and"
               + " set source.publication to firn: "
-              + Publication.createStatement("firn", followed));
+              + create);
     }
-    Stream<String> create =
-        publication.exists()
-                || session
-                    .queryValue("SELECT has_database_privilege(current_database(), 'CREATE')")
-                    .equals("t")
-            ? Stream.empty()
-            : Stream.of(
-                "GRANT CREATE ON DATABASE %s TO %s;"
-                    .formatted(PostgresSql.identifier(settings.database()), user));
-    String grants =
-        Stream.concat(
-                create,
-                joining.stream()
-                    .filter(one -> !one.isOwner)
-                    .map(
-                        one ->
-                            "GRANT %s TO %s;".formatted(PostgresSql.identifier(one.owner), user)))
-            .distinct()
-            .collect(joining(" "));
-    return grants.isEmpty()
-        ? Stream.empty()
-        : Stream.of(
-            "%s cannot publish the tables. Either run: %s Or set source.publication to firn, and have the tables' owner run: %s"
-                .formatted(user, grants, Publication.createStatement("firn", followed)));
+    Set<String> grants = new LinkedHashSet<>();
+    if (!publication.exists()
+        && !session.hasRows("SELECT WHERE has_database_privilege(current_database(), 'CREATE')")) {
+      grants.add(
+          "GRANT CREATE ON DATABASE %s TO %s;"
+              .formatted(PostgresSql.identifier(settings.database()), user));
+    }
+    for (TableAccess one : joining) {
+      if (!one.isOwner) {
+        grants.add("GRANT %s TO %s;".formatted(PostgresSql.identifier(one.owner), user));
+      }
+    }
+    if (grants.isEmpty()) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        "%s cannot publish the tables. Either run: %s Or set source.publication to firn, and have the tables' owner run: %s"
+            .formatted(user, String.join(" ", grants), create));
   }
 
-  private void report(
-      CheckFinding.Level level, String subject, Stream<String> problems, String otherwise) {
-    List<CheckFinding> found =
-        problems.distinct().map(text -> new CheckFinding(level, subject, text)).toList();
-    findings.addAll(found.isEmpty() ? List.of(CheckFinding.ok(subject, otherwise)) : found);
+  private void report(String subject, List<String> failures, String otherwise) {
+    failures.stream().distinct().forEach(text -> findings.add(CheckFinding.failure(subject, text)));
+    if (failures.isEmpty()) {
+      findings.add(CheckFinding.ok(subject, otherwise));
+    }
   }
 }

@@ -47,7 +47,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 
 /** PostgreSQL 14 or later, through a publication and a slot that is named after the pipeline. */
-public final class PostgresSource
+final class PostgresSource
     implements Source,
         SupportsTableCapture,
         SupportsLogRetention,
@@ -63,8 +63,7 @@ public final class PostgresSource
   private final Publication publication;
   private final ReplicationSlot slot;
 
-  public PostgresSource(
-      PostgresSettings settings, SourceContext pipeline, PostgresSession session) {
+  PostgresSource(PostgresSettings settings, SourceContext pipeline, PostgresSession session) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.name = "firn_" + pipeline.name();
@@ -122,19 +121,17 @@ public final class PostgresSource
   @Override
   public long estimateBytes(SourceTable table) {
     List<Long> parts = ((PostgresTable) table).currentFingerprint().storageOids();
-    return Long.parseLong(
-        session.queryValue(
-            "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"
-                .formatted(PostgresSql.oidArray(parts))));
+    return session.queryLong(
+        "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"
+            .formatted(PostgresSql.oidArray(parts)));
   }
 
   @Override
   public Optional<LogState> logState() {
-    PostgresRequirements.walLevelProblem(settings, session)
-        .ifPresent(
-            problem -> {
-              throw new FirnException.BadSettings(problem);
-            });
+    Optional<String> problem = PostgresRequirements.walLevelProblem(settings, session);
+    if (problem.isPresent()) {
+      throw new FirnException.BadSettings(problem.get());
+    }
     return slot.state();
   }
 
@@ -199,27 +196,25 @@ public final class PostgresSource
     // Status updates must arrive well within the server's timeout, even while the writer holds the
     // stream back.
     long timeout =
-        Long.parseLong(
-            session.queryValue(
-                "SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'"));
+        session.queryLong("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'");
     Duration keepAlive =
         Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
     return new PostgresChangeStream(
         start -> startReader(start, keepAlive),
         new DecodingRestartPoints(session, tables),
-        new PgOutputDecoder(Lsn.parse(from.text()), tables, session),
+        new PgOutputDecoder(Lsn.parse(from), tables, session),
         slot,
         settings);
   }
 
   @Override
   public void acknowledge(SourcePosition position) {
-    slot.advance(Lsn.parse(position.text()));
+    slot.advance(Lsn.parse(position));
   }
 
   @Override
   public boolean isAtOrAfter(SourcePosition position, SourcePosition other) {
-    return Lsn.parse(position.text()) >= Lsn.parse(other.text());
+    return Lsn.parse(position) >= Lsn.parse(other);
   }
 
   @Override

@@ -6,7 +6,9 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 
@@ -81,6 +83,18 @@ public abstract class JdbcSession implements AutoCloseable {
   /** The first column of a query that has exactly one row. Null becomes the empty string. */
   public String queryValue(String sql) {
     return query(sql, row -> textOrEmpty(row, 1)).get(0);
+  }
+
+  public long queryLong(String sql) {
+    return query(sql, row -> row.getLong(1)).get(0);
+  }
+
+  /** Reads a key and a value from each row. The map keeps the order of the rows. */
+  public <K, V> Map<K, V> queryMap(String sql, RowReader<K> key, RowReader<V> value) {
+    Map<K, V> map = new LinkedHashMap<>();
+    query(sql, row -> Map.entry(key.read(row), value.read(row)))
+        .forEach(entry -> map.put(entry.getKey(), entry.getValue()));
+    return map;
   }
 
   public boolean hasRows(String sql) {

@@ -3,6 +3,7 @@ package dev.firn.mysql.internal.catalog;
 import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
 import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnClause;
 import dev.firn.mysql.internal.position.BinlogTransaction;
+import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.mysql.internal.types.TextRow;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -11,7 +12,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -124,7 +124,9 @@ public final class DdlReplayer {
           changed = change(changed, clause);
         }
       }
-      Stream.ofNullable(changed).forEach(next::add);
+      if (changed != null) {
+        next.add(changed);
+      }
     }
     for (ColumnClause clause : statement.clauses) {
       int index = indexOf(next, clause.newName());
@@ -159,32 +161,55 @@ public final class DdlReplayer {
       case RENAME ->
           new ColumnState(column.id, clause.newName(), column.definitions, column.newDefault);
       case SET_DEFAULT -> new ColumnState(column.id, column.name, column.definitions, true);
-      case CONVERT_ALL ->
-          stored
-                  .column(column.id)
-                  .filter(old -> old.definition().charset().isEmpty() && column.definitions == 0)
-                  .isPresent()
-              ? column
-              : new ColumnState(column.id, column.name, column.definitions + 1, column.newDefault);
+      case CONVERT_ALL -> {
+        boolean holdsNoText =
+            column.definitions == 0 && storedDefinition(column).charset().isEmpty();
+        yield holdsNoText
+            ? column
+            : new ColumnState(column.id, column.name, column.definitions + 1, column.newDefault);
+      }
       case ADD, ADD_IF_MISSING -> column;
     };
   }
 
   private boolean matchesCatalog() {
-    return finalState().size() == today.columns().size()
-        && IntStream.range(0, finalState().size())
-            .allMatch(
-                index -> {
-                  ColumnState state = finalState().get(index);
-                  InformationSchemaTable.Column column = today.columns().get(index);
-                  return state.name.equalsIgnoreCase(column.name())
-                      && (state.definitions > 0
-                          || stored
-                              .column(state.id)
-                              .orElseThrow()
-                              .definition()
-                              .equals(column.definition()));
-                });
+    if (finalState().size() != today.columns().size()) {
+      return false;
+    }
+    for (int index = 0; index < today.columns().size(); index++) {
+      ColumnState state = finalState().get(index);
+      InformationSchemaTable.Column column = today.columns().get(index);
+      if (!state.name.equalsIgnoreCase(column.name())
+          || (state.definitions == 0 && !storedDefinition(state).equals(column.definition()))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /**
+   * Whether the statements may have given a column other values than Firn would, so that the engine
+   * must compare it with the source.
+   */
+  private boolean mayHaveOtherValues(
+      ColumnState state, MySqlFingerprint.@Nullable Column old, InformationSchemaTable.Column now) {
+    if (state.definitions > 1) {
+      return true;
+    }
+    if (old == null) {
+      // Any later ALTER may round a float's default to six digits.
+      return state.newDefault
+          || (now.defaultKind() == InformationSchemaTable.DefaultKind.CONSTANT
+              && now.definition().declaredType().startsWith("float"));
+    }
+    // A copy that was under way may have read it by the name that another column had.
+    return (state.definitions == 1 && !now.definition().keepsValuesOf(old.definition()))
+        || tookNameOfOtherColumn(state);
+  }
+
+  /** Only for a column that no statement has defined, and that is therefore a stored one. */
+  private ColumnDefinition storedDefinition(ColumnState state) {
+    return stored.column(state.id).orElseThrow().definition();
   }
 
   private MySqlTable buildTable(
@@ -195,16 +220,7 @@ public final class DdlReplayer {
     for (ColumnState state : finalState()) {
       InformationSchemaTable.Column now = today.columns().get(columns.size());
       MySqlFingerprint.Column old = stored.column(state.id).orElse(null);
-      boolean doubtful =
-          state.definitions > 1
-              || (old == null
-                  // Any later ALTER may round a float's default to six digits.
-                  ? state.newDefault
-                      || (now.defaultKind() == InformationSchemaTable.DefaultKind.CONSTANT
-                          && now.definition().declaredType().startsWith("float"))
-                  // A copy that was under way may have read it by the name that another column had.
-                  : (state.definitions == 1 && !now.definition().keepsValuesOf(old.definition()))
-                      || tookNameOfOtherColumn(state));
+      boolean doubtful = mayHaveOtherValues(state, old, now);
       columns.add(
           new MySqlFingerprint.Column(
               state.id,
@@ -248,20 +264,24 @@ public final class DdlReplayer {
    * compares such a column with the source.
    */
   private Optional<TextRow> firstDefault(ColumnState state, InformationSchemaTable.Column now) {
-    String pattern =
-        switch (now.definition().kind()) {
-          case INTEGER, DECIMAL, REAL -> "-?\\d+(\\.\\d+)?";
-          case TEXT, ENUM -> "(?s).*";
-          default -> "(?!)";
-        };
-    return Optional.ofNullable(literals.get(state.id))
-        .filter(text -> (state.newDefault || state.definitions > 1) && text.matches(pattern))
-        .map(
-            text -> {
-              TextRow row = new TextRow(1);
-              row.set(0, text);
-              return row;
-            });
+    String literal = literals.get(state.id);
+    if (literal == null || !(state.newDefault || state.definitions > 1)) {
+      return Optional.empty();
+    }
+    return switch (now.definition().kind()) {
+      case INTEGER, DECIMAL, REAL ->
+          literal.matches("-?\\d+(\\.\\d+)?")
+              ? Optional.of(singleValue(literal))
+              : Optional.empty();
+      case TEXT, ENUM -> Optional.of(singleValue(literal));
+      default -> Optional.empty();
+    };
+  }
+
+  static TextRow singleValue(String text) {
+    TextRow row = new TextRow(1);
+    row.set(0, text);
+    return row;
   }
 
   private boolean tookNameOfOtherColumn(ColumnState state) {
@@ -278,7 +298,7 @@ public final class DdlReplayer {
     return new MySqlTable.LoggedColumn(
         index,
         state.definitions == 0
-            ? stored.column(state.id).orElseThrow().definition()
+            ? storedDefinition(state)
             : today.columns().get(Math.max(0, index)).definition());
   }
 

@@ -105,4 +105,9 @@ public record InformationSchemaTable(
    *     index holds whole, and sorts as SQL compares them
    */
   public record Key(String index, List<Integer> columns, int orderedPrefixLength) {}
+
+  InformationSchemaTable withProblem(String text) {
+    return new InformationSchemaTable(
+        name, normalizedName, columns, key, cascades, Optional.of(text));
+  }
 }

@@ -2,6 +2,7 @@ package dev.firn.mysql.internal.catalog;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.mysql.internal.catalog.InformationSchemaTable.DefaultKind;
 import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
@@ -137,15 +138,13 @@ public final class MySqlCatalog {
   /** A statistic of the table's storage, such as {@code DATA_LENGTH}. */
   public static long statistic(MySqlSession session, TableName table, String name) {
     return session
-        .query(
+        .queryFirst(
             "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
                 .formatted(
                     name,
                     MySqlQuoting.literal(table.schema()),
                     MySqlQuoting.literal(table.table())),
             row -> row.getLong(1))
-        .stream()
-        .findFirst()
         .orElse(0L);
   }
 
@@ -253,28 +252,25 @@ public final class MySqlCatalog {
                 ? ""
                 : UUID.nameUUIDFromBytes(expression.getBytes(UTF_8)).toString());
     String text = row.getString(8);
-    InformationSchemaTable.DefaultKind defaultKind;
+    DefaultKind defaultKind;
     if (definition.autoIncrement()
         || !expression.isEmpty()
         || extra.contains("DEFAULT_GENERATED")) {
-      defaultKind = InformationSchemaTable.DefaultKind.COMPUTED;
+      defaultKind = DefaultKind.COMPUTED;
     } else if (text == null || (server.isMariaDb() && text.equals("NULL"))) {
-      defaultKind =
-          definition.nullable()
-              ? InformationSchemaTable.DefaultKind.NULL
-              : InformationSchemaTable.DefaultKind.NONE;
+      defaultKind = definition.nullable() ? DefaultKind.NULL : DefaultKind.NONE;
     } else {
       defaultKind =
           server.isMariaDb() && !LITERAL.matcher(text).matches()
-              ? InformationSchemaTable.DefaultKind.COMPUTED
-              : InformationSchemaTable.DefaultKind.CONSTANT;
+              ? DefaultKind.COMPUTED
+              : DefaultKind.CONSTANT;
     }
     return new InformationSchemaTable.Column(
         row.getString(3),
         definition,
         JdbcSession.textOrEmpty(row, 6),
         defaultKind,
-        expression.isEmpty() && defaultKind == InformationSchemaTable.DefaultKind.COMPUTED
+        expression.isEmpty() && defaultKind == DefaultKind.COMPUTED
             ? JdbcSession.textOrEmpty(row, 8)
             : expression);
   }

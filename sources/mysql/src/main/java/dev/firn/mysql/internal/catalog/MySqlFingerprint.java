@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.SchemaDiff;
+import dev.firn.source.table.TableFingerprint;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -87,7 +88,7 @@ public record MySqlFingerprint(
     return new SchemaDiff(Optional.empty(), true, doubtful, Optional.empty());
   }
 
-  String toJson() {
+  TableFingerprint toJson() {
     ObjectNode json =
         JsonTrees.versioned(FORMAT)
             .put("generation", generation)
@@ -112,11 +113,11 @@ public record MySqlFingerprint(
           .add(c.valueChanges)
           .add(c.added);
     }
-    return json.toString();
+    return new TableFingerprint(json.toString());
   }
 
-  static MySqlFingerprint fromJson(String text) {
-    JsonNode json = JsonTrees.versioned(text, FORMAT, "generation");
+  static MySqlFingerprint fromJson(TableFingerprint stored) {
+    JsonNode json = JsonTrees.versioned(stored.text(), FORMAT, "generation");
     return new MySqlFingerprint(
         json.path("generation").asInt(),
         json.path("rewrites").asInt(),

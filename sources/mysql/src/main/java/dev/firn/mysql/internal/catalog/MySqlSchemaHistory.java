@@ -9,7 +9,6 @@ import dev.firn.mysql.internal.log.reader.StatementEffect;
 import dev.firn.mysql.internal.position.BinlogOffset;
 import dev.firn.mysql.internal.position.BinlogTransaction;
 import dev.firn.mysql.internal.position.FileOffset;
-import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
@@ -51,11 +50,11 @@ public final class MySqlSchemaHistory {
 
   private final MySqlServer server;
   private final MySqlCatalog catalog;
-  private final Supplier<SourceState> memory;
+  private final Supplier<SourceState> storedState;
   private final Predicate<SourcePosition> readable;
   private final Set<TableName> altered = new HashSet<>();
   private final Map<TableName, Instant> lastCascade = new HashMap<>();
-  private final Map<TableName, Instant> unfollowedUntil = new HashMap<>();
+  private final Map<TableName, Instant> uncapturedUntil = new HashMap<>();
   private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
 
   /**
@@ -64,11 +63,11 @@ public final class MySqlSchemaHistory {
   public MySqlSchemaHistory(
       MySqlServer server,
       MySqlCatalog catalog,
-      Supplier<SourceState> memory,
+      Supplier<SourceState> storedState,
       Predicate<SourcePosition> readable) {
     this.server = server;
     this.catalog = catalog;
-    this.memory = memory;
+    this.storedState = storedState;
     this.readable = readable;
   }
 
@@ -104,7 +103,7 @@ public final class MySqlSchemaHistory {
       Instant now = Instant.now();
       Instant before = lastCascade.put(table, now);
       if (before != null && now.isBefore(before.plus(CASCADE_BACKOFF))) {
-        unfollowedUntil.put(table, now.plus(CASCADE_BACKOFF));
+        uncapturedUntil.put(table, now.plus(CASCADE_BACKOFF));
       }
     }
     described.computeIfPresent(table, (unused, known) -> known.rewritten(cause.text()));
@@ -160,13 +159,12 @@ public final class MySqlSchemaHistory {
     for (InformationSchemaTable table : today) {
       MySqlTable known = described.get(table.name());
       if (known == null || !known.catalog().equals(table) || altered.contains(table.name())) {
-        lake = lake == null ? memory.get() : lake;
+        lake = lake == null ? storedState.get() : lake;
         Optional<MySqlFingerprint> stored = storedFingerprint(lake, table);
         Optional<MySqlTable> unchanged =
             stored.flatMap(fingerprint -> replay(fingerprint, List.of(), table));
-        String position =
+        SourcePosition position =
             lake.positions().getOrDefault(table.name(), List.of()).stream()
-                .map(SourcePosition::text)
                 .reduce(this::later)
                 .orElse(null);
         boolean lostKey =
@@ -175,8 +173,8 @@ public final class MySqlSchemaHistory {
                 && unchanged.get().currentFingerprint().lacksCascadesOf(stored.orElseThrow());
         if (position != null
             && (unchanged.isEmpty() || lostKey || altered.contains(table.name()))
-            && readable.test(new SourcePosition(position))) {
-          toReplay.put(table, server.parseOffset(position));
+            && readable.test(position)) {
+          toReplay.put(table, server.parsePosition(position).offset());
         }
         known = unchanged.orElseGet(() -> DdlReplayer.newGeneration(table, stored));
       }
@@ -197,12 +195,13 @@ public final class MySqlSchemaHistory {
     for (Map.Entry<InformationSchemaTable, BinlogOffset> entry : toReplay.entrySet()) {
       InformationSchemaTable table = entry.getKey();
       Optional<MySqlFingerprint> stored = storedFingerprint(lake, table);
-      List<DdlReplayer.AlterTable> own = ddl.alterations.getOrDefault(table.name(), List.of());
+      List<DdlReplayer.AlterTable> statements =
+          ddl.alterations.getOrDefault(table.name(), List.of());
       MySqlTable replayed =
-          stored
-              .filter(fingerprint -> !ddl.replaced.contains(table.name()))
-              .flatMap(fingerprint -> replay(fingerprint, own, table))
-              .orElseGet(() -> DdlReplayer.newGeneration(table, stored));
+          stored.isEmpty() || ddl.replaced.contains(table.name())
+              ? DdlReplayer.newGeneration(table, stored)
+              : replay(stored.get(), statements, table)
+                  .orElseGet(() -> DdlReplayer.newGeneration(table, stored));
       boolean harmless =
           stored.filter(replayed.currentFingerprint()::lacksCascadesOf).isPresent()
               && loggedCascades.computeIfAbsent(
@@ -214,27 +213,18 @@ public final class MySqlSchemaHistory {
   }
 
   private List<InformationSchemaTable> readCatalog(Predicate<TableName> wanted) {
-    unfollowedUntil.values().removeIf(Instant.now()::isAfter);
+    uncapturedUntil.values().removeIf(Instant.now()::isAfter);
+    String problem = "foreign keys keep cascading into it, which the server does not log";
     return catalog.read(wanted).stream()
         .map(
-            table ->
-                unfollowedUntil.containsKey(table.name())
-                    ? new InformationSchemaTable(
-                        table.name(),
-                        table.normalizedName(),
-                        table.columns(),
-                        table.key(),
-                        table.cascades(),
-                        Optional.of(
-                            "foreign keys keep cascading into it, which the server does not log"))
-                    : table)
+            table -> uncapturedUntil.containsKey(table.name()) ? table.withProblem(problem) : table)
         .toList();
   }
 
   private static Optional<MySqlFingerprint> storedFingerprint(
       SourceState lake, InformationSchemaTable table) {
     return Optional.ofNullable(lake.fingerprints().get(table.name()))
-        .map(stored -> MySqlFingerprint.fromJson(stored.text()));
+        .map(MySqlFingerprint::fromJson);
   }
 
   private Optional<MySqlTable> replay(
@@ -244,61 +234,50 @@ public final class MySqlSchemaHistory {
     return DdlReplayer.replay(stored, alterations, table, column -> defaultOf(table, column));
   }
 
-  /**
-   * The catalog's own text of a default has lost digits and characters, so the server is asked for
-   * the value.
-   */
+  /** A column's default, if it is known, as a row of one value. */
   private Optional<TextRow> defaultOf(
       InformationSchemaTable table, InformationSchemaTable.Column column) {
-    ColumnDefinition definition = column.definition();
-    TextRow row = new TextRow(1);
     return switch (column.defaultKind()) {
-      case NULL -> Optional.of(row);
+      case NULL -> Optional.of(new TextRow(1));
       case COMPUTED -> Optional.empty();
-      case NONE ->
-          definition
-              .implicitDefault()
-              .map(
-                  text -> {
-                    row.set(0, text);
-                    return row;
-                  });
-      case CONSTANT -> {
-        String value = definition.selectExpression("DEFAULT(" + column.quotedName() + ")");
-        String sql =
-            "SELECT CAST(%s AS BINARY) FROM %s LIMIT 1"
-                .formatted(
-                    definition.kind() == ColumnDefinition.Kind.BINARY
-                        ? value
-                        : "CONCAT(" + value + ")",
-                    MySqlQuoting.identifier(table.name()));
-        try {
-          yield server
-              .session()
-              .query(sql, result -> Optional.ofNullable(result.getBytes(1)))
-              .stream()
-              .flatMap(Optional::stream)
-              .findAny()
-              .map(
-                  bytes -> {
-                    ColumnPrinters.ofCopy(definition, server.charsets())
-                        .print(bytes, 0, bytes.length, row, 0);
-                    return row;
-                  });
-        } catch (FirnException e) {
-          if (!MySqlErrors.isCausedByDdl(e)) {
-            throw e;
-          }
-          yield Optional.empty();
-        }
-      }
+      case NONE -> column.definition().implicitDefault().map(DdlReplayer::singleValue);
+      case CONSTANT -> queryDefault(table.name(), column);
     };
   }
 
-  private String later(String left, String right) {
-    return MySqlPosition.parse(right, server.isMariaDb())
-            .isAtOrAfter(MySqlPosition.parse(left, server.isMariaDb()))
-        ? right
-        : left;
+  /**
+   * The catalog's text of a default loses digits and characters, so the server is asked for the
+   * value.
+   */
+  private Optional<TextRow> queryDefault(TableName table, InformationSchemaTable.Column column) {
+    ColumnDefinition definition = column.definition();
+    String value = definition.selectExpression("DEFAULT(" + column.quotedName() + ")");
+    String text =
+        definition.kind() == ColumnDefinition.Kind.BINARY ? value : "CONCAT(" + value + ")";
+    String sql =
+        "SELECT CAST(%s AS BINARY) FROM %s LIMIT 1".formatted(text, MySqlQuoting.identifier(table));
+    try {
+      byte[] bytes =
+          server
+              .session()
+              .queryFirst(sql, result -> Optional.ofNullable(result.getBytes(1)))
+              .flatMap(found -> found)
+              .orElse(null);
+      if (bytes == null) {
+        return Optional.empty();
+      }
+      TextRow row = new TextRow(1);
+      ColumnPrinters.ofCopy(definition, server.charsets()).print(bytes, 0, bytes.length, row, 0);
+      return Optional.of(row);
+    } catch (FirnException e) {
+      if (!MySqlErrors.isCausedByDdl(e)) {
+        throw e;
+      }
+      return Optional.empty();
+    }
+  }
+
+  private SourcePosition later(SourcePosition left, SourcePosition right) {
+    return server.parsePosition(right).isAtOrAfter(server.parsePosition(left)) ? right : left;
   }
 }

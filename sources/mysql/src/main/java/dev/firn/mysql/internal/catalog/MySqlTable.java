@@ -1,5 +1,7 @@
 package dev.firn.mysql.internal.catalog;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.firn.mysql.internal.position.BinlogTransaction;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.mysql.internal.types.MySqlColumnDecoder;
@@ -12,6 +14,7 @@ import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -108,13 +111,12 @@ public record MySqlTable(
 
   @Override
   public TableFingerprint fingerprint() {
-    return new TableFingerprint(currentFingerprint.toJson());
+    return currentFingerprint.toJson();
   }
 
   @Override
   public SchemaDiff diffSince(TableFingerprint fingerprint) {
-    return currentFingerprint.driftSince(
-        MySqlFingerprint.fromJson(fingerprint.text()), loggedCascades);
+    return currentFingerprint.driftSince(MySqlFingerprint.fromJson(fingerprint), loggedCascades);
   }
 
   /**
@@ -123,7 +125,7 @@ public record MySqlTable(
    */
   @Override
   public boolean isCopyStillValid(TableFingerprint fingerprint) {
-    return currentFingerprint.equals(MySqlFingerprint.fromJson(fingerprint.text()));
+    return currentFingerprint.equals(MySqlFingerprint.fromJson(fingerprint));
   }
 
   @Override
@@ -157,6 +159,13 @@ public record MySqlTable(
 
   private int indexOf(int id) {
     return currentFingerprint.columns().indexOf(currentFingerprint.column(id).orElseThrow());
+  }
+
+  /** The names of some columns, as a list for SQL. */
+  public String quotedNames(int[] indexes) {
+    return Arrays.stream(indexes)
+        .mapToObj(index -> column(index).quotedName())
+        .collect(joining(", "));
   }
 
   /** The indexes of the key's columns. */

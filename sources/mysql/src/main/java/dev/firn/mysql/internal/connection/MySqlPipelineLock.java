@@ -99,11 +99,9 @@ public final class MySqlPipelineLock implements AutoCloseable {
     }
     String host =
         session
-            .query(
+            .queryFirst(
                 "SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = " + connection,
                 row -> " on " + row.getString(1))
-            .stream()
-            .findAny()
             .orElse("");
     return "firn pid %s%s, which is connection %s of the server"
         .formatted(pid, host.replaceFirst(":\\d+$", ""), connection);

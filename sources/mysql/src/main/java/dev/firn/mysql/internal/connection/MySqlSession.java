@@ -11,7 +11,6 @@ import java.sql.Statement;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Properties;
-import java.util.stream.Collectors;
 import org.mariadb.jdbc.Configuration;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
@@ -95,11 +94,8 @@ public final class MySqlSession extends JdbcSession {
 
   /** The result of a {@code SHOW} that lists names and values, by the names in lower case. */
   public Map<String, String> show(String sql) {
-    return query(
-            sql,
-            row -> Map.entry(textOrEmpty(row, 1).toLowerCase(Locale.ROOT), textOrEmpty(row, 2)))
-        .stream()
-        .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    return queryMap(
+        sql, row -> textOrEmpty(row, 1).toLowerCase(Locale.ROOT), row -> textOrEmpty(row, 2));
   }
 
   @Override

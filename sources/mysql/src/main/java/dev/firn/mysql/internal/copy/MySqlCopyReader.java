@@ -57,7 +57,7 @@ final class MySqlCopyReader {
     int[] key = table.keyIndexes();
     String order =
         key.length > 0 && table.catalog().key().orderedPrefixLength() == key.length
-            ? " ORDER BY " + quotedNames(key)
+            ? " ORDER BY " + table.quotedNames(key)
             : "";
     select(
         whereClause(condition) + order,
@@ -108,12 +108,6 @@ final class MySqlCopyReader {
     } catch (SQLException e) {
       throw session.translate(e);
     }
-  }
-
-  String quotedNames(int[] columns) {
-    return Arrays.stream(columns)
-        .mapToObj(index -> table.column(index).quotedName())
-        .collect(joining(", "));
   }
 
   static String whereClause(String condition) {

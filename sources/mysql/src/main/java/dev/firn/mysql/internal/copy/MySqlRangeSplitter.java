@@ -7,13 +7,13 @@ import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
 import dev.firn.mysql.internal.types.ColumnDefinition;
+import dev.firn.source.jdbc.RangeConditions;
+import dev.firn.source.table.RowCondition;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.StringJoiner;
-import java.util.stream.LongStream;
 
 /** Splits a table by the first columns of its key. A table without one is a single range. */
 final class MySqlRangeSplitter {
@@ -35,24 +35,14 @@ final class MySqlRangeSplitter {
     this.keys = new MySqlCopyReader(session, charsets, table, columns);
   }
 
-  List<String> split(int ranges) {
+  List<RowCondition> split(int ranges) {
     List<List<String>> starts = List.of();
     if (ranges > 1 && columns.length > 0) {
       long rows = MySqlCatalog.statistic(session, table.name(), "TABLE_ROWS");
       starts = splitEvenly(ranges, rows).orElseGet(() -> splitByWalkingIndex(ranges, rows));
     }
-    List<String> conditions = new ArrayList<>();
-    for (int i = 0; i <= starts.size(); i++) {
-      StringJoiner condition = new StringJoiner(" AND ");
-      if (i > 0) {
-        condition.add(compare(starts.get(i - 1), 0, ">", ">="));
-      }
-      if (i < starts.size()) {
-        condition.add(compare(starts.get(i), 0, "<", "<"));
-      }
-      conditions.add(condition.toString());
-    }
-    return conditions;
+    return RangeConditions.between(
+        starts, start -> compare(start, 0, ">", ">="), end -> compare(end, 0, "<", "<"));
   }
 
   /**
@@ -75,17 +65,12 @@ final class MySqlRangeSplitter {
     if (span.doubleValue() < ranges || span.doubleValue() > (double) MAX_KEY_SPARSITY * rows) {
       return Optional.empty();
     }
-    return Optional.of(
-        LongStream.range(1, ranges)
-            .mapToObj(
-                i ->
-                    List.of(
-                        ends.get(0)
-                            .add(
-                                span.multiply(BigInteger.valueOf(i))
-                                    .divide(BigInteger.valueOf(ranges)))
-                            .toString()))
-            .toList());
+    List<List<String>> starts = new ArrayList<>();
+    for (int i = 1; i < ranges; i++) {
+      BigInteger offset = span.multiply(BigInteger.valueOf(i)).divide(BigInteger.valueOf(ranges));
+      starts.add(List.of(ends.get(0).add(offset).toString()));
+    }
+    return Optional.of(starts);
   }
 
   /** MySQL cannot sample, so the server steps through the index. */
@@ -96,7 +81,7 @@ final class MySqlRangeSplitter {
       keys.select(
           MySqlCopyReader.whereClause(after)
               + " ORDER BY "
-              + keys.quotedNames(columns)
+              + table.quotedNames(columns)
               + " LIMIT 1 OFFSET "
               + rows / ranges,
           row ->

@@ -6,6 +6,7 @@ import dev.firn.mysql.internal.catalog.MySqlCatalog;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.mysql.internal.connection.MySqlSession;
+import dev.firn.mysql.internal.connection.MySqlSettings;
 import dev.firn.mysql.internal.log.MySqlRowWriter;
 import dev.firn.mysql.internal.log.reader.BinlogReader;
 import dev.firn.mysql.internal.log.reader.PreparedXaTransactions;
@@ -106,15 +107,15 @@ public final class MySqlSnapshot implements SourceSnapshot {
       }
       List<MySqlTable> followed =
           tables.stream().filter(table -> table.whyNotCaptured().isEmpty()).toList();
-      Set<TableName> busy = new HashSet<>();
+      Set<TableName> toLock = new HashSet<>();
       for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         boolean locks = attempt >= ATTEMPTS_WITHOUT_LOCKS;
         if (attempt > 0 && snapshot.window.isUsableFor(locks ? needed::contains : table -> true)) {
           break;
         }
-        busy.addAll(snapshot.window.tablesToLock(needed::contains));
+        toLock.addAll(snapshot.window.tablesToLock(needed::contains));
         snapshot
-            .beginTransactions(followed, locks ? busy : Set.of(), gtids)
+            .beginTransactions(followed, locks ? toLock : Set.of(), gtids)
             .ifPresent(end -> snapshot.position = new MySqlPosition(epoch, end).toString());
         if (snapshot.position.isEmpty()) {
           throw new FirnException.OutsideFailure(
@@ -137,13 +138,9 @@ public final class MySqlSnapshot implements SourceSnapshot {
   @Override
   public List<RowCondition> split(SourceTable table, int ranges) {
     return inSnapshot(
-            table,
-            session ->
-                new MySqlRangeSplitter(session, server.charsets(), (MySqlTable) table)
-                    .split(ranges))
-        .stream()
-        .map(RowCondition::new)
-        .toList();
+        table,
+        session ->
+            new MySqlRangeSplitter(session, server.charsets(), (MySqlTable) table).split(ranges));
   }
 
   @Override
@@ -158,27 +155,11 @@ public final class MySqlSnapshot implements SourceSnapshot {
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     MySqlTable table = (MySqlTable) projection.table();
-    window
-        .problem(table.name())
-        .ifPresent(
-            problem -> {
-              if (!neededAtStart.contains(table.name())) {
-                needed.add(table.name());
-                throw new TableOutOfSyncException(
-                    table.name(), "its snapshot needs a moment's lock, as " + problem);
-              }
-              throw new FirnException.OutsideFailure(
-                  "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
-                      .formatted(
-                          table.name(),
-                          problem,
-                          MySqlErrors.grantScope(server.settings()),
-                          MySqlErrors.account(server.settings())));
-            });
-    int[] places = MySqlRowWriter.columnIndexes(projection);
+    requireUsableWindow(table.name());
+    int[] indexes = MySqlRowWriter.columnIndexes(projection);
     Map<String, Optional<TextRow>> changes;
     try {
-      changes = window.changedRows(table, places);
+      changes = window.changedRows(table, indexes);
     } catch (IllegalArgumentException e) {
       throw new TableOutOfSyncException(table.name(), "in the log, " + e.getMessage());
     }
@@ -189,7 +170,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
               RowBatcher.ofCopy(
                   projection.outputs(), RowBatcher.SMALL_BATCH_BYTES, first, receiver)) {
             MySqlRowWriter writer = new MySqlRowWriter(projection, batches);
-            new MySqlCopyReader(session, server.charsets(), table, places)
+            new MySqlCopyReader(session, server.charsets(), table, indexes)
                 .read(
                     condition.text(),
                     changes,
@@ -203,6 +184,22 @@ public final class MySqlSnapshot implements SourceSnapshot {
   @Override
   public void close() {
     close("The copy was stopped.");
+  }
+
+  private void requireUsableWindow(TableName table) {
+    String problem = window.problem(table).orElse(null);
+    if (problem == null) {
+      return;
+    }
+    if (!neededAtStart.contains(table)) {
+      needed.add(table);
+      throw new TableOutOfSyncException(table, "its snapshot needs a moment's lock, as " + problem);
+    }
+    MySqlSettings settings = server.settings();
+    throw new FirnException.OutsideFailure(
+        "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
+            .formatted(
+                table, problem, MySqlErrors.grantScope(settings), MySqlErrors.account(settings)));
   }
 
   private void yieldToDdl(TableName table) {

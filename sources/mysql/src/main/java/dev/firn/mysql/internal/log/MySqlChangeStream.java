@@ -129,7 +129,7 @@ public final class MySqlChangeStream implements ChangeStream, BinlogReader.Liste
 
   @Override
   public SourcePosition position() {
-    return new SourcePosition(new MySqlPosition(start.epoch(), currentOffset()).toString());
+    return new MySqlPosition(start.epoch(), currentOffset()).toSourcePosition();
   }
 
   public Optional<FileOffset> lastEnd() {

@@ -141,24 +141,9 @@ final class MySqlTableDecoder implements AutoCloseable {
     batches.flush();
     if (!keysToReadBack.isEmpty()) {
       String condition =
-          "(%s) IN (%s)"
-              .formatted(
-                  Arrays.stream(key)
-                      .mapToObj(index -> table.column(index).quotedName())
-                      .collect(joining(", ")),
-                  String.join(", ", keysToReadBack));
+          "(%s) IN (%s)".formatted(table.quotedNames(key), String.join(", ", keysToReadBack));
       keysToReadBack.clear();
-      subscription
-          .readBack()
-          .orElseThrow()
-          .read(
-              subscription.projection(),
-              new RowCondition(condition),
-              receiver::newBatch,
-              read -> {
-                receiver.accept(read);
-                return receiver.newBatch();
-              });
+      subscription.readBackRows(new RowCondition(condition));
     }
   }
 

@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /**
@@ -111,18 +112,15 @@ public final class RowImageReader {
                 column.quotedName(),
                 MySqlQuoting.identifier(table.name()),
                 Long.toUnsignedString(number));
-    List<String> found =
+    Optional<String> label =
         loggedDefinition.equals(column.definition())
-            ? server.session().query(sql, row -> row.getString(1))
-            : List.of();
-    return found.stream()
-        .findAny()
-        .orElseThrow(
-            () ->
-                new IllegalArgumentException(
-                    "its column "
-                        + column.name()
-                        + " has a label that the catalog cannot print, and that no row has any"
-                        + " more"));
+            ? server.session().queryFirst(sql, row -> row.getString(1))
+            : Optional.empty();
+    if (label.isEmpty()) {
+      throw new IllegalArgumentException(
+          "its column %s has a label that the catalog cannot print, and that no row has any more"
+              .formatted(column.name()));
+    }
+    return label.get();
   }
 }

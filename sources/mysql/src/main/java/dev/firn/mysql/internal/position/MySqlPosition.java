@@ -1,5 +1,7 @@
 package dev.firn.mysql.internal.position;
 
+import dev.firn.source.SourcePosition;
+
 /**
  * A position as the lake stores it.
  *
@@ -24,6 +26,10 @@ public record MySqlPosition(int epoch, BinlogOffset offset) {
       return new MySqlPosition(epoch, offset.intersect(other.offset));
     }
     return epoch < other.epoch ? this : other;
+  }
+
+  public SourcePosition toSourcePosition() {
+    return new SourcePosition(toString());
   }
 
   @Override

@@ -9,6 +9,7 @@ import dev.firn.mysql.internal.position.MySqlGtidSet;
 import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.support.Polling;
 import dev.firn.source.table.TableName;
@@ -107,6 +108,10 @@ public final class MySqlServer implements AutoCloseable {
     return lowerCasesNames
         ? new TableName(database.toLowerCase(Locale.ROOT), table.toLowerCase(Locale.ROOT))
         : new TableName(database, table);
+  }
+
+  public MySqlPosition parsePosition(SourcePosition position) {
+    return MySqlPosition.parse(position.text(), isMariaDb());
   }
 
   public BinlogOffset parseOffset(String position) {

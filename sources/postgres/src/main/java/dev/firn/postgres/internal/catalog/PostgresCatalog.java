@@ -11,8 +11,8 @@ import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.TableLineage;
 import dev.firn.source.table.TableName;
+import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -120,14 +120,12 @@ public final class PostgresCatalog {
   }
 
   private List<PostgresTable> read(Predicate<TableName> wanted) {
-    Map<Long, TableName> names = new LinkedHashMap<>();
-    session
-        .query(
+    Map<Long, TableName> names =
+        session.queryMap(
             TABLE_NAMES_SQL,
-            row -> Map.entry(row.getLong(1), new TableName(row.getString(2), row.getString(3))))
-        .stream()
-        .filter(entry -> wanted.test(entry.getValue()))
-        .forEach(entry -> names.put(entry.getKey(), entry.getValue()));
+            row -> row.getLong(1),
+            row -> new TableName(row.getString(2), row.getString(3)));
+    names.values().removeIf(wanted.negate());
     String sql =
         TABLES_SQL.formatted(
             PostgresSql.oidArray(names.keySet()),
@@ -135,10 +133,8 @@ public final class PostgresCatalog {
             KEY_SQL.formatted("c"),
             KEY_SQL.formatted("s"),
             publication.detailsSql());
-    Map<Long, JsonNode> tables = new HashMap<>();
-    session
-        .query(sql, row -> Map.entry(row.getLong(1), JsonTrees.parse(row.getString(2))))
-        .forEach(entry -> tables.put(entry.getKey(), entry.getValue()));
+    Map<Long, JsonNode> tables =
+        session.queryMap(sql, row -> row.getLong(1), row -> JsonTrees.parse(row.getString(2)));
     PostgresTypeCatalog types =
         new PostgresTypeCatalog(
             session,
@@ -147,16 +143,11 @@ public final class PostgresCatalog {
                 .map(column -> column.path("type").asLong())
                 .collect(Collectors.toSet()));
     ReadScopeResolver scopes = new ReadScopeResolver(session, publication, names.keySet(), wanted);
-    return names.entrySet().stream()
-        .map(
-            name ->
-                table(
-                    name.getValue(),
-                    name.getKey(),
-                    requireNonNull(tables.get(name.getKey())),
-                    types,
-                    scopes))
-        .toList();
+    List<PostgresTable> described = new ArrayList<>();
+    names.forEach(
+        (oid, name) ->
+            described.add(table(name, oid, requireNonNull(tables.get(oid)), types, scopes)));
+    return described;
   }
 
   private PostgresTable table(
@@ -165,12 +156,11 @@ public final class PostgresCatalog {
       JsonNode json,
       PostgresTypeCatalog types,
       ReadScopeResolver scopes) {
-    PublicationFilter published = scopes.filterOf(oid);
+    PublicationFilter filter = scopes.filterOf(oid);
     List<JsonNode> visible =
         json.path("columns")
             .valueStream()
-            .filter(
-                column -> !published.withheldColumns().containsKey(column.path("number").asInt()))
+            .filter(column -> !filter.withheldColumns().containsKey(column.path("number").asInt()))
             .toList();
     List<PostgresColumn> columns =
         visible.stream().map(column -> column(column, json.path("storage"), types)).toList();
@@ -201,7 +191,7 @@ public final class PostgresCatalog {
     // A partition's bounds reveal values of the partition key, so they are not stored if the
     // publication withholds such a column.
     boolean boundsRevealWithheld =
-        published.withheldColumns().values().stream()
+        filter.withheldColumns().values().stream()
             .anyMatch(
                 column ->
                     bounds.values().stream().anyMatch(sql -> PostgresSql.mentions(sql, column)));
@@ -214,7 +204,7 @@ public final class PostgresCatalog {
         scope
             .refusal()
             .or(identity::problem)
-            .or(() -> generatedColumnProblem(published, columns))
+            .or(() -> generatedColumnProblem(filter, columns))
             .or(
                 () ->
                     fingerprint.publicationMembership() == 0
@@ -328,13 +318,11 @@ public final class PostgresCatalog {
     if (known == null || !known.description.equals(description)) {
       List<Long> partitions =
           JsonTrees.list(table.path("storage"), part -> part.path("oid").asLong());
-      Map<Long, String> read = new HashMap<>();
-      session
-          .query(
-              "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
-                  .formatted(PostgresSql.oidArray(partitions)),
-              row -> Map.entry(row.getLong(1), row.getString(2)))
-          .forEach(entry -> read.put(entry.getKey(), entry.getValue()));
+      String sql =
+          "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
+              .formatted(PostgresSql.oidArray(partitions));
+      Map<Long, String> read =
+          session.queryMap(sql, row -> row.getLong(1), row -> row.getString(2));
       known = new PartitionConditions(description, read);
       conditions.put(oid, known);
     }

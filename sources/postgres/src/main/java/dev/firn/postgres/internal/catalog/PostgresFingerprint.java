@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.TableFingerprint;
 import java.util.List;
 import java.util.Optional;
 
@@ -73,7 +74,7 @@ public record PostgresFingerprint(
         publication);
   }
 
-  String toJson() {
+  TableFingerprint toJson() {
     ObjectNode json =
         JsonTrees.object()
             .put("oid", oid)
@@ -96,11 +97,11 @@ public record PostgresFingerprint(
     storage.forEach(
         s -> storageArray.addArray().add(s.oid).add(s.fileNode).add(s.attachment).add(s.condition));
     publication.writeTo(json);
-    return json.toString();
+    return new TableFingerprint(json.toString());
   }
 
-  public static PostgresFingerprint fromJson(String text) {
-    JsonNode json = JsonTrees.parse(text);
+  public static PostgresFingerprint fromJson(TableFingerprint stored) {
+    JsonNode json = JsonTrees.parse(stored.text());
     return new PostgresFingerprint(
         json.path("oid").asLong(),
         json.path("membership").asLong(),

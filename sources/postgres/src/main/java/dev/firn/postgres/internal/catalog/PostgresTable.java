@@ -79,24 +79,24 @@ public record PostgresTable(
     return scope.whyNotRead(
         fingerprint.isEmpty()
             ? PublicationFingerprint.NONE
-            : PostgresFingerprint.fromJson(fingerprint.text()).publication());
+            : PostgresFingerprint.fromJson(fingerprint).publication());
   }
 
   @Override
   public Optional<String> withheldSince(TableFingerprint fingerprint) {
     return fingerprint.isEmpty() || !scope.filter().isLimited()
         ? Optional.empty()
-        : scope.withheldSince(PostgresFingerprint.fromJson(fingerprint.text()), currentFingerprint);
+        : scope.withheldSince(PostgresFingerprint.fromJson(fingerprint), currentFingerprint);
   }
 
   @Override
   public TableFingerprint fingerprint() {
-    return new TableFingerprint(currentFingerprint.toJson());
+    return currentFingerprint.toJson();
   }
 
   @Override
   public SchemaDiff diffSince(TableFingerprint fingerprint) {
-    return PostgresSchemaDiffer.between(PostgresFingerprint.fromJson(fingerprint.text()), this);
+    return PostgresSchemaDiffer.between(PostgresFingerprint.fromJson(fingerprint), this);
   }
 
   /**
@@ -128,8 +128,7 @@ public record PostgresTable(
 
   @Override
   public boolean isCopyStillValid(TableFingerprint fingerprint) {
-    return PostgresSchemaDiffer.isCopyStillValid(
-        PostgresFingerprint.fromJson(fingerprint.text()), this);
+    return PostgresSchemaDiffer.isCopyStillValid(PostgresFingerprint.fromJson(fingerprint), this);
   }
 
   @Override
@@ -138,7 +137,7 @@ public record PostgresTable(
     String text =
         fingerprint.isEmpty()
             ? source.initialText()
-            : initialText(source, PostgresFingerprint.fromJson(fingerprint.text()));
+            : initialText(source, PostgresFingerprint.fromJson(fingerprint));
     try {
       return text == null
           ? new InitialValue(null, true)
@@ -166,6 +165,10 @@ public record PostgresTable(
         .filter(i -> postgresColumns.get(i).number() == number)
         .findAny()
         .orElse(-1);
+  }
+
+  public int[] keyIndexes() {
+    return key.stream().mapToInt(this::indexOf).toArray();
   }
 
   public PostgresColumn column(int number) {

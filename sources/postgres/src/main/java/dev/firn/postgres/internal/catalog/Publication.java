@@ -84,10 +84,7 @@ public final class Publication {
   }
 
   public boolean exists() {
-    return !session
-        .query(
-            "SELECT FROM pg_publication WHERE pubname = " + PostgresSql.literal(name), row -> true)
-        .isEmpty();
+    return existsWhere("true");
   }
 
   /**
@@ -95,17 +92,14 @@ public final class Publication {
    * not exist.
    */
   public Optional<String> missingProblem(List<PostgresTable> tables) {
-    return managed || exists()
-        ? Optional.empty()
-        : Optional.of(
-            "The database has no publication %s, which source.publication names. Have the tables' owner run: %s"
-                .formatted(
-                    name,
-                    createStatement(
-                        name,
-                        tables.stream()
-                            .filter(table -> table.whyNotCaptured().isEmpty())
-                            .toList())));
+    if (managed || exists()) {
+      return Optional.empty();
+    }
+    List<PostgresTable> capturable =
+        tables.stream().filter(table -> table.whyNotCaptured().isEmpty()).toList();
+    return Optional.of(
+        "The database has no publication %s, which source.publication names. Have the tables' owner run: %s"
+            .formatted(name, createStatement(name, capturable)));
   }
 
   /**
@@ -181,11 +175,10 @@ public final class Publication {
   /** Makes the publication have exactly these tables, and returns whether that changed anything. */
   public boolean setTables(List<PostgresTable> tables) {
     if (!managed) {
-      missingProblem(tables)
-          .ifPresent(
-              problem -> {
-                throw new FirnException.BadSettings(problem);
-              });
+      Optional<String> problem = missingProblem(tables);
+      if (problem.isPresent()) {
+        throw new FirnException.BadSettings(problem.get());
+      }
       return false;
     }
     String quoted = PostgresSql.identifier(name);
@@ -239,13 +232,13 @@ public final class Publication {
   }
 
   private boolean hasOptions() {
-    return session
-        .query(
-            "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot"
-                + " FROM pg_publication WHERE pubname = "
-                + PostgresSql.literal(name),
-            row -> row.getBoolean(1))
-        .contains(true);
+    return existsWhere("pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot");
+  }
+
+  private boolean existsWhere(String condition) {
+    return session.hasRows(
+        "SELECT FROM pg_publication WHERE pubname = %s AND %s"
+            .formatted(PostgresSql.literal(name), condition));
   }
 
   private List<Member> members() {

@@ -4,6 +4,8 @@ import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.TableName;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -47,24 +49,20 @@ public record PublicationFilter(
 
   /** The tables that a publication limits, by their oids. Needs version 15. */
   static Map<Long, PublicationFilter> read(PostgresSession session, String publication) {
-    Map<Long, PublicationFilter> parts = new TreeMap<>();
-    session.query(
-        QUERY.formatted(PostgresSql.literal(publication), Publication.BY_SCHEMA),
-        row -> {
-          Map<Integer, String> withheld = new HashMap<>();
-          JsonTrees.parse(row.getString(6))
-              .forEachEntry((number, name) -> withheld.put(Integer.valueOf(number), name.asText()));
-          parts.put(
-              row.getLong(1),
-              new PublicationFilter(
-                  new TableName(row.getString(2), row.getString(3)),
-                  row.getLong(4),
-                  row.getString(5),
-                  withheld,
-                  JsonTrees.list(JsonTrees.parse(row.getString(7)), name -> name.asText())));
-          return true;
-        });
-    return parts;
+    String sql = QUERY.formatted(PostgresSql.literal(publication), Publication.BY_SCHEMA);
+    return new TreeMap<>(session.queryMap(sql, row -> row.getLong(1), PublicationFilter::fromRow));
+  }
+
+  private static PublicationFilter fromRow(ResultSet row) throws SQLException {
+    Map<Integer, String> withheld = new HashMap<>();
+    JsonTrees.parse(row.getString(6))
+        .forEachEntry((number, name) -> withheld.put(Integer.valueOf(number), name.asText()));
+    return new PublicationFilter(
+        new TableName(row.getString(2), row.getString(3)),
+        row.getLong(4),
+        row.getString(5),
+        withheld,
+        JsonTrees.list(JsonTrees.parse(row.getString(7)), name -> name.asText()));
   }
 
   boolean isLimited() {

@@ -15,8 +15,8 @@ import java.util.stream.Collectors;
 /** Decides the {@link ReadScope} of each table in one description of the catalog. */
 final class ReadScopeResolver {
   private final Publication publication;
-  private final Map<Long, PublicationFilter> limits;
-  private final ExternalRowsDetector elsewhere;
+  private final Map<Long, PublicationFilter> filters;
+  private final ExternalRowsDetector externalRows;
 
   ReadScopeResolver(
       PostgresSession session,
@@ -24,25 +24,25 @@ final class ReadScopeResolver {
       Set<Long> tables,
       Predicate<TableName> wanted) {
     this.publication = publication;
-    this.limits = publication.filters();
-    this.elsewhere = new ExternalRowsDetector(session, tables, wanted);
+    this.filters = publication.filters();
+    this.externalRows = new ExternalRowsDetector(session, tables, wanted);
   }
 
   PublicationFilter filterOf(long oid) {
-    return limits.getOrDefault(oid, PublicationFilter.NONE);
+    return filters.getOrDefault(oid, PublicationFilter.NONE);
   }
 
   /** Builds the fingerprint's part from the table's JSON as {@link PostgresCatalog} reads it. */
   PublicationFingerprint publicationFingerprint(long oid, JsonNode table) {
     JsonNode details = table.path("publication");
-    PublicationFilter part = filterOf(oid);
+    PublicationFilter filter = filterOf(oid);
     return new PublicationFingerprint(
         details.path("version").asText(""),
         details.path("toast").asLong(-1),
-        part.entryOid(),
-        part.rowFilter().isEmpty()
+        filter.entryOid(),
+        filter.rowFilter().isEmpty()
             ? ""
-            : UUID.nameUUIDFromBytes(part.rowFilter().getBytes(UTF_8)).toString());
+            : UUID.nameUUIDFromBytes(filter.rowFilter().getBytes(UTF_8)).toString());
   }
 
   /**
@@ -51,7 +51,7 @@ final class ReadScopeResolver {
    */
   ReadScope resolve(TableName name, long oid, JsonNode table, ReplicaIdentity identity) {
     if (!table.path("publication").path("absent").asBoolean()) {
-      return new ReadScope(filterOf(oid), elsewhere.problemOf(oid), Optional.empty());
+      return new ReadScope(filterOf(oid), externalRows.problemOf(oid), Optional.empty());
     }
     // Publishing a table without an identity would make the application's updates fail.
     String fix =
@@ -67,14 +67,14 @@ final class ReadScopeResolver {
             .map(column -> column.path("name").asText())
             .collect(Collectors.toSet());
     Optional<String> bypass =
-        limits.values().stream()
-            .filter(limited -> limited.mayBeBypassedBy(columns))
+        filters.values().stream()
+            .filter(filter -> filter.mayBeBypassedBy(columns))
             .findFirst()
             .map(
-                limited ->
+                filter ->
                     "it is not in the publication, and by its columns it may hold what the publication withholds of %s. %s"
-                        .formatted(limited.table(), fix));
+                        .formatted(filter.table(), fix));
     return new ReadScope(
-        filterOf(oid), elsewhere.problemOf(oid).or(() -> bypass), Optional.of(fix));
+        filterOf(oid), externalRows.problemOf(oid).or(() -> bypass), Optional.of(fix));
   }
 }

@@ -6,9 +6,9 @@ import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.rows.InlineRelation;
-import java.util.ArrayList;
+import dev.firn.source.jdbc.RangeConditions;
+import dev.firn.source.table.RowCondition;
 import java.util.List;
-import java.util.StringJoiner;
 import java.util.stream.LongStream;
 
 /** Splits a table into ranges of about equal size, from a sample and without reading it whole. */
@@ -23,7 +23,7 @@ final class PostgresRangeSplitter {
    * and an interrupted copy can resume under a later snapshot. A table without a key is split by
    * page.
    */
-  static List<String> split(PostgresSession session, PostgresTable table, int ranges) {
+  static List<RowCondition> split(PostgresSession session, PostgresTable table, int ranges) {
     if (table.key().isEmpty()) {
       long pages = pages(session, table, "max");
       return rangeConditions(
@@ -59,24 +59,11 @@ final class PostgresRangeSplitter {
   static long estimateRows(PostgresSession session, PostgresTable table) {
     double percent = samplePercent(session, table, SAMPLED_PAGES_FOR_COUNT);
     return Math.round(
-        Long.parseLong(session.queryValue("SELECT count(*) FROM " + sample(table, percent)))
-            * 100
-            / percent);
+        session.queryLong("SELECT count(*) FROM " + sample(table, percent)) * 100 / percent);
   }
 
-  private static List<String> rangeConditions(String expression, List<String> starts) {
-    List<String> conditions = new ArrayList<>();
-    for (int i = 0; i <= starts.size(); i++) {
-      StringJoiner condition = new StringJoiner(" AND ");
-      if (i > 0) {
-        condition.add(expression + " >= " + starts.get(i - 1));
-      }
-      if (i < starts.size()) {
-        condition.add(expression + " < " + starts.get(i));
-      }
-      conditions.add(condition.toString());
-    }
-    return conditions;
+  private static List<RowCondition> rangeConditions(String key, List<String> starts) {
+    return RangeConditions.between(starts, start -> key + " >= " + start, end -> key + " < " + end);
   }
 
   private static String sample(PostgresTable table, double percent) {
@@ -90,9 +77,8 @@ final class PostgresRangeSplitter {
 
   private static long pages(PostgresSession session, PostgresTable table, String aggregate) {
     List<Long> parts = table.currentFingerprint().storageOids();
-    return Long.parseLong(
-        session.queryValue(
-            "SELECT coalesce(%s(pg_relation_size(p)), 0)::bigint / current_setting('block_size')::int FROM unnest(%s) p"
-                .formatted(aggregate, PostgresSql.oidArray(parts))));
+    return session.queryLong(
+        "SELECT coalesce(%s(pg_relation_size(p)), 0)::bigint / current_setting('block_size')::int FROM unnest(%s) p"
+            .formatted(aggregate, PostgresSql.oidArray(parts)));
   }
 }

@@ -102,10 +102,8 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   public List<RowCondition> split(SourceTable table, int ranges) {
     return ranges == 1
         ? List.of(RowCondition.ALL_ROWS)
-        : inSnapshot(session -> PostgresRangeSplitter.split(session, (PostgresTable) table, ranges))
-            .stream()
-            .map(RowCondition::new)
-            .toList();
+        : inSnapshot(
+            session -> PostgresRangeSplitter.split(session, (PostgresTable) table, ranges));
   }
 
   @Override
@@ -188,7 +186,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
                 PostgresSql.textArray(columns.stream().map(SourceColumn::name).toList()),
                 table.oid(),
                 PostgresSql.textArray(List.of(table.name().schema(), table.name().table())));
-    if (!session.query(renamed, row -> true).isEmpty()) {
+    if (session.hasRows(renamed)) {
       throw new TableOutOfSyncException(
           table.name(), "it or a column was renamed while it was being read");
     }
@@ -212,7 +210,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
     String sql =
         "SELECT FROM %s%s LIMIT 0".formatted(table.fromItem(), table.whereClause(condition));
     try {
-      return inSnapshot(session -> session.query(sql, row -> true)).isEmpty();
+      return !inSnapshot(session -> session.hasRows(sql));
     } catch (FirnException e) {
       return !PostgresErrors.isDataError(e);
     }

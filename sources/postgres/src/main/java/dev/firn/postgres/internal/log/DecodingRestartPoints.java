@@ -26,7 +26,7 @@ public final class DecodingRestartPoints {
 
   public DecodingRestartPoints(PostgresSession session, List<TableSubscription> tables) {
     if (session.minorVersion() < FIRST_FIXED_MINOR.getOrDefault(session.majorVersion(), 0)) {
-      tables.forEach(table -> positions.add(Lsn.parse(table.from().text())));
+      tables.forEach(table -> positions.add(Lsn.parse(table.from())));
     }
   }
 

@@ -63,10 +63,8 @@ final class GeneratedColumnEvaluator {
    * latest in {@link #flush}.
    */
   void add(LogTuple inputs, LogTuple target) {
-    List<@Nullable String> texts = new ArrayList<>(inputIndexes.length);
-    for (int index : inputIndexes) {
-      String text = inputs.text(index);
-      texts.add(text);
+    List<@Nullable String> texts = inputs.texts(inputIndexes);
+    for (String text : texts) {
       characters += text == null ? 0 : text.length();
     }
     inputRows.add(texts);

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.types.PostgresColumnDecoder;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -128,6 +129,10 @@ final class LogTuple {
       }
     }
     return true;
+  }
+
+  List<@Nullable String> texts(int[] columns) {
+    return Arrays.stream(columns).<@Nullable String>mapToObj(this::text).toList();
   }
 
   @Nullable String text(int column) {

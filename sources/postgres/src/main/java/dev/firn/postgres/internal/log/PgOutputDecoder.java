@@ -6,7 +6,6 @@ import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.SlotReader;
-import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
@@ -62,8 +61,7 @@ public final class PgOutputDecoder implements AutoCloseable {
     return lastEnd == 0
         ? Optional.empty()
         : Optional.of(
-            new SourceTransaction(
-                new SourcePosition(Lsn.format(lastEnd)), Long.toString(lastCommitTime)));
+            new SourceTransaction(Lsn.toPosition(lastEnd), Long.toString(lastCommitTime)));
   }
 
   long changes() {

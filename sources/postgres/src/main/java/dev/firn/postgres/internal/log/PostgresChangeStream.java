@@ -61,7 +61,7 @@ public final class PostgresChangeStream
 
   @Override
   public void stopAt(@Nullable SourcePosition position) {
-    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position.text());
+    limit = position == null ? Long.MAX_VALUE : Lsn.parse(position);
   }
 
   @Override
@@ -103,7 +103,7 @@ public final class PostgresChangeStream
 
   @Override
   public SourcePosition position() {
-    return new SourcePosition(Lsn.format(output.position()));
+    return Lsn.toPosition(output.position());
   }
 
   @Override
@@ -123,7 +123,7 @@ public final class PostgresChangeStream
 
   @Override
   public void acknowledge(SourcePosition position) {
-    acknowledged = Lsn.parse(position.text());
+    acknowledged = Lsn.parse(position);
     reader.acknowledge(acknowledged);
   }
 

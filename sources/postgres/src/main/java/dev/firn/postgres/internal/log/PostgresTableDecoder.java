@@ -57,9 +57,9 @@ final class PostgresTableDecoder implements AutoCloseable {
   PostgresTableDecoder(TableSubscription subscription, PostgresSession session) {
     Projection projection = subscription.projection();
     table = (PostgresTable) projection.table();
-    storedFingerprint = PostgresFingerprint.fromJson(subscription.fingerprint().text());
-    from = Lsn.parse(subscription.from().text());
-    keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+    storedFingerprint = PostgresFingerprint.fromJson(subscription.fingerprint());
+    from = Lsn.parse(subscription.from());
+    keyColumns = table.keyIndexes();
     keepsEvents = subscription.receiver().keepsEvents();
     filtered = !table.scope().filter().rowFilter().isEmpty();
     batches = new BatchingTupleSink(projection, subscription.receiver());
@@ -73,12 +73,11 @@ final class PostgresTableDecoder implements AutoCloseable {
             ? batches
             : new GeneratedColumnSink(session, subscription, generated, batches);
     readBack =
-        subscription
-            .readBack()
-            .<TupleSink>map(snapshot -> new ReadBackTupleSink(subscription, snapshot, batches))
-            .orElse(changes);
+        subscription.readBack().isPresent()
+            ? new ReadBackTupleSink(subscription, batches)
+            : changes;
     readBackUntil =
-        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position().text())).orElse(0L);
+        subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
     before = new LogTuple(table.postgresColumns().size());
     after = new LogTuple(table.postgresColumns().size());
   }

@@ -4,11 +4,9 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.rows.InlineRelation;
-import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.table.RowCondition;
-import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -24,22 +22,22 @@ final class ReadBackTupleSink implements TupleSink {
 
   private final TableSubscription subscription;
   private final PostgresTable table;
-  private final SourceSnapshot snapshot;
+
   private final TupleSink deletes;
   private final int[] keyColumns;
   private final Set<List<@Nullable String>> keys = new LinkedHashSet<>();
 
-  ReadBackTupleSink(TableSubscription subscription, SourceSnapshot snapshot, TupleSink deletes) {
+  ReadBackTupleSink(TableSubscription subscription, TupleSink deletes) {
     this.subscription = subscription;
     this.table = (PostgresTable) subscription.projection().table();
-    this.snapshot = snapshot;
+
     this.deletes = deletes;
-    this.keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+    this.keyColumns = table.keyIndexes();
   }
 
   @Override
   public void row(ChangeBatch.Operation operation, LogTuple tuple) {
-    if (keys.add(Arrays.stream(keyColumns).<@Nullable String>mapToObj(tuple::text).toList())) {
+    if (keys.add(tuple.texts(keyColumns))) {
       deletes.row(ChangeBatch.Operation.DELETE, tuple);
     }
     if (keys.size() == KEYS_PER_QUERY) {
@@ -61,17 +59,10 @@ final class ReadBackTupleSink implements TupleSink {
     InlineRelation given = new InlineRelation(table.key().stream().map(table::column).toList());
     keys.forEach(given::add);
     keys.clear();
-    TableSubscription.Receiver receiver = subscription.receiver();
-    snapshot.read(
-        subscription.projection(),
-        new RowCondition(
-            "(%1$s) IN (SELECT %1$s FROM %2$s)"
-                .formatted(table.quotedKeyColumns(), given.fromItem("given"))),
-        receiver::newBatch,
-        batch -> {
-          receiver.accept(batch);
-          return receiver.newBatch();
-        });
+    String condition =
+        "(%1$s) IN (SELECT %1$s FROM %2$s)"
+            .formatted(table.quotedKeyColumns(), given.fromItem("given"));
+    subscription.readBackRows(new RowCondition(condition));
   }
 
   @Override

@@ -55,7 +55,7 @@ public final class TemporarySlotCopy implements LogCopy {
 
   @Override
   public void replay(List<TableSubscription> tables, SourcePosition until) {
-    long limit = Lsn.parse(until.text());
+    long limit = Lsn.parse(until);
     DecodingRestartPoints restarts = new DecodingRestartPoints(slotSession, tables);
     try (PgOutputDecoder output = new PgOutputDecoder(Lsn.parse(start), tables, querySession)) {
       slotSession.connection().setAutoCommit(false);

@@ -10,7 +10,6 @@ import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.SupportsRowLookup;
 import dev.firn.source.table.Projection;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -42,7 +41,7 @@ final class UnchangedToastResolver {
     this.projection = subscription.projection();
     this.table = (PostgresTable) projection.table();
     this.receiver = subscription.receiver();
-    this.keyColumns = table.key().stream().mapToInt(table::indexOf).toArray();
+    this.keyColumns = table.keyIndexes();
   }
 
   /** Whether the lake has the exact values of the columns with these numbers. */
@@ -65,14 +64,14 @@ final class UnchangedToastResolver {
       LogTuple tuple = change.tuple();
       boolean moved = i > 0 && changes.get(i - 1).operation() == ChangeBatch.Operation.BEFORE;
       LogTuple formerKey = moved ? changes.get(i - 1).tuple() : tuple;
-      RowVersion earlier = latest.remove(key(formerKey));
+      RowVersion earlier = latest.remove(formerKey.texts(keyColumns));
       LogTuple known = tuple.copy();
       if (earlier != null) {
         known.fillFrom(earlier.known);
       }
       RowVersion version =
           new RowVersion(tuple, known, earlier == null ? formerKey : earlier.lakeKey);
-      latest.put(key(tuple), version);
+      latest.put(tuple.texts(keyColumns), version);
       versions.add(version);
     }
     return versions;
@@ -96,10 +95,6 @@ final class UnchangedToastResolver {
     } finally {
       keys.close();
     }
-  }
-
-  private List<@Nullable String> key(LogTuple tuple) {
-    return Arrays.stream(keyColumns).<@Nullable String>mapToObj(tuple::text).toList();
   }
 
   /** Takes the versions' keys, batch by batch, and looks their rows up. */

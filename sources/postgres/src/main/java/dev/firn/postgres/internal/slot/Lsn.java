@@ -1,5 +1,6 @@
 package dev.firn.postgres.internal.slot;
 
+import dev.firn.source.SourcePosition;
 import java.util.Locale;
 
 /**
@@ -13,6 +14,14 @@ public final class Lsn {
     int slash = position.indexOf('/');
     return Long.parseLong(position, 0, slash, 16) << 32
         | Long.parseLong(position, slash + 1, position.length(), 16);
+  }
+
+  public static long parse(SourcePosition position) {
+    return parse(position.text());
+  }
+
+  public static SourcePosition toPosition(long lsn) {
+    return new SourcePosition(format(lsn));
   }
 
   public static String format(long lsn) {

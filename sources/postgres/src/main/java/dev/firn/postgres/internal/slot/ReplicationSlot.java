@@ -13,7 +13,7 @@ import java.util.OptionalLong;
 /** The pipeline's replication slot, which makes PostgreSQL keep the log from a position on. */
 public final class ReplicationSlot {
   /** The end of the log, on a primary and on a standby. */
-  static final String LOG_END =
+  private static final String LOG_END =
       "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
           + " END";
 
@@ -31,30 +31,27 @@ public final class ReplicationSlot {
   }
 
   public Optional<Source.LogState> state() {
-    return session
-        .query(
-            """
-            SELECT coalesce(confirmed_flush_lsn, '0/0'), %s, database = current_database() AND plugin = 'pgoutput',
-              wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
-            FROM pg_replication_slots s WHERE slot_name = %s
-            """
-                .formatted(LOG_END, PostgresSql.literal(name)),
-            row -> {
-              if (!row.getBoolean(3)) {
-                throw new FirnException.BadSettings(
-                    "The server already has a replication slot %s that serves something else. Give this pipeline another name."
-                        .formatted(name));
-              }
-              return new Source.LogState(
-                  new SourcePosition(row.getString(1)),
-                  new SourcePosition(row.getString(2)),
-                  Math.max(0, Lsn.parse(row.getString(2)) - Lsn.parse(row.getString(1))),
-                  row.getBoolean(4)
-                      ? Optional.of("PostgreSQL has invalidated the slot " + name)
-                      : Optional.empty());
-            })
-        .stream()
-        .findAny();
+    return session.queryFirst(
+        """
+        SELECT coalesce(confirmed_flush_lsn, '0/0'), %s, database = current_database() AND plugin = 'pgoutput',
+          wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
+        FROM pg_replication_slots s WHERE slot_name = %s
+        """
+            .formatted(LOG_END, PostgresSql.literal(name)),
+        row -> {
+          if (!row.getBoolean(3)) {
+            throw new FirnException.BadSettings(
+                "The server already has a replication slot %s that serves something else. Give this pipeline another name."
+                    .formatted(name));
+          }
+          return new Source.LogState(
+              new SourcePosition(row.getString(1)),
+              new SourcePosition(row.getString(2)),
+              Math.max(0, Lsn.parse(row.getString(2)) - Lsn.parse(row.getString(1))),
+              row.getBoolean(4)
+                  ? Optional.of("PostgreSQL has invalidated the slot " + name)
+                  : Optional.empty());
+        });
   }
 
   /** The server keeps its log from somewhat before the slot's confirmed position. */
@@ -77,7 +74,7 @@ public final class ReplicationSlot {
   }
 
   public boolean hasConfirmed(long lsn) {
-    return state().filter(state -> Lsn.parse(state.start().text()) >= lsn).isPresent();
+    return state().filter(state -> Lsn.parse(state.start()) >= lsn).isPresent();
   }
 
   public void advance(long lsn) {
@@ -94,8 +91,7 @@ public final class ReplicationSlot {
     String reader =
         "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = "
             + PostgresSql.literal(name);
-    if (!Polling.until(
-        () -> session.query(reader, row -> true).isEmpty(), RELEASE_TIMEOUT, POLL_INTERVAL)) {
+    if (!Polling.until(() -> !session.hasRows(reader), RELEASE_TIMEOUT, POLL_INTERVAL)) {
       throw new FirnException.OutsideFailure(
           "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it."
               .formatted(name));

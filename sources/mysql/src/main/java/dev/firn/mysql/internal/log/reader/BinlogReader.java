@@ -332,7 +332,7 @@ public final class BinlogReader implements AutoCloseable {
       awaitsCommit = true;
       xaTransactions.start();
     } else if (sql.startsWith("XA END ")) {
-      xaTransactions.name(sql.substring("XA END ".length()));
+      xaTransactions.setXid(sql.substring("XA END ".length()));
     } else if (sql.startsWith("XA COMMIT ")) {
       deliver(xaTransactions.commit(sql.substring("XA COMMIT ".length()), transaction.start()));
       awaitsCommit = false;

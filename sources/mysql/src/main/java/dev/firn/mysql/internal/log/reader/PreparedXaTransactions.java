@@ -30,17 +30,17 @@ public final class PreparedXaTransactions {
 
   private final MySqlServer server;
   private final Predicate<TableName> wanted;
-  private final boolean looksBack;
-  private final Map<String, XaChanges> byName = new HashMap<>();
+  private final boolean searchesEarlierLog;
+  private final Map<String, XaChanges> byXid = new HashMap<>();
   private @Nullable XaChanges open;
   private long openBytes;
-  private String name = "";
+  private String openXid = "";
 
   private PreparedXaTransactions(
-      MySqlServer server, Predicate<TableName> wanted, boolean looksBack) {
+      MySqlServer server, Predicate<TableName> wanted, boolean searchesEarlierLog) {
     this.server = server;
     this.wanted = wanted;
-    this.looksBack = looksBack;
+    this.searchesEarlierLog = searchesEarlierLog;
   }
 
   public static PreparedXaTransactions forRows(MySqlServer server, Predicate<TableName> wanted) {
@@ -62,8 +62,8 @@ public final class PreparedXaTransactions {
     open = null;
   }
 
-  void name(String xid) {
-    name = xid;
+  void setXid(String xid) {
+    openXid = xid;
   }
 
   /** Returns whether the rows belong to an XA transaction, and so have to wait. */
@@ -94,26 +94,30 @@ public final class PreparedXaTransactions {
    * keeps them.
    */
   Optional<XaChanges> prepare(boolean onePhase) {
-    Optional<XaChanges> changes = Optional.ofNullable(open);
+    XaChanges changes = open;
     open = null;
-    if (!onePhase) {
-      changes.ifPresent(prepared -> byName.put(name, prepared));
+    if (onePhase || changes == null) {
+      return Optional.ofNullable(changes);
     }
-    return changes.filter(unused -> onePhase);
+    byXid.put(openXid, changes);
+    return Optional.empty();
   }
 
   void rollBack(String xid) {
-    byName.remove(xid);
+    byXid.remove(xid);
   }
 
   /** Returns the changes of a transaction whose commit is at the given offset. */
   XaChanges commit(String xid, FileOffset commitOffset) {
-    if (looksBack && !byName.containsKey(xid)) {
+    if (searchesEarlierLog && !byXid.containsKey(xid)) {
       searchEarlierLog(xid, commitOffset);
     }
-    XaChanges changes = byName.remove(xid);
-    if (changes != null || !looksBack) {
-      return changes != null ? changes : new XaChanges();
+    XaChanges changes = byXid.remove(xid);
+    if (changes != null) {
+      return changes;
+    }
+    if (!searchesEarlierLog) {
+      return new XaChanges();
     }
     return new XaChanges(
         List.of(),
@@ -143,11 +147,11 @@ public final class PreparedXaTransactions {
           @Override
           public void onEffect(BinlogTransaction transaction, StatementEffect effect) {}
         };
-    for (int files = 1; files < 2 * starts.size() && !byName.containsKey(xid); files *= 2) {
+    for (int files = 1; files < 2 * starts.size() && !byXid.containsKey(xid); files *= 2) {
       PreparedXaTransactions earlier = new PreparedXaTransactions(server, wanted, false);
       BinlogReader.scan(
           server, starts.get(Math.max(0, starts.size() - files)), commitOffset, rowsOnly, earlier);
-      earlier.byName.forEach(byName::putIfAbsent);
+      earlier.byXid.forEach(byXid::putIfAbsent);
     }
   }
 }
