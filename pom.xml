@@ -28,6 +28,7 @@
     <module>flink-sink</module>
     <module>intent-producer</module>
     <module>examples</module>
+    <module>examples/source</module>
     <module>benchmarks</module>
     <module>query-tests</module>
   </modules>
