@@ -115,14 +115,13 @@ public record CheckpointTag(
       return id;
     }
     TableMetadata metadata = ((HasTableOperations) table).operations().current();
-    return CommittedPosition.read(table.properties(), pipeline)
-        .filter(committed -> committed.snapshotId() == id && !committed.isRolledBack(metadata))
-        .map(unused -> table.currentSnapshot().snapshotId())
-        .orElseThrow(
-            () ->
-                new FirnException.OutsideFailure(
-                    "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again."
-                        .formatted(TableNames.of(table))));
+    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    if (committed == null || committed.snapshotId() != id || committed.isRolledBack(metadata)) {
+      throw new FirnException.OutsideFailure(
+          "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again."
+              .formatted(TableNames.of(table)));
+    }
+    return table.currentSnapshot().snapshotId();
   }
 
   private static void requireUnused(Table table, String tag, long id) {

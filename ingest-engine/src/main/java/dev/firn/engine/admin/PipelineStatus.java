@@ -2,7 +2,6 @@ package dev.firn.engine.admin;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
@@ -12,6 +11,7 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.table.TableName;
 import java.time.Instant;
@@ -88,18 +88,18 @@ public record PipelineStatus(
                       .toList();
         }
       }
+      Optional<String> gap =
+          source == null
+              ? Optional.empty()
+              : LogGapDetector.findGapWhileRunning(source, before, checkpoint);
       Health health = checkpoint.isEmpty() ? Health.NOT_STARTED : Health.OK;
-      health = source == null ? Health.SOURCE_UNREACHABLE : health;
-      health =
-          tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)
-              ? Health.TABLES_PARKED
-              : health;
-      if (source != null && checkpoint.isPresent()) {
-        Optional<String> gap = LogGapDetector.findGapWhileRunning(source, before, checkpoint);
-        if (gap.isPresent()) {
-          health = Health.GAP;
-          problems.add(LogGapDetector.describeGap(source, gap.get(), checkpoint.get()));
-        }
+      if (source != null && gap.isPresent()) {
+        health = Health.GAP;
+        problems.add(LogGapDetector.describeGap(source, gap.get(), checkpoint.orElseThrow()));
+      } else if (tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)) {
+        health = Health.TABLES_PARKED;
+      } else if (source == null) {
+        health = Health.SOURCE_UNREACHABLE;
       }
       return new PipelineStatus(
           settings.name(),
@@ -134,17 +134,16 @@ public record PipelineStatus(
     }
     TableState state = TableState.of(table, settings.name());
     Optional<Snapshot> snapshot = Optional.ofNullable(table.currentSnapshot());
-    boolean unchanged =
-        entry
-            .filter(
-                e ->
-                    e.snapshotId().stream()
-                        .boxed()
-                        .findAny()
-                        .equals(snapshot.map(Snapshot::snapshotId)))
-            .isPresent();
+    OptionalLong snapshotId = snapshot.stream().mapToLong(Snapshot::snapshotId).findAny();
     // An idle table does not commit, so the checkpoint says how far it is known to be up to date.
-    boolean coveredByCheckpoint = unchanged && entry.get().status() == TableState.Status.LIVE;
+    boolean coveredByCheckpoint =
+        entry.isPresent()
+            && entry.get().status() == TableState.Status.LIVE
+            && entry.get().snapshotId().equals(snapshotId);
+    Optional<SourcePosition> position =
+        coveredByCheckpoint
+            ? checkpoint.map(Checkpoint::position)
+            : TableState.positionOf(table, settings.name());
     Map<String, String> summary = snapshot.map(Snapshot::summary).orElse(Map.of());
     return Optional.of(
         new TableStatus(
@@ -152,10 +151,7 @@ public record PipelineStatus(
             target.source(),
             state.status(),
             state.reason(),
-            coveredByCheckpoint
-                ? checkpoint.map(last -> last.position().text())
-                : CommittedPosition.read(table.properties(), settings.name())
-                    .map(CommittedPosition::position),
+            position.map(SourcePosition::text),
             PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
                 - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
             snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),

@@ -101,19 +101,16 @@ public final class PreflightCheck {
       }
       Optional<Checkpoint> last =
           lake == null ? Optional.empty() : CheckpointTable.last(lake, settings.name());
-      Optional<String> problem =
-          last.isPresent()
-              ? LogGapDetector.findGapWhileRunning(source, log, last)
-                  .map(gap -> LogGapDetector.describeGap(source, gap, last.get()))
-              : Optional.empty();
-      findings.add(
-          problem
-              .map(text -> CheckFinding.failure("log", text))
-              .orElse(
-                  CheckFinding.ok(
-                      "log",
-                      last.map(at -> "It goes on from the lake's position, " + at.position() + ".")
-                          .orElse("The first sync starts it."))));
+      Optional<String> gap = LogGapDetector.findGapWhileRunning(source, log, last);
+      if (last.isEmpty()) {
+        findings.add(CheckFinding.ok("log", "The first sync starts it."));
+      } else if (gap.isPresent()) {
+        findings.add(
+            CheckFinding.failure("log", LogGapDetector.describeGap(source, gap.get(), last.get())));
+      } else {
+        String text = "It goes on from the lake's position, " + last.get().position() + ".";
+        findings.add(CheckFinding.ok("log", text));
+      }
     }
   }
 

@@ -42,11 +42,12 @@ public record SchemaChange(Instant time, String description) {
       NestedField old = before.findField(field.fieldId());
       if (old == null) {
         texts.add("added %s %s".formatted(field.name(), field.type()));
+        continue;
       }
-      if (old != null && !old.name().equals(field.name())) {
+      if (!old.name().equals(field.name())) {
         texts.add("renamed %s to %s".formatted(old.name(), field.name()));
       }
-      if (old != null && !old.type().equals(field.type())) {
+      if (!old.type().equals(field.type())) {
         texts.add("widened %s from %s to %s".formatted(field.name(), old.type(), field.type()));
       }
     }

@@ -8,6 +8,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -44,6 +45,7 @@ import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.DateTimeUtil;
 import org.apache.iceberg.util.SnapshotUtil;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -133,7 +135,7 @@ public final class CheckpointTable implements AutoCloseable {
   public void write(
       Source source,
       SourcePosition position,
-      Collection<Checkpoint.TableEntry> tables,
+      Collection<TableEntry> tables,
       Optional<SourceTransaction> lastTransaction) {
     writeIfNew(
         new Checkpoint(
@@ -148,38 +150,35 @@ public final class CheckpointTable implements AutoCloseable {
   }
 
   public void writeIfNew(Checkpoint next) {
-    if (last.filter(
-            old ->
-                old.position().equals(next.position())
-                    && old.tables().equals(next.tables())
-                    && old.note().equals(next.note()))
-        .isEmpty()) {
+    Checkpoint old = last.orElse(null);
+    if (old == null
+        || !old.position().equals(next.position())
+        || !old.tables().equals(next.tables())
+        || !old.note().equals(next.note())) {
       write(next);
     }
   }
 
   /** Writes the last checkpoint again with other snapshots, which must hold the same rows. */
-  public void replaceSnapshots(Function<Checkpoint.TableEntry, OptionalLong> snapshot) {
-    last.ifPresent(
-        old -> {
-          List<Checkpoint.TableEntry> entries =
-              old.tables().stream()
-                  .map(
-                      entry ->
-                          new Checkpoint.TableEntry(
-                              entry.table(), entry.status(), snapshot.apply(entry)))
-                  .toList();
-          if (!entries.equals(old.tables())) {
-            write(
-                new Checkpoint(
-                    old.position(),
-                    old.time(),
-                    entries,
-                    old.incarnation(),
-                    old.lastTransaction(),
-                    old.note()));
-          }
-        });
+  public void replaceSnapshots(Function<TableEntry, OptionalLong> snapshot) {
+    Checkpoint old = last.orElse(null);
+    if (old == null) {
+      return;
+    }
+    List<TableEntry> entries =
+        old.tables().stream()
+            .map(entry -> new TableEntry(entry.table(), entry.status(), snapshot.apply(entry)))
+            .toList();
+    if (!entries.equals(old.tables())) {
+      write(
+          new Checkpoint(
+              old.position(),
+              old.time(),
+              entries,
+              old.incarnation(),
+              old.lastTransaction(),
+              old.note()));
+    }
   }
 
   /** The snapshot that the last checkpoint has for a table, if it has one. */
@@ -192,7 +191,7 @@ public final class CheckpointTable implements AutoCloseable {
     Instant now = checkpoint.time();
     writer.truncate();
     ChangeBatch batch = writer.newBatch();
-    for (Checkpoint.TableEntry entry : checkpoint.tables()) {
+    for (TableEntry entry : checkpoint.tables()) {
       List<Object> values =
           new ArrayList<>(
               List.of(
@@ -209,14 +208,10 @@ public final class CheckpointTable implements AutoCloseable {
     writer.apply(batch);
     ObjectNode state =
         JsonTrees.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation());
-    checkpoint
-        .lastTransaction()
-        .ifPresent(
-            transaction ->
-                state
-                    .putArray("last-transaction")
-                    .add(transaction.end().text())
-                    .add(transaction.id()));
+    SourceTransaction transaction = checkpoint.lastTransaction().orElse(null);
+    if (transaction != null) {
+      state.putArray("last-transaction").add(transaction.end().text()).add(transaction.id());
+    }
     if (!checkpoint.note().text().isEmpty()) {
       state.put("note", checkpoint.note().text());
     }
@@ -257,38 +252,39 @@ public final class CheckpointTable implements AutoCloseable {
   }
 
   public static Optional<Checkpoint> read(Table table, String pipeline) {
-    return CommittedPosition.read(table.properties(), pipeline)
-        .map(
-            committed -> {
-              List<Checkpoint.TableEntry> entries = new ArrayList<>();
-              // After a rollback the rows are another checkpoint's, and vouch for no table.
-              TableRows.current(table)
-                  .forEachRow(
-                      row -> {
-                        if (committed.position().equals(row.get(0))) {
-                          entries.add(
-                              new Checkpoint.TableEntry(
-                                  String.valueOf(row.get(2)),
-                                  TableState.Status.of(String.valueOf(row.get(3))),
-                                  row.get(4) instanceof Long id
-                                      ? OptionalLong.of(id)
-                                      : OptionalLong.empty()));
-                        }
-                      });
-              JsonNode state = JsonTrees.parse(committed.state());
-              return new Checkpoint(
-                  new SourcePosition(committed.position()),
-                  Instant.parse(state.path("time").asText()),
-                  entries,
-                  state.path("incarnation").asText(),
-                  Optional.ofNullable(state.get("last-transaction"))
-                      .map(
-                          json ->
-                              new SourceTransaction(
-                                  new SourcePosition(json.path(0).asText()),
-                                  json.path(1).asText())),
-                  new SourceNote(state.path("note").asText()));
+    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    if (committed == null) {
+      return Optional.empty();
+    }
+    List<TableEntry> entries = new ArrayList<>();
+    // After a rollback the rows are another checkpoint's, and vouch for no table.
+    TableRows.current(table)
+        .forEachRow(
+            row -> {
+              if (committed.position().equals(row.get(0))) {
+                entries.add(toEntry(row));
+              }
             });
+    JsonNode state = JsonTrees.parse(committed.state());
+    return Optional.of(
+        new Checkpoint(
+            new SourcePosition(committed.position()),
+            Instant.parse(state.path("time").asText()),
+            entries,
+            state.path("incarnation").asText(),
+            Optional.ofNullable(state.get("last-transaction")).map(CheckpointTable::toTransaction),
+            new SourceNote(state.path("note").asText())));
+  }
+
+  private static TableEntry toEntry(List<@Nullable Object> row) {
+    return new TableEntry(
+        String.valueOf(row.get(2)),
+        TableState.Status.of(String.valueOf(row.get(3))),
+        row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty());
+  }
+
+  private static SourceTransaction toTransaction(JsonNode json) {
+    return new SourceTransaction(new SourcePosition(json.path(0).asText()), json.path(1).asText());
   }
 
   private static TableIdentifier id(String pipeline) {

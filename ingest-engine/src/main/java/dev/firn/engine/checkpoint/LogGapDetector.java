@@ -4,6 +4,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
+import dev.firn.source.Source.LogState;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsRestoreDetection;
@@ -23,11 +24,11 @@ public final class LogGapDetector {
 
   /** Why changes after the checkpoint are lost, if they are. */
   public static Optional<String> findGap(
-      Source source, Optional<Source.LogState> log, Checkpoint checkpoint) {
+      Source source, Optional<LogState> log, Checkpoint checkpoint) {
     if (log.isEmpty()) {
       return Optional.of("the source no longer has the pipeline's " + source.logName());
     }
-    Source.LogState state = log.get();
+    LogState state = log.get();
     if (state.broken().isPresent()) {
       return state.broken();
     }
@@ -50,18 +51,17 @@ public final class LogGapDetector {
    * must have been read before the checkpoint, and the end is read after.
    */
   public static Optional<String> findGapWhileRunning(
-      Source source, Optional<Source.LogState> before, Optional<Checkpoint> checkpoint) {
-    return checkpoint.flatMap(
-        last ->
-            findGap(
-                source,
-                source
-                    .logState()
-                    .map(
-                        now ->
-                            new Source.LogState(
-                                before.orElse(now).start(), now.end(), now.bytes(), now.broken())),
-                last));
+      Source source, Optional<LogState> before, Optional<Checkpoint> checkpoint) {
+    if (checkpoint.isEmpty()) {
+      return Optional.empty();
+    }
+    Optional<LogState> log =
+        source
+            .logState()
+            .map(
+                now ->
+                    new LogState(before.orElse(now).start(), now.end(), now.bytes(), now.broken()));
+    return findGap(source, log, checkpoint.get());
   }
 
   /**
@@ -70,7 +70,7 @@ public final class LogGapDetector {
    * transactions there.
    */
   public static Optional<String> findDivergedHistory(
-      Source source, Source.LogState log, Checkpoint checkpoint) {
+      Source source, LogState log, Checkpoint checkpoint) {
     SourceTransaction expected = checkpoint.lastTransaction().orElse(null);
     if (expected == null
         || checkpoint.incarnation().equals(incarnation(source))
@@ -80,10 +80,10 @@ public final class LogGapDetector {
     source.currentPosition();
     try (ChangeStream stream = source.openStream(log.start(), List.of())) {
       stream.stopAt(checkpoint.position());
-      ChangeStream.ReadState place = ChangeStream.ReadState.BETWEEN_TRANSACTIONS;
-      while (place != ChangeStream.ReadState.AT_LIMIT) {
-        place = stream.advance(Duration.ofSeconds(1));
-      }
+      ChangeStream.ReadState state;
+      do {
+        state = stream.advance(Duration.ofSeconds(1));
+      } while (state != ChangeStream.ReadState.AT_LIMIT);
       boolean same =
           lastTransaction(stream)
               .map(expected::equals)
@@ -108,9 +108,9 @@ public final class LogGapDetector {
 
   public static String describeGap(Source source, String gap, Checkpoint checkpoint) {
     String remedy =
-        !(source instanceof SupportsReplay)
-            ? "To make it equal to the source again"
-            : "To go on with what the log has";
+        source instanceof SupportsReplay
+            ? "To go on with what the log has"
+            : "To make it equal to the source again";
     return "There is a gap in the log: the lake is at %s, but %s. The lake was left as it is. %s: firn recopy --all"
         .formatted(checkpoint.position(), gap, remedy);
   }

@@ -1,7 +1,6 @@
 package dev.firn.engine.checkpoint;
 
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -12,12 +11,12 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceState;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 
 /** Reads what the lake has stored for a source. */
 public final class SourceStateReader {
@@ -42,17 +41,12 @@ public final class SourceStateReader {
             .filter(fingerprint -> !fingerprint.isEmpty())
             .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
         if (state.status() == TableState.Status.LIVE) {
-          positions.put(
-              table.source(),
-              Stream.concat(
-                      CommittedPosition.read(table.table().properties(), settings.name())
-                          .map(committed -> new SourcePosition(committed.position()))
-                          .stream(),
-                      last
-                          .filter(checkpoint -> checkpoint.isLive(table.name()))
-                          .map(Checkpoint::position)
-                          .stream())
-                  .toList());
+          List<SourcePosition> known = new ArrayList<>();
+          TableState.positionOf(table.table(), settings.name()).ifPresent(known::add);
+          if (last.isPresent() && last.get().isLive(table.name())) {
+            known.add(last.get().position());
+          }
+          positions.put(table.source(), known);
         }
       }
       return new SourceState(

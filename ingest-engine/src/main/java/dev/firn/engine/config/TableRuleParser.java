@@ -154,27 +154,23 @@ final class TableRuleParser {
 
   private static Map<String, String> properties(ConfigNode node) {
     Map<String, String> properties = new HashMap<>();
-    node.entries()
-        .forEach(
-            (key, value) -> {
-              if (key.startsWith("firn.") || TableProperties.RESERVED_PROPERTIES.contains(key)) {
-                throw value.error("is reserved");
-              }
-              properties.put(
-                  key,
-                  switch (key) {
-                    case TableProperties.WRITE_TARGET_FILE_SIZE_BYTES,
-                        TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES ->
-                        Long.toString(value.number(1024, 1L << 40));
-                    case TableProperties.PARQUET_PAGE_ROW_LIMIT ->
-                        Long.toString(value.number(1, 1 << 20));
-                    case TableProperties.PARQUET_COMPRESSION_LEVEL ->
-                        Long.toString(value.number(1, 22));
-                    case TableProperties.PARQUET_COMPRESSION ->
-                        value.oneOf("zstd", "snappy", "gzip", "uncompressed");
-                    default -> value.text();
-                  });
-            });
+    node.entries().forEach((key, value) -> properties.put(key, property(key, value)));
     return properties;
+  }
+
+  private static String property(String key, ConfigNode value) {
+    if (key.startsWith("firn.") || TableProperties.RESERVED_PROPERTIES.contains(key)) {
+      throw value.error("is reserved");
+    }
+    return switch (key) {
+      case TableProperties.WRITE_TARGET_FILE_SIZE_BYTES,
+          TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES ->
+          Long.toString(value.number(1024, 1L << 40));
+      case TableProperties.PARQUET_PAGE_ROW_LIMIT -> Long.toString(value.number(1, 1 << 20));
+      case TableProperties.PARQUET_COMPRESSION_LEVEL -> Long.toString(value.number(1, 22));
+      case TableProperties.PARQUET_COMPRESSION ->
+          value.oneOf("zstd", "snappy", "gzip", "uncompressed");
+      default -> value.text();
+    };
   }
 }

@@ -5,6 +5,7 @@ import dev.firn.writer.spec.TableSpec;
 import java.util.HashSet;
 import java.util.Locale;
 import java.util.Set;
+import org.apache.iceberg.types.Types.NestedField;
 
 /** Gives columns names that every engine can tell apart: their own, else with _2, _3 and so on. */
 final class ColumnNameAllocator {
@@ -53,6 +54,13 @@ final class ColumnNameAllocator {
       taken.add(lower + ".element");
     }
     return free;
+  }
+
+  /** Reserves a field's name, or else renames the field. */
+  NestedField withUniqueName(NestedField field) {
+    return tryReserve(field.name())
+        ? field
+        : NestedField.from(field).withName(reserveNumbered(field.name())).build();
   }
 
   String reserveNumbered(String name) {

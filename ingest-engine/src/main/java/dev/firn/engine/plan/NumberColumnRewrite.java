@@ -184,17 +184,13 @@ public final class NumberColumnRewrite {
           type,
           from.type());
     }
-    Optional<CommittedPosition> committed = CommittedPosition.read(table.properties(), pipeline);
+    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    String position = planned.orElse("");
     // The new bookmark hides a rollback, so it must not claim the position of the lost snapshots.
-    String position =
-        committed
-            .filter(
-                stored ->
-                    planned.isEmpty()
-                        || SchemaChangeValidator.findRollback(stored, target).isEmpty())
-            .map(CommittedPosition::position)
-            .or(() -> planned)
-            .orElse("");
+    if (committed != null
+        && (planned.isEmpty() || SchemaChangeValidator.findRollback(committed, target).isEmpty())) {
+      position = committed.position();
+    }
     String state = TableState.of(table, pipeline).withFieldIds(newIds).toJson();
     try (ColumnRewrite rewrite =
         new ColumnRewrite(table, versioning, columns, pipeline, allocator)) {

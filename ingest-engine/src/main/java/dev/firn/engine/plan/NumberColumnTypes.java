@@ -34,7 +34,6 @@ public final class NumberColumnTypes {
   private static final String EXACT_PROPERTY = "firn.exact-numbers";
 
   private static final String DIGITS_PROPERTY_PREFIX = "firn.number-digits.";
-  private static final int MAX_DIGITS = 38;
 
   private final SourceTable source;
   private final TableRule rule;
@@ -221,7 +220,8 @@ public final class NumberColumnTypes {
   private boolean mayBeWidened(NestedField field, Type sourceType) {
     Type type = elementType(field.type());
     return NumberText.isUsedBy(field.fieldId(), properties)
-        || (type instanceof Types.DecimalType decimal && decimal.precision() == MAX_DIGITS)
+        || (type instanceof Types.DecimalType decimal
+            && decimal.precision() == RequiredDigits.MAX_DIGITS)
         || (type.typeId() == Type.TypeID.DOUBLE && sourceType.typeId() == Type.TypeID.LONG);
   }
 

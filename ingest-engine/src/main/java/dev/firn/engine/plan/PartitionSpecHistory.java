@@ -31,15 +31,16 @@ final class PartitionSpecHistory {
    * delete rows from such files.
    */
   static Optional<String> orphanedField(Table table, Schema schema) {
-    return table.specs().values().stream()
-        .flatMap(
-            spec ->
-                spec.fields().stream()
-                    .filter(field -> !field.transform().isVoid())
-                    .filter(field -> schema.findField(field.sourceId()) == null)
-                    .filter(unused -> hasFiles(table, spec)))
-        .map(PartitionField::name)
-        .findFirst();
+    for (PartitionSpec spec : table.specs().values()) {
+      for (PartitionField field : spec.fields()) {
+        if (!field.transform().isVoid()
+            && schema.findField(field.sourceId()) == null
+            && hasFiles(table, spec)) {
+          return Optional.of(field.name());
+        }
+      }
+    }
+    return Optional.empty();
   }
 
   private static boolean hasFiles(Table table, PartitionSpec spec) {

@@ -21,43 +21,31 @@ final class ReadLimitValidator {
     }
     Optional<String> unread = limits.whyNotRead(state.fingerprint());
     if (unread.isPresent()) {
-      return park(
-          target,
-          state,
+      String reason =
           "It is not read, because %s. Once that is mended: firn recopy %s"
-              .formatted(unread.get(), target.name()));
+              .formatted(unread.get(), target.name());
+      return Optional.of(TablePlan.Idle.parked(target, state, reason));
     }
     Optional<String> withheld = limits.withheldSince(state.fingerprint());
-    if (withheld.isEmpty()) {
+    boolean copyKeepsRows = rule.shared() || rule.writeMode().append();
+    if (withheld.isEmpty() || (requested && !copyKeepsRows)) {
       return Optional.empty();
     }
-    String cause = "The source withholds " + withheld.get() + ", which the lake may have. ";
-    if (rule.shared() || rule.writeMode().append()) {
-      return park(
-          target,
-          state,
-          cause
-              + "A copy removes no rows from a shared table or a table of events. Give its rule"
-              + " another table with to, run firn sync, and have the old table removed.");
-    }
-    return requested
-        ? Optional.empty()
-        : park(
-            target,
-            state,
-            cause
-                + "To copy only what is published, and remove the table's earlier snapshots: firn"
-                + " recopy "
-                + target.name());
+    String remedy =
+        copyKeepsRows
+            ? "A copy removes no rows from a shared table or a table of events. Give its rule"
+                  + " another table with to, run firn sync, and have the old table removed."
+            : "To copy only what is published, and remove the table's earlier snapshots: firn"
+                  + " recopy "
+                + target.name();
+    String reason =
+        "The source withholds " + withheld.get() + ", which the lake may have. " + remedy;
+    return Optional.of(TablePlan.Idle.parked(target, state, reason));
   }
 
   /** Whether a copy has to remove the table's earlier snapshots. */
   static boolean needsPurge(SourceTable table, TableState state) {
     return table instanceof SupportsReadLimits limits
         && limits.withheldSince(state.fingerprint()).isPresent();
-  }
-
-  private static Optional<TablePlan> park(LakeTable target, TableState state, String reason) {
-    return Optional.of(new TablePlan.Idle(target, state.with(TableState.Status.PARKED, reason)));
   }
 }

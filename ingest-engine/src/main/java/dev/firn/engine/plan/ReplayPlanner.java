@@ -30,8 +30,7 @@ final class ReplayPlanner {
             + " To get those rows, have the producer send them again. To start from what the log"
             + " has: firn recopy "
             + target.name();
-    return new TablePlan.Idle(
-        target, state.withFingerprint(table.fingerprint()).with(TableState.Status.PARKED, reason));
+    return TablePlan.Idle.parked(target, state.withFingerprint(table.fingerprint()), reason);
   }
 
   /** Plans a table that is new, or is to start over. */

@@ -17,7 +17,7 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
   /** Of no number at all. */
   public static final RequiredDigits NONE = new RequiredDigits(0, 0, true);
 
-  private static final int MAX_DIGITS = 38;
+  static final int MAX_DIGITS = 38;
   private static final int DEFAULT_SCALE = 9;
   private static final int LONG_DIGITS = 19;
 

@@ -16,7 +16,6 @@ import org.jspecify.annotations.Nullable;
 final class RescuedNumbers {
   private static final Pattern NUMBER = Pattern.compile("-?\\d+(\\.\\d+)?([eE][-+]?\\d{1,9})?");
   private static final Set<String> NOT_FINITE = Set.of("NaN", "Infinity", "-Infinity");
-  private static final int MAX_DIGITS = 38;
 
   private RescuedNumbers() {}
 
@@ -157,10 +156,10 @@ final class RescuedNumbers {
     }
     // Rounding a number with a huge exponent takes forever.
     long whole = number.signum() == 0 ? 0 : (long) number.precision() - number.scale();
-    if (whole > MAX_DIGITS) {
+    if (whole > RequiredDigits.MAX_DIGITS) {
       return null;
     }
-    BigDecimal bounded = whole < -MAX_DIGITS - 1 ? BigDecimal.ZERO : number;
+    BigDecimal bounded = whole < -RequiredDigits.MAX_DIGITS - 1 ? BigDecimal.ZERO : number;
     if (type instanceof Types.DecimalType decimal) {
       BigDecimal rounded = bounded.setScale(decimal.scale(), RoundingMode.HALF_EVEN);
       return rounded.precision() <= decimal.precision() ? rounded : null;

@@ -38,38 +38,31 @@ public final class SchemaChangeValidator {
    */
   public Optional<TablePlan> validate(
       SourceTable table, LakeTable target, TableState state, boolean requested, boolean onlyLog) {
-    TableRule rule = rule(table);
+    TableRule rule = rules.apply(table.name());
     Optional<String> mismatch = TableRuleValidator.findMismatch(rule, table);
     // A table that turns up in the middle of a log must not stop the others.
     boolean firstSeen = onlyLog && !state.hasContent();
+    TableState known = firstSeen ? state.withFingerprint(table.fingerprint()) : state;
     // Nor must one that needs a column which only its past keeps out.
-    if (mismatch.isPresent()
-        && TableRuleValidator.findMismatch(settings.ruleFor(table.name()).orElseThrow(), table)
-            .isEmpty()) {
+    TableRule ofFile = settings.ruleFor(table.name()).orElseThrow();
+    if (mismatch.isPresent() && TableRuleValidator.findMismatch(ofFile, table).isEmpty()) {
       String reason =
           "%s Name the column under columns in a rule for this table, with {} or a mask. Then: firn recopy %s"
               .formatted(mismatch.get(), target.name());
-      TableState known = firstSeen ? state.withFingerprint(table.fingerprint()) : state;
-      return Optional.of(new TablePlan.Idle(target, known.with(TableState.Status.PARKED, reason)));
+      return Optional.of(TablePlan.Idle.parked(target, known, reason));
     }
     if (firstSeen && mismatch.isPresent()) {
-      return Optional.of(
-          new TablePlan.Idle(
-              target,
-              state
-                  .withFingerprint(table.fingerprint())
-                  .with(
-                      TableState.Status.PARKED,
-                      mismatch.get()
-                          + " Mend the rule, or declare the column under columns; the table then"
-                          + " starts from what the log has.")));
+      String reason =
+          "%s Mend the rule, or declare the column under columns; the table then starts from what the log has."
+              .formatted(mismatch.get());
+      return Optional.of(TablePlan.Idle.parked(target, known, reason));
     }
     List<SourceColumn> toHide = state.newlyHiddenColumns(table, rule);
     if (rule.shared() && !toHide.isEmpty()) {
       String reason =
           "Its column %s is now to be hidden, or masked otherwise, and a copy cannot remove values from a shared table. Give the rule another table with to in each pipeline, run firn sync, and drop this table."
               .formatted(toHide.get(0).name());
-      return Optional.of(new TablePlan.Idle(target, state.with(TableState.Status.PARKED, reason)));
+      return Optional.of(TablePlan.Idle.parked(target, state, reason));
     }
     if (state.status() == TableState.Status.PARKED && !requested && !firstSeen) {
       return Optional.of(new TablePlan.Idle(target, state));
@@ -95,56 +88,40 @@ public final class SchemaChangeValidator {
     String reason =
         "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
             .formatted(cause.replaceFirst("\\.$", ""), target.name());
-    return new TablePlan.Idle(
-        target,
-        TableState.of(target.table(), settings.name()).with(TableState.Status.PARKED, reason));
+    return TablePlan.Idle.parked(target, TableState.of(target.table(), settings.name()), reason);
   }
 
   Optional<String> findRuleChange(TableState state, SourceTable table, LakeTable target) {
-    TableRule rule = rule(table);
+    TableRule rule = rules.apply(table.name());
     Schema stored = target.table().schema();
-    return table.columns().stream()
-        .flatMap(column -> findTreatmentChange(state, table, column).stream())
-        .findFirst()
-        .or(
-            () ->
-                when(
-                    hasSoftDeletes(rule) != hasSoftDeletes(target),
-                    "The pipeline file has changed deletes to "
-                        + (hasSoftDeletes(rule) ? "soft" : "hard")))
-        .or(
-            () ->
-                when(
-                    state.storesHiddenValues(table, rule, stored),
-                    "The pipeline file now hides a column that its earlier events have"))
-        .or(
-            () ->
-                when(
-                    rule.writeMode().append() != FirnColumns.isEventLog(stored),
-                    "The pipeline file has changed mode to %s, and a copy will replace all its rows"
-                        .formatted(rule.writeMode().append() ? "append" : "upsert")))
-        .or(
-            () ->
-                when(
-                    SystemColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
-                    "The pipeline file has changed metadata-columns to "
-                        + rule.writeMode().metadataColumns()));
-  }
-
-  private Optional<String> findTreatmentChange(
-      TableState state, SourceTable table, SourceColumn column) {
-    TableRule.ColumnRule now = rule(table).column(column.name());
-    return state
-        .formerColumn(table, column)
-        .filter(old -> !old.isHeld() && !old.treatment().equals(now.describe()))
-        .map(
-            old ->
-                now.held()
-                    ? "The column %s is stored, and is now held, as it may have the values of a hidden one. A copy will remove it from the lake, unless you first name it under columns with {}"
-                        .formatted(column.name())
-                    : "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
-                        .formatted(
-                            old.source().name(), old.treatment(), column.name(), now.describe()));
+    for (SourceColumn column : table.columns()) {
+      TableRule.ColumnRule now = rule.column(column.name());
+      TableState.Column old = state.formerColumn(table, column).orElse(null);
+      if (old != null && !old.isHeld() && !old.treatment().equals(now.describe())) {
+        return Optional.of(
+            now.held()
+                ? "The column %s is stored, and is now held, as it may have the values of a hidden one. A copy will remove it from the lake, unless you first name it under columns with {}"
+                    .formatted(column.name())
+                : "The column %s was stored %s, and by the pipeline file %s is to be stored %s"
+                    .formatted(
+                        old.source().name(), old.treatment(), column.name(), now.describe()));
+      }
+    }
+    if (hasSoftDeletes(rule) != hasSoftDeletes(target)) {
+      return Optional.of(
+          "The pipeline file has changed deletes to " + (hasSoftDeletes(rule) ? "soft" : "hard"));
+    }
+    if (state.storesHiddenValues(table, rule, stored)) {
+      return Optional.of("The pipeline file now hides a column that its earlier events have");
+    }
+    if (rule.writeMode().append() != FirnColumns.isEventLog(stored)) {
+      return Optional.of(
+          "The pipeline file has changed mode to %s, and a copy will replace all its rows"
+              .formatted(rule.writeMode().append() ? "append" : "upsert"));
+    }
+    return when(
+        SystemColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
+        "The pipeline file has changed metadata-columns to " + rule.writeMode().metadataColumns());
   }
 
   static Optional<String> findRollback(CommittedPosition committed, LakeTable target) {
@@ -178,9 +155,5 @@ public final class SchemaChangeValidator {
 
   static Optional<String> when(boolean condition, String reason) {
     return condition ? Optional.of(reason) : Optional.empty();
-  }
-
-  private TableRule rule(SourceTable table) {
-    return rules.apply(table.name());
   }
 }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.source.ability.SupportsInferredSchema;
-import dev.firn.source.config.KeyRule;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.SourceColumn;
@@ -100,7 +99,7 @@ public final class SchemaMapper {
     List<NestedField> others = new ArrayList<>(foreignFields(former.values()));
     ColumnNameAllocator allocator = new ColumnNameAllocator();
     systemColumns.names().forEach(allocator::tryReserve);
-    others.replaceAll(field -> withUniqueName(field, allocator));
+    others.replaceAll(allocator::withUniqueName);
     Map<SourceColumn, String> names = assignNames(kept, former, allocator);
     former.keySet().removeAll(displacedColumns(former, names));
     Map<SourceColumn, NestedField> fields = new LinkedHashMap<>();
@@ -109,7 +108,7 @@ public final class SchemaMapper {
             fields.put(
                 column, mapColumn(column, requireNonNull(names.get(column)), former.get(column))));
     retiredFields(fields.values(), others)
-        .forEach(field -> others.add(withUniqueName(field, allocator)));
+        .forEach(field -> others.add(allocator.withUniqueName(field)));
     Schema next = schema(fields, others);
     for (NestedField old : schema.columns()) {
       NestedField now = next.findField(old.fieldId());
@@ -128,11 +127,11 @@ public final class SchemaMapper {
     fields.forEach(
         (column, field) ->
             outputs.add(output(column, field.type(), next.columns().indexOf(field))));
+    TableSpec spec =
+        new TableSpecBuilder(rule, next, fields)
+            .build(source, key(fields), numbers.properties(fields, replacesFiles));
     return new TableMapping(
-        new Projection(source, outputs),
-        tableSpec(next, fields),
-        nextState(fields),
-        copyReasons.stream().findFirst());
+        new Projection(source, outputs), spec, nextState(fields), copyReasons.stream().findFirst());
   }
 
   private Optional<NestedField> formerField(SourceColumn column) {
@@ -182,10 +181,11 @@ public final class SchemaMapper {
         names.put(column, field.name());
       }
     }
-    columns.forEach(
-        column ->
-            names.computeIfAbsent(
-                column, unused -> allocator.tryReserve(column.name()) ? column.name() : null));
+    for (SourceColumn column : columns) {
+      if (!names.containsKey(column) && allocator.tryReserve(column.name())) {
+        names.put(column, column.name());
+      }
+    }
     columns.forEach(
         column ->
             names.computeIfAbsent(column, unused -> allocator.reserveNumbered(column.name())));
@@ -232,12 +232,11 @@ public final class SchemaMapper {
     if (former != null
         && TypePromotions.isInPlace(former.type(), type)
         && stored.map(old -> old.treatment().equals(treatment.describe())).orElse(true)) {
-      NestedField.Builder field =
-          NestedField.from(former)
-              .withName(name)
-              .ofType(type.isListType() ? list(former.type().asListType().elementId(), type) : type)
-              .isOptional(!required || (former.isOptional() && !replacesFiles));
-      return field.build();
+      return NestedField.from(former)
+          .withName(name)
+          .ofType(type.isListType() ? list(former.type().asListType().elementId(), type) : type)
+          .isOptional(!required || (former.isOptional() && !replacesFiles))
+          .build();
     }
     if (former != null && rule.shared()) {
       throw new FirnException.BadSettings(
@@ -308,65 +307,6 @@ public final class SchemaMapper {
         identifies ? key.stream().map(NestedField::fieldId).collect(Collectors.toSet()) : Set.of());
   }
 
-  private TableSpec tableSpec(Schema next, Map<SourceColumn, NestedField> fields) {
-    List<TableSpec.Partitioning> partitioning = new ArrayList<>();
-    for (TableRule.PartitionTerm term : rule.partitionBy()) {
-      if (systemColumns.type(term.column()).isPresent()) {
-        partitioning.add(
-            new TableSpec.Partitioning(
-                next.asStruct().field(term.column()).fieldId(), term.transform()));
-        continue;
-      }
-      fields.forEach(
-          (column, field) -> {
-            if (column.name().equals(term.column())) {
-              partitioning.add(new TableSpec.Partitioning(field.fieldId(), term.transform()));
-            }
-          });
-    }
-    Map<String, String> properties = new HashMap<>(rule.properties());
-    properties.put(LakeTableResolver.SHARED, Boolean.toString(rule.shared()));
-    properties.put(LakeTableResolver.DROPPED, "false");
-    properties.putAll(numbers.properties(fields, replacesFiles));
-    properties.put(TableSpec.COPY_ON_WRITE, Boolean.toString(rule.writeMode().copyOnWrite()));
-    List<Integer> key = key(fields).stream().map(NestedField::fieldId).toList();
-    if (key.isEmpty()) {
-      properties.put(FirnColumns.KEY_PROPERTY, "");
-    }
-    Set<TableSpec.MergeRule> rules = new HashSet<>();
-    for (TableRule.MergeRule mergeRule : rule.mergeRules()) {
-      rules.add(
-          switch (mergeRule) {
-            case NULL_KEEPS_VALUE -> TableSpec.MergeRule.NULL_KEEPS_VALUE;
-            case SOFT_DELETES -> TableSpec.MergeRule.SOFT_DELETES;
-          });
-    }
-    if (source instanceof SupportsInferredSchema inferred && !key.isEmpty()) {
-      rules.add(TableSpec.MergeRule.MISSING_ROWS);
-      if (inferred.needsKnownValues()) {
-        rules.add(TableSpec.MergeRule.KNOWN_VALUES);
-      }
-    }
-    return new TableSpec(next, key, partitioning, rules, properties, versioning(next, fields));
-  }
-
-  private TableSpec.@Nullable Versioning versioning(
-      Schema next, Map<SourceColumn, NestedField> fields) {
-    KeyRule keyRule = rule.writeMode().keyRule();
-    return keyRule
-        .versionColumn()
-        .flatMap(
-            name ->
-                rule.writeMode().isOriginColumn(name)
-                    ? Optional.of(next.asStruct().field(name))
-                    : fields.entrySet().stream()
-                        .filter(entry -> entry.getKey().name().equals(name))
-                        .map(Map.Entry::getValue)
-                        .findAny())
-        .map(field -> new TableSpec.Versioning(field.fieldId(), keyRule.window()))
-        .orElse(null);
-  }
-
   /**
    * In a table of events, a column that the source has dropped or retyped stays for the events that
    * have it.
@@ -393,12 +333,6 @@ public final class SchemaMapper {
         && !state.storesHiddenValues(source, rule, schema);
   }
 
-  private static NestedField withUniqueName(NestedField field, ColumnNameAllocator allocator) {
-    return allocator.tryReserve(field.name())
-        ? field
-        : NestedField.from(field).withName(allocator.reserveNumbered(field.name())).build();
-  }
-
   private TableState nextState(Map<SourceColumn, NestedField> fields) {
     return new TableState(
         source.whyNotCaptured().isPresent() ? TableState.Status.COPIED : TableState.Status.LIVE,
@@ -411,16 +345,16 @@ public final class SchemaMapper {
                     new TableState.Column(
                         column,
                         rule.column(column.name()).describe(),
-                        Optional.ofNullable(fields.get(column))
-                            .map(NestedField::fieldId)
-                            .orElse(-1)))
+                        fields.containsKey(column) ? fields.get(column).fieldId() : -1))
             .toList(),
         source.key());
   }
 
   private List<NestedField> key(Map<SourceColumn, NestedField> fields) {
+    if (rule.writeMode().append()) {
+      return List.of();
+    }
     return source.key().stream()
-        .filter(unused -> !rule.writeMode().append())
         .flatMap(id -> fields.entrySet().stream().filter(entry -> entry.getKey().id() == id))
         .map(Map.Entry::getValue)
         .toList();

@@ -11,14 +11,13 @@ import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.TableSpec;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.stream.Stream;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * How far an unfinished copy has come. It is stored with the staged files, so its JSON form is part
@@ -48,15 +47,13 @@ public record StagedCopy(
         return new GrowableSchema(TableFingerprint.NONE, List.of());
       }
       TableSpec spec = mapping.spec();
-      return new GrowableSchema(
-          mapping.source().fingerprint(),
-          Stream.of(
-                  Stream.of(mapping.source().identity() + spec.key() + spec.partitioning()),
-                  spec.schema().columns().stream().map(NestedField::toString),
-                  mapping.state().columns().stream()
-                      .map(column -> column.source().name() + " " + column.treatment()))
-              .flatMap(parts -> parts)
-              .toList());
+      List<String> parts = new ArrayList<>();
+      parts.add(mapping.source().identity() + spec.key() + spec.partitioning());
+      spec.schema().columns().forEach(field -> parts.add(field.toString()));
+      for (TableState.Column column : mapping.state().columns()) {
+        parts.add(column.source().name() + " " + column.treatment());
+      }
+      return new GrowableSchema(mapping.source().fingerprint(), List.copyOf(parts));
     }
   }
 
@@ -98,6 +95,9 @@ public record StagedCopy(
         : Optional.empty();
   }
 
+  /**
+   * It is stored, so the text of each part, down to the records' {@code toString}, must not change.
+   */
   private static String digest(TableMapping mapping) {
     String text =
         mapping.state().toJson()

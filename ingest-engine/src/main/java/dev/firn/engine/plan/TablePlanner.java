@@ -1,6 +1,7 @@
 package dev.firn.engine.plan;
 
 import static dev.firn.engine.plan.SchemaChangeValidator.when;
+import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.CommittedPosition;
@@ -21,6 +22,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.iceberg.Table;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -45,6 +47,7 @@ public final class TablePlanner {
   private final PipelineSettings settings;
   private final Function<TableName, TableRule> rules;
   private final Source source;
+  private final @Nullable SupportsReplay replay;
   private final LakeTableResolver lakeTables;
   private final SchemaChangeValidator validator;
 
@@ -57,6 +60,7 @@ public final class TablePlanner {
     this.rules = rules;
     this.settings = settings;
     this.source = source;
+    this.replay = SupportsReplay.of(source).orElse(null);
     this.lakeTables = lakeTables;
     this.validator = new SchemaChangeValidator(settings, rules);
   }
@@ -72,39 +76,7 @@ public final class TablePlanner {
                 .find(table.name(), rule(table))
                 .ifPresent(target -> targets.put(table.name(), target)));
     for (TableRule rule : settings.tables()) {
-      List<SourceTable> matched =
-          tables.stream()
-              .filter(table -> settings.ruleFor(table.name()).equals(Optional.of(rule)))
-              .toList();
-      List<SourceTable> fresh =
-          matched.stream().filter(table -> !targets.containsKey(table.name())).toList();
-      if (matched.isEmpty()
-          && !(source instanceof SupportsReplay)
-          && (tables.isEmpty() || !rule.isCatchAll())) {
-        LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
-      } else if (!matched.isEmpty()) {
-        boolean firstCopy =
-            matched.stream()
-                .map(table -> targets.get(table.name()))
-                .allMatch(
-                    target ->
-                        target == null
-                            || !TableState.of(target.table(), settings.name()).hasContent());
-        TableRuleValidator.checkColumnNames(
-            rule,
-            matched,
-            firstCopy
-                && matched.stream()
-                    .noneMatch(table -> TableRuleValidator.hidesRenamed(rule, rule(table))));
-      }
-      fresh.stream()
-          .filter(unused -> !(source instanceof SupportsReplay))
-          .flatMap(table -> TableRuleValidator.findMismatch(rule, table).stream())
-          .findFirst()
-          .ifPresent(
-              mismatch -> {
-                throw new FirnException.BadSettings(mismatch);
-              });
+      checkRule(rule, tables, targets);
     }
     tables.stream()
         .filter(table -> !targets.containsKey(table.name()))
@@ -127,32 +99,33 @@ public final class TablePlanner {
     if (unread.isPresent()) {
       return unread.get();
     }
-    Optional<TablePlan> resumed =
-        StagedCopy.of(target.table(), settings.name())
-            .filter(unused -> facts.outOfSync.isEmpty())
-            .flatMap(staged -> resumeCopy(table, target, state, staged, logStart));
-    if (resumed.isPresent()) {
-      return resumed.get();
+    Optional<StagedCopy> staged = StagedCopy.of(target.table(), settings.name());
+    if (staged.isPresent() && facts.outOfSync.isEmpty()) {
+      Optional<TablePlan> resumed = resumeCopy(table, target, state, staged.get(), logStart);
+      if (resumed.isPresent()) {
+        return resumed.get();
+      }
     }
     Optional<TablePlan> refused =
-        validator.validate(table, target, state, facts.requested, source instanceof SupportsReplay);
+        validator.validate(table, target, state, facts.requested, replay != null);
     if (refused.isPresent()) {
       return refused.get();
     }
-    if (facts.requested && facts.outOfSync.isPresent() && source instanceof SupportsReplay) {
+    if (facts.requested && facts.outOfSync.isPresent() && replay != null) {
       String reason = facts.outOfSync.get();
-      if (rule.shared() || !SupportsReplay.of(source).get().awaitSnapshot(table.name(), reason)) {
+      if (rule.shared() || !replay.awaitSnapshot(table.name(), reason)) {
         return copyAgain(table, target, state, reason, facts, logStart);
       }
     }
     if (!facts.requested
         && !state.hasContent()
-        && SupportsReplay.of(source).filter(replay -> replay.mayHaveLostStart(table)).isPresent()) {
+        && replay != null
+        && replay.mayHaveLostStart(table)) {
       return ReplayPlanner.parkWithoutStart(table, target, state);
     }
     if (facts.requested || !state.hasContent()) {
-      return source instanceof SupportsReplay
-          ? replay(table, target, state, facts, logStart)
+      return replay != null
+          ? planReplay(table, target, state, facts, logStart)
           : copy(table, target, state);
     }
     CommittedPosition committed =
@@ -166,13 +139,11 @@ public final class TablePlanner {
             .or(table::whyNotCaptured)
             .or(diff::recopyReason)
             .or(mapping::needsCopy)
-            .or(() -> whyNotReconcilable(diff, mapping, rule))
-            .or(
-                () ->
-                    when(
-                        state.status() != TableState.Status.LIVE
-                            || !source.isAtOrAfter(from, logStart),
-                        "the log does not have all of its changes"));
+            .or(() -> whyNotReconcilable(diff, mapping, rule));
+    if (reason.isEmpty()
+        && (state.status() != TableState.Status.LIVE || !source.isAtOrAfter(from, logStart))) {
+      reason = Optional.of("the log does not have all of its changes");
+    }
     return reason.isEmpty()
         ? new TablePlan.Follow(target, mapping, from, state, diff, TablePlan.StartingRows.AS_IT_IS)
         : copyAgain(table, target, state, reason.get(), facts, logStart);
@@ -186,14 +157,39 @@ public final class TablePlanner {
     if (!state.hasContent() || TableRuleValidator.findMismatch(rule, table).isPresent()) {
       return Optional.empty();
     }
-    return Optional.of(SchemaMapper.mapExistingTable(table, rule, lakeTable, state, false))
-        .filter(
-            mapping ->
-                mapping.state().columns().equals(state.columns())
-                    && mapping.state().key().equals(state.key()))
-        .filter(
-            mapping ->
-                mapping.spec().schema().sameSchema(TableSpec.of(lakeTable, List.of()).schema()));
+    TableMapping mapping = SchemaMapper.mapExistingTable(table, rule, lakeTable, state, false);
+    boolean same =
+        mapping.state().columns().equals(state.columns())
+            && mapping.state().key().equals(state.key())
+            && mapping.spec().schema().sameSchema(TableSpec.of(lakeTable, List.of()).schema());
+    return same ? Optional.of(mapping) : Optional.empty();
+  }
+
+  private void checkRule(
+      TableRule rule, List<SourceTable> tables, Map<TableName, LakeTable> targets) {
+    List<SourceTable> matched = TableRuleValidator.matchedBy(rule, settings, tables);
+    if (matched.isEmpty()) {
+      if (replay == null && (tables.isEmpty() || !rule.isCatchAll())) {
+        LOG.warn("{}: {} matches no table.", rule.origin(), rule.match());
+      }
+      return;
+    }
+    boolean firstCopy = true;
+    for (SourceTable table : matched) {
+      LakeTable target = targets.get(table.name());
+      firstCopy &=
+          (target == null || !TableState.of(target.table(), settings.name()).hasContent())
+              && !TableRuleValidator.hidesRenamed(rule, rule(table));
+    }
+    TableRuleValidator.checkColumnNames(rule, matched, firstCopy);
+    for (SourceTable table : matched) {
+      if (replay == null && !targets.containsKey(table.name())) {
+        Optional<String> mismatch = TableRuleValidator.findMismatch(rule, table);
+        if (mismatch.isPresent()) {
+          throw new FirnException.BadSettings(mismatch.get());
+        }
+      }
+    }
   }
 
   /** An unfinished copy goes on if nothing has changed and the log reaches back to its start. */
@@ -251,7 +247,6 @@ public final class TablePlanner {
     if (rule(table).shared()) {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
     }
-    SupportsReplay replay = SupportsReplay.of(source).orElse(null);
     if (replay != null && facts.outOfSync.isPresent()) {
       return park(
           target,
@@ -265,7 +260,7 @@ public final class TablePlanner {
     }
     if (replay != null) {
       LOG.info("Replaying {} from the log's beginning, because {}.", target.name(), reason);
-      return replay(table, target, state, facts, logStart);
+      return planReplay(table, target, state, facts, logStart);
     }
     TablePlan.Copy copy = copy(table, target, state);
     if (copy.bytes() > settings.recopyMaxBytes()) {
@@ -280,7 +275,7 @@ public final class TablePlanner {
     return copy;
   }
 
-  private TablePlan replay(
+  private TablePlan planReplay(
       SourceTable table,
       LakeTable target,
       TableState state,
@@ -294,8 +289,7 @@ public final class TablePlanner {
                     committed -> SchemaChangeValidator.findRollback(committed, target).isEmpty())
                 .map(committed -> position(committed, facts)),
             validator.findRuleChange(state, table, target));
-    return ReplayPlanner.plan(
-        SupportsReplay.of(source).orElseThrow(), table, rule(table), target, state, start);
+    return ReplayPlanner.plan(requireNonNull(replay), table, rule(table), target, state, start);
   }
 
   /** An idle table does not commit, so the checkpoint may vouch for it beyond its own position. */
@@ -366,12 +360,12 @@ public final class TablePlanner {
     boolean needsOwnRows =
         !diff.doubtfulColumns().isEmpty()
             || diff.staleRows().filter(filter -> !filter.onlyAdded()).isPresent();
-    return when(unreadable, "its partitions have changed, and the lake does not have their key")
-        .or(
-            () ->
-                when(
-                    (rule.shared() || rule.writeMode().append()) && needsOwnRows,
-                    "its rows may have changed without the log telling"));
+    if (unreadable) {
+      return Optional.of("its partitions have changed, and the lake does not have their key");
+    }
+    return when(
+        (rule.shared() || rule.writeMode().append()) && needsOwnRows,
+        "its rows may have changed without the log telling");
   }
 
   private TableRule rule(SourceTable table) {

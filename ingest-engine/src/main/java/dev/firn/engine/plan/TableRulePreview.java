@@ -28,10 +28,7 @@ public final class TableRulePreview {
       List<SourceTable> tables) {
     List<CheckFinding> findings = new ArrayList<>();
     for (TableRule rule : settings.tables()) {
-      List<SourceTable> matched =
-          tables.stream()
-              .filter(table -> settings.ruleFor(table.name()).equals(Optional.of(rule)))
-              .toList();
+      List<SourceTable> matched = TableRuleValidator.matchedBy(rule, settings, tables);
       boolean firstCopy = true;
       for (SourceTable table : matched) {
         try {
@@ -64,15 +61,9 @@ public final class TableRulePreview {
         }
       }
       if (matched.isEmpty() && (tables.isEmpty() || !rule.isCatchAll())) {
-        findings.add(
-            CheckFinding.warning(
-                SUBJECT,
-                rule.origin()
-                    + ": "
-                    + rule.match()
-                    + (source instanceof SupportsReplay
-                        ? " matches no table yet."
-                        : " matches no table.")));
+        String yet = source instanceof SupportsReplay ? " yet" : "";
+        String text = "%s: %s matches no table%s.".formatted(rule.origin(), rule.match(), yet);
+        findings.add(CheckFinding.warning(SUBJECT, text));
       } else {
         CheckFinding.Level level =
             firstCopy && !TableRuleValidator.unknownColumnsMayAppear(rule, matched)

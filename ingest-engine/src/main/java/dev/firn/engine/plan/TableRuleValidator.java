@@ -2,6 +2,7 @@ package dev.firn.engine.plan;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.ability.SupportsNumberWidening;
 import dev.firn.source.config.TableRule;
@@ -29,6 +30,7 @@ public final class TableRuleValidator {
   /** Why the rule cannot be applied to the table, if it cannot. */
   static Optional<String> findMismatch(TableRule rule, SourceTable table) {
     List<String> problems = new ArrayList<>();
+    Optional<String> versionColumn = rule.writeMode().keyRule().versionColumn();
     for (SourceColumn column : table.columns()) {
       TableRule.ColumnRule treatment = rule.column(column.name());
       if (treatment.exclude() && table.key().contains(column.id())) {
@@ -38,11 +40,11 @@ public final class TableRuleValidator {
                     : "%s is part of the key, so it cannot be excluded. It can be masked.")
                 .formatted(column.name()));
       }
-      if (treatment.hides()
-          && rule.writeMode().keyRule().versionColumn().equals(Optional.of(column.name()))) {
+      boolean isVersion = versionColumn.equals(Optional.of(column.name()));
+      if (isVersion && treatment.hides()) {
         problems.add("its version-column %s is %s.".formatted(column.name(), treatment.describe()));
       }
-      if (rule.writeMode().keyRule().versionColumn().equals(Optional.of(column.name()))
+      if (isVersion
           && (table.key().contains(column.id())
               || !TableSpec.Versioning.canOrder(lakeType(column, treatment)))) {
         problems.add(
@@ -72,17 +74,16 @@ public final class TableRuleValidator {
       problems.add("every column is excluded. Leave the table out instead.");
     }
     if (table.key().isEmpty()
-        && (!rule.mergeRules().isEmpty()
-            || rule.shared()
-            || rule.writeMode().keyRule().versionColumn().isPresent())) {
+        && (!rule.mergeRules().isEmpty() || rule.shared() || versionColumn.isPresent())) {
       problems.add(
           "it has no key, which merge: non-null, deletes: soft, version-column and shared: true all"
               + " need.");
     }
-    table
-        .whyNotCaptured()
-        .filter(unused -> rule.writeMode().append())
-        .ifPresent(why -> problems.add("mode: append needs the log, and " + why));
+    if (rule.writeMode().append()) {
+      table
+          .whyNotCaptured()
+          .ifPresent(why -> problems.add("mode: append needs the log, and " + why));
+    }
     SystemColumns own = new SystemColumns(rule, new Schema());
     rule.partitionBy()
         .forEach(term -> findPartitionMismatch(rule, term, table, own).ifPresent(problems::add));
@@ -117,11 +118,7 @@ public final class TableRuleValidator {
    * Where columns are met one by one, the unknown may be to come, unless one is nearly so named.
    */
   static boolean unknownColumnsMayAppear(TableRule rule, List<SourceTable> matched) {
-    List<String> names =
-        matched.stream()
-            .flatMap(table -> table.columns().stream())
-            .map(SourceColumn::name)
-            .toList();
+    List<String> names = columnNames(matched);
     return matched.stream().anyMatch(SupportsInferredSchema.class::isInstance)
         && rule.columns().keySet().stream()
             .filter(name -> !names.contains(name))
@@ -136,11 +133,7 @@ public final class TableRuleValidator {
 
   /** A complaint for each name under {@code columns} that none of the tables has. */
   static List<String> unknownColumns(TableRule rule, List<SourceTable> matched) {
-    List<String> names =
-        matched.stream()
-            .flatMap(table -> table.columns().stream())
-            .map(SourceColumn::name)
-            .toList();
+    List<String> names = columnNames(matched);
     return rule.columns().keySet().stream()
         .filter(name -> !names.contains(name))
         .map(
@@ -148,6 +141,21 @@ public final class TableRuleValidator {
                 "%s: no table that matches %s has a column %s.%s"
                     .formatted(
                         rule.origin(), rule.match(), name, NameSuggestions.hint(name, names)))
+        .toList();
+  }
+
+  /** The tables for which this is the first rule that matches. */
+  static List<SourceTable> matchedBy(
+      TableRule rule, PipelineSettings settings, List<SourceTable> tables) {
+    return tables.stream()
+        .filter(table -> settings.ruleFor(table.name()).equals(Optional.of(rule)))
+        .toList();
+  }
+
+  private static List<String> columnNames(List<SourceTable> tables) {
+    return tables.stream()
+        .flatMap(table -> table.columns().stream())
+        .map(SourceColumn::name)
         .toList();
   }
 
@@ -180,9 +188,7 @@ public final class TableRuleValidator {
       return Optional.of(
           "partition-by names %s, which is not a column.%s"
               .formatted(
-                  term.column(),
-                  NameSuggestions.hint(
-                      term.column(), table.columns().stream().map(SourceColumn::name).toList())));
+                  term.column(), NameSuggestions.hint(term.column(), columnNames(List.of(table)))));
     }
     TableRule.ColumnRule treatment = rule.column(column.name());
     Type type = lakeType(column, treatment);
@@ -213,7 +219,7 @@ public final class TableRuleValidator {
   }
 
   private static boolean canConvert(Type from, Type to) {
-    Type element = from.isListType() ? from.asListType().elementType() : from;
+    Type element = NumberColumnTypes.elementType(from);
     Type.TypeID source = element.typeId();
     return element.equals(to)
         || switch (to.typeId()) {

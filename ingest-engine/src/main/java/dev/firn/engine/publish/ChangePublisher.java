@@ -170,7 +170,7 @@ public final class ChangePublisher implements AutoCloseable {
         boolean last = finishing;
         long next = System.nanoTime() + open.settings().flushInterval().toNanos();
         boolean more = open.publishOnce();
-        permanentFailure = open.permanentFailures().orElse(null);
+        permanentFailure = open.permanentFailure().orElse(null);
         if (last && !more) {
           return true;
         }

@@ -101,7 +101,7 @@ final class PublishDispatcher implements AutoCloseable {
   }
 
   /** A failure that no retry mends, if there is one. */
-  Optional<FirnException> permanentFailures() {
+  Optional<FirnException> permanentFailure() {
     return permanentFailures.values().stream().findFirst();
   }
 

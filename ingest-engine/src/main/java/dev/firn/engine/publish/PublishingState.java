@@ -57,14 +57,12 @@ public final class PublishingState {
   }
 
   synchronized void setBacklog(String table, Collection<Snapshot> commits) {
-    backlogs.compute(
-        table,
-        (unused, old) ->
-            commits.isEmpty()
-                ? null
-                : new Backlog(
-                    commits.size(),
-                    Instant.ofEpochMilli(commits.iterator().next().timestampMillis())));
+    if (commits.isEmpty()) {
+      backlogs.remove(table);
+    } else {
+      Instant oldest = Instant.ofEpochMilli(commits.iterator().next().timestampMillis());
+      backlogs.put(table, new Backlog(commits.size(), oldest));
+    }
   }
 
   /** Returns whether the subject was well before. */

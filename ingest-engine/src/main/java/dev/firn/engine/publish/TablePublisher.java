@@ -15,7 +15,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.function.BooleanSupplier;
-import java.util.stream.IntStream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
@@ -124,7 +123,9 @@ final class TablePublisher {
     if (startConsumer.cursor().isPresent()) {
       startConsumer.forget();
     }
-    IntStream.range(0, commits).forEach(unused -> backlog.removeFirst());
+    for (int i = 0; i < commits; i++) {
+      backlog.removeFirst();
+    }
     state.setBacklog(name(), backlog);
   }
 

@@ -109,7 +109,7 @@ public final class IngestEngine {
     serving = true;
     try (ChangePublisher unused =
         ChangePublisher.start(
-            () -> Optional.of(control.settings()).filter(active -> hasHeldLock),
+            () -> hasHeldLock ? Optional.of(control.settings()) : Optional.empty(),
             lakes,
             control.activity().publishing())) {
       new ServiceLoop(control, this::runSession, () -> hasHeldLock).run();
@@ -135,7 +135,7 @@ public final class IngestEngine {
     withLake(
         lake -> {
           try (Source source = sources.get();
-              BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+              BufferAllocator allocator = newAllocator()) {
             if (source instanceof SupportsReplay) {
               throw new FirnException.BadSettings(
                   "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
@@ -144,14 +144,9 @@ public final class IngestEngine {
             if (repair) {
               source.lock();
             }
-            boolean hasGap =
-                LogGapDetector.findGapWhileRunning(
-                            source, source.logState(), CheckpointTable.last(lake, settings.name()))
-                        .isPresent()
-                    || source.logState().isEmpty();
             new LakeVerifier(
                     new PipelineContext(settings, lake, source, allocator, control), repair)
-                .run(hasGap, () -> CheckpointTable.last(lake, settings.name()), report);
+                .run(report);
             return true;
           }
         });
@@ -162,7 +157,7 @@ public final class IngestEngine {
     return withLake(
         lake -> {
           try (Source source = sources.get();
-              BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+              BufferAllocator allocator = newAllocator()) {
             source.lock();
             if (!CheckpointTable.exists(lake, settings.name())) {
               return 0;
@@ -213,22 +208,26 @@ public final class IngestEngine {
   /** Gives a running service other settings, or throws and leaves it as it is. Thread-safe. */
   public void changeSettings(PipelineSettings next) {
     if (!next.hasSameRulesAs(control.settings())) {
-      withExplainedFailures(
-              () -> {
-                try (Source source = next.connect(() -> SourceStateReader.read(settings, lakes))) {
-                  return PreflightCheck.checkNewRules(next, lakes, source);
-                }
-              })
-          .ifPresent(
-              failure -> {
-                throw new FirnException.BadSettings(failure.text());
-              });
+      Optional<CheckFinding> failure = withExplainedFailures(() -> checkNewRules(next));
+      if (failure.isPresent()) {
+        throw new FirnException.BadSettings(failure.get().text());
+      }
     }
     control.changeSettings(next);
   }
 
   public PipelineStatus status() {
     return withExplainedFailures(() -> PipelineStatus.read(control.settings(), lakes, sources));
+  }
+
+  private static BufferAllocator newAllocator() {
+    return new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES);
+  }
+
+  private Optional<CheckFinding> checkNewRules(PipelineSettings next) {
+    try (Source source = next.connect(() -> SourceStateReader.read(settings, lakes))) {
+      return PreflightCheck.checkNewRules(next, lakes, source);
+    }
   }
 
   private SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
@@ -238,7 +237,7 @@ public final class IngestEngine {
             source.lock();
             Optional<Source.LogState> log = source.logState();
             try (Lake lake = lakes.get();
-                BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+                BufferAllocator allocator = newAllocator()) {
               hasHeldLock = true;
               PipelineContext context =
                   new PipelineContext(active, lake, source, allocator, control);
@@ -250,8 +249,8 @@ public final class IngestEngine {
               }
               Instant began = Instant.now();
               SessionOutcome outcome;
-              try (PipelineSession run = new PipelineSession(context, goal)) {
-                outcome = run.execute();
+              try (PipelineSession session = new PipelineSession(context, goal)) {
+                outcome = session.execute();
               }
               if (!serving && active.publish().isPresent()) {
                 ChangePublisher.catchUp(

@@ -1,9 +1,10 @@
 package dev.firn.engine.verify;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.hiding.HiddenColumns;
@@ -33,8 +34,6 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiPredicate;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -48,6 +47,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class LakeVerifier {
   private static final Logger LOG = LoggerFactory.getLogger(LakeVerifier.class);
+  private static final String NOT_COPIED = "it has not been copied yet";
 
   /** A table that can be compared. The writer only makes batches, unless it is to repair. */
   private record ComparedTable(
@@ -71,17 +71,13 @@ public final class LakeVerifier {
     this.repairs = repairs;
   }
 
-  /**
-   * Compares every table.
-   *
-   * @param hasGap whether the log no longer continues from the lake's last checkpoint
-   * @param checkpoints reads the last checkpoint
-   * @param report takes each table's verdict as soon as it is known
-   */
-  public void run(
-      boolean hasGap, Supplier<Optional<Checkpoint>> checkpoints, Consumer<VerifyResult> report) {
+  /** Compares every table, and reports each one's result as soon as it is known. */
+  public void run(Consumer<VerifyResult> report) {
+    boolean hasGap =
+        LogGapDetector.findGapWhileRunning(source, source.logState(), lastCheckpoint()).isPresent()
+            || source.logState().isEmpty();
     try (LogCopy log = hasGap ? null : copyLog()) {
-      Optional<Checkpoint> checkpoint = checkpoints.get();
+      Optional<Checkpoint> checkpoint = lastCheckpoint();
       // The log does not reach back to a table that is waiting for a new copy.
       BiPredicate<String, SourcePosition> cutOff =
           (table, position) ->
@@ -92,15 +88,13 @@ public final class LakeVerifier {
       HiddenColumns hidden = context.decideColumns(lakeTables, checkpoint);
       hidden.requireSameMaskKey(table -> false);
       for (SourceTable table : context.withoutHiddenValues(hidden.tables()).values()) {
-        Optional<LakeTable> target = lakeTables.find(table.name(), context.rule(table.name()));
-        target
-            .map(found -> addIfComparable(table, found, hasGap, cutOff))
-            .orElse(Optional.of("it has not been copied yet"))
-            .ifPresent(
-                reason ->
-                    report.accept(
-                        VerifyResult.notCompared(
-                            target.map(LakeTable::name).orElse(table.name().toString()), reason)));
+        LakeTable target = lakeTables.find(table.name(), context.rule(table.name())).orElse(null);
+        if (target == null) {
+          report.accept(VerifyResult.notCompared(table.name().toString(), NOT_COPIED));
+        } else {
+          addIfComparable(table, target, hasGap, cutOff)
+              .ifPresent(reason -> report.accept(VerifyResult.notCompared(target.name(), reason)));
+        }
       }
       try (SourceSnapshot snapshot = source.openSnapshot()) {
         if (log != null) {
@@ -115,6 +109,10 @@ public final class LakeVerifier {
     } finally {
       tables.forEach(compared -> compared.writer.close());
     }
+  }
+
+  private Optional<Checkpoint> lastCheckpoint() {
+    return CheckpointTable.last(context.lake(), settings.name());
   }
 
   private LogCopy copyLog() {
@@ -133,7 +131,7 @@ public final class LakeVerifier {
       BiPredicate<String, SourcePosition> cutOff) {
     TableState state = TableState.of(target.table(), settings.name());
     if (state.status() == TableState.Status.COPYING) {
-      return Optional.of("it has not been copied yet");
+      return Optional.of(NOT_COPIED);
     }
     if (FirnColumns.isEventLog(target.table().schema())) {
       return Optional.of("it holds events, not the rows that the source has now");
@@ -155,11 +153,7 @@ public final class LakeVerifier {
               ? "a change to its definition is in flight"
               : "it is " + state.status().label() + ", and has another schema than its source");
     }
-    SourcePosition position =
-        new SourcePosition(
-            CommittedPosition.read(target.table().properties(), settings.name())
-                .orElseThrow()
-                .position());
+    SourcePosition position = TableState.positionOf(target.table(), settings.name()).orElseThrow();
     if (follows && cutOff.test(target.name(), position)) {
       return Optional.of("a new copy of it is in flight");
     }
@@ -216,8 +210,8 @@ public final class LakeVerifier {
         repairing
             ? new RowRepair(reader, compared.writer, compared.mapping, numbers)::replace
             : keys -> {});
-    if (Stream.ofNullable(context.describeTables().get(table.name()))
-        .noneMatch(now -> now.fingerprint().equals(table.fingerprint()))) {
+    SourceTable now = context.describeTables().get(table.name());
+    if (now == null || !now.fingerprint().equals(table.fingerprint())) {
       return VerifyResult.notCompared(name, "its definition changed during the comparison");
     }
     if (SupportsSnapshotExpiry.hasExpired(snapshot)
