@@ -14,8 +14,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A pipeline that follows its source in the background. Once it has started, it outlasts outages of
- * the source and the lake; it ends by itself only for what a retry cannot mend. Thread-safe.
+ * A pipeline that follows its source in the background. Once it has started, it waits out outages
+ * of the source and the lake; it ends by itself only on a failure that a retry cannot fix.
+ * Thread-safe.
  */
 public final class RunningPipeline implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(RunningPipeline.class);
@@ -31,7 +32,7 @@ public final class RunningPipeline implements AutoCloseable {
               try {
                 engine.run();
               } catch (RuntimeException | Error e) {
-                // The application may not look until it shuts down.
+                // Logged here, as the application may not check the result until it shuts down.
                 LOG.error("The pipeline {} has ended: {}", name, Failures.describe(e));
                 throw e;
               }

@@ -26,12 +26,13 @@ import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.catalog.TableIdentifier;
 
 /**
- * One tag across a pipeline's tables. It needs no lock and no source: a checkpoint names snapshots
- * that are there already.
+ * One tag on all of a pipeline's tables, at the last checkpoint. It needs no lock and no source,
+ * since a checkpoint names snapshots that exist already.
  *
  * @param position of the checkpoint
  * @param tagged the tables that have the tag
- * @param inconsistentTables by table, why it is no part of the cut, whether it has the tag or not
+ * @param inconsistentTables for each table that the tag does not show as of that position, the
+ *     reason
  */
 public record CheckpointTag(
     String position, List<String> tagged, Map<String, String> inconsistentTables) {

@@ -43,7 +43,7 @@ public record PipelineStatus(
     List<String> problems,
     List<TableStatus> tables) {
 
-  /** The worst thing that is so, from the least to the most serious. */
+  /** The pipeline's most serious condition. The constants go from the least to the most serious. */
   public enum Health {
     OK,
     NOT_STARTED,

@@ -58,7 +58,7 @@ public final class PreflightCheck {
     return check.findings;
   }
 
-  /** What would keep new rules from working, apart from what the source lacks anyway. */
+  /** The first failure that new rules would cause, ignoring those that the source has anyway. */
   public static Optional<CheckFinding> checkNewRules(
       PipelineSettings settings, Supplier<Lake> lakes, Source source) {
     PreflightCheck check = new PreflightCheck(settings, lakes);

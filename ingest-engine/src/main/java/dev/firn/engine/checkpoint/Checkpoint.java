@@ -11,13 +11,13 @@ import java.util.Optional;
 import java.util.OptionalLong;
 
 /**
- * One consistent cut across a pipeline's tables: each live table's snapshot shows the source as of
- * the position. The source may recycle its log only up to a checkpoint.
+ * A consistent state of all of a pipeline's tables: each live table's snapshot shows the source as
+ * of the position. The source may recycle its log only up to a checkpoint.
  *
- * @param incarnation the source's, at the time
- * @param lastTransaction the last one before the position, by which a restored database is told
- *     from a restarted one
- * @param note what else the source needs in order to resume
+ * @param incarnation identifies the start of the database server under which it was written
+ * @param lastTransaction the last one before the position, which tells a restored database from a
+ *     restarted one
+ * @param note whatever else the source needs in order to resume
  */
 public record Checkpoint(
     SourcePosition position,

@@ -111,7 +111,7 @@ public final class CheckpointTable implements AutoCloseable {
         allocator);
   }
 
-  /** Tells this lake from another with a pipeline of the same name. */
+  /** An id that tells this lake from another with a pipeline of the same name. */
   public String lakeId() {
     return table.uuid().toString();
   }
@@ -120,7 +120,10 @@ public final class CheckpointTable implements AutoCloseable {
     return last;
   }
 
-  /** Stops an instance that another has overtaken, to which the log would seem to have a gap. */
+  /**
+   * Fails if another instance has written a checkpoint since this one read it. To the overtaken
+   * instance, the log would wrongly seem to have a gap.
+   */
   public void requireNotOvertaken() {
     String pipeline = settings.name();
     Optional<SourcePosition> stored = last(lake, pipeline).map(Checkpoint::position);
@@ -257,7 +260,7 @@ public final class CheckpointTable implements AutoCloseable {
       return Optional.empty();
     }
     List<TableEntry> entries = new ArrayList<>();
-    // After a rollback the rows are another checkpoint's, and vouch for no table.
+    // After a rollback the rows belong to an older checkpoint, and say nothing about this one.
     TableRows.current(table)
         .forEachRow(
             row -> {

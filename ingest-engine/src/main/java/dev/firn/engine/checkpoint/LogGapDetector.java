@@ -12,7 +12,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
-/** Whether the source's log still continues from where the lake stands. */
+/** Finds out whether the source's log still has every change since the lake's last checkpoint. */
 public final class LogGapDetector {
   private LogGapDetector() {}
 
@@ -47,8 +47,9 @@ public final class LogGapDetector {
   }
 
   /**
-   * The same beside a running command, which moves the log's start and the checkpoint on. The start
-   * must have been read before the checkpoint, and the end is read after.
+   * Like {@link #findGap}, while another command may be advancing both the log's start and the
+   * checkpoint. The log's start must have been read before the checkpoint; its end is read here,
+   * after it.
    */
   public static Optional<String> findGapWhileRunning(
       Source source, Optional<LogState> before, Optional<Checkpoint> checkpoint) {
@@ -65,9 +66,9 @@ public final class LogGapDetector {
   }
 
   /**
-   * A database that was restored with its slot, and has written past the checkpoint since, shows no
-   * gap in its positions. But it was restarted, its slot is behind, and its log has other
-   * transactions there.
+   * Detects a database that was restored with its slot, and has since written past the checkpoint.
+   * Its positions show no gap. But it was restarted, its slot is behind the checkpoint, and its log
+   * has other transactions at the same positions.
    */
   public static Optional<String> findDivergedHistory(
       Source source, LogState log, Checkpoint checkpoint) {

@@ -18,7 +18,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The settings of a running service, as its file and requests change them. A change is checked
- * whole, and holds only if the service takes it. Thread-safe.
+ * whole, and applies only if the service accepts it. Thread-safe.
  */
 public final class LiveSettings {
   private static final Logger LOG = LoggerFactory.getLogger(LiveSettings.class);

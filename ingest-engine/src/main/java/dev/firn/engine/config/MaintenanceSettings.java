@@ -9,7 +9,7 @@ import java.util.function.Function;
 /**
  * How tables are kept fast and small.
  *
- * @param enabled whether {@code sync} and {@code run} see to it
+ * @param enabled whether {@code sync} and {@code run} maintain tables
  * @param budget how long a sync may compact once it has caught up
  */
 public record MaintenanceSettings(

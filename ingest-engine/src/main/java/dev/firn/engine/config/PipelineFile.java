@@ -18,7 +18,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 
-/** Loads and checks a pipeline file. Every complaint names the line and the key. */
+/** Loads and checks a pipeline file. Every error names the line and the key. */
 public final class PipelineFile {
   private static final Duration DEFAULT_INTERVAL = Duration.ofSeconds(10);
   private static final long DEFAULT_MAX_ROWS = 500_000;

@@ -3,7 +3,7 @@ package dev.firn.engine.config;
 import dev.firn.source.config.ConfigNode;
 import java.util.Optional;
 
-/** What only {@code run} heeds. */
+/** The settings that only {@code firn run} uses. */
 public record ServiceSettings(
     boolean paused, Optional<SyncSchedule> schedule, Optional<HttpSettings> http) {
   static ServiceSettings read(ConfigNode root) {

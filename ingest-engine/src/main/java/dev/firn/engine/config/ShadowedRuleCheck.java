@@ -8,7 +8,7 @@ import java.util.List;
 public final class ShadowedRuleCheck {
   private ShadowedRuleCheck() {}
 
-  /** Refuses a hiding rule that an earlier one takes every table from, whatever the source has. */
+  /** Refuses a hiding rule if an earlier rule matches every table that it could match. */
   static void check(List<TableRule> rules) {
     for (int i = 0; i < rules.size(); i++) {
       TableRule later = rules.get(i);

@@ -59,7 +59,8 @@ final class YamlReader {
   }
 
   /**
-   * What comes along when a file is copied from a web page, and the parser trips over only later.
+   * Finds stray characters from a file that was copied from a web page. The parser would report
+   * them at a later line.
    */
   private static Optional<FirnException> findPasteArtifact(String file, String text) {
     List<String> lines = text.lines().toList();
@@ -75,7 +76,10 @@ final class YamlReader {
     return Optional.empty();
   }
 
-  /** Some of the parser's complaints quote a part of the value, so none is passed on as it is. */
+  /**
+   * Turns SnakeYAML's message, its only account of the problem, into advice. The message may quote
+   * a part of a secret, so it is never shown.
+   */
   private static String advice(String problem) {
     if (problem.contains("TAB")) {
       return "indent with spaces, not tabs";

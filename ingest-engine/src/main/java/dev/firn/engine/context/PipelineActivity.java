@@ -10,7 +10,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** What an engine has done since it was made, and what it is doing, for other threads to watch. */
+/** The progress and counters of an engine since it was created. Other threads may read them. */
 public final class PipelineActivity {
   /** How far a copy, or all that are under way, have come. The total is an estimate. */
   public record CopyProgress(long rows, long totalRows, Duration elapsed) {}

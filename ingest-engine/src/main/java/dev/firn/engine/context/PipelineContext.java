@@ -25,7 +25,7 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.iceberg.Table;
 
-/** What one connection to the source, and the work done over it, has at hand. */
+/** The settings, the open lake and source, and the memory that one session works with. */
 public record PipelineContext(
     PipelineSettings settings,
     Lake lake,
@@ -59,7 +59,7 @@ public record PipelineContext(
     return MergeWriter.open(table, spec, settings.writerSettings(), allocator);
   }
 
-  /** A writer for a source table, which is parked if the lake cannot take the shape. */
+  /** Opens the writer for a source table. The table is parked if the lake cannot take the spec. */
   public MergeWriter openWriter(LakeTable target, TableSpec spec) {
     return ParkTableException.guard(target.source(), () -> openWriter(target.table(), spec));
   }

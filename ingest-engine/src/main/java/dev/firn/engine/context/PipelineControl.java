@@ -6,7 +6,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** How other threads steer an engine. Thread-safe. */
+/** Lets other threads stop an engine or change its settings. Thread-safe. */
 public final class PipelineControl {
   /**
    * How long a stop waits for the open transaction to end before it drops what is not committed.
@@ -44,8 +44,8 @@ public final class PipelineControl {
   }
 
   /**
-   * Gives a service other settings. Commit limits hold at once. For other tables or a pause, the
-   * run under way ends as at a stop, and the next one starts from the lake.
+   * Changes the settings of a running service. Commit limits apply at once. New table rules or a
+   * pause end the current session as a stop would, and the next session starts from the lake.
    */
   public synchronized void changeSettings(PipelineSettings next) {
     PipelineSettings before = settings;
@@ -55,13 +55,13 @@ public final class PipelineControl {
     }
   }
 
-  /** Begins a run, and returns its settings. */
+  /** Begins a session, and returns its settings. */
   public synchronized PipelineSettings beginSession() {
     sessionEnding = stopped;
     return settings;
   }
 
-  /** Whether the run under way is to end, for a stop or for other settings. */
+  /** Whether the current session has to end, because of a stop or of new settings. */
   public boolean isSessionEnding() {
     return sessionEnding;
   }
@@ -79,7 +79,7 @@ public final class PipelineControl {
     return sessionEnding && System.nanoTime() - endRequestedAt > STOP_GRACE_PERIOD.toNanos();
   }
 
-  /** Waits, unless the run is cut short. An interrupt is a stop. */
+  /** Sleeps, but wakes when the session has to end. An interrupt counts as a stop. */
   public synchronized void sleep(Duration time) {
     long end = System.nanoTime() + time.toNanos();
     try {
@@ -91,7 +91,7 @@ public final class PipelineControl {
     }
   }
 
-  /** Waits at most so long for a permit, and leaves it there. An interrupt is a stop. */
+  /** Waits until the semaphore has a permit, without taking it. An interrupt counts as a stop. */
   public void awaitSignal(Semaphore signal, Duration timeout) {
     try {
       if (signal.tryAcquire(timeout.toMillis(), TimeUnit.MILLISECONDS)) {

@@ -26,7 +26,8 @@ import java.util.Set;
 
 /**
  * Decides the columns of one table, in two steps. The constructor applies what the table's own
- * rules and past say. {@link #holdSuspects} then applies what the pipeline's other tables say.
+ * rules and earlier decisions say. {@link #holdSuspects} then applies what the pipeline's other
+ * tables say.
  */
 final class ColumnDecider {
   private final PipelineSettings settings;
@@ -45,7 +46,7 @@ final class ColumnDecider {
   private final Set<Integer> unknown = new HashSet<>();
 
   /**
-   * Takes what the table has been, and the decisions for the tables that it inherits from.
+   * Takes the table's earlier decisions, and the decisions for the tables that it inherits from.
    *
    * @param firstSync whether the pipeline has yet to see its source for the first time
    */
@@ -187,7 +188,7 @@ final class ColumnDecider {
     if (earlier.filter(ColumnDecision::isHidden).isPresent()
         && table instanceof SupportsInferredSchema
         && SupportsLineage.lineageOf(table).identities().isEmpty()) {
-      // Events are judged, and set aside as dead letters, by the file's rules alone.
+      // Events are validated, and sent to the dead-letter table, by the file's rules alone.
       throw new FirnException.BadSettings(
           "%s: the column %s of %s has been hidden, and this rule no longer hides it. Nothing was written. Put its entry back; or to store it, name it with {} in a rule for just that table."
               .formatted(ownRule.origin(), column.name(), table.name()));
@@ -205,8 +206,8 @@ final class ColumnDecider {
   }
 
   /**
-   * Only a change to the pipeline file lets such a column go. A table that happens to match the
-   * mistyped rule does not.
+   * Releases a column that is held for an unmatched rule, but only once that rule has changed in
+   * the pipeline file. A new table that happens to match the mistyped rule does not release it.
    */
   private void reconsider(SourceColumn column, SuspectColumnNames hidden) {
     ColumnDecision held = decision(column);
@@ -265,8 +266,8 @@ final class ColumnDecider {
   }
 
   /**
-   * The columns that a table is first seen with are not new. Where columns are met one by one, the
-   * same goes for those that are met up to its first hidden one.
+   * The columns that a table is first seen with are not new. Where columns are inferred, the same
+   * goes for those that appear up to its first hidden one.
    */
   private boolean holdsNewColumns() {
     if (firstSync || predecessors.isEmpty()) {

@@ -203,7 +203,7 @@ public final class HiddenColumns {
     return findings;
   }
 
-  /** Whether a later run could decide otherwise, if it did not know of these decisions. */
+  /** Whether a later session could decide differently if these decisions were not stored. */
   private boolean needsStoring(TableDecisions table) {
     return table.withholds()
         || table.columns().stream().anyMatch(column -> suspectNames.isLikeHidden(column.name()));
@@ -228,7 +228,10 @@ public final class HiddenColumns {
     }
   }
 
-  /** None if nothing is hidden, so that such a pipeline pays nothing. */
+  /**
+   * The tables to decide, each after those it inherits from. Empty if nothing is hidden, so that
+   * such a pipeline pays nothing.
+   */
   private List<SourceTable> ancestorsFirst() {
     if (!settings.hidesColumns() && stored.all().isEmpty()) {
       return List.of();

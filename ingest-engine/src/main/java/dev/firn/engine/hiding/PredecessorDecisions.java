@@ -11,10 +11,10 @@ import java.util.Optional;
 import java.util.function.IntPredicate;
 
 /**
- * Earlier decisions that bear on a source table, with their columns matched to its own.
+ * Earlier decisions that apply to a source table, with their columns matched to its own.
  *
  * @param byColumn by the id that each matched column has in the source table now
- * @param ambiguous whether a withheld column may be hiding under another name
+ * @param ambiguous whether a withheld column may now have another name
  */
 record PredecessorDecisions(
     TableDecisions decisions, Map<Integer, ColumnDecision> byColumn, boolean ambiguous) {
@@ -43,7 +43,9 @@ record PredecessorDecisions(
     return new PredecessorDecisions(decisions, matched, doubtful);
   }
 
-  /** For where a column's name is its identity: in documents, in events, and under inheritance. */
+  /**
+   * Matches columns by name, which is their identity in documents, in events and under inheritance.
+   */
   static PredecessorDecisions byName(TableDecisions decisions, SourceTable table) {
     Map<Integer, ColumnDecision> matched = new HashMap<>();
     for (SourceColumn column : table.columns()) {
@@ -53,8 +55,8 @@ record PredecessorDecisions(
   }
 
   /**
-   * The ids that mean the same column now as in the decisions. A source without identities of its
-   * own counts on from the ids that were committed, and may give the others anew.
+   * The column ids that mean the same column now as in the decisions. A source without column ids
+   * of its own numbers new columns after the committed ones, so an uncommitted id may be reused.
    */
   private static IntPredicate stableIds(StoredTable stored, SourceTable table) {
     if (!stored.decisions().orElseThrow().identity().equals(table.identity())) {
@@ -72,8 +74,8 @@ record PredecessorDecisions(
   }
 
   /**
-   * Whether a stored column cannot be a withheld one under its name. Where ids only count places, a
-   * withheld column that has gone may have moved up into the place before it.
+   * Whether a stored column is certainly not a withheld one that was renamed to its name. Where ids
+   * are only ordinal positions, a withheld column that seems gone may have moved up one place.
    */
   private static boolean isInPlace(
       ColumnDecision old, SourceColumn column, TableDecisions decisions, SourceTable table) {
@@ -96,7 +98,10 @@ record PredecessorDecisions(
     return true;
   }
 
-  /** Among the columns that only names can match, a withheld one is gone or names have moved. */
+  /**
+   * Whether, among the columns that only names can match, a withheld one is gone or the order of
+   * names has changed.
+   */
   private static boolean isAmbiguous(
       TableDecisions decisions, SourceTable table, IntPredicate stableId) {
     List<String> now =

@@ -5,9 +5,9 @@ import dev.firn.engine.plan.TableState;
 import java.util.Optional;
 
 /**
- * A table of the lake, with what it remembers of its source.
+ * A table of the lake, with its stored state and column decisions.
  *
- * @param decisions empty if it has been created and no more
+ * @param decisions empty if the table has only just been created
  */
 record StoredTable(LakeTable target, TableState state, Optional<TableDecisions> decisions) {
   static StoredTable of(LakeTable target, String pipeline) {

@@ -14,7 +14,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 
-/** The names that make a column suspect, across a pipeline's rules and tables. */
+/** The column names, from all of a pipeline's rules and tables, that suggest hidden values. */
 final class SuspectColumnNames {
   private static final Pattern SEPARATORS = Pattern.compile("[_\\-\\s]");
 
@@ -22,7 +22,10 @@ final class SuspectColumnNames {
   private final Set<String> hidden = new HashSet<>();
   private final Set<String> ruled = new HashSet<>();
 
-  /** These may be as harmless as {@code updated_at}, so they count only in a like table. */
+  /**
+   * Columns that are held only for being new. They may be as harmless as {@code updated_at}, so
+   * their names count only in a similar table.
+   */
   private final Map<String, List<TableDecisions>> heldAsNew = new HashMap<>();
 
   /** Takes the decisions of every table that the pipeline has or has had. */
@@ -50,7 +53,7 @@ final class SuspectColumnNames {
     }
   }
 
-  /** Letter case and word separators aside, so that cardNumber is named like card_number. */
+  /** Drops letter case and word separators, so that cardNumber is named like card_number. */
   static String normalize(String name) {
     return SEPARATORS.matcher(name).replaceAll("").toLowerCase(Locale.ROOT);
   }

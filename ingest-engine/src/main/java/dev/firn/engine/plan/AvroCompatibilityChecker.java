@@ -21,7 +21,7 @@ import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Judges a schema change with Avro's compatibility checker, a column at a time so that a refusal
+ * Checks a schema change with Avro's compatibility checker, a column at a time so that a refusal
  * can name the column.
  *
  * <p>A nullable column is a union with null that defaults to null, a column with a default has one,

@@ -45,7 +45,7 @@ public final class LakeTableResolver {
   private final Map<TableIdentifier, Table> loaded = new HashMap<>();
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
 
-  /** Sees each table as it is when first asked for, so make a new one to see it again. */
+  /** Caches each table when it is first loaded, so create a new resolver to see later changes. */
   public LakeTableResolver(Lake lake, PipelineSettings settings) {
     this.lake = lake;
     this.settings = settings;
@@ -146,7 +146,7 @@ public final class LakeTableResolver {
     return new LakeTable(id, source.name(), table);
   }
 
-  /** Whether the lake's name for a table is its own, which gives it first claim to that name. */
+  /** Whether a table's name needs no sanitizing. Such a table gets its name before others can. */
   static boolean keepsName(TableName source) {
     return sanitize(source.schema()).equals(source.schema())
         && sanitize(source.table()).equals(source.table());
@@ -169,7 +169,10 @@ public final class LakeTableResolver {
     return owners;
   }
 
-  /** A shared catalog may have thousands of tables, and only a load tells whose each is. */
+  /**
+   * Narrows the search by namespace: a shared catalog may have thousands of tables, and only
+   * loading one tells which pipeline owns it.
+   */
   private boolean mayHoldPipelineTables(Namespace namespace) {
     String name = namespace.toString();
     return !name.equals(LakeSettings.META_NAMESPACE)
@@ -216,7 +219,7 @@ public final class LakeTableResolver {
                     : List.of()));
   }
 
-  /** As Trino and Glue need it. */
+  /** Lower-cases a name and replaces special characters, as Trino and Glue require. */
   private static String sanitize(String name) {
     return name.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]", "_");
   }

@@ -47,7 +47,7 @@ public final class NumberColumnRewrite {
   private final NumberColumnTypes numbers;
   private final Map<SourceColumn, NestedField> outgrown = new LinkedHashMap<>();
 
-  /** Takes a design that keeps the table's files. */
+  /** Takes a mapping that keeps the table's files. */
   public NumberColumnRewrite(LakeTable target, TableMapping mapping, TableRule rule) {
     this.target = target;
     this.table = target.table();
@@ -70,7 +70,7 @@ public final class NumberColumnRewrite {
         && source.columns().stream().anyMatch(column -> numbers.firstType(column).isPresent());
   }
 
-  /** Reads a table's rescued values, and notes the digits that its columns lack for them. */
+  /** Reads a table's rescued values, and stores the digits that its columns lack for them. */
   public static void checkForRounding(
       Table table,
       SourceTable source,
@@ -103,7 +103,7 @@ public final class NumberColumnRewrite {
     table.updateProperties().set(numbers.exactProperty(), Boolean.toString(exact)).commit();
   }
 
-  /** Whether {@link #checkForRounding} has found any, and they are not mended yet. */
+  /** Whether {@link #checkForRounding} has found rounded numbers that are not restored yet. */
   public static boolean hasRoundedNumbers(Table table, SourceTable source, TableRule rule) {
     return hasRoundedNumbers(table, new NumberColumnTypes(source, rule, Map.of()));
   }
@@ -112,7 +112,9 @@ public final class NumberColumnRewrite {
     return "false".equals(table.properties().get(numbers.exactProperty()));
   }
 
-  /** Why a design cannot be written, if its versions have become text, which has another order. */
+  /**
+   * Why a mapping cannot be written: its version column has become text, which sorts differently.
+   */
   public static Optional<String> refusal(TableMapping mapping) {
     TableSpec.Versioning versioning = mapping.spec().versioning();
     return versioning != null
@@ -186,7 +188,8 @@ public final class NumberColumnRewrite {
     }
     CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
     String position = planned.orElse("");
-    // The new bookmark hides a rollback, so it must not claim the position of the lost snapshots.
+    // After this commit a rollback can no longer be detected, so it must not claim the position of
+    // the snapshots that were rolled back.
     if (committed != null
         && (planned.isEmpty() || SchemaChangeValidator.findRollback(committed, target).isEmpty())) {
       position = committed.position();

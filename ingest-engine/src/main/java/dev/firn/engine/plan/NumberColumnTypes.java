@@ -26,8 +26,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Such a column starts with the source's {@link SourceTable#firstNumberType} and then keeps the
  * type that the lake has. When {@link NumberOverflowDetector} meets a number that does not fit, it
- * notes the digits in a property of the table, and nothing of that round is committed to it. A copy
- * that replaces every file then takes a type with those digits. Otherwise {@link
+ * stores the required digits in a property of the table, and nothing of that cycle is committed to
+ * it. A copy that replaces every file then takes a type with those digits. Otherwise {@link
  * NumberColumnRewrite} first gives the lake's own rows that type.
  */
 public final class NumberColumnTypes {
@@ -49,7 +49,7 @@ public final class NumberColumnTypes {
     this.properties = properties;
   }
 
-  /** Stores that columns need more digits. Returns whether that is news for any of them. */
+  /** Stores that columns need more digits. Returns whether any stored value grew. */
   public static boolean storeDigits(
       Table table, SourceTable source, Map<SourceColumn, RequiredDigits> needed) {
     UpdateProperties update = table.updateProperties();
@@ -102,7 +102,7 @@ public final class NumberColumnTypes {
 
   /**
    * The property that is true once no such column can have a rounded number, as those of earlier
-   * releases may. In a shared table it vouches only for the columns that this pipeline has.
+   * releases may. In a shared table it covers only the columns that this pipeline has.
    */
   String exactProperty() {
     List<String> names =
@@ -131,7 +131,7 @@ public final class NumberColumnTypes {
         .toList();
   }
 
-  /** The digits that have been noted for a column. */
+  /** The digits that have been stored for a column. */
   RequiredDigits storedDigits(SourceColumn column) {
     return stored(properties, source, column);
   }
@@ -146,7 +146,7 @@ public final class NumberColumnTypes {
   }
 
   /**
-   * The type of a column in a design, if Firn chooses it.
+   * The type of a column in a mapping, if Firn chooses it.
    *
    * @param former its field in the lake
    * @param stored what the pipeline has stored of it
@@ -182,7 +182,7 @@ public final class NumberColumnTypes {
     return textColumnIds.contains(column.id());
   }
 
-  /** The table properties that go with the fields of a design. */
+  /** The table properties that go with the fields of a mapping. */
   Map<String, String> properties(Map<SourceColumn, NestedField> fields, boolean replacesFiles) {
     Map<String, String> more = new HashMap<>();
     fields.forEach(

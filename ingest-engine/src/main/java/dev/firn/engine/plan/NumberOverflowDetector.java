@@ -32,7 +32,7 @@ public final class NumberOverflowDetector {
         .forEach(output -> byBatchColumn.put(output.batchColumn(), output));
   }
 
-  /** Whether this batch and all before it are exact. */
+  /** Whether the numbers of this batch, and of all before it, fit their columns. */
   public boolean fits(ChangeBatch batch) {
     for (ChangeBatch.RescuedNumber number : batch.rescuedNumbers()) {
       Projection.Output output = byBatchColumn.get(number.column());
@@ -57,7 +57,7 @@ public final class NumberOverflowDetector {
     return needed.keySet().stream().map(SourceColumn::name).collect(Collectors.joining(", "));
   }
 
-  /** What is enough to read of rows that will not be written. */
+  /** The columns to read from rows that are only scanned for their digits. */
   public Projection numbersAndKey() {
     List<Integer> key = projection.table().key();
     return new Projection(
@@ -71,10 +71,10 @@ public final class NumberOverflowDetector {
   }
 
   /**
-   * Notes the digits in the table for the next plan. Returns whether any call has told it something
-   * new.
+   * Stores the required digits in the table, for the next plan. Returns whether this or an earlier
+   * call has raised them.
    *
-   * @param table loads an object of its own, as a writer may be using another
+   * @param table loads a separate table object, as a writer may be using another
    */
   public synchronized boolean storeDigits(Supplier<Table> table) {
     if (unsaved) {

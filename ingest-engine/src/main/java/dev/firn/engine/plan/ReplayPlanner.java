@@ -11,19 +11,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Plans what stands in for a copy where the source has only its log. A table's rows are replaced
- * only by a replay of the whole log. Once the log has lost changes, the rows are all that is left
- * of those, so the table keeps them and goes on.
+ * Plans a replay, which takes the place of a copy where the source has only its log. A table's rows
+ * are replaced only by a replay of the whole log. Once the log has lost changes, the table's rows
+ * are the only record of those, so the table keeps them and goes on.
  *
  * <p>A compacted log has the last change of each row, which may lack values that only the table
- * still has. So it is replayed over the rows, and those that it does not name are deleted.
+ * still has. So it is replayed over the rows, and the rows whose keys it lacks are deleted.
  */
 final class ReplayPlanner {
   private static final Logger LOG = LoggerFactory.getLogger(ReplayPlanner.class);
 
   private ReplayPlanner() {}
 
-  /** Parks a new table whose earlier events were passed, and may be gone. */
+  /** Parks a new table whose earlier events were skipped, and may no longer be in the log. */
   static TablePlan parkWithoutStart(SourceTable table, LakeTable target, TableState state) {
     String reason =
         "The log may no longer have its earlier events, which were passed when no rule took them."
@@ -105,7 +105,7 @@ final class ReplayPlanner {
   }
 
   /**
-   * What bears on a table's start besides its state.
+   * What decides where a replay starts, besides its state.
    *
    * @param position the table's own, unless it has none or another engine has rolled it back
    * @param changedRule how the pipeline file now asks for other rows than the lake has, if it does

@@ -7,14 +7,15 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
 /**
- * What a type needs in order to hold some numbers. Its text is part of Firn's state format.
+ * The digits that a type needs in order to hold some numbers. Its text is part of Firn's state
+ * format.
  *
  * @param integerDigits the most digits before the point
  * @param scale the most digits after it, trailing zeros aside
- * @param fitsDouble whether a double will do for each of them
+ * @param fitsDouble whether a double holds each of the numbers exactly
  */
 public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
-  /** Of no number at all. */
+  /** The digits of no number at all, which fit every type. */
   public static final RequiredDigits NONE = new RequiredDigits(0, 0, true);
 
   static final int MAX_DIGITS = 38;
@@ -72,7 +73,10 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
     return new RequiredDigits(integerDigits, scale, false);
   }
 
-  /** Digits are noted only once a column is outgrown, so integers and floats never will do. */
+  /**
+   * Whether a type has these digits. They are stored only once a column is outgrown, so an int, a
+   * long or a float never has them.
+   */
   boolean fitsIn(Type type) {
     Type element = NumberColumnTypes.elementType(type);
     if (element instanceof Types.DecimalType decimal) {
@@ -105,7 +109,10 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
     return outgrown.isListType() ? Types.ListType.ofOptional(0, next) : next;
   }
 
-  /** A double holds a number that it prints as. What may be a long it must hold to the last bit. */
+  /**
+   * Whether a double holds a number: it must print as that number, and be exactly equal to an
+   * integer that may have been a long.
+   */
   private static boolean isDouble(BigDecimal number, long whole) {
     double nearest = number.doubleValue();
     if (!Double.isFinite(nearest)) {

@@ -6,7 +6,7 @@ import dev.firn.source.TableSubscription;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.config.WriteMode;
 
-/** Takes those changes of a table that its rule asks for. */
+/** A receiver that asks only for the kinds of change that a table's rule selects. */
 public abstract class RuleFilteredReceiver implements TableSubscription.Receiver {
   private final WriteMode form;
 

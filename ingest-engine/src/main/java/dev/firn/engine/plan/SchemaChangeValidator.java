@@ -18,8 +18,8 @@ import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
 
 /**
- * What keeps a table from going on at all: a rule that does not fit or has changed, a rollback, or
- * a schema change that the rules refuse.
+ * Finds what parks a table: a rule that does not fit or has changed, a rollback or a write by
+ * another engine, or a schema change that the compatibility mode refuses.
  */
 public final class SchemaChangeValidator {
   private final PipelineSettings settings;
@@ -43,7 +43,8 @@ public final class SchemaChangeValidator {
     // A table that turns up in the middle of a log must not stop the others.
     boolean firstSeen = onlyLog && !state.hasContent();
     TableState known = firstSeen ? state.withFingerprint(table.fingerprint()) : state;
-    // Nor must one that needs a column which only its past keeps out.
+    // Nor must a table whose rule fails only because it needs a column that is held, or that an
+    // earlier rule has hidden.
     TableRule ofFile = settings.ruleFor(table.name()).orElseThrow();
     if (mismatch.isPresent() && TableRuleValidator.findMismatch(ofFile, table).isEmpty()) {
       String reason =
@@ -67,7 +68,8 @@ public final class SchemaChangeValidator {
     if (state.status() == TableState.Status.PARKED && !requested && !firstSeen) {
       return Optional.of(new TablePlan.Idle(target, state));
     }
-    // If the table is as it was, the file is what has changed, and mending that loses nothing.
+    // If the source table is unchanged, the pipeline file is at fault, and fixing it loses
+    // nothing.
     if (mismatch.isPresent() && (requested || !state.hasContent() || isUnchanged(state, table))) {
       throw new FirnException.BadSettings(mismatch.get());
     }
@@ -130,7 +132,10 @@ public final class SchemaChangeValidator {
         "Another engine has rolled it back, so it lacks changes that the log no longer has");
   }
 
-  /** A job's own stream cannot be read again, so there is nothing to restore its table from. */
+  /**
+   * Detects rows that another engine has changed. A Flink job's own stream is exempt: it cannot be
+   * read again, so there is nothing to restore its table from.
+   */
   private Optional<String> findOutsideChange(TableState state, LakeTable target) {
     return when(
         state.status() == TableState.Status.LIVE

@@ -37,9 +37,13 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes a {@link TableMapping}. A column keeps its field id for as long as Iceberg can read its old
- * files under its new name and type. Only key columns are required: a backlog may hold nulls from
- * before a constraint, and a rescued value leaves one.
+ * Maps a source table's columns to the fields of its Iceberg table, as a {@link TableMapping}. Each
+ * {@link SourceColumn} arrives with its Iceberg type; rules and {@link NumberColumnTypes} may
+ * override that.
+ *
+ * <p>A column keeps its field id for as long as Iceberg can read its old files under its new name
+ * and type. Only key columns are required: unread log may hold nulls from before a constraint, and
+ * a rescued value leaves a null in its column.
  */
 public final class SchemaMapper {
   private static final int FIRST_VERSION_WITH_DEFAULTS = 3;
@@ -58,7 +62,7 @@ public final class SchemaMapper {
   private int lastId;
 
   /**
-   * @param table the lake's table, or null to design a new one
+   * @param table the lake's table, or null to map a new one
    * @param replacesFiles whether a copy is about to replace every file
    */
   private SchemaMapper(
@@ -148,7 +152,7 @@ public final class SchemaMapper {
         : Optional.empty();
   }
 
-  /** The columns that another pipeline or engine has added, which are not Firn's to drop. */
+  /** The columns that another pipeline or engine has added, which Firn must not drop. */
   private List<NestedField> foreignFields(Collection<NestedField> ours) {
     if (FirnColumns.isEventLog(schema) && !keepsHistory()) {
       return List.of();
@@ -163,7 +167,8 @@ public final class SchemaMapper {
   }
 
   /**
-   * A column that has a name keeps it; then the new names that are free; then the rest get numbers.
+   * Assigns the lake's column names. Stored columns keep theirs, new columns get their own if it is
+   * free, and the rest get a numbered one.
    */
   private Map<SourceColumn, String> assignNames(
       List<SourceColumn> columns,
@@ -308,8 +313,8 @@ public final class SchemaMapper {
   }
 
   /**
-   * In a table of events, a column that the source has dropped or retyped stays for the events that
-   * have it.
+   * The fields of an append table whose source columns were dropped or retyped. They stay, for the
+   * earlier events.
    */
   private List<NestedField> retiredFields(Collection<NestedField> ours, List<NestedField> others) {
     Set<Integer> used =
@@ -324,7 +329,8 @@ public final class SchemaMapper {
   }
 
   /**
-   * Any retired column may be a forerunner of one that is now to be hidden, so then they all go.
+   * Whether retired fields stay. They all go when a column becomes hidden, since any of them may
+   * hold its earlier values.
    */
   private boolean keepsHistory() {
     return rule.writeMode().append()

@@ -23,7 +23,7 @@ import org.apache.iceberg.Table;
  * How far an unfinished copy has come. It is stored with the staged files, so its JSON form is part
  * of Firn's state format.
  *
- * @param mappingDigest a digest of the design, under which alone the copy can go on
+ * @param mappingDigest a digest of the table's mapping; the copy resumes only under the same one
  * @param position of the earliest snapshot that any range was read from
  * @param ranges the conditions that split the table
  * @param done the indexes of the ranges that are staged
@@ -36,10 +36,10 @@ public record StagedCopy(
     long rows,
     GrowableSchema growth) {
   /**
-   * What lets the copy of a table that learns its columns go on with more of them. Blank for other
-   * tables.
+   * Lets the copy of a table with inferred columns resume after more columns have appeared. Empty
+   * for other tables.
    *
-   * @param parts all about the design that must stay as it is
+   * @param parts the parts of the mapping that must not change
    */
   public record GrowableSchema(TableFingerprint fingerprint, List<String> parts) {
     static GrowableSchema of(TableMapping mapping) {
@@ -80,8 +80,8 @@ public record StagedCopy(
   }
 
   /**
-   * This copy under a design, if its files can be read with that. Columns can be added only to a
-   * table that has no rows, since only that has taken the ids of the staged ones.
+   * This copy under a new mapping, if its staged files can be read with that. Columns can be added
+   * only to a table without rows, since only there are the staged field ids already in the schema.
    */
   Optional<StagedCopy> adaptTo(TableMapping next, Table table) {
     GrowableSchema grown = GrowableSchema.of(next);

@@ -34,7 +34,9 @@ final class SystemColumns {
     }
   }
 
-  /** In a shared table, the other pipeline may be the one that asks for them. */
+  /**
+   * Whether the table gets metadata columns. In a shared table, another pipeline may ask for them.
+   */
   static boolean hasMetadata(TableRule rule, Schema stored) {
     return rule.writeMode().metadataColumns() || (rule.shared() && FirnColumns.hasMetadata(stored));
   }

@@ -13,8 +13,8 @@ import org.apache.iceberg.HasTableOperations;
 /**
  * How a source table maps to its table in the lake.
  *
- * @param state what to store once the lake has this design
- * @param needsCopy why the lake's present files cannot be read with this design, if they cannot
+ * @param state what to store once the lake has this mapping
+ * @param needsCopy why the lake's present files cannot be read with this mapping, if they cannot
  */
 public record TableMapping(
     Projection projection, TableSpec spec, TableState state, Optional<String> needsCopy) {
@@ -37,7 +37,7 @@ public record TableMapping(
         .toList();
   }
 
-  /** This design, for a table whose snapshots so far hold values that are now to be hidden. */
+  /** This mapping, marked so that the table's earlier snapshots are purged of hidden values. */
   TableMapping withPurgePending(LakeTable target) {
     Map<String, String> properties = new HashMap<>(spec.properties());
     properties.put(

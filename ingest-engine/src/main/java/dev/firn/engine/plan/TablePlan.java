@@ -44,13 +44,15 @@ public sealed interface TablePlan {
   /** The rows that a followed table starts from. */
   enum StartingRows {
     AS_IT_IS,
-    /** Those of a staged copy, read at several times since its position. */
+    /** The rows of a staged copy, read at several times since its position. */
     STAGED_COPY,
-    /** None: the log is replayed in place of those that it has. */
+    /** No rows: a replay of the log replaces those that the table has. */
     EMPTY,
-    /** Those that it has: a compacted log is replayed over them, and the keys that it lacks go. */
+    /**
+     * The table's rows. A compacted log is replayed over them, and keys that it lacks are deleted.
+     */
     REBUILD,
-    /** Those that it has, which lack changes that the log has lost. */
+    /** The table's rows, which lack the changes that the log has lost. */
     AFTER_GAP
   }
 
@@ -74,8 +76,8 @@ public sealed interface TablePlan {
     }
 
     /**
-     * Going on takes the log and a key. The ranges' bounds are stored, so the key must not be
-     * masked.
+     * Whether an interrupted copy can be resumed. That needs the log and a key. The ranges' bounds
+     * are stored, so the key must not be masked.
      */
     public boolean resumable() {
       List<Integer> key = mapping.source().key();
@@ -106,7 +108,7 @@ public sealed interface TablePlan {
     }
   }
 
-  /** How a copy meets the rows that the table has. */
+  /** What a copy does with the rows that the table already has. */
   enum CopyMethod {
     /** New files take the place of all the old. */
     REPLACE,

@@ -27,15 +27,16 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Compares each source table with what the lake has stored of it, and decides. A change that the
- * rules refuse parks the table. One that they allow is applied in place if the log and Iceberg can
- * both express it; otherwise the general remedy is to copy the table again.
+ * Compares each source table with what the lake has stored of it, and decides on its {@link
+ * TablePlan}. A change that the rules refuse parks the table. One that they allow is applied in
+ * place if the log and Iceberg can both express it; otherwise the general remedy is to copy the
+ * table again.
  */
 public final class TablePlanner {
   private static final Logger LOG = LoggerFactory.getLogger(TablePlanner.class);
 
   /**
-   * What the run knows of a table beyond what the table itself stores.
+   * What the session knows of a table beyond what the table itself stores.
    *
    * @param checkpoint the position up to which the table is known to have had no further changes
    * @param requested whether a person has asked for a copy
@@ -150,7 +151,7 @@ public final class TablePlanner {
   }
 
   /**
-   * The design that a table was last written with, if its source and its rule still give that one.
+   * The mapping that a table was last written with, if its source and its rule still give that one.
    */
   public static Optional<TableMapping> storedMapping(
       SourceTable table, TableRule rule, Table lakeTable, TableState state) {
@@ -292,7 +293,10 @@ public final class TablePlanner {
     return ReplayPlanner.plan(requireNonNull(replay), table, rule(table), target, state, start);
   }
 
-  /** An idle table does not commit, so the checkpoint may vouch for it beyond its own position. */
+  /**
+   * The position to stream from. An idle table does not commit, so the checkpoint may be ahead of
+   * the table's own position.
+   */
   private SourcePosition position(CommittedPosition committed, SessionFacts facts) {
     SourcePosition own = new SourcePosition(committed.position());
     return facts.checkpoint.filter(position -> source.isAtOrAfter(position, own)).orElse(own);

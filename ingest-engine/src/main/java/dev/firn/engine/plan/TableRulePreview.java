@@ -13,13 +13,17 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 
-/** What the rules of a pipeline file would meet at the next sync. It changes nothing. */
+/** Reports the problems that the next sync would have with the table rules. It changes nothing. */
 public final class TableRulePreview {
   private static final String SUBJECT = "tables";
 
   private TableRulePreview() {}
 
-  /** Takes no lake if there is none yet. */
+  /**
+   * Checks every rule against the tables that it matches.
+   *
+   * @param lake empty if there is no lake yet
+   */
   public static List<CheckFinding> of(
       PipelineSettings settings,
       Function<TableName, TableRule> rules,

@@ -115,7 +115,8 @@ public final class TableRuleValidator {
   }
 
   /**
-   * Where columns are met one by one, the unknown may be to come, unless one is nearly so named.
+   * Whether the rule's unknown column names may still appear, in a source whose columns are
+   * inferred. A name that is close to an existing column's counts as a typing mistake instead.
    */
   static boolean unknownColumnsMayAppear(TableRule rule, List<SourceTable> matched) {
     List<String> names = columnNames(matched);
@@ -131,7 +132,7 @@ public final class TableRuleValidator {
                                     && NameSuggestions.isNear(name, other)));
   }
 
-  /** A complaint for each name under {@code columns} that none of the tables has. */
+  /** A message for each name under {@code columns} that none of the tables has. */
   static List<String> unknownColumns(TableRule rule, List<SourceTable> matched) {
     List<String> names = columnNames(matched);
     return rule.columns().keySet().stream()

@@ -45,7 +45,7 @@ public record TableState(
     LIVE,
     /** The log cannot follow it, so it is copied whole again and again. */
     COPIED,
-    /** Its copy is not whole yet. */
+    /** Its copy is not complete yet. */
     COPYING,
     /** It keeps its last good snapshot until a person decides. */
     PARKED,
@@ -106,7 +106,7 @@ public record TableState(
     return new TableState(status, reason, identity, fingerprint, moved, key);
   }
 
-  /** This state, in which a held column that the file has settled counts as a new one. */
+  /** This state without its held columns, so that one which the file now names counts as new. */
   TableState withoutHeldColumns() {
     return new TableState(
         status,
@@ -172,7 +172,9 @@ public record TableState(
     return changed;
   }
 
-  /** A mask under an earlier key shows nothing, so the history that has it can stay. */
+  /**
+   * Whether only the mask's key has changed. The old masks reveal nothing, so they need no purge.
+   */
   private boolean isRekeyed(SourceColumn column, SourceTable table, TableRule rule) {
     return Mask.isKeyed(rule.column(column.name()).describe())
         && formerColumn(table, column).filter(old -> Mask.isKeyed(old.treatment)).isPresent();

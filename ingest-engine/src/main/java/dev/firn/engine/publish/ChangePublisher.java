@@ -110,7 +110,9 @@ public final class ChangePublisher implements AutoCloseable {
     awaitOrCancel(deadlineAfter(CLOSE_TIMEOUT));
   }
 
-  /** Waits for the thread to end by itself, and cancels it once that has been long enough. */
+  /**
+   * Waits for the thread to end by itself, and cancels it once the condition says to stop waiting.
+   */
   private void awaitOrCancel(BooleanSupplier enough) {
     LockSupport.unpark(thread);
     join(enough);

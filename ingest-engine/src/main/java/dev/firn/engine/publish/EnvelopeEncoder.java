@@ -12,7 +12,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
-/** Makes Kafka's records of the change feed's rows, joining the two halves of an update. */
+/** Encodes the change feed's rows as JSON records, joining the two halves of an update. */
 final class EnvelopeEncoder implements Consumer<List<@Nullable Object>> {
   /** The event, its time and its snapshot end each row. */
   private static final int FEED_COLUMNS = 3;
@@ -58,7 +58,7 @@ final class EnvelopeEncoder implements Consumer<List<@Nullable Object>> {
           case "update_postimage" -> "update";
           default -> event;
         };
-    // Nobody may choose not to hear that events are missing.
+    // A gap is always published, whichever operations are selected.
     if (operations.contains(operation) || operation.equals("gap")) {
       send(operation, change);
     }
@@ -79,7 +79,10 @@ final class EnvelopeEncoder implements Consumer<List<@Nullable Object>> {
     receiver.accept(identity == null ? null : identity.toString(), value.toString());
   }
 
-  /** Two keys may have the same stand-in, so a rescued one is its text. */
+  /**
+   * The row's key. A rescued key column is given as its exact text, since two different keys may
+   * have the same placeholder value.
+   */
   private ObjectNode recordKey(ObjectNode row) {
     ObjectNode identity = row.objectNode();
     JsonNode rescued = row.path(FirnColumns.RESCUED);

@@ -24,14 +24,17 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Publishing under one set of settings. One thread makes its passes; any may wake it. */
+/**
+ * Publishes all selected tables under one set of settings, and retries each after a failure. One
+ * thread calls {@link #publishOnce}; any may call {@link #wake}.
+ */
 final class PublishDispatcher implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(PublishDispatcher.class);
 
   /** The subject of a failure that is no single table's. */
   private static final String ALL_TABLES = "";
 
-  /** Others' commits, and compactions, are not announced. */
+  /** How often all tables are reloaded, since compactions and others' commits are not announced. */
   private static final Duration DISCOVERY_INTERVAL = Duration.ofMinutes(5);
 
   private static final Duration MIN_RETRY_DELAY = Duration.ofSeconds(1);
@@ -85,7 +88,10 @@ final class PublishDispatcher implements AutoCloseable {
     return settings;
   }
 
-  /** Gives each table a turn. Returns whether more could be sent at once. Failures are noted. */
+  /**
+   * Sends a part of each table's backlog, and records any failure. Returns whether more could be
+   * sent at once.
+   */
   boolean publishOnce() {
     try {
       if (isDue(ALL_TABLES)) {
@@ -100,12 +106,12 @@ final class PublishDispatcher implements AutoCloseable {
     return false;
   }
 
-  /** A failure that no retry mends, if there is one. */
+  /** A failure that no retry can fix, if there is one. */
   Optional<FirnException> permanentFailure() {
     return permanentFailures.values().stream().findFirst();
   }
 
-  /** For how long the broker has owed an answer and given none. */
+  /** How long records have waited without any answer from the broker. */
   Duration brokerSilence() {
     ConfirmingProducer open = producer;
     return open == null ? Duration.ZERO : open.brokerSilence();
@@ -205,7 +211,9 @@ final class PublishDispatcher implements AutoCloseable {
     return open;
   }
 
-  /** Keeps one table's failure from the others. Returns whether the step worked. */
+  /**
+   * Runs a step so that one table's failure does not stop the others. Returns whether it worked.
+   */
   private boolean attempt(TablePublisher publisher, Runnable step) {
     try {
       if (cancelled.getAsBoolean()) {

@@ -12,7 +12,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.apache.iceberg.Snapshot;
 
-/** How publishing stands, for other threads to watch. Thread-safe. */
+/** The progress and failures of publishing, for other threads to read. Thread-safe. */
 public final class PublishingState {
   private final Set<String> changed = new HashSet<>();
   private final Map<String, Backlog> backlogs = new HashMap<>();
@@ -65,7 +65,7 @@ public final class PublishingState {
     }
   }
 
-  /** Returns whether the subject was well before. */
+  /** Returns whether the subject had no failure before. */
   synchronized boolean recordFailure(String subject, String reason) {
     return failures.put(subject, reason) == null;
   }

@@ -21,15 +21,16 @@ import org.apache.iceberg.Table;
 import org.apache.iceberg.util.SnapshotUtil;
 
 /**
- * One table's way to its topic. The cursor moves only to a commit whose records the broker has all
- * confirmed, and after any failure sending starts again from there.
+ * Publishes one table's changes to its topic. The cursor moves only to a commit whose records the
+ * broker has all confirmed, and after any failure sending starts again from there.
  *
  * <p>A table that has no cursor yet begins with its rows at some snapshot. A second cursor holds
  * that snapshot until they are sent: were a later attempt to choose a later one, a row that the
  * first had sent could be gone without its delete.
  *
- * <p>A cursor's move is a commit that can make the writer repeat its own, though not its merge. It
- * follows a commit of the writer's, and within a backlog comes only every few seconds.
+ * <p>Moving a cursor is a table commit, which can make the writer retry its own commit, though not
+ * its merge. So it happens right after the writer has committed, and within a backlog only every
+ * few seconds.
  */
 final class TablePublisher {
   private static final Duration CURSOR_MOVE_INTERVAL = Duration.ofSeconds(5);

@@ -23,7 +23,7 @@ final class FreshnessTracker {
     this.source = source;
   }
 
-  /** Says that the log ended at a position, at some time after the one given. */
+  /** Records where the log ended, as read at or after the given time. */
   void recordLogEnd(Instant time, SourcePosition end) {
     if (samples.size() == MAX_SAMPLES) {
       samples.removeLast();
@@ -31,7 +31,7 @@ final class FreshnessTracker {
     samples.add(new LogEndSample(time, end));
   }
 
-  /** The latest time that a position has newly reached. */
+  /** Returns the latest sampled time that the position has reached since the last call, if any. */
   Optional<Instant> advanceTo(SourcePosition position) {
     Instant reached = null;
     while (!samples.isEmpty() && source.isAtOrAfter(position, samples.getFirst().end)) {

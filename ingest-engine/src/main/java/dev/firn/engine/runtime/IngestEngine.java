@@ -77,7 +77,7 @@ public final class IngestEngine {
     return control;
   }
 
-  /** Ends the next command at the first commit that it can make after so long. */
+  /** Ends the next command at the first commit that it can make after the budget is spent. */
   public void finishWithin(Duration budget) {
     control.finishWithin(budget);
   }
@@ -103,7 +103,8 @@ public final class IngestEngine {
   }
 
   /**
-   * Follows the source until stopped. Once it has had the pipeline, it outlasts outside failures.
+   * Follows the source until stopped. Once it has held the pipeline's lock, it retries after
+   * outages.
    */
   public void run() {
     serving = true;
@@ -130,7 +131,7 @@ public final class IngestEngine {
     }
   }
 
-  /** Compares the lake with the source. Only a repair needs the pipeline to itself. */
+  /** Compares the lake with the source. Only a repair takes the pipeline's lock. */
   public void verify(boolean repair, Consumer<VerifyResult> report) {
     withLake(
         lake -> {
@@ -186,7 +187,7 @@ public final class IngestEngine {
     return withLake(lake -> CheckpointTag.drop(lake, settings, name));
   }
 
-  /** Works on a lake that a sync has made. */
+  /** Opens the lake, which must exist, for the duration of some work. */
   public <T> T withLake(Function<Lake, T> work) {
     return withExplainedFailures(
         () -> {
@@ -262,7 +263,7 @@ public final class IngestEngine {
         });
   }
 
-  /** Gives the failures of storage, catalog and memory the form that commands can act on. */
+  /** Turns failures of storage, catalog and memory into a {@link FirnException} with a remedy. */
   private <T> T withExplainedFailures(Supplier<T> work) {
     try {
       return work.get();

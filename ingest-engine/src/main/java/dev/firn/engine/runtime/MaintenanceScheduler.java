@@ -70,7 +70,9 @@ final class MaintenanceScheduler implements AutoCloseable {
   private final List<CompactionJob> jobs = new ArrayList<>();
   private final Set<String> toPlan = new LinkedHashSet<>();
 
-  /** Tables that were offered only the thread for quick work. */
+  /**
+   * Tables for which only the thread for quick compactions was free. They are planned again later.
+   */
   private final Set<String> waiting = new LinkedHashSet<>();
 
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
@@ -96,7 +98,7 @@ final class MaintenanceScheduler implements AutoCloseable {
     toPlan.addAll(tables.keySet());
   }
 
-  /** For tables that keep taking commits. A table's failure is a warning. */
+  /** For tables that are being streamed. A failure to compact one is only a warning. */
   static MaintenanceScheduler besideIngestion(
       PipelineContext context, CheckpointTable checkpoints, Map<String, TableMaintenance> tables) {
     return new MaintenanceScheduler(
@@ -119,7 +121,7 @@ final class MaintenanceScheduler implements AutoCloseable {
       Map<String, TableMaintenance> tables = new TreeMap<>();
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
-        // Whoever decides about a parked table may want its past, as after a rollback.
+        // The person who resolves a parked table may need its old snapshots, as after a rollback.
         if (TableState.of(target.table(), context.settings().name()).status()
             == TableState.Status.PARKED) {
           continue;
@@ -147,7 +149,7 @@ final class MaintenanceScheduler implements AutoCloseable {
     }
   }
 
-  /** Says that tables have taken a commit. */
+  /** Records that tables have new commits, and so may need compaction. */
   void tablesCommitted(Collection<String> names) {
     names.stream().filter(tables::containsKey).forEach(toPlan::add);
     workSignal.release();
@@ -253,8 +255,8 @@ final class MaintenanceScheduler implements AutoCloseable {
   }
 
   /**
-   * What storage has refused is an outside failure. A table that Firn cannot read fails only {@code
-   * maintain}.
+   * Throws for the failed compactions. A storage error is always thrown. A table that Firn cannot
+   * read is an error only for {@code firn maintain}.
    */
   private void reportFailures() {
     failed.forEach(

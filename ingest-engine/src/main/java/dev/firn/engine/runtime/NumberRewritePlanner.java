@@ -19,7 +19,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.util.PropertyUtil;
 
-/** Sees to it that a table's columns hold its numbers before a plan builds on its rows. */
+/** Widens a table's number columns, if they are outgrown, before a plan relies on its rows. */
 final class NumberRewritePlanner {
   private final PipelineContext context;
   private final SessionGoal goal;
@@ -31,7 +31,12 @@ final class NumberRewritePlanner {
     this.planner = planner;
   }
 
-  /** Plans a table. If that has to be rewritten first, it does so and plans again, or parks it. */
+  /**
+   * Plans a table. If its rows have to be rewritten first, rewrites them and plans again, or else
+   * parks the table.
+   *
+   * @throws java.util.concurrent.CancellationException if the session ends during a rewrite
+   */
   TablePlan plan(SourceTable table, LakeTable target, Supplier<TablePlan> planning) {
     TableRule rule = context.rule(table.name());
     if (NumberColumnRewrite.needsRoundingCheck(target.table(), table, rule)) {
@@ -76,7 +81,10 @@ final class NumberRewritePlanner {
     return planning.get();
   }
 
-  /** An unfinished copy of an earlier release may have rounded numbers too, so it starts over. */
+  /**
+   * Looks for numbers that an earlier release has rounded. An unfinished copy by that release may
+   * have some too, so it is discarded.
+   */
   private void checkForRoundedNumbers(SourceTable table, LakeTable target, TableRule rule) {
     try (MergeWriter writer = context.openWriter(target, TableSpec.of(target.table()))) {
       writer.discardStagedLoad();

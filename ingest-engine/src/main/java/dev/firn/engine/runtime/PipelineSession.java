@@ -54,19 +54,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A pipeline at work, for as long as one connection to the source lasts.
+ * Runs a pipeline for as long as one connection to the source lasts.
  *
- * <p>Work goes in rounds. Each describes the source, plans every table from what the lake has
+ * <p>Work goes in cycles. Each describes the source, plans every table from what the lake has
  * stored, starts the copies that are due, and streams the other tables from the earliest position
- * that any of them has; each table skips the transactions that it has already. Whatever upsets a
- * round, be it DDL, a new table, a finished copy or a change that cannot be applied, simply ends
- * it, and the next one starts from the lake, as a new process would. There is no other way back
- * from anything.
+ * that any of them has; each table skips the transactions that it has already. Whatever outdates
+ * the plan, be it DDL, a new table, a finished copy or a change that cannot be applied, simply ends
+ * the cycle with a {@link CycleResult}. What is not committed is dropped, and the next cycle starts
+ * from the lake, as a new process would. There is no other kind of recovery.
  *
  * <p><b>The hand-over from copy to stream.</b> A copy shows the source at one position, and is
- * committed with it. Copies outlive rounds, and other tables stream on meanwhile; so while a copy
- * is under way, and until a round follows its table, the log is acknowledged no further than the
- * copy's position. The next round then rewinds to there.
+ * committed with it. Copies outlive cycles, and other tables stream on meanwhile; so while a copy
+ * is under way, and until a cycle streams its table, the log is acknowledged no further than the
+ * copy's position. The next cycle then rewinds to there.
  *
  * <p><b>Order.</b> Tables commit, then the checkpoint, then the log is acknowledged. A crash
  * between any two leaves tables that are ahead of the checkpoint and a log that is behind it, both
@@ -190,7 +190,8 @@ final class PipelineSession implements AutoCloseable {
     } else if (failure instanceof TableOutOfSyncException lost && lost.isPermanent()) {
       toPark.put(lost.table(), "It cannot be followed, because " + lost.reason());
     } else if (failure instanceof TableOutOfSyncException lost) {
-      // DDL since the round began explains a surprise, and the next plan will allow for it.
+      // If there was DDL since the cycle began, that explains the failure, and the next plan
+      // handles it. Only otherwise does the table need a new copy.
       SourceTable before = described.get(lost.table());
       SourceTable now = context.describeTables().get(lost.table());
       if (before != null && now != null && before.fingerprint().equals(now.fingerprint())) {
@@ -265,7 +266,8 @@ final class PipelineSession implements AutoCloseable {
   private boolean needsFreshLog(Optional<Source.LogState> log) {
     Checkpoint checkpoint = checkpoints.last().orElse(null);
     if (checkpoint == null) {
-      // The first checkpoint of an earlier instance may yet land, and would need the log it began.
+      // An existing log is kept: an earlier instance's first checkpoint may still arrive in the
+      // catalog, and would need the log that this instance started.
       return goal.recopy().all() || log.isEmpty() || log.get().broken().isPresent();
     }
     Optional<String> gap = LogGapDetector.findGap(source, log, checkpoint);
@@ -317,7 +319,7 @@ final class PipelineSession implements AutoCloseable {
                 .last()
                 .filter(checkpoint -> checkpoint.isLive(target.name()))
                 .map(Checkpoint::position),
-            // One that this run has had to park again has had its try.
+            // A requested copy is tried once: not again if this session has made it or parked it.
             goal.recopy().includes(target.name())
                 && sinceCopy.isEmpty()
                 && !parked.containsKey(target.name()),
@@ -365,7 +367,7 @@ final class PipelineSession implements AutoCloseable {
     TableState state = idle.state();
     try (MergeWriter writer = context.openWriter(target.table(), idle.spec())) {
       if (!state.equals(TableState.of(target.table(), context.settings().name()))) {
-        // An unfinished copy would be taken up again, whatever the table's state.
+        // Otherwise an unfinished copy would be resumed, whatever the table's state.
         writer.discardStagedLoad();
         writer.commit(
             new CommitInfo(

@@ -12,8 +12,8 @@ import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Types.NestedField;
 
 /**
- * The keys that a replay of a compacted log has met, as hashes of eight bytes each. The log has a
- * record of every row that is still there, so the table's other rows were deleted.
+ * The keys that a replay of a compacted log has delivered, as hashes of eight bytes each. The log
+ * has a record of every row that is still there, so the table's other rows were deleted.
  */
 final class ReplayedKeys {
   private static final int INITIAL_CAPACITY = 1024;

@@ -22,7 +22,7 @@ final class ServiceLoop {
   /** A wait for a time of day looks at the clock this often, as the clock may be set. */
   private static final Duration MAX_SLEEP = Duration.ofMinutes(1);
 
-  /** One connection to the source, and the work done over it. */
+  /** Runs one {@link PipelineSession}. */
   interface SessionRunner {
     SessionOutcome execute(PipelineSettings settings, SessionGoal goal);
   }
@@ -34,14 +34,19 @@ final class ServiceLoop {
   private Duration delay = MIN_RETRY_DELAY;
 
   /**
-   * Of the last scheduled sync. Empty before the first, and if that was cut short and so is still
-   * due.
+   * When the last scheduled sync started. Empty before the first, and if the last one was stopped
+   * and so is still due.
    */
   private Optional<Instant> lastStart = Optional.empty();
 
   private boolean paused;
 
-  /** Outside failures are outlasted once the service is established: it has had the pipeline. */
+  /**
+   * Creates the loop.
+   *
+   * @param hasHeldLock whether the service has ever held the pipeline's lock; until then, a failure
+   *     of the first session is not retried
+   */
   ServiceLoop(PipelineControl control, SessionRunner sessions, BooleanSupplier hasHeldLock) {
     this.control = control;
     this.initial = control.settings();
@@ -95,7 +100,7 @@ final class ServiceLoop {
   }
 
   private void rethrowUnlessRetryable(FirnException failure, boolean first) {
-    // What a live change has broken, another can mend.
+    // Bad rules that came with a live change can be fixed by another live change.
     boolean mayPass =
         failure instanceof FirnException.OutsideFailure
             || (failure instanceof FirnException.BadSettings
@@ -106,7 +111,7 @@ final class ServiceLoop {
     control.activity().setFailure(failure.getMessage());
   }
 
-  /** Returns false if the wait was cut short. */
+  /** Waits until the next sync is due. Returns false if a stop or new settings ended the wait. */
   private boolean awaitNextSync(SyncSchedule schedule) {
     Instant due = schedule.next(Instant.now(), lastStart);
     control.activity().setNextSync(due);

@@ -3,9 +3,9 @@ package dev.firn.engine.runtime;
 import java.util.Set;
 
 /**
- * What a command wants of the engine.
+ * What a command asks of a session.
  *
- * @param recopy picks the tables, by their names in the lake, to copy again whatever their state
+ * @param recopy the tables, by their names in the lake, to copy again whatever their state
  */
 public record SessionGoal(Extent extent, RecopyRequest recopy) {
   static final SessionGoal SYNC = new SessionGoal(Extent.CATCH_UP, RecopyRequest.NONE);

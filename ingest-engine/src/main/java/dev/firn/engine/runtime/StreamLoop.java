@@ -40,9 +40,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * The loop: reads the log into the followed tables, and commits them at the ends of transactions.
- */
+/** Reads the log into the tables' appliers, and commits them at the ends of transactions. */
 final class StreamLoop implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
 
@@ -104,8 +102,8 @@ final class StreamLoop implements AutoCloseable {
 
   CycleResult run(StreamBounds bounds) {
     acknowledged = bounds.logStart;
-    // An empty copy of its own, so that a new table's first rows are changes to those who read
-    // them.
+    // A new table first commits as an empty copy, so that the change feed reports its first rows
+    // as changes.
     ParallelTasks.forEach(
         appliers.stream().filter(TableApplier::isNew).toList(),
         ParallelTasks.COMMIT_THREADS,
@@ -228,14 +226,14 @@ final class StreamLoop implements AutoCloseable {
     appliers.stream()
         .filter(TableApplier::startsOver)
         .forEach(applier -> copyScheduler.recordCopied(applier.name()));
-    // A service goes on in a new round, which lets go of the snapshot.
+    // A service goes on in a new cycle, which releases the snapshot.
     return bounds.continuous ? new Replan("the target is reached") : Finished.DONE;
   }
 
   /**
-   * Commits the tables that are due, and returns them. A table that has passed a bad event never
-   * meets it again, so the source's own tables, where it has gone, commit first, and also while the
-   * stream is behind them.
+   * Commits the tables that are due, and returns them. The dead-letter table commits first, even
+   * while the stream is behind its position. Otherwise a crash could leave a table past a bad event
+   * that was never recorded.
    */
   private List<TableApplier> commitTables(SourcePosition position) {
     List<TableApplier> own = appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
@@ -311,7 +309,7 @@ final class StreamLoop implements AutoCloseable {
   }
 
   /**
-   * Writes a checkpoint if the stream has reached every table, and only then lets go of the log.
+   * Writes a checkpoint if the stream has reached every table, and only then acknowledges the log.
    */
   private void checkpoint(ChangeStream stream) {
     SourcePosition position = stream.position();
@@ -341,8 +339,8 @@ final class StreamLoop implements AutoCloseable {
   }
 
   /**
-   * Makes sure that what was read means what the plan took it to mean, and that none of it was
-   * skipped.
+   * Checks, before a commit, that no table has changed since it was planned and that the source has
+   * skipped none of its log. If either fails, returns how the cycle ends.
    */
   private Optional<CycleResult> checkSource(StreamBounds bounds) {
     Map<TableName, SourceTable> now = context.describeTables();

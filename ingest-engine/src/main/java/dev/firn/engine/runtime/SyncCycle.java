@@ -26,7 +26,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * One plan carried out: its copies started, and its other tables streamed. See {@link
+ * Carries out one plan: starts its copies, and streams its other tables. See {@link
  * PipelineSession}.
  */
 final class SyncCycle {
@@ -85,7 +85,7 @@ final class SyncCycle {
     // A source that has only a log finds its tables there, so it is read even while there are none.
     boolean replays = context.source() instanceof SupportsReplay;
     Optional<SourcePosition> target = replays ? Optional.empty() : copiedAt;
-    // Completing a resumed copy takes the log, so that is a whole sync.
+    // Completing a resumed copy needs the log, so then even a copy-only command streams.
     if (goal.extent() == SessionGoal.Extent.COPIES_ONLY
         && (replays || !follows.isEmpty())
         && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {

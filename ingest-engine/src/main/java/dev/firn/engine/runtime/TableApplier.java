@@ -40,12 +40,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A table that follows the log.
+ * Applies the log's changes to one table, and commits them.
  *
- * <p>A table that has drifted is <i>held</i>: it takes changes but does not commit until the stream
- * stands at a position past the drift. There it is mended from a snapshot of that same position, if
- * need be: stale rows are replaced, and doubtful columns are compared. So no snapshot of it shows a
- * guess.
+ * <p>After a schema change, or while a copy or a replay is being completed, the table's commits are
+ * <i>blocked</i>: it takes changes, but does not commit until the stream has reached the cycle's
+ * target position. There it is reconciled with a snapshot of that same position, if need be: stale
+ * rows are replaced, and columns that DDL may have changed are compared. So readers never see an
+ * intermediate state.
  */
 final class TableApplier extends RuleFilteredReceiver implements SupportsRowLookup, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableApplier.class);
@@ -88,7 +89,8 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     } else if (plan.start() == TablePlan.StartingRows.AFTER_GAP && rule.writeMode().append()) {
       writer.markGap();
     }
-    // Only a recopy follows a parked table. In a source of events, it has no copy to make.
+    // A parked table gets here only through firn recopy. A source of events has no copy to make
+    // for it, so rows that the table already has may be inserted again.
     if (plan.stored().status() == TableState.Status.PARKED && !isNew()) {
       writer.expectRepeatedInserts();
     }
@@ -217,8 +219,8 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   /**
-   * Compares the table with how it was planned. What leaves its rows alone, such as vacuuming, is
-   * noted.
+   * Compares the source table with the one that was planned. A change that leaves its rows alone,
+   * such as a vacuum, only updates the stored fingerprint; any other ends the cycle.
    */
   Optional<CycleResult> checkUnchanged(@Nullable SourceTable now) {
     if (numbers.isOutgrown()) {
@@ -231,7 +233,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
       return Optional.of(new CycleResult.Retry(name() + " changed"));
     }
     if (!now.fingerprint().equals(state.fingerprint())) {
-      // A held table is about to be read from a snapshot, which any rewrite spoils.
+      // A blocked table is about to be read from a snapshot, which any rewrite invalidates.
       if (now.diffSince(state.fingerprint()).changesRowLayout()
           || (commitBlocked && needsSnapshot(plan))) {
         return Optional.of(new CycleResult.Retry(name() + " changed"));
@@ -242,7 +244,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     return Optional.empty();
   }
 
-  /** Mends a held table, given that the stream stands at the snapshot's position. */
+  /**
+   * Reconciles a blocked table with the snapshot. The stream must be at the snapshot's position.
+   */
   void reconcile() {
     if (commitBlocked) {
       write(

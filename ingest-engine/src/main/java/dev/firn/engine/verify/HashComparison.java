@@ -27,7 +27,7 @@ final class HashComparison {
   private static final int MAX_EXAMPLES = 100;
   private static final int MAX_KEY_LENGTH = 120;
 
-  /** What the two sides have under one key. */
+  /** The source's rows minus the lake's rows, for one key. */
   private static final class KeyBalance {
     private final String key;
     private long sum;

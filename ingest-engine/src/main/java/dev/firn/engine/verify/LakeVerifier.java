@@ -123,7 +123,7 @@ public final class LakeVerifier {
     return new SharedLogCopy(start, (tables, until) -> source.openStream(start, tables));
   }
 
-  /** Adds a table to the subjects, or returns why it cannot be one. */
+  /** Adds a table to those to compare, or returns why it cannot be compared. */
   private Optional<String> addIfComparable(
       SourceTable table,
       LakeTable target,
@@ -227,7 +227,8 @@ public final class LakeVerifier {
           numbers.outgrownColumnNames());
       return comparison.result(name, false);
     }
-    // A commit vouches for the rows, even if another engine's changes left nothing to repair.
+    // A commit marks the rows as verified, even if another engine's changes left nothing to
+    // repair.
     if (compared.writer.hasChanges() || (repairing && compared.writer.isChangedOutside())) {
       compared.writer.commit(
           new CommitInfo(

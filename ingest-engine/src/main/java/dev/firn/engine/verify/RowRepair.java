@@ -46,7 +46,8 @@ final class RowRepair {
   }
 
   /**
-   * Without a key, so that every row of a key goes even where another engine has added a second.
+   * The spec to repair with. It has no key, so that all rows of a key are deleted even where
+   * another engine has added a second one.
    */
   static TableSpec keylessSpec(TableMapping mapping) {
     TableSpec spec = mapping.spec();

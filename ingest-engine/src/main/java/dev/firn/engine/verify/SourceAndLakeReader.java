@@ -59,7 +59,10 @@ final class SourceAndLakeReader {
     this.batches = batches;
   }
 
-  /** Under merge: non-null the lake is meant to keep values that the source has set to null. */
+  /**
+   * The columns to compare. With {@code merge: non-null}, nullable ones are left out: the lake is
+   * meant to keep values that the source has set to null.
+   */
   static HashedRows.ComparedColumns columns(TableMapping mapping) {
     Projection projection = mapping.projection();
     List<Integer> keyIds = mapping.source().key();

@@ -19,8 +19,8 @@ import java.util.Optional;
 import java.util.function.Predicate;
 
 /**
- * Completes a copy that has outlasted its snapshot and cannot be staged. Its rows show different
- * times, so the changes since it began are applied to them before they are committed.
+ * Completes a copy that has outlived its snapshot and cannot be staged. Its rows were read at
+ * different times, so the changes since it began are applied to them before they are committed.
  */
 final class CopyCatchUp extends RuleFilteredReceiver {
   private static final Duration POLL_TIMEOUT = Duration.ofSeconds(1);
@@ -31,7 +31,12 @@ final class CopyCatchUp extends RuleFilteredReceiver {
   private final MergeWriter writer;
   private final Predicate<ChangeBatch> fits;
 
-  /** Takes a test of whether a batch fits the copy's types. The caller gives up a copy if not. */
+  /**
+   * Creates the catch-up for one copy.
+   *
+   * @param fits tests whether a batch's numbers fit the copy's types; if not, the caller abandons
+   *     the copy
+   */
   CopyCatchUp(
       PipelineContext context,
       TablePlan.Copy plan,

@@ -37,13 +37,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The copy of one table: split into ranges, read by the workers, and committed at once when it is
- * whole.
+ * The copy of one table: split into ranges, read by the workers, and committed in one step once it
+ * is complete.
  *
- * <p>Finished ranges are staged as it goes, so that a later run reads only the others. Its snapshot
- * is a newer one, though, so the ranges then show different times. Such a copy is not committed
- * here but staged whole; the next round follows the log from the first snapshot and reads again
- * each key that it names. The same goes for a copy that outlasts its snapshot.
+ * <p>Finished ranges are staged as it goes, so that a later session reads only the others. That
+ * session has a newer snapshot, though, so the ranges then show different times. Such a copy is not
+ * committed here, only staged to its end; the next cycle reads the log from the first snapshot on,
+ * and reads again the row of each key that changed. The same goes for a copy that outlives its
+ * snapshot.
  */
 final class CopyJob implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
@@ -89,13 +90,13 @@ final class CopyJob implements AutoCloseable {
     return plan.target().source();
   }
 
-  /** From where the table will need the log. */
+  /** The position from which the table will need the log. */
   SourcePosition position() {
     return Objects.requireNonNullElse(
         caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
   }
 
-  /** Whether its ranges show different times, so that the log has to make one whole of them. */
+  /** Whether its ranges were read at different times, so that it needs the changes in between. */
   boolean spansSnapshots() {
     return spansSnapshots;
   }
@@ -136,7 +137,10 @@ final class CopyJob implements AutoCloseable {
     return unfinishedTasks.get() == 0;
   }
 
-  /** Whether the table is still what was copied. If not, a failure of the copy is explained too. */
+  /**
+   * Whether the source table still has the definition that was copied. If not, that also explains
+   * any failure of the copy.
+   */
   boolean isStillValid(@Nullable SourceTable now) {
     return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint());
   }
@@ -204,7 +208,7 @@ final class CopyJob implements AutoCloseable {
     return committed;
   }
 
-  /** Ends the reads that are under way, and with them all others from the same snapshot. */
+  /** Cancels its reads. This closes the snapshot, so it cancels the other copies that share it. */
   void cancel() {
     failure.compareAndSet(null, new CancellationException());
     snapshot.close();

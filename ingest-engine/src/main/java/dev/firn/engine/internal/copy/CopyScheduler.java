@@ -28,8 +28,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
 /**
- * The copies of a run. Workers read their ranges in the background, those of smaller tables first;
- * the run's own thread commits each table when it is whole.
+ * Runs the table copies of a session. Workers read their ranges in the background, those of smaller
+ * tables first; the session's own thread commits each table once it is complete.
  */
 public final class CopyScheduler implements AutoCloseable {
   /** Each worker is a connection to the source, and keeps one of its cores busy. */
@@ -70,7 +70,7 @@ public final class CopyScheduler implements AutoCloseable {
   private final Semaphore endedSignal = new Semaphore(0);
   private final Map<TableName, CopyJob> running = new LinkedHashMap<>();
 
-  /** Copies that are committed, and whose tables no round follows yet. */
+  /** Copies that are committed, but whose tables no cycle streams yet. */
   private final List<CopyJob> committed = new ArrayList<>();
 
   private final Map<TableName, Long> copiedAt = new HashMap<>();
@@ -101,7 +101,7 @@ public final class CopyScheduler implements AutoCloseable {
         && (!isBusy() || System.nanoTime() - cycleStartNanos > GATHER_TIME.toNanos());
   }
 
-  /** Whether a copy still has to be made one whole from the log. */
+  /** Whether a resumed copy still needs the changes made between its parts. */
   public boolean needsLogCatchUp() {
     return jobs().anyMatch(CopyJob::spansSnapshots);
   }
@@ -110,13 +110,13 @@ public final class CopyScheduler implements AutoCloseable {
     return running.isEmpty() && copiedAt.isEmpty();
   }
 
-  /** How long ago this run last committed a copy of a table. */
+  /** How long ago this session last committed a copy of a table. */
   public Optional<Duration> timeSinceCopy(TableName table) {
     return Optional.ofNullable(copiedAt.get(table))
         .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
-  /** Notes a table that has been made anew, here or from the log. */
+  /** Records that a table has been rebuilt, by a copy or by a replay of the log. */
   public void recordCopied(TableName table) {
     copiedAt.put(table, System.nanoTime());
   }
@@ -164,7 +164,7 @@ public final class CopyScheduler implements AutoCloseable {
     return Optional.ofNullable(abandoned.peek());
   }
 
-  /** Leaves the committed copies' tables to the round that is about to be planned. */
+  /** Hands the tables of the committed copies over to the cycle that is about to be planned. */
   public void forgetCommitted() {
     committed.clear();
   }
@@ -174,7 +174,7 @@ public final class CopyScheduler implements AutoCloseable {
     return jobs().filter(CopyJob::needsLog).map(CopyJob::position);
   }
 
-  /** The tables here as a checkpoint lists them until a round follows them. */
+  /** The checkpoint entries of the tables that are copied here and not yet streamed. */
   public List<Checkpoint.TableEntry> pendingEntries() {
     return jobs().map(job -> job.checkpointEntry(TableState.Status.COPYING)).toList();
   }

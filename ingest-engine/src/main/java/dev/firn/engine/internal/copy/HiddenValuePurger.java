@@ -46,7 +46,7 @@ public final class HiddenValuePurger {
 
   private HiddenValuePurger() {}
 
-  /** Why a plan that is to remove hidden values from a table could not remove them all. */
+  /** If the plan has to purge hidden values and could not remove them all, says why. */
   public static Optional<String> findObstacle(PipelineContext context, TablePlan plan) {
     if (!plan.purges()) {
       return Optional.empty();
@@ -75,7 +75,7 @@ public final class HiddenValuePurger {
                     .formatted(String.join(", ", refs)));
   }
 
-  /** The table must not be being copied. */
+  /** Purges a table that is marked for it. No copy of the table may be under way. */
   public static void purgeIfPending(PipelineContext context, LakeTable target) {
     Table table = target.table();
     if (!table.properties().containsKey(TableSpec.PURGE_PENDING)) {
@@ -98,7 +98,7 @@ public final class HiddenValuePurger {
       writer.commit(
           new CommitInfo(CommitInfo.Kind.CHANGES, writer.position().orElseThrow(), state));
     }
-    // Consumers lose their place, and are told so at their next read.
+    // Feed consumers lose their cursors, and are told so at their next read.
     SnapshotTags.commitWithRetries(
         table,
         latest -> {
@@ -117,7 +117,7 @@ public final class HiddenValuePurger {
       }
     }
     expiry.commit();
-    // Earlier schemas have the defaults of columns.
+    // Earlier schemas go too, since a column's default may be a hidden value.
     table.expireSnapshots().cleanExpiredMetadata(true).commit();
     ((HasTableOperations) table)
         .operations()
@@ -160,8 +160,8 @@ public final class HiddenValuePurger {
   }
 
   /**
-   * A copy only adds to a table of events, whose files still have the column that the schema has
-   * lost. Returns false if it was cut short, to go on in the next run.
+   * Rewrites every file of an append table. A copy only adds rows to it, so its old files still
+   * hold the hidden column. Returns false if the session ended first; the next one goes on.
    */
   private static boolean rewriteAllFiles(
       TableMaintenance tableMaintenance, PipelineContext context) {
