@@ -1,9 +1,11 @@
 package dev.firn.engine.events;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
@@ -11,6 +13,7 @@ import dev.firn.engine.runtime.SessionOutcome;
 import dev.firn.feed.TableRows;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -19,14 +22,18 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.types.Types.NestedField;
 
 /** A pipeline from a folder of Debezium's events, which are written with single quotes. */
 final class EventPipeline {
   private final Path folder;
-  private String source = "";
+  private String source = "type: files, path: in, format: debezium-json";
   private String rest = "tables: [{match: '*.*', key: id}]";
   private long clock = 1_760_000_000_000L;
 
@@ -36,7 +43,12 @@ final class EventPipeline {
 
   /** Sets further keys of {@code source}. */
   void source(String keys) {
-    source = ", " + keys;
+    wholeSource("type: files, path: in, format: debezium-json, " + keys);
+  }
+
+  /** Sets all keys of {@code source}. */
+  void wholeSource(String keys) {
+    source = keys;
   }
 
   /** Sets the file's YAML beyond name, source and lake. */
@@ -84,6 +96,18 @@ final class EventPipeline {
     }
   }
 
+  /** A new engine. Like a new process, it knows only the lake and the cache. */
+  IngestEngine engine() {
+    return new IngestEngine(load());
+  }
+
+  /** Syncs, fails unless exactly this table is parked, and returns the reason. */
+  String syncParking(String table) {
+    Map<String, String> parked = parked();
+    assertThat(parked).containsOnlyKeys(table);
+    return parked.get(table);
+  }
+
   /** Syncs, and fails if a table is parked. */
   void sync() {
     assertThat(parked()).isEmpty();
@@ -91,36 +115,89 @@ final class EventPipeline {
 
   /** Syncs, and returns why each table is parked. */
   Map<String, String> parked() {
-    return parked(new IngestEngine(load()).sync());
+    return parked(engine().sync());
   }
 
   Map<String, String> recopy(String table) {
-    return parked(new IngestEngine(load()).recopy(Set.of(table)));
+    return parked(engine().recopy(Set.of(table)));
   }
 
   /** A table's rows, in order, with bars between their values. */
   List<String> rows(String table) {
-    try (Lake lake = load().lake().open()) {
-      return rows(TableRows.current(lake.catalog().loadTable(TableIdentifier.parse(table))));
-    }
+    return inspect(table, loaded -> rows(TableRows.current(loaded)));
+  }
+
+  /** The same for some columns, with binary values as their text. */
+  List<String> select(String table, String... columns) {
+    return inspect(
+        table,
+        loaded -> {
+          List<String> names = loaded.schema().columns().stream().map(NestedField::name).toList();
+          List<String> rows = new ArrayList<>();
+          TableRows.current(loaded)
+              .forEachRow(
+                  row ->
+                      rows.add(
+                          Arrays.stream(columns)
+                              .map(name -> text(row.get(names.indexOf(name))))
+                              .collect(joining("|"))));
+          rows.sort(null);
+          return rows;
+        });
   }
 
   Map<String, String> properties(String table) {
-    try (Lake lake = load().lake().open()) {
-      return lake.catalog().loadTable(TableIdentifier.parse(table)).properties();
-    }
+    return inspect(table, Table::properties);
   }
 
   /** The rows of each of a table's snapshots, without repeats. */
   List<List<String>> states(String name) {
+    return inspect(
+        name,
+        table ->
+            snapshots(table)
+                .map(snapshot -> rows(TableRows.at(table, snapshot.snapshotId())))
+                .distinct()
+                .toList());
+  }
+
+  /** The summaries of a table's snapshots, oldest first. */
+  List<Map<String, String>> summaries(String name) {
+    return inspect(name, table -> snapshots(table).map(Snapshot::summary).toList());
+  }
+
+  /** How often a table has been started anew. */
+  long copies(String table) {
+    return summaries(table).stream()
+        .filter(summary -> "copy".equals(summary.get(CommittedPosition.KIND)))
+        .count();
+  }
+
+  /** The names of all but Firn's own tables. */
+  List<String> tables() {
     try (Lake lake = load().lake().open()) {
-      Table table = lake.catalog().loadTable(TableIdentifier.parse(name));
-      List<List<String>> states = new ArrayList<>();
-      for (Snapshot snapshot : table.snapshots()) {
-        states.add(rows(TableRows.at(table, snapshot.snapshotId())));
-      }
-      return states.stream().distinct().toList();
+      return lake.namespaces().listNamespaces().stream()
+          .filter(namespace -> !namespace.toString().equals("firn_meta"))
+          .flatMap(namespace -> lake.catalog().listTables(namespace).stream())
+          .map(TableIdentifier::toString)
+          .toList();
     }
+  }
+
+  private <T> T inspect(String table, Function<Table, T> question) {
+    try (Lake lake = load().lake().open()) {
+      return question.apply(lake.catalog().loadTable(TableIdentifier.parse(table)));
+    }
+  }
+
+  private static Stream<Snapshot> snapshots(Table table) {
+    return StreamSupport.stream(table.snapshots().spliterator(), false);
+  }
+
+  private static String text(Object value) {
+    return value instanceof ByteBuffer bytes
+        ? UTF_8.decode(bytes).toString()
+        : String.valueOf(value);
   }
 
   private static List<String> rows(TableRows table) {
@@ -139,7 +216,7 @@ final class EventPipeline {
     String yaml =
         """
         name: events
-        source: {type: files, path: in, format: debezium-json%s}
+        source: {%s}
         lake: {path: lake}
         cache-dir: cache
         maintenance: {enabled: false}
