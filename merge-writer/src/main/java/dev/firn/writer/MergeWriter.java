@@ -3,15 +3,17 @@ package dev.firn.writer;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
+import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.writer.index.KeyIndex;
 import dev.firn.writer.internal.commit.CatalogCommitTarget;
-import dev.firn.writer.internal.commit.CommitRetryLoop;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
 import dev.firn.writer.internal.commit.StagingBranch;
 import dev.firn.writer.internal.commit.TableCommitter;
+import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.RescueTracker;
 import dev.firn.writer.internal.merge.LiveRowScan;
 import dev.firn.writer.maintenance.TableMaintenance;
@@ -52,27 +54,29 @@ public final class MergeWriter implements AutoCloseable {
    * What a writer needs besides its table.
    *
    * @param pipeline the name under which positions are stored
-   * @param cacheFolder where to keep key indexes and large open commits; safe to delete
-   * @param bufferBytes how much of an open commit to hold in memory
+   * @param cacheFolder where to keep key indexes and large pending commits; safe to delete
+   * @param bufferBytes how much of a pending commit to hold in memory
    */
   public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
+
+  private static final Function<List<FieldVector>, IntPredicate> EVERY_ROW = vectors -> row -> true;
 
   private final Settings settings;
   private final BufferAllocator allocator;
   private final TableCommitter committer;
   private final RescueTracker rescueTracker;
-  private final PendingCommit open;
+  private final PendingCommit pending;
   private final TableMaintenance maintenance;
 
   /**
-   * @param share what it builds on, if that is not the whole table
+   * @param buckets the buckets that it writes, or null for the whole table
    */
   public MergeWriter(
       Table table,
-      TableSpec shape,
+      TableSpec spec,
       Settings settings,
       BufferAllocator allocator,
-      @Nullable CommitTarget share) {
+      @Nullable CommitTarget buckets) {
     TableOperations operations = ((HasTableOperations) table).operations();
     String name = TableNames.of(table);
     this.settings = settings;
@@ -81,26 +85,26 @@ public final class MergeWriter implements AutoCloseable {
     if (committer.base().formatVersion() < 2) {
       throw new IllegalArgumentException(name + " has format version 1, which has no row deletes");
     }
-    this.rescueTracker = new RescueTracker(name, committer.base(), shape);
-    CommitTarget ground = share != null ? share : new CatalogCommitTarget(operations, committer);
-    this.open =
+    this.rescueTracker = new RescueTracker(name, committer.base(), spec);
+    CommitTarget target = buckets != null ? buckets : new CatalogCommitTarget(committer);
+    this.pending =
         new PendingCommit(
             operations,
-            ground,
+            target,
             rescueTracker,
             settings.pipeline(),
             settings.cacheFolder(),
             settings.bufferBytes(),
             allocator);
-    this.maintenance = new TableMaintenance(ground, committer, open, settings.cacheFolder());
+    this.maintenance = new TableMaintenance(target, committer, pending, settings.cacheFolder());
   }
 
   /**
    * Opens a writer on the table as it was last loaded. The table object is the writer's from now.
    */
   public static MergeWriter open(
-      Table table, TableSpec shape, Settings settings, BufferAllocator allocator) {
-    return new MergeWriter(table, shape, settings, allocator, null);
+      Table table, TableSpec spec, Settings settings, BufferAllocator allocator) {
+    return new MergeWriter(table, spec, settings, allocator, null);
   }
 
   /** The ids of the fields that have had a value rescued since the table was last replaced. */
@@ -108,7 +112,7 @@ public final class MergeWriter implements AutoCloseable {
     return RescueTracker.storedFieldIds(table.properties());
   }
 
-  /** What a pipeline noted with the load that it has staged in a table, if it has. */
+  /** The state that a pipeline stored with its staged load, if the table has one. */
   public static Optional<String> stagedState(Table table, String pipeline) {
     return new StagingBranch(pipeline).state(((HasTableOperations) table).operations().current());
   }
@@ -134,25 +138,28 @@ public final class MergeWriter implements AutoCloseable {
   }
 
   public ChangeBatch newBatch() {
-    return new ChangeBatch(rescueTracker.layout().fields(), allocator);
+    return new ChangeBatch(pending.layout().fields(), allocator);
   }
 
-  /** Adds changes to the open commit. The batch is the writer's from now on. */
+  /** Adds changes to the pending commit. The batch is the writer's from now on. */
   public void apply(ChangeBatch batch) {
-    open.add(batch, null);
-    if (open.bufferedBytes() > settings.bufferBytes()) {
+    pending.add(batch, null);
+    if (pending.bufferedBytes() > settings.bufferBytes()) {
       spill();
     }
   }
 
-  /** Has the next commit make room for rescued values of some fields, which others will write. */
+  /**
+   * Makes the next commit add the column of rescued values, and record these fields as rescued, so
+   * that other writers can store such values.
+   */
   public void expectRescued(Set<Integer> fieldIds) {
-    rescueTracker.track(fieldIds.stream().mapToInt(rescueTracker.layout()::column));
+    rescueTracker.track(fieldIds.stream().mapToInt(pending.layout()::column));
   }
 
   /** Lets inserts replace those rows of a shared table whose writer is not known. */
   public void expectRepeatedInserts() {
-    open.merger().expectRepeatedInserts();
+    pending.merger().expectRepeatedInserts();
   }
 
   /**
@@ -162,30 +169,26 @@ public final class MergeWriter implements AutoCloseable {
    */
   public void replaceOwnRows() {
     expectRepeatedInserts();
-    if (!rescueTracker.layout().nullKeepsValue()) {
-      open.scan(
-          work ->
-              new LiveRowScan(
-                      work.with(work.layout(), open.merger().ownFiles(work.files()), ""), List.of())
-                  .delete(
-                      unused -> row -> true,
-                      () -> newBatch().withRole(ChangeBatch.Role.SWEEP),
-                      this::apply));
+    if (!pending.layout().nullKeepsValue()) {
+      pending.scan(work -> delete(pending.merger().onOwnFiles(work), List.of(), EVERY_ROW, null));
     }
   }
 
-  /** Deletes every row, those of the open commit included. A table of events notes it instead. */
+  /**
+   * Deletes every row, those of the pending commit included. A table of events gets a truncate
+   * event instead.
+   */
   public void truncate() {
     removeAllRows(null);
   }
 
   /** The same, as the work of a source transaction. */
   public void truncate(ChangeOrigin origin) {
-    open.recordSourceTime(origin);
+    pending.recordSourceTime(origin);
     removeAllRows(origin);
   }
 
-  /** Notes in a table of events that some are missing here. */
+  /** Appends an event that says that some are missing here. Only for a table of events. */
   public void markGap() {
     appendMarker(RowEventType.GAP, null);
   }
@@ -195,26 +198,28 @@ public final class MergeWriter implements AutoCloseable {
    * rescued values, a batch at a time. This reads those columns of the whole table.
    */
   public void deleteWhere(List<Integer> fieldIds, Function<List<FieldVector>, IntPredicate> test) {
-    delete(fieldIds, test, null);
+    pending.scan(work -> delete(work, fieldIds, test, null));
   }
 
   /**
-   * Passes some columns of the rows that have a batch's keys, as the open commit leaves them. The
-   * batch stays the caller's.
+   * Passes some columns of the rows that have a batch's keys, as the pending commit leaves them.
+   * The batch stays the caller's.
    */
   public void lookUp(ChangeBatch keys, List<Integer> batchColumns, RowLookup.Receiver receiver) {
     keys.seal();
-    open.scan(work -> RowLookup.run(work, open.locator(), keys, batchColumns, receiver));
+    pending.scan(work -> RowLookup.run(work, pending.locator(), keys, batchColumns, receiver));
   }
 
   /** Starts a digest of the key and some more fields, to be given to {@link #matchesDigest}. */
   public RowDigest newDigest(List<Integer> fieldIds) {
-    return new RowDigest(rescueTracker.layout(), fieldIds);
+    return new RowDigest(pending.layout(), fieldIds);
   }
 
-  /** Whether the table, with the open commit, has exactly the digest's rows. Reads its columns. */
+  /**
+   * Whether the table, with the pending commit, has exactly the digest's rows. Reads its columns.
+   */
   public boolean matchesDigest(RowDigest expected) {
-    return open.query(
+    return pending.query(
         work -> {
           RowDigest actual = newDigest(expected.fieldIds());
           new LiveRowScan(work, expected.fieldIds()).forEach(actual::add);
@@ -224,36 +229,31 @@ public final class MergeWriter implements AutoCloseable {
 
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
   public BulkLoad newLoad() {
-    return open.newLoad(List.of());
+    return pending.newLoad(List.of());
   }
 
-  /** Goes on with the staged load, which must have been written for the same shape. */
+  /** Goes on with the staged load, which must have been written for the same {@link TableSpec}. */
   public BulkLoad resumeLoad() {
     rescueTracker.resume();
-    return open.newLoad(committer.stagedFiles());
+    return pending.newLoad(committer.stagedFiles());
   }
 
   /**
    * Keeps the load's finished parts in the table, out of readers' sight, until the next commit
-   * takes or drops them. The commit's state is the note that {@link #stagedState} returns. If this
-   * fails, the parts go with the next call.
+   * takes or drops them. The commit's state is what {@link #stagedState} returns. If this fails,
+   * the parts go with the next call.
    *
    * @return false if the load needs a partitioning that the table cannot take before it is whole
    */
   public boolean stage(BulkLoad load, CommitInfo commit) {
     TableMetadata table = committer.base();
     if (table.currentSnapshot() != null
-        && table.spec(rescueTracker.layout().partitionSpec().specId()) == null) {
+        && table.spec(pending.layout().partitionSpec().specId()) == null) {
       return false;
     }
     List<DataFile> files = load.takeUnstagedFiles();
-    CommitRetryLoop.run(
-        committer.name(),
-        () -> {
-          open.reload();
-          return committer.stage(
-              rescueTracker.layout(), files, commit, rescueTracker.toStagedProperties());
-        });
+    pending.reloadAndTry(
+        () -> committer.stage(pending.layout(), files, commit, rescueTracker.toStagedProperties()));
     load.confirmStaged(files);
     return true;
   }
@@ -261,28 +261,23 @@ public final class MergeWriter implements AutoCloseable {
   /** Drops the staged load, if there is one. */
   public void discardStagedLoad() {
     if (new StagingBranch(settings.pipeline()).state(committer.base()).isPresent()) {
-      CommitRetryLoop.run(
-          committer.name(),
-          () -> {
-            open.reload();
-            return committer.discardStagedLoad();
-          });
+      pending.reloadAndTry(committer::discardStagedLoad);
     }
   }
 
   /** Makes the load's rows the table's only ones, from the next commit on. */
   public void replaceWith(BulkLoad load) {
     load.markTaken();
-    open.replace(load);
+    pending.replace(load);
   }
 
   /** Adds the load's rows to a table of events, from the next commit on. */
   public void append(BulkLoad load) {
-    if (!rescueTracker.layout().isEventLog()) {
+    if (!pending.layout().isEventLog()) {
       throw new IllegalStateException(
           "Only a table of events takes rows without looking for their keys");
     }
-    open.append(load);
+    pending.append(load);
     load.markTaken();
   }
 
@@ -296,38 +291,38 @@ public final class MergeWriter implements AutoCloseable {
   }
 
   public boolean hasChanges() {
-    return !open.isEmpty();
+    return !pending.isEmpty();
   }
 
   public long bufferedBytes() {
-    return open.bufferedBytes();
+    return pending.bufferedBytes();
   }
 
-  /** Frees the memory that the open commit holds, by merging it into files now. */
+  /** Frees the memory that the pending commit holds, by merging it into files now. */
   public void spill() {
-    open.spill();
+    pending.spill();
   }
 
-  /** Writes every file of the open commit. No changes may follow until it is committed. */
+  /** Writes every file of the pending commit. No changes may follow until it is committed. */
   public void prepare() {
-    open.prepare();
+    pending.prepare();
   }
 
   /**
-   * Commits the open changes together with their position, preparing them first if need be. If
+   * Commits the pending changes together with their position, preparing them first if need be. If
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(CommitInfo commit) {
-    open.commit(commit);
+    pending.commit(commit);
   }
 
   @Override
   public void close() {
-    open.close();
+    pending.close();
   }
 
   public PendingCommit pendingCommit() {
-    return open;
+    return pending;
   }
 
   public TableCommitter committer() {
@@ -335,36 +330,34 @@ public final class MergeWriter implements AutoCloseable {
   }
 
   private void removeAllRows(@Nullable ChangeOrigin origin) {
-    if (rescueTracker.layout().isEventLog()) {
+    if (pending.layout().isEventLog()) {
       appendMarker(RowEventType.TRUNCATE, origin);
-    } else if (rescueTracker.layout().deletedColumn() >= 0) {
-      delete(List.of(), unused -> row -> true, origin);
-      if (rescueTracker.layout().tableSpec().versioning() != null) {
-        open.add(newBatch().withRole(ChangeBatch.Role.FRESH_START), null);
+    } else if (pending.layout().deletedColumn() >= 0) {
+      pending.scan(work -> delete(work, List.of(), EVERY_ROW, origin));
+      if (pending.layout().tableSpec().versioning() != null) {
+        pending.add(newBatch().withRole(Role.FRESH_START), null);
       }
     } else {
-      open.replace(null);
+      pending.replace(null);
     }
   }
 
   private void delete(
+      MergeContext work,
       List<Integer> fieldIds,
       Function<List<FieldVector>, IntPredicate> test,
       @Nullable ChangeOrigin origin) {
-    open.scan(
-        work ->
-            new LiveRowScan(work, fieldIds)
-                .delete(
-                    test, () -> newBatch(origin).withRole(ChangeBatch.Role.SWEEP), this::apply));
+    new LiveRowScan(work, fieldIds)
+        .delete(test, () -> newBatch(origin).withRole(Role.SWEEP), this::apply);
   }
 
   private void appendMarker(RowEventType marker, @Nullable ChangeOrigin origin) {
-    if (!rescueTracker.layout().isEventLog()) {
+    if (!pending.layout().isEventLog()) {
       throw new IllegalStateException("Only a table of events has markers");
     }
     ChangeBatch batch = newBatch(origin);
-    batch.endRow(ChangeBatch.Operation.INSERT);
-    open.add(batch, marker);
+    batch.endRow(Operation.INSERT);
+    pending.add(batch, marker);
   }
 
   private ChangeBatch newBatch(@Nullable ChangeOrigin origin) {

@@ -5,6 +5,7 @@ import dev.firn.columnar.keys.KeyList;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.merge.ChangeLog;
 import dev.firn.writer.internal.merge.RowLocator;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import dev.firn.writer.internal.merge.StoredRowFetcher;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -32,15 +33,14 @@ public final class RowLookup {
 
   static void run(
       MergeContext work,
-      RowLocator finder,
+      RowLocator locator,
       ChangeBatch batch,
       List<Integer> columns,
       Receiver receiver) {
     KeyList keys = new KeyList();
     int[] keyOf = new ChangeLog(List.of(batch)).numberKeys(work.layout(), keys);
-    RowLocator.RowLocations places =
-        finder.locate(work, keys, IntStream.range(0, keys.size()).toArray());
-    try (StoredRowFetcher stored = new StoredRowFetcher(work, places)) {
+    RowLocations locations = locator.locate(work, keys);
+    try (StoredRowFetcher stored = new StoredRowFetcher(work, locations)) {
       List<FieldVector> vectors = new ArrayList<>();
       columns.forEach(column -> vectors.add(stored.vectors().get(column)));
       vectors.add(stored.vectors().get(work.layout().rescuedColumn()));

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Merges Arrow change batches into an Iceberg table. Start at {@link MergeWriter}. */
 @NullMarked
 package dev.firn.writer;
 

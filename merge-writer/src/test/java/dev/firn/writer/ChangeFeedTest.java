@@ -37,7 +37,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** The events that the feed gives for a writer's commits, and its consumers. */
 public class ChangeFeedTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
 
   @AutoClose private TableFixture lake;
   private long first;
@@ -45,14 +45,14 @@ public class ChangeFeedTest {
   @BeforeEach
   void copyThreeRows(@TempDir Path folder) {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    lake.copy(SHAPE, List.of(row(1L, "a", "x"), row(2L, "b", "x"), row(3L, "c", "x")));
+    lake.copy(SPEC, List.of(row(1L, "a", "x"), row(2L, "b", "x"), row(3L, "c", "x")));
     first = lake.head();
   }
 
   @Test
   void eachCommitGivesItsImagesWithItsSnapshotAndSourceTime() {
     Instant time = Instant.parse("2026-01-02T03:04:05.000006Z");
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       ChangeBatch batch = writer.newBatch();
       batch.setOrigin(new ChangeOrigin(DateTimeUtil.microsFromInstant(time), null, null, null));
       List.of(
@@ -79,9 +79,9 @@ public class ChangeFeedTest {
 
   @Test
   void compactionGivesNothingAndReadsNoDataWhileACopyGivesDifferences() {
-    lake.commit(SHAPE, update(1L, "a2", "x"));
+    lake.commit(SPEC, update(1L, "a2", "x"));
     long changed = lake.head();
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       assertThat(lake.compact(writer, TableFixture.THOROUGH)).isEqualTo(3);
     }
     OtherEngine.rewrite(lake.table());
@@ -89,7 +89,7 @@ public class ChangeFeedTest {
     assertThat(events(feed().between(changed, lake.head()))).isEmpty();
     assertThat(lake.io().dataFilesOpened()).isZero();
 
-    lake.copy(SHAPE, List.of(row(1L, "a2", "x"), row(3L, "c3", "x"), row(5L, "e", "x")));
+    lake.copy(SPEC, List.of(row(1L, "a2", "x"), row(3L, "c3", "x"), row(5L, "e", "x")));
 
     assertThat(events(feed().between(changed, lake.head())))
         .containsExactly(
@@ -98,9 +98,9 @@ public class ChangeFeedTest {
 
   @Test
   void netChangesAndSelectedColumnsLeaveOutWhatCancels() {
-    lake.commit(SHAPE, update(1L, "a2", "x"), insert(4L, "d", "x"), update(2L, "b", "y"));
+    lake.commit(SPEC, update(1L, "a2", "x"), insert(4L, "d", "x"), update(2L, "b", "y"));
     lake.commit(
-        SHAPE, update(1L, "a", "x"), delete(4L), update(2L, "b", "z"), update(3L, "c2", "x"));
+        SPEC, update(1L, "a", "x"), delete(4L), update(2L, "b", "z"), update(3L, "c2", "x"));
 
     assertThat(events(feed().net().between(first, lake.head())))
         .containsExactly(
@@ -117,7 +117,7 @@ public class ChangeFeedTest {
 
   @Test
   void withoutAStartTheOldestRowsAreRead() {
-    lake.commit(SHAPE, delete(2L));
+    lake.commit(SPEC, delete(2L));
 
     assertThat(events(feed().upTo(lake.head())))
         .containsExactly("read 1 a x", "read 2 b x", "read 3 c x", "delete 2 b x");
@@ -128,13 +128,13 @@ public class ChangeFeedTest {
 
   @Test
   void aConsumerGetsTheSameUntilItAcknowledges() {
-    lake.commit(SHAPE, delete(2L));
+    lake.commit(SPEC, delete(2L));
     FeedConsumer job = feed().consumer("job");
     assertThat(events(job.poll().orElseThrow())).containsExactly("read 1 a x", "read 3 c x");
     Changes again = feed().consumer("job").poll().orElseThrow();
     assertThat(events(again)).hasSize(2);
 
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       TableFixture.apply(writer, insert(4L, "d", "x"));
       writer.prepare();
       job.acknowledge(again.snapshotId());
@@ -153,8 +153,8 @@ public class ChangeFeedTest {
   void aConsumerOutlivesAnotherEnginesExpiryWithTheNetOfWhatExpired() {
     FeedConsumer job = feed().consumer("job");
     job.acknowledge(first);
-    lake.commit(SHAPE, update(1L, "a2", "x"));
-    lake.commit(SHAPE, update(1L, "a3", "x"));
+    lake.commit(SPEC, update(1L, "a2", "x"));
+    lake.commit(SPEC, update(1L, "a3", "x"));
     long expired = lake.head();
     OtherEngine.compact(lake.table());
 
@@ -183,7 +183,7 @@ public class ChangeFeedTest {
 
   @Test
   void aConsumerIsToldWhatARollbackUndid() {
-    lake.commit(SHAPE, update(1L, "a2", "x"));
+    lake.commit(SPEC, update(1L, "a2", "x"));
     FeedConsumer job = feed().consumer("job");
     job.acknowledge(lake.head());
     lake.table().manageSnapshots().rollbackTo(first).commit();

@@ -82,9 +82,9 @@ class DataFilesTest {
             codec,
             TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES,
             "100000");
-    TableSpec shape = keyedByFirst(EVERYTHING, properties);
+    TableSpec spec = keyedByFirst(EVERYTHING, properties);
     List<List<Object>> rows = randomRows(EVERYTHING, 900);
-    lake.copy(shape, rows);
+    lake.copy(spec, rows);
     assertThat(OtherEngine.files(lake.table()).get(0).file().splitOffsets()).hasSizeGreaterThan(1);
 
     List<TestChange> updates = new ArrayList<>();
@@ -93,17 +93,17 @@ class DataFilesTest {
       values.set(0, id);
       updates.add(new TestChange(Operation.UPDATE, values));
     }
-    lake.commit(shape, updates.toArray(TestChange[]::new));
+    lake.commit(spec, updates.toArray(TestChange[]::new));
     lake.assertHolds(rows);
   }
 
   @Test
   void everyTypeIdentifiesARowOfAKeylessTable() {
-    TableSpec shape = new TableSpec(EVERYTHING, List.of(), List.of(), Set.of(), SMALL_FILES);
+    TableSpec spec = new TableSpec(EVERYTHING, List.of(), List.of(), Set.of(), SMALL_FILES);
     List<List<Object>> rows = randomRows(EVERYTHING, 300);
-    lake.copy(shape, rows);
+    lake.copy(spec, rows);
     lake.commit(
-        shape,
+        spec,
         rows.stream()
             .skip(100)
             .map(r -> new TestChange(Operation.DELETE, r))
@@ -119,7 +119,7 @@ class DataFilesTest {
   @MethodSource("primitives")
   void aColdLookupFindsAKeyOfEveryTypeByItsBounds(Type type) {
     Schema schema = new Schema(required(2, "key", type), optional(3, "n", Types.LongType.get()));
-    TableSpec shape =
+    TableSpec spec =
         keyedByFirst(
             schema,
             Map.of(
@@ -127,11 +127,11 @@ class DataFilesTest {
                 TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, "500"));
     RandomValues values = new RandomValues(1);
     List<Object> keys = Stream.generate(() -> values.next(type)).limit(200).distinct().toList();
-    lake.copy(shape, keys.stream().map(key -> row(key, 1L)).toList());
+    lake.copy(spec, keys.stream().map(key -> row(key, 1L)).toList());
 
     int deleted = Math.min(keys.size() / 2, 12);
     lake.commit(
-        shape, keys.stream().limit(deleted).map(TestChange::delete).toArray(TestChange[]::new));
+        spec, keys.stream().limit(deleted).map(TestChange::delete).toArray(TestChange[]::new));
     lake.assertHolds(keys.stream().skip(deleted).map(key -> row(key, 1L)).toList());
   }
 
@@ -141,10 +141,10 @@ class DataFilesTest {
         PRIMITIVES.columns().stream()
             .map(field -> new Partitioning(field.fieldId(), Transforms.identity()))
             .toArray(Partitioning[]::new);
-    TableSpec shape = keyedByFirst(PRIMITIVES, identities);
+    TableSpec spec = keyedByFirst(PRIMITIVES, identities);
     List<List<Object>> rows = randomRows(PRIMITIVES, 8);
-    lake.copy(shape, rows);
-    lake.commit(shape, delete(0L), delete(1L));
+    lake.copy(spec, rows);
+    lake.commit(spec, delete(0L), delete(1L));
     lake.assertHolds(rows.subList(2, 8));
   }
 
@@ -199,15 +199,15 @@ class DataFilesTest {
   void manifestBoundsHoldUuidsInSignedAndUnsignedOrder(long low, long high) {
     List<UUID> ids =
         List.of(new UUID(low, 1), new UUID(low, -1), new UUID(high, 1), new UUID(high, -1));
-    TableSpec shape = keyedByFirst(new Schema(required(2, "id", Types.UUIDType.get())));
-    lake.copy(shape, ids.stream().map(TestChange::row).toList());
+    TableSpec spec = keyedByFirst(new Schema(required(2, "id", Types.UUIDType.get())));
+    lake.copy(spec, ids.stream().map(TestChange::row).toList());
     for (UUID id : ids) {
       assertThat(
               OtherEngine.all(
                   lake.table().newScan().filter(Expressions.equal("id", id)).planFiles()))
           .hasSize(1);
     }
-    lake.commit(shape, delete(ids.get(0)), delete(ids.get(3)));
+    lake.commit(spec, delete(ids.get(0)), delete(ids.get(3)));
     lake.assertRows(row(ids.get(1)), row(ids.get(2)));
   }
 
@@ -218,10 +218,10 @@ class DataFilesTest {
       String title = id < 17_000 ? null : id < 40_000 ? "kind " + id % 7 : "unique " + id;
       rows.add(row(id, title, id % 20_000 == 5 ? "\uffff😀".repeat(600_000) + id : ""));
     }
-    TableSpec shape = keyedByFirst(NOTES);
-    lake.copy(shape, rows);
+    TableSpec spec = keyedByFirst(NOTES);
+    lake.copy(spec, rows);
     lake.commit(
-        shape,
+        spec,
         LongStream.of(5, 20_005, 39_999, 59_999)
             .mapToObj(id -> update(id, ABSENT, ABSENT))
             .toArray(TestChange[]::new));
@@ -235,10 +235,10 @@ class DataFilesTest {
     List<String> names = List.of("a.b", "x y", "x_x20y", "größe 😀", "Case", "case", "1st", "\"");
     List<NestedField> fields = new ArrayList<>();
     names.forEach(name -> fields.add(optional(fields.size() + 2, name, Types.StringType.get())));
-    TableSpec shape = keyedByFirst(new Schema(fields));
-    lake.copy(shape, List.of(new ArrayList<>(names), row("z", "z", "z", "z", "z", "z", "z", "z")));
+    TableSpec spec = keyedByFirst(new Schema(fields));
+    lake.copy(spec, List.of(new ArrayList<>(names), row("z", "z", "z", "z", "z", "z", "z", "z")));
     lake.commit(
-        shape, delete("z"), update("a.b", ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, "new"));
+        spec, delete("z"), update("a.b", ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, "new"));
     lake.assertRows(row("a.b", "x y", "x_x20y", "größe 😀", "Case", "case", "1st", "new"));
   }
 
@@ -284,15 +284,15 @@ class DataFilesTest {
     Comparator<Object> order = Comparators.forType(type.asPrimitiveType());
     List<Object> sorted =
         values.stream().filter(v -> v != null && !isNan(v)).sorted(order).toList();
-    boolean cut = Set.of("string", "binary", "uuid").contains(type.toString());
+    boolean committable = Set.of("string", "binary", "uuid").contains(type.toString());
     Object lower = Conversions.fromByteBuffer(type, file.lowerBounds().get(id));
     Object upper = Conversions.fromByteBuffer(type, file.upperBounds().get(id));
     assertThat(order.compare(lower, sorted.get(0)))
         .as("lower bound of %s", field)
-        .isBetween(cut ? Integer.MIN_VALUE : 0, 0);
+        .isBetween(committable ? Integer.MIN_VALUE : 0, 0);
     assertThat(order.compare(upper, sorted.get(sorted.size() - 1)))
         .as("upper bound of %s", field)
-        .isBetween(0, cut ? Integer.MAX_VALUE : 0);
+        .isBetween(0, committable ? Integer.MAX_VALUE : 0);
   }
 
   private static boolean isNan(Object value) {

@@ -41,9 +41,9 @@ class FeedCostTest {
   @Test
   void aHundredScatteredChangesReadUnderFivePercentOfTwoMillionRows(@TempDir Path folder) {
     try (TableFixture lake = new TableFixture(folder, ORDERS, 3)) {
-      TableSpec shape = TableFixture.keyedByFirst(ORDERS);
+      TableSpec spec = TableFixture.keyedByFirst(ORDERS);
       lake.copy(
-          shape,
+          spec,
           new AbstractList<>() {
             @Override
             public List<Object> get(int id) {
@@ -66,7 +66,7 @@ class FeedCostTest {
           Long.parseLong(lake.table().currentSnapshot().summary().get("total-files-size"));
       int[] ids = new Random(1).ints(0, ROWS).distinct().limit(CHANGED).sorted().toArray();
       lake.commit(
-          shape,
+          spec,
           Arrays.stream(ids)
               .mapToObj(id -> new TestChange(ChangeBatch.Operation.UPDATE, order(id, "lost")))
               .toArray(TestChange[]::new));

@@ -44,7 +44,7 @@ class LookupCostTest {
           required(1, "id", Types.LongType.get()),
           optional(2, "small", Types.IntegerType.get()),
           optional(3, "large", Types.BinaryType.get()));
-  private static final TableSpec SHAPE =
+  private static final TableSpec SPEC =
       keyedByFirst(SCHEMA, Map.of(TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, "4000000"));
 
   @TempDir Path folder;
@@ -62,12 +62,12 @@ class LookupCostTest {
 
   @Test
   void aWarmLookupOpensNoDataFileEvenAfterARestart() {
-    lake.commit(SHAPE, inserts(0, 1000));
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    lake.commit(SPEC, inserts(0, 1000));
+    try (MergeWriter writer = lake.writer(SPEC)) {
       lake.commit(writer, update(5L, 1, null), delete(6L), insert(5000L, 1, null));
       lake.commit(writer, update(5L, 2, null), insert(6L, 2, null), delete(-1L));
     }
-    lake.commit(SHAPE, update(5L, 3, null), delete(7L));
+    lake.commit(SPEC, update(5L, 3, null), delete(7L));
     assertThat(lake.io().dataFilesOpened()).isZero();
     assertThat(lake.rows(Expressions.in("id", 5L, 6L, 7L)))
         .containsExactlyInAnyOrder(row(5L, 3, null), row(6L, 2, null));
@@ -82,11 +82,11 @@ class LookupCostTest {
       random.nextBytes(noise);
       rows.add(row(id, (int) id % 100, ByteBuffer.wrap(noise)));
     }
-    lake.copy(SHAPE, rows);
+    lake.copy(SPEC, rows);
     long tableBytes = size(lake.stored("data"));
     assertThat(lake.stored("data")).hasSizeGreaterThan(2);
 
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       lake.commit(writer, delete(10L), delete(11L), delete(390_000L));
       assertThat(lake.io().dataBytesRead()).isPositive().isLessThan(tableBytes / 100);
 
@@ -110,7 +110,7 @@ class LookupCostTest {
   @Test
   void theIndexTakesAtMost24BytesForALongKey() {
     for (int rows = 100_000; rows <= 160_000; rows += 30_000) {
-      lake.commit(SHAPE, inserts(rows == 100_000 ? 0 : rows - 30_000, rows));
+      lake.commit(SPEC, inserts(rows == 100_000 ? 0 : rows - 30_000, rows));
       assertThat(size(TableFixture.filesUnder(lake.cache()))).isLessThanOrEqualTo(24L * rows);
     }
   }
@@ -144,19 +144,19 @@ class LookupCostTest {
 
   @Test
   void theCacheMayBeDeletedUnderARunningWriter() {
-    try (MergeWriter writer = lake.writer(SHAPE, 1)) {
+    try (MergeWriter writer = lake.writer(SPEC, 1)) {
       lake.commit(writer, inserts(0, 100));
       lake.deleteCache();
       lake.commit(writer, inserts(50, 9000));
     }
-    lake.commit(SHAPE, inserts(0, 70));
+    lake.commit(SPEC, inserts(0, 70));
     lake.assertHolds(Stream.of(inserts(0, 9000)).map(TestChange::values).toList());
   }
 
   @Test
   void aCacheFolderThatCannotBeMadeIsDoneWithout() throws IOException {
     Files.writeString(lake.cache(), "a file");
-    try (MergeWriter writer = lake.writer(SHAPE, 1)) {
+    try (MergeWriter writer = lake.writer(SPEC, 1)) {
       lake.commit(writer, inserts(0, 2));
       lake.commit(writer, delete(0L));
     }

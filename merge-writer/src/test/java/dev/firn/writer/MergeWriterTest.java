@@ -111,13 +111,13 @@ class MergeWriterTest {
             NOTES.findField(1),
             NOTES.findField(2),
             optional(3, TableSpec.DELETED, Types.BooleanType.get()));
-    TableSpec shape =
+    TableSpec spec =
         new TableSpec(schema, List.of(1), List.of(), EnumSet.allOf(MergeRule.class), Map.of());
     try (TableFixture lake = new TableFixture(folder, schema, 3)) {
-      lake.commit(shape, insert(1L, "former"), delete(1L));
-      lake.commit(shape, delete(1L));
+      lake.commit(spec, insert(1L, "former"), delete(1L));
+      lake.commit(spec, delete(1L));
       lake.assertRows(row(1L, "former", true));
-      lake.commit(shape, insert(1L, null), delete(1L));
+      lake.commit(spec, insert(1L, null), delete(1L));
       lake.assertRows(row(1L, null, true));
     }
   }

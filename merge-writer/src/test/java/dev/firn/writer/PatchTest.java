@@ -37,7 +37,7 @@ class PatchTest {
           required(1, "id", Types.LongType.get()),
           optional(2, "body", Types.StringType.get()),
           optional(3, "count", Types.LongType.get()));
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(DOCUMENTS);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(DOCUMENTS);
   private static final Patched SET_A = new Patched(JsonPatch.set(List.of("a"), "1"));
 
   @TempDir Path folder;
@@ -81,9 +81,9 @@ class PatchTest {
   @Test
   void aColumnThatHoldsNoTextIsPatchedInItsRescuedText() {
     try (TableFixture lake = new TableFixture(folder, DOCUMENTS, 3)) {
-      lake.commit(SHAPE, insert(1L, "{}", null));
-      lake.commit(SHAPE, update(1L, SET_A, SET_A));
-      lake.commit(SHAPE, update(1L, ABSENT, new Patched(JsonPatch.set(List.of("b"), "2"))));
+      lake.commit(SPEC, insert(1L, "{}", null));
+      lake.commit(SPEC, update(1L, SET_A, SET_A));
+      lake.commit(SPEC, update(1L, ABSENT, new Patched(JsonPatch.set(List.of("b"), "2"))));
       lake.assertRows(row(1L, "{\"a\":1}", new Rescued(null, "{\"a\":1,\"b\":2}")));
     }
   }
@@ -91,7 +91,7 @@ class PatchTest {
   @Test
   void aPatchNeedsItsRow() {
     try (TableFixture lake = new TableFixture(folder, DOCUMENTS, 3)) {
-      assertThatThrownBy(() -> lake.commit(SHAPE, update(1L, SET_A, 5L)))
+      assertThatThrownBy(() -> lake.commit(SPEC, update(1L, SET_A, 5L)))
           .isInstanceOf(MissingRowException.class);
     }
   }

@@ -57,7 +57,7 @@ class RandomHistoryTest {
   @TempDir Path folder;
   private Random random;
   private TableFixture lake;
-  private TableSpec shape;
+  private TableSpec spec;
   private TableModel model;
   private RandomChanges changes;
   private MergeWriter writer;
@@ -99,25 +99,25 @@ class RandomHistoryTest {
   void tableEqualsTheModelAfterEveryCommit(
       int seed, int version, Key key, Spread spread, Set<MergeRule> rules, Index index) {
     random = new Random(seed * 0x9E3779B97F4A7C15L);
-    shape = RandomChanges.shape(key, spread, rules, random.nextBoolean() ? 400 : 1 << 20);
+    spec = RandomChanges.shape(key, spread, rules, random.nextBoolean() ? 400 : 1 << 20);
     if (seed % 7 == 3) {
-      shape = TableFixture.with(shape, TableSpec.COPY_ON_WRITE, "true");
+      spec = TableFixture.with(spec, TableSpec.COPY_ON_WRITE, "true");
     }
     boolean events = rules.contains(MergeRule.MISSING_ROWS);
     if (events && seed % 8 != 7) {
-      shape = TableFixture.versioned(shape, RandomChanges.VERSION_ID, Duration.ofDays(1));
+      spec = TableFixture.versioned(spec, RandomChanges.VERSION_ID, Duration.ofDays(1));
     }
-    model = new TableModel(shape);
+    model = new TableModel(spec);
     changes = new RandomChanges(random, key, events);
-    lake = new TableFixture(folder, new Schema(shape.schema().columns().get(0)), version);
+    lake = new TableFixture(folder, new Schema(spec.schema().columns().get(0)), version);
     long bufferBytes = List.of(1L, 15_000L, TableFixture.ROOMY).get(random.nextInt(3));
-    writer = lake.writer(shape, bufferBytes);
+    writer = lake.writer(spec, bufferBytes);
     for (int commit = 0; commit < COMMITS; commit++) {
       Snapshot start = lake.table().currentSnapshot();
       List<List<Object>> before = model.liveRows();
       if (random.nextInt(6) == 0) {
         abandonSomeWork();
-        writer = lake.writer(shape, bufferBytes);
+        writer = lake.writer(spec, bufferBytes);
       }
       if (random.nextBoolean()) {
         startCompaction();
@@ -138,7 +138,7 @@ class RandomHistoryTest {
         } else if (index == Index.STALE) {
           lake.switchMachine();
         }
-        writer = lake.writer(shape, bufferBytes);
+        writer = lake.writer(spec, bufferBytes);
       }
     }
   }
@@ -231,7 +231,7 @@ class RandomHistoryTest {
   }
 
   private void deleteRowsWithoutAmount() {
-    int amount = shape.schema().columns().indexOf(shape.schema().findField("amount"));
+    int amount = spec.schema().columns().indexOf(spec.schema().findField("amount"));
     writer.deleteWhere(List.of(RandomChanges.AMOUNT_ID), vectors -> vectors.get(0)::isNull);
     model.deleteWhere(
         values ->

@@ -30,7 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
  * A row that only moves keeps its id and its sequence number, as Iceberg's own reader sees them.
  */
 class RowLineageTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
 
   @TempDir Path folder;
   @AutoClose private TableFixture lake;
@@ -38,8 +38,8 @@ class RowLineageTest {
   @Test
   void compactionKeepsItForFilesOfEveryAge() {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    lake.commit(SHAPE, inserts(0));
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    lake.commit(SPEC, inserts(0));
+    try (MergeWriter writer = lake.writer(SPEC)) {
       for (int round = 1; round < 3; round++) {
         lake.commit(writer, inserts(round));
         lake.commit(writer, update(3L * round, "changed", null), delete(30L * round));
@@ -55,7 +55,7 @@ class RowLineageTest {
   @Test
   void aStagedCopyHasTheIdsOfTheCommitThatShowedIt() {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    try (MergeWriter writer = lake.writer(SHAPE);
+    try (MergeWriter writer = lake.writer(SPEC);
         BulkLoad load = writer.newLoad();
         BulkLoad.Part part = load.newPart();
         ChangeBatch batch = TestChange.batch(writer, List.of(inserts(0)))) {
@@ -63,7 +63,7 @@ class RowLineageTest {
       part.finish();
       writer.stage(load, new CommitInfo(CommitInfo.Kind.COPY, "0", "note"));
     }
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       writer.replaceWith(writer.resumeLoad());
       lake.commit(writer, insert(1L, "new", null));
       Map<Object, List<Long>> before = OtherEngine.lineage(lake.table());
@@ -78,7 +78,7 @@ class RowLineageTest {
   void copyOnWriteKeepsItForTheRowsThatDidNotChange() {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
     try (MergeWriter writer =
-        lake.writer(TableFixture.with(SHAPE, TableSpec.COPY_ON_WRITE, "true"), 1)) {
+        lake.writer(TableFixture.with(SPEC, TableSpec.COPY_ON_WRITE, "true"), 1)) {
       lake.commit(writer, inserts(0));
       Map<Object, List<Long>> before = OtherEngine.lineage(lake.table());
 
@@ -102,11 +102,11 @@ class RowLineageTest {
   @Test
   void rowsOfAnUpgradedTableGetTheirIdsOnce() {
     lake = new TableFixture(folder, TableFixture.NOTES, 2);
-    lake.commit(SHAPE, inserts(0));
-    lake.commit(SHAPE, inserts(1));
+    lake.commit(SPEC, inserts(0));
+    lake.commit(SPEC, inserts(1));
     lake.table().updateProperties().set(TableProperties.FORMAT_VERSION, "3").commit();
 
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       assertThat(lake.compact(writer, TableFixture.THOROUGH)).isEqualTo(4000);
     }
 

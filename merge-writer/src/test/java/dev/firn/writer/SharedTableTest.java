@@ -31,12 +31,12 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SharedTableTest {
   @TempDir Path folder;
   @AutoClose private TableFixture lake;
-  private TableSpec shape = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private TableSpec spec = TableFixture.keyedByFirst(TableFixture.NOTES);
 
   @ParameterizedTest(name = "copy on write: {0}")
   @ValueSource(booleans = {false, true})
   void aChangeThatMeetsTheOthersRowIsRefusedEvenAfterThatHasMoved(boolean copyOnWrite) {
-    shape = TableFixture.with(shape, TableSpec.COPY_ON_WRITE, Boolean.toString(copyOnWrite));
+    spec = TableFixture.with(spec, TableSpec.COPY_ON_WRITE, Boolean.toString(copyOnWrite));
     create();
     commit("east", insert(1L, "east", null), insert(3L, "east", null));
     commit("east", insert(5L, "east", null));
@@ -109,7 +109,7 @@ class SharedTableTest {
             required(1, "id", Types.LongType.get()),
             optional(2, "title", Types.StringType.get()),
             optional(3, TableSpec.DELETED, Types.BooleanType.get()));
-    shape =
+    spec =
         new TableSpec(
             schema, List.of(1), List.of(), Set.of(TableSpec.MergeRule.SOFT_DELETES), Map.of());
     create();
@@ -123,7 +123,7 @@ class SharedTableTest {
 
   @Test
   void pipelinesThatMergeColumnsShareTheirRows() {
-    shape =
+    spec =
         new TableSpec(
             TableFixture.NOTES,
             List.of(1),
@@ -139,10 +139,10 @@ class SharedTableTest {
 
   @Test
   void aRowStaysAPipelinesOwnAfterAnotherHasMergedColumnsIntoIt() {
-    TableSpec replacing = shape;
+    TableSpec replacing = spec;
     create();
     commit("east", insert(1L, "east", null), insert(2L, "east", null));
-    shape =
+    spec =
         new TableSpec(
             TableFixture.NOTES,
             List.of(1),
@@ -151,14 +151,14 @@ class SharedTableTest {
             Map.of());
     commit("west", insert(1L, null, "west"), insert(2L, null, "west"));
 
-    shape = replacing;
+    spec = replacing;
     commit("east", delete(1L), update(2L, "changed", TestChange.ABSENT));
 
     lake.assertRows(row(2L, "changed", "west"));
   }
 
   private void create() {
-    lake = new TableFixture(folder, shape.schema(), 3);
+    lake = new TableFixture(folder, spec.schema(), 3);
   }
 
   private void assertConflict(String pipeline, TestChange... changes) {
@@ -183,7 +183,7 @@ class SharedTableTest {
   private MergeWriter writer(String pipeline) {
     return MergeWriter.open(
         lake.counted(),
-        shape,
+        spec,
         new MergeWriter.Settings(pipeline, lake.cache().resolve(pipeline), TableFixture.ROOMY),
         lake.allocator());
   }

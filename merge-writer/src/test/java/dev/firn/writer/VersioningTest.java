@@ -14,7 +14,7 @@ import dev.firn.feed.ChangeFeed;
 import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
-import dev.firn.writer.internal.commit.DeletedKeysBranch;
+import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import java.math.BigDecimal;
@@ -47,7 +47,7 @@ class VersioningTest {
   private static final Duration DAY = Duration.ofDays(1);
   private static final Schema STOCK = stock(Types.LongType.get());
   private static final TableSpec PLAIN = TableFixture.keyedByFirst(STOCK);
-  private static final TableSpec SHAPE = TableFixture.versioned(PLAIN, 2, DAY);
+  private static final TableSpec SPEC = TableFixture.versioned(PLAIN, 2, DAY);
 
   @TempDir Path folder;
   private TableFixture lake;
@@ -83,14 +83,14 @@ class VersioningTest {
     Collections.shuffle(events, random);
     lake = new TableFixture(folder, STOCK, 2 + seed % 2);
     for (int from = 0; from < events.size(); from += 100) {
-      lake.commit(SHAPE, flat(events.subList(from, Math.min(events.size(), from + 100))));
+      lake.commit(SPEC, flat(events.subList(from, Math.min(events.size(), from + 100))));
       lake.deleteCache();
       OtherEngine.compact(lake.table());
     }
     lake.assertHolds(List.copyOf(database.values()));
 
     long settled = lake.head();
-    lake.commit(SHAPE, flat(events));
+    lake.commit(SPEC, flat(events));
     List<List<Object>> changes = new ArrayList<>();
     ChangeFeed.of(lake.table()).between(settled, lake.head()).forEachRow(changes::add);
     assertThat(changes).isEmpty();
@@ -110,10 +110,9 @@ class VersioningTest {
   @MethodSource("olderAndNewer")
   void everyTypeOrders(Type type, Object older, Object newer) {
     lake = new TableFixture(folder, stock(type), 3);
-    TableSpec shape = TableFixture.versioned(TableFixture.keyedByFirst(stock(type)), 2, DAY);
-    lake.commit(shape, insert(1L, newer, "new"), delete(2L, newer), insert(3L, older, "old"));
-    lake.commit(
-        shape, insert(1L, older, "old"), insert(2L, older, "old"), insert(3L, newer, "new"));
+    TableSpec spec = TableFixture.versioned(TableFixture.keyedByFirst(stock(type)), 2, DAY);
+    lake.commit(spec, insert(1L, newer, "new"), delete(2L, newer), insert(3L, older, "old"));
+    lake.commit(spec, insert(1L, older, "old"), insert(2L, older, "old"), insert(3L, newer, "new"));
     lake.assertRows(row(1L, newer, "new"), row(3L, newer, "new"));
     assertThat(lake.table().currentSnapshot().summary()).containsEntry("firn.late-changes", "2");
   }
@@ -121,15 +120,15 @@ class VersioningTest {
   @Test
   void ofOneVersionTheLaterUpsertCountsButADeleteBeatsAll() {
     lake = new TableFixture(folder, STOCK, 3);
-    lake.commit(SHAPE, insert(1L, 5L, "first"), insert(2L, 5L, "a"), delete(2L), delete(3L, 5L));
-    lake.commit(SHAPE, update(1L, 5L, "second"), insert(2L, 5L, "a"), insert(3L, 5L, "b"));
+    lake.commit(SPEC, insert(1L, 5L, "first"), insert(2L, 5L, "a"), delete(2L), delete(3L, 5L));
+    lake.commit(SPEC, update(1L, 5L, "second"), insert(2L, 5L, "a"), insert(3L, 5L, "b"));
     lake.assertRows(row(1L, 5L, "second"));
   }
 
   @Test
   void aDeleteIsForgottenWithItsFilesAfterTheWindow() {
     lake = new TableFixture(folder, STOCK, 3);
-    lake.commit(SHAPE, delete(1L, 5L));
+    lake.commit(SPEC, delete(1L, 5L));
     long written = System.currentTimeMillis();
     while (System.currentTimeMillis() < written + 2) {
       Thread.onSpinWait();
@@ -142,9 +141,9 @@ class VersioningTest {
   @Test
   void aWriterWithoutVersionsKeepsTheDeletesUntilTheirColumnGoes() {
     lake = new TableFixture(folder, STOCK, 3);
-    lake.commit(SHAPE, delete(1L, 5L));
+    lake.commit(SPEC, delete(1L, 5L));
     lake.commit(PLAIN, insert(2L, 1L, "kept"));
-    lake.commit(SHAPE, insert(1L, 1L, "late"));
+    lake.commit(SPEC, insert(1L, 1L, "late"));
     lake.assertRows(row(2L, 1L, "kept"));
 
     // A key that becomes masked is a new column.
@@ -159,7 +158,7 @@ class VersioningTest {
   @Test
   void aCommitThatIsRefusedOrLostRemembersAllOrNothing() {
     lake = new TableFixture(folder, STOCK, 3);
-    lake.commit(SHAPE, insert(1L, 1L, "a"), insert(2L, 1L, "b"), delete(9L, 1L));
+    lake.commit(SPEC, insert(1L, 1L, "a"), insert(2L, 1L, "b"), delete(9L, 1L));
     lake.cue(
         commit -> {
           OtherEngine.compact(lake.table());
@@ -170,12 +169,12 @@ class VersioningTest {
           commit.run();
           throw new IllegalStateException("The reply was lost");
         });
-    lake.commit(SHAPE, delete(1L, 2L));
-    try (MergeWriter abandoned = lake.writer(SHAPE)) {
+    lake.commit(SPEC, delete(1L, 2L));
+    try (MergeWriter abandoned = lake.writer(SPEC)) {
       TableFixture.apply(abandoned, delete(3L, 9L));
       abandoned.prepare();
     }
-    lake.commit(SHAPE, insert(1L, 2L, "late"), insert(9L, 1L, "late"), insert(3L, 1L, "c"));
+    lake.commit(SPEC, insert(1L, 2L, "late"), insert(9L, 1L, "late"), insert(3L, 1L, "c"));
     lake.assertRows(row(2L, 1L, "b"), row(3L, 1L, "c"));
   }
 
@@ -184,7 +183,7 @@ class VersioningTest {
     lake = new TableFixture(folder, STOCK, 3);
     Random random = new Random(1);
     long[] keys = random.longs(60_000).toArray();
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       for (int from = 0; from < keys.length; from += 3000) {
         lake.commit(
             writer,
@@ -192,7 +191,8 @@ class VersioningTest {
                 .mapToObj(key -> delete(key, 1L))
                 .toArray(TestChange[]::new));
       }
-      List<DataFile> files = new DeletedKeysBranch(lake.metadata(), lake.io()).files();
+      List<DataFile> files =
+          TableFiles.onBranch(lake.metadata(), TableSpec.Versioning.BRANCH, lake.io());
       // Twice the logarithm, since the window may have entered its next eighth.
       assertThat(files).hasSizeLessThan(9);
       assertThat(files.stream().mapToLong(DataFile::recordCount).sum()).isEqualTo(keys.length);
@@ -230,7 +230,7 @@ class VersioningTest {
   @Test
   void aCleanUpThatLaterCommitsOvertakeSparesTheDeletesAndStillWorks() {
     lake = new TableFixture(folder, STOCK, 3);
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       lake.commit(writer, insert(1L, 1L, "a"), delete(8L, 1L));
       Path expired =
           lake.stored("data").stream()
@@ -250,7 +250,7 @@ class VersioningTest {
       cleanUp.run();
       assertThat(expired).doesNotExist();
     }
-    lake.commit(SHAPE, insert(1L, 1L, "late"), insert(8L, 1L, "late"), insert(9L, 1L, "late"));
+    lake.commit(SPEC, insert(1L, 1L, "late"), insert(8L, 1L, "late"), insert(9L, 1L, "late"));
     lake.assertRows();
   }
 }

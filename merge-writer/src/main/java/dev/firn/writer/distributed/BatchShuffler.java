@@ -6,6 +6,7 @@ import dev.firn.catalog.table.FirnColumns;
 import dev.firn.columnar.arrow.RowGatherer;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.writer.internal.files.RowPartitioner;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -34,8 +35,8 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Splits a table's batches by {@link TableBuckets}, as bytes that another process can read. A
- * reader's schema may have grown since: columns go by name, as they do in events.
+ * Splits a table's batches by {@link TableBuckets}, as bytes that another process can read. The
+ * reader's schema may have more columns by then, so they are matched by name, as they do in events.
  */
 public final class BatchShuffler {
   private final WriteLayout layout;
@@ -44,14 +45,14 @@ public final class BatchShuffler {
   private final String schema;
   private final boolean hasMetadataColumns;
 
-  /** Takes a table that has the shape. */
-  public BatchShuffler(Table table, TableSpec shape, BufferAllocator allocator) {
+  /** The table must already have the spec's columns and partitioning. */
+  public BatchShuffler(Table table, TableSpec spec, BufferAllocator allocator) {
     TableMetadata metadata = ((HasTableOperations) table).operations().current();
-    this.layout = new WriteLayout(metadata, shape);
-    this.buckets = new TableBuckets(metadata, shape.key());
+    this.layout = new WriteLayout(metadata, spec);
+    this.buckets = new TableBuckets(metadata, spec.key());
     this.allocator = allocator;
     this.schema = SchemaParser.toJson(new Schema(layout.fields()));
-    this.hasMetadataColumns = !FirnColumns.metadataFieldIds(shape.schema()).isEmpty();
+    this.hasMetadataColumns = !FirnColumns.metadataFieldIds(spec.schema()).isEmpty();
   }
 
   public int[] slots() {
@@ -99,7 +100,7 @@ public final class BatchShuffler {
       InputStream bytes, WriteLayout layout, ChangeBatch target, BufferAllocator allocator)
       throws IOException {
     DataInputStream in = new DataInputStream(bytes);
-    // Iceberg remembers the schemas that it has parsed.
+    // Iceberg caches parsed schemas, so this is cheap for every batch.
     List<NestedField> fields =
         SchemaParser.fromJson(new String(in.readNBytes(in.readInt()), UTF_8)).columns();
     List<String> names = fields.stream().map(NestedField::name).toList();
@@ -146,14 +147,12 @@ public final class BatchShuffler {
     RowGatherer values = new RowGatherer();
     RowGatherer versions = new RowGatherer();
     for (int row : rows) {
-      boolean cut =
-          batch.operation(row) == ChangeBatch.Operation.BEFORE && slots[row + 1] != slots[row];
+      boolean split = batch.operation(row) == Operation.BEFORE && slots[row + 1] != slots[row];
       values.add(0, row);
       if (version >= 0) {
-        versions.add(0, cut && batch.vector(version).isNull(row) ? row + 1 : row);
+        versions.add(0, split && batch.vector(version).isNull(row) ? row + 1 : row);
       }
-      part.endRowLike(
-          batch, row, columns, cut ? ChangeBatch.Operation.DELETE : batch.operation(row));
+      part.endRowLike(batch, row, columns, split ? Operation.DELETE : batch.operation(row));
     }
     for (int column = 0; column < layout.fields().size(); column++) {
       (column == version ? versions : values)

@@ -30,24 +30,24 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The buckets of a table that one of several writers has. It commits nothing, but keeps what it is
- * handed as {@link WriteResult} for the job's {@link WriteResultCommitter}.
+ * The buckets of a table that one of several writers owns. It commits nothing, but keeps each
+ * commit that it is given as a {@link WriteResult} for the job's {@link WriteResultCommitter}.
  *
  * <p>A checkpoint may take long to complete, or never do, and the next changes must still find the
- * rows of the last. So the writer goes on as if all that it has prepared were committed. That
- * picture stays true for as long as the table takes only this job's commits, as they were prepared.
- * After any other, the files are read again, and what has not landed is laid over them just as the
- * committer will.
+ * rows of the last. So the writer continues as if all its results were committed. That stays true
+ * for as long as the table takes only this job's commits, exactly as they were prepared. After any
+ * other commit the files are read again, and the uncommitted results are applied to them just as
+ * the committer will apply them.
  */
 public final class BucketAssignment implements CommitTarget {
-  /** One of so many writers. */
+  /** One of a job's writers, and how many there are. */
   public record Subtask(int index, int count) {
     public boolean ownsSlot(int slot) {
       return slot % count == index;
     }
   }
 
-  /** The job that a share's writer is part of. */
+  /** The job that the writer is part of. */
   public interface Job {
     /** What {@link WriteResultCommitter} is given. */
     String id();
@@ -58,15 +58,15 @@ public final class BucketAssignment implements CommitTarget {
      */
     long lastCommittedCheckpoint(TableMetadata table);
 
-    /** The earliest checkpoint that the changes of now can be part of. */
+    /** The earliest checkpoint that the current changes can be part of. */
     long currentCheckpoint();
 
-    /** The number for rows of that checkpoint, which is the same for all writers. */
+    /** The sequence number for rows of that checkpoint, which is the same for all writers. */
     long rowSequenceNumber();
   }
 
   /**
-   * @param checkpoint the earliest that it can be part of
+   * @param checkpoint the earliest checkpoint that it can be part of
    */
   private record SentResult(WriteResult result, long checkpoint) {}
 
@@ -96,8 +96,8 @@ public final class BucketAssignment implements CommitTarget {
   /** What was prepared since the last call. */
   List<String> takeResults() {
     List<String> texts =
-        unsent.stream().map(prepared -> WriteResultJson.write(prepared, base)).toList();
-    unsent.forEach(prepared -> sent.add(new SentResult(prepared, job.currentCheckpoint())));
+        unsent.stream().map(result -> WriteResultJson.write(result, base)).toList();
+    unsent.forEach(result -> sent.add(new SentResult(result, job.currentCheckpoint())));
     unsent.clear();
     return texts;
   }
@@ -107,7 +107,7 @@ public final class BucketAssignment implements CommitTarget {
   }
 
   boolean hasUnsentChanges() {
-    return unsent.stream().anyMatch(prepared -> !prepared.isCompaction());
+    return unsent.stream().anyMatch(result -> !result.isCompaction());
   }
 
   @Override
@@ -123,7 +123,7 @@ public final class BucketAssignment implements CommitTarget {
   @Override
   public Map<String, String> properties() {
     Map<String, String> properties = new HashMap<>(base.properties());
-    pending().forEach(prepared -> properties.putAll(prepared.counters()));
+    pending().forEach(result -> properties.putAll(result.counters()));
     return properties;
   }
 
@@ -155,24 +155,14 @@ public final class BucketAssignment implements CommitTarget {
 
   @Override
   public void loadFiles(
-      Table table, MergeContext work, RowLocator finder, @Nullable DeletedKeys deletedKeys) {
+      Table table, MergeContext work, RowLocator locator, @Nullable DeletedKeys deletedKeys) {
     TableBuckets buckets = new TableBuckets(base, work.layout().tableSpec().key());
-    work.files()
-        .read(
-            table,
-            work.layout().keyEncoder().fields(),
-            file -> subtask.ownsSlot(buckets.slotOf(file)));
-    pending().forEach(prepared -> prepared.applyTo(work, finder, deletedKeys, base));
-    // Only after resolving again is anything written. It is needed until the next read, and then an
-    // orphan.
-    MergeContext apart =
-        new MergeContext(
-            work.layout(),
-            work.files(),
-            new UncommittedFiles(operations, base),
-            work.io(),
-            work.allocator(),
-            work.stats());
+    List<NestedField> key = work.layout().keyEncoder().fields();
+    work.files().read(table, key, file -> subtask.ownsSlot(buckets.slotOf(file)));
+    pending().forEach(result -> result.applyTo(work, locator, deletedKeys, base));
+    // This writes delete files only if a result had to be resolved again. They are needed until the
+    // next read, and are orphans after that.
+    MergeContext apart = work.writingTo(new UncommittedFiles(operations, base));
     work.files().markCommitted(DeleteFileWriter.write(apart, base), base.lastSequenceNumber() + 1);
     if (deletedKeys != null) {
       deletedKeys.markShared();
@@ -195,11 +185,7 @@ public final class BucketAssignment implements CommitTarget {
     Map<String, String> counters = new HashMap<>(commit.properties());
     counters.keySet().retainAll(MetadataColumnWriter.COUNTERS);
     unsent.add(
-        WriteResult.of(
-            subtask,
-            merged,
-            new CommitInfo(commit.kind(), "", "", commit.summary(), counters),
-            deletedKeyFiles));
+        WriteResult.of(subtask, merged, commit.with(commit.summary(), counters), deletedKeyFiles));
     deletedKeyFiles = DeletedKeysBranch.locations(merged.deletedKeyFiles());
     return true;
   }
@@ -213,14 +199,14 @@ public final class BucketAssignment implements CommitTarget {
     return true;
   }
 
-  /** What was sent is the committer's, whatever becomes of this writer. */
+  /** The files of results that were handed over belong to the committer, so nothing is deleted. */
   @Override
   public void close() {}
 
   private void advanceTo(TableMetadata table) {
-    long landed = job.lastCommittedCheckpoint(table);
+    long committed = job.lastCommittedCheckpoint(table);
     base = table;
-    sent.removeIf(each -> each.checkpoint <= landed);
+    sent.removeIf(each -> each.checkpoint <= committed);
   }
 
   private Stream<WriteResult> pending() {

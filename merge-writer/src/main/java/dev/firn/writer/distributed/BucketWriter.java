@@ -4,19 +4,18 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.internal.merge.MetadataColumnWriter;
 import dev.firn.writer.maintenance.Compaction;
-import dev.firn.writer.maintenance.TableMaintenance;
+import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.LinkedHashMap;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
@@ -35,39 +34,39 @@ public final class BucketWriter implements AutoCloseable {
   private static final CommitInfo CHANGES = new CommitInfo(CommitInfo.Kind.CHANGES, "", "");
 
   /**
-   * How a share is compacted.
+   * How a writer's buckets are compacted.
    *
    * @param executor where the files are written
    */
-  public record CompactionSettings(TableMaintenance.CompactionPolicy policy, Executor executor) {}
+  public record CompactionSettings(CompactionPolicy policy, Executor executor) {}
 
   private final BucketAssignment assignment;
   private final MergeWriter.Settings settings;
   private final BufferAllocator allocator;
-  private final Map<Compaction, AtomicBoolean> compactions = new LinkedHashMap<>();
+  private final List<Compaction> compactions = new ArrayList<>();
   private MergeWriter writer;
   private int schemaId;
   private boolean changed;
 
   /**
-   * Takes a table that has the shape, and to which the job has nothing more to commit for this
-   * seat.
+   * The table must already have the spec's columns and partitioning, and the job must have no
+   * uncommitted results for this subtask's buckets.
    */
   public BucketWriter(
       Table table,
-      TableSpec shape,
-      BucketAssignment.Subtask seat,
+      TableSpec spec,
+      Subtask subtask,
       BucketAssignment.Job job,
       MergeWriter.Settings settings,
       BufferAllocator allocator) {
-    this.assignment = new BucketAssignment(table, seat, job);
+    this.assignment = new BucketAssignment(table, subtask, job);
     this.settings = settings;
     this.allocator = allocator;
-    this.writer = new MergeWriter(table, shape, settings, allocator, assignment);
+    this.writer = new MergeWriter(table, spec, settings, allocator, assignment);
     this.schemaId = table.schema().schemaId();
   }
 
-  /** More than the number of any row that a table has had. */
+  /** More than the sequence number of any row that a table has had. */
   public static long nextSequence(Table table) {
     return MetadataColumnWriter.nextSequence(((HasTableOperations) table).operations().current());
   }
@@ -82,17 +81,20 @@ public final class BucketWriter implements AutoCloseable {
     return assignment.base().currentSchemaId() != schemaId;
   }
 
-  /** Ends the present shape. The table is then to be loaded, and given to {@link #reopen}. */
+  /**
+   * Finishes the changes under the present spec. The caller then loads the table, and passes it to
+   * {@link #reopen}.
+   */
   public void closeForNewSpec() {
     finishChanges();
     close();
   }
 
-  /** Goes on in a shape that the table has grown to. */
-  public void reopen(Table table, TableSpec shape) {
+  /** Continues under a spec that the table has been extended to. */
+  public void reopen(Table table, TableSpec spec) {
     assignment.moveTo(table);
     schemaId = table.schema().schemaId();
-    writer = new MergeWriter(table, shape, settings, allocator, assignment);
+    writer = new MergeWriter(table, spec, settings, allocator, assignment);
   }
 
   /** Adds rows that {@link BatchShuffler} has split off. */
@@ -122,10 +124,10 @@ public final class BucketWriter implements AutoCloseable {
   }
 
   /**
-   * Writes the files of all changes so far, and returns what there is for {@link
+   * Writes the files of all changes so far, and returns the results for {@link
    * WriteResultCommitter}.
    */
-  public List<String> prepare(Optional<CompactionSettings> compacting) {
+  public List<String> prepare(Optional<CompactionSettings> options) {
     boolean busy = changed || assignment.hasPending();
     if (!changed && busy) {
       writer.pendingCommit().reload();
@@ -135,17 +137,17 @@ public final class BucketWriter implements AutoCloseable {
       busy |= collectCompactions();
     }
     finishChanges();
-    List<String> prepared = assignment.takeResults();
-    if ((collectCompactions() || busy) && compacting.isPresent()) {
-      startCompactions(compacting.get());
+    List<String> results = assignment.takeResults();
+    if ((collectCompactions() || busy) && options.isPresent()) {
+      startCompactions(options.get());
     }
-    return prepared;
+    return results;
   }
 
   @Override
   public void close() {
     try {
-      compactions.keySet().forEach(Compaction::close);
+      compactions.forEach(Compaction::close);
       compactions.clear();
     } finally {
       writer.close();
@@ -161,11 +163,7 @@ public final class BucketWriter implements AutoCloseable {
 
   private boolean collectCompactions() {
     boolean any = false;
-    for (Compaction compaction :
-        compactions.entrySet().stream()
-            .filter(each -> each.getValue().get())
-            .map(Map.Entry::getKey)
-            .toList()) {
+    for (Compaction compaction : compactions.stream().filter(Compaction::hasRun).toList()) {
       compactions.remove(compaction);
       try (compaction) {
         any |= writer.maintenance().commit(compaction);
@@ -179,20 +177,15 @@ public final class BucketWriter implements AutoCloseable {
     return any;
   }
 
-  private void startCompactions(CompactionSettings compacting) {
+  private void startCompactions(CompactionSettings options) {
     while (compactions.size() < MAX_COMPACTIONS) {
       Compaction compaction =
-          writer.maintenance().nextCompaction(compacting.policy, Long.MAX_VALUE).orElse(null);
+          writer.maintenance().nextCompaction(options.policy, Long.MAX_VALUE).orElse(null);
       if (compaction == null) {
         return;
       }
-      AtomicBoolean written = new AtomicBoolean();
-      compactions.put(compaction, written);
-      compacting.executor.execute(
-          () -> {
-            compaction.run();
-            written.set(true);
-          });
+      compactions.add(compaction);
+      options.executor.execute(compaction);
     }
   }
 }

@@ -20,8 +20,8 @@ import org.jspecify.annotations.Nullable;
  * the key decides, so all versions of a row, and each data file, have one writer. A table without
  * such a field is one bucket.
  *
- * <p>A <i>slot</i> is a bucket's number plus one that is the table's, so that small tables spread
- * out. Its writer is the slot modulo the number of writers.
+ * <p>A <i>slot</i> is a bucket's number plus an offset taken from the table's UUID, so that tables
+ * with few buckets go to different writers. Its writer is the slot modulo the number of writers.
  */
 final class TableBuckets {
   private static final int MAX_SLOT_OFFSET = 1 << 20;

@@ -1,8 +1,7 @@
 package dev.firn.writer.distributed;
 
-import dev.firn.columnar.keys.KeyList;
 import dev.firn.columnar.keys.KeySet;
-import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.internal.commit.DeletedKeysBranch;
 import dev.firn.writer.internal.commit.MergeResult;
 import dev.firn.writer.internal.commit.PendingCommit;
@@ -22,17 +21,16 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.TableMetadata;
 import org.jspecify.annotations.Nullable;
-import org.roaringbitmap.RoaringBitmap;
 
 /**
- * What the writer of a share has made of some changes, or of a compaction, and has not committed.
+ * The uncommitted files that a {@link BucketWriter} has written for some changes, or for a
+ * compaction.
  *
  * <p>Its delete files are whole: each has every deleted row of its data file. So they are right
  * only while those data files are as the writer saw them. Deletes only grow, and the table will
@@ -40,15 +38,15 @@ import org.roaringbitmap.RoaringBitmap;
  * other rows, the changes are <i>resolved again</i>: the new rows are still right, and the old ones
  * are found by the keys of the new and by the removed keys. A compaction is dropped instead.
  *
- * @param isCompaction whether it is a compaction
- * @param replacesRows whether the share's earlier rows are all gone
+ * @param isCompaction whether the files hold the same rows as those that they replace
+ * @param replacesRows whether the earlier rows of the writer's buckets are all gone
  * @param deletedRowsBefore for each earlier file that it removes or deletes from, the rows that
  *     were deleted already
  * @param summary entries for the snapshot's summary
  * @param counters table properties that only rise
  */
 record WriteResult(
-    BucketAssignment.Subtask subtask,
+    Subtask subtask,
     boolean isCompaction,
     boolean replacesRows,
     Files files,
@@ -79,15 +77,15 @@ record WriteResult(
     }
   }
 
-  /** Takes the changes that a workspace has, and the files of deleted keys from before them. */
+  /** Collects the files of a merge. A null commit stands for a compaction. */
   static WriteResult of(
-      BucketAssignment.Subtask seat,
+      Subtask subtask,
       MergeResult merged,
       @Nullable CommitInfo commit,
-      Set<String> rememberedBefore) {
+      Set<String> deletedKeysBefore) {
     MergeContext work = merged.context();
     List<LiveDataFile> live = work.files().live();
-    Map<String, Long> deadBefore = new HashMap<>();
+    Map<String, Long> deletedBefore = new HashMap<>();
     Set<String> removed = new HashSet<>();
     if (!merged.replacesRows()) {
       List<LiveDataFile> changed = new ArrayList<>(work.files().removed());
@@ -96,28 +94,29 @@ record WriteResult(
           .filter(file -> file.isCommitted() && file.hasNewDeletes())
           .forEach(changed::add);
       for (LiveDataFile file : changed) {
-        deadBefore.put(file.location(), file.deletedRowCount(work.io(), work.allocator(), false));
+        deletedBefore.put(
+            file.location(), file.deletedRowCount(work.io(), work.allocator(), false));
       }
     }
-    List<DataFile> remembered = merged.deletedKeyFiles();
-    Set<String> forgotten = new HashSet<>(rememberedBefore);
-    forgotten.removeAll(DeletedKeysBranch.locations(remembered));
+    List<DataFile> deletedKeys = merged.deletedKeyFiles();
+    Set<String> dropped = new HashSet<>(deletedKeysBefore);
+    dropped.removeAll(DeletedKeysBranch.locations(deletedKeys));
     Files files =
         new Files(
             live.stream().filter(file -> !file.isCommitted()).map(LiveDataFile::file).toList(),
             removed,
             Map.copyOf(merged.deletes()),
             List.copyOf(merged.removedKeys()),
-            remembered.stream()
-                .filter(file -> !rememberedBefore.contains(file.location()))
+            deletedKeys.stream()
+                .filter(file -> !deletedKeysBefore.contains(file.location()))
                 .toList(),
-            forgotten);
+            dropped);
     return new WriteResult(
-        seat,
+        subtask,
         commit == null,
         merged.replacesRows(),
         files,
-        deadBefore,
+        deletedBefore,
         commit == null ? Map.of() : commit.summary(),
         commit == null ? Map.of() : commit.properties());
   }
@@ -137,60 +136,59 @@ record WriteResult(
   @Override
   public void applyTo(
       MergeContext work,
-      RowLocator finder,
+      RowLocator locator,
       @Nullable DeletedKeys deletedKeys,
       TableMetadata table) {
-    boolean fits = isStillValid(work);
-    if (!fits) {
+    boolean valid = isStillValid(work);
+    if (!valid) {
       work.stats().resolvedAgain();
     }
-    if (isCompaction && !fits) {
+    if (isCompaction && !valid) {
       return;
     }
-    if (replacesRows || !fits) {
+    if (replacesRows || !valid) {
       TableBuckets buckets = new TableBuckets(table, work.layout().tableSpec().key());
-      TableFiles share = work.files().subset(file -> subtask.ownsSlot(buckets.slotOf(file)));
+      MergeContext owned = work.onFiles(file -> subtask.ownsSlot(buckets.slotOf(file)));
       if (replacesRows) {
-        share.live().forEach(work.files()::remove);
+        owned.files().live().forEach(work.files()::remove);
       } else {
-        deleteByKeys(work.with(work.layout(), share, ""), finder);
+        deleteByKeys(owned, locator);
       }
     }
-    addTo(work.files(), fits);
+    addTo(work.files(), valid);
     if (deletedKeys != null) {
       deletedKeys.applyChanges(files.addedDeletedKeys, files.droppedDeletedKeys);
     }
   }
 
-  /** Adds the new files, and if it fits, changes the earlier ones. */
-  void addTo(TableFiles table, boolean fits) {
+  /** Adds the new files, and if the result is still valid, changes the earlier ones. */
+  void addTo(TableFiles table, boolean valid) {
     Set<String> added = DeletedKeysBranch.locations(files.added);
-    if (fits) {
+    if (valid) {
       files.removed.forEach(location -> table.remove(table.get(location)));
     }
     files.added.forEach(table::add);
     files.deletes.forEach(
         (location, deletes) -> {
-          if (fits || added.contains(location)) {
+          if (valid || added.contains(location)) {
             table.get(location).adoptDeleteFile(deletes);
           }
         });
   }
 
-  private void deleteByKeys(MergeContext share, RowLocator finder) {
-    if (!share.layout().isKeyless()) {
-      finder.reconcile(share.files());
+  private void deleteByKeys(MergeContext owned, RowLocator locator) {
+    if (!owned.layout().isKeyless()) {
+      locator.reconcile(owned.files());
       Stream.concat(files.added.stream(), files.removedKeys.stream())
-          .forEach(file -> readKeys(share, file, keys -> KeyedMerge.delete(share, keys, finder)));
-      // The index has not heard of these deletes, so it must forget their files.
-      finder.reconcile(share.files());
+          .forEach(file -> owned.readKeys(file, keys -> KeyedMerge.delete(owned, keys, locator)));
+      // The index does not know of these deletes, so it must forget their files.
+      locator.reconcile(owned.files());
       return;
     }
     KeySet values = new KeySet();
     IntArrayList rows = new IntArrayList();
     for (DataFile file : files.removedKeys) {
-      readKeys(
-          share,
+      owned.readKeys(
           file,
           keys -> {
             for (int key = 0; key < keys.size(); key++) {
@@ -200,15 +198,6 @@ record WriteResult(
     }
     int[] net = new int[values.keys().size()];
     rows.intStream().forEach(value -> net[value]--);
-    KeylessMerge.delete(share, values, net);
-  }
-
-  private static void readKeys(MergeContext work, DataFile file, Consumer<KeyList> receiver) {
-    try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file)) {
-      work.readKeys(
-          parquet,
-          RoaringBitmap.bitmapOfRange(0, file.recordCount()),
-          (keys, positions) -> receiver.accept(keys));
-    }
+    KeylessMerge.delete(owned, values, net);
   }
 }

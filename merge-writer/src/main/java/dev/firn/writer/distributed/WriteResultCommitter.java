@@ -1,6 +1,7 @@
 package dev.firn.writer.distributed;
 
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.internal.commit.FileReplacement;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.MergeStats;
@@ -26,9 +27,9 @@ import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.io.FileIO;
 
 /**
- * Commits what the writers of a table's shares have prepared for one checkpoint: their compactions
- * in one snapshot, and then their changes in another. After any exception, close it; the same can
- * then be given to a new one, unless the changes have landed.
+ * Commits the results of a table's {@link BucketWriter}s for one checkpoint: their compactions in
+ * one snapshot, and then their changes in another. After any exception, close it. The same results
+ * can then be given to a new one, unless the changes were committed.
  */
 public final class WriteResultCommitter implements AutoCloseable {
   /** In a snapshot's summary: the job whose writers prepared it. */
@@ -44,10 +45,10 @@ public final class WriteResultCommitter implements AutoCloseable {
   private final MergeWriter writer;
   private final FileIO io;
 
-  /** Takes a table that has the shape. */
+  /** The table must already have the spec's columns and partitioning. */
   public WriteResultCommitter(
-      Table table, TableSpec shape, MergeWriter.Settings settings, BufferAllocator allocator) {
-    this.writer = MergeWriter.open(table, shape, settings, allocator);
+      Table table, TableSpec spec, MergeWriter.Settings settings, BufferAllocator allocator) {
+    this.writer = MergeWriter.open(table, spec, settings, allocator);
     this.io = table.io();
   }
 
@@ -56,14 +57,14 @@ public final class WriteResultCommitter implements AutoCloseable {
     return writer.committer().base();
   }
 
-  /** Whether there are more than compactions. */
-  public boolean hasChanges(List<String> prepared) {
-    return !read(prepared).stream().allMatch(WriteResult::isCompaction);
+  /** Whether any of the results is not a compaction. */
+  public boolean hasChanges(List<String> results) {
+    return !read(results).stream().allMatch(WriteResult::isCompaction);
   }
 
   /** A file that was prepared and is no longer there, as when it was taken for an orphan. */
-  public Optional<String> missingFile(List<String> prepared) {
-    return read(prepared).stream()
+  public Optional<String> missingFile(List<String> results) {
+    return read(results).stream()
         .flatMap(each -> each.files().locations())
         .filter(file -> !io.newInputFile(file).exists())
         .findAny();
@@ -72,17 +73,17 @@ public final class WriteResultCommitter implements AutoCloseable {
   /**
    * Commits one checkpoint.
    *
-   * @param prepared each writer's in the order that it made them
+   * @param results each writer's in the order that it made them
    * @param commit for the changes, if there are any
    */
-  public void commit(String job, List<String> prepared, CommitInfo commit) {
+  public void commit(String job, List<String> results, CommitInfo commit) {
     List<WriteResult> rewrites = new ArrayList<>();
     List<WriteResult> changes = new ArrayList<>();
-    Set<BucketAssignment.Subtask> changed = new HashSet<>();
+    Set<Subtask> changed = new HashSet<>();
     Map<String, String> summary = new HashMap<>(commit.summary());
     summary.put(JOB_SUMMARY_KEY, job);
     Map<String, String> labels = Map.copyOf(summary);
-    for (WriteResult each : read(prepared)) {
+    for (WriteResult each : read(results)) {
       if (!each.isCompaction()) {
         changed.add(each.subtask());
         changes.add(each);
@@ -110,7 +111,7 @@ public final class WriteResultCommitter implements AutoCloseable {
     writer.close();
   }
 
-  /** Returns whether they all still fitted. */
+  /** Returns whether all of them were still valid. */
   private boolean commitRewrites(List<WriteResult> rewrites, Map<String, String> labels) {
     AtomicInteger fitting = new AtomicInteger();
     FileReplacement all =
@@ -147,8 +148,7 @@ public final class WriteResultCommitter implements AutoCloseable {
                   summary.merge(key, value, key.equals(MergeStats.LATE_CHANGES) ? SUM : LATER));
     }
     writer.pendingCommit().addPrepared(changes);
-    writer.commit(
-        new CommitInfo(commit.kind(), commit.position(), commit.state(), summary, properties));
+    writer.commit(commit.with(summary, properties));
     UncommittedFiles.delete(
         io,
         changes.stream()
@@ -157,7 +157,7 @@ public final class WriteResultCommitter implements AutoCloseable {
             .toList());
   }
 
-  private List<WriteResult> read(List<String> prepared) {
-    return prepared.stream().map(text -> WriteResultJson.read(text, table())).toList();
+  private List<WriteResult> read(List<String> results) {
+    return results.stream().map(text -> WriteResultJson.read(text, table())).toList();
   }
 }

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.util.RawValue;
 import dev.firn.catalog.FirnException;
+import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.internal.commit.DeletedKeysBranch;
 import java.util.List;
 import java.util.Map;
@@ -25,42 +26,30 @@ final class WriteResultJson {
 
   private WriteResultJson() {}
 
-  static String write(WriteResult prepared, TableMetadata table) {
-    WriteResult.Files files = prepared.files();
+  static String write(WriteResult result, TableMetadata table) {
+    WriteResult.Files files = result.files();
     ObjectNode json =
         JsonUtil.mapper()
             .createObjectNode()
             .put("format", FORMAT)
-            .put("writer", prepared.subtask().index())
-            .put("writers", prepared.subtask().count())
-            .put("rewrite", prepared.isCompaction())
-            .put("replaces", prepared.replacesRows());
-    Function<ContentFile<?>, String> ofTable =
-        file -> ContentFileParser.toJson(file, table.spec(file.specId()));
-    Function<DataFile, String> ofKeys =
-        file ->
-            ContentFileParser.toJson(
-                DeletedKeysBranch.withNullPartition(file, NO_PARTITIONS), NO_PARTITIONS);
+            .put("writer", result.subtask().index())
+            .put("writers", result.subtask().count())
+            .put("rewrite", result.isCompaction())
+            .put("replaces", result.replacesRows());
     ArrayNode added = json.putArray("added");
-    files.added().forEach(file -> added.addRawValue(new RawValue(ofTable.apply(file))));
+    files.added().forEach(file -> added.addRawValue(toJson(file, table.spec(file.specId()))));
     ObjectNode deletes = json.putObject("deletes");
     files
         .deletes()
         .forEach(
-            (location, file) -> deletes.putRawValue(location, new RawValue(ofTable.apply(file))));
-    files.removedKeys().stream()
-        .map(ofKeys)
-        .map(RawValue::new)
-        .forEach(json.putArray("removed-keys")::addRawValue);
-    files.addedDeletedKeys().stream()
-        .map(ofKeys)
-        .map(RawValue::new)
-        .forEach(json.putArray("remembered")::addRawValue);
+            (path, file) -> deletes.putRawValue(path, toJson(file, table.spec(file.specId()))));
+    addKeyFiles(files.removedKeys(), json.putArray("removed-keys"));
+    addKeyFiles(files.addedDeletedKeys(), json.putArray("remembered"));
     files.removed().forEach(json.putArray("removed")::add);
     files.droppedDeletedKeys().forEach(json.putArray("forgotten")::add);
-    prepared.deletedRowsBefore().forEach(json.putObject("dead-before")::put);
-    prepared.summary().forEach(json.putObject("summary")::put);
-    prepared.counters().forEach(json.putObject("counters")::put);
+    result.deletedRowsBefore().forEach(json.putObject("dead-before")::put);
+    result.summary().forEach(json.putObject("summary")::put);
+    result.counters().forEach(json.putObject("counters")::put);
     return json.toString();
   }
 
@@ -72,7 +61,7 @@ final class WriteResultJson {
     }
     Map<Integer, PartitionSpec> ofKeys = Map.of(NO_PARTITIONS.specId(), NO_PARTITIONS);
     return new WriteResult(
-        new BucketAssignment.Subtask(json.path("writer").asInt(), json.path("writers").asInt()),
+        new Subtask(json.path("writer").asInt(), json.path("writers").asInt()),
         json.path("rewrite").asBoolean(),
         json.path("replaces").asBoolean(),
         new WriteResult.Files(
@@ -87,6 +76,17 @@ final class WriteResultJson {
         map(json.path("dead-before"), JsonNode::asLong),
         map(json.path("summary"), JsonNode::asText),
         map(json.path("counters"), JsonNode::asText));
+  }
+
+  private static void addKeyFiles(List<DataFile> files, ArrayNode array) {
+    for (DataFile file : files) {
+      array.addRawValue(
+          toJson(DeletedKeysBranch.withNullPartition(file, NO_PARTITIONS), NO_PARTITIONS));
+    }
+  }
+
+  private static RawValue toJson(ContentFile<?> file, PartitionSpec spec) {
+    return new RawValue(ContentFileParser.toJson(file, spec));
   }
 
   private static List<DataFile> dataFiles(JsonNode array, Map<Integer, PartitionSpec> specs) {

@@ -1,4 +1,6 @@
-/** DESCRIBE. */
+/**
+ * Several writers of one table, each with its own buckets, and the one committer of their files.
+ */
 @NullMarked
 package dev.firn.writer.distributed;
 

@@ -27,12 +27,12 @@ import org.roaringbitmap.RoaringBitmap;
  * index.
  *
  * <p><b>Staying true.</b> Data files never change, so the rule can only break when a file leaves
- * the table or its deletes change behind the index's back. Each file is therefore stamped with the
- * delete files that it had in the snapshot that the index reflects. {@link #reconcile} forgets each
- * file whose stamp is not the table's, and keeps the rest. Forgetting takes constant time: slots
- * name a file by a number that is never reused, and a slot with an unknown number counts as empty.
- * The same step undoes a commit that did not land, because a file with uncommitted deletes has no
- * stamp.
+ * the table or its deletes change behind the index's back. Each file therefore has a fingerprint of
+ * the delete files that it had in the snapshot that the index reflects. {@link #reconcile} forgets
+ * each file whose fingerprint is not the table's, and keeps the rest. Forgetting takes constant
+ * time: slots name a file by a number that is never reused, and a slot with an unknown number
+ * counts as empty. The same step undoes a commit that did not land, because a file with uncommitted
+ * deletes has no fingerprint.
  *
  * <p>Not thread-safe.
  */
@@ -40,7 +40,7 @@ public final class KeyIndex implements AutoCloseable {
   /** What {@link #find} returns for a key that no covered row has. */
   public static final long ABSENT = SlotTable.ABSENT;
 
-  /** The place of a key whose row is deleted and has no successor. */
+  /** The address of a key whose row is deleted and has no successor. */
   public static final long REMOVED = 1;
 
   private static final int FORMAT = 1;
@@ -61,12 +61,12 @@ public final class KeyIndex implements AutoCloseable {
     private final int id;
     private final String location;
     private final RoaringBitmap covered = new RoaringBitmap();
-    private String stamp;
+    private String fingerprint;
 
-    private IndexedFile(int id, String location, String stamp) {
+    private IndexedFile(int id, String location, String fingerprint) {
       this.id = id;
       this.location = location;
-      this.stamp = stamp;
+      this.fingerprint = fingerprint;
     }
 
     public String location() {
@@ -128,47 +128,51 @@ public final class KeyIndex implements AutoCloseable {
     }
   }
 
-  /** Forgets the files whose stamp the table no longer has; null stands for none. */
-  public void reconcile(Function<String, @Nullable String> stamps) {
+  /** Forgets the files whose fingerprint the table no longer has; null stands for none. */
+  public void reconcile(Function<String, @Nullable String> fingerprints) {
     for (IndexedFile file : List.copyOf(byLocation.values())) {
-      if (!file.stamp.equals(stamps.apply(file.location))) {
+      if (!file.fingerprint.equals(fingerprints.apply(file.location))) {
         byLocation.remove(file.location);
         byId.remove(file.id);
       }
     }
   }
 
-  /** Takes the table's stamps after a commit that holds every change made through this index. */
-  public void committed(Function<String, @Nullable String> stamps) {
+  /**
+   * Takes the table's fingerprints after a commit that holds every change made through this index.
+   */
+  public void committed(Function<String, @Nullable String> fingerprints) {
     for (IndexedFile file : byLocation.values()) {
-      file.stamp = Objects.requireNonNullElse(stamps.apply(file.location), UNCOMMITTED);
+      file.fingerprint = Objects.requireNonNullElse(fingerprints.apply(file.location), UNCOMMITTED);
     }
-    reconcile(stamps);
+    reconcile(fingerprints);
   }
 
-  /** The file at a location, which gets the stamp if the index does not know it yet. */
-  public IndexedFile file(String location, @Nullable String stamp) {
+  /** The file at a location, which gets the fingerprint if the index does not know it yet. */
+  public IndexedFile file(String location, @Nullable String fingerprint) {
     IndexedFile file = byLocation.get(location);
     return file != null
         ? file
-        : add(nextId++, location, Objects.requireNonNullElse(stamp, UNCOMMITTED));
+        : add(nextId++, location, Objects.requireNonNullElse(fingerprint, UNCOMMITTED));
   }
 
-  /** The place of each of some keys, for {@link #fileAt} and {@link #rowAt}, or {@link #ABSENT}. */
+  /**
+   * The address of each of some keys, for {@link #fileAt} and {@link #rowAt}, or {@link #ABSENT}.
+   */
   public long[] find(KeyList keys, int[] wanted) {
-    long[] places = new SlotOrderedKeys(keys, wanted).get(slots);
-    for (int i = 0; i < places.length; i++) {
-      places[i] = places[i] != ABSENT && isKnown(places[i]) ? places[i] : ABSENT;
+    long[] addresses = new SlotOrderedKeys(keys, wanted).get(slots);
+    for (int i = 0; i < addresses.length; i++) {
+      addresses[i] = addresses[i] != ABSENT && isKnown(addresses[i]) ? addresses[i] : ABSENT;
     }
-    return places;
+    return addresses;
   }
 
-  public IndexedFile fileAt(long place) {
-    return byId.get((int) (place >>> Integer.SIZE));
+  public IndexedFile fileAt(long address) {
+    return byId.get((int) (address >>> Integer.SIZE));
   }
 
-  public static int rowAt(long place) {
-    return (int) place;
+  public static int rowAt(long address) {
+    return (int) address;
   }
 
   /** Makes room for more keys in one step. */
@@ -183,19 +187,19 @@ public final class KeyIndex implements AutoCloseable {
   }
 
   /** Takes a {@link #rowAddress} or {@link #REMOVED} for each of some keys. */
-  public void put(KeyList keys, int[] wanted, long[] places) throws IOException {
+  public void put(KeyList keys, int[] wanted, long[] addresses) throws IOException {
     new SlotOrderedKeys(keys, wanted)
         .put(
-            places,
-            (key, offset, length, place) -> {
+            addresses,
+            (key, offset, length, address) -> {
               reserve(1);
-              slots.put(key, offset, length, place);
+              slots.put(key, offset, length, address);
             });
   }
 
   /** Records that rows of a file are deleted in a change that is not committed yet. */
   public void markUncommitted(IndexedFile file) {
-    file.stamp = UNCOMMITTED;
+    file.fingerprint = UNCOMMITTED;
   }
 
   public void clear() throws IOException {
@@ -219,7 +223,7 @@ public final class KeyIndex implements AutoCloseable {
       for (IndexedFile file : byLocation.values()) {
         out.writeInt(file.id);
         out.writeUTF(file.location);
-        out.writeUTF(file.stamp);
+        out.writeUTF(file.fingerprint);
         file.covered.runOptimize();
         file.covered.serialize(out);
       }
@@ -228,12 +232,12 @@ public final class KeyIndex implements AutoCloseable {
     }
   }
 
-  private boolean isKnown(long place) {
-    return byId.containsKey((int) (place >>> Integer.SIZE));
+  private boolean isKnown(long address) {
+    return byId.containsKey((int) (address >>> Integer.SIZE));
   }
 
-  private IndexedFile add(int id, String location, String stamp) {
-    IndexedFile file = new IndexedFile(id, location, stamp);
+  private IndexedFile add(int id, String location, String fingerprint) {
+    IndexedFile file = new IndexedFile(id, location, fingerprint);
     byLocation.put(location, file);
     byId.put(id, file);
     return file;

@@ -55,26 +55,26 @@ final class SlotOrderedKeys {
     for (int at = 0; at < found.length; at++) {
       found[at] = table.get(bytes, offsets[at], offsets[at + 1] - offsets[at]);
     }
-    long[] places = new long[positions.length];
-    for (int i = 0; i < places.length; i++) {
-      places[i] = found[positions[i]];
+    long[] addresses = new long[positions.length];
+    for (int i = 0; i < addresses.length; i++) {
+      addresses[i] = found[positions[i]];
     }
-    return places;
+    return addresses;
   }
 
-  /** Takes a place for each of the wanted keys, in their own order. */
-  void put(long[] places, Target target) throws IOException {
+  /** Takes an address for each of the wanted keys, in their own order. */
+  void put(long[] addresses, Target target) throws IOException {
     long[] grouped = new long[positions.length];
     for (int i = 0; i < grouped.length; i++) {
-      grouped[positions[i]] = places[i];
+      grouped[positions[i]] = addresses[i];
     }
     for (int at = 0; at < grouped.length; at++) {
       target.put(bytes, offsets[at], offsets[at + 1] - offsets[at], grouped[at]);
     }
   }
 
-  /** Stores a key's place. */
+  /** Stores a key's address. */
   interface Target {
-    void put(byte[] key, int offset, int length, long place) throws IOException;
+    void put(byte[] key, int offset, int length, long address) throws IOException;
   }
 }

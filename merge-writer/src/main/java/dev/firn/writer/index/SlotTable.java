@@ -11,9 +11,9 @@ import java.nio.file.Path;
 import java.util.function.LongPredicate;
 
 /**
- * An open-addressing hash table from key to place, of a fixed capacity, in two mapped files.
+ * An open-addressing hash table from key to row address, of a fixed capacity, in two mapped files.
  *
- * <p>A slot is two longs. The second has the place in its low 60 bits, and above them the key's
+ * <p>A slot is two longs. The second has the address in its low 60 bits, and above them the key's
  * length if that is at most 8; the first is then the key itself. For a longer key, the first has
  * part of the hash and the offset of the whole key in the second file. Either way a hit compares
  * every byte. Nothing is ever removed: a slot is overwritten, or left behind when the table is
@@ -27,8 +27,8 @@ final class SlotTable implements Closeable {
 
   private static final double INITIAL_LOAD = 0.68;
   private static final long MIN_SLOTS = 4096;
-  private static final int PLACE_BITS = 60;
-  private static final long PLACE_MASK = (1L << PLACE_BITS) - 1;
+  private static final int ADDRESS_BITS = 60;
+  private static final long ADDRESS_MASK = (1L << ADDRESS_BITS) - 1;
   private static final long LONG_KEY = 15;
   private static final int OFFSET_BITS = 40;
   private static final long OFFSET_MASK = (1L << OFFSET_BITS) - 1;
@@ -79,11 +79,11 @@ final class SlotTable implements Closeable {
 
   long get(byte[] key, int offset, int length) {
     long value = slots.get(2 * probe(key, offset, length, KeySet.hash(key, offset, length)) + 1);
-    return value == 0 ? ABSENT : value & PLACE_MASK;
+    return value == 0 ? ABSENT : value & ADDRESS_MASK;
   }
 
-  /** Sets a key's place, which must not be zero. The table must have room. */
-  void put(byte[] key, int offset, int length, long place) throws IOException {
+  /** Sets a key's address, which must not be zero. The table must have room. */
+  void put(byte[] key, int offset, int length, long address) throws IOException {
     long hash = KeySet.hash(key, offset, length);
     long slot = probe(key, offset, length, hash);
     if (slots.get(2 * slot + 1) == 0) {
@@ -94,24 +94,24 @@ final class SlotTable implements Closeable {
       slots.set(2 * slot, word);
       used++;
     }
-    slots.set(2 * slot + 1, tag(length) << PLACE_BITS | place);
+    slots.set(2 * slot + 1, tag(length) << ADDRESS_BITS | address);
   }
 
-  /** Moves the keys whose places pass the test into a new table with room for {@code more}. */
+  /** Moves the keys whose addresses pass the test into a new table with room for {@code more}. */
   SlotTable rebuild(Path folder, LongPredicate keep, long more) throws IOException {
     long kept = 0;
     for (long slot = 0; slot < capacity(); slot++) {
       long value = slots.get(2 * slot + 1);
-      kept += value != 0 && keep.test(value & PLACE_MASK) ? 1 : 0;
+      kept += value != 0 && keep.test(value & ADDRESS_MASK) ? 1 : 0;
     }
     SlotTable next = create(folder, generation + 1, kept + more);
     try {
       GrowableBytes key = new GrowableBytes();
       for (long slot = 0; slot < capacity(); slot++) {
         long value = slots.get(2 * slot + 1);
-        if (value != 0 && keep.test(value & PLACE_MASK)) {
-          readKey(slots.get(2 * slot), value >>> PLACE_BITS, key);
-          next.put(key.array(), 0, key.size(), value & PLACE_MASK);
+        if (value != 0 && keep.test(value & ADDRESS_MASK)) {
+          readKey(slots.get(2 * slot), value >>> ADDRESS_BITS, key);
+          next.put(key.array(), 0, key.size(), value & ADDRESS_MASK);
         }
       }
     } catch (IOException | RuntimeException e) {
@@ -145,7 +145,7 @@ final class SlotTable implements Closeable {
     // Scaling the hash keeps slots in hash order, so a rebuild reads and writes in sequence.
     long slot = Math.multiplyHigh(hash >>> 1, 2 * capacity);
     for (long value = slots.get(2 * slot + 1); value != 0; value = slots.get(2 * slot + 1)) {
-      if (value >>> PLACE_BITS == tag) {
+      if (value >>> ADDRESS_BITS == tag) {
         long word = slots.get(2 * slot);
         boolean same =
             tag == LONG_KEY

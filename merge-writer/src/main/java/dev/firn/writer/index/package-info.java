@@ -1,4 +1,4 @@
-/** The off-heap key index. Not an API. */
+/** The key index: a cache on local disk that maps each key to its file and row. */
 @NullMarked
 package dev.firn.writer.index;
 

@@ -24,6 +24,7 @@ import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.DeletedKeys;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.TableSpec.Partitioning;
 import dev.firn.writer.table.StoredColumnReader.Cell;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -101,7 +102,7 @@ public final class ColumnRewrite implements AutoCloseable {
         versioning != null
             && !stored.key().isEmpty()
             && stored.schema().findField(versioning.fieldId()) != null;
-    TableSpec shape =
+    TableSpec spec =
         new TableSpec(
             stored.schema(),
             stored.key(),
@@ -109,8 +110,8 @@ public final class ColumnRewrite implements AutoCloseable {
             Set.of(),
             Map.of(),
             versioned ? versioning : null);
-    this.before = new WriteLayout(committer.base(), shape);
-    this.after = new WriteLayout(committer.base(), retyped(shape));
+    this.before = new WriteLayout(committer.base(), spec);
+    this.after = new WriteLayout(committer.base(), retyped(spec));
   }
 
   /** Writes the files and commits them. The change feed expects the kind to be a copy. */
@@ -127,11 +128,8 @@ public final class ColumnRewrite implements AutoCloseable {
   private boolean attempt(CommitInfo commit) throws UnknownOutcomeException {
     committer.reload();
     TableMetadata start = after.applyTo(committer.base());
-    TableFiles files = new TableFiles();
-    files.read(
-        new InMemoryTableOperations(operations, start).table(committer.name()),
-        List.of(),
-        file -> true);
+    TableFiles files =
+        TableFiles.of(InMemoryTableOperations.table(operations, start, committer.name()));
     List<LiveDataFile> old = files.live();
     ParallelTasks.forEach(old, THREADS, this::rewrite);
     for (LiveDataFile file : old) {
@@ -149,8 +147,7 @@ public final class ColumnRewrite implements AutoCloseable {
             start,
             new MergeContext(after, files, newFiles, operations.io(), allocator, new MergeStats()),
             Map.of(),
-            new CommitInfo(
-                commit.kind(), commit.position(), commit.state(), commit.summary(), properties));
+            commit.with(commit.summary(), properties));
     if (!landed) {
       used = Set.of();
     }
@@ -165,7 +162,7 @@ public final class ColumnRewrite implements AutoCloseable {
         || before.keyAndVersionLayout().schema().sameSchema(after.keyAndVersionLayout().schema())) {
       return start;
     }
-    DeletedKeysBranch branch = new DeletedKeysBranch(committer.base(), operations.io());
+    DeletedKeysBranch branch = committer.deletedKeysBranch();
     List<DataFile> files = new ArrayList<>();
     for (DataFile file : branch.filesFor(before)) {
       files.addAll(
@@ -176,12 +173,8 @@ public final class ColumnRewrite implements AutoCloseable {
               newFiles.withLabel(DeletedKeys.suffixOf(file))));
     }
     written.addAll(DeletedKeysBranch.locations(files));
-    return branch.replaceIn(
-        new InMemoryTableOperations(operations, start),
-        after,
-        files,
-        System.currentTimeMillis() + versioning.window().toMillis(),
-        append -> TableCommitter.label(append, committer.pipeline(), commit));
+    long until = System.currentTimeMillis() + versioning.window().toMillis();
+    return branch.replaceIn(start, after, files, until, commit);
   }
 
   private List<DataFile> rewrite(LiveDataFile file) {
@@ -268,22 +261,22 @@ public final class ColumnRewrite implements AutoCloseable {
     return ids.equals(stored) ? Map.of() : RescueTracker.properties(ids.stream());
   }
 
-  private TableSpec retyped(TableSpec shape) {
+  private TableSpec retyped(TableSpec spec) {
     List<NestedField> fields = new ArrayList<>();
-    for (NestedField field : shape.schema().columns()) {
+    for (NestedField field : spec.schema().columns()) {
       RetypedColumn retyped = byOldId.get(field.fieldId());
       fields.add(retyped == null ? field : retyped.to);
     }
     // The new columns are optional, which an identifier field cannot be.
-    Set<Integer> identifiers = shape.schema().identifierFieldIds();
+    Set<Integer> identifiers = spec.schema().identifierFieldIds();
     boolean identifies = identifiers.stream().noneMatch(byOldId::containsKey);
-    List<Integer> key = shape.key().stream().map(this::newId).toList();
-    TableSpec.Versioning versioning = shape.versioning();
+    List<Integer> key = spec.key().stream().map(this::newId).toList();
+    TableSpec.Versioning versioning = spec.versioning();
     return new TableSpec(
         new Schema(fields, identifies ? identifiers : Set.of()),
         key,
-        shape.partitioning().stream()
-            .map(term -> new TableSpec.Partitioning(newId(term.fieldId()), term.transform()))
+        spec.partitioning().stream()
+            .map(term -> new Partitioning(newId(term.fieldId()), term.transform()))
             .toList(),
         Set.of(),
         Map.of(),

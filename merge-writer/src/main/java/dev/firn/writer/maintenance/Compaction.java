@@ -27,7 +27,9 @@ import org.roaringbitmap.RoaringBitmap;
  * file has left the table in the meantime is the work thrown away.
  */
 public final class Compaction implements Runnable, FileReplacement, AutoCloseable {
-  /** Apart from ingestion's, which must not fail for want of what a compaction holds. */
+  /**
+   * A budget apart from ingestion's, so that a compaction cannot make ingestion run out of memory.
+   */
   private static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
   /** The new files could not be written. The table and its writer are as they were. */
@@ -44,13 +46,14 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
   private final Runnable onClose;
   private final BufferAllocator allocator = new RootAllocator(MAX_OFF_HEAP_BYTES);
 
-  /** For each row, its new file above its new position. */
+  /** For each row, the number of its new file in the high 32 bits, and its position in the low. */
   private final BigIntVector newPositions = new BigIntVector("places", allocator);
 
   private List<DataFile> written = List.of();
   private @Nullable Throwable failure = new IllegalStateException("The compaction has not run");
+  private volatile boolean hasRun;
   private volatile boolean closing;
-  private volatile boolean setMayBeCommitted;
+  private volatile boolean mayBeCommitted;
 
   Compaction(FileRewrite rewrite, UncommittedFiles newFiles, Runnable onClose) {
     this.rewrite = rewrite;
@@ -65,11 +68,9 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
       return;
     }
     try {
-      newPositions.allocateNew(
-          Math.toIntExact(
-              rewrite.inputs().stream()
-                  .mapToLong(input -> input.rows().getLongCardinality())
-                  .sum()));
+      long rows =
+          rewrite.inputs().stream().mapToLong(input -> input.rows().getLongCardinality()).sum();
+      newPositions.allocateNew(Math.toIntExact(rows));
       written =
           rewrite.run(
               newFiles,
@@ -81,6 +82,12 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     } catch (RuntimeException | Error e) {
       failure = e;
     }
+    hasRun = true;
+  }
+
+  /** Whether {@link #run} has ended, with or without success. */
+  public boolean hasRun() {
+    return hasRun;
   }
 
   /** The size of the files that are rewritten. */
@@ -95,7 +102,7 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     synchronized (this) {
       try (allocator;
           newPositions) {
-        newFiles.deleteExcept(location -> setMayBeCommitted);
+        newFiles.deleteExcept(location -> mayBeCommitted);
         onClose.run();
       }
     }
@@ -106,10 +113,7 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     List<RoaringBitmap> lost = new ArrayList<>();
     for (FileRewrite.Input input : rewrite.inputs()) {
       RoaringBitmap live =
-          work.files()
-              .find(input.file().location())
-              .map(file -> file.liveRowPositions(work.io(), work.allocator()))
-              .orElse(null);
+          work.files().find(input.file().location()).map(work::liveRows).orElse(null);
       if (live == null || !input.rows().contains(live)) {
         return false;
       }
@@ -156,8 +160,8 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
   }
 
   @Override
-  public void setMayBeCommitted(boolean doubt) {
-    setMayBeCommitted = doubt;
+  public void setMayBeCommitted(boolean maybe) {
+    mayBeCommitted = maybe;
   }
 
   @Override

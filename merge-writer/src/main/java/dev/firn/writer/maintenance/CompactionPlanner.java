@@ -9,6 +9,8 @@ import dev.firn.writer.internal.files.RewriteGroups;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.UuidBounds;
 import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
+import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -22,28 +24,27 @@ import org.apache.iceberg.util.PropertyUtil;
 /**
  * Chooses the files to rewrite together.
  *
- * <p>A file with too many dead rows is rewritten on its own, which needs no sorting. Small files
- * are merged only with their likes: none may be more than a third of the result, so a row is
- * rewritten a few times on its way to a large file, and not at every merge. A partition that has
- * had no new file for a while will not get the company for that, so its small files are merged as
+ * <p>A file with too many deleted rows is rewritten on its own, which needs no sorting. Small files
+ * are merged only with files of similar size: none may be more than a third of the result, so a row
+ * is rewritten a few times on its way to a large file, and not at every merge. A partition that has
+ * had no new file for a while will not get enough similar files, so its small files are merged as
  * they are.
  */
 final class CompactionPlanner {
-  /** Fewer dead bytes than this cost a reader less than the commit that would remove them. */
+  /** Fewer deleted bytes than this cost a reader less than the commit that would remove them. */
   private static final long MIN_DELETED_BYTES = 256 << 10;
 
-  /** Files with fewer rows are all alike: their cost is in being opened. */
+  /** Files with fewer rows all count as this size, since opening them is most of their cost. */
   private static final long MIN_ROWS = 1024;
 
   private static final int COLD_AFTER_COMMITS = 100;
 
-  private final TableMaintenance.CompactionPolicy policy;
+  private final CompactionPolicy policy;
   private final TableMetadata table;
   private final long targetBytes;
   private final boolean mayShowUuidBounds;
 
-  CompactionPlanner(
-      TableMaintenance.CompactionPolicy policy, TableMetadata table, WriteLayout layout) {
+  CompactionPlanner(CompactionPolicy policy, TableMetadata table, WriteLayout layout) {
     this.policy = policy;
     this.table = table;
     this.targetBytes = layout.targetFileBytes();
@@ -63,7 +64,7 @@ final class CompactionPlanner {
     // A copy is in key order already. Merging its ranges would double its cost, and gain little.
     boolean freshCopy =
         "copy".equals(summary.get(CommittedPosition.KIND)) && bytes >= files * (targetBytes / 32);
-    return policy.effort() != TableMaintenance.Effort.ROUTINE
+    return policy.effort() != Effort.ROUTINE
         || hasDead
         || mayShowUuidBounds
         || (files >= policy.minFiles() && !freshCopy);
@@ -82,26 +83,26 @@ final class CompactionPlanner {
   }
 
   private Stream<List<LiveDataFile>> tasksOfPartition(List<LiveDataFile> files) {
-    if (policy.effort() == TableMaintenance.Effort.EVERYTHING) {
+    if (policy.effort() == Effort.EVERYTHING) {
       return RewriteGroups.bins(files, targetBytes).stream();
     }
     long newest = files.stream().mapToLong(LiveDataFile::sequence).max().orElseThrow();
-    if (policy.effort() == TableMaintenance.Effort.THOROUGH
+    if (policy.effort() == Effort.THOROUGH
         || table.lastSequenceNumber() - newest >= COLD_AFTER_COMMITS) {
       List<LiveDataFile> wanted =
           files.stream().filter(file -> needsRewrite(file) || fitsTimes(file, 2)).toList();
       return RewriteGroups.bins(wanted, targetBytes).stream()
           .filter(bin -> bin.size() > 1 || needsRewrite(bin.get(0)));
     }
-    Map<Boolean, List<LiveDataFile>> dirty =
+    Map<Boolean, List<LiveDataFile>> byNeed =
         files.stream().collect(Collectors.partitioningBy(this::needsRewrite));
     List<LiveDataFile> small =
-        requireNonNull(dirty.get(false)).stream()
+        requireNonNull(byNeed.get(false)).stream()
             .filter(file -> fitsTimes(file, 16))
             .sorted(Comparator.comparingLong(LiveDataFile::liveRowCount))
             .toList();
     return Stream.concat(
-        requireNonNull(dirty.get(true)).stream().map(List::of),
+        requireNonNull(byNeed.get(true)).stream().map(List::of),
         similarFilesToMerge(small).stream());
   }
 
@@ -113,17 +114,17 @@ final class CompactionPlanner {
     long dead = file.file().recordCount() - file.liveRowCount();
     return dead > 0
         && 100 * dead >= policy.deletedPercent() * file.file().recordCount()
-        && (policy.effort() != TableMaintenance.Effort.ROUTINE
+        && (policy.effort() != Effort.ROUTINE
             || file.file().fileSizeInBytes() - file.liveBytes() >= MIN_DELETED_BYTES);
   }
 
   /** Whether so many files like this one fit into one. */
-  private boolean fitsTimes(LiveDataFile file, int share) {
-    return file.liveBytes() * share < targetBytes
-        && file.liveRowCount() * share < PartitionedFileWriter.MAX_FILE_ROWS;
+  private boolean fitsTimes(LiveDataFile file, int times) {
+    return file.liveBytes() * times < targetBytes
+        && file.liveRowCount() * times < PartitionedFileWriter.MAX_FILE_ROWS;
   }
 
-  /** The most of the smallest files that are worth merging. */
+  /** The longest run of the smallest files that is worth merging. */
   private Optional<List<LiveDataFile>> similarFilesToMerge(List<LiveDataFile> ascending) {
     List<LiveDataFile> fitting =
         RewriteGroups.bins(ascending, targetBytes).stream().findFirst().orElse(List.of());

@@ -1,5 +1,7 @@
 package dev.firn.writer.maintenance;
 
+import static dev.firn.writer.internal.files.ReferencedFiles.fileName;
+
 import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import java.time.Duration;
@@ -33,24 +35,17 @@ final class OrphanFiles {
    * remove.
    */
   static boolean areDue(TableMetadata table, Duration age, long now) {
-    long swept =
-        table.propertyAsLong(REMOVED_AT_PROPERTY, table.snapshots().get(0).timestampMillis());
-    return now - swept >= Math.min(REMOVAL_INTERVAL_MILLIS, age.toMillis())
-        && swept - table.currentSnapshot().timestampMillis() < age.toMillis();
+    long removedAt = lastRemoval(table);
+    return now - removedAt >= Math.min(REMOVAL_INTERVAL_MILLIS, age.toMillis())
+        && removedAt - table.currentSnapshot().timestampMillis() < age.toMillis();
   }
 
   /**
-   * The properties after a commit that is followed by a sweep, or by none. Without one, expiry
-   * would keep moving the start.
+   * The time of the last removal, for a commit that may be followed by one. It is stored even
+   * without a removal, because its default is the oldest snapshot's time, which each expiry moves.
    */
-  static Map<String, String> toProperties(TableMetadata table, boolean sweeps, long now) {
-    return Map.of(
-        REMOVED_AT_PROPERTY,
-        Long.toString(
-            sweeps
-                ? now
-                : table.propertyAsLong(
-                    REMOVED_AT_PROPERTY, table.snapshots().get(0).timestampMillis())));
+  static Map<String, String> toProperties(TableMetadata table, boolean removes, long now) {
+    return Map.of(REMOVED_AT_PROPERTY, Long.toString(removes ? now : lastRemoval(table)));
   }
 
   /**
@@ -65,24 +60,20 @@ final class OrphanFiles {
         table.propertyAsBoolean(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, false);
     for (String folder : List.of("/data/", "/metadata/")) {
       for (FileInfo file : storage.listPrefix(table.location() + folder)) {
-        String fileName = ReferencedFiles.fileName(file.location());
+        String found = fileName(file.location());
         if (file.createdAtMillis() < before
-            && (fileName.startsWith(UncommittedFiles.prefix(table))
-                || (dropsVersions && isMetadataFile(fileName)))) {
-          unused.put(fileName, file.location());
+            && (found.startsWith(UncommittedFiles.prefix(table))
+                || (dropsVersions && isMetadataFile(found)))) {
+          unused.put(found, file.location());
         }
       }
     }
-    unused.remove(ReferencedFiles.fileName(table.metadataFileLocation()));
-    table
-        .previousFiles()
-        .forEach(version -> unused.remove(ReferencedFiles.fileName(version.file())));
+    unused.remove(fileName(table.metadataFileLocation()));
+    table.previousFiles().forEach(version -> unused.remove(fileName(version.file())));
     ReferencedFiles references = new ReferencedFiles(table, io);
     for (Snapshot snapshot : table.snapshots()) {
       if (!unused.isEmpty()) {
-        references
-            .add(snapshot)
-            .forEach(location -> unused.remove(ReferencedFiles.fileName(location)));
+        references.add(snapshot).forEach(location -> unused.remove(fileName(location)));
       }
     }
     unused
@@ -92,6 +83,10 @@ final class OrphanFiles {
     if (!unused.isEmpty()) {
       LOG.info("Removed {} files of {} that no snapshot has.", unused.size(), name);
     }
+  }
+
+  private static long lastRemoval(TableMetadata table) {
+    return table.propertyAsLong(REMOVED_AT_PROPERTY, table.snapshots().get(0).timestampMillis());
   }
 
   private static boolean isMetadataFile(String name) {

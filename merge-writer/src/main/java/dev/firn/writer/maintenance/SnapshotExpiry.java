@@ -3,6 +3,7 @@ package dev.firn.writer.maintenance;
 import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
+import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -25,8 +26,9 @@ import org.apache.iceberg.util.SnapshotUtil;
  *
  * <p>A snapshot is needed for as long as it was the current one within the retention, however old
  * it is itself: a query may have started on it. What stays of the main branch has no holes, so that
- * the change feed and travel by time keep working. A tag or a branch has the retention that is set
- * on it, or else on the table. Where none is, it keeps what is its own.
+ * the change feed and time travel keep working. A tag or a branch has the retention that is set on
+ * it, or else on the table. If neither has one, it keeps all snapshots that the main branch does
+ * not have.
  */
 final class SnapshotExpiry {
   private final TableMetadata table;
@@ -40,40 +42,28 @@ final class SnapshotExpiry {
   /**
    * @param needed snapshots from which on the main branch stays, whatever their age
    */
-  SnapshotExpiry(
-      TableMetadata table, TableMaintenance.Retention retention, Set<Long> needed, long now) {
+  SnapshotExpiry(TableMetadata table, Retention retention, Set<Long> needed, long now) {
     this.table = table;
     List<Snapshot> main = ancestors(table.currentSnapshot().snapshotId());
     SnapshotRef mainRef = table.ref(SnapshotRef.MAIN_BRANCH);
     long retained = maxSnapshotAge(mainRef).orElse(retention.snapshots().toMillis());
     Set<Long> from = new HashSet<>(needed);
+    long consumerCutoff = now - Math.max(retention.consumers().toMillis(), retained);
     ConsumerCursors.retainedSnapshots(table)
         .forEach(
             (consumer, cursor) -> {
-              boolean lapsed =
-                  main.stream()
-                      .anyMatch(
-                          unread ->
-                              unread.sequenceNumber() > cursor.sequenceNumber()
-                                  && !DataOperations.REPLACE.equals(unread.operation())
-                                  && now - unread.timestampMillis()
-                                      > Math.max(retention.consumers().toMillis(), retained));
-              if (lapsed) {
+              if (hasUnreadChangeBefore(main, cursor.sequenceNumber(), consumerCutoff)) {
                 lapsedConsumers.add(consumer);
                 droppedRefs.add(ConsumerCursors.TAG_PREFIX + consumer);
               } else {
                 from.add(cursor.snapshotId());
               }
             });
-
-    table
-        .refs()
-        .forEach(
-            (name, ref) -> {
-              if (isOverAge(name, ref, now)) {
-                droppedRefs.add(name);
-              }
-            });
+    for (Map.Entry<String, SnapshotRef> ref : table.refs().entrySet()) {
+      if (isOverAge(ref.getKey(), ref.getValue(), now)) {
+        droppedRefs.add(ref.getKey());
+      }
+    }
 
     long cutoff = now - retained;
     int kept = Math.min(main.size(), minSnapshots(mainRef));
@@ -93,7 +83,8 @@ final class SnapshotExpiry {
         (stays ? boundarySnapshots : expired).add(snapshot);
       }
     }
-    // Along one line of history a file never comes back, so its ends speak for all of it.
+    // Along one line of history a file never comes back, so the oldest and the newest retained
+    // snapshots are enough to check.
     boundarySnapshots.addAll(
         older.containsAll(expired) ? List.of(main.get(0), main.get(kept - 1)) : recent);
   }
@@ -117,20 +108,27 @@ final class SnapshotExpiry {
         && droppedRefs.stream().allMatch(name -> latest.ref(name) == null);
   }
 
-  /** Only once the table is known to be without the snapshots. */
+  /** Call this only once the removal of the snapshots is committed. */
   void deleteFiles(TableMetadata latest, FileIO io) {
     if (expired.isEmpty()) {
       return;
     }
     ReferencedFiles kept = new ReferencedFiles(table, io);
     boundarySnapshots.forEach(kept::add);
-    // A REST catalog lets an expiry land beside a new branch, which may stem from what has expired.
+    // A REST catalog lets an expiry commit beside a new branch, which may stem from what has
+    // expired.
     latest.snapshots().stream()
         .filter(snapshot -> table.snapshot(snapshot.snapshotId()) == null)
         .forEach(kept::add);
     Set<String> unused = new LinkedHashSet<>();
     expired.forEach(snapshot -> unused.addAll(kept.add(snapshot)));
     UncommittedFiles.delete(io, unused);
+  }
+
+  private static boolean hasUnreadChangeBefore(List<Snapshot> main, long read, long millis) {
+    return main.stream()
+        .filter(each -> each.sequenceNumber() > read && each.timestampMillis() < millis)
+        .anyMatch(each -> !DataOperations.REPLACE.equals(each.operation()));
   }
 
   /** Firn's own tags and branches go by its own rules, whatever the table's default. */

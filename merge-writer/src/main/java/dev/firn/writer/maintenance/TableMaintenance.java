@@ -1,7 +1,6 @@
 package dev.firn.writer.maintenance;
 
 import dev.firn.catalog.failure.Failures;
-import dev.firn.writer.internal.commit.CommitRetryLoop;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
 import dev.firn.writer.internal.commit.TableCommitter;
@@ -82,27 +81,25 @@ public final class TableMaintenance {
 
   public TableMaintenance(
       CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
+    TableMetadata table = committer.base();
     this.name = target.name();
     this.target = target;
     this.committer = committer;
     this.pending = pending;
     this.spillFolder = spillFolder;
-    this.firstSequence =
-        committer
-            .base()
-            .propertyAsLong(TableSpec.PURGE_PENDING, committer.base().lastSequenceNumber());
+    this.firstSequence = table.propertyAsLong(TableSpec.PURGE_PENDING, table.lastSequenceNumber());
   }
 
-  /** Whether compactions can be planned and committed now: not while an open commit has files. */
+  /** Whether compactions can be planned and committed now: not while a pending commit has files. */
   public boolean isReady() {
     return !pending.hasFiles();
   }
 
   /**
-   * The cheapest compaction that is due, if it writes at most so much. No other gets its files
-   * until it is closed.
+   * The cheapest compaction that is due, if it writes at most {@code maxBytes}. No other compaction
+   * gets its files until it is closed.
    */
-  public Optional<Compaction> nextCompaction(CompactionPolicy policy, long mostBytes) {
+  public Optional<Compaction> nextCompaction(CompactionPolicy policy, long maxBytes) {
     if (!isReady() || !committer.isSettled() || !pending.layout().isStoredIn(target.base())) {
       return Optional.empty();
     }
@@ -122,7 +119,7 @@ public final class TableMaintenance {
                           policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
                   .toList();
           List<List<LiveDataFile>> tasks = plan.tasks(free);
-          return tasks.isEmpty() || CompactionPlanner.bytes(tasks.get(0)) > mostBytes
+          return tasks.isEmpty() || CompactionPlanner.bytes(tasks.get(0)) > maxBytes
               ? Optional.empty()
               : Optional.of(newCompaction(work, tasks.get(0)));
         });
@@ -164,19 +161,17 @@ public final class TableMaintenance {
       pending.reload();
     }
     if (planCleanup(retention, effort, needed).isPresent()) {
-      CommitRetryLoop.run(
-          committer.name(),
+      pending.reloadAndTry(
           () -> {
-            pending.reload();
-            Cleanup sweep = planCleanup(retention, effort, needed).orElse(null);
-            if (sweep == null) {
+            Cleanup cleanup = planCleanup(retention, effort, needed).orElse(null);
+            if (cleanup == null) {
               return true;
             }
-            TableMetadata next = sweep.expiry.apply().setProperties(sweep.properties).build();
-            if (!committer.compareAndSwap(next, sweep::isCommittedIn)) {
+            TableMetadata next = cleanup.expiry.apply().setProperties(cleanup.properties).build();
+            if (!committer.compareAndSwap(next, cleanup::isCommittedIn)) {
               return false;
             }
-            cleanUp.set(fileDeletion(sweep, retention));
+            cleanUp.set(fileDeletion(cleanup, retention));
             return true;
           });
     }
@@ -201,7 +196,7 @@ public final class TableMaintenance {
     }
     long now = System.currentTimeMillis();
     Set<Long> from = new HashSet<>(needed);
-    committer.committedPosition().ifPresent(bookmark -> from.add(bookmark.snapshotId()));
+    committer.committedPosition().ifPresent(committed -> from.add(committed.snapshotId()));
     SnapshotExpiry expiry = new SnapshotExpiry(table, retention, from, now);
     boolean orphans = effort != Effort.ROUTINE || OrphanFiles.areDue(table, retention.orphans, now);
     return expiry.isEmpty() && !orphans
@@ -210,8 +205,8 @@ public final class TableMaintenance {
             new Cleanup(expiry, orphans, now, OrphanFiles.toProperties(table, orphans, now)));
   }
 
-  private Runnable fileDeletion(Cleanup sweep, Retention retention) {
-    for (String consumer : sweep.expiry.lapsedConsumers()) {
+  private Runnable fileDeletion(Cleanup cleanup, Retention retention) {
+    for (String consumer : cleanup.expiry.lapsedConsumers()) {
       LOG.warn(
           "The consumer {} has left changes of {} unread for longer than they are kept,"
               + " and has lost its place.",
@@ -222,11 +217,11 @@ public final class TableMaintenance {
     TableMetadata table = committer.base();
     FileIO io = committer.io();
     // Whatever this writer has made may yet be committed, however long that takes.
-    long before = Math.min(openedAt, sweep.time - retention.orphans.toMillis());
+    long before = Math.min(openedAt, cleanup.time - retention.orphans.toMillis());
     return () -> {
       try {
-        sweep.expiry.deleteFiles(table, io);
-        if (sweep.orphans) {
+        cleanup.expiry.deleteFiles(table, io);
+        if (cleanup.orphans) {
           OrphanFiles.remove(table, name, io, before);
         }
       } catch (RuntimeException e) {

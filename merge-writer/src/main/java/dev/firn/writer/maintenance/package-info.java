@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Compaction, snapshot expiry, removal of orphan files, and rewrites of a column. */
 @NullMarked
 package dev.firn.writer.maintenance;
 

@@ -20,6 +20,10 @@ public record CommitInfo(
     this(kind, position, state, Map.of(), Map.of());
   }
 
+  public CommitInfo with(Map<String, String> newSummary, Map<String, String> newProperties) {
+    return new CommitInfo(kind, position, state, newSummary, newProperties);
+  }
+
   /** Where the snapshot's rows came from. */
   public enum Kind {
     COPY,

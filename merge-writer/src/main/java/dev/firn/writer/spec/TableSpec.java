@@ -60,7 +60,10 @@ public record TableSpec(
     SOFT_DELETES,
     /** What a change lacks of a row that the table does not have is null, with a warning. */
     MISSING_ROWS,
-    /** Beside {@link #MISSING_ROWS}: such a change fails, unless it only comes again. */
+    /**
+     * With {@link #MISSING_ROWS}: such a change fails instead, unless it repeats one that is
+     * already applied.
+     */
     KNOWN_VALUES
   }
 
@@ -116,7 +119,7 @@ public record TableSpec(
     }
   }
 
-  /** A shape without versions. */
+  /** A spec without versions. */
   public TableSpec(
       Schema schema,
       List<Integer> key,

@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** What a caller tells a writer: how the table is to look, and what each commit says. */
 @NullMarked
 package dev.firn.writer.spec;
 

@@ -73,7 +73,7 @@ public final class BulkLoad implements AutoCloseable {
     return fresh;
   }
 
-  /** Until this is called, the files are handed over again, or a later stage would lack them. */
+  /** Until this is called, the files are handed over again, or a later staging would lack them. */
   public synchronized void confirmStaged(List<DataFile> handedOver) {
     staged += handedOver.size();
   }
@@ -90,8 +90,7 @@ public final class BulkLoad implements AutoCloseable {
   public final class Part implements AutoCloseable {
     private final KeyList keys = new KeyList();
     private final List<DataFile> written = new ArrayList<>();
-    private PartitionedFileWriter sink =
-        new PartitionedFileWriter(rescueTracker.layout(), newFiles, allocator);
+    private PartitionedFileWriter sink = newSink(rescueTracker.layout());
 
     private Part() {}
 
@@ -109,7 +108,7 @@ public final class BulkLoad implements AutoCloseable {
       batch.seal();
       if (layout.storesRescued() != sink.layout().storesRescued()) {
         endFiles();
-        sink = new PartitionedFileWriter(layout, newFiles, allocator);
+        sink = newSink(layout);
       }
       sink.write(batch.vectors(), keyOrder(layout, batch), (row, file, position) -> {});
     }
@@ -123,6 +122,10 @@ public final class BulkLoad implements AutoCloseable {
     @Override
     public void close() {
       sink.close();
+    }
+
+    private PartitionedFileWriter newSink(WriteLayout layout) {
+      return new PartitionedFileWriter(layout, layout.schema(), newFiles, allocator);
     }
 
     private void endFiles() {

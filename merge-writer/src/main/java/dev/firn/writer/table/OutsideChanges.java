@@ -13,7 +13,6 @@ import dev.firn.writer.internal.files.RowChecksum;
 import dev.firn.writer.internal.files.TableFiles;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -31,7 +30,7 @@ import org.roaringbitmap.RoaringBitmap;
  * Tells whether another engine has changed a table's rows since a pipeline's last commit.
  *
  * <p>The snapshots since then show it. Where some of them have expired, only the number of rows is
- * left to compare, so each commit stores that. A table of events is not held to equal anything, and
+ * left to compare, so each commit stores that. A table of events need not equal a source table, and
  * its owner may remove old events.
  */
 public final class OutsideChanges {
@@ -49,20 +48,20 @@ public final class OutsideChanges {
 
   /** Reads no file unless another engine has made a commit that may have changed rows. */
   public static boolean existIn(Table table, String pipeline) {
-    CommittedPosition bookmark = CommittedPosition.read(table.properties(), pipeline).orElse(null);
-    if (bookmark == null || FirnColumns.isEventLog(table.schema())) {
+    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    if (committed == null || FirnColumns.isEventLog(table.schema())) {
       return false;
     }
     try {
       Snapshot snapshot = table.currentSnapshot();
-      while (snapshot != null && snapshot.sequenceNumber() > bookmark.sequenceNumber()) {
+      while (snapshot != null && snapshot.sequenceNumber() > committed.sequenceNumber()) {
         Long parentId = snapshot.parentId();
         Snapshot parent = parentId == null ? null : table.snapshot(parentId);
         if (mayChangeRows(snapshot) && (parent == null || changesRows(table, parent, snapshot))) {
           return true;
         }
-        if (parent == null && parentId != null && parentId != bookmark.snapshotId()) {
-          return hasOtherRowCount(table, bookmark);
+        if (parent == null && parentId != null && parentId != committed.snapshotId()) {
+          return hasOtherRowCount(table, committed);
         }
         snapshot = parent;
       }
@@ -148,24 +147,23 @@ public final class OutsideChanges {
           values.clear();
           encoder.encodeAll(vectors, count, values);
           for (int row = 0; row < count; row++) {
-            if (deleted < 0 || !Objects.equals(VectorValues.get(vectors.get(deleted), row), true)) {
+            if (deleted < 0 || !VectorValues.isTrue(vectors.get(deleted), row)) {
               checksum.add(values.array(), values.offset(row), values.length(row));
             }
           }
         });
   }
 
-  private static boolean hasOtherRowCount(Table table, CommittedPosition bookmark) {
+  private static boolean hasOtherRowCount(Table table, CommittedPosition committed) {
     String stored = table.properties().getOrDefault(ROW_COUNT_PROPERTY, "");
-    String ours = bookmark.sequenceNumber() + ":";
+    String ours = committed.sequenceNumber() + ":";
     if (!stored.startsWith(ours)) {
       return false;
     }
-    TableFiles files = new TableFiles();
-    files.read(table, List.of(), file -> true);
+
     long rows = 0;
     try (BufferAllocator allocator = new RootAllocator()) {
-      for (LiveDataFile file : files.live()) {
+      for (LiveDataFile file : TableFiles.of(table).live()) {
         rows += file.file().recordCount() - file.deletedRowCount(table.io(), allocator, false);
       }
     }

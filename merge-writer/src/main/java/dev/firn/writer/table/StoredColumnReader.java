@@ -8,11 +8,9 @@ import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.spec.TableSpec;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.Snapshot;
@@ -40,9 +38,7 @@ public final class StoredColumnReader {
     if (rescued == null) {
       return;
     }
-    TableFiles files = new TableFiles();
-    files.read(table, List.of(), file -> true);
-    for (LiveDataFile file : files.live()) {
+    for (LiveDataFile file : TableFiles.of(table).live()) {
       try (ParquetRowReader parquet = ParquetRowReader.open(table.io(), file.file())) {
         RoaringBitmap rows = new RoaringBitmap();
         parquet.read(
@@ -51,7 +47,7 @@ public final class StoredColumnReader {
             allocator,
             (vectors, positions, count) -> {
               for (int row = 0; row < count; row++) {
-                if (text(vectors.get(0), row, field) != null) {
+                if (VectorValues.rescuedText(vectors.get(0), row, field.name()) != null) {
                   rows.add(positions[row]);
                 }
               }
@@ -62,9 +58,8 @@ public final class StoredColumnReader {
             allocator,
             (vectors, positions, count) -> {
               for (int row = 0; row < count; row++) {
-                action.accept(
-                    new Cell(
-                        VectorValues.get(vectors.get(0), row), text(vectors.get(1), row, field)));
+                String text = VectorValues.rescuedText(vectors.get(1), row, field.name());
+                action.accept(new Cell(VectorValues.get(vectors.get(0), row), text));
               }
             });
       }
@@ -112,11 +107,5 @@ public final class StoredColumnReader {
             }
           });
     }
-  }
-
-  private static @Nullable String text(FieldVector rescued, int row, NestedField field) {
-    return VectorValues.get(rescued, row) instanceof Map<?, ?> texts
-        ? (String) texts.get(field.name())
-        : null;
   }
 }

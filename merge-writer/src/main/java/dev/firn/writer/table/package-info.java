@@ -1,4 +1,7 @@
-/** DESCRIBE. */
+/**
+ * Works on a table as a whole: bulk loads, scans of one column, and the check for changes by other
+ * engines.
+ */
 @NullMarked
 package dev.firn.writer.table;
 

@@ -60,11 +60,11 @@ class DistributedHistoryTest {
 
   @TempDir Path folder;
   private final List<BucketWriter> writers = new ArrayList<>();
-  private final Deque<Cut> cuts = new ArrayDeque<>();
+  private final Deque<Cut> committables = new ArrayDeque<>();
   private final List<String> gathered = new ArrayList<>();
   private Random random;
   private TableFixture lake;
-  private TableSpec shape;
+  private TableSpec spec;
   private TableModel model;
   private RandomChanges changes;
   private WriteResultCommitter committer;
@@ -109,7 +109,7 @@ class DistributedHistoryTest {
       boolean completes = random.nextInt(6) > 0;
       prepare(completes);
       sometimesCompact(8);
-      while (!cuts.isEmpty() && random.nextInt(3) > 0) {
+      while (!committables.isEmpty() && random.nextInt(3) > 0) {
         commit();
       }
       if (completes && random.nextInt(8) == 0) {
@@ -128,7 +128,7 @@ class DistributedHistoryTest {
     for (int i = 0; i < 6 || (i < 60 && !hasCompacted()); i++) {
       applyBatch();
       prepare(true);
-      if (cuts.size() > 2) {
+      if (committables.size() > 2) {
         commit();
       }
     }
@@ -147,7 +147,7 @@ class DistributedHistoryTest {
       if (i == 3) {
         OtherEngine.compact(lake.table());
       }
-      if (cuts.size() > 1) {
+      if (committables.size() > 1) {
         commit();
       }
     }
@@ -170,7 +170,7 @@ class DistributedHistoryTest {
       if (i % 3 == 0) {
         BucketWriter writer = writers.get(i / 3 % writers.size());
         writer.closeForNewSpec();
-        writer.reopen(lake.counted(), shape);
+        writer.reopen(lake.counted(), spec);
       }
     }
     assertThat(writers).hasSizeGreaterThan(1);
@@ -204,17 +204,17 @@ class DistributedHistoryTest {
                   Set.<MergeRule>of())
               .get(seed % 5));
     }
-    shape = RandomChanges.shape(key, seed % 7 == 6 ? Spread.DAY : Spread.BUCKET, rules, 1 << 20);
+    spec = RandomChanges.shape(key, seed % 7 == 6 ? Spread.DAY : Spread.BUCKET, rules, 1 << 20);
     if (key != Key.NONE && seed % 7 == 3) {
-      shape = TableFixture.with(shape, TableSpec.COPY_ON_WRITE, "true");
+      spec = TableFixture.with(spec, TableSpec.COPY_ON_WRITE, "true");
     }
     if (key != Key.NONE && seed % 4 == 1) {
-      shape = TableFixture.versioned(shape, RandomChanges.VERSION_ID, Duration.ofDays(1));
+      spec = TableFixture.versioned(spec, RandomChanges.VERSION_ID, Duration.ofDays(1));
     }
-    model = new TableModel(shape);
+    model = new TableModel(spec);
     changes = new RandomChanges(random, key, key != Key.NONE);
-    lake = new TableFixture(folder, new Schema(shape.schema().columns().get(0)), 3 - seed / 6 % 2);
-    try (MergeWriter first = lake.writer(shape)) {
+    lake = new TableFixture(folder, new Schema(spec.schema().columns().get(0)), 3 - seed / 6 % 2);
+    try (MergeWriter first = lake.writer(spec)) {
       first.expectRescued(Set.of(RandomChanges.AMOUNT_ID));
       first.commit(new CommitInfo(CommitInfo.Kind.COPY, "0", ""));
     }
@@ -228,7 +228,7 @@ class DistributedHistoryTest {
   private void restart() {
     stop();
     committer = newCommitter();
-    while (!cuts.isEmpty()) {
+    while (!committables.isEmpty()) {
       commit();
     }
     int count = 1 + random.nextInt(4);
@@ -236,7 +236,7 @@ class DistributedHistoryTest {
       writers.add(
           new BucketWriter(
               lake.counted(),
-              shape,
+              spec,
               new BucketAssignment.Subtask(writer, count),
               job,
               settings("writer" + writer, random.nextBoolean() ? 1 : TableFixture.ROOMY),
@@ -246,7 +246,7 @@ class DistributedHistoryTest {
 
   private WriteResultCommitter newCommitter() {
     return new WriteResultCommitter(
-        lake.counted(), shape, settings("committer", TableFixture.ROOMY), lake.allocator());
+        lake.counted(), spec, settings("committer", TableFixture.ROOMY), lake.allocator());
   }
 
   private void stop() {
@@ -268,7 +268,7 @@ class DistributedHistoryTest {
     } else if (choice == 1) {
       BucketWriter writer = writers.get(random.nextInt(writers.size()));
       writer.closeForNewSpec();
-      writer.reopen(lake.counted(), shape);
+      writer.reopen(lake.counted(), spec);
     } else {
       applyBatch();
     }
@@ -295,7 +295,7 @@ class DistributedHistoryTest {
   private TestChange asDelete(TestChange before, TestChange update) {
     List<Object> values = new ArrayList<>(before.values());
     int version =
-        shape.schema().columns().indexOf(shape.schema().findField(RandomChanges.VERSION_ID));
+        spec.schema().columns().indexOf(spec.schema().findField(RandomChanges.VERSION_ID));
     values.addAll(Collections.nCopies(update.values().size() - values.size(), null));
     if (!(values.get(version) instanceof Long)) {
       values.set(version, update.values().get(version));
@@ -314,7 +314,7 @@ class DistributedHistoryTest {
   }
 
   private BatchShuffler shuffle() {
-    return new BatchShuffler(lake.table(), shape, lake.allocator());
+    return new BatchShuffler(lake.table(), spec, lake.allocator());
   }
 
   /**
@@ -325,20 +325,20 @@ class DistributedHistoryTest {
         .filter(writer -> completes || random.nextBoolean())
         .forEach(writer -> gathered.addAll(writer.prepare(AT_ONCE)));
     if (completes) {
-      cuts.add(new Cut(checkpoint, List.copyOf(gathered), model.rows()));
+      committables.add(new Cut(checkpoint, List.copyOf(gathered), model.rows()));
       gathered.clear();
     }
     checkpoint++;
   }
 
   private void commit() {
-    Cut cut = cuts.remove();
-    String id = Long.toString(cut.checkpoint);
+    Cut committable = committables.remove();
+    String id = Long.toString(committable.checkpoint);
     committer.commit(
         job.id(),
-        cut.prepared,
+        committable.prepared,
         new CommitInfo(CommitInfo.Kind.CHANGES, id, "", Map.of(), Map.of(LANDED, id)));
-    lake.assertHolds(cut.rows);
+    lake.assertHolds(committable.rows);
   }
 
   private void sometimesCompact(int oneIn) {

@@ -29,7 +29,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ColumnRewriteTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(NOTES);
 
   @TempDir Path folder;
 
@@ -37,7 +37,7 @@ class ColumnRewriteTest {
   @ValueSource(ints = {2, 3})
   void keepsWhatAnotherPipelineCommitsMeanwhile(int formatVersion) {
     try (TableFixture lake = new TableFixture(folder, NOTES, formatVersion)) {
-      lake.commit(SHAPE, insert(1L, "a", "one"), insert(2L, "b", "two"));
+      lake.commit(SPEC, insert(1L, "a", "one"), insert(2L, "b", "two"));
       commitAsAnother(lake, insert(3L, "c", "three"), insert(4L, "d", "four"));
       AtomicInteger cells = new AtomicInteger();
 
@@ -62,8 +62,8 @@ class ColumnRewriteTest {
   @Test
   void leavesNothingBehindIfItIsGivenUp() throws IOException {
     try (TableFixture lake = new TableFixture(folder, NOTES, 3)) {
-      lake.commit(SHAPE, insert(1L, "a", "one"));
-      lake.commit(SHAPE, insert(2L, "b", "two"));
+      lake.commit(SPEC, insert(1L, "a", "one"));
+      lake.commit(SPEC, insert(2L, "b", "two"));
       List<Path> before = parquetFiles();
 
       assertThatThrownBy(
@@ -97,7 +97,7 @@ class ColumnRewriteTest {
   private static void commitAsAnother(TableFixture lake, TestChange... changes) {
     MergeWriter.Settings settings =
         new MergeWriter.Settings("other", lake.cache(), TableFixture.ROOMY);
-    try (MergeWriter writer = MergeWriter.open(lake.table(), SHAPE, settings, lake.allocator())) {
+    try (MergeWriter writer = MergeWriter.open(lake.table(), SPEC, settings, lake.allocator())) {
       lake.commit(writer, changes);
     }
   }

@@ -31,7 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class CompactionTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
 
   @TempDir Path folder;
   private TableFixture lake;
@@ -48,7 +48,7 @@ class CompactionTest {
   @ParameterizedTest(name = "v{0}")
   @ValueSource(ints = {2, 3})
   void carriesOverTheDeletesThatArriveWhileItRuns(int version) {
-    open(version, SHAPE);
+    open(version, SPEC);
     lake.commit(writer, insert(5L, "e", null), insert(1L, "a", null), insert(3L, "c", null));
     lake.commit(writer, insert(4L, "d", null), insert(2L, "b", null), delete(3L));
 
@@ -114,7 +114,7 @@ class CompactionTest {
     writer.close();
     lake.table().manageSnapshots().rollbackTo(earlier).commit();
 
-    writer = lake.writer(SHAPE);
+    writer = lake.writer(SPEC);
 
     assertThat(lake.compact(writer, TableFixture.THOROUGH)).isZero();
     assertThat(
@@ -129,7 +129,7 @@ class CompactionTest {
 
   @Test
   void routineKeepsFilesAndManifestsFewAndInKeyOrderAtABoundedCost() {
-    open(3, SHAPE);
+    open(3, SPEC);
     int commits = 70;
     int rowsEach = 1100;
     long rewritten = 0;
@@ -160,7 +160,7 @@ class CompactionTest {
 
   @Test
   void routineRewritesAFileOnceAFifthOfItIsDead() {
-    open(3, SHAPE);
+    open(3, SPEC);
     Random random = new Random(1);
     lake.commit(
         writer,
@@ -187,7 +187,7 @@ class CompactionTest {
     lake.commit(writer, delete(3L));
     writer.close();
 
-    writer = lake.writer(TableFixture.with(SHAPE, TableSpec.COPY_ON_WRITE, "true"));
+    writer = lake.writer(TableFixture.with(SPEC, TableSpec.COPY_ON_WRITE, "true"));
     lake.commit(writer, update(1L, "a2", null));
     lake.commit(writer, update(4L, TestChange.ABSENT, "kept"));
 
@@ -208,13 +208,13 @@ class CompactionTest {
         .isEmpty();
   }
 
-  private void open(int version, TableSpec shape) {
+  private void open(int version, TableSpec spec) {
     lake = new TableFixture(folder, TableFixture.NOTES, version);
-    writer = lake.writer(shape);
+    writer = lake.writer(spec);
   }
 
   private void twoFiles() {
-    open(3, SHAPE);
+    open(3, SPEC);
     lake.commit(writer, insert(1L, "a", null));
     lake.commit(writer, insert(2L, "b", null));
   }

@@ -41,7 +41,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Expiry and the removal of orphans leave exactly the files that are in use. */
 class SnapshotExpiryTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
   private static final Duration DAY = Duration.ofDays(1);
   private static final Duration NONE = Duration.ofMillis(-1);
 
@@ -50,14 +50,14 @@ class SnapshotExpiryTest {
   @BeforeEach
   void twoFilesWhoseDeletesShareAFile(@TempDir Path folder) {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    lake.commit(SHAPE, insert(1L, "a", null), insert(2L, "b", null), insert(3L, "c", null));
-    lake.commit(SHAPE, insert(4L, "d", null), insert(5L, "e", null));
-    lake.commit(SHAPE, delete(1L), delete(4L));
+    lake.commit(SPEC, insert(1L, "a", null), insert(2L, "b", null), insert(3L, "c", null));
+    lake.commit(SPEC, insert(4L, "d", null), insert(5L, "e", null));
+    lake.commit(SPEC, delete(1L), delete(4L));
   }
 
   @Test
   void aFileOfDeletionVectorsStaysWhileOneOfThemIsInUse() {
-    lake.commit(SHAPE, delete(2L));
+    lake.commit(SPEC, delete(2L));
 
     expire(new TableMaintenance.Retention(NONE, DAY, DAY), TableMaintenance.Effort.ROUTINE);
 
@@ -100,7 +100,7 @@ class SnapshotExpiryTest {
         .createTag("audit", tagged)
         .createBranch("work", lake.table().currentSnapshot().parentId())
         .commit();
-    lake.commit(SHAPE, update(2L, "b2", null));
+    lake.commit(SPEC, update(2L, "b2", null));
     compact();
 
     expire(new TableMaintenance.Retention(NONE, DAY, NONE), TableMaintenance.Effort.THOROUGH);
@@ -173,8 +173,8 @@ class SnapshotExpiryTest {
   void aConsumerKeepsItsCommitsUntilItIsTooLate() {
     FeedConsumer job = ChangeFeed.of(lake.table()).consumer("job");
     job.acknowledge(lake.head());
-    lake.commit(SHAPE, insert(6L, "f", null));
-    lake.commit(SHAPE, delete(6L));
+    lake.commit(SPEC, insert(6L, "f", null));
+    lake.commit(SPEC, delete(6L));
     compact();
 
     expire(new TableMaintenance.Retention(NONE, DAY, DAY), TableMaintenance.Effort.ROUTINE);
@@ -238,7 +238,7 @@ class SnapshotExpiryTest {
 
   @Test
   void theFilesOfAnOpenCommitAndOfAStagedLoadAreNoOrphans() {
-    try (MergeWriter writer = lake.writer(SHAPE);
+    try (MergeWriter writer = lake.writer(SPEC);
         BulkLoad load = writer.newLoad();
         BulkLoad.Part part = load.newPart();
         ChangeBatch batch = TestChange.batch(writer, List.of(insert(9L, "staged", null)))) {
@@ -248,7 +248,7 @@ class SnapshotExpiryTest {
     }
     awaitClockPast(System.currentTimeMillis());
 
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       awaitClockPast(System.currentTimeMillis() + 20);
       writer.replaceWith(writer.resumeLoad());
       TableFixture.apply(writer, insert(10L, "open", null));
@@ -274,13 +274,13 @@ class SnapshotExpiryTest {
   }
 
   private void compact() {
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       assertThat(lake.compact(writer, TableFixture.THOROUGH)).isPositive();
     }
   }
 
   private void expire(TableMaintenance.Retention retention, TableMaintenance.Effort effort) {
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       writer.maintenance().expire(retention, effort, Set.of()).orElseThrow().run();
     }
   }

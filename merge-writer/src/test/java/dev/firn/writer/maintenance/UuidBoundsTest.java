@@ -33,7 +33,7 @@ class UuidBoundsTest {
   private static final Schema SCHEMA =
       new Schema(
           required(1, "id", Types.UUIDType.get()), optional(2, "other", Types.UUIDType.get()));
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(SCHEMA);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(SCHEMA);
   private static final UUID LOW = new UUID(5, 1);
   private static final UUID HIGH = new UUID(-5, 1);
 
@@ -46,7 +46,7 @@ class UuidBoundsTest {
 
   @Test
   void anEqualValueIsFoundInEveryColumn() {
-    lake.commit(SHAPE, insert(LOW, HIGH), insert(HIGH, LOW));
+    lake.commit(SPEC, insert(LOW, HIGH), insert(HIGH, LOW));
 
     assertEachIsFound();
   }
@@ -54,8 +54,8 @@ class UuidBoundsTest {
   /** Spark compares the text itself, after Iceberg has chosen the files by its own order. */
   @Test
   void aRangeSkipsNoFileOnEitherSideOfTheSign() {
-    lake.commit(SHAPE, insert(LOW, LOW));
-    lake.commit(SHAPE, insert(HIGH, HIGH));
+    lake.commit(SPEC, insert(LOW, LOW));
+    lake.commit(SPEC, insert(HIGH, HIGH));
 
     for (String column : List.of("id", "other")) {
       assertThat(
@@ -77,7 +77,7 @@ class UuidBoundsTest {
         List.of(row(LOW, HIGH), row(HIGH, LOW)));
     assertThat(lake.rows(Expressions.equal("id", LOW))).as("the fault").isEmpty();
 
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       lake.commit(writer);
       assertThat(hasWork()).isTrue();
       assertThat(lake.compact(writer, TableFixture.ROUTINE)).isEqualTo(2);
@@ -97,10 +97,10 @@ class UuidBoundsTest {
             .map(id -> row(id, null))
             .toList();
     lake.copy(
-        TableFixture.with(SHAPE, TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, "250000"), rows);
+        TableFixture.with(SPEC, TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, "250000"), rows);
     assertThat(lake.stored("data")).hasSizeGreaterThan(2);
 
-    lake.commit(SHAPE, delete(rows.get(50_000).get(0)));
+    lake.commit(SPEC, delete(rows.get(50_000).get(0)));
 
     assertThat(lake.io().dataFilesOpened())
         .as("once for the index, once for the page")
@@ -112,7 +112,7 @@ class UuidBoundsTest {
 
   private boolean hasWork() {
     return new CompactionPlanner(
-            TableFixture.ROUTINE, lake.metadata(), new WriteLayout(lake.metadata(), SHAPE))
+            TableFixture.ROUTINE, lake.metadata(), new WriteLayout(lake.metadata(), SPEC))
         .mayHaveWork();
   }
 

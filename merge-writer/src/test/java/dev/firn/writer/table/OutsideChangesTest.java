@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class OutsideChangesTest {
-  private static final TableSpec SHAPE = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
 
   @TempDir Path folder;
   @AutoClose private TableFixture lake;
@@ -35,14 +35,14 @@ class OutsideChangesTest {
   @Test
   void anOpenWriterCommitsNothingOverThemAndMaintenanceKeepsTheirTrace() {
     twoFiles();
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       OtherEngine.append(lake.table(), "", List.of(row(9L, "stray", null)));
 
       assertThatThrownBy(() -> lake.commit(writer, delete(1L)))
           .isInstanceOf(FirnException.OutsideFailure.class)
           .hasMessageContaining("Another engine");
     }
-    try (MergeWriter writer = lake.writer(SHAPE)) {
+    try (MergeWriter writer = lake.writer(SPEC)) {
       assertThat(lake.compact(writer, TableFixture.THOROUGH)).isZero();
       TableMaintenance.Retention none =
           new TableMaintenance.Retention(Duration.ZERO, Duration.ZERO, Duration.ZERO);
@@ -51,14 +51,14 @@ class OutsideChangesTest {
     }
     assertThat(found()).isTrue();
 
-    lake.copy(SHAPE, List.of(row(1L, "a", null)));
+    lake.copy(SPEC, List.of(row(1L, "a", null)));
     assertThat(found()).isFalse();
   }
 
   @Test
   void maintenanceIsNoChangeEvenOnceItsHistoryHasExpired() {
     twoFiles();
-    lake.commit(SHAPE, delete(3L));
+    lake.commit(SPEC, delete(3L));
     lake.table().newAppend().commit();
     assertThat(found()).isFalse();
 
@@ -111,8 +111,8 @@ class OutsideChangesTest {
 
   private void twoFiles() {
     lake = new TableFixture(folder, TableFixture.NOTES, 3);
-    lake.commit(SHAPE, insert(1L, "a", null));
-    lake.commit(SHAPE, insert(2L, "b", null), insert(3L, "c", null));
+    lake.commit(SPEC, insert(1L, "a", null));
+    lake.commit(SPEC, insert(2L, "b", null), insert(3L, "c", null));
   }
 
   private boolean found() {

@@ -13,19 +13,18 @@ import java.util.Set;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.TableOperations;
 import org.jspecify.annotations.Nullable;
 
 /** A table with one writer, whose commits go straight to the catalog. */
 public final class CatalogCommitTarget implements CommitTarget {
-  private final TableOperations operations;
+
   private final TableCommitter committer;
   private final RetiredFiles retired;
 
-  public CatalogCommitTarget(TableOperations operations, TableCommitter committer) {
-    this.operations = operations;
+  public CatalogCommitTarget(TableCommitter committer) {
+
     this.committer = committer;
-    this.retired = new RetiredFiles(operations.io());
+    this.retired = new RetiredFiles(committer.io());
   }
 
   @Override
@@ -55,7 +54,7 @@ public final class CatalogCommitTarget implements CommitTarget {
 
   @Override
   public void loadFiles(
-      Table table, MergeContext work, RowLocator finder, @Nullable DeletedKeys deletedKeys) {
+      Table table, MergeContext work, RowLocator locator, @Nullable DeletedKeys deletedKeys) {
     work.files().read(table, work.layout().keyEncoder().fields(), file -> true);
   }
 
@@ -66,12 +65,11 @@ public final class CatalogCommitTarget implements CommitTarget {
 
   @Override
   public boolean commit(MergeResult merged, CommitInfo commit) throws UnknownOutcomeException {
-    DeletedKeysBranch branch = new DeletedKeysBranch(base(), operations.io());
+    DeletedKeysBranch branch = committer.deletedKeysBranch();
     TableMetadata start = withDeletedKeys(branch, merged, commit);
     Set<String> superseded = new HashSet<>();
     if (DeletedKeysBranch.snapshotIdIn(start) != DeletedKeysBranch.snapshotIdIn(base())) {
-      Set<String> kept =
-          DeletedKeysBranch.locations(new DeletedKeysBranch(start, operations.io()).files());
+      Set<String> kept = DeletedKeysBranch.locations(branch.filesIn(start));
       branch.references().stream().filter(file -> !kept.contains(file)).forEach(superseded::add);
     }
     boolean landed = committer.commit(start, merged.context(), merged.deletes(), commit);
@@ -93,7 +91,7 @@ public final class CatalogCommitTarget implements CommitTarget {
     retired.close();
   }
 
-  /** The last load with the layout, and with the deletes that it is to remember. */
+  /** The table as last loaded, with the new layout and the new files of deleted keys. */
   private TableMetadata withDeletedKeys(
       DeletedKeysBranch branch, MergeResult merged, CommitInfo commit) {
     WriteLayout layout = merged.context().layout();
@@ -105,10 +103,6 @@ public final class CatalogCommitTarget implements CommitTarget {
           : table;
     }
     return branch.replaceIn(
-        new InMemoryTableOperations(operations, table),
-        layout,
-        merged.deletedKeyFiles(),
-        deletedKeys.untilMillis(),
-        append -> TableCommitter.label(append, committer.pipeline(), commit));
+        table, layout, merged.deletedKeyFiles(), deletedKeys.untilMillis(), commit);
   }
 }

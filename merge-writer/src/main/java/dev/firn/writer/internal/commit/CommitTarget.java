@@ -12,8 +12,8 @@ import org.apache.iceberg.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What an open commit builds on and is handed to: the {@link CatalogCommitTarget}, or one writer's
- * {@code BucketAssignment} of it.
+ * Where a {@link PendingCommit} reads the table's files, and where it commits: either a {@link
+ * CatalogCommitTarget}, or the {@code BucketAssignment} of one of a job's writers.
  */
 public interface CommitTarget extends AutoCloseable {
   String name();
@@ -21,23 +21,23 @@ public interface CommitTarget extends AutoCloseable {
   /** The table as it was last loaded. */
   TableMetadata base();
 
-  /** The table's properties after all that was handed over. */
+  /** The table's properties after every commit that this target has accepted. */
   Map<String, String> properties();
 
   /** Loads the table again, and says whether rows may now lie elsewhere. */
   boolean reload();
 
-  /** More than the number of any row that the table has ever had. */
+  /** More than the sequence number of any row that the table has ever had. */
   long nextSequence();
 
   /**
-   * Fills a workspace with the files after all that was handed over, and brings the deleted keys
-   * there.
+   * Loads the table's files into the context, as every accepted commit leaves them, and updates the
+   * deleted keys to match.
    */
   void loadFiles(
-      Table table, MergeContext work, RowLocator finder, @Nullable DeletedKeys deletedKeys);
+      Table table, MergeContext work, RowLocator locator, @Nullable DeletedKeys deletedKeys);
 
-  /** Whether it takes the keys of removed rows too. */
+  /** Whether a commit must also have files with the keys of the rows that it removes. */
   boolean needsRemovedKeys();
 
   /** Returns false if it was refused. */

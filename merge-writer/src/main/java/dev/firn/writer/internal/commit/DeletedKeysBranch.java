@@ -6,11 +6,11 @@ import dev.firn.catalog.FirnException;
 import dev.firn.writer.internal.files.ReferencedFiles;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.WriteLayout;
-import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec.Versioning;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
-import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
@@ -21,7 +21,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.util.PropertyUtil;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * snapshot without a parent in its place, so there is nothing to expire.
  */
 public final class DeletedKeysBranch {
-  private static final String NAME = TableSpec.Versioning.BRANCH;
+  private static final String NAME = Versioning.BRANCH;
 
   /** The format's version, and the ids of the key's fields and of the version's. */
   private static final String CONTENT = "firn.deleted-keys.content";
@@ -43,12 +43,14 @@ public final class DeletedKeysBranch {
   private static final String FORMAT = "1:";
 
   private final TableMetadata table;
-  private final FileIO io;
+  private final TableOperations operations;
+  private final String pipeline;
   private final @Nullable Snapshot head;
 
-  public DeletedKeysBranch(TableMetadata table, FileIO io) {
+  DeletedKeysBranch(TableMetadata table, TableOperations operations, String pipeline) {
     this.table = table;
-    this.io = io;
+    this.operations = operations;
+    this.pipeline = pipeline;
     this.head = table.snapshot(snapshotIdIn(table));
   }
 
@@ -59,19 +61,23 @@ public final class DeletedKeysBranch {
 
   /** Every file of the branch, its manifests too. */
   List<String> references() {
-    return head == null ? List.of() : new ReferencedFiles(table, io).add(head);
+    return head == null ? List.of() : new ReferencedFiles(table, operations.io()).add(head);
   }
 
-  public List<DataFile> files() {
-    return head == null ? List.of() : TableFiles.dataFiles(head, table, io);
+  /** The branch's files in another version of the table. */
+  List<DataFile> filesIn(TableMetadata version) {
+    return TableFiles.onBranch(version, NAME, operations.io());
   }
 
   /** None if they are of another key or version. */
   public List<DataFile> filesFor(WriteLayout layout) {
-    return content(layout).equals(content()) ? files() : List.of();
+    return content(layout).equals(content()) ? filesIn(table) : List.of();
   }
 
-  /** Whether a writer that knows of no version is to drop it: it has run out, or lost a column. */
+  /**
+   * Whether a writer without versioning should drop the branch: its window has passed, or one of
+   * its columns is gone.
+   */
   boolean isObsolete(Schema schema) {
     return head != null
         && (PropertyUtil.propertyAsLong(head.summary(), UNTIL, 0) < System.currentTimeMillis()
@@ -85,27 +91,23 @@ public final class DeletedKeysBranch {
         : TableMetadata.buildFrom(next).removeRef(NAME).removeSnapshots(List.of(head)).build();
   }
 
-  /**
-   * Returns the draft's table with these files on the branch.
-   *
-   * @param label marks a snapshot as the pipeline's
-   */
+  /** Returns a version of the table with these files on the branch. */
   public TableMetadata replaceIn(
-      InMemoryTableOperations draft,
+      TableMetadata next,
       WriteLayout layout,
       List<DataFile> files,
       long untilMillis,
-      UnaryOperator<AppendFiles> label) {
-    TableMetadata next = draft.current();
+      CommitInfo commit) {
     if (files.isEmpty()) {
       return dropFrom(next);
     }
-    if (locations(files).equals(locations(files()))) {
+    if (locations(files).equals(locations(filesIn(table)))) {
       return next;
     }
     // Iceberg makes a snapshot without a parent only for a table that has no current one.
-    draft.commit(next, TableMetadata.buildFrom(next).removeRef(SnapshotRef.MAIN_BRANCH).build());
-    AppendFiles append = label.apply(draft.table(NAME).newFastAppend());
+    TableMetadata empty = TableMetadata.buildFrom(next).removeRef(SnapshotRef.MAIN_BRANCH).build();
+    InMemoryTableOperations draft = new InMemoryTableOperations(operations, empty);
+    AppendFiles append = TableCommitter.label(draft.table(NAME).newFastAppend(), pipeline, commit);
     files.forEach(file -> append.appendFile(withNullPartition(file, next.spec())));
     append.set(CONTENT, content(layout)).set(UNTIL, Long.toString(untilMillis)).commit();
     Snapshot snapshot = draft.current().currentSnapshot();

@@ -7,8 +7,8 @@ import java.util.Set;
 /** New files that hold the same rows as some old ones. */
 public interface FileReplacement {
   /**
-   * Puts the new files in the place of the old. Returns false, having changed nothing, if it is too
-   * late.
+   * Puts the new files in the place of the old. Returns false, having changed nothing, if an old
+   * file has left the table or changed too much.
    */
   boolean applyTo(MergeContext work);
 
@@ -18,7 +18,7 @@ public interface FileReplacement {
   }
 
   /** Says whether a snapshot may have the new files. */
-  default void setMayBeCommitted(boolean doubt) {}
+  default void setMayBeCommitted(boolean maybe) {}
 
   /** Says which files the table has now. */
   default void committed(Set<String> used) {}

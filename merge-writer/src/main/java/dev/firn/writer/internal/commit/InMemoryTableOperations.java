@@ -14,12 +14,17 @@ public final class InMemoryTableOperations implements TableOperations {
   private final TableOperations real;
   private TableMetadata current;
 
-  public InMemoryTableOperations(TableOperations real, TableMetadata start) {
+  InMemoryTableOperations(TableOperations real, TableMetadata start) {
     this.real = real;
     this.current = start;
   }
 
-  public Table table(String name) {
+  /** A table that stays at one version. */
+  public static Table table(TableOperations real, TableMetadata version, String name) {
+    return new InMemoryTableOperations(real, version).table(name);
+  }
+
+  Table table(String name) {
     return new BaseTable(this, name, report -> {});
   }
 

@@ -11,7 +11,7 @@ import org.apache.iceberg.DeleteFile;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files that an open commit has made.
+ * The files that a pending commit has made.
  *
  * @param deletes the new delete files, by data file
  * @param replacesRows whether the rows from before are all gone

@@ -3,8 +3,10 @@ package dev.firn.writer.internal.commit;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
+import dev.firn.columnar.keys.KeyList;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.CopyOnWrite;
 import dev.firn.writer.internal.files.DeleteFileWriter;
@@ -23,7 +25,7 @@ import dev.firn.writer.internal.merge.DeletedKeys;
 import dev.firn.writer.internal.merge.MetadataColumnWriter;
 import dev.firn.writer.internal.merge.RowLocator;
 import dev.firn.writer.spec.CommitInfo;
-import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.TableSpec.Versioning;
 import dev.firn.writer.table.BulkLoad;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -48,10 +50,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * The changes since the last commit, and the files made of them so far.
  *
- * <p>The changes are an optional replacement of the whole table, then what shares have prepared or
- * the batches in the journal, then those in memory. They are kept until the commit lands. The files
- * depend on where old rows lie, so whenever another writer moves the table they are thrown away and
- * made again from the changes.
+ * <p>The changes are an optional replacement of the whole table, then what other writers have
+ * prepared or the batches in the journal, then those in memory. They are kept until the commit has
+ * succeeded. The files depend on where old rows lie, so whenever another writer commits, they are
+ * thrown away and made again from the changes.
  */
 public final class PendingCommit implements AutoCloseable {
   private static final int LARGE_BATCH_ROWS = 8192;
@@ -60,12 +62,13 @@ public final class PendingCommit implements AutoCloseable {
   public interface PreparedFiles {
     void applyTo(
         MergeContext work,
-        RowLocator finder,
+        RowLocator locator,
         @Nullable DeletedKeys deletedKeys,
         TableMetadata table);
   }
 
   private final TableOperations operations;
+  private final String pipeline;
   private final CommitTarget target;
   private final RescueTracker rescueTracker;
   private final BufferAllocator allocator;
@@ -79,7 +82,7 @@ public final class PendingCommit implements AutoCloseable {
   private boolean replaces;
 
   private @Nullable BulkLoad load;
-  private final List<PreparedFiles> shares = new ArrayList<>();
+  private final List<PreparedFiles> preparedByOthers = new ArrayList<>();
   private final ChangeJournal journal;
   private final List<ChangeBatch> buffer = new ArrayList<>();
   private long bufferedBytes;
@@ -93,13 +96,13 @@ public final class PendingCommit implements AutoCloseable {
   /** Made along with the files, for a table with versions. */
   private @Nullable DeletedKeys deletedKeys;
 
-  /** Made along with the files, if the ground wants them: the keys that are left without a row. */
+  /** Made along with the files, if the target needs them: the keys that are left without a row. */
   private final List<DataFile> removedKeys = new ArrayList<>();
 
   private final MergeStats stats = new MergeStats();
   private @Nullable Map<String, DeleteFile> prepared;
 
-  /** What the rows in those files are numbered with; 0 while there are none. */
+  /** The sequence number of the rows in those files; 0 while there are none. */
   private long sequence;
 
   /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
@@ -114,6 +117,7 @@ public final class PendingCommit implements AutoCloseable {
       long bufferBytes,
       BufferAllocator allocator) {
     this.operations = operations;
+    this.pipeline = pipeline;
     this.target = target;
     this.rescueTracker = rescueTracker;
     this.allocator = allocator;
@@ -163,7 +167,11 @@ public final class PendingCommit implements AutoCloseable {
 
   /** Whether the table's files, as this has them, differ from the committed ones. */
   public boolean hasFiles() {
-    return replaces || load != null || !shares.isEmpty() || !journal.isEmpty() || prepared != null;
+    return replaces
+        || load != null
+        || !preparedByOthers.isEmpty()
+        || !journal.isEmpty()
+        || prepared != null;
   }
 
   public long bufferedBytes() {
@@ -174,7 +182,7 @@ public final class PendingCommit implements AutoCloseable {
    * @param marker the event of the batch's rows, if they are no changes
    */
   public void add(ChangeBatch batch, @Nullable RowEventType marker) {
-    if (batch.size() == 0 && batch.role() != ChangeBatch.Role.FRESH_START) {
+    if (batch.size() == 0 && batch.role() != Role.FRESH_START) {
       batch.close();
       return;
     }
@@ -189,7 +197,9 @@ public final class PendingCommit implements AutoCloseable {
         && !hasFiles()
         && !layout().isKeyless()) {
       // A large commit takes the source a while to send. A cold index is best filled in that time.
-      withFiles(work -> locator.locate(work, new ChangeLog(List.of(batch))));
+      KeyList keys = new KeyList();
+      new ChangeLog(List.of(batch)).numberKeys(layout(), keys);
+      withFiles(work -> locator.locate(work, keys));
     }
   }
 
@@ -207,19 +217,19 @@ public final class PendingCommit implements AutoCloseable {
     load = newLoad;
   }
 
-  /** Adds what the writers of shares have prepared, each writer's in its order. */
+  /** Adds what other writers have prepared, each writer's in its order. */
   public void addPrepared(List<? extends PreparedFiles> more) {
     requireUnprepared();
-    shares.addAll(more);
+    preparedByOthers.addAll(more);
     TableFiles known = files;
     if (known != null) {
       files = null;
       try {
-        more.forEach(share -> share.applyTo(context(known), locator, deletedKeys, target.base()));
+        more.forEach(each -> each.applyTo(context(known), locator, deletedKeys, target.base()));
         locator.reconcile(known);
         files = known;
       } catch (NotFoundException e) {
-        // Another engine has moved on, which the next pass finds out.
+        // Another engine has removed a file. The next pass loads the table again.
         discardFiles();
       }
     }
@@ -289,7 +299,7 @@ public final class PendingCommit implements AutoCloseable {
 
   /** Commits the changes. If another writer commits first, they are merged again. */
   public void commit(CommitInfo commit) {
-    CommitRetryLoop.run(target.name(), () -> tryCommit(commit));
+    reloadAndTry(() -> tryCommit(commit));
   }
 
   /**
@@ -298,12 +308,21 @@ public final class PendingCommit implements AutoCloseable {
    */
   public boolean commit(FileReplacement compaction) {
     AtomicBoolean applied = new AtomicBoolean();
-    CommitRetryLoop.run(target.name(), () -> tryCommit(compaction, applied));
+    reloadAndTry(() -> tryCommit(compaction, applied));
     return applied.get();
   }
 
+  /** Runs the {@link CommitRetryLoop}, and loads the table again before each attempt. */
+  public void reloadAndTry(CommitRetryLoop.Attempt attempt) {
+    CommitRetryLoop.run(
+        target.name(),
+        () -> {
+          reload();
+          return attempt.run();
+        });
+  }
+
   private boolean tryCommit(CommitInfo commit) throws UnknownOutcomeException {
-    reload();
     prepare();
     MergeContext work = context();
     Map<String, DeleteFile> deletes = requireNonNull(prepared);
@@ -320,9 +339,7 @@ public final class PendingCommit implements AutoCloseable {
     boolean replaced = replaces;
     mayBeCommitted = true;
     try {
-      if (!target.commit(
-          merged,
-          new CommitInfo(commit.kind(), commit.position(), commit.state(), summary, properties))) {
+      if (!target.commit(merged, commit.with(summary, properties))) {
         mayBeCommitted = false;
         return false;
       }
@@ -346,7 +363,6 @@ public final class PendingCommit implements AutoCloseable {
 
   private boolean tryCommit(FileReplacement compaction, AtomicBoolean applied)
       throws UnknownOutcomeException {
-    reload();
     applied.set(withFiles(compaction::applyTo));
     if (!applied.get()) {
       return true;
@@ -388,11 +404,10 @@ public final class PendingCommit implements AutoCloseable {
     snapshotIdAtLoad = TableCommitter.currentSnapshotId(target.base());
     MergeContext work = context(new TableFiles());
     Table table =
-        new InMemoryTableOperations(operations, layout().applyTo(target.base()))
-            .table(target.name());
-    TableSpec.Versioning versioning = layout().tableSpec().versioning();
+        InMemoryTableOperations.table(operations, layout().applyTo(target.base()), target.name());
+    Versioning versioning = layout().tableSpec().versioning();
     if (versioning != null) {
-      DeletedKeysBranch branch = new DeletedKeysBranch(target.base(), operations.io());
+      DeletedKeysBranch branch = new DeletedKeysBranch(target.base(), operations, pipeline);
       deletedKeys = new DeletedKeys(branch.filesFor(layout()), versioning.window(), spillFolder);
     }
     target.loadFiles(table, work, locator, deletedKeys);
@@ -410,7 +425,7 @@ public final class PendingCommit implements AutoCloseable {
       load.files().forEach(work.files()::add);
     }
     stats.clear();
-    shares.forEach(share -> share.applyTo(work, locator, deletedKeys, target.base()));
+    preparedByOthers.forEach(each -> each.applyTo(work, locator, deletedKeys, target.base()));
     locator.reconcile(work.files());
     journal.replay(layout(), allocator, bufferBytes, batches -> merge(work, batches));
     files = work.files();
@@ -446,7 +461,10 @@ public final class PendingCommit implements AutoCloseable {
     }
   }
 
-  /** Even this writer's job may have moved it: another share merges files of deleted keys away. */
+  /**
+   * A file may be missing only if the table has a newer snapshot. Even this writer's own job can
+   * cause that, when another subtask merges files of deleted keys.
+   */
   private void rethrowUnlessMoved(long start, NotFoundException missing) {
     reload();
     if (TableCommitter.currentSnapshotId(target.base()) == start && start == snapshotIdAtLoad) {
@@ -463,7 +481,7 @@ public final class PendingCommit implements AutoCloseable {
     }
   }
 
-  /** Loads the table again, and says whether that has undone the files made so far. */
+  /** Loads the table again, and says whether that has invalidated the files made so far. */
   public boolean reload() {
     boolean moved = target.reload();
     if (moved) {
@@ -487,7 +505,7 @@ public final class PendingCommit implements AutoCloseable {
     }
     load = null;
     replaces = false;
-    shares.clear();
+    preparedByOthers.clear();
     journal.clear();
   }
 

@@ -8,8 +8,9 @@ import java.util.stream.Stream;
 import org.apache.iceberg.io.FileIO;
 
 /**
- * Files that the table has lost without an expiry. They are deleted after a while, or on closing,
- * since maintenance that began before then still reads them. A killed run leaves them as orphans.
+ * Files that left the table without a snapshot expiring, such as the earlier files of deleted keys.
+ * They are deleted after a while, or on closing, since maintenance that began before then still
+ * reads them. A killed run leaves them as orphans.
  */
 final class RetiredFiles implements AutoCloseable {
   private static final Duration GRACE_PERIOD = Duration.ofHours(1);

@@ -30,7 +30,7 @@ public final class StagingBranch {
     this.property = "firn.pipeline." + pipeline + ".staged";
   }
 
-  /** What the load's owner noted with it, if there is a stage. */
+  /** The state that was stored with the staged load, if there is one. */
   public Optional<String> state(TableMetadata table) {
     return table.ref(branch) == null
         ? Optional.empty()
@@ -38,12 +38,10 @@ public final class StagingBranch {
   }
 
   List<DataFile> files(TableMetadata table, FileIO io) {
-    return table.ref(branch) == null
-        ? List.of()
-        : TableFiles.dataFiles(table.snapshot(table.ref(branch).snapshotId()), table, io);
+    return TableFiles.onBranch(table, branch, io);
   }
 
-  /** Returns the draft's table with more files on the branch. */
+  /** Returns the in-memory table with more files on the branch. */
   TableMetadata add(
       InMemoryTableOperations draft, String name, List<DataFile> files, CommitInfo commit) {
     Table table = draft.table(name);
@@ -70,7 +68,7 @@ public final class StagingBranch {
   }
 
   /**
-   * Returns the table without the stage. Its snapshots go too: an engine that expired them later
+   * Returns the table without the branch. Its snapshots go too: an engine that expired them later
    * might delete the files that they added, which by then are the main branch's.
    */
   TableMetadata remove(TableMetadata table) {

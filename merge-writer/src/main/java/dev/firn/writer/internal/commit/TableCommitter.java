@@ -7,6 +7,7 @@ import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.SameThreadExecutor;
+import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.UuidBounds;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -44,22 +45,23 @@ import org.slf4j.LoggerFactory;
  *
  * <p>Row positions are only right for the snapshot in which they were looked up. Iceberg's own
  * retries would carry them over to a newer one, where a compaction may have moved the rows, and so
- * duplicate rows silently. So a commit is built on a {@link InMemoryTableOperations} of exactly one
- * version of the table, and the catalog is asked to swap exactly that version. Every commit adds a
- * snapshot, even one that changes only properties, because a REST catalog guards refs and not
- * properties.
+ * duplicate rows silently. So a commit is built in memory on exactly one version of the table, and
+ * the catalog is asked to swap exactly that version. Every commit adds a snapshot, even one that
+ * changes only properties, because a REST catalog guards refs and not properties.
  *
- * <p>Before each attempt the table is loaded again. If this pipeline's bookmark has changed,
- * another instance is at work and this one must stop. If only the main branch has moved, the caller
- * must look its keys up again. Any other change, such as an expiry or a tag, is simply built upon.
+ * <p>Before each attempt the table is loaded again. If this pipeline's committed position has
+ * changed, another instance is at work and this one must stop. If only the main branch has moved,
+ * the caller must look its keys up again. Any other change, such as an expiry or a tag, is simply
+ * built upon.
  *
- * <p>An attempt has three outcomes. <i>Landed</i>. <i>Refused</i>: the catalog said no, so the
- * attempt's manifests are removed and the caller tries again. <i>Unknown</i>: any other failure.
- * The table is then loaded again, and if it has the new bookmark the commit did land. If not, it
- * may still land later, so nothing that it refers to is deleted; should it, the next writer finds
- * the bookmark. A refusal counts as unknown too if a rival has since replaced the bookmark, unless
- * the table proves it: a client's retry is refused by its own first attempt, on which the rival may
- * have built.
+ * <p>An attempt has three outcomes. <i>Committed</i>. <i>Refused</i>: the catalog said no, so the
+ * attempt's manifests are removed and {@link CommitRetryLoop} tries again. <i>Unknown</i>: any
+ * other failure. The table is then loaded again, and if it has the new position the commit
+ * succeeded. If not, it may still be applied later, so nothing that it refers to is deleted; the
+ * next writer then finds its position. A refusal also counts as unknown if another instance has
+ * since replaced the position, unless the table proves that the commit was not applied. That is
+ * because an HTTP client's retry is refused by its own first attempt, on which the other instance
+ * may have built.
  */
 public final class TableCommitter {
   private static final Logger LOG = LoggerFactory.getLogger(TableCommitter.class);
@@ -157,18 +159,13 @@ public final class TableCommitter {
       label(append, pipeline, commit).commit();
     }
 
-    CommittedPosition bookmark = positionOf(draft, commit);
-    TableMetadata next =
-        TableMetadata.buildFrom(stage.remove(draft.current()))
-            .setProperties(commit.properties())
-            .setProperties(
-                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
-            .setProperties(UuidBounds.toProperties(base, work.files()))
-            .setProperties(bookmark.toProperties(pipeline))
-            .build();
+    CommittedPosition committed = positionOf(draft, commit);
+    TableMetadata.Builder builder =
+        TableMetadata.buildFrom(stage.remove(draft.current())).setProperties(commit.properties());
+    TableMetadata next = withPosition(builder, committed, work.files(), deletes);
     Set<String> kept =
         work.files().live().stream().map(LiveDataFile::location).collect(Collectors.toSet());
-    return swapDroppingStage(next, kept, table -> hasPosition(table, bookmark));
+    return swapDroppingStage(next, kept, table -> hasPosition(table, committed));
   }
 
   /** Tries to commit files that hold the same rows as those they replace. The position stays. */
@@ -185,15 +182,10 @@ public final class TableCommitter {
     CommittedPosition last = committedPosition().orElseThrow();
     CommitInfo same = new CommitInfo(CommitInfo.Kind.CHANGES, last.position(), last.state());
     label(rewrite, pipeline, same).set(CommittedPosition.KIND, "compact").commit();
-    CommittedPosition bookmark = positionOf(draft, same);
+    CommittedPosition committed = positionOf(draft, same);
     return compareAndSwap(
-        TableMetadata.buildFrom(draft.current())
-            .setProperties(
-                OutsideChanges.toProperties(bookmark.sequenceNumber(), work.files(), deletes))
-            .setProperties(UuidBounds.toProperties(base, work.files()))
-            .setProperties(bookmark.toProperties(pipeline))
-            .build(),
-        table -> hasPosition(table, bookmark));
+        withPosition(TableMetadata.buildFrom(draft.current()), committed, work.files(), deletes),
+        table -> hasPosition(table, committed));
   }
 
   /** Whether the table has this pipeline's rows, and no copy is about to replace them. */
@@ -228,15 +220,15 @@ public final class TableCommitter {
     return name;
   }
 
-  public String pipeline() {
-    return pipeline;
+  public DeletedKeysBranch deletedKeysBranch() {
+    return new DeletedKeysBranch(base, operations, pipeline);
   }
 
   public FileIO io() {
     return operations.io();
   }
 
-  /** Tries to add files to the stage. A table with no rows yet takes its layout now. */
+  /** Tries to add files to the staging branch. A table with no rows yet takes its layout now. */
   public boolean stage(
       WriteLayout layout, List<DataFile> files, CommitInfo commit, Map<String, String> properties)
       throws UnknownOutcomeException {
@@ -248,7 +240,7 @@ public final class TableCommitter {
         table -> stage.state(table).equals(Optional.of(commit.state())));
   }
 
-  /** Tries to drop the stage with its files. */
+  /** Tries to drop the staging branch with its files. */
   public boolean discardStagedLoad() throws UnknownOutcomeException {
     TableMetadata next = stage.remove(base);
     return next.equals(base)
@@ -265,8 +257,7 @@ public final class TableCommitter {
     return stage.files(base, operations.io());
   }
 
-  public static <T extends SnapshotUpdate<T>> T label(
-      T update, String pipeline, CommitInfo commit) {
+  static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, CommitInfo commit) {
     return update
         .scanManifestsWith(SameThreadExecutor.INSTANCE)
         .writeManifestsWith(SameThreadExecutor.INSTANCE, 1)
@@ -322,23 +313,35 @@ public final class TableCommitter {
     return true;
   }
 
+  /** Adds the properties that every commit of files has. */
+  private TableMetadata withPosition(
+      TableMetadata.Builder next,
+      CommittedPosition position,
+      TableFiles files,
+      Map<String, DeleteFile> deletes) {
+    return next.setProperties(
+            OutsideChanges.toProperties(position.sequenceNumber(), files, deletes))
+        .setProperties(UuidBounds.toProperties(base, files))
+        .setProperties(position.toProperties(pipeline))
+        .build();
+  }
+
   private static CommittedPosition positionOf(InMemoryTableOperations draft, CommitInfo commit) {
     Snapshot snapshot = draft.current().currentSnapshot();
     return new CommittedPosition(
         commit.position(), snapshot.snapshotId(), snapshot.sequenceNumber(), commit.state());
   }
 
-  private boolean hasPosition(TableMetadata table, CommittedPosition bookmark) {
-    return CommittedPosition.read(table.properties(), pipeline).equals(Optional.of(bookmark));
+  private boolean hasPosition(TableMetadata table, CommittedPosition committed) {
+    return CommittedPosition.read(table.properties(), pipeline).equals(Optional.of(committed));
   }
 
   private boolean isRolledBack(TableMetadata table) {
-    return committedPosition().filter(bookmark -> bookmark.isRolledBack(table)).isPresent();
+    return committedPosition().filter(committed -> committed.isRolledBack(table)).isPresent();
   }
 
   private boolean hasOutsideChanges(TableMetadata table) {
-    return OutsideChanges.existIn(
-        new InMemoryTableOperations(operations, table).table(name), pipeline);
+    return OutsideChanges.existIn(InMemoryTableOperations.table(operations, table, name), pipeline);
   }
 
   private boolean hasOtherInstanceCommitted(TableMetadata latest) {
@@ -347,7 +350,10 @@ public final class TableCommitter {
         || !stage.state(latest).equals(stage.state(base));
   }
 
-  /** Whether another snapshot has this one's sequence number, which proves that it never landed. */
+  /**
+   * Whether another snapshot has this one's sequence number, which proves that it was never
+   * committed.
+   */
   private static boolean isDisplaced(Snapshot own, TableMetadata latest) {
     return latest.snapshots().stream()
         .anyMatch(

@@ -21,9 +21,7 @@ public final class CopyOnWrite {
             .flatMap(files -> RewriteGroups.bins(files, work.layout().targetFileBytes()).stream())
             .toList();
     for (List<LiveDataFile> files : groups) {
-      List<DataFile> written =
-          new FileRewrite(work, files, spillFolder)
-              .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});
+      List<DataFile> written = FileRewrite.now(work, files, spillFolder);
       files.forEach(work.files()::remove);
       written.forEach(work.files()::add);
     }

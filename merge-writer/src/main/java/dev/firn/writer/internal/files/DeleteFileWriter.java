@@ -50,7 +50,7 @@ public final class DeleteFileWriter {
       if (adopted != null) {
         written.put(file.location(), adopted);
       } else if (file.hasNewDeletes()) {
-        RoaringBitmap rows = file.deletedRows(work.io(), work.allocator());
+        RoaringBitmap rows = work.deletedRows(file);
         if (rows.getLongCardinality() == file.file().recordCount()) {
           work.files().remove(file);
         } else {

@@ -4,6 +4,7 @@ import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.keys.BatchKeyEncoder;
 import dev.firn.columnar.keys.ExternalRowSorter;
+import dev.firn.columnar.keys.ExternalRowSorter.SortBudget;
 import dev.firn.columnar.keys.KeyEncoder;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.spec.TableSpec;
@@ -40,9 +41,8 @@ public final class FileRewrite {
   /**
    * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
    */
-  @SuppressWarnings("ArrayRecordComponent")
-  public // never compared as a whole
-  record Input(
+  @SuppressWarnings("ArrayRecordComponent") // never compared as a whole
+  public record Input(
       DataFile file, @Nullable RowLineage lineage, RoaringBitmap rows, byte[] lower, byte[] upper) {
     static Input of(LiveDataFile file, MergeContext work) {
       GrowableBytes lower = new GrowableBytes();
@@ -53,13 +53,16 @@ public final class FileRewrite {
       return new Input(
           file.file(),
           work.layout().keepsLineage() ? file.lineage() : null,
-          file.liveRowPositions(work.io(), work.allocator()),
+          work.liveRows(file),
           Arrays.copyOf(lower.array(), lower.size()),
           Arrays.copyOf(upper.array(), upper.size()));
     }
   }
 
-  /** Learns where a row went. Rows are numbered through the inputs, in their order. */
+  /**
+   * Is told the new file and position of each row. Rows are numbered through the inputs, in their
+   * order.
+   */
   @FunctionalInterface
   public interface MoveListener {
     void moved(long row, int file, int position);
@@ -93,6 +96,12 @@ public final class FileRewrite {
             .toList();
   }
 
+  /** Rewrites files on the calling thread, as part of the pending commit. */
+  public static List<DataFile> now(MergeContext work, List<LiveDataFile> files, Path spillFolder) {
+    return new FileRewrite(work, files, spillFolder)
+        .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});
+  }
+
   public List<Input> inputs() {
     return inputs;
   }
@@ -111,7 +120,7 @@ public final class FileRewrite {
             new ExternalRowSorter(
                 fields,
                 new BatchKeyEncoder(fields, layout.keyEncoder().fields()),
-                new ExternalRowSorter.SortBudget(allocator, SORT_BYTES, spillFolder))) {
+                new SortBudget(allocator, SORT_BYTES, spillFolder))) {
       for (List<Input> overlapping : overlapping()) {
         // Firn writes in key order, so a file of its own that overlaps no other needs no sorting.
         boolean sorted =
@@ -164,14 +173,10 @@ public final class FileRewrite {
             .map(NestedField::name)
             .collect(Collectors.toSet());
     FieldVector rescued = vectors.get(layout.rescuedColumn());
-    List<Map<?, ?>> rows =
-        IntStream.range(0, count)
-            .<Map<?, ?>>mapToObj(
-                row ->
-                    VectorValues.get(rescued, row) instanceof Map<?, ?> texts
-                        ? texts
-                        : new HashMap<>())
-            .toList();
+    List<Map<?, ?>> rows = new ArrayList<>();
+    for (int row = 0; row < count; row++) {
+      rows.add(VectorValues.get(rescued, row) instanceof Map<?, ?> texts ? texts : new HashMap<>());
+    }
     rescued.reset();
     for (int row = 0; row < count; row++) {
       rows.get(row).keySet().retainAll(names);

@@ -33,7 +33,9 @@ public final class LiveDataFile {
   private final RoaringBitmap newlyDeleted = new RoaringBitmap();
   private @Nullable RoaringBitmap deletedBefore;
 
-  /** A delete file that a share's writer has made, and that is to replace the file's own. */
+  /**
+   * A delete file that another writer of the job has made, and that is to replace the file's own.
+   */
   private @Nullable DeleteFile adopted;
 
   /** Null until the file has been seen in a manifest. */
@@ -84,7 +86,10 @@ public final class LiveDataFile {
     return hasNewDeletes() || !deletes.isEmpty();
   }
 
-  /** As far as manifests tell, which count no deletes that are shared with other files. */
+  /**
+   * The live rows according to the manifests. Delete files that also serve other data files are not
+   * counted.
+   */
   public long liveRowCount() {
     long dead = newlyDeleted.getLongCardinality();
     for (DeleteFile delete : ownDeletes()) {
@@ -171,7 +176,10 @@ public final class LiveDataFile {
     return RoaringBitmap.flip(deletedRows(io, allocator), 0, file.recordCount());
   }
 
-  /** Names the file's deletes, or is null while it has changes that are not committed. */
+  /**
+   * A hash of the names of the file's delete files. Null while the file has changes that are not
+   * committed.
+   */
   public @Nullable String deletesFingerprint() {
     if (!isCommitted() || hasNewDeletes()) {
       return null;

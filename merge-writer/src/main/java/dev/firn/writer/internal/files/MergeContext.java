@@ -5,13 +5,19 @@ import dev.firn.columnar.parquet.ParquetRowReader;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types.NestedField;
 import org.roaringbitmap.RoaringBitmap;
 
-/** What each step of a merge works on. */
+/**
+ * The table's layout and files, and the means to read and write them, as each step of a merge needs
+ * them.
+ */
 public record MergeContext(
     WriteLayout layout,
     TableFiles files,
@@ -19,32 +25,56 @@ public record MergeContext(
     FileIO io,
     BufferAllocator allocator,
     MergeStats stats) {
-  /** The same on other files, or for files of another layout. */
-  public MergeContext with(WriteLayout otherLayout, TableFiles otherFiles, String label) {
+  /** The same with only some of the files. Rows that are deleted there are deleted here too. */
+  public MergeContext onFiles(Predicate<DataFile> wanted) {
+    return new MergeContext(layout, files.subset(wanted), newFiles, io, allocator, stats);
+  }
+
+  /** The same for new files of another layout, which have the label in their names. */
+  public MergeContext withLayout(WriteLayout other, String label) {
     return new MergeContext(
-        otherLayout, otherFiles, newFiles.withLabel(label), io, allocator, stats);
+        other, new TableFiles(), newFiles.withLabel(label), io, allocator, stats);
   }
 
-  /** The same, for new files that hold one writer's rows. */
-  public MergeContext writtenBy(String writer) {
-    return new MergeContext(layout, files, newFiles.writtenBy(writer), io, allocator, stats);
+  /** The same with other names, or another owner, for new files. */
+  public MergeContext writingTo(UncommittedFiles otherFiles) {
+    return new MergeContext(layout, files, otherFiles, io, allocator, stats);
   }
 
-  /** The key's fields, followed by the rescued values if the table stores any. */
-  List<NestedField> keyFields() {
-    List<NestedField> fields = new ArrayList<>(layout.keyEncoder().fields());
-    if (layout.storesRescued()) {
-      fields.add(layout.fields().get(layout.rescuedColumn()));
+  public ParquetRowReader open(LiveDataFile file) {
+    return ParquetRowReader.open(io, file.file());
+  }
+
+  public PartitionedFileWriter newWriter() {
+    return new PartitionedFileWriter(layout, layout.schema(), newFiles, allocator);
+  }
+
+  public RoaringBitmap liveRows(LiveDataFile file) {
+    return file.liveRowPositions(io, allocator);
+  }
+
+  public RoaringBitmap deletedRows(LiveDataFile file) {
+    return file.deletedRows(io, allocator);
+  }
+
+  /** Reads the keys of all rows of a file, a batch at a time. */
+  public void readKeys(DataFile file, Consumer<KeyList> receiver) {
+    try (ParquetRowReader parquet = ParquetRowReader.open(io, file)) {
+      RoaringBitmap all = RoaringBitmap.bitmapOfRange(0, file.recordCount());
+      readKeys(parquet, all, (keys, positions) -> receiver.accept(keys));
     }
-    return fields;
   }
 
   /** Reads the keys of some rows of a file, a batch at a time. */
   public void readKeys(
       ParquetRowReader file, RoaringBitmap rows, BiConsumer<KeyList, int[]> receiver) {
+    List<NestedField> fields = new ArrayList<>(layout.keyEncoder().fields());
+    if (layout.storesRescued()) {
+      fields.add(layout.fields().get(layout.rescuedColumn()));
+    }
     KeyList keys = new KeyList();
     file.read(
-        keyFields(),
+        fields,
         rows,
         allocator,
         (vectors, positions, count) -> {

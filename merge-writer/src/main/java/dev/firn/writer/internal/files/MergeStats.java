@@ -8,9 +8,12 @@ import java.util.concurrent.atomic.LongAdder;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** What a commit did not apply as it came, to be told once when it lands. Thread-safe. */
+/**
+ * Counts the changes that a commit did not apply as they came, to be reported once when it
+ * succeeds. Thread-safe.
+ */
 public final class MergeStats {
-  /** In a snapshot's summary: that it differs from what the writers of shares have prepared. */
+  /** In a snapshot's summary: that it differs from what a job's writers have prepared. */
   public static final String RESOLVED_AGAIN = "firn.resolved-again";
 
   public static final String LATE_CHANGES = "firn.late-changes";

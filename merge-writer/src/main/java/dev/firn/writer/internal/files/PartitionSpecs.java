@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
-import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.TableSpec.Partitioning;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
@@ -24,13 +24,12 @@ public final class PartitionSpecs {
   private PartitionSpecs() {}
 
   /** One of the table's specs if it has these transforms, else the one that it would add next. */
-  static PartitionSpec findOrCreate(
-      TableMetadata table, Schema schema, List<TableSpec.Partitioning> wanted) {
+  static PartitionSpec findOrCreate(TableMetadata table, Schema schema, List<Partitioning> wanted) {
     requireFreeNames(table, schema);
     ObjectNode json = JsonUtil.mapper().createObjectNode();
     ArrayNode fields = json.put("spec-id", 0).putArray("fields");
     int lastFieldId = table.lastAssignedPartitionId();
-    for (TableSpec.Partitioning partitioning : wanted) {
+    for (Partitioning partitioning : wanted) {
       // A partition field keeps its id, and if it can its name, in every spec that has it.
       PartitionField known =
           Stream.concat(Stream.of(table.spec()), table.specs().stream())
@@ -87,7 +86,7 @@ public final class PartitionSpecs {
   }
 
   private static String name(
-      Schema schema, TableSpec.Partitioning partitioning, @Nullable PartitionField known) {
+      Schema schema, Partitioning partitioning, @Nullable PartitionField known) {
     String column = schema.findField(partitioning.fieldId()).name();
     boolean identity = partitioning.transform().isIdentity();
     if (known != null && schema.findField(known.name()) == null) {

@@ -28,14 +28,14 @@ import org.apache.iceberg.util.PropertyUtil;
 
 /** Spreads rows over data files: by partition, and up to the target size. Not thread-safe. */
 public final class PartitionedFileWriter implements AutoCloseable {
-  /** A compaction remembers where each row of a file goes. */
+  /** Bounded, because a compaction holds the new position of each row in memory. */
   public static final int MAX_FILE_ROWS = 1 << 24;
 
   private static final long DEFAULT_ROW_GROUP_BYTES = 32L << 20;
 
   private static final int MAX_OPEN_FILES = 400;
 
-  /** Learns where rows went. */
+  /** Is told the file and position of each row. */
   @FunctionalInterface
   public interface PositionListener {
     void rowWritten(int row, int file, int position);
@@ -53,11 +53,6 @@ public final class PartitionedFileWriter implements AutoCloseable {
   private final long rowGroupBytes;
   private final Map<Integer, OpenFile> open = new LinkedHashMap<>(16, 0.75f, true);
   private final SortedMap<Integer, DataFile> finished = new TreeMap<>();
-
-  public PartitionedFileWriter(
-      WriteLayout layout, UncommittedFiles newFiles, BufferAllocator allocator) {
-    this(layout, layout.schema(), newFiles, allocator);
-  }
 
   /**
    * @param schema the layout's columns, and after them any others to be written
@@ -88,15 +83,15 @@ public final class PartitionedFileWriter implements AutoCloseable {
   }
 
   /** Writes rows of sealed vectors in the given order, as far as their partitions allow. */
-  public void write(List<FieldVector> vectors, int[] order, PositionListener placement) {
+  public void write(List<FieldVector> vectors, int[] order, PositionListener listener) {
     try {
-      arrangeAndWrite(vectors, order, placement);
+      arrangeAndWrite(vectors, order, listener);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
   }
 
-  private void arrangeAndWrite(List<FieldVector> vectors, int[] order, PositionListener placement)
+  private void arrangeAndWrite(List<FieldVector> vectors, int[] order, PositionListener listener)
       throws IOException {
     int[] partitions = new int[order.length];
     int[] rows = order;
@@ -108,7 +103,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
       rows = Arrays.stream(grouped).map(i -> order[i]).toArray();
     }
     if (isIdentity(rows)) {
-      writeRuns(vectors, rows, partitions, placement);
+      writeRuns(vectors, rows, partitions, listener);
       return;
     }
     List<FieldVector> arranged = Vectors.create(schema.columns(), allocator);
@@ -117,7 +112,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
       Arrays.stream(rows).forEach(row -> gather.add(0, row));
       gather.copyAll(List.of(vectors), arranged, 0);
       Vectors.seal(arranged, rows.length);
-      writeRuns(arranged, rows, partitions, placement);
+      writeRuns(arranged, rows, partitions, listener);
     } finally {
       Vectors.close(arranged);
     }
@@ -153,7 +148,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
   }
 
   private void writeRuns(
-      List<FieldVector> vectors, int[] rows, int[] partitions, PositionListener placement)
+      List<FieldVector> vectors, int[] rows, int[] partitions, PositionListener listener)
       throws IOException {
     // Steps are small against the target size, so that a file ends near it.
     long stepBytes = Math.min(fileBytes, rowGroupBytes) / 4;
@@ -172,7 +167,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
       int position = file.output.rows();
       file.output.write(vectors, from, from + count);
       for (int i = 0; i < count; i++) {
-        placement.rowWritten(rows[from + i], file.number, position + i);
+        listener.rowWritten(rows[from + i], file.number, position + i);
       }
       if (file.output.bytes() >= fileBytes || file.output.rows() >= MAX_FILE_ROWS) {
         finish(file);

@@ -30,11 +30,11 @@ public final class RescueTracker {
   private final Set<Integer> pending = new HashSet<>();
   private WriteLayout layout;
 
-  public RescueTracker(String tableName, TableMetadata table, TableSpec shape) {
+  public RescueTracker(String tableName, TableMetadata table, TableSpec spec) {
     this.tableName = tableName;
     this.table = table;
     this.committed = new HashSet<>(storedFieldIds(table.properties()));
-    this.layout = new WriteLayout(table, shape);
+    this.layout = new WriteLayout(table, spec);
   }
 
   public static Set<Integer> storedFieldIds(Map<String, String> properties) {
@@ -44,13 +44,16 @@ public final class RescueTracker {
         .collect(Collectors.toUnmodifiableSet());
   }
 
-  /** Takes over from a staged load, whose fields were noted among the table's. */
+  /** Takes over from a staged load, whose rescued fields are stored among the table's. */
   public synchronized void resume() {
     pending.addAll(committed);
     layout = committed.isEmpty() ? layout : new WriteLayout(table, layout.tableSpec(), true);
   }
 
-  /** Until a load is whole, its fields are noted beside those of the rows that it is to replace. */
+  /**
+   * Until a load is whole, its rescued fields are stored beside those of the rows that it is to
+   * replace.
+   */
   public Map<String, String> toStagedProperties() {
     return toProperties(false);
   }

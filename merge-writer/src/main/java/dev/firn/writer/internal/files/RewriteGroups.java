@@ -4,7 +4,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.stream.Collectors;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.util.StructLikeWrapper;
@@ -19,19 +19,15 @@ public final class RewriteGroups {
   public static Stream<List<LiveDataFile>> byPartition(
       List<LiveDataFile> files, TableMetadata table) {
     boolean shared = CommittedPosition.pipelines(table.properties()).size() > 1;
-    return files.stream()
-        .collect(
-            Collectors.groupingBy(
-                file ->
-                    List.of(
-                        shared ? file.writerId() : "",
-                        file.file().specId(),
-                        StructLikeWrapper.forType(table.spec(file.file().specId()).partitionType())
-                            .set(file.file().partition())),
-                LinkedHashMap::new,
-                Collectors.toList()))
-        .values()
-        .stream();
+    Map<List<?>, List<LiveDataFile>> groups = new LinkedHashMap<>();
+    for (LiveDataFile file : files) {
+      int specId = file.file().specId();
+      StructLikeWrapper partition = StructLikeWrapper.forType(table.spec(specId).partitionType());
+      List<?> key =
+          List.of(shared ? file.writerId() : "", specId, partition.set(file.file().partition()));
+      groups.computeIfAbsent(key, unused -> new ArrayList<>()).add(file);
+    }
+    return groups.values().stream();
   }
 
   /** Packs files of one partition, in their order, into groups of at most the target size. */

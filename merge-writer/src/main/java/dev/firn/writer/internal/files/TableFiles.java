@@ -39,6 +39,13 @@ public final class TableFiles {
   private final Map<String, LiveDataFile> live = new LinkedHashMap<>();
   private final List<LiveDataFile> removed = new ArrayList<>();
 
+  /** All files of a table's current snapshot, without statistics. */
+  public static TableFiles of(Table table) {
+    TableFiles files = new TableFiles();
+    files.read(table, List.of(), file -> true);
+    return files;
+  }
+
   /** Takes some files of a table's current snapshot, with the statistics of the given fields. */
   public void read(Table table, List<NestedField> key, Predicate<DataFile> wanted) {
     if (table.currentSnapshot() == null) {
@@ -68,8 +75,8 @@ public final class TableFiles {
   }
 
   /**
-   * Learns the lineage of the files that were committed after they were read, from the manifests
-   * that are new since. A share's files have none until their checkpoint has landed.
+   * Loads the lineage of the files that were committed after they were read, from the manifests
+   * that are new since. The files of a job's writer have none until their checkpoint is committed.
    */
   public void loadLineage(TableMetadata table, FileIO io) {
     Snapshot head = table.currentSnapshot();
@@ -101,8 +108,12 @@ public final class TableFiles {
     return some;
   }
 
-  /** The data files of any snapshot, with all their statistics. */
-  public static List<DataFile> dataFiles(Snapshot snapshot, TableMetadata table, FileIO io) {
+  /** The data files of a branch, with all their statistics. None if there is no such branch. */
+  public static List<DataFile> onBranch(TableMetadata table, String branch, FileIO io) {
+    if (table.ref(branch) == null) {
+      return List.of();
+    }
+    Snapshot snapshot = table.snapshot(table.ref(branch).snapshotId());
     List<DataFile> files = new ArrayList<>();
     for (ManifestFile manifest : snapshot.dataManifests(io)) {
       try (ManifestReader<DataFile> reader = ManifestFiles.read(manifest, io, table.specsById())) {

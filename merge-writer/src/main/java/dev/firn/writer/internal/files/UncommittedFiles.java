@@ -21,7 +21,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Names the files of the next commit, and removes them if it never lands. Thread-safe.
+ * Names the files of the next commit, and removes them if it never succeeds. Thread-safe.
  *
  * <p>A name has the start of the table's UUID, and then {@code w} and the <i>writer</i>: a hash of
  * the pipeline whose rows the file holds, or nothing if that is not known. The first release named

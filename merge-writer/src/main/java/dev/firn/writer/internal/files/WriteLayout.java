@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.columnar.keys.KeyEncoder;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.TableSpec.MergeRule;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -23,7 +24,8 @@ import org.apache.iceberg.types.Types.NestedField;
 import org.apache.iceberg.util.PropertyUtil;
 
 /**
- * A shape fitted to a table: the schema, partition spec and properties that files are written with.
+ * A {@link TableSpec} applied to a table: the schema, partition spec and properties that files are
+ * written with.
  */
 public final class WriteLayout {
   private static final long DEFAULT_FILE_BYTES = 256L << 20;
@@ -54,13 +56,8 @@ public final class WriteLayout {
     this(table, tableSpec, table.schema().asStruct().field(TableSpec.RESCUED) != null);
   }
 
-  WriteLayout(TableMetadata table, TableSpec tableSpec, boolean storesRescued) {
-    this(
-        table,
-        tableSpec,
-        rescuedField(table, tableSpec),
-        storesRescued,
-        RowLineage.isKeptIn(table));
+  WriteLayout(TableMetadata table, TableSpec spec, boolean storesRescued) {
+    this(table, spec, rescuedField(table, spec), storesRescued, RowLineage.isKeptIn(table));
   }
 
   private WriteLayout(
@@ -100,7 +97,7 @@ public final class WriteLayout {
     return properties;
   }
 
-  /** The fields of a batch: the shape's, then the rescued values, whether stored yet or not. */
+  /** The fields of a batch: the spec's, then the rescued values, whether stored yet or not. */
   public List<NestedField> fields() {
     return fields;
   }
@@ -119,13 +116,17 @@ public final class WriteLayout {
 
   /** The column that marks deleted rows, or -1 where they are removed. */
   public int deletedColumn() {
-    return tableSpec.rules().contains(TableSpec.MergeRule.SOFT_DELETES)
+    return has(MergeRule.SOFT_DELETES)
         ? column(tableSpec.schema().asStruct().field(TableSpec.DELETED).fieldId())
         : -1;
   }
 
+  public boolean has(MergeRule rule) {
+    return tableSpec.rules().contains(rule);
+  }
+
   public boolean nullKeepsValue() {
-    return tableSpec.rules().contains(TableSpec.MergeRule.NULL_KEEPS_VALUE);
+    return has(MergeRule.NULL_KEEPS_VALUE);
   }
 
   public int versionColumn() {
@@ -237,12 +238,12 @@ public final class WriteLayout {
             .toList();
   }
 
-  private static NestedField rescuedField(TableMetadata table, TableSpec shape) {
+  private static NestedField rescuedField(TableMetadata table, TableSpec spec) {
     NestedField stored = table.schema().asStruct().field(TableSpec.RESCUED);
     if (stored != null) {
       return stored;
     }
     return FirnColumns.rescuedFieldAfter(
-        Math.max(table.lastColumnId(), shape.schema().highestFieldId()));
+        Math.max(table.lastColumnId(), spec.schema().highestFieldId()));
   }
 }

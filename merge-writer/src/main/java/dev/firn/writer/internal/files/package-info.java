@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Tracks, names and writes a table's data files and delete files. */
 @NullMarked
 package dev.firn.writer.internal.files;
 

@@ -1,7 +1,8 @@
 package dev.firn.writer.internal.merge;
 
 import dev.firn.writer.internal.files.WriteLayout;
-import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
+import dev.firn.writer.spec.TableSpec.MergeRule;
 import java.util.Arrays;
 import java.util.BitSet;
 
@@ -17,7 +18,7 @@ final class ChangeFolder {
   static final int NONE = -1;
 
   private final ChangeLog log;
-  private final RowLocator.RowLocations old;
+  private final RowLocations old;
   private final int[] latest;
   private final int[] earlier;
 
@@ -25,11 +26,10 @@ final class ChangeFolder {
    * @param keyOf each row's key
    * @param skipped the rows that have no effect
    */
-  ChangeFolder(
-      ChangeLog log, WriteLayout layout, int[] keyOf, RowLocator.RowLocations old, BitSet skipped) {
+  ChangeFolder(ChangeLog log, WriteLayout layout, int[] keyOf, RowLocations old, BitSet skipped) {
     this.log = log;
     this.old = old;
-    boolean tolerant = layout.tableSpec().rules().contains(TableSpec.MergeRule.MISSING_ROWS);
+    boolean tolerant = layout.has(MergeRule.MISSING_ROWS);
     boolean keepsDeleted = layout.deletedColumn() >= 0;
     earlier = new int[log.size()];
     latest = new int[old.size()];

@@ -13,8 +13,8 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The changes of an open commit that have left memory, kept on local disk so that they can be
- * merged again if another writer gets in first.
+ * The changes of a pending commit that have left memory, kept on local disk so that they can be
+ * merged again if another writer commits first.
  */
 public final class ChangeJournal {
   private final Path folder;

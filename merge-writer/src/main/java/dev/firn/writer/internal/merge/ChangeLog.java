@@ -2,6 +2,7 @@ package dev.firn.writer.internal.merge;
 
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.keys.KeyList;
 import dev.firn.columnar.keys.KeySet;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -53,12 +54,16 @@ public final class ChangeLog {
     return rowInBatch[row];
   }
 
+  Operation operation(int row) {
+    return batch(row).operation(rowInBatch[row]);
+  }
+
   boolean removes(int row) {
-    return batch(row).operation(rowInBatch[row]).removes();
+    return operation(row).removes();
   }
 
   boolean isBefore(int row) {
-    return batch(row).operation(rowInBatch[row]) == ChangeBatch.Operation.BEFORE;
+    return operation(row) == Operation.BEFORE;
   }
 
   /**
@@ -67,13 +72,8 @@ public final class ChangeLog {
   public int[] numberKeys(WriteLayout layout, KeyList keys) {
     KeyList all = new KeyList();
     for (ChangeBatch batch : batches) {
-      layout
-          .keyEncoder()
-          .encodeAll(
-              layout.keyVectors(batch.vectors()),
-              batch.rescuedColumns().isEmpty() ? null : batch.rescuedVector(),
-              batch.size(),
-              all);
+      FieldVector rescued = batch.rescuedColumns().isEmpty() ? null : batch.rescuedVector();
+      layout.keyEncoder().encodeAll(layout.keyVectors(batch.vectors()), rescued, batch.size(), all);
     }
     int[] numbers = new int[size()];
     for (int row : all.sortedOrder()) {

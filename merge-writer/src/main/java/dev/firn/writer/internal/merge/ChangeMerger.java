@@ -2,8 +2,8 @@ package dev.firn.writer.internal.merge;
 
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.util.ArrayList;
@@ -45,10 +45,10 @@ public final class ChangeMerger {
   }
 
   /** The files that are known to hold this pipeline's rows and no other's. */
-  public TableFiles ownFiles(TableFiles files) {
+  public MergeContext onOwnFiles(MergeContext work) {
     boolean alone = otherPipelines().isEmpty();
     String writer = UncommittedFiles.writerId(pipeline);
-    return files.subset(
+    return work.onFiles(
         file -> alone || UncommittedFiles.writerIdOf(file.location()).equals(writer));
   }
 
@@ -67,7 +67,7 @@ public final class ChangeMerger {
     List<DataFile> removedKeys = new ArrayList<>();
     int from = 0;
     for (int i = 0; deletedKeys != null && i < batches.size(); i++) {
-      if (batches.get(i).role() == ChangeBatch.Role.FRESH_START) {
+      if (batches.get(i).role() == Role.FRESH_START) {
         removedKeys.addAll(merge(work, new ChangeLog(batches.subList(from, i)), deletedKeys));
         deletedKeys.clear();
         from = i + 1;
@@ -81,20 +81,15 @@ public final class ChangeMerger {
   private List<DataFile> merge(
       MergeContext work, ChangeLog log, @Nullable DeletedKeys deletedKeys) {
     WriteLayout layout = work.layout();
+    MergeContext own = work.writingTo(work.newFiles().writtenBy(writerOfNewRows(layout)));
     int[] removed =
         layout.isKeyless()
             ? KeylessMerge.run(work, log)
-            : KeyedMerge.run(
-                work.writtenBy(writerOfNewRows(layout)),
-                log,
-                locator,
-                deletedKeys,
-                conflictCheck(layout));
+            : KeyedMerge.run(own, log, locator, deletedKeys, conflictCheck(layout));
     if (removed.length == 0 || !writesRemovedKeys) {
       return List.of();
     }
-    MergeContext keysOnly =
-        work.with(layout.keyLayoutWith(List.of()), new TableFiles(), "-removed");
+    MergeContext keysOnly = work.withLayout(layout.keyLayoutWith(List.of()), "-removed");
     return KeyFileWriter.write(keysOnly, layout, log, removed, null);
   }
 

@@ -10,7 +10,6 @@ import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.internal.files.FileRewrite;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -38,8 +37,8 @@ import org.roaringbitmap.RoaringBitmap;
  * <p>Nothing is ever deleted from a file. A key may be in several, and its newest version counts; a
  * key that has a row again is simply not looked up. A file's name has the time of its last delete,
  * and the file goes whole when that has left the window. So that none outstays the window by more
- * than an eighth, files merge only within the same eighth. They merge as the digits of a binary
- * counter carry, which leaves few files and rewrites a key few times.
+ * than an eighth, files merge only within the same eighth. The newest files merge with an older one
+ * only if that is at most twice their size, which leaves few files and rewrites a key few times.
  */
 public final class DeletedKeys {
   private static final int WINDOW_SLICES = 8;
@@ -78,8 +77,7 @@ public final class DeletedKeys {
   public DeletedKeys(List<DataFile> stored, Duration window, Path spillFolder) {
     this.windowMillis = window.toMillis();
     this.spillFolder = spillFolder;
-    stored.forEach(file -> parts.add(new KeyFile(file)));
-    parts.sort(Comparator.comparingLong(part -> part.millis));
+    applyChanges(stored, Set.of());
   }
 
   /** Passes each remembered version of the wanted keys, with the key's number. */
@@ -97,7 +95,7 @@ public final class DeletedKeys {
               .toArray();
       KeyBoundsFilter sought = new KeyBoundsFilter(work.layout().keyEncoder(), list, likely);
       if (sought.mayBeIn(part.file)) {
-        try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), part.file.file())) {
+        try (ParquetRowReader parquet = work.open(part.file)) {
           RoaringBitmap candidates = sought.candidates(parquet);
           part.rowsRead += candidates.getLongCardinality();
           read(work, parquet, candidates, keys, receiver);
@@ -117,7 +115,7 @@ public final class DeletedKeys {
     mergeNewestFiles(table);
   }
 
-  /** Takes over what a share's writer did to its own. */
+  /** Adds and removes files, as another writer of the job has done. */
   public void applyChanges(List<DataFile> added, Set<String> removed) {
     added.forEach(file -> parts.add(new KeyFile(file)));
     parts.removeIf(part -> removed.contains(part.file.location()));
@@ -168,8 +166,7 @@ public final class DeletedKeys {
           keyContext(
               table, suffix(merged.stream().mapToLong(part -> part.millis).max().orElseThrow()));
       List<DataFile> written =
-          new FileRewrite(work, merged.stream().map(part -> part.file).toList(), spillFolder)
-              .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});
+          FileRewrite.now(work, merged.stream().map(part -> part.file).toList(), spillFolder);
       merged.clear();
       written.forEach(file -> parts.add(new KeyFile(file)));
     }
@@ -204,13 +201,10 @@ public final class DeletedKeys {
   private static @Nullable BloomFilter filter(MergeContext work, KeyFile part) {
     if (part.filter == null && part.rowsRead >= part.rows()) {
       BloomFilter filter = new BlockSplitBloomFilter((int) (2 * part.rows()), Integer.MAX_VALUE);
-      try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), part.file.file())) {
-        work.readKeys(
-            parquet,
-            RoaringBitmap.bitmapOfRange(0, part.rows()),
-            (keys, positions) ->
-                IntStream.range(0, keys.size()).forEach(key -> filter.insertHash(hash(keys, key))));
-      }
+      work.readKeys(
+          part.file.file(),
+          keys ->
+              IntStream.range(0, keys.size()).forEach(key -> filter.insertHash(hash(keys, key))));
       part.filter = filter;
     }
     return part.filter;
@@ -230,6 +224,6 @@ public final class DeletedKeys {
   }
 
   private static MergeContext keyContext(MergeContext table, String suffix) {
-    return table.with(table.layout().keyAndVersionLayout(), new TableFiles(), suffix);
+    return table.withLayout(table.layout().keyAndVersionLayout(), suffix);
   }
 }

@@ -31,9 +31,9 @@ final class KeyBoundsFilter {
   /** The rows of the pages whose bounds hold a wanted key. */
   RoaringBitmap candidates(ParquetRowReader file) {
     RoaringBitmap rows = new RoaringBitmap();
-    for (RowRangeBounds zone : file.rowRangeBounds(encoder.fields())) {
-      if (mayBeWithin(zone.bounds())) {
-        rows.add((long) zone.first(), zone.end());
+    for (RowRangeBounds range : file.rowRangeBounds(encoder.fields())) {
+      if (mayBeWithin(range.bounds())) {
+        rows.add((long) range.first(), range.end());
       }
     }
     return rows;

@@ -3,12 +3,11 @@ package dev.firn.writer.internal.merge;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.columnar.batch.ChangeBatch;
-import dev.firn.columnar.parquet.ParquetRowWriter;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.UncommittedFiles;
-import it.unimi.dsi.fastutil.ints.IntArrayList;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import java.util.BitSet;
 import java.util.List;
 
@@ -26,9 +25,9 @@ import java.util.List;
 record KeyConflictCheck(String writerId, List<String> otherPipelines, boolean repeatedCopy) {
   /**
    * Throws if a change would replace another's row. Where the log only deletes the key of such a
-   * row, that row is taken out of the places, so that it stays.
+   * row, that row is taken out of the locations, so that it stays.
    */
-  void check(MergeContext work, ChangeLog log, int[] keyOf, RowLocator.RowLocations old) {
+  void check(MergeContext work, ChangeLog log, int[] keyOf, RowLocations old) {
     BitSet met = new BitSet();
     BitSet foreign = new BitSet();
     BitSet claimed = new BitSet();
@@ -40,7 +39,7 @@ record KeyConflictCheck(String writerId, List<String> otherPipelines, boolean re
       }
       if (!file.writerId().isEmpty()) {
         foreign.set(key);
-        if (log.batch(row).operation(log.rowInBatch(row)) != ChangeBatch.Operation.DELETE) {
+        if (log.operation(row) != Operation.DELETE) {
           claimed.set(key);
         }
       } else if (!met.get(key) && isNewKey(log, keyOf, row)) {
@@ -54,7 +53,7 @@ record KeyConflictCheck(String writerId, List<String> otherPipelines, boolean re
   }
 
   private boolean isNewKey(ChangeLog log, int[] keyOf, int row) {
-    return switch (log.batch(row).operation(log.rowInBatch(row))) {
+    return switch (log.operation(row)) {
       case INSERT -> !repeatedCopy;
       case UPDATE -> row > 0 && log.isBefore(row - 1) && keyOf[row - 1] != keyOf[row];
       case BEFORE, DELETE -> false;
@@ -62,32 +61,27 @@ record KeyConflictCheck(String writerId, List<String> otherPipelines, boolean re
   }
 
   /** The key of a row that is deleted softly is free. */
-  private void requireDeleted(MergeContext work, RowLocator.RowLocations old, BitSet keys) {
+  private void requireDeleted(MergeContext work, RowLocations old, BitSet keys) {
     int deleted = work.layout().deletedColumn();
-    int next = keys.nextSetBit(0);
-    if (next >= 0 && deleted < 0) {
-      throw conflict(old, next);
+    if (keys.isEmpty()) {
+      return;
     }
-    while (next >= 0) {
-      try (StoredRowFetcher stored = new StoredRowFetcher(work, old)) {
-        IntArrayList slice = new IntArrayList();
-        for (;
-            next >= 0 && slice.size() < ParquetRowWriter.BATCH_ROWS;
-            next = keys.nextSetBit(next + 1)) {
-          slice.add(next);
-          stored.request(next, deleted);
-        }
-        stored.fetchWithoutRescued();
-        for (int key : slice.toIntArray()) {
-          if (!stored.isDeleted(stored.row(key))) {
-            throw conflict(old, key);
-          }
-        }
-      }
+    if (deleted < 0) {
+      throw conflict(old, keys.nextSetBit(0));
+    }
+    try (StoredRowFetcher stored = new StoredRowFetcher(work, old)) {
+      stored.forEach(
+          keys.stream().toArray(),
+          deleted,
+          key -> {
+            if (!stored.isDeleted(stored.row(key))) {
+              throw conflict(old, key);
+            }
+          });
     }
   }
 
-  private FirnException conflict(RowLocator.RowLocations old, int key) {
+  private FirnException conflict(RowLocations old, int key) {
     String owner = requireNonNull(old.file(key)).writerId();
     for (String other : otherPipelines) {
       if (UncommittedFiles.writerId(other).equals(owner)) {

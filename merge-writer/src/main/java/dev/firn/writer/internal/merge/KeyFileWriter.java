@@ -2,6 +2,7 @@ package dev.firn.writer.internal.merge;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -26,8 +27,7 @@ final class KeyFileWriter {
       @Nullable IntFunction<Object> versions) {
     int[] key = table.keyColumns();
     try (ChangeBatch batch = new ChangeBatch(narrow.layout().fields(), narrow.allocator());
-        PartitionedFileWriter sink =
-            new PartitionedFileWriter(narrow.layout(), narrow.newFiles(), narrow.allocator())) {
+        PartitionedFileWriter sink = narrow.newWriter()) {
       for (int row : rows) {
         int at = log.rowInBatch(row);
         for (int i = 0; i < key.length; i++) {
@@ -40,7 +40,7 @@ final class KeyFileWriter {
         if (versions != null) {
           VectorValues.set(batch.vector(key.length), batch.size(), versions.apply(row));
         }
-        batch.endRow(ChangeBatch.Operation.INSERT);
+        batch.endRow(Operation.INSERT);
       }
       sink.write(batch.sealedVectors(), rows.length);
       return sink.finish();

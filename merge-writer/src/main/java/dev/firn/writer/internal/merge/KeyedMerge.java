@@ -7,17 +7,18 @@ import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
 import dev.firn.writer.internal.files.TableFiles;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
 
 /** Merges a change log into a table with a key: each key's old row goes, its latest is written. */
 public final class KeyedMerge {
-  /** A thread's share makes a file of its own, which should not be a small one. */
+  /** Each thread writes a file of its own, which should not be a small one. */
   private static final int MIN_ROWS_PER_THREAD = 150_000;
 
   /** Each holds a row group in the heap. */
@@ -40,13 +41,13 @@ public final class KeyedMerge {
   static int[] run(
       MergeContext work,
       ChangeLog log,
-      RowLocator finder,
+      RowLocator locator,
       @Nullable DeletedKeys deleted,
       @Nullable KeyConflictCheck conflicts) {
     KeyList keys = new KeyList();
     int[] keyOf = log.numberKeys(work.layout(), keys);
     int[] sorted = IntStream.range(0, keys.size()).toArray();
-    RowLocator.RowLocations old = finder.locate(work, keys, sorted);
+    RowLocations old = locator.locate(work, keys, sorted);
     if (conflicts != null) {
       conflicts.check(work, log, keyOf, old);
     }
@@ -59,7 +60,7 @@ public final class KeyedMerge {
     skipped.stream().map(row -> keyOf[row]).filter(key -> !fold.changes(key)).forEach(old::forget);
     int[] survivors = Arrays.stream(sorted).filter(key -> fold.isRow(fold.latest(key))).toArray();
 
-    RowLocator.RowLocations fresh = new RowLocator.RowLocations(keys.size());
+    RowLocations fresh = new RowLocations(keys.size());
     List<KeyRangeWriter> parts = split(work, survivors);
     ParallelTasks.forEach(parts, parts.size(), part -> part.write(work, log, fold, old));
     parts.forEach(part -> part.addTo(work.files(), fresh));
@@ -69,7 +70,7 @@ public final class KeyedMerge {
         file.delete(old.row(key));
       }
     }
-    finder.recordMoves(work, keys, old, fresh);
+    locator.recordMoves(work, keys, old, fresh);
     return ChangeLog.rowsOf(
         keyOf,
         keys.size(),
@@ -77,12 +78,12 @@ public final class KeyedMerge {
   }
 
   /** Deletes the rows that have some keys. */
-  public static void delete(MergeContext work, KeyList keys, RowLocator finder) {
-    RowLocator.RowLocations places = finder.locate(work, keys, keys.sortedOrder());
+  public static void delete(MergeContext work, KeyList keys, RowLocator locator) {
+    RowLocations locations = locator.locate(work, keys, keys.sortedOrder());
     for (int key = 0; key < keys.size(); key++) {
-      LiveDataFile file = places.file(key);
+      LiveDataFile file = locations.file(key);
       if (file != null) {
-        file.delete(places.row(key));
+        file.delete(locations.row(key));
       }
     }
   }
@@ -93,15 +94,13 @@ public final class KeyedMerge {
         work.layout().partitionSpec().isPartitioned()
             ? 1
             : Math.max(1, Math.min(MAX_THREADS, keys.length / MIN_ROWS_PER_THREAD));
-    return LongStream.range(0, count)
-        .mapToObj(
-            part ->
-                new KeyRangeWriter(
-                    Arrays.copyOfRange(
-                        keys,
-                        (int) (keys.length * part / count),
-                        (int) (keys.length * (part + 1) / count))))
-        .toList();
+    List<KeyRangeWriter> parts = new ArrayList<>();
+    for (long part = 0; part < count; part++) {
+      int from = (int) (keys.length * part / count);
+      int to = (int) (keys.length * (part + 1) / count);
+      parts.add(new KeyRangeWriter(Arrays.copyOfRange(keys, from, to)));
+    }
+    return parts;
   }
 
   /** The new rows of a range of keys, which one thread writes. */
@@ -117,9 +116,8 @@ public final class KeyedMerge {
       this.positions = new int[keys.length];
     }
 
-    void write(MergeContext work, ChangeLog log, ChangeFolder fold, RowLocator.RowLocations old) {
-      try (PartitionedFileWriter sink =
-              new PartitionedFileWriter(work.layout(), work.newFiles(), work.allocator());
+    void write(MergeContext work, ChangeLog log, ChangeFolder fold, RowLocations old) {
+      try (PartitionedFileWriter sink = work.newWriter();
           RowAssembler assembler = new RowAssembler(work, log, fold::earlier, old)) {
         assembler.write(
             Arrays.stream(keys).map(fold::latest).toArray(),
@@ -132,11 +130,11 @@ public final class KeyedMerge {
       }
     }
 
-    void addTo(TableFiles table, RowLocator.RowLocations places) {
+    void addTo(TableFiles table, RowLocations locations) {
       written.forEach(table::add);
       List<LiveDataFile> files = written.stream().map(file -> table.get(file.location())).toList();
       for (int i = 0; i < keys.length; i++) {
-        places.set(keys[i], files.get(fileNumbers[i]), positions[i]);
+        locations.set(keys[i], files.get(fileNumbers[i]), positions[i]);
       }
     }
   }

@@ -7,6 +7,7 @@ import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -32,10 +33,9 @@ public final class KeylessMerge {
         appends || log.batches().stream().allMatch(ChangeBatch::hasOnlyInserts)
             ? IntStream.range(0, log.size()).toArray()
             : applyDeletes(work, log, removed);
-    try (PartitionedFileWriter sink =
-            new PartitionedFileWriter(work.layout(), work.newFiles(), work.allocator());
+    try (PartitionedFileWriter sink = work.newWriter();
         RowAssembler assembler =
-            new RowAssembler(work, log, row -> ChangeFolder.NONE, new RowLocator.RowLocations(0))) {
+            new RowAssembler(work, log, row -> ChangeFolder.NONE, new RowLocations(0))) {
       assembler.write(added, sink, (row, file, position) -> {});
       sink.finish().forEach(work.files()::add);
     }
@@ -98,9 +98,9 @@ public final class KeylessMerge {
     if (!wanted.mayBeIn(file)) {
       return;
     }
-    try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+    try (ParquetRowReader parquet = work.open(file)) {
       RoaringBitmap candidates = wanted.candidates(parquet);
-      candidates.andNot(file.deletedRows(work.io(), work.allocator()));
+      candidates.andNot(work.deletedRows(file));
       work.readKeys(
           parquet,
           candidates,

@@ -4,9 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Role;
 import dev.firn.columnar.keys.KeySet;
-import dev.firn.columnar.parquet.ParquetRowWriter;
 import dev.firn.writer.internal.files.MergeContext;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Comparator;
@@ -16,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Picks the rows of a change log that a table with versions leaves out, by the rules of {@code
- * TableSpec.Versioning}. It goes through the log as if each change were a commit of its own, so the
- * outcome does not depend on where batches and commits end.
+ * Versioning}. It goes through the log as if each change were a commit of its own, so the outcome
+ * does not depend on where batches and commits end.
  */
 final class LateChangeFilter {
   private final MergeContext work;
@@ -52,7 +53,7 @@ final class LateChangeFilter {
   }
 
   /** Returns the rows to leave out, and adds the log's deletes to those that are remembered. */
-  BitSet run(KeySet keys, int[] sorted, RowLocator.RowLocations old, DeletedKeys deleted) {
+  BitSet run(KeySet keys, int[] sorted, RowLocations old, DeletedKeys deleted) {
     readStored(sorted, old);
     BitSet settled = (BitSet) live.clone();
     IntStream.range(0, log.size()).filter(log::removes).forEach(row -> settled.clear(keyOf[row]));
@@ -71,23 +72,16 @@ final class LateChangeFilter {
     return skipped;
   }
 
-  private void readStored(int[] sorted, RowLocator.RowLocations old) {
-
+  private void readStored(int[] sorted, RowLocations old) {
     try (StoredRowFetcher stored = new StoredRowFetcher(work, old)) {
-      int[] keys = Arrays.stream(sorted).filter(stored::exists).toArray();
-      for (int from = 0; from < keys.length; from += ParquetRowWriter.BATCH_ROWS) {
-        int[] slice =
-            Arrays.copyOfRange(
-                keys, from, Math.min(keys.length, from + ParquetRowWriter.BATCH_ROWS));
-        stored.clear();
-        Arrays.stream(slice).forEach(key -> stored.request(key, column));
-        stored.fetchWithoutRescued();
-        for (int key : slice) {
-          int row = stored.row(key);
-          versions[key] = VectorValues.get(stored.vectors().get(column), row);
-          live.set(key, !stored.isDeleted(row));
-        }
-      }
+      stored.forEach(
+          Arrays.stream(sorted).filter(stored::exists).toArray(),
+          column,
+          key -> {
+            int row = stored.row(key);
+            versions[key] = VectorValues.get(stored.vectors().get(column), row);
+            live.set(key, !stored.isDeleted(row));
+          });
     }
   }
 
@@ -107,7 +101,7 @@ final class LateChangeFilter {
       return rejectLate();
     }
     if (version != null
-        && log.batch(row).role() == ChangeBatch.Role.CHANGES
+        && log.batch(row).role() == Role.CHANGES
         && (removes || order.compare(version, deletedAt[key]) > 0)) {
       deletedAt[key] = newer(deletedAt[key], version);
       deleteToRecord[key] = row;

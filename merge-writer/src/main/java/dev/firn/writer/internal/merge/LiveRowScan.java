@@ -2,6 +2,7 @@ package dev.firn.writer.internal.merge;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
@@ -10,7 +11,6 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -49,29 +49,24 @@ public final class LiveRowScan {
             .boxed()
             .toList();
     Map<LiveDataFile, RoaringBitmap> rows = new LinkedHashMap<>();
-    work.files()
-        .live()
-        .forEach(file -> rows.put(file, file.liveRowPositions(work.io(), work.allocator())));
-    rows.forEach(
-        (file, live) -> {
-          try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
-            parquet.read(
-                columns.stream().map(layout.fields()::get).toList(),
-                live,
-                work.allocator(),
-                (read, positions, count) -> {
-                  List<FieldVector> vectors =
-                      IntStream.range(0, layout.fields().size())
-                          .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
-                          .toList();
-                  IntPredicate present =
-                      row ->
-                          deleted < 0
-                              || !Objects.equals(VectorValues.get(vectors.get(deleted), row), true);
-                  receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
-                });
-          }
-        });
+    work.files().live().forEach(file -> rows.put(file, work.liveRows(file)));
+    for (Map.Entry<LiveDataFile, RoaringBitmap> entry : rows.entrySet()) {
+      try (ParquetRowReader parquet = work.open(entry.getKey())) {
+        parquet.read(
+            columns.stream().map(layout.fields()::get).toList(),
+            entry.getValue(),
+            work.allocator(),
+            (read, positions, count) -> {
+              List<FieldVector> vectors =
+                  IntStream.range(0, layout.fields().size())
+                      .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
+                      .toList();
+              IntPredicate present =
+                  row -> deleted < 0 || !VectorValues.isTrue(vectors.get(deleted), row);
+              receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
+            });
+      }
+    }
   }
 
   /** Passes a delete for each row that the test picks. */
@@ -85,9 +80,9 @@ public final class LiveRowScan {
           FieldVector rescued = vectors.get(layout.rescuedColumn());
           Stream<FieldVector> tested = fieldIds.stream().map(id -> vectors.get(layout.column(id)));
           IntPredicate picked = test.apply(Stream.concat(tested, Stream.of(rescued)).toList());
-          int[] doomed = Arrays.stream(rows).filter(picked).toArray();
-          if (doomed.length > 0) {
-            receiver.accept(deletes(vectors, doomed, batches.get()));
+          int[] matching = Arrays.stream(rows).filter(picked).toArray();
+          if (matching.length > 0) {
+            receiver.accept(deletes(vectors, matching, batches.get()));
           }
         });
   }
@@ -95,17 +90,18 @@ public final class LiveRowScan {
   private ChangeBatch deletes(List<FieldVector> vectors, int[] rows, ChangeBatch batch) {
     WriteLayout layout = work.layout();
     int[] key = layout.keyColumns();
+    FieldVector rescued = vectors.get(layout.rescuedColumn());
     try {
       for (int row : rows) {
-        Object rescued = VectorValues.get(vectors.get(layout.rescuedColumn()), row);
+
         for (int column : key) {
           VectorValues.copy(vectors.get(column), row, batch.vector(column), batch.size());
-          if (rescued instanceof Map<?, ?> texts
-              && texts.get(layout.fields().get(column).name()) instanceof String text) {
+          String text = VectorValues.rescuedText(rescued, row, layout.fields().get(column).name());
+          if (text != null) {
             batch.rescue(column, text);
           }
         }
-        batch.endRow(ChangeBatch.Operation.DELETE);
+        batch.endRow(Operation.DELETE);
       }
     } catch (RuntimeException e) {
       batch.close();

@@ -6,6 +6,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.columnar.batch.RowEventType;
 import java.time.Instant;
@@ -13,7 +14,6 @@ import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.vector.FieldVector;
@@ -28,13 +28,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * Fills in the columns that say when and how a row changed, for a table that has them. Thread-safe.
  *
- * <p>An insert without an {@link ChangeOrigin} was read by a copy.
+ * <p>An insert without a {@link ChangeOrigin} was read by a copy.
  */
 public final class MetadataColumnWriter {
   private static final String LAST_EVENT = "firn.last-event-number";
   private static final String LAST_SEQUENCE = "firn.last-seq";
 
-  /** The table properties that count on from commit to commit. */
+  /** The table properties that are counters, which rise from commit to commit. */
   public static final Set<String> COUNTERS = Set.of(LAST_EVENT, LAST_SEQUENCE);
 
   private static final long NO_TIME = Long.MIN_VALUE;
@@ -55,15 +55,15 @@ public final class MetadataColumnWriter {
   }
 
   /**
-   * More than the number of any row that a table has ever had. A job's numbers may be ahead of
-   * Iceberg's.
+   * More than the sequence number of any row that a table has ever had. A job's numbers may be
+   * ahead of Iceberg's.
    */
   public static long nextSequence(TableMetadata table) {
     return Math.max(table.lastSequenceNumber(), table.propertyAsLong(LAST_SEQUENCE, 0)) + 1;
   }
 
   /**
-   * Stamps a batch that is not sealed yet.
+   * Fills in the columns of a batch that is not sealed yet.
    *
    * @param marker the event of every row, if they are no changes of rows
    */
@@ -77,7 +77,7 @@ public final class MetadataColumnWriter {
     }
   }
 
-  /** Gives the rows their commit's number, which changes if they are merged again. */
+  /** Gives the rows their commit's sequence number, which changes if they are merged again. */
   public void setSequenceNumber(ChangeBatch batch, long sequence) {
     if (metadata) {
       FieldVector vector = vector(batch, FirnColumns.SEQUENCE);
@@ -130,8 +130,7 @@ public final class MetadataColumnWriter {
     batch.forEachRow(
         (origin, row) -> {
           if (marker == null) {
-            boolean tombstone =
-                deleted >= 0 && Objects.equals(VectorValues.get(batch.vector(deleted), row), true);
+            boolean tombstone = deleted >= 0 && VectorValues.isTrue(batch.vector(deleted), row);
             letter[0] =
                 letter(tombstone ? RowEventType.DELETE : event(batch.operation(row), origin));
             operations.setSafe(row, letter);
@@ -182,9 +181,8 @@ public final class MetadataColumnWriter {
         };
   }
 
-  private static RowEventType event(
-      ChangeBatch.Operation operation, @Nullable ChangeOrigin origin) {
-    return operation == ChangeBatch.Operation.INSERT && (origin == null || origin.snapshotRead())
+  private static RowEventType event(Operation operation, @Nullable ChangeOrigin origin) {
+    return operation == Operation.INSERT && (origin == null || origin.snapshotRead())
         ? RowEventType.READ
         : operation.event();
   }

@@ -12,9 +12,11 @@ import dev.firn.columnar.parquet.ParquetRowWriter;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
+import dev.firn.writer.internal.files.PartitionedFileWriter.PositionListener;
 import dev.firn.writer.internal.files.RowPartitioner;
 import dev.firn.writer.internal.files.WriteLayout;
-import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
+import dev.firn.writer.spec.TableSpec.MergeRule;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -60,17 +62,16 @@ final class RowAssembler implements AutoCloseable {
   /** The patched texts that are rescued, by row of the slice and column's name. */
   private final Map<Integer, Map<String, String>> patchedRescues = new HashMap<>();
 
-  private final MergeStats tally;
+  private final MergeStats stats;
 
   /**
    * @param earlier gives the version before a row of the log, as {@link ChangeFolder} numbers them
    */
-  RowAssembler(
-      MergeContext work, ChangeLog log, IntUnaryOperator earlier, RowLocator.RowLocations places) {
+  RowAssembler(MergeContext work, ChangeLog log, IntUnaryOperator earlier, RowLocations locations) {
     this.layout = work.layout();
     this.log = log;
     this.earlier = earlier;
-    this.stored = new StoredRowFetcher(work, places);
+    this.stored = new StoredRowFetcher(work, locations);
     try {
       this.output = Vectors.create(layout.fields(), work.allocator());
     } catch (RuntimeException e) {
@@ -78,7 +79,7 @@ final class RowAssembler implements AutoCloseable {
       throw e;
     }
     this.patched = new VarCharVector("patched", work.allocator());
-    this.tally = work.stats();
+    this.stats = work.stats();
     this.deletedColumn = layout.deletedColumn();
     this.nullKeepsValue = layout.nullKeepsValue();
     log.batches().forEach(batch -> patchedColumns.or(batch.patches().columns()));
@@ -92,9 +93,8 @@ final class RowAssembler implements AutoCloseable {
         .forEach(inherited::clear);
   }
 
-  /** Writes the given rows of the log. The placement sees their indexes in the array. */
-  void write(
-      int[] rows, PartitionedFileWriter sink, PartitionedFileWriter.PositionListener placement) {
+  /** Writes the given rows of the log. The listener is given their indexes in the array. */
+  void write(int[] rows, PartitionedFileWriter sink, PositionListener listener) {
     int[] order = byPartition(rows);
     long logBytes = 1 + log.batches().stream().mapToLong(ChangeBatch::estimatedBytes).sum();
     int sliceRows =
@@ -112,7 +112,7 @@ final class RowAssembler implements AutoCloseable {
       sink.write(
           output,
           IntStream.range(0, slice.length).toArray(),
-          (row, file, position) -> placement.rowWritten(order[first + row], file, position));
+          (row, file, position) -> listener.rowWritten(order[first + row], file, position));
       from += slice.length;
     }
   }
@@ -124,7 +124,10 @@ final class RowAssembler implements AutoCloseable {
     stored.close();
   }
 
-  /** Only a guess where a partition's column is absent; the sink has the last word. */
+  /**
+   * Only a guess where a partition's column is absent; the file writer partitions the assembled
+   * rows again.
+   */
   private int[] byPartition(int[] rows) {
     if (layout.partitionSpec().isUnpartitioned()) {
       return IntStream.range(0, rows.length).toArray();
@@ -192,7 +195,7 @@ final class RowAssembler implements AutoCloseable {
     patched.reset();
     for (int i = 0; i < rows.length; i++) {
       if (versions[i] < ChangeFolder.NONE
-          && stored.isDeleted(stored.row(ChangeFolder.stored(versions[i])))
+          && stored.isDeleted(storedRow(versions[i]))
           && isRevived(rows[i])) {
         versions[i] = withoutOldRow(column);
       }
@@ -204,7 +207,7 @@ final class RowAssembler implements AutoCloseable {
       } else if (version == ChangeFolder.NONE) {
         mixedValues.addNull();
       } else {
-        mixedValues.add(log.batches().size(), stored.row(ChangeFolder.stored(version)));
+        mixedValues.add(log.batches().size(), storedRow(version));
       }
     }
     return mixedValues;
@@ -224,8 +227,7 @@ final class RowAssembler implements AutoCloseable {
           (String)
               (version >= 0
                   ? VectorValues.get(log.batch(version).vector(column), log.rowInBatch(version))
-                  : VectorValues.get(
-                      stored.vectors().get(column), stored.row(ChangeFolder.stored(version))));
+                  : VectorValues.get(stored.vectors().get(column), storedRow(version)));
     }
     String result = JsonPatcher.patched(text, patches).orElse(null);
     if (result == null) {
@@ -275,12 +277,11 @@ final class RowAssembler implements AutoCloseable {
   private int withoutOldRow(int column) {
     if (!nullKeepsValue) {
       String name = layout.fields().get(column).name();
-      if (!layout.tableSpec().rules().contains(TableSpec.MergeRule.MISSING_ROWS)
-          || layout.tableSpec().rules().contains(TableSpec.MergeRule.KNOWN_VALUES)) {
+      if (!layout.has(MergeRule.MISSING_ROWS) || layout.has(MergeRule.KNOWN_VALUES)) {
         throw new MissingRowException(
             "an update keeps the column %s of a row that the lake does not have".formatted(name));
       }
-      tally.recordUnknownColumn(name);
+      stats.recordUnknownColumn(name);
     }
     return ChangeFolder.NONE;
   }
@@ -321,12 +322,15 @@ final class RowAssembler implements AutoCloseable {
     if (version >= 0) {
       return log.batch(version).rescuedText(column, log.rowInBatch(version));
     }
-    return version < ChangeFolder.NONE
-            && VectorValues.get(
-                    stored.vectors().get(layout.rescuedColumn()),
-                    stored.row(ChangeFolder.stored(version)))
-                instanceof Map<?, ?> texts
-        ? (String) texts.get(layout.fields().get(column).name())
-        : null;
+    if (version == ChangeFolder.NONE) {
+      return null;
+    }
+    FieldVector rescued = stored.vectors().get(layout.rescuedColumn());
+    return VectorValues.rescuedText(
+        rescued, storedRow(version), layout.fields().get(column).name());
+  }
+
+  private int storedRow(int version) {
+    return stored.row(ChangeFolder.stored(version));
   }
 }

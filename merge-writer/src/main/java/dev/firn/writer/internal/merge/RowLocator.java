@@ -71,10 +71,8 @@ public final class RowLocator implements AutoCloseable {
     this.folder = folder;
   }
 
-  /** Finds the rows of a log's keys, which are numbered as {@link ChangeLog#numberKeys} does. */
-  public RowLocations locate(MergeContext work, ChangeLog log) {
-    KeyList keys = new KeyList();
-    log.numberKeys(work.layout(), keys);
+  /** Finds the rows of keys that are in key order. */
+  public RowLocations locate(MergeContext work, KeyList keys) {
     return locate(work, keys, IntStream.range(0, keys.size()).toArray());
   }
 
@@ -107,7 +105,7 @@ public final class RowLocator implements AutoCloseable {
     Set<LiveDataFile> touched = new HashSet<>();
     Function<LiveDataFile, IndexedFile> indexed = file -> open.file(file.location(), null);
     IntArrayList changed = new IntArrayList(keys.size());
-    long[] places = new long[keys.size()];
+    long[] locations = new long[keys.size()];
     int added = 0;
     for (int key = 0; key < keys.size(); key++) {
       LiveDataFile from = old.file(key);
@@ -117,7 +115,7 @@ public final class RowLocator implements AutoCloseable {
         open.markUncommitted(indexed.apply(from));
       }
       if (from != null || to != null) {
-        places[changed.size()] =
+        locations[changed.size()] =
             to == null
                 ? KeyIndex.REMOVED
                 : KeyIndex.rowAddress(written.computeIfAbsent(to, indexed), fresh.row(key));
@@ -127,7 +125,7 @@ public final class RowLocator implements AutoCloseable {
     }
     try {
       open.reserve(added);
-      open.put(keys, changed.toIntArray(), places);
+      open.put(keys, changed.toIntArray(), locations);
       written.forEach((file, known) -> known.covered().add(0L, file.file().recordCount()));
     } catch (KeyIndex.DamagedException e) {
       clear(open, e);
@@ -173,25 +171,25 @@ public final class RowLocator implements AutoCloseable {
 
   private static RowLocations locate(MergeContext work, KeyIndex index, KeyList keys, int[] sorted)
       throws IOException {
-    RowLocations places = new RowLocations(keys.size());
-    int[] missed = find(work, index, keys, sorted, places);
+    RowLocations locations = new RowLocations(keys.size());
+    int[] missed = find(work, index, keys, sorted, locations);
     if (missed.length > 0
         && indexPages(work, index, new KeyBoundsFilter(work.layout().keyEncoder(), keys, missed))) {
-      find(work, index, keys, missed, places);
+      find(work, index, keys, missed, locations);
     }
-    return places;
+    return locations;
   }
 
-  /** Fills in the places that the index knows, and returns the other keys. */
+  /** Fills in the locations that the index knows, and returns the other keys. */
   private static int[] find(
-      MergeContext work, KeyIndex index, KeyList keys, int[] wanted, RowLocations places) {
+      MergeContext work, KeyIndex index, KeyList keys, int[] wanted, RowLocations locations) {
     long[] found = index.find(keys, wanted);
     IntArrayList missed = new IntArrayList();
     for (int i = 0; i < wanted.length; i++) {
       if (found[i] == KeyIndex.ABSENT) {
         missed.add(wanted[i]);
       } else {
-        places.set(
+        locations.set(
             wanted[i],
             work.files().get(index.fileAt(found[i]).location()),
             KeyIndex.rowAt(found[i]));
@@ -200,16 +198,17 @@ public final class RowLocator implements AutoCloseable {
     return missed.toIntArray();
   }
 
-  /** Covers every page that may hold a wanted key, and says whether any was not covered before. */
+  /** Indexes every page that may hold a wanted key, and says whether any was not indexed before. */
   private static boolean indexPages(MergeContext work, KeyIndex index, KeyBoundsFilter wanted)
       throws IOException {
     Map<LiveDataFile, RoaringBitmap> pending = new LinkedHashMap<>();
     for (LiveDataFile file : work.files().live()) {
       RoaringBitmap covered = index.file(file.location(), file.deletesFingerprint()).covered();
       if (covered.getLongCardinality() < file.file().recordCount() && wanted.mayBeIn(file)) {
-        try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+        try (ParquetRowReader parquet = work.open(file)) {
           long all = file.file().recordCount();
-          // The second half is read at once, so that lookups soon stop opening the file.
+          // Once half of a file is indexed, the rest is read at once, so that lookups soon stop
+          // opening the file.
           RoaringBitmap rows =
               RoaringBitmap.andNot(
                   2 * covered.getLongCardinality() > all
@@ -224,14 +223,12 @@ public final class RowLocator implements AutoCloseable {
     }
     Map<LiveDataFile, RoaringBitmap> live = new LinkedHashMap<>();
     pending.forEach(
-        (file, rows) ->
-            live.put(
-                file, RoaringBitmap.andNot(rows, file.deletedRows(work.io(), work.allocator()))));
+        (file, rows) -> live.put(file, RoaringBitmap.andNot(rows, work.deletedRows(file))));
     index.reserve(live.values().stream().mapToLong(RoaringBitmap::getLongCardinality).sum());
     for (Map.Entry<LiveDataFile, RoaringBitmap> entry : live.entrySet()) {
       LiveDataFile file = entry.getKey();
       IndexedFile indexed = index.file(file.location(), file.deletesFingerprint());
-      try (ParquetRowReader parquet = ParquetRowReader.open(work.io(), file.file())) {
+      try (ParquetRowReader parquet = work.open(file)) {
         work.readKeys(
             parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
       }

@@ -5,15 +5,17 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.arrow.Vectors;
 import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.columnar.parquet.ParquetRowWriter;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.function.IntConsumer;
 import org.apache.arrow.vector.FieldVector;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -41,7 +43,7 @@ public final class StoredRowFetcher implements AutoCloseable {
   }
 
   private final MergeContext work;
-  private final RowLocator.RowLocations places;
+  private final RowLocations locations;
   private final int deletedColumn;
   private final List<FieldVector> vectors;
   private final Map<LiveDataFile, Request> requests = new LinkedHashMap<>();
@@ -49,22 +51,22 @@ public final class StoredRowFetcher implements AutoCloseable {
   private int fetched;
   private long bytes;
 
-  public StoredRowFetcher(MergeContext work, RowLocator.RowLocations places) {
+  public StoredRowFetcher(MergeContext work, RowLocations locations) {
     this.work = work;
-    this.places = places;
+    this.locations = locations;
     this.deletedColumn = work.layout().deletedColumn();
     this.vectors = Vectors.create(work.layout().fields(), work.allocator());
   }
 
   public boolean exists(int key) {
-    return places.file(key) != null;
+    return locations.file(key) != null;
   }
 
   /** Asks for a column of a key's row, which must exist. */
   public void request(int key, int column) {
     Request request =
-        requests.computeIfAbsent(requireNonNull(places.file(key)), file -> new Request());
-    request.rows.add(places.row(key));
+        requests.computeIfAbsent(requireNonNull(locations.file(key)), file -> new Request());
+    request.rows.add(locations.row(key));
     request.columns.set(column);
   }
 
@@ -81,15 +83,24 @@ public final class StoredRowFetcher implements AutoCloseable {
     }
   }
 
-  /** Reads small values that were asked for. */
-  void fetchWithoutRescued() {
-    fetch(true, false);
+  /**
+   * Fetches one column of small values, a batch at a time, and passes each key while its row is
+   * fetched.
+   */
+  void forEach(int[] keys, int column, IntConsumer receiver) {
+    for (int from = 0; from < keys.length; from += ParquetRowWriter.BATCH_ROWS) {
+      int[] slice =
+          Arrays.copyOfRange(keys, from, Math.min(keys.length, from + ParquetRowWriter.BATCH_ROWS));
+      clear();
+      Arrays.stream(slice).forEach(key -> request(key, column));
+      fetch(true, false);
+      Arrays.stream(slice).forEach(receiver);
+    }
   }
 
   /** Whether a fetched row is deleted softly. */
   boolean isDeleted(int row) {
-    return deletedColumn >= 0
-        && Objects.equals(VectorValues.get(vectors.get(deletedColumn), row), true);
+    return deletedColumn >= 0 && VectorValues.isTrue(vectors.get(deletedColumn), row);
   }
 
   private void fetch(boolean single, boolean withRescued) {
@@ -130,8 +141,8 @@ public final class StoredRowFetcher implements AutoCloseable {
 
   /** The index in {@link #vectors} of a key's fetched row. */
   public int row(int key) {
-    Request request = requireNonNull(requests.get(places.file(key)));
-    return request.firstFetched + request.rows.rank(places.row(key)) - 1;
+    Request request = requireNonNull(requests.get(locations.file(key)));
+    return request.firstFetched + request.rows.rank(locations.row(key)) - 1;
   }
 
   public void clear() {
@@ -151,6 +162,6 @@ public final class StoredRowFetcher implements AutoCloseable {
     if (open.size() == MAX_OPEN_FILES && !open.containsKey(file)) {
       requireNonNull(open.remove(open.keySet().iterator().next())).close();
     }
-    return open.computeIfAbsent(file, unused -> ParquetRowReader.open(work.io(), file.file()));
+    return open.computeIfAbsent(file, unused -> work.open(file));
   }
 }

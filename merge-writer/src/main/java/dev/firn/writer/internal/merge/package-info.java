@@ -1,4 +1,4 @@
-/** DESCRIBE. */
+/** Folds the changes to each key, finds the old rows, and assembles the new ones. */
 @NullMarked
 package dev.firn.writer.internal.merge;
 
