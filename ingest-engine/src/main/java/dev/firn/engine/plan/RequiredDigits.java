@@ -62,7 +62,7 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
     return integerDigits + "," + scale + "," + fitsDouble;
   }
 
-  public RequiredDigits union(RequiredDigits other) {
+  RequiredDigits union(RequiredDigits other) {
     return new RequiredDigits(
         Math.max(integerDigits, other.integerDigits),
         Math.max(scale, other.scale),

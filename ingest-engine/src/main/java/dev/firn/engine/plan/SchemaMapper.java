@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
@@ -342,7 +343,7 @@ public final class SchemaMapper {
   private TableState nextState(Map<SourceColumn, NestedField> fields) {
     return new TableState(
         source.whyNotCaptured().isPresent() ? TableState.Status.COPIED : TableState.Status.LIVE,
-        source.whyNotCaptured().orElse(""),
+        source.whyNotCaptured().map(CaptureObstacle::toString).orElse(""),
         source.identity(),
         source.fingerprint(),
         source.columns().stream()

@@ -11,6 +11,7 @@ import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
@@ -137,7 +138,7 @@ public final class TablePlanner {
     Optional<String> reason =
         facts
             .outOfSync
-            .or(table::whyNotCaptured)
+            .or(() -> table.whyNotCaptured().map(CaptureObstacle::cause))
             .or(diff::recopyReason)
             .or(mapping::needsCopy)
             .or(() -> whyNotReconcilable(diff, mapping, rule));
@@ -243,8 +244,7 @@ public final class TablePlanner {
       String reason,
       SessionFacts facts,
       SourcePosition logStart) {
-    String cause =
-        "It has to be copied again, because " + reason.replaceFirst("\\. To have it.*", "");
+    String cause = "It has to be copied again, because " + reason;
     if (rule(table).shared()) {
       return park(target, cause + ", and a copy cannot remove rows from a shared table");
     }

@@ -8,7 +8,7 @@ import java.util.Deque;
 import java.util.Optional;
 
 /**
- * Works out the time up to which a stream has every change. Positions carry no time, so it notes
+ * Works out the time up to which a stream has every change. Positions carry no time, so it samples
  * where the log ended when, and waits for the stream to get there.
  */
 final class FreshnessTracker {

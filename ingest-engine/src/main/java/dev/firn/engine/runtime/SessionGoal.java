@@ -7,7 +7,7 @@ import java.util.Set;
  *
  * @param recopy the tables, by their names in the lake, to copy again whatever their state
  */
-public record SessionGoal(Extent extent, RecopyRequest recopy) {
+record SessionGoal(Extent extent, RecopyRequest recopy) {
   static final SessionGoal SYNC = new SessionGoal(Extent.CATCH_UP, RecopyRequest.NONE);
   static final SessionGoal COPY_ONLY = new SessionGoal(Extent.COPIES_ONLY, RecopyRequest.NONE);
   static final SessionGoal CONTINUOUS = new SessionGoal(Extent.UNTIL_STOPPED, RecopyRequest.NONE);
@@ -21,7 +21,7 @@ public record SessionGoal(Extent extent, RecopyRequest recopy) {
   }
 
   /** The tables that a person has asked to have copied again. */
-  public record RecopyRequest(boolean all, Set<String> tables) {
+  record RecopyRequest(boolean all, Set<String> tables) {
     static final RecopyRequest NONE = new RecopyRequest(false, Set.of());
 
     boolean includes(String table) {

@@ -53,7 +53,7 @@ final class StreamLoop implements AutoCloseable {
    * How far to stream.
    *
    * @param logStart where the source's log starts
-   * @param target where a sync ends, and where tables that changed their shape can first commit
+   * @param target where a sync ends, and where blocked tables can first commit
    * @param outdated whether the source, as described now, needs a new plan
    */
   record StreamBounds(
@@ -129,7 +129,7 @@ final class StreamLoop implements AutoCloseable {
     return result;
   }
 
-  /** Where the stream stood when it met its target. */
+  /** The stream's position when it reached its target. */
   SourcePosition reached() {
     return reached;
   }

@@ -11,6 +11,7 @@ import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.jdbc.JdbcSession;
+import dev.firn.source.table.CaptureObstacle;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -185,7 +186,7 @@ final class MySqlRequirements {
     } catch (FirnException e) {
       findings.add(CheckFinding.failure(name, String.valueOf(e.getMessage())));
     }
-    Optional<String> problem = table.whyNotCaptured();
+    Optional<CaptureObstacle> problem = table.whyNotCaptured();
     if (problem.isPresent()) {
       findings.add(
           CheckFinding.warning(

@@ -311,7 +311,7 @@ final class CopyJob implements AutoCloseable {
   }
 
   /**
-   * Under one lock, so that the staged files are exactly those of the ranges that are noted as
+   * Under one lock, so that the staged files are exactly those of the ranges that are marked as
    * done.
    */
   private synchronized void finishRange(BulkLoad.Part part, int range, long rangeRows) {

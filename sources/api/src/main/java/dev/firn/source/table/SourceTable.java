@@ -27,7 +27,7 @@ public interface SourceTable {
    * Why the log does not have the table's changes, with the fix. Such a table is copied whole at
    * each sync.
    */
-  default Optional<String> whyNotCaptured() {
+  default Optional<CaptureObstacle> whyNotCaptured() {
     return Optional.empty();
   }
 

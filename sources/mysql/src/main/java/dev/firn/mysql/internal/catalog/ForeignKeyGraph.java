@@ -6,6 +6,7 @@ import dev.firn.mysql.internal.log.reader.DdlParser;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.sql.SqlTokens;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -64,18 +65,20 @@ public final class ForeignKeyGraph {
   }
 
   /** Why the cascades that were found may not be all. */
-  Optional<String> problem(List<ForeignKeyCascade> cascades) {
+  Optional<CaptureObstacle> problem(List<ForeignKeyCascade> cascades) {
     return cascades.stream()
         .map(ForeignKeyCascade::parent)
         .filter(inaccessible::contains)
         .findFirst()
         .map(
             parent ->
-                "a foreign key cascades into it from %s, which Firn may not see. To have it followed, run: GRANT SELECT ON %s TO %s"
-                    .formatted(
-                        parent,
-                        MySqlQuoting.identifier(parent),
-                        MySqlErrors.account(server.settings())));
+                new CaptureObstacle(
+                    "a foreign key cascades into it from %s, which Firn may not see"
+                        .formatted(parent),
+                    "run: GRANT SELECT ON %s TO %s"
+                        .formatted(
+                            MySqlQuoting.identifier(parent),
+                            MySqlErrors.account(server.settings()))));
   }
 
   /**

@@ -3,6 +3,7 @@ package dev.firn.mysql.internal.catalog;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.mysql.internal.types.TextRow;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.math.BigDecimal;
 import java.util.Arrays;
@@ -26,7 +27,7 @@ public record InformationSchemaTable(
     List<Column> columns,
     Key key,
     List<ForeignKeyCascade> cascades,
-    Optional<String> problem) {
+    Optional<CaptureObstacle> problem) {
   /** What a column is set to when an INSERT gives no value. */
   enum DefaultKind {
     NONE,
@@ -108,6 +109,6 @@ public record InformationSchemaTable(
 
   InformationSchemaTable withProblem(String text) {
     return new InformationSchemaTable(
-        name, normalizedName, columns, key, cascades, Optional.of(text));
+        name, normalizedName, columns, key, cascades, Optional.of(new CaptureObstacle(text)));
   }
 }

@@ -10,6 +10,7 @@ import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.jdbc.JdbcSession;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -96,7 +97,7 @@ public final class MySqlCatalog {
   }
 
   List<InformationSchemaTable> read(Predicate<TableName> wanted) {
-    Map<TableName, List<Optional<String>>> tables =
+    Map<TableName, List<Optional<CaptureObstacle>>> tables =
         byTable(TABLES_SQL, MySqlCatalog::storageProblem);
     Map<TableName, List<InformationSchemaTable.Column>> columns =
         byTable(COLUMNS_SQL, this::column);
@@ -194,30 +195,36 @@ public final class MySqlCatalog {
     return new TableName(row.getString(1), row.getString(2));
   }
 
-  private static Optional<String> storageProblem(ResultSet row) throws SQLException {
+  private static Optional<CaptureObstacle> storageProblem(ResultSet row) throws SQLException {
     if (!row.getString(3).equals("BASE TABLE")) {
       return Optional.of(
-          "it is system-versioned, so the log has its past rows among the present ones");
+          new CaptureObstacle(
+              "it is system-versioned, so the log has its past rows among the present ones"));
     }
     String engine = JdbcSession.textOrEmpty(row, 4);
     return engine.equals("InnoDB")
         ? Optional.empty()
         : Optional.of(
-            "its engine %s has no snapshots. To have it followed, run: ALTER TABLE %s ENGINE = InnoDB"
-                .formatted(engine, MySqlQuoting.identifier(name(row))));
+            new CaptureObstacle(
+                "its engine %s has no snapshots".formatted(engine),
+                "run: ALTER TABLE %s ENGINE = InnoDB"
+                    .formatted(MySqlQuoting.identifier(name(row)))));
   }
 
-  private static Optional<String> typeProblem(List<InformationSchemaTable.Column> columns) {
+  private static Optional<CaptureObstacle> typeProblem(
+      List<InformationSchemaTable.Column> columns) {
     return columns.stream()
         .filter(column -> column.definition().kind() == ColumnDefinition.Kind.UNKNOWN)
         .findFirst()
         .map(
             column ->
-                "Firn cannot read the type of its column %s, %s, from the log. To have it followed, give the column a plain type"
-                    .formatted(column.name(), column.definition().declaredType()));
+                new CaptureObstacle(
+                    "Firn cannot read the type of its column %s, %s, from the log"
+                        .formatted(column.name(), column.definition().declaredType()),
+                    "give the column a plain type"));
   }
 
-  private Optional<String> volatileColumnProblem(
+  private Optional<CaptureObstacle> volatileColumnProblem(
       TableName table, List<InformationSchemaTable.Column> columns) {
     return columns.stream()
         .filter(column -> !column.definition().expressionDigest().isEmpty())
@@ -231,8 +238,9 @@ public final class MySqlCatalog {
         .findFirst()
         .map(
             column ->
-                "its virtual column %s changes without any write. To have it followed, exclude that column in the pipeline file"
-                    .formatted(column.name()));
+                new CaptureObstacle(
+                    "its virtual column %s changes without any write".formatted(column.name()),
+                    "exclude that column in the pipeline file"));
   }
 
   private boolean isNamedByRule(TableName table) {

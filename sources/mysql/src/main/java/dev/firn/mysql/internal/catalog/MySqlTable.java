@@ -8,6 +8,7 @@ import dev.firn.mysql.internal.types.MySqlColumnDecoder;
 import dev.firn.mysql.internal.types.TextRow;
 import dev.firn.source.ability.SupportsGeneratedColumns;
 import dev.firn.source.ability.SupportsNumberWidening;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceColumn;
@@ -105,7 +106,7 @@ public record MySqlTable(
   }
 
   @Override
-  public Optional<String> whyNotCaptured() {
+  public Optional<CaptureObstacle> whyNotCaptured() {
     return catalog.problem();
   }
 

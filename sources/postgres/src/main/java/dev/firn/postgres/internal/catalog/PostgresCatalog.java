@@ -8,6 +8,7 @@ import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.TableLineage;
 import dev.firn.source.table.TableName;
@@ -203,8 +204,9 @@ public final class PostgresCatalog {
         identity.key(),
         scope
             .refusal()
+            .map(CaptureObstacle::new)
             .or(identity::problem)
-            .or(() -> generatedColumnProblem(filter, columns))
+            .or(() -> generatedColumnProblem(filter, columns).map(CaptureObstacle::new))
             .or(
                 () ->
                     fingerprint.publicationMembership() == 0

@@ -9,6 +9,7 @@ import dev.firn.source.ability.SupportsLineage;
 import dev.firn.source.ability.SupportsNumberWidening;
 import dev.firn.source.ability.SupportsReadLimits;
 import dev.firn.source.ability.SupportsRedaction;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceColumn;
@@ -33,7 +34,7 @@ public record PostgresTable(
     boolean partitioned,
     List<PostgresColumn> postgresColumns,
     List<Integer> key,
-    Optional<String> whyNotCaptured,
+    Optional<CaptureObstacle> whyNotCaptured,
     PostgresFingerprint currentFingerprint,
     ReadScope scope,
     List<TableLineage.Ancestor> ancestors)

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.util.List;
 import java.util.Map;
@@ -145,7 +146,7 @@ public final class Publication {
    *
    * @param details what {@link #detailsSql} gave for the table
    */
-  Optional<String> whyUnpublished(TableName table, JsonNode details) {
+  Optional<CaptureObstacle> whyUnpublished(TableName table, JsonNode details) {
     if (managed || !details.isObject()) {
       return Optional.empty();
     }
@@ -162,8 +163,8 @@ public final class Publication {
               .formatted(PostgresSql.identifier(name));
     }
     return Optional.of(
-        "the publication %s does not carry all its changes. To have it followed, %s"
-            .formatted(name, fix));
+        new CaptureObstacle(
+            "the publication %s does not carry all its changes".formatted(name), fix));
   }
 
   /** The statement that adds all of a table. */

@@ -2,6 +2,7 @@ package dev.firn.postgres.internal.catalog;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.source.support.JsonTrees;
+import dev.firn.source.table.CaptureObstacle;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -15,7 +16,7 @@ import java.util.function.Function;
  * @param constraintOid the constraint or index behind the key
  * @param problem why the table cannot be followed, with the fix
  */
-record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<String> problem) {
+record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<CaptureObstacle> problem) {
   /** Decides from the table's JSON, with its partitions, as {@link PostgresCatalog} reads it. */
   static ReplicaIdentity of(JsonNode table, List<PostgresColumn> columns) {
     List<String> names = JsonTrees.list(table.path("key").path("columns"), JsonNode::asText);
@@ -28,13 +29,15 @@ record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<String> p
     boolean usable =
         key.size() == names.size() && key.stream().allMatch(column -> column.generated() == null);
     Set<String> keyNames = usable ? Set.copyOf(names) : Set.of();
-    Optional<String> problem =
+    Optional<CaptureObstacle> problem =
         storage.stream().flatMap(part -> problem(part, keyNames).stream()).findFirst();
     if (key.size() < names.size()) {
-      problem = Optional.of("the publication's column list lacks a column of its key");
+      problem =
+          Optional.of(
+              new CaptureObstacle("the publication's column list lacks a column of its key"));
     }
     if (columns.isEmpty()) {
-      problem = Optional.of("it has no columns");
+      problem = Optional.of(new CaptureObstacle("it has no columns"));
     }
     return usable
         ? new ReplicaIdentity(
@@ -44,20 +47,27 @@ record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<String> p
         : new ReplicaIdentity(List.of(), 0, problem);
   }
 
-  private static Optional<String> problem(JsonNode part, Set<String> key) {
+  private static Optional<CaptureObstacle> problem(JsonNode part, Set<String> key) {
     String name = part.path("quoted").asText();
     if (part.path("kind").asText().equals("f")) {
       return Optional.of(
-          "its partition %s is a foreign table, whose changes are in no log here".formatted(name));
+          new CaptureObstacle(
+              "its partition %s is a foreign table, whose changes are in no log here"
+                  .formatted(name)));
     }
     if (!part.path("logged").asBoolean()) {
       return Optional.of(
-          "%s is unlogged. To have it followed, run: ALTER TABLE %1$s SET LOGGED".formatted(name));
+          new CaptureObstacle(
+              name + " is unlogged", "run: ALTER TABLE %s SET LOGGED".formatted(name)));
     }
     if (part.path("identity-has-generated").asBoolean()) {
       return Optional.of(
-          "%s has a generated column and REPLICA IDENTITY FULL, and since version 18 publishing such a table makes its updates fail. To have it followed, give the table a primary key without generated columns, and run: ALTER TABLE %1$s REPLICA IDENTITY DEFAULT"
-              .formatted(name));
+          new CaptureObstacle(
+              name
+                  + " has a generated column and REPLICA IDENTITY FULL, and since version 18"
+                  + " publishing such a table makes its updates fail",
+              "give the table a primary key without generated columns, and run: ALTER TABLE %s REPLICA IDENTITY DEFAULT"
+                  .formatted(name)));
     }
     String identity = part.path("identity").asText();
     Set<String> own =
@@ -69,7 +79,9 @@ record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<String> p
       return Optional.empty();
     }
     return Optional.of(
-        "%s has no replica identity that Firn can use. To have it followed, give the table a primary key that is not deferrable, or run: ALTER TABLE %1$s REPLICA IDENTITY FULL"
-            .formatted(name));
+        new CaptureObstacle(
+            name + " has no replica identity that Firn can use",
+            "give the table a primary key that is not deferrable, or run: ALTER TABLE %s REPLICA IDENTITY FULL"
+                .formatted(name)));
   }
 }
