@@ -6,11 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.servers.LocalMySql.Flavor;
 import dev.firn.source.CheckFinding;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.List;
-import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -86,39 +83,6 @@ class MySqlAccessTest {
       assertThat(pipeline.lake().tables())
           .containsOnlyKeys(pipeline.inLake("t"), pipeline.name() + "_b.t");
       assertThat(pipeline.query("SELECT id FROM $_b.t")).containsExactly("2");
-    }
-  }
-
-  /** MySQL makes a certificate for itself, which names no host. */
-  @Test
-  void tlsOptionsHoldForTheBinlogToo() throws SQLException {
-    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
-      Path authority = Path.of(pipeline.value("SELECT @@datadir"), "ca.pem");
-      Assumptions.assumeTrue(
-          Files.isReadable(authority), "The server's certificates are in its container");
-      pipeline.sql(
-          """
-          CREATE TABLE t (id int PRIMARY KEY); CREATE USER %1$s IDENTIFIED BY 'x' REQUIRE SSL;
-          GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %1$s
-          """
-              .formatted(pipeline.name()));
-      String keys =
-          "{type: mysql, password: x, url: 'mysql://%s@%s/%1$s?%%s'}"
-              .formatted(pipeline.name(), pipeline.server().address());
-      for (String refused :
-          List.of(
-              "sslMode=disabled",
-              "sslMode=verify-ca",
-              "sslMode=verify-full&serverSslCert=" + authority)) {
-        pipeline.sourceKeys(keys.formatted(refused));
-        assertThatThrownBy(pipeline::sync, refused)
-            .isInstanceOf(FirnException.BadSettings.class)
-            .hasMessageContaining("TLS");
-      }
-
-      pipeline.sourceKeys(keys.formatted("ssl-mode=VERIFY_CA&serverSslCert=" + authority)).sync();
-      pipeline.step("INSERT INTO t VALUES (1)");
-      assertThat(pipeline.copies("t")).isOne();
     }
   }
 

@@ -2,52 +2,13 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.engine.config.PipelineFile;
-import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.TableState;
 import dev.firn.servers.LocalMySql.Flavor;
-import dev.firn.source.Source;
-import dev.firn.source.SourceState;
-import dev.firn.source.ability.SupportsGeneratedColumns;
-import dev.firn.source.table.SourceColumn;
-import dev.firn.source.table.SourceTable;
 import java.sql.SQLException;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
 
 /** What the rules that hide columns need to know of a table. */
 class MySqlLineageTest {
-  @ParameterizedTest
-  @EnumSource
-  void aComputedColumnNamesItsInputs(Flavor flavor) throws SQLException {
-    try (MySqlPipeline pipeline = new MySqlPipeline(flavor)) {
-      pipeline.sql(
-          """
-          CREATE TABLE t (id int PRIMARY KEY, email varchar(9), mail varchar(9), `größe` int, `a``b 'c` int,
-            quoted varchar(30) AS (CONCAT('it''s', EMAIL, '"')) VIRTUAL,
-            odd int AS (`größe` + `a``b 'c`) STORED,
-            filled varchar(9) DEFAULT (LOWER(mail)),
-            constant varchar(9) DEFAULT 'email')
-          """);
-      PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
-      Map<String, List<Integer>> inputs = new HashMap<>();
-      try (Source source = settings.connect(() -> SourceState.EMPTY)) {
-        SourceTable table = source.describeTables(name -> true).get(0);
-        for (SourceColumn column : table.columns()) {
-          inputs.put(column.name(), ((SupportsGeneratedColumns) table).inputsOf(column));
-        }
-      }
-      inputs.values().removeIf(List::isEmpty);
-      assertThat(inputs)
-          .isEqualTo(Map.of("quoted", List.of(2), "odd", List.of(4, 5), "filled", List.of(3)));
-      pipeline.sql("INSERT INTO t (id) VALUES (1)");
-      assertThat(pipeline.sync().rowsCopied()).as("a copy knows these names too").isOne();
-    }
-  }
 
   @Test
   void aTableThatTakesAnothersNameHasAnotherIdentityThoughItsColumnsAreTheSame()

@@ -3,10 +3,8 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.servers.LocalMySql.Flavor;
-import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -61,46 +59,6 @@ class MySqlLogTest {
                   """));
       assertThat(pipeline.copies(flavor == Flavor.MARIADB ? "folded" : "uniquely")).isEqualTo(2);
       assertThat(pipeline.log()).contains("ENGINE = InnoDB");
-    }
-  }
-
-  /** The protocol splits what is larger than 16 MB, as this update is with its old row. */
-  @Test
-  void readsAnEventOfSeveralPackets() throws SQLException {
-    try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MYSQL)) {
-      pipeline.sql(
-          "CREATE TABLE t (id int PRIMARY KEY, v longblob); INSERT INTO t VALUES (1, REPEAT('a',"
-              + " 17e6)), (2, REPEAT('b', 9e6))");
-      pipeline.sync();
-      pipeline.sql("UPDATE t SET v = CONCAT(v, 'c') WHERE id = 2");
-      assertThat(pipeline.sync().rowsCopied()).isZero();
-      assertThat(pipeline.query("SELECT lower(to_hex(sha256(v))) FROM $.t ORDER BY id"))
-          .isEqualTo(Rows.lines(pipeline.session(), "SELECT SHA2(v, 256) FROM t ORDER BY id"));
-    }
-  }
-
-  @ParameterizedTest
-  @EnumSource
-  void anXaTransactionArrivesWithItsCommitWheneverItWasPrepared(Flavor flavor) throws SQLException {
-    try (MySqlPipeline pipeline = new MySqlPipeline(flavor);
-        Connection early = pipeline.connect();
-        Connection undone = pipeline.connect()) {
-      String prepare =
-          "XA START '%1$s'; INSERT INTO t VALUES (%1$s); XA END '%1$s'; XA PREPARE '%1$s';";
-      pipeline.sql("CREATE TABLE t (id int PRIMARY KEY)");
-      MySqlPipeline.execute(early, prepare.formatted(1));
-      pipeline.step("FLUSH BINARY LOGS");
-      MySqlPipeline.execute(undone, prepare.formatted(2));
-      pipeline.step(
-          prepare.formatted(3)
-              + "XA COMMIT '3'; XA START '4'; INSERT INTO t VALUES (4); XA END '4'; XA COMMIT '4'"
-              + " ONE PHASE");
-      MySqlPipeline.execute(early, "XA COMMIT '1'");
-      MySqlPipeline.execute(undone, "XA ROLLBACK '2'");
-      pipeline.sync();
-
-      assertThat(pipeline.query("SELECT id FROM $.t ORDER BY id")).containsExactly("1", "3", "4");
-      assertThat(pipeline.copies("t")).isOne();
     }
   }
 

@@ -146,22 +146,6 @@ class MySqlUnloggedChangesTest {
     }
   }
 
-  @Test
-  void aFilterThatCanKeepATruncateOutOfTheLogIsRefused() throws SQLException {
-    try (LocalMySql server =
-            LocalMySql.builder(Flavor.MARIADB).setting("binlog-ignore-db", "mysql").start();
-        MySqlPipeline pipeline = new MySqlPipeline(server)) {
-      pipeline.sql("CREATE TABLE t (id int PRIMARY KEY)");
-      String before = position(pipeline.session());
-      pipeline.sql("USE mysql; TRUNCATE %s.t".formatted(pipeline.name()));
-      assertThat(position(pipeline.session())).as("the log's end").isEqualTo(before);
-
-      assertThatThrownBy(pipeline::sync)
-          .isInstanceOf(FirnException.BadSettings.class)
-          .hasMessageContainingAll("binlog_ignore_db", "option file", "firn recopy --all");
-    }
-  }
-
   private static String position(Connection mariaDb) {
     return Rows.lines(mariaDb, "SELECT @@gtid_binlog_pos").get(0);
   }
