@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -20,7 +21,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
 /**
- * What is public outside the packages named {@code internal} is a promise, so the manual lists it.
+ * What is public in the API's packages is a promise, so the manual lists it. Other packages are
+ * shared between Firn's modules, and promised to nobody.
  */
 class PublicApiTest {
   private static final Path CHECKOUT = Path.of("..");
@@ -28,8 +30,15 @@ class PublicApiTest {
       Pattern.compile(
           "(?ms)^package (dev\\.firn[\\w.]*);.*?^public [a-z @-]*?(?:class|interface|record|enum)"
               + " (\\w+)");
-  private static final Pattern ROW = Pattern.compile("(?m)^\\| `(dev\\.firn\\.[\\w.]+)` \\|");
-  private static final Pattern INTERNAL = Pattern.compile("dev\\.firn[\\w.]*\\.internal\\b");
+  private static final Pattern ROW = Pattern.compile("(?m)^\\| `(dev\\.firn\\.[\\w.]+)` \\|(.*)");
+  private static final Pattern FIRN_TYPE = Pattern.compile("dev\\.firn\\.[\\w.]+");
+  private static final Pattern NAME = Pattern.compile("`(\\w+)`");
+  private static final Pattern API_PACKAGE =
+      Pattern.compile(
+          "dev\\.firn\\.(catalog|engine|feed|flink|intent|source(\\.(ability|column|config|support|table))?)");
+
+  /** The source API shows these. The manual promises only the members that it names. */
+  private static final String PARTLY_PUBLIC = "dev.firn.columnar.batch.";
 
   private static List<Class<?>> types;
 
@@ -42,25 +51,55 @@ class PublicApiTest {
     types = new ArrayList<>();
     for (Path source : sources) {
       Matcher type = PUBLIC_TYPE.matcher(Files.readString(source));
-      if (type.find() && !INTERNAL.matcher(type.group(1)).find()) {
+      if (type.find() && API_PACKAGE.matcher(type.group(1)).matches()) {
         withNested(load(type.group(1) + "." + type.group(2))).forEach(types::add);
       }
     }
   }
 
+  /** A nested type of the source API counts as a member of the type that holds it. */
   @Test
   void theManualListsExactlyThePublicTypes() throws IOException {
-    String manual = Files.readString(CHECKOUT.resolve("docs/java-api.md"));
-    assertThat(types.stream().map(Class::getCanonicalName))
-        .isNotEmpty()
+    assertThat(types)
+        .filteredOn(type -> !type.isMemberClass() || !type.getName().startsWith("dev.firn.source."))
+        .extracting(Class::getCanonicalName)
         .containsExactlyInAnyOrderElementsOf(
-            ROW.matcher(manual).results().map(row -> row.group(1)).toList());
+            listed().stream().filter(name -> !name.startsWith(PARTLY_PUBLIC)).toList());
   }
 
   @Test
-  void noneOfThemShowsAnInternalType() {
-    assertThat(types.stream().flatMap(PublicApiTest::signatures).filter(INTERNAL.asPredicate()))
+  void noneOfThemShowsATypeThatIsNotListed() throws IOException {
+    List<String> listed = listed();
+
+    assertThat(types.stream().flatMap(PublicApiTest::signatures))
+        .isNotEmpty()
+        .filteredOn(
+            signature ->
+                FIRN_TYPE
+                    .matcher(signature)
+                    .results()
+                    .map(MatchResult::group)
+                    .anyMatch(
+                        used ->
+                            listed.stream().noneMatch(name -> (used + ".").startsWith(name + "."))))
         .isEmpty();
+  }
+
+  /** A row of the manual has a type, or a package and its types. */
+  private static List<String> listed() throws IOException {
+    List<String> names = new ArrayList<>();
+    Matcher row = ROW.matcher(Files.readString(CHECKOUT.resolve("docs/java-api.md")));
+    while (row.find()) {
+      String first = row.group(1);
+      if (API_PACKAGE.matcher(first).matches()) {
+        NAME.matcher(row.group(2))
+            .results()
+            .forEach(name -> names.add(first + "." + name.group(1)));
+      } else {
+        names.add(first);
+      }
+    }
+    return names;
   }
 
   private static Stream<String> signatures(Class<?> type) {

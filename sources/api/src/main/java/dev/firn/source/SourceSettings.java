@@ -6,7 +6,9 @@ import dev.firn.source.config.TableRule;
 import dev.firn.source.table.TableName;
 import java.util.Optional;
 
-/** The {@code source} of a pipeline file. Its {@code toString} is an address, with no secret. */
+/**
+ * The {@code source} of a pipeline file. It is immutable, and its {@code toString} shows no secret.
+ */
 public interface SourceSettings {
   /**
    * Connects, and changes nothing. It may be called many times, on any thread, and throws as a
