@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.SchemaCompatibility;
 import dev.firn.source.config.TableRule;
-import dev.firn.source.config.WriteMode;
 import dev.firn.source.support.NameSuggestions;
 import dev.firn.source.table.Mask;
 import java.util.EnumSet;
@@ -86,10 +85,10 @@ final class TableRuleParser {
           "needs the schema too. Did you mean \"public.%s\"?".formatted(match.text()));
     }
     Set<TableRule.MergeRule> merging = EnumSet.noneOf(TableRule.MergeRule.class);
-    if (WriteMode.is(entry, "merge", "replace", "non-null")) {
+    if (entry.selects("merge", "replace", "non-null")) {
       merging.add(TableRule.MergeRule.NULL_KEEPS_VALUE);
     }
-    if (WriteMode.is(entry, "deletes", "hard", "soft")) {
+    if (entry.selects("deletes", "hard", "soft")) {
       merging.add(TableRule.MergeRule.SOFT_DELETES);
     }
 
@@ -102,8 +101,8 @@ final class TableRuleParser {
             .distinct()
             .toList(),
         ColumnRuleParser.read(entry, keyedMask),
-        WriteMode.is(entry, "new-columns", "hold", "include"),
-        WriteMode.read(entry),
+        entry.selects("new-columns", "hold", "include"),
+        WriteModeParser.read(entry),
         merging,
         entry.find("shared").map(ConfigNode::flag).orElse(false),
         compatibility(entry, compatibility),

@@ -116,11 +116,6 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
   }
 
   @Override
-  public long estimateBytes(SourceTable table) {
-    return 0;
-  }
-
-  @Override
   public Optional<LogState> logState() {
     if (lock == null && checkpoint == null) {
       tables = null; // A writer beside this one may have begun meanwhile.

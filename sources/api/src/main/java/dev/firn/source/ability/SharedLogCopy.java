@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.function.BiFunction;
 
 /**
- * Stands in for a copy of a log that any number of readers can have at once.
+ * For a log that many can read at once: nothing is copied, and a further stream reads it.
  *
  * @param streams opens a stream for some tables that are to be read up to a position
  */

@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A value in the pipeline file that knows its line and key, so that every complaint can name them.
+ * Each accessor throws {@code BadSettings} if the value is not of its kind.
  *
  * @param value a string, a list of nodes, a map of nodes, or null where the key has no value
  */
@@ -81,6 +82,10 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
     return line == 0 ? file : file + ", line " + line;
   }
 
+  /**
+   * An error to throw, which names the file, line and key. The complaint follows the key, as in
+   * "must be a list".
+   */
   public FirnException error(String complaint) {
     String subject = key.isEmpty() ? "the file" : key;
     String end = complaint.endsWith("?") || complaint.endsWith(".") ? "" : ".";
@@ -103,6 +108,7 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
     return list.stream().map(ConfigNode.class::cast).toList();
   }
 
+  /** Refuses any other key of this mapping, and suggests the nearest of these. */
   public void allowKeys(String... keys) {
     List<String> valid = List.of(keys);
     entries()
@@ -121,7 +127,9 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
     return Optional.ofNullable(entries().get(name)).filter(node -> node.value != null);
   }
 
-  /** A key's text, unless it is empty, as a variable that is not set leaves it. */
+  /**
+   * A key's text. An empty one counts as left out, because a variable that is not set gives that.
+   */
   public Optional<String> findText(String name) {
     return find(name).map(ConfigNode::text).filter(text -> !text.isEmpty());
   }
@@ -137,6 +145,7 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
     return text;
   }
 
+  /** The text in lower case, which must be one of the choices. */
   public String oneOf(String... choices) {
     String choice = text().toLowerCase(Locale.ROOT);
     if (!List.of(choices).contains(choice)) {
@@ -148,6 +157,11 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
                   String.join(", ", choices)));
     }
     return choice;
+  }
+
+  /** Whether a key with two possible values is set to the one that is not its default. */
+  public boolean selects(String name, String usual, String other) {
+    return find(name).map(node -> node.oneOf(usual, other)).orElse(usual).equals(other);
   }
 
   public boolean flag() {

@@ -75,7 +75,9 @@ public record DatabaseUrl(
             + "))?)?");
   }
 
-  /** Unlike in a form, a plus is a plus; and a lone percent sign is taken as it stands. */
+  /**
+   * Decodes percent escapes. Unlike {@link URLDecoder}, it keeps a plus and a lone percent sign.
+   */
   public static String decode(String text) {
     return URLDecoder.decode(
         text.replaceAll("%(?![0-9a-fA-F]{2})", "%25").replace("+", "%2B"), UTF_8);

@@ -54,7 +54,9 @@ public record TableRule(
     public static final ColumnRule AS_IT_IS = new ColumnRule(false, false, null, null, "");
     public static final ColumnRule EXCLUDED = new ColumnRule(true, false, null, null, "");
 
-    /** Left out until the pipeline file names it. No rule of the file says this itself. */
+    /**
+     * Left out until the pipeline file names the column. Only the engine gives a column this rule.
+     */
     public static final ColumnRule HELD = new ColumnRule(true, true, null, null, "");
 
     public static ColumnRule masked(Mask mask) {
@@ -121,9 +123,7 @@ public record TableRule(
     return columns.keySet().stream().filter(name -> column(name).hides()).toList();
   }
 
-  /**
-   * Whether it is only there for the tables that no other rule names, of which there may be none.
-   */
+  /** Whether it takes every remaining table as it is. Matching no table is then no mistake. */
   public boolean isCatchAll() {
     return match.equals("*") && columns.isEmpty();
   }

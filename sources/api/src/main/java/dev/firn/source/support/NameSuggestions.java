@@ -18,7 +18,7 @@ public final class NameSuggestions {
         .orElse("");
   }
 
-  /** Whether two names differ by no more than letter case and a slip or two of the hand. */
+  /** Whether two names differ by no more than letter case and one or two typing errors. */
   public static boolean isNear(String left, String right) {
     return distance(left, right) <= Math.min(2, left.length() / 2);
   }

@@ -9,8 +9,8 @@ public final class Polling {
   private Polling() {}
 
   /** Returns whether the condition came true in time. */
-  public static boolean until(BooleanSupplier condition, Duration patience, Duration pause) {
-    long deadline = System.nanoTime() + patience.toNanos();
+  public static boolean until(BooleanSupplier condition, Duration timeout, Duration pause) {
+    long deadline = System.nanoTime() + timeout.toNanos();
     while (!condition.getAsBoolean()) {
       if (System.nanoTime() - deadline > 0) {
         return false;

@@ -41,7 +41,7 @@ public final class Mask {
     return new Mask(new SecretKeySpec(key.getBytes(UTF_8), "HmacSHA256"));
   }
 
-  /** Whether a stored treatment is the {@link #describe description} of a mask with a key. */
+  /** Whether a column's stored rule is the {@link #describe description} of a mask with a key. */
   public static boolean isKeyed(String treatment) {
     return treatment.startsWith(KEYED);
   }

@@ -8,7 +8,7 @@ import java.util.Set;
  *
  * @param identities of the table and its partitions. Each survives a rename, and no other table of
  *     the source has it. Empty where the source has no such identities.
- * @param ancestors the tables that it inherits columns from, at any remove
+ * @param ancestors the tables that it inherits columns from, directly or not
  */
 public record TableLineage(Set<String> identities, List<Ancestor> ancestors) {
   public static final TableLineage UNKNOWN = new TableLineage(Set.of(), List.of());

@@ -74,10 +74,7 @@ public record PostgresSettings(
         url.port().orElse(DEFAULT_PORT),
         url.database(),
         Map.copyOf(driver),
-        source
-            .find("reader")
-            .filter(reader -> reader.oneOf("debezium", "direct").equals("direct"))
-            .isPresent(),
+        source.selects("reader", "debezium", "direct"),
         source.find("debezium").map(PostgresSettings::debezium).orElse(Map.of()),
         source.find("publication").map(PostgresSettings::publicationName));
   }
