@@ -61,12 +61,6 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>dev.firn</groupId>
-      <artifactId>firn-source-api</artifactId>
-      <type>test-jar</type>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit</artifactId>
       <version>1.5.1</version>
@@ -138,6 +132,23 @@
   </build>
 
   <profiles>
+    <!-- Apart, as a build without tests makes no test jar. -->
+    <profile>
+      <id>tests</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-source-api</artifactId>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
     <!-- These two read only the compiled classes. All others here start servers. -->
     <profile>
       <id>fast</id>

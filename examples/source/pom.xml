@@ -24,13 +24,6 @@
       <version>${project.version}</version>
       <scope>provided</scope>
     </dependency>
-    <dependency>
-      <groupId>dev.firn</groupId>
-      <artifactId>firn-source-api</artifactId>
-      <version>${project.version}</version>
-      <type>test-jar</type>
-      <scope>test</scope>
-    </dependency>
     <!-- Only orders the build: ExtFolderIT unpacks its archive. -->
     <dependency>
       <groupId>dev.firn</groupId>
@@ -46,6 +39,24 @@
   </dependencies>
 
   <profiles>
+    <!-- Apart, as a build without tests makes no test jar. -->
+    <profile>
+      <id>tests</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.firn</groupId>
+          <artifactId>firn-source-api</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
     <profile>
       <id>release</id>
       <activation>
