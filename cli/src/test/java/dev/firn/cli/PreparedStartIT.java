@@ -37,7 +37,7 @@ class PreparedStartIT {
 
     List<String> loaded = Files.readAllLines(log);
     assertThat(loaded.stream().filter(line -> line.contains("source: file:")).count())
-        .as("classes read from jars; docs/architecture.md says how to renew the list")
+        .as("classes read from jars; CONTRIBUTING.md says how to renew the list")
         .isLessThan(loaded.size() / 10);
     assertThat(firn.run("read", "public.t", "--format", "csv").exited(0).out())
         .isEqualTo("id,v\n1,b\n");
