@@ -212,7 +212,7 @@ final class CompactionGapDetector {
         false);
   }
 
-  /** Kafka's answer, or a stand-in if it does not give this user one. */
+  /** Kafka's answer, or a default if this user is not allowed to ask. */
   private <T> T orElse(KafkaFuture<T> answer, T standIn) {
     try {
       return settings.await(answer);

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What an event says beyond its row.
  *
- * @param database tells apart the databases whose tables may have one name; empty if not told
+ * @param database tells apart the databases whose tables may have one name; empty if unknown
  * @param ddl what a statement did. If there is any, the event stands for that and nothing else.
  * @param documentKey MongoDB's, until the rows have been given the columns of the table's key
  */

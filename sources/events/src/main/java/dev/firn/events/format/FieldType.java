@@ -27,7 +27,7 @@ public record FieldType(Type type, Basis basis) {
     JSON,
     /** MongoDB's ObjectIds, which are kept in hex. */
     OBJECT_ID,
-    /** A schema. A string of this basis takes any value's text. */
+    /** The event's own schema. A string column of this basis holds any value's text. */
     DECLARED
   }
 

@@ -43,7 +43,7 @@ public final class Literals {
 
   private Literals() {}
 
-  /** Takes days since 1970. */
+  /** Converts a count of days since 1970. */
   public static Object date(long days) {
     // Where it overflows, infinity is the day before minus infinity.
     if (days == INFINITE_DAY || days == MINUS_INFINITE_DAY - 1 || days == MINUS_INFINITE_DAY) {
@@ -52,7 +52,7 @@ public final class Literals {
     return days == (int) days ? LocalDate.ofEpochDay(days) : new Fields.Unfit(Long.toString(days));
   }
 
-  /** Takes a count since 1970. */
+  /** Converts a count of time units since 1970. */
   public static Object timestamp(long count, long perSecond) {
     if (count >= INFINITY || count <= MINUS_INFINITY) {
       return new Fields.Unfit(count > 0 ? "infinity" : "-infinity");

@@ -36,7 +36,7 @@ public interface RecordLog extends AutoCloseable {
 
   void restore(String checkpoint, JsonNode note);
 
-  /** Takes the log as it is now, whatever it has lost, and returns its start. */
+  /** Starts anew from the log as it is now, whatever it has lost, and returns its start. */
   String restart();
 
   /** What to store with a checkpoint. */

@@ -130,7 +130,8 @@ final class EventValidator {
 
   /**
    * PostgreSQL logs only its own key of a deleted row, and Debezium makes up the rest. Without a
-   * Kafka key to tell which that is, a zero may well be real, and only an empty string is doubted.
+   * Kafka key to tell which that is, a zero may well be real, and only an empty string counts as
+   * made up.
    */
   private void checkOldKey(ChangeEvent delete, List<String> names) {
     Fields row = delete.before();

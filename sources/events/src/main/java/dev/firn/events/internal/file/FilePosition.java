@@ -37,7 +37,7 @@ record FilePosition(String name, long lines, long offset, int checksum, boolean 
     return new FilePosition(name, 0, 0, 0, false);
   }
 
-  /** A bound, which no reader stands at. */
+  /** A limit for a reader. It has no checksum, so it cannot be resumed from. */
   static FilePosition bound(String name, long offset) {
     return new FilePosition(name, 0, offset, 0, false);
   }

@@ -41,7 +41,7 @@ public final class StdinLog implements LineLog {
   private @Nullable String name;
   private @Nullable StdinSpool spool;
 
-  /** Takes the folder on whose disk the input is kept. */
+  /** The input is spooled to a file in the folder. */
   public StdinLog(Path folder) {
     this.folder = folder;
   }

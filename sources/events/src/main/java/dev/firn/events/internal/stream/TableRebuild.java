@@ -63,7 +63,7 @@ final class TableRebuild implements AutoCloseable {
 
   /**
    * @param position where the stream stands
-   * @throws TableOutOfSyncException if the log no longer has a table's events since its start
+   * @throws TableOutOfSyncException if the log no longer has a table's events since its reset
    */
   TableRebuild(EventLogSource source, List<EventTableSink> sinks, SourcePosition position) {
     until = source.cursor(position);
