@@ -19,6 +19,7 @@ import dev.firn.writer.internal.merge.LiveRowScan;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.BulkLoad;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -50,18 +51,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class MergeWriter implements AutoCloseable {
 
-  /**
-   * What a writer needs besides its table.
-   *
-   * @param pipeline the name under which positions are stored
-   * @param cacheFolder where to keep key indexes and large pending commits; safe to delete
-   * @param bufferBytes how much of a pending commit to hold in memory
-   */
-  public record Settings(String pipeline, Path cacheFolder, long bufferBytes) {}
-
   private static final Function<List<FieldVector>, IntPredicate> EVERY_ROW = vectors -> row -> true;
 
-  private final Settings settings;
+  private final WriterSettings settings;
   private final BufferAllocator allocator;
   private final TableCommitter committer;
   private final RescueTracker rescueTracker;
@@ -74,7 +66,7 @@ public final class MergeWriter implements AutoCloseable {
   public MergeWriter(
       Table table,
       TableSpec spec,
-      Settings settings,
+      WriterSettings settings,
       BufferAllocator allocator,
       @Nullable CommitTarget buckets) {
     TableOperations operations = ((HasTableOperations) table).operations();
@@ -87,15 +79,7 @@ public final class MergeWriter implements AutoCloseable {
     }
     this.rescueTracker = new RescueTracker(name, committer.base(), spec);
     CommitTarget target = buckets != null ? buckets : new CatalogCommitTarget(committer);
-    this.pending =
-        new PendingCommit(
-            operations,
-            target,
-            rescueTracker,
-            settings.pipeline(),
-            settings.cacheFolder(),
-            settings.bufferBytes(),
-            allocator);
+    this.pending = new PendingCommit(operations, target, rescueTracker, settings, allocator);
     this.maintenance = new TableMaintenance(target, committer, pending, settings.cacheFolder());
   }
 
@@ -103,7 +87,7 @@ public final class MergeWriter implements AutoCloseable {
    * Opens a writer on the table as it was last loaded. The table object is the writer's from now.
    */
   public static MergeWriter open(
-      Table table, TableSpec spec, Settings settings, BufferAllocator allocator) {
+      Table table, TableSpec spec, WriterSettings settings, BufferAllocator allocator) {
     return new MergeWriter(table, spec, settings, allocator, null);
   }
 
@@ -252,8 +236,10 @@ public final class MergeWriter implements AutoCloseable {
       return false;
     }
     List<DataFile> files = load.takeUnstagedFiles();
+    // Until a load is whole, its rescued fields are stored beside those of the rows that it is to
+    // replace.
     pending.reloadAndTry(
-        () -> committer.stage(pending.layout(), files, commit, rescueTracker.toStagedProperties()));
+        () -> committer.stage(pending.layout(), files, commit, rescueTracker.toProperties(false)));
     load.confirmStaged(files);
     return true;
   }

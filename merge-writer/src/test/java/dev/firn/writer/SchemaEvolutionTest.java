@@ -42,7 +42,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A new shape changes the table with its first commit, and old rows are still found. */
+/** A new spec changes the table with its first commit, and old rows are still found. */
 class SchemaEvolutionTest {
   private static final Type TEXT = Types.StringType.get();
   private static final NestedField ID = NOTES.findField(1);

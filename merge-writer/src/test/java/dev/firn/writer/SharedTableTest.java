@@ -15,6 +15,7 @@ import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -184,7 +185,7 @@ class SharedTableTest {
     return MergeWriter.open(
         lake.counted(),
         spec,
-        new MergeWriter.Settings(pipeline, lake.cache().resolve(pipeline), TableFixture.ROOMY),
+        new WriterSettings(pipeline, lake.cache().resolve(pipeline), TableFixture.ROOMY),
         lake.allocator());
   }
 }

@@ -11,6 +11,7 @@ import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -81,7 +82,7 @@ class DeletedKeysTest {
             MergeWriter.open(
                 pipeline.lake().table("stock"),
                 SHAPE,
-                new MergeWriter.Settings("stock", pipeline.cache(), 1 << 20),
+                new WriterSettings("stock", pipeline.cache(), 1 << 20),
                 allocator)) {
       ChangeBatch batch = writer.newBatch();
       for (long key : keys) {

@@ -7,6 +7,7 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Objects;
@@ -131,8 +132,7 @@ class RequestCountTest {
 
   private Map<String, Long> ofTheThirdCommit() {
     Table table = pipeline.lake().table("t");
-    MergeWriter.Settings settings =
-        new MergeWriter.Settings(pipeline.name(), pipeline.cache(), 1 << 20);
+    WriterSettings settings = new WriterSettings(pipeline.name(), pipeline.cache(), 1 << 20);
     try (BufferAllocator allocator = new RootAllocator();
         MergeWriter writer = MergeWriter.open(table, TableSpec.of(table), settings, allocator)) {
       for (int id = 1; id <= 3; id++) {

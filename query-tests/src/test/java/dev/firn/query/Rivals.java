@@ -9,6 +9,7 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.BulkLoad;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -87,8 +88,7 @@ final class Rivals implements AutoCloseable {
   }
 
   private void write(Table table, String cache, Consumer<MergeWriter> work) {
-    MergeWriter.Settings settings =
-        new MergeWriter.Settings("shop", pipeline.cache().resolve(cache), 1 << 20);
+    WriterSettings settings = new WriterSettings("shop", pipeline.cache().resolve(cache), 1 << 20);
     try (MergeWriter writer =
         MergeWriter.open(table, TableSpec.of(table, List.of(1)), settings, allocator)) {
       work.accept(writer);

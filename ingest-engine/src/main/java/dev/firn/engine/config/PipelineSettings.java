@@ -7,7 +7,7 @@ import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceState;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.Mask;
-import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.WriterSettings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -52,8 +52,8 @@ public record PipelineSettings(
         new SourceContext(name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state));
   }
 
-  public MergeWriter.Settings writerSettings() {
-    return new MergeWriter.Settings(name, cacheFolder, MAX_BUFFER_BYTES);
+  public WriterSettings writerSettings() {
+    return new WriterSettings(name, cacheFolder, MAX_BUFFER_BYTES);
   }
 
   /** Whether the rules for tables are those of other settings, on whatever lines they stand. */

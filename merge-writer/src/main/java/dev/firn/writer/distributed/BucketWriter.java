@@ -10,6 +10,7 @@ import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
@@ -41,7 +42,7 @@ public final class BucketWriter implements AutoCloseable {
   public record CompactionSettings(CompactionPolicy policy, Executor executor) {}
 
   private final BucketAssignment assignment;
-  private final MergeWriter.Settings settings;
+  private final WriterSettings settings;
   private final BufferAllocator allocator;
   private final List<Compaction> compactions = new ArrayList<>();
   private MergeWriter writer;
@@ -57,7 +58,7 @@ public final class BucketWriter implements AutoCloseable {
       TableSpec spec,
       Subtask subtask,
       BucketAssignment.Job job,
-      MergeWriter.Settings settings,
+      WriterSettings settings,
       BufferAllocator allocator) {
     this.assignment = new BucketAssignment(table, subtask, job);
     this.settings = settings;

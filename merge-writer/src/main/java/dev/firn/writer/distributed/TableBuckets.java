@@ -36,10 +36,8 @@ final class TableBuckets {
     this.slotOffset = Math.floorMod(table.uuid().hashCode(), MAX_SLOT_OFFSET);
     this.field =
         table.spec().fields().stream()
-            .filter(
-                each ->
-                    key.contains(each.sourceId())
-                        && each.transform().toString().startsWith("bucket"))
+            .filter(each -> key.contains(each.sourceId()))
+            .filter(each -> each.transform().toString().startsWith("bucket"))
             .findFirst()
             .orElse(null);
     this.count =

@@ -1,5 +1,6 @@
 package dev.firn.writer.distributed;
 
+import dev.firn.columnar.keys.KeyList;
 import dev.firn.columnar.keys.KeySet;
 import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.internal.commit.DeletedKeysBranch;
@@ -9,7 +10,6 @@ import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.merge.DeletedKeys;
-import dev.firn.writer.internal.merge.KeyedMerge;
 import dev.firn.writer.internal.merge.KeylessMerge;
 import dev.firn.writer.internal.merge.RowLocator;
 import dev.firn.writer.spec.CommitInfo;
@@ -21,6 +21,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.DataFile;
@@ -84,13 +85,13 @@ record WriteResult(
       @Nullable CommitInfo commit,
       Set<String> deletedKeysBefore) {
     MergeContext work = merged.context();
-    List<LiveDataFile> live = work.files().live();
+
     Map<String, Long> deletedBefore = new HashMap<>();
     Set<String> removed = new HashSet<>();
     if (!merged.replacesRows()) {
       List<LiveDataFile> changed = new ArrayList<>(work.files().removed());
       changed.forEach(file -> removed.add(file.location()));
-      live.stream()
+      work.files().live().stream()
           .filter(file -> file.isCommitted() && file.hasNewDeletes())
           .forEach(changed::add);
       for (LiveDataFile file : changed) {
@@ -98,19 +99,14 @@ record WriteResult(
             file.location(), file.deletedRowCount(work.io(), work.allocator(), false));
       }
     }
-    List<DataFile> deletedKeys = merged.deletedKeyFiles();
+    List<DataFile> deletedKeys = new ArrayList<>(merged.deletedKeyFiles());
     Set<String> dropped = new HashSet<>(deletedKeysBefore);
     dropped.removeAll(DeletedKeysBranch.locations(deletedKeys));
+    deletedKeys.removeIf(file -> deletedKeysBefore.contains(file.location()));
+    Map<String, DeleteFile> deletes = Map.copyOf(merged.deletes());
+    List<DataFile> removedKeys = List.copyOf(merged.removedKeys());
     Files files =
-        new Files(
-            live.stream().filter(file -> !file.isCommitted()).map(LiveDataFile::file).toList(),
-            removed,
-            Map.copyOf(merged.deletes()),
-            List.copyOf(merged.removedKeys()),
-            deletedKeys.stream()
-                .filter(file -> !deletedKeysBefore.contains(file.location()))
-                .toList(),
-            dropped);
+        new Files(work.files().added(), removed, deletes, removedKeys, deletedKeys, dropped);
     return new WriteResult(
         subtask,
         commit == null,
@@ -167,7 +163,7 @@ record WriteResult(
     if (valid) {
       files.removed.forEach(location -> table.remove(table.get(location)));
     }
-    files.added.forEach(table::add);
+    table.addAll(files.added);
     files.deletes.forEach(
         (location, deletes) -> {
           if (valid || added.contains(location)) {
@@ -179,8 +175,10 @@ record WriteResult(
   private void deleteByKeys(MergeContext owned, RowLocator locator) {
     if (!owned.layout().isKeyless()) {
       locator.reconcile(owned.files());
+      Consumer<KeyList> delete =
+          keys -> locator.locate(owned, keys, keys.sortedOrder()).deleteRows();
       Stream.concat(files.added.stream(), files.removedKeys.stream())
-          .forEach(file -> owned.readKeys(file, keys -> KeyedMerge.delete(owned, keys, locator)));
+          .forEach(file -> owned.readKeys(file, delete));
       // The index does not know of these deletes, so it must forget their files.
       locator.reconcile(owned.files());
       return;

@@ -9,6 +9,7 @@ import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -47,7 +48,7 @@ public final class WriteResultCommitter implements AutoCloseable {
 
   /** The table must already have the spec's columns and partitioning. */
   public WriteResultCommitter(
-      Table table, TableSpec spec, MergeWriter.Settings settings, BufferAllocator allocator) {
+      Table table, TableSpec spec, WriterSettings settings, BufferAllocator allocator) {
     this.writer = MergeWriter.open(table, spec, settings, allocator);
     this.io = table.io();
   }

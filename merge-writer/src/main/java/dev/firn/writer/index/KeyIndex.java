@@ -31,8 +31,8 @@ import org.roaringbitmap.RoaringBitmap;
  * the delete files that it had in the snapshot that the index reflects. {@link #reconcile} forgets
  * each file whose fingerprint is not the table's, and keeps the rest. Forgetting takes constant
  * time: slots name a file by a number that is never reused, and a slot with an unknown number
- * counts as empty. The same step undoes a commit that did not land, because a file with uncommitted
- * deletes has no fingerprint.
+ * counts as empty. The same step undoes a commit that did not succeed, because a file with
+ * uncommitted deletes has no fingerprint.
  *
  * <p>Not thread-safe.
  */

@@ -25,6 +25,7 @@ import dev.firn.writer.internal.merge.DeletedKeys;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.Partitioning;
+import dev.firn.writer.spec.TableSpec.Versioning;
 import dev.firn.writer.table.StoredColumnReader.Cell;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -88,7 +89,7 @@ public final class ColumnRewrite implements AutoCloseable {
    */
   public ColumnRewrite(
       Table table,
-      TableSpec.@Nullable Versioning versioning,
+      @Nullable Versioning versioning,
       List<RetypedColumn> columns,
       String pipeline,
       BufferAllocator allocator) {
@@ -102,14 +103,10 @@ public final class ColumnRewrite implements AutoCloseable {
         versioning != null
             && !stored.key().isEmpty()
             && stored.schema().findField(versioning.fieldId()) != null;
+    Versioning kept = versioned ? versioning : null;
     TableSpec spec =
         new TableSpec(
-            stored.schema(),
-            stored.key(),
-            stored.partitioning(),
-            Set.of(),
-            Map.of(),
-            versioned ? versioning : null);
+            stored.schema(), stored.key(), stored.partitioning(), Set.of(), Map.of(), kept);
     this.before = new WriteLayout(committer.base(), spec);
     this.after = new WriteLayout(committer.base(), retyped(spec));
   }
@@ -134,7 +131,7 @@ public final class ColumnRewrite implements AutoCloseable {
     ParallelTasks.forEach(old, THREADS, this::rewrite);
     for (LiveDataFile file : old) {
       files.remove(file);
-      rewrite(file).forEach(files::add);
+      files.addAll(rewrite(file));
     }
     Set<String> written = new HashSet<>(files.locationsInUse(Map.of()));
     start = withDeletedKeys(start, commit, written);
@@ -142,22 +139,18 @@ public final class ColumnRewrite implements AutoCloseable {
     Map<String, String> properties = new HashMap<>(commit.properties());
     properties.putAll(rescuedProperties());
     used = written;
-    boolean landed =
-        committer.commit(
-            start,
-            new MergeContext(after, files, newFiles, operations.io(), allocator, new MergeStats()),
-            Map.of(),
-            commit.with(commit.summary(), properties));
-    if (!landed) {
-      used = Set.of();
-    }
-    return landed;
+    MergeContext work =
+        new MergeContext(after, files, newFiles, operations.io(), allocator, new MergeStats());
+    boolean committed =
+        committer.commit(start, work, Map.of(), commit.with(commit.summary(), properties));
+    used = committed ? written : Set.of();
+    return committed;
   }
 
   /** The remembered deletes are found by the ids of the key and the version, so they move too. */
   private TableMetadata withDeletedKeys(
       TableMetadata start, CommitInfo commit, Set<String> written) {
-    TableSpec.Versioning versioning = after.tableSpec().versioning();
+    Versioning versioning = after.tableSpec().versioning();
     if (versioning == null
         || before.keyAndVersionLayout().schema().sameSchema(after.keyAndVersionLayout().schema())) {
       return start;
@@ -167,7 +160,7 @@ public final class ColumnRewrite implements AutoCloseable {
     for (DataFile file : branch.filesFor(before)) {
       files.addAll(
           rewrite(
-              new LiveDataFile(file, List.of(), LiveDataFile.UNCOMMITTED),
+              LiveDataFile.uncommitted(file),
               before.keyAndVersionLayout(),
               after.keyAndVersionLayout(),
               newFiles.withLabel(DeletedKeys.suffixOf(file))));
@@ -271,7 +264,7 @@ public final class ColumnRewrite implements AutoCloseable {
     Set<Integer> identifiers = spec.schema().identifierFieldIds();
     boolean identifies = identifiers.stream().noneMatch(byOldId::containsKey);
     List<Integer> key = spec.key().stream().map(this::newId).toList();
-    TableSpec.Versioning versioning = spec.versioning();
+    Versioning versioning = spec.versioning();
     return new TableSpec(
         new Schema(fields, identifies ? identifiers : Set.of()),
         key,
@@ -282,7 +275,7 @@ public final class ColumnRewrite implements AutoCloseable {
         Map.of(),
         versioning == null
             ? null
-            : new TableSpec.Versioning(newId(versioning.fieldId()), versioning.window()));
+            : new Versioning(newId(versioning.fieldId()), versioning.window()));
   }
 
   private int newId(int oldId) {

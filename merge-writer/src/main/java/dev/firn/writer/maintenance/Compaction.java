@@ -129,9 +129,7 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     if (failure != null) {
       throw new FailedException(failure);
     }
-    written.forEach(work.files()::add);
-    List<LiveDataFile> fresh =
-        written.stream().map(file -> work.files().get(file.location())).toList();
+    List<LiveDataFile> fresh = work.files().addAll(written);
     int first = 0;
     for (int i = 0; i < lost.size(); i++) {
       FileRewrite.Input input = rewrite.inputs().get(i);

@@ -107,6 +107,7 @@ public final class TableMaintenance {
     if (!plan.mayHaveWork()) {
       return Optional.empty();
     }
+    long newest = policy.effort == Effort.EVERYTHING ? firstSequence : Long.MAX_VALUE;
     return pending.withFiles(
         work -> {
           work.files().loadLineage(target.base(), work.io());
@@ -114,9 +115,7 @@ public final class TableMaintenance {
               work.files().live().stream()
                   .filter(file -> file.lineage() != null || !work.layout().keepsLineage())
                   .filter(file -> !filesBeingCompacted.contains(file.location()))
-                  .filter(
-                      file ->
-                          policy.effort != Effort.EVERYTHING || file.sequence() <= firstSequence)
+                  .filter(file -> file.sequence() <= newest)
                   .toList();
           List<List<LiveDataFile>> tasks = plan.tasks(free);
           return tasks.isEmpty() || CompactionPlanner.bytes(tasks.get(0)) > maxBytes

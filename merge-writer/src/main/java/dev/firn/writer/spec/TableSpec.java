@@ -143,16 +143,14 @@ public record TableSpec(
   /** A table's present columns and partitioning, with a key. */
   public static TableSpec of(Table table, List<Integer> key) {
     Schema schema = table.schema();
-    return new TableSpec(
-        new Schema(
-            schema.columns().stream().filter(field -> !field.name().equals(RESCUED)).toList(),
-            schema.identifierFieldIds()),
-        key,
+    List<NestedField> columns =
+        schema.columns().stream().filter(field -> !field.name().equals(RESCUED)).toList();
+    List<Partitioning> partitioning =
         table.spec().fields().stream()
             .map(field -> new Partitioning(field.sourceId(), field.transform()))
-            .toList(),
-        Set.of(),
-        Map.of());
+            .toList();
+    return new TableSpec(
+        new Schema(columns, schema.identifierFieldIds()), key, partitioning, Set.of(), Map.of());
   }
 
   /** Whether a table has these columns, this partitioning and these properties already. */

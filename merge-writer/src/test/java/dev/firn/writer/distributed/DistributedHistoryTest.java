@@ -17,6 +17,7 @@ import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.TableSpec.MergeRule;
+import dev.firn.writer.spec.WriterSettings;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -124,7 +125,8 @@ class DistributedHistoryTest {
   @Test
   void writersThatRunAheadOfTheCommitterNeedNothingResolvedAgain() throws IOException {
     start(0);
-    // A compaction is dropped if a later batch empties one of its files, so some rounds land none.
+    // A compaction is dropped if a later batch empties one of its files, so some rounds commit
+    // none.
     for (int i = 0; i < 6 || (i < 60 && !hasCompacted()); i++) {
       applyBatch();
       prepare(true);
@@ -347,8 +349,7 @@ class DistributedHistoryTest {
     }
   }
 
-  private MergeWriter.Settings settings(String cache, long bufferBytes) {
-    return new MergeWriter.Settings(
-        TableFixture.PIPELINE, lake.cache().resolve(cache), bufferBytes);
+  private WriterSettings settings(String cache, long bufferBytes) {
+    return new WriterSettings(TableFixture.PIPELINE, lake.cache().resolve(cache), bufferBytes);
   }
 }

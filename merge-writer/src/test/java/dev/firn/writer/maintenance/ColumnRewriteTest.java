@@ -12,6 +12,7 @@ import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.StoredColumnReader.Cell;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -95,8 +96,7 @@ class ColumnRewriteTest {
   }
 
   private static void commitAsAnother(TableFixture lake, TestChange... changes) {
-    MergeWriter.Settings settings =
-        new MergeWriter.Settings("other", lake.cache(), TableFixture.ROOMY);
+    WriterSettings settings = new WriterSettings("other", lake.cache(), TableFixture.ROOMY);
     try (MergeWriter writer = MergeWriter.open(lake.table(), SPEC, settings, lake.allocator())) {
       lake.commit(writer, changes);
     }

@@ -19,6 +19,8 @@ import dev.firn.writer.distributed.WriteResultCommitter;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.CommitInfo.Kind;
+import dev.firn.writer.spec.WriterSettings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -97,7 +99,7 @@ final class JobTableCommitter implements AutoCloseable {
           job,
           results,
           new CommitInfo(
-              CommitInfo.Kind.CHANGES,
+              Kind.CHANGES,
               position,
               committed.state(),
               Map.of(CHECKPOINT_SUMMARY_KEY, Long.toString(checkpoint)),
@@ -150,29 +152,23 @@ final class JobTableCommitter implements AutoCloseable {
       TableDefinition definition = TableDefinition.require(context, name, Requirements.NONE);
       TableMapping mapping = definition.mapping();
       entry = entryOf(definition.target(), definition.state());
+      if (mapping == null) {
+        return;
+      }
+      WriterSettings settings = context.settings().writerSettings();
       open =
-          mapping == null
-              ? null
-              : new WriteResultCommitter(
-                  definition.table(),
-                  mapping.spec(),
-                  context.settings().writerSettings(),
-                  context.allocator());
+          new WriteResultCommitter(
+              definition.table(), mapping.spec(), settings, context.allocator());
     }
     WriteResultCommitter table = open;
-    if (table != null) {
-      try {
-        step.accept(table);
-      } catch (RuntimeException e) {
-        close();
-        throw e;
-      }
-      entry =
-          new TableEntry(
-              entry.table(),
-              entry.status(),
-              OptionalLong.of(table.table().currentSnapshot().snapshotId()));
+    try {
+      step.accept(table);
+    } catch (RuntimeException e) {
+      close();
+      throw e;
     }
+    long snapshotId = table.table().currentSnapshot().snapshotId();
+    entry = new TableEntry(entry.table(), entry.status(), OptionalLong.of(snapshotId));
   }
 
   private boolean hasSameToken(WriteResultCommitter table, List<TablePart> parts) {

@@ -7,10 +7,11 @@ import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.TableState;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.EventSettings;
 import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.log.TopicOffsets.Topic;
 import dev.firn.flink.internal.job.JobCheckpoints;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
@@ -138,7 +139,7 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     started = true;
   }
 
-  private boolean isRead(TopicOffsets.Topic topic) {
+  private boolean isRead(Topic topic) {
     return context.settings().source() instanceof EventSettings events
         && events.log() instanceof KafkaSettings kafka
         && kafka.wanted().test(topic.name());
@@ -158,7 +159,7 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     committable.progress().seenTables().forEach(this::track);
     committable.progress().parkedTables().stream()
         .flatMap(name -> Stream.ofNullable(tables.get(name)))
-        .filter(table -> table.entry().status() != TableState.Status.PARKED)
+        .filter(table -> table.entry().status() != Status.PARKED)
         .forEach(JobTableCommitter::reload);
     context.retryOnConflict(() -> tryWriteLakeCheckpoint(committable));
   }

@@ -23,7 +23,7 @@ final class InPlacePlanner {
 
   static TablePlan park(PipelineSettings settings, LakeTable target, String cause) {
     return new SchemaChangeValidator(settings, name -> settings.ruleFor(name).orElseThrow())
-        .park(target, cause);
+        .park(target, "It cannot be followed, because " + cause);
   }
 
   static LakeTable create(LakeTableResolver tables, SourceTable table, TableRule rule) {

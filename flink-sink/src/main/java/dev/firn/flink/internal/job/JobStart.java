@@ -13,6 +13,7 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
@@ -61,7 +62,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
   }
 
   /** For a table that has to be replayed. */
-  public static FirnException replayNeededError(TableName table) {
+  static FirnException replayNeededError(TableName table) {
     return new FirnException.NeedsDecision(
         "The pipeline has passed events of %s that the lake does not have, and a job cannot go back for them. Nothing was changed. First run: firn sync"
             .formatted(table));
@@ -90,7 +91,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
           CommittedPosition.read(table.table().properties(), settings.name())
               .map(committed -> new SourcePosition(committed.position()));
       if (last.isLive(table.name())
-          || TableState.of(table.table(), settings.name()).status() == TableState.Status.PARKED
+          || TableState.of(table.table(), settings.name()).status() == Status.PARKED
           || (position.isPresent() && source.isAtOrAfter(position.get(), last.position()))) {
         behind.remove(table.source());
       }

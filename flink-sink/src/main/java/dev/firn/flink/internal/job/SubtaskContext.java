@@ -79,7 +79,7 @@ public final class SubtaskContext implements AutoCloseable {
    * Runs a step that loads a table and commits to it, and repeats it if another subtask committed
    * first.
    */
-  public <T> T getRetryingOnConflict(Supplier<T> step) {
+  <T> T getRetryingOnConflict(Supplier<T> step) {
     for (int attempt = 1; ; attempt++) {
       try {
         return step.get();

@@ -10,6 +10,7 @@ import dev.firn.engine.plan.RequiredDigits;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.EventSettings;
 import dev.firn.events.history.FlinkTableHistory;
 import dev.firn.events.log.TopicOffsets;
@@ -27,6 +28,7 @@ import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.distributed.BucketWriter;
 import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.CommitInfo.Kind;
 import dev.firn.writer.spec.TableRedefinedException;
 import dev.firn.writer.spec.TableSpec;
 import java.util.List;
@@ -144,7 +146,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     Optional<LakeTable> found = tables.find(name, rule);
     TableState stored =
         found.map(target -> TableState.of(target.table(), settings.name())).orElse(null);
-    if (stored != null && stored.status() == TableState.Status.PARKED) {
+    if (stored != null && stored.status() == Status.PARKED) {
       return Optional.of(new TableDefinition(found.orElseThrow(), stored, null));
     }
     EventTable table = inferTable(context, name, rule, found, needs);
@@ -173,19 +175,17 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     LakeTable target =
         found.orElseGet(() -> InPlacePlanner.create(tables, table, hidden.rule(name)));
     hidden.store(List.of(target));
+    TableRule hiding = hidden.rule(name);
     Optional<String> obstacle =
         needs.parkReason.or(
-            () ->
-                JobNumberColumns.prepare(context, target, table, hidden.rule(name), needs.digits));
+            () -> JobNumberColumns.prepare(context, target, table, hiding, needs.digits));
     TablePlan plan =
         obstacle.isPresent()
-            ? InPlacePlanner.park(
-                settings, target, "It cannot be followed, because " + obstacle.get())
+            ? InPlacePlanner.park(settings, target, obstacle.get())
             : InPlacePlanner.plan(
                 settings,
-                SupportsRedaction.redact(
-                    table, column -> hidden.rule(name).column(column.name()).hides()),
-                hidden.rule(name),
+                SupportsRedaction.redact(table, column -> hiding.column(column.name()).hides()),
+                hiding,
                 target);
     if (plan instanceof TablePlan.Follow follow) {
       TableDefinition defined =
@@ -258,7 +258,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
       writer.expectRescued(rescued);
       writer.commit(
           new CommitInfo(
-              writer.position().isEmpty() ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES,
+              writer.position().isEmpty() ? Kind.COPY : Kind.CHANGES,
               writer.position().orElseGet(() -> JobCheckpoints.position(context)),
               token.map(held -> held.addTo(state.toJson())).orElse(state.toJson())));
       // Whoever reads the table next must see this definition, and no later one.

@@ -7,6 +7,7 @@ import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventFormat;
 import dev.firn.events.format.RawMessage;
 import dev.firn.events.log.TopicOffsets;
+import dev.firn.events.log.TopicOffsets.Topic;
 import dev.firn.flink.internal.route.EventRouter;
 import dev.firn.flink.internal.route.RouterOperator;
 import dev.firn.kafka.KafkaLog;
@@ -25,7 +26,7 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
   private final Predicate<String> wanted;
   private final EventFormat format;
   private final KafkaLog log;
-  private final Map<String, TopicOffsets.Topic> topics = new HashMap<>();
+  private final Map<String, Topic> topics = new HashMap<>();
   private long nextTopicCheck = System.nanoTime();
 
   /**
@@ -55,7 +56,7 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
     if (System.nanoTime() - nextTopicCheck >= 0) {
       checkTopics();
     }
-    TopicOffsets.Topic topic = topics.get(element.topic());
+    Topic topic = topics.get(element.topic());
     if (topic == null) {
       if (!wanted.test(element.topic())) {
         return; // only a savepoint still names it
@@ -73,14 +74,10 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
           new TopicOffsets.Entry(null, topic, element.partition(), element.offset() + 1));
       return;
     }
+    byte[] value = element.value();
+    boolean afterSkip = element.offset() > seen.get(topic, element.partition());
     RawMessage message =
-        new RawMessage(
-            element.value(),
-            0,
-            element.value().length,
-            element.key(),
-            element.topic(),
-            element.offset() > seen.get(topic, element.partition()));
+        new RawMessage(value, 0, value.length, element.key(), element.topic(), afterSkip);
     TopicOffsets.Entry record =
         new TopicOffsets.Entry(message, topic, element.partition(), element.offset() + 1);
     seen.advancePast(record);
@@ -105,7 +102,7 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
   private void checkTopics() {
     log.topics().keySet().forEach(topic -> topics.put(topic.name(), topic));
     for (TopicOffsets.Entry entry : router.seenOffsets().entries().toList()) {
-      TopicOffsets.Topic read = entry.topic();
+      Topic read = entry.topic();
       if (!read.equals(topics.getOrDefault(read.name(), read))) {
         throw gap("the topic " + read.name() + " has been made anew");
       }

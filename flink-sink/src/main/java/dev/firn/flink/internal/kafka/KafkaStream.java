@@ -14,6 +14,7 @@ import java.util.Properties;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
 import org.apache.flink.connector.kafka.source.reader.deserializer.KafkaRecordDeserializationSchema;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -57,16 +58,14 @@ public final class KafkaStream {
     for (TopicOffsets.Entry entry : plan.startOffsets().entries().toList()) {
       start.put(new TopicPartition(entry.topic().name(), entry.partition()), entry.next());
     }
+    KafkaSourceBuilder<KafkaRecord> builder =
+        KafkaSource.<KafkaRecord>builder()
+            .setProperties(properties)
+            .setTopicPattern(kafka.pattern())
+            .setDeserializer(new RawRecordDeserializer());
     return environment
         .fromSource(
-            new LakeOffsetsKafkaSource<>(
-                KafkaSource.<KafkaRecord>builder()
-                    .setProperties(properties)
-                    .setTopicPattern(kafka.pattern())
-                    .setDeserializer(new RawRecordDeserializer()),
-                start),
-            WatermarkStrategy.noWatermarks(),
-            "Kafka")
+            new LakeOffsetsKafkaSource<>(builder, start), WatermarkStrategy.noWatermarks(), "Kafka")
         .uid("firn-" + settings.name() + "-kafka");
   }
 

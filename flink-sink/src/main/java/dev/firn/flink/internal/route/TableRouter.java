@@ -333,14 +333,11 @@ final class TableRouter extends RuleFilteredReceiver implements AutoCloseable {
     if (encoding == null && shuffler.slots().length == 1) {
       LOG.info("{} is not partitioned into buckets of its key, so it has one writer.", name);
     }
+    InferredSchema schema = ((EventTable) mapping.source()).schema();
+    boolean rescuesConflicts = EventSettings.rescuesConflicts(context.settings());
     encoding =
         new RowEncoding(
-            new SchemaInferrer(
-                name,
-                ((EventTable) mapping.source()).schema(),
-                rule,
-                false,
-                EventSettings.rescuesConflicts(context.settings())),
+            new SchemaInferrer(name, schema, rule, false, rescuesConflicts),
             TableDefinition.history(context, Optional.of(definition.target())),
             shuffler,
             new EventRowBatcher(mapping.projection(), this),

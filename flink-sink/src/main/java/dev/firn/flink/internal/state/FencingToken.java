@@ -1,5 +1,6 @@
 package dev.firn.flink.internal.state;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.source.support.JsonTrees;
@@ -21,12 +22,12 @@ public record FencingToken(String jobId, String id, long sequence) {
   public static Optional<FencingToken> of(Map<String, String> properties, String pipeline) {
     return CommittedPosition.read(properties, pipeline)
         .map(committed -> JsonTrees.parse(committed.state()).get(STATE_FIELD))
-        .map(
-            json ->
-                new FencingToken(
-                    json.path("job").asText(),
-                    json.path("id").asText(),
-                    json.path("sequence").asLong()));
+        .map(FencingToken::fromJson);
+  }
+
+  private static FencingToken fromJson(JsonNode json) {
+    return new FencingToken(
+        json.path("job").asText(), json.path("id").asText(), json.path("sequence").asLong());
   }
 
   public String addTo(String state) {

@@ -5,6 +5,7 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.MissingRowException;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TableState;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.job.TableDefinition;
@@ -14,12 +15,12 @@ import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.flink.internal.state.CommittedCheckpoints;
 import dev.firn.flink.internal.state.FencingToken;
 import dev.firn.source.table.TableName;
-import dev.firn.writer.MergeWriter;
 import dev.firn.writer.distributed.BucketAssignment;
 import dev.firn.writer.distributed.BucketAssignment.Subtask;
 import dev.firn.writer.distributed.BucketWriter;
 import dev.firn.writer.distributed.BucketWriter.CompactionSettings;
 import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -61,10 +62,9 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
     }
     this.token = FencingToken.of(properties, context.pipeline()).orElseThrow();
     this.position = definition.offsets(context);
-    MergeWriter.Settings usual = context.settings().writerSettings();
+    WriterSettings usual = context.settings().writerSettings();
     Path cache = usual.cacheFolder().resolve("writer-" + subtask.index());
-    MergeWriter.Settings own =
-        new MergeWriter.Settings(usual.pipeline(), cache, usual.bufferBytes());
+    WriterSettings own = new WriterSettings(usual.pipeline(), cache, usual.bufferBytes());
     this.writer =
         new BucketWriter(definition.table(), spec, subtask, this, own, context.allocator());
   }
@@ -118,7 +118,7 @@ final class FencedBucketWriter implements BucketAssignment.Job, AutoCloseable {
         CommittedPosition.read(table.properties(), pipeline).orElseThrow(this::fencedOut);
     if (!FencingToken.of(table.properties(), pipeline).equals(Optional.of(token))
         || committed.isRolledBack(table)
-        || TableState.fromJson(committed.state()).status() == TableState.Status.PARKED) {
+        || TableState.fromJson(committed.state()).status() == Status.PARKED) {
       throw fencedOut();
     }
     return CommittedCheckpoints.lastOf(table.properties(), pipeline, id());

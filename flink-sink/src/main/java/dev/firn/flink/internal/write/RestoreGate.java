@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.plan.TableState;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.flink.internal.job.JobPlan;
 import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.route.RoutedBatch;
@@ -122,7 +123,7 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
       Table table = context.findTable(name).orElseThrow().table();
       while (CommittedCheckpoints.lastOf(table.properties(), context.pipeline(), due.job)
               < due.checkpoint
-          && TableState.of(table, context.pipeline()).status() != TableState.Status.PARKED) {
+          && TableState.of(table, context.pipeline()).status() != Status.PARKED) {
         if (System.nanoTime() - deadline > 0) {
           throw new FirnException.OutsideFailure(
               "%s still lacks checkpoint %d, which the job was restored with. If its committer has no state, start the job without the savepoint."

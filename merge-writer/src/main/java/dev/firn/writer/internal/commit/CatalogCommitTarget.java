@@ -38,11 +38,6 @@ public final class CatalogCommitTarget implements CommitTarget {
   }
 
   @Override
-  public Map<String, String> properties() {
-    return base().properties();
-  }
-
-  @Override
   public boolean reload() {
     return committer.reload();
   }
@@ -59,11 +54,6 @@ public final class CatalogCommitTarget implements CommitTarget {
   }
 
   @Override
-  public boolean needsRemovedKeys() {
-    return false;
-  }
-
-  @Override
   public boolean commit(MergeResult merged, CommitInfo commit) throws UnknownOutcomeException {
     DeletedKeysBranch branch = committer.deletedKeysBranch();
     TableMetadata start = withDeletedKeys(branch, merged, commit);
@@ -72,11 +62,11 @@ public final class CatalogCommitTarget implements CommitTarget {
       Set<String> kept = DeletedKeysBranch.locations(branch.filesIn(start));
       branch.references().stream().filter(file -> !kept.contains(file)).forEach(superseded::add);
     }
-    boolean landed = committer.commit(start, merged.context(), merged.deletes(), commit);
-    if (landed) {
+    boolean committed = committer.commit(start, merged.context(), merged.deletes(), commit);
+    if (committed) {
       retired.add(superseded.stream());
     }
-    return landed;
+    return committed;
   }
 
   @Override

@@ -22,7 +22,9 @@ public interface CommitTarget extends AutoCloseable {
   TableMetadata base();
 
   /** The table's properties after every commit that this target has accepted. */
-  Map<String, String> properties();
+  default Map<String, String> properties() {
+    return base().properties();
+  }
 
   /** Loads the table again, and says whether rows may now lie elsewhere. */
   boolean reload();
@@ -38,7 +40,9 @@ public interface CommitTarget extends AutoCloseable {
       Table table, MergeContext work, RowLocator locator, @Nullable DeletedKeys deletedKeys);
 
   /** Whether a commit must also have files with the keys of the rows that it removes. */
-  boolean needsRemovedKeys();
+  default boolean needsRemovedKeys() {
+    return false;
+  }
 
   /** Returns false if it was refused. */
   boolean commit(MergeResult merged, CommitInfo commit) throws UnknownOutcomeException;

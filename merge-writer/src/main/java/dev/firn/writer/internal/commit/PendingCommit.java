@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.commit;
 
+import static dev.firn.writer.internal.commit.TableCommitter.currentSnapshotId;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.batch.ChangeBatch;
@@ -26,8 +27,8 @@ import dev.firn.writer.internal.merge.MetadataColumnWriter;
 import dev.firn.writer.internal.merge.RowLocator;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec.Versioning;
+import dev.firn.writer.spec.WriterSettings;
 import dev.firn.writer.table.BulkLoad;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -68,13 +69,12 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   private final TableOperations operations;
-  private final String pipeline;
+  private final WriterSettings settings;
   private final CommitTarget target;
   private final RescueTracker rescueTracker;
   private final BufferAllocator allocator;
   private final MetadataColumnWriter metadataColumns;
-  private final long bufferBytes;
-  private final Path spillFolder;
+
   private final RowLocator locator;
   private final UncommittedFiles newFiles;
   private final ChangeMerger merger;
@@ -112,24 +112,22 @@ public final class PendingCommit implements AutoCloseable {
       TableOperations operations,
       CommitTarget target,
       RescueTracker rescueTracker,
-      String pipeline,
-      Path cacheFolder,
-      long bufferBytes,
+      WriterSettings settings,
       BufferAllocator allocator) {
     this.operations = operations;
-    this.pipeline = pipeline;
+    this.settings = settings;
     this.target = target;
     this.rescueTracker = rescueTracker;
     this.allocator = allocator;
     this.metadataColumns =
         new MetadataColumnWriter(
-            target.properties(), rescueTracker.layout().tableSpec().schema(), pipeline);
-    this.spillFolder = cacheFolder;
-    this.bufferBytes = bufferBytes;
-    this.locator = new RowLocator(cacheFolder.resolve(target.base().uuid()));
-    this.journal = new ChangeJournal(cacheFolder);
+            target.properties(), rescueTracker.layout().tableSpec().schema(), settings.pipeline());
+
+    this.locator = new RowLocator(settings.cacheFolder().resolve(target.base().uuid()));
+    this.journal = new ChangeJournal(settings.cacheFolder());
     this.newFiles = newFiles();
-    this.merger = new ChangeMerger(pipeline, locator, target::base, target.needsRemovedKeys());
+    this.merger =
+        new ChangeMerger(settings.pipeline(), locator, target::base, target.needsRemovedKeys());
   }
 
   public UncommittedFiles newFiles() {
@@ -269,7 +267,7 @@ public final class PendingCommit implements AutoCloseable {
                 merge(work, buffer);
                 TableMetadata table = work.layout().applyTo(target.base());
                 if (work.layout().copiesOnWrite()) {
-                  CopyOnWrite.apply(work, table, spillFolder);
+                  CopyOnWrite.apply(work, table, settings.cacheFolder());
                 }
                 return DeleteFileWriter.write(work, table);
               });
@@ -336,7 +334,7 @@ public final class PendingCommit implements AutoCloseable {
         metadataColumns.toProperties(
             sequence > 0 || load == null ? sequence : target.nextSequence()));
     properties.putAll(commit.properties());
-    boolean replaced = replaces;
+
     mayBeCommitted = true;
     try {
       if (!target.commit(merged, commit.with(summary, properties))) {
@@ -347,10 +345,11 @@ public final class PendingCommit implements AutoCloseable {
       mayBeCommitted = false; // the catalog was not asked, or has refused
       throw e;
     }
+    rescueTracker.committed(replaces);
     newFiles.deleteExcept(used::contains);
     discardChanges(used::contains);
     mayBeCommitted = false;
-    rescueTracker.committed(replaced);
+
     metadataColumns.committed();
     prepared = null;
     sequence = 0;
@@ -379,16 +378,16 @@ public final class PendingCommit implements AutoCloseable {
     Set<String> used = work.files().locationsInUse(deletes);
     mayBeCommitted = true;
     compaction.setMayBeCommitted(true);
-    boolean landed = target.commitRewrite(work, deletes, compaction.summary());
-    newFiles.deleteExcept(location -> landed && used.contains(location));
-    if (landed) {
+    boolean committed = target.commitRewrite(work, deletes, compaction.summary());
+    newFiles.deleteExcept(location -> committed && used.contains(location));
+    if (committed) {
       compaction.committed(used);
       files = work.files();
       committed(work, deletes);
     }
     mayBeCommitted = false;
     compaction.setMayBeCommitted(false);
-    return landed;
+    return committed;
   }
 
   private void committed(MergeContext work, Map<String, DeleteFile> deletes) {
@@ -401,14 +400,16 @@ public final class PendingCommit implements AutoCloseable {
     if (files != null) {
       return context(files);
     }
-    snapshotIdAtLoad = TableCommitter.currentSnapshotId(target.base());
+    snapshotIdAtLoad = currentSnapshotId(target.base());
     MergeContext work = context(new TableFiles());
     Table table =
         InMemoryTableOperations.table(operations, layout().applyTo(target.base()), target.name());
     Versioning versioning = layout().tableSpec().versioning();
     if (versioning != null) {
-      DeletedKeysBranch branch = new DeletedKeysBranch(target.base(), operations, pipeline);
-      deletedKeys = new DeletedKeys(branch.filesFor(layout()), versioning.window(), spillFolder);
+      DeletedKeysBranch branch =
+          new DeletedKeysBranch(target.base(), operations, settings.pipeline());
+      deletedKeys =
+          new DeletedKeys(branch.filesFor(layout()), versioning.window(), settings.cacheFolder());
     }
     target.loadFiles(table, work, locator, deletedKeys);
     if (replaces) {
@@ -422,12 +423,12 @@ public final class PendingCommit implements AutoCloseable {
         .distinct()
         .forEach(specId -> PartitionSpecs.requireSources(table, specId));
     if (load != null) {
-      load.files().forEach(work.files()::add);
+      work.files().addAll(load.files());
     }
     stats.clear();
     preparedByOthers.forEach(each -> each.applyTo(work, locator, deletedKeys, target.base()));
     locator.reconcile(work.files());
-    journal.replay(layout(), allocator, bufferBytes, batches -> merge(work, batches));
+    journal.replay(layout(), allocator, settings.bufferBytes(), batches -> merge(work, batches));
     files = work.files();
     return work;
   }
@@ -452,25 +453,19 @@ public final class PendingCommit implements AutoCloseable {
 
   private <T> T retryIfFilesMoved(Supplier<T> step) {
     while (true) {
-      long start = TableCommitter.currentSnapshotId(target.base());
+      long start = currentSnapshotId(target.base());
       try {
         return step.get();
       } catch (NotFoundException e) {
-        rethrowUnlessMoved(start, e);
+        // A file may be missing only if the table has a newer snapshot. Even this writer's own job
+        // can cause that, when another subtask merges files of deleted keys.
+        reload();
+        if (currentSnapshotId(target.base()) == start && start == snapshotIdAtLoad) {
+          throw e;
+        }
+        discardFiles();
       }
     }
-  }
-
-  /**
-   * A file may be missing only if the table has a newer snapshot. Even this writer's own job can
-   * cause that, when another subtask merges files of deleted keys.
-   */
-  private void rethrowUnlessMoved(long start, NotFoundException missing) {
-    reload();
-    if (TableCommitter.currentSnapshotId(target.base()) == start && start == snapshotIdAtLoad) {
-      throw missing;
-    }
-    discardFiles();
   }
 
   private void merge(MergeContext work, List<ChangeBatch> batches) {

@@ -1,6 +1,5 @@
 package dev.firn.writer.internal.commit;
 
-import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.spec.CommitInfo;
 import java.util.List;
 import java.util.Map;
@@ -13,7 +12,6 @@ import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.expressions.Expressions;
-import org.apache.iceberg.io.FileIO;
 
 /**
  * The finished part of a load, kept on a branch of the table so that it outlives its process and no
@@ -37,8 +35,8 @@ public final class StagingBranch {
         : Optional.ofNullable(table.properties().get(property));
   }
 
-  List<DataFile> files(TableMetadata table, FileIO io) {
-    return TableFiles.onBranch(table, branch, io);
+  String name() {
+    return branch;
   }
 
   /** Returns the in-memory table with more files on the branch. */

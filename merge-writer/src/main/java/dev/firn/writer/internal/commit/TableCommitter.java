@@ -4,7 +4,6 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
-import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.SameThreadExecutor;
 import dev.firn.writer.internal.files.TableFiles;
@@ -22,7 +21,6 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import org.apache.iceberg.AppendFiles;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
@@ -150,11 +148,7 @@ public final class TableCommitter {
     } else {
       // An empty row delta would be an overwrite, at which Spark's streaming read ends.
       AppendFiles append = draft.table(name).newAppend();
-      for (LiveDataFile file : work.files().live()) {
-        if (!file.isCommitted()) {
-          append.appendFile(file.file());
-        }
-      }
+      work.files().added().forEach(append::appendFile);
       commit.summary().forEach(append::set);
       label(append, pipeline, commit).commit();
     }
@@ -163,8 +157,7 @@ public final class TableCommitter {
     TableMetadata.Builder builder =
         TableMetadata.buildFrom(stage.remove(draft.current())).setProperties(commit.properties());
     TableMetadata next = withPosition(builder, committed, work.files(), deletes);
-    Set<String> kept =
-        work.files().live().stream().map(LiveDataFile::location).collect(Collectors.toSet());
+    Set<String> kept = work.files().locationsInUse(Map.of());
     return swapDroppingStage(next, kept, table -> hasPosition(table, committed));
   }
 
@@ -245,16 +238,11 @@ public final class TableCommitter {
     TableMetadata next = stage.remove(base);
     return next.equals(base)
         || swapDroppingStage(
-            next,
-            Set.of(),
-            table ->
-                stage.state(table).isEmpty()
-                    && committedPosition()
-                        .equals(CommittedPosition.read(table.properties(), pipeline)));
+            next, Set.of(), table -> stage.state(table).isEmpty() && hasSamePosition(table));
   }
 
   public List<DataFile> stagedFiles() {
-    return stage.files(base, operations.io());
+    return TableFiles.onBranch(base, stage.name(), operations.io());
   }
 
   static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, CommitInfo commit) {
@@ -336,6 +324,10 @@ public final class TableCommitter {
     return CommittedPosition.read(table.properties(), pipeline).equals(Optional.of(committed));
   }
 
+  private boolean hasSamePosition(TableMetadata table) {
+    return CommittedPosition.read(table.properties(), pipeline).equals(committedPosition());
+  }
+
   private boolean isRolledBack(TableMetadata table) {
     return committedPosition().filter(committed -> committed.isRolledBack(table)).isPresent();
   }
@@ -346,7 +338,7 @@ public final class TableCommitter {
 
   private boolean hasOtherInstanceCommitted(TableMetadata latest) {
     return !Objects.equals(latest.uuid(), base.uuid())
-        || !CommittedPosition.read(latest.properties(), pipeline).equals(committedPosition())
+        || !hasSamePosition(latest)
         || !stage.state(latest).equals(stage.state(base));
   }
 

@@ -2,7 +2,6 @@ package dev.firn.writer.internal.files;
 
 import java.nio.file.Path;
 import java.util.List;
-import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;
 
 /** Makes a commit leave no delete files, by rewriting every file that has a deleted row. */
@@ -21,9 +20,8 @@ public final class CopyOnWrite {
             .flatMap(files -> RewriteGroups.bins(files, work.layout().targetFileBytes()).stream())
             .toList();
     for (List<LiveDataFile> files : groups) {
-      List<DataFile> written = FileRewrite.now(work, files, spillFolder);
+      work.files().addAll(FileRewrite.now(work, files, spillFolder));
       files.forEach(work.files()::remove);
-      written.forEach(work.files()::add);
     }
   }
 }

@@ -25,7 +25,7 @@ import org.roaringbitmap.RoaringBitmap;
 /** A data file of the table, or of the next commit, with the rows deleted from it. */
 public final class LiveDataFile {
   /** The sequence number of a file that is not committed. */
-  public static final long UNCOMMITTED = Long.MAX_VALUE;
+  static final long UNCOMMITTED = Long.MAX_VALUE;
 
   private final DataFile file;
   private final List<DeleteFile> deletes;
@@ -43,10 +43,14 @@ public final class LiveDataFile {
 
   private @Nullable String writerId;
 
-  public LiveDataFile(DataFile file, List<DeleteFile> deletes, long sequence) {
+  LiveDataFile(DataFile file, List<DeleteFile> deletes, long sequence) {
     this.file = file;
     this.deletes = deletes;
     this.sequence = sequence;
+  }
+
+  public static LiveDataFile uncommitted(DataFile file) {
+    return new LiveDataFile(file, List.of(), UNCOMMITTED);
   }
 
   public DataFile file() {

@@ -30,19 +30,19 @@ public final class PartitionSpecs {
     ArrayNode fields = json.put("spec-id", 0).putArray("fields");
     int lastFieldId = table.lastAssignedPartitionId();
     for (Partitioning partitioning : wanted) {
+      String transform = partitioning.transform().toString();
       // A partition field keeps its id, and if it can its name, in every spec that has it.
       PartitionField known =
           Stream.concat(Stream.of(table.spec()), table.specs().stream())
               .flatMap(spec -> spec.fields().stream())
               .filter(field -> field.sourceId() == partitioning.fieldId())
-              .filter(
-                  field -> field.transform().toString().equals(partitioning.transform().toString()))
+              .filter(field -> field.transform().toString().equals(transform))
               .findFirst()
               .orElse(null);
       fields
           .addObject()
           .put("name", name(schema, partitioning, known))
-          .put("transform", partitioning.transform().toString())
+          .put("transform", transform)
           .put("source-id", partitioning.fieldId())
           .put("field-id", known == null ? ++lastFieldId : known.fieldId());
     }
@@ -88,11 +88,11 @@ public final class PartitionSpecs {
   private static String name(
       Schema schema, Partitioning partitioning, @Nullable PartitionField known) {
     String column = schema.findField(partitioning.fieldId()).name();
-    boolean identity = partitioning.transform().isIdentity();
+
     if (known != null && schema.findField(known.name()) == null) {
       return known.name();
     }
-    if (identity) {
+    if (partitioning.transform().isIdentity()) {
       return column;
     }
     String name = column + "_" + partitioning.transform().toString().replaceAll("\\W+", "");

@@ -6,12 +6,9 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.iceberg.ManifestFile;
-import org.apache.iceberg.PartitionStatisticsFile;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.StatisticsFile;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.io.FileIO;
 
@@ -48,16 +45,14 @@ public final class ReferencedFiles {
             .forEach(file -> note.accept(file.location()));
       }
     }
-    Stream.of(
-            Stream.ofNullable(snapshot.manifestListLocation()),
-            table.statisticsFiles().stream()
-                .filter(file -> file.snapshotId() == snapshot.snapshotId())
-                .map(StatisticsFile::path),
-            table.partitionStatisticsFiles().stream()
-                .filter(file -> file.snapshotId() == snapshot.snapshotId())
-                .map(PartitionStatisticsFile::path))
-        .flatMap(Function.identity())
-        .forEach(note);
+    long id = snapshot.snapshotId();
+    Stream.ofNullable(snapshot.manifestListLocation()).forEach(note);
+    table.statisticsFiles().stream()
+        .filter(file -> file.snapshotId() == id)
+        .forEach(file -> note.accept(file.path()));
+    table.partitionStatisticsFiles().stream()
+        .filter(file -> file.snapshotId() == id)
+        .forEach(file -> note.accept(file.path()));
     return added;
   }
 }

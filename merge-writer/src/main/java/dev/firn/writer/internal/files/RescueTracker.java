@@ -50,14 +50,6 @@ public final class RescueTracker {
     layout = committed.isEmpty() ? layout : new WriteLayout(table, layout.tableSpec(), true);
   }
 
-  /**
-   * Until a load is whole, its rescued fields are stored beside those of the rows that it is to
-   * replace.
-   */
-  public Map<String, String> toStagedProperties() {
-    return toProperties(false);
-  }
-
   public synchronized WriteLayout layout() {
     return layout;
   }

@@ -101,7 +101,7 @@ public final class TableFiles {
   }
 
   /** Some of the live files. Rows that are deleted there are deleted here. */
-  public TableFiles subset(Predicate<DataFile> wanted) {
+  TableFiles subset(Predicate<DataFile> wanted) {
     TableFiles some = new TableFiles();
     some.live.putAll(live);
     some.live.values().removeIf(file -> !wanted.test(file.file()));
@@ -134,6 +134,14 @@ public final class TableFiles {
     return !removed.isEmpty() || live.values().stream().anyMatch(LiveDataFile::hasNewDeletes);
   }
 
+  /** The files that the next commit adds. */
+  public List<DataFile> added() {
+    return live.values().stream()
+        .filter(file -> !file.isCommitted())
+        .map(LiveDataFile::file)
+        .toList();
+  }
+
   public List<LiveDataFile> removed() {
     return removed;
   }
@@ -151,8 +159,10 @@ public final class TableFiles {
     return file == null ? null : file.deletesFingerprint();
   }
 
-  public void add(DataFile file) {
-    live.put(file.location(), new LiveDataFile(file, List.of(), LiveDataFile.UNCOMMITTED));
+  /** Adds new files, and returns them in the same order. */
+  public List<LiveDataFile> addAll(List<DataFile> files) {
+    files.forEach(file -> live.put(file.location(), LiveDataFile.uncommitted(file)));
+    return files.stream().map(file -> get(file.location())).toList();
   }
 
   public void remove(LiveDataFile file) {
@@ -175,10 +185,8 @@ public final class TableFiles {
       removeRows.accept(file.file());
       file.ownDeletes().forEach(removeDeletes);
     }
+    added().forEach(addRows);
     for (LiveDataFile file : live.values()) {
-      if (!file.isCommitted()) {
-        addRows.accept(file.file());
-      }
       if (file.hasNewDeletes()) {
         file.ownDeletes().forEach(removeDeletes);
         addDeletes.accept(requireNonNull(deletes.get(file.location())));

@@ -65,7 +65,7 @@ public final class DeletedKeys {
 
     KeyFile(DataFile data) {
       Matcher time = TIME.matcher(data.location());
-      this.file = new LiveDataFile(data, List.of(), LiveDataFile.UNCOMMITTED);
+      this.file = LiveDataFile.uncommitted(data);
       this.millis = time.find() ? Long.parseLong(time.group(1)) : 0;
     }
 

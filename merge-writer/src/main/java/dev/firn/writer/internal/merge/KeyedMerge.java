@@ -17,7 +17,7 @@ import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
 
 /** Merges a change log into a table with a key: each key's old row goes, its latest is written. */
-public final class KeyedMerge {
+final class KeyedMerge {
   /** Each thread writes a file of its own, which should not be a small one. */
   private static final int MIN_ROWS_PER_THREAD = 150_000;
 
@@ -64,28 +64,12 @@ public final class KeyedMerge {
     List<KeyRangeWriter> parts = split(work, survivors);
     ParallelTasks.forEach(parts, parts.size(), part -> part.write(work, log, fold, old));
     parts.forEach(part -> part.addTo(work.files(), fresh));
-    for (int key : sorted) {
-      LiveDataFile file = old.file(key);
-      if (file != null) {
-        file.delete(old.row(key));
-      }
-    }
+    old.deleteRows();
     locator.recordMoves(work, keys, old, fresh);
     return ChangeLog.rowsOf(
         keyOf,
         keys.size(),
         Arrays.stream(sorted).filter(key -> old.file(key) != null && fresh.file(key) == null));
-  }
-
-  /** Deletes the rows that have some keys. */
-  public static void delete(MergeContext work, KeyList keys, RowLocator locator) {
-    RowLocations locations = locator.locate(work, keys, keys.sortedOrder());
-    for (int key = 0; key < keys.size(); key++) {
-      LiveDataFile file = locations.file(key);
-      if (file != null) {
-        file.delete(locations.row(key));
-      }
-    }
   }
 
   /** In a partitioned table, every thread would write a file to every partition. */
@@ -131,8 +115,7 @@ public final class KeyedMerge {
     }
 
     void addTo(TableFiles table, RowLocations locations) {
-      written.forEach(table::add);
-      List<LiveDataFile> files = written.stream().map(file -> table.get(file.location())).toList();
+      List<LiveDataFile> files = table.addAll(written);
       for (int i = 0; i < keys.length; i++) {
         locations.set(keys[i], files.get(fileNumbers[i]), positions[i]);
       }

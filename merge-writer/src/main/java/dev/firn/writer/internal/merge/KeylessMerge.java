@@ -37,7 +37,7 @@ public final class KeylessMerge {
         RowAssembler assembler =
             new RowAssembler(work, log, row -> ChangeFolder.NONE, new RowLocations(0))) {
       assembler.write(added, sink, (row, file, position) -> {});
-      sink.finish().forEach(work.files()::add);
+      work.files().addAll(sink.finish());
     }
     return removed.toIntArray();
   }
@@ -78,13 +78,11 @@ public final class KeylessMerge {
       if (i < 0) {
         throw new MissingRowException("a change removes a row that the lake does not have");
       }
-      delete(
-          work,
-          files.get(i),
-          new KeyBoundsFilter(work.layout().keyEncoder(), values.keys(), sorted),
-          values,
-          net,
-          committed);
+      KeyBoundsFilter wanted =
+          new KeyBoundsFilter(work.layout().keyEncoder(), values.keys(), sorted);
+      if (wanted.mayBeIn(files.get(i))) {
+        delete(work, files.get(i), wanted, values, net, committed);
+      }
     }
   }
 
@@ -95,9 +93,7 @@ public final class KeylessMerge {
       KeySet values,
       int[] net,
       IntArrayList committed) {
-    if (!wanted.mayBeIn(file)) {
-      return;
-    }
+
     try (ParquetRowReader parquet = work.open(file)) {
       RoaringBitmap candidates = wanted.candidates(parquet);
       candidates.andNot(work.deletedRows(file));

@@ -1,5 +1,8 @@
 package dev.firn.writer.internal.merge;
 
+import static dev.firn.columnar.parquet.ParquetRowWriter.BATCH_ROWS;
+import static dev.firn.writer.internal.merge.ChangeFolder.NONE;
+
 import dev.firn.columnar.arrow.RowGatherer;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.arrow.Vectors;
@@ -8,7 +11,6 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.JsonPatch;
 import dev.firn.columnar.batch.JsonPatcher;
 import dev.firn.columnar.batch.MissingRowException;
-import dev.firn.columnar.parquet.ParquetRowWriter;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
@@ -97,9 +99,7 @@ final class RowAssembler implements AutoCloseable {
   void write(int[] rows, PartitionedFileWriter sink, PositionListener listener) {
     int[] order = byPartition(rows);
     long logBytes = 1 + log.batches().stream().mapToLong(ChangeBatch::estimatedBytes).sum();
-    int sliceRows =
-        (int)
-            Math.max(1, Math.min(ParquetRowWriter.BATCH_ROWS, SLICE_BYTES * log.size() / logBytes));
+    int sliceRows = (int) Math.max(1, Math.min(BATCH_ROWS, SLICE_BYTES * log.size() / logBytes));
     int from = 0;
     while (from < rows.length) {
       int first = from;
@@ -194,17 +194,15 @@ final class RowAssembler implements AutoCloseable {
     mixedValues.clear();
     patched.reset();
     for (int i = 0; i < rows.length; i++) {
-      if (versions[i] < ChangeFolder.NONE
-          && stored.isDeleted(storedRow(versions[i]))
-          && isRevived(rows[i])) {
+      if (versions[i] < NONE && stored.isDeleted(storedRow(versions[i])) && isRevived(rows[i])) {
         versions[i] = withoutOldRow(column);
       }
       int version = versions[i];
       if (patchedColumns.get(column) && patch(i, version, column)) {
-        versions[i] = ChangeFolder.NONE;
+        versions[i] = NONE;
       } else if (version >= 0) {
         mixedValues.add(log.batchNumber(version), log.rowInBatch(version));
-      } else if (version == ChangeFolder.NONE) {
+      } else if (version == NONE) {
         mixedValues.addNull();
       } else {
         mixedValues.add(log.batches().size(), storedRow(version));
@@ -222,12 +220,12 @@ final class RowAssembler implements AutoCloseable {
     NestedField field = layout.fields().get(column);
     String text = rescuedText(version, column);
     boolean inColumn = text == null && field.type().typeId() == Type.TypeID.STRING;
-    if (inColumn && version != ChangeFolder.NONE) {
+    if (inColumn && version != NONE) {
+      FieldVector vector =
+          version >= 0 ? log.batch(version).vector(column) : stored.vectors().get(column);
       text =
           (String)
-              (version >= 0
-                  ? VectorValues.get(log.batch(version).vector(column), log.rowInBatch(version))
-                  : VectorValues.get(stored.vectors().get(column), storedRow(version)));
+              VectorValues.get(vector, version >= 0 ? log.rowInBatch(version) : storedRow(version));
     }
     String result = JsonPatcher.patched(text, patches).orElse(null);
     if (result == null) {
@@ -256,14 +254,14 @@ final class RowAssembler implements AutoCloseable {
         int before = earlier.applyAsInt(version);
         // A row that comes back after a delete starts afresh.
         boolean reborn = before >= 0 && log.removes(before) && !log.removes(version);
-        version = reborn ? ChangeFolder.NONE : before;
+        version = reborn ? NONE : before;
       }
       while (!met.isEmpty()) {
         for (JsonPatch patch : met.pop()) {
           pendingPatches.add(column, i, patch);
         }
       }
-      if (version < ChangeFolder.NONE && stored.exists(ChangeFolder.stored(version))) {
+      if (version < NONE && stored.exists(ChangeFolder.stored(version))) {
         stored.request(ChangeFolder.stored(version), column);
       } else if (version < 0) {
         version = withoutOldRow(column);
@@ -283,7 +281,7 @@ final class RowAssembler implements AutoCloseable {
       }
       stats.recordUnknownColumn(name);
     }
-    return ChangeFolder.NONE;
+    return NONE;
   }
 
   /** Whether the log gave the row a new state, even if it deleted the row again afterwards. */
@@ -322,7 +320,7 @@ final class RowAssembler implements AutoCloseable {
     if (version >= 0) {
       return log.batch(version).rescuedText(column, log.rowInBatch(version));
     }
-    if (version == ChangeFolder.NONE) {
+    if (version == NONE) {
       return null;
     }
     FieldVector rescued = stored.vectors().get(layout.rescuedColumn());

@@ -47,6 +47,16 @@ public final class RowLocator implements AutoCloseable {
       rows[key] = row;
     }
 
+    /** Marks each located row as deleted in its file. */
+    public void deleteRows() {
+      for (int key = 0; key < rows.length; key++) {
+        LiveDataFile file = files[key];
+        if (file != null) {
+          file.delete(rows[key]);
+        }
+      }
+    }
+
     int size() {
       return rows.length;
     }
@@ -189,10 +199,8 @@ public final class RowLocator implements AutoCloseable {
       if (found[i] == KeyIndex.ABSENT) {
         missed.add(wanted[i]);
       } else {
-        locations.set(
-            wanted[i],
-            work.files().get(index.fileAt(found[i]).location()),
-            KeyIndex.rowAt(found[i]));
+        LiveDataFile file = work.files().get(index.fileAt(found[i]).location());
+        locations.set(wanted[i], file, KeyIndex.rowAt(found[i]));
       }
     }
     return missed.toIntArray();
@@ -209,12 +217,10 @@ public final class RowLocator implements AutoCloseable {
           long all = file.file().recordCount();
           // Once half of a file is indexed, the rest is read at once, so that lookups soon stop
           // opening the file.
+          boolean whole = 2 * covered.getLongCardinality() > all;
           RoaringBitmap rows =
-              RoaringBitmap.andNot(
-                  2 * covered.getLongCardinality() > all
-                      ? RoaringBitmap.bitmapOfRange(0, all)
-                      : wanted.candidates(parquet),
-                  covered);
+              whole ? RoaringBitmap.bitmapOfRange(0, all) : wanted.candidates(parquet);
+          rows.andNot(covered);
           if (!rows.isEmpty()) {
             pending.put(file, rows);
           }
@@ -239,12 +245,9 @@ public final class RowLocator implements AutoCloseable {
 
   private static void putAll(KeyIndex index, IndexedFile file, KeyList keys, int[] rows) {
     try {
-      index.put(
-          keys,
-          IntStream.range(0, keys.size()).toArray(),
-          Arrays.stream(rows, 0, keys.size())
-              .mapToLong(row -> KeyIndex.rowAddress(file, row))
-              .toArray());
+      long[] addresses = new long[keys.size()];
+      Arrays.setAll(addresses, i -> KeyIndex.rowAddress(file, rows[i]));
+      index.put(keys, IntStream.range(0, keys.size()).toArray(), addresses);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -1,11 +1,11 @@
 package dev.firn.writer.internal.merge;
 
+import static dev.firn.columnar.parquet.ParquetRowWriter.BATCH_ROWS;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.arrow.Vectors;
 import dev.firn.columnar.parquet.ParquetRowReader;
-import dev.firn.columnar.parquet.ParquetRowWriter;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.WriteLayout;
@@ -88,9 +88,8 @@ public final class StoredRowFetcher implements AutoCloseable {
    * fetched.
    */
   void forEach(int[] keys, int column, IntConsumer receiver) {
-    for (int from = 0; from < keys.length; from += ParquetRowWriter.BATCH_ROWS) {
-      int[] slice =
-          Arrays.copyOfRange(keys, from, Math.min(keys.length, from + ParquetRowWriter.BATCH_ROWS));
+    for (int from = 0; from < keys.length; from += BATCH_ROWS) {
+      int[] slice = Arrays.copyOfRange(keys, from, Math.min(keys.length, from + BATCH_ROWS));
       clear();
       Arrays.stream(slice).forEach(key -> request(key, column));
       fetch(true, false);
