@@ -1,23 +1,19 @@
 package dev.firn.source.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.fail;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
-import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.ChangeStream.ReadState;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
-import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.SourceState;
 import dev.firn.source.TableSubscription;
-import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.config.TableRule;
@@ -27,6 +23,7 @@ import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
+import dev.firn.source.testing.SingleTableReceiver;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -37,8 +34,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -47,11 +42,8 @@ import org.apache.iceberg.types.Types;
  * Calls a source in the order in which the engine does, for one table. In place of a lake it keeps
  * the rows and changes that the batches held.
  */
-final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
+final class SourceDriver extends SingleTableReceiver {
   private static final Duration POLL = Duration.ofMillis(100);
-
-  /** Only turns a hang into a failure. */
-  static final Duration TIMEOUT = Duration.ofMinutes(3);
 
   /** What a lake would hold after a commit. */
   record Commit(SourceState state, Map<Long, Item> rows, List<ItemChange> changes) {}
@@ -59,11 +51,8 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
   private final SourceContext context;
   private final TableName name;
   private final String keyColumn;
-  private final BufferAllocator allocator = new RootAllocator();
 
   private Source source;
-  private Projection projection;
-  private SourceState state = SourceState.EMPTY;
   private Map<Long, Item> rows = new TreeMap<>();
   private List<ItemChange> changes = new ArrayList<>();
   private int rescuedValues;
@@ -162,7 +151,7 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
           if (reached != ReadState.INSIDE_TRANSACTION) {
             stream.flush();
             assertThat(source.isAtOrAfter(stream.position(), position())).isTrue();
-            commit(table, stream.position());
+            checkpoint(source, table, stream.position());
             afterCommit.run();
           }
         } while (reached != ReadState.AT_LIMIT && reached != ReadState.BEFORE_SCHEMA_CHANGE);
@@ -204,7 +193,7 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
             });
       }
     }
-    commit(table, snapshot.position());
+    checkpoint(source, table, snapshot.position());
   }
 
   private TableSubscription subscribe(SourceTable table) {
@@ -226,24 +215,6 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
     projection = new Projection(table, outputs);
   }
 
-  private void commit(Optional<SourceTable> table, SourcePosition position) {
-    state =
-        new SourceState(
-            Optional.of(position),
-            source instanceof SupportsCheckpointNote noting
-                ? noting.note(position)
-                : SourceNote.NONE,
-            table.map(known -> Map.of(name, known.fingerprint())).orElse(Map.of()),
-            table.map(known -> Map.of(name, List.of(position))).orElse(Map.of()),
-            Map.of());
-  }
-
-  @Override
-  public ChangeBatch newBatch() {
-    return ChangeBatch.standalone(
-        projection.outputs().stream().map(Projection.Output::type).toList(), allocator);
-  }
-
   /** No key changes, so an update's old key says nothing. A tombstone may repeat a delete. */
   @Override
   public void accept(ChangeBatch batch) {
@@ -258,11 +229,6 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
         }
       }
     }
-  }
-
-  @Override
-  public void truncate(ChangeOrigin origin) {
-    fail("Nothing was truncated");
   }
 
   /** A rescued value is read from its text, and an absent one from the row that it updates. */
@@ -288,13 +254,11 @@ final class SourceDriver implements AutoCloseable, TableSubscription.Receiver {
         (String) values.getOrDefault("note", old.note()));
   }
 
-  /** The allocator fails if the source has left a batch open. */
   @Override
   public void close() {
-    try (allocator) {
-      if (source != null) {
-        source.close();
-      }
+    if (source != null) {
+      source.close();
     }
+    super.close();
   }
 }

@@ -4,18 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.firn.columnar.batch.ChangeBatch;
-import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceFactory;
-import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceSnapshot;
-import dev.firn.source.SourceState;
 import dev.firn.source.TableSubscription;
-import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.SchemaCompatibility;
@@ -33,22 +29,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
 
 /**
  * Copies and streams the one table of a database, with a new connection for each step, as
  * successive runs of the engine would. Rows are lists of an operation and its values.
  */
-public final class TableCapture implements AutoCloseable, TableSubscription.Receiver {
-  /** Only turns a hang into a failure. */
-  private static final Duration TIMEOUT = Duration.ofMinutes(3);
-
+public final class TableCapture extends SingleTableReceiver {
   private final SourceContext context;
-  private final BufferAllocator allocator = new RootAllocator();
   private final List<List<Object>> rows = new ArrayList<>();
-  private SourceState state = SourceState.EMPTY;
-  private Projection projection;
 
   /**
    * @param keys the keys and values of {@code source} in a pipeline file
@@ -108,28 +96,12 @@ public final class TableCapture implements AutoCloseable, TableSubscription.Rece
     }
   }
 
-  @Override
-  public ChangeBatch newBatch() {
-    return ChangeBatch.standalone(
-        projection.outputs().stream().map(Projection.Output::type).toList(), allocator);
-  }
-
   /** Leaves out the column of rescued values. */
   @Override
   public void accept(ChangeBatch batch) {
     try (batch) {
       BatchRows.of(batch).forEach(row -> rows.add(row.subList(0, row.size() - 1)));
     }
-  }
-
-  @Override
-  public void truncate(ChangeOrigin origin) {
-    throw new AssertionError("Nothing was truncated");
-  }
-
-  @Override
-  public void close() {
-    allocator.close();
   }
 
   private SourceTable plan(Source source) {
@@ -149,15 +121,7 @@ public final class TableCapture implements AutoCloseable, TableSubscription.Rece
   }
 
   private List<List<Object>> commit(Source source, SourceTable table, SourcePosition position) {
-    state =
-        new SourceState(
-            Optional.of(position),
-            source instanceof SupportsCheckpointNote noting
-                ? noting.note(position)
-                : SourceNote.NONE,
-            Map.of(table.name(), table.fingerprint()),
-            Map.of(table.name(), List.of(position)),
-            Map.of());
+    checkpoint(source, Optional.of(table), position);
     return List.copyOf(rows);
   }
 }
