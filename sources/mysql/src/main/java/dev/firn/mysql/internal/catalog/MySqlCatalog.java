@@ -112,8 +112,8 @@ public final class MySqlCatalog {
     List<InformationSchemaTable> read = new ArrayList<>();
     tables.forEach(
         (name, storage) -> {
-          List<InformationSchemaTable.Column> own = columns.get(name);
-          if (own != null
+          List<InformationSchemaTable.Column> tableColumns = columns.get(name);
+          if (tableColumns != null
               && wanted.test(name)
               && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
             TableName normalizedName = server.normalizeName(name.schema(), name.table());
@@ -123,13 +123,13 @@ public final class MySqlCatalog {
                 new InformationSchemaTable(
                     name,
                     normalizedName,
-                    own,
-                    key(own, indexes.getOrDefault(name, List.of())),
+                    tableColumns,
+                    key(tableColumns, indexes.getOrDefault(name, List.of())),
                     cascades,
                     storage
                         .get(0)
-                        .or(() -> typeProblem(own))
-                        .or(() -> volatileColumnProblem(name, own))
+                        .or(() -> typeProblem(tableColumns))
+                        .or(() -> volatileColumnProblem(name, tableColumns))
                         .or(() -> foreignKeys.problem(cascades))));
           }
         });
@@ -288,15 +288,16 @@ public final class MySqlCatalog {
       List<InformationSchemaTable.Column> columns, List<IndexPart> parts) {
     List<String> names = columns.stream().map(InformationSchemaTable.Column::name).toList();
     for (String index : parts.stream().map(IndexPart::index).distinct().toList()) {
-      List<IndexPart> own = parts.stream().filter(part -> part.index.equals(index)).toList();
-      List<Integer> columnIndexes = own.stream().map(part -> names.indexOf(part.column)).toList();
+      List<IndexPart> indexParts = parts.stream().filter(part -> part.index.equals(index)).toList();
+      List<Integer> columnIndexes =
+          indexParts.stream().map(part -> names.indexOf(part.column)).toList();
       if (columnIndexes.stream()
           .allMatch(column -> column >= 0 && !columns.get(column).definition().nullable())) {
         long ordered =
-            IntStream.range(0, own.size())
+            IntStream.range(0, indexParts.size())
                 .takeWhile(
                     i ->
-                        !own.get(i).prefix
+                        !indexParts.get(i).prefix
                             && RANGE_SPLITTABLE.contains(
                                 columns.get(columnIndexes.get(i)).definition().kind()))
                 .count();

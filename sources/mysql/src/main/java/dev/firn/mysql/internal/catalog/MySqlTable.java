@@ -86,9 +86,9 @@ public record MySqlTable(
   @Override
   public Optional<Type> firstNumberType(SourceColumn column) {
     return currentFingerprint.columns().stream()
-        .filter(own -> own.id() == column.id())
+        .filter(candidate -> candidate.id() == column.id())
         .findAny()
-        .flatMap(own -> own.definition().firstNumberType());
+        .flatMap(candidate -> candidate.definition().firstNumberType());
   }
 
   @Override
@@ -121,7 +121,7 @@ public record MySqlTable(
   }
 
   /**
-   * A snapshot does not cover the catalog, so any change of definition spoils a copy. DDL that
+   * A snapshot does not cover the catalog, so any change of definition invalidates a copy. DDL that
    * leaves no trace in the catalog is found in the binlog.
    */
   @Override

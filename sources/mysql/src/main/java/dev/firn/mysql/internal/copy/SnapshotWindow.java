@@ -53,7 +53,7 @@ final class SnapshotWindow implements BinlogReader.Listener {
     return unusable.keySet().stream().noneMatch(wanted);
   }
 
-  /** Why the window cannot tell a table's rows, if it cannot. */
+  /** Why the window cannot correct a table's rows, if it cannot. */
   Optional<String> problem(TableName table) {
     return Optional.ofNullable(unusable.get(table));
   }

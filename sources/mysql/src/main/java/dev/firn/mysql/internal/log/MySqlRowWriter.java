@@ -29,7 +29,7 @@ public final class MySqlRowWriter {
     }
   }
 
-  /** The places in the table of a projection's columns. */
+  /** The indexes in the table of a projection's columns. */
   public static int[] columnIndexes(Projection projection) {
     return projection.outputs().stream()
         .mapToInt(((MySqlTable) projection.table())::indexOf)

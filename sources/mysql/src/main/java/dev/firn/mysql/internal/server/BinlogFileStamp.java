@@ -48,7 +48,10 @@ public record BinlogFileStamp(
     return json.toString();
   }
 
-  /** Whether the same server's files have another history. A file that was purged tells nothing. */
+  /**
+   * Whether the same server's binlog now lacks this file as it was. If the file has been purged,
+   * there is no way to know, and the answer is no.
+   */
   public boolean conflictsWith(List<FileOffset> files, ToLongFunction<String> creation) {
     return fileOffset.fileNumber() >= files.get(0).fileNumber()
         && files.stream()

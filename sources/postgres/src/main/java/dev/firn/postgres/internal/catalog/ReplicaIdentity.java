@@ -70,12 +70,12 @@ record ReplicaIdentity(List<Integer> key, long constraintOid, Optional<CaptureOb
                   .formatted(name)));
     }
     String identity = part.path("identity").asText();
-    Set<String> own =
+    Set<String> partitionKey =
         Set.copyOf(JsonTrees.list(part.path("key").path("columns"), JsonNode::asText));
     boolean declared =
         identity.equals("d")
             || (identity.equals("i") && part.path("key").path("chosen").asBoolean());
-    if (identity.equals("f") || (declared && !key.isEmpty() && own.equals(key))) {
+    if (identity.equals("f") || (declared && !key.isEmpty() && partitionKey.equals(key))) {
       return Optional.empty();
     }
     return Optional.of(

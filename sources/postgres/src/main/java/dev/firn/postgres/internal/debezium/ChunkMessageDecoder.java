@@ -53,7 +53,8 @@ final class ChunkMessageDecoder implements MessageDecoder {
     int length = message.remaining();
     byte kind = message.get(message.position());
     if (kind == 'M') {
-      return; // Firn's own marker, written only to make the server send a transaction
+      // Firn's own marker, written only to make the server send a transaction.
+      return;
     }
     if (Integer.BYTES + length > chunk.remaining()) {
       flush(processor);

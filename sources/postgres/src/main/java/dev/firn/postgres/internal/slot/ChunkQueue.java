@@ -81,7 +81,7 @@ public final class ChunkQueue {
     notifyAll();
   }
 
-  public boolean isDiscarded() {
+  boolean isDiscarded() {
     return discarding;
   }
 }

@@ -76,6 +76,8 @@ public final class DirectSlotReader implements SlotReader {
   }
 
   /**
+   * Opens the stream, and reads it on a thread of its own.
+   *
    * @param keepAlive how often to tell the server that the reader is still there
    */
   public static SlotReader start(

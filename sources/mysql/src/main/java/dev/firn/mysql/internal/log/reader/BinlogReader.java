@@ -29,8 +29,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads the binlog as transactions, and tells a listener of their rows and of what their statements
- * do to tables. The log has transactions whole and in commit order, but for those of XA: their rows
- * come when they are prepared, so {@link PreparedXaTransactions} keeps them until their commit.
+ * do to tables. The log has transactions whole and in commit order, except XA transactions: their
+ * rows come when they are prepared, so {@link PreparedXaTransactions} keeps them until their
+ * commit.
  */
 public final class BinlogReader implements AutoCloseable {
   static final int FORMAT_DESCRIPTION = 15;

@@ -66,7 +66,7 @@ public record StatementEffect(
     return new StatementEffect(Kind.UNLOGGED_CHANGE, table, cause);
   }
 
-  /** Whether the name stands for another table from here on, or for none. */
+  /** Whether the table's name refers to another table from here on, or to none. */
   public boolean replacesTable() {
     return kind == Kind.RENAMED || kind == Kind.REPLACED;
   }
