@@ -132,7 +132,7 @@ public record PipelineStatus(
     if (entry.isEmpty() && settings.ruleFor(target.source()).isEmpty()) {
       return Optional.empty();
     }
-    TableState state = TableState.of(table, settings.name());
+    TableState state = target.state();
     Optional<Snapshot> snapshot = Optional.ofNullable(table.currentSnapshot());
     OptionalLong snapshotId = snapshot.stream().mapToLong(Snapshot::snapshotId).findAny();
     // An idle table does not commit, so the checkpoint says how far it is known to be up to date.
@@ -141,9 +141,7 @@ public record PipelineStatus(
             && entry.get().status() == TableState.Status.LIVE
             && entry.get().snapshotId().equals(snapshotId);
     Optional<SourcePosition> position =
-        coveredByCheckpoint
-            ? checkpoint.map(Checkpoint::position)
-            : TableState.positionOf(table, settings.name());
+        coveredByCheckpoint ? checkpoint.map(Checkpoint::position) : target.position();
     Map<String, String> summary = snapshot.map(Snapshot::summary).orElse(Map.of());
     return Optional.of(
         new TableStatus(

@@ -32,7 +32,7 @@ public final class SourceStateReader {
       Map<TableName, List<SourcePosition>> positions = new HashMap<>();
       Map<TableName, TableFingerprint> staged = new HashMap<>();
       for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
-        TableState state = TableState.of(table.table(), settings.name());
+        TableState state = table.state();
         if (!state.fingerprint().isEmpty()) {
           fingerprints.put(table.source(), state.fingerprint());
         }
@@ -42,7 +42,7 @@ public final class SourceStateReader {
             .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
         if (state.status() == TableState.Status.LIVE) {
           List<SourcePosition> known = new ArrayList<>();
-          TableState.positionOf(table.table(), settings.name()).ifPresent(known::add);
+          table.position().ifPresent(known::add);
           if (last.isPresent() && last.get().isLive(table.name())) {
             known.add(last.get().position());
           }

@@ -10,9 +10,9 @@ import java.util.Optional;
  * @param decisions empty if the table has only just been created
  */
 record StoredTable(LakeTable target, TableState state, Optional<TableDecisions> decisions) {
-  static StoredTable of(LakeTable target, String pipeline) {
-    TableState state = TableState.of(target.table(), pipeline);
-    Optional<TableDecisions> decisions = TableDecisions.read(target.table(), pipeline);
+  static StoredTable of(LakeTable target) {
+    TableState state = target.state();
+    Optional<TableDecisions> decisions = TableDecisions.read(target.table(), target.pipeline());
     if (state.hasContent()) {
       TableDecisions applied = TableDecisions.of(target.source(), state);
       decisions = Optional.of(decisions.map(own -> own.limitedTo(applied)).orElse(applied));

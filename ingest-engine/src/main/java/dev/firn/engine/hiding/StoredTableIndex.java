@@ -73,7 +73,7 @@ final class StoredTableIndex {
     Map<TableName, StoredTable> bySource = new HashMap<>();
     List<StoredTable> vanished = new ArrayList<>();
     for (LakeTable target : found.values()) {
-      StoredTable stored = StoredTable.of(target, settings.name());
+      StoredTable stored = StoredTable.of(target);
       all.add(stored);
       if (target.equals(own.get(target.source()))) {
         bySource.put(target.source(), stored);

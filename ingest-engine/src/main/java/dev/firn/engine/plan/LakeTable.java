@@ -1,12 +1,37 @@
 package dev.firn.engine.plan;
 
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.table.TableName;
+import java.util.Optional;
+import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.catalog.TableIdentifier;
 
-/** A table of the lake, and the source table that it stands for. */
-public record LakeTable(TableIdentifier id, TableName source, Table table) {
+/** A table of the lake, and the source table that it stands for in one pipeline. */
+public record LakeTable(TableIdentifier id, TableName source, Table table, String pipeline) {
   public String name() {
     return id.toString();
+  }
+
+  /** What the pipeline has stored in the table, as of the table's last refresh. */
+  public TableState state() {
+    return TableState.of(table, pipeline);
+  }
+
+  /** The position that the pipeline has committed with the table, if it has committed at all. */
+  public Optional<SourcePosition> position() {
+    return committed().map(committed -> new SourcePosition(committed.position()));
+  }
+
+  /** Whether another engine has rolled the table back behind the pipeline's last commit. */
+  public boolean isRolledBack() {
+    TableMetadata metadata = ((HasTableOperations) table).operations().current();
+    return committed().filter(committed -> committed.isRolledBack(metadata)).isPresent();
+  }
+
+  private Optional<CommittedPosition> committed() {
+    return CommittedPosition.read(table.properties(), pipeline);
   }
 }

@@ -114,7 +114,7 @@ public final class LakeTableResolver {
               .findAny();
     }
     found.ifPresent(table -> checkOwner(table, source, rule));
-    return found.map(table -> new LakeTable(table.id(), source, table.table()));
+    return found.map(table -> new LakeTable(table.id(), source, table.table(), settings.name()));
   }
 
   public LakeTable create(SourceTable source, TableRule rule) {
@@ -143,7 +143,7 @@ public final class LakeTableResolver {
                 settings.name()));
     list(id.namespace()).add(id);
     loaded.put(id, table);
-    return new LakeTable(id, source.name(), table);
+    return new LakeTable(id, source.name(), table, settings.name());
   }
 
   /** Whether a table's name needs no sanitizing. Such a table gets its name before others can. */
@@ -206,7 +206,7 @@ public final class LakeTableResolver {
     String name = table.properties().get(SOURCE_TABLE);
     return schema == null || name == null
         ? Optional.empty()
-        : Optional.of(new LakeTable(id, new TableName(schema, name), table));
+        : Optional.of(new LakeTable(id, new TableName(schema, name), table, settings.name()));
   }
 
   private List<TableIdentifier> list(Namespace namespace) {

@@ -1,8 +1,8 @@
 package dev.firn.engine.plan;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.text.NumberText;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.SourceColumn;
@@ -54,7 +54,7 @@ public final class NumberColumnRewrite {
     this.mapping = mapping;
     this.numbers = new NumberColumnTypes(mapping.source(), rule, table.properties());
     for (Projection.Output output : numbers.widenableOutputs(mapping.projection())) {
-      int id = mapping.spec().schema().columns().get(output.batchColumn()).fieldId();
+      int id = mapping.fieldId(output);
       NestedField stored = table.schema().asStruct().field(id);
       if (stored != null && !numbers.storedDigits(output.column()).fitsIn(output.type())) {
         outgrown.put(output.column(), stored);
@@ -144,10 +144,7 @@ public final class NumberColumnRewrite {
    * @param checkCancelled runs for each value, and may throw to give up
    */
   public void commit(
-      String pipeline,
-      Optional<String> planned,
-      BufferAllocator allocator,
-      Runnable checkCancelled) {
+      Optional<SourcePosition> planned, BufferAllocator allocator, Runnable checkCancelled) {
     boolean mayBeRounded = hasRoundedNumbers(table, numbers);
     Map<String, String> properties = new HashMap<>(Map.of(numbers.exactProperty(), "true"));
     Map<Integer, Integer> newIds = new HashMap<>();
@@ -186,18 +183,22 @@ public final class NumberColumnRewrite {
           type,
           from.type());
     }
-    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
-    String position = planned.orElse("");
     // After this commit a rollback can no longer be detected, so it must not claim the position of
     // the snapshots that were rolled back.
-    if (committed != null
-        && (planned.isEmpty() || SchemaChangeValidator.findRollback(committed, target).isEmpty())) {
-      position = committed.position();
-    }
-    String state = TableState.of(table, pipeline).withFieldIds(newIds).toJson();
+    Optional<SourcePosition> position =
+        planned.isPresent() && target.isRolledBack()
+            ? planned
+            : target.position().or(() -> planned);
+    String state = target.state().withFieldIds(newIds).toJson();
     try (ColumnRewrite rewrite =
-        new ColumnRewrite(table, versioning, columns, pipeline, allocator)) {
-      rewrite.commit(new CommitInfo(CommitInfo.Kind.COPY, position, state, Map.of(), properties));
+        new ColumnRewrite(table, versioning, columns, target.pipeline(), allocator)) {
+      rewrite.commit(
+          new CommitInfo(
+              CommitInfo.Kind.COPY,
+              position.orElse(SourcePosition.NONE).text(),
+              state,
+              Map.of(),
+              properties));
     }
     table.refresh();
   }

@@ -1,7 +1,6 @@
 package dev.firn.engine.plan;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.ability.SupportsPushedChanges;
@@ -14,7 +13,6 @@ import dev.firn.writer.table.OutsideChanges;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
-import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Schema;
 
 /**
@@ -22,6 +20,9 @@ import org.apache.iceberg.Schema;
  * another engine, or a schema change that the compatibility mode refuses.
  */
 public final class SchemaChangeValidator {
+  private static final String ROLLED_BACK =
+      "Another engine has rolled it back, so it lacks changes that the log no longer has";
+
   private final PipelineSettings settings;
   private final Function<TableName, TableRule> rules;
 
@@ -76,10 +77,8 @@ public final class SchemaChangeValidator {
     if (requested || !state.hasContent()) {
       return Optional.empty();
     }
-    CommittedPosition committed =
-        CommittedPosition.read(target.table().properties(), settings.name()).orElseThrow();
     return mismatch
-        .or(() -> findRollback(committed, target))
+        .or(() -> when(target.isRolledBack(), ROLLED_BACK))
         .or(() -> findOutsideChange(state, target))
         .or(() -> findRuleChange(state, table, target))
         .or(() -> AvroCompatibilityChecker.findViolation(state, table, rule))
@@ -90,7 +89,7 @@ public final class SchemaChangeValidator {
     String reason =
         "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
             .formatted(cause.replaceFirst("\\.$", ""), target.name());
-    return TablePlan.Idle.parked(target, TableState.of(target.table(), settings.name()), reason);
+    return TablePlan.Idle.parked(target, target.state(), reason);
   }
 
   Optional<String> findRuleChange(TableState state, SourceTable table, LakeTable target) {
@@ -124,12 +123,6 @@ public final class SchemaChangeValidator {
     return when(
         SystemColumns.hasMetadata(rule, stored) != FirnColumns.hasMetadata(stored),
         "The pipeline file has changed metadata-columns to " + rule.writeMode().metadataColumns());
-  }
-
-  static Optional<String> findRollback(CommittedPosition committed, LakeTable target) {
-    return when(
-        committed.isRolledBack(((HasTableOperations) target.table()).operations().current()),
-        "Another engine has rolled it back, so it lacks changes that the log no longer has");
   }
 
   /**

@@ -28,13 +28,12 @@ public record TableMapping(
     return columnIds.stream()
         .map(projection::indexOf)
         .filter(output -> output >= 0)
-        .map(
-            output ->
-                spec.schema()
-                    .columns()
-                    .get(projection.outputs().get(output).batchColumn())
-                    .fieldId())
+        .map(output -> fieldId(projection.outputs().get(output)))
         .toList();
+  }
+
+  int fieldId(Projection.Output output) {
+    return spec.schema().columns().get(output.batchColumn()).fieldId();
   }
 
   /** This mapping, marked so that the table's earlier snapshots are purged of hidden values. */

@@ -4,7 +4,6 @@ import static dev.firn.engine.plan.SchemaChangeValidator.when;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.Source;
@@ -94,7 +93,7 @@ public final class TablePlanner {
    */
   public TablePlan plan(
       SourceTable table, LakeTable target, SessionFacts facts, SourcePosition logStart) {
-    TableState state = TableState.of(target.table(), settings.name());
+    TableState state = target.state();
     TableRule rule = rule(table);
     Optional<TablePlan> unread =
         ReadLimitValidator.validate(table, rule, target, state, facts.requested);
@@ -130,11 +129,9 @@ public final class TablePlanner {
           ? planReplay(table, target, state, facts, logStart)
           : copy(table, target, state);
     }
-    CommittedPosition committed =
-        CommittedPosition.read(target.table().properties(), settings.name()).orElseThrow();
     TableMapping mapping = SchemaMapper.mapExistingTable(table, rule, target.table(), state, false);
     SchemaDiff diff = table.diffSince(state.fingerprint());
-    SourcePosition from = position(committed, facts);
+    SourcePosition from = position(target, facts).orElseThrow();
     Optional<String> reason =
         facts
             .outOfSync
@@ -180,7 +177,7 @@ public final class TablePlanner {
     for (SourceTable table : matched) {
       LakeTable target = targets.get(table.name());
       firstCopy &=
-          (target == null || !TableState.of(target.table(), settings.name()).hasContent())
+          (target == null || !target.state().hasContent())
               && !TableRuleValidator.hidesRenamed(rule, rule(table));
     }
     TableRuleValidator.checkColumnNames(rule, matched, firstCopy);
@@ -227,7 +224,8 @@ public final class TablePlanner {
   public TablePlan dropped(LakeTable target) {
     return new TablePlan.Idle(
         target,
-        TableState.of(target.table(), settings.name())
+        target
+            .state()
             .with(
                 TableState.Status.DROPPED,
                 "The source no longer has " + target.source() + ". The lake keeps its last rows."));
@@ -285,10 +283,7 @@ public final class TablePlanner {
     ReplayPlanner.ReplayStart start =
         new ReplayPlanner.ReplayStart(
             logStart,
-            CommittedPosition.read(target.table().properties(), settings.name())
-                .filter(
-                    committed -> SchemaChangeValidator.findRollback(committed, target).isEmpty())
-                .map(committed -> position(committed, facts)),
+            target.isRolledBack() ? Optional.empty() : position(target, facts),
             validator.findRuleChange(state, table, target));
     return ReplayPlanner.plan(requireNonNull(replay), table, rule(table), target, state, start);
   }
@@ -297,9 +292,10 @@ public final class TablePlanner {
    * The position to stream from. An idle table does not commit, so the checkpoint may be ahead of
    * the table's own position.
    */
-  private SourcePosition position(CommittedPosition committed, SessionFacts facts) {
-    SourcePosition own = new SourcePosition(committed.position());
-    return facts.checkpoint.filter(position -> source.isAtOrAfter(position, own)).orElse(own);
+  private Optional<SourcePosition> position(LakeTable target, SessionFacts facts) {
+    return target
+        .position()
+        .map(own -> facts.checkpoint.filter(last -> source.isAtOrAfter(last, own)).orElse(own));
   }
 
   private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {

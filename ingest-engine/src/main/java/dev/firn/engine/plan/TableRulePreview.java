@@ -37,8 +37,7 @@ public final class TableRulePreview {
       for (SourceTable table : matched) {
         try {
           LakeTable target = lake.flatMap(all -> all.find(table.name(), rule)).orElse(null);
-          TableState state =
-              target == null ? TableState.UNKNOWN : TableState.of(target.table(), settings.name());
+          TableState state = target == null ? TableState.UNKNOWN : target.state();
           firstCopy &=
               !state.hasContent()
                   && !TableRuleValidator.hidesRenamed(rule, rules.apply(table.name()));

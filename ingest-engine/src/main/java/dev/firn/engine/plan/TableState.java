@@ -5,7 +5,6 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
-import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.Mask;
@@ -78,12 +77,6 @@ public record TableState(
     return CommittedPosition.read(table.properties(), pipeline)
         .map(committed -> fromJson(committed.state()))
         .orElse(UNKNOWN);
-  }
-
-  /** The position that a pipeline has committed with a table, if it has committed at all. */
-  public static Optional<SourcePosition> positionOf(Table table, String pipeline) {
-    return CommittedPosition.read(table.properties(), pipeline)
-        .map(committed -> new SourcePosition(committed.position()));
   }
 
   public TableState with(Status newStatus, String newReason) {

@@ -12,6 +12,7 @@ import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.publish.ChangePublisher;
 import dev.firn.engine.verify.LakeVerifier;
@@ -133,46 +134,35 @@ public final class IngestEngine {
 
   /** Compares the lake with the source. Only a repair takes the pipeline's lock. */
   public void verify(boolean repair, Consumer<VerifyResult> report) {
-    withLake(
-        lake -> {
-          try (Source source = sources.get();
-              BufferAllocator allocator = newAllocator()) {
-            if (source instanceof SupportsReplay) {
-              throw new FirnException.BadSettings(
-                  "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
-                      .formatted(settings.name()));
-            }
-            if (repair) {
-              source.lock();
-            }
-            new LakeVerifier(
-                    new PipelineContext(settings, lake, source, allocator, control), repair)
-                .run(report);
-            return true;
+    withContext(
+        context -> {
+          if (context.source() instanceof SupportsReplay) {
+            throw new FirnException.BadSettings(
+                "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
+                    .formatted(settings.name()));
           }
+          if (repair) {
+            context.source().lock();
+          }
+          new LakeVerifier(context, repair).run(report);
+          return true;
         });
   }
 
   /** Compacts and expires, however long it takes. Returns the number of compactions. */
   public int maintain(TableMaintenance.Effort effort) {
-    return withLake(
-        lake -> {
-          try (Source source = sources.get();
-              BufferAllocator allocator = newAllocator()) {
-            source.lock();
-            if (!CheckpointTable.exists(lake, settings.name())) {
-              return 0;
-            }
-            PipelineContext context =
-                new PipelineContext(settings, lake, source, allocator, control);
-            try (CheckpointTable checkpoints = CheckpointTable.open(settings, lake, allocator)) {
-              return MaintenanceScheduler.runToCompletion(
-                  context,
-                  checkpoints,
-                  new LakeTableResolver(lake, settings).pipelineTables(),
-                  effort,
-                  ChronoUnit.FOREVER.getDuration());
-            }
+    return withContext(
+        context -> {
+          context.source().lock();
+          Lake lake = context.lake();
+          if (!CheckpointTable.exists(lake, settings.name())) {
+            return 0;
+          }
+          try (CheckpointTable checkpoints =
+              CheckpointTable.open(settings, lake, context.allocator())) {
+            List<LakeTable> tables = new LakeTableResolver(lake, settings).pipelineTables();
+            return MaintenanceScheduler.runToCompletion(
+                context, checkpoints, tables, effort, ChronoUnit.FOREVER.getDuration());
           }
         });
   }
@@ -221,8 +211,14 @@ public final class IngestEngine {
     return withExplainedFailures(() -> PipelineStatus.read(control.settings(), lakes, sources));
   }
 
-  private static BufferAllocator newAllocator() {
-    return new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES);
+  private <T> T withContext(Function<PipelineContext, T> work) {
+    return withLake(
+        lake -> {
+          try (Source source = sources.get();
+              BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
+            return work.apply(new PipelineContext(settings, lake, source, allocator, control));
+          }
+        });
   }
 
   private Optional<CheckFinding> checkNewRules(PipelineSettings next) {
@@ -238,7 +234,7 @@ public final class IngestEngine {
             source.lock();
             Optional<Source.LogState> log = source.logState();
             try (Lake lake = lakes.get();
-                BufferAllocator allocator = newAllocator()) {
+                BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
               hasHeldLock = true;
               PipelineContext context =
                   new PipelineContext(active, lake, source, allocator, control);

@@ -82,7 +82,13 @@ final class MaintenanceScheduler implements AutoCloseable {
   private long nextExpiry = System.nanoTime();
   private int compactions;
 
-  private MaintenanceScheduler(
+  /**
+   * Creates a scheduler for some tables.
+   *
+   * @param besideIngestion whether they are being streamed; a failure to compact one is then only a
+   *     warning
+   */
+  MaintenanceScheduler(
       PipelineContext context,
       CheckpointTable checkpoints,
       Map<String, TableMaintenance> tables,
@@ -96,13 +102,6 @@ final class MaintenanceScheduler implements AutoCloseable {
     this.besideIngestion = besideIngestion;
     this.maxLargeJobs = besideIngestion ? Math.max(1, CORES / 4) : Math.min(8, CORES);
     toPlan.addAll(tables.keySet());
-  }
-
-  /** For tables that are being streamed. A failure to compact one is only a warning. */
-  static MaintenanceScheduler besideIngestion(
-      PipelineContext context, CheckpointTable checkpoints, Map<String, TableMaintenance> tables) {
-    return new MaintenanceScheduler(
-        context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
   }
 
   /**
@@ -122,8 +121,7 @@ final class MaintenanceScheduler implements AutoCloseable {
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
         // The person who resolves a parked table may need its old snapshots, as after a rollback.
-        if (TableState.of(target.table(), context.settings().name()).status()
-            == TableState.Status.PARKED) {
+        if (target.state().status() == TableState.Status.PARKED) {
           continue;
         }
         MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()));

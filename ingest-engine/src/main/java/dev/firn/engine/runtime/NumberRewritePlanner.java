@@ -8,6 +8,7 @@ import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.SourceTable;
 import dev.firn.writer.MergeWriter;
@@ -45,13 +46,14 @@ final class NumberRewritePlanner {
     TablePlan plan = planning.get();
     TableMapping mapping;
     boolean keepsRows;
-    Optional<String> from = Optional.empty();
+    Optional<SourcePosition> from;
     if (plan instanceof TablePlan.Follow follow) {
       mapping = follow.mapping();
       keepsRows = !follow.completesCopy() && follow.start() != TablePlan.StartingRows.EMPTY;
-      from = Optional.of(follow.from().text());
+      from = Optional.of(follow.from());
     } else if (plan instanceof TablePlan.Copy copy) {
       mapping = copy.mapping();
+      from = Optional.empty();
       keepsRows = copy.method() != TablePlan.CopyMethod.REPLACE;
     } else {
       return plan;
@@ -72,12 +74,9 @@ final class NumberRewritePlanner {
           "%s, and at %,d MB it is larger than recopy-max-size"
               .formatted(cause.get(), bytes >> 20));
     }
-    Optional<String> planned = from;
+
     ParkTableException.guard(
-        table.name(),
-        () ->
-            rewrite.commit(
-                context.settings().name(), planned, context.allocator(), this::stopIfAsked));
+        table.name(), () -> rewrite.commit(from, context.allocator(), this::stopIfAsked));
     return planning.get();
   }
 
@@ -90,7 +89,7 @@ final class NumberRewritePlanner {
       writer.discardStagedLoad();
     }
     target.table().refresh();
-    TableState state = TableState.of(target.table(), context.settings().name());
+    TableState state = target.state();
     ParkTableException.guard(
         table.name(),
         () ->

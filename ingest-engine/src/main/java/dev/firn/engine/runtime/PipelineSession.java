@@ -22,6 +22,7 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TablePlanner;
+import dev.firn.engine.plan.TablePlanner.SessionFacts;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
@@ -303,7 +304,7 @@ final class PipelineSession implements AutoCloseable {
       return planner.park(target, cause);
     }
     Optional<Duration> sinceCopy = copyScheduler.timeSinceCopy(table.name());
-    TableState state = TableState.of(target.table(), context.settings().name());
+    TableState state = target.state();
     if (state.status() == TableState.Status.COPIED
         && table.whyNotCaptured().isPresent()
         && sinceCopy.isPresent()
@@ -313,8 +314,8 @@ final class PipelineSession implements AutoCloseable {
     if (isRecopyDue(table.name())) {
       copyScheduler.forgetCopied(table.name());
     }
-    TablePlanner.SessionFacts known =
-        new TablePlanner.SessionFacts(
+    SessionFacts known =
+        new SessionFacts(
             checkpoints
                 .last()
                 .filter(checkpoint -> checkpoint.isLive(target.name()))
@@ -366,7 +367,7 @@ final class PipelineSession implements AutoCloseable {
     LakeTable target = idle.target();
     TableState state = idle.state();
     try (MergeWriter writer = context.openWriter(target.table(), idle.spec())) {
-      if (!state.equals(TableState.of(target.table(), context.settings().name()))) {
+      if (!state.equals(target.state())) {
         // Otherwise an unfinished copy would be resumed, whatever the table's state.
         writer.discardStagedLoad();
         writer.commit(

@@ -23,6 +23,7 @@ import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -122,7 +123,7 @@ final class StreamLoop implements AutoCloseable {
       if (!(result instanceof Retry)) {
         throw e;
       }
-      // What ended the cycle, such as a lost slot, can fail the close too. The next cycle explains
+      // The cause of a retry, such as a lost slot, may fail the close too. The next cycle reports
       // it.
       LOG.debug("Could not close the stream", e);
     }
@@ -152,13 +153,13 @@ final class StreamLoop implements AutoCloseable {
   private CycleResult read(ChangeStream stream, StreamBounds bounds) {
     stream.stopAt(bounds.continuous && !anyCommitBlocked() ? null : bounds.target);
     if (bounds.continuous && context.settings().maintenance().enabled()) {
+      Map<String, TableMaintenance> tables =
+          appliers.stream()
+              .filter(applier -> !applier.isCommitBlocked())
+              .collect(Collectors.toMap(TableApplier::lakeName, TableApplier::maintenance));
       maintenance =
-          MaintenanceScheduler.besideIngestion(
-              context,
-              checkpoints,
-              appliers.stream()
-                  .filter(applier -> !applier.isCommitBlocked())
-                  .collect(Collectors.toMap(TableApplier::lakeName, TableApplier::maintenance)));
+          new MaintenanceScheduler(
+              context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
     }
     long started = System.nanoTime();
     while (!context.control().isGracePeriodOver()) {
@@ -259,9 +260,7 @@ final class StreamLoop implements AutoCloseable {
         || System.nanoTime() - lastCommit >= limits.interval().toNanos();
   }
 
-  /**
-   * Commits the tables, then the checkpoint; unless the source has changed, which ends the cycle.
-   */
+  /** Commits the tables and then the checkpoint, or returns why the cycle has to end instead. */
   private Optional<CycleResult> commit(ChangeStream stream, StreamBounds bounds) {
     long started = System.nanoTime();
     SourcePosition position = stream.position();

@@ -5,8 +5,6 @@ import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.keys.KeyEncoder;
 import dev.firn.columnar.keys.KeySet;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.StringJoiner;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.transforms.Transforms;
@@ -60,7 +58,7 @@ final class HashedRows {
   }
 
   boolean isSoftlyDeleted(int row) {
-    return deleted != null && Objects.equals(VectorValues.get(deleted, row), true);
+    return deleted != null && VectorValues.isTrue(deleted, row);
   }
 
   long keyHash(int row) {
@@ -81,10 +79,7 @@ final class HashedRows {
     StringJoiner text = new StringJoiner(", ");
     for (int i = 0; i < key.size(); i++) {
       NestedField field = columns.fields.get(columns.key.get(i));
-      Object exact =
-          rescued != null && VectorValues.get(rescued, row) instanceof Map<?, ?> texts
-              ? texts.get(field.name())
-              : null;
+      String exact = rescued == null ? null : VectorValues.rescuedText(rescued, row, field.name());
       Object value = VectorValues.get(key.get(i), row);
       text.add(
           field.name()

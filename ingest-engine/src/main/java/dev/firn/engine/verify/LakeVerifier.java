@@ -129,7 +129,7 @@ public final class LakeVerifier {
       LakeTable target,
       boolean hasGap,
       BiPredicate<String, SourcePosition> cutOff) {
-    TableState state = TableState.of(target.table(), settings.name());
+    TableState state = target.state();
     if (state.status() == TableState.Status.COPYING) {
       return Optional.of(NOT_COPIED);
     }
@@ -153,7 +153,7 @@ public final class LakeVerifier {
               ? "a change to its definition is in flight"
               : "it is " + state.status().label() + ", and has another schema than its source");
     }
-    SourcePosition position = TableState.positionOf(target.table(), settings.name()).orElseThrow();
+    SourcePosition position = target.position().orElseThrow();
     if (follows && cutOff.test(target.name(), position)) {
       return Optional.of("a new copy of it is in flight");
     }

@@ -13,10 +13,10 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types.NestedField;
 
@@ -86,27 +86,19 @@ final class SourceAndLakeReader {
   }
 
   void readBoth(Receiver receiver) {
+    Consumer<ChangeBatch> fromSource =
+        batch -> receiver.accept(hash(batch.sealedVectors(), batch.size()), 1);
+    Consumer<VectorSchemaRoot> fromLake =
+        batch -> receiver.accept(hash(batch.getFieldVectors(), batch.getRowCount()), -1);
     List<Runnable> steps = new ArrayList<>();
     try (BufferAllocator allocator = new RootAllocator()) {
       for (int i = 0; i < Math.max(ranges.size(), files.size()); i++) {
         int part = i;
         if (part < ranges.size()) {
-          steps.add(
-              () ->
-                  readRange(
-                      part,
-                      batch -> receiver.accept(hash(batch.sealedVectors(), batch.size()), 1)));
+          steps.add(() -> readRange(ranges.get(part), fromSource));
         }
         if (part < files.size()) {
-          steps.add(
-              () ->
-                  files
-                      .get(part)
-                      .forEachBatch(
-                          allocator,
-                          batch ->
-                              receiver.accept(
-                                  hash(batch.getFieldVectors(), batch.getRowCount()), -1)));
+          steps.add(() -> files.get(part).forEachBatch(allocator, fromLake));
         }
       }
       ParallelTasks.forEach(steps, THREADS, Runnable::run);
@@ -114,16 +106,13 @@ final class SourceAndLakeReader {
   }
 
   void readSource(Consumer<ChangeBatch> receiver) {
-    ParallelTasks.forEach(
-        IntStream.range(0, ranges.size()).boxed().toList(),
-        THREADS,
-        range -> readRange(range, receiver));
+    ParallelTasks.forEach(ranges, THREADS, range -> readRange(range, receiver));
   }
 
-  private void readRange(int range, Consumer<ChangeBatch> receiver) {
+  private void readRange(RowCondition range, Consumer<ChangeBatch> receiver) {
     snapshot.read(
         mapping.projection(),
-        ranges.get(range),
+        range,
         batches,
         batch -> {
           receiver.accept(batch);

@@ -22,7 +22,7 @@ import java.util.function.Supplier;
  * One instance's connection to the model database. Losing the lock to a rival keeps it only from
  * starting the log afresh, so that the lake's own guards have to stop it.
  */
-final class FaultySource
+class FaultySource
     implements Source, SupportsTableCapture, SupportsLogRetention, SupportsRestoreDetection {
   private final ModelDatabase database;
   private final SimulatedProcess instance;

@@ -27,7 +27,7 @@ import org.apache.iceberg.catalog.TableIdentifier;
 
 /** One seeded life of a pipeline: commands that go wrong, and last a sync that does not. */
 final class SimulatedHistory {
-  private static final int MOST_RIVALS = 2;
+  private static final int MAX_RIVALS = 2;
 
   /** What an instance is started to do. */
   private enum Command {
@@ -165,7 +165,7 @@ final class SimulatedHistory {
     int start = database.end();
     story.add("%s: %s, with the log at %d".formatted(machine, command, start));
     SimulatedProcess instance =
-        new SimulatedProcess(choice.nextLong(), schedule, new Weather(machine));
+        new SimulatedProcess(choice.nextLong(), schedule, new MachineSurroundings(machine));
     AtomicInteger readsLeft = new AtomicInteger(choice.nextInt(2, 10));
     List<Runnable> stop = new ArrayList<>();
     Runnable onRead =
@@ -277,10 +277,10 @@ final class SimulatedHistory {
   }
 
   /** What goes on around the instance on one machine. */
-  private final class Weather implements SimulatedProcess.Surroundings {
+  private final class MachineSurroundings implements SimulatedProcess.Surroundings {
     private final String machine;
 
-    Weather(String machine) {
+    MachineSurroundings(String machine) {
       this.machine = machine;
     }
 
@@ -299,7 +299,7 @@ final class SimulatedHistory {
 
     @Override
     public void strike(FaultPoint operation, String subject, Fault fault, SplittableRandom choice) {
-      if (fault == Fault.RIVAL && rivals.incrementAndGet() > MOST_RIVALS) {
+      if (fault == Fault.RIVAL && rivals.incrementAndGet() > MAX_RIVALS) {
         return;
       }
       story.add("%s: %s at %s %s".formatted(machine, fault, operation, subject));

@@ -247,8 +247,7 @@ final class CopyJob implements AutoCloseable {
     writer.discardStagedLoad();
     if (plan.method() == TablePlan.CopyMethod.DELETE_AND_MERGE) {
       ParkTableException.guard(name(), () -> writer.truncate());
-    } else if (plan.method() == TablePlan.CopyMethod.MERGE
-        && TableState.of(plan.target().table(), context.settings().name()).hasContent()) {
+    } else if (plan.method() == TablePlan.CopyMethod.MERGE && plan.target().state().hasContent()) {
       ParkTableException.guard(name(), writer::replaceOwnRows);
     } else if (plan.method() == TablePlan.CopyMethod.APPEND) {
       writer.markGap();

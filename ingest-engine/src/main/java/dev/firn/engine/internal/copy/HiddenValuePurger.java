@@ -10,7 +10,6 @@ import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
-import dev.firn.engine.plan.TableState;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
@@ -90,7 +89,7 @@ public final class HiddenValuePurger {
     }
     // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = context.openWriter(table, TableSpec.of(table, List.of()))) {
-      String state = TableState.of(table, context.settings().name()).toJson();
+      String state = target.state().toJson();
       if (FirnColumns.isEventLog(table.schema())
           && !rewriteAllFiles(writer.maintenance(), context)) {
         return;
