@@ -1,5 +1,7 @@
 package dev.firn.mysql;
 
+import static dev.firn.mysql.internal.sql.MySqlQuoting.identifier;
+import static dev.firn.source.jdbc.JdbcSession.textOrEmpty;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
@@ -7,10 +9,8 @@ import dev.firn.mysql.internal.catalog.InformationSchemaTable;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.log.reader.BinlogFetcher;
 import dev.firn.mysql.internal.server.MySqlServer;
-import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.CheckFinding;
-import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.table.CaptureObstacle;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -89,9 +89,7 @@ final class MySqlRequirements {
   static Optional<String> filterProblem(MySqlServer server) {
     boolean filters =
         server.binlogStatus(
-            row ->
-                !JdbcSession.textOrEmpty(row, 3).isEmpty()
-                    || !JdbcSession.textOrEmpty(row, 4).isEmpty());
+            row -> !textOrEmpty(row, 3).isEmpty() || !textOrEmpty(row, 4).isEmpty());
     return filters
         ? Optional.of(
             "binlog_do_db or binlog_ignore_db is set, so a TRUNCATE from a session with another"
@@ -180,9 +178,7 @@ final class MySqlRequirements {
     String name = table.name().toString();
     List<CheckFinding> findings = new ArrayList<>();
     try {
-      server
-          .session()
-          .execute("SELECT * FROM " + MySqlQuoting.identifier(table.name()) + " LIMIT 0");
+      server.session().execute("SELECT * FROM " + identifier(table.name()) + " LIMIT 0");
     } catch (FirnException e) {
       findings.add(CheckFinding.failure(name, String.valueOf(e.getMessage())));
     }
@@ -197,7 +193,7 @@ final class MySqlRequirements {
           CheckFinding.warning(
               name,
               "It has no key, so its copy is neither parallel nor resumable, and may lock it for a moment. Run: ALTER TABLE %s ADD PRIMARY KEY (…)"
-                  .formatted(MySqlQuoting.identifier(table.name()))));
+                  .formatted(identifier(table.name()))));
     }
     if (!table.currentFingerprint().cascades().isEmpty()
         && (!server.logsCascades() || isReplica(server))) {

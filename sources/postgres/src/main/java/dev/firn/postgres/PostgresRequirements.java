@@ -1,5 +1,6 @@
 package dev.firn.postgres;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.identifier;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
@@ -50,7 +51,7 @@ final class PostgresRequirements {
     this.pipeline = pipeline;
     this.session = session;
     this.publication = publication;
-    this.user = PostgresSql.identifier(session.queryValue("SELECT current_user"));
+    this.user = identifier(session.queryValue("SELECT current_user"));
   }
 
   List<CheckFinding> run(String slot, List<PostgresTable> tables) {
@@ -186,12 +187,12 @@ final class PostgresRequirements {
       if (!access.hasSchemaUsage) {
         missing.add(
             "The schema %s is closed to the role. Run: GRANT USAGE ON SCHEMA %s TO %s;"
-                .formatted(name.schema(), PostgresSql.identifier(name.schema()), user));
+                .formatted(name.schema(), identifier(name.schema()), user));
       }
       if (!access.canSelect) {
         missing.add(
             "%s cannot be read. Run: GRANT SELECT ON %s TO %s;"
-                .formatted(name, PostgresSql.identifier(name), user));
+                .formatted(name, identifier(name), user));
       }
       if (access.rowSecurityActive) {
         policies.add(
@@ -225,12 +226,11 @@ final class PostgresRequirements {
     if (!publication.exists()
         && !session.hasRows("SELECT WHERE has_database_privilege(current_database(), 'CREATE')")) {
       grants.add(
-          "GRANT CREATE ON DATABASE %s TO %s;"
-              .formatted(PostgresSql.identifier(settings.database()), user));
+          "GRANT CREATE ON DATABASE %s TO %s;".formatted(identifier(settings.database()), user));
     }
     for (TableAccess one : joining) {
       if (!one.isOwner) {
-        grants.add("GRANT %s TO %s;".formatted(PostgresSql.identifier(one.owner), user));
+        grants.add("GRANT %s TO %s;".formatted(identifier(one.owner), user));
       }
     }
     if (grants.isEmpty()) {

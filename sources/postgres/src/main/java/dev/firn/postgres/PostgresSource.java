@@ -1,5 +1,6 @@
 package dev.firn.postgres;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
@@ -89,7 +90,7 @@ final class PostgresSource
     // Keep-alives free the lock within a minute of its holder's machine vanishing.
     session.execute(
         "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
-            .formatted(PostgresSql.literal(self)));
+            .formatted(literal(self)));
     if (!Polling.until(
         () -> session.queryValue("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
         LOCK_TIMEOUT,
@@ -187,7 +188,7 @@ final class PostgresSource
             () ->
                 session.queryValue(
                     "SELECT pg_logical_emit_message(true, 'firn', %s)"
-                        .formatted(PostgresSql.literal(pipeline.name())))));
+                        .formatted(literal(pipeline.name())))));
   }
 
   @Override

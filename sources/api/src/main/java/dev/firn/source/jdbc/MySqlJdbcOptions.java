@@ -37,26 +37,6 @@ public final class MySqlJdbcOptions {
           "user",
           "password");
 
-  /** Maps the TLS modes of MySQL's client and of the driver to the driver's. */
-  private static final Map<String, String> SSL_MODES =
-      Map.of(
-          PREFERRED,
-          PREFERRED,
-          "disabled",
-          "disable",
-          "disable",
-          "disable",
-          "required",
-          "trust",
-          "trust",
-          "trust",
-          "verify-ca",
-          "verify-ca",
-          "verify-identity",
-          "verify-full",
-          "verify-full",
-          "verify-full");
-
   /** Connects with some properties. */
   @FunctionalInterface
   public interface Connecting<T> {
@@ -84,13 +64,19 @@ public final class MySqlJdbcOptions {
               }
               driver.put(name, value);
             });
+    // MySQL's own client has other words for some modes than the driver.
+    String given = requireNonNull(driver.get(SSL_MODE)).toLowerCase(Locale.ROOT).replace('_', '-');
     String mode =
-        SSL_MODES.get(
-            requireNonNull(driver.get(SSL_MODE)).toLowerCase(Locale.ROOT).replace('_', '-'));
-    if (mode == null) {
-      throw node.error(
-          "takes as sslMode one of preferred, disabled, required, verify-ca and verify-full");
-    }
+        switch (given) {
+          case PREFERRED, "disable", "trust", "verify-ca", "verify-full" -> given;
+          case "disabled" -> "disable";
+          case "required" -> "trust";
+          case "verify-identity" -> "verify-full";
+          default ->
+              throw node.error(
+                  "takes as sslMode one of preferred, disabled, required, verify-ca and"
+                      + " verify-full");
+        };
     if (!requireNonNull(driver.get("connectTimeout")).matches("\\d{1,9}")) {
       throw node.error("takes as connectTimeout a number of milliseconds");
     }

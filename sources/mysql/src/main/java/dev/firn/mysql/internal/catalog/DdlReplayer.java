@@ -1,5 +1,7 @@
 package dev.firn.mysql.internal.catalog;
 
+import dev.firn.mysql.internal.catalog.MySqlTable.LoggedColumn;
+import dev.firn.mysql.internal.catalog.MySqlTable.RowLayout;
 import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
 import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnClause;
 import dev.firn.mysql.internal.position.BinlogTransaction;
@@ -80,16 +82,12 @@ public final class DdlReplayer {
             columns,
             key(today, columns),
             cascades(today));
-    List<MySqlTable.LoggedColumn> loggedColumns =
+    List<LoggedColumn> loggedColumns =
         IntStream.range(0, columns.size())
-            .mapToObj(index -> new MySqlTable.LoggedColumn(index, columns.get(index).definition()))
+            .mapToObj(index -> new LoggedColumn(index, columns.get(index).definition()))
             .toList();
     return new MySqlTable(
-        today,
-        fingerprint,
-        List.of(new MySqlTable.RowLayout(null, loggedColumns)),
-        Map.of(),
-        false);
+        today, fingerprint, List.of(new RowLayout(null, loggedColumns)), Map.of(), false);
   }
 
   /**
@@ -234,11 +232,11 @@ public final class DdlReplayer {
             .ifPresent(value -> initial.put(state.id, value));
       }
     }
-    List<MySqlTable.RowLayout> layouts =
+    List<RowLayout> layouts =
         IntStream.range(0, states.size())
             .mapToObj(
                 i ->
-                    new MySqlTable.RowLayout(
+                    new RowLayout(
                         i == 0 ? null : statements.get(i - 1).transaction,
                         states.get(i).stream().map(this::loggedColumn).toList()))
             .toList();
@@ -293,9 +291,9 @@ public final class DdlReplayer {
                     && finalState().stream().anyMatch(kept -> kept.id == other.id()));
   }
 
-  private MySqlTable.LoggedColumn loggedColumn(ColumnState state) {
+  private LoggedColumn loggedColumn(ColumnState state) {
     int index = finalState().stream().map(ColumnState::id).toList().indexOf(state.id);
-    return new MySqlTable.LoggedColumn(
+    return new LoggedColumn(
         index,
         state.definitions == 0
             ? storedDefinition(state)

@@ -1,6 +1,6 @@
 package dev.firn.mysql.internal.catalog;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
 import dev.firn.mysql.internal.log.reader.StatementEffect;
 import dev.firn.mysql.internal.log.reader.StatementEffect.ColumnAction;
@@ -38,8 +38,7 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
     if (equals(FROM_ANYWHERE)) {
       return true;
     }
-    if (rows.operation()
-        != (columns.isEmpty() ? ChangeBatch.Operation.DELETE : ChangeBatch.Operation.UPDATE)) {
+    if (rows.operation() != (columns.isEmpty() ? Operation.DELETE : Operation.UPDATE)) {
       return false;
     }
     // If a column was added, only index 0 is certain to mean the same column. For other DDL see
@@ -73,23 +72,21 @@ public record ForeignKeyCascade(TableName parent, List<Integer> columns, int par
   }
 
   private boolean changesReferencedColumns(RowsEvent rows) {
-    int[][] bounds = new int[4][rows.tableMap().columnCount()];
+    int[] oldStarts = new int[rows.tableMap().columnCount()];
+    int[] oldEnds = oldStarts.clone();
+    int[] newStarts = oldStarts.clone();
+    int[] newEnds = oldStarts.clone();
     byte[] bytes = rows.bytes();
     int at = rows.start();
     while (at < rows.end()) {
-      at =
-          rows.tableMap()
-              .locateValues(
-                  bytes,
-                  rows.tableMap().locateValues(bytes, at, bounds[0], bounds[1]),
-                  bounds[2],
-                  bounds[3]);
+      at = rows.tableMap().locateValues(bytes, at, oldStarts, oldEnds);
+      at = rows.tableMap().locateValues(bytes, at, newStarts, newEnds);
       for (int c : columns) {
         // No row refers to a null.
-        if (bounds[0][c] >= 0
-            && (bounds[2][c] < 0
+        if (oldStarts[c] >= 0
+            && (newStarts[c] < 0
                 || !Arrays.equals(
-                    bytes, bounds[0][c], bounds[1][c], bytes, bounds[2][c], bounds[3][c]))) {
+                    bytes, oldStarts[c], oldEnds[c], bytes, newStarts[c], newEnds[c]))) {
           return true;
         }
       }

@@ -1,5 +1,8 @@
 package dev.firn.mysql.internal.catalog;
 
+import static dev.firn.mysql.internal.sql.MySqlQuoting.hexLiteral;
+import static dev.firn.mysql.internal.sql.MySqlQuoting.identifier;
+
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.mysql.internal.types.TextRow;
@@ -70,7 +73,7 @@ public record InformationSchemaTable(
     }
 
     public String quotedName() {
-      return MySqlQuoting.identifier(name);
+      return identifier(name);
     }
 
     /** A value in a {@link TextRow} as SQL, which compares as the column does. */
@@ -81,7 +84,7 @@ public record InformationSchemaTable(
         case REAL ->
             Double.parseDouble(text)
                 + (Double.toString(Double.parseDouble(text)).contains("E") ? "" : "e0");
-        case BINARY -> "_binary " + MySqlQuoting.hexLiteral(row.bytes(index));
+        case BINARY -> "_binary " + hexLiteral(row.bytes(index));
         case DATE, DATETIME, TIMESTAMP -> "CAST(" + MySqlQuoting.literal(text) + " AS DATETIME(6))";
         case TIME -> "CAST(" + MySqlQuoting.literal(text) + " AS TIME(6))";
         case UUID, INET4, INET6 ->
@@ -90,10 +93,9 @@ public record InformationSchemaTable(
             "CONVERT(%s USING %s) COLLATE %s"
                 .formatted(
                     Objects.requireNonNullElse(
-                        row.originalHex(index),
-                        "_utf8mb4 " + MySqlQuoting.hexLiteral(row.bytes(index))),
-                    MySqlQuoting.identifier(definition.charset()),
-                    MySqlQuoting.identifier(collation));
+                        row.originalHex(index), "_utf8mb4 " + hexLiteral(row.bytes(index))),
+                    identifier(definition.charset()),
+                    identifier(collation));
       };
     }
   }

@@ -1,13 +1,17 @@
 package dev.firn.mysql.internal.catalog;
 
+import static dev.firn.mysql.internal.sql.MySqlQuoting.identifier;
+import static dev.firn.mysql.internal.sql.MySqlQuoting.literal;
+import static dev.firn.source.jdbc.JdbcSession.textOrEmpty;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.mysql.internal.catalog.InformationSchemaTable.Column;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable.DefaultKind;
 import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.server.MySqlServer;
-import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.mysql.internal.types.ColumnDefinition;
+import dev.firn.mysql.internal.types.ColumnDefinition.Kind;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.table.CaptureObstacle;
@@ -63,16 +67,16 @@ public final class MySqlCatalog {
   private static final Pattern DISPLAY_WIDTH =
       Pattern.compile("^(?!tinyint\\(1\\))(\\w*int|year)\\(\\d+\\)");
 
-  private static final Set<ColumnDefinition.Kind> RANGE_SPLITTABLE =
+  private static final Set<Kind> RANGE_SPLITTABLE =
       EnumSet.of(
-          ColumnDefinition.Kind.INTEGER,
-          ColumnDefinition.Kind.DECIMAL,
-          ColumnDefinition.Kind.DATE,
-          ColumnDefinition.Kind.DATETIME,
-          ColumnDefinition.Kind.TIMESTAMP,
-          ColumnDefinition.Kind.TEXT,
-          ColumnDefinition.Kind.BINARY,
-          ColumnDefinition.Kind.UUID);
+          Kind.INTEGER,
+          Kind.DECIMAL,
+          Kind.DATE,
+          Kind.DATETIME,
+          Kind.TIMESTAMP,
+          Kind.TEXT,
+          Kind.BINARY,
+          Kind.UUID);
 
   /** What gh-ost and pt-online-schema-change call the tables that they make beside one. */
   private static final Pattern SHADOW_TABLE =
@@ -93,26 +97,23 @@ public final class MySqlCatalog {
     this.pipeline = pipeline;
     this.server = server;
     String database = server.settings().database();
-    this.databases = database.isEmpty() ? USER_DATABASES : "= " + MySqlQuoting.literal(database);
+    this.databases = database.isEmpty() ? USER_DATABASES : "= " + literal(database);
   }
 
   List<InformationSchemaTable> read(Predicate<TableName> wanted) {
     Map<TableName, List<Optional<CaptureObstacle>>> tables =
         byTable(TABLES_SQL, MySqlCatalog::storageProblem);
-    Map<TableName, List<InformationSchemaTable.Column>> columns =
-        byTable(COLUMNS_SQL, this::column);
+    Map<TableName, List<Column>> columns = byTable(COLUMNS_SQL, this::column);
     Map<TableName, List<IndexPart>> indexes =
         byTable(
             UNIQUE_INDEXES_SQL,
-            row ->
-                new IndexPart(
-                    row.getString(3), JdbcSession.textOrEmpty(row, 4), row.getString(5) != null));
+            row -> new IndexPart(row.getString(3), textOrEmpty(row, 4), row.getString(5) != null));
     Set<TableName> referencing = byTable(REFERENCING_TABLES_SQL, row -> true).keySet();
     ForeignKeyGraph foreignKeys = new ForeignKeyGraph(server);
     List<InformationSchemaTable> read = new ArrayList<>();
     tables.forEach(
         (name, storage) -> {
-          List<InformationSchemaTable.Column> tableColumns = columns.get(name);
+          List<Column> tableColumns = columns.get(name);
           if (tableColumns != null
               && wanted.test(name)
               && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
@@ -141,10 +142,7 @@ public final class MySqlCatalog {
     return session
         .queryFirst(
             "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
-                .formatted(
-                    name,
-                    MySqlQuoting.literal(table.schema()),
-                    MySqlQuoting.literal(table.table())),
+                .formatted(name, literal(table.schema()), literal(table.table())),
             row -> row.getLong(1))
         .orElse(0L);
   }
@@ -156,10 +154,7 @@ public final class MySqlCatalog {
   public static List<SqlTokens> showCreateTable(MySqlSession session, TableName table) {
     SqlTokens tokens =
         SqlTokens.of(
-            session
-                .query(
-                    "SHOW CREATE TABLE " + MySqlQuoting.identifier(table), row -> row.getString(2))
-                .get(0),
+            session.query("SHOW CREATE TABLE " + identifier(table), row -> row.getString(2)).get(0),
             true);
     tokens.skipPast("(");
     return tokens.splitAtCommas();
@@ -201,20 +196,18 @@ public final class MySqlCatalog {
           new CaptureObstacle(
               "it is system-versioned, so the log has its past rows among the present ones"));
     }
-    String engine = JdbcSession.textOrEmpty(row, 4);
+    String engine = textOrEmpty(row, 4);
     return engine.equals("InnoDB")
         ? Optional.empty()
         : Optional.of(
             new CaptureObstacle(
                 "its engine %s has no snapshots".formatted(engine),
-                "run: ALTER TABLE %s ENGINE = InnoDB"
-                    .formatted(MySqlQuoting.identifier(name(row)))));
+                "run: ALTER TABLE %s ENGINE = InnoDB".formatted(identifier(name(row)))));
   }
 
-  private static Optional<CaptureObstacle> typeProblem(
-      List<InformationSchemaTable.Column> columns) {
+  private static Optional<CaptureObstacle> typeProblem(List<Column> columns) {
     return columns.stream()
-        .filter(column -> column.definition().kind() == ColumnDefinition.Kind.UNKNOWN)
+        .filter(column -> column.definition().kind() == Kind.UNKNOWN)
         .findFirst()
         .map(
             column ->
@@ -224,8 +217,7 @@ public final class MySqlCatalog {
                     "give the column a plain type"));
   }
 
-  private Optional<CaptureObstacle> volatileColumnProblem(
-      TableName table, List<InformationSchemaTable.Column> columns) {
+  private Optional<CaptureObstacle> volatileColumnProblem(TableName table, List<Column> columns) {
     return columns.stream()
         .filter(column -> !column.definition().expressionDigest().isEmpty())
         .filter(column -> VOLATILE_FUNCTION.matcher(column.expression()).find())
@@ -247,13 +239,13 @@ public final class MySqlCatalog {
     return pipeline.tables().stream().anyMatch(rule -> rule.match().equals(table.toString()));
   }
 
-  private InformationSchemaTable.Column column(ResultSet row) throws SQLException {
-    String extra = JdbcSession.textOrEmpty(row, 9);
-    String expression = JdbcSession.textOrEmpty(row, 10);
+  private Column column(ResultSet row) throws SQLException {
+    String extra = textOrEmpty(row, 9);
+    String expression = textOrEmpty(row, 10);
     ColumnDefinition definition =
         new ColumnDefinition(
             DISPLAY_WIDTH.matcher(row.getString(4)).replaceFirst("$1"),
-            JdbcSession.textOrEmpty(row, 5).replaceFirst("^utf8$", "utf8mb3"),
+            textOrEmpty(row, 5).replaceFirst("^utf8$", "utf8mb3"),
             row.getString(7).equals("YES"),
             extra.contains("auto_increment"),
             expression.isEmpty()
@@ -273,20 +265,19 @@ public final class MySqlCatalog {
               ? DefaultKind.COMPUTED
               : DefaultKind.CONSTANT;
     }
-    return new InformationSchemaTable.Column(
+    return new Column(
         row.getString(3),
         definition,
-        JdbcSession.textOrEmpty(row, 6),
+        textOrEmpty(row, 6),
         defaultKind,
         expression.isEmpty() && defaultKind == DefaultKind.COMPUTED
-            ? JdbcSession.textOrEmpty(row, 8)
+            ? textOrEmpty(row, 8)
             : expression);
   }
 
   /** The primary key, or else a unique index whose columns are all NOT NULL. */
-  private static InformationSchemaTable.Key key(
-      List<InformationSchemaTable.Column> columns, List<IndexPart> parts) {
-    List<String> names = columns.stream().map(InformationSchemaTable.Column::name).toList();
+  private static InformationSchemaTable.Key key(List<Column> columns, List<IndexPart> parts) {
+    List<String> names = columns.stream().map(Column::name).toList();
     for (String index : parts.stream().map(IndexPart::index).distinct().toList()) {
       List<IndexPart> indexParts = parts.stream().filter(part -> part.index.equals(index)).toList();
       List<Integer> columnIndexes =

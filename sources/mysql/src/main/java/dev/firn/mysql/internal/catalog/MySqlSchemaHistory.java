@@ -1,6 +1,8 @@
 package dev.firn.mysql.internal.catalog;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.mysql.internal.catalog.DdlReplayer.AlterTable;
+import dev.firn.mysql.internal.catalog.InformationSchemaTable.Column;
 import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.mysql.internal.log.reader.BinlogReader;
 import dev.firn.mysql.internal.log.reader.CascadeLogScanner;
@@ -115,8 +117,7 @@ public final class MySqlSchemaHistory {
    * @param alterations the statements that change each table's columns
    * @param replaced the tables whose name has passed to another
    */
-  public record LoggedDdl(
-      Map<TableName, List<DdlReplayer.AlterTable>> alterations, Set<TableName> replaced) {}
+  public record LoggedDdl(Map<TableName, List<AlterTable>> alterations, Set<TableName> replaced) {}
 
   /** Reads the DDL of tables, each from its own position to the given end. */
   public LoggedDdl readDdl(Map<InformationSchemaTable, BinlogOffset> from, FileOffset end) {
@@ -136,7 +137,7 @@ public final class MySqlSchemaHistory {
                     found
                         .alterations
                         .computeIfAbsent(table.name(), unused -> new ArrayList<>())
-                        .add(new DdlReplayer.AlterTable(transaction, effect.clauses()));
+                        .add(new AlterTable(transaction, effect.clauses()));
                   }
                 });
           }
@@ -195,8 +196,7 @@ public final class MySqlSchemaHistory {
     for (Map.Entry<InformationSchemaTable, BinlogOffset> entry : toReplay.entrySet()) {
       InformationSchemaTable table = entry.getKey();
       Optional<MySqlFingerprint> stored = storedFingerprint(lake, table);
-      List<DdlReplayer.AlterTable> statements =
-          ddl.alterations.getOrDefault(table.name(), List.of());
+      List<AlterTable> statements = ddl.alterations.getOrDefault(table.name(), List.of());
       MySqlTable replayed =
           stored.isEmpty() || ddl.replaced.contains(table.name())
               ? DdlReplayer.newGeneration(table, stored)
@@ -228,15 +228,12 @@ public final class MySqlSchemaHistory {
   }
 
   private Optional<MySqlTable> replay(
-      MySqlFingerprint stored,
-      List<DdlReplayer.AlterTable> alterations,
-      InformationSchemaTable table) {
+      MySqlFingerprint stored, List<AlterTable> alterations, InformationSchemaTable table) {
     return DdlReplayer.replay(stored, alterations, table, column -> defaultOf(table, column));
   }
 
   /** A column's default, if it is known, as a row of one value. */
-  private Optional<TextRow> defaultOf(
-      InformationSchemaTable table, InformationSchemaTable.Column column) {
+  private Optional<TextRow> defaultOf(InformationSchemaTable table, Column column) {
     return switch (column.defaultKind()) {
       case NULL -> Optional.of(new TextRow(1));
       case COMPUTED -> Optional.empty();
@@ -249,7 +246,7 @@ public final class MySqlSchemaHistory {
    * The catalog's text of a default loses digits and characters, so the server is asked for the
    * value.
    */
-  private Optional<TextRow> queryDefault(TableName table, InformationSchemaTable.Column column) {
+  private Optional<TextRow> queryDefault(TableName table, Column column) {
     ColumnDefinition definition = column.definition();
     String value = definition.selectExpression("DEFAULT(" + column.quotedName() + ")");
     String text =

@@ -85,10 +85,9 @@ public record MySqlTable(
 
   @Override
   public Optional<Type> firstNumberType(SourceColumn column) {
-    return currentFingerprint.columns().stream()
-        .filter(candidate -> candidate.id() == column.id())
-        .findAny()
-        .flatMap(candidate -> candidate.definition().firstNumberType());
+    return currentFingerprint
+        .column(column.id())
+        .flatMap(found -> found.definition().firstNumberType());
   }
 
   @Override

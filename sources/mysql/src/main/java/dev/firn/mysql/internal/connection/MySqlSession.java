@@ -49,15 +49,13 @@ public final class MySqlSession extends JdbcSession {
   public static Configuration configuration(MySqlSettings settings) throws SQLException {
     Properties properties = new Properties();
     properties.putAll(settings.driver());
-    properties.putAll(
-        Map.of(
-            "database", settings.database(),
-            "connectionAttributes", "program_name:firn",
-            "transactionIsolation", "REPEATABLE-READ",
-            "tcpKeepAlive", "true",
-            "allowLocalInfile", "false",
-            "permitRedirect", "false",
-            "allowPublicKeyRetrieval", "true"));
+    properties.put("database", settings.database());
+    properties.put("connectionAttributes", "program_name:firn");
+    properties.put("transactionIsolation", "REPEATABLE-READ");
+    properties.put("tcpKeepAlive", "true");
+    properties.put("allowLocalInfile", "false");
+    properties.put("permitRedirect", "false");
+    properties.put("allowPublicKeyRetrieval", "true");
     return Configuration.parse(
         "jdbc:mariadb://" + settings.host() + ":" + settings.port() + "/", properties);
   }

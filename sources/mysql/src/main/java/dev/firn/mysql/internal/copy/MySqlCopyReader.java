@@ -9,6 +9,7 @@ import dev.firn.mysql.internal.connection.PacketCursor;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
 import dev.firn.mysql.internal.types.ColumnPrinters;
+import dev.firn.mysql.internal.types.ColumnPrinters.ColumnPrinter;
 import dev.firn.mysql.internal.types.TextRow;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -32,7 +33,7 @@ final class MySqlCopyReader {
   private final MySqlSession session;
   private final MySqlTable table;
   private final int[] indexes;
-  private final ColumnPrinters.ColumnPrinter[] printers;
+  private final ColumnPrinter[] printers;
 
   /**
    * @param indexes the columns to read. They must include the key's if {@link #read} is given
@@ -46,7 +47,7 @@ final class MySqlCopyReader {
     this.printers =
         Arrays.stream(indexes)
             .mapToObj(index -> ColumnPrinters.ofCopy(table.column(index).definition(), charsets))
-            .toArray(ColumnPrinters.ColumnPrinter[]::new);
+            .toArray(ColumnPrinter[]::new);
   }
 
   /**

@@ -1,5 +1,7 @@
 package dev.firn.mysql.internal.copy;
 
+import static dev.firn.mysql.internal.sql.MySqlQuoting.identifier;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.mysql.internal.catalog.MySqlCatalog;
@@ -14,7 +16,6 @@ import dev.firn.mysql.internal.position.BinlogOffset;
 import dev.firn.mysql.internal.position.FileOffset;
 import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.server.MySqlServer;
-import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.mysql.internal.types.TextRow;
 import dev.firn.source.SourcePosition;
@@ -267,7 +268,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
   private static void tryLock(MySqlSession session, TableName table) {
     try {
       session.execute("SET SESSION lock_wait_timeout = 1, wait_timeout = 10");
-      session.execute("LOCK TABLES " + MySqlQuoting.identifier(table) + " READ");
+      session.execute("LOCK TABLES " + identifier(table) + " READ");
     } catch (FirnException e) {
       // The table may yet be quiet, or not be read at all.
       LOG.debug("Could not lock {}", table, e);
@@ -303,7 +304,7 @@ public final class MySqlSnapshot implements SourceSnapshot {
    */
   private static void lockDefinition(MySqlSession session, SourceTable table) {
     // The catalog hides the columns that the user may not read, which this does not.
-    session.execute("SELECT * FROM " + MySqlQuoting.identifier(table.name()) + " LIMIT 0");
+    session.execute("SELECT * FROM " + identifier(table.name()) + " LIMIT 0");
     List<String> names = new ArrayList<>();
     // Unlike information_schema, this shows the current definition, not the snapshot's.
     for (SqlTokens part : MySqlCatalog.showCreateTable(session, table.name())) {

@@ -1,6 +1,6 @@
 package dev.firn.mysql.internal.copy;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.catalog.RecopyCause;
 import dev.firn.mysql.internal.log.RowImageReader;
@@ -84,13 +84,13 @@ final class SnapshotWindow implements BinlogReader.Listener {
                 event.tableMap(),
                 wanted);
       }
-      boolean old = event.operation() != ChangeBatch.Operation.INSERT;
+      boolean old = event.operation() != Operation.INSERT;
       int at = event.start();
       while (at < event.end()) {
         TextRow row = new TextRow(table.columnCount());
         at = images.read(event.bytes(), at, old, row);
         rows.put(row.identity(key), old ? Optional.empty() : Optional.of(row));
-        old ^= event.operation() == ChangeBatch.Operation.UPDATE;
+        old ^= event.operation() == Operation.UPDATE;
       }
     }
     return rows;

@@ -2,7 +2,7 @@ package dev.firn.mysql.internal.log;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
@@ -153,19 +153,16 @@ final class MySqlTableDecoder implements AutoCloseable {
   }
 
   private int readChange(RowImageReader images, RowsEvent rows, int at, ChangeOrigin origin) {
-    ChangeBatch.Operation operation = rows.operation();
+    Operation operation = rows.operation();
     boolean onlyKey = key.length > 0 && !receiver.keepsEvents();
-    int next =
-        operation == ChangeBatch.Operation.INSERT
-            ? at
-            : images.read(rows.bytes(), at, onlyKey, before);
-    if (operation == ChangeBatch.Operation.DELETE) {
+    int next = operation == Operation.INSERT ? at : images.read(rows.bytes(), at, onlyKey, before);
+    if (operation == Operation.DELETE) {
       write(before, onlyKey, operation, origin);
       return next;
     }
     next = images.read(rows.bytes(), next, false, after);
-    if (operation == ChangeBatch.Operation.UPDATE && !(onlyKey && after.sameAs(before, key))) {
-      write(before, onlyKey, ChangeBatch.Operation.BEFORE, origin);
+    if (operation == Operation.UPDATE && !(onlyKey && after.sameAs(before, key))) {
+      write(before, onlyKey, Operation.BEFORE, origin);
     }
     write(after, false, operation, origin);
     return next;
@@ -174,14 +171,14 @@ final class MySqlTableDecoder implements AutoCloseable {
   /** Removes the row of a key, which {@link #flush} then reads as the snapshot has it. */
   private int readBackKeys(RowImageReader images, RowsEvent rows, int at, ChangeOrigin origin) {
     int next = at;
-    for (int image = rows.operation() == ChangeBatch.Operation.UPDATE ? 2 : 1; image > 0; image--) {
+    for (int image = rows.operation() == Operation.UPDATE ? 2 : 1; image > 0; image--) {
       next = images.read(rows.bytes(), next, true, before);
       String literal =
           Arrays.stream(key)
               .mapToObj(index -> table.column(index).literal(before, index))
               .collect(joining(", ", "(", ")"));
       if (keysToReadBack.add(literal)) {
-        write(before, true, ChangeBatch.Operation.DELETE, origin);
+        write(before, true, Operation.DELETE, origin);
       }
       if (keysToReadBack.size() >= KEYS_PER_QUERY) {
         flush();
@@ -190,8 +187,7 @@ final class MySqlTableDecoder implements AutoCloseable {
     return next;
   }
 
-  private void write(
-      TextRow row, boolean onlyKey, ChangeBatch.Operation operation, ChangeOrigin origin) {
+  private void write(TextRow row, boolean onlyKey, Operation operation, ChangeOrigin origin) {
     if (receiver.wants(operation)) {
       writer.write(row, onlyKey, operation, origin);
     }

@@ -3,6 +3,7 @@ package dev.firn.mysql.internal.log;
 import com.github.shyiko.mysql.binlog.event.deserialization.ColumnType;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable;
 import dev.firn.mysql.internal.catalog.MySqlTable;
+import dev.firn.mysql.internal.catalog.MySqlTable.LoggedColumn;
 import dev.firn.mysql.internal.log.reader.TableMapEvent;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
@@ -45,7 +46,7 @@ public final class RowImageReader {
     this.tableMap = tableMap;
     this.starts = new int[tableMap.columnCount()];
     this.ends = new int[tableMap.columnCount()];
-    List<MySqlTable.LoggedColumn> loggedColumns = layout.columns();
+    List<LoggedColumn> loggedColumns = layout.columns();
     // MariaDB logs a hidden hash after the columns, for each unique index that is too long.
     if (tableMap.columnCount() < loggedColumns.size()
         || IntStream.range(loggedColumns.size(), tableMap.columnCount())
@@ -53,7 +54,7 @@ public final class RowImageReader {
                 hidden -> !server.isMariaDb() || tableMap.type(hidden) != ColumnType.LONGLONG)) {
       throw new IllegalArgumentException("its rows have columns that it is not known to have had");
     }
-    List<Integer> logged = loggedColumns.stream().map(MySqlTable.LoggedColumn::index).toList();
+    List<Integer> logged = loggedColumns.stream().map(LoggedColumn::index).toList();
     for (int index : wanted) {
       int loggedIndex = logged.indexOf(index);
       TextRow value =

@@ -51,14 +51,11 @@ public final class UnloggedChangeDetector {
     this.server = server;
     for (MySqlTable table : watched) {
       tables.put(table.catalog().normalizedName(), table);
-      table
-          .catalog()
-          .cascades()
-          .forEach(
-              cascade ->
-                  byParent
-                      .computeIfAbsent(cascade.parent(), unused -> new ArrayList<>())
-                      .add(new WatchedCascade(table, cascade)));
+      for (ForeignKeyCascade cascade : table.catalog().cascades()) {
+        byParent
+            .computeIfAbsent(cascade.parent(), unused -> new ArrayList<>())
+            .add(new WatchedCascade(table, cascade));
+      }
     }
   }
 

@@ -1,9 +1,12 @@
 package dev.firn.postgres.internal.catalog;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.oidArray;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.postgres.internal.catalog.PostgresColumn.GenerationExpression;
+import dev.firn.postgres.internal.catalog.PostgresFingerprint.Column;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.types.PostgresType;
@@ -129,7 +132,7 @@ public final class PostgresCatalog {
     names.values().removeIf(wanted.negate());
     String sql =
         TABLES_SQL.formatted(
-            PostgresSql.oidArray(names.keySet()),
+            oidArray(names.keySet()),
             publication.membershipSql(),
             KEY_SQL.formatted("c"),
             KEY_SQL.formatted("s"),
@@ -168,7 +171,7 @@ public final class PostgresCatalog {
     ReplicaIdentity identity = ReplicaIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
     LongFunction<String> names = comparable.test(name) ? objectNames::digest : type -> "";
-    List<PostgresFingerprint.Column> columnFingerprints =
+    List<Column> columnFingerprints =
         visible.stream().map(column -> columnFingerprint(column, types, names)).toList();
     Map<Long, String> bounds = partitioned ? conditions(oid, json, columnFingerprints) : Map.of();
     PostgresFingerprint fingerprint =
@@ -226,7 +229,7 @@ public final class PostgresCatalog {
   private static Optional<String> generatedColumnProblem(
       PublicationFilter part, List<PostgresColumn> columns) {
     for (PostgresColumn column : columns) {
-      PostgresColumn.GenerationExpression generated = column.generated();
+      GenerationExpression generated = column.generated();
       if (generated != null
           && generated.inputs().stream().anyMatch(part.withheldColumns()::containsKey)) {
         return Optional.of(
@@ -268,7 +271,7 @@ public final class PostgresCatalog {
         constantText(json.path("constant").asText(), type),
         generated.isNull()
             ? null
-            : new PostgresColumn.GenerationExpression(
+            : new GenerationExpression(
                 generated.path("expression").asText(),
                 EXPRESSION_INPUT
                     .matcher(generated.path("tree").asText())
@@ -278,12 +281,12 @@ public final class PostgresCatalog {
                     .toList()));
   }
 
-  private static PostgresFingerprint.Column columnFingerprint(
+  private static Column columnFingerprint(
       JsonNode json, PostgresTypeCatalog types, LongFunction<String> names) {
     long type = json.path("type").asLong();
     String definition =
         types.definition(type, names) + json.path("generated").path("expression").asText();
-    return new PostgresFingerprint.Column(
+    return new Column(
         json.path("number").asInt(),
         json.path("name").asText(),
         type,
@@ -312,8 +315,7 @@ public final class PostgresCatalog {
         : element;
   }
 
-  private Map<Long, String> conditions(
-      long oid, JsonNode table, List<PostgresFingerprint.Column> columnFingerprints) {
+  private Map<Long, String> conditions(long oid, JsonNode table, List<Column> columnFingerprints) {
     // A bound may be an enum label, whose renaming shows only in the columns' fingerprints.
     String description = table.toString() + columnFingerprints;
     PartitionConditions known = conditions.get(oid);
@@ -322,7 +324,7 @@ public final class PostgresCatalog {
           JsonTrees.list(table.path("storage"), part -> part.path("oid").asLong());
       String sql =
           "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
-              .formatted(PostgresSql.oidArray(partitions));
+              .formatted(oidArray(partitions));
       Map<Long, String> read =
           session.queryMap(sql, row -> row.getLong(1), row -> row.getString(2));
       known = new PartitionConditions(description, read);

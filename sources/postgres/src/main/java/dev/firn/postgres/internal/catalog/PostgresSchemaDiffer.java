@@ -2,6 +2,8 @@ package dev.firn.postgres.internal.catalog;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.postgres.internal.catalog.PostgresFingerprint.Column;
+import dev.firn.postgres.internal.catalog.PostgresFingerprint.Storage;
 import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SchemaDiff;
@@ -111,8 +113,8 @@ final class PostgresSchemaDiffer {
     boolean repartitioned = !old.storageOids().equals(now.storageOids());
     Set<Integer> doubtful =
         new TreeSet<>(old.keyConstraintOid() == now.keyConstraintOid() ? List.of() : now.key());
-    for (PostgresFingerprint.Column column : now.columns()) {
-      PostgresFingerprint.Column before = old.column(column.number()).orElse(null);
+    for (Column column : now.columns()) {
+      Column before = old.column(column.number()).orElse(null);
       boolean doubt =
           before == null
               ? rewritten || dropped || repartitioned || !column.definitionDigest().isEmpty()
@@ -140,10 +142,10 @@ final class PostgresSchemaDiffer {
    * dropped, and one after it was added or dropped. See {@code RelationColumnMatcher}.
    */
   private static boolean mayBeMismatched(
-      PostgresFingerprint.Column column, PostgresFingerprint old, PostgresFingerprint now) {
+      Column column, PostgresFingerprint old, PostgresFingerprint now) {
     List<Integer> dropped =
         old.columns().stream()
-            .map(PostgresFingerprint.Column::number)
+            .map(Column::number)
             .filter(number -> now.column(number).isEmpty())
             .toList();
     return dropped.stream().anyMatch(number -> number < column.number())
@@ -163,10 +165,8 @@ final class PostgresSchemaDiffer {
    */
   private static Optional<SchemaDiff.RowFilter> staleRows(
       PostgresFingerprint old, PostgresTable table) {
-    List<PostgresFingerprint.Storage> removed =
-        without(old.storage(), table.currentFingerprint().storage());
-    List<PostgresFingerprint.Storage> added =
-        without(table.currentFingerprint().storage(), old.storage());
+    List<Storage> removed = without(old.storage(), table.currentFingerprint().storage());
+    List<Storage> added = without(table.currentFingerprint().storage(), old.storage());
     if (removed.isEmpty() && added.isEmpty()) {
       return Optional.empty();
     }
@@ -203,10 +203,8 @@ final class PostgresSchemaDiffer {
    * The partitions of the first list that the second lacks. Conditions are not compared, because
    * the default partition's condition changes with its siblings while its rows do not.
    */
-  private static List<PostgresFingerprint.Storage> without(
-      List<PostgresFingerprint.Storage> all, List<PostgresFingerprint.Storage> others) {
-    Function<PostgresFingerprint.Storage, String> identity =
-        s -> s.oid() + " " + s.fileNode() + " " + s.attachment();
+  private static List<Storage> without(List<Storage> all, List<Storage> others) {
+    Function<Storage, String> identity = s -> s.oid() + " " + s.fileNode() + " " + s.attachment();
     Set<String> known = others.stream().map(identity).collect(Collectors.toSet());
     return all.stream().filter(s -> !known.contains(identity.apply(s))).toList();
   }

@@ -1,11 +1,12 @@
 package dev.firn.postgres.internal.catalog;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.identifier;
+import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
-import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.util.List;
@@ -70,9 +71,9 @@ public final class Publication {
   public static String createStatement(String name, List<PostgresTable> tables) {
     return "CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true);"
         .formatted(
-            PostgresSql.identifier(name),
+            identifier(name),
             tables.stream()
-                .map(table -> "ONLY " + PostgresSql.identifier(table.name()))
+                .map(table -> "ONLY " + identifier(table.name()))
                 .collect(joining(", ")));
   }
 
@@ -112,7 +113,7 @@ public final class Publication {
     String entry =
         managed ? LISTED : "%s::int8 + (p.xmin::text::int8 << 31)".formatted(anyEntrySql());
     return "(SELECT %s FROM pg_publication p WHERE p.pubname = %s AND %s)"
-        .formatted(entry, PostgresSql.literal(name), PUBLISHES_ALL_CHANGES);
+        .formatted(entry, literal(name), PUBLISHES_ALL_CHANGES);
   }
 
   /**
@@ -130,7 +131,7 @@ public final class Publication {
             """
                 .formatted(bySchemaSql(), LAST_SCHEMA_MOVE, anyEntrySql(), EXCEPTED);
     return "(SELECT json_build_object(%s) FROM pg_publication p WHERE p.pubname = %s)"
-        .formatted(fields, PostgresSql.literal(name));
+        .formatted(fields, literal(name));
   }
 
   /** The row filters and column lists, by the oids of their tables. */
@@ -160,7 +161,7 @@ public final class Publication {
     } else {
       fix =
           "see that each of its tables has a replica identity, and run: ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')"
-              .formatted(PostgresSql.identifier(name));
+              .formatted(identifier(name));
     }
     return Optional.of(
         new CaptureObstacle(
@@ -169,8 +170,7 @@ public final class Publication {
 
   /** The statement that adds all of a table. */
   String addTableStatement(TableName table) {
-    return "ALTER PUBLICATION %s ADD TABLE ONLY %s"
-        .formatted(PostgresSql.identifier(name), PostgresSql.identifier(table));
+    return "ALTER PUBLICATION %s ADD TABLE ONLY %s".formatted(identifier(name), identifier(table));
   }
 
   /** Makes the publication have exactly these tables, and returns whether that changed anything. */
@@ -182,7 +182,7 @@ public final class Publication {
       }
       return false;
     }
-    String quoted = PostgresSql.identifier(name);
+    String quoted = identifier(name);
     Set<Long> staying =
         tables.stream()
             .filter(table -> table.currentFingerprint().publicationMembership() != 0)
@@ -191,12 +191,12 @@ public final class Publication {
     List<String> leaving =
         members().stream()
             .filter(member -> !staying.contains(member.oid))
-            .map(member -> "ONLY " + PostgresSql.identifier(member.name))
+            .map(member -> "ONLY " + identifier(member.name))
             .toList();
     List<String> joining =
         tables.stream()
             .filter(table -> !staying.contains(table.oid()))
-            .map(table -> "ONLY " + PostgresSql.identifier(table.name()))
+            .map(table -> "ONLY " + identifier(table.name()))
             .toList();
     // Each change is its own transaction: a table that lost its replica identity must leave even if
     // another cannot join.
@@ -220,7 +220,7 @@ public final class Publication {
 
   public void drop() {
     if (managed) {
-      executeDdl("DROP PUBLICATION IF EXISTS " + PostgresSql.identifier(name));
+      executeDdl("DROP PUBLICATION IF EXISTS " + identifier(name));
     }
   }
 
@@ -238,8 +238,7 @@ public final class Publication {
 
   private boolean existsWhere(String condition) {
     return session.hasRows(
-        "SELECT FROM pg_publication WHERE pubname = %s AND %s"
-            .formatted(PostgresSql.literal(name), condition));
+        "SELECT FROM pg_publication WHERE pubname = %s AND %s".formatted(literal(name), condition));
   }
 
   private List<Member> members() {
@@ -248,7 +247,7 @@ public final class Publication {
         SELECT c.oid, n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
           JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = %s
         """
-            .formatted(PostgresSql.literal(name)),
+            .formatted(literal(name)),
         row -> new Member(row.getLong(1), new TableName(row.getString(2), row.getString(3))));
   }
 

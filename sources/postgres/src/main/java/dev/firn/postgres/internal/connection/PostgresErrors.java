@@ -1,5 +1,7 @@
 package dev.firn.postgres.internal.connection;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.identifier;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import java.net.UnknownHostException;
@@ -59,7 +61,7 @@ public final class PostgresErrors {
 
   public static FirnException whileRunning(PostgresSettings source, SQLException failure) {
     String message = serverMessage(failure);
-    String user = PostgresSql.identifier(source.user());
+    String user = identifier(source.user());
     return switch (sqlState(failure)) {
       case "42501" -> {
         String fix;
@@ -76,7 +78,7 @@ public final class PostgresErrors {
         } else if (message.contains("for database")) {
           fix =
               "To create its publication, Firn needs: GRANT CREATE ON DATABASE "
-                  + PostgresSql.identifier(source.database())
+                  + identifier(source.database())
                   + " TO "
                   + user;
         } else {
@@ -114,7 +116,7 @@ public final class PostgresErrors {
 
   private static String missingReplicationRole(PostgresSettings source) {
     return "The user \"%s\" may not read the log of %s. Run: ALTER ROLE %s REPLICATION (on Amazon RDS: GRANT rds_replication TO %3$s)."
-        .formatted(source.user(), source, PostgresSql.identifier(source.user()));
+        .formatted(source.user(), source, identifier(source.user()));
   }
 
   private static String sqlState(SQLException failure) {

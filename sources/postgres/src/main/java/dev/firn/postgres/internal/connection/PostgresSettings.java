@@ -99,22 +99,19 @@ public record PostgresSettings(
 
   private static Map<String, String> debezium(ConfigNode settings) {
     Map<String, String> passed = new HashMap<>();
-    settings
-        .entries()
-        .forEach(
-            (key, value) -> {
-              if (!TUNABLE_DEBEZIUM_SETTINGS.contains(key)) {
-                throw value.error(
-                    "is refused: Firn decides which changes Debezium delivers and when it releases"
-                        + " the log, and takes connection settings from source.url. You can set "
-                        + String.join(", ", TUNABLE_DEBEZIUM_SETTINGS));
-              }
-              passed.put(
-                  key,
-                  key.endsWith(".tags")
-                      ? value.text()
-                      : Long.toString(value.number(0, Integer.MAX_VALUE)));
-            });
+    for (Map.Entry<String, ConfigNode> entry : settings.entries().entrySet()) {
+      String key = entry.getKey();
+      ConfigNode value = entry.getValue();
+      if (!TUNABLE_DEBEZIUM_SETTINGS.contains(key)) {
+        throw value.error(
+            "is refused: Firn decides which changes Debezium delivers and when it releases"
+                + " the log, and takes connection settings from source.url. You can set "
+                + String.join(", ", TUNABLE_DEBEZIUM_SETTINGS));
+      }
+      passed.put(
+          key,
+          key.endsWith(".tags") ? value.text() : Long.toString(value.number(0, Integer.MAX_VALUE)));
+    }
     return Map.copyOf(passed);
   }
 }

@@ -1,5 +1,7 @@
 package dev.firn.postgres.internal.copy;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.textArray;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.postgres.internal.catalog.PostgresTable;
@@ -181,11 +183,10 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
           IS DISTINCT FROM %s || name
         """
             .formatted(
-                PostgresSql.textArray(
-                    columns.stream().map(column -> Integer.toString(column.id())).toList()),
-                PostgresSql.textArray(columns.stream().map(SourceColumn::name).toList()),
+                textArray(columns.stream().map(column -> Integer.toString(column.id())).toList()),
+                textArray(columns.stream().map(SourceColumn::name).toList()),
                 table.oid(),
-                PostgresSql.textArray(List.of(table.name().schema(), table.name().table())));
+                textArray(List.of(table.name().schema(), table.name().table())));
     if (session.hasRows(renamed)) {
       throw new TableOutOfSyncException(
           table.name(), "it or a column was renamed while it was being read");

@@ -2,11 +2,12 @@ package dev.firn.postgres.internal.log;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresColumn;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.log.UnchangedToastResolver.RowVersion;
 import dev.firn.source.TableSubscription;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -35,7 +36,7 @@ final class GeneratedColumnSink implements TupleSink {
   private static final int MAX_BUFFERED_ROWS_FOR_LOOKUP = 50_000;
 
   /** A change in the log. */
-  record BufferedChange(ChangeBatch.Operation operation, LogTuple tuple) {}
+  record BufferedChange(Operation operation, LogTuple tuple) {}
 
   private final PostgresSession session;
   private final PostgresTable table;
@@ -60,11 +61,11 @@ final class GeneratedColumnSink implements TupleSink {
   }
 
   @Override
-  public void row(ChangeBatch.Operation operation, LogTuple tuple) {
+  public void row(Operation operation, LogTuple tuple) {
     buffered.add(new BufferedChange(operation, tuple.copy()));
     lacksValues |= tuple.hasUnchangedValues();
     if (buffered.size() >= (lacksValues ? MAX_BUFFERED_ROWS_FOR_LOOKUP : MAX_BUFFERED_ROWS)
-        && operation != ChangeBatch.Operation.BEFORE) {
+        && operation != Operation.BEFORE) {
       drain();
     }
   }
@@ -87,7 +88,7 @@ final class GeneratedColumnSink implements TupleSink {
   }
 
   private void drain() {
-    List<UnchangedToastResolver.@Nullable RowVersion> versions =
+    List<@Nullable RowVersion> versions =
         lacksValues && !keepsEvents ? toastResolver.versions(buffered) : List.of();
     for (PostgresColumn column : generated) {
       fill(column, versions);
@@ -100,12 +101,11 @@ final class GeneratedColumnSink implements TupleSink {
   /**
    * @param versions one for each buffered change, or none if no change lacks a value
    */
-  private void fill(
-      PostgresColumn column, List<UnchangedToastResolver.@Nullable RowVersion> versions) {
+  private void fill(PostgresColumn column, List<@Nullable RowVersion> versions) {
     GeneratedColumnEvaluator query =
         new GeneratedColumnEvaluator(session, table, column, List.of());
     // Rows that lack the same inputs are looked up together.
-    Map<List<Integer>, List<UnchangedToastResolver.RowVersion>> byMissing = new LinkedHashMap<>();
+    Map<List<Integer>, List<RowVersion>> byMissing = new LinkedHashMap<>();
     for (int i = 0; i < buffered.size(); i++) {
       BufferedChange row = buffered.get(i);
       row.tuple.setUnchanged(table.indexOf(column.number()));
@@ -113,7 +113,7 @@ final class GeneratedColumnSink implements TupleSink {
         continue;
       }
       List<Integer> missing = missingInputs(column, row.tuple);
-      UnchangedToastResolver.RowVersion version = versions.isEmpty() ? null : versions.get(i);
+      RowVersion version = versions.isEmpty() ? null : versions.get(i);
       if (missing.isEmpty()) {
         query.add(row.tuple, row.tuple);
       } else if (version != null && !keepsValue(column, i, missing)) {
@@ -133,14 +133,14 @@ final class GeneratedColumnSink implements TupleSink {
    * table and the row was no longer there under its old key.
    */
   private boolean keepsValue(PostgresColumn column, int row, List<Integer> missing) {
-    boolean keyChanged = row > 0 && buffered.get(row - 1).operation == ChangeBatch.Operation.BEFORE;
+    boolean keyChanged = row > 0 && buffered.get(row - 1).operation == Operation.BEFORE;
     return missing.size() == requireNonNull(column.generated()).inputs().size() && !keyChanged;
   }
 
   private void evaluateWithMissingInputs(
       PostgresColumn column,
       List<Integer> missing,
-      List<UnchangedToastResolver.RowVersion> versions,
+      List<RowVersion> versions,
       GeneratedColumnEvaluator query) {
     if (missing.isEmpty()) {
       versions.forEach(version -> query.add(version.known(), version.change()));

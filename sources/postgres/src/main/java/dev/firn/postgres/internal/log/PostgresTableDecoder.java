@@ -2,7 +2,7 @@ package dev.firn.postgres.internal.log;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresColumn;
 import dev.firn.postgres.internal.catalog.PostgresFingerprint;
@@ -127,7 +127,7 @@ final class PostgresTableDecoder implements AutoCloseable {
     }
     if (kind == 'D') {
       requireWellFormed(!message.hasRemaining());
-      sink.row(ChangeBatch.Operation.DELETE, before);
+      sink.row(Operation.DELETE, before);
       before.release(indexes);
       return;
     }
@@ -143,13 +143,13 @@ final class PostgresTableDecoder implements AutoCloseable {
     if (hasOld) {
       after.fillFrom(before);
       if (keepsEvents || keyColumns.length == 0 || !after.sameAs(before, keyColumns)) {
-        sink.row(ChangeBatch.Operation.BEFORE, before);
+        sink.row(Operation.BEFORE, before);
       }
     } else if (kind == 'U' && keyColumns.length == 0) {
       throw new TableOutOfSyncException(
           table.name(), "an update in the log does not have the old row");
     }
-    sink.row(kind == 'I' ? ChangeBatch.Operation.INSERT : ChangeBatch.Operation.UPDATE, after);
+    sink.row(kind == 'I' ? Operation.INSERT : Operation.UPDATE, after);
     before.release(indexes);
     after.release(indexes);
   }

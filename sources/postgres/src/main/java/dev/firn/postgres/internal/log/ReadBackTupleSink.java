@@ -1,6 +1,6 @@
 package dev.firn.postgres.internal.log;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.rows.InlineRelation;
@@ -36,9 +36,9 @@ final class ReadBackTupleSink implements TupleSink {
   }
 
   @Override
-  public void row(ChangeBatch.Operation operation, LogTuple tuple) {
+  public void row(Operation operation, LogTuple tuple) {
     if (keys.add(tuple.texts(keyColumns))) {
-      deletes.row(ChangeBatch.Operation.DELETE, tuple);
+      deletes.row(Operation.DELETE, tuple);
     }
     if (keys.size() == KEYS_PER_QUERY) {
       flush();

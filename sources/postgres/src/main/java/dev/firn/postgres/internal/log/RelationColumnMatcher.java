@@ -1,6 +1,7 @@
 package dev.firn.postgres.internal.log;
 
 import dev.firn.postgres.internal.catalog.PostgresFingerprint;
+import dev.firn.postgres.internal.catalog.PostgresFingerprint.Column;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -40,13 +41,11 @@ final class RelationColumnMatcher {
       PostgresFingerprint old, PostgresFingerprint now, List<String> logged) {
     this.logged = logged;
     for (int number = 1; number <= now.lastColumnNumber(); number++) {
-      List<PostgresFingerprint.Column> known =
+      List<Column> known =
           Stream.concat(old.column(number).stream(), now.column(number).stream()).toList();
       boolean isOld = number <= old.lastColumnNumber();
-      if (known.stream().noneMatch(PostgresFingerprint.Column::generated)
-          && !(isOld && known.isEmpty())) {
-        Set<String> names =
-            known.stream().map(PostgresFingerprint.Column::name).collect(Collectors.toSet());
+      if (known.stream().noneMatch(Column::generated) && !(isOld && known.isEmpty())) {
+        Set<String> names = known.stream().map(Column::name).collect(Collectors.toSet());
         boolean untouched = known.size() == 2 && known.get(0).equals(known.get(1));
         int weight = untouched ? logged.size() + 1 : 1;
         candidates.add(new Candidate(number, names, weight, isOld, now.column(number).isPresent()));

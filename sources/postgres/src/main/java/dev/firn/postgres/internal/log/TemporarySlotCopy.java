@@ -1,8 +1,9 @@
 package dev.firn.postgres.internal.log;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.literal;
+
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
-import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.source.SourcePosition;
@@ -40,7 +41,7 @@ public final class TemporarySlotCopy implements LogCopy {
     try {
       slotSession.execute(
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
-              .formatted(PostgresSql.literal(slotName), PostgresSql.literal(copyName)));
+              .formatted(literal(slotName), literal(copyName)));
       this.start = new ReplicationSlot(slotSession, copyName).state().orElseThrow().start().text();
     } catch (RuntimeException e) {
       slotSession.abort();
@@ -65,7 +66,7 @@ public final class TemporarySlotCopy implements LogCopy {
         peek(output, at);
         slotSession.execute(
             "SELECT pg_replication_slot_advance(%s, '%s')"
-                .formatted(PostgresSql.literal(copyName), Lsn.format(at)));
+                .formatted(literal(copyName), Lsn.format(at)));
       }
       peek(output, limit);
       output.flush();
@@ -83,8 +84,7 @@ public final class TemporarySlotCopy implements LogCopy {
   private void peek(PgOutputDecoder output, long limit) throws SQLException {
     String peek =
         "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)"
-            .formatted(
-                PostgresSql.literal(copyName), Lsn.format(limit), PostgresSql.literal(publication));
+            .formatted(literal(copyName), Lsn.format(limit), literal(publication));
     try (Statement statement = slotSession.connection().createStatement()) {
       statement.setFetchSize(FETCH_ROWS);
       try (ResultSet messages = statement.executeQuery(peek)) {

@@ -3,6 +3,7 @@ package dev.firn.postgres.internal.log;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.rows.LakeValuePrinter;
@@ -62,7 +63,7 @@ final class UnchangedToastResolver {
         continue;
       }
       LogTuple tuple = change.tuple();
-      boolean moved = i > 0 && changes.get(i - 1).operation() == ChangeBatch.Operation.BEFORE;
+      boolean moved = i > 0 && changes.get(i - 1).operation() == Operation.BEFORE;
       LogTuple formerKey = moved ? changes.get(i - 1).tuple() : tuple;
       RowVersion earlier = latest.remove(formerKey.texts(keyColumns));
       LogTuple known = tuple.copy();
@@ -90,7 +91,7 @@ final class UnchangedToastResolver {
     BatchingTupleSink keys =
         new BatchingTupleSink(projection, new LakeLookup(lake, versions, missing, action));
     try {
-      versions.forEach(version -> keys.row(ChangeBatch.Operation.DELETE, version.lakeKey));
+      versions.forEach(version -> keys.row(Operation.DELETE, version.lakeKey));
       keys.flush();
     } finally {
       keys.close();

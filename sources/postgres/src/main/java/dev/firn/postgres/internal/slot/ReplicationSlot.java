@@ -1,8 +1,9 @@
 package dev.firn.postgres.internal.slot;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.literal;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
-import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.support.Polling;
@@ -37,7 +38,7 @@ public final class ReplicationSlot {
           wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
         FROM pg_replication_slots s WHERE slot_name = %s
         """
-            .formatted(LOG_END, PostgresSql.literal(name)),
+            .formatted(LOG_END, literal(name)),
         row -> {
           if (!row.getBoolean(3)) {
             throw new FirnException.BadSettings(
@@ -59,7 +60,7 @@ public final class ReplicationSlot {
     return session
         .query(
             "SELECT greatest(0, (%s) - restart_lsn) FROM pg_replication_slots WHERE restart_lsn IS NOT NULL AND slot_name = %s"
-                .formatted(LOG_END, PostgresSql.literal(name)),
+                .formatted(LOG_END, literal(name)),
             row -> row.getLong(1))
         .stream()
         .mapToLong(Long::longValue)
@@ -69,7 +70,7 @@ public final class ReplicationSlot {
   public void drop() {
     if (state().isPresent()) {
       awaitInactive();
-      session.execute("SELECT pg_drop_replication_slot(%s)".formatted(PostgresSql.literal(name)));
+      session.execute("SELECT pg_drop_replication_slot(%s)".formatted(literal(name)));
     }
   }
 
@@ -81,16 +82,14 @@ public final class ReplicationSlot {
     if (!hasConfirmed(lsn)) {
       awaitInactive();
       session.execute(
-          "SELECT pg_replication_slot_advance(%s, '%s')"
-              .formatted(PostgresSql.literal(name), Lsn.format(lsn)));
+          "SELECT pg_replication_slot_advance(%s, '%s')".formatted(literal(name), Lsn.format(lsn)));
     }
   }
 
   /** The server takes a moment to notice that the slot's last reader has gone. */
   public void awaitInactive() {
     String reader =
-        "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = "
-            + PostgresSql.literal(name);
+        "SELECT active_pid FROM pg_replication_slots WHERE active AND slot_name = " + literal(name);
     if (!Polling.until(() -> !session.hasRows(reader), RELEASE_TIMEOUT, POLL_INTERVAL)) {
       throw new FirnException.OutsideFailure(
           "Something else is reading the replication slot %s. Stop it, or wait for wal_sender_timeout to end it."

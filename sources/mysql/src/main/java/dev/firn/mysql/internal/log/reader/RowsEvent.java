@@ -2,7 +2,7 @@ package dev.firn.mysql.internal.log.reader;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.mysql.internal.connection.PacketCursor;
 import dev.firn.mysql.internal.server.MySqlServer;
 import java.io.ByteArrayInputStream;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 public // never changed or compared
 record RowsEvent(
     TableMapEvent tableMap,
-    ChangeBatch.Operation operation,
+    Operation operation,
     boolean hasFullImages,
     int flags,
     byte[] bytes,
@@ -33,17 +33,17 @@ record RowsEvent(
   private static final int USE_SQL_FOREIGN_KEY = 0x10;
 
   /** What the events of a type do, or null if they have no rows. */
-  static ChangeBatch.@Nullable Operation operationOf(int type) {
+  static @Nullable Operation operationOf(int type) {
     return switch (type) {
-      case 23, 30, 166, 169 -> ChangeBatch.Operation.INSERT;
-      case 24, 31, 167, 170, PARTIAL_UPDATE -> ChangeBatch.Operation.UPDATE;
-      case 25, 32, 168, 171 -> ChangeBatch.Operation.DELETE;
+      case 23, 30, 166, 169 -> Operation.INSERT;
+      case 24, 31, 167, 170, PARTIAL_UPDATE -> Operation.UPDATE;
+      case 25, 32, 168, 171 -> Operation.DELETE;
       default -> null;
     };
   }
 
   static RowsEvent read(int type, TableMapEvent tableMap, byte[] event, int end) {
-    ChangeBatch.Operation operation = requireNonNull(operationOf(type));
+    Operation operation = requireNonNull(operationOf(type));
     PacketCursor cursor = new PacketCursor(event, BinlogFetcher.HEADER_BYTES + 6);
     int flags = (int) cursor.readInteger(2);
     if ((type >= 30 && type <= PARTIAL_UPDATE) || type >= 169) {
@@ -51,7 +51,7 @@ record RowsEvent(
     }
     int width = (int) cursor.readPackedInteger();
     boolean hasFullImages = type != PARTIAL_UPDATE && width == tableMap.columnCount();
-    for (int image = operation == ChangeBatch.Operation.UPDATE ? 2 : 1; image > 0; image--) {
+    for (int image = operation == Operation.UPDATE ? 2 : 1; image > 0; image--) {
       for (int left = width; left > 0; left -= 8) {
         int all = (1 << Math.min(8, left)) - 1;
         hasFullImages &= (cursor.readByte() & all) == all;
@@ -85,7 +85,7 @@ record RowsEvent(
    */
   public boolean mayCascadeUnlogged(MySqlServer server) {
     int harmless = NO_FOREIGN_KEY_CHECKS | (server.isMariaDb() ? 0 : USE_SQL_FOREIGN_KEY);
-    return operation != ChangeBatch.Operation.INSERT && (flags & harmless) == 0;
+    return operation != Operation.INSERT && (flags & harmless) == 0;
   }
 
   public int size() {
