@@ -51,8 +51,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class MergeWriter implements AutoCloseable {
 
-  private static final Function<List<FieldVector>, IntPredicate> EVERY_ROW = vectors -> row -> true;
-
   private final WriterSettings settings;
   private final BufferAllocator allocator;
   private final TableCommitter committer;
@@ -61,6 +59,8 @@ public final class MergeWriter implements AutoCloseable {
   private final TableMaintenance maintenance;
 
   /**
+   * Opens a writer that may own only some of the table's buckets.
+   *
    * @param buckets the buckets that it writes, or null for the whole table
    */
   public MergeWriter(
@@ -154,7 +154,9 @@ public final class MergeWriter implements AutoCloseable {
   public void replaceOwnRows() {
     expectRepeatedInserts();
     if (!pending.layout().nullKeepsValue()) {
-      pending.scan(work -> delete(pending.merger().onOwnFiles(work), List.of(), EVERY_ROW, null));
+      pending.scan(
+          work ->
+              delete(pending.merger().onOwnFiles(work), List.of(), unused -> row -> true, null));
     }
   }
 
@@ -319,7 +321,7 @@ public final class MergeWriter implements AutoCloseable {
     if (pending.layout().isEventLog()) {
       appendMarker(RowEventType.TRUNCATE, origin);
     } else if (pending.layout().deletedColumn() >= 0) {
-      pending.scan(work -> delete(work, List.of(), EVERY_ROW, origin));
+      pending.scan(work -> delete(work, List.of(), unused -> row -> true, origin));
       if (pending.layout().tableSpec().versioning() != null) {
         pending.add(newBatch().withRole(Role.FRESH_START), null);
       }

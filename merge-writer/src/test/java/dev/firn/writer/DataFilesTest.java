@@ -44,6 +44,7 @@ import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -212,6 +213,7 @@ class DataFilesTest {
   }
 
   @Test
+  @Tag("slow")
   void stringsMayBeHugeAndMayOutgrowTheirDictionary() {
     List<List<Object>> rows = new ArrayList<>();
     for (long id = 0; id < 60_000; id++) {

@@ -31,12 +31,14 @@ import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What finding old rows reads from storage, and what the index keeps on disk. */
+@Tag("slow")
 class LookupCostTest {
   private static final int ROWS = 400_000;
   private static final Schema SCHEMA =

@@ -29,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.Schema;
@@ -36,12 +37,12 @@ import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class VersioningTest {
   private static final Duration DAY = Duration.ofDays(1);
@@ -59,8 +60,12 @@ class VersioningTest {
     }
   }
 
+  static IntStream seeds() {
+    return IntStream.rangeClosed(1, Integer.getInteger("firn.histories", 4));
+  }
+
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3, 4})
+  @MethodSource("seeds")
   void aDatabasesChangesInAnyOrderAndNumberEndAsItDid(int seed) {
     Random random = new Random(seed);
     Map<Long, List<Object>> database = new HashMap<>();
@@ -179,6 +184,7 @@ class VersioningTest {
   }
 
   @Test
+  @Tag("slow")
   void manyDeletesStayInFewFilesAndNewKeysSoonReadLittleOfThem() {
     lake = new TableFixture(folder, STOCK, 3);
     Random random = new Random(1);

@@ -40,8 +40,6 @@ public final class WriteResultCommitter implements AutoCloseable {
       BinaryOperator.maxBy(Comparator.comparing(Long::valueOf));
   private static final BinaryOperator<String> LATER =
       BinaryOperator.maxBy(Comparator.comparing(Instant::parse));
-  private static final BinaryOperator<String> SUM =
-      (left, right) -> Long.toString(Long.parseLong(left) + Long.parseLong(right));
 
   private final MergeWriter writer;
   private final FileIO io;
@@ -143,10 +141,7 @@ public final class WriteResultCommitter implements AutoCloseable {
     Map<String, String> properties = new HashMap<>(commit.properties());
     for (WriteResult each : changes) {
       each.counters().forEach((key, value) -> properties.merge(key, value, GREATER));
-      each.summary()
-          .forEach(
-              (key, value) ->
-                  summary.merge(key, value, key.equals(MergeStats.LATE_CHANGES) ? SUM : LATER));
+      each.summary().forEach((key, value) -> summary.merge(key, value, combinerOf(key)));
     }
     writer.pendingCommit().addPrepared(changes);
     writer.commit(commit.with(summary, properties));
@@ -156,6 +151,13 @@ public final class WriteResultCommitter implements AutoCloseable {
             .flatMap(each -> each.files().removedKeys().stream())
             .map(DataFile::location)
             .toList());
+  }
+
+  /** Counts of late changes add up. The other entry of a result's summary is the source's time. */
+  private static BinaryOperator<String> combinerOf(String key) {
+    return key.equals(MergeStats.LATE_CHANGES)
+        ? (left, right) -> Long.toString(Long.parseLong(left) + Long.parseLong(right))
+        : LATER;
   }
 
   private List<WriteResult> read(List<String> results) {

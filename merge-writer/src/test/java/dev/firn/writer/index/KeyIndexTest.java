@@ -12,27 +12,31 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class KeyIndexTest {
   private static final int KEYS = 30_000;
 
-  private record Place(String file, int row) {}
+  private record RowAddress(String file, int row) {}
 
   @TempDir Path folder;
   private final KeyList keys = distinctKeys();
 
+  static IntStream seeds() {
+    return IntStream.rangeClosed(1, Integer.getInteger("firn.histories", 3));
+  }
+
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3})
+  @MethodSource("seeds")
   void agreesWithAHashMapThroughGrowthRestartsAndLostFiles(int seed) throws IOException {
     Random random = new Random(seed);
-    Map<Integer, Place> model = new HashMap<>();
-    Map<String, String> stamps = new HashMap<>();
+    Map<Integer, RowAddress> model = new HashMap<>();
+    Map<String, String> fingerprints = new HashMap<>();
     for (int round = 0; round < 8; round++) {
       try (KeyIndex index = KeyIndex.open(folder, "bytes")) {
         String changed = "file " + random.nextInt(round + 1);
-        stamps.put(changed, "stamp " + round);
-        index.reconcile(stamps::get);
+        fingerprints.put(changed, "stamp " + round);
+        index.reconcile(fingerprints::get);
         model.values().removeIf(place -> place.file().equals(changed));
 
         int[] wanted = random.ints(12_000, 0, KEYS).toArray();
@@ -43,8 +47,9 @@ class KeyIndexTest {
             places[step] = KeyIndex.REMOVED;
             model.remove(key);
           } else {
-            Place place = new Place("file " + random.nextInt(round + 1), random.nextInt(1 << 30));
-            String stamp = stamps.computeIfAbsent(place.file(), unused -> "first");
+            RowAddress place =
+                new RowAddress("file " + random.nextInt(round + 1), random.nextInt(1 << 30));
+            String stamp = fingerprints.computeIfAbsent(place.file(), unused -> "first");
             places[step] = KeyIndex.rowAddress(index.file(place.file(), stamp), place.row());
             model.put(key, place);
           }
@@ -64,7 +69,7 @@ class KeyIndexTest {
       put(index, 1, index.file("abandoned", "new"));
       index.markUncommitted(index.file("abandoned", "new"));
       index.reconcile(file -> "new");
-      assertThat(content(index)).isEqualTo(Map.of(0, new Place("kept", 0)));
+      assertThat(content(index)).isEqualTo(Map.of(0, new RowAddress("kept", 0)));
     }
   }
 
@@ -86,13 +91,13 @@ class KeyIndexTest {
     index.put(keys, new int[] {key}, new long[] {KeyIndex.rowAddress(file, 0)});
   }
 
-  private Map<Integer, Place> content(KeyIndex index) {
+  private Map<Integer, RowAddress> content(KeyIndex index) {
     long[] found = index.find(keys, IntStream.range(0, KEYS).toArray());
-    Map<Integer, Place> places = new HashMap<>();
+    Map<Integer, RowAddress> places = new HashMap<>();
     for (int key = 0; key < KEYS; key++) {
       long place = found[key];
       if (place != KeyIndex.ABSENT) {
-        places.put(key, new Place(index.fileAt(place).location(), KeyIndex.rowAt(place)));
+        places.put(key, new RowAddress(index.fileAt(place).location(), KeyIndex.rowAt(place)));
       }
     }
     return places;

@@ -25,6 +25,7 @@ import java.util.stream.LongStream;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.transforms.Transforms;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -128,6 +129,7 @@ class CompactionTest {
   }
 
   @Test
+  @Tag("slow")
   void routineKeepsFilesAndManifestsFewAndInKeyOrderAtABoundedCost() {
     open(3, SPEC);
     int commits = 70;

@@ -177,7 +177,9 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   /**
-   * @param marker the event of the batch's rows, if they are no changes
+   * Adds a batch, which is this commit's from now on.
+   *
+   * @param marker the event of the batch's rows, if they are not changes to rows
    */
   public void add(ChangeBatch batch, @Nullable RowEventType marker) {
     if (batch.size() == 0 && batch.role() != Role.FRESH_START) {

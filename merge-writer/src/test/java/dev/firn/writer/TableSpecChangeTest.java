@@ -43,7 +43,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A new spec changes the table with its first commit, and old rows are still found. */
-class SchemaEvolutionTest {
+class TableSpecChangeTest {
   private static final Type TEXT = Types.StringType.get();
   private static final NestedField ID = NOTES.findField(1);
   private static final NestedField TITLE = NOTES.findField(2);
