@@ -49,7 +49,7 @@ final class JobTableCommitter implements AutoCloseable {
     this.context = context;
     this.name = target.source();
     this.pipeline = context.pipeline();
-    this.entry = entryOf(target, TableState.of(target.table(), pipeline));
+    this.entry = entryOf(target, target.state());
   }
 
   /** The table as a checkpoint lists it, as of the last load or commit. */

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.concurrent.ParallelTasks;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState.Status;
@@ -18,6 +17,7 @@ import dev.firn.flink.internal.job.SubtaskContext;
 import dev.firn.flink.internal.state.Committable;
 import dev.firn.flink.internal.state.Committable.TablePart;
 import dev.firn.kafka.KafkaSettings;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
@@ -127,11 +127,10 @@ public final class MergeSinkCommitter implements Committer<Committable> {
 
   private void start() {
     for (LakeTable table : context.tables().pipelineTables()) {
-      Optional<CommittedPosition> committed =
-          CommittedPosition.read(table.table().properties(), context.pipeline());
+      Optional<SourcePosition> committed = table.position();
       if (committed.isPresent() && context.settings().ruleFor(table.source()).isPresent()) {
         tables.put(table.source(), new JobTableCommitter(context, table));
-        TopicOffsets offsets = context.plan().offsetsOf(committed.get().position());
+        TopicOffsets offsets = context.plan().offsetsOf(committed.get().text());
         offsets.entries().filter(entry -> isRead(entry.topic())).forEach(furthest::advancePast);
       }
     }

@@ -34,7 +34,7 @@ final class InPlacePlanner {
   /** Keeps the table's rows and continues with them, or parks the table if it would need a copy. */
   static TablePlan plan(
       PipelineSettings settings, SourceTable table, TableRule rule, LakeTable target) {
-    TableState state = TableState.of(target.table(), settings.name());
+    TableState state = target.state();
     SchemaChangeValidator validator = new SchemaChangeValidator(settings, name -> rule);
     Optional<TablePlan> refused = validator.validate(table, target, state, false, true);
     if (refused.isPresent()) {

@@ -48,7 +48,7 @@ public final class JobNumberColumns {
       SourceTable table,
       TableRule rule,
       Map<String, RequiredDigits> digits) {
-    TableState state = TableState.of(target.table(), context.pipeline());
+    TableState state = target.state();
     NumberColumnTypes.storeDigits(
         target.table(), table, NumberColumnTypes.ofNewColumns(table, rule, state, digits));
     if (!context.hasOffsets()) {

@@ -3,7 +3,6 @@ package dev.firn.flink.internal.job;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
@@ -12,7 +11,6 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
-import dev.firn.engine.plan.TableState;
 import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.source.Source;
@@ -87,11 +85,9 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
             source.isAtOrAfter(log.orElseThrow().start(), last.position()) ? Set.of() : unwritten);
     for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
       unwritten.remove(table.source());
-      Optional<SourcePosition> position =
-          CommittedPosition.read(table.table().properties(), settings.name())
-              .map(committed -> new SourcePosition(committed.position()));
+      Optional<SourcePosition> position = table.position();
       if (last.isLive(table.name())
-          || TableState.of(table.table(), settings.name()).status() == Status.PARKED
+          || table.state().status() == Status.PARKED
           || (position.isPresent() && source.isAtOrAfter(position.get(), last.position()))) {
         behind.remove(table.source());
       }

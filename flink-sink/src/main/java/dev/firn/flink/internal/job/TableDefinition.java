@@ -144,8 +144,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     }
     LakeTableResolver tables = context.tables();
     Optional<LakeTable> found = tables.find(name, rule);
-    TableState stored =
-        found.map(target -> TableState.of(target.table(), settings.name())).orElse(null);
+    TableState stored = found.map(LakeTable::state).orElse(null);
     if (stored != null && stored.status() == Status.PARKED) {
       return Optional.of(new TableDefinition(found.orElseThrow(), stored, null));
     }
@@ -215,7 +214,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     PipelineSettings settings = context.settings();
     InferredSchema known =
         found
-            .map(target -> TableState.of(target.table(), settings.name()).fingerprint())
+            .map(target -> target.state().fingerprint())
             .filter(fingerprint -> !fingerprint.isEmpty())
             .map(fingerprint -> InferredSchema.fromJson(fingerprint.text()))
             .orElse(InferredSchema.EMPTY);
@@ -248,7 +247,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
             .filter(id -> spec.schema().findField(id) != null)
             .collect(Collectors.toSet());
     if (token.equals(before)
-        && state.equals(TableState.of(table(), pipeline))
+        && state.equals(target.state())
         && spec.isStoredIn(table())
         && MergeWriter.rescuedFields(table()).containsAll(rescued)) {
       return;
