@@ -35,7 +35,7 @@ class ArchiveIT {
   @BeforeAll
   static void unpack() throws Exception {
     Path place = Files.createDirectory(unpacked.resolve("programs"));
-    new Job(place, "tar", "xzf", System.getProperty("firn.archive")).run().exited(0);
+    new ExternalProgram(place, "tar", "xzf", System.getProperty("firn.archive")).run().exited(0);
     home = place.resolve("firn-" + System.getProperty("firn.version"));
     firn = Files.createSymbolicLink(unpacked.resolve("firn"), home.resolve("bin/firn"));
     postgres = LocalPostgres.start();
@@ -45,14 +45,16 @@ class ArchiveIT {
   @ValueSource(ints = {17, 25})
   void syncsWithoutAWordFromTheJvm(int version) throws Exception {
     Path jdk = version == 25 ? LocalTrino.jdk() : Path.of(System.getProperty("java.home"));
-    Database database = Database.create(postgres, "on" + version, TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "on" + version, TABLE);
     new Launcher(folder).writePipeline(database.name(), database.url(), "", "");
 
-    assertQuiet(new Job(folder, firn, "sync").with("JAVA_HOME", jdk).run());
+    assertQuiet(new ExternalProgram(folder, firn, "sync").with("JAVA_HOME", jdk).run());
     database.execute("UPDATE t SET v = 'c' WHERE id = 1; DELETE FROM t WHERE id = 2");
-    assertPrepared(new Job(folder, firn, "sync").with("JAVA_HOME", jdk));
+    assertPrepared(new ExternalProgram(folder, firn, "sync").with("JAVA_HOME", jdk));
 
-    Job read = new Job(folder, firn, "read", "public.t", "--format", "csv").with("JAVA_HOME", jdk);
+    ExternalProgram read =
+        new ExternalProgram(folder, firn, "read", "public.t", "--format", "csv")
+            .with("JAVA_HOME", jdk);
     assertThat(assertQuiet(read.run())).isEqualTo("id,v\n1,c\n");
   }
 
@@ -70,7 +72,7 @@ class ArchiveIT {
         classes,
         source.resolve("Extras.java"));
     tool("jar", "cf", jars.resolve("extra.jar"), "-C", classes, ".", "-C", source, "META-INF");
-    Database database = Database.create(postgres, "extra", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "extra", TABLE);
     Files.writeString(
         folder.resolve("firn.yaml"),
         """
@@ -85,11 +87,13 @@ class ArchiveIT {
         """
             .formatted(database.url()));
 
-    assertThat(new Job(folder, firn, "status").run().refusal(2))
+    assertThat(new ExternalProgram(folder, firn, "status").run().refusal(2))
         .contains("Extras$Shelf", "FIRN_JARS");
-    assertPrepared(new Job(folder, firn, "sync").with("FIRN_JARS", jars));
+    assertPrepared(new ExternalProgram(folder, firn, "sync").with("FIRN_JARS", jars));
 
-    Job read = new Job(folder, firn, "read", "public.t", "--format", "csv").with("FIRN_JARS", jars);
+    ExternalProgram read =
+        new ExternalProgram(folder, firn, "read", "public.t", "--format", "csv")
+            .with("FIRN_JARS", jars);
     assertThat(assertQuiet(read.run())).isEqualTo("id,v\n1,a\n2,b\n");
     assertThat(folder.resolve("lake/public/t/data")).isNotEmptyDirectory();
   }
@@ -107,11 +111,12 @@ class ArchiveIT {
     String complete =
         "source completion/firn.bash; COMP_WORDS=(firn sync --sn); COMP_CWORD=2;"
             + " COMP_LINE='firn sync --sn'; _complete_firn; echo \"${COMPREPLY[@]}\"";
-    assertThat(new Job(home, "bash", "-c", complete).run().out()).isEqualTo("--snapshot-only\n");
+    assertThat(new ExternalProgram(home, "bash", "-c", complete).run().out())
+        .isEqualTo("--snapshot-only\n");
   }
 
   /** The class-data archive is made only on request. */
-  private void assertPrepared(Job job) throws Exception {
+  private void assertPrepared(ExternalProgram job) throws Exception {
     assertQuiet(job.with("FIRN_OPTS", "-Xlog:class+load:file=classes.log").run());
     assertThat(Files.readString(folder.resolve("classes.log")))
         .contains("dev.firn.cli.Main source: shared objects file");

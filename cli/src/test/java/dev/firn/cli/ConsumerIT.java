@@ -19,8 +19,8 @@ class ConsumerIT {
   static void syncAndStopTheSource(@TempDir Path folder) throws Exception {
     firn = new Launcher(folder);
     try (LocalPostgres postgres = LocalPostgres.start()) {
-      Database database =
-          Database.create(
+      CliTestDatabase database =
+          CliTestDatabase.create(
               postgres, "shop", "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)");
       firn.writePipeline("shop", database.url(), "", "");
       firn.run("sync").exited(0);
@@ -66,6 +66,7 @@ class ConsumerIT {
 
   private static Launcher.Result shell(String script) throws Exception {
     String launcher = System.getProperty("firn.launcher");
-    return new Job(firn.folder(), "bash", "-o", "pipefail", "-c", script, launcher).run();
+    return new ExternalProgram(firn.folder(), "bash", "-o", "pipefail", "-c", script, launcher)
+        .run();
   }
 }

@@ -53,24 +53,24 @@ class LibraryIT {
   @Test
   void theSampleApplicationBuildsAndRuns() throws Exception {
     Path sample = checkout.resolve("examples/embedded");
-    new Job(folder, "cp", "-R", sample.resolve("pom.xml"), sample.resolve("src"), ".")
+    new ExternalProgram(folder, "cp", "-R", sample.resolve("pom.xml"), sample.resolve("src"), ".")
         .run()
         .exited(0);
     Path maven = Path.of(System.getProperty("maven.home"), "bin", "mvn");
-    new Job(folder, maven, "-B", "-q", "-Dmaven.repo.local=" + repository(), "package")
+    new ExternalProgram(folder, maven, "-B", "-q", "-Dmaven.repo.local=" + repository(), "package")
         .with("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         .run()
         .exited(0);
 
     Path java = Path.of(System.getProperty("java.home"), "bin", "java");
     try (LocalPostgres postgres = LocalPostgres.builder().password("secret").start()) {
-      Database database =
-          Database.create(
+      CliTestDatabase database =
+          CliTestDatabase.create(
               postgres,
               "shop",
               "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')");
-      Job closed =
-          new Job(
+      ExternalProgram closed =
+          new ExternalProgram(
               folder,
               java,
               "-cp",
@@ -83,7 +83,7 @@ class LibraryIT {
       assertThat(database.slots()).isZero();
 
       try (Launcher.Running application =
-          new Job(
+          new ExternalProgram(
                   folder,
                   java,
                   "-XX:TieredStopAtLevel=1",

@@ -18,8 +18,8 @@ class PreparedStartIT {
     Path log = folder.resolve("classes.log");
 
     try (LocalPostgres postgres = LocalPostgres.start()) {
-      Database database =
-          Database.create(
+      CliTestDatabase database =
+          CliTestDatabase.create(
               postgres,
               "shop",
               "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')");

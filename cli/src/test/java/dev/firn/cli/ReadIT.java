@@ -31,7 +31,7 @@ class ReadIT {
   static void syncAndStopTheSource(@TempDir Path folder) throws Exception {
     firn = new Launcher(folder);
     try (LocalPostgres postgres = LocalPostgres.start()) {
-      Database database = Database.create(postgres, "shop", TABLES);
+      CliTestDatabase database = CliTestDatabase.create(postgres, "shop", TABLES);
       firn.writePipeline("shop", database.url(), "", "");
       firn.run("sync").exited(0);
       database.execute("INSERT INTO streamed SELECT * FROM copied");

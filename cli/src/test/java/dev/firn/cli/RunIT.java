@@ -37,7 +37,7 @@ class RunIT {
 
   @Test
   void sigtermCommitsWhatWasReadAndExitsWithZero() throws Exception {
-    Database database = Database.create(postgres, "signal", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "signal", TABLE);
     firn.writePipeline("signal", database.url(), "", "commit: {interval: 1h}");
     firn.run("sync").exited(0);
 
@@ -56,7 +56,7 @@ class RunIT {
 
   @Test
   void aSecondWriterExitsWithOneAndNamesTheFirst() throws Exception {
-    Database database = Database.create(postgres, "rivals", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "rivals", TABLE);
     firn.writePipeline("rivals", database.url(), "", "");
 
     try (Launcher.Running first = firn.start("run")) {
@@ -69,7 +69,7 @@ class RunIT {
 
   @Test
   void aCopyDrawsNoBarAwayFromATerminal() throws Exception {
-    Database database = Database.create(postgres, "slow", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "slow", TABLE);
     firn.writePipeline("slow", database.url(), "", "");
 
     database.execute("INSERT INTO t SELECT g, md5(g::text) FROM generate_series(2, 200000) g");
@@ -80,7 +80,7 @@ class RunIT {
     assertThat(sync.err()).doesNotContain("\r", "\u001b", "[#", "[-");
   }
 
-  private static boolean hasSent(Database database, String position) throws Exception {
+  private static boolean hasSent(CliTestDatabase database, String position) throws Exception {
     return database.holds(
         """
         EXISTS (SELECT FROM pg_stat_replication JOIN pg_replication_slots ON pid = active_pid

@@ -70,7 +70,7 @@ class SourceAccessIT {
   @Test
   void aLogThatIsNotLogicalGetsTheSetting() throws Exception {
     try (LocalPostgres replica = LocalPostgres.builder().setting("wal_level", "replica").start()) {
-      Database database = Database.create(replica, "shop", TABLE);
+      CliTestDatabase database = CliTestDatabase.create(replica, "shop", TABLE);
       firn.writePipeline("shop", database.url(), "", "");
 
       assertRefused(database, "ALTER SYSTEM SET wal_level = logical");
@@ -111,7 +111,7 @@ class SourceAccessIT {
 
   @Test
   void anOwnerWithReplicationNeedsNoSuperuser() throws Exception {
-    Database database = ownedBy("modest", "");
+    CliTestDatabase database = ownedBy("modest", "");
 
     assertCopiesAndStreams(database);
     firn.run("detach").exited(0);
@@ -121,8 +121,8 @@ class SourceAccessIT {
   @Test
   void oddCharactersInTheRoleAndPasswordAreTakenAsTheyAre() throws Exception {
     String password = " p@ss:w/ö'r\"d?#%41+\\&$x;= ";
-    Database database =
-        Database.create(
+    CliTestDatabase database =
+        CliTestDatabase.create(
             postgres,
             "odd",
             TABLE
@@ -135,7 +135,7 @@ class SourceAccessIT {
 
   @Test
   void oddCharactersInTheDatabaseNameAreTakenAsTheyAre() throws Exception {
-    Database database = Database.create(postgres, "My shop ü&'\"#$", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "My shop ü&'\"#$", TABLE);
     firn.writePipeline("odd_name", database.url(), PASSWORD, "");
 
     assertCopiesAndStreams(database);
@@ -143,32 +143,32 @@ class SourceAccessIT {
 
   @Test
   void aDatabaseNameMayHoldCharactersThatAUrlReserves() throws Exception {
-    Database database = Database.create(postgres, "a/b+c%41?", TABLE);
+    CliTestDatabase database = CliTestDatabase.create(postgres, "a/b+c%41?", TABLE);
     firn.writePipeline("reserved", database.url(), PASSWORD, "");
 
     assertCopiesAndStreams(database);
   }
 
   /** A database and a role of one name. The role has all that Firn needs, until the SQL runs. */
-  private Database ownedBy(String name, String sql) throws Exception {
+  private CliTestDatabase ownedBy(String name, String sql) throws Exception {
     String setUp =
         """
         CREATE ROLE %1$s LOGIN REPLICATION PASSWORD '%2$s';
         GRANT CREATE ON DATABASE %1$s TO %1$s;
         ALTER TABLE t OWNER TO %1$s;
         """;
-    Database database =
-        Database.create(postgres, name, TABLE + setUp.formatted(name, PASSWORD) + sql);
+    CliTestDatabase database =
+        CliTestDatabase.create(postgres, name, TABLE + setUp.formatted(name, PASSWORD) + sql);
     firn.writePipeline(name, database.url(name), PASSWORD, "");
     return database;
   }
 
-  private void assertRefused(Database database, String fix) throws Exception {
+  private void assertRefused(CliTestDatabase database, String fix) throws Exception {
     assertThat(firn.run("sync").refusal(2)).contains(fix).doesNotContain(PASSWORD);
     assertThat(database.slots()).as("slots left behind").isZero();
   }
 
-  private void assertCopiesAndStreams(Database database) throws Exception {
+  private void assertCopiesAndStreams(CliTestDatabase database) throws Exception {
     assertThat(firn.run("sync").exited(0).out()).contains("1 rows copied");
     database.execute("INSERT INTO t VALUES (2, 'streamed')");
     assertThat(firn.run("sync").exited(0).out()).contains("0 rows copied, 1 changes applied");

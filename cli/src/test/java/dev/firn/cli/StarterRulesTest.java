@@ -22,8 +22,8 @@ class StarterRulesTest {
     Path file = folder.resolve("firn.yaml");
     String text;
     try (LocalPostgres postgres = LocalPostgres.start()) {
-      Database database =
-          Database.create(
+      CliTestDatabase database =
+          CliTestDatabase.create(
               postgres,
               "shop",
               """

@@ -12,14 +12,14 @@ import org.junit.jupiter.api.io.TempDir;
 
 class StatusIT {
   private LocalPostgres postgres;
-  private Database database;
+  private CliTestDatabase database;
   private Launcher firn;
 
   @BeforeEach
   void startPostgres(@TempDir Path folder) throws Exception {
     postgres = LocalPostgres.start();
     database =
-        Database.create(
+        CliTestDatabase.create(
             postgres,
             "shop",
             """

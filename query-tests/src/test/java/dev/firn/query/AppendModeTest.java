@@ -21,7 +21,7 @@ class AppendModeTest {
   private static final String APPEND =
       "compatibility: none\ntables: [{match: public.t, mode: append%s}]";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @BeforeEach
   void createTable() {
@@ -157,7 +157,7 @@ class AppendModeTest {
     pipeline.settings(APPEND.formatted("")).sync();
     pipeline.sql("ALTER TABLE t REPLICA IDENTITY NOTHING");
 
-    assertThat(pipeline.syncParking("public.t"))
+    assertThat(pipeline.syncExpectingParked("public.t"))
         .contains("mode: append needs the log", "REPLICA IDENTITY FULL");
     pipeline.sql("UPDATE t SET v = 'works again'");
   }
@@ -166,7 +166,7 @@ class AppendModeTest {
   void aChangeOfModeAsksForARecopy() {
     pipeline.sync();
     pipeline.settings(APPEND.formatted(""));
-    assertThat(pipeline.syncParking("public.t")).contains("mode to append");
+    assertThat(pipeline.syncExpectingParked("public.t")).contains("mode to append");
     pipeline.recopy("public.t");
     assertThat(events("id, v")).containsExactly("read|1|a");
 

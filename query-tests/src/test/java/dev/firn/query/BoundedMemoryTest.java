@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 
 /** Each process here has a heap of 512 MB unless it says otherwise. */
 class BoundedMemoryTest extends OnBothReaders {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void aTransactionOfFiveMillionRowsIsOneCommit() {

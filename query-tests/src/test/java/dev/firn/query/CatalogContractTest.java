@@ -40,16 +40,16 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** What every catalog and store must do for a pipeline, with Trino reading it. */
 @ParameterizedClass
-@MethodSource("dev.firn.query.Catalogs#available")
+@MethodSource("dev.firn.query.CatalogKind#available")
 class CatalogContractTest {
   private static final String RANGE_BYTES = "firn.copy.range-bytes";
   private static final String RULE = "tables: [{match: public.t, %s}]\n";
 
-  @AutoClose private final Catalogs.Site site;
-  private final Pipeline pipeline;
+  @AutoClose private final CatalogKind.Deployment site;
+  private final PostgresPipeline pipeline;
   private final FaultyLake faults;
 
-  CatalogContractTest(Catalogs kind) {
+  CatalogContractTest(CatalogKind kind) {
     site = kind.open();
     pipeline = site.pipeline;
     faults = new FaultyLake(pipeline);
@@ -121,7 +121,10 @@ class CatalogContractTest {
     assertThat(pipeline.lake().value("SELECT sum(id) FROM t")).isEqualTo("1273");
     assertThat(pipeline.log() + table().properties())
         .doesNotContain(
-            LocalS3.SECRET_KEY, RestServer.SECRET, RestServer.TOKEN, "the-database-password");
+            LocalS3.SECRET_KEY,
+            RestCatalogServer.SECRET,
+            RestCatalogServer.TOKEN,
+            "the-database-password");
   }
 
   @Test
@@ -162,35 +165,41 @@ class CatalogContractTest {
   @Test
   void whoeverComesSecondIsRefused() {
     pipeline.lake().open().namespaces().createNamespace(Namespace.of("public"));
-    try (Rivals race = new Rivals(pipeline, faults, "changes", site.settings().formatVersion())) {
-      race.first(writer -> Rivals.insert(writer, "1", 1));
-      race.loses(late -> Rivals.insert(late, "2", 2), rival -> Rivals.insert(rival, "3", 3));
+    try (CompetingWriters race =
+        new CompetingWriters(pipeline, faults, "changes", site.settings().formatVersion())) {
+      race.writeAlone(writer -> CompetingWriters.insert(writer, "1", 1));
+      race.assertLosesRace(
+          late -> CompetingWriters.insert(late, "2", 2),
+          rival -> CompetingWriters.insert(rival, "3", 3));
     }
-    try (Rivals race = new Rivals(pipeline, faults, "staging", site.settings().formatVersion())) {
-      race.loses(
-          late -> Rivals.stage(late, 1),
+    try (CompetingWriters race =
+        new CompetingWriters(pipeline, faults, "staging", site.settings().formatVersion())) {
+      race.assertLosesRace(
+          late -> CompetingWriters.stage(late, 1),
           rival -> {
-            Rivals.insert(rival, "1", 2);
-            Rivals.insert(rival, "2", 3);
+            CompetingWriters.insert(rival, "1", 2);
+            CompetingWriters.insert(rival, "2", 3);
           });
       assertThat(pipeline.lake().table("staging").refs()).containsOnlyKeys("main");
     }
-    try (Rivals race = new Rivals(pipeline, faults, "discard", site.settings().formatVersion())) {
-      race.first(writer -> Rivals.stage(writer, 4));
-      race.loses(
+    try (CompetingWriters race =
+        new CompetingWriters(pipeline, faults, "discard", site.settings().formatVersion())) {
+      race.writeAlone(writer -> CompetingWriters.stage(writer, 4));
+      race.assertLosesRace(
           MergeWriter::discardStagedLoad,
           rival -> {
             rival.replaceWith(rival.resumeLoad());
             rival.commit(new CommitInfo(CommitInfo.Kind.COPY, "1", ""));
           });
     }
-    try (Rivals race = new Rivals(pipeline, faults, "expiry", site.settings().formatVersion())) {
-      race.first(writer -> Rivals.insert(writer, "1", 5));
+    try (CompetingWriters race =
+        new CompetingWriters(pipeline, faults, "expiry", site.settings().formatVersion())) {
+      race.writeAlone(writer -> CompetingWriters.insert(writer, "1", 5));
       long old = pipeline.lake().table("expiry").currentSnapshot().snapshotId();
-      race.first(writer -> Rivals.insert(writer, "2", 6));
+      race.writeAlone(writer -> CompetingWriters.insert(writer, "2", 6));
       TableMaintenance.Retention none =
           new TableMaintenance.Retention(Duration.ZERO, Duration.ZERO, Duration.ofDays(1));
-      race.loses(
+      race.assertLosesRace(
           late ->
               late.maintenance()
                   .expire(none, TableMaintenance.Effort.ROUTINE, Set.of())
@@ -223,12 +232,13 @@ class CatalogContractTest {
     lake.probe();
     assertThat(opened.namespaces().listNamespaces()).isEmpty();
     opened.namespaces().createNamespace(Namespace.of("public"));
-    Table table = opened.catalog().createTable(TableIdentifier.of("public", "t"), Rivals.SCHEMA);
+    Table table =
+        opened.catalog().createTable(TableIdentifier.of("public", "t"), CompetingWriters.SCHEMA);
     String warehouse = table.location().replaceFirst("public[^/]*/t$", "");
     assertThat(((SupportsPrefixOperations) table.io()).listPrefix(table.location() + "/"))
         .hasSize(1);
     Map<String, String> keys = new HashMap<>(site.properties);
-    keys.putAll(Catalogs.KEYS);
+    keys.putAll(CatalogKind.KEYS);
     try (LakeStorage storage = LakeStorage.open()) {
       assertThat(storage.newFileIO(keys).listPrefix(warehouse))
           .extracting(FileInfo::location)

@@ -31,7 +31,7 @@ class CheckTest extends OnBothReaders {
       "UPDATE \"Sales\".\"o'clock\" SET total = total + 1; INSERT INTO parts SELECT max(id) + 1"
           + " FROM parts;";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
   private final String role = pipeline.name() + "_reader";
 
   @BeforeEach
@@ -126,7 +126,7 @@ class CheckTest extends OnBothReaders {
                 .setting("wal_level", "replica")
                 .setting("max_replication_slots", "1")
                 .start();
-        Pipeline other = new Pipeline(server)) {
+        PostgresPipeline other = new PostgresPipeline(server)) {
       other.sql(TABLES);
       other.settings("tables: [{match: 'public.*', columns: {emial: {mask: sha256}}}]");
       Files.writeString(other.lake().folder(), "a file in the way");
@@ -147,7 +147,7 @@ class CheckTest extends OnBothReaders {
 
   @Test
   void aSlotThatTheLakeKnowsNothingOfIsAFailure() throws SQLException {
-    try (Pipeline other = new Pipeline()) {
+    try (PostgresPipeline other = new PostgresPipeline()) {
       other.sql(
           TABLES
               + "SELECT pg_create_logical_replication_slot('firn_"

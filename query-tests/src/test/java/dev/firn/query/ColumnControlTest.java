@@ -13,7 +13,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ColumnControlTest {
   private static final String SECRET = "735560812";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void hiddenValuesAppearNowhere() {

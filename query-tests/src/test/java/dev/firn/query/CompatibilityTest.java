@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** What each compatibility mode lets through, and what becomes of a table that it stops. */
 class CompatibilityTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @BeforeEach
   void createTables() {
@@ -39,12 +39,12 @@ class CompatibilityTest {
     pipeline.step("ALTER TABLE t " + accepted + "; INSERT INTO t VALUES (2, 2, 2)");
 
     pipeline.sql("ALTER TABLE t " + refused + "; INSERT INTO t VALUES (3, 3, 3)");
-    assertThat(pipeline.syncParking("public.t"))
+    assertThat(pipeline.syncExpectingParked("public.t"))
         .contains("compatibility: " + mode, columns, "a reader with the", "firn recopy public.t");
 
     pipeline.sql("INSERT INTO t VALUES (4, 4, 4); INSERT INTO other VALUES (4, 4, 4)");
     String end = pipeline.source().value("SELECT pg_current_wal_insert_lsn()::text");
-    pipeline.syncParking("public.t");
+    pipeline.syncExpectingParked("public.t");
     pipeline.assertEqual("other");
     assertThat(pipeline.lake().query("SELECT id FROM t ORDER BY id")).containsExactly("1", "2");
     assertThat(
@@ -110,7 +110,7 @@ class CompatibilityTest {
     pipeline.settings("recopy-max-size: 1KB").sync();
     pipeline.sql("ALTER TABLE t ALTER n TYPE int USING n * 10");
 
-    assertThat(pipeline.syncParking("public.t"))
+    assertThat(pipeline.syncExpectingParked("public.t"))
         .contains("recopy-max-size", "firn recopy public.t");
     assertThat(pipeline.lake().query("SELECT n FROM t")).containsExactly("1");
 

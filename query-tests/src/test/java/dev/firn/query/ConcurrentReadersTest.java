@@ -27,7 +27,7 @@ class ConcurrentReadersTest {
   private static final int COMMITS = 100;
   private static final int STATES_TO_SEE = 20;
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @AutoClose("shutdownNow")
   private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -41,7 +41,9 @@ class ConcurrentReadersTest {
     pipeline
         .lakeKeys("format-version: " + formatVersion)
         .settings(
-            "commit: {interval: 50ms}\nhttp: {token: secret, port: " + Served.freePort() + "}");
+            "commit: {interval: 50ms}\nhttp: {token: secret, port: "
+                + HttpServiceRun.freePort()
+                + "}");
     pipeline.step(
         """
         CREATE TABLE accounts (id int PRIMARY KEY, balance numeric(12,2) NOT NULL, moves int NOT NULL);
@@ -50,7 +52,7 @@ class ConcurrentReadersTest {
             .formatted(ACCOUNTS));
 
     List<Future<?>> clients = new ArrayList<>();
-    try (Served service = new Served(pipeline)) {
+    try (HttpServiceRun service = new HttpServiceRun(pipeline)) {
       String catalog = way.equals("rest") ? addRestCatalog(service) : pipeline.name();
       for (int teller = 0; teller < TELLERS; teller++) {
         Random random = new Random(teller);
@@ -83,9 +85,9 @@ class ConcurrentReadersTest {
     assertThat(pipeline.lake().copies("accounts")).isOne();
   }
 
-  private String addRestCatalog(Served service) {
+  private String addRestCatalog(HttpServiceRun service) {
     String name = pipeline.name() + "_rest";
-    Servers.trino()
+    SharedServers.trino()
         .addCatalog(
             name,
             Map.of(
@@ -114,7 +116,7 @@ class ConcurrentReadersTest {
   private Void transfer(Random random) throws SQLException {
     try (Connection teller = pipeline.source().connect()) {
       while (!done) {
-        Database.execute(
+        PostgresTestDatabase.execute(
             teller,
             """
             BEGIN;
@@ -138,7 +140,7 @@ class ConcurrentReadersTest {
       long lastMoves = 0;
       do {
         List<Object> row =
-            Rows.read(
+            JdbcRows.read(
                     reader,
                     "SELECT sum(balance), count(*), count(DISTINCT id), sum(moves) FROM accounts")
                 .get(0);

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Firn ends between two steps, and a new one with an empty disk loses and repeats nothing. */
 class CrashTest extends OnBothReaders {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   /** An error unwinds without removing what a commit may refer to, as a kill does. */
   private static final class Crash extends Error {
@@ -32,8 +32,9 @@ class CrashTest extends OnBothReaders {
     "checkpoint written, checkpoint.*, true, 2"
   })
   void goesOnAfter(String step, String dyingCommit, boolean lands, int tablesCommitted) {
-    Ledger.synced(pipeline).sql(Ledger.TRANSFER + Ledger.TRANSFER);
-    String acknowledged = Ledger.acknowledged(pipeline);
+    TransferWorkload.createAndSync(pipeline)
+        .sql(TransferWorkload.TRANSFER + TransferWorkload.TRANSFER);
+    String acknowledged = TransferWorkload.confirmedPosition(pipeline);
     FaultyLake lake =
         new FaultyLake(pipeline)
             .onCommit(
@@ -52,20 +53,21 @@ class CrashTest extends OnBothReaders {
             pipeline.lake().snapshots("accounts", "changes").size()
                 + pipeline.lake().snapshots("entries", "changes").size())
         .isEqualTo(tablesCommitted);
-    assertThat(Ledger.checkpoint(pipeline).equals(acknowledged)).isEqualTo(!lands);
-    assertThat(Ledger.acknowledged(pipeline))
+    assertThat(TransferWorkload.checkpoint(pipeline).equals(acknowledged)).isEqualTo(!lands);
+    assertThat(TransferWorkload.confirmedPosition(pipeline))
         .as("acknowledged after " + step)
         .isEqualTo(acknowledged);
     pipeline.deleteCache();
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
     assertThat(pipeline.lake().copies("entries")).isOne();
   }
 
   @Test
   void acknowledgesTheCheckpointAndGoesOnFromThere() {
-    Ledger.synced(pipeline).step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).step(TransferWorkload.TRANSFER);
 
-    assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
+    assertThat(TransferWorkload.confirmedPosition(pipeline))
+        .isEqualTo(TransferWorkload.checkpoint(pipeline));
     assertThat(
             pipeline
                 .lake()
@@ -80,15 +82,15 @@ class CrashTest extends OnBothReaders {
                     "SELECT 'public.accounts', snapshot_id FROM \"accounts$refs\" UNION ALL SELECT"
                         + " 'public.entries', snapshot_id FROM \"entries$refs\""));
     pipeline.deleteCache();
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
   }
 
   @Test
   void survivesKillsUnderLoad() {
     Random random = new Random(7);
-    pipeline.settings("commit: {interval: 100ms}").sql(Ledger.TABLES);
+    pipeline.settings("commit: {interval: 100ms}").sql(TransferWorkload.TABLES);
     pipeline.lake().open();
-    try (Load load = new Load(pipeline, Ledger.TRANSFER)) {
+    try (BackgroundLoad load = new BackgroundLoad(pipeline, TransferWorkload.TRANSFER)) {
       for (int kill = 0; kill < 3; kill++) {
         try (FirnProcess process = pipeline.start("run")) {
           Await.until("a commit of changes", () -> process.err().contains("Committed"));
@@ -116,8 +118,8 @@ class CrashTest extends OnBothReaders {
 
   @Test
   void anInterruptAcknowledgesNothing() {
-    Ledger.synced(pipeline).sql(Ledger.TRANSFER);
-    String acknowledged = Ledger.acknowledged(pipeline);
+    TransferWorkload.createAndSync(pipeline).sql(TransferWorkload.TRANSFER);
+    String acknowledged = TransferWorkload.confirmedPosition(pipeline);
     Thread caller = Thread.currentThread();
     FaultyLake lake =
         new FaultyLake(pipeline)
@@ -133,7 +135,7 @@ class CrashTest extends OnBothReaders {
       Thread.interrupted();
     }
 
-    assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
+    assertThat(TransferWorkload.confirmedPosition(pipeline)).isEqualTo(acknowledged);
     pipeline.step("SELECT");
   }
 }

@@ -45,15 +45,15 @@ class DeletedKeysTest {
 
   @ParameterizedTest
   @EnumSource(names = {"SQLITE", "REST"})
-  void theyOutliveTrinosMaintenanceAndNeverShow(Catalogs kind) throws SQLException {
-    try (Catalogs.Site site = kind.open()) {
-      Pipeline pipeline = site.pipeline;
+  void theyOutliveTrinosMaintenanceAndNeverShow(CatalogKind kind) throws SQLException {
+    try (CatalogKind.Deployment site = kind.open()) {
+      PostgresPipeline pipeline = site.pipeline;
       LakeView lake = pipeline.lake();
       LakeTableResolver.create(
           lake.open(),
           TableIdentifier.of("public", "stock"),
           STOCK,
-          Map.of(TableProperties.FORMAT_VERSION, kind == Catalogs.REST ? "2" : "3"));
+          Map.of(TableProperties.FORMAT_VERSION, kind == CatalogKind.REST ? "2" : "3"));
       commit(pipeline, Operation.DELETE, 5, 9);
       commit(pipeline, Operation.INSERT, 1, 1, 2, 3);
       commit(pipeline, Operation.INSERT, 1, 4);
@@ -76,7 +76,8 @@ class DeletedKeysTest {
     }
   }
 
-  private static void commit(Pipeline pipeline, Operation operation, long version, long... keys) {
+  private static void commit(
+      PostgresPipeline pipeline, Operation operation, long version, long... keys) {
     try (BufferAllocator allocator = new RootAllocator();
         MergeWriter writer =
             MergeWriter.open(

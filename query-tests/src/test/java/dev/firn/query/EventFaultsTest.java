@@ -36,20 +36,20 @@ class EventFaultsTest {
     Map<String, List<String>> expected = new TreeMap<>();
     List<String> bad = new ArrayList<>();
     AtomicInteger failed = new AtomicInteger();
-    try (Rig rig = new Rig("faults_" + type + seed);
-        Topics topics = type.equals("kafka") ? new Topics() : null) {
+    try (PipelineFixture fixture = new PipelineFixture("faults_" + type + seed);
+        KafkaTopics topics = type.equals("kafka") ? new KafkaTopics() : null) {
       String where =
           topics == null
               ? "path: in"
-              : "brokers: '%s', topics: %s".formatted(topics.brokers(), rig.name());
-      rig.sourceKeys(
+              : "brokers: '%s', topics: %s".formatted(topics.brokers(), fixture.name());
+      fixture.sourceKeys(
           "{type: %s, %s, format: debezium-json, on-bad-event: dead-letter}"
               .formatted(type, where));
       if (topics != null) {
-        topics.create(rig.name(), 3);
+        topics.create(fixture.name(), 3);
       }
       FaultyLake lake =
-          new FaultyLake(rig)
+          new FaultyLake(fixture)
               .onCommit(
                   (table, commit) -> {
                     int fate = faults.nextInt(12);
@@ -57,12 +57,12 @@ class EventFaultsTest {
                       commit.run();
                     }
                     if (fate <= 1) {
-                      throw new CutOff();
+                      throw new SimulatedCrash();
                     }
                   });
       for (int step = 0, id = 0; step < 8; step++) {
         // The first table is wanted only from the middle on.
-        rig.settings(
+        fixture.settings(
             "commit: {max-rows: 12}\nmaintenance: {enabled: false}\ntables: [{match: '%s', mode: append}]"
                 .formatted(step < 4 ? "public.t?" : "public.*"));
         List<ProducerRecord<String, String>> records = new ArrayList<>();
@@ -72,36 +72,37 @@ class EventFaultsTest {
           boolean sound = random.nextInt(10) > 0;
           String line =
               sound
-                  ? Events.insert(
+                  ? DebeziumEvents.insert(
                       table, "{'id':%d,'c%d':1}".formatted(id, random.nextInt(1 + step)))
                   : "bad " + id;
           (sound ? expected.computeIfAbsent(table, unused -> new ArrayList<>()) : bad)
               .add(sound ? "" + id : line);
-          records.add(new ProducerRecord<>(rig.name(), random.nextInt(3), null, line));
+          records.add(new ProducerRecord<>(fixture.name(), random.nextInt(3), null, line));
         }
         if (topics != null) {
           topics.send(records);
         } else {
-          Events.append(
-              rig.folder().resolve("in/" + step / 2),
+          DebeziumEvents.append(
+              fixture.folder().resolve("in/" + step / 2),
               records.stream().map(ProducerRecord::value).toArray(String[]::new));
         }
         try {
           lake.engine().sync();
-        } catch (CutOff e) {
+        } catch (SimulatedCrash e) {
           failed.incrementAndGet();
         }
       }
-      rig.sync();
+      fixture.sync();
       assertThat(failed).hasPositiveValue();
       expected.forEach(
           (table, ids) ->
-              assertThat(rig.lake().query("SELECT id FROM " + table + " ORDER BY id"))
+              assertThat(fixture.lake().query("SELECT id FROM " + table + " ORDER BY id"))
                   .as(table)
                   .isEqualTo(ids));
       assertThat(
-              rig.lake()
-                  .query("SELECT from_utf8(record) FROM firn_meta.dead_letters_" + rig.name()))
+              fixture
+                  .lake()
+                  .query("SELECT from_utf8(record) FROM firn_meta.dead_letters_" + fixture.name()))
           .containsExactlyInAnyOrderElementsOf(bad);
     }
   }

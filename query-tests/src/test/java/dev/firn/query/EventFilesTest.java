@@ -1,8 +1,8 @@
 package dev.firn.query;
 
-import static dev.firn.query.Events.delete;
-import static dev.firn.query.Events.insert;
-import static dev.firn.query.Events.update;
+import static dev.firn.query.DebeziumEvents.delete;
+import static dev.firn.query.DebeziumEvents.insert;
+import static dev.firn.query.DebeziumEvents.update;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -18,7 +18,8 @@ import org.junit.jupiter.api.Test;
 class EventFilesTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
-  @AutoClose private final Rig rig = new Rig("files" + COUNT.incrementAndGet());
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("files" + COUNT.incrementAndGet());
 
   @BeforeEach
   void readFiles() {
@@ -30,15 +31,15 @@ class EventFilesTest {
   void learnsTablesColumnsAndWiderTypes() {
     source("format: debezium-json, on-type-conflict: rescue");
     add("1", insert("a", "{'id':1,'price':10,'later':null}"));
-    rig.sync();
+    fixture.sync();
     add(
         "1",
         insert("b", "{'id':1}"),
         insert("a", "{'id':2,'price':2.5,'later':true,'more':'x'}"),
-        Events.of("b", "t", "null", "null"),
+        DebeziumEvents.of("b", "t", "null", "null"),
         insert("b", "{'id':2}"),
         update("a", "{'id':'k','price':'free'}"));
-    rig.sync();
+    fixture.sync();
     assertThat(query("SELECT id, price, later, more, json_format(CAST(_rescued AS json)) FROM a"))
         .containsExactly(
             "0|null|null|null|{\"id\":\"k\",\"price\":\"free\"}",
@@ -58,23 +59,23 @@ class EventFilesTest {
         insert("a", "{'id':2}"),
         insert("a", "{'id':3}"),
         insert("b", "{'id':1}"));
-    rig.sync();
-    rig.settings("commit: {max-rows: 1}\ntables: [{match: public.*, key: id}]");
+    fixture.sync();
+    fixture.settings("commit: {max-rows: 1}\ntables: [{match: public.*, key: id}]");
     // The new table is behind the letters, and the run ends before it has caught up.
     AtomicInteger commits = new AtomicInteger();
     FaultyLake lake =
-        new FaultyLake(rig)
+        new FaultyLake(fixture)
             .onCommit(
                 (table, commit) -> {
                   if (table.equals("a") && commits.incrementAndGet() > 3) {
-                    throw new CutOff();
+                    throw new SimulatedCrash();
                   }
                   commit.run();
                 });
-    assertThatThrownBy(lake.engine()::sync).isInstanceOf(CutOff.class);
+    assertThatThrownBy(lake.engine()::sync).isInstanceOf(SimulatedCrash.class);
     assertThat(query("SELECT id FROM a")).containsExactly("1", "2");
-    rig.sync();
-    assertThat(query("SELECT place FROM firn_meta.dead_letters_" + rig.name()))
+    fixture.sync();
+    assertThat(query("SELECT place FROM firn_meta.dead_letters_" + fixture.name()))
         .containsExactly("1, line 2");
   }
 
@@ -87,14 +88,15 @@ class EventFilesTest {
         """);
     add(
         "1",
-        Events.of(
+        DebeziumEvents.of(
             "a",
             "r",
             "null",
-            Events.json("{'id':1,'card':'4111','at':1500,'fare':'/zk=','day':19723,'ok':1}")),
+            DebeziumEvents.json(
+                "{'id':1,'card':'4111','at':1500,'fare':'/zk=','day':19723,'ok':1}")),
         insert("a", "{'id':2,'day':'2024-02-30'}"),
         delete("a", "{'id':2}"));
-    rig.sync();
+    fixture.sync();
     assertThat(
             query(
                 "SELECT id, CAST(\"at\" AS varchar), fare, day, ok, unseen, _firn_deleted,"
@@ -102,30 +104,30 @@ class EventFilesTest {
         .containsExactly(
             "1|1970-01-01 00:00:01.500000|-1.99|2024-01-01|true|null|false|r|null",
             "2|null|null|null|null|null|true|d|2024-02-30");
-    assertThat(rig.lake().fieldIds("a")).doesNotContainKey("card");
+    assertThat(fixture.lake().fieldIds("a")).doesNotContainKey("card");
   }
 
   @Test
   void theExampleRuns() {
 
-    new IngestEngine(Examples.load("files", rig, Map.of())).sync();
+    new IngestEngine(Examples.load("files", fixture, Map.of())).sync();
     assertThat(query("SELECT id, status, total, note FROM orders"))
         .containsExactly("1|paid|12.50|ring twice", "3|new|0.99|null");
   }
 
   private void source(String keys) {
-    rig.sourceKeys("{type: files, path: in, " + keys + "}");
+    fixture.sourceKeys("{type: files, path: in, " + keys + "}");
   }
 
   private void rules(String rules) {
-    rig.settings("tables: [" + rules + "]");
+    fixture.settings("tables: [" + rules + "]");
   }
 
   private void add(String file, String... lines) {
-    Events.append(rig.folder().resolve("in").resolve(file), lines);
+    DebeziumEvents.append(fixture.folder().resolve("in").resolve(file), lines);
   }
 
   private List<String> query(String select) {
-    return rig.lake().query(select + " ORDER BY 1");
+    return fixture.lake().query(select + " ORDER BY 1");
   }
 }

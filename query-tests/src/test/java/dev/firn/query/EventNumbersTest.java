@@ -1,7 +1,7 @@
 package dev.firn.query;
 
-import static dev.firn.query.Events.delete;
-import static dev.firn.query.Events.insert;
+import static dev.firn.query.DebeziumEvents.delete;
+import static dev.firn.query.DebeziumEvents.insert;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -18,18 +18,18 @@ class EventNumbersTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
   @AutoClose
-  private final Rig rig =
-      new Rig("numbers" + COUNT.incrementAndGet())
+  private final PipelineFixture fixture =
+      new PipelineFixture("numbers" + COUNT.incrementAndGet())
           .sourceKeys("{type: files, path: in, format: debezium-json}");
 
   @Test
   void inferredColumnsGrowThoughTheLogIsNoLongerWhole() throws IOException {
-    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
+    fixture.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
     rules("", "{match: public.t, key: id}");
     add("1", insert("t", "{'id':1,'a':1,'b':9007199254740993,'c':0.5,'d':1,'e':1}"));
     add("2", insert("t", "{'id':2,'a':'7','e':'2.5'}"));
-    rig.sync();
-    Files.delete(rig.folder().resolve("in/1"));
+    fixture.sync();
+    Files.delete(fixture.folder().resolve("in/1"));
     add(
         "2",
         insert(
@@ -37,9 +37,9 @@ class EventNumbersTest {
             "{'id':3,'a':2.5,'b':0.5,'c':9007199254740993,'d':10000000000000000000,'e':1e-50}"),
         insert("t", "{'id':4,'e':1%s1}".formatted("0".repeat(40))));
 
-    rig.sync();
+    fixture.sync();
 
-    assertThat(ExactNumbersTest.types(rig.lake().table("t")))
+    assertThat(ExactNumbersTest.types(fixture.lake().table("t")))
         .isEqualTo("long double decimal(38,9) decimal(38,9) decimal(38,9) string");
     assertThat(
             query(
@@ -58,15 +58,15 @@ class EventNumbersTest {
     rules("", "{match: public.t, key: id, version-column: v, partition-by: ['bucket(2, id)']}");
     add("1", insert("t", "{'id':1,'v':1}"), insert("t", "{'id':2,'v':1}"));
     add("1", delete("t", "{'id':1,'v':5}"));
-    rig.sync();
+    fixture.sync();
     add("1", insert("t", "{'id':2.5,'v':1.5}"), insert("t", "{'id':1,'v':4}"));
 
-    rig.sync();
+    fixture.sync();
 
     assertThat(query("SELECT CAST(id AS varchar), v FROM t"))
         .containsExactly("2.000000000|1.0", "2.500000000|1.5");
     add("1", insert("t", "{'id':3,'v':1%s1}".formatted("0".repeat(40))));
-    assertThat(rig.syncParking("public.t")).contains("version-column v");
+    assertThat(fixture.syncExpectingParked("public.t")).contains("version-column v");
   }
 
   @Test
@@ -74,15 +74,16 @@ class EventNumbersTest {
     rules("recopy-max-size: 1B\n", "{match: public.t, key: id}");
     add("1", described(1, "0.000000000123", "1.25"));
     add("2", described(2, "1", "2.00"));
-    rig.sync();
-    assertThat(ExactNumbersTest.types(rig.lake().table("t")))
+    fixture.sync();
+    assertThat(ExactNumbersTest.types(fixture.lake().table("t")))
         .isEqualTo("int decimal(38,12) list<decimal(38,12)> decimal(38,2)");
-    Files.delete(rig.folder().resolve("in/1"));
+    Files.delete(fixture.folder().resolve("in/1"));
     add("2", described(3, "0.0000000000001", "1" + "0".repeat(40) + ".50"));
 
-    assertThat(rig.syncParking("public.t")).contains("recopy-max-size", "firn recopy public.t");
+    assertThat(fixture.syncExpectingParked("public.t"))
+        .contains("recopy-max-size", "firn recopy public.t");
     assertThat(query("SELECT id FROM t")).containsExactly("1", "2");
-    rig.recopy("public.t");
+    fixture.recopy("public.t");
 
     assertThat(query("SELECT id, CAST(free AS varchar), free = list[1], wide FROM t"))
         .containsExactly(
@@ -95,28 +96,28 @@ class EventNumbersTest {
   void aFractionThatTheFirstReleaseRoundedIsMended() {
     rules("", "{match: public.t, key: id, columns: {n: {type: long}}}");
     add("1", insert("t", "{'id':1,'n':1}"));
-    rig.sync();
+    fixture.sync();
     add("1", insert("t", "{'id':2,'n':3.5}"));
-    rig.sync();
+    fixture.sync();
     assertThat(query("SELECT n, _rescued FROM t")).containsExactly("1|null", "4|{n=3.5}");
-    ExactNumbersTest.asIfNoTypeWasDeclared(rig.lake().table("t"));
+    ExactNumbersTest.asIfNoTypeWasDeclared(fixture.lake().table("t"));
     rules("", "{match: public.t, key: id}");
 
-    rig.sync();
+    fixture.sync();
 
     assertThat(query("SELECT n, _rescued FROM t")).containsExactly("1.0|null", "3.5|null");
   }
 
   @Test
   void aRescuedListsNumbersCountWhenItsColumnIsRewritten() {
-    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
+    fixture.sourceKeys("{type: files, path: in, format: debezium-json, on-type-conflict: rescue}");
     rules("", "{match: public.t, key: id}");
     add("1", described(1, "12345.5", "1").replace("\"list\":[", "\"list\":[\"NaN\","));
-    rig.sync();
+    fixture.sync();
     String third = "0." + "3".repeat(34);
     add("1", described(2, third, "1"));
 
-    rig.sync();
+    fixture.sync();
 
     assertThat(query("SELECT list FROM t"))
         .containsExactlyInAnyOrder("[NaN, 12345.5]", "[" + third + "]");
@@ -126,7 +127,7 @@ class EventNumbersTest {
   static String described(int id, String free, String wide) {
     String variable = "'type':'struct','name':'io.debezium.data.VariableScaleDecimal'";
     String value = "{'scale':%d,'value':'%s'}".formatted(new BigDecimal(free).scale(), bytes(free));
-    return Events.json(
+    return DebeziumEvents.json(
             """
             {'schema':{'type':'struct','fields':[{'field':'after','type':'struct','fields':[
             {'field':'id','type':'int32'},{'field':'free',%s},{'field':'list','type':'array','items':{%1$s}},
@@ -147,14 +148,14 @@ class EventNumbersTest {
   }
 
   private void rules(String more, String rule) {
-    rig.settings(more + "maintenance: {enabled: false}\ntables: [" + rule + "]");
+    fixture.settings(more + "maintenance: {enabled: false}\ntables: [" + rule + "]");
   }
 
   private void add(String file, String... lines) {
-    Events.append(rig.folder().resolve("in").resolve(file), lines);
+    DebeziumEvents.append(fixture.folder().resolve("in").resolve(file), lines);
   }
 
   private List<String> query(String select) {
-    return rig.lake().query(select + " ORDER BY 1");
+    return fixture.lake().query(select + " ORDER BY 1");
   }
 }

@@ -39,20 +39,20 @@ class EveryTypeTest {
         .boxed()
         .flatMap(
             seed ->
-                Arrays.stream(Surroundings.values())
+                Arrays.stream(TestEnvironment.values())
                     .map(where -> Arguments.of(where, seed * 10 + where.ordinal())));
   }
 
   @ParameterizedTest
   @EnumSource(names = {"OLDEST_POSTGRES", "NEWEST_POSTGRES"})
-  void samplesCoverEveryBuiltInType(Surroundings where) throws SQLException {
-    where.with(
+  void samplesCoverEveryBuiltInType(TestEnvironment where) throws SQLException {
+    where.run(
         pipeline -> {
           pipeline.sql(SampleTypes.DEFINITIONS);
           String sampled =
               new SampleTypes(pipeline.source())
                   .all().stream()
-                      .map(type -> Rows.literal(type.declared()) + "::regtype")
+                      .map(type -> JdbcRows.literal(type.declared()) + "::regtype")
                       .collect(joining(", "));
           assertThat(
                   pipeline
@@ -70,8 +70,8 @@ class EveryTypeTest {
 
   @ParameterizedTest(name = "{0}, seed {1}")
   @MethodSource("surroundingsAndSeeds")
-  void copiedAndStreamedValuesEqualTheSource(Surroundings where, long seed) throws SQLException {
-    where.with(pipeline -> sendEveryType(pipeline, new Random(seed), pipeline::sync));
+  void copiedAndStreamedValuesEqualTheSource(TestEnvironment where, long seed) throws SQLException {
+    where.run(pipeline -> sendEveryType(pipeline, new Random(seed), pipeline::sync));
   }
 
   @Test
@@ -83,7 +83,7 @@ class EveryTypeTest {
             "-Duser.variant=TH",
             "-Dfile.encoding=ISO-8859-1");
     Map<String, String> environment = Map.of("TZ", "America/New_York", "LC_ALL", "C");
-    try (Pipeline pipeline = new Pipeline()) {
+    try (PostgresPipeline pipeline = new PostgresPipeline()) {
       sendEveryType(
           pipeline,
           new Random(0),
@@ -99,7 +99,7 @@ class EveryTypeTest {
         types.add(SampleTypes.numeric(precision, scale));
       }
     }
-    try (Pipeline pipeline = new Pipeline()) {
+    try (PostgresPipeline pipeline = new PostgresPipeline()) {
       Random random = new Random(0);
       for (int from = 0; from < types.size(); from += 130) {
         List<SampleType> some = types.subList(from, Math.min(from + 130, types.size()));
@@ -128,7 +128,7 @@ class EveryTypeTest {
    * Each table gets the same rows by copy and by stream. It has no key, so a delete finds its row
    * only if the log's values match the stored ones.
    */
-  private static void sendEveryType(Pipeline pipeline, Random random, Runnable sync) {
+  private static void sendEveryType(PostgresPipeline pipeline, Random random, Runnable sync) {
     pipeline.sql(SampleTypes.DEFINITIONS);
     List<SampleType> types = new SampleTypes(pipeline.source()).all();
     List<String> tables = new ArrayList<>();
@@ -162,7 +162,7 @@ class EveryTypeTest {
 
   /** Every column has a default, which a null must not turn into. */
   private static void create(
-      Pipeline pipeline, String table, List<SampleType> types, Random random) {
+      PostgresPipeline pipeline, String table, List<SampleType> types, Random random) {
     String columns =
         join(
             types,
@@ -171,7 +171,7 @@ class EveryTypeTest {
                     .formatted(
                         type.declared().replaceAll("\\W", "_") + "_" + i,
                         type.declared(),
-                        Rows.literal(type.edges().get(0))));
+                        JdbcRows.literal(type.edges().get(0))));
     pipeline.sql(
         "CREATE TABLE %1$s (id int, %2$s); ALTER TABLE %1$s REPLICA IDENTITY FULL"
             .formatted(table, columns));
@@ -192,10 +192,10 @@ class EveryTypeTest {
   private static void assertEveryRowIsThereTwice(LakeView lake, String table) {
     String columns =
         lake.table(table).schema().columns().stream()
-            .map(field -> InputText.expression(Rows.quoted(field.name()), field.type()))
+            .map(field -> PostgresInputText.expression(JdbcRows.quoted(field.name()), field.type()))
             .collect(joining(", "));
     List<List<Object>> rows =
-        Rows.read(lake.session(), "SELECT " + columns + " FROM " + table + " ORDER BY 1");
+        JdbcRows.read(lake.session(), "SELECT " + columns + " FROM " + table + " ORDER BY 1");
     assertThat(rows).hasSize(2 * ROWS);
     for (int row = 0; row < rows.size(); row += 2) {
       assertThat(rows.get(row)).as(table).containsExactlyElementsOf(rows.get(row + 1));

@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Test;
 class ExactNumbersTest {
   private static final String QUIET = "maintenance: {enabled: false}\n";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline().settings(QUIET);
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline().settings(QUIET);
 
   @Test
   void aColumnTakesTheSmallestScaleThatHoldsItsNumbersElseText() {
@@ -199,7 +199,7 @@ class ExactNumbersTest {
     String rule = QUIET + "tables: [{match: public.t, shared: true}]";
     pipeline.settings(rule);
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (1, 1)");
-    try (Pipeline other = new Pipeline().settings(rule)) {
+    try (PostgresPipeline other = new PostgresPipeline().settings(rule)) {
       IngestEngine inOurLake =
           new IngestEngine(
               PipelineFile.load(other.file(), Map.of()),
@@ -269,7 +269,7 @@ class ExactNumbersTest {
     String rule = QUIET + "tables: [{match: public.t, shared: true, merge: non-null%s}]";
     pipeline.settings(rule.formatted(""));
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, a numeric); INSERT INTO t VALUES (1, 1)");
-    try (Pipeline other = new Pipeline()) {
+    try (PostgresPipeline other = new PostgresPipeline()) {
       Runnable syncOther =
           () ->
               new IngestEngine(
@@ -303,9 +303,9 @@ class ExactNumbersTest {
         .forEach(key -> table.updateProperties().remove(key).commit());
   }
 
-  static void assertVerified(Rig rig) {
+  static void assertVerified(PipelineFixture fixture) {
     List<VerifyResult> verdicts = new ArrayList<>();
-    rig.engine().verify(false, verdicts::add);
+    fixture.engine().verify(false, verdicts::add);
     assertThat(verdicts)
         .filteredOn(verdict -> !verdict.table().equals("public.events"))
         .isNotEmpty()
@@ -318,7 +318,7 @@ class ExactNumbersTest {
 
   static String types(Table table) {
     return table.schema().columns().stream()
-        .filter(field -> !field.name().equals(Comparison.RESCUED))
+        .filter(field -> !field.name().equals(LakeComparison.RESCUED))
         .map(field -> field.type().toString().replace(" ", ""))
         .collect(Collectors.joining(" "));
   }

@@ -13,10 +13,11 @@ final class Examples {
 
   private Examples() {}
 
-  /** Loads one in place, with its lake and cache in a rig's folder. */
-  static PipelineSettings load(String example, Rig rig, Map<String, String> environment) {
+  /** Loads an example where it is, with its lake and cache in the fixture's folder. */
+  static PipelineSettings load(
+      String example, PipelineFixture fixture, Map<String, String> environment) {
     Map<String, String> all = new HashMap<>(environment);
-    all.put("STATE", rig.folder().toString());
+    all.put("STATE", fixture.folder().toString());
     return PipelineFile.load(FOLDER.resolve(example).resolve("firn.yaml"), all);
   }
 

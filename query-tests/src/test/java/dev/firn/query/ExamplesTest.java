@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
  * change.
  */
 class ExamplesTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void theJavaJobAndTheSqlModelFollowTheSource() throws IOException {
@@ -41,7 +41,7 @@ class ExamplesTest {
     pipeline.sql(
         "DELETE FROM orders WHERE id > 40; UPDATE orders SET total = 7 WHERE id = 10; SELECT"
             + " pg_drop_replication_slot("
-            + Ledger.slot(pipeline)
+            + TransferWorkload.slot(pipeline)
             + ")");
     pipeline.engine().recopyAll();
     runAndCompare();

@@ -21,24 +21,27 @@ import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
 
-/** A pipeline's real lake, with a say for the test in each commit and each write. */
+/**
+ * A pipeline's real lake, with hooks through which a test can fail or delay each commit and each
+ * write.
+ */
 final class FaultyLake {
-  /** Stands between Firn and one step, which it may run, skip, delay or follow with a failure. */
+  /** Wraps one step, which it may run, skip, delay or follow with a failure. */
   @FunctionalInterface
   interface Hook {
     void around(String subject, Runnable step);
   }
 
   /** Both halves of what {@link OpenLake} takes. */
-  interface Both extends Catalog, SupportsNamespaces {}
+  interface CatalogWithNamespaces extends Catalog, SupportsNamespaces {}
 
   private static final Hook PASS = (subject, step) -> step.run();
 
-  private final Rig pipeline;
+  private final PipelineFixture pipeline;
   private volatile Hook onCommit = PASS;
   private volatile Hook onWrite = PASS;
 
-  FaultyLake(Rig pipeline) {
+  FaultyLake(PipelineFixture pipeline) {
     this.pipeline = pipeline;
   }
 
@@ -54,7 +57,7 @@ final class FaultyLake {
     return this;
   }
 
-  void heal() {
+  void clearFaults() {
     onCommit = PASS;
     onWrite = PASS;
   }
@@ -62,7 +65,8 @@ final class FaultyLake {
   IngestEngine engine() {
     PipelineSettings settings = PipelineFile.load(pipeline.file(), Map.of());
     Catalog real = pipeline.lake().open().catalog();
-    Both catalog = wrap(Both.class, real, (method, call) -> faulty(call.get()));
+    CatalogWithNamespaces catalog =
+        wrap(CatalogWithNamespaces.class, real, (method, call) -> faulty(call.get()));
     return new IngestEngine(settings, () -> new OpenLake(catalog, () -> {}));
   }
 
@@ -106,7 +110,7 @@ final class FaultyLake {
         file,
         (method, call) ->
             method.startsWith("create")
-                ? new Stream(file.location(), (PositionOutputStream) call.get())
+                ? new FaultyStream(file.location(), (PositionOutputStream) call.get())
                 : call.get());
   }
 
@@ -130,11 +134,11 @@ final class FaultyLake {
                     })));
   }
 
-  private final class Stream extends PositionOutputStream {
+  private final class FaultyStream extends PositionOutputStream {
     private final String location;
     private final PositionOutputStream real;
 
-    Stream(String location, PositionOutputStream real) {
+    FaultyStream(String location, PositionOutputStream real) {
       this.location = location;
       this.real = real;
     }

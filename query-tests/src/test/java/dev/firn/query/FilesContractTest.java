@@ -6,7 +6,7 @@ import java.util.List;
 
 class FilesContractTest extends PipelineContract {
   @Override
-  SourceUnderTest open(Rig rig) {
+  SourceUnderTest open(PipelineFixture fixture) {
     return new EventItems() {
       private int transactions;
 
@@ -23,20 +23,20 @@ class FilesContractTest extends PipelineContract {
       @Override
       public void apply(List<ItemChange> changes) {
         transactions++;
-        Events.append(
+        DebeziumEvents.append(
             lastFile(), changes.stream().map(ItemChange::toDebeziumJson).toArray(String[]::new));
       }
 
       @Override
       public void loseLog() {
-        Events.write(lastFile(), "");
+        DebeziumEvents.write(lastFile(), "");
       }
 
       @Override
       public void close() {}
 
       private Path lastFile() {
-        return rig.folder().resolve("in/events-" + transactions / 3 + ".jsonl");
+        return fixture.folder().resolve("in/events-" + transactions / 3 + ".jsonl");
       }
     };
   }

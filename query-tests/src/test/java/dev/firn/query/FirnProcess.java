@@ -82,7 +82,10 @@ final class FirnProcess implements AutoCloseable {
   /** Waits for the end. */
   int exitStatus() {
     Process ended =
-        process.onExit().completeOnTimeout(null, Await.LIMIT.toSeconds(), TimeUnit.SECONDS).join();
+        process
+            .onExit()
+            .completeOnTimeout(null, Await.TIMEOUT.toSeconds(), TimeUnit.SECONDS)
+            .join();
     if (ended == null) {
       throw new AssertionError("firn hangs. Its log:\n" + err());
     }

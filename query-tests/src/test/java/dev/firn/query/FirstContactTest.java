@@ -25,7 +25,7 @@ class FirstContactTest {
   @Test
   void threeCommandsBringATableToTrino() throws Exception {
     try (LocalPostgres server = LocalPostgres.builder().password(PASSWORD).start();
-        Pipeline pipeline = new Pipeline(server)) {
+        PostgresPipeline pipeline = new PostgresPipeline(server)) {
       pipeline.sql(
           """
           CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders VALUES (1, 'first');
@@ -55,7 +55,7 @@ class FirstContactTest {
                   .match())
           .isNotEqualTo("*");
       assertThat(firn(home, "init", url).assertExits(2).err()).contains("left as it is");
-      Files.writeString(file, written.replace("8181", Integer.toString(Served.freePort())));
+      Files.writeString(file, written.replace("8181", Integer.toString(HttpServiceRun.freePort())));
       assertThat(firn(home, "check").assertExits(0).out())
           .contains("ok    wal_level", "warn  identity", "is ready to sync");
 
@@ -65,7 +65,7 @@ class FirstContactTest {
         Await.until(
             "the copy is done", () -> !run.isAlive() || run.err().contains("Copied public.orders"));
         assertThat(printed).containsEntry("iceberg.catalog.type", "rest");
-        Servers.trino()
+        SharedServers.trino()
             .addCatalog(
                 "first",
                 printed.stringPropertyNames().stream()
@@ -86,15 +86,15 @@ class FirstContactTest {
         serve.signal("TERM");
         serve.assertExits(0);
       } finally {
-        Servers.trino().dropCatalog("first");
+        SharedServers.trino().dropCatalog("first");
       }
     }
   }
 
   private static List<String> orders() throws SQLException {
-    try (Connection trino = Servers.trino().connect()) {
-      assertThat(Rows.lines(trino, "SHOW TABLES FROM first.public")).contains("orders");
-      return Rows.lines(trino, "SELECT * FROM first.public.orders");
+    try (Connection trino = SharedServers.trino().connect()) {
+      assertThat(JdbcRows.lines(trino, "SHOW TABLES FROM first.public")).contains("orders");
+      return JdbcRows.lines(trino, "SELECT * FROM first.public.orders");
     }
   }
 

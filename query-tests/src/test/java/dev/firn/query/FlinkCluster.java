@@ -50,24 +50,29 @@ final class FlinkCluster implements AutoCloseable {
     cluster.start();
   }
 
-  /** Runs a rig's pipeline file, from the lake's offsets or else from a savepoint or checkpoint. */
-  Job run(Rig rig, int parallelism, String restoreFrom) {
+  /**
+   * Runs a fixture's pipeline file, from the lake's offsets or else from a savepoint or checkpoint.
+   */
+  Job run(PipelineFixture fixture, int parallelism, String restoreFrom) {
     return submit(
-        rig,
+        fixture,
         parallelism,
         restoreFrom,
-        environment -> FirnJob.addTo(environment, rig.file(), Map.of()));
+        environment -> FirnJob.addTo(environment, fixture.file(), Map.of()));
   }
 
   Job submit(
-      Rig rig, int parallelism, String restoreFrom, Consumer<StreamExecutionEnvironment> build) {
+      PipelineFixture fixture,
+      int parallelism,
+      String restoreFrom,
+      Consumer<StreamExecutionEnvironment> build) {
     StreamExecutionEnvironment environment =
         new StreamExecutionEnvironment(
             Configuration.fromMap(
                 Map.of(
                     "parallelism.default", Integer.toString(parallelism),
                     "execution.checkpointing.dir",
-                        rig.folder().resolve("checkpoints").toUri().toString(),
+                        fixture.folder().resolve("checkpoints").toUri().toString(),
                     "execution.checkpointing.externalized-checkpoint-retention",
                         "RETAIN_ON_CANCELLATION",
                     "restart-strategy.type", "fixed-delay",
@@ -78,7 +83,8 @@ final class FlinkCluster implements AutoCloseable {
     if (restoreFrom != null) {
       graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(restoreFrom, false));
     }
-    return new Job(cluster.submitJob(graph).join().getJobID(), rig.folder().resolve("savepoints"));
+    return new Job(
+        cluster.submitJob(graph).join().getJobID(), fixture.folder().resolve("savepoints"));
   }
 
   /** Takes the oldest task manager away from under its tasks, and starts another. */

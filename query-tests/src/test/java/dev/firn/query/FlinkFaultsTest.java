@@ -22,8 +22,11 @@ class FlinkFaultsTest {
   private static final String CHECKPOINT = "firn.flink-checkpoint";
 
   @AutoClose private static FlinkCluster cluster;
-  @AutoClose private final Rig rig = new Rig("faults" + COUNT.incrementAndGet());
-  @AutoClose private final Traffic traffic = new Traffic(rig);
+
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("faults" + COUNT.incrementAndGet());
+
+  @AutoClose private final KafkaEventWorkload traffic = new KafkaEventWorkload(fixture);
 
   @BeforeAll
   static void startFlink() throws Exception {
@@ -32,13 +35,14 @@ class FlinkFaultsTest {
 
   @BeforeEach
   void commitOften() {
-    rig.settings("commit: {interval: 300ms}\nmaintenance: {min-files: 3}\n" + Traffic.RULES);
+    fixture.settings(
+        "commit: {interval: 300ms}\nmaintenance: {min-files: 3}\n" + KafkaEventWorkload.RULES);
   }
 
   @Test
   void staysEqualThroughLostTaskManagersAFailedCommitAndRescaling() throws Exception {
     String savepoint;
-    try (FlinkCluster.Job job = cluster.run(rig, 4, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 4, null)) {
       flow(job, 2);
       for (int lost = 1; lost <= 2; lost++) {
         long restores = job.restores();
@@ -52,19 +56,19 @@ class FlinkFaultsTest {
 
       long restores = job.restores();
       long prepared = refuseACommit(job).getCheckpointId();
-      int snapshots = rig.lake().history("items").size();
+      int snapshots = fixture.lake().history("items").size();
       cluster.replaceTaskManager();
       catalog("DROP TRIGGER refuse");
       job.await("it has restarted", () -> job.restores() > restores);
       traffic.addColumn();
       flow(job, 2);
-      assertThat(checkpointOf(rig.lake().history("items").get(snapshots)))
+      assertThat(checkpointOf(fixture.lake().history("items").get(snapshots)))
           .as("what was prepared before the failure")
           .isLessThanOrEqualTo(prepared);
       savepoint = stopUnderLoad(job);
     }
     for (int parallelism : List.of(2, 3)) {
-      try (FlinkCluster.Job job = cluster.run(rig, parallelism, savepoint)) {
+      try (FlinkCluster.Job job = cluster.run(fixture, parallelism, savepoint)) {
         flow(job, 3);
         if (parallelism == 3) {
           job.await("it has caught up", traffic::isInLake);
@@ -74,35 +78,35 @@ class FlinkFaultsTest {
     }
 
     traffic.assertEqual();
-    assertThat(rig.lake().snapshots("items", "compact")).isNotEmpty();
+    assertThat(fixture.lake().snapshots("items", "compact")).isNotEmpty();
     assertThat(
-            rig.lake().snapshots("items", "changes").stream()
+            fixture.lake().snapshots("items", "changes").stream()
                 .map(snapshot -> snapshot.summary().get(CHECKPOINT))
                 .filter(Objects::nonNull))
         .as("one commit a checkpoint")
         .hasSizeGreaterThan(5)
         .doesNotHaveDuplicates();
-    assertThat(rig.lake().history("items"))
+    assertThat(fixture.lake().history("items"))
         .anyMatch(snapshot -> snapshot.summary().containsKey("added-dvs"));
   }
 
   @Test
   void commitsWhatWasPreparedThoughTrinoHasCompactedAndExpiredSince() throws Exception {
     CompletedCheckpointStats checkpoint;
-    try (FlinkCluster.Job job = cluster.run(rig, 4, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 4, null)) {
       flow(job, 2);
       job.await("it has caught up", traffic::isInLake);
       checkpoint = refuseACommit(job);
     }
     catalog("DROP TRIGGER refuse");
-    TrinoMaintenance.compactAndExpire(rig, "items");
+    TrinoMaintenance.compactAndExpire(fixture, "items");
 
-    try (FlinkCluster.Job job = cluster.run(rig, 3, checkpoint.getExternalPath())) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 3, checkpoint.getExternalPath())) {
       flow(job, 1);
       job.await("it has caught up", traffic::isInLake);
     }
 
-    assertThat(rig.lake().history("items"))
+    assertThat(fixture.lake().history("items"))
         .anyMatch(snapshot -> snapshot.summary().containsKey("firn.resolved-again"));
     traffic.assertEqual();
   }
@@ -110,10 +114,10 @@ class FlinkFaultsTest {
   @Test
   void aPipelineMovesFromTheCommandToFlinkAndBack() {
     traffic.send(400);
-    rig.sync();
+    fixture.sync();
     traffic.send(200);
     String savepoint;
-    try (FlinkCluster.Job job = cluster.run(rig, 4, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 4, null)) {
       flow(job, 1);
       savepoint = job.savepoint();
       traffic.addColumn();
@@ -121,31 +125,31 @@ class FlinkFaultsTest {
       traffic.send(300);
     }
     traffic.send(200);
-    assertThat(rig.sync().changes()).isPositive();
+    assertThat(fixture.sync().changes()).isPositive();
     traffic.assertEqual();
 
     // A savepoint that the lake has long passed.
     traffic.send(200);
-    try (FlinkCluster.Job job = cluster.run(rig, 2, savepoint)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, savepoint)) {
       job.await("it has caught up", traffic::isInLake);
     }
-    assertThat(rig.sync().changes()).isZero();
+    assertThat(fixture.sync().changes()).isZero();
     traffic.assertEqual();
-    assertThat(rig.lake().copies("items")).isEqualTo(1);
+    assertThat(fixture.lake().copies("items")).isEqualTo(1);
   }
 
   @Test
   void refusesWhatWasPreparedOnceTheCommandHasWrittenTheTable() throws Exception {
     CompletedCheckpointStats checkpoint;
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
       flow(job, 1);
       job.await("it has caught up", traffic::isInLake);
       checkpoint = refuseACommit(job);
     }
     catalog("DROP TRIGGER refuse");
-    rig.sync();
+    fixture.sync();
 
-    try (FlinkCluster.Job job = cluster.run(rig, 2, checkpoint.getExternalPath())) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, checkpoint.getExternalPath())) {
       assertThat(job.awaitFailure())
           .contains("cannot be committed to public.items", "Start the job without this checkpoint");
     }
@@ -181,7 +185,7 @@ class FlinkFaultsTest {
           "a commit is refused",
           () -> {
             traffic.send(100);
-            return !Rows.lines(catalog, "SELECT n FROM refused").isEmpty();
+            return !JdbcRows.lines(catalog, "SELECT n FROM refused").isEmpty();
           });
     }
     return job.lastCheckpoint();
@@ -196,7 +200,7 @@ class FlinkFaultsTest {
 
   private Connection connect() throws SQLException {
     return DriverManager.getConnection(
-        "jdbc:sqlite:" + rig.lake().folder().resolve("catalog.db") + "?busy_timeout=30000");
+        "jdbc:sqlite:" + fixture.lake().folder().resolve("catalog.db") + "?busy_timeout=30000");
   }
 
   private static long checkpointOf(Snapshot snapshot) {

@@ -17,9 +17,9 @@ abstract class FlinkFixture {
   static final String BUCKETED = "match: public.t, key: id, partition-by: ['bucket(5, id)']";
 
   @AutoClose static FlinkCluster cluster;
-  @AutoClose final Rig rig = new Rig("flink" + COUNT.incrementAndGet());
-  @AutoClose final Topics topics = new Topics();
-  final String topic = rig.name() + ".changes";
+  @AutoClose final PipelineFixture fixture = new PipelineFixture("flink" + COUNT.incrementAndGet());
+  @AutoClose final KafkaTopics topics = new KafkaTopics();
+  final String topic = fixture.name() + ".changes";
   final int[] sent = new int[2];
 
   @BeforeAll
@@ -39,13 +39,13 @@ abstract class FlinkFixture {
   }
 
   void source(String format, String more) {
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: kafka, brokers: '%s', topics: [%s], format: %s%s}"
             .formatted(topics.brokers(), topic, format, more));
   }
 
   void tables(String rules) {
-    rig.settings("commit: {interval: 200ms}\ntables: [" + rules + "]");
+    fixture.settings("commit: {interval: 200ms}\ntables: [" + rules + "]");
   }
 
   void send(int partition, String... values) {
@@ -57,12 +57,12 @@ abstract class FlinkFixture {
   }
 
   void catchUp(FlinkCluster.Job job) {
-    PipelineSettings settings = PipelineFile.load(rig.file(), Map.of());
+    PipelineSettings settings = PipelineFile.load(fixture.file(), Map.of());
     String end = "=" + sent[0] + (sent[1] == 0 ? "" : "," + sent[1]);
     job.await(
         "the lake is at " + end,
         () ->
-            CheckpointTable.last(rig.lake().open(), settings.name())
+            CheckpointTable.last(fixture.lake().open(), settings.name())
                 .orElseThrow()
                 .position()
                 .text()

@@ -25,13 +25,13 @@ class FlinkRestoreTest extends FlinkFixture {
   @Test
   void theEndsOfTransactionsAreNoGapOnceKafkaHasRemovedThem() {
     String savepoint;
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null);
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null);
         KafkaProducer<String, String> producer =
             topics.producer(Map.of("transactional.id", topic))) {
       producer.initTransactions();
       for (int id = 1; id <= 2; id++) {
         producer.beginTransaction();
-        Topics.await(producer.send(new ProducerRecord<>(topic, 0, null, row(id))));
+        KafkaTopics.await(producer.send(new ProducerRecord<>(topic, 0, null, row(id))));
         if (id == 1) {
           producer.commitTransaction();
         } else {
@@ -54,7 +54,7 @@ class FlinkRestoreTest extends FlinkFixture {
     String savepoint = runFrom(null);
     send(0, row(2));
     send(1, row(3));
-    rig.sync();
+    fixture.sync();
     topics.expire(topic, 0);
     topics.expire(topic, 1);
     send(0, row(4));
@@ -65,14 +65,14 @@ class FlinkRestoreTest extends FlinkFixture {
   @Test
   void aTombstoneJustAfterARestoreDoesNotRepeatALateDelete() throws Exception {
     tables("{" + BUCKETED + ", version-column: v}");
-    String named = rig.name() + ".public.t";
+    String named = fixture.name() + ".public.t";
     topics.create(named, 1);
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: kafka, brokers: '%s', topics: [%s], format: debezium-json}"
             .formatted(topics.brokers(), named));
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
-      topics.send(named, 0, "{\"id\":1}", Events.insert("t", "{'id':1,'v':7}"));
-      topics.send(named, 0, "{\"id\":1}", Events.delete("t", "{'id':1,'v':5}"));
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
+      topics.send(named, 0, "{\"id\":1}", DebeziumEvents.insert("t", "{'id':1,'v':7}"));
+      topics.send(named, 0, "{\"id\":1}", DebeziumEvents.delete("t", "{'id':1,'v':5}"));
       sent[0] = 2;
       catchUp(job);
       job.awaitCheckpoint();
@@ -83,15 +83,15 @@ class FlinkRestoreTest extends FlinkFixture {
       sent[0]++;
       catchUp(job);
     }
-    assertThat(rig.lake().query("SELECT id, v FROM t")).containsExactly("1|7");
+    assertThat(fixture.lake().query("SELECT id, v FROM t")).containsExactly("1|7");
   }
 
   @Test
   void aTopicThatIsMadeAnewEndsTheJob() {
     send(0, row(1), row(2), row(3));
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
       catchUp(job);
-      Topics.await(topics.admin().deleteTopics(List.of(topic)).all());
+      KafkaTopics.await(topics.admin().deleteTopics(List.of(topic)).all());
       topics.create(topic, 2);
       send(0, row(4));
       assertThat(job.awaitFailure()).contains("There is a gap in the log", topic, "made anew");
@@ -104,12 +104,12 @@ class FlinkRestoreTest extends FlinkFixture {
     topics.compact(topic, Duration.ofMillis(1));
     topics.send(topic, 0, "{\"id\":1}", row(1));
     sent[0]++;
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
       catchUp(job);
       job.awaitCheckpoint();
       cluster.withoutTaskManagers(
           () -> {
-            topics.send(topic, 0, "{\"id\":1}", Events.delete("t", "{'id':1}"));
+            topics.send(topic, 0, "{\"id\":1}", DebeziumEvents.delete("t", "{'id':1}"));
             topics.send(topic, 0, "{\"id\":1}", null);
             topics.awaitCompaction(
                 topic, List.of(), () -> topics.send(topic, 0, "{\"id\":2}", row(2)));
@@ -117,22 +117,22 @@ class FlinkRestoreTest extends FlinkFixture {
       assertThat(job.awaitFailure()).contains("There is a gap", "delete.retention.ms");
     }
     assertThat(ids()).containsExactly("1");
-    topics.keepAsItIs(topic);
-    rig.engine().recopyAll();
+    topics.pauseCompaction(topic);
+    fixture.engine().recopyAll();
     assertThat(ids()).containsExactly("2");
   }
 
   @Test
   void aDroppedTableIsNotMadeAgainWithoutItsHistory() {
     send(0, row(1));
-    rig.sync();
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+    fixture.sync();
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
       job.awaitCheckpoint();
-      rig.lake().open().catalog().dropTable(TableIdentifier.of("public", "t"));
+      fixture.lake().open().catalog().dropTable(TableIdentifier.of("public", "t"));
       send(0, row(2));
       assertThat(job.awaitFailure()).contains("passed events of public.t", "firn sync");
     }
-    rig.sync();
+    fixture.sync();
     assertThat(ids()).containsExactly("1", "2");
   }
 
@@ -140,12 +140,12 @@ class FlinkRestoreTest extends FlinkFixture {
   void aSavepointIsNotTakenForCommittedBecauseItsJobWentOnWithoutIt() {
     String savepoint = uncommitted();
     // What a job leaves that fails over to an earlier checkpoint, and commits one with less in it.
-    Table table = rig.lake().table("t");
-    String prefix = "firn.pipeline." + rig.name();
+    Table table = fixture.lake().table("t");
+    String prefix = "firn.pipeline." + fixture.name();
     String id = JsonTrees.parse(table.properties().get(prefix + ".state")).at("/job/job").asText();
     table.updateProperties().set(prefix + ".jobs", id + ":1000").commit();
 
-    try (FlinkCluster.Job job = cluster.run(rig, 2, savepoint)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, savepoint)) {
       assertThat(job.awaitFailure()).contains("gone on from an earlier checkpoint");
     }
     runFrom(null);
@@ -156,7 +156,8 @@ class FlinkRestoreTest extends FlinkFixture {
   void theSearchForOrphansSparesWhatAnOldSavepointHolds() throws IOException {
     String savepoint = uncommitted();
     Instant then = Instant.now().minus(Duration.ofDays(30));
-    rig.lake()
+    fixture
+        .lake()
         .table("t")
         .updateProperties()
         .set("firn.orphans-removed-at", Long.toString(then.toEpochMilli()))
@@ -167,7 +168,7 @@ class FlinkRestoreTest extends FlinkFixture {
       Files.setLastModifiedTime(file, FileTime.from(then));
     }
 
-    try (FlinkCluster.Job job = cluster.run(rig, 2, savepoint)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, savepoint)) {
       catchUp(job);
       job.await("the orphan is gone", () -> !Files.exists(orphan));
     }
@@ -177,10 +178,10 @@ class FlinkRestoreTest extends FlinkFixture {
   /** Has row 1 in the table, and returns a savepoint with rows 2 and 3 in two cuts. */
   private String uncommitted() {
     send(0, row(1));
-    rig.sync();
-    rig.settings("commit: {interval: 1000h}\ntables: [{" + BUCKETED + "}]");
+    fixture.sync();
+    fixture.settings("commit: {interval: 1000h}\ntables: [{" + BUCKETED + "}]");
     AtomicReference<String> savepoint = new AtomicReference<>();
-    try (FlinkCluster.Job job = cluster.run(rig, 2, null)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
       job.awaitTasks();
       for (int id = 2; id <= 3; id++) {
         int files = dataFiles().size();
@@ -200,7 +201,7 @@ class FlinkRestoreTest extends FlinkFixture {
 
   /** Catches up, and returns a savepoint. */
   private String runFrom(String savepoint) {
-    try (FlinkCluster.Job job = cluster.run(rig, 2, savepoint)) {
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, savepoint)) {
       catchUp(job);
       job.awaitTasks();
       return job.stop();
@@ -208,7 +209,7 @@ class FlinkRestoreTest extends FlinkFixture {
   }
 
   private List<Path> dataFiles() {
-    try (Stream<Path> files = Files.walk(rig.lake().folder())) {
+    try (Stream<Path> files = Files.walk(fixture.lake().folder())) {
       return files.filter(file -> file.toString().matches(".*/t/data/.*\\.parquet")).toList();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -216,10 +217,10 @@ class FlinkRestoreTest extends FlinkFixture {
   }
 
   private List<String> ids() {
-    return rig.lake().query("SELECT id FROM t ORDER BY id");
+    return fixture.lake().query("SELECT id FROM t ORDER BY id");
   }
 
   private static String row(int id) {
-    return Events.insert("t", "{'id':%d}".formatted(id));
+    return DebeziumEvents.insert("t", "{'id':%d}".formatted(id));
   }
 }

@@ -38,7 +38,8 @@ class FlinkSinkTest {
   @AutoClose private static FlinkCluster cluster;
 
   @AutoClose
-  private final Rig rig = new Rig("sink" + COUNT.incrementAndGet()).sourceKeys("{type: flink}");
+  private final PipelineFixture fixture =
+      new PipelineFixture("sink" + COUNT.incrementAndGet()).sourceKeys("{type: flink}");
 
   @BeforeAll
   static void startFlink() throws Exception {
@@ -48,7 +49,7 @@ class FlinkSinkTest {
   @Test
   void takesEachChangeOnceThroughAFailure() {
     int count = 3000;
-    rig.settings(
+    fixture.settings(
         """
         commit: {interval: 200ms}
         tables: [{match: public.counters, partition-by: ['bucket(4, id)']}, {match: public.seen}]\
@@ -56,12 +57,12 @@ class FlinkSinkTest {
     FAILS.set(false);
     try (FlinkCluster.Job job =
         cluster.submit(
-            rig,
+            fixture,
             3,
             null,
             environment -> {
               DataStream<Long> numbers = numbers(environment, count, 500);
-              FirnSink.load(rig.file())
+              FirnSink.load(fixture.file())
                   .write(
                       numbers,
                       n -> {
@@ -87,8 +88,8 @@ class FlinkSinkTest {
       job.await(
           "rows are in the lake",
           () ->
-              rig.lake().has("seen")
-                  && rig.lake().history("seen").stream()
+              fixture.lake().has("seen")
+                  && fixture.lake().history("seen").stream()
                       .anyMatch(snapshot -> snapshot.summary().containsKey("added-records")));
       FAILS.set(true);
       job.awaitFinish();
@@ -97,7 +98,7 @@ class FlinkSinkTest {
 
     // The last round that sets first begins at 28 times the keys, and the one after it is cut
     // short.
-    assertThat(rig.lake().query("SELECT id, first, last FROM counters"))
+    assertThat(fixture.lake().query("SELECT id, first, last FROM counters"))
         .containsExactlyInAnyOrderElementsOf(
             LongStream.range(0, KEYS)
                 .mapToObj(
@@ -108,28 +109,29 @@ class FlinkSinkTest {
                             + "|"
                             + (29 * KEYS + id < count ? 29 * KEYS + id : 28 * KEYS + id))
                 .toList());
-    assertThat(rig.lake().query("SELECT n FROM seen"))
+    assertThat(fixture.lake().query("SELECT n FROM seen"))
         .containsExactlyInAnyOrderElementsOf(
             LongStream.range(0, count)
                 .filter(n -> n / KEYS % 4 == 3 || (n / KEYS % 4 == 2 && n % KEYS % 2 == 1))
                 .mapToObj(Long::toString)
                 .toList());
-    assertThat(rig.engine().tag("end").inconsistentTables()).isEmpty();
-    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
-    rig.engine().maintain(TableMaintenance.Effort.THOROUGH);
-    assertThat(rig.sync().changes()).isZero();
-    assertThat(rig.lake().value("SELECT count(*) FROM counters")).isEqualTo(Integer.toString(KEYS));
+    assertThat(fixture.engine().tag("end").inconsistentTables()).isEmpty();
+    assertThat(fixture.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
+    fixture.engine().maintain(TableMaintenance.Effort.THOROUGH);
+    assertThat(fixture.sync().changes()).isZero();
+    assertThat(fixture.lake().value("SELECT count(*) FROM counters"))
+        .isEqualTo(Integer.toString(KEYS));
   }
 
   @Test
   void givesEachClassItsType() {
     try (FlinkCluster.Job job =
         cluster.submit(
-            rig,
+            fixture,
             2,
             null,
             environment ->
-                FirnSink.load(rig.file())
+                FirnSink.load(fixture.file())
                     .write(
                         numbers(environment, 1, 100),
                         n ->
@@ -151,7 +153,7 @@ class FlinkSinkTest {
                                 .set("nothing", null)))) {
       job.awaitFinish();
     }
-    assertThat(rig.lake().table("all").schema().columns())
+    assertThat(fixture.lake().table("all").schema().columns())
         .extracting(field -> field.type().toString())
         .containsExactly(
             "uuid",
@@ -170,7 +172,8 @@ class FlinkSinkTest {
             "list<int>",
             "string");
     assertThat(
-            rig.lake()
+            fixture
+                .lake()
                 .query(
                     "SELECT id, flag, small, large, real, wide, price, text, to_hex(bytes), day,"
                         + " CAST(time AS varchar), CAST(local AS varchar), to_unixtime(zoned),"
@@ -184,11 +187,11 @@ class FlinkSinkTest {
   void failsRatherThanRoundANumber() {
     try (FlinkCluster.Job job =
         cluster.submit(
-            rig,
+            fixture,
             1,
             null,
             environment ->
-                FirnSink.load(rig.file())
+                FirnSink.load(fixture.file())
                     .write(
                         numbers(environment, 10_001, 1_000_000),
                         // The first 10,000 changes decide the column's type.
@@ -198,7 +201,7 @@ class FlinkSinkTest {
                                 .set("n", new BigDecimal(n < 10_000 ? "1" : "1E-10"))))) {
       assertThat(job.awaitFailure()).contains("the type of n cannot hold one of its numbers");
     }
-    assertThat(rig.lake().query("SELECT id FROM t WHERE n <> 1")).isEmpty();
+    assertThat(fixture.lake().query("SELECT id FROM t WHERE n <> 1")).isEmpty();
   }
 
   @Test
@@ -211,18 +214,18 @@ class FlinkSinkTest {
         .hasMessageContaining("c twice");
     try (FlinkCluster.Job job =
         cluster.submit(
-            rig,
+            fixture,
             1,
             null,
             environment ->
-                FirnSink.load(rig.file())
+                FirnSink.load(fixture.file())
                     .write(
                         numbers(environment, 1, 100),
                         n -> Change.upsert("public.t").set("n", n)))) {
       assertThat(job.awaitFailure()).contains("A change to public.t is bad", "has no key");
     }
-    rig.sourceKeys("{type: files, path: in, format: debezium-json}");
-    assertThatThrownBy(() -> FirnSink.load(rig.file()))
+    fixture.sourceKeys("{type: files, path: in, format: debezium-json}");
+    assertThatThrownBy(() -> FirnSink.load(fixture.file()))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("type: flink");
   }

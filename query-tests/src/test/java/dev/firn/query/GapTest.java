@@ -26,8 +26,8 @@ class GapTest extends OnBothReaders {
             + " 'pgoutput')"
       })
   void refusesAfter(String harm) throws SQLException {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
-      pipeline.sql(Ledger.TRANSFER + harm.formatted(Ledger.slot(pipeline)));
+    try (PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline())) {
+      pipeline.sql(TransferWorkload.TRANSFER + harm.formatted(TransferWorkload.slot(pipeline)));
       isRefusedAndMended(pipeline, "slot");
     }
   }
@@ -36,8 +36,9 @@ class GapTest extends OnBothReaders {
   void refusesAnInvalidatedSlot() throws SQLException {
     try (LocalPostgres server =
             LocalPostgres.builder().setting("max_slot_wal_keep_size", "64MB").start();
-        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
-      pipeline.sql((Ledger.TRANSFER + "SELECT pg_switch_wal();").repeat(6) + "CHECKPOINT");
+        PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline(server))) {
+      pipeline.sql(
+          (TransferWorkload.TRANSFER + "SELECT pg_switch_wal();").repeat(6) + "CHECKPOINT");
       isRefusedAndMended(pipeline, "invalidated");
     }
   }
@@ -46,9 +47,9 @@ class GapTest extends OnBothReaders {
   @CsvSource({"0, an earlier state", "3, restored from a backup"})
   void refusesARestoredDatabase(int segmentsWrittenSince, String cause) throws SQLException {
     try (LocalPostgres server = LocalPostgres.start();
-        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
+        PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline(server))) {
       server.backUp();
-      pipeline.step("SELECT pg_switch_wal();" + Ledger.TRANSFER);
+      pipeline.step("SELECT pg_switch_wal();" + TransferWorkload.TRANSFER);
       server.restore();
       pipeline.sql(
           "UPDATE accounts SET balance = balance + 5; SELECT pg_switch_wal();"
@@ -61,16 +62,16 @@ class GapTest extends OnBothReaders {
   @Test
   void aRestartThatForgetsAnAcknowledgementIsNoGap() throws SQLException {
     try (LocalPostgres server = LocalPostgres.start();
-        Pipeline pipeline = Ledger.synced(new Pipeline(server))) {
-      String slot = Ledger.slot(pipeline);
+        PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline(server))) {
+      String slot = TransferWorkload.slot(pipeline);
       pipeline.sql("SELECT pg_copy_logical_replication_slot(%s, 'earlier')".formatted(slot));
-      pipeline.step(Ledger.TRANSFER);
+      pipeline.step(TransferWorkload.TRANSFER);
       pipeline.sql(
           "SELECT pg_drop_replication_slot(%1$s); SELECT pg_copy_logical_replication_slot('earlier', %1$s)"
               .formatted(slot));
       server.restart();
 
-      pipeline.step(Ledger.TRANSFER);
+      pipeline.step(TransferWorkload.TRANSFER);
 
       assertThat(pipeline.lake().copies("entries")).isOne();
     }
@@ -78,7 +79,7 @@ class GapTest extends OnBothReaders {
 
   @Test
   void detachLeavesNothingInTheSource() throws SQLException {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
+    try (PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline())) {
       pipeline.start("detach").assertExits(0);
 
       assertThat(
@@ -89,7 +90,7 @@ class GapTest extends OnBothReaders {
                           + " pg_replication_slots WHERE database = current_database()"))
           .isEmpty();
       pipeline.assertEqual();
-      pipeline.sql(Ledger.TRANSFER);
+      pipeline.sql(TransferWorkload.TRANSFER);
       assertThat(pipeline.start("sync").assertExits(3).err()).contains("firn recopy --all");
       isRefusedAndMended(pipeline, "slot");
     }
@@ -97,20 +98,20 @@ class GapTest extends OnBothReaders {
 
   @Test
   void leavesTheSlotOfAnotherLakeAlone() throws SQLException {
-    try (Pipeline pipeline = new Pipeline()) {
+    try (PostgresPipeline pipeline = new PostgresPipeline()) {
       pipeline.sql(
-          Ledger.TABLES
+          TransferWorkload.TABLES
               + "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')"
-                  .formatted(Ledger.slot(pipeline)));
-      String acknowledged = Ledger.acknowledged(pipeline);
+                  .formatted(TransferWorkload.slot(pipeline)));
+      String acknowledged = TransferWorkload.confirmedPosition(pipeline);
 
       assertThatThrownBy(pipeline.engine()::sync)
           .isInstanceOf(FirnException.NeedsDecision.class)
           .hasMessageContaining("another name");
 
-      assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
+      assertThat(TransferWorkload.confirmedPosition(pipeline)).isEqualTo(acknowledged);
       pipeline.engine().recopyAll();
-      pipeline.step(Ledger.TRANSFER);
+      pipeline.step(TransferWorkload.TRANSFER);
     }
   }
 
@@ -118,8 +119,8 @@ class GapTest extends OnBothReaders {
   void readsFromAStandby() throws SQLException {
     try (LocalPostgres primary = LocalPostgres.builder().majorVersion(18).start();
         LocalPostgres standby = primary.startStandby();
-        Pipeline pipeline = new Pipeline(primary)) {
-      pipeline.url(standby.url(pipeline.name())).sql(Ledger.TABLES);
+        PostgresPipeline pipeline = new PostgresPipeline(primary)) {
+      pipeline.url(standby.url(pipeline.name())).sql(TransferWorkload.TABLES);
       awaitReplay(pipeline, standby);
       // Each refusal names the statement to run on the primary.
       for (String statement : List.of("CREATE PUBLICATION", "ALTER PUBLICATION")) {
@@ -133,11 +134,12 @@ class GapTest extends OnBothReaders {
         awaitReplay(pipeline, standby);
       }
       // A slot on a standby waits for the primary's next list of transactions, due every 15 s.
-      try (Load lists = new Load(pipeline, "SELECT pg_log_standby_snapshot()")) {
+      try (BackgroundLoad lists =
+          new BackgroundLoad(pipeline, "SELECT pg_log_standby_snapshot()")) {
         pipeline.sync();
       }
 
-      pipeline.sql(Ledger.TRANSFER + Ledger.TRANSFER);
+      pipeline.sql(TransferWorkload.TRANSFER + TransferWorkload.TRANSFER);
       awaitReplay(pipeline, standby);
       pipeline.sync();
       pipeline.sync();
@@ -147,7 +149,8 @@ class GapTest extends OnBothReaders {
     }
   }
 
-  private static void awaitReplay(Pipeline pipeline, LocalPostgres standby) throws SQLException {
+  private static void awaitReplay(PostgresPipeline pipeline, LocalPostgres standby)
+      throws SQLException {
     String caughtUp =
         "SELECT pg_last_wal_replay_lsn() >= '"
             + pipeline.source().value("SELECT pg_current_wal_lsn()::text")
@@ -155,11 +158,11 @@ class GapTest extends OnBothReaders {
     try (Connection connection = standby.connect("postgres")) {
       Await.until(
           "the standby has caught up",
-          () -> Rows.lines(connection, caughtUp).equals(List.of("true")));
+          () -> JdbcRows.lines(connection, caughtUp).equals(List.of("true")));
     }
   }
 
-  private static void isRefusedAndMended(Pipeline pipeline, String cause) {
+  private static void isRefusedAndMended(PostgresPipeline pipeline, String cause) {
     List<Snapshot> before = pipeline.lake().history("accounts");
     for (Consumer<IngestEngine> command :
         List.<Consumer<IngestEngine>>of(IngestEngine::sync, IngestEngine::run)) {
@@ -171,7 +174,7 @@ class GapTest extends OnBothReaders {
 
     pipeline.engine().recopyAll();
 
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
     assertThat(pipeline.lake().copies("accounts")).isEqualTo(2);
   }
 }

@@ -22,7 +22,7 @@ class HeldColumnsTest {
       "CREATE TABLE people (id int PRIMARY KEY, name text, card text);"
           + " INSERT INTO people VALUES (1, 'Ada', '#');";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @AfterEach
   void noSecretIsAnywhere() {
@@ -150,7 +150,7 @@ class HeldColumnsTest {
     sql(
         "CREATE TABLE cards (card text PRIMARY KEY, n int); INSERT INTO cards VALUES ('#', 5);"
             + " UPDATE people SET name = 'Ida'");
-    assertThat(pipeline.syncParking("public.cards"))
+    assertThat(pipeline.syncExpectingParked("public.cards"))
         .contains("card is part of the key, and is held", "firn recopy public.cards");
     assertThat(pipeline.engine().recopyAll().parked()).containsOnlyKeys("public.cards");
     assertThat(query("SELECT name FROM people")).containsExactly("Ida");
@@ -168,7 +168,7 @@ class HeldColumnsTest {
             + "CREATE TABLE everyone (id int PRIMARY KEY, name text, card text) PARTITION BY RANGE"
             + " (id)");
     sql("ALTER TABLE everyone ATTACH PARTITION people FOR VALUES FROM (0) TO (10)");
-    assertThat(pipeline.syncParking("public.everyone")).contains("card", "excluded");
+    assertThat(pipeline.syncExpectingParked("public.everyone")).contains("card", "excluded");
     pipeline.recopy("public.everyone");
     assertThat(query("SELECT * FROM everyone")).containsExactly("1|Ada");
   }

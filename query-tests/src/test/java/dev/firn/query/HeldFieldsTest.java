@@ -1,6 +1,6 @@
 package dev.firn.query;
 
-import static dev.firn.query.Events.insert;
+import static dev.firn.query.DebeziumEvents.insert;
 import static dev.firn.query.LakeSearch.PLAIN_FILES;
 import static dev.firn.query.SecretMigrations.SECRET;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -22,12 +22,13 @@ import org.junit.jupiter.api.Test;
 class HeldFieldsTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
-  @AutoClose private final Rig rig = new Rig("held" + COUNT.incrementAndGet());
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("held" + COUNT.incrementAndGet());
 
   @AfterEach
   void noSecretIsAnywhere() {
-    assertThat(LakeSearch.filesWith(rig, SECRET)).isEmpty();
-    assertThat(rig.log()).doesNotContain(SECRET);
+    assertThat(LakeSearch.filesWith(fixture, SECRET)).isEmpty();
+    assertThat(fixture.log()).doesNotContain(SECRET);
   }
 
   @Test
@@ -40,12 +41,12 @@ class HeldFieldsTest {
         insert("people", "{'id':3,'name':'Ida','pan':'#'}"),
         insert("customers", "{'id':4,'name':'Eva','card':'#','pan':'#'}"),
         insert("customers", "{'name':'no key','card':'#'}"));
-    rig.sync();
+    fixture.sync();
 
     assertThat(query("SELECT * FROM people ORDER BY 1"))
         .containsExactly("1|null", "2|Ada", "3|Ida");
     assertThat(query("SELECT * FROM customers")).containsExactly("4|Eva");
-    assertThat(query("SELECT source_table, record FROM firn_meta.dead_letters_" + rig.name()))
+    assertThat(query("SELECT source_table, record FROM firn_meta.dead_letters_" + fixture.name()))
         .containsExactly("public.customers|null");
   }
 
@@ -54,38 +55,42 @@ class HeldFieldsTest {
     events("card: {exclude: true}");
     add("1", insert("people", "{'id':1,'card':'#'}"), insert("people", "{'id':2,'a':'A','b':'B'}"));
     add("2", insert("people", "{'id':3}"));
-    rig.sync();
+    fixture.sync();
     events("card: {exclude: true}, a: {}");
-    rig.sync();
+    fixture.sync();
     assertThat(query("SELECT * FROM people WHERE id = 2")).containsExactly("2|A");
 
-    Files.delete(rig.folder().resolve("in/1"));
+    Files.delete(fixture.folder().resolve("in/1"));
     events("card: {exclude: true}, a: {}, b: {}");
     add("2", insert("people", "{'id':4,'a':'A','b':'B'}"));
-    assertThat(rig.syncParking("public.people")).contains("lack the column b", "firn recopy");
-    rig.recopy("public.people");
+    assertThat(fixture.syncExpectingParked("public.people"))
+        .contains("lack the column b", "firn recopy");
+    fixture.recopy("public.people");
     assertThat(query("SELECT * FROM people WHERE a = 'A' ORDER BY 1"))
         .containsExactly("2|A|null", "4|A|B");
   }
 
   @Test
   void aMaskFollowsARenamedCollectionAndARenamedFieldIsHeld() {
-    try (Documents source = new Documents(Servers.mongo(), rig)) {
-      rig.settings(
+    try (MongoTestDatabase source = new MongoTestDatabase(SharedServers.mongo(), fixture)) {
+      fixture.settings(
           "tables: [{match: %s.people, %s, columns: {card: {mask: sha256}}}, {match: '*', %2$s}]"
-              .formatted(rig.name(), PLAIN_FILES));
+              .formatted(fixture.name(), PLAIN_FILES));
       source.insert("people", "{_id: 1, card: '%s'}".formatted(SECRET), "{_id: 2, card: {n: 1}}");
-      rig.sync();
+      fixture.sync();
       source.update("people", "{_id: 1}", "{$rename: {card: 'pan'}}");
-      rig.sync();
-      source.collection("people").renameCollection(new MongoNamespace(rig.name(), "customers"));
-      rig.sync();
+      fixture.sync();
+      source.collection("people").renameCollection(new MongoNamespace(fixture.name(), "customers"));
+      fixture.sync();
       source.update("customers", "{_id: 2}", "{$set: {'card.n': '%s'}}".formatted(SECRET));
-      rig.sync();
+      fixture.sync();
 
-      assertThat(rig.lake().fieldIds(rig.name() + ".customers")).containsOnlyKeys("_id", "card");
+      assertThat(fixture.lake().fieldIds(fixture.name() + ".customers"))
+          .containsOnlyKeys("_id", "card");
       assertThat(
-              query("SELECT _id, length(card) FROM %s.customers ORDER BY 1".formatted(rig.name())))
+              query(
+                  "SELECT _id, length(card) FROM %s.customers ORDER BY 1"
+                      .formatted(fixture.name())))
           .containsExactly("1|null", "2|64");
     }
   }
@@ -94,35 +99,35 @@ class HeldFieldsTest {
   void hidingLaterWaitsForTheDeadLettersAndTheEntryMustThenStay() {
     events("");
     add("1", insert("people", "{'id':1,'card':'#'}"), insert("people", "{'card':'#'}"));
-    rig.sync();
+    fixture.sync();
     events("card: {exclude: true}");
-    String letters = "firn_meta.dead_letters_" + rig.name();
-    assertThat(rig.engine().recopy(Set.of("public.people")).parked().get("public.people"))
+    String letters = "firn_meta.dead_letters_" + fixture.name();
+    assertThat(fixture.engine().recopy(Set.of("public.people")).parked().get("public.people"))
         .contains(letters);
 
-    rig.lake().open().catalog().dropTable(TableIdentifier.parse(letters), true);
-    rig.recopy("public.people");
+    fixture.lake().open().catalog().dropTable(TableIdentifier.parse(letters), true);
+    fixture.recopy("public.people");
     assertThat(query("SELECT * FROM people")).containsExactly("1");
 
     events("");
     add("1", insert("people", "{'card':'#'}"));
-    assertThatThrownBy(rig::sync).hasMessageContaining("no longer hides it");
+    assertThatThrownBy(fixture::sync).hasMessageContaining("no longer hides it");
   }
 
   private void events(String columns) {
-    rig.sourceKeys("{type: files, path: in, format: debezium-json, on-bad-event: dead-letter}");
-    rig.settings(
+    fixture.sourceKeys("{type: files, path: in, format: debezium-json, on-bad-event: dead-letter}");
+    fixture.settings(
         "tables: [{match: public.people, key: id, %s, columns: {%s}}, {match: '*', key: id, %1$s}]"
             .formatted(PLAIN_FILES, columns));
   }
 
   private void add(String file, String... lines) {
-    Events.append(
-        rig.folder().resolve("in").resolve(file),
+    DebeziumEvents.append(
+        fixture.folder().resolve("in").resolve(file),
         Arrays.stream(lines).map(line -> line.replace("#", SECRET)).toArray(String[]::new));
   }
 
   private List<String> query(String sql) {
-    return rig.lake().query(sql);
+    return fixture.lake().query(sql);
   }
 }

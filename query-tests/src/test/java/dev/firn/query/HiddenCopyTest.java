@@ -26,7 +26,7 @@ class HiddenCopyTest {
   private static final String HIDES =
       "tables: [{match: public.t, " + PLAIN_FILES + ", columns: {card: {exclude: true}}}]";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
   private final FaultyLake lake = new FaultyLake(pipeline);
 
   @BeforeEach

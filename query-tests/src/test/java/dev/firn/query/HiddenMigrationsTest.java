@@ -47,7 +47,7 @@ class HiddenMigrationsTest {
   @ParameterizedTest(name = "seed {0}")
   @MethodSource("seeds")
   void inPostgres(long seed) throws SQLException {
-    try (Pipeline pipeline = new Pipeline()) {
+    try (PostgresPipeline pipeline = new PostgresPipeline()) {
       migrate(pipeline, pipeline::sql, "public", seed);
     }
   }
@@ -60,40 +60,41 @@ class HiddenMigrationsTest {
     }
   }
 
-  private void migrate(Rig rig, Consumer<String> sql, String schema, long seed) {
-    rig.settings(RULES.formatted(KEY, schema, PLAIN_FILES));
+  private void migrate(PipelineFixture fixture, Consumer<String> sql, String schema, long seed) {
+    fixture.settings(RULES.formatted(KEY, schema, PLAIN_FILES));
     sql.accept("CREATE TABLE bystander (id int PRIMARY KEY)");
-    SecretMigrations migrations = new SecretMigrations(sql, rig instanceof Pipeline, schema, seed);
-    rig.sync();
-    assertThat(LakeSearch.filesWith(rig, SecretMigrations.VISIBLE))
+    SecretMigrations migrations =
+        new SecretMigrations(sql, fixture instanceof PostgresPipeline, schema, seed);
+    fixture.sync();
+    assertThat(LakeSearch.filesWith(fixture, SecretMigrations.VISIBLE))
         .as("the search finds what is there")
         .isNotEmpty();
 
     for (int sync = 1; sync <= SYNCS; sync++) {
       migrations.applySome();
       sql.accept("INSERT INTO bystander VALUES (" + sync + ")");
-      for (String table : advice(say(() -> rig.engine().sync().parked()))) {
-        assertNoSecret(rig, migrations, "sync");
+      for (String table : advice(say(() -> fixture.engine().sync().parked()))) {
+        assertNoSecret(fixture, migrations, "sync");
         say(
             () ->
                 table.equals("--all")
-                    ? rig.engine().recopyAll()
-                    : rig.engine().recopy(Set.of(table)));
+                    ? fixture.engine().recopyAll()
+                    : fixture.engine().recopy(Set.of(table)));
       }
-      assertNoSecret(rig, migrations, "sync and its advice");
-      assertThat(rig.lake().table(schema + ".bystander").currentSnapshot().summary())
+      assertNoSecret(fixture, migrations, "sync and its advice");
+      assertThat(fixture.lake().table(schema + ".bystander").currentSnapshot().summary())
           .as("another table goes on after %s, with %s", migrations.applied(), messages)
           .containsEntry("total-records", Integer.toString(sync));
     }
-    say(() -> rig.engine().check());
-    say(() -> rig.engine().status());
+    say(() -> fixture.engine().check());
+    say(() -> fixture.engine().status());
     say(
         () -> {
-          rig.engine().verify(true, verdict -> messages.add(verdict.toString()));
+          fixture.engine().verify(true, verdict -> messages.add(verdict.toString()));
           return "verified";
         });
-    say(() -> rig.engine().recopyAll());
-    assertNoSecret(rig, migrations, "the other commands");
+    say(() -> fixture.engine().recopyAll());
+    assertNoSecret(fixture, migrations, "the other commands");
   }
 
   /** Runs a command, and returns and keeps what it says, whether it succeeds or not. */
@@ -112,12 +113,16 @@ class HiddenMigrationsTest {
     return new TreeSet<>(RECOPY.matcher(message).results().map(match -> match.group(1)).toList());
   }
 
-  private void assertNoSecret(Rig rig, SecretMigrations migrations, String step) {
+  private void assertNoSecret(PipelineFixture fixture, SecretMigrations migrations, String step) {
     migrations.applied().add("-- " + step);
     String history = String.join("\n", migrations.applied());
     for (String secret : List.of(SECRET, KEY)) {
-      assertThat(LakeSearch.filesWith(rig, secret)).as("files, after:%n%s%n", history).isEmpty();
-      assertThat(rig.log() + messages).as("messages, after:%n%s%n", history).doesNotContain(secret);
+      assertThat(LakeSearch.filesWith(fixture, secret))
+          .as("files, after:%n%s%n", history)
+          .isEmpty();
+      assertThat(fixture.log() + messages)
+          .as("messages, after:%n%s%n", history)
+          .doesNotContain(secret);
     }
   }
 }

@@ -36,13 +36,13 @@ class HttpRoutesTest {
       "CREATE TABLE t (id int PRIMARY KEY, n numeric(5,2)); INSERT INTO t VALUES (1, 1), (2, 2),"
           + " (3, 'NaN');";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
-  private final int port = Served.freePort();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
+  private final int port = HttpServiceRun.freePort();
 
   @Test
   void metricsCountWhatWasCommittedAndKeepNamesAsText() {
     pipeline.sql(TABLE + "CREATE TABLE \"<script>\"\"}\\\n\" (id int PRIMARY KEY)");
-    try (Served firn = serve("")) {
+    try (HttpServiceRun firn = serve("")) {
       firn.awaitRows("public.t", 3);
       pipeline.sql(
           "BEGIN; INSERT INTO t SELECT g, 'NaN' FROM generate_series(4, 7) g; UPDATE t SET n = 0"
@@ -81,7 +81,7 @@ class HttpRoutesTest {
                   .source()
                   .query(
                       "SELECT FROM pg_replication_slots WHERE active AND slot_name = "
-                          + Ledger.slot(pipeline))
+                          + TransferWorkload.slot(pipeline))
                   .isEmpty());
       double lag = metric(firn, "firn_lag_seconds");
       pipeline.sql("INSERT INTO t SELECT generate_series(10, 5000)");
@@ -101,7 +101,7 @@ class HttpRoutesTest {
   void withATokenOnlyHealthIsOpen() {
     pipeline.step(TABLE);
     String basic = "Basic " + Base64.getEncoder().encodeToString("anyone:s3:cret".getBytes(UTF_8));
-    try (Served firn = serve(", token: 's3:cret'")) {
+    try (HttpServiceRun firn = serve(", token: 's3:cret'")) {
       assertThat(firn.send("GET", "/healthz", "").body()).isEqualTo("ok\n");
       for (String path : GUARDED) {
         assertThat(firn.send("GET", path, "").statusCode()).as(path).isEqualTo(401);
@@ -132,7 +132,7 @@ class HttpRoutesTest {
   @Test
   void withoutATokenNoOtherSiteGetsIn() throws IOException {
     pipeline.sql(TABLE);
-    try (Served firn = serve("")) {
+    try (HttpServiceRun firn = serve("")) {
       for (String origin : List.of("https://elsewhere.example", "null", "http://127.0.0.1:1")) {
         assertThat(
                 firn.send("POST", "/config", "{\"paused\": true}", "Origin", origin).statusCode())
@@ -171,7 +171,7 @@ class HttpRoutesTest {
   void theCatalogOnlyReadsAndSaysWhenATableIsUnchanged() {
     String path = "/iceberg/v1/namespaces/public/tables/t";
     pipeline.step(TABLE);
-    try (Served firn = serve("")) {
+    try (HttpServiceRun firn = serve("")) {
       assertThat(firn.json("/iceberg/v1/namespaces").path("namespaces").toString())
           .contains("[\"public\"]");
       assertThat(
@@ -209,11 +209,11 @@ class HttpRoutesTest {
     pipeline.sql(TABLE + "CREATE ROLE %s LOGIN SUPERUSER PASSWORD '%s'".formatted(role, password));
 
     StringBuilder told = new StringBuilder();
-    try (CuttableLink link = new CuttableLink(pipeline.source().server().port())) {
+    try (TcpRelay link = new TcpRelay(pipeline.source().server().port())) {
       pipeline.url(
           "postgresql://%s:%s@127.0.0.1:%d/%s?sslpassword=%2$s"
               .formatted(role, password, link.port(), pipeline.name()));
-      try (Served firn = serve("")) {
+      try (HttpServiceRun firn = serve("")) {
         firn.awaitRows("public.t", 3);
         GUARDED.forEach(path -> told.append(firn.get(path)));
 
@@ -235,12 +235,12 @@ class HttpRoutesTest {
         .doesNotContain(password);
   }
 
-  private Served serve(String moreOfHttp) {
-    return new Served(
+  private HttpServiceRun serve(String moreOfHttp) {
+    return new HttpServiceRun(
         pipeline.settings("commit: {interval: 100ms}\nhttp: {port: " + port + moreOfHttp + "}"));
   }
 
-  private static double metric(Served firn, String name) {
+  private static double metric(HttpServiceRun firn, String name) {
     return firn.get("/metrics")
         .lines()
         .filter(line -> line.startsWith(name + "{"))

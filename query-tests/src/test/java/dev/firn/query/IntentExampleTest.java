@@ -9,8 +9,9 @@ import org.junit.jupiter.api.io.TempDir;
 class IntentExampleTest {
   @Test
   void theExampleWritesARowAndTwoIntentsForEachWrite(@TempDir Path folder) throws Exception {
-    String brokers = Servers.kafka().address();
-    try (Database database = new Database(Servers.postgres(), "UTF8")) {
+    String brokers = SharedServers.kafka().address();
+    try (PostgresTestDatabase database =
+        new PostgresTestDatabase(SharedServers.postgres(), "UTF8")) {
       database.execute("CREATE TABLE orders (id bigint PRIMARY KEY, status text)");
       String url =
           "jdbc:postgresql://127.0.0.1:%d/%s?user=postgres"
@@ -18,7 +19,7 @@ class IntentExampleTest {
       Examples.run("IntentExample", folder, brokers, database.name(), url);
 
       String id = database.value("SELECT id FROM orders WHERE status = 'shipped'");
-      assertThat(new Topic(database.name()).values())
+      assertThat(new TopicReader(database.name()).values())
           .extracting(intent -> intent.get("op").asText() + " " + intent.get("key").get("id"))
           .containsExactly("insert " + id, "insert " + id, "update " + id, "update " + id);
     }

@@ -17,8 +17,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class IntentLogTest {
-  @AutoClose private final Database database = new Database(Servers.postgres(), "UTF8");
-  @AutoClose private final Rig rig = new Rig(database.name());
+  @AutoClose
+  private final PostgresTestDatabase database =
+      new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
+
+  @AutoClose private final PipelineFixture fixture = new PipelineFixture(database.name());
 
   /**
    * Each write is announced once and before it starts, so nothing but the wait covers a late one.
@@ -26,13 +29,13 @@ class IntentLogTest {
   @Test
   void failedLateAndRacingWritesEndEqual() throws Exception {
     database.execute("CREATE TABLE t (id int PRIMARY KEY, n bigint, who text)");
-    try (Topics topics = new Topics()) {
-      topics.create(rig.name(), 3);
-      rig.sourceKeys(
+    try (KafkaTopics topics = new KafkaTopics()) {
+      topics.create(fixture.name(), 3);
+      fixture.sourceKeys(
           "{type: kafka, brokers: '%s', topics: %s, format: intent, lookup: {url: '%s', wait: 4s}}"
-              .formatted(topics.brokers(), rig.name(), url()));
-      rig.settings("commit: {interval: 100ms}");
-      try (Service service = rig.run()) {
+              .formatted(topics.brokers(), fixture.name(), url()));
+      fixture.settings("commit: {interval: 100ms}");
+      try (BackgroundRun service = fixture.run()) {
         List<CompletableFuture<Void>> writers =
             IntStream.range(0, 4)
                 .mapToObj(
@@ -41,11 +44,11 @@ class IntentLogTest {
                             () -> write(topics, seed), task -> new Thread(task).start()))
                 .toList();
         writers.forEach(CompletableFuture::join);
-        service.await("rows arrive", () -> rig.lake().has("t"));
+        service.await("rows arrive", () -> fixture.lake().has("t"));
       }
-      rig.sync();
+      fixture.sync();
     }
-    assertThat(rig.lake().query("SELECT * FROM t ORDER BY id"))
+    assertThat(fixture.lake().query("SELECT * FROM t ORDER BY id"))
         .isNotEmpty()
         .isEqualTo(database.query("SELECT * FROM t ORDER BY id"));
   }
@@ -60,16 +63,17 @@ class IntentLogTest {
     announce("public.t", "insert", "{'id':2}");
     announce("public.t", "update", "{'id':3}");
     announce("public.t", "insert", "{'id':4}");
-    try (Service service = rig.run()) {
+    try (BackgroundRun service = fixture.run()) {
       service.await(
           "the others arrive",
-          () -> rig.lake().has("t") && rows("t").equals(List.of("2|there", "3|old")));
+          () -> fixture.lake().has("t") && rows("t").equals(List.of("2|there", "3|old")));
     }
-    assertThat(rig.engine().status().checkpoint().orElseThrow().position().text())
+    assertThat(fixture.engine().status().checkpoint().orElseThrow().position().text())
         .isEqualTo("1/start");
     database.execute("INSERT INTO t VALUES (1, 'late'); UPDATE t SET v = 'new' WHERE id = 3");
     files(url(), "100ms");
-    assertThat(rig.sync().checkpoint().orElseThrow().position().text()).startsWith("1/intents:4:");
+    assertThat(fixture.sync().checkpoint().orElseThrow().position().text())
+        .startsWith("1/intents:4:");
     assertThat(rows("t")).containsExactly("1|late", "2|there", "3|new");
   }
 
@@ -80,7 +84,7 @@ class IntentLogTest {
         CREATE TABLE "a""b" (u uuid, d date, n numeric(6,2), at timestamptz, bin bytea, big numeric, f real, j jsonb, ts timestamp, ok boolean, PRIMARY KEY (u, d, n, at, bin));
         INSERT INTO "a""b" VALUES ('00000000-0000-0000-0000-00000000000a', '2024-02-29', 1.5, '2024-01-01 00:00:00.25+00', '\\x01', 'NaN', 0.1, '[1]', 'infinity', true);
         """);
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: files, path: intents, format: intent, on-bad-event: dead-letter, lookup: {url: '%s', wait: 100ms}}"
             .formatted(url()));
     announce(
@@ -89,18 +93,22 @@ class IntentLogTest {
         "{'u':'00000000-0000-0000-0000-00000000000A','d':'2024-02-29','n':'1.5','at':'2024-01-01T01:00:00.25+01:00','bin':'AQ=='}");
     announce("public.a\\'b", "update", "{'u':1}");
     announce("public.t; DROP TABLE x", "insert", "{'id':1}");
-    rig.sync();
+    fixture.sync();
     assertThat(
-            rig.lake()
+            fixture
+                .lake()
                 .query(
                     "SELECT u, d, n, to_iso8601(\"at\"), to_hex(bin), big, f, j, year(ts), ok,"
                         + " json_format(CAST(_rescued AS json)) FROM a_b"))
         .containsExactly(
             "00000000-0000-0000-0000-00000000000a|2024-02-29|1.50|2024-01-01T00:00:00.250000Z|01|null|0.1|[1]|9999|true|{\"big\":\"NaN\",\"ts\":\"infinity\"}");
     assertThat(
-            rig.lake()
+            fixture
+                .lake()
                 .query(
-                    "SELECT reason FROM firn_meta.dead_letters_" + rig.name() + " ORDER BY place"))
+                    "SELECT reason FROM firn_meta.dead_letters_"
+                        + fixture.name()
+                        + " ORDER BY place"))
         .containsExactly(
             "its key has [u], and that of the table [u, d, n, at, bin]",
             "the database has no such table");
@@ -108,9 +116,9 @@ class IntentLogTest {
 
   @Test
   void looksUpInMariaDb() throws SQLException {
-    LocalMySql server = Servers.mysql(LocalMySql.Flavor.MARIADB);
-    server.createDatabase(rig.name());
-    try (Connection connection = server.connect(rig.name());
+    LocalMySql server = SharedServers.mysql(LocalMySql.Flavor.MARIADB);
+    server.createDatabase(fixture.name());
+    try (Connection connection = server.connect(fixture.name());
         Statement statement = connection.createStatement()) {
       statement.execute(
           "CREATE TABLE t (id bigint unsigned PRIMARY KEY, flag tinyint(1), at datetime(6), span"
@@ -118,19 +126,20 @@ class IntentLogTest {
       statement.execute(
           "INSERT INTO t VALUES (18446744073709551615, 7, '2024-01-01 00:00:00.000001',"
               + " '-838:00:00', 1.5), (2, 0, NULL, NULL, NULL)");
-      files(server.url(rig.name()), "100ms");
+      files(server.url(fixture.name()), "100ms");
       List.of("18446744073709551615", "2")
-          .forEach(id -> announce(rig.name() + ".t", "insert", "{'id':" + id + "}"));
-      rig.sync();
-      announce(rig.name() + ".t", "delete", "{'id':2}");
+          .forEach(id -> announce(fixture.name() + ".t", "insert", "{'id':" + id + "}"));
+      fixture.sync();
+      announce(fixture.name() + ".t", "delete", "{'id':2}");
       statement.execute("DELETE FROM t WHERE id = 2");
-      rig.sync();
+      fixture.sync();
     }
     assertThat(
-            rig.lake()
+            fixture
+                .lake()
                 .query(
                     "SELECT id, flag, CAST(\"at\" AS varchar), _rescued['span'], price FROM "
-                        + rig.name()
+                        + fixture.name()
                         + ".t"))
         .containsExactly("18446744073709551615|7|2024-01-01 00:00:00.000001|-838:00:00|1.50");
   }
@@ -139,37 +148,38 @@ class IntentLogTest {
   @ParameterizedTest
   @CsvSource({"'', ''", "REQUIRE SSL, ?ssl-mode=REQUIRED", "REQUIRE SSL, ''"})
   void looksUpInMySqlWithAPassword(String demand, String options) throws SQLException {
-    LocalMySql server = Servers.mysql(LocalMySql.Flavor.MYSQL);
-    server.createDatabase(rig.name());
-    try (Connection connection = server.connect(rig.name())) {
+    LocalMySql server = SharedServers.mysql(LocalMySql.Flavor.MYSQL);
+    server.createDatabase(fixture.name());
+    try (Connection connection = server.connect(fixture.name())) {
       MySqlPipeline.execute(
           connection,
           """
           CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a');
           CREATE USER %1$s IDENTIFIED BY 'x' %2$s; GRANT SELECT ON t TO %1$s
           """
-              .formatted(rig.name(), demand));
+              .formatted(fixture.name(), demand));
     }
-    files("mysql://%s:x@%s/%s".formatted(rig.name(), server.address(), options), "100ms");
-    announce(rig.name() + ".t", "insert", "{'id':1}");
-    rig.sync();
-    assertThat(rows(rig.name() + ".t")).containsExactly("1|a");
+    files("mysql://%s:x@%s/%s".formatted(fixture.name(), server.address(), options), "100ms");
+    announce(fixture.name() + ".t", "insert", "{'id':1}");
+    fixture.sync();
+    assertThat(rows(fixture.name() + ".t")).containsExactly("1|a");
   }
 
   @Test
   void looksUpInADatabaseOfAnyName() throws SQLException {
-    String name = rig.name() + "+ 100%?";
+    String name = fixture.name() + "+ 100%?";
     database.server().createDatabase(name);
     try (Connection connection = database.server().connect(name)) {
-      Database.execute(connection, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+      PostgresTestDatabase.execute(
+          connection, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
     }
     files(database.server().url(name), "100ms");
     announce("public.t", "insert", "{'id':1}");
-    rig.sync();
+    fixture.sync();
     assertThat(rows("t")).containsExactly("1");
   }
 
-  private void write(Topics topics, int seed) {
+  private void write(KafkaTopics topics, int seed) {
     Random random = new Random(seed);
     try (Connection connection = database.connect()) {
       connection.setAutoCommit(false);
@@ -180,8 +190,8 @@ class IntentLogTest {
         topics.send(
             List.of(
                 new ProducerRecord<>(
-                    rig.name(), "" + id, intent("public.t", op, "{'id':" + id + "}"))));
-        Database.execute(
+                    fixture.name(), "" + id, intent("public.t", op, "{'id':" + id + "}"))));
+        PostgresTestDatabase.execute(
             connection,
             switch (op) {
               case "insert" ->
@@ -207,23 +217,23 @@ class IntentLogTest {
   }
 
   private void files(String url, String wait) {
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: files, path: intents, format: intent, lookup: {url: '%s', wait: %s}}"
             .formatted(url, wait));
-    rig.settings("commit: {interval: 100ms}");
+    fixture.settings("commit: {interval: 100ms}");
   }
 
   private void announce(String table, String op, String key) {
-    Events.append(rig.folder().resolve("intents"), intent(table, op, key));
+    DebeziumEvents.append(fixture.folder().resolve("intents"), intent(table, op, key));
   }
 
   private static String intent(String table, String op, String key) {
-    return Events.json(
+    return DebeziumEvents.json(
         "{'table':'%s','key':%s,'op':'%s','time':'2020-01-01T00:00:00Z'}"
             .formatted(table, key, op));
   }
 
   private List<String> rows(String table) {
-    return rig.lake().query("SELECT * FROM " + table + " ORDER BY id");
+    return fixture.lake().query("SELECT * FROM " + table + " ORDER BY id");
   }
 }

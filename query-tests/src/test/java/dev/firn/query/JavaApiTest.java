@@ -18,12 +18,14 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 class JavaApiTest {
-  @AutoClose private final Pipeline rig = new Pipeline();
+  @AutoClose private final PostgresPipeline fixture = new PostgresPipeline();
 
   @Test
   void syncsThenFollowsUntilClosed() {
-    rig.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");
-    var pipeline = dev.firn.engine.Pipeline.load(rig.settings("commit: {interval: 100ms}").file());
+    fixture.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    var pipeline =
+        dev.firn.engine.Pipeline.load(fixture.settings("commit: {interval: 100ms}").file());
 
     SyncResult first = pipeline.sync();
     assertThat(first).isEqualTo(new SyncResult(true, first.position(), 2, 0, Map.of()));
@@ -31,7 +33,7 @@ class JavaApiTest {
 
     RunningPipeline running = pipeline.start();
     try (running) {
-      rig.sql("UPDATE t SET v = 'c' WHERE id = 1");
+      fixture.sql("UPDATE t SET v = 'c' WHERE id = 1");
       Instant written = Instant.now();
       Await.until(
           "it has the change", () -> running.currentAsOf().filter(written::isBefore).isPresent());
@@ -42,7 +44,7 @@ class JavaApiTest {
       assertThatThrownBy(second::close).isInstanceOf(FirnException.OutsideFailure.class);
     }
     assertThat(running.ended()).isCompleted();
-    rig.assertEqual();
+    fixture.assertEqual();
     try (Lake lake = pipeline.openLake()) {
       List<List<Object>> rows = new ArrayList<>();
       TableRows.current(lake.catalog().loadTable(TableIdentifier.of("public", "t")))
@@ -50,21 +52,21 @@ class JavaApiTest {
       assertThat(rows).containsExactlyInAnyOrder(List.of(1, "c"), List.of(2, "b"));
     }
 
-    rig.sql("ALTER TABLE t ALTER v TYPE int USING 1");
+    fixture.sql("ALTER TABLE t ALTER v TYPE int USING 1");
     assertThat(pipeline.sync(Duration.ofMinutes(1)).parked()).containsOnlyKeys("public.t");
 
     String made =
         "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() UNION ALL"
             + " SELECT pubname FROM pg_publication";
-    assertThat(rig.source().query(made)).hasSize(2);
+    assertThat(fixture.source().query(made)).hasSize(2);
     pipeline.detach();
-    assertThat(rig.source().query(made)).isEmpty();
+    assertThat(fixture.source().query(made)).isEmpty();
   }
 
   @Test
   void aMistakeInTheTextNamesItsLine() {
     assertThatThrownBy(
-            () -> dev.firn.engine.Pipeline.parse("name: a\nlak: {}", rig.folder(), Map.of()))
+            () -> dev.firn.engine.Pipeline.parse("name: a\nlak: {}", fixture.folder(), Map.of()))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContainingAll("line 2", "Did you mean \"lake\"");
   }

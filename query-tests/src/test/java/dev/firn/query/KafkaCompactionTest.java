@@ -19,14 +19,17 @@ class KafkaCompactionTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
   private static final Duration BRIEFLY = Duration.ofMillis(1);
 
-  @AutoClose private final Rig rig = new Rig("compacted" + COUNT.incrementAndGet());
-  @AutoClose private final Topics topics = new Topics();
-  private final String topic = rig.name() + ".public.t";
+  @AutoClose
+  private final PipelineFixture fixture =
+      new PipelineFixture("compacted" + COUNT.incrementAndGet());
+
+  @AutoClose private final KafkaTopics topics = new KafkaTopics();
+  private final String topic = fixture.name() + ".public.t";
 
   @BeforeEach
   void readTheTopic() {
     topics.create(topic, 1);
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: kafka, brokers: '%s', format: debezium-json, topics: [%s]}"
             .formatted(topics.brokers(), topic));
   }
@@ -37,23 +40,23 @@ class KafkaCompactionTest {
     read(1, "large", "first");
     read(2, "gone", "true");
     read(0, "idle", "last");
-    rig.sync();
+    fixture.sync();
     put(1, "__debezium_unavailable_value");
     delete(2);
     topics.awaitCompaction(topic, List.of(2L, 3L), () -> put(3, "last"));
     topics.compact(topic, Duration.ofDays(7));
 
-    assertThatThrownBy(rig::sync)
+    assertThatThrownBy(fixture::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContainingAll("gap", topic, "delete.retention.ms", "firn recopy --all");
     assertThat(rows()).containsExactly("0|idle", "1|large", "2|gone");
 
     topics.compact(topic, BRIEFLY);
-    topics.keepAsItIs(topic);
-    rig.engine().recopyAll();
+    topics.pauseCompaction(topic);
+    fixture.engine().recopyAll();
     assertThat(rows()).containsExactly("0|idle", "1|large", "3|last");
     put(4, "later");
-    rig.sync();
+    fixture.sync();
     assertThat(rows()).containsExactly("0|idle", "1|large", "3|last", "4|later");
   }
 
@@ -62,47 +65,47 @@ class KafkaCompactionTest {
     topics.compact(topic, Duration.ofDays(1));
     put(1, "gone");
     put(2, "first");
-    rig.sync();
+    fixture.sync();
     put(2, "second");
     put(2, "third");
     delete(1);
     topics.awaitCompaction(topic, List.of(3L, 5L), () -> put(3, "last"));
 
-    rig.sync();
+    fixture.sync();
     assertThat(rows()).containsExactly("2|third", "3|last");
   }
 
   @Test
   void aLongPauseIsNoGapWhereOnlyMarkersAndAbortedRecordsAreSkipped() {
     topics.compact(topic, BRIEFLY);
-    topics.keepAsItIs(topic);
+    topics.pauseCompaction(topic);
     put(1, "first");
-    rig.sync();
-    rig.sync();
+    fixture.sync();
+    fixture.sync();
     try (KafkaProducer<String, String> producer =
-        topics.producer(Map.of("transactional.id", rig.name()))) {
+        topics.producer(Map.of("transactional.id", fixture.name()))) {
       producer.initTransactions();
       producer.beginTransaction();
-      Topics.await(producer.send(record(2, "aborted")));
+      KafkaTopics.await(producer.send(record(2, "aborted")));
       producer.abortTransaction();
       producer.beginTransaction();
-      Topics.await(producer.send(record(3, "committed")));
+      KafkaTopics.await(producer.send(record(3, "committed")));
       producer.commitTransaction();
     }
 
-    Await.until("the commit is visible", () -> rig.sync().changes() > 0);
+    Await.until("the commit is visible", () -> fixture.sync().changes() > 0);
     assertThat(rows()).containsExactly("1|first", "3|committed");
   }
 
   private void read(int id, String value, String marker) {
-    String row = Events.json("{'id':%d,'v':'%s'}".formatted(id, value));
-    String source = Events.json("'source':{");
+    String row = DebeziumEvents.json("{'id':%d,'v':'%s'}".formatted(id, value));
+    String source = DebeziumEvents.json("'source':{");
     topics.send(
         topic,
         0,
         "{\"id\":" + id + "}",
-        Events.of("t", "r", "null", row)
-            .replace(source, source + Events.json("'snapshot':'" + marker + "',")));
+        DebeziumEvents.of("t", "r", "null", row)
+            .replace(source, source + DebeziumEvents.json("'snapshot':'" + marker + "',")));
   }
 
   private void put(int id, String value) {
@@ -113,15 +116,15 @@ class KafkaCompactionTest {
     return new ProducerRecord<>(
         topic,
         "{\"id\":" + id + "}",
-        Events.update("t", "{'id':%d,'v':'%s'}".formatted(id, value)));
+        DebeziumEvents.update("t", "{'id':%d,'v':'%s'}".formatted(id, value)));
   }
 
   private void delete(int id) {
-    topics.send(topic, 0, "{\"id\":" + id + "}", Events.delete("t", "{'id':" + id + "}"));
+    topics.send(topic, 0, "{\"id\":" + id + "}", DebeziumEvents.delete("t", "{'id':" + id + "}"));
     topics.send(topic, 0, "{\"id\":" + id + "}", null);
   }
 
   private List<String> rows() {
-    return rig.lake().query("SELECT id, v FROM t ORDER BY id");
+    return fixture.lake().query("SELECT id, v FROM t ORDER BY id");
   }
 }

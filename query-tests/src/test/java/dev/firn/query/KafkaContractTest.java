@@ -10,9 +10,9 @@ class KafkaContractTest extends PipelineContract {
   private static final int PARTITIONS = 3;
 
   @Override
-  SourceUnderTest open(Rig rig) {
-    Topics topics = new Topics();
-    String topic = rig.name() + ".public.items";
+  SourceUnderTest open(PipelineFixture fixture) {
+    KafkaTopics topics = new KafkaTopics();
+    String topic = fixture.name() + ".public.items";
     topics.create(topic, PARTITIONS);
     return new EventItems() {
       @Override

@@ -21,37 +21,40 @@ import org.junit.jupiter.api.Test;
 class KafkaEventsTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
-  @AutoClose private final Rig rig = new Rig("topics" + COUNT.incrementAndGet());
-  @AutoClose private final Topics topics = new Topics();
-  private final String a = rig.name() + ".public.a";
-  private final String b = rig.name() + ".public.b";
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("topics" + COUNT.incrementAndGet());
+
+  @AutoClose private final KafkaTopics topics = new KafkaTopics();
+  private final String a = fixture.name() + ".public.a";
+  private final String b = fixture.name() + ".public.b";
 
   @BeforeEach
   void readThePattern() {
-    source("topics: '" + rig.name() + "\\..*'");
-    rig.settings("commit: {interval: 100ms}\ntables: [{match: public.*, mode: append}]");
+    source("topics: '" + fixture.name() + "\\..*'");
+    fixture.settings("commit: {interval: 100ms}\ntables: [{match: public.*, mode: append}]");
     topics.create(a, 1);
     send(a, 0, 1);
   }
 
   @Test
   void aServiceFindsNewPartitionsAndTopics() {
-    rig.sync();
-    try (Service service = rig.run()) {
+    fixture.sync();
+    try (BackgroundRun service = fixture.run()) {
       send(a, 0, 2);
       service.await("it runs", () -> ids("a").size() == 2);
-      Topics.await(topics.admin().createPartitions(Map.of(a, NewPartitions.increaseTo(2))).all());
+      KafkaTopics.await(
+          topics.admin().createPartitions(Map.of(a, NewPartitions.increaseTo(2))).all());
       topics.create(b, 1);
       try (KafkaProducer<String, String> fresh = topics.producer(Map.of())) {
-        Topics.await(fresh.send(record(a, 1, 3)));
+        KafkaTopics.await(fresh.send(record(a, 1, 3)));
       }
       send(b, 0, 4);
       service.await(
-          "both are read", () -> rig.lake().has("b") && ids("a").size() + ids("b").size() == 4);
+          "both are read", () -> fixture.lake().has("b") && ids("a").size() + ids("b").size() == 4);
     }
     source("topics: [" + b + "]");
     send(b, 0, 5);
-    rig.sync();
+    fixture.sync();
     assertThat(ids("a")).containsExactly("1", "2", "3");
     assertThat(ids("b")).containsExactly("4", "5");
   }
@@ -59,19 +62,20 @@ class KafkaEventsTest {
   /** Adding partitions moves keys between them, in both directions. */
   @Test
   void aKeysEventsAreAppliedInOrderFromSeveralPartitions() {
-    rig.settings("commit: {interval: 100ms}");
+    fixture.settings("commit: {interval: 100ms}");
     topics.create(b, 2);
     sendMovingKeys(0);
-    rig.sync();
-    assertThat(rig.lake().query("SELECT v, count(*) FROM b GROUP BY v")).containsExactly("1|3000");
+    fixture.sync();
+    assertThat(fixture.lake().query("SELECT v, count(*) FROM b GROUP BY v"))
+        .containsExactly("1|3000");
 
     sendMovingKeys(2);
     send(b, 0, -1);
     send(b, 1, -2);
-    try (Service service = rig.run()) {
+    try (BackgroundRun service = fixture.run()) {
       service.await("both partitions are read", () -> ids("b").size() == 3002);
     }
-    assertThat(rig.lake().query("SELECT v, count(*) FROM b WHERE id >= 0 GROUP BY v"))
+    assertThat(fixture.lake().query("SELECT v, count(*) FROM b WHERE id >= 0 GROUP BY v"))
         .containsExactly("3|3000");
   }
 
@@ -86,7 +90,7 @@ class KafkaEventsTest {
                 (id + version) % 2,
                 now + version,
                 "{\"id\":" + id + "}",
-                Events.update("b", "{'id':%d,'v':%d}".formatted(id, version))));
+                DebeziumEvents.update("b", "{'id':%d,'v':%d}".formatted(id, version))));
       }
     }
     topics.send(records);
@@ -95,18 +99,18 @@ class KafkaEventsTest {
   @Test
   void readsOnlyCommittedTransactions() {
     try (KafkaProducer<String, String> producer =
-        topics.producer(Map.of("transactional.id", rig.name()))) {
+        topics.producer(Map.of("transactional.id", fixture.name()))) {
       producer.initTransactions();
       producer.beginTransaction();
-      Topics.await(producer.send(record(a, 0, 2)));
+      KafkaTopics.await(producer.send(record(a, 0, 2)));
       producer.abortTransaction();
       producer.beginTransaction();
-      Topics.await(producer.send(record(a, 0, 3)));
-      rig.sync();
+      KafkaTopics.await(producer.send(record(a, 0, 3)));
+      fixture.sync();
       assertThat(ids("a")).containsExactly("1");
       producer.commitTransaction();
     }
-    Await.until("the commit is visible", () -> rig.sync().changes() > 0);
+    Await.until("the commit is visible", () -> fixture.sync().changes() > 0);
     assertThat(ids("a")).containsExactly("1", "3");
   }
 
@@ -114,58 +118,58 @@ class KafkaEventsTest {
   void afterATopicIsMadeAnewTheOthersGoOnWhereTheyWere() {
     topics.create(b, 1);
     send(b, 0, 1);
-    rig.sync();
-    Topics.await(topics.admin().deleteTopics(List.of(b)).all());
+    fixture.sync();
+    KafkaTopics.await(topics.admin().deleteTopics(List.of(b)).all());
     topics.create(b, 1);
     try (KafkaProducer<String, String> fresh = topics.producer(Map.of())) {
-      List.of(2, 3).forEach(id -> Topics.await(fresh.send(record(b, 0, id))));
+      List.of(2, 3).forEach(id -> KafkaTopics.await(fresh.send(record(b, 0, id))));
     }
     send(a, 0, 2);
-    assertThatThrownBy(rig::sync)
+    assertThatThrownBy(fixture::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining(b + " has been deleted, or made anew");
-    rig.engine().recopyAll();
+    fixture.engine().recopyAll();
     assertThat(ids("a")).containsExactly("1", "2");
-    assertThat(rig.lake().query("SELECT __commit_event, id FROM b ORDER BY __event_number"))
+    assertThat(fixture.lake().query("SELECT __commit_event, id FROM b ORDER BY __event_number"))
         .containsExactly("create|1", "gap|null", "create|2", "create|3");
   }
 
   /** An aborted record leaves the same hole in the offsets as one that compaction has removed. */
   @Test
   void aTombstoneDeletesWhereItsDeleteIsGone() {
-    rig.settings(
+    fixture.settings(
         "tables: [{match: public.a, metadata-columns: true, version-column: _event_origin_ts_ms}]");
     send(a, 0, 2);
     try (KafkaProducer<String, String> producer =
-        topics.producer(Map.of("transactional.id", rig.name()))) {
+        topics.producer(Map.of("transactional.id", fixture.name()))) {
       producer.initTransactions();
       producer.beginTransaction();
-      Topics.await(producer.send(record(a, 0, 9)));
+      KafkaTopics.await(producer.send(record(a, 0, 9)));
       producer.abortTransaction();
     }
     topics.send(a, 0, "{\"id\":1}", null);
     send(a, 0, 3);
     Await.until(
         "the abort is visible",
-        () -> rig.sync().checkpoint().isPresent() && ids("a").contains("3"));
+        () -> fixture.sync().checkpoint().isPresent() && ids("a").contains("3"));
     assertThat(ids("a")).containsExactly("2", "3");
     topics.send(
         a,
         0,
         "{\"id\":1}",
-        Events.insert("a", "{'id':1}").replace("1750000000000", "1750000000001"));
-    rig.sync();
+        DebeziumEvents.insert("a", "{'id':1}").replace("1750000000000", "1750000000001"));
+    fixture.sync();
     assertThat(ids("a")).containsExactly("1", "2", "3");
   }
 
   @Test
   void aNewTablesFirstRowsArePublishedAsInserts() {
     source("topics: " + a);
-    rig.settings(
+    fixture.settings(
         "publish: {brokers: '%s', topic-prefix: out_%s, operations: [insert]}"
-            .formatted(topics.brokers(), rig.name()));
-    rig.sync();
-    assertThat(new Topic("out_" + a).values())
+            .formatted(topics.brokers(), fixture.name()));
+    fixture.sync();
+    assertThat(new TopicReader("out_" + a).values())
         .map(value -> value.get("after").toString())
         .containsExactly("{\"id\":1}");
   }
@@ -173,7 +177,7 @@ class KafkaEventsTest {
   @Test
   void aBadRecordIsNamedByItsOffset() {
     topics.send(a, 0, null, "not JSON");
-    assertThatThrownBy(rig::sync)
+    assertThatThrownBy(fixture::sync)
         .hasMessageStartingWith("topic " + a + ", partition 0, offset 1: it is not valid JSON");
   }
 
@@ -184,13 +188,13 @@ class KafkaEventsTest {
             + a
             + ", properties: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN,"
             + " sasl.jaas.config: 'x.Login required username=me password=hunter2 hunter3;'}");
-    assertThatThrownBy(rig::sync)
+    assertThatThrownBy(fixture::sync)
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("***")
         .hasNoCause()
         .message()
         .doesNotContain("hunter");
-    assertThat(rig.log()).doesNotContain("hunter");
+    assertThat(fixture.log()).doesNotContain("hunter");
   }
 
   @Test
@@ -201,15 +205,15 @@ class KafkaEventsTest {
             .map(line -> line.split("\t", 2))
             .map(parts -> new ProducerRecord<>("shop.public.orders", parts[0], parts[1]))
             .toList());
-    new IngestEngine(Examples.load("kafka", rig, Map.of("BROKERS", topics.brokers()))).sync();
-    assertThat(rig.lake().query("SELECT id, status FROM orders ORDER BY id"))
+    new IngestEngine(Examples.load("kafka", fixture, Map.of("BROKERS", topics.brokers()))).sync();
+    assertThat(fixture.lake().query("SELECT id, status FROM orders ORDER BY id"))
         .containsExactly("1|shipped");
-    assertThat(rig.lake().query("SELECT from_utf8(record) FROM firn_meta.dead_letters_shop"))
+    assertThat(fixture.lake().query("SELECT from_utf8(record) FROM firn_meta.dead_letters_shop"))
         .containsExactly("not an event");
   }
 
   private void source(String keys) {
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: kafka, brokers: '%s', format: debezium-json, %s}"
             .formatted(topics.brokers(), keys));
   }
@@ -223,10 +227,10 @@ class KafkaEventsTest {
         topic,
         partition,
         "{\"id\":" + id + "}",
-        Events.insert(topic.substring(topic.length() - 1), "{'id':" + id + "}"));
+        DebeziumEvents.insert(topic.substring(topic.length() - 1), "{'id':" + id + "}"));
   }
 
   private List<String> ids(String table) {
-    return rig.lake().query("SELECT id FROM " + table + " WHERE id IS NOT NULL ORDER BY id");
+    return fixture.lake().query("SELECT id FROM " + table + " WHERE id IS NOT NULL ORDER BY id");
   }
 }

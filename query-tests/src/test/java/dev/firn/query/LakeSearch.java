@@ -18,8 +18,8 @@ final class LakeSearch {
 
   private LakeSearch() {}
 
-  static List<Path> filesWith(Rig rig, String text) {
-    return Stream.of(rig.lake().folder(), rig.cache())
+  static List<Path> filesWith(PipelineFixture fixture, String text) {
+    return Stream.of(fixture.lake().folder(), fixture.cache())
         .filter(Files::exists)
         .flatMap(LakeSearch::walk)
         .filter(file -> Files.isRegularFile(file) && content(file).contains(text))

@@ -69,9 +69,9 @@ final class LakeView implements AutoCloseable {
     return newSession();
   }
 
-  /** See {@link Rows#lines}. */
+  /** See {@link JdbcRows#lines}. */
   List<String> query(String sql) {
-    return Rows.lines(session(), sql);
+    return JdbcRows.lines(session(), sql);
   }
 
   String value(String sql) {
@@ -83,7 +83,7 @@ final class LakeView implements AutoCloseable {
     try (var statement = session().createStatement()) {
       statement.execute(sql);
     } catch (SQLException e) {
-      throw Rows.refused(sql, e);
+      throw JdbcRows.sqlFailure(sql, e);
     }
   }
 
@@ -137,7 +137,7 @@ final class LakeView implements AutoCloseable {
       open();
       Map<String, String> properties = new HashMap<>(address.trinoProperties());
       properties.replaceAll((key, value) -> variables.getOrDefault(value, value));
-      Servers.trino().addCatalog(catalog, properties);
+      SharedServers.trino().addCatalog(catalog, properties);
       try {
         session = newSession();
       } catch (SQLException e) {
@@ -151,7 +151,7 @@ final class LakeView implements AutoCloseable {
   public synchronized void close() throws SQLException {
     if (session != null) {
       session.close();
-      Servers.trino().dropCatalog(catalog);
+      SharedServers.trino().dropCatalog(catalog);
     }
     if (lake != null) {
       lake.close();
@@ -159,7 +159,7 @@ final class LakeView implements AutoCloseable {
   }
 
   private Connection newSession() throws SQLException {
-    Connection connection = Servers.trino().connect();
+    Connection connection = SharedServers.trino().connect();
     connection.setCatalog(catalog);
     connection.setSchema("public");
     return connection;

@@ -18,8 +18,8 @@ class LiveSettingsTest {
       CREATE TABLE b (id int PRIMARY KEY, note text); INSERT INTO b VALUES (1, 'one');
       """;
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
-  private final String http = "http: {port: " + Served.freePort() + "}\n";
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
+  private final String http = "http: {port: " + HttpServiceRun.freePort() + "}\n";
 
   @BeforeEach
   void createTables() {
@@ -28,7 +28,7 @@ class LiveSettingsTest {
 
   @Test
   void commitLimitsAndAPauseHoldAtOnce() {
-    try (Served firn = serve("commit: {interval: 1h}")) {
+    try (HttpServiceRun firn = serve("commit: {interval: 1h}")) {
       firn.awaitRows("public.a", 1);
       pipeline.sql("INSERT INTO a VALUES (2, 'by size')");
       assertThat(
@@ -57,12 +57,13 @@ class LiveSettingsTest {
 
   @Test
   void tablesComeAndGoAndFiltersChangeWithoutLosingAChange() {
-    try (Served firn = serve("commit: {interval: 50ms}\ntables: [{match: public.a}]")) {
+    try (HttpServiceRun firn = serve("commit: {interval: 50ms}\ntables: [{match: public.a}]")) {
       firn.awaitRows("public.a", 1);
       String rules =
           "{'tables': [{'match': 'public.a'}, {'match': 'public.b', 'mode': 'append', 'operations':"
               + " [%s]}]}";
-      try (Load unused = new Load(pipeline, "INSERT INTO a SELECT max(id) + 1 FROM a")) {
+      try (BackgroundLoad unused =
+          new BackgroundLoad(pipeline, "INSERT INTO a SELECT max(id) + 1 FROM a")) {
         accepted(firn, rules.formatted("'read', 'create'"));
         firn.awaitRows("public.b", 1);
         pipeline.sql("DELETE FROM b WHERE id = 1; INSERT INTO b VALUES (2), (3)");
@@ -103,7 +104,7 @@ class LiveSettingsTest {
             "{'paused': true, 'paused': false}", "no key twice",
             "paused=true", "one JSON object");
     pipeline.sync();
-    try (Served firn = serve("commit: {interval: 50ms}")) {
+    try (HttpServiceRun firn = serve("commit: {interval: 50ms}")) {
       String before = firn.get("/config");
 
       refusals.forEach(
@@ -121,7 +122,7 @@ class LiveSettingsTest {
 
   @Test
   void aBrokersLoginIsNeitherShownNorSentElsewhere() {
-    try (Served firn =
+    try (HttpServiceRun firn =
         serve(
             "paused: true\n"
                 + "publish: {brokers: '127.0.0.1:1', properties: {ssl.key.password: hunter2}}")) {
@@ -136,7 +137,7 @@ class LiveSettingsTest {
 
   @Test
   void aChangedFileAppliesItsChangedKeysOrNone() {
-    try (Served firn = serve("tables: [{match: public.a}]")) {
+    try (HttpServiceRun firn = serve("tables: [{match: public.a}]")) {
       firn.awaitRows("public.a", 1);
       accepted(firn, "{'commit': {'interval': '70ms'}}");
 
@@ -160,7 +161,7 @@ class LiveSettingsTest {
 
   @Test
   void aScheduleSyncsAtTheStartAndThenOnlyWhenDue() {
-    try (Served firn = serve("schedule: '0 0 29 2 *'")) {
+    try (HttpServiceRun firn = serve("schedule: '0 0 29 2 *'")) {
       firn.await("it waits", () -> firn.json("/status").path("state").asText().equals("waiting"));
       assertThat(firn.json("/status").path("next_sync_at").asText()).endsWith("-02-29T00:00:00Z");
       pipeline.assertEqual();
@@ -178,11 +179,11 @@ class LiveSettingsTest {
     assertThat(pipeline.log()).doesNotContain("already being written");
   }
 
-  private Served serve(String settings) {
-    return new Served(pipeline.settings(http + settings));
+  private HttpServiceRun serve(String settings) {
+    return new HttpServiceRun(pipeline.settings(http + settings));
   }
 
-  private static String accepted(Served firn, String patch) {
+  private static String accepted(HttpServiceRun firn, String patch) {
     HttpResponse<String> response = firn.configure(patch);
     assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
     return response.body();

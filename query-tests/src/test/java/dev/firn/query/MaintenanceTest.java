@@ -28,11 +28,11 @@ class MaintenanceTest {
           + " 490 - sum(balance) FROM accounts FOR VERSION AS OF '%1$s' WHERE id <= 10) * 9 / 10 -"
           + " (SELECT count(*) FROM entries FOR VERSION AS OF '%1$s')";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void theServiceCompactsAndExpiresBesideItsCommitsWhileAConsumerAndTagsKeepUp() {
-    Ledger.synced(
+    TransferWorkload.createAndSync(
         pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 3}"));
     FeedConsumer job = ChangeFeed.of(pipeline.lake().table("accounts")).consumer("job");
     Map<Object, Object> balances = new TreeMap<>();
@@ -54,8 +54,8 @@ class MaintenanceTest {
     consume.run();
     long firstCopy = pipeline.lake().table("entries").currentSnapshot().snapshotId();
 
-    try (Service service = pipeline.run();
-        Load load = new Load(pipeline, Ledger.TRANSFER)) {
+    try (BackgroundRun service = pipeline.run();
+        BackgroundLoad load = new BackgroundLoad(pipeline, TransferWorkload.TRANSFER)) {
       for (int round = 1; round <= 4; round++) {
         long commits = 20L * round;
         service.await(
@@ -96,11 +96,11 @@ class MaintenanceTest {
             "maintenance: {retain: 1ms}\n"
                 + "tables: [{match: public.accounts, partition-by: [\"bucket(2, id)\"]}, {match:"
                 + " public.*}]");
-    Ledger.synced(pipeline);
+    TransferWorkload.createAndSync(pipeline);
     int syncs = version == 2 ? 10 : 45;
     for (int sync = 0; sync < syncs; sync++) {
       pipeline.sql(
-          Ledger.TRANSFER
+          TransferWorkload.TRANSFER
               + "INSERT INTO accounts VALUES ("
               + (-1000 - sync)
               + ", 0), ("
@@ -121,8 +121,9 @@ class MaintenanceTest {
 
   @Test
   void switchedOffItWaitsForMaintain() {
-    Ledger.synced(pipeline.settings("maintenance: {enabled: false, retain: 1ms, min-files: 2}"))
-        .step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(
+            pipeline.settings("maintenance: {enabled: false, retain: 1ms, min-files: 2}"))
+        .step(TransferWorkload.TRANSFER);
     assertThat(pipeline.lake().history("entries")).hasSize(2);
 
     assertThat(pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH)).isEqualTo(2);
@@ -131,13 +132,15 @@ class MaintenanceTest {
         .singleElement()
         .matches(snapshot -> snapshot.summary().get("total-data-files").equals("1"));
     assertThat(pipeline.engine().status().tables())
-        .allMatch(table -> table.position().orElseThrow().equals(Ledger.checkpoint(pipeline)));
-    pipeline.step(Ledger.TRANSFER);
+        .allMatch(
+            table -> table.position().orElseThrow().equals(TransferWorkload.checkpoint(pipeline)));
+    pipeline.step(TransferWorkload.TRANSFER);
   }
 
   @Test
   void aFailedCompactionFailsTheSyncAfterItsCheckpoint() {
-    Ledger.synced(pipeline.settings("maintenance: {min-files: 2}")).sql(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline.settings("maintenance: {min-files: 2}"))
+        .sql(TransferWorkload.TRANSFER);
     FaultyLake lake =
         new FaultyLake(pipeline)
             .onWrite(
@@ -152,14 +155,15 @@ class MaintenanceTest {
         .hasMessageContainingAll("not compacted", "No space left");
 
     pipeline.assertEqual();
-    assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
+    assertThat(TransferWorkload.confirmedPosition(pipeline))
+        .isEqualTo(TransferWorkload.checkpoint(pipeline));
   }
 
   @Test
   void aServiceOnlyWarnsOfAFailedCompactionAndTriesAgain() {
-    Ledger.synced(
+    TransferWorkload.createAndSync(
             pipeline.settings("commit: {interval: 50ms}\nmaintenance: {retain: 1s, min-files: 2}"))
-        .sql(Ledger.TRANSFER);
+        .sql(TransferWorkload.TRANSFER);
     FaultyLake lake =
         new FaultyLake(pipeline)
             .onWrite(
@@ -169,11 +173,11 @@ class MaintenanceTest {
                   }
                 });
 
-    try (Service service = new Service(lake.engine())) {
+    try (BackgroundRun service = new BackgroundRun(lake.engine())) {
       service.await("a warning", () -> pipeline.log().contains("Could not compact public.entries"));
-      pipeline.sql(Ledger.TRANSFER);
-      service.await("a commit", () -> Ledger.hasCaughtUp(pipeline));
-      lake.heal();
+      pipeline.sql(TransferWorkload.TRANSFER);
+      service.await("a commit", () -> TransferWorkload.hasCaughtUp(pipeline));
+      lake.clearFaults();
       service.await(
           "a compaction", () -> !pipeline.lake().snapshots("entries", "compact").isEmpty());
     }
@@ -183,12 +187,12 @@ class MaintenanceTest {
 
   @Test
   void aTableThatIsParkedAfterARollbackKeepsWhatWasUndone() {
-    Ledger.synced(pipeline).step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).step(TransferWorkload.TRANSFER);
     Table entries = pipeline.lake().table("entries");
     Snapshot undone = entries.currentSnapshot();
     entries.manageSnapshots().rollbackTo(undone.parentId()).commit();
 
-    pipeline.settings("maintenance: {retain: 1ms}").syncParking("public.entries");
+    pipeline.settings("maintenance: {retain: 1ms}").syncExpectingParked("public.entries");
     pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
 
     assertThat(
@@ -200,9 +204,9 @@ class MaintenanceTest {
 
   @Test
   void copyOnWriteLeavesNoDeleteFiles() {
-    Ledger.synced(pipeline).step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).step(TransferWorkload.TRANSFER);
     pipeline.settings("tables: [{match: public.*, write: copy-on-write}]").step("SELECT");
-    pipeline.step(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
+    pipeline.step(TransferWorkload.TRANSFER + "DELETE FROM accounts WHERE id = 250");
 
     for (String table : List.of("accounts", "entries")) {
       assertThat(pipeline.lake().history(table).stream().skip(2))
@@ -213,7 +217,7 @@ class MaintenanceTest {
 
   @Test
   void aTagIsOfTheCheckpointEvenIfATableIsAheadOfIt() {
-    Ledger.synced(pipeline).sql(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).sql(TransferWorkload.TRANSFER);
     FaultyLake lake =
         new FaultyLake(pipeline)
             .onCommit(
@@ -233,7 +237,7 @@ class MaintenanceTest {
     assertThat(pipeline.engine().tag("close").tagged())
         .containsExactly("public.accounts", "public.entries");
 
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
     assertThat(pipeline.lake().value(TOTALS.formatted("close"))).isEqualTo("50000|0");
     assertThat(pipeline.lake().value("SELECT count(*) FROM entries FOR VERSION AS OF 'close'"))
         .isEqualTo("9");

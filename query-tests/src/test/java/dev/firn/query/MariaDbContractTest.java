@@ -5,7 +5,7 @@ import java.sql.SQLException;
 
 class MariaDbContractTest extends PipelineContract {
   @Override
-  SourceUnderTest open(Rig rig) throws SQLException {
-    return new MySqlItems(LocalMySql.Flavor.MARIADB, rig.name());
+  SourceUnderTest open(PipelineFixture fixture) throws SQLException {
+    return new MySqlItems(LocalMySql.Flavor.MARIADB, fixture.name());
   }
 }

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 
 /** {@code merge: non-null} and {@code deletes: soft}. */
 class MergeRulesTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @BeforeEach
   void createTable() {
@@ -87,7 +87,7 @@ class MergeRulesTest {
   void turningSoftDeletesOnAsksForARecopy() {
     pipeline.sync();
     pipeline.settings("tables: [{match: public.t, deletes: soft}]");
-    assertThat(pipeline.syncParking("public.t")).contains("deletes to soft");
+    assertThat(pipeline.syncExpectingParked("public.t")).contains("deletes to soft");
 
     pipeline.recopy("public.t");
     pipeline.step("DELETE FROM t WHERE id = 1");

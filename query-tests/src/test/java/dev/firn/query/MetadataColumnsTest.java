@@ -18,7 +18,7 @@ class MetadataColumnsTest {
   private static final String SOFT =
       "tables: [{match: public.t, deletes: soft, metadata-columns: true}]";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @BeforeEach
   void createTable() {
@@ -31,7 +31,7 @@ class MetadataColumnsTest {
   void eachRowSaysHowAndWhenItLastChanged() throws SQLException {
     try (LocalPostgres server =
             LocalPostgres.builder().setting("track_commit_timestamp", "on").start();
-        Pipeline timed = new Pipeline(server).settings(SOFT)) {
+        PostgresPipeline timed = new PostgresPipeline(server).settings(SOFT)) {
       timed.sql(
           "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'),"
               + " (3, 'c')");
@@ -110,7 +110,7 @@ class MetadataColumnsTest {
     seen = highest();
     pipeline.sql(
         "DELETE FROM t WHERE id = 1; UPDATE t SET v = 'd2'; SELECT pg_drop_replication_slot("
-            + Ledger.slot(pipeline)
+            + TransferWorkload.slot(pipeline)
             + ")");
     pipeline.engine().verify(true, verdict -> assertThat(verdict.repaired()).isTrue());
     assertThat(since(seen)).containsExactly("1|a2|d|true", "4|d2|r|false");
@@ -142,7 +142,7 @@ class MetadataColumnsTest {
         "ALTER TABLE t ADD _event_lsn text; UPDATE t SET _event_lsn = 'mine'; CREATE TABLE log (n"
             + " int); ALTER TABLE log REPLICA IDENTITY FULL; INSERT INTO log VALUES (1), (1)");
     pipeline.settings("tables: [{match: public.t, metadata-columns: true}]");
-    assertThat(pipeline.syncParking("public.t")).contains("metadata-columns to true");
+    assertThat(pipeline.syncExpectingParked("public.t")).contains("metadata-columns to true");
 
     pipeline
         .settings("tables: [{match: public.*, metadata-columns: true}]")

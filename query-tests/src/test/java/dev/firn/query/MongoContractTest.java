@@ -26,8 +26,8 @@ class MongoContractTest extends PipelineContract {
   }
 
   @Override
-  SourceUnderTest open(Rig rig) {
-    Documents documents = new Documents(server, rig);
+  SourceUnderTest open(PipelineFixture fixture) {
+    MongoTestDatabase documents = new MongoTestDatabase(server, fixture);
     documents.database().createCollection("items");
     MongoCollection<Document> items = documents.database().getCollection("items");
     return new SourceUnderTest() {
@@ -43,7 +43,7 @@ class MongoContractTest extends PipelineContract {
 
       @Override
       public String table() {
-        return rig.name() + ".items";
+        return fixture.name() + ".items";
       }
 
       @Override

@@ -24,8 +24,11 @@ class MongoShardedTest {
   private static final AtomicInteger COUNT = new AtomicInteger();
   private static LocalMongoCluster cluster;
 
-  @AutoClose private final Rig rig = new Rig("sharded" + COUNT.incrementAndGet());
-  @AutoClose private final Documents source = new Documents(cluster.router(), rig);
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("sharded" + COUNT.incrementAndGet());
+
+  @AutoClose
+  private final MongoTestDatabase source = new MongoTestDatabase(cluster.router(), fixture);
 
   @BeforeAll
   static void start() {
@@ -44,7 +47,7 @@ class MongoShardedTest {
     shard("region");
     source.insert("t", "{_id: 1, region: 'a', v: 1}", "{_id: 1, region: 'x', v: 2}");
     source.insert("t", "{_id: 2, v: 3}", "{_id: 2, region: 'x', v: 4}");
-    rig.sync();
+    fixture.sync();
     source.insert("t", "{_id: 3, region: 'a', v: 5}", "{_id: 3, region: 'x', v: 6}");
     source.insert("t", "{_id: 4, region: 'a', v: 7}");
     source.update("t", "{_id: 2, region: null}", "{$inc: {v: 10}}");
@@ -52,7 +55,7 @@ class MongoShardedTest {
     move("{_id: 1, region: 'a'}", "{$set: {region: 'b'}}");
     move("{_id: 4, region: 'a'}", "{$set: {region: 'y'}}");
     move("{_id: 3, region: 'a'}", "{$unset: {region: 1}}");
-    rig.sync();
+    fixture.sync();
 
     assertThat(rows("region"))
         .containsExactly("1|b|1", "1|x|2", "2|x|4", "2|null|13", "3|null|5", "4|y|7");
@@ -67,11 +70,11 @@ class MongoShardedTest {
     try (var watch =
         source.collection("t").watch().withDocumentClass(BsonDocument.class).cursor()) {
       source.insert("t", "{_id: 1, v: 1}", "{_id: 1, home: {zip: 'x', n: 1}, v: 2}");
-      rig.sync();
+      fixture.sync();
       source.update("t", "{'home.zip': 'x'}", "{$set: {'home.n': 2}}");
       move("{_id: 1, 'home.zip': 'x'}", "{$set: {'home.zip': 'y'}}");
       move("{_id: 1, 'home.zip': null}", "{$set: {home: {zip: 'a'}}}");
-      rig.sync();
+      fixture.sync();
       while (events.size() < 5) {
         events.add(
             watch
@@ -82,8 +85,8 @@ class MongoShardedTest {
     assertThat(rows("\"home.zip\"")).containsExactly("1|a|1", "1|y|2");
     assertVerified();
 
-    try (Rig files = new Rig(rig.name() + "files")) {
-      Events.append(files.folder().resolve("in"), events.toArray(String[]::new));
+    try (PipelineFixture files = new PipelineFixture(fixture.name() + "files")) {
+      DebeziumEvents.append(files.folder().resolve("in"), events.toArray(String[]::new));
       files.sourceKeys("{type: files, path: in, format: mongodb-change-stream}").sync();
       assertThat(files.lake().query(select("\"home.zip\""))).containsExactly("1|a|1", "1|y|2");
     }
@@ -97,11 +100,13 @@ class MongoShardedTest {
         IntStream.range(1, 9000)
             .mapToObj(i -> "{_id: %d, region: '%s'}".formatted(i / 2, i % 2 == 0 ? "a" : "x"))
             .toArray(String[]::new));
-    rig.sync();
+    fixture.sync();
 
     assertThat(
-            rig.lake()
-                .query("SELECT count(*), count(DISTINCT (_id, region)) FROM " + rig.name() + ".t"))
+            fixture
+                .lake()
+                .query(
+                    "SELECT count(*), count(DISTINCT (_id, region)) FROM " + fixture.name() + ".t"))
         .containsExactly("8999|8999");
   }
 
@@ -109,11 +114,11 @@ class MongoShardedTest {
   void theKeyFollowsACollectionThatIsShardedRefinedAndResharded() {
     admin("{enableSharding: '%s', primaryShard: 'first'}");
     source.insert("t", "{_id: 1, region: 'a', zone: 1, v: 1}", "{_id: 2, region: 'a', v: 2}");
-    rig.sync();
+    fixture.sync();
     source.collection("t").createIndex(BsonDocument.parse("{region: 1}"));
     shard("region");
     source.insert("t", "{_id: 1, region: 'x', zone: 2, v: 3}");
-    rig.sync();
+    fixture.sync();
     assertThat(rows("region")).containsExactly("1|a|1", "1|x|3", "2|a|2");
     assertThat(copies()).as("a table that is right takes the key in place").isOne();
 
@@ -121,14 +126,14 @@ class MongoShardedTest {
     source.update("t", "{region: 'x'}", "{$inc: {v: 10}}");
     source.collection("t").createIndex(BsonDocument.parse("{region: 1, zone: 1}"));
     admin("{refineCollectionShardKey: '%s.t', key: {region: 1, zone: 1}}");
-    rig.sync();
+    fixture.sync();
     assertThat(rows("region")).containsExactly("1|a|1", "1|x|13", "2|a|2");
 
     source.collection("t").deleteOne(BsonDocument.parse("{_id: 1, region: 'a', zone: 1}"));
     admin("{reshardCollection: '%s.t', key: {_id: 1}, numInitialChunks: 1}");
-    rig.sync();
+    fixture.sync();
     source.update("t", "{_id: 2}", "{$inc: {v: 10}}");
-    rig.sync();
+    fixture.sync();
     assertThat(rows("region")).containsExactly("1|x|13", "2|a|12");
     assertVerified();
   }
@@ -149,7 +154,7 @@ class MongoShardedTest {
     source
         .client()
         .getDatabase("admin")
-        .runCommand(BsonDocument.parse(command.formatted(rig.name())));
+        .runCommand(BsonDocument.parse(command.formatted(fixture.name())));
   }
 
   private void move(String filter, String update) {
@@ -163,20 +168,20 @@ class MongoShardedTest {
   }
 
   private String select(String shardKey) {
-    return "SELECT _id, %s, v FROM %s.t ORDER BY 1, 2".formatted(shardKey, rig.name());
+    return "SELECT _id, %s, v FROM %s.t ORDER BY 1, 2".formatted(shardKey, fixture.name());
   }
 
   private List<String> rows(String shardKey) {
-    return rig.lake().query(select(shardKey));
+    return fixture.lake().query(select(shardKey));
   }
 
   private long copies() {
-    return rig.lake().copies(rig.name() + ".t");
+    return fixture.lake().copies(fixture.name() + ".t");
   }
 
   private void assertVerified() {
     List<VerifyResult> verdicts = new ArrayList<>();
-    rig.engine().verify(false, verdicts::add);
+    fixture.engine().verify(false, verdicts::add);
     assertThat(verdicts).extracting(VerifyResult::examples).containsExactly(List.of());
   }
 }

@@ -50,15 +50,18 @@ class MongoTest {
        nested: {a: [1, {b: null}], at: {$date: '2024-01-01T00:00:00Z'}}, pattern: {$regularExpression: {pattern: 'a+', options: 'i'}}}
       """;
 
-  @AutoClose private final Rig rig = new Rig("mongo" + COUNT.incrementAndGet());
-  @AutoClose private final Documents source = new Documents(Servers.mongo(), rig);
+  @AutoClose
+  private final PipelineFixture fixture = new PipelineFixture("mongo" + COUNT.incrementAndGet());
+
+  @AutoClose
+  private final MongoTestDatabase source = new MongoTestDatabase(SharedServers.mongo(), fixture);
 
   @Test
   void everyTypeArrivesAlikeByCopyAndByChange() {
     source.insert("t", EVERY_TYPE.formatted(1));
-    rig.sync();
+    fixture.sync();
     source.insert("t", EVERY_TYPE.formatted(2));
-    rig.sync();
+    fixture.sync();
 
     assertThat(
             query(
@@ -79,7 +82,7 @@ class MongoTest {
         "{_id: 1, n: 1, plan: 'free', home: {city: 'Oslo', zip: 1, '0': 'zero'}, tags: ['%s', 'b', 'c', 'd']}"
             .formatted(padding),
         "{_id: 2, n: 2, plan: 'pro', home: {}, tags: []}");
-    rig.sync();
+    fixture.sync();
     source.update(
         "t",
         "{_id: 1}",
@@ -87,9 +90,9 @@ class MongoTest {
             + " 1, 'home.zip': 1}, $push: {tags: 'e'}}");
     source.update("t", "{_id: 1}", "[{$set: {tags: {$slice: ['$tags', 2]}}}]");
     source.update("t", "{_id: 2}", "{$set: {n: {amount: 5}, 'tags.2': true}}");
-    rig.sync();
+    fixture.sync();
     source.update("t", "{_id: 2}", "{$inc: {'n.amount': 1}}");
-    rig.sync();
+    fixture.sync();
 
     assertThat(
             query(
@@ -99,7 +102,7 @@ class MongoTest {
                 + padding
                 + "\",\"b\"]|null",
             "2|null|pro|{}|[null,null,true]|{\"amount\":6}");
-    assertThat(rig.lake().copies(rig.name() + ".t")).isOne();
+    assertThat(fixture.lake().copies(fixture.name() + ".t")).isOne();
     assertVerified("t", 2);
   }
 
@@ -128,10 +131,10 @@ class MongoTest {
               .map("{_id: %s, n: 0}"::formatted)
               .toArray(String[]::new));
     }
-    inSmallRanges(rig::sync);
+    inSmallRanges(fixture::sync);
     source.update("t", "{_id: {$type: 'objectId'}}", "{$set: {n: 1}}");
     source.collection("t").deleteMany(BsonDocument.parse("{_id: {$type: 'string'}}"));
-    rig.sync();
+    fixture.sync();
 
     assertThat(query("SELECT n, count(*) FROM %s.t GROUP BY n ORDER BY n"))
         .containsExactly("0|200", "1|100");
@@ -144,17 +147,18 @@ class MongoTest {
   void collectionsComeEmptyAreReplacedAndGo() {
     source.database().createCollection("t");
     source.insert("gone", "{_id: 1}");
-    rig.settings(
+    fixture
+        .settings(
             "tables: [{match: %s.t, columns: {born: {type: date}}}, {match: '*'}]"
-                .formatted(rig.name()))
+                .formatted(fixture.name()))
         .sync();
     assertThat(query("SELECT _id, born FROM %s.t")).isEmpty();
 
     source.insert("t", "{_id: 5, born: '2000-02-29', price: 2}");
     source.collection("gone").drop();
-    rig.sync();
+    fixture.sync();
     source.insert("t", "{_id: 6, price: 2.5}");
-    rig.sync();
+    fixture.sync();
     assertThat(query("SELECT _id + 1, born, price FROM %s.t ORDER BY 1"))
         .containsExactly("6|2000-02-29|2.0", "7|null|2.5");
     assertThat(query("SELECT _id FROM %s.gone")).containsExactly("1");
@@ -163,26 +167,27 @@ class MongoTest {
     source
         .collection("next")
         .renameCollection(
-            new MongoNamespace(rig.name(), "t"), new RenameCollectionOptions().dropTarget(true));
-    rig.sync();
-    source.collection("t").renameCollection(new MongoNamespace(rig.name(), "away"));
+            new MongoNamespace(fixture.name(), "t"),
+            new RenameCollectionOptions().dropTarget(true));
+    fixture.sync();
+    source.collection("t").renameCollection(new MongoNamespace(fixture.name(), "away"));
     source.insert("away", "{_id: 8, price: 0.5}");
-    source.collection("away").renameCollection(new MongoNamespace(rig.name(), "t"));
-    rig.sync();
+    source.collection("away").renameCollection(new MongoNamespace(fixture.name(), "t"));
+    fixture.sync();
     assertThat(query("SELECT _id, price FROM %s.t ORDER BY 1")).containsExactly("7|1.5", "8|0.5");
 
     source.database().drop();
     source.insert("fresh", "{_id: 1}");
-    rig.sync();
+    fixture.sync();
     source.insert("fresh", "{_id: 2}");
-    rig.sync();
+    fixture.sync();
     assertVerified("fresh", 2);
   }
 
   @Test
   void aLargeTransactionWithALateNewFieldIsOneCommit() {
     source.insert("t", "{_id: -1, text: ''}");
-    rig.settings("commit: {interval: 1ms, max-rows: 1}").sync();
+    fixture.settings("commit: {interval: 1ms, max-rows: 1}").sync();
     try (ClientSession session = source.client().startSession()) {
       session.startTransaction();
       for (int id = 0; id < 20; id++) {
@@ -196,13 +201,13 @@ class MongoTest {
       }
       session.commitTransaction();
     }
-    rig.sync();
+    fixture.sync();
 
-    assertThat(rig.lake().history(rig.name() + ".t"))
+    assertThat(fixture.lake().history(fixture.name() + ".t"))
         .extracting(snapshot -> snapshot.summary().get("total-records"))
         .containsOnly("1", "21");
     assertThat(query("SELECT _id, late FROM %s.t WHERE late IS NOT NULL")).containsExactly("19|1");
-    assertThat(rig.lake().copies(rig.name() + ".t")).isOne();
+    assertThat(fixture.lake().copies(fixture.name() + ".t")).isOne();
   }
 
   @Test
@@ -216,13 +221,14 @@ class MongoTest {
                     new ChangeStreamPreAndPostImagesOptions(true)));
     source.insert("log", "{_id: 1, n: 1, kept: 'same'}");
     source.insert("t", "{_id: 'secret-key', card: {number: 'secret-1'}}");
-    rig.settings(
+    fixture
+        .settings(
             "tables: [{match: %1$s.t, columns: {_id: {mask: sha256}, card: {mask: sha256}}}, {match: %1$s.log, mode: append}]"
-                .formatted(rig.name()))
+                .formatted(fixture.name()))
         .sync();
     source.update("log", "{}", "{$inc: {n: 1}}");
     source.update("t", "{}", "{$set: {'card.number': 'secret-2'}}");
-    rig.sync();
+    fixture.sync();
 
     assertThat(
             query(
@@ -231,7 +237,8 @@ class MongoTest {
         .containsExactly("true");
     assertThat(query("SELECT __commit_event, n, kept FROM %s.log ORDER BY __event_number"))
         .containsExactly("read|1|same", "update_preimage|1|same", "update_postimage|2|same");
-    assertThat(rig.lake().table("firn_meta.checkpoint_" + rig.name()).properties().toString())
+    assertThat(
+            fixture.lake().table("firn_meta.checkpoint_" + fixture.name()).properties().toString())
         .contains("last-event")
         .doesNotContain(HexFormat.of().withUpperCase().formatHex("secret-key".getBytes(UTF_8)));
   }
@@ -240,10 +247,10 @@ class MongoTest {
   @ParameterizedTest
   @ValueSource(strings = {"{}", "{mask: sha256}"})
   void aCopyThatOutlastsItsSnapshotShowsOnlyWholeTransactions(String key) throws Exception {
-    rig.settings("tables: [{match: '*.t', columns: {_id: " + key + "}}]");
+    fixture.settings("tables: [{match: '*.t', columns: {_id: " + key + "}}]");
     try (LocalMongo server =
             LocalMongo.builder().parameter("minSnapshotHistoryWindowInSeconds", "0").start();
-        Documents bank = new Documents(server, rig)) {
+        MongoTestDatabase bank = new MongoTestDatabase(server, fixture)) {
       bank.insert(
           "t",
           IntStream.range(0, 3000)
@@ -270,14 +277,14 @@ class MongoTest {
               },
               task -> new Thread(task).start());
       try {
-        inSmallRanges(rig::sync);
+        inSmallRanges(fixture::sync);
       } finally {
         running.set(false);
       }
       transfers.join();
 
-      assertThat(rig.log()).contains("outlasted its snapshot");
-      for (Snapshot snapshot : rig.lake().history(rig.name() + ".t")) {
+      assertThat(fixture.log()).contains("outlasted its snapshot");
+      for (Snapshot snapshot : fixture.lake().history(fixture.name() + ".t")) {
         assertThat(
                 query(
                     "SELECT count(*), sum(cast(json_extract_scalar(held, '$.balance') AS int)) FROM"
@@ -285,7 +292,7 @@ class MongoTest {
                         + snapshot.snapshotId()))
             .containsExactly("3000|300000");
       }
-      rig.sync();
+      fixture.sync();
       assertVerified("t", 3000);
     }
   }
@@ -303,12 +310,12 @@ class MongoTest {
             .toArray(String[]::new));
     System.setProperty("firn.mongodb.survey-documents", "25");
     try {
-      inSmallRanges(rig::sync);
+      inSmallRanges(fixture::sync);
     } finally {
       System.clearProperty("firn.mongodb.survey-documents");
     }
 
-    assertThat(rig.log()).contains("Going on with the copy");
+    assertThat(fixture.log()).contains("Going on with the copy");
     assertThat(query("SELECT _id FROM %s.t WHERE rare")).containsExactly("3999");
     assertVerified("t", 4000);
   }
@@ -318,33 +325,35 @@ class MongoTest {
     source.insert("t", "{_id: 1}");
     source.insert("odd", "{_id: 1}");
     source.database().createCollection("later");
-    rig.settings("tables: [{match: '*.later', partition-by: ['day(at)']}, {match: '*'}]").sync();
+    fixture
+        .settings("tables: [{match: '*.later', partition-by: ['day(at)']}, {match: '*'}]")
+        .sync();
     source.insert("odd", "{_id: 2, '': 1}");
     source.insert("t", "{_id: 2}");
     source.insert("later", "{_id: 1, at: {$date: '2024-01-01T00:00:00Z'}}");
 
-    assertThat(rig.syncParking(rig.name() + ".odd")).contains("blank");
-    assertThat(rig.engine().recopy(Set.of(rig.name() + ".odd")).parked()).hasSize(1);
+    assertThat(fixture.syncExpectingParked(fixture.name() + ".odd")).contains("blank");
+    assertThat(fixture.engine().recopy(Set.of(fixture.name() + ".odd")).parked()).hasSize(1);
     assertThat(query("SELECT (SELECT count(*) FROM %s.t), (SELECT year(at) FROM %s.later)"))
         .containsExactly("2|2024");
     source.update("odd", "{}", "[{$project: {_id: 1}}]");
-    rig.recopy(rig.name() + ".odd");
+    fixture.recopy(fixture.name() + ".odd");
     assertVerified("odd", 2);
   }
 
   @Test
   void anIdleServiceStaysAtATimeThatTheDatabaseHasReached() {
     try (LocalMongo server = LocalMongo.builder().parameter("writePeriodicNoops", "false").start();
-        Documents quiet = new Documents(server, rig)) {
+        MongoTestDatabase quiet = new MongoTestDatabase(server, fixture)) {
       quiet.insert("t", "{_id: 1}");
-      rig.settings("commit: {interval: 10ms}").sync();
-      IngestEngine engine = rig.engine();
-      try (Service service = new Service(engine)) {
+      fixture.settings("commit: {interval: 10ms}").sync();
+      IngestEngine engine = fixture.engine();
+      try (BackgroundRun service = new BackgroundRun(engine)) {
         service.await(
             "it has committed", () -> engine.control().activity().currentAsOf().isPresent());
       }
 
-      String[] position = rig.sync().checkpoint().orElseThrow().position().text().split("\\.");
+      String[] position = fixture.sync().checkpoint().orElseThrow().position().text().split("\\.");
       // A new server still writes for itself, so its time is asked for last.
       BsonTimestamp reached =
           quiet
@@ -360,9 +369,9 @@ class MongoTest {
   void aDatabaseThatIsRestoredToBeforeItsCopyIsAGap() {
     String position;
     try (LocalMongo server = LocalMongo.start();
-        Documents original = new Documents(server, rig)) {
+        MongoTestDatabase original = new MongoTestDatabase(server, fixture)) {
       original.insert("t", "{_id: 1}");
-      position = rig.sync().checkpoint().orElseThrow().position().text();
+      position = fixture.sync().checkpoint().orElseThrow().position().text();
     }
     // The shared server stands for the backup: its oplog spans the copy, and lacks the insert.
     long seconds = Long.parseLong(position.substring(0, position.indexOf('.')));
@@ -376,7 +385,7 @@ class MongoTest {
                     .getTime()
                 > seconds);
 
-    assertThatThrownBy(rig.sourceKeys(source.yaml())::sync)
+    assertThatThrownBy(fixture.sourceKeys(source.yaml())::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("restored from a backup");
   }
@@ -386,14 +395,14 @@ class MongoTest {
     Path example = Path.of("../examples/mongodb");
     source.insert(
         "customers", Files.readAllLines(example.resolve("customers.jsonl")).toArray(String[]::new));
-    String text = Files.readString(example.resolve("firn.yaml")).replace("shop", rig.name());
+    String text = Files.readString(example.resolve("firn.yaml")).replace("shop", fixture.name());
     new IngestEngine(
             PipelineFile.parse(
                 text,
-                rig.folder().resolve("firn.yaml"),
+                fixture.folder().resolve("firn.yaml"),
                 Map.of(
                     "MONGODB_URL",
-                    Servers.mongo().url(rig.name()),
+                    SharedServers.mongo().url(fixture.name()),
                     "FIRN_MASK_KEY",
                     "k".repeat(64))))
         .sync();
@@ -407,11 +416,11 @@ class MongoTest {
 
   @Test
   void aWrongPasswordIsNamedButNotShown() {
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: mongodb, url: '%s', password: 'h@nter/2'}"
-            .formatted(Servers.mongo().url(rig.name()).replace("//", "//nobody@")));
+            .formatted(SharedServers.mongo().url(fixture.name()).replace("//", "//nobody@")));
 
-    assertThatThrownBy(rig::sync)
+    assertThatThrownBy(fixture::sync)
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContaining("refused the login")
         .hasMessageNotContaining("nter");
@@ -427,14 +436,14 @@ class MongoTest {
   }
 
   private List<String> query(String sql) {
-    return rig.lake().query(sql.replace("%s", rig.name()));
+    return fixture.lake().query(sql.replace("%s", fixture.name()));
   }
 
   private void assertVerified(String collection, long rows) {
     List<VerifyResult> verdicts = new ArrayList<>();
-    rig.engine().verify(false, verdicts::add);
+    fixture.engine().verify(false, verdicts::add);
     assertThat(verdicts)
-        .filteredOn(verdict -> verdict.table().equals(rig.name() + "." + collection))
+        .filteredOn(verdict -> verdict.table().equals(fixture.name() + "." + collection))
         .extracting(VerifyResult::rows, VerifyResult::examples)
         .containsExactly(tuple(rows, List.of()));
   }

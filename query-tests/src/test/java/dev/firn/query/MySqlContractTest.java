@@ -5,7 +5,7 @@ import java.sql.SQLException;
 
 class MySqlContractTest extends PipelineContract {
   @Override
-  SourceUnderTest open(Rig rig) throws SQLException {
-    return new MySqlItems(LocalMySql.Flavor.MYSQL, rig.name());
+  SourceUnderTest open(PipelineFixture fixture) throws SQLException {
+    return new MySqlItems(LocalMySql.Flavor.MYSQL, fixture.name());
   }
 }

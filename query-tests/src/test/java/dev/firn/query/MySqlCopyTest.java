@@ -196,7 +196,8 @@ class MySqlCopyTest {
                   .formatted(NUMBERS));
       assertThatThrownBy(failingAfterRanges(pipeline, 3)::sync).hasMessage("the machine is gone");
       pipeline.sql("DELETE FROM p WHERE id = 1");
-      assertThat(pipeline.syncParking(pipeline.inLake("c"))).contains("run through at once");
+      assertThat(pipeline.syncExpectingParked(pipeline.inLake("c")))
+          .contains("run through at once");
       pipeline.recopy(pipeline.inLake("c"));
       pipeline.assertEqual("c");
     }

@@ -15,7 +15,7 @@ final class MySqlItems implements SourceUnderTest {
   private final Connection session;
 
   MySqlItems(LocalMySql.Flavor flavor, String database) throws SQLException {
-    this.server = Servers.mysql(flavor);
+    this.server = SharedServers.mysql(flavor);
     this.database = database;
     server.createDatabase(database);
     this.session = server.connect(database);

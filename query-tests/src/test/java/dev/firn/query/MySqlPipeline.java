@@ -16,7 +16,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 
 /** A pipeline from a database of its own in MySQL or MariaDB. */
-final class MySqlPipeline extends Rig {
+final class MySqlPipeline extends PipelineFixture {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
   /** A column as both sides can print it. */
@@ -26,7 +26,7 @@ final class MySqlPipeline extends Rig {
   private final Connection session;
 
   MySqlPipeline(LocalMySql.Flavor flavor) {
-    this(Servers.mysql(flavor));
+    this(SharedServers.mysql(flavor));
   }
 
   MySqlPipeline(LocalMySql server) {
@@ -45,7 +45,7 @@ final class MySqlPipeline extends Rig {
     Await.until(
         "the old files are gone",
         () -> {
-          List<List<Object>> files = Rows.read(session, "SHOW BINARY LOGS");
+          List<List<Object>> files = JdbcRows.read(session, "SHOW BINARY LOGS");
           execute(session, "PURGE BINARY LOGS TO '" + files.get(files.size() - 1).get(0) + "'");
           return files.size() == 1;
         });
@@ -56,7 +56,7 @@ final class MySqlPipeline extends Rig {
       statement.setEscapeProcessing(false);
       statement.execute(script);
     } catch (SQLException e) {
-      throw Rows.refused(script, e);
+      throw JdbcRows.sqlFailure(script, e);
     }
   }
 
@@ -96,7 +96,7 @@ final class MySqlPipeline extends Rig {
   }
 
   String value(String query) {
-    return Rows.lines(session, query).get(0);
+    return JdbcRows.lines(session, query).get(0);
   }
 
   String inLake(String table) {
@@ -116,16 +116,16 @@ final class MySqlPipeline extends Rig {
   void step(String script) {
     sql(script);
     sync();
-    Rows.lines(session, "SHOW TABLES").forEach(this::assertEqual);
+    JdbcRows.lines(session, "SHOW TABLES").forEach(this::assertEqual);
   }
 
   /** Compares the server's own text of each value with Trino's, or with the rescued one. */
   void assertEqual(String table) {
     List<Column> columns =
-        Rows.read(
+        JdbcRows.read(
                 session,
                 "SELECT COLUMN_NAME, CONCAT(DATA_TYPE), CONCAT(COLUMN_TYPE) = 'bit(1)' FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION"
-                    .formatted(Rows.literal(table)))
+                    .formatted(JdbcRows.literal(table)))
             .stream()
             .map(
                 row ->
@@ -148,11 +148,11 @@ final class MySqlPipeline extends Rig {
                 c ->
                     rescues && c.isTime
                         ? "coalesce(element_at(_rescued, %s), %s)"
-                            .formatted(Rows.literal(c.name), c.inLake)
+                            .formatted(JdbcRows.literal(c.name), c.inLake)
                         : c.inLake)
             .collect(joining(", ", "SELECT ", " FROM " + inLake(table)));
-    List<String> expected = cells(columns, Rows.read(session, ofSource));
-    List<String> actual = cells(columns, Rows.read(lake().session(), ofLake));
+    List<String> expected = cells(columns, JdbcRows.read(session, ofSource));
+    List<String> actual = cells(columns, JdbcRows.read(lake().session(), ofLake));
     for (int i = 0; i < Math.min(expected.size(), actual.size()); i++) {
       assertThat(actual.get(i))
           .as("%s, in the row of %s", table, expected.get(i - i % columns.size()))
@@ -198,7 +198,7 @@ final class MySqlPipeline extends Rig {
 
   private static Column column(String name, String type) {
     String mine = "`" + name + "`";
-    String theirs = Rows.quoted(name);
+    String theirs = JdbcRows.quoted(name);
     String text = "CAST(%s AS varchar)".formatted(theirs);
     String printed = "CONVERT(%s USING utf8mb4)".formatted(mine);
     return switch (type) {

@@ -142,7 +142,7 @@ class MySqlPositionsTest {
   void aServiceOutlastsARestartOfTheServer() throws SQLException {
     try (MySqlPipeline pipeline = new MySqlPipeline(Flavor.MARIADB)) {
       pipeline.settings("commit: {interval: 50ms}").step(TABLE);
-      try (Service service = pipeline.run()) {
+      try (BackgroundRun service = pipeline.run()) {
         pipeline.sql("INSERT INTO t VALUES (2, 2)");
         service.await("it streams", () -> pipeline.query("SELECT id FROM $.t").size() == 2);
         pipeline.server().restart();
@@ -176,7 +176,7 @@ class MySqlPositionsTest {
     if (!kind.equals("file")) {
       return pipeline.value("SELECT " + kind).replace("\n", "");
     }
-    List<List<Object>> files = Rows.read(pipeline.session(), "SHOW BINARY LOGS");
+    List<List<Object>> files = JdbcRows.read(pipeline.session(), "SHOW BINARY LOGS");
     return files.get(files.size() - 1).get(0) + ":" + files.get(files.size() - 1).get(1);
   }
 

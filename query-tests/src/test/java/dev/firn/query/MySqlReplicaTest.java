@@ -119,7 +119,7 @@ class MySqlReplicaTest {
   void aTableThatIsTooLargeToCopyAgainIsParked() {
     pipeline.settings("recopy-max-size: 1KB\ntables: [{match: $.child}]").sync();
     onPrimary("DELETE FROM parent WHERE id = 1");
-    assertThat(pipeline.syncParking(pipeline.inLake("child")))
+    assertThat(pipeline.syncExpectingParked(pipeline.inLake("child")))
         .contains("deletes in " + pipeline.inLake("parent"), "firn recopy");
     pipeline.recopy(pipeline.inLake("child"));
     pipeline.assertEqual("child");
@@ -130,7 +130,7 @@ class MySqlReplicaTest {
     assertThat(
             pipeline.value(
                 "SELECT WAIT_FOR_EXECUTED_GTID_SET('%s', 120)"
-                    .formatted(Rows.lines(application, "SELECT @@gtid_executed").get(0))))
+                    .formatted(JdbcRows.lines(application, "SELECT @@gtid_executed").get(0))))
         .isEqualTo("0");
   }
 }

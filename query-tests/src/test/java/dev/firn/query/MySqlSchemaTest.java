@@ -136,7 +136,7 @@ class MySqlSchemaTest {
       // The server that logs its cascades needs a copy only for the statement.
       assertThat(pipeline.copies("leaf"))
           .isEqualTo(
-              Rows.lines(pipeline.session(), "SHOW VARIABLES LIKE 'innodb_native_foreign_keys'")
+              JdbcRows.lines(pipeline.session(), "SHOW VARIABLES LIKE 'innodb_native_foreign_keys'")
                       .isEmpty()
                   ? 3
                   : 2);
@@ -151,7 +151,7 @@ class MySqlSchemaTest {
           .settings("commit: {interval: 50ms}")
           .sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (0, 0)");
       pipeline.sync();
-      try (Service service = pipeline.run()) {
+      try (BackgroundRun service = pipeline.run()) {
         for (int i = 1; i <= 4; i++) {
           pipeline.sql(
               "ALTER TABLE t ADD c%1$s int DEFAULT %1$s AFTER id; INSERT INTO t (id, c%1$s) VALUES (%1$s, -1)"
@@ -168,7 +168,7 @@ class MySqlSchemaTest {
       assertThat(pipeline.copies("t")).isOne();
 
       pipeline.sql("ALTER TABLE t MODIFY v varchar(9)");
-      assertThat(pipeline.syncParking(pipeline.inLake("t")))
+      assertThat(pipeline.syncExpectingParked(pipeline.inLake("t")))
           .contains("\"v varchar(9)\"", "firn recopy");
       pipeline.recopy(pipeline.inLake("t"));
       pipeline.step("UPDATE t SET v = 'text'");
@@ -210,7 +210,7 @@ class MySqlSchemaTest {
               CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE);
               INSERT INTO p VALUES (1), (2), (3), (4); INSERT INTO c SELECT * FROM p
               """);
-      try (Service service = pipeline.run()) {
+      try (BackgroundRun service = pipeline.run()) {
         for (int id = 1; id <= 3; id++) {
           int gone = id;
           pipeline.sql("DELETE FROM p WHERE id = " + id);

@@ -190,7 +190,7 @@ class MySqlTypesTest {
   void everyCharacterSetIsReadAsTheServerReadsIt(Flavor flavor) throws SQLException {
     try (MySqlPipeline pipeline = new MySqlPipeline(flavor)) {
       List<String> sets =
-          Rows.lines(
+          JdbcRows.lines(
               pipeline.session(),
               "SELECT CHARACTER_SET_NAME FROM information_schema.CHARACTER_SETS WHERE"
                   + " CHARACTER_SET_NAME <> 'binary'");

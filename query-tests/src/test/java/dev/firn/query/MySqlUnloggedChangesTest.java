@@ -89,7 +89,7 @@ class MySqlUnloggedChangesTest {
           DELETE FROM p WHERE id = 2; ALTER TABLE c DROP FOREIGN KEY k
           """);
       boolean logsCascades =
-          !Rows.lines(pipeline.session(), "SHOW VARIABLES LIKE 'innodb_native_foreign_keys'")
+          !JdbcRows.lines(pipeline.session(), "SHOW VARIABLES LIKE 'innodb_native_foreign_keys'")
               .isEmpty();
       assertThat(pipeline.copies("c")).isEqualTo(logsCascades ? 1 : 3);
     }
@@ -117,7 +117,7 @@ class MySqlUnloggedChangesTest {
   /** MariaDB's default. No check of the settings meets the replica while it runs. */
   @Test
   void aReplicaThatAppliedChangesWithoutLoggingThemIsAGap() throws SQLException {
-    LocalMySql primary = Servers.mysql(Flavor.MARIADB);
+    LocalMySql primary = SharedServers.mysql(Flavor.MARIADB);
     try (LocalMySql replica = LocalMySql.builder(Flavor.MARIADB).setting("server-id", "2").start();
         MySqlPipeline pipeline = new MySqlPipeline(replica);
         Connection application = primary.connect("mysql")) {
@@ -147,6 +147,6 @@ class MySqlUnloggedChangesTest {
   }
 
   private static String position(Connection mariaDb) {
-    return Rows.lines(mariaDb, "SELECT @@gtid_binlog_pos").get(0);
+    return JdbcRows.lines(mariaDb, "SELECT @@gtid_binlog_pos").get(0);
   }
 }

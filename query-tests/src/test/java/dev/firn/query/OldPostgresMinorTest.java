@@ -35,7 +35,7 @@ class OldPostgresMinorTest extends OnBothReaders {
 
   @Test
   void aTableThatJoinsDuringATransactionLosesNoLaterChange() throws SQLException {
-    try (Pipeline pipeline = new Pipeline(server)) {
+    try (PostgresPipeline pipeline = new PostgresPipeline(server)) {
       joinAndCopyWhileAnotherTableIsBehind(pipeline);
 
       pipeline.step("INSERT INTO late VALUES (2); INSERT INTO early VALUES (2)");
@@ -47,7 +47,7 @@ class OldPostgresMinorTest extends OnBothReaders {
 
   @Test
   void verifyKnowsThatSuchChangesAreInFlight() throws SQLException {
-    try (Pipeline pipeline = new Pipeline(server)) {
+    try (PostgresPipeline pipeline = new PostgresPipeline(server)) {
       joinAndCopyWhileAnotherTableIsBehind(pipeline);
       pipeline.sql("INSERT INTO late VALUES (2)");
 
@@ -61,7 +61,8 @@ class OldPostgresMinorTest extends OnBothReaders {
   }
 
   /** The table early has no key, so a change that came twice would show. */
-  private static void joinAndCopyWhileAnotherTableIsBehind(Pipeline pipeline) throws SQLException {
+  private static void joinAndCopyWhileAnotherTableIsBehind(PostgresPipeline pipeline)
+      throws SQLException {
     pipeline.sql(
         """
         CREATE TABLE early (n int);
@@ -71,9 +72,9 @@ class OldPostgresMinorTest extends OnBothReaders {
     pipeline.publication("given").sync();
     pipeline.sql("CREATE TABLE late (id int PRIMARY KEY); INSERT INTO early VALUES (1)");
     try (Connection application = pipeline.source().connect()) {
-      Database.execute(application, "BEGIN; INSERT INTO late VALUES (1)");
+      PostgresTestDatabase.execute(application, "BEGIN; INSERT INTO late VALUES (1)");
       pipeline.sql("ALTER PUBLICATION given ADD TABLE late");
-      Database.execute(application, "COMMIT");
+      PostgresTestDatabase.execute(application, "COMMIT");
     }
     pipeline.engine().copyOnly();
   }

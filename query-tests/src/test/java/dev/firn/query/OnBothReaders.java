@@ -14,11 +14,11 @@ abstract class OnBothReaders {
 
   @BeforeEach
   void chooseReader() {
-    Pipeline.readWith(reader);
+    PostgresPipeline.useReader(reader);
   }
 
   @AfterEach
   void forgetReader() {
-    Pipeline.readWith(Pipeline.USUAL_READER);
+    PostgresPipeline.useReader(PostgresPipeline.DEFAULT_READER);
   }
 }

@@ -41,27 +41,30 @@ class OtherSourcesNumbersTest {
 
   @Test
   void decimalsAndFractionsOfMongoDbAreExact() throws SQLException {
-    try (Rig rig = new Rig("mongonumbers").settings("maintenance: {enabled: false}");
-        Documents source = new Documents(Servers.mongo(), rig)) {
+    try (PipelineFixture fixture =
+            new PipelineFixture("mongonumbers").settings("maintenance: {enabled: false}");
+        MongoTestDatabase source = new MongoTestDatabase(SharedServers.mongo(), fixture)) {
       source.insert(
           "t",
           "{_id: 1, exact: {$numberDecimal: '1.50'}, price: 1, count: 1, any: 0.5}",
           "{_id: 2, exact: {$numberDecimal: '1.23E-10'}, price: 2, count: 2, any: 1.5}",
           "{_id: 3, exact: {$numberDecimal: 'NaN'}}");
-      rig.sync();
-      assertThat(types(rig)).isEqualTo("long decimal(38,12) long long double");
-      assertThat(rig.lake().history("mongonumbers.t")).hasSize(1);
+      fixture.sync();
+      assertThat(types(fixture)).isEqualTo("long decimal(38,12) long long double");
+      assertThat(fixture.lake().history("mongonumbers.t")).hasSize(1);
 
       source.insert(
           "t",
           "{_id: 3.5, price: {$numberDecimal: '19.99'}, count: 0.5, any: {$numberLong:"
               + " '9007199254740993'}}");
       source.update("t", "{_id: 1}", "{$set: {exact: {$numberDecimal: '1E+40'}}}");
-      rig.sync();
+      fixture.sync();
 
-      assertThat(types(rig)).isEqualTo("decimal(38,9) string decimal(38,9) double decimal(38,9)");
+      assertThat(types(fixture))
+          .isEqualTo("decimal(38,9) string decimal(38,9) double decimal(38,9)");
       assertThat(
-              rig.lake()
+              fixture
+                  .lake()
                   .query(
                       "SELECT exact, CAST(price AS varchar), count, CAST(\"any\" AS varchar),"
                           + " _rescued FROM mongonumbers.t ORDER BY _id"))
@@ -70,11 +73,11 @@ class OtherSourcesNumbersTest {
               "0.000000000123|2.000000000|2.0|1.500000000|null",
               "NaN|null|null|null|null",
               "null|19.990000000|0.5|9007199254740993.000000000|null");
-      ExactNumbersTest.assertVerified(rig);
+      ExactNumbersTest.assertVerified(fixture);
     }
   }
 
-  private static String types(Rig rig) {
-    return ExactNumbersTest.types(rig.lake().table("mongonumbers.t"));
+  private static String types(PipelineFixture fixture) {
+    return ExactNumbersTest.types(fixture.lake().table("mongonumbers.t"));
   }
 }

@@ -27,12 +27,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class OtherWritersTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @ParameterizedTest
   @ValueSource(strings = {"entries", "checkpoint_.*"})
   void aFrozenInstanceThatWakesUpLateCommitsNothing(String frozenAt) {
-    Ledger.synced(pipeline).sql(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).sql(TransferWorkload.TRANSFER);
     CompletableFuture<Void> frozen = new CompletableFuture<>();
     CompletableFuture<Void> wake = new CompletableFuture<>();
     FaultyLake lake =
@@ -54,34 +54,35 @@ class OtherWritersTest {
       assertThatThrownBy(pipeline.engine()::sync)
           .isInstanceOf(FirnException.OutsideFailure.class)
           .hasMessageContaining("pid " + ProcessHandle.current().pid());
-      Ledger.disconnect(pipeline);
-      pipeline.step(Ledger.TRANSFER);
-      checkpoint = Ledger.checkpoint(pipeline);
+      TransferWorkload.disconnect(pipeline);
+      pipeline.step(TransferWorkload.TRANSFER);
+      checkpoint = TransferWorkload.checkpoint(pipeline);
       history = pipeline.lake().history("entries");
     } finally {
       wake.complete(null);
     }
 
     assertThatThrownBy(first::join).cause().isInstanceOf(FirnException.OutsideFailure.class);
-    assertThat(Ledger.checkpoint(pipeline)).isEqualTo(checkpoint);
+    assertThat(TransferWorkload.checkpoint(pipeline)).isEqualTo(checkpoint);
     assertThat(pipeline.lake().history("entries")).isEqualTo(history);
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
   }
 
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
   void trinoMaintainsTablesBetweenCommitsAndInsideThem(int formatVersion) {
-    Ledger.synced(pipeline.lakeKeys("format-version: " + formatVersion)).step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline.lakeKeys("format-version: " + formatVersion))
+        .step(TransferWorkload.TRANSFER);
     TrinoMaintenance.all(pipeline, "accounts");
     TrinoMaintenance.all(pipeline, "entries");
     assertThat(pipeline.lake().history("accounts"))
         .as("only Trino's snapshot is left")
         .singleElement()
         .matches(snapshot -> !snapshot.summary().containsKey("firn.position"));
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
 
     // Firn has looked its rows up and written its files; then the rows move.
-    pipeline.sql(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
+    pipeline.sql(TransferWorkload.TRANSFER + "DELETE FROM accounts WHERE id = 250");
     Set<String> overtaken = new HashSet<>();
     new FaultyLake(pipeline)
         .onCommit(
@@ -98,21 +99,21 @@ class OtherWritersTest {
 
     assertThat(overtaken).containsExactlyInAnyOrder("accounts", "entries");
     pipeline.assertEqual();
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
     assertThat(pipeline.log())
         .doesNotContain("Copying public.accounts again", "Another engine changed rows");
   }
 
   @Test
   void trinoCompactsWhileTheServiceRunsUnderLoad() {
-    Ledger.synced(pipeline.settings("commit: {interval: 1s}"));
-    try (Load load =
-            new Load(
+    TransferWorkload.createAndSync(pipeline.settings("commit: {interval: 1s}"));
+    try (BackgroundLoad load =
+            new BackgroundLoad(
                 pipeline,
-                Ledger.TRANSFER
+                TransferWorkload.TRANSFER
                     + "UPDATE accounts SET balance = balance WHERE id = 1 + (pg_backend_pid() +"
                     + " txid_current()) % 500");
-        Service service = pipeline.run()) {
+        BackgroundRun service = pipeline.run()) {
       for (int round = 0; round < 3; round++) {
         int commits = pipeline.lake().snapshots("entries", "changes").size();
         service.await(
@@ -143,41 +144,44 @@ class OtherWritersTest {
 
   @Test
   void aRollbackParksOnlyThatTable() {
-    Ledger.synced(pipeline).step(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline).step(TransferWorkload.TRANSFER);
     pipeline
         .lake()
         .execute(
             "ALTER TABLE accounts EXECUTE rollback_to_snapshot("
                 + pipeline.lake().history("accounts").get(0).snapshotId()
                 + ")");
-    pipeline.sql(Ledger.TRANSFER);
+    pipeline.sql(TransferWorkload.TRANSFER);
 
-    assertThat(pipeline.syncParking("public.accounts"))
+    assertThat(pipeline.syncExpectingParked("public.accounts"))
         .contains("rolled it back", "firn recopy public.accounts");
 
     pipeline.assertEqual("entries");
-    assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
+    assertThat(TransferWorkload.confirmedPosition(pipeline))
+        .isEqualTo(TransferWorkload.checkpoint(pipeline));
     pipeline.recopy("public.accounts");
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
   }
 
   @Test
   void rowsThatAnotherEngineHasChangedParkOnlyThatTable() {
-    Ledger.synced(pipeline).lake().execute("UPDATE accounts SET balance = 0 WHERE id = 77");
-    pipeline.sql(Ledger.TRANSFER);
+    TransferWorkload.createAndSync(pipeline)
+        .lake()
+        .execute("UPDATE accounts SET balance = 0 WHERE id = 77");
+    pipeline.sql(TransferWorkload.TRANSFER);
 
-    assertThat(pipeline.syncParking("public.accounts"))
+    assertThat(pipeline.syncExpectingParked("public.accounts"))
         .contains("Another engine has changed its rows", "firn recopy public.accounts");
     pipeline.assertEqual("entries");
     pipeline.recopy("public.accounts");
-    pipeline.step(Ledger.TRANSFER);
+    pipeline.step(TransferWorkload.TRANSFER);
   }
 
   @Test
   void aKeyThatTwoPipelinesHaveParksTheSecondUntilTheKeysDiffer() throws Exception {
     String rule = "tables: [{match: public.t, shared: true}]";
     String table = "CREATE TABLE t (id int PRIMARY KEY, who text); INSERT INTO t VALUES ";
-    try (Pipeline other = new Pipeline()) {
+    try (PostgresPipeline other = new PostgresPipeline()) {
       pipeline.settings(rule).sql(table + "(1, 'ours')");
       other.settings(rule).sql(table + "(1, 'theirs'), (2, 'theirs'), (3, 'theirs')");
       pipeline.sync();
@@ -201,22 +205,24 @@ class OtherWritersTest {
 
   @Test
   void aRecopyTakesEventsPastARepeatedInsertThatMeetsARowOfAnUnknownWriter() throws Exception {
-    try (Rig east = new Rig("east");
-        Rig west = new Rig("west")) {
+    try (PipelineFixture east = new PipelineFixture("east");
+        PipelineFixture west = new PipelineFixture("west")) {
       Files.createSymbolicLink(
           west.folder().resolve("lake"), Files.createDirectory(east.lake().folder()));
-      for (Rig rig : List.of(east, west)) {
-        rig.sourceKeys("{type: files, path: in, format: debezium-json}")
+      for (PipelineFixture fixture : List.of(east, west)) {
+        fixture
+            .sourceKeys("{type: files, path: in, format: debezium-json}")
             .settings("tables: [{match: public.t, key: [id], shared: true}]");
-        Events.append(
-            rig.folder().resolve("in/1.jsonl"),
-            Events.insert("t", "{'id':'%s','n':1}".formatted(rig.name())));
-        rig.sync();
+        DebeziumEvents.append(
+            fixture.folder().resolve("in/1.jsonl"),
+            DebeziumEvents.insert("t", "{'id':'%s','n':1}".formatted(fixture.name())));
+        fixture.sync();
       }
       east.lake().execute("ALTER TABLE t EXECUTE optimize");
-      Events.append(east.folder().resolve("in/1.jsonl"), Events.insert("t", "{'id':'east','n':2}"));
+      DebeziumEvents.append(
+          east.folder().resolve("in/1.jsonl"), DebeziumEvents.insert("t", "{'id':'east','n':2}"));
 
-      assertThat(east.syncParking("public.t")).contains("cannot tell whose");
+      assertThat(east.syncExpectingParked("public.t")).contains("cannot tell whose");
       east.recopy("public.t");
 
       assertThat(east.lake().query("TABLE t")).containsExactlyInAnyOrder("east|2", "west|1");
@@ -229,7 +235,7 @@ class OtherWritersTest {
     String table =
         "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, 0 FROM"
             + " generate_series(%d, 100, 2) g";
-    try (Pipeline other = new Pipeline()) {
+    try (PostgresPipeline other = new PostgresPipeline()) {
       pipeline.settings(rule.formatted(true)).sql(table.formatted(1));
       other.settings(rule.formatted(false)).sql(table.formatted(2));
       pipeline.sync();
@@ -252,7 +258,7 @@ class OtherWritersTest {
           .hasSize(88)
           .containsExactlyInAnyOrderElementsOf(both);
       pipeline.sql("TRUNCATE t");
-      assertThat(pipeline.syncParking("public.t")).contains("shared");
+      assertThat(pipeline.syncExpectingParked("public.t")).contains("shared");
     }
   }
 
@@ -261,7 +267,7 @@ class OtherWritersTest {
     String rule =
         "commit: {max-rows: 1}\n"
             + "tables: [{match: public.%s, to: public.people, shared: true, merge: non-null}]";
-    try (Pipeline other = new Pipeline()) {
+    try (PostgresPipeline other = new PostgresPipeline()) {
       pipeline.settings(rule.formatted("names"));
       other.settings(rule.formatted("scores"));
       pipeline.lake().open();
@@ -282,7 +288,7 @@ class OtherWritersTest {
     }
   }
 
-  private void syncTogether(Pipeline other, String ours, String theirs) {
+  private void syncTogether(PostgresPipeline other, String ours, String theirs) {
     pipeline.sql(ours);
     other.sql(theirs);
     CompletableFuture<SessionOutcome> second =
@@ -291,7 +297,7 @@ class OtherWritersTest {
     assertThat(second.join().parked()).isEmpty();
   }
 
-  private IngestEngine inOurLake(Pipeline other) {
+  private IngestEngine inOurLake(PostgresPipeline other) {
     PipelineSettings settings = PipelineFile.load(other.file(), Map.of());
     return new IngestEngine(
         settings,

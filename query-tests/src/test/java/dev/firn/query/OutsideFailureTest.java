@@ -30,16 +30,17 @@ class OutsideFailureTest extends OnBothReaders {
   @Test
   void theServiceOutlastsARestartOfTheServer() throws SQLException {
     try (LocalPostgres server = LocalPostgres.start();
-        Pipeline pipeline = Ledger.synced(new Pipeline(server).settings(QUICK))) {
+        PostgresPipeline pipeline =
+            TransferWorkload.createAndSync(new PostgresPipeline(server).settings(QUICK))) {
       outlasts(pipeline, pipeline.engine(), server::restart, () -> {});
     }
   }
 
   @Test
   void theServiceOutlastsACutConnection() throws Exception {
-    try (Pipeline pipeline = new Pipeline().settings(QUICK);
-        CuttableLink link = new CuttableLink(pipeline.source().server().port())) {
-      Ledger.synced(
+    try (PostgresPipeline pipeline = new PostgresPipeline().settings(QUICK);
+        TcpRelay link = new TcpRelay(pipeline.source().server().port())) {
+      TransferWorkload.createAndSync(
           pipeline.url("postgresql://postgres@127.0.0.1:" + link.port() + "/" + pipeline.name()));
       Runnable cut =
           () -> {
@@ -55,7 +56,8 @@ class OutsideFailureTest extends OnBothReaders {
 
   @Test
   void aCatalogThatTimesOutFailsASyncAndNotTheService() throws SQLException {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline().settings(QUICK))) {
+    try (PostgresPipeline pipeline =
+        TransferWorkload.createAndSync(new PostgresPipeline().settings(QUICK))) {
       FaultyLake lake = new FaultyLake(pipeline);
       Runnable timeOut =
           () ->
@@ -65,7 +67,7 @@ class OutsideFailureTest extends OnBothReaders {
                         new SQLTimeoutException("timed out"), "No answer");
                   });
       failsSync(pipeline, lake, timeOut, "timed out");
-      outlasts(pipeline, lake.engine(), timeOut, lake::heal);
+      outlasts(pipeline, lake.engine(), timeOut, lake::clearFaults);
     }
   }
 
@@ -76,7 +78,8 @@ class OutsideFailureTest extends OnBothReaders {
     "Input/output error, .avro"
   })
   void failingStorageFailsASyncAndNotTheService(String error, String suffix) throws SQLException {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline().settings(QUICK))) {
+    try (PostgresPipeline pipeline =
+        TransferWorkload.createAndSync(new PostgresPipeline().settings(QUICK))) {
       FaultyLake lake = new FaultyLake(pipeline);
       Runnable fail =
           () ->
@@ -87,14 +90,14 @@ class OutsideFailureTest extends OnBothReaders {
                     }
                   });
       failsSync(pipeline, lake, fail, error);
-      outlasts(pipeline, lake.engine(), fail, lake::heal);
+      outlasts(pipeline, lake.engine(), fail, lake::clearFaults);
     }
   }
 
   @Test
   void aCommitWhoseReplyIsLostIsNotMadeAgain() throws SQLException {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
-      pipeline.sql(Ledger.TRANSFER);
+    try (PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline())) {
+      pipeline.sql(TransferWorkload.TRANSFER);
       FaultyLake lake =
           new FaultyLake(pipeline)
               .onCommit(
@@ -112,8 +115,8 @@ class OutsideFailureTest extends OnBothReaders {
 
   @Test
   void aDamagedCacheChangesNothing() throws Exception {
-    try (Pipeline pipeline = Ledger.synced(new Pipeline())) {
-      pipeline.step(Ledger.TRANSFER);
+    try (PostgresPipeline pipeline = TransferWorkload.createAndSync(new PostgresPipeline())) {
+      pipeline.step(TransferWorkload.TRANSFER);
       try (Stream<Path> files = Files.walk(pipeline.cache())) {
         for (Path file :
             files.filter(path -> path.getFileName().toString().startsWith("slots")).toList()) {
@@ -123,7 +126,7 @@ class OutsideFailureTest extends OnBothReaders {
         }
       }
 
-      pipeline.step(Ledger.TRANSFER);
+      pipeline.step(TransferWorkload.TRANSFER);
 
       assertThat(pipeline.log()).contains("is damaged");
     }
@@ -133,12 +136,14 @@ class OutsideFailureTest extends OnBothReaders {
   void aSlowLakeHoldsTheSourceBackWithoutLosingItsConnection() throws SQLException {
     try (LocalPostgres server =
             LocalPostgres.builder().setting("wal_sender_timeout", "3s").start();
-        Pipeline pipeline = Ledger.synced(new Pipeline(server).settings("commit: {max-rows: 1}"))) {
+        PostgresPipeline pipeline =
+            TransferWorkload.createAndSync(
+                new PostgresPipeline(server).settings("commit: {max-rows: 1}"))) {
       // More log than Firn reads ahead follows the commit that stalls.
       pipeline.sql("CREATE TABLE wide (id int PRIMARY KEY, body text)");
       pipeline.sync();
       pipeline.sql(
-          Ledger.TRANSFER
+          TransferWorkload.TRANSFER
               + "INSERT INTO wide SELECT g, repeat('x', 1000000) FROM generate_series(1, 150) g");
       List<String> senders = new CopyOnWriteArrayList<>();
       String sender = "SELECT pid, sent_lsn < pg_current_wal_lsn() FROM pg_stat_replication";
@@ -173,28 +178,28 @@ class OutsideFailureTest extends OnBothReaders {
   }
 
   private static void failsSync(
-      Pipeline pipeline, FaultyLake lake, Runnable failure, String cause) {
-    String acknowledged = Ledger.acknowledged(pipeline);
-    pipeline.sql(Ledger.TRANSFER);
+      PostgresPipeline pipeline, FaultyLake lake, Runnable failure, String cause) {
+    String acknowledged = TransferWorkload.confirmedPosition(pipeline);
+    pipeline.sql(TransferWorkload.TRANSFER);
     failure.run();
     assertThatThrownBy(lake.engine()::sync)
         .isInstanceOf(FirnException.OutsideFailure.class)
         .hasMessageContaining(cause);
-    assertThat(Ledger.acknowledged(pipeline)).isEqualTo(acknowledged);
-    lake.heal();
+    assertThat(TransferWorkload.confirmedPosition(pipeline)).isEqualTo(acknowledged);
+    lake.clearFaults();
   }
 
   private static void outlasts(
-      Pipeline pipeline, IngestEngine engine, Runnable failure, Runnable recovery) {
-    try (Service service = new Service(engine)) {
-      pipeline.sql(Ledger.TRANSFER);
-      service.await("it streams", () -> Ledger.hasCaughtUp(pipeline));
+      PostgresPipeline pipeline, IngestEngine engine, Runnable failure, Runnable recovery) {
+    try (BackgroundRun service = new BackgroundRun(engine)) {
+      pipeline.sql(TransferWorkload.TRANSFER);
+      service.await("it streams", () -> TransferWorkload.hasCaughtUp(pipeline));
       failure.run();
-      pipeline.sql(Ledger.TRANSFER + "DELETE FROM accounts WHERE id = 250");
+      pipeline.sql(TransferWorkload.TRANSFER + "DELETE FROM accounts WHERE id = 250");
       service.await("it says that it retries", () -> pipeline.log().contains("Retrying in 1 s"));
       recovery.run();
-      pipeline.sql(Ledger.TRANSFER);
-      service.await("it has caught up", () -> Ledger.hasCaughtUp(pipeline));
+      pipeline.sql(TransferWorkload.TRANSFER);
+      service.await("it has caught up", () -> TransferWorkload.hasCaughtUp(pipeline));
     }
     pipeline.assertEqual();
     assertThat(pipeline.lake().copies("entries")).isOne();

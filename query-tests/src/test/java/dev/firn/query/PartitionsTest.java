@@ -18,7 +18,7 @@ class PartitionsTest {
       FROM generate_series(1, 12) g;
       """;
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void aChangedSourcePartitionCostsOnlyThatPartition() {
@@ -139,7 +139,7 @@ class PartitionsTest {
     writeAndCompare();
 
     pipeline.sql("ALTER TABLE t " + change + "; INSERT INTO other DEFAULT VALUES");
-    assertThat(pipeline.syncParking("public.t")).contains("partition-by names region");
+    assertThat(pipeline.syncExpectingParked("public.t")).contains("partition-by names region");
     pipeline.assertEqual("other");
     assertThat(pipeline.lake().query("SELECT region FROM t")).isNotEmpty();
 

@@ -26,17 +26,17 @@ abstract class PipelineContract {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
   private final ItemModel model = new ItemModel();
-  private Rig rig;
+  private PipelineFixture fixture;
   private SourceUnderTest source;
 
-  /** Makes an empty source. Anything that it names should start with the rig's name. */
-  abstract SourceUnderTest open(Rig rig) throws Exception;
+  /** Makes an empty source. Anything that it names should start with the fixture's name. */
+  abstract SourceUnderTest open(PipelineFixture fixture) throws Exception;
 
   @BeforeEach
   void openSource() throws Exception {
-    rig = new Rig("contract" + COUNT.incrementAndGet());
-    source = open(rig);
-    rig.sourceKeys(source.yaml());
+    fixture = new PipelineFixture("contract" + COUNT.incrementAndGet());
+    source = open(fixture);
+    fixture.sourceKeys(source.yaml());
     settings("");
     insert(200);
   }
@@ -44,38 +44,38 @@ abstract class PipelineContract {
   @AfterEach
   void closeSource() throws Exception {
     try (SourceUnderTest closing = source) {
-      rig.close();
+      fixture.close();
     }
   }
 
   @Test
   void copiesThenAppliesChangesAndRestsWhileIdle() throws Exception {
-    rig.sync();
+    fixture.sync();
     assertEqual();
 
     churn(300);
-    rig.sync();
+    fixture.sync();
     assertEqual();
 
-    List<Snapshot> history = rig.lake().history(source.table());
-    rig.sync();
-    assertThat(rig.lake().snapshots(source.table(), "changes"))
+    List<Snapshot> history = fixture.lake().history(source.table());
+    fixture.sync();
+    assertThat(fixture.lake().snapshots(source.table(), "changes"))
         .extracting(Snapshot::snapshotId)
         .isSubsetOf(history.stream().map(Snapshot::snapshotId).toList());
-    assertThat(rig.lake().copies(source.table())).isOne();
+    assertThat(fixture.lake().copies(source.table())).isOne();
     assertThat(history)
         .allSatisfy(
             snapshot ->
                 assertThat(snapshot.summary())
                     .containsEntry("total-equality-deletes", "0")
                     .containsKey(CommittedPosition.POSITION));
-    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
-    assertThat(rig.engine().check())
+    assertThat(fixture.engine().status().health()).isEqualTo(PipelineStatus.Health.OK);
+    assertThat(fixture.engine().check())
         .isNotEmpty()
         .noneMatch(finding -> finding.level() == CheckFinding.Level.FAILURE);
     if (source.hasRows()) {
       List<VerifyResult> verdicts = new ArrayList<>();
-      rig.engine().verify(false, verdicts::add);
+      fixture.engine().verify(false, verdicts::add);
       assertThat(verdicts)
           .extracting(VerifyResult::table, VerifyResult::rows, VerifyResult::differences)
           .containsExactly(tuple(source.table(), (long) model.rows().size(), 0L));
@@ -84,87 +84,88 @@ abstract class PipelineContract {
 
   @Test
   void aServiceIsTheOnlyWriterAndRestartsWithAnEmptyDisk() throws Exception {
-    rig.sync();
-    try (Service service = rig.run()) {
+    fixture.sync();
+    try (BackgroundRun service = fixture.run()) {
       churn(100);
       service.await("the changes have arrived", () -> rows().equals(expected()));
-      assertThatThrownBy(rig.engine()::sync)
+      assertThatThrownBy(fixture.engine()::sync)
           .isInstanceOf(FirnException.OutsideFailure.class)
           .hasMessageContaining("pid " + ProcessHandle.current().pid());
     }
 
-    rig.deleteCache();
+    fixture.deleteCache();
     churn(100);
-    rig.sync();
+    fixture.sync();
 
     assertEqual();
-    assertThat(rig.lake().copies(source.table())).isOne();
+    assertThat(fixture.lake().copies(source.table())).isOne();
   }
 
   /** A table of events shows a repeated change, which an upsert would hide. */
   @Test
   void aKilledRunLosesAndRepeatsNothing() throws Exception {
     settings(", mode: append");
-    rig.sync();
+    fixture.sync();
     for (int kill = 0; kill < 2; kill++) {
-      int commits = rig.lake().snapshots(source.table(), "changes").size();
-      try (FirnProcess service = rig.start("run")) {
-        while (rig.lake().snapshots(source.table(), "changes").size() < commits + 2) {
+      int commits = fixture.lake().snapshots(source.table(), "changes").size();
+      try (FirnProcess service = fixture.start("run")) {
+        while (fixture.lake().snapshots(source.table(), "changes").size() < commits + 2) {
           assertThat(service.isAlive()).as(service::err).isTrue();
           insert(3);
           Thread.sleep(30);
         }
       }
-      rig.deleteCache();
+      fixture.deleteCache();
     }
 
     insert(3);
-    rig.sync();
+    fixture.sync();
 
     assertEqual();
   }
 
   @Test
   void aNewColumnArrivesInPlaceFromTheMiddleOfABacklog() throws Exception {
-    rig.sync();
-    Map<String, Integer> fields = rig.lake().fieldIds(source.table());
+    fixture.sync();
+    Map<String, Integer> fields = fixture.lake().fieldIds(source.table());
 
     churn(50);
     source.addNoteColumn();
     model.addNotes();
     churn(50);
-    rig.sync();
+    fixture.sync();
 
     assertEqual();
-    assertThat(rig.lake().fieldIds(source.table())).containsAllEntriesOf(fields);
-    assertThat(rig.lake().copies(source.table())).isOne();
+    assertThat(fixture.lake().fieldIds(source.table())).containsAllEntriesOf(fields);
+    assertThat(fixture.lake().copies(source.table())).isOne();
   }
 
   @Test
   void aGapIsRefusedUntilAPersonDecides() throws Exception {
-    rig.sync();
+    fixture.sync();
     List<String> before = expected();
     long lastKept = model.lastId();
     insert(20);
     long lastLost = model.lastId();
     source.loseLog();
 
-    assertThatThrownBy(rig.engine()::sync)
+    assertThatThrownBy(fixture.engine()::sync)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("recopy --all");
-    assertThat(rig.engine().status().health()).isEqualTo(PipelineStatus.Health.GAP);
+    assertThat(fixture.engine().status().health()).isEqualTo(PipelineStatus.Health.GAP);
     assertThat(rows()).isEqualTo(before);
 
-    assertThat(rig.engine().recopyAll().parked()).isEmpty();
+    assertThat(fixture.engine().recopyAll().parked()).isEmpty();
     insert(5);
-    rig.sync();
+    fixture.sync();
     // Events that are gone cannot be had again, but the rows that the lake had must stay.
     model.rows().keySet().removeIf(id -> !source.hasRows() && id > lastKept && id <= lastLost);
     assertEqual();
   }
 
   private void settings(String moreOfTheRule) {
-    rig.settings("commit: {interval: 100ms}\ntables: [{" + source.rule() + moreOfTheRule + "}]");
+    fixture.settings(
+        "commit: {interval: 100ms}\ntables: [{" + source.rule() + moreOfTheRule + "}]");
   }
 
   private void insert(int rows) throws Exception {
@@ -183,7 +184,8 @@ abstract class PipelineContract {
   }
 
   private List<String> rows() {
-    return rig.lake()
+    return fixture
+        .lake()
         .query(
             "SELECT %1$s, name, qty, %2$s FROM %3$s ORDER BY %1$s"
                 .formatted(source.keyColumn(), model.hasNotes() ? "note" : "NULL", source.table()));

@@ -7,14 +7,14 @@ import java.util.List;
 
 class PostgresContractTest extends PipelineContract {
   @Override
-  SourceUnderTest open(Rig rig) {
-    Database database = new Database(Servers.postgres(), "UTF8");
+  SourceUnderTest open(PipelineFixture fixture) {
+    PostgresTestDatabase database = new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
     database.execute(SqlItems.CREATE);
     return new SourceUnderTest() {
       @Override
       public String yaml() {
         return "{type: postgres, url: '%s', reader: %s}"
-            .formatted(database.server().url(database.name()), Pipeline.USUAL_READER);
+            .formatted(database.server().url(database.name()), PostgresPipeline.DEFAULT_READER);
       }
 
       @Override
@@ -39,7 +39,7 @@ class PostgresContractTest extends PipelineContract {
 
       @Override
       public void loseLog() {
-        String slot = Rows.literal("firn_" + rig.name());
+        String slot = JdbcRows.literal("firn_" + fixture.name());
         Await.until(
             "the slot is free",
             () ->

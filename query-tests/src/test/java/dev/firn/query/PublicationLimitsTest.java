@@ -24,7 +24,7 @@ class PublicationLimitsTest {
       """;
   private static final String LIMITED = "people (id, region, bio) WHERE (id < 50)";
 
-  @AutoClose private final Pipeline pipeline = new Pipeline().publication("given");
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline().publication("given");
 
   @BeforeEach
   void onAServerThatHasThem() {
@@ -70,7 +70,7 @@ class PublicationLimitsTest {
     pipeline.step(PEOPLE + "CREATE PUBLICATION given FOR TABLE people WITH (publish = 'insert')");
     pipeline.sql("ALTER PUBLICATION given SET TABLE " + LIMITED);
 
-    assertThat(pipeline.syncParking("public.people"))
+    assertThat(pipeline.syncExpectingParked("public.people"))
         .contains("withholds", "card", "firn recopy public.people");
     pipeline.recopy("public.people");
 
@@ -84,7 +84,7 @@ class PublicationLimitsTest {
     pipeline.sync();
     pipeline.sql("ALTER TABLE people DROP bio CASCADE");
 
-    assertThat(pipeline.syncParking("public.people")).contains("ADD TABLE");
+    assertThat(pipeline.syncExpectingParked("public.people")).contains("ADD TABLE");
     assertThat(pipeline.engine().recopy(Set.of("public.people")).parked()).hasSize(1);
     pipeline.sql("ALTER PUBLICATION given ADD TABLE people (id, region) WHERE (id < 50)");
     pipeline.recopy("public.people");
@@ -113,7 +113,7 @@ class PublicationLimitsTest {
         ALTER TABLE people DETACH PARTITION first;
         """);
 
-    assertThat(pipeline.syncParking("public.first")).contains("public.people");
+    assertThat(pipeline.syncExpectingParked("public.first")).contains("public.people");
     assertThat(rows("people")).containsExactly("11|US");
     assertThat(everStored("people") + everStored("first")).doesNotContain("secret");
   }

@@ -34,9 +34,9 @@ class PublishingTest {
   private static final String IMPATIENT =
       "properties: {max.block.ms: 1000, request.timeout.ms: 1000, delivery.timeout.ms: 1100}";
 
-  private final LocalKafka kafka = Servers.kafka();
-  @AutoClose private final Pipeline pipeline = new Pipeline();
-  private final Topic orders = topic("orders");
+  private final LocalKafka kafka = SharedServers.kafka();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
+  private final TopicReader orders = topic("orders");
 
   @Test
   void aSyncPublishesEachKindOfChangeOnce() {
@@ -104,7 +104,7 @@ class PublishingTest {
     pipeline.settings(often + block("flush-interval: 20ms, batch-size: 7, " + IMPATIENT));
     IngestEngine engine = pipeline.engine();
     PublishingState state = engine.control().activity().publishing();
-    try (Service service = new Service(engine)) {
+    try (BackgroundRun service = new BackgroundRun(engine)) {
       service.await("the rows are published", () -> state.recordsSent() >= 300);
       churn(service, engine.control(), 5);
       kafka.stop();
@@ -127,7 +127,7 @@ class PublishingTest {
       pipeline.settings(often + block("topic-prefix: moved-" + pipeline.name()));
       engine.changeSettings(PipelineFile.load(pipeline.file(), Map.of()));
       pipeline.sql("INSERT INTO orders VALUES (0, 'last', 0)");
-      Topic moved = new Topic("moved-" + orders.name());
+      TopicReader moved = new TopicReader("moved-" + orders.name());
       service.await("the new topic has it", () -> moved.rows().contains("0|last|0.00"));
     }
   }
@@ -221,7 +221,7 @@ class PublishingTest {
   }
 
   /** Commits changes to the same keys again and again. */
-  private void churn(Service service, PipelineControl control, int commits) {
+  private void churn(BackgroundRun service, PipelineControl control, int commits) {
     for (int i = 0; i < commits; i++) {
       long before = control.activity().commits().count();
       pipeline.sql(
@@ -245,8 +245,8 @@ class PublishingTest {
     return "publish: {brokers: '%s', %s}".formatted(kafka.address(), keys);
   }
 
-  private Topic topic(String table) {
-    return new Topic(pipeline.name() + ".public." + table);
+  private TopicReader topic(String table) {
+    return new TopicReader(pipeline.name() + ".public." + table);
   }
 
   private static String essence(JsonNode value) {

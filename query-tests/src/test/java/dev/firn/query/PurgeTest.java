@@ -20,7 +20,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 class PurgeTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void hidingAColumnLaterRemovesItsValuesFromTheLakeAndTheCache() throws IOException {
@@ -37,7 +37,7 @@ class PurgeTest {
     assertThat(filesWithSecrets()).isNotEmpty();
 
     pipeline.settings(rule.formatted(", columns: {email: {mask: sha256}, card: {exclude: true}}"));
-    assertThat(pipeline.syncParking("public.t"))
+    assertThat(pipeline.syncExpectingParked("public.t"))
         .contains("email", "masked", "firn recopy public.t");
     pipeline.recopy("public.t");
 
@@ -91,7 +91,7 @@ class PurgeTest {
     pipeline.sql("ALTER TABLE t DROP old");
     pipeline.sync();
     pipeline.settings(rule.formatted(", columns: {old: {exclude: true}}"));
-    assertThat(pipeline.syncParking("public.t")).contains("hides");
+    assertThat(pipeline.syncExpectingParked("public.t")).contains("hides");
     pipeline
         .settings(rule.formatted(", columns: {card: {exclude: true}, pay: {mask: sha256}}"))
         .recopy("public.t");

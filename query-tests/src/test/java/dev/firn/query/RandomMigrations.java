@@ -69,7 +69,7 @@ final class RandomMigrations {
     }
   }
 
-  private final Database database;
+  private final PostgresTestDatabase database;
   private final Random random;
   private final boolean renamesKeys;
   private final List<SampleType> types;
@@ -78,7 +78,7 @@ final class RandomMigrations {
   private int serial;
 
   /** Starts with a few tables of each kind. */
-  RandomMigrations(Database database, long seed, boolean renamesKeys) {
+  RandomMigrations(PostgresTestDatabase database, long seed, boolean renamesKeys) {
     this.database = database;
     this.random = new Random(seed);
     this.renamesKeys = renamesKeys;
@@ -86,7 +86,7 @@ final class RandomMigrations {
     types =
         new SampleTypes(database).all().stream().filter(t -> TYPES.contains(t.declared())).toList();
     for (SampleType type : types) {
-      String name = Rows.literal(type.declared());
+      String name = JdbcRows.literal(type.declared());
       byCatalogName.put(database.value("SELECT format_type(" + name + "::regtype, NULL)"), type);
     }
     for (int kind = 0; kind < 5; kind++) {
@@ -358,7 +358,7 @@ final class RandomMigrations {
 
   private Table describe(String name) {
     List<Column> columns =
-        Rows.read(
+        JdbcRows.read(
                 database.session(),
                 """
                 SELECT attnum, attname, format_type(atttypid, atttypmod), attgenerated <> '' FROM pg_attribute

@@ -12,7 +12,7 @@ class RandomMigrationsTest {
   private static final int SYNCS = 8;
   private static final int CHANGES_PER_SYNC = 45;
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   static LongStream seeds() {
     return Seeds.orFirst(4);
@@ -52,7 +52,7 @@ class RandomMigrationsTest {
         seed,
         migrations,
         () -> {
-          try (Service service = pipeline.run()) {
+          try (BackgroundRun service = pipeline.run()) {
             for (int burst = 0; burst < 3 * SYNCS; burst++) {
               migrations.applySome(CHANGES_PER_SYNC / 3);
               int before = pipeline.lake().history("side.beats").size();

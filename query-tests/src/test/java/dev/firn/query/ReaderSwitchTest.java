@@ -8,22 +8,23 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 class ReaderSwitchTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @AfterEach
   void forgetReader() {
-    Pipeline.readWith(Pipeline.USUAL_READER);
+    PostgresPipeline.useReader(PostgresPipeline.DEFAULT_READER);
   }
 
   @Test
   void eachReaderGoesOnWhereTheOtherStopped() {
-    Ledger.synced(pipeline);
-    try (Load load = new Load(pipeline, Ledger.TRANSFER)) {
+    TransferWorkload.createAndSync(pipeline);
+    try (BackgroundLoad load = new BackgroundLoad(pipeline, TransferWorkload.TRANSFER)) {
       for (String reader : List.of("debezium", "direct", "debezium", "direct")) {
-        Pipeline.readWith(reader);
-        pipeline.sql(Ledger.TRANSFER);
+        PostgresPipeline.useReader(reader);
+        pipeline.sql(TransferWorkload.TRANSFER);
         assertThat(pipeline.sync().changes()).isPositive();
-        assertThat(Ledger.acknowledged(pipeline)).isEqualTo(Ledger.checkpoint(pipeline));
+        assertThat(TransferWorkload.confirmedPosition(pipeline))
+            .isEqualTo(TransferWorkload.checkpoint(pipeline));
       }
     }
     pipeline.step("SELECT");

@@ -26,15 +26,15 @@ class RemoteLakeFailuresTest {
 
   @Test
   void aRestCatalogRefusesOrFails() throws SQLException {
-    try (Catalogs.Site site = Catalogs.REST.open()) {
-      Pipeline pipeline = site.pipeline;
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      PostgresPipeline pipeline = site.pipeline;
       pipeline.sql(TABLE);
       site.with(Map.of("credential", "firn:" + WRONG));
       assertRefused(pipeline.engine()::sync, site.rest.uri(), "credentials");
       site.properties.remove("credential");
       assertRefused(site.with(Map.of("token", WRONG))::probe, "Not authorized");
 
-      site.with(Map.of("token", RestServer.TOKEN, "rest.client.max-retries", "1"));
+      site.with(Map.of("token", RestCatalogServer.TOKEN, "rest.client.max-retries", "1"));
       pipeline.sync();
       pipeline.sql("UPDATE t SET v = 'c' WHERE id = 1");
       site.rest.failBefore(request -> request.matches("POST .*/t") ? 403 : 0);
@@ -58,14 +58,15 @@ class RemoteLakeFailuresTest {
 
   @Test
   void othersTablesInASharedCatalogAreLeftOut() throws SQLException {
-    try (Catalogs.Site site = Catalogs.REST.open()) {
-      Pipeline pipeline = site.pipeline;
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      PostgresPipeline pipeline = site.pipeline;
       pipeline.sql(TABLE);
       pipeline.lakeKeys("namespace-prefix: raw_").sync();
       Lake lake = pipeline.lake().open();
       for (String namespace : List.of("finance", "raw_hidden", "raw_mixed")) {
         lake.namespaces().createNamespace(Namespace.of(namespace));
-        lake.catalog().createTable(TableIdentifier.of(namespace, "closed"), Rivals.SCHEMA);
+        lake.catalog()
+            .createTable(TableIdentifier.of(namespace, "closed"), CompetingWriters.SCHEMA);
       }
       site.rest.takeRequests();
       site.rest.failBefore(request -> request.matches(".*(raw_hidden.*|/closed)") ? 403 : 0);
@@ -82,7 +83,7 @@ class RemoteLakeFailuresTest {
 
   @Test
   void aDatabaseRefusesOrFails() throws SQLException {
-    try (Catalogs.Site site = Catalogs.POSTGRES.open()) {
+    try (CatalogKind.Deployment site = CatalogKind.POSTGRES.open()) {
       String uri = site.properties.get("uri");
       String role = site.database.name() + "_reader";
       LakeSettings stranger =
@@ -118,7 +119,7 @@ class RemoteLakeFailuresTest {
 
   @Test
   void aStoreRefusesOrFails() throws SQLException, IOException {
-    try (Catalogs.Site site = Catalogs.POSTGRES_ON_S3.open()) {
+    try (CatalogKind.Deployment site = CatalogKind.POSTGRES_ON_S3.open()) {
       site.pipeline.sql(TABLE);
       site.pipeline.sync();
 
@@ -128,7 +129,7 @@ class RemoteLakeFailuresTest {
       assertThat(stranger.trinoProperties())
           .containsEntry("s3.aws-secret-key", "${ENV:LAKE_S3_SECRET_ACCESS_KEY}");
 
-      try (CuttableLink link = new CuttableLink(Servers.s3().port())) {
+      try (TcpRelay link = new TcpRelay(SharedServers.s3().port())) {
         site.with(
             Map.of(
                 "s3.endpoint",
@@ -145,7 +146,7 @@ class RemoteLakeFailuresTest {
   /** The store has one pair of keys, so wrong ones stand for those that have run out. */
   @Test
   void vendedCredentialsAreRenewedBeforeTheyRunOut() throws SQLException {
-    try (Catalogs.Site site = Catalogs.REST_ON_S3.open()) {
+    try (CatalogKind.Deployment site = CatalogKind.REST_ON_S3.open()) {
       Lake lake = site.pipeline.lake().open();
       lake.namespaces().createNamespace(Namespace.of("public"));
       site.rest.vend(
@@ -156,10 +157,11 @@ class RemoteLakeFailuresTest {
               WRONG,
               "s3.session-token-expires-at-ms",
               Long.toString(System.currentTimeMillis() + 2000)));
-      Table table = lake.catalog().createTable(TableIdentifier.of("public", "t"), Rivals.SCHEMA);
+      Table table =
+          lake.catalog().createTable(TableIdentifier.of("public", "t"), CompetingWriters.SCHEMA);
       assertThatThrownBy(table.newAppend()::commit).hasStackTraceContaining("signature");
 
-      site.rest.vend(Catalogs.KEYS);
+      site.rest.vend(CatalogKind.KEYS);
       long swapped = System.currentTimeMillis();
       Await.until("half of their time has gone", () -> System.currentTimeMillis() > swapped + 1000);
       table.newAppend().commit();
@@ -183,7 +185,7 @@ class RemoteLakeFailuresTest {
             failure -> {
               StringWriter trace = new StringWriter();
               failure.printStackTrace(new PrintWriter(trace));
-              assertThat(trace.toString()).doesNotContain(WRONG, RestServer.TOKEN);
+              assertThat(trace.toString()).doesNotContain(WRONG, RestCatalogServer.TOKEN);
             });
   }
 }

@@ -27,14 +27,14 @@ import org.junit.jupiter.api.Test;
 /** Requests cost time and money, so they are counted as the catalog and the store receive them. */
 class RequestCountTest {
 
-  @AutoClose private final CuttableLink store = new CuttableLink(Servers.s3().port());
-  @AutoClose private Catalogs.Site site;
-  private Pipeline pipeline;
+  @AutoClose private final TcpRelay store = new TcpRelay(SharedServers.s3().port());
+  @AutoClose private CatalogKind.Deployment site;
+  private PostgresPipeline pipeline;
   private final Queue<String> toStore = new ConcurrentLinkedQueue<>();
 
   RequestCountTest() throws IOException {}
 
-  private void copyInto(Catalogs kind) {
+  private void copyInto(CatalogKind kind) {
     site = kind.open();
     pipeline = site.pipeline;
     Pattern line = Pattern.compile("([A-Z]+) /\\S*?(\\.\\w+)?(\\?\\S*)? HTTP/1.1\r");
@@ -56,7 +56,7 @@ class RequestCountTest {
 
   @Test
   void ofASyncOnANewMachine() {
-    copyInto(Catalogs.REST_ON_S3);
+    copyInto(CatalogKind.REST_ON_S3);
     pipeline.deleteCache();
     take();
     pipeline.sync();
@@ -107,7 +107,7 @@ class RequestCountTest {
 
   @Test
   void ofACommitThroughRest() {
-    copyInto(Catalogs.REST_ON_S3);
+    copyInto(CatalogKind.REST_ON_S3);
     assertThat(ofTheThirdCommit())
         .isEqualTo(
             Map.of(
@@ -125,7 +125,7 @@ class RequestCountTest {
 
   @Test
   void ofACommitThroughJdbc() {
-    copyInto(Catalogs.POSTGRES_ON_S3);
+    copyInto(CatalogKind.POSTGRES_ON_S3);
     assertThat(ofTheThirdCommit())
         .isEqualTo(Map.of("PUT .json", 1L, "PUT .avro", 4L, "PUT .parquet", 1L, "PUT .puffin", 1L));
   }

@@ -7,13 +7,13 @@ import org.junit.jupiter.api.Test;
 
 /** Values that their columns in the lake cannot hold. */
 class RescuedValuesTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void columnHoldsTheNearestValueAndRescuedTheExactText() {
     pipeline.settings("tables: [{match: public.t, columns: {n: {type: 'decimal(38,9)'}}}]");
     pipeline.step("CREATE TABLE t (id int PRIMARY KEY, n numeric, d date, cells int[])");
-    assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey(Comparison.RESCUED);
+    assertThat(pipeline.lake().fieldIds("t")).doesNotContainKey(LakeComparison.RESCUED);
 
     pipeline.step("INSERT INTO t VALUES (1, 0.0000000025, 'infinity', '{{1}}')");
     pipeline.step(

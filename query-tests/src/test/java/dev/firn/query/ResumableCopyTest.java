@@ -43,13 +43,13 @@ class ResumableCopyTest {
       INSERT INTO big VALUES (-%1$d, 0, 'first range'), (50000 + %1$d, 0, 'last range');
       """;
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
   private final FaultyLake lake = new FaultyLake(pipeline);
 
   @BeforeEach
   void makeSmallRanges() {
     System.setProperty(RANGE_BYTES, "100000");
-    pipeline.sql(Ledger.TABLES + BIG);
+    pipeline.sql(TransferWorkload.TABLES + BIG);
   }
 
   @AfterEach
@@ -63,10 +63,10 @@ class ResumableCopyTest {
     pipeline.settings("maintenance: {enabled: false}");
     failAfterRanges(4, IngestEngine::sync);
     assertThat(pipeline.lake().value("SELECT count(*) FROM big")).isEqualTo("0");
-    pipeline.sql(CHANGES.formatted(1) + Ledger.TRANSFER);
+    pipeline.sql(CHANGES.formatted(1) + TransferWorkload.TRANSFER);
     failAfterRanges(4, IngestEngine::sync);
     Set<String> staged = stagedFiles();
-    pipeline.sql(CHANGES.formatted(2) + Ledger.TRANSFER);
+    pipeline.sql(CHANGES.formatted(2) + TransferWorkload.TRANSFER);
     pipeline.deleteCache();
 
     SessionOutcome outcome = pipeline.sync();
@@ -123,11 +123,12 @@ class ResumableCopyTest {
     pipeline.settings("commit: {interval: 100ms}");
     CompletableFuture<Void> go = holdBig();
 
-    try (Service service = new Service(lake.engine())) {
+    try (BackgroundRun service = new BackgroundRun(lake.engine())) {
       try {
         service.await("the large table exists", () -> pipeline.lake().has("big"));
-        pipeline.sql(Ledger.TRANSFER + CHANGES.formatted(1));
-        service.await("the small ones have the change", () -> Ledger.hasCaughtUp(pipeline));
+        pipeline.sql(TransferWorkload.TRANSFER + CHANGES.formatted(1));
+        service.await(
+            "the small ones have the change", () -> TransferWorkload.hasCaughtUp(pipeline));
         pipeline.assertEqual("entries");
         assertThat(pipeline.lake().history("big")).isEmpty();
       } finally {
@@ -137,7 +138,7 @@ class ResumableCopyTest {
       String rows = pipeline.source().value("SELECT count(*) FROM big");
       service.await(
           "the large one has caught up",
-          () -> Ledger.rows(pipeline, "big") == Long.parseLong(rows));
+          () -> TransferWorkload.rows(pipeline, "big") == Long.parseLong(rows));
     }
 
     pipeline.step("SELECT");
@@ -151,11 +152,12 @@ class ResumableCopyTest {
 
     CompletableFuture<Void> go = holdBig();
 
-    try (Service service = new Service(lake.engine())) {
+    try (BackgroundRun service = new BackgroundRun(lake.engine())) {
       try {
-        service.await("a small one is copied", () -> Ledger.rows(pipeline, "entries") == 0);
-        pipeline.sql(Ledger.TRANSFER + CHANGES.formatted(1));
-        service.await("it has the change", () -> Ledger.hasCaughtUp(pipeline));
+        service.await(
+            "a small one is copied", () -> TransferWorkload.rows(pipeline, "entries") == 0);
+        pipeline.sql(TransferWorkload.TRANSFER + CHANGES.formatted(1));
+        service.await("it has the change", () -> TransferWorkload.hasCaughtUp(pipeline));
         assertThat(pipeline.lake().history("big")).isEmpty();
       } finally {
         go.complete(null);
@@ -169,7 +171,7 @@ class ResumableCopyTest {
   @Test
   void snapshotOnlyCopiesNewTablesAndLeavesTheOthers() {
     pipeline.settings("tables: [{match: public.accounts}, {match: public.entries}]").sync();
-    pipeline.sql(Ledger.TRANSFER);
+    pipeline.sql(TransferWorkload.TRANSFER);
 
     pipeline.settings("").start("sync", "--snapshot-only").assertExits(0);
 
@@ -183,7 +185,7 @@ class ResumableCopyTest {
   @Test
   void aSyncThatRunsOutOfTimeKeepsWhatItHas() {
     pipeline.sync();
-    pipeline.sql(Ledger.TRANSFER.repeat(3));
+    pipeline.sql(TransferWorkload.TRANSFER.repeat(3));
 
     FirnProcess process = pipeline.start("sync", "--for", "1ms").assertExits(0);
 
@@ -213,7 +215,7 @@ class ResumableCopyTest {
         });
     assertThatThrownBy(() -> command.accept(lake.engine()))
         .isInstanceOf(FirnException.OutsideFailure.class);
-    lake.heal();
+    lake.clearFaults();
   }
 
   private Set<String> stagedFiles() {

@@ -9,21 +9,21 @@ import org.junit.jupiter.api.Test;
 
 /** Tables whose rows are kept in other tables, or on other servers. */
 class RowsElsewhereTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void aParentStopsWhenAChildAppearsThatNoRuleMatches() {
     pipeline.settings("commit: {interval: 100ms}\ntables: [{match: public.metrics}]");
     pipeline.sql("CREATE TABLE metrics (t int PRIMARY KEY); INSERT INTO metrics VALUES (1)");
     pipeline.sync();
-    try (Service service = pipeline.run()) {
+    try (BackgroundRun service = pipeline.run()) {
       pipeline.sql("INSERT INTO metrics VALUES (2)");
       service.await("it streams", () -> pipeline.lake().query("TABLE metrics").size() == 2);
       pipeline.sql(
           "CREATE TABLE later (PRIMARY KEY (t)) INHERITS (metrics); INSERT INTO later VALUES (3)");
       service.await("it stops", () -> pipeline.log().contains("public.metrics is parked"));
     }
-    assertThat(pipeline.syncParking("public.metrics"))
+    assertThat(pipeline.syncExpectingParked("public.metrics"))
         .contains("match: \"public.later\"", "firn recopy public.metrics");
     assertThat(pipeline.engine().check())
         .filteredOn(CheckFinding::isFailure)
@@ -85,9 +85,9 @@ class RowsElsewhereTest {
         CREATE FOREIGN TABLE child () INHERITS (parent) SERVER files OPTIONS (program 'seq 1');
         """);
 
-    assertThat(pipeline.syncParking("public.parent")).contains("public.child", "foreign");
+    assertThat(pipeline.syncExpectingParked("public.parent")).contains("public.child", "foreign");
     pipeline.sql("ALTER FOREIGN TABLE far OPTIONS (SET program 'seq 11 12')");
-    pipeline.syncParking("public.parent");
+    pipeline.syncExpectingParked("public.parent");
     assertThat(pipeline.lake().query("SELECT n FROM parted ORDER BY n"))
         .containsExactly("1", "11", "12");
   }

@@ -58,6 +58,6 @@ record SampleType(String declared, List<String> edges, Function<Random, String> 
   }
 
   private String cast(String text) {
-    return Rows.literal(text) + "::" + declared;
+    return JdbcRows.literal(text) + "::" + declared;
   }
 }

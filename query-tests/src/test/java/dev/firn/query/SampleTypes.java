@@ -40,7 +40,7 @@ final class SampleTypes {
 
   private final List<String> pieces = new ArrayList<>(LATIN1_PIECES);
 
-  SampleTypes(Database database) {
+  SampleTypes(PostgresTestDatabase database) {
     if (database.value("SHOW server_encoding").equals("UTF8")) {
       pieces.addAll(WIDE_PIECES);
     }

@@ -25,7 +25,7 @@ class SchemaEvolutionTest {
           "ALTER code DROP NOT NULL",
           "DROP fax");
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
   private int lastId = 20;
 
   @BeforeEach

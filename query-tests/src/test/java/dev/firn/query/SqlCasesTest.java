@@ -35,7 +35,7 @@ class SqlCasesTest {
       files = all.sorted().toList();
     }
     assertThat(files).isNotEmpty();
-    return Arrays.stream(Surroundings.values())
+    return Arrays.stream(TestEnvironment.values())
         .flatMap(
             where ->
                 files.stream()
@@ -45,12 +45,13 @@ class SqlCasesTest {
 
   @ParameterizedTest(name = "{0} {1}")
   @MethodSource("cases")
-  void lakeEqualsSourceAtEverySync(Path file, Surroundings where) throws IOException, SQLException {
+  void lakeEqualsSourceAtEverySync(Path file, TestEnvironment where)
+      throws IOException, SQLException {
     String script = Files.readString(file);
-    where.with(pipeline -> replay(name(file) + " " + where, pipeline, script));
+    where.run(pipeline -> replay(name(file) + " " + where, pipeline, script));
   }
 
-  private static void replay(String name, Pipeline pipeline, String script) {
+  private static void replay(String name, PostgresPipeline pipeline, String script) {
     for (String need : directive(script, "needs")) {
       assumeTrue(
           pipeline.source().server().majorVersion() >= Integer.parseInt(need.split(",")[0]),
@@ -86,7 +87,7 @@ class SqlCasesTest {
                 assertThat(lake.copies(name)).as("copies of %s", name).isEqualTo(before);
               }
               if (!allows(script, "may-rescue", source)) {
-                assertThat(lake.fieldIds(name)).doesNotContainKey(Comparison.RESCUED);
+                assertThat(lake.fieldIds(name)).doesNotContainKey(LakeComparison.RESCUED);
               }
             });
   }

@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Test;
 
 /** The status page as a real browser shows it. */
 class StatusPageTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void showsTablesChangesAndRemediesAndKeepsNamesAsText() throws IOException {
@@ -25,10 +25,10 @@ class StatusPageTest {
         ALTER TABLE "<script>" ADD "<img src=x onerror=document.write(1)>" text;
         ALTER TABLE prices ALTER "<b>amount" TYPE int USING 1;
         """);
-    pipeline.syncParking("public.prices");
-    pipeline.settings("http: {token: secret, port: " + Served.freePort() + "}");
+    pipeline.syncExpectingParked("public.prices");
+    pipeline.settings("http: {token: secret, port: " + HttpServiceRun.freePort() + "}");
 
-    try (Served firn = new Served(pipeline)) {
+    try (HttpServiceRun firn = new HttpServiceRun(pipeline)) {
       firn.await(
           "there is throughput to draw", () -> !firn.json("/status").path("throughput").isEmpty());
       String page = browser.render(firn.url().replace("//", "//anyone:secret@"));

@@ -19,8 +19,8 @@ class StockDebeziumEventsTest {
       "id, i2, i8, ok, f4, f8, m, wide, free, d, t, ts, tz, u, to_hex(bin), s, j, bits, ints,"
           + " texts, big, CAST(_rescued AS json)";
 
-  @AutoClose private final Pipeline direct = new Pipeline();
-  @AutoClose private final Rig events = new Rig(direct.name() + "_events");
+  @AutoClose private final PostgresPipeline direct = new PostgresPipeline();
+  @AutoClose private final PipelineFixture events = new PipelineFixture(direct.name() + "_events");
 
   @Test
   void valuesToastedValuesAndKeyChangesArriveAlike() throws Exception {
@@ -71,7 +71,7 @@ class StockDebeziumEventsTest {
                 (records, committer) ->
                     records.forEach(
                         record -> {
-                          Events.append(file, String.valueOf(record.value()));
+                          DebeziumEvents.append(file, String.valueOf(record.value()));
                           count.addAndGet(
                               String.valueOf(record.value()).matches(".*\"op\":\"[rcud]\".*")
                                   ? 1

@@ -8,7 +8,7 @@ import org.junit.jupiter.api.Test;
 
 /** Tables that are not simply a primary key and some columns, and tables that come and go. */
 class TableShapesTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void tablesThatCannotBePublishedAreCopiedAndStayWritable() {

@@ -1,10 +1,10 @@
 package dev.firn.query;
 
-/** Trino's own upkeep of a table, with no grace for anything. */
+/** Runs Trino's own table maintenance, with every retention set to zero. */
 final class TrinoMaintenance {
   private TrinoMaintenance() {}
 
-  static void all(Rig pipeline, String table) {
+  static void all(PipelineFixture pipeline, String table) {
     compactAndExpire(pipeline, table);
     pipeline
         .lake()
@@ -15,7 +15,7 @@ final class TrinoMaintenance {
             "ALTER TABLE " + table + " EXECUTE remove_orphan_files(retention_threshold => '0s')");
   }
 
-  static void compactAndExpire(Rig pipeline, String table) {
+  static void compactAndExpire(PipelineFixture pipeline, String table) {
     pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
     pipeline
         .lake()

@@ -47,7 +47,7 @@ class UnchangedValuesTest {
           "numrange(0, translate(noise(n), 'abcdef', '123456')::numeric)",
           "(SELECT range_agg(int8range(v, v + 1)) FROM many(n) v)");
 
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @BeforeEach
   void defineLargeValues() {

@@ -8,7 +8,7 @@ import org.junit.jupiter.api.Test;
 
 /** Changes in PostgreSQL that the log leaves out, and whose cause is undone before Firn looks. */
 class UnloggedChangesTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void aTableThatWasUnloggedForAWhile() {

@@ -10,11 +10,11 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 class VerifyTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void printsTheKeysThatDifferAndRepairsOnlyThose() {
-    Ledger.synced(pipeline);
+    TransferWorkload.createAndSync(pipeline);
     pipeline.lake().execute("UPDATE accounts SET balance = 0 WHERE id = 77");
     pipeline.lake().execute("DELETE FROM accounts WHERE id = 78");
     pipeline.lake().execute("INSERT INTO accounts VALUES (900, 1), (79, 100)");
@@ -34,7 +34,8 @@ class VerifyTest {
         .containsEntry("added-records", "2");
     pipeline.assertEqual();
     pipeline.step(
-        Ledger.TRANSFER + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
+        TransferWorkload.TRANSFER
+            + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
     assertThat(verify())
         .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
   }
@@ -62,7 +63,7 @@ class VerifyTest {
         UPDATE t SET email = 'f' WHERE card = '3'; UPDATE t SET card = 'unseen' WHERE card = '4';
         SELECT pg_drop_replication_slot(%s)
         """
-            .formatted(Ledger.slot(pipeline)));
+            .formatted(TransferWorkload.slot(pipeline)));
 
     assertThat(verify().get(0).examples().stream().map(VerifyResult.Difference::key))
         .containsExactlyInAnyOrderElementsOf(
@@ -75,14 +76,14 @@ class VerifyTest {
 
   @Test
   void leavesOutWhatIsInFlightAndNothingElse() {
-    Ledger.synced(pipeline)
+    TransferWorkload.createAndSync(pipeline)
         .sql(
             "CREATE TABLE emptied (id int PRIMARY KEY); INSERT INTO emptied VALUES (1); CREATE"
                 + " TABLE altered (id int PRIMARY KEY)");
     pipeline.sync();
     pipeline.lake().execute("UPDATE accounts SET balance = 0 WHERE id = 77");
     pipeline.sql(
-        Ledger.TRANSFER
+        TransferWorkload.TRANSFER
             + "UPDATE accounts SET id = 1000 WHERE id = 200; TRUNCATE emptied; ALTER TABLE altered"
             + " ADD v int");
 
@@ -101,11 +102,11 @@ class VerifyTest {
 
   @Test
   void findsNothingWhileTheServiceRunsUnderLoad() {
-    Ledger.synced(pipeline.settings("commit: {interval: 100ms}"));
+    TransferWorkload.createAndSync(pipeline.settings("commit: {interval: 100ms}"));
     String anyRow =
         "UPDATE accounts SET balance = balance + 1 WHERE id = 11 + txid_current() % 400";
-    try (Load load = new Load(pipeline, Ledger.TRANSFER + anyRow);
-        Service service = pipeline.run()) {
+    try (BackgroundLoad load = new BackgroundLoad(pipeline, TransferWorkload.TRANSFER + anyRow);
+        BackgroundRun service = pipeline.run()) {
       service.await("it streams", () -> !pipeline.lake().snapshots("entries", "changes").isEmpty());
       for (int round = 0; round < 6; round++) {
         List<VerifyResult> verdicts = verify();

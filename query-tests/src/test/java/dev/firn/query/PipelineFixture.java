@@ -18,21 +18,24 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** A pipeline file and a lake in a folder of their own, with Firn between any source and them. */
-class Rig implements AutoCloseable {
-  private final Logs logs = new Logs();
+/**
+ * A pipeline file and a lake in a temporary folder, for any source, and the ways to run Firn on
+ * them.
+ */
+class PipelineFixture implements AutoCloseable {
+  private final LogCapture logs = new LogCapture();
   private final List<FirnProcess> processes = new ArrayList<>();
   private final String name;
   private final Path folder;
   private final LakeView lake;
   private String source = "";
 
-  private String lakePlace = "path: ./lake";
+  private String lakeLocation = "path: ./lake";
   private String lakeKeys = "";
   private String settings = "";
 
   /** The name must be unique in this JVM, as it is also that of a Trino catalog. */
-  Rig(String name) {
+  PipelineFixture(String name) {
     this.name = name;
     try {
       this.folder = Files.createTempDirectory("firn-test-");
@@ -43,7 +46,7 @@ class Rig implements AutoCloseable {
   }
 
   /** Sets the value of {@code source}, in YAML's flow style: {@code {type: files, path: in}}. */
-  Rig sourceKeys(String yaml) {
+  PipelineFixture sourceKeys(String yaml) {
     source = yaml;
     return this;
   }
@@ -53,20 +56,20 @@ class Rig implements AutoCloseable {
   }
 
   /** Sets the file's YAML beyond name, source, lake and cache-dir, in place of the earlier. */
-  Rig settings(String yaml) {
+  PipelineFixture settings(String yaml) {
     settings = yaml;
     return this;
   }
 
   /** Sets further keys of {@code lake}, in YAML's flow style: {@code format-version: 2}. */
-  Rig lakeKeys(String yaml) {
+  PipelineFixture lakeKeys(String yaml) {
     lakeKeys = yaml;
     return this;
   }
 
   /** Puts the lake in a catalog with these properties, before anything has looked at it. */
   void catalog(Map<String, String> properties) {
-    lakePlace = "catalog: " + new ObjectMapper().valueToTree(properties);
+    lakeLocation = "catalog: " + new ObjectMapper().valueToTree(properties);
     lake.moveTo(properties);
   }
 
@@ -102,7 +105,7 @@ class Rig implements AutoCloseable {
         cache-dir: ./cache
         %s
         """
-            .formatted(name, sourceKeys(), lakePlace, lakeKeys, settings);
+            .formatted(name, sourceKeys(), lakeLocation, lakeKeys, settings);
     try {
       return Files.writeString(folder.resolve("firn.yaml"), yaml);
     } catch (IOException e) {
@@ -117,11 +120,11 @@ class Rig implements AutoCloseable {
 
   /** Syncs, and fails unless that catches up with no table parked. */
   SessionOutcome sync() {
-    return whole(engine().sync());
+    return assertCaughtUp(engine().sync());
   }
 
   /** Syncs, fails unless exactly this table is parked, and returns the reason. */
-  String syncParking(String table) {
+  String syncExpectingParked(String table) {
     SessionOutcome outcome = engine().sync();
     assertThat(outcome.complete()).isTrue();
     assertThat(outcome.parked()).containsOnlyKeys(table);
@@ -129,11 +132,11 @@ class Rig implements AutoCloseable {
   }
 
   SessionOutcome recopy(String... tables) {
-    return whole(engine().recopy(Set.of(tables)));
+    return assertCaughtUp(engine().recopy(Set.of(tables)));
   }
 
-  Service run() {
-    return new Service(engine());
+  BackgroundRun run() {
+    return new BackgroundRun(engine());
   }
 
   /** Starts a command, such as {@code sync}, as a process. It is killed with the pipeline. */
@@ -162,7 +165,7 @@ class Rig implements AutoCloseable {
     }
   }
 
-  private static SessionOutcome whole(SessionOutcome outcome) {
+  private static SessionOutcome assertCaughtUp(SessionOutcome outcome) {
     assertThat(outcome.parked()).as("parked tables").isEmpty();
     assertThat(outcome.complete()).as("caught up").isTrue();
     return outcome;
@@ -173,7 +176,7 @@ class Rig implements AutoCloseable {
     try {
       if (Files.isDirectory(tree, LinkOption.NOFOLLOW_LINKS)) {
         try (Stream<Path> children = Files.list(tree)) {
-          children.toList().forEach(Rig::delete);
+          children.toList().forEach(PipelineFixture::delete);
         }
       }
       Files.deleteIfExists(tree);

@@ -17,18 +17,18 @@ import org.junit.jupiter.api.io.TempDir;
  * {@code changes}, {@code read --at}, {@code tag} and {@code maintain}, on one lake of three
  * commits.
  */
-class IncrementsIT {
+class ChangesAndTagsIT {
   private static final String SETTINGS = "maintenance: {retain: %s, consumer-retain: 1ms}";
 
   private static LocalPostgres postgres;
-  private static Database database;
+  private static CliTestDatabase database;
   private static Launcher firn;
 
   @BeforeAll
   static void start(@TempDir Path folder) throws Exception {
     postgres = LocalPostgres.start();
     database =
-        Database.create(
+        CliTestDatabase.create(
             postgres,
             "shop",
             "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");

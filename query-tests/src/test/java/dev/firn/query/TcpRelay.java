@@ -13,14 +13,14 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.FutureTask;
 import java.util.function.Consumer;
 
-/** A relay on loopback to a local server, whose connections can be cut without a goodbye. */
-final class CuttableLink implements AutoCloseable {
+/** A relay on loopback to a local server, whose connections a test can cut abruptly. */
+final class TcpRelay implements AutoCloseable {
   private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
   private final Queue<Socket> sockets = new ConcurrentLinkedQueue<>();
 
   private volatile Consumer<String> listening = sent -> {};
 
-  CuttableLink(int serverPort) throws IOException {
+  TcpRelay(int serverPort) throws IOException {
     background(
         () -> {
           while (!listener.isClosed()) {

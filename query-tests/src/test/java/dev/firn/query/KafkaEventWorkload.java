@@ -26,7 +26,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
  * gets updates that leave a value out; {@code audit} keeps every event, so it shows one that is
  * lost or repeated.
  */
-final class Traffic implements AutoCloseable {
+final class KafkaEventWorkload implements AutoCloseable {
   static final String RULES =
       """
       tables:
@@ -43,8 +43,8 @@ final class Traffic implements AutoCloseable {
    */
   private record Step(long id, List<Object> row) {}
 
-  private final Rig rig;
-  private final Topics topics = new Topics();
+  private final PipelineFixture fixture;
+  private final KafkaTopics topics = new KafkaTopics();
   private final Random random = new Random(9);
   private final String topic;
 
@@ -54,20 +54,20 @@ final class Traffic implements AutoCloseable {
 
   private final Map<Long, List<Object>> items = new HashMap<>();
   private final List<String> audit = new ArrayList<>();
-  private boolean wide;
+  private boolean hasExtraColumn;
 
-  Traffic(Rig rig) {
-    this.rig = rig;
-    this.topic = rig.name() + ".changes";
+  KafkaEventWorkload(PipelineFixture fixture) {
+    this.fixture = fixture;
+    this.topic = fixture.name() + ".changes";
     topics.create(topic, PARTITIONS);
-    rig.sourceKeys(
+    fixture.sourceKeys(
         "{type: kafka, brokers: '%s', topics: [%s], format: debezium-json}"
             .formatted(topics.brokers(), topic));
   }
 
   /** From now on, items have one more column. */
   synchronized void addColumn() {
-    wide = true;
+    hasExtraColumn = true;
   }
 
   synchronized void send(int count) {
@@ -84,7 +84,7 @@ final class Traffic implements AutoCloseable {
                 topic,
                 partition,
                 null,
-                Events.insert("audit", "{'n':%d}".formatted(audit.size() - 1))));
+                DebeziumEvents.insert("audit", "{'n':%d}".formatted(audit.size() - 1))));
         log.get(partition).add(null);
       }
     }
@@ -94,7 +94,10 @@ final class Traffic implements AutoCloseable {
   /** Whether the lake's checkpoint is past all that was sent. */
   synchronized boolean isInLake() {
     return offsets(
-            CheckpointTable.last(rig.lake().open(), rig.name()).orElseThrow().position().text())
+            CheckpointTable.last(fixture.lake().open(), fixture.name())
+                .orElseThrow()
+                .position()
+                .text())
         .equals(log.stream().map(List::size).toList());
   }
 
@@ -103,8 +106,10 @@ final class Traffic implements AutoCloseable {
    * offsets.
    */
   synchronized void assertEqual() {
-    LakeView lake = rig.lake();
-    assertThat(lake.query("SELECT id, qty, body, %s FROM items".formatted(wide ? "extra" : "NULL")))
+    LakeView lake = fixture.lake();
+    assertThat(
+            lake.query(
+                "SELECT id, qty, body, %s FROM items".formatted(hasExtraColumn ? "extra" : "NULL")))
         .containsExactlyInAnyOrderElementsOf(lines(items.values()));
     assertThat(lake.query("SELECT n FROM audit")).containsExactlyInAnyOrderElementsOf(audit);
     assertThat(lake.value("SELECT count(DISTINCT __event_number) FROM audit"))
@@ -157,13 +162,16 @@ final class Traffic implements AutoCloseable {
     List<Object> old = items.get(id);
     if (old != null && random.nextInt(8) == 0) {
       items.remove(id);
-      return Events.delete("items", "{'id':%d}".formatted(id));
+      return DebeziumEvents.delete("items", "{'id':%d}".formatted(id));
     }
     boolean keepsBody = old != null && random.nextBoolean();
     long qty = random.nextInt(1_000_000);
     List<Object> row =
         Arrays.asList(
-            id, qty, keepsBody ? old.get(2) : "body " + qty, wide ? "extra " + qty : null);
+            id,
+            qty,
+            keepsBody ? old.get(2) : "body " + qty,
+            hasExtraColumn ? "extra " + qty : null);
     items.put(id, row);
     String json =
         "{'id':%d,'qty':%d,'body':'%s'%s}"
@@ -171,8 +179,10 @@ final class Traffic implements AutoCloseable {
                 id,
                 qty,
                 keepsBody ? UNCHANGED : row.get(2),
-                wide ? ",'extra':'" + row.get(3) + "'" : "");
-    return old == null ? Events.insert("items", json) : Events.update("items", json);
+                hasExtraColumn ? ",'extra':'" + row.get(3) + "'" : "");
+    return old == null
+        ? DebeziumEvents.insert("items", json)
+        : DebeziumEvents.update("items", json);
   }
 
   private Collection<List<Object>> itemsAt(List<Integer> offsets) {

@@ -14,14 +14,14 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /** The servers that all tests share. Each starts when first needed, and ends with the JVM. */
-final class Servers {
+final class SharedServers {
   private static final CompletableFuture<LocalTrino> TRINO =
       CompletableFuture.supplyAsync(LocalTrino::start, task -> new Thread(task).start());
   private static final Map<Integer, LocalPostgres> BY_VERSION = new ConcurrentHashMap<>();
   private static final Map<String, LocalServer> OTHERS = new HashMap<>();
   private static LocalPostgres postgres;
 
-  private Servers() {}
+  private SharedServers() {}
 
   /** The version that {@code firn.postgres.version} names, else the installed one. */
   static synchronized LocalPostgres postgres() {

@@ -33,7 +33,7 @@ import org.eclipse.jetty.server.Server;
  * Iceberg's reference REST catalog on loopback. It asks for an OAuth token, and vends credentials
  * to clients that ask for them.
  */
-final class RestServer implements AutoCloseable {
+final class RestCatalogServer implements AutoCloseable {
   static final String SECRET = "the-client-secret";
   static final String TOKEN = "the-issued-token";
 
@@ -45,7 +45,7 @@ final class RestServer implements AutoCloseable {
   private volatile ToIntFunction<String> failAfter = request -> 0;
 
   /** The properties name a warehouse, and how the server itself reaches it. */
-  RestServer(Path folder, Map<String, String> storage) {
+  RestCatalogServer(Path folder, Map<String, String> storage) {
     Map<String, String> properties = new HashMap<>(storage);
     properties.put(
         "uri", "jdbc:sqlite:" + folder.resolve("rest.db") + "?busy_timeout=30000&synchronous=OFF");

@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /** The catalogs and stores on which Firn must give the same results. */
-enum Catalogs {
+enum CatalogKind {
   SQLITE,
   POSTGRES,
   /** In format version 2, where the server checks less than in 3. */
@@ -29,25 +29,25 @@ enum Catalogs {
 
   private static final Integer GLUE_PORT = Integer.getInteger("firn.glue.port");
 
-  static Stream<Catalogs> available() {
+  static Stream<CatalogKind> available() {
     return Stream.of(values()).filter(kind -> kind != GLUE_ON_S3 || GLUE_PORT != null);
   }
 
   /** A fresh source, and an empty lake of this kind. */
-  Site open() {
-    return new Site(this);
+  Deployment open() {
+    return new Deployment(this);
   }
 
   /** A pipeline, with the servers of its lake. */
-  static final class Site implements AutoCloseable {
-    final Pipeline pipeline;
+  static final class Deployment implements AutoCloseable {
+    final PostgresPipeline pipeline;
     final Map<String, String> properties = new HashMap<>();
-    RestServer rest;
-    Database database;
+    RestCatalogServer rest;
+    PostgresTestDatabase database;
 
-    private Site(Catalogs kind) {
-      LocalS3 s3 = kind.name().endsWith("S3") ? Servers.s3() : null;
-      pipeline = new Pipeline();
+    private Deployment(CatalogKind kind) {
+      LocalS3 s3 = kind.name().endsWith("S3") ? SharedServers.s3() : null;
+      pipeline = new PostgresPipeline();
       if (s3 == null) {
         properties.put("warehouse", "file://" + pipeline.lake().folder());
       } else {
@@ -83,14 +83,14 @@ enum Catalogs {
 
     @Override
     public void close() throws SQLException {
-      try (Database catalog = database;
-          RestServer server = rest) {
+      try (PostgresTestDatabase catalog = database;
+          RestCatalogServer server = rest) {
         pipeline.close();
       }
     }
 
     private void inPostgres() {
-      database = new Database(Servers.postgres(), "UTF8");
+      database = new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
       properties.put("type", "jdbc");
       properties.put(
           "uri", "jdbc:postgresql://127.0.0.1:" + database.server().port() + "/" + database.name());
@@ -99,10 +99,10 @@ enum Catalogs {
     }
 
     private void inRest(boolean vends) {
-      rest = new RestServer(pipeline.folder(), properties);
+      rest = new RestCatalogServer(pipeline.folder(), properties);
       properties.put("type", "rest");
       properties.put("uri", rest.uri());
-      properties.put("credential", "firn:" + RestServer.SECRET);
+      properties.put("credential", "firn:" + RestCatalogServer.SECRET);
       if (vends) {
         // Trino insists on a session token, and the store has none to give.
         Map<String, String> vended = new HashMap<>(KEYS);

@@ -6,7 +6,7 @@ import java.util.TimeZone;
 import java.util.function.Consumer;
 
 /** The servers and settings under which Firn must give the same results. */
-enum Surroundings {
+enum TestEnvironment {
   DEFAULT,
   OLDEST_POSTGRES,
   NEWEST_POSTGRES,
@@ -19,10 +19,10 @@ enum Surroundings {
   /** Turkish has a dotless i, and this variant prints Arabic digits. */
   private static final Locale UNUSUAL_LOCALE = Locale.forLanguageTag("tr-TR-u-nu-arab");
 
-  void with(Consumer<Pipeline> test) throws SQLException {
+  void run(Consumer<PostgresPipeline> test) throws SQLException {
     TimeZone zone = TimeZone.getDefault();
     Locale locale = Locale.getDefault();
-    try (Pipeline pipeline = new Pipeline(database())) {
+    try (PostgresPipeline pipeline = new PostgresPipeline(database())) {
       try {
         if (this == UNUSUAL_DEFAULTS) {
           // Trino's driver cannot make new connections under that locale.
@@ -30,28 +30,29 @@ enum Surroundings {
           TimeZone.setDefault(TimeZone.getTimeZone("Australia/Lord_Howe"));
           Locale.setDefault(UNUSUAL_LOCALE);
         }
-        Pipeline.readWith(this == DEFAULT || this == UNUSUAL_DEFAULTS ? "debezium" : "direct");
+        PostgresPipeline.useReader(
+            this == DEFAULT || this == UNUSUAL_DEFAULTS ? "debezium" : "direct");
         test.accept(pipeline);
       } finally {
-        Pipeline.readWith(Pipeline.USUAL_READER);
+        PostgresPipeline.useReader(PostgresPipeline.DEFAULT_READER);
         TimeZone.setDefault(zone);
         Locale.setDefault(locale);
       }
     }
   }
 
-  private Database database() {
+  private PostgresTestDatabase database() {
     return switch (this) {
-      case DEFAULT -> new Database(Servers.postgres(), "UTF8");
-      case OLDEST_POSTGRES -> new Database(Servers.postgres(OLDEST), "UTF8");
-      case NEWEST_POSTGRES -> new Database(Servers.postgres(NEWEST), "UTF8");
+      case DEFAULT -> new PostgresTestDatabase(SharedServers.postgres(), "UTF8");
+      case OLDEST_POSTGRES -> new PostgresTestDatabase(SharedServers.postgres(OLDEST), "UTF8");
+      case NEWEST_POSTGRES -> new PostgresTestDatabase(SharedServers.postgres(NEWEST), "UTF8");
       case UNUSUAL_DEFAULTS -> unusualDatabase();
     };
   }
 
   /** The test's own session is open by then, so these defaults reach only Firn. */
-  private static Database unusualDatabase() {
-    Database database = new Database(Servers.postgres(), "LATIN1");
+  private static PostgresTestDatabase unusualDatabase() {
+    PostgresTestDatabase database = new PostgresTestDatabase(SharedServers.postgres(), "LATIN1");
     database.execute(
         """
         ALTER DATABASE %1$s SET timezone = 'America/New_York';

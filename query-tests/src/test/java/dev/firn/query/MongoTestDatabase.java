@@ -9,17 +9,17 @@ import java.util.List;
 import org.bson.BsonDocument;
 import org.bson.Document;
 
-/** A fresh MongoDB database, named after a rig and set as its source. */
-final class Documents implements AutoCloseable {
+/** A fresh MongoDB database, named after a pipeline and set as its source. */
+final class MongoTestDatabase implements AutoCloseable {
   private final MongoClient client;
   private final MongoDatabase database;
   private final String yaml;
 
-  Documents(LocalMongo server, Rig rig) {
+  MongoTestDatabase(LocalMongo server, PipelineFixture fixture) {
     this.client = server.connect();
-    this.database = client.getDatabase(rig.name());
-    this.yaml = "{type: mongodb, url: '" + server.url(rig.name()) + "'}";
-    rig.sourceKeys(yaml);
+    this.database = client.getDatabase(fixture.name());
+    this.yaml = "{type: mongodb, url: '" + server.url(fixture.name()) + "'}";
+    fixture.sourceKeys(yaml);
   }
 
   String yaml() {

@@ -7,10 +7,10 @@ import java.sql.SQLException;
 import java.sql.Statement;
 
 /** One test's database, as its superuser sees it. */
-record Database(LocalPostgres server, String name) {
-  static Database create(LocalPostgres server, String name, String sql) throws SQLException {
+record CliTestDatabase(LocalPostgres server, String name) {
+  static CliTestDatabase create(LocalPostgres server, String name, String sql) throws SQLException {
     server.createDatabase(name);
-    Database database = new Database(server, name);
+    CliTestDatabase database = new CliTestDatabase(server, name);
     database.execute(sql);
     return database;
   }

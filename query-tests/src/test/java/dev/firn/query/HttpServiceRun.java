@@ -22,20 +22,20 @@ import java.util.function.BooleanSupplier;
 /**
  * {@code firn run} with its HTTP routes, on threads of this JVM. The file must have {@code http}.
  */
-final class Served implements AutoCloseable {
+final class HttpServiceRun implements AutoCloseable {
   private static final HttpClient CLIENT =
       HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
   private final HttpSettings http;
   private final dev.firn.cli.internal.service.PipelineService routes;
-  private final Service engine;
+  private final BackgroundRun engine;
 
-  Served(Rig rig) {
-    LiveSettings live = new LiveSettings(rig.file(), Map.of());
+  HttpServiceRun(PipelineFixture fixture) {
+    LiveSettings live = new LiveSettings(fixture.file(), Map.of());
     IngestEngine running = new IngestEngine(live.settings());
     this.http = live.settings().service().http().orElseThrow();
     this.routes = dev.firn.cli.internal.service.PipelineService.startWithEngine(running, live);
-    this.engine = new Service(running);
+    this.engine = new BackgroundRun(running);
   }
 
   static int freePort() {

@@ -7,8 +7,8 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
 /** Every other test trusts the comparison, so it must be able to fail. */
-class ComparisonTest {
-  @AutoClose private final Pipeline pipeline = new Pipeline();
+class LakeComparisonTest {
+  @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
 
   @Test
   void noticesTheSmallestDifferences() {

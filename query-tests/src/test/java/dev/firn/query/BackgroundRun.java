@@ -6,11 +6,11 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
 /** {@code firn run} on a thread of this JVM. Closing stops it, and throws what it threw. */
-final class Service implements AutoCloseable {
+final class BackgroundRun implements AutoCloseable {
   private final IngestEngine engine;
   private final CompletableFuture<Void> ended;
 
-  Service(IngestEngine engine) {
+  BackgroundRun(IngestEngine engine) {
     this.engine = engine;
     this.ended = CompletableFuture.runAsync(engine::run, task -> new Thread(task, "run").start());
   }
@@ -31,6 +31,6 @@ final class Service implements AutoCloseable {
   @Override
   public void close() {
     engine.control().stop();
-    ended.orTimeout(Await.LIMIT.toSeconds(), TimeUnit.SECONDS).join();
+    ended.orTimeout(Await.TIMEOUT.toSeconds(), TimeUnit.SECONDS).join();
   }
 }

@@ -6,10 +6,10 @@ import java.nio.file.Path;
 import java.util.stream.Stream;
 
 /** A program other than this build's launcher, run in a folder. */
-final class Job {
+final class ExternalProgram {
   private final ProcessBuilder command;
 
-  Job(Path folder, Object... words) {
+  ExternalProgram(Path folder, Object... words) {
     command =
         new ProcessBuilder(Stream.of(words).map(String::valueOf).toList())
             .directory(folder.toFile());
@@ -17,7 +17,7 @@ final class Job {
     command.environment().put("AWS_EC2_METADATA_DISABLED", "true");
   }
 
-  Job with(String variable, Object value) {
+  ExternalProgram with(String variable, Object value) {
     command.environment().put(variable, value.toString());
     return this;
   }

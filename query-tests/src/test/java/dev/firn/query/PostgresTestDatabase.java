@@ -10,7 +10,7 @@ import org.postgresql.core.NativeQuery;
 import org.postgresql.core.Parser;
 
 /** A fresh source database, with one session on it. */
-final class Database implements AutoCloseable {
+final class PostgresTestDatabase implements AutoCloseable {
   private static final AtomicInteger COUNT = new AtomicInteger();
   private static final String EXACT_TEXT =
       "SET timezone = 'UTC'; SET intervalstyle = postgres; SET bytea_output = hex;"
@@ -20,7 +20,7 @@ final class Database implements AutoCloseable {
   private final String name = "shop" + COUNT.incrementAndGet();
   private Connection session;
 
-  Database(LocalPostgres server, String encoding) {
+  PostgresTestDatabase(LocalPostgres server, String encoding) {
     this.server = server;
     server.createDatabase(name, encoding);
   }
@@ -54,13 +54,13 @@ final class Database implements AutoCloseable {
         statement.execute(current);
       }
     } catch (SQLException e) {
-      throw Rows.refused(current, e);
+      throw JdbcRows.sqlFailure(current, e);
     }
   }
 
-  /** See {@link Rows#lines}. */
+  /** See {@link JdbcRows#lines}. */
   List<String> query(String sql) {
-    return Rows.lines(session(), sql);
+    return JdbcRows.lines(session(), sql);
   }
 
   String value(String sql) {
@@ -89,8 +89,8 @@ final class Database implements AutoCloseable {
       String senders =
           "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots"
               + " WHERE active AND database = "
-              + Rows.literal(name);
-      Await.until("the slots are idle", () -> Rows.read(admin, senders).isEmpty());
+              + JdbcRows.literal(name);
+      Await.until("the slots are idle", () -> JdbcRows.read(admin, senders).isEmpty());
       execute(admin, "DROP DATABASE " + name + " WITH (FORCE)");
     }
   }

@@ -24,15 +24,15 @@ import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 
 /** Two instances of one pipeline, which write to a new table of numbers. */
-final class Rivals implements AutoCloseable {
+final class CompetingWriters implements AutoCloseable {
   static final Schema SCHEMA = new Schema(NestedField.required(1, "id", Types.IntegerType.get()));
 
   private final BufferAllocator allocator = new RootAllocator();
-  private final Pipeline pipeline;
+  private final PostgresPipeline pipeline;
   private final FaultyLake faults;
   private final String name;
 
-  Rivals(Pipeline pipeline, FaultyLake faults, String name, int formatVersion) {
+  CompetingWriters(PostgresPipeline pipeline, FaultyLake faults, String name, int formatVersion) {
     this.pipeline = pipeline;
     this.faults = faults;
     this.name = name;
@@ -61,18 +61,20 @@ final class Rivals implements AutoCloseable {
     }
   }
 
-  /** Work that nobody disturbs. */
-  void first(Consumer<MergeWriter> work) {
+  /** Writes with no competitor. */
+  void writeAlone(Consumer<MergeWriter> work) {
     write(pipeline.lake().table(name), "rival", work);
   }
 
-  /** The rival does its work just before the late one's commit reaches the catalog. */
-  void loses(Consumer<MergeWriter> late, Consumer<MergeWriter> rival) {
+  /**
+   * Lets the rival commit just before the late writer does, and asserts that the late writer fails.
+   */
+  void assertLosesRace(Consumer<MergeWriter> late, Consumer<MergeWriter> rival) {
     AtomicBoolean raced = new AtomicBoolean();
     faults.onCommit(
         (table, commit) -> {
           if (!raced.getAndSet(true)) {
-            first(rival);
+            writeAlone(rival);
           }
           commit.run();
         });

@@ -10,10 +10,10 @@ import java.util.regex.Pattern;
 import org.apache.iceberg.types.Type;
 
 /** Turns what Trino reads into text that PostgreSQL takes as input, using none of Firn's code. */
-final class InputText {
+final class PostgresInputText {
   private static final Pattern YEAR_AND_REST = Pattern.compile("([-+]?\\d+)(-.*)");
 
-  private InputText() {}
+  private PostgresInputText() {}
 
   /** What to select so that the value passes through the driver unchanged. */
   static String expression(String column, Type type) {

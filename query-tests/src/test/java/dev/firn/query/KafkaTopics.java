@@ -23,8 +23,8 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /** Topics of the shared broker, and a producer. */
-final class Topics implements AutoCloseable {
-  private final LocalKafka kafka = Servers.kafka();
+final class KafkaTopics implements AutoCloseable {
+  private final LocalKafka kafka = SharedServers.kafka();
   private final Admin admin = kafka.admin();
   private final KafkaProducer<String, String> producer = producer(Map.of());
 
@@ -50,7 +50,7 @@ final class Topics implements AutoCloseable {
   void send(List<ProducerRecord<String, String>> records) {
     List<Future<RecordMetadata>> sent = records.stream().map(producer::send).toList();
     producer.flush();
-    sent.forEach(Topics::await);
+    sent.forEach(KafkaTopics::await);
   }
 
   void send(String topic, int partition, String key, String value) {
@@ -78,7 +78,7 @@ final class Topics implements AutoCloseable {
   }
 
   /** Stops a topic's compaction for a day, though it stays a compacted one. */
-  void keepAsItIs(String topic) {
+  void pauseCompaction(String topic) {
     configure(topic, Map.of("min.compaction.lag.ms", Long.toString(Duration.ofDays(1).toMillis())));
   }
 

@@ -25,7 +25,7 @@ import org.postgresql.PGConnection;
  * values back to the source's types, and lets PostgreSQL find the differences. A rescued value
  * stands for its column, and a softly deleted row is left out.
  */
-final class Comparison {
+final class LakeComparison {
   static final String RESCUED = "_rescued";
   static final String DELETED = TableSpec.DELETED;
 
@@ -66,7 +66,7 @@ final class Comparison {
   private record Column(String name, String type, String declared, String delimiter, String base) {
     /** Text that two values share only if they are the same. A decimal has its own scale. */
     String shown() {
-      String quoted = Rows.quoted(name);
+      String quoted = JdbcRows.quoted(name);
       return switch (base) {
         case "numeric" -> "trim_scale(" + quoted + ")::text";
         case "_numeric" ->
@@ -77,10 +77,10 @@ final class Comparison {
     }
   }
 
-  private final Database database;
+  private final PostgresTestDatabase database;
   private final LakeView lake;
 
-  Comparison(Database database, LakeView lake) {
+  LakeComparison(PostgresTestDatabase database, LakeView lake) {
     this.database = database;
     this.lake = lake;
   }
@@ -140,16 +140,19 @@ final class Comparison {
         "SELECT %s, %s FROM %s %s"
             .formatted(
                 fields.stream()
-                    .map(field -> InputText.expression(Rows.quoted(field.name()), field.type()))
+                    .map(
+                        field ->
+                            PostgresInputText.expression(
+                                JdbcRows.quoted(field.name()), field.type()))
                     .collect(joining(", ")),
                 table.schema().asStruct().field(RESCUED) == null ? "NULL" : RESCUED,
-                Arrays.stream(name.split("\\.")).map(Rows::quoted).collect(joining(".")),
+                Arrays.stream(name.split("\\.")).map(JdbcRows::quoted).collect(joining(".")),
                 table.schema().asStruct().field(DELETED) == null
                     ? ""
                     : "WHERE NOT coalesce(" + DELETED + ", false)");
     StringBuilder csv = new StringBuilder();
     List<String> fieldNames = fields.stream().map(NestedField::name).toList();
-    for (List<Object> row : Rows.read(lake.session(), sql)) {
+    for (List<Object> row : JdbcRows.read(lake.session(), sql)) {
       Map<?, ?> rescued = row.get(fields.size()) instanceof Map<?, ?> map ? map : Map.of();
       if (!fieldNames.containsAll(rescued.keySet())) {
         throw new AssertionError(name + " has rescued values of no column: " + rescued);
@@ -158,8 +161,8 @@ final class Comparison {
         String text =
             rescued.get(fieldNames.get(i)) instanceof String exact
                 ? exact
-                : InputText.of(row.get(i), fields.get(i).type(), columns.get(i).delimiter);
-        csv.append(text == null ? "" : Rows.quoted(text))
+                : PostgresInputText.of(row.get(i), fields.get(i).type(), columns.get(i).delimiter);
+        csv.append(text == null ? "" : JdbcRows.quoted(text))
             .append(i + 1 < fields.size() ? ',' : '\n');
       }
     }
@@ -205,7 +208,7 @@ final class Comparison {
   }
 
   private List<List<String>> texts(String sql) {
-    return Rows.read(database.session(), sql).stream()
+    return JdbcRows.read(database.session(), sql).stream()
         .map(row -> row.stream().map(String::valueOf).toList())
         .toList();
   }

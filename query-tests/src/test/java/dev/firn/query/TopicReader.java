@@ -16,12 +16,12 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
 /** A topic of the shared broker, as a consumer sees it. */
-record Topic(String name) {
+record TopicReader(String name) {
   /** Every record so far, each partition's in order. */
   List<ConsumerRecord<String, String>> records() {
     Map<String, Object> settings =
         Map.of(
-            "bootstrap.servers", Servers.kafka().address(),
+            "bootstrap.servers", SharedServers.kafka().address(),
             "allow.auto.create.topics", "false",
             "fetch.max.wait.ms", "20");
     try (var consumer =
@@ -45,7 +45,9 @@ record Topic(String name) {
     return records().stream().map(record -> JsonTrees.parse(record.value())).toList();
   }
 
-  /** What a consumer holds that keeps each key's last row, in the form of {@link Rows#lines}. */
+  /**
+   * What a consumer holds that keeps each key's last row, in the form of {@link JdbcRows#lines}.
+   */
   Collection<String> rows() {
     Map<String, String> rows = new HashMap<>();
     for (ConsumerRecord<String, String> record : records()) {

@@ -7,7 +7,7 @@ import java.io.OutputStream;
 import java.io.PrintStream;
 
 /** What this JVM writes to standard error from now on, which is where Firn logs. */
-final class Logs {
+final class LogCapture {
   private static final ByteArrayOutputStream ALL = new ByteArrayOutputStream();
 
   static {

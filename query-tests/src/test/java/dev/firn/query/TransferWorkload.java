@@ -2,8 +2,11 @@ package dev.firn.query;
 
 import org.apache.iceberg.Snapshot;
 
-/** A keyed table and a keyless one, which shows every change that is lost or applied twice. */
-final class Ledger {
+/**
+ * Money transfers in two PostgreSQL tables. One has no key, so it shows every change that is lost
+ * or applied twice.
+ */
+final class TransferWorkload {
   static final String TABLES =
       """
       CREATE TABLE accounts (id int PRIMARY KEY, balance bigint);
@@ -12,7 +15,7 @@ final class Ledger {
       ALTER TABLE entries REPLICA IDENTITY FULL;
       """;
 
-  /** One transaction that moves money and notes it, in rows equal to those of other such. */
+  /** One transaction that moves money, and adds the same entries each time. */
   static final String TRANSFER =
       """
       BEGIN;
@@ -23,20 +26,20 @@ final class Ledger {
       COMMIT;
       """;
 
-  private Ledger() {}
+  private TransferWorkload() {}
 
-  static Pipeline synced(Pipeline pipeline) {
+  static PostgresPipeline createAndSync(PostgresPipeline pipeline) {
     pipeline.sql(TABLES + TRANSFER);
     pipeline.sync();
     return pipeline;
   }
 
-  static String slot(Pipeline pipeline) {
+  static String slot(PostgresPipeline pipeline) {
     return "'firn_" + pipeline.name() + "'";
   }
 
   /** The position up to which the source may recycle its log. */
-  static String acknowledged(Pipeline pipeline) {
+  static String confirmedPosition(PostgresPipeline pipeline) {
     return pipeline
         .source()
         .value(
@@ -44,17 +47,17 @@ final class Ledger {
                 + slot(pipeline));
   }
 
-  static String checkpoint(Pipeline pipeline) {
+  static String checkpoint(PostgresPipeline pipeline) {
     return pipeline.engine().status().checkpoint().orElseThrow().position().text();
   }
 
   /** Whether the lake has every entry, judged by the snapshot's own counts. */
-  static boolean hasCaughtUp(Pipeline pipeline) {
+  static boolean hasCaughtUp(PostgresPipeline pipeline) {
     return rows(pipeline, "entries")
         == Long.parseLong(pipeline.source().value("SELECT count(*) FROM entries"));
   }
 
-  static long rows(Pipeline pipeline, String table) {
+  static long rows(PostgresPipeline pipeline, String table) {
     Snapshot snapshot =
         pipeline.lake().has(table) ? pipeline.lake().table(table).currentSnapshot() : null;
     return snapshot == null
@@ -64,7 +67,7 @@ final class Ledger {
   }
 
   /** Ends the pipeline's connections, as the server does when their machine has gone. */
-  static void disconnect(Pipeline pipeline) {
+  static void disconnect(PostgresPipeline pipeline) {
     pipeline.sql(
         "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname ="
             + " current_database() AND application_name ~ '^(firn|Debezium)'");

@@ -4,46 +4,46 @@ import dev.firn.servers.LocalPostgres;
 import java.sql.SQLException;
 import java.util.List;
 
-/** A fresh PostgreSQL database, a pipeline file and a lake, with Firn between them. */
-final class Pipeline extends Rig {
+/** A pipeline from a fresh PostgreSQL database. */
+final class PostgresPipeline extends PipelineFixture {
   /** For the tests that are not about the log's reader. The direct one starts sooner. */
-  static final String USUAL_READER = System.getProperty("firn.reader", "direct");
+  static final String DEFAULT_READER = System.getProperty("firn.reader", "direct");
 
-  private static volatile String reader = USUAL_READER;
+  private static volatile String reader = DEFAULT_READER;
 
-  private final Database database;
+  private final PostgresTestDatabase database;
 
   private String url;
   private String publication = "";
 
-  Pipeline() {
-    this(Servers.postgres());
+  PostgresPipeline() {
+    this(SharedServers.postgres());
   }
 
-  Pipeline(LocalPostgres server) {
-    this(new Database(server, "UTF8"));
+  PostgresPipeline(LocalPostgres server) {
+    this(new PostgresTestDatabase(server, "UTF8"));
   }
 
-  /** Takes the database over. */
-  Pipeline(Database database) {
+  /** The database is dropped when the pipeline closes. */
+  PostgresPipeline(PostgresTestDatabase database) {
     super(database.name());
     this.database = database;
     this.url = database.server().url(database.name());
   }
 
   /** Sets the reader of every pipeline from now on. */
-  static void readWith(String name) {
+  static void useReader(String name) {
     reader = name;
   }
 
   @Override
-  Pipeline settings(String yaml) {
+  PostgresPipeline settings(String yaml) {
     super.settings(yaml);
     return this;
   }
 
   @Override
-  Pipeline lakeKeys(String yaml) {
+  PostgresPipeline lakeKeys(String yaml) {
     super.lakeKeys(yaml);
     return this;
   }
@@ -55,17 +55,17 @@ final class Pipeline extends Rig {
   }
 
   /** Has Firn reach the database another way, such as through a proxy or as another role. */
-  Pipeline url(String sourceUrl) {
+  PostgresPipeline url(String sourceUrl) {
     url = sourceUrl;
     return this;
   }
 
-  Pipeline publication(String name) {
+  PostgresPipeline publication(String name) {
     publication = name;
     return this;
   }
 
-  Database source() {
+  PostgresTestDatabase source() {
     return database;
   }
 
@@ -76,7 +76,7 @@ final class Pipeline extends Rig {
 
   /** Fails unless these source tables, or with none named all, are equal in the lake. */
   void assertEqual(String... tables) {
-    new Comparison(database, lake())
+    new LakeComparison(database, lake())
         .assertEqual(name -> tables.length == 0 || List.of(tables).contains(name));
   }
 

@@ -11,8 +11,8 @@ import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 
 /** Debezium's change events without a schema, written with single quotes for double. */
-final class Events {
-  private Events() {}
+final class DebeziumEvents {
+  private DebeziumEvents() {}
 
   static String json(String singleQuoted) {
     return singleQuoted.replace('\'', '"');

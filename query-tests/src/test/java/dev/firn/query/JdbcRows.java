@@ -11,8 +11,8 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /** Reads query results, from PostgreSQL or Trino. */
-final class Rows {
-  private Rows() {}
+final class JdbcRows {
+  private JdbcRows() {}
 
   /** The driver's own objects, except that arrays are lists. */
   static List<List<Object>> read(Connection connection, String sql) {
@@ -33,7 +33,7 @@ final class Rows {
       }
       return rows;
     } catch (SQLException e) {
-      throw refused(sql, e);
+      throw sqlFailure(sql, e);
     }
   }
 
@@ -52,7 +52,7 @@ final class Rows {
     return text == null ? "NULL" : "'" + text.replace("'", "''") + "'";
   }
 
-  static IllegalStateException refused(String sql, Exception cause) {
+  static IllegalStateException sqlFailure(String sql, Exception cause) {
     return new IllegalStateException(
         cause.getMessage() + " in: " + sql.substring(0, Math.min(sql.length(), 500)), cause);
   }

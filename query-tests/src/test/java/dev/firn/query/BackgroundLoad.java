@@ -6,16 +6,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Runs a script on the source again and again, until closed. */
-final class Load implements AutoCloseable {
+final class BackgroundLoad implements AutoCloseable {
   private final AtomicBoolean running = new AtomicBoolean(true);
   private final CompletableFuture<Void> ended;
 
-  Load(Pipeline pipeline, String script) {
+  BackgroundLoad(PostgresPipeline pipeline, String script) {
     Runnable loop =
         () -> {
           try (Connection connection = pipeline.source().connect()) {
             while (running.get()) {
-              Database.execute(connection, script + "; SELECT pg_sleep(0.02)");
+              PostgresTestDatabase.execute(connection, script + "; SELECT pg_sleep(0.02)");
             }
           } catch (SQLException e) {
             throw new IllegalStateException(e);
