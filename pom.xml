@@ -458,6 +458,19 @@
         <skipITs>true</skipITs>
         <release.phase>none</release.phase>
       </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <systemPropertyVariables>
+                <firn.histories>2</firn.histories>
+                <firn.simulations>20</firn.simulations>
+              </systemPropertyVariables>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <!-- Adds the tests that need other versions of a server, or a cluster. -->
     <profile>
