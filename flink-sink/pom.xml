@@ -23,16 +23,16 @@
       <!-- On Flink no database is read. -->
       <exclusions>
         <exclusion>
-          <groupId>dev.firn</groupId>
-          <artifactId>firn-source-postgres</artifactId>
+          <groupId>io.debezium</groupId>
+          <artifactId>*</artifactId>
         </exclusion>
         <exclusion>
-          <groupId>dev.firn</groupId>
-          <artifactId>firn-source-mysql</artifactId>
+          <groupId>org.mariadb.jdbc</groupId>
+          <artifactId>*</artifactId>
         </exclusion>
         <exclusion>
-          <groupId>dev.firn</groupId>
-          <artifactId>firn-source-mongodb</artifactId>
+          <groupId>org.mongodb</groupId>
+          <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
     </dependency>

@@ -95,6 +95,15 @@ class JobJarIT {
     assertThat(folder.resolve("lake")).doesNotExist();
   }
 
+  @Test
+  void namesTheTypeThatAMistypedOneMeant() throws Exception {
+    Files.writeString(
+        folder.resolve("firn.yaml"), "{name: shop, lake: {path: lake}, source: {type: kafak}}");
+
+    assertThat(flinkRun().waitFor()).isNotZero();
+    assertThat(folder.resolve("flink.out")).content().contains("Did you mean \"kafka\"?");
+  }
+
   private Process flinkRun() throws IOException {
     Files.writeString(folder.resolve("config.yaml"), FLINK);
     ProcessBuilder command =

@@ -35,10 +35,10 @@ public final class PipelineFile {
     return read(YamlReader.read(file.toString(), text, environment), file);
   }
 
-  /** The source's {@code type}, whether or not such a source is on the class path. */
+  /** The source's {@code type}, read without loading any driver. */
   public static String sourceType(String text, Path file, Map<String, String> environment) {
-    ConfigNode source = YamlReader.read(file.toString(), text, environment).require("source");
-    return source.require("type").text().toLowerCase(Locale.ROOT);
+    return SourceFactories.load()
+        .typeOf(YamlReader.read(file.toString(), text, environment).require("source"));
   }
 
   static PipelineSettings read(ConfigNode root, Path file) {

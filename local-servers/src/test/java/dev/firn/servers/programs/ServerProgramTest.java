@@ -59,7 +59,7 @@ class ServerProgramTest {
     assertThat(outcome("")).isEqualTo("TestAbortedException");
     assertThat(SkippedTests.summary(folder, start))
         .endsWith(
-            "In ProgramTest: Sample is not installed, FIRN_DOCKER is off, and there is no"
+            "In ServerProgramTest: Sample is not installed, FIRN_DOCKER is off, and there is no"
                 + " micromamba to fetch it with. Install it, or set FIRN_SAMPLE to its"
                 + " firn-sample.");
     assertThat(SkippedTests.summary(folder, Instant.now()))

@@ -50,7 +50,7 @@ public final class SourceFactories {
     return matching.get(0).read(source, folder);
   }
 
-  private String typeOf(ConfigNode source) {
+  public String typeOf(ConfigNode source) {
     return source.require("type").oneOf(factories.keySet().toArray(String[]::new));
   }
 }

@@ -278,6 +278,10 @@ public final class ColumnWriter {
   public void writeObject(@Nullable Object value) {
     if (value instanceof Long whole) {
       writeLong(whole);
+    } else if (value instanceof String
+        && takesAnyString
+        && vector instanceof BaseVariableWidthVector) {
+      set(value);
     } else if (value != null) {
       fit(value, false);
     }

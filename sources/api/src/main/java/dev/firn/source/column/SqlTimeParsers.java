@@ -1,7 +1,7 @@
 package dev.firn.source.column;
 
-import java.time.DateTimeException;
-import java.time.LocalDate;
+import java.time.Month;
+import java.time.Year;
 
 /**
  * Parsers for the SQL text of dates and times, with PostgreSQL's additions: long years, {@code BC}
@@ -11,6 +11,7 @@ import java.time.LocalDate;
 final class SqlTimeParsers {
   private static final long SECOND = 1_000_000L;
   private static final int DAY_SECONDS = 86_400;
+  private static final int LEAP_DAYS_BEFORE_1970 = 477;
   private static final int MAX_OFFSET_SECONDS = 18 * 3600;
 
   private SqlTimeParsers() {}
@@ -68,7 +69,7 @@ final class SqlTimeParsers {
     return from < to && bytes[from] == '-' ? -seconds : seconds;
   }
 
-  /** Days since 1970 of Y-MM-DD. The JIT compiler spares the object for the date. */
+  /** Days since 1970 of Y-MM-DD. It makes no LocalDate, as it runs for every value. */
   private static long days(byte[] bytes, int from, int to, boolean bc) {
     if (to - from < 10 || to - from > 13 || bytes[to - 3] != '-' || bytes[to - 6] != '-') {
       throw ValueParser.malformed("date");
@@ -76,12 +77,14 @@ final class SqlTimeParsers {
     int written = number(bytes, from, to - 6);
     int month = number(bytes, to - 5, to - 3);
     int day = number(bytes, to - 2, to);
-    require(written > 0);
-    try {
-      return LocalDate.of(bc ? 1 - written : written, month, day).toEpochDay();
-    } catch (DateTimeException e) {
-      throw ValueParser.malformed("date or time");
-    }
+    int year = bc ? 1 - written : written;
+    boolean leap = Year.isLeap(year);
+    require(written > 0 && month >= 1 && month <= 12);
+    require(day >= 1 && day <= Month.of(month).length(leap));
+    long leapDays =
+        Math.floorDiv(year - 1, 4) - Math.floorDiv(year - 1, 100) + Math.floorDiv(year - 1, 400);
+    long firstOfYear = 365L * (year - 1970) + leapDays - LEAP_DAYS_BEFORE_1970;
+    return firstOfYear + Month.of(month).firstDayOfYear(leap) - 1 + day - 1;
   }
 
   /** Microseconds of HH:MM:SS and up to six decimals. */
