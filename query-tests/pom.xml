@@ -98,8 +98,6 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Many short runs: the optimizing compiler would cost more than it saves. -->
-          <argLine>--add-opens=java.base/java.nio=ALL-UNNAMED -Xmx1g -XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=160m</argLine>
           <!-- These tests spend much of their time waiting for servers. -->
           <forkCount>2</forkCount>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>

@@ -81,7 +81,7 @@ final class SqlTimeParsers {
     boolean leap = Year.isLeap(year);
     require(written > 0 && month >= 1 && month <= 12);
     require(day >= 1 && day <= Month.of(month).length(leap));
-    long leapDays =
+    int leapDays =
         Math.floorDiv(year - 1, 4) - Math.floorDiv(year - 1, 100) + Math.floorDiv(year - 1, 400);
     long firstOfYear = 365L * (year - 1970) + leapDays - LEAP_DAYS_BEFORE_1970;
     return firstOfYear + Month.of(month).firstDayOfYear(leap) - 1 + day - 1;
