@@ -1,6 +1,7 @@
 package dev.firn.benchmarks.contenders;
 
 import dev.firn.benchmarks.measure.ProcessCost;
+import dev.firn.benchmarks.measure.WrongResultException;
 import dev.firn.benchmarks.workload.Phase;
 import dev.firn.benchmarks.workload.RowChecksum;
 import java.io.IOException;

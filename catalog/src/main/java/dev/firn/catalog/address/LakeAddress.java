@@ -1,5 +1,6 @@
 package dev.firn.catalog.address;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import java.nio.file.Path;
 import java.util.Map;

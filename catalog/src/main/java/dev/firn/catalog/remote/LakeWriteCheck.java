@@ -44,12 +44,13 @@ final class LakeWriteCheck {
 
   static void run(RemoteLake lake, Namespace namespace, int formatVersion) {
     String warehouse = lake.get(CatalogProperties.WAREHOUSE_LOCATION);
-    Optional<Path> existing = LocalFileIO.localPath(warehouse).map(LocalFileIO::nearestExisting);
+    Optional<Path> nearestFolder =
+        LocalFileIO.localPath(warehouse).map(LocalFileIO::nearestExisting);
     try {
       if (lake.exists()) {
         try (CloseableCatalog catalog = lake.connect()) {
           checkWithTrialTable(
-              catalog, TableIdentifier.of(namespace, newName()), formatVersion, existing);
+              catalog, TableIdentifier.of(namespace, newName()), formatVersion, nearestFolder);
         }
       } else {
         new CatalogGuard(lake).call(() -> JdbcCatalogs.canCreate(lake));
@@ -59,7 +60,7 @@ final class LakeWriteCheck {
           try {
             write(files, folder);
           } finally {
-            removeEmptyFolders(folder, existing);
+            removeEmptyFolders(folder, nearestFolder);
           }
         }
       }
@@ -69,7 +70,10 @@ final class LakeWriteCheck {
   }
 
   private static void checkWithTrialTable(
-      CloseableCatalog catalog, TableIdentifier id, int formatVersion, Optional<Path> existing) {
+      CloseableCatalog catalog,
+      TableIdentifier id,
+      int formatVersion,
+      Optional<Path> nearestFolder) {
     boolean newNamespace = !catalog.namespaceExists(id.namespace());
     if (newNamespace) {
       catalog.createNamespace(id.namespace());
@@ -81,7 +85,7 @@ final class LakeWriteCheck {
               SCHEMA,
               PartitionSpec.unpartitioned(),
               Map.of(TableProperties.FORMAT_VERSION, Integer.toString(formatVersion)));
-      try (Cleanup alsoUnused = () -> drop(catalog, id, table, existing)) {
+      try (Cleanup alsoUnused = () -> drop(catalog, id, table, nearestFolder)) {
         int actual = TableUtil.formatVersion(table);
         if (actual != formatVersion) {
           throw new FirnException.BadSettings(
@@ -113,7 +117,7 @@ final class LakeWriteCheck {
   }
 
   private static void drop(
-      CloseableCatalog catalog, TableIdentifier id, Table table, Optional<Path> existing) {
+      CloseableCatalog catalog, TableIdentifier id, Table table, Optional<Path> nearestFolder) {
     TableMetadata last = ((HasTableOperations) table).operations().current();
     try {
       try {
@@ -129,7 +133,7 @@ final class LakeWriteCheck {
           e);
     }
     CatalogUtil.dropTableData(table.io(), last);
-    removeEmptyFolders(table.location(), existing);
+    removeEmptyFolders(table.location(), nearestFolder);
   }
 
   private static void dropIfEmpty(
@@ -144,14 +148,14 @@ final class LakeWriteCheck {
    * Removes a local table's empty folders, up to the one that existed before or, if that is not
    * known, up to the warehouse.
    */
-  private static void removeEmptyFolders(String location, Optional<Path> existing) {
+  private static void removeEmptyFolders(String location, Optional<Path> nearestFolder) {
     Path table = LocalFileIO.localPath(location).orElse(null);
     if (table == null) {
       return;
     }
     table.resolve("data").toFile().delete();
     table.resolve("metadata").toFile().delete();
-    Path end = existing.orElseGet(() -> table.resolve("../..").normalize());
+    Path end = nearestFolder.orElseGet(() -> table.resolve("../..").normalize());
     Path folder = table;
     while (folder != null && !folder.equals(end) && folder.toFile().delete()) {
       folder = folder.getParent();

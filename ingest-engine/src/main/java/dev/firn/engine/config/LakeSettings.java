@@ -2,6 +2,7 @@ package dev.firn.engine.config;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.address.LakeAddress;
 import dev.firn.catalog.embedded.EmbeddedLake;

@@ -237,7 +237,8 @@ public final class HiddenColumns {
       return List.of();
     }
     return tables.stream()
-        .filter(table -> settings.source().ownRule(settings.name(), table.name()).isEmpty())
+        .filter(
+            table -> settings.source().ruleOfAddedTable(settings.name(), table.name()).isEmpty())
         .sorted(
             Comparator.comparingInt(table -> SupportsLineage.lineageOf(table).ancestors().size()))
         .toList();

@@ -24,11 +24,11 @@ import org.jspecify.annotations.Nullable;
  * The columns of one table whose type Firn chooses by their numbers, since the source's type allows
  * more than any of Iceberg's.
  *
- * <p>Such a column starts with the source's {@link SourceTable#firstNumberType} and then keeps the
- * type that the lake has. When {@link NumberOverflowDetector} meets a number that does not fit, it
- * stores the required digits in a property of the table, and nothing of that cycle is committed to
- * it. A copy that replaces every file then takes a type with those digits. Otherwise {@link
- * NumberColumnRewrite} first gives the lake's own rows that type.
+ * <p>Such a column starts with the source's {@link SupportsNumberWidening#firstNumberType} and then
+ * keeps the type that the lake has. When {@link NumberOverflowDetector} meets a number that does
+ * not fit, it stores the required digits in a property of the table, and nothing of that cycle is
+ * committed to it. A copy that replaces every file then takes a type with those digits. Otherwise
+ * {@link NumberColumnRewrite} first gives the lake's own rows that type.
  */
 public final class NumberColumnTypes {
   private static final String EXACT_PROPERTY = "firn.exact-numbers";

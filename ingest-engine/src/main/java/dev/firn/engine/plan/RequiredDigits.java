@@ -89,8 +89,8 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
 
   /**
    * The type that takes the place of one that these numbers have outgrown. A decimal has the
-   * smallest scale that holds them, from 9 or the old one up. It has less only to make room before
-   * the point.
+   * smallest scale that holds them, from 9 or the old one up. The scale is lower only if the
+   * integer digits need the room.
    */
   Type widen(Type outgrown) {
     Type old = NumberColumnTypes.elementType(outgrown);
@@ -113,12 +113,12 @@ public record RequiredDigits(int integerDigits, int scale, boolean fitsDouble) {
    * Whether a double holds a number: it must print as that number, and be exactly equal to an
    * integer that may have been a long.
    */
-  private static boolean isDouble(BigDecimal number, long whole) {
+  private static boolean isDouble(BigDecimal number, long wholeDigits) {
     double nearest = number.doubleValue();
     if (!Double.isFinite(nearest)) {
       return false;
     }
-    boolean mayBeLong = number.scale() <= 0 && whole <= LONG_DIGITS;
+    boolean mayBeLong = number.scale() <= 0 && wholeDigits <= LONG_DIGITS;
     return (mayBeLong ? new BigDecimal(nearest) : BigDecimal.valueOf(nearest)).compareTo(number)
         == 0;
   }

@@ -237,12 +237,15 @@ final class StreamLoop implements AutoCloseable {
    * that was never recorded.
    */
   private List<TableApplier> commitTables(SourcePosition position) {
-    List<TableApplier> own = appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
-    if (own.stream().anyMatch(TableApplier::isCommitBlocked)) {
+    List<TableApplier> deadLetterTables =
+        appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
+    if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
       return List.of();
     }
     List<TableApplier> first =
-        own.stream().filter(applier -> applier.isCommitDue(applier.position())).toList();
+        deadLetterTables.stream()
+            .filter(applier -> applier.isCommitDue(applier.position()))
+            .toList();
     first.forEach(
         applier ->
             applier.commit(

@@ -199,7 +199,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   boolean isDeadLetterTable() {
-    return context.settings().source().ownRule(context.settings().name(), name()).isPresent();
+    return context
+        .settings()
+        .source()
+        .ruleOfAddedTable(context.settings().name(), name())
+        .isPresent();
   }
 
   String lakeName() {

@@ -1,5 +1,6 @@
 package dev.firn.servers.programs;
 
+import dev.firn.servers.process.LocalServerException;
 import java.io.IOException;
 import java.nio.file.Path;
 

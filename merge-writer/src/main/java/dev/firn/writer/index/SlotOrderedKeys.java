@@ -6,7 +6,7 @@ import java.io.IOException;
 
 /**
  * A copy of some keys, grouped by the part of a {@link SlotTable} that they fall into. A large
- * table is then gone through once, where the keys' own order would wait for memory at every step.
+ * table is then read in order, which avoids a cache miss for each key.
  */
 final class SlotOrderedKeys {
   /** Few enough that the ends of all groups stay in the processor's cache while they are filled. */

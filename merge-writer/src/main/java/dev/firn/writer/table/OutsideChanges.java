@@ -105,6 +105,12 @@ public final class OutsideChanges {
         snapshot.equals(table.currentSnapshot())
             ? table.schema()
             : SnapshotUtil.schemaFor(table, snapshot.snapshotId());
+    if (schema.findField(FirnColumns.DELETED) == null
+        && SnapshotUtil.schemaFor(table, parent.snapshotId()).findField(FirnColumns.DELETED)
+            != null) {
+      // Without their flag, softly deleted rows are live again.
+      return true;
+    }
     SnapshotFileDiffer files = new SnapshotFileDiffer(table);
     files.moveTo(parent);
     RowChecksum removed = new RowChecksum();

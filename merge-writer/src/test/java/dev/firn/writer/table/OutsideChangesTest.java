@@ -78,7 +78,15 @@ class OutsideChangesTest {
   }
 
   @Test
-  void removingRowsThatAreDeletedSoftlyIsNoChange() {
+  void aRewriteWithoutTheFlagOfSoftDeletesIsAChange() {
+    oneLiveAndOneSoftlyDeletedRow();
+    lake.table().updateSchema().deleteColumn(TableSpec.DELETED).commit();
+    OtherEngine.overwrite(lake.table(), List.of(row(1L), row(2L)));
+
+    assertThat(found()).isTrue();
+  }
+
+  private void oneLiveAndOneSoftlyDeletedRow() {
     Schema schema =
         new Schema(
             required(1, "id", Types.LongType.get()),
@@ -89,7 +97,11 @@ class OutsideChangesTest {
     lake = new TableFixture(folder, schema, 3);
     lake.commit(soft, insert(1L));
     lake.commit(soft, insert(2L), delete(2L));
+  }
 
+  @Test
+  void removingRowsThatAreDeletedSoftlyIsNoChange() {
+    oneLiveAndOneSoftlyDeletedRow();
     lake.table().newDelete().deleteFromRowFilter(Expressions.equal("id", 2L)).commit();
     assertThat(found()).isFalse();
 

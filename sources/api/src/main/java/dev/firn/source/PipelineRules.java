@@ -18,7 +18,7 @@ public interface PipelineRules {
   /** The rule for a table, if the pipeline takes it. */
   default Optional<TableRule> ruleFor(TableName table) {
     return source()
-        .ownRule(name(), table)
+        .ruleOfAddedTable(name(), table)
         .or(() -> tables().stream().filter(rule -> rule.matches(table)).findFirst());
   }
 

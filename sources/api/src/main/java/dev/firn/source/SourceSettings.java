@@ -34,7 +34,7 @@ public interface SourceSettings {
    * The rule of a table that the source itself adds to a pipeline, such as its dead letters, if
    * this is one. Such a table commits before the others.
    */
-  default Optional<TableRule> ownRule(String pipeline, TableName table) {
+  default Optional<TableRule> ruleOfAddedTable(String pipeline, TableName table) {
     return Optional.empty();
   }
 }

@@ -116,7 +116,7 @@ public record EventSettings(
   }
 
   @Override
-  public Optional<TableRule> ownRule(String pipeline, TableName name) {
+  public Optional<TableRule> ruleOfAddedTable(String pipeline, TableName name) {
     return deadLetters && name.equals(DeadLetterNaming.name(pipeline))
         ? Optional.of(DeadLetterTable.rule(pipeline))
         : Optional.empty();

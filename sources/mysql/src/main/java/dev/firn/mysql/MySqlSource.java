@@ -166,10 +166,7 @@ final class MySqlSource
         new LogState(
             position(server.earliestOffset(usesGtids(), files)),
                 position(server.loggedOffset(usesGtids())),
-            fileStamp
-                    .filter(this::isFromThisServer)
-                    .map(last -> last.bytesBehind(files))
-                    .orElse(0L),
+            fileStamp.filter(this::isFromThisServer).map(last -> last.bytesAfter(files)).orElse(0L),
                 Optional.empty()));
   }
 

@@ -56,7 +56,7 @@ public final class EventRouter implements AutoCloseable {
     this.output = output;
     this.deadLetterTable = DeadLetterNaming.name(settings.name());
     this.deadLetters =
-        settings.source().ownRule(settings.name(), deadLetterTable).isPresent()
+        settings.source().ruleOfAddedTable(settings.name(), deadLetterTable).isPresent()
             ? new DeadLetterTable(settings, context.plan().generation())
             : null;
   }

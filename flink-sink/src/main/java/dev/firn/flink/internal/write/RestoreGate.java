@@ -39,8 +39,8 @@ import org.jspecify.annotations.Nullable;
  * checkpoint holds for that table. Each writer then starts from the lake alone, however the buckets
  * are now divided.
  *
- * <p>Its state says which tables it has let batches through for, and when; every subtask is
- * restored with that of all. No later checkpoint needs what was restored, since none completes
+ * <p>Its state says which tables it has let batches through for, and when. On restore, each subtask
+ * gets the state of all subtasks. No later checkpoint needs what was restored, since none completes
  * before the committer is done with it.
  */
 public final class RestoreGate extends AbstractStreamOperator<byte[]>
@@ -55,7 +55,7 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
 
   private final JobPlan plan;
   private final Map<TableName, RequiredCheckpoint> restored = new HashMap<>();
-  private final Map<TableName, Long> passed = new HashMap<>();
+  private final Map<TableName, Long> lastBatchCheckpoints = new HashMap<>();
   private transient @Nullable ListState<String> state;
   private long lastCheckpoint;
 
@@ -101,7 +101,7 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
       if (due != null) {
         await(batch.table(), due);
       }
-      passed.put(batch.table(), lastCheckpoint + 1);
+      lastBatchCheckpoints.put(batch.table(), lastCheckpoint + 1);
     }
     output.collect(element);
   }
@@ -111,7 +111,7 @@ public final class RestoreGate extends AbstractStreamOperator<byte[]>
     lastCheckpoint = context.getCheckpointId();
     ObjectNode json = JsonTrees.versioned(FORMAT).put("job", plan.jobId());
     ArrayNode tables = json.putArray("tables");
-    passed.forEach(
+    lastBatchCheckpoints.forEach(
         (table, checkpoint) ->
             tables.addArray().add(table.schema()).add(table.table()).add(checkpoint));
     requireNonNull(state).update(List.of(json.toString()));

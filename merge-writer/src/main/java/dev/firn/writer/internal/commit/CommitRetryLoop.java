@@ -6,9 +6,9 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * The place where a commit is retried. An attempt that the catalog refuses, because another writer
- * committed first, is made again after a random pause that doubles each time. An attempt whose
- * outcome is unknown is never repeated, since it may have been committed.
+ * The place where a commit of rows or files is retried. An attempt that the catalog refuses,
+ * because another writer committed first, is made again after a random pause that doubles each
+ * time. An attempt whose outcome is unknown is never repeated, since it may have been committed.
  */
 public final class CommitRetryLoop {
   private static final int MAX_ATTEMPTS = 12;

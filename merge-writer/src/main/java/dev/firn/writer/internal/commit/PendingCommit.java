@@ -79,7 +79,7 @@ public final class PendingCommit implements AutoCloseable {
   private final UncommittedFiles newFiles;
   private final ChangeMerger merger;
 
-  private boolean replaces;
+  private boolean replacesAllRows;
 
   private @Nullable BulkLoad load;
   private final List<PreparedFiles> preparedByOthers = new ArrayList<>();
@@ -90,7 +90,7 @@ public final class PendingCommit implements AutoCloseable {
   /** Null until needed, and whenever they must be made again. */
   private @Nullable TableFiles files;
 
-  /** The snapshot that they were last made from. */
+  /** The snapshot that {@link #files} were last made from. */
   private long snapshotIdAtLoad;
 
   /** Made along with the files, for a table with versions. */
@@ -100,9 +100,9 @@ public final class PendingCommit implements AutoCloseable {
   private final List<DataFile> removedKeys = new ArrayList<>();
 
   private final MergeStats stats = new MergeStats();
-  private @Nullable Map<String, DeleteFile> prepared;
+  private @Nullable Map<String, DeleteFile> preparedDeleteFiles;
 
-  /** The sequence number of the rows in those files; 0 while there are none. */
+  /** The sequence number of the rows in the new data files; 0 while there are none. */
   private long sequence;
 
   /** Whether a snapshot may have the new files. An {@link Error} can strike at any point. */
@@ -165,11 +165,11 @@ public final class PendingCommit implements AutoCloseable {
 
   /** Whether the table's files, as this has them, differ from the committed ones. */
   public boolean hasFiles() {
-    return replaces
+    return replacesAllRows
         || load != null
         || !preparedByOthers.isEmpty()
         || !journal.isEmpty()
-        || prepared != null;
+        || preparedDeleteFiles != null;
   }
 
   public long bufferedBytes() {
@@ -240,7 +240,7 @@ public final class PendingCommit implements AutoCloseable {
     requireUnprepared();
     discardFiles();
     discardChanges(location -> mayBeCommitted);
-    replaces = true;
+    replacesAllRows = true;
     load = newLoad;
   }
 
@@ -262,8 +262,8 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   public void prepare() {
-    if (prepared == null) {
-      prepared =
+    if (preparedDeleteFiles == null) {
+      preparedDeleteFiles =
           withFiles(
               work -> {
                 merge(work, buffer);
@@ -325,13 +325,13 @@ public final class PendingCommit implements AutoCloseable {
   private boolean tryCommit(CommitInfo commit) throws UnknownOutcomeException {
     prepare();
     MergeContext work = context();
-    Map<String, DeleteFile> deletes = requireNonNull(prepared);
-    MergeResult merged = new MergeResult(work, deletes, replaces, deletedKeys, removedKeys);
+    Map<String, DeleteFile> deletes = requireNonNull(preparedDeleteFiles);
+    MergeResult merged = new MergeResult(work, deletes, replacesAllRows, deletedKeys, removedKeys);
     Set<String> used = merged.locationsInUse();
     Map<String, String> summary = new HashMap<>(metadataColumns.toSummary());
     summary.putAll(stats.toSummary());
     summary.putAll(commit.summary());
-    Map<String, String> properties = new HashMap<>(rescueTracker.toProperties(replaces));
+    Map<String, String> properties = new HashMap<>(rescueTracker.toProperties(replacesAllRows));
     properties.putAll(
         metadataColumns.toProperties(
             sequence > 0 || load == null ? sequence : target.nextSequence()));
@@ -347,13 +347,13 @@ public final class PendingCommit implements AutoCloseable {
       mayBeCommitted = false; // the catalog was not asked, or has refused
       throw e;
     }
-    rescueTracker.committed(replaces);
+    rescueTracker.committed(replacesAllRows);
     newFiles.deleteExcept(used::contains);
     discardChanges(used::contains);
     mayBeCommitted = false;
 
     metadataColumns.committed();
-    prepared = null;
+    preparedDeleteFiles = null;
     sequence = 0;
     committed(work, deletes);
     removedKeys.clear();
@@ -414,7 +414,7 @@ public final class PendingCommit implements AutoCloseable {
           new DeletedKeys(branch.filesFor(layout()), versioning.window(), settings.cacheFolder());
     }
     target.loadFiles(table, work, locator, deletedKeys);
-    if (replaces) {
+    if (replacesAllRows) {
       work.files().live().forEach(work.files()::remove);
       if (deletedKeys != null) {
         deletedKeys.clear();
@@ -490,7 +490,7 @@ public final class PendingCommit implements AutoCloseable {
   private void discardFiles() {
     files = null;
     sequence = 0;
-    prepared = null;
+    preparedDeleteFiles = null;
     removedKeys.clear();
     newFiles.deleteExcept(location -> mayBeCommitted);
   }
@@ -501,7 +501,7 @@ public final class PendingCommit implements AutoCloseable {
       load.deleteFilesExcept(keepFile);
     }
     load = null;
-    replaces = false;
+    replacesAllRows = false;
     preparedByOthers.clear();
     journal.clear();
   }
@@ -513,7 +513,7 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   private void requireUnprepared() {
-    if (prepared != null) {
+    if (preparedDeleteFiles != null) {
       throw new IllegalStateException("The open commit is prepared and takes no more changes");
     }
   }

@@ -22,7 +22,7 @@ public final class ChangeMerger {
   private final RowLocator locator;
   private final Supplier<TableMetadata> table;
   private final boolean writesRemovedKeys;
-  private boolean repeatedCopy;
+  private boolean insertsMayRepeat;
 
   /**
    * @param table gives the table as it was last loaded
@@ -41,7 +41,7 @@ public final class ChangeMerger {
 
   /** Says that inserts from now on may repeat rows that the pipeline has stored. */
   public void expectRepeatedInserts() {
-    repeatedCopy = true;
+    insertsMayRepeat = true;
   }
 
   /** The files that are known to hold this pipeline's rows and no other's. */
@@ -97,7 +97,7 @@ public final class ChangeMerger {
     List<String> others = otherPipelines();
     return others.isEmpty() || layout.nullKeepsValue()
         ? null
-        : new KeyConflictCheck(UncommittedFiles.writerId(pipeline), others, repeatedCopy);
+        : new KeyConflictCheck(UncommittedFiles.writerId(pipeline), others, insertsMayRepeat);
   }
 
   private List<String> otherPipelines() {

@@ -66,7 +66,7 @@ public final class RowBatcher implements AutoCloseable {
         });
   }
 
-  /** For a copy, with the arguments of {@link SourceSnapshot#read}. */
+  /** For a copy, with the arguments of {@code SourceSnapshot.read}. */
   public static RowBatcher ofCopy(
       List<Projection.Output> outputs,
       int maxBytes,

@@ -24,9 +24,11 @@ public record TableReset(
   /** What shows the reset. The names are stored. */
   public enum Kind {
     TRUNCATION,
-    /** A marked first row that may be the table's only one, and so lack the marker of the last. */
+    /** A snapshot's first row that may also be its last, so that no last-row marker follows. */
     ONLY_ROW,
+    /** A snapshot whose first row has Debezium's first-row marker. */
     MARKED,
+    /** A snapshot whose first row lacks that marker. */
     UNMARKED
   }
 

@@ -3,6 +3,7 @@ package dev.firn.events.schema;
 import dev.firn.events.format.Fields;
 import dev.firn.events.format.Literals;
 import dev.firn.source.column.ValueText;
+import dev.firn.source.config.TableRule;
 import java.nio.ByteBuffer;
 import java.time.DateTimeException;
 import java.time.Instant;

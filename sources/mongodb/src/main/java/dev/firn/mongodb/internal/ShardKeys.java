@@ -24,7 +24,7 @@ final class ShardKeys {
       return keys;
     }
     String name = session.settings().database();
-    // A slash follows the dot, so the range has exactly the names that start with "name.".
+    // In ASCII "/" comes after ".", so the range has exactly the names that start with "name.".
     FindIterable<BsonDocument> collections =
         session
             .config()

@@ -79,7 +79,7 @@ final class BinaryFormParsers {
       case NUMERIC -> BinaryNumerics.text(bytes, from);
       case TIME -> PostgresValuePrinter.time(GrowableBytes.longBe(bytes, from));
       case DATE -> bytes[from] < 0 ? "-infinity" : "infinity";
-      default -> {
+      case TIMESTAMP, TIMESTAMPTZ -> {
         long micros = GrowableBytes.longBe(bytes, from);
         if (micros == Long.MIN_VALUE || micros == Long.MAX_VALUE) {
           yield micros < 0 ? "-infinity" : "infinity";
@@ -87,6 +87,7 @@ final class BinaryFormParsers {
         yield PostgresValuePrinter.timestamp(
             micros, EPOCH_DAYS, kind == PostgresType.Kind.TIMESTAMPTZ);
       }
+      default -> throw new IllegalStateException("The binary form of " + kind + " has no text");
     };
   }
 

@@ -92,6 +92,7 @@ public record PostgresType(Kind kind, int modifier, char delimiter) {
   }
 
   private int scale() {
+    // Sign-extends the low 11 bits.
     return (modifier - 4) << 21 >> 21;
   }
 

@@ -131,7 +131,7 @@ public final class InferredTables {
 
   /** Whether it is the table of dead letters. */
   boolean isDeadLetterTable(TableName table) {
-    return pipeline.source().ownRule(pipeline.name(), table).isPresent();
+    return pipeline.source().ruleOfAddedTable(pipeline.name(), table).isPresent();
   }
 
   public List<SourceTable> describe(Predicate<TableName> wanted) {

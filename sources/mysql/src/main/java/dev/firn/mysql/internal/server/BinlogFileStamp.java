@@ -63,7 +63,7 @@ public record BinlogFileStamp(
   }
 
   /** How much of the log lies after this offset. */
-  public long bytesBehind(List<FileOffset> files) {
+  public long bytesAfter(List<FileOffset> files) {
     return files.stream()
         .filter(end -> end.isAtOrAfter(fileOffset))
         .mapToLong(

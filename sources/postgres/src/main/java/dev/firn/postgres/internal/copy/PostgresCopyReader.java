@@ -10,6 +10,7 @@ import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.rows.InlineRelation;
 import dev.firn.postgres.internal.rows.RowSizeLimit;
 import dev.firn.postgres.types.PostgresColumnDecoder;
+import dev.firn.source.SourceSnapshot;
 import dev.firn.source.column.RowBatcher;
 import dev.firn.source.table.Projection;
 import java.io.IOException;

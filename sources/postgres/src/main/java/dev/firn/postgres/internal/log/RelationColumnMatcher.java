@@ -20,7 +20,7 @@ import java.util.stream.Stream;
  * message lists all of those, some that were dropped since, and the added ones up to some point.
  * Mostly the count alone decides. Where it does not, a column whose catalog row is unchanged has
  * had one name all along, and is found by that name. For the rest, the assignment with the most
- * matching names is taken. {@link PostgresSchemaDiffer} then has the engine compare those columns
+ * matching names is taken. {@code PostgresSchemaDiffer} then has the engine compare those columns
  * with the source, so a wrong guess is found before it is committed.
  */
 final class RelationColumnMatcher {
