@@ -451,12 +451,14 @@
         <module>benchmarks/flink-sinks</module>
       </modules>
     </profile>
-    <!-- The checks, and the tests that need no server and no packaged program. -->
+    <!-- The type checks, and the tests that need no server and no packaged program. -->
     <profile>
       <id>fast</id>
       <properties>
         <excludedGroups>other-servers,server,slow</excludedGroups>
         <skipITs>true</skipITs>
+        <spotless.check.skip>true</spotless.check.skip>
+        <checkstyle.skip>true</checkstyle.skip>
         <release.phase>none</release.phase>
       </properties>
       <build>

@@ -28,6 +28,7 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -37,6 +38,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * each column under a label that outlives its name, its type and its field id, and each value as
  * text. For more histories, set {@code -Dfirn.histories}.
  */
+@Tag("slow")
 class FeedHistoryTest {
   private static final int STEPS = 9;
   private static final int KEYS = 25;

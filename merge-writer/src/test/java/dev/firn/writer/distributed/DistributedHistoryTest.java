@@ -40,6 +40,7 @@ import org.apache.iceberg.DataOperations;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,6 +51,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * checkpoints fail, the writers are replaced by more or fewer, and another engine compacts. For
  * more of them, set {@code -Dfirn.histories}.
  */
+@Tag("slow")
 class DistributedHistoryTest {
   private static final int CHECKPOINTS = 9;
   private static final String LANDED = "landed";
