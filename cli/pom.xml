@@ -87,6 +87,8 @@
               <goal>verify</goal>
             </goals>
             <configuration>
+              <!-- The modules that follow all wait for this one. -->
+              <forkCount>2</forkCount>
               <systemPropertyVariables>
                 <firn.launcher>${project.build.directory}/firn/bin/firn</firn.launcher>
               </systemPropertyVariables>

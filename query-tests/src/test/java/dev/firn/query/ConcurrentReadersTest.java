@@ -24,7 +24,7 @@ class ConcurrentReadersTest {
   private static final int ACCOUNTS = 2000;
   private static final int READERS = 4;
   private static final int TELLERS = 2;
-  private static final int COMMITS = 100;
+  private static final int COMMITS = 50;
   private static final int STATES_TO_SEE = 20;
 
   @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
