@@ -31,6 +31,14 @@ public interface SourceTable {
     return Optional.empty();
   }
 
+  /**
+   * Why the table cannot be read now, such as a missing right, in whole sentences with the fix. The
+   * table is parked for as long as this says so, and then comes back by itself.
+   */
+  default Optional<String> whyUnavailable() {
+    return Optional.empty();
+  }
+
   /** All that can change about the table without row changes in the log, such as its columns. */
   default TableFingerprint fingerprint() {
     List<String> definitions =

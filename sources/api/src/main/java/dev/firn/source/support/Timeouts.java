@@ -1,0 +1,11 @@
+package dev.firn.source.support;
+
+import java.time.Duration;
+
+/** The limits on waiting that all sources share. */
+public final class Timeouts {
+  /** How long a connection may show no progress before it is given up. Tests shorten it. */
+  public static final Duration STALL = Duration.ofMillis(Long.getLong("firn.stall-millis", 90_000));
+
+  private Timeouts() {}
+}
