@@ -39,8 +39,8 @@ public record EmbeddedLake(Path path) implements LakeAddress {
   @Override
   public Lake open() {
     JdbcDrivers.register();
-    JdbcCatalog catalog =
-        new JdbcCatalog(unused -> new MetadataCache(new LocalFileIO()), null, true);
+    MetadataCache files = new MetadataCache(new LocalFileIO());
+    JdbcCatalog catalog = new JdbcCatalog(unused -> files, null, true);
 
     try {
       Files.createDirectories(path);
@@ -54,7 +54,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
               "jdbc.schema-version",
               "V1"));
       MovedLakeDetector.check(path.toAbsolutePath().normalize(), catalogUri());
-      return new OpenLake(catalog, catalog::close);
+      return new OpenLake(catalog, catalog, catalog::close, files.usage());
     } catch (FirnException e) {
       catalog.close();
       throw e;

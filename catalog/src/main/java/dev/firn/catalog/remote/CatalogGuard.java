@@ -61,6 +61,7 @@ final class CatalogGuard {
             return null;
           }
           Object result = guarded(call);
+          storage.usage().record();
           for (Object argument : call.arguments()) {
             if (argument instanceof TableIdentifier id) {
               return wrapResult(result, catalog, id);

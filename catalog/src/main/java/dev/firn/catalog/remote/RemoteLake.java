@@ -103,13 +103,17 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
 
   @Override
   public Lake open() {
-    CloseableCatalog catalog = connect();
-    return new OpenLake(catalog, catalog::close);
+    LakeStorage storage = LakeStorage.open();
+    CloseableCatalog catalog = connect(storage);
+    return new OpenLake(catalog, catalog, catalog::close, storage.usage());
   }
 
   /** Opens the catalog, with Firn's caches and explained failures. */
   CloseableCatalog connect() {
-    LakeStorage storage = LakeStorage.open();
+    return connect(LakeStorage.open());
+  }
+
+  private CloseableCatalog connect(LakeStorage storage) {
     CatalogGuard guard = new CatalogGuard(this);
     try {
       return guard.wrapCatalog(guard.call(() -> load(storage)), storage);

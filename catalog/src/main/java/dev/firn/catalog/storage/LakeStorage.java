@@ -130,6 +130,10 @@ public final class LakeStorage implements AutoCloseable {
     return configured ? impl : IO_IMPL_BY_SCHEME.getOrDefault(scheme, "");
   }
 
+  public LakeUsage usage() {
+    return local.usage();
+  }
+
   DelegateFileIO local() {
     return local;
   }

@@ -37,19 +37,22 @@ public final class MetadataCache implements DelegateFileIO {
   private final FileIO storage;
   private final long maxEntryBytes;
   private final transient Cache<String, byte[]> contents;
+  private final transient LakeUsage usage;
 
   public MetadataCache(FileIO storage) {
     this(storage, CAPACITY_BYTES);
   }
 
   MetadataCache(FileIO storage, long capacityBytes) {
-    this(storage, capacityBytes / 8, newCache(capacityBytes));
+    this(storage, capacityBytes / 8, newCache(capacityBytes), new LakeUsage());
   }
 
-  private MetadataCache(FileIO storage, long maxEntryBytes, Cache<String, byte[]> contents) {
+  private MetadataCache(
+      FileIO storage, long maxEntryBytes, Cache<String, byte[]> contents, LakeUsage usage) {
     this.storage = storage;
     this.maxEntryBytes = maxEntryBytes;
     this.contents = contents;
+    this.usage = usage;
   }
 
   static Cache<String, byte[]> newCache(long capacityBytes) {
@@ -66,23 +69,30 @@ public final class MetadataCache implements DelegateFileIO {
 
   /** A cache that shares these entries, and reads what it lacks from other storage. */
   MetadataCache withStorage(FileIO other) {
-    return new MetadataCache(other, maxEntryBytes, contents);
+    return new MetadataCache(other, maxEntryBytes, contents, usage);
+  }
+
+  public LakeUsage usage() {
+    return usage;
   }
 
   @Override
   public InputFile newInputFile(String location) {
+    usage.record();
     InputFile file = storage.newInputFile(location);
     return isCacheable(location) ? new CachedFile(file) : file;
   }
 
   @Override
   public InputFile newInputFile(String location, long length) {
+    usage.record();
     InputFile file = storage.newInputFile(location, length);
     return isCacheable(location) && length <= maxEntryBytes ? new CachedFile(file) : file;
   }
 
   @Override
   public OutputFile newOutputFile(String location) {
+    usage.record();
     OutputFile file = storage.newOutputFile(location);
     return isCacheable(location)
         ? new CachingOutputFile(this, file, maxEntryBytes, bytes -> contents.put(location, bytes))
@@ -91,6 +101,7 @@ public final class MetadataCache implements DelegateFileIO {
 
   @Override
   public void deleteFile(String location) {
+    usage.record();
     storage.deleteFile(location);
     contents.invalidate(location);
   }

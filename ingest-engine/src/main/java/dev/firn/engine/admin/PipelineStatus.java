@@ -15,7 +15,6 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.table.TableName;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,7 +24,6 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.util.PropertyUtil;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Where a pipeline stands. Reading it changes nothing, and works beside a running command.
@@ -69,58 +67,80 @@ public record PipelineStatus(
       List<SchemaChange> schemaChanges,
       List<HeldColumn> heldColumns) {}
 
+  /** What the lake alone tells. */
+  public record Stored(Optional<Checkpoint> checkpoint, List<TableStatus> tables) {}
+
   public static PipelineStatus read(
       PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
-    List<String> problems = new ArrayList<>();
-    try (Source source = connect(sources, problems)) {
+    return readWithSource(settings, sources, () -> readStored(settings, lakes, true));
+  }
 
-      Optional<Source.LogState> before = source == null ? Optional.empty() : source.logState();
-      Optional<Checkpoint> checkpoint = Optional.empty();
-      List<TableStatus> tables = List.of();
-      if (settings.lake().exists()) {
-        try (Lake lake = lakes.get()) {
-          Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
-          checkpoint = last;
-          tables =
-              new LakeTableResolver(lake, settings)
-                  .pipelineTables().stream()
-                      .flatMap(table -> tableStatus(table, settings, last).stream())
-                      .toList();
-        }
-      }
+  /** The status without the tables, which take long to load if there are many. */
+  public static PipelineStatus readLog(
+      PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
+    return readWithSource(settings, sources, () -> readStored(settings, lakes, false));
+  }
+
+  public static Stored readStored(
+      PipelineSettings settings, Supplier<Lake> lakes, boolean withTables) {
+    if (!settings.lake().exists()) {
+      return new Stored(Optional.empty(), List.of());
+    }
+    try (Lake lake = lakes.get()) {
+      Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
+      List<LakeTable> tables =
+          withTables ? new LakeTableResolver(lake, settings).pipelineTables() : List.of();
+      return new Stored(
+          last,
+          tables.stream().flatMap(table -> tableStatus(table, settings, last).stream()).toList());
+    }
+  }
+
+  private static PipelineStatus readWithSource(
+      PipelineSettings settings, Supplier<Source> sources, Supplier<Stored> lake) {
+    Stored stored = null;
+    boolean inLake = false;
+    try (Source source = sources.get()) {
+      Optional<Source.LogState> before = source.logState();
+      inLake = true;
+      stored = lake.get();
+      inLake = false;
+      Optional<Checkpoint> checkpoint = stored.checkpoint;
       Optional<String> gap =
-          source == null
-              ? Optional.empty()
-              : LogGapDetector.findGapWhileRunning(source, before, checkpoint);
-      Health health = checkpoint.isEmpty() ? Health.NOT_STARTED : Health.OK;
-      if (source != null && gap.isPresent()) {
-        health = Health.GAP;
-        problems.add(LogGapDetector.describeGap(source, gap.get(), checkpoint.orElseThrow()));
-      } else if (tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)) {
-        health = Health.TABLES_PARKED;
-      } else if (source == null) {
-        health = Health.SOURCE_UNREACHABLE;
-      }
+          LogGapDetector.findGapWhileRunning(source, before, checkpoint)
+              .map(cause -> LogGapDetector.describeGap(source, cause, checkpoint.orElseThrow()));
+      Health usual = checkpoint.isEmpty() ? Health.NOT_STARTED : Health.OK;
       return new PipelineStatus(
           settings.name(),
-          health,
+          gap.isPresent() ? Health.GAP : worstOf(usual, stored),
           checkpoint,
           before.stream().mapToLong(Source.LogState::bytes).filter(bytes -> bytes >= 0).findAny(),
           source instanceof SupportsLogRetention retention
               ? retention.retainedBytes()
               : OptionalLong.empty(),
-          problems,
-          tables);
+          gap.stream().toList(),
+          stored.tables);
+    } catch (FirnException.OutsideFailure e) {
+      if (inLake) {
+        throw e;
+      }
+      // The source may also fail after it has let Firn in. The lake can be reported all the same.
+      stored = stored == null ? lake.get() : stored;
+      return new PipelineStatus(
+          settings.name(),
+          worstOf(Health.SOURCE_UNREACHABLE, stored),
+          stored.checkpoint,
+          OptionalLong.empty(),
+          OptionalLong.empty(),
+          List.of(String.valueOf(e.getMessage())),
+          stored.tables);
     }
   }
 
-  private static @Nullable Source connect(Supplier<Source> sources, List<String> problems) {
-    try {
-      return sources.get();
-    } catch (FirnException.OutsideFailure e) {
-      problems.add(String.valueOf(e.getMessage()));
-      return null;
-    }
+  private static Health worstOf(Health health, Stored stored) {
+    return stored.tables.stream().anyMatch(table -> table.status == TableState.Status.PARKED)
+        ? Health.TABLES_PARKED
+        : health;
   }
 
   private static Optional<TableStatus> tableStatus(

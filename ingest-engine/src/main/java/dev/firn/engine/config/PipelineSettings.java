@@ -3,6 +3,7 @@ package dev.firn.engine.config;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceState;
 import dev.firn.source.config.TableRule;
@@ -47,9 +48,15 @@ public record PipelineSettings(
 
   /** Connects to the source, which gets what the lake has stored for it from the supplier. */
   public Source connect(Supplier<SourceState> state) {
+    return connect(state, SourceMonitor.NONE);
+  }
+
+  /** Connects to the source, and has it report to the monitor. */
+  public Source connect(Supplier<SourceState> state, SourceMonitor monitor) {
     Path lockFolder = lake.folder().orElse(cacheFolder);
     return source.connect(
-        new SourceContext(name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state));
+        new SourceContext(
+            name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state, monitor));
   }
 
   public WriterSettings writerSettings() {

@@ -18,6 +18,7 @@ public final class PipelineControl {
   private volatile boolean stopped;
   private volatile boolean sessionEnding;
   private volatile long endRequestedAt;
+  private long wakeUps;
   private volatile @Nullable Long deadline;
 
   public PipelineControl(PipelineSettings settings) {
@@ -79,11 +80,18 @@ public final class PipelineControl {
     return sessionEnding && System.nanoTime() - endRequestedAt > STOP_GRACE_PERIOD.toNanos();
   }
 
+  /** Ends a {@link #sleep} that is under way, so that a failed attempt is repeated now. */
+  public synchronized void wake() {
+    wakeUps++;
+    notifyAll();
+  }
+
   /** Sleeps, but wakes when the session has to end. An interrupt counts as a stop. */
   public synchronized void sleep(Duration time) {
     long end = System.nanoTime() + time.toNanos();
+    long wakeUpsBefore = wakeUps;
     try {
-      while (!sessionEnding && end - System.nanoTime() > 0) {
+      while (!sessionEnding && wakeUps == wakeUpsBefore && end - System.nanoTime() > 0) {
         TimeUnit.NANOSECONDS.timedWait(this, end - System.nanoTime());
       }
     } catch (InterruptedException e) {

@@ -2,6 +2,7 @@ package dev.firn.engine.runtime;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.address.OpenLake;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.admin.CheckpointTag;
 import dev.firn.engine.admin.PipelineStatus;
@@ -19,6 +20,7 @@ import dev.firn.engine.verify.LakeVerifier;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.writer.maintenance.TableMaintenance;
@@ -48,6 +50,10 @@ public final class IngestEngine {
   private final PipelineSettings settings;
   private final Supplier<Lake> lakes;
   private final Supplier<Source> sources;
+
+  /** Only a session's source reports waits and progress; one that reads the status must not. */
+  private final Supplier<Source> sessionSources;
+
   private final PipelineControl control;
   private volatile boolean hasHeldLock;
   private boolean serving;
@@ -63,7 +69,8 @@ public final class IngestEngine {
     this.settings = settings;
     this.lakes = lakes;
     this.control = new PipelineControl(settings);
-    this.sources = () -> control.settings().connect(() -> SourceStateReader.read(settings, lakes));
+    this.sources = () -> connect(SourceMonitor.NONE);
+    this.sessionSources = () -> connect(control.activity().sourceMonitor());
   }
 
   /** Each supplier is asked once for every attempt, and what it returns is closed afterwards. */
@@ -71,6 +78,7 @@ public final class IngestEngine {
     this.settings = settings;
     this.lakes = lakes;
     this.sources = sources;
+    this.sessionSources = sources;
     this.control = new PipelineControl(settings);
   }
 
@@ -211,6 +219,20 @@ public final class IngestEngine {
     return withExplainedFailures(() -> PipelineStatus.read(control.settings(), lakes, sources));
   }
 
+  /** The part of the status that needs the source. It has no tables. */
+  public PipelineStatus logStatus() {
+    return withExplainedFailures(() -> PipelineStatus.readLog(control.settings(), lakes, sources));
+  }
+
+  /** The part of the status that needs only the lake. */
+  public PipelineStatus.Stored storedStatus() {
+    return withExplainedFailures(() -> PipelineStatus.readStored(control.settings(), lakes, true));
+  }
+
+  private Source connect(SourceMonitor monitor) {
+    return control.settings().connect(() -> SourceStateReader.read(settings, lakes), monitor);
+  }
+
   private <T> T withContext(Function<PipelineContext, T> work) {
     return withLake(
         lake -> {
@@ -230,12 +252,16 @@ public final class IngestEngine {
   private SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
     return withExplainedFailures(
         () -> {
-          try (Source source = sources.get()) {
+          control.activity().sessionStarting();
+          try (Source source = sessionSources.get()) {
             source.lock();
             Optional<Source.LogState> log = source.logState();
             try (Lake lake = lakes.get();
                 BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
               hasHeldLock = true;
+              if (lake instanceof OpenLake open) {
+                open.usage().setListener(control.activity().health()::lakeUsed);
+              }
               PipelineContext context =
                   new PipelineContext(active, lake, source, allocator, control);
               // The checkpoint table is created before the log, so a log without one is foreign.
@@ -255,6 +281,8 @@ public final class IngestEngine {
               }
               return outcome;
             }
+          } finally {
+            control.activity().sessionEnded();
           }
         });
   }

@@ -215,6 +215,7 @@ final class PipelineSession implements AutoCloseable {
     List<TableName> names = List.copyOf(described.keySet());
     Map<TableName, LakeTable> targets = planner.resolveTargets(List.copyOf(described.values()));
     requireKnownRecopyTables(targets.values());
+    activity().tables().found(targets.values());
     for (LakeTable target : targets.values()) {
       if (!copyScheduler.isCopying(target.source())) {
         if (hidden.outdatesFirstCopy(target.source())) {
@@ -250,6 +251,8 @@ final class PipelineSession implements AutoCloseable {
           Stream.concat(targets.values().stream(), plans.stream().map(TablePlan::target))
               .distinct()
               .toList();
+      activity().tables().retain(planned);
+      plans.forEach(activity().tables()::planned);
       SyncCycle cycle =
           new SyncCycle(context, goal, checkpoints, copyScheduler, snapshot, described);
       plans.forEach(plan -> addToCycle(plan, cycle, logStart));
@@ -280,10 +283,16 @@ final class PipelineSession implements AutoCloseable {
       checkpoints.requireNotOvertaken();
     }
     if (gap.isPresent() && !(goal.recopy().all() && copyScheduler.hasNeverCopied())) {
-      throw new FirnException.NeedsDecision(
-          LogGapDetector.describeGap(source, gap.get(), checkpoint));
+      String message = LogGapDetector.describeGap(source, gap.get(), checkpoint);
+      activity().health().gapFound(message);
+      throw new FirnException.NeedsDecision(message);
     }
+    activity().health().gapClosed();
     return gap.isPresent();
+  }
+
+  private PipelineActivity activity() {
+    return context.control().activity();
   }
 
   private void requireKnownRecopyTables(Collection<LakeTable> targets) {

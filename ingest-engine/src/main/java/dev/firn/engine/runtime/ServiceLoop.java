@@ -68,7 +68,7 @@ final class ServiceLoop {
       } else if (schedule.isEmpty()) {
         runContinuously(settings, first);
       } else if (lastStart.isEmpty() || awaitNextSync(schedule.get())) {
-        runScheduledSync(settings, first);
+        runScheduledSync(settings, schedule.get(), first);
       }
       first = false;
     }
@@ -81,13 +81,14 @@ final class ServiceLoop {
     } catch (FirnException e) {
       rethrowUnlessRetryable(e, first);
       delay = System.nanoTime() - started > MAX_RETRY_DELAY.toNanos() ? MIN_RETRY_DELAY : delay;
+      reportFailure(e, Instant.now().plus(delay));
       LOG.warn("{} Retrying in {} s.", e.getMessage(), delay.toSeconds());
       control.sleep(delay);
       delay = Collections.min(List.of(delay.multipliedBy(2), MAX_RETRY_DELAY));
     }
   }
 
-  private void runScheduledSync(PipelineSettings settings, boolean first) {
+  private void runScheduledSync(PipelineSettings settings, SyncSchedule schedule, boolean first) {
     lastStart = Optional.of(Instant.now());
     try {
       SessionOutcome outcome = sessions.execute(settings, SessionGoal.SYNC);
@@ -95,6 +96,7 @@ final class ServiceLoop {
       lastStart = outcome.stopped() ? Optional.empty() : lastStart;
     } catch (FirnException e) {
       rethrowUnlessRetryable(e, first);
+      reportFailure(e, schedule.next(Instant.now(), lastStart));
       LOG.warn("{} The next scheduled sync tries again.", e.getMessage());
     }
   }
@@ -106,19 +108,26 @@ final class ServiceLoop {
             || (failure instanceof FirnException.BadSettings
                 && !control.settings().hasSameRulesAs(initial));
     if (!mayPass || (first && !hasHeldLock.getAsBoolean()) || control.isStopped()) {
+      if (!(failure instanceof FirnException.OutsideFailure)
+          && control.activity().health().decision().isEmpty()) {
+        control.activity().health().decisionNeeded(String.valueOf(failure.getMessage()));
+      }
       throw failure;
     }
-    control.activity().setFailure(failure.getMessage());
+  }
+
+  private void reportFailure(FirnException failure, Instant retryAt) {
+    control.activity().health().failed(String.valueOf(failure.getMessage()), Optional.of(retryAt));
   }
 
   /** Waits until the next sync is due. Returns false if a stop or new settings ended the wait. */
   private boolean awaitNextSync(SyncSchedule schedule) {
     Instant due = schedule.next(Instant.now(), lastStart);
-    control.activity().setNextSync(due);
+    control.activity().health().setNextSync(due);
     while (!control.isSessionEnding() && Instant.now().isBefore(due)) {
       control.sleep(Collections.min(List.of(Duration.between(Instant.now(), due), MAX_SLEEP)));
     }
-    control.activity().setNextSync(null);
+    control.activity().health().setNextSync(null);
     return !control.isSessionEnding();
   }
 }

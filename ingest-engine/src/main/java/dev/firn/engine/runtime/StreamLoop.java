@@ -50,6 +50,9 @@ final class StreamLoop implements AutoCloseable {
   /** While tables are idle, checkpoints only let the log be recycled, which is not urgent. */
   private static final Duration IDLE_CHECKPOINT_INTERVAL = Duration.ofSeconds(10);
 
+  /** Only a commit shows that a failure is over, so after one the first commit comes early. */
+  private static final Duration RECOVERY_COMMIT_INTERVAL = Duration.ofSeconds(1);
+
   /**
    * How far to stream.
    *
@@ -162,9 +165,10 @@ final class StreamLoop implements AutoCloseable {
               context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
     }
     long started = System.nanoTime();
+    StreamProgress progress = new StreamProgress(context.control().activity(), stream);
     while (!context.control().isGracePeriodOver()) {
       Optional<CycleResult> result =
-          switch (stream.advance(POLL_TIMEOUT)) {
+          switch (progress.advance(POLL_TIMEOUT)) {
             case INSIDE_TRANSACTION -> Optional.empty();
             case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds, started);
             case BEFORE_BAD_RECORD -> commit(stream, bounds);
@@ -259,8 +263,11 @@ final class StreamLoop implements AutoCloseable {
 
   private boolean isCommitDue(ChangeStream stream) {
     PipelineSettings.CommitSettings limits = context.control().settings().commit();
+    long sinceCommit = System.nanoTime() - lastCommit;
     return stream.changeCount() - committedChanges >= limits.maxRows()
-        || System.nanoTime() - lastCommit >= limits.interval().toNanos();
+        || sinceCommit >= limits.interval().toNanos()
+        || (sinceCommit >= RECOVERY_COMMIT_INTERVAL.toNanos()
+            && context.control().activity().failure().isPresent());
   }
 
   /** Commits the tables and then the checkpoint, or returns why the cycle has to end instead. */

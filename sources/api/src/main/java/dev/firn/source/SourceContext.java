@@ -14,6 +14,7 @@ import java.util.function.Supplier;
  * @param recopyMaxBytes the size of the largest table that Firn copies again unasked
  * @param state reads the lake afresh at each call, which is slow. Call it after {@link
  *     Source#lock}, not when connecting, as another writer may still commit until then
+ * @param monitor takes the source's waits and signs of progress
  */
 public record SourceContext(
     String name,
@@ -22,5 +23,6 @@ public record SourceContext(
     Path cacheFolder,
     Path lockFolder,
     long recopyMaxBytes,
-    Supplier<SourceState> state)
+    Supplier<SourceState> state,
+    SourceMonitor monitor)
     implements PipelineRules {}

@@ -41,9 +41,8 @@ public final class ProgressDisplay implements AutoCloseable {
     this.log = log;
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored")
-  public // the timer is shut down as a whole
-  static ProgressDisplay start(PipelineActivity activity) {
+  @SuppressWarnings("FutureReturnValueIgnored") // the timer is shut down as a whole
+  public static ProgressDisplay start(PipelineActivity activity) {
     // The launcher knows whether standard error is a terminal; Java can only tell of standard
     // output.
     ProgressDisplay display =
@@ -63,7 +62,10 @@ public final class ProgressDisplay implements AutoCloseable {
   }
 
   static String describe(PipelineActivity.CopyProgress progress) {
-    double rate = progress.rows() * 1000.0 / Math.max(1, progress.elapsed().toMillis());
+    double rate =
+        (progress.rows() - progress.resumedRows())
+            * 1000.0
+            / Math.max(1, progress.elapsed().toMillis());
     long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
 
     return String.format(

@@ -70,7 +70,7 @@ record PipelineOverview(
     json.put("state", state())
         .put("read_at", cachedStatus.time().toString())
         .put("lag_seconds", lagSeconds().orElse(null));
-    json.put("next_sync_at", activity.nextSync().map(Instant::toString).orElse(null));
+    json.put("next_sync_at", activity.health().nextSync().map(Instant::toString).orElse(null));
     Stream.of(activity.failure(), cachedStatus.problem(), problem)
         .flatMap(Optional::stream)
         .forEach(json.withArrayProperty("problems")::add);
@@ -115,7 +115,7 @@ record PipelineOverview(
     if (activity.failure().isPresent()) {
       return "failing";
     }
-    return activity.nextSync().isPresent() ? "waiting" : "running";
+    return activity.health().nextSync().isPresent() ? "waiting" : "running";
   }
 
   private static double secondsSince(Instant time) {

@@ -3,6 +3,7 @@ package dev.firn.cli.internal.output;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineActivity.CopyProgress;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
@@ -33,8 +34,25 @@ class ProgressDisplayTest {
           1000   | 1000     | 1 | 99%, 1,000 rows, 1,000 rows/s, 0 s left
           """)
   void describesTheShareTheRateAndTheTimeLeft(long rows, long total, int seconds, String text) {
-    assertThat(ProgressDisplay.describe(new CopyProgress(rows, total, Duration.ofSeconds(seconds))))
+    assertThat(
+            ProgressDisplay.describe(new CopyProgress(rows, total, 0, Duration.ofSeconds(seconds))))
         .isEqualTo(text);
+  }
+
+  @Test
+  void theRowsOfAnEarlierSessionCountForTheShareAndNotForTheRate() {
+    PipelineActivity activity = new PipelineActivity();
+    activity.copyStarted("t");
+    activity.copyResumed("t", 620);
+    activity.addExpectedRows("t", 380);
+    activity.addRowsRead("t", 10);
+    CopyProgress copy = activity.copyProgress().orElseThrow();
+
+    assertThat(
+            ProgressDisplay.describe(
+                new CopyProgress(
+                    copy.rows(), copy.totalRows(), copy.resumedRows(), Duration.ofSeconds(1))))
+        .isEqualTo("63%, 630 rows, 10 rows/s, 37 s left");
   }
 
   @Test
@@ -66,6 +84,6 @@ class ProgressDisplayTest {
   }
 
   private static Optional<CopyProgress> after(int seconds) {
-    return Optional.of(new CopyProgress(seconds, 100, Duration.ofSeconds(seconds)));
+    return Optional.of(new CopyProgress(seconds, 100, 0, Duration.ofSeconds(seconds)));
   }
 }

@@ -9,6 +9,7 @@ import dev.firn.source.ChangeStream;
 import dev.firn.source.ChangeStream.ReadState;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceSnapshot;
@@ -67,7 +68,14 @@ final class SourceDriver extends SingleTableReceiver {
     settings.validateRule(rule);
     this.context =
         new SourceContext(
-            pipeline, settings, List.of(rule), folder, folder, Long.MAX_VALUE, () -> state);
+            pipeline,
+            settings,
+            List.of(rule),
+            folder,
+            folder,
+            Long.MAX_VALUE,
+            () -> state,
+            SourceMonitor.NONE);
     this.name = name;
     this.keyColumn = keyColumn;
   }

@@ -8,6 +8,7 @@ import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceFactory;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.SourceSnapshot;
@@ -49,7 +50,14 @@ public final class TableCapture extends SingleTableReceiver {
     TableRule all = TableRule.plain("*", null, SchemaCompatibility.FULL, "firn.yaml");
     context =
         new SourceContext(
-            pipeline, settings, List.of(all), unused, unused, Long.MAX_VALUE, () -> state);
+            pipeline,
+            settings,
+            List.of(all),
+            unused,
+            unused,
+            Long.MAX_VALUE,
+            () -> state,
+            SourceMonitor.NONE);
   }
 
   public Source connect() {
