@@ -3,6 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -40,7 +41,7 @@ class CompatibilityTest {
 
     pipeline.sql("ALTER TABLE t " + refused + "; INSERT INTO t VALUES (3, 3, 3)");
     assertThat(pipeline.syncExpectingParked("public.t"))
-        .contains("compatibility: " + mode, columns, "a reader with the", "firn recopy public.t");
+        .contains("compatibility: " + mode, columns, "firn recopy public.t");
 
     pipeline.sql("INSERT INTO t VALUES (4, 4, 4); INSERT INTO other VALUES (4, 4, 4)");
     String end = pipeline.source().value("SELECT pg_current_wal_insert_lsn()::text");
@@ -97,12 +98,66 @@ class CompatibilityTest {
     pipeline.sql("ALTER TABLE t ALTER code DROP NOT NULL");
 
     assertThat(pipeline.engine().sync().parked())
-        .containsOnlyKeys(
-            "public.t",
-            "public.relaxed_forward",
-            "public.relaxed_full",
-            "public.tightened_backward",
-            "public.tightened_full");
+        .containsOnlyKeys("public.t", "public.relaxed_forward", "public.relaxed_full");
+  }
+
+  @Test
+  void whatFrameworksWritePassesAndWhatLosesValuesParks() {
+    pipeline.sql(
+        """
+        CREATE TYPE mood AS ENUM ('calm', 'wild');
+        CREATE TABLE kinds (id int PRIMARY KEY, doc json, felt mood, said text, ref uuid, big bigint,
+          ratio real, flag boolean, codes int[], days date[], rate numeric(20,12), small smallint);
+        INSERT INTO kinds VALUES (1, '{"b": 1,  "a": 2}', 'calm', 'wild', gen_random_uuid(), 9223372036854775807,
+          0.1, true, '{1,2}', '{2026-01-01}', 0.123456789012, 5);
+        CREATE TABLE events (id int PRIMARY KEY, due date);
+        INSERT INTO events VALUES (1, '2026-01-01');
+        CREATE TABLE soft (LIKE t INCLUDING ALL);
+        CREATE TABLE common (LIKE t INCLUDING ALL);
+        INSERT INTO soft TABLE t;
+        INSERT INTO common TABLE t;
+        """);
+    pipeline
+        .settings(
+            """
+            tables:
+              - {match: public.events, mode: append, partition-by: [month(due)]}
+              - {match: public.soft, deletes: soft}
+              - {match: public.common, shared: true}
+              - {match: public.*}
+            """)
+        .sync();
+    pipeline.sql("DELETE FROM soft");
+    pipeline.sync();
+
+    pipeline.sql(
+        """
+        ALTER TABLE kinds ALTER doc TYPE jsonb, ALTER felt TYPE text, ALTER said TYPE mood USING said::mood,
+          ALTER ref TYPE text, ALTER big TYPE numeric, ALTER ratio TYPE float8, ALTER flag TYPE int USING flag::int,
+          ALTER codes TYPE text[], ALTER days TYPE timestamptz[], ALTER rate TYPE numeric,
+          ALTER small TYPE numeric(8,2), ADD tier text NOT NULL DEFAULT 'basic';
+        ALTER TABLE kinds ALTER tier DROP DEFAULT;
+        ALTER TABLE t ALTER id TYPE text;
+        INSERT INTO t VALUES ('two', 2, 2);
+        ALTER TABLE events ALTER due TYPE timestamp;
+        INSERT INTO events VALUES (2, '2026-02-02 10:00');
+        ALTER TABLE soft ALTER n TYPE text;
+        ALTER TABLE common ALTER n TYPE text;
+        ALTER TABLE other ALTER n TYPE real;
+        """);
+    Map<String, String> parked = pipeline.engine().sync().parked();
+
+    assertThat(parked).containsOnlyKeys("public.soft", "public.common", "public.other");
+    assertThat(parked.get("public.soft")).contains("softly deleted rows would lose");
+    assertThat(parked.get("public.common")).contains("other pipelines' rows would lose");
+    assertThat(parked.get("public.other")).contains("cannot hold every value");
+    pipeline.assertEqual("kinds", "t");
+    assertThat(pipeline.lake().query("SELECT n FROM soft")).containsExactly("1");
+    assertThat(
+            pipeline
+                .lake()
+                .query("SELECT id, hour(due), month(due_2) FROM events WHERE id IS NOT NULL"))
+        .contains("1|null|1", "1|0|null", "2|10|null");
   }
 
   @Test

@@ -154,7 +154,7 @@ class MongoTest {
         .sync();
     assertThat(query("SELECT _id, born FROM %s.t")).isEmpty();
 
-    source.insert("t", "{_id: 5, born: '2000-02-29', price: 2}");
+    source.insert("t", "{_id: 5, born: '2000-02-29', price: 2, rate: 0.5}");
     source.collection("gone").drop();
     fixture.sync();
     source.insert("t", "{_id: 6, price: 2.5}");
@@ -163,13 +163,15 @@ class MongoTest {
         .containsExactly("6|2000-02-29|2.0", "7|null|2.5");
     assertThat(query("SELECT _id FROM %s.gone")).containsExactly("1");
 
-    source.insert("next", "{_id: 7, price: 1.5}");
+    // A double turns whole.
+    source.insert("next", "{_id: 7, price: 1.5, rate: 1}");
     source
         .collection("next")
         .renameCollection(
             new MongoNamespace(fixture.name(), "t"),
             new RenameCollectionOptions().dropTarget(true));
     fixture.sync();
+    assertThat(query("SELECT _id, rate FROM %s.t")).containsExactly("7|1");
     source.collection("t").renameCollection(new MongoNamespace(fixture.name(), "away"));
     source.insert("away", "{_id: 8, price: 0.5}");
     source.collection("away").renameCollection(new MongoNamespace(fixture.name(), "t"));

@@ -167,11 +167,18 @@ class MySqlSchemaTest {
       pipeline.step("DO 0");
       assertThat(pipeline.copies("t")).isOne();
 
-      pipeline.sql("ALTER TABLE t MODIFY v varchar(9)");
+      pipeline.step(
+          """
+          UPDATE t SET v = id; ALTER TABLE t MODIFY v varchar(9) NOT NULL, ADD due date NOT NULL DEFAULT '2020-01-01',
+            ADD seen int NOT NULL, MODIFY c1 decimal(65,30)
+          """);
+      pipeline.step("ALTER TABLE t MODIFY due datetime(3) NOT NULL, MODIFY id bigint unsigned");
+
+      pipeline.sql("ALTER TABLE t MODIFY v int");
       assertThat(pipeline.syncExpectingParked(pipeline.inLake("t")))
-          .contains("\"v varchar(9)\"", "firn recopy");
+          .contains("\"v varchar(9) NOT NULL\"", "firn recopy");
       pipeline.recopy(pipeline.inLake("t"));
-      pipeline.step("UPDATE t SET v = 'text'");
+      pipeline.step("UPDATE t SET v = 7");
     }
   }
 

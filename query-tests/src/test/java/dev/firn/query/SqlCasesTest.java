@@ -24,8 +24,8 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Runs the scripts in {@code cases}. At each {@code -- sync} line, the lake must equal the
  * database. Only the tables after {@code -- may-recopy:} may be copied a second time, and only
  * those after {@code -- may-rescue:} may have rescued values. {@code -- needs:} gives the oldest
- * PostgreSQL that can run the script, and why. The system property {@code firn.cases} picks scripts
- * by a pattern.
+ * PostgreSQL that can run the script, and why. Every schema change is accepted, unless a line says
+ * {@code -- defaults}. The system property {@code firn.cases} picks scripts by a pattern.
  */
 class SqlCasesTest {
   static Stream<Arguments> cases() throws IOException, URISyntaxException {
@@ -57,7 +57,9 @@ class SqlCasesTest {
           pipeline.source().server().majorVersion() >= Integer.parseInt(need.split(",")[0]),
           "Needs PostgreSQL " + need);
     }
-    pipeline.settings("compatibility: none");
+    if (script.lines().noneMatch("-- defaults"::equals)) {
+      pipeline.settings("compatibility: none");
+    }
     Map<String, Integer> copies = new HashMap<>();
     String[] steps = script.split("(?m)^-- sync$", -1);
     for (int step = 1; step < steps.length; step++) {

@@ -81,7 +81,7 @@ public final class SchemaChangeValidator {
         .or(() -> when(target.isRolledBack(), ROLLED_BACK))
         .or(() -> findOutsideChange(state, target))
         .or(() -> findRuleChange(state, table, target))
-        .or(() -> AvroCompatibilityChecker.findViolation(state, table, rule))
+        .or(() -> new CompatibilityChecker(state, table, rule).findViolation())
         .map(cause -> park(target, cause));
   }
 

@@ -53,7 +53,8 @@ public final class TableRulePreview {
                     change ->
                         findings.add(
                             CheckFinding.failure(SUBJECT, parkingMessage(target, change))));
-            AvroCompatibilityChecker.findViolation(state, table, rules.apply(table.name()))
+            new CompatibilityChecker(state, table, rules.apply(table.name()))
+                .findViolation()
                 .ifPresent(
                     change ->
                         findings.add(

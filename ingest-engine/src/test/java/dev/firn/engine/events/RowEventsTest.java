@@ -14,11 +14,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
-import java.util.function.BiFunction;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the engine makes of events, whichever log they come from. */
 class RowEventsTest {
@@ -243,23 +244,56 @@ class RowEventsTest {
 
   @Test
   void aChangeOfADeclaredTypeIsJudgedByCompatibility() {
-    BiFunction<String, String, String> typed =
-        (type, row) ->
-            json(
-                    "{'schema':{'fields':[{'field':'after','fields':[{'field':'v','type':'"
-                        + type
-                        + "'}]}]},'payload':")
-                + insert("a", row)
-                + "}";
-    files.add("1", typed.apply("int32", "{'id':1,'v':1}"));
+    files.add("1", typed("'type':'int32'", "{'id':1,'v':1}"));
     files.sync();
-    files.add("1", typed.apply("int64", "{'id':2,'v':5000000000}"));
+    files.add("1", typed("'type':'int64'", "{'id':2,'v':5000000000}"));
     files.sync();
     assertThat(files.copies("public.a")).isOne();
-    files.add("1", typed.apply("string", "{'id':3,'v':'many'}"));
-    assertThat(files.syncParking("public.a")).contains("compatibility: backward refuses");
+
+    rules("{match: public.*, key: [id], compatibility: full}");
+    files.add("1", typed("'type':'string'", "{'id':3,'v':'many'}"));
+    assertThat(files.syncParking("public.a")).contains("compatibility: full refuses");
     assertThat(files.recopy("public.a")).isEmpty();
     assertThat(files.select("public.a", "v")).containsExactly("1", "5000000000", "many");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"key: [id]", "mode: append", "key: [id], deletes: soft"})
+  void aDeclaredTypeThatLosesNothingIsReplayedUnasked(String mode) {
+    rules("{match: public.*, %s}".formatted(mode));
+    files.add("1", typed("'type':'int32','name':'io.debezium.time.Date'", "{'id':1,'v':1}"));
+    files.sync();
+    files.add(
+        "1", typed("'type':'int64','name':'io.debezium.time.MicroTimestamp'", "{'id':2,'v':7}"));
+    assertThat(files.parked()).isEmpty();
+    assertThat(files.select("public.a", "v"))
+        .containsExactlyInAnyOrder("1970-01-02T00:00", "1970-01-01T00:00:00.000007");
+
+    files.add("1", typed("'type':'string'", "{'id':3,'v':'soon'}"));
+    assertThat(files.parked()).isEmpty();
+    assertThat(files.select("public.a", "v"))
+        .containsExactlyInAnyOrder("1970-01-02", "1970-01-01T00:00:00.000007", "soon");
+  }
+
+  @Test
+  void aListKeepsItsShapeWhenItsElementsChangeTheirType() {
+    files.add("1", typed("'type':'array','items':{'type':'int32'}", "{'id':1,'v':[1]}"));
+    files.sync();
+    files.add("1", typed("'type':'array','items':{'type':'string'}", "{'id':2,'v':['b']}"));
+    assertThat(files.parked()).isEmpty();
+    assertThat(files.select("public.a", "v")).containsExactly("[1]", "[b]");
+  }
+
+  @Test
+  void aDeclaredTypeThatNeedsLostEventsParksTheTableWithItsRows() {
+    files.add("1", typed("'type':'int32','name':'io.debezium.time.Date'", "{'id':1,'v':1}"));
+    files.add("2", insert("b", "{'id':1}"));
+    files.sync();
+    files.remove("1");
+    files.add(
+        "2", typed("'type':'int64','name':'io.debezium.time.MicroTimestamp'", "{'id':2,'v':7}"));
+    assertThat(files.syncParking("public.a")).contains("column v", "cannot be read again");
+    assertThat(files.select("public.a", "id")).containsExactly("1");
   }
 
   @Test
@@ -372,5 +406,13 @@ class RowEventsTest {
     return json(
         "{'operationType':'%s','ns':{'db':'public','coll':'docs'},'documentKey':{'_id':%d},%s}"
             .formatted(operation, id, rest));
+  }
+
+  /** An insert into the table {@code a}, whose schema declares the column {@code v}. */
+  private static String typed(String declaration, String row) {
+    return json("{'schema':{'fields':[{'field':'after','fields':[{'field':'v'," + declaration)
+        + json("}]}]},'payload':")
+        + insert("a", row)
+        + "}";
   }
 }

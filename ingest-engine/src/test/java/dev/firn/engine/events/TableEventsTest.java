@@ -142,8 +142,7 @@ class TableEventsTest {
     files.add("2", files.change("b", "c", "{'id':1,'n':1}"));
     files.sync();
     files.add("2", files.change("a", "c", "{'id':'k','n':'many','s':true}"));
-    assertThat(files.parked()).containsOnlyKeys("mill.a");
-    assertThat(files.recopy("mill.a")).isEmpty();
+    assertThat(files.parked()).isEmpty();
     assertThat(files.rows("mill.a")).containsExactly("1|1|x", "k|many|true");
 
     files.remove("1");

@@ -173,6 +173,10 @@ public final class ValueFitter {
     } else if (value instanceof LocalDateTime time && !type.shouldAdjustToUTC()) {
       seconds = time.toEpochSecond(ZoneOffset.UTC);
       nanos = time.get(ChronoField.NANO_OF_SECOND);
+    } else if (value instanceof LocalDate date && !type.shouldAdjustToUTC()) {
+      // A replay meets the dates of a column that has since become a timestamp.
+      seconds = date.toEpochDay() * (DAY_MICROS / 1_000_000);
+      nanos = 0;
     } else {
       return null;
     }

@@ -7,6 +7,8 @@ import dev.firn.source.column.ValueFitter;
 import dev.firn.source.table.TypePromotions;
 import java.math.BigDecimal;
 import java.time.Instant;
+import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -86,6 +88,14 @@ final class TypeWidening {
 
   /** A type for the values of both, since a replay meets the old ones again. */
   private static Type common(Type left, Type right) {
+    if (left.isListType() && right.isListType()) {
+      Type element = common(left.asListType().elementType(), right.asListType().elementType());
+      return Types.ListType.ofOptional(0, element);
+    }
+    if (Set.of(Types.DateType.get(), Types.TimestampType.withoutZone())
+        .containsAll(List.of(left, right))) {
+      return Types.TimestampType.withoutZone();
+    }
     Types.DecimalType first = asDecimal(left);
     Types.DecimalType second = asDecimal(right);
     if (first != null && second != null) {
