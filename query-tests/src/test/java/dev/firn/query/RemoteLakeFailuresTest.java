@@ -3,6 +3,7 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.servers.TcpRelay;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.config.LakeSettings;
