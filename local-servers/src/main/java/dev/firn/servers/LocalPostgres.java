@@ -123,12 +123,23 @@ public final class LocalPostgres implements AutoCloseable {
         "postgres", other -> new LocalPostgres(installation, other, null, setUp));
   }
 
-  private synchronized void restartAfter(Offline step) {
-    // A clean shutdown waits for replication clients to confirm the log, which they may never do.
-    if (!server.stop("INT", Duration.ofSeconds(5))
-        && !server.stop("QUIT", Duration.ofSeconds(30))) {
+  /**
+   * Asks for a fast shutdown, and returns whether that ended in time. If not, the server is stopped
+   * abruptly. {@link #restart} starts it again.
+   */
+  public synchronized boolean stop(Duration limit) {
+    if (server.stop("INT", limit)) {
+      return true;
+    }
+    if (!server.stop("QUIT", Duration.ofSeconds(30))) {
       throw server.failure("did not stop");
     }
+    return false;
+  }
+
+  private synchronized void restartAfter(Offline step) {
+    // A clean shutdown waits for replication clients to confirm the log, which they may never do.
+    stop(Duration.ofSeconds(5));
     try {
       step.on(cluster);
       server = cluster.start(port);

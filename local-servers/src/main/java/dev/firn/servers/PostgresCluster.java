@@ -74,7 +74,8 @@ final class PostgresCluster {
   /** Makes the next server a standby of the one on that port. */
   void follow(int port) throws IOException {
     UnprivilegedUser.own(Files.createFile(data.resolve("standby.signal")));
-    String primary = "host=%s port=%s user=%s".formatted(Loopback.HOST, port, SUPERUSER);
+    String primary =
+        "host=%s port=%s user=%s dbname=postgres".formatted(Loopback.HOST, port, SUPERUSER);
     Files.writeString(
         data.resolve("postgresql.conf"),
         "primary_conninfo = '" + primary + "'\nhot_standby_feedback = on\n",

@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.firn.servers.TcpRelay;
 import dev.firn.catalog.FirnException;
+import dev.firn.servers.TcpRelay;
 import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
 import java.net.InetAddress;

@@ -3,10 +3,10 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.firn.servers.TcpRelay;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.servers.LocalPostgres;
+import dev.firn.servers.TcpRelay;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

@@ -3,11 +3,11 @@ package dev.firn.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.firn.servers.TcpRelay;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.servers.LocalS3;
+import dev.firn.servers.TcpRelay;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;

@@ -2,9 +2,9 @@ package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.firn.servers.TcpRelay;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.servers.TcpRelay;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;

@@ -9,6 +9,8 @@ import dev.firn.postgres.internal.catalog.Publication;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.failover.FailoverReadiness;
+import dev.firn.postgres.internal.slot.SynchronousStandbyNames;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.config.TableRule;
@@ -36,6 +38,7 @@ final class PostgresRequirements {
       boolean rowSecurityActive) {}
 
   private final PostgresSettings settings;
+  private final List<PostgresSettings.Host> hosts;
   private final PipelineRules pipeline;
   private final PostgresSession session;
   private final Publication publication;
@@ -47,7 +50,8 @@ final class PostgresRequirements {
       PipelineRules pipeline,
       PostgresSession session,
       Publication publication) {
-    this.settings = settings;
+    this.settings = session.server().settings();
+    this.hosts = settings.hosts();
     this.pipeline = pipeline;
     this.session = session;
     this.publication = publication;
@@ -57,6 +61,7 @@ final class PostgresRequirements {
   List<CheckFinding> run(String slot, List<PostgresTable> tables) {
     checkServer();
     checkSlots(slot);
+    findings.addAll(new FailoverReadiness(session, slot, hosts).check());
     List<TableAccess> access = tables.stream().map(this::readAccess).toList();
     checkGrants(access);
     String publishes =
@@ -97,13 +102,17 @@ final class PostgresRequirements {
                 settings,
                 encrypted ? "with" : "without");
     findings.add(
-        encrypted || Hosts.isLoopback(settings.host())
+        encrypted || Hosts.isLoopback(settings.hosts().get(0).name())
             ? CheckFinding.ok("server", server)
             : CheckFinding.warning(
                 "server", server + " To insist on it, end source.url with ?sslmode=verify-full"));
     report("wal_level", walLevelProblem(settings, session).stream().toList(), "It is logical.");
+    report(
+        "commits",
+        SynchronousStandbyNames.findProblem(session).stream().toList(),
+        "Firn cannot become a synchronous standby.");
     try {
-      PostgresSession.openForReplication(settings).close();
+      session.server().openForReplication().close();
       findings.add(CheckFinding.ok("replication", user + " may read the log."));
     } catch (FirnException e) {
       findings.add(CheckFinding.failure("replication", String.valueOf(e.getMessage())));

@@ -7,11 +7,14 @@ import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.catalog.PostgresCatalog;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.catalog.Publication;
+import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.copy.PostgresSnapshot;
 import dev.firn.postgres.internal.debezium.DebeziumSlotReader;
+import dev.firn.postgres.internal.failover.FailoverReadiness;
+import dev.firn.postgres.internal.failover.Timelines;
 import dev.firn.postgres.internal.log.DecodingRestartPoints;
 import dev.firn.postgres.internal.log.PgOutputDecoder;
 import dev.firn.postgres.internal.log.PostgresChangeStream;
@@ -20,6 +23,7 @@ import dev.firn.postgres.internal.slot.DirectSlotReader;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.postgres.internal.slot.SlotReader;
+import dev.firn.postgres.internal.slot.SynchronousStandbyNames;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
@@ -46,6 +50,8 @@ import java.util.OptionalLong;
 import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** PostgreSQL 14 or later, through a publication and a slot that is named after the pipeline. */
 final class PostgresSource
@@ -54,6 +60,8 @@ final class PostgresSource
         SupportsLogRetention,
         SupportsLogCopy,
         SupportsRestoreDetection {
+  private static final Logger LOG = LoggerFactory.getLogger(PostgresSource.class);
+
   private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(3);
 
   private final PostgresSettings settings;
@@ -63,12 +71,18 @@ final class PostgresSource
   private final PostgresCatalog catalog;
   private final Publication publication;
   private final ReplicationSlot slot;
+  private final PostgresServer server;
+  private final Timelines timelines;
+  private boolean locked;
+  private boolean triedFailover;
 
   PostgresSource(PostgresSettings settings, SourceContext pipeline, PostgresSession session) {
     this.settings = settings;
     this.pipeline = pipeline;
     this.name = "firn_" + pipeline.name();
     this.session = session;
+    this.server = session.server();
+    this.timelines = new Timelines(session);
     this.publication = new Publication(session, name, settings.publication());
     this.catalog =
         new PostgresCatalog(
@@ -87,10 +101,7 @@ final class PostgresSource
   public void lock() {
     long key = UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).getMostSignificantBits() >>> 1;
     String self = "firn pid " + ProcessHandle.current().pid() + " on " + hostName();
-    // Keep-alives free the lock within a minute of its holder's machine vanishing.
-    session.execute(
-        "SET application_name = %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
-            .formatted(literal(self)));
+    server.prepareLock(session, self);
     if (!Polling.until(
         () -> session.queryValue("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
         LOCK_TIMEOUT,
@@ -107,6 +118,8 @@ final class PostgresSource
       throw LockFailures.alreadyLocked(
           pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0));
     }
+    locked = true;
+    FailoverReadiness.feedbackProblem(session).ifPresent(LOG::warn);
   }
 
   @Override
@@ -129,9 +142,12 @@ final class PostgresSource
 
   @Override
   public Optional<LogState> logState() {
-    Optional<String> problem = PostgresRequirements.walLevelProblem(settings, session);
+    Optional<String> problem = PostgresRequirements.walLevelProblem(server.settings(), session);
     if (problem.isPresent()) {
       throw new FirnException.BadSettings(problem.get());
+    }
+    if (locked) {
+      SynchronousStandbyNames.requireNoMatch(session);
     }
     return slot.state();
   }
@@ -143,7 +159,7 @@ final class PostgresSource
 
   @Override
   public LogCopy copyLog() {
-    return new TemporarySlotCopy(settings, session, name, publication.name(), temporarySlotName());
+    return new TemporarySlotCopy(session, name, publication.name(), temporarySlotName());
   }
 
   @Override
@@ -153,13 +169,25 @@ final class PostgresSource
 
   @Override
   public String incarnation() {
-    return session.queryValue("SELECT pg_postmaster_start_time()");
+    return timelines.incarnation();
+  }
+
+  @Override
+  public Optional<Fork> findFork(String incarnation) {
+    return timelines.findFork(incarnation);
   }
 
   @Override
   public SourceSnapshot restartLog() {
     slot.drop();
-    return PostgresSnapshot.export(settings, PostgresSql.identifier(name));
+    SourceSnapshot snapshot = PostgresSnapshot.export(server, PostgresSql.identifier(name));
+    try {
+      slot.enableFailover();
+      return snapshot;
+    } catch (RuntimeException e) {
+      snapshot.close();
+      throw e;
+    }
   }
 
   @Override
@@ -170,7 +198,7 @@ final class PostgresSource
 
   @Override
   public SourceSnapshot openSnapshot() {
-    return PostgresSnapshot.export(settings, temporarySlotName() + " TEMPORARY");
+    return PostgresSnapshot.export(server, temporarySlotName() + " TEMPORARY");
   }
 
   /**
@@ -194,23 +222,25 @@ final class PostgresSource
   @Override
   public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
     slot.awaitInactive();
+    enableFailoverOnce();
     // Status updates must arrive well within the server's timeout, even while the writer holds the
-    // stream back.
+    // stream back. The answers to them show that an idle connection is alive.
     long timeout =
         session.queryLong("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'");
     Duration keepAlive =
-        Duration.ofMillis(timeout == 0 ? 10_000 : Math.max(50, Math.min(10_000, timeout / 4)));
+        Duration.ofMillis(Math.max(50, Math.min(server.stallLimit().toMillis() / 9, timeout / 4)));
     return new PostgresChangeStream(
         start -> startReader(start, keepAlive),
         new DecodingRestartPoints(session, tables),
         new PgOutputDecoder(Lsn.parse(from), tables, session),
         slot,
-        settings);
+        session);
   }
 
   @Override
   public void acknowledge(SourcePosition position) {
     slot.advance(Lsn.parse(position));
+    enableFailoverOnce();
   }
 
   @Override
@@ -226,13 +256,23 @@ final class PostgresSource
 
   @Override
   public void close() {
-    session.close();
+    try (server) {
+      session.close();
+    }
+  }
+
+  /** For a slot that an earlier release has made, or that was made on a standby. */
+  private void enableFailoverOnce() {
+    if (!triedFailover) {
+      triedFailover = true;
+      slot.enableFailover();
+    }
   }
 
   private SlotReader startReader(long from, Duration keepAlive) {
     return settings.directReader()
-        ? DirectSlotReader.start(settings, name, publication.name(), from, keepAlive)
-        : DebeziumSlotReader.start(settings, name, publication.name(), from, keepAlive);
+        ? DirectSlotReader.start(server, name, publication.name(), from, keepAlive)
+        : DebeziumSlotReader.start(server, name, publication.name(), from, keepAlive);
   }
 
   private String temporarySlotName() {

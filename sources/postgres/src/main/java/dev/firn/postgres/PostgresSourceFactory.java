@@ -1,7 +1,7 @@
 package dev.firn.postgres;
 
 import dev.firn.postgres.internal.connection.PgjdbcInternals;
-import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.debezium.DebeziumInternals;
 import dev.firn.source.Source;
@@ -9,11 +9,23 @@ import dev.firn.source.SourceContext;
 import dev.firn.source.SourceFactory;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.config.ConfigNode;
+import dev.firn.source.support.Timeouts;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /** PostgreSQL, through logical replication. */
 public final class PostgresSourceFactory implements SourceFactory {
+  private final Duration stallLimit;
+
+  public PostgresSourceFactory() {
+    this(Timeouts.STALL);
+  }
+
+  PostgresSourceFactory(Duration stallLimit) {
+    this.stallLimit = stallLimit;
+  }
+
   @Override
   public List<String> types() {
     return List.of("postgres");
@@ -21,10 +33,11 @@ public final class PostgresSourceFactory implements SourceFactory {
 
   @Override
   public SourceSettings read(ConfigNode source, Path folder) {
-    return new ConfiguredSource(PostgresSettings.read(source));
+    return new ConfiguredSource(PostgresSettings.read(source), stallLimit);
   }
 
-  private record ConfiguredSource(PostgresSettings settings) implements SourceSettings {
+  private record ConfiguredSource(PostgresSettings settings, Duration stallLimit)
+      implements SourceSettings {
     @Override
     public Source connect(SourceContext context) {
       // An unsuitable version of a library is refused here, before the database is touched.
@@ -32,7 +45,8 @@ public final class PostgresSourceFactory implements SourceFactory {
       if (!settings.directReader()) {
         new DebeziumInternals();
       }
-      return new PostgresSource(settings, context, PostgresSession.open(settings));
+      return new PostgresSource(
+          settings, context, PostgresServer.connect(settings, stallLimit, context.monitor()));
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.firn.source.ability;
 
+import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import java.util.Optional;
 
@@ -11,6 +12,22 @@ import java.util.Optional;
 public interface SupportsRestoreDetection {
   /** A text that changes whenever the database is started. */
   String incarnation();
+
+  /**
+   * Where this server's log parts from that of an earlier incarnation, as after a failover. Empty
+   * if it does not, or if that is not known. The engine reports a gap if the lake has anything from
+   * after that point, and otherwise stores the present incarnation before it reads on.
+   */
+  default Optional<Fork> findFork(String incarnation) {
+    return Optional.empty();
+  }
+
+  /**
+   * The end of what two logs have in common.
+   *
+   * @param description a clause, such as "a standby took over at 0/1A2B"
+   */
+  record Fork(SourcePosition position, String description) {}
 
   /** What each {@code ChangeStream} of such a source implements. */
   interface TransactionTracker {

@@ -3,6 +3,7 @@ package dev.firn.source.config;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLDecoder;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,14 +21,26 @@ import java.util.stream.Stream;
  */
 public record DatabaseUrl(
     String host, OptionalInt port, String database, Map<String, String> parameters) {
+  private static final String ADDRESS = "(\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(\\d{1,5}))?";
+
   /** Takes a regular expression for the scheme, and a URL to show as an example. */
   public static DatabaseUrl read(ConfigNode node, String scheme, String example) {
+    return read(node, scheme, ADDRESS, example).get(0);
+  }
+
+  /** Reads a URL that may list hosts with commas between them. Returns a URL for each. */
+  public static List<DatabaseUrl> readAll(ConfigNode node, String scheme, String example) {
+    return read(node, scheme, ADDRESS + "(?:," + ADDRESS + ")*", example);
+  }
+
+  private static List<DatabaseUrl> read(
+      ConfigNode node, String scheme, String hosts, String example) {
     String text = node.text().strip();
-    Matcher url = pattern(scheme, "[^/?]*", "[\\w-]+=.*").matcher(text);
+    Matcher url = pattern(scheme, "[^/?]*", hosts, "[\\w-]+=.*").matcher(text);
     if (!url.matches()) {
       // People paste passwords without encoding them. This is only the second guess, because it
       // would take an @ among the parameters for the end of a password.
-      url = pattern(scheme, ".*", ".*").matcher(text);
+      url = pattern(scheme, ".*", hosts, ".*").matcher(text);
     }
     if (!url.matches()) {
       // The value stays out of the message, as it may hold a password.
@@ -47,15 +60,16 @@ public record DatabaseUrl(
         parameters.put(part, decode(url.group(part)));
       }
     }
-    OptionalInt port = Stream.ofNullable(url.group("port")).mapToInt(Integer::parseInt).findAny();
-    if (port.orElse(1) < 1 || port.orElse(1) > 65_535) {
-      throw node.error("has the port " + port.getAsInt() + ", which is not between 1 and 65535");
+    String database = decode(Objects.requireNonNullElse(url.group("database"), ""));
+    List<DatabaseUrl> urls = new ArrayList<>();
+    for (Matcher address = Pattern.compile(ADDRESS).matcher(url.group("hosts")); address.find(); ) {
+      OptionalInt port = Stream.ofNullable(address.group(2)).mapToInt(Integer::parseInt).findAny();
+      if (port.orElse(1) < 1 || port.orElse(1) > 65_535) {
+        throw node.error("has the port " + port.getAsInt() + ", which is not between 1 and 65535");
+      }
+      urls.add(new DatabaseUrl(address.group(1), port, database, parameters));
     }
-    return new DatabaseUrl(
-        url.group("host"),
-        port,
-        decode(Objects.requireNonNullElse(url.group("database"), "")),
-        parameters);
+    return urls;
   }
 
   /** Never the password. */
@@ -64,13 +78,14 @@ public record DatabaseUrl(
     return host + "/" + database;
   }
 
-  private static Pattern pattern(String scheme, String password, String query) {
+  private static Pattern pattern(String scheme, String password, String hosts, String query) {
     return Pattern.compile(
         scheme
             + "://(?:(?<user>[^:/?]*)(?::(?<password>"
             + password
-            + "))?@)?(?<host>\\[[0-9a-fA-F:.]+]|[\\w.-]+)(?::(?<port>\\d{1,5}))?"
-            + "(?:/(?<database>[^?/]*)(?:\\?(?<query>"
+            + "))?@)?(?<hosts>"
+            + hosts
+            + ")(?:/(?<database>[^?/]*)(?:\\?(?<query>"
             + query
             + "))?)?");
   }

@@ -2,6 +2,7 @@ package dev.firn.postgres.internal.connection;
 
 import dev.firn.source.jdbc.LibraryField;
 import java.io.InputStream;
+import java.sql.Connection;
 import java.sql.SQLException;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
@@ -27,8 +28,11 @@ public final class PgjdbcInternals {
    * a lock for each message, and a custom socket factory would see only encrypted bytes.
    */
   public PGStream stream(PostgresSession session) throws SQLException {
-    return (PGStream)
-        pgStream.get(session.connection().unwrap(BaseConnection.class).getQueryExecutor());
+    return stream(session.connection());
+  }
+
+  PGStream stream(Connection connection) throws SQLException {
+    return (PGStream) pgStream.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
   }
 
   /**

@@ -32,6 +32,12 @@ public final class PostgresErrors {
         && (message.contains("replication") || message.contains("REPLICATION"))) {
       return new FirnException.BadSettings(missingReplicationRole(source), failure);
     }
+    if (message.contains("unsupported startup parameter: replication")) {
+      return new FirnException.BadSettings(
+          "%s is a connection pooler that does not pass replication connections on. Put PostgreSQL's own host and port in source.url."
+              .formatted(source),
+          failure);
+    }
     if (state.equals("3D000")) {
       return new FirnException.BadSettings(
           "PostgreSQL at %s has no database \"%s\". Correct its name at the end of source.url."

@@ -1,86 +1,93 @@
 package dev.firn.postgres.internal.connection;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.source.jdbc.JdbcSession;
+import dev.firn.source.jdbc.WatchedSocket;
 import java.io.IOException;
-import java.net.URLEncoder;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.Map;
-import java.util.Properties;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.copy.CopyManager;
 import org.postgresql.core.BaseConnection;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
 public final class PostgresSession extends JdbcSession {
-  /** Also for the replication connection, whose settings decide how the log prints values. */
-  public static final String SETUP_SQL =
+  /**
+   * Also for the replication connection, whose settings decide how the log prints values.
+   * Keep-alives free a backend's locks within a minute of this machine vanishing, and a walsender
+   * must not wait for it without end either, as the server's shutdown would wait too.
+   */
+  private static final String SETUP_SQL =
       """
       SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
       SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
       SET statement_timeout = 0; SET lock_timeout = 0; SET row_security = off; SET jit = off;
       SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;
       SET quote_all_identifiers = off; SET default_transaction_isolation = 'read committed';
-      SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name = 'transaction_timeout'
+      SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+      SELECT pg_catalog.set_config(name, CASE name WHEN 'transaction_timeout' THEN '0' ELSE '90s' END, false)
+      FROM pg_catalog.pg_settings WHERE name = 'transaction_timeout'
+        OR CASE name WHEN 'wal_sender_timeout' THEN setting::int NOT BETWEEN 1 AND 90000 END
       """;
 
   private static final int MIN_MAJOR_VERSION = 14;
 
-  private final PostgresSettings settings;
+  private final PostgresServer server;
+  private final WatchedSocket socket;
+  private @Nullable Backend backend;
 
-  private PostgresSession(PostgresSettings settings, Connection connection) {
+  private PostgresSession(PostgresServer server, Connection connection) throws SQLException {
     super(connection);
-    this.settings = settings;
+    this.server = server;
+    this.socket =
+        ((PostgresSocketFactory) new PgjdbcInternals().stream(connection).getSocketFactory())
+            .lastSocket();
   }
 
-  public static PostgresSession open(PostgresSettings settings) {
-    return open(settings, Map.of());
-  }
-
-  /** A connection that also takes the replication protocol's commands. */
-  public static PostgresSession openForReplication(PostgresSettings settings) {
-    return open(settings, Map.of("replication", "database", "preferQueryMode", "simple"));
-  }
-
-  /** Connects with the URL's properties, Firn's defaults where it has none, and some overrides. */
-  public static Connection connect(PostgresSettings settings, Map<String, String> overrides)
-      throws SQLException {
-    Properties properties = new Properties();
-    properties.setProperty("ApplicationName", "firn");
-    properties.setProperty("assumeMinServerVersion", "9.4");
-    properties.putAll(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
-    properties.putAll(settings.driver());
-    properties.putAll(overrides);
-    String database = URLEncoder.encode(settings.database(), UTF_8);
-    String url = "jdbc:postgresql://" + settings.host() + ":" + settings.port() + "/" + database;
-    return requireNonNull(new org.postgresql.Driver().connect(url, properties));
-  }
-
-  private static PostgresSession open(PostgresSettings settings, Map<String, String> overrides) {
-    PostgresSession session;
-    try {
-      session = new PostgresSession(settings, connect(settings, overrides));
-    } catch (SQLException e) {
-      throw PostgresErrors.whileConnecting(settings, e);
-    }
+  /** Takes over a new connection, and sets nothing on it. */
+  static PostgresSession of(PostgresServer server, Connection connection) throws SQLException {
+    PostgresSession session = new PostgresSession(server, connection);
     try {
       int version = session.majorVersion();
       if (version < MIN_MAJOR_VERSION) {
         throw new FirnException.BadSettings(
             "%s runs PostgreSQL %d. Firn needs %d or later."
-                .formatted(settings, version, MIN_MAJOR_VERSION));
+                .formatted(server, version, MIN_MAJOR_VERSION));
       }
-      session.execute(SETUP_SQL);
+      session.backend =
+          Backend.of(session, connection.unwrap(BaseConnection.class).getBackendPID());
       return session;
     } catch (FirnException e) {
       session.abort();
       throw e;
     }
+  }
+
+  public PostgresServer server() {
+    return server;
+  }
+
+  public String applicationName() {
+    return queryValue("SHOW application_name");
+  }
+
+  /** The application name with which each of the source's connections begins. */
+  public String initialApplicationName() {
+    return backend().applicationName();
+  }
+
+  /**
+   * The server's timeline. A primary's is exact, also before its first checkpoint. A standby's may
+   * be the one before, for a while after it has begun to follow a new primary.
+   */
+  public long timeline() {
+    return queryLong(
+        "SELECT greatest(timeline_id, min_recovery_end_timeline) FROM pg_control_checkpoint(),"
+            + " pg_control_recovery()");
   }
 
   public int majorVersion() {
@@ -132,6 +139,29 @@ public final class PostgresSession extends JdbcSession {
 
   @Override
   public FirnException translate(SQLException failure) {
-    return PostgresErrors.whileRunning(settings, failure);
+    return server.translate(failure);
+  }
+
+  /** Closes the socket underneath any TLS first, as closing that may wait for the server. */
+  @Override
+  public void abort() {
+    socket.giveUp("the connection was closed");
+    super.abort();
+  }
+
+  public boolean isClosed() {
+    return socket.isClosed();
+  }
+
+  void setUp() {
+    execute(SETUP_SQL);
+  }
+
+  Backend backend() {
+    return requireNonNull(backend);
+  }
+
+  WatchedSocket socket() {
+    return socket;
   }
 }

@@ -1,6 +1,7 @@
 package dev.firn.postgres.internal.connection;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
@@ -16,6 +17,7 @@ import org.postgresql.PGProperty;
 /**
  * How to reach a PostgreSQL database.
  *
+ * @param hosts one server, or several among which Firn finds the primary
  * @param driver the JDBC driver's properties, the user and any password among them
  * @param directReader whether to read the log without Debezium
  * @param debezium Debezium settings to pass through
@@ -23,14 +25,25 @@ import org.postgresql.PGProperty;
  *     reads
  */
 public record PostgresSettings(
-    String host,
-    int port,
+    List<Host> hosts,
     String database,
     Map<String, String> driver,
     boolean directReader,
     Map<String, String> debezium,
     Optional<String> publication) {
+  /** A server's address. */
+  public record Host(String name, int port) {
+    @Override
+    public String toString() {
+      return name + ":" + port;
+    }
+  }
+
   private static final int DEFAULT_PORT = 5432;
+
+  /** The parameters by which libpq and the driver choose among hosts. */
+  private static final List<String> HOST_CHOICES =
+      List.of("target_session_attrs", "targetServerType");
 
   /**
    * The Debezium settings that users may change. All others decide which changes arrive, or when
@@ -55,11 +68,22 @@ public record PostgresSettings(
 
     ConfigNode urlNode = source.require("url");
     String example = "postgresql://user@host:5432/database";
-    DatabaseUrl url = DatabaseUrl.read(urlNode, "(?:jdbc:)?postgres(?:ql)?", example);
+    List<DatabaseUrl> urls = DatabaseUrl.readAll(urlNode, "(?:jdbc:)?postgres(?:ql)?", example);
+    DatabaseUrl url = urls.get(0);
     if (url.database().isEmpty()) {
       throw urlNode.error("must look like " + example);
     }
     Map<String, String> driver = new LinkedHashMap<>(url.parameters());
+    if (urls.size() > 1) {
+      for (String choice : HOST_CHOICES) {
+        String wanted = driver.remove(choice);
+        if (wanted != null && !wanted.matches("primary|master|read-write")) {
+          throw urlNode.error(
+              "has several hosts, of which Firn follows the primary, so leave out %s. To read a standby, name it alone"
+                  .formatted(choice));
+        }
+      }
+    }
     for (String name : driver.keySet()) {
       if (PGProperty.forName(name) == null) {
         List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
@@ -70,8 +94,10 @@ public record PostgresSettings(
     source.findText("password").ifPresent(password -> driver.put("password", password));
     driver.putIfAbsent("user", System.getProperty("user.name"));
     return new PostgresSettings(
-        url.host(),
-        url.port().orElse(DEFAULT_PORT),
+        urls.stream()
+            .map(each -> new Host(each.host(), each.port().orElse(DEFAULT_PORT)))
+            .distinct()
+            .toList(),
         url.database(),
         Map.copyOf(driver),
         source.selects("reader", "debezium", "direct"),
@@ -83,10 +109,16 @@ public record PostgresSettings(
     return requireNonNull(driver.get("user"));
   }
 
+  /** The same settings with one host. */
+  PostgresSettings at(Host host) {
+    return new PostgresSettings(
+        List.of(host), database, driver, directReader, debezium, publication);
+  }
+
   /** The address alone. Never the password. */
   @Override
   public String toString() {
-    return host + ":" + port + "/" + database;
+    return hosts.stream().map(Host::toString).collect(joining(",")) + "/" + database;
   }
 
   /** The name goes into the options of a replication command, which have their own quoting. */

@@ -6,8 +6,8 @@ import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.connection.PostgresErrors;
+import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
-import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.rows.InlineRelation;
 import dev.firn.postgres.internal.rows.LakeValuePrinter;
@@ -47,7 +47,7 @@ import org.slf4j.LoggerFactory;
 public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSnapshot.class);
 
-  private final PostgresSettings settings;
+  private final PostgresServer server;
   private final PostgresSession exportingSession;
   private final String position;
   private final String snapshotName;
@@ -56,25 +56,25 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   private boolean closed;
 
   private PostgresSnapshot(
-      PostgresSettings settings,
+      PostgresServer server,
       PostgresSession exportingSession,
       String position,
       String snapshotName) {
-    this.settings = settings;
+    this.server = server;
     this.exportingSession = exportingSession;
     this.position = position;
     this.snapshotName = snapshotName;
   }
 
   /** Creates a slot, which waits for the transactions that are writing to end. */
-  public static PostgresSnapshot export(PostgresSettings settings, String slot) {
-    PostgresSession exportingSession = PostgresSession.openForReplication(settings);
+  public static PostgresSnapshot export(PostgresServer server, String slot) {
+    PostgresSession exportingSession = server.openForReplication();
     CompletableFuture<Void> notice =
         CompletableFuture.runAsync(
             () ->
                 LOG.info(
                     "Waiting for the transactions that are open in {} to end, as a snapshot must.",
-                    settings),
+                    server),
             CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
     try {
       return exportingSession
@@ -82,7 +82,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
               "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT",
               row ->
                   new PostgresSnapshot(
-                      settings,
+                      server,
                       exportingSession,
                       row.getString("consistent_point"),
                       row.getString("snapshot_name")))
@@ -246,7 +246,7 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
     synchronized (this) {
       session = idle.poll();
     }
-    session = session == null ? PostgresSession.open(settings) : session;
+    session = session == null ? server.open() : session;
     synchronized (this) {
       if (closed) {
         session.close();

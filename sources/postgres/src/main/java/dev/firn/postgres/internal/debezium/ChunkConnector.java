@@ -1,6 +1,5 @@
 package dev.firn.postgres.internal.debezium;
 
-import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.ChunkQueue;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnector;
@@ -11,7 +10,6 @@ import io.debezium.connector.postgresql.connection.PostgresConnection;
 import io.debezium.connector.postgresql.connection.PostgresReplicationConnection;
 import io.debezium.connector.postgresql.connection.ReplicationConnection;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.util.Map;
 import org.apache.kafka.common.config.ConfigValue;
 import org.apache.kafka.connect.connector.Task;
@@ -39,18 +37,9 @@ public final class ChunkConnector extends PostgresConnector {
         throws SQLException {
       PostgresReplicationConnection connection =
           (PostgresReplicationConnection) super.buildReplicationConnection(jdbc, schema, config);
-      Runnable setUp =
-          () -> {
-            try (Statement statement = connection.connection(false).createStatement()) {
-              statement.execute(PostgresSession.SETUP_SQL);
-            } catch (SQLException e) {
-              throw new IllegalStateException(e);
-            }
-          };
       ChunkQueue queue = DebeziumSlotReader.forEngine(config.getConfig()).queue();
       new DebeziumInternals()
-          .replaceDecoder(
-              connection, new ChunkMessageDecoder(config.publicationName(), queue, setUp));
+          .replaceDecoder(connection, new ChunkMessageDecoder(config.publicationName(), queue));
       return connection;
     }
   }

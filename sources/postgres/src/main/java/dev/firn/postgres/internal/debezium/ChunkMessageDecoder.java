@@ -35,13 +35,11 @@ final class ChunkMessageDecoder implements MessageDecoder {
 
   private final String publication;
   private final ChunkQueue queue;
-  private final Runnable beforeStreaming;
   private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
 
-  ChunkMessageDecoder(String publication, ChunkQueue queue, Runnable beforeStreaming) {
+  ChunkMessageDecoder(String publication, ChunkQueue queue) {
     this.queue = queue;
     this.publication = publication;
-    this.beforeStreaming = beforeStreaming;
   }
 
   @Override
@@ -72,7 +70,6 @@ final class ChunkMessageDecoder implements MessageDecoder {
   @Override
   public ChainedLogicalStreamBuilder defaultOptions(
       ChainedLogicalStreamBuilder builder, Function<Integer, Boolean> hasMinimumVersion) {
-    beforeStreaming.run();
     builder
         .withSlotOption("proto_version", 1)
         .withSlotOption("publication_names", publication)

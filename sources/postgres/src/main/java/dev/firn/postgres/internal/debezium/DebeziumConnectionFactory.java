@@ -1,6 +1,6 @@
 package dev.firn.postgres.internal.debezium;
 
-import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.catalog.FirnException;
 import io.debezium.jdbc.JdbcConfiguration;
 import io.debezium.jdbc.JdbcConnection;
 import java.sql.Connection;
@@ -16,14 +16,16 @@ import java.util.Map;
  */
 public final class DebeziumConnectionFactory implements JdbcConnection.ConnectionFactory {
   /** The driver properties that Debezium sets differently for each kind of connection. */
-  private static final List<String> DEBEZIUM_PROPERTIES =
-      List.of("replication", "preferQueryMode", "assumeMinServerVersion", "ApplicationName");
+  private static final List<String> DEBEZIUM_PROPERTIES = List.of("replication", "preferQueryMode");
 
   @Override
   public Connection connect(JdbcConfiguration configuration) throws SQLException {
     Map<String, String> overrides = new HashMap<>(configuration.asMap());
     overrides.keySet().retainAll(DEBEZIUM_PROPERTIES);
-    return PostgresSession.connect(
-        DebeziumSlotReader.forEngine(configuration).settings(), overrides);
+    try {
+      return DebeziumSlotReader.forEngine(configuration).connect(overrides);
+    } catch (FirnException e) {
+      throw new SQLException(e.getMessage(), e);
+    }
   }
 }

@@ -3,6 +3,8 @@ package dev.firn.postgres.internal.debezium;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.concurrent.DaemonThreads;
+import dev.firn.postgres.internal.connection.PostgresServer;
+import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.slot.ChunkQueue;
 import dev.firn.postgres.internal.slot.SlotReader;
@@ -17,13 +19,16 @@ import io.debezium.engine.spi.OffsetCommitPolicy;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.sql.Connection;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Queue;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -53,14 +58,16 @@ public final class DebeziumSlotReader implements SlotReader {
 
   private final String name = "firn-" + UUID.randomUUID();
   private final ChunkQueue queue = new ChunkQueue();
-  private final PostgresSettings settings;
+  private final PostgresServer server;
+  private final Queue<PostgresSession> sessions = new ConcurrentLinkedQueue<>();
   private final CheckpointOffsetStoreProvider.CheckpointOffsetStore offsets;
   private final CompletableFuture<DebeziumEngine<?>> polling = new CompletableFuture<>();
   private final Thread thread;
+  private volatile boolean closed;
 
   private DebeziumSlotReader(
-      PostgresSettings settings, String slot, String publication, long from, Duration keepAlive) {
-    this.settings = settings;
+      PostgresServer server, String slot, String publication, long from, Duration keepAlive) {
+    this.server = server;
     Properties properties = properties(slot, publication, keepAlive);
     offsets = new CheckpointOffsetStoreProvider.CheckpointOffsetStore(from);
     thread = DaemonThreads.newThread("firn-debezium", () -> run(properties));
@@ -72,9 +79,8 @@ public final class DebeziumSlotReader implements SlotReader {
    * @param keepAlive how often to tell the server that the reader is still there
    */
   public static DebeziumSlotReader start(
-      PostgresSettings settings, String slot, String publication, long from, Duration keepAlive) {
-    DebeziumSlotReader reader =
-        new DebeziumSlotReader(settings, slot, publication, from, keepAlive);
+      PostgresServer server, String slot, String publication, long from, Duration keepAlive) {
+    DebeziumSlotReader reader = new DebeziumSlotReader(server, slot, publication, from, keepAlive);
     BY_NAME.put(reader.name, reader);
     reader.thread.start();
     return reader;
@@ -89,8 +95,14 @@ public final class DebeziumSlotReader implements SlotReader {
     return requireNonNull(BY_NAME.get(engine.getString("name")));
   }
 
-  PostgresSettings settings() {
-    return settings;
+  /** Opens a connection for Debezium, which ends with this reader at the latest. */
+  Connection connect(Map<String, String> overrides) {
+    PostgresSession session = server.open(overrides);
+    sessions.add(session);
+    if (closed) {
+      session.abort();
+    }
+    return session.connection();
   }
 
   @Override
@@ -122,6 +134,8 @@ public final class DebeziumSlotReader implements SlotReader {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
+    closed = true;
+    sessions.forEach(PostgresSession::abort);
   }
 
   private void run(Properties properties) {
@@ -162,6 +176,7 @@ public final class DebeziumSlotReader implements SlotReader {
   }
 
   private Properties properties(String slot, String publication, Duration keepAlive) {
+    PostgresSettings settings = server.settings();
     Properties properties = new Properties();
     properties.put("max.batch.size", "1024");
     properties.put("max.queue.size", "4096");

@@ -11,10 +11,14 @@ import org.postgresql.replication.PGReplicationStream;
  * Turns the server's keep-alives into messages. A keep-alive between transactions says that
  * everything up to its position has been sent. That is how the position moves on while the tables
  * are idle, and on a standby, where Firn cannot write a transaction to stop at.
+ *
+ * <p>It also reports each flushed position only once, as {@link SlotReader} describes.
  */
 final class KeepaliveReplicationStream implements PGReplicationStream {
   private final PGReplicationStream stream;
   private long reported;
+  private LogSequenceNumber flushed = LogSequenceNumber.INVALID_LSN;
+  private boolean flushedIsNew;
 
   KeepaliveReplicationStream(PGReplicationStream stream) {
     this.stream = stream;
@@ -42,8 +46,8 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
   }
 
   @Override
-  public LogSequenceNumber getLastFlushedLSN() {
-    return stream.getLastFlushedLSN();
+  public synchronized LogSequenceNumber getLastFlushedLSN() {
+    return flushed;
   }
 
   @Override
@@ -52,8 +56,9 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
   }
 
   @Override
-  public void setFlushedLSN(LogSequenceNumber position) {
-    stream.setFlushedLSN(position);
+  public synchronized void setFlushedLSN(LogSequenceNumber position) {
+    flushed = position;
+    flushedIsNew = true;
   }
 
   @Override
@@ -62,7 +67,13 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
   }
 
   @Override
-  public void forceUpdateStatus() throws SQLException {
+  public synchronized void forceUpdateStatus() throws SQLException {
+    if (flushedIsNew) {
+      flushedIsNew = false;
+      stream.setFlushedLSN(flushed);
+      stream.forceUpdateStatus();
+      stream.setFlushedLSN(LogSequenceNumber.INVALID_LSN);
+    }
     stream.forceUpdateStatus();
   }
 

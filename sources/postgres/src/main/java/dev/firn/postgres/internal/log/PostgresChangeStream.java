@@ -2,11 +2,12 @@ package dev.firn.postgres.internal.log;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.postgres.internal.connection.PostgresErrors;
-import dev.firn.postgres.internal.connection.PostgresSettings;
+import dev.firn.postgres.internal.connection.PostgresServer;
+import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.postgres.internal.slot.SlotReader;
+import dev.firn.postgres.internal.slot.StreamGuard;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
@@ -34,7 +35,8 @@ public final class PostgresChangeStream
   private final DecodingRestartPoints restarts;
   private final PgOutputDecoder output;
   private final ReplicationSlot slot;
-  private final PostgresSettings settings;
+  private final PostgresServer server;
+  private final StreamGuard guard;
   private SlotReader reader;
   private long restartAt;
   private ByteBuffer chunk = EMPTY_CHUNK;
@@ -49,14 +51,16 @@ public final class PostgresChangeStream
       DecodingRestartPoints restarts,
       PgOutputDecoder output,
       ReplicationSlot slot,
-      PostgresSettings settings) {
+      PostgresSession session) {
     this.readers = readers;
     this.restarts = restarts;
     this.reader = readers.apply(output.position());
     this.restartAt = restarts.nextAfter(output.position());
     this.output = output;
     this.slot = slot;
-    this.settings = settings;
+    this.server = session.server();
+    this.guard = new StreamGuard(session, slot);
+    guard.start();
   }
 
   @Override
@@ -69,6 +73,7 @@ public final class PostgresChangeStream
     if (output.position() >= limit) {
       return ReadState.AT_LIMIT;
     }
+    guard.poll(output.position() + output.changes(), limit != Long.MAX_VALUE);
     if (output.position() >= restartAt) {
       restart();
     }
@@ -123,13 +128,15 @@ public final class PostgresChangeStream
 
   @Override
   public void acknowledge(SourcePosition position) {
+    guard.requireHarmless();
     acknowledged = Lsn.parse(position);
     reader.acknowledge(acknowledged);
   }
 
   @Override
   public void close() {
-    try (output) {
+    try (output;
+        guard) {
       stopReader();
     }
   }
@@ -162,9 +169,10 @@ public final class PostgresChangeStream
     try {
       return reader.queue().take(wait).orElse(EMPTY_CHUNK);
     } catch (ExecutionException e) {
+      server.requireAlive();
       for (Throwable cause = e; cause != null; cause = cause.getCause()) {
         if (cause instanceof SQLException failure) {
-          throw PostgresErrors.whileRunning(settings, failure);
+          throw Failures.findFirnException(failure).orElseGet(() -> server.translate(failure));
         }
         if (cause instanceof Error error) {
           throw error;
@@ -172,7 +180,7 @@ public final class PostgresChangeStream
       }
       throw new FirnException.OutsideFailure(
           "Reading the log of %s failed: %s. Nothing is lost; try again."
-              .formatted(settings, Failures.describe(e)),
+              .formatted(server, Failures.describe(e)),
           e);
     }
   }

@@ -3,7 +3,6 @@ package dev.firn.postgres.internal.log;
 import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 
 import dev.firn.postgres.internal.connection.PostgresSession;
-import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.source.SourcePosition;
@@ -29,16 +28,14 @@ public final class TemporarySlotCopy implements LogCopy {
   private final String start;
 
   public TemporarySlotCopy(
-      PostgresSettings settings,
-      PostgresSession querySession,
-      String slotName,
-      String publication,
-      String copyName) {
-    this.slotSession = PostgresSession.open(settings);
+      PostgresSession querySession, String slotName, String publication, String copyName) {
+    this.slotSession = querySession.server().open();
     this.querySession = querySession;
     this.publication = publication;
     this.copyName = copyName;
     try {
+      // A pooler would keep the slot with the connection, but drops one that is in a transaction.
+      slotSession.execute("BEGIN");
       slotSession.execute(
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
               .formatted(literal(slotName), literal(copyName)));

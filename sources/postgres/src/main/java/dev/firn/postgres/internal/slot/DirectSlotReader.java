@@ -1,9 +1,10 @@
 package dev.firn.postgres.internal.slot;
 
 import dev.firn.postgres.internal.connection.PgjdbcInternals;
+import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
-import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.source.jdbc.WatchedSocket;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.Socket;
@@ -15,7 +16,6 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import javax.net.ssl.SSLSocket;
 import org.postgresql.copy.CopyDual;
 import org.postgresql.core.PGStream;
 
@@ -68,7 +68,7 @@ public final class DirectSlotReader implements SlotReader {
     this.stream = driver.stream(session);
     Socket socket = stream.getSocket();
     // A TLS socket cannot tell how many bytes have arrived.
-    this.pausesWhenCaughtUp = !(socket instanceof SSLSocket);
+    this.pausesWhenCaughtUp = socket instanceof WatchedSocket plain && !plain.isEncrypted();
     this.input = driver.input(stream);
     if (socket.getInetAddress().isLoopbackAddress()) {
       socket.setReceiveBufferSize(LOOPBACK_WINDOW_BYTES);
@@ -78,11 +78,12 @@ public final class DirectSlotReader implements SlotReader {
   /**
    * Opens the stream, and reads it on a thread of its own.
    *
-   * @param keepAlive how often to tell the server that the reader is still there
+   * @param keepAlive how often to tell the server that the reader is there, and to ask the same of
+   *     it
    */
   public static SlotReader start(
-      PostgresSettings settings, String name, String publication, long from, Duration keepAlive) {
-    PostgresSession session = PostgresSession.openForReplication(settings);
+      PostgresServer server, String name, String publication, long from, Duration keepAlive) {
+    PostgresSession session = server.openForReplication();
     try {
       DirectSlotReader reader =
           new DirectSlotReader(
@@ -112,7 +113,11 @@ public final class DirectSlotReader implements SlotReader {
   @Override
   public void acknowledge(long lsn) {
     acknowledged = lsn;
-    heartbeat.execute(this::sendStatus);
+    heartbeat.execute(
+        () -> {
+          sendStatus(lsn, lsn, false);
+          sendStatus(false);
+        });
   }
 
   @Override
@@ -131,7 +136,7 @@ public final class DirectSlotReader implements SlotReader {
   @SuppressWarnings("FutureReturnValueIgnored") // failures go to the queue
   private void scheduleStatusUpdates(Duration interval) {
     heartbeat.scheduleWithFixedDelay(
-        this::sendStatus, interval.toMillis(), interval.toMillis(), TimeUnit.MILLISECONDS);
+        () -> sendStatus(true), interval.toMillis(), interval.toMillis(), TimeUnit.MILLISECONDS);
   }
 
   private void readLoop() {
@@ -203,7 +208,7 @@ public final class DirectSlotReader implements SlotReader {
         1 + Long.BYTES);
     boolean wantsReply = message.get(message.position() + Long.BYTES) != 0;
     if (wantsReply) {
-      sendStatus();
+      sendStatus(false);
     }
   }
 
@@ -242,17 +247,22 @@ public final class DirectSlotReader implements SlotReader {
     queue.awaitCapacity();
   }
 
-  private void sendStatus() {
-    long flushed = acknowledged;
+  /** Reports no flushed position; {@link SlotReader} says why. */
+  private void sendStatus(boolean wantsReply) {
+    sendStatus(received, 0, wantsReply);
+  }
+
+  private void sendStatus(long written, long flushed, boolean wantsReply) {
     send(
         ByteBuffer.allocate(1 + Integer.BYTES + STATUS_BYTES)
             .put((byte) 'd')
             .putInt(Integer.BYTES + STATUS_BYTES)
             .put((byte) 'r')
-            .putLong(Math.max(received, flushed))
+            .putLong(written)
             .putLong(flushed)
-            .putLong(flushed)
-            .putLong(System.currentTimeMillis() * 1000 - MICROS_UNTIL_2000));
+            .putLong(acknowledged)
+            .putLong(System.currentTimeMillis() * 1000 - MICROS_UNTIL_2000)
+            .put((byte) (wantsReply ? 1 : 0)));
   }
 
   @SuppressWarnings("ByteBufferBackingArray") // allocated here

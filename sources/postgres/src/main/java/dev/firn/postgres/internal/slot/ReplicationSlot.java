@@ -1,5 +1,6 @@
 package dev.firn.postgres.internal.slot;
 
+import static dev.firn.postgres.internal.connection.PostgresSql.identifier;
 import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 
 import dev.firn.catalog.FirnException;
@@ -8,11 +9,18 @@ import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.support.Polling;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The pipeline's replication slot, which makes PostgreSQL keep the log from a position on. */
 public final class ReplicationSlot {
+  private static final Logger LOG = LoggerFactory.getLogger(ReplicationSlot.class);
+
+  private static final int FIRST_VERSION_WITH_FAILOVER = 17;
+
   /** The end of the log, on a primary and on a standby. */
   private static final String LOG_END =
       "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn()"
@@ -35,7 +43,8 @@ public final class ReplicationSlot {
     return session.queryFirst(
         """
         SELECT coalesce(confirmed_flush_lsn, '0/0'), %s, database = current_database() AND plugin = 'pgoutput',
-          wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
+          wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
+          pg_is_in_recovery() AND to_jsonb(s) ->> 'synced' = 'true'
         FROM pg_replication_slots s WHERE slot_name = %s
         """
             .formatted(LOG_END, literal(name)),
@@ -44,6 +53,11 @@ public final class ReplicationSlot {
             throw new FirnException.BadSettings(
                 "The server already has a replication slot %s that serves something else. Give this pipeline another name."
                     .formatted(name));
+          }
+          if (row.getBoolean(5)) {
+            throw new FirnException.OutsideFailure(
+                "%s is a standby, whose copy of the slot %s cannot be read until it is promoted. Nothing is lost. List the primary in source.url too."
+                    .formatted(session.server(), name));
           }
           return new Source.LogState(
               new SourcePosition(row.getString(1)),
@@ -78,12 +92,61 @@ public final class ReplicationSlot {
     return state().filter(state -> Lsn.parse(state.start()) >= lsn).isPresent();
   }
 
+  /** Goes no further than the standbys have come, as the server would wait for them. */
   public void advance(long lsn) {
-    if (!hasConfirmed(lsn)) {
+    if (hasConfirmed(lsn)) {
+      return;
+    }
+    long reachable =
+        awaitedStandbys().stream().mapToLong(AwaitedStandby::received).reduce(lsn, Math::min);
+    if (reachable == lsn || !hasConfirmed(reachable)) {
       awaitInactive();
       session.execute(
-          "SELECT pg_replication_slot_advance(%s, '%s')".formatted(literal(name), Lsn.format(lsn)));
+          "SELECT pg_replication_slot_advance(%s, '%s')"
+              .formatted(literal(name), Lsn.format(reachable)));
     }
+  }
+
+  /** Whether the server can have slots that its standbys keep a copy of. */
+  public boolean supportsFailover() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_FAILOVER && !session.isStandby();
+  }
+
+  /**
+   * Makes this a failover slot, if it is none and the server allows it. Nobody may be reading it.
+   */
+  public void enableFailover() {
+    if (!supportsFailover() || !hasProperty("NOT failover")) {
+      return;
+    }
+    try (PostgresSession replication = session.server().openForReplication()) {
+      replication.execute("ALTER_REPLICATION_SLOT %s (FAILOVER true)".formatted(identifier(name)));
+    } catch (FirnException e) {
+      session.server().requireAlive();
+      LOG.warn("The slot {} would not survive a failover. {}", name, e.getMessage());
+    }
+  }
+
+  /** The standbys that must have a change before this slot delivers it. */
+  List<AwaitedStandby> awaitedStandbys() {
+    return supportsFailover() && hasProperty("failover") ? AwaitedStandby.read(session) : List.of();
+  }
+
+  /** Whether the slot's reader is waiting for one of {@link #awaitedStandbys} just now. */
+  boolean isWaitingForStandby() {
+    return session.majorVersion() >= FIRST_VERSION_WITH_FAILOVER
+        && session.inTransaction(
+            "BEGIN; SET LOCAL ROLE NONE",
+            () ->
+                hasProperty(
+                    "active_pid IN (SELECT pid FROM pg_stat_activity WHERE wait_event ="
+                        + " 'WaitForStandbyConfirmation')"));
+  }
+
+  private boolean hasProperty(String condition) {
+    return session.hasRows(
+        "SELECT FROM pg_replication_slots WHERE slot_name = %s AND %s"
+            .formatted(literal(name), condition));
   }
 
   /** The server takes a moment to notice that the slot's last reader has gone. */

@@ -4,6 +4,11 @@ package dev.firn.postgres.internal.slot;
  * Fetches a slot's messages ahead of the caller, and keeps the connection alive while the caller is
  * busy. It passes them on undecoded, in chunks. A chunk is a series of pgoutput messages and
  * keep-alives, each preceded by its length.
+ *
+ * <p>A reader reports a flushed position only in the one message that acknowledges it, and none in
+ * all others. The slot keeps what was acknowledged. But the server counts no client without a
+ * flushed position as a synchronous standby, and at a shutdown it waits only until such a client
+ * has received the log, not until the lake has it.
  */
 public interface SlotReader extends AutoCloseable {
   /**

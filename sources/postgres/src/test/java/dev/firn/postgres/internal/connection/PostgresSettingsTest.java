@@ -1,9 +1,13 @@
 package dev.firn.postgres.internal.connection;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.connection.PostgresSettings.Host;
 import dev.firn.source.config.ConfigNode;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -26,6 +30,8 @@ class PostgresSettingsTest {
           postgresql://u:p@s/s?w:#d@db/shop              | db:5432/shop    | {password=p@s/s?w:#d, user=u}
           postgresql://db:1/shop?user=u&password=a@b/c   | db:1/shop       | {password=a@b/c, user=u}
           postgresql://u:p@db/shop?sslrootcert=/a@b/c    | db:5432/shop    | {password=p, sslrootcert=/a@b/c, user=u}
+          postgresql://u:p,@a:1,[::1],b:2,a:1/shop       | a:1,[::1]:5432,b:2/shop | {password=p,, user=u}
+          postgresql://u@a,b/shop?target_session_attrs=read-write | a:5432,b:5432/shop | {user=u}
           """)
   void urlForms(String url, String address, String driver) {
     PostgresSettings source = read(Map.of("url", url));
@@ -34,13 +40,29 @@ class PostgresSettingsTest {
     assertThat(new TreeMap<>(source.driver())).hasToString(driver);
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          postgresql://u@a,/shop                            | must look like
+          postgresql://u@a,b:70000/shop                     | the port 70000
+          postgresql://u@a,b/shop?targetServerType=secondary | Firn follows the primary
+          """)
+  void badListsOfHosts(String url, String message) {
+    assertThatThrownBy(() -> read(Map.of("url", url)))
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining(message);
+  }
+
   @Test
   void everyDefault() {
     Map<String, String> driver = Map.of("user", System.getProperty("user.name"));
 
     assertThat(read(Map.of("url", "postgresql://db/shop")))
         .isEqualTo(
-            new PostgresSettings("db", 5432, "shop", driver, false, Map.of(), Optional.empty()));
+            new PostgresSettings(
+                List.of(new Host("db", 5432)), "shop", driver, false, Map.of(), Optional.empty()));
   }
 
   @Test
@@ -64,7 +86,12 @@ class PostgresSettingsTest {
     assertThat(read(keys))
         .isEqualTo(
             new PostgresSettings(
-                "db", 6432, "shop", driver, true, debezium, Optional.of("by_the_dba")));
+                List.of(new Host("db", 6432)),
+                "shop",
+                driver,
+                true,
+                debezium,
+                Optional.of("by_the_dba")));
   }
 
   private static PostgresSettings read(Map<String, Object> keys) {
