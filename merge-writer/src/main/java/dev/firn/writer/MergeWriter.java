@@ -1,5 +1,10 @@
 package dev.firn.writer;
 
+import org.apache.iceberg.util.PropertyUtil;
+import org.apache.iceberg.SnapshotSummary;
+import dev.firn.writer.internal.files.WriteLayout;
+import dev.firn.writer.internal.files.SpoolingFileIO;
+import dev.firn.writer.internal.files.RowReuse;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.ChangeBatch;
@@ -213,6 +218,52 @@ public final class MergeWriter implements AutoCloseable {
         });
   }
 
+  /**
+   * Makes the next commit write only what differs: where it would remove a row and add an equal
+   * one, the old row stays. Call it before a new copy's first row. Preparing that commit then reads
+   * the old and the new rows, which takes long for a large table.
+   *
+   * <p>It does nothing where the old files have to go, as after a rollback or a change of type.
+   *
+   * @param heartbeat is called often while the rows are compared, by several threads. It may throw
+   *     a {@code CancellationException} to end the commit
+   */
+  public void keepUnchangedRows(Runnable heartbeat) {
+    TableMetadata table = committer.base();
+    if (!RowReuse.isPossible(table, pending.layout())
+        || committer.committedPosition().isEmpty()
+        || committer.isRolledBack()
+        || committer.isChangedOutside()) {
+      return;
+    }
+    pending.reuseRows(new RowReuse(committer.name(), settings.cacheFolder(), heartbeat));
+    long bytes =
+        PropertyUtil.propertyAsLong(
+            table.currentSnapshot().summary(), SnapshotSummary.TOTAL_FILE_SIZE_PROP, Long.MAX_VALUE);
+    if (bytes < SpoolingFileIO.MAX_BYTES) {
+      pending.io().startSpooling();
+    }
+  }
+
+  /**
+   * Prepares the pending commit, and says whether committing it with a state would change nothing
+   * but the table's position.
+   */
+  public boolean wouldChangeOnlyPosition(String state) {
+    pending.reload();
+    TableMetadata table = committer.base();
+    WriteLayout layout = pending.layout();
+    if (!committer.isSettled()
+        || !committer.committedPosition().orElseThrow().state().equals(state)
+        || !layout.isStoredIn(table)
+        || !layout.applyTo(table).properties().equals(table.properties())
+        || layout.tableSpec().versioning() != null) {
+      return false;
+    }
+    pending.prepare();
+    return pending.withFiles(work -> !work.files().removesAny() && work.files().added().isEmpty());
+  }
+
   /** Starts writing a new content for the table, to be given to {@link #replaceWith}. */
   public BulkLoad newLoad() {
     return pending.newLoad(List.of());
@@ -238,6 +289,7 @@ public final class MergeWriter implements AutoCloseable {
       return false;
     }
     List<DataFile> files = load.takeUnstagedFiles();
+    pending.io().upload(files.stream().map(DataFile::location).toList());
     // Until a load is whole, its rescued fields are stored beside those of the rows that it is to
     // replace.
     pending.reloadAndTry(

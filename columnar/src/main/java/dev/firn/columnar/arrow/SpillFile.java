@@ -1,5 +1,8 @@
 package dev.firn.columnar.arrow;
 
+import java.nio.ByteBuffer;
+import java.io.EOFException;
+import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
@@ -36,6 +39,33 @@ public final class SpillFile implements AutoCloseable {
   /** The channel, for callers that store data of their own between the batches. */
   public FileChannel channel() {
     return file;
+  }
+
+  /** The free space of the disk on which a spill file for a folder would be. */
+  public static long usableBytes(Path folder) {
+    File wanted = folder.toFile();
+    boolean usable = (wanted.mkdirs() || wanted.isDirectory()) && wanted.canWrite();
+    return (usable ? wanted : new File(System.getProperty("java.io.tmpdir"))).getUsableSpace();
+  }
+
+  /** Writes bytes at a position. Several threads may do so at once. */
+  public void writeFully(ByteBuffer bytes, long position) throws IOException {
+    long at = position;
+    while (bytes.hasRemaining()) {
+      at += file.write(bytes, at);
+    }
+  }
+
+  /** Fills a buffer from a position. Several threads may do so at once. */
+  public void readFully(ByteBuffer target, long position) throws IOException {
+    long at = position;
+    while (target.hasRemaining()) {
+      int count = file.read(target, at);
+      if (count < 0) {
+        throw new EOFException("A spill file ends early");
+      }
+      at += count;
+    }
   }
 
   /** Appends sealed vectors, and returns where they start. */

@@ -1,5 +1,7 @@
 package dev.firn.writer.internal.commit;
 
+import dev.firn.writer.internal.files.SpoolingFileIO;
+import dev.firn.writer.internal.files.RowReuse;
 import static dev.firn.writer.internal.commit.TableCommitter.currentSnapshotId;
 import static java.util.Objects.requireNonNull;
 
@@ -78,6 +80,8 @@ public final class PendingCommit implements AutoCloseable {
   private final RowLocator locator;
   private final UncommittedFiles newFiles;
   private final ChangeMerger merger;
+  private final SpoolingFileIO io;
+  private @Nullable RowReuse reuse;
 
   private boolean replacesAllRows;
 
@@ -125,7 +129,8 @@ public final class PendingCommit implements AutoCloseable {
 
     this.locator = new RowLocator(settings.cacheFolder().resolve(target.base().uuid()));
     this.journal = new ChangeJournal(settings.cacheFolder());
-    this.newFiles = newFiles();
+    this.io = new SpoolingFileIO(operations, settings.cacheFolder());
+    this.newFiles = newFiles().through(io);
     this.merger =
         new ChangeMerger(settings.pipeline(), locator, target::base, target.needsRemovedKeys());
   }
@@ -154,9 +159,19 @@ public final class PendingCommit implements AutoCloseable {
           metadataColumns.fill(batch, null);
           metadataColumns.setSequenceNumber(batch, number);
         },
-        newFiles().writtenBy(merger.writerOfNewRows(layout())),
+        newFiles().through(io).writtenBy(merger.writerOfNewRows(layout())),
         allocator,
         staged);
+  }
+
+  /** Makes the next commit leave the rows alone that it would replace with equal ones. */
+  public void reuseRows(RowReuse rowReuse) {
+    reuse = rowReuse;
+  }
+
+  /** The storage of this commit's files. */
+  public SpoolingFileIO io() {
+    return io;
   }
 
   public boolean isEmpty() {
@@ -268,6 +283,10 @@ public final class PendingCommit implements AutoCloseable {
               work -> {
                 merge(work, buffer);
                 TableMetadata table = work.layout().applyTo(target.base());
+                if (reuse != null) {
+                  reuse.apply(work, table, merger.mayHoldNewRows(work.layout()));
+                  locator.reconcile(work.files());
+                }
                 if (work.layout().copiesOnWrite()) {
                   CopyOnWrite.apply(work, table, settings.cacheFolder());
                 }
@@ -336,6 +355,7 @@ public final class PendingCommit implements AutoCloseable {
         metadataColumns.toProperties(
             sequence > 0 || load == null ? sequence : target.nextSequence()));
     properties.putAll(commit.properties());
+    io.upload(used);
 
     mayBeCommitted = true;
     try {
@@ -352,6 +372,8 @@ public final class PendingCommit implements AutoCloseable {
     discardChanges(used::contains);
     mayBeCommitted = false;
 
+    io.close();
+    reuse = null;
     metadataColumns.committed();
     preparedDeleteFiles = null;
     sequence = 0;
@@ -378,6 +400,7 @@ public final class PendingCommit implements AutoCloseable {
     }
     Map<String, DeleteFile> deletes = DeleteFileWriter.write(work, target.base());
     Set<String> used = work.files().locationsInUse(deletes);
+    io.upload(used);
     mayBeCommitted = true;
     compaction.setMayBeCommitted(true);
     boolean committed = target.commitRewrite(work, deletes, compaction.summary());
@@ -436,12 +459,13 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   private MergeContext context(TableFiles of) {
-    return new MergeContext(layout(), of, newFiles, operations.io(), allocator, stats);
+    return new MergeContext(layout(), of, newFiles, io, allocator, stats);
   }
 
   @Override
   public void close() {
-    try (locator;
+    try (io;
+        locator;
         target) {
       discardFiles();
       discardChanges(location -> mayBeCommitted);

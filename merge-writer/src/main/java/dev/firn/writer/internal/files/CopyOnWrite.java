@@ -15,12 +15,22 @@ public final class CopyOnWrite {
       return;
     }
     work.files().loadLineage(table, work.io());
+    rewrite(work, table, changed, spillFolder, () -> {});
+  }
+
+  /** Replaces some files with new ones that have only their live rows. */
+  static void rewrite(
+      MergeContext work,
+      TableMetadata table,
+      List<LiveDataFile> changed,
+      Path spillFolder,
+      Runnable heartbeat) {
     List<List<LiveDataFile>> groups =
         RewriteGroups.byPartition(changed, table)
             .flatMap(files -> RewriteGroups.bins(files, work.layout().targetFileBytes()).stream())
             .toList();
     for (List<LiveDataFile> files : groups) {
-      work.files().addAll(FileRewrite.now(work, files, spillFolder));
+      work.files().addAll(FileRewrite.now(work, files, spillFolder, heartbeat));
       files.forEach(work.files()::remove);
     }
   }

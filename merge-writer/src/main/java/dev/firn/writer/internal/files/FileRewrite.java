@@ -98,8 +98,19 @@ public final class FileRewrite {
 
   /** Rewrites files on the calling thread, as part of the pending commit. */
   public static List<DataFile> now(MergeContext work, List<LiveDataFile> files, Path spillFolder) {
+    return now(work, files, spillFolder, () -> {});
+  }
+
+  /** The same with a heartbeat, which is called for each batch and may throw to end the work. */
+  static List<DataFile> now(
+      MergeContext work, List<LiveDataFile> files, Path spillFolder, Runnable heartbeat) {
+    BooleanSupplier cancelled =
+        () -> {
+          heartbeat.run();
+          return false;
+        };
     return new FileRewrite(work, files, spillFolder)
-        .run(work.newFiles(), work.allocator(), () -> false, (row, file, position) -> {});
+        .run(work.newFiles(), work.allocator(), cancelled, (row, file, position) -> {});
   }
 
   public List<Input> inputs() {

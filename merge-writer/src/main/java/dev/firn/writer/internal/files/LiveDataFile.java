@@ -117,6 +117,18 @@ public final class LiveDataFile {
     newlyDeleted.add(row);
   }
 
+  /** The rows that the next commit deletes. The bitmap is not a copy. */
+  RoaringBitmap newlyDeleted() {
+    return newlyDeleted;
+  }
+
+  /** Has the next commit delete these rows, in place of those so far. */
+  void setNewlyDeleted(RoaringBitmap rows) {
+    newlyDeleted.clear();
+    newlyDeleted.or(rows);
+    newlyDeleted.runOptimize();
+  }
+
   public boolean hasNewDeletes() {
     return adopted != null || !newlyDeleted.isEmpty();
   }

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.files;
 
+import org.roaringbitmap.RoaringBitmap;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.table.Manifests;
@@ -170,6 +171,13 @@ public final class TableFiles {
     if (file.isCommitted()) {
       removed.add(file);
     }
+  }
+
+  /** Has a committed file stay in the table, and lose only some rows. */
+  void restore(LiveDataFile file, RoaringBitmap deletedRows) {
+    removed.remove(file);
+    live.put(file.location(), file);
+    file.setNewlyDeleted(deletedRows);
   }
 
   /**

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.files;
 
+import java.util.function.Supplier;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.failure.Failures;
@@ -36,18 +37,20 @@ public final class UncommittedFiles {
   private static final Logger LOG = LoggerFactory.getLogger(UncommittedFiles.class);
 
   private final TableOperations table;
+  private final Supplier<FileIO> io;
   private final String prefix;
   private final String writer;
   private final String label;
   private final Queue<String> locations;
 
   public UncommittedFiles(TableOperations table, TableMetadata metadata) {
-    this(table, prefix(metadata), "", "", new ConcurrentLinkedQueue<>());
+    this(table, table::io, prefix(metadata), "", "", new ConcurrentLinkedQueue<>());
   }
 
   private UncommittedFiles(
-      TableOperations table, String prefix, String writer, String label, Queue<String> locations) {
+      TableOperations table, Supplier<FileIO> io, String prefix, String writer, String label, Queue<String> locations) {
     this.table = table;
+    this.io = io;
     this.prefix = prefix;
     this.writer = writer;
     this.label = label;
@@ -56,12 +59,17 @@ public final class UncommittedFiles {
 
   /** Makes files of the same commit that have this in their names, before the suffix. */
   public UncommittedFiles withLabel(String newLabel) {
-    return new UncommittedFiles(table, prefix, writer, newLabel, locations);
+    return new UncommittedFiles(table, io, prefix, writer, newLabel, locations);
   }
 
   /** Makes files of the same commit that hold this writer's rows. */
   public UncommittedFiles writtenBy(String newWriter) {
-    return new UncommittedFiles(table, prefix, newWriter, label, locations);
+    return new UncommittedFiles(table, io, prefix, newWriter, label, locations);
+  }
+
+  /** Makes files of the same commit that may be held back on local disk. */
+  public UncommittedFiles through(SpoolingFileIO spool) {
+    return new UncommittedFiles(table, () -> spool, prefix, writer, label, locations);
   }
 
   public static String writerId(String pipeline) {
@@ -96,7 +104,7 @@ public final class UncommittedFiles {
             .locationProvider()
             .newDataLocation(prefix + "w" + writer + "-" + UUID.randomUUID() + label + suffix);
     locations.add(location);
-    return table.io().newOutputFile(location);
+    return io.get().newOutputFile(location);
   }
 
   /** Leaves some files to a new owner. */
@@ -108,7 +116,7 @@ public final class UncommittedFiles {
   public void deleteExcept(Predicate<String> keep) {
     for (String location = locations.poll(); location != null; location = locations.poll()) {
       if (!keep.test(location)) {
-        delete(table.io(), location);
+        delete(io.get(), location);
       }
     }
   }

@@ -1,5 +1,7 @@
 package dev.firn.writer.internal.merge;
 
+import dev.firn.writer.internal.files.LiveDataFile;
+import java.util.function.Predicate;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Role;
@@ -50,6 +52,15 @@ public final class ChangeMerger {
     String writer = UncommittedFiles.writerId(pipeline);
     return work.onFiles(
         file -> alone || UncommittedFiles.writerIdOf(file.location()).equals(writer));
+  }
+
+  /**
+   * Tests an old file for whether it could hold this pipeline's new rows. In a shared table, a
+   * file's name must go on telling whose rows it has.
+   */
+  public Predicate<LiveDataFile> mayHoldNewRows(WriteLayout layout) {
+    boolean alone = otherPipelines().isEmpty();
+    return file -> alone || file.writerId().equals(writerOfNewRows(layout));
   }
 
   /** A row that has merged the columns of several pipelines is no one pipeline's. */
