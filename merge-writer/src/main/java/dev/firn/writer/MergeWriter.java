@@ -1,10 +1,5 @@
 package dev.firn.writer;
 
-import org.apache.iceberg.util.PropertyUtil;
-import org.apache.iceberg.SnapshotSummary;
-import dev.firn.writer.internal.files.WriteLayout;
-import dev.firn.writer.internal.files.SpoolingFileIO;
-import dev.firn.writer.internal.files.RowReuse;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.ChangeBatch;
@@ -20,6 +15,9 @@ import dev.firn.writer.internal.commit.StagingBranch;
 import dev.firn.writer.internal.commit.TableCommitter;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.RescueTracker;
+import dev.firn.writer.internal.files.RowReuse;
+import dev.firn.writer.internal.files.SpoolingFileIO;
+import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.LiveRowScan;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
@@ -40,9 +38,11 @@ import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.util.PropertyUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -239,7 +239,9 @@ public final class MergeWriter implements AutoCloseable {
     pending.reuseRows(new RowReuse(committer.name(), settings.cacheFolder(), heartbeat));
     long bytes =
         PropertyUtil.propertyAsLong(
-            table.currentSnapshot().summary(), SnapshotSummary.TOTAL_FILE_SIZE_PROP, Long.MAX_VALUE);
+            table.currentSnapshot().summary(),
+            SnapshotSummary.TOTAL_FILE_SIZE_PROP,
+            Long.MAX_VALUE);
     if (bytes < SpoolingFileIO.MAX_BYTES) {
       pending.io().startSpooling();
     }

@@ -1,6 +1,5 @@
 package dev.firn.writer;
 
-import java.util.EnumSet;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.columnar.batch.ChangeBatch.Operation;
@@ -19,6 +18,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;

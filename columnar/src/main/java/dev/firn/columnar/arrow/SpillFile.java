@@ -1,10 +1,10 @@
 package dev.firn.columnar.arrow;
 
-import java.nio.ByteBuffer;
 import java.io.EOFException;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.channels.ReadableByteChannel;
 import java.nio.channels.WritableByteChannel;

@@ -116,6 +116,8 @@ public final class ChangeBatch implements AutoCloseable {
   private Role role = Role.CHANGES;
   private boolean hasOnlyInserts = true;
   private int rescuedValues;
+  private long sourceBytes;
+  private long maxSourceBytes = Long.MAX_VALUE;
 
   /** Takes a field per column of the table, and last that of the rescued values. */
   public ChangeBatch(List<NestedField> fields, BufferAllocator allocator) {
@@ -230,6 +232,25 @@ public final class ChangeBatch implements AutoCloseable {
     hasOnlyInserts &= operation == Operation.INSERT;
   }
 
+  /**
+   * Counts about how large a row was in the source, and says whether the batch has reached a limit:
+   * the given one, or its own.
+   */
+  public boolean addSourceBytes(long rowBytes, long limit) {
+    sourceBytes += rowBytes;
+    return sourceBytes >= Math.min(limit, maxSourceBytes);
+  }
+
+  /** Asks whoever fills the batch to hand it on at this size, also after {@link #clear}. */
+  public void limitSourceBytes(long limit) {
+    maxSourceBytes = limit;
+  }
+
+  /** How large the rows were in the source, or if that did not say, how large they are here. */
+  public long sourceBytes() {
+    return sourceBytes > 0 ? sourceBytes : Vectors.bytes(sealedVectors(), 0, size());
+  }
+
   /** The number of finished rows that have an operation. */
   public int count(Operation operation) {
     int count = 0;
@@ -268,6 +289,7 @@ public final class ChangeBatch implements AutoCloseable {
     rescuedColumns.clear();
     rescuedNumbers.clear();
     rescuedValues = 0;
+    sourceBytes = 0;
     absentColumns.stream().forEach(column -> absentRows[column].clear());
     absentColumns.clear();
     partialRows.clear();

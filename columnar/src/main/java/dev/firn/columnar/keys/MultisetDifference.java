@@ -1,6 +1,5 @@
 package dev.firn.columnar.keys;
 
-import java.util.function.LongPredicate;
 import com.dynatrace.hash4j.hashing.HashValue128;
 import com.dynatrace.hash4j.hashing.Hasher128;
 import com.dynatrace.hash4j.hashing.Hashing;
@@ -10,6 +9,7 @@ import java.security.SecureRandom;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntToLongFunction;
 import java.util.function.LongConsumer;
+import java.util.function.LongPredicate;
 
 /**
  * Pairs equal rows of two sides, and finds those that are left over. A row that one side has three

@@ -27,6 +27,7 @@ public record PipelineSettings(
     SourceSettings source,
     LakeSettings lake,
     CommitSettings commit,
+    CopySettings copy,
     MaintenanceSettings maintenance,
     Path cacheFolder,
     long recopyMaxBytes,
@@ -56,7 +57,15 @@ public record PipelineSettings(
     Path lockFolder = lake.folder().orElse(cacheFolder);
     return source.connect(
         new SourceContext(
-            name, source, tables, cacheFolder, lockFolder, recopyMaxBytes, state, monitor));
+            name,
+            source,
+            tables,
+            cacheFolder,
+            lockFolder,
+            recopyMaxBytes,
+            copy.workers(),
+            state,
+            monitor));
   }
 
   public WriterSettings writerSettings() {

@@ -2,6 +2,7 @@ package dev.firn.engine.context;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
@@ -9,8 +10,11 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.source.Source;
+import dev.firn.source.SourceSnapshot;
 import dev.firn.source.ability.SupportsRedaction;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.table.Projection;
+import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
@@ -20,7 +24,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.iceberg.Table;
@@ -62,6 +69,33 @@ public record PipelineContext(
   /** Opens the writer for a source table. The table is parked if the lake cannot take the spec. */
   public MergeWriter openWriter(LakeTable target, TableSpec spec) {
     return ParkTableException.guard(target.source(), () -> openWriter(target.table(), spec));
+  }
+
+  /** Calls {@link SourceSnapshot#read}, no faster than {@code copy.max-rate} allows. */
+  public void read(
+      SourceSnapshot snapshot,
+      Projection projection,
+      RowCondition condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
+    ReadThrottle throttle = control.readThrottle();
+    snapshot.read(
+        projection,
+        condition,
+        () -> throttle.limit(first.get()),
+        batch -> {
+          throttle.pause(batch::sourceBytes, () -> isPauseCutShort(snapshot));
+          return throttle.limit(receiver.apply(batch));
+        });
+  }
+
+  private boolean isPauseCutShort(SourceSnapshot snapshot) {
+    // For a read on the session's own thread, or a snapshot that cannot tell of its end.
+    if (control.isGracePeriodOver()) {
+      throw new CancellationException();
+    }
+    control.activity().health().progressed();
+    return snapshot.isReadCancelled();
   }
 
   /**

@@ -14,6 +14,7 @@ public final class PipelineControl {
   private static final Duration STOP_GRACE_PERIOD = Duration.ofSeconds(5);
 
   private final PipelineActivity activity = new PipelineActivity();
+  private final ReadThrottle readThrottle;
   private volatile PipelineSettings settings;
   private volatile boolean stopped;
   private volatile boolean sessionEnding;
@@ -23,10 +24,15 @@ public final class PipelineControl {
 
   public PipelineControl(PipelineSettings settings) {
     this.settings = settings;
+    this.readThrottle = new ReadThrottle(settings.copy());
   }
 
   public PipelineActivity activity() {
     return activity;
+  }
+
+  ReadThrottle readThrottle() {
+    return readThrottle;
   }
 
   /** The settings in force. */

@@ -312,16 +312,15 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
           vectors ->
               ((SupportsRowFilter) snapshot.get()).test(mapping.projection(), stale, vectors));
     }
-    snapshot
-        .get()
-        .read(
-            mapping.projection(),
-            stale.condition(),
-            writer::newBatch,
-            batch -> {
-              accept(batch);
-              return writer.newBatch();
-            });
+    context.read(
+        snapshot.get(),
+        mapping.projection(),
+        stale.condition(),
+        writer::newBatch,
+        batch -> {
+          accept(batch);
+          return writer.newBatch();
+        });
   }
 
   private void compareWithSource(List<Integer> fieldIds) {
@@ -347,17 +346,16 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
                         || doubtful.contains(output))
             .toList();
     RowDigest digest = writer.newDigest(fieldIds);
-    snapshot
-        .get()
-        .read(
-            new Projection(table, read),
-            RowCondition.ALL_ROWS,
-            writer::newBatch,
-            batch -> {
-              digest.add(batch);
-              batch.clear();
-              return batch;
-            });
+    context.read(
+        snapshot.get(),
+        new Projection(table, read),
+        RowCondition.ALL_ROWS,
+        writer::newBatch,
+        batch -> {
+          digest.add(batch);
+          batch.clear();
+          return batch;
+        });
     if (!writer.matchesDigest(digest)) {
       throw new TableOutOfSyncException(name(), "DDL has changed values of " + names);
     }

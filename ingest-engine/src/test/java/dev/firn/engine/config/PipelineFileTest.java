@@ -22,6 +22,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.types.Types;
@@ -49,6 +50,7 @@ class PipelineFileTest {
                 PipelineText.postgres(Map.of("url", "postgresql://app@127.0.0.1:5432/shop")),
                 new LakeSettings(new EmbeddedLake(folder.resolve("lake")), 3, ""),
                 new CommitSettings(Duration.ofSeconds(10), 500_000),
+                CopySettings.DEFAULT,
                 new MaintenanceSettings(
                     true,
                     Duration.ofSeconds(60),
@@ -94,6 +96,7 @@ class PipelineFileTest {
             maintenance: {enabled: false, budget: 2m, retain: 1d, consumer-retain: 2d, orphan-age: 5d, min-files: 3, dead-percent: 9}
             compatibility: full
             recopy-max-size: 2 TB
+            copy: {workers: 3, max-rate: 1.5 MB/s}
             cache-dir: ~/cache/../firn
             """);
 
@@ -123,6 +126,7 @@ class PipelineFileTest {
                     Duration.ofDays(1), Duration.ofDays(2), Duration.ofDays(5)),
                 3,
                 9));
+    assertThat(settings.copy()).isEqualTo(new CopySettings(3, OptionalLong.of(3 << 19)));
     assertThat(settings.recopyMaxBytes()).isEqualTo(2L << 40);
     assertThat(settings.cacheFolder()).isEqualTo(Path.of(System.getProperty("user.home"), "firn"));
   }

@@ -65,6 +65,11 @@ class PipelineMistakesTest {
           commit: 10s                         | commit                        | a mapping
           compatibility: backwards            | compatibility                 | Did you mean "backward"?
           recopy-max-size: 100                | recopy-max-size               | with a unit
+          copy: {workers: 0}                  | copy.workers                  | from 1 to 32
+          copy: {max_rate: 1MB/s}             | copy.max_rate                 | Did you mean "max-rate"?
+          copy: {max-rate: 50MB}              | copy.max-rate                 | such as 50MB/s
+          copy: {max-rate: 50Mbit/s}          | copy.max-rate                 | such as 50MB/s
+          copy: {max-rate: 0MB/s}             | copy.max-rate                 | Leave it out for no limit
           tables: []                          | tables                        | Leave it out
           tables: {match: a.b}                | tables                        | a list
           tables: [a.b]                       | tables[0]                     | a mapping

@@ -48,6 +48,15 @@ public interface SourceSnapshot extends AutoCloseable {
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver);
 
+  /**
+   * Whether the read that the calling thread is in has been ended from outside, as by {@link
+   * #close}. A receiver that pauses for {@code copy.max-rate} asks this often, and returns early so
+   * that the read can notice.
+   */
+  default boolean isReadCancelled() {
+    return false;
+  }
+
   /** Ends the snapshot, and with it any read that is under way. It may be called twice. */
   @Override
   void close();

@@ -84,6 +84,7 @@ final class CopyJob implements AutoCloseable {
     this.spansSnapshots = plan.staged().isPresent();
     this.sharedSnapshot = sharedSnapshot.retain();
     activity().copyStarted(plan.target().name());
+    activity().copyResumed(plan.target().name(), progress.rows());
   }
 
   TableName name() {
@@ -265,15 +266,12 @@ final class CopyJob implements AutoCloseable {
   private int rangeCount() {
     // Tests set the property, to have several ranges without a large table.
     long rangeBytes = Long.getLong("firn.copy.range-bytes", SMALL_RANGE_BYTES);
+    int workers = context.settings().copy().workers();
     long small = (plan.bytes() + rangeBytes - 1) / rangeBytes;
     long count =
         Math.min(
-            Math.min(small, MAX_RANGES),
-            Math.max(8L * CopyScheduler.WORKERS, plan.bytes() / LARGE_RANGE_BYTES));
-    return (int)
-        (count < CopyScheduler.WORKERS
-            ? Math.max(1, count)
-            : count - count % CopyScheduler.WORKERS);
+            Math.min(small, MAX_RANGES), Math.max(8L * workers, plan.bytes() / LARGE_RANGE_BYTES));
+    return (int) (count < workers ? Math.max(1, count) : count - count % workers);
   }
 
   private void submit(Executor workers, Runnable onEnd, Runnable step) {
@@ -297,7 +295,8 @@ final class CopyJob implements AutoCloseable {
   private void readRange(int range, RowCondition condition) {
     LongAdder rangeRows = new LongAdder();
     try (BulkLoad.Part part = load.newPart()) {
-      snapshot.read(
+      context.read(
+          snapshot,
           numbers.isOutgrown() ? numbers.numbersAndKey() : plan.mapping().projection(),
           condition,
           writer::newBatch,

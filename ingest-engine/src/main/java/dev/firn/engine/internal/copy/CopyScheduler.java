@@ -32,9 +32,6 @@ import java.util.stream.Stream;
  * tables first; the session's own thread commits each table once it is complete.
  */
 public final class CopyScheduler implements AutoCloseable {
-  /** Each worker is a connection to the source, and keeps one of its cores busy. */
-  static final int WORKERS = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
-
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(100);
 
   /**
@@ -58,14 +55,7 @@ public final class CopyScheduler implements AutoCloseable {
   }
 
   private final PipelineContext context;
-  private final ExecutorService workers =
-      new ThreadPoolExecutor(
-          WORKERS,
-          WORKERS,
-          0,
-          TimeUnit.SECONDS,
-          new PriorityBlockingQueue<>(),
-          task -> new Thread(task, "firn-copy"));
+  private final ExecutorService workers;
   private final AtomicLong sequence = new AtomicLong();
   private final Semaphore endedSignal = new Semaphore(0);
   private final Map<TableName, CopyJob> running = new LinkedHashMap<>();
@@ -77,6 +67,15 @@ public final class CopyScheduler implements AutoCloseable {
 
   public CopyScheduler(PipelineContext context) {
     this.context = context;
+    int count = context.settings().copy().workers();
+    this.workers =
+        new ThreadPoolExecutor(
+            count,
+            count,
+            0,
+            TimeUnit.SECONDS,
+            new PriorityBlockingQueue<>(),
+            task -> new Thread(task, "firn-copy"));
   }
 
   public void start(TablePlan.Copy plan, SharedSnapshot snapshot) {

@@ -1,7 +1,5 @@
 package dev.firn.writer.internal.commit;
 
-import dev.firn.writer.internal.files.SpoolingFileIO;
-import dev.firn.writer.internal.files.RowReuse;
 import static dev.firn.writer.internal.commit.TableCommitter.currentSnapshotId;
 import static java.util.Objects.requireNonNull;
 
@@ -18,6 +16,8 @@ import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.internal.files.PartitionSpecs;
 import dev.firn.writer.internal.files.RescueTracker;
+import dev.firn.writer.internal.files.RowReuse;
+import dev.firn.writer.internal.files.SpoolingFileIO;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;

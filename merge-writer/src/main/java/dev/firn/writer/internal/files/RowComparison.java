@@ -1,9 +1,7 @@
 package dev.firn.writer.internal.files;
 
-import org.apache.arrow.vector.complex.ListVector;
-import org.apache.arrow.vector.FieldVector;
-import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.arrow.SpillFile;
 import dev.firn.columnar.keys.KeyEncoder;
 import dev.firn.columnar.keys.KeyList;
@@ -16,6 +14,8 @@ import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.complex.ListVector;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;

@@ -35,7 +35,9 @@ public final class RowReuse {
   /** With fewer equal rows than one in so many, new files are better than nearly empty old ones. */
   private static final int MIN_EQUAL_ONE_IN = 10;
 
-  /** A comparison is slow, so one that keeps losing to other writers gives way to a quick commit. */
+  /**
+   * A comparison is slow, so one that keeps losing to other writers gives way to a quick commit.
+   */
   private static final int MAX_COMPARISONS = 4;
 
   private final String name;

@@ -1,6 +1,5 @@
 package dev.firn.writer.internal.files;
 
-import org.roaringbitmap.RoaringBitmap;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.table.Manifests;
@@ -32,6 +31,7 @@ import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types.NestedField;
 import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
 
 /** The data files that the table will have after the next commit, and those that it will lose. */
 public final class TableFiles {

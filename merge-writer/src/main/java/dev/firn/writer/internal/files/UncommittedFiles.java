@@ -1,6 +1,5 @@
 package dev.firn.writer.internal.files;
 
-import java.util.function.Supplier;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.failure.Failures;
@@ -11,6 +10,7 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.iceberg.TableMetadata;
@@ -48,7 +48,12 @@ public final class UncommittedFiles {
   }
 
   private UncommittedFiles(
-      TableOperations table, Supplier<FileIO> io, String prefix, String writer, String label, Queue<String> locations) {
+      TableOperations table,
+      Supplier<FileIO> io,
+      String prefix,
+      String writer,
+      String label,
+      Queue<String> locations) {
     this.table = table;
     this.io = io;
     this.prefix = prefix;

@@ -1,15 +1,15 @@
 package dev.firn.writer.internal.merge;
 
-import dev.firn.writer.internal.files.LiveDataFile;
-import java.util.function.Predicate;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Role;
+import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;

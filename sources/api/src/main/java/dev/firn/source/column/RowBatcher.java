@@ -36,7 +36,6 @@ public final class RowBatcher implements AutoCloseable {
 
   private final int maxBytes;
   private @Nullable ChangeBatch batch;
-  private long bytes;
 
   private RowBatcher(
       List<Projection.Output> outputs,
@@ -110,9 +109,8 @@ public final class RowBatcher implements AutoCloseable {
   public void endRow(ChangeBatch.Operation operation, long rowBytes) {
     ChangeBatch current = requireNonNull(batch);
     current.endRow(operation);
-    bytes += rowBytes;
-    if (operation != ChangeBatch.Operation.BEFORE
-        && (current.size() >= MAX_ROWS || bytes >= maxBytes)) {
+    boolean large = current.addSourceBytes(rowBytes, maxBytes);
+    if (operation != ChangeBatch.Operation.BEFORE && (current.size() >= MAX_ROWS || large)) {
       flush();
     }
   }
@@ -135,7 +133,6 @@ public final class RowBatcher implements AutoCloseable {
 
   private void attach(@Nullable ChangeBatch next) {
     batch = next;
-    bytes = 0;
     for (ColumnWriter column : columns) {
       column.attach(next);
     }

@@ -196,6 +196,18 @@ public record ConfigNode(String file, int line, String key, @Nullable Object val
                         .formatted(text())));
   }
 
+  /** A rate such as {@code 50MB/s}. */
+  public long bytesPerSecond() {
+    Matcher rate = Pattern.compile("(.*)/\\s*[sS]\\s*").matcher(text());
+    return quantity(rate.matches() ? rate.group(1) : "", BYTES)
+        .filter(bytes -> bytes >= 1024)
+        .orElseThrow(
+            () ->
+                error(
+                    "must be a size per second of at least 1KB/s, such as 50MB/s, not \"%s\". Leave it out for no limit"
+                        .formatted(text())));
+  }
+
   /** A path on this machine. A relative one starts from the folder. */
   public Path path(Path folder) {
     String text = text();

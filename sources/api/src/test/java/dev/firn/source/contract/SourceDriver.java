@@ -74,6 +74,7 @@ final class SourceDriver extends SingleTableReceiver {
             folder,
             folder,
             Long.MAX_VALUE,
+            3,
             () -> state,
             SourceMonitor.NONE);
     this.name = name;

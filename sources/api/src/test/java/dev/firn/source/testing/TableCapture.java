@@ -56,6 +56,7 @@ public final class TableCapture extends SingleTableReceiver {
             unused,
             unused,
             Long.MAX_VALUE,
+            3,
             () -> state,
             SourceMonitor.NONE);
   }

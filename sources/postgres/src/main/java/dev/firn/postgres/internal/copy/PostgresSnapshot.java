@@ -158,6 +158,11 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   }
 
   @Override
+  public synchronized boolean isReadCancelled() {
+    return closed;
+  }
+
+  @Override
   public synchronized void close() {
     closed = true;
     busy.forEach(PostgresSession::abort);
