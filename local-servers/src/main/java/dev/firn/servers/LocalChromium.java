@@ -1,24 +1,23 @@
 package dev.firn.servers;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.firn.servers.process.Commands;
 import dev.firn.servers.process.LocalServerException;
 import dev.firn.servers.process.Loopback;
 import dev.firn.servers.process.ServerFolder;
+import dev.firn.servers.process.ServerProcess;
 import dev.firn.servers.programs.DebianBuild;
 import dev.firn.servers.programs.MissingProgram;
 import dev.firn.servers.programs.ServerProgram;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** A headless browser that can reach only loopback. */
-public final class LocalChromium {
+/** A headless browser that can reach only loopback, and is driven by the DevTools protocol. */
+public final class LocalChromium implements AutoCloseable {
   private static final ServerProgram CHROMIUM =
       new ServerProgram(
           "Chromium",
@@ -39,49 +38,60 @@ public final class LocalChromium {
           "--disable-background-networking",
           "--disable-component-update",
           "--disable-sync",
-          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE " + Loopback.HOST,
-          "--virtual-time-budget=1000",
-          "--dump-dom");
+          "--no-proxy-server",
+          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE " + Loopback.HOST);
+  private static final Duration START_TIMEOUT = Duration.ofMinutes(2);
 
-  private final Path executable;
+  private final ServerFolder workspace;
+  private final int port;
 
-  private LocalChromium(Path executable) {
-    this.executable = executable;
+  private LocalChromium(ServerFolder workspace, int port) {
+    this.workspace = workspace;
+    this.port = port;
   }
 
-  /** An installed Chromium or Chrome, else Debian's. */
-  public static LocalChromium find() {
-    return new LocalChromium(
+  /** Starts an installed Chromium or Chrome, else Debian's. */
+  public static LocalChromium start() {
+    Path executable =
         Stream.of("chromium-browser", "google-chrome")
             .filter(name -> !System.getenv().containsKey(CHROMIUM.variable()))
             .flatMap(name -> Commands.onPath(name).stream())
             .findFirst()
             .or(CHROMIUM::find)
-            .orElseThrow());
+            .orElseThrow();
+    return ServerFolder.startIn("chromium", workspace -> launch(executable, workspace));
   }
 
-  /** The page's HTML once its scripts have run. */
-  public String render(String url) {
-    try (ServerFolder workspace = ServerFolder.create("chromium")) {
-      List<String> options = new ArrayList<>(OPTIONS);
-      options.add("--user-data-dir=" + workspace.folder().resolve("profile"));
-      if (System.getProperty("user.name").equals("root")) {
-        options.add("--no-sandbox");
-      }
-      Path log = workspace.folder().resolve("log");
-      Process browser = Commands.of(executable, options, url).redirectError(log.toFile()).start();
-      String page = new String(browser.getInputStream().readAllBytes(), UTF_8);
-      if (browser.onExit().join().exitValue() == 0) {
-        return page;
-      }
-      String errors = new String(Files.readAllBytes(log), UTF_8);
-      if (errors.contains("No usable sandbox") || errors.contains("SUID sandbox helper")) {
+  /** The port of the DevTools protocol, on loopback. */
+  public int port() {
+    return port;
+  }
+
+  @Override
+  public void close() {
+    workspace.close();
+  }
+
+  private static LocalChromium launch(Path executable, ServerFolder workspace) throws IOException {
+    int port = Loopback.freePort();
+    List<String> options = new ArrayList<>(OPTIONS);
+    options.add("--remote-debugging-port=" + port);
+    options.add("--user-data-dir=" + workspace.folder().resolve("profile"));
+    if (System.getProperty("user.name").equals("root")) {
+      options.add("--no-sandbox");
+    }
+    ServerProcess browser =
+        workspace.launch("Chromium", Commands.of(executable, options, "about:blank"), "TERM");
+    try {
+      browser.await(START_TIMEOUT, () -> Loopback.listens(port));
+    } catch (LocalServerException e) {
+      String log = browser.log();
+      if (log.contains("No usable sandbox") || log.contains("SUID sandbox helper")) {
         throw MissingProgram.missing(
             "Chromium has no sandbox on this machine. Install chromium and chromium-sandbox.");
       }
-      throw new LocalServerException("Chromium failed:\n" + errors);
-    } catch (IOException e) {
-      throw new LocalServerException("Cannot run " + executable, e);
+      throw e;
     }
+    return new LocalChromium(workspace, port);
   }
 }

@@ -247,6 +247,6 @@ class HttpRoutesTest {
         .filter(line -> line.startsWith(name + "{"))
         .mapToDouble(line -> Double.parseDouble(line.substring(line.lastIndexOf(' '))))
         .findAny()
-        .orElseThrow();
+        .orElse(Double.NaN);
   }
 }

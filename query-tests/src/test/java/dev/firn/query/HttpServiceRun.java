@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.firn.engine.config.HttpSettings;
 import dev.firn.engine.config.LiveSettings;
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
@@ -29,12 +30,14 @@ final class HttpServiceRun implements AutoCloseable {
   private final HttpSettings http;
   private final dev.firn.cli.internal.service.PipelineService routes;
   private final BackgroundRun engine;
+  private final PipelineActivity activity;
 
   HttpServiceRun(PipelineFixture fixture) {
     LiveSettings live = new LiveSettings(fixture.file(), Map.of());
     IngestEngine running = new IngestEngine(live.settings());
     this.http = live.settings().service().http().orElseThrow();
     this.routes = dev.firn.cli.internal.service.PipelineService.startWithEngine(running, live);
+    this.activity = running.control().activity();
     this.engine = new BackgroundRun(running);
   }
 
@@ -44,6 +47,10 @@ final class HttpServiceRun implements AutoCloseable {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  PipelineActivity activity() {
+    return activity;
   }
 
   String url() {

@@ -46,6 +46,7 @@ public final class StatusCommand extends PipelineCommand {
     status
         .lagBytes()
         .ifPresent(bytes -> out.printf(Locale.ROOT, "lag         %,d bytes of log%n", bytes));
+    printNotes(status, out);
     if (!status.tables().isEmpty()) {
       out.println();
       TextTable table =
@@ -61,6 +62,10 @@ public final class StatusCommand extends PipelineCommand {
       }
       table.finish();
     }
+  }
+
+  /** These come before the list of tables, where a long list cannot bury them. */
+  private static void printNotes(PipelineStatus status, PrintWriter out) {
     List<String> notes = new ArrayList<>(status.problems());
     for (PipelineStatus.TableStatus row : status.tables()) {
       if (!row.reason().isEmpty()) {

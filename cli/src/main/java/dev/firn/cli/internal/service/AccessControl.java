@@ -29,12 +29,16 @@ final class AccessControl {
     if (token.isPresent()
         && !MessageDigest.isEqual(
             offeredToken(request).getBytes(UTF_8), token.get().getBytes(UTF_8))) {
-      return Optional.of(
+      HttpReply refusal =
           HttpReply.error(
-                  401,
-                  "NotAuthorizedException",
-                  "Send http.token as a bearer token, or as the password of any user.")
-              .withHeader("WWW-Authenticate", "Basic realm=\"Firn\""));
+              401,
+              "NotAuthorizedException",
+              "Send http.token as a bearer token, or as the password of any user.");
+      // A challenge would make the browser hold the page's request behind a dialog, so that the
+      // page could not tell an outdated token from a service that does not answer.
+      boolean outdated = isFromPage(request) && !offeredToken(request).isEmpty();
+      return Optional.of(
+          outdated ? refusal : refusal.withHeader("WWW-Authenticate", "Basic realm=\"Firn\""));
     }
     if (token.isEmpty() && !Hosts.isLoopback(Request.getServerName(request))) {
       return forbidden(
@@ -45,6 +49,11 @@ final class AccessControl {
     return changes && isCrossOrigin(request)
         ? forbidden("Firn takes no change from another origin.")
         : Optional.empty();
+  }
+
+  /** Whether the status page's script has sent the request. */
+  static boolean isFromPage(Request request) {
+    return request.getHeaders().contains("X-Requested-With");
   }
 
   private static boolean isCrossOrigin(Request request) {

@@ -5,9 +5,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.zip.GZIPOutputStream;
+import org.eclipse.jetty.http.HttpHeader;
+import org.eclipse.jetty.server.Request;
 
 /** An HTTP response, with its whole body in memory. */
 record HttpReply(int status, Map<String, String> headers, ByteBuffer body) {
@@ -33,6 +39,20 @@ record HttpReply(int status, Map<String, String> headers, ByteBuffer body) {
     ObjectNode json = JsonNodeFactory.instance.objectNode();
     json.putObject("error").put("message", message).put("type", type).put("code", status);
     return of(status, JSON, json + "\n");
+  }
+
+  /** This reply, compressed if the client takes that. */
+  HttpReply compressedFor(Request request) throws IOException {
+    if (!request.getHeaders().getQualityCSV(HttpHeader.ACCEPT_ENCODING).contains("gzip")) {
+      return this;
+    }
+    ByteArrayOutputStream compressed = new ByteArrayOutputStream();
+    try (GZIPOutputStream gzip = new GZIPOutputStream(compressed)) {
+      Channels.newChannel(gzip).write(body.duplicate());
+    }
+    return new HttpReply(status, headers, ByteBuffer.wrap(compressed.toByteArray()))
+        .withHeader("Content-Encoding", "gzip")
+        .withHeader("Vary", "Accept-Encoding");
   }
 
   HttpReply withHeader(String header, String value) {

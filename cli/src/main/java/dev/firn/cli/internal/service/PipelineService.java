@@ -3,13 +3,11 @@ package dev.firn.cli.internal.service;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.engine.config.HttpSettings;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.LiveSettings;
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.runtime.IngestEngine;
 import java.io.IOException;
 import java.io.InputStream;
@@ -21,7 +19,6 @@ import java.util.Optional;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -32,12 +29,21 @@ import org.slf4j.LoggerFactory;
 public final class PipelineService implements AutoCloseable {
   private static final Duration FILE_POLL_INTERVAL = Duration.ofMillis(500);
   private static final Map<String, String> PAGE_RESOURCE_TYPES =
-      Map.of("page.css", "text/css", "page.js", "text/javascript", "icon.svg", "image/svg+xml");
+      Map.of(
+          "page.css",
+          "text/css",
+          "dom.js",
+          "text/javascript",
+          "page.js",
+          "text/javascript",
+          "icon.svg",
+          "image/svg+xml");
 
   private final ScheduledExecutorService timer =
       Executors.newScheduledThreadPool(2, task -> DaemonThreads.newThread("firn-service", task));
   private final Map<String, WebServer.Route> routes = new HashMap<>();
   private @Nullable RestCatalogRoute catalog;
+  private @Nullable StatusRoutes status;
   private @Nullable WebServer server;
 
   private PipelineService() {}
@@ -58,7 +64,8 @@ public final class PipelineService implements AutoCloseable {
   public static PipelineService startCatalogOnly(PipelineSettings settings) {
     RestCatalogRoute.requireEmbedded(settings.lake());
     PipelineService service = new PipelineService();
-    service.routes.put(WebServer.HEALTH_PATH, WebServer.Route.readOnly(() -> health(true)));
+    service.routes.put(
+        WebServer.HEALTH_PATH, WebServer.Route.readOnly(ServiceState.RUNNING::healthReply));
     service.listen(settings.service().http().orElse(HttpSettings.DEFAULT), settings.lake());
     return service;
   }
@@ -66,6 +73,9 @@ public final class PipelineService implements AutoCloseable {
   @Override
   public void close() {
     timer.shutdownNow();
+    if (status != null) {
+      status.linger();
+    }
     if (server != null) {
       server.close();
     }
@@ -75,24 +85,9 @@ public final class PipelineService implements AutoCloseable {
   }
 
   private void addRoutes(IngestEngine engine, LiveSettings live) {
-    PipelineControl control = engine.control();
-    StatusCache status = new StatusCache(engine::status);
-    Supplier<PipelineOverview> overview =
-        () -> new PipelineOverview(status.get(), control.activity(), control.settings());
-    ThroughputHistory throughput = new ThroughputHistory(control.activity());
-    schedule(ThroughputHistory.PERIOD, throughput::sample);
-    routes.put(
-        WebServer.HEALTH_PATH,
-        WebServer.Route.readOnly(() -> health(control.activity().failure().isEmpty())));
-    routes.put(
-        "/status",
-        WebServer.Route.readOnly(
-            () -> {
-              ObjectNode json = overview.get().toJson(live.refusal());
-              throughput.addTo(json.putArray("throughput"));
-              return HttpReply.json(json);
-            }));
-    routes.put("/metrics", WebServer.Route.readOnly(() -> PrometheusMetrics.of(overview.get())));
+    status = new StatusRoutes(engine, live);
+    schedule(ThroughputHistory.PERIOD, status::tick);
+    routes.putAll(status.routes());
     routes.put("/config", new ConfigRoute(live, engine));
     routes.put("/", resource("page.html", "text/html"));
     PAGE_RESOURCE_TYPES.forEach((name, type) -> routes.put("/" + name, resource(name, type)));
@@ -116,14 +111,9 @@ public final class PipelineService implements AutoCloseable {
                 .warn("This is a fault in Firn. Please report it.", e);
           }
         },
-        0,
+        period.toMillis(),
         period.toMillis(),
         TimeUnit.MILLISECONDS);
-  }
-
-  /** The health check needs no token, so it does not say what is wrong. */
-  private static HttpReply health(boolean healthy) {
-    return HttpReply.of(healthy ? 200 : 503, "text/plain", healthy ? "ok\n" : "failing\n");
   }
 
   private static WebServer.Route resource(String name, String type) {

@@ -49,12 +49,8 @@ final class PrometheusMetrics {
         "firn.lag.seconds",
         "Since the live tables were last known to have every change",
         overview.lagSeconds().orElse(null));
-    overview.cachedStatus().status().ifPresent(this::addStatus);
-    gauge("firn.paused", "1 while paused", overview.settings().service().paused() ? 1 : 0);
-    gauge(
-        "firn.failing",
-        "1 while the source or the lake fails",
-        activity.failure().isPresent() ? 1 : 0);
+    overview.log().current(overview.now()).ifPresent(this::addLog);
+    addHealth();
     gauge(
         "firn.last.commit.seconds",
         "How long the last commit of changes took",
@@ -80,7 +76,44 @@ final class PrometheusMetrics {
         .register(registry);
   }
 
-  private void addStatus(PipelineStatus status) {
+  private void addHealth() {
+    ServiceState state = overview.state();
+    flag("firn.healthy", "1 while the health check passes", state.isHealthy());
+    flag("firn.paused", "1 while paused", overview.settings().service().paused());
+    flag("firn.standby", "1 while another instance writes", state == ServiceState.STANDBY);
+    flag(
+        "firn.failing",
+        "1 while the source or the lake fails, or Firn cannot go on without a person",
+        state == ServiceState.FAILING || state == ServiceState.NEEDS_DECISION);
+    flag("firn.stalled", "1 while nothing moves, without an error", state == ServiceState.STALLED);
+    flag("firn.gap", "1 while the log has a gap", state == ServiceState.GAP);
+    gauge("firn.parked.tables", "Tables that are parked", overview.count(TableState.Status.PARKED));
+    gauge(
+        "firn.copied.tables",
+        "Tables that the log cannot follow",
+        overview.count(TableState.Status.COPIED));
+    gauge(
+        "firn.held.columns",
+        "Columns that are left out until the pipeline file names them",
+        overview.tables().stream().mapToInt(table -> table.condition().heldColumns().size()).sum());
+    gauge(
+        "firn.longest.wait.seconds",
+        "How long the pipeline or a table has been waiting",
+        overview.waits().stream()
+            .mapToDouble(wait -> overview.secondsSince(wait.since()))
+            .max()
+            .orElse(0));
+    gauge(
+        "firn.progress.age.seconds",
+        "Since the last sign of progress",
+        overview.secondsSince(overview.activity().health().progressedAt()));
+    gauge(
+        "firn.reading.age.seconds",
+        "Since the tables' rows were read from the lake",
+        overview.lake().time().map(overview::secondsSince).orElse(null));
+  }
+
+  private void addLog(PipelineStatus status) {
     status
         .lagBytes()
         .ifPresent(
@@ -91,23 +124,22 @@ final class PrometheusMetrics {
         .ifPresent(
             bytes ->
                 gauge("firn.retained.log.bytes", "That the source keeps for this pipeline", bytes));
-    gauge(
-        "firn.parked.tables",
-        "Tables that wait for a decision",
-        status.tables().stream()
-            .filter(table -> table.status() == TableState.Status.PARKED)
-            .count());
   }
 
-  private void addTable(PipelineStatus.TableStatus table) {
+  private void addTable(TableOverview table) {
     Tags name = Tags.of("table", table.name());
-    RowCounts counts = overview.activity().rowCounts().getOrDefault(table.name(), RowCounts.NONE);
+    RowCounts counts = table.counts();
     gauge(
         "firn.table.state",
         "1 for each table, with its name in the source and its state",
-        name.and("source", table.source().toString(), "state", overview.state(table).label()),
+        name.and("source", table.condition().source().toString(), "state", table.status().label()),
         1);
-    gauge("firn.table.rows", "Rows that the table has", name, table.rows());
+    if (overview.lake().current(overview.now()).isPresent()) {
+      table
+          .stored()
+          .ifPresent(
+              stored -> gauge("firn.table.rows", "Rows that the table has", name, stored.rows()));
+    }
     gauge(
         "firn.table.lag.seconds",
         "Since the table was last known to have every change",
@@ -122,6 +154,10 @@ final class PrometheusMetrics {
         "Committed values that their columns could not hold",
         name,
         counts.rescued());
+  }
+
+  private void flag(String name, String description, boolean value) {
+    gauge(name, description, value ? 1 : 0);
   }
 
   private void gauge(String name, String description, @Nullable Number value) {

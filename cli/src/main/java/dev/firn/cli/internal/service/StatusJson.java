@@ -29,28 +29,31 @@ public final class StatusJson {
     json.put("retained_log_bytes", status.retainedBytes().stream().boxed().findAny().orElse(null));
     status.problems().forEach(json.putArray("problems")::add);
     ArrayNode tables = json.putArray("tables");
-    for (PipelineStatus.TableStatus table : status.tables()) {
-      ObjectNode entry =
-          tables
-              .addObject()
-              .put("table", table.name())
-              .put("source_schema", table.source().schema())
-              .put("source_table", table.source().table())
-              .put("status", table.status().label())
-              .put("reason", table.reason().isEmpty() ? null : table.reason())
-              .put("position", table.position().orElse(null))
-              .put("rows", table.rows())
-              .put("committed_at", table.committedAt().map(Instant::toString).orElse(null));
-      ArrayNode held = entry.putArray("held_columns");
-      for (HeldColumn column : table.heldColumns()) {
-        held.addObject().put("column", column.name()).put("reason", column.reason());
-      }
-      ArrayNode changes = entry.putArray("schema_changes");
-      for (SchemaChange change : table.schemaChanges()) {
-        changes.addObject().put("at", change.time().toString()).put("change", change.description());
-      }
-    }
+    status.tables().forEach(table -> tables.add(of(table)));
     return json;
+  }
+
+  static ObjectNode of(PipelineStatus.TableStatus table) {
+    ObjectNode entry =
+        JsonNodeFactory.instance
+            .objectNode()
+            .put("table", table.name())
+            .put("source_schema", table.source().schema())
+            .put("source_table", table.source().table())
+            .put("status", table.status().label())
+            .put("reason", table.reason().isEmpty() ? null : table.reason())
+            .put("position", table.position().orElse(null))
+            .put("rows", table.rows())
+            .put("committed_at", table.committedAt().map(Instant::toString).orElse(null));
+    ArrayNode held = entry.putArray("held_columns");
+    for (HeldColumn column : table.heldColumns()) {
+      held.addObject().put("column", column.name()).put("reason", column.reason());
+    }
+    ArrayNode changes = entry.putArray("schema_changes");
+    for (SchemaChange change : table.schemaChanges()) {
+      changes.addObject().put("at", change.time().toString()).put("change", change.description());
+    }
+    return entry;
   }
 
   public static String health(PipelineStatus status) {

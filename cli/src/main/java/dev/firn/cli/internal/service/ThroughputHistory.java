@@ -7,7 +7,10 @@ import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
 
-/** Rows a second over the last minutes, for the status page. Thread-safe. */
+/**
+ * Rows a second over the last minutes, for the status page. It counts changes as they are read, as
+ * commits come in bursts that say nothing of the source. Thread-safe.
+ */
 final class ThroughputHistory {
   static final Duration PERIOD = Duration.ofSeconds(5);
 
@@ -22,11 +25,11 @@ final class ThroughputHistory {
     this.activity = activity;
   }
 
-  synchronized void sample() {
+  synchronized void sample(Instant now) {
     if (samples.size() > MAX_SAMPLES) {
       samples.removeFirst();
     }
-    samples.add(new Sample(Instant.now(), activity.rowsRead(), activity.commits().changes()));
+    samples.add(new Sample(now, activity.rowsRead(), activity.changesRead()));
   }
 
   synchronized void addTo(ArrayNode json) {
