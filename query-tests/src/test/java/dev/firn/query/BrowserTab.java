@@ -19,6 +19,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 
 /** One tab of a real browser, driven over the DevTools protocol. */
 final class BrowserTab implements AutoCloseable {
@@ -80,8 +81,12 @@ final class BrowserTab implements AutoCloseable {
   }
 
   void awaitText(String selector, String part) {
+    await(selector + " shows " + part, () -> text(selector).contains(part));
+  }
+
+  void await(String what, BooleanSupplier condition) {
     try {
-      Await.until(selector + " shows " + part, () -> text(selector).contains(part));
+      Await.until(what, condition);
     } catch (AssertionError e) {
       throw new AssertionError(e.getMessage() + ". The page shows:\n" + text("body"), e);
     }

@@ -8,6 +8,7 @@ import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -19,7 +20,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class PipelineActivity {
   /**
-   * How far a copy, or all that are under way, have come. The total is an estimate.
+   * How far a copy, or all that are under way, have come. The total is an estimate, and 0 until
+   * there is one.
    *
    * @param resumedRows those of the rows that an earlier session has read
    */
@@ -33,11 +35,12 @@ public final class PipelineActivity {
     private long rows;
     private long expected;
     private long resumed;
+    private boolean estimated;
 
     CopyProgress progress() {
       return new CopyProgress(
           resumed + rows,
-          resumed + Math.max(rows, expected),
+          estimated ? resumed + Math.max(rows, expected) : 0,
           resumed,
           Duration.ofNanos(System.nanoTime() - started));
     }
@@ -172,8 +175,10 @@ public final class PipelineActivity {
   }
 
   public synchronized void addExpectedRows(String table, long rows) {
-    allCopies.expected += rows;
-    requireNonNull(copies.get(table)).expected += rows;
+    for (CopyCounter counter : List.of(allCopies, requireNonNull(copies.get(table)))) {
+      counter.expected += rows;
+      counter.estimated = true;
+    }
   }
 
   public synchronized void addRowsRead(String table, long rows) {

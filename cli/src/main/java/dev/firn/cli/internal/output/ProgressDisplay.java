@@ -66,7 +66,10 @@ public final class ProgressDisplay implements AutoCloseable {
         (progress.rows() - progress.resumedRows())
             * 1000.0
             / Math.max(1, progress.elapsed().toMillis());
-    long left = rate == 0 ? -1 : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
+    long left =
+        rate == 0 || progress.totalRows() == 0
+            ? -1
+            : (long) Math.ceil((progress.totalRows() - progress.rows()) / rate);
 
     return String.format(
         Locale.ROOT,
@@ -128,7 +131,8 @@ public final class ProgressDisplay implements AutoCloseable {
 
   /** At most 99, because the total is an estimate. */
   private static int percent(PipelineActivity.CopyProgress progress) {
-    return (int) Math.min(99, 100 * progress.rows() / Math.max(1, progress.totalRows()));
+    long total = progress.totalRows();
+    return total == 0 ? 0 : (int) Math.min(99, 100 * progress.rows() / total);
   }
 
   /** Lets a log line take the bar's place; the bar comes back below it. */

@@ -50,8 +50,8 @@ function nameCell(table) {
 
 function stateCell(table) {
   const cell = [element("span", { class: `badge ${stateOf(table)}` }, stateOf(table))];
-  if (table.copy) {
-    const share = Math.min(0.99, table.copy.rows / Math.max(1, table.copy.estimated_rows));
+  if (table.copy?.estimated_rows) {
+    const share = Math.min(0.99, table.copy.rows / table.copy.estimated_rows);
     cell.push(element("progress", { value: share }), `${Math.floor(100 * share)}%, ${count(table.copy.rows)} rows`);
   }
   return cell;

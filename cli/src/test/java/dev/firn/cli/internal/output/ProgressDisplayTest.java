@@ -44,6 +44,7 @@ class ProgressDisplayTest {
     PipelineActivity activity = new PipelineActivity();
     activity.copyStarted("t");
     activity.copyResumed("t", 620);
+    assertThat(ProgressDisplay.describe(activity.copyProgress().orElseThrow())).startsWith("0%");
     activity.addExpectedRows("t", 380);
     activity.addRowsRead("t", 10);
     CopyProgress copy = activity.copyProgress().orElseThrow();
