@@ -91,15 +91,17 @@ class SourceAccessIT {
   }
 
   @Test
-  void aRoleThatDoesNotOwnATableIsToldToJoinItsOwner() throws Exception {
+  void aRoleThatDoesNotOwnATableIsToldWhoCanPublishIt() throws Exception {
     assertRefused(
         ownedBy("guest", "ALTER TABLE t OWNER TO postgres; GRANT SELECT ON t TO guest"),
-        "member of the role that owns it");
+        "Have a superuser run: ALTER PUBLICATION");
   }
 
   @Test
   void aRoleWithoutSelectGetsTheGrant() throws Exception {
-    assertRefused(ownedBy("blind", "REVOKE SELECT ON t FROM blind"), "SELECT on the table");
+    assertRefused(
+        ownedBy("blind", "REVOKE SELECT ON t FROM blind"),
+        "GRANT SELECT ON \"public\".\"t\" TO \"blind\"");
   }
 
   @Test

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.catalog.Publication;
+import dev.firn.postgres.internal.catalog.TableAccess;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.connection.PostgresSql;
@@ -29,12 +30,13 @@ final class PostgresRequirements {
   private static final int REQUIRED_SLOTS = 2;
 
   /** What the role may do with a table. */
-  private record TableAccess(
+  private record TableRights(
       PostgresTable table,
       boolean hasSchemaUsage,
       boolean canSelect,
       boolean isOwner,
       String owner,
+      boolean ownerIsSuperuser,
       boolean rowSecurityActive) {}
 
   private final PostgresSettings settings;
@@ -62,7 +64,7 @@ final class PostgresRequirements {
     checkServer();
     checkSlots(slot);
     findings.addAll(new FailoverReadiness(session, slot, hosts).check());
-    List<TableAccess> access = tables.stream().map(this::readAccess).toList();
+    List<TableRights> access = tables.stream().map(this::readAccess).toList();
     checkGrants(access);
     String publishes =
         publication.isManaged() ? "Firn can publish the tables." : publication.name() + " exists.";
@@ -74,6 +76,11 @@ final class PostgresRequirements {
   private void checkCapture(List<PostgresTable> tables) {
     List<CheckFinding> warnings = new ArrayList<>();
     for (PostgresTable table : tables) {
+      table
+          .access()
+          .whyNotDescribed()
+          .map(why -> CheckFinding.warning("rows", table.name() + " would be parked. " + why))
+          .ifPresent(findings::add);
       Optional<String> refusal = table.scope().refusal();
       if (refusal.isPresent()) {
         findings.add(
@@ -156,7 +163,7 @@ final class PostgresRequirements {
                 : ""));
   }
 
-  private TableAccess readAccess(PostgresTable table) {
+  private TableRights readAccess(PostgresTable table) {
     TableRule rule = pipeline.ruleFor(table.name()).orElseThrow();
     List<String> read =
         table.columns().stream()
@@ -170,28 +177,33 @@ final class PostgresRequirements {
             SELECT has_schema_privilege(relnamespace, 'USAGE'),
               has_table_privilege(oid, 'SELECT')
                 OR %s AND true = ALL (SELECT has_column_privilege(c.oid, name, 'SELECT') FROM unnest(%s) name),
-              pg_has_role(relowner, 'USAGE'), pg_get_userbyid(relowner), row_security_active(oid)
+              pg_has_role(relowner, 'USAGE'), pg_get_userbyid(relowner), %s, row_security_active(oid)
             FROM pg_class c WHERE oid = %d
             """
-                .formatted(!table.key().isEmpty(), PostgresSql.textArray(read), table.oid()),
+                .formatted(
+                    !table.key().isEmpty(),
+                    PostgresSql.textArray(read),
+                    TableAccess.OWNER_IS_SUPERUSER_SQL,
+                    table.oid()),
             row ->
-                new TableAccess(
+                new TableRights(
                     table,
                     row.getBoolean(1),
                     row.getBoolean(2),
                     row.getBoolean(3),
                     row.getString(4),
-                    row.getBoolean(5)))
+                    row.getBoolean(5),
+                    row.getBoolean(6)))
         .orElseThrow(
             () ->
                 new FirnException.OutsideFailure(
                     table.name() + " was dropped during the check. Try again."));
   }
 
-  private void checkGrants(List<TableAccess> tables) {
+  private void checkGrants(List<TableRights> tables) {
     List<String> missing = new ArrayList<>();
     List<String> policies = new ArrayList<>();
-    for (TableAccess access : tables) {
+    for (TableRights access : tables) {
       TableName name = access.table.name();
       if (!access.hasSchemaUsage) {
         missing.add(
@@ -213,14 +225,14 @@ final class PostgresRequirements {
   }
 
   private Optional<String> publicationProblem(
-      List<PostgresTable> tables, List<TableAccess> access) {
+      List<PostgresTable> tables, List<TableRights> access) {
     if (!publication.isManaged()) {
       return publication.missingProblem(tables);
     }
     List<PostgresTable> captured =
         tables.stream().filter(table -> table.whyNotCaptured().isEmpty()).toList();
     String create = Publication.createStatement("firn", captured);
-    List<TableAccess> joining =
+    List<TableRights> joining =
         access.stream()
             .filter(one -> one.table.whyNotCaptured().isEmpty())
             .filter(one -> one.table.currentFingerprint().publicationMembership() == 0)
@@ -237,9 +249,13 @@ final class PostgresRequirements {
       grants.add(
           "GRANT CREATE ON DATABASE %s TO %s;".formatted(identifier(settings.database()), user));
     }
-    for (TableAccess one : joining) {
+    for (TableRights one : joining) {
       if (!one.isOwner) {
-        grants.add("GRANT %s TO %s;".formatted(identifier(one.owner), user));
+        // A member of such an owner could do anything, so only that table changes hands.
+        grants.add(
+            one.ownerIsSuperuser
+                ? "ALTER TABLE %s OWNER TO %s;".formatted(identifier(one.table.name()), user)
+                : "GRANT %s TO %s;".formatted(identifier(one.owner), user));
       }
     }
     if (grants.isEmpty()) {

@@ -7,10 +7,11 @@ import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.catalog.PostgresCatalog;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.catalog.Publication;
+import dev.firn.postgres.internal.catalog.TableLocks;
 import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
-import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.postgres.internal.copy.PostgresSnapshot;
 import dev.firn.postgres.internal.debezium.DebeziumSlotReader;
 import dev.firn.postgres.internal.failover.FailoverReadiness;
@@ -24,6 +25,7 @@ import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.postgres.internal.slot.SlotReader;
 import dev.firn.postgres.internal.slot.SynchronousStandbyNames;
+import dev.firn.postgres.internal.snapshot.SnapshotExporter;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
@@ -69,6 +71,8 @@ final class PostgresSource
   private final String name;
   private final PostgresSession session;
   private final PostgresCatalog catalog;
+  private final ServerEncoding encoding;
+  private final SnapshotExporter snapshots;
   private final Publication publication;
   private final ReplicationSlot slot;
   private final PostgresServer server;
@@ -83,10 +87,15 @@ final class PostgresSource
     this.session = session;
     this.server = session.server();
     this.timelines = new Timelines(session);
-    this.publication = new Publication(session, name, settings.publication());
+    this.encoding = new ServerEncoding(session.queryValue("SHOW server_encoding"), server::open);
+    this.publication = new Publication(session, encoding, name, settings.publication());
+    this.snapshots =
+        new SnapshotExporter(
+            session, name, publication.name(), this::currentPosition, pipeline.state());
     this.catalog =
         new PostgresCatalog(
             session,
+            encoding,
             publication,
             table ->
                 pipeline
@@ -129,15 +138,21 @@ final class PostgresSource
 
   @Override
   public boolean setCapturedTables(List<SourceTable> tables) {
-    return publication.setTables(tables.stream().map(PostgresTable.class::cast).toList());
+    List<PostgresTable> captured = tables.stream().map(PostgresTable.class::cast).toList();
+    // A new pipeline whose role may read nothing is refused before a slot holds the log for it.
+    if (!captured.isEmpty()
+        && captured.stream().allMatch(table -> table.access().whyDenied().isPresent())
+        && slot.state().isEmpty()) {
+      throw new FirnException.BadSettings(
+          captured.get(0).access().whyDenied().orElseThrow()
+              + " firn check lists all that is missing.");
+    }
+    return publication.setTables(captured);
   }
 
   @Override
   public long estimateBytes(SourceTable table) {
-    List<Long> parts = ((PostgresTable) table).currentFingerprint().storageOids();
-    return session.queryLong(
-        "SELECT coalesce(sum(pg_table_size(p)), 0) FROM unnest(%s) p"
-            .formatted(PostgresSql.oidArray(parts)));
+    return TableLocks.sizeOf(session, ((PostgresTable) table).currentFingerprint().storageOids());
   }
 
   @Override
@@ -159,7 +174,7 @@ final class PostgresSource
 
   @Override
   public LogCopy copyLog() {
-    return new TemporarySlotCopy(session, name, publication.name(), temporarySlotName());
+    return new TemporarySlotCopy(session, encoding, name, publication.name(), temporarySlotName());
   }
 
   @Override
@@ -180,7 +195,7 @@ final class PostgresSource
   @Override
   public SourceSnapshot restartLog() {
     slot.drop();
-    SourceSnapshot snapshot = PostgresSnapshot.export(server, PostgresSql.identifier(name));
+    SourceSnapshot snapshot = new PostgresSnapshot(snapshots.createSlot(), encoding);
     try {
       slot.enableFailover();
       return snapshot;
@@ -198,7 +213,7 @@ final class PostgresSource
 
   @Override
   public SourceSnapshot openSnapshot() {
-    return PostgresSnapshot.export(server, temporarySlotName() + " TEMPORARY");
+    return new PostgresSnapshot(snapshots.export(this::temporarySlotName), encoding);
   }
 
   /**
@@ -232,7 +247,7 @@ final class PostgresSource
     return new PostgresChangeStream(
         start -> startReader(start, keepAlive),
         new DecodingRestartPoints(session, tables),
-        new PgOutputDecoder(Lsn.parse(from), tables, session),
+        new PgOutputDecoder(Lsn.parse(from), tables, session, encoding),
         slot,
         session);
   }
@@ -256,7 +271,8 @@ final class PostgresSource
 
   @Override
   public void close() {
-    try (server) {
+    try (server;
+        encoding) {
       session.close();
     }
   }

@@ -58,6 +58,11 @@ public record PostgresType(Kind kind, int modifier, char delimiter) {
     return delimiter != 0;
   }
 
+  /** Whether its text can hold any characters, and not only digits and the like. */
+  public boolean hasFreeText() {
+    return kind == Kind.TEXT || kind == Kind.VARCHAR || kind == Kind.BPCHAR || kind == Kind.OTHER;
+  }
+
   public Type icebergType() {
     Type element =
         switch (kind) {

@@ -5,21 +5,28 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.postgres.internal.catalog.ExpressionReader.Expressions;
 import dev.firn.postgres.internal.catalog.PostgresColumn.GenerationExpression;
 import dev.firn.postgres.internal.catalog.PostgresFingerprint.Column;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.TableLineage;
 import dev.firn.source.table.TableName;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.LongFunction;
 import java.util.function.Predicate;
@@ -28,13 +35,16 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Describes tables from PostgreSQL's catalog, all as of one moment. */
+/**
+ * Describes tables from PostgreSQL's catalog, all as of one moment. What is wrong with one table
+ * goes into its {@link TableAccess}, and no lock on a table makes it wait for long.
+ */
 public final class PostgresCatalog {
   private static final String TABLE_NAMES_SQL =
       """
-      SELECT c.oid, n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      SELECT c.oid, %s, %s FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
-        AND n.nspname !~ '^(pg_|information_schema$)' ORDER BY 2, 3
+        AND n.nspname !~ '^(pg_|information_schema$)' ORDER BY n.nspname, c.relname
       """;
 
   /** The index that is the replica identity of the table %s, or else its primary key. */
@@ -58,8 +68,13 @@ public final class PostgresCatalog {
         SELECT t.root, i.inhrelid, t.attachment || i.xmin || ' ' FROM tree t
           JOIN pg_class p ON p.oid = t.oid AND p.relkind = 'p'
           JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending)
-      SELECT c.oid, json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
-        'membership', %2$s, 'publication', %5$s,
+      SELECT c.oid, %2$s FROM pg_class c WHERE c.oid = ANY (%1$s)
+      """;
+
+  private static final String TABLE_JSON_SQL =
+      """
+      json_build_object('partitioned', c.relkind = 'p', 'last-number', c.relnatts, 'key', %3$s,
+        'membership', %2$s, 'publication', %5$s, 'rights', %1$s,
         'ancestors', (WITH RECURSIVE up(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid
             UNION SELECT i.inhparent FROM up JOIN pg_inherits i ON i.inhrelid = up.oid)
           SELECT json_agg(json_build_array(n.nspname, a.relname, a.oid) ORDER BY a.oid)
@@ -80,11 +95,10 @@ public final class PostgresCatalog {
             WHERE a.attgenerated = '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
               AND d.adbin::text !~ '[{](?!(CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN) )'),
             'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
-            'generated', (SELECT json_build_object('expression', pg_get_expr(d.adbin, d.adrelid), 'tree', d.adbin::text)
+            'generated', (SELECT d.adbin::text
               FROM pg_attrdef d WHERE a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum))
             ORDER BY a.attnum)
           FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
-      FROM pg_class c WHERE c.oid = ANY (%1$s)
       """;
 
   private static final Pattern CONSTANT =
@@ -92,26 +106,37 @@ public final class PostgresCatalog {
 
   private static final Pattern EXPRESSION_INPUT = Pattern.compile(":varattno (\\d+)");
 
-  /**
-   * The conditions of a table's partitions, and the table's description at the time when they were
-   * read.
-   */
-  private record PartitionConditions(String description, Map<Long, String> byPartition) {}
+  /** What has been read of one table. */
+  private record TableRow(
+      TableName name,
+      long oid,
+      JsonNode json,
+      Expressions expressions,
+      Optional<String> whyNotDescribed) {
+    /** A column's generation expression, or empty. */
+    String expressionOf(JsonNode column) {
+      return expressions.generated().getOrDefault(column.path("number").asInt(), "");
+    }
+  }
 
   private final PostgresSession session;
   private final Publication publication;
   private final Predicate<TableName> comparable;
   private final ObjectNameDigests objectNames;
-
-  /** Reading a condition locks its partition, so they are read only when something has changed. */
-  private final Map<Long, PartitionConditions> conditions = new HashMap<>();
+  private final ServerEncoding encoding;
+  private final ExpressionReader expressionReader;
 
   /**
    * @param comparable whether the lake's table holds exactly this table's rows, so that the two can
    *     be compared
    */
   public PostgresCatalog(
-      PostgresSession session, Publication publication, Predicate<TableName> comparable) {
+      PostgresSession session,
+      ServerEncoding encoding,
+      Publication publication,
+      Predicate<TableName> comparable) {
+    this.encoding = encoding;
+    this.expressionReader = new ExpressionReader(session, encoding);
     this.comparable = comparable;
     this.objectNames = new ObjectNameDigests(session);
     this.session = session;
@@ -119,26 +144,33 @@ public final class PostgresCatalog {
   }
 
   public List<PostgresTable> describe(Predicate<TableName> wanted) {
-    return session.inTransaction(
-        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", () -> read(wanted));
+    String begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+    List<PostgresTable> tables = session.inTransaction(begin, () -> read(wanted));
+    return expressionReader.awaitNewLocks()
+        ? session.inTransaction(begin, () -> read(wanted))
+        : tables;
   }
 
   private List<PostgresTable> read(Predicate<TableName> wanted) {
+    Set<Long> badText = new HashSet<>();
     Map<Long, TableName> names =
         session.queryMap(
-            TABLE_NAMES_SQL,
+            TABLE_NAMES_SQL.formatted(encoding.select("n.nspname"), encoding.select("c.relname")),
             row -> row.getLong(1),
-            row -> new TableName(row.getString(2), row.getString(3)));
+            row -> new TableName(text(row, 2, badText), text(row, 3, badText)));
     names.values().removeIf(wanted.negate());
-    String sql =
-        TABLES_SQL.formatted(
-            oidArray(names.keySet()),
+    String json =
+        TABLE_JSON_SQL.formatted(
+            TableAccess.RIGHTS_SQL,
             publication.membershipSql(),
             KEY_SQL.formatted("c"),
             KEY_SQL.formatted("s"),
             publication.detailsSql());
     Map<Long, JsonNode> tables =
-        session.queryMap(sql, row -> row.getLong(1), row -> JsonTrees.parse(row.getString(2)));
+        session.queryMap(
+            TABLES_SQL.formatted(oidArray(names.keySet()), encoding.select(json)),
+            row -> row.getLong(1),
+            row -> JsonTrees.parse(text(row, 2, badText)));
     PostgresTypeCatalog types =
         new PostgresTypeCatalog(
             session,
@@ -146,20 +178,83 @@ public final class PostgresCatalog {
                 .flatMap(table -> table.path("columns").valueStream())
                 .map(column -> column.path("type").asLong())
                 .collect(Collectors.toSet()));
-    ReadScopeResolver scopes = new ReadScopeResolver(session, publication, names.keySet(), wanted);
+    Map<Long, PublicationFilter> filters = new TreeMap<>(publication.filters());
+    List<ExpressionReader.Request> requests = new ArrayList<>();
+    tables.forEach(
+        (oid, table) ->
+            expressionRequest(oid, table, filters.getOrDefault(oid, PublicationFilter.NONE), types)
+                .ifPresent(requests::add));
+    Map<Long, Expressions> expressions = expressionReader.read(requests);
+    Map<Long, String> undescribed = new HashMap<>();
+    for (ExpressionReader.Request request : requests) {
+      Expressions read = expressions.get(request.oid());
+      if (read == null) {
+        undescribed.put(request.oid(), TableLocks.reason(request.oid()));
+      } else if (!read.validText()) {
+        badText.add(request.oid());
+      } else if (request.filterOid() != 0) {
+        filters.computeIfPresent(request.oid(), (oid, old) -> old.withRowFilter(read.rowFilter()));
+      }
+    }
+    badText.forEach(
+        oid ->
+            undescribed.put(
+                oid,
+                "A name, default or expression in its definition has bytes that %s. Correct that."
+                    .formatted(encoding.problem())));
+    ReadScopeResolver scopes =
+        new ReadScopeResolver(session, publication, filters, names.keySet(), wanted);
     List<PostgresTable> described = new ArrayList<>();
     names.forEach(
         (oid, name) ->
-            described.add(table(name, oid, requireNonNull(tables.get(oid)), types, scopes)));
+            described.add(
+                table(
+                    new TableRow(
+                        name,
+                        oid,
+                        requireNonNull(tables.get(oid)),
+                        expressions.getOrDefault(oid, Expressions.NONE),
+                        Optional.ofNullable(undescribed.get(oid))),
+                    types,
+                    scopes)));
     return described;
   }
 
-  private PostgresTable table(
-      TableName name,
-      long oid,
-      JsonNode json,
-      PostgresTypeCatalog types,
-      ReadScopeResolver scopes) {
+  /** Reads text of the table whose oid is in the first column, and notes if it is not valid. */
+  private String text(ResultSet row, int column, Set<Long> badText) throws SQLException {
+    ServerEncoding.Text text = encoding.read(row.getBytes(column));
+    if (!text.valid()) {
+      badText.add(row.getLong(1));
+    }
+    return text.text();
+  }
+
+  private Optional<ExpressionReader.Request> expressionRequest(
+      long oid, JsonNode table, PublicationFilter filter, PostgresTypeCatalog types) {
+    boolean generated =
+        table.path("columns").valueStream().anyMatch(column -> !column.path("generated").isNull());
+    long filterOid = filter.rowFilter().isEmpty() ? 0 : filter.entryOid();
+    List<Long> partitions =
+        table.path("partitioned").asBoolean()
+            ? JsonTrees.list(table.path("storage"), part -> part.path("oid").asLong())
+            : List.of();
+    if (!generated && filterOid == 0 && partitions.isEmpty()) {
+      return Optional.empty();
+    }
+    // A bound may be an enum label, whose renaming shows only in the definitions of types.
+    List<String> definitions =
+        JsonTrees.list(
+            table.path("columns"),
+            column -> types.definition(column.path("type").asLong(), type -> ""));
+    return Optional.of(
+        new ExpressionReader.Request(
+            oid, table.toString() + definitions + filterOid, generated, filterOid, partitions));
+  }
+
+  private PostgresTable table(TableRow row, PostgresTypeCatalog types, ReadScopeResolver scopes) {
+    TableName name = row.name;
+    long oid = row.oid;
+    JsonNode json = row.json;
     PublicationFilter filter = scopes.filterOf(oid);
     List<JsonNode> visible =
         json.path("columns")
@@ -167,13 +262,13 @@ public final class PostgresCatalog {
             .filter(column -> !filter.withheldColumns().containsKey(column.path("number").asInt()))
             .toList();
     List<PostgresColumn> columns =
-        visible.stream().map(column -> column(column, json.path("storage"), types)).toList();
+        visible.stream().map(column -> column(column, row, types)).toList();
     ReplicaIdentity identity = ReplicaIdentity.of(json, columns);
     boolean partitioned = json.path("partitioned").asBoolean();
     LongFunction<String> names = comparable.test(name) ? objectNames::digest : type -> "";
     List<Column> columnFingerprints =
-        visible.stream().map(column -> columnFingerprint(column, types, names)).toList();
-    Map<Long, String> bounds = partitioned ? conditions(oid, json, columnFingerprints) : Map.of();
+        visible.stream().map(column -> columnFingerprint(column, row, types, names)).toList();
+    Map<Long, String> bounds = row.expressions.bounds();
     PostgresFingerprint fingerprint =
         new PostgresFingerprint(
             oid,
@@ -199,12 +294,8 @@ public final class PostgresCatalog {
             .anyMatch(
                 column ->
                     bounds.values().stream().anyMatch(sql -> PostgresSql.mentions(sql, column)));
-    return new PostgresTable(
-        name,
-        oid,
-        partitioned,
-        columns,
-        identity.key(),
+    boolean unpublished = fingerprint.publicationMembership() == 0;
+    Optional<CaptureObstacle> obstacle =
         scope
             .refusal()
             .map(CaptureObstacle::new)
@@ -212,11 +303,23 @@ public final class PostgresCatalog {
             .or(() -> generatedColumnProblem(filter, columns).map(CaptureObstacle::new))
             .or(
                 () ->
-                    fingerprint.publicationMembership() == 0
+                    unpublished
                         ? publication.whyUnpublished(name, json.path("publication"))
-                        : Optional.empty()),
+                        : Optional.empty());
+    Optional<String> joinStatement =
+        publication.isManaged() && unpublished && obstacle.isEmpty()
+            ? Optional.of(publication.addTableStatement(name))
+            : Optional.empty();
+    return new PostgresTable(
+        name,
+        oid,
+        partitioned,
+        columns,
+        identity.key(),
+        obstacle,
         boundsRevealWithheld ? fingerprint.withoutBounds() : fingerprint,
         scope,
+        TableAccess.of(name, json.path("rights"), joinStatement, row.whyNotDescribed),
         JsonTrees.list(
             json.path("ancestors"),
             ancestor ->
@@ -240,12 +343,14 @@ public final class PostgresCatalog {
     return Optional.empty();
   }
 
-  private static PostgresColumn column(JsonNode json, JsonNode storage, PostgresTypeCatalog types) {
+  private static PostgresColumn column(JsonNode json, TableRow table, PostgresTypeCatalog types) {
     String name = json.path("name").asText();
     String declared = json.path("declared").asText();
     PostgresType type = types.resolve(json.path("type").asLong(), json.path("modifier").asInt());
     String initial =
-        storage
+        table
+            .json
+            .path("storage")
             .valueStream()
             .map(part -> part.path("initial").path(name))
             .filter(JsonNode::isTextual)
@@ -272,9 +377,9 @@ public final class PostgresCatalog {
         generated.isNull()
             ? null
             : new GenerationExpression(
-                generated.path("expression").asText(),
+                table.expressionOf(json),
                 EXPRESSION_INPUT
-                    .matcher(generated.path("tree").asText())
+                    .matcher(generated.asText())
                     .results()
                     .map(input -> Integer.valueOf(input.group(1)))
                     .distinct()
@@ -282,10 +387,9 @@ public final class PostgresCatalog {
   }
 
   private static Column columnFingerprint(
-      JsonNode json, PostgresTypeCatalog types, LongFunction<String> names) {
+      JsonNode json, TableRow table, PostgresTypeCatalog types, LongFunction<String> names) {
     long type = json.path("type").asLong();
-    String definition =
-        types.definition(type, names) + json.path("generated").path("expression").asText();
+    String definition = types.definition(type, names) + table.expressionOf(json);
     return new Column(
         json.path("number").asInt(),
         json.path("name").asText(),
@@ -313,23 +417,5 @@ public final class PostgresCatalog {
     return element.startsWith("\"")
         ? element.substring(1, element.length() - 1).replaceAll("(?s)\\\\(.)", "$1")
         : element;
-  }
-
-  private Map<Long, String> conditions(long oid, JsonNode table, List<Column> columnFingerprints) {
-    // A bound may be an enum label, whose renaming shows only in the columns' fingerprints.
-    String description = table.toString() + columnFingerprints;
-    PartitionConditions known = conditions.get(oid);
-    if (known == null || !known.description.equals(description)) {
-      List<Long> partitions =
-          JsonTrees.list(table.path("storage"), part -> part.path("oid").asLong());
-      String sql =
-          "SELECT p, coalesce(pg_get_partition_constraintdef(p), 'true') FROM unnest(%s) p"
-              .formatted(oidArray(partitions));
-      Map<Long, String> read =
-          session.queryMap(sql, row -> row.getLong(1), row -> row.getString(2));
-      known = new PartitionConditions(description, read);
-      conditions.put(oid, known);
-    }
-    return known.byPartition;
   }
 }

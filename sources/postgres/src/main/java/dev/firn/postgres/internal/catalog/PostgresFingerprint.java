@@ -60,6 +60,11 @@ public record PostgresFingerprint(
     return storage.stream().map(Storage::oid).toList();
   }
 
+  /** Changes whenever the log may have left out changes of the table. */
+  public String publicationEpoch() {
+    return oid + " " + publicationMembership + " " + publication.version();
+  }
+
   PostgresFingerprint withoutBounds() {
     List<Storage> unbounded =
         storage.stream().map(s -> new Storage(s.oid, s.fileNode, s.attachment, "true")).toList();

@@ -37,6 +37,7 @@ public record PostgresTable(
     Optional<CaptureObstacle> whyNotCaptured,
     PostgresFingerprint currentFingerprint,
     ReadScope scope,
+    TableAccess access,
     List<TableLineage.Ancestor> ancestors)
     implements SourceTable,
         SupportsLineage,
@@ -53,6 +54,11 @@ public record PostgresTable(
   @Override
   public List<SourceColumn> columns() {
     return postgresColumns.stream().map(PostgresColumn::column).toList();
+  }
+
+  @Override
+  public Optional<String> whyUnavailable() {
+    return access.whyDenied().or(access::whyNotDescribed);
   }
 
   @Override
@@ -123,6 +129,7 @@ public record PostgresTable(
             whyNotCaptured,
             currentFingerprint.withoutBounds(),
             scope,
+            access,
             ancestors)
         : this;
   }

@@ -7,19 +7,31 @@ import static java.util.stream.Collectors.joining;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.ServerEncoding;
+import dev.firn.postgres.internal.connection.StatementErrors;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
- * The pipeline's publication. If Firn manages it, changes are made under a lock timeout. One that
- * somebody else has made is only read. Tables are never altered.
+ * The pipeline's publication. If Firn manages it, changes are made under a lock timeout, and a
+ * table that cannot join or leave keeps no other from it. One that somebody else has made is only
+ * read. Tables are never altered.
  */
 public final class Publication {
+  private static final Logger LOG = LoggerFactory.getLogger(Publication.class);
+
   /** Whether publication p carries every kind of change to its member c, under that name. */
   private static final String PUBLISHES_ALL_CHANGES =
       "p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND (p.pubviaroot OR c.relkind"
@@ -51,17 +63,34 @@ public final class Publication {
   /** Row filters and column lists came with the same version. */
   private static final int FIRST_VERSION_WITH_SCHEMAS = 15;
 
-  private static final String BEGIN = "BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'";
+  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(5);
+  private static final Duration SHORT_LOCK_TIMEOUT = Duration.ofMillis(50);
+
+  /** Autovacuum gives way to a waiter after {@code deadlock_timeout}, one second by default. */
+  private static final Duration VACUUM_LOCK_TIMEOUT = Duration.ofMillis(1300);
+
   private static final String OPTIONS =
       "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
 
   private record Member(long oid, TableName name) {}
 
   private final PostgresSession session;
+  private final ServerEncoding encoding;
   private final String name;
   private final boolean managed;
 
-  public Publication(PostgresSession session, String managedName, Optional<String> given) {
+  /** The tables whose lock has outlasted a longer wait. They get only short ones. */
+  private final Set<Long> longLocked = new HashSet<>();
+
+  /** Whether a call has changed the publication, and thrown in place of saying so. */
+  private boolean unreported;
+
+  public Publication(
+      PostgresSession session,
+      ServerEncoding encoding,
+      String managedName,
+      Optional<String> given) {
+    this.encoding = encoding;
     this.session = session;
     this.name = given.orElse(managedName);
     this.managed = given.isEmpty();
@@ -173,7 +202,12 @@ public final class Publication {
     return "ALTER PUBLICATION %s ADD TABLE ONLY %s".formatted(identifier(name), identifier(table));
   }
 
-  /** Makes the publication have exactly these tables, and returns whether that changed anything. */
+  /**
+   * Makes the publication have exactly these tables, and returns whether that changed anything. A
+   * table that is unavailable stays if it is a member, and does not join.
+   *
+   * @throws TableUnavailableException for the tables that could not join, after the others have
+   */
   public boolean setTables(List<PostgresTable> tables) {
     if (!managed) {
       Optional<String> problem = missingProblem(tables);
@@ -182,45 +216,49 @@ public final class Publication {
       }
       return false;
     }
-    String quoted = identifier(name);
     Set<Long> staying =
         tables.stream()
             .filter(table -> table.currentFingerprint().publicationMembership() != 0)
             .map(PostgresTable::oid)
             .collect(Collectors.toSet());
-    List<String> leaving =
-        members().stream()
-            .filter(member -> !staying.contains(member.oid))
-            .map(member -> "ONLY " + identifier(member.name))
-            .toList();
-    List<String> joining =
+    List<Member> members = members();
+    List<Member> leaving = members.stream().filter(one -> !staying.contains(one.oid)).toList();
+    List<Member> joining =
         tables.stream()
-            .filter(table -> !staying.contains(table.oid()))
-            .map(table -> "ONLY " + identifier(table.name()))
+            .filter(table -> !staying.contains(table.oid()) && table.whyUnavailable().isEmpty())
+            .map(table -> new Member(table.oid(), table.name()))
             .toList();
-    // Each change is its own transaction: a table that lost its replica identity must leave even if
-    // another cannot join.
     if (!exists()) {
-      executeDdl("CREATE PUBLICATION " + quoted + " WITH " + OPTIONS);
+      executeDdl("CREATE PUBLICATION " + identifier(name) + " WITH " + OPTIONS, LOCK_TIMEOUT);
     }
-    if (!leaving.isEmpty()) {
-      executeDdl("ALTER PUBLICATION " + quoted + " DROP TABLE " + String.join(", ", leaving));
+    if (members.isEmpty() && !joining.isEmpty() && session.isStandby()) {
+      throw standbyError(alterStatement("ADD", joining));
     }
-    if (!joining.isEmpty()) {
-      // A table that cannot be read whole is refused here, before a slot holds the log for it.
-      joining.forEach(table -> session.execute("SELECT FROM " + table + " LIMIT 0"));
-      // Setting the options makes the engine compare every table with the source, so it is done
-      // only if they are wrong.
-      executeDdl(
-          (hasOptions() ? "" : "ALTER PUBLICATION %s SET %s; ".formatted(quoted, OPTIONS))
-              + "ALTER PUBLICATION %s ADD TABLE %s".formatted(quoted, String.join(", ", joining)));
+    Map<Member, String> stuck = alter("DROP", leaving);
+    stuck.forEach(
+        (table, why) -> LOG.warn("{} has to leave the publication {}. {}", table.name, name, why));
+    // Setting the options makes the engine compare every table with the source, so it is done
+    // only if they are wrong.
+    if (!joining.isEmpty() && !hasOptions()) {
+      executeDdl("ALTER PUBLICATION %s SET %s".formatted(identifier(name), OPTIONS), LOCK_TIMEOUT);
     }
-    return !leaving.isEmpty() || !joining.isEmpty();
+    Map<Member, String> refused =
+        alter("ADD", joining.stream().filter(table -> !stuck.containsKey(table)).toList());
+    unreported |= leaving.size() > stuck.size() || joining.size() > refused.size();
+    List<TableUnavailableException> failures = new ArrayList<>();
+    refused.forEach((table, why) -> failures.add(new TableUnavailableException(table.name, why)));
+    if (!failures.isEmpty()) {
+      failures.stream().skip(1).forEach(failures.get(0)::addSuppressed);
+      throw failures.get(0);
+    }
+    boolean changed = unreported;
+    unreported = false;
+    return changed;
   }
 
   public void drop() {
     if (managed) {
-      executeDdl("DROP PUBLICATION IF EXISTS " + identifier(name));
+      executeDdl("DROP PUBLICATION IF EXISTS " + identifier(name), LOCK_TIMEOUT);
     }
   }
 
@@ -244,26 +282,82 @@ public final class Publication {
   private List<Member> members() {
     return session.query(
         """
-        SELECT c.oid, n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+        SELECT c.oid, %s, %s FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
           JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = %s
         """
-            .formatted(literal(name)),
-        row -> new Member(row.getLong(1), new TableName(row.getString(2), row.getString(3))));
+            .formatted(encoding.select("n.nspname"), encoding.select("c.relname"), literal(name)),
+        row ->
+            new Member(
+                row.getLong(1),
+                new TableName(
+                    encoding.read(row.getBytes(2)).text(), encoding.read(row.getBytes(3)).text())));
   }
 
-  private void executeDdl(String sql) {
+  /** Adds or drops tables, together if that works. Returns those for which it failed, and why. */
+  private Map<Member, String> alter(String action, List<Member> tables) {
+    Map<Member, String> failed = new LinkedHashMap<>();
+    if (tables.size() > 1 && tryAlter(action, tables, SHORT_LOCK_TIMEOUT).isEmpty()) {
+      return failed;
+    }
+    // The other tables' changes wait meanwhile, so only the first locks get a longer wait.
+    long patientUntil = System.nanoTime() + VACUUM_LOCK_TIMEOUT.toNanos();
+    for (Member table : tables) {
+      boolean patient = !longLocked.contains(table.oid) && System.nanoTime() - patientUntil < 0;
+      Optional<String> why =
+          tryAlter(action, List.of(table), patient ? VACUUM_LOCK_TIMEOUT : SHORT_LOCK_TIMEOUT);
+      why.ifPresent(reason -> failed.put(table, reason));
+      if (why.isEmpty()) {
+        longLocked.remove(table.oid);
+      } else if (patient) {
+        longLocked.add(table.oid);
+      }
+    }
+    return failed;
+  }
+
+  private Optional<String> tryAlter(String action, List<Member> tables, Duration wait) {
+    String sql = alterStatement(action, tables);
     if (session.isStandby()) {
-      throw new FirnException.BadSettings(
-          "The source is a standby, where Firn cannot change its publication. Run this on the"
-              + " primary: "
-              + sql
-              + ";");
+      return Optional.of(String.valueOf(standbyError(sql).getMessage()));
+    }
+    try {
+      executeDdl(sql, wait);
+      return Optional.empty();
+    } catch (FirnException e) {
+      if (StatementErrors.stateOf(e).isEmpty()) {
+        throw e;
+      }
+      return Optional.of(
+          StatementErrors.isLockTimeout(e)
+              ? TableLocks.reason(tables.get(0).oid)
+              : "PostgreSQL refused to change the publication: %s. Have a superuser run: %s;"
+                  .formatted(StatementErrors.describe(e), sql));
+    }
+  }
+
+  private String alterStatement(String action, List<Member> tables) {
+    return "ALTER PUBLICATION %s %s TABLE %s"
+        .formatted(
+            identifier(name),
+            action,
+            tables.stream().map(table -> "ONLY " + identifier(table.name)).collect(joining(", ")));
+  }
+
+  private void executeDdl(String sql, Duration wait) {
+    if (session.isStandby()) {
+      throw standbyError(sql);
     }
     session.inTransaction(
-        BEGIN,
+        "BEGIN READ WRITE; " + TableLocks.timeoutSql(wait),
         () -> {
           session.execute(sql);
           return true;
         });
+  }
+
+  private static FirnException standbyError(String sql) {
+    return new FirnException.BadSettings(
+        "The source is a standby, where Firn cannot change its publication. Run this on the primary: %s;"
+            .formatted(sql));
   }
 }

@@ -31,13 +31,13 @@ public record PublicationFilter(
       new PublicationFilter(new TableName("", ""), 0, "", Map.of(), List.of());
 
   /**
-   * The server ignores the filter of a table whose whole schema is published. The filter's text is
-   * null if its table has just been dropped.
+   * The server ignores the filter of a table whose whole schema is published. Reading a filter's
+   * text takes a lock, so until {@link ExpressionReader} has it, one that matches no row stands in.
    */
   private static final String QUERY =
       """
       SELECT c.oid, n.nspname, c.relname, r.oid,
-        CASE WHEN r.prqual IS NULL THEN '' ELSE coalesce(pg_get_expr(r.prqual, r.prrelid), 'false') END,
+        CASE WHEN r.prqual IS NULL THEN '' ELSE 'false' END,
         (SELECT coalesce(json_object_agg(a.attnum, a.attname), '{}') FROM pg_attribute a
           WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attnum <> ALL (r.prattrs::int2[])),
         array_to_json(ARRAY(SELECT a.attname FROM pg_attribute a
@@ -63,6 +63,10 @@ public record PublicationFilter(
         row.getString(5),
         withheld,
         JsonTrees.list(JsonTrees.parse(row.getString(7)), name -> name.asText()));
+  }
+
+  PublicationFilter withRowFilter(String condition) {
+    return new PublicationFilter(table, entryOid, condition, withheldColumns, columns);
   }
 
   boolean isLimited() {

@@ -21,10 +21,11 @@ final class ReadScopeResolver {
   ReadScopeResolver(
       PostgresSession session,
       Publication publication,
+      Map<Long, PublicationFilter> filters,
       Set<Long> tables,
       Predicate<TableName> wanted) {
     this.publication = publication;
-    this.filters = publication.filters();
+    this.filters = filters;
     this.externalRows = new ExternalRowsDetector(session, tables, wanted);
   }
 

@@ -4,9 +4,11 @@ import dev.firn.source.jdbc.LibraryField;
 import java.io.InputStream;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.function.UnaryOperator;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
 import org.postgresql.core.QueryExecutorBase;
+import org.postgresql.core.VisibleBufferedInputStream;
 
 /**
  * The only access to private fields of PostgreSQL's JDBC driver. Creating one checks that the
@@ -33,6 +35,14 @@ public final class PgjdbcInternals {
 
   PGStream stream(Connection connection) throws SQLException {
     return (PGStream) pgStream.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
+  }
+
+  /** Puts a filter between the driver and what an idle connection receives, after any TLS. */
+  public void filterInput(PostgresSession session, UnaryOperator<InputStream> filter)
+      throws SQLException {
+    PGStream stream = stream(session);
+    InputStream socket = ((VisibleBufferedInputStream) input(stream)).getWrapped();
+    pgInput.set(stream, new VisibleBufferedInputStream(filter.apply(socket), 8 << 10));
   }
 
   /**

@@ -183,6 +183,8 @@ public final class PostgresServer implements AutoCloseable {
     properties.putAll(Map.of("tcpKeepAlive", "true", "connectTimeout", "10", "loginTimeout", "30"));
     properties.putAll(settings.driver());
     properties.putAll(overrides);
+    // For ServerEncoding.RAW_LOG_SQL.
+    properties.setProperty("allowEncodingChanges", "true");
     PostgresSocketFactory.install(properties, stallLimit);
     String database = URLEncoder.encode(settings.database(), UTF_8);
     String url = "jdbc:postgresql://" + settings.hosts().get(0) + "/" + database;

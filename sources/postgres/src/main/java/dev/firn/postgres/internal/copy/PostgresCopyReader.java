@@ -1,5 +1,8 @@
 package dev.firn.postgres.internal.copy;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.FirnException;
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.arrow.LargeValues;
 import dev.firn.columnar.batch.ChangeBatch;
@@ -7,16 +10,21 @@ import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.connection.PgjdbcInternals;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.StatementErrors;
+import dev.firn.postgres.internal.connection.Utf8;
 import dev.firn.postgres.internal.rows.InlineRelation;
 import dev.firn.postgres.internal.rows.RowSizeLimit;
+import dev.firn.postgres.internal.rows.TableFailures;
 import dev.firn.postgres.types.PostgresColumnDecoder;
-import dev.firn.source.SourceSnapshot;
+import dev.firn.postgres.types.PostgresType;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.column.RowBatcher;
 import dev.firn.source.table.Projection;
+import it.unimi.dsi.fastutil.ints.Int2LongOpenHashMap;
 import java.io.IOException;
 import java.sql.SQLException;
-import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.StringJoiner;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -27,56 +35,156 @@ import org.postgresql.core.PGStream;
  * Runs a binary {@code COPY} and decodes it into batches. The driver would make an array and take a
  * lock for each row, so the rows are read from its stream directly, and the driver takes over again
  * at the first message that is not a row.
+ *
+ * <p>After an interruption it runs the same query in the same snapshot, and skips the rows that it
+ * has. They come in the same order: that of the key, or without one that of the pages. It counts
+ * them for each partition, since DDL may have added or removed some. If DDL has rewritten the rows,
+ * the table's fingerprint shows that, and the engine reads them again.
  */
-final class PostgresCopyReader {
+final class PostgresCopyReader implements AutoCloseable {
   /**
    * The header of binary COPY: a signature, flags, and the length of an extension, which is 0 in
    * every version.
    */
   private static final int HEADER_BYTES = 19;
 
-  private final PostgresSession session;
-  private final PostgresTable table;
-  private final List<Projection.Output> outputs;
-  private final PostgresColumnDecoder[] decoders;
-  private byte[] message = new byte[1 << 12];
-  private int skip = HEADER_BYTES;
-  private boolean atTrailer;
+  private static final String PAGE_ORDER_SQL =
+      """
+      SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0;
+      SET LOCAL enable_indexscan = off; SET LOCAL enable_indexonlyscan = off
+      """;
 
-  PostgresCopyReader(PostgresSession session, Projection projection) {
-    this.session = session;
-    this.table = (PostgresTable) projection.table();
-    this.outputs = projection.outputs();
-    this.decoders = new PostgresColumnDecoder[outputs.size()];
+  /** Carries the receiver's failure past the code that handles the source's. */
+  static final class ReceiverException extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    ReceiverException(FirnException failure) {
+      super(failure);
+    }
+
+    FirnException failure() {
+      return (FirnException) requireNonNull(getCause());
+    }
   }
 
-  /** See {@link SourceSnapshot#read}. Returns the number of rows. */
-  long read(String condition, Supplier<ChangeBatch> first, UnaryOperator<ChangeBatch> receiver) {
-    try (RowBatcher batches =
-        RowBatcher.ofCopy(outputs, RowBatcher.LARGE_BATCH_BYTES, first, receiver)) {
-      Arrays.setAll(
-          decoders,
-          i ->
-              PostgresColumnDecoder.preferBinary(
-                  table.column(outputs.get(i).column().id()).type(), batches.column(i)));
-      CopyOut copy = session.copyApi().copyOut(copyStatement(condition));
+  private final PostgresTable table;
+  private final String condition;
+  private final List<Projection.Output> outputs;
+  private final RowBatcher batches;
+  private final PostgresColumnDecoder[] decoders;
+  private final boolean[] freeText;
+  private final boolean readsPartition;
+
+  /** Numbers of rows by their partition's oid, or under 0. */
+  private final Int2LongOpenHashMap taken = new Int2LongOpenHashMap();
+
+  private final Int2LongOpenHashMap toSkip = new Int2LongOpenHashMap();
+  private byte[] message = new byte[1 << 12];
+  private int headerBytes;
+  private boolean hasRow;
+  private boolean begun;
+
+  /** The rows of the last query so far, taken or skipped. */
+  private long rowNumber;
+
+  /** Takes the arguments of {@code SourceSnapshot.read}. */
+  PostgresCopyReader(
+      Projection projection,
+      String condition,
+      Supplier<ChangeBatch> first,
+      UnaryOperator<ChangeBatch> receiver) {
+    this.table = (PostgresTable) projection.table();
+    this.condition = condition;
+    this.outputs = projection.outputs();
+    this.readsPartition = table.partitioned() && table.access().hasSystemColumns();
+    this.batches =
+        RowBatcher.ofCopy(
+            outputs, RowBatcher.LARGE_BATCH_BYTES, first, batch -> handOn(receiver, batch));
+    this.decoders = new PostgresColumnDecoder[outputs.size()];
+    this.freeText = new boolean[outputs.size()];
+    for (int i = 0; i < decoders.length; i++) {
+      PostgresType type = table.column(outputs.get(i).column().id()).type();
+      decoders[i] = PostgresColumnDecoder.preferBinary(type, batches.column(i));
+      freeText[i] = type.hasFreeText();
+    }
+  }
+
+  boolean hasBegun() {
+    return begun;
+  }
+
+  /** Reads the rows that earlier calls have not. */
+  void readOn(PostgresSession session) {
+    if (!taken.isEmpty() && !canSkipRows()) {
+      throw new TableUnavailableException(
+          table.name(), "Its copy has given way to DDL, and starts again by itself.");
+    }
+    begun = true;
+    toSkip.putAll(taken);
+    headerBytes = HEADER_BYTES;
+    rowNumber = 0;
+    fixOrder(session);
+    try {
+      CopyOut copy =
+          session
+              .copyApi()
+              .copyOut("COPY (%s) TO STDOUT (FORMAT binary)".formatted(select(values())));
       PGStream stream = new PgjdbcInternals().stream(session);
-      long rows = 0;
       for (int length = readMessage(stream, copy);
           length >= 0;
           length = readMessage(stream, copy)) {
         // The receiver may wait, so the row ends here, outside the lock for large values.
-        if (!atTrailer) {
-          rows++;
+        if (hasRow) {
           batches.endRow(ChangeBatch.Operation.INSERT, length);
         }
+        rowNumber++;
       }
-      batches.flush();
-      return rows;
     } catch (SQLException e) {
-      throw session.translate(e);
+      FirnException failure = session.translate(e);
+      throw StatementErrors.isEncodingError(failure) ? BadRowException.ofServer() : failure;
     } catch (IOException e) {
       throw session.translate(PostgresSession.connectionFailure("during a copy", e));
+    }
+  }
+
+  /** A condition that only the row meets at which {@link #readOn} has stopped. */
+  Optional<String> findCurrentRow(PostgresSession session) {
+    fixOrder(session);
+    return session.queryFirst(
+        "%s OFFSET %d LIMIT 1".formatted(select("ctid, tableoid"), rowNumber),
+        row ->
+            "ctid = '%s'".formatted(row.getString(1))
+                + (table.partitioned() ? " AND tableoid = " + row.getLong(2) : ""));
+  }
+
+  void flush() {
+    batches.flush();
+  }
+
+  @Override
+  public void close() {
+    batches.close();
+  }
+
+  private static ChangeBatch handOn(UnaryOperator<ChangeBatch> receiver, ChangeBatch batch) {
+    try {
+      return receiver.apply(batch);
+    } catch (FirnException e) {
+      throw new ReceiverException(e);
+    }
+  }
+
+  /** A foreign partition has no file here, and its rows are in no snapshot. */
+  private boolean canSkipRows() {
+    return !table.partitioned()
+        || (readsPartition
+            && table.currentFingerprint().storage().stream()
+                .allMatch(part -> part.fileNode() != 0));
+  }
+
+  private void fixOrder(PostgresSession session) {
+    if (table.key().isEmpty()) {
+      session.execute(PAGE_ORDER_SQL);
     }
   }
 
@@ -85,16 +193,18 @@ final class PostgresCopyReader {
     if (stream.peekChar() != 'd') {
       byte[] afterNotice = copy.readFromCopy();
       if (afterNotice != null) {
-        decode(afterNotice);
+        hasRow = decode(afterNotice);
       }
       return afterNotice == null ? -1 : afterNotice.length;
     }
     stream.receiveChar();
     int length = stream.receiveInteger4() - Integer.BYTES;
+    if (length > RowSizeLimit.MAX_BYTES) {
+      throw new BadRowException(RowSizeLimit.problem(table.name(), length));
+    }
     if (length > LargeValues.THRESHOLD_BYTES) {
-      RowSizeLimit.check(table.name(), length);
       synchronized (LargeValues.LOCK) {
-        decode(stream.receive(length));
+        hasRow = decode(stream.receive(length));
       }
       return length;
     }
@@ -102,29 +212,48 @@ final class PostgresCopyReader {
       message = new byte[2 * length];
     }
     stream.receive(message, 0, length);
-    decode(message);
+    hasRow = decode(message);
     return length;
   }
 
-  private void decode(byte[] bytes) {
-    int at = skip + Short.BYTES;
-    atTrailer = bytes[skip] == -1;
-    skip = 0;
-    if (atTrailer) {
-      return;
+  /** Returns false for the trailer, and for a row that is skipped. */
+  private boolean decode(byte[] bytes) {
+    int at = headerBytes + Short.BYTES;
+    boolean trailer = bytes[headerBytes] == -1;
+    headerBytes = 0;
+    if (trailer) {
+      return false;
+    }
+    int partition = 0;
+    if (readsPartition) {
+      partition = GrowableBytes.intBe(bytes, at + Integer.BYTES);
+      at += 2 * Integer.BYTES;
+    }
+    if (!toSkip.isEmpty() && toSkip.addTo(partition, -1) > 0) {
+      return false;
     }
     for (int column = 0; column < decoders.length; column++) {
       int length = GrowableBytes.intBe(bytes, at);
       at += Integer.BYTES;
       if (length >= 0) {
+        // The server checks text only where it converts it.
+        if (freeText[column] && !Utf8.isValid(bytes, at, at + length)) {
+          throw new BadRowException(
+              TableFailures.badBytes(table, outputs.get(column).column().name(), "are not UTF-8"));
+        }
         decoders[column].decode(bytes, at, at + length);
         at += length;
       }
     }
+    taken.addTo(partition, 1);
+    return true;
   }
 
-  private String copyStatement(String condition) {
+  private String values() {
     StringJoiner values = new StringJoiner(", ");
+    if (readsPartition) {
+      values.add("tableoid");
+    }
     for (int i = 0; i < decoders.length; i++) {
       String name = PostgresSql.identifier(outputs.get(i).column().name());
       // The values get an alias, so that ORDER BY refers to the table's columns and not to their
@@ -134,7 +263,11 @@ final class PostgresCopyReader {
               + " AS "
               + InlineRelation.INDEX_COLUMN);
     }
-    return "COPY (SELECT %s FROM %s%s%s) TO STDOUT (FORMAT binary)"
+    return values.toString();
+  }
+
+  private String select(String values) {
+    return "SELECT %s FROM %s%s%s"
         .formatted(
             values,
             table.fromItem(),

@@ -5,30 +5,34 @@ import static dev.firn.postgres.internal.connection.PostgresSql.textArray;
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.catalog.TableLocks;
 import dev.firn.postgres.internal.connection.PostgresErrors;
-import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.ServerEncoding;
+import dev.firn.postgres.internal.connection.StatementErrors;
 import dev.firn.postgres.internal.rows.InlineRelation;
 import dev.firn.postgres.internal.rows.LakeValuePrinter;
+import dev.firn.postgres.internal.rows.TableFailures;
+import dev.firn.postgres.internal.snapshot.ExportedSnapshot;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsRowFilter;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
-import java.util.ArrayDeque;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
-import java.util.Deque;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
@@ -40,78 +44,43 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The snapshot that PostgreSQL exports when it creates a slot. It holds exactly the transactions
- * before the slot's start, and any number of connections can join it as long as the connection that
- * created it runs no other command.
+ * Reads tables in an exported snapshot. A read gives way to DDL that waits for its lock, and then
+ * goes on where it was. What goes wrong with one table is thrown as that table's failure.
  */
 public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSnapshot.class);
+  private static final Duration MAX_LOCK_TIMEOUT = Duration.ofMinutes(1);
 
-  private final PostgresServer server;
-  private final PostgresSession exportingSession;
-  private final String position;
-  private final String snapshotName;
-  private final Deque<PostgresSession> idle = new ArrayDeque<>();
-  private final Set<PostgresSession> busy = new HashSet<>();
-  private boolean closed;
+  private final ExportedSnapshot exported;
+  private final ServerEncoding encoding;
+  private final SnapshotSessions sessions;
 
-  private PostgresSnapshot(
-      PostgresServer server,
-      PostgresSession exportingSession,
-      String position,
-      String snapshotName) {
-    this.server = server;
-    this.exportingSession = exportingSession;
-    this.position = position;
-    this.snapshotName = snapshotName;
-  }
+  /** By a table's oid, the time that has gone into reading it. */
+  private final Map<Long, Duration> timeSpent = new ConcurrentHashMap<>();
 
-  /** Creates a slot, which waits for the transactions that are writing to end. */
-  public static PostgresSnapshot export(PostgresServer server, String slot) {
-    PostgresSession exportingSession = server.openForReplication();
-    CompletableFuture<Void> notice =
-        CompletableFuture.runAsync(
-            () ->
-                LOG.info(
-                    "Waiting for the transactions that are open in {} to end, as a snapshot must.",
-                    server),
-            CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS));
-    try {
-      return exportingSession
-          .query(
-              "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput EXPORT_SNAPSHOT",
-              row ->
-                  new PostgresSnapshot(
-                      server,
-                      exportingSession,
-                      row.getString("consistent_point"),
-                      row.getString("snapshot_name")))
-          .get(0);
-    } catch (RuntimeException e) {
-      exportingSession.abort();
-      throw e;
-    } finally {
-      notice.cancel(false);
-    }
+  public PostgresSnapshot(ExportedSnapshot exported, ServerEncoding encoding) {
+    this.exported = exported;
+    this.encoding = encoding;
+    this.sessions = new SnapshotSessions(exported);
   }
 
   @Override
   public SourcePosition position() {
-    return new SourcePosition(position);
+    return exported.position();
   }
 
   @Override
-  public List<RowCondition> split(SourceTable table, int ranges) {
+  public List<RowCondition> split(SourceTable source, int ranges) {
+    PostgresTable table = requireReadable(source);
     return ranges == 1
         ? List.of(RowCondition.ALL_ROWS)
-        : inSnapshot(
-            session -> PostgresRangeSplitter.split(session, (PostgresTable) table, ranges));
+        : run(table, "", session -> splitIn(session, table, ranges));
   }
 
   @Override
-  public long estimateRows(SourceTable table) {
-    return inSnapshot(
-        session -> PostgresRangeSplitter.estimateRows(session, (PostgresTable) table));
+  public long estimateRows(SourceTable source) {
+    PostgresTable table = requireReadable(source);
+    return run(table, "", session -> PostgresRangeSplitter.estimateRows(session, table));
   }
 
   @Override
@@ -120,14 +89,24 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
       RowCondition condition,
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
-    inSnapshotWithCondition(
-        (PostgresTable) projection.table(),
-        condition.text(),
-        session -> {
-          requireSameNames(session, projection);
-          return new PostgresCopyReader(session, projection)
-              .read(condition.text(), first, receiver);
-        });
+    PostgresTable table = requireReadable(projection.table());
+    try (PostgresCopyReader reader =
+        new PostgresCopyReader(projection, condition.text(), first, receiver)) {
+      try {
+        run(table, condition.text(), session -> readOn(session, projection, reader));
+      } catch (BadRowException bad) {
+        BadRowFinder finder = new BadRowFinder(projection, encoding, bad);
+        throw run(table, "", session -> finder.explain(session, reader));
+      }
+      reader.flush();
+    } catch (PostgresCopyReader.ReceiverException e) {
+      throw e.failure();
+    }
+  }
+
+  @Override
+  public boolean isReadCancelled() {
+    return sessions.isCancelled();
   }
 
   @Override
@@ -151,24 +130,50 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
     String sql =
         "SELECT %s FROM %s WHERE %s"
             .formatted(InlineRelation.INDEX_COLUMN, rows.fromItem("given"), filter.condition());
-    inSnapshotWithCondition(
-            table, filter.condition().text(), session -> session.query(sql, row -> row.getInt(1)))
+    run(table, filter.condition().text(), session -> session.query(sql, row -> row.getInt(1)))
         .forEach(matching::set);
     return matching::get;
   }
 
   @Override
-  public synchronized boolean isReadCancelled() {
-    return closed;
+  public void close() {
+    sessions.close();
   }
 
-  @Override
-  public synchronized void close() {
-    closed = true;
-    busy.forEach(PostgresSession::abort);
-    idle.forEach(PostgresSession::close);
-    idle.clear();
-    exportingSession.close();
+  private PostgresTable requireReadable(SourceTable source) {
+    PostgresTable table = (PostgresTable) source;
+    Optional<String> reason = table.whyUnavailable();
+    if (reason.isPresent()) {
+      throw new TableUnavailableException(table.name(), reason.get());
+    }
+    exported.guard().accept(table);
+    return table;
+  }
+
+  private static List<RowCondition> splitIn(
+      PostgresSession session, PostgresTable table, int ranges) {
+    try {
+      return PostgresRangeSplitter.split(session, table, ranges);
+    } catch (FirnException e) {
+      if (StatementErrors.isEncodingError(e)) {
+        // The read will meet that key too, and can name its row.
+        return List.of(RowCondition.ALL_ROWS);
+      }
+      throw e;
+    }
+  }
+
+  @SuppressWarnings("try") // the wait only has to be closed
+  private boolean readOn(
+      PostgresSession session, Projection projection, PostgresCopyReader reader) {
+    SourceMonitor monitor = reader.hasBegun() ? session.server().monitor() : SourceMonitor.NONE;
+    try (SourceMonitor.Wait ignored =
+        monitor.waiting(
+            projection.table().name(), "Its copy has given way to DDL, and goes on after that.")) {
+      requireSameNames(session, projection);
+    }
+    reader.readOn(session);
+    return true;
   }
 
   /**
@@ -198,67 +203,47 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
     }
   }
 
-  /** A stored condition may name a type, label or function that has since been renamed. */
-  private <T> T inSnapshotWithCondition(
-      PostgresTable table, String condition, Function<PostgresSession, T> work) {
-    try {
-      return inSnapshot(work);
-    } catch (FirnException e) {
-      if (PostgresErrors.isDataError(e) && !parses(table, condition)) {
-        throw new TableOutOfSyncException(
-            table.name(), "a partition's former bounds can no longer be read");
+  /** Does some work on a table, again for as long as it has to give way. */
+  private <T> T run(PostgresTable table, String condition, Function<PostgresSession, T> work) {
+    while (true) {
+      long started = System.nanoTime();
+      Optional<T> result =
+          sessions.tryRun(lockTimeout(table), work, e -> failureOf(table, condition, e));
+      timeSpent.merge(table.oid(), Duration.ofNanos(System.nanoTime() - started), Duration::plus);
+      if (result.isPresent()) {
+        return result.get();
       }
-      throw e;
+      LOG.info("DDL was waiting for {}, so its copy has given way, and goes on.", table.name());
     }
+  }
+
+  /**
+   * A waiting read takes a worker from the other tables, and one that gives up may lose all that
+   * was read. So it waits for as long as the table has been read, within limits.
+   */
+  private Duration lockTimeout(PostgresTable table) {
+    Duration spent = TableLocks.BRIEF_WAIT.plus(timeSpent.getOrDefault(table.oid(), Duration.ZERO));
+    return spent.compareTo(MAX_LOCK_TIMEOUT) < 0 ? spent : MAX_LOCK_TIMEOUT;
+  }
+
+  private RuntimeException failureOf(PostgresTable table, String condition, FirnException failure) {
+    // A stored condition may name a type, label or function that has since been renamed.
+    if (!condition.isEmpty() && PostgresErrors.isDataError(failure) && !parses(table, condition)) {
+      return new TableOutOfSyncException(
+          table.name(), "a partition's former bounds can no longer be read");
+    }
+    return TableFailures.of(table, "read it", failure);
   }
 
   private boolean parses(PostgresTable table, String condition) {
     String sql =
         "SELECT FROM %s%s LIMIT 0".formatted(table.fromItem(), table.whereClause(condition));
     try {
-      return !inSnapshot(session -> session.hasRows(sql));
+      return !sessions
+          .tryRun(TableLocks.BRIEF_WAIT, session -> session.hasRows(sql), e -> e)
+          .orElse(false);
     } catch (FirnException e) {
       return !PostgresErrors.isDataError(e);
     }
-  }
-
-  /** Each use is a transaction of its own, so no lock on a table outlasts one range. */
-  private <T> T inSnapshot(Function<PostgresSession, T> work) {
-    PostgresSession session = borrowSession();
-    boolean reusable = false;
-    try {
-      session.execute(
-          "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
-              + PostgresSql.literal(snapshotName));
-      T result = work.apply(session);
-      session.execute("COMMIT");
-      reusable = true;
-      return result;
-    } finally {
-      synchronized (this) {
-        busy.remove(session);
-        if (reusable && !closed) {
-          idle.push(session);
-        } else {
-          session.abort();
-        }
-      }
-    }
-  }
-
-  private PostgresSession borrowSession() {
-    PostgresSession session;
-    synchronized (this) {
-      session = idle.poll();
-    }
-    session = session == null ? server.open() : session;
-    synchronized (this) {
-      if (closed) {
-        session.close();
-        throw new FirnException.OutsideFailure("The copy was stopped.");
-      }
-      busy.add(session);
-    }
-    return session;
   }
 }

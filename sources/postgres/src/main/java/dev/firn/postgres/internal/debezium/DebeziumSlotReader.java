@@ -7,6 +7,7 @@ import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
 import dev.firn.postgres.internal.slot.ChunkQueue;
+import dev.firn.postgres.internal.slot.LogInput;
 import dev.firn.postgres.internal.slot.SlotReader;
 import io.debezium.config.CommonConnectorConfig;
 import io.debezium.config.Configuration;
@@ -99,6 +100,9 @@ public final class DebeziumSlotReader implements SlotReader {
   Connection connect(Map<String, String> overrides) {
     PostgresSession session = server.open(overrides);
     sessions.add(session);
+    if (overrides.containsKey("replication")) {
+      LogInput.install(session);
+    }
     if (closed) {
       session.abort();
     }

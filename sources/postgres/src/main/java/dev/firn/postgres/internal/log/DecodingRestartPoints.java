@@ -25,9 +25,13 @@ public final class DecodingRestartPoints {
   private final NavigableSet<Long> positions = new TreeSet<>();
 
   public DecodingRestartPoints(PostgresSession session, List<TableSubscription> tables) {
-    if (session.minorVersion() < FIRST_FIXED_MINOR.getOrDefault(session.majorVersion(), 0)) {
+    if (areNeeded(session)) {
       tables.forEach(table -> positions.add(Lsn.parse(table.from())));
     }
+  }
+
+  public static boolean areNeeded(PostgresSession session) {
+    return session.minorVersion() < FIRST_FIXED_MINOR.getOrDefault(session.majorVersion(), 0);
   }
 
   /**

@@ -7,10 +7,12 @@ import static java.util.stream.Collectors.joining;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.catalog.PostgresColumn;
 import dev.firn.postgres.internal.catalog.PostgresTable;
+import dev.firn.postgres.internal.catalog.TableLocks;
 import dev.firn.postgres.internal.connection.PostgresErrors;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.rows.InlineRelation;
+import dev.firn.postgres.internal.rows.TableFailures;
 import dev.firn.source.TableOutOfSyncException;
 import java.util.ArrayList;
 import java.util.List;
@@ -80,13 +82,19 @@ final class GeneratedColumnEvaluator {
     }
     int index = table.indexOf(column.number());
     try {
-      session.query(
-          sql(),
-          row -> {
-            String text = row.getString(2);
-            targets.get(row.getInt(1)).set(index, text == null ? null : text.getBytes(UTF_8));
-            return true;
-          });
+      // The expression may call a function that reads a table.
+      session.inTransaction(
+          "BEGIN READ ONLY; " + TableLocks.timeoutSql(TableLocks.BRIEF_WAIT),
+          () ->
+              session.query(
+                  sql(),
+                  row -> {
+                    String text = row.getString(2);
+                    targets
+                        .get(row.getInt(1))
+                        .set(index, text == null ? null : text.getBytes(UTF_8));
+                    return true;
+                  }));
     } catch (FirnException e) {
       if (PostgresErrors.isDataError(e)) {
         throw new TableOutOfSyncException(
@@ -94,7 +102,7 @@ final class GeneratedColumnEvaluator {
             "its generated column %s cannot be computed for a row in the log"
                 .formatted(column.column().name()));
       }
-      throw e;
+      throw TableFailures.of(table, "compute its generated column " + column.column().name(), e);
     }
     targets.clear();
     inputRows = new InlineRelation(sentColumns);

@@ -1,9 +1,8 @@
 package dev.firn.postgres.internal.log;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.SlotReader;
 import dev.firn.source.SourceTransaction;
@@ -25,6 +24,7 @@ public final class PgOutputDecoder implements AutoCloseable {
 
   private final Long2ObjectOpenHashMap<PostgresTableDecoder> tables =
       new Long2ObjectOpenHashMap<>();
+  private final ServerEncoding encoding;
   private long position;
   private long commitLsn;
   private ChangeOrigin origin = new ChangeOrigin(0, null, null, null);
@@ -41,10 +41,14 @@ public final class PgOutputDecoder implements AutoCloseable {
   private long lastRelationOid;
 
   public PgOutputDecoder(
-      long from, List<TableSubscription> subscriptions, PostgresSession session) {
+      long from,
+      List<TableSubscription> subscriptions,
+      PostgresSession session,
+      ServerEncoding encoding) {
+    this.encoding = encoding;
     this.position = from;
     for (TableSubscription subscription : subscriptions) {
-      PostgresTableDecoder decoder = new PostgresTableDecoder(subscription, session);
+      PostgresTableDecoder decoder = new PostgresTableDecoder(subscription, session, encoding);
       tables.put(decoder.table().oid(), decoder);
     }
   }
@@ -174,12 +178,14 @@ public final class PgOutputDecoder implements AutoCloseable {
     lastRelationOid = 0;
   }
 
-  private static String readString(ByteBuffer message) {
+  private String readString(ByteBuffer message) {
     int start = message.position();
     int length = 0;
     while (message.get() != 0) {
       length++;
     }
-    return new String(message.array(), message.arrayOffset() + start, length, UTF_8);
+    byte[] bytes = new byte[length];
+    message.get(start, bytes);
+    return encoding.read(bytes).text();
   }
 }

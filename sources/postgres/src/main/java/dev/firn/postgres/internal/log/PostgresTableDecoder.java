@@ -1,6 +1,7 @@
 package dev.firn.postgres.internal.log;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.batch.ChangeBatch.Operation;
 import dev.firn.columnar.batch.ChangeOrigin;
@@ -8,11 +9,15 @@ import dev.firn.postgres.internal.catalog.PostgresColumn;
 import dev.firn.postgres.internal.catalog.PostgresFingerprint;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.postgres.internal.rows.RowSizeLimit;
+import dev.firn.postgres.internal.rows.TableFailures;
+import dev.firn.postgres.internal.slot.LogInput;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.types.PostgresType;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.Projection;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -47,6 +52,10 @@ final class PostgresTableDecoder implements AutoCloseable {
   private final TupleSink readBack;
   private final LogTuple before;
   private final LogTuple after;
+  private final ServerEncoding encoding;
+
+  /** For each index in a tuple, whether it is text that Firn uses. Other text may be anything. */
+  private final boolean[] usedText;
 
   private List<RelationColumn> logged = List.of();
   private boolean fullIdentity;
@@ -54,7 +63,9 @@ final class PostgresTableDecoder implements AutoCloseable {
   /** For each logged column, its index in a tuple or -1. Null until a row needs it. */
   private int @Nullable [] tupleIndexes;
 
-  PostgresTableDecoder(TableSubscription subscription, PostgresSession session) {
+  PostgresTableDecoder(
+      TableSubscription subscription, PostgresSession session, ServerEncoding encoding) {
+    this.encoding = encoding;
     Projection projection = subscription.projection();
     table = (PostgresTable) projection.table();
     storedFingerprint = PostgresFingerprint.fromJson(subscription.fingerprint());
@@ -80,6 +91,12 @@ final class PostgresTableDecoder implements AutoCloseable {
         subscription.readBack().map(snapshot -> Lsn.parse(snapshot.position())).orElse(0L);
     before = new LogTuple(table.postgresColumns().size());
     after = new LogTuple(table.postgresColumns().size());
+    Set<Integer> used = new HashSet<>(table.key());
+    projection.outputs().forEach(output -> used.add(output.column().id()));
+    generated.forEach(column -> used.addAll(table.inputsOf(column.column())));
+    usedText = new boolean[table.postgresColumns().size()];
+    used.forEach(
+        number -> usedText[table.indexOf(number)] = table.column(number).type().hasFreeText());
   }
 
   PostgresTable table() {
@@ -116,7 +133,10 @@ final class PostgresTableDecoder implements AutoCloseable {
   void readRow(byte kind, ByteBuffer message, long commitLsn, ChangeOrigin origin) {
     before.origin(origin);
     after.origin(origin);
-    RowSizeLimit.check(table.name(), message.remaining());
+    if (message.get(message.position()) == LogInput.STUB) {
+      throw rowFailure(
+          RowSizeLimit.problem(table.name(), message.getInt(message.position() + 1)), origin);
+    }
     int[] indexes = tupleIndexes == null ? matchColumns() : tupleIndexes;
     TupleSink sink = sinkFor(commitLsn);
     byte marker = message.get();
@@ -223,7 +243,8 @@ final class PostgresTableDecoder implements AutoCloseable {
         int length = message.getInt();
         requireWellFormed(length >= 0 && length <= message.remaining());
         if (index >= 0) {
-          tuple.set(index, message.array(), message.arrayOffset() + message.position(), length);
+          setValue(
+              tuple, index, message.array(), message.arrayOffset() + message.position(), length);
         }
         message.position(message.position() + length);
       } else if (index >= 0 && form == 'u') {
@@ -232,6 +253,30 @@ final class PostgresTableDecoder implements AutoCloseable {
         tuple.setNull(index);
       }
     }
+  }
+
+  private void setValue(LogTuple tuple, int index, byte[] bytes, int start, int length) {
+    if (!usedText[index] || encoding.isReady(bytes, start, start + length)) {
+      tuple.set(index, bytes, start, length);
+      return;
+    }
+    byte[] converted = encoding.convert(bytes, start, start + length);
+    if (converted == null) {
+      String column = table.postgresColumns().get(index).column().name();
+      throw rowFailure(TableFailures.badBytes(table, column, encoding.problem()), tuple.origin());
+    }
+    tuple.set(index, converted);
+  }
+
+  /** The row is named by its transaction, as its key is a value that may not be shown. */
+  private TableUnavailableException rowFailure(String problem, ChangeOrigin origin) {
+    return TableFailures.ofRow(
+        table,
+        problem,
+        "The log has it in the transaction that commits at %s. To find that one's rows: %s"
+            .formatted(
+                Lsn.format(requireNonNull(origin.lsn())),
+                TableFailures.keyQuery(table, "xmin = '%d'".formatted(origin.transaction()))));
   }
 
   private void requireWellFormed(boolean wellFormed) {

@@ -3,6 +3,8 @@ package dev.firn.postgres.internal.log;
 import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.ServerEncoding;
+import dev.firn.postgres.internal.slot.LogInput;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
 import dev.firn.source.SourcePosition;
@@ -23,19 +25,25 @@ public final class TemporarySlotCopy implements LogCopy {
 
   private final PostgresSession slotSession;
   private final PostgresSession querySession;
+  private final ServerEncoding encoding;
   private final String publication;
   private final String copyName;
   private final String start;
 
   public TemporarySlotCopy(
-      PostgresSession querySession, String slotName, String publication, String copyName) {
+      PostgresSession querySession,
+      ServerEncoding encoding,
+      String slotName,
+      String publication,
+      String copyName) {
     this.slotSession = querySession.server().open();
     this.querySession = querySession;
+    this.encoding = encoding;
     this.publication = publication;
     this.copyName = copyName;
     try {
       // A pooler would keep the slot with the connection, but drops one that is in a transaction.
-      slotSession.execute("BEGIN");
+      slotSession.execute("BEGIN; " + ServerEncoding.RAW_LOG_SQL);
       slotSession.execute(
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
               .formatted(literal(slotName), literal(copyName)));
@@ -55,7 +63,8 @@ public final class TemporarySlotCopy implements LogCopy {
   public void replay(List<TableSubscription> tables, SourcePosition until) {
     long limit = Lsn.parse(until);
     DecodingRestartPoints restarts = new DecodingRestartPoints(slotSession, tables);
-    try (PgOutputDecoder output = new PgOutputDecoder(Lsn.parse(start), tables, querySession)) {
+    try (PgOutputDecoder output =
+        new PgOutputDecoder(Lsn.parse(start), tables, querySession, encoding)) {
       slotSession.connection().setAutoCommit(false);
       for (long at = restarts.nextAfter(Lsn.parse(start));
           at < limit;
@@ -80,8 +89,12 @@ public final class TemporarySlotCopy implements LogCopy {
   /** Each call is a decoding session of its own. */
   private void peek(PgOutputDecoder output, long limit) throws SQLException {
     String peek =
-        "SELECT data FROM pg_logical_slot_peek_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)"
-            .formatted(literal(copyName), Lsn.format(limit), literal(publication));
+        "SELECT %s FROM pg_logical_slot_peek_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)"
+            .formatted(
+                LogInput.stubSql("data"),
+                literal(copyName),
+                Lsn.format(limit),
+                literal(publication));
     try (Statement statement = slotSession.connection().createStatement()) {
       statement.setFetchSize(FETCH_ROWS);
       try (ResultSet messages = statement.executeQuery(peek)) {

@@ -84,6 +84,7 @@ public final class DirectSlotReader implements SlotReader {
   public static SlotReader start(
       PostgresServer server, String name, String publication, long from, Duration keepAlive) {
     PostgresSession session = server.openForReplication();
+    LogInput.install(session);
     try {
       DirectSlotReader reader =
           new DirectSlotReader(

@@ -79,6 +79,7 @@ public final class SampleFingerprints {
         Optional.empty(),
         print,
         ReadScope.UNRESTRICTED,
+        TableAccess.FULL,
         List.of());
   }
 }

@@ -10,9 +10,11 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.postgres.internal.catalog.PostgresTable;
 import dev.firn.postgres.internal.catalog.SampleFingerprints;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.Projection;
 import dev.firn.source.testing.BatchRows;
 import dev.firn.source.testing.ByteMutations;
@@ -89,7 +91,9 @@ class PgOutputDecoderFuzzTest {
   private static Optional<List<List<@Nullable Object>>> read(String message, String around) {
     try (BufferAllocator allocator = new RootAllocator()) {
       Rows rows = new Rows(allocator, new ArrayList<>());
-      try (PgOutputDecoder output = new PgOutputDecoder(0, List.of(subscription(rows)), null)) {
+      try (PgOutputDecoder output =
+          new PgOutputDecoder(
+              0, List.of(subscription(rows)), null, new ServerEncoding("UTF8", () -> null))) {
         output.read(buffer(BEGIN, ""));
         output.read(buffer(RELATION, ""));
         try {
@@ -99,6 +103,7 @@ class PgOutputDecoderFuzzTest {
             output.read(buffer(INSERT, ""));
           }
         } catch (TableOutOfSyncException
+            | TableUnavailableException
             | BufferUnderflowException
             | IndexOutOfBoundsException
             | IllegalArgumentException refused) {
