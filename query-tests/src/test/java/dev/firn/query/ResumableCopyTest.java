@@ -4,14 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.engine.runtime.SessionOutcome;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
@@ -78,6 +81,23 @@ class ResumableCopyTest {
     assertThat(pipeline.lake().query("SELECT file_path FROM \"big$files\"")).containsAll(staged);
     assertThat(pipeline.lake().table("big").refs()).containsOnlyKeys("main");
     pipeline.step(CHANGES.formatted(3));
+  }
+
+  @Test
+  void itsProgressStartsFromTheRowsThatAreStaged() {
+    failAfterRanges(4, IngestEngine::sync);
+    IngestEngine engine = lake.engine();
+    Queue<PipelineActivity.CopyProgress> seen = new ConcurrentLinkedQueue<>();
+    lake.onWrite(
+        (file, write) -> {
+          engine.control().activity().copyProgress("public.big").ifPresent(seen::add);
+          write.run();
+        });
+
+    long rowsRead = engine.sync().rowsCopied();
+
+    assertThat(rowsRead).isLessThan(16_000);
+    assertThat(seen.stream().mapToLong(PipelineActivity.CopyProgress::rows).max()).hasValue(16_000);
   }
 
   @Test

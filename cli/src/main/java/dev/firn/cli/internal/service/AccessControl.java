@@ -36,9 +36,10 @@ final class AccessControl {
               "Send http.token as a bearer token, or as the password of any user.");
       // A challenge would make the browser hold the page's request behind a dialog, so that the
       // page could not tell an outdated token from a service that does not answer.
-      boolean outdated = isFromPage(request) && !offeredToken(request).isEmpty();
       return Optional.of(
-          outdated ? refusal : refusal.withHeader("WWW-Authenticate", "Basic realm=\"Firn\""));
+          isFromPage(request)
+              ? refusal
+              : refusal.withHeader("WWW-Authenticate", "Basic realm=\"Firn\""));
     }
     if (token.isEmpty() && !Hosts.isLoopback(Request.getServerName(request))) {
       return forbidden(
