@@ -184,6 +184,19 @@ public final class CheckpointTable implements AutoCloseable {
     }
   }
 
+  /** Writes the last checkpoint again, for another server that has all of its transactions. */
+  public void replaceIncarnation(String incarnation) {
+    Checkpoint old = last.orElseThrow();
+    write(
+        new Checkpoint(
+            old.position(),
+            old.time(),
+            old.tables(),
+            incarnation,
+            old.lastTransaction(),
+            old.note()));
+  }
+
   /** The snapshot that the last checkpoint has for a table, if it has one. */
   public Set<Long> snapshotOf(String name) {
     return snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of();

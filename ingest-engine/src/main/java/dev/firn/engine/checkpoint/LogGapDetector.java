@@ -8,6 +8,7 @@ import dev.firn.source.Source.LogState;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsRestoreDetection;
+import dev.firn.source.ability.SupportsRestoreDetection.Fork;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -25,6 +26,18 @@ public final class LogGapDetector {
   /** Why changes after the checkpoint are lost, if they are. */
   public static Optional<String> findGap(
       Source source, Optional<LogState> log, Checkpoint checkpoint) {
+    Optional<Fork> fork =
+        source instanceof SupportsRestoreDetection detecting
+            ? detecting.findFork(checkpoint.incarnation())
+            : Optional.empty();
+    if (fork.isPresent() && log.isEmpty()) {
+      return Optional.of(
+          "%s, and has no synchronized copy of the pipeline's %s (firn check says what a standby needs for one)"
+              .formatted(fork.get().description(), source.logName()));
+    }
+    if (fork.isPresent() && !source.isAtOrAfter(fork.get().position(), checkpoint.position())) {
+      return Optional.of(fork.get().description() + ", and lacks changes that the lake has");
+    }
     if (log.isEmpty()) {
       return Optional.of("the source no longer has the pipeline's " + source.logName());
     }

@@ -25,12 +25,14 @@ import org.apache.iceberg.Table;
  *
  * @param mappingDigest a digest of the table's mapping; the copy resumes only under the same one
  * @param position of the earliest snapshot that any range was read from
+ * @param latest the position of the latest such snapshot
  * @param ranges the conditions that split the table
  * @param done the indexes of the ranges that are staged
  */
 public record StagedCopy(
     String mappingDigest,
     SourcePosition position,
+    SourcePosition latest,
     List<RowCondition> ranges,
     BitSet done,
     long rows,
@@ -65,6 +67,7 @@ public record StagedCopy(
                 new StagedCopy(
                     json.path("design").asText(),
                     new SourcePosition(json.path("position").asText()),
+                    new SourcePosition(json.path("latest").asText(json.path("position").asText())),
                     JsonTrees.list(json.path("ranges"), range -> new RowCondition(range.asText())),
                     BitSet.valueOf(Base64.getDecoder().decode(json.path("done").asText())),
                     json.path("rows").asLong(),
@@ -76,7 +79,7 @@ public record StagedCopy(
   public static StagedCopy begin(
       TableMapping mapping, SourcePosition position, List<RowCondition> ranges) {
     return new StagedCopy(
-        digest(mapping), position, ranges, new BitSet(), 0, GrowableSchema.of(mapping));
+        digest(mapping), position, position, ranges, new BitSet(), 0, GrowableSchema.of(mapping));
   }
 
   /**
@@ -91,7 +94,7 @@ public record StagedCopy(
                 && !growth.parts.isEmpty()
                 && grown.parts.containsAll(growth.parts));
     return fits
-        ? Optional.of(new StagedCopy(digest(next), position, ranges, done, rows, grown))
+        ? Optional.of(new StagedCopy(digest(next), position, latest, ranges, done, rows, grown))
         : Optional.empty();
   }
 
@@ -106,10 +109,11 @@ public record StagedCopy(
     return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
   }
 
-  public StagedCopy withDone(int range, long rangeRows) {
+  /** With one more range, which was read from the snapshot at a position. */
+  public StagedCopy withDone(int range, long rangeRows, SourcePosition readAt) {
     BitSet more = (BitSet) done.clone();
     more.set(range);
-    return new StagedCopy(mappingDigest, position, ranges, more, rows + rangeRows, growth);
+    return new StagedCopy(mappingDigest, position, readAt, ranges, more, rows + rangeRows, growth);
   }
 
   public boolean isComplete() {
@@ -121,6 +125,7 @@ public record StagedCopy(
         JsonTrees.object()
             .put("design", mappingDigest)
             .put("position", position.text())
+            .put("latest", latest.text())
             .put("rows", rows);
     ranges.stream().map(RowCondition::text).forEach(json.putArray("ranges")::add);
     if (!growth.parts.isEmpty()) {

@@ -239,6 +239,9 @@ final class PipelineSession implements AutoCloseable {
     try (SharedSnapshot snapshot =
         new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot)) {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
+      if (freshLog && checkpoints.last().isPresent()) {
+        LostHistory.forget(context, lakeTables, logStart);
+      }
       List<TablePlan> plans = new ArrayList<>();
       for (SourceTable table : described.values()) {
         if (!copyScheduler.isCopying(table.name())) {
@@ -276,7 +279,7 @@ final class PipelineSession implements AutoCloseable {
     }
     Optional<String> gap = LogGapDetector.findGap(source, log, checkpoint);
     if (gap.isEmpty() && !historyChecked) {
-      gap = LogGapDetector.findDivergedHistory(source, log.orElseThrow(), checkpoint);
+      gap = LostHistory.findGap(context, checkpoints, log.orElseThrow());
     }
     historyChecked = true;
     if (gap.isPresent()) {

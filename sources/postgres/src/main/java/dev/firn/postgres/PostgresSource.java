@@ -86,7 +86,7 @@ final class PostgresSource
     this.name = "firn_" + pipeline.name();
     this.session = session;
     this.server = session.server();
-    this.timelines = new Timelines(session);
+    this.timelines = new Timelines(session, settings.hosts().size() > 1);
     this.encoding = new ServerEncoding(session.queryValue("SHOW server_encoding"), server::open);
     this.publication = new Publication(session, encoding, name, settings.publication());
     this.snapshots =

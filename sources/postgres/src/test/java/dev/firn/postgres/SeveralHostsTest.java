@@ -76,6 +76,12 @@ class SeveralHostsTest {
           assertThat(findFork(source, after).orElseThrow().description())
               .contains("a former primary");
         }
+        second.stop(Duration.ofMinutes(1));
+        try (Source source = both.connect()) {
+          assertThatThrownBy(() -> findFork(source, after))
+              .isInstanceOf(FirnException.OutsideFailure.class)
+              .hasMessageContaining("is a former primary");
+        }
       }
     }
   }

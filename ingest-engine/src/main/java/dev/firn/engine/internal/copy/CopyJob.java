@@ -318,7 +318,7 @@ final class CopyJob implements AutoCloseable {
       return;
     }
     part.finish();
-    progress = progress.withDone(range, rangeRows);
+    progress = progress.withDone(range, rangeRows, snapshot.position());
     boolean expired = SupportsSnapshotExpiry.hasExpired(snapshot);
     if (plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
       boolean staged =

@@ -1,5 +1,6 @@
 package dev.firn.postgres.internal.failover;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.source.ability.SupportsRestoreDetection.Fork;
@@ -20,11 +21,13 @@ public final class Timelines {
       Pattern.compile("(?m)^\\s*(\\d+)\\s+(\\p{XDigit}+/\\p{XDigit}+)");
 
   private final PostgresSession session;
+  private final boolean severalHosts;
 
   /** What a walsender has reported, which on a standby may be ahead of the control file. */
   private long reported;
 
-  public Timelines(PostgresSession session) {
+  public Timelines(PostgresSession session, boolean severalHosts) {
+    this.severalHosts = severalHosts;
     this.session = session;
   }
 
@@ -47,6 +50,11 @@ public final class Timelines {
       reported = replication.query("IDENTIFY_SYSTEM", row -> row.getLong("timeline")).get(0);
       if (reported == earlier) {
         return Optional.empty();
+      }
+      if (reported < earlier && severalHosts) {
+        throw new FirnException.OutsideFailure(
+            "%s is a former primary, and the host that took over from it does not answer as one. Nothing is lost; try again. If this host is to be the source again, name it alone in source.url."
+                .formatted(session.server()));
       }
       String history =
           reported < earlier

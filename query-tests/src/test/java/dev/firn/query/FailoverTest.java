@@ -1,0 +1,246 @@
+package dev.firn.query;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.servers.LocalPostgres;
+import dev.firn.source.CheckFinding;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+@Tag("other-servers")
+class FailoverTest extends OnBothReaders {
+  private static final String ROWS = "SELECT id FROM orders ORDER BY id";
+  private static final String GROW_LOG = "UPDATE orders SET id = id; SELECT pg_switch_wal();";
+
+  private LocalPostgres primary;
+  private LocalPostgres standby;
+  private PostgresPipeline pipeline;
+
+  @BeforeEach
+  void startCluster() {
+    primary = LocalPostgres.builder().release("18.6").start();
+    standby = primary.startStandby();
+    pipeline = new PostgresPipeline(primary).settings("commit: {interval: 200ms}");
+    pipeline.url(
+        "postgresql://postgres@127.0.0.1:%d,127.0.0.1:%d/%s"
+            .formatted(standby.port(), primary.port(), pipeline.name()));
+    pipeline.sql("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)");
+    pipeline.sync();
+  }
+
+  @AfterEach
+  void stopCluster() throws SQLException {
+    try (LocalPostgres first = primary;
+        LocalPostgres unused = standby) {
+      first.restart();
+      pipeline.close();
+    }
+  }
+
+  @Test
+  void theServiceWaitsForItsStandbyAndFollowsASwitchover() {
+    // A copy of a slot is no failover slot, like one of an earlier release.
+    pipeline.sql(
+        """
+        SELECT pg_copy_logical_replication_slot(%1$s, 'old'); SELECT pg_drop_replication_slot(%1$s);
+        SELECT pg_copy_logical_replication_slot('old', %1$s); SELECT pg_drop_replication_slot('old')
+        """
+            .formatted(TransferWorkload.slot(pipeline)));
+    assertThat(failoverFindings().toString())
+        .contains(
+            "until firn_",
+            "sync_replication_slots = on",
+            "primary_slot_name",
+            "synchronized_standby_slots");
+    synchronizeSlot();
+    configure(primary, "synchronized_standby_slots = 'standby'");
+    Await.until(
+        "check is content",
+        () -> failoverFindings().stream().allMatch(one -> one.level() == CheckFinding.Level.OK));
+
+    try (BackgroundRun service = pipeline.run()) {
+      standby.stop(Await.TIMEOUT);
+      pipeline.sql("INSERT INTO orders VALUES (2)");
+      service.await(
+          "it says why it waits", () -> pipeline.log().contains("has no standby connected"));
+      assertThat(TransferWorkload.rows(pipeline, "orders")).isOne();
+      standby.restart();
+      service.await("it goes on", () -> TransferWorkload.rows(pipeline, "orders") == 2);
+
+      pipeline.sql("INSERT INTO orders VALUES (3)");
+      assertThat(primary.stop(Await.TIMEOUT)).isTrue();
+      onStandby("SELECT pg_promote(); INSERT INTO orders VALUES (4)");
+      service.await("it follows", () -> TransferWorkload.rows(pipeline, "orders") == 4);
+    }
+    assertEqualToNewPrimary();
+    assertThat(pipeline.lake().copies("orders")).isOne();
+  }
+
+  @Test
+  void aSyncThatIsHeldBackEndsWithTheReason() {
+    configure(primary, "synchronized_standby_slots = 'gone'");
+    pipeline.sql("INSERT INTO orders VALUES (2)");
+
+    FirnProcess sync = pipeline.start(List.of("-Dfirn.stall-millis=6000"), Map.of(), "sync");
+
+    assertThat(sync.assertExits(1).err())
+        .contains("slot gone", "synchronized_standby_slots", "Nothing is lost")
+        .doesNotContain("no progress");
+  }
+
+  @Test
+  void aSlotThatIsBehindIsNoGapAlsoAfterACrashPastTheFork() {
+    synchronizeSlot();
+    configure(standby, "sync_replication_slots = off");
+    pipeline.step("INSERT INTO orders VALUES (2)");
+    primary.stop(Await.TIMEOUT);
+    onStandby("SELECT pg_promote(); INSERT INTO orders VALUES (3)");
+
+    syncWithoutCheckpoint(3);
+    pipeline.sync();
+
+    assertEqualToNewPrimary();
+    assertThat(pipeline.lake().copies("orders")).isOne();
+  }
+
+  @Test
+  void changesThatTheNewPrimaryLacksAreAGapHoweverFarItsLogHasGrown() {
+    synchronizeSlot();
+    standby.stop(Await.TIMEOUT);
+    pipeline.step("INSERT INTO orders VALUES (2)");
+    failOver();
+    onStandby(GROW_LOG.repeat(2));
+
+    assertIsGap("lacks changes that the lake has");
+    assertThat(pipeline.engine().status().problems())
+        .anyMatch(text -> text.contains("failed over"));
+
+    pipeline.engine().recopyAll();
+    assertEqualToNewPrimary();
+  }
+
+  @Test
+  void aTableAheadOfTheCheckpointIsAGapAndIsNotFollowedAfterABrokenRecopy() {
+    synchronizeSlot();
+    String checkpoint = TransferWorkload.checkpoint(pipeline);
+    Await.until(
+        "the standby has the checkpoint",
+        () ->
+            onStandby("SELECT pg_last_wal_replay_lsn() >= '" + checkpoint + "'").contains("true"));
+    standby.stop(Await.TIMEOUT);
+    pipeline.sql(GROW_LOG.repeat(2) + "INSERT INTO orders VALUES (2)");
+    syncWithoutCheckpoint(2);
+    failOver();
+
+    assertIsGap("orders has");
+
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onWrite(
+                (file, write) -> failIf(name -> name.matches(".*/orders.*parquet"), file, write));
+    assertThatThrownBy(lake.engine()::recopyAll).isInstanceOf(FirnException.OutsideFailure.class);
+    onStandby("INSERT INTO orders VALUES (3);" + GROW_LOG.repeat(4));
+    pipeline.sync();
+    assertEqualToNewPrimary();
+  }
+
+  @Test
+  void aStandbyWithoutTheSlotIsAGapThatSaysSo() {
+    primary.stop(Await.TIMEOUT);
+    onStandby("SELECT pg_promote()");
+
+    assertIsGap("no synchronized copy of the pipeline's replication slot");
+  }
+
+  private void synchronizeSlot() {
+    pipeline.sql("SELECT pg_create_physical_replication_slot('standby', true)");
+    configure(standby, "primary_slot_name = 'standby'");
+    configure(standby, "sync_replication_slots = on");
+    Await.until(
+        "the standby has the slot",
+        () -> {
+          pipeline.sql("SELECT pg_log_standby_snapshot()");
+          pipeline.sync();
+          return !onStandby("SELECT 1 FROM pg_replication_slots WHERE synced AND NOT temporary")
+              .isEmpty();
+        });
+  }
+
+  /** The standby is down, and never gets what the primary has written since. */
+  private void failOver() {
+    primary.stop(Await.TIMEOUT);
+    standby.restart();
+    onStandby("SELECT pg_promote()");
+  }
+
+  /** Fails the sync at the checkpoint that would follow the table's commit. */
+  private void syncWithoutCheckpoint(int rows) {
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onCommit(
+                (table, commit) ->
+                    failIf(
+                        name ->
+                            name.startsWith("checkpoint")
+                                && TransferWorkload.rows(pipeline, "orders") == rows,
+                        table,
+                        commit));
+    assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class);
+  }
+
+  private static void failIf(Predicate<String> chosen, String subject, Runnable step) {
+    if (chosen.test(subject)) {
+      throw new UncheckedIOException(new IOException("Input/output error"));
+    }
+    step.run();
+  }
+
+  private void assertIsGap(String cause) {
+    assertThatThrownBy(pipeline.engine()::sync)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContainingAll("gap", "failed over", cause, "firn recopy --all");
+  }
+
+  private void assertEqualToNewPrimary() {
+    assertThat(pipeline.lake().query(ROWS)).isEqualTo(onStandby(ROWS));
+  }
+
+  private List<CheckFinding> failoverFindings() {
+    return pipeline.engine().check().stream()
+        .filter(finding -> finding.subject().equals("failover"))
+        .toList();
+  }
+
+  private static void configure(LocalPostgres server, String setting) {
+    try (Connection connection = server.connect("postgres")) {
+      PostgresTestDatabase.execute(
+          connection, "ALTER SYSTEM SET " + setting + "; SELECT pg_reload_conf()");
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  /** Runs a script, or returns the rows of a single query. */
+  private List<String> onStandby(String sql) {
+    try (Connection connection = standby.connect(pipeline.name())) {
+      if (sql.contains(";")) {
+        PostgresTestDatabase.execute(connection, sql);
+        return List.of();
+      }
+      return JdbcRows.lines(connection, sql);
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+}
