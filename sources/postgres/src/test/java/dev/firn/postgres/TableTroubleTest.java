@@ -188,7 +188,7 @@ class TableTroubleTest {
           CREATE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n; END';
           CREATE TABLE computed (id int PRIMARY KEY, n int GENERATED ALWAYS AS (f(id)) STORED)
           """);
-      Source source = db.connect();
+      Source source = db.connect(Map.of("reader", "debezium"));
       SourcePosition start = db.start(source);
       assertThat(reasons(source)).containsOnlyKeys("odd", "caf\ufffd");
 

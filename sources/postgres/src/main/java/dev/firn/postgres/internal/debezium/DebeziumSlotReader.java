@@ -6,6 +6,7 @@ import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSettings;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.postgres.internal.slot.ChunkQueue;
 import dev.firn.postgres.internal.slot.LogInput;
 import dev.firn.postgres.internal.slot.SlotReader;
@@ -102,6 +103,9 @@ public final class DebeziumSlotReader implements SlotReader {
     sessions.add(session);
     if (overrides.containsKey("replication")) {
       LogInput.install(session);
+    } else {
+      // Debezium reads the names of all tables and types, of which one may not convert.
+      session.execute(ServerEncoding.RAW_LOG_SQL);
     }
     if (closed) {
       session.abort();
