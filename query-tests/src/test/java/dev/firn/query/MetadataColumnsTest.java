@@ -104,8 +104,7 @@ class MetadataColumnsTest {
     seen = highest();
     pipeline.sql("DELETE FROM t WHERE id IN (3, 20)");
     pipeline.recopy("public.t");
-    assertThat(since(seen))
-        .containsExactly("1|a2|r|false", "3|c|d|true", "4|d|r|false", "20|b|d|true");
+    assertThat(since(seen)).containsExactly("3|c|d|true", "20|b|d|true");
 
     seen = highest();
     pipeline.sql(

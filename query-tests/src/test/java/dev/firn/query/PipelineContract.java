@@ -156,6 +156,11 @@ abstract class PipelineContract {
     assertThat(rows()).isEqualTo(before);
 
     assertThat(fixture.engine().recopyAll().parked()).isEmpty();
+    if (source.hasRows()) {
+      assertThat(fixture.lake().snapshots(source.table(), "copy").get(1).summary())
+          .containsEntry("added-records", "20")
+          .doesNotContainKey("deleted-records");
+    }
     insert(5);
     fixture.sync();
     // Events that are gone cannot be had again, but the rows that the lake had must stay.

@@ -11,6 +11,7 @@ import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.internal.copy.SharedSnapshot;
+import dev.firn.engine.internal.copy.UnchangedRows;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.RuleFilteredReceiver;
 import dev.firn.engine.plan.TableMapping;
@@ -103,6 +104,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
             || !state.equals(plan.stored())
             || !mapping.spec().isStoredIn(plan.target().table());
     boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
+    if (replaces) {
+      UnchangedRows.keep(context, plan.target(), writer, () -> false);
+    }
     this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
     this.commitKind = isNew() || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
     this.position = plan.from();

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Path;
 import java.util.List;
+import org.assertj.core.api.InstanceOfAssertFactories;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -15,6 +16,26 @@ class SnapshotEventsTest {
   @BeforeEach
   void start(@TempDir Path folder) {
     files = new EventPipeline(folder);
+  }
+
+  @Test
+  void aReplayWritesOnlyTheRowsThatDiffer() {
+    files.settings("tables: [{match: mill.a, key: id}, {match: mill.bag}]");
+    for (String table : List.of("a", "bag")) {
+      files.add("1", files.change(table, "c", "{'id':1}"), files.change(table, "c", "{'id':2}"));
+    }
+    files.sync();
+
+    for (String table : List.of("a", "bag")) {
+      files.add("1", files.change(table, "c", "{'id':3}"));
+      files.recopy("mill." + table);
+
+      assertThat(files.rows("mill." + table)).containsExactly("1", "2", "3");
+      assertThat(files.summaries("mill." + table))
+          .last(InstanceOfAssertFactories.map(String.class, String.class))
+          .containsEntry("firn.kind", "copy")
+          .containsEntry("added-records", "1");
+    }
   }
 
   @Test

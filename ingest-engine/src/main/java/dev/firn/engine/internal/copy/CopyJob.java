@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.copy;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.RowEventType;
 import dev.firn.engine.checkpoint.Checkpoint;
@@ -20,6 +21,8 @@ import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.table.BulkLoad;
 import java.util.List;
@@ -77,6 +80,7 @@ final class CopyJob implements AutoCloseable {
     this.snapshot = sharedSnapshot.get();
     this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
     this.writer = context.openWriter(plan.target(), plan.spec());
+    UnchangedRows.keep(context, plan.target(), writer, () -> failure.get() != null);
     this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
     this.progress =
         plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
@@ -179,12 +183,7 @@ final class CopyJob implements AutoCloseable {
           return Optional.of(abandonForWiderTypes());
         }
       }
-      ParkTableException.guard(
-          name(),
-          () ->
-              writer.commit(
-                  new CommitInfo(
-                      CommitInfo.Kind.COPY, position().text(), plan.mapping().state().toJson())));
+      ParkTableException.guard(name(), this::commitRows);
       snapshotId = writer.snapshotId();
     }
 
@@ -221,6 +220,32 @@ final class CopyJob implements AutoCloseable {
         writer;
         load) {
       activity().copyEnded(plan.target().name());
+    }
+  }
+
+  private void commitRows() {
+    String state = plan.mapping().state().toJson();
+    // Only a table that follows the log has any use for a new position.
+    if (!needsLog() && writer.wouldChangeOnlyPosition(state)) {
+      return;
+    }
+    writer.commit(new CommitInfo(CommitInfo.Kind.COPY, position().text(), state));
+    if (!needsLog()
+        && plan.target().state().hasContent()
+        && context.settings().maintenance().enabled()) {
+      compact();
+    }
+  }
+
+  /** Each copy of a table that is never streamed adds a small file, and deletes some rows. */
+  private void compact() {
+    try {
+      ForegroundCompaction.run(context, writer.maintenance(), TableMaintenance.Effort.ROUTINE);
+    } catch (Compaction.FailedException e) {
+      LOG.warn(
+          "Could not compact {}: {}. Its next copy tries again.",
+          plan.target().name(),
+          Failures.describe(e));
     }
   }
 

@@ -164,21 +164,12 @@ public final class HiddenValuePurger {
    */
   private static boolean rewriteAllFiles(
       TableMaintenance tableMaintenance, PipelineContext context) {
-    TableMaintenance.CompactionPolicy policy =
-        context.settings().maintenance().policy(TableMaintenance.Effort.EVERYTHING);
-    while (!context.control().isSessionEnding() && !context.control().isOutOfTime()) {
-      try (Compaction compaction =
-          tableMaintenance.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
-        if (compaction == null) {
-          return true;
-        }
-        compaction.run();
-        tableMaintenance.commit(compaction);
-      } catch (Compaction.FailedException e) {
-        throw ParallelTasks.unchecked(requireNonNull(e.getCause()));
-      }
+    try {
+      return ForegroundCompaction.run(
+          context, tableMaintenance, TableMaintenance.Effort.EVERYTHING);
+    } catch (Compaction.FailedException e) {
+      throw ParallelTasks.unchecked(requireNonNull(e.getCause()));
     }
-    return false;
   }
 
   private static boolean hasRecordBytes(Lake lake, TableIdentifier deadLetters) {

@@ -1,0 +1,39 @@
+package dev.firn.engine.internal.copy;
+
+import dev.firn.catalog.table.FirnColumns;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TableState;
+import dev.firn.writer.MergeWriter;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+
+/** Has a new copy or a replay write only the rows that differ from those in the lake. */
+public final class UnchangedRows {
+  private UnchangedRows() {}
+
+  /**
+   * Call it before the writer gets the first row.
+   *
+   * @param cancelled whether to give up comparing the rows, and with that the commit
+   */
+  public static void keep(
+      PipelineContext context, LakeTable target, MergeWriter writer, BooleanSupplier cancelled) {
+    TableState state = target.state();
+    // A parked table may have been rolled back or changed by another engine. A row that is right
+    // may then have a sequence number that readers of increments have long passed.
+    boolean doubtfulMetadata =
+        state.status() == TableState.Status.PARKED
+            && FirnColumns.hasMetadata(target.table().schema());
+    if (!state.hasContent() || doubtfulMetadata) {
+      return;
+    }
+    writer.keepUnchangedRows(
+        () -> {
+          if (cancelled.getAsBoolean() || context.control().isGracePeriodOver()) {
+            throw new CancellationException();
+          }
+          context.control().activity().health().progressed();
+        });
+  }
+}
