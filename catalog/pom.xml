@@ -26,7 +26,6 @@
       <groupId>org.apache.iceberg</groupId>
       <artifactId>iceberg-aws</artifactId>
       <version>${iceberg.version}</version>
-      <scope>runtime</scope>
     </dependency>
     <!-- STS assumes roles, and Iceberg's settings link against KMS. Nothing here is asynchronous. -->
     <dependency>

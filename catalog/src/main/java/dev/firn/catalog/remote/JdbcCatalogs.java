@@ -2,6 +2,8 @@ package dev.firn.catalog.remote;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.catalog.concurrent.StallLimit;
+import java.time.Duration;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.internal.client.JdbcDrivers;
 import dev.firn.catalog.storage.LakeStorage;
@@ -33,10 +35,14 @@ final class JdbcCatalogs {
 
   private JdbcCatalogs() {}
 
-  /** The lake's properties, with a PostgreSQL password out of the URI, which libraries log. */
+  /**
+   * The lake's properties, with limits on waiting, and with a PostgreSQL password out of the URI,
+   * which libraries log.
+   */
   static Map<String, String> properties(RemoteLake lake) {
     Map<String, String> properties = new HashMap<>(lake.properties());
     String uri = lake.get(CatalogProperties.URI);
+    Duration limit = StallLimit.get();
     if (uri.startsWith(POSTGRES)) {
       Matcher password = PASSWORD_IN_URI.matcher(uri);
       if (password.find()) {
@@ -44,9 +50,14 @@ final class JdbcCatalogs {
         properties.put(CatalogProperties.URI, password.replaceAll("").replaceFirst("[?&]$", ""));
       }
       properties.putIfAbsent("jdbc.ApplicationName", "firn catalog");
-      properties.putIfAbsent("jdbc.socketTimeout", "120");
+      properties.putIfAbsent("jdbc.socketTimeout", Long.toString(Math.max(1, limit.toSeconds())));
+      properties.putIfAbsent("jdbc.loginTimeout", "30");
+      properties.putIfAbsent("jdbc.tcpKeepAlive", "true");
       // The server has ended an idle connection, or restarted.
       properties.putIfAbsent("retryable_status_codes", "57P01,57P05");
+    } else if (uri.startsWith("jdbc:mysql:") || uri.startsWith("jdbc:mariadb:")) {
+      properties.putIfAbsent("jdbc.connectTimeout", "30000");
+      properties.putIfAbsent("jdbc.socketTimeout", Long.toString(limit.toMillis()));
     }
     return properties;
   }

@@ -1,5 +1,6 @@
 package dev.firn.catalog.remote;
 
+import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.storage.LakeStorage;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -49,7 +50,7 @@ final class RestCatalogs {
     Map<String, String> properties = new HashMap<>(lake.properties());
     properties.putIfAbsent(RESTCatalogProperties.METRICS_REPORTING_ENABLED, "false");
     properties.putIfAbsent("rest.client.connection-timeout-ms", "30000");
-    properties.putIfAbsent("rest.client.socket-timeout-ms", "120000");
+    properties.putIfAbsent("rest.client.socket-timeout-ms", Long.toString(StallLimit.get().toMillis()));
     RESTCatalog catalog =
         new RESTCatalog(RestCatalogs::client) {
           @Override

@@ -26,6 +26,11 @@ public final class LakeStorage implements AutoCloseable {
   private static final String ID_PROPERTY = "firn.storage-id";
   private static final String CONFIGURED_IO_IMPL = "firn.io-impl";
   private static final String S3 = "org.apache.iceberg.aws.s3.S3FileIO";
+
+  /** By name, as an application that does not use S3 may leave the AWS SDK out. */
+  private static final String S3_CLIENTS =
+      ClientFailureTranslator.class.getPackageName() + ".StallLimitedS3Clients";
+
   private static final String AZURE = "org.apache.iceberg.azure.adlsv2.ADLSFileIO";
   private static final Map<String, String> IO_IMPL_BY_SCHEME =
       Map.of(
@@ -151,7 +156,7 @@ public final class LakeStorage implements AutoCloseable {
         clients.computeIfAbsent(
             new ClientKey(impl, relevant, credentials),
             key -> {
-              FileIO client = CatalogUtil.loadFileIO(impl, properties, null, credentials);
+              FileIO client = CatalogUtil.loadFileIO(impl, withLimits(properties), null, credentials);
               Map<String, String> all = new HashMap<>(properties);
               credentials.forEach(credential -> all.putAll(credential.config()));
               return new ClientLease(
@@ -161,6 +166,12 @@ public final class LakeStorage implements AutoCloseable {
             });
     lease.users++;
     return lease;
+  }
+
+  private static Map<String, String> withLimits(Map<String, String> properties) {
+    Map<String, String> limited = new HashMap<>(properties);
+    limited.putIfAbsent("s3.client-factory-impl", S3_CLIENTS);
+    return limited;
   }
 
   @Override

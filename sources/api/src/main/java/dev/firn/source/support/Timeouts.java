@@ -1,11 +1,12 @@
 package dev.firn.source.support;
 
+import dev.firn.catalog.concurrent.StallLimit;
 import java.time.Duration;
 
 /** The limits on waiting that all sources share. */
 public final class Timeouts {
   /** How long a connection may show no progress before it is given up. Tests shorten it. */
-  public static final Duration STALL = Duration.ofMillis(Long.getLong("firn.stall-millis", 90_000));
+  public static final Duration STALL = StallLimit.get();
 
   private Timeouts() {}
 }

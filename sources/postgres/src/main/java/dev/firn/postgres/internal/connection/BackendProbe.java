@@ -32,8 +32,8 @@ final class BackendProbe {
    */
   private static final String SAMPLE_SQL =
       """
-      SELECT coalesce(wait_event_type, '') NOT IN ('Lock', 'Client') FROM pg_stat_activity
-      WHERE %s AND (wait_event_type IS DISTINCT FROM 'Client'
+      SELECT coalesce(wait_event_type, '') NOT IN ('Lock', 'Client') AND wait_event IS DISTINCT FROM 'SyncRep'
+      FROM pg_stat_activity WHERE %s AND (wait_event_type IS DISTINCT FROM 'Client'
         OR lower(wait_event) = 'walsenderwaitforwal' AND starts_with(query, 'CREATE_REPLICATION_SLOT'))
       """;
 
