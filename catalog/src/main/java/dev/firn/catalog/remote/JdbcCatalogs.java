@@ -2,9 +2,8 @@ package dev.firn.catalog.remote;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.firn.catalog.concurrent.StallLimit;
-import java.time.Duration;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.internal.client.JdbcDrivers;
 import dev.firn.catalog.storage.LakeStorage;
 import java.net.URLDecoder;
@@ -12,6 +11,7 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

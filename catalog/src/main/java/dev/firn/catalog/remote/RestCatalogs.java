@@ -50,7 +50,8 @@ final class RestCatalogs {
     Map<String, String> properties = new HashMap<>(lake.properties());
     properties.putIfAbsent(RESTCatalogProperties.METRICS_REPORTING_ENABLED, "false");
     properties.putIfAbsent("rest.client.connection-timeout-ms", "30000");
-    properties.putIfAbsent("rest.client.socket-timeout-ms", Long.toString(StallLimit.get().toMillis()));
+    properties.putIfAbsent(
+        "rest.client.socket-timeout-ms", Long.toString(StallLimit.get().toMillis()));
     RESTCatalog catalog =
         new RESTCatalog(RestCatalogs::client) {
           @Override

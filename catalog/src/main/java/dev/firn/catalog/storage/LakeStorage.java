@@ -156,7 +156,8 @@ public final class LakeStorage implements AutoCloseable {
         clients.computeIfAbsent(
             new ClientKey(impl, relevant, credentials),
             key -> {
-              FileIO client = CatalogUtil.loadFileIO(impl, withLimits(properties), null, credentials);
+              FileIO client =
+                  CatalogUtil.loadFileIO(impl, withLimits(properties), null, credentials);
               Map<String, String> all = new HashMap<>(properties);
               credentials.forEach(credential -> all.putAll(credential.config()));
               return new ClientLease(

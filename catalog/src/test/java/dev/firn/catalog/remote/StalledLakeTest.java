@@ -51,7 +51,10 @@ class StalledLakeTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"rest, http://127.0.0.1:%s", "jdbc, jdbc:postgresql://127.0.0.1:%s/a?sslmode=disable"})
+  @CsvSource({
+    "rest, http://127.0.0.1:%s",
+    "jdbc, jdbc:postgresql://127.0.0.1:%s/a?sslmode=disable"
+  })
   void aCatalogThatNeverAnswersIsAnOutage(String type, String uri) {
     RemoteLake lake =
         new RemoteLake(
@@ -117,7 +120,9 @@ class StalledLakeTest {
         LockSupport.parkNanos(time.toNanos() / pieces);
         read += request.skip(length * piece / pieces - read);
       }
-      client.getOutputStream().write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".getBytes(US_ASCII));
+      client
+          .getOutputStream()
+          .write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".getBytes(US_ASCII));
       return read;
     }
   }

@@ -62,32 +62,28 @@ class StalledConnectionTest {
     }
   }
 
+  /** The server answers on other connections, and says that these backends wait for Firn. */
   @Test
-  void aStreamThatAloneIsFrozenIsGivenUpAndLeavesNoBackend() throws Exception {
-    ConnectionFixture shop = new ConnectionFixture(server);
-    try (TcpRelay relay = new TcpRelay(server.port());
-        TableCapture capture = shop.capture("debezium", LIMIT, relay.port())) {
-      capture.copy();
+  void aStreamOrACopyThatAloneIsFrozenIsGivenUpAndLeavesNoBackend() throws Exception {
+    ConnectionFixture streamed = new ConnectionFixture(server);
+    ConnectionFixture copied = new ConnectionFixture(server);
+    try (TcpRelay streamRelay = new TcpRelay(server.port());
+        TcpRelay copyRelay = new TcpRelay(server.port());
+        TableCapture stream = streamed.capture("debezium", LIMIT, streamRelay.port());
+        TableCapture copy = copied.capture("direct", LIMIT, copyRelay.port())) {
+      stream.copy();
       // The status updates are the only messages that begin so.
-      relay.freezeAt("d\0\0\0&r");
-      try (Source source = capture.connect()) {
+      streamRelay.freezeAt("d\0\0\0&r");
+      copyRelay.freezeAt("COPY (");
+
+      CompletableFuture<?> copying = CompletableFuture.runAsync(() -> assertIsGivenUp(copy::copy));
+      try (Source source = stream.connect()) {
         source.lock();
         assertIsGivenUp(() -> readForever(streamToEnd(source)));
       }
-      await(() -> !shop.hasFirnBackends());
-    }
-  }
+      copying.join();
 
-  @Test
-  void aCopyThatAloneIsFrozenIsGivenUpAndLeavesNoBackend() throws Exception {
-    ConnectionFixture shop = new ConnectionFixture(server);
-    try (TcpRelay relay = new TcpRelay(server.port());
-        TableCapture capture = shop.capture("direct", LIMIT, relay.port())) {
-      relay.freezeAt("COPY (");
-
-      assertIsGivenUp(capture::copy);
-
-      await(() -> !shop.hasFirnBackends());
+      await(() -> !streamed.hasFirnBackends() && !copied.hasFirnBackends());
     }
   }
 

@@ -31,7 +31,8 @@ public final class PostgresServer implements AutoCloseable {
   /** Closed sessions are remembered, as their backends may not have heard of it. */
   private static final int MAX_REMEMBERED_SESSIONS = 128;
 
-  private static final Duration CLEAN_UP_TIMEOUT = Duration.ofSeconds(5);
+  /** Closing waits this fraction of the stall limit for a server that may still be frozen. */
+  private static final int CLEAN_UPS_PER_STALL_LIMIT = 18;
 
   private final PostgresSettings settings;
   private final Duration stallLimit;
@@ -257,7 +258,7 @@ public final class PostgresServer implements AutoCloseable {
             });
     thread.start();
     try {
-      thread.join(Math.min(CLEAN_UP_TIMEOUT.toMillis(), stallLimit.toMillis()));
+      thread.join(Math.max(1, stallLimit.toMillis() / CLEAN_UPS_PER_STALL_LIMIT));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
