@@ -82,8 +82,7 @@ class StatusIT {
     assertThat(status.at("/tables/0/status").asText()).isEqualTo("parked");
     assertThat(status.at("/tables/0/reason").asText()).contains("note");
     assertThat(firn.run("status").exited(0).out())
-        .containsPattern("public.orders +parked")
-        .contains("firn recopy");
+        .containsPattern("(?s)firn recopy.*public.orders +parked");
 
     assertThat(firn.run("recopy", "public.orders").exited(0).out()).contains("1,200 rows copied");
   }

@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.firn.engine.config.HttpSettings;
 import dev.firn.engine.config.LiveSettings;
 import dev.firn.engine.context.PipelineActivity;
+import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.support.JsonTrees;
 import java.io.IOException;
@@ -30,14 +31,14 @@ final class HttpServiceRun implements AutoCloseable {
   private final HttpSettings http;
   private final dev.firn.cli.internal.service.PipelineService routes;
   private final BackgroundRun engine;
-  private final PipelineActivity activity;
+  private final PipelineControl control;
 
   HttpServiceRun(PipelineFixture fixture) {
     LiveSettings live = new LiveSettings(fixture.file(), Map.of());
     IngestEngine running = new IngestEngine(live.settings());
     this.http = live.settings().service().http().orElseThrow();
     this.routes = dev.firn.cli.internal.service.PipelineService.startWithEngine(running, live);
-    this.activity = running.control().activity();
+    this.control = running.control();
     this.engine = new BackgroundRun(running);
   }
 
@@ -50,7 +51,11 @@ final class HttpServiceRun implements AutoCloseable {
   }
 
   PipelineActivity activity() {
-    return activity;
+    return control.activity();
+  }
+
+  PipelineControl control() {
+    return control;
   }
 
   String url() {
