@@ -100,6 +100,24 @@ class ResumableCopyTest {
     assertThat(seen.stream().mapToLong(PipelineActivity.CopyProgress::rows).max()).hasValue(16_000);
   }
 
+  /** At this rate the rest would take a quarter of an hour. */
+  @Test
+  void aThrottledCopyCountsItsStagedRowsAndStopsAtOnce() {
+    pipeline.settings("tables: [{match: public.big}]");
+    failAfterRanges(4, IngestEngine::sync);
+    pipeline.settings("copy: {workers: 1, max-rate: 1KB/s}\ntables: [{match: public.big}]");
+    IngestEngine engine = pipeline.engine();
+    PipelineActivity activity = engine.control().activity();
+
+    try (BackgroundRun service = new BackgroundRun(engine)) {
+      service.await("it has read some rows", () -> activity.rowsRead() > 0);
+      assertThat(activity.copyProgress("public.big").orElseThrow().resumedRows())
+          .isGreaterThan(2000);
+    }
+
+    assertThat(activity.rowsRead()).isLessThan(2000);
+  }
+
   @Test
   void aRecopyGoesOnAtTheNextSyncWhateverTrinoCleansUpMeanwhile() {
     pipeline.step("SELECT");
@@ -113,6 +131,11 @@ class ResumableCopyTest {
     assertThat(pipeline.lake().query("SELECT id, rate FROM big ORDER BY id")).isEqualTo(before);
     pipeline.sql(CHANGES.formatted(3));
     assertThat(pipeline.sync().rowsCopied()).isBetween(1L, 14_000L);
+    assertThat(pipeline.lake().snapshots("big", "copy"))
+        .last()
+        .satisfies(
+            copy ->
+                assertThat(Long.parseLong(copy.summary().get("added-records"))).isLessThan(1000));
     TrinoMaintenance.all(pipeline, "big");
     pipeline.step(CHANGES.formatted(4));
   }
