@@ -2,6 +2,7 @@ package dev.firn.engine.admin;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
@@ -19,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.TreeMap;
 import java.util.function.Supplier;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
@@ -90,10 +92,37 @@ public record PipelineStatus(
       Optional<Checkpoint> last = CheckpointTable.last(lake, settings.name());
       List<LakeTable> tables =
           withTables ? new LakeTableResolver(lake, settings).pipelineTables() : List.of();
-      return new Stored(
-          last,
-          tables.stream().flatMap(table -> tableStatus(table, settings, last).stream()).toList());
+      Map<String, TableStatus> all = new TreeMap<>();
+      for (LakeTable table : tables) {
+        tableStatus(table, settings, last).ifPresent(status -> all.put(status.name, status));
+      }
+      if (withTables) {
+        last.stream()
+            .flatMap(checkpoint -> checkpoint.tables().stream())
+            .flatMap(entry -> statusWithoutTable(entry).stream())
+            .forEach(status -> all.putIfAbsent(status.name, status));
+      }
+      return new Stored(last, List.copyOf(all.values()));
     }
+  }
+
+  /** All that is known of a parked table which the lake lacks, or cannot load. */
+  private static Optional<TableStatus> statusWithoutTable(Checkpoint.TableEntry entry) {
+    return entry
+        .absence()
+        .filter(unused -> entry.status() == TableState.Status.PARKED)
+        .map(
+            absence ->
+                new TableStatus(
+                    entry.table(),
+                    absence.source(),
+                    entry.status(),
+                    absence.reason(),
+                    absence.position().map(SourcePosition::text),
+                    0,
+                    Optional.empty(),
+                    List.of(),
+                    List.of()));
   }
 
   private static PipelineStatus readWithSource(
@@ -143,6 +172,15 @@ public record PipelineStatus(
         : health;
   }
 
+  /** A table does not store that it waits, or is parked for a cause that may pass. */
+  private static TableState stateOf(LakeTable target, Checkpoint.TableEntry entry) {
+    TableState stored = target.state();
+    String reason = entry.absence().map(Absence::reason).orElse("");
+    return reason.isEmpty() || stored.status() == TableState.Status.PARKED
+        ? stored
+        : stored.with(entry.status(), reason);
+  }
+
   private static Optional<TableStatus> tableStatus(
       LakeTable target, PipelineSettings settings, Optional<Checkpoint> checkpoint) {
     Table table = target.table();
@@ -152,7 +190,7 @@ public record PipelineStatus(
     if (entry.isEmpty() && settings.ruleFor(target.source()).isEmpty()) {
       return Optional.empty();
     }
-    TableState state = target.state();
+    TableState state = entry.map(listed -> stateOf(target, listed)).orElseGet(target::state);
     Optional<Snapshot> snapshot = Optional.ofNullable(table.currentSnapshot());
     OptionalLong snapshotId = snapshot.stream().mapToLong(Snapshot::snapshotId).findAny();
     // An idle table does not commit, so the checkpoint says how far it is known to be up to date.

@@ -30,15 +30,40 @@ public record Checkpoint(
     tables = tables.stream().sorted(Comparator.comparing(TableEntry::table)).toList();
   }
 
-  /** A table at a checkpoint. One that is not live shows the source as of some other time. */
-  public record TableEntry(String table, TableState.Status status, OptionalLong snapshotId) {}
+  /**
+   * A table at a checkpoint. One that is not live shows the source as of some other time.
+   *
+   * @param absence present if its status is only the checkpoint's, and not stored in the table
+   */
+  public record TableEntry(
+      String table, TableState.Status status, OptionalLong snapshotId, Optional<Absence> absence) {
+    public TableEntry(String table, TableState.Status status, OptionalLong snapshotId) {
+      this(table, status, snapshotId, Optional.empty());
+    }
+  }
 
+  /** The names of its tables that the lake has. */
   public List<String> tableNames() {
-    return tables.stream().map(TableEntry::table).toList();
+    return tables.stream()
+        .filter(entry -> entry.absence.map(Absence::inLake).orElse(true))
+        .map(TableEntry::table)
+        .toList();
   }
 
   public boolean isLive(String table) {
     return tables.stream()
         .anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);
+  }
+
+  public Optional<Absence> absenceOf(String table) {
+    return tables.stream()
+        .filter(entry -> entry.table.equals(table))
+        .flatMap(entry -> entry.absence.stream())
+        .findAny();
+  }
+
+  /** The position up to which a table is known to have had no changes since its last commit. */
+  public Optional<SourcePosition> positionOf(String table) {
+    return isLive(table) ? Optional.of(position) : absenceOf(table).flatMap(Absence::position);
   }
 }

@@ -170,7 +170,10 @@ public final class CheckpointTable implements AutoCloseable {
     }
     List<TableEntry> entries =
         old.tables().stream()
-            .map(entry -> new TableEntry(entry.table(), entry.status(), snapshot.apply(entry)))
+            .map(
+                entry ->
+                    new TableEntry(
+                        entry.table(), entry.status(), snapshot.apply(entry), entry.absence()))
             .toList();
     if (!entries.equals(old.tables())) {
       write(
@@ -231,6 +234,11 @@ public final class CheckpointTable implements AutoCloseable {
     if (!checkpoint.note().text().isEmpty()) {
       state.put("note", checkpoint.note().text());
     }
+    for (TableEntry entry : checkpoint.tables()) {
+      entry
+          .absence()
+          .ifPresent(absence -> state.withObject("/absent").set(entry.table(), absence.toJson()));
+    }
     writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString()));
     setLast(Optional.of(checkpoint));
     expireOldSnapshots();
@@ -272,16 +280,16 @@ public final class CheckpointTable implements AutoCloseable {
     if (committed == null) {
       return Optional.empty();
     }
+    JsonNode state = JsonTrees.parse(committed.state());
     List<TableEntry> entries = new ArrayList<>();
     // After a rollback the rows belong to an older checkpoint, and say nothing about this one.
     TableRows.current(table)
         .forEachRow(
             row -> {
               if (committed.position().equals(row.get(0))) {
-                entries.add(toEntry(row));
+                entries.add(toEntry(row, state.path("absent")));
               }
             });
-    JsonNode state = JsonTrees.parse(committed.state());
     return Optional.of(
         new Checkpoint(
             new SourcePosition(committed.position()),
@@ -292,11 +300,12 @@ public final class CheckpointTable implements AutoCloseable {
             new SourceNote(state.path("note").asText())));
   }
 
-  private static TableEntry toEntry(List<@Nullable Object> row) {
+  private static TableEntry toEntry(List<@Nullable Object> row, JsonNode absent) {
     return new TableEntry(
         String.valueOf(row.get(2)),
         TableState.Status.of(String.valueOf(row.get(3))),
-        row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty());
+        row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty(),
+        Optional.ofNullable(absent.get(String.valueOf(row.get(2)))).map(Absence::fromJson));
   }
 
   private static SourceTransaction toTransaction(JsonNode json) {

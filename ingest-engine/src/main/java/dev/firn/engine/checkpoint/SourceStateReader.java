@@ -40,12 +40,14 @@ public final class SourceStateReader {
             .map(copy -> copy.growth().fingerprint())
             .filter(fingerprint -> !fingerprint.isEmpty())
             .ifPresent(fingerprint -> staged.put(table.source(), fingerprint));
-        if (state.status() == TableState.Status.LIVE) {
+        boolean stale =
+            last.flatMap(checkpoint -> checkpoint.absenceOf(table.name()))
+                .filter(absence -> absence.isStale(table))
+                .isPresent();
+        if (state.status() == TableState.Status.LIVE && !stale) {
           List<SourcePosition> known = new ArrayList<>();
           table.position().ifPresent(known::add);
-          if (last.isPresent() && last.get().isLive(table.name())) {
-            known.add(last.get().position());
-          }
+          last.flatMap(checkpoint -> checkpoint.positionOf(table.name())).ifPresent(known::add);
           positions.put(table.source(), known);
         }
       }

@@ -26,20 +26,29 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.iceberg.Table;
 
-/** The settings, the open lake and source, and the memory that one session works with. */
+/**
+ * The settings, the open lake and source, and the memory that one session works with.
+ *
+ * @param source only the session's own thread may use it
+ * @param sources opens another connection, which the caller closes
+ * @param cancelled whether the job that has this context is to end
+ */
 public record PipelineContext(
     PipelineSettings settings,
     Lake lake,
     Source source,
+    Supplier<Source> sources,
     BufferAllocator allocator,
     PipelineControl control,
-    Map<TableName, TableRule> decidedRules) {
+    Map<TableName, TableRule> decidedRules,
+    BooleanSupplier cancelled) {
   /** The limit on Arrow's memory, which is outside the heap. */
   public static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
@@ -47,9 +56,36 @@ public record PipelineContext(
       PipelineSettings settings,
       Lake lake,
       Source source,
+      Supplier<Source> sources,
       BufferAllocator allocator,
       PipelineControl control) {
-    this(settings, lake, source, allocator, control, new ConcurrentHashMap<>());
+    this(
+        settings,
+        lake,
+        source,
+        sources,
+        allocator,
+        control,
+        new ConcurrentHashMap<>(),
+        () -> false);
+  }
+
+  /** This context for a job, which has one more reason to end. */
+  public PipelineContext cancelledWhen(BooleanSupplier condition) {
+    return new PipelineContext(
+        settings,
+        lake,
+        source,
+        sources,
+        allocator,
+        control,
+        decidedRules,
+        () -> cancelled.getAsBoolean() || condition.getAsBoolean());
+  }
+
+  /** Whether work in the background is to end. */
+  public boolean isCancelled() {
+    return control.isSessionEnding() || cancelled.getAsBoolean();
   }
 
   public static void requireArrowAccess() {
@@ -91,7 +127,7 @@ public record PipelineContext(
 
   private boolean isPauseCutShort(SourceSnapshot snapshot) {
     // For a read on the session's own thread, or a snapshot that cannot tell of its end.
-    if (control.isGracePeriodOver()) {
+    if (control.isGracePeriodOver() || cancelled.getAsBoolean()) {
       throw new CancellationException();
     }
     control.activity().health().progressed();
@@ -110,17 +146,24 @@ public record PipelineContext(
 
   /** The source tables that the pipeline file asks for, as they are now. */
   public Map<TableName, SourceTable> describeTables() {
-    return withoutHiddenValues(source.describeTables(name -> settings.ruleFor(name).isPresent()));
+    return withoutHiddenValues(describeSource());
+  }
+
+  /** The same, with fingerprints that must not be stored. */
+  public List<SourceTable> describeSource() {
+    return source.describeTables(name -> settings.ruleFor(name).isPresent());
   }
 
   /** Describes the source, and decides its columns. From then on {@link #rule} follows that. */
   public HiddenColumns decideColumns(LakeTableResolver lakeTables, Optional<Checkpoint> last) {
+    return decideColumns(describeSource(), lakeTables, last);
+  }
+
+  public HiddenColumns decideColumns(
+      List<SourceTable> tables, LakeTableResolver lakeTables, Optional<Checkpoint> last) {
     HiddenColumns hidden =
         HiddenColumns.decide(
-            settings,
-            source.describeTables(name -> settings.ruleFor(name).isPresent()),
-            Optional.of(lakeTables),
-            last.map(Checkpoint::tableNames));
+            settings, tables, Optional.of(lakeTables), last.map(Checkpoint::tableNames));
     hidden.tables().forEach(table -> decidedRules.put(table.name(), hidden.rule(table.name())));
     return hidden;
   }

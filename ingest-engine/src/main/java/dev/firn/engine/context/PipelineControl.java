@@ -15,6 +15,7 @@ public final class PipelineControl {
 
   private final PipelineActivity activity = new PipelineActivity();
   private final ReadThrottle readThrottle;
+  private final TableTasks tasks = new TableTasks();
   private volatile PipelineSettings settings;
   private volatile boolean stopped;
   private volatile boolean sessionEnding;
@@ -33,6 +34,10 @@ public final class PipelineControl {
 
   ReadThrottle readThrottle() {
     return readThrottle;
+  }
+
+  public TableTasks tasks() {
+    return tasks;
   }
 
   /** The settings in force. */

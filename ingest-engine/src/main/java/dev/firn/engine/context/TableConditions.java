@@ -8,7 +8,6 @@ import dev.firn.source.table.TableName;
 import java.time.Instant;
 import java.time.InstantSource;
 import java.util.Collection;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -72,10 +71,8 @@ public final class TableConditions {
     releasedAt = null;
   }
 
-  /** Forgets the tables that the pipeline no longer has. */
-  public void retain(Collection<LakeTable> targets) {
-    Set<String> names = new HashSet<>();
-    targets.forEach(target -> names.add(target.name()));
+  /** Forgets the tables that the pipeline no longer has, given the names of those it has. */
+  public void retain(Set<String> names) {
     tables.keySet().retainAll(names);
   }
 
@@ -112,6 +109,20 @@ public final class TableConditions {
                 status,
                 reason,
                 held,
+                old == null ? Optional.empty() : old.committedAt));
+  }
+
+  /** The same without a look at the lake's table, which may be missing or broken. */
+  public void decided(String name, TableName source, TableState.Status status, String reason) {
+    tables.compute(
+        name,
+        (unused, old) ->
+            new TableCondition(
+                name,
+                source,
+                status,
+                reason,
+                old == null ? List.of() : old.heldColumns,
                 old == null ? Optional.empty() : old.committedAt));
   }
 

@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TablePlanner;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.ability.SupportsLineage;
 import dev.firn.source.config.TableRule;
@@ -20,6 +21,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
@@ -161,16 +163,39 @@ public final class HiddenColumns {
    * have none yet go first, as the decisions that they inherit from are about to be replaced.
    */
   public void store(Collection<LakeTable> targets) {
+    store(
+        targets,
+        (target, failure) -> {
+          throw failure;
+        });
+  }
+
+  /**
+   * The same, going on after a failure to replace a table's decisions.
+   *
+   * @param onFailure takes each table whose decisions could not be stored, and may throw
+   */
+  public void store(
+      Collection<LakeTable> targets, BiConsumer<LakeTable, RuntimeException> onFailure) {
+    List<LakeTable> first = new ArrayList<>();
     List<LakeTable> later = new ArrayList<>();
     for (LakeTable target : targets) {
       TableDecisions now = decisions.get(target.source());
       if (now != null && TableDecisions.read(target.table(), settings.name()).isPresent()) {
         later.add(target);
       } else if (now != null && needsStoring(now)) {
-        store(target);
+        first.add(target);
       }
     }
-    later.forEach(this::store);
+    // Without its own decisions, a table would lose what it inherits once those are replaced.
+    first.forEach(this::store);
+    for (LakeTable target : later) {
+      try {
+        store(target);
+      } catch (RuntimeException e) {
+        onFailure.accept(target, e);
+      }
+    }
   }
 
   /** The held columns, and the stored ones that are named like a hidden one. */
@@ -237,6 +262,7 @@ public final class HiddenColumns {
       return List.of();
     }
     return tables.stream()
+        .filter(table -> !TablePlanner.isUndescribed(table))
         .filter(
             table -> settings.source().ruleOfAddedTable(settings.name(), table.name()).isEmpty())
         .sorted(

@@ -4,10 +4,14 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.table.TableName;
 import java.util.Optional;
+import java.util.OptionalLong;
 import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.util.PropertyUtil;
 
 /** A table of the lake, and the source table that it stands for in one pipeline. */
 public record LakeTable(TableIdentifier id, TableName source, Table table, String pipeline) {
@@ -29,6 +33,19 @@ public record LakeTable(TableIdentifier id, TableName source, Table table, Strin
   public boolean isRolledBack() {
     TableMetadata metadata = ((HasTableOperations) table).operations().current();
     return committed().filter(committed -> committed.isRolledBack(metadata)).isPresent();
+  }
+
+  public OptionalLong snapshotId() {
+    Snapshot current = table.currentSnapshot();
+    return current == null ? OptionalLong.empty() : OptionalLong.of(current.snapshotId());
+  }
+
+  /** The size of the files of its current snapshot. */
+  public long sizeInBytes() {
+    Snapshot current = table.currentSnapshot();
+    return current == null
+        ? 0
+        : PropertyUtil.propertyAsLong(current.summary(), SnapshotSummary.TOTAL_FILE_SIZE_PROP, 0);
   }
 
   private Optional<CommittedPosition> committed() {

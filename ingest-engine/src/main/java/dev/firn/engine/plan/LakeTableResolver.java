@@ -13,6 +13,7 @@ import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -20,6 +21,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
@@ -37,6 +41,7 @@ public final class LakeTableResolver {
   private static final String SOURCE_SCHEMA = "firn.source.schema";
   private static final String SOURCE_TABLE = "firn.source.table";
   private static final String CREATED_BY = "firn.created-by";
+  private static final Pattern NUMBER_SUFFIX = Pattern.compile("(_\\d+)?");
   private static final Set<String> RESERVED_NAMESPACES =
       Set.of(LakeSettings.META_NAMESPACE, "information_schema", "system");
 
@@ -44,6 +49,8 @@ public final class LakeTableResolver {
   private final PipelineSettings settings;
   private final Map<TableIdentifier, Table> loaded = new HashMap<>();
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
+  private final Set<TableName> setAside = new HashSet<>();
+  private final Set<TableIdentifier> unloadable = new HashSet<>();
 
   /** Caches each table when it is first loaded, so create a new resolver to see later changes. */
   public LakeTableResolver(Lake lake, PipelineSettings settings) {
@@ -75,12 +82,53 @@ public final class LakeTableResolver {
     return list(id.namespace()).contains(id) ? load(id) : Optional.empty();
   }
 
+  /**
+   * Loads the tables that {@link #find} will need side by side, as a remote catalog takes long for
+   * each.
+   *
+   * @param leftToFind the failures that only {@link #find} is to throw
+   */
+  public void preload(List<TableName> sources, Predicate<RuntimeException> leftToFind) {
+    Map<TableIdentifier, Table> tables = new ConcurrentHashMap<>();
+    AtomicBoolean failed = new AtomicBoolean();
+    ParallelTasks.forEach(
+        sources.stream().flatMap(source -> candidates(source).stream()).distinct().toList(),
+        ParallelTasks.COMMIT_THREADS,
+        id -> {
+          try {
+            if (!failed.get()) {
+              tables.put(id, lake.catalog().loadTable(id));
+            }
+          } catch (RuntimeException e) {
+            if (!leftToFind.test(e)) {
+              failed.set(true);
+              throw e;
+            }
+          }
+        });
+    tables.forEach(loaded::putIfAbsent);
+  }
+
+  /**
+   * Treats a source table for which {@link #find} has failed as one that the lake does not have.
+   * Returns the lake's table that cannot be loaded, if that was the cause.
+   */
+  public Optional<TableIdentifier> setAside(TableName source) {
+    setAside.add(source);
+    List<TableIdentifier> broken =
+        candidates(source).stream().filter(id -> !isReadable(id)).toList();
+    unloadable.addAll(broken);
+    return broken.stream().findFirst();
+  }
+
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> pipelineTables() {
     List<TableIdentifier> candidates = ReadableTables.list(lake, this::mayHoldPipelineTables);
     Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
     ParallelTasks.forEach(
-        candidates.stream().filter(id -> !loaded.containsKey(id)).toList(),
+        candidates.stream()
+            .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
+            .toList(),
         ParallelTasks.COMMIT_THREADS,
         id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
     loaded.putAll(readable);
@@ -93,6 +141,9 @@ public final class LakeTableResolver {
   }
 
   public Optional<LakeTable> find(TableName source, TableRule rule) {
+    if (setAside.contains(source)) {
+      return Optional.empty();
+    }
     Optional<LakeTable> found;
     if (rule.to() != null) {
       found = findById(rule.to());
@@ -102,13 +153,8 @@ public final class LakeTableResolver {
                 .formatted(rule.origin(), rule.to()));
       }
     } else {
-      String name = sanitize(source.table());
       found =
-          list(namespace(source)).stream()
-              .filter(
-                  id ->
-                      id.name().startsWith(name)
-                          && id.name().substring(name.length()).matches("(_\\d+)?"))
+          candidates(source).stream()
               .flatMap(id -> load(id).stream())
               .filter(table -> table.source().equals(source))
               .findAny();
@@ -200,7 +246,36 @@ public final class LakeTableResolver {
     return Namespace.of(RESERVED_NAMESPACES.contains(name) ? name + "_2" : name);
   }
 
+  /** The tables that may stand for a source table. Those that are loaded come first. */
+  private List<TableIdentifier> candidates(TableName source) {
+    TableIdentifier given = settings.ruleFor(source).map(TableRule::to).orElse(null);
+    if (given != null) {
+      return list(given.namespace()).contains(given) ? List.of(given) : List.of();
+    }
+    String name = sanitize(source.table());
+    return list(namespace(source)).stream()
+        .filter(
+            id ->
+                id.name().startsWith(name)
+                    && NUMBER_SUFFIX.matcher(id.name().substring(name.length())).matches())
+        .sorted(Comparator.comparing(id -> !loaded.containsKey(id)))
+        .toList();
+  }
+
+  private boolean isReadable(TableIdentifier id) {
+    try {
+      return Optional.ofNullable(loaded.get(id))
+          .map(table -> TableState.of(table, settings.name()))
+          .isPresent();
+    } catch (FirnException.NeedsDecision damagedState) {
+      return false;
+    }
+  }
+
   private Optional<LakeTable> load(TableIdentifier id) {
+    if (unloadable.contains(id)) {
+      return Optional.empty();
+    }
     Table table = loaded.computeIfAbsent(id, lake.catalog()::loadTable);
     String schema = table.properties().get(SOURCE_SCHEMA);
     String name = table.properties().get(SOURCE_TABLE);

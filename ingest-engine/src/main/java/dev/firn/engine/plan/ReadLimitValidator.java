@@ -22,9 +22,9 @@ final class ReadLimitValidator {
     Optional<String> unread = limits.whyNotRead(state.fingerprint());
     if (unread.isPresent()) {
       String reason =
-          "It is not read, because %s. Once that is mended: firn recopy %s"
-              .formatted(unread.get(), target.name());
-      return Optional.of(TablePlan.Idle.parked(target, state, reason));
+          "It is not read, because %s. Once that is mended, it comes back by itself."
+              .formatted(unread.get());
+      return Optional.of(TablePlan.Idle.parked(target, state, reason).mayPassIf(true));
     }
     Optional<String> withheld = limits.withheldSince(state.fingerprint());
     boolean copyKeepsRows = rule.shared() || rule.writeMode().append();
@@ -38,6 +38,8 @@ final class ReadLimitValidator {
             : "To copy only what is published, and remove the table's earlier snapshots: firn"
                 + " recopy "
                 + target.name();
+    // This stays until a person decides. The table's fingerprint lacks the limit, so once it had
+    // left the publication, nothing would keep a copy from reading all of it.
     String reason =
         "The source withholds " + withheld.get() + ", which the lake may have. " + remedy;
     return Optional.of(TablePlan.Idle.parked(target, state, reason));

@@ -3,6 +3,7 @@ package dev.firn.engine.plan;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.ability.SupportsPushedChanges;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.SourceColumn;
@@ -44,6 +45,13 @@ public final class SchemaChangeValidator {
     // A table that turns up in the middle of a log must not stop the others.
     boolean firstSeen = onlyLog && !state.hasContent();
     TableState known = firstSeen ? state.withFingerprint(table.fingerprint()) : state;
+    // Inferred columns are known only while their events are, so their refusal has to be stored.
+    // And
+    // what is to be hidden stays so, even if the rule goes or the column is renamed meanwhile.
+    boolean fixedColumns = !(table instanceof SupportsInferredSchema) && !onlyLog;
+    boolean hidesMore =
+        !state.newlyHiddenColumns(table, rule).isEmpty()
+            || state.storesHiddenValues(table, rule, target.table().schema());
     // Nor must a table whose rule fails only because it needs a column that is held, or that an
     // earlier rule has hidden.
     TableRule ofFile = settings.ruleFor(table.name()).orElseThrow();
@@ -51,7 +59,8 @@ public final class SchemaChangeValidator {
       String reason =
           "%s Name the column under columns in a rule for this table, with {} or a mask. Then: firn recopy %s"
               .formatted(mismatch.get(), target.name());
-      return Optional.of(TablePlan.Idle.parked(target, known, reason));
+      return Optional.of(
+          TablePlan.Idle.parked(target, known, reason).mayPassIf(fixedColumns && !hidesMore));
     }
     if (firstSeen && mismatch.isPresent()) {
       String reason =
@@ -77,15 +86,25 @@ public final class SchemaChangeValidator {
     if (requested || !state.hasContent()) {
       return Optional.empty();
     }
+    Function<String, TablePlan> refuse =
+        cause -> parked(target, cause).mayPassIf(fixedColumns && !hidesMore);
     return mismatch
-        .or(() -> when(target.isRolledBack(), ROLLED_BACK))
-        .or(() -> findOutsideChange(state, target))
-        .or(() -> findRuleChange(state, table, target))
-        .or(() -> new CompatibilityChecker(state, table, rule).findViolation())
-        .map(cause -> park(target, cause));
+        .map(refuse)
+        .or(() -> when(target.isRolledBack(), ROLLED_BACK).map(cause -> park(target, cause)))
+        .or(() -> findOutsideChange(state, target).map(cause -> park(target, cause)))
+        .or(
+            () ->
+                findRuleChange(state, table, target)
+                    .map(cause -> parked(target, cause).mayPassIf(!hidesMore)))
+        .or(() -> new CompatibilityChecker(state, table, rule).findViolation().map(refuse));
   }
 
+  /** Parks a table until a person asks for a new copy. */
   public TablePlan park(LakeTable target, String cause) {
+    return parked(target, cause);
+  }
+
+  private static TablePlan.Idle parked(LakeTable target, String cause) {
     String reason =
         "%s. The table keeps its last good snapshot. To go on from the source as it is now: firn recopy %s"
             .formatted(cause.replaceFirst("\\.$", ""), target.name());

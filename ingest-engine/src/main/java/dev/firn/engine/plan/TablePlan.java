@@ -90,10 +90,23 @@ public sealed interface TablePlan {
     }
   }
 
-  /** Write nothing but this state, if the table does not have it yet. */
-  record Idle(LakeTable target, TableState state) implements TablePlan {
-    static TablePlan parked(LakeTable target, TableState state, String reason) {
+  /**
+   * Write nothing but this state, if the table does not have it yet.
+   *
+   * @param mayPass whether it is parked for a cause that every plan would find again while it
+   *     lasts. Then the state need not be written, and the table comes back once the cause has gone
+   */
+  record Idle(LakeTable target, TableState state, boolean mayPass) implements TablePlan {
+    public Idle(LakeTable target, TableState state) {
+      this(target, state, false);
+    }
+
+    static Idle parked(LakeTable target, TableState state, String reason) {
       return new Idle(target, state.with(TableState.Status.PARKED, reason));
+    }
+
+    Idle mayPassIf(boolean condition) {
+      return new Idle(target, state, condition);
     }
 
     public TableSpec spec() {

@@ -17,9 +17,12 @@ import dev.firn.source.table.TableName;
 import dev.firn.writer.spec.TableSpec;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
@@ -39,11 +42,15 @@ public final class TablePlanner {
    * What the session knows of a table beyond what the table itself stores.
    *
    * @param checkpoint the position up to which the table is known to have had no further changes
+   * @param stale whether the log has been let go for it, or a copy of it is still due
    * @param requested whether a person has asked for a copy
    * @param outOfSync why the log could not be applied, if it could not
    */
   public record SessionFacts(
-      Optional<SourcePosition> checkpoint, boolean requested, Optional<String> outOfSync) {}
+      Optional<SourcePosition> checkpoint,
+      boolean stale,
+      boolean requested,
+      Optional<String> outOfSync) {}
 
   private final PipelineSettings settings;
   private final Function<TableName, TableRule> rules;
@@ -68,22 +75,34 @@ public final class TablePlanner {
 
   /**
    * Finds or creates the lake's table for each source table, once the rules are known to fit them.
+   * None is created for a table that {@link #isUndescribed}.
+   *
+   * @param refuse takes each table that its rule does not fit, before any is created. It may throw
    */
-  public Map<TableName, LakeTable> resolveTargets(List<SourceTable> tables) {
+  public Map<TableName, LakeTable> resolveTargets(
+      List<SourceTable> tables, BiConsumer<SourceTable, FirnException.BadSettings> refuse) {
     Map<TableName, LakeTable> targets = new HashMap<>();
     tables.forEach(
         table ->
             lakeTables
                 .find(table.name(), rule(table))
                 .ifPresent(target -> targets.put(table.name(), target)));
+    Set<TableName> refused = new HashSet<>();
     for (TableRule rule : settings.tables()) {
-      checkRule(rule, tables, targets);
+      checkRule(
+          rule, tables, targets, refuse.andThen((table, mistake) -> refused.add(table.name())));
     }
     tables.stream()
         .filter(table -> !targets.containsKey(table.name()))
+        .filter(table -> !refused.contains(table.name()) && !isUndescribed(table))
         .sorted(Comparator.comparing(table -> !LakeTableResolver.keepsName(table.name())))
         .forEach(table -> targets.put(table.name(), lakeTables.create(table, rule(table))));
     return targets;
+  }
+
+  /** Whether the source can tell no more of a table than its name, and why it is unavailable. */
+  public static boolean isUndescribed(SourceTable table) {
+    return table.whyUnavailable().isPresent() && table.columns().isEmpty();
   }
 
   /**
@@ -140,7 +159,9 @@ public final class TablePlanner {
             .or(mapping::needsCopy)
             .or(() -> whyNotReconcilable(diff, mapping, rule));
     if (reason.isEmpty()
-        && (state.status() != TableState.Status.LIVE || !source.isAtOrAfter(from, logStart))) {
+        && (state.status() != TableState.Status.LIVE
+            || facts.stale
+            || !source.isAtOrAfter(from, logStart))) {
       reason = Optional.of("the log does not have all of its changes");
     }
     return reason.isEmpty()
@@ -165,7 +186,10 @@ public final class TablePlanner {
   }
 
   private void checkRule(
-      TableRule rule, List<SourceTable> tables, Map<TableName, LakeTable> targets) {
+      TableRule rule,
+      List<SourceTable> tables,
+      Map<TableName, LakeTable> targets,
+      BiConsumer<SourceTable, FirnException.BadSettings> refuse) {
     List<SourceTable> matched = TableRuleValidator.matchedBy(rule, settings, tables);
     if (matched.isEmpty()) {
       if (replay == null && (tables.isEmpty() || !rule.isCatchAll())) {
@@ -180,13 +204,19 @@ public final class TablePlanner {
           (target == null || !target.state().hasContent())
               && !TableRuleValidator.hidesRenamed(rule, rule(table));
     }
-    TableRuleValidator.checkColumnNames(rule, matched, firstCopy);
-    for (SourceTable table : matched) {
+    List<SourceTable> described = matched.stream().filter(table -> !isUndescribed(table)).toList();
+    try {
+      if (!described.isEmpty()) {
+        TableRuleValidator.checkColumnNames(rule, described, firstCopy);
+      }
+    } catch (FirnException.BadSettings mistake) {
+      described.forEach(table -> refuse.accept(table, mistake));
+      return;
+    }
+    for (SourceTable table : described) {
       if (replay == null && !targets.containsKey(table.name())) {
-        Optional<String> mismatch = TableRuleValidator.findMismatch(rule, table);
-        if (mismatch.isPresent()) {
-          throw new FirnException.BadSettings(mismatch.get());
-        }
+        TableRuleValidator.findMismatch(rule, table)
+            .ifPresent(mismatch -> refuse.accept(table, new FirnException.BadSettings(mismatch)));
       }
     }
   }

@@ -44,9 +44,11 @@ public record TableState(
     LIVE,
     /** The log cannot follow it, so it is copied whole again and again. */
     COPIED,
-    /** Its copy is not complete yet. */
+    /** Its copy is not complete yet. In a checkpoint also: other work on it is under way. */
     COPYING,
-    /** It keeps its last good snapshot until a person decides. */
+    /**
+     * It keeps its last good snapshot until a person decides or, in a checkpoint, its cause goes.
+     */
     PARKED,
     /** Gone from the source, and kept in the lake. */
     DROPPED;
@@ -113,6 +115,17 @@ public record TableState(
   /** Whether the table has ever been copied whole. */
   public boolean hasContent() {
     return !identity.isEmpty();
+  }
+
+  /** Whether the source table has columns that this state knows nothing of. */
+  public boolean lacksColumnsOf(SourceTable table) {
+    return !identity.equals(table.identity())
+        || table.columns().stream()
+            .anyMatch(
+                column ->
+                    formerColumn(table, column)
+                        .filter(old -> old.source.name().equals(column.name()))
+                        .isEmpty());
   }
 
   /**

@@ -238,7 +238,8 @@ public final class IngestEngine {
         lake -> {
           try (Source source = sources.get();
               BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
-            return work.apply(new PipelineContext(settings, lake, source, allocator, control));
+            return work.apply(
+                new PipelineContext(settings, lake, source, sources, allocator, control));
           }
         });
   }
@@ -263,7 +264,7 @@ public final class IngestEngine {
                 open.usage().setListener(control.activity().health()::lakeUsed);
               }
               PipelineContext context =
-                  new PipelineContext(active, lake, source, allocator, control);
+                  new PipelineContext(active, lake, source, sources, allocator, control);
               // The checkpoint table is created before the log, so a log without one is foreign.
               if (log.isPresent()
                   && !goal.recopy().all()

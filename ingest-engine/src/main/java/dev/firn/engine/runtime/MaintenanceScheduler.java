@@ -27,11 +27,13 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -63,7 +65,9 @@ final class MaintenanceScheduler implements AutoCloseable {
   private final Map<String, TableMaintenance> tables;
   private final TableMaintenance.Effort effort;
   private final boolean besideIngestion;
+  private final CommitClock clock;
   private final int maxLargeJobs;
+  private final Map<String, Consumer<RuntimeException>> writerFailures = new HashMap<>();
   private final ExecutorService threads =
       Executors.newCachedThreadPool(task -> new Thread(task, "firn-maintenance"));
   private final Semaphore workSignal = new Semaphore(1);
@@ -78,22 +82,26 @@ final class MaintenanceScheduler implements AutoCloseable {
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
   private final Map<String, RuntimeException> failed = new TreeMap<>();
 
+  private final Set<String> broken = ConcurrentHashMap.newKeySet();
   private CompletableFuture<Void> fileDeletion = CompletableFuture.completedFuture(null);
-  private long nextExpiry = System.nanoTime();
   private int compactions;
 
   /**
-   * Creates a scheduler for some tables.
-   *
-   * @param besideIngestion whether they are being streamed; a failure to compact one is then only a
-   *     warning
+   * Creates a scheduler for tables that are being streamed, which are {@link #add}ed to it. A
+   * failure to compact one is then only a warning.
    */
-  MaintenanceScheduler(
+  MaintenanceScheduler(PipelineContext context, CheckpointTable checkpoints, CommitClock clock) {
+    this(context, checkpoints, new TreeMap<>(), TableMaintenance.Effort.ROUTINE, true, clock);
+  }
+
+  private MaintenanceScheduler(
       PipelineContext context,
       CheckpointTable checkpoints,
       Map<String, TableMaintenance> tables,
       TableMaintenance.Effort effort,
-      boolean besideIngestion) {
+      boolean besideIngestion,
+      CommitClock clock) {
+    this.clock = clock;
     this.context = context;
     this.settings = context.settings().maintenance();
     this.checkpoints = checkpoints;
@@ -130,7 +138,8 @@ final class MaintenanceScheduler implements AutoCloseable {
         before.put(target.name(), writer.snapshotId());
       }
       try (MaintenanceScheduler maintenance =
-          new MaintenanceScheduler(context, checkpoints, tables, effort, false)) {
+          new MaintenanceScheduler(
+              context, checkpoints, tables, effort, false, new CommitClock())) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
@@ -147,6 +156,17 @@ final class MaintenanceScheduler implements AutoCloseable {
     }
   }
 
+  /**
+   * Adds a table that is being streamed.
+   *
+   * @param onFailure takes a failure after which the table's writer cannot go on, and may throw
+   */
+  void add(String name, TableMaintenance table, Consumer<RuntimeException> onFailure) {
+    tables.put(name, table);
+    writerFailures.put(name, onFailure);
+    tablesCommitted(List.of(name));
+  }
+
   /** Records that tables have new commits, and so may need compaction. */
   void tablesCommitted(Collection<String> names) {
     names.stream().filter(tables::containsKey).forEach(toPlan::add);
@@ -159,7 +179,7 @@ final class MaintenanceScheduler implements AutoCloseable {
       commitFinished();
       startCompactions();
     }
-    if (besideIngestion && System.nanoTime() - nextExpiry >= 0 && fileDeletion.isDone()) {
+    if (besideIngestion && clock.isExpiryDue() && fileDeletion.isDone()) {
       expire();
       tablesCommitted(failed.keySet());
       failed.clear();
@@ -194,12 +214,14 @@ final class MaintenanceScheduler implements AutoCloseable {
   private void commitFinished() {
     for (CompactionJob job : List.copyOf(jobs)) {
       TableMaintenance tableMaintenance = requireNonNull(tables.get(job.table));
-      if (job.written.get() && tableMaintenance.isReady()) {
+      if (job.written.get() && !broken.contains(job.table) && tableMaintenance.isReady()) {
         jobs.remove(job);
         try (Compaction compaction = job.compaction) {
           compactions += tableMaintenance.commit(compaction) ? 1 : 0;
         } catch (Compaction.FailedException e) {
           recordFailure(job.table, e);
+        } catch (RuntimeException e) {
+          recordWriterFailure(job.table, e);
         }
         toPlan.add(job.table);
         toPlan.addAll(waiting);
@@ -214,7 +236,7 @@ final class MaintenanceScheduler implements AutoCloseable {
       toPlan.remove(table);
       boolean onlyQuick = jobs.stream().filter(CompactionJob::large).count() == maxLargeJobs;
       Compaction compaction =
-          failed.containsKey(table)
+          failed.containsKey(table) || broken.contains(table)
               ? null
               : nextCompaction(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
       if (compaction != null) {
@@ -244,7 +266,20 @@ final class MaintenanceScheduler implements AutoCloseable {
     } catch (FirnException.NeedsDecision | UncheckedIOException | NotFoundException e) {
       recordFailure(table, e);
       return null;
+    } catch (RuntimeException e) {
+      recordWriterFailure(table, e);
+      return null;
     }
+  }
+
+  /** Leaves a table alone from now on, or throws if the failure is not that table's alone. */
+  private synchronized void recordWriterFailure(String table, RuntimeException failure) {
+    Consumer<RuntimeException> handler = writerFailures.get(table);
+    if (handler == null) {
+      throw failure;
+    }
+    handler.accept(failure);
+    broken.add(table);
   }
 
   private void recordFailure(String table, RuntimeException failure) {
@@ -277,11 +312,19 @@ final class MaintenanceScheduler implements AutoCloseable {
       ParallelTasks.forEach(
           tables.entrySet(),
           ParallelTasks.COMMIT_THREADS,
-          table ->
-              table
-                  .getValue()
-                  .expire(settings.retention(), effort, checkpoints.snapshotOf(table.getKey()))
-                  .ifPresent(deletions::add));
+          table -> {
+            String name = table.getKey();
+            try {
+              if (!broken.contains(name)) {
+                table
+                    .getValue()
+                    .expire(settings.retention(), effort, checkpoints.snapshotOf(name))
+                    .ifPresent(deletions::add);
+              }
+            } catch (RuntimeException e) {
+              recordWriterFailure(name, e);
+            }
+          });
     } finally {
       fileDeletion =
           CompletableFuture.runAsync(
@@ -290,6 +333,6 @@ final class MaintenanceScheduler implements AutoCloseable {
                       deletions, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
               threads);
     }
-    nextExpiry = System.nanoTime() + settings.retention().period().toNanos();
+    clock.expireAgainIn(settings.retention().period());
   }
 }

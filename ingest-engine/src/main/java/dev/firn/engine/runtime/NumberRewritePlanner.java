@@ -15,75 +15,87 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.TableSpec;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
-import java.util.function.Supplier;
-import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.SnapshotSummary;
-import org.apache.iceberg.util.PropertyUtil;
 
 /** Widens a table's number columns, if they are outgrown, before a plan relies on its rows. */
 final class NumberRewritePlanner {
   private final PipelineContext context;
-  private final SessionGoal goal;
+  private final SessionTasks tasks;
   private final TablePlanner planner;
 
-  NumberRewritePlanner(PipelineContext context, SessionGoal goal, TablePlanner planner) {
+  NumberRewritePlanner(PipelineContext context, SessionTasks tasks, TablePlanner planner) {
     this.context = context;
-    this.goal = goal;
+    this.tasks = tasks;
     this.planner = planner;
   }
 
-  /**
-   * Plans a table. If its rows have to be rewritten first, rewrites them and plans again, or else
-   * parks the table.
-   *
-   * @throws java.util.concurrent.CancellationException if the session ends during a rewrite
-   */
-  TablePlan plan(SourceTable table, LakeTable target, Supplier<TablePlan> planning) {
+  /** The search for numbers that an earlier release has rounded, if nobody has looked yet. */
+  Optional<LakeWork> roundingCheck(SourceTable table, LakeTable target) {
     TableRule rule = context.rule(table.name());
-    if (NumberColumnRewrite.needsRoundingCheck(target.table(), table, rule)) {
-      checkForRoundedNumbers(table, target, rule);
-    }
-    TablePlan plan = planning.get();
-    TableMapping mapping;
-    boolean keepsRows;
-    Optional<SourcePosition> from;
-    if (plan instanceof TablePlan.Follow follow) {
-      mapping = follow.mapping();
-      keepsRows = !follow.completesCopy() && follow.start() != TablePlan.StartingRows.EMPTY;
-      from = Optional.of(follow.from());
-    } else if (plan instanceof TablePlan.Copy copy) {
-      mapping = copy.mapping();
-      from = Optional.empty();
-      keepsRows = copy.method() != TablePlan.CopyMethod.REPLACE;
-    } else {
-      return plan;
-    }
-    Optional<String> refusal = NumberColumnRewrite.refusal(mapping);
-    if (refusal.isPresent()) {
-      return planner.park(target, refusal.get());
-    }
-    NumberColumnRewrite rewrite = new NumberColumnRewrite(target, mapping, rule);
-    Optional<String> cause = keepsRows ? rewrite.cause() : Optional.empty();
-    if (cause.isEmpty()) {
-      return plan;
-    }
-    long bytes = sizeInBytes(table, target);
-    if (bytes > context.settings().recopyMaxBytes() && !goal.recopy().includes(target.name())) {
-      return planner.park(
-          target,
-          "%s, and at %,d MB it is larger than recopy-max-size"
-              .formatted(cause.get(), bytes >> 20));
-    }
-
-    ParkTableException.guard(
-        table.name(), () -> rewrite.commit(from, context.allocator(), this::stopIfAsked));
-    return planning.get();
+    return NumberColumnRewrite.needsRoundingCheck(target.table(), table, rule)
+        ? Optional.of(
+            new LakeWork(
+                "It is being searched for rounded numbers.",
+                unused -> checkForRoundedNumbers(table, target, rule)))
+        : Optional.empty();
   }
 
-  /**
-   * Looks for numbers that an earlier release has rounded. An unfinished copy by that release may
-   * have some too, so it is discarded.
-   */
+  /** The plan that parks a table, if its numbers keep this plan from being carried out. */
+  Optional<TablePlan> refusal(SourceTable table, TablePlan plan) {
+    return mappingOf(plan)
+        .flatMap(NumberColumnRewrite::refusal)
+        .or(
+            () ->
+                rewriteFor(plan)
+                    .flatMap(NumberColumnRewrite::cause)
+                    .flatMap(cause -> refuseIfLarge(table, plan.target(), cause)))
+        .map(cause -> planner.park(plan.target(), cause));
+  }
+
+  /** The rewrite that has to come before a plan, if any. */
+  Optional<LakeWork> rewrite(TablePlan plan) {
+    Optional<SourcePosition> from =
+        plan instanceof TablePlan.Follow follow ? Optional.of(follow.from()) : Optional.empty();
+    return rewriteFor(plan)
+        .filter(rewrite -> rewrite.cause().isPresent())
+        .map(
+            rewrite ->
+                new LakeWork(
+                    "It is being rewritten, with types that hold its numbers.",
+                    job ->
+                        ParkTableException.guard(
+                            plan.target().source(),
+                            () -> rewrite.commit(from, job.allocator(), () -> stopIfAsked(job)))));
+  }
+
+  private static Optional<TableMapping> mappingOf(TablePlan plan) {
+    if (plan instanceof TablePlan.Follow follow) {
+      return Optional.of(follow.mapping());
+    }
+    return plan instanceof TablePlan.Copy copy ? Optional.of(copy.mapping()) : Optional.empty();
+  }
+
+  /** Empty if the plan keeps none of the table's rows. */
+  private Optional<NumberColumnRewrite> rewriteFor(TablePlan plan) {
+    boolean keepsRows =
+        plan instanceof TablePlan.Follow follow
+            ? !follow.completesCopy() && follow.start() != TablePlan.StartingRows.EMPTY
+            : plan instanceof TablePlan.Copy copy && copy.method() != TablePlan.CopyMethod.REPLACE;
+    LakeTable target = plan.target();
+    return mappingOf(plan)
+        .filter(unused -> keepsRows)
+        .map(mapping -> new NumberColumnRewrite(target, mapping, context.rule(target.source())));
+  }
+
+  private Optional<String> refuseIfLarge(SourceTable table, LakeTable target, String cause) {
+    long inLake = target.sizeInBytes();
+    long bytes = inLake == 0 ? 0 : Math.max(inLake, context.source().estimateBytes(table));
+    return bytes > context.settings().recopyMaxBytes() && !tasks.asksForCopy(target.name())
+        ? Optional.of(
+            "%s, and at %,d MB it is larger than recopy-max-size".formatted(cause, bytes >> 20))
+        : Optional.empty();
+  }
+
+  /** An unfinished copy by that release may have rounded numbers too, so it is discarded. */
   private void checkForRoundedNumbers(SourceTable table, LakeTable target, TableRule rule) {
     try (MergeWriter writer = context.openWriter(target, TableSpec.of(target.table()))) {
       writer.discardStagedLoad();
@@ -97,21 +109,8 @@ final class NumberRewritePlanner {
                 target.table(), table, rule, state, context.allocator()));
   }
 
-  /**
-   * The larger of the table's sizes in the source and in the lake, or 0 if the lake has no rows.
-   */
-  private long sizeInBytes(SourceTable table, LakeTable target) {
-    Snapshot current = target.table().currentSnapshot();
-    long inLake =
-        current == null
-            ? 0
-            : PropertyUtil.propertyAsLong(
-                current.summary(), SnapshotSummary.TOTAL_FILE_SIZE_PROP, 0);
-    return inLake == 0 ? 0 : Math.max(inLake, context.source().estimateBytes(table));
-  }
-
-  private void stopIfAsked() {
-    if (context.control().isSessionEnding()) {
+  private static void stopIfAsked(PipelineContext job) {
+    if (job.isCancelled()) {
       throw new CancellationException();
     }
   }

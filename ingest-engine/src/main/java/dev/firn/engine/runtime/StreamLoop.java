@@ -2,7 +2,6 @@ package dev.firn.engine.runtime;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.CycleResult;
@@ -12,36 +11,36 @@ import dev.firn.engine.context.CycleResult.Retry;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.internal.copy.CopyScheduler;
-import dev.firn.engine.internal.copy.SharedSnapshot;
-import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
+import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
-import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Reads the log into the tables' appliers, and commits them at the ends of transactions. */
+/**
+ * Reads the log into the tables' appliers, and commits them at the ends of transactions. A table
+ * that has changed or failed, or that needs long work, leaves; the others commit, and the cycle
+ * ends.
+ */
 final class StreamLoop implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
 
@@ -66,42 +65,41 @@ final class StreamLoop implements AutoCloseable {
       boolean continuous,
       Predicate<Map<TableName, SourceTable>> outdated) {}
 
+  private final SessionState session;
   private final PipelineContext context;
   private final Source source;
-  private final CheckpointTable checkpoints;
-  private final CopyScheduler copyScheduler;
+  private final BackgroundWork background;
   private final FreshnessTracker freshness;
   private final List<Checkpoint.TableEntry> idleEntries;
-  private final List<TableApplier> appliers = new ArrayList<>();
+  private final ApplierGroup appliers;
+  private final boolean replays;
+
+  /** The appliers that have left without a job. The stream may use them until it is closed. */
+  private final List<TableApplier> dropped = new ArrayList<>();
+
+  private final long started = System.nanoTime();
   private @Nullable MaintenanceScheduler maintenance;
   private SourcePosition acknowledged = SourcePosition.NONE;
   private long committedChanges;
-  private long lastCommit = System.nanoTime();
   private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINT_INTERVAL.toNanos();
   private SourcePosition from = SourcePosition.NONE;
   private SourcePosition reached = SourcePosition.NONE;
+  private boolean stopsAtTarget;
+  private boolean passedTarget;
+  private boolean anyBlocked;
+  private boolean anyLeft;
   private boolean planOutdated;
 
-  StreamLoop(
-      PipelineContext context,
-      CheckpointTable checkpoints,
-      CopyScheduler copyScheduler,
-      List<TablePlan.Follow> plans,
-      List<Checkpoint.TableEntry> idleEntries,
-      SharedSnapshot snapshot) {
-    this.context = context;
+  /** The appliers are the loop's to close. */
+  StreamLoop(SessionState session, ApplierGroup appliers, List<Checkpoint.TableEntry> idleEntries) {
+    this.session = session;
+    this.context = session.context();
     this.source = context.source();
-    this.checkpoints = checkpoints;
-    this.copyScheduler = copyScheduler;
+    this.background = session.background();
     this.freshness = new FreshnessTracker(source);
     this.idleEntries = idleEntries;
-    try {
-      plans.forEach(
-          plan -> appliers.add(new TableApplier(context, plan, snapshot, this::spillIfOverBudget)));
-    } catch (RuntimeException e) {
-      close();
-      throw e;
-    }
+    this.appliers = appliers;
+    this.replays = source instanceof SupportsReplay;
   }
 
   CycleResult run(StreamBounds bounds) {
@@ -112,6 +110,10 @@ final class StreamLoop implements AutoCloseable {
         appliers.stream().filter(TableApplier::isNew).toList(),
         ParallelTasks.COMMIT_THREADS,
         applier -> applier.commit(applier.position()));
+    if (appliers.hasFailure()) {
+      dropFailed();
+      return new Replan("a new table has failed");
+    }
     from =
         Stream.concat(
                 appliers.stream().map(TableApplier::position),
@@ -119,16 +121,21 @@ final class StreamLoop implements AutoCloseable {
             .reduce(source::earliest)
             .orElse(bounds.target);
     CycleResult result = null;
-    try (ChangeStream stream =
-        source.openStream(from, appliers.stream().map(TableApplier::subscription).toList())) {
+    try (ChangeStream stream = source.openStream(from, appliers.subscriptions())) {
       result = read(stream, bounds);
     } catch (RuntimeException e) {
-      if (!(result instanceof Retry)) {
-        throw e;
+      if (result instanceof Retry) {
+        // The cause of a retry, such as a lost slot, may fail the close too. The next cycle reports
+        // it.
+        LOG.debug("Could not close the stream", e);
+        return result;
       }
-      // The cause of a retry, such as a lost slot, may fail the close too. The next cycle reports
-      // it.
-      LOG.debug("Could not close the stream", e);
+      // A table that has failed answers no look-ups, which the stream takes for missing rows.
+      if (e instanceof TableOutOfSyncException lost && hasFailed(lost.table())) {
+        dropFailed();
+        return new Replan(lost.table() + " has failed");
+      }
+      throw e;
     }
     return result;
   }
@@ -138,8 +145,18 @@ final class StreamLoop implements AutoCloseable {
     return reached;
   }
 
-  List<Checkpoint.TableEntry> checkpointEntries() {
-    return appliers.stream().map(TableApplier::checkpointEntry).toList();
+  /** The entries of the tables that can commit, which thereby count as back in the stream. */
+  List<Checkpoint.TableEntry> takeCheckpointEntries() {
+    List<Checkpoint.TableEntry> entries = new ArrayList<>();
+    for (TableApplier applier : appliers.toList()) {
+      if (applier.isCommitBlocked()) {
+        hold(applier);
+      } else {
+        session.absent().remove(applier.name());
+        entries.add(applier.checkpointEntry());
+      }
+    }
+    return entries;
   }
 
   @Override
@@ -149,31 +166,32 @@ final class StreamLoop implements AutoCloseable {
         maintenance.close();
       }
     } finally {
-      appliers.forEach(TableApplier::close);
+      Stream.concat(appliers.stream(), dropped.stream()).forEach(TableApplier::close);
     }
   }
 
   private CycleResult read(ChangeStream stream, StreamBounds bounds) {
-    stream.stopAt(bounds.continuous && !anyCommitBlocked() ? null : bounds.target);
+    anyBlocked = appliers.stream().anyMatch(TableApplier::isCommitBlocked);
+    // After most migrations a table only has to be past the target, and not exactly there.
+    stopsAtTarget =
+        !bounds.continuous
+            || (replays && anyBlocked)
+            || appliers.stream()
+                .anyMatch(applier -> applier.needsReconciling() || takesPlaceOfCopy(applier));
+    stream.stopAt(stopsAtTarget ? bounds.target : null);
     if (bounds.continuous && context.settings().maintenance().enabled()) {
-      Map<String, TableMaintenance> tables =
-          appliers.stream()
-              .filter(applier -> !applier.isCommitBlocked())
-              .collect(Collectors.toMap(TableApplier::lakeName, TableApplier::maintenance));
-      maintenance =
-          new MaintenanceScheduler(
-              context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, true);
+      maintenance = new MaintenanceScheduler(context, session.checkpoints(), session.clock());
+      appliers.stream().filter(applier -> !applier.isCommitBlocked()).forEach(this::maintain);
     }
-    long started = System.nanoTime();
     StreamProgress progress = new StreamProgress(context.control().activity(), stream);
     while (!context.control().isGracePeriodOver()) {
       Optional<CycleResult> result =
           switch (progress.advance(POLL_TIMEOUT)) {
             case INSIDE_TRANSACTION -> Optional.empty();
-            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds, started);
-            case BEFORE_BAD_RECORD -> commit(stream, bounds);
+            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds);
+            case BEFORE_BAD_RECORD -> commit(stream, bounds, false);
             case BEFORE_SCHEMA_CHANGE ->
-                Optional.of(commit(stream, bounds).orElse(new Replan("a schema changes")));
+                Optional.of(commit(stream, bounds, false).orElse(new Replan("a schema changes")));
             case AT_LIMIT -> Optional.of(finishAtTarget(stream, bounds));
           };
       if (result.isPresent()) {
@@ -184,27 +202,26 @@ final class StreamLoop implements AutoCloseable {
     return Finished.STOPPED;
   }
 
-  private Optional<CycleResult> betweenTransactions(
-      ChangeStream stream, StreamBounds bounds, long started) {
-    Optional<CycleResult> result = copyScheduler.commitFinished();
-    if (result.isPresent()) {
-      return result;
-    }
+  private Optional<CycleResult> betweenTransactions(ChangeStream stream, StreamBounds bounds) {
+    background.poll();
     PipelineControl control = context.control();
     boolean stopping =
         control.isSessionEnding()
-            || (control.isOutOfTime() && !anyCommitBlocked() && stream.changeCount() > 0);
+            || (control.isOutOfTime() && !anyBlocked && stream.changeCount() > 0);
     if (stopping) {
-      return Optional.of(commit(stream, bounds).orElse(Finished.STOPPED));
+      return Optional.of(commit(stream, bounds, false).orElse(Finished.STOPPED));
     }
-    boolean mayReplan = bounds.continuous && !anyCommitBlocked();
-    if (mayReplan && copyScheduler.isHandOverDue(started)) {
-      return Optional.of(commit(stream, bounds).orElse(new Replan("copies have finished")));
+    // A blocked table would lose what it has read.
+    if (bounds.continuous && !anyBlocked && background.isHandOverDue(started)) {
+      return Optional.of(commit(stream, bounds, false).orElse(new Replan("a table comes back")));
     }
-    if (isCommitDue(stream)) {
-      result = commit(stream, bounds);
+    Optional<CycleResult> result = Optional.empty();
+    if (anyBlocked && !stopsAtTarget && hasPassedTarget(stream, bounds)) {
+      result = commit(stream, bounds, true);
+    } else if (appliers.hasFailure() || isCommitDue(stream, bounds)) {
+      result = commit(stream, bounds, false);
     }
-    if (result.isEmpty() && mayReplan && planOutdated) {
+    if (result.isEmpty() && bounds.continuous && !anyBlocked && planOutdated) {
       return Optional.of(new Replan("the source's tables have changed"));
     }
     if (result.isEmpty() && maintenance != null) {
@@ -214,25 +231,96 @@ final class StreamLoop implements AutoCloseable {
   }
 
   private CycleResult finishAtTarget(ChangeStream stream, StreamBounds bounds) {
-    stream.flush();
-    if (anyCommitBlocked()) {
-      appliers.forEach(TableApplier::reconcile);
-      Optional<CycleResult> changed = checkSource(bounds);
-      if (changed.isPresent()) {
-        return changed.get();
-      }
-      appliers.forEach(TableApplier::unblockCommit);
-    }
-    Optional<CycleResult> changed = commit(stream, bounds);
-    if (changed.isPresent()) {
-      return changed.get();
+    Optional<CycleResult> changed = commit(stream, bounds, true);
+    if (!(changed.orElse(null) instanceof Retry)) {
+      appliers.stream()
+          .filter(this::takesPlaceOfCopy)
+          .forEach(applier -> background.recordCopied(applier.plan().target()));
     }
     reached = stream.position();
-    appliers.stream()
-        .filter(TableApplier::startsOver)
-        .forEach(applier -> copyScheduler.recordCopied(applier.name()));
-    // A service goes on in a new cycle, which releases the snapshot.
-    return bounds.continuous ? new Replan("the target is reached") : Finished.DONE;
+    return changed.orElse(bounds.continuous ? new Replan("the target is reached") : Finished.DONE);
+  }
+
+  /** In a source that has only a log, a requested copy may come down to reading on. */
+  private boolean takesPlaceOfCopy(TableApplier applier) {
+    return applier.startsOver() || (replays && session.tasks().isCopyDue(applier.lakeName()));
+  }
+
+  private boolean isCommitDue(ChangeStream stream, StreamBounds bounds) {
+    PipelineSettings.CommitSettings limits = context.control().settings().commit();
+    long sinceCommit = session.clock().nanosSinceCommit();
+    long sinceCommitOrStart = Math.min(sinceCommit, System.nanoTime() - started);
+    if (stream.changeCount() - committedChanges >= limits.maxRows()
+        || sinceCommitOrStart >= limits.interval().toNanos()
+        || (sinceCommitOrStart >= RECOVERY_COMMIT_INTERVAL.toNanos()
+            && context.control().activity().failure().isPresent())) {
+      return true;
+    }
+    // What an earlier cycle has left overdue is done once this one has made up for lost time.
+    return bounds.continuous
+        && !passedTarget
+        && (sinceCommit >= limits.interval().toNanos() || session.absent().hasNews())
+        && hasPassedTarget(stream, bounds);
+  }
+
+  private boolean hasPassedTarget(ChangeStream stream, StreamBounds bounds) {
+    passedTarget = passedTarget || source.isAtOrAfter(stream.position(), bounds.target);
+    return passedTarget;
+  }
+
+  /**
+   * Commits the tables and then the checkpoint. Returns how the cycle ends, if it has to.
+   *
+   * @param atTarget whether the blocked tables have all that they waited for
+   */
+  private Optional<CycleResult> commit(ChangeStream stream, StreamBounds bounds, boolean atTarget) {
+    long began = System.nanoTime();
+    SourcePosition position = stream.position();
+    stream.flush();
+    if (atTarget && replays) {
+      // Such a source knows what a stream has shown it only while that is open.
+      appliers.stream().forEach(TableApplier::reconcile);
+    }
+    Optional<CycleResult> changed = checkSource(bounds);
+    if (changed.isPresent()) {
+      return changed;
+    }
+    if (atTarget) {
+      appliers.toList().forEach(applier -> unblock(applier, position));
+      anyBlocked = false;
+    }
+    List<TableApplier> due = commitTables(position, bounds);
+    long changes = stream.changeCount() - committedChanges;
+    committedChanges += changes;
+
+    if (!due.isEmpty()
+        || !bounds.continuous
+        || session.absent().hasNews()
+        || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINT_INTERVAL.toNanos()) {
+      checkpoint(stream, bounds);
+    }
+    if (maintenance != null) {
+      maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
+    }
+    // Counted from here, so that commits slower than the interval still leave time to read.
+    session.clock().committed();
+    report(position, due, changes, Duration.ofNanos(System.nanoTime() - began));
+    return anyLeft ? Optional.of(new Replan("a table has left the stream")) : Optional.empty();
+  }
+
+  private void unblock(TableApplier applier, SourcePosition position) {
+    if (applier.needsReconciling() && !replays) {
+      detach(applier, position, ApplierJob.Feed.DONE, "It is being reconciled with the source.");
+    } else if (applier.isCommitBlocked()) {
+      applier.unblockCommit();
+      maintain(applier);
+    }
+  }
+
+  private void maintain(TableApplier applier) {
+    if (maintenance != null) {
+      maintenance.add(applier.lakeName(), applier.maintenance(), applier::fail);
+    }
   }
 
   /**
@@ -240,7 +328,7 @@ final class StreamLoop implements AutoCloseable {
    * while the stream is behind its position. Otherwise a crash could leave a table past a bad event
    * that was never recorded.
    */
-  private List<TableApplier> commitTables(SourcePosition position) {
+  private List<TableApplier> commitTables(SourcePosition position, StreamBounds bounds) {
     List<TableApplier> deadLetterTables =
         appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
     if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
@@ -256,52 +344,38 @@ final class StreamLoop implements AutoCloseable {
                 source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
     List<TableApplier> others =
         appliers.stream().filter(applier -> applier.isCommitDue(position)).toList();
-    ParallelTasks.forEach(
-        others, ParallelTasks.COMMIT_THREADS, applier -> applier.commit(position));
-    return Stream.concat(first.stream(), others.stream()).toList();
+    ParallelCommit.run(others, position, commitTimeout(bounds))
+        .forEach(
+            (slow, commit) -> {
+              detach(slow, position, unused -> commit, "Its commit is taking long.");
+              anyLeft = true;
+            });
+    dropFailed();
+    List<TableApplier> staying = appliers.toList();
+    return Stream.concat(first.stream(), others.stream().filter(staying::contains)).toList();
   }
 
-  private boolean isCommitDue(ChangeStream stream) {
-    PipelineSettings.CommitSettings limits = context.control().settings().commit();
-    long sinceCommit = System.nanoTime() - lastCommit;
-    return stream.changeCount() - committedChanges >= limits.maxRows()
-        || sinceCommit >= limits.interval().toNanos()
-        || (sinceCommit >= RECOVERY_COMMIT_INTERVAL.toNanos()
-            && context.control().activity().failure().isPresent());
+  /** For how long a service lets one table's commit hold back the others. */
+  private Duration commitTimeout(StreamBounds bounds) {
+    if (!bounds.continuous || replays || appliers.stream().count() < 2) {
+      return Duration.ofNanos(Long.MAX_VALUE);
+    }
+    // Tests set the property.
+    Duration least = Duration.ofMillis(Long.getLong("firn.commit.min-timeout-ms", 10_000));
+    return Collections.max(List.of(least, context.control().settings().commit().interval()));
   }
 
-  /** Commits the tables and then the checkpoint, or returns why the cycle has to end instead. */
-  private Optional<CycleResult> commit(ChangeStream stream, StreamBounds bounds) {
-    long started = System.nanoTime();
-    SourcePosition position = stream.position();
-    stream.flush();
-    Optional<CycleResult> changed = checkSource(bounds);
-    if (changed.isPresent()) {
-      return changed;
-    }
-    List<TableApplier> due = commitTables(position);
-    long changes = stream.changeCount() - committedChanges;
-    committedChanges += changes;
-
-    if (!due.isEmpty()
-        || !bounds.continuous
-        || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINT_INTERVAL.toNanos()) {
-      checkpoint(stream);
-    }
-    if (maintenance != null) {
-      maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
-    }
-    // Counted from here, so that commits slower than the interval still leave time to read.
-    lastCommit = System.nanoTime();
+  private void report(
+      SourcePosition position, List<TableApplier> due, long changes, Duration took) {
     PipelineActivity activity = context.control().activity();
-    if (!anyCommitBlocked()) {
+    if (!(replays && anyBlocked)) {
       Stream.concat(
               freshness.advanceTo(position).stream(),
               due.stream().flatMap(applier -> applier.sourceTime().stream()))
           .forEach(activity::caughtUpTo);
     }
     if (changes > 0) {
-      activity.committed(changes, Duration.ofNanos(lastCommit - started));
+      activity.committed(changes, took);
     }
     if (changes > 0 && !due.isEmpty()) {
       LOG.info(
@@ -310,20 +384,20 @@ final class StreamLoop implements AutoCloseable {
               "Committed %,d changes to %d of %d tables at %s in %,d ms.",
               changes,
               due.size(),
-              appliers.size(),
+              appliers.stream().count(),
               position,
-              TimeUnit.NANOSECONDS.toMillis(lastCommit - started)));
+              TimeUnit.NANOSECONDS.toMillis(took.toNanos())));
     }
-    return Optional.empty();
   }
 
   /**
    * Writes a checkpoint if the stream has reached every table, and only then acknowledges the log.
+   * A replay cannot be taken up again from a checkpoint, so there is none until it has ended.
    */
-  private void checkpoint(ChangeStream stream) {
+  private void checkpoint(ChangeStream stream, StreamBounds bounds) {
     SourcePosition position = stream.position();
-    Checkpoint last = checkpoints.last().orElseThrow();
-    if (anyCommitBlocked()
+    Checkpoint last = session.checkpoints().last().orElseThrow();
+    if ((replays && anyBlocked)
         || Stream.concat(Stream.of(last.position()), appliers.stream().map(TableApplier::position))
             .anyMatch(p -> !source.isAtOrAfter(position, p))) {
       return;
@@ -333,14 +407,11 @@ final class StreamLoop implements AutoCloseable {
     if (lastTransaction.isEmpty() && source.isAtOrAfter(last.position(), from)) {
       lastTransaction = last.lastTransaction();
     }
-    checkpoints.write(
-        source,
+    session.checkpoint(
         position,
-        Stream.of(idleEntries, checkpointEntries(), copyScheduler.pendingEntries())
-            .flatMap(List::stream)
-            .toList(),
+        Stream.concat(idleEntries.stream(), takeCheckpointEntries().stream()).toList(),
         lastTransaction);
-    SourcePosition safe = copyScheduler.neededPositions().reduce(position, source::earliest);
+    SourcePosition safe = session.safePosition(position, bounds.logStart);
     if (!source.isAtOrAfter(acknowledged, safe)) {
       acknowledged = safe;
       stream.acknowledge(safe);
@@ -348,17 +419,24 @@ final class StreamLoop implements AutoCloseable {
   }
 
   /**
-   * Checks, before a commit, that no table has changed since it was planned and that the source has
-   * skipped none of its log. If either fails, returns how the cycle ends.
+   * Drops, before a commit, the tables that have failed, or changed since they were planned. If the
+   * source has skipped some of its log, so that none may commit, returns how the cycle ends.
    */
   private Optional<CycleResult> checkSource(StreamBounds bounds) {
     Map<TableName, SourceTable> now = context.describeTables();
-    for (TableApplier applier : appliers) {
+    for (TableApplier applier : appliers.toList()) {
       Optional<CycleResult> changed = applier.checkUnchanged(now.get(applier.name()));
-      if (changed.isPresent()) {
+      if (changed.isPresent() && applier.isDeadLetterTable()) {
         return changed;
       }
+      if (changed.isPresent()) {
+        drop(applier);
+      }
+      if (changed.orElse(null) instanceof Retry retry) {
+        session.failures().recordSetback(applier.plan().target(), retry.reason());
+      }
     }
+    dropFailed();
     planOutdated = bounds.outdated.test(now);
     Instant asked = Instant.now();
     Source.LogState log = source.logState().orElse(null);
@@ -369,17 +447,44 @@ final class StreamLoop implements AutoCloseable {
       return Optional.of(new Retry("the start of the source's log moved"));
     }
     freshness.recordLogEnd(asked, log.end());
+    session.absent().releaseLog(log);
     return Optional.empty();
   }
 
-  private boolean anyCommitBlocked() {
-    return appliers.stream().anyMatch(TableApplier::isCommitBlocked);
+  private boolean hasFailed(TableName table) {
+    return appliers.stream()
+        .anyMatch(applier -> applier.name().equals(table) && applier.failure().isPresent());
   }
 
-  private void spillIfOverBudget() {
-    while (appliers.stream().mapToLong(TableApplier::bufferedBytes).sum()
-        > PipelineSettings.MAX_BUFFER_BYTES) {
-      Collections.max(appliers, Comparator.comparingLong(TableApplier::bufferedBytes)).spill();
+  private void dropFailed() {
+    for (TableApplier applier : appliers.toList()) {
+      Optional<RuntimeException> failure = applier.failure();
+      if (failure.isPresent()) {
+        LakeTable target = applier.plan().target();
+        drop(applier);
+        session.failures().record(target, failure.get(), Duration.ZERO);
+      }
     }
+  }
+
+  /** Takes a table out of the stream without what it has not committed. */
+  private void drop(TableApplier applier) {
+    hold(applier);
+    appliers.remove(applier);
+    dropped.add(applier);
+    anyLeft = true;
+  }
+
+  /** Hands a table to a job. The stream must deliver nothing more. */
+  private void detach(
+      TableApplier applier, SourcePosition position, ApplierJob.Feed feed, String doing) {
+    hold(applier);
+    appliers.remove(applier);
+    background.startQuick(new ApplierJob(applier, position, feed));
+    context.control().activity().waits().set(applier.name(), doing);
+  }
+
+  private void hold(TableApplier applier) {
+    session.absent().hold(applier.plan(), applier.position(), applier.snapshotId());
   }
 }

@@ -1,60 +1,69 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;
 import dev.firn.engine.context.CycleResult.Replan;
-import dev.firn.engine.context.CycleResult.Retry;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.internal.copy.CopyScheduler;
-import dev.firn.engine.internal.copy.SharedSnapshot;
+import dev.firn.engine.internal.copy.CopyJob;
+import dev.firn.engine.internal.job.SharedSnapshot;
+import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
 import dev.firn.source.EmptySnapshot;
+import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Carries out one plan: starts its copies, and streams its other tables. See {@link
- * PipelineSession}.
+ * Carries out one plan: starts its jobs, and streams its other tables. See {@link PipelineSession}.
  */
-final class SyncCycle {
-  private static final CycleResult COPIES_FINISHED = new Replan("copies have finished");
+final class SyncCycle implements AutoCloseable {
+  private static final CycleResult JOBS_ENDED = new Replan("jobs have ended");
 
+  /** A refusal may end with no change to its table's description, so it is looked at this often. */
+  private static final Duration PARKED_PLAN_INTERVAL = Duration.ofMinutes(5);
+
+  private final SessionState session;
   private final PipelineContext context;
   private final SessionGoal goal;
-  private final CheckpointTable checkpoints;
-  private final CopyScheduler copyScheduler;
+  private final AbsentTables absent;
+  private final BackgroundWork background;
   private final SharedSnapshot snapshot;
   private final Map<TableName, SourceTable> described;
+  private final boolean replays;
   private final List<TablePlan.Follow> follows = new ArrayList<>();
   private final List<TablePlan.Copy> copies = new ArrayList<>();
   private final List<Checkpoint.TableEntry> idleEntries = new ArrayList<>();
+  private final long started = System.nanoTime();
 
-  SyncCycle(
-      PipelineContext context,
-      SessionGoal goal,
-      CheckpointTable checkpoints,
-      CopyScheduler copyScheduler,
-      SharedSnapshot snapshot,
-      Map<TableName, SourceTable> described) {
-    this.context = context;
-    this.goal = goal;
-    this.checkpoints = checkpoints;
-    this.copyScheduler = copyScheduler;
+  /** A table that has been away for this long catches up on a reader of its own. Tests set it. */
+  private final Duration maxRewind =
+      Duration.ofMillis(Long.getLong("firn.catch-up.after-ms", 30_000));
+
+  private boolean holdsSnapshot = true;
+
+  /** The snapshot is the cycle's to close. */
+  SyncCycle(SessionState session, SharedSnapshot snapshot, Map<TableName, SourceTable> described) {
+    this.session = session;
+    this.context = session.context();
+    this.goal = session.goal();
+    this.absent = session.absent();
+    this.background = session.background();
     this.snapshot = snapshot;
     this.described = described;
+    this.replays = context.source() instanceof SupportsReplay;
   }
 
   void add(TablePlan plan) {
@@ -71,141 +80,279 @@ final class SyncCycle {
 
   /**
    * @param first whether the log has no checkpoint yet, so that one is due at the snapshot
-   * @param recopyDue whether a table that is only ever copied is due again
    */
-  CycleResult run(SourcePosition logStart, boolean first, Predicate<TableName> recopyDue) {
-    Optional<SourcePosition> copiedAt = Optional.empty();
-    if (first || !copies.isEmpty() || follows.stream().anyMatch(TableApplier::needsSnapshot)) {
-      copiedAt = Optional.of(snapshot.get().position());
-      Optional<CycleResult> changed = startCopies(copiedAt.get(), first);
-      if (changed.isPresent()) {
-        return changed.get();
-      }
+  CycleResult run(SourcePosition logStart, boolean first) {
+    Optional<SourcePosition> copiedAt = takeSnapshot(logStart, first);
+    boolean behind =
+        first
+            && goal.extent() == SessionGoal.Extent.CATCH_UP
+            && snapshot.get() instanceof EmptySnapshot start
+            && start.isInPast();
+    List<TablePlan.Follow> farBehind = follows.stream().filter(this::isFarBehind).toList();
+    follows.forEach(this::admit);
+    startCopies(logStart);
+    if (first) {
+      session.checkpoint(copiedAt.orElseThrow(), idleEntries, Optional.empty());
     }
     // A source that has only a log finds its tables there, so it is read even while there are none.
-    boolean replays = context.source() instanceof SupportsReplay;
     Optional<SourcePosition> target = replays ? Optional.empty() : copiedAt;
     // Completing a resumed copy needs the log, so then even a copy-only command streams.
     if (goal.extent() == SessionGoal.Extent.COPIES_ONLY
         && (replays || !follows.isEmpty())
         && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {
-      return awaitCopies(true)
-          .orElseGet(() -> copyScheduler.needsLogCatchUp() ? COPIES_FINISHED : Finished.DONE);
+      releaseSnapshot();
+      return awaitJobs().or(this::awaitRetry).orElse(Finished.DONE);
     }
-    if (follows.isEmpty() && goal.isContinuous() && copyScheduler.isBusy()) {
-      return awaitCopies(false).orElse(COPIES_FINISHED);
+    if (follows.isEmpty() && goal.isContinuous() && background.isBusy()) {
+      releaseSnapshot();
+      return awaitHandOver();
     }
     List<Checkpoint.TableEntry> settled = new ArrayList<>(idleEntries);
     SourcePosition position;
     if (follows.isEmpty() && !goal.isContinuous() && !replays) {
+      releaseSnapshot();
       position = target.orElseGet(context.source()::currentPosition);
     } else {
+      SourcePosition logEnd = context.source().currentPosition();
+      position = target.orElse(logEnd);
+      startCatchUp(farBehind, position);
       try (StreamLoop loop =
-          new StreamLoop(context, checkpoints, copyScheduler, follows, idleEntries, snapshot)) {
-        SourcePosition logEnd = context.source().currentPosition();
-        position = target.orElse(logEnd);
-        Predicate<Map<TableName, SourceTable>> outdated =
-            now ->
-                !now.keySet().equals(described.keySet())
-                    || now.values().stream()
-                        .anyMatch(table -> hasChanged(table) || recopyDue.test(table.name()));
+          new StreamLoop(session, ApplierGroup.open(session, follows, snapshot), idleEntries)) {
+        releaseSnapshot();
         CycleResult result =
             loop.run(
-                new StreamLoop.StreamBounds(logStart, position, goal.isContinuous(), outdated));
+                new StreamLoop.StreamBounds(
+                    logStart, position, goal.isContinuous(), this::isOutdated));
         if (result != Finished.DONE) {
           return result;
         }
         if (follows.stream().anyMatch(TablePlan::purges)) {
           return new Replan("earlier snapshots are to be purged");
         }
-        settled.addAll(loop.checkpointEntries());
+        settled.addAll(loop.takeCheckpointEntries());
         position = replays ? loop.reached() : position;
       }
     }
-    CycleResult result = finishAt(position, settled);
-    boolean behind =
-        first
-            && goal.extent() == SessionGoal.Extent.CATCH_UP
-            && snapshot.get() instanceof EmptySnapshot start
-            && start.isInPast();
+    CycleResult result = finishAt(position, settled, logStart);
     return result == Finished.DONE && behind
         ? new Replan("the log goes on after the snapshot")
         : result;
   }
 
+  @Override
+  public void close() {
+    releaseSnapshot();
+  }
+
+  /** An open snapshot keeps the source from vacuuming, so only its users hold on to it. */
+  private void releaseSnapshot() {
+    if (holdsSnapshot) {
+      holdsSnapshot = false;
+      snapshot.close();
+    }
+  }
+
+  /** Takes the snapshot if a table needs it. If there is none to be had, those tables wait. */
+  private Optional<SourcePosition> takeSnapshot(SourcePosition logStart, boolean first) {
+    List<TablePlan> needing =
+        Stream.<TablePlan>concat(
+                copies.stream(), follows.stream().filter(TableApplier::needsSnapshot))
+            .toList();
+    if (!first && needing.isEmpty()) {
+      return Optional.empty();
+    }
+    try {
+      return Optional.of(snapshot.get().position());
+    } catch (SnapshotUnavailableException e) {
+      if (first) {
+        throw e;
+      }
+      for (TablePlan plan : needing) {
+        LakeTable target = plan.target();
+        if (plan instanceof TablePlan.Copy) {
+          absent.add(target).markStale(target.position());
+        }
+        session.failures().waitForSnapshot(target, String.valueOf(e.getMessage()));
+        session.holdLog(described.get(target.source()), target, logStart, false);
+      }
+      copies.clear();
+      follows.removeIf(TableApplier::needsSnapshot);
+      return Optional.empty();
+    }
+  }
+
   /**
-   * Starts the copies from the snapshot at a position, unless a table has changed since its plan.
+   * Records that a table's plan is carried out. One that has failed stays parked until it is back.
    */
-  private Optional<CycleResult> startCopies(SourcePosition position, boolean first) {
+  private void admit(TablePlan plan) {
+    AbsentTable away = absent.find(plan.target().source()).orElse(null);
+    if (away != null && plan instanceof TablePlan.Follow follow) {
+      absent.hold(follow, follow.from(), plan.target().snapshotId());
+    }
+    if (away == null || !away.hasFailed()) {
+      if (away != null) {
+        absent.unpark(away, TableState.Status.COPYING);
+      }
+      context.control().activity().tables().planned(plan);
+    }
+  }
+
+  private void startCopies(SourcePosition logStart) {
+    if (copies.isEmpty()) {
+      return;
+    }
     // The snapshot shows the tables as they were described only if they are still so after it.
     Map<TableName, SourceTable> now = context.describeTables();
+    copies.sort(Comparator.comparingLong(TablePlan.Copy::bytes));
     for (TablePlan.Copy copy : copies) {
-      SourceTable table = now.get(copy.target().source());
-      if (table == null || !table.fingerprint().equals(copy.mapping().source().fingerprint())) {
-        return Optional.of(new Retry(copy.target().source() + " changed as its copy began"));
+      LakeTable target = copy.target();
+      SourceTable table = now.get(target.source());
+      try {
+        if (table != null && table.fingerprint().equals(copy.mapping().source().fingerprint())) {
+          admit(copy);
+          CopyJob job = new CopyJob(context, copy, snapshot);
+          absent
+              .add(target)
+              .copyStarted(job.neededPosition(), target.snapshotId(), copy.staged().isPresent());
+          background.start(job);
+          continue;
+        }
+        session.failures().recordSetback(target, target.source() + " changed as its copy began");
+      } catch (RuntimeException e) {
+        session.failures().record(target, e, Duration.ZERO);
+      }
+      absent.add(target).markStale(target.position());
+      absent.hold(target, logStart);
+      background.requestPlan();
+    }
+  }
+
+  /** A parked table also reads alone so that another failure costs the others nothing. */
+  private boolean isFarBehind(TablePlan.Follow plan) {
+    return !replays
+        && absent
+            .find(plan.target().source())
+            .filter(
+                away ->
+                    away.isParked()
+                        || (away.age().compareTo(maxRewind) >= 0 && away.retries().gainsOnLog()))
+            .filter(away -> !away.retries().needsSharedStream())
+            .isPresent();
+  }
+
+  /** Takes some tables out of the stream, unless that leaves none that would have to wait. */
+  private void startCatchUp(List<TablePlan.Follow> farBehind, SourcePosition until) {
+    List<TablePlan.Follow> plans =
+        farBehind.stream()
+            .filter(plan -> context.source().isAtOrAfter(until, plan.from()))
+            .toList();
+    if (plans.isEmpty() || plans.size() == follows.size()) {
+      return;
+    }
+    follows.removeIf(
+        plan -> plans.stream().anyMatch(other -> other.target().equals(plan.target())));
+    ApplierGroup appliers = ApplierGroup.open(session, plans, snapshot);
+    CatchUpFeed feed = new CatchUpFeed(session, appliers, until);
+    for (TableApplier applier : appliers.toList()) {
+      background.start(new ApplierJob(applier, until, feed));
+      if (!absent.add(applier.plan().target()).isParked()) {
+        context.control().activity().waits().set(applier.name(), "It is catching up with the log.");
       }
     }
-    copies.stream()
-        .sorted(Comparator.comparingLong(TablePlan.Copy::bytes))
-        .forEach(copy -> copyScheduler.start(copy, snapshot));
-    if (first) {
-      checkpoints.write(
-          context.source(),
-          position,
-          Stream.concat(idleEntries.stream(), copyScheduler.pendingEntries().stream()).toList(),
-          Optional.empty());
-    }
-    return Optional.empty();
   }
 
-  /** Whether a table can be followed now and could not before, or the other way round. */
+  /** Whether the source, as described now, needs a new plan. */
+  private boolean isOutdated(Map<TableName, SourceTable> now) {
+    return !now.keySet().equals(described.keySet())
+        || now.values().stream()
+            .anyMatch(table -> hasChanged(table) || session.isRecopyDue(table.name()));
+  }
+
+  /** Whether a table may be able to go on and could not before, or the other way round. */
   private boolean hasChanged(SourceTable table) {
     SourceTable before = described.get(table.name());
-    return before == null
-        || before.whyNotCaptured().isPresent() != table.whyNotCaptured().isPresent();
+    if (before == null
+        || before.whyNotCaptured().isPresent() != table.whyNotCaptured().isPresent()) {
+      return true;
+    }
+    return absent
+            .find(table.name())
+            .filter(away -> away.isParked() && !away.hasFailed())
+            .isPresent()
+        && (before.whyUnavailable().isPresent() != table.whyUnavailable().isPresent()
+            || !before.columns().equals(table.columns())
+            || !before.fingerprint().equals(table.fingerprint())
+            || System.nanoTime() - started > PARKED_PLAN_INTERVAL.toNanos());
   }
 
-  private CycleResult finishAt(SourcePosition position, List<Checkpoint.TableEntry> settled) {
-    Optional<CycleResult> interrupted = awaitCopies(true);
+  private CycleResult finishAt(
+      SourcePosition position, List<Checkpoint.TableEntry> settled, SourcePosition logStart) {
+    Optional<CycleResult> interrupted = awaitJobs();
     if (interrupted.isPresent()) {
       return interrupted.get();
     }
-    Optional<List<Checkpoint.TableEntry>> copied = copyScheduler.entriesAt(position);
-    if (copied.isEmpty()) {
-      return COPIES_FINISHED;
+    Optional<List<Checkpoint.TableEntry>> finished = background.takeFinishedAt(position);
+    if (finished.isEmpty()) {
+      return JOBS_ENDED;
     }
-    Optional<SourceTransaction> lastTransaction =
-        checkpoints
-            .last()
-            .filter(last -> last.position().equals(position))
-            .flatMap(Checkpoint::lastTransaction);
-    checkpoints.write(
-        context.source(),
+    session.checkpoint(
         position,
-        Stream.concat(settled.stream(), copied.get().stream()).toList(),
-        lastTransaction);
-    context.source().acknowledge(position);
-    return Finished.DONE;
+        Stream.concat(settled.stream(), finished.get().stream()).toList(),
+        lastTransactionAt(position));
+    context.source().acknowledge(session.safePosition(position, logStart));
+    return awaitRetry().orElse(Finished.DONE);
   }
 
-  /**
-   * Commits copies as they finish.
-   *
-   * @param all whether to wait for all of them, or only until it is time to stream the first ones
-   */
-  private Optional<CycleResult> awaitCopies(boolean all) {
-    PipelineControl control = context.control();
-    long started = System.nanoTime();
-    Optional<CycleResult> result = Optional.empty();
-    while (result.isEmpty()
-        && copyScheduler.isBusy()
-        && (all || !copyScheduler.isHandOverDue(started))) {
-      if (control.isSessionEnding() || (all && control.isOutOfTime())) {
+  private Optional<SourceTransaction> lastTransactionAt(SourcePosition position) {
+    return session
+        .checkpoints()
+        .last()
+        .filter(last -> last.position().equals(position))
+        .flatMap(Checkpoint::lastTransaction);
+  }
+
+  /** Waits for all jobs. Returns how the cycle ends, if it has to end before or because of that. */
+  private Optional<CycleResult> awaitJobs() {
+    while (background.isBusy() && !background.isPlanDue(started)) {
+      if (mustStop()) {
         return Optional.of(Finished.STOPPED);
       }
-      copyScheduler.awaitAnyEnded();
-      result = copyScheduler.commitFinished();
+      background.await();
     }
-    return result;
+    return background.needsPlan() ? Optional.of(JOBS_ENDED) : Optional.empty();
+  }
+
+  /** Waits until a table that has got no snapshot is to ask again, if there is such a table. */
+  private Optional<CycleResult> awaitRetry() {
+    if (!background.hasRetries()) {
+      return Optional.empty();
+    }
+    while (!background.needsPlan()) {
+      if (mustStop()) {
+        return Optional.of(Finished.STOPPED);
+      }
+      background.await();
+    }
+    return Optional.of(new Replan("a table is to be tried again"));
+  }
+
+  /** In a service that has no table to stream, waits until it has. */
+  private CycleResult awaitHandOver() {
+    if (absent.hasNews()) {
+      SourcePosition position = session.checkpoints().last().orElseThrow().position();
+      session.checkpoint(position, idleEntries, lastTransactionAt(position));
+    }
+    while (!background.isHandOverDue(started)) {
+      if (context.control().isSessionEnding()) {
+        return Finished.STOPPED;
+      }
+      background.await();
+    }
+    return JOBS_ENDED;
+  }
+
+  private boolean mustStop() {
+    PipelineControl control = context.control();
+    return control.isSessionEnding() || (control.isOutOfTime() && !background.hasUnresumable());
   }
 }

@@ -10,8 +10,9 @@ import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.RowCounts;
-import dev.firn.engine.internal.copy.SharedSnapshot;
+import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.copy.UnchangedRows;
+import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.RuleFilteredReceiver;
 import dev.firn.engine.plan.TableMapping;
@@ -36,6 +37,7 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -48,6 +50,9 @@ import org.slf4j.LoggerFactory;
  * target position. There it is reconciled with a snapshot of that same position, if need be: stale
  * rows are replaced, and columns that DDL may have changed are compared. So readers never see an
  * intermediate state.
+ *
+ * <p>A {@link #failure} that concerns only this table does not reach the stream, whose other tables
+ * would lose their work. The applier keeps it, and takes no more changes.
  */
 final class TableApplier extends RuleFilteredReceiver implements SupportsRowLookup, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableApplier.class);
@@ -57,30 +62,31 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   private final TableMapping mapping;
   private final TableRule rule;
   private final SharedSnapshot snapshot;
-  private final Runnable afterBatch;
+  private final Optional<SharedSnapshot> retained;
   private final MergeWriter writer;
   private final NumberOverflowDetector numbers;
   private final @Nullable ReplayedKeys replayedKeys;
   private TableState state;
   private boolean stateChanged;
   private boolean commitBlocked;
-  private SourcePosition position;
+  private volatile SourcePosition position;
+  private volatile OptionalLong snapshotId;
+  private volatile @Nullable ApplierGroup group;
+  private volatile @Nullable RuntimeException failure;
+  private volatile boolean cancelled;
   private CommitInfo.Kind commitKind;
   private RowCounts uncommitted = RowCounts.NONE;
   private long sourceMicros = Long.MIN_VALUE;
 
   TableApplier(
-      PipelineContext context,
-      TablePlan.Follow plan,
-      SharedSnapshot snapshot,
-      Runnable afterBatch) {
+      PipelineContext context, TablePlan.Follow plan, SharedSnapshot snapshot, ApplierGroup group) {
     super(context.rule(plan.target().source()));
-    this.context = context;
+    this.context = context.cancelledWhen(() -> cancelled);
     this.plan = plan;
     this.mapping = plan.mapping();
     this.rule = context.rule(plan.target().source());
     this.snapshot = snapshot;
-    this.afterBatch = afterBatch;
+    this.group = group;
     this.numbers = new NumberOverflowDetector(mapping, rule);
     this.writer = context.openWriter(plan.target(), mapping.spec());
     if (plan.completesCopy()) {
@@ -105,11 +111,13 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
             || !mapping.spec().isStoredIn(plan.target().table());
     boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
     if (replaces) {
-      UnchangedRows.keep(context, plan.target(), writer, () -> false);
+      UnchangedRows.keep(context, plan.target(), writer, () -> cancelled);
     }
     this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
     this.commitKind = isNew() || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
     this.position = plan.from();
+    this.snapshotId = writer.snapshotId();
+    this.retained = needsSnapshot(plan) ? Optional.of(snapshot.retain()) : Optional.empty();
   }
 
   static boolean needsSnapshot(TablePlan.Follow plan) {
@@ -120,6 +128,47 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
   TableName name() {
     return plan.target().source();
+  }
+
+  TablePlan.Follow plan() {
+    return plan;
+  }
+
+  /** The table's snapshot when it was opened or last committed. Any thread may ask. */
+  OptionalLong snapshotId() {
+    return snapshotId;
+  }
+
+  /** Why it has stopped taking changes. It must then not commit. */
+  Optional<RuntimeException> failure() {
+    return Optional.ofNullable(failure);
+  }
+
+  /**
+   * Keeps a failure of the table's writer, or throws it if other tables cannot go on. They cannot
+   * without the dead-letter table, as they would pass events that it has not recorded.
+   */
+  void fail(RuntimeException cause) {
+    if (!TableFailures.concernsOneTable(cause) || isDeadLetterTable()) {
+      throw cause;
+    }
+    failure = failure().orElse(cause);
+    Optional.ofNullable(group).ifPresent(ApplierGroup::failed);
+  }
+
+  void leaveGroup() {
+    group = null;
+  }
+
+  /** Ends a reconciliation or a commit that another thread is at. */
+  void cancel() {
+    cancelled = true;
+    retained.ifPresent(shared -> shared.get().close());
+  }
+
+  /** Whether the table waits to be reconciled with the snapshot. */
+  boolean needsReconciling() {
+    return commitBlocked && needsSnapshot(plan);
   }
 
   SourcePosition position() {
@@ -151,10 +200,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
   @Override
   public void accept(ChangeBatch batch) {
-
-    if (!numbers.fits(batch)) {
+    if (failure != null || !numbers.fits(batch)) {
       batch.close();
-      context.storeDigits(numbers, plan.target());
+      write(() -> context.storeDigits(numbers, plan.target()));
       return;
     }
     if (replayedKeys != null) {
@@ -163,7 +211,10 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     uncommitted = uncommitted.plus(RowCounts.ofChanges(batch));
     batch.lastOrigin().ifPresent(origin -> sourceMicros = origin.commitMicros());
     write(() -> writer.apply(batch));
-    afterBatch.run();
+    ApplierGroup members = group;
+    if (members != null) {
+      members.spillIfOverBudget();
+    }
   }
 
   @Override
@@ -174,9 +225,8 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   @Override
   public void truncate(ChangeOrigin origin) {
     if (rule.shared()) {
-      throw new TableOutOfSyncException(name(), "it was truncated");
-    }
-    if (takes(RowEventType.TRUNCATE)) {
+      fail(new TableOutOfSyncException(name(), "it was truncated"));
+    } else if (takes(RowEventType.TRUNCATE)) {
       write(() -> writer.truncate(origin));
     }
   }
@@ -219,7 +269,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   long bufferedBytes() {
-    return writer.bufferedBytes();
+    return failure == null ? writer.bufferedBytes() : 0;
   }
 
   void spill() {
@@ -233,9 +283,12 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   Optional<CycleResult> checkUnchanged(@Nullable SourceTable now) {
     if (numbers.isOutgrown()) {
       // The changes since the first number that did not fit were left out, and must be read again.
-      return Optional.of(context.storeDigits(numbers, plan.target()));
+      return failure != null
+          ? Optional.empty()
+          : Optional.of(context.storeDigits(numbers, plan.target()));
     }
     if (now == null
+        || now.whyUnavailable().isPresent()
         || now.whyNotCaptured().isPresent()
         || !now.columns().equals(mapping.source().columns())) {
       return Optional.of(new CycleResult.Retry(name() + " changed"));
@@ -263,7 +316,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
               replayedKeys.deleteOthers(writer);
             }
             plan.schemaDiff().staleRows().ifPresent(this::replaceStaleRows);
-            if (!numbers.isOutgrown()) {
+            if (!numbers.isOutgrown() && failure == null) {
               compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
             }
           });
@@ -276,6 +329,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
   boolean isCommitDue(SourcePosition streamPosition) {
     return !commitBlocked
+        && failure == null
         && (stateChanged || writer.hasChanges())
         && context.source().isAtOrAfter(streamPosition, position);
   }
@@ -286,7 +340,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
       throw new IllegalStateException("A commit of " + name() + " would lack changes");
     }
     write(() -> writer.commit(new CommitInfo(commitKind, streamPosition.text(), state.toJson())));
+    if (failure != null) {
+      return;
+    }
     commitKind = CommitInfo.Kind.CHANGES;
+    snapshotId = writer.snapshotId();
     position = streamPosition;
     stateChanged = false;
     context.control().activity().committed(lakeName(), uncommitted);
@@ -302,7 +360,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
 
   @Override
   public void close() {
-    writer.close();
+    try (writer) {
+      retained.ifPresent(SharedSnapshot::close);
+    }
   }
 
   private void replaceStaleRows(SchemaDiff.RowFilter stale) {
@@ -323,6 +383,9 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
         writer::newBatch,
         batch -> {
           accept(batch);
+          if (failure != null) {
+            throw failure;
+          }
           return writer.newBatch();
         });
   }
@@ -366,6 +429,12 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   private void write(Runnable step) {
-    ParkTableException.guard(name(), step);
+    if (failure == null) {
+      try {
+        ParkTableException.guard(name(), step);
+      } catch (RuntimeException e) {
+        fail(e);
+      }
+    }
   }
 }

@@ -13,7 +13,10 @@ import dev.firn.writer.internal.files.RowChecksum;
 import dev.firn.writer.internal.files.TableFiles;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.DataOperations;
@@ -44,14 +47,69 @@ public final class OutsideChanges {
           SnapshotSummary.ADDED_DELETE_FILES_PROP,
           SnapshotSummary.REMOVED_DELETE_FILES_PROP);
 
+  private static final int MAX_KEPT_ANSWERS = 10_000;
+
+  /** All that an answer depends on. Expiry can only take evidence away. */
+  private record Question(UUID table, int schemaId, long snapshotId, long committedSequence) {}
+
+  /** The answers that took a scan, so that one made in the background spares the writer its own. */
+  private static final Map<Question, Boolean> ANSWERS = new ConcurrentHashMap<>();
+
   private OutsideChanges() {}
 
   /** Reads no file unless another engine has made a commit that may have changed rows. */
   public static boolean existIn(Table table, String pipeline) {
-    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
-    if (committed == null || FirnColumns.isEventLog(table.schema())) {
+    CommittedPosition committed = positionToScanFrom(table, pipeline).orElse(null);
+    if (committed == null) {
       return false;
     }
+    Question question = question(table, committed);
+    Boolean answer = ANSWERS.get(question);
+    if (answer == null) {
+      answer = scan(table, committed);
+      if (ANSWERS.size() >= MAX_KEPT_ANSWERS) {
+        ANSWERS.clear();
+      }
+      ANSWERS.put(question, answer);
+    }
+    return answer;
+  }
+
+  /** Whether {@link #existIn} may have to read files. It does so once for a version of a table. */
+  public static boolean needsScan(Table table, String pipeline) {
+    return positionToScanFrom(table, pipeline)
+        .filter(committed -> !ANSWERS.containsKey(question(table, committed)))
+        .isPresent();
+  }
+
+  /** The pipeline's last commit, unless the snapshots since then show that no row has changed. */
+  private static Optional<CommittedPosition> positionToScanFrom(Table table, String pipeline) {
+    CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
+    if (committed == null || FirnColumns.isEventLog(table.schema())) {
+      return Optional.empty();
+    }
+    Snapshot snapshot = table.currentSnapshot();
+    while (snapshot != null && snapshot.sequenceNumber() > committed.sequenceNumber()) {
+      Long parentId = snapshot.parentId();
+      Snapshot parent = parentId == null ? null : table.snapshot(parentId);
+      if (mayChangeRows(snapshot)
+          || (parent == null && parentId != null && parentId != committed.snapshotId())) {
+        return Optional.of(committed);
+      }
+      snapshot = parent;
+    }
+    return Optional.empty();
+  }
+
+  private static Question question(Table table, CommittedPosition committed) {
+    return new Question(
+        table.uuid(),
+        table.schema().schemaId(),
+        table.currentSnapshot().snapshotId(),
+        committed.sequenceNumber());
+  }
+
+  private static boolean scan(Table table, CommittedPosition committed) {
     try {
       Snapshot snapshot = table.currentSnapshot();
       while (snapshot != null && snapshot.sequenceNumber() > committed.sequenceNumber()) {

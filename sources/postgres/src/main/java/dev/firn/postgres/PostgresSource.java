@@ -173,6 +173,11 @@ final class PostgresSource
   }
 
   @Override
+  public OptionalLong spareBytes() {
+    return slot.spareBytes();
+  }
+
+  @Override
   public LogCopy copyLog() {
     return new TemporarySlotCopy(session, encoding, name, publication.name(), temporarySlotName());
   }

@@ -4,16 +4,15 @@ import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeOrigin;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.job.SecondReader;
 import dev.firn.engine.plan.RuleFilteredReceiver;
 import dev.firn.engine.plan.TablePlan;
-import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
-import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -23,9 +22,6 @@ import java.util.function.Predicate;
  * different times, so the changes since it began are applied to them before they are committed.
  */
 final class CopyCatchUp extends RuleFilteredReceiver {
-  private static final Duration POLL_TIMEOUT = Duration.ofSeconds(1);
-
-  private final Source source;
   private final TablePlan.Copy plan;
   private final TableName name;
   private final MergeWriter writer;
@@ -43,7 +39,6 @@ final class CopyCatchUp extends RuleFilteredReceiver {
       MergeWriter writer,
       Predicate<ChangeBatch> fits) {
     super(context.rule(plan.target().source()));
-    this.source = context.source();
     this.plan = plan;
     this.name = plan.target().source();
     this.writer = writer;
@@ -55,7 +50,7 @@ final class CopyCatchUp extends RuleFilteredReceiver {
    *
    * @return that end, or empty if the table's schema has changed on the way
    */
-  Optional<SourcePosition> applyFrom(SourcePosition position) {
+  Optional<SourcePosition> applyFrom(SourcePosition position, SecondReader reader) {
     TableSubscription table =
         new TableSubscription(
             plan.mapping().projection(),
@@ -63,22 +58,7 @@ final class CopyCatchUp extends RuleFilteredReceiver {
             plan.mapping().source().fingerprint(),
             Optional.empty(),
             this);
-    // Copies commit side by side, and only one thread may use a source.
-    synchronized (source) {
-      SourcePosition end = source.currentPosition();
-      try (ChangeStream stream = source.openStream(position, List.of(table))) {
-        stream.stopAt(end);
-        ChangeStream.ReadState state;
-        do {
-          state = stream.advance(POLL_TIMEOUT);
-          if (state == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
-            return Optional.empty();
-          }
-        } while (state != ChangeStream.ReadState.AT_LIMIT);
-        stream.flush();
-      }
-      return Optional.of(end);
-    }
+    return reader.read(List.of(table), Source::currentPosition);
   }
 
   @Override

@@ -10,6 +10,10 @@ import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.RowCounts;
+import dev.firn.engine.internal.job.SecondReader;
+import dev.firn.engine.internal.job.SharedSnapshot;
+import dev.firn.engine.internal.job.TableJob;
+import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.StagedCopy;
 import dev.firn.engine.plan.TablePlan;
@@ -49,7 +53,7 @@ import org.slf4j.LoggerFactory;
  * and reads again the row of each key that changed. The same goes for a copy that outlives its
  * snapshot.
  */
-final class CopyJob implements AutoCloseable {
+public final class CopyJob implements TableJob {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
   private static final long LARGE_RANGE_BYTES = 1L << 30;
   private static final int MAX_RANGES = 2048;
@@ -70,13 +74,14 @@ final class CopyJob implements AutoCloseable {
   private StagedCopy progress;
   private volatile OptionalLong snapshotId;
   private volatile long started;
-  private volatile boolean committed;
+  private final SecondReader secondReader;
   private volatile boolean spansSnapshots;
   private volatile @Nullable SourcePosition caughtUpTo;
 
-  CopyJob(PipelineContext context, TablePlan.Copy plan, SharedSnapshot sharedSnapshot) {
+  public CopyJob(PipelineContext context, TablePlan.Copy plan, SharedSnapshot sharedSnapshot) {
     this.context = context;
     this.plan = plan;
+    this.secondReader = new SecondReader(context);
     this.snapshot = sharedSnapshot.get();
     this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
     this.writer = context.openWriter(plan.target(), plan.spec());
@@ -91,34 +96,42 @@ final class CopyJob implements AutoCloseable {
     activity().copyResumed(plan.target().name(), progress.rows());
   }
 
-  TableName name() {
+  @Override
+  public LakeTable target() {
+    return plan.target();
+  }
+
+  @Override
+  public Kind kind() {
+    return Kind.COPY;
+  }
+
+  @Override
+  public long bytes() {
+    return plan.bytes();
+  }
+
+  /** The position from which the log must be held for it. */
+  public Optional<SourcePosition> neededPosition() {
+    return needsLog() ? Optional.of(position()) : Optional.empty();
+  }
+
+  private TableName name() {
     return plan.target().source();
   }
 
   /** The position from which the table will need the log. */
-  SourcePosition position() {
+  private SourcePosition position() {
     return Objects.requireNonNullElse(
         caughtUpTo, plan.staged().map(StagedCopy::position).orElse(snapshot.position()));
   }
 
-  /** Whether its ranges were read at different times, so that it needs the changes in between. */
-  boolean spansSnapshots() {
-    return spansSnapshots;
+  private boolean needsLog() {
+    return plan.mapping().state().status() == TableState.Status.LIVE;
   }
 
-  TableState.Status finalStatus() {
-    return plan.mapping().state().status();
-  }
-
-  boolean needsLog() {
-    return finalStatus() == TableState.Status.LIVE;
-  }
-
-  Checkpoint.TableEntry checkpointEntry(TableState.Status status) {
-    return new Checkpoint.TableEntry(plan.target().name(), status, snapshotId);
-  }
-
-  void start(Executor workers, Runnable onEnd) {
+  @Override
+  public void start(Executor workers, Runnable onEnd) {
     submit(
         workers,
         onEnd,
@@ -138,23 +151,25 @@ final class CopyJob implements AutoCloseable {
         });
   }
 
-  boolean hasEnded() {
+  @Override
+  public boolean hasEnded() {
     return unfinishedTasks.get() == 0;
   }
 
-  /**
-   * Whether the source table still has the definition that was copied. If not, that also explains
-   * any failure of the copy.
-   */
-  boolean isStillValid(@Nullable SourceTable now) {
-    return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint());
+  /** If the source table has lost the definition that was copied, that explains any failure too. */
+  @Override
+  public Optional<CycleResult> check(@Nullable SourceTable now) {
+    return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint())
+        ? Optional.empty()
+        : Optional.of(sourceChanged());
   }
 
   /**
    * Commits schema, rows and position together, or returns why the copy has to be made again.
    * Throws if the copy has failed.
    */
-  Optional<CycleResult> commit() {
+  @Override
+  public Optional<CycleResult> commit() {
     Throwable failed = failure.get();
     if (failed != null) {
       throw ParallelTasks.unchecked(failed);
@@ -174,7 +189,7 @@ final class CopyJob implements AutoCloseable {
             plan.target().name());
         caughtUpTo =
             new CopyCatchUp(context, plan, writer, numbers::fits)
-                .applyFrom(position())
+                .applyFrom(position(), secondReader)
                 .orElse(null);
         if (caughtUpTo == null) {
           return Optional.of(sourceChanged());
@@ -187,7 +202,6 @@ final class CopyJob implements AutoCloseable {
       snapshotId = writer.snapshotId();
     }
 
-    committed = true;
     activity().committed(plan.target().name(), new RowCounts(rows.sum(), 0, 0, 0, rescued.sum()));
     LOG.info(
         String.format(
@@ -196,21 +210,31 @@ final class CopyJob implements AutoCloseable {
             plan.target().name(),
             rows.sum(),
             (System.nanoTime() - started) / 1e9));
-    HiddenValuePurger.purgeIfPending(context, plan.target());
+    if (!spansSnapshots && HiddenValuePurger.isDue(context, plan.target())) {
+      HiddenValuePurger.purge(context.cancelledWhen(() -> failure.get() != null), plan.target());
+      snapshotId = plan.target().snapshotId();
+    }
     return Optional.empty();
   }
 
-  CycleResult sourceChanged() {
+  /** Empty if its ranges were read at different times, so that it needs the changes in between. */
+  @Override
+  public Optional<Completion> completion() {
+    Checkpoint.TableEntry entry =
+        new Checkpoint.TableEntry(
+            plan.target().name(), plan.mapping().state().status(), snapshotId);
+    return spansSnapshots ? Optional.empty() : Optional.of(new Completion(position(), entry, true));
+  }
+
+  private CycleResult sourceChanged() {
     return new CycleResult.Retry(name() + " changed during its copy");
   }
 
-  boolean isCommitted() {
-    return committed;
-  }
-
   /** Cancels its reads. This closes the snapshot, so it cancels the other copies that share it. */
-  void cancel() {
+  @Override
+  public void cancel() {
     failure.compareAndSet(null, new CancellationException());
+    secondReader.cancel();
     snapshot.close();
   }
 

@@ -16,7 +16,7 @@ final class ForegroundCompaction {
   static boolean run(
       PipelineContext context, TableMaintenance maintenance, TableMaintenance.Effort effort) {
     TableMaintenance.CompactionPolicy policy = context.settings().maintenance().policy(effort);
-    while (!context.control().isSessionEnding() && !context.control().isOutOfTime()) {
+    while (!context.isCancelled() && !context.control().isOutOfTime()) {
       try (Compaction compaction =
           maintenance.nextCompaction(policy, Long.MAX_VALUE).orElse(null)) {
         if (compaction == null) {

@@ -74,19 +74,25 @@ public final class HiddenValuePurger {
                     .formatted(String.join(", ", refs)));
   }
 
-  /** Purges a table that is marked for it. No copy of the table may be under way. */
-  public static void purgeIfPending(PipelineContext context, LakeTable target) {
+  /** Whether a table is marked for a purge, and {@link #purge} would get on with it. */
+  public static boolean isDue(PipelineContext context, LakeTable target) {
     Table table = target.table();
     if (!table.properties().containsKey(TableSpec.PURGE_PENDING)) {
-      return;
+      return false;
     }
     if (!allowsDeletes(table)) {
       LOG.warn(
           "Earlier snapshots of {} hold values that are now excluded or masked, and stay as long as"
               + " gc.enabled is false.",
           target.name());
-      return;
+      return false;
     }
+    return !(FirnColumns.isEventLog(table.schema()) && context.control().isOutOfTime());
+  }
+
+  /** Purges a table for which that {@link #isDue}. No copy of the table may be under way. */
+  public static void purge(PipelineContext context, LakeTable target) {
+    Table table = target.table();
     // One more snapshot leaves out the manifests that list the replaced files, with their bounds.
     try (MergeWriter writer = context.openWriter(table, TableSpec.of(table, List.of()))) {
       String state = target.state().toJson();

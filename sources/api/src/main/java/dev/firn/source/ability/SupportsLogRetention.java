@@ -12,6 +12,14 @@ public interface SupportsLogRetention {
   OptionalLong retainedBytes();
 
   /**
+   * How much more log the source would hold before it gives all of it up, if it has such a limit.
+   * The engine stops holding the log for a parked table well before that.
+   */
+  default OptionalLong spareBytes() {
+    return OptionalLong.empty();
+  }
+
+  /**
    * Stops holding the log, and removes all that the pipeline has made in the database. It is called
    * with the lock held.
    */

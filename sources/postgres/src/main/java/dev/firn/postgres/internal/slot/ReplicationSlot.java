@@ -69,6 +69,18 @@ public final class ReplicationSlot {
         });
   }
 
+  /** What {@code max_slot_wal_keep_size} leaves, if that is set. */
+  public OptionalLong spareBytes() {
+    return session
+        .query(
+            "SELECT safe_wal_size FROM pg_replication_slots WHERE slot_name = %s AND safe_wal_size IS NOT NULL"
+                .formatted(literal(name)),
+            row -> row.getLong(1))
+        .stream()
+        .mapToLong(Long::longValue)
+        .findAny();
+  }
+
   /** The server keeps its log from somewhat before the slot's confirmed position. */
   public OptionalLong retainedBytes() {
     return session

@@ -1,4 +1,4 @@
-package dev.firn.engine.internal.copy;
+package dev.firn.engine.internal.job;
 
 import dev.firn.source.SourceSnapshot;
 import java.util.function.Supplier;
@@ -22,7 +22,7 @@ public final class SharedSnapshot implements AutoCloseable {
   }
 
   /** Adds a user, who must close it too. */
-  synchronized SharedSnapshot retain() {
+  public synchronized SharedSnapshot retain() {
     users++;
     return this;
   }

@@ -1,0 +1,186 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.engine.checkpoint.Absence;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.UnaryOperator;
+
+/** One of the {@link AbsentTables}. Its stored fields are explained in {@link Absence}. */
+final class AbsentTable {
+  private final TableName source;
+  private final RetryHistory retries = new RetryHistory();
+  private String name;
+  private boolean inLake;
+  private Instant since = Instant.now();
+  private boolean parked;
+  private String reason = "";
+  private boolean failed;
+  private OptionalLong snapshotId = OptionalLong.empty();
+  private Optional<SourcePosition> position;
+  private Optional<SourcePosition> staleAt = Optional.empty();
+
+  private Optional<SourcePosition> heldFrom = Optional.empty();
+  private Optional<SourcePosition> ownPosition = Optional.empty();
+  private LogHoldPolicy.Limit limit = LogHoldPolicy.Limit.UNLIMITED;
+
+  AbsentTable(TableName source, String name, boolean inLake, Optional<SourcePosition> position) {
+    this.source = source;
+    this.name = name;
+    this.inLake = inLake;
+    this.position = position;
+  }
+
+  AbsentTable(Checkpoint.TableEntry entry, Absence stored) {
+    this(stored.source(), entry.table(), stored.inLake(), stored.position());
+    this.since = stored.since();
+    this.parked = entry.status() == TableState.Status.PARKED;
+    this.reason = stored.reason();
+    this.failed = stored.failed();
+    this.snapshotId = entry.snapshotId();
+    this.staleAt = stored.staleAt();
+  }
+
+  TableName source() {
+    return source;
+  }
+
+  String name() {
+    return name;
+  }
+
+  boolean isParked() {
+    return parked;
+  }
+
+  /** Whether it is parked until a try succeeds. */
+  boolean hasFailed() {
+    return parked && failed;
+  }
+
+  String reason() {
+    return reason;
+  }
+
+  RetryHistory retries() {
+    return retries;
+  }
+
+  /** How much of the log it has missed, in time. */
+  Duration age() {
+    return Duration.between(since, Instant.now());
+  }
+
+  Optional<SourcePosition> position() {
+    return position;
+  }
+
+  Optional<SourcePosition> heldFrom() {
+    return heldFrom;
+  }
+
+  OptionalLong snapshotId() {
+    return snapshotId;
+  }
+
+  boolean isStale(LakeTable target) {
+    return absence(position).isStale(target);
+  }
+
+  void setInLake(String lakeName) {
+    name = lakeName;
+    inLake = true;
+  }
+
+  /** Holds the log from a position, without a limit. */
+  void hold(Optional<SourcePosition> from, OptionalLong snapshot) {
+    heldFrom = from;
+    snapshotId = snapshot;
+    limit = LogHoldPolicy.Limit.UNLIMITED;
+  }
+
+  /**
+   * Limits the hold.
+   *
+   * @param own the position of the table's last commit, if that is known
+   */
+  void limitHold(LogHoldPolicy.Limit newLimit, Optional<SourcePosition> own) {
+    limit = newLimit;
+    ownPosition = own;
+  }
+
+  boolean mayRelease() {
+    return heldFrom.isPresent() && !limit.equals(LogHoldPolicy.Limit.UNLIMITED);
+  }
+
+  boolean hasReachedLimit(long logBytes) {
+    return age().compareTo(limit.time()) >= 0 || logBytes > limit.bytes();
+  }
+
+  void release() {
+    heldFrom = Optional.empty();
+    markStale(ownPosition);
+  }
+
+  /** Records that only a new copy can go on from the table's last commit, at this position. */
+  void markStale(Optional<SourcePosition> own) {
+    staleAt = own;
+    position = Optional.empty();
+  }
+
+  /** Holds the log for a copy. What is known of the old rows' position is not true of its rows. */
+  void copyStarted(Optional<SourcePosition> from, OptionalLong snapshot, boolean resumed) {
+    hold(from, snapshot);
+    position = Optional.empty();
+    since = resumed || parked ? since : Instant.now();
+  }
+
+  /** Records that a job has brought it to a position, which was the log's end at that time. */
+  void reached(SourcePosition newPosition, Instant time) {
+    position = Optional.of(newPosition);
+    staleAt = Optional.empty();
+    since = time;
+  }
+
+  /** Returns whether that is news. */
+  boolean park(String newReason, boolean byFailure) {
+    boolean news = !parked || !reason.equals(newReason);
+    since = parked ? since : Instant.now();
+    parked = true;
+    reason = newReason;
+    failed = byFailure;
+    return news;
+  }
+
+  /** Returns whether it was parked. */
+  boolean unpark() {
+    boolean was = parked;
+    parked = false;
+    failed = false;
+    reason = "";
+    return was;
+  }
+
+  /** Says what it waits for, unless it is parked. */
+  void explain(String wait) {
+    reason = parked ? reason : wait;
+  }
+
+  Checkpoint.TableEntry toEntry(UnaryOperator<SourcePosition> toStore) {
+    return new Checkpoint.TableEntry(
+        name,
+        parked ? TableState.Status.PARKED : TableState.Status.COPYING,
+        snapshotId,
+        Optional.of(absence(position.map(toStore))));
+  }
+
+  private Absence absence(Optional<SourcePosition> known) {
+    return new Absence(source, since, reason, failed, inLake, known, staleAt);
+  }
+}

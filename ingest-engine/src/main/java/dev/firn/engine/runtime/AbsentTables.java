@@ -1,0 +1,208 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.engine.checkpoint.Absence;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.context.PipelineActivity;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.StagedCopy;
+import dev.firn.engine.plan.TablePlan;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.TableName;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The tables that are out of the stream and will come back by themselves: those that a job works
+ * on, that wait for a snapshot, or that are parked for a cause that may pass.
+ *
+ * <p>Checkpoints go on without them, and list each with an {@link Absence}. The log is acknowledged
+ * no further than the earliest position that one of them needs. Nothing is written to such a table,
+ * so it comes back just as if Firn had been stopped for that time. Only the session's thread uses
+ * this class.
+ */
+final class AbsentTables {
+  private static final Logger LOG = LoggerFactory.getLogger(AbsentTables.class);
+
+  private final Source source;
+  private final PipelineActivity activity;
+  private final CheckpointTable checkpoints;
+  private final LogHoldPolicy holds;
+  private final Map<TableName, AbsentTable> tables = new LinkedHashMap<>();
+  private boolean hasNews;
+
+  AbsentTables(PipelineContext context, CheckpointTable checkpoints, LogHoldPolicy holds) {
+    this.source = context.source();
+    this.activity = context.control().activity();
+    this.checkpoints = checkpoints;
+    this.holds = holds;
+    for (Checkpoint.TableEntry entry :
+        checkpoints.last().map(Checkpoint::tables).orElse(List.of())) {
+      entry.absence().ifPresent(away -> tables.put(away.source(), new AbsentTable(entry, away)));
+    }
+  }
+
+  Optional<AbsentTable> find(TableName table) {
+    return Optional.ofNullable(tables.get(table));
+  }
+
+  Collection<AbsentTable> all() {
+    return tables.values();
+  }
+
+  /** Takes a table out of the stream, unless it is out already. */
+  AbsentTable add(LakeTable target) {
+    AbsentTable table = add(target.source(), target.name(), true);
+    table.setInLake(target.name());
+    return table;
+  }
+
+  /** The same for a table that the lake does not have, or cannot load. */
+  AbsentTable add(TableName source, String name, boolean inLake) {
+    return tables.computeIfAbsent(
+        source,
+        unused ->
+            new AbsentTable(
+                source,
+                name,
+                inLake,
+                checkpoints.last().filter(last -> inLake).flatMap(last -> last.positionOf(name))));
+  }
+
+  /** The position up to which a table is known to have had no changes since its last commit. */
+  Optional<SourcePosition> positionOf(LakeTable target) {
+    AbsentTable table = tables.get(target.source());
+    return table != null
+        ? table.position()
+        : checkpoints.last().flatMap(last -> last.positionOf(target.name()));
+  }
+
+  /** Takes a table out of the stream, and holds the log that it needs by what it has stored. */
+  AbsentTable hold(LakeTable target, SourcePosition logStart) {
+    AbsentTable table = add(target);
+    Optional<SourcePosition> own =
+        target.state().status() != TableState.Status.LIVE || table.isStale(target)
+            ? Optional.empty()
+            : target.position().map(committed -> later(committed, table.position()));
+    Optional<SourcePosition> staged =
+        StagedCopy.of(target.table(), target.pipeline()).map(StagedCopy::position);
+    table.hold(
+        Stream.concat(own.stream(), staged.stream())
+            .filter(position -> source.isAtOrAfter(position, logStart))
+            .reduce(source::earliest),
+        target.snapshotId());
+    return table;
+  }
+
+  /** The same for a table that a plan follows, and that has come to a position. */
+  void hold(TablePlan.Follow plan, SourcePosition position, OptionalLong snapshotId) {
+    AbsentTable table = add(plan.target());
+    boolean keepsRows = plan.start() == TablePlan.StartingRows.AS_IT_IS;
+    table.hold(Optional.of(keepsRows ? later(position, table.position()) : position), snapshotId);
+  }
+
+  /** Parks a table, and says so unless it is parked for that reason already. */
+  void park(AbsentTable table, String reason, boolean failed) {
+    if (table.park(reason, failed)) {
+      LOG.warn("{} is parked. {}", table.name(), reason);
+      hasNews = true;
+    }
+    activity.waits().clear(table.source());
+    report(table);
+  }
+
+  /** Shows a parked table as such in the pipeline's activity. */
+  void report(AbsentTable table) {
+    activity
+        .tables()
+        .decided(table.name(), table.source(), TableState.Status.PARKED, table.reason());
+  }
+
+  /** Records that a table is neither parked nor waiting, although it may have to catch up. */
+  void unpark(AbsentTable table, TableState.Status status) {
+    if (table.unpark()) {
+      LOG.info("{} is no longer parked.", table.name());
+      activity.tables().decided(table.name(), table.source(), status, "");
+      hasNews = true;
+    }
+    activity.waits().clear(table.source());
+  }
+
+  /** Records that a table is back in the stream. */
+  void remove(TableName name) {
+    find(name).ifPresent(table -> unpark(table, TableState.Status.LIVE));
+    tables.remove(name);
+  }
+
+  /** Records that a table's own state now says where it stands. */
+  void forget(TableName name) {
+    hasNews |= tables.remove(name) != null;
+    activity.waits().clear(name);
+  }
+
+  /** Forgets the tables that the pipeline no longer has. */
+  void retain(Predicate<TableName> present) {
+    tables.keySet().stream().filter(present.negate()).toList().forEach(this::forget);
+  }
+
+  /** The reason of each parked table, by its name in the lake. */
+  Map<String, String> parked() {
+    Map<String, String> reasons = new TreeMap<>();
+    tables.values().stream()
+        .filter(AbsentTable::isParked)
+        .forEach(table -> reasons.put(table.name(), table.reason()));
+    return reasons;
+  }
+
+  /** Whether a table has been parked or has come back, and no checkpoint says so yet. */
+  boolean hasNews() {
+    return hasNews;
+  }
+
+  /** Lets go of the log for the parked tables that have reached their limit. */
+  void releaseLog(Source.LogState log) {
+    List<AbsentTable> holding = tables.values().stream().filter(AbsentTable::mayRelease).toList();
+    boolean atRisk = !holding.isEmpty() && holds.isLogAtRisk(log);
+    for (AbsentTable table : holding) {
+      if (atRisk || table.hasReachedLimit(holds.heldBytes(log))) {
+        LOG.info("The log is not held for {}, which will need a new copy.", table.name());
+        table.release();
+      }
+    }
+  }
+
+  /**
+   * The entries for a checkpoint that is about to be written. None claims a later position, since a
+   * failover that keeps the checkpoint may yet lose that.
+   */
+  List<Checkpoint.TableEntry> takeEntries(SourcePosition checkpoint) {
+    hasNews = false;
+    return tables.values().stream()
+        .map(table -> table.toEntry(known -> source.earliest(known, checkpoint)))
+        .toList();
+  }
+
+  /** How far the log can be acknowledged after a checkpoint at a position. */
+  SourcePosition safePosition(SourcePosition checkpoint, SourcePosition logStart) {
+    return tables.values().stream()
+        .flatMap(table -> table.heldFrom().stream())
+        .filter(held -> source.isAtOrAfter(held, logStart))
+        .reduce(checkpoint, source::earliest);
+  }
+
+  private SourcePosition later(SourcePosition position, Optional<SourcePosition> other) {
+    return other.filter(known -> source.isAtOrAfter(known, position)).orElse(position);
+  }
+}

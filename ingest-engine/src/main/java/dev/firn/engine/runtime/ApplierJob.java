@@ -1,0 +1,144 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.internal.job.TableJob;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.SourceTable;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finishes the work of a {@link TableApplier} in the background: once it has the log up to a
+ * position, reconciles it with the snapshot of that position if need be, and commits it.
+ */
+final class ApplierJob implements TableJob {
+  /** What brings the applier to the job's position. */
+  interface Feed {
+    /** The session's stream has done so already. */
+    Feed DONE = workers -> CompletableFuture.completedFuture(true);
+
+    CompletableFuture<?> start(Executor workers);
+
+    /** Says how the job ends after the feed has failed, or throws. */
+    default CycleResult afterFailure(LakeTable target, RuntimeException failure) {
+      throw failure;
+    }
+
+    default void cancel() {}
+  }
+
+  /** A failure that a stream has thrown for the job's table. */
+  static final class LogFailure extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    private final RuntimeException named;
+
+    LogFailure(RuntimeException named) {
+      super(named);
+      this.named = named;
+    }
+
+    RuntimeException named() {
+      return named;
+    }
+  }
+
+  private final TableApplier applier;
+  private final SourcePosition position;
+  private final Feed feed;
+  private volatile @Nullable Throwable feedFailure;
+  private volatile CompletableFuture<Boolean> work = new CompletableFuture<>();
+  private volatile boolean ended;
+
+  ApplierJob(TableApplier applier, SourcePosition position, Feed feed) {
+    this.applier = applier;
+    this.position = position;
+    this.feed = feed;
+  }
+
+  @Override
+  public LakeTable target() {
+    return applier.plan().target();
+  }
+
+  @Override
+  public Kind kind() {
+    return Kind.APPLY;
+  }
+
+  @Override
+  public void start(Executor workers, Runnable onEnd) {
+    work =
+        feed.start(workers)
+            .handleAsync(
+                (result, failed) -> {
+                  feedFailure = failed instanceof CompletionException ? failed.getCause() : failed;
+                  try {
+                    if (failed == null) {
+                      applier.leaveGroup();
+                      applier.reconcile();
+                    }
+                  } finally {
+                    ended = true;
+                    onEnd.run();
+                  }
+                  return true;
+                },
+                workers);
+  }
+
+  @Override
+  public boolean hasEnded() {
+    return ended;
+  }
+
+  /** A change of the table explains any failure, so that is looked for first. */
+  @Override
+  public Optional<CycleResult> check(@Nullable SourceTable now) {
+    Optional<CycleResult> changed = applier.checkUnchanged(now);
+    Throwable failed = feedFailure;
+    if (changed.isPresent() || failed == null || applier.failure().isPresent()) {
+      return changed;
+    }
+    return Optional.of(feed.afterFailure(target(), ParallelTasks.unchecked(failed)));
+  }
+
+  @Override
+  public Optional<CycleResult> commit() {
+    try {
+      work.join();
+    } catch (CompletionException e) {
+      throw ParallelTasks.unchecked(Objects.requireNonNullElse(e.getCause(), e));
+    }
+    applier.unblockCommit();
+    if (applier.isCommitDue(position)) {
+      applier.commit(position);
+    }
+    if (applier.failure().isPresent()) {
+      throw applier.failure().get();
+    }
+    return Optional.empty();
+  }
+
+  @Override
+  public Optional<Completion> completion() {
+    return Optional.of(new Completion(position, applier.checkpointEntry(), applier.startsOver()));
+  }
+
+  @Override
+  public void cancel() {
+    applier.cancel();
+    feed.cancel();
+  }
+
+  @Override
+  public void close() {
+    applier.close();
+  }
+}

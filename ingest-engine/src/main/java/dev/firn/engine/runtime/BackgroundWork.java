@@ -1,0 +1,234 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.job.JobScheduler;
+import dev.firn.engine.internal.job.TableJob;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+
+/**
+ * Takes tables out of the stream for their jobs, and says when a new cycle should take them back.
+ * Only the session's thread uses it.
+ */
+final class BackgroundWork implements AutoCloseable {
+  /** Finished jobs wait this long for others, so that a start with many tables needs few cycles. */
+  private static final Duration GATHER_TIME = Duration.ofSeconds(3);
+
+  /** A new plan waits this long for a comparison that has just begun, which saves a cycle. */
+  private static final Duration QUICK_JOB_TIME = Duration.ofMillis(300);
+
+  private static final Duration RETRY_CHECK_INTERVAL = Duration.ofMillis(100);
+
+  private final PipelineContext context;
+  private final JobScheduler jobs;
+  private final AbsentTables absent;
+  private final TableFailureHandler failures;
+  private final SessionTasks tasks;
+
+  /** The jobs that have committed, and whose tables no cycle streams yet. */
+  private final Map<TableName, TableJob.Completion> finished = new LinkedHashMap<>();
+
+  private final Map<TableName, Long> copiedAt = new HashMap<>();
+  private final List<TableName> quickJobs = new ArrayList<>();
+  private long quickUntil = System.nanoTime();
+  private long nextRetryCheck = System.nanoTime();
+  private boolean needsPlan;
+  private boolean hasCopied;
+
+  BackgroundWork(
+      PipelineContext context,
+      AbsentTables absent,
+      TableFailureHandler failures,
+      SessionTasks tasks) {
+    this.context = context;
+    this.jobs = new JobScheduler(context);
+    this.absent = absent;
+    this.failures = failures;
+    this.tasks = tasks;
+  }
+
+  /** Starts a job. The caller has taken its table out of the stream, and holds the log for it. */
+  void start(TableJob job) {
+    hasCopied |= job.kind() == TableJob.Kind.COPY;
+    jobs.start(job);
+  }
+
+  /** The same for a job that is most often over in a moment. */
+  void startQuick(TableJob job) {
+    start(job);
+    quickJobs.add(job.target().source());
+    quickUntil = System.nanoTime() + QUICK_JOB_TIME.toNanos();
+  }
+
+  boolean hasJob(TableName table) {
+    return jobs.hasJob(table);
+  }
+
+  boolean isBusy() {
+    return jobs.isBusy();
+  }
+
+  boolean hasNeverCopied() {
+    return !hasCopied;
+  }
+
+  /** Takes note of the jobs that have ended. Throws a failure that is not one table's alone. */
+  void poll() {
+    jobs.poll().forEach(this::record);
+  }
+
+  /** The same, after waiting a moment for one to end. */
+  void await() {
+    jobs.awaitAnyEnded();
+    poll();
+  }
+
+  /** Lets the jobs end that a later run would have to begin anew. */
+  void awaitUnresumable() {
+    while (jobs.hasUnresumable() && !context.control().isSessionEnding()) {
+      await();
+    }
+  }
+
+  /** Hands the tables of the finished jobs over to the plan that is about to be made. */
+  void handOver() {
+    poll();
+    while (System.nanoTime() - quickUntil < 0 && quickJobs.stream().anyMatch(this::hasJob)) {
+      await();
+    }
+    quickJobs.clear();
+    finished.clear();
+    needsPlan = false;
+  }
+
+  /** Records that a table is neither streamed nor worked on, until there is a new plan. */
+  void requestPlan() {
+    needsPlan = true;
+  }
+
+  /** Whether a table cannot go on without a new plan. */
+  boolean needsPlan() {
+    return needsPlan || tasks.hasNew() || isRetryDue();
+  }
+
+  /** Whether a command is to stop waiting for its jobs for that, given when its cycle began. */
+  boolean isPlanDue(long cycleStartNanos) {
+    return needsPlan() && System.nanoTime() - cycleStartNanos > GATHER_TIME.toNanos();
+  }
+
+  /** Whether it is time for a service to begin a new cycle, given when this one began. */
+  boolean isHandOverDue(long cycleStartNanos) {
+    return (!finished.isEmpty() || needsPlan())
+        && (!isBusy() || System.nanoTime() - cycleStartNanos > GATHER_TIME.toNanos());
+  }
+
+  boolean hasUnresumable() {
+    return jobs.hasUnresumable();
+  }
+
+  /** Whether a table is still to be tried again. */
+  boolean hasRetries() {
+    return absent.all().stream().anyMatch(table -> table.retries().isScheduled());
+  }
+
+  /**
+   * The tables of the finished jobs as a checkpoint at a position lists them, if they are all at
+   * that position. They then count as back.
+   */
+  Optional<List<Checkpoint.TableEntry>> takeFinishedAt(SourcePosition position) {
+    if (finished.values().stream()
+        .anyMatch(done -> needsLog(done) && !done.position().equals(position))) {
+      return Optional.empty();
+    }
+    finished.keySet().forEach(absent::remove);
+    return Optional.of(finished.values().stream().map(TableJob.Completion::entry).toList());
+  }
+
+  /** How long ago this session last rebuilt a table. */
+  Optional<Duration> timeSinceCopy(TableName table) {
+    return Optional.ofNullable(copiedAt.get(table))
+        .map(time -> Duration.ofNanos(System.nanoTime() - time));
+  }
+
+  /** Records that a table has been rebuilt, by a copy or by a replay of the log. */
+  void recordCopied(LakeTable target) {
+    hasCopied = true;
+    copiedAt.put(target.source(), System.nanoTime());
+    tasks.served(target.name());
+  }
+
+  void forgetCopied(TableName table) {
+    copiedAt.remove(table);
+  }
+
+  @Override
+  public void close() {
+    jobs.close();
+  }
+
+  private void record(JobScheduler.EndedJob ended) {
+    LakeTable target = ended.job().target();
+    Optional<TableJob.Completion> completion =
+        ended.failure().isEmpty() && ended.abandoned().isEmpty()
+            ? ended.job().completion()
+            : Optional.empty();
+    if (completion.isPresent()) {
+      recordCompletion(target, completion.get(), ended.started());
+      return;
+    }
+    needsPlan = true;
+    RuntimeException failure = ended.failure().orElse(null);
+    if (failure instanceof CancellationException && context.control().isSessionEnding()) {
+      return;
+    }
+    if (failure instanceof ApplierJob.LogFailure fromLog) {
+      failures.recordFromLog(target, fromLog.named());
+    } else if (failure != null) {
+      failures.record(target, failure, Duration.between(ended.started(), Instant.now()));
+    } else if (ended.abandoned().orElse(null) instanceof CycleResult.Retry retry) {
+      failures.recordSetback(target, retry.reason());
+    }
+  }
+
+  private void recordCompletion(LakeTable target, TableJob.Completion done, Instant started) {
+    AbsentTable table = absent.add(target);
+    table.retries().recordPass(Duration.between(started, Instant.now()));
+    table.reached(done.position(), started);
+    table.hold(
+        Optional.of(done.position()).filter(unused -> needsLog(done)), done.entry().snapshotId());
+    absent.unpark(table, done.entry().status());
+    finished.put(target.source(), done);
+    if (done.rebuilt()) {
+      recordCopied(target);
+    }
+  }
+
+  /** This is asked after every transaction, so it looks only now and then. */
+  private boolean isRetryDue() {
+    if (System.nanoTime() - nextRetryCheck >= 0) {
+      nextRetryCheck = System.nanoTime() + RETRY_CHECK_INTERVAL.toNanos();
+      needsPlan |=
+          absent.all().stream()
+              .map(AbsentTable::retries)
+              .anyMatch(retries -> retries.isScheduled() && retries.isDue());
+    }
+    return needsPlan;
+  }
+
+  private static boolean needsLog(TableJob.Completion done) {
+    return done.entry().status() == TableState.Status.LIVE;
+  }
+}

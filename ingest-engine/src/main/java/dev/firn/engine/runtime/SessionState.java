@@ -1,0 +1,110 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.SourceTransaction;
+import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What outlives the cycles of a session.
+ *
+ * @param parkedForGood the reasons of the tables that need {@code firn recopy}, by their names in
+ *     the lake
+ */
+record SessionState(
+    PipelineContext context,
+    SessionGoal goal,
+    CheckpointTable checkpoints,
+    LogHoldPolicy holds,
+    AbsentTables absent,
+    SessionTasks tasks,
+    TableFailureHandler failures,
+    BackgroundWork background,
+    CommitClock clock,
+    Map<String, String> parkedForGood) {
+  private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
+
+  static SessionState open(PipelineContext context, SessionGoal goal) {
+    CheckpointTable checkpoints =
+        CheckpointTable.open(context.settings(), context.lake(), context.allocator());
+    LogHoldPolicy holds = new LogHoldPolicy(context);
+    AbsentTables absent = new AbsentTables(context, checkpoints, holds);
+    SessionTasks tasks = new SessionTasks(goal, context.control().tasks(), absent);
+    TableFailureHandler failures = new TableFailureHandler(context, goal, absent, holds, tasks);
+    return new SessionState(
+        context,
+        goal,
+        checkpoints,
+        holds,
+        absent,
+        tasks,
+        failures,
+        new BackgroundWork(context, absent, failures, tasks),
+        new CommitClock(),
+        new TreeMap<>());
+  }
+
+  /** Writes a checkpoint of some tables, and of the absent ones. */
+  void checkpoint(
+      SourcePosition position,
+      List<Checkpoint.TableEntry> present,
+      Optional<SourceTransaction> lastTransaction) {
+    checkpoints.write(
+        context.source(),
+        position,
+        Stream.concat(present.stream(), absent.takeEntries(position).stream()).toList(),
+        lastTransaction);
+    tasks.complete(parked());
+  }
+
+  /**
+   * How far the log can be acknowledged after a checkpoint. A source that has only a log gives up
+   * nothing for that, and takes the position as the checkpoint's.
+   */
+  SourcePosition safePosition(SourcePosition checkpoint, SourcePosition logStart) {
+    return context.source() instanceof SupportsReplay
+        ? checkpoint
+        : absent.safePosition(checkpoint, logStart);
+  }
+
+  /**
+   * Holds the log for a table that no job works on: for a limited time, if it is parked.
+   *
+   * @param refused whether a person has to change something first
+   */
+  void holdLog(
+      @Nullable SourceTable table, LakeTable target, SourcePosition logStart, boolean refused) {
+    AbsentTable away = absent.hold(target, logStart);
+    if (away.isParked() && away.heldFrom().isPresent()) {
+      away.limitHold(holds.limitFor(table, target, refused), target.position());
+    }
+  }
+
+  /** A service copies the tables that the log cannot follow every few minutes. */
+  boolean isRecopyDue(TableName table) {
+    Duration interval =
+        Collections.max(List.of(RECOPY_INTERVAL, context.settings().commit().interval()));
+    Duration age = background.timeSinceCopy(table).orElse(Duration.ZERO);
+    return goal.isContinuous() && age.compareTo(interval) >= 0;
+  }
+
+  /** The reason of each parked table, by its name in the lake. */
+  Map<String, String> parked() {
+    Map<String, String> all = new TreeMap<>(parkedForGood);
+    all.putAll(absent.parked());
+    return all;
+  }
+}

@@ -1,0 +1,289 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.TableConditions;
+import dev.firn.engine.context.TableFailures;
+import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.internal.copy.HiddenValuePurger;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TablePlanner;
+import dev.firn.engine.plan.TableState;
+import dev.firn.source.TableUnavailableException;
+import dev.firn.source.ability.SupportsInferredSchema;
+import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.iceberg.catalog.TableIdentifier;
+
+/**
+ * The first step of a cycle: describes the source, finds or creates each table in the lake, stores
+ * which of its columns are hidden, and has the source capture it. A table for which one of these
+ * fails is parked.
+ */
+final class TableResolution {
+  private final SessionState session;
+  private final PipelineContext context;
+  private final AbsentTables absent;
+  private final LakeTableResolver lakeTables;
+  private final TablePlanner planner;
+  private final Map<TableName, String> refused = new LinkedHashMap<>();
+
+  /** The names of the lake's tables that cannot be loaded. */
+  private final Map<TableName, String> unloadable = new LinkedHashMap<>();
+
+  private Map<TableName, SourceTable> described = Map.of();
+  private Map<TableName, LakeTable> targets = Map.of();
+
+  private TableResolution(SessionState session) {
+    this.session = session;
+    this.context = session.context();
+    this.absent = session.absent();
+    this.lakeTables = new LakeTableResolver(context.lake(), context.settings());
+    this.planner =
+        new TablePlanner(context.settings(), context::rule, context.source(), lakeTables);
+  }
+
+  /** Returns empty if a table has come or gone meanwhile. */
+  static Optional<ResolvedTables> run(SessionState session) {
+    return new TableResolution(session).resolve();
+  }
+
+  /**
+   * Whether a mistake in the file should park a table, and not end the command. It should once
+   * there are tables that would be held back.
+   */
+  static boolean parksForMistakes(SessionState session) {
+    return session.checkpoints().last().filter(last -> !last.tables().isEmpty()).isPresent();
+  }
+
+  private Optional<ResolvedTables> resolve() {
+    List<SourceTable> tables = context.describeSource();
+    findInLake(tables);
+    HiddenColumns hidden = decideColumns(tables);
+    targets =
+        planner.resolveTargets(
+            described.values().stream().filter(t -> !refused.containsKey(t.name())).toList(),
+            this::refuse);
+    // Those that wait for a table that cannot be loaded.
+    refused
+        .keySet()
+        .forEach(
+            name ->
+                lakeTables
+                    .find(name, context.rule(name))
+                    .ifPresent(target -> targets.put(name, target)));
+    List<LakeTable> dropped = droppedTables();
+    parkTablesWithoutTarget();
+    report(dropped);
+    store(hidden, true);
+    if (capture()) {
+      List<TableName> names = List.copyOf(described.keySet());
+      hidden = decideColumns(context.describeSource());
+      if (!names.equals(List.copyOf(described.keySet()))) {
+        return Optional.empty();
+      }
+      store(hidden, false);
+    }
+    return Optional.of(
+        new ResolvedTables(lakeTables, planner, described, targets, refused, dropped));
+  }
+
+  private HiddenColumns decideColumns(List<SourceTable> tables) {
+    if (!unloadable.isEmpty()) {
+      tables.forEach(this::refuseIfItMayInherit);
+    }
+    HiddenColumns hidden = context.decideColumns(tables, lakeTables, session.checkpoints().last());
+    hidden.requireSameMaskKey(session.tasks()::asksForCopy);
+    described = context.withoutHiddenValues(hidden.tables());
+    session.failures().setDescribed(described);
+    return hidden;
+  }
+
+  private void findInLake(List<SourceTable> tables) {
+    lakeTables.preload(
+        tables.stream().map(SourceTable::name).toList(), TableFailures::concernsOneTable);
+    for (SourceTable table : tables) {
+      try {
+        lakeTables.find(table.name(), context.rule(table.name())).ifPresent(LakeTable::state);
+      } catch (RuntimeException e) {
+        if (!TableFailures.concernsOneTable(e) || !parksForMistakes(session)) {
+          throw e;
+        }
+        Optional<TableIdentifier> broken = lakeTables.setAside(table.name());
+        // Such a source would infer the table's columns anew, and disagree with the lake later.
+        if (broken.isPresent() && table instanceof SupportsInferredSchema) {
+          throw e;
+        }
+        broken.ifPresent(id -> unloadable.put(table.name(), id.toString()));
+        refused.put(table.name(), TableFailures.explain(e));
+      }
+    }
+  }
+
+  /**
+   * A table that cannot be loaded may say that a new table's or a new column's values are hidden.
+   */
+  private void refuseIfItMayInherit(SourceTable table) {
+    if (refused.containsKey(table.name())) {
+      return;
+    }
+    Optional<TableState> stored =
+        lakeTables
+            .find(table.name(), context.rule(table.name()))
+            .map(LakeTable::state)
+            .filter(TableState::hasContent);
+    if (stored.isEmpty()
+        || (context.settings().hidesColumns() && stored.get().lacksColumnsOf(table))) {
+      refused.put(
+          table.name(),
+          "It has new columns, and Firn cannot tell whether they have hidden values while %s cannot be read. Mend that table first."
+              .formatted(String.join(", ", unloadable.values())));
+    }
+  }
+
+  private void refuse(SourceTable table, FirnException.BadSettings mistake) {
+    // A rule may name the columns of a table that the source cannot describe just now.
+    if (!parksForMistakes(session)
+        && described.values().stream().noneMatch(TablePlanner::isUndescribed)) {
+      throw mistake;
+    }
+    refused.put(table.name(), String.valueOf(mistake.getMessage()));
+  }
+
+  private void parkTablesWithoutTarget() {
+    for (SourceTable table : described.values()) {
+      TableName name = table.name();
+      if (targets.containsKey(name) || session.background().hasJob(name)) {
+        continue;
+      }
+      String reason =
+          Optional.ofNullable(refused.get(name)).or(table::whyUnavailable).orElseThrow();
+      AbsentTable away =
+          absent.add(
+              name, unloadable.getOrDefault(name, name.toString()), unloadable.containsKey(name));
+      away.hold(away.position(), away.snapshotId());
+      away.limitHold(session.holds().maxLimit(), Optional.empty());
+      session.tasks().served(away.name());
+      if (!unloadable.containsKey(name)) {
+        absent.park(away, reason, false);
+      } else if (away.retries().isDue()) {
+        session.failures().park(away, reason, Duration.ZERO);
+      }
+    }
+  }
+
+  /** Tells the session's other parts which tables there are. */
+  private void report(List<LakeTable> dropped) {
+    Set<TableName> present = new HashSet<>(described.keySet());
+    dropped.forEach(table -> present.add(table.source()));
+    absent.retain(name -> present.contains(name) || session.background().hasJob(name));
+    List<String> names = new ArrayList<>();
+    for (TableName name : described.keySet()) {
+      LakeTable target = targets.get(name);
+      names.add(target != null ? target.name() : absent.find(name).orElseThrow().name());
+    }
+    session.tasks().setTables(names);
+
+    TableConditions conditions = context.control().activity().tables();
+    Map<String, String> parked = absent.parked();
+    conditions.found(
+        targets.values().stream().filter(table -> !parked.containsKey(table.name())).toList());
+    absent.all().stream().filter(AbsentTable::isParked).forEach(absent::report);
+    Set<String> listed = new HashSet<>(names);
+    dropped.forEach(table -> listed.add(table.name()));
+    conditions.retain(listed);
+    session.parkedForGood().keySet().retainAll(listed);
+  }
+
+  /** No row may be read under decisions that are not stored. */
+  private void store(HiddenColumns hidden, boolean first) {
+    List<LakeTable> readable =
+        targets.values().stream().filter(table -> !refused.containsKey(table.source())).toList();
+    for (LakeTable target : readable) {
+      if (first
+          && !session.background().hasJob(target.source())
+          && hidden.outdatesFirstCopy(target.source())) {
+        HiddenValuePurger.removeLeftovers(context, target);
+      }
+    }
+    hidden.store(
+        readable,
+        (target, failure) -> {
+          if (!TableFailures.concernsOneTable(failure)) {
+            throw failure;
+          }
+          refused.put(target.source(), TableFailures.explain(failure));
+        });
+  }
+
+  /** Returns whether that may have changed the tables' descriptions. */
+  private boolean capture() {
+    if (!(context.source() instanceof SupportsTableCapture capture)) {
+      return false;
+    }
+    // A table that is parked stays captured, so that it can come back from the log.
+    Map<TableName, SourceTable> wanted = new LinkedHashMap<>(described);
+    wanted
+        .values()
+        .removeIf(
+            table ->
+                table.whyNotCaptured().isPresent()
+                    || !(targets.containsKey(table.name())
+                        || unloadable.containsKey(table.name())));
+    boolean changed = false;
+    while (true) {
+      try {
+        return capture.setCapturedTables(List.copyOf(wanted.values())) || changed;
+      } catch (RuntimeException e) {
+        Map<TableName, String> unavailable = new HashMap<>();
+        for (RuntimeException named : TableFailures.namingTables(e)) {
+          if (named instanceof TableUnavailableException table
+              && wanted.remove(table.table()) != null) {
+            unavailable.put(table.table(), table.reason());
+          }
+        }
+        if (unavailable.isEmpty()) {
+          throw e;
+        }
+        unavailable.forEach(this::parkUncaptured);
+        changed = true;
+      }
+    }
+  }
+
+  private void parkUncaptured(TableName name, String reason) {
+    LakeTable target = targets.get(name);
+    if (target != null && !session.background().hasJob(name)) {
+      session.failures().record(target, new TableUnavailableException(name, reason), Duration.ZERO);
+    }
+  }
+
+  /**
+   * The tables of the last checkpoint that the file still asks for, but the source no longer has.
+   */
+  private List<LakeTable> droppedTables() {
+    Set<String> names = targets.values().stream().map(LakeTable::name).collect(Collectors.toSet());
+    return session.checkpoints().last().map(Checkpoint::tableNames).orElse(List.of()).stream()
+        .filter(name -> !names.contains(name))
+        .flatMap(name -> lakeTables.findById(TableIdentifier.parse(name)).stream())
+        .filter(
+            table ->
+                !described.containsKey(table.source())
+                    && !session.background().hasJob(table.source()))
+        .filter(table -> context.settings().ruleFor(table.source()).isPresent())
+        .toList();
+  }
+}

@@ -1,0 +1,319 @@
+package dev.firn.engine.runtime;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.storage.LocalFileIO;
+import dev.firn.engine.plan.TableState.Status;
+import dev.firn.source.SnapshotUnavailableException;
+import dev.firn.source.TableUnavailableException;
+import dev.firn.source.table.TableName;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** One table's trouble parks that table alone, and it comes back once the cause has gone. */
+class ParkingTest {
+  private static final String REASON = "The role may not read it.";
+
+  private MemoryPipeline pipeline;
+  private MemoryDatabase database;
+
+  @BeforeEach
+  void syncTwoTables(@TempDir Path folder) {
+    pipeline = new MemoryPipeline(folder);
+    database = pipeline.database;
+    database.create("good", "t");
+    assertThat(pipeline.sync()).isEmpty();
+  }
+
+  @AfterEach
+  void close() {
+    pipeline.close();
+  }
+
+  @Test
+  void anIdleTableComesBackFromTheLogWithoutACommitForBeingParked() {
+    database.put("good", 1, "only the checkpoint says that t is past this");
+    pipeline.sync();
+    int left = database.end();
+    long snapshot = pipeline.table("t").currentSnapshot().snapshotId();
+    database.alter("t", table -> table.unavailable(REASON));
+
+    for (int sync = 0; sync < 2; sync++) {
+      writeToBoth();
+      assertThat(pipeline.sync()).isEqualTo(Map.of("db.t", REASON));
+      assertGoodIsCheckpointed();
+      assertThat(database.slot).isEqualTo(left);
+    }
+    assertThat(pipeline.table("t").currentSnapshot().snapshotId()).isEqualTo(snapshot);
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+    assertThat(pipeline.status("t").reason()).isEqualTo(REASON);
+
+    database.alter("t", table -> table.unavailable(null));
+    assertBack(1);
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.LIVE);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"time", "size", "the source's own"})
+  void theLogIsLetGoAtALimitAndTheTableComesBackByACopy(String limit) {
+    switch (limit) {
+      case "time" -> pipeline.property("firn.hold.max-ms", 0);
+      case "size" -> database.bytesPerChange = 10L << 20;
+      default -> database.maxLogBytes = 3;
+    }
+    database.alter("t", table -> table.unavailable(REASON));
+    writeToBoth();
+
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    assertThat(database.slot).isEqualTo(database.end());
+
+    database.alter("t", table -> table.unavailable(null));
+    assertBack(2);
+  }
+
+  @Test
+  void aTableTooLargeToCopyKeepsMoreOfTheLogThoughItsChangeFailsAgain() {
+    database.tableBytes = 2L << 40;
+    database.bytesPerChange = 1L << 30;
+    failDeliveriesTo("t");
+    writeToBoth();
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+
+    database.beforeDelivery = change -> {};
+    assertBack(1);
+  }
+
+  @Test
+  void aChangeThatCanNeverBeReadIsPassedByACopy() {
+    failDeliveriesTo("t");
+    writeToBoth();
+    assertThat(pipeline.sync()).isEqualTo(Map.of("db.t", REASON));
+    assertGoodIsCheckpointed();
+
+    assertBack(2);
+  }
+
+  @Test
+  void moreTroubledTablesThanASessionHasRetriesDoNotEndIt() {
+    String[] names = IntStream.range(0, 13).mapToObj(i -> "bad" + i).toArray(String[]::new);
+    database.create(names);
+    pipeline.sync();
+    database.beforeDelivery =
+        change -> {
+          if (change.table().startsWith("bad")) {
+            RuntimeException closing = new IllegalStateException("The reader has ended");
+            closing.addSuppressed(unavailable(change.table()));
+            throw new FirnException.OutsideFailure("Reading failed", closing);
+          }
+        };
+    for (String name : names) {
+      database.put(name, 1, "x");
+    }
+    writeToBoth();
+
+    assertThat(pipeline.sync()).hasSize(names.length);
+    assertGoodIsCheckpointed();
+  }
+
+  @Test
+  void newTablesThatCannotBeDescribedCapturedOrCopiedAreParkedUntilTheyCan() {
+    database.create("hidden", "uncaptured", "unread");
+    database.alter("hidden", table -> table.undescribed(REASON));
+    database.beforeCapture =
+        tables -> {
+          if (tables.stream().anyMatch(table -> table.identity().equals("uncaptured"))) {
+            throw unavailable("uncaptured");
+          }
+        };
+    database.beforeRead =
+        table -> {
+          throw unavailable(table);
+        };
+    writeToBoth();
+
+    assertThat(pipeline.sync()).containsOnlyKeys("db.hidden", "db.uncaptured", "db.unread");
+    assertGoodIsCheckpointed();
+    assertThat(database.slot).isEqualTo(database.end());
+    assertThat(pipeline.hasTable("hidden")).isFalse();
+    assertThat(pipeline.status("hidden").reason()).isEqualTo(REASON);
+
+    database.alter("hidden", table -> MemoryTable.named("hidden"));
+    database.beforeCapture = tables -> {};
+    database.beforeRead = table -> {};
+    assertBack(1);
+    pipeline.assertEqual("hidden", "uncaptured", "unread");
+  }
+
+  @Test
+  void aSyncCheckpointsTheOthersBeforeItWaitsForASnapshotAndThenReportsIt() {
+    pipeline.property("firn.snapshot.wait-ms", 200);
+    database.create("late");
+    database.alter("t", MemoryTable::rewritten);
+    writeToBoth();
+    AtomicInteger tries = new AtomicInteger();
+    database.beforeSnapshot =
+        () -> {
+          if (tries.incrementAndGet() > 1) {
+            assertGoodIsCheckpointed();
+          }
+          throw new SnapshotUnavailableException("A transaction is open.");
+        };
+
+    assertThat(pipeline.sync())
+        .isEqualTo(Map.of("db.late", "A transaction is open.", "db.t", "A transaction is open."));
+    assertThat(tries).hasValueGreaterThan(1);
+
+    database.beforeSnapshot = () -> {};
+    assertBack(1);
+    pipeline.assertEqual("late");
+  }
+
+  @Test
+  void aDamagedFileParksItsTableUntilItIsRestored() throws IOException {
+    Table table = pipeline.table("t");
+    String location = table.newScan().planFiles().iterator().next().file().location();
+    Path file = LocalFileIO.localPath(location).orElseThrow();
+    byte[] whole = Files.readAllBytes(file);
+    Files.write(file, new byte[whole.length]);
+    database.put("t", 0, "an update has to find the old row");
+    writeToBoth();
+
+    assertThat(pipeline.sync().get("db.t")).contains("restore a damaged file");
+    assertGoodIsCheckpointed();
+
+    Files.write(file, whole);
+    assertBack(1);
+  }
+
+  @Test
+  void aTableThatMayNotBeLoadedIsParkedButAnOutageOfTheLakeIsNot() {
+    writeToBoth();
+    failLoadsOfT(new FirnException.OutsideFailure("The catalog timed out."));
+    assertThatThrownBy(pipeline::sync).hasMessage("The catalog timed out.");
+
+    failLoadsOfT(new FirnException.BadSettings("The catalog refuses."));
+    database.create("renamed");
+    Map<String, String> parked = pipeline.sync();
+    assertThat(parked).containsEntry("db.t", "The catalog refuses.").hasSize(2);
+    assertThat(parked.get("db.renamed")).contains("hidden values", "db.t");
+    assertGoodIsCheckpointed();
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+
+    pipeline.beforeLoad = table -> {};
+    assertBack(1);
+    pipeline.assertEqual("renamed");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"partition-by: [region]", "columns: {txet: {exclude: true}}"})
+  void aLaterTableThatItsRuleDoesNotFitIsParkedUnread(String rule) {
+    pipeline.settings("tables: [{match: db.late, %s}, {match: '*'}]".formatted(rule));
+    database.create("late");
+    writeToBoth();
+
+    assertThat(pipeline.sync()).containsOnlyKeys("db.late");
+    assertGoodIsCheckpointed();
+    assertThat(pipeline.hasTable("late")).isFalse();
+
+    pipeline.settings("");
+    assertBack(1);
+    pipeline.assertEqual("late");
+  }
+
+  @Test
+  void aRefusedChangeThatIsRevertedEndsTheParking() {
+    database.tableBytes = 1L << 30;
+    database.alter("t", table -> table.withTextAs(Types.LongType.get()));
+    writeToBoth();
+    assertThat(pipeline.sync().get("db.t")).contains("compatibility: backward");
+
+    database.alter("t", table -> table.withTextAs(Types.StringType.get()));
+    assertBack(1);
+  }
+
+  @Test
+  void aRuleThatIsPutBackEndsTheParkingUnlessItHidAColumn() {
+    pipeline.settings("tables: [{match: db.t, deletes: soft}, {match: '*'}]");
+    writeToBoth();
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    pipeline.settings("");
+    assertBack(2);
+
+    pipeline.settings("tables: [{match: db.t, columns: {text: {exclude: true}}}, {match: '*'}]");
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    database.put("t", 99, "secret");
+    pipeline.settings("");
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+    assertThat(pipeline.rows("t")).doesNotContainValue("secret");
+  }
+
+  @Test
+  void aRollbackIsStillSeenAfterTheTableWasUnavailable() {
+    long first = pipeline.table("t").currentSnapshot().snapshotId();
+    writeToBoth();
+    pipeline.sync();
+    pipeline.table("t").manageSnapshots().rollbackTo(first).commit();
+    database.alter("t", table -> table.unavailable(REASON));
+    pipeline.sync();
+
+    database.alter("t", table -> table.unavailable(null));
+    assertThat(pipeline.sync().get("db.t")).contains("rolled it back");
+  }
+
+  private void writeToBoth() {
+    database.put("t", database.end(), "more");
+    database.put("good", database.end(), "more");
+  }
+
+  private void failDeliveriesTo(String table) {
+    database.beforeDelivery =
+        change -> {
+          if (change.table().equals(table)) {
+            throw unavailable(table);
+          }
+        };
+  }
+
+  private void failLoadsOfT(RuntimeException failure) {
+    pipeline.beforeLoad =
+        table -> {
+          if (table.equals("t")) {
+            throw failure;
+          }
+        };
+  }
+
+  private void assertGoodIsCheckpointed() {
+    pipeline.assertEqual("good");
+    assertThat(pipeline.checkpoint().positionOf("db.good").map(MemorySource::parse))
+        .contains(database.end());
+  }
+
+  /** The next sync makes t equal, with so many copies in all, and lets the log go. */
+  private void assertBack(int copies) {
+    assertThat(pipeline.sync()).isEmpty();
+    pipeline.assertEqual("good", "t");
+    assertThat(pipeline.copies("t")).isEqualTo(copies);
+    assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.LIVE);
+    assertThat(database.slot).isEqualTo(database.end());
+  }
+
+  private static RuntimeException unavailable(String table) {
+    return new TableUnavailableException(new TableName("db", table), REASON);
+  }
+}
