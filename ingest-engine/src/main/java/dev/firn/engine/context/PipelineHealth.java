@@ -20,11 +20,10 @@ public final class PipelineHealth {
    * A failure that the service waits out.
    *
    * @param message that of the latest attempt
-   * @param at when the latest attempt failed
    * @param since when the first attempt failed
    * @param retryAt when the next attempt starts; empty while one is under way
    */
-  public record Failure(String message, Instant at, Instant since, Optional<Instant> retryAt) {}
+  public record Failure(String message, Instant since, Optional<Instant> retryAt) {}
 
   /** Something that only a person can settle. The message has the command. */
   public record Decision(String message, boolean gap, Instant since) {}
@@ -103,8 +102,7 @@ public final class PipelineHealth {
   /** Says that an attempt has failed, and when the next one starts. */
   public synchronized void failed(String message, Optional<Instant> retryAt) {
     Failure before = failure;
-    Instant now = clock.instant();
-    failure = new Failure(message, now, before == null ? now : before.since, retryAt);
+    failure = new Failure(message, before == null ? clock.instant() : before.since, retryAt);
     standby = null;
   }
 
@@ -119,12 +117,6 @@ public final class PipelineHealth {
   /** Says that the log has no gap, or that a person has asked to start it afresh. */
   public synchronized void gapClosed() {
     if (decision != null && decision.gap) {
-      decisionMade();
-    }
-  }
-
-  public synchronized void decisionMade() {
-    if (decision != null) {
       progressedAt = clock.instant();
       decision = null;
     }
@@ -152,7 +144,7 @@ public final class PipelineHealth {
     inSession = true;
     Failure before = failure;
     if (before != null) {
-      failure = new Failure(before.message, before.at, before.since, Optional.empty());
+      failure = new Failure(before.message, before.since, Optional.empty());
     }
   }
 

@@ -16,8 +16,9 @@ public final class PipelineWaits {
    *
    * @param table empty if the whole pipeline waits
    * @param reason whole sentences, with what a person can do
+   * @param forOwnWork whether it waits only for Firn's own work on it, which needs nobody
    */
-  public record Wait(Optional<TableName> table, String reason, Instant since) {}
+  public record Wait(Optional<TableName> table, String reason, Instant since, boolean forOwnWork) {}
 
   /** Keyed by the table for {@link #set}, and by the handle for {@link #begin}. */
   private final Map<Object, Wait> waits = new LinkedHashMap<>();
@@ -35,10 +36,12 @@ public final class PipelineWaits {
 
   /** Says that a table waits, until {@link #clear}. Saying so again keeps the start. */
   public synchronized void set(TableName table, String reason) {
-    Wait before = waits.get(table);
-    waits.put(
-        table,
-        new Wait(Optional.of(table), reason, before == null ? clock.instant() : before.since));
+    put(table, reason, false);
+  }
+
+  /** The same for a table that is out of the stream while Firn works on it. */
+  public synchronized void setWorking(TableName table, String doing) {
+    put(table, doing, true);
   }
 
   public synchronized void clear(TableName table) {
@@ -52,7 +55,7 @@ public final class PipelineWaits {
 
   synchronized SourceMonitor.Wait begin(Optional<TableName> table, String reason) {
     Handle handle = new Handle();
-    waits.put(handle, new Wait(table, reason, clock.instant()));
+    waits.put(handle, new Wait(table, reason, clock.instant(), false));
     return handle;
   }
 
@@ -60,11 +63,18 @@ public final class PipelineWaits {
     waits.clear();
   }
 
+  private void put(TableName table, String reason, boolean forOwnWork) {
+    Wait before = waits.get(table);
+    Instant since = before == null ? clock.instant() : before.since;
+    waits.put(table, new Wait(Optional.of(table), reason, since, forOwnWork));
+  }
+
   private final class Handle implements SourceMonitor.Wait {
     @Override
     public void explain(String reason) {
       synchronized (PipelineWaits.this) {
-        waits.computeIfPresent(this, (key, wait) -> new Wait(wait.table, reason, wait.since));
+        waits.computeIfPresent(
+            this, (key, wait) -> new Wait(wait.table, reason, wait.since, false));
       }
     }
 

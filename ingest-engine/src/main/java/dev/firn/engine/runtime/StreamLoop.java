@@ -481,7 +481,7 @@ final class StreamLoop implements AutoCloseable {
     hold(applier);
     appliers.remove(applier);
     background.startQuick(new ApplierJob(applier, position, feed));
-    context.control().activity().waits().set(applier.name(), doing);
+    context.control().activity().waits().setWorking(applier.name(), doing);
   }
 
   private void hold(TableApplier applier) {

@@ -256,7 +256,11 @@ final class SyncCycle implements AutoCloseable {
     for (TableApplier applier : appliers.toList()) {
       background.start(new ApplierJob(applier, until, feed));
       if (!absent.add(applier.plan().target()).isParked()) {
-        context.control().activity().waits().set(applier.name(), "It is catching up with the log.");
+        context
+            .control()
+            .activity()
+            .waits()
+            .setWorking(applier.name(), "It is catching up with the log.");
       }
     }
   }

@@ -100,6 +100,7 @@ final class PrometheusMetrics {
         "firn.longest.wait.seconds",
         "How long the pipeline or a table has been waiting",
         overview.waits().stream()
+            .filter(wait -> !wait.forOwnWork())
             .mapToDouble(wait -> overview.secondsSince(wait.since()))
             .max()
             .orElse(0));

@@ -49,7 +49,7 @@ final class StallDetector {
 
   private static boolean standsStill(TableOverview table, Instant now) {
     return table.status() == TableState.Status.PARKED
-        || table.waiting().filter(wait -> isLong(wait, now)).isPresent();
+        || table.heldBack().filter(wait -> isLong(wait, now)).isPresent();
   }
 
   private static boolean isLong(PipelineWaits.Wait wait, Instant now) {

@@ -61,11 +61,18 @@ record TableOverview(
     return condition.name();
   }
 
-  /** A table that the log cannot follow stays "copied" during each of its copies. */
+  /**
+   * A table that is parked, or that the log cannot follow, stays so during an attempt to copy it.
+   */
   TableState.Status status() {
-    return copy.isPresent() && condition.status() != TableState.Status.COPIED
+    return copy.isPresent() && condition.status() == TableState.Status.LIVE
         ? TableState.Status.COPYING
         : condition.status();
+  }
+
+  /** Its wait, if that is for something outside Firn. */
+  Optional<PipelineWaits.Wait> heldBack() {
+    return waiting.filter(wait -> !wait.forOwnWork());
   }
 
   Optional<Instant> committedAt() {
@@ -89,8 +96,8 @@ record TableOverview(
     List<Notice> notices = new ArrayList<>();
     if (status() == TableState.Status.PARKED) {
       notices.add(notice("parked", " is parked.", condition.reason(), Optional.empty()));
-    } else if (waiting.isPresent()) {
-      PipelineWaits.Wait wait = waiting.get();
+    } else if (heldBack().isPresent()) {
+      PipelineWaits.Wait wait = heldBack().get();
       notices.add(notice("waiting", " is waiting.", wait.reason(), Optional.of(wait.since())));
     }
     if (status() == TableState.Status.COPIED) {

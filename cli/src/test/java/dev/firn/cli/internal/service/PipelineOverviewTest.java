@@ -145,6 +145,27 @@ class PipelineOverviewTest {
   }
 
   @Test
+  void firnsOwnWorkOnATableIsShownAndAlarmsNobody() {
+    activity.waits().setWorking(ORDERS, "It is being rewritten.");
+
+    pass(3600, health::lakeUsed);
+
+    assertThat(healthCheck()).isEqualTo("200 ok");
+    assertThat(json().at("/tables/0/waiting/reason").asText()).isEqualTo("It is being rewritten.");
+    assertThat(json().path("attention")).isEmpty();
+    assertThat(metrics()).contains("firn_longest_wait_seconds 0.0");
+  }
+
+  @Test
+  void aParkedTableStaysParkedWhileItIsTriedAgain() {
+    activity.tables().decided(orders, Status.PARKED, "It cannot be read.");
+
+    activity.copyStarted("public.orders");
+
+    assertThat(metrics()).contains("firn_parked_tables 1.0");
+  }
+
+  @Test
   void theSessionKnowsBetterThanAReadingUntilItHasEnded() {
     activity.tables().decided(orders, Status.PARKED, "It has changed.");
     pass(1, () -> {});
