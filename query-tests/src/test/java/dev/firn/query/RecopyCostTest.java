@@ -52,7 +52,22 @@ class RecopyCostTest {
       }
       pipeline.sql("SELECT pg_drop_replication_slot(" + TransferWorkload.slot(pipeline) + ")");
 
-      pipeline.engine().recopyAll();
+      // The commits, and so the comparisons before them, need no snapshot of the source.
+      String open =
+          "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+              + " AND pid <> pg_backend_pid() AND backend_type <> 'autovacuum worker'"
+              + " AND backend_xmin IS NOT NULL";
+      new FaultyLake(pipeline)
+          .onCommit(
+              (table, commit) -> {
+                if (table.equals("soft")) {
+                  Await.until(
+                      "the snapshot has ended", () -> pipeline.source().value(open).equals("0"));
+                }
+                commit.run();
+              })
+          .engine()
+          .recopyAll();
 
       for (String table : List.of("parted", "soft", "rewritten")) {
         assertThat(events(pipeline.lake().table(table), before.get(table)))

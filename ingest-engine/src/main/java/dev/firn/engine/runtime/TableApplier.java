@@ -62,7 +62,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   private final TableMapping mapping;
   private final TableRule rule;
   private final SharedSnapshot snapshot;
-  private final Optional<SharedSnapshot> retained;
+  private final Optional<SharedSnapshot.Lease> retained;
   private final MergeWriter writer;
   private final NumberOverflowDetector numbers;
   private final @Nullable ReplayedKeys replayedKeys;
@@ -163,7 +163,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   /** Ends a reconciliation or a commit that another thread is at. */
   void cancel() {
     cancelled = true;
-    retained.ifPresent(shared -> shared.get().close());
+    retained.ifPresent(unused -> snapshot.get().close());
   }
 
   /** Whether the table waits to be reconciled with the snapshot. */
@@ -320,6 +320,8 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
               compareWithSource(mapping.fieldIds(plan.schemaDiff().doubtfulColumns()));
             }
           });
+      // The commit may take long, and an open snapshot keeps the source from vacuuming.
+      retained.ifPresent(SharedSnapshot.Lease::close);
     }
   }
 
@@ -361,7 +363,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   @Override
   public void close() {
     try (writer) {
-      retained.ifPresent(SharedSnapshot::close);
+      retained.ifPresent(SharedSnapshot.Lease::close);
     }
   }
 

@@ -62,7 +62,7 @@ public final class CopyJob implements TableJob {
 
   private final PipelineContext context;
   private final TablePlan.Copy plan;
-  private final SharedSnapshot sharedSnapshot;
+  private final SharedSnapshot.Lease snapshotLease;
   private final SourceSnapshot snapshot;
   private final MergeWriter writer;
   private final BulkLoad load;
@@ -91,7 +91,7 @@ public final class CopyJob implements TableJob {
         plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
     this.snapshotId = writer.snapshotId();
     this.spansSnapshots = plan.staged().isPresent();
-    this.sharedSnapshot = sharedSnapshot.retain();
+    this.snapshotLease = sharedSnapshot.retain();
     activity().copyStarted(plan.target().name());
     activity().copyResumed(plan.target().name(), progress.rows());
   }
@@ -198,6 +198,8 @@ public final class CopyJob implements TableJob {
           return Optional.of(abandonForWiderTypes());
         }
       }
+      // Comparing the rows may take hours, and an open snapshot keeps the source from vacuuming.
+      snapshotLease.close();
       ParkTableException.guard(name(), this::commitRows);
       snapshotId = writer.snapshotId();
     }
@@ -240,7 +242,7 @@ public final class CopyJob implements TableJob {
 
   @Override
   public void close() {
-    try (sharedSnapshot;
+    try (snapshotLease;
         writer;
         load) {
       activity().copyEnded(plan.target().name());
@@ -267,7 +269,7 @@ public final class CopyJob implements TableJob {
       ForegroundCompaction.run(context, writer.maintenance(), TableMaintenance.Effort.ROUTINE);
     } catch (Compaction.FailedException e) {
       LOG.warn(
-          "Could not compact {}: {}. Its next copy tries again.",
+          "Could not compact {}: {}. Firn tries again when it next changes.",
           plan.target().name(),
           Failures.describe(e));
     }

@@ -1,6 +1,5 @@
 package dev.firn.engine.internal.copy;
 
-import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
@@ -20,12 +19,9 @@ public final class UnchangedRows {
   public static void keep(
       PipelineContext context, LakeTable target, MergeWriter writer, BooleanSupplier cancelled) {
     TableState state = target.state();
-    // A parked table may have been rolled back or changed by another engine. A row that is right
-    // may then have a sequence number that readers of increments have long passed.
-    boolean doubtfulMetadata =
-        state.status() == TableState.Status.PARKED
-            && FirnColumns.hasMetadata(target.table().schema());
-    if (!state.hasContent() || doubtfulMetadata) {
+    // A table that is stored as parked may have been rolled back, or changed by another engine. Its
+    // files may then have former masks, or sequence numbers that readers of increments have passed.
+    if (!state.hasContent() || state.status() == TableState.Status.PARKED) {
       return;
     }
     writer.keepUnchangedRows(

@@ -1,6 +1,7 @@
 package dev.firn.engine.internal.job;
 
 import dev.firn.source.SourceSnapshot;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -21,16 +22,30 @@ public final class SharedSnapshot implements AutoCloseable {
     return snapshot;
   }
 
-  /** Adds a user, who must close it too. */
-  public synchronized SharedSnapshot retain() {
+  /** Adds a user, who must close the lease. */
+  public synchronized Lease retain() {
     users++;
-    return this;
+    return new Lease();
   }
 
   @Override
   public synchronized void close() {
     if (--users == 0 && snapshot != null) {
       snapshot.close();
+    }
+  }
+
+  /** One user's hold on the snapshot. It may be closed twice. */
+  public final class Lease implements AutoCloseable {
+    private final AtomicBoolean open = new AtomicBoolean(true);
+
+    private Lease() {}
+
+    @Override
+    public void close() {
+      if (open.getAndSet(false)) {
+        SharedSnapshot.this.close();
+      }
     }
   }
 }
