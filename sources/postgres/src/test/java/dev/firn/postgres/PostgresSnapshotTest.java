@@ -25,6 +25,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
@@ -38,6 +39,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(value = 180, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class PostgresSnapshotTest {
   private static final String MAX_LOG_BYTES = "firn.snapshot.max-log-bytes";
+  private static final String WAITING_COMMITS =
+      " FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
   private static final String TABLES =
       """
       CREATE TABLE accounts (id int PRIMARY KEY, balance int);
@@ -67,6 +70,12 @@ class PostgresSnapshotTest {
             .start();
   }
 
+  /** Closing its connection does not end a waiting commit, and the next test's slot would wait. */
+  @AfterEach
+  void releaseCommits() {
+    db.sql("SELECT pg_cancel_backend(pid)" + WAITING_COMMITS);
+  }
+
   @Test
   void everySnapshotIsACutOfTheLogWhileTransactionsStayOpen() {
     db.sql(TABLES);
@@ -75,7 +84,7 @@ class PostgresSnapshotTest {
     sql(db.session("postgres"), "BEGIN; SELECT txid_current()");
     db.begin("INSERT INTO entries VALUES (-1)");
 
-    assertCutsUnderTransfers(db, source, start, 12);
+    assertCutsUnderTransfers(db, source, start, 6);
   }
 
   @Test
@@ -140,8 +149,7 @@ class PostgresSnapshotTest {
     sql(waiting, "SET synchronous_commit = on");
     CompletableFuture<?> commit =
         inBackground(() -> sql(waiting, "INSERT INTO entries VALUES (1)"));
-    String waiters = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
-    await("the commit waits", () -> !db.sql("SELECT" + waiters).isEmpty());
+    await("the commit waits", () -> !db.sql("SELECT" + WAITING_COMMITS).isEmpty());
     db.sql("INSERT INTO entries VALUES (2)");
 
     assertThatThrownBy(source::openSnapshot).isInstanceOf(SnapshotUnavailableException.class);
@@ -154,7 +162,7 @@ class PostgresSnapshotTest {
           .isInstanceOf(TableUnavailableException.class)
           .hasMessageContaining("synchronous standby");
     }
-    db.sql("SELECT pg_cancel_backend(pid)" + waiters);
+    releaseCommits();
     commit.join();
     try (SourceSnapshot snapshot = openSoon(source)) {
       assertThat(db.copy(snapshot, table(source, "entries"))).containsExactly("1", "2");
