@@ -32,6 +32,7 @@ import picocli.CommandLine.Option;
       ScaleBenchmark.class,
       LatencyBenchmark.class,
       IdleBenchmark.class,
+      SoakBenchmark.class,
       EventFilesBenchmark.class,
       MySqlBenchmark.class,
       FlinkSinksBenchmark.class,

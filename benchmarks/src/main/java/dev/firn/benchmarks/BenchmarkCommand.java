@@ -16,7 +16,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
-/** A part of the benchmark that runs on its own. A missed target is a result, not a failure. */
+/** A part of the benchmark that runs on its own. A missed target fails only the soak. */
 public abstract class BenchmarkCommand extends CheckoutCommand {
 
   private static final int WRONG_RESULT = 4;
@@ -52,10 +52,14 @@ public abstract class BenchmarkCommand extends CheckoutCommand {
   }
 
   static String machine(PostgresWorkload workload) {
+    return machine(workload.majorVersion());
+  }
+
+  static String machine(int postgresVersion) {
     return String.format(
         Locale.ROOT,
         "PostgreSQL %d, Java %d, %d processors, %s %s",
-        workload.majorVersion(),
+        postgresVersion,
         Runtime.version().feature(),
         Runtime.getRuntime().availableProcessors(),
         System.getProperty("os.name"),

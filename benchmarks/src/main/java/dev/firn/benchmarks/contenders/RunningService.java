@@ -20,7 +20,7 @@ public final class RunningService implements AutoCloseable {
   private final List<Line> log = Collections.synchronizedList(new ArrayList<>());
   private final Thread listener;
 
-  RunningService(Process process) {
+  public RunningService(Process process) {
     this.process = process;
     this.listener =
         new Thread(

@@ -8,6 +8,12 @@ public final class WrongResultException extends RuntimeException {
     super(message);
   }
 
+  public static void unlessMet(Target target) {
+    if (!target.met()) {
+      throw new WrongResultException(target.toString().strip());
+    }
+  }
+
   public static void unlessEqual(String subject, Object actual, Object expected) {
     if (!actual.equals(expected)) {
       throw new WrongResultException(
