@@ -114,6 +114,7 @@ class CompatibilityTest {
         INSERT INTO events VALUES (1, '2026-01-01');
         CREATE TABLE soft (LIKE t INCLUDING ALL);
         CREATE TABLE common (LIKE t INCLUDING ALL);
+        CREATE TABLE kept (LIKE t INCLUDING ALL);
         INSERT INTO soft TABLE t;
         INSERT INTO common TABLE t;
         """);
@@ -123,6 +124,7 @@ class CompatibilityTest {
             tables:
               - {match: public.events, mode: append, partition-by: [month(due)]}
               - {match: public.soft, deletes: soft}
+              - {match: public.kept, merge: non-null}
               - {match: public.common, shared: true}
               - {match: public.*}
             """)
@@ -142,12 +144,14 @@ class CompatibilityTest {
         ALTER TABLE events ALTER due TYPE timestamp;
         INSERT INTO events VALUES (2, '2026-02-02 10:00');
         ALTER TABLE soft ALTER n TYPE text;
+        ALTER TABLE kept ALTER n TYPE text;
         ALTER TABLE common ALTER n TYPE text;
         ALTER TABLE other ALTER n TYPE real;
         """);
     Map<String, String> parked = pipeline.engine().sync().parked();
 
-    assertThat(parked).containsOnlyKeys("public.soft", "public.common", "public.other");
+    assertThat(parked)
+        .containsOnlyKeys("public.soft", "public.kept", "public.common", "public.other");
     assertThat(parked.get("public.soft")).contains("softly deleted rows would lose");
     assertThat(parked.get("public.common")).contains("other pipelines' rows would lose");
     assertThat(parked.get("public.other")).contains("cannot hold every value");

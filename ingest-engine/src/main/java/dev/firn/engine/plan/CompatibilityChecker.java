@@ -95,17 +95,21 @@ final class CompatibilityChecker {
             former, SupportsNumberWidening.firstNumberType(table, after).orElse(next));
   }
 
-  /** A copy fills a new field only in the rows that the source has. Null if there are no others. */
+  /** A copy gives a new field only the values that the source has. Null if there are no others. */
   private @Nullable String whyCopyCannotFill() {
     if (rule.shared()) {
       return "Iceberg cannot make it in place, and other pipelines' rows would lose their values."
           + " First give the column its old type under columns";
     }
-    // A replay of events makes the softly deleted rows again.
-    boolean replays =
-        table instanceof SupportsInferredSchema && old.identity().equals(table.identity());
-    return SchemaChangeValidator.hasSoftDeletes(rule) && !replays
-        ? "Iceberg cannot make it in place, and softly deleted rows would lose their values"
+    if (table instanceof SupportsInferredSchema && old.identity().equals(table.identity())) {
+      // A replay of the events makes every row again.
+      return null;
+    }
+    if (SchemaChangeValidator.hasSoftDeletes(rule)) {
+      return "Iceberg cannot make it in place, and softly deleted rows would lose their values";
+    }
+    return rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
+        ? "Iceberg cannot make it in place, and a copy would lose what merge: non-null has kept"
         : null;
   }
 
