@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.plan.StagedCopy;
 import dev.firn.servers.LocalPostgres;
 import dev.firn.source.CheckFinding;
 import java.io.IOException;
@@ -12,7 +13,10 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -21,6 +25,7 @@ import org.junit.jupiter.api.Test;
 @Tag("other-servers")
 class FailoverTest extends OnBothReaders {
   private static final String ROWS = "SELECT id FROM orders ORDER BY id";
+  private static final String RANGE_BYTES = "firn.copy.range-bytes";
   private static final String GROW_LOG = "UPDATE orders SET id = id; SELECT pg_switch_wal();";
 
   private LocalPostgres primary;
@@ -133,26 +138,48 @@ class FailoverTest extends OnBothReaders {
   @Test
   void aTableAheadOfTheCheckpointIsAGapAndIsNotFollowedAfterABrokenRecopy() {
     synchronizeSlot();
-    String checkpoint = TransferWorkload.checkpoint(pipeline);
-    Await.until(
-        "the standby has the checkpoint",
-        () ->
-            onStandby("SELECT pg_last_wal_replay_lsn() >= '" + checkpoint + "'").contains("true"));
-    standby.stop(Await.TIMEOUT);
+    stopStandbyOnceCaughtUp();
     pipeline.sql(GROW_LOG.repeat(2) + "INSERT INTO orders VALUES (2)");
     syncWithoutCheckpoint(2);
     failOver();
 
     assertIsGap("orders has");
 
+    AtomicBoolean restarted = new AtomicBoolean();
     FaultyLake lake =
         new FaultyLake(pipeline)
-            .onWrite(
-                (file, write) -> failIf(name -> name.matches(".*/orders.*parquet"), file, write));
+            .onCommit(
+                (table, commit) -> {
+                  failIf(name -> restarted.get(), table, commit);
+                  restarted.set(table.startsWith("checkpoint"));
+                });
     assertThatThrownBy(lake.engine()::recopyAll).isInstanceOf(FirnException.OutsideFailure.class);
     onStandby("INSERT INTO orders VALUES (3);" + GROW_LOG.repeat(4));
     pipeline.sync();
     assertEqualToNewPrimary();
+  }
+
+  @Test
+  void anUnfinishedCopyThatHasReadLostChangesStartsOver() {
+    synchronizeSlot();
+    pipeline.sql(
+        "CREATE TABLE big (id int PRIMARY KEY, v int); INSERT INTO big SELECT g, 0 FROM"
+            + " generate_series(1, 20000) g; ANALYZE big");
+    System.setProperty(RANGE_BYTES, "50000");
+    try {
+      stageTwoRanges();
+      stopStandbyOnceCaughtUp();
+      pipeline.sql("UPDATE big SET v = 1");
+      stageTwoRanges();
+    } finally {
+      System.clearProperty(RANGE_BYTES);
+    }
+    failOver();
+
+    pipeline.sync();
+
+    assertThat(pipeline.lake().query("SELECT count(*) FROM big WHERE v = 0"))
+        .containsExactly("20000");
   }
 
   @Test
@@ -175,6 +202,33 @@ class FailoverTest extends OnBothReaders {
           return !onStandby("SELECT 1 FROM pg_replication_slots WHERE synced AND NOT temporary")
               .isEmpty();
         });
+  }
+
+  private void stopStandbyOnceCaughtUp() {
+    String end = pipeline.source().value("SELECT pg_current_wal_lsn()::text");
+    Await.until(
+        "the standby has caught up",
+        () -> onStandby("SELECT pg_last_wal_replay_lsn() >= '" + end + "'").contains("true"));
+    standby.stop(Await.TIMEOUT);
+  }
+
+  /** Runs a sync in which the lake takes two commits of a staged copy, and nothing else. */
+  private void stageTwoRanges() {
+    AtomicInteger staged = new AtomicInteger();
+    FaultyLake lake =
+        new FaultyLake(pipeline)
+            .onCommit(
+                (table, commit) -> {
+                  if (!table.equals("big")) {
+                    Await.until("two ranges are staged", () -> staged.get() >= 2);
+                  }
+                  failIf(name -> staged.get() >= 2, table, commit);
+                  Table big = pipeline.lake().table("big");
+                  if (StagedCopy.of(big, pipeline.name()).isPresent()) {
+                    staged.incrementAndGet();
+                  }
+                });
+    assertThatThrownBy(lake.engine()::sync).isInstanceOf(FirnException.OutsideFailure.class);
   }
 
   /** The standby is down, and never gets what the primary has written since. */

@@ -75,7 +75,11 @@ final class LostHistory {
    * Called when the log has been started afresh after a gap. Whatever is not before the new start
    * comes from the lost log, and would otherwise be followed from there if its new copy broke off.
    */
-  static void forget(PipelineContext context, LakeTableResolver lakeTables, SourcePosition start) {
+  static void forget(
+      PipelineContext context,
+      LakeTableResolver lakeTables,
+      Checkpoint last,
+      SourcePosition start) {
     Source source = context.source();
     if (!(source instanceof SupportsRestoreDetection)) {
       return;
@@ -83,7 +87,8 @@ final class LostHistory {
     Predicate<SourcePosition> isLost = position -> source.isAtOrAfter(position, start);
     for (LakeTable table : lakeTables.pipelineTables()) {
       discardStagedCopy(context, table, isLost);
-      if (isLiveAt(table, isLost)) {
+      // A table that does not commit goes on from a position that the checkpoint keeps for it.
+      if (isLiveAt(table, own -> isLost.test(own) || isLost.test(last.position()))) {
         TableState state =
             table.state().with(TableState.Status.COPIED, "It has changes that the source has lost");
         try (MergeWriter writer = openWriter(context, table)) {

@@ -229,7 +229,7 @@ final class PipelineSession implements AutoCloseable {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       wait.ifPresent(SourceMonitor.Wait::close);
       if (freshLog && checkpoints.last().isPresent()) {
-        LostHistory.forget(context, tables.lakeTables(), logStart);
+        LostHistory.forget(context, tables.lakeTables(), checkpoints.last().get(), logStart);
       }
       new CyclePlanner(state, tables, logStart, cycle).planAll();
       log.filter(unused -> !freshLog).ifPresent(state.absent()::releaseLog);
