@@ -55,14 +55,14 @@ class RunIT {
   }
 
   @Test
-  void aSecondWriterExitsWithOneAndNamesTheFirst() throws Exception {
+  void aSyncBesideTheServiceExitsWithOneAndNamesIt() throws Exception {
     CliTestDatabase database = CliTestDatabase.create(postgres, "rivals", TABLE);
     firn.writePipeline("rivals", database.url(), "", "");
 
     try (Launcher.Running first = firn.start("run")) {
       first.until(() -> database.slots() > 0);
 
-      assertThat(firn.run("run").refusal(1)).contains("firn pid " + first.process().pid() + " ");
+      assertThat(firn.run("sync").refusal(1)).contains("firn pid " + first.process().pid() + " ");
       first.terminate().exited(0);
     }
   }

@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.context.PipelineHealth.Decision;
 import dev.firn.engine.runtime.IngestEngine;
 import java.time.Instant;
 import java.util.Optional;
@@ -15,8 +17,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * A pipeline that follows its source in the background. Once it has started, it waits out outages
- * of the source and the lake; it ends by itself only on a failure that a retry cannot fix.
- * Thread-safe.
+ * of the source and the lake, and waits for a person at a gap; it ends by itself only on bad
+ * settings. While another process runs the pipeline, it waits as a standby. Thread-safe.
  */
 public final class RunningPipeline implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(RunningPipeline.class);
@@ -49,9 +51,10 @@ public final class RunningPipeline implements AutoCloseable {
     return control.activity().currentAsOf();
   }
 
-  /** The outage that it is waiting out, if there is one. */
+  /** The outage that it is waiting out, or the decision that it waits for, if there is one. */
   public Optional<String> outage() {
-    return control.activity().failure();
+    PipelineActivity activity = control.activity();
+    return activity.failure().or(() -> activity.health().decision().map(Decision::message));
   }
 
   /** Completes when it has ended: normally after a stop, or else with the failure. */

@@ -8,6 +8,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.storage.LakeStorage;
 import dev.firn.engine.config.LakeSettings;
+import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
 import dev.firn.feed.FeedConsumer;
@@ -24,6 +25,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
@@ -58,6 +60,39 @@ class CatalogContractTest {
   @AfterEach
   void restoreRanges() {
     System.clearProperty(RANGE_BYTES);
+  }
+
+  @Test
+  void onlyOneOfTwoServicesGetsTheLease() {
+    pipeline.settings("paused: true");
+    FaultyLake faults = new FaultyLake(pipeline);
+    IngestEngine late = faults.engine();
+    CompletableFuture<BackgroundRun> rival = new CompletableFuture<>();
+    faults.onCommit(
+        (table, commit) -> {
+          if (!rival.isDone()) {
+            rival.complete(pipeline.run());
+            rival.join().await("it has the lease", () -> hasLease("firn_meta." + table));
+          }
+          commit.run();
+        });
+
+    try (BackgroundRun loser = new BackgroundRun(late)) {
+      loser.await("it stands by", () -> late.control().activity().health().standby().isPresent());
+    } finally {
+      rival.join().close();
+    }
+
+    assertThat(hasLease("firn_meta.service_" + pipeline.name())).isFalse();
+  }
+
+  private boolean hasLease(String table) {
+    return pipeline
+        .lake()
+        .table(table)
+        .properties()
+        .getOrDefault("firn.service", "")
+        .contains("lease");
   }
 
   @Test

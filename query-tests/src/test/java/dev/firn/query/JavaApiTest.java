@@ -39,9 +39,10 @@ class JavaApiTest {
           "it has the change", () -> running.currentAsOf().filter(written::isBefore).isPresent());
       assertThat(running.outage()).isEmpty();
 
-      RunningPipeline second = pipeline.start();
-      Await.until("the second has given up", () -> second.ended().isDone());
-      assertThatThrownBy(second::close).isInstanceOf(FirnException.OutsideFailure.class);
+      try (RunningPipeline second = pipeline.start()) {
+        Await.until("the second stands by", () -> fixture.log().contains("is a standby"));
+        assertThat(second.ended()).isNotDone();
+      }
     }
     assertThat(running.ended()).isCompleted();
     fixture.assertEqual();

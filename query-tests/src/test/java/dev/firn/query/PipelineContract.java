@@ -10,6 +10,7 @@ import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.contract.ItemModel;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -91,6 +92,7 @@ abstract class PipelineContract {
       assertThatThrownBy(fixture.engine()::sync)
           .isInstanceOf(FirnException.OutsideFailure.class)
           .hasMessageContaining("pid " + ProcessHandle.current().pid());
+      assertThat(fixture.engine().maintain(TableMaintenance.Effort.EVERYTHING)).isPositive();
     }
 
     fixture.deleteCache();

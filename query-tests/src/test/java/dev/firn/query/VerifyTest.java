@@ -4,8 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
 import dev.firn.engine.verify.VerifyResult;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
@@ -98,6 +104,40 @@ class VerifyTest {
             tuple("public.entries", 0L, 10L, ""),
             tuple("public.emptied", 0L, 0L, "a TRUNCATE is in flight"),
             tuple("public.altered", 0L, 0L, "a change to its definition is in flight"));
+  }
+
+  @Test
+  void goesOnToTheOtherTablesWhenOneCannotBeRead() throws IOException {
+    pipeline.sql(
+        """
+        CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1);
+        CREATE TABLE b (id int PRIMARY KEY); INSERT INTO b VALUES (1);
+        CREATE TABLE c (id int PRIMARY KEY); INSERT INTO c VALUES (1);
+        CREATE TABLE d (id int PRIMARY KEY);
+        """);
+    pipeline.sync();
+    try (Stream<Path> files = Files.walk(pipeline.lake().folder().resolve("public/a/data"))) {
+      Files.delete(files.filter(Files::isRegularFile).findAny().orElseThrow());
+    }
+
+    Table d = pipeline.lake().table("d");
+    d.io().deleteFile(((HasTableOperations) d).operations().current().metadataFileLocation());
+    String role = pipeline.name() + "_reader";
+    pipeline.sql(
+        "CREATE ROLE %1$s LOGIN REPLICATION; GRANT SELECT ON a, c, d TO %1$s".formatted(role));
+    pipeline.url(
+        pipeline.source().server().url(pipeline.name()).replace("//postgres@", "//" + role + "@"));
+
+    assertThat(pipeline.start("verify").assertExits(3).out().lines().sorted())
+        .satisfiesExactly(
+            line ->
+                assertThat(line)
+                    .startsWith("public.a: not compared")
+                    .contains("restore a damaged file"),
+            line -> assertThat(line).startsWith("public.b: not compared").contains("GRANT"),
+            line -> assertThat(line).startsWith("public.c: equal"),
+            line ->
+                assertThat(line).startsWith("public.d: not compared").contains("cannot be read"));
   }
 
   @Test

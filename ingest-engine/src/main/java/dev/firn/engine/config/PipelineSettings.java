@@ -54,18 +54,22 @@ public record PipelineSettings(
 
   /** Connects to the source, and has it report to the monitor. */
   public Source connect(Supplier<SourceState> state, SourceMonitor monitor) {
-    Path lockFolder = lake.folder().orElse(cacheFolder);
     return source.connect(
         new SourceContext(
             name,
             source,
             tables,
             cacheFolder,
-            lockFolder,
+            lockFolder(),
             recopyMaxBytes,
             copy.workers(),
             state,
             monitor));
+  }
+
+  /** Where locks that are files go. */
+  public Path lockFolder() {
+    return lake.folder().orElse(cacheFolder);
   }
 
   public WriterSettings writerSettings() {

@@ -121,7 +121,8 @@ public final class PipelineControl {
     }
   }
 
-  private synchronized void endSession() {
+  /** Ends the current session as a stop would. A service then goes on with the next. */
+  public synchronized void endSession() {
     if (!sessionEnding) {
       endRequestedAt = System.nanoTime();
       sessionEnding = true;

@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.address.OpenLake;
@@ -13,9 +14,12 @@ import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
-import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.publish.ChangePublisher;
+import dev.firn.engine.service.Operation;
+import dev.firn.engine.service.Request;
+import dev.firn.engine.service.ServiceClient;
+import dev.firn.engine.service.ServiceEngine;
+import dev.firn.engine.service.ServiceLoop;
 import dev.firn.engine.verify.LakeVerifier;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
@@ -23,10 +27,11 @@ import dev.firn.source.Source;
 import dev.firn.source.SourceMonitor;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.ability.SupportsServerLock;
+import dev.firn.source.support.LockFailures;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -36,12 +41,16 @@ import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.RootAllocator;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Runs one pipeline's commands. Use it from one thread; others go through its {@link
  * PipelineControl}.
+ *
+ * <p>If the pipeline has a service, in any process, then {@link #recopy}, {@link #recopyAll},
+ * {@link #maintain} and a repair have the service do the writing, and wait for its result.
  */
 public final class IngestEngine {
 
@@ -55,8 +64,9 @@ public final class IngestEngine {
   private final Supplier<Source> sessionSources;
 
   private final PipelineControl control;
-  private volatile boolean hasHeldLock;
-  private boolean serving;
+
+  /** Set while this engine is a service. */
+  private @Nullable ServiceLoop service;
 
   public IngestEngine(PipelineSettings settings) {
     this(settings, settings.lake()::open);
@@ -103,26 +113,30 @@ public final class IngestEngine {
 
   /** Syncs, with these tables copied again. */
   public SessionOutcome recopy(Set<String> tables) {
-    return runSession(settings, SessionGoal.recopy(false, tables));
+    return carryOut(new RecopyOperation(this, false, tables));
   }
 
   /** Copies every table again, and if the log has a gap starts it afresh. */
   public SessionOutcome recopyAll() {
-    return runSession(settings, SessionGoal.recopy(true, Set.of()));
+    return carryOut(new RecopyOperation(this, true, Set.of()));
   }
 
   /**
-   * Follows the source until stopped. Once it has held the pipeline's lock, it retries after
-   * outages.
+   * Follows the source until stopped, or waits as a standby while another process does. Once it has
+   * started, it outlasts outages, and waits for the decisions that it needs.
    */
   public void run() {
-    serving = true;
-    try (ChangePublisher unused =
-        ChangePublisher.start(
-            () -> hasHeldLock ? Optional.of(control.settings()) : Optional.empty(),
-            lakes,
-            control.activity().publishing())) {
-      new ServiceLoop(control, this::runSession, () -> hasHeldLock).run();
+    try (ServiceLoop loop = new ServiceLoop(new Sessions(), control, lakes, sources)) {
+      service = loop;
+      try (ChangePublisher unused =
+          ChangePublisher.start(
+              () -> loop.isActive() ? Optional.of(control.settings()) : Optional.empty(),
+              lakes,
+              control.activity().publishing())) {
+        loop.run();
+      }
+    } finally {
+      service = null;
     }
   }
 
@@ -131,7 +145,7 @@ public final class IngestEngine {
    */
   public void detach() {
     try (Source source = sources.get()) {
-      source.lock();
+      lock(source);
       if (source instanceof SupportsLogRetention retention) {
         retention.detach();
       } else if (source instanceof SupportsReplay) {
@@ -140,39 +154,31 @@ public final class IngestEngine {
     }
   }
 
-  /** Compares the lake with the source. Only a repair takes the pipeline's lock. */
+  /** Compares the lake with the source. Only a repair needs the pipeline's lock. */
   public void verify(boolean repair, Consumer<VerifyResult> report) {
     withContext(
+        settings,
         context -> {
           if (context.source() instanceof SupportsReplay) {
             throw new FirnException.BadSettings(
                 "The source of %s has only events, and no tables to compare the lake with. firn status tells whether any event is unread or lost."
                     .formatted(settings.name()));
           }
-          if (repair) {
-            context.source().lock();
+          if (!repair) {
+            LakeVerifier.compare(context, report);
+          } else if (withClient(ServiceClient::isServiceWriting)) {
+            LakeVerifier.repairByCopy(context, report, tables -> recopy(tables).parked().keySet());
+          } else {
+            lock(context.source());
+            LakeVerifier.repair(context, report);
           }
-          new LakeVerifier(context, repair).run(report);
           return true;
         });
   }
 
   /** Compacts and expires, however long it takes. Returns the number of compactions. */
   public int maintain(TableMaintenance.Effort effort) {
-    return withContext(
-        context -> {
-          context.source().lock();
-          Lake lake = context.lake();
-          if (!CheckpointTable.exists(lake, settings.name())) {
-            return 0;
-          }
-          try (CheckpointTable checkpoints =
-              CheckpointTable.open(settings, lake, context.allocator())) {
-            List<LakeTable> tables = new LakeTableResolver(lake, settings).pipelineTables();
-            return MaintenanceScheduler.runToCompletion(
-                context, checkpoints, tables, effort, ChronoUnit.FOREVER.getDuration());
-          }
-        });
+    return carryOut(new MaintainOperation(this, effort));
   }
 
   /** Tags every table at the last checkpoint. */
@@ -233,13 +239,65 @@ public final class IngestEngine {
     return control.settings().connect(() -> SourceStateReader.read(settings, lakes), monitor);
   }
 
-  private <T> T withContext(Function<PipelineContext, T> work) {
+  /** Has the service carry an operation out, or does it here if there is none. */
+  private <T> T carryOut(Operation<T> operation) {
+    while (true) {
+      Optional<JsonNode> result = withClient(client -> client.call(operation.toRequest(settings)));
+      if (result.isPresent()) {
+        return operation.fromJson(result.get());
+      }
+      try {
+        return operation.runAlone(settings);
+      } catch (FirnException e) {
+        // A service may have started meanwhile.
+        if (LockFailures.holder(e).isEmpty()
+            || control.isStopped()
+            || !withClient(ServiceClient::isServiceWriting)) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  private <T> T withClient(Function<ServiceClient, T> work) {
+    try (ServiceClient client = new ServiceClient(control, lakes, sources)) {
+      return work.apply(client);
+    }
+  }
+
+  /** Takes the source's lock. Where that does not reach every machine, the lake is asked too. */
+  private void lock(Source source) {
+    source.lock();
+    if (service == null
+        && !(source instanceof SupportsServerLock)
+        && settings.lake().folder().isEmpty()) {
+      try (ServiceClient client = new ServiceClient(control, lakes, sources)) {
+        client.requireNoServiceWriting();
+      }
+    }
+  }
+
+  /** Runs work that has the source's lock. A service says so in its lease meanwhile. */
+  private <T> T asWriter(Supplier<T> work) {
+    return service == null ? work.get() : service.whileWriting(work);
+  }
+
+  <T> T withLockedContext(PipelineSettings active, Function<PipelineContext, T> work) {
+    return withContext(
+        active,
+        context -> {
+          lock(context.source());
+          return asWriter(() -> work.apply(context));
+        });
+  }
+
+  <T> T withContext(PipelineSettings active, Function<PipelineContext, T> work) {
     return withLake(
         lake -> {
           try (Source source = sources.get();
               BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
             return work.apply(
-                new PipelineContext(settings, lake, source, sources, allocator, control));
+                new PipelineContext(active, lake, source, sources, allocator, control));
           }
         });
   }
@@ -250,16 +308,15 @@ public final class IngestEngine {
     }
   }
 
-  private SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
+  SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
     return withExplainedFailures(
         () -> {
           control.activity().sessionStarting();
           try (Source source = sessionSources.get()) {
-            source.lock();
+            lock(source);
             Optional<Source.LogState> log = source.logState();
             try (Lake lake = lakes.get();
                 BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {
-              hasHeldLock = true;
               if (lake instanceof OpenLake open) {
                 open.usage().setListener(control.activity().health()::lakeUsed);
               }
@@ -272,11 +329,14 @@ public final class IngestEngine {
                 throw LogGapDetector.foreignLogError(active);
               }
               Instant began = Instant.now();
-              SessionOutcome outcome;
-              try (PipelineSession session = new PipelineSession(context, goal)) {
-                outcome = session.execute();
-              }
-              if (!serving && active.publish().isPresent()) {
+              SessionOutcome outcome =
+                  asWriter(
+                      () -> {
+                        try (PipelineSession session = new PipelineSession(context, goal)) {
+                          return session.execute();
+                        }
+                      });
+              if (service == null && active.publish().isPresent()) {
                 ChangePublisher.catchUp(
                     active, lakes, control.activity().publishing(), began, control::isStopped);
               }
@@ -300,6 +360,32 @@ public final class IngestEngine {
       throw Failures.translateLakeFailure(
           "The lake in %s, or the cache in %s,".formatted(settings.lake(), settings.cacheFolder()),
           e);
+    }
+  }
+
+  /** This engine as its service uses it. */
+  private final class Sessions implements ServiceEngine {
+    @Override
+    public void follow(PipelineSettings active) {
+      runSession(active, SessionGoal.CONTINUOUS);
+    }
+
+    @Override
+    public boolean sync(PipelineSettings active) {
+      SessionOutcome outcome = runSession(active, SessionGoal.SYNC);
+      LOG.info(outcome.describe(active.name()));
+      return !outcome.stopped();
+    }
+
+    @Override
+    public Optional<Operation<?>> operationFor(Request request) {
+      IngestEngine engine = IngestEngine.this;
+      return switch (request.kind()) {
+        case RecopyOperation.KIND -> Optional.of(RecopyOperation.of(engine, request.arguments()));
+        case MaintainOperation.KIND ->
+            Optional.of(MaintainOperation.of(engine, request.arguments()));
+        default -> Optional.empty();
+      };
     }
   }
 }

@@ -16,9 +16,11 @@ import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import java.io.UncheckedIOException;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -34,6 +36,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -61,7 +64,10 @@ final class MaintenanceScheduler implements AutoCloseable {
 
   private final PipelineContext context;
   private final MaintenanceSettings settings;
-  private final CheckpointTable checkpoints;
+
+  /** The snapshots of a table from which on its history has to stay. */
+  private final Function<String, Set<Long>> neededSnapshots;
+
   private final Map<String, TableMaintenance> tables;
   private final TableMaintenance.Effort effort;
   private final boolean besideIngestion;
@@ -91,12 +97,18 @@ final class MaintenanceScheduler implements AutoCloseable {
    * failure to compact one is then only a warning.
    */
   MaintenanceScheduler(PipelineContext context, CheckpointTable checkpoints, CommitClock clock) {
-    this(context, checkpoints, new TreeMap<>(), TableMaintenance.Effort.ROUTINE, true, clock);
+    this(
+        context,
+        checkpoints::snapshotOf,
+        new TreeMap<>(),
+        TableMaintenance.Effort.ROUTINE,
+        true,
+        clock);
   }
 
   private MaintenanceScheduler(
       PipelineContext context,
-      CheckpointTable checkpoints,
+      Function<String, Set<Long>> neededSnapshots,
       Map<String, TableMaintenance> tables,
       TableMaintenance.Effort effort,
       boolean besideIngestion,
@@ -104,7 +116,7 @@ final class MaintenanceScheduler implements AutoCloseable {
     this.clock = clock;
     this.context = context;
     this.settings = context.settings().maintenance();
-    this.checkpoints = checkpoints;
+    this.neededSnapshots = neededSnapshots;
     this.tables = tables;
     this.effort = effort;
     this.besideIngestion = besideIngestion;
@@ -139,7 +151,7 @@ final class MaintenanceScheduler implements AutoCloseable {
       }
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
-              context, checkpoints, tables, effort, false, new CommitClock())) {
+              context, checkpoints::snapshotOf, tables, effort, false, new CommitClock())) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
@@ -153,6 +165,32 @@ final class MaintenanceScheduler implements AutoCloseable {
       }
     } finally {
       writers.values().forEach(MergeWriter::close);
+    }
+  }
+
+  /**
+   * Maintains one table that has no writer open, while a session writes the checkpoints. Returns
+   * the number of compactions.
+   */
+  static int runBesideSession(
+      PipelineContext context, LakeTable target, TableMaintenance.Effort effort) {
+    try (MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()))) {
+      // The session's checkpoints name the table's present snapshot until it is back.
+      Set<Long> needed = new HashSet<>();
+      writer.snapshotId().ifPresent(needed::add);
+      CheckpointTable.last(context.lake(), context.settings().name()).stream()
+          .flatMap(last -> last.tables().stream())
+          .filter(entry -> entry.table().equals(target.name()))
+          .forEach(entry -> entry.snapshotId().ifPresent(needed::add));
+      Map<String, TableMaintenance> tables = Map.of(target.name(), writer.maintenance());
+      try (MaintenanceScheduler maintenance =
+          new MaintenanceScheduler(
+              context, name -> needed, tables, effort, false, new CommitClock())) {
+        maintenance.compactWithin(ChronoUnit.FOREVER.getDuration());
+        maintenance.expire();
+        maintenance.reportFailures();
+        return maintenance.compactions;
+      }
     }
   }
 
@@ -197,12 +235,12 @@ final class MaintenanceScheduler implements AutoCloseable {
     long started = System.nanoTime();
     poll();
     while (!jobs.isEmpty()
-        && !context.control().isSessionEnding()
+        && !context.isCancelled()
         && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
       context.control().awaitSignal(workSignal, POLL_TIMEOUT);
       poll();
     }
-    if (!jobs.isEmpty() && !context.control().isSessionEnding()) {
+    if (!jobs.isEmpty() && !context.isCancelled()) {
       LOG.info(
           "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
               + " limit.");
@@ -318,7 +356,7 @@ final class MaintenanceScheduler implements AutoCloseable {
               if (!broken.contains(name)) {
                 table
                     .getValue()
-                    .expire(settings.retention(), effort, checkpoints.snapshotOf(name))
+                    .expire(settings.retention(), effort, neededSnapshots.apply(name))
                     .ifPresent(deletions::add);
               }
             } catch (RuntimeException e) {

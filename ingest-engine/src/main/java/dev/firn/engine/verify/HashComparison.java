@@ -80,6 +80,7 @@ final class HashComparison {
     return new VerifyResult(
         table,
         Optional.empty(),
+        Optional.empty(),
         sourceRows.sum(),
         inFlight.size(),
         differences,

@@ -1,12 +1,16 @@
 package dev.firn.engine.verify;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -14,11 +18,13 @@ import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableState;
+import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.LogCopy;
 import dev.firn.source.ability.SharedLogCopy;
 import dev.firn.source.ability.SupportsLogCopy;
@@ -26,14 +32,22 @@ import dev.firn.source.ability.SupportsReadLimits;
 import dev.firn.source.ability.SupportsSnapshotExpiry;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.BiPredicate;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -48,66 +62,242 @@ import org.slf4j.LoggerFactory;
 public final class LakeVerifier {
   private static final Logger LOG = LoggerFactory.getLogger(LakeVerifier.class);
   private static final String NOT_COPIED = "it has not been copied yet";
+  private static final Duration SNAPSHOT_TIMEOUT = Duration.ofSeconds(20);
+  private static final Duration SNAPSHOT_RETRY_DELAY = Duration.ofSeconds(1);
 
   /** A table that can be compared. The writer only makes batches, unless it is to repair. */
   private record ComparedTable(
       LakeTable target,
       TableMapping mapping,
       TableState state,
+      boolean repairable,
       MergeWriter writer,
       InFlightKeys inFlight) {}
+
+  /** What to do about rows that differ. */
+  private enum Repair {
+    NONE,
+    IN_PLACE,
+    BY_COPY
+  }
 
   private final PipelineContext context;
   private final Source source;
   private final PipelineSettings settings;
-  private final boolean repairs;
-  private final AtomicInteger keysInFlight = new AtomicInteger();
+  private final Repair repair;
+  private final Consumer<VerifyResult> report;
   private final List<ComparedTable> tables = new ArrayList<>();
+  private final Set<TableName> reported = new HashSet<>();
+  private final Map<SourceTable, VerifyResult> toCopy = new LinkedHashMap<>();
 
-  public LakeVerifier(PipelineContext context, boolean repairs) {
+  private LakeVerifier(PipelineContext context, Repair repair, Consumer<VerifyResult> report) {
     this.context = context;
     this.source = context.source();
     this.settings = context.settings();
-    this.repairs = repairs;
+    this.repair = repair;
+    this.report = report;
   }
 
   /** Compares every table, and reports each one's result as soon as it is known. */
-  public void run(Consumer<VerifyResult> report) {
+  public static void compare(PipelineContext context, Consumer<VerifyResult> report) {
+    new LakeVerifier(context, Repair.NONE, report).run();
+  }
+
+  /** Also replaces the rows that differ. The caller has the pipeline's lock. */
+  public static void repair(PipelineContext context, Consumer<VerifyResult> report) {
+    new LakeVerifier(context, Repair.IN_PLACE, report).run();
+  }
+
+  /**
+   * Repairs beside the service, which has the lock: it compares, and then has the tables that
+   * differ copied again. Such a copy too writes only the rows that differ.
+   *
+   * @param recopy takes the tables' names in the lake, and returns those that are parked afterwards
+   */
+  public static void repairByCopy(
+      PipelineContext context, Consumer<VerifyResult> report, UnaryOperator<Set<String>> recopy) {
+    LakeVerifier verifier = new LakeVerifier(context, Repair.BY_COPY, report);
+    Set<String> repaired = new HashSet<>();
+    try {
+      verifier.run();
+      Set<String> differing = verifier.unchangedTablesToCopy();
+      if (!differing.isEmpty()) {
+        Set<String> parked = recopy.apply(differing);
+        differing.stream().filter(name -> !parked.contains(name)).forEach(repaired::add);
+      }
+    } finally {
+      for (VerifyResult result : verifier.toCopy.values()) {
+        report.accept(repaired.contains(result.table()) ? result.asRepaired() : result);
+      }
+    }
+  }
+
+  /** A new copy would accept any migration since the comparison, which a repair must not. */
+  private Set<String> unchangedTablesToCopy() {
+    Map<TableName, SourceTable> now = toCopy.isEmpty() ? Map.of() : context.describeTables();
+    return toCopy.entrySet().stream()
+        .filter(entry -> isUnchanged(entry.getKey(), now))
+        .map(entry -> entry.getValue().table())
+        .collect(Collectors.toSet());
+  }
+
+  private static boolean isUnchanged(SourceTable table, Map<TableName, SourceTable> now) {
+    SourceTable latest = now.get(table.name());
+    return latest != null && latest.fingerprint().equals(table.fingerprint());
+  }
+
+  private void run() {
+    boolean done = false;
+    while (!done) {
+      try {
+        done = tryToCompare();
+      } finally {
+        tables.forEach(compared -> compared.writer.close());
+        tables.clear();
+      }
+    }
+  }
+
+  /**
+   * Compares the tables that are not reported yet. Returns false if one of them has ended the
+   * reading of the log, which then has to start over without it.
+   */
+  private boolean tryToCompare() {
     boolean hasGap =
         LogGapDetector.findGapWhileRunning(source, source.logState(), lastCheckpoint()).isPresent()
             || source.logState().isEmpty();
     try (LogCopy log = hasGap ? null : copyLog()) {
-      Optional<Checkpoint> checkpoint = lastCheckpoint();
-      // The log does not reach back to a table that is waiting for a new copy.
-      BiPredicate<String, SourcePosition> cutOff =
-          (table, position) ->
-              log != null
-                  && !source.isAtOrAfter(position, log.start())
-                  && checkpoint.filter(last -> last.isLive(table)).isEmpty();
-      LakeTableResolver lakeTables = new LakeTableResolver(context.lake(), settings);
-      HiddenColumns hidden = context.decideColumns(lakeTables, checkpoint);
-      hidden.requireSameMaskKey(table -> false);
-      for (SourceTable table : context.withoutHiddenValues(hidden.tables()).values()) {
-        LakeTable target = lakeTables.find(table.name(), context.rule(table.name())).orElse(null);
-        if (target == null) {
-          report.accept(VerifyResult.notCompared(table.name().toString(), NOT_COPIED));
-        } else {
-          addIfComparable(table, target, hasGap, cutOff)
-              .ifPresent(reason -> report.accept(VerifyResult.notCompared(target.name(), reason)));
-        }
+      chooseTables(log);
+      if (tables.isEmpty()) {
+        return true;
       }
-      try (SourceSnapshot snapshot = source.openSnapshot()) {
+      try (SourceSnapshot snapshot = openSnapshot()) {
         if (log != null) {
           collectInFlightKeys(log, snapshot);
         }
-        tables.forEach(compared -> report.accept(compare(compared, snapshot)));
+        for (ComparedTable compared : tables) {
+          isolate(
+              compared.target.source(), compared.target.name(), () -> compare(compared, snapshot));
+        }
       }
+      return true;
+    } catch (SnapshotUnavailableException e) {
+      FirnException failure = asTableFailure(e).orElseThrow();
+      tables.forEach(
+          compared -> report.accept(VerifyResult.unreadable(compared.target.name(), failure)));
+      return true;
+    } catch (TableUnavailableException e) {
+      leaveOut(e.table(), e);
+      return false;
     } catch (TableOutOfSyncException e) {
-      throw new FirnException.OutsideFailure(
-          "%s cannot be compared now, because %s. Run firn sync first."
-              .formatted(e.table(), e.reason()));
-    } finally {
-      tables.forEach(compared -> compared.writer.close());
+      leaveOut(e.table(), e);
+      return false;
+    }
+  }
+
+  private void chooseTables(@Nullable LogCopy log) {
+    Optional<Checkpoint> checkpoint = lastCheckpoint();
+    LakeTableResolver lakeTables = new LakeTableResolver(context.lake(), settings);
+    List<SourceTable> described = context.describeSource();
+    for (SourceTable table : described) {
+      if (!isolate(
+          table.name(),
+          table.name().toString(),
+          () -> lakeTables.find(table.name(), context.rule(table.name())))) {
+        lakeTables.setAside(table.name());
+      }
+    }
+    HiddenColumns hidden = context.decideColumns(described, lakeTables, checkpoint);
+    hidden.requireSameMaskKey(table -> false);
+    AtomicInteger keysInFlight = new AtomicInteger();
+    for (SourceTable table : context.withoutHiddenValues(hidden.tables()).values()) {
+      if (reported.contains(table.name())) {
+        continue;
+      }
+      isolate(
+          table.name(),
+          table.name().toString(),
+          () -> {
+            LakeTable target =
+                lakeTables.find(table.name(), context.rule(table.name())).orElse(null);
+            String name = target == null ? table.name().toString() : target.name();
+            if (table.whyUnavailable().isPresent()) {
+              FirnException failure = new FirnException.NeedsDecision(table.whyUnavailable().get());
+              report(table.name(), VerifyResult.unreadable(name, failure));
+              return;
+            }
+            (target == null
+                    ? Optional.of(NOT_COPIED)
+                    : addIfComparable(table, target, log, checkpoint, keysInFlight))
+                .ifPresent(reason -> report(table.name(), VerifyResult.notCompared(name, reason)));
+          });
+    }
+  }
+
+  /** Runs a step for one table. If that table cannot be read, reports so and returns false. */
+  private boolean isolate(TableName table, String name, Runnable step) {
+    try {
+      step.run();
+      return true;
+    } catch (RuntimeException e) {
+      report(table, VerifyResult.unreadable(name, asTableFailure(e).orElseThrow(() -> e)));
+      return false;
+    }
+  }
+
+  private void leaveOut(TableName table, RuntimeException failure) {
+    ComparedTable compared =
+        tables.stream()
+            .filter(each -> each.target.source().equals(table))
+            .findAny()
+            .orElseThrow(() -> asTableFailure(failure).orElseThrow());
+    report(
+        table,
+        VerifyResult.unreadable(compared.target.name(), asTableFailure(failure).orElseThrow()));
+  }
+
+  /** Empty for a failure that would hit the next table too, such as a lost connection. */
+  private static Optional<FirnException> asTableFailure(RuntimeException failure) {
+    if (failure instanceof TableUnavailableException unavailable) {
+      return Optional.of(new FirnException.NeedsDecision(unavailable.reason()));
+    }
+    if (failure instanceof TableOutOfSyncException behind) {
+      return Optional.of(
+          new FirnException.OutsideFailure(
+              "The log cannot be followed for it, because %s. Run firn sync first."
+                  .formatted(behind.reason())));
+    }
+    if (failure instanceof SnapshotUnavailableException) {
+      return Optional.of(new FirnException.OutsideFailure(String.valueOf(failure.getMessage())));
+    }
+    if (!TableFailures.concernsOneTable(failure)) {
+      return Optional.empty();
+    }
+    return Failures.findFirnException(failure)
+        .or(
+            () -> {
+              LOG.warn("A table cannot be read: {}.", Failures.describe(failure));
+              return Optional.of(new FirnException.NeedsDecision(TableFailures.explain(failure)));
+            });
+  }
+
+  private void report(TableName table, VerifyResult result) {
+    if (reported.add(table)) {
+      report.accept(result);
+    }
+  }
+
+  private SourceSnapshot openSnapshot() {
+    long deadline = System.nanoTime() + SNAPSHOT_TIMEOUT.toNanos();
+    while (true) {
+      try {
+        return source.openSnapshot();
+      } catch (SnapshotUnavailableException e) {
+        if (System.nanoTime() - deadline > 0 || context.control().isStopped()) {
+          throw e;
+        }
+        context.control().sleep(SNAPSHOT_RETRY_DELAY);
+      }
     }
   }
 
@@ -127,8 +317,9 @@ public final class LakeVerifier {
   private Optional<String> addIfComparable(
       SourceTable table,
       LakeTable target,
-      boolean hasGap,
-      BiPredicate<String, SourcePosition> cutOff) {
+      @Nullable LogCopy log,
+      Optional<Checkpoint> checkpoint,
+      AtomicInteger keysInFlight) {
     TableState state = target.state();
     if (state.status() == TableState.Status.COPYING) {
       return Optional.of(NOT_COPIED);
@@ -146,7 +337,7 @@ public final class LakeVerifier {
     }
     Optional<TableMapping> mapping =
         TablePlanner.storedMapping(table, context.rule(table.name()), target.table(), state);
-    boolean follows = !hasGap && state.status() == TableState.Status.LIVE;
+    boolean follows = log != null && state.status() == TableState.Status.LIVE;
     if (mapping.isEmpty() || (follows && table.diffSince(state.fingerprint()).changesRowLayout())) {
       return Optional.of(
           state.status() == TableState.Status.LIVE
@@ -154,15 +345,28 @@ public final class LakeVerifier {
               : "it is " + state.status().label() + ", and has another schema than its source");
     }
     SourcePosition position = target.position().orElseThrow();
-    if (follows && cutOff.test(target.name(), position)) {
+    // The log does not reach back to a table that is waiting for a new copy.
+    if (follows
+        && !source.isAtOrAfter(position, requireNonNull(log).start())
+        && checkpoint.filter(last -> last.isLive(target.name())).isEmpty()) {
       return Optional.of("a new copy of it is in flight");
     }
+    TableRule rule = context.rule(table.name());
+    boolean repairable =
+        !rule.shared()
+            && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
+            && state.status() == TableState.Status.LIVE
+            && checkpoint.stream()
+                .flatMap(last -> last.tables().stream())
+                .filter(entry -> entry.table().equals(target.name()))
+                .noneMatch(entry -> entry.status() == TableState.Status.PARKED);
     MergeWriter writer = context.openWriter(target.table(), RowRepair.keylessSpec(mapping.get()));
     tables.add(
         new ComparedTable(
             target,
             mapping.get(),
             state,
+            repairable,
             writer,
             new InFlightKeys(
                 SourceAndLakeReader.columns(mapping.get()), writer::newBatch, keysInFlight)));
@@ -185,18 +389,26 @@ public final class LakeVerifier {
     log.replay(live, snapshot.position());
   }
 
-  private VerifyResult compare(ComparedTable compared, SourceSnapshot snapshot) {
+  private void compare(ComparedTable compared, SourceSnapshot snapshot) {
+    VerifyResult result = compareRows(compared, snapshot);
+    if (repair == Repair.BY_COPY
+        && compared.repairable
+        && result.notCompared().isEmpty()
+        && (result.differences() > 0 || compared.writer.isChangedOutside())) {
+      toCopy.put(compared.mapping.source(), result);
+    } else {
+      report(compared.target.source(), result);
+    }
+  }
+
+  private VerifyResult compareRows(ComparedTable compared, SourceSnapshot snapshot) {
     String name = compared.target.name();
     SourceTable table = compared.mapping.source();
     if (compared.inFlight.isTruncated()) {
       return VerifyResult.notCompared(name, "a TRUNCATE is in flight");
     }
     TableRule rule = context.rule(table.name());
-    boolean repairing =
-        repairs
-            && !rule.shared()
-            && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
-            && compared.state.status() == TableState.Status.LIVE;
+    boolean repairing = repair == Repair.IN_PLACE && compared.repairable;
     SourceAndLakeReader reader =
         new SourceAndLakeReader(
             compared.mapping,
@@ -210,8 +422,7 @@ public final class LakeVerifier {
         repairing
             ? new RowRepair(reader, compared.writer, compared.mapping, numbers)::replace
             : keys -> {});
-    SourceTable now = context.describeTables().get(table.name());
-    if (now == null || !now.fingerprint().equals(table.fingerprint())) {
+    if (!isUnchanged(table, context.describeTables())) {
       return VerifyResult.notCompared(name, "its definition changed during the comparison");
     }
     if (SupportsSnapshotExpiry.hasExpired(snapshot)

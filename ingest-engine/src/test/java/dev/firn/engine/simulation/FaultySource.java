@@ -9,6 +9,7 @@ import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsRestoreDetection;
+import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
@@ -23,7 +24,11 @@ import java.util.function.Supplier;
  * starting the log afresh, so that the lake's own guards have to stop it.
  */
 class FaultySource
-    implements Source, SupportsTableCapture, SupportsLogRetention, SupportsRestoreDetection {
+    implements Source,
+        SupportsTableCapture,
+        SupportsLogRetention,
+        SupportsRestoreDetection,
+        SupportsServerLock {
   private final ModelDatabase database;
   private final SimulatedProcess instance;
   private final ModelCheck check;
@@ -45,6 +50,15 @@ class FaultySource
   public void lock() {
     instance.run(FaultPoint.ASK_SOURCE, "", () -> database.lock(this), FaultySource::failure);
   }
+
+  /** To a newcomer, the holder's connection has always been lost. */
+  @Override
+  public boolean isLocked() {
+    return false;
+  }
+
+  @Override
+  public void breakLock(long pid, String host) {}
 
   @Override
   public List<SourceTable> describeTables(Predicate<TableName> wanted) {

@@ -95,7 +95,7 @@ final class ModelCheck {
           file -> require(io.newInputFile(file).exists(), "A commit refers to the lost " + file));
       Snapshot head = table.currentSnapshot();
       require(head != null || !heads.containsKey(name), name + " has lost its main branch");
-      if (head != null) {
+      if (head != null && !swap.table().name().equals("service_" + PIPELINE)) {
         checkHead(swap, head);
       }
       stages.put(name, table.property("firn.pipeline." + PIPELINE + ".staged", ""));

@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
  * table, and that none of its snapshots has. Another engine's files stay, and so do those of a
  * table that was renamed and still lies in the same folder.
  */
-final class OrphanFiles {
+public final class OrphanFiles {
   private static final Logger LOG = LoggerFactory.getLogger(OrphanFiles.class);
   private static final String REMOVED_AT_PROPERTY = "firn.orphans-removed-at";
   private static final long REMOVAL_INTERVAL_MILLIS = Duration.ofDays(1).toMillis();
@@ -49,9 +49,11 @@ final class OrphanFiles {
   }
 
   /**
+   * Removes a table's orphans.
+   *
    * @param before the time since which a file may belong to a commit that is still to come
    */
-  static void remove(TableMetadata table, String name, FileIO io, long before) {
+  public static void remove(TableMetadata table, String name, FileIO io, long before) {
     if (!(io instanceof SupportsPrefixOperations storage)) {
       return;
     }

@@ -1,7 +1,6 @@
 package dev.firn.postgres;
 
 import static dev.firn.postgres.internal.connection.PostgresSql.literal;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.catalog.PostgresCatalog;
@@ -37,19 +36,14 @@ import dev.firn.source.ability.LogCopy;
 import dev.firn.source.ability.SupportsLogCopy;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsRestoreDetection;
+import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
-import dev.firn.source.support.LockFailures;
-import dev.firn.source.support.Polling;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 import org.slf4j.Logger;
@@ -61,10 +55,9 @@ final class PostgresSource
         SupportsTableCapture,
         SupportsLogRetention,
         SupportsLogCopy,
-        SupportsRestoreDetection {
+        SupportsRestoreDetection,
+        SupportsServerLock {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSource.class);
-
-  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(3);
 
   private final PostgresSettings settings;
   private final SourceContext pipeline;
@@ -77,6 +70,7 @@ final class PostgresSource
   private final ReplicationSlot slot;
   private final PostgresServer server;
   private final Timelines timelines;
+  private final PostgresPipelineLock lock;
   private boolean locked;
   private boolean triedFailover;
 
@@ -103,32 +97,24 @@ final class PostgresSource
                     .filter(rule -> !rule.shared() && !rule.writeMode().append())
                     .isPresent());
     this.slot = new ReplicationSlot(session, name);
+    this.lock = new PostgresPipelineLock(session, pipeline.name(), name);
   }
 
-  /** An advisory lock needs no table, and ends with its connection however the holder ends. */
   @Override
   public void lock() {
-    long key = UUID.nameUUIDFromBytes(name.getBytes(UTF_8)).getMostSignificantBits() >>> 1;
-    String self = "firn pid " + ProcessHandle.current().pid() + " on " + hostName();
-    server.prepareLock(session, self);
-    if (!Polling.until(
-        () -> session.queryValue("SELECT pg_try_advisory_lock(" + key + ")").equals("t"),
-        LOCK_TIMEOUT,
-        ReplicationSlot.POLL_INTERVAL)) {
-      List<String> holders =
-          session.query(
-              """
-              SELECT format('%%s, which is PostgreSQL backend %%s', a.application_name, l.pid)
-              FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE l.locktype = 'advisory' AND l.granted
-                AND a.datname = current_database() AND l.classid = %d AND l.objid = %d
-              """
-                  .formatted(key >>> 32, key & 0xffffffffL),
-              row -> row.getString(1));
-      throw LockFailures.alreadyLocked(
-          pipeline.name(), holders.isEmpty() ? "another command" : holders.get(0));
-    }
+    lock.take();
     locked = true;
     FailoverReadiness.feedbackProblem(session).ifPresent(LOG::warn);
+  }
+
+  @Override
+  public boolean isLocked() {
+    return lock.isHeld();
+  }
+
+  @Override
+  public void breakLock(long pid, String host) {
+    lock.breakLock(pid, host);
   }
 
   @Override
@@ -298,14 +284,5 @@ final class PostgresSource
 
   private String temporarySlotName() {
     return name + "_" + Integer.toHexString(ThreadLocalRandom.current().nextInt());
-  }
-
-  /** This machine's name. DNS is not asked, as that can take seconds. */
-  private static String hostName() {
-    try {
-      return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
-    } catch (IOException e) {
-      return System.getenv().getOrDefault("HOSTNAME", "an unknown host");
-    }
   }
 }

@@ -10,7 +10,7 @@ import picocli.CommandLine.Command;
     name = "run",
     description =
         "Follow the source, all the time or on schedule, until stopped. SIGTERM commits and exits"
-            + " with 0.")
+            + " with 0. A second run waits as a standby.")
 public final class RunCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings loaded, PrintWriter out) {

@@ -1,5 +1,7 @@
 package dev.firn.cli.internal.command;
 
+import dev.firn.catalog.FirnException;
+import dev.firn.cli.internal.output.ProgressDisplay;
 import dev.firn.cli.internal.output.TextTable;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
@@ -19,16 +21,23 @@ public final class VerifyCommand extends PipelineCommand {
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
     List<VerifyResult> verdicts = new ArrayList<>();
-    new IngestEngine(settings)
-        .verify(
-            repair,
-            verdict -> {
-              verdicts.add(verdict);
-              print(verdict, out);
-            });
+    IngestEngine engine = new IngestEngine(settings);
+    try (ProgressDisplay unused = ProgressDisplay.start(engine.control().activity())) {
+      engine.verify(
+          repair,
+          verdict -> {
+            verdicts.add(verdict);
+            print(verdict, out);
+          });
+    }
+    List<FirnException> failures =
+        verdicts.stream().flatMap(verdict -> verdict.failure().stream()).toList();
+    if (!failures.isEmpty()) {
+      warn("%d of %d tables could not be read.".formatted(failures.size(), verdicts.size()));
+    }
     return verdicts.stream().anyMatch(verdict -> verdict.differences() > 0 && !verdict.repaired())
         ? ExitStatus.DIFFERENCES
-        : ExitStatus.DONE;
+        : failures.stream().mapToInt(ExitStatus::of).max().orElse(ExitStatus.DONE);
   }
 
   private void print(VerifyResult verdict, PrintWriter out) {
@@ -61,8 +70,7 @@ public final class VerifyCommand extends PipelineCommand {
     }
     String remedy =
         repair
-            ? "Not repaired, as it is parked, shared or merged non-null: firn recopy "
-                + verdict.table()
+            ? "Not repaired. To mend them: firn recopy " + verdict.table()
             : "To mend them: firn verify --repair";
     return String.format(
         Locale.ROOT,

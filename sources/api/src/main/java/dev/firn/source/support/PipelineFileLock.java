@@ -29,9 +29,9 @@ public final class PipelineFileLock implements AutoCloseable {
 
   /** Locks a file in a folder, which is normally the context's {@code lockFolder}. */
   public static PipelineFileLock acquire(Path folder, String pipeline) {
-    String self = "firn pid " + ProcessHandle.current().pid();
+    String self = describe(ProcessHandle.current().pid());
     try {
-      Path path = Files.createDirectories(folder).toRealPath().resolve("." + pipeline + ".lock");
+      Path path = Files.createDirectories(folder).toRealPath().resolve(fileName(pipeline));
       if (!HELD.add(path)) {
         throw LockFailures.alreadyLocked(pipeline, self);
       }
@@ -45,6 +45,59 @@ public final class PipelineFileLock implements AutoCloseable {
       throw new FirnException.OutsideFailure(
           "Cannot take the pipeline's lock in %s: %s.".formatted(folder, Failures.describe(e)), e);
     }
+  }
+
+  public static String fileName(String pipeline) {
+    return "." + pipeline + ".lock";
+  }
+
+  /** Whether the file is there, and no process has it locked. */
+  public static boolean isAbandoned(Path folder, String pipeline) {
+    return inspect(
+        folder,
+        pipeline,
+        path -> {
+          try (FileChannel channel = FileChannel.open(path, StandardOpenOption.WRITE)) {
+            return channel.tryLock() != null;
+          }
+        });
+  }
+
+  /**
+   * Takes the lock from a process that is frozen, and leaves that of any other alone. The frozen
+   * one keeps its lock on a file that no longer has a name.
+   */
+  public static void breakLock(Path folder, String pipeline, long pid) {
+    inspect(
+        folder,
+        pipeline,
+        path -> Files.readString(path).equals(describe(pid)) && Files.deleteIfExists(path));
+  }
+
+  /** Opens a lock file, and tells something of it. */
+  private interface Inspection {
+    boolean of(Path path) throws IOException;
+  }
+
+  /** False if the file is missing, cannot be opened, or is locked by this process. */
+  private static boolean inspect(Path folder, String pipeline, Inspection inspection) {
+    try {
+      Path path = folder.toRealPath().resolve(fileName(pipeline));
+      if (!HELD.add(path)) {
+        return false;
+      }
+      try {
+        return inspection.of(path);
+      } finally {
+        HELD.remove(path);
+      }
+    } catch (IOException e) {
+      return false;
+    }
+  }
+
+  private static String describe(long pid) {
+    return "firn pid " + pid;
   }
 
   private static FileChannel lock(Path path, String self, String pipeline) throws IOException {

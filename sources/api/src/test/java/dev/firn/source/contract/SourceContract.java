@@ -13,9 +13,12 @@ import dev.firn.source.SourceFactories;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSettings;
 import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.SchemaCompatibility;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.support.Hosts;
+import dev.firn.source.support.LockFailures;
 import dev.firn.source.support.Polling;
 import dev.firn.source.table.Mask;
 import dev.firn.source.table.TableName;
@@ -230,12 +233,33 @@ public abstract class SourceContract {
 
     try (Source second = driver.connect()) {
       assertThatThrownBy(second::lock)
-          .isInstanceOf(FirnException.OutsideFailure.class)
+          .isInstanceOfSatisfying(
+              FirnException.OutsideFailure.class,
+              failure -> assertThat(LockFailures.holder(failure)).isPresent())
           .hasMessageContaining(pipeline);
       assertThat(continuesFromLake(second.logState())).as("what a reader sees").isTrue();
     }
 
     assertThat(continuesFromLake(driver.restart())).isTrue();
+  }
+
+  @Test
+  void aLockInTheServerIsTakenOnlyFromTheProcessThatIsNamed() {
+    try (Source first = driver.connect();
+        Source second = driver.connect()) {
+      if (!(second instanceof SupportsServerLock server)) {
+        return;
+      }
+      long pid = ProcessHandle.current().pid();
+      assertThat(server.isLocked()).isFalse();
+      first.lock();
+
+      server.breakLock(pid + 1, Hosts.localName());
+      assertThat(server.isLocked()).isTrue();
+      server.breakLock(pid, Hosts.localName());
+
+      second.lock();
+    }
   }
 
   @Test

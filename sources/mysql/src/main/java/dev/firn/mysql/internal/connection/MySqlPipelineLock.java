@@ -48,6 +48,23 @@ public final class MySqlPipelineLock implements AutoCloseable {
     }
   }
 
+  public static boolean isHeld(MySqlSession session, String pipeline) {
+    return !holderConnection(session, lockName(session, pipeline)).isEmpty();
+  }
+
+  /** Ends the lock's connection, if the process with that id has it. */
+  public static void breakLock(MySqlSession session, String pipeline, long pid) {
+    String name = lockName(session, pipeline);
+    String connection = holderConnection(session, name);
+    if (!connection.isEmpty() && holderPid(session, name).equals(Long.toString(pid))) {
+      try {
+        session.execute("KILL CONNECTION " + connection);
+      } catch (FirnException e) {
+        LOG.warn("Could not end the connection of the last service. {}", e.getMessage());
+      }
+    }
+  }
+
   public void requireHeld() {
     session.execute("DO 0");
   }
@@ -64,12 +81,7 @@ public final class MySqlPipelineLock implements AutoCloseable {
   }
 
   private static void acquire(MySqlSession session, String pipeline) {
-    String database = session.settings().database();
-    String name =
-        "firn_"
-            + UUID.nameUUIDFromBytes((database + "/" + pipeline).getBytes(UTF_8))
-                .toString()
-                .substring(0, 18);
+    String name = lockName(session, pipeline);
     if (!session
         .queryValue("SELECT GET_LOCK('%s', %s)".formatted(name, ACQUIRE_TIMEOUT_SECONDS))
         .equals("1")) {
@@ -87,13 +99,8 @@ public final class MySqlPipelineLock implements AutoCloseable {
   }
 
   private static String describeHolder(MySqlSession session, String name) {
-    String pid =
-        session.queryValue(
-            pidBits()
-                .mapToObj(
-                    bit -> "((IS_USED_LOCK('%s_%s') IS NOT NULL) << %2$s)".formatted(name, bit))
-                .collect(joining(" | ", "SELECT ", "")));
-    String connection = session.queryValue("SELECT IS_USED_LOCK('%s')".formatted(name));
+    String pid = holderPid(session, name);
+    String connection = holderConnection(session, name);
     if (connection.isEmpty()) {
       return "another command";
     }
@@ -105,6 +112,26 @@ public final class MySqlPipelineLock implements AutoCloseable {
             .orElse("");
     return "firn pid %s%s, which is connection %s of the server"
         .formatted(pid, host.replaceFirst(":\\d+$", ""), connection);
+  }
+
+  private static String lockName(MySqlSession session, String pipeline) {
+    String database = session.settings().database();
+    return "firn_"
+        + UUID.nameUUIDFromBytes((database + "/" + pipeline).getBytes(UTF_8))
+            .toString()
+            .substring(0, 18);
+  }
+
+  /** Empty if nobody has the lock. */
+  private static String holderConnection(MySqlSession session, String name) {
+    return session.queryValue("SELECT IS_USED_LOCK('%s')".formatted(name));
+  }
+
+  private static String holderPid(MySqlSession session, String name) {
+    return session.queryValue(
+        pidBits()
+            .mapToObj(bit -> "((IS_USED_LOCK('%s_%s') IS NOT NULL) << %2$s)".formatted(name, bit))
+            .collect(joining(" | ", "SELECT ", "")));
   }
 
   private static IntStream pidBits() {

@@ -1,0 +1,74 @@
+package dev.firn.engine.service;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.source.support.JsonTrees;
+import java.time.Duration;
+
+/**
+ * Says which process is the pipeline's service.
+ *
+ * <p>A lease holds no time, as two machines' clocks need not agree. Whoever wants to know whether
+ * the holder is still there challenges it, and measures on its own clock how long the renewal
+ * takes. So a service that nobody asks only reads.
+ *
+ * @param pollInterval how often the holder looks for a challenge
+ * @param writing whether the holder has the source's lock. It does not while it is paused, waits
+ *     for its schedule or waits after a failure
+ * @param renewals counts the holder's writes
+ */
+record Lease(
+    Holder holder, Duration pollInterval, boolean writing, long renewals, boolean challenged) {
+  /** Allows for a slow catalog and a busy machine. */
+  private static final long GRACE_MILLIS = 10_000;
+
+  /**
+   * A service.
+   *
+   * @param id 16 hex digits, new at each start
+   */
+  record Holder(String id, long pid, String host) {
+    @Override
+    public String toString() {
+      return "firn pid " + pid + " on " + host;
+    }
+  }
+
+  /**
+   * How long the holder, or a command that waits for it, may be silent before it counts as gone.
+   */
+  Duration timeout() {
+    return pollInterval
+        .multipliedBy(2)
+        .plusMillis(Long.getLong("firn.lease.grace-ms", GRACE_MILLIS));
+  }
+
+  Lease withChallenge() {
+    return new Lease(holder, pollInterval, writing, renewals, true);
+  }
+
+  /** Whether the holder has written nothing between another reading of the lease and this one. */
+  boolean isSameRenewalAs(Lease other) {
+    return holder.equals(other.holder) && renewals == other.renewals;
+  }
+
+  ObjectNode toJson() {
+    return JsonTrees.object()
+        .put("id", holder.id)
+        .put("pid", holder.pid)
+        .put("host", holder.host)
+        .put("poll-ms", pollInterval.toMillis())
+        .put("writing", writing)
+        .put("renewals", renewals)
+        .put("challenged", challenged);
+  }
+
+  static Lease fromJson(JsonNode json) {
+    return new Lease(
+        new Holder(json.path("id").asText(), json.path("pid").asLong(), json.path("host").asText()),
+        Duration.ofMillis(json.path("poll-ms").asLong()),
+        json.path("writing").asBoolean(),
+        json.path("renewals").asLong(),
+        json.path("challenged").asBoolean());
+  }
+}
