@@ -29,6 +29,10 @@ import org.junit.jupiter.api.Test;
 class StatusPageFaultsTest {
   private static final int IDLE_TABLES = Integer.getInteger("firn.page.idle-tables", 0);
   private static final String DATE = "\\d{4}-\\d\\d-\\d\\d \\d\\d:\\d\\d:\\d\\d UTC";
+
+  /** All but the one about a reading that has timed out. */
+  private static final String NOTICES = "#attention li:not(.problem)";
+
   private static final String WRONG_CLOCK =
       """
       const RightDate = Date;
@@ -134,8 +138,10 @@ class StatusPageFaultsTest {
 
     link.thaw();
     link.cut();
-    awaitState("running");
-    assertThat(tab.text("#attention")).isEmpty();
+    tab.await(
+        "the failure is gone",
+        () -> tab.text("#state").startsWith("running") && tab.texts(NOTICES).isEmpty());
+    assertThat(tab.text("#attention")).doesNotContain("PostgreSQL");
   }
 
   private void tablesGetIntoTrouble() throws IOException {
@@ -148,9 +154,9 @@ class StatusPageFaultsTest {
         COMMIT;
         """);
 
-    tab.await("all three are shown", () -> tab.texts("#attention li").size() == 3);
+    tab.await("all three are shown", () -> tab.texts(NOTICES).size() == 3);
     awaitState("running, needs attention");
-    assertThat(tab.texts("#attention li"))
+    assertThat(tab.texts(NOTICES))
         .satisfiesExactly(
             parked -> assertThat(parked).contains("public.prices is parked.", "<b>amount"),
             keyless ->

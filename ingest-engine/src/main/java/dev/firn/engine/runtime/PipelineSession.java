@@ -156,8 +156,8 @@ final class PipelineSession implements AutoCloseable {
             LOG.info("Waiting for a snapshot. {}", reason);
             deadline = Instant.now().plus(Timeouts.STALL);
           }
-          wait.ifPresent(SourceMonitor.Wait::close);
-          wait = Optional.of(control.activity().waits().begin(reason));
+          wait.ifPresent(known -> known.explain(reason));
+          wait = wait.or(() -> Optional.of(control.activity().waits().begin(reason)));
           if (Instant.now().isAfter(deadline) || control.isOutOfTime()) {
             throw new FirnException.OutsideFailure(reason, e);
           }
