@@ -48,6 +48,8 @@ public final class LocalKafka extends LocalServer {
       share.coordinator.state.topic.replication.factor=1
       share.coordinator.state.topic.min.isr=1
       broker.heartbeat.interval.ms=500
+      authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+      allow.everyone.if.no.acl.found=true
       """;
 
   private static final int ATTEMPTS = 1_500;

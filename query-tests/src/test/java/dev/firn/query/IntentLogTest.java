@@ -166,6 +166,26 @@ class IntentLogTest {
   }
 
   @Test
+  void aTableThatCannotBeLookedUpWaitsAloneAndLosesNoIntent() throws SQLException {
+    database.execute(
+        "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO t"
+            + " VALUES (1); INSERT INTO u VALUES (2)");
+    files(url(), "100ms");
+    fixture.sourceKeys(
+        fixture.sourceKeys().replace("intent,", "intent, on-bad-event: dead-letter,"));
+    announce("public.t", "insert", "{'id':1}");
+    announce("public.u", "insert", "{'id':2}");
+    try (Connection migration = database.connect()) {
+      PostgresTestDatabase.execute(migration, "BEGIN; LOCK t");
+      assertThat(fixture.syncExpectingParked("public.t")).contains("line 1", "locked");
+      assertThat(rows("u")).containsExactly("2");
+    }
+
+    fixture.sync();
+    assertThat(rows("t")).containsExactly("1");
+  }
+
+  @Test
   void looksUpInADatabaseOfAnyName() throws SQLException {
     String name = fixture.name() + "+ 100%?";
     database.server().createDatabase(name);

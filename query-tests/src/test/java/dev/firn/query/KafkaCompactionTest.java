@@ -97,6 +97,21 @@ class KafkaCompactionTest {
     assertThat(rows()).containsExactly("1|first", "3|committed");
   }
 
+  @Test
+  void aTableThatWasParkedForLongerThanTombstonesAreKeptDoesNotJustGoOn() {
+    topics.compact(topic, BRIEFLY);
+    topics.pauseCompaction(topic);
+    put(1, "gone");
+    topics.send(topic, 0, "{\"id\":2}", DebeziumEvents.update("t", "{'id':2,'v':1,'v':2}"));
+    delete(1);
+    put(2, "mended");
+    assertThat(fixture.syncExpectingParked("public.t")).contains("offset 1", "twice");
+
+    assertThat(fixture.syncExpectingParked("public.t"))
+        .contains("delete.retention.ms", "firn recopy");
+    assertThat(rows()).containsExactly("1|gone");
+  }
+
   private void read(int id, String value, String marker) {
     String row = DebeziumEvents.json("{'id':%d,'v':'%s'}".formatted(id, value));
     String source = DebeziumEvents.json("'source':{");

@@ -3,11 +3,14 @@ package dev.firn.query;
 import dev.firn.servers.LocalKafka;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.Config;
@@ -18,7 +21,16 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.AccessControlEntry;
+import org.apache.kafka.common.acl.AccessControlEntryFilter;
+import org.apache.kafka.common.acl.AclBinding;
+import org.apache.kafka.common.acl.AclBindingFilter;
+import org.apache.kafka.common.acl.AclOperation;
+import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.resource.PatternType;
+import org.apache.kafka.common.resource.ResourcePattern;
+import org.apache.kafka.common.resource.ResourceType;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -64,6 +76,22 @@ final class KafkaTopics implements AutoCloseable {
             .deleteRecords(
                 Map.of(new TopicPartition(topic, partition), RecordsToDelete.beforeOffset(-1)))
             .all());
+  }
+
+  /** Leaves all users only these rights on a topic, and waits until the broker goes by that. */
+  void allowOnly(String topic, AclOperation... rights) {
+    ResourcePattern resource = new ResourcePattern(ResourceType.TOPIC, topic, PatternType.LITERAL);
+    AclBindingFilter all = new AclBindingFilter(resource.toFilter(), AccessControlEntryFilter.ANY);
+    Set<AclBinding> bindings =
+        Arrays.stream(rights)
+            .map(right -> new AccessControlEntry("User:*", "*", right, AclPermissionType.ALLOW))
+            .map(entry -> new AclBinding(resource, entry))
+            .collect(Collectors.toSet());
+    await(admin.deleteAcls(List.of(all)).all());
+    await(admin.createAcls(bindings).all());
+    Await.until(
+        "the broker has the rights",
+        () -> Set.copyOf(await(admin.describeAcls(all).values())).equals(bindings));
   }
 
   /** Has the broker compact a topic as soon as it can, and keep tombstones for so long. */

@@ -41,6 +41,9 @@ final class ColumnNameAllocator {
           "_rescued.key",
           "_rescued.value");
 
+  /** For a field whose name is empty or only spaces, which no engine can read. */
+  private static final String BLANK = "_blank";
+
   private final Set<String> taken = new HashSet<>(RESERVED);
 
   /**
@@ -48,7 +51,7 @@ final class ColumnNameAllocator {
    */
   boolean tryReserve(String name) {
     String lower = name.toLowerCase(Locale.ROOT);
-    boolean free = !taken.contains(lower) && !taken.contains(lower + ".element");
+    boolean free = !name.isBlank() && !taken.contains(lower) && !taken.contains(lower + ".element");
     if (free) {
       taken.add(lower);
       taken.add(lower + ".element");
@@ -64,6 +67,9 @@ final class ColumnNameAllocator {
   }
 
   String reserveNumbered(String name) {
+    if (name.isBlank()) {
+      return tryReserve(BLANK) ? BLANK : reserveNumbered(BLANK);
+    }
     int number = 2;
     while (!tryReserve(name + "_" + number)) {
       number++;

@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.source.ability.SupportsReplay;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.config.MaintenanceSettings;
@@ -148,13 +149,27 @@ final class CyclePlanner {
             .or(
                 () ->
                     HiddenValuePurger.findObstacle(context, plan)
-                        .map(obstacle -> planner.park(target, obstacle)));
+                        .map(obstacle -> planner.park(target, obstacle)))
+            .or(() -> requested ? Optional.empty() : refusalToResume(plan));
     Optional<LakeWork> rewrite = refusal.isPresent() ? Optional.empty() : numbers.rewrite(plan);
     if (rewrite.isPresent()) {
       start(target, rewrite.get());
     } else {
       add(table, refusal.orElse(plan));
     }
+  }
+
+  /** A log of events may lose changes, without moving its start, while a table is parked. */
+  private Optional<TablePlan> refusalToResume(TablePlan plan) {
+    LakeTable target = plan.target();
+    if (!(plan instanceof TablePlan.Follow follow)
+        || !target.state().hasContent()
+        || absent.find(target.source()).filter(AbsentTable::isParked).isEmpty()) {
+      return Optional.empty();
+    }
+    return SupportsReplay.of(context.source())
+        .flatMap(replay -> replay.whyNotResumable(target.source(), follow.from()))
+        .map(cause -> planner.park(target, "It cannot be followed, because " + cause));
   }
 
   /** Whether a table that the log cannot follow has a copy that is new enough. */

@@ -1,9 +1,7 @@
 package dev.firn.engine.events;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.firn.catalog.FirnException;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
@@ -96,10 +94,21 @@ class MongoEventsTest {
     insert("'_id':1", "'_id':1,'card':{'number':'1'},'v':1");
     set("'_id':1", "'card.number':'2'");
 
-    assertThatThrownBy(files::sync)
-        .isInstanceOf(FirnException.NeedsDecision.class)
-        .hasMessageContaining("masked field card");
+    assertThat(files.syncParking("public.docs")).contains("masked field card");
     assertThat(rows("card")).singleElement().asString().matches("1\\|\\p{XDigit}{64}\\|1");
+  }
+
+  @Test
+  void aNullIdIsAKeyAndABlankNameAColumn() {
+    insert("'_id':0", "'_id':0,'':'zero','v':1");
+    insert("'_id':null", "'_id':null,'':'none','v':2");
+    set("'_id':null", "'':'changed'");
+    files.sync();
+    assertThat(rows("_blank")).containsExactly("0|changed|2", "0|zero|1");
+
+    add("delete", "'_id':null", "");
+    files.sync();
+    assertThat(rows("_blank")).containsExactly("0|zero|1");
   }
 
   @Test

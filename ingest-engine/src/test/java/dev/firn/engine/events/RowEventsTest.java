@@ -135,8 +135,8 @@ class RowEventsTest {
         insert("b", "{'id':1,'mail':'x'}"),
         delete.formatted("a"),
         delete.formatted("b"));
-    assertThatThrownBy(files::sync)
-        .hasMessageContaining("line 5: its old row has no real value for the key's column mail");
+    assertThat(files.syncParking("public.b"))
+        .contains("line 5: its old row has no real value for the key's column mail");
     assertThat(files.select("public.a", "id")).containsExactly("2");
   }
 
@@ -181,7 +181,7 @@ class RowEventsTest {
     files.sync();
     assertThat(files.select("public.a", "id", "s")).containsExactly("1|new", "4|new");
     files.add("1", update("a", "{'id':1,'v':'10'}"));
-    assertThatThrownBy(files::sync).hasMessageContaining("a number in quotes");
+    assertThat(files.syncParking("public.a")).contains("a number in quotes");
   }
 
   @Test

@@ -1,7 +1,6 @@
 package dev.firn.engine.events;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
 import java.util.Map;
@@ -158,7 +157,7 @@ class TableEventsTest {
   void aKeyThatIsNotOfItsDeclaredTypeIsABadEvent() {
     files.settings("tables: [{match: mill.a, key: id, columns: {id: {type: long}}}]");
     files.add("1", files.change("a", "c", "{'id':'7'}"), files.change("a", "c", "{'id':'k'}"));
-    assertThatThrownBy(files::sync).hasMessageContainingAll("line 2", "declared type");
+    assertThat(files.syncParking("mill.a")).contains("line 2", "declared type");
     assertThat(files.rows("mill.a")).containsExactly("7");
   }
 

@@ -5,6 +5,7 @@ import static dev.firn.events.log.EventPositions.inLog;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.catalog.FirnException;
 import dev.firn.events.internal.intent.IntentResolver;
 import dev.firn.events.internal.intent.PublishTimeBound;
 import dev.firn.events.internal.stream.DecodingReader;
@@ -27,11 +28,12 @@ import dev.firn.source.SourceSnapshot;
 import dev.firn.source.SourceState;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.SupportsCheckpointNote;
-import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.source.support.PipelineFileLock;
+import dev.firn.source.support.UnavailableTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -41,7 +43,7 @@ import org.jspecify.annotations.Nullable;
  * A log of events as a source. It has nothing to copy: it describes the tables of which it has seen
  * events, and each starts empty.
  */
-final class EventSource implements EventLogSource, SupportsCheckpointNote, SupportsReplay {
+final class EventSource implements EventLogSource, SupportsCheckpointNote {
 
   private final EventSettings settings;
   private final SourceContext pipeline;
@@ -99,7 +101,13 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
   public SourceNote note(SourcePosition position) {
     JsonNode ofLog = log.note(inLog(position));
     return new SourceNote(
-        new EventCheckpointNote(log.kind(), kindSinceGeneration, ofLog, tables().seen()).toJson());
+        new EventCheckpointNote(
+                log.kind(),
+                kindSinceGeneration,
+                ofLog,
+                tables().seen(),
+                tables().unstarted().toJson())
+            .toJson());
   }
 
   @Override
@@ -112,7 +120,25 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
     if (tables().hasUncommittedHistory()) {
       tables().restoreHistories(pipeline.state().get().fingerprints());
     }
-    return tables().describe(wanted);
+    List<SourceTable> described = new ArrayList<>(tables().describe(wanted));
+    for (String topic : log.deniedTopics()) {
+      String reason =
+          "Kafka does not let this user read the topic %s. Allow it Read and Describe there, or leave the topic out of source.topics."
+              .formatted(topic);
+      TableName table =
+          tableOf(topic).filter(wanted).orElseThrow(() -> new FirnException.BadSettings(reason));
+      described.removeIf(other -> other.name().equals(table));
+      described.add(new UnavailableTable(table, reason));
+    }
+    return described;
+  }
+
+  /** The table of a topic that is named as connectors do. Any table may lack another's events. */
+  private static Optional<TableName> tableOf(String topic) {
+    String[] parts = topic.split("\\.", -1);
+    return parts.length < 3
+        ? Optional.empty()
+        : Optional.of(new TableName(parts[parts.length - 2], parts[parts.length - 1]));
   }
 
   @Override
@@ -190,19 +216,30 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
 
   @Override
   public SourcePosition undescribedFrom() {
-    return tables().newlyWanted().isEmpty() ? position(requireNonNull(checkpoint)) : logStart;
+    return tables().dueForRetry().stream()
+        .map(this::startOf)
+        .reduce(
+            tables().newlyWanted().isEmpty() ? position(requireNonNull(checkpoint)) : logStart,
+            this::earliest);
   }
 
   @Override
   public SourcePosition startOf(TableName table) {
-    return tables().seen().contains(table) ? logStart : position(requireNonNull(checkpoint));
+    return keptStartOf(table)
+        .orElse(tables().seen().contains(table) ? logStart : position(requireNonNull(checkpoint)));
   }
 
   @Override
   public boolean mayHaveLostStart(SourceTable table) {
     return tables().seen().contains(table.name())
+        && keptStartOf(table.name()).isEmpty()
         && !isComplete()
         && (table.key().isEmpty() || !hasEveryKey(table.name()));
+  }
+
+  @Override
+  public Optional<String> whyNotResumable(TableName table, SourcePosition from) {
+    return log.lostDeletes(table, inLog(from), requireNonNull(checkpoint));
   }
 
   @Override
@@ -268,6 +305,7 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
       checkpoint = inLog(stored.position().get());
       kindSinceGeneration = note.since();
       inferred.seen().addAll(note.seenTables());
+      inferred.unstarted().restore(note.unstartedTables(), lock != null);
       if (note.kind().equals(log.kind())) {
         log.restore(checkpoint, note.log());
         stored.positions().values().stream()
@@ -280,6 +318,11 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote, Suppo
     }
     tables = inferred;
     return inferred;
+  }
+
+  /** Where a table whose first event was bad starts, if the log still reaches back to there. */
+  private Optional<SourcePosition> keptStartOf(TableName table) {
+    return tables().unstarted().startOf(table).filter(start -> isAtOrAfter(start, logStart));
   }
 
   private SourcePosition position(String inLog) {

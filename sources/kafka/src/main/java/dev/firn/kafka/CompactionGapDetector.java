@@ -97,13 +97,15 @@ final class CompactionGapDetector {
    * @param millis a time from before the topics' ends were asked for
    * @param position at or after the topics' starts
    * @param untouched whether the lake has no record of a partition, and so no row to be deleted
+   * @param allTopics false while some cannot be read, so that the lake does not count as caught up
    */
   Optional<Loss> findLoss(
       long millis,
       Collection<Topic> topics,
       TopicOffsets position,
       TopicOffsets end,
-      Predicate<TopicOffsets.Entry> untouched) {
+      Predicate<TopicOffsets.Entry> untouched,
+      boolean allTopics) {
     Map<String, Long> retention = retention(topics);
     List<String> overdue = deleteRetention.overdue(position, System.currentTimeMillis(), retention);
     TopicOffsets checkedFrom = new TopicOffsets();
@@ -129,7 +131,9 @@ final class CompactionGapDetector {
         checkedFrom.set(last.topic(), last.partition(), from);
       }
     }
-    deleteRetention.observe(millis, checkedFrom, retention);
+    if (allTopics) {
+      deleteRetention.observe(millis, checkedFrom, retention);
+    }
     checkedAt = millis;
     return Optional.empty();
   }

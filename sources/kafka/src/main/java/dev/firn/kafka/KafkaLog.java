@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.catalog.FirnException;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.RecordLog;
 import dev.firn.events.log.TopicOffsets;
@@ -16,7 +17,6 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
@@ -25,12 +25,11 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.ListOffsetsOptions;
+import org.apache.kafka.clients.admin.ListOffsetsResult;
 import org.apache.kafka.clients.admin.OffsetSpec;
-import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.Uuid;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -44,6 +43,8 @@ public final class KafkaLog implements RecordLog {
   private final KafkaSettings settings;
   private final Predicate<String> wanted;
   private final Admin admin;
+  private final TopicLister lister;
+  private final boolean skipsDenied;
   private final CompactionGapDetector compacted;
 
   /** Where the topics started when the pipeline began. */
@@ -55,11 +56,23 @@ public final class KafkaLog implements RecordLog {
   /** The names of the topics that had lost records, other than by compaction, at a gap. */
   private Set<String> incomplete = Set.of();
 
+  private TopicOffsets lastCheckpoint = new TopicOffsets();
+  private volatile Set<String> denied = Set.of();
   private boolean restored;
   private boolean lost;
   private volatile long recordBytes = DEFAULT_RECORD_BYTES;
 
+  /** A log that fails as a whole while one of its topics may not be read. */
   public KafkaLog(KafkaSettings settings) {
+    this(settings, false);
+  }
+
+  /**
+   * @param skipsDenied whether to read on without such topics, for a caller that reports {@link
+   *     #deniedTopics}
+   */
+  KafkaLog(KafkaSettings settings, boolean skipsDenied) {
+    this.skipsDenied = skipsDenied;
     this.settings = settings;
     this.wanted = settings.wanted();
     try {
@@ -67,11 +80,13 @@ public final class KafkaLog implements RecordLog {
     } catch (KafkaException e) {
       throw settings.explain(e);
     }
+    this.lister = new TopicLister(settings, admin);
     this.compacted = new CompactionGapDetector(settings, admin);
     try {
       Set<String> present = topics().keySet().stream().map(Topic::name).collect(Collectors.toSet());
       for (String topic : settings.topics()) {
-        if (present.stream().noneMatch(KafkaSettings.matcher(topic))) {
+        if (Stream.concat(present.stream(), denied.stream())
+            .noneMatch(KafkaSettings.matcher(topic))) {
           LOG.warn(
               "Kafka has no topic {}, or does not show it to this user. It is read once it is"
                   + " there.",
@@ -112,6 +127,7 @@ public final class KafkaLog implements RecordLog {
     restored = true;
     TopicOffsets position = TopicOffsets.parse(checkpoint);
     furthest.advanceTo(position);
+    lister.expect(position.topics());
     // An earlier note says only that some topic has lost records.
     incomplete =
         new TreeSet<>(
@@ -124,14 +140,20 @@ public final class KafkaLog implements RecordLog {
   @Override
   public synchronized void addTablePosition(String position) {
     furthest.advanceTo(TopicOffsets.parse(position));
+    lister.expect(furthest.topics());
   }
 
   @Override
   public synchronized String restart() {
     long millis = System.currentTimeMillis();
     Map<Topic, Integer> topics = topics();
+    if (restored) {
+      // Going on after a gap needs the offsets of every topic.
+      requireNoneDenied();
+    }
     incomplete = restored ? incomplete(topics, furthest) : incomplete;
     furthest = new TopicOffsets();
+    lastCheckpoint = new TopicOffsets();
     lost |= restored;
     beginning = offsets(topics, OffsetSpec.earliest(), new TopicOffsets());
     compacted.restart(
@@ -184,9 +206,23 @@ public final class KafkaLog implements RecordLog {
         partition -> false);
   }
 
+  /**
+   * How far the lake is in the topics that are not read. A reader that starts earlier has to skip
+   * there, or it would never reach the other tables.
+   */
+  synchronized List<TopicOffsets.Entry> offsetsOfUnreadTopics() {
+    return new TopicOffsets()
+        .advanceTo(lastCheckpoint)
+        .advanceTo(furthest)
+        .entries()
+        .filter(entry -> !isRead(entry.topic()))
+        .toList();
+  }
+
   private RecordLog.State state(String checkpoint, boolean withCompaction) {
     long millis = System.currentTimeMillis();
     TopicOffsets position = TopicOffsets.parse(checkpoint);
+    lastCheckpoint = position;
     Map<Topic, Integer> topics = topics();
     TopicOffsets start = offsets(topics, OffsetSpec.earliest(), position);
     TopicOffsets end = offsets(topics, OffsetSpec.latest(), position);
@@ -197,14 +233,17 @@ public final class KafkaLog implements RecordLog {
     }
     long records =
         end.entries().mapToLong(entry -> Math.max(0, entry.next() - position.get(entry))).sum();
-    return new RecordLog.State(start.toString(), end.toString(), records * recordBytes, broken);
+    // A table that was parked is behind the checkpoint, also in the topics that are not read.
+    TopicOffsets kept = new TopicOffsets();
+    start.entries().filter(entry -> isRead(entry.topic())).forEach(kept::advancePast);
+    return new RecordLog.State(kept.toString(), end.toString(), records * recordBytes, broken);
   }
 
   private Optional<String> findLostOffsets(
       Set<Topic> present, TopicOffsets position, TopicOffsets start, TopicOffsets end) {
     for (Topic topic :
         Stream.concat(position.topics().stream(), furthest.topics().stream()).toList()) {
-      if (wanted.test(topic.name()) && !present.contains(topic)) {
+      if (isRead(topic) && !present.contains(topic)) {
         return Optional.of("the topic %s has been deleted, or made anew".formatted(topic.name()));
       }
     }
@@ -240,19 +279,44 @@ public final class KafkaLog implements RecordLog {
         && compacted.retention(topics.keySet()).isEmpty();
   }
 
-  /** A table's topics are those whose names end in its own. If it has none, any may be. */
   @Override
   public synchronized boolean hasEveryKey(TableName table, String checkpoint) {
     Map<Topic, Integer> topics = topics();
     Set<String> lacking = incomplete(topics, TopicOffsets.parse(checkpoint));
     Set<String> names = new TreeSet<>(lacking);
     topics.keySet().forEach(topic -> names.add(topic.name()));
-    Predicate<String> own = name -> ("." + name).endsWith("." + table);
-    if (names.stream().anyMatch(own)) {
-      names.removeIf(own.negate());
-    }
+    retainTopicsOf(table, names);
     return Collections.disjoint(names, lacking)
         && !Collections.disjoint(names, compacted.retention(topics.keySet()).keySet());
+  }
+
+  /** Kafka keeps a tombstone for a time, so the first record that is younger than that decides. */
+  @Override
+  public synchronized Optional<String> lostDeletes(
+      TableName table, String position, String checkpoint) {
+    Map<Topic, Integer> topics = topics();
+    Set<String> own =
+        topics.keySet().stream().map(Topic::name).collect(Collectors.toCollection(TreeSet::new));
+    retainTopicsOf(table, own);
+    Map<String, Long> retention = compacted.retention(topics.keySet());
+    TopicOffsets from = TopicOffsets.parse(position);
+    for (TopicOffsets.Entry reached : TopicOffsets.parse(checkpoint).entries().toList()) {
+      String name = reached.topic().name();
+      if (own.contains(name) && retention.containsKey(name) && !from.has(reached)) {
+        long keptSince =
+            Math.max(0, System.currentTimeMillis() - requireNonNull(retention.get(name)));
+        TopicPartition partition = new TopicPartition(name, reached.partition());
+        ListOffsetsResult young =
+            admin.listOffsets(Map.of(partition, OffsetSpec.forTimestamp(keptSince)));
+        long first = settings.await(young.partitionResult(partition)).offset();
+        if (first < 0 || first > from.get(reached)) {
+          return Optional.of(
+              "it has been parked for longer than the delete.retention.ms of the topic %s, so compaction may have removed deletes that it lacks"
+                  .formatted(name));
+        }
+      }
+    }
+    return Optional.empty();
   }
 
   /** Each partition goes on where it was, if Kafka still has that. */
@@ -285,19 +349,33 @@ public final class KafkaLog implements RecordLog {
     recordBytes = Math.max(1, bytes / records);
   }
 
-  /** The wanted topics that there are now, each with its number of partitions. */
+  /** The wanted topics that can be read now, each with its number of partitions. */
   public Map<Topic, Integer> topics() {
-    List<String> names =
-        settings.await(admin.listTopics().names()).stream().filter(wanted).toList();
-    Map<Topic, Integer> topics = new HashMap<>();
-    for (TopicDescription topic :
-        settings.await(admin.describeTopics(names).allTopicNames()).values()) {
-      String id =
-          Integer.toHexString(
-              Objects.requireNonNullElse(topic.topicId(), Uuid.ZERO_UUID).hashCode());
-      topics.put(new Topic(topic.name(), id), topic.partitions().size());
+    TopicLister.Listing listing = lister.list();
+    denied = listing.denied();
+    if (!skipsDenied) {
+      requireNoneDenied();
     }
-    return topics;
+    return listing.readable();
+  }
+
+  /** As of the last look at the topics, which the engine takes before each commit. */
+  @Override
+  public Set<String> deniedTopics() {
+    return denied;
+  }
+
+  private void requireNoneDenied() {
+    if (!denied.isEmpty()) {
+      throw new FirnException.BadSettings(
+          "Kafka at %s does not let this user read %s. Allow it Read and Describe there, or leave that out of source.topics."
+              .formatted(settings.brokers(), String.join(", ", denied)));
+    }
+  }
+
+  /** The offsets of the others stay as they are. */
+  boolean isRead(Topic topic) {
+    return wanted.test(topic.name()) && !denied.contains(topic.name());
   }
 
   /** Each partition of some topics, with its topic. */
@@ -329,11 +407,16 @@ public final class KafkaLog implements RecordLog {
           (each, topic) ->
               offsets.set(topic, each.partition(), requireNonNull(answers.get(each)).offset()));
     }
-    position
-        .entries()
-        .filter(entry -> !wanted.test(entry.topic().name()))
-        .forEach(offsets::advancePast);
+    position.entries().filter(entry -> !isRead(entry.topic())).forEach(offsets::advancePast);
     return offsets;
+  }
+
+  /** A table's topics are those whose names end in its own. If it has none, any may be. */
+  private static void retainTopicsOf(TableName table, Set<String> names) {
+    Predicate<String> own = name -> ("." + name).endsWith("." + table);
+    if (names.stream().anyMatch(own)) {
+      names.removeIf(own.negate());
+    }
   }
 
   /** Compaction removes records without moving a topic's start. */
@@ -348,7 +431,7 @@ public final class KafkaLog implements RecordLog {
     TopicOffsets to = new TopicOffsets();
     end.entries().filter(entry -> topics.containsKey(entry.topic())).forEach(to::advancePast);
     return compacted
-        .findLoss(millis, topics.keySet(), from, to, untouched)
+        .findLoss(millis, topics.keySet(), from, to, untouched, denied.isEmpty())
         .map(
             loss ->
                 "the offsets %d to %d of the topic %s, partition %d, were not read within its delete.retention.ms, and compaction has removed them with any deletes among them%s"

@@ -6,6 +6,7 @@ import dev.firn.events.log.LogRecord;
 import dev.firn.events.log.RecordLog;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.log.TopicOffsets.Topic;
+import dev.firn.source.support.Timeouts;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -20,6 +21,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.TopicAuthorizationException;
 import org.jspecify.annotations.Nullable;
 
 /** Reads the committed records of every partition, and without a bound those of new ones too. */
@@ -39,6 +41,8 @@ final class KafkaLogReader implements RecordLog.Reader {
   private final KafkaConsumer<byte[], byte[]> consumer;
   private final Map<TopicPartition, Topic> assigned = new HashMap<>();
   private final PartitionMerger merge = new PartitionMerger();
+  private final StalledPartitionDetector stalls = new StalledPartitionDetector();
+  private List<TopicOffsets.Entry> toSkip;
   private long nextDiscovery = System.nanoTime();
 
   KafkaLogReader(
@@ -52,6 +56,7 @@ final class KafkaLogReader implements RecordLog.Reader {
     this.settings = settings;
     this.position = from;
     this.until = until;
+    this.toSkip = log.offsetsOfUnreadTopics();
     try {
       this.consumer = new KafkaConsumer<>(settings.consumerProperties());
     } catch (KafkaException e) {
@@ -61,6 +66,8 @@ final class KafkaLogReader implements RecordLog.Reader {
 
   @Override
   public boolean poll(Duration wait, Consumer<LogRecord> receiver) {
+    toSkip.forEach(entry -> pass(entry, receiver));
+    toSkip = List.of();
     try {
       if (System.nanoTime() - nextDiscovery >= 0) {
         discover();
@@ -69,7 +76,7 @@ final class KafkaLogReader implements RecordLog.Reader {
         LockSupport.parkNanos(until == null ? wait.toNanos() : 0);
         return until == null;
       }
-      deliverInOrder(consumer.poll(wait), receiver);
+      deliverInOrder(fetch(wait), receiver);
       // The consumer also passes what is no record: the ends of transactions, and aborted ones.
       for (Map.Entry<TopicPartition, Topic> each : assigned.entrySet()) {
         int partition = each.getKey().partition();
@@ -89,6 +96,12 @@ final class KafkaLogReader implements RecordLog.Reader {
         consumer.assign(assigned.keySet());
       }
       return until == null || !assigned.isEmpty();
+    } catch (TopicAuthorizationException e) {
+      log.topics();
+      if (!log.deniedTopics().containsAll(e.unauthorizedTopics())) {
+        throw settings.explain(e);
+      }
+      throw lostWhileRead(String.join(", ", e.unauthorizedTopics()));
     } catch (KafkaException e) {
       throw settings.explain(e);
     }
@@ -98,6 +111,43 @@ final class KafkaLogReader implements RecordLog.Reader {
   public void close() {
     compacted.readerClosed();
     consumer.close(CloseOptions.timeout(Duration.ZERO));
+  }
+
+  /** The next session finds out which, and goes on without a topic that it may not read. */
+  private static FirnException lostWhileRead(String topic) {
+    return new FirnException.OutsideFailure(
+        "The topic " + topic + " was deleted, or closed to this user, while it was being read.");
+  }
+
+  private ConsumerRecords<byte[], byte[]> fetch(Duration wait) {
+    long started = System.nanoTime();
+    ConsumerRecords<byte[], byte[]> records = consumer.poll(wait);
+    TopicPartition stalled =
+        stalls.polled(System.nanoTime() - started, this::offsetsBehindEnd).orElse(null);
+    if (stalled != null) {
+      throw new FirnException.OutsideFailure(
+          "Kafka at %s has sent nothing of the topic %s, partition %d, for %d s, although it has more. Nothing is lost; check that partition's leader, and try again."
+              .formatted(
+                  settings.brokers(),
+                  stalled.topic(),
+                  stalled.partition(),
+                  Timeouts.stall().toSeconds()));
+    }
+    return records;
+  }
+
+  /** A paused partition waits for another one of its topic, so it is left out. */
+  private Map<TopicPartition, Long> offsetsBehindEnd() {
+    TopicOffsets end = until != null ? until : TopicOffsets.parse(log.end(position.toString()));
+    Map<TopicPartition, Long> behind = new HashMap<>();
+    assigned.forEach(
+        (partition, topic) -> {
+          long offset = consumer.position(partition);
+          if (!merge.holds(partition) && offset < end.get(topic, partition.partition())) {
+            behind.put(partition, offset);
+          }
+        });
+    return behind;
   }
 
   private void deliverInOrder(
@@ -178,14 +228,11 @@ final class KafkaLogReader implements RecordLog.Reader {
     Map<Topic, Integer> topics = log.topics();
     List<Topic> expected = new ArrayList<>(assigned.values());
     if (until != null) {
-      until.topics().stream()
-          .filter(topic -> settings.wanted().test(topic.name()))
-          .forEach(expected::add);
+      until.topics().stream().filter(log::isRead).forEach(expected::add);
     }
     for (Topic topic : expected) {
       if (!topics.containsKey(topic)) {
-        throw new FirnException.OutsideFailure(
-            "The topic " + topic.name() + " was deleted while it was being read.");
+        throw lostWhileRead(topic.name());
       }
     }
     Map<TopicPartition, Topic> fresh = KafkaLog.partitions(topics);

@@ -62,7 +62,7 @@ public record KafkaSettings(String brokers, List<String> topics, Map<String, Str
 
   @Override
   public KafkaLog open(Path cacheFolder) {
-    return new KafkaLog(this);
+    return new KafkaLog(this, true);
   }
 
   /** Matches the whole names of the wanted topics. */

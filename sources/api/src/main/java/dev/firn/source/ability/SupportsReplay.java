@@ -26,6 +26,14 @@ public interface SupportsReplay {
   /** Whether a table that is new to the lake had changes that the log may no longer have. */
   boolean mayHaveLostStart(SourceTable table);
 
+  /**
+   * Why a table that was parked at a position cannot go on from there, although the log starts no
+   * later. The text completes the sentence "It cannot be followed, because ...".
+   */
+  default Optional<String> whyNotResumable(TableName table, SourcePosition from) {
+    return Optional.empty();
+  }
+
   /** Whether the log still has every change that it has ever had for this pipeline. */
   boolean isComplete();
 

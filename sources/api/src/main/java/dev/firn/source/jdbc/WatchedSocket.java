@@ -27,7 +27,7 @@ public final class WatchedSocket extends ForwardingSocket {
   private volatile @Nullable String whyGivenUp;
 
   public WatchedSocket() {
-    this(new Socket(), Timeouts.STALL);
+    this(new Socket(), Timeouts.stall());
   }
 
   public WatchedSocket(Socket delegate, Duration limit) {

@@ -11,14 +11,29 @@ public final class BadEventException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
   private final transient @Nullable TableName table;
+  private final boolean temporary;
 
   public BadEventException(String reason) {
     this(null, reason);
   }
 
   public BadEventException(@Nullable TableName table, String reason) {
+    this(table, reason, false);
+  }
+
+  private BadEventException(@Nullable TableName table, String reason, boolean temporary) {
     super(reason, null, false, false);
     this.table = table;
+    this.temporary = temporary;
+  }
+
+  /** The event is sound, but cannot be applied now, so it must not become a dead letter. */
+  public static BadEventException temporary(TableName table, String reason) {
+    return new BadEventException(table, reason, true);
+  }
+
+  public boolean isTemporary() {
+    return temporary;
   }
 
   /** The event's table, if its name could be read. */

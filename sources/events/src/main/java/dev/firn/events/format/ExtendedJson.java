@@ -19,6 +19,7 @@ final class ExtendedJson {
   private static final FieldType DECIMAL = FieldType.inferred(FieldType.ANY_DECIMAL);
   private static final FieldType DOUBLE = FieldType.inferred(Types.DoubleType.get());
 
+  private static final Fields.JsonText NULL_ID = new Fields.JsonText("null");
   private static final int LONG_DIGITS = 19;
 
   private ExtendedJson() {}
@@ -28,6 +29,10 @@ final class ExtendedJson {
     Fields fields = JsonTokens.fields(json, name);
     for (int field = 0; field < fields.size(); field++) {
       decode(fields, field);
+      // To MongoDB null is a key like any other. As JSON it is rescued, as keys of other types are.
+      if (fields.value(field) == null && fields.name(field).equals(DocumentKey.ID)) {
+        fields.set(field, NULL_ID, null);
+      }
     }
     return fields;
   }

@@ -17,9 +17,10 @@ import java.util.stream.Stream;
  * @param since the first generation of that kind
  * @param log what the log itself stores
  * @param seenTables the tables of which events have been read, whether a rule matched them or not
+ * @param unstartedTables an array of those whose first event was bad; may be a missing node
  */
 public record EventCheckpointNote(
-    String kind, long since, JsonNode log, Set<TableName> seenTables) {
+    String kind, long since, JsonNode log, Set<TableName> seenTables, JsonNode unstartedTables) {
   public static final Comparator<TableName> BY_NAME =
       Comparator.comparing(TableName::schema).thenComparing(TableName::table);
 
@@ -31,7 +32,8 @@ public record EventCheckpointNote(
         json.path("kind").asText(),
         json.path("since").asLong(),
         json.path("log"),
-        readNames(json.path("met")));
+        readNames(json.path("met")),
+        json.path("unstarted"));
   }
 
   public static Set<TableName> readNames(JsonNode array) {
@@ -50,17 +52,21 @@ public record EventCheckpointNote(
         kind,
         since,
         log,
-        Stream.concat(seenTables.stream(), more.stream()).collect(Collectors.toSet()));
+        Stream.concat(seenTables.stream(), more.stream()).collect(Collectors.toSet()),
+        unstartedTables);
   }
 
   public EventCheckpointNote withLog(JsonNode newLog) {
-    return new EventCheckpointNote(kind, since, newLog, seenTables);
+    return new EventCheckpointNote(kind, since, newLog, seenTables, unstartedTables);
   }
 
   public String toJson() {
     ObjectNode json = JsonTrees.versioned(FORMAT).put("kind", kind).put("since", since);
     json.set("log", log);
     writeNames(seenTables, json.putArray("met"));
+    if (!unstartedTables.isEmpty()) {
+      json.set("unstarted", unstartedTables);
+    }
     return json.toString();
   }
 }

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -56,6 +57,18 @@ public interface RecordLog extends AutoCloseable {
    */
   default boolean hasEveryKey(TableName table, String checkpoint) {
     return false;
+  }
+
+  /**
+   * The topics that this user may not read. The log goes on without them, and stands still there.
+   */
+  default Set<String> deniedTopics() {
+    return Set.of();
+  }
+
+  /** Why compaction may have removed deletes that a table behind the checkpoint has not had. */
+  default Optional<String> lostDeletes(TableName table, String position, String checkpoint) {
+    return Optional.empty();
   }
 
   /** Whether a reader that was at a position before a gap is to {@link #resume} further back. */

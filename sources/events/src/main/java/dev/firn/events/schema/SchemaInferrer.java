@@ -321,10 +321,10 @@ public final class SchemaInferrer {
   }
 
   private void checkNewColumn(String name, int others) {
-    if (name.isBlank() || name.length() > MAX_NAME_LENGTH || !UTF_8.newEncoder().canEncode(name)) {
+    if (name.length() > MAX_NAME_LENGTH || !UTF_8.newEncoder().canEncode(name)) {
       throw new BadEventException(
           table,
-          "it has a field whose name is blank, not Unicode, or longer than %d characters"
+          "it has a field whose name is not Unicode, or longer than %d characters"
               .formatted(MAX_NAME_LENGTH));
     }
     if (columns.size() + others >= Fields.MAX_FIELDS) {

@@ -140,7 +140,6 @@ class EventDecodingTest {
           {'op':'c','op':'d','after':{'a':1},SOURCE}; the field op twice
           {'op':'u','after':{'a':1},SOURCE}; shop.t has no key
           {'op':'c','after':{'a':'secret\\ud800'},SOURCE}; not valid Unicode
-          {'op':'c','after':{'':1},SOURCE}; whose name is blank
           {'op':'c','after':{'a':secret}}; not valid JSON, near byte
           {'op':'c','after':{'a':'secret; ends too soon
           {'ts_ms':1} {'ts_ms':2}; more than one JSON value

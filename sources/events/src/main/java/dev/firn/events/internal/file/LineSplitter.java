@@ -1,6 +1,9 @@
 package dev.firn.events.internal.file;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.columnar.arrow.GrowableBytes;
+import dev.firn.events.format.EventOutline;
 import dev.firn.events.format.RawMessage;
 import dev.firn.events.log.LogRecord;
 import java.io.Closeable;
@@ -96,6 +99,9 @@ final class LineSplitter implements Closeable {
 
   private LogRecord take(int end, int breaks) {
     RawMessage message = oversized != null ? oversized : message(end);
+    if (oversized != null) {
+      requireNonNull(oversized.outline()).add(buffer, lineStart, end);
+    }
     long number = position.lines() + 1;
     int length = end + breaks - lineStart;
     checksum.update(buffer, lineStart, length);
@@ -128,7 +134,10 @@ final class LineSplitter implements Closeable {
     }
     int pending = filled - lineStart;
     if (pending > RawMessage.MAX_BYTES || oversized != null) {
-      oversized = oversized != null ? oversized : RawMessage.of(buffer, lineStart, filled);
+      if (oversized == null) {
+        oversized = new RawMessage(buffer, lineStart, filled, null, "", false, new EventOutline());
+      }
+      requireNonNull(oversized.outline()).add(buffer, lineStart, filled);
       checksum.update(buffer, lineStart, pending);
       dropped += pending;
       pending = 0;

@@ -8,6 +8,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.Fields;
 import dev.firn.source.jdbc.MySqlJdbcOptions;
+import dev.firn.source.support.Timeouts;
 import dev.firn.source.table.TableName;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
@@ -39,7 +40,16 @@ final class RowLookupClient implements AutoCloseable {
   /** The most keys in one query. */
   static final int MAX_KEYS = 500;
 
+  /** A look-up that waits holds back the intents of all tables. */
+  private static final int LOCK_TIMEOUT_SECONDS = 2;
+
+  /** The database ends a slow query before its connection would count as stalled. */
   private static final int TIMEOUT_SECONDS = 60;
+
+  /** PostgreSQL's states, and MySQL's codes, for a missing right and for a lock. */
+  private static final Set<String> TABLE_FAULT_STATES = Set.of("42501", "55P03");
+
+  private static final Set<Integer> MYSQL_TABLE_FAULTS = Set.of(1142, 1143, 1205);
 
   /**
    * A row's key.
@@ -56,6 +66,9 @@ final class RowLookupClient implements AutoCloseable {
   private final String quote;
 
   private final Map<TableName, KeyedQuery> tables = new HashMap<>();
+
+  /** The tables that have refused a query. They are parked, and a later client tries them again. */
+  private final Map<TableName, BadEventException> unavailable = new HashMap<>();
 
   private RowLookupClient(LookupSettings settings, Connection connection) throws SQLException {
     this.settings = settings;
@@ -74,13 +87,14 @@ final class RowLookupClient implements AutoCloseable {
               "stringtype",
               "unspecified",
               "socketTimeout",
-              "120",
+              Long.toString(Math.max(1, Timeouts.stall().toSeconds())),
               "ApplicationName",
               "firn lookup"));
       // A row that a policy hides would be taken for deleted.
       session =
           "SET timezone = 'UTC'; SET row_security = off; SET extra_float_digits = 3; SET"
-              + " default_transaction_read_only = on";
+              + " default_transaction_read_only = on; SET lock_timeout = "
+              + 1000 * LOCK_TIMEOUT_SECONDS;
     } else if (settings.isMySql()) {
       properties.putAll(
           Map.of(
@@ -95,8 +109,8 @@ final class RowLookupClient implements AutoCloseable {
               "allowPublicKeyRetrieval",
               "true",
               "socketTimeout",
-              "120000"));
-      session = "SET time_zone = '+00:00'";
+              Long.toString(Timeouts.stall().toMillis())));
+      session = "SET time_zone = '+00:00', lock_wait_timeout = " + LOCK_TIMEOUT_SECONDS;
     }
     MySqlJdbcOptions.Connecting<Connection> connecting =
         driver -> {
@@ -137,6 +151,7 @@ final class RowLookupClient implements AutoCloseable {
    * @throws BadEventException if there is no such table, or that is not its key
    */
   Key key(TableName table, Fields given, List<String> declared) {
+    requireAvailable(table);
     List<JdbcColumn> columns =
         tables.computeIfAbsent(table, unused -> describe(table, declared)).key;
     List<String> names = columns.stream().map(JdbcColumn::name).toList();
@@ -162,6 +177,7 @@ final class RowLookupClient implements AutoCloseable {
    * @throws BadEventException if the database refuses a key's value
    */
   Map<List<Object>, Fields> read(TableName table, List<Key> keys) {
+    requireAvailable(table);
     KeyedQuery keyed = requireNonNull(tables.get(table));
     String condition = condition(keyed.key, keys.size());
     try (PreparedStatement statement = connection.prepareStatement(keyed.query + condition)) {
@@ -179,7 +195,7 @@ final class RowLookupClient implements AutoCloseable {
       if (String.valueOf(e.getSQLState()).startsWith("22")) {
         throw new BadEventException(table, "the database refuses a value of its key");
       }
-      throw explain(settings, e);
+      throw explain(table, e);
     }
   }
 
@@ -274,7 +290,7 @@ final class RowLookupClient implements AutoCloseable {
       if (Set.of("42P01", "3F000", "42S02").contains(String.valueOf(e.getSQLState()))) {
         throw new BadEventException(table, "the database has no such table");
       }
-      throw explain(settings, e);
+      throw explain(table, e);
     }
   }
 
@@ -294,6 +310,24 @@ final class RowLookupClient implements AutoCloseable {
 
   private String quoted(String name) {
     return quote + name.replace(quote, quote + quote) + quote;
+  }
+
+  private void requireAvailable(TableName table) {
+    BadEventException refusal = unavailable.get(table);
+    if (refusal != null) {
+      throw refusal;
+    }
+  }
+
+  private RuntimeException explain(TableName table, SQLException failure) {
+    if (!TABLE_FAULT_STATES.contains(String.valueOf(failure.getSQLState()))
+        && !(settings.isMySql() && MYSQL_TABLE_FAULTS.contains(failure.getErrorCode()))) {
+      return explain(settings, failure);
+    }
+    String reason =
+        "its row cannot be looked up in %s, as the table is locked, or the user of source.lookup may not SELECT every row of it"
+            .formatted(settings);
+    return unavailable.computeIfAbsent(table, unused -> BadEventException.temporary(table, reason));
   }
 
   /** The cause is left out, as it may quote the URL. */

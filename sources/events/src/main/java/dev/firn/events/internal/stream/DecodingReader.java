@@ -1,11 +1,15 @@
 package dev.firn.events.internal.stream;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventFormat;
+import dev.firn.events.format.EventOutline;
 import dev.firn.events.format.RawMessage;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.log.RecordLog;
+import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -56,7 +60,13 @@ public final class DecodingReader implements EventReader {
           null,
           DecodedRecord.Advance.PAST_RECORD);
     } catch (BadEventException bad) {
-      return new DecodedRecord(record, null, bad, DecodedRecord.Advance.PAST_RECORD);
+      TableName table =
+          bad.table().or(() -> EventOutline.tableOf(requireNonNull(message), format)).orElse(null);
+      return new DecodedRecord(
+          record,
+          null,
+          new BadEventException(table, bad.reason()),
+          DecodedRecord.Advance.PAST_RECORD);
     }
   }
 

@@ -17,6 +17,7 @@ import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -56,6 +57,9 @@ public final class EventStream implements ChangeStream {
   /** The tables whose skipped events the stream looks for, up to the checkpoint. */
   private final List<TableName> newlyWanted;
 
+  /** The tables whose bad first event the stream reads again. */
+  private final List<TableName> retried;
+
   private final SourcePosition checkpoint;
 
   /** The delete of a change of key, and what followed it, until the insert has been applied. */
@@ -75,7 +79,8 @@ public final class EventStream implements ChangeStream {
   private long deadLetterCount;
 
   /**
-   * @param deadLetters where bad events go; if null, the stream stops at the first one
+   * @param deadLetters where bad events go; if null, a bad event parks its table, or stops the
+   *     stream if its table is not known
    */
   public EventStream(
       EventLogSource source,
@@ -90,11 +95,16 @@ public final class EventStream implements ChangeStream {
     this.tables = tables;
     this.deadLetters = deadLetters;
     this.cursor = source.cursor(from);
-    this.routes = new TableRoutes(tables, sinks);
+    this.retried =
+        tables.dueForRetry().stream()
+            .filter(table -> source.isAtOrAfter(source.startOf(table), from))
+            .toList();
+    this.routes = new TableRoutes(tables, sinks, retried);
     this.histories = new TableHistoryTracker(source, tables, this::position);
     for (TableSubscription subscription : subscriptions) {
       EventTable table = (EventTable) subscription.projection().table();
       tables.put(table.name(), table.schema());
+      tables.unstarted().remove(table.name());
       sinks.put(table.name(), histories.open(subscription));
     }
   }
@@ -126,6 +136,10 @@ public final class EventStream implements ChangeStream {
       if (histories.isDue()) {
         return resolveStaleTables(state);
       }
+      if (!retried.containsAll(tables.dueForRetry())) {
+        needsNewSchema = true;
+        return ReadState.BEFORE_SCHEMA_CHANGE;
+      }
     }
     DecodedRecord item = prefetcher.take(wait);
     if (item == null) {
@@ -153,7 +167,7 @@ public final class EventStream implements ChangeStream {
     }
     if (bad != null
         && !(handleBadEvent(item, bad) && deferred.stream().allMatch(this::applyAlone))) {
-      return ReadState.BEFORE_BAD_RECORD;
+      return needsNewSchema ? ReadState.BEFORE_SCHEMA_CHANGE : ReadState.BEFORE_BAD_RECORD;
     }
     for (DecodedRecord earlier : deferred) {
       cursor.advancePast(earlier.record());
@@ -173,6 +187,13 @@ public final class EventStream implements ChangeStream {
       // The log has lost the skipped events of these tables, or the stream would have stopped at
       // one.
       newlyWanted.forEach(tables.seen()::remove);
+    }
+    for (TableName table : retried) {
+      if (!needsNewSchema && hasPassedFirstEvent(table, position)) {
+        // Its events have become dead letters, or the log has lost them.
+        tables.unstarted().remove(table);
+        tables.seen().remove(table);
+      }
     }
     return position;
   }
@@ -208,6 +229,15 @@ public final class EventStream implements ChangeStream {
     if (needsNewSchema) {
       routes.saveSchemas();
     }
+  }
+
+  private boolean hasPassedFirstEvent(TableName table, SourcePosition position) {
+    return source.isAtOrAfter(position, checkpoint)
+        && tables
+            .unstarted()
+            .startOf(table)
+            .filter(start -> !source.isAtOrAfter(start, position))
+            .isPresent();
   }
 
   private void stopReading() {
@@ -350,6 +380,30 @@ public final class EventStream implements ChangeStream {
     }
   }
 
+  /** Parks the event's table. If that is not known, any table may lack the event, so all stop. */
+  private void stopAtBadEvent(@Nullable Route route, LogRecord record, BadEventException bad) {
+    String remedy =
+        bad.isTemporary()
+            ? "The table goes on from there once it can"
+            : "Mend the cause; or, to set such events aside and go on, add on-bad-event:"
+                  + " dead-letter under source";
+    String reason =
+        "%s: %s. The events before it are in the lake. %s."
+            .formatted(record.location(), bad.reason(), remedy);
+    if (route == null) {
+      stopCause = new FirnException.NeedsDecision(reason);
+    } else if (route.sink() != null) {
+      stopCause = new TableUnavailableException(route.table(), reason);
+    } else {
+      // The first start is kept, by which it shows if the log has since lost some of the events.
+      SourcePosition start =
+          tables.unstarted().startOf(route.table()).orElseGet(() -> source.positionOf(cursor));
+      tables.unstarted().add(route.table(), start, reason, bad.isTemporary());
+      tables.seen().add(route.table());
+      needsNewSchema = true;
+    }
+  }
+
   /** Returns false if the stream must stop at a bad event. */
   private boolean handleBadEvent(DecodedRecord item, BadEventException bad) {
     LogRecord record = item.record();
@@ -360,11 +414,8 @@ public final class EventStream implements ChangeStream {
       return true;
     }
     EventTableSink sink = deadLetters == null ? null : sinks.get(deadLetters.table());
-    if (deadLetters == null || sink == null) {
-      stopCause =
-          new FirnException.NeedsDecision(
-              "%s: %s. The events before it are in the lake. Mend the cause; or, to set such events aside and go on, add on-bad-event: dead-letter under source."
-                  .formatted(record.location(), bad.reason()));
+    if (deadLetters == null || sink == null || bad.isTemporary()) {
+      stopAtBadEvent(route, record, bad);
       return false;
     }
     // A replayed table may reject an event that was skipped when the dead letters passed it.

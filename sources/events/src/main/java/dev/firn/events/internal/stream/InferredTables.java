@@ -52,6 +52,8 @@ public final class InferredTables {
 
   private final Set<TableName> awaitingSnapshot = new HashSet<>();
 
+  private final UnstartedTables unstarted = new UnstartedTables();
+
   private boolean historyChanged;
   private boolean historyUncommitted;
 
@@ -144,6 +146,9 @@ public final class InferredTables {
         tables.add(new EventTable(name, schema, rule, history, options.fillsNull()));
       }
     }
+    unstarted.describe().stream()
+        .filter(table -> isUndescribed(table.name()) && wanted.test(table.name()))
+        .forEach(tables::add);
     return tables;
   }
 
@@ -177,6 +182,21 @@ public final class InferredTables {
 
   /** The tables that a rule matches now, and whose earlier events were skipped. */
   public List<TableName> newlyWanted() {
-    return seen.stream().filter(table -> !knows(table) && rule(table).isPresent()).toList();
+    return seen.stream()
+        .filter(table -> isUndescribed(table) && unstarted.startOf(table).isEmpty())
+        .toList();
+  }
+
+  public UnstartedTables unstarted() {
+    return unstarted;
+  }
+
+  /** The tables whose first event was bad, and is now to be read again. */
+  public List<TableName> dueForRetry() {
+    return unstarted.due().stream().filter(this::isUndescribed).toList();
+  }
+
+  private boolean isUndescribed(TableName table) {
+    return !knows(table) && rule(table).isPresent();
   }
 }

@@ -9,6 +9,7 @@ import dev.firn.source.config.TableRule;
 import dev.firn.source.table.TableName;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -43,12 +44,16 @@ final class TableRoutes {
 
   private final InferredTables tables;
   private final Map<TableName, EventTableSink> sinks;
+  private final List<TableName> retried;
   private final boolean replayable;
   private final Map<TableName, Route> routes = new HashMap<>();
   private final Set<TableName> skippedTables = new HashSet<>();
   private @Nullable Route lastRoute;
 
-  TableRoutes(InferredTables tables, Map<TableName, EventTableSink> sinks) {
+  /** Takes the tables whose bad first event this stream reads again. */
+  TableRoutes(
+      InferredTables tables, Map<TableName, EventTableSink> sinks, List<TableName> retried) {
+    this.retried = retried;
     this.tables = tables;
     this.sinks = sinks;
     this.replayable = tables.isReplayable();
@@ -94,8 +99,11 @@ final class TableRoutes {
     if (sink != null) {
       tables.seen().add(table);
     }
-    // A table that is known and has no sink is parked.
-    if (rule == null || (sink == null && tables.knows(table))) {
+    boolean parked =
+        tables.knows(table)
+            ? sink == null
+            : tables.unstarted().startOf(table).isPresent() && !retried.contains(table);
+    if (rule == null || parked) {
       return new Route(table, null, sink);
     }
     boolean rescues = tables.options().rescuesConflicts();

@@ -1,0 +1,30 @@
+package dev.firn.source.support;
+
+import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.util.List;
+import java.util.Optional;
+
+/** Stands for a table of which the source can tell only its name, and why it cannot be read. */
+public record UnavailableTable(TableName name, String reason) implements SourceTable {
+  @Override
+  public String identity() {
+    return "unavailable " + name;
+  }
+
+  @Override
+  public List<SourceColumn> columns() {
+    return List.of();
+  }
+
+  @Override
+  public List<Integer> key() {
+    return List.of();
+  }
+
+  @Override
+  public Optional<String> whyUnavailable() {
+    return Optional.of(reason);
+  }
+}
