@@ -25,7 +25,6 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -323,24 +322,16 @@ class MongoTest {
   }
 
   @Test
-  void aDocumentThatCannotBeARowParksOnlyItsTable() {
+  void aPartitionedCollectionBeginsWithItsFirstDocument() {
     source.insert("t", "{_id: 1}");
-    source.insert("odd", "{_id: 1}");
     source.database().createCollection("later");
     fixture
         .settings("tables: [{match: '*.later', partition-by: ['day(at)']}, {match: '*'}]")
         .sync();
-    source.insert("odd", "{_id: 2, '': 1}");
-    source.insert("t", "{_id: 2}");
     source.insert("later", "{_id: 1, at: {$date: '2024-01-01T00:00:00Z'}}");
+    fixture.sync();
 
-    assertThat(fixture.syncExpectingParked(fixture.name() + ".odd")).contains("blank");
-    assertThat(fixture.engine().recopy(Set.of(fixture.name() + ".odd")).parked()).hasSize(1);
-    assertThat(query("SELECT (SELECT count(*) FROM %s.t), (SELECT year(at) FROM %s.later)"))
-        .containsExactly("2|2024");
-    source.update("odd", "{}", "[{$project: {_id: 1}}]");
-    fixture.recopy(fixture.name() + ".odd");
-    assertVerified("odd", 2);
+    assertThat(query("SELECT year(at) FROM %s.later")).containsExactly("2024");
   }
 
   @Test

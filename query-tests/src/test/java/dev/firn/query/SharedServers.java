@@ -46,7 +46,8 @@ final class SharedServers {
   }
 
   static LocalMongo mongo() {
-    return (LocalMongo) shared("mongo", LocalMongo::start);
+    return (LocalMongo)
+        shared("mongo", () -> LocalMongo.builder().parameter("enableTestCommands", "1").start());
   }
 
   static LocalS3 s3() {

@@ -3,11 +3,13 @@ package dev.firn.mongodb.internal;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.Fields;
 import dev.firn.events.format.JsonEdits;
 import dev.firn.events.schema.EventRowBatcher;
 import dev.firn.events.schema.SchemaInferrer;
+import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.TableName;
@@ -15,10 +17,12 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.bson.BsonDocument;
 import org.bson.BsonValue;
 import org.bson.Document;
+import org.bson.RawBsonDocument;
 
 /** Takes one collection's events, and hands them to its receiver in batches. */
 final class CollectionSink extends EventRowBatcher {
@@ -65,15 +69,32 @@ final class CollectionSink extends EventRowBatcher {
     return table.with(inferrer.schema());
   }
 
-  boolean fitsOrWidens(ChangeEvent event) {
-    return decoder.fitsOrWidens(inferrer, event);
+  boolean fitsOrWidens(ChangeEvent change, BsonDocument event) {
+    return copyIfBad(event, () -> decoder.fitsOrWidens(inferrer, change));
   }
 
   boolean hidesNothing() {
     return hidesNothing;
   }
 
-  ChangeEvent decode(BsonDocument event) {
+  ChangeEvent decode(RawBsonDocument event) {
+    return copyIfBad(event, () -> session.forTable(name(), () -> complete(event)));
+  }
+
+  /** The log keeps a bad change for good, whereas a copy succeeds once the document is mended. */
+  private <T> T copyIfBad(BsonDocument event, Supplier<T> step) {
+    try {
+      return step.get();
+    } catch (BadEventException e) {
+      throw new TableOutOfSyncException(
+          name(),
+          "its change at %s cannot be a row: %s"
+              .formatted(ClusterTime.print(ChangeStreamCursor.time(event)), e.reason()));
+    }
+  }
+
+  /** Decodes an event, and looks up what a row needs beyond it. */
+  private ChangeEvent complete(RawBsonDocument event) {
     ChangeEvent change = decoder.change(event);
     if (change.kind() != ChangeEvent.Kind.PATCH) {
       return change;

@@ -1,6 +1,8 @@
 package dev.firn.mongodb.internal;
 
 import com.mongodb.client.model.Filters;
+import dev.firn.catalog.FirnException;
+import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.DocumentKey;
 import dev.firn.events.format.FieldType;
@@ -8,7 +10,10 @@ import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.PipelineRules;
 import dev.firn.source.SourceState;
+import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.config.TableRule;
+import dev.firn.source.support.UnavailableTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
@@ -19,17 +24,19 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.bson.BsonDocument;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * The database's collections, with what is known of their columns: from the lake, from {@link
- * SchemaSampler}, and from changes. Only {@link #addMisfits} and {@link #documentKey} are for other
- * threads.
+ * SchemaSampler}, and from changes. Only {@link #addMisfits}, {@link #finishSurvey} and {@link
+ * #documentKey} are for other threads.
  */
 final class MongoCatalog {
   private static final Logger LOG = LoggerFactory.getLogger(MongoCatalog.class);
@@ -37,16 +44,40 @@ final class MongoCatalog {
   /** After so many copies have met new fields, it is cheaper to look at every document. */
   private static final int MAX_FAILED_COPIES = 3;
 
+  private static final int NO_SUCH_COLLECTION = 26;
+
+  /** A look at a collection's fields that is left to its copy, so that no other table waits. */
+  private static final class Survey {
+    private final SchemaSampler.Extent extent;
+    private final String identity;
+    private volatile @Nullable MongoTable result;
+
+    Survey(SchemaSampler.Extent extent, String identity) {
+      this.extent = extent;
+      this.identity = identity;
+    }
+  }
+
   private final MongoSession session;
   private final PipelineRules pipeline;
   private final Supplier<SourceState> storedState;
   private final Map<TableName, MongoTable> known = new HashMap<>();
   private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
+  private final Map<TableName, Survey> surveys = new ConcurrentHashMap<>();
+  private final BooleanSupplier following;
   private final Map<TableName, Integer> failedCopies = new HashMap<>();
 
   private volatile Map<String, List<String>> shardKeys = Map.of();
 
-  MongoCatalog(MongoSession session, PipelineRules pipeline, Supplier<SourceState> storedState) {
+  /**
+   * @param following whether the pipeline has begun to follow tables, which a scan would hold up
+   */
+  MongoCatalog(
+      MongoSession session,
+      PipelineRules pipeline,
+      Supplier<SourceState> storedState,
+      BooleanSupplier following) {
+    this.following = following;
     this.session = session;
     this.pipeline = pipeline;
     this.storedState = storedState;
@@ -58,8 +89,12 @@ final class MongoCatalog {
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
       if (wanted.test(name)) {
-        describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString())
-            .ifPresent(tables::add);
+        try {
+          describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString())
+              .ifPresent(tables::add);
+        } catch (TableUnavailableException e) {
+          tables.add(new UnavailableTable(name, e.reason()));
+        }
       }
     }
     return tables;
@@ -89,11 +124,41 @@ final class MongoCatalog {
         table, documents, (some, more) -> Stream.concat(some.stream(), more.stream()).toList());
   }
 
+  /** Makes the scan that is due before a table is read, and throws if that finds more fields. */
+  void finishSurvey(MongoTable table) {
+    Survey survey = surveys.get(table.name());
+    if (survey == null || !survey.identity.equals(table.identity())) {
+      return;
+    }
+    MongoTable surveyed;
+    synchronized (survey) {
+      surveyed = survey.result;
+      if (surveyed == null) {
+        surveyed = SchemaSampler.sample(session, table, survey.extent);
+        survey.result = surveyed;
+      }
+    }
+    if (!surveyed.fingerprint().equals(table.fingerprint())) {
+      throw new TableOutOfSyncException(table.name(), "it has a field that is new");
+    }
+  }
+
   long bytes(TableName table) {
+    return session.forTable(table, () -> storedBytes(table));
+  }
+
+  private long storedBytes(TableName table) {
     List<BsonDocument> stages = List.of(BsonDocument.parse("{$collStats: {storageStats: {}}}"));
-    return session.list(session.collection(table).aggregate(stages)).stream()
-        .mapToLong(shard -> shard.getDocument("storageStats").getNumber("size").longValue())
-        .sum();
+    try {
+      return session.list(session.collection(table).aggregate(stages)).stream()
+          .mapToLong(shard -> shard.getDocument("storageStats").getNumber("size").longValue())
+          .sum();
+    } catch (FirnException e) {
+      if (MongoSession.errorCode(e) != NO_SUCH_COLLECTION) {
+        throw e;
+      }
+      return 0;
+    }
   }
 
   private Optional<MongoTable> describe(TableName name, String uuid) {
@@ -103,28 +168,51 @@ final class MongoCatalog {
       table = restore(name, uuid, rule).orElse(null);
     }
     if (table == null) {
-      table =
-          SchemaSampler.sample(
-              session, new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid), false);
+      table = sampleNew(new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid));
       // Until its first document, it has nothing to be partitioned by.
       if (table.documents().schema().columns().get(0).type().equals(FieldType.UNKNOWN)
           && !rule.partitionBy().isEmpty()) {
         return Optional.empty();
       }
     }
+    Survey survey = surveys.get(name);
+    MongoTable surveyed = survey == null ? null : survey.result;
+    if (surveyed != null && surveys.remove(name, survey) && surveyed.identity().equals(uuid)) {
+      table = surveyed;
+    }
     table = table.keyedBy(documentKey(name));
     List<ChangeEvent> documents = misfits.remove(name);
     if (documents != null) {
       SchemaInferrer inferrer = table.newInferrer(true);
-      documents.forEach(inferrer::learn);
+      documents.forEach(document -> learn(inferrer, document));
       table = table.with(inferrer.schema());
       if (failedCopies.merge(name, 1, Integer::sum) == MAX_FAILED_COPIES) {
         LOG.info("Looking at every document of {} for its fields.", name);
-        table = SchemaSampler.sample(session, table, true);
+        surveys.put(name, new Survey(SchemaSampler.Extent.WHOLE, uuid));
       }
     }
     known.put(name, table);
     return Optional.of(table);
+  }
+
+  /** In a table that hides a field, those that its first description lacks would be held. */
+  private MongoTable sampleNew(MongoTable empty) {
+    if (following.getAsBoolean()
+        && empty.documents().rule().hiddenNames().isEmpty()
+        && session.estimateCount(empty.name()) > SchemaSampler.Extent.QUICK.maxScanned()) {
+      surveys.put(empty.name(), new Survey(SchemaSampler.Extent.THOROUGH, empty.identity()));
+      return SchemaSampler.sample(session, empty, SchemaSampler.Extent.QUICK);
+    }
+    return SchemaSampler.sample(session, empty, SchemaSampler.Extent.THOROUGH);
+  }
+
+  /** The documents of several ranges may together have more fields than a table can. */
+  private static void learn(SchemaInferrer inferrer, ChangeEvent document) {
+    try {
+      inferrer.learn(document);
+    } catch (BadEventException e) {
+      LOG.debug("The copy will meet a document that cannot be a row", e);
+    }
   }
 
   /**

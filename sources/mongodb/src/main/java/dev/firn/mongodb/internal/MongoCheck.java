@@ -26,7 +26,7 @@ record MongoCheck(MongoSession session, PipelineRules pipeline) {
                     session.command("buildInfo").getString("version").getValue(),
                     session.settings(),
                     session.isSharded() ? "sharded cluster" : "replica set")));
-    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, session.now())) {
+    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, session.now(), 1)) {
       cursor.peek();
       findings.add(
           CheckFinding.ok("grants", "The user can read the database and watch its changes."));

@@ -3,9 +3,11 @@ package dev.firn.mongodb.internal;
 import com.fasterxml.jackson.databind.node.TextNode;
 import com.mongodb.ClientSessionOptions;
 import com.mongodb.MongoClientSettings;
+import com.mongodb.MongoConnectionPoolClearedException;
 import com.mongodb.MongoException;
 import com.mongodb.MongoSecurityException;
 import com.mongodb.MongoServerException;
+import com.mongodb.MongoSocketException;
 import com.mongodb.MongoTimeoutException;
 import com.mongodb.ReadPreference;
 import com.mongodb.client.ClientSession;
@@ -14,25 +16,43 @@ import com.mongodb.client.MongoClients;
 import com.mongodb.client.MongoCollection;
 import com.mongodb.client.MongoDatabase;
 import com.mongodb.client.MongoIterable;
+import com.mongodb.client.model.Aggregates;
+import com.mongodb.client.model.Filters;
+import com.mongodb.connection.ServerDescription;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.source.SourceMonitor;
+import dev.firn.source.TableUnavailableException;
+import dev.firn.source.support.Timeouts;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.bson.BsonDocument;
 import org.bson.Document;
+import org.bson.RawBsonDocument;
+import org.bson.conversions.Bson;
+import org.jspecify.annotations.Nullable;
 
 /** A client of the source, whose failures say who must act. Thread-safe. */
 final class MongoSession implements AutoCloseable {
   static final int HISTORY_LOST = 286;
+
   static final Set<Integer> SNAPSHOT_GONE = Set.of(239, 246);
 
   private static final int UNAUTHORIZED = 13;
   private static final int ATLAS_REFUSAL = 8000;
-  private static final int EVENT_TOO_LARGE = 10334;
+
+  /** What members and routers answer while a primary steps down, stops or is being elected. */
+  private static final Set<Integer> ELECTION_CODES =
+      Set.of(6, 7, 89, 91, 133, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436);
+
+  private static final Duration RETRY_PAUSE = Duration.ofMillis(200);
 
   /** An earlier server does not tell a dot in a name from one in a path. */
   private static final int WIRE_VERSION_OF_7_0 = 21;
@@ -42,21 +62,26 @@ final class MongoSession implements AutoCloseable {
   private final MongoSettings settings;
   private final MongoClient client;
   private final MongoDatabase database;
+  private final CallWatchdog watchdog;
+  private final SourceMonitor monitor;
   private boolean sharded;
 
-  private MongoSession(MongoSettings settings, MongoClient client) {
+  private MongoSession(MongoSettings settings, SourceMonitor monitor, MongoClient client) {
+    this.monitor = monitor;
     this.settings = settings;
     this.client = client;
+    this.watchdog = new CallWatchdog(settings);
     this.database = client.getDatabase(settings.database());
   }
 
-  static MongoSession connect(MongoSettings settings) {
+  static MongoSession connect(MongoSettings settings, SourceMonitor monitor) {
     MongoSession server;
     try {
       // A secondary may be behind the lake, which would look like a database that was put back.
       server =
           new MongoSession(
               settings,
+              monitor,
               MongoClients.create(
                   MongoClientSettings.builder()
                       .applicationName("firn")
@@ -96,7 +121,7 @@ final class MongoSession implements AutoCloseable {
   }
 
   BsonDocument command(Document command) {
-    return call(() -> database.runCommand(command, BsonDocument.class));
+    return call(() -> database.runCommand(command, RawBsonDocument.class));
   }
 
   MongoDatabase database() {
@@ -120,13 +145,54 @@ final class MongoSession implements AutoCloseable {
     return client.getDatabase("config");
   }
 
-  /** Runs work that uses the driver, and explains its failure. */
+  /** Runs an aggregation for as long as the server works on it, and returns all its results. */
+  List<BsonDocument> scan(TableName table, List<BsonDocument> stages) {
+    String comment = newComment();
+    MongoIterable<BsonDocument> query =
+        collection(table).aggregate(stages).allowDiskUse(true).comment(comment);
+    return forTable(table, () -> callLong(comment, () -> query.into(new ArrayList<>())));
+  }
+
+  long estimateCount(TableName table) {
+    return forTable(table, () -> call(collection(table)::estimatedDocumentCount));
+  }
+
+  /**
+   * Runs work that uses the driver, and explains its failure. The work is repeated while the
+   * replica set changes its primary.
+   */
   <T> T call(Supplier<T> work) {
+    return outlastElections(() -> watchdog.await(work, () -> false));
+  }
+
+  /** The same for work that may take long, and whose commands have a {@link #newComment}. */
+  <T extends @Nullable Object> T callLong(String comment, Supplier<T> work) {
+    return outlastElections(() -> watchdog.await(work, () -> isRunning(comment)));
+  }
+
+  /** By this, an operation is found among those that the server is running. */
+  static String newComment() {
+    return "firn " + UUID.randomUUID();
+  }
+
+  /** Runs calls that read one collection. If the server refuses them, only its table is parked. */
+  <T> T forTable(TableName table, Supplier<T> calls) {
     try {
-      return work.get();
-    } catch (MongoException e) {
-      throw explain(settings, e);
+      return calls.get();
+    } catch (FirnException.OutsideFailure e) {
+      if (e.getCause() instanceof MongoServerException refusal && !isElection(refusal)) {
+        throw new TableUnavailableException(
+            table,
+            "MongoDB cannot read it: error %d (%s). The server's log has the cause."
+                .formatted(refusal.getCode(), refusal.getErrorCodeName()));
+      }
+      throw e;
     }
+  }
+
+  /** Closes something of the driver's, without waiting for a server that does not answer. */
+  void close(Runnable closing) {
+    watchdog.close(closing);
   }
 
   /** All that a find command gives. Unlike the driver's own find, it can name a cluster time. */
@@ -158,7 +224,60 @@ final class MongoSession implements AutoCloseable {
 
   @Override
   public void close() {
-    client.close();
+    close(client::close);
+  }
+
+  private <T extends @Nullable Object> T outlastElections(Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (MongoException e) {
+      if (!isElection(e)) {
+        throw explain(settings, e);
+      }
+    }
+    long deadline = System.nanoTime() + Timeouts.stall().toNanos();
+    SourceMonitor.Wait wait =
+        monitor.waiting("MongoDB at %s has no primary just now.".formatted(settings));
+    try (wait) {
+      while (true) {
+        LockSupport.parkNanos(RETRY_PAUSE.toNanos());
+        try {
+          return work.get();
+        } catch (MongoException e) {
+          if (!isElection(e) || System.nanoTime() - deadline > 0) {
+            throw explain(settings, e);
+          }
+        }
+      }
+    }
+  }
+
+  /** If no member answers at all, there is no election to wait for. */
+  private boolean isElection(MongoException failure) {
+    if (failure instanceof MongoTimeoutException) {
+      return client.getClusterDescription().getServerDescriptions().stream()
+          .anyMatch(ServerDescription::isOk);
+    }
+    return failure instanceof MongoSocketException
+        || failure instanceof MongoConnectionPoolClearedException
+        || failure.hasErrorLabel("ResumableChangeStreamError")
+        || ELECTION_CODES.contains(failure.getCode());
+  }
+
+  /** A user needs no right to see its own operations. */
+  private boolean isRunning(String comment) {
+    List<Bson> stages =
+        List.of(
+            new Document("$currentOp", new Document("localOps", true)),
+            Aggregates.match(
+                Filters.or(
+                    Filters.eq("command.comment", comment),
+                    Filters.eq("cursor.originatingCommand.comment", comment))));
+    boolean running = client.getDatabase("admin").aggregate(stages).first() != null;
+    if (running) {
+      monitor.progressed();
+    }
+    return running;
   }
 
   private void checkServer() {
@@ -190,10 +309,6 @@ final class MongoSession implements AutoCloseable {
                 "MongoDB at %s does not let this user read the database. Run: db.grantRolesToUser(USER, [{role: \"read\", db: %s}])"
                     .formatted(settings, TextNode.valueOf(settings.database())),
                 failure);
-        case EVENT_TOO_LARGE ->
-            new FirnException.NeedsDecision(
-                "A change in %s is larger than the 16 MB that a change stream can carry. The lake was left as it is. To go on past it: firn recopy --all"
-                    .formatted(settings));
         default ->
             new FirnException.OutsideFailure(
                 "MongoDB at %s failed with error %d (%s). Nothing is lost; try again."

@@ -67,7 +67,7 @@ public record MongoSettings(String url, String address, String database) impleme
 
   @Override
   public Source connect(SourceContext pipeline) {
-    return new MongoSource(MongoSession.connect(this), pipeline);
+    return new MongoSource(MongoSession.connect(this, pipeline.monitor()), pipeline);
   }
 
   /** Unlike other databases, MongoDB lets a rule declare a field's type. */

@@ -4,17 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.schema.EventRowWriter;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsSnapshotExpiry;
 import dev.firn.source.column.RowBatcher;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -28,6 +31,8 @@ import org.bson.BsonValue;
 import org.bson.Document;
 import org.bson.json.JsonMode;
 import org.bson.json.JsonWriterSettings;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The database at one cluster time, read along the index of {@code _id} a page at a time.
@@ -39,6 +44,7 @@ import org.bson.json.JsonWriterSettings;
  */
 final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
 
+  private static final Logger LOG = LoggerFactory.getLogger(MongoSnapshot.class);
   private static final int PAGE_DOCUMENTS = 8192;
   private static final int SAMPLES_PER_RANGE = 30;
   private static final int RECENT_DOCUMENTS = 16;
@@ -72,13 +78,13 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
    */
   @Override
   public List<RowCondition> split(SourceTable table, int ranges) {
+    catalog.finishSurvey((MongoTable) table);
     List<BsonDocument> stages =
         List.of(
             BsonDocument.parse("{$sample: {size: " + ranges * SAMPLES_PER_RANGE + "}}"),
             BsonDocument.parse("{$group: {_id: '$_id'}}"),
             BsonDocument.parse("{$sort: {_id: 1}}"));
-    List<BsonDocument> keys =
-        ranges == 1 ? List.of() : session.list(session.collection(table.name()).aggregate(stages));
+    List<BsonDocument> keys = ranges == 1 ? List.of() : session.scan(table.name(), stages);
     List<RowCondition> conditions = new ArrayList<>();
     BsonDocument range = new BsonDocument();
     for (int index :
@@ -96,7 +102,7 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
 
   @Override
   public long estimateRows(SourceTable table) {
-    return session.call(session.collection(table.name())::estimatedDocumentCount);
+    return session.estimateCount(table.name());
   }
 
   @Override
@@ -106,6 +112,7 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
       Supplier<ChangeBatch> first,
       UnaryOperator<ChangeBatch> receiver) {
     MongoTable table = (MongoTable) projection.table();
+    catalog.finishSurvey(table);
     BsonEventDecoder decoder = new BsonEventDecoder(table);
     SchemaInferrer inferrer = table.newInferrer(false);
     BsonDocument range =
@@ -120,8 +127,15 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
       EventRowWriter writer = new EventRowWriter(MongoTable.ofDocuments(projection), batches);
       for (List<BsonValue> page = page(table, range); !page.isEmpty(); page = page(table, range)) {
         for (BsonValue document : page) {
-          ChangeEvent row = decoder.document(document.asDocument());
-          if (!decoder.fitsOrWidens(inferrer, row)) {
+          ChangeEvent row;
+          boolean fits;
+          try {
+            row = decoder.document(document.asDocument());
+            fits = decoder.fitsOrWidens(inferrer, row);
+          } catch (BadEventException e) {
+            throw badDocument(projection, document.asDocument(), e);
+          }
+          if (!fits) {
             misfits.add(row);
           } else if (misfits.isEmpty()) {
             // The server limits a page's bytes, and each page is a batch.
@@ -148,6 +162,30 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
   @Override
   public void close() {
     closed = true;
+  }
+
+  @Override
+  public boolean isReadCancelled() {
+    return closed;
+  }
+
+  /** The reason may hold no value, so only the log names the document, unless its id is hidden. */
+  private static TableUnavailableException badDocument(
+      Projection projection, BsonDocument document, BadEventException bad) {
+    TableName table = projection.table().name();
+    boolean shown =
+        projection.outputs().stream()
+            .anyMatch(output -> output.column().name().equals("_id") && !output.masked());
+    if (shown) {
+      LOG.warn(
+          "The document {} of {} cannot be a row.",
+          new BsonDocument("_id", document.get("_id")).toJson(),
+          table);
+    }
+    return new TableUnavailableException(
+        table,
+        "One of its documents cannot be a row: %s. Mend or delete it%s."
+            .formatted(bad.reason(), shown ? "; Firn's log has its _id" : ""));
   }
 
   /**
@@ -182,6 +220,10 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
    * No cursor stays open, so no pause of the lake's can time one out. A reply has 16 MB at most.
    */
   private List<BsonValue> page(MongoTable table, BsonDocument range) {
+    return session.forTable(table.name(), () -> find(table, range));
+  }
+
+  private List<BsonValue> find(MongoTable table, BsonDocument range) {
     if (closed) {
       throw new FirnException.OutsideFailure("The copy was stopped.");
     }
@@ -199,13 +241,16 @@ final class MongoSnapshot implements SourceSnapshot, SupportsSnapshotExpiry {
                         atTime ? "atClusterTime" : "afterClusterTime", ClusterTime.toBson(time)));
     find.putAll(range);
     try {
-      return session.command(find).getDocument("cursor").getArray("firstBatch").getValues();
+      // The reply is parsed only as it is iterated, so its list is slow to index.
+      List<BsonValue> page = new ArrayList<>();
+      session.command(find).getDocument("cursor").getArray("firstBatch").forEach(page::add);
+      return page;
     } catch (FirnException e) {
       if (!atTime || !MongoSession.SNAPSHOT_GONE.contains(MongoSession.errorCode(e))) {
         throw e;
       }
       exact = false;
-      return page(table, range);
+      return find(table, range);
     }
   }
 }

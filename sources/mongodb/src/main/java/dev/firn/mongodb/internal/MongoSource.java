@@ -56,7 +56,7 @@ final class MongoSource
     this.session = session;
     this.pipeline = pipeline;
     this.storedState = pipeline.state();
-    this.catalog = new MongoCatalog(session, pipeline, this::remembered);
+    this.catalog = new MongoCatalog(session, pipeline, this::remembered, () -> start != 0);
   }
 
   @Override
@@ -155,12 +155,18 @@ final class MongoSource
             ? resumePoint
             : new MongoStream.ResumePoint(time, "", resumePoint.lastEvent());
     boolean images = tables.stream().anyMatch(table -> table.receiver().keepsEvents());
-    return new MongoStream(
+    ChangeStreamCursor cursor =
         new ChangeStreamCursor(
-            session, new ChangeStreamCursor.Request(time, first.token(), sinks.keySet(), images)),
-        sinks,
-        first,
-        this);
+            session,
+            new ChangeStreamCursor.Request(time, first.token(), sinks.keySet(), images, 0),
+            lastEvent -> requireEvent(Math.max(lastEvent, first.lastEvent())));
+    try {
+      requireEvent(first.lastEvent());
+    } catch (RuntimeException e) {
+      cursor.close();
+      throw e;
+    }
+    return new MongoStream(cursor, sinks, first, this);
   }
 
   @Override
@@ -220,10 +226,10 @@ final class MongoSource
           note.released() != 0 && oplogReaches(note.released()) ? note.released() : checkpoint;
       if (released == checkpoint && !oplogReaches(checkpoint)) {
         broken = "the oplog no longer reaches back to there";
-      } else if (note.lastEvent() != 0 && !hasEventAt(note.lastEvent()).orElse(true)) {
+      } else if (lacksEventAt(note.lastEvent())) {
         broken =
             "the oplog lacks a change that the lake has, so the database was restored from a"
-                + " backup";
+                + " backup, or a member that was behind was forced to become the primary";
       }
       start = released;
     }
@@ -241,7 +247,7 @@ final class MongoSource
         last == 0 && seconds < MAX_SEARCH_DEPTH.toSeconds() && System.nanoTime() - deadline < 0;
         seconds *= SEARCH_GROWTH) {
       try (ChangeStreamCursor cursor =
-          ChangeStreamCursor.ofTimes(session, time - (seconds << 32))) {
+          ChangeStreamCursor.ofTimes(session, time - (seconds << 32), 0)) {
         while (cursor.completeUpTo() < time && System.nanoTime() - deadline < 0) {
           RawBsonDocument event = cursor.peek();
           last =
@@ -260,15 +266,39 @@ final class MongoSource
   }
 
   private boolean oplogReaches(long time) {
-    return hasEventAt(time).isPresent();
+    return askOplog(time, cursor -> session.isSharded() && cursor.completeUpTo() < time)
+        .isPresent();
   }
 
-  /** Whether the oplog has an event at a time; empty if it starts later. */
-  private Optional<Boolean> hasEventAt(long time) {
-    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, time)) {
+  /** The next session judges by the lake's own last change whether that is a gap. */
+  private void requireEvent(long time) {
+    if (lacksEventAt(time)) {
+      throw new FirnException.OutsideFailure(
+          "The primary of %s has changed, and lacks a change that Firn has read. Nothing more was written; try again."
+              .formatted(session.settings()));
+    }
+  }
+
+  /** A new primary shows its last changes only once a majority has them, so this waits for that. */
+  private boolean lacksEventAt(long time) {
+    return time != 0
+        && !askOplog(
+                time,
+                cursor ->
+                    cursor.completeUpTo() <= time && (session.isSharded() || session.now() > time))
+            .orElse(true);
+  }
+
+  /**
+   * Whether the oplog has an event at a time; empty if it starts later.
+   *
+   * @param mayYetCome whether to ask again after an empty answer, as a router gives one before its
+   *     shards have answered
+   */
+  private Optional<Boolean> askOplog(long time, Predicate<ChangeStreamCursor> mayYetCome) {
+    try (ChangeStreamCursor cursor = ChangeStreamCursor.ofTimes(session, time, 1)) {
       RawBsonDocument first = cursor.peek();
-      // A router answers before its shards have.
-      while (first == null && session.isSharded() && cursor.completeUpTo() < time) {
+      while (first == null && mayYetCome.test(cursor)) {
         first = cursor.peek();
       }
       return Optional.of(first != null && ChangeStreamCursor.time(first) == time);

@@ -151,8 +151,13 @@ final class MongoStream implements ChangeStream {
   private void buffer(RawBsonDocument event) {
     for (String side : List.of("ns", "to")) {
       CollectionSink sink = sink(event, side);
-      if (sink != null && List.of("drop", "rename").contains(type(event))) {
-        throw new TableOutOfSyncException(sink.name(), "it was dropped or renamed");
+      if (sink != null && needsCopy(event)) {
+        throw new TableOutOfSyncException(
+            sink.name(),
+            type(event).equals(ChangeStreamCursor.OVERSIZED)
+                ? "its update at %s is larger than a change stream can carry"
+                    .formatted(ClusterTime.print(ChangeStreamCursor.time(event)))
+                : "it was dropped or renamed");
       }
     }
     CollectionSink sink = changesRow(event) ? sink(event, "ns") : null;
@@ -164,7 +169,7 @@ final class MongoStream implements ChangeStream {
     int size = event.getByteBuffer().remaining();
     buffered.add(new BufferedChange(sink, change, size));
     bufferedBytes += size;
-    if (!sink.fitsOrWidens(change)) {
+    if (!sink.fitsOrWidens(change, event)) {
       needsNewSchema = true;
       lookAhead();
       if (partlyWritten) {
@@ -178,12 +183,12 @@ final class MongoStream implements ChangeStream {
       RawBsonDocument event = cursor.peek();
       if (event == null
           || (seen >= MAX_LOOK_AHEAD && ChangeStreamCursor.time(event) > transactionTime)
-          || List.of("drop", "rename").contains(type(event))) {
+          || needsCopy(event)) {
         return;
       }
       CollectionSink sink = changesRow(cursor.take()) ? sink(event, "ns") : null;
       if (sink != null) {
-        sink.fitsOrWidens(sink.decode(event));
+        sink.fitsOrWidens(sink.decode(event), event);
       }
     }
   }
@@ -210,6 +215,10 @@ final class MongoStream implements ChangeStream {
             && sink.name().schema().equals(event.getDocument(side).getString("db").getValue())
         ? sink
         : null;
+  }
+
+  private static boolean needsCopy(BsonDocument event) {
+    return List.of("drop", "rename", ChangeStreamCursor.OVERSIZED).contains(type(event));
   }
 
   private static boolean changesRow(BsonDocument event) {

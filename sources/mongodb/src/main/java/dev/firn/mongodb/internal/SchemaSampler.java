@@ -1,8 +1,8 @@
 package dev.firn.mongodb.internal;
 
 import dev.firn.events.format.BadEventException;
+import dev.firn.events.format.Fields;
 import dev.firn.events.schema.SchemaInferrer;
-import dev.firn.source.TableOutOfSyncException;
 import java.util.List;
 import java.util.stream.Stream;
 import org.bson.BsonDocument;
@@ -27,45 +27,53 @@ final class SchemaSampler {
                   {case: {$in: [{$type: '$field.v'}, ['object', 'array']]}, then: []},
                   {case: {$eq: [{$type: '$field.v'}, 'string']}, then: ''}]}}}}}
               """,
-              "{$sort: {count: -1, _id: 1}}",
+              // Null says nothing of a type, not even as an _id, where it is a value.
+              "{$set: {isNull: {$eq: ['$_id.type', 'null']}}}",
+              "{$sort: {isNull: 1, count: -1, _id: 1}}",
               "{$group: {_id: '$_id.name', place: {$min: '$place'}, values: {$push: '$value'}}}",
-              "{$sort: {place: 1, _id: 1}}")
+              "{$sort: {place: 1, _id: 1}}",
+              // Field names may be data, and more than a table can have are of no use.
+              "{$limit: " + (Fields.MAX_FIELDS + 1) + "}")
           .map(BsonDocument::parse)
           .toList();
 
-  /** A scan holds up the other tables, so a larger collection is sampled. Tests shrink it. */
-  private static final int MAX_SCANNED = 500_000;
+  /** How much of a collection to look at. One that has more documents is sampled. */
+  enum Extent {
+    /** Little enough for the other tables to wait. */
+    QUICK,
+    THOROUGH,
+    WHOLE;
+
+    /** Tests shrink it. */
+    private static final int MAX_SCANNED = 500_000;
+
+    long maxScanned() {
+      int thorough = Integer.getInteger("firn.mongodb.survey-documents", MAX_SCANNED);
+      return switch (this) {
+        case QUICK -> thorough / 50;
+        case THOROUGH -> thorough;
+        case WHOLE -> Long.MAX_VALUE;
+      };
+    }
+  }
 
   private static final Logger LOG = LoggerFactory.getLogger(SchemaSampler.class);
 
   private SchemaSampler() {}
 
-  /**
-   * The table with all the columns that it lacks.
-   *
-   * @param whole whether to scan every document, however many there are
-   */
-  static MongoTable sample(MongoSession session, MongoTable table, boolean whole) {
-    int most = Integer.getInteger("firn.mongodb.survey-documents", MAX_SCANNED);
-    long count = session.call(session.collection(table.name())::estimatedDocumentCount);
+  /** The table with the columns that it lacks. */
+  static MongoTable sample(MongoSession session, MongoTable table, Extent extent) {
+    long most = extent.maxScanned();
     // The server draws a sample without a scan only if it is below a twentieth.
-    BsonDocument sample = BsonDocument.parse("{$sample: {size: " + most / 25 + "}}");
+    BsonDocument sample = BsonDocument.parse("{$sample: {size: " + Math.max(1, most / 25) + "}}");
     List<BsonDocument> stages =
-        whole || count <= most
+        session.estimateCount(table.name()) <= most
             ? STAGES
             : Stream.concat(Stream.of(sample), STAGES.stream()).toList();
     BsonEventDecoder decoder = new BsonEventDecoder(table);
     SchemaInferrer inferrer = table.newInferrer(true);
     BsonDocument key = new BsonDocument();
-    session.call(
-        () -> {
-          session
-              .collection(table.name())
-              .aggregate(stages)
-              .allowDiskUse(true)
-              .forEach(field -> learn(field, key, decoder, inferrer));
-          return true;
-        });
+    session.scan(table.name(), stages).forEach(field -> learn(field, key, decoder, inferrer));
     return table.with(inferrer.schema());
   }
 
@@ -81,7 +89,7 @@ final class SchemaSampler {
       }
       try {
         inferrer.learn(decoder.document(key.clone().append(name, typical)));
-      } catch (BadEventException | TableOutOfSyncException e) {
+      } catch (BadEventException e) {
         LOG.debug("The copy will meet a document that cannot be a row", e);
       }
     }
