@@ -140,14 +140,8 @@ class MySqlCopyTest {
                 }
               });
 
-      if (flavor == Flavor.MYSQL) {
-        assertThat(engine.sync().complete()).isTrue();
-      } else {
-        assertThatThrownBy(engine::sync)
-            .isInstanceOf(FirnException.OutsideFailure.class)
-            .hasMessageContaining("DDL was waiting for " + pipeline.inLake("t"));
-      }
-      pipeline.step("DO 0");
+      assertThat(engine.sync().parked()).isEmpty();
+      pipeline.assertEqual("t");
     }
   }
 

@@ -1,6 +1,5 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.source.ability.SupportsReplay;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.config.MaintenanceSettings;
@@ -14,6 +13,7 @@ import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TablePlanner.SessionFacts;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
+import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;

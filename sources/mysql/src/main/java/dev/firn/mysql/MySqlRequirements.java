@@ -12,6 +12,7 @@ import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.types.ColumnDefinition;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.table.CaptureObstacle;
+import dev.firn.source.table.SourceTable;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -99,7 +100,7 @@ final class MySqlRequirements {
         : Optional.empty();
   }
 
-  static List<CheckFinding> checkAll(MySqlServer server, List<MySqlTable> tables, boolean gtids) {
+  static List<CheckFinding> checkAll(MySqlServer server, List<SourceTable> tables, boolean gtids) {
     List<CheckFinding> findings = new ArrayList<>();
     findings.add(
         CheckFinding.ok(
@@ -138,7 +139,14 @@ final class MySqlRequirements {
               "Without GTIDs a copy can start only at a moment when no transaction is committing. A"
                   + " server that is never so quiet needs gtid_mode = ON."));
     }
-    tables.forEach(table -> findings.addAll(checkTable(server, table)));
+    for (SourceTable table : tables) {
+      if (table instanceof MySqlTable readable) {
+        findings.addAll(checkTable(server, readable));
+      } else {
+        findings.add(
+            CheckFinding.failure(table.name().toString(), table.whyUnavailable().orElseThrow()));
+      }
+    }
     return findings;
   }
 
@@ -177,11 +185,6 @@ final class MySqlRequirements {
   private static List<CheckFinding> checkTable(MySqlServer server, MySqlTable table) {
     String name = table.name().toString();
     List<CheckFinding> findings = new ArrayList<>();
-    try {
-      server.session().execute("SELECT * FROM " + identifier(table.name()) + " LIMIT 0");
-    } catch (FirnException e) {
-      findings.add(CheckFinding.failure(name, String.valueOf(e.getMessage())));
-    }
     Optional<CaptureObstacle> problem = table.whyNotCaptured();
     if (problem.isPresent()) {
       findings.add(

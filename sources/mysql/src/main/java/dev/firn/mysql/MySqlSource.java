@@ -34,6 +34,7 @@ import dev.firn.source.ability.SupportsLogCopy;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -55,6 +56,7 @@ final class MySqlSource
     implements Source, SupportsTableCapture, SupportsLogCopy, SupportsCheckpointNote {
   private final MySqlServer server;
   private final String pipeline;
+  private final int copyWorkers;
   private final Supplier<SourceState> storedState;
   private final MySqlSchemaHistory history;
   private final Map<String, Long> fileCreationTimes = new HashMap<>();
@@ -81,6 +83,7 @@ final class MySqlSource
   MySqlSource(MySqlServer server, SourceContext pipeline) {
     this.server = server;
     this.pipeline = pipeline.name();
+    this.copyWorkers = pipeline.copyWorkers();
     MySqlCatalog catalog = new MySqlCatalog(server, pipeline);
     this.storedState = pipeline.state();
     this.history = new MySqlSchemaHistory(server, catalog, this::readStoredState, this::isReadable);
@@ -99,7 +102,7 @@ final class MySqlSource
   @Override
   public List<CheckFinding> check(List<SourceTable> tables) {
     return MySqlRequirements.checkAll(
-        server, asMySqlTables(tables), hasKnownPosition() ? usesGtids() : wantsGtids());
+        server, tables, hasKnownPosition() ? usesGtids() : wantsGtids());
   }
 
   @Override
@@ -191,8 +194,7 @@ final class MySqlSource
     SourceSnapshot first =
         epoch == 0 && given.isPresent()
             ? startAt(given.get())
-            : MySqlSnapshot.take(
-                server, history.lastDescribed(), neededTables, epoch, wantsGtids());
+            : takeSnapshot(epoch, wantsGtids(), MySqlServer.COMMIT_TIMEOUT);
     knownPosition = server.parsePosition(first.position());
     fileStamp = Optional.empty();
     fileCreationTimes.clear();
@@ -202,17 +204,16 @@ final class MySqlSource
   @Override
   public SourceSnapshot openSnapshot() {
     // A comparison reads every table, and has no second try.
-    if (lock == null || comparing) {
+    boolean compares = lock == null || comparing;
+    if (compares) {
       requireAllTables();
     }
+    // Otherwise the stream waits meanwhile.
+    Duration timeout = compares ? MySqlServer.COMMIT_TIMEOUT : MySqlSnapshot.SHORT_COMMIT_TIMEOUT;
     return hasKnownPosition()
-        ? MySqlSnapshot.take(
-            server,
-            history.lastDescribed(),
-            neededTables,
-            requireNonNull(knownPosition).epoch(),
-            usesGtids() && server.hasGtids())
-        : MySqlSnapshot.take(server, history.lastDescribed(), neededTables, 0, wantsGtids());
+        ? takeSnapshot(
+            requireNonNull(knownPosition).epoch(), usesGtids() && server.hasGtids(), timeout)
+        : takeSnapshot(0, wantsGtids(), timeout);
   }
 
   @Override
@@ -239,6 +240,14 @@ final class MySqlSource
         lock.close();
       }
     }
+  }
+
+  private SourceSnapshot takeSnapshot(int epoch, boolean gtids, Duration timeout) {
+    return MySqlSnapshot.take(
+        server,
+        history.lastDescribed(),
+        neededTables,
+        new MySqlSnapshot.Request(epoch, gtids, copyWorkers, timeout));
   }
 
   private void requireAllTables() {
@@ -370,9 +379,5 @@ final class MySqlSource
 
   private void refuse(String problem) {
     throw new FirnException.BadSettings("MySQL at " + server.settings() + ": " + problem);
-  }
-
-  private static List<MySqlTable> asMySqlTables(List<SourceTable> tables) {
-    return tables.stream().map(MySqlTable.class::cast).toList();
   }
 }

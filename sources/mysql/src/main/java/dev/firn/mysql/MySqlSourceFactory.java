@@ -28,7 +28,7 @@ public final class MySqlSourceFactory implements SourceFactory {
     public Source connect(SourceContext context) {
       // An unsuitable version of a library is refused here, before the database is touched.
       new MariaDbDriverInternals();
-      return new MySqlSource(MySqlServer.connect(settings), context);
+      return new MySqlSource(MySqlServer.connect(settings, context.monitor()), context);
     }
 
     @Override

@@ -7,10 +7,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.mysql.internal.connection.MySqlSession;
+import dev.firn.mysql.internal.connection.MySqlSettings;
 import dev.firn.servers.LocalMySql;
 import dev.firn.servers.LocalMySql.Flavor;
+import dev.firn.servers.TcpRelay;
 import dev.firn.source.Source;
 import dev.firn.source.ability.SupportsGeneratedColumns;
+import dev.firn.source.config.ConfigNode;
+import dev.firn.source.support.JsonTrees;
+import dev.firn.source.support.Timeouts;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.testing.TableCapture;
@@ -165,6 +171,43 @@ class MySqlSourceTest {
       assertThatThrownBy(capture::copy)
           .isInstanceOf(FirnException.BadSettings.class)
           .hasMessageContainingAll("binlog_ignore_db", "option file", "firn recopy --all");
+    }
+  }
+
+  /** The second statement's rows fill the buffers, so the server shows it as running too. */
+  @ParameterizedTest
+  @EnumSource
+  @Tag("other-servers")
+  void aSlowStatementIsAwaitedUnlessItsAnswerCannotArrive(Flavor flavor) throws Exception {
+    open(flavor);
+    System.setProperty("firn.stall-millis", Long.toString(Timeouts.STALL.toMillis() / 30));
+    try (TcpRelay relay = new TcpRelay(server.port());
+        MySqlSession relayed =
+            MySqlSession.open(
+                MySqlSettings.read(
+                    ConfigNode.of(
+                        "firn.yaml",
+                        "source",
+                        JsonTrees.object()
+                            .put("url", "mysql://root@127.0.0.1:" + relay.port()))))) {
+      assertThat(relayed.queryLong("SELECT SLEEP(5)")).isZero();
+
+      Statement statement = relayed.statement();
+      statement.setFetchSize(1);
+      ResultSet rows =
+          statement.executeQuery(
+              "SELECT REPEAT('x', 1e6) FROM information_schema.COLLATIONS LIMIT 200");
+      relay.freeze();
+      relay.thaw();
+      assertThatThrownBy(
+              () -> {
+                while (rows.next()) {
+                  rows.getBytes(1);
+                }
+              })
+          .hasStackTraceContaining("no progress");
+    } finally {
+      System.clearProperty("firn.stall-millis");
     }
   }
 

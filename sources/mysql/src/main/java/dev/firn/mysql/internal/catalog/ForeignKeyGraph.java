@@ -38,6 +38,9 @@ public final class ForeignKeyGraph {
   private final Map<TableName, TableDeclaration> declarations = new HashMap<>();
   private final Set<TableName> inaccessible = new HashSet<>();
 
+  /** So that a locked parent is waited for only once, and not for each of its children. */
+  private final Map<TableName, FirnException> failures = new HashMap<>();
+
   public ForeignKeyGraph(MySqlServer server) {
     this.server = server;
   }
@@ -115,6 +118,10 @@ public final class ForeignKeyGraph {
   }
 
   private TableDeclaration read(TableName table) {
+    FirnException failure = failures.get(table);
+    if (failure != null) {
+      throw failure;
+    }
     TableDeclaration declaration = new TableDeclaration(new ArrayList<>(), new ArrayList<>());
     List<SqlTokens> parts;
     try {
@@ -123,6 +130,7 @@ public final class ForeignKeyGraph {
       if (e instanceof FirnException.BadSettings) {
         inaccessible.add(table);
       } else if (!MySqlErrors.isCausedByDdl(e)) {
+        failures.put(table, e);
         throw e;
       }
       return declaration;

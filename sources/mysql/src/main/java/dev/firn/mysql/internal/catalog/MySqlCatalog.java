@@ -4,9 +4,12 @@ import static dev.firn.mysql.internal.sql.MySqlQuoting.identifier;
 import static dev.firn.mysql.internal.sql.MySqlQuoting.literal;
 import static dev.firn.source.jdbc.JdbcSession.textOrEmpty;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable.Column;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable.DefaultKind;
+import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.SqlTokens;
@@ -20,6 +23,8 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -29,12 +34,19 @@ import java.util.UUID;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** Reads tables from {@code information_schema}. It takes no lock that outlasts a query. */
 public final class MySqlCatalog {
   private static final String USER_DATABASES =
       "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+  private static final int MAX_ATTEMPTS = 3;
+
+  /** The only one of these queries for which MariaDB opens no table. */
+  private static final String NAMES_SQL =
+      "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA %s";
+
   private static final String TABLES_SQL =
       """
       SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE FROM information_schema.TABLES
@@ -92,15 +104,50 @@ public final class MySqlCatalog {
   private final MySqlServer server;
   private final PipelineRules pipeline;
   private final String databases;
+  private final TableAccessChecker access;
+
+  /** The tables that the queries leave out, as MariaDB would wait for their locks. */
+  private final Set<TableName> skipped = new HashSet<>();
 
   public MySqlCatalog(MySqlServer server, PipelineRules pipeline) {
     this.pipeline = pipeline;
     this.server = server;
+    this.access = new TableAccessChecker(server);
     String database = server.settings().database();
     this.databases = database.isEmpty() ? USER_DATABASES : "= " + literal(database);
   }
 
-  List<InformationSchemaTable> read(Predicate<TableName> wanted) {
+  /**
+   * The wanted tables.
+   *
+   * @param locked those whose definitions DDL keeps from being read
+   * @param unreadable the reason for each that the user may not read, or that is broken
+   */
+  record Listing(
+      List<InformationSchemaTable> tables,
+      Set<TableName> locked,
+      Map<TableName, String> unreadable) {}
+
+  /**
+   * @param expected the tables that were there before. One that is missing may only be hidden
+   */
+  Listing read(Predicate<TableName> wanted, Set<TableName> expected) {
+    skipped.removeIf(table -> !access.isDefinitionLocked(table));
+    for (int attempt = 1; ; attempt++) {
+      try {
+        return readUnlocked(wanted, expected);
+      } catch (FirnException e) {
+        if (!MySqlErrors.isLockTimeout(e) || attempt == MAX_ATTEMPTS) {
+          throw e;
+        }
+        byTable(NAMES_SQL, row -> true).keySet().stream()
+            .filter(access::isDefinitionLocked)
+            .forEach(skipped::add);
+      }
+    }
+  }
+
+  private Listing readUnlocked(Predicate<TableName> wanted, Set<TableName> expected) {
     Map<TableName, List<Optional<CaptureObstacle>>> tables =
         byTable(TABLES_SQL, MySqlCatalog::storageProblem);
     Map<TableName, List<Column>> columns = byTable(COLUMNS_SQL, this::column);
@@ -109,42 +156,78 @@ public final class MySqlCatalog {
             UNIQUE_INDEXES_SQL,
             row -> new IndexPart(row.getString(3), textOrEmpty(row, 4), row.getString(5) != null));
     Set<TableName> referencing = byTable(REFERENCING_TABLES_SQL, row -> true).keySet();
+    Listing listing = new Listing(new ArrayList<>(), new HashSet<>(skipped), new HashMap<>());
+    for (TableName name : expected) {
+      if (!columns.containsKey(name)
+          && !skipped.contains(name)
+          && isInScope(name)
+          && wanted.test(name)) {
+        access.whyUnreadable(name).ifPresent(reason -> listing.unreadable.put(name, reason));
+      }
+    }
+    Set<TableName> all = new HashSet<>(tables.keySet());
+    all.addAll(skipped);
+    all.addAll(listing.unreadable.keySet());
+    Predicate<TableName> taken = wanted.and(name -> isNamedByRule(name) || !isShadow(name, all));
+    listing.locked.removeIf(taken.negate());
     ForeignKeyGraph foreignKeys = new ForeignKeyGraph(server);
-    List<InformationSchemaTable> read = new ArrayList<>();
-    tables.forEach(
-        (name, storage) -> {
-          List<Column> tableColumns = columns.get(name);
-          if (tableColumns != null
-              && wanted.test(name)
-              && (isNamedByRule(name) || !isShadow(name, tables.keySet()))) {
-            TableName normalizedName = server.normalizeName(name.schema(), name.table());
-            List<ForeignKeyCascade> cascades =
-                referencing.contains(name) ? foreignKeys.cascadesInto(normalizedName) : List.of();
-            read.add(
-                new InformationSchemaTable(
-                    name,
-                    normalizedName,
-                    tableColumns,
-                    key(tableColumns, indexes.getOrDefault(name, List.of())),
-                    cascades,
-                    storage
-                        .get(0)
-                        .or(() -> typeProblem(tableColumns))
-                        .or(() -> volatileColumnProblem(name, tableColumns))
-                        .or(() -> foreignKeys.problem(cascades))));
-          }
-        });
-    return read;
+    for (TableName name : tables.keySet()) {
+      List<Column> tableColumns = columns.get(name);
+      if (tableColumns == null || !taken.test(name)) {
+        continue;
+      }
+      Optional<String> unreadable = access.whyUnreadable(name, tableColumns);
+      if (unreadable.isPresent()) {
+        listing.unreadable.put(name, unreadable.get());
+        continue;
+      }
+      TableName normalizedName = server.normalizeName(name.schema(), name.table());
+      List<ForeignKeyCascade> cascades;
+      try {
+        cascades =
+            referencing.contains(name) ? foreignKeys.cascadesInto(normalizedName) : List.of();
+      } catch (FirnException e) {
+        String problem = MySqlErrors.tableProblem(server.settings(), e).orElseThrow(() -> e);
+        if (MySqlErrors.isLockTimeout(e)) {
+          listing.locked.add(name);
+        } else {
+          listing.unreadable.put(name, problem);
+        }
+        continue;
+      }
+      listing.tables.add(
+          new InformationSchemaTable(
+              name,
+              normalizedName,
+              tableColumns,
+              key(tableColumns, indexes.getOrDefault(name, List.of())),
+              cascades,
+              requireNonNull(tables.get(name))
+                  .get(0)
+                  .or(() -> typeProblem(tableColumns))
+                  .or(() -> volatileColumnProblem(name, tableColumns))
+                  .or(() -> foreignKeys.problem(cascades))));
+    }
+    return listing;
+  }
+
+  private boolean isInScope(TableName table) {
+    String database = server.settings().database();
+    return database.isEmpty() || database.equalsIgnoreCase(table.schema());
   }
 
   /** A statistic of the table's storage, such as {@code DATA_LENGTH}. */
   public static long statistic(MySqlSession session, TableName table, String name) {
-    return session
-        .queryFirst(
-            "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
-                .formatted(name, literal(table.schema()), literal(table.table())),
-            row -> row.getLong(1))
-        .orElse(0L);
+    return MySqlErrors.forTable(
+        session.settings(),
+        table,
+        () ->
+            session
+                .queryFirst(
+                    "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s"
+                        .formatted(name, literal(table.schema()), literal(table.table())),
+                    row -> row.getLong(1))
+                .orElse(0L));
   }
 
   /**
@@ -161,11 +244,18 @@ public final class MySqlCatalog {
   }
 
   private <T> Map<TableName, List<T>> byTable(String sql, JdbcSession.RowReader<T> reader) {
+    String notSkipped =
+        skipped.stream()
+            .map(
+                table ->
+                    " AND NOT (BINARY TABLE_SCHEMA = %s AND BINARY TABLE_NAME = %s)"
+                        .formatted(literal(table.schema()), literal(table.table())))
+            .collect(Collectors.joining());
     Map<TableName, List<T>> rows = new LinkedHashMap<>();
     server
         .session()
         .query(
-            sql.formatted(databases),
+            sql.formatted(databases + notSkipped),
             row ->
                 rows.computeIfAbsent(name(row), unused -> new ArrayList<>()).add(reader.read(row)));
     return rows;

@@ -1,5 +1,7 @@
 package dev.firn.mysql.internal.catalog;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.firn.catalog.FirnException;
 import dev.firn.mysql.internal.catalog.DdlReplayer.AlterTable;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable.Column;
@@ -18,10 +20,13 @@ import dev.firn.mysql.internal.types.ColumnPrinters;
 import dev.firn.mysql.internal.types.TextRow;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceState;
+import dev.firn.source.support.UnavailableTable;
+import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -31,6 +36,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Describes tables, and keeps their schema history.
@@ -43,6 +50,9 @@ import java.util.function.Supplier;
  */
 public final class MySqlSchemaHistory {
   private static final int MAX_ATTEMPTS = 5;
+  private static final Comparator<SourceTable> BY_NAME =
+      Comparator.comparing((SourceTable table) -> table.name().schema())
+          .thenComparing(table -> table.name().table());
 
   /**
    * A table that is hit by two cascades within this time is not followed for the same time. The
@@ -59,6 +69,9 @@ public final class MySqlSchemaHistory {
   private final Map<TableName, Instant> uncapturedUntil = new HashMap<>();
   private Map<TableName, MySqlTable> described = new LinkedHashMap<>();
 
+  /** The tables of the last description. Before the first it is null, and the lake's count. */
+  private @Nullable Set<TableName> expected;
+
   /**
    * @param readable whether the binlog can be read from a position
    */
@@ -73,13 +86,19 @@ public final class MySqlSchemaHistory {
     this.readable = readable;
   }
 
-  public List<MySqlTable> describe(Predicate<TableName> wanted) {
+  /** The wanted tables, also those that cannot be read now. */
+  public List<SourceTable> describe(Predicate<TableName> wanted) {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      Optional<Map<TableName, MySqlTable>> tables = tryDescribe(wanted);
+      Map<TableName, String> unavailable = new HashMap<>();
+      Optional<Map<TableName, MySqlTable>> tables = tryDescribe(wanted, unavailable);
       if (tables.isPresent()) {
         described = tables.get();
-        altered.clear();
-        return lastDescribed();
+        altered.retainAll(unavailable.keySet());
+        List<SourceTable> all = new ArrayList<>(described.values());
+        unavailable.forEach((name, reason) -> all.add(new UnavailableTable(name, reason)));
+        all.sort(BY_NAME);
+        expected = all.stream().map(SourceTable::name).collect(Collectors.toSet());
+        return all;
       }
     }
     throw new FirnException.OutsideFailure(
@@ -151,13 +170,29 @@ public final class MySqlSchemaHistory {
     return found;
   }
 
-  /** Returns empty if DDL changed a table while it was being described. */
-  private Optional<Map<TableName, MySqlTable>> tryDescribe(Predicate<TableName> wanted) {
-    List<InformationSchemaTable> today = readCatalog(wanted);
+  /**
+   * Returns empty if DDL changed a table while it was being described.
+   *
+   * @param unavailable gets the reason for each table that cannot be read
+   */
+  private Optional<Map<TableName, MySqlTable>> tryDescribe(
+      Predicate<TableName> wanted, Map<TableName, String> unavailable) {
+    SourceState lake = expected == null ? storedState.get() : null;
+    MySqlCatalog.Listing today =
+        readCatalog(wanted, lake == null ? requireNonNull(expected) : lake.fingerprints().keySet());
+    unavailable.putAll(today.unreadable());
     Map<TableName, MySqlTable> tables = new LinkedHashMap<>();
+    for (TableName name : today.locked()) {
+      // Its DDL has yet to finish, and a stream stops when it meets that in the log.
+      MySqlTable known = described.get(name);
+      if (known != null && !altered.contains(name)) {
+        tables.put(name, known);
+      } else {
+        unavailable.put(name, MySqlErrors.LOCKED);
+      }
+    }
     Map<InformationSchemaTable, BinlogOffset> toReplay = new LinkedHashMap<>();
-    SourceState lake = null;
-    for (InformationSchemaTable table : today) {
+    for (InformationSchemaTable table : today.tables()) {
       MySqlTable known = described.get(table.name());
       if (known == null || !known.catalog().equals(table) || altered.contains(table.name())) {
         lake = lake == null ? storedState.get() : lake;
@@ -188,7 +223,7 @@ public final class MySqlSchemaHistory {
     // that offset.
     FileOffset end = server.binlogEnd();
     server.awaitCommits(MySqlServer.COMMIT_TIMEOUT);
-    if (!readCatalog(wanted).containsAll(toReplay.keySet())) {
+    if (!readCatalog(wanted, Set.of()).tables().containsAll(toReplay.keySet())) {
       return Optional.empty();
     }
     LoggedDdl ddl = readDdl(toReplay, end);
@@ -212,13 +247,16 @@ public final class MySqlSchemaHistory {
     return Optional.of(tables);
   }
 
-  private List<InformationSchemaTable> readCatalog(Predicate<TableName> wanted) {
+  private MySqlCatalog.Listing readCatalog(Predicate<TableName> wanted, Set<TableName> former) {
     uncapturedUntil.values().removeIf(Instant.now()::isAfter);
     String problem = "foreign keys keep cascading into it, which the server does not log";
-    return catalog.read(wanted).stream()
-        .map(
-            table -> uncapturedUntil.containsKey(table.name()) ? table.withProblem(problem) : table)
-        .toList();
+    MySqlCatalog.Listing listing = catalog.read(wanted, former);
+    listing
+        .tables()
+        .replaceAll(
+            table ->
+                uncapturedUntil.containsKey(table.name()) ? table.withProblem(problem) : table);
+    return listing;
   }
 
   private static Optional<MySqlFingerprint> storedFingerprint(
@@ -267,7 +305,9 @@ public final class MySqlSchemaHistory {
       ColumnPrinters.ofCopy(definition, server.charsets()).print(bytes, 0, bytes.length, row, 0);
       return Optional.of(row);
     } catch (FirnException e) {
-      if (!MySqlErrors.isCausedByDdl(e)) {
+      // Without the value the table is compared or copied, and that waits for it alone.
+      if (!MySqlErrors.isCausedByDdl(e)
+          && MySqlErrors.tableProblem(server.settings(), e).isEmpty()) {
         throw e;
       }
       return Optional.empty();

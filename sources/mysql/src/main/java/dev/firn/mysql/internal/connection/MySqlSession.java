@@ -3,6 +3,8 @@ package dev.firn.mysql.internal.connection;
 import dev.firn.catalog.FirnException;
 import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.jdbc.MySqlJdbcOptions;
+import dev.firn.source.jdbc.WatchedSocket;
+import dev.firn.source.jdbc.WatchedSocketFactory;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.SQLException;
@@ -15,17 +17,29 @@ import org.mariadb.jdbc.Configuration;
 
 /** A connection to the source, set up so that values print the same way everywhere. */
 public final class MySqlSession extends JdbcSession {
+  /**
+   * A table that is locked for longer is tried again later. The server must wait with its rows for
+   * as long as a slow lake, or {@code copy.max-rate}, keeps Firn from reading them.
+   */
   private static final String SETUP_SQL =
       """
       SET SESSION time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1,
         sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1,
-        lock_wait_timeout = 60, net_write_timeout = 86400, wait_timeout = 2000000,
+        lock_wait_timeout = 2, net_write_timeout = 86400, wait_timeout = 2000000,
       """;
+
   private static final String MYSQL_SETUP =
       "max_execution_time = 0, information_schema_stats_expiry = 0, transaction_isolation ="
           + " 'REPEATABLE-READ'";
   private static final String MARIADB_SETUP =
       "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0";
+
+  /** A connection whose answer cannot be delivered is in one of these states. */
+  private static final String WORKING_SQL =
+      """
+      SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = %s AND COMMAND <> 'Sleep' AND COALESCE(STATE, '')
+        NOT IN ('Sending to client', 'Receiving from client', 'Writing to net', 'Reading from net')
+      """;
 
   private final MySqlSettings settings;
 
@@ -38,9 +52,13 @@ public final class MySqlSession extends JdbcSession {
   }
 
   public static MySqlSession open(MySqlSettings settings) {
+    return open(settings, true);
+  }
+
+  private static MySqlSession open(MySqlSettings settings, boolean probed) {
     try {
       return MySqlJdbcOptions.connect(
-          settings.driver(), driver -> connect(settings.withDriver(driver)));
+          settings.driver(), driver -> connect(settings.withDriver(driver), probed));
     } catch (SQLException e) {
       throw MySqlErrors.whileConnecting(settings, e);
     }
@@ -53,6 +71,7 @@ public final class MySqlSession extends JdbcSession {
     properties.put("connectionAttributes", "program_name:firn");
     properties.put("transactionIsolation", "REPEATABLE-READ");
     properties.put("tcpKeepAlive", "true");
+    properties.put("socketFactory", WatchedSocketFactory.class.getName());
     properties.put("allowLocalInfile", "false");
     properties.put("permitRedirect", "false");
     properties.put("allowPublicKeyRetrieval", "true");
@@ -60,8 +79,15 @@ public final class MySqlSession extends JdbcSession {
         "jdbc:mariadb://" + settings.host() + ":" + settings.port() + "/", properties);
   }
 
-  private static MySqlSession connect(MySqlSettings settings) throws SQLException {
-    Connection connection = org.mariadb.jdbc.Driver.connect(configuration(settings));
+  private static MySqlSession connect(MySqlSettings settings, boolean probed) throws SQLException {
+    org.mariadb.jdbc.Connection connection =
+        org.mariadb.jdbc.Driver.connect(configuration(settings));
+    WatchedSocket socket = WatchedSocketFactory.takeLast();
+    if (probed) {
+      long id = connection.getThreadId();
+      settings.sockets().add(socket);
+      socket.setProbe(() -> isWorking(settings, id));
+    }
     try {
       DatabaseMetaData server = connection.getMetaData();
       String version = server.getDatabaseProductVersion();
@@ -79,6 +105,25 @@ public final class MySqlSession extends JdbcSession {
       connection.close();
       throw e;
     }
+  }
+
+  private static boolean isWorking(MySqlSettings settings, long connectionId) {
+    try (MySqlSession probe = open(settings, false)) {
+      boolean working = probe.hasRows(WORKING_SQL.formatted(connectionId));
+      if (working) {
+        settings.sockets().progressed();
+      }
+      return working;
+    }
+  }
+
+  /** Runs a SELECT, given without that word, and has it fail almost at once at a lock. */
+  public boolean selectWithoutWaiting(String rest) {
+    return hasRows(
+        (mariaDb
+                ? "SET STATEMENT lock_wait_timeout = 0 FOR SELECT "
+                : "SELECT /*+ MAX_EXECUTION_TIME(200) */ ")
+            + rest);
   }
 
   /** The settings, with the TLS mode that the server has agreed to. */

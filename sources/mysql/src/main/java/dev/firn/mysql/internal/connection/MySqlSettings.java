@@ -3,6 +3,7 @@ package dev.firn.mysql.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.mysql.internal.position.BinlogOffset;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.DatabaseUrl;
 import dev.firn.source.jdbc.MySqlJdbcOptions;
@@ -16,6 +17,7 @@ import java.util.Optional;
  * @param driver the JDBC driver's properties, the user and any password among them
  * @param gtids whether positions are to be GTIDs, if the file says
  * @param start where a new pipeline begins, in place of a first copy
+ * @param sockets those of the connections that were opened with these settings
  */
 public record MySqlSettings(
     String host,
@@ -23,7 +25,8 @@ public record MySqlSettings(
     String database,
     Map<String, String> driver,
     Optional<Boolean> gtids,
-    Optional<String> start) {
+    Optional<String> start,
+    SocketGroup sockets) {
 
   private static final int DEFAULT_PORT = 3306;
   private static final String SCHEME = "(?i:(?:jdbc:)?(?:mysql|mariadb))";
@@ -41,7 +44,8 @@ public record MySqlSettings(
         url.database(),
         Map.copyOf(driver),
         source.find("positions").map(form -> form.oneOf("gtid", "file").equals("gtid")),
-        source.find("start").map(MySqlSettings::start));
+        source.find("start").map(MySqlSettings::start),
+        new SocketGroup(SourceMonitor.NONE));
   }
 
   public String user() {
@@ -53,7 +57,12 @@ public record MySqlSettings(
   }
 
   MySqlSettings withDriver(Map<String, String> changed) {
-    return new MySqlSettings(host, port, database, changed, gtids, start);
+    return new MySqlSettings(host, port, database, changed, gtids, start, sockets);
+  }
+
+  /** The same settings, for connections that do not share the fate of the earlier ones. */
+  public MySqlSettings inNewGroup(SourceMonitor monitor) {
+    return new MySqlSettings(host, port, database, driver, gtids, start, new SocketGroup(monitor));
   }
 
   /** The address alone. Never the password. */

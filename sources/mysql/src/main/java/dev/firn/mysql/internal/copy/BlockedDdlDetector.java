@@ -7,9 +7,6 @@ import dev.firn.mysql.internal.connection.PeriodicTask;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Consumer;
 
 /**
  * Notices when a snapshot blocks the application's DDL. Reading a table takes a metadata lock, so
@@ -17,27 +14,18 @@ import java.util.function.Consumer;
  * waits; but any user can run such a query, and see whether it times out. Thread-safe.
  */
 final class BlockedDdlDetector implements AutoCloseable {
-  private static final Duration PROBE_INTERVAL = Duration.ofSeconds(1);
-  private static final int LOCK_TIMEOUT_SECONDS = 2;
+  private static final Duration PROBE_INTERVAL = Duration.ofMillis(500);
+  private static final int LOCK_TIMEOUT_SECONDS = 1;
 
   private final MySqlSession session;
-  private final Consumer<TableName> onBlockedDdl;
-  private final Map<TableName, Integer> locks = new ConcurrentHashMap<>();
+  private final SnapshotSessions readers;
   private final PeriodicTask probes;
 
   /** Takes ownership of the session, and closes it in {@link #close}. */
-  BlockedDdlDetector(MySqlSession session, Consumer<TableName> onBlockedDdl) {
+  BlockedDdlDetector(MySqlSession session, SnapshotSessions readers) {
     this.session = session;
-    this.onBlockedDdl = onBlockedDdl;
+    this.readers = readers;
     this.probes = new PeriodicTask("firn-ddl-watch", PROBE_INTERVAL, this::probe);
-  }
-
-  void locked(TableName table) {
-    locks.merge(table, 1, Integer::sum);
-  }
-
-  void released(TableName table) {
-    locks.computeIfPresent(table, (unused, count) -> count == 1 ? null : count - 1);
   }
 
   @Override
@@ -47,14 +35,17 @@ final class BlockedDdlDetector implements AutoCloseable {
   }
 
   private void probe() {
-    session.execute("SET SESSION lock_wait_timeout = " + LOCK_TIMEOUT_SECONDS);
-    for (TableName table : locks.keySet()) {
+    for (TableName table : readers.lockedTables()) {
       try {
+        session.execute("SET SESSION lock_wait_timeout = " + LOCK_TIMEOUT_SECONDS);
         session.execute("SELECT 1 FROM " + MySqlQuoting.identifier(table) + " LIMIT 0");
       } catch (FirnException e) {
-        if (MySqlErrors.isLockTimeout(e) && locks.containsKey(table)) {
-          onBlockedDdl.accept(table);
-        }
+        // A lock that can no longer be watched must not be kept either.
+        String cause =
+            MySqlErrors.isLockTimeout(e)
+                ? "DDL was waiting for %s, and the application behind it, so the copy gave way."
+                : "Firn could no longer tell whether DDL waits for %s, so the copy let go of it.";
+        readers.release(table, cause.formatted(table) + " It goes on from its finished ranges.");
       }
     }
   }

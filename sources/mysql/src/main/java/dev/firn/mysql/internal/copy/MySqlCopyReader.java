@@ -6,11 +6,13 @@ import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.connection.MariaDbDriverInternals;
 import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.connection.PacketCursor;
+import dev.firn.mysql.internal.connection.RowSizeLimit;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
 import dev.firn.mysql.internal.types.ColumnPrinters;
 import dev.firn.mysql.internal.types.ColumnPrinters.ColumnPrinter;
 import dev.firn.mysql.internal.types.TextRow;
+import dev.firn.source.TableUnavailableException;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -29,7 +31,14 @@ final class MySqlCopyReader {
   private static final int FETCH_ROWS = 128;
   private static final int KEYS_PER_QUERY = 500;
 
+  /** A call of the driver that reads rows from the server. */
+  @FunctionalInterface
+  private interface Fetch<T> {
+    T run() throws SQLException;
+  }
+
   private final MariaDbDriverInternals driver = new MariaDbDriverInternals();
+  private final long maxRowBytes = RowSizeLimit.maxBytes();
   private final MySqlSession session;
   private final MySqlTable table;
   private final int[] indexes;
@@ -84,21 +93,20 @@ final class MySqlCopyReader {
             .mapToObj(table::column)
             .map(column -> column.definition().selectExpression(column.quotedName()))
             .collect(joining(", "));
-    boolean large =
-        Arrays.stream(indexes)
-            .mapToObj(index -> table.column(index).definition().declaredType())
-            .anyMatch(
-                type ->
-                    type.matches("(medium|long)(text|blob).*|json|.*(geom|polygon|linestring).*"));
+    boolean large = Arrays.stream(indexes).anyMatch(this::isLarge);
     TextRow row = new TextRow(table.columnCount());
     try (Statement statement = session.statement()) {
       statement.setFetchSize(large ? 1 : FETCH_ROWS);
-      ResultSet rows =
-          statement.executeQuery(
-              "SELECT " + values + " FROM " + MySqlQuoting.identifier(table.name()) + rest);
       try {
-        while (rows.next()) {
-          decode(driver.currentRowPacket(rows), row);
+        String sql = "SELECT " + values + " FROM " + MySqlQuoting.identifier(table.name()) + rest;
+        ResultSet rows = fetching(large, () -> statement.executeQuery(sql));
+        Fetch<Boolean> next = rows::next;
+        while (fetching(large, next)) {
+          byte[] packet = driver.currentRowPacket(rows);
+          if (packet.length > maxRowBytes) {
+            throw oversizedRow();
+          }
+          decode(packet, row);
           receiver.accept(row);
         }
       } catch (RuntimeException | Error e) {
@@ -136,6 +144,46 @@ final class MySqlCopyReader {
     return session.query(
         "SELECT firn$row FROM (" + given + ") given" + whereClause(condition),
         result -> rows.get(result.getInt(1)));
+  }
+
+  /** The driver reads a row whole before its size shows, and that may exhaust the heap. */
+  private <T> T fetching(boolean large, Fetch<T> fetch) throws SQLException {
+    try {
+      return fetch.run();
+    } catch (OutOfMemoryError e) {
+      if (!large) {
+        throw e;
+      }
+      throw oversizedRow();
+    }
+  }
+
+  /** The reason may hold no value, so it has the query that finds the row. */
+  private TableUnavailableException oversizedRow() {
+    String size =
+        Arrays.stream(indexes)
+            .filter(this::isLarge)
+            .mapToObj(
+                index -> "COALESCE(LENGTH(%s), 0)".formatted(table.column(index).quotedName()))
+            .collect(joining(" + "));
+    String key = table.key().isEmpty() ? "COUNT(*)" : table.quotedNames(table.keyIndexes());
+    return new TableUnavailableException(
+        table.name(),
+        "It has a row of over %d MB, which is the limit: a quarter of the heap, and 256 MB at most. Raise the heap with FIRN_OPTS=-Xmx…, exclude the column, or shorten the row. This finds it: SELECT %s FROM %s WHERE %s > %d"
+            .formatted(
+                maxRowBytes >> 20,
+                key,
+                MySqlQuoting.identifier(table.name()),
+                size,
+                maxRowBytes - (64 << 10)));
+  }
+
+  private boolean isLarge(int index) {
+    return table
+        .column(index)
+        .definition()
+        .declaredType()
+        .matches("(medium|long)(text|blob).*|json|.*(geom|polygon|linestring).*");
   }
 
   private void decode(byte[] packet, TextRow row) {

@@ -18,9 +18,11 @@ import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.SqlTokens;
 import dev.firn.mysql.internal.types.TextRow;
+import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableOutOfSyncException;
+import dev.firn.source.TableUnavailableException;
 import dev.firn.source.column.RowBatcher;
 import dev.firn.source.table.Projection;
 import dev.firn.source.table.RowCondition;
@@ -28,9 +30,7 @@ import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
@@ -40,7 +40,6 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -54,35 +53,35 @@ import org.slf4j.LoggerFactory;
 public final class MySqlSnapshot implements SourceSnapshot {
   private static final Logger LOG = LoggerFactory.getLogger(MySqlSnapshot.class);
 
-  /**
-   * One connection for each of the engine's copy threads. All are opened at once, as a later one
-   * could not share the snapshot.
-   */
-  private static final int CONNECTIONS =
-      Math.max(3, Math.min(8, Runtime.getRuntime().availableProcessors()));
+  /** For how long to wait for commits while a table is locked, or while the stream stands still. */
+  public static final Duration SHORT_COMMIT_TIMEOUT = Duration.ofSeconds(1);
 
   private static final int ATTEMPTS_WITHOUT_LOCKS = 3;
   private static final int MAX_ATTEMPTS = 6;
 
-  private static final Duration LOCKED_COMMIT_TIMEOUT = Duration.ofSeconds(1);
+  /**
+   * What kind of snapshot to take.
+   *
+   * @param workers how many threads copy. Their connections are opened at once, as a later one
+   *     could not share the snapshot, with one more for a stream that reads rows back
+   * @param commitTimeout how long to wait for a moment when no transaction is committing
+   */
+  public record Request(int epoch, boolean gtids, int workers, Duration commitTimeout) {}
 
   private final MySqlServer server;
   private final Set<TableName> needed;
   private final Set<TableName> neededAtStart;
-  private final List<MySqlSession> sessions = new ArrayList<>();
-  private final Deque<MySqlSession> idle = new ArrayDeque<>();
+  private final SnapshotSessions sessions = new SnapshotSessions();
+  private final BlockedDdlDetector ddlDetector;
   private SnapshotWindow window;
   private String position = "";
-  private final BlockedDdlDetector ddlDetector;
-  private @Nullable String closeReason;
 
   private MySqlSnapshot(MySqlServer server, Set<TableName> needed) {
     this.needed = needed;
     this.neededAtStart = Set.copyOf(needed);
     this.server = server;
     this.window = new SnapshotWindow(server, List.of());
-    this.ddlDetector =
-        new BlockedDdlDetector(MySqlSession.open(server.settings()), this::yieldToDdl);
+    this.ddlDetector = new BlockedDdlDetector(openSession(server), sessions);
   }
 
   /**
@@ -93,17 +92,12 @@ public final class MySqlSnapshot implements SourceSnapshot {
    *     snapshot
    */
   public static MySqlSnapshot take(
-      MySqlServer server,
-      List<MySqlTable> tables,
-      Set<TableName> needed,
-      int epoch,
-      boolean gtids) {
+      MySqlServer server, List<MySqlTable> tables, Set<TableName> needed, Request request) {
     MySqlSnapshot snapshot = new MySqlSnapshot(server, needed);
     try {
-      for (int i = 0; i < CONNECTIONS; i++) {
-        MySqlSession session = MySqlSession.open(server.settings());
+      for (int i = 0; i <= request.workers; i++) {
+        MySqlSession session = openSession(server);
         snapshot.sessions.add(session);
-        snapshot.idle.add(session);
         session.execute("SET SESSION character_set_results = NULL");
       }
       List<MySqlTable> followed =
@@ -116,11 +110,11 @@ public final class MySqlSnapshot implements SourceSnapshot {
         }
         toLock.addAll(snapshot.window.tablesToLock(needed::contains));
         snapshot
-            .beginTransactions(followed, locks ? toLock : Set.of(), gtids)
-            .ifPresent(end -> snapshot.position = new MySqlPosition(epoch, end).toString());
+            .beginTransactions(followed, locks ? toLock : Set.of(), request)
+            .ifPresent(end -> snapshot.position = new MySqlPosition(request.epoch, end).toString());
         if (snapshot.position.isEmpty()) {
-          throw new FirnException.OutsideFailure(
-              "Transactions in %s were committing all the time, so Firn could not place a snapshot. Nothing is lost; try again. A MySQL server that is never quiet needs gtid_mode = ON, and GTIDs as positions."
+          throw new SnapshotUnavailableException(
+              "Transactions in %s are committing all the time, so Firn cannot place a snapshot. A MySQL server that is never quiet needs gtid_mode = ON, and GTIDs as positions."
                   .formatted(server.settings()));
         }
       }
@@ -184,7 +178,27 @@ public final class MySqlSnapshot implements SourceSnapshot {
 
   @Override
   public void close() {
-    close("The copy was stopped.");
+    try (ddlDetector) {
+      sessions.close();
+    }
+  }
+
+  @Override
+  public boolean isReadCancelled() {
+    return sessions.isCancelled();
+  }
+
+  private static MySqlSession openSession(MySqlServer server) {
+    try {
+      return MySqlSession.open(server.settings());
+    } catch (FirnException e) {
+      if (!MySqlErrors.isTooManyConnections(e)) {
+        throw e;
+      }
+      throw new SnapshotUnavailableException(
+          "MySQL at %s allows no more connections for a copy. Lower copy.workers, or raise max_connections or the account's MAX_USER_CONNECTIONS."
+              .formatted(server.settings()));
+    }
   }
 
   private void requireUsableWindow(TableName table) {
@@ -197,33 +211,10 @@ public final class MySqlSnapshot implements SourceSnapshot {
       throw new TableOutOfSyncException(table, "its snapshot needs a moment's lock, as " + problem);
     }
     MySqlSettings settings = server.settings();
-    throw new FirnException.OutsideFailure(
-        "Firn could not take a snapshot of %s at one position, because %s. Nothing is lost; try again. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
-            .formatted(
-                table, problem, MySqlErrors.grantScope(settings), MySqlErrors.account(settings)));
-  }
-
-  private void yieldToDdl(TableName table) {
-    close(
-        "DDL was waiting for %s, and the application behind it, so Firn ended its snapshot. Nothing is lost; try again, and a copy goes on from its finished ranges."
-            .formatted(table));
-  }
-
-  private synchronized void close(String why) {
-    if (closeReason != null) {
-      return;
-    }
-    closeReason = why;
-    for (MySqlSession session : sessions) {
-      if (idle.remove(session)) {
-        session.close();
-      } else {
-        session.abort();
-      }
-    }
-    sessions.clear();
-    notifyAll();
-    ddlDetector.close();
+    throw new TableUnavailableException(
+        table,
+        "Firn could not take a snapshot of it at one position, because %s. If that is usual, give the table a primary key, or let Firn lock it for a moment: GRANT LOCK TABLES ON %s TO %s."
+            .formatted(problem, MySqlErrors.grantScope(settings), MySqlErrors.account(settings)));
   }
 
   /**
@@ -231,23 +222,23 @@ public final class MySqlSnapshot implements SourceSnapshot {
    * Returns empty, and keeps the old snapshots, if no start for the window was found in time.
    */
   private Optional<BinlogOffset> beginTransactions(
-      List<MySqlTable> tables, Set<TableName> toLock, boolean gtids) {
+      List<MySqlTable> tables, Set<TableName> toLock, Request request) {
     List<MySqlSession> locks = new ArrayList<>();
     BinlogOffset start;
     FileOffset end;
     try {
       // One connection for several locks could deadlock with the application, which would lose.
-      toLock.forEach(table -> locks.add(MySqlSession.open(server.settings())));
+      toLock.forEach(table -> locks.add(openSession(server)));
       Iterator<MySqlSession> holders = locks.iterator();
       toLock.forEach(table -> tryLock(holders.next(), table));
       Optional<BinlogOffset> visible =
           server.visibleOffset(
-              gtids, toLock.isEmpty() ? MySqlServer.COMMIT_TIMEOUT : LOCKED_COMMIT_TIMEOUT);
+              request.gtids, toLock.isEmpty() ? request.commitTimeout : SHORT_COMMIT_TIMEOUT);
       if (visible.isEmpty()) {
         return visible;
       }
       start = visible.get();
-      for (MySqlSession session : sessions) {
+      for (MySqlSession session : sessions.all()) {
         session.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
         session.execute("SAVEPOINT unlocked");
       }
@@ -275,36 +266,44 @@ public final class MySqlSnapshot implements SourceSnapshot {
     }
   }
 
-  /**
-   * Runs a read on a free connection. On MySQL the table's metadata lock is released afterwards.
-   * MariaDB keeps it until the snapshot ends.
-   */
+  /** Runs a read on a free connection. */
   private <T> T inSnapshot(SourceTable table, Function<MySqlSession, T> work) {
-    MySqlSession session = borrowSession();
-    ddlDetector.locked(table.name());
+    MySqlSession session = sessions.borrow();
     try {
-      lockDefinition(session, table);
-      return work.apply(session);
-    } catch (FirnException e) {
-      if (MySqlErrors.isCausedByDdl(e)) {
-        throw new TableOutOfSyncException(table.name(), "it was rebuilt during its copy");
-      }
-      throw withCloseReason(e);
+      // The catalog hides the columns that the user may not read, which this does not.
+      session.execute("SELECT * FROM " + identifier(table.name()) + " LIMIT 0");
+      sessions.locked(session, table.name());
+      requireSameColumns(session, table);
+      T result = work.apply(session);
+      sessions.requireOpen(session);
+      return result;
+    } catch (RuntimeException e) {
+      sessions.requireOpen(session);
+      throw e instanceof FirnException failure ? explain(table.name(), failure) : e;
     } finally {
-      returnSession(session);
-      if (!server.isMariaDb()) {
-        ddlDetector.released(table.name());
-      }
+      sessions.giveBack(session);
     }
+  }
+
+  private RuntimeException explain(TableName table, FirnException failure) {
+    if (MySqlErrors.isCausedByDdl(failure)) {
+      return new TableOutOfSyncException(table, "it was rebuilt during its copy");
+    }
+    if (MySqlErrors.isLockTimeout(failure)) {
+      return new SnapshotUnavailableException(
+          "Another session holds a metadata lock on %s, or waits for one. SHOW PROCESSLIST shows the sessions."
+              .formatted(table));
+    }
+    return MySqlErrors.tableProblem(server.settings(), failure)
+        .<RuntimeException>map(problem -> new TableUnavailableException(table, problem))
+        .orElse(failure);
   }
 
   /**
    * Columns are read by name, so after a rename a hidden one could be read as a stored one. Once
    * the table is opened no DDL can finish, and its columns are checked.
    */
-  private static void lockDefinition(MySqlSession session, SourceTable table) {
-    // The catalog hides the columns that the user may not read, which this does not.
-    session.execute("SELECT * FROM " + identifier(table.name()) + " LIMIT 0");
+  private static void requireSameColumns(MySqlSession session, SourceTable table) {
     List<String> names = new ArrayList<>();
     // Unlike information_schema, this shows the current definition, not the snapshot's.
     for (SqlTokens part : MySqlCatalog.showCreateTable(session, table.name())) {
@@ -316,45 +315,5 @@ public final class MySqlSnapshot implements SourceSnapshot {
     if (names.size() < described.size() || !names.subList(0, described.size()).equals(described)) {
       throw new TableOutOfSyncException(table.name(), "its columns changed during its copy");
     }
-  }
-
-  private synchronized MySqlSession borrowSession() {
-    try {
-      while (idle.isEmpty() && !sessions.isEmpty()) {
-        wait();
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-    }
-    MySqlSession session = idle.poll();
-    if (session == null) {
-      throw withCloseReason(
-          new FirnException.OutsideFailure(
-              "The copy has lost its connections to %s. Nothing is lost; try again."
-                  .formatted(server.settings())));
-    }
-    return session;
-  }
-
-  private void returnSession(MySqlSession session) {
-    boolean usable = true;
-    try {
-      session.execute("ROLLBACK TO SAVEPOINT unlocked");
-    } catch (FirnException e) {
-      usable = false;
-      session.close();
-    }
-    synchronized (this) {
-      if (usable && closeReason == null) {
-        idle.push(session);
-      } else {
-        sessions.remove(session);
-      }
-      notifyAll();
-    }
-  }
-
-  private synchronized FirnException withCloseReason(FirnException failure) {
-    return closeReason == null ? failure : new FirnException.OutsideFailure(closeReason, failure);
   }
 }

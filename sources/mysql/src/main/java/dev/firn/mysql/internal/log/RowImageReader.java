@@ -4,6 +4,7 @@ import com.github.shyiko.mysql.binlog.event.deserialization.ColumnType;
 import dev.firn.mysql.internal.catalog.InformationSchemaTable;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.catalog.MySqlTable.LoggedColumn;
+import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.mysql.internal.log.reader.TableMapEvent;
 import dev.firn.mysql.internal.server.MySqlServer;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
@@ -115,7 +116,10 @@ public final class RowImageReader {
                 Long.toUnsignedString(number));
     Optional<String> label =
         loggedDefinition.equals(column.definition())
-            ? server.session().queryFirst(sql, row -> row.getString(1))
+            ? MySqlErrors.forTable(
+                server.settings(),
+                table.name(),
+                () -> server.session().queryFirst(sql, row -> row.getString(1)))
             : Optional.empty();
     if (label.isEmpty()) {
       throw new IllegalArgumentException(

@@ -5,6 +5,7 @@ import dev.firn.mysql.internal.catalog.ForeignKeyCascade;
 import dev.firn.mysql.internal.catalog.ForeignKeyGraph;
 import dev.firn.mysql.internal.catalog.MySqlTable;
 import dev.firn.mysql.internal.catalog.RecopyCause;
+import dev.firn.mysql.internal.connection.MySqlErrors;
 import dev.firn.mysql.internal.log.reader.CascadeLogScanner;
 import dev.firn.mysql.internal.log.reader.RowsEvent;
 import dev.firn.mysql.internal.log.reader.StatementEffect;
@@ -72,8 +73,10 @@ public final class UnloggedChangeDetector {
       listener.onUnloggedChange(
           tables.get(name),
           new RecopyCause(
-              "a session has logged only parts of its rows, under binlog_row_image or"
-                  + " binlog_row_value_options"));
+              rows.isOversized()
+                  ? "the log has a change to it that is too large for the heap"
+                  : "a session has logged only parts of its rows, under binlog_row_image or"
+                      + " binlog_row_value_options"));
     }
     if (byParent.isEmpty() || !rows.mayCascadeUnlogged(server)) {
       return;
@@ -146,8 +149,12 @@ public final class UnloggedChangeDetector {
           effect.appliesTo(name)
               || watched.stream().anyMatch(cascade -> effect.appliesTo(cascade.parent()));
       if (reaches
-          && !(today.hasAction(effect.table(), effect.detail())
-              && watched.containsAll(today.cascadesInto(name)))
+          && !MySqlErrors.forTable(
+              server.settings(),
+              table.name(),
+              () ->
+                  today.hasAction(effect.table(), effect.detail())
+                      && watched.containsAll(today.cascadesInto(name)))
           && !logsCascadesFrom(transaction)) {
         listener.onUnloggedChange(
             table, new RecopyCause("a foreign key may have cascaded into it for a while"));

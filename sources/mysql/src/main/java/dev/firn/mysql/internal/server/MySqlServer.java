@@ -9,6 +9,7 @@ import dev.firn.mysql.internal.position.MySqlGtidSet;
 import dev.firn.mysql.internal.position.MySqlPosition;
 import dev.firn.mysql.internal.sql.MySqlQuoting;
 import dev.firn.mysql.internal.types.CharsetConverter;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.jdbc.JdbcSession;
 import dev.firn.source.support.Polling;
@@ -46,8 +47,8 @@ public final class MySqlServer implements AutoCloseable {
     this.lowerCasesNames = !variable("lower_case_table_names").equals("0");
   }
 
-  public static MySqlServer connect(MySqlSettings settings) {
-    MySqlSession session = MySqlSession.open(settings);
+  public static MySqlServer connect(MySqlSettings settings, SourceMonitor monitor) {
+    MySqlSession session = MySqlSession.open(settings.inNewGroup(monitor));
     try {
       return new MySqlServer(session);
     } catch (RuntimeException e) {

@@ -4,8 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import com.github.shyiko.mysql.binlog.BinaryLogClient;
 import com.github.shyiko.mysql.binlog.event.Event;
-import com.github.shyiko.mysql.binlog.event.EventHeaderV4;
-import com.github.shyiko.mysql.binlog.event.EventType;
 import com.github.shyiko.mysql.binlog.event.deserialization.EventDeserializer;
 import com.github.shyiko.mysql.binlog.io.ByteArrayInputStream;
 import com.github.shyiko.mysql.binlog.network.SSLMode;
@@ -19,9 +17,10 @@ import dev.firn.mysql.internal.connection.MySqlSession;
 import dev.firn.mysql.internal.connection.MySqlSettings;
 import dev.firn.mysql.internal.position.BinlogOffset;
 import dev.firn.mysql.internal.position.FileOffset;
+import dev.firn.source.jdbc.WatchedSocket;
+import dev.firn.source.support.Timeouts;
 import java.io.EOFException;
 import java.io.IOException;
-import java.io.InterruptedIOException;
 import java.net.Socket;
 import java.net.SocketException;
 import java.sql.SQLException;
@@ -49,6 +48,8 @@ import org.mariadb.jdbc.plugin.tls.TlsSocketPluginLoader;
  * Fetches the binlog's events ahead of the reader with Debezium's binlog client, and passes them on
  * as bytes. The client's own deserializers lose zero dates and some numbers in JSON, and make
  * several objects for each value.
+ *
+ * <p>The client never offers semi-synchronous replication, so no commit waits for Firn.
  */
 public final class BinlogFetcher implements AutoCloseable {
   /** The header of every event: time, type, server, size, end and flags. */
@@ -58,9 +59,6 @@ public final class BinlogFetcher implements AutoCloseable {
       Math.min(32L << 20, Runtime.getRuntime().maxMemory() / 16);
   private static final int EVENT_OVERHEAD_BYTES = 32;
   private static final Duration HEARTBEAT_INTERVAL = Duration.ofSeconds(2);
-
-  /** The server sends no heartbeat while it searches a file for a GTID. */
-  private static final Duration READ_TIMEOUT = Duration.ofMinutes(5);
 
   private static final Duration SERVER_WRITE_TIMEOUT = Duration.ofDays(1);
   private static final Duration BATCHING_DELAY = Duration.ofMillis(1);
@@ -77,7 +75,7 @@ public final class BinlogFetcher implements AutoCloseable {
 
   private final MySqlSettings settings;
   private final boolean waits;
-  private final Socket socket = new Socket();
+  private final WatchedSocket socket = new WatchedSocket();
   private final BinaryLogClient client;
   private Queue<byte[]> taken = new ArrayDeque<>();
   private Queue<byte[]> fetched = new ArrayDeque<>();
@@ -108,15 +106,13 @@ public final class BinlogFetcher implements AutoCloseable {
     client.setServerId(ThreadLocalRandom.current().nextLong(1L << 31, 1L << 32));
     // A reconnection would deliver the start of a transaction twice.
     client.setKeepAlive(false);
-    client.setHeartbeatInterval(HEARTBEAT_INTERVAL.toMillis());
+    client.setHeartbeatInterval(
+        Math.min(HEARTBEAT_INTERVAL.toMillis(), Timeouts.stall().toMillis() / 10));
     client.setNetWriteTimeout(SERVER_WRITE_TIMEOUT.toSeconds());
     client.setConnectTimeout(
         Long.parseLong(requireNonNull(settings.driver().get("connectTimeout"))));
-    client.setSocketFactory(
-        () -> {
-          socket.setSoTimeout((int) READ_TIMEOUT.toMillis());
-          return socket;
-        });
+    settings.sockets().add(socket);
+    client.setSocketFactory(() -> socket);
     if (!settings.sslMode().equals("disable")) {
       client.setSSLMode(SSLMode.REQUIRED);
       client.setSslSocketFactory(this::encrypt);
@@ -252,10 +248,14 @@ public final class BinlogFetcher implements AutoCloseable {
   private void run() {
     try {
       client.connect();
-      end(waits ? new EOFException("the server ended the connection") : null);
+      endWithStream();
     } catch (IOException | RuntimeException | Error e) {
       end(e);
     }
+  }
+
+  private void endWithStream() {
+    end(waits ? new EOFException("the server ended the connection") : null);
   }
 
   private RuntimeException translate(Throwable cause) {
@@ -300,28 +300,20 @@ public final class BinlogFetcher implements AutoCloseable {
     }
   }
 
-  /** Queues each event's bytes, and returns an empty event to the client. */
+  /** Takes the connection over from the client at its first event, and reads it to its end. */
   private final class RawEventDeserializer extends EventDeserializer {
-    private final byte[] header = new byte[HEADER_BYTES];
-    private final Event emptyEvent;
-
-    RawEventDeserializer() {
-      EventHeaderV4 blank = new EventHeaderV4();
-      blank.setEventType(EventType.UNKNOWN);
-      emptyEvent = new Event(blank, null);
-    }
-
     @Override
     public Event nextEvent(ByteArrayInputStream input) throws IOException {
-      input.fill(header, 0, HEADER_BYTES);
-      byte[] event = Arrays.copyOf(header, GrowableBytes.intLe(header, 9));
-      input.fill(event, HEADER_BYTES, event.length - HEADER_BYTES);
+      EventPacketReader events = new EventPacketReader(input);
       try {
-        put(event);
-      } catch (InterruptedException e) {
-        throw new InterruptedIOException();
+        for (byte[] event = events.first(); event != null; event = events.next()) {
+          put(event);
+        }
+        endWithStream();
+      } catch (IOException | InterruptedException e) {
+        end(e);
       }
-      return emptyEvent;
+      throw new EOFException();
     }
   }
 }

@@ -8,6 +8,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.mysql.internal.connection.PacketCursor;
+import dev.firn.mysql.internal.connection.RowSizeLimit;
 import dev.firn.mysql.internal.position.BinlogOffset;
 import dev.firn.mysql.internal.position.BinlogTransaction;
 import dev.firn.mysql.internal.position.FileOffset;
@@ -73,6 +74,7 @@ public final class BinlogReader implements AutoCloseable {
   private final BinlogFetcher fetcher;
   private final Long2ObjectOpenHashMap<TableMapEvent> tableMaps = new Long2ObjectOpenHashMap<>();
   private final CRC32 checksum = new CRC32();
+  private final long maxRowBytes = RowSizeLimit.maxBytes();
 
   /** The tables that the open transaction has changed. */
   private final Set<TableName> changedTables = new HashSet<>();
@@ -116,7 +118,9 @@ public final class BinlogReader implements AutoCloseable {
       reader.stop = end;
       while (!reader.stopped
           && (reader.isInsideTransaction() || !reader.fileOffset.isAtOrAfter(end))) {
-        if (!reader.readNextEvent(POLL_TIMEOUT) && reader.fetcher.hasEnded()) {
+        if (reader.readNextEvent(POLL_TIMEOUT)) {
+          server.settings().sockets().progressed();
+        } else if (reader.fetcher.hasEnded()) {
           // The client cannot tell the log's end from a connection that was closed early.
           if (reader.isInsideTransaction() || !reader.position.isAtOrAfter(logged)) {
             throw new FirnException.OutsideFailure(
@@ -168,7 +172,7 @@ public final class BinlogReader implements AutoCloseable {
       return true;
     } else if (type == HEARTBEAT || type == HEARTBEAT_V2) {
       return true;
-    } else if (hasChecksums && !hasChecksum(event)) {
+    } else if (hasChecksums && !EventPacketReader.isCut(event) && !hasChecksum(event)) {
       throw new FirnException.OutsideFailure(
           "The event after %s in the binlog of %s has a wrong checksum. Nothing is lost; try again."
               .formatted(fileOffset, server.settings()));
@@ -411,8 +415,9 @@ public final class BinlogReader implements AutoCloseable {
       for (byte[] header = input.readNBytes(BinlogFetcher.HEADER_BYTES);
           header.length > 0;
           header = input.readNBytes(BinlogFetcher.HEADER_BYTES)) {
-        byte[] inner = Arrays.copyOf(header, GrowableBytes.intLe(header, 9));
+        byte[] inner = Arrays.copyOf(header, EventPacketReader.keptSize(header, maxRowBytes));
         input.readFully(inner, header.length, inner.length - header.length);
+        input.skipNBytes(EventPacketReader.sizeOf(inner) - inner.length);
         dispatch(inner[4] & 0xff, inner, inner.length);
       }
     } catch (IOException e) {

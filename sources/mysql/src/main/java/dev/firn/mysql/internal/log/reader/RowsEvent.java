@@ -46,6 +46,9 @@ record RowsEvent(
     Operation operation = requireNonNull(operationOf(type));
     PacketCursor cursor = new PacketCursor(event, BinlogFetcher.HEADER_BYTES + 6);
     int flags = (int) cursor.readInteger(2);
+    if (EventPacketReader.isCut(event)) {
+      return new RowsEvent(tableMap, operation, false, flags, event, 0, 0);
+    }
     if ((type >= 30 && type <= PARTIAL_UPDATE) || type >= 169) {
       cursor.skip((int) cursor.readInteger(2) - 2);
     }
@@ -86,6 +89,11 @@ record RowsEvent(
   public boolean mayCascadeUnlogged(MySqlServer server) {
     int harmless = NO_FOREIGN_KEY_CHECKS | (server.isMariaDb() ? 0 : USE_SQL_FOREIGN_KEY);
     return operation != Operation.INSERT && (flags & harmless) == 0;
+  }
+
+  /** Whether its rows were over the limit, and so were left out. */
+  public boolean isOversized() {
+    return !hasFullImages && size() == 0;
   }
 
   public int size() {
