@@ -24,14 +24,14 @@ class RowsElsewhereTest {
       service.await("it stops", () -> pipeline.log().contains("public.metrics is parked"));
     }
     assertThat(pipeline.syncExpectingParked("public.metrics"))
-        .contains("match: \"public.later\"", "firn recopy public.metrics");
+        .contains("match: \"public.later\"", "comes back by itself");
     assertThat(pipeline.engine().check())
         .filteredOn(CheckFinding::isFailure)
         .singleElement()
         .satisfies(finding -> assertThat(finding.text()).contains("public.later"));
 
     pipeline.settings("tables: [{match: public.metrics}, {match: public.later}]");
-    pipeline.recopy("public.metrics");
+    pipeline.sync();
     pipeline.assertEqual();
   }
 

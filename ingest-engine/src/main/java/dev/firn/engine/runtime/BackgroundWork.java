@@ -1,5 +1,7 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.PipelineContext;
@@ -222,6 +224,7 @@ final class BackgroundWork implements AutoCloseable {
       nextRetryCheck = System.nanoTime() + RETRY_CHECK_INTERVAL.toNanos();
       needsPlan |=
           absent.all().stream()
+              .filter(table -> !hasJob(table.source()))
               .map(AbsentTable::retries)
               .anyMatch(retries -> retries.isScheduled() && retries.isDue());
     }

@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.TableFailures;

@@ -1,5 +1,7 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.config.MaintenanceSettings;

@@ -1,5 +1,8 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.context.PipelineContext;

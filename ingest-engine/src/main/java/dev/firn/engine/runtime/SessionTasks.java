@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.context.TableTasks;
 import dev.firn.source.support.NameSuggestions;

@@ -1,5 +1,7 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;

@@ -1,5 +1,8 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;

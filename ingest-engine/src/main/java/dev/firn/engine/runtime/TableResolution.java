@@ -1,5 +1,7 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.PipelineContext;
@@ -178,6 +180,7 @@ final class TableResolution {
       away.limitHold(session.holds().maxLimit(), Optional.empty());
       session.tasks().served(away.name());
       if (!unloadable.containsKey(name)) {
+        away.retries().tryNow();
         absent.park(away, reason, false);
       } else if (away.retries().isDue()) {
         session.failures().park(away, reason, Duration.ZERO);
@@ -243,6 +246,10 @@ final class TableResolution {
                 table.whyNotCaptured().isPresent()
                     || !(targets.containsKey(table.name())
                         || unloadable.containsKey(table.name())));
+    // Each try may wait for a lock, and all tables with it.
+    absent.all().stream()
+        .filter(away -> away.retries().isUncaptured() && !away.retries().isDue())
+        .forEach(away -> wanted.remove(away.source()));
     boolean changed = false;
     while (true) {
       try {
@@ -268,6 +275,7 @@ final class TableResolution {
     LakeTable target = targets.get(name);
     if (target != null && !session.background().hasJob(name)) {
       session.failures().record(target, new TableUnavailableException(name, reason), Duration.ZERO);
+      absent.add(target).retries().markUncaptured();
     }
   }
 

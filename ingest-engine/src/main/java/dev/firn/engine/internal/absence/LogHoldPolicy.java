@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.absence;
 
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * read again at each new stream. So it is held only for a while, and only as long as that is
  * cheaper than the copy that it saves.
  */
-final class LogHoldPolicy {
+public final class LogHoldPolicy {
   /** PostgreSQL keeps a segment of this size in any case. */
   private static final long MIN_BYTES = 16L << 20;
 
@@ -27,7 +27,7 @@ final class LogHoldPolicy {
   private static final long COPIED_BYTES_PER_SECOND = 20L << 20;
 
   /** The log is let go once it has been held for this long, or has grown to this size. */
-  record Limit(Duration time, long bytes) {
+  public record Limit(Duration time, long bytes) {
     static final Limit NONE = new Limit(Duration.ZERO, 0);
     static final Limit UNLIMITED = new Limit(Duration.ofSeconds(Long.MAX_VALUE), Long.MAX_VALUE);
   }
@@ -38,7 +38,7 @@ final class LogHoldPolicy {
   // Tests set the property.
   private final Duration maxTime = Duration.ofMillis(Long.getLong("firn.hold.max-ms", 3_600_000));
 
-  LogHoldPolicy(PipelineContext context) {
+  public LogHoldPolicy(PipelineContext context) {
     this.context = context;
     this.source = context.source();
   }
@@ -49,7 +49,7 @@ final class LogHoldPolicy {
    * @param table null if the source cannot describe it
    * @param refused whether a person has to change something first, which is seldom done soon
    */
-  Limit limitFor(@Nullable SourceTable table, LakeTable target, boolean refused) {
+  public Limit limitFor(@Nullable SourceTable table, LakeTable target, boolean refused) {
     if (source instanceof SupportsReplay || !(refused || source instanceof SupportsLogRetention)) {
       // The source keeps its log whatever Firn does.
       return Limit.UNLIMITED;
@@ -68,12 +68,12 @@ final class LogHoldPolicy {
   }
 
   /** The limit for a table of which nothing is known. */
-  Limit maxLimit() {
+  public Limit maxLimit() {
     return new Limit(maxTime, MAX_BYTES);
   }
 
   /** Whether a table could have been copied again in the time that it has been parked. */
-  boolean isCopyCheaper(@Nullable SourceTable table, LakeTable target, Duration parked) {
+  public boolean isCopyCheaper(@Nullable SourceTable table, LakeTable target, Duration parked) {
     return canCopyAgain(table, target)
         && bytes(table, target) / COPIED_BYTES_PER_SECOND <= parked.toSeconds();
   }

@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.absence;
 
 import java.time.Duration;
 import java.time.Instant;
@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** What this session has tried for a table since it left the stream, and when it tries again. */
-final class RetryHistory {
+public final class RetryHistory {
   // Tests set the property.
   private final Duration minDelay =
       Duration.ofMillis(Long.getLong("firn.retry.min-delay-ms", 1000));
@@ -17,73 +17,84 @@ final class RetryHistory {
   private Optional<Instant> waitingSince = Optional.empty();
   private Optional<Duration> lastPass = Optional.empty();
   private boolean gainsOnLog = true;
+  private boolean uncaptured;
   private int setbacks;
   private int lakeFailures;
   private boolean needsSharedStream;
 
   /** Whether it rests until a try that is still to be planned. */
-  boolean isScheduled() {
+  public boolean isScheduled() {
     return !nextTry.equals(Instant.MIN) && !nextTry.equals(Instant.MAX);
   }
 
-  boolean isDue() {
+  public boolean isDue() {
     return !Instant.now().isBefore(nextTry);
   }
 
   /** Doubles the delay, up to a limit. A long try also makes for a long rest. */
-  void backOff(Duration maxDelay, Duration lastTry) {
+  public void backOff(Duration maxDelay, Duration lastTry) {
     Duration doubled = Collections.min(List.of(delay.multipliedBy(2), maxDelay));
     delay = Collections.max(List.of(minDelay, doubled));
     nextTry = Instant.now().plus(Collections.max(List.of(delay, lastTry)));
   }
 
-  void giveUp() {
+  public void giveUp() {
     nextTry = Instant.MAX;
   }
 
-  void tryNow() {
+  public void tryNow() {
     nextTry = Instant.MIN;
+    uncaptured = false;
   }
 
   /** Records that it has got no snapshot, and returns for how long that has been so. */
-  Duration waited() {
+  public Duration waited() {
     waitingSince = waitingSince.or(() -> Optional.of(Instant.now()));
     return Duration.between(waitingSince.get(), Instant.now());
   }
 
-  void endWait() {
+  public void endWait() {
     waitingSince = Optional.empty();
     delay = Duration.ZERO;
   }
 
   /** Counts a try that a change of the table has spoilt, and returns how many there have been. */
-  int countSetback() {
+  public int countSetback() {
     return ++setbacks;
   }
 
   /** Counts a failure of the lake, and returns how many there have been. */
-  int countLakeFailure() {
+  public int countLakeFailure() {
     return ++lakeFailures;
   }
 
   /** Records how long a job took to bring it to where the log ended when that job began. */
-  void recordPass(Duration took) {
+  public void recordPass(Duration took) {
     gainsOnLog =
         lastPass.filter(last -> took.compareTo(last.multipliedBy(3).dividedBy(4)) >= 0).isEmpty();
     lastPass = Optional.of(took);
   }
 
   /** Whether its passes are getting shorter. If not, one more would bring it no nearer. */
-  boolean gainsOnLog() {
+  public boolean gainsOnLog() {
     return gainsOnLog;
   }
 
+  /** Whether the source could not capture it at the last try. */
+  public boolean isUncaptured() {
+    return uncaptured;
+  }
+
+  public void markUncaptured() {
+    uncaptured = true;
+  }
+
   /** Whether a second reader has failed it, so that the session's stream has to go back for it. */
-  boolean needsSharedStream() {
+  public boolean needsSharedStream() {
     return needsSharedStream;
   }
 
-  void setNeedsSharedStream(boolean needs) {
+  public void setNeedsSharedStream(boolean needs) {
     needsSharedStream = needs;
   }
 }

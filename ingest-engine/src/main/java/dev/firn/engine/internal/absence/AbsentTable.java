@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.absence;
 
 import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
@@ -13,7 +13,7 @@ import java.util.OptionalLong;
 import java.util.function.UnaryOperator;
 
 /** One of the {@link AbsentTables}. Its stored fields are explained in {@link Absence}. */
-final class AbsentTable {
+public final class AbsentTable {
   private final TableName source;
   private final RetryHistory retries = new RetryHistory();
   private String name;
@@ -47,49 +47,49 @@ final class AbsentTable {
     this.staleAt = stored.staleAt();
   }
 
-  TableName source() {
+  public TableName source() {
     return source;
   }
 
-  String name() {
+  public String name() {
     return name;
   }
 
-  boolean isParked() {
+  public boolean isParked() {
     return parked;
   }
 
   /** Whether it is parked until a try succeeds. */
-  boolean hasFailed() {
+  public boolean hasFailed() {
     return parked && failed;
   }
 
-  String reason() {
+  public String reason() {
     return reason;
   }
 
-  RetryHistory retries() {
+  public RetryHistory retries() {
     return retries;
   }
 
   /** How much of the log it has missed, in time. */
-  Duration age() {
+  public Duration age() {
     return Duration.between(since, Instant.now());
   }
 
-  Optional<SourcePosition> position() {
+  public Optional<SourcePosition> position() {
     return position;
   }
 
-  Optional<SourcePosition> heldFrom() {
+  public Optional<SourcePosition> heldFrom() {
     return heldFrom;
   }
 
-  OptionalLong snapshotId() {
+  public OptionalLong snapshotId() {
     return snapshotId;
   }
 
-  boolean isStale(LakeTable target) {
+  public boolean isStale(LakeTable target) {
     return absence(position).isStale(target);
   }
 
@@ -99,7 +99,7 @@ final class AbsentTable {
   }
 
   /** Holds the log from a position, without a limit. */
-  void hold(Optional<SourcePosition> from, OptionalLong snapshot) {
+  public void hold(Optional<SourcePosition> from, OptionalLong snapshot) {
     heldFrom = from;
     snapshotId = snapshot;
     limit = LogHoldPolicy.Limit.UNLIMITED;
@@ -110,7 +110,7 @@ final class AbsentTable {
    *
    * @param own the position of the table's last commit, if that is known
    */
-  void limitHold(LogHoldPolicy.Limit newLimit, Optional<SourcePosition> own) {
+  public void limitHold(LogHoldPolicy.Limit newLimit, Optional<SourcePosition> own) {
     limit = newLimit;
     ownPosition = own;
   }
@@ -123,33 +123,33 @@ final class AbsentTable {
     return age().compareTo(limit.time()) >= 0 || logBytes > limit.bytes();
   }
 
-  void release() {
+  public void release() {
     heldFrom = Optional.empty();
     markStale(ownPosition);
   }
 
   /** Records that only a new copy can go on from the table's last commit, at this position. */
-  void markStale(Optional<SourcePosition> own) {
+  public void markStale(Optional<SourcePosition> own) {
     staleAt = own;
     position = Optional.empty();
   }
 
   /** Holds the log for a copy. What is known of the old rows' position is not true of its rows. */
-  void copyStarted(Optional<SourcePosition> from, OptionalLong snapshot, boolean resumed) {
+  public void copyStarted(Optional<SourcePosition> from, OptionalLong snapshot, boolean resumed) {
     hold(from, snapshot);
     position = Optional.empty();
     since = resumed || parked ? since : Instant.now();
   }
 
   /** Records that a job has brought it to a position, which was the log's end at that time. */
-  void reached(SourcePosition newPosition, Instant time) {
+  public void reached(SourcePosition newPosition, Instant time) {
     position = Optional.of(newPosition);
     staleAt = Optional.empty();
     since = time;
   }
 
   /** Returns whether that is news. */
-  boolean park(String newReason, boolean byFailure) {
+  public boolean park(String newReason, boolean byFailure) {
     boolean news = !parked || !reason.equals(newReason);
     since = parked ? since : Instant.now();
     parked = true;
@@ -159,7 +159,7 @@ final class AbsentTable {
   }
 
   /** Returns whether it was parked. */
-  boolean unpark() {
+  public boolean unpark() {
     boolean was = parked;
     parked = false;
     failed = false;
@@ -168,7 +168,7 @@ final class AbsentTable {
   }
 
   /** Says what it waits for, unless it is parked. */
-  void explain(String wait) {
+  public void explain(String wait) {
     reason = parked ? reason : wait;
   }
 

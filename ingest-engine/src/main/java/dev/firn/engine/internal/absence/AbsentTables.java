@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.absence;
 
 import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
@@ -33,7 +33,7 @@ import org.slf4j.LoggerFactory;
  * so it comes back just as if Firn had been stopped for that time. Only the session's thread uses
  * this class.
  */
-final class AbsentTables {
+public final class AbsentTables {
   private static final Logger LOG = LoggerFactory.getLogger(AbsentTables.class);
 
   private final Source source;
@@ -43,7 +43,7 @@ final class AbsentTables {
   private final Map<TableName, AbsentTable> tables = new LinkedHashMap<>();
   private boolean hasNews;
 
-  AbsentTables(PipelineContext context, CheckpointTable checkpoints, LogHoldPolicy holds) {
+  public AbsentTables(PipelineContext context, CheckpointTable checkpoints, LogHoldPolicy holds) {
     this.source = context.source();
     this.activity = context.control().activity();
     this.checkpoints = checkpoints;
@@ -54,23 +54,23 @@ final class AbsentTables {
     }
   }
 
-  Optional<AbsentTable> find(TableName table) {
+  public Optional<AbsentTable> find(TableName table) {
     return Optional.ofNullable(tables.get(table));
   }
 
-  Collection<AbsentTable> all() {
+  public Collection<AbsentTable> all() {
     return tables.values();
   }
 
   /** Takes a table out of the stream, unless it is out already. */
-  AbsentTable add(LakeTable target) {
+  public AbsentTable add(LakeTable target) {
     AbsentTable table = add(target.source(), target.name(), true);
     table.setInLake(target.name());
     return table;
   }
 
   /** The same for a table that the lake does not have, or cannot load. */
-  AbsentTable add(TableName source, String name, boolean inLake) {
+  public AbsentTable add(TableName source, String name, boolean inLake) {
     return tables.computeIfAbsent(
         source,
         unused ->
@@ -82,7 +82,7 @@ final class AbsentTables {
   }
 
   /** The position up to which a table is known to have had no changes since its last commit. */
-  Optional<SourcePosition> positionOf(LakeTable target) {
+  public Optional<SourcePosition> positionOf(LakeTable target) {
     AbsentTable table = tables.get(target.source());
     return table != null
         ? table.position()
@@ -90,7 +90,7 @@ final class AbsentTables {
   }
 
   /** Takes a table out of the stream, and holds the log that it needs by what it has stored. */
-  AbsentTable hold(LakeTable target, SourcePosition logStart) {
+  public AbsentTable hold(LakeTable target, SourcePosition logStart) {
     AbsentTable table = add(target);
     Optional<SourcePosition> own =
         target.state().status() != TableState.Status.LIVE || table.isStale(target)
@@ -107,14 +107,14 @@ final class AbsentTables {
   }
 
   /** The same for a table that a plan follows, and that has come to a position. */
-  void hold(TablePlan.Follow plan, SourcePosition position, OptionalLong snapshotId) {
+  public void hold(TablePlan.Follow plan, SourcePosition position, OptionalLong snapshotId) {
     AbsentTable table = add(plan.target());
     boolean keepsRows = plan.start() == TablePlan.StartingRows.AS_IT_IS;
     table.hold(Optional.of(keepsRows ? later(position, table.position()) : position), snapshotId);
   }
 
   /** Parks a table, and says so unless it is parked for that reason already. */
-  void park(AbsentTable table, String reason, boolean failed) {
+  public void park(AbsentTable table, String reason, boolean failed) {
     if (table.park(reason, failed)) {
       LOG.warn("{} is parked. {}", table.name(), reason);
       hasNews = true;
@@ -124,14 +124,14 @@ final class AbsentTables {
   }
 
   /** Shows a parked table as such in the pipeline's activity. */
-  void report(AbsentTable table) {
+  public void report(AbsentTable table) {
     activity
         .tables()
         .decided(table.name(), table.source(), TableState.Status.PARKED, table.reason());
   }
 
   /** Records that a table is neither parked nor waiting, although it may have to catch up. */
-  void unpark(AbsentTable table, TableState.Status status) {
+  public void unpark(AbsentTable table, TableState.Status status) {
     if (table.unpark()) {
       LOG.info("{} is no longer parked.", table.name());
       activity.tables().decided(table.name(), table.source(), status, "");
@@ -141,24 +141,24 @@ final class AbsentTables {
   }
 
   /** Records that a table is back in the stream. */
-  void remove(TableName name) {
+  public void remove(TableName name) {
     find(name).ifPresent(table -> unpark(table, TableState.Status.LIVE));
     tables.remove(name);
   }
 
   /** Records that a table's own state now says where it stands. */
-  void forget(TableName name) {
+  public void forget(TableName name) {
     hasNews |= tables.remove(name) != null;
     activity.waits().clear(name);
   }
 
   /** Forgets the tables that the pipeline no longer has. */
-  void retain(Predicate<TableName> present) {
+  public void retain(Predicate<TableName> present) {
     tables.keySet().stream().filter(present.negate()).toList().forEach(this::forget);
   }
 
   /** The reason of each parked table, by its name in the lake. */
-  Map<String, String> parked() {
+  public Map<String, String> parked() {
     Map<String, String> reasons = new TreeMap<>();
     tables.values().stream()
         .filter(AbsentTable::isParked)
@@ -167,12 +167,12 @@ final class AbsentTables {
   }
 
   /** Whether a table has been parked or has come back, and no checkpoint says so yet. */
-  boolean hasNews() {
+  public boolean hasNews() {
     return hasNews;
   }
 
   /** Lets go of the log for the parked tables that have reached their limit. */
-  void releaseLog(Source.LogState log) {
+  public void releaseLog(Source.LogState log) {
     List<AbsentTable> holding = tables.values().stream().filter(AbsentTable::mayRelease).toList();
     boolean atRisk = !holding.isEmpty() && holds.isLogAtRisk(log);
     for (AbsentTable table : holding) {
@@ -187,7 +187,7 @@ final class AbsentTables {
    * The entries for a checkpoint that is about to be written. None claims a later position, since a
    * failover that keeps the checkpoint may yet lose that.
    */
-  List<Checkpoint.TableEntry> takeEntries(SourcePosition checkpoint) {
+  public List<Checkpoint.TableEntry> takeEntries(SourcePosition checkpoint) {
     hasNews = false;
     return tables.values().stream()
         .map(table -> table.toEntry(known -> source.earliest(known, checkpoint)))
@@ -195,7 +195,7 @@ final class AbsentTables {
   }
 
   /** How far the log can be acknowledged after a checkpoint at a position. */
-  SourcePosition safePosition(SourcePosition checkpoint, SourcePosition logStart) {
+  public SourcePosition safePosition(SourcePosition checkpoint, SourcePosition logStart) {
     return tables.values().stream()
         .flatMap(table -> table.heldFrom().stream())
         .filter(held -> source.isAtOrAfter(held, logStart))
