@@ -1,12 +1,12 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTable;
-import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableTasks;
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.copy.HiddenValuePurger;
 import dev.firn.engine.internal.job.LakeJob;
 import dev.firn.engine.plan.LakeTable;

@@ -1,6 +1,5 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
@@ -14,6 +13,7 @@ import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.TableFailures;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;

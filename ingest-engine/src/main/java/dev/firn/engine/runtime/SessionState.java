@@ -1,11 +1,11 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTable;
-import dev.firn.engine.internal.absence.AbsentTables;
-import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;

@@ -1,8 +1,8 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.context.TableTasks;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.source.support.NameSuggestions;
 import java.util.HashSet;
 import java.util.List;

@@ -1,13 +1,13 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTable;
-import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;
 import dev.firn.engine.context.CycleResult.Replan;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.copy.CopyJob;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.LakeTable;

@@ -1,12 +1,12 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTable;
-import dev.firn.engine.internal.absence.AbsentTables;
-import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableFailures;
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.absence.LogHoldPolicy;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.TableOutOfSyncException;

@@ -1,13 +1,13 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.engine.internal.absence.AbsentTable;
-import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableConditions;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.hiding.HiddenColumns;
+import dev.firn.engine.internal.absence.AbsentTable;
+import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.copy.HiddenValuePurger;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
