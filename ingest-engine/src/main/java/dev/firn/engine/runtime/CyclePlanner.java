@@ -211,7 +211,7 @@ final class CyclePlanner {
   private void start(LakeTable target, LakeWork work) {
     absent.hold(target, logStart);
     session.background().start(new LakeJob(context, target, work.step()));
-    context.control().activity().waits().set(target.source(), work.doing());
+    context.control().activity().waits().setWorking(target.source(), work.doing());
   }
 
   /** Parks a table for a cause that each plan looks for anew. */
