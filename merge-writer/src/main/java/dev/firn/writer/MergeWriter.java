@@ -1,5 +1,7 @@
 package dev.firn.writer;
 
+import java.util.HashMap;
+import java.util.Map;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.ChangeBatch;
@@ -232,8 +234,7 @@ public final class MergeWriter implements AutoCloseable {
     TableMetadata table = committer.base();
     if (!RowReuse.isPossible(table, pending.layout())
         || committer.committedPosition().isEmpty()
-        || committer.isRolledBack()
-        || committer.isChangedOutside()) {
+        || hasForeignRows()) {
       return;
     }
     pending.reuseRows(new RowReuse(committer.name(), settings.cacheFolder(), heartbeat));
@@ -355,7 +356,16 @@ public final class MergeWriter implements AutoCloseable {
    * another engine has rewritten the table in the meantime, the changes are merged again.
    */
   public void commit(CommitInfo commit) {
-    pending.commit(commit);
+    Map<String, String> properties = new HashMap<>(commit.properties());
+    if (commit.kind() == CommitInfo.Kind.COPY) {
+      if (committer.base().propertyAsBoolean(foreignRowsProperty(), false)) {
+        properties.put(foreignRowsProperty(), "false");
+      }
+    } else if (pending.isEmpty() && hasForeignRows()) {
+      // After the commit that parks the table, its snapshots no longer show the cause.
+      properties.put(foreignRowsProperty(), "true");
+    }
+    pending.commit(commit.with(commit.summary(), properties));
   }
 
   @Override
@@ -369,6 +379,20 @@ public final class MergeWriter implements AutoCloseable {
 
   public TableCommitter committer() {
     return committer;
+  }
+
+  /**
+   * Whether another engine has rolled the table back or changed its rows since its last copy. Its
+   * files may then have former masks, or sequence numbers that readers of increments have passed.
+   */
+  private boolean hasForeignRows() {
+    return committer.base().propertyAsBoolean(foreignRowsProperty(), false)
+        || committer.isRolledBack()
+        || committer.isChangedOutside();
+  }
+
+  private String foreignRowsProperty() {
+    return "firn.pipeline." + settings.pipeline() + ".foreign-rows";
   }
 
   private void removeAllRows(@Nullable ChangeOrigin origin) {

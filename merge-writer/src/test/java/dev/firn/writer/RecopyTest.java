@@ -164,9 +164,15 @@ class RecopyTest {
     assertReplacedWhole();
 
     OtherEngine.append(lake.table(), "", notes(0, 1));
+    // A commit without changes is how the engine parks a table.
+    lake.commit(KEYED);
     recopy(KEYED);
     assertReplacedWhole();
     lake.assertHolds(rows);
+
+    lake.commit(KEYED);
+    recopy(KEYED);
+    assertThat(summary()).as("parked for another cause").doesNotContainKey("added-records");
   }
 
   @Test

@@ -2,7 +2,6 @@ package dev.firn.engine.internal.copy;
 
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
-import dev.firn.engine.plan.TableState;
 import dev.firn.writer.MergeWriter;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
@@ -18,10 +17,7 @@ public final class UnchangedRows {
    */
   public static void keep(
       PipelineContext context, LakeTable target, MergeWriter writer, BooleanSupplier cancelled) {
-    TableState state = target.state();
-    // A table that is stored as parked may have been rolled back, or changed by another engine. Its
-    // files may then have former masks, or sequence numbers that readers of increments have passed.
-    if (!state.hasContent() || state.status() == TableState.Status.PARKED) {
+    if (!target.state().hasContent()) {
       return;
     }
     writer.keepUnchangedRows(
