@@ -1,7 +1,5 @@
 package dev.firn.writer;
 
-import java.util.HashMap;
-import java.util.Map;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.TableNames;
 import dev.firn.columnar.batch.ChangeBatch;
@@ -29,7 +27,9 @@ import dev.firn.writer.table.BulkLoad;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
@@ -64,6 +64,7 @@ public final class MergeWriter implements AutoCloseable {
   private final RescueTracker rescueTracker;
   private final PendingCommit pending;
   private final TableMaintenance maintenance;
+  private final boolean ownsAllBuckets;
 
   /**
    * Opens a writer that may own only some of the table's buckets.
@@ -80,6 +81,7 @@ public final class MergeWriter implements AutoCloseable {
     String name = TableNames.of(table);
     this.settings = settings;
     this.allocator = allocator;
+    this.ownsAllBuckets = buckets == null;
     this.committer = new TableCommitter(operations, name, settings.pipeline());
     if (committer.base().formatVersion() < 2) {
       throw new IllegalArgumentException(name + " has format version 1, which has no row deletes");
@@ -361,7 +363,7 @@ public final class MergeWriter implements AutoCloseable {
       if (committer.base().propertyAsBoolean(foreignRowsProperty(), false)) {
         properties.put(foreignRowsProperty(), "false");
       }
-    } else if (pending.isEmpty() && hasForeignRows()) {
+    } else if (ownsAllBuckets && pending.isEmpty() && hasForeignRows()) {
       // After the commit that parks the table, its snapshots no longer show the cause.
       properties.put(foreignRowsProperty(), "true");
     }

@@ -7,6 +7,7 @@ import dev.firn.engine.verify.VerifyResult;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -44,6 +45,21 @@ class VerifyTest {
             + "UPDATE accounts SET balance = balance + 1 WHERE id BETWEEN 77 AND 79");
     assertThat(verify())
         .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
+  }
+
+  /** A slow machine only makes it take longer. */
+  @Test
+  void readsNoFasterThanTheRateOfCopies() {
+    pipeline.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT g, repeat('x', 1000)"
+            + " FROM generate_series(1, 30) g");
+    pipeline.sync();
+    pipeline.settings("copy: {workers: 1, max-rate: 10KB/s}");
+    long start = System.nanoTime();
+
+    pipeline.engine().verify(false, result -> assertThat(result.rows()).isEqualTo(30));
+
+    assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(Duration.ofSeconds(2));
   }
 
   @Test

@@ -411,6 +411,7 @@ public final class LakeVerifier {
     boolean repairing = repair == Repair.IN_PLACE && compared.repairable;
     SourceAndLakeReader reader =
         new SourceAndLakeReader(
+            context,
             compared.mapping,
             compared.target.table(),
             snapshot,

@@ -2,6 +2,7 @@ package dev.firn.engine.verify;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.TableMapping;
 import dev.firn.feed.TableRows;
 import dev.firn.source.SourceSnapshot;
@@ -10,6 +11,7 @@ import dev.firn.source.table.RowCondition;
 import dev.firn.writer.spec.TableSpec;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -23,8 +25,6 @@ import org.apache.iceberg.types.Types.NestedField;
 /** Reads both sides of one table in parallel: the source's ranges and the lake's files. */
 final class SourceAndLakeReader {
   private static final long RANGE_BYTES = 64L << 20;
-  private static final int THREADS =
-      Math.max(3, Math.min(8, Runtime.getRuntime().availableProcessors()));
 
   /** Takes batches from several threads at once. */
   @FunctionalInterface
@@ -37,6 +37,12 @@ final class SourceAndLakeReader {
     void accept(HashedRows rows, int sign);
   }
 
+  private final PipelineContext context;
+  private final int workers;
+
+  /** One permit for each connection that {@code copy.workers} allows. */
+  private final Semaphore connections;
+
   private final TableMapping mapping;
   private final HashedRows.ComparedColumns columns;
   private final SourceSnapshot snapshot;
@@ -45,16 +51,20 @@ final class SourceAndLakeReader {
   private final Supplier<ChangeBatch> batches;
 
   SourceAndLakeReader(
+      PipelineContext context,
       TableMapping mapping,
       Table table,
       SourceSnapshot snapshot,
       long bytes,
       Supplier<ChangeBatch> batches) {
+    this.context = context;
+    this.workers = context.settings().copy().workers();
+    this.connections = new Semaphore(workers);
     this.mapping = mapping;
     this.columns = columns(mapping);
     this.snapshot = snapshot;
     this.ranges =
-        snapshot.split(mapping.source(), (int) Math.min(4L * THREADS, 1 + bytes / RANGE_BYTES));
+        snapshot.split(mapping.source(), (int) Math.min(4L * workers, 1 + bytes / RANGE_BYTES));
     this.files = TableRows.current(table).byFile();
     this.batches = batches;
   }
@@ -101,23 +111,29 @@ final class SourceAndLakeReader {
           steps.add(() -> files.get(part).forEachBatch(allocator, fromLake));
         }
       }
-      ParallelTasks.forEach(steps, THREADS, Runnable::run);
+      ParallelTasks.forEach(steps, workers + 1, Runnable::run);
     }
   }
 
   void readSource(Consumer<ChangeBatch> receiver) {
-    ParallelTasks.forEach(ranges, THREADS, range -> readRange(range, receiver));
+    ParallelTasks.forEach(ranges, workers, range -> readRange(range, receiver));
   }
 
   private void readRange(RowCondition range, Consumer<ChangeBatch> receiver) {
-    snapshot.read(
-        mapping.projection(),
-        range,
-        batches,
-        batch -> {
-          receiver.accept(batch);
-          batch.clear();
-          return batch;
-        });
+    connections.acquireUninterruptibly();
+    try {
+      context.read(
+          snapshot,
+          mapping.projection(),
+          range,
+          batches,
+          batch -> {
+            receiver.accept(batch);
+            batch.clear();
+            return batch;
+          });
+    } finally {
+      connections.release();
+    }
   }
 }
