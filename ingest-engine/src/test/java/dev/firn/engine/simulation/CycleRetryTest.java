@@ -12,6 +12,7 @@ import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.Test;
@@ -33,7 +34,7 @@ class CycleRetryTest {
   @Test
   void aSyncOutlastsElevenCyclesThatTheSourceChangesUnder() {
     assertThat(engineWithChangingTables(11).sync().complete()).isTrue();
-    check.caughtUp(database.end());
+    check.caughtUp(database.end(), Set.of());
     assertThat(check.breach()).isEmpty();
   }
 

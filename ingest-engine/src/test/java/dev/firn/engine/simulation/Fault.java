@@ -15,10 +15,23 @@ enum Fault {
   /** The instance is frozen while another engine compacts tables and expires snapshots. */
   MAINTENANCE,
   /** The instance is frozen while another one of the same pipeline runs. */
-  RIVAL;
+  RIVAL,
+  /** The instance is frozen while a service on another machine takes the pipeline over. */
+  TAKEOVER,
+  /** One table becomes unreadable, or readable again. That is no excuse for any failure. */
+  TABLE_FAILS,
+  /** The source's connection stops answering and is given up. The request may still arrive. */
+  FROZEN,
+  /** The source is down for the rest of the command, and then a standby takes its place. */
+  FAILOVER;
 
+  /** Whether something happens around the instance, after which the operation goes on. */
   boolean freezes() {
-    return this == MAINTENANCE || this == RIVAL;
+    return this == MAINTENANCE || startsRival() || this == TABLE_FAILS || this == FAILOVER;
+  }
+
+  boolean startsRival() {
+    return this == RIVAL || this == TAKEOVER;
   }
 
   boolean crashes() {

@@ -32,8 +32,13 @@ enum FaultPoint {
   }
 
   Set<Fault> faults() {
-    return this == COMMIT
-        ? EnumSet.allOf(Fault.class)
-        : EnumSet.complementOf(EnumSet.of(Fault.REFUSED_AFTER, Fault.LANDS_LATE));
+    Set<Fault> faults = EnumSet.allOf(Fault.class);
+    if (this != COMMIT) {
+      faults.removeAll(Set.of(Fault.REFUSED_AFTER, Fault.LANDS_LATE));
+    }
+    if (!EnumSet.range(ASK_SOURCE, ACKNOWLEDGE).contains(this)) {
+      faults.remove(Fault.FROZEN);
+    }
+    return faults;
   }
 }

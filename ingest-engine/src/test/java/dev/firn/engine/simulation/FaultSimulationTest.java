@@ -22,6 +22,10 @@ class FaultSimulationTest {
       assertThat(tally.unharmedOperations()).isEmpty();
       assertThat(tally.count(ModelCheck.RESUMED_COPIES)).isPositive();
       assertThat(tally.count(ModelCheck.COMPACTIONS)).isPositive();
+      assertThat(tally.count(SimulatedHistory.PARKED)).isPositive();
+      assertThat(tally.count(SimulatedHistory.GAPS)).isPositive();
+      assertThat(tally.count(SimulatedHistory.SMOOTH_FAILOVERS)).isPositive();
+      assertThat(tally.count(SimulatedHistory.TAKEOVERS)).isPositive();
     }
     if (histories >= LONG_RUN) {
       assertThat(tally.missingPairs()).isEmpty();

@@ -19,13 +19,13 @@ final class FaultySnapshot implements SourceSnapshot {
   private static final int BATCH_ROWS = 4;
 
   private final ModelDatabase database;
-  private final SimulatedProcess instance;
+  private final FaultySource source;
   private final int position;
   private volatile boolean closed;
 
-  FaultySnapshot(ModelDatabase database, SimulatedProcess instance, int position) {
+  FaultySnapshot(ModelDatabase database, FaultySource source, int position) {
     this.database = database;
-    this.instance = instance;
+    this.source = source;
     this.position = position;
   }
 
@@ -78,8 +78,8 @@ final class FaultySnapshot implements SourceSnapshot {
           batch = receiver.apply(batch);
         }
       }
-      instance.run(
-          FaultPoint.COPY_RANGE, table + " " + condition, this::requireOpen, FaultySource::failure);
+      source.run(FaultPoint.COPY_RANGE, table + " " + condition, this::requireOpen);
+      database.trouble().requireCopyable(projection.table().name());
     } finally {
       batch.close();
     }

@@ -33,6 +33,7 @@ class FaultySource
   private final SimulatedProcess instance;
   private final ModelCheck check;
   private final Runnable onRead;
+  private volatile boolean frozen;
 
   FaultySource(
       ModelDatabase database, SimulatedProcess instance, ModelCheck check, Runnable onRead) {
@@ -42,13 +43,9 @@ class FaultySource
     this.onRead = onRead;
   }
 
-  static RuntimeException failure(Fault fault) {
-    return new FirnException.OutsideFailure("Injected " + fault);
-  }
-
   @Override
   public void lock() {
-    instance.run(FaultPoint.ASK_SOURCE, "", () -> database.lock(this), FaultySource::failure);
+    run(FaultPoint.ASK_SOURCE, "", () -> database.lock(this));
   }
 
   /** To a newcomer, the holder's connection has always been lost. */
@@ -62,7 +59,11 @@ class FaultySource
 
   @Override
   public List<SourceTable> describeTables(Predicate<TableName> wanted) {
-    return ask(() -> List.copyOf(database.tables()));
+    return ask(
+        () ->
+            database.tables().stream()
+                .<SourceTable>map(table -> table.describedDuring(database.trouble()))
+                .toList());
   }
 
   @Override
@@ -91,17 +92,22 @@ class FaultySource
   }
 
   @Override
+  public Optional<Fork> findFork(String earlier) {
+    return ask(() -> database.forkSince(Integer.parseInt(earlier)))
+        .map(end -> new Fork(new SourcePosition(end.toString()), "a standby took over at " + end));
+  }
+
+  @Override
   public SourceSnapshot restartLog() {
-    return instance.call(
+    return call(
         FaultPoint.START_LOG,
         "",
         () -> {
           if (!database.isLockedBy(this)) {
             throw new FirnException.OutsideFailure("The connection was lost with its lock");
           }
-          return new FaultySnapshot(database, instance, database.restartSlot());
-        },
-        FaultySource::failure);
+          return new FaultySnapshot(database, this, database.restartSlot());
+        });
   }
 
   @Override
@@ -111,7 +117,7 @@ class FaultySource
 
   @Override
   public SourceSnapshot openSnapshot() {
-    return ask(() -> new FaultySnapshot(database, instance, database.takeSnapshot()));
+    return ask(() -> new FaultySnapshot(database, this, database.takeSnapshot()));
   }
 
   @Override
@@ -126,14 +132,21 @@ class FaultySource
 
   @Override
   public void acknowledge(SourcePosition position) {
-    instance.run(
-        FaultPoint.ACKNOWLEDGE,
-        "",
-        () -> {
-          check.acknowledged(Integer.parseInt(position.text()));
-          database.advanceSlot(Integer.parseInt(position.text()));
-        },
-        FaultySource::failure);
+    int upTo = Integer.parseInt(position.text());
+    try {
+      run(
+          FaultPoint.ACKNOWLEDGE,
+          "",
+          () -> {
+            check.acknowledged(upTo);
+            database.advanceSlot(upTo);
+          });
+    } finally {
+      if (frozen) {
+        check.acknowledged(upTo);
+        database.acknowledgeLate(upTo);
+      }
+    }
   }
 
   @Override
@@ -151,8 +164,18 @@ class FaultySource
 
   ChangeStream.ReadState readLog(Supplier<ChangeStream.ReadState> step) {
     // The step calls the engine back, whose own operations must find the gate open.
-    instance.run(FaultPoint.READ_LOG, "", onRead, FaultySource::failure);
+    run(FaultPoint.READ_LOG, "", onRead);
     return step.get();
+  }
+
+  void run(FaultPoint operation, String subject, Runnable effect) {
+    call(
+        operation,
+        subject,
+        () -> {
+          effect.run();
+          return true;
+        });
   }
 
   private LogState logFrom(int start) {
@@ -165,6 +188,24 @@ class FaultySource
   }
 
   private <T> T ask(Supplier<T> answer) {
-    return instance.call(FaultPoint.ASK_SOURCE, "", answer, FaultySource::failure);
+    return call(FaultPoint.ASK_SOURCE, "", answer);
+  }
+
+  private <T> T call(FaultPoint operation, String subject, Supplier<T> effect) {
+    return instance.call(
+        operation,
+        subject,
+        () -> {
+          if (frozen || database.isDown()) {
+            throw new FirnException.OutsideFailure("The connection is gone");
+          }
+          return effect.get();
+        },
+        fault -> {
+          if (fault == Fault.FROZEN) {
+            frozen = true;
+          }
+          return new FirnException.OutsideFailure("Injected " + fault);
+        });
   }
 }

@@ -103,6 +103,7 @@ final class FaultyStream implements ChangeStream, SupportsRestoreDetection.Trans
       Change change = open.remove();
       Delivery delivery = deliveries.get(change.table().identity());
       if (delivery != null && position >= Integer.parseInt(delivery.table.from().text())) {
+        database.trouble().requireDecodable(change.table().name());
         changeCount++;
         delivery.add(change);
       }
@@ -111,7 +112,9 @@ final class FaultyStream implements ChangeStream, SupportsRestoreDetection.Trans
       return ReadState.INSIDE_TRANSACTION;
     }
     position++;
-    last = Optional.of(new SourceTransaction(position(), "transaction " + position));
+    last =
+        Optional.of(
+            new SourceTransaction(position(), "transaction " + database.transactionId(position)));
     return ReadState.BETWEEN_TRANSACTIONS;
   }
 

@@ -13,6 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.io.FileIO;
@@ -35,6 +36,12 @@ final class ModelCheck {
   private final Map<String, Integer> allowedCopies = new HashMap<>();
   private final Map<String, String> stages = new HashMap<>();
   private final AtomicReference<AssertionError> breach = new AtomicReference<>();
+
+  /** The tables that hold changes which the source has lost, until they are copied again. */
+  private final Set<String> outdated = new HashSet<>();
+
+  private Set<String> checkpointed = Set.of();
+  private volatile boolean afterGap;
   private volatile int checkpoint = -1;
   private volatile boolean overlapping;
 
@@ -59,6 +66,31 @@ final class ModelCheck {
   /** From now on the work of two instances may overlap. */
   void allowOverlap() {
     overlapping = true;
+  }
+
+  /** Returns whether the lake has anything from after the fork, or has lost its slot. */
+  synchronized boolean failedOver(int fork) {
+    positions.forEach(
+        (name, position) -> {
+          if (position > fork) {
+            outdated.add(name);
+          }
+        });
+    // The new log starts afresh, if the old one had no checkpoint.
+    afterGap = !outdated.isEmpty() || database.slot().isEmpty();
+    return afterGap && checkpoint >= 0;
+  }
+
+  /** Ends the time in which every table may be copied again. */
+  synchronized void gapMended() {
+    afterGap = false;
+  }
+
+  /** Whether each table that has not failed is live in a checkpoint at or after a position. */
+  synchronized boolean hasHealthyTablesAt(int position) {
+    return checkpoint >= position
+        && tableNames().stream()
+            .allMatch(name -> checkpointed.contains(name) || database.trouble().hasExcuse(name));
   }
 
   void report(String what, Throwable cause) {
@@ -104,13 +136,19 @@ final class ModelCheck {
     }
   }
 
-  /** After a sync: the checkpoint has come this far, and every table is the source as of it. */
-  synchronized void caughtUp(int position) {
+  /**
+   * After a sync: the checkpoint has come this far, and every table that is not parked is the
+   * source as of it.
+   */
+  synchronized void caughtUp(int position, Set<String> parked) {
     require(
         checkpoint >= position,
         "A sync that began at %d ended at %d".formatted(position, checkpoint));
     for (ModelTable table : database.tables()) {
       String name = table.identity();
+      if (parked.contains(name)) {
+        continue;
+      }
       require(heads.containsKey(name), name + " was never copied");
       if (heads.containsKey(name) && checkpoint >= 0) {
         // A rival may have taken a table past the checkpoint, and failed before its own.
@@ -142,7 +180,10 @@ final class ModelCheck {
         CommittedPosition.read(swap.metadata().properties(), PIPELINE).orElseThrow();
     int position = Integer.parseInt(bookmark.position());
     int before = positions.getOrDefault(name, 0);
-    require(position >= before, "%s moved back from %d to %d".formatted(name, before, position));
+    boolean wasOutdated = outdated.contains(name);
+    require(
+        position >= before || wasOutdated,
+        "%s moved back from %d to %d".formatted(name, before, position));
     positions.put(name, position);
     require(
         head.summary()
@@ -153,9 +194,16 @@ final class ModelCheck {
       return;
     }
     if (swap.table().namespace().level(0).equals(LakeSettings.META_NAMESPACE)) {
+      outdated.remove(name);
       checkCheckpoint(reader.known(head.snapshotId()).rows(), position);
       return;
     }
+    boolean isCopy = "copy".equals(head.summary().get(CommittedPosition.KIND));
+    // After a gap, a table may be marked or compacted before it is copied again.
+    if (afterGap && !isCopy && position == before) {
+      return;
+    }
+    outdated.remove(name);
     tally.add("snapshots checked");
     if ("compact".equals(head.summary().get(CommittedPosition.KIND))) {
       tally.add(COMPACTIONS);
@@ -167,8 +215,12 @@ final class ModelCheck {
             .asText()
             .equals(TableState.Status.LIVE.label()),
         name + " is not live: " + bookmark.state());
-    if ("copy".equals(head.summary().get(CommittedPosition.KIND))) {
-      require(allowedCopies.merge(name, -1, Integer::sum) >= 0, name + " was copied again unasked");
+    if (isCopy) {
+      require(
+          afterGap
+              || database.trouble().hasEverFailed(name)
+              || allowedCopies.merge(name, -1, Integer::sum) >= 0,
+          name + " was copied again unasked");
       // The next instance began its own copy, and does not keep the log for this overtaken one.
       if (overlapping && position < database.latestSnapshot()) {
         allowCopy(name);
@@ -193,6 +245,11 @@ final class ModelCheck {
       }
     }
     checkpoint = position;
+    checkpointed =
+        rows.stream()
+            .filter(row -> row.get(3).equals(TableState.Status.LIVE.label()))
+            .map(row -> (String) row.get(2))
+            .collect(Collectors.toSet());
   }
 
   private List<String> tableNames() {

@@ -8,9 +8,11 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.SplittableRandom;
+import java.util.TreeMap;
 import java.util.stream.LongStream;
 
 /**
@@ -51,6 +53,16 @@ final class ModelDatabase {
   private final List<ModelTable> tables = new ArrayList<>();
   private final List<List<Change>> transactions = new ArrayList<>();
   private final List<Map<String, List<Row>>> states = new ArrayList<>();
+  private final List<Integer> transactionIds = new ArrayList<>();
+  private final TableTrouble trouble = new TableTrouble();
+
+  /** Where each promoted standby's log left its primary's, by the standby's incarnation. */
+  private final NavigableMap<Integer, Integer> forks = new TreeMap<>();
+
+  private int nextTransactionId;
+  private int slotCreatedAt;
+  private int lateAcknowledgement = -1;
+  private boolean down;
   private OptionalInt slot = OptionalInt.empty();
   private Object lockHolder;
   private int incarnation;
@@ -71,6 +83,15 @@ final class ModelDatabase {
 
   List<ModelTable> tables() {
     return tables;
+  }
+
+  TableTrouble trouble() {
+    return trouble;
+  }
+
+  /** Tells a transaction from one that a lost log had at the same position. */
+  synchronized int transactionId(int position) {
+    return transactionIds.get(position - 1);
   }
 
   synchronized int end() {
@@ -103,6 +124,7 @@ final class ModelDatabase {
 
   synchronized int restartSlot() {
     slot = OptionalInt.of(end());
+    slotCreatedAt = end();
     return end();
   }
 
@@ -125,6 +147,47 @@ final class ModelDatabase {
 
   synchronized void restart() {
     incarnation++;
+    lateAcknowledgement = -1;
+  }
+
+  /** Takes an acknowledgement from a frozen connection. It arrives with some later transaction. */
+  synchronized void acknowledgeLate(int position) {
+    lateAcknowledgement = position;
+  }
+
+  synchronized void goDown() {
+    down = true;
+  }
+
+  synchronized boolean isDown() {
+    return down;
+  }
+
+  /**
+   * Promotes a standby, and returns where its log ends. It has no slot if that was made later.
+   *
+   * @param lost how many transactions it lacks
+   * @param slotLag by how many its copy of the slot is behind
+   */
+  synchronized int failOver(int lost, int slotLag) {
+    int fork = Math.max(0, end() - lost);
+    transactions.subList(fork, transactions.size()).clear();
+    transactionIds.subList(fork, transactionIds.size()).clear();
+    states.subList(fork + 1, states.size()).clear();
+    slot =
+        slot.stream()
+            .map(confirmed -> Math.min(fork, Math.max(slotCreatedAt, confirmed - slotLag)))
+            .filter(confirmed -> confirmed >= slotCreatedAt)
+            .findAny();
+    restart();
+    forks.put(incarnation, fork);
+    down = false;
+    return fork;
+  }
+
+  /** The end of what the log has in common with that of an earlier incarnation. */
+  synchronized Optional<Integer> forkSince(int earlier) {
+    return forks.tailMap(earlier, false).values().stream().min(Integer::compare);
   }
 
   /** Commits some more transactions. A few are empty, as those on other tables would be. */
@@ -138,7 +201,12 @@ final class ModelDatabase {
         changes.add(change(table, state.get(table.identity())));
       }
       transactions.add(changes);
+      transactionIds.add(nextTransactionId++);
       states.add(state);
+    }
+    if (lateAcknowledgement >= 0 && end() % 4 == 0) {
+      advanceSlot(lateAcknowledgement);
+      lateAcknowledgement = -1;
     }
   }
 

@@ -5,6 +5,7 @@ import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.util.List;
+import java.util.Optional;
 import org.apache.iceberg.types.Types;
 
 /**
@@ -12,7 +13,16 @@ import org.apache.iceberg.types.Types;
  *
  * @param ranges into how many its copy is split, whatever the machine's number of cores
  */
-record ModelTable(TableName name, boolean keyed, int ranges) implements SourceTable {
+record ModelTable(TableName name, boolean keyed, int ranges, Optional<String> whyUnavailable)
+    implements SourceTable {
+  ModelTable(TableName name, boolean keyed, int ranges) {
+    this(name, keyed, ranges, Optional.empty());
+  }
+
+  ModelTable describedDuring(TableTrouble trouble) {
+    return new ModelTable(name, keyed, ranges, trouble.whyUnavailable(name));
+  }
+
   @Override
   public String identity() {
     return name.toString();

@@ -27,6 +27,11 @@ import org.apache.iceberg.catalog.TableIdentifier;
 
 /** One seeded life of a pipeline: commands that go wrong, and last a sync that does not. */
 final class SimulatedHistory {
+  static final String PARKED = "commands that went on beside a parked table";
+  static final String GAPS = "failovers that left a gap";
+  static final String SMOOTH_FAILOVERS = "failovers that needed no copy";
+  static final String TAKEOVERS = "services that took over";
+
   private static final int MAX_RIVALS = 2;
 
   /** What an instance is started to do. */
@@ -34,7 +39,11 @@ final class SimulatedHistory {
     SYNC,
     COPY_ONLY,
     RECOPY,
-    SERVE
+    RECOPY_ALL,
+    /** Serves for a few reads of the log. */
+    SERVE,
+    /** Serves until every table that has not failed has caught up. */
+    SERVE_UNTIL_CAUGHT_UP
   }
 
   private final long seed;
@@ -49,6 +58,8 @@ final class SimulatedHistory {
   private final Queue<String> story = new ConcurrentLinkedQueue<>();
   private final AtomicInteger rivals = new AtomicInteger();
   private boolean scripted;
+  private volatile boolean mayHaveGap;
+  private volatile boolean gapReported;
 
   /**
    * @param folder where to keep the caches; it is removed at the end
@@ -89,6 +100,9 @@ final class SimulatedHistory {
                 random.split());
             betweenCommands();
           }
+          if (check.breach().isEmpty()) {
+            goOnBesideBrokenTable();
+          }
         });
   }
 
@@ -113,6 +127,8 @@ final class SimulatedHistory {
       commands.run();
       if (check.breach().isEmpty()) {
         lake.deliverDelayed();
+        database.trouble().end();
+        database.trouble().forgetMended();
         execute("home", Command.SYNC, null, random.split());
       }
       if (check.breach().isEmpty()) {
@@ -144,7 +160,71 @@ final class SimulatedHistory {
     };
   }
 
+  /** In every history, the healthy tables must once catch up while another is broken. */
+  private void goOnBesideBrokenTable() {
+    lake.deliverDelayed();
+    breakTable(random);
+    database.trouble().forgetMended();
+    database.work(random.nextInt(3, 8));
+    int start = database.end();
+    execute(
+        "home",
+        random.nextInt(3) == 0 ? Command.SERVE_UNTIL_CAUGHT_UP : Command.SYNC,
+        null,
+        random.split());
+    check.require(check.hasHealthyTablesAt(start), "A broken table has held back another");
+  }
+
+  private void breakTable(SplittableRandom choice) {
+    List<ModelTable> tables = database.tables();
+    story.add(database.trouble().begin(tables.get(choice.nextInt(tables.size())).name(), choice));
+  }
+
+  private void breakOrMendTable(SplittableRandom choice) {
+    if (database.trouble().isOn()) {
+      story.add("the table is mended");
+      database.trouble().end();
+    } else {
+      breakTable(choice);
+    }
+  }
+
+  /** If the lake has lost changes, Firn must say so, and the command that it names must mend it. */
+  private void failOver() {
+    lake.deliverDelayed();
+    int lost = random.nextBoolean() ? 0 : random.nextInt(1, 6);
+    int fork = database.failOver(lost, random.nextInt(4));
+    story.add("a standby takes over at %d, with the slot at %s".formatted(fork, database.slot()));
+    mayHaveGap = check.failedOver(fork);
+    if (!mayHaveGap && database.slot().isPresent()) {
+      tally.add(SMOOTH_FAILOVERS);
+      return;
+    }
+    database.trouble().end();
+    database.trouble().forgetMended();
+    database.work(random.nextInt(8));
+    execute("home", Command.SYNC, null, random.split());
+    if (gapReported) {
+      tally.add(GAPS);
+      execute("home", Command.RECOPY_ALL, FaultSchedule.withinProcess(2), random.split());
+      lake.deliverDelayed();
+      execute("home", Command.SYNC, null, random.split());
+    }
+    if (gapReported) {
+      execute("home", Command.RECOPY_ALL, null, random.split());
+    }
+    mayHaveGap = false;
+    check.gapMended();
+  }
+
   private void betweenCommands() {
+    database.trouble().forgetMended();
+    if (database.isDown() || random.nextInt(12) == 0) {
+      failOver();
+    }
+    if (random.nextInt(6) == 0) {
+      breakOrMendTable(random);
+    }
     database.work(random.nextInt(1, 4));
     if (random.nextInt(4) == 0) {
       story.add("the source restarts");
@@ -163,6 +243,7 @@ final class SimulatedHistory {
   private void execute(
       String machine, Command command, FaultSchedule schedule, SplittableRandom choice) {
     int start = database.end();
+    gapReported = false;
     story.add("%s: %s, with the log at %d".formatted(machine, command, start));
     SimulatedProcess instance =
         new SimulatedProcess(choice.nextLong(), schedule, new MachineSurroundings(machine));
@@ -170,7 +251,10 @@ final class SimulatedHistory {
     List<Runnable> stop = new ArrayList<>();
     Runnable onRead =
         () -> {
-          if (readsLeft.decrementAndGet() <= 0) {
+          if (readsLeft.decrementAndGet() <= 0
+              && (command == Command.SERVE
+                  || check.hasHealthyTablesAt(start)
+                  || check.breach().isPresent())) {
             stop.forEach(Runnable::run);
           }
         };
@@ -179,7 +263,7 @@ final class SimulatedHistory {
             settings(machine),
             () -> new OpenLake(new FaultyCatalog(lake, instance), () -> {}),
             () -> new FaultySource(database, instance, check, onRead));
-    if (command == Command.SERVE) {
+    if (command == Command.SERVE || command == Command.SERVE_UNTIL_CAUGHT_UP) {
       // A stopped service passes its failure on, instead of sleeping until a retry.
       stop.add(engine.control()::stop);
       instance.onDisturbance(engine.control()::stop);
@@ -196,6 +280,12 @@ final class SimulatedHistory {
       } else if (leaksMemory(e)) {
         check.report("A failure left Arrow memory behind", e);
       }
+    } catch (FirnException.NeedsDecision e) {
+      story.add(machine + ": " + e.getMessage());
+      gapReported = mayHaveGap && e.getMessage().endsWith("firn recopy --all");
+      if (!gapReported) {
+        check.report("A command asked for a decision", e);
+      }
     } catch (RuntimeException e) {
       check.report("A command ended with " + e, e);
     }
@@ -203,23 +293,28 @@ final class SimulatedHistory {
 
   private void carryOut(IngestEngine engine, Command command, int start) {
     switch (command) {
-      case SERVE -> engine.run();
+      case SERVE, SERVE_UNTIL_CAUGHT_UP -> engine.run();
+      case RECOPY_ALL -> requireComplete(engine.recopyAll());
       case COPY_ONLY -> requireComplete(engine.copyOnly());
       case RECOPY -> {
         String table = database.tables().get(0).identity();
         check.allowCopy(table);
         requireComplete(engine.recopy(Set.of(table)));
       }
-      case SYNC -> {
-        requireComplete(engine.sync());
-        check.caughtUp(start);
-      }
+      case SYNC -> check.caughtUp(start, requireComplete(engine.sync()));
     }
   }
 
-  private void requireComplete(SessionOutcome outcome) {
+  /** Returns the parked tables. */
+  private Set<String> requireComplete(SessionOutcome outcome) {
+    Set<String> parked = outcome.parked().keySet();
     check.require(
-        outcome.complete() && outcome.parked().isEmpty(), "A command ended with " + outcome);
+        outcome.complete() && parked.stream().allMatch(database.trouble()::hasExcuse),
+        "A command ended with " + outcome);
+    if (!parked.isEmpty()) {
+      tally.add(PARKED);
+    }
+    return parked;
   }
 
   private static boolean leaksMemory(Throwable failure) {
@@ -299,17 +394,27 @@ final class SimulatedHistory {
 
     @Override
     public void strike(FaultPoint operation, String subject, Fault fault, SplittableRandom choice) {
-      if (fault == Fault.RIVAL && rivals.incrementAndGet() > MAX_RIVALS) {
+      if (fault.startsRival() && (database.isDown() || rivals.incrementAndGet() > MAX_RIVALS)) {
         return;
       }
       story.add("%s: %s at %s %s".formatted(machine, fault, operation, subject));
       tally.add(operation, fault);
-      if (fault == Fault.RIVAL || fault == Fault.LANDS_LATE) {
+      if (fault.startsRival() || fault == Fault.LANDS_LATE) {
         check.allowOverlap();
       }
       try {
         if (fault == Fault.MAINTENANCE) {
           maintain(subject, choice);
+        } else if (fault == Fault.TABLE_FAILS) {
+          breakOrMendTable(choice);
+        } else if (fault == Fault.FROZEN) {
+          database.work(choice.nextInt(4));
+        } else if (fault == Fault.FAILOVER) {
+          database.goDown();
+        } else if (fault == Fault.TAKEOVER) {
+          database.work(choice.nextInt(3));
+          execute("standby" + rivals.get(), Command.SERVE_UNTIL_CAUGHT_UP, null, choice);
+          tally.add(TAKEOVERS);
         } else if (fault == Fault.RIVAL) {
           database.work(choice.nextInt(3));
           // Most rivals run to their end. The others leave a half-done state for the sleeper.

@@ -42,6 +42,13 @@ final class SimulatedProcess {
         return Optional.of(faults.get(random.nextInt(faults.size())));
       };
     }
+
+    /** The same, with only the faults that fail an operation. */
+    static FaultSchedule withinProcess(int calm) {
+      FaultSchedule all = byChance(calm);
+      return (operation, subject, random) ->
+          all.at(operation, subject, random).filter(fault -> !fault.freezes());
+    }
   }
 
   private final long seed;
@@ -120,7 +127,9 @@ final class SimulatedProcess {
     SplittableRandom random = new SplittableRandom(seed ^ call).split();
     Fault fault = schedule.at(operation, subject, random).orElse(null);
     if (fault != null) {
-      disturb();
+      if (fault != Fault.TABLE_FAILS) {
+        disturb();
+      }
       Runnable strike = () -> surroundings.strike(operation, subject, fault, random.split());
       if (fault.freezes()) {
         freezes.add(strike);

@@ -1,0 +1,72 @@
+package dev.firn.engine.simulation;
+
+import dev.firn.source.TableUnavailableException;
+import dev.firn.source.table.TableName;
+import java.util.Optional;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Which table of the model database cannot be read for now, and where that shows. Thread-safe. */
+final class TableTrouble {
+  /** Where the source finds out. */
+  enum Place {
+    DESCRIPTION,
+    COPY,
+    LOG,
+    COPY_AND_LOG
+  }
+
+  private final Set<String> recent = ConcurrentHashMap.newKeySet();
+  private final Set<String> ever = ConcurrentHashMap.newKeySet();
+  private TableName table;
+  private Place place;
+
+  /** Breaks a table in place of the one that is broken now, and says how. */
+  synchronized String begin(TableName name, SplittableRandom random) {
+    table = name;
+    place = Place.values()[random.nextInt(Place.values().length)];
+    recent.add(name.toString());
+    ever.add(name.toString());
+    return "%s fails in %s".formatted(name, place);
+  }
+
+  synchronized void end() {
+    table = null;
+  }
+
+  synchronized boolean isOn() {
+    return table != null;
+  }
+
+  /** From here on, only a table that is still broken has an excuse. */
+  synchronized void forgetMended() {
+    recent.removeIf(name -> table == null || !name.equals(table.toString()));
+  }
+
+  boolean hasExcuse(String name) {
+    return recent.contains(name);
+  }
+
+  boolean hasEverFailed(String name) {
+    return ever.contains(name);
+  }
+
+  synchronized Optional<String> whyUnavailable(TableName name) {
+    return name.equals(table) && place == Place.DESCRIPTION
+        ? Optional.of("It is broken.")
+        : Optional.empty();
+  }
+
+  synchronized void requireCopyable(TableName name) {
+    if (name.equals(table) && place != Place.LOG) {
+      throw new TableUnavailableException(name, "Its rows are broken.");
+    }
+  }
+
+  synchronized void requireDecodable(TableName name) {
+    if (name.equals(table) && (place == Place.LOG || place == Place.COPY_AND_LOG)) {
+      throw new TableUnavailableException(name, "Its changes are broken.");
+    }
+  }
+}
