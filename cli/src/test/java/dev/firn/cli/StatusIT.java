@@ -3,8 +3,14 @@ package dev.firn.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.sun.net.httpserver.HttpServer;
+import dev.firn.catalog.Lake;
 import dev.firn.servers.LocalPostgres;
+import java.net.InetSocketAddress;
 import java.nio.file.Path;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -73,10 +79,45 @@ class StatusIT {
 
   @Test
   void aParkedTableExitsWithThreeUntilItIsCopiedAgain() throws Exception {
-    firn.run("sync").exited(0);
-    database.execute("ALTER TABLE orders ALTER note TYPE int USING note::int");
+    database.execute("CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1), (2)");
+    JsonNode first = firn.run("sync", "--json").json();
+    assertThat(first.at("/tables/0/copied").asLong()).isEqualTo(1200);
+    assertThat(first.at("/tables/0/status").asText()).isEqualTo("live");
+    database.execute(
+        """
+        ALTER TABLE orders ALTER note TYPE int USING note::int;
+        INSERT INTO other VALUES (3), (4), (5);
+        UPDATE other SET id = id WHERE id < 3;
+        DELETE FROM other WHERE id = 1;
+        """);
+    // With no route, it answers every request with 404.
+    HttpServer webhook = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    String url = "http://127.0.0.1:" + webhook.getAddress().getPort() + "/s3cret";
+    firn.writePipeline("shop", database.url(), "", "notify: {url: '" + url + "'}");
 
-    assertThat(firn.run("sync").exited(3).err()).contains("public.orders is parked", "firn recopy");
+    Launcher.Result parking;
+    webhook.start();
+    try {
+      parking = firn.run("sync", "--json").exited(3);
+    } finally {
+      webhook.stop(0);
+    }
+    assertThat(parking.err())
+        .contains("public.orders is parked", "firn recopy", "notify.url has not taken")
+        .doesNotContain("s3cret");
+    JsonNode tables = new ObjectMapper().readTree(parking.out()).get("tables");
+    assertThat(tables.findValuesAsText("status")).containsExactly("parked", "live");
+    assertThat(tables.at("/0/reason").asText()).contains("note");
+    assertThat(tables.findValuesAsText("copied")).containsExactly("0", "0");
+    assertThat(tables.findValuesAsText("inserted")).containsExactly("0", "3");
+    assertThat(tables.findValuesAsText("updated")).containsExactly("0", "2");
+    assertThat(tables.findValuesAsText("deleted")).containsExactly("0", "1");
+    try (Lake lake = Lake.embedded(firn.folder().resolve("lake"))) {
+      Table other = lake.catalog().loadTable(TableIdentifier.of("public", "other"));
+      assertThat(tables.at("/1/snapshot_id").textValue())
+          .isEqualTo(Long.toString(other.currentSnapshot().snapshotId()));
+    }
+    firn.writePipeline("shop", database.url(), "", "");
     JsonNode status = firn.run("status", "--json").json();
     assertThat(status.get("health").asText()).isEqualTo("tables-parked");
     assertThat(status.at("/tables/0/status").asText()).isEqualTo("parked");

@@ -18,6 +18,8 @@ import java.sql.SQLException;
 import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -39,6 +41,31 @@ class HttpRoutesTest {
 
   @AutoClose private final PostgresPipeline pipeline = new PostgresPipeline();
   private final int port = HttpServiceRun.freePort();
+
+  @Test
+  void theAlertRulesNameOnlyRealMetricsAndNoRouteShowsTheWebhook() throws IOException {
+    String rules = Files.readString(Path.of("../examples/deploy/alerts.yaml"));
+    List<String> named =
+        Pattern.compile("firn_\\w+").matcher(rules).results().map(MatchResult::group).toList();
+    pipeline.sql(TABLE);
+    pipeline.settings(
+        """
+        commit: {interval: 100ms}
+        http: {port: %1$s}
+        notify: {url: "http://127.0.0.1:%1$s/s3cret"}
+        """
+            .formatted(port));
+    try (HttpServiceRun firn = new HttpServiceRun(pipeline)) {
+      firn.awaitRows("public.t", 3);
+      assertThat(named).contains("firn_gap", "firn_parked_tables");
+      for (String metric : named) {
+        firn.await("there is " + metric, () -> firn.get("/metrics").contains("\n" + metric + "{"));
+      }
+      for (String route : List.of("/config", "/status", "/metrics")) {
+        assertThat(firn.get(route)).doesNotContain("s3cret");
+      }
+    }
+  }
 
   @Test
   void metricsCountWhatWasCommittedAndKeepNamesAsText() {

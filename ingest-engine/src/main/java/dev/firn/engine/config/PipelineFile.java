@@ -57,7 +57,8 @@ public final class PipelineFile {
         "paused",
         "schedule",
         "http",
-        "publish");
+        "publish",
+        "notify");
     Path folder = requireNonNull(file.toAbsolutePath().getParent());
     SchemaCompatibility compatibility =
         TableRuleParser.compatibility(root, SchemaCompatibility.BACKWARD);
@@ -74,7 +75,8 @@ public final class PipelineFile {
         keyedMask,
         TableRuleParser.read(root, compatibility, keyedMask),
         ServiceSettings.read(root),
-        root.find("publish").map(node -> PublishSettings.read(node, name(root.require("name")))));
+        root.find("publish").map(node -> PublishSettings.read(node, name(root.require("name")))),
+        root.find("notify").map(NotifySettings::read));
   }
 
   /** A time as the file writes it, such as {@code 4m}. */

@@ -34,7 +34,8 @@ public record PipelineSettings(
     Optional<Mask> keyedMask,
     List<TableRule> tables,
     ServiceSettings service,
-    Optional<PublishSettings> publish)
+    Optional<PublishSettings> publish,
+    Optional<NotifySettings> notifications)
     implements PipelineRules {
 
   /** How much of the open commits all tables together may hold in memory. Tests shrink it. */

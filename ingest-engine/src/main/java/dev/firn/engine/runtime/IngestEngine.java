@@ -14,6 +14,7 @@ import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.internal.notify.Notifier;
 import dev.firn.engine.publish.ChangePublisher;
 import dev.firn.engine.service.Operation;
 import dev.firn.engine.service.Request;
@@ -103,12 +104,12 @@ public final class IngestEngine {
 
   /** Catches up to where the source's log ends now. */
   public SessionOutcome sync() {
-    return runSession(settings, SessionGoal.SYNC);
+    return runCommand(settings, SessionGoal.SYNC);
   }
 
   /** Copies the tables that need it, and reads no changes. */
   public SessionOutcome copyOnly() {
-    return runSession(settings, SessionGoal.COPY_ONLY);
+    return runCommand(settings, SessionGoal.COPY_ONLY);
   }
 
   /** Syncs, with these tables copied again. */
@@ -126,18 +127,7 @@ public final class IngestEngine {
    * started, it outlasts outages, and waits for the decisions that it needs.
    */
   public void run() {
-    try (ServiceLoop loop = new ServiceLoop(new Sessions(), control, lakes, sources)) {
-      service = loop;
-      try (ChangePublisher unused =
-          ChangePublisher.start(
-              () -> loop.isActive() ? Optional.of(control.settings()) : Optional.empty(),
-              lakes,
-              control.activity().publishing())) {
-        loop.run();
-      }
-    } finally {
-      service = null;
-    }
+    Notifier.duringService(settings, lakes, control, this::serve);
   }
 
   /**
@@ -308,7 +298,37 @@ public final class IngestEngine {
     }
   }
 
-  SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
+  private void serve() {
+    try (ServiceLoop loop = new ServiceLoop(new Sessions(), control, lakes, sources)) {
+      service = loop;
+      try (ChangePublisher unused =
+          ChangePublisher.start(
+              () -> loop.isActive() ? Optional.of(control.settings()) : Optional.empty(),
+              lakes,
+              control.activity().publishing())) {
+        loop.run();
+      }
+    } finally {
+      service = null;
+    }
+  }
+
+  /** Runs the one session of a command. */
+  SessionOutcome runCommand(PipelineSettings active, SessionGoal goal) {
+    if (service != null) {
+      // The service carries it out, and has a notifier already.
+      return runSession(active, goal);
+    }
+    return Notifier.duringCommand(
+        active,
+        lakes,
+        control,
+        () -> runSession(active, goal),
+        outcome -> outcome.complete() && goal.extent() == SessionGoal.Extent.CATCH_UP,
+        goal.recopy().tables().isEmpty() && !goal.recopy().all());
+  }
+
+  private SessionOutcome runSession(PipelineSettings active, SessionGoal goal) {
     return withExplainedFailures(
         () -> {
           control.activity().sessionStarting();

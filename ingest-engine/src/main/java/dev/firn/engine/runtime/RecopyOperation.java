@@ -61,7 +61,7 @@ record RecopyOperation(IngestEngine engine, boolean all, Set<String> tables)
 
   @Override
   public SessionOutcome runAlone(PipelineSettings settings) {
-    return engine.runSession(settings, SessionGoal.recopy(all, tables));
+    return engine.runCommand(settings, SessionGoal.recopy(all, tables));
   }
 
   @Override

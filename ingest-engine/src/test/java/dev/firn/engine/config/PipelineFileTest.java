@@ -75,6 +75,7 @@ class PipelineFileTest {
                         Map.of(),
                         folder.resolve("firn.yaml").toString())),
                 new ServiceSettings(false, Optional.empty(), Optional.empty()),
+                Optional.empty(),
                 Optional.empty()));
   }
 

@@ -99,6 +99,23 @@ class PipelineMistakesTest {
       delimiter = '|',
       textBlock =
           """
+          notify: {url: "ftp://127.0.0.1/s3cret"}        | notify.url must be an http
+          notify: {url: "http://127.0.0.1/s3cret x"}     | notify.url must be an http
+          notify: {url: "http://127.0.0.1:99999/s3cret"} | notify.url must be an http
+          notify: {url: "127.0.0.1/s3cret"}              | notify.url must be an http
+          notify: {uri: "http://127.0.0.1/s3cret"}       | Did you mean "url"?
+          notify: http://127.0.0.1/s3cret                | a mapping
+          notify: {url: "http://127.0.0.1/s3cret"        | firn.yaml
+          """)
+  void inAWebhookWhoseUrlIsASecret(String line, String help) {
+    assertThat(file.complaint(MINIMAL + line)).contains(help).doesNotContain("s3cret");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
           partition_by: [a]                     | partition_by      | Did you mean "partition-by"?
           partition-by: a                       | partition-by      | a list
           partition-by: [days(a)]               | partition-by[0]   | Did you mean "day"?

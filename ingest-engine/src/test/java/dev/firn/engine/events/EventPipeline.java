@@ -212,7 +212,7 @@ final class EventPipeline {
     return outcome.parked();
   }
 
-  private PipelineSettings load() {
+  PipelineSettings load() {
     String yaml =
         """
         name: events

@@ -54,7 +54,11 @@ abstract class PipelineCommand implements Callable<Integer> {
   /** Prints how a sync ended, and returns its exit status. */
   final int report(PipelineSettings settings, SessionOutcome outcome, PrintWriter out) {
     out.println(outcome.describe(settings.name()));
+    return reportProblems(outcome);
+  }
 
+  /** Warns of what a sync has left undone, and returns its exit status. */
+  final int reportProblems(SessionOutcome outcome) {
     outcome.parked().forEach((table, reason) -> warn(table + " is parked. " + reason));
     if (outcome.stopped()) {
       return reportStopped();

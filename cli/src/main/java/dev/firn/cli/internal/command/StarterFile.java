@@ -58,6 +58,7 @@ public final class StarterFile {
 
       # For firn run: the status page, metrics, and a catalog for Trino under /iceberg.
       http: {port: 8181}
+      # notify: {url: '${FIRN_WEBHOOK}'}  # is told of parked tables, gaps and failures
       # schedule: '*/5 * * * *'         # sync at these times, rather than all the time
 
       commit: {interval: 10s}

@@ -1,8 +1,10 @@
 package dev.firn.cli.internal.command;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.cli.internal.output.SyncJson;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.runtime.SessionOutcome;
 import java.io.PrintWriter;
 import java.time.Duration;
@@ -25,6 +27,11 @@ public final class SyncCommand extends PipelineCommand {
           "Stop at the first commit after this long, such as 4m. The next sync goes on from there.")
   @Nullable String budget;
 
+  @Option(names = "--json", description = "Print what it did to each table, as one JSON object.")
+  boolean json;
+
+  private record Finished(SessionOutcome outcome, PipelineActivity activity) {}
+
   @Override
   int execute(PipelineSettings settings, PrintWriter out) {
     Optional<Duration> limit =
@@ -33,13 +40,18 @@ public final class SyncCommand extends PipelineCommand {
       throw new FirnException.BadSettings(
           "--for takes a time with a unit, such as 90s or 4m, not \"" + budget + "\".");
     }
-    SessionOutcome outcome =
+    Finished sync =
         runWriting(
             settings,
             engine -> {
               limit.ifPresent(engine::finishWithin);
-              return snapshotOnly ? engine.copyOnly() : engine.sync();
+              return new Finished(
+                  snapshotOnly ? engine.copyOnly() : engine.sync(), engine.control().activity());
             });
-    return report(settings, outcome, out);
+    if (!json) {
+      return report(settings, sync.outcome, out);
+    }
+    out.println(SyncJson.of(settings.name(), sync.outcome, sync.activity).toPrettyString());
+    return reportProblems(sync.outcome);
   }
 }

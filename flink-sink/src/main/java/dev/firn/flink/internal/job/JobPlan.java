@@ -36,11 +36,13 @@ public record JobPlan(SerializedPipeline pipeline, String jobId, JobStart jobSta
       }
     }
     if (settings.publish().isPresent()
+        || settings.notifications().isPresent()
         || settings.service().http().isPresent()
         || settings.service().schedule().isPresent()
         || settings.service().paused()) {
       LOG.warn(
-          "publish, http, schedule and paused are for the firn command, so {} runs without them.",
+          "publish, notify, http, schedule and paused are for the firn command, so {} runs without"
+              + " them.",
           settings.name());
     }
     return new JobPlan(pipeline, UUID.randomUUID().toString(), JobStart.of(settings));
