@@ -31,6 +31,7 @@ import dev.firn.source.ability.LogCopy;
 import dev.firn.source.ability.SharedLogCopy;
 import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.ability.SupportsLogCopy;
+import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
@@ -53,7 +54,11 @@ import org.jspecify.annotations.Nullable;
  * MySqlSchemaHistory} for DDL and {@link BinlogFileStamp} for restores.
  */
 final class MySqlSource
-    implements Source, SupportsTableCapture, SupportsLogCopy, SupportsCheckpointNote {
+    implements Source,
+        SupportsTableCapture,
+        SupportsLogCopy,
+        SupportsCheckpointNote,
+        SupportsServerLock {
   private final MySqlServer server;
   private final String pipeline;
   private final int copyWorkers;
@@ -125,6 +130,17 @@ final class MySqlSource
   @Override
   public void lock() {
     lock = MySqlPipelineLock.take(server.settings(), pipeline);
+  }
+
+  @Override
+  public boolean isLocked() {
+    return MySqlPipelineLock.isHeld(server.session(), pipeline);
+  }
+
+  /** The server knows a client's address but not its name, so only the process id is compared. */
+  @Override
+  public void breakLock(long pid, String host) {
+    MySqlPipelineLock.breakLock(server.session(), pipeline, pid);
   }
 
   @Override

@@ -245,6 +245,7 @@ public abstract class SourceContract {
 
   @Test
   void aLockInTheServerIsTakenOnlyFromTheProcessThatIsNamed() {
+    connect(Map.of());
     try (Source first = driver.connect();
         Source second = driver.connect()) {
       if (!(second instanceof SupportsServerLock server)) {
