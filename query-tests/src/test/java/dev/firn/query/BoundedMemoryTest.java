@@ -58,16 +58,27 @@ class BoundedMemoryTest extends OnBothReaders {
   }
 
   @Test
-  void aRowOverTheLimitIsRefusedAndNotLost() {
-    pipeline.sql("CREATE TABLE t (id int PRIMARY KEY, body text)");
+  void aRowOverTheLimitParksItsTableAndIsNotLost() {
+    pipeline.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, body text); CREATE TABLE over_heap (LIKE t INCLUDING ALL);"
+            + " CREATE TABLE small (id int PRIMARY KEY)");
     pipeline.sync();
-    pipeline.sql("INSERT INTO t VALUES (1, repeat('x', 50 << 20))");
+    pipeline.sql(
+        """
+        INSERT INTO t VALUES (1, repeat('x', 50 << 20));
+        INSERT INTO over_heap VALUES (1, repeat('x', 170 << 20));
+        CREATE TABLE copied (LIKE t INCLUDING ALL); INSERT INTO copied VALUES (2, ''); INSERT INTO copied TABLE t;
+        INSERT INTO small VALUES (7)
+        """);
 
     String refusal = pipeline.start(List.of("-Xmx160m"), Map.of(), "sync").assertExits(3).err();
 
     assertThat(refusal)
-        .contains("public.t has a row of 50 MB", "FIRN_OPTS")
+        .contains("public.t has a row of 50 MB", "public.over_heap has a row of 170 MB", "FIRN_OPTS")
+        .containsPattern("public.copied has a row of 50 MB.* WHERE ctid = '\\(0,2\\)'")
         .doesNotContain("\tat ");
+    assertThat(pipeline.lake().query("SELECT id FROM small")).containsExactly("7");
+    pipeline.sql("DROP TABLE over_heap, copied");
     pipeline.sync();
     assertThat(pipeline.lake().value("SELECT length(body) FROM t WHERE replace(body, 'x') = ''"))
         .isEqualTo("52428800");
