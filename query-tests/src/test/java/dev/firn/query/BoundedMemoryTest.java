@@ -60,8 +60,8 @@ class BoundedMemoryTest extends OnBothReaders {
   @Test
   void aRowOverTheLimitParksItsTableAndIsNotLost() {
     pipeline.sql(
-        "CREATE TABLE t (id int PRIMARY KEY, body text); CREATE TABLE over_heap (LIKE t INCLUDING ALL);"
-            + " CREATE TABLE small (id int PRIMARY KEY)");
+        "CREATE TABLE t (id int PRIMARY KEY, body text); CREATE TABLE over_heap (LIKE t INCLUDING"
+            + " ALL); CREATE TABLE small (id int PRIMARY KEY)");
     pipeline.sync();
     pipeline.sql(
         """
@@ -74,7 +74,8 @@ class BoundedMemoryTest extends OnBothReaders {
     String refusal = pipeline.start(List.of("-Xmx160m"), Map.of(), "sync").assertExits(3).err();
 
     assertThat(refusal)
-        .contains("public.t has a row of 50 MB", "public.over_heap has a row of 170 MB", "FIRN_OPTS")
+        .contains(
+            "public.t has a row of 50 MB", "public.over_heap has a row of 170 MB", "FIRN_OPTS")
         .containsPattern("public.copied has a row of 50 MB.* WHERE ctid = '\\(0,2\\)'")
         .doesNotContain("\tat ");
     assertThat(pipeline.lake().query("SELECT id FROM small")).containsExactly("7");

@@ -71,16 +71,13 @@ public final class PostgresErrors {
     return switch (sqlState(failure)) {
       case "42501" -> {
         String fix;
-        if (message.contains("row-level security")) {
-          fix = "Firn would see only some of its rows. Run: ALTER ROLE " + user + " BYPASSRLS";
-        } else if (message.contains("replication slot")) {
+        if (message.contains("replication slot")) {
           fix = "Run: ALTER ROLE " + user + " REPLICATION";
-        } else if (message.contains("must be owner")) {
+        } else if (message.contains("must be owner of publication")) {
           fix =
-              "To publish a table, "
+              "Give it to "
                   + user
-                  + " must be a member of the role that owns it. Grant that role, or have the owner"
-                  + " make a publication and name it in source.publication. firn check prints both";
+                  + " with ALTER PUBLICATION … OWNER TO, or name it in source.publication";
         } else if (message.contains("for database")) {
           fix =
               "To create its publication, Firn needs: GRANT CREATE ON DATABASE "
@@ -88,11 +85,7 @@ public final class PostgresErrors {
                   + " TO "
                   + user;
         } else {
-          fix =
-              "Grant "
-                  + user
-                  + " USAGE on the schema and SELECT on the table, or leave the table out under"
-                  + " tables";
+          fix = "Grant " + user + " that right";
         }
         yield new FirnException.BadSettings(
             "PostgreSQL at %s refused: %s. %s.".formatted(source, message, fix), failure);
