@@ -9,6 +9,7 @@ import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.copy.HiddenValuePurger;
 import dev.firn.engine.internal.job.LakeJob;
+import dev.firn.engine.internal.job.LakeWork;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TablePlanner;

@@ -2,6 +2,7 @@ package dev.firn.engine.runtime;
 
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.job.LakeWork;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.NumberColumnRewrite;
 import dev.firn.engine.plan.TableMapping;

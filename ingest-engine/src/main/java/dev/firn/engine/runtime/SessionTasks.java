@@ -74,6 +74,11 @@ final class SessionTasks {
     return ofCommand.all() || accepted.stream().anyMatch(TableTasks.RecopyAll.class::isInstance);
   }
 
+  /** Whether someone waits for a task's result. */
+  boolean isAnyOpen() {
+    return !accepted.isEmpty() && accepted.stream().anyMatch(task -> !task.result().isDone());
+  }
+
   /** Whether a person has asked for a new copy of a table. */
   boolean asksForCopy(String table) {
     return ofCommand.includes(table) || accepted.stream().anyMatch(t -> asksForCopy(t, table));

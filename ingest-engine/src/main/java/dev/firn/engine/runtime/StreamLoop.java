@@ -3,7 +3,6 @@ package dev.firn.engine.runtime;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.LogGapDetector;
-import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;
 import dev.firn.engine.context.CycleResult.Replan;
@@ -24,7 +23,6 @@ import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -48,9 +46,6 @@ final class StreamLoop implements AutoCloseable {
 
   /** While tables are idle, checkpoints only let the log be recycled, which is not urgent. */
   private static final Duration IDLE_CHECKPOINT_INTERVAL = Duration.ofSeconds(10);
-
-  /** Only a commit shows that a failure is over, so after one the first commit comes early. */
-  private static final Duration RECOVERY_COMMIT_INTERVAL = Duration.ofSeconds(1);
 
   /**
    * How far to stream.
@@ -77,15 +72,12 @@ final class StreamLoop implements AutoCloseable {
   /** The appliers that have left without a job. The stream may use them until it is closed. */
   private final List<TableApplier> dropped = new ArrayList<>();
 
-  private final long started = System.nanoTime();
   private @Nullable MaintenanceScheduler maintenance;
   private SourcePosition acknowledged = SourcePosition.NONE;
-  private long committedChanges;
   private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINT_INTERVAL.toNanos();
   private SourcePosition from = SourcePosition.NONE;
   private SourcePosition reached = SourcePosition.NONE;
   private boolean stopsAtTarget;
-  private boolean passedTarget;
   private boolean anyBlocked;
   private boolean anyLeft;
   private boolean planOutdated;
@@ -183,16 +175,18 @@ final class StreamLoop implements AutoCloseable {
       maintenance = new MaintenanceScheduler(context, session.checkpoints(), session.clock());
       appliers.stream().filter(applier -> !applier.isCommitBlocked()).forEach(this::maintain);
     }
+    CommitSchedule schedule = new CommitSchedule(session, stream, bounds.target);
     StreamProgress progress = new StreamProgress(context.control().activity(), stream);
     while (!context.control().isGracePeriodOver()) {
       Optional<CycleResult> result =
           switch (progress.advance(POLL_TIMEOUT)) {
             case INSIDE_TRANSACTION -> Optional.empty();
-            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds);
-            case BEFORE_BAD_RECORD -> commit(stream, bounds, false);
+            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds, schedule);
+            case BEFORE_BAD_RECORD -> commit(stream, bounds, schedule, false);
             case BEFORE_SCHEMA_CHANGE ->
-                Optional.of(commit(stream, bounds, false).orElse(new Replan("a schema changes")));
-            case AT_LIMIT -> Optional.of(finishAtTarget(stream, bounds));
+                Optional.of(
+                    commit(stream, bounds, schedule, false).orElse(new Replan("a schema changes")));
+            case AT_LIMIT -> Optional.of(finishAtTarget(stream, bounds, schedule));
           };
       if (result.isPresent()) {
         return result.get();
@@ -202,24 +196,29 @@ final class StreamLoop implements AutoCloseable {
     return Finished.STOPPED;
   }
 
-  private Optional<CycleResult> betweenTransactions(ChangeStream stream, StreamBounds bounds) {
+  private Optional<CycleResult> betweenTransactions(
+      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule) {
     background.poll();
     PipelineControl control = context.control();
     boolean stopping =
         control.isSessionEnding()
             || (control.isOutOfTime() && !anyBlocked && stream.changeCount() > 0);
     if (stopping) {
-      return Optional.of(commit(stream, bounds, false).orElse(Finished.STOPPED));
+      return Optional.of(commit(stream, bounds, schedule, false).orElse(Finished.STOPPED));
     }
     // A blocked table would lose what it has read.
-    if (bounds.continuous && !anyBlocked && background.isHandOverDue(started)) {
-      return Optional.of(commit(stream, bounds, false).orElse(new Replan("a table comes back")));
+    if (!anyBlocked && schedule.isHandOverDue()) {
+      Optional<CycleResult> changed =
+          mayPutOffCommit(schedule) && schedule.mayReadAgain()
+              ? Optional.empty()
+              : commit(stream, bounds, schedule, false);
+      return Optional.of(changed.orElse(new Replan("a table comes back")));
     }
     Optional<CycleResult> result = Optional.empty();
-    if (anyBlocked && !stopsAtTarget && hasPassedTarget(stream, bounds)) {
-      result = commit(stream, bounds, true);
-    } else if (appliers.hasFailure() || isCommitDue(stream, bounds)) {
-      result = commit(stream, bounds, false);
+    if (anyBlocked && !stopsAtTarget && schedule.hasPassedTarget()) {
+      result = commit(stream, bounds, schedule, true);
+    } else if (appliers.hasFailure() || schedule.isCommitDue()) {
+      result = commit(stream, bounds, schedule, false);
     }
     if (result.isEmpty() && bounds.continuous && !anyBlocked && planOutdated) {
       return Optional.of(new Replan("the source's tables have changed"));
@@ -230,8 +229,9 @@ final class StreamLoop implements AutoCloseable {
     return result;
   }
 
-  private CycleResult finishAtTarget(ChangeStream stream, StreamBounds bounds) {
-    Optional<CycleResult> changed = commit(stream, bounds, true);
+  private CycleResult finishAtTarget(
+      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule) {
+    Optional<CycleResult> changed = commit(stream, bounds, schedule, true);
     if (!(changed.orElse(null) instanceof Retry)) {
       appliers.stream()
           .filter(this::takesPlaceOfCopy)
@@ -246,26 +246,8 @@ final class StreamLoop implements AutoCloseable {
     return applier.startsOver() || (replays && session.tasks().isCopyDue(applier.lakeName()));
   }
 
-  private boolean isCommitDue(ChangeStream stream, StreamBounds bounds) {
-    PipelineSettings.CommitSettings limits = context.control().settings().commit();
-    long sinceCommit = session.clock().nanosSinceCommit();
-    long sinceCommitOrStart = Math.min(sinceCommit, System.nanoTime() - started);
-    if (stream.changeCount() - committedChanges >= limits.maxRows()
-        || sinceCommitOrStart >= limits.interval().toNanos()
-        || (sinceCommitOrStart >= RECOVERY_COMMIT_INTERVAL.toNanos()
-            && context.control().activity().failure().isPresent())) {
-      return true;
-    }
-    // What an earlier cycle has left overdue is done once this one has made up for lost time.
-    return bounds.continuous
-        && !passedTarget
-        && (sinceCommit >= limits.interval().toNanos() || session.absent().hasNews())
-        && hasPassedTarget(stream, bounds);
-  }
-
-  private boolean hasPassedTarget(ChangeStream stream, StreamBounds bounds) {
-    passedTarget = passedTarget || source.isAtOrAfter(stream.position(), bounds.target);
-    return passedTarget;
+  private boolean mayPutOffCommit(CommitSchedule schedule) {
+    return !replays && !appliers.hasFailure() && schedule.mayPutOffCommit();
   }
 
   /**
@@ -273,7 +255,8 @@ final class StreamLoop implements AutoCloseable {
    *
    * @param atTarget whether the blocked tables have all that they waited for
    */
-  private Optional<CycleResult> commit(ChangeStream stream, StreamBounds bounds, boolean atTarget) {
+  private Optional<CycleResult> commit(
+      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule, boolean atTarget) {
     long began = System.nanoTime();
     SourcePosition position = stream.position();
     stream.flush();
@@ -286,32 +269,38 @@ final class StreamLoop implements AutoCloseable {
       return changed;
     }
     if (atTarget) {
-      appliers.toList().forEach(applier -> unblock(applier, position));
+      List<TableApplier> blocked = appliers.stream().filter(TableApplier::isCommitBlocked).toList();
+      blocked.forEach(applier -> unblock(applier, position));
       anyBlocked = false;
+      if (mayPutOffCommit(schedule) && (schedule.mayReadAgain() || !(stopsAtTarget || anyLeft))) {
+        commitTables(blocked::contains, position, schedule);
+        return endIfAnyLeft();
+      }
     }
-    List<TableApplier> due = commitTables(position, bounds);
-    long changes = stream.changeCount() - committedChanges;
-    committedChanges += changes;
+    List<TableApplier> due = commitTables(applier -> true, position, schedule);
 
     if (!due.isEmpty()
         || !bounds.continuous
         || session.absent().hasNews()
+        || session.tasks().isAnyOpen()
         || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINT_INTERVAL.toNanos()) {
       checkpoint(stream, bounds);
     }
     if (maintenance != null) {
       maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
     }
-    // Counted from here, so that commits slower than the interval still leave time to read.
-    session.clock().committed();
-    report(position, due, changes, Duration.ofNanos(System.nanoTime() - began));
+    report(position, due, schedule.committed(), Duration.ofNanos(System.nanoTime() - began));
+    return endIfAnyLeft();
+  }
+
+  private Optional<CycleResult> endIfAnyLeft() {
     return anyLeft ? Optional.of(new Replan("a table has left the stream")) : Optional.empty();
   }
 
   private void unblock(TableApplier applier, SourcePosition position) {
     if (applier.needsReconciling() && !replays) {
       detach(applier, position, ApplierJob.Feed.DONE, "It is being reconciled with the source.");
-    } else if (applier.isCommitBlocked()) {
+    } else {
       applier.unblockCommit();
       maintain(applier);
     }
@@ -324,11 +313,12 @@ final class StreamLoop implements AutoCloseable {
   }
 
   /**
-   * Commits the tables that are due, and returns them. The dead-letter table commits first, even
-   * while the stream is behind its position. Otherwise a crash could leave a table past a bad event
-   * that was never recorded.
+   * Commits those of some tables that are due, and returns them. The dead-letter table commits
+   * first, even while the stream is behind its position. Otherwise a crash could leave a table past
+   * a bad event that was never recorded.
    */
-  private List<TableApplier> commitTables(SourcePosition position, StreamBounds bounds) {
+  private List<TableApplier> commitTables(
+      Predicate<TableApplier> wanted, SourcePosition position, CommitSchedule schedule) {
     List<TableApplier> deadLetterTables =
         appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
     if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
@@ -343,8 +333,12 @@ final class StreamLoop implements AutoCloseable {
             applier.commit(
                 source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
     List<TableApplier> others =
-        appliers.stream().filter(applier -> applier.isCommitDue(position)).toList();
-    ParallelCommit.run(others, position, commitTimeout(bounds))
+        appliers.stream().filter(wanted).filter(applier -> applier.isCommitDue(position)).toList();
+    boolean mayDetach = session.goal().isContinuous() && !replays && appliers.stream().count() > 1;
+    ParallelCommit.run(
+            others,
+            position,
+            mayDetach ? schedule.commitTimeout() : Duration.ofNanos(Long.MAX_VALUE))
         .forEach(
             (slow, commit) -> {
               detach(slow, position, unused -> commit, "Its commit is taking long.");
@@ -353,16 +347,6 @@ final class StreamLoop implements AutoCloseable {
     dropFailed();
     List<TableApplier> staying = appliers.toList();
     return Stream.concat(first.stream(), others.stream().filter(staying::contains)).toList();
-  }
-
-  /** For how long a service lets one table's commit hold back the others. */
-  private Duration commitTimeout(StreamBounds bounds) {
-    if (!bounds.continuous || replays || appliers.stream().count() < 2) {
-      return Duration.ofNanos(Long.MAX_VALUE);
-    }
-    // Tests set the property.
-    Duration least = Duration.ofMillis(Long.getLong("firn.commit.min-timeout-ms", 10_000));
-    return Collections.max(List.of(least, context.control().settings().commit().interval()));
   }
 
   private void report(

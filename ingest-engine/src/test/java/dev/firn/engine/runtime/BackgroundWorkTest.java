@@ -169,6 +169,23 @@ class BackgroundWorkTest {
   }
 
   @Test
+  void aMigratedTableCommitsAloneUntilTheOthersAreDueOrSomeoneWaits() {
+    pipeline.settings("commit: {interval: 1h}");
+    database.alter("t", MemoryTable::migrated);
+    writeToBoth();
+    TableTasks tasks = pipeline.serve().control().tasks();
+
+    pipeline.await("t has committed", () -> pipeline.rows("t").size() == 2);
+    database.put("good", 99, "read after that commit has ended");
+    pipeline.await("it reads on", () -> database.delivered.size() == 3);
+    assertThat(pipeline.rows("good")).hasSize(1);
+
+    CompletableFuture<?> copy = tasks.recopy("db.t");
+    pipeline.await("the request is complete", copy::isDone);
+    pipeline.awaitCheckpointed("good");
+  }
+
+  @Test
   void aServiceTriesAFailingTableAgainWithoutTheStreamOrACommit() {
     database.tableBytes = 1L << 40;
     database.beforeDelivery =

@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.job;
 
 import dev.firn.engine.context.PipelineContext;
 import java.util.function.Consumer;
@@ -8,4 +8,4 @@ import java.util.function.Consumer;
  *
  * @param doing a sentence for the table's status meanwhile
  */
-record LakeWork(String doing, Consumer<PipelineContext> step) {}
+public record LakeWork(String doing, Consumer<PipelineContext> step) {}
