@@ -131,6 +131,8 @@ class MongoTroubleTest {
         "'alwaysOn'",
         "failCommands: ['aggregate'], errorCode: 8, namespace: '%s.t'".formatted(fixture.name()));
     assertThat(fixture.syncExpectingParked(fixture.name() + ".t")).contains("error 8");
+    assertThat(fixture.engine().check())
+        .anyMatch(finding -> finding.isFailure() && finding.text().contains("error 8"));
     assertThat(query("SELECT _id FROM $.good")).containsExactly("1");
 
     mendTheServer();

@@ -8,6 +8,7 @@ import dev.firn.engine.runtime.SessionOutcome;
 import dev.firn.servers.LocalMySql;
 import dev.firn.servers.LocalMySql.Flavor;
 import dev.firn.servers.TcpRelay;
+import dev.firn.source.CheckFinding;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -61,6 +62,10 @@ class MySqlTroubleTest {
       assertThat(parked).containsOnlyKeys(pipeline.inLake("t"), pipeline.inLake("part"));
       assertThat(parked.values()).allMatch(reason -> reason.contains("GRANT SELECT ON"));
       assertThat(pipeline.lake().has(pipeline.inLake("_t_gho"))).isFalse();
+      assertThat(pipeline.engine().check())
+          .filteredOn(finding -> finding.isFailure() || finding.text().contains("recopy"))
+          .extracting(CheckFinding::subject)
+          .containsExactlyInAnyOrderElementsOf(parked.keySet());
       pipeline.assertEqual("good");
 
       pipeline.step("DROP TABLE _t_gho; GRANT SELECT ON %s.* TO %1$s".formatted(user));

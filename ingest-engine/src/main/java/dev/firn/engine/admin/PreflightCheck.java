@@ -9,9 +9,11 @@ import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableRulePreview;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,6 +44,9 @@ public final class PreflightCheck {
           try (Source source = sources.get()) {
             List<SourceTable> tables = check.describe(source);
             check.findings.addAll(source.check(tables));
+            tables.stream()
+                .filter(TablePlanner::isUndescribed)
+                .forEach(table -> check.reportUnavailable(source, table));
             check.runCheck("tables", () -> check.checkRules(source, tables));
             if (check.findings.stream().noneMatch(CheckFinding::isFailure)) {
               check.runCheck("log", () -> check.checkLog(source));
@@ -73,6 +78,17 @@ public final class PreflightCheck {
 
   private List<SourceTable> describe(Source source) {
     return source.describeTables(name -> settings.ruleFor(name).isPresent());
+  }
+
+  /** For events the cause may be a stored one, which only the next sync finds to be gone. */
+  private void reportUnavailable(Source source, SourceTable table) {
+    findings.add(
+        new CheckFinding(
+            source instanceof SupportsReplay
+                ? CheckFinding.Level.WARNING
+                : CheckFinding.Level.FAILURE,
+            table.name().toString(),
+            table.whyUnavailable().orElseThrow()));
   }
 
   private void checkRules(Source source, List<SourceTable> tables) {

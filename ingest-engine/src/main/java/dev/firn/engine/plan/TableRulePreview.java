@@ -35,6 +35,9 @@ public final class TableRulePreview {
       List<SourceTable> matched = TableRuleValidator.matchedBy(rule, settings, tables);
       boolean firstCopy = true;
       for (SourceTable table : matched) {
+        if (TablePlanner.isUndescribed(table)) {
+          continue;
+        }
         try {
           LakeTable target = lake.flatMap(all -> all.find(table.name(), rule)).orElse(null);
           TableState state = target == null ? TableState.UNKNOWN : target.state();
@@ -68,7 +71,7 @@ public final class TableRulePreview {
         String yet = source instanceof SupportsReplay ? " yet" : "";
         String text = "%s: %s matches no table%s.".formatted(rule.origin(), rule.match(), yet);
         findings.add(CheckFinding.warning(SUBJECT, text));
-      } else {
+      } else if (matched.stream().noneMatch(TablePlanner::isUndescribed)) {
         CheckFinding.Level level =
             firstCopy && !TableRuleValidator.unknownColumnsMayAppear(rule, matched)
                 ? CheckFinding.Level.FAILURE

@@ -3,11 +3,15 @@ package dev.firn.engine.events;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.source.support.Polling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -96,6 +100,37 @@ class BadEventsTest {
     assertThat(parked.get("mill.deep")).contains("line 2", "nested");
     assertThat(parked.get("mill.latin")).contains("line 3", "UTF-8").doesNotContain("caf");
     assertThat(files.select("mill.good", "id")).containsExactly("1");
+  }
+
+  @Test
+  void aServiceGoesOnCommittingBesideParkedTables() {
+    files.settings("commit: {interval: 20ms}\ntables: [{match: '*.*', key: id}]");
+    files.add("1", insert("t", "{'id':1}"), insert("good", "{'id':0}"));
+    files.sync();
+    IngestEngine engine = files.engine();
+    CompletableFuture<Void> service =
+        CompletableFuture.runAsync(engine::run, task -> new Thread(task).start());
+    try {
+      files.add("1", insert("t", "{'x':2}"), insert("new", "{'x':1}"), insert("t", "{'id':3}"));
+      for (int id = 1; id <= 3; id++) {
+        int rows = id + 1;
+        files.add("1", insert("good", "{'id':" + id + "}"), insert("new", "{'id':" + id + "}"));
+        Polling.until(
+            () -> service.isDone() || files.rows("mill.good").size() == rows,
+            Duration.ofMinutes(3),
+            Duration.ofMillis(20));
+      }
+    } finally {
+      engine.control().stop();
+      service.join();
+    }
+    assertThat(files.select("mill.good", "id")).containsExactly("0", "1", "2", "3");
+    assertThat(files.select("mill.t", "id")).containsExactly("1");
+
+    files.source("on-bad-event: dead-letter");
+    files.sync();
+    assertThat(files.select("mill.t", "id")).containsExactly("1", "3");
+    assertThat(files.select("mill.new", "id")).containsExactly("1", "2", "3");
   }
 
   private String insert(String table, String row) {

@@ -142,9 +142,6 @@ final class MySqlRequirements {
     for (SourceTable table : tables) {
       if (table instanceof MySqlTable readable) {
         findings.addAll(checkTable(server, readable));
-      } else {
-        findings.add(
-            CheckFinding.failure(table.name().toString(), table.whyUnavailable().orElseThrow()));
       }
     }
     return findings;

@@ -1,8 +1,5 @@
-package dev.firn.source.support;
+package dev.firn.source.table;
 
-import dev.firn.source.table.SourceColumn;
-import dev.firn.source.table.SourceTable;
-import dev.firn.source.table.TableName;
 import java.util.List;
 import java.util.Optional;
 
