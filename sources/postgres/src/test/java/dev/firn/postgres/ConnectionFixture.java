@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.servers.LocalPostgres;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
+import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.support.Polling;
 import dev.firn.source.testing.TableCapture;
@@ -25,7 +26,15 @@ final class ConnectionFixture {
   private static final AtomicInteger NEXT = new AtomicInteger();
 
   final String name = "shop" + NEXT.incrementAndGet();
+  final AtomicInteger signsOfProgress = new AtomicInteger();
   private final LocalPostgres server;
+  private final SourceMonitor monitor =
+      new SourceMonitor() {
+        @Override
+        public void progressed() {
+          signsOfProgress.incrementAndGet();
+        }
+      };
 
   ConnectionFixture(LocalPostgres server) {
     this.server = server;
@@ -41,7 +50,7 @@ final class ConnectionFixture {
     }
     String url = "postgresql://postgres@" + hosts + "/" + name;
     return new TableCapture(
-        new PostgresSourceFactory(stallLimit), name, Map.of("url", url, "reader", reader));
+        new PostgresSourceFactory(stallLimit), name, Map.of("url", url, "reader", reader), monitor);
   }
 
   /** Opens a stream without tables, and reads it to the log's end. */

@@ -16,6 +16,7 @@ import dev.firn.source.testing.TableCapture;
 import java.sql.Connection;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -117,6 +118,28 @@ class StalledConnectionTest {
         assertThat(copied.get()).asString().contains("1, a");
         assertReaches(direct, directStream);
         assertReaches(debezium, debeziumStream);
+      }
+    }
+  }
+
+  /** The stream starts at the log's end, and the server has to read up to there from the slot. */
+  @Test
+  void aSenderThatDecodesWithNothingToSendCountsAsProgress() {
+    ConnectionFixture shop = new ConnectionFixture(server);
+    try (TableCapture capture = shop.capture("direct", LIMIT, server.port())) {
+      capture.copy();
+      shop.sql("INSERT INTO items SELECT generate_series(2, 300000)");
+      try (Source source = capture.connect()) {
+        SourcePosition end = source.currentPosition();
+        await(
+            () -> {
+              try (ChangeStream stream = source.openStream(end, List.of())) {
+                for (int polls = 0; polls < 20 && shop.signsOfProgress.get() == 0; polls++) {
+                  stream.advance(POLL);
+                }
+              }
+              return shop.signsOfProgress.get() > 0;
+            });
       }
     }
   }

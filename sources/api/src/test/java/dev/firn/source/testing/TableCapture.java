@@ -43,6 +43,11 @@ public final class TableCapture extends SingleTableReceiver {
    * @param keys the keys and values of {@code source} in a pipeline file
    */
   public TableCapture(SourceFactory factory, String pipeline, Map<String, String> keys) {
+    this(factory, pipeline, keys, SourceMonitor.NONE);
+  }
+
+  public TableCapture(
+      SourceFactory factory, String pipeline, Map<String, String> keys, SourceMonitor monitor) {
     Path unused = Path.of("");
     SourceSettings settings =
         factory.read(
@@ -58,7 +63,7 @@ public final class TableCapture extends SingleTableReceiver {
             Long.MAX_VALUE,
             3,
             () -> state,
-            SourceMonitor.NONE);
+            monitor);
   }
 
   public Source connect() {

@@ -59,7 +59,7 @@ public final class PostgresChangeStream
     this.output = output;
     this.slot = slot;
     this.server = session.server();
-    this.guard = new StreamGuard(session, slot);
+    this.guard = new StreamGuard(session, slot, output.position());
     guard.start();
   }
 

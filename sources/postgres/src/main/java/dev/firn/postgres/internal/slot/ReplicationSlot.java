@@ -31,6 +31,12 @@ public final class ReplicationSlot {
 
   private static final Duration RELEASE_TIMEOUT = Duration.ofSeconds(10);
 
+  enum SenderActivity {
+    DECODING,
+    AWAITING_STANDBY,
+    OTHER
+  }
+
   private final PostgresSession session;
   private final String name;
 
@@ -144,15 +150,21 @@ public final class ReplicationSlot {
     return supportsFailover() && hasProperty("failover") ? AwaitedStandby.read(session) : List.of();
   }
 
-  /** Whether the slot's reader is waiting for one of {@link #awaitedStandbys} just now. */
-  boolean isWaitingForStandby() {
-    return session.majorVersion() >= FIRST_VERSION_WITH_FAILOVER
-        && session.inTransaction(
-            "BEGIN; SET LOCAL ROLE NONE",
-            () ->
-                hasProperty(
-                    "active_pid IN (SELECT pid FROM pg_stat_activity WHERE wait_event ="
-                        + " 'WaitForStandbyConfirmation')"));
+  /** What the process that streams this slot is doing just now. */
+  SenderActivity senderActivity() {
+    String sql =
+        """
+        SELECT CASE WHEN wait_event = 'WaitForStandbyConfirmation' THEN 'AWAITING_STANDBY'
+          WHEN coalesce(wait_event_type, 'IO') = 'IO' THEN 'DECODING' ELSE 'OTHER' END
+        FROM pg_stat_activity JOIN pg_replication_slots ON active_pid = pid WHERE slot_name = %s
+        """
+            .formatted(literal(name));
+    return session.inTransaction(
+        "BEGIN; SET LOCAL ROLE NONE",
+        () ->
+            session
+                .queryFirst(sql, row -> SenderActivity.valueOf(row.getString(1)))
+                .orElse(SenderActivity.OTHER));
   }
 
   private boolean hasProperty(String condition) {

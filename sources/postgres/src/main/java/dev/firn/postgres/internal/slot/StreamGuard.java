@@ -38,9 +38,10 @@ public final class StreamGuard implements AutoCloseable {
   private int heldLooks;
   private SourceMonitor.@Nullable Wait wait;
 
-  public StreamGuard(PostgresSession session, ReplicationSlot slot) {
+  public StreamGuard(PostgresSession session, ReplicationSlot slot, long progress) {
     this.session = session;
     this.slot = slot;
+    this.lastProgress = progress;
     this.lookNanos = session.server().stallLimit().toNanos() / LOOKS_PER_STALL_LIMIT;
   }
 
@@ -60,7 +61,7 @@ public final class StreamGuard implements AutoCloseable {
       return;
     }
     requireHarmless();
-    Optional<String> held = progress == lastProgress ? findHoldUp() : Optional.empty();
+    Optional<String> held = progress == lastProgress ? lookAtSender() : Optional.empty();
     lastProgress = progress;
     lastLook = System.nanoTime();
     heldLooks = held.isPresent() ? heldLooks + 1 : 0;
@@ -87,8 +88,14 @@ public final class StreamGuard implements AutoCloseable {
     endWait();
   }
 
-  private Optional<String> findHoldUp() {
-    if (!slot.isWaitingForStandby()) {
+  /** Returns why the server holds the stream back, if it does. */
+  private Optional<String> lookAtSender() {
+    ReplicationSlot.SenderActivity sender = slot.senderActivity();
+    if (sender == ReplicationSlot.SenderActivity.DECODING) {
+      // It may read for a long time without anything to send, which is not a stall.
+      session.server().monitor().progressed();
+    }
+    if (sender != ReplicationSlot.SenderActivity.AWAITING_STANDBY) {
       return Optional.empty();
     }
     return slot.awaitedStandbys().stream()
