@@ -71,6 +71,7 @@ public final class MySqlSession extends JdbcSession {
     properties.put("connectionAttributes", "program_name:firn");
     properties.put("transactionIsolation", "REPEATABLE-READ");
     properties.put("tcpKeepAlive", "true");
+    properties.put("maxAllowedPacket", Long.toString(RowSizeLimit.maxBytes()));
     properties.put("socketFactory", WatchedSocketFactory.class.getName());
     properties.put("allowLocalInfile", "false");
     properties.put("permitRedirect", "false");

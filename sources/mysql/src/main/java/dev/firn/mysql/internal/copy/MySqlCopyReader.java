@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.mariadb.jdbc.export.MaxAllowedPacketException;
 
 /**
  * Reads some columns of a table. Values are taken from the driver's packets, with no object for
@@ -31,14 +32,8 @@ final class MySqlCopyReader {
   private static final int FETCH_ROWS = 128;
   private static final int KEYS_PER_QUERY = 500;
 
-  /** A call of the driver that reads rows from the server. */
-  @FunctionalInterface
-  private interface Fetch<T> {
-    T run() throws SQLException;
-  }
-
   private final MariaDbDriverInternals driver = new MariaDbDriverInternals();
-  private final long maxRowBytes = RowSizeLimit.maxBytes();
+
   private final MySqlSession session;
   private final MySqlTable table;
   private final int[] indexes;
@@ -99,16 +94,18 @@ final class MySqlCopyReader {
       statement.setFetchSize(large ? 1 : FETCH_ROWS);
       try {
         String sql = "SELECT " + values + " FROM " + MySqlQuoting.identifier(table.name()) + rest;
-        ResultSet rows = fetching(large, () -> statement.executeQuery(sql));
-        Fetch<Boolean> next = rows::next;
-        while (fetching(large, next)) {
-          byte[] packet = driver.currentRowPacket(rows);
-          if (packet.length > maxRowBytes) {
-            throw oversizedRow();
-          }
-          decode(packet, row);
+        ResultSet rows = statement.executeQuery(sql);
+        while (rows.next()) {
+          decode(driver.currentRowPacket(rows), row);
           receiver.accept(row);
         }
+      } catch (SQLException e) {
+        if (!isOverLimit(e)) {
+          throw e;
+        }
+        // The driver has stopped in the middle of the row.
+        session.abort();
+        throw oversizedRow();
       } catch (RuntimeException | Error e) {
         // Closing the statement would read all the other rows.
         session.abort();
@@ -146,20 +143,14 @@ final class MySqlCopyReader {
         result -> rows.get(result.getInt(1)));
   }
 
-  /** The driver reads a row whole before its size shows, and that may exhaust the heap. */
-  private <T> T fetching(boolean large, Fetch<T> fetch) throws SQLException {
-    try {
-      return fetch.run();
-    } catch (OutOfMemoryError e) {
-      if (!large) {
-        throw e;
-      }
-      throw oversizedRow();
-    }
+  private static boolean isOverLimit(Throwable failure) {
+    return failure instanceof MaxAllowedPacketException
+        || (failure.getCause() != null && isOverLimit(failure.getCause()));
   }
 
   /** The reason may hold no value, so it has the query that finds the row. */
   private TableUnavailableException oversizedRow() {
+    long maxRowBytes = RowSizeLimit.maxBytes();
     String size =
         Arrays.stream(indexes)
             .filter(this::isLarge)
