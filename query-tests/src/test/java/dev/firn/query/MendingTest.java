@@ -42,6 +42,8 @@ class MendingTest {
     try (BackgroundRun service = new BackgroundRun(engine)) {
       awaitChange(service, 3);
       pipeline.sql("ALTER TABLE slow ALTER v TYPE int USING v::int");
+      assertThat(pipeline.engine().recopy(Set.of("public.t")).parked())
+          .containsOnlyKeys("public.slow");
       lake.onWrite(
           (file, write) -> {
             if (file.contains("/slow/data/")) {
@@ -53,7 +55,7 @@ class MendingTest {
       try {
         service.await("the copy has begun", () -> copying.isDone() || slow.isDone());
         awaitChange(service, 4);
-        assertThat(pipeline.engine().recopy(Set.of("public.t")).rowsCopied()).isEqualTo(4);
+        assertThat(pipeline.recopy("public.t").rowsCopied()).isEqualTo(4);
         assertThatThrownBy(() -> pipeline.recopy("public.slwo"))
             .isInstanceOf(FirnException.BadSettings.class)
             .hasMessageContaining("public.slow");
