@@ -149,6 +149,8 @@ final class PostgresSource
     }
     if (locked) {
       SynchronousStandbyNames.requireNoMatch(session);
+      // This is asked at every commit, while the captured tables are set only for a new plan.
+      publication.dropLeftovers();
     }
     return slot.state();
   }

@@ -220,9 +220,13 @@ final class SourceFixture implements AutoCloseable {
     }
 
     List<String> copy(SourceSnapshot snapshot, Runnable afterBatch) {
+      return copy(snapshot, RowCondition.ALL_ROWS, afterBatch);
+    }
+
+    List<String> copy(SourceSnapshot snapshot, RowCondition range, Runnable afterBatch) {
       snapshot.read(
           projection,
-          RowCondition.ALL_ROWS,
+          range,
           this::newBatch,
           batch -> {
             add(batch);

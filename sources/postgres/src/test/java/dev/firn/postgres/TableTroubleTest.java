@@ -134,6 +134,49 @@ class TableTroubleTest {
     }
   }
 
+  /** The engine asks for the log's state at each commit, and for no new capture. */
+  @Test
+  void aTableWithoutItsKeyLeavesThePublicationOnceItsLockIsGone() throws Exception {
+    try (SourceFixture db = new SourceFixture(server, "UTF8")) {
+      db.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int PRIMARY KEY)");
+      Source source = db.connect();
+      source.lock();
+      db.start(source);
+      db.sql("INSERT INTO t VALUES (1); ALTER TABLE t DROP CONSTRAINT t_pkey");
+      Connection buildingAnIndex = db.begin("LOCK TABLE t IN SHARE UPDATE EXCLUSIVE MODE");
+      capture(source);
+      source.logState();
+      assertThat(db.sql(PUBLISHED)).contains("t");
+
+      sql(buildingAnIndex, "COMMIT");
+      source.logState();
+
+      assertThat(db.sql("UPDATE t SET id = 2 RETURNING id")).containsExactly("2");
+      assertThat(db.sql(PUBLISHED)).containsExactly("other");
+    }
+  }
+
+  @Test
+  void aKeylessTableIsCopiedWithAGrantOnItsColumns() throws Exception {
+    try (SourceFixture db = new SourceFixture(server, "UTF8")) {
+      db.sql(
+          """
+          CREATE ROLE partial LOGIN REPLICATION; CREATE TABLE t AS SELECT generate_series(1, 1000) n;
+          GRANT SELECT (n) ON t TO partial
+          """);
+      Source source =
+          db.connect(Map.of("url", server.url(db.name).replace("postgres@", "partial@")));
+      SourceTable table = table(source, "t");
+      Rows rows = db.rows(table);
+
+      try (SourceSnapshot snapshot = source.openSnapshot()) {
+        snapshot.split(table, 2).forEach(range -> rows.copy(snapshot, range, () -> {}));
+      }
+
+      assertThat(rows.seen).isEqualTo(db.sql("SELECT n FROM t"));
+    }
+  }
+
   /** A cast without a function gets bytes past the server's own check of UTF8. */
   @ParameterizedTest
   @CsvSource({
@@ -203,6 +246,24 @@ class TableTroubleTest {
               reason("computed", () -> stream(source, start, db.rows(table(source, "computed")))))
           .contains("generated column n")
           .doesNotContain("7654321");
+    }
+  }
+
+  @Test
+  void suchBytesInTheNamesOfAChildOrAFilteredTableConcernNoOtherTable() throws Exception {
+    try (SourceFixture db = new SourceFixture(server, "SQL_ASCII")) {
+      db.sql(
+          """
+          CREATE TABLE fine (id int PRIMARY KEY); CREATE TABLE parent (id int PRIMARY KEY);
+          DO $$ BEGIN
+            EXECUTE format('CREATE TABLE %I () INHERITS (parent)', E'caf\\xe9');
+            EXECUTE format('CREATE TABLE listed (id int PRIMARY KEY, %I int)', E'caf\\xe9');
+          END $$;
+          CREATE PUBLICATION given FOR TABLE fine, listed (id)
+          """);
+
+      assertThat(reasons(db.connect(Map.of("publication", "given"))))
+          .containsOnlyKeys("caf\ufffd", "listed");
     }
   }
 

@@ -3,6 +3,7 @@ package dev.firn.postgres.internal.catalog;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.source.table.TableName;
 import java.util.Collection;
 import java.util.HashMap;
@@ -20,9 +21,10 @@ final class ExternalRowsDetector {
   /** The rows of another session's temporary child table do not show in its parent. */
   private static final String CHILDREN =
       """
-      SELECT i.inhparent, n.nspname, c.relname, c.relkind = 'f' FROM pg_inherits i
+      SELECT i.inhparent, %s, %s, c.relkind = 'f' FROM pg_inherits i
         JOIN pg_class c ON c.oid = i.inhrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-      WHERE i.inhparent = ANY (%s) AND NOT c.relispartition AND c.relpersistence <> 't' ORDER BY 2, 3
+      WHERE i.inhparent = ANY (%s) AND NOT c.relispartition AND c.relpersistence <> 't'
+      ORDER BY n.nspname, c.relname
       """;
 
   private static final String READABLE_CATALOGS =
@@ -73,7 +75,10 @@ final class ExternalRowsDetector {
    * @param wanted whether the pipeline has a table of that name
    */
   ExternalRowsDetector(
-      PostgresSession session, Collection<Long> tables, Predicate<TableName> wanted) {
+      PostgresSession session,
+      ServerEncoding encoding,
+      Collection<Long> tables,
+      Predicate<TableName> wanted) {
     List<String> catalogs = session.query(READABLE_CATALOGS, row -> row.getString(1));
     for (Extension extension : EXTENSIONS) {
       if (catalogs.contains(extension.catalog)) {
@@ -83,9 +88,14 @@ final class ExternalRowsDetector {
       }
     }
     session.query(
-        CHILDREN.formatted(PostgresSql.oidArray(tables)),
+        CHILDREN.formatted(
+            encoding.select("n.nspname"),
+            encoding.select("c.relname"),
+            PostgresSql.oidArray(tables)),
         row -> {
-          TableName child = new TableName(row.getString(2), row.getString(3));
+          TableName child =
+              new TableName(
+                  encoding.read(row.getBytes(2)).text(), encoding.read(row.getBytes(3)).text());
           if (row.getBoolean(4)) {
             reasons.putIfAbsent(
                 row.getLong(1),

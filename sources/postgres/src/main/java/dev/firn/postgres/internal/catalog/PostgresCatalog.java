@@ -203,7 +203,7 @@ public final class PostgresCatalog {
                 "A name, default or expression in its definition has bytes that %s. Correct that."
                     .formatted(encoding.problem())));
     ReadScopeResolver scopes =
-        new ReadScopeResolver(session, publication, filters, names.keySet(), wanted);
+        new ReadScopeResolver(session, encoding, publication, filters, names.keySet(), wanted);
     List<PostgresTable> described = new ArrayList<>();
     names.forEach(
         (oid, name) ->

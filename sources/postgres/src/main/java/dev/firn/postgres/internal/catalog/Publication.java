@@ -14,6 +14,7 @@ import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -69,6 +70,8 @@ public final class Publication {
   /** Autovacuum gives way to a waiter after {@code deadlock_timeout}, one second by default. */
   private static final Duration VACUUM_LOCK_TIMEOUT = Duration.ofMillis(1300);
 
+  private static final Duration LONG_WAIT_INTERVAL = Duration.ofMinutes(1);
+
   private static final String OPTIONS =
       "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
 
@@ -79,8 +82,11 @@ public final class Publication {
   private final String name;
   private final boolean managed;
 
-  /** The tables whose lock has outlasted a longer wait. They get only short ones. */
-  private final Set<Long> longLocked = new HashSet<>();
+  /** When a table's lock last outlasted a longer wait. It gets only short ones for a while. */
+  private final Map<Long, Long> longLockedAt = new HashMap<>();
+
+  /** The members that have to leave, and could not yet. */
+  private final Set<Long> leftovers = new HashSet<>();
 
   /** Whether a call has changed the publication, and thrown in place of saying so. */
   private boolean unreported;
@@ -166,7 +172,7 @@ public final class Publication {
   /** The row filters and column lists, by the oids of their tables. */
   Map<Long, PublicationFilter> filters() {
     return session.majorVersion() >= FIRST_VERSION_WITH_SCHEMAS
-        ? PublicationFilter.read(session, name)
+        ? PublicationFilter.read(session, encoding, name)
         : Map.of();
   }
 
@@ -235,6 +241,10 @@ public final class Publication {
       throw standbyError(alterStatement("ADD", joining));
     }
     Map<Member, String> stuck = alter("DROP", leaving);
+    leftovers.clear();
+    stuck.keySet().stream()
+        .filter(table -> !joining.contains(table))
+        .forEach(table -> leftovers.add(table.oid));
     stuck.forEach(
         (table, why) -> LOG.warn("{} has to leave the publication {}. {}", table.name, name, why));
     // Setting the options makes the engine compare every table with the source, so it is done
@@ -254,6 +264,17 @@ public final class Publication {
     boolean changed = unreported;
     unreported = false;
     return changed;
+  }
+
+  /**
+   * Tries again to take out the tables that {@link #setTables} could not. While one without a
+   * replica identity is a member, the application's updates to it fail.
+   */
+  public void dropLeftovers() {
+    if (!leftovers.isEmpty()) {
+      List<Member> leaving = members().stream().filter(one -> leftovers.contains(one.oid)).toList();
+      leftovers.retainAll(alter("DROP", leaving).keySet().stream().map(Member::oid).toList());
+    }
   }
 
   public void drop() {
@@ -301,15 +322,17 @@ public final class Publication {
     }
     // The other tables' changes wait meanwhile, so only the first locks get a longer wait.
     long patientUntil = System.nanoTime() + VACUUM_LOCK_TIMEOUT.toNanos();
+    longLockedAt.values().removeIf(at -> System.nanoTime() - at > LONG_WAIT_INTERVAL.toNanos());
     for (Member table : tables) {
-      boolean patient = !longLocked.contains(table.oid) && System.nanoTime() - patientUntil < 0;
+      boolean patient =
+          !longLockedAt.containsKey(table.oid) && System.nanoTime() - patientUntil < 0;
       Optional<String> why =
           tryAlter(action, List.of(table), patient ? VACUUM_LOCK_TIMEOUT : SHORT_LOCK_TIMEOUT);
       why.ifPresent(reason -> failed.put(table, reason));
       if (why.isEmpty()) {
-        longLocked.remove(table.oid);
+        longLockedAt.remove(table.oid);
       } else if (patient) {
-        longLocked.add(table.oid);
+        longLockedAt.put(table.oid, System.nanoTime());
       }
     }
     return failed;

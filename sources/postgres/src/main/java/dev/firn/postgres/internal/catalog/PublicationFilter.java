@@ -1,7 +1,9 @@
 package dev.firn.postgres.internal.catalog;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.TableName;
 import java.sql.ResultSet;
@@ -36,33 +38,44 @@ public record PublicationFilter(
    */
   private static final String QUERY =
       """
-      SELECT c.oid, n.nspname, c.relname, r.oid,
-        CASE WHEN r.prqual IS NULL THEN '' ELSE 'false' END,
-        (SELECT coalesce(json_object_agg(a.attnum, a.attname), '{}') FROM pg_attribute a
-          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attnum <> ALL (r.prattrs::int2[])),
-        array_to_json(ARRAY(SELECT a.attname FROM pg_attribute a
-          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
+      SELECT c.oid, r.oid, CASE WHEN r.prqual IS NULL THEN '' ELSE 'false' END, %s
       FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
         JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE p.pubname = %s AND (r.prqual IS NOT NULL OR r.prattrs IS NOT NULL) AND %s IS NULL
       """;
 
+  private static final String NAMES_SQL =
+      """
+      json_build_object('schema', n.nspname, 'table', c.relname,
+        'withheld', (SELECT json_object_agg(a.attnum, a.attname) FROM pg_attribute a
+          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attnum <> ALL (r.prattrs::int2[])),
+        'columns', ARRAY(SELECT a.attname FROM pg_attribute a
+          WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
+      """;
+
   /** The tables that a publication limits, by their oids. Needs version 15. */
-  static Map<Long, PublicationFilter> read(PostgresSession session, String publication) {
-    String sql = QUERY.formatted(PostgresSql.literal(publication), Publication.BY_SCHEMA);
-    return new TreeMap<>(session.queryMap(sql, row -> row.getLong(1), PublicationFilter::fromRow));
+  static Map<Long, PublicationFilter> read(
+      PostgresSession session, ServerEncoding encoding, String publication) {
+    String sql =
+        QUERY.formatted(
+            encoding.select(NAMES_SQL), PostgresSql.literal(publication), Publication.BY_SCHEMA);
+    return new TreeMap<>(
+        session.queryMap(sql, row -> row.getLong(1), row -> fromRow(row, encoding)));
   }
 
-  private static PublicationFilter fromRow(ResultSet row) throws SQLException {
+  private static PublicationFilter fromRow(ResultSet row, ServerEncoding encoding)
+      throws SQLException {
+    JsonNode names = JsonTrees.parse(encoding.read(row.getBytes(4)).text());
     Map<Integer, String> withheld = new HashMap<>();
-    JsonTrees.parse(row.getString(6))
+    names
+        .path("withheld")
         .forEachEntry((number, name) -> withheld.put(Integer.valueOf(number), name.asText()));
     return new PublicationFilter(
-        new TableName(row.getString(2), row.getString(3)),
-        row.getLong(4),
-        row.getString(5),
+        new TableName(names.path("schema").asText(), names.path("table").asText()),
+        row.getLong(2),
+        row.getString(3),
         withheld,
-        JsonTrees.list(JsonTrees.parse(row.getString(7)), name -> name.asText()));
+        JsonTrees.list(names.path("columns"), name -> name.asText()));
   }
 
   PublicationFilter withRowFilter(String condition) {

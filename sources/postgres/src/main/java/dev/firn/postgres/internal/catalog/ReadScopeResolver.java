@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.postgres.internal.connection.ServerEncoding;
 import dev.firn.source.table.TableName;
 import java.util.Map;
 import java.util.Optional;
@@ -20,13 +21,14 @@ final class ReadScopeResolver {
 
   ReadScopeResolver(
       PostgresSession session,
+      ServerEncoding encoding,
       Publication publication,
       Map<Long, PublicationFilter> filters,
       Set<Long> tables,
       Predicate<TableName> wanted) {
     this.publication = publication;
     this.filters = filters;
-    this.externalRows = new ExternalRowsDetector(session, tables, wanted);
+    this.externalRows = new ExternalRowsDetector(session, encoding, tables, wanted);
   }
 
   PublicationFilter filterOf(long oid) {

@@ -72,7 +72,8 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   @Override
   public List<RowCondition> split(SourceTable source, int ranges) {
     PostgresTable table = requireReadable(source);
-    return ranges == 1
+    // A table without a key is split by its ctid.
+    return ranges == 1 || (table.key().isEmpty() && !table.access().hasSystemColumns())
         ? List.of(RowCondition.ALL_ROWS)
         : run(table, "", session -> splitIn(session, table, ranges));
   }
