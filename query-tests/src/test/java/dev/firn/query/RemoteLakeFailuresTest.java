@@ -39,7 +39,7 @@ class RemoteLakeFailuresTest {
       pipeline.sync();
       pipeline.sql("UPDATE t SET v = 'c' WHERE id = 1");
       site.rest.failBefore(request -> request.matches("POST .*/t") ? 403 : 0);
-      assertRefused(pipeline.engine()::sync, "Forbidden", "allowed");
+      assertThat(pipeline.syncExpectingParked("public.t")).contains("Forbidden", "allowed");
       // A token that worked a moment ago has run out.
       for (int status : new int[] {401, 400, 500}) {
         site.rest.failBefore(request -> request.matches("POST .*/t") ? status : 0);

@@ -5,6 +5,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
+import dev.firn.writer.table.OutsideChanges;
 import java.io.EOFException;
 import java.io.FileNotFoundException;
 import java.io.UncheckedIOException;
@@ -40,7 +41,7 @@ public final class TableFailures {
    * looks like one table's trouble is the whole lake's, the next checkpoint fails as well.
    */
   public static boolean concernsOneTable(RuntimeException failure) {
-    if (tableOf(failure).isPresent()) {
+    if (tableOf(failure).isPresent() || failure.getCause() instanceof OutsideChanges.Conflict) {
       return true;
     }
     Optional<FirnException> explained = Failures.findFirnException(failure);

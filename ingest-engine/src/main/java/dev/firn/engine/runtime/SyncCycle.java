@@ -27,11 +27,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Carries out one plan: starts its jobs, and streams its other tables. See {@link PipelineSession}.
  */
 final class SyncCycle implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(SyncCycle.class);
   private static final CycleResult JOBS_ENDED = new Replan("jobs have ended");
 
   /** A refusal may end with no change to its table's description, so it is looked at this often. */
@@ -256,6 +259,7 @@ final class SyncCycle implements AutoCloseable {
     ApplierGroup appliers = ApplierGroup.open(session, plans, snapshot);
     CatchUpFeed feed = new CatchUpFeed(session, appliers, until);
     for (TableApplier applier : appliers.toList()) {
+      LOG.info("{} catches up on a reader of its own.", applier.lakeName());
       background.start(new ApplierJob(applier, until, feed));
       if (!absent.add(applier.plan().target()).isParked()) {
         context

@@ -16,6 +16,7 @@ import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.spec.TableRedefinedException;
+import dev.firn.writer.table.OutsideChanges;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -100,7 +101,8 @@ final class TableFailureHandler {
     } else if (own instanceof TableOutOfSyncException lost) {
       noteOutOfSync(target, lost.reason());
       recordSetback(target, lost.reason());
-    } else if (own instanceof TableRedefinedException) {
+    } else if (own instanceof TableRedefinedException
+        || own.getCause() instanceof OutsideChanges.Conflict) {
       recordSetback(target, String.valueOf(own.getMessage()));
     } else if (table.retries().countLakeFailure() == 1 && !table.isParked()) {
       // Another engine may just have replaced a file, so it gets a second try at once.

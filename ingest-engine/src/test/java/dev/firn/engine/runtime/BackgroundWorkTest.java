@@ -150,6 +150,20 @@ class BackgroundWorkTest {
   }
 
   @Test
+  void aRollbackUnderAServiceParksItsTableInTheSameSession() {
+    long first = pipeline.table("t").currentSnapshot().snapshotId();
+    pipeline.serve();
+    writeToBoth();
+    pipeline.awaitCheckpointed("t");
+
+    pipeline.table("t").manageSnapshots().rollbackTo(first).commit();
+    writeToBoth();
+    pipeline.await("t is parked", () -> pipeline.statusInCheckpoint("t") == Status.PARKED);
+    assertThat(pipeline.status("t").reason()).contains("rolled it back");
+    pipeline.awaitCheckpointed("good");
+  }
+
+  @Test
   void aMigrationCostsTheOtherTablesNoWork() {
     database.beforeDelivery =
         change -> {

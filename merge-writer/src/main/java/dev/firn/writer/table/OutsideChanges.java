@@ -55,6 +55,15 @@ public final class OutsideChanges {
   /** The answers that took a scan, so that one made in the background spares the writer its own. */
   private static final Map<Question, Boolean> ANSWERS = new ConcurrentHashMap<>();
 
+  /** The cause of a writer's failure when it finds its table changed or rolled back under it. */
+  public static final class Conflict extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    public Conflict() {
+      super("another engine has changed the table");
+    }
+  }
+
   private OutsideChanges() {}
 
   /** Reads no file unless another engine has made a commit that may have changed rows. */

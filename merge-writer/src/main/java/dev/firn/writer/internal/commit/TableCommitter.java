@@ -104,7 +104,8 @@ public final class TableCommitter {
     // A table that was rolled back before this writer opened it is being copied again.
     if (moved && isRolledBack(latest) && !isRolledBack(base)) {
       throw new FirnException.OutsideFailure(
-          name + " was rolled back while Firn was writing to it. Nothing more was committed.");
+          name + " was rolled back while Firn was writing to it. Nothing more was committed.",
+          new OutsideChanges.Conflict());
     }
     if (latest.currentSchemaId() != base.currentSchemaId()
         || latest.lastColumnId() != base.lastColumnId()
@@ -117,7 +118,8 @@ public final class TableCommitter {
       if (changed && !isChangedOutside() && !isRolledBack(base)) {
         throw new FirnException.OutsideFailure(
             "Another engine changed rows of %s while Firn was writing to it. Nothing more was committed."
-                .formatted(name));
+                .formatted(name),
+            new OutsideChanges.Conflict());
       }
       changedOutside = changed;
     }
