@@ -158,6 +158,22 @@ class SharedTableTest {
     lake.assertRows(row(2L, "changed", "west"));
   }
 
+  @Test
+  void aNewCopyKeepsItsUnchangedRowsAndTheyStayItsOwn() {
+    create();
+    commit("east", insert(1L, "east", null), insert(3L, "east", null), insert(5L, "east", null));
+    commit("west", insert(2L, "west", null));
+
+    copyAgain("east", insert(1L, "east", null), insert(3L, "changed", null));
+
+    assertThat(lake.table().currentSnapshot().summary()).containsEntry("added-records", "1");
+    lake.assertRows(row(1L, "east", null), row(2L, "west", null), row(3L, "changed", null));
+    assertConflict("west", insert(1L, "west", null));
+    assertConflict("west", insert(3L, "west", null));
+    copyAgain("east", insert(3L, "changed", null));
+    lake.assertRows(row(2L, "west", null), row(3L, "changed", null));
+  }
+
   private void create() {
     lake = new TableFixture(folder, spec.schema(), 3);
   }
@@ -176,6 +192,7 @@ class SharedTableTest {
 
   private void copyAgain(String pipeline, TestChange... rows) {
     try (MergeWriter writer = writer(pipeline)) {
+      writer.keepUnchangedRows(() -> {});
       writer.replaceOwnRows();
       lake.commit(writer, rows);
     }

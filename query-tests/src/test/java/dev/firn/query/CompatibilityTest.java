@@ -115,6 +115,7 @@ class CompatibilityTest {
         CREATE TABLE soft (LIKE t INCLUDING ALL);
         CREATE TABLE common (LIKE t INCLUDING ALL);
         CREATE TABLE kept (LIKE t INCLUDING ALL);
+        CREATE TABLE soft_wide (id int PRIMARY KEY, n numeric(45,9));
         INSERT INTO soft TABLE t;
         INSERT INTO common TABLE t;
         """);
@@ -123,7 +124,7 @@ class CompatibilityTest {
             """
             tables:
               - {match: public.events, mode: append, partition-by: [month(due)]}
-              - {match: public.soft, deletes: soft}
+              - {match: public.soft*, deletes: soft}
               - {match: public.kept, merge: non-null}
               - {match: public.common, shared: true}
               - {match: public.*}
@@ -144,6 +145,7 @@ class CompatibilityTest {
         ALTER TABLE events ALTER due TYPE timestamp;
         INSERT INTO events VALUES (2, '2026-02-02 10:00');
         ALTER TABLE soft ALTER n TYPE text;
+        ALTER TABLE soft_wide ALTER n TYPE text;
         ALTER TABLE kept ALTER n TYPE text;
         ALTER TABLE common ALTER n TYPE text;
         ALTER TABLE other ALTER n TYPE real;
@@ -151,7 +153,8 @@ class CompatibilityTest {
     Map<String, String> parked = pipeline.engine().sync().parked();
 
     assertThat(parked)
-        .containsOnlyKeys("public.soft", "public.kept", "public.common", "public.other");
+        .containsOnlyKeys(
+            "public.soft", "public.soft_wide", "public.kept", "public.common", "public.other");
     assertThat(parked.get("public.soft")).contains("softly deleted rows would lose");
     assertThat(parked.get("public.common")).contains("other pipelines' rows would lose");
     assertThat(parked.get("public.other")).contains("cannot hold every value");

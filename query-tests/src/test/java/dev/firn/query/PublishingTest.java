@@ -72,6 +72,15 @@ class PublishingTest {
         .isEqualTo(changes.summary().get(CommittedPosition.SOURCE_TIME));
     assertThat(pipeline.lake().table("orders").refs())
         .containsOnlyKeys("main", "firn-consumer-publish-" + pipeline.name());
+
+    pipeline.sql("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (4, 'new', 4)");
+    pipeline.recopy("public.orders");
+
+    assertThat(orders.values().stream().skip(5).map(PublishingTest::essence))
+        .as("a new copy gives only what differs")
+        .containsExactly(
+            "delete {'id':3} {'id':3,'note':'','total':'0.00','_rescued':null} null",
+            "insert {'id':4} null {'id':4,'note':'new','total':'4.00','_rescued':null}");
   }
 
   @Test

@@ -72,7 +72,8 @@ final class CompatibilityChecker {
       cause = oldReaderFails("they may hold nulls");
     } else if (checksForward() && !former.holds(next)) {
       cause = oldReaderFails("its type cannot hold every value of theirs");
-    } else if (needsNewField(before, after, treatment)) {
+    } else if (former.isText() != next.isText() || needsNewField(before, after, treatment)) {
+      // A number of over 38 digits is described as a string, but usually stored as a decimal.
       cause = whyCopyCannotFill();
     }
     return Optional.ofNullable(cause).map(why -> refusal(before, after, why));

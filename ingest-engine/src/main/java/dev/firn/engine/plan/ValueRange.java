@@ -94,7 +94,7 @@ record ValueRange(Type type, boolean list, int integerDigits, int scale) {
     };
   }
 
-  private boolean isText() {
+  boolean isText() {
     return type.typeId() == TypeID.STRING;
   }
 

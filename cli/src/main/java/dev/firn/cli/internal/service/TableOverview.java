@@ -44,7 +44,7 @@ record TableOverview(
     List<TableCondition> conditions =
         activity.tables().isNewerThan(lake.readAt())
             ? activity.tables().all()
-            : read.stream().map(TableOverview::conditionOf).toList();
+            : conditionsOf(read, activity);
     return conditions.stream()
         .map(
             table ->
@@ -115,13 +115,25 @@ record TableOverview(
     return new Notice(kind, Optional.of(name()), name() + predicate, message, since);
   }
 
-  private static TableCondition conditionOf(TableStatus table) {
+  /** A copy that changed nothing has no snapshot, so only the engine knows when it was made. */
+  private static List<TableCondition> conditionsOf(
+      List<TableStatus> read, PipelineActivity activity) {
+    Map<String, Instant> commits = new HashMap<>();
+    for (TableCondition table : activity.tables().all()) {
+      table.committedAt().ifPresent(time -> commits.put(table.name(), time));
+    }
+    return read.stream()
+        .map(table -> conditionOf(table, Optional.ofNullable(commits.get(table.name()))))
+        .toList();
+  }
+
+  private static TableCondition conditionOf(TableStatus table, Optional<Instant> committedAt) {
     return new TableCondition(
         table.name(),
         table.source(),
         table.status(),
         table.reason(),
         table.heldColumns(),
-        Optional.empty());
+        committedAt);
   }
 }

@@ -14,6 +14,7 @@ import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineHealth;
+import dev.firn.engine.context.RowCounts;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState.Status;
@@ -106,6 +107,29 @@ class PipelineOverviewTest {
     activity.caughtUpTo(now);
     pass(3600, health::polled);
     assertThat(healthCheck()).isEqualTo("200 ok");
+  }
+
+  @Test
+  void aCopiedTableIsAsOldAsItsLastCopyAlthoughThatMadeNoSnapshot() {
+    PipelineStatus.TableStatus unchanged =
+        new PipelineStatus.TableStatus(
+            "public.orders",
+            ORDERS,
+            Status.COPIED,
+            "it has no key",
+            Optional.empty(),
+            7,
+            Optional.of(now.minus(Duration.ofDays(30))),
+            List.of(),
+            List.of());
+    activity.tables().decided(orders, Status.COPIED, "it has no key");
+    activity.committed("public.orders", RowCounts.NONE);
+    activity.sessionEnded();
+    pass(60, () -> {});
+
+    stored = read(new PipelineStatus.Stored(Optional.empty(), List.of(unchanged)));
+
+    assertThat(metrics()).contains("firn_table_lag_seconds 60.0");
   }
 
   @Test
