@@ -116,6 +116,10 @@ class PublicationLimitsTest {
     assertThat(pipeline.syncExpectingParked("public.first")).contains("public.people");
     assertThat(rows("people")).containsExactly("11|US");
     assertThat(everStored("people") + everStored("first")).doesNotContain("secret");
+
+    pipeline.sql("DROP TABLE people");
+    pipeline.syncExpectingParked("public.first");
+    assertThat(everStored("first")).doesNotContain("secret");
   }
 
   private List<String> rows(String table) {

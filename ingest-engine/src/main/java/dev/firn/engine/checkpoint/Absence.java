@@ -18,7 +18,8 @@ import java.util.Optional;
  * @param failed whether only a try can tell that the cause has gone
  * @param inLake false if the lake has no table for it, so that its entry has the source's name
  * @param position up to which it is known to have had no changes since its last commit
- * @param staleAt the position of its last commit, if only a new copy can go on from that
+ * @param staleAt the position of its last commit, if only a new copy can go on from that; {@link
+ *     SourcePosition#NONE} if the table could not be loaded to tell that position
  */
 public record Absence(
     TableName source,
@@ -31,7 +32,9 @@ public record Absence(
 
   /** Whether the table needs a new copy. One that it has had since then has moved its position. */
   public boolean isStale(LakeTable table) {
-    return staleAt.isPresent() && staleAt.equals(table.position());
+    return staleAt
+        .filter(own -> own.equals(SourcePosition.NONE) || staleAt.equals(table.position()))
+        .isPresent();
   }
 
   ObjectNode toJson() {

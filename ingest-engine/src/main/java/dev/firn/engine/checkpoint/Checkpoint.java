@@ -51,8 +51,12 @@ public record Checkpoint(
   }
 
   public boolean isLive(String table) {
-    return tables.stream()
-        .anyMatch(entry -> entry.table.equals(table) && entry.status == TableState.Status.LIVE);
+    return lists(table, TableState.Status.LIVE);
+  }
+
+  /** Unlike a table's own state, this also tells of a cause that may pass. */
+  public boolean isParked(String table) {
+    return lists(table, TableState.Status.PARKED);
   }
 
   public Optional<Absence> absenceOf(String table) {
@@ -65,5 +69,9 @@ public record Checkpoint(
   /** The position up to which a table is known to have had no changes since its last commit. */
   public Optional<SourcePosition> positionOf(String table) {
     return isLive(table) ? Optional.of(position) : absenceOf(table).flatMap(Absence::position);
+  }
+
+  private boolean lists(String table, TableState.Status status) {
+    return tables.stream().anyMatch(entry -> entry.table.equals(table) && entry.status == status);
   }
 }

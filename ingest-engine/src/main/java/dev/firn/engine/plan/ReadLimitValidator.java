@@ -20,13 +20,16 @@ final class ReadLimitValidator {
       return Optional.empty();
     }
     Optional<String> unread = limits.whyNotRead(state.fingerprint());
-    if (unread.isPresent()) {
-      String reason =
-          "It is not read, because %s. Once that is mended, it comes back by itself."
-              .formatted(unread.get());
-      return Optional.of(TablePlan.Idle.parked(target, state, reason).mayPassIf(true));
-    }
     Optional<String> withheld = limits.withheldSince(state.fingerprint());
+    if (unread.isPresent()) {
+      boolean mayPass = withheld.isEmpty() && !limits.mayHoldWithheldValues();
+      String reason =
+          "It is not read, because %s. Once that is mended%s"
+              .formatted(
+                  unread.get(),
+                  mayPass ? ", it comes back by itself." : ": firn recopy " + target.name());
+      return Optional.of(TablePlan.Idle.parked(target, state, reason).mayPassIf(mayPass));
+    }
     boolean copyKeepsRows = rule.shared() || rule.writeMode().append();
     if (withheld.isEmpty() || (requested && !copyKeepsRows)) {
       return Optional.empty();

@@ -162,6 +162,14 @@ public final class TablePlanner {
         && (state.status() != TableState.Status.LIVE
             || facts.stale
             || !source.isAtOrAfter(from, logStart))) {
+      if (replay == null
+          && state.status() == TableState.Status.LIVE
+          && rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)) {
+        return park(
+            target,
+            "The log does not have all of its changes, and a copy would lose what merge: non-null"
+                + " has kept");
+      }
       reason = Optional.of("the log does not have all of its changes");
     }
     return reason.isEmpty()

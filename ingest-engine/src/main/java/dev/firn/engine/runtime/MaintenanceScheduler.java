@@ -141,7 +141,8 @@ final class MaintenanceScheduler implements AutoCloseable {
       Map<String, OptionalLong> before = new HashMap<>();
       for (LakeTable target : targets) {
         // The person who resolves a parked table may need its old snapshots, as after a rollback.
-        if (target.state().status() == TableState.Status.PARKED) {
+        if (target.state().status() == TableState.Status.PARKED
+            || checkpoints.last().filter(last -> last.isParked(target.name())).isPresent()) {
           continue;
         }
         MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()));

@@ -13,6 +13,7 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableState;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.ability.SupportsTableCapture;
@@ -87,6 +88,7 @@ final class TableResolution {
                 lakeTables
                     .find(name, context.rule(name))
                     .ifPresent(target -> targets.put(name, target)));
+    targets.values().forEach(absent::forgetIfMoved);
     List<LakeTable> dropped = droppedTables();
     parkTablesWithoutTarget();
     report(dropped);
@@ -176,6 +178,10 @@ final class TableResolution {
       AbsentTable away =
           absent.add(
               name, unloadable.getOrDefault(name, name.toString()), unloadable.containsKey(name));
+      if (unloadable.containsKey(name) && session.tasks().isCopyDue(away.name())) {
+        // After a gap its position may be of the lost log, and look like one of the new log.
+        away.markStale(Optional.of(SourcePosition.NONE));
+      }
       away.hold(away.position(), away.snapshotId());
       away.limitHold(session.holds().maxLimit(), Optional.empty());
       session.tasks().served(away.name());

@@ -1,7 +1,5 @@
 package dev.firn.engine.verify;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.FirnColumns;
@@ -47,6 +45,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -337,6 +336,11 @@ public final class LakeVerifier {
     }
     Optional<TableMapping> mapping =
         TablePlanner.storedMapping(table, context.rule(table.name()), target.table(), state);
+    boolean parked = checkpoint.filter(last -> last.isParked(target.name())).isPresent();
+    boolean reached = log != null && reaches(log, target, checkpoint);
+    if (parked && (!reached || mapping.isEmpty())) {
+      state = state.with(TableState.Status.PARKED, state.reason());
+    }
     boolean follows = log != null && state.status() == TableState.Status.LIVE;
     if (mapping.isEmpty() || (follows && table.diffSince(state.fingerprint()).changesRowLayout())) {
       return Optional.of(
@@ -344,11 +348,8 @@ public final class LakeVerifier {
               ? "a change to its definition is in flight"
               : "it is " + state.status().label() + ", and has another schema than its source");
     }
-    SourcePosition position = target.position().orElseThrow();
     // The log does not reach back to a table that is waiting for a new copy.
-    if (follows
-        && !source.isAtOrAfter(position, requireNonNull(log).start())
-        && checkpoint.filter(last -> last.isLive(target.name())).isEmpty()) {
+    if (follows && !reached) {
       return Optional.of("a new copy of it is in flight");
     }
     TableRule rule = context.rule(table.name());
@@ -356,10 +357,7 @@ public final class LakeVerifier {
         !rule.shared()
             && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
             && state.status() == TableState.Status.LIVE
-            && checkpoint.stream()
-                .flatMap(last -> last.tables().stream())
-                .filter(entry -> entry.table().equals(target.name()))
-                .noneMatch(entry -> entry.status() == TableState.Status.PARKED);
+            && !parked;
     MergeWriter writer = context.openWriter(target.table(), RowRepair.keylessSpec(mapping.get()));
     tables.add(
         new ComparedTable(
@@ -371,6 +369,14 @@ public final class LakeVerifier {
             new InFlightKeys(
                 SourceAndLakeReader.columns(mapping.get()), writer::newBatch, keysInFlight)));
     return Optional.empty();
+  }
+
+  /** Whether the log has every change that a table lacks. */
+  private boolean reaches(LogCopy log, LakeTable target, Optional<Checkpoint> checkpoint) {
+    return checkpoint.filter(last -> last.isLive(target.name())).isPresent()
+        || Stream.of(target.position(), checkpoint.flatMap(last -> last.positionOf(target.name())))
+            .flatMap(Optional::stream)
+            .anyMatch(position -> source.isAtOrAfter(position, log.start()));
   }
 
   private void collectInFlightKeys(LogCopy log, SourceSnapshot snapshot) {

@@ -6,12 +6,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.engine.plan.TableState.Status;
+import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
+import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
@@ -273,6 +276,85 @@ class ParkingTest {
 
     database.alter("t", table -> table.unavailable(null));
     assertThat(pipeline.sync().get("db.t")).contains("rolled it back");
+  }
+
+  @Test
+  void whatIsKnownOfAParkedTableIsNotTakenForAnotherOfTheLake() {
+    pipeline.settings("tables: [{match: db.t, to: db.other}, {match: '*'}]");
+    writeToBoth();
+    pipeline.sync();
+    database.alter("t", table -> table.unavailable(REASON));
+    assertThat(pipeline.sync()).containsOnlyKeys("db.other");
+
+    pipeline.settings("tables: [{match: db.t, to: db.t}, {match: '*'}]");
+    database.alter("t", table -> table.unavailable(null));
+    assertBack(2);
+  }
+
+  @Test
+  void aCopyThatIsAskedOfATableThatCannotBeLoadedIsMadeOnceItCan() {
+    writeToBoth();
+    failLoadsOfT(new FirnException.BadSettings("The catalog refuses."));
+    assertThat(pipeline.engine().recopyAll().parked()).containsOnlyKeys("db.t");
+
+    pipeline.beforeLoad = table -> {};
+    assertBack(2);
+  }
+
+  @Test
+  void valuesThatOnlyTheLakeHasAreNotGivenUpWithoutAPerson() {
+    pipeline.settings("tables: [{match: db.t, merge: non-null}, {match: '*'}]");
+    database.bytesPerChange = 10L << 20;
+    for (boolean pastLimit : new boolean[] {false, true}) {
+      database.alter("t", table -> table.unavailable(REASON));
+      database.maxLogBytes = pastLimit ? 1 : Long.MAX_VALUE;
+      writeToBoth();
+      pipeline.sync();
+      database.alter("t", table -> table.unavailable(null));
+
+      assertThat(pipeline.sync().values())
+          .hasSize(pastLimit ? 1 : 0)
+          .allMatch(reason -> reason.contains("merge: non-null"));
+      assertThat(pipeline.copies("t")).isEqualTo(1);
+    }
+  }
+
+  @Test
+  void maintenanceLeavesAParkedTableAlone() {
+    pipeline.settings("maintenance: {enabled: false}");
+    writeToBoth();
+    pipeline.sync();
+    database.alter("t", table -> table.unavailable(REASON));
+    pipeline.sync();
+    long snapshot = pipeline.table("t").currentSnapshot().snapshotId();
+
+    assertThat(pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING)).isEqualTo(1);
+    assertThat(pipeline.table("t").currentSnapshot().snapshotId()).isEqualTo(snapshot);
+  }
+
+  @Test
+  void verifyComparesAParkedTableThroughTheLogOrElseAsItStands() {
+    database.put("good", 1, "only the checkpoint says that t is past this");
+    pipeline.sync();
+    failDeliveriesTo("t");
+    writeToBoth();
+    pipeline.sync();
+    database.beforeDelivery = change -> {};
+    assertThat(verifyT())
+        .returns(1L, VerifyResult::inFlight)
+        .returns(0L, VerifyResult::differences);
+
+    pipeline.property("firn.hold.max-ms", 0);
+    database.alter("t", table -> table.unavailable(REASON));
+    pipeline.sync();
+    database.alter("t", table -> table.unavailable(null));
+    assertThat(verifyT().differences()).isEqualTo(1);
+  }
+
+  private VerifyResult verifyT() {
+    Map<String, VerifyResult> results = new HashMap<>();
+    pipeline.engine().verify(false, result -> results.put(result.table(), result));
+    return results.get("db.t");
   }
 
   private void writeToBoth() {

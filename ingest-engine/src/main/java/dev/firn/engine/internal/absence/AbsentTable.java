@@ -93,6 +93,10 @@ public final class AbsentTable {
     return absence(position).isStale(target);
   }
 
+  boolean isOfAnother(LakeTable target) {
+    return inLake && !name.equals(target.name());
+  }
+
   void setInLake(String lakeName) {
     name = lakeName;
     inLake = true;

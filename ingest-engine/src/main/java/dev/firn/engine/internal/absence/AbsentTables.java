@@ -152,6 +152,13 @@ public final class AbsentTables {
     activity.waits().clear(name);
   }
 
+  /** Forgets what was known of a source table while its rule gave it another table of the lake. */
+  public void forgetIfMoved(LakeTable target) {
+    if (find(target.source()).filter(table -> table.isOfAnother(target)).isPresent()) {
+      forget(target.source());
+    }
+  }
+
   /** Forgets the tables that the pipeline no longer has. */
   public void retain(Predicate<TableName> present) {
     tables.keySet().stream().filter(present.negate()).toList().forEach(this::forget);

@@ -84,6 +84,7 @@ public final class LogHoldPolicy {
     return !(source instanceof SupportsReplay)
         && !rule.shared()
         && !rule.writeMode().append()
+        && !rule.mergeRules().contains(TableRule.MergeRule.NULL_KEEPS_VALUE)
         && bytes(table, target) <= context.settings().recopyMaxBytes();
   }
 

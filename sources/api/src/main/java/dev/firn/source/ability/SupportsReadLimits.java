@@ -4,8 +4,8 @@ import dev.firn.source.table.TableFingerprint;
 import java.util.Optional;
 
 /**
- * A {@code SourceTable} of which the source can withhold rows or columns, as a row filter does.
- * Both methods take the fingerprint that the lake has stored, which is empty before the first copy.
+ * A {@code SourceTable} of which the source can withhold rows or columns, as a row filter does. The
+ * methods take the fingerprint that the lake has stored, which is empty before the first copy.
  */
 public interface SupportsReadLimits {
   /**
@@ -16,4 +16,12 @@ public interface SupportsReadLimits {
 
   /** What the source now withholds, and the lake may have from before, in a few words. */
   Optional<String> withheldSince(TableFingerprint fingerprint);
+
+  /**
+   * Whether it is not read because it may hold what the source withholds of another table. That
+   * stops showing once the other table has gone, so it is parked until a person asks for a copy.
+   */
+  default boolean mayHoldWithheldValues() {
+    return false;
+  }
 }

@@ -90,6 +90,11 @@ public record PostgresTable(
   }
 
   @Override
+  public boolean mayHoldWithheldValues() {
+    return scope.refusal().isPresent() && scope.howToPublish().isPresent();
+  }
+
+  @Override
   public Optional<String> withheldSince(TableFingerprint fingerprint) {
     return fingerprint.isEmpty() || !scope.filter().isLimited()
         ? Optional.empty()
