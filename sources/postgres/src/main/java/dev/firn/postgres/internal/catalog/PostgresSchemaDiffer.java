@@ -78,14 +78,16 @@ final class PostgresSchemaDiffer {
    * Whether a copy that started under the old fingerprint read what it meant to read. A snapshot
    * does not cover the catalog: a table that was rewritten since reads as empty, and a name may now
    * mean another column. New columns and changed partitions do no harm, as the next comparison of
-   * fingerprints finds them. No such comparison follows for a table that is only ever copied.
+   * fingerprints finds them. No such comparison follows for a table that is only ever copied. And
+   * where every partition has changed, it would read all rows again anyway, after the lake had
+   * shown a table with most of them missing.
    */
   static boolean isCopyStillValid(PostgresFingerprint old, PostgresTable table) {
     PostgresFingerprint now = table.currentFingerprint();
+    int lost = without(old.storage(), now.storage()).size();
     return old.oid() == now.oid()
         && old.publication().filterOid() == now.publication().filterOid()
-        && ((table.partitioned() && table.whyNotCaptured().isEmpty())
-            || without(old.storage(), now.storage()).isEmpty())
+        && (lost == 0 || (lost < old.storage().size() && table.whyNotCaptured().isEmpty()))
         && old.columns().stream()
             .allMatch(
                 o -> now.column(o.number()).filter(c -> c.xmin().equals(o.xmin())).isPresent());

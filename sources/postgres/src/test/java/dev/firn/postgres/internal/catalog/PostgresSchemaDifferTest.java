@@ -84,6 +84,18 @@ class PostgresSchemaDifferTest {
         .contains(new SchemaDiff.RowFilter(new RowCondition("(a >= 5)"), List.of(2), false));
   }
 
+  /** Adding a column with a volatile default does that, and alters none of the old columns. */
+  @Test
+  void aCopyOutlivesAChangeOfSomePartitionsButNotARewriteOfAll() {
+    PostgresFingerprint old = SampleFingerprints.with(PLAIN, LOW, HIGH);
+    Storage newLow = new Storage(10, 20, "5 ", "a < 5");
+    Storage newHigh = new Storage(11, 21, "6 ", "a >= 5");
+
+    assertThat(isCopyStillValid(old, newLow, HIGH)).isTrue();
+    assertThat(isCopyStillValid(old, newLow, newHigh)).isFalse();
+    assertThat(isCopyStillValid(SampleFingerprints.with(PLAIN, new Storage[0]), LOW)).isTrue();
+  }
+
   @Test
   void aHashTestIsKeptOnlyWhileItsParentIsKnownToExist() {
     Storage even = new Storage(12, 12, "7 ", "satisfies_hash_partition('20'::oid, 2, 0, b)");
@@ -104,6 +116,11 @@ class PostgresSchemaDifferTest {
                 .condition()
                 .text())
         .doesNotContain("satisfies_hash_partition");
+  }
+
+  private static boolean isCopyStillValid(PostgresFingerprint old, Storage... now) {
+    return SampleFingerprints.table(SampleFingerprints.with(old, now))
+        .isCopyStillValid(old.toJson());
   }
 
   private static SchemaDiff drift(PostgresFingerprint old, PostgresFingerprint now) {
