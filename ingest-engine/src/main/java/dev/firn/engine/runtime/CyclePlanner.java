@@ -201,7 +201,8 @@ final class CyclePlanner {
     if (away == null) {
       return false;
     }
-    if (away.retries().isDue()) {
+    // If its try has fallen due only since the capture, the log still lacks its changes.
+    if (away.retries().isDue() && !away.retries().isUncaptured()) {
       away.retries().tryNow();
       return false;
     }

@@ -253,9 +253,13 @@ final class TableResolution {
                     || !(targets.containsKey(table.name())
                         || unloadable.containsKey(table.name())));
     // Each try may wait for a lock, and all tables with it.
-    absent.all().stream()
-        .filter(away -> away.retries().isUncaptured() && !away.retries().isDue())
-        .forEach(away -> wanted.remove(away.source()));
+    for (AbsentTable away : absent.all()) {
+      if (away.retries().isUncaptured() && away.retries().isDue()) {
+        away.retries().tryNow();
+      } else if (away.retries().isUncaptured()) {
+        wanted.remove(away.source());
+      }
+    }
     boolean changed = false;
     while (true) {
       try {

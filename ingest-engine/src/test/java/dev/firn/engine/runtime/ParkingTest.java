@@ -162,6 +162,28 @@ class ParkingTest {
     pipeline.assertEqual("hidden", "uncaptured", "unread");
   }
 
+  /** Without a delay, its next try falls due between the capture and the plan. */
+  @Test
+  void aTableIsNotReadBeforeItIsCaptured() {
+    pipeline.property("firn.retry.min-delay-ms", 0);
+    database.create("late");
+    AtomicInteger tries = new AtomicInteger();
+    AtomicInteger triesAtSnapshot = new AtomicInteger();
+    database.beforeCapture =
+        tables -> {
+          if (tables.stream().anyMatch(table -> table.identity().equals("late"))
+              && tries.incrementAndGet() <= 2) {
+            throw unavailable("late");
+          }
+        };
+    database.beforeSnapshot = () -> triesAtSnapshot.compareAndSet(0, tries.get());
+
+    pipeline.serve();
+
+    pipeline.awaitCheckpointed("late");
+    assertThat(triesAtSnapshot).hasValueGreaterThan(2);
+  }
+
   @Test
   void aSyncCheckpointsTheOthersBeforeItWaitsForASnapshotAndThenReportsIt() {
     pipeline.property("firn.snapshot.wait-ms", 200);
