@@ -106,6 +106,23 @@ class HiddenCopyTest {
     assertThat(LakeSearch.filesWith(pipeline, SECRET)).isEmpty();
   }
 
+  @Test
+  void aRecopyPurgesAnExcludedColumnThatTheSourceHasDropped() {
+    pipeline.settings(SHOWS).sync();
+    pipeline.step("ALTER TABLE t DROP card");
+    assertThat(LakeSearch.filesWith(pipeline, SECRET)).isNotEmpty();
+
+    pipeline.settings(HIDES).recopy("public.t");
+    assertThat(LakeSearch.filesWith(pipeline, SECRET)).isEmpty();
+
+    pipeline.recopy("public.t");
+    assertThat(pipeline.lake().table("t").currentSnapshot().summary())
+        .as("it is purged only once")
+        .containsEntry("firn.kind", "copy")
+        .doesNotContainKey("added-records");
+    pipeline.assertEqual();
+  }
+
   private boolean isStaged() {
     return pipeline.lake().table("t").refs().containsKey("firn-copy-" + pipeline.name());
   }

@@ -146,7 +146,7 @@ public final class TablePlanner {
     if (facts.requested || !state.hasContent()) {
       return replay != null
           ? planReplay(table, target, state, facts, logStart)
-          : copy(table, target, state);
+          : copy(table, target, state, facts.requested);
     }
     TableMapping mapping = SchemaMapper.mapExistingTable(table, rule, target.table(), state, false);
     SchemaDiff diff = table.diffSince(state.fingerprint());
@@ -240,7 +240,7 @@ public final class TablePlanner {
         || !source.isAtOrAfter(staged.position(), logStart)) {
       return Optional.empty();
     }
-    TablePlan.Copy copy = copy(table, target, state);
+    TablePlan.Copy copy = copy(table, target, state, false);
     TableMapping mapping = copy.mapping();
     Optional<StagedCopy> fitting = staged.adaptTo(mapping, target.table());
     if (!copy.resumable() || fitting.isEmpty()) {
@@ -299,7 +299,7 @@ public final class TablePlanner {
       LOG.info("Replaying {} from the log's beginning, because {}.", target.name(), reason);
       return planReplay(table, target, state, facts, logStart);
     }
-    TablePlan.Copy copy = copy(table, target, state);
+    TablePlan.Copy copy = copy(table, target, state, false);
     if (copy.bytes() > settings.recopyMaxBytes()) {
       return park(
           target,
@@ -336,7 +336,8 @@ public final class TablePlanner {
         .map(own -> facts.checkpoint.filter(last -> source.isAtOrAfter(last, own)).orElse(own));
   }
 
-  private TablePlan.Copy copy(SourceTable table, LakeTable target, TableState state) {
+  private TablePlan.Copy copy(
+      SourceTable table, LakeTable target, TableState state, boolean requested) {
     TableRule rule = rule(table);
     table
         .whyNotCaptured()
@@ -344,7 +345,12 @@ public final class TablePlanner {
             why -> LOG.warn("{} is copied whole at each sync, because {}.", target.name(), why));
     boolean purges =
         ReadLimitValidator.needsPurge(table, state)
-            || state.storesHiddenValues(table, rule, target.table().schema());
+            || state.storesHiddenValues(table, rule, target.table().schema())
+            // Only when asked, as a purge costs consumers their place.
+            || (requested
+                && !rule.shared()
+                && state.storedDroppedHiddenColumn(
+                    table, settings.ruleFor(table.name()).orElse(rule), target.table()));
     TablePlan.CopyMethod method = TablePlan.CopyMethod.REPLACE;
     if (rule.shared()) {
       method = TablePlan.CopyMethod.MERGE;

@@ -145,22 +145,39 @@ public record TableState(
 
   /** Whether the lake has values of a column that the rule now excludes or masks. */
   boolean storesHiddenValues(SourceTable table, TableRule rule, Schema stored) {
-    Set<Integer> present =
-        table.columns().stream()
-            .flatMap(column -> formerColumn(table, column).stream())
-            .map(Column::fieldId)
-            .collect(Collectors.toSet());
     // A table of events still has the columns that its source has dropped.
     boolean inHistory =
         FirnColumns.isEventLog(stored)
-            && stored.columns().stream()
-                .anyMatch(
-                    field ->
-                        !present.contains(field.fieldId())
-                            && rule.column(field.name()).equals(TableRule.ColumnRule.EXCLUDED));
+            && hasOtherExcludedField(stored, presentFieldIds(table), rule);
     return inHistory
         || newlyHiddenColumns(table, rule).stream()
             .anyMatch(column -> !isRekeyed(column, table, rule));
+  }
+
+  /**
+   * Whether the lake once stored a column that the source has dropped, under a name that the rule
+   * excludes. Old files keep its values. A purge also removes the earlier schemas, so it ends this.
+   */
+  boolean storedDroppedHiddenColumn(SourceTable table, TableRule rule, Table lakeTable) {
+    Set<Integer> present = presentFieldIds(table);
+    return lakeTable.schemas().values().stream()
+        .anyMatch(schema -> hasOtherExcludedField(schema, present, rule));
+  }
+
+  private Set<Integer> presentFieldIds(SourceTable table) {
+    return table.columns().stream()
+        .flatMap(column -> formerColumn(table, column).stream())
+        .map(Column::fieldId)
+        .collect(Collectors.toSet());
+  }
+
+  private static boolean hasOtherExcludedField(
+      Schema schema, Set<Integer> present, TableRule rule) {
+    return schema.columns().stream()
+        .anyMatch(
+            field ->
+                !present.contains(field.fieldId())
+                    && rule.column(field.name()).equals(TableRule.ColumnRule.EXCLUDED));
   }
 
   /** The stored columns that the rule now excludes, or masks in another way than the lake has. */
