@@ -373,6 +373,24 @@ class ParkingTest {
     assertThat(verifyT().differences()).isEqualTo(1);
   }
 
+  @Test
+  void theLogThatAnotherTableHoldsDoesNotCountAgainstAParkedOne() {
+    pipeline.settings("tables: [{match: db.early, merge: non-null}, {match: '*'}]");
+    database.create("early");
+    pipeline.sync();
+    database.bytesPerChange = 10L << 20;
+    database.alter("early", table -> table.unavailable(REASON));
+    writeToBoth();
+    pipeline.sync();
+    database.alter("t", table -> table.unavailable(REASON));
+    database.put("t", 99, "less than its limit");
+    assertThat(pipeline.sync()).containsOnlyKeys("db.early", "db.t");
+
+    database.alter("early", table -> table.unavailable(null));
+    database.alter("t", table -> table.unavailable(null));
+    assertBack(1);
+  }
+
   private VerifyResult verifyT() {
     Map<String, VerifyResult> results = new HashMap<>();
     pipeline.engine().verify(false, result -> results.put(result.table(), result));

@@ -183,7 +183,9 @@ public final class AbsentTables {
     List<AbsentTable> holding = tables.values().stream().filter(AbsentTable::mayRelease).toList();
     boolean atRisk = !holding.isEmpty() && holds.isLogAtRisk(log);
     for (AbsentTable table : holding) {
-      if (atRisk || table.hasReachedLimit(holds.heldBytes(log))) {
+      // While another table holds the log from further back, its size says nothing of this one.
+      boolean pinsLog = source.isAtOrAfter(log.start(), table.heldFrom().orElseThrow());
+      if (atRisk || table.hasReachedLimit(pinsLog ? holds.heldBytes(log) : 0)) {
         LOG.info("The log is not held for {}, which will need a new copy.", table.name());
         table.release();
       }
