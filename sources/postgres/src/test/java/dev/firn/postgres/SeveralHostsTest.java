@@ -82,8 +82,58 @@ class SeveralHostsTest {
               .isInstanceOf(FirnException.OutsideFailure.class)
               .hasMessageContaining("is a former primary");
         }
+
+        // An upgrade makes a new cluster, which begins at the first timeline again.
+        try (LocalPostgres upgraded = LocalPostgres.start();
+            TableCapture capture =
+                new ConnectionFixture(upgraded)
+                    .capture("direct", STALL, upgraded.port(), second.port());
+            Source source = capture.connect()) {
+          assertThat(findFork(source, after).orElseThrow().description())
+              .contains("another cluster");
+        }
       }
     }
+  }
+
+  /** A standby's control file names the old timeline for minutes after it has left that. */
+  @Tag("other-servers")
+  @Test
+  void aStandbyThatHasFollowedANewPrimaryShowsNoForkBeforeWhatWasReadFromIt() {
+    try (LocalPostgres first = LocalPostgres.start()) {
+      ConnectionFixture shop = new ConnectionFixture(first);
+      try (LocalPostgres second = first.startStandby();
+          LocalPostgres third = first.startStandby();
+          TableCapture capture = shop.capture("direct", STALL, third.port())) {
+        awaitReplay(shop, first, second);
+        first.stop(Duration.ofMinutes(1));
+        shop.sql(second, "SELECT pg_promote()");
+        shop.sql(second, "INSERT INTO items VALUES (2, 'b')");
+        shop.sql(
+            third,
+            "ALTER SYSTEM SET primary_conninfo = 'host=127.0.0.1 port=%d user=postgres'"
+                .formatted(second.port()));
+        shop.sql(third, "SELECT pg_reload_conf()");
+        awaitReplay(shop, second, third);
+        String stored;
+        try (Source source = capture.connect()) {
+          stored = incarnation(source);
+        }
+
+        third.restart();
+
+        try (Source source = capture.connect()) {
+          assertThat(findFork(source, stored)).isEmpty();
+        }
+      }
+    }
+  }
+
+  private static void awaitReplay(
+      ConnectionFixture shop, LocalPostgres primary, LocalPostgres standby) {
+    String end = shop.sql(primary, "SELECT pg_current_wal_flush_lsn()");
+    String streams = "SELECT 1 FROM pg_stat_wal_receiver WHERE pg_last_wal_replay_lsn() >= '%s'";
+    await(() -> !shop.sql(standby, streams.formatted(end)).isEmpty());
   }
 
   private static String incarnation(Source source) {

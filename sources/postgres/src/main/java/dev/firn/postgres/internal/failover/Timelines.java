@@ -14,8 +14,11 @@ import java.util.regex.Pattern;
  * not show what is lost. Its history file says where it left each earlier timeline.
  */
 public final class Timelines {
-  /** An incarnation that a release without timelines has stored is only the server's start. */
-  private static final Pattern INCARNATION = Pattern.compile("(.*) timeline (\\d+)");
+  /**
+   * A standby's incarnation, or one that a release without timelines has stored, does not match.
+   */
+  private static final Pattern INCARNATION =
+      Pattern.compile("(.*) timeline (\\d+) of cluster (-?\\d+)");
 
   private static final Pattern HISTORY_LINE =
       Pattern.compile("(?m)^\\s*(\\d+)\\s+(\\p{XDigit}+/\\p{XDigit}+)");
@@ -23,17 +26,20 @@ public final class Timelines {
   private final PostgresSession session;
   private final boolean severalHosts;
 
-  /** What a walsender has reported, which on a standby may be ahead of the control file. */
-  private long reported;
-
   public Timelines(PostgresSession session, boolean severalHosts) {
     this.severalHosts = severalHosts;
     this.session = session;
   }
 
-  /** The server's start and its timeline. It is stored with each checkpoint. */
+  /**
+   * The server's start, and a primary's timeline. It is stored with each checkpoint. A standby may
+   * name a timeline that it has left, which would later look like a fork. And it needs none, as no
+   * other server gets a copy of its slot.
+   */
   public String incarnation() {
-    return serverStart() + " timeline " + Math.max(reported, session.timeline());
+    return session.isStandby()
+        ? serverStart()
+        : "%s timeline %s of cluster %s".formatted(serverStart(), session.timeline(), cluster());
   }
 
   public Optional<Fork> findFork(String incarnation) {
@@ -42,12 +48,18 @@ public final class Timelines {
     if (!stored.matches() || stored.group(1).equals(serverStart())) {
       return Optional.empty();
     }
+    if (!stored.group(3).equals(cluster())) {
+      return Optional.of(
+          new Fork(
+              Lsn.toPosition(0),
+              "the source is another cluster than the lake has read, as after pg_upgrade"));
+    }
     long earlier = Long.parseLong(stored.group(2));
     if (earlier == session.timeline() && !session.isStandby()) {
       return Optional.empty();
     }
     try (PostgresSession replication = session.server().openForReplication()) {
-      reported = replication.query("IDENTIFY_SYSTEM", row -> row.getLong("timeline")).get(0);
+      long reported = replication.query("IDENTIFY_SYSTEM", row -> row.getLong("timeline")).get(0);
       if (reported == earlier) {
         return Optional.empty();
       }
@@ -79,6 +91,10 @@ public final class Timelines {
         Lsn.toPosition(0),
         "the source is on timeline %d, which does not descend from the lake's timeline %d, as when source.url leads to a former primary"
             .formatted(current, earlier));
+  }
+
+  private String cluster() {
+    return session.queryValue("SELECT system_identifier FROM pg_control_system()");
   }
 
   private String serverStart() {
