@@ -69,6 +69,10 @@ final class PipelineSession implements AutoCloseable {
   private final SessionState state;
   private final CheckpointTable checkpoints;
   private Map<TableName, LakeTable> planned = Map.of();
+
+  /** Those of them that an earlier cycle's job commits to, through a table object of its own. */
+  private List<TableName> loadedDuringJob = List.of();
+
   private boolean historyChecked;
 
   PipelineSession(PipelineContext context, SessionGoal goal) {
@@ -100,6 +104,9 @@ final class PipelineSession implements AutoCloseable {
         && !control.isSessionEnding()) {
       List<LakeTable> tables =
           planned.values().stream().filter(table -> !parked.containsKey(table.name())).toList();
+      tables.stream()
+          .filter(table -> loadedDuringJob.contains(table.source()))
+          .forEach(table -> table.table().refresh());
       MaintenanceScheduler.runToCompletion(
           context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, maintenance.budget());
     }
@@ -224,6 +231,7 @@ final class PipelineSession implements AutoCloseable {
     }
     ResolvedTables tables = resolved.get();
     planned = tables.all();
+    loadedDuringJob = planned.keySet().stream().filter(state.background()::hasJob).toList();
     SharedSnapshot snapshot =
         new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot);
     try (SyncCycle cycle = new SyncCycle(state, snapshot, tables.described())) {

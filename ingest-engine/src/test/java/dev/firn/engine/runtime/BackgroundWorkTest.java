@@ -87,6 +87,34 @@ class BackgroundWorkTest {
   }
 
   @Test
+  void aSyncCompactsATableWhoseJobHasOutlivedItsCycle() {
+    writeToBoth();
+    pipeline.sync();
+    pipeline.settings("maintenance: {min-files: 2}");
+    database.create("bad");
+    database.alter("t", MemoryTable::rewritten);
+    database.beforeRead =
+        waitAtGate()
+            .andThen(
+                table -> {
+                  if (table.equals("bad")) {
+                    throw new TableUnavailableException(new TableName("db", table), "No right.");
+                  }
+                });
+    // The cycle that parks the new table has loaded t by now, and t commits after that.
+    AtomicInteger cycles = new AtomicInteger();
+    database.beforeCapture =
+        tables -> {
+          if (cycles.incrementAndGet() == 2) {
+            gate.countDown();
+          }
+        };
+
+    assertThat(pipeline.sync()).containsOnlyKeys("db.bad");
+    assertThat(pipeline.table("t").currentSnapshot().operation()).isEqualTo("replace");
+  }
+
+  @Test
   void aCommitThatTakesLongGoesOnInTheBackground() {
     pipeline.property("firn.commit.min-timeout-ms", 100);
     pipeline.beforeCommit = waitAtGate();
