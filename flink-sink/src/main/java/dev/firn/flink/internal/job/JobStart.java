@@ -1,5 +1,7 @@
 package dev.firn.flink.internal.job;
 
+import java.util.stream.Stream;
+import dev.firn.engine.checkpoint.Absence;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
@@ -14,7 +16,6 @@ import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState.Status;
 import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.source.Source;
-import dev.firn.source.SourcePosition;
 import dev.firn.source.table.TableName;
 import java.io.Serializable;
 import java.util.HashSet;
@@ -83,12 +84,17 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
     Set<TableName> behind =
         new HashSet<>(
             source.isAtOrAfter(log.orElseThrow().start(), last.position()) ? Set.of() : unwritten);
+    // These have missed events, whether or not the log still has them.
+    last.tables().stream()
+        .flatMap(entry -> entry.absence().stream())
+        .map(Absence::source)
+        .filter(table -> settings.ruleFor(table).isPresent())
+        .forEach(behind::add);
     for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
       unwritten.remove(table.source());
-      Optional<SourcePosition> position = table.position();
-      if (last.isLive(table.name())
-          || table.state().status() == Status.PARKED
-          || (position.isPresent() && source.isAtOrAfter(position.get(), last.position()))) {
+      if (table.state().status() == Status.PARKED
+          || Stream.concat(table.position().stream(), last.positionOf(table.name()).stream())
+              .anyMatch(known -> source.isAtOrAfter(known, last.position()))) {
         behind.remove(table.source());
       }
     }
