@@ -89,6 +89,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     this.group = group;
     this.numbers = new NumberOverflowDetector(mapping, rule);
     this.writer = context.openWriter(plan.target(), mapping.spec());
+    try {
     if (plan.completesCopy()) {
       writer.replaceWith(writer.resumeLoad());
     } else if (plan.start() == TablePlan.StartingRows.EMPTY) {
@@ -118,6 +119,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     this.position = plan.from();
     this.snapshotId = writer.snapshotId();
     this.retained = needsSnapshot(plan) ? Optional.of(snapshot.retain()) : Optional.empty();
+    } catch (RuntimeException e) {
+ try (writer) {
+ throw e;
+}
+ }
   }
 
   static boolean needsSnapshot(TablePlan.Follow plan) {
