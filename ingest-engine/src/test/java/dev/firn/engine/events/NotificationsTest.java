@@ -4,6 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.util.Optional;
+import dev.firn.source.table.TableName;
+import dev.firn.engine.plan.TableState.Status;
+import dev.firn.engine.internal.notify.Notifier;
+import dev.firn.engine.context.PipelineHealth;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.source.support.Polling;
+import dev.firn.catalog.storage.LakeUsage;
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.catalog.Lake;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
@@ -96,7 +106,7 @@ class NotificationsTest {
   }
 
   @Test
-  void aServiceTellsOfAnOutageThatItsReceiverSleptThroughAndOfAGap() throws InterruptedException {
+  void aServiceTellsOfAnOutageThatItsReceiverSleptThroughAndOfAGap() {
     IngestEngine engine = engine();
     CompletableFuture<Void> service = CompletableFuture.runAsync(engine::run);
     try {
@@ -124,6 +134,71 @@ class NotificationsTest {
     assertThat(receiver.events()).containsExactly("failing", "recovered", "gap", "recovered");
   }
 
+  @Test
+  void aServiceDoesNotRepeatWhatACommandHasToldWhileItWasIdle() {
+    rule(", deletes: soft");
+    PipelineSettings settings = files.load();
+    PipelineControl control = files.engine().control();
+    AtomicInteger readings = new AtomicInteger();
+    Notifier.duringService(
+        settings,
+        () -> countClosing(settings.lake().open(), readings),
+        control,
+        () -> {
+          await(() -> readings.get() > 0);
+          files.syncParking("mill.a");
+          control
+              .activity()
+              .tables()
+              .decided("mill.a", new TableName("mill", "a"), Status.PARKED, "");
+        });
+
+    assertThat(receiver.events()).containsExactly("parked");
+  }
+
+  @Test
+  void aStandbyThatLosesTheLakeTellsNothingUntilItFailsToTakeOver() {
+    PipelineSettings settings = files.load();
+    PipelineControl control = files.engine().control();
+    PipelineHealth health = control.activity().health();
+    AtomicBoolean lakeDown = new AtomicBoolean(true);
+    health.setStandby("Another service has the pipeline.");
+    Notifier.duringService(
+        settings,
+        () -> {
+          if (lakeDown.get()) {
+            refusals.incrementAndGet();
+            throw new FirnException.OutsideFailure("The lake is down.");
+          }
+          return settings.lake().open();
+        },
+        control,
+        () -> {
+    health.failed("The lake is down.", Optional.of(Instant.now()));
+          await(() -> refusals.get() > 0);
+          health.failed("The lake is still down.", Optional.of(Instant.now()));
+          await(() -> refusals.get() > 1);
+          assertThat(receiver.taken()).isEmpty();
+
+          lakeDown.set(false);
+          health.failed("The source is down.", Optional.of(Instant.now()));
+          await(() -> !receiver.taken().isEmpty());
+        });
+
+    assertThat(receiver.events()).containsExactly("failing");
+  }
+
+  private static Lake countClosing(Lake lake, AtomicInteger count) {
+    return new OpenLake(
+        lake.catalog(),
+        lake.namespaces(),
+        () -> {
+          lake.close();
+          count.incrementAndGet();
+        },
+        new LakeUsage());
+  }
+
   private void rule(String keys) {
     files.settings(
         """
@@ -149,11 +224,7 @@ class NotificationsTest {
         });
   }
 
-  private static void await(BooleanSupplier condition) throws InterruptedException {
-    Instant deadline = Instant.now().plus(Duration.ofMinutes(1));
-    while (!condition.getAsBoolean()) {
-      assertThat(Instant.now()).isBefore(deadline);
-      Thread.sleep(20);
-    }
+  private static void await(BooleanSupplier condition) {
+    assertThat(Polling.until(condition, Duration.ofMinutes(1), Duration.ofMillis(20))).isTrue();
   }
 }

@@ -15,7 +15,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** A webhook on loopback, which keeps what it has taken. */
-final class WebhookReceiver implements AutoCloseable {
+public final class WebhookReceiver implements AutoCloseable {
   /** In place of a status: the request gets no answer. */
   static final int SILENCE = 0;
 
@@ -24,7 +24,7 @@ final class WebhookReceiver implements AutoCloseable {
   private final Queue<Integer> nextStatuses = new ConcurrentLinkedQueue<>();
   private volatile String authorization;
 
-  WebhookReceiver() {
+  public WebhookReceiver() {
     try {
       server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
     } catch (IOException e) {
@@ -34,7 +34,7 @@ final class WebhookReceiver implements AutoCloseable {
     server.start();
   }
 
-  String url() {
+  public String url() {
     return "http://firn:s3cret@127.0.0.1:" + server.getAddress().getPort() + "/hooks/s3cret";
   }
 
@@ -51,7 +51,7 @@ final class WebhookReceiver implements AutoCloseable {
     return taken;
   }
 
-  List<String> events() {
+  public List<String> events() {
     return taken.stream().map(json -> json.path("event").asText()).toList();
   }
 

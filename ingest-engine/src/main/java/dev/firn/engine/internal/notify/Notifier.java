@@ -83,6 +83,8 @@ public final class Notifier {
   private Backoff receiverRetry = new Backoff();
   private final Backoff lakeRetry = new Backoff();
   private boolean sawTrouble;
+  private boolean standby;
+  private Optional<PipelineHealth.Failure> standbyFailure = Optional.empty();
   private @Nullable Long deadline;
   private @Nullable String refusal;
 
@@ -95,6 +97,7 @@ public final class Notifier {
     this.activity = activity;
     this.webhook = new Webhook(target.url());
     this.sent = new SentNotifications(settings, lakes);
+    this.standby = activity.health().standby().isPresent();
   }
 
   /** Runs a service, and notifies of what happens meanwhile if the settings ask for that. */
@@ -176,14 +179,15 @@ public final class Notifier {
 
   /** Returns whether something is left to deliver. */
   private boolean step(Ending how) throws InterruptedException {
-    if (activity.health().standby().isPresent()) {
+    standby = activity.health().standby().isPresent() || (standby && isStandbyWithoutLake());
+    if (standby) {
       sent.invalidate();
       unsent.clear();
       sawTrouble = false;
       return false;
     }
     observe(how);
-    if (!sent.isRead() || (!unsent.isEmpty() && !sent.pipelineExists())) {
+    if (!sent.isRead() || (!unsent.isEmpty() && !sent.pipelineExists()) || isRereadDue()) {
       synchronize();
       observe(how);
     }
@@ -196,6 +200,29 @@ public final class Notifier {
       synchronize();
     }
     return unsent.keySet().stream().anyMatch(this::maySend);
+  }
+
+  /**
+   * A standby that cannot read the lake cannot know that the other instance has gone, and leaves the
+   * telling to that one. The lake is asked once for each failed attempt, since a failure may still
+   * show after the lake is back.
+   */
+  private boolean isStandbyWithoutLake() {
+    Optional<PipelineHealth.Failure> failure = activity.health().failure();
+    if (failure.isEmpty()) {
+      return false;
+    }
+    boolean isNew = failure.get().retryAt().isPresent() && !failure.equals(standbyFailure);
+    standbyFailure = failure;
+    return !isNew || !sent.synchronize();
+  }
+
+  /**
+   * A command may have told of the same since the record was read. A failure does not wait for a
+   * reading, as the lake may be what hangs.
+   */
+  private boolean isRereadDue() {
+    return !unsent.isEmpty() && receiverRetry.isDue() && !unsent.containsKey(Notification.FAILING);
   }
 
   private void synchronize() {
