@@ -121,6 +121,11 @@ public final class LakeTableResolver {
     return broken.stream().findFirst();
   }
 
+  /** Treats a table for which {@link #findById} has failed as one that the lake does not have. */
+  public void setAside(TableIdentifier id) {
+    unloadable.add(id);
+  }
+
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> pipelineTables() {
     List<TableIdentifier> candidates = ReadableTables.list(lake, this::mayHoldPipelineTables);

@@ -258,6 +258,16 @@ public final class TablePlanner {
             : new TablePlan.Copy(target, mapping, copy.method(), copy.bytes(), false, fitting));
   }
 
+  /**
+   * The plan that parks a table until a person decides, because of what its source withholds. That
+   * may stop showing, so it has to be stored even while the table cannot be planned otherwise.
+   */
+  public Optional<TablePlan> parkForWithheldValues(
+      SourceTable table, LakeTable target, boolean requested) {
+    return ReadLimitValidator.validate(table, rule(table), target, target.state(), requested)
+        .filter(plan -> plan instanceof TablePlan.Idle idle && !idle.mayPass());
+  }
+
   /** The plan for a table whose source is gone. */
   public TablePlan dropped(LakeTable target) {
     return new TablePlan.Idle(

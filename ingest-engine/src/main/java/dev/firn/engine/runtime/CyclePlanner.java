@@ -127,7 +127,10 @@ final class CyclePlanner {
     if (obstacle.isPresent() && staysParked) {
       add(table, new TablePlan.Idle(target, state));
     } else if (obstacle.isPresent()) {
-      park(table, target, obstacle.get(), refusal != null);
+      planner
+          .parkForWithheldValues(table, target, requested)
+          .ifPresentOrElse(
+              plan -> add(table, plan), () -> park(table, target, obstacle.get(), refusal != null));
     } else if (isCopiedForNow(table, state) && !requested) {
       add(table, new TablePlan.Idle(target, state));
     } else {

@@ -90,40 +90,40 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     this.numbers = new NumberOverflowDetector(mapping, rule);
     this.writer = context.openWriter(plan.target(), mapping.spec());
     try {
-    if (plan.completesCopy()) {
-      writer.replaceWith(writer.resumeLoad());
-    } else if (plan.start() == TablePlan.StartingRows.EMPTY) {
-      writer.replaceWith(writer.newLoad());
-    } else if (plan.start() == TablePlan.StartingRows.AFTER_GAP && rule.writeMode().append()) {
-      writer.markGap();
-    }
-    // A parked table gets here only through firn recopy. A source of events has no copy to make
-    // for it, so rows that the table already has may be inserted again.
-    if (plan.stored().status() == TableState.Status.PARKED && !isNew()) {
-      writer.expectRepeatedInserts();
-    }
-    this.replayedKeys =
-        plan.start() == TablePlan.StartingRows.REBUILD ? new ReplayedKeys(mapping.spec()) : null;
+      if (plan.completesCopy()) {
+        writer.replaceWith(writer.resumeLoad());
+      } else if (plan.start() == TablePlan.StartingRows.EMPTY) {
+        writer.replaceWith(writer.newLoad());
+      } else if (plan.start() == TablePlan.StartingRows.AFTER_GAP && rule.writeMode().append()) {
+        writer.markGap();
+      }
+      // A parked table gets here only through firn recopy. A source of events has no copy to make
+      // for it, so rows that the table already has may be inserted again.
+      if (plan.stored().status() == TableState.Status.PARKED && !isNew()) {
+        writer.expectRepeatedInserts();
+      }
+      this.replayedKeys =
+          plan.start() == TablePlan.StartingRows.REBUILD ? new ReplayedKeys(mapping.spec()) : null;
 
-    this.state = mapping.state();
-    this.stateChanged =
-        startsOver()
-            || !state.equals(plan.stored())
-            || !mapping.spec().isStoredIn(plan.target().table());
-    boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
-    if (replaces) {
-      UnchangedRows.keep(context, plan.target(), writer, () -> cancelled);
-    }
-    this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
-    this.commitKind = isNew() || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
-    this.position = plan.from();
-    this.snapshotId = writer.snapshotId();
-    this.retained = needsSnapshot(plan) ? Optional.of(snapshot.retain()) : Optional.empty();
+      this.state = mapping.state();
+      this.stateChanged =
+          startsOver()
+              || !state.equals(plan.stored())
+              || !mapping.spec().isStoredIn(plan.target().table());
+      boolean replaces = startsOver() && plan.start() != TablePlan.StartingRows.AFTER_GAP;
+      if (replaces) {
+        UnchangedRows.keep(context, plan.target(), writer, () -> cancelled);
+      }
+      this.commitBlocked = plan.schemaDiff().changesRowLayout() || replaces;
+      this.commitKind = isNew() || replaces ? CommitInfo.Kind.COPY : CommitInfo.Kind.CHANGES;
+      this.position = plan.from();
+      this.snapshotId = writer.snapshotId();
+      this.retained = needsSnapshot(plan) ? Optional.of(snapshot.retain()) : Optional.empty();
     } catch (RuntimeException e) {
- try (writer) {
- throw e;
-}
- }
+      try (writer) {
+        throw e;
+      }
+    }
   }
 
   static boolean needsSnapshot(TablePlan.Follow plan) {

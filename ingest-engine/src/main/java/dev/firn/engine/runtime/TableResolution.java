@@ -16,6 +16,7 @@ import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsInferredSchema;
+import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
@@ -47,6 +48,9 @@ final class TableResolution {
   /** The names of the lake's tables that cannot be loaded. */
   private final Map<TableName, String> unloadable = new LinkedHashMap<>();
 
+  /** Why each of those cannot be loaded that no table of the source leads to. */
+  private final Map<TableName, String> withoutSource = new LinkedHashMap<>();
+
   private Map<TableName, SourceTable> described = Map.of();
   private Map<TableName, LakeTable> targets = Map.of();
 
@@ -75,6 +79,7 @@ final class TableResolution {
   private Optional<ResolvedTables> resolve() {
     List<SourceTable> tables = context.describeSource();
     findInLake(tables);
+    findWithoutSource();
     HiddenColumns hidden = decideColumns(tables);
     targets =
         planner.resolveTargets(
@@ -90,6 +95,7 @@ final class TableResolution {
                     .ifPresent(target -> targets.put(name, target)));
     targets.values().forEach(absent::forgetIfMoved);
     List<LakeTable> dropped = droppedTables();
+    withoutSource.forEach(this::parkWithoutSource);
     parkTablesWithoutTarget();
     report(dropped);
     store(hidden, true);
@@ -133,6 +139,30 @@ final class TableResolution {
         }
         broken.ifPresent(id -> unloadable.put(table.name(), id.toString()));
         refused.put(table.name(), TableFailures.explain(e));
+      }
+    }
+  }
+
+  /** Sets aside the last checkpoint's other tables that cannot be loaded, such as dropped ones. */
+  private void findWithoutSource() {
+    // A log of events drops no table, and may describe only those that the lake can load.
+    if (context.source() instanceof SupportsReplay) {
+      return;
+    }
+    Checkpoint last = session.checkpoints().last().orElse(null);
+    for (String name : last == null ? List.<String>of() : last.tableNames()) {
+      TableIdentifier id = TableIdentifier.parse(name);
+      try {
+        lakeTables.findById(id).ifPresent(LakeTable::state);
+      } catch (RuntimeException e) {
+        if (!TableFailures.concernsOneTable(e)) {
+          throw e;
+        }
+        lakeTables.setAside(id);
+        // Only the table itself knows its source. This name can be no source table's.
+        TableName source = new TableName("", name);
+        unloadable.put(source, name);
+        withoutSource.put(source, TableFailures.explain(e));
       }
     }
   }
@@ -194,10 +224,29 @@ final class TableResolution {
     }
   }
 
+  /** It stays in the checkpoints, as what it hides may be a new table's to inherit. */
+  private void parkWithoutSource(TableName key, String reason) {
+    String name = key.table();
+    for (AbsentTable before : List.copyOf(absent.all())) {
+      if (before.name().equals(name) && !before.source().equals(key)) {
+        if (session.background().hasJob(before.source())) {
+          return;
+        }
+        absent.forget(before.source());
+      }
+    }
+    AbsentTable away = absent.add(key, name, true);
+    away.markStale(Optional.of(SourcePosition.NONE));
+    if (away.retries().isDue()) {
+      session.failures().park(away, reason, Duration.ZERO);
+    }
+  }
+
   /** Tells the session's other parts which tables there are. */
   private void report(List<LakeTable> dropped) {
     Set<TableName> present = new HashSet<>(described.keySet());
     dropped.forEach(table -> present.add(table.source()));
+    present.addAll(withoutSource.keySet());
     absent.retain(name -> present.contains(name) || session.background().hasJob(name));
     List<String> names = new ArrayList<>();
     for (TableName name : described.keySet()) {
@@ -213,6 +262,7 @@ final class TableResolution {
     absent.all().stream().filter(AbsentTable::isParked).forEach(absent::report);
     Set<String> listed = new HashSet<>(names);
     dropped.forEach(table -> listed.add(table.name()));
+    listed.addAll(unloadable.values());
     conditions.retain(listed);
     session.parkedForGood().keySet().retainAll(listed);
   }

@@ -4,24 +4,24 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import java.util.Optional;
-import dev.firn.source.table.TableName;
-import dev.firn.engine.plan.TableState.Status;
-import dev.firn.engine.internal.notify.Notifier;
-import dev.firn.engine.context.PipelineHealth;
-import dev.firn.engine.context.PipelineControl;
-import dev.firn.source.support.Polling;
-import dev.firn.catalog.storage.LakeUsage;
-import dev.firn.catalog.address.OpenLake;
-import dev.firn.catalog.Lake;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.address.OpenLake;
+import dev.firn.catalog.storage.LakeUsage;
 import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.context.PipelineControl;
+import dev.firn.engine.context.PipelineHealth;
+import dev.firn.engine.internal.notify.Notifier;
+import dev.firn.engine.plan.TableState.Status;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.SourceMonitor;
+import dev.firn.source.support.Polling;
+import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -174,7 +174,7 @@ class NotificationsTest {
         },
         control,
         () -> {
-    health.failed("The lake is down.", Optional.of(Instant.now()));
+          health.failed("The lake is down.", Optional.of(Instant.now()));
           await(() -> refusals.get() > 0);
           health.failed("The lake is still down.", Optional.of(Instant.now()));
           await(() -> refusals.get() > 1);

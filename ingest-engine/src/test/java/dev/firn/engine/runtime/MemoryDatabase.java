@@ -35,6 +35,9 @@ final class MemoryDatabase {
   volatile long tableBytes = 1;
   volatile long maxLogBytes = Long.MAX_VALUE;
 
+  /** Whether it keeps its log whatever is acknowledged, as MySQL does. */
+  volatile boolean keepsLog;
+
   /** Negative until there is a slot. */
   volatile int slot = -1;
 
@@ -47,6 +50,10 @@ final class MemoryDatabase {
       put(name, 0, "first");
       tables.put(name, MemoryTable.named(name));
     }
+  }
+
+  void drop(String name) {
+    tables.remove(name);
   }
 
   void alter(String name, UnaryOperator<MemoryTable> change) {

@@ -13,6 +13,7 @@ import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.TableState;
 import dev.firn.feed.TableRows;
+import dev.firn.source.Source;
 import dev.firn.source.support.Polling;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -90,7 +91,15 @@ final class MemoryPipeline implements AutoCloseable {
     return new IngestEngine(
         load(),
         () -> new OpenLake(catalog, lake.namespaces(), () -> {}, new LakeUsage()),
-        () -> new MemorySource(database));
+        this::connect);
+  }
+
+  private Source connect() {
+    Source source = new MemorySource(database);
+    // The proxy has none of the source's abilities.
+    return database.keepsLog
+        ? proxy(Source.class, (method, arguments) -> method.invoke(source, arguments))
+        : source;
   }
 
   /** Syncs to the end, and returns why each table is parked. */

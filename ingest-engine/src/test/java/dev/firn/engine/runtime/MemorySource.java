@@ -118,7 +118,9 @@ final class MemorySource implements Source, SupportsLogRetention, SupportsTableC
 
   @Override
   public void acknowledge(SourcePosition position) {
-    database.slot = Math.max(database.slot, parse(position));
+    if (!database.keepsLog) {
+      database.slot = Math.max(database.slot, parse(position));
+    }
   }
 
   @Override

@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.source.ability.SupportsReadLimits;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
@@ -22,32 +23,52 @@ record MemoryTable(
     List<SourceColumn> columns,
     int version,
     int rewrites,
-    Optional<String> whyUnavailable)
-    implements SourceTable {
+    Optional<String> whyUnavailable,
+    boolean mayHoldWithheldValues)
+    implements SourceTable, SupportsReadLimits {
   static MemoryTable named(String name) {
     return new MemoryTable(
-        new TableName("db", name), columns(Types.StringType.get()), 0, 0, Optional.empty());
+        new TableName("db", name), columns(Types.StringType.get()), 0, 0, Optional.empty(), false);
   }
 
   MemoryTable unavailable(String reason) {
-    return new MemoryTable(name, columns, version, rewrites, Optional.ofNullable(reason));
+    return new MemoryTable(
+        name, columns, version, rewrites, Optional.ofNullable(reason), mayHoldWithheldValues);
   }
 
   /** As a source describes a table of which it can tell nothing. */
   MemoryTable undescribed(String reason) {
-    return new MemoryTable(name, List.of(), version, rewrites, Optional.of(reason));
+    return new MemoryTable(
+        name, List.of(), version, rewrites, Optional.of(reason), mayHoldWithheldValues);
   }
 
   MemoryTable migrated() {
-    return new MemoryTable(name, columns, version + 1, rewrites, whyUnavailable);
+    return new MemoryTable(
+        name, columns, version + 1, rewrites, whyUnavailable, mayHoldWithheldValues);
   }
 
   MemoryTable rewritten() {
-    return new MemoryTable(name, columns, version + 1, rewrites + 1, whyUnavailable);
+    return new MemoryTable(
+        name, columns, version + 1, rewrites + 1, whyUnavailable, mayHoldWithheldValues);
   }
 
   MemoryTable withTextAs(Type type) {
-    return new MemoryTable(name, columns(type), version + 1, rewrites, whyUnavailable);
+    return new MemoryTable(
+        name, columns(type), version + 1, rewrites, whyUnavailable, mayHoldWithheldValues);
+  }
+
+  MemoryTable withholding(boolean mayHold) {
+    return new MemoryTable(name, columns, version, rewrites, whyUnavailable, mayHold);
+  }
+
+  @Override
+  public Optional<String> whyNotRead(TableFingerprint fingerprint) {
+    return mayHoldWithheldValues ? Optional.of("it may hold withheld values") : Optional.empty();
+  }
+
+  @Override
+  public Optional<String> withheldSince(TableFingerprint fingerprint) {
+    return Optional.empty();
   }
 
   @Override

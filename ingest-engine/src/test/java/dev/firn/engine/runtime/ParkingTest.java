@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.storage.LocalFileIO;
+import dev.firn.engine.events.WebhookReceiver;
 import dev.firn.engine.plan.TableState.Status;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.SnapshotUnavailableException;
@@ -389,6 +390,78 @@ class ParkingTest {
     database.alter("early", table -> table.unavailable(null));
     database.alter("t", table -> table.unavailable(null));
     assertBack(1);
+  }
+
+  @Test
+  void aTableThatMayHoldWithheldValuesStaysParkedThoughItWasUnreadableToo() {
+    database.create("late");
+    database.alter("late", table -> table.withholding(true).unavailable(REASON));
+    assertThat(pipeline.sync()).containsOnlyKeys("db.late");
+
+    database.alter("late", table -> table.withholding(false));
+    assertThat(pipeline.sync()).containsOnlyKeys("db.late");
+    database.alter("late", table -> table.unavailable(null));
+    assertThat(pipeline.sync().get("db.late")).contains("withheld", "firn recopy db.late");
+    assertThat(pipeline.rows("late")).isEmpty();
+  }
+
+  @Test
+  void aDroppedTableThatCannotBeLoadedIsParkedAlone() {
+    database.drop("t");
+    database.create("renamed");
+    failLoadsOfT(new FirnException.BadSettings("The catalog refuses."));
+    for (int sync = 0; sync < 2; sync++) {
+      database.put("good", database.end(), "more");
+      Map<String, String> parked = pipeline.sync();
+      assertThat(parked).containsEntry("db.t", "The catalog refuses.").hasSize(2);
+      assertThat(parked.get("db.renamed")).contains("hidden values", "db.t");
+      assertGoodIsCheckpointed();
+      assertThat(database.slot).isEqualTo(database.end());
+    }
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+
+    pipeline.serve();
+    pipeline.awaitCheckpointed("good");
+    pipeline.beforeLoad = table -> {};
+    pipeline.awaitCheckpointed("renamed");
+    assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.DROPPED);
+  }
+
+  @Test
+  void aLongRefusalCostsALargeTableNoCopyWhereTheSourceKeepsItsLogAnyway() {
+    database.keepsLog = true;
+    database.tableBytes = 2L << 40;
+    pipeline.property("firn.hold.max-ms", 0);
+    database.alter("t", table -> table.withTextAs(Types.LongType.get()));
+    writeToBoth();
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+
+    database.alter("t", table -> table.withTextAs(Types.StringType.get()));
+    assertThat(pipeline.sync()).isEmpty();
+    pipeline.assertEqual("t");
+    assertThat(pipeline.copies("t")).isEqualTo(1);
+  }
+
+  @Test
+  void aTableThatKeepsFailingItsRetriesIsToldOnce() {
+    try (WebhookReceiver receiver = new WebhookReceiver()) {
+      pipeline.settings("commit: {interval: 50ms}\nnotify: {url: '%s'}".formatted(receiver.url()));
+      AtomicInteger tries = new AtomicInteger();
+      database.beforeRead =
+          table -> {
+            tries.incrementAndGet();
+            throw unavailable(table);
+          };
+      database.create("late");
+      pipeline.serve();
+      pipeline.await("it is told", () -> !receiver.events().isEmpty());
+      int enough = Math.max(7, tries.get() + 1);
+      pipeline.await("it is tried again", () -> tries.get() >= enough);
+      writeToBoth();
+      pipeline.awaitCheckpointed("good");
+
+      assertThat(receiver.events()).containsExactly("parked");
+    }
   }
 
   private VerifyResult verifyT() {

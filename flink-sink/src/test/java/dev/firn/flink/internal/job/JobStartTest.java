@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.PipelineFile;
 import dev.firn.engine.config.PipelineSettings;

@@ -50,8 +50,9 @@ public final class LogHoldPolicy {
    * @param refused whether a person has to change something first, which is seldom done soon
    */
   public Limit limitFor(@Nullable SourceTable table, LakeTable target, boolean refused) {
-    if (source instanceof SupportsReplay || !(refused || source instanceof SupportsLogRetention)) {
-      // The source keeps its log whatever Firn does.
+    // Such a source keeps its log whatever Firn does. But each session may have to search it for a
+    // refused table's DDL, so that table still gets a limit if a copy can make up for it.
+    if (!(source instanceof SupportsLogRetention) && !(refused && canCopyAgain(table, target))) {
       return Limit.UNLIMITED;
     }
     if (StagedCopy.of(target.table(), target.pipeline()).isPresent()) {

@@ -86,17 +86,17 @@ public final class CopyJob implements TableJob {
     this.numbers = new NumberOverflowDetector(plan.mapping(), context.rule(plan.target().source()));
     this.writer = context.openWriter(plan.target(), plan.spec());
     try {
-    UnchangedRows.keep(context, plan.target(), writer, () -> failure.get() != null);
-    this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
-    this.progress =
-        plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
-    this.snapshotId = writer.snapshotId();
-    this.spansSnapshots = plan.staged().isPresent();
+      UnchangedRows.keep(context, plan.target(), writer, () -> failure.get() != null);
+      this.load = plan.staged().isPresent() ? writer.resumeLoad() : writer.newLoad();
+      this.progress =
+          plan.staged().orElse(StagedCopy.begin(plan.mapping(), snapshot.position(), List.of()));
+      this.snapshotId = writer.snapshotId();
+      this.spansSnapshots = plan.staged().isPresent();
     } catch (RuntimeException e) {
- try (writer) {
- throw e;
-}
- }
+      try (writer) {
+        throw e;
+      }
+    }
     this.snapshotLease = sharedSnapshot.retain();
     activity().copyStarted(plan.target().name());
     activity().copyResumed(plan.target().name(), progress.rows());

@@ -203,9 +203,9 @@ public final class Notifier {
   }
 
   /**
-   * A standby that cannot read the lake cannot know that the other instance has gone, and leaves the
-   * telling to that one. The lake is asked once for each failed attempt, since a failure may still
-   * show after the lake is back.
+   * A standby that cannot read the lake cannot know that the other instance has gone, and leaves
+   * the telling to that one. The lake is asked once for each failed attempt, since a failure may
+   * still show after the lake is back.
    */
   private boolean isStandbyWithoutLake() {
     Optional<PipelineHealth.Failure> failure = activity.health().failure();
