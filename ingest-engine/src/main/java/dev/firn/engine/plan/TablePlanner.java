@@ -77,7 +77,8 @@ public final class TablePlanner {
    * Finds or creates the lake's table for each source table, once the rules are known to fit them.
    * None is created for a table that {@link #isUndescribed}.
    *
-   * @param refuse takes each table that its rule does not fit, before any is created. It may throw
+   * @param refuse takes each table that its rule does not fit, before any is created, and each that
+   *     the catalog does not let Firn create. It may throw
    */
   public Map<TableName, LakeTable> resolveTargets(
       List<SourceTable> tables, BiConsumer<SourceTable, FirnException.BadSettings> refuse) {
@@ -96,7 +97,14 @@ public final class TablePlanner {
         .filter(table -> !targets.containsKey(table.name()))
         .filter(table -> !refused.contains(table.name()) && !isUndescribed(table))
         .sorted(Comparator.comparing(table -> !LakeTableResolver.keepsName(table.name())))
-        .forEach(table -> targets.put(table.name(), lakeTables.create(table, rule(table))));
+        .forEach(
+            table -> {
+              try {
+                targets.put(table.name(), lakeTables.create(table, rule(table)));
+              } catch (FirnException.BadSettings denied) {
+                refuse.accept(table, denied);
+              }
+            });
     return targets;
   }
 

@@ -43,7 +43,7 @@ final class MemoryPipeline implements AutoCloseable {
 
   final MemoryDatabase database = new MemoryDatabase();
 
-  /** Each takes the name of a table that the engine is about to load, or to commit to. */
+  /** Each takes the name of a table that the engine is about to load, to create or to commit to. */
   volatile Consumer<String> beforeLoad = table -> {};
 
   volatile Consumer<String> beforeCommit = table -> {};
@@ -217,6 +217,9 @@ final class MemoryPipeline implements AutoCloseable {
 
   private Object callCatalog(Method method, Object[] arguments)
       throws ReflectiveOperationException {
+    if (method.getName().equals("buildTable")) {
+      beforeCommit.accept(((TableIdentifier) arguments[0]).name());
+    }
     if (!method.getName().equals("loadTable")) {
       return method.invoke(lake.catalog(), arguments);
     }

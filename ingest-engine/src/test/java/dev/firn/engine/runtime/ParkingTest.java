@@ -262,6 +262,24 @@ class ParkingTest {
   }
 
   @Test
+  void aLaterTableThatTheCatalogRefusesToCreateIsParked() {
+    database.create("late");
+    writeToBoth();
+    pipeline.beforeCommit =
+        table -> {
+          if (table.equals("late")) {
+            throw new FirnException.BadSettings("The catalog refuses.");
+          }
+        };
+    assertThat(pipeline.sync()).isEqualTo(Map.of("db.late", "The catalog refuses."));
+    assertGoodIsCheckpointed();
+
+    pipeline.beforeCommit = table -> {};
+    assertBack(1);
+    pipeline.assertEqual("late");
+  }
+
+  @Test
   void aRefusedChangeThatIsRevertedEndsTheParking() {
     database.tableBytes = 1L << 30;
     database.alter("t", table -> table.withTextAs(Types.LongType.get()));
