@@ -135,7 +135,7 @@ class MySqlTroubleTest {
           CompletableFuture.supplyAsync(pipeline::sync, task -> new Thread(task).start());
       awaitCopy(pipeline);
 
-      pipeline.sql("DELETE FROM t WHERE id > 1; ALTER TABLE t ADD memo text");
+      pipeline.sql("DELETE FROM t WHERE id > 1; ALTER TABLE t ADD INDEX (v(9))");
 
       assertThat(sync.join().complete()).isTrue();
       pipeline.assertEqual("t");
