@@ -236,18 +236,16 @@ class MongoTroubleTest {
         TcpRelay relay = relay()) {
       other.insert("t", "{_id: 1}");
       fixture.settings("commit: {interval: 50ms}").sync();
-      CompletableFuture<Void> service =
-          CompletableFuture.runAsync(fixture.engine()::run, task -> new Thread(task).start());
-      source.insert("t", "{_id: 2}");
-      Await.until("the row has come", () -> query("SELECT * FROM $.t").size() == 2);
+      try (BackgroundRun service = fixture.run()) {
+        source.insert("t", "{_id: 2}");
+        service.await("the row has come", () -> query("SELECT * FROM $.t").size() == 2);
 
-      relay.redirect(behind.port());
-      relay.cut();
+        relay.redirect(behind.port());
+        relay.cut();
 
-      assertThat(service)
-          .failsWithin(Await.TIMEOUT)
-          .withThrowableThat()
-          .withMessageContaining("lacks a change that the lake has");
+        service.await(
+            "it is a gap", () -> fixture.log().contains("lacks a change that the lake has"));
+      }
       assertThat(fixture.log()).contains("lacks a change that Firn has read");
       assertThat(query("SELECT _id FROM $.t ORDER BY 1")).containsExactly("1", "2");
     }
