@@ -9,6 +9,7 @@ import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.PipelineHealth;
 import dev.firn.source.Source;
 import dev.firn.source.support.LockFailures;
+import dev.firn.source.support.TransientSettings;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
@@ -206,14 +207,14 @@ public final class ServiceLoop implements AutoCloseable {
     if (control.isStopped()) {
       return true;
     }
-    if (failure instanceof FirnException.BadSettings) {
+    if (failure instanceof FirnException.BadSettings && !TransientSettings.isRefusal(failure)) {
       // Bad rules that came with a live change can be fixed by another live change.
       return control.settings().hasSameRulesAs(initial);
     }
     if (!firstAttempt || settings.service().paused()) {
       return false;
     }
-    return failure instanceof FirnException.NeedsDecision ? !hasStarted() : !hasHeldLock;
+    return failure instanceof FirnException.OutsideFailure ? !hasHeldLock : !hasStarted();
   }
 
   /** Whether the first session got as far as any work. Until then, whoever started it is told. */

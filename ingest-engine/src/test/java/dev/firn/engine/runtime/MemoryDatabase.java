@@ -29,6 +29,7 @@ final class MemoryDatabase {
   volatile Consumer<Change> beforeDelivery = change -> {};
   volatile Consumer<String> beforeRead = table -> {};
   volatile Consumer<List<SourceTable>> beforeCapture = tables -> {};
+  volatile Runnable beforeLogState = () -> {};
   volatile Runnable beforeSnapshot = () -> {};
   volatile Runnable beforeSecondStream = () -> {};
   volatile long bytesPerChange = 1;

@@ -67,6 +67,7 @@ final class MemorySource implements Source, SupportsLogRetention, SupportsTableC
 
   @Override
   public Optional<LogState> logState() {
+    database.beforeLogState.run();
     return database.slot < 0
         ? Optional.empty()
         : Optional.of(

@@ -14,6 +14,7 @@ import dev.firn.servers.LocalPostgres;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
+import dev.firn.source.support.TransientSettings;
 import dev.firn.source.testing.TableCapture;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -187,6 +188,7 @@ class HarmlessReaderTest {
   private static void assertIsRefused(ThrowingCallable work) {
     assertThatThrownBy(work)
         .isInstanceOf(FirnException.BadSettings.class)
-        .hasMessageContaining("synchronous_standby_names");
+        .hasMessageContaining("synchronous_standby_names")
+        .matches(failure -> TransientSettings.isRefusal((FirnException) failure));
   }
 }

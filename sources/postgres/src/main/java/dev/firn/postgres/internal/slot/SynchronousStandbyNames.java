@@ -1,7 +1,7 @@
 package dev.firn.postgres.internal.slot;
 
-import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
+import dev.firn.source.support.TransientSettings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -35,7 +35,8 @@ public final class SynchronousStandbyNames {
   public static void requireNoMatch(PostgresSession session) {
     Optional<String> problem = findProblem(session);
     if (problem.isPresent()) {
-      throw new FirnException.BadSettings(problem.get());
+      // Patroni's strict mode sets * for as long as it has no standby, as after a failover.
+      throw TransientSettings.refusal(problem.get());
     }
   }
 
