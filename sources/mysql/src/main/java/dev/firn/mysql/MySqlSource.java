@@ -140,7 +140,7 @@ final class MySqlSource
   /** The server knows a client's address but not its name, so only the process id is compared. */
   @Override
   public void breakLock(long pid, String host) {
-    MySqlPipelineLock.breakLock(server.session(), pipeline, pid);
+    MySqlPipelineLock.breakLock(server.session(), pipeline, pid, host);
   }
 
   @Override

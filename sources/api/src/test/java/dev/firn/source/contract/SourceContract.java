@@ -256,6 +256,8 @@ public abstract class SourceContract {
       first.lock();
 
       server.breakLock(pid + 1, Hosts.localName());
+      // Containers give all their processes the same few ids.
+      server.breakLock(pid, "another-" + Hosts.localName());
       assertThat(server.isLocked()).isTrue();
       server.breakLock(pid, Hosts.localName());
 

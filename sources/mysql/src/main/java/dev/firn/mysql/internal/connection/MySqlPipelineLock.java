@@ -1,5 +1,6 @@
 package dev.firn.mysql.internal.connection;
 
+import dev.firn.source.support.Hosts;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
@@ -52,11 +53,13 @@ public final class MySqlPipelineLock implements AutoCloseable {
     return !holderConnection(session, lockName(session, pipeline)).isEmpty();
   }
 
-  /** Ends the lock's connection, if the process with that id has it. */
-  public static void breakLock(MySqlSession session, String pipeline, long pid) {
+  /** Ends the lock's connection, if that process of that host has it. */
+  public static void breakLock(MySqlSession session, String pipeline, long pid, String host) {
     String name = lockName(session, pipeline);
     String connection = holderConnection(session, name);
-    if (!connection.isEmpty() && holderPid(session, name).equals(Long.toString(pid))) {
+    if (!connection.isEmpty()
+        && holderConnection(session, hostLockName(name, host)).equals(connection)
+        && holderPid(session, name).equals(Long.toString(pid))) {
       try {
         session.execute("KILL CONNECTION " + connection);
       } catch (FirnException e) {
@@ -87,8 +90,9 @@ public final class MySqlPipelineLock implements AutoCloseable {
         .equals("1")) {
       throw LockFailures.alreadyLocked(pipeline, describeHolder(session, name));
     }
-    // A named lock cannot carry data, so the holder publishes its process id as more locks, one for
-    // each set bit.
+    // A named lock cannot carry data, so the holder publishes who it is as more locks: one for
+    // its host, and one for each set bit of its process id.
+    session.execute("DO GET_LOCK('%s', 0)".formatted(hostLockName(name, Hosts.localName())));
     long pid = ProcessHandle.current().pid();
     session.execute(
         pidBits()
@@ -115,11 +119,15 @@ public final class MySqlPipelineLock implements AutoCloseable {
   }
 
   private static String lockName(MySqlSession session, String pipeline) {
-    String database = session.settings().database();
-    return "firn_"
-        + UUID.nameUUIDFromBytes((database + "/" + pipeline).getBytes(UTF_8))
-            .toString()
-            .substring(0, 18);
+    return "firn_" + digest(session.settings().database() + "/" + pipeline);
+  }
+
+  private static String hostLockName(String name, String host) {
+    return name + "_" + digest(host);
+  }
+
+  private static String digest(String text) {
+    return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString().substring(0, 18);
   }
 
   /** Empty if nobody has the lock. */
