@@ -25,7 +25,7 @@ final class HolderLocks {
   private final String pipeline;
   private final Path folder;
   private final Supplier<Source> sources;
-  private volatile boolean trustsServerLock = true;
+  private volatile boolean trusted = true;
 
   HolderLocks(PipelineSettings settings, Supplier<Source> sources) {
     this.pipeline = settings.name();
@@ -61,19 +61,23 @@ final class HolderLocks {
   }
 
   /**
-   * For a service that was taken for gone while it lived. Two that read different replicas each see
-   * a free lock, and would otherwise take the lease from one another for ever.
+   * For a service that was taken for gone while it lived. Two that read different replicas, or
+   * share a disk whose locks do not reach other machines, each see a free lock, and would otherwise
+   * take the lease from one another for ever.
    */
-  void distrustServerLock() {
-    trustsServerLock = false;
+  void distrust() {
+    trusted = false;
   }
 
   /** Whether the holder has died or lost the source's lock. False if the locks do not tell. */
   boolean proveGone(Lease lease) {
+    if (!trusted) {
+      return false;
+    }
     if (PipelineFileLock.isAbandoned(folder, fileName(lease.holder().id()))) {
       return true;
     }
-    if (!lease.writing() || !trustsServerLock) {
+    if (!lease.writing()) {
       return false;
     }
     try (Source source = sources.get()) {

@@ -42,6 +42,7 @@ final class HolderWatch {
     Lease last = challenged;
     // If the lake fails, the holder cannot answer either, so its time starts anew.
     challenged = null;
+    long began = System.nanoTime();
     ServiceState state =
         table.update(
             latest ->
@@ -56,6 +57,8 @@ final class HolderWatch {
     }
     challenged = lease;
     long now = System.nanoTime();
+    // Nor can it answer while the lake hangs, so only the time between two readings counts.
+    challengedAt += now - began;
     boolean sameHolder = last != null && last.holder().equals(lease.holder());
     if (last == null || !lease.isSameRenewalAs(last)) {
       challengedAt = now;

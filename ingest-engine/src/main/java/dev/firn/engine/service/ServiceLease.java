@@ -215,7 +215,7 @@ final class ServiceLease implements AutoCloseable {
       locks.removeFilesExcept(self);
     } else if (before && !held) {
       LOG.warn("This service was taken for gone, and has lost its lease.");
-      locks.distrustServerLock();
+      locks.distrust();
       control.endSession();
     }
     if (!held) {
