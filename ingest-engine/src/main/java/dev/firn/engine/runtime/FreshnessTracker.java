@@ -34,6 +34,11 @@ final class FreshnessTracker {
   /** Returns the latest sampled time that the position has reached since the last call, if any. */
   Optional<Instant> advanceTo(SourcePosition position) {
     Instant reached = null;
+    // An end can move back, as when the last bytes of a file turn out to be half a line.
+    if (!samples.isEmpty() && source.isAtOrAfter(position, samples.getLast().end)) {
+      reached = samples.getLast().time;
+      samples.clear();
+    }
     while (!samples.isEmpty() && source.isAtOrAfter(position, samples.getFirst().end)) {
       reached = samples.removeFirst().time;
     }

@@ -1,5 +1,7 @@
 package dev.firn.engine.service;
 
+import dev.firn.engine.context.PipelineActivity;
+import java.time.Instant;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -125,13 +127,34 @@ class TwoMachinesTest {
 
       Lease rival =
           new Lease(new Lease.Holder("ab", 1, "there"), Duration.ofDays(1), true, 0, false);
+      // So a live rival's file looks on a shared disk whose locks do not reach other machines.
+      Files.createFile(folder.resolve("first/.shop.service-ab.lock"));
       table.update(state -> state.withLease(rival));
-      service.await(() -> service.health().standby().isPresent());
+      service.await(
+          () -> service.health().standby().isPresent() || !table.read().isHeldBy(rival.holder()));
+      assertThat(table.read().isHeldBy(rival.holder())).isTrue();
       assertThat(service.health().standby().orElseThrow()).contains("firn pid 1 on there");
 
       add(2);
       table.update(state -> ServiceState.VACANT);
       service.await(() -> ids().equals(List.of(1, 2)));
+    }
+  }
+
+  @Test
+  void aServiceThatWaitsForTheRestOfALineIsUpToDate() throws IOException {
+    String start = EVENT.substring(0, EVENT.indexOf('%'));
+    String rest = EVENT.substring(start.length());
+    try (Service service = new Service("first")) {
+      PipelineActivity activity = service.engine.control().activity();
+      int id = 1;
+      for (String file : List.of("in/events", "in/later")) {
+        append(file, start);
+        Instant written = Instant.now();
+        service.await(() -> activity.currentAsOf().filter(written::isBefore).isPresent());
+        append(file, rest.formatted(++id));
+      }
+      service.await(() -> ids().equals(List.of(1, 2, 3)));
     }
   }
 
@@ -182,11 +205,12 @@ class TwoMachinesTest {
   }
 
   private void add(int id) throws IOException {
+    append("in/events", EVENT.formatted(id));
+  }
+
+  private void append(String file, String text) throws IOException {
     Files.writeString(
-        folder.resolve("in/events"),
-        EVENT.formatted(id),
-        StandardOpenOption.CREATE,
-        StandardOpenOption.APPEND);
+        folder.resolve(file), text, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
   }
 
   private List<Integer> ids() {

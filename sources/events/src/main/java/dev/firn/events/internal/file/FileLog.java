@@ -68,6 +68,11 @@ public final class FileLog implements LineLog {
 
   private long measuredLength;
 
+  /** The last file while it ends in the middle of a line, and the length of its whole lines. */
+  private @Nullable EventFile unfinished;
+
+  private long wholeLength;
+
   /** The digests of the restored note, until they have been matched with the files. */
   private @Nullable List<String> storedDigests;
 
@@ -163,7 +168,7 @@ public final class FileLog implements LineLog {
             }
           }
           return new RecordLog.State(
-              start.toString(), end(position, files, measured).toString(), bytes, broken);
+              start.toString(), end(position, files, true).toString(), bytes, broken);
         });
   }
 
@@ -171,7 +176,7 @@ public final class FileLog implements LineLog {
   public synchronized String end(String checkpoint) {
     return access(
         () ->
-            end(FilePosition.parse(checkpoint).max(firstDiffering), EventFile.list(root), null)
+            end(FilePosition.parse(checkpoint).max(firstDiffering), EventFile.list(root), false)
                 .toString());
   }
 
@@ -212,8 +217,15 @@ public final class FileLog implements LineLog {
     checksums.put(digest, HexFormat.of().toHexDigits(end.checksum()));
     read.put(file.name(), file);
     digests.put(file.name(), digest);
+    unfinished = file.equals(unfinished) ? null : unfinished;
     measured = file;
     measuredLength = end.offset();
+  }
+
+  /** Records that a file has no whole line after a position, so that the log ends there for now. */
+  synchronized void waitsForRest(EventFile file, FilePosition end) {
+    unfinished = file;
+    wholeLength = end.offset();
   }
 
   <T> T access(FileAction<T> work) {
@@ -370,13 +382,19 @@ public final class FileLog implements LineLog {
   }
 
   /** The length of a gzip file is known only once it has been read. */
-  private FilePosition end(FilePosition position, List<EventFile> files, @Nullable EventFile known)
+  private FilePosition end(FilePosition position, List<EventFile> files, boolean asRead)
       throws IOException {
     for (int i = files.size() - 1; i >= 0; i--) {
       EventFile file = files.get(i);
-      if (file.size() > 0) {
-        long length =
-            file.equals(known) ? measuredLength : file.isGzip() ? Long.MAX_VALUE : file.size();
+      long length = file.isGzip() ? Long.MAX_VALUE : file.size();
+      boolean hasLines = file.size() > 0;
+      if (asRead && file.equals(unfinished)) {
+        length = wholeLength;
+        hasLines = length > 0;
+      } else if (asRead && file.equals(measured)) {
+        length = measuredLength;
+      }
+      if (hasLines) {
         return position.max(FilePosition.bound(file.name(), length));
       }
     }

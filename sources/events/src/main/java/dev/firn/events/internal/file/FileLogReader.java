@@ -191,6 +191,8 @@ final class FileLogReader implements RecordLog.Reader {
             "{} ends in the middle of line {}, which is left for the next sync.",
             current.path(),
             position.lines() + 1);
+      } else {
+        log.waitsForRest(current, position);
       }
     } else if (position.offset() == current.size() || current.isGzip()) {
       log.finished(current, digestAtEnd, position);
