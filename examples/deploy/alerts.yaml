@@ -25,6 +25,15 @@ groups:
           summary: "{{ $labels.pipeline }} is failing or stalled."
           description: The status page has the cause.
 
+      # A standby is healthy and has no lag, even if what it waits for is a frozen sync.
+      - alert: FirnOnlyStandbys
+        expr: min by (pipeline) (firn_standby) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Every service of {{ $labels.pipeline }} is a standby."
+          description: The status page names the process that they wait for. Check that it is at work.
+
       - alert: FirnTablesParked
         expr: firn_parked_tables > 0
         # A table whose cause goes away comes back by itself.

@@ -119,7 +119,7 @@ public record CheckpointTag(
     CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
     if (committed == null || committed.snapshotId() != id || committed.isRolledBack(metadata)) {
       throw new FirnException.OutsideFailure(
-          "The snapshot that %s had at the last checkpoint has expired. Run firn sync, and tag again."
+          "The snapshot that %s had at the last checkpoint has expired. Run firn sync, or wait for the service's next checkpoint, and tag again."
               .formatted(TableNames.of(table)));
     }
     return table.currentSnapshot().snapshotId();

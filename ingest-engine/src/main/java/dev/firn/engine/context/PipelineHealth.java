@@ -104,6 +104,10 @@ public final class PipelineHealth {
     Failure before = failure;
     failure = new Failure(message, before == null ? clock.instant() : before.since, retryAt);
     standby = null;
+    // Only a gap is known to outlast the attempt that found it.
+    if (decision != null && !decision.gap) {
+      decision = null;
+    }
   }
 
   public void gapFound(String message) {

@@ -224,7 +224,8 @@ public final class ServiceLoop implements AutoCloseable {
   }
 
   private void reportDecision(FirnException failure) {
-    if (health.decision().isEmpty()) {
+    // The session reports a gap itself, and knows when it is closed.
+    if (health.decision().filter(PipelineHealth.Decision::gap).isEmpty()) {
       health.decisionNeeded(String.valueOf(failure.getMessage()));
     }
   }

@@ -56,7 +56,7 @@ final class InFlightKeys implements TableSubscription.Receiver {
     if (keysOfAllTables.addAndGet(keys.size() - before) > MAX_KEYS) {
       throw new FirnException.OutsideFailure(
           "The lake is more than 4 million changed rows behind the source, too far to compare. Run"
-              + " firn sync first.");
+              + " firn sync first, or let the service catch up.");
     }
   }
 
