@@ -263,7 +263,7 @@ public final class LakeVerifier {
     if (failure instanceof TableOutOfSyncException behind) {
       return Optional.of(
           new FirnException.OutsideFailure(
-              "The log cannot be followed for it, because %s. Run firn sync first."
+              "The log cannot be followed for it, because %s. Run firn sync first, or let the service catch up."
                   .formatted(behind.reason())));
     }
     if (failure instanceof SnapshotUnavailableException) {

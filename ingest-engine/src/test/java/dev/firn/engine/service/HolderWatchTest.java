@@ -3,8 +3,8 @@ package dev.firn.engine.service;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.engine.config.PipelineSettings;
-import dev.firn.source.support.Polling;
 import dev.firn.source.SourceState;
+import dev.firn.source.support.Polling;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.UnaryOperator;

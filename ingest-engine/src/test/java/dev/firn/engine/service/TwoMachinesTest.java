@@ -1,12 +1,11 @@
 package dev.firn.engine.service;
 
-import dev.firn.engine.context.PipelineActivity;
-import java.time.Instant;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineHealth;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.engine.runtime.SessionOutcome;
@@ -19,6 +18,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

@@ -1,10 +1,10 @@
 package dev.firn.mysql.internal.connection;
 
-import dev.firn.source.support.Hosts;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.source.support.Hosts;
 import dev.firn.source.support.LockFailures;
 import java.time.Duration;
 import java.util.UUID;
