@@ -386,7 +386,7 @@ public final class EventStream implements ChangeStream {
         bad.isTemporary()
             ? "The table goes on from there once it can"
             : "Mend the cause; or, to set such events aside and go on, add on-bad-event:"
-                  + " dead-letter under source";
+                + " dead-letter under source";
     String reason =
         "%s: %s. The events before it are in the lake. %s."
             .formatted(record.location(), bad.reason(), remedy);
