@@ -16,12 +16,14 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.table.TableName;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.TreeMap;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
@@ -57,6 +59,7 @@ public record PipelineStatus(
    *
    * @param position empty until the table has been copied
    * @param rows its live rows, as its snapshot's summary counts them
+   * @param committedAt the time of its snapshot, or of a later copy that found nothing to change
    */
   public record TableStatus(
       String name,
@@ -210,7 +213,11 @@ public record PipelineStatus(
             position.map(SourcePosition::text),
             PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_RECORDS_PROP, 0)
                 - PropertyUtil.propertyAsLong(summary, SnapshotSummary.TOTAL_POS_DELETES_PROP, 0),
-            snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),
+            Stream.of(
+                    snapshot.map(current -> Instant.ofEpochMilli(current.timestampMillis())),
+                    entry.flatMap(Checkpoint.TableEntry::copiedAt))
+                .flatMap(Optional::stream)
+                .max(Comparator.naturalOrder()),
             SchemaChange.of(table),
             state.status() == TableState.Status.DROPPED
                 ? List.of()

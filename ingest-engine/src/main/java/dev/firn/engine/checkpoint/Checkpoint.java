@@ -34,11 +34,29 @@ public record Checkpoint(
    * A table at a checkpoint. One that is not live shows the source as of some other time.
    *
    * @param absence present if its status is only the checkpoint's, and not stored in the table
+   * @param copiedAt when the last copy began of a table that the log cannot follow. The table
+   *     itself does not tell of a copy that changed nothing
    */
   public record TableEntry(
-      String table, TableState.Status status, OptionalLong snapshotId, Optional<Absence> absence) {
+      String table,
+      TableState.Status status,
+      OptionalLong snapshotId,
+      Optional<Absence> absence,
+      Optional<Instant> copiedAt) {
+    public TableEntry(
+        String table,
+        TableState.Status status,
+        OptionalLong snapshotId,
+        Optional<Absence> absence) {
+      this(table, status, snapshotId, absence, Optional.empty());
+    }
+
     public TableEntry(String table, TableState.Status status, OptionalLong snapshotId) {
       this(table, status, snapshotId, Optional.empty());
+    }
+
+    public TableEntry withCopiedAt(Optional<Instant> time) {
+      return new TableEntry(table, status, snapshotId, absence, time);
     }
   }
 

@@ -173,7 +173,11 @@ public final class CheckpointTable implements AutoCloseable {
             .map(
                 entry ->
                     new TableEntry(
-                        entry.table(), entry.status(), snapshot.apply(entry), entry.absence()))
+                        entry.table(),
+                        entry.status(),
+                        snapshot.apply(entry),
+                        entry.absence(),
+                        entry.copiedAt()))
             .toList();
     if (!entries.equals(old.tables())) {
       write(
@@ -238,6 +242,9 @@ public final class CheckpointTable implements AutoCloseable {
       entry
           .absence()
           .ifPresent(absence -> state.withObject("/absent").set(entry.table(), absence.toJson()));
+      entry
+          .copiedAt()
+          .ifPresent(time -> state.withObject("/copied").put(entry.table(), time.toString()));
     }
     writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString()));
     setLast(Optional.of(checkpoint));
@@ -287,7 +294,7 @@ public final class CheckpointTable implements AutoCloseable {
         .forEachRow(
             row -> {
               if (committed.position().equals(row.get(0))) {
-                entries.add(toEntry(row, state.path("absent")));
+                entries.add(toEntry(row, state));
               }
             });
     return Optional.of(
@@ -300,12 +307,15 @@ public final class CheckpointTable implements AutoCloseable {
             new SourceNote(state.path("note").asText())));
   }
 
-  private static TableEntry toEntry(List<@Nullable Object> row, JsonNode absent) {
+  private static TableEntry toEntry(List<@Nullable Object> row, JsonNode state) {
+    String name = String.valueOf(row.get(2));
     return new TableEntry(
-        String.valueOf(row.get(2)),
+        name,
         TableState.Status.of(String.valueOf(row.get(3))),
         row.get(4) instanceof Long id ? OptionalLong.of(id) : OptionalLong.empty(),
-        Optional.ofNullable(absent.get(String.valueOf(row.get(2)))).map(Absence::fromJson));
+        Optional.ofNullable(state.path("absent").get(name)).map(Absence::fromJson),
+        Optional.ofNullable(state.path("copied").get(name))
+            .map(time -> Instant.parse(time.asText())));
   }
 
   private static SourceTransaction toTransaction(JsonNode json) {

@@ -44,6 +44,10 @@ final class BackgroundWork implements AutoCloseable {
   private final Map<TableName, TableJob.Completion> finished = new LinkedHashMap<>();
 
   private final Map<TableName, Long> copiedAt = new HashMap<>();
+
+  /** See {@link Checkpoint.TableEntry#copiedAt}. By the names in the lake. */
+  private final Map<String, Instant> wholeCopyTimes = new HashMap<>();
+
   private final List<TableName> quickJobs = new ArrayList<>();
   private long quickUntil = System.nanoTime();
   private long nextRetryCheck = System.nanoTime();
@@ -54,12 +58,16 @@ final class BackgroundWork implements AutoCloseable {
       PipelineContext context,
       AbsentTables absent,
       TableFailureHandler failures,
-      SessionTasks tasks) {
+      SessionTasks tasks,
+      Optional<Checkpoint> last) {
     this.context = context;
     this.jobs = new JobScheduler(context);
     this.absent = absent;
     this.failures = failures;
     this.tasks = tasks;
+    for (Checkpoint.TableEntry entry : last.map(Checkpoint::tables).orElse(List.of())) {
+      entry.copiedAt().ifPresent(time -> wholeCopyTimes.put(entry.table(), time));
+    }
   }
 
   /** Starts a job. The caller has taken its table out of the stream, and holds the log for it. */
@@ -165,6 +173,10 @@ final class BackgroundWork implements AutoCloseable {
         .map(time -> Duration.ofNanos(System.nanoTime() - time));
   }
 
+  Checkpoint.TableEntry withCopyTime(Checkpoint.TableEntry entry) {
+    return entry.withCopiedAt(Optional.ofNullable(wholeCopyTimes.get(entry.table())));
+  }
+
   /** Records that a table has been rebuilt, by a copy or by a replay of the log. */
   void recordCopied(LakeTable target) {
     hasCopied = true;
@@ -215,6 +227,11 @@ final class BackgroundWork implements AutoCloseable {
     finished.put(target.source(), done);
     if (done.rebuilt()) {
       recordCopied(target);
+      if (needsLog(done)) {
+        wholeCopyTimes.remove(target.name());
+      } else {
+        wholeCopyTimes.put(target.name(), started);
+      }
     }
   }
 

@@ -55,7 +55,7 @@ record SessionState(
         absent,
         tasks,
         failures,
-        new BackgroundWork(context, absent, failures, tasks),
+        new BackgroundWork(context, absent, failures, tasks, checkpoints.last()),
         new CommitClock(),
         new TreeMap<>());
   }
@@ -68,7 +68,9 @@ record SessionState(
     checkpoints.write(
         context.source(),
         position,
-        Stream.concat(present.stream(), absent.takeEntries(position).stream()).toList(),
+        Stream.concat(present.stream(), absent.takeEntries(position).stream())
+            .map(background::withCopyTime)
+            .toList(),
         lastTransaction);
     tasks.complete(parked());
   }

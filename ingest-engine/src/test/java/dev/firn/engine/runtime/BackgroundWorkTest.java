@@ -9,6 +9,7 @@ import dev.firn.engine.plan.TableState.Status;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -39,6 +40,24 @@ class BackgroundWorkTest {
   @AfterEach
   void close() {
     pipeline.close();
+  }
+
+  @Test
+  void aCopyThatChangedNothingStillDatesItsTable() {
+    database.create("unlogged");
+    pipeline.sync();
+    long snapshot = pipeline.table("unlogged").currentSnapshot().snapshotId();
+    Instant before = Instant.now();
+
+    pipeline.sync();
+
+    assertThat(pipeline.table("unlogged").currentSnapshot().snapshotId()).isEqualTo(snapshot);
+    Instant compared = pipeline.status("unlogged").committedAt().orElseThrow();
+    assertThat(compared).isAfter(before);
+
+    database.alter("unlogged", table -> table.unavailable("It is locked."));
+    assertThat(pipeline.sync()).containsOnlyKeys("db.unlogged");
+    assertThat(pipeline.status("unlogged").committedAt()).contains(compared);
   }
 
   @Test

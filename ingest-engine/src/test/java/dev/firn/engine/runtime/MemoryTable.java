@@ -1,6 +1,7 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.source.ability.SupportsReadLimits;
+import dev.firn.source.table.CaptureObstacle;
 import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
@@ -13,7 +14,7 @@ import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
 /**
- * A table of an id and a text.
+ * A table of an id and a text. The log cannot follow the one that is named {@code unlogged}.
  *
  * @param version counts its migrations
  * @param rewrites counts those that may have changed its texts
@@ -69,6 +70,12 @@ record MemoryTable(
   @Override
   public Optional<String> withheldSince(TableFingerprint fingerprint) {
     return Optional.empty();
+  }
+
+  @Override
+  public Optional<CaptureObstacle> whyNotCaptured() {
+    return Optional.of(new CaptureObstacle("it is unlogged"))
+        .filter(unused -> name.table().equals("unlogged"));
   }
 
   @Override

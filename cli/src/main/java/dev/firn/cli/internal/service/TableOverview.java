@@ -115,7 +115,7 @@ record TableOverview(
     return new Notice(kind, Optional.of(name()), name() + predicate, message, since);
   }
 
-  /** A copy that changed nothing has no snapshot, so only the engine knows when it was made. */
+  /** A copy that changed nothing has no snapshot, and may be in no checkpoint yet. */
   private static List<TableCondition> conditionsOf(
       List<TableStatus> read, PipelineActivity activity) {
     Map<String, Instant> commits = new HashMap<>();
