@@ -77,17 +77,21 @@ final class PostgresSchemaDiffer {
   /**
    * Whether a copy that started under the old fingerprint read what it meant to read. A snapshot
    * does not cover the catalog: a table that was rewritten since reads as empty, and a name may now
-   * mean another column. New columns and changed partitions do no harm, as the next comparison of
-   * fingerprints finds them. No such comparison follows for a table that is only ever copied. And
-   * where every partition has changed, it would read all rows again anyway, after the lake had
-   * shown a table with most of them missing.
+   * mean another column. New columns, and partitions that come or go, do no harm, as the next
+   * comparison of fingerprints finds them. No such comparison follows for a table that is only ever
+   * copied. And the lake must not show a table without rows that the source had all along: those of
+   * a partition that was rewritten, attached again or replaced, or of all partitions.
    */
   static boolean isCopyStillValid(PostgresFingerprint old, PostgresTable table) {
     PostgresFingerprint now = table.currentFingerprint();
-    int lost = without(old.storage(), now.storage()).size();
+    List<Storage> lost = without(old.storage(), now.storage());
+    List<Storage> added = without(now.storage(), old.storage());
     return old.oid() == now.oid()
         && old.publication().filterOid() == now.publication().filterOid()
-        && (lost == 0 || (lost < old.storage().size() && table.whyNotCaptured().isEmpty()))
+        && (lost.isEmpty()
+            || (lost.size() < old.storage().size()
+                && table.whyNotCaptured().isEmpty()
+                && lost.stream().noneMatch(part -> hasSuccessor(part, added))))
         && old.columns().stream()
             .allMatch(
                 o -> now.column(o.number()).filter(c -> c.xmin().equals(o.xmin())).isPresent());
@@ -103,6 +107,11 @@ final class PostgresSchemaDiffer {
             s ->
                 old.storage().stream()
                     .anyMatch(o -> o.oid() == s.oid() && o.fileNode() != s.fileNode()));
+  }
+
+  private static boolean hasSuccessor(Storage lost, List<Storage> added) {
+    return added.stream()
+        .anyMatch(part -> part.oid() == lost.oid() || part.condition().equals(lost.condition()));
   }
 
   private static Set<Integer> columnsToCompare(PostgresFingerprint old, PostgresTable table) {
