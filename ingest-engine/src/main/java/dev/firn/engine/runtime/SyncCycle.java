@@ -18,6 +18,7 @@ import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
@@ -58,6 +59,7 @@ final class SyncCycle implements AutoCloseable {
       Duration.ofMillis(Long.getLong("firn.catch-up.after-ms", 30_000));
 
   private boolean holdsSnapshot = true;
+  private long lastDescribed = started;
 
   /** The snapshot is the cycle's to close. */
   SyncCycle(SessionState session, SharedSnapshot snapshot, Map<TableName, SourceTable> described) {
@@ -327,7 +329,7 @@ final class SyncCycle implements AutoCloseable {
       if (mustStop()) {
         return Optional.of(Finished.STOPPED);
       }
-      background.await();
+      awaitBackground();
     }
     return background.needsPlan() ? Optional.of(JOBS_ENDED) : Optional.empty();
   }
@@ -341,7 +343,7 @@ final class SyncCycle implements AutoCloseable {
       if (mustStop()) {
         return Optional.of(Finished.STOPPED);
       }
-      background.await();
+      awaitBackground();
     }
     return Optional.of(new Replan("a table is to be tried again"));
   }
@@ -356,9 +358,35 @@ final class SyncCycle implements AutoCloseable {
       if (context.control().isSessionEnding()) {
         return Finished.STOPPED;
       }
-      background.await();
+      awaitBackground();
     }
     return JOBS_ENDED;
+  }
+
+  /**
+   * Waits a moment for the jobs, and looks at the source as often as a stream would. A source may
+   * refuse the application's updates to a captured table that has lost its key, until a new plan
+   * lets go of it.
+   */
+  private void awaitBackground() {
+    background.await();
+    if (!(context.source() instanceof SupportsTableCapture)
+        || System.nanoTime() - lastDescribed < context.settings().commit().interval().toNanos()) {
+      return;
+    }
+    if (context.describeTables().values().stream().anyMatch(this::hasLostCapture)) {
+      background.requestPlan();
+    }
+    // This is when the source lets go of the tables that a lock has kept captured.
+    context.source().logState();
+    lastDescribed = System.nanoTime();
+  }
+
+  private boolean hasLostCapture(SourceTable table) {
+    SourceTable before = described.get(table.name());
+    return before != null
+        && before.whyNotCaptured().isEmpty()
+        && table.whyNotCaptured().isPresent();
   }
 
   private boolean mustStop() {
