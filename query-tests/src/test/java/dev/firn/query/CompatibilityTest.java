@@ -168,6 +168,22 @@ class CompatibilityTest {
   }
 
   @Test
+  void aDomainOverPlainNumericCountsAsPlainNumeric() {
+    pipeline.step(
+        """
+        CREATE DOMAIN amount AS numeric;
+        ALTER TABLE t ADD due amount;
+        ALTER TABLE other ADD due numeric;
+        """);
+
+    pipeline.sql("ALTER TABLE t ALTER due TYPE numeric(38,9); ALTER TABLE other ALTER due TYPE amount");
+    Map<String, String> parked = pipeline.engine().sync().parked();
+
+    assertThat(parked).containsOnlyKeys("public.t");
+    assertThat(parked.get("public.t")).contains("cannot hold every value");
+  }
+
+  @Test
   void aTableAboveTheSizeLimitIsParkedInsteadOfCopiedAgain() {
     pipeline.settings("recopy-max-size: 1KB").sync();
     pipeline.sql("ALTER TABLE t ALTER n TYPE int USING n * 10");

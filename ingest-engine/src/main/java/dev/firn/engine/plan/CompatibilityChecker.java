@@ -12,6 +12,7 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -61,8 +62,8 @@ final class CompatibilityChecker {
 
   private Optional<String> checkChanged(SourceColumn before, SourceColumn after) {
     TableRule.ColumnRule treatment = rule.column(after.name());
-    ValueRange former = ValueRange.of(before, treatment);
-    ValueRange next = ValueRange.of(after, treatment);
+    ValueRange former = ValueRange.of(before, treatment, mayHaveBeenUnconstrained(before, after));
+    ValueRange next = ValueRange.of(after, treatment, isUnconstrained(after));
     String cause = null;
     if (checksBackward() && !next.holds(former) && !takesAnyNumber(before, after)) {
       cause = "The new type cannot hold every value of the old one";
@@ -85,6 +86,25 @@ final class CompatibilityChecker {
         && SourceColumn.isNumber(before.type())
         && SourceColumn.isNumber(after.type())
         && before.type().isListType() == after.type().isListType();
+  }
+
+  private boolean isUnconstrained(SourceColumn column) {
+    return !(table instanceof SupportsInferredSchema)
+        && SupportsNumberWidening.firstNumberType(table, column).isPresent();
+  }
+
+  /**
+   * Of a former type only the name is stored, and the source cannot be asked about it. One that has
+   * all of a decimal's digits may have had more.
+   */
+  private boolean mayHaveBeenUnconstrained(SourceColumn before, SourceColumn after) {
+    if (before.declaredType().equals(after.declaredType())) {
+      return isUnconstrained(after);
+    }
+    return table instanceof SupportsNumberWidening
+        && !(table instanceof SupportsInferredSchema)
+        && NumberColumnTypes.elementType(before.type()) instanceof Types.DecimalType decimal
+        && decimal.precision() == RequiredDigits.MAX_DIGITS;
   }
 
   private boolean needsNewField(

@@ -34,7 +34,13 @@ record ValueRange(Type type, boolean list, int integerDigits, int scale) {
   private static final Map<String, Integer> SQL_INTEGER_DIGITS =
       Map.of("tinyint", 3, "smallint", 5, "mediumint", 8, "int", INT_DIGITS);
 
-  static ValueRange of(SourceColumn column, TableRule.ColumnRule treatment) {
+  /**
+   * The range of a column under its rule.
+   *
+   * @param unconstrained whether a decimal whose declaration tells no digits, as a domain's name
+   *     does not, takes any number
+   */
+  static ValueRange of(SourceColumn column, TableRule.ColumnRule treatment, boolean unconstrained) {
     Type stored = TableRuleValidator.lakeType(column, treatment);
     Type type = NumberColumnTypes.elementType(stored);
     boolean list = stored.isListType();
@@ -51,7 +57,9 @@ record ValueRange(Type type, boolean list, int integerDigits, int scale) {
       return new ValueRange(number, list, Integer.parseInt(decimal.group(1)) - scale, scale);
     }
     if (type instanceof Types.DecimalType exact) {
-      return new ValueRange(type, list, exact.precision() - exact.scale(), exact.scale());
+      return unconstrained && !declared.isEmpty()
+          ? new ValueRange(type, list, UNLIMITED, UNLIMITED)
+          : new ValueRange(type, list, exact.precision() - exact.scale(), exact.scale());
     }
     int digits =
         switch (type.typeId()) {
