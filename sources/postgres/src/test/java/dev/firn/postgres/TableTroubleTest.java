@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.assertj.core.api.InstanceOfAssertFactories;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
@@ -41,6 +42,26 @@ class TableTroubleTest {
   @BeforeAll
   static void start() {
     server = LocalPostgres.start();
+  }
+
+  @Test
+  void theBoundsOfADroppedTableAreForgotten() throws Exception {
+    try (SourceFixture db = new SourceFixture(server, "UTF8")) {
+      db.sql(
+          """
+          CREATE TABLE kept (id int) PARTITION BY LIST (id); CREATE TABLE k PARTITION OF kept DEFAULT;
+          CREATE TABLE gone (id int) PARTITION BY LIST (id); CREATE TABLE g PARTITION OF gone DEFAULT
+          """);
+      Source source = db.connect();
+      source.describeTables(all -> true);
+      db.sql("DROP TABLE gone");
+
+      source.describeTables(none -> false);
+
+      assertThat(source)
+          .extracting("catalog.expressionReader.known", InstanceOfAssertFactories.MAP)
+          .containsOnlyKeys(Long.valueOf(db.sql("SELECT 'kept'::regclass::oid").get(0)));
+    }
   }
 
   @Test

@@ -84,6 +84,11 @@ final class ExpressionReader {
     this.encoding = encoding;
   }
 
+  /** Forgets the tables that have been dropped. */
+  void retainOnly(Set<Long> existing) {
+    known.keySet().retainAll(existing);
+  }
+
   /** Reads in the session's transaction, and leaves out the tables that a lock keeps it from. */
   Map<Long, Expressions> read(List<Request> tables) {
     // A table may have thousands of partitions, so bounds are read only when something has changed.

@@ -158,6 +158,7 @@ public final class PostgresCatalog {
             TABLE_NAMES_SQL.formatted(encoding.select("n.nspname"), encoding.select("c.relname")),
             row -> row.getLong(1),
             row -> new TableName(text(row, 2, badText), text(row, 3, badText)));
+    expressionReader.retainOnly(names.keySet());
     names.values().removeIf(wanted.negate());
     String json =
         TABLE_JSON_SQL.formatted(
