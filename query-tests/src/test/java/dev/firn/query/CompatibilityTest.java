@@ -176,7 +176,8 @@ class CompatibilityTest {
         ALTER TABLE other ADD due numeric;
         """);
 
-    pipeline.sql("ALTER TABLE t ALTER due TYPE numeric(38,9); ALTER TABLE other ALTER due TYPE amount");
+    pipeline.sql(
+        "ALTER TABLE t ALTER due TYPE numeric(38,9); ALTER TABLE other ALTER due TYPE amount");
     Map<String, String> parked = pipeline.engine().sync().parked();
 
     assertThat(parked).containsOnlyKeys("public.t");

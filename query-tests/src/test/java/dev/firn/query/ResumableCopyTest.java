@@ -239,6 +239,52 @@ class ResumableCopyTest {
     pipeline.step("SELECT");
   }
 
+  @Test
+  void givesWayToAnIndexBuildAndGoesOnFromANewSnapshot() {
+    pipeline.settings("copy: {workers: 1}\ntables: [{match: public.big}]");
+    AtomicInteger commits = new AtomicInteger();
+    lake.onCommit(
+        (table, commit) -> {
+          commit.run();
+          if (table.equals("big") && commits.incrementAndGet() == 4) {
+            pipeline.sql("CREATE INDEX CONCURRENTLY ON entries (account)");
+            pipeline.sql(CHANGES.formatted(1));
+          }
+        });
+    pipeline.sql("SET lock_timeout = '20s'");
+
+    SessionOutcome outcome = lake.engine().sync();
+
+    assertThat(pipeline.source().value("SELECT count(*) FROM big WHERE id = -1")).isEqualTo("1");
+    assertThat(outcome.rowsCopied()).isLessThan(17_000);
+    pipeline.assertEqual("big");
+    assertThat(pipeline.lake().copies("big")).isOne();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aTableThatLosesItsKeyLeavesThePublicationWhileNoneStreams(boolean service) {
+    pipeline.settings(
+        "commit: {interval: 100ms}\ncopy: {workers: 1, max-rate: 1KB/s}\n"
+            + "tables: [{match: public.big}]");
+    IngestEngine engine = pipeline.engine();
+    CompletableFuture<?> command =
+        CompletableFuture.runAsync(
+            service ? engine::run : engine::sync, task -> new Thread(task).start());
+    try {
+      Await.until("the copy has begun", () -> engine.control().activity().rowsRead() > 0);
+      pipeline.sql("ALTER TABLE big DROP CONSTRAINT big_pkey");
+
+      Await.until(
+          "it has left",
+          () -> pipeline.source().value("SELECT count(*) FROM pg_publication_rel").equals("0"));
+      pipeline.sql("UPDATE big SET rate = 0 WHERE id = 1");
+    } finally {
+      engine.control().stop();
+      command.join();
+    }
+  }
+
   private CompletableFuture<Void> holdBig() {
     CompletableFuture<Void> go = new CompletableFuture<>();
     lake.onWrite(

@@ -57,6 +57,13 @@ public interface SourceSnapshot extends AutoCloseable {
     return false;
   }
 
+  /**
+   * Says whether all the work that uses it could go on from a later snapshot. At first it could
+   * not. A snapshot that others wait for may then end sooner, and its reads throw a {@link
+   * SnapshotUnavailableException}. Any thread may call this, also after {@link #close}.
+   */
+  default void setResumable(boolean resumable) {}
+
   /** Ends the snapshot, and with it any read that is under way. It may be called twice. */
   @Override
   void close();

@@ -253,6 +253,87 @@ class PostgresSnapshotTest {
     assertThat(distinct.containsAll(odd)).isTrue();
   }
 
+  /** Each leaves the source with the rows that it had, and hides some from the snapshot. */
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "TRUNCATE low; INSERT INTO t VALUES (1)",
+        "DROP TABLE low; CREATE TABLE next PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES"
+            + " (1)"
+      })
+  void aCopyOutlivesPartitionsThatComeAndGoButNotOneThatIsRewritten(String rewrite) {
+    db.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE TABLE oldest PARTITION OF t FOR VALUES IN (0);
+        CREATE TABLE low PARTITION OF t FOR VALUES IN (1);
+        CREATE TABLE high PARTITION OF t FOR VALUES IN (2);
+        INSERT INTO t VALUES (0), (1), (2)
+        """);
+    Source source = db.connect();
+    db.start(source);
+    SourceTable copied = table(source, "t");
+
+    try (SourceSnapshot snapshot = openSoon(source)) {
+      db.sql("DROP TABLE oldest; CREATE TABLE newest PARTITION OF t FOR VALUES IN (3)");
+      assertThat(table(source, "t").isCopyStillValid(copied.fingerprint())).isTrue();
+
+      db.sql(rewrite);
+      assertThat(db.copy(snapshot, copied)).containsExactly("2");
+      assertThat(table(source, "t").isCopyStillValid(copied.fingerprint())).isFalse();
+    }
+  }
+
+  @Test
+  void aSnapshotThatCannotResumeEndsOnlyWhenDdlQueuesBehindAnIndexBuild() {
+    db.sql(TABLES);
+    Source source = db.connect();
+    db.start(source);
+    SourceTable accounts = table(source, "accounts");
+    Connection migration = db.session(db.name);
+
+    try (SourceSnapshot snapshot = openSoon(source)) {
+      CompletableFuture<?> build =
+          inBackground(() -> sql(migration, "CREATE INDEX CONCURRENTLY ON entries (id)"));
+      await(
+          "the build has waited",
+          () -> !db.sql("SELECT FROM pg_locks WHERE waitstart < now() - interval '3s'").isEmpty());
+      assertThat(db.copy(snapshot, accounts)).hasSize(50);
+
+      db.sql("SET lock_timeout = '20s'; ALTER TABLE entries ADD memo text");
+
+      build.join();
+      assertThatThrownBy(() -> db.copy(snapshot, accounts))
+          .isInstanceOf(SnapshotUnavailableException.class);
+    }
+  }
+
+  @Test
+  void aReadGivesWayToAConcurrentDetachAndKeepsItsSnapshot() {
+    db.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE unused PARTITION OF t FOR VALUES FROM (MINVALUE) TO (1);
+        CREATE TABLE used PARTITION OF t FOR VALUES FROM (1) TO (MAXVALUE);
+        INSERT INTO t SELECT generate_series(1, 60000)
+        """);
+    Source source = db.connect();
+    db.start(source);
+    db.sql("SET lock_timeout = '20s'");
+    AtomicBoolean detached = new AtomicBoolean();
+    Runnable detach =
+        () -> {
+          if (!detached.getAndSet(true)) {
+            db.sql("ALTER TABLE t DETACH PARTITION unused CONCURRENTLY");
+          }
+        };
+
+    try (SourceSnapshot snapshot = openSoon(source)) {
+      List<String> rows = db.rows(table(source, "t")).copy(snapshot, detach);
+      assertThat(new HashSet<>(rows)).hasSize(60000).hasSameSizeAs(rows);
+    }
+  }
+
   private static void assertCutsUnderTransfers(
       SourceFixture db, Source source, SourcePosition start, int count) {
     SourceTable entries = table(source, "entries");

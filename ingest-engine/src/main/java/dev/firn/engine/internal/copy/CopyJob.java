@@ -98,6 +98,7 @@ public final class CopyJob implements TableJob {
       }
     }
     this.snapshotLease = sharedSnapshot.retain();
+    snapshotLease.setResumable(plan.resumable());
     activity().copyStarted(plan.target().name());
     activity().copyResumed(plan.target().name(), progress.rows());
   }
@@ -381,6 +382,7 @@ public final class CopyJob implements TableJob {
       boolean staged =
           writer.stage(
               load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), progress.toJson()));
+      snapshotLease.setResumable(staged);
       if (staged && expired && !spansSnapshots) {
         LOG.info(
             "The copy of {} has outlasted its snapshot, and will be completed from the log.",

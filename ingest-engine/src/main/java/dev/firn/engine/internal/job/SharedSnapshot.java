@@ -1,7 +1,6 @@
 package dev.firn.engine.internal.job;
 
 import dev.firn.source.SourceSnapshot;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -10,6 +9,7 @@ public final class SharedSnapshot implements AutoCloseable {
   private final Supplier<SourceSnapshot> factory;
   private @Nullable SourceSnapshot snapshot;
   private int users = 1;
+  private int resumableUsers;
 
   public SharedSnapshot(Supplier<SourceSnapshot> factory) {
     this.factory = factory;
@@ -25,6 +25,7 @@ public final class SharedSnapshot implements AutoCloseable {
   /** Adds a user, who must close the lease. */
   public synchronized Lease retain() {
     users++;
+    tellSnapshot();
     return new Lease();
   }
 
@@ -33,18 +34,41 @@ public final class SharedSnapshot implements AutoCloseable {
     if (--users == 0 && snapshot != null) {
       snapshot.close();
     }
+    tellSnapshot();
+  }
+
+  private void tellSnapshot() {
+    if (snapshot != null) {
+      snapshot.setResumable(resumableUsers == users);
+    }
   }
 
   /** One user's hold on the snapshot. It may be closed twice. */
   public final class Lease implements AutoCloseable {
-    private final AtomicBoolean open = new AtomicBoolean(true);
+    private boolean open = true;
+    private boolean resumable;
 
     private Lease() {}
 
+    /** Says whether this user could go on from a later snapshot. At first it could not. */
+    public void setResumable(boolean now) {
+      synchronized (SharedSnapshot.this) {
+        if (open && resumable != now) {
+          resumable = now;
+          resumableUsers += now ? 1 : -1;
+          tellSnapshot();
+        }
+      }
+    }
+
     @Override
     public void close() {
-      if (open.getAndSet(false)) {
-        SharedSnapshot.this.close();
+      synchronized (SharedSnapshot.this) {
+        if (open) {
+          open = false;
+          resumableUsers -= resumable ? 1 : 0;
+          SharedSnapshot.this.close();
+        }
       }
     }
   }

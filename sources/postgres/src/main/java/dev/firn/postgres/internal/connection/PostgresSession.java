@@ -71,6 +71,11 @@ public final class PostgresSession extends JdbcSession {
     return server;
   }
 
+  /** The process id of its backend. Asking runs no command. */
+  public long pid() {
+    return backend().pid();
+  }
+
   public String applicationName() {
     return queryValue("SHOW application_name");
   }

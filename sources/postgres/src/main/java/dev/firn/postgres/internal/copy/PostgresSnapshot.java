@@ -106,6 +106,11 @@ public final class PostgresSnapshot implements SourceSnapshot, SupportsRowFilter
   }
 
   @Override
+  public void setResumable(boolean resumable) {
+    sessions.setResumable(resumable);
+  }
+
+  @Override
   public boolean isReadCancelled() {
     return sessions.isCancelled();
   }

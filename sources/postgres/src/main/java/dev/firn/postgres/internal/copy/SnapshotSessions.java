@@ -1,15 +1,15 @@
 package dev.firn.postgres.internal.copy;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.postgres.internal.catalog.TableLocks;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
 import dev.firn.postgres.internal.snapshot.ExportedSnapshot;
+import dev.firn.source.SnapshotUnavailableException;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
@@ -29,20 +29,14 @@ import org.slf4j.LoggerFactory;
  * <p>Reading a table locks it against DDL, and all of the application's statements queue behind DDL
  * that waits. So a timer looks for such DDL, and ends the connection that it waits for. Cancelling
  * the statement would not do: a backend that is blocked in sending rows ignores that. The exporting
- * connection locks no table, so the snapshot itself lives on.
+ * connection locks no table, so the snapshot itself lives on. Only an index build waits for that
+ * too, and {@link DdlWaits#mustEndSnapshot} says when it ends.
  */
 final class SnapshotSessions implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(SnapshotSessions.class);
 
   /** Well within {@code deadlock_timeout}, so that DDL never fails for a deadlock with a read. */
   private static final long WATCH_MILLIS = 250;
-
-  private static final String BLOCKERS_SQL =
-      """
-      WITH locks AS MATERIALIZED (SELECT pid, relation, granted, mode FROM pg_locks WHERE %s)
-      SELECT DISTINCT held.pid FROM locks held JOIN locks wanted USING (relation)
-      WHERE held.granted AND held.pid IN (%s) AND NOT wanted.granted AND wanted.mode = 'AccessExclusiveLock'
-      """;
 
   private record Reader(PostgresSession session, long pid) {}
 
@@ -65,6 +59,8 @@ final class SnapshotSessions implements AutoCloseable {
       Executors.newSingleThreadScheduledExecutor(
           task -> DaemonThreads.newThread("firn-ddl-watch", task));
   private boolean closed;
+  private volatile boolean resumable;
+  private volatile boolean endedForDdl;
 
   /** Only the timer's thread uses these. */
   private @Nullable PostgresSession watcher;
@@ -105,11 +101,16 @@ final class SnapshotSessions implements AutoCloseable {
       if (use.gaveWay) {
         return result;
       }
+      requireNotEndedForDdl();
       giveBack(use, false);
       throw begun ? failures.apply(e) : e;
     } finally {
       giveBack(use, reusable);
     }
+  }
+
+  void setResumable(boolean resumable) {
+    this.resumable = resumable;
   }
 
   /** Whether the calling thread's work has lost its connection. */
@@ -132,18 +133,27 @@ final class SnapshotSessions implements AutoCloseable {
     timer.shutdown();
   }
 
+  private void requireNotEndedForDdl() {
+    if (endedForDdl) {
+      throw new SnapshotUnavailableException(
+          "Its snapshot has given way to a concurrent index build, and it needs a new one.");
+    }
+  }
+
   private Use borrow() {
+    requireNotEndedForDdl();
     Reader reader;
     synchronized (this) {
       reader = idle.poll();
     }
     if (reader == null) {
       PostgresSession session = snapshot.session().server().open();
-      reader = new Reader(session, session.queryLong("SELECT pg_backend_pid()"));
+      reader = new Reader(session, session.pid());
     }
     synchronized (this) {
       if (closed) {
         reader.session.close();
+        requireNotEndedForDdl();
         throw new FirnException.OutsideFailure("The copy was stopped.");
       }
       Use use = new Use(reader);
@@ -169,16 +179,18 @@ final class SnapshotSessions implements AutoCloseable {
       long begunBy = System.nanoTime() - TimeUnit.MILLISECONDS.toNanos(WATCH_MILLIS) / 2;
       uses = busy.stream().filter(use -> use.started - begunBy < 0 && !use.gaveWay).toList();
     }
-    if (uses.isEmpty()) {
-      return;
-    }
+    long exporter = snapshot.session().pid();
+    List<Long> pids = new ArrayList<>(List.of(exporter));
+    uses.forEach(use -> pids.add(use.reader.pid));
     try {
       if (watcher == null) {
         watcher = snapshot.session().server().open();
       }
-      String pids = uses.stream().map(use -> Long.toString(use.reader.pid)).collect(joining(","));
-      List<Long> blockers =
-          watcher.query(BLOCKERS_SQL.formatted(TableLocks.ON_TABLE, pids), row -> row.getLong(1));
+      List<Long> blockers = DdlWaits.blockersAmong(watcher, pids);
+      if (blockers.contains(exporter) && DdlWaits.mustEndSnapshot(watcher, exporter, resumable)) {
+        endForDdl(watcher);
+        return;
+      }
       for (Use use : uses) {
         if (blockers.contains(use.reader.pid) && markGivingWay(use)) {
           terminate(watcher, use.reader);
@@ -190,6 +202,23 @@ final class SnapshotSessions implements AutoCloseable {
         hasWarned = true;
         LOG.warn("Cannot see whether DDL waits for a copy. {}", e.getMessage());
       }
+    }
+  }
+
+  private void endForDdl(PostgresSession watcher) {
+    endedForDdl = true;
+    List<Use> uses;
+    synchronized (this) {
+      uses = List.copyOf(busy);
+    }
+    try {
+      for (Use use : uses) {
+        if (markGivingWay(use)) {
+          terminate(watcher, use.reader);
+        }
+      }
+    } finally {
+      close();
     }
   }
 
