@@ -66,6 +66,26 @@ class MongoTroubleTest {
   }
 
   @Test
+  void verifyGoesOnPastACollectionWithNewFieldsInFlight() {
+    source.insert("good", "{_id: 1}");
+    source.insert("t", "{_id: 1}");
+    fixture.sync();
+    source.insert("t", "{_id: 2, added: true}");
+    source.insert("good", "{_id: 2}");
+
+    List<VerifyResult> verdicts = new ArrayList<>();
+    fixture.engine().verify(false, verdicts::add);
+
+    assertThat(verdicts)
+        .extracting(VerifyResult::table)
+        .containsExactly(fixture.name() + ".t", fixture.name() + ".good");
+    assertThat(verdicts.get(0).notCompared().orElseThrow()).contains("new fields", "firn sync");
+    assertThat(verdicts.get(1))
+        .extracting(VerifyResult::rows, VerifyResult::inFlight, VerifyResult::differences)
+        .containsExactly(1L, 1L, 0L);
+  }
+
+  @Test
   void aDocumentThatCannotBeARowParksItsTableUntilItIsMended() {
     source.insert("good", "{_id: 1}");
     source.insert("t", "{_id: 1, s: 'a'}");

@@ -25,7 +25,7 @@ public record SharedLogCopy(
         place = stream.advance(Duration.ofSeconds(1));
         if (place == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
           throw new FirnException.OutsideFailure(
-              "The lake cannot be compared now, because documents have new fields. Run firn"
+              "The lake cannot be compared now, because a table's columns have changed. Run firn"
                   + " sync first.");
         }
       }

@@ -1,7 +1,6 @@
 package dev.firn.mongodb.internal;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
@@ -113,7 +112,7 @@ final class MongoSource
           // A table that has been idle is at a time which the oplog may have left behind.
           SourcePosition first =
               tables.stream().map(TableSubscription::from).reduce(until, this::earliest);
-          return openStream(isAtOrAfter(first, from) ? first : from, tables);
+          return openStream(isAtOrAfter(first, from) ? first : from, tables).failingAtNewFields();
         });
   }
 
@@ -139,7 +138,7 @@ final class MongoSource
   }
 
   @Override
-  public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
+  public MongoStream openStream(SourcePosition from, List<TableSubscription> tables) {
     long time = ClusterTime.parse(from.text());
     Map<String, CollectionSink> sinks = new HashMap<>();
     for (TableSubscription table : tables) {

@@ -54,6 +54,7 @@ final class MongoStream implements ChangeStream {
 
   private boolean partlyWritten;
   private boolean needsNewSchema;
+  private boolean failsAtNewFields;
 
   /**
    * Whether the last event's resume token may be stored. It contains the document's key, which may
@@ -71,6 +72,12 @@ final class MongoStream implements ChangeStream {
     this.resumePoint = start;
     this.owner = owner;
     owner.reached(start);
+  }
+
+  /** For a reader that cannot plan anew, and has to know which table to leave out. */
+  MongoStream failingAtNewFields() {
+    failsAtNewFields = true;
+    return this;
   }
 
   @Override
@@ -172,6 +179,9 @@ final class MongoStream implements ChangeStream {
     if (!sink.fitsOrWidens(change, event)) {
       needsNewSchema = true;
       lookAhead();
+      if (failsAtNewFields) {
+        throw new TableOutOfSyncException(sink.name(), "its documents have new fields");
+      }
       if (partlyWritten) {
         throw new TableOutOfSyncException(sink.name(), "a large transaction has new fields");
       }
