@@ -1,5 +1,7 @@
 package dev.firn.engine.plan;
 
+import static dev.firn.source.config.TableRule.BLANK_COLUMN;
+
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.writer.spec.TableSpec;
 import java.util.HashSet;
@@ -41,9 +43,6 @@ final class ColumnNameAllocator {
           "_rescued.key",
           "_rescued.value");
 
-  /** For a field whose name is empty or only spaces, which no engine can read. */
-  private static final String BLANK = "_blank";
-
   private final Set<String> taken = new HashSet<>(RESERVED);
 
   /**
@@ -68,7 +67,7 @@ final class ColumnNameAllocator {
 
   String reserveNumbered(String name) {
     if (name.isBlank()) {
-      return tryReserve(BLANK) ? BLANK : reserveNumbered(BLANK);
+      return tryReserve(BLANK_COLUMN) ? BLANK_COLUMN : reserveNumbered(BLANK_COLUMN);
     }
     int number = 2;
     while (!tryReserve(name + "_" + number)) {

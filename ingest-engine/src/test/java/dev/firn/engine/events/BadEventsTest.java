@@ -2,6 +2,7 @@ package dev.firn.engine.events;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.support.Polling;
@@ -79,6 +80,61 @@ class BadEventsTest {
     assertThat(files.select("mill.t", "id")).containsExactly("1");
   }
 
+  @Test
+  void aBadFirstEventDoesNotHideThatEarlierOnesAreGone() {
+    files.settings("tables: [{match: mill.good, key: id}]");
+    files.add("1", insert("late", "{'id':1}"), insert("good", "{'id':1}"));
+    files.add("2", insert("late", "{}"), insert("late", "{'id':2}"), insert("good", "{'id':2}"));
+    files.sync();
+    files.remove("1");
+    files.settings("tables: [{match: '*.*', key: id}]");
+    assertThat(files.syncParking("mill.late")).contains("2, line 1");
+
+    files.source("on-bad-event: dead-letter");
+    assertThat(files.syncParking("mill.late")).contains("firn recopy mill.late");
+  }
+
+  @Test
+  void aRecopyAfterALineWasCorrectedRepeatsNothingInItsTable() throws IOException {
+    files.settings("tables: [{match: mill.log}, {match: '*.*', key: id}]");
+    files.add("1", insert("log", "{'id':1}"), insert("good", "{'id':1}"));
+    files.add("1", insert("log", "{'id':2,'id':2}"), insert("good", "{'id':2}"));
+    files.add("2", insert("log", "{'id':3}"), insert("good", "{'id':3}"));
+    files.syncParking("mill.log");
+
+    replace("1", "'id':2,'id':2", "'id':2");
+    assertThatThrownBy(files::sync).hasMessageContainingAll("bad line", "firn recopy --all");
+    assertThat(files.engine().recopyAll().parked()).isEmpty();
+    assertThat(files.select("mill.log", "id")).containsExactly("1", "2", "3");
+    assertThat(files.select("mill.good", "id")).containsExactly("1", "2", "3");
+  }
+
+  @Test
+  void aCorrectedLineIsPutBackForAnAppendTableThatHasReadPastIt() throws IOException {
+    files.settings("tables: [{match: '*.*', mode: append}]");
+    files.add("1", insert("t", "{'id':1}"), insert("good", "{'id':1}"));
+    files.add("1", insert("t", "{'id':20,'id':20}"), insert("good", "{'id':2}"));
+    assertThat(files.syncParking("mill.t")).contains("Leave the event where it is");
+
+    replace("1", "'id':20,'id':20", "'id':20");
+    assertThatThrownBy(files::sync)
+        .hasMessageContainingAll("put the file back", "on-bad-event: dead-letter", "new file");
+    replace("1", "'id':20", "'id':20,'id':20");
+    files.source("on-bad-event: dead-letter");
+    files.add("2", insert("t", "{'id':20}"));
+    files.sync();
+    assertThat(files.select("mill.t", "id")).containsExactly("1", "20");
+    assertThat(files.select("mill.good", "id")).containsExactly("1", "2");
+  }
+
+  @Test
+  void aFieldWithABlankNameIsHiddenByTheNameOfItsColumn() {
+    files.settings("tables: [{match: '*.*', key: id, columns: {_blank: {exclude: true}}}]");
+    files.add("1", insert("t", "{'id':1,'':'secret','n':2}"));
+    files.sync();
+    assertThat(files.rows("mill.t")).containsExactly("1|2");
+  }
+
   /** Debezium names the table after the row, and this row names another one. */
   @Test
   void theTableIsFoundBehindARowThatCannotBeParsed() throws IOException {
@@ -131,6 +187,12 @@ class BadEventsTest {
     files.sync();
     assertThat(files.select("mill.t", "id")).containsExactly("1", "3");
     assertThat(files.select("mill.new", "id")).containsExactly("1", "2", "3");
+  }
+
+  private void replace(String file, String old, String now) throws IOException {
+    Path path = folder.resolve("in").resolve(file);
+    Files.writeString(
+        path, Files.readString(path).replace(old.replace('\'', '"'), now.replace('\'', '"')));
   }
 
   private String insert(String table, String row) {

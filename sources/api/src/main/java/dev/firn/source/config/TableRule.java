@@ -33,6 +33,9 @@ public record TableRule(
     Map<String, String> properties,
     String origin) {
 
+  /** The column of a field whose name is empty or only spaces, which no engine can read. */
+  public static final String BLANK_COLUMN = "_blank";
+
   /** How a change meets the row that the lake has. */
   public enum MergeRule {
     /** A null keeps the stored value. */
@@ -128,7 +131,12 @@ public record TableRule(
     return match.equals("*") && columns.isEmpty();
   }
 
+  /** A field with a blank name is also hidden by the name under which the user sees it. */
   public ColumnRule column(String name) {
+    if (name.isBlank() && !columns.containsKey(name)) {
+      ColumnRule inLake = column(BLANK_COLUMN);
+      return inLake.hides() && !inLake.held() ? inLake : ColumnRule.AS_IT_IS;
+    }
     return columns.getOrDefault(name, ColumnRule.AS_IT_IS);
   }
 

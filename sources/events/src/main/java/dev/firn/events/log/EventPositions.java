@@ -8,6 +8,9 @@ import dev.firn.source.SourcePosition;
  * records than before.
  */
 public final class EventPositions {
+  /** The first generation is 1. */
+  public static final SourcePosition BEFORE_ANY_LOG = new SourcePosition(of(0, ""));
+
   private EventPositions() {}
 
   public static String of(long generation, String inLog) {

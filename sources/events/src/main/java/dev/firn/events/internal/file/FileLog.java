@@ -43,6 +43,11 @@ import org.slf4j.LoggerFactory;
 public final class FileLog implements LineLog {
   private static final Logger LOG = LoggerFactory.getLogger(FileLog.class);
   private static final int DIGEST_CHARS = 8;
+  private static final String IF_CORRECTED =
+      ". If a bad line was corrected, a recopy mends the tables with a key. But an append table, or"
+          + " one without a key, that has read past the line would get events twice: for those, put"
+          + " the file back as it was, add on-bad-event: dead-letter under source, and send the"
+          + " right event in a new file";
 
   /** Work on the file system. */
   @FunctionalInterface
@@ -188,7 +193,10 @@ public final class FileLog implements LineLog {
   @Override
   public synchronized String resume(String position, String checkpoint) {
     FilePosition own = FilePosition.parse(position);
-    return start.max(own.compareTo(firstDiffering) < 0 ? own : firstDiffering).toString();
+    boolean beforeChange =
+        own.compareTo(firstDiffering) < 0
+            || (own.name().equals(firstDiffering.name()) && access(() -> isUnchangedUpTo(own)));
+    return start.max(beforeChange ? own : firstDiffering).toString();
   }
 
   /** A file that was removed half read has nothing to be read again. */
@@ -345,6 +353,15 @@ public final class FileLog implements LineLog {
     return Optional.empty();
   }
 
+  private boolean isUnchangedUpTo(FilePosition position) throws IOException {
+    for (EventFile file : list()) {
+      if (file.name().equals(position.name())) {
+        return file.hasPrefix(position);
+      }
+    }
+    return false;
+  }
+
   /** Reads the whole file. If no checksum is known for it, this one counts from now on. */
   private boolean hasSameContent(EventFile file, String digest) throws IOException {
     String checksum = file.checksum();
@@ -368,12 +385,14 @@ public final class FileLog implements LineLog {
 
   private static String replaced(FilePosition position) {
     return "%s no longer starts with the %d lines that were read from it"
-        .formatted(position.name(), position.lines());
+            .formatted(position.name(), position.lines())
+        + IF_CORRECTED;
   }
 
   private static String lateOrChanged(EventFile file, FilePosition position) {
     return "%s, which sorts before %s, came late or has changed since it was read. To have only a late file read, give it a name that sorts last"
-        .formatted(file.name(), position.name());
+            .formatted(file.name(), position.name())
+        + IF_CORRECTED;
   }
 
   private void markLostUpTo(FilePosition upTo) {

@@ -8,6 +8,7 @@ import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventContext;
 import dev.firn.events.internal.stream.TableRoutes.Route;
+import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.LogRecord;
 import dev.firn.events.schema.DeadLetterTable;
@@ -382,11 +383,20 @@ public final class EventStream implements ChangeStream {
 
   /** Parks the event's table. If that is not known, any table may lack the event, so all stop. */
   private void stopAtBadEvent(@Nullable Route route, LogRecord record, BadEventException bad) {
-    String remedy =
-        bad.isTemporary()
-            ? "The table goes on from there once it can"
-            : "Mend the cause; or, to set such events aside and go on, add on-bad-event:"
-                + " dead-letter under source";
+    String setAside =
+        "to set such events aside and go on, add on-bad-event: dead-letter under source";
+    String remedy;
+    if (bad.isTemporary()) {
+      remedy = "The table goes on from there once it can";
+    } else if (route == null) {
+      remedy = "Mend the cause; or, " + setAside;
+    } else {
+      remedy =
+          "Leave the event where it is, as the other tables read past it. Mend the table's rule;"
+              + " or, "
+              + setAside
+              + ", and then send the right event anew";
+    }
     String reason =
         "%s: %s. The events before it are in the lake. %s."
             .formatted(record.location(), bad.reason(), remedy);
@@ -397,11 +407,18 @@ public final class EventStream implements ChangeStream {
     } else {
       // The first start is kept, by which it shows if the log has since lost some of the events.
       SourcePosition start =
-          tables.unstarted().startOf(route.table()).orElseGet(() -> source.positionOf(cursor));
+          tables.unstarted().startOf(route.table()).orElseGet(() -> firstStartOf(route.table()));
       tables.unstarted().add(route.table(), start, reason, bad.isTemporary());
       tables.seen().add(route.table());
       needsNewSchema = true;
     }
+  }
+
+  /** Before all of the log, if that may have lost events which were skipped for lack of a rule. */
+  private SourcePosition firstStartOf(TableName table) {
+    return tables.seen().contains(table) && !source.isComplete()
+        ? EventPositions.BEFORE_ANY_LOG
+        : source.positionOf(cursor);
   }
 
   /** Returns false if the stream must stop at a bad event. */
