@@ -45,7 +45,8 @@ public record CheckpointTag(
             : CheckpointTable.read(checkpoints, settings.name()).orElse(null);
     if (checkpoints == null || checkpoint == null) {
       throw new FirnException.BadSettings(
-          "There is no checkpoint to tag yet. Make one with: firn sync");
+          "There is no checkpoint to tag yet. Wait for the service's first, or without a service"
+              + " make one with: firn sync");
     }
     Map<Table, Long> snapshots = new LinkedHashMap<>();
     // First, as a checkpoint's own snapshot is the soonest to expire.
@@ -119,7 +120,7 @@ public record CheckpointTag(
     CommittedPosition committed = CommittedPosition.read(table.properties(), pipeline).orElse(null);
     if (committed == null || committed.snapshotId() != id || committed.isRolledBack(metadata)) {
       throw new FirnException.OutsideFailure(
-          "The snapshot that %s had at the last checkpoint has expired. Run firn sync, or wait for the service's next checkpoint, and tag again."
+          "The snapshot that %s had at the last checkpoint has expired. Wait for the service's next checkpoint, or without a service run firn sync, and tag again."
               .formatted(TableNames.of(table)));
     }
     return table.currentSnapshot().snapshotId();

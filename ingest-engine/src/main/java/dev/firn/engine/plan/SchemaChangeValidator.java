@@ -71,7 +71,7 @@ public final class SchemaChangeValidator {
     List<SourceColumn> toHide = state.newlyHiddenColumns(table, rule);
     if (rule.shared() && !toHide.isEmpty()) {
       String reason =
-          "Its column %s is now to be hidden, or masked otherwise, and a copy cannot remove values from a shared table. Give the rule another table with to in each pipeline, run firn sync, and drop this table."
+          "Its column %s is now to be hidden, or masked otherwise, and a copy cannot remove values from a shared table. Give the rule another table with to in each pipeline, let the service or the next sync fill that, and drop this table."
               .formatted(toHide.get(0).name());
       return Optional.of(TablePlan.Idle.parked(target, state, reason));
     }

@@ -232,7 +232,9 @@ public final class IngestEngine {
   /** Has the service carry an operation out, or does it here if there is none. */
   private <T> T carryOut(Operation<T> operation) {
     while (true) {
-      Optional<JsonNode> result = withClient(client -> client.call(operation.toRequest(settings)));
+      Optional<JsonNode> result =
+          withClient(
+              client -> client.call(operation.toRequest(settings), operation.needsSession()));
       if (result.isPresent()) {
         return operation.fromJson(result.get());
       }
@@ -268,8 +270,8 @@ public final class IngestEngine {
   }
 
   /** Runs work that has the source's lock. A service says so in its lease meanwhile. */
-  private <T> T asWriter(Supplier<T> work) {
-    return service == null ? work.get() : service.whileWriting(work);
+  private <T> T asWriter(Source source, Supplier<T> work) {
+    return service == null ? work.get() : service.whileWriting(source, work);
   }
 
   <T> T withLockedContext(PipelineSettings active, Function<PipelineContext, T> work) {
@@ -277,7 +279,7 @@ public final class IngestEngine {
         active,
         context -> {
           lock(context.source());
-          return asWriter(() -> work.apply(context));
+          return asWriter(context.source(), () -> work.apply(context));
         });
   }
 
@@ -351,6 +353,7 @@ public final class IngestEngine {
               Instant began = Instant.now();
               SessionOutcome outcome =
                   asWriter(
+                      source,
                       () -> {
                         try (PipelineSession session = new PipelineSession(context, goal)) {
                           return session.execute();

@@ -81,7 +81,10 @@ final class HolderLocks {
       return false;
     }
     try (Source source = sources.get()) {
-      return source instanceof SupportsServerLock server && !server.isLocked();
+      // That the lock is free in another server says nothing of the holder.
+      return source instanceof SupportsServerLock server
+          && !server.isLocked()
+          && (lease.source().isEmpty() || lease.source().equals(Lease.identify(source)));
     } catch (FirnException e) {
       LOG.debug("Could not ask the source about its lock", e);
       return false;

@@ -2,6 +2,7 @@ package dev.firn.engine.service;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.firn.source.Source;
 import dev.firn.source.support.JsonTrees;
 import java.time.Duration;
 
@@ -16,11 +17,27 @@ import java.time.Duration;
  * @param writing whether the holder has the source's lock. It does not while it is paused, waits
  *     for its schedule or waits after a failure
  * @param renewals counts the holder's writes
+ * @param source the {@linkplain #identify identity} of the source that the holder last locked
  */
 record Lease(
-    Holder holder, Duration pollInterval, boolean writing, long renewals, boolean challenged) {
+    Holder holder,
+    Duration pollInterval,
+    boolean writing,
+    long renewals,
+    boolean challenged,
+    String source) {
   /** Allows for a slow catalog and a busy machine. */
   private static final long GRACE_MILLIS = 10_000;
+
+  /** The lease of a holder whose source is not known. */
+  Lease(Holder holder, Duration pollInterval, boolean writing, long renewals, boolean challenged) {
+    this(holder, pollInterval, writing, renewals, challenged, "");
+  }
+
+  /** A digest of what a source says it is. Empty if it cannot say. */
+  static String identify(Source source) {
+    return source.identity().map(SettingsDigest::of).orElse("");
+  }
 
   /**
    * A service.
@@ -44,7 +61,7 @@ record Lease(
   }
 
   Lease withChallenge() {
-    return new Lease(holder, pollInterval, writing, renewals, true);
+    return new Lease(holder, pollInterval, writing, renewals, true, source);
   }
 
   /** Whether the holder has written nothing between another reading of the lease and this one. */
@@ -60,7 +77,8 @@ record Lease(
         .put("poll-ms", pollInterval.toMillis())
         .put("writing", writing)
         .put("renewals", renewals)
-        .put("challenged", challenged);
+        .put("challenged", challenged)
+        .put("source", source);
   }
 
   static Lease fromJson(JsonNode json) {
@@ -69,6 +87,7 @@ record Lease(
         Duration.ofMillis(json.path("poll-ms").asLong()),
         json.path("writing").asBoolean(),
         json.path("renewals").asLong(),
-        json.path("challenged").asBoolean());
+        json.path("challenged").asBoolean(),
+        json.path("source").asText());
   }
 }

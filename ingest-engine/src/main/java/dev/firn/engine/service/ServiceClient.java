@@ -30,10 +30,12 @@ public final class ServiceClient implements AutoCloseable {
   private final PipelineControl control;
   private final ServiceTable table;
   private final HolderLocks locks;
+  private final Supplier<Source> sources;
   private final long started = System.nanoTime();
 
   public ServiceClient(PipelineControl control, Supplier<Lake> lakes, Supplier<Source> sources) {
     this.control = control;
+    this.sources = sources;
     this.table = new ServiceTable(control.settings(), lakes);
     this.locks = new HolderLocks(control.settings(), sources);
   }
@@ -70,13 +72,15 @@ public final class ServiceClient implements AutoCloseable {
    * Has the service carry out a request, shows its progress, and returns the result. If the service
    * goes away, its successor gets the request.
    *
+   * @param readsSource whether only a service with the same source may carry it out
    * @return empty if there is no service to do it, so that the command has to do it itself
    * @throws FirnException what the service has failed with, or that the command was stopped
    */
-  public Optional<JsonNode> call(Request request) {
+  public Optional<JsonNode> call(Request request, boolean readsSource) {
     if (table.read().lease().isEmpty()) {
       return Optional.empty();
     }
+    String source = readsSource ? identifySource() : "";
     String id = UUID.randomUUID().toString();
     HolderWatch watch = new HolderWatch(table, locks);
     @Nullable Lease service = null;
@@ -85,8 +89,14 @@ public final class ServiceClient implements AutoCloseable {
     try (RequestProgress progress = new RequestProgress(control.activity())) {
       for (; !control.isStopped(); pause()) {
         ServiceState state;
+        String known = source;
         try {
-          state = watch.look(latest -> latest.withHeartbeat(id, request));
+          state =
+              watch.look(
+                  latest ->
+                      latest.lease().filter(it -> mayRead(it, known)).isPresent()
+                          ? latest.withHeartbeat(id, request)
+                          : latest);
           lakeSeenAt = System.nanoTime();
         } catch (FirnException.OutsideFailure e) {
           if (service == null || System.nanoTime() - lakeSeenAt > Timeouts.STALL.toNanos()) {
@@ -109,7 +119,18 @@ public final class ServiceClient implements AutoCloseable {
           service = lease;
         }
         serviceSeenAt = lakeSeenAt;
+        if (watch.hasAnswered() && !mayRead(lease, source)) {
+          // The server may have restarted meanwhile.
+          source = identifySource();
+        }
         Reply reply = state.request(id).map(ServiceState.Entry::reply).orElse(new Reply.Waiting());
+        if (reply instanceof Reply.Waiting && watch.hasAnswered() && !mayRead(lease, source)) {
+          reply =
+              new Reply.Declined(
+                  "reads another source than the command's pipeline file leads to. Nothing was"
+                      + " changed. Restart the service with this file, or give the command the"
+                      + " service's.");
+        }
         if (reply instanceof Reply.Waiting || reply instanceof Reply.Running) {
           progress.show(lease.holder(), reply);
         } else {
@@ -128,6 +149,20 @@ public final class ServiceClient implements AutoCloseable {
   @Override
   public void close() {
     table.close();
+  }
+
+  private String identifySource() {
+    try (Source source = sources.get()) {
+      return Lease.identify(source);
+    }
+  }
+
+  /**
+   * Whether a service is fit to read the source of this identity. One that has not seen its source
+   * yet is not. It is not writing either, so the command can do the work.
+   */
+  private static boolean mayRead(Lease lease, String source) {
+    return source.isEmpty() || source.equals(lease.source());
   }
 
   private static Optional<JsonNode> result(Reply reply, Lease lease) {

@@ -62,6 +62,12 @@ final class ServiceLease implements AutoCloseable {
   private volatile Runnable onPoll = () -> {};
   private volatile @Nullable PipelineFileLock fileLock;
   private volatile Duration promisedInterval = MIN_POLL_INTERVAL;
+  private volatile String source = "";
+  private volatile @Nullable Error fatal;
+
+  /** A service that has no session any more, but whose connections may still have the lock. */
+  private Lease.@Nullable Holder staleLockHolder;
+
   private volatile boolean held;
   private volatile boolean writing;
   private volatile boolean closed;
@@ -99,7 +105,45 @@ final class ServiceLease implements AutoCloseable {
     if (fileLock != null && !held && table.read().isHeldBy(self)) {
       return Optional.empty();
     }
-    return watch.look(UnaryOperator.identity()).lease().map(lease -> lease.holder().toString());
+    Optional<Lease> other = watch.look(UnaryOperator.identity()).lease();
+    other.ifPresent(lease -> staleLockHolder = lease.writing() ? lease.holder() : null);
+    return other.map(lease -> lease.holder().toString());
+  }
+
+  /** Notes that a session has failed, whose lock the server keeps if the connection is frozen. */
+  void suspectOwnLock() {
+    if (held) {
+      staleLockHolder = self;
+    }
+  }
+
+  /**
+   * Breaks the source's lock if a failed session or the lease's last holder has it. Call it
+   * whenever the lock is refused, as an earlier try may have failed.
+   */
+  void breakStaleLock() {
+    try {
+      if (staleLockHolder != null && (held || table.read().lease().isEmpty())) {
+        locks.breakLock(staleLockHolder);
+      }
+    } catch (FirnException e) {
+      LOG.warn("Could not end the connections of the last session. {}", e.getMessage());
+    }
+  }
+
+  /** Takes the lease as {@link #hold} does, for a service that has locked this source. */
+  void holdWriting(Source locked) {
+    source = Lease.identify(locked);
+    staleLockHolder = null;
+    hold(true);
+  }
+
+  /** Throws the error that has ended the lease's thread, and with it stopped the service. */
+  void throwIfBroken() {
+    Error error = fatal;
+    if (error != null) {
+      throw error;
+    }
   }
 
   /**
@@ -205,7 +249,8 @@ final class ServiceLease implements AutoCloseable {
                 return renewed(latest, interval);
               }
               return mayTake && latest.lease().isEmpty()
-                  ? ServiceState.VACANT.withLease(new Lease(self, interval, writing, 0, false))
+                  ? ServiceState.VACANT.withLease(
+                      new Lease(self, interval, writing, 0, false, source))
                   : latest;
             });
     boolean before = held;
@@ -238,11 +283,12 @@ final class ServiceLease implements AutoCloseable {
     Lease lease = state.lease().orElseThrow();
     ServiceState answered =
         new ServiceState(
-            Optional.of(new Lease(self, interval, writing, lease.renewals(), false)),
+            Optional.of(new Lease(self, interval, writing, lease.renewals(), false, source)),
             inbox.withReplies(state.requests(), lease.challenged()));
     return answered.equals(state)
         ? state
-        : answered.withLease(new Lease(self, interval, writing, lease.renewals() + 1, false));
+        : answered.withLease(
+            new Lease(self, interval, writing, lease.renewals() + 1, false, source));
   }
 
   private void keep() {
@@ -260,6 +306,10 @@ final class ServiceLease implements AutoCloseable {
       release();
     } catch (FirnException e) {
       LOG.debug("Could not give the lease back", e);
+    } catch (Error e) {
+      // Without this thread the service would write on, deaf to standbys and commands.
+      fatal = e;
+      control.stop();
     }
   }
 

@@ -79,6 +79,7 @@ public final class ServiceLoop implements AutoCloseable {
       try {
         attempt(settings);
       } catch (FirnException e) {
+        lease.throwIfBroken();
         if (System.nanoTime() - started > MAX_RETRY_DELAY.toNanos()) {
           forgetFailures();
         }
@@ -86,6 +87,7 @@ public final class ServiceLoop implements AutoCloseable {
       }
       firstAttempt = false;
     }
+    lease.throwIfBroken();
   }
 
   /** Whether this service is the one that writes, and so may publish. Thread-safe. */
@@ -94,9 +96,9 @@ public final class ServiceLoop implements AutoCloseable {
   }
 
   /** Runs work that has the source's lock, unless another service has the lease. */
-  public <T> T whileWriting(Supplier<T> work) {
+  public <T> T whileWriting(Source locked, Supplier<T> work) {
     try {
-      lease.hold(true);
+      lease.holdWriting(locked);
       hasHeldLock = true;
       leaveStandby();
       return work.get();
@@ -160,8 +162,12 @@ public final class ServiceLoop implements AutoCloseable {
     Optional<String> lockHolder = LockFailures.holder(failure);
     if (lockHolder.isPresent()) {
       lastStart = Optional.empty();
+      lease.breakStaleLock();
       standBy(lockHolder.get());
       return;
+    }
+    if (failure instanceof FirnException.OutsideFailure) {
+      lease.suspectOwnLock();
     }
     if (endsService(settings, failure)) {
       if (!(failure instanceof FirnException.OutsideFailure)) {

@@ -64,6 +64,15 @@ public interface Source extends AutoCloseable {
    */
   void lock();
 
+  /**
+   * What the server says it is: the same by any address and role, and another for another server or
+   * database. It may change when the server restarts, and holds no secret. A service copies for a
+   * command only if theirs are equal. Empty if the source cannot say. It needs no lock.
+   */
+  default Optional<String> identity() {
+    return Optional.empty();
+  }
+
   /** The wanted tables as they are now, in an order that stays the same from call to call. */
   List<SourceTable> describeTables(Predicate<TableName> wanted);
 

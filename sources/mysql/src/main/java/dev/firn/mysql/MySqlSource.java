@@ -138,6 +138,17 @@ final class MySqlSource
   }
 
   /** The server knows a client's address but not its name, so only the process id is compared. */
+  /** MariaDB has no {@code server_uuid}. */
+  @Override
+  public Optional<String> identity() {
+    return Optional.of(
+        server
+                .session()
+                .queryValue("SELECT CONCAT_WS(' ', @@server_id, @@hostname, @@port, @@datadir)")
+            + " "
+            + server.session().settings().database());
+  }
+
   @Override
   public void breakLock(long pid, String host) {
     MySqlPipelineLock.breakLock(server.session(), pipeline, pid, host);

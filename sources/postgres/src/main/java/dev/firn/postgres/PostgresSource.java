@@ -112,6 +112,15 @@ final class PostgresSource
     return lock.isHeld();
   }
 
+  /** By the server's start, as a restored backup has the system identifier of its original. */
+  @Override
+  public Optional<String> identity() {
+    return Optional.of(
+        session.queryValue(
+            "SELECT extract(epoch FROM pg_postmaster_start_time())::numeric(20, 6) || ' ' ||"
+                + " current_database()"));
+  }
+
   @Override
   public void breakLock(long pid, String host) {
     lock.breakLock(pid, host);

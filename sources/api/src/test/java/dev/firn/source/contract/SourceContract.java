@@ -254,6 +254,7 @@ public abstract class SourceContract {
       long pid = ProcessHandle.current().pid();
       assertThat(server.isLocked()).isFalse();
       first.lock();
+      assertThat(second.identity()).isPresent().isEqualTo(first.identity());
 
       server.breakLock(pid + 1, Hosts.localName());
       // Containers give all their processes the same few ids.
