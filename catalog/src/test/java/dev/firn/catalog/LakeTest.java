@@ -8,9 +8,17 @@ import dev.firn.catalog.embedded.EmbeddedLake;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
@@ -126,5 +134,30 @@ class LakeTest {
       lake.catalog().createTable(NAME, SCHEMA).newAppend().commit();
     }
     return path;
+  }
+
+  @Test
+  void aNewLakeCanBeOpenedByManyAtOnce(@TempDir Path parent) throws Exception {
+    int openers = 4;
+    ExecutorService threads = Executors.newFixedThreadPool(openers);
+    try {
+      for (int round = 0; round < 40; round++) {
+        Path path = parent.resolve("lake" + round);
+        CyclicBarrier start = new CyclicBarrier(openers);
+        Callable<List<Namespace>> opener =
+            () -> {
+              start.await();
+              try (Lake opened = Lake.embedded(path)) {
+                return opened.namespaces().listNamespaces();
+              }
+            };
+        for (Future<List<Namespace>> seen :
+            threads.invokeAll(Collections.nCopies(openers, opener))) {
+          assertThat(seen.get()).isEmpty();
+        }
+      }
+    } finally {
+      threads.shutdownNow();
+    }
   }
 }

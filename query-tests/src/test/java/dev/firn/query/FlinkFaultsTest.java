@@ -94,8 +94,11 @@ class FlinkFaultsTest {
   void commitsWhatWasPreparedThoughTrinoHasCompactedAndExpiredSince() throws Exception {
     CompletedCheckpointStats checkpoint;
     try (FlinkCluster.Job job = cluster.run(fixture, 4, null)) {
-      flow(job, 2);
-      job.await("it has caught up", traffic::isInLake);
+      // Trino compacts only where there are several files, which takes two commits.
+      for (int commit = 0; commit < 2; commit++) {
+        flow(job, 1);
+        job.await("it has caught up", traffic::isInLake);
+      }
       checkpoint = refuseACommit(job);
     }
     catalog("DROP TRIGGER refuse");

@@ -20,11 +20,15 @@ import java.util.Optional;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
 
 /** A SQLite catalog in a folder, beside its tables. */
 public record EmbeddedLake(Path path) implements LakeAddress {
   private static final String CATALOG_NAME = "firn";
   private static final String CATALOG_FILE = "catalog.db";
+
+  /** A new catalog is set up in four steps, and another opener may get to each of them first. */
+  private static final int MAX_OPEN_ATTEMPTS = 5;
 
   @Override
   public Optional<Path> folder() {
@@ -39,6 +43,18 @@ public record EmbeddedLake(Path path) implements LakeAddress {
   @Override
   public Lake open() {
     JdbcDrivers.register();
+    for (int attempt = 1; ; attempt++) {
+      try {
+        return openOnce();
+      } catch (FirnException.OutsideFailure e) {
+        if (attempt == MAX_OPEN_ATTEMPTS || !(e.getCause() instanceof UncheckedSQLException)) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  private Lake openOnce() {
     MetadataCache files = new MetadataCache(new LocalFileIO());
     JdbcCatalog catalog = new JdbcCatalog(unused -> files, null, true);
 

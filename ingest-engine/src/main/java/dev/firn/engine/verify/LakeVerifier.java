@@ -439,8 +439,8 @@ public final class LakeVerifier {
     if (numbers.isOutgrown()) {
       context.storeDigits(numbers, compared.target);
       LOG.warn(
-          "{} was not repaired, because the source has numbers that the type of {} cannot hold. Run"
-              + " firn sync, which changes the type, and then repair it.",
+          "{} was not repaired, because the source has numbers that the type of {} cannot hold. A"
+              + " sync or the service changes the type. Repair it after that.",
           name,
           numbers.outgrownColumnNames());
       return comparison.result(name, false);
