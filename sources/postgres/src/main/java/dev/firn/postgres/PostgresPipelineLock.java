@@ -77,7 +77,7 @@ final class PostgresPipelineLock {
   private String fromHolder() {
     return """
     FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE l.locktype = 'advisory' AND l.granted
-      AND a.datname = current_database() AND l.classid = %d AND l.objid = %d
+      AND a.datname = current_database() AND l.classid = %s AND l.objid = %s
     """
         .formatted(key >>> 32, key & 0xffffffffL);
   }

@@ -148,7 +148,7 @@ final class PostgresRequirements {
           session.queryLong(setting.equals("max_wal_senders") ? others + " AND active" : others);
       if (allowed < used + REQUIRED_SLOTS) {
         lacking.add(
-            "%s is %d, others use %d, and Firn needs %d. Drop an unused slot, or run ALTER SYSTEM SET %1$s = %d and restart the server."
+            "%s is %d, others use %d, and Firn needs %d. Drop an unused slot, or run ALTER SYSTEM SET %1$s = %s and restart the server."
                 .formatted(setting, allowed, used, REQUIRED_SLOTS, used + REQUIRED_SLOTS));
       }
     }
@@ -178,7 +178,7 @@ final class PostgresRequirements {
               has_table_privilege(oid, 'SELECT')
                 OR %s AND true = ALL (SELECT has_column_privilege(c.oid, name, 'SELECT') FROM unnest(%s) name),
               pg_has_role(relowner, 'USAGE'), pg_get_userbyid(relowner), %s, row_security_active(oid)
-            FROM pg_class c WHERE oid = %d
+            FROM pg_class c WHERE oid = %s
             """
                 .formatted(
                     !table.key().isEmpty(),

@@ -51,7 +51,7 @@ final class ChangeStreamCursor implements AutoCloseable {
               {$objectToArray: {$ifNull: ['$updateDescription.updatedFields', {}]}},
               {$objectToArray: {$ifNull: ['$updateDescription.disambiguatedPaths', {}]}},
               {$ifNull: ['$updateDescription.removedFields', []]},
-              {$ifNull: ['$updateDescription.truncatedArrays', []]}]}}}}, %d]},
+              {$ifNull: ['$updateDescription.truncatedArrays', []]}]}}}}, %s]},
             {_id: '$_id', operationType: '%s', clusterTime: '$clusterTime', ns: '$ns'},
             '$$ROOT']}
           """

@@ -196,6 +196,6 @@ public final class StdinLog implements LineLog {
         return latest.name();
       }
     }
-    return "stdin-%d-%s".formatted(last.matches() ? Long.parseLong(last.group(1)) + 1 : 1, digest);
+    return "stdin-%s-%s".formatted(last.matches() ? Long.parseLong(last.group(1)) + 1 : 1, digest);
   }
 }

@@ -154,7 +154,7 @@ final class ExpressionReader {
   }
 
   private String valuesRow(Request table) {
-    return "(%d::oid, %d::oid, %s)"
+    return "(%s::oid, %s::oid, %s)"
         .formatted(
             table.oid,
             table.filterOid,

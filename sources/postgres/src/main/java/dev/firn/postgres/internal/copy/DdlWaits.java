@@ -27,7 +27,7 @@ final class DdlWaits {
       WITH RECURSIVE waits AS MATERIALIZED (
         SELECT pid, locktype, mode, waitstart, pg_blocking_pids(pid) AS blockers FROM pg_locks WHERE NOT granted),
       queue AS (
-        SELECT * FROM waits WHERE %d = ANY (blockers)
+        SELECT * FROM waits WHERE %s = ANY (blockers)
         UNION SELECT waits.* FROM waits JOIN queue ON queue.pid = ANY (waits.blockers))
       SELECT FROM queue WHERE %s
       """;

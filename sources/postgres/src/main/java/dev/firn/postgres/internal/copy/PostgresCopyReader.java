@@ -151,7 +151,7 @@ final class PostgresCopyReader implements AutoCloseable {
   Optional<String> findCurrentRow(PostgresSession session) {
     fixOrder(session);
     return session.queryFirst(
-        "%s OFFSET %d LIMIT 1".formatted(select("ctid, tableoid"), rowNumber),
+        "%s OFFSET %s LIMIT 1".formatted(select("ctid, tableoid"), rowNumber),
         row ->
             "ctid = '%s'".formatted(row.getString(1))
                 + (table.partitioned() ? " AND tableoid = " + row.getLong(2) : ""));

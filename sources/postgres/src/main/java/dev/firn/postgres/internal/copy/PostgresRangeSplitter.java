@@ -43,7 +43,7 @@ final class PostgresRangeSplitter {
         session.query(
             """
             SELECT DISTINCT ON (%1$s) '(' || concat_ws(', ', %2$s) || ')'
-            FROM (SELECT %3$s, ntile(%4$d) OVER (ORDER BY %3$s) AS %1$s FROM %5$s) tiles
+            FROM (SELECT %3$s, ntile(%4$s) OVER (ORDER BY %3$s) AS %1$s FROM %5$s) tiles
             WHERE %1$s > 1 ORDER BY %1$s, %3$s
             """
                 .formatted(

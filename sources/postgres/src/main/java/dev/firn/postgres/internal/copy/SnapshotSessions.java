@@ -231,7 +231,7 @@ final class SnapshotSessions implements AutoCloseable {
   /** A backend that is sorting would not notice that its socket is closed. */
   private static void terminate(PostgresSession watcher, Reader reader) {
     try {
-      watcher.execute("SELECT pg_terminate_backend(%d)".formatted(reader.pid));
+      watcher.execute("SELECT pg_terminate_backend(%s)".formatted(reader.pid));
     } finally {
       reader.session.abort();
     }

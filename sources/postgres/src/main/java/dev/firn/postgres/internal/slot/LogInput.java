@@ -53,7 +53,7 @@ public final class LogInput extends InputStream {
 
   /** SQL that does the same to a message which a slot's function returns. */
   public static String stubSql(String message) {
-    return "CASE WHEN length(%1$s) > %2$d THEN substr(%1$s, 1, 5) || '%3$c'::bytea || int4send(length(%1$s)) ELSE %1$s END"
+    return "CASE WHEN length(%1$s) > %2$s THEN substr(%1$s, 1, 5) || '%3$c'::bytea || int4send(length(%1$s)) ELSE %1$s END"
         .formatted(message, RowSizeLimit.MAX_BYTES, (char) STUB);
   }
 

@@ -34,7 +34,7 @@ final class SlotCommits implements AutoCloseable {
     try {
       // A pooler would keep the slot with the connection, but drops one that is in a transaction.
       session.execute(
-          "BEGIN; SET statement_timeout = %d; %s; SELECT pg_copy_logical_replication_slot(%s, %s, true)"
+          "BEGIN; SET statement_timeout = %s; %s; SELECT pg_copy_logical_replication_slot(%s, %s, true)"
               .formatted(
                   timeout.toMillis(), ServerEncoding.RAW_LOG_SQL, literal(slot), literal(copy)));
     } catch (RuntimeException e) {
@@ -71,7 +71,7 @@ final class SlotCommits implements AutoCloseable {
         SELECT xid::text::bigint, data
         FROM pg_logical_slot_get_binary_changes(%s, '%s', NULL, 'proto_version', '1', 'publication_names', %s)
         WHERE get_byte(data, 0) = ascii('C')
-          AND (lsn > '%s' OR xid = ANY ('{%s}'::xid[]) OR (xid::text::bigint - %d) & 2147483648 = 0)
+          AND (lsn > '%s' OR xid = ANY ('{%s}'::xid[]) OR (xid::text::bigint - %s) & 2147483648 = 0)
         """
             .formatted(
                 literal(copy),
