@@ -15,6 +15,7 @@ import dev.firn.source.ability.SupportsRestoreDetection.Fork;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -97,6 +98,21 @@ final class LostHistory {
                   CommitInfo.Kind.CHANGES, writer.position().orElseThrow(), state.toJson()));
         }
       }
+    }
+  }
+
+  /**
+   * Called while there is no checkpoint. Copies begin before the first one is written, and without
+   * it nothing tells whether the log is still the one that they were read in. Only a copy as of the
+   * start of a log that has been kept is sure to be.
+   *
+   * @param keptStart empty if the log has just been started
+   */
+  static void discardUnvouchedCopies(
+      PipelineContext context, Collection<LakeTable> tables, Optional<SourcePosition> keptStart) {
+    if (context.source() instanceof SupportsRestoreDetection) {
+      Predicate<SourcePosition> mayBeLost = position -> !keptStart.equals(Optional.of(position));
+      tables.forEach(table -> discardStagedCopy(context, table, mayBeLost));
     }
   }
 

@@ -237,7 +237,12 @@ final class PipelineSession implements AutoCloseable {
     try (SyncCycle cycle = new SyncCycle(state, snapshot, tables.described())) {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
       wait.ifPresent(SourceMonitor.Wait::close);
-      if (freshLog && checkpoints.last().isPresent()) {
+      if (checkpoints.last().isEmpty()) {
+        LostHistory.discardUnvouchedCopies(
+            context,
+            tables.targets().values(),
+            freshLog ? Optional.empty() : Optional.of(logStart));
+      } else if (freshLog) {
         LostHistory.forget(context, tables.lakeTables(), checkpoints.last().get(), logStart);
       }
       new CyclePlanner(state, tables, logStart, cycle).planAll();

@@ -5,6 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.engine.simulation.SimulatedProcess.FaultSchedule;
 import java.nio.file.Path;
 import java.util.Optional;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -42,6 +45,33 @@ class OvertakenInstanceTest {
         });
 
     assertThat(tally.count("commands that failed")).isEqualTo(2);
+  }
+
+  @Test
+  void rangesThatWereStagedBeforeAnyCheckpointAreNotResumedInAnotherLog() {
+    CompletableFuture<Void> staged = new CompletableFuture<>();
+    history()
+        .playTotalLossAfter(
+            new FaultSchedule() {
+              @Override
+              public void before(FaultPoint operation, String subject) {
+                if (operation == FaultPoint.COMMIT && subject.equals(CHECKPOINTS)) {
+                  staged.orTimeout(1, TimeUnit.MINUTES).join();
+                }
+              }
+
+              @Override
+              public Optional<Fault> at(
+                  FaultPoint operation, String subject, SplittableRandom random) {
+                return operation == FaultPoint.COMMIT
+                        && subject.equals("shop.orders")
+                        && staged.complete(null)
+                    ? Optional.of(Fault.CRASH_AFTER)
+                    : Optional.empty();
+              }
+            });
+
+    assertThat(tally.count("commands that failed")).isOne();
   }
 
   private SimulatedHistory history() {

@@ -118,6 +118,18 @@ final class SimulatedHistory {
         });
   }
 
+  /** Plays a sync that fails, and then a failover to a standby that has none of the log. */
+  void playTotalLossAfter(FaultSchedule schedule) {
+    scripted = true;
+    endAfter(
+        () -> {
+          database.work(6);
+          execute("home", Command.SYNC, schedule, random.split());
+          check.failedOver(database.failOver(database.end(), 0));
+          database.work(2);
+        });
+  }
+
   MemoryLake lake() {
     return lake;
   }

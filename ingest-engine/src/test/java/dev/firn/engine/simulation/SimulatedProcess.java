@@ -30,6 +30,9 @@ final class SimulatedProcess {
   interface FaultSchedule {
     Optional<Fault> at(FaultPoint operation, String subject, SplittableRandom random);
 
+    /** May hold an operation back, while the instance's other threads go on. */
+    default void before(FaultPoint operation, String subject) {}
+
     /**
      * @param calm multiplies each operation's odds
      */
@@ -105,6 +108,7 @@ final class SimulatedProcess {
     if (schedule == null) {
       return effect.get();
     }
+    schedule.before(operation, subject);
     // All instances share Iceberg's pool. To freeze its threads would stop the rival too.
     if (isPooled()) {
       return pass(operation, subject, effect, failure);
