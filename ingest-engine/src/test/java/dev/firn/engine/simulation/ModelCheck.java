@@ -146,7 +146,9 @@ final class ModelCheck {
         "A sync that began at %d ended at %d".formatted(position, checkpoint));
     for (ModelTable table : database.tables()) {
       String name = table.identity();
-      if (parked.contains(name)) {
+      // A rival may have parked a table since the sync's own checkpoint.
+      if (parked.contains(name)
+          || (overlapping && !checkpointed.contains(name) && database.trouble().hasExcuse(name))) {
         continue;
       }
       require(heads.containsKey(name), name + " was never copied");
