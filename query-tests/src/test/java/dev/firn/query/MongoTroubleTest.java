@@ -266,7 +266,9 @@ class MongoTroubleTest {
         service.await(
             "it is a gap", () -> fixture.log().contains("lacks a change that the lake has"));
       }
-      assertThat(fixture.log()).contains("lacks a change that Firn has read");
+      // When the driver resumes the open stream, the server or Firn notices first.
+      assertThat(fixture.log())
+          .containsAnyOf("lacks a change that Firn has read", "ChangeStreamFatalError");
       assertThat(query("SELECT _id FROM $.t ORDER BY 1")).containsExactly("1", "2");
     }
   }
