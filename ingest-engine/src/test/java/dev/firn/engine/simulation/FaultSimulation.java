@@ -38,6 +38,9 @@ final class FaultSimulation {
   /** Iceberg sleeps whenever it waits for its pool, so a history is idle most of the time. */
   private static final int THREADS = 4 * Runtime.getRuntime().availableProcessors();
 
+  /** A standby may wait half a minute for a lease, and the later histories go on meanwhile. */
+  private static final int MAX_UNFINISHED = 600;
+
   private static final int HANG_MINUTES = 5;
   private static final int MAX_FAILURES = Integer.getInteger("firn.simulation.most-failures", 1);
   private static final int PROGRESS_EVERY = 250;
@@ -95,7 +98,9 @@ final class FaultSimulation {
     int begun = 0;
     int ended = 0;
     do {
-      while (begun < histories && playing.size() < 2 * THREADS && failures.size() < MAX_FAILURES) {
+      while (begun < histories
+          && playing.size() < MAX_UNFINISHED
+          && failures.size() < MAX_FAILURES) {
         long seed = firstSeed + begun++;
         SimulatedHistory history =
             new SimulatedHistory(seed, folder.resolve(Long.toString(seed)), tally);
