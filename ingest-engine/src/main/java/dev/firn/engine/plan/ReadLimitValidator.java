@@ -37,8 +37,8 @@ final class ReadLimitValidator {
     String remedy =
         copyKeepsRows
             ? "A copy removes no rows from a shared table or a table of events. Give its rule"
-                  + " another table with to, let the service or the next sync fill that, and have"
-                  + " the old table removed."
+                + " another table with to, let the service or the next sync fill that, and have"
+                + " the old table removed."
             : "To copy only what is published, and remove the table's earlier snapshots: firn"
                 + " recopy "
                 + target.name();
