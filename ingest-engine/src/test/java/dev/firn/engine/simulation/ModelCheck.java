@@ -218,8 +218,12 @@ final class ModelCheck {
             .equals(TableState.Status.LIVE.label()),
         name + " is not live: " + bookmark.state());
     if (isCopy) {
+      String stage = stages.getOrDefault(name, "");
+      // An overtaken instance may stage ranges before it finds out, and the next one completes
+      // them.
       require(
           afterGap
+              || (overlapping && !stage.isEmpty())
               || database.trouble().hasEverFailed(name)
               || allowedCopies.merge(name, -1, Integer::sum) >= 0,
           name + " was copied again unasked");
@@ -227,7 +231,6 @@ final class ModelCheck {
       if (overlapping && position < database.latestSnapshot()) {
         allowCopy(name);
       }
-      String stage = stages.getOrDefault(name, "");
       if (!stage.isEmpty() && JsonTrees.parse(stage).path("position").asInt() < position) {
         tally.add(RESUMED_COPIES);
       }
