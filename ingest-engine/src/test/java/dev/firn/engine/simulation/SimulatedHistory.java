@@ -21,6 +21,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -307,7 +308,8 @@ final class SimulatedHistory {
     switch (command) {
       case SERVE, SERVE_UNTIL_CAUGHT_UP -> engine.run();
       case RECOPY_ALL -> requireComplete(engine.recopyAll());
-      case COPY_ONLY -> requireComplete(engine.copyOnly());
+      // It reads no changes, so it cannot tell that a table's log is readable again.
+      case COPY_ONLY -> requireComplete(engine.copyOnly(), database.trouble()::hasEverFailed);
       case RECOPY -> {
         String table = database.tables().get(0).identity();
         check.allowCopy(table);
@@ -319,9 +321,13 @@ final class SimulatedHistory {
 
   /** Returns the parked tables. */
   private Set<String> requireComplete(SessionOutcome outcome) {
+    return requireComplete(outcome, database.trouble()::hasExcuse);
+  }
+
+  private Set<String> requireComplete(SessionOutcome outcome, Predicate<String> mayBeParked) {
     Set<String> parked = outcome.parked().keySet();
     check.require(
-        outcome.complete() && parked.stream().allMatch(database.trouble()::hasExcuse),
+        outcome.complete() && parked.stream().allMatch(mayBeParked),
         "A command ended with " + outcome);
     if (!parked.isEmpty()) {
       tally.add(PARKED);
