@@ -5,6 +5,7 @@ import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.apply.ApplierJob;
 import dev.firn.engine.internal.job.JobScheduler;
 import dev.firn.engine.internal.job.TableJob;
 import dev.firn.engine.plan.LakeTable;

@@ -4,6 +4,8 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.apply.ApplierGroup;
+import dev.firn.engine.internal.apply.ApplierJob;
 import dev.firn.engine.internal.job.SecondReader;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SourcePosition;

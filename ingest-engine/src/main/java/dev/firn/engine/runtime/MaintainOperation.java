@@ -12,6 +12,7 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableConditions.TableCondition;
+import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;

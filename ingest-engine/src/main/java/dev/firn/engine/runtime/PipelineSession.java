@@ -15,6 +15,7 @@ import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.job.SharedSnapshot;
+import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.Source;

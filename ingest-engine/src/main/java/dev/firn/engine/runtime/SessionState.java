@@ -6,7 +6,11 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.absence.LogHoldPolicy;
+import dev.firn.engine.internal.apply.ApplierGroup;
+import dev.firn.engine.internal.job.SharedSnapshot;
+import dev.firn.engine.internal.progress.CommitClock;
 import dev.firn.engine.plan.LakeTable;
+import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
@@ -58,6 +62,19 @@ record SessionState(
         new BackgroundWork(context, absent, failures, tasks, checkpoints.last()),
         new CommitClock(),
         new TreeMap<>());
+  }
+
+  /** Opens an applier for each plan. A table for which that fails is left out of the stream. */
+  ApplierGroup openAppliers(List<TablePlan.Follow> plans, SharedSnapshot snapshot) {
+    return ApplierGroup.open(
+        context,
+        plans,
+        snapshot,
+        (plan, failure) -> {
+          failures.record(plan.target(), failure, Duration.ZERO);
+          absent.hold(plan, plan.from(), plan.target().snapshotId());
+          background.requestPlan();
+        });
   }
 
   /** Writes a checkpoint of some tables, and of the absent ones. */

@@ -8,6 +8,9 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
+import dev.firn.engine.internal.apply.ApplierGroup;
+import dev.firn.engine.internal.apply.ApplierJob;
+import dev.firn.engine.internal.apply.TableApplier;
 import dev.firn.engine.internal.copy.CopyJob;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.LakeTable;
@@ -124,7 +127,7 @@ final class SyncCycle implements AutoCloseable {
       position = target.orElse(logEnd);
       startCatchUp(farBehind, position);
       try (StreamLoop loop =
-          new StreamLoop(session, ApplierGroup.open(session, follows, snapshot), idleEntries)) {
+          new StreamLoop(session, session.openAppliers(follows, snapshot), idleEntries)) {
         releaseSnapshot();
         CycleResult result =
             loop.run(
@@ -258,7 +261,7 @@ final class SyncCycle implements AutoCloseable {
     }
     follows.removeIf(
         plan -> plans.stream().anyMatch(other -> other.target().equals(plan.target())));
-    ApplierGroup appliers = ApplierGroup.open(session, plans, snapshot);
+    ApplierGroup appliers = session.openAppliers(plans, snapshot);
     CatchUpFeed feed = new CatchUpFeed(session, appliers, until);
     for (TableApplier applier : appliers.toList()) {
       LOG.info("{} catches up on a reader of its own.", applier.lakeName());

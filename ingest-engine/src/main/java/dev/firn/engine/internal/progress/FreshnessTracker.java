@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.progress;
 
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
@@ -11,7 +11,7 @@ import java.util.Optional;
  * Works out the time up to which a stream has every change. Positions carry no time, so it samples
  * where the log ended when, and waits for the stream to get there.
  */
-final class FreshnessTracker {
+public final class FreshnessTracker {
   private static final int MAX_SAMPLES = 1000;
 
   private record LogEndSample(Instant time, SourcePosition end) {}
@@ -19,12 +19,12 @@ final class FreshnessTracker {
   private final Source source;
   private final Deque<LogEndSample> samples = new ArrayDeque<>();
 
-  FreshnessTracker(Source source) {
+  public FreshnessTracker(Source source) {
     this.source = source;
   }
 
   /** Records where the log ended, as read at or after the given time. */
-  void recordLogEnd(Instant time, SourcePosition end) {
+  public void recordLogEnd(Instant time, SourcePosition end) {
     if (samples.size() == MAX_SAMPLES) {
       samples.removeLast();
     }
@@ -32,7 +32,7 @@ final class FreshnessTracker {
   }
 
   /** Returns the latest sampled time that the position has reached since the last call, if any. */
-  Optional<Instant> advanceTo(SourcePosition position) {
+  public Optional<Instant> advanceTo(SourcePosition position) {
     Instant reached = null;
     // An end can move back, as when the last bytes of a file turn out to be half a line.
     if (!samples.isEmpty() && source.isAtOrAfter(position, samples.getLast().end)) {

@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.maintenance;
 
 import static java.util.Objects.requireNonNull;
 
@@ -8,6 +8,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.progress.CommitClock;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
 import dev.firn.writer.MergeWriter;
@@ -47,7 +48,7 @@ import org.slf4j.LoggerFactory;
  * background; all that commits is done by the thread that calls {@link #poll}, which is the one
  * that commits the changes.
  */
-final class MaintenanceScheduler implements AutoCloseable {
+public final class MaintenanceScheduler implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(MaintenanceScheduler.class);
   private static final int CORES = Runtime.getRuntime().availableProcessors();
 
@@ -96,7 +97,8 @@ final class MaintenanceScheduler implements AutoCloseable {
    * Creates a scheduler for tables that are being streamed, which are {@link #add}ed to it. A
    * failure to compact one is then only a warning.
    */
-  MaintenanceScheduler(PipelineContext context, CheckpointTable checkpoints, CommitClock clock) {
+  public MaintenanceScheduler(
+      PipelineContext context, CheckpointTable checkpoints, CommitClock clock) {
     this(
         context,
         checkpoints::snapshotOf,
@@ -129,7 +131,7 @@ final class MaintenanceScheduler implements AutoCloseable {
    *
    * @param budget after which compactions are given up; expiry follows all the same
    */
-  static int runToCompletion(
+  public static int runToCompletion(
       PipelineContext context,
       CheckpointTable checkpoints,
       Collection<LakeTable> targets,
@@ -173,7 +175,7 @@ final class MaintenanceScheduler implements AutoCloseable {
    * Maintains one table that has no writer open, while a session writes the checkpoints. Returns
    * the number of compactions.
    */
-  static int runBesideSession(
+  public static int runBesideSession(
       PipelineContext context, LakeTable target, TableMaintenance.Effort effort) {
     try (MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()))) {
       // The session's checkpoints name the table's present snapshot until it is back.
@@ -200,20 +202,20 @@ final class MaintenanceScheduler implements AutoCloseable {
    *
    * @param onFailure takes a failure after which the table's writer cannot go on, and may throw
    */
-  void add(String name, TableMaintenance table, Consumer<RuntimeException> onFailure) {
+  public void add(String name, TableMaintenance table, Consumer<RuntimeException> onFailure) {
     tables.put(name, table);
     writerFailures.put(name, onFailure);
     tablesCommitted(List.of(name));
   }
 
   /** Records that tables have new commits, and so may need compaction. */
-  void tablesCommitted(Collection<String> names) {
+  public void tablesCommitted(Collection<String> names) {
     names.stream().filter(tables::containsKey).forEach(toPlan::add);
     workSignal.release();
   }
 
   /** Commits what is finished and starts what is due. Costs next to nothing if there is neither. */
-  void poll() {
+  public void poll() {
     if (workSignal.drainPermits() > 0) {
       commitFinished();
       startCompactions();

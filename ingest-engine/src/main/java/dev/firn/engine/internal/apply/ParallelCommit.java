@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.apply;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.source.SourcePosition;
@@ -18,14 +18,14 @@ import java.util.concurrent.TimeUnit;
  * Commits tables side by side, without waiting for ever for the last. One table's commit can take
  * very long, as when it fills a cold index, or scans what another engine has written.
  */
-final class ParallelCommit {
+public final class ParallelCommit {
   private ParallelCommit() {}
 
   /**
    * Runs the commits, and returns those that are still under way when none has ended for a time.
    * Throws the first failure, once all have ended.
    */
-  static Map<TableApplier, CompletableFuture<?>> run(
+  public static Map<TableApplier, CompletableFuture<?>> run(
       List<TableApplier> appliers, SourcePosition position, Duration timeout) {
     Map<TableApplier, CompletableFuture<?>> commits = new LinkedHashMap<>();
     if (appliers.isEmpty()) {

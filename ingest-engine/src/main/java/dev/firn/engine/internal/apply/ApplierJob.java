@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.apply;
 
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.context.CycleResult;
@@ -17,9 +17,9 @@ import org.jspecify.annotations.Nullable;
  * Finishes the work of a {@link TableApplier} in the background: once it has the log up to a
  * position, reconciles it with the snapshot of that position if need be, and commits it.
  */
-final class ApplierJob implements TableJob {
+public final class ApplierJob implements TableJob {
   /** What brings the applier to the job's position. */
-  interface Feed {
+  public interface Feed {
     /** The session's stream has done so already. */
     Feed DONE = workers -> CompletableFuture.completedFuture(true);
 
@@ -34,17 +34,17 @@ final class ApplierJob implements TableJob {
   }
 
   /** A failure that a stream has thrown for the job's table. */
-  static final class LogFailure extends RuntimeException {
+  public static final class LogFailure extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
     private final RuntimeException named;
 
-    LogFailure(RuntimeException named) {
+    public LogFailure(RuntimeException named) {
       super(named);
       this.named = named;
     }
 
-    RuntimeException named() {
+    public RuntimeException named() {
       return named;
     }
   }
@@ -56,7 +56,7 @@ final class ApplierJob implements TableJob {
   private volatile CompletableFuture<Boolean> work = new CompletableFuture<>();
   private volatile boolean ended;
 
-  ApplierJob(TableApplier applier, SourcePosition position, Feed feed) {
+  public ApplierJob(TableApplier applier, SourcePosition position, Feed feed) {
     this.applier = applier;
     this.position = position;
     this.feed = feed;

@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.apply;
 
 import static java.util.stream.Collectors.joining;
 
@@ -54,7 +54,8 @@ import org.slf4j.LoggerFactory;
  * <p>A {@link #failure} that concerns only this table does not reach the stream, whose other tables
  * would lose their work. The applier keeps it, and takes no more changes.
  */
-final class TableApplier extends RuleFilteredReceiver implements SupportsRowLookup, AutoCloseable {
+public final class TableApplier extends RuleFilteredReceiver
+    implements SupportsRowLookup, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableApplier.class);
 
   private final PipelineContext context;
@@ -126,27 +127,27 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     }
   }
 
-  static boolean needsSnapshot(TablePlan.Follow plan) {
+  public static boolean needsSnapshot(TablePlan.Follow plan) {
     return plan.completesCopy()
         || plan.schemaDiff().staleRows().isPresent()
         || !plan.mapping().fieldIds(plan.schemaDiff().doubtfulColumns()).isEmpty();
   }
 
-  TableName name() {
+  public TableName name() {
     return plan.target().source();
   }
 
-  TablePlan.Follow plan() {
+  public TablePlan.Follow plan() {
     return plan;
   }
 
   /** The table's snapshot when it was opened or last committed. Any thread may ask. */
-  OptionalLong snapshotId() {
+  public OptionalLong snapshotId() {
     return snapshotId;
   }
 
   /** Why it has stopped taking changes. It must then not commit. */
-  Optional<RuntimeException> failure() {
+  public Optional<RuntimeException> failure() {
     return Optional.ofNullable(failure);
   }
 
@@ -154,7 +155,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
    * Keeps a failure of the table's writer, or throws it if other tables cannot go on. They cannot
    * without the dead-letter table, as they would pass events that it has not recorded.
    */
-  void fail(RuntimeException cause) {
+  public void fail(RuntimeException cause) {
     if (!TableFailures.concernsOneTable(cause) || isDeadLetterTable()) {
       throw cause;
     }
@@ -167,21 +168,21 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   /** Ends a reconciliation or a commit that another thread is at. */
-  void cancel() {
+  public void cancel() {
     cancelled = true;
     retained.ifPresent(unused -> snapshot.get().close());
   }
 
   /** Whether the table waits to be reconciled with the snapshot. */
-  boolean needsReconciling() {
+  public boolean needsReconciling() {
     return commitBlocked && needsSnapshot(plan);
   }
 
-  SourcePosition position() {
+  public SourcePosition position() {
     return position;
   }
 
-  boolean isCommitBlocked() {
+  public boolean isCommitBlocked() {
     return commitBlocked;
   }
 
@@ -194,7 +195,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
         this);
   }
 
-  Checkpoint.TableEntry checkpointEntry() {
+  public Checkpoint.TableEntry checkpointEntry() {
     return new Checkpoint.TableEntry(
         plan.target().name(), TableState.Status.LIVE, writer.snapshotId());
   }
@@ -249,16 +250,16 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   /** Whether it completes a copy, or a replay or a start after a gap takes the place of one. */
-  boolean startsOver() {
+  public boolean startsOver() {
     return plan.start() != TablePlan.StartingRows.AS_IT_IS;
   }
 
   /** Whether it starts empty, in a source that has only a log. */
-  boolean isNew() {
+  public boolean isNew() {
     return !plan.stored().hasContent();
   }
 
-  boolean isDeadLetterTable() {
+  public boolean isDeadLetterTable() {
     return context
         .settings()
         .source()
@@ -266,11 +267,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
         .isPresent();
   }
 
-  String lakeName() {
+  public String lakeName() {
     return plan.target().name();
   }
 
-  TableMaintenance maintenance() {
+  public TableMaintenance maintenance() {
     return writer.maintenance();
   }
 
@@ -286,7 +287,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
    * Compares the source table with the one that was planned. A change that leaves its rows alone,
    * such as a vacuum, only updates the stored fingerprint; any other ends the cycle.
    */
-  Optional<CycleResult> checkUnchanged(@Nullable SourceTable now) {
+  public Optional<CycleResult> checkUnchanged(@Nullable SourceTable now) {
     if (numbers.isOutgrown()) {
       // The changes since the first number that did not fit were left out, and must be read again.
       return failure != null
@@ -314,7 +315,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   /**
    * Reconciles a blocked table with the snapshot. The stream must be at the snapshot's position.
    */
-  void reconcile() {
+  public void reconcile() {
     if (commitBlocked) {
       write(
           () -> {
@@ -331,11 +332,11 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
     }
   }
 
-  void unblockCommit() {
+  public void unblockCommit() {
     commitBlocked = false;
   }
 
-  boolean isCommitDue(SourcePosition streamPosition) {
+  public boolean isCommitDue(SourcePosition streamPosition) {
     return !commitBlocked
         && failure == null
         && (stateChanged || writer.hasChanges())
@@ -343,7 +344,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   /** Commits what it has taken. {@link #checkUnchanged} must have passed since the last batch. */
-  void commit(SourcePosition streamPosition) {
+  public void commit(SourcePosition streamPosition) {
     if (numbers.isOutgrown()) {
       throw new IllegalStateException("A commit of " + name() + " would lack changes");
     }
@@ -360,7 +361,7 @@ final class TableApplier extends RuleFilteredReceiver implements SupportsRowLook
   }
 
   /** When the source committed the last change that the table has taken. */
-  Optional<Instant> sourceTime() {
+  public Optional<Instant> sourceTime() {
     return sourceMicros == Long.MIN_VALUE
         ? Optional.empty()
         : Optional.of(Instant.EPOCH.plus(sourceMicros, ChronoUnit.MICROS));

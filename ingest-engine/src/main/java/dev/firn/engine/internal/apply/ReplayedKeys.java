@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.apply;
 
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.batch.ChangeBatch;

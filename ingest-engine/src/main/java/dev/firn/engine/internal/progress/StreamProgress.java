@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.progress;
 
 import dev.firn.engine.context.PipelineActivity;
 import dev.firn.source.ChangeStream;
@@ -6,7 +6,7 @@ import dev.firn.source.SourcePosition;
 import java.time.Duration;
 
 /** Tells the pipeline's activity how far a stream has read, also inside a large transaction. */
-final class StreamProgress {
+public final class StreamProgress {
   /** Asking a stream for its position may make objects, which is too much for each transaction. */
   private static final long INTERVAL_NANOS = Duration.ofMillis(100).toNanos();
 
@@ -16,13 +16,13 @@ final class StreamProgress {
   private long changes;
   private SourcePosition position = SourcePosition.NONE;
 
-  StreamProgress(PipelineActivity activity, ChangeStream stream) {
+  public StreamProgress(PipelineActivity activity, ChangeStream stream) {
     this.activity = activity;
     this.stream = stream;
   }
 
   /** Advances the stream. A stream that merely returns, with nothing new, is no progress. */
-  ChangeStream.ReadState advance(Duration wait) {
+  public ChangeStream.ReadState advance(Duration wait) {
     ChangeStream.ReadState state = stream.advance(wait);
     long now = System.nanoTime();
     if (now - reportedAt >= INTERVAL_NANOS || state == ChangeStream.ReadState.AT_LIMIT) {

@@ -1,4 +1,4 @@
-package dev.firn.engine.runtime;
+package dev.firn.engine.internal.progress;
 
 import java.time.Duration;
 
@@ -7,23 +7,23 @@ import java.time.Duration;
  * cycle's start, frequent cycles would never commit, and would each go through every table's
  * snapshots.
  */
-final class CommitClock {
+public final class CommitClock {
   private long lastCommit = System.nanoTime();
   private long nextExpiry = System.nanoTime();
 
-  long nanosSinceCommit() {
+  public long nanosSinceCommit() {
     return System.nanoTime() - lastCommit;
   }
 
-  void committed() {
+  public void committed() {
     lastCommit = System.nanoTime();
   }
 
-  boolean isExpiryDue() {
+  public boolean isExpiryDue() {
     return System.nanoTime() - nextExpiry >= 0;
   }
 
-  void expireAgainIn(Duration period) {
+  public void expireAgainIn(Duration period) {
     nextExpiry = System.nanoTime() + period.toNanos();
   }
 }
