@@ -17,6 +17,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import org.apache.iceberg.Snapshot;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
@@ -237,6 +238,53 @@ class ResumableCopyTest {
         .as("the first transaction")
         .isEqualTo("9");
     pipeline.step("SELECT");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        """
+        ALTER TABLE t DETACH PARTITION high;
+        CREATE TABLE a PARTITION OF t FOR VALUES FROM (4001) TO (6001);
+        CREATE TABLE b PARTITION OF t FOR VALUES FROM (6001) TO (8001); INSERT INTO t TABLE high
+        """,
+        "DROP TABLE low",
+        """
+        DELETE FROM later WHERE id = 8001;
+        ALTER TABLE t ATTACH PARTITION later FOR VALUES FROM (8001) TO (9000)
+        """
+      })
+  void noSnapshotShowsPartOfAPartitionThatChangesDuringTheCopy(String ddl) {
+    pipeline.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, body text) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF t FOR VALUES FROM (1) TO (4001);
+        CREATE TABLE high PARTITION OF t FOR VALUES FROM (4001) TO (8001);
+        INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 8000) g;
+        CREATE TABLE later (LIKE t); INSERT INTO later VALUES (8001, 'gone'), (8002, 'stays')
+        """);
+    pipeline.settings("copy: {workers: 1}\ntables: [{match: public.t}]");
+    AtomicInteger commits = new AtomicInteger();
+    lake.onCommit(
+        (table, commit) -> {
+          commit.run();
+          if (table.equals("t") && commits.incrementAndGet() == 2) {
+            pipeline.sql(ddl);
+          }
+        });
+
+    SessionOutcome outcome = lake.engine().sync();
+    pipeline.sync();
+
+    pipeline.assertEqual("t");
+    assertThat(outcome.rowsCopied()).as("it was copied once").isLessThanOrEqualTo(8000);
+    for (Snapshot snapshot : pipeline.lake().history("t")) {
+      assertThat(
+              pipeline
+                  .lake()
+                  .value("SELECT count(*) FROM t FOR VERSION AS OF " + snapshot.snapshotId()))
+          .isIn("8000", pipeline.source().value("SELECT count(*) FROM t"));
+    }
   }
 
   @Test

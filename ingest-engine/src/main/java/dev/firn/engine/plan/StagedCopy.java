@@ -8,6 +8,7 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.RowCondition;
+import dev.firn.source.table.SchemaDiff;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.TableSpec;
@@ -38,8 +39,8 @@ public record StagedCopy(
     long rows,
     GrowableSchema growth) {
   /**
-   * Lets the copy of a table with inferred columns resume after more columns have appeared. Empty
-   * for other tables.
+   * Lets the copy of a table with inferred columns resume after more columns have appeared. Other
+   * tables have no parts, and a fingerprint only by {@link StagedCopy#withFingerprint}.
    *
    * @param parts the parts of the mapping that must not change
    */
@@ -98,14 +99,15 @@ public record StagedCopy(
         : Optional.empty();
   }
 
+  private static String digest(TableMapping mapping) {
+    return digest(mapping.state(), mapping.spec());
+  }
+
   /**
    * It is stored, so the text of each part, down to the records' {@code toString}, must not change.
    */
-  private static String digest(TableMapping mapping) {
-    String text =
-        mapping.state().toJson()
-            + mapping.spec().schema().asStruct()
-            + mapping.spec().partitioning();
+  private static String digest(TableState state, TableSpec spec) {
+    String text = state.toJson() + spec.schema().asStruct() + spec.partitioning();
     return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
   }
 
@@ -114,6 +116,34 @@ public record StagedCopy(
     BitSet more = (BitSet) done.clone();
     more.set(range);
     return new StagedCopy(mappingDigest, position, readAt, ranges, more, rows + rangeRows, growth);
+  }
+
+  /**
+   * With the fingerprint that the table was read under. A complete copy needs that once partitions
+   * have changed, so that the plan which completes it can tell which rows to read again.
+   */
+  public StagedCopy withFingerprint(TableFingerprint fingerprint) {
+    return new StagedCopy(
+        mappingDigest,
+        position,
+        latest,
+        ranges,
+        done,
+        rows,
+        new GrowableSchema(fingerprint, growth.parts));
+  }
+
+  /** Whether a change of a table's definition is made up for by reading some rows again. */
+  public static boolean isMendedByRereading(SchemaDiff diff) {
+    return diff.staleRows().isPresent()
+        && diff.recopyReason().isEmpty()
+        && diff.doubtfulColumns().isEmpty();
+  }
+
+  /** The state that it was read under, if only its fingerprint differs from that of a mapping. */
+  Optional<TableState> stateBefore(TableMapping next) {
+    return Optional.of(next.state().withFingerprint(growth.fingerprint))
+        .filter(state -> digest(state, next.spec()).equals(mappingDigest));
   }
 
   public boolean isComplete() {
@@ -128,7 +158,7 @@ public record StagedCopy(
             .put("latest", latest.text())
             .put("rows", rows);
     ranges.stream().map(RowCondition::text).forEach(json.putArray("ranges")::add);
-    if (!growth.parts.isEmpty()) {
+    if (!growth.fingerprint.isEmpty()) {
       growth.parts.forEach(
           json.put("fingerprint", growth.fingerprint.text()).putArray("parts")::add);
     }

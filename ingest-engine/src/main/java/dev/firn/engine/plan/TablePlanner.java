@@ -251,8 +251,14 @@ public final class TablePlanner {
     TablePlan.Copy copy = copy(table, target, state, false);
     TableMapping mapping = copy.mapping();
     Optional<StagedCopy> fitting = staged.adaptTo(mapping, target.table());
-    if (!copy.resumable() || fitting.isEmpty()) {
+    if (!copy.resumable()) {
       return Optional.empty();
+    }
+    if (fitting.isEmpty()) {
+      return staged
+          .stateBefore(mapping)
+          .filter(before -> staged.isComplete())
+          .flatMap(before -> completeByRereading(target, mapping, staged, before));
     }
     return Optional.of(
         staged.isComplete()
@@ -264,6 +270,19 @@ public final class TablePlanner {
                 SchemaDiff.NONE,
                 TablePlan.StartingRows.STAGED_COPY)
             : new TablePlan.Copy(target, mapping, copy.method(), copy.bytes(), false, fitting));
+  }
+
+  /** Completes a copy during which partitions have changed, in one commit with their rows. */
+  private Optional<TablePlan> completeByRereading(
+      LakeTable target, TableMapping mapping, StagedCopy staged, TableState before) {
+    SchemaDiff diff = mapping.source().diffSince(before.fingerprint());
+    if (!StagedCopy.isMendedByRereading(diff)
+        || whyNotReconcilable(diff, mapping, rule(mapping.source())).isPresent()) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        new TablePlan.Follow(
+            target, mapping, staged.position(), before, diff, TablePlan.StartingRows.STAGED_COPY));
   }
 
   /**

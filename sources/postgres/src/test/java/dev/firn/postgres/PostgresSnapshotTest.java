@@ -13,6 +13,7 @@ import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
+import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.SourceTable;
 import java.sql.Connection;
@@ -261,26 +262,48 @@ class PostgresSnapshotTest {
         "DROP TABLE low; CREATE TABLE next PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES"
             + " (1)"
       })
-  void aCopyOutlivesPartitionsThatComeAndGoButNotOneThatIsRewritten(String rewrite) {
+  void aCopyLeavesOutANewPartitionAndDoesNotOutliveOneThatIsRewritten(String rewrite) {
     db.sql(
         """
         CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
-        CREATE TABLE oldest PARTITION OF t FOR VALUES IN (0);
+        CREATE TABLE newest (LIKE t); INSERT INTO newest VALUES (3);
         CREATE TABLE low PARTITION OF t FOR VALUES IN (1);
         CREATE TABLE high PARTITION OF t FOR VALUES IN (2);
-        INSERT INTO t VALUES (0), (1), (2)
+        INSERT INTO t VALUES (1), (2)
         """);
     Source source = db.connect();
     db.start(source);
     SourceTable copied = table(source, "t");
 
     try (SourceSnapshot snapshot = openSoon(source)) {
-      db.sql("DROP TABLE oldest; CREATE TABLE newest PARTITION OF t FOR VALUES IN (3)");
+      db.sql("ALTER TABLE t ATTACH PARTITION newest FOR VALUES IN (3)");
       assertThat(table(source, "t").isCopyStillValid(copied.fingerprint())).isTrue();
 
       db.sql(rewrite);
       assertThat(db.copy(snapshot, copied)).containsExactly("2");
       assertThat(table(source, "t").isCopyStillValid(copied.fingerprint())).isFalse();
+    }
+  }
+
+  @Test
+  void aRoleWithRightsOnlyToColumnsNoticesANewPartition() {
+    db.sql(
+        """
+        CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE TABLE low PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1);
+        CREATE TABLE high (LIKE t); INSERT INTO high VALUES (2);
+        CREATE ROLE narrow LOGIN REPLICATION; GRANT SELECT (id) ON t TO narrow;
+        CREATE PUBLICATION given FOR TABLE t WITH (publish_via_partition_root = true)
+        """);
+    String url = server.url(db.name).replace("postgres@", "narrow@");
+    Source source = db.connect(Map.of("url", url, "publication", "given"));
+    SourceTable copied = table(source, "t");
+    try (SourceSnapshot snapshot = source.restartLog()) {
+      assertThat(db.copy(snapshot, copied)).containsExactly("1");
+      db.sql("ALTER TABLE t ATTACH PARTITION high FOR VALUES IN (2)");
+
+      assertThatThrownBy(() -> db.copy(snapshot, copied))
+          .isInstanceOf(TableOutOfSyncException.class);
     }
   }
 

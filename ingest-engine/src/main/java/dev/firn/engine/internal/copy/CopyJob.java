@@ -23,6 +23,7 @@ import dev.firn.source.SourceSnapshot;
 import dev.firn.source.ability.SupportsSnapshotExpiry;
 import dev.firn.source.table.RowCondition;
 import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
@@ -51,7 +52,7 @@ import org.slf4j.LoggerFactory;
  * session has a newer snapshot, though, so the ranges then show different times. Such a copy is not
  * committed here, only staged to its end; the next cycle reads the log from the first snapshot on,
  * and reads again the row of each key that changed. The same goes for a copy that outlives its
- * snapshot.
+ * snapshot, and for one that has lost partitions meanwhile, whose rows are then read again too.
  */
 public final class CopyJob implements TableJob {
   private static final Logger LOG = LoggerFactory.getLogger(CopyJob.class);
@@ -76,6 +77,7 @@ public final class CopyJob implements TableJob {
   private volatile long started;
   private final SecondReader secondReader;
   private volatile boolean spansSnapshots;
+  private volatile boolean needsReread;
   private volatile @Nullable SourcePosition caughtUpTo;
 
   public CopyJob(PipelineContext context, TablePlan.Copy plan, SharedSnapshot sharedSnapshot) {
@@ -166,9 +168,17 @@ public final class CopyJob implements TableJob {
   /** If the source table has lost the definition that was copied, that explains any failure too. */
   @Override
   public Optional<CycleResult> check(@Nullable SourceTable now) {
-    return now != null && now.isCopyStillValid(plan.mapping().source().fingerprint())
-        ? Optional.empty()
-        : Optional.of(sourceChanged());
+    if (now == null) {
+      return Optional.of(sourceChanged());
+    }
+    TableFingerprint copied = plan.mapping().source().fingerprint();
+    boolean valid = now.isCopyStillValid(copied);
+    needsReread =
+        (spansSnapshots || !valid)
+            && plan.resumable()
+            && failure.get() == null
+            && StagedCopy.isMendedByRereading(now.diffSince(copied));
+    return valid || needsReread ? Optional.empty() : Optional.of(sourceChanged());
   }
 
   /**
@@ -183,6 +193,9 @@ public final class CopyJob implements TableJob {
     }
     if (numbers.isOutgrown()) {
       return Optional.of(abandonForWiderTypes());
+    }
+    if (needsReread && !stageForReread()) {
+      return Optional.of(sourceChanged());
     }
     if (!spansSnapshots) {
       if (plan.method() == TablePlan.CopyMethod.REPLACE) {
@@ -254,6 +267,16 @@ public final class CopyJob implements TableJob {
         load) {
       activity().copyEnded(plan.target().name());
     }
+  }
+
+  private synchronized boolean stageForReread() {
+    spansSnapshots = true;
+    return stage(progress.withFingerprint(plan.mapping().source().fingerprint()));
+  }
+
+  private boolean stage(StagedCopy state) {
+    return writer.stage(
+        load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), state.toJson()));
   }
 
   private void commitRows() {
@@ -379,9 +402,7 @@ public final class CopyJob implements TableJob {
     progress = progress.withDone(range, rangeRows, snapshot.position());
     boolean expired = SupportsSnapshotExpiry.hasExpired(snapshot);
     if (plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
-      boolean staged =
-          writer.stage(
-              load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), progress.toJson()));
+      boolean staged = stage(progress);
       snapshotLease.setResumable(staged);
       if (staged && expired && !spansSnapshots) {
         LOG.info(

@@ -77,21 +77,15 @@ final class PostgresSchemaDiffer {
   /**
    * Whether a copy that started under the old fingerprint read what it meant to read. A snapshot
    * does not cover the catalog: a table that was rewritten since reads as empty, and a name may now
-   * mean another column. New columns, and partitions that come or go, do no harm, as the next
-   * comparison of fingerprints finds them. No such comparison follows for a table that is only ever
-   * copied. And the lake must not show a table without rows that the source had all along: those of
-   * a partition that was rewritten, attached again or replaced, or of all partitions.
+   * mean another column. A partition that has gone is missing from the ranges that were read
+   * afterwards. New columns and partitions do no harm: the copy leaves them out, and the next
+   * comparison of fingerprints finds them.
    */
   static boolean isCopyStillValid(PostgresFingerprint old, PostgresTable table) {
     PostgresFingerprint now = table.currentFingerprint();
-    List<Storage> lost = without(old.storage(), now.storage());
-    List<Storage> added = without(now.storage(), old.storage());
     return old.oid() == now.oid()
         && old.publication().filterOid() == now.publication().filterOid()
-        && (lost.isEmpty()
-            || (lost.size() < old.storage().size()
-                && table.whyNotCaptured().isEmpty()
-                && lost.stream().noneMatch(part -> hasSuccessor(part, added))))
+        && without(old.storage(), now.storage()).isEmpty()
         && old.columns().stream()
             .allMatch(
                 o -> now.column(o.number()).filter(c -> c.xmin().equals(o.xmin())).isPresent());
@@ -107,11 +101,6 @@ final class PostgresSchemaDiffer {
             s ->
                 old.storage().stream()
                     .anyMatch(o -> o.oid() == s.oid() && o.fileNode() != s.fileNode()));
-  }
-
-  private static boolean hasSuccessor(Storage lost, List<Storage> added) {
-    return added.stream()
-        .anyMatch(part -> part.oid() == lost.oid() || part.condition().equals(lost.condition()));
   }
 
   private static Set<Integer> columnsToCompare(PostgresFingerprint old, PostgresTable table) {

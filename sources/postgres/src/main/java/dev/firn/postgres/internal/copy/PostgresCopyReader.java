@@ -17,6 +17,7 @@ import dev.firn.postgres.internal.rows.RowSizeLimit;
 import dev.firn.postgres.internal.rows.TableFailures;
 import dev.firn.postgres.types.PostgresColumnDecoder;
 import dev.firn.postgres.types.PostgresType;
+import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.column.RowBatcher;
 import dev.firn.source.table.Projection;
@@ -38,8 +39,12 @@ import org.postgresql.core.PGStream;
  *
  * <p>After an interruption it runs the same query in the same snapshot, and skips the rows that it
  * has. They come in the same order: that of the key, or without one that of the pages. It counts
- * them for each partition, since DDL may have added or removed some. If DDL has rewritten the rows,
+ * them for each partition, since DDL may have removed some. If DDL has removed or rewritten rows,
  * the table's fingerprint shows that, and the engine reads them again.
+ *
+ * <p>A query finds the partitions in the current catalog, whatever its snapshot. One that was
+ * attached since the table was described is left out: the snapshot has its rows from before it was
+ * a partition, and the log lacks what happened to them in between.
  */
 final class PostgresCopyReader implements AutoCloseable {
   /**
@@ -145,6 +150,9 @@ final class PostgresCopyReader implements AutoCloseable {
     } catch (IOException e) {
       throw session.translate(PostgresSession.connectionFailure("during a copy", e));
     }
+    if (table.partitioned() && !readsPartition) {
+      requireNoNewPartition(session);
+    }
   }
 
   /** A condition that only the row meets at which {@link #readOn} has stopped. */
@@ -180,6 +188,28 @@ final class PostgresCopyReader implements AutoCloseable {
         || (readsPartition
             && table.currentFingerprint().storage().stream()
                 .allMatch(part -> part.fileNode() != 0));
+  }
+
+  /** For a role that may not read {@code tableoid}, and so cannot leave such a partition out. */
+  private void requireNoNewPartition(PostgresSession session) {
+    if (session.hasRows(
+        "SELECT FROM pg_partition_tree(%s) WHERE isleaf AND relid <> ALL (%s)"
+            .formatted(table.oid(), describedPartitions()))) {
+      throw new TableOutOfSyncException(
+          table.name(), "a partition was added while it was being read");
+    }
+  }
+
+  private String describedPartitions() {
+    return PostgresSql.oidArray(table.currentFingerprint().storageOids());
+  }
+
+  private String rowCondition() {
+    if (!readsPartition) {
+      return condition;
+    }
+    String described = "tableoid = ANY (%s)".formatted(describedPartitions());
+    return condition.isEmpty() ? described : "(%s) AND %s".formatted(condition, described);
   }
 
   private void fixOrder(PostgresSession session) {
@@ -271,7 +301,7 @@ final class PostgresCopyReader implements AutoCloseable {
         .formatted(
             values,
             table.fromItem(),
-            table.whereClause(condition),
+            table.whereClause(rowCondition()),
             table.key().isEmpty() ? "" : " ORDER BY " + table.quotedKeyColumns());
   }
 }

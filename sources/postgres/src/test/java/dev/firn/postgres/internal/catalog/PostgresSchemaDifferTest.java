@@ -86,12 +86,12 @@ class PostgresSchemaDifferTest {
 
   /** Adding a column with a volatile default does that, and alters none of the old columns. */
   @Test
-  void aCopyOutlivesTheDropOfAPartitionButNotARewrite() {
+  void aCopyOutlivesANewPartitionButNoDropOrRewrite() {
     PostgresFingerprint old = SampleFingerprints.with(PLAIN, LOW, HIGH);
     Storage newLow = new Storage(10, 20, "5 ", "a < 5");
     Storage newHigh = new Storage(11, 21, "6 ", "a >= 5");
 
-    assertThat(isCopyStillValid(old, HIGH)).isTrue();
+    assertThat(isCopyStillValid(old, HIGH)).isFalse();
     assertThat(isCopyStillValid(old, newLow, HIGH)).isFalse();
     assertThat(isCopyStillValid(old, newLow, newHigh)).isFalse();
     assertThat(isCopyStillValid(SampleFingerprints.with(PLAIN, new Storage[0]), LOW)).isTrue();
