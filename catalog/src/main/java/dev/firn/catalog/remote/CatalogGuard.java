@@ -3,6 +3,8 @@ package dev.firn.catalog.remote;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.internal.client.ClientFailureTranslator;
 import dev.firn.catalog.storage.LakeStorage;
@@ -27,12 +29,17 @@ final class CatalogGuard {
   private final String subject;
   private final ClientFailureTranslator failures;
   private final boolean rest;
+
+  /** Whether calls wait for a service, other than through the {@link RequestLimit}. */
+  private final boolean waits;
+
   private volatile boolean wasAuthorized;
 
   CatalogGuard(RemoteLake lake) {
     this.subject = "The catalog " + lake;
     this.failures = new ClientFailureTranslator(lake.properties());
     this.rest = lake.catalogType() == RemoteLake.CatalogType.REST;
+    this.waits = !rest && lake.catalogType() != RemoteLake.CatalogType.JDBC;
   }
 
   /**
@@ -103,6 +110,9 @@ final class CatalogGuard {
   }
 
   private @Nullable Object guarded(CallInterceptor.Call call) {
+    if (waits && (call.is("loadTable") || call.is("refresh") || call.is("commit"))) {
+      Overlap.beforeWaiting();
+    }
     try {
       Object result = call.proceed();
       wasAuthorized = true;

@@ -1,6 +1,7 @@
 package dev.firn.catalog.storage;
 
 import com.github.benmanes.caffeine.cache.Cache;
+import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.internal.client.ClientFailureTranslator;
 import java.util.HashMap;
 import java.util.List;
@@ -31,6 +32,7 @@ public final class LakeStorage implements AutoCloseable {
   private static final String S3_CLIENTS =
       ClientFailureTranslator.class.getPackageName() + ".StallLimitedS3Clients";
 
+  private static final String S3_CLIENT_FACTORY = "s3.client-factory-impl";
   private static final String AZURE = "org.apache.iceberg.azure.adlsv2.ADLSFileIO";
   private static final Map<String, String> IO_IMPL_BY_SCHEME =
       Map.of(
@@ -110,6 +112,7 @@ public final class LakeStorage implements AutoCloseable {
       attached.put(CONFIGURED_IO_IMPL, users);
     }
     attached.put(ID_PROPERTY, id);
+    RequestLimit.sizePool(attached, "http-client.apache.max-connections");
     return attached;
   }
 
@@ -156,14 +159,17 @@ public final class LakeStorage implements AutoCloseable {
         clients.computeIfAbsent(
             new ClientKey(impl, relevant, credentials),
             key -> {
-              FileIO client =
-                  CatalogUtil.loadFileIO(impl, withLimits(properties), null, credentials);
+              Map<String, String> limited = withLimits(properties);
+              FileIO client = CatalogUtil.loadFileIO(impl, limited, null, credentials);
+              boolean limitsItself =
+                  impl.equals(S3) && S3_CLIENTS.equals(limited.get(S3_CLIENT_FACTORY));
               Map<String, String> all = new HashMap<>(properties);
               credentials.forEach(credential -> all.putAll(credential.config()));
               return new ClientLease(
                   key,
                   local.withStorage(
-                      new ObjectStoreFileIO(client, new ClientFailureTranslator(all), blocks)));
+                      new ObjectStoreFileIO(
+                          client, limitsItself, new ClientFailureTranslator(all), blocks)));
             });
     lease.users++;
     return lease;
@@ -171,7 +177,7 @@ public final class LakeStorage implements AutoCloseable {
 
   private static Map<String, String> withLimits(Map<String, String> properties) {
     Map<String, String> limited = new HashMap<>(properties);
-    limited.putIfAbsent("s3.client-factory-impl", S3_CLIENTS);
+    limited.putIfAbsent(S3_CLIENT_FACTORY, S3_CLIENTS);
     return limited;
   }
 

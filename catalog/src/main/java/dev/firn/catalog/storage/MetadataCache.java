@@ -1,16 +1,19 @@
 package dev.firn.catalog.storage;
 
-import static java.util.Objects.requireNonNull;
-
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import dev.firn.catalog.concurrent.Overlap;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.Objects;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
 import org.apache.iceberg.io.FileIO;
@@ -20,6 +23,7 @@ import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.iceberg.io.SupportsBulkOperations;
 import org.apache.iceberg.io.SupportsPrefixOperations;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps metadata files, manifests and deletion vectors in memory, by path and bounded in bytes,
@@ -38,6 +42,10 @@ public final class MetadataCache implements DelegateFileIO {
   private final long maxEntryBytes;
   private final transient Cache<String, byte[]> contents;
   private final transient LakeUsage usage;
+
+  /** The files that are being read. Others who want one wait, and do not ask for it again. */
+  private final transient Map<String, CompletableFuture<byte[]>> loading =
+      new ConcurrentHashMap<>();
 
   public MetadataCache(FileIO storage) {
     this(storage, CAPACITY_BYTES);
@@ -72,6 +80,25 @@ public final class MetadataCache implements DelegateFileIO {
     return new MetadataCache(other, maxEntryBytes, contents, usage);
   }
 
+  /**
+   * Reads files into their cache side by side, for a reader that will then take them one by one.
+   * Leaves out local files, those that are not cached when read, and more than the cache can keep.
+   */
+  public static void prefetch(List<InputFile> files) {
+    List<CachedFile> missing = new ArrayList<>();
+    long bytes = 0;
+    for (InputFile file : files) {
+      if (file instanceof CachedFile cached && cached.isWorthPrefetching()) {
+        bytes += Math.max(0, cached.length);
+        if (bytes > CAPACITY_BYTES / 2) {
+          break;
+        }
+        missing.add(cached);
+      }
+    }
+    Overlap.forEach(missing, file -> file.length, CachedFile::content);
+  }
+
   public LakeUsage usage() {
     return usage;
   }
@@ -80,14 +107,14 @@ public final class MetadataCache implements DelegateFileIO {
   public InputFile newInputFile(String location) {
     usage.record();
     InputFile file = storage.newInputFile(location);
-    return isCacheable(location) ? new CachedFile(file) : file;
+    return isCacheable(location) ? new CachedFile(file, -1) : file;
   }
 
   @Override
   public InputFile newInputFile(String location, long length) {
     usage.record();
     InputFile file = storage.newInputFile(location, length);
-    return isCacheable(location) && length <= maxEntryBytes ? new CachedFile(file) : file;
+    return isCacheable(location) && length <= maxEntryBytes ? new CachedFile(file, length) : file;
   }
 
   @Override
@@ -152,35 +179,26 @@ public final class MetadataCache implements DelegateFileIO {
   private final class CachedFile implements InputFile {
     private final InputFile file;
 
-    CachedFile(InputFile file) {
+    /** Negative if not known. */
+    private final long length;
+
+    /** A file that is too large for the cache is kept here, so that it is read once. */
+    private volatile byte @Nullable [] oversized;
+
+    CachedFile(InputFile file, long length) {
       this.file = file;
+      this.length = length;
     }
 
+    /** Reads the file if need be. Whoever asks is about to read it, and asking costs a request. */
     @Override
     public long getLength() {
-      byte[] bytes = contents.getIfPresent(location());
-      return bytes == null ? file.getLength() : bytes.length;
+      return length >= 0 ? length : content().length;
     }
 
-    /**
-     * Reads the whole file, and only then decides whether it is small enough to cache. Asking for
-     * its length first would cost a request.
-     */
     @Override
     public SeekableInputStream newStream() {
-      AtomicReference<byte[]> loaded = new AtomicReference<>();
-      byte[] cached =
-          contents
-              .asMap()
-              .computeIfAbsent(
-                  location(),
-                  unused -> {
-                    byte[] bytes = load();
-                    loaded.set(bytes);
-                    return bytes.length <= maxEntryBytes ? bytes : null;
-                  });
-      return ByteBufferInputStream.wrap(
-          ByteBuffer.wrap(cached != null ? cached : requireNonNull(loaded.get())));
+      return ByteBufferInputStream.wrap(ByteBuffer.wrap(content()));
     }
 
     @Override
@@ -191,6 +209,56 @@ public final class MetadataCache implements DelegateFileIO {
     @Override
     public boolean exists() {
       return file.exists();
+    }
+
+    boolean isWorthPrefetching() {
+      return storage instanceof ObjectStoreFileIO && !contents.asMap().containsKey(location());
+    }
+
+    /** Not under the cache's own lock, for which the readers of other files would wait too. */
+    byte[] content() {
+      byte[] held = oversized;
+      byte[] known = held != null ? held : contents.getIfPresent(location());
+      if (known != null) {
+        return known;
+      }
+      CompletableFuture<byte[]> own = new CompletableFuture<>();
+      CompletableFuture<byte[]> other = loading.putIfAbsent(location(), own);
+      if (other != null) {
+        return awaitOrLoad(other);
+      }
+      try {
+        // Another reader may have finished since the first look.
+        byte[] bytes =
+            Objects.requireNonNullElseGet(contents.getIfPresent(location()), this::loadIntoCache);
+        own.complete(bytes);
+        return bytes;
+      } finally {
+        loading.remove(location());
+        own.cancel(false);
+      }
+    }
+
+    private byte[] awaitOrLoad(CompletableFuture<byte[]> other) {
+      if (storage instanceof ObjectStoreFileIO) {
+        Overlap.beforeWaiting();
+      }
+      try {
+        return other.join();
+      } catch (CancellationException failed) {
+        // The cause may be that reader's own, such as an interrupt.
+        return loadIntoCache();
+      }
+    }
+
+    private byte[] loadIntoCache() {
+      byte[] bytes = load();
+      if (bytes.length <= maxEntryBytes) {
+        contents.put(location(), bytes);
+      } else {
+        oversized = bytes;
+      }
+      return bytes;
     }
 
     private byte[] load() {

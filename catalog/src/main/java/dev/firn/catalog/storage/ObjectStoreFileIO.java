@@ -2,6 +2,8 @@ package dev.firn.catalog.storage;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.internal.client.ClientFailureTranslator;
 import java.io.IOException;
 import java.io.InputStream;
@@ -10,6 +12,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.stream.StreamSupport;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.ByteBufferInputStream;
 import org.apache.iceberg.io.DelegateFileIO;
@@ -25,8 +28,9 @@ import org.apache.iceberg.io.SupportsBulkOperations;
 import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
- * Wraps an object store's FileIO to make few requests and to fail as local files do: with a {@link
- * NotFoundException}, or with an {@link UncheckedIOException} whose cause explains it.
+ * Wraps an object store's FileIO to make few requests, within the {@link RequestLimit}, and to fail
+ * as local files do: with a {@link NotFoundException}, or with an {@link UncheckedIOException}
+ * whose cause explains it.
  */
 final class ObjectStoreFileIO implements DelegateFileIO {
   private static final long serialVersionUID = 1L;
@@ -34,16 +38,31 @@ final class ObjectStoreFileIO implements DelegateFileIO {
   /** Clients retry a request, but not a reply that breaks off. */
   private static final int MAX_READ_ATTEMPTS = 3;
 
+  /** Clients keep at least this much of a new file to themselves, before they send any of it. */
+  private static final int BUFFERED_BYTES = 256 << 10;
+
   private interface VoidRequest {
     void run() throws IOException;
   }
 
   private final FileIO client;
+
+  /**
+   * Whether the client takes a place in the limit for each request that writes. It makes some on
+   * other threads, so no place may be held while waiting for it.
+   */
+  private final boolean limitsWrites;
+
   private final transient ClientFailureTranslator failures;
   private final transient Cache<String, byte[]> blocks;
 
-  ObjectStoreFileIO(FileIO client, ClientFailureTranslator failures, Cache<String, byte[]> blocks) {
+  ObjectStoreFileIO(
+      FileIO client,
+      boolean limitsWrites,
+      ClientFailureTranslator failures,
+      Cache<String, byte[]> blocks) {
     this.client = client;
+    this.limitsWrites = limitsWrites;
     this.failures = failures;
     this.blocks = blocks;
   }
@@ -88,7 +107,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
   @Override
   public void deleteFile(String location) {
-    run(location, () -> client.deleteFile(location));
+    sendWrite(location, 0, () -> client.deleteFile(location));
     blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0));
   }
 
@@ -97,7 +116,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
     List<String> all = new ArrayList<>();
     locations.forEach(all::add);
     if (all.size() < 2 || !tryBulkDelete(all)) {
-      all.forEach(this::deleteFile);
+      Overlap.forEach(all, this::deleteFile);
     }
   }
 
@@ -105,14 +124,17 @@ final class ObjectStoreFileIO implements DelegateFileIO {
   public Iterable<FileInfo> listPrefix(String prefix) {
     List<FileInfo> files = new ArrayList<>();
     if (client instanceof SupportsPrefixOperations listable) {
-      run(prefix, () -> listable.listPrefix(prefix).forEach(files::add));
+      send(prefix, 0, () -> listable.listPrefix(prefix).forEach(files::add));
     }
     return files;
   }
 
   @Override
   public void deletePrefix(String prefix) {
-    listPrefix(prefix).forEach(file -> deleteFile(file.location()));
+    deleteFiles(
+        StreamSupport.stream(listPrefix(prefix).spliterator(), false)
+            .map(FileInfo::location)
+            .toList());
   }
 
   @Override
@@ -129,12 +151,41 @@ final class ObjectStoreFileIO implements DelegateFileIO {
       return false;
     }
     try {
-      bulk.deleteFiles(locations);
+      sendWrite(locations.get(0), 0, () -> bulk.deleteFiles(locations));
     } catch (RuntimeException e) {
       return false;
     }
     locations.forEach(location -> blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0)));
     return true;
+  }
+
+  /** Makes one request, and holds its place in the limit until the reply has been read. */
+  private <T> T fetch(String location, Callable<T> request) {
+    return call(
+        location,
+        () -> RequestLimit.ofProcess().send(RequestLimit.groupOf(location, 0), request::call));
+  }
+
+  private void send(String location, long uploadedBytes, VoidRequest request) {
+    call(
+        location,
+        () ->
+            RequestLimit.ofProcess()
+                .send(
+                    RequestLimit.groupOf(location, uploadedBytes),
+                    () -> {
+                      request.run();
+                      return true;
+                    }));
+  }
+
+  private void sendWrite(String location, long uploadedBytes, VoidRequest request) {
+    if (limitsWrites) {
+      Overlap.beforeWaiting();
+      run(location, request);
+    } else {
+      send(location, uploadedBytes, request);
+    }
   }
 
   private <T> T call(String location, Callable<T> request) {
@@ -169,7 +220,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
     @Override
     public long getLength() {
-      return length >= 0 ? length : call(location, file::getLength);
+      return length >= 0 ? length : fetch(location, file::getLength);
     }
 
     @Override
@@ -177,13 +228,13 @@ final class ObjectStoreFileIO implements DelegateFileIO {
       // A large file of deletion vectors is the only metadata that is read in parts.
       if (MetadataCache.isCacheable(location)
           && !(location.endsWith(".puffin") && length > MetadataCache.MAX_ENTRY_BYTES)) {
-        return ByteBufferInputStream.wrap(ByteBuffer.wrap(call(location, this::readAll)));
+        return ByteBufferInputStream.wrap(ByteBuffer.wrap(fetch(location, this::readAll)));
       }
       return new BlockCachingInputStream(
           location,
           getLength(),
           (position, target, offset, count) ->
-              run(location, () -> read(position, target, offset, count)),
+              send(location, 0, () -> read(position, target, offset, count)),
           blocks);
     }
 
@@ -194,7 +245,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
     @Override
     public boolean exists() {
-      return call(location, file::exists);
+      return fetch(location, file::exists);
     }
 
     private byte[] readAll() throws IOException {
@@ -241,8 +292,14 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
     @Override
     public PositionOutputStream createOrOverwrite() {
-      PositionOutputStream stream = call(location, file::createOrOverwrite);
+      PositionOutputStream stream =
+          limitsWrites
+              ? call(location, file::createOrOverwrite)
+              : fetch(location, file::createOrOverwrite);
       return new PositionOutputStream() {
+        private long written;
+        private boolean closed;
+
         @Override
         public long getPos() throws IOException {
           return stream.getPos();
@@ -250,17 +307,31 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
         @Override
         public void write(int value) {
-          run(location, () -> stream.write(value));
+          add(1, () -> stream.write(value));
         }
 
         @Override
         public void write(byte[] bytes, int offset, int length) {
-          run(location, () -> stream.write(bytes, offset, length));
+          add(length, () -> stream.write(bytes, offset, length));
         }
 
         @Override
         public void close() {
-          run(location, stream::close);
+          if (!closed) {
+            sendWrite(location, written, stream::close);
+            closed = true;
+          }
+        }
+
+        /** A client sends a part of the file when its buffer is full, at a round size. */
+        private void add(int length, VoidRequest write) {
+          long before = written;
+          written += length;
+          if (limitsWrites || (before - 1) / BUFFERED_BYTES == written / BUFFERED_BYTES) {
+            run(location, write);
+          } else {
+            send(location, written, write);
+          }
         }
       };
     }

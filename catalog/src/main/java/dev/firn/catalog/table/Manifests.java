@@ -1,8 +1,10 @@
 package dev.firn.catalog.table;
 
+import dev.firn.catalog.storage.MetadataCache;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import org.apache.iceberg.ContentFile;
@@ -16,6 +18,14 @@ import org.apache.iceberg.io.FileIO;
 /** Reads data manifests and delete manifests alike. */
 public final class Manifests {
   private Manifests() {}
+
+  /** Fetches manifests side by side, so that reading them one by one then makes no request. */
+  public static void prefetch(Collection<ManifestFile> manifests, FileIO io) {
+    if (manifests.size() > 1) {
+      MetadataCache.prefetch(
+          manifests.stream().map(each -> io.newInputFile(each.path(), each.length())).toList());
+    }
+  }
 
   /** A manifest's added and existing files. Data files come without their statistics. */
   public static List<ContentFile<?>> liveFiles(

@@ -3,6 +3,7 @@ package dev.firn.catalog.internal.client;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.concurrent.DaemonThreads;
+import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.concurrent.StallLimit;
 import java.io.FilterInputStream;
 import java.io.IOException;
@@ -28,7 +29,8 @@ import software.amazon.awssdk.services.s3.S3Client;
 
 /**
  * Iceberg's S3 clients, whose calls end when they have made no progress for the {@link StallLimit}.
- * Public because Iceberg creates it.
+ * Each call keeps to the {@link RequestLimit}, also those that Iceberg makes on its own threads,
+ * such as for the parts of an upload. Public because Iceberg creates it.
  *
  * <p>The SDK's socket timeout does not apply to writes, so an upload into a frozen connection would
  * never end. Its timeout for a whole call does close the socket, but would also end an upload that
@@ -65,11 +67,16 @@ public final class StallLimitedS3Clients implements S3FileIOAwsClientFactory {
             S3Client.class.getClassLoader(),
             new Class<?>[] {S3Client.class},
             (proxy, method, arguments) -> {
-              if (arguments != null && arguments[0] instanceof AwsRequest request) {
-                addLimit(request, arguments, limit);
-              }
               try {
-                return method.invoke(client, arguments);
+                if (arguments == null || !(arguments[0] instanceof AwsRequest request)) {
+                  return method.invoke(client, arguments);
+                }
+                addLimit(request, arguments, limit);
+                String key = request.getValueForField("Key", String.class).orElse("");
+                return RequestLimit.ofProcess()
+                    .send(
+                        RequestLimit.groupOf(key, bodyBytes(arguments)),
+                        () -> method.invoke(client, arguments));
               } catch (InvocationTargetException e) {
                 throw e.getCause();
               }
@@ -81,6 +88,12 @@ public final class StallLimitedS3Clients implements S3FileIOAwsClientFactory {
     return requireNonNull(clients).s3Async();
   }
 
+  private static long bodyBytes(Object[] arguments) {
+    return arguments.length == 2 && arguments[1] instanceof RequestBody body
+        ? body.optionalContentLength().orElse(0L)
+        : 0;
+  }
+
   private static void addLimit(AwsRequest request, Object[] arguments, Duration limit) {
     AwsRequestOverrideConfiguration.Builder call =
         request
@@ -88,9 +101,8 @@ public final class StallLimitedS3Clients implements S3FileIOAwsClientFactory {
             .map(AwsRequestOverrideConfiguration::toBuilder)
             .orElseGet(AwsRequestOverrideConfiguration::builder)
             .apiCallTimeout(limit);
-    if (arguments.length == 2
-        && arguments[1] instanceof RequestBody body
-        && body.optionalContentLength().orElse(0L) > PROGRESS_BYTES) {
+    if (bodyBytes(arguments) > PROGRESS_BYTES) {
+      RequestBody body = (RequestBody) arguments[1];
       call.addPlugin(USE_TIMER);
       arguments[1] =
           RequestBody.fromContentProvider(
