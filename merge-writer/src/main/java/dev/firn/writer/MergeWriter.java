@@ -27,6 +27,7 @@ import dev.firn.writer.table.BulkLoad;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -128,6 +129,16 @@ public final class MergeWriter implements AutoCloseable {
   public OptionalLong snapshotId() {
     Snapshot snapshot = committer.base().currentSnapshot();
     return snapshot == null ? OptionalLong.empty() : OptionalLong.of(snapshot.snapshotId());
+  }
+
+  /** How long ago the table was last loaded. Expiry loads it again when that is long. */
+  public Duration sinceLoaded() {
+    return committer.sinceLoaded();
+  }
+
+  /** For a table that was loaded some time before this writer was opened. */
+  public void setSinceLoaded(Duration age) {
+    committer.setSinceLoaded(age);
   }
 
   public ChangeBatch newBatch() {

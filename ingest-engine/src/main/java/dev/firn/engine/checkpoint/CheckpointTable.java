@@ -9,9 +9,9 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
-import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTableResolver;
+import dev.firn.engine.plan.TableRegistry;
 import dev.firn.engine.plan.TableState;
 import dev.firn.feed.TableRows;
 import dev.firn.source.Source;
@@ -35,6 +35,7 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -69,12 +70,14 @@ public final class CheckpointTable implements AutoCloseable {
   private final Lake lake;
   private final Table table;
   private final MergeWriter writer;
+  private final TableRegistry registry;
   private Optional<Checkpoint> last = Optional.empty();
   private final Map<String, Long> snapshots = new HashMap<>();
 
   private CheckpointTable(
-      PipelineSettings settings, Lake lake, Table table, BufferAllocator allocator) {
+      PipelineSettings settings, Lake lake, Table table, boolean isNew, BufferAllocator allocator) {
     this.settings = settings;
+    this.registry = new TableRegistry(table, isNew);
     this.lake = lake;
     this.table = table;
     setLast(read(table, settings.name()));
@@ -91,6 +94,16 @@ public final class CheckpointTable implements AutoCloseable {
     return table(lake, pipeline).flatMap(table -> read(table, pipeline));
   }
 
+  /** Opens the lake for this alone, if it exists. */
+  public static Optional<Checkpoint> last(PipelineSettings settings, Supplier<Lake> lakes) {
+    if (!settings.lake().exists()) {
+      return Optional.empty();
+    }
+    try (Lake lake = lakes.get()) {
+      return last(lake, settings.name());
+    }
+  }
+
   public static Optional<Table> table(Lake lake, String pipeline) {
     try {
       return Optional.of(lake.catalog().loadTable(id(pipeline)));
@@ -103,12 +116,18 @@ public final class CheckpointTable implements AutoCloseable {
       PipelineSettings settings, Lake lake, BufferAllocator allocator) {
     String pipeline = settings.name();
     Map<String, String> properties = Map.of(TableProperties.FORMAT_VERSION, "2");
+    Optional<Table> found = table(lake, pipeline);
     return new CheckpointTable(
         settings,
         lake,
-        table(lake, pipeline)
-            .orElseGet(() -> LakeTableResolver.create(lake, id(pipeline), SCHEMA, properties)),
+        found.orElseGet(() -> LakeTableResolver.create(lake, id(pipeline), SCHEMA, properties)),
+        found.isEmpty(),
         allocator);
+  }
+
+  /** A new resolver, whose registry is this table's. Only the thread that writes may use it. */
+  public LakeTableResolver newResolver() {
+    return new LakeTableResolver(lake, settings, registry);
   }
 
   /** An id that tells this lake from another with a pipeline of the same name. */
@@ -246,7 +265,13 @@ public final class CheckpointTable implements AutoCloseable {
           .copiedAt()
           .ifPresent(time -> state.withObject("/copied").put(entry.table(), time.toString()));
     }
-    writer.commit(new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString()));
+    writer.commit(
+        new CommitInfo(
+            CommitInfo.Kind.CHANGES,
+            position,
+            state.toString(),
+            Map.of(),
+            registry.pendingProperties()));
     setLast(Optional.of(checkpoint));
     expireOldSnapshots();
   }
@@ -323,6 +348,6 @@ public final class CheckpointTable implements AutoCloseable {
   }
 
   private static TableIdentifier id(String pipeline) {
-    return TableIdentifier.of(LakeSettings.META_NAMESPACE, "checkpoint_" + pipeline);
+    return TableRegistry.checkpointTableId(pipeline);
   }
 }

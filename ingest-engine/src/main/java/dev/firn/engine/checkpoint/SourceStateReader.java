@@ -22,6 +22,16 @@ import java.util.function.Supplier;
 public final class SourceStateReader {
   private SourceStateReader() {}
 
+  /** Only what the checkpoint has, so that no table is loaded. */
+  public static SourceState readCheckpoint(PipelineSettings settings, Supplier<Lake> lakes) {
+    return CheckpointTable.last(settings, lakes)
+        .map(
+            last ->
+                new SourceState(
+                    Optional.of(last.position()), last.note(), Map.of(), Map.of(), Map.of()))
+        .orElse(SourceState.EMPTY);
+  }
+
   public static SourceState read(PipelineSettings settings, Supplier<Lake> lakes) {
     if (!settings.lake().exists()) {
       return SourceState.EMPTY;

@@ -37,7 +37,8 @@ final class StoredTableIndex {
   }
 
   /**
-   * Lists the catalog only when a table is new to the lake, as that may be an old one's new name.
+   * Loads the pipeline's former tables only when a table is new to the lake, as that may be an old
+   * one's new name.
    *
    * @param checkpointed the lake's names of the tables in the last checkpoint, if there is one
    */
@@ -59,7 +60,7 @@ final class StoredTableIndex {
       }
     }
     if (checkpointed.isPresent() && own.size() < tables.size()) {
-      lake.pipelineTables().forEach(target -> found.putIfAbsent(target.name(), target));
+      lake.pipelineTablesUnderAnyName().forEach(target -> found.putIfAbsent(target.name(), target));
     }
     String property = TableDecisions.property(settings.name());
     if (!settings.hidesColumns()

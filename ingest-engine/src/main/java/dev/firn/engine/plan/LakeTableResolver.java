@@ -24,11 +24,13 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Finds and creates the lake's tables. A table says in its properties whose it is, so it keeps its
@@ -51,11 +53,19 @@ public final class LakeTableResolver {
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
   private final Set<TableName> setAside = new HashSet<>();
   private final Set<TableIdentifier> unloadable = new HashSet<>();
+  private @Nullable TableRegistry registry;
+  private boolean searched;
 
   /** Caches each table when it is first loaded, so create a new resolver to see later changes. */
   public LakeTableResolver(Lake lake, PipelineSettings settings) {
     this.lake = lake;
     this.settings = settings;
+  }
+
+  /** The same for a caller that has loaded the checkpoint table already. */
+  public LakeTableResolver(Lake lake, PipelineSettings settings, TableRegistry registry) {
+    this(lake, settings);
+    this.registry = registry;
   }
 
   /** Creates a table, and its namespace if need be, with the properties that all of Firn's have. */
@@ -79,7 +89,7 @@ public final class LakeTableResolver {
 
   /** The table of that name, if it stands for a source table. */
   public Optional<LakeTable> findById(TableIdentifier id) {
-    return list(id.namespace()).contains(id) ? load(id) : Optional.empty();
+    return isListed(id) ? load(id) : Optional.empty();
   }
 
   /**
@@ -92,7 +102,11 @@ public final class LakeTableResolver {
     Map<TableIdentifier, Table> tables = new ConcurrentHashMap<>();
     AtomicBoolean failed = new AtomicBoolean();
     ParallelTasks.forEach(
-        sources.stream().flatMap(source -> candidates(source).stream()).distinct().toList(),
+        sources.stream()
+            .flatMap(source -> candidates(source).stream())
+            .distinct()
+            .filter(id -> !loaded.containsKey(id))
+            .toList(),
         ParallelTasks.COMMIT_THREADS,
         id -> {
           try {
@@ -126,23 +140,57 @@ public final class LakeTableResolver {
     unloadable.add(id);
   }
 
+  /** Takes a table as it was loaded before, if the catalog still has it. */
+  public void reuse(LakeTable table) {
+    if (isListed(table.id())) {
+      loaded.put(table.id(), table.table());
+    }
+  }
+
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> pipelineTables() {
-    List<TableIdentifier> candidates = ReadableTables.list(lake, this::mayHoldPipelineTables);
-    Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
-    ParallelTasks.forEach(
-        candidates.stream()
-            .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
-            .toList(),
-        ParallelTasks.COMMIT_THREADS,
-        id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
-    loaded.putAll(readable);
-    return candidates.stream()
-        .filter(loaded::containsKey)
-        .flatMap(id -> load(id).stream())
-        .filter(table -> owners(table.table()).contains(settings.name()))
-        .sorted(Comparator.comparing(LakeTable::name))
-        .toList();
+    return pipelineTables(id -> true);
+  }
+
+  /** Some of those. The others are not loaded. */
+  public List<LakeTable> pipelineTables(Predicate<TableIdentifier> wanted) {
+    List<TableIdentifier> registered = registry().names().orElse(null);
+    if (registered == null) {
+      return loadOwned(
+          ReadableTables.list(lake, this::mayHoldPipelineTables).stream().filter(wanted));
+    }
+    return loadOwned(
+        registered.stream().filter(id -> mayHoldPipelineTables(id.namespace())).filter(wanted));
+  }
+
+  /** The same, and searches the catalog if one of them is missing, as it may have a new name. */
+  public List<LakeTable> pipelineTablesUnderAnyName() {
+    List<LakeTable> registered = pipelineTables();
+    return missing().isEmpty() ? registered : search();
+  }
+
+  /**
+   * Stores the names of the pipeline's tables that have been loaded, and those that some source
+   * tables have or will get. Only the holder of the pipeline's lock may call this, after it has
+   * looked for each of them.
+   *
+   * @param checkpointed the last checkpoint's tables, which count even if they cannot be loaded
+   */
+  public void register(List<TableName> sources, List<String> checkpointed) {
+    // A table that is older than a new checkpoint table shows that an earlier one was dropped.
+    if (registry().names().isEmpty() && !(registry().isNew() && loadedOwn().isEmpty())) {
+      search();
+    }
+    Set<TableIdentifier> present = new HashSet<>(loadedOwn());
+    checkpointed.stream()
+        .map(TableIdentifier::parse)
+        .filter(unloadable::contains)
+        .forEach(present::add);
+    for (TableName source : sources) {
+      TableRule rule = settings.ruleFor(source).orElseThrow();
+      present.add(find(source, rule).map(LakeTable::id).orElseGet(() -> nameFor(source, rule)));
+    }
+    registry().complete(present, searched ? missing() : List.of());
   }
 
   public Optional<LakeTable> find(TableName source, TableRule rule) {
@@ -169,7 +217,8 @@ public final class LakeTableResolver {
   }
 
   public LakeTable create(SourceTable source, TableRule rule) {
-    TableIdentifier id = rule.to() != null ? rule.to() : freeName(source.name());
+    TableIdentifier id = nameFor(source.name(), rule);
+    registry().add(id);
     Table table =
         create(
             lake,
@@ -197,10 +246,68 @@ public final class LakeTableResolver {
     return new LakeTable(id, source.name(), table, settings.name());
   }
 
+  /** Registers a table before the first write to it, since another pipeline may have created it. */
+  public void join(LakeTable table) {
+    registry().add(table.id());
+  }
+
   /** Whether a table's name needs no sanitizing. Such a table gets its name before others can. */
   static boolean keepsName(TableName source) {
     return sanitize(source.schema()).equals(source.schema())
         && sanitize(source.table()).equals(source.table());
+  }
+
+  private TableRegistry registry() {
+    if (registry == null) {
+      registry = TableRegistry.load(lake, settings.name());
+    }
+    return registry;
+  }
+
+  private List<LakeTable> search() {
+    searched = true;
+    return loadOwned(ReadableTables.list(lake, this::mayHoldPipelineTables).stream());
+  }
+
+  /** The registered tables that the catalog lacks, and that nobody has searched for yet. */
+  private List<TableIdentifier> missing() {
+    return registry().names().orElse(List.of()).stream()
+        .filter(id -> mayHoldPipelineTables(id.namespace()) && !registry().isKnownToBeGone(id))
+        .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
+        .toList();
+  }
+
+  private List<LakeTable> loadOwned(Stream<TableIdentifier> ids) {
+    List<TableIdentifier> candidates = ids.distinct().toList();
+    Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
+    ParallelTasks.forEach(
+        candidates.stream()
+            .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
+            .toList(),
+        ParallelTasks.COMMIT_THREADS,
+        id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
+    loaded.putAll(readable);
+    return candidates.stream()
+        .filter(loaded::containsKey)
+        .flatMap(id -> load(id).stream())
+        .filter(table -> owners(table.table()).contains(settings.name()))
+        .sorted(Comparator.comparing(LakeTable::name))
+        .toList();
+  }
+
+  private List<TableIdentifier> loadedOwn() {
+    return loaded.entrySet().stream()
+        .filter(table -> owners(table.getValue()).contains(settings.name()))
+        .map(Map.Entry::getKey)
+        .toList();
+  }
+
+  private boolean isListed(TableIdentifier id) {
+    return list(id.namespace()).contains(id);
+  }
+
+  private TableIdentifier nameFor(TableName source, TableRule rule) {
+    return rule.to() != null ? rule.to() : freeName(source);
   }
 
   private void checkOwner(LakeTable table, TableName source, TableRule rule) {
@@ -220,10 +327,7 @@ public final class LakeTableResolver {
     return owners;
   }
 
-  /**
-   * Narrows the search by namespace: a shared catalog may have thousands of tables, and only
-   * loading one tells which pipeline owns it.
-   */
+  /** Tables under an earlier namespace prefix, or an earlier name from a rule, no longer count. */
   private boolean mayHoldPipelineTables(Namespace namespace) {
     String name = namespace.toString();
     return !name.equals(LakeSettings.META_NAMESPACE)

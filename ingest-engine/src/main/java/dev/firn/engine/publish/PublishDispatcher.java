@@ -9,6 +9,7 @@ import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.source.publish.MessageDestination;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -19,7 +20,9 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CancellationException;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -50,7 +53,7 @@ final class PublishDispatcher implements AutoCloseable {
   private final BooleanSupplier overdue;
   private final Map<String, TablePublisher> publishers = new TreeMap<>();
   private final Set<String> toRefresh = new HashSet<>();
-  private final Set<String> unpublished = new HashSet<>();
+
   private final Map<String, Retry> retries = new HashMap<>();
   private final Map<String, FirnException> permanentFailures = new TreeMap<>();
   private @Nullable Lake lake;
@@ -144,15 +147,18 @@ final class PublishDispatcher implements AutoCloseable {
 
   private boolean publishTables() {
     toRefresh.addAll(state.takeChanged());
-    toRefresh.removeAll(unpublished);
-    if (discoveredAt == null
-        || System.nanoTime() - discoveredAt > DISCOVERY_INTERVAL.toNanos()
-        || !publishers.keySet().containsAll(toRefresh)) {
-      discoverTables();
+    toRefresh.removeIf(name -> !settings.includes(TableIdentifier.parse(name)));
+    Set<String> justLoaded = Set.of();
+    if (discoveredAt == null || System.nanoTime() - discoveredAt > DISCOVERY_INTERVAL.toNanos()) {
+      justLoaded = discoverTables();
+    } else if (!publishers.keySet().containsAll(toRefresh)) {
+      justLoaded = addTables(name -> toRefresh.contains(name) && !publishers.containsKey(name));
+      toRefresh.retainAll(publishers.keySet());
     }
     for (TablePublisher publisher : publishers.values()) {
       if (isDue(publisher.name()) && toRefresh.remove(publisher.name())) {
-        attempt(publisher, () -> publisher.refreshBacklog(began));
+        boolean reload = !justLoaded.contains(publisher.name());
+        attempt(publisher, () -> publisher.refreshBacklog(began, reload));
       }
     }
     boolean more = false;
@@ -172,34 +178,45 @@ final class PublishDispatcher implements AutoCloseable {
     return hasSent && overdue.getAsBoolean();
   }
 
-  private void discoverTables() {
-    lake = lake == null ? lakes.get() : lake;
-    List<LakeTable> tables = new LakeTableResolver(lake, pipeline).pipelineTables();
-    Set<String> former = Set.copyOf(publishers.keySet());
-    publishers.clear();
-    for (LakeTable table : tables) {
-      if (settings.includes(table.id())) {
-        publishers.put(table.name(), new TablePublisher(table, pipeline, settings, state));
-      } else {
-        unpublished.add(table.name());
-      }
-    }
-    for (String gone : former) {
-      if (!publishers.containsKey(gone)) {
+  /** Loads all selected tables, and returns their names. */
+  private Set<String> discoverTables() {
+    Set<String> found = addTables(name -> true);
+    for (String gone : Set.copyOf(publishers.keySet())) {
+      if (!found.contains(gone)) {
+        publishers.remove(gone);
         state.setBacklog(gone, List.of());
         recordSuccess(gone);
       }
     }
+    toRefresh.clear();
+    toRefresh.addAll(found);
+    discoveredAt = System.nanoTime();
+    return found;
+  }
+
+  private Set<String> addTables(Predicate<String> wanted) {
+    lake = lake == null ? lakes.get() : lake;
+    Set<String> found = new HashSet<>();
+    List<TableIdentifier> all = new ArrayList<>();
+    List<LakeTable> tables =
+        new LakeTableResolver(lake, pipeline)
+            .pipelineTables(
+                id -> {
+                  all.add(id);
+                  return settings.includes(id) && wanted.test(id.toString());
+                });
+    for (LakeTable table : tables) {
+      publishers.put(table.name(), new TablePublisher(table, pipeline, settings, state));
+      found.add(table.name());
+    }
     for (String glob : settings.tables()) {
       if (discoveredAt == null
-          && !tables.isEmpty()
-          && tables.stream().noneMatch(table -> PublishSettings.matches(glob, table.id()))) {
+          && !all.isEmpty()
+          && all.stream().noneMatch(id -> PublishSettings.matches(glob, id))) {
         LOG.warn("publish.tables has {}, which matches no table of the lake yet.", glob);
       }
     }
-    toRefresh.clear();
-    toRefresh.addAll(publishers.keySet());
-    discoveredAt = System.nanoTime();
+    return found;
   }
 
   private ConfirmingProducer producer() {

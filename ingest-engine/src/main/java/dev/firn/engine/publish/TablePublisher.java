@@ -69,12 +69,15 @@ final class TablePublisher {
   }
 
   /**
-   * Loads the table, and finds what waits. Needs no broker.
+   * Finds what waits. Needs no broker.
    *
    * @param began when publishing began; a table without a cursor starts as it was then
+   * @param reload false if the table has only just been loaded
    */
-  void refreshBacklog(Instant began) {
-    table.refresh();
+  void refreshBacklog(Instant began, boolean reload) {
+    if (reload) {
+      table.refresh();
+    }
     backlog.clear();
     Snapshot head = table.currentSnapshot();
     if (head != null) {

@@ -8,6 +8,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.admin.CheckpointTag;
 import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.engine.admin.PreflightCheck;
+import dev.firn.engine.admin.TableStatusReader;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.checkpoint.SourceStateReader;
@@ -64,7 +65,11 @@ public final class IngestEngine {
   /** Only a session's source reports waits and progress; one that reads the status must not. */
   private final Supplier<Source> sessionSources;
 
+  /** For a look at the log alone, which needs none of the tables' stored state. */
+  private final Supplier<Source> logSources;
+
   private final PipelineControl control;
+  private final TableStatusReader statusReader;
 
   /** Set while this engine is a service. */
   private @Nullable ServiceLoop service;
@@ -80,6 +85,9 @@ public final class IngestEngine {
     this.settings = settings;
     this.lakes = lakes;
     this.control = new PipelineControl(settings);
+    this.statusReader = new TableStatusReader(lakes);
+    this.logSources =
+        () -> control.settings().connect(() -> SourceStateReader.readCheckpoint(settings, lakes));
     this.sources = () -> connect(SourceMonitor.NONE);
     this.sessionSources = () -> connect(control.activity().sourceMonitor());
   }
@@ -90,6 +98,8 @@ public final class IngestEngine {
     this.lakes = lakes;
     this.sources = sources;
     this.sessionSources = sources;
+    this.logSources = sources;
+    this.statusReader = new TableStatusReader(lakes);
     this.control = new PipelineControl(settings);
   }
 
@@ -217,12 +227,13 @@ public final class IngestEngine {
 
   /** The part of the status that needs the source. It has no tables. */
   public PipelineStatus logStatus() {
-    return withExplainedFailures(() -> PipelineStatus.readLog(control.settings(), lakes, sources));
+    return withExplainedFailures(
+        () -> PipelineStatus.readLog(control.settings(), lakes, logSources));
   }
 
   /** The part of the status that needs only the lake. */
   public PipelineStatus.Stored storedStatus() {
-    return withExplainedFailures(() -> PipelineStatus.readStored(control.settings(), lakes, true));
+    return withExplainedFailures(() -> statusReader.read(control.settings()));
   }
 
   private Source connect(SourceMonitor monitor) {

@@ -41,6 +41,7 @@ record SessionState(
     TableFailureHandler failures,
     BackgroundWork background,
     CommitClock clock,
+    IdleTables idleTables,
     Map<String, String> parkedForGood) {
   private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
 
@@ -61,20 +62,24 @@ record SessionState(
         failures,
         new BackgroundWork(context, absent, failures, tasks, checkpoints.last()),
         new CommitClock(),
+        new IdleTables(context.settings().maintenance().retention().period(), absent, tasks),
         new TreeMap<>());
   }
 
   /** Opens an applier for each plan. A table for which that fails is left out of the stream. */
   ApplierGroup openAppliers(List<TablePlan.Follow> plans, SharedSnapshot snapshot) {
-    return ApplierGroup.open(
-        context,
-        plans,
-        snapshot,
-        (plan, failure) -> {
-          failures.record(plan.target(), failure, Duration.ZERO);
-          absent.hold(plan, plan.from(), plan.target().snapshotId());
-          background.requestPlan();
-        });
+    ApplierGroup appliers =
+        ApplierGroup.open(
+            context,
+            plans,
+            snapshot,
+            (plan, failure) -> {
+              failures.record(plan.target(), failure, Duration.ZERO);
+              absent.hold(plan, plan.from(), plan.target().snapshotId());
+              background.requestPlan();
+            });
+    idleTables.watch(appliers);
+    return appliers;
   }
 
   /** Writes a checkpoint of some tables, and of the absent ones. */

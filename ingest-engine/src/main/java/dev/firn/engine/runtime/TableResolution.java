@@ -58,7 +58,7 @@ final class TableResolution {
     this.session = session;
     this.context = session.context();
     this.absent = session.absent();
-    this.lakeTables = new LakeTableResolver(context.lake(), context.settings());
+    this.lakeTables = session.checkpoints().newResolver();
     this.planner =
         new TablePlanner(context.settings(), context::rule, context.source(), lakeTables);
   }
@@ -78,9 +78,11 @@ final class TableResolution {
 
   private Optional<ResolvedTables> resolve() {
     List<SourceTable> tables = context.describeSource();
+    session.idleTables().take(context.withoutHiddenValues(tables)).forEach(lakeTables::reuse);
     findInLake(tables);
     findWithoutSource();
     HiddenColumns hidden = decideColumns(tables);
+    register();
     targets =
         planner.resolveTargets(
             described.values().stream().filter(t -> !refused.containsKey(t.name())).toList(),
@@ -95,6 +97,7 @@ final class TableResolution {
                     .ifPresent(target -> targets.put(name, target)));
     targets.values().forEach(absent::forgetIfMoved);
     List<LakeTable> dropped = droppedTables();
+    session.idleTables().keepDropped(dropped);
     withoutSource.forEach(this::parkWithoutSource);
     parkTablesWithoutTarget();
     report(dropped);
@@ -120,6 +123,17 @@ final class TableResolution {
     described = context.withoutHiddenValues(hidden.tables());
     session.failures().setDescribed(described);
     return hidden;
+  }
+
+  /** Stores the names of the new tables in one commit, before any of them is created. */
+  private void register() {
+    lakeTables.register(
+        described.values().stream()
+            .filter(
+                table -> !refused.containsKey(table.name()) && !TablePlanner.isUndescribed(table))
+            .map(SourceTable::name)
+            .toList(),
+        session.checkpoints().last().map(Checkpoint::tableNames).orElse(List.of()));
   }
 
   private void findInLake(List<SourceTable> tables) {

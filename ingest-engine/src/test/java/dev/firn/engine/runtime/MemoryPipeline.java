@@ -162,6 +162,10 @@ final class MemoryPipeline implements AutoCloseable {
     return lake.catalog().loadTable(TableIdentifier.of("db", name));
   }
 
+  Lake lake() {
+    return lake;
+  }
+
   boolean hasTable(String name) {
     return lake.catalog().tableExists(TableIdentifier.of("db", name));
   }
@@ -204,7 +208,7 @@ final class MemoryPipeline implements AutoCloseable {
     }
   }
 
-  private PipelineSettings load() {
+  PipelineSettings load() {
     String file =
         """
         name: shop

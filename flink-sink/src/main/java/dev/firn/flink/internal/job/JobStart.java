@@ -47,10 +47,13 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
       try (Lake lake = settings.lake().open();
           CheckpointTable checkpoints = CheckpointTable.open(settings, lake, allocator)) {
         Set<TableName> unwritten = Set.of();
+        LakeTableResolver resolver = checkpoints.newResolver();
+        List<LakeTable> tables = resolver.pipelineTables();
         if (checkpoints.last().isEmpty()) {
+          resolver.register(List.of(), List.of());
           checkpoints.write(source, source.restartLog().position(), List.of(), Optional.empty());
         } else {
-          unwritten = requireReady(settings, lake, source, log, checkpoints.last().get());
+          unwritten = requireReady(settings, tables, source, log, checkpoints.last().get());
         }
         return new JobStart(
             checkpoints.lakeId(), checkpoints.last().orElseThrow().position().text(), unwritten);
@@ -70,7 +73,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
   /** Returns the unwritten tables. */
   private static Set<TableName> requireReady(
       PipelineSettings settings,
-      Lake lake,
+      List<LakeTable> tables,
       Source source,
       Optional<Source.LogState> log,
       Checkpoint last) {
@@ -90,7 +93,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
         .map(Absence::source)
         .filter(table -> settings.ruleFor(table).isPresent())
         .forEach(behind::add);
-    for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
+    for (LakeTable table : tables) {
       unwritten.remove(table.source());
       if (table.state().status() == Status.PARKED
           || Stream.concat(table.position().stream(), last.positionOf(table.name()).stream())

@@ -173,6 +173,7 @@ public record TableDefinition(LakeTable target, TableState state, @Nullable Tabl
     hidden.requireSameMaskKey(lakeName -> false);
     LakeTable target =
         found.orElseGet(() -> InPlacePlanner.create(tables, table, hidden.rule(name)));
+    tables.join(target);
     hidden.store(List.of(target));
     TableRule hiding = hidden.rule(name);
     Optional<String> obstacle =

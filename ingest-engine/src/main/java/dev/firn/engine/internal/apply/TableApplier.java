@@ -33,6 +33,7 @@ import dev.firn.writer.MergeWriter;
 import dev.firn.writer.RowDigest;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
@@ -69,6 +70,7 @@ public final class TableApplier extends RuleFilteredReceiver
   private final @Nullable ReplayedKeys replayedKeys;
   private TableState state;
   private boolean stateChanged;
+  private boolean touched;
   private boolean commitBlocked;
   private volatile SourcePosition position;
   private volatile OptionalLong snapshotId;
@@ -144,6 +146,19 @@ public final class TableApplier extends RuleFilteredReceiver
   /** The table's snapshot when it was opened or last committed. Any thread may ask. */
   public OptionalLong snapshotId() {
     return snapshotId;
+  }
+
+  /** Whether it has had nothing to do, so that the next cycle would plan its table the same. */
+  public boolean isUntouched() {
+    return !touched && !stateChanged && !commitBlocked && failure == null;
+  }
+
+  public Duration sinceLoaded() {
+    return writer.sinceLoaded();
+  }
+
+  public void setSinceLoaded(Duration age) {
+    writer.setSinceLoaded(age);
   }
 
   /** Why it has stopped taking changes. It must then not commit. */
@@ -438,6 +453,7 @@ public final class TableApplier extends RuleFilteredReceiver
   }
 
   private void write(Runnable step) {
+    touched = true;
     if (failure == null) {
       try {
         ParkTableException.guard(name(), step);

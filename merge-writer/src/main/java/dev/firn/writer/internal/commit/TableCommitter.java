@@ -211,6 +211,10 @@ public final class TableCommitter {
     return Duration.ofNanos(System.nanoTime() - loadedAtNanos);
   }
 
+  public void setSinceLoaded(Duration age) {
+    loadedAtNanos = System.nanoTime() - age.toNanos();
+  }
+
   public String name() {
     return name;
   }
