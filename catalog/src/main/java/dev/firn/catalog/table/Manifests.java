@@ -19,11 +19,17 @@ import org.apache.iceberg.io.FileIO;
 public final class Manifests {
   private Manifests() {}
 
-  /** Fetches manifests side by side, so that reading them one by one then makes no request. */
+  /**
+   * Fetches the manifests that have live files side by side, so that reading them one by one then
+   * makes no request.
+   */
   public static void prefetch(Collection<ManifestFile> manifests, FileIO io) {
     if (manifests.size() > 1) {
       MetadataCache.prefetch(
-          manifests.stream().map(each -> io.newInputFile(each.path(), each.length())).toList());
+          manifests.stream()
+              .filter(each -> each.hasAddedFiles() || each.hasExistingFiles())
+              .map(each -> io.newInputFile(each.path(), each.length()))
+              .toList());
     }
   }
 

@@ -1,5 +1,8 @@
 package dev.firn.engine.internal.apply;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.source.SourcePosition;
 import java.time.Duration;
@@ -9,10 +12,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /**
  * Commits tables side by side, without waiting for ever for the last. One table's commit can take
@@ -31,24 +33,22 @@ public final class ParallelCommit {
     if (appliers.isEmpty()) {
       return commits;
     }
-    ExecutorService pool =
-        Executors.newFixedThreadPool(Math.min(ParallelTasks.COMMIT_THREADS, appliers.size()));
+    appliers.forEach(applier -> commits.put(applier, new CompletableFuture<>()));
+    Map<TableApplier, CompletableFuture<?>> all = Map.copyOf(commits);
     Semaphore ended = new Semaphore(0);
-    for (TableApplier applier : appliers) {
-      CompletableFuture<Boolean> commit = new CompletableFuture<>();
-      commits.put(applier, commit);
-      pool.execute(
-          () -> {
-            try {
-              applier.commit(position);
-              commit.complete(true);
-            } catch (RuntimeException | Error e) {
-              commit.completeExceptionally(e);
-            }
-            ended.release();
-          });
-    }
-    pool.shutdown();
+    Consumer<TableApplier> commit =
+        applier -> {
+          CompletableFuture<?> outcome = requireNonNull(all.get(applier));
+          try {
+            applier.commit(position);
+            outcome.complete(null);
+          } catch (RuntimeException | Error e) {
+            outcome.completeExceptionally(e);
+          }
+          ended.release();
+        };
+    // On a thread of its own, as this one must be free to leave slow commits behind.
+    new Thread(() -> Overlap.forEachTable(appliers, commit), "firn-commit").start();
     int left = appliers.size();
     try {
       while (left > 0 && ended.tryAcquire(timeout.toNanos(), TimeUnit.NANOSECONDS)) {
@@ -57,7 +57,7 @@ public final class ParallelCommit {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    commits.values().removeIf(commit -> commit.isDone() && !commit.isCompletedExceptionally());
+    commits.values().removeIf(each -> each.isDone() && !each.isCompletedExceptionally());
     if (commits.values().stream().anyMatch(CompletableFuture::isDone)) {
       try {
         CompletableFuture.allOf(commits.values().toArray(CompletableFuture<?>[]::new)).join();

@@ -35,8 +35,7 @@ final class RetiredFiles implements AutoCloseable {
 
   @Override
   public void close() {
-    while (!files.isEmpty()) {
-      UncommittedFiles.delete(io, files.removeFirst().location);
-    }
+    UncommittedFiles.delete(io, files.stream().map(Retired::location).toList());
+    files.clear();
   }
 }

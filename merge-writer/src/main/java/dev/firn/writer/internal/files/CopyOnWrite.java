@@ -1,7 +1,10 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import java.nio.file.Path;
 import java.util.List;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;
 
 /** Makes a commit leave no delete files, by rewriting every file that has a deleted row. */
@@ -29,9 +32,15 @@ public final class CopyOnWrite {
         RewriteGroups.byPartition(changed, table)
             .flatMap(files -> RewriteGroups.bins(files, work.layout().targetFileBytes()).stream())
             .toList();
-    for (List<LiveDataFile> files : groups) {
-      work.files().addAll(FileRewrite.now(work, files, spillFolder, heartbeat));
-      files.forEach(work.files()::remove);
+    try (ReadAhead<List<DataFile>> rewritten =
+        Overlap.readAhead(
+            groups,
+            FileRewrite::memoryFor,
+            files -> FileRewrite.now(work, files, spillFolder, heartbeat))) {
+      for (List<LiveDataFile> files : groups) {
+        work.files().addAll(rewritten.next());
+        files.forEach(work.files()::remove);
+      }
     }
   }
 }

@@ -2,6 +2,7 @@ package dev.firn.writer.internal.files;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.columnar.arrow.Vectors;
 import dev.firn.columnar.deletes.DeletionVectorCodec;
 import dev.firn.columnar.parquet.PageBuffers;
@@ -10,6 +11,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -45,39 +47,36 @@ public final class DeleteFileWriter {
   public static Map<String, DeleteFile> write(MergeContext work, TableMetadata table) {
     Map<LiveDataFile, RoaringBitmap> deleted = new LinkedHashMap<>();
     Map<String, DeleteFile> written = new HashMap<>();
+    List<LiveDataFile> changed = new ArrayList<>();
     for (LiveDataFile file : work.files().live()) {
       DeleteFile adopted = file.adopted();
       if (adopted != null) {
         written.put(file.location(), adopted);
       } else if (file.hasNewDeletes()) {
-        RoaringBitmap rows = work.deletedRows(file);
-        if (rows.getLongCardinality() == file.file().recordCount()) {
-          work.files().remove(file);
-        } else {
-          deleted.put(file, rows);
-        }
+        changed.add(file);
       }
     }
-    try {
-      if (table.formatVersion() >= 3) {
-        writeDeletionVectors(work, table, deleted)
-            .forEach(vector -> written.put(vector.referencedDataFile(), vector));
+    Iterator<RoaringBitmap> bitmaps = Overlap.map(changed, work::deletedRows).iterator();
+    for (LiveDataFile file : changed) {
+      RoaringBitmap rows = bitmaps.next();
+      if (rows.getLongCardinality() == file.file().recordCount()) {
+        work.files().remove(file);
       } else {
-        for (Map.Entry<LiveDataFile, RoaringBitmap> entry : deleted.entrySet()) {
-          written.put(
-              entry.getKey().location(),
-              writePositionDeletes(work, table, entry.getKey().file(), entry.getValue()));
-        }
+        deleted.put(file, rows);
       }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
+    List<DeleteFile> deletes =
+        table.formatVersion() >= 3
+            ? writeDeletionVectors(work, table, deleted)
+            : Overlap.map(
+                deleted.entrySet(),
+                each -> writePositionDeletes(work, table, each.getKey().file(), each.getValue()));
+    deletes.forEach(delete -> written.put(delete.referencedDataFile(), delete));
     return written;
   }
 
   private static List<DeleteFile> writeDeletionVectors(
-      MergeContext work, TableMetadata table, Map<LiveDataFile, RoaringBitmap> deleted)
-      throws IOException {
+      MergeContext work, TableMetadata table, Map<LiveDataFile, RoaringBitmap> deleted) {
     if (deleted.isEmpty()) {
       return List.of();
     }
@@ -86,6 +85,8 @@ public final class DeleteFileWriter {
         Puffin.write(work.newFiles().create("-deletes.puffin")).createdBy("Firn").build();
     try (writer) {
       deleted.forEach((file, rows) -> blobs.put(file.file(), writer.write(blob(file, rows))));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
     List<DeleteFile> vectors = new ArrayList<>();
     blobs.forEach(
@@ -126,8 +127,7 @@ public final class DeleteFileWriter {
   }
 
   private static DeleteFile writePositionDeletes(
-      MergeContext work, TableMetadata table, DataFile file, RoaringBitmap rows)
-      throws IOException {
+      MergeContext work, TableMetadata table, DataFile file, RoaringBitmap rows) {
     List<FieldVector> vectors = Vectors.create(POSITION_DELETE.columns(), work.allocator());
     try (PageBuffers scratch = new PageBuffers(work.layout().properties());
         ParquetRowWriter output =
@@ -153,6 +153,8 @@ public final class DeleteFileWriter {
           .withMetrics(written.metrics())
           .withSplitOffsets(written.splitOffsets())
           .build();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     } finally {
       Vectors.close(vectors);
     }

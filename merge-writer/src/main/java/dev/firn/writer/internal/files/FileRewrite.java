@@ -1,5 +1,7 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.keys.BatchKeyEncoder;
@@ -37,6 +39,9 @@ import org.roaringbitmap.RoaringBitmap;
  */
 public final class FileRewrite {
   private static final long SORT_BYTES = 48L << 20;
+
+  /** About what opening a file fetches: its footer, or all of a small file. */
+  private static final long OPEN_FILE_BYTES = 512 << 10;
 
   /**
    * Some rows of a file, whose keys all start with something from {@code lower} to {@code upper}.
@@ -86,9 +91,10 @@ public final class FileRewrite {
     this.writer = writers.size() == 1 ? writers.get(0) : "";
     this.spillFolder = spillFolder;
     Stream<Input> all =
-        files.stream()
-            .sorted(Comparator.comparingLong(LiveDataFile::sequence))
-            .map(file -> Input.of(file, work));
+        Overlap.map(
+            files.stream().sorted(Comparator.comparingLong(LiveDataFile::sequence)).toList(),
+            file -> Input.of(file, work))
+            .stream();
     this.inputs =
         (layout.hasOrder()
                 ? all.sorted(Comparator.comparing(Input::lower, Arrays::compareUnsigned))
@@ -113,6 +119,13 @@ public final class FileRewrite {
         .run(work.newFiles(), work.allocator(), cancelled, (row, file, position) -> {});
   }
 
+  /** About how much memory a rewrite of these files holds, for their rows and for sorting them. */
+  static long memoryFor(List<LiveDataFile> files) {
+    return Math.min(
+        2 * SORT_BYTES,
+        OPEN_FILE_BYTES + 8 * files.stream().mapToLong(LiveDataFile::liveBytes).sum());
+  }
+
   public List<Input> inputs() {
     return inputs;
   }
@@ -131,7 +144,10 @@ public final class FileRewrite {
             new ExternalRowSorter(
                 fields,
                 new BatchKeyEncoder(fields, layout.keyEncoder().fields()),
-                new SortBudget(allocator, SORT_BYTES, spillFolder))) {
+                new SortBudget(allocator, SORT_BYTES, spillFolder));
+        ReadAhead<ParquetRowReader> readers =
+            Overlap.readAhead(
+                inputs, input -> OPEN_FILE_BYTES, input -> ParquetRowReader.open(io, input.file))) {
       for (List<Input> overlapping : overlapping()) {
         // Firn writes in key order, so a file of its own that overlaps no other needs no sorting.
         boolean sorted =
@@ -139,7 +155,7 @@ public final class FileRewrite {
                 || (overlapping.size() == 1
                     && UncommittedFiles.isWrittenByFirn(overlapping.get(0).file.location()));
         for (Input input : overlapping) {
-          try (ParquetRowReader parquet = ParquetRowReader.open(io, input.file)) {
+          try (ParquetRowReader parquet = readers.next()) {
             parquet.read(
                 fields,
                 input.rows,

@@ -1,19 +1,24 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.columnar.arrow.RowGatherer;
 import dev.firn.columnar.arrow.Vectors;
 import dev.firn.columnar.parquet.PageBuffers;
 import dev.firn.columnar.parquet.ParquetRowWriter;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
@@ -35,6 +40,11 @@ public final class PartitionedFileWriter implements AutoCloseable {
 
   private static final int MAX_OPEN_FILES = 400;
 
+  /** Closing a file uploads it, so small ones wait until so many can be closed side by side. */
+  private static final int MAX_FULL_FILES = 64;
+
+  private static final long MAX_FULL_BYTES = 16L << 20;
+
   /** Is told the file and position of each row. */
   @FunctionalInterface
   public interface PositionListener {
@@ -42,6 +52,8 @@ public final class PartitionedFileWriter implements AutoCloseable {
   }
 
   private record OpenFile(int number, int partition, ParquetRowWriter output) {}
+
+  private record FullFile(OpenFile file, long bytes) {}
 
   private final WriteLayout layout;
   private final Schema schema;
@@ -53,6 +65,11 @@ public final class PartitionedFileWriter implements AutoCloseable {
   private final long rowGroupBytes;
   private final Map<Integer, OpenFile> open = new LinkedHashMap<>(16, 0.75f, true);
   private final SortedMap<Integer, DataFile> finished = new TreeMap<>();
+
+  /** The files that take no more rows, and lack only their footers. */
+  private final List<FullFile> full = new ArrayList<>();
+
+  private long fullBytes;
 
   /**
    * @param schema the layout's columns, and after them any others to be written
@@ -122,28 +139,38 @@ public final class PartitionedFileWriter implements AutoCloseable {
   public List<DataFile> finish() {
     try {
       for (OpenFile file : List.copyOf(open.values())) {
-        finish(file);
+        end(file);
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+    finishFullFiles();
     return List.copyOf(finished.values());
   }
 
   @Override
   public void close() {
     scratch.close();
-    IOException failure = null;
-    for (OpenFile file : open.values()) {
-      try {
-        file.output.close();
-      } catch (IOException e) {
-        failure = e;
-      }
-    }
+    List<OpenFile> unfinished = new ArrayList<>(open.values());
+    full.forEach(each -> unfinished.add(each.file));
     open.clear();
-    if (failure != null) {
-      throw new UncheckedIOException(failure);
+    full.clear();
+    // Each is closed whatever becomes of the others, or its handle and its buffer on disk would
+    // stay.
+    Queue<RuntimeException> failures = new ConcurrentLinkedQueue<>();
+    Overlap.forEach(
+        unfinished,
+        file -> {
+          try {
+            file.output.close();
+          } catch (IOException e) {
+            failures.add(new UncheckedIOException(e));
+          } catch (RuntimeException e) {
+            failures.add(e);
+          }
+        });
+    if (!failures.isEmpty()) {
+      throw failures.remove();
     }
   }
 
@@ -170,7 +197,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
         listener.rowWritten(rows[from + i], file.number, position + i);
       }
       if (file.output.bytes() >= fileBytes || file.output.rows() >= MAX_FILE_ROWS) {
-        finish(file);
+        end(file);
       } else if (file.output.bufferedBytes() >= rowGroupBytes) {
         file.output.endRowGroup();
       }
@@ -192,19 +219,47 @@ public final class PartitionedFileWriter implements AutoCloseable {
     OpenFile file = open.get(partition);
     if (file == null) {
       if (open.size() == MAX_OPEN_FILES) {
-        finish(open.values().iterator().next());
+        end(open.values().iterator().next());
       }
       ParquetRowWriter output = new ParquetRowWriter(newFiles.create(".parquet"), schema, scratch);
-      file = new OpenFile(open.size() + finished.size(), partition, output);
+      file = new OpenFile(open.size() + full.size() + finished.size(), partition, output);
       open.put(partition, file);
     }
     return file;
   }
 
-  private void finish(OpenFile file) throws IOException {
-    ParquetRowWriter.WrittenFile written =
-        file.output.finish(
-            MetricsConfig.from(layout.properties(), layout.schema(), SortOrder.unsorted()));
+  /** Ends the last row group on this thread, since all files share the compressor. */
+  private void end(OpenFile file) throws IOException {
+    file.output.endRowGroup();
+    long bytes = file.output.bytes();
+    open.remove(file.partition);
+    full.add(new FullFile(file, bytes));
+    fullBytes += bytes;
+    if (full.size() >= MAX_FULL_FILES || fullBytes >= MAX_FULL_BYTES) {
+      finishFullFiles();
+    }
+  }
+
+  private void finishFullFiles() {
+    MetricsConfig metrics =
+        MetricsConfig.from(layout.properties(), layout.schema(), SortOrder.unsorted());
+    try (ReadAhead<ParquetRowWriter.WrittenFile> written =
+        Overlap.readAhead(full, FullFile::bytes, each -> writeFooter(each.file, metrics))) {
+      full.forEach(each -> finished.put(each.file.number, describe(each.file, written.next())));
+    }
+    full.clear();
+    fullBytes = 0;
+  }
+
+  private static ParquetRowWriter.WrittenFile writeFooter(OpenFile file, MetricsConfig metrics) {
+    try {
+      return file.output.finish(metrics);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private DataFile describe(OpenFile file, ParquetRowWriter.WrittenFile written) {
     DataFiles.Builder builder =
         DataFiles.builder(layout.partitionSpec())
             .withPath(written.location())
@@ -215,8 +270,7 @@ public final class PartitionedFileWriter implements AutoCloseable {
     if (layout.partitionSpec().isPartitioned()) {
       builder.withPartition(partitioner.partition(file.partition));
     }
-    open.remove(file.partition);
-    finished.put(file.number, builder.build());
+    return builder.build();
   }
 
   private static boolean isIdentity(int[] rows) {

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.columnar.arrow.SpillFile;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,6 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.InputFile;
@@ -52,20 +54,23 @@ public final class SpoolingFileIO implements FileIO {
 
   /** Writes those of some files to storage that are not there yet. */
   public void upload(Collection<String> locations) {
-    for (String location : locations) {
-      SpooledFile file = spooled.get(location);
-      if (file != null) {
-        uploaded.add(location);
-        try (InputStream in = file.newStream();
-            OutputStream out = table.io().newOutputFile(location).createOrOverwrite()) {
-          in.transferTo(out);
-        } catch (IOException e) {
-          throw new UncheckedIOException(e);
-        }
-        spooled.remove(location);
-        uploaded.remove(location);
-      }
+    Overlap.forEach(
+        locations.stream().flatMap(location -> Stream.ofNullable(spooled.get(location))).toList(),
+        SpooledFile::getLength,
+        this::upload);
+  }
+
+  private void upload(SpooledFile file) {
+    String location = file.location();
+    uploaded.add(location);
+    try (InputStream in = file.newStream();
+        OutputStream out = table.io().newOutputFile(location).createOrOverwrite()) {
+      in.transferTo(out);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
+    spooled.remove(location);
+    uploaded.remove(location);
   }
 
   @Override

@@ -58,7 +58,9 @@ public final class TableFiles {
       keyIds.add(UuidBounds.idOf(field));
     }
     TableScan scan = table.newScan().includeColumnStats();
-    boolean few = table.currentSnapshot().allManifests(table.io()).size() <= FEW_MANIFESTS;
+    List<ManifestFile> manifests = table.currentSnapshot().allManifests(table.io());
+    Manifests.prefetch(manifests, table.io());
+    boolean few = manifests.size() <= FEW_MANIFESTS;
     try (CloseableIterable<FileScanTask> tasks =
         (few ? scan.planWith(SameThreadExecutor.INSTANCE) : scan).planFiles()) {
       for (FileScanTask task : tasks) {
@@ -91,12 +93,14 @@ public final class TableFiles {
         since = Math.min(since, file.sequence());
       }
     }
-    for (ManifestFile manifest : head.dataManifests(io)) {
-      if (manifest.sequenceNumber() >= since) {
-        for (ContentFile<?> stored : Manifests.liveFiles(manifest, io, table.specsById())) {
-          find(stored.location())
-              .ifPresent(file -> file.setLineage(RowLineage.of((DataFile) stored)));
-        }
+    long first = since;
+    List<ManifestFile> manifests =
+        head.dataManifests(io).stream().filter(each -> each.sequenceNumber() >= first).toList();
+    Manifests.prefetch(manifests, io);
+    for (ManifestFile manifest : manifests) {
+      for (ContentFile<?> stored : Manifests.liveFiles(manifest, io, table.specsById())) {
+        find(stored.location())
+            .ifPresent(file -> file.setLineage(RowLineage.of((DataFile) stored)));
       }
     }
   }
@@ -116,6 +120,7 @@ public final class TableFiles {
     }
     Snapshot snapshot = table.snapshot(table.ref(branch).snapshotId());
     List<DataFile> files = new ArrayList<>();
+    Manifests.prefetch(snapshot.dataManifests(io), io);
     for (ManifestFile manifest : snapshot.dataManifests(io)) {
       try (ManifestReader<DataFile> reader = ManifestFiles.read(manifest, io, table.specsById())) {
         reader.forEach(file -> files.add(file.copy()));

@@ -2,9 +2,12 @@ package dev.firn.writer.internal.files;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.keys.KeySet;
+import java.util.ArrayList;
 import java.util.Collection;
+import java.util.List;
 import java.util.Queue;
 import java.util.Set;
 import java.util.UUID;
@@ -119,10 +122,15 @@ public final class UncommittedFiles {
 
   /** Removes the files that the test does not keep, and forgets them all. */
   public void deleteExcept(Predicate<String> keep) {
+    List<String> unused = new ArrayList<>();
     for (String location = locations.poll(); location != null; location = locations.poll()) {
       if (!keep.test(location)) {
-        delete(io.get(), location);
+        unused.add(location);
       }
+    }
+    if (!unused.isEmpty()) {
+      FileIO storage = io.get();
+      Overlap.forEach(unused, location -> delete(storage, location));
     }
   }
 
@@ -138,7 +146,7 @@ public final class UncommittedFiles {
   /** In as few requests as storage allows. */
   public static void delete(FileIO io, Collection<String> locations) {
     if (!(io instanceof SupportsBulkOperations bulk)) {
-      locations.forEach(location -> delete(io, location));
+      Overlap.forEach(locations, location -> delete(io, location));
       return;
     }
     try {

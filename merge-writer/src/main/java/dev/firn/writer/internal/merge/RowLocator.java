@@ -1,8 +1,8 @@
 package dev.firn.writer.internal.merge;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.keys.KeyList;
 import dev.firn.columnar.parquet.ParquetRowReader;
@@ -15,14 +15,17 @@ import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 import org.slf4j.Logger;
@@ -31,6 +34,16 @@ import org.slf4j.LoggerFactory;
 /** Finds the rows that have given keys: in the key index, which it fills from files as needed. */
 public final class RowLocator implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(RowLocator.class);
+
+  /**
+   * Files are opened twice, so that the index can grow in one step in between. With no more than
+   * this many at a time, the second time finds their footers in the cache.
+   */
+  private static final int FILES_PER_STEP = 128;
+
+  /** Rows of a file that the index is about to cover, and those of them that are not deleted. */
+  private record Pages(
+      LiveDataFile file, IndexedFile indexed, RoaringBitmap rows, RoaringBitmap live) {}
 
   /** Where each key's row is, by key number. A key with no row has no file. */
   public static final class RowLocations {
@@ -184,7 +197,8 @@ public final class RowLocator implements AutoCloseable {
     RowLocations locations = new RowLocations(keys.size());
     int[] missed = find(work, index, keys, sorted, locations);
     if (missed.length > 0
-        && indexPages(work, index, new KeyBoundsFilter(work.layout().keyEncoder(), keys, missed))) {
+        && indexPages(
+            work, index, () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, missed))) {
       find(work, index, keys, missed, locations);
     }
     return locations;
@@ -206,41 +220,80 @@ public final class RowLocator implements AutoCloseable {
     return missed.toIntArray();
   }
 
-  /** Indexes every page that may hold a wanted key, and says whether any was not indexed before. */
-  private static boolean indexPages(MergeContext work, KeyIndex index, KeyBoundsFilter wanted)
-      throws IOException {
-    Map<LiveDataFile, RoaringBitmap> pending = new LinkedHashMap<>();
+  /**
+   * Indexes every page that may hold a wanted key, and says whether any was not indexed before.
+   *
+   * @param filters makes a filter for each thread that needs one
+   */
+  private static boolean indexPages(
+      MergeContext work, KeyIndex index, Supplier<KeyBoundsFilter> filters) throws IOException {
+    KeyBoundsFilter wanted = filters.get();
+    List<Map.Entry<LiveDataFile, IndexedFile>> files = new ArrayList<>();
     for (LiveDataFile file : work.files().live()) {
-      RoaringBitmap covered = index.file(file.location(), file.deletesFingerprint()).covered();
-      if (covered.getLongCardinality() < file.file().recordCount() && wanted.mayBeIn(file)) {
-        try (ParquetRowReader parquet = work.open(file)) {
-          long all = file.file().recordCount();
-          // Once half of a file is indexed, the rest is read at once, so that lookups soon stop
-          // opening the file.
-          boolean whole = 2 * covered.getLongCardinality() > all;
-          RoaringBitmap rows =
-              whole ? RoaringBitmap.bitmapOfRange(0, all) : wanted.candidates(parquet);
-          rows.andNot(covered);
-          if (!rows.isEmpty()) {
-            pending.put(file, rows);
-          }
-        }
-      }
-    }
-    Map<LiveDataFile, RoaringBitmap> live = new LinkedHashMap<>();
-    pending.forEach(
-        (file, rows) -> live.put(file, RoaringBitmap.andNot(rows, work.deletedRows(file))));
-    index.reserve(live.values().stream().mapToLong(RoaringBitmap::getLongCardinality).sum());
-    for (Map.Entry<LiveDataFile, RoaringBitmap> entry : live.entrySet()) {
-      LiveDataFile file = entry.getKey();
       IndexedFile indexed = index.file(file.location(), file.deletesFingerprint());
-      try (ParquetRowReader parquet = work.open(file)) {
-        work.readKeys(
-            parquet, entry.getValue(), (keys, rows) -> putAll(index, indexed, keys, rows));
+      if (indexed.covered().getLongCardinality() < file.file().recordCount()
+          && wanted.mayBeIn(file)) {
+        files.add(Map.entry(file, indexed));
       }
-      indexed.covered().or(requireNonNull(pending.get(file)));
     }
-    return !pending.isEmpty();
+    boolean any = false;
+    for (int from = 0; from < files.size(); from += FILES_PER_STEP) {
+      List<Pages> pending =
+          Overlap.map(
+                  files.subList(from, Math.min(files.size(), from + FILES_PER_STEP)),
+                  file -> uncoveredPages(work, file.getKey(), file.getValue(), filters.get()))
+              .stream()
+              .filter(pages -> !pages.rows.isEmpty())
+              .toList();
+      index.reserve(pending.stream().mapToLong(pages -> pages.live.getLongCardinality()).sum());
+      Overlap.forEach(pending, RowLocator::keyBytes, pages -> cover(work, index, pages));
+      any |= !pending.isEmpty();
+    }
+    return any;
+  }
+
+  private static Pages uncoveredPages(
+      MergeContext work, LiveDataFile file, IndexedFile indexed, KeyBoundsFilter wanted) {
+    long all = file.file().recordCount();
+    RoaringBitmap rows;
+    // Once half of a file is indexed, the rest is read at once, so that lookups soon stop opening
+    // the file.
+    if (2 * indexed.covered().getLongCardinality() > all) {
+      rows = RoaringBitmap.bitmapOfRange(0, all);
+    } else {
+      try (ParquetRowReader parquet = work.open(file)) {
+        rows = wanted.candidates(parquet);
+      }
+    }
+    rows.andNot(indexed.covered());
+    return new Pages(
+        file,
+        indexed,
+        rows,
+        rows.isEmpty() ? rows : RoaringBitmap.andNot(rows, work.deletedRows(file)));
+  }
+
+  /** About how much of a file is in memory while its keys are read, a row group at a time. */
+  private static long keyBytes(Pages pages) {
+    DataFile file = pages.file.file();
+    int groups = file.splitOffsets() == null ? 1 : Math.max(1, file.splitOffsets().size());
+    double share = (double) pages.rows.getLongCardinality() / file.recordCount();
+    return (long) (file.fileSizeInBytes() * Math.min(share, 1.0 / groups));
+  }
+
+  /** Several threads read, and take turns at the index. */
+  private static void cover(MergeContext work, KeyIndex index, Pages pages) {
+    try (ParquetRowReader parquet = work.open(pages.file)) {
+      work.readKeys(
+          parquet,
+          pages.live,
+          (keys, rows) -> {
+            synchronized (index) {
+              putAll(index, pages.indexed, keys, rows);
+            }
+          });
+    }
+    pages.indexed.covered().or(pages.rows);
   }
 
   private static void putAll(KeyIndex index, IndexedFile file, KeyList keys, int[] rows) {
