@@ -41,6 +41,7 @@
     <flink.version>2.1.3</flink.version>
     <hadoop.version>3.5.0</hadoop.version>
     <iceberg.version>1.12.0</iceberg.version>
+    <jetty.version>12.1.15</jetty.version>
     <jmh.version>1.37</jmh.version>
     <parquet.version>1.17.1</parquet.version>
     <!-- The modules that applications depend on turn this off. -->
@@ -338,7 +339,7 @@
       <dependency>
         <groupId>org.eclipse.jetty</groupId>
         <artifactId>jetty-server</artifactId>
-        <version>12.1.15</version>
+        <version>${jetty.version}</version>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

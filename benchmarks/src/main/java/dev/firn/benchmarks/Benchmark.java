@@ -33,6 +33,7 @@ import picocli.CommandLine.Option;
       LatencyBenchmark.class,
       IdleBenchmark.class,
       SoakBenchmark.class,
+      CloudBenchmark.class,
       EventFilesBenchmark.class,
       MySqlBenchmark.class,
       FlinkSinksBenchmark.class,

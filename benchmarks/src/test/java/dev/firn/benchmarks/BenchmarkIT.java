@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.firn.benchmarks.measure.ProcessMeter;
 import dev.firn.examples.support.CheckoutCommand;
 import dev.firn.servers.LocalMySql;
+import dev.firn.servers.LocalS3;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -64,6 +65,24 @@ class BenchmarkIT {
         .containsSubsequence(
             "Commits 5 to 8 against the last 4", "Write amplification", "At the worst snapshot")
         .doesNotContain("INCOMPLETE", "NaN", "Infinity");
+  }
+
+  @Test
+  void countsAndPricesEachKindOfWorkOnObjectStorage() throws Exception {
+    // Only to skip this aloud on a machine that cannot have the server.
+    LocalS3.start().close();
+    assertThat(
+            run(
+                0,
+                "cloud --tables=2 --busy=1 --rows=50 --rounds=2 --idle-minutes=0.01"
+                    .split(" ", -1)))
+        .containsSubsequence(
+            "A cold sync with changes",
+            "A steady commit round",
+            "An idle hour",
+            "A month, in dollars",
+            "All 100 rows equal the source")
+        .doesNotContain("NaN", "Infinity");
   }
 
   @Test

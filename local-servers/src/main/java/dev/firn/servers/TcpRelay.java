@@ -14,11 +14,12 @@ import java.util.function.Consumer;
 
 /** A relay on loopback to a local server, whose connections a test can cut or freeze. */
 public final class TcpRelay implements AutoCloseable {
-  private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
+  private final ServerSocket listener = new ServerSocket(0, 512, InetAddress.getLoopbackAddress());
   private final Queue<Link> links = new ConcurrentLinkedQueue<>();
 
   private volatile int serverPort;
   private volatile Consumer<String> listening = sent -> {};
+  private volatile Consumer<String> listeningToServer = sent -> {};
   private volatile boolean freezesNew;
   private volatile String freezingText = "";
 
@@ -40,6 +41,11 @@ public final class TcpRelay implements AutoCloseable {
   /** Shows each piece that a client sends, before the server gets it. */
   public void listen(Consumer<String> listener) {
     listening = listener;
+  }
+
+  /** Shows each piece that the server sends, before the client gets it. */
+  public void listenToServer(Consumer<String> listener) {
+    listeningToServer = listener;
   }
 
   /** Sends later connections to another port, as a name or a load balancer may. */
@@ -89,7 +95,7 @@ public final class TcpRelay implements AutoCloseable {
       link.frozen = true;
     }
     background(() -> link.relay(link.client, link.server, sent -> inspect(link, sent)));
-    background(() -> link.relay(link.server, link.client, sent -> {}));
+    background(() -> link.relay(link.server, link.client, sent -> listeningToServer.accept(sent)));
   }
 
   private void inspect(Link link, String sent) {

@@ -81,6 +81,19 @@ public final class Application {
     return writes;
   }
 
+  /** Writes to each of these tables once, all in one transaction. */
+  public void writeTogether(List<String> tables) throws SQLException {
+    try (Connection connection = database.connect();
+        Statement session = connection.createStatement()) {
+      connection.setAutoCommit(false);
+      for (String table : tables) {
+        int index = database.tables().indexOf(table);
+        write(session, index, new Random(writeCounts[index]));
+      }
+      connection.commit();
+    }
+  }
+
   /**
    * Keeps up the load for a time. The first statement that fails ends it.
    *
