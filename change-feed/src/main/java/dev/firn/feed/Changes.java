@@ -129,18 +129,18 @@ public final class Changes {
     parts.forEach(this::requireKey);
     if (parts.stream().map(RowDifference.FileRows::added).distinct().count() < 2
         && !FirnColumns.isEventLog(columns.table())) {
-      for (RowDifference.FileRows part : parts) {
-        RowEventType event = part.added() ? insertEvent : RowEventType.DELETE;
-        part.read(
-            table.io(),
-            allocator,
-            (vectors, positions, count) -> {
-              for (int row = 0; row < count; row++) {
-                events.add(event, vectors, row, part.added() ? row : -1);
-              }
-              events.flush(vectors);
-            });
-      }
+      RowDifference.read(
+          parts,
+          table.io(),
+          allocator,
+          part ->
+              (vectors, positions, count) -> {
+                RowEventType event = part.added() ? insertEvent : RowEventType.DELETE;
+                for (int row = 0; row < count; row++) {
+                  events.add(event, vectors, row, part.added() ? row : -1);
+                }
+                events.flush(vectors);
+              });
       return;
     }
     try (ExternalRowSorter sorter =
@@ -148,16 +148,14 @@ public final class Changes {
             columns.read(),
             new BatchKeyEncoder(columns.read(), columns.key()),
             new ExternalRowSorter.SortBudget(allocator, SORT_BYTES, spillFolder))) {
-      for (RowDifference.FileRows part : parts) {
-        part.read(
-            table.io(),
-            allocator,
-            (vectors, positions, count) ->
-                sorter.add(
-                    vectors,
-                    count,
-                    row -> part.added() ? ChangePairer.ADDED : ChangePairer.REMOVED));
-      }
+      RowDifference.read(
+          parts,
+          table.io(),
+          allocator,
+          part -> {
+            long tag = part.added() ? ChangePairer.ADDED : ChangePairer.REMOVED;
+            return (vectors, positions, count) -> sorter.add(vectors, count, row -> tag);
+          });
       sorter.drain(new ChangePairer(columns, events, insertEvent));
     }
   }

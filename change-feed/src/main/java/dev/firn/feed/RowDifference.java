@@ -1,11 +1,14 @@
 package dev.firn.feed;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.columnar.deletes.SnapshotFileDiffer;
+import dev.firn.columnar.parquet.MultiFileReader;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.io.FileIO;
@@ -18,10 +21,13 @@ final class RowDifference {
   /** The rows of one file that one step removed, or added. */
   record FileRows(
       DataFile file, RoaringBitmap positions, SnapshotProjection projection, boolean added) {
-    void read(FileIO io, BufferAllocator allocator, ParquetRowReader.Receiver receiver) {
-      projection.read(io, file, positions, allocator, receiver);
+    private MultiFileReader.Selection selection() {
+      return new MultiFileReader.Selection(file, projection.fieldsRead(), positions);
     }
   }
+
+  /** The positions that a file loses and gains in one step. */
+  private record FileChange(DataFile file, RoaringBitmap removed, RoaringBitmap added) {}
 
   private final FileIO io;
   private final BufferAllocator allocator;
@@ -42,11 +48,9 @@ final class RowDifference {
       SnapshotProjection before,
       SnapshotProjection after) {
     List<FileRows> additions = new ArrayList<>();
-    for (SnapshotFileDiffer.ChangedFile changed : files) {
-      DataFile file = changed.file();
-      RoaringBitmap liveBefore = changed.liveBefore(io, allocator);
-      RoaringBitmap liveAfter = changed.liveAfter(io, allocator);
-      RoaringBitmap removed = RoaringBitmap.andNot(liveBefore, liveAfter);
+    for (FileChange change : Overlap.map(files, this::compare)) {
+      DataFile file = change.file;
+      RoaringBitmap removed = change.removed;
       FileRows earlier = addedByFile.get(file.location());
       if (earlier != null) {
         RoaringBitmap addedAndRemoved = RoaringBitmap.and(removed, earlier.positions);
@@ -54,9 +58,8 @@ final class RowDifference {
         removed.andNot(addedAndRemoved);
       }
       all.add(new FileRows(file, removed, before, false));
-      liveAfter.andNot(liveBefore);
-      if (!liveAfter.isEmpty()) {
-        additions.add(new FileRows(file, liveAfter, after, true));
+      if (!change.added.isEmpty()) {
+        additions.add(new FileRows(file, change.added, after, true));
       }
     }
     all.addAll(additions);
@@ -82,5 +85,26 @@ final class RowDifference {
       }
     }
     return rows;
+  }
+
+  /** Reads the parts in their order, each into its receiver, and fetches several files at once. */
+  static void read(
+      List<FileRows> parts,
+      FileIO io,
+      BufferAllocator allocator,
+      Function<FileRows, ParquetRowReader.Receiver> receivers) {
+    MultiFileReader.readOnce(
+        io,
+        parts,
+        FileRows::selection,
+        (part, file) ->
+            part.projection.read(file, part.positions, allocator, receivers.apply(part)));
+  }
+
+  private FileChange compare(SnapshotFileDiffer.ChangedFile changed) {
+    RoaringBitmap before = changed.liveBefore(io, allocator);
+    RoaringBitmap after = changed.liveAfter(io, allocator);
+    return new FileChange(
+        changed.file(), RoaringBitmap.andNot(before, after), RoaringBitmap.andNot(after, before));
   }
 }

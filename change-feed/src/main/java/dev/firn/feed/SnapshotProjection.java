@@ -10,12 +10,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
-import org.apache.iceberg.DataFile;
 import org.apache.iceberg.Schema;
-import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types.NestedField;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
@@ -55,42 +55,48 @@ record SnapshotProjection(
         numberTexts);
   }
 
+  /** Every field that {@link #read} takes from a file. */
+  List<NestedField> fieldsRead() {
+    return Stream.concat(stored.stream(), Stream.ofNullable(deletedField())).distinct().toList();
+  }
+
   /** Passes some rows of a file, except those that are marked as deleted. */
   void read(
-      FileIO io,
-      DataFile file,
+      ParquetRowReader parquet,
       RoaringBitmap rows,
       BufferAllocator allocator,
       ParquetRowReader.Receiver receiver) {
-    try (ParquetRowReader parquet = ParquetRowReader.open(io, file)) {
-      RoaringBitmap present = rows.clone();
-      NestedField deleted = schema.asStruct().field(FirnColumns.DELETED);
-      if (deleted != null) {
-        parquet.read(
-            List.of(deleted),
-            rows,
-            allocator,
-            (vectors, positions, count) -> {
-              for (int row = 0; row < count; row++) {
-                if (VectorValues.isTrue(vectors.get(0), row)) {
-                  present.remove(positions[row]);
-                }
-              }
-            });
-      }
+    RoaringBitmap present = rows.clone();
+    NestedField deleted = deletedField();
+    if (deleted != null) {
       parquet.read(
-          stored,
-          present,
+          List.of(deleted),
+          rows,
           allocator,
           (vectors, positions, count) -> {
-            List<FieldVector> converted = new ArrayList<>();
-            try {
-              receiver.accept(convert(vectors, count, allocator, converted), positions, count);
-            } finally {
-              Vectors.close(converted);
+            for (int row = 0; row < count; row++) {
+              if (VectorValues.isTrue(vectors.get(0), row)) {
+                present.remove(positions[row]);
+              }
             }
           });
     }
+    parquet.read(
+        stored,
+        present,
+        allocator,
+        (vectors, positions, count) -> {
+          List<FieldVector> converted = new ArrayList<>();
+          try {
+            receiver.accept(convert(vectors, count, allocator, converted), positions, count);
+          } finally {
+            Vectors.close(converted);
+          }
+        });
+  }
+
+  private @Nullable NestedField deletedField() {
+    return schema.asStruct().field(FirnColumns.DELETED);
   }
 
   private NestedField predecessor(NestedField field, Schema earlier) {

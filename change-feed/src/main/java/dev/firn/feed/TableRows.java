@@ -2,7 +2,7 @@ package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.columnar.deletes.DeleteFileReader;
-import dev.firn.columnar.parquet.ParquetRowReader;
+import dev.firn.columnar.parquet.MultiFileReader;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -67,18 +67,21 @@ public final class TableRows {
 
   /** Passes the rows as Arrow batches, file by file. A batch is valid only during its call. */
   public void forEachBatch(BufferAllocator allocator, Consumer<VectorSchemaRoot> action) {
-    for (FileScanTask task : files) {
-      DataFile file = task.file();
-      RoaringBitmap rows = RoaringBitmap.bitmapOfRange(0, file.recordCount());
-      rows.andNot(DeleteFileReader.readPositions(io, file.location(), task.deletes(), allocator));
-      try (ParquetRowReader parquet = ParquetRowReader.open(io, file)) {
-        parquet.read(
-            schema.columns(),
-            rows,
-            allocator,
-            (vectors, positions, count) -> action.accept(new VectorSchemaRoot(vectors)));
-      }
-    }
+    MultiFileReader.readOnce(
+        io,
+        files,
+        task -> new MultiFileReader.Selection(task.file(), schema.columns(), allRows(task.file())),
+        (task, parquet) -> {
+          DataFile file = task.file();
+          RoaringBitmap rows = allRows(file);
+          rows.andNot(
+              DeleteFileReader.readPositions(io, file.location(), task.deletes(), allocator));
+          parquet.read(
+              schema.columns(),
+              rows,
+              allocator,
+              (vectors, positions, count) -> action.accept(new VectorSchemaRoot(vectors)));
+        });
   }
 
   /**
@@ -87,5 +90,9 @@ public final class TableRows {
    */
   public void forEachRow(Consumer<List<@Nullable Object>> action) {
     JavaRows.forEach(schema, this::forEachBatch, action);
+  }
+
+  private static RoaringBitmap allRows(DataFile file) {
+    return RoaringBitmap.bitmapOfRange(0, file.recordCount());
   }
 }

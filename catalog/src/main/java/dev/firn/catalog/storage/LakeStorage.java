@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * would otherwise start cold and assume its role anew. Thread-safe.
  */
 public final class LakeStorage implements AutoCloseable {
-  private static final long BLOCK_CACHE_BYTES = 32L << 20;
+  private static final long RANGE_CACHE_BYTES = 32L << 20;
   private static final String ID_PROPERTY = "firn.storage-id";
   private static final String CONFIGURED_IO_IMPL = "firn.io-impl";
   private static final String S3 = "org.apache.iceberg.aws.s3.S3FileIO";
@@ -84,7 +84,7 @@ public final class LakeStorage implements AutoCloseable {
 
   private final String id = UUID.randomUUID().toString();
   private final MetadataCache local = new MetadataCache(new LocalFileIO());
-  private final Cache<String, byte[]> blocks = MetadataCache.newCache(BLOCK_CACHE_BYTES);
+  private final Cache<String, byte[]> ranges = MetadataCache.newCache(RANGE_CACHE_BYTES);
   private final Map<ClientKey, ClientLease> clients = new HashMap<>();
 
   private LakeStorage() {}
@@ -169,7 +169,7 @@ public final class LakeStorage implements AutoCloseable {
                   key,
                   local.withStorage(
                       new ObjectStoreFileIO(
-                          client, limitsItself, new ClientFailureTranslator(all), blocks)));
+                          client, limitsItself, new ClientFailureTranslator(all), ranges)));
             });
     lease.users++;
     return lease;

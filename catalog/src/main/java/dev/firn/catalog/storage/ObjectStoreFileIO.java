@@ -54,17 +54,17 @@ final class ObjectStoreFileIO implements DelegateFileIO {
   private final boolean limitsWrites;
 
   private final transient ClientFailureTranslator failures;
-  private final transient Cache<String, byte[]> blocks;
+  private final transient Cache<String, byte[]> rangeCache;
 
   ObjectStoreFileIO(
       FileIO client,
       boolean limitsWrites,
       ClientFailureTranslator failures,
-      Cache<String, byte[]> blocks) {
+      Cache<String, byte[]> rangeCache) {
     this.client = client;
     this.limitsWrites = limitsWrites;
     this.failures = failures;
-    this.blocks = blocks;
+    this.rangeCache = rangeCache;
   }
 
   static RuntimeException translate(
@@ -101,14 +101,14 @@ final class ObjectStoreFileIO implements DelegateFileIO {
         : new CachingOutputFile(
             this,
             file,
-            BlockCachingInputStream.BLOCK_BYTES,
-            bytes -> blocks.put(BlockCachingInputStream.cacheKey(location, 0), bytes));
+            RemoteRangeReader.MAX_WRITTEN_BYTES,
+            bytes -> rangeCache.put(location, bytes));
   }
 
   @Override
   public void deleteFile(String location) {
     sendWrite(location, 0, () -> client.deleteFile(location));
-    blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0));
+    rangeCache.invalidate(location);
   }
 
   @Override
@@ -155,7 +155,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
     } catch (RuntimeException e) {
       return false;
     }
-    locations.forEach(location -> blocks.invalidate(BlockCachingInputStream.cacheKey(location, 0)));
+    rangeCache.invalidateAll(locations);
     return true;
   }
 
@@ -230,12 +230,13 @@ final class ObjectStoreFileIO implements DelegateFileIO {
           && !(location.endsWith(".puffin") && length > MetadataCache.MAX_ENTRY_BYTES)) {
         return ByteBufferInputStream.wrap(ByteBuffer.wrap(fetch(location, this::readAll)));
       }
-      return new BlockCachingInputStream(
-          location,
-          getLength(),
-          (position, target, offset, count) ->
-              send(location, 0, () -> read(position, target, offset, count)),
-          blocks);
+      return new RemoteInputStream(
+          new RemoteRangeReader(
+              location,
+              getLength(),
+              (position, target, offset, count) ->
+                  send(location, 0, () -> read(position, target, offset, count)),
+              rangeCache));
     }
 
     @Override

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.columnar.arrow.GrowableBytes;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.arrow.Vectors;
-import java.io.IOException;
 import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.Set;
@@ -66,7 +65,7 @@ final class FlatColumnCursor implements ColumnCursor {
   private int firstRow;
   private int endRow;
 
-  FlatColumnCursor(ColumnDescriptor leaf, PageReader pages) throws IOException {
+  FlatColumnCursor(ColumnDescriptor leaf, PageReader pages) {
     this.pages = pages;
     this.physical = leaf.getPrimitiveType().getPrimitiveTypeName();
     this.optional = leaf.getMaxDefinitionLevel() > 0;

@@ -1,5 +1,7 @@
 package dev.firn.columnar.parquet;
 
+import static dev.firn.columnar.parquet.ParquetFile.TRAILER_BYTES;
+
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -19,9 +21,6 @@ import org.jspecify.annotations.Nullable;
  * Parquet's library offers no way to keep a column's page index without its row groups' bounds.
  */
 final class FooterEditingOutput extends PositionOutputStream implements OutputFile {
-  /** The footer's length and Parquet's magic number. */
-  private static final int TRAILER_BYTES = 8;
-
   private final org.apache.iceberg.io.PositionOutputStream storage;
   private BitSet unbounded = new BitSet();
 

@@ -30,8 +30,8 @@ final class LeafCursor {
   private long row;
 
   LeafCursor(ColumnDescriptor leaf, ChunkPages chunk) {
-    this.valuesLeft = chunk.pages().getTotalValueCount();
-    this.values = new ColumnReaderImpl(leaf, chunk.pages(), NO_CONVERTER, null);
+    this.valuesLeft = chunk.getTotalValueCount();
+    this.values = new ColumnReaderImpl(leaf, chunk, NO_CONVERTER, null);
     this.physical = leaf.getPrimitiveType().getPrimitiveTypeName();
     this.presentLevel = leaf.getMaxDefinitionLevel();
     this.rows = chunk.rows().iterator();

@@ -20,7 +20,7 @@ import java.util.zip.GZIPOutputStream;
 import org.apache.iceberg.util.ByteBuffers;
 import org.apache.parquet.bytes.BytesInput;
 import org.apache.parquet.bytes.HeapByteBufferAllocator;
-import org.apache.parquet.compression.CompressionCodecFactory;
+import org.apache.parquet.compression.CompressionCodecFactory.BytesInputCompressor;
 import org.apache.parquet.hadoop.metadata.CompressionCodecName;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * Parquet's own factory needs Hadoop's configuration and codec pool, which Firn does not ship. Not
  * thread-safe.
  */
-final class PageCodecFactory implements CompressionCodecFactory {
+final class PageCodecFactory {
   private final int zstdLevel;
   private @Nullable ZstdCompressCtx zstdCompressor;
   private @Nullable ZstdDecompressCtx zstdDecompressor;
@@ -40,8 +40,7 @@ final class PageCodecFactory implements CompressionCodecFactory {
   }
 
   /** The result of a compression is valid until the next one. */
-  @Override
-  public BytesInputCompressor getCompressor(CompressionCodecName codec) {
+  BytesInputCompressor getCompressor(CompressionCodecName codec) {
     return new BytesInputCompressor() {
       @Override
       public BytesInput compress(BytesInput page) throws IOException {
@@ -58,28 +57,7 @@ final class PageCodecFactory implements CompressionCodecFactory {
     };
   }
 
-  @Override
-  public BytesInputDecompressor getDecompressor(CompressionCodecName codec) {
-    return new BytesInputDecompressor() {
-      @Override
-      public BytesInput decompress(BytesInput page, int size) throws IOException {
-        return BytesInput.from(PageCodecFactory.this.decompress(codec, heap(page), size));
-      }
-
-      @Override
-      public void decompress(ByteBuffer page, int pageSize, ByteBuffer target, int size)
-          throws IOException {
-        ByteBuffer compressed = heap(BytesInput.from(page, page.position(), pageSize));
-        target.put(PageCodecFactory.this.decompress(codec, compressed, size));
-      }
-
-      @Override
-      public void release() {}
-    };
-  }
-
-  @Override
-  public void release() {
+  void release() {
     if (zstdCompressor != null) {
       zstdCompressor.close();
       zstdCompressor = null;
@@ -128,8 +106,7 @@ final class PageCodecFactory implements CompressionCodecFactory {
     }
   }
 
-  private byte[] decompress(CompressionCodecName codec, ByteBuffer page, int size)
-      throws IOException {
+  byte[] decompress(CompressionCodecName codec, ByteBuffer page, int size) throws IOException {
     byte[] input = page.array();
     int offset = page.arrayOffset() + page.position();
     int length = page.remaining();

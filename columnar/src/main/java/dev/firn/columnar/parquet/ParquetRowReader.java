@@ -1,29 +1,25 @@
 package dev.firn.columnar.parquet;
 
-import static java.util.stream.Collectors.toSet;
-
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.storage.ByteRange;
 import dev.firn.columnar.arrow.Vectors;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Queue;
+import java.util.function.LongPredicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.ContentFile;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.types.Types.NestedField;
-import org.apache.parquet.ParquetReadOptions;
 import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.parquet.conf.PlainParquetConfiguration;
-import org.apache.parquet.hadoop.ParquetFileReader;
-import org.apache.parquet.hadoop.metadata.BlockMetaData;
-import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnPath;
 import org.apache.parquet.schema.MessageType;
 import org.apache.parquet.schema.PrimitiveType;
 import org.apache.parquet.schema.Type;
@@ -33,11 +29,15 @@ import org.roaringbitmap.RoaringBitmap;
 
 /**
  * Reads chosen rows and columns of one Parquet file into Arrow, by Iceberg field id. Where the file
- * has page indexes, only the pages that hold a chosen row are read. Not thread-safe.
+ * has page indexes, only the pages that hold a chosen row are read.
+ *
+ * <p>A read asks storage once for the offset indexes that it needs, and then once for the pages of
+ * as many row groups as fit in {@link #FETCH_BYTES}, or of one that is larger. Not thread-safe.
  */
 public final class ParquetRowReader implements AutoCloseable {
   private static final int BATCH_ROWS = 8192;
   private static final long BATCH_BYTES = 4 << 20;
+  private static final long FETCH_BYTES = 8 << 20;
 
   /** Receives rows in file order. The vectors and positions are valid only during the call. */
   @FunctionalInterface
@@ -45,14 +45,13 @@ public final class ParquetRowReader implements AutoCloseable {
     void accept(List<FieldVector> vectors, int[] positions, int count);
   }
 
-  private final ParquetFileReader reader;
-  private final MessageType schema;
+  private final ParquetFile file;
+  private final PageCodecFactory codecs = new PageCodecFactory(0);
   private final Map<Integer, Type> columnsById = new HashMap<>();
 
-  private ParquetRowReader(ParquetFileReader reader) {
-    this.reader = reader;
-    this.schema = reader.getFileMetaData().getSchema();
-    for (Type column : schema.getFields()) {
+  private ParquetRowReader(ParquetFile file) {
+    this.file = file;
+    for (Type column : file.schema().getFields()) {
       if (column.getId() != null) {
         columnsById.put(column.getId().intValue(), column);
       }
@@ -63,21 +62,9 @@ public final class ParquetRowReader implements AutoCloseable {
     if (file.format() != FileFormat.PARQUET) {
       throw unreadable(file, "is not Parquet");
     }
-    ParquetReadOptions options =
-        ParquetReadOptions.builder(new PlainParquetConfiguration())
-            .withCodecFactory(new PageCodecFactory(0))
-            .withUseHadoopVectoredIo(false)
-            .usePageChecksumVerification(true)
-            .build();
-    ParquetRowReader rows;
-    try {
-      InputFile input = io.newInputFile(file.location(), file.fileSizeInBytes());
-      rows =
-          new ParquetRowReader(
-              new ParquetFileReader(new ParquetInputFile(input, file.fileSizeInBytes()), options));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    long length = file.fileSizeInBytes();
+    ParquetRowReader rows =
+        new ParquetRowReader(new ParquetFile(io.newInputFile(file.location(), length), length));
     if (rows.columnsById.isEmpty()) {
       rows.close();
       throw unreadable(file, "has no Iceberg field ids");
@@ -88,25 +75,21 @@ public final class ParquetRowReader implements AutoCloseable {
   /** Reads the fields at the given positions. A field that the file lacks has its default. */
   public void read(
       List<NestedField> fields, RoaringBitmap rows, BufferAllocator allocator, Receiver receiver) {
+    Queue<RowGroupSelection> groups = new ArrayDeque<>(select(fields, rows));
     List<FieldVector> vectors = Vectors.create(fields, allocator);
     try {
-      long first = 0;
-      List<BlockMetaData> groups = reader.getRowGroups();
-      for (int group = 0; group < groups.size(); group++) {
-        long end = first + groups.get(group).getRowCount();
-        if (rows.intersects(first, end)) {
-          RoaringBitmap wanted = RoaringBitmap.addOffset(rows.selectRange(first, end), -first);
-          List<ColumnCursor> cursors = new ArrayList<>();
-          for (NestedField field : fields) {
-            cursors.add(cursor(field, group, wanted));
-          }
-          int batchRows = batchRows(groups.get(group), fields);
-          readGroup(cursors, wanted, (int) first, batchRows, vectors, receiver);
+      while (!groups.isEmpty()) {
+        List<RowGroupSelection> next = new ArrayList<>(List.of(groups.remove()));
+        long bytes = next.get(0).bytes();
+        while (!groups.isEmpty() && bytes + groups.element().bytes() <= FETCH_BYTES) {
+          bytes += groups.element().bytes();
+          next.add(groups.remove());
         }
-        first = end;
+        Iterator<ByteBuffer> buffers = file.read(ranges(next)).iterator();
+        for (RowGroupSelection group : next) {
+          readGroup(group, cursors(fields, group, buffers), vectors, receiver);
+        }
       }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     } finally {
       Vectors.close(vectors);
     }
@@ -122,31 +105,59 @@ public final class ParquetRowReader implements AutoCloseable {
       Type column = columnsById.get(field.fieldId());
       columns.add(column != null && column.isPrimitive() ? column.asPrimitiveType() : null);
     }
-    try {
-      return RowRangeBounds.of(reader, columns);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return RowRangeBounds.of(file, columns);
   }
 
   @Override
   public void close() {
-    try {
-      reader.close();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    codecs.release();
+    file.close();
+  }
+
+  /**
+   * Fetches what reading these rows and fields, or some of them, will need.
+   *
+   * @param reserve is asked for the memory that the pages take. If it refuses, only the indexes are
+   *     fetched.
+   */
+  void prefetch(List<NestedField> fields, RoaringBitmap rows, LongPredicate reserve) {
+    List<RowGroupSelection> groups = select(fields, rows);
+    if (reserve.test(groups.stream().mapToLong(RowGroupSelection::bytes).sum())) {
+      file.prefetch(ranges(groups));
     }
   }
 
+  void dropPrefetched() {
+    file.dropPrefetched();
+  }
+
+  private List<RowGroupSelection> select(List<NestedField> fields, RoaringBitmap rows) {
+    List<ColumnPath> leaves = new ArrayList<>();
+    for (NestedField field : fields) {
+      leaves(field).forEach(leaf -> leaves.add(ColumnPath.get(leaf.getPath())));
+    }
+    return RowGroupSelection.of(file, leaves, rows);
+  }
+
+  private List<ColumnDescriptor> leaves(NestedField field) {
+    Type column = columnsById.get(field.fieldId());
+    return column == null
+        ? List.of()
+        : new MessageType(file.schema().getName(), column).getColumns();
+  }
+
+  private static List<ByteRange> ranges(List<RowGroupSelection> groups) {
+    return groups.stream().flatMap(RowGroupSelection::ranges).toList();
+  }
+
   private static void readGroup(
+      RowGroupSelection group,
       List<ColumnCursor> cursors,
-      RoaringBitmap wanted,
-      int firstRow,
-      int batchRows,
       List<FieldVector> vectors,
       Receiver receiver) {
+    int batchRows = (int) Math.max(1, Math.min(BATCH_ROWS, group.rowsIn(BATCH_BYTES)));
     int[] positions = new int[batchRows];
-    BatchIterator batches = wanted.getBatchIterator();
+    BatchIterator batches = group.rows().getBatchIterator();
     while (batches.hasNext()) {
       int count = batches.nextBatch(positions);
       if (count == 0) {
@@ -158,37 +169,37 @@ public final class ParquetRowReader implements AutoCloseable {
       }
       Vectors.seal(vectors, count);
       for (int i = 0; i < count; i++) {
-        positions[i] += firstRow;
+        positions[i] += group.firstRow();
       }
       receiver.accept(vectors, positions, count);
     }
   }
 
-  private int batchRows(BlockMetaData group, List<NestedField> fields) {
-    Set<Integer> ids = fields.stream().map(NestedField::fieldId).collect(toSet());
-    long bytes = 1;
-    for (ColumnChunkMetaData chunk : group.getColumns()) {
-      Type.ID id = schema.getType(chunk.getPath().toArray()[0]).getId();
-      if (id != null && ids.contains(id.intValue())) {
-        bytes += chunk.getTotalUncompressedSize();
-      }
+  /** Takes the buffers of the group's ranges. */
+  private List<ColumnCursor> cursors(
+      List<NestedField> fields, RowGroupSelection group, Iterator<ByteBuffer> buffers) {
+    Iterator<PageSelection> chunks = group.chunks().iterator();
+    List<ColumnCursor> cursors = new ArrayList<>();
+    for (NestedField field : fields) {
+      cursors.add(cursor(field, chunks, buffers));
     }
-    return (int) Math.max(1, Math.min(BATCH_ROWS, group.getRowCount() * BATCH_BYTES / bytes));
+    return cursors;
   }
 
-  private ColumnCursor cursor(NestedField field, int group, RoaringBitmap wanted)
-      throws IOException {
+  private ColumnCursor cursor(
+      NestedField field, Iterator<PageSelection> chunks, Iterator<ByteBuffer> buffers) {
     Type column = columnsById.get(field.fieldId());
     if (column == null) {
       return ColumnCursor.constant(field.initialDefault());
     }
     List<LeafCursor> leaves = new ArrayList<>();
-    for (ColumnDescriptor leaf : new MessageType(schema.getName(), column).getColumns()) {
-      ChunkPages pages = ChunkPages.read(reader, group, leaf, wanted);
-      if (column.isPrimitive()
-          && FlatColumnCursor.canRead(
-              ChunkPages.chunk(reader.getRowGroups().get(group), leaf.getPath()))) {
-        return new FlatColumnCursor(leaf, pages.pages());
+    for (ColumnDescriptor leaf : leaves(field)) {
+      PageSelection selection = chunks.next();
+      List<ByteBuffer> bytes = new ArrayList<>();
+      selection.ranges().forEach(unused -> bytes.add(buffers.next()));
+      ChunkPages pages = new ChunkPages(file, selection, bytes, codecs);
+      if (column.isPrimitive() && FlatColumnCursor.canRead(selection.chunk())) {
+        return new FlatColumnCursor(leaf, pages);
       }
       leaves.add(new LeafCursor(leaf, pages));
     }

@@ -1,14 +1,13 @@
 package dev.firn.columnar.parquet;
 
 import dev.firn.columnar.keys.ColumnBounds;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import org.apache.parquet.column.statistics.Statistics;
-import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
 import org.apache.parquet.internal.column.columnindex.ColumnIndex;
@@ -25,18 +24,26 @@ import org.jspecify.annotations.Nullable;
  */
 public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
 
-  static List<RowRangeBounds> of(ParquetFileReader file, List<@Nullable PrimitiveType> columns)
-      throws IOException {
+  static List<RowRangeBounds> of(ParquetFile file, List<@Nullable PrimitiveType> columns) {
+    List<ColumnChunkMetaData> chunks = new ArrayList<>();
+    for (BlockMetaData group : file.rowGroups()) {
+      for (PrimitiveType column : columns) {
+        if (column != null) {
+          chunks.add(ParquetFile.chunk(group, column.getName()));
+        }
+      }
+    }
+    Map<ColumnChunkMetaData, ColumnIndex> indexes = file.loadIndexes(chunks, true);
     List<RowRangeBounds> ranges = new ArrayList<>();
     int first = 0;
-    for (BlockMetaData group : file.getRowGroups()) {
+    for (BlockMetaData group : file.rowGroups()) {
       int rows = Math.toIntExact(group.getRowCount());
       List<List<RowRangeBounds>> pagesByColumn = new ArrayList<>();
       for (PrimitiveType column : columns) {
         pagesByColumn.add(
             column == null
                 ? List.of(new RowRangeBounds(0, rows, List.of()))
-                : pages(file, group, column));
+                : pages(file, indexes, group, column));
       }
       for (RowRangeBounds page : pagesByColumn.get(0)) {
         ranges.add(
@@ -64,11 +71,14 @@ public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
   }
 
   private static List<RowRangeBounds> pages(
-      ParquetFileReader file, BlockMetaData group, PrimitiveType column) throws IOException {
-    ColumnChunkMetaData chunk = ChunkPages.chunk(group, column.getName());
+      ParquetFile file,
+      Map<ColumnChunkMetaData, ColumnIndex> indexes,
+      BlockMetaData group,
+      PrimitiveType column) {
+    ColumnChunkMetaData chunk = ParquetFile.chunk(group, column.getName());
     int rows = (int) group.getRowCount();
-    ColumnIndex values = file.readColumnIndex(chunk);
-    OffsetIndex offsets = values == null ? null : file.readOffsetIndex(chunk);
+    ColumnIndex values = indexes.get(chunk);
+    OffsetIndex offsets = file.offsetIndex(chunk);
     if (values == null || offsets == null || values.getNullCounts() == null) {
       Statistics<?> whole = chunk.getStatistics();
       List<ColumnBounds> bounds =

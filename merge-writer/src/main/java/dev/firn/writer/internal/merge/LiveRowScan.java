@@ -3,14 +3,11 @@ package dev.firn.writer.internal.merge;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
-import dev.firn.columnar.parquet.ParquetRowReader;
-import dev.firn.writer.internal.files.LiveDataFile;
+import dev.firn.columnar.parquet.MultiFileReader;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.util.Arrays;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -19,7 +16,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.FieldVector;
-import org.roaringbitmap.RoaringBitmap;
+import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * A pass over the key and some more columns of every row that is not deleted, softly or otherwise.
@@ -48,25 +45,29 @@ public final class LiveRowScan {
             .filter(column -> column >= 0)
             .boxed()
             .toList();
-    Map<LiveDataFile, RoaringBitmap> rows = new LinkedHashMap<>();
-    work.files().live().forEach(file -> rows.put(file, work.liveRows(file)));
-    for (Map.Entry<LiveDataFile, RoaringBitmap> entry : rows.entrySet()) {
-      try (ParquetRowReader parquet = work.open(entry.getKey())) {
-        parquet.read(
-            columns.stream().map(layout.fields()::get).toList(),
-            entry.getValue(),
-            work.allocator(),
-            (read, positions, count) -> {
-              List<FieldVector> vectors =
-                  IntStream.range(0, layout.fields().size())
-                      .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
-                      .toList();
-              IntPredicate present =
-                  row -> deleted < 0 || !VectorValues.isTrue(vectors.get(deleted), row);
-              receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
-            });
-      }
-    }
+    List<NestedField> fields = columns.stream().map(layout.fields()::get).toList();
+    List<MultiFileReader.Selection> files =
+        work.files().live().stream()
+            .map(file -> new MultiFileReader.Selection(file.file(), fields, work.liveRows(file)))
+            .toList();
+    MultiFileReader.readOnce(
+        work.io(),
+        files,
+        file -> file,
+        (file, parquet) ->
+            parquet.read(
+                fields,
+                file.rows(),
+                work.allocator(),
+                (read, positions, count) -> {
+                  List<FieldVector> vectors =
+                      IntStream.range(0, layout.fields().size())
+                          .mapToObj(column -> read.get(Math.max(0, columns.indexOf(column))))
+                          .toList();
+                  IntPredicate present =
+                      row -> deleted < 0 || !VectorValues.isTrue(vectors.get(deleted), row);
+                  receiver.accept(vectors, IntStream.range(0, count).filter(present).toArray());
+                }));
   }
 
   /** Passes a delete for each row that the test picks. */

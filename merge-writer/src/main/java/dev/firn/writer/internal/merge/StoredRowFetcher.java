@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.arrow.Vectors;
+import dev.firn.columnar.parquet.MultiFileReader;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.IntConsumer;
 import org.apache.arrow.vector.FieldVector;
+import org.apache.iceberg.types.Types.NestedField;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
@@ -47,13 +48,14 @@ public final class StoredRowFetcher implements AutoCloseable {
   private final int deletedColumn;
   private final List<FieldVector> vectors;
   private final Map<LiveDataFile, Request> requests = new LinkedHashMap<>();
-  private final Map<LiveDataFile, ParquetRowReader> open = new LinkedHashMap<>();
+  private final MultiFileReader files;
   private int fetched;
   private long bytes;
 
   public StoredRowFetcher(MergeContext work, RowLocations locations) {
     this.work = work;
     this.locations = locations;
+    this.files = new MultiFileReader(work.io(), MAX_OPEN_FILES);
     this.deletedColumn = work.layout().deletedColumn();
     this.vectors = Vectors.create(work.layout().fields(), work.allocator());
   }
@@ -103,34 +105,44 @@ public final class StoredRowFetcher implements AutoCloseable {
   }
 
   private void fetch(boolean single, boolean withRescued) {
-    WriteLayout layout = work.layout();
-    for (Map.Entry<LiveDataFile, Request> entry : requests.entrySet()) {
-      Request request = entry.getValue();
-      request.columns.set(layout.rescuedColumn(), withRescued);
+    for (Request request : requests.values()) {
+      request.columns.set(work.layout().rescuedColumn(), withRescued);
       if (deletedColumn >= 0) {
         request.columns.set(deletedColumn);
       }
-      request.firstFetched = fetched;
-      int[] columns = request.columns.stream().toArray();
-      reader(entry.getKey())
-          .read(
-              Arrays.stream(columns).mapToObj(layout.fields()::get).toList(),
-              request.rows,
-              work.allocator(),
-              (read, positions, count) -> {
-                bytes += Vectors.bytes(read, 0, count);
-                if (bytes > MAX_BYTES && !single) {
-                  throw new TooLarge();
-                }
-                for (int i = 0; i < columns.length; i++) {
-                  for (int row = 0; row < count; row++) {
-                    VectorValues.copy(read.get(i), row, vectors.get(columns[i]), fetched + row);
-                  }
-                }
-                fetched += count;
-              });
     }
+    files.forEach(
+        List.copyOf(requests.entrySet()),
+        entry ->
+            new MultiFileReader.Selection(
+                entry.getKey().file(), fields(entry.getValue()), entry.getValue().rows),
+        (entry, file) -> read(file, entry.getValue(), single));
     Vectors.seal(vectors, fetched);
+  }
+
+  private void read(ParquetRowReader file, Request request, boolean single) {
+    request.firstFetched = fetched;
+    int[] columns = request.columns.stream().toArray();
+    file.read(
+        fields(request),
+        request.rows,
+        work.allocator(),
+        (read, positions, count) -> {
+          bytes += Vectors.bytes(read, 0, count);
+          if (bytes > MAX_BYTES && !single) {
+            throw new TooLarge();
+          }
+          for (int i = 0; i < columns.length; i++) {
+            for (int row = 0; row < count; row++) {
+              VectorValues.copy(read.get(i), row, vectors.get(columns[i]), fetched + row);
+            }
+          }
+          fetched += count;
+        });
+  }
+
+  private List<NestedField> fields(Request request) {
+    return request.columns.stream().mapToObj(work.layout().fields()::get).toList();
   }
 
   /** A vector per field of the layout. */
@@ -154,13 +166,6 @@ public final class StoredRowFetcher implements AutoCloseable {
   @Override
   public void close() {
     Vectors.close(vectors);
-    open.values().forEach(ParquetRowReader::close);
-  }
-
-  private ParquetRowReader reader(LiveDataFile file) {
-    if (open.size() == MAX_OPEN_FILES && !open.containsKey(file)) {
-      requireNonNull(open.remove(open.keySet().iterator().next())).close();
-    }
-    return open.computeIfAbsent(file, unused -> work.open(file));
+    files.close();
   }
 }
