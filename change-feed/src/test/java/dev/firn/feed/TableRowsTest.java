@@ -138,7 +138,7 @@ class TableRowsTest {
     assertRows(TableRowsTest::survives);
 
     try (ParquetRowReader parquet = ParquetRowReader.open(table.io(), file)) {
-      assertThat(parquet.rowRangeBounds(List.of(SCHEMA.findField(1))))
+      assertThat(parquet.rowRangeBounds(List.of(SCHEMA.findField(1)), bounds -> true))
           .hasSameSizeAs(file.splitOffsets())
           .allSatisfy(
               zone -> {

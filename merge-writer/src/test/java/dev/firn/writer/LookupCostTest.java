@@ -110,6 +110,42 @@ class LookupCostTest {
   }
 
   @Test
+  void aColdLookupReadsThePageIndexOfItsOwnRowGroupAlone() {
+    TableSpec spec =
+        keyedByFirst(
+            SCHEMA,
+            Map.of(
+                TableProperties.PARQUET_PAGE_ROW_LIMIT, "10",
+                TableProperties.PARQUET_ROW_GROUP_SIZE_BYTES, "60000"));
+    lake.copy(spec, LongStream.range(0, 40_000).mapToObj(id -> row(id, 0, null)).toList());
+    assertThat(lake.stored("data")).hasSize(1);
+    lake.commit(spec, delete(25_000L));
+    assertThat(lake.io().dataBytesRead()).as("of 4,000 pages' indexes").isBetween(1L, 30_000L);
+    assertThat(lake.rows(Expressions.in("id", 25_000L, 25_001L)))
+        .containsExactly(row(25_001L, 0, null));
+  }
+
+  @Test
+  void aLargeDictionaryIsReadOnlyForThePagesThatUseIt() {
+    // Pages of nulls, pages of values that each come three times, and pages of unique values.
+    List<List<Object>> rows = new ArrayList<>();
+    for (long id = 0; id < 60_000; id++) {
+      byte[] noise = new byte[24];
+      new Random(id < 40_000 ? id / 3 : id).nextBytes(noise);
+      rows.add(row(id, 0, id < 20_000 ? null : ByteBuffer.wrap(noise)));
+    }
+    TableSpec spec = keyedByFirst(SCHEMA);
+    lake.copy(spec, rows);
+    for (long id : List.of(59_000L, 39_000L, 20_001L, 5L)) {
+      lake.io().reset();
+      lake.commit(spec, update(id, 1, ABSENT));
+      assertThat(lake.io().dataBytesRead() > 100_000).as("row %d", id).isEqualTo(id < 40_000);
+      assertThat(lake.rows(Expressions.equal("id", id)))
+          .containsExactly(row(id, 1, rows.get((int) id).get(2)));
+    }
+  }
+
+  @Test
   void theIndexTakesAtMost24BytesForALongKey() {
     for (int rows = 100_000; rows <= 160_000; rows += 30_000) {
       lake.commit(SPEC, inserts(rows == 100_000 ? 0 : rows - 30_000, rows));

@@ -1,5 +1,6 @@
 package dev.firn.columnar.parquet;
 
+import dev.firn.catalog.storage.ByteRange;
 import it.unimi.dsi.fastutil.longs.LongList;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -26,7 +27,15 @@ import org.jspecify.annotations.Nullable;
  * The fetched pages of a {@link PageSelection}. Each is checked and decompressed when it is read.
  */
 final class ChunkPages implements PageReader {
-  private record StoredPage(PageHeader header, ByteBuffer bytes) {}
+  private record StoredPage(PageHeader header, ByteBuffer bytes) {
+    boolean usesDictionary() {
+      return encoding(
+              header.isSetData_page_header_v2()
+                  ? header.getData_page_header_v2().getEncoding()
+                  : header.getData_page_header().getEncoding())
+          .usesDictionary();
+    }
+  }
 
   private final ParquetFile file;
   private final PageSelection selection;
@@ -56,6 +65,10 @@ final class ChunkPages implements PageReader {
     LongList firstRows = selection.firstRows();
     if (firstRows == null ? valueCount != chunkValues : pages.size() != firstRows.size()) {
       throw file.damaged("a column does not have the pages that its metadata lists", null);
+    }
+    ByteRange deferred = selection.deferredDictionary();
+    if (deferred != null && pages.stream().anyMatch(StoredPage::usesDictionary)) {
+      takePage(file.read(List.of(deferred)).get(0));
     }
   }
 

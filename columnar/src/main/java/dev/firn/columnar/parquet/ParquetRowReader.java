@@ -3,6 +3,7 @@ package dev.firn.columnar.parquet;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.storage.ByteRange;
 import dev.firn.columnar.arrow.Vectors;
+import dev.firn.columnar.keys.ColumnBounds;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.function.LongPredicate;
+import java.util.function.Predicate;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.ContentFile;
@@ -96,16 +98,17 @@ public final class ParquetRowReader implements AutoCloseable {
   }
 
   /**
-   * Divides the file at the page boundaries of the first field, and gives the bounds of each field
-   * in each range of rows.
+   * Divides the file at the page boundaries of the first field, and gives those ranges of rows
+   * whose bounds on the fields pass the filter.
    */
-  public List<RowRangeBounds> rowRangeBounds(List<NestedField> fields) {
+  public List<RowRangeBounds> rowRangeBounds(
+      List<NestedField> fields, Predicate<List<ColumnBounds>> filter) {
     List<@Nullable PrimitiveType> columns = new ArrayList<>();
     for (NestedField field : fields) {
       Type column = columnsById.get(field.fieldId());
       columns.add(column != null && column.isPrimitive() ? column.asPrimitiveType() : null);
     }
-    return RowRangeBounds.of(file, columns);
+    return RowRangeBounds.of(file, columns, filter);
   }
 
   @Override

@@ -5,8 +5,11 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.function.Predicate;
 import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
@@ -24,34 +27,40 @@ import org.jspecify.annotations.Nullable;
  */
 public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
 
-  static List<RowRangeBounds> of(ParquetFile file, List<@Nullable PrimitiveType> columns) {
+  /** The page indexes of a row group are read only if its own bounds pass the filter. */
+  static List<RowRangeBounds> of(
+      ParquetFile file,
+      List<@Nullable PrimitiveType> columns,
+      Predicate<List<ColumnBounds>> filter) {
+    Map<Integer, BlockMetaData> groupsByFirstRow = new LinkedHashMap<>();
     List<ColumnChunkMetaData> chunks = new ArrayList<>();
+    int next = 0;
     for (BlockMetaData group : file.rowGroups()) {
-      for (PrimitiveType column : columns) {
-        if (column != null) {
-          chunks.add(ParquetFile.chunk(group, column.getName()));
-        }
+      int rows = Math.toIntExact(group.getRowCount());
+      List<List<RowRangeBounds>> wholeColumns =
+          columns.stream().map(column -> List.of(whole(group, column))).toList();
+      if (rows > 0
+          && filter.test(enclosing(new RowRangeBounds(0, rows, List.of()), wholeColumns))) {
+        groupsByFirstRow.put(next, group);
+        columns.stream()
+            .filter(Objects::nonNull)
+            .forEach(column -> chunks.add(ParquetFile.chunk(group, column.getName())));
       }
+      next += rows;
     }
     Map<ColumnChunkMetaData, ColumnIndex> indexes = file.loadIndexes(chunks, true);
     List<RowRangeBounds> ranges = new ArrayList<>();
-    int first = 0;
-    for (BlockMetaData group : file.rowGroups()) {
-      int rows = Math.toIntExact(group.getRowCount());
-      List<List<RowRangeBounds>> pagesByColumn = new ArrayList<>();
-      for (PrimitiveType column : columns) {
-        pagesByColumn.add(
-            column == null
-                ? List.of(new RowRangeBounds(0, rows, List.of()))
-                : pages(file, indexes, group, column));
-      }
-      for (RowRangeBounds page : pagesByColumn.get(0)) {
-        ranges.add(
-            new RowRangeBounds(
-                first + page.first, first + page.end, enclosing(page, pagesByColumn)));
-      }
-      first += rows;
-    }
+    groupsByFirstRow.forEach(
+        (first, group) -> {
+          List<List<RowRangeBounds>> pagesByColumn =
+              columns.stream().map(column -> pages(file, indexes, group, column)).toList();
+          for (RowRangeBounds page : pagesByColumn.get(0)) {
+            List<ColumnBounds> bounds = enclosing(page, pagesByColumn);
+            if (filter.test(bounds)) {
+              ranges.add(new RowRangeBounds(first + page.first, first + page.end, bounds));
+            }
+          }
+        });
     return ranges;
   }
 
@@ -70,25 +79,33 @@ public record RowRangeBounds(int first, int end, List<ColumnBounds> bounds) {
     return bounds;
   }
 
+  private static RowRangeBounds whole(BlockMetaData group, @Nullable PrimitiveType column) {
+    int rows = (int) group.getRowCount();
+    if (column != null) {
+      Statistics<?> values = ParquetFile.chunk(group, column.getName()).getStatistics();
+      if (values != null && values.hasNonNullValue() && values.getNumNulls() == 0) {
+        ByteBuffer lower = ByteBuffer.wrap(values.getMinBytes());
+        ByteBuffer upper = ByteBuffer.wrap(values.getMaxBytes());
+        return new RowRangeBounds(0, rows, bounds(column, lower, upper));
+      }
+    }
+    return new RowRangeBounds(0, rows, List.of());
+  }
+
   private static List<RowRangeBounds> pages(
       ParquetFile file,
       Map<ColumnChunkMetaData, ColumnIndex> indexes,
       BlockMetaData group,
-      PrimitiveType column) {
+      @Nullable PrimitiveType column) {
+    if (column == null) {
+      return List.of(whole(group, null));
+    }
     ColumnChunkMetaData chunk = ParquetFile.chunk(group, column.getName());
     int rows = (int) group.getRowCount();
     ColumnIndex values = indexes.get(chunk);
     OffsetIndex offsets = file.offsetIndex(chunk);
     if (values == null || offsets == null || values.getNullCounts() == null) {
-      Statistics<?> whole = chunk.getStatistics();
-      List<ColumnBounds> bounds =
-          whole != null && whole.hasNonNullValue() && whole.getNumNulls() == 0
-              ? bounds(
-                  column,
-                  ByteBuffer.wrap(whole.getMinBytes()),
-                  ByteBuffer.wrap(whole.getMaxBytes()))
-              : List.of();
-      return List.of(new RowRangeBounds(0, rows, bounds));
+      return List.of(whole(group, column));
     }
     List<Long> nulls = values.getNullCounts();
     List<ByteBuffer> lower = values.getMinValues();

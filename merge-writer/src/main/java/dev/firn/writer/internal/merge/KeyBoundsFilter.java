@@ -31,10 +31,8 @@ final class KeyBoundsFilter {
   /** The rows of the pages whose bounds hold a wanted key. */
   RoaringBitmap candidates(ParquetRowReader file) {
     RoaringBitmap rows = new RoaringBitmap();
-    for (RowRangeBounds range : file.rowRangeBounds(encoder.fields())) {
-      if (mayBeWithin(range.bounds())) {
-        rows.add((long) range.first(), range.end());
-      }
+    for (RowRangeBounds range : file.rowRangeBounds(encoder.fields(), this::mayBeWithin)) {
+      rows.add((long) range.first(), range.end());
     }
     return rows;
   }

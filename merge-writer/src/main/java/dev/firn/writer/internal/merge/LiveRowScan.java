@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.merge;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
@@ -47,9 +48,9 @@ public final class LiveRowScan {
             .toList();
     List<NestedField> fields = columns.stream().map(layout.fields()::get).toList();
     List<MultiFileReader.Selection> files =
-        work.files().live().stream()
-            .map(file -> new MultiFileReader.Selection(file.file(), fields, work.liveRows(file)))
-            .toList();
+        Overlap.map(
+            work.files().live(),
+            file -> new MultiFileReader.Selection(file.file(), fields, work.liveRows(file)));
     MultiFileReader.readOnce(
         work.io(),
         files,
