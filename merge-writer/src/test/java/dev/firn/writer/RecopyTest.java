@@ -228,6 +228,32 @@ class RecopyTest {
     assertThat(summary()).containsEntry("added-records", "2");
   }
 
+  /** Some catalogs take one snapshot in an update, and limit the size of metadata. */
+  @Test
+  void aLongCopyStagesOneSnapshotAtATimeAndKeepsFew() {
+    lake.copy(KEYED, notes(0, 3));
+    lake.commit(KEYED, TestChange.update(1L, "has a deletion vector", null));
+    List<List<Object>> before = lake.rows(Expressions.alwaysTrue());
+    try (MergeWriter writer = lake.writer(KEYED);
+        BulkLoad load = writer.newLoad()) {
+      for (List<Object> row : rows.subList(0, 50)) {
+        long sequence = lake.metadata().lastSequenceNumber();
+        write(writer, load, List.of(row));
+        writer.stage(load, new CommitInfo(CommitInfo.Kind.COPY, "99", "up to " + row.get(0)));
+        assertThat(lake.metadata().lastSequenceNumber()).isEqualTo(sequence + 1);
+      }
+    }
+    assertThat(lake.table().snapshots()).hasSizeLessThan(30);
+    assertThat(lake.orphans()).isEmpty();
+    lake.assertHolds(before);
+
+    try (MergeWriter writer = lake.writer(KEYED)) {
+      writer.replaceWith(writer.resumeLoad());
+      writer.commit(COPY);
+    }
+    lake.assertHolds(rows.subList(0, 50));
+  }
+
   @Test
   void aComparisonThatKeepsLosingToAnotherEngineGivesWay() {
     lake.copy(KEYED, rows);

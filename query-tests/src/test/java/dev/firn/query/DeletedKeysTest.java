@@ -3,7 +3,9 @@ package dev.firn.query;
 import static org.apache.iceberg.types.Types.NestedField.optional;
 import static org.apache.iceberg.types.Types.NestedField.required;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.ChangeBatch.Operation;
@@ -14,16 +16,19 @@ import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.WriterSettings;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.transforms.Transforms;
 import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -54,6 +59,9 @@ class DeletedKeysTest {
           TableIdentifier.of("public", "stock"),
           STOCK,
           Map.of(TableProperties.FORMAT_VERSION, kind == CatalogKind.REST ? "2" : "3"));
+      if (site.rest != null) {
+        site.rest.enforceLimits(1_000_000);
+      }
       commit(pipeline, Operation.DELETE, 5, 9);
       commit(pipeline, Operation.INSERT, 1, 1, 2, 3);
       commit(pipeline, Operation.INSERT, 1, 4);
@@ -73,6 +81,41 @@ class DeletedKeysTest {
                   "SELECT id, version FROM stock FOR VERSION AS OF 'firn-deleted-keys' ORDER BY"
                       + " id"))
           .containsExactly("1|2", "2|2", "4|1", "9|5");
+    }
+  }
+
+  /** A REST catalog gets the snapshot of the deleted keys first, and may fail before the rows'. */
+  @Test
+  void halfACommitShowsNothingAndLeavesNothing() throws SQLException {
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      PostgresPipeline pipeline = site.pipeline;
+      LakeView lake = pipeline.lake();
+      site.rest.enforceLimits(1_000_000);
+      LakeTableResolver.create(
+          lake.open(),
+          TableIdentifier.of("public", "stock"),
+          STOCK,
+          Map.of(TableProperties.FORMAT_VERSION, "3"));
+      commit(pipeline, Operation.INSERT, 1, 1, 2, 3);
+
+      // The first attempt is refused, and the second gets no answer.
+      Iterator<Integer> replies = List.of(0, 409, 0, 500).iterator();
+      site.rest.failBefore(
+          request -> request.startsWith("POST") && replies.hasNext() ? replies.next() : 0);
+      assertThatThrownBy(() -> commit(pipeline, Operation.DELETE, 9, 1))
+          .isInstanceOf(FirnException.OutsideFailure.class);
+      Table broken = lake.table("stock");
+      assertThat(broken.refs()).containsOnlyKeys("main");
+      assertThat(broken.snapshots())
+          .hasSize(3)
+          .allMatch(snapshot -> !snapshot.allManifests(broken.io()).isEmpty());
+
+      commit(pipeline, Operation.DELETE, 2, 2);
+      commit(pipeline, Operation.INSERT, 2, 1, 2);
+      assertThat(lake.query("SELECT * FROM stock ORDER BY id"))
+          .containsExactly("1|2|north", "3|1|north");
+      assertThat(lake.table("stock").snapshots()).hasSize(lake.history("stock").size() + 1);
+      assertThat(site.rest.violations()).isEmpty();
     }
   }
 

@@ -33,7 +33,7 @@ class RemoteLakeFailuresTest {
       site.with(Map.of("credential", "firn:" + WRONG));
       assertRefused(pipeline.engine()::sync, site.rest.uri(), "credentials");
       site.properties.remove("credential");
-      assertRefused(site.with(Map.of("token", WRONG))::probe, "Not authorized");
+      assertRefused(() -> site.with(Map.of("token", WRONG)).probe(0), "Not authorized");
 
       site.with(Map.of("token", RestCatalogServer.TOKEN, "rest.client.max-retries", "1"));
       pipeline.sync();
@@ -89,25 +89,26 @@ class RemoteLakeFailuresTest {
       String role = site.database.name() + "_reader";
       LakeSettings stranger =
           site.with(Map.of("uri", uri + "?password=" + WRONG, "jdbc.user", role));
-      assertRefused(stranger::probe, uri, role, "credentials");
+      assertRefused(() -> stranger.probe(0), uri, role, "credentials");
       assertThat(stranger + " " + stranger.trinoProperties()).doesNotContain(WRONG);
 
       site.database.execute(
           "CREATE ROLE " + role + " LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC");
-      assertRefused(stranger::probe, "permission denied for schema public");
+      assertRefused(() -> stranger.probe(0), "permission denied for schema public");
       site.with(Map.of()).open().close();
       site.database.execute("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role);
-      assertRefused(stranger::probe, "permission denied for table iceberg_");
+      assertRefused(() -> stranger.probe(0), "permission denied for table iceberg_");
 
       assertRefused(
           site.with(Map.of("uri", "jdbc:unheard://127.0.0.1/x?password=" + WRONG))::open,
           "driver",
           "FIRN_JARS");
       assertRefused(
-          site.with(Map.of("io-impl", "com.example.Missing"))::probe,
+          () -> site.with(Map.of("io-impl", "com.example.Missing")).probe(0),
           "com.example.Missing",
           "FIRN_JARS");
-      assertRefused(site.with(Map.of("warehouse", "hdfs://127.0.0.1/lake"))::probe, "io-impl");
+      assertRefused(
+          () -> site.with(Map.of("warehouse", "hdfs://127.0.0.1/lake")).probe(0), "io-impl");
 
       try (Lake lake = site.with(Map.of()).open()) {
         site.database.execute(
@@ -126,7 +127,7 @@ class RemoteLakeFailuresTest {
 
       LakeSettings stranger = site.with(Map.of("s3.secret-access-key", WRONG));
       assertRefused(site.pipeline.engine()::sync, "The storage at s3://", "credentials");
-      assertRefused(stranger::probe, "credentials");
+      assertRefused(() -> stranger.probe(0), "credentials");
       assertThat(stranger.trinoProperties())
           .containsEntry("s3.aws-secret-key", "${ENV:LAKE_S3_SECRET_ACCESS_KEY}");
 

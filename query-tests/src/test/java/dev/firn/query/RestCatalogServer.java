@@ -10,10 +10,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 import java.util.stream.Stream;
+import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.MetadataUpdate;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableMetadataParser;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.RESTException;
 import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.apache.iceberg.rest.HTTPHeaders;
@@ -22,6 +30,7 @@ import org.apache.iceberg.rest.RESTCatalogAdapter;
 import org.apache.iceberg.rest.RESTCatalogServlet;
 import org.apache.iceberg.rest.RESTResponse;
 import org.apache.iceberg.rest.credentials.ImmutableCredential;
+import org.apache.iceberg.rest.requests.UpdateTableRequest;
 import org.apache.iceberg.rest.responses.ErrorResponse;
 import org.apache.iceberg.rest.responses.LoadTableResponse;
 import org.apache.iceberg.rest.responses.OAuthTokenResponse;
@@ -43,6 +52,10 @@ final class RestCatalogServer implements AutoCloseable {
   private volatile Map<String, String> vended = Map.of();
   private volatile ToIntFunction<String> failBefore = request -> 0;
   private volatile ToIntFunction<String> failAfter = request -> 0;
+
+  private volatile boolean strict;
+  private volatile int maxMetadataBytes = Integer.MAX_VALUE;
+  private final Queue<String> violations = new ConcurrentLinkedQueue<>();
 
   /** The properties name a warehouse, and how the server itself reaches it. */
   RestCatalogServer(Path folder, Map<String, String> storage) {
@@ -85,6 +98,32 @@ final class RestCatalogServer implements AutoCloseable {
     failAfter = status;
   }
 
+  /**
+   * From now on refuses two snapshots in an update as Unity Catalog does, large metadata as BigLake
+   * does, and a drop without a purge as S3 Tables does.
+   */
+  void enforceLimits(int metadataBytes) {
+    strict = true;
+    maxMetadataBytes = metadataBytes;
+  }
+
+  /** The updates that those limits have refused. */
+  List<String> violations() {
+    return List.copyOf(violations);
+  }
+
+  /** Expires all old snapshots, except like S3 Tables in a table that has a tag or a branch. */
+  void expireSnapshots() {
+    for (Namespace namespace : backend.listNamespaces()) {
+      for (TableIdentifier id : backend.listTables(namespace)) {
+        Table table = backend.loadTable(id);
+        if (table.refs().keySet().equals(Set.of("main"))) {
+          table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
+        }
+      }
+    }
+  }
+
   /** The requests since the last call. */
   List<String> takeRequests() {
     return Stream.generate(requests::poll).takeWhile(Objects::nonNull).toList();
@@ -122,6 +161,9 @@ final class RestCatalogServer implements AutoCloseable {
       String login = header(request, "Authorization");
       fail(login.equals("Bearer " + TOKEN) ? 0 : 401, "refused " + login, errors);
       fail(failBefore.applyAsInt(line), "on cue", errors);
+      if (strict) {
+        checkLimits(request, line, errors);
+      }
       T response = super.execute(request, type, errors, unused -> {});
       fail(failAfter.applyAsInt(line), "on cue", errors);
       if (response instanceof LoadTableResponse table
@@ -137,6 +179,35 @@ final class RestCatalogServer implements AutoCloseable {
                 .build());
       }
       return response;
+    }
+
+    private void checkLimits(HTTPRequest request, String line, Consumer<ErrorResponse> errors) {
+      if (line.matches("DELETE .*/tables/.*")
+          && !"true".equals(request.queryParameters().get("purgeRequested"))) {
+        fail(400, "A table can only be dropped with a purge", errors);
+      }
+      if (!(request.body() instanceof UpdateTableRequest update)) {
+        return;
+      }
+      if (update.updates().stream().filter(MetadataUpdate.AddSnapshot.class::isInstance).count()
+          > 1) {
+        violations.add(line + " has several snapshots");
+        fail(409, "Adding multiple snapshots in a single update is not supported.", errors);
+      }
+      String[] path = request.path().split("/", -1);
+      BaseTable table = (BaseTable) backend.loadTable(TableIdentifier.of(path[2], path[4]));
+      TableMetadata.Builder next = TableMetadata.buildFrom(table.operations().current());
+      int bytes;
+      try {
+        update.updates().forEach(change -> change.applyTo(next));
+        bytes = TableMetadataParser.toJson(next.build()).length();
+      } catch (RuntimeException refusedAnyway) {
+        return;
+      }
+      if (bytes > maxMetadataBytes) {
+        violations.add(line + " makes " + bytes + " bytes");
+        fail(400, "The metadata file is too large", errors);
+      }
     }
 
     private static String header(HTTPRequest request, String name) {

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.CatalogProperties;
@@ -84,7 +85,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
   }
 
   @Override
-  public void checkWritable(Namespace namespace, int formatVersion) {
+  public List<String> checkWritable(Namespace namespace, int formatVersion, long metadataBytes) {
     Path folder = LocalFileIO.nearestExisting(path);
     try {
       Files.delete(Files.createTempFile(folder, "firn-check-", ""));
@@ -94,6 +95,7 @@ public record EmbeddedLake(Path path) implements LakeAddress {
         Path catalog = path.resolve(CATALOG_FILE);
         catalog.getFileSystem().provider().checkAccess(catalog, AccessMode.WRITE);
       }
+      return List.of();
     } catch (IOException e) {
       throw new FirnException.BadSettings(
           "Cannot write in %s: %s. Make lake.path a folder that this user can write."

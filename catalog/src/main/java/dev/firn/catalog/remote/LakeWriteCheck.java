@@ -5,13 +5,21 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.storage.LakeStorage;
 import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.catalog.storage.RoutingFileIO;
+import dev.firn.catalog.table.SnapshotTags;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.CatalogUtil;
 import org.apache.iceberg.HasTableOperations;
@@ -19,10 +27,13 @@ import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.TableUtil;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.SupportsPrefixOperations;
 import org.apache.iceberg.types.Types;
@@ -30,11 +41,15 @@ import org.apache.iceberg.types.Types.NestedField;
 
 /**
  * Checks that a remote lake can be written: creates a trial table, writes and commits to it as a
- * pipeline would, and removes it.
+ * pipeline would, and removes it. On the way it notes what the catalog or its storage does not
+ * allow.
  */
 final class LakeWriteCheck {
   private static final Schema SCHEMA =
       new Schema(NestedField.optional(1, "id", Types.LongType.get()));
+
+  private static final int MAX_TRIAL_BYTES = 4 << 20;
+  private static final int PADDING_BYTES = 4096;
 
   private LakeWriteCheck() {}
 
@@ -42,7 +57,9 @@ final class LakeWriteCheck {
     return "firn_check_" + UUID.randomUUID().toString().replace("-", "");
   }
 
-  static void run(RemoteLake lake, Namespace namespace, int formatVersion) {
+  static List<String> run(
+      RemoteLake lake, Namespace namespace, int formatVersion, long metadataBytes) {
+    List<String> limits = new ArrayList<>();
     String warehouse = lake.get(CatalogProperties.WAREHOUSE_LOCATION);
     Optional<Path> nearestFolder =
         LocalFileIO.localPath(warehouse).map(LocalFileIO::nearestExisting);
@@ -50,7 +67,18 @@ final class LakeWriteCheck {
       if (lake.exists()) {
         try (CloseableCatalog catalog = lake.connect()) {
           checkWithTrialTable(
-              catalog, TableIdentifier.of(namespace, newName()), formatVersion, nearestFolder);
+              catalog,
+              TableIdentifier.of(namespace, newName()),
+              formatVersion,
+              nearestFolder,
+              table -> {
+                limits.addAll(write(table.io(), table.location()));
+                table.newAppend().commit();
+                tryRefs(table).ifPresent(limits::add);
+                if (lake.isRest()) {
+                  tryMetadataSize(table, metadataBytes).ifPresent(limits::add);
+                }
+              });
         }
       } else {
         new CatalogGuard(lake).call(() -> JdbcCatalogs.canCreate(lake));
@@ -58,7 +86,7 @@ final class LakeWriteCheck {
         try (LakeStorage storage = LakeStorage.open();
             RoutingFileIO files = storage.newFileIO(lake.properties())) {
           try {
-            write(files, folder);
+            limits.addAll(write(files, folder));
           } finally {
             removeEmptyFolders(folder, nearestFolder);
           }
@@ -67,13 +95,15 @@ final class LakeWriteCheck {
     } catch (RuntimeException e) {
       throw Failures.translateLakeFailure("A trial write to the lake in " + lake, e);
     }
+    return limits;
   }
 
   private static void checkWithTrialTable(
       CloseableCatalog catalog,
       TableIdentifier id,
       int formatVersion,
-      Optional<Path> nearestFolder) {
+      Optional<Path> nearestFolder,
+      Consumer<Table> trials) {
     boolean newNamespace = !catalog.namespaceExists(id.namespace());
     if (newNamespace) {
       catalog.createNamespace(id.namespace());
@@ -92,13 +122,60 @@ final class LakeWriteCheck {
               "The catalog makes tables of format version %d, not %d. Set lake.format-version to match."
                   .formatted(actual, formatVersion));
         }
-        write(table.io(), table.location());
-        table.newAppend().commit();
+        trials.accept(table);
       }
     }
   }
 
-  private static void write(FileIO io, String folder) {
+  private static Optional<String> tryRefs(Table table) {
+    long snapshot = table.currentSnapshot().snapshotId();
+    return refusal(
+            table,
+            latest ->
+                SnapshotTags.withTag(latest, "firn-tag", snapshot)
+                    .setBranchSnapshot(snapshot, "firn-branch"))
+        .map(
+            cause ->
+                "The catalog has refused a tag and a branch, which Firn needs for the copy of a"
+                    + " large table, for consumers and for version-column. "
+                    + cause);
+  }
+
+  private static Optional<String> tryMetadataSize(Table table, long bytes) {
+    int size = (int) Math.min(bytes, MAX_TRIAL_BYTES);
+    Map<String, String> padding = new HashMap<>();
+    for (int i = 0; i < size / PADDING_BYTES; i++) {
+      padding.put("firn.trial." + i, "x".repeat(PADDING_BYTES - 30));
+    }
+    return refusal(table, latest -> TableMetadata.buildFrom(latest).setProperties(padding))
+        .map(
+            cause ->
+                String.format(
+                    Locale.ROOT,
+                    "The catalog has refused a trial table with %,d KB of properties. If it limits"
+                        + " the size of metadata, set maintenance.max-metadata-size below that"
+                        + " limit. %s",
+                    size >> 10,
+                    cause));
+  }
+
+  /** Why the catalog has not taken a change, if it has not. */
+  private static Optional<String> refusal(
+      Table table, Function<TableMetadata, TableMetadata.Builder> change) {
+    TableOperations operations = ((HasTableOperations) table).operations();
+    TableMetadata base = operations.refresh();
+    try {
+      operations.commit(base, change.apply(base).build());
+      return Optional.empty();
+    } catch (FirnException | CommitFailedException | CommitStateUnknownException e) {
+      return Optional.of(
+          "It said: " + Failures.describe(Objects.requireNonNullElse(e.getCause(), e)) + ".");
+    }
+  }
+
+  /** Returns what the storage does not allow. */
+  private static List<String> write(FileIO io, String folder) {
+    List<String> limits = new ArrayList<>();
     String location = folder + "/data/" + newName();
     try (OutputStream stream = io.newOutputFile(location).create()) {
       stream.write(1);
@@ -108,12 +185,23 @@ final class LakeWriteCheck {
     try {
       // Asks for the length, which comes from storage. The content could come from a cache.
       io.newInputFile(location).getLength();
-      if (io instanceof SupportsPrefixOperations listable) {
-        listable.listPrefix(folder + "/data/").forEach(file -> {});
+      if (!(io instanceof SupportsPrefixOperations listable
+          && listable.listPrefix(folder + "/data/").iterator().hasNext())) {
+        limits.add(
+            "The storage cannot be listed, so Firn cannot remove the files that a killed run"
+                + " leaves. Leave the catalog's own removal of unreferenced files on. Leave Firn's"
+                + " maintenance on too: S3 Tables expires nothing in a table that has a tag or a"
+                + " branch.");
       }
     } finally {
       io.deleteFile(location);
     }
+    if (io.newInputFile(location).exists()) {
+      limits.add(
+          "The storage does not let Firn delete files. Those of expired snapshots stay until the"
+              + " catalog removes them, even if they have values that have since been hidden.");
+    }
+    return limits;
   }
 
   private static void drop(

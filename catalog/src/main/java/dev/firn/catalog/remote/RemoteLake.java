@@ -6,6 +6,7 @@ import dev.firn.catalog.address.OpenLake;
 import dev.firn.catalog.internal.client.SecretRedactor;
 import dev.firn.catalog.storage.LakeStorage;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.CatalogProperties;
@@ -124,8 +125,12 @@ public record RemoteLake(Map<String, String> properties) implements LakeAddress 
   }
 
   @Override
-  public void checkWritable(Namespace namespace, int formatVersion) {
-    LakeWriteCheck.run(this, namespace, formatVersion);
+  public List<String> checkWritable(Namespace namespace, int formatVersion, long metadataBytes) {
+    return LakeWriteCheck.run(this, namespace, formatVersion, metadataBytes);
+  }
+
+  public boolean isRest() {
+    return catalogType() == CatalogType.REST;
   }
 
   @Override

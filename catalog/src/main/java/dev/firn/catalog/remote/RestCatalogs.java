@@ -1,5 +1,6 @@
 package dev.firn.catalog.remote;
 
+import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.storage.LakeStorage;
 import java.io.IOException;
@@ -8,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
@@ -44,6 +46,9 @@ final class RestCatalogs {
    */
   private static final ThreadLocal<TableMetadata> COMMIT_BASE = new ThreadLocal<>();
 
+  private static final Set<String> REQUEST_METHODS =
+      Set.of("get", "head", "post", "postForm", "delete");
+
   private RestCatalogs() {}
 
   static Catalog open(RemoteLake lake, LakeStorage storage) {
@@ -52,6 +57,8 @@ final class RestCatalogs {
     properties.putIfAbsent("rest.client.connection-timeout-ms", "30000");
     properties.putIfAbsent(
         "rest.client.socket-timeout-ms", Long.toString(StallLimit.get().toMillis()));
+    RequestLimit.sizePool(properties, "rest.client.max-connections");
+    RequestLimit.sizePool(properties, "rest.client.connections-per-route");
     RESTCatalog catalog =
         new RESTCatalog(RestCatalogs::client) {
           @Override
@@ -99,12 +106,39 @@ final class RestCatalogs {
           if (base != null
               && call.is("post")
               && call.arguments().get(1) instanceof UpdateTableRequest request) {
-            call.arguments()
-                .set(1, new UpdateTableRequest(requirements(base, request), request.updates()));
+            return commit(call, requirements(base, request), request.updates());
           }
-          Object result = call.proceed();
+          Object result =
+              REQUEST_METHODS.contains(call.method().getName()) ? send(call) : call.proceed();
           return result instanceof RESTClient session ? withRequirements(session) : result;
         });
+  }
+
+  /**
+   * Unity Catalog refuses two snapshots in one request. So all but the last are added beforehand,
+   * where no branch has them and no reader sees them. The last request still sets every branch at
+   * once, and decides the commit.
+   */
+  private static @Nullable Object commit(
+      CallInterceptor.Call call,
+      List<UpdateRequirement> requirements,
+      List<MetadataUpdate> updates) {
+    List<MetadataUpdate> rest = new ArrayList<>(updates);
+    List<MetadataUpdate> snapshots =
+        updates.stream().filter(MetadataUpdate.AddSnapshot.class::isInstance).toList();
+    for (int i = 0; i < snapshots.size() - 1; i++) {
+      call.arguments().set(1, new UpdateTableRequest(requirements, List.of(snapshots.get(i))));
+      send(call);
+      rest.remove(snapshots.get(i));
+    }
+    call.arguments().set(1, new UpdateTableRequest(requirements, rest));
+    return send(call);
+  }
+
+  private static @Nullable Object send(CallInterceptor.Call call) {
+    return RequestLimit.ofProcess()
+        .send("catalog", () -> Optional.ofNullable(call.proceed()))
+        .orElse(null);
   }
 
   private static List<UpdateRequirement> requirements(

@@ -25,7 +25,6 @@ import org.apache.iceberg.io.PositionOutputStream;
 import org.apache.iceberg.io.RangeReadable;
 import org.apache.iceberg.io.SeekableInputStream;
 import org.apache.iceberg.io.SupportsBulkOperations;
-import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
  * Wraps an object store's FileIO to make few requests, within the {@link RequestLimit}, and to fail
@@ -53,6 +52,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
    */
   private final boolean limitsWrites;
 
+  private final transient ManagedBuckets buckets;
   private final transient ClientFailureTranslator failures;
   private final transient Cache<String, byte[]> rangeCache;
 
@@ -62,6 +62,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
       ClientFailureTranslator failures,
       Cache<String, byte[]> rangeCache) {
     this.client = client;
+    this.buckets = new ManagedBuckets(client);
     this.limitsWrites = limitsWrites;
     this.failures = failures;
     this.rangeCache = rangeCache;
@@ -107,7 +108,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
   @Override
   public void deleteFile(String location) {
-    sendWrite(location, 0, () -> client.deleteFile(location));
+    sendWrite(location, 0, () -> buckets.delete(location));
     rangeCache.invalidate(location);
   }
 
@@ -122,11 +123,7 @@ final class ObjectStoreFileIO implements DelegateFileIO {
 
   @Override
   public Iterable<FileInfo> listPrefix(String prefix) {
-    List<FileInfo> files = new ArrayList<>();
-    if (client instanceof SupportsPrefixOperations listable) {
-      send(prefix, 0, () -> listable.listPrefix(prefix).forEach(files::add));
-    }
-    return files;
+    return fetch(prefix, () -> buckets.list(prefix)).orElse(List.of());
   }
 
   @Override
@@ -147,7 +144,8 @@ final class ObjectStoreFileIO implements DelegateFileIO {
    * not say why, so the caller then deletes one file at a time.
    */
   private boolean tryBulkDelete(List<String> locations) {
-    if (!(client instanceof SupportsBulkOperations bulk)) {
+    if (!(client instanceof SupportsBulkOperations bulk)
+        || !buckets.takesDeletes(locations.get(0))) {
       return false;
     }
     try {

@@ -6,6 +6,7 @@ import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
+import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -56,8 +57,9 @@ public final class PreflightCheck {
     check.runCheck(
         "lake",
         () -> {
-          settings.lake().probe();
+          List<String> limits = settings.lake().probe(LakeSettings.MAX_REST_METADATA_BYTES);
           check.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
+          limits.forEach(limit -> check.findings.add(CheckFinding.warning("lake", limit)));
         });
     check.runCheck("cache", check::checkCache);
     return check.findings;

@@ -11,6 +11,7 @@ import dev.firn.source.config.ConfigNode;
 import dev.firn.source.table.TableName;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.iceberg.catalog.Namespace;
@@ -19,6 +20,12 @@ import org.apache.iceberg.catalog.Namespace;
 public record LakeSettings(LakeAddress address, int formatVersion, String namespacePrefix) {
   /** The namespace of Firn's own tables. */
   public static final String META_NAMESPACE = TableName.FIRN_SCHEMA;
+
+  /**
+   * BigLake refuses a table whose metadata is over 1 MB, and no catalog says what its limit is. A
+   * REST catalog also sends all of it twice for each commit.
+   */
+  public static final long MAX_REST_METADATA_BYTES = 900_000;
 
   static LakeSettings read(ConfigNode lake, Path folder) {
     lake.allowKeys("path", "catalog", "format-version", "namespace-prefix");
@@ -53,10 +60,12 @@ public record LakeSettings(LakeAddress address, int formatVersion, String namesp
   /**
    * Proves write access to the catalog and its storage, and leaves nothing behind.
    *
+   * @param metadataBytes the size up to which a table's metadata may grow
+   * @return the limits that it has found
    * @throws FirnException which names the fix
    */
-  public void probe() {
-    address.checkWritable(Namespace.of(META_NAMESPACE), formatVersion);
+  public List<String> probe(long metadataBytes) {
+    return address.checkWritable(Namespace.of(META_NAMESPACE), formatVersion, metadataBytes);
   }
 
   /** The properties of a Trino catalog that reads the lake. Secrets are {@code ${ENV:NAME}}. */

@@ -2,7 +2,7 @@ package dev.firn.engine.plan;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
-import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ReadableTables;
 import dev.firn.engine.config.LakeSettings;
@@ -101,13 +101,12 @@ public final class LakeTableResolver {
   public void preload(List<TableName> sources, Predicate<RuntimeException> leftToFind) {
     Map<TableIdentifier, Table> tables = new ConcurrentHashMap<>();
     AtomicBoolean failed = new AtomicBoolean();
-    ParallelTasks.forEach(
+    Overlap.forEachTable(
         sources.stream()
             .flatMap(source -> candidates(source).stream())
             .distinct()
             .filter(id -> !loaded.containsKey(id))
             .toList(),
-        ParallelTasks.COMMIT_THREADS,
         id -> {
           try {
             if (!failed.get()) {
@@ -280,11 +279,10 @@ public final class LakeTableResolver {
   private List<LakeTable> loadOwned(Stream<TableIdentifier> ids) {
     List<TableIdentifier> candidates = ids.distinct().toList();
     Map<TableIdentifier, Table> readable = new ConcurrentHashMap<>();
-    ParallelTasks.forEach(
+    Overlap.forEachTable(
         candidates.stream()
             .filter(id -> !loaded.containsKey(id) && !unloadable.contains(id))
             .toList(),
-        ParallelTasks.COMMIT_THREADS,
         id -> ReadableTables.load(lake, id).ifPresent(table -> readable.put(id, table)));
     loaded.putAll(readable);
     return candidates.stream()

@@ -64,7 +64,7 @@ class LakeSettingsTest {
   @Test
   void aProbeNamesAFolderThatCannotBeMade() throws IOException {
     Files.createFile(folder.resolve("file"));
-    assertThatThrownBy(read("{path: file/lake}")::probe)
+    assertThatThrownBy(() -> read("{path: file/lake}").probe(0))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContainingAll(folder.resolve("file").toString(), "lake.path");
   }

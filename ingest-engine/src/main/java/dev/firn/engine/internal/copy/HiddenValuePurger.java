@@ -31,6 +31,7 @@ import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 import org.apache.iceberg.util.PropertyUtil;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -134,6 +135,13 @@ public final class HiddenValuePurger {
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());
+    if (!(table.io() instanceof SupportsPrefixOperations storage
+        && storage.listPrefix(table.location() + "/metadata/").iterator().hasNext())) {
+      LOG.warn(
+          "The storage of {} cannot be listed, so files with those values may stay until the"
+              + " catalog removes the files that no snapshot has.",
+          target.name());
+    }
     if (!userRefs(table).isEmpty()) {
       LOG.warn(
           "Tags or branches of {} still hold those values. Drop them, and expire their snapshots.",

@@ -88,7 +88,7 @@ public final class DeletedKeysBranch {
   TableMetadata dropFrom(TableMetadata next) {
     return head == null
         ? next
-        : TableMetadata.buildFrom(next).removeRef(NAME).removeSnapshots(List.of(head)).build();
+        : TableMetadata.buildFrom(next).removeRef(NAME).removeSnapshots(snapshots()).build();
   }
 
   /** Returns a version of the table with these files on the branch. */
@@ -115,7 +115,18 @@ public final class DeletedKeysBranch {
         SnapshotRef.branchBuilder(snapshot.snapshotId()).maxRefAgeMs(Long.MAX_VALUE).build();
     TableMetadata.Builder builder =
         TableMetadata.buildFrom(next).addSnapshot(snapshot).setRef(NAME, ref);
-    return (head == null ? builder : builder.removeSnapshots(List.of(head))).build();
+    List<Snapshot> former = snapshots();
+    return (former.isEmpty() ? builder : builder.removeSnapshots(former)).build();
+  }
+
+  /** The branch's snapshot, and any that a REST catalog has taken for a commit that then failed. */
+  private List<Snapshot> snapshots() {
+    return table.snapshots().stream()
+        .filter(
+            snapshot ->
+                snapshot.equals(head)
+                    || (snapshot.summary() != null && snapshot.summary().containsKey(CONTENT)))
+        .toList();
   }
 
   public static Set<String> locations(List<DataFile> files) {

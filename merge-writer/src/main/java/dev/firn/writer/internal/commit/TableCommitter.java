@@ -234,9 +234,15 @@ public final class TableCommitter {
     TableMetadata start = base.currentSnapshot() == null ? layout.applyTo(base) : base;
     TableMetadata next =
         stage.add(new InMemoryTableOperations(operations, start), name, files, commit);
-    return compareAndSwap(
-        TableMetadata.buildFrom(next).setProperties(properties).build(),
-        table -> stage.state(table).equals(Optional.of(commit.state())));
+    List<Snapshot> superseded = stage.superseded(base);
+    TableMetadata.Builder builder = TableMetadata.buildFrom(next).setProperties(properties);
+    if (!compareAndSwap(
+        (superseded.isEmpty() ? builder : builder.removeSnapshots(superseded)).build(),
+        table -> stage.state(table).equals(Optional.of(commit.state())))) {
+      return false;
+    }
+    deleteStagedManifests(superseded);
+    return true;
   }
 
   /** Tries to drop the staging branch with its files. */
@@ -272,7 +278,7 @@ public final class TableCommitter {
         .map(DataFile::location)
         .filter(file -> !keptFiles.contains(file))
         .forEach(file -> UncommittedFiles.delete(operations.io(), file));
-    staging.forEach(this::deleteManifests);
+    deleteStagedManifests(staging);
     return true;
   }
 
@@ -293,7 +299,10 @@ public final class TableCommitter {
             && added.stream().noneMatch(own -> isDisplaced(own, latest))) {
           throw new UnknownOutcomeException(e);
         }
-        added.forEach(this::deleteManifests);
+        // A REST catalog gets several snapshots one by one, and may have taken the first.
+        added.stream()
+            .filter(own -> latest.snapshot(own.snapshotId()) == null)
+            .forEach(this::deleteManifests);
         return false;
       }
     } catch (RuntimeException e) {
@@ -381,6 +390,20 @@ public final class TableCommitter {
         }
       }
       io.deleteFile(snapshot.manifestListLocation());
+    } catch (RuntimeException e) {
+      LOG.warn("Could not remove unused manifests of {}: {}", name, Failures.describe(e));
+    }
+  }
+
+  /** The same for snapshots that have left the staging branch. */
+  private void deleteStagedManifests(List<Snapshot> removed) {
+    if (removed.isEmpty()) {
+      return;
+    }
+    try {
+      Set<String> unused = StagingBranch.manifests(removed, operations.io());
+      unused.removeAll(StagingBranch.manifests(stage.snapshots(base), operations.io()));
+      UncommittedFiles.delete(operations.io(), unused);
     } catch (RuntimeException e) {
       LOG.warn("Could not remove unused manifests of {}: {}", name, Failures.describe(e));
     }
