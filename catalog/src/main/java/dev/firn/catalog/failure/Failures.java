@@ -13,9 +13,12 @@ import org.apache.iceberg.exceptions.NamespaceNotEmptyException;
 import org.apache.iceberg.exceptions.NoSuchNamespaceException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.exceptions.RESTException;
+import org.apache.iceberg.exceptions.ServiceFailureException;
 import org.apache.iceberg.exceptions.ServiceUnavailableException;
 import org.apache.iceberg.jdbc.UncheckedInterruptedException;
 import org.apache.iceberg.jdbc.UncheckedSQLException;
+import software.amazon.awssdk.core.exception.SdkServiceException;
 
 /** Describes and classifies the exceptions that libraries throw. */
 public final class Failures {
@@ -85,5 +88,34 @@ public final class Failures {
         || failure instanceof AlreadyExistsException
         || failure instanceof CommitFailedException
         || failure instanceof CommitStateUnknownException;
+  }
+
+  /**
+   * Whether a catalog or a store has answered with a status of 500 or above. Unlike a lost
+   * connection, that can be so for one table alone.
+   */
+  public static boolean isServerError(Throwable failure) {
+    for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+      if (cause instanceof ServerErrorException
+          || cause instanceof ServiceFailureException
+          || (cause instanceof RESTException && isRestServerError(cause))
+          || (cause.getClass().getName().startsWith("software.amazon.")
+              && AwsAnswers.isServerError(cause))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean isRestServerError(Throwable cause) {
+    return String.valueOf(cause.getMessage())
+        .matches("(?s)Service unavailable: .*|Unable to process \\(code: 5\\d\\d,.*");
+  }
+
+  /** Loaded only where the AWS SDK has thrown, as an application may leave that out. */
+  private static final class AwsAnswers {
+    static boolean isServerError(Throwable cause) {
+      return cause instanceof SdkServiceException answer && answer.statusCode() >= 500;
+    }
   }
 }

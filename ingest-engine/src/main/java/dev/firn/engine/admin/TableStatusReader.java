@@ -6,6 +6,7 @@ import dev.firn.engine.admin.PipelineStatus.TableStatus;
 import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.ParkedTables;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HeldColumn;
 import dev.firn.engine.plan.LakeTable;
@@ -83,6 +84,7 @@ public final class TableStatusReader {
         (name, old) -> old.status.ifPresent(status -> all.put(name, advance(status, last))));
     LakeTableResolver resolver =
         new LakeTableResolver(lake, settings, new TableRegistry(checkpoints, false));
+    ParkedTables.setAside(resolver, last);
     for (LakeTable table : resolver.pipelineTables(id -> !settled.containsKey(id.toString()))) {
       Optional<Checkpoint.TableEntry> entry = Optional.ofNullable(entries.get(table.name()));
       Optional<TableStatus> status = tableStatus(table, settings, last, entry);
@@ -129,7 +131,7 @@ public final class TableStatusReader {
             absence ->
                 new TableStatus(
                     entry.table(),
-                    absence.source(),
+                    absence.shownSource(entry.table()),
                     entry.status(),
                     absence.reason(),
                     absence.position().map(SourcePosition::text),

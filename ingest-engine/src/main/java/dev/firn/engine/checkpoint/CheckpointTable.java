@@ -34,8 +34,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
@@ -71,6 +73,11 @@ public final class CheckpointTable implements AutoCloseable {
   private final Table table;
   private final MergeWriter writer;
   private final TableRegistry registry;
+
+  /** Tells this instance's checkpoints from others', on any thread and during a write. */
+  private final String writerId = UUID.randomUUID().toString();
+
+  private final Optional<String> stateAtOpen;
   private Optional<Checkpoint> last = Optional.empty();
   private final Map<String, Long> snapshots = new HashMap<>();
 
@@ -80,6 +87,7 @@ public final class CheckpointTable implements AutoCloseable {
     this.registry = new TableRegistry(table, isNew);
     this.lake = lake;
     this.table = table;
+    this.stateAtOpen = stateOf(table);
     setLast(read(table, settings.name()));
     this.writer =
         MergeWriter.open(
@@ -139,14 +147,19 @@ public final class CheckpointTable implements AutoCloseable {
     return last;
   }
 
-  /**
-   * Fails if another instance has written a checkpoint since this one read it. To the overtaken
-   * instance, the log would wrongly seem to have a gap.
-   */
+  /** Whether this instance has made the table, so that no other has written to the lake yet. */
+  public boolean isNew() {
+    return registry.isNew();
+  }
+
+  /** Fails if another instance has written a checkpoint since this one began. Thread-safe. */
   public void requireNotOvertaken() {
     String pipeline = settings.name();
-    Optional<SourcePosition> stored = last(lake, pipeline).map(Checkpoint::position);
-    if (!stored.equals(last.map(Checkpoint::position))) {
+    Optional<String> stored = table(lake, pipeline).flatMap(this::stateOf);
+    if (!stored.equals(stateAtOpen)
+        && stored
+            .filter(state -> JsonTrees.parse(state).path("writer").asText().equals(writerId))
+            .isEmpty()) {
       throw new FirnException.OutsideFailure(
           "Another instance of the pipeline %s has written a checkpoint. This one stopped. Run one at a time."
               .formatted(pipeline));
@@ -210,14 +223,18 @@ public final class CheckpointTable implements AutoCloseable {
     }
   }
 
-  /** Writes the last checkpoint again, for another server that has all of its transactions. */
-  public void replaceIncarnation(String incarnation) {
+  /**
+   * Writes the last checkpoint again, for another server that has all of its transactions.
+   *
+   * @param entries gives each table's new entry
+   */
+  public void replaceIncarnation(String incarnation, UnaryOperator<TableEntry> entries) {
     Checkpoint old = last.orElseThrow();
     write(
         new Checkpoint(
             old.position(),
             old.time(),
-            old.tables(),
+            old.tables().stream().map(entries).toList(),
             incarnation,
             old.lastTransaction(),
             old.note()));
@@ -228,7 +245,8 @@ public final class CheckpointTable implements AutoCloseable {
     return snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of();
   }
 
-  private void write(Checkpoint checkpoint) {
+  /** Writes a checkpoint, also if the last one says the same. */
+  public void write(Checkpoint checkpoint) {
     String position = checkpoint.position().text();
     Instant now = checkpoint.time();
     writer.truncate();
@@ -249,7 +267,10 @@ public final class CheckpointTable implements AutoCloseable {
     }
     writer.apply(batch);
     ObjectNode state =
-        JsonTrees.object().put("time", now.toString()).put("incarnation", checkpoint.incarnation());
+        JsonTrees.object()
+            .put("time", now.toString())
+            .put("incarnation", checkpoint.incarnation())
+            .put("writer", writerId);
     SourceTransaction transaction = checkpoint.lastTransaction().orElse(null);
     if (transaction != null) {
       state.putArray("last-transaction").add(transaction.end().text()).add(transaction.id());
@@ -279,6 +300,11 @@ public final class CheckpointTable implements AutoCloseable {
   @Override
   public void close() {
     writer.close();
+  }
+
+  private Optional<String> stateOf(Table stored) {
+    return CommittedPosition.read(stored.properties(), settings.name())
+        .map(CommittedPosition::state);
   }
 
   private void setLast(Optional<Checkpoint> checkpoint) {

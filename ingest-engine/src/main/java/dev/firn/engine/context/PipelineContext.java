@@ -26,6 +26,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -39,6 +40,7 @@ import org.apache.iceberg.Table;
  * @param source only the session's own thread may use it
  * @param sources opens another connection, which the caller closes
  * @param cancelled whether the job that has this context is to end
+ * @param overtakenCheck throws if another instance has written a checkpoint
  */
 public record PipelineContext(
     PipelineSettings settings,
@@ -48,7 +50,8 @@ public record PipelineContext(
     BufferAllocator allocator,
     PipelineControl control,
     Map<TableName, TableRule> decidedRules,
-    BooleanSupplier cancelled) {
+    BooleanSupplier cancelled,
+    Runnable overtakenCheck) {
   /** The limit on Arrow's memory, which is outside the heap. */
   public static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
@@ -67,7 +70,8 @@ public record PipelineContext(
         allocator,
         control,
         new ConcurrentHashMap<>(),
-        () -> false);
+        () -> false,
+        () -> {});
   }
 
   /** This context for a job, which has one more reason to end. */
@@ -80,7 +84,27 @@ public record PipelineContext(
         allocator,
         control,
         decidedRules,
-        () -> cancelled.getAsBoolean() || condition.getAsBoolean());
+        () -> cancelled.getAsBoolean() || condition.getAsBoolean(),
+        overtakenCheck);
+  }
+
+  /** This context for a session, which can tell whether it has been overtaken. */
+  public PipelineContext checkedBy(Runnable check) {
+    return new PipelineContext(
+        settings, lake, source, sources, allocator, control, decidedRules, cancelled, check);
+  }
+
+  /**
+   * Fails if another instance has taken the pipeline over. Call it, on any thread, before a plan is
+   * carried out and before tables commit or stage. It costs one request to the catalog.
+   */
+  public void requireNotOvertaken() {
+    if (control.isOvertaken()) {
+      throw new FirnException.OutsideFailure(
+          "Another instance has taken the pipeline %s over. This one stopped without committing."
+              .formatted(settings.name()));
+    }
+    overtakenCheck.run();
   }
 
   /** Whether work in the background is to end. */
@@ -161,9 +185,22 @@ public record PipelineContext(
 
   public HiddenColumns decideColumns(
       List<SourceTable> tables, LakeTableResolver lakeTables, Optional<Checkpoint> last) {
+    return decideColumns(tables, lakeTables, last, HiddenColumns.REFUSE_SHADOWED);
+  }
+
+  /** Takes what to do about a table for which a hiding rule is shadowed. */
+  public HiddenColumns decideColumns(
+      List<SourceTable> tables,
+      LakeTableResolver lakeTables,
+      Optional<Checkpoint> last,
+      BiConsumer<TableName, FirnException> onShadowed) {
     HiddenColumns hidden =
         HiddenColumns.decide(
-            settings, tables, Optional.of(lakeTables), last.map(Checkpoint::tableNames));
+            settings,
+            tables,
+            Optional.of(lakeTables),
+            last.map(Checkpoint::tableNames),
+            onShadowed);
     hidden.tables().forEach(table -> decidedRules.put(table.name(), hidden.rule(table.name())));
     return hidden;
   }

@@ -19,6 +19,7 @@ public final class PipelineControl {
   private volatile PipelineSettings settings;
   private volatile boolean stopped;
   private volatile boolean sessionEnding;
+  private volatile boolean overtaken;
   private volatile long endRequestedAt;
   private long wakeUps;
   private volatile @Nullable Long deadline;
@@ -70,6 +71,7 @@ public final class PipelineControl {
   /** Begins a session, and returns its settings. */
   public synchronized PipelineSettings beginSession() {
     sessionEnding = stopped;
+    overtaken = false;
     return settings;
   }
 
@@ -128,5 +130,15 @@ public final class PipelineControl {
       sessionEnding = true;
     }
     notifyAll();
+  }
+
+  /** Ends the current session without a last commit, as another instance has taken over. */
+  public synchronized void abandonSession() {
+    overtaken = true;
+    endSession();
+  }
+
+  boolean isOvertaken() {
+    return overtaken;
   }
 }

@@ -2,6 +2,7 @@ package dev.firn.engine.context;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.failure.ServerErrorException;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
@@ -38,10 +39,14 @@ public final class TableFailures {
   /**
    * Whether a failure of the work on one table leaves the others able to go on, as a damaged file
    * or a missing right does. An outage of the source, the catalog or the storage does not. If what
-   * looks like one table's trouble is the whole lake's, the next checkpoint fails as well.
+   * looks like one table's trouble is the whole lake's, the next checkpoint fails as well. So an
+   * answer of 500 or above counts too, although its table is parked only once the lake is seen to
+   * work otherwise.
    */
   public static boolean concernsOneTable(RuntimeException failure) {
-    if (tableOf(failure).isPresent() || failure.getCause() instanceof OutsideChanges.Conflict) {
+    if (tableOf(failure).isPresent()
+        || failure.getCause() instanceof OutsideChanges.Conflict
+        || Failures.isServerError(failure)) {
       return true;
     }
     Optional<FirnException> explained = Failures.findFirnException(failure);
@@ -78,6 +83,10 @@ public final class TableFailures {
    * may quote a row, so it is left out.
    */
   public static String explain(RuntimeException failure) {
+    if (Failures.isServerError(failure)) {
+      return "The catalog or the store fails for this table, and works otherwise: %s. Nothing is lost, and it comes back by itself once they are mended."
+          .formatted(describeAnswer(failure));
+    }
     Optional<FirnException> explained = Failures.findFirnException(failure);
     if (explained.isPresent()) {
       return String.valueOf(explained.get().getMessage());
@@ -88,6 +97,12 @@ public final class TableFailures {
             : failure.getClass().getSimpleName() + ", which Firn's log has in full";
     return "Its table in the lake cannot be read or written: %s. Mend the rights, or restore a damaged file; or else drop that table, and Firn copies it anew."
         .formatted(cause);
+  }
+
+  /** What the catalog or the store has said, without the remedy that Firn has added to it. */
+  public static String describeAnswer(RuntimeException failure) {
+    return Failures.describe(
+        causes(failure).filter(ServerErrorException.class::isInstance).findAny().orElse(failure));
   }
 
   private static void collect(

@@ -96,8 +96,13 @@ final class ColumnDecider {
     holdDerived();
   }
 
-  /** Refuses a later rule that matches the table too, and hides a column that would be stored. */
-  void requireUnshadowed() {
+  /**
+   * Finds a later rule that matches the table too, and hides a column that would be stored.
+   *
+   * @param others what was found for the tables before it. A table would inherit its ancestor's
+   *     rule
+   */
+  Optional<FirnException> findShadowedRule(Map<TableName, FirnException> others) {
     for (TableRule later : settings.tables()) {
       for (String name : later.hiddenNames()) {
         if (later.matches(table.name())
@@ -107,10 +112,14 @@ final class ColumnDecider {
                         column.name().equals(name)
                             && !namedByRule.contains(column.id())
                             && !decision(column).withholds())) {
-          throw ShadowedRuleCheck.error(ownRule, later, table.name().toString(), name);
+          return Optional.of(
+              ShadowedRuleCheck.error(ownRule, later, table.name().toString(), name));
         }
       }
     }
+    return SupportsLineage.lineageOf(table).ancestors().stream()
+        .flatMap(ancestor -> Optional.ofNullable(others.get(ancestor.name())).stream())
+        .findFirst();
   }
 
   TableDecisions decisions() {

@@ -43,6 +43,12 @@ public final class HiddenColumns {
   private static final Logger LOG = LoggerFactory.getLogger(HiddenColumns.class);
   private static final String SUBJECT = "columns";
 
+  /** Ends the command at a table for which a hiding rule is shadowed. */
+  public static final BiConsumer<TableName, FirnException> REFUSE_SHADOWED =
+      (table, mistake) -> {
+        throw mistake;
+      };
+
   private final PipelineSettings settings;
   private final List<SourceTable> tables;
   private final StoredTableIndex stored;
@@ -54,7 +60,8 @@ public final class HiddenColumns {
       PipelineSettings settings,
       List<SourceTable> tables,
       StoredTableIndex stored,
-      boolean firstSync) {
+      boolean firstSync,
+      BiConsumer<TableName, FirnException> onShadowed) {
     this.settings = settings;
     this.tables = tables;
     this.stored = stored;
@@ -75,13 +82,15 @@ public final class HiddenColumns {
                         .filter(table -> !decisions.containsKey(table.target().source()))
                         .flatMap(table -> table.decisions().stream()))
                 .toList());
+    Map<TableName, FirnException> shadowed = new LinkedHashMap<>();
     deciders.forEach(
         (name, decider) -> {
           decider.holdSuspects(suspectNames);
-          decider.requireUnshadowed();
+          decider.findShadowedRule(shadowed).ifPresent(mistake -> shadowed.put(name, mistake));
           decisions.put(name, decider.decisions());
           rules.put(name, decider.rule());
         });
+    shadowed.forEach(onShadowed);
   }
 
   /**
@@ -96,10 +105,25 @@ public final class HiddenColumns {
       List<SourceTable> tables,
       Optional<LakeTableResolver> lake,
       Optional<List<String>> checkpointed) {
+    return decide(settings, tables, lake, checkpointed, REFUSE_SHADOWED);
+  }
+
+  /**
+   * The same, going on after a shadowed rule.
+   *
+   * @param onShadowed takes each table that it concerns, which must then be neither read nor {@link
+   *     #store}d. It may throw
+   */
+  public static HiddenColumns decide(
+      PipelineSettings settings,
+      List<SourceTable> tables,
+      Optional<LakeTableResolver> lake,
+      Optional<List<String>> checkpointed,
+      BiConsumer<TableName, FirnException> onShadowed) {
     StoredTableIndex stored =
         lake.map(open -> StoredTableIndex.load(settings, tables, open, checkpointed))
             .orElse(StoredTableIndex.NONE);
-    return new HiddenColumns(settings, tables, stored, checkpointed.isEmpty());
+    return new HiddenColumns(settings, tables, stored, checkpointed.isEmpty(), onShadowed);
   }
 
   /** The rule to carry out for a table that the pipeline file asks for. */

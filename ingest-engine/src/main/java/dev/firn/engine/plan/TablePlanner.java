@@ -4,6 +4,7 @@ import static dev.firn.engine.plan.SchemaChangeValidator.when;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.FirnColumns;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.source.Source;
@@ -79,9 +80,12 @@ public final class TablePlanner {
    *
    * @param refuse takes each table that its rule does not fit, before any is created, and each that
    *     the catalog does not let Firn create. It may throw
+   * @param onServerError takes each table whose creation has failed with one. It may throw
    */
   public Map<TableName, LakeTable> resolveTargets(
-      List<SourceTable> tables, BiConsumer<SourceTable, FirnException.BadSettings> refuse) {
+      List<SourceTable> tables,
+      BiConsumer<SourceTable, FirnException.BadSettings> refuse,
+      BiConsumer<SourceTable, RuntimeException> onServerError) {
     Map<TableName, LakeTable> targets = new HashMap<>();
     tables.forEach(
         table ->
@@ -103,6 +107,11 @@ public final class TablePlanner {
                 targets.put(table.name(), lakeTables.create(table, rule(table)));
               } catch (FirnException.BadSettings denied) {
                 refuse.accept(table, denied);
+              } catch (RuntimeException e) {
+                if (!Failures.isServerError(e)) {
+                  throw e;
+                }
+                onServerError.accept(table, e);
               }
             });
     return targets;

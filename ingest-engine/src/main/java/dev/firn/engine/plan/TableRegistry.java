@@ -63,7 +63,7 @@ public final class TableRegistry {
     return news;
   }
 
-  boolean isNew() {
+  public boolean isNew() {
     return isNew;
   }
 

@@ -5,12 +5,15 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.Mask;
 import dev.firn.source.table.SourceColumn;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.spec.CommitInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -79,6 +82,16 @@ public record TableState(
     return CommittedPosition.read(table.properties(), pipeline)
         .map(committed -> fromJson(committed.state()))
         .orElse(UNKNOWN);
+  }
+
+  /**
+   * Commits this state, and no rows. The table's position stays.
+   *
+   * @param first the position for a table that has none yet
+   */
+  public void commitTo(MergeWriter writer, SourcePosition first) {
+    writer.commit(
+        new CommitInfo(CommitInfo.Kind.CHANGES, writer.position().orElse(first.text()), toJson()));
   }
 
   public TableState with(Status newStatus, String newReason) {

@@ -242,7 +242,7 @@ final class BackgroundWork implements AutoCloseable {
       nextRetryCheck = System.nanoTime() + RETRY_CHECK_INTERVAL.toNanos();
       needsPlan |=
           absent.all().stream()
-              .filter(table -> !hasJob(table.source()))
+              .filter(table -> table.source().filter(this::hasJob).isEmpty())
               .map(AbsentTable::retries)
               .anyMatch(retries -> retries.isScheduled() && retries.isDue());
     }

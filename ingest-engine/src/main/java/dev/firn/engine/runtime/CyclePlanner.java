@@ -21,7 +21,6 @@ import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.TableMaintenance;
-import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.table.OutsideChanges;
 import java.time.Duration;
 import java.util.Optional;
@@ -110,6 +109,15 @@ final class CyclePlanner {
     if (restsUntilRetry(table, target)) {
       return;
     }
+    Optional<String> withheld = absent.find(table.name()).flatMap(AbsentTable::withheldCause);
+    if (withheld.isPresent() && !session.tasks().isCopyDue(target.name())) {
+      add(
+          table,
+          planner
+              .parkForWithheldValues(table, target, false)
+              .orElseGet(() -> planner.park(target, withheld.get())));
+      return;
+    }
     if (HiddenValuePurger.isDue(context, target)) {
       start(
           target,
@@ -142,6 +150,11 @@ final class CyclePlanner {
   }
 
   private void planRows(SourceTable table, LakeTable target, boolean requested) {
+    AbsentTable unvouched = absent.find(table.name()).filter(AbsentTable::isUnvouched).orElse(null);
+    if (unvouched != null) {
+      LostHistory.distrust(context, target);
+      unvouched.markStale(target.position());
+    }
     SessionFacts known =
         new SessionFacts(
             absent.positionOf(target),
@@ -228,6 +241,9 @@ final class CyclePlanner {
 
   private void fail(@Nullable SourceTable table, LakeTable target, RuntimeException failure) {
     session.failures().record(target, failure, Duration.ZERO);
+    if (table != null) {
+      absent.noteWithheld(table, target);
+    }
     session.holdLog(table, target, logStart, false);
     if (absent.add(target).retries().isDue()) {
       session.background().requestPlan();
@@ -256,11 +272,7 @@ final class CyclePlanner {
       if (!state.equals(target.state())) {
         // Otherwise an unfinished copy would be resumed, whatever the table's state.
         writer.discardStagedLoad();
-        writer.commit(
-            new CommitInfo(
-                CommitInfo.Kind.CHANGES,
-                writer.position().orElse(logStart.text()),
-                state.toJson()));
+        state.commitTo(writer, logStart);
         LOG.warn("{} is {}. {}", target.name(), state.status().label(), state.reason());
       }
       entry = new Checkpoint.TableEntry(target.name(), state.status(), writer.snapshotId());

@@ -7,6 +7,7 @@ import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
+import dev.firn.engine.checkpoint.ParkedTables;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineActivity;
@@ -82,7 +83,9 @@ final class MaintainOperation implements Operation<Integer> {
           try (CheckpointTable checkpoints =
               CheckpointTable.open(settings, context.lake(), context.allocator())) {
             List<LakeTable> tables =
-                new LakeTableResolver(context.lake(), settings).pipelineTables();
+                ParkedTables.setAside(
+                        new LakeTableResolver(context.lake(), settings), checkpoints.last())
+                    .pipelineTables();
             return MaintenanceScheduler.runToCompletion(
                 context, checkpoints, tables, effort, ChronoUnit.FOREVER.getDuration());
           }
@@ -119,7 +122,10 @@ final class MaintainOperation implements Operation<Integer> {
     Optional<Checkpoint> checkpoint =
         CheckpointTable.last(context.lake(), context.settings().name());
     List<LakeTable> tables =
-        new LakeTableResolver(context.lake(), context.settings()).pipelineTables();
+        ParkedTables.setAside(
+                new LakeTableResolver(context.lake(), context.settings()),
+                CheckpointTable.last(context.lake(), context.settings().name()))
+            .pipelineTables();
     List<CompletableFuture<Integer>> started = new ArrayList<>();
     for (List<LakeTable> group : groups(tables)) {
       step = "The service has maintained %d of %d tables.".formatted(started.size(), tables.size());

@@ -77,10 +77,11 @@ final class PipelineSession implements AutoCloseable {
   private boolean historyChecked;
 
   PipelineSession(PipelineContext context, SessionGoal goal) {
-    this.context = context;
+
     this.source = context.source();
     this.goal = goal;
     this.state = SessionState.open(context, goal);
+    this.context = state.context();
     this.checkpoints = state.checkpoints();
   }
 
@@ -240,11 +241,9 @@ final class PipelineSession implements AutoCloseable {
       wait.ifPresent(SourceMonitor.Wait::close);
       if (checkpoints.last().isEmpty()) {
         LostHistory.discardUnvouchedCopies(
-            context,
-            tables.targets().values(),
-            freshLog ? Optional.empty() : Optional.of(logStart));
+            state, tables.targets().values(), freshLog ? Optional.empty() : Optional.of(logStart));
       } else if (freshLog) {
-        LostHistory.forget(context, tables.lakeTables(), checkpoints.last().get(), logStart);
+        LostHistory.forget(state, tables.lakeTables(), logStart);
       }
       new CyclePlanner(state, tables, logStart, cycle).planAll();
       log.filter(unused -> !freshLog).ifPresent(state.absent()::releaseLog);
@@ -261,11 +260,12 @@ final class PipelineSession implements AutoCloseable {
     }
     Optional<String> gap = LogGapDetector.findGap(source, log, checkpoint);
     if (gap.isEmpty() && !historyChecked) {
-      gap = LostHistory.findGap(context, checkpoints, log.orElseThrow());
+      gap = LostHistory.findGap(state, log.orElseThrow());
     }
     historyChecked = true;
     if (gap.isPresent()) {
-      checkpoints.requireNotOvertaken();
+      // To an overtaken instance, the log would wrongly seem to have a gap.
+      context.requireNotOvertaken();
     }
     if (gap.isPresent() && !(state.tasks().asksForAll() && state.background().hasNeverCopied())) {
       String message = LogGapDetector.describeGap(source, gap.get(), checkpoint);

@@ -45,13 +45,15 @@ record SessionState(
     Map<String, String> parkedForGood) {
   private static final Duration RECOPY_INTERVAL = Duration.ofMinutes(5);
 
-  static SessionState open(PipelineContext context, SessionGoal goal) {
+  static SessionState open(PipelineContext unchecked, SessionGoal goal) {
     CheckpointTable checkpoints =
-        CheckpointTable.open(context.settings(), context.lake(), context.allocator());
+        CheckpointTable.open(unchecked.settings(), unchecked.lake(), unchecked.allocator());
+    PipelineContext context = unchecked.checkedBy(checkpoints::requireNotOvertaken);
     LogHoldPolicy holds = new LogHoldPolicy(context);
     AbsentTables absent = new AbsentTables(context, checkpoints, holds);
     SessionTasks tasks = new SessionTasks(goal, context.control().tasks(), absent);
-    TableFailureHandler failures = new TableFailureHandler(context, goal, absent, holds, tasks);
+    TableFailureHandler failures =
+        new TableFailureHandler(context, goal, checkpoints, absent, holds, tasks);
     return new SessionState(
         context,
         goal,

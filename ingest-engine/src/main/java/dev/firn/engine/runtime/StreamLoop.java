@@ -335,12 +335,19 @@ final class StreamLoop implements AutoCloseable {
         deadLetterTables.stream()
             .filter(applier -> applier.isCommitDue(applier.position()))
             .toList();
+    List<TableApplier> others =
+        appliers.stream()
+            .filter(wanted)
+            .filter(applier -> !first.contains(applier) && applier.isCommitDue(position))
+            .toList();
+    if (!first.isEmpty() || !others.isEmpty()) {
+      context.requireNotOvertaken();
+    }
     first.forEach(
         applier ->
             applier.commit(
                 source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
-    List<TableApplier> others =
-        appliers.stream().filter(wanted).filter(applier -> applier.isCommitDue(position)).toList();
+
     boolean mayDetach = session.goal().isContinuous() && !replays && appliers.stream().count() > 1;
     ParallelCommit.run(
             others,

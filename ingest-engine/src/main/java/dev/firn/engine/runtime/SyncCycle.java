@@ -106,10 +106,12 @@ final class SyncCycle implements AutoCloseable {
     }
     // A source that has only a log finds its tables there, so it is read even while there are none.
     Optional<SourcePosition> target = replays ? Optional.empty() : copiedAt;
-    // Completing a resumed copy needs the log, so then even a copy-only command streams.
+    // Only the log completes a resumed copy, or shows that a table can be read again. So then even
+    // a copy-only command streams.
     if (goal.extent() == SessionGoal.Extent.COPIES_ONLY
         && (replays || !follows.isEmpty())
-        && follows.stream().noneMatch(TablePlan.Follow::completesCopy)) {
+        && follows.stream()
+            .noneMatch(plan -> plan.completesCopy() || (!replays && hasFailed(plan)))) {
       releaseSnapshot();
       return awaitJobs().or(this::awaitRetry).orElse(Finished.DONE);
     }
@@ -235,6 +237,10 @@ final class SyncCycle implements AutoCloseable {
       absent.hold(target, logStart);
       background.requestPlan();
     }
+  }
+
+  private boolean hasFailed(TablePlan plan) {
+    return absent.find(plan.target().source()).filter(AbsentTable::hasFailed).isPresent();
   }
 
   /** A parked table also reads alone so that another failure costs the others nothing. */

@@ -1,6 +1,8 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
+import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.context.ParkTableException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableFailures;
@@ -42,6 +44,7 @@ final class TableFailureHandler {
 
   private final PipelineContext context;
   private final SessionGoal goal;
+  private final CheckpointTable checkpoints;
   private final AbsentTables absent;
   private final LogHoldPolicy holds;
   private final SessionTasks tasks;
@@ -57,11 +60,13 @@ final class TableFailureHandler {
   TableFailureHandler(
       PipelineContext context,
       SessionGoal goal,
+      CheckpointTable checkpoints,
       AbsentTables absent,
       LogHoldPolicy holds,
       SessionTasks tasks) {
     this.context = context;
     this.goal = goal;
+    this.checkpoints = checkpoints;
     this.absent = absent;
     this.holds = holds;
     this.tasks = tasks;
@@ -108,6 +113,7 @@ final class TableFailureHandler {
       // Another engine may just have replaced a file, so it gets a second try at once.
       LOG.debug("Trying {} again", target.name(), own);
     } else {
+      requireAlone(target.name(), own);
       if (!(own instanceof FirnException) && !table.isParked()) {
         LOG.warn("The work on {} has failed.", target.name(), own);
       }
@@ -130,6 +136,30 @@ final class TableFailureHandler {
       noteOutOfSync(target, "one of its changes in the log cannot be read");
       table.markStale(target.position());
       table.retries().tryNow();
+    }
+  }
+
+  /**
+   * Throws a failure that is not one table's alone. A server's error is, if the lake still takes a
+   * checkpoint. Once the table is parked, the other tables' checkpoints show that.
+   */
+  void requireAlone(String table, RuntimeException failure) {
+    if (!TableFailures.concernsOneTable(failure)) {
+      throw failure;
+    }
+    if (Failures.isServerError(failure)
+        && absent.named(table).filter(AbsentTable::isParked).isEmpty()) {
+      try {
+        checkpoints.write(checkpoints.last().orElseThrow(() -> failure));
+      } catch (RuntimeException e) {
+        // Without its cause, so that no caller takes this too for one table's failure.
+        FirnException outage =
+            new FirnException.OutsideFailure(
+                "The lake in %s failed: %s. Nothing is lost; try again."
+                    .formatted(context.settings().lake(), TableFailures.describeAnswer(e)));
+        outage.addSuppressed(e);
+        throw outage;
+      }
     }
   }
 

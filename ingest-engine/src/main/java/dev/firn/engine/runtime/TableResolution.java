@@ -1,6 +1,7 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableConditions;
@@ -13,12 +14,12 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableState;
-import dev.firn.source.SourcePosition;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -30,6 +31,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 
 /**
@@ -45,11 +47,14 @@ final class TableResolution {
   private final TablePlanner planner;
   private final Map<TableName, String> refused = new LinkedHashMap<>();
 
-  /** The names of the lake's tables that cannot be loaded. */
+  /** For a source table, the name of the lake's table that cannot be loaded. */
   private final Map<TableName, String> unloadable = new LinkedHashMap<>();
 
-  /** Why each of those cannot be loaded that no table of the source leads to. */
-  private final Map<TableName, String> withoutSource = new LinkedHashMap<>();
+  /** Why each table cannot be loaded that no table of the source leads to, by its name. */
+  private final Map<String, String> withoutSource = new LinkedHashMap<>();
+
+  /** The names of those of both kinds that were not asked for, as their next try is not due. */
+  private final Set<String> resting = new HashSet<>();
 
   private Map<TableName, SourceTable> described = Map.of();
   private Map<TableName, LakeTable> targets = Map.of();
@@ -81,12 +86,15 @@ final class TableResolution {
     session.idleTables().take(context.withoutHiddenValues(tables)).forEach(lakeTables::reuse);
     findInLake(tables);
     findWithoutSource();
+    // With a newer checkpoint than this session's, the log and these tables would mislead the plan.
+    context.requireNotOvertaken();
     HiddenColumns hidden = decideColumns(tables);
     register();
     targets =
         planner.resolveTargets(
             described.values().stream().filter(t -> !refused.containsKey(t.name())).toList(),
-            this::refuse);
+            this::refuse,
+            this::failToCreate);
     // Those that wait for a table that cannot be loaded.
     refused
         .keySet()
@@ -95,11 +103,12 @@ final class TableResolution {
                 lakeTables
                     .find(name, context.rule(name))
                     .ifPresent(target -> targets.put(name, target)));
-    targets.values().forEach(absent::forgetIfMoved);
+    targets.values().forEach(absent::resolved);
     List<LakeTable> dropped = droppedTables();
     session.idleTables().keepDropped(dropped);
     withoutSource.forEach(this::parkWithoutSource);
     parkTablesWithoutTarget();
+    described.values().forEach(this::noteWithheld);
     report(dropped);
     store(hidden, true);
     if (capture()) {
@@ -115,10 +124,12 @@ final class TableResolution {
   }
 
   private HiddenColumns decideColumns(List<SourceTable> tables) {
-    if (!unloadable.isEmpty()) {
+    if (!unloadableNames().isEmpty()) {
       tables.forEach(this::refuseIfItMayInherit);
     }
-    HiddenColumns hidden = context.decideColumns(tables, lakeTables, session.checkpoints().last());
+    HiddenColumns hidden =
+        context.decideColumns(
+            tables, lakeTables, session.checkpoints().last(), this::refuseShadowed);
     hidden.requireSameMaskKey(session.tasks()::asksForCopy);
     described = context.withoutHiddenValues(hidden.tables());
     session.failures().setDescribed(described);
@@ -136,10 +147,32 @@ final class TableResolution {
         session.checkpoints().last().map(Checkpoint::tableNames).orElse(List.of()));
   }
 
+  /** At the start a person is there to mend the file. Later, the other tables must go on. */
+  private void refuseShadowed(TableName table, FirnException mistake) {
+    if (context.control().activity().tables().all().isEmpty()) {
+      throw mistake;
+    }
+    refused.putIfAbsent(table, String.valueOf(mistake.getMessage()));
+  }
+
   private void findInLake(List<SourceTable> tables) {
-    lakeTables.preload(
-        tables.stream().map(SourceTable::name).toList(), TableFailures::concernsOneTable);
+    Map<TableName, AbsentTable> notDue = new HashMap<>();
     for (SourceTable table : tables) {
+      absent
+          .find(table.name())
+          .filter(this::restsUnloadable)
+          .ifPresent(away -> notDue.put(table.name(), away));
+    }
+    List<SourceTable> due =
+        tables.stream().filter(table -> !notDue.containsKey(table.name())).toList();
+    lakeTables.preload(due.stream().map(SourceTable::name).toList(), this::mayBeAlone);
+    notDue.forEach(
+        (name, away) -> {
+          lakeTables.setAside(name);
+          unloadable.put(name, away.name());
+          refused.put(name, away.reason());
+        });
+    for (SourceTable table : due) {
       try {
         lakeTables.find(table.name(), context.rule(table.name())).ifPresent(LakeTable::state);
       } catch (RuntimeException e) {
@@ -151,10 +184,37 @@ final class TableResolution {
         if (broken.isPresent() && table instanceof SupportsInferredSchema) {
           throw e;
         }
+        session.failures().requireAlone(broken.map(Object::toString).orElse(""), e);
         broken.ifPresent(id -> unloadable.put(table.name(), id.toString()));
         refused.put(table.name(), TableFailures.explain(e));
       }
     }
+  }
+
+  /** In an outage of the catalog, each table would otherwise wait for its client's retries. */
+  private boolean mayBeAlone(RuntimeException failure) {
+    try {
+      if (Failures.isServerError(failure)) {
+        context.requireNotOvertaken();
+      }
+      return TableFailures.concernsOneTable(failure);
+    } catch (RuntimeException outage) {
+      return false;
+    }
+  }
+
+  /** A client may retry for a minute, and all tables would wait for that in each cycle. */
+  private boolean restsUnloadable(AbsentTable table) {
+    boolean rests = table.restsUnloadable();
+    table.setUnloadable(rests);
+    if (rests) {
+      resting.add(table.name());
+    }
+    return rests;
+  }
+
+  private List<String> unloadableNames() {
+    return Stream.concat(unloadable.values().stream(), withoutSource.keySet().stream()).toList();
   }
 
   /** Sets aside the last checkpoint's other tables that cannot be loaded, such as dropped ones. */
@@ -166,17 +226,19 @@ final class TableResolution {
     Checkpoint last = session.checkpoints().last().orElse(null);
     for (String name : last == null ? List.<String>of() : last.tableNames()) {
       TableIdentifier id = TableIdentifier.parse(name);
+      Optional<AbsentTable> notDue =
+          absent.named(name).filter(away -> away.source().isEmpty() && restsUnloadable(away));
       try {
-        lakeTables.findById(id).ifPresent(LakeTable::state);
-      } catch (RuntimeException e) {
-        if (!TableFailures.concernsOneTable(e)) {
-          throw e;
+        if (notDue.isPresent()) {
+          lakeTables.setAside(id);
+          withoutSource.put(name, notDue.get().reason());
+        } else {
+          lakeTables.findById(id).ifPresent(LakeTable::state);
         }
+      } catch (RuntimeException e) {
+        session.failures().requireAlone(name, e);
         lakeTables.setAside(id);
-        // Only the table itself knows its source. This name can be no source table's.
-        TableName source = new TableName("", name);
-        unloadable.put(source, name);
-        withoutSource.put(source, TableFailures.explain(e));
+        withoutSource.put(name, TableFailures.explain(e));
       }
     }
   }
@@ -198,7 +260,7 @@ final class TableResolution {
       refused.put(
           table.name(),
           "It has new columns, and Firn cannot tell whether they have hidden values while %s cannot be read. Mend that table first."
-              .formatted(String.join(", ", unloadable.values())));
+              .formatted(String.join(", ", unloadableNames())));
     }
   }
 
@@ -209,6 +271,14 @@ final class TableResolution {
       throw mistake;
     }
     refused.put(table.name(), String.valueOf(mistake.getMessage()));
+  }
+
+  private void failToCreate(SourceTable table, RuntimeException failure) {
+    if (!parksForMistakes(session)) {
+      throw failure;
+    }
+    session.failures().requireAlone(table.name().toString(), failure);
+    refused.put(table.name(), TableFailures.explain(failure));
   }
 
   private void parkTablesWithoutTarget() {
@@ -224,7 +294,7 @@ final class TableResolution {
               name, unloadable.getOrDefault(name, name.toString()), unloadable.containsKey(name));
       if (unloadable.containsKey(name) && session.tasks().isCopyDue(away.name())) {
         // After a gap its position may be of the lost log, and look like one of the new log.
-        away.markStale(Optional.of(SourcePosition.NONE));
+        away.markUnvouched();
       }
       away.hold(away.position(), away.snapshotId());
       away.limitHold(session.holds().maxLimit(), Optional.empty());
@@ -232,27 +302,42 @@ final class TableResolution {
       if (!unloadable.containsKey(name)) {
         away.retries().tryNow();
         absent.park(away, reason, false);
-      } else if (away.retries().isDue()) {
-        session.failures().park(away, reason, Duration.ZERO);
+      } else {
+        parkUnloadable(away, reason);
       }
     }
   }
 
   /** It stays in the checkpoints, as what it hides may be a new table's to inherit. */
-  private void parkWithoutSource(TableName key, String reason) {
-    String name = key.table();
-    for (AbsentTable before : List.copyOf(absent.all())) {
-      if (before.name().equals(name) && !before.source().equals(key)) {
-        if (session.background().hasJob(before.source())) {
-          return;
-        }
-        absent.forget(before.source());
-      }
+  private void parkWithoutSource(String name, String reason) {
+    if (absent
+        .named(name)
+        .flatMap(AbsentTable::source)
+        .filter(session.background()::hasJob)
+        .isEmpty()) {
+      parkUnloadable(absent.addWithoutSource(name), reason);
     }
-    AbsentTable away = absent.add(key, name, true);
-    away.markStale(Optional.of(SourcePosition.NONE));
-    if (away.retries().isDue()) {
-      session.failures().park(away, reason, Duration.ZERO);
+  }
+
+  private void parkUnloadable(AbsentTable table, String reason) {
+    table.setUnloadable(true);
+    if (table.retries().isDue() && !resting.contains(table.name())) {
+      session.failures().park(table, reason, Duration.ZERO);
+    }
+  }
+
+  private void noteWithheld(SourceTable table) {
+    LakeTable target = targets.get(table.name());
+    if (session.background().hasJob(table.name())) {
+      return;
+    }
+    if (target != null) {
+      absent.noteWithheld(table, target);
+    } else {
+      absent.noteWithheld(
+          table,
+          Optional.of(TableFingerprint.NONE)
+              .filter(unused -> !unloadable.containsKey(table.name())));
     }
   }
 
@@ -260,8 +345,10 @@ final class TableResolution {
   private void report(List<LakeTable> dropped) {
     Set<TableName> present = new HashSet<>(described.keySet());
     dropped.forEach(table -> present.add(table.source()));
-    present.addAll(withoutSource.keySet());
-    absent.retain(name -> present.contains(name) || session.background().hasJob(name));
+
+    absent.retain(
+        name -> present.contains(name) || session.background().hasJob(name),
+        withoutSource.keySet());
     List<String> names = new ArrayList<>();
     for (TableName name : described.keySet()) {
       LakeTable target = targets.get(name);
@@ -276,7 +363,7 @@ final class TableResolution {
     absent.all().stream().filter(AbsentTable::isParked).forEach(absent::report);
     Set<String> listed = new HashSet<>(names);
     dropped.forEach(table -> listed.add(table.name()));
-    listed.addAll(unloadable.values());
+    listed.addAll(unloadableNames());
     conditions.retain(listed);
     session.parkedForGood().keySet().retainAll(listed);
   }
@@ -295,9 +382,7 @@ final class TableResolution {
     hidden.store(
         readable,
         (target, failure) -> {
-          if (!TableFailures.concernsOneTable(failure)) {
-            throw failure;
-          }
+          session.failures().requireAlone(target.name(), failure);
           refused.put(target.source(), TableFailures.explain(failure));
         });
   }
@@ -321,7 +406,7 @@ final class TableResolution {
       if (away.retries().isUncaptured() && away.retries().isDue()) {
         away.retries().tryNow();
       } else if (away.retries().isUncaptured()) {
-        wanted.remove(away.source());
+        away.source().ifPresent(wanted::remove);
       }
     }
     boolean changed = false;

@@ -261,7 +261,7 @@ final class ServiceLease implements AutoCloseable {
     } else if (before && !held) {
       LOG.warn("This service was taken for gone, and has lost its lease.");
       locks.distrust();
-      control.endSession();
+      control.abandonSession();
     }
     if (!held) {
       unlockFile();

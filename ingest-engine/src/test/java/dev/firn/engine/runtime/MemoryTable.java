@@ -58,6 +58,17 @@ record MemoryTable(
         name, columns(type), version + 1, rewrites, whyUnavailable, mayHoldWithheldValues);
   }
 
+  MemoryTable withTextNamed(String column) {
+    SourceColumn text = new SourceColumn(2, column, "string", Types.StringType.get(), true, false);
+    return new MemoryTable(
+        name,
+        List.of(columns.get(0), text),
+        version + 1,
+        rewrites,
+        whyUnavailable,
+        mayHoldWithheldValues);
+  }
+
   MemoryTable withholding(boolean mayHold) {
     return new MemoryTable(name, columns, version, rewrites, whyUnavailable, mayHold);
   }

@@ -9,8 +9,6 @@ import dev.firn.engine.events.WebhookReceiver;
 import dev.firn.engine.plan.TableState.Status;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.SnapshotUnavailableException;
-import dev.firn.source.TableUnavailableException;
-import dev.firn.source.table.TableName;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -21,33 +19,12 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** One table's trouble parks that table alone, and it comes back once the cause has gone. */
-class ParkingTest {
-  private static final String REASON = "The role may not read it.";
-
-  private MemoryPipeline pipeline;
-  private MemoryDatabase database;
-
-  @BeforeEach
-  void syncTwoTables(@TempDir Path folder) {
-    pipeline = new MemoryPipeline(folder);
-    database = pipeline.database;
-    database.create("good", "t");
-    assertThat(pipeline.sync()).isEmpty();
-  }
-
-  @AfterEach
-  void close() {
-    pipeline.close();
-  }
-
+class ParkingTest extends TwoTablesFixture {
   @Test
   void anIdleTableComesBackFromTheLogWithoutACommitForBeingParked() {
     database.put("good", 1, "only the checkpoint says that t is past this");
@@ -424,25 +401,39 @@ class ParkingTest {
   }
 
   @Test
-  void aDroppedTableThatCannotBeLoadedIsParkedAlone() {
-    database.drop("t");
-    database.create("renamed");
-    failLoadsOfT(new FirnException.BadSettings("The catalog refuses."));
-    for (int sync = 0; sync < 2; sync++) {
-      database.put("good", database.end(), "more");
-      Map<String, String> parked = pipeline.sync();
-      assertThat(parked).containsEntry("db.t", "The catalog refuses.").hasSize(2);
-      assertThat(parked.get("db.renamed")).contains("hidden values", "db.t");
-      assertGoodIsCheckpointed();
-      assertThat(database.slot).isEqualTo(database.end());
-    }
-    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+  void aHidingRuleThatBecomesShadowedParksItsTableAndRefusesTheNextStart() {
+    pipeline.settings(
+        """
+        commit: {interval: 50ms}
+        tables: [{match: 'db.t*'}, {match: '*.t', columns: {secret: {exclude: true}}}, {match: '*'}]
+        """);
+    IngestEngine service = pipeline.serve();
+    writeToBoth();
+    pipeline.awaitCheckpointed("t");
+    database.alter("t", table -> table.withTextNamed("secret"));
+    database.put("t", 7, "hidden");
 
-    pipeline.serve();
+    pipeline.await("it is parked", () -> pipeline.statusInCheckpoint("t") == Status.PARKED);
+    assertThat(pipeline.status("t").reason()).contains("would not hide secret");
+    writeToBoth();
     pipeline.awaitCheckpointed("good");
-    pipeline.beforeLoad = table -> {};
-    pipeline.awaitCheckpointed("renamed");
-    assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.DROPPED);
+    assertThat(pipeline.rows("t")).doesNotContainValue("hidden");
+    assertThat(service.control().activity().health().decision()).isEmpty();
+    assertThatThrownBy(pipeline::sync)
+        .isInstanceOf(FirnException.BadSettings.class)
+        .hasMessageContaining("would not hide secret");
+  }
+
+  @Test
+  void aCopyOnlyCommandTakesBackATableWhoseLogIsReadableAgain() {
+    database.tableBytes = 2L << 40;
+    failDeliveriesTo("t");
+    writeToBoth();
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+
+    database.beforeDelivery = change -> {};
+    assertThat(pipeline.engine().copyOnly().parked()).isEmpty();
+    pipeline.assertEqual("t");
   }
 
   @Test
@@ -486,47 +477,5 @@ class ParkingTest {
     Map<String, VerifyResult> results = new HashMap<>();
     pipeline.engine().verify(false, result -> results.put(result.table(), result));
     return results.get("db.t");
-  }
-
-  private void writeToBoth() {
-    database.put("t", database.end(), "more");
-    database.put("good", database.end(), "more");
-  }
-
-  private void failDeliveriesTo(String table) {
-    database.beforeDelivery =
-        change -> {
-          if (change.table().equals(table)) {
-            throw unavailable(table);
-          }
-        };
-  }
-
-  private void failLoadsOfT(RuntimeException failure) {
-    pipeline.beforeLoad =
-        table -> {
-          if (table.equals("t")) {
-            throw failure;
-          }
-        };
-  }
-
-  private void assertGoodIsCheckpointed() {
-    pipeline.assertEqual("good");
-    assertThat(pipeline.checkpoint().positionOf("db.good").map(MemorySource::parse))
-        .contains(database.end());
-  }
-
-  /** The next sync makes t equal, with so many copies in all, and lets the log go. */
-  private void assertBack(int copies) {
-    assertThat(pipeline.sync()).isEmpty();
-    pipeline.assertEqual("good", "t");
-    assertThat(pipeline.copies("t")).isEqualTo(copies);
-    assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.LIVE);
-    assertThat(database.slot).isEqualTo(database.end());
-  }
-
-  private static RuntimeException unavailable(String table) {
-    return new TableUnavailableException(new TableName("db", table), REASON);
   }
 }

@@ -50,7 +50,7 @@ class CycleRetryTest {
   private IngestEngine engineWithChangingTables(int cycles) {
     SimulatedProcess process = SimulatedProcess.faultless();
     FaultySource source =
-        new FaultySource(database, process, check, () -> {}) {
+        new FaultySource(database, database.incarnation(), process, check, () -> {}) {
           private int left = cycles;
           private boolean vanished;
 

@@ -23,7 +23,9 @@ enum Fault {
   /** The source's connection stops answering and is given up. The request may still arrive. */
   FROZEN,
   /** The source is down for the rest of the command, and then a standby takes its place. */
-  FAILOVER;
+  FAILOVER,
+  /** The instance is frozen during a failover, and another goes on with the new primary. */
+  FAILOVER_AND_RIVAL;
 
   /** Whether something happens around the instance, after which the operation goes on. */
   boolean freezes() {
@@ -31,7 +33,7 @@ enum Fault {
   }
 
   boolean startsRival() {
-    return this == RIVAL || this == TAKEOVER;
+    return this == RIVAL || this == TAKEOVER || this == FAILOVER_AND_RIVAL;
   }
 
   boolean crashes() {

@@ -50,7 +50,7 @@ final class FaultySnapshot implements SourceSnapshot {
 
   @Override
   public long estimateRows(SourceTable table) {
-    return database.rows(table.identity(), position).size();
+    return source.read(() -> database.rows(table.identity(), position)).size();
   }
 
   @Override
@@ -62,7 +62,7 @@ final class FaultySnapshot implements SourceSnapshot {
     String table = projection.table().identity();
     List<String> ids = List.of(condition.text().split(",", -1));
     List<Row> rows =
-        database.rows(table, position).stream()
+        source.read(() -> database.rows(table, position)).stream()
             .filter(
                 row ->
                     condition.equals(RowCondition.ALL_ROWS)

@@ -33,11 +33,18 @@ class FaultySource
   private final SimulatedProcess instance;
   private final ModelCheck check;
   private final Runnable onRead;
+  private final int incarnation;
   private volatile boolean frozen;
 
+  /** Takes the start of the database that the instance has found. It reaches no later one. */
   FaultySource(
-      ModelDatabase database, SimulatedProcess instance, ModelCheck check, Runnable onRead) {
+      ModelDatabase database,
+      int incarnation,
+      SimulatedProcess instance,
+      ModelCheck check,
+      Runnable onRead) {
     this.database = database;
+    this.incarnation = incarnation;
     this.instance = instance;
     this.check = check;
     this.onRead = onRead;
@@ -165,7 +172,27 @@ class FaultySource
   ChangeStream.ReadState readLog(Supplier<ChangeStream.ReadState> step) {
     // The step calls the engine back, whose own operations must find the gate open.
     run(FaultPoint.READ_LOG, "", onRead);
-    return step.get();
+    return read(step);
+  }
+
+  /** Reads from the log that the instance has connected to, which a failover replaces. */
+  <T> T read(Supplier<T> answer) {
+    requireSameServer();
+    try {
+      return answer.get();
+    } finally {
+      requireSameServer();
+    }
+  }
+
+  private void requireSameServer() {
+    if (incarnation != database.incarnation()) {
+      throw gone();
+    }
+  }
+
+  private static RuntimeException gone() {
+    return new FirnException.OutsideFailure("The connection is gone");
   }
 
   void run(FaultPoint operation, String subject, Runnable effect) {
@@ -197,8 +224,9 @@ class FaultySource
         subject,
         () -> {
           if (frozen || database.isDown()) {
-            throw new FirnException.OutsideFailure("The connection is gone");
+            throw gone();
           }
+          requireSameServer();
           return effect.get();
         },
         fault -> {

@@ -55,6 +55,10 @@ final class ModelCheck {
     return Optional.ofNullable(breach.get());
   }
 
+  int checkpoint() {
+    return checkpoint;
+  }
+
   SnapshotReader reader() {
     return reader;
   }
@@ -219,11 +223,9 @@ final class ModelCheck {
         name + " is not live: " + bookmark.state());
     if (isCopy) {
       String stage = stages.getOrDefault(name, "");
-      // An overtaken instance may stage ranges before it finds out, and the next one completes
-      // them.
+
       require(
           afterGap
-              || (overlapping && !stage.isEmpty())
               || database.trouble().hasEverFailed(name)
               || allowedCopies.merge(name, -1, Integer::sum) >= 0,
           name + " was copied again unasked");

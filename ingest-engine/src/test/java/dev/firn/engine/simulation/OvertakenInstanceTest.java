@@ -74,6 +74,14 @@ class OvertakenInstanceTest {
     assertThat(tally.count("commands that failed")).isOne();
   }
 
+  /** The new primary has no changes to the table, so its successor has no cause to commit. */
+  @Test
+  void aCommitThatWasUnderWayDuringALossyFailoverIsRefused() {
+    history().playLaterSync(4, once(Fault.FAILOVER_AND_RIVAL, FaultPoint.COMMIT, "shop.orders"));
+
+    assertThat(tally.count("commands that failed")).isOne();
+  }
+
   private SimulatedHistory history() {
     return new SimulatedHistory(1, folder.resolve("history"), tally);
   }

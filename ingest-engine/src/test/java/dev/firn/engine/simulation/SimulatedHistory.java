@@ -21,7 +21,6 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -119,6 +118,17 @@ final class SimulatedHistory {
         });
   }
 
+  /** Plays a first sync, and after some transactions a second one that meets faults. */
+  void playLaterSync(int transactions, FaultSchedule schedule) {
+    scripted = true;
+    endAfter(
+        () -> {
+          execute("home", Command.SYNC, null, random.split());
+          database.work(transactions);
+          execute("home", Command.SYNC, schedule, random.split());
+        });
+  }
+
   /** Plays a sync that fails, and then a failover to a standby that has none of the log. */
   void playTotalLossAfter(FaultSchedule schedule) {
     scripted = true;
@@ -203,10 +213,9 @@ final class SimulatedHistory {
   }
 
   /** If the lake has lost changes, Firn must say so, and the command that it names must mend it. */
-  private void failOver() {
+  private void failOver(String machine, int lost, SplittableRandom choice) {
     lake.deliverDelayed();
-    int lost = random.nextBoolean() ? 0 : random.nextInt(1, 6);
-    int fork = database.failOver(lost, random.nextInt(4));
+    int fork = database.failOver(lost, choice.nextInt(4));
     story.add("a standby takes over at %d, with the slot at %s".formatted(fork, database.slot()));
     mayHaveGap = check.failedOver(fork);
     if (!mayHaveGap && database.slot().isPresent()) {
@@ -215,25 +224,29 @@ final class SimulatedHistory {
     }
     database.trouble().end();
     database.trouble().forgetMended();
-    database.work(random.nextInt(8));
-    execute("home", Command.SYNC, null, random.split());
+    database.work(choice.nextInt(8));
+    execute(machine, Command.SYNC, null, choice.split());
     if (gapReported) {
       tally.add(GAPS);
-      execute("home", Command.RECOPY_ALL, FaultSchedule.withinProcess(2), random.split());
+      execute(machine, Command.RECOPY_ALL, FaultSchedule.withinProcess(2), choice.split());
       lake.deliverDelayed();
-      execute("home", Command.SYNC, null, random.split());
+      execute(machine, Command.SYNC, null, choice.split());
     }
     if (gapReported) {
-      execute("home", Command.RECOPY_ALL, null, random.split());
+      execute(machine, Command.RECOPY_ALL, null, choice.split());
     }
     mayHaveGap = false;
     check.gapMended();
   }
 
+  private static int lostTransactions(SplittableRandom choice) {
+    return choice.nextBoolean() ? 0 : choice.nextInt(1, 6);
+  }
+
   private void betweenCommands() {
     database.trouble().forgetMended();
     if (database.isDown() || random.nextInt(12) == 0) {
-      failOver();
+      failOver("home", lostTransactions(random), random);
     }
     if (random.nextInt(6) == 0) {
       breakOrMendTable(random);
@@ -257,6 +270,7 @@ final class SimulatedHistory {
       String machine, Command command, FaultSchedule schedule, SplittableRandom choice) {
     int start = database.end();
     gapReported = false;
+    int incarnation = database.incarnation();
     story.add("%s: %s, with the log at %d".formatted(machine, command, start));
     SimulatedProcess instance =
         new SimulatedProcess(choice.nextLong(), schedule, new MachineSurroundings(machine));
@@ -275,7 +289,7 @@ final class SimulatedHistory {
         new IngestEngine(
             settings(machine),
             () -> new OpenLake(new FaultyCatalog(lake, instance), () -> {}),
-            () -> new FaultySource(database, instance, check, onRead));
+            () -> new FaultySource(database, incarnation, instance, check, onRead));
     if (command == Command.SERVE || command == Command.SERVE_UNTIL_CAUGHT_UP) {
       // A stopped service passes its failure on, instead of sleeping until a retry.
       stop.add(engine.control()::stop);
@@ -308,26 +322,28 @@ final class SimulatedHistory {
     switch (command) {
       case SERVE, SERVE_UNTIL_CAUGHT_UP -> engine.run();
       case RECOPY_ALL -> requireComplete(engine.recopyAll());
-      // It reads no changes, so it cannot tell that a table's log is readable again.
-      case COPY_ONLY -> requireComplete(engine.copyOnly(), database.trouble()::hasEverFailed);
+      case COPY_ONLY -> requireComplete(engine.copyOnly());
       case RECOPY -> {
         String table = database.tables().get(0).identity();
         check.allowCopy(table);
         requireComplete(engine.recopy(Set.of(table)));
       }
-      case SYNC -> check.caughtUp(start, requireComplete(engine.sync()));
+      case SYNC -> {
+        int incarnation = database.incarnation();
+        Set<String> parked = requireComplete(engine.sync());
+        // A failover may since have lost what it has caught up to.
+        if (incarnation == database.incarnation()) {
+          check.caughtUp(start, parked);
+        }
+      }
     }
   }
 
   /** Returns the parked tables. */
   private Set<String> requireComplete(SessionOutcome outcome) {
-    return requireComplete(outcome, database.trouble()::hasExcuse);
-  }
-
-  private Set<String> requireComplete(SessionOutcome outcome, Predicate<String> mayBeParked) {
     Set<String> parked = outcome.parked().keySet();
     check.require(
-        outcome.complete() && parked.stream().allMatch(mayBeParked),
+        outcome.complete() && parked.stream().allMatch(database.trouble()::hasExcuse),
         "A command ended with " + outcome);
     if (!parked.isEmpty()) {
       tally.add(PARKED);
@@ -433,6 +449,13 @@ final class SimulatedHistory {
           database.work(choice.nextInt(3));
           execute("standby" + rivals.get(), Command.SERVE_UNTIL_CAUGHT_UP, null, choice);
           tally.add(TAKEOVERS);
+        } else if (fault == Fault.FAILOVER_AND_RIVAL) {
+          String successor = "successor" + rivals.get();
+          failOver(
+              successor,
+              scripted ? database.end() - check.checkpoint() : lostTransactions(choice),
+              choice);
+          execute(successor, Command.SYNC, null, choice);
         } else if (fault == Fault.RIVAL) {
           database.work(choice.nextInt(3));
           // Most rivals run to their end. The others leave a half-done state for the sleeper.

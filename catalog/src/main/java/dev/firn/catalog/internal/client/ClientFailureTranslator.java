@@ -2,6 +2,7 @@ package dev.firn.catalog.internal.client;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
+import dev.firn.catalog.failure.ServerErrorException;
 import java.sql.SQLException;
 import java.util.Map;
 import java.util.Optional;
@@ -66,9 +67,10 @@ public final class ClientFailureTranslator {
 
   /** Reports a failure as one that a retry may mend, whatever its cause. */
   public FirnException outage(String subject, Throwable failure) {
+    Throwable cause = secrets.redact(failure);
     return new FirnException.OutsideFailure(
         "%s failed: %s. Nothing is lost; try again.".formatted(subject, describe(failure)),
-        secrets.redact(failure));
+        Failures.isServerError(failure) ? new ServerErrorException(cause) : cause);
   }
 
   private String describe(Throwable failure) {

@@ -3,7 +3,6 @@ package dev.firn.flink.internal.job;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
@@ -90,7 +89,7 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
     // These have missed events, whether or not the log still has them.
     last.tables().stream()
         .flatMap(entry -> entry.absence().stream())
-        .map(Absence::source)
+        .flatMap(absence -> absence.source().stream())
         .filter(table -> settings.ruleFor(table).isPresent())
         .forEach(behind::add);
     for (LakeTable table : tables) {

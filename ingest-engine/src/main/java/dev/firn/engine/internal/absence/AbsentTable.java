@@ -2,9 +2,12 @@ package dev.firn.engine.internal.absence;
 
 import dev.firn.engine.checkpoint.Absence;
 import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.checkpoint.WithheldValues;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.time.Instant;
@@ -14,7 +17,7 @@ import java.util.function.UnaryOperator;
 
 /** One of the {@link AbsentTables}. Its stored fields are explained in {@link Absence}. */
 public final class AbsentTable {
-  private final TableName source;
+  private final Optional<TableName> source;
   private final RetryHistory retries = new RetryHistory();
   private String name;
   private boolean inLake;
@@ -22,15 +25,18 @@ public final class AbsentTable {
   private boolean parked;
   private String reason = "";
   private boolean failed;
+  private boolean unloadable;
   private OptionalLong snapshotId = OptionalLong.empty();
   private Optional<SourcePosition> position;
   private Optional<SourcePosition> staleAt = Optional.empty();
+  private WithheldValues withheld = WithheldValues.NONE;
 
   private Optional<SourcePosition> heldFrom = Optional.empty();
   private Optional<SourcePosition> ownPosition = Optional.empty();
   private LogHoldPolicy.Limit limit = LogHoldPolicy.Limit.UNLIMITED;
 
-  AbsentTable(TableName source, String name, boolean inLake, Optional<SourcePosition> position) {
+  AbsentTable(
+      Optional<TableName> source, String name, boolean inLake, Optional<SourcePosition> position) {
     this.source = source;
     this.name = name;
     this.inLake = inLake;
@@ -45,10 +51,16 @@ public final class AbsentTable {
     this.failed = stored.failed();
     this.snapshotId = entry.snapshotId();
     this.staleAt = stored.staleAt();
+    this.withheld = stored.withheld();
   }
 
-  public TableName source() {
+  /** See {@link Absence#source}. */
+  public Optional<TableName> source() {
     return source;
+  }
+
+  TableName shownSource() {
+    return absence(position).shownSource(name);
   }
 
   public String name() {
@@ -72,6 +84,15 @@ public final class AbsentTable {
     return retries;
   }
 
+  /** Whether the lake could not load it at the last try, and the next is not due. */
+  public boolean restsUnloadable() {
+    return unloadable && !retries.isDue();
+  }
+
+  public void setUnloadable(boolean isSo) {
+    unloadable = isSo;
+  }
+
   /** How much of the log it has missed, in time. */
   public Duration age() {
     return Duration.between(since, Instant.now());
@@ -91,6 +112,29 @@ public final class AbsentTable {
 
   public boolean isStale(LakeTable target) {
     return absence(position).isStale(target);
+  }
+
+  /**
+   * Whether it could not be loaded when the log was lost or let go, so that nothing it has counts.
+   */
+  public boolean isUnvouched() {
+    return staleAt.equals(Optional.of(SourcePosition.NONE));
+  }
+
+  public void markUnvouched() {
+    markStale(Optional.of(SourcePosition.NONE));
+  }
+
+  /** See {@link WithheldValues#cause}. */
+  public Optional<String> withheldCause() {
+    return Optional.of(withheld.cause()).filter(cause -> !cause.isEmpty());
+  }
+
+  /** Returns whether that is news. */
+  boolean noteWithheld(SourceTable table, Optional<TableFingerprint> stored) {
+    WithheldValues before = withheld;
+    withheld = before.after(table, stored);
+    return !withheld.equals(before);
   }
 
   boolean isOfAnother(LakeTable target) {
@@ -141,6 +185,7 @@ public final class AbsentTable {
   /** Holds the log for a copy. What is known of the old rows' position is not true of its rows. */
   public void copyStarted(Optional<SourcePosition> from, OptionalLong snapshot, boolean resumed) {
     hold(from, snapshot);
+    withheld = WithheldValues.NONE;
     position = Optional.empty();
     since = resumed || parked ? since : Instant.now();
   }
@@ -185,6 +230,6 @@ public final class AbsentTable {
   }
 
   private Absence absence(Optional<SourcePosition> known) {
-    return new Absence(source, since, reason, failed, inLake, known, staleAt);
+    return new Absence(source, since, reason, failed, inLake, known, staleAt, withheld);
   }
 }

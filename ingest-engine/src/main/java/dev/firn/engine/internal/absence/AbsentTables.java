@@ -11,6 +11,8 @@ import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -18,8 +20,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,6 +45,10 @@ public final class AbsentTables {
   private final CheckpointTable checkpoints;
   private final LogHoldPolicy holds;
   private final Map<TableName, AbsentTable> tables = new LinkedHashMap<>();
+
+  /** Those whose {@link AbsentTable#source} is not known, by their names in the lake. */
+  private final Map<String, AbsentTable> withoutSource = new LinkedHashMap<>();
+
   private boolean hasNews;
 
   public AbsentTables(PipelineContext context, CheckpointTable checkpoints, LogHoldPolicy holds) {
@@ -50,7 +58,7 @@ public final class AbsentTables {
     this.holds = holds;
     for (Checkpoint.TableEntry entry :
         checkpoints.last().map(Checkpoint::tables).orElse(List.of())) {
-      entry.absence().ifPresent(away -> tables.put(away.source(), new AbsentTable(entry, away)));
+      entry.absence().ifPresent(away -> put(new AbsentTable(entry, away)));
     }
   }
 
@@ -59,7 +67,12 @@ public final class AbsentTables {
   }
 
   public Collection<AbsentTable> all() {
-    return tables.values();
+    return Stream.concat(tables.values().stream(), withoutSource.values().stream()).toList();
+  }
+
+  /** Finds a table by its name in the lake. */
+  public Optional<AbsentTable> named(String name) {
+    return all().stream().filter(table -> table.name().equals(name)).findAny();
   }
 
   /** Takes a table out of the stream, unless it is out already. */
@@ -71,14 +84,55 @@ public final class AbsentTables {
 
   /** The same for a table that the lake does not have, or cannot load. */
   public AbsentTable add(TableName source, String name, boolean inLake) {
-    return tables.computeIfAbsent(
-        source,
-        unused ->
-            new AbsentTable(
-                source,
-                name,
-                inLake,
-                checkpoints.last().filter(last -> inLake).flatMap(last -> last.positionOf(name))));
+    AbsentTable table =
+        tables.computeIfAbsent(
+            source,
+            unused ->
+                new AbsentTable(
+                    Optional.of(source),
+                    name,
+                    inLake,
+                    checkpoints
+                        .last()
+                        .filter(last -> inLake)
+                        .flatMap(last -> last.positionOf(name))));
+    if (inLake && withoutSource.remove(name) != null) {
+      table.markUnvouched();
+    }
+    return table;
+  }
+
+  /** The same for a table that cannot be loaded, and that no table of the source leads to. */
+  public AbsentTable addWithoutSource(String name) {
+    named(name).flatMap(AbsentTable::source).ifPresent(this::forget);
+    AbsentTable table =
+        withoutSource.computeIfAbsent(
+            name, unused -> new AbsentTable(Optional.empty(), name, true, Optional.empty()));
+    table.markUnvouched();
+    return table;
+  }
+
+  /** Records that a table may hold lost changes, and returns its entry for a checkpoint. */
+  public Checkpoint.TableEntry distrust(String name) {
+    AbsentTable table = named(name).orElseGet(() -> addWithoutSource(name));
+    table.markUnvouched();
+    return table.toEntry(UnaryOperator.identity());
+  }
+
+  /**
+   * Keeps what the source withholds of a table that is out of the stream.
+   *
+   * @param stored as for {@link WithheldValues#after}
+   */
+  public void noteWithheld(SourceTable table, Optional<TableFingerprint> stored) {
+    find(table.name()).ifPresent(away -> hasNews |= away.noteWithheld(table, stored));
+  }
+
+  /** The same for one that is loaded. If it says itself that it is parked, that is enough. */
+  public void noteWithheld(SourceTable table, LakeTable target) {
+    if (tables.containsKey(table.name()) && target.state().status() != TableState.Status.PARKED) {
+      noteWithheld(table, Optional.of(target.state().fingerprint()));
+    }
   }
 
   /** The position up to which a table is known to have had no changes since its last commit. */
@@ -119,7 +173,7 @@ public final class AbsentTables {
       LOG.warn("{} is parked. {}", table.name(), reason);
       hasNews = true;
     }
-    activity.waits().clear(table.source());
+    table.source().ifPresent(activity.waits()::clear);
     report(table);
   }
 
@@ -127,17 +181,17 @@ public final class AbsentTables {
   public void report(AbsentTable table) {
     activity
         .tables()
-        .decided(table.name(), table.source(), TableState.Status.PARKED, table.reason());
+        .decided(table.name(), table.shownSource(), TableState.Status.PARKED, table.reason());
   }
 
   /** Records that a table is neither parked nor waiting, although it may have to catch up. */
   public void unpark(AbsentTable table, TableState.Status status) {
     if (table.unpark()) {
       LOG.info("{} is no longer parked.", table.name());
-      activity.tables().decided(table.name(), table.source(), status, "");
+      activity.tables().decided(table.name(), table.shownSource(), status, "");
       hasNews = true;
     }
-    activity.waits().clear(table.source());
+    table.source().ifPresent(activity.waits()::clear);
   }
 
   /** Records that a table is back in the stream. */
@@ -152,22 +206,29 @@ public final class AbsentTables {
     activity.waits().clear(name);
   }
 
-  /** Forgets what was known of a source table while its rule gave it another table of the lake. */
-  public void forgetIfMoved(LakeTable target) {
+  /**
+   * Takes the table of the lake that a source table leads to now. What was known of another one is
+   * forgotten, and what was known of this one without its source is taken over.
+   */
+  public void resolved(LakeTable target) {
     if (find(target.source()).filter(table -> table.isOfAnother(target)).isPresent()) {
       forget(target.source());
+    }
+    if (withoutSource.containsKey(target.name())) {
+      add(target);
     }
   }
 
   /** Forgets the tables that the pipeline no longer has. */
-  public void retain(Predicate<TableName> present) {
+  public void retain(Predicate<TableName> present, Set<String> namesWithoutSource) {
+    hasNews |= withoutSource.keySet().retainAll(namesWithoutSource);
     tables.keySet().stream().filter(present.negate()).toList().forEach(this::forget);
   }
 
   /** The reason of each parked table, by its name in the lake. */
   public Map<String, String> parked() {
     Map<String, String> reasons = new TreeMap<>();
-    tables.values().stream()
+    all().stream()
         .filter(AbsentTable::isParked)
         .forEach(table -> reasons.put(table.name(), table.reason()));
     return reasons;
@@ -198,7 +259,7 @@ public final class AbsentTables {
    */
   public List<Checkpoint.TableEntry> takeEntries(SourcePosition checkpoint) {
     hasNews = false;
-    return tables.values().stream()
+    return all().stream()
         .map(table -> table.toEntry(known -> source.earliest(known, checkpoint)))
         .toList();
   }
@@ -209,6 +270,13 @@ public final class AbsentTables {
         .flatMap(table -> table.heldFrom().stream())
         .filter(held -> source.isAtOrAfter(held, logStart))
         .reduce(checkpoint, source::earliest);
+  }
+
+  private void put(AbsentTable table) {
+    table
+        .source()
+        .ifPresentOrElse(
+            name -> tables.put(name, table), () -> withoutSource.put(table.name(), table));
   }
 
   private SourcePosition later(SourcePosition position, Optional<SourcePosition> other) {

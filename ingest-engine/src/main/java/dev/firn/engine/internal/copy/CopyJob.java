@@ -275,6 +275,7 @@ public final class CopyJob implements TableJob {
   }
 
   private boolean stage(StagedCopy state) {
+    context.requireNotOvertaken();
     return writer.stage(
         load, new CommitInfo(CommitInfo.Kind.COPY, position().text(), state.toJson()));
   }

@@ -169,6 +169,7 @@ public final class JobScheduler implements AutoCloseable {
       return;
     }
     Map<TableName, SourceTable> now = context.describeTables();
+    context.requireNotOvertaken();
     for (RunningJob each : ended) {
       TableJob job = each.job;
       Supplier<Optional<CycleResult>> step = lastStep(job, now.get(job.target().source()));

@@ -1,0 +1,154 @@
+package dev.firn.engine.runtime;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.engine.plan.TableState.Status;
+import dev.firn.writer.maintenance.TableMaintenance;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import org.apache.iceberg.exceptions.CommitStateUnknownException;
+import org.apache.iceberg.exceptions.ServiceFailureException;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A table that the lake cannot load, create or write is parked alone, and forgets nothing. */
+class LakeTroubleTest extends TwoTablesFixture {
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void withheldValuesAreRememberedForATableThatTheLakeLacksOrCannotLoad(boolean lacks) {
+    String name = lacks ? "late" : "t";
+    database.create(name);
+    Consumer<String> refuse =
+        table -> {
+          if (table.equals(name)) {
+            throw new FirnException.BadSettings("The catalog refuses.");
+          }
+        };
+    pipeline.beforeLoad = refuse;
+    pipeline.beforeCommit = refuse;
+    database.alter(name, table -> table.withholding(true));
+    assertThat(pipeline.sync()).containsOnlyKeys("db." + name);
+
+    database.alter(name, table -> table.withholding(false));
+    database.put(name, 7, "withheld");
+    assertThat(pipeline.sync()).containsOnlyKeys("db." + name);
+    pipeline.beforeLoad = table -> {};
+    pipeline.beforeCommit = table -> {};
+    assertStaysParkedUntilRecopy(name);
+  }
+
+  @Test
+  void withheldValuesAreRememberedForATableThatCannotBeWritten() {
+    failCommits("t", new FirnException.BadSettings("The catalog refuses."));
+    database.alter("t", table -> table.withholding(true));
+    assertThat(pipeline.sync()).containsOnlyKeys("db.t");
+
+    database.alter("t", table -> table.withholding(false));
+    database.put("t", 7, "withheld");
+    pipeline.beforeCommit = table -> {};
+    assertStaysParkedUntilRecopy("t");
+  }
+
+  @Test
+  void serverErrorsParkTheirTableUnlessTheWholeLakeHasThem() {
+    RuntimeException error = new CommitStateUnknownException(new ServiceFailureException("500"));
+    writeToBoth();
+    failCommits("t|checkpoint_shop", error);
+    IngestEngine engine = pipeline.engine();
+    assertThatThrownBy(engine::sync).isInstanceOf(FirnException.OutsideFailure.class);
+    assertThat(engine.control().activity().tables().all())
+        .noneMatch(table -> table.status() == Status.PARKED);
+
+    failCommits("t|late", error);
+    database.create("late");
+    assertThat(pipeline.sync())
+        .containsOnlyKeys("db.t", "db.late")
+        .allSatisfy((table, reason) -> assertThat(reason).contains("500", "by itself"));
+    assertGoodIsCheckpointed();
+
+    failLoadsOfT(new ServiceFailureException("502"));
+    writeToBoth();
+    assertThat(pipeline.sync().get("db.t")).contains("502", "by itself");
+    assertGoodIsCheckpointed();
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+    pipeline.engine().maintain(TableMaintenance.Effort.THOROUGH);
+
+    pipeline.serve();
+    writeToBoth();
+    pipeline.awaitCheckpointed("good");
+    pipeline.beforeLoad = table -> {};
+    pipeline.beforeCommit = table -> {};
+    pipeline.awaitCheckpointed("t");
+    assertThat(pipeline.copies("t")).isOne();
+    pipeline.awaitCheckpointed("late");
+  }
+
+  /** A client may take a minute over its own retries, and each plan would wait for that. */
+  @Test
+  void aTableThatCannotBeLoadedIsNotAskedForBeforeItsNextTry() {
+    pipeline.property("firn.retry.min-delay-ms", 600_000);
+    AtomicInteger loads = new AtomicInteger();
+    pipeline.beforeLoad =
+        table -> {
+          if (table.equals("t")) {
+            loads.incrementAndGet();
+            throw new ServiceFailureException("500");
+          }
+        };
+    pipeline.serve();
+    writeToBoth();
+    pipeline.awaitCheckpointed("good");
+    int before = loads.get();
+
+    database.alter("good", MemoryTable::migrated);
+    writeToBoth();
+    pipeline.awaitCheckpointed("good");
+    assertThat(loads).hasValue(before);
+  }
+
+  @Test
+  void aDroppedTableThatCannotBeLoadedIsParkedAlone() {
+    database.drop("t");
+    database.create("renamed");
+    failLoadsOfT(new FirnException.BadSettings("The catalog refuses."));
+    for (int sync = 0; sync < 2; sync++) {
+      database.put("good", database.end(), "more");
+      Map<String, String> parked = pipeline.sync();
+      assertThat(parked).containsEntry("db.t", "The catalog refuses.").hasSize(2);
+      assertThat(parked.get("db.renamed")).contains("hidden values", "db.t");
+      assertGoodIsCheckpointed();
+      assertThat(database.slot).isEqualTo(database.end());
+    }
+    assertThat(pipeline.status("t").status()).isEqualTo(Status.PARKED);
+
+    pipeline.serve();
+    pipeline.awaitCheckpointed("good");
+    pipeline.beforeLoad = table -> {};
+    pipeline.awaitCheckpointed("renamed");
+    assertThat(pipeline.statusInCheckpoint("t")).isEqualTo(Status.DROPPED);
+  }
+
+  private void assertStaysParkedUntilRecopy(String table) {
+    for (int sync = 0; sync < 2; sync++) {
+      assertThat(pipeline.sync().get("db." + table)).contains("withheld", "recopy db." + table);
+      assertThat(pipeline.rows(table)).doesNotContainValue("withheld");
+    }
+    assertThat(pipeline.engine().recopy(Set.of("db." + table)).parked()).isEmpty();
+    assertThat(pipeline.sync()).isEmpty();
+    pipeline.assertEqual(table);
+  }
+
+  private void failCommits(String tables, RuntimeException failure) {
+    pipeline.beforeCommit =
+        table -> {
+          if (table.matches(tables)) {
+            throw failure;
+          }
+        };
+  }
+}
