@@ -85,6 +85,29 @@ class ResumableCopyTest {
   }
 
   @Test
+  void aPartitionedCopyStagesItsRangesTogetherAndAlsoWhenItIsCutShort() {
+    String settings =
+        """
+        copy: {workers: 1%s}
+        maintenance: {enabled: false}
+        tables: [{match: public.big, partition-by: ['bucket(5, id)']}, {match: '*'}]
+        """;
+    IngestEngine engine = pipeline.settings(settings.formatted(", max-rate: 200KB/s")).engine();
+    try (BackgroundRun service = new BackgroundRun(engine)) {
+      service.await("ranges are done", () -> engine.control().activity().rowsRead() > 5000);
+    }
+    assertThat(stagedFiles()).hasSize(5);
+    pipeline.settings(settings.formatted("")).sql(CHANGES.formatted(1));
+
+    assertThat(pipeline.sync().rowsCopied()).isLessThan(13_000);
+
+    pipeline.assertEqual();
+    // Each of the two sessions adds a file per partition, and so do the changes between them.
+    assertThat(pipeline.lake().query("SELECT file_path FROM \"big$files\" WHERE content = 0"))
+        .hasSizeLessThan(21);
+  }
+
+  @Test
   void itsProgressStartsFromTheRowsThatAreStaged() {
     failAfterRanges(4, IngestEngine::sync);
     IngestEngine engine = lake.engine();

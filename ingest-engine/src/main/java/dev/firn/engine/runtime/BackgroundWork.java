@@ -8,6 +8,7 @@ import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.apply.ApplierJob;
 import dev.firn.engine.internal.job.JobScheduler;
 import dev.firn.engine.internal.job.TableJob;
+import dev.firn.engine.internal.maintenance.RunningCompactions;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
@@ -40,6 +41,7 @@ final class BackgroundWork implements AutoCloseable {
   private final AbsentTables absent;
   private final TableFailureHandler failures;
   private final SessionTasks tasks;
+  private final RunningCompactions compactions = new RunningCompactions();
 
   /** The jobs that have committed, and whose tables no cycle streams yet. */
   private final Map<TableName, TableJob.Completion> finished = new LinkedHashMap<>();
@@ -74,7 +76,13 @@ final class BackgroundWork implements AutoCloseable {
   /** Starts a job. The caller has taken its table out of the stream, and holds the log for it. */
   void start(TableJob job) {
     hasCopied |= job.kind() == TableJob.Kind.COPY;
+    // A job may replace the table's files, or take a compaction's new ones for orphans.
+    compactions.retainTables(table -> !table.equals(job.target().name()));
     jobs.start(job);
+  }
+
+  RunningCompactions compactions() {
+    return compactions;
   }
 
   /** The same for a job that is most often over in a moment. */
@@ -191,7 +199,9 @@ final class BackgroundWork implements AutoCloseable {
 
   @Override
   public void close() {
-    jobs.close();
+    try (compactions) {
+      jobs.close();
+    }
   }
 
   private void record(JobScheduler.EndedJob ended) {

@@ -179,7 +179,9 @@ final class StreamLoop implements AutoCloseable {
                 .anyMatch(applier -> applier.needsReconciling() || takesPlaceOfCopy(applier));
     stream.stopAt(stopsAtTarget ? bounds.target : null);
     if (bounds.continuous && context.settings().maintenance().enabled()) {
-      maintenance = new MaintenanceScheduler(context, session.checkpoints(), session.clock());
+      maintenance =
+          new MaintenanceScheduler(
+              context, session.checkpoints(), session.clock(), background.compactions());
       appliers.stream().filter(applier -> !applier.isCommitBlocked()).forEach(this::maintain);
     }
     CommitSchedule schedule = new CommitSchedule(session, stream, bounds.target);

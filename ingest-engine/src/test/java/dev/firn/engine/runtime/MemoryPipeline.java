@@ -47,6 +47,7 @@ final class MemoryPipeline implements AutoCloseable {
   volatile Consumer<String> beforeLoad = table -> {};
 
   volatile Consumer<String> beforeCommit = table -> {};
+  volatile Consumer<String> beforeNewFile = table -> {};
 
   private final Path folder;
   private final Lake lake;
@@ -234,6 +235,8 @@ final class MemoryPipeline implements AutoCloseable {
         (called, given) -> {
           if (called.getName().equals("commit")) {
             beforeCommit.accept(id.name());
+          } else if (called.getName().equals("locationProvider")) {
+            beforeNewFile.accept(id.name());
           }
           return called.invoke(table.operations(), given);
         };

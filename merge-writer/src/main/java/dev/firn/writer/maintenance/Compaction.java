@@ -1,30 +1,29 @@
 package dev.firn.writer.maintenance;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.writer.internal.commit.FileReplacement;
 import dev.firn.writer.internal.files.FileRewrite;
-import dev.firn.writer.internal.files.LiveDataFile;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
-import org.apache.arrow.vector.BigIntVector;
 import org.apache.iceberg.DataFile;
 import org.jspecify.annotations.Nullable;
-import org.roaringbitmap.PeekableIntIterator;
-import org.roaringbitmap.RoaringBitmap;
 
 /**
- * The rewrite of some of a table's files, which runs on a thread of its own while the table takes
- * commits.
+ * The rewrite of some of a table's files, in any number of partitions and for one commit. It runs
+ * on a thread of its own while the table takes other commits.
  *
  * <p>It writes the rows that were live when it was planned, and remembers where each went. The
  * commits in between go on deleting from the old files. When it is committed, by the writer's own
  * thread and between two of those commits, whatever the old files have lost since is deleted from
- * the new ones. So neither waits for the other, and neither has to be done again. Only if an old
- * file has left the table in the meantime is the work thrown away.
+ * the new ones. So neither waits for the other, and neither has to be done again. If an old file
+ * has left the table in the meantime, only the {@link CompactionTask} that has it is thrown away.
  */
 public final class Compaction implements Runnable, FileReplacement, AutoCloseable {
   /**
@@ -32,7 +31,10 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
    */
   private static final long MAX_OFF_HEAP_BYTES = 1L << 30;
 
-  /** The new files could not be written. The table and its writer are as they were. */
+  /** So many failures suggest that storage is at fault, and not one file. */
+  private static final int MAX_FAILURES = 4;
+
+  /** Some new files could not be written. Their rows are as they were, and the writer can go on. */
   public static final class FailedException extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
@@ -41,48 +43,41 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     }
   }
 
-  private final FileRewrite rewrite;
-  private final UncommittedFiles newFiles;
-  private final Runnable onClose;
   private final BufferAllocator allocator = new RootAllocator(MAX_OFF_HEAP_BYTES);
-
-  /** For each row, the number of its new file in the high 32 bits, and its position in the low. */
-  private final BigIntVector newPositions = new BigIntVector("places", allocator);
-
-  private List<DataFile> written = List.of();
-  private @Nullable Throwable failure = new IllegalStateException("The compaction has not run");
+  private final List<CompactionTask> tasks;
+  private final UncommittedFiles newFiles;
+  private final long cost;
+  private final AtomicInteger failures = new AtomicInteger();
+  private final List<CompactionTask> applied = new ArrayList<>();
+  private @Nullable Throwable failure;
+  private volatile boolean anyWritten;
+  private volatile boolean finishing;
   private volatile boolean hasRun;
   private volatile boolean closing;
   private volatile boolean mayBeCommitted;
 
-  Compaction(FileRewrite rewrite, UncommittedFiles newFiles, Runnable onClose) {
-    this.rewrite = rewrite;
+  Compaction(List<FileRewrite> rewrites, long cost, UncommittedFiles newFiles) {
+    this.tasks = rewrites.stream().map(rewrite -> new CompactionTask(rewrite, allocator)).toList();
+    this.cost = cost;
     this.newFiles = newFiles;
-    this.onClose = onClose;
   }
 
   /** Writes the new files. A failure is kept for {@link TableMaintenance#commit}. */
   @Override
   public synchronized void run() {
-    if (closing) {
-      return;
-    }
     try {
-      long rows =
-          rewrite.inputs().stream().mapToLong(input -> input.rows().getLongCardinality()).sum();
-      newPositions.allocateNew(Math.toIntExact(rows));
-      written =
-          rewrite.run(
-              newFiles,
-              allocator,
-              () -> closing,
-              (row, file, position) ->
-                  newPositions.set((int) row, (long) file << Integer.SIZE | position));
-      failure = null;
-    } catch (RuntimeException | Error e) {
-      failure = e;
+      Overlap.forEach(tasks, CompactionTask::memoryBytes, this::runIfWanted);
+    } finally {
+      hasRun = true;
     }
-    hasRun = true;
+  }
+
+  /**
+   * Makes {@link #run} end as soon as there is something to commit: the tasks under way are
+   * finished, and the others left out. The first, which has waited longest, always runs.
+   */
+  public void finishEarly() {
+    finishing = true;
   }
 
   /** Whether {@link #run} has ended, with or without success. */
@@ -90,9 +85,9 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
     return hasRun;
   }
 
-  /** The size of the files that are rewritten. */
-  public long bytes() {
-    return rewrite.inputs().stream().mapToLong(input -> input.file().fileSizeInBytes()).sum();
+  /** The work that it takes, as bytes: the live ones of its files, and some for opening each. */
+  public long cost() {
+    return cost;
   }
 
   /** Stops the work, waits for that, and removes the files unless they were committed. */
@@ -100,61 +95,30 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
   public void close() {
     closing = true;
     synchronized (this) {
-      try (allocator;
-          newPositions) {
+      try (allocator) {
+        tasks.forEach(CompactionTask::close);
         newFiles.deleteExcept(location -> mayBeCommitted);
-        onClose.run();
       }
     }
   }
 
   @Override
   public synchronized boolean applyTo(MergeContext work) {
-    List<RoaringBitmap> lost = new ArrayList<>();
-    for (FileRewrite.Input input : rewrite.inputs()) {
-      RoaringBitmap live =
-          work.files().find(input.file().location()).map(work::liveRows).orElse(null);
-      if (live == null || !input.rows().contains(live)) {
-        return false;
+    applied.clear();
+    failure = null;
+    for (CompactionTask task : tasks) {
+      if (task.applyTo(work)) {
+        applied.add(task);
+      } else if (failure == null) {
+        failure = task.failureIn(work);
       }
-      lost.add(RoaringBitmap.andNot(input.rows(), live));
     }
-    // Iceberg lets a rewrite add delete files only if it removes some, and a shared one has to
-    // stay.
-    if (lost.stream().anyMatch(rows -> !rows.isEmpty())
-        && inputs().stream()
-            .allMatch(location -> work.files().get(location).ownDeletes().isEmpty())) {
-      return false;
-    }
-    if (failure != null) {
-      throw new FailedException(failure);
-    }
-    List<LiveDataFile> fresh = work.files().addAll(written);
-    int first = 0;
-    for (int i = 0; i < lost.size(); i++) {
-      FileRewrite.Input input = rewrite.inputs().get(i);
-      // Both bitmaps are walked in step, as a rank would count from the start for every row.
-      PeekableIntIterator rows = input.rows().getIntIterator();
-      int number = first;
-      for (int row : lost.get(i).toArray()) {
-        while (rows.next() != row) {
-          number++;
-        }
-        long place = newPositions.get(number++);
-        fresh.get((int) (place >>> Integer.SIZE)).delete((int) place);
-      }
-      first += input.rows().getCardinality();
-      work.files().remove(work.files().get(input.file().location()));
-    }
-    return true;
+    return !applied.isEmpty();
   }
 
-  List<String> inputs() {
-    return rewrite.inputs().stream().map(input -> input.file().location()).toList();
-  }
-
+  /** The files that its commit has added. */
   public synchronized List<DataFile> written() {
-    return written;
+    return applied.stream().flatMap(task -> task.written().stream()).toList();
   }
 
   @Override
@@ -165,5 +129,36 @@ public final class Compaction implements Runnable, FileReplacement, AutoCloseabl
   @Override
   public void committed(Set<String> used) {
     newFiles.deleteExcept(used::contains);
+  }
+
+  boolean isClosed() {
+    return closing;
+  }
+
+  /** The files that it was planned for. */
+  List<String> inputs() {
+    return tasks.stream().flatMap(task -> task.inputs().stream()).map(DataFile::location).toList();
+  }
+
+  /** How many files its commit has removed. */
+  synchronized int replacedFiles() {
+    return applied.stream().mapToInt(task -> task.inputs().size()).sum();
+  }
+
+  /** The first failure among the tasks that its commit has left out. */
+  synchronized Optional<FailedException> failure() {
+    return Optional.ofNullable(failure).map(FailedException::new);
+  }
+
+  private void runIfWanted(CompactionTask task) {
+    boolean leftOut = finishing && anyWritten && !task.equals(tasks.get(0));
+    if (closing || leftOut || failures.get() >= MAX_FAILURES) {
+      return;
+    }
+    if (task.run(newFiles, () -> closing)) {
+      anyWritten = true;
+    } else {
+      failures.incrementAndGet();
+    }
   }
 }

@@ -11,6 +11,7 @@ import dev.firn.writer.internal.files.UuidBounds;
 import dev.firn.writer.internal.files.WriteLayout;
 import dev.firn.writer.maintenance.TableMaintenance.CompactionPolicy;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -38,6 +39,12 @@ final class CompactionPlanner {
   private static final long MIN_ROWS = 1024;
 
   private static final int COLD_AFTER_COMMITS = 100;
+
+  /** What opening a file counts as, in bytes. */
+  private static final long COST_OF_OPENING = 32 << 10;
+
+  /** Bounds the work that waits for one commit, and that a killed process loses. */
+  private static final long MAX_COMMIT_COST = 256L << 20;
 
   private final CompactionPolicy policy;
   private final TableMetadata table;
@@ -70,16 +77,44 @@ final class CompactionPlanner {
         || (files >= policy.minFiles() && !freshCopy);
   }
 
-  /** The rewrites that are due, the cheapest first. */
-  List<List<LiveDataFile>> tasks(List<LiveDataFile> files) {
-    return RewriteGroups.byPartition(files, table)
-        .flatMap(this::tasksOfPartition)
-        .sorted(Comparator.comparingLong(CompactionPlanner::bytes))
-        .toList();
+  /**
+   * The rewrites that are due, as many as one commit should take. Those with the oldest files come
+   * first, so that each gets its turn, however little a sync's budget allows.
+   */
+  List<List<LiveDataFile>> tasksOfOneCommit(List<LiveDataFile> files, long maxCost) {
+    List<List<LiveDataFile>> due =
+        RewriteGroups.byPartition(files, table)
+            .flatMap(this::tasksOfPartition)
+            .sorted(Comparator.comparingLong(CompactionPlanner::oldestSequence))
+            .toList();
+    List<List<LiveDataFile>> chosen = new ArrayList<>();
+    long total = 0;
+    long furtherCost = 0;
+    long furtherRows = 0;
+    for (List<LiveDataFile> task : due) {
+      long cost = cost(task);
+      // The first does not count, or a large one that always fails would keep all others out.
+      long addedCost = chosen.isEmpty() ? 0 : cost;
+      long addedRows =
+          chosen.isEmpty() ? 0 : task.stream().mapToLong(LiveDataFile::liveRowCount).sum();
+      if (total + cost <= maxCost
+          && furtherCost + addedCost <= MAX_COMMIT_COST
+          && furtherRows + addedRows <= PartitionedFileWriter.MAX_FILE_ROWS) {
+        chosen.add(task);
+        total += cost;
+        furtherCost += addedCost;
+        furtherRows += addedRows;
+      }
+    }
+    return chosen;
   }
 
-  static long bytes(List<LiveDataFile> files) {
-    return files.stream().mapToLong(LiveDataFile::liveBytes).sum();
+  static long cost(List<LiveDataFile> files) {
+    return files.stream().mapToLong(file -> COST_OF_OPENING + file.liveBytes()).sum();
+  }
+
+  private static long oldestSequence(List<LiveDataFile> files) {
+    return files.stream().mapToLong(LiveDataFile::sequence).min().orElseThrow();
   }
 
   private Stream<List<LiveDataFile>> tasksOfPartition(List<LiveDataFile> files) {

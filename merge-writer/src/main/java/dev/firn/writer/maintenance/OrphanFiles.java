@@ -87,6 +87,11 @@ public final class OrphanFiles {
     }
   }
 
+  static boolean wereRemovedBetween(TableMetadata earlier, TableMetadata later) {
+    return later.propertyAsLong(REMOVED_AT_PROPERTY, 0)
+        != earlier.propertyAsLong(REMOVED_AT_PROPERTY, 0);
+  }
+
   private static long lastRemoval(TableMetadata table) {
     return table.propertyAsLong(REMOVED_AT_PROPERTY, table.snapshots().get(0).timestampMillis());
   }

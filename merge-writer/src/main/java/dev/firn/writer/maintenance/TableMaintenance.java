@@ -4,21 +4,13 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
 import dev.firn.writer.internal.commit.TableCommitter;
-import dev.firn.writer.internal.files.FileRewrite;
-import dev.firn.writer.internal.files.LiveDataFile;
-import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.spec.TableSpec;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashSet;
-import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
-import org.apache.iceberg.DataFile;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.io.FileIO;
@@ -71,23 +63,19 @@ public final class TableMaintenance {
   }
 
   private final String name;
-  private final CommitTarget target;
   private final TableCommitter committer;
   private final PendingCommit pending;
-  private final Path spillFolder;
-  private final long firstSequence;
-  private final long openedAt = System.currentTimeMillis();
-  private final Set<String> filesBeingCompacted = ConcurrentHashMap.newKeySet();
+  private final TableCompactor compactor;
+
+  /** Since when files may belong to a commit that this writer has yet to make. */
+  private long openedAt = System.currentTimeMillis();
 
   public TableMaintenance(
       CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
-    TableMetadata table = committer.base();
     this.name = target.name();
-    this.target = target;
     this.committer = committer;
     this.pending = pending;
-    this.spillFolder = spillFolder;
-    this.firstSequence = table.propertyAsLong(TableSpec.PURGE_PENDING, table.lastSequenceNumber());
+    this.compactor = new TableCompactor(target, committer, pending, spillFolder);
   }
 
   /** Whether compactions can be planned and committed now: not while a pending commit has files. */
@@ -96,56 +84,39 @@ public final class TableMaintenance {
   }
 
   /**
-   * The cheapest compaction that is due, if it writes at most {@code maxBytes}. No other compaction
-   * gets its files until it is closed.
+   * The rewrites that are due, as far as they fit into one commit and a {@link Compaction#cost}. No
+   * other compaction gets its files until it is closed.
    */
-  public Optional<Compaction> nextCompaction(CompactionPolicy policy, long maxBytes) {
-    if (!isReady() || !committer.isSettled() || !pending.layout().isStoredIn(target.base())) {
-      return Optional.empty();
-    }
-    CompactionPlanner plan = new CompactionPlanner(policy, target.base(), pending.layout());
-    if (!plan.mayHaveWork()) {
-      return Optional.empty();
-    }
-    long newest = policy.effort == Effort.EVERYTHING ? firstSequence : Long.MAX_VALUE;
-    return pending.withFiles(
-        work -> {
-          work.files().loadLineage(target.base(), work.io());
-          List<LiveDataFile> free =
-              work.files().live().stream()
-                  .filter(file -> file.lineage() != null || !work.layout().keepsLineage())
-                  .filter(file -> !filesBeingCompacted.contains(file.location()))
-                  .filter(file -> file.sequence() <= newest)
-                  .toList();
-          List<List<LiveDataFile>> tasks = plan.tasks(free);
-          return tasks.isEmpty() || CompactionPlanner.bytes(tasks.get(0)) > maxBytes
-              ? Optional.empty()
-              : Optional.of(newCompaction(work, tasks.get(0)));
-        });
+  public Optional<Compaction> nextCompaction(CompactionPolicy policy, long maxCost) {
+    return compactor.plan(policy, maxCost);
   }
 
   /**
-   * Commits a compaction that has run. Returns false if the table has gone on without it.
+   * Commits what a compaction has written. Returns false if the table has gone on without all of
+   * it.
    *
-   * @throws Compaction.FailedException after which, unlike after any other exception, the writer
-   *     can go on
+   * @throws Compaction.FailedException if it could not write some files, once the others are
+   *     committed. Unlike after any other exception, the writer can go on
    */
   public boolean commit(Compaction compaction) {
-    if (!isReady()) {
-      throw new IllegalStateException("A compaction cannot be committed within an open commit");
+    return compactor.commit(compaction);
+  }
+
+  /**
+   * Takes over the open compactions of an earlier writer of the table, which is closed. Returns
+   * false if the table has changed too much for them; the caller must then close them.
+   */
+  public boolean takeOverCompactions(TableMaintenance earlier) {
+    if (!compactor.takeOver(earlier.compactor)) {
+      return false;
     }
-    boolean applied = pending.commit(compaction);
-    if (applied) {
-      LOG.info(
-          String.format(
-              Locale.ROOT,
-              "Compacted %s: %,d files into %,d, %,d bytes written.",
-              name,
-              compaction.inputs().size(),
-              compaction.written().size(),
-              compaction.written().stream().mapToLong(DataFile::fileSizeInBytes).sum()));
-    }
-    return applied;
+    openedAt = Math.min(openedAt, earlier.openedAt);
+    return true;
+  }
+
+  /** When the table was last compacted, as far as its snapshots tell; else 0. */
+  public long lastCompactionMillis() {
+    return compactor.lastCompactionMillis();
   }
 
   /**
@@ -240,13 +211,5 @@ public final class TableMaintenance {
   public void removeAllOrphans() {
     pending.reload();
     OrphanFiles.remove(committer.base(), name, committer.io(), Long.MAX_VALUE);
-  }
-
-  private Compaction newCompaction(MergeContext work, List<LiveDataFile> task) {
-    FileRewrite rewrite = new FileRewrite(work, task, spillFolder);
-    List<String> locations = task.stream().map(LiveDataFile::location).toList();
-    filesBeingCompacted.addAll(locations);
-    return new Compaction(
-        rewrite, pending.newFiles(), () -> locations.forEach(filesBeingCompacted::remove));
   }
 }

@@ -30,6 +30,7 @@ import dev.firn.writer.maintenance.Compaction;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.table.BulkLoad;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
@@ -61,6 +62,12 @@ public final class CopyJob implements TableJob {
 
   private static final long SMALL_RANGE_BYTES = 64L << 20;
 
+  /**
+   * Each staging of a partitioned table costs a file per partition, so its finished ranges wait for
+   * others. This is the most work that a killed process loses by that.
+   */
+  private static final Duration MAX_STAGING_DELAY = Duration.ofMinutes(5);
+
   private final PipelineContext context;
   private final TablePlan.Copy plan;
   private final SharedSnapshot.Lease snapshotLease;
@@ -75,6 +82,8 @@ public final class CopyJob implements TableJob {
   private StagedCopy progress;
   private volatile OptionalLong snapshotId;
   private volatile long started;
+  private volatile long stagedAt;
+  private volatile boolean ended;
   private final SecondReader secondReader;
   private volatile boolean spansSnapshots;
   private volatile boolean needsReread;
@@ -99,6 +108,7 @@ public final class CopyJob implements TableJob {
         throw e;
       }
     }
+    load.setHeartbeat(this::heartbeat);
     this.snapshotLease = sharedSnapshot.retain();
     snapshotLease.setResumable(plan.resumable());
     activity().copyStarted(plan.target().name());
@@ -146,6 +156,7 @@ public final class CopyJob implements TableJob {
         onEnd,
         () -> {
           started = System.nanoTime();
+          stagedAt = started;
           StagedCopy begun = prepare();
           for (int i = 0; i < begun.ranges().size(); i++) {
             int range = i;
@@ -162,7 +173,7 @@ public final class CopyJob implements TableJob {
 
   @Override
   public boolean hasEnded() {
-    return unfinishedTasks.get() == 0;
+    return ended;
   }
 
   /** If the source table has lost the definition that was copied, that explains any failure too. */
@@ -368,10 +379,37 @@ public final class CopyJob implements TableJob {
             failure.compareAndSet(null, e);
           } finally {
             if (unfinishedTasks.decrementAndGet() == 0) {
-              onEnd.run();
+              end(onEnd);
             }
           }
         });
+  }
+
+  /**
+   * A copy that is cut short stages the ranges that still wait, so that they are not read again.
+   */
+  private void end(Runnable onEnd) {
+    try {
+      if (plan.resumable() && load.hasWaitingRows() && !numbers.isOutgrown()) {
+        stage(progress);
+      }
+    } catch (RuntimeException e) {
+      failure.compareAndSet(null, e);
+      LOG.info(
+          "The last ranges of {} were not staged, and will be read again: {}.",
+          plan.target().name(),
+          Failures.describe(e));
+    } finally {
+      ended = true;
+      onEnd.run();
+    }
+  }
+
+  private void heartbeat() {
+    if (context.control().isGracePeriodOver() || (failure.get() != null && !plan.resumable())) {
+      throw new CancellationException();
+    }
+    activity().health().progressed();
   }
 
   private void readRange(int range, RowCondition condition) {
@@ -402,8 +440,15 @@ public final class CopyJob implements TableJob {
     part.finish();
     progress = progress.withDone(range, rangeRows, snapshot.position());
     boolean expired = SupportsSnapshotExpiry.hasExpired(snapshot);
-    if (plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
+    boolean mustFlush = progress.isComplete() || load.isFull();
+    boolean due =
+        mustFlush
+            || !load.hasWaitingRows()
+            || (expired && !spansSnapshots)
+            || System.nanoTime() - stagedAt > MAX_STAGING_DELAY.toNanos();
+    if (due && plan.resumable() && (spansSnapshots || expired || !progress.isComplete())) {
       boolean staged = stage(progress);
+      stagedAt = System.nanoTime();
       snapshotLease.setResumable(staged);
       if (staged && expired && !spansSnapshots) {
         LOG.info(
@@ -411,6 +456,9 @@ public final class CopyJob implements TableJob {
             plan.target().name());
         spansSnapshots = true;
       }
+    }
+    if (mustFlush) {
+      load.flush();
     }
   }
 

@@ -3,11 +3,13 @@ package dev.firn.engine.internal.maintenance;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.maintenance.RunningCompactions.Job;
 import dev.firn.engine.internal.progress.CommitClock;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
@@ -18,13 +20,14 @@ import dev.firn.writer.spec.TableSpec;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Queue;
 import java.util.Set;
@@ -32,10 +35,7 @@ import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.iceberg.exceptions.NotFoundException;
@@ -60,9 +60,6 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(100);
 
-  private record CompactionJob(
-      String table, Compaction compaction, boolean large, AtomicBoolean written) {}
-
   private final PipelineContext context;
   private final MaintenanceSettings settings;
 
@@ -75,16 +72,8 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private final CommitClock clock;
   private final int maxLargeJobs;
   private final Map<String, Consumer<RuntimeException>> writerFailures = new HashMap<>();
-  private final ExecutorService threads =
-      Executors.newCachedThreadPool(task -> new Thread(task, "firn-maintenance"));
-  private final Semaphore workSignal = new Semaphore(1);
-  private final List<CompactionJob> jobs = new ArrayList<>();
+  private final RunningCompactions running;
   private final Set<String> toPlan = new LinkedHashSet<>();
-
-  /**
-   * Tables for which only the thread for quick compactions was free. They are planned again later.
-   */
-  private final Set<String> waiting = new LinkedHashSet<>();
 
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
   private final Map<String, RuntimeException> failed = new TreeMap<>();
@@ -93,19 +82,27 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private CompletableFuture<Void> fileDeletion = CompletableFuture.completedFuture(null);
   private int compactions;
 
+  /** Whether a compaction has come to its commit without failing. */
+  private boolean hasProgressed;
+
   /**
    * Creates a scheduler for tables that are being streamed, which are {@link #add}ed to it. A
    * failure to compact one is then only a warning.
+   *
+   * @param running what earlier cycles have left under way. It goes on after this one is closed
    */
   public MaintenanceScheduler(
-      PipelineContext context, CheckpointTable checkpoints, CommitClock clock) {
+      PipelineContext context,
+      CheckpointTable checkpoints,
+      CommitClock clock,
+      RunningCompactions running) {
     this(
         context,
         checkpoints::snapshotOf,
         new TreeMap<>(),
         TableMaintenance.Effort.ROUTINE,
-        true,
-        clock);
+        clock,
+        running);
   }
 
   private MaintenanceScheduler(
@@ -113,23 +110,27 @@ public final class MaintenanceScheduler implements AutoCloseable {
       Function<String, Set<Long>> neededSnapshots,
       Map<String, TableMaintenance> tables,
       TableMaintenance.Effort effort,
-      boolean besideIngestion,
-      CommitClock clock) {
+      CommitClock clock,
+      @Nullable RunningCompactions ofService) {
     this.clock = clock;
+    this.running = ofService == null ? new RunningCompactions() : ofService;
     this.context = context;
     this.settings = context.settings().maintenance();
     this.neededSnapshots = neededSnapshots;
     this.tables = tables;
     this.effort = effort;
-    this.besideIngestion = besideIngestion;
+    this.besideIngestion = ofService != null;
     this.maxLargeJobs = besideIngestion ? Math.max(1, CORES / 4) : Math.min(8, CORES);
-    toPlan.addAll(tables.keySet());
+    // Otherwise the same tables would get every sync's budget.
+    Map<String, Long> compactedAt = new HashMap<>();
+    tables.forEach((name, table) -> compactedAt.put(name, table.lastCompactionMillis()));
+    tables.keySet().stream().sorted(Comparator.comparing(compactedAt::get)).forEach(toPlan::add);
   }
 
   /**
    * Maintains tables that have no writer open, and returns the number of compactions.
    *
-   * @param budget after which compactions are given up; expiry follows all the same
+   * @param budget after which only the files under way are finished; expiry follows all the same
    */
   public static int runToCompletion(
       PipelineContext context,
@@ -154,7 +155,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       }
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
-              context, checkpoints::snapshotOf, tables, effort, false, new CommitClock())) {
+              context, checkpoints::snapshotOf, tables, effort, new CommitClock(), null)) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
@@ -188,7 +189,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       Map<String, TableMaintenance> tables = Map.of(target.name(), writer.maintenance());
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
-              context, name -> needed, tables, effort, false, new CommitClock())) {
+              context, name -> needed, tables, effort, new CommitClock(), null)) {
         maintenance.compactWithin(ChronoUnit.FOREVER.getDuration());
         maintenance.expire();
         maintenance.reportFailures();
@@ -205,20 +206,22 @@ public final class MaintenanceScheduler implements AutoCloseable {
   public void add(String name, TableMaintenance table, Consumer<RuntimeException> onFailure) {
     tables.put(name, table);
     writerFailures.put(name, onFailure);
+    running.handOver(name, table);
     tablesCommitted(List.of(name));
   }
 
   /** Records that tables have new commits, and so may need compaction. */
   public void tablesCommitted(Collection<String> names) {
     names.stream().filter(tables::containsKey).forEach(toPlan::add);
-    workSignal.release();
+    running.workSignal().release();
   }
 
   /** Commits what is finished and starts what is due. Costs next to nothing if there is neither. */
   public void poll() {
-    if (workSignal.drainPermits() > 0) {
+    if (running.workSignal().drainPermits() > 0) {
+      running.retainTables(table -> tables.containsKey(table) && !broken.contains(table));
       commitFinished();
-      startCompactions();
+      startCompactions(() -> true);
     }
     if (besideIngestion && clock.isExpiryDue() && fileDeletion.isDone()) {
       expire();
@@ -229,72 +232,78 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   @Override
   public void close() {
-    jobs.forEach(job -> job.compaction.close());
-    threads.shutdown();
     fileDeletion.join();
   }
 
+  /** Lands some work however small the budget is, so that repeated syncs get through all of it. */
   private void compactWithin(Duration budget) {
     long started = System.nanoTime();
-    poll();
-    while (!jobs.isEmpty()
-        && !context.isCancelled()
-        && Duration.ofNanos(System.nanoTime() - started).compareTo(budget) < 0) {
-      context.control().awaitSignal(workSignal, POLL_TIMEOUT);
-      poll();
+    BooleanSupplier spent =
+        () -> Duration.ofNanos(System.nanoTime() - started).compareTo(budget) >= 0;
+    BooleanSupplier mayStart =
+        () -> !spent.getAsBoolean() || (!hasProgressed && running.jobs().isEmpty());
+    boolean cutShort = false;
+    try (running) {
+      startCompactions(mayStart);
+      while (!running.jobs().isEmpty() && !context.isCancelled()) {
+        if (spent.getAsBoolean()) {
+          cutShort = true;
+          running.jobs().forEach(job -> job.compaction().finishEarly());
+        }
+        context.control().awaitSignal(running.workSignal(), POLL_TIMEOUT);
+        running.workSignal().drainPermits();
+        commitFinished();
+        startCompactions(mayStart);
+      }
     }
-    if (!jobs.isEmpty() && !context.isCancelled()) {
+    if (cutShort && !context.isCancelled()) {
       LOG.info(
           "maintenance.budget is spent. The next sync goes on compacting, and firn maintain has no"
               + " limit.");
     }
-    jobs.forEach(job -> job.compaction.close());
-    jobs.clear();
   }
 
   private void commitFinished() {
-    for (CompactionJob job : List.copyOf(jobs)) {
-      TableMaintenance tableMaintenance = requireNonNull(tables.get(job.table));
-      if (job.written.get() && !broken.contains(job.table) && tableMaintenance.isReady()) {
-        jobs.remove(job);
-        try (Compaction compaction = job.compaction) {
-          compactions += tableMaintenance.commit(compaction) ? 1 : 0;
+    for (Job job : running.jobs()) {
+      TableMaintenance table = requireNonNull(tables.get(job.table()));
+      if (job.compaction().hasRun() && !broken.contains(job.table()) && table.isReady()) {
+        try {
+          compactions += table.commit(job.compaction()) ? 1 : 0;
+          hasProgressed = true;
         } catch (Compaction.FailedException e) {
-          recordFailure(job.table, e);
+          recordFailure(job.table(), e);
         } catch (RuntimeException e) {
-          recordWriterFailure(job.table, e);
+          recordWriterFailure(job.table(), e);
+        } finally {
+          running.end(job);
         }
-        toPlan.add(job.table);
-        toPlan.addAll(waiting);
-        waiting.clear();
+        toPlan.add(job.table());
       }
     }
   }
 
-  private void startCompactions() {
-    while (!toPlan.isEmpty() && jobs.size() < maxLargeJobs + (besideIngestion ? 1 : 0)) {
-      String table = toPlan.iterator().next();
+  private void startCompactions(BooleanSupplier mayStart) {
+    while (running.jobs().size() < maxLargeJobs + (besideIngestion ? 1 : 0)
+        && mayStart.getAsBoolean()) {
+      boolean onlyQuick = running.jobs().stream().filter(Job::large).count() == maxLargeJobs;
+      Optional<String> waited = onlyQuick ? Optional.empty() : running.takeLongestWaiting();
+      String table = waited.or(() -> toPlan.stream().findFirst()).orElse(null);
+      if (table == null) {
+        return;
+      }
       toPlan.remove(table);
-      boolean onlyQuick = jobs.stream().filter(CompactionJob::large).count() == maxLargeJobs;
-      Compaction compaction =
-          failed.containsKey(table) || broken.contains(table)
-              ? null
-              : nextCompaction(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
+      if (failed.containsKey(table) || broken.contains(table)) {
+        continue;
+      }
+      if (onlyQuick) {
+        running.addWaiting(table);
+      }
+      Compaction compaction = nextCompaction(table, onlyQuick ? MAX_QUICK_BYTES : Long.MAX_VALUE);
       if (compaction != null) {
-        AtomicBoolean written = new AtomicBoolean();
-        threads.execute(
-            () -> {
-              compaction.run();
-              written.set(true);
-              workSignal.release();
-            });
-        jobs.add(
-            new CompactionJob(
-                table, compaction, !onlyQuick && compaction.bytes() > MAX_QUICK_BYTES, written));
-
+        running.start(
+            new Job(table, compaction, compaction.cost() > MAX_QUICK_BYTES),
+            requireNonNull(tables.get(table)));
         toPlan.add(table);
-      } else if (onlyQuick) {
-        waiting.add(table);
       }
     }
   }
@@ -350,9 +359,8 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private void expire() {
     Queue<Runnable> deletions = new ConcurrentLinkedQueue<>();
     try {
-      ParallelTasks.forEach(
+      Overlap.forEachTable(
           tables.entrySet(),
-          ParallelTasks.COMMIT_THREADS,
           table -> {
             String name = table.getKey();
             try {
@@ -372,7 +380,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
               () ->
                   ParallelTasks.forEach(
                       deletions, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
-              threads);
+              task -> new Thread(task, "firn-maintenance").start());
     }
     clock.expireAgainIn(settings.retention().period());
   }

@@ -161,6 +161,7 @@ public final class PendingCommit implements AutoCloseable {
         },
         newFiles().through(io).writtenBy(merger.writerOfNewRows(layout())),
         allocator,
+        settings.cacheFolder(),
         staged);
   }
 

@@ -79,6 +79,7 @@ public final class FileRewrite {
   private final List<Input> inputs;
   private final boolean purging;
   private final String writer;
+  private final long memoryBytes;
   private long rowsRead;
 
   /** Takes the files' rows as they are now. */
@@ -90,6 +91,7 @@ public final class FileRewrite {
     List<String> writers = files.stream().map(LiveDataFile::writerId).distinct().toList();
     this.writer = writers.size() == 1 ? writers.get(0) : "";
     this.spillFolder = spillFolder;
+    this.memoryBytes = memoryFor(files);
     Stream<Input> all =
         Overlap.map(
             files.stream().sorted(Comparator.comparingLong(LiveDataFile::sequence)).toList(),
@@ -124,6 +126,10 @@ public final class FileRewrite {
     return Math.min(
         2 * SORT_BYTES,
         OPEN_FILE_BYTES + 8 * files.stream().mapToLong(LiveDataFile::liveBytes).sum());
+  }
+
+  public long memoryBytes() {
+    return memoryBytes;
   }
 
   public List<Input> inputs() {

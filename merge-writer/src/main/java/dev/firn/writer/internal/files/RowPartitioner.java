@@ -40,7 +40,7 @@ public final class RowPartitioner implements StructLike {
     return number;
   }
 
-  StructLike partition(int number) {
+  public StructLike partition(int number) {
     return partitions.get(number);
   }
 
