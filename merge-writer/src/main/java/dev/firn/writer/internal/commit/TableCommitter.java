@@ -5,7 +5,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.MergeContext;
-import dev.firn.writer.internal.files.SameThreadExecutor;
+import dev.firn.writer.internal.files.OverlappingExecutor;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.UuidBounds;
@@ -259,8 +259,8 @@ public final class TableCommitter {
 
   static <T extends SnapshotUpdate<T>> T label(T update, String pipeline, CommitInfo commit) {
     return update
-        .scanManifestsWith(SameThreadExecutor.INSTANCE)
-        .writeManifestsWith(SameThreadExecutor.INSTANCE, 1)
+        .scanManifestsWith(new OverlappingExecutor())
+        .writeManifestsWith(new OverlappingExecutor(), 1)
         .set(CommittedPosition.PIPELINE, pipeline)
         .set(CommittedPosition.POSITION, commit.position())
         .set(CommittedPosition.KIND, commit.kind().name().toLowerCase(Locale.ROOT));

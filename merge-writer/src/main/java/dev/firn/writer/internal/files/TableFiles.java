@@ -62,7 +62,7 @@ public final class TableFiles {
     Manifests.prefetch(manifests, table.io());
     boolean few = manifests.size() <= FEW_MANIFESTS;
     try (CloseableIterable<FileScanTask> tasks =
-        (few ? scan.planWith(SameThreadExecutor.INSTANCE) : scan).planFiles()) {
+        (few ? scan.planWith(new OverlappingExecutor()) : scan).planFiles()) {
       for (FileScanTask task : tasks) {
         if (wanted.test(task.file())) {
           DataFile file = task.file().copyWithStats(keyIds);

@@ -1,0 +1,266 @@
+package dev.firn.writer;
+
+import static dev.firn.writer.fixtures.TableFixture.NOTES;
+import static dev.firn.writer.fixtures.TestChange.row;
+import static dev.firn.writer.fixtures.TestChange.update;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.Lake;
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.RequestLimit;
+import dev.firn.catalog.remote.RemoteLake;
+import dev.firn.catalog.storage.LakeStorage;
+import dev.firn.writer.fixtures.MemoryS3;
+import dev.firn.writer.fixtures.TableFixture;
+import dev.firn.writer.fixtures.TestChange;
+import dev.firn.writer.spec.CommitInfo;
+import dev.firn.writer.spec.TableSpec;
+import dev.firn.writer.spec.WriterSettings;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.transforms.Transforms;
+import dev.firn.feed.TableRows;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A writer on S3, with an empty disk and empty caches for each commit. */
+@Timeout(value = 200, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+class ObjectStorageTest {
+  private static final TableIdentifier NAME = TableIdentifier.of("public", "notes");
+  private static final int PARTITIONS = 6;
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(NOTES, new TableSpec.Partitioning(2, Transforms.identity()));
+
+  @TempDir Path folder;
+  @AutoClose private final MemoryS3 s3 = new MemoryS3();
+  @AutoClose private final BufferAllocator allocator = new RootAllocator();
+  private int position;
+
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3})
+  void aCommitReadsAndWritesEachKindOfFileSideBySide(int formatVersion) {
+    create(formatVersion);
+    // Each leaves its own manifests and its own file of deletes.
+    for (int id = 0; id < PARTITIONS; id++) {
+      commit(note(id, "second"));
+    }
+    String deletes = formatVersion == 3 ? "puffin" : "parquet";
+    Map<String, CountDownLatch> kinds = new HashMap<>();
+    for (String kind :
+        List.of(
+            "GET .*-m\\d+\\.avro",
+            "GET .*(?<!-deletes)\\.parquet",
+            "GET .*-deletes\\." + deletes,
+            "PUT .*(?<!-deletes)\\.parquet",
+            "PUT .*-m[1-9]\\d*\\.avro")) {
+      kinds.put(kind, new CountDownLatch(PARTITIONS - 1));
+    }
+    if (formatVersion == 2) {
+      kinds.put("PUT .*-deletes\\.parquet", new CountDownLatch(PARTITIONS));
+    }
+    Set<String> alone = ConcurrentHashMap.newKeySet();
+    s3.onRequest(
+        request -> {
+          kinds.forEach(
+              (kind, others) -> {
+                if (request.matches(kind) && !alone.contains(kind) && !meet(others)) {
+                  alone.add(kind);
+                }
+              });
+          return 0;
+        });
+    s3.takeRequests();
+
+    commit(notes(PARTITIONS, 2 * PARTITIONS, "third"));
+
+    assertThat(alone).isEmpty();
+    assertThat(kinds.values()).allMatch(others -> others.getCount() == 0);
+    List<String> requests = s3.takeRequests();
+    assertThat(requests).doesNotHaveDuplicates().noneMatch(request -> request.startsWith("HEAD"));
+    assertThat(requests.stream().map(request -> request.substring(request.indexOf(' '))))
+        .as("nothing is read that has just been written")
+        .doesNotHaveDuplicates();
+    assertBodies("second", "third", "first");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {503, 429})
+  void throttledRequestsAreRepeatedAndTheCommitIsAppliedOnce(int status) {
+    create(3);
+    Map<String, AtomicInteger> attempts = new ConcurrentHashMap<>();
+    s3.onRequest(
+        request ->
+            attempts.computeIfAbsent(request, unused -> new AtomicInteger()).incrementAndGet() <= 2
+                ? status
+                : 0);
+
+    commit(notes(0, PARTITIONS, "second"));
+
+    assertThat(attempts.values()).hasSizeGreaterThan(2 * PARTITIONS).allMatch(n -> n.get() == 3);
+    s3.onRequest(request -> 0);
+    assertBodies("second", "first", "first");
+    withTable(table -> assertThat(table.snapshots()).hasSize(2));
+  }
+
+  @Test
+  void anUploadThatStaysThrottledFailsTheCommitAndLeavesNoFile() {
+    create(3);
+    Set<String> before = s3.paths();
+    Map<String, Boolean> refused = new ConcurrentHashMap<>();
+    AtomicInteger uploads = new AtomicInteger();
+    s3.onRequest(
+        request ->
+            request.matches("PUT .*parquet")
+                    && refused.computeIfAbsent(request, unused -> uploads.incrementAndGet() == 3)
+                ? 503
+                : 0);
+
+    assertThatThrownBy(() -> commit(notes(0, PARTITIONS, "second")))
+        .hasStackTraceContaining("Nothing is lost; try again");
+
+    assertThat(s3.paths()).isEqualTo(before);
+  }
+
+  @Test
+  void manyTablesFillTheLimitOnRequestsAndNeverExceedIt() {
+    CountDownLatch overTheDefaultPool = new CountDownLatch(52);
+    s3.onRequest(
+        request -> {
+          // Holding the first requests fills the limit, and gives any others the time to exceed it.
+          if (overTheDefaultPool.getCount() > 0 && meet(overTheDefaultPool)) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(500));
+          }
+          return 0;
+        });
+    Map<String, String> properties = new HashMap<>(s3.properties());
+    properties.put("s3.multipart.part-size-bytes", Integer.toString(5 << 20));
+
+    try (LakeStorage storage = LakeStorage.open();
+        FileIO io = storage.newFileIO(properties)) {
+      Overlap.forEachTable(
+          IntStream.range(0, 30).boxed().toList(),
+          table ->
+              Overlap.forEach(
+                  IntStream.range(0, 5).boxed().toList(),
+                  file ->
+                      writeReadAndDelete(
+                          io,
+                          "s3://lake/w/t%d/data/%d.parquet".formatted(table, file),
+                          table + file == 0 ? 11 << 20 : 10)));
+    }
+
+    assertThat(s3.peakInFlight()).isBetween(52, RequestLimit.MAX_REQUESTS);
+    assertThat(s3.takeRequests()).anyMatch(request -> request.contains("partNumber=3"));
+    assertThat(s3.paths()).isEmpty();
+  }
+
+  private static void writeReadAndDelete(FileIO io, String location, int bytes) {
+    try {
+      try (OutputStream out = io.newOutputFile(location).create()) {
+        out.write(new byte[bytes]);
+      }
+      try (InputStream in = io.newInputFile(location).newStream()) {
+        assertThat(in.readNBytes(10)).hasSize(10);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    io.deleteFile(location);
+  }
+
+  /** Waits for the other requests of a kind, and says whether they have come. */
+  private static boolean meet(CountDownLatch others) {
+    others.countDown();
+    try {
+      return others.await(20, TimeUnit.SECONDS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      return false;
+    }
+  }
+
+  /** Three rows in each partition. */
+  private void create(int formatVersion) {
+    try (Lake lake = open()) {
+      lake.namespaces().createNamespace(NAME.namespace());
+      lake.catalog()
+          .buildTable(NAME, NOTES)
+          .withProperty("format-version", Integer.toString(formatVersion))
+          .create();
+    }
+    commit(notes(0, 3 * PARTITIONS, "first"));
+  }
+
+  private static TestChange note(long id, String body) {
+    return update(id, "title " + id % PARTITIONS, body);
+  }
+
+  private static TestChange[] notes(int from, int to, String body) {
+    return LongStream.range(from, to).mapToObj(id -> note(id, body)).toArray(TestChange[]::new);
+  }
+
+  private void commit(TestChange... changes) {
+    WriterSettings settings =
+        new WriterSettings("shop", folder.resolve(UUID.randomUUID().toString()), 1 << 20);
+    withTable(
+        table -> {
+          try (MergeWriter writer = MergeWriter.open(table, SPEC, settings, allocator)) {
+            TableFixture.apply(writer, changes);
+            writer.commit(
+                new CommitInfo(CommitInfo.Kind.CHANGES, Integer.toString(++position), ""));
+          }
+        });
+  }
+
+  /** Checks the first, second and third row of every partition. */
+  private void assertBodies(String... bodies) {
+    s3.onRequest(request -> 0);
+    List<List<Object>> rows = new ArrayList<>();
+    withTable(table -> TableRows.current(table).forEachRow(each -> rows.add(each.subList(0, 3))));
+    assertThat(rows)
+        .containsExactlyInAnyOrderElementsOf(
+            LongStream.range(0, 3 * PARTITIONS)
+                .mapToObj(id -> row(id, "title " + id % PARTITIONS, bodies[(int) id / PARTITIONS]))
+                .toList());
+  }
+
+  private void withTable(Consumer<Table> action) {
+    try (Lake lake = open()) {
+      action.accept(lake.catalog().loadTable(NAME));
+    }
+  }
+
+  private Lake open() {
+    Map<String, String> properties = new HashMap<>(s3.properties());
+    properties.put("type", "jdbc");
+    properties.put("uri", "jdbc:sqlite:" + folder.resolve("catalog.db") + "?synchronous=OFF");
+    properties.put("s3.retry.min-wait-ms", "2");
+    return new RemoteLake(properties).open();
+  }
+}
