@@ -103,8 +103,7 @@ class ObjectStorageTest {
     assertThat(kinds.values()).allMatch(others -> others.getCount() == 0);
     List<String> requests = s3.takeRequests();
     assertThat(requests).doesNotHaveDuplicates().noneMatch(request -> request.startsWith("HEAD"));
-    assertThat(requests.stream().map(request -> request.substring(request.indexOf(' '))))
-        .as("nothing is read that has just been written")
+    assertThat(requests.stream().map(request -> request.replaceFirst("^GET", "PUT"))).as("nothing is read that has just been written")
         .doesNotHaveDuplicates();
     assertBodies("second", "third", "first");
   }

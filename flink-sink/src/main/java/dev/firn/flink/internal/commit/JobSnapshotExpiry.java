@@ -1,5 +1,6 @@
 package dev.firn.flink.internal.commit;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.flink.internal.job.JobCheckpoints;
@@ -50,9 +51,7 @@ final class JobSnapshotExpiry implements AutoCloseable {
             usual.consumers(),
             Collections.max(List.of(usual.orphans(), MIN_ORPHAN_AGE, running)));
     Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
-    ParallelTasks.forEach(
-        tables,
-        ParallelTasks.COMMIT_THREADS,
+    Overlap.forEachTable(tables,
         table ->
             table
                 .expire(retention, checkpoints.snapshotOf(table.entry().table()))

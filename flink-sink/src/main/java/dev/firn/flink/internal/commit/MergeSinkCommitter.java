@@ -2,6 +2,7 @@ package dev.firn.flink.internal.commit;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
@@ -118,7 +119,7 @@ public final class MergeSinkCommitter implements Committer<Committable> {
     if (others.remove(deadLetters)) {
       commit.accept(deadLetters);
     }
-    ParallelTasks.forEach(others, ParallelTasks.COMMIT_THREADS, commit);
+    Overlap.forEachTable(others, commit);
     writeLakeCheckpoint(committable);
     if (!restored) {
       expiry.expireIfDue(tables.values(), requireNonNull(checkpoints));
