@@ -274,10 +274,7 @@ public final class TableCommitter {
     if (!compareAndSwap(next, showsCommit)) {
       return false;
     }
-    staged.stream()
-        .map(DataFile::location)
-        .filter(file -> !keptFiles.contains(file))
-        .forEach(file -> UncommittedFiles.delete(operations.io(), file));
+    UncommittedFiles.delete(operations.io(), staged.stream().map(DataFile::location).filter(file -> !keptFiles.contains(file)).toList());
     deleteStagedManifests(staging);
     return true;
   }
