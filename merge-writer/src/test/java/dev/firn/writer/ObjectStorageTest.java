@@ -11,6 +11,7 @@ import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.RequestLimit;
 import dev.firn.catalog.remote.RemoteLake;
 import dev.firn.catalog.storage.LakeStorage;
+import dev.firn.feed.TableRows;
 import dev.firn.writer.fixtures.MemoryS3;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
@@ -42,7 +43,6 @@ import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.transforms.Transforms;
-import dev.firn.feed.TableRows;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -55,7 +55,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ObjectStorageTest {
   private static final TableIdentifier NAME = TableIdentifier.of("public", "notes");
   private static final int PARTITIONS = 6;
-  private static final TableSpec SPEC = TableFixture.keyedByFirst(NOTES, new TableSpec.Partitioning(2, Transforms.identity()));
+  private static final TableSpec SPEC =
+      TableFixture.keyedByFirst(NOTES, new TableSpec.Partitioning(2, Transforms.identity()));
 
   @TempDir Path folder;
   @AutoClose private final MemoryS3 s3 = new MemoryS3();
@@ -103,7 +104,8 @@ class ObjectStorageTest {
     assertThat(kinds.values()).allMatch(others -> others.getCount() == 0);
     List<String> requests = s3.takeRequests();
     assertThat(requests).doesNotHaveDuplicates().noneMatch(request -> request.startsWith("HEAD"));
-    assertThat(requests.stream().map(request -> request.replaceFirst("^GET", "PUT"))).as("nothing is read that has just been written")
+    assertThat(requests.stream().map(request -> request.replaceFirst("^GET", "PUT")))
+        .as("nothing is read that has just been written")
         .doesNotHaveDuplicates();
     assertBodies("second", "third", "first");
   }
@@ -146,8 +148,10 @@ class ObjectStorageTest {
     assertThat(s3.paths()).isEqualTo(before);
   }
 
-  @Test
-  void manyTablesFillTheLimitOnRequestsAndNeverExceedIt() {
+  /** Iceberg's own client stands for the other stores' clients, which know nothing of the limit. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void manyTablesFillTheLimitOnRequestsAndNeverExceedIt(boolean firnsClient) {
     CountDownLatch overTheDefaultPool = new CountDownLatch(52);
     s3.onRequest(
         request -> {
@@ -159,6 +163,9 @@ class ObjectStorageTest {
         });
     Map<String, String> properties = new HashMap<>(s3.properties());
     properties.put("s3.multipart.part-size-bytes", Integer.toString(5 << 20));
+    if (!firnsClient) {
+      properties.put("s3.client-factory-impl", "");
+    }
 
     try (LakeStorage storage = LakeStorage.open();
         FileIO io = storage.newFileIO(properties)) {
@@ -171,11 +178,13 @@ class ObjectStorageTest {
                       writeReadAndDelete(
                           io,
                           "s3://lake/w/t%d/data/%d.parquet".formatted(table, file),
-                          table + file == 0 ? 11 << 20 : 10)));
+                          firnsClient && table + file == 0 ? 11 << 20 : 10)));
     }
 
     assertThat(s3.peakInFlight()).isBetween(52, RequestLimit.MAX_REQUESTS);
-    assertThat(s3.takeRequests()).anyMatch(request -> request.contains("partNumber=3"));
+    assertThat(s3.takeRequests())
+        .filteredOn(request -> request.contains("partNumber="))
+        .hasSize(firnsClient ? 3 : 0);
     assertThat(s3.paths()).isEmpty();
   }
 

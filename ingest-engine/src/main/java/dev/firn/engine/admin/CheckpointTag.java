@@ -2,13 +2,9 @@ package dev.firn.engine.admin;
 
 import static java.util.Objects.requireNonNull;
 
-import org.apache.iceberg.exceptions.NoSuchTableException;
-import java.util.function.Consumer;
-import java.util.Optional;
-import java.util.Iterator;
-import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.catalog.table.TableNames;
@@ -19,16 +15,20 @@ import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TableState;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
 
 /**
  * One tag on all of a pipeline's tables, at the last checkpoint. It needs no lock and no source,
@@ -57,13 +57,15 @@ public record CheckpointTag(
     // First, as a checkpoint's own snapshot is the soonest to expire.
     snapshots.put(checkpoints, checkpoints.currentSnapshot().snapshotId());
     Map<String, String> inconsistent = new TreeMap<>();
-    Iterator<Optional<Table>> loaded = Overlap.map(checkpoint.tables(), entry -> load(lake, entry)).iterator();
-for (Checkpoint.TableEntry entry : checkpoint.tables()) {
-Table table = loaded.next().orElse(null);
-if (table == null) {
-inconsistent.put(entry.table(), "it had no rows in the lake at the checkpoint, and has no tag");
-continue;
-}
+    Iterator<Optional<Table>> loaded =
+        Overlap.map(checkpoint.tables(), entry -> load(lake, entry)).iterator();
+    for (Checkpoint.TableEntry entry : checkpoint.tables()) {
+      Table table = loaded.next().orElse(null);
+      if (table == null) {
+        inconsistent.put(
+            entry.table(), "it had no rows in the lake at the checkpoint, and has no tag");
+        continue;
+      }
       snapshots.put(table, snapshotFor(table, entry.snapshotId().getAsLong(), settings.name()));
       if (entry.status() != TableState.Status.LIVE) {
         inconsistent.put(
@@ -74,33 +76,34 @@ continue;
     List<String> tagged = snapshots.keySet().stream().skip(1).map(TableNames::of).toList();
     snapshots.forEach((table, id) -> requireUnused(table, tag, id));
     List<Map.Entry<Table, Long>> all = List.copyOf(snapshots.entrySet());
-Consumer<Map.Entry<Table, Long>> add = each -> add(each.getKey(), tag, each.getValue(), settings.name());
-add.accept(all.get(0));
-Overlap.forEach(all.subList(1, all.size()), add);
-return new CheckpointTag(checkpoint.position().text(), tagged, inconsistent);
-}
+    Consumer<Map.Entry<Table, Long>> add =
+        each -> add(each.getKey(), tag, each.getValue(), settings.name());
+    add.accept(all.get(0));
+    Overlap.forEach(all.subList(1, all.size()), add);
+    return new CheckpointTag(checkpoint.position().text(), tagged, inconsistent);
+  }
 
-private static Optional<Table> load(Lake lake, Checkpoint.TableEntry entry) {
-if (entry.snapshotId().isEmpty()) {
-return Optional.empty();
-}
-try {
-return Optional.of(lake.catalog().loadTable(TableIdentifier.parse(entry.table())));
-} catch (NoSuchTableException dropped) {
-return Optional.empty();
-}
-}
+  private static Optional<Table> load(Lake lake, Checkpoint.TableEntry entry) {
+    if (entry.snapshotId().isEmpty()) {
+      return Optional.empty();
+    }
+    try {
+      return Optional.of(lake.catalog().loadTable(TableIdentifier.parse(entry.table())));
+    } catch (NoSuchTableException dropped) {
+      return Optional.empty();
+    }
+  }
 
-private static void add(Table table, String tag, long id, String pipeline) {
-SnapshotTags.commitWithRetries(
-table,
-latest -> {
-requireUnused(table, tag, snapshotFor(table, id, pipeline));
-return latest.ref(tag) != null
-? latest
-: SnapshotTags.withTag(latest, tag, snapshotFor(table, id, pipeline)).build();
-});
-}
+  private static void add(Table table, String tag, long id, String pipeline) {
+    SnapshotTags.commitWithRetries(
+        table,
+        latest -> {
+          requireUnused(table, tag, snapshotFor(table, id, pipeline));
+          return latest.ref(tag) != null
+              ? latest
+              : SnapshotTags.withTag(latest, tag, snapshotFor(table, id, pipeline)).build();
+        });
+  }
 
   /** Returns the tables that had the tag. */
   public static List<String> drop(Lake lake, PipelineSettings settings, String tag) {
@@ -117,7 +120,9 @@ return latest.ref(tag) != null
     if (tagged.isEmpty()) {
       throw new FirnException.BadSettings("No table of the pipeline has the tag " + tag + ".");
     }
-    Overlap.forEach(tagged, table ->
+    Overlap.forEach(
+        tagged,
+        table ->
             SnapshotTags.commitWithRetries(
                 table, latest -> TableMetadata.buildFrom(latest).removeRef(tag).build()));
     return tagged.stream()

@@ -3,6 +3,8 @@ package dev.firn.engine.hiding;
 import static java.util.Objects.requireNonNull;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -212,13 +214,10 @@ public final class HiddenColumns {
       }
     }
     // Without its own decisions, a table would lose what it inherits once those are replaced.
-    first.forEach(this::store);
-    for (LakeTable target : later) {
-      try {
-        store(target);
-      } catch (RuntimeException e) {
-        onFailure.accept(target, e);
-      }
+    Overlap.forEach(first, this::store);
+    try (ReadAhead<Optional<RuntimeException>> failures =
+        Overlap.readAhead(later, target -> 0, this::tryToStore)) {
+      later.forEach(target -> failures.next().ifPresent(e -> onFailure.accept(target, e)));
     }
   }
 
@@ -256,6 +255,15 @@ public final class HiddenColumns {
   private boolean needsStoring(TableDecisions table) {
     return table.withholds()
         || table.columns().stream().anyMatch(column -> suspectNames.isLikeHidden(column.name()));
+  }
+
+  private Optional<RuntimeException> tryToStore(LakeTable target) {
+    try {
+      store(target);
+      return Optional.empty();
+    } catch (RuntimeException e) {
+      return Optional.of(e);
+    }
   }
 
   private void store(LakeTable target) {

@@ -3,6 +3,7 @@ package dev.firn.engine.plan;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ReadableTables;
 import dev.firn.engine.config.LakeSettings;
@@ -22,6 +23,8 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -47,12 +50,15 @@ public final class LakeTableResolver {
   private static final Set<String> RESERVED_NAMESPACES =
       Set.of(LakeSettings.META_NAMESPACE, "information_schema", "system");
 
+  private record NewTable(TableIdentifier id, SourceTable source, TableRule rule, Schema schema) {}
+
   private final Lake lake;
   private final PipelineSettings settings;
   private final Map<TableIdentifier, Table> loaded = new HashMap<>();
   private final Map<Namespace, List<TableIdentifier>> listed = new HashMap<>();
   private final Set<TableName> setAside = new HashSet<>();
   private final Set<TableIdentifier> unloadable = new HashSet<>();
+
   private @Nullable TableRegistry registry;
   private boolean searched;
 
@@ -71,15 +77,24 @@ public final class LakeTableResolver {
   /** Creates a table, and its namespace if need be, with the properties that all of Firn's have. */
   public static Table create(
       Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
-    if (!lake.namespaces().namespaceExists(id.namespace())) {
+    createNamespace(lake, id.namespace());
+    return createTable(lake, id, schema, properties);
+  }
+
+  private static void createNamespace(Lake lake, Namespace namespace) {
+    if (!lake.namespaces().namespaceExists(namespace)) {
       try {
-        lake.namespaces().createNamespace(id.namespace());
+        lake.namespaces().createNamespace(namespace);
       } catch (RuntimeException e) {
-        if (!lake.namespaces().namespaceExists(id.namespace())) {
+        if (!lake.namespaces().namespaceExists(namespace)) {
           throw e;
         }
       }
     }
+  }
+
+  private static Table createTable(
+      Lake lake, TableIdentifier id, Schema schema, Map<String, String> properties) {
     return lake.catalog()
         .buildTable(id, schema)
         .withProperty(TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED, "true")
@@ -187,7 +202,8 @@ public final class LakeTableResolver {
         .forEach(present::add);
     for (TableName source : sources) {
       TableRule rule = settings.ruleFor(source).orElseThrow();
-      present.add(find(source, rule).map(LakeTable::id).orElseGet(() -> nameFor(source, rule)));
+      present.add(
+          find(source, rule).map(LakeTable::id).orElseGet(() -> nameFor(source, rule, Set.of())));
     }
     registry().complete(present, searched ? missing() : List.of());
   }
@@ -216,33 +232,87 @@ public final class LakeTableResolver {
   }
 
   public LakeTable create(SourceTable source, TableRule rule) {
-    TableIdentifier id = nameFor(source.name(), rule);
-    registry().add(id);
-    Table table =
-        create(
-            lake,
-            id,
-            SchemaMapper.mapNewTable(
-                    source,
-                    TableRuleValidator.findMismatch(rule, source).isEmpty()
-                        ? rule
-                        : TableRule.plain(rule.match(), null, rule.compatibility(), rule.origin()))
-                .spec()
-                .schema(),
-            Map.of(
-                TableProperties.FORMAT_VERSION,
-                Integer.toString(settings.lake().formatVersion()),
-                SOURCE_SCHEMA,
-                source.name().schema(),
-                SOURCE_TABLE,
-                source.name().table(),
-                SHARED,
-                Boolean.toString(rule.shared()),
-                CREATED_BY,
-                settings.name()));
-    list(id.namespace()).add(id);
-    loaded.put(id, table);
-    return new LakeTable(id, source.name(), table, settings.name());
+    return createAll(
+            List.of(source),
+            unused -> rule,
+            (unused, failure) -> {
+              throw failure;
+            })
+        .get(0);
+  }
+
+  /**
+   * Creates a table for each of some source tables, side by side. They get their names in order.
+   *
+   * @param onFailure takes each table that could not be created, and may throw
+   */
+  public List<LakeTable> createAll(
+      List<SourceTable> sources,
+      Function<SourceTable, TableRule> rules,
+      BiConsumer<SourceTable, RuntimeException> onFailure) {
+    List<NewTable> named = new ArrayList<>();
+    Set<TableIdentifier> given = new HashSet<>();
+    Set<Namespace> present = new HashSet<>();
+    for (SourceTable source : sources) {
+      try {
+        TableRule rule = rules.apply(source);
+        TableIdentifier id = nameFor(source.name(), rule, given);
+        registry().add(id);
+        if (!present.contains(id.namespace())) {
+          createNamespace(lake, id.namespace());
+          present.add(id.namespace());
+        }
+        named.add(new NewTable(id, source, rule, firstSchema(source, rule)));
+        given.add(id);
+      } catch (RuntimeException e) {
+        onFailure.accept(source, e);
+      }
+    }
+    List<LakeTable> created = new ArrayList<>();
+    try (ReadAhead<Runnable> outcomes =
+        Overlap.readAhead(named, table -> 0, table -> tryToCreate(table, created, onFailure))) {
+      outcomes.forEachRemaining(Runnable::run);
+    }
+    return created;
+  }
+
+  /** Runs on any thread, and returns what is left to do on the resolver's. */
+  private Runnable tryToCreate(
+      NewTable wanted,
+      List<LakeTable> created,
+      BiConsumer<SourceTable, RuntimeException> onFailure) {
+    try {
+      Table table = createTable(lake, wanted.id, wanted.schema, properties(wanted));
+      return () -> {
+        list(wanted.id.namespace()).add(wanted.id);
+        loaded.put(wanted.id, table);
+        created.add(new LakeTable(wanted.id, wanted.source.name(), table, settings.name()));
+      };
+    } catch (RuntimeException e) {
+      return () -> onFailure.accept(wanted.source, e);
+    }
+  }
+
+  private static Schema firstSchema(SourceTable source, TableRule rule) {
+    TableRule usable =
+        TableRuleValidator.findMismatch(rule, source).isEmpty()
+            ? rule
+            : TableRule.plain(rule.match(), null, rule.compatibility(), rule.origin());
+    return SchemaMapper.mapNewTable(source, usable).spec().schema();
+  }
+
+  private Map<String, String> properties(NewTable table) {
+    return Map.of(
+        TableProperties.FORMAT_VERSION,
+        Integer.toString(settings.lake().formatVersion()),
+        SOURCE_SCHEMA,
+        table.source.name().schema(),
+        SOURCE_TABLE,
+        table.source.name().table(),
+        SHARED,
+        Boolean.toString(table.rule.shared()),
+        CREATED_BY,
+        settings.name());
   }
 
   /** Registers a table before the first write to it, since another pipeline may have created it. */
@@ -304,8 +374,9 @@ public final class LakeTableResolver {
     return list(id.namespace()).contains(id);
   }
 
-  private TableIdentifier nameFor(TableName source, TableRule rule) {
-    return rule.to() != null ? rule.to() : freeName(source);
+  /** Avoids the names that are given to other new tables, which the catalog does not have yet. */
+  private TableIdentifier nameFor(TableName source, TableRule rule, Set<TableIdentifier> given) {
+    return rule.to() != null ? rule.to() : freeName(source, given);
   }
 
   private void checkOwner(LakeTable table, TableName source, TableRule rule) {
@@ -334,10 +405,10 @@ public final class LakeTableResolver {
                 .anyMatch(rule -> rule.to() != null && rule.to().namespace().equals(namespace)));
   }
 
-  private TableIdentifier freeName(TableName source) {
+  private TableIdentifier freeName(TableName source, Set<TableIdentifier> given) {
     Namespace namespace = namespace(source);
     TableIdentifier id = TableIdentifier.of(namespace, sanitize(source.table()));
-    for (int number = 2; isTaken(id); number++) {
+    for (int number = 2; isTaken(id) || given.contains(id); number++) {
       id = TableIdentifier.of(namespace, sanitize(source.table()) + "_" + number);
     }
     return id;

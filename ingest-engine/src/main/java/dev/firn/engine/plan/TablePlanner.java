@@ -97,23 +97,26 @@ public final class TablePlanner {
       checkRule(
           rule, tables, targets, refuse.andThen((table, mistake) -> refused.add(table.name())));
     }
-    tables.stream()
-        .filter(table -> !targets.containsKey(table.name()))
-        .filter(table -> !refused.contains(table.name()) && !isUndescribed(table))
-        .sorted(Comparator.comparing(table -> !LakeTableResolver.keepsName(table.name())))
-        .forEach(
-            table -> {
-              try {
-                targets.put(table.name(), lakeTables.create(table, rule(table)));
-              } catch (FirnException.BadSettings denied) {
+    List<SourceTable> missing =
+        tables.stream()
+            .filter(table -> !targets.containsKey(table.name()))
+            .filter(table -> !refused.contains(table.name()) && !isUndescribed(table))
+            .sorted(Comparator.comparing(table -> !LakeTableResolver.keepsName(table.name())))
+            .toList();
+    lakeTables
+        .createAll(
+            missing,
+            this::rule,
+            (table, failure) -> {
+              if (failure instanceof FirnException.BadSettings denied) {
                 refuse.accept(table, denied);
-              } catch (RuntimeException e) {
-                if (!Failures.isServerError(e)) {
-                  throw e;
-                }
-                onServerError.accept(table, e);
+              } else if (Failures.isServerError(failure)) {
+                onServerError.accept(table, failure);
+              } else {
+                throw failure;
               }
-            });
+            })
+        .forEach(created -> targets.put(created.source(), created));
     return targets;
   }
 

@@ -1,7 +1,6 @@
 package dev.firn.flink.internal.commit;
 
 import dev.firn.catalog.concurrent.Overlap;
-import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.flink.internal.job.JobCheckpoints;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
@@ -51,7 +50,8 @@ final class JobSnapshotExpiry implements AutoCloseable {
             usual.consumers(),
             Collections.max(List.of(usual.orphans(), MIN_ORPHAN_AGE, running)));
     Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
-    Overlap.forEachTable(tables,
+    Overlap.forEachTable(
+        tables,
         table ->
             table
                 .expire(retention, checkpoints.snapshotOf(table.entry().table()))

@@ -2,9 +2,8 @@ package dev.firn.flink.internal.commit;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState.Status;

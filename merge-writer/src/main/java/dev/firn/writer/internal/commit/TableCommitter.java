@@ -3,6 +3,7 @@ package dev.firn.writer.internal.commit;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.TableFence;
 import dev.firn.writer.internal.commit.CommitRetryLoop.UnknownOutcomeException;
 import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.OverlappingExecutor;
@@ -274,7 +275,9 @@ public final class TableCommitter {
     if (!compareAndSwap(next, showsCommit)) {
       return false;
     }
-    UncommittedFiles.delete(operations.io(), staged.stream().map(DataFile::location).filter(file -> !keptFiles.contains(file)).toList());
+    UncommittedFiles.delete(
+        operations.io(),
+        staged.stream().map(DataFile::location).filter(file -> !keptFiles.contains(file)).toList());
     deleteStagedManifests(staging);
     return true;
   }
@@ -351,6 +354,7 @@ public final class TableCommitter {
   private boolean hasOtherInstanceCommitted(TableMetadata latest) {
     return !Objects.equals(latest.uuid(), base.uuid())
         || !hasSamePosition(latest)
+        || !TableFence.of(latest, pipeline).equals(TableFence.of(base, pipeline))
         || !stage.state(latest).equals(stage.state(base));
   }
 
