@@ -65,7 +65,7 @@ final class HostSelector {
         session.close();
         return new Unusable(new FirnException.OutsideFailure(server + " is a standby."));
       }
-      Primary primary = new Primary(session, session.timeline());
+      Primary primary = new Primary(session, server.identify().timeline());
       decided.completeOnTimeout(true, GRACE.toMillis(), TimeUnit.MILLISECONDS);
       return primary;
     } catch (FirnException e) {

@@ -43,6 +43,9 @@ public final class PostgresServer implements AutoCloseable {
   private volatile boolean stalled;
   private @Nullable LockHolder lockHolder;
 
+  /** A cluster's system identifier, and the timeline that this server of it is on. */
+  public record SystemIdentity(long cluster, long timeline) {}
+
   private record LockHolder(Backend backend, String applicationName) {}
 
   private PostgresServer(PostgresSettings settings, Duration stallLimit, SourceMonitor monitor) {
@@ -91,6 +94,22 @@ public final class PostgresServer implements AutoCloseable {
   /** A session that also takes the replication protocol's commands. */
   public PostgresSession openForReplication() {
     return open(REPLICATION);
+  }
+
+  /**
+   * Asks over the replication protocol. The {@code pg_control} functions tell the same, but a
+   * managed service need not let anybody call them.
+   */
+  public SystemIdentity identify() {
+    try (PostgresSession replication = connect(REPLICATION)) {
+      return replication
+          .query(
+              "IDENTIFY_SYSTEM",
+              row ->
+                  new SystemIdentity(
+                      Long.parseUnsignedLong(row.getString("systemid")), row.getLong("timeline")))
+          .get(0);
+    }
   }
 
   /** A session with another of the URL's hosts, to look at it. Nothing is set on it. */

@@ -85,16 +85,6 @@ public final class PostgresSession extends JdbcSession {
     return backend().applicationName();
   }
 
-  /**
-   * The server's timeline. A primary's is exact, also before its first checkpoint. A standby's may
-   * be the one before, for a while after it has begun to follow a new primary.
-   */
-  public long timeline() {
-    return queryLong(
-        "SELECT greatest(timeline_id, min_recovery_end_timeline) FROM pg_control_checkpoint(),"
-            + " pg_control_recovery()");
-  }
-
   public int majorVersion() {
     try {
       return connection().getMetaData().getDatabaseMajorVersion();

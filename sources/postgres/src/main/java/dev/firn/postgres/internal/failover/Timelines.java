@@ -1,5 +1,7 @@
 package dev.firn.postgres.internal.failover;
 
+import dev.firn.postgres.internal.connection.PostgresServer.SystemIdentity;
+import org.jspecify.annotations.Nullable;
 import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
@@ -25,6 +27,7 @@ public final class Timelines {
 
   private final PostgresSession session;
   private final boolean severalHosts;
+  private @Nullable SystemIdentity ofPrimary;
 
   public Timelines(PostgresSession session, boolean severalHosts) {
     this.severalHosts = severalHosts;
@@ -37,9 +40,11 @@ public final class Timelines {
    * other server gets a copy of its slot.
    */
   public String incarnation() {
-    return session.isStandby()
-        ? serverStart()
-        : "%s timeline %s of cluster %s".formatted(serverStart(), session.timeline(), cluster());
+    if (session.isStandby()) {
+      return serverStart();
+    }
+    SystemIdentity now = identify();
+    return "%s timeline %s of cluster %s".formatted(serverStart(), now.timeline(), now.cluster());
   }
 
   public Optional<Fork> findFork(String incarnation) {
@@ -48,33 +53,31 @@ public final class Timelines {
     if (!stored.matches() || stored.group(1).equals(serverStart())) {
       return Optional.empty();
     }
-    if (!stored.group(3).equals(cluster())) {
+    SystemIdentity now = identify();
+    if (!stored.group(3).equals(Long.toString(now.cluster()))) {
       return Optional.of(
           new Fork(
               Lsn.toPosition(0),
               "the source is another cluster than the lake has read, as after pg_upgrade"));
     }
     long earlier = Long.parseLong(stored.group(2));
-    if (earlier == session.timeline() && !session.isStandby()) {
+    if (now.timeline() == earlier) {
       return Optional.empty();
     }
+    if (now.timeline() < earlier && severalHosts) {
+      throw new FirnException.OutsideFailure(
+          "%s is a former primary, and the host that took over from it does not answer as one. Nothing is lost; try again. If this host is to be the source again, name it alone in source.url."
+              .formatted(session.server()));
+    }
+    String history = now.timeline() < earlier ? "" : history(now.timeline());
+    return Optional.of(findFork(history, earlier, now.timeline()));
+  }
+
+  private String history(long timeline) {
     try (PostgresSession replication = session.server().openForReplication()) {
-      long reported = replication.query("IDENTIFY_SYSTEM", row -> row.getLong("timeline")).get(0);
-      if (reported == earlier) {
-        return Optional.empty();
-      }
-      if (reported < earlier && severalHosts) {
-        throw new FirnException.OutsideFailure(
-            "%s is a former primary, and the host that took over from it does not answer as one. Nothing is lost; try again. If this host is to be the source again, name it alone in source.url."
-                .formatted(session.server()));
-      }
-      String history =
-          reported < earlier
-              ? ""
-              : replication
-                  .query("TIMELINE_HISTORY " + reported, row -> row.getString("content"))
-                  .get(0);
-      return Optional.of(findFork(history, earlier, reported));
+      return replication
+          .query("TIMELINE_HISTORY " + timeline, row -> row.getString("content"))
+          .get(0);
     }
   }
 
@@ -93,8 +96,12 @@ public final class Timelines {
             .formatted(current, earlier));
   }
 
-  private String cluster() {
-    return session.queryValue("SELECT system_identifier FROM pg_control_system()");
+  /** A primary stays on its timeline for as long as it runs. */
+  private SystemIdentity identify() {
+    if (ofPrimary == null && !session.isStandby()) {
+      ofPrimary = session.server().identify();
+    }
+    return ofPrimary != null ? ofPrimary : session.server().identify();
   }
 
   private String serverStart() {
