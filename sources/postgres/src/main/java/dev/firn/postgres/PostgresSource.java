@@ -19,9 +19,11 @@ import dev.firn.postgres.internal.log.DecodingRestartPoints;
 import dev.firn.postgres.internal.log.PgOutputDecoder;
 import dev.firn.postgres.internal.log.PostgresChangeStream;
 import dev.firn.postgres.internal.log.TemporarySlotCopy;
+import dev.firn.postgres.internal.log.UndecodableTransactions;
 import dev.firn.postgres.internal.slot.DirectSlotReader;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
+import dev.firn.postgres.internal.slot.SlotConnection;
 import dev.firn.postgres.internal.slot.SlotReader;
 import dev.firn.postgres.internal.slot.SynchronousStandbyNames;
 import dev.firn.postgres.internal.snapshot.SnapshotExporter;
@@ -68,6 +70,8 @@ final class PostgresSource
   private final SnapshotExporter snapshots;
   private final Publication publication;
   private final ReplicationSlot slot;
+  private final SlotConnection connection;
+  private final UndecodableTransactions undecodable;
   private final PostgresServer server;
   private final Timelines timelines;
   private final PostgresPipelineLock lock;
@@ -97,6 +101,9 @@ final class PostgresSource
                     .filter(rule -> !rule.shared() && !rule.writeMode().append())
                     .isPresent());
     this.slot = new ReplicationSlot(session, name);
+    this.connection = new SlotConnection(session, slot, this::startReader);
+    this.undecodable =
+        new UndecodableTransactions(server, name, publication.name(), this::temporarySlotName);
     this.lock = new PostgresPipelineLock(session, pipeline.name(), name);
   }
 
@@ -196,6 +203,7 @@ final class PostgresSource
 
   @Override
   public SourceSnapshot restartLog() {
+    connection.close();
     slot.drop();
     SourceSnapshot snapshot = new PostgresSnapshot(snapshots.createSlot(), encoding);
     try {
@@ -209,6 +217,7 @@ final class PostgresSource
 
   @Override
   public void detach() {
+    connection.close();
     slot.drop();
     publication.drop();
   }
@@ -238,24 +247,16 @@ final class PostgresSource
 
   @Override
   public ChangeStream openStream(SourcePosition from, List<TableSubscription> tables) {
-    slot.awaitInactive();
-    enableFailoverOnce();
-    // Status updates must arrive well within the server's timeout, even while the writer holds the
-    // stream back. The answers to them show that an idle connection is alive.
-    long timeout =
-        session.queryLong("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'");
-    Duration keepAlive =
-        Duration.ofMillis(Math.max(50, Math.min(server.stallLimit().toMillis() / 9, timeout / 4)));
     return new PostgresChangeStream(
-        start -> startReader(start, keepAlive),
+        connection,
         new DecodingRestartPoints(session, tables),
-        new PgOutputDecoder(Lsn.parse(from), tables, session, encoding),
-        slot,
-        session);
+        undecodable,
+        new PgOutputDecoder(Lsn.parse(from), tables, session, encoding));
   }
 
   @Override
   public void acknowledge(SourcePosition position) {
+    connection.close();
     slot.advance(Lsn.parse(position));
     enableFailoverOnce();
   }
@@ -274,8 +275,9 @@ final class PostgresSource
   @Override
   public void close() {
     try (server;
-        encoding) {
-      session.close();
+        encoding;
+        session) {
+      connection.close();
     }
   }
 
@@ -287,7 +289,14 @@ final class PostgresSource
     }
   }
 
-  private SlotReader startReader(long from, Duration keepAlive) {
+  private SlotReader startReader(long from) {
+    enableFailoverOnce();
+    // Status updates must arrive well within the server's timeout, even while the writer holds the
+    // stream back. The answers to them show that an idle connection is alive.
+    long timeout =
+        session.queryLong("SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'");
+    Duration keepAlive =
+        Duration.ofMillis(Math.max(50, Math.min(server.stallLimit().toMillis() / 9, timeout / 4)));
     return settings.directReader()
         ? DirectSlotReader.start(server, name, publication.name(), from, keepAlive)
         : DebeziumSlotReader.start(server, name, publication.name(), from, keepAlive);

@@ -2,6 +2,7 @@ package dev.firn.postgres.internal.connection;
 
 import dev.firn.catalog.FirnException;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 
 /** Tells the errors apart with which the server refuses one statement, and stays usable. */
@@ -23,6 +24,17 @@ public final class StatementErrors {
 
   public static boolean isEncodingError(FirnException failure) {
     return stateOf(failure).matches("22021|22P05");
+  }
+
+  /**
+   * Whether the server has failed to encode a change of its log, and would fail there again: at one
+   * of its own limits, for a type without the form that was asked for, or with an internal error.
+   */
+  public static boolean isUndecodable(@Nullable Throwable failure) {
+    return failure instanceof PSQLException error
+        && error.getServerErrorMessage() != null
+        && String.valueOf(error.getSQLState()).matches("54000|42883|XX000")
+        && String.valueOf(error.getServerErrorMessage().getWhere()).contains("pgoutput");
   }
 
   /** Whether a schema, table or column that the statement names does not exist. */

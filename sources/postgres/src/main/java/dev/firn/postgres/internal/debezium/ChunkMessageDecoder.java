@@ -62,7 +62,7 @@ final class ChunkMessageDecoder implements MessageDecoder {
     } else {
       chunk.putInt(length).put(message);
     }
-    if (kind == 'C' || kind == SlotReader.KEEPALIVE) {
+    if (kind == 'C' || kind == SlotReader.KEEPALIVE || kind == SlotReader.UNDECODABLE) {
       flush(processor);
     }
   }

@@ -1,5 +1,6 @@
 package dev.firn.postgres.internal.debezium;
 
+import dev.firn.postgres.internal.connection.StatementErrors;
 import dev.firn.postgres.internal.slot.SlotReader;
 import java.nio.ByteBuffer;
 import java.sql.SQLException;
@@ -19,6 +20,7 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
   private long reported;
   private LogSequenceNumber flushed = LogSequenceNumber.INVALID_LSN;
   private boolean flushedIsNew;
+  private volatile boolean undecodable;
 
   KeepaliveReplicationStream(PGReplicationStream stream) {
     this.stream = stream;
@@ -26,7 +28,20 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
 
   @Override
   public @Nullable ByteBuffer readPending() throws SQLException {
-    ByteBuffer message = stream.readPending();
+    if (undecodable) {
+      return null;
+    }
+    ByteBuffer message;
+    try {
+      message = stream.readPending();
+    } catch (SQLException e) {
+      // At a failure Debezium drops what it has queued.
+      undecodable = StatementErrors.isUndecodable(e);
+      if (undecodable) {
+        return ByteBuffer.wrap(new byte[] {SlotReader.UNDECODABLE});
+      }
+      throw e;
+    }
     long position = stream.getLastReceiveLSN().asLong();
     boolean moved = position > reported;
     reported = Math.max(reported, position);
@@ -68,6 +83,9 @@ final class KeepaliveReplicationStream implements PGReplicationStream {
 
   @Override
   public synchronized void forceUpdateStatus() throws SQLException {
+    if (undecodable) {
+      return;
+    }
     if (flushedIsNew) {
       flushedIsNew = false;
       stream.setFlushedLSN(flushed);

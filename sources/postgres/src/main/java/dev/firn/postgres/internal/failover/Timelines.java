@@ -1,14 +1,14 @@
 package dev.firn.postgres.internal.failover;
 
-import dev.firn.postgres.internal.connection.PostgresServer.SystemIdentity;
-import org.jspecify.annotations.Nullable;
 import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.connection.PostgresServer.SystemIdentity;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.source.ability.SupportsRestoreDetection.Fork;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Tells where the server's log parts from the one that the lake has read. A promoted standby starts

@@ -34,6 +34,11 @@ public final class DecodingRestartPoints {
     return session.minorVersion() < FIRST_FIXED_MINOR.getOrDefault(session.majorVersion(), 0);
   }
 
+  /** Whether any decoding session will do, wherever it has begun. */
+  boolean isEmpty() {
+    return positions.isEmpty();
+  }
+
   /**
    * Returns the position at which a decoding session that begins at {@code start} must be
    * restarted.

@@ -13,6 +13,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.LongPredicate;
 
 /**
  * Reads the messages of pgoutput's protocol 1, in which transactions arrive whole and in commit
@@ -114,6 +115,41 @@ public final class PgOutputDecoder implements AutoCloseable {
     if (bufferedBytes > MAX_BUFFERED_BYTES) {
       flush();
     }
+  }
+
+  /** Takes only a table's description from a message that is before the stream's start. */
+  void readEarlier(ByteBuffer message) {
+    if (message.get() == 'R') {
+      readRelation(message);
+      lastRelationOid = 0;
+    }
+  }
+
+  /** Where the commit record of the current transaction starts. */
+  long commitLsn() {
+    return commitLsn;
+  }
+
+  /**
+   * Gives the current transaction up, or throws for the tables that would then lack changes.
+   *
+   * @param written tells by a table's oid whether the transaction may have written to it
+   */
+  void abandonTransaction(LongPredicate written) {
+    String reason =
+        "PostgreSQL cannot send the transaction that commits at %s, as when one of its rows is over 1 GB as text"
+            .formatted(Lsn.format(commitLsn));
+    List<TableOutOfSyncException> lost =
+        tables.values().stream()
+            .filter(table -> table.needsTransaction(commitLsn) && written.test(table.table().oid()))
+            .map(table -> new TableOutOfSyncException(table.table().name(), reason))
+            .toList();
+    if (!lost.isEmpty()) {
+      lost.stream().skip(1).forEach(lost.get(0)::addSuppressed);
+      throw lost.get(0);
+    }
+    insideTransaction = false;
+    lastRelationOid = 0;
   }
 
   void flush() {

@@ -1,24 +1,16 @@
 package dev.firn.postgres.internal.log;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.failure.Failures;
-import dev.firn.postgres.internal.connection.PostgresServer;
-import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.slot.Lsn;
-import dev.firn.postgres.internal.slot.ReplicationSlot;
+import dev.firn.postgres.internal.slot.SlotConnection;
 import dev.firn.postgres.internal.slot.SlotReader;
-import dev.firn.postgres.internal.slot.StreamGuard;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsRestoreDetection;
-import dev.firn.source.support.Polling;
 import java.nio.ByteBuffer;
-import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.concurrent.ExecutionException;
-import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,40 +19,36 @@ import org.jspecify.annotations.Nullable;
  */
 public final class PostgresChangeStream
     implements ChangeStream, SupportsRestoreDetection.TransactionTracker {
-  private static final Duration ACKNOWLEDGE_TIMEOUT = Duration.ofSeconds(1);
-
   private static final ByteBuffer EMPTY_CHUNK = ByteBuffer.allocate(0);
 
-  private final LongFunction<SlotReader> readers;
+  private final SlotConnection connection;
   private final DecodingRestartPoints restarts;
+  private final UndecodableTransactions undecodable;
   private final PgOutputDecoder output;
-  private final ReplicationSlot slot;
-  private final PostgresServer server;
-  private final StreamGuard guard;
-  private SlotReader reader;
+  private final long from;
   private long restartAt;
   private ByteBuffer chunk = EMPTY_CHUNK;
   private long limit = Long.MAX_VALUE;
-  private long acknowledged;
+  private long lastFlushed;
 
-  /**
-   * @param readers starts a reader at a position
-   */
+  /** Whether a connection that an earlier stream has left is still before this one's start. */
+  private boolean beforeStart;
+
   public PostgresChangeStream(
-      LongFunction<SlotReader> readers,
+      SlotConnection connection,
       DecodingRestartPoints restarts,
-      PgOutputDecoder output,
-      ReplicationSlot slot,
-      PostgresSession session) {
-    this.readers = readers;
+      UndecodableTransactions undecodable,
+      PgOutputDecoder output) {
+    this.connection = connection;
     this.restarts = restarts;
-    this.reader = readers.apply(output.position());
-    this.restartAt = restarts.nextAfter(output.position());
+    this.undecodable = undecodable;
     this.output = output;
-    this.slot = slot;
-    this.server = session.server();
-    this.guard = new StreamGuard(session, slot, output.position());
-    guard.start();
+    this.from = output.position();
+    this.restartAt = restarts.nextAfter(from);
+    this.beforeStart = restarts.isEmpty() && connection.resume(from);
+    if (!beforeStart) {
+      connection.start(from);
+    }
   }
 
   @Override
@@ -73,14 +61,14 @@ public final class PostgresChangeStream
     if (output.position() >= limit) {
       return ReadState.AT_LIMIT;
     }
-    guard.poll(output.position() + output.changes(), limit != Long.MAX_VALUE);
+    connection.guard().poll(output.position() + output.changes(), limit != Long.MAX_VALUE);
     if (output.position() >= restartAt) {
-      restart();
+      restart(output.position());
     }
     long end = Math.min(limit, restartAt);
     if (!chunk.hasRemaining()) {
       chunk = EMPTY_CHUNK; // frees the last chunk before the next is fetched
-      chunk = nextChunk(wait);
+      chunk = connection.next(wait);
     }
     ByteBuffer message = chunk.duplicate();
     while (chunk.hasRemaining()) {
@@ -92,11 +80,7 @@ public final class PostgresChangeStream
         return end == limit ? ReadState.AT_LIMIT : ReadState.BETWEEN_TRANSACTIONS;
       }
       chunk.position(next);
-      if (message.get(start) != SlotReader.KEEPALIVE) {
-        output.read(message);
-      } else if (!output.insideTransaction()) {
-        output.skipTo(Math.min(end, message.getLong(start + 1)));
-      }
+      read(message, end);
       if (!output.insideTransaction()) {
         break;
       }
@@ -124,64 +108,59 @@ public final class PostgresChangeStream
   @Override
   public void flush() {
     output.flush();
+    // A commit follows, so only the previous one can have been acknowledged.
+    connection.committed(lastFlushed);
+    lastFlushed = output.position();
   }
 
   @Override
   public void acknowledge(SourcePosition position) {
-    guard.requireHarmless();
-    acknowledged = Lsn.parse(position);
-    reader.acknowledge(acknowledged);
+    connection.acknowledge(Lsn.parse(position));
   }
 
   @Override
   public void close() {
-    try (output;
-        guard) {
-      stopReader();
+    try (output) {
+      connection.committed(lastFlushed);
+      connection.release();
     }
   }
 
-  private void restart() {
-    stopReader();
-    slot.awaitInactive();
-    chunk = EMPTY_CHUNK;
-    reader = readers.apply(output.position());
-    restartAt = restarts.nextAfter(output.position());
-  }
-
-  /**
-   * Waits briefly for the reader's acknowledgement to arrive. That is much cheaper than advancing
-   * the slot by SQL, for which the server reads the log again.
-   */
-  private void stopReader() {
-    try (SlotReader stopping = reader) {
-      Polling.until(
-          () -> !stopping.isRunning() || slot.hasConfirmed(acknowledged),
-          ACKNOWLEDGE_TIMEOUT,
-          ReplicationSlot.POLL_INTERVAL);
-    }
-    if (acknowledged != 0) {
-      slot.advance(acknowledged);
-    }
-  }
-
-  private ByteBuffer nextChunk(Duration wait) {
-    try {
-      return reader.queue().take(wait).orElse(EMPTY_CHUNK);
-    } catch (ExecutionException e) {
-      server.requireAlive();
-      for (Throwable cause = e; cause != null; cause = cause.getCause()) {
-        if (cause instanceof SQLException failure) {
-          throw Failures.findFirnException(failure).orElseGet(() -> server.translate(failure));
-        }
-        if (cause instanceof Error error) {
-          throw error;
-        }
+  private void read(ByteBuffer message, long end) {
+    byte kind = message.get(message.position());
+    beforeStart = beforeStart && !PgOutputDecoder.beginsAfter(message, from);
+    if (kind == SlotReader.KEEPALIVE) {
+      if (!output.insideTransaction()) {
+        output.skipTo(Math.min(end, message.getLong(message.position() + 1)));
       }
-      throw new FirnException.OutsideFailure(
-          "Reading the log of %s failed: %s. Nothing is lost; try again."
-              .formatted(server, Failures.describe(e)),
-          e);
+    } else if (kind == SlotReader.UNDECODABLE) {
+      passOverTransaction();
+    } else if (beforeStart) {
+      output.readEarlier(message);
+    } else {
+      output.read(message);
     }
+  }
+
+  private void passOverTransaction() {
+    connection.close();
+    if (beforeStart) {
+      restart(output.position());
+      return;
+    }
+    if (!output.insideTransaction()) {
+      throw new FirnException.OutsideFailure(
+          "PostgreSQL failed to decode its log. The server's log has the message. Nothing is lost;"
+              + " try again.");
+    }
+    output.abandonTransaction(undecodable.tablesOf(output.commitLsn(), output.position()));
+    restart(output.commitLsn() + 1);
+  }
+
+  private void restart(long position) {
+    chunk = EMPTY_CHUNK;
+    beforeStart = false;
+    connection.start(position);
+    restartAt = restarts.nextAfter(position);
   }
 }

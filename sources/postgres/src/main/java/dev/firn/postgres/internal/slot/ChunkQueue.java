@@ -15,9 +15,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ChunkQueue {
   /** What a chunk costs besides its content, which matters when transactions are tiny. */
-  private static final int CHUNK_OVERHEAD_BYTES = 96;
+  static final int CHUNK_OVERHEAD_BYTES = 96;
 
-  private static final long MAX_BYTES = Math.min(128L << 20, Runtime.getRuntime().maxMemory() / 16);
+  static final long MAX_BYTES = Math.min(128L << 20, Runtime.getRuntime().maxMemory() / 16);
 
   private final Deque<ByteBuffer> chunks = new ArrayDeque<>();
   private long bytes;

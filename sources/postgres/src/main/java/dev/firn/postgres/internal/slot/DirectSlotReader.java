@@ -4,6 +4,7 @@ import dev.firn.postgres.internal.connection.PgjdbcInternals;
 import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.PostgresSql;
+import dev.firn.postgres.internal.connection.StatementErrors;
 import dev.firn.source.jdbc.WatchedSocket;
 import java.io.IOException;
 import java.io.InputStream;
@@ -188,7 +189,17 @@ public final class DirectSlotReader implements SlotReader {
    * returns the next data message.
    */
   private void readThroughDriver() throws SQLException, InterruptedException {
-    byte[] data = copy.readFromCopy();
+    byte[] data;
+    try {
+      data = copy.readFromCopy();
+    } catch (SQLException e) {
+      if (StatementErrors.isUndecodable(e)) {
+        ByteBuffer target = reserve(1);
+        finishMessage(target.put(target.position(), UNDECODABLE), 1);
+        flush();
+      }
+      throw e;
+    }
     if (data == null) {
       throw new SQLException("the server ended the replication stream", "08006");
     }

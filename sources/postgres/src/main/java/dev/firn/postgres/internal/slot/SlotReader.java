@@ -17,6 +17,12 @@ public interface SlotReader extends AutoCloseable {
    */
   byte KEEPALIVE = 'k';
 
+  /**
+   * The only byte of a reader's last message, if the server has failed to encode the next change of
+   * the current transaction. Unlike a failure, it comes after all that the server has sent.
+   */
+  byte UNDECODABLE = 'u';
+
   /** Times in the replication protocol count from the year 2000, not from 1970. */
   long MICROS_UNTIL_2000 = 946_684_800_000_000L;
 

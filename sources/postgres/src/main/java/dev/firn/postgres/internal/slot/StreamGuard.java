@@ -103,7 +103,7 @@ public final class StreamGuard implements AutoCloseable {
         .map(AwaitedStandby::describeWait);
   }
 
-  private void endWait() {
+  void endWait() {
     if (wait != null) {
       wait.close();
       wait = null;

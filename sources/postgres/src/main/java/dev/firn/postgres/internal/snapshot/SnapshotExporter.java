@@ -148,6 +148,9 @@ public final class SnapshotExporter {
                       "the log has commits that are not visible yet, as while a synchronous standby"
                           + " is away"));
     } catch (FirnException e) {
+      if (StatementErrors.isUndecodable(e.getCause())) {
+        throw unavailable("the log has a transaction that PostgreSQL cannot send");
+      }
       throw switch (StatementErrors.stateOf(e)) {
         case "57014" -> unavailable(tooLong);
         case "53400" ->
