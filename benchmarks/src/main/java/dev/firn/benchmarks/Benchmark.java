@@ -32,6 +32,7 @@ import picocli.CommandLine.Option;
       ScaleBenchmark.class,
       LatencyBenchmark.class,
       IdleBenchmark.class,
+      AgeBenchmark.class,
       SoakBenchmark.class,
       CloudBenchmark.class,
       EventFilesBenchmark.class,

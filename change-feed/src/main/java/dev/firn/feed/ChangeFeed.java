@@ -2,6 +2,7 @@ package dev.firn.feed;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.TableNames;
+import dev.firn.catalog.table.ThinnedHistory;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.iceberg.Schema;
@@ -60,7 +61,7 @@ public final class ChangeFeed {
     Snapshot to = Snapshots.require(table, toSnapshotId);
     // After a rollback, the way to the current snapshot does lead backwards.
     if (to.sequenceNumber() < from.sequenceNumber()
-        && SnapshotUtil.isAncestorOf(table, fromSnapshotId)) {
+        && ThinnedHistory.of(table).ancestors(table.currentSnapshot()).contains(from)) {
       throw new FirnException.BadSettings(
           "The snapshot %d of %s is older than %d, where the changes are to start."
               .formatted(toSnapshotId, TableNames.of(table), fromSnapshotId));
@@ -69,8 +70,8 @@ public final class ChangeFeed {
   }
 
   /**
-   * The rows of the oldest snapshot that is kept, as {@code read} events, and the changes from
-   * there on.
+   * The rows of the oldest snapshot since which every commit is kept, as {@code read} events, and
+   * the changes from there on.
    */
   public Changes upTo(long snapshotId) {
     Snapshot to = Snapshots.require(table, snapshotId);

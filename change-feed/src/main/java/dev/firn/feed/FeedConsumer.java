@@ -4,15 +4,17 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.catalog.table.TableNames;
+import java.util.HashSet;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 
 /**
  * A named reader of a {@link ChangeFeed}. Its cursor is kept in the table and moves only when it
- * acknowledges, so it gets every change at least once. Firn's expiry spares what it has yet to
- * read.
+ * acknowledges, so it gets every change at least once. Firn's expiry spares its cursor. What it has
+ * yet to read of a thinned history comes as one net change.
  */
 public final class FeedConsumer {
   private final ChangeFeed feed;
@@ -42,7 +44,26 @@ public final class FeedConsumer {
     table.refresh();
     Snapshot current = table.currentSnapshot();
     boolean caughtUp = current == null || cursor().equals(OptionalLong.of(current.snapshotId()));
-    return caughtUp ? Optional.empty() : Optional.of(upTo(current.snapshotId()));
+    if (caughtUp) {
+      return Optional.empty();
+    }
+    hold(Set.of(current.snapshotId()));
+    return Optional.of(upTo(current.snapshotId()));
+  }
+
+  /**
+   * Keeps snapshots from being thinned until the next call, so that they can be acknowledged
+   * however long the changes take to store. {@link #poll} does this itself. It refreshes the table,
+   * so call it before asking for the changes.
+   */
+  public void hold(Set<Long> snapshotIds) {
+    Set<Long> ahead = new HashSet<>(snapshotIds);
+    cursor().ifPresent(ahead::remove);
+    ahead.removeIf(id -> table.snapshot(id) == null);
+    if (!ahead.isEmpty()) {
+      SnapshotTags.commitWithRetries(
+          table, latest -> ConsumerCursors.startRead(latest, name, ahead));
+    }
   }
 
   /**

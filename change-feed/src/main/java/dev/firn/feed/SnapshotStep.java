@@ -1,6 +1,7 @@
 package dev.firn.feed;
 
 import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.ThinnedHistory;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -19,20 +20,30 @@ import org.jspecify.annotations.Nullable;
  */
 record SnapshotStep(@Nullable Snapshot from, Snapshot to) {
   /**
-   * The commits after one snapshot, or from the start, up to another. Where the history between
-   * them has expired or was rolled back, the first step spans that part.
+   * The commits after one snapshot up to another. Where the history between them was thinned, has
+   * expired or was rolled back, one step spans that part. Without a start, they are those since the
+   * last such part.
    */
   static List<SnapshotStep> between(Table table, @Nullable Snapshot from, Snapshot to) {
+    ThinnedHistory history = ThinnedHistory.of(table);
     Deque<SnapshotStep> steps = new ArrayDeque<>();
     Snapshot last = to;
     while (from == null || last.snapshotId() != from.snapshotId()) {
-      Snapshot parent = last.parentId() == null ? null : table.snapshot(last.parentId());
-      if (parent == null || (from != null && parent.sequenceNumber() < from.sequenceNumber())) {
+      Snapshot previous = history.previous(last);
+      if (previous == null
+          || (from == null
+              ? !ThinnedHistory.isParent(previous, last)
+              : previous.sequenceNumber() < from.sequenceNumber())) {
         steps.addFirst(new SnapshotStep(from, last));
         break;
       }
-      steps.addFirst(new SnapshotStep(parent, last));
-      last = parent;
+      SnapshotStep step = new SnapshotStep(previous, last);
+      if (step.skipsSnapshots() && !steps.isEmpty() && steps.getFirst().skipsSnapshots()) {
+        // A stop at each cut would read the files that came and went in between.
+        step = new SnapshotStep(previous, steps.removeFirst().to);
+      }
+      steps.addFirst(step);
+      last = previous;
     }
     return List.copyOf(steps);
   }

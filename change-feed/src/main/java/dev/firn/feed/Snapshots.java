@@ -13,7 +13,7 @@ final class Snapshots {
     Snapshot snapshot = table.snapshot(id);
     if (snapshot == null) {
       throw new FirnException.NeedsDecision(
-          "%s has no snapshot %d: it has expired, or is another table's. Start from a later one, or read every row again. maintenance.retain says how long snapshots are kept."
+          "%s has no snapshot %d: it has expired or was thinned, or is another table's. Start from a later one, or read every row again. maintenance.retain says how long snapshots are kept, and maintenance.max-snapshots how many."
               .formatted(TableNames.of(table), id));
     }
     return snapshot;

@@ -9,8 +9,11 @@ import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
 import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.SnapshotLimit;
+import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -87,6 +90,28 @@ class FeedHistoryTest {
     for (int second = 0; second < states.size(); second++) {
       for (int first = 0; first <= second; first++) {
         check(states.get(first), states.get(second));
+      }
+    }
+    checkThinned();
+  }
+
+  /** A consumer that stands at an early snapshot still gets every later one's rows. */
+  private void checkThinned() {
+    State cursor = states.get(random.nextInt(3));
+    ChangeFeed.of(lake.table()).consumer("slow").acknowledge(cursor.snapshotId);
+    Duration day = Duration.ofDays(1);
+    try (MergeWriter writer = lake.writer(shape())) {
+      writer
+          .maintenance()
+          .expire(
+              new TableMaintenance.Retention(day, day, day)
+                  .withLimit(SnapshotLimit.of(2).withoutCuts()),
+              TableMaintenance.Effort.ROUTINE,
+              Set.of());
+    }
+    for (State later : states.subList(states.indexOf(cursor), states.size())) {
+      if (lake.table().snapshot(later.snapshotId) != null) {
+        check(cursor, later);
       }
     }
   }

@@ -52,6 +52,7 @@ class FlinkSinkTest {
     fixture.settings(
         """
         commit: {interval: 200ms}
+        maintenance: {max-snapshots: 2}
         tables: [{match: public.counters, partition-by: ['bucket(4, id)']}, {match: public.seen}]\
         """);
     FAILS.set(false);
@@ -90,11 +91,14 @@ class FlinkSinkTest {
           () ->
               fixture.lake().has("seen")
                   && fixture.lake().history("seen").stream()
-                      .anyMatch(snapshot -> snapshot.summary().containsKey("added-records")));
+                      .anyMatch(snapshot -> !snapshot.summary().get("total-records").equals("0")));
       FAILS.set(true);
       job.awaitFinish();
       assertThat(job.restores()).isPositive();
     }
+
+    assertThat(fixture.lake().table("counters").properties()).containsKey("firn.retired-snapshots");
+    assertThat(fixture.lake().history("counters")).hasSizeLessThanOrEqualTo(2);
 
     // The last round that sets first begins at 28 times the keys, and the one after it is cut
     // short.

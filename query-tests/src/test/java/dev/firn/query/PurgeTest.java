@@ -25,15 +25,19 @@ class PurgeTest {
   @Test
   void hidingAColumnLaterRemovesItsValuesFromTheLakeAndTheCache() throws IOException {
     String rule =
-        "tables: [{match: public.t, properties: {write.parquet.compression-codec: uncompressed,"
-            + " write.avro.compression-codec: uncompressed, write.manifest.compression-codec:"
-            + " uncompressed}%s}]";
+        "maintenance: {max-snapshots: 2}\n"
+            + "tables: [{match: public.t, properties: {write.parquet.compression-codec:"
+            + " uncompressed, write.avro.compression-codec: uncompressed,"
+            + " write.manifest.compression-codec: uncompressed}%s}]";
     pipeline
         .settings(rule.formatted(""))
         .step(
             "CREATE TABLE t (email text PRIMARY KEY, n int); INSERT INTO t VALUES ('secret-1', 1),"
                 + " ('secret-2', 2)");
     pipeline.step("ALTER TABLE t ADD card text DEFAULT 'secret-3'; UPDATE t SET n = 5 WHERE n = 1");
+    pipeline.step("INSERT INTO t VALUES ('secret-4', 4)");
+    pipeline.step("DELETE FROM t WHERE n = 4");
+    assertThat(pipeline.lake().table("t").properties()).containsKey("firn.retired-snapshots");
     assertThat(filesWithSecrets()).isNotEmpty();
 
     pipeline.settings(rule.formatted(", columns: {email: {mask: sha256}, card: {exclude: true}}"));

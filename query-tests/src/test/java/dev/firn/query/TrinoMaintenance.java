@@ -8,7 +8,7 @@ final class TrinoMaintenance {
     compactAndExpire(pipeline, table);
     pipeline
         .lake()
-        .execute("SET SESSION " + pipeline.name() + ".remove_orphan_files_min_retention = '0s'");
+        .execute("SET SESSION " + catalog(pipeline) + ".remove_orphan_files_min_retention = '0s'");
     pipeline
         .lake()
         .execute(
@@ -19,9 +19,13 @@ final class TrinoMaintenance {
     pipeline.lake().execute("ALTER TABLE " + table + " EXECUTE optimize");
     pipeline
         .lake()
-        .execute("SET SESSION " + pipeline.name() + ".expire_snapshots_min_retention = '0s'");
+        .execute("SET SESSION " + catalog(pipeline) + ".expire_snapshots_min_retention = '0s'");
     pipeline
         .lake()
         .execute("ALTER TABLE " + table + " EXECUTE expire_snapshots(retention_threshold => '0s')");
+  }
+
+  private static String catalog(PipelineFixture pipeline) {
+    return pipeline.lake().value("SELECT current_catalog");
   }
 }

@@ -33,6 +33,10 @@ public final class RunningService implements AutoCloseable {
     listener.start();
   }
 
+  public long pid() {
+    return process.pid();
+  }
+
   public List<Line> log() {
     return List.copyOf(log);
   }

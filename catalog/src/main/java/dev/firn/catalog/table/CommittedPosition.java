@@ -87,13 +87,16 @@ public record CommittedPosition(
    * table properties alone, so the position would otherwise claim changes that are gone.
    */
   public boolean isRolledBack(TableMetadata table) {
+    ThinnedHistory history = ThinnedHistory.of(table);
     Snapshot snapshot = table.currentSnapshot();
     while (snapshot != null && snapshot.sequenceNumber() > sequenceNumber) {
       Long parent = snapshot.parentId();
       if (parent == null) {
         return true;
       }
-      if (table.snapshot(parent) == null) {
+      Snapshot previous = history.previous(snapshot);
+      if (previous == null
+          || (previous.snapshotId() != parent && previous.sequenceNumber() < sequenceNumber)) {
         // The older history has expired, so the ancestry cannot be followed. The snapshot is no
         // ancestor if no sequence number is left for a snapshot in between, or if it still exists,
         // without a tag, although newer ones have expired.
@@ -101,7 +104,7 @@ public record CommittedPosition(
         boolean outlived = table.snapshot(snapshotId) != null && !wasTagged(table);
         return parent != snapshotId && (adjacent || outlived);
       }
-      snapshot = table.snapshot(parent);
+      snapshot = previous;
     }
     return snapshot == null || snapshot.snapshotId() != snapshotId;
   }

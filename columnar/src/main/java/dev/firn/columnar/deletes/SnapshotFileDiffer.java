@@ -78,7 +78,11 @@ public final class SnapshotFileDiffer {
     Map<String, ContentFile<?>> removed = new LinkedHashMap<>();
     Map<String, ContentFile<?>> added = new LinkedHashMap<>();
     Set<String> dropped = new HashSet<>(manifests.keySet());
-    for (ManifestFile manifest : snapshot.allManifests(table.io())) {
+    List<ManifestFile> listed = snapshot.allManifests(table.io());
+    Manifests.prefetch(
+        listed.stream().filter(manifest -> !dropped.contains(manifest.path())).toList(),
+        table.io());
+    for (ManifestFile manifest : listed) {
       if (!dropped.remove(manifest.path())) {
         List<ContentFile<?>> files = Manifests.liveFiles(manifest, table.io(), table.specs());
         manifests.put(manifest.path(), files);

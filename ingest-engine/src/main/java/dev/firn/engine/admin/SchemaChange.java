@@ -1,5 +1,6 @@
 package dev.firn.engine.admin;
 
+import dev.firn.catalog.table.ThinnedHistory;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -8,7 +9,6 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Types.NestedField;
-import org.apache.iceberg.util.SnapshotUtil;
 
 /** A change of a table's columns in the lake, in words. */
 public record SchemaChange(Instant time, String description) {
@@ -17,7 +17,7 @@ public record SchemaChange(Instant time, String description) {
     List<SchemaChange> changes = new ArrayList<>();
     Map<Integer, Schema> schemas = table.schemas();
     Snapshot later = null;
-    for (Snapshot snapshot : SnapshotUtil.currentAncestors(table)) {
+    for (Snapshot snapshot : ThinnedHistory.of(table).ancestors(table.currentSnapshot())) {
       Schema before = snapshot.schemaId() == null ? null : schemas.get(snapshot.schemaId());
       Schema after =
           later == null || later.schemaId() == null ? null : schemas.get(later.schemaId());

@@ -21,6 +21,7 @@ import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsCheckpointNote;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.CheckpointPins;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -29,6 +30,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -78,6 +80,7 @@ public final class CheckpointTable implements AutoCloseable {
   private final String writerId = UUID.randomUUID().toString();
 
   private final Optional<String> stateAtOpen;
+  private CutTimes cutTimes;
   private Optional<Checkpoint> last = Optional.empty();
   private final Map<String, Long> snapshots = new HashMap<>();
 
@@ -87,6 +90,7 @@ public final class CheckpointTable implements AutoCloseable {
     this.registry = new TableRegistry(table, isNew);
     this.lake = lake;
     this.table = table;
+    this.cutTimes = CutTimes.read(table.properties());
     this.stateAtOpen = stateOf(table);
     setLast(read(table, settings.name()));
     this.writer =
@@ -240,9 +244,22 @@ public final class CheckpointTable implements AutoCloseable {
             old.note()));
   }
 
-  /** The snapshot that the last checkpoint has for a table, if it has one. */
-  public Set<Long> snapshotOf(String name) {
-    return snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of();
+  /** What expiry has to keep of a table. */
+  public CheckpointPins pinsOf(String name) {
+    return new CheckpointPins(
+        snapshots.containsKey(name) ? Set.of(snapshots.get(name)) : Set.of(), cutTimes.millis());
+  }
+
+  /** The same for one who does not write the checkpoints, and needs some snapshots besides. */
+  public static CheckpointPins pinsOf(Lake lake, String pipeline, String name, Set<Long> others) {
+    Optional<Table> found = table(lake, pipeline);
+    Set<Long> needed = new HashSet<>(others);
+    found.flatMap(table -> read(table, pipeline)).stream()
+        .flatMap(last -> last.tables().stream())
+        .filter(entry -> entry.table().equals(name))
+        .forEach(entry -> entry.snapshotId().ifPresent(needed::add));
+    return new CheckpointPins(
+        needed, CutTimes.read(found.map(Table::properties).orElse(Map.of())).millis());
   }
 
   /** Writes a checkpoint, also if the last one says the same. */
@@ -286,13 +303,12 @@ public final class CheckpointTable implements AutoCloseable {
           .copiedAt()
           .ifPresent(time -> state.withObject("/copied").put(entry.table(), time.toString()));
     }
+    CutTimes times = cutTimes.with(now, settings.maintenance().retention());
+    Map<String, String> properties = new HashMap<>(registry.pendingProperties());
+    properties.putAll(times.toProperties());
     writer.commit(
-        new CommitInfo(
-            CommitInfo.Kind.CHANGES,
-            position,
-            state.toString(),
-            Map.of(),
-            registry.pendingProperties()));
+        new CommitInfo(CommitInfo.Kind.CHANGES, position, state.toString(), Map.of(), properties));
+    cutTimes = times;
     setLast(Optional.of(checkpoint));
     expireOldSnapshots();
   }

@@ -1,10 +1,12 @@
 package dev.firn.engine.config;
 
 import dev.firn.source.config.ConfigNode;
+import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 
 /**
  * How tables are kept fast and small.
@@ -22,6 +24,7 @@ public record MaintenanceSettings(
   private static final Duration DEFAULT_RETAIN = Duration.ofDays(3);
   private static final Duration DEFAULT_CONSUMER_RETAIN = Duration.ofDays(14);
   private static final Duration DEFAULT_ORPHAN_AGE = Duration.ofDays(3);
+  private static final long MIN_METADATA_BYTES = 100_000;
   private static final int DEFAULT_MIN_FILES = 8;
   private static final int DEFAULT_DEAD_PERCENT = 20;
 
@@ -32,24 +35,49 @@ public record MaintenanceSettings(
                 "enabled",
                 "budget",
                 "retain",
+                "max-snapshots",
+                "max-metadata-size",
                 "consumer-retain",
                 "orphan-age",
                 "min-files",
                 "dead-percent"));
     Function<String, Optional<ConfigNode>> key = name -> node.flatMap(keys -> keys.find(name));
+    SnapshotLimit limit =
+        key.apply("max-snapshots")
+            .map(count -> SnapshotLimit.of((int) count.number(2, Integer.MAX_VALUE)))
+            .orElse(SnapshotLimit.DEFAULT);
     return new MaintenanceSettings(
         key.apply("enabled").map(ConfigNode::flag).orElse(true),
         key.apply("budget").map(ConfigNode::duration).orElse(DEFAULT_BUDGET),
         new TableMaintenance.Retention(
             key.apply("retain").map(ConfigNode::duration).orElse(DEFAULT_RETAIN),
             key.apply("consumer-retain").map(ConfigNode::duration).orElse(DEFAULT_CONSUMER_RETAIN),
-            key.apply("orphan-age").map(ConfigNode::duration).orElse(DEFAULT_ORPHAN_AGE)),
+            key.apply("orphan-age").map(ConfigNode::duration).orElse(DEFAULT_ORPHAN_AGE),
+            key.apply("max-metadata-size")
+                .map(size -> limit.withMetadataBytes(metadataBytes(size)))
+                .orElse(limit)),
         key.apply("min-files")
             .map(files -> (int) files.number(2, 10_000))
             .orElse(DEFAULT_MIN_FILES),
         key.apply("dead-percent")
             .map(percent -> (int) percent.number(1, 100))
             .orElse(DEFAULT_DEAD_PERCENT));
+  }
+
+  private static long metadataBytes(ConfigNode size) {
+    if (size.bytes() < MIN_METADATA_BYTES) {
+      throw size.error("must be at least 100KB, not \"%s\"".formatted(size.text()));
+    }
+    return size.bytes();
+  }
+
+  public MaintenanceSettings withLimit(UnaryOperator<SnapshotLimit> change) {
+    return new MaintenanceSettings(
+        enabled,
+        budget,
+        retention.withLimit(change.apply(retention.limit())),
+        minFiles,
+        deadPercent);
   }
 
   public TableMaintenance.CompactionPolicy policy(TableMaintenance.Effort effort) {

@@ -1,6 +1,7 @@
 package dev.firn.engine.plan;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.FormerColumns;
 import dev.firn.columnar.text.NumberText;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
@@ -255,7 +256,7 @@ public final class NumberColumnRewrite {
   private static boolean mayHaveNumbers(Table table, int fieldId) {
     NestedField field = table.schema().asStruct().field(fieldId);
     return field == null
-        ? table.schemas().values().stream().allMatch(old -> old.findField(fieldId) == null)
+        ? FormerColumns.allSchemas(table).allMatch(old -> old.findField(fieldId) == null)
         : SourceColumn.isNumber(field.type());
   }
 

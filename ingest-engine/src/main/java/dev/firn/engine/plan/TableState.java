@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.FormerColumns;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.support.JsonTrees;
@@ -173,7 +174,7 @@ public record TableState(
    */
   boolean storedDroppedHiddenColumn(SourceTable table, TableRule rule, Table lakeTable) {
     Set<Integer> present = presentFieldIds(table);
-    return lakeTable.schemas().values().stream()
+    return FormerColumns.allSchemas(lakeTable)
         .anyMatch(schema -> hasOtherExcludedField(schema, present, rule));
   }
 

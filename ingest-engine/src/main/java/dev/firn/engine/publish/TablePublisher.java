@@ -1,6 +1,8 @@
 package dev.firn.engine.publish;
 
+import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.config.PublishSettings;
 import dev.firn.engine.plan.LakeTable;
@@ -30,7 +32,7 @@ import org.apache.iceberg.util.SnapshotUtil;
  *
  * <p>Moving a cursor is a table commit, which can make the writer retry its own commit, though not
  * its merge. So it happens right after the writer has committed, and within a backlog only every
- * few seconds.
+ * few seconds, or after as many commits as thinning spares behind the cursor.
  */
 final class TablePublisher {
   private static final Duration CURSOR_MOVE_INTERVAL = Duration.ofSeconds(5);
@@ -56,8 +58,9 @@ final class TablePublisher {
     this.settings = settings;
     this.state = state;
     this.feed = ChangeFeed.of(table).spillingTo(pipeline.cacheFolder());
-    this.consumer = feed.consumer("publish-" + pipeline.name());
-    this.startConsumer = feed.consumer("publish-" + pipeline.name() + "-start");
+    this.consumer = feed.consumer(ConsumerCursors.PUBLISHER_PREFIX + pipeline.name());
+    this.startConsumer =
+        feed.consumer(ConsumerCursors.PUBLISHER_PREFIX + pipeline.name() + "-start");
   }
 
   String name() {
@@ -90,11 +93,7 @@ final class TablePublisher {
       // Throws if the cursor has expired.
       place.upTo(head.snapshotId());
       Snapshot from = table.snapshot(place.cursor().orElseThrow());
-      for (Snapshot snapshot : SnapshotUtil.currentAncestors(table)) {
-        if (snapshot.sequenceNumber() > from.sequenceNumber()) {
-          backlog.addFirst(snapshot);
-        }
-      }
+      backlog.addAll(snapshotsBetween(from.sequenceNumber(), Long.MAX_VALUE));
       if (backlog.isEmpty() && table.currentSnapshot().snapshotId() != from.snapshotId()) {
         backlog.add(table.currentSnapshot()); // a rollback
       }
@@ -111,6 +110,7 @@ final class TablePublisher {
   void send(ConfirmingProducer producer, BooleanSupplier overdue) {
     long deadline = System.nanoTime() + CURSOR_MOVE_INTERVAL.toNanos();
     OptionalLong at = consumer.cursor();
+    long end = backlog.getLast().sequenceNumber();
     int commits = 0;
     for (Snapshot snapshot : backlog) {
       long id = snapshot.snapshotId();
@@ -118,7 +118,9 @@ final class TablePublisher {
       changes.forEachRow(encoder(changes, producer));
       at = OptionalLong.of(id);
       commits++;
-      if (System.nanoTime() - deadline > 0 || overdue.getAsBoolean()) {
+      if (commits == ConsumerCursors.MAX_PUBLISHED_COMMITS
+          || System.nanoTime() - deadline > 0
+          || overdue.getAsBoolean()) {
         break;
       }
     }
@@ -127,10 +129,24 @@ final class TablePublisher {
     if (startConsumer.cursor().isPresent()) {
       startConsumer.forget();
     }
-    for (int i = 0; i < commits; i++) {
-      backlog.removeFirst();
+    long sent = List.copyOf(backlog).get(commits - 1).sequenceNumber();
+    backlog.clear();
+    if (sent < end) {
+      // Some of the rest may have been thinned by now.
+      backlog.addAll(snapshotsBetween(sent, end));
     }
     state.setBacklog(name(), backlog);
+  }
+
+  /** Those that are kept after one sequence number up to another, the oldest first. */
+  private Deque<Snapshot> snapshotsBetween(long after, long upTo) {
+    Deque<Snapshot> found = new ArrayDeque<>();
+    for (Snapshot snapshot : ThinnedHistory.of(table).ancestors(table.currentSnapshot())) {
+      if (snapshot.sequenceNumber() > after && snapshot.sequenceNumber() <= upTo) {
+        found.addFirst(snapshot);
+      }
+    }
+    return found;
   }
 
   private void createCursor(Instant began) {

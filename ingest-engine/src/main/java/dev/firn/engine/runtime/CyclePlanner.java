@@ -286,7 +286,7 @@ final class CyclePlanner {
             .expire(
                 maintenance.retention(),
                 TableMaintenance.Effort.ROUTINE,
-                session.checkpoints().snapshotOf(target.name()))
+                session.checkpoints().pinsOf(target.name()))
             .ifPresent(Runnable::run);
       }
     }

@@ -15,6 +15,7 @@ import dev.firn.engine.internal.apply.ApplierJob;
 import dev.firn.engine.internal.apply.ParallelCommit;
 import dev.firn.engine.internal.apply.TableApplier;
 import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
+import dev.firn.engine.internal.maintenance.SyncThinning;
 import dev.firn.engine.internal.progress.FreshnessTracker;
 import dev.firn.engine.internal.progress.StreamProgress;
 import dev.firn.engine.plan.LakeTable;
@@ -297,6 +298,8 @@ final class StreamLoop implements AutoCloseable {
     }
     if (maintenance != null) {
       maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
+    } else if (!atTarget) {
+      SyncThinning.thinIfDue(context.settings().maintenance(), session.checkpoints(), due);
     }
     report(position, due, schedule.committed(), Duration.ofNanos(System.nanoTime() - began));
     return endIfAnyLeft();

@@ -20,8 +20,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Removes what killed runs have left in a table's folders: files that Firn wrote for this very
- * table, and that none of its snapshots has. Another engine's files stay, and so do those of a
- * table that was renamed and still lies in the same folder.
+ * table, and that none of its snapshots has, retired or not. Another engine's files stay, and so do
+ * those of a table that was renamed and still lies in the same folder.
  */
 public final class OrphanFiles {
   private static final Logger LOG = LoggerFactory.getLogger(OrphanFiles.class);
@@ -72,6 +72,9 @@ public final class OrphanFiles {
     }
     unused.remove(fileName(table.metadataFileLocation()));
     table.previousFiles().forEach(version -> unused.remove(fileName(version.file())));
+    if (!unused.isEmpty()) {
+      unused.keySet().removeAll(new RetiredSnapshots(table, io).fileNames());
+    }
     ReferencedFiles references = new ReferencedFiles(table, io);
     for (Snapshot snapshot : table.snapshots()) {
       if (!unused.isEmpty()) {

@@ -1,22 +1,13 @@
 package dev.firn.writer.maintenance;
 
-import dev.firn.catalog.failure.Failures;
 import dev.firn.writer.internal.commit.CommitTarget;
 import dev.firn.writer.internal.commit.PendingCommit;
 import dev.firn.writer.internal.commit.TableCommitter;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.HashSet;
-import java.util.Map;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicReference;
-import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.TableProperties;
-import org.apache.iceberg.io.FileIO;
-import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Keeps a writer's table fast and small: plans and commits compactions, expires snapshots, and
@@ -25,8 +16,6 @@ import org.slf4j.LoggerFactory;
  * table that another engine has rolled back or changed is left as it is, so that this still shows.
  */
 public final class TableMaintenance {
-  private static final Logger LOG = LoggerFactory.getLogger(TableMaintenance.class);
-
   /** How much to do. */
   public enum Effort {
     /** What pays for itself while the table keeps changing. */
@@ -55,7 +44,16 @@ public final class TableMaintenance {
    * @param consumers how long a change waits for a named consumer
    * @param orphans the age at which a file that no snapshot has is taken to be in no commit to come
    */
-  public record Retention(Duration snapshots, Duration consumers, Duration orphans) {
+  public record Retention(
+      Duration snapshots, Duration consumers, Duration orphans, SnapshotLimit limit) {
+    public Retention(Duration snapshots, Duration consumers, Duration orphans) {
+      this(snapshots, consumers, orphans, SnapshotLimit.DEFAULT);
+    }
+
+    public Retention withLimit(SnapshotLimit other) {
+      return new Retention(snapshots, consumers, orphans, other);
+    }
+
     /** How often a writer that keeps running looks for what has expired. */
     public Duration period() {
       return Duration.ofMillis(Math.max(1000, Math.min(600_000, snapshots.toMillis() / 10)));
@@ -66,15 +64,14 @@ public final class TableMaintenance {
   private final TableCommitter committer;
   private final PendingCommit pending;
   private final TableCompactor compactor;
-
-  /** Since when files may belong to a commit that this writer has yet to make. */
-  private long openedAt = System.currentTimeMillis();
+  private final TableExpiry expiry;
 
   public TableMaintenance(
       CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
     this.name = target.name();
     this.committer = committer;
     this.pending = pending;
+    this.expiry = new TableExpiry(committer, pending);
     this.compactor = new TableCompactor(target, committer, pending, spillFolder);
   }
 
@@ -110,7 +107,7 @@ public final class TableMaintenance {
     if (!compactor.takeOver(earlier.compactor)) {
       return false;
     }
-    openedAt = Math.min(openedAt, earlier.openedAt);
+    expiry.takeOver(earlier.expiry);
     return true;
   }
 
@@ -119,89 +116,26 @@ public final class TableMaintenance {
     return compactor.lastCompactionMillis();
   }
 
+  /** Whether the history is due to be thinned. Costs far less than a commit, and no request. */
+  public boolean isAtLimit(SnapshotLimit limit) {
+    return expiry.isAtLimit(limit);
+  }
+
   /**
-   * Expires the snapshots that are due, and returns the work of deleting files, if there is any.
-   *
-   * @param needed snapshots from which on the history stays, whatever their age
+   * Expires and thins the snapshots that are due, and returns the work of deleting files, if there
+   * is any. Such work for one table must be done in order, or not at all.
    */
+  public Optional<Runnable> expire(Retention retention, Effort effort, CheckpointPins pins) {
+    return expire(retention, effort, pins, System.currentTimeMillis());
+  }
+
+  /** The same without the times of checkpoints, so that a cut is at the start of its hour. */
   public Optional<Runnable> expire(Retention retention, Effort effort, Set<Long> needed) {
-    AtomicReference<@Nullable Runnable> cleanUp = new AtomicReference<>();
-    // An idle table has no commit at which to notice what another engine has done to it.
-    if (committer.sinceLoaded().compareTo(retention.period()) > 0) {
-      pending.reload();
-    }
-    if (planCleanup(retention, effort, needed).isPresent()) {
-      pending.reloadAndTry(
-          () -> {
-            Cleanup cleanup = planCleanup(retention, effort, needed).orElse(null);
-            if (cleanup == null) {
-              return true;
-            }
-            TableMetadata next = cleanup.expiry.apply().setProperties(cleanup.properties).build();
-            if (!committer.compareAndSwap(next, cleanup::isCommittedIn)) {
-              return false;
-            }
-            cleanUp.set(fileDeletion(cleanup, retention));
-            return true;
-          });
-    }
-    return Optional.ofNullable(cleanUp.get());
+    return expire(retention, effort, new CheckpointPins(needed, List.of()));
   }
 
-  private record Cleanup(
-      SnapshotExpiry expiry, boolean orphans, long time, Map<String, String> properties) {
-    boolean isCommittedIn(TableMetadata latest) {
-      return expiry.isAppliedIn(latest)
-          && latest.properties().entrySet().containsAll(properties.entrySet());
-    }
-  }
-
-  private Optional<Cleanup> planCleanup(Retention retention, Effort effort, Set<Long> needed) {
-    TableMetadata table = committer.base();
-    if (table.currentSnapshot() == null
-        || committer.isRolledBack()
-        || committer.isChangedOutside()
-        || !table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
-      return Optional.empty();
-    }
-    long now = System.currentTimeMillis();
-    Set<Long> from = new HashSet<>(needed);
-    committer.committedPosition().ifPresent(committed -> from.add(committed.snapshotId()));
-    SnapshotExpiry expiry = new SnapshotExpiry(table, retention, from, now);
-    boolean orphans = effort != Effort.ROUTINE || OrphanFiles.areDue(table, retention.orphans, now);
-    return expiry.isEmpty() && !orphans
-        ? Optional.empty()
-        : Optional.of(
-            new Cleanup(expiry, orphans, now, OrphanFiles.toProperties(table, orphans, now)));
-  }
-
-  private Runnable fileDeletion(Cleanup cleanup, Retention retention) {
-    for (String consumer : cleanup.expiry.lapsedConsumers()) {
-      LOG.warn(
-          "The consumer {} has left changes of {} unread for longer than they are kept,"
-              + " and has lost its place.",
-          consumer,
-          name);
-    }
-    pending.reload();
-    TableMetadata table = committer.base();
-    FileIO io = committer.io();
-    // Whatever this writer has made may yet be committed, however long that takes.
-    long before = Math.min(openedAt, cleanup.time - retention.orphans.toMillis());
-    return () -> {
-      try {
-        cleanup.expiry.deleteFiles(table, io);
-        if (cleanup.orphans) {
-          OrphanFiles.remove(table, name, io, before);
-        }
-      } catch (RuntimeException e) {
-        LOG.warn(
-            "Could not remove the unused files of {}: {}. They do no harm, and go with its"
-                + " orphans.",
-            name,
-            Failures.describe(e));
-      }
-    };
+  Optional<Runnable> expire(Retention retention, Effort effort, CheckpointPins pins, long now) {
+    return expiry.run(retention, effort, pins, now);
   }
 
   /**

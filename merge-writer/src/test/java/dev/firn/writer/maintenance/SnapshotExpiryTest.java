@@ -26,7 +26,6 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.UUID;
@@ -63,12 +62,12 @@ class SnapshotExpiryTest {
 
     assertThat(lake.table().snapshots()).hasSize(1);
     lake.assertRows(row(3L, "c", null), row(5L, "e", null));
-    assertOnlyUsedFiles();
+    StoredFiles.assertAllAreUsed(lake);
 
     compact();
     expire(new TableMaintenance.Retention(NONE, DAY, DAY), TableMaintenance.Effort.ROUTINE);
     assertThat(lake.stored("data")).hasSize(1);
-    assertOnlyUsedFiles();
+    StoredFiles.assertAllAreUsed(lake);
   }
 
   @Test
@@ -80,15 +79,11 @@ class SnapshotExpiryTest {
     long now = table.currentSnapshot().timestampMillis() + DAY.toMillis();
     TableMaintenance.Retention day = new TableMaintenance.Retention(DAY, DAY, DAY);
 
-    assertThat(new SnapshotExpiry(table, day, Set.of(), now - 1).apply().build().snapshots())
+    assertThat(expiry(table, day, Set.of(), now - 1).apply().build().snapshots())
         .containsExactly(idle, table.currentSnapshot());
-    assertThat(new SnapshotExpiry(table, day, Set.of(), now).apply().build().snapshots())
+    assertThat(expiry(table, day, Set.of(), now).apply().build().snapshots())
         .containsExactly(table.currentSnapshot());
-    assertThat(
-            new SnapshotExpiry(table, day, Set.of(idle.parentId()), now)
-                .apply()
-                .build()
-                .snapshots())
+    assertThat(expiry(table, day, Set.of(idle.parentId()), now).apply().build().snapshots())
         .hasSize(3);
   }
 
@@ -108,7 +103,7 @@ class SnapshotExpiryTest {
     assertThat(lake.table().snapshots()).hasSize(3);
     assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(tagged)))
         .containsExactlyInAnyOrder("read 2 b null", "read 3 c null", "read 5 e null");
-    assertOnlyUsedFiles();
+    StoredFiles.assertAllAreUsed(lake);
   }
 
   @Test
@@ -136,7 +131,7 @@ class SnapshotExpiryTest {
 
     assertThat(lake.table().snapshots()).hasSize(3);
     assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).net().upTo(parent))).hasSize(5);
-    assertOnlyUsedFiles();
+    StoredFiles.assertAllAreUsed(lake);
 
     lake.table().newAppend().toBranch("work").commit();
     lake.table().newAppend().toBranch("work").commit();
@@ -187,7 +182,7 @@ class SnapshotExpiryTest {
     assertThatThrownBy(job::poll)
         .isInstanceOf(FirnException.NeedsDecision.class)
         .hasMessageContaining("--consumer job --forget");
-    assertOnlyUsedFiles();
+    StoredFiles.assertAllAreUsed(lake);
   }
 
   @Test
@@ -270,7 +265,7 @@ class SnapshotExpiryTest {
 
   private TableMetadata afterADay(TableMaintenance.Retention retention) {
     long then = System.currentTimeMillis() + DAY.toMillis();
-    return new SnapshotExpiry(lake.metadata(), retention, Set.of(), then).apply().build();
+    return expiry(lake.metadata(), retention, Set.of(), then).apply().build();
   }
 
   private void compact() {
@@ -285,19 +280,10 @@ class SnapshotExpiryTest {
     }
   }
 
-  /** Planning every snapshot also shows that none has lost a manifest. */
-  private void assertOnlyUsedFiles() {
-    assertThat(lake.orphans()).isEmpty();
-    Set<String> used = new HashSet<>();
-    for (Snapshot snapshot : lake.table().snapshots()) {
-      used.add(snapshot.manifestListLocation());
-      snapshot.allManifests(lake.io()).forEach(manifest -> used.add(manifest.path()));
-    }
-    assertThat(
-            lake.stored("metadata").stream()
-                .map(file -> "file://" + file)
-                .filter(file -> file.endsWith(".avro")))
-        .containsExactlyInAnyOrderElementsOf(used);
+  private static SnapshotExpiry expiry(
+      TableMetadata table, TableMaintenance.Retention retention, Set<Long> needed, long now) {
+    CheckpointPins pins = new CheckpointPins(needed, List.of());
+    return new SnapshotExpiry(table, retention, pins, Long.MAX_VALUE, new MetadataSize(), now);
   }
 
   private static void awaitClockPast(long millis) {

@@ -11,6 +11,7 @@ import dev.firn.feed.FeedConsumer;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import org.apache.iceberg.Table;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -66,6 +67,8 @@ public final class ChangesCommand extends TableCommand {
 
   @Mixin RowOutput output = new RowOutput();
 
+  private @Nullable Long lastRowSnapshot;
+
   @Override
   void execute(PipelineSettings settings, Table table, PrintWriter out) {
     ChangeFeed feed = ChangeFeed.of(table).select(columns).spillingTo(settings.cacheFolder());
@@ -88,9 +91,13 @@ public final class ChangesCommand extends TableCommand {
     }
     long end =
         to == null ? table.currentSnapshot().snapshotId() : SnapshotArgument.resolve(table, to);
+    Long start = from == null ? null : SnapshotArgument.resolve(table, from);
+    if (consumer != null) {
+      consumer.hold(Set.of(end));
+    }
     Changes changes;
-    if (from != null) {
-      changes = feed.between(SnapshotArgument.resolve(table, from), end);
+    if (start != null) {
+      changes = feed.between(start, end);
     } else {
       changes = consumer != null ? consumer.upTo(end) : feed.upTo(end);
     }
@@ -104,6 +111,9 @@ public final class ChangesCommand extends TableCommand {
     }
     if (consumer != null && advances) {
       consumer.acknowledge(end);
+    } else if (consumer != null && lastRowSnapshot != null && lastRowSnapshot != end) {
+      // That is the one that the job will give to firn ack.
+      consumer.hold(Set.of(end, lastRowSnapshot));
     }
   }
 
@@ -139,7 +149,16 @@ public final class ChangesCommand extends TableCommand {
   }
 
   private void print(Changes changes, PrintWriter out) {
-    output.print(changes.schema(), snapshotColumns(), changes::forEachRow, out);
+    output.print(
+        changes.schema(),
+        snapshotColumns(),
+        printer ->
+            changes.forEachRow(
+                row -> {
+                  lastRowSnapshot = (Long) row.get(row.size() - 1);
+                  printer.accept(row);
+                }),
+        out);
   }
 
   private void forget(FeedConsumer consumer) {

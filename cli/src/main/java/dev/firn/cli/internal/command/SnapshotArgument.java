@@ -2,6 +2,7 @@ package dev.firn.cli.internal.command;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.table.TableNames;
+import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.source.support.NameSuggestions;
 import java.time.DateTimeException;
 import java.time.Instant;
@@ -13,7 +14,6 @@ import java.util.List;
 import java.util.Locale;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.util.SnapshotUtil;
 
 /** Resolves an argument that names a snapshot: by its id, by a tag, or by a time. */
 final class SnapshotArgument {
@@ -60,18 +60,26 @@ final class SnapshotArgument {
   }
 
   private static long asOf(Table table, Instant time) {
-    Long id = SnapshotUtil.nullableSnapshotIdAsOfTime(table, time.toEpochMilli());
-    if (id == null) {
-      throw new FirnException.NeedsDecision(
-          "%s has no snapshot as of %s: %s. maintenance.retain says how long snapshots are kept."
-              .formatted(
-                  TableNames.of(table),
-                  time,
-                  table.history().isEmpty()
-                      ? "it has none yet"
-                      : "its history starts at "
-                          + Instant.ofEpochMilli(table.history().get(0).timestampMillis())));
+    long millis = time.toEpochMilli();
+    Long id = ThinnedHistory.snapshotIdAsOf(table, millis);
+    if (id != null) {
+      return id;
     }
-    return id;
+    String kept =
+        table.history().isEmpty()
+            ? "it has none yet"
+            : "its history starts at "
+                + Instant.ofEpochMilli(table.history().get(0).timestampMillis());
+    for (ThinnedHistory.Entry entry : ThinnedHistory.of(table).entries()) {
+      if (entry.from() < entry.until() && entry.from() < millis) {
+        kept +=
+            ", and the last that is kept from before that time is %d, as of %s"
+                .formatted(entry.snapshotId(), Instant.ofEpochMilli(entry.from()));
+        break;
+      }
+    }
+    throw new FirnException.NeedsDecision(
+        "%s has no snapshot as of %s: %s. maintenance.retain says how long snapshots are kept, and maintenance.max-snapshots how many."
+            .formatted(TableNames.of(table), time, kept));
   }
 }

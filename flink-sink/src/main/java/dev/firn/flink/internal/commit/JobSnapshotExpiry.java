@@ -1,5 +1,6 @@
 package dev.firn.flink.internal.commit;
 
+import dev.firn.catalog.concurrent.DaemonThreads;
 import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.flink.internal.job.JobCheckpoints;
@@ -9,12 +10,16 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 
 /**
- * Expires the snapshots of a job's tables periodically, and deletes their files on a thread of its
- * own.
+ * Expires the snapshots of a job's tables periodically, thins them whenever they reach their limit,
+ * and deletes their files on a thread of its own.
  */
 final class JobSnapshotExpiry implements AutoCloseable {
   /** Flink kills a task manager whose task takes three minutes to end. */
@@ -26,7 +31,9 @@ final class JobSnapshotExpiry implements AutoCloseable {
   private final MaintenanceSettings maintenance;
   private final long started = System.nanoTime();
   private long next = started;
-  private @Nullable Thread deletionThread;
+  private final ExecutorService deleter =
+      Executors.newSingleThreadExecutor(task -> DaemonThreads.newThread("firn-maintenance", task));
+  private Future<?> lastDeletion = CompletableFuture.completedFuture(null);
 
   JobSnapshotExpiry(MaintenanceSettings maintenance) {
     this.maintenance = maintenance;
@@ -36,48 +43,45 @@ final class JobSnapshotExpiry implements AutoCloseable {
    * Call this only after the restored committables are committed: their files may be of any age.
    */
   void expireIfDue(Collection<JobTableCommitter> tables, JobCheckpoints checkpoints) {
-    if (!maintenance.enabled()
-        || System.nanoTime() - next < 0
-        || (deletionThread != null && deletionThread.isAlive())) {
+    if (!maintenance.enabled()) {
       return;
     }
     Retention usual = maintenance.retention();
+    boolean allAreDue = System.nanoTime() - next >= 0 && lastDeletion.isDone();
+    List<JobTableCommitter> due =
+        tables.stream().filter(table -> allAreDue || table.isAtLimit(usual.limit())).toList();
     // The writers started when this did, and whatever they have made may yet be committed.
     Duration running = Duration.ofNanos(System.nanoTime() - started);
     Retention retention =
         new Retention(
             usual.snapshots(),
             usual.consumers(),
-            Collections.max(List.of(usual.orphans(), MIN_ORPHAN_AGE, running)));
+            Collections.max(List.of(usual.orphans(), MIN_ORPHAN_AGE, running)),
+            usual.limit());
     Queue<Runnable> cleanUps = new ConcurrentLinkedQueue<>();
     Overlap.forEachTable(
-        tables,
+        due,
         table ->
             table
-                .expire(retention, checkpoints.snapshotOf(table.entry().table()))
+                .expire(retention, checkpoints.pinsOf(table.entry().table()))
                 .ifPresent(cleanUps::add));
-    deletionThread = new Thread(() -> runUntilInterrupted(cleanUps), "firn-maintenance");
-    deletionThread.setDaemon(true);
-    deletionThread.start();
-    next = System.nanoTime() + usual.period().toNanos();
-  }
-
-  private static void runUntilInterrupted(Queue<Runnable> tasks) {
-    while (!tasks.isEmpty() && !Thread.currentThread().isInterrupted()) {
-      tasks.remove().run();
+    for (Runnable cleanUp : cleanUps) {
+      lastDeletion = deleter.submit(cleanUp);
+    }
+    if (allAreDue) {
+      next = System.nanoTime() + usual.period().toNanos();
     }
   }
 
-  /** What is left undeleted goes with the next removal of orphan files. */
+  /** What is left undeleted goes with a later expiry, or the next removal of orphan files. */
   @Override
   public void close() {
-    if (deletionThread != null) {
-      try {
-        deletionThread.join(CLOSE_TIMEOUT.toMillis());
-      } catch (InterruptedException e) {
-        Thread.currentThread().interrupt();
-      }
-      deletionThread.interrupt();
+    deleter.shutdown();
+    try {
+      deleter.awaitTermination(CLOSE_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
     }
+    deleter.shutdownNow();
   }
 }

@@ -16,6 +16,8 @@ import dev.firn.flink.internal.state.CommittedCheckpoints;
 import dev.firn.flink.internal.state.FencingToken;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.distributed.WriteResultCommitter;
+import dev.firn.writer.maintenance.CheckpointPins;
+import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.CommitInfo;
@@ -26,7 +28,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.apache.iceberg.Snapshot;
 import org.jspecify.annotations.Nullable;
@@ -115,12 +116,17 @@ final class JobTableCommitter implements AutoCloseable {
     }
   }
 
+  /** Whether the table is loaded, and due to be thinned. */
+  boolean isAtLimit(SnapshotLimit limit) {
+    return open != null && open.maintenance().isAtLimit(limit);
+  }
+
   /** Returns the work of deleting files, if there is any. */
-  Optional<Runnable> expire(Retention retention, Set<Long> needed) {
+  Optional<Runnable> expire(Retention retention, CheckpointPins pins) {
     List<Runnable> cleanUps = new ArrayList<>();
     withTable(
         table ->
-            table.maintenance().expire(retention, Effort.ROUTINE, needed).ifPresent(cleanUps::add));
+            table.maintenance().expire(retention, Effort.ROUTINE, pins).ifPresent(cleanUps::add));
     return cleanUps.stream().findAny();
   }
 

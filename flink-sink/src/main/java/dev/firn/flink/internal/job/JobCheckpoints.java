@@ -8,6 +8,7 @@ import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.table.TableName;
+import dev.firn.writer.maintenance.CheckpointPins;
 import java.time.Instant;
 import java.util.Collection;
 import java.util.List;
@@ -38,9 +39,8 @@ public final class JobCheckpoints implements AutoCloseable {
     return checkpoints.last().orElseThrow();
   }
 
-  /** The snapshot that the last checkpoint has for a table, if it has one. */
-  public Set<Long> snapshotOf(String table) {
-    return checkpoints.snapshotOf(table);
+  public CheckpointPins pinsOf(String table) {
+    return checkpoints.pinsOf(table);
   }
 
   /**

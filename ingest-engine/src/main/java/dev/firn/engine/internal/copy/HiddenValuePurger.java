@@ -6,13 +6,16 @@ import dev.firn.catalog.Lake;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.FirnColumns;
+import dev.firn.catalog.table.FormerColumns;
 import dev.firn.catalog.table.SnapshotTags;
+import dev.firn.catalog.table.ThinnedHistory;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.source.config.DeadLetterNaming;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.RetiredSnapshots;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
@@ -20,6 +23,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.apache.iceberg.ExpireSnapshots;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.HasTableOperations;
@@ -104,6 +108,9 @@ public final class HiddenValuePurger {
       writer.commit(
           new CommitInfo(CommitInfo.Kind.CHANGES, writer.position().orElseThrow(), state));
     }
+    // Thinned snapshots are no longer in the table, so its expiry would not find their files.
+    RetiredSnapshots.deleteAllFiles(
+        ((HasTableOperations) table).operations().refresh(), table.io());
     // Feed consumers lose their cursors, and are told so at their next read.
     SnapshotTags.commitWithRetries(
         table,
@@ -112,7 +119,12 @@ public final class HiddenValuePurger {
           ConsumerCursors.retainedSnapshots(latest)
               .keySet()
               .forEach(consumer -> builder.removeRef(ConsumerCursors.TAG_PREFIX + consumer));
-          return builder.build();
+          latest.refs().keySet().stream()
+              .filter(name -> name.startsWith(ThinnedHistory.CUT_TAG_PREFIX))
+              .forEach(builder::removeRef);
+          return builder
+              .removeProperties(Set.of(RetiredSnapshots.PROPERTY, ThinnedHistory.PROPERTY))
+              .build();
         });
     // By id, as a retention that is set on the main branch overrides any age or count.
     ExpireSnapshots expiry = table.expireSnapshots();
@@ -131,7 +143,11 @@ public final class HiddenValuePurger {
         .previousFiles()
         .forEach(old -> table.io().deleteFile(old.file()));
     removeLeftovers(context, target);
-    table.updateProperties().remove(TableSpec.PURGE_PENDING).commit();
+    table
+        .updateProperties()
+        .remove(TableSpec.PURGE_PENDING)
+        .remove(FormerColumns.PROPERTY)
+        .commit();
     LOG.info(
         "Removed the earlier snapshots of {}, which held values that are now excluded or masked.",
         target.name());

@@ -14,7 +14,9 @@ import dev.firn.engine.internal.progress.CommitClock;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TableState;
 import dev.firn.writer.MergeWriter;
+import dev.firn.writer.maintenance.CheckpointPins;
 import dev.firn.writer.maintenance.Compaction;
+import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import java.io.UncheckedIOException;
@@ -23,7 +25,6 @@ import java.time.temporal.ChronoUnit;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -38,6 +39,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -63,8 +65,8 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private final PipelineContext context;
   private final MaintenanceSettings settings;
 
-  /** The snapshots of a table from which on its history has to stay. */
-  private final Function<String, Set<Long>> neededSnapshots;
+  /** What the checkpoints need of each table. */
+  private final Function<String, CheckpointPins> pins;
 
   private final Map<String, TableMaintenance> tables;
   private final TableMaintenance.Effort effort;
@@ -74,6 +76,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private final Map<String, Consumer<RuntimeException>> writerFailures = new HashMap<>();
   private final RunningCompactions running;
   private final Set<String> toPlan = new LinkedHashSet<>();
+
+  /** The tables that have committed since their history was last compared with its limit. */
+  private final Set<String> grown = new LinkedHashSet<>();
 
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
   private final Map<String, RuntimeException> failed = new TreeMap<>();
@@ -98,7 +103,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       RunningCompactions running) {
     this(
         context,
-        checkpoints::snapshotOf,
+        checkpoints::pinsOf,
         new TreeMap<>(),
         TableMaintenance.Effort.ROUTINE,
         clock,
@@ -107,7 +112,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   private MaintenanceScheduler(
       PipelineContext context,
-      Function<String, Set<Long>> neededSnapshots,
+      Function<String, CheckpointPins> pins,
       Map<String, TableMaintenance> tables,
       TableMaintenance.Effort effort,
       CommitClock clock,
@@ -116,7 +121,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
     this.running = ofService == null ? new RunningCompactions() : ofService;
     this.context = context;
     this.settings = context.settings().maintenance();
-    this.neededSnapshots = neededSnapshots;
+    this.pins = pins;
     this.tables = tables;
     this.effort = effort;
     this.besideIngestion = ofService != null;
@@ -155,7 +160,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
       }
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
-              context, checkpoints::snapshotOf, tables, effort, new CommitClock(), null)) {
+              context, checkpoints::pinsOf, tables, effort, new CommitClock(), null)) {
         maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
@@ -180,12 +185,12 @@ public final class MaintenanceScheduler implements AutoCloseable {
       PipelineContext context, LakeTable target, TableMaintenance.Effort effort) {
     try (MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()))) {
       // The session's checkpoints name the table's present snapshot until it is back.
-      Set<Long> needed = new HashSet<>();
-      writer.snapshotId().ifPresent(needed::add);
-      CheckpointTable.last(context.lake(), context.settings().name()).stream()
-          .flatMap(last -> last.tables().stream())
-          .filter(entry -> entry.table().equals(target.name()))
-          .forEach(entry -> entry.snapshotId().ifPresent(needed::add));
+      CheckpointPins needed =
+          CheckpointTable.pinsOf(
+              context.lake(),
+              context.settings().name(),
+              target.name(),
+              writer.snapshotId().stream().boxed().collect(Collectors.toSet()));
       Map<String, TableMaintenance> tables = Map.of(target.name(), writer.maintenance());
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
@@ -213,6 +218,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
   /** Records that tables have new commits, and so may need compaction. */
   public void tablesCommitted(Collection<String> names) {
     names.stream().filter(tables::containsKey).forEach(toPlan::add);
+    names.stream().filter(tables::containsKey).forEach(grown::add);
     running.workSignal().release();
   }
 
@@ -227,6 +233,14 @@ public final class MaintenanceScheduler implements AutoCloseable {
       expire();
       tablesCommitted(failed.keySet());
       failed.clear();
+    } else if (!grown.isEmpty()) {
+      // This waits neither for the clock nor for a deletion, as either may take many commits.
+      SnapshotLimit limit = settings.retention().limit();
+      expire(
+          grown.stream()
+              .filter(name -> requireNonNull(tables.get(name)).isAtLimit(limit))
+              .toList());
+      grown.clear();
     }
   }
 
@@ -278,6 +292,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
           running.end(job);
         }
         toPlan.add(job.table());
+        grown.add(job.table());
       }
     }
   }
@@ -357,17 +372,20 @@ public final class MaintenanceScheduler implements AutoCloseable {
   }
 
   private void expire() {
+    expire(tables.keySet());
+    clock.expireAgainIn(settings.retention().period());
+  }
+
+  private void expire(Collection<String> names) {
     Queue<Runnable> deletions = new ConcurrentLinkedQueue<>();
     try {
       Overlap.forEachTable(
-          tables.entrySet(),
-          table -> {
-            String name = table.getKey();
+          names,
+          name -> {
             try {
               if (!broken.contains(name)) {
-                table
-                    .getValue()
-                    .expire(settings.retention(), effort, neededSnapshots.apply(name))
+                requireNonNull(tables.get(name))
+                    .expire(settings.retention(), effort, pins.apply(name))
                     .ifPresent(deletions::add);
               }
             } catch (RuntimeException e) {
@@ -375,13 +393,13 @@ public final class MaintenanceScheduler implements AutoCloseable {
             }
           });
     } finally {
-      fileDeletion =
-          CompletableFuture.runAsync(
-              () ->
-                  ParallelTasks.forEach(
-                      deletions, besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS, Runnable::run),
-              task -> new Thread(task, "firn-maintenance").start());
+      if (!deletions.isEmpty()) {
+        int threads = besideIngestion ? 1 : ParallelTasks.COMMIT_THREADS;
+        fileDeletion =
+            fileDeletion.thenRunAsync(
+                () -> ParallelTasks.forEach(deletions, threads, Runnable::run),
+                task -> new Thread(task, "firn-maintenance").start());
+      }
     }
-    clock.expireAgainIn(settings.retention().period());
   }
 }

@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.table.Manifests;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -10,10 +11,13 @@ import java.util.stream.Stream;
 import org.apache.iceberg.ManifestFile;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.FileIO;
 
 /** The files that some snapshots of a table refer to. */
 public final class ReferencedFiles {
+  private static final int READ_AHEAD_SNAPSHOTS = 64;
+
   private final TableMetadata table;
   private final FileIO io;
 
@@ -27,6 +31,48 @@ public final class ReferencedFiles {
 
   public static String fileName(String location) {
     return location.substring(location.lastIndexOf('/') + 1);
+  }
+
+  /** Adds the files of many snapshots, whose manifests it reads side by side. */
+  public void addAll(List<Snapshot> snapshots) {
+    forEachReadingAhead(snapshots, this::add);
+  }
+
+  /**
+   * The same for removed snapshots, whose manifests another engine may have deleted. Returns the
+   * files that were new, of the snapshots that could be read.
+   */
+  public List<String> addWhatIsLeft(List<Snapshot> removed) {
+    List<String> added = new ArrayList<>();
+    forEachReadingAhead(
+        removed,
+        snapshot -> {
+          try {
+            added.addAll(add(snapshot));
+          } catch (NotFoundException gone) {
+            Stream.ofNullable(snapshot.manifestListLocation()).forEach(added::add);
+          }
+        });
+    return added;
+  }
+
+  private void forEachReadingAhead(List<Snapshot> snapshots, Consumer<Snapshot> action) {
+    for (int from = 0; from < snapshots.size(); from += READ_AHEAD_SNAPSHOTS) {
+      List<Snapshot> some =
+          snapshots.subList(from, Math.min(snapshots.size(), from + READ_AHEAD_SNAPSHOTS));
+      try {
+        Manifests.prefetch(
+            Overlap.map(some, snapshot -> snapshot.allManifests(io)).stream()
+                .flatMap(List::stream)
+                .filter(manifest -> !names.contains(fileName(manifest.path())))
+                .distinct()
+                .toList(),
+            io);
+      } catch (NotFoundException gone) {
+        // The action meets this again, and knows what it means.
+      }
+      some.forEach(action);
+    }
   }
 
   /** Adds a snapshot's files, and returns those that no snapshot before it had. */

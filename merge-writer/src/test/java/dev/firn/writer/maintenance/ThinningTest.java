@@ -1,0 +1,262 @@
+package dev.firn.writer.maintenance;
+
+import static dev.firn.writer.fixtures.TestChange.insert;
+import static dev.firn.writer.fixtures.TestChange.row;
+import static dev.firn.writer.fixtures.TestChange.update;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.firn.catalog.FirnException;
+import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.ConsumerCursors;
+import dev.firn.catalog.table.FormerColumns;
+import dev.firn.feed.ChangeFeed;
+import dev.firn.writer.ChangeFeedTest;
+import dev.firn.writer.MergeWriter;
+import dev.firn.writer.fixtures.OtherEngine;
+import dev.firn.writer.fixtures.TableFixture;
+import dev.firn.writer.maintenance.TableMaintenance.Effort;
+import dev.firn.writer.maintenance.TableMaintenance.Retention;
+import dev.firn.writer.spec.TableSpec;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.LongStream;
+import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.PartitionSpec;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.SnapshotRef;
+import org.apache.iceberg.StaticTableOperations;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableMetadataParser;
+import org.apache.iceberg.types.Types;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What thinning keeps of long histories, which exist as metadata only, and what it costs. */
+class ThinningTest {
+  private static final TableSpec SPEC = TableFixture.keyedByFirst(TableFixture.NOTES);
+  private static final long HOUR = Duration.ofHours(1).toMillis();
+  private static final long START = Instant.parse("2026-03-01T00:00:00Z").toEpochMilli();
+  private static final Retention DEFAULTS =
+      new Retention(Duration.ofDays(3), Duration.ofDays(14), Duration.ofDays(3));
+  private static final CheckpointPins NO_PINS = new CheckpointPins(Set.of(), List.of());
+
+  @TempDir Path folder;
+
+  @Test
+  void threeDaysOfCommitsKeepTheNewestAndEachHoursCheckpoint() {
+    TableMetadata table = history(25_000, 10_000, 700);
+    table = ConsumerCursors.move(table, "slow", 3);
+    table = ConsumerCursors.move(table, "publish-shop", 100);
+    table =
+        TableMetadata.buildFrom(table).setRef("audit", SnapshotRef.tagBuilder(7).build()).build();
+    // Each hour's first checkpoint comes 25 s into it, which is after two more commits.
+    List<Long> cutTimes = LongStream.range(0, 70).mapToObj(h -> START + h * HOUR + 25_000).toList();
+
+    SnapshotExpiry expiry = expiry(table, DEFAULTS, new CheckpointPins(Set.of(5000L), cutTimes), 0);
+    TableMetadata thinned = expiry.apply().build();
+
+    assertThat(thinned.snapshots().size()).isEqualTo(900);
+    assertThat(bytes(thinned)).isLessThan(1_500_000);
+    assertThat(LongStream.of(3, 7, 100, 101, 150, 5000, 24_300).mapToObj(thinned::snapshot))
+        .doesNotContainNull();
+    assertThat(thinned.snapshot(151)).isNull();
+    assertThat(thinned.ref("firn-cut-2026-03-01T05Z").snapshotId()).isEqualTo(5 * 360 + 2);
+    assertThat(thinned.refs().keySet())
+        .filteredOn(name -> name.startsWith("firn-cut-"))
+        .hasSize(68);
+    assertThat(expiry.batches()).allMatch(batch -> batch.removed().size() <= 500);
+    assertThat(expiry(thinned, DEFAULTS, NO_PINS, 0).isEmpty()).isTrue();
+
+    // The cuts go with their age, and a consumer lapses although its first change is thinned.
+    SnapshotExpiry later = expiry(thinned, DEFAULTS, NO_PINS, Duration.ofDays(2).toMillis());
+    assertThat(later.apply().build().refs()).doesNotContainKey("firn-cut-2026-03-01T05Z");
+    assertThat(later.lapsedConsumers()).isEmpty();
+    long untilLapse = Duration.ofDays(14).toMillis() - 24_996 * 10_000L + 1;
+    assertThat(expiry(thinned, DEFAULTS, NO_PINS, untilLapse - 1).lapsedConsumers()).isEmpty();
+    assertThat(expiry(thinned, DEFAULTS, NO_PINS, untilLapse).lapsedConsumers())
+        .containsExactly("slow");
+  }
+
+  @Test
+  void longPositionsAndOldSchemasCountAgainstTheBytes() {
+    List<Types.NestedField> columns = new ArrayList<>(TableFixture.NOTES.columns());
+    LongStream.range(10, 210)
+        .forEach(
+            id ->
+                columns.add(
+                    Types.NestedField.optional((int) id, "a,b:" + id, Types.LongType.get())));
+    TableMetadata.Builder migrated = TableMetadata.buildFrom(history(800, 10_000, 4000));
+    for (int id = 210; id < 310; id++) {
+      columns.set(3, Types.NestedField.optional(id, "c" + id, Types.LongType.get()));
+      migrated.setCurrentSchema(new Schema(columns), id);
+    }
+    Retention strict =
+        DEFAULTS.withLimit(SnapshotLimit.DEFAULT.withMetadataBytes(900_000).withoutCuts());
+
+    TableMetadata thinned = expiry(migrated.build(), strict, NO_PINS, 0).apply().build();
+
+    assertThat(bytes(thinned)).isLessThan(900_000);
+    assertThat(thinned.snapshots().size()).isGreaterThan(150);
+    assertThat(thinned.refs()).containsOnlyKeys("main");
+    assertThat(
+            FormerColumns.allSchemas(
+                new BaseTable(new StaticTableOperations(thinned, null, null), "t")))
+        .anyMatch(schema -> "c250".equals(schema.findColumnName(250)));
+  }
+
+  @Test
+  void aCutOfAnotherPipelineIsNoRollback() {
+    TableMetadata thinned = expiry(history(2000, 10_000, 10), DEFAULTS, NO_PINS, 0).apply().build();
+    TableMetadata untagged =
+        TableMetadata.buildFrom(thinned).removeRef("firn-cut-2026-03-01T01Z").build();
+
+    assertThat(new CommittedPosition("", 360, 360, "").isRolledBack(untagged)).isFalse();
+    assertThat(new CommittedPosition("", 361, 361, "").isRolledBack(untagged)).isFalse();
+    TableMetadata rolledBack =
+        TableMetadata.buildFrom(thinned).setBranchSnapshot(360, "main").build();
+    assertThat(new CommittedPosition("", 2000, 2000, "").isRolledBack(rolledBack)).isTrue();
+  }
+
+  @Test
+  void manifestsGoBeforeDataOnlyAfterThousandsOfCommits() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.commit(writer, update(1L, "b", null));
+      lake.commit(writer, update(1L, "c", null));
+      List<Path> data = lake.stored("data");
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      int manifests = lake.stored("metadata").stream().filter(ThinningTest::isAvro).toList().size();
+      long soon = now + RetiredSnapshots.MIN_MANIFEST_GRACE_PERIOD.toMillis();
+      thin(writer, soon);
+      assertThat(lake.stored("metadata")).filteredOn(ThinningTest::isAvro).hasSize(manifests);
+
+      String entry = lake.table().properties().get(RetiredSnapshots.PROPERTY);
+      String longAgo =
+          entry.replaceFirst(":3$", ":" + (3 - RetiredSnapshots.MANIFEST_GRACE_COMMITS));
+      lake.table().updateProperties().set(RetiredSnapshots.PROPERTY, longAgo).commit();
+      try (MergeWriter restarted = lake.writer(SPEC)) {
+        thin(restarted, soon);
+        assertThat(lake.stored("metadata"))
+            .filteredOn(ThinningTest::isAvro)
+            .hasSizeLessThan(manifests);
+        assertThat(lake.stored("data")).containsExactlyInAnyOrderElementsOf(data);
+
+        thin(restarted, now + HOUR);
+      }
+      StoredFiles.assertAllAreUsed(lake);
+      lake.assertRows(row(1L, "c", null));
+    }
+  }
+
+  @Test
+  void anotherEnginesExpiryInTheGracePeriodLosesNoRow() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.commit(writer, insert(2L, "b", null));
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      lake.commit(writer, insert(3L, "c", null));
+      OtherEngine.expire(lake.table());
+
+      thin(writer, now + HOUR);
+
+      StoredFiles.assertAllAreUsed(lake);
+      lake.assertRows(row(1L, "a", null), row(2L, "b", null), row(3L, "c", null));
+    }
+  }
+
+  @Test
+  void aSlowConsumerReadsOnlyTheFilesThatDifferAtTheEnds() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.copy(SPEC, LongStream.range(10, 5000).mapToObj(id -> row(id, "same", null)).toList());
+      try (MergeWriter opened = lake.writer(SPEC)) {
+        lake.commit(opened, insert(1L, "v0", null));
+        long cursor = lake.head();
+        ChangeFeed.of(lake.table()).consumer("slow").acknowledge(cursor);
+        for (int version = 1; version <= 9; version++) {
+          lake.commit(opened, update(1L, "v" + version, null));
+          if (version % 3 == 1) {
+            lake.table().manageSnapshots().createTag("t" + version, lake.head()).commit();
+          }
+        }
+        lake.commit(opened, update(1L, "last", null));
+        thin(opened, System.currentTimeMillis());
+        ChangeFeed feed = ChangeFeed.of(lake.counted());
+        lake.io().reset();
+
+        assertThat(ChangeFeedTest.events(feed.between(cursor, lake.head())))
+            .containsExactly(
+                "update_preimage 1 v0 null",
+                "update_postimage 1 v1 null",
+                "update_preimage 1 v1 null",
+                "update_postimage 1 last null");
+        assertThat(lake.io().dataFilesOpened()).isLessThanOrEqualTo(4);
+        assertThatThrownBy(() -> feed.between(lake.table().refs().get("t4").snapshotId(), cursor))
+            .isInstanceOf(FirnException.BadSettings.class);
+      }
+    }
+  }
+
+  private static void thin(MergeWriter writer, long now) {
+    writer
+        .maintenance()
+        .expire(DEFAULTS.withLimit(SnapshotLimit.of(2).withoutCuts()), Effort.ROUTINE, NO_PINS, now)
+        .ifPresent(Runnable::run);
+  }
+
+  private static boolean isAvro(Path file) {
+    return file.toString().endsWith(".avro");
+  }
+
+  private static SnapshotExpiry expiry(
+      TableMetadata table, Retention retention, CheckpointPins pins, long afterLastCommit) {
+    Snapshot last = table.currentSnapshot();
+    return new SnapshotExpiry(
+        table,
+        retention,
+        pins,
+        last.sequenceNumber(),
+        new MetadataSize(),
+        last.timestampMillis() + afterLastCommit);
+  }
+
+  private static int bytes(TableMetadata table) {
+    return TableMetadataParser.toJson(table).getBytes(UTF_8).length;
+  }
+
+  /** A table whose snapshot N has the sequence number N, and was made N intervals after START. */
+  private static TableMetadata history(int commits, long interval, int positionLength) {
+    TableMetadata empty =
+        TableMetadata.newTableMetadata(
+            TableFixture.NOTES, PartitionSpec.unpartitioned(), "file:/t", Map.of());
+    String position = "p".repeat(positionLength);
+    List<String> snapshots = new ArrayList<>();
+    List<String> log = new ArrayList<>();
+    for (long id = 1; id <= commits; id++) {
+      String head = "{\"snapshot-id\":" + id + ",\"timestamp-ms\":" + (START + id * interval);
+      log.add(head + "}");
+      snapshots.add(
+          head
+              + ",\"sequence-number\":%1$d,\"parent-snapshot-id\":%2$d,\"schema-id\":0,\"manifest-list\":\"file:/t/%1$d.avro\",\"summary\":{\"operation\":\"overwrite\",\"firn.position\":\"%3$s\"}}"
+                  .formatted(id, id - 1, position));
+    }
+    return TableMetadataParser.fromJson(
+        TableMetadataParser.toJson(empty)
+            .replace("\"last-sequence-number\":0", "\"last-sequence-number\":" + commits)
+            .replace("\"current-snapshot-id\":-1", "\"current-snapshot-id\":" + commits)
+            .replace("\"refs\":{},", "")
+            .replace("\"snapshots\":[]", "\"snapshots\":[" + String.join(",", snapshots) + "]")
+            .replace("\"snapshot-log\":[]", "\"snapshot-log\":[" + String.join(",", log) + "]"));
+  }
+}
