@@ -41,11 +41,17 @@ class RemoteLakeFailuresTest {
       site.rest.failBefore(request -> request.matches("POST .*/t") ? 403 : 0);
       assertThat(pipeline.syncExpectingParked("public.t")).contains("Forbidden", "allowed");
       // A token that worked a moment ago has run out.
-      for (int status : new int[] {401, 400, 500}) {
+      for (int status : new int[] {401, 400}) {
         site.rest.failBefore(request -> request.matches("POST .*/t") ? status : 0);
         assertOutage(pipeline.engine()::sync, "on cue");
       }
+      site.rest.failBefore(request -> request.matches("POST .*/t") ? 500 : 0);
+      assertThat(pipeline.syncExpectingParked("public.t")).contains("on cue", "by itself");
       site.rest.failBefore(request -> request.matches("GET .*/t") ? 503 : 0);
+      assertThat(pipeline.engine().sync().parked().get("public.t")).contains("on cue", "by itself");
+      assertThat(pipeline.engine().status().tables()).hasSize(1);
+      site.rest.failBefore(request -> request.matches("(GET|POST) .*/tables/.*") ? 503 : 0);
+      assertOutage(pipeline.engine()::sync, "on cue");
       assertOutage(pipeline.engine()::status, "on cue");
 
       site.rest.failBefore(request -> 0);
@@ -75,8 +81,8 @@ class RemoteLakeFailuresTest {
       assertThat(pipeline.engine().status().tables())
           .extracting(table -> table.name())
           .containsExactly("raw_public.t");
-      assertThat(site.rest.takeRequests()).noneMatch(request -> request.contains("finance"));
-      assertThat(pipeline.log()).contains("Leaving out raw_hidden", "Leaving out raw_mixed.closed");
+      assertThat(site.rest.takeRequests())
+          .noneMatch(request -> request.matches(".*(finance|raw_hidden|raw_mixed).*"));
       assertThat(pipeline.start("read", "raw_public.u").assertExits(2).err())
           .contains("Did you mean \"raw_public.t\"");
     }

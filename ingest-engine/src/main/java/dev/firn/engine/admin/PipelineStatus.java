@@ -8,6 +8,7 @@ import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HeldColumn;
 import dev.firn.engine.plan.TableState;
+import dev.firn.engine.service.ServiceReport;
 import dev.firn.source.Source;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.table.TableName;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /**
  * Where a pipeline stands. Reading it changes nothing, and works beside a running command.
@@ -37,6 +39,8 @@ public record PipelineStatus(
   public enum Health {
     OK,
     NOT_STARTED,
+    /** The service fails, gets no further or is silent. */
+    STALLED,
     SOURCE_UNREACHABLE,
     TABLES_PARKED,
     GAP
@@ -65,7 +69,14 @@ public record PipelineStatus(
 
   public static PipelineStatus read(
       PipelineSettings settings, Supplier<Lake> lakes, Supplier<Source> sources) {
-    return readWithSource(settings, sources, () -> new TableStatusReader(lakes).read(settings));
+    PipelineStatus status =
+        readWithSource(settings, sources, () -> new TableStatusReader(lakes).read(settings));
+    // The service would only repeat the gap.
+    return status.health == Health.GAP
+        ? status
+        : ServiceReport.findStall(settings, lakes, status.checkpoint.map(Checkpoint::time))
+            .map(status::withStall)
+            .orElse(status);
   }
 
   /** The status without the tables, which take long to load if there are many. */
@@ -114,6 +125,17 @@ public record PipelineStatus(
           List.of(String.valueOf(e.getMessage())),
           stored.tables);
     }
+  }
+
+  private PipelineStatus withStall(String problem) {
+    return new PipelineStatus(
+        pipeline,
+        health.compareTo(Health.STALLED) < 0 ? Health.STALLED : health,
+        checkpoint,
+        lagBytes,
+        retainedBytes,
+        Stream.concat(problems.stream(), Stream.of(problem)).toList(),
+        tables);
   }
 
   private static Health worstOf(Health health, Stored stored) {

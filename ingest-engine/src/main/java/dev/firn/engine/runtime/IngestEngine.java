@@ -17,11 +17,13 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.internal.notify.Notifier;
 import dev.firn.engine.publish.ChangePublisher;
+import dev.firn.engine.service.LockChallenge;
 import dev.firn.engine.service.Operation;
 import dev.firn.engine.service.Request;
 import dev.firn.engine.service.ServiceClient;
 import dev.firn.engine.service.ServiceEngine;
 import dev.firn.engine.service.ServiceLoop;
+import dev.firn.engine.verify.CopyRepair;
 import dev.firn.engine.verify.LakeVerifier;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
@@ -144,8 +146,8 @@ public final class IngestEngine {
    * Removes the pipeline from the source, so that the source keeps no log for it. The lake stays.
    */
   public void detach() {
-    try (Source source = sources.get()) {
-      lock(source);
+    try (Source source = sources.get();
+        LockChallenge.Answers unused = lock(source)) {
       if (source instanceof SupportsLogRetention retention) {
         retention.detach();
       } else if (source instanceof SupportsReplay) {
@@ -167,10 +169,11 @@ public final class IngestEngine {
           if (!repair) {
             LakeVerifier.compare(context, report);
           } else if (withClient(ServiceClient::isServiceWriting)) {
-            LakeVerifier.repairByCopy(context, report, tables -> recopy(tables).parked().keySet());
+            CopyRepair.run(context, report, tables -> recopy(tables).parked().keySet());
           } else {
-            lock(context.source());
-            LakeVerifier.repair(context, report);
+            try (LockChallenge.Answers unused = lock(context.source())) {
+              LakeVerifier.repair(context, report);
+            }
           }
           return true;
         });
@@ -268,9 +271,22 @@ public final class IngestEngine {
     }
   }
 
-  /** Takes the source's lock. Where that does not reach every machine, the lake is asked too. */
-  private void lock(Source source) {
-    source.lock();
+  /**
+   * Takes the source's lock, if need be from a frozen command. Where the lock does not reach every
+   * machine, the lake is asked too. Close the result before the source.
+   */
+  private LockChallenge.Answers lock(Source source) {
+    LockChallenge challenge = new LockChallenge(control, lakes, sources);
+    try {
+      source.lock();
+    } catch (FirnException refusal) {
+      // A service first says that it is a standby.
+      boolean mayWait = service == null || control.activity().health().standby().isPresent();
+      if (!mayWait || !challenge.breakIfFrozen(refusal, source)) {
+        throw refusal;
+      }
+      source.lock();
+    }
     if (service == null
         && !(source instanceof SupportsServerLock)
         && settings.lake().folder().isEmpty()) {
@@ -278,6 +294,7 @@ public final class IngestEngine {
         client.requireNoServiceWriting();
       }
     }
+    return service == null ? challenge.answer() : () -> {};
   }
 
   /** Runs work that has the source's lock. A service says so in its lease meanwhile. */
@@ -289,8 +306,9 @@ public final class IngestEngine {
     return withContext(
         active,
         context -> {
-          lock(context.source());
-          return asWriter(context.source(), () -> work.apply(context));
+          try (LockChallenge.Answers unused = lock(context.source())) {
+            return asWriter(context.source(), () -> work.apply(context));
+          }
         });
   }
 
@@ -345,8 +363,8 @@ public final class IngestEngine {
     return withExplainedFailures(
         () -> {
           control.activity().sessionStarting();
-          try (Source source = sessionSources.get()) {
-            lock(source);
+          try (Source source = sessionSources.get();
+              LockChallenge.Answers unused = lock(source)) {
             Optional<Source.LogState> log = source.logState();
             try (Lake lake = lakes.get();
                 BufferAllocator allocator = new RootAllocator(PipelineContext.MAX_OFF_HEAP_BYTES)) {

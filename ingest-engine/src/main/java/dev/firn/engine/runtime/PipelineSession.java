@@ -15,6 +15,7 @@ import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.job.SharedSnapshot;
+import dev.firn.engine.internal.job.SnapshotWait;
 import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;
@@ -25,13 +26,13 @@ import dev.firn.source.support.Timeouts;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableRedefinedException;
-import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -62,8 +63,6 @@ final class PipelineSession implements AutoCloseable {
   /** Counts only what no single table is to blame for. Each table has a count of its own. */
   private static final int MAX_RETRIES_WITHOUT_CHECKPOINT = 12;
 
-  private static final Duration FIRST_SNAPSHOT_DELAY = Duration.ofSeconds(1);
-
   private final PipelineContext context;
   private final Source source;
   private final SessionGoal goal;
@@ -75,6 +74,7 @@ final class PipelineSession implements AutoCloseable {
   private List<TableName> loadedDuringJob = List.of();
 
   private boolean historyChecked;
+  private SourceMonitor.@Nullable Wait snapshotWait;
 
   PipelineSession(PipelineContext context, SessionGoal goal) {
 
@@ -154,29 +154,31 @@ final class PipelineSession implements AutoCloseable {
   /** Runs a cycle. Without the snapshot that starts the log no table can go on, so all wait. */
   private CycleResult awaitCycle() {
     PipelineControl control = context.control();
-    Optional<SourceMonitor.Wait> wait = Optional.empty();
-    Instant deadline = Instant.MAX;
     try {
-      while (!control.isSessionEnding()) {
-        try {
-          return tryCycle(wait);
-        } catch (SnapshotUnavailableException e) {
-          String reason = String.valueOf(e.getMessage());
-          if (wait.isEmpty()) {
-            LOG.info("Waiting for a snapshot. {}", reason);
-            deadline = Instant.now().plus(Timeouts.STALL);
-          }
-          wait.ifPresent(known -> known.explain(reason));
-          wait = wait.or(() -> Optional.of(control.activity().waits().begin(reason)));
-          if (Instant.now().isAfter(deadline) || control.isOutOfTime()) {
-            throw new FirnException.OutsideFailure(reason, e);
-          }
-          control.sleep(FIRST_SNAPSHOT_DELAY);
-        }
+      return SnapshotWait.retry(control, Timeouts.STALL, this::tryCycle, this::showSnapshotWait);
+    } catch (SnapshotUnavailableException e) {
+      if (control.isSessionEnding()) {
+        return Finished.STOPPED;
       }
-      return Finished.STOPPED;
+      throw new FirnException.OutsideFailure(String.valueOf(e.getMessage()), e);
     } finally {
-      wait.ifPresent(SourceMonitor.Wait::close);
+      endSnapshotWait();
+    }
+  }
+
+  private void showSnapshotWait(String reason) {
+    if (snapshotWait == null) {
+      LOG.info("Waiting for a snapshot. {}", reason);
+      snapshotWait = activity().waits().begin(reason);
+    } else {
+      snapshotWait.explain(reason);
+    }
+  }
+
+  private void endSnapshotWait() {
+    if (snapshotWait != null) {
+      snapshotWait.close();
+      snapshotWait = null;
     }
   }
 
@@ -184,9 +186,9 @@ final class PipelineSession implements AutoCloseable {
    * The one place where a stream's exceptions become results. These come from deep inside the
    * source, whose work has to be aborted.
    */
-  private CycleResult tryCycle(Optional<SourceMonitor.Wait> wait) {
+  private CycleResult tryCycle() {
     try {
-      return runCycle(wait);
+      return runCycle();
     } catch (TableRedefinedException | AlreadyExistsException e) {
       return new Retry(String.valueOf(e.getMessage()), e);
     } catch (CancellationException e) {
@@ -222,7 +224,7 @@ final class PipelineSession implements AutoCloseable {
     return true;
   }
 
-  private CycleResult runCycle(Optional<SourceMonitor.Wait> wait) {
+  private CycleResult runCycle() {
     state.background().handOver();
     state.tasks().accept();
     Optional<Source.LogState> log = source.logState();
@@ -238,7 +240,7 @@ final class PipelineSession implements AutoCloseable {
         new SharedSnapshot(freshLog ? source::restartLog : source::openSnapshot);
     try (SyncCycle cycle = new SyncCycle(state, snapshot, tables.described())) {
       SourcePosition logStart = freshLog ? snapshot.get().position() : log.orElseThrow().start();
-      wait.ifPresent(SourceMonitor.Wait::close);
+      endSnapshotWait();
       if (checkpoints.last().isEmpty()) {
         LostHistory.discardUnvouchedCopies(
             state, tables.targets().values(), freshLog ? Optional.empty() : Optional.of(logStart));

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.concurrent.DaemonThreads;
+import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.source.Source;
 import dev.firn.source.support.Hosts;
@@ -35,7 +36,7 @@ import org.slf4j.LoggerFactory;
 final class ServiceLease implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ServiceLease.class);
   private static final Duration MIN_POLL_INTERVAL = Duration.ofSeconds(1);
-  private static final Duration MAX_POLL_INTERVAL = Duration.ofSeconds(10);
+  static final Duration MAX_POLL_INTERVAL = Duration.ofSeconds(10);
   private static final Duration HANDSHAKE_POLL_INTERVAL = Duration.ofMillis(200);
   private static final Duration REQUEST_POLL_INTERVAL = Duration.ofSeconds(2);
 
@@ -91,7 +92,11 @@ final class ServiceLease implements AutoCloseable {
 
   /** How often the holder and a standby read the lease. */
   Duration pollInterval() {
-    Duration interval = control.settings().commit().interval();
+    return pollInterval(control.settings());
+  }
+
+  static Duration pollInterval(PipelineSettings settings) {
+    Duration interval = settings.commit().interval();
     return Collections.min(
         List.of(MAX_POLL_INTERVAL, Collections.max(List.of(MIN_POLL_INTERVAL, interval))));
   }
@@ -249,8 +254,9 @@ final class ServiceLease implements AutoCloseable {
                 return renewed(latest, interval);
               }
               return mayTake && latest.lease().isEmpty()
-                  ? ServiceState.VACANT.withLease(
-                      new Lease(self, interval, writing, 0, false, source))
+                  ? ServiceState.VACANT
+                      .withLease(new Lease(self, interval, writing, 0, false, source))
+                      .withReport(ServiceReport.next(Optional.empty(), control))
                   : latest;
             });
     boolean before = held;
@@ -282,9 +288,10 @@ final class ServiceLease implements AutoCloseable {
   private ServiceState renewed(ServiceState state, Duration interval) {
     Lease lease = state.lease().orElseThrow();
     ServiceState answered =
-        new ServiceState(
-            Optional.of(new Lease(self, interval, writing, lease.renewals(), false, source)),
-            inbox.withReplies(state.requests(), lease.challenged()));
+        state
+            .withLease(new Lease(self, interval, writing, lease.renewals(), false, source))
+            .withRequests(inbox.withReplies(state.requests(), lease.challenged()))
+            .withReport(ServiceReport.next(state.report(), control));
     return answered.equals(state)
         ? state
         : answered.withLease(

@@ -13,9 +13,17 @@ import java.util.stream.Stream;
  * go when the lease does, so no later service finds an old one.
  *
  * @param requests the oldest first
+ * @param report how the holder of the lease was doing when it last said so
+ * @param lockChallenge an id that the command with the source's lock removes, to show that it is
+ *     there; or empty. See {@link LockChallenge}
  */
-record ServiceState(Optional<Lease> lease, List<Entry> requests) {
-  static final ServiceState VACANT = new ServiceState(Optional.empty(), List.of());
+record ServiceState(
+    Optional<Lease> lease,
+    List<Entry> requests,
+    Optional<ServiceReport> report,
+    String lockChallenge) {
+  static final ServiceState VACANT =
+      new ServiceState(Optional.empty(), List.of(), Optional.empty(), "");
   private static final int FORMAT = 1;
 
   /**
@@ -38,7 +46,19 @@ record ServiceState(Optional<Lease> lease, List<Entry> requests) {
   }
 
   ServiceState withLease(Lease next) {
-    return new ServiceState(Optional.of(next), requests);
+    return new ServiceState(Optional.of(next), requests, report, lockChallenge);
+  }
+
+  ServiceState withRequests(List<Entry> next) {
+    return new ServiceState(lease, next, report, lockChallenge);
+  }
+
+  ServiceState withReport(ServiceReport next) {
+    return new ServiceState(lease, requests, Optional.of(next), lockChallenge);
+  }
+
+  ServiceState withLockChallenge(String id) {
+    return new ServiceState(lease, requests, report, id);
   }
 
   /** Adds the request, or gives it another heartbeat if it is there. */
@@ -53,17 +73,20 @@ record ServiceState(Optional<Lease> lease, List<Entry> requests) {
                         entry.id.equals(id)
                             ? new Entry(id, entry.request, entry.heartbeats + 1, entry.reply)
                             : entry);
-    return new ServiceState(lease, next.toList());
+    return withRequests(next.toList());
   }
 
   ServiceState without(String id) {
-    return new ServiceState(
-        lease, requests.stream().filter(entry -> !entry.id.equals(id)).toList());
+    return withRequests(requests.stream().filter(entry -> !entry.id.equals(id)).toList());
   }
 
   String toJson() {
     ObjectNode json = JsonTrees.versioned(FORMAT);
     lease.ifPresent(held -> json.set("lease", held.toJson()));
+    report.ifPresent(last -> json.set("report", last.toJson()));
+    if (!lockChallenge.isEmpty()) {
+      json.put("lock-challenge", lockChallenge);
+    }
     ArrayNode array = json.putArray("requests");
     for (Entry entry : requests) {
       ObjectNode item =
@@ -93,6 +116,8 @@ record ServiceState(Optional<Lease> lease, List<Entry> requests) {
                         item.path("arguments"),
                         item.path("settings").asText()),
                     item.path("heartbeats").asLong(),
-                    Reply.fromJson(item.path("reply")))));
+                    Reply.fromJson(item.path("reply")))),
+        Optional.ofNullable(json.get("report")).map(ServiceReport::fromJson),
+        json.path("lock-challenge").asText());
   }
 }

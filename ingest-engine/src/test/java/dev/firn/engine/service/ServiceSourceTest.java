@@ -4,10 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.engine.admin.PipelineStatus.Health;
+import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.source.Source;
-import dev.firn.source.SourceState;
 import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.support.LockFailures;
 import dev.firn.source.support.Polling;
@@ -15,6 +16,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -29,6 +31,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A service whose source has its lock in a server. */
 @Timeout(120)
@@ -51,6 +55,7 @@ class ServiceSourceTest {
   @AfterEach
   void stop() {
     System.clearProperty("firn.lease.grace-ms");
+    System.clearProperty("firn.lock.max-poll-ms");
     service.control().stop();
     await(ended::isDone);
   }
@@ -92,7 +97,68 @@ class ServiceSourceTest {
     service.control().endSession();
 
     await(() -> server.locksTaken.get() > 2);
-    assertThat(service.control().activity().health().standby()).isEmpty();
+    await(() -> service.control().activity().health().standby().isEmpty());
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aFrozenCommandIsReplacedByAStandbyOrALaterSync(boolean standby) {
+    server.engine().sync();
+    System.setProperty("firn.lease.grace-ms", "0");
+    System.setProperty("firn.lock.max-poll-ms", "100");
+    server.lockedBy.set(1);
+
+    if (standby) {
+      start();
+      await(this::isWriting);
+    } else {
+      assertThat(server.engine().sync().complete()).isTrue();
+    }
+  }
+
+  @Test
+  void aCommandThatAnswersKeepsItsLockAndSoDoesOneOfAnotherLake() {
+    server.lockedBy.set(1);
+    assertThatThrownBy(server.engine()::sync).hasMessageContaining("already being written");
+    assertThat(table.read()).isEqualTo(ServiceState.VACANT);
+    server.lockedBy.set(0);
+    server.engine().sync();
+
+    server.beforeLogState =
+        () -> {
+          server.beforeLogState = () -> {};
+          assertThatThrownBy(server.engine()::sync).hasMessageContaining("already being written");
+        };
+    assertThat(server.engine().sync().complete()).isTrue();
+    assertThat(server.locksTaken).hasValue(2);
+  }
+
+  @Test
+  void theStatusTellsOfAServiceThatFailsOrIsSilent() {
+    start();
+    await(() -> server.engine().status().health() == Health.OK);
+    server.beforeLock =
+        () -> {
+          throw new FirnException.OutsideFailure("The server is full.");
+        };
+    service.control().endSession();
+    await(() -> server.engine().status().health() == Health.STALLED);
+    assertThat(server.engine().status().problems()).singleElement().asString().contains("is full");
+    server.beforeLock = () -> {};
+    await(() -> server.engine().status().health() == Health.OK);
+    Lease lease = table.read().lease().orElseThrow();
+    stop();
+
+    ServiceReport old = new ServiceReport(Instant.now().minus(Duration.ofMinutes(6)), "");
+    table.update(state -> state.withLease(lease).withReport(old));
+    Optional<Instant> before = Optional.of(old.time());
+    assertThat(ServiceReport.findStall(settings, settings.lake()::open, before))
+        .get()
+        .asString()
+        .contains("no sign of life");
+    assertThat(server.engine().status().health())
+        .as("after a later checkpoint")
+        .isEqualTo(Health.OK);
   }
 
   @Test
@@ -131,6 +197,8 @@ class ServiceSourceTest {
     private final AtomicLong lockedBy = new AtomicLong();
     private final AtomicInteger locksTaken = new AtomicInteger();
     private final AtomicInteger breaksToFail = new AtomicInteger();
+    private volatile Runnable beforeLock = () -> {};
+    private volatile Runnable beforeLogState = () -> {};
 
     /** Whether the next connection that takes the lock fails, and keeps it. */
     private final AtomicBoolean freezes = new AtomicBoolean();
@@ -144,7 +212,8 @@ class ServiceSourceTest {
     }
 
     private Source connect() {
-      Source files = settings.connect(() -> SourceState.EMPTY);
+      Source files =
+          settings.connect(() -> SourceStateReader.read(settings, settings.lake()::open));
       AtomicBoolean locked = new AtomicBoolean();
       return (Source)
           Proxy.newProxyInstance(
@@ -154,6 +223,9 @@ class ServiceSourceTest {
                       Stream.of(SupportsServerLock.class))
                   .toArray(Class<?>[]::new),
               (proxy, method, arguments) -> {
+                if (method.getName().equals("logState")) {
+                  beforeLogState.run();
+                }
                 switch (method.getName()) {
                   case "identity" -> {
                     return Optional.of(identity);
@@ -189,6 +261,7 @@ class ServiceSourceTest {
     }
 
     private void lock() {
+      beforeLock.run();
       if (!lockedBy.compareAndSet(0, ProcessHandle.current().pid())) {
         throw LockFailures.alreadyLocked("shop", "firn pid " + lockedBy);
       }

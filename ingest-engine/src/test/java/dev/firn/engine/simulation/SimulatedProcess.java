@@ -163,6 +163,8 @@ final class SimulatedProcess {
   }
 
   private static boolean isPooled() {
-    return Thread.currentThread().getName().startsWith("iceberg-");
+    String thread = Thread.currentThread().getName();
+    // A command waits only briefly for the thread that answers for its lock.
+    return thread.startsWith("iceberg-") || thread.equals("firn-lock-answers");
   }
 }

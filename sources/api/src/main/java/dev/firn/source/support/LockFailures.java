@@ -16,7 +16,10 @@ public final class LockFailures {
 
   private LockFailures() {}
 
-  /** Takes the holder in words, such as "another command". */
+  /**
+   * Takes the holder in words, such as "another command". A frozen one can be replaced only if they
+   * have the form "firn pid N on HOST, and so on", of which all after N is optional.
+   */
   public static FirnException alreadyLocked(String pipeline, String holder) {
     return new FirnException.OutsideFailure(
         "The pipeline %s is already being written by %s. This command changed nothing. Wait for that one, or stop it."

@@ -7,6 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.source.support.Hosts;
 import dev.firn.source.support.LockFailures;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import org.slf4j.Logger;
@@ -53,12 +54,16 @@ public final class MySqlPipelineLock implements AutoCloseable {
     return !holderConnection(session, lockName(session, pipeline)).isEmpty();
   }
 
-  /** Ends the lock's connection, if that process of that host has it. */
+  /**
+   * Ends the lock's connection, if that process has it. The host may have its own name, or the
+   * server's for it.
+   */
   public static void breakLock(MySqlSession session, String pipeline, long pid, String host) {
     String name = lockName(session, pipeline);
     String connection = holderConnection(session, name);
     if (!connection.isEmpty()
-        && holderConnection(session, hostLockName(name, host)).equals(connection)
+        && (holderConnection(session, hostLockName(name, host)).equals(connection)
+            || clientHost(session, connection).equals(Optional.of(host)))
         && holderPid(session, name).equals(Long.toString(pid))) {
       try {
         session.execute("KILL CONNECTION " + connection);
@@ -108,14 +113,14 @@ public final class MySqlPipelineLock implements AutoCloseable {
     if (connection.isEmpty()) {
       return "another command";
     }
-    String host =
-        session
-            .queryFirst(
-                "SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = " + connection,
-                row -> " on " + row.getString(1))
-            .orElse("");
-    return "firn pid %s%s, which is connection %s of the server"
-        .formatted(pid, host.replaceFirst(":\\d+$", ""), connection);
+    String host = clientHost(session, connection).map(" on "::concat).orElse("");
+    return "firn pid %s%s, which is connection %s of the server".formatted(pid, host, connection);
+  }
+
+  private static Optional<String> clientHost(MySqlSession session, String connection) {
+    return session.queryFirst(
+        "SELECT HOST FROM information_schema.PROCESSLIST WHERE ID = " + connection,
+        row -> String.valueOf(row.getString(1)).replaceFirst(":\\d+$", ""));
   }
 
   private static String lockName(MySqlSession session, String pipeline) {
