@@ -17,11 +17,11 @@ import dev.firn.writer.internal.files.MergeStats;
 import dev.firn.writer.internal.files.PartitionSpecs;
 import dev.firn.writer.internal.files.RescueTracker;
 import dev.firn.writer.internal.files.RowReuse;
+import dev.firn.writer.internal.files.SmallFileMerge;
 import dev.firn.writer.internal.files.SpoolingFileIO;
 import dev.firn.writer.internal.files.TableFiles;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
-import dev.firn.writer.internal.merge.ChangeJournal;
 import dev.firn.writer.internal.merge.ChangeLog;
 import dev.firn.writer.internal.merge.ChangeMerger;
 import dev.firn.writer.internal.merge.DeletedKeys;
@@ -39,7 +39,6 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFile;
@@ -53,10 +52,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * The changes since the last commit, and the files made of them so far.
  *
- * <p>The changes are an optional replacement of the whole table, then what other writers have
- * prepared or the batches in the journal, then those in memory. They are kept until the commit has
- * succeeded. The files depend on where old rows lie, so whenever another writer commits, they are
- * thrown away and made again from the changes.
+ * <p>The {@link PendingChanges} are kept until the commit has succeeded. The files depend on where
+ * old rows lie, so whenever another writer commits, they are thrown away and made again from the
+ * changes.
  */
 public final class PendingCommit implements AutoCloseable {
   private static final int LARGE_BATCH_ROWS = 8192;
@@ -82,14 +80,7 @@ public final class PendingCommit implements AutoCloseable {
   private final ChangeMerger merger;
   private final SpoolingFileIO io;
   private @Nullable RowReuse reuse;
-
-  private boolean replacesAllRows;
-
-  private @Nullable BulkLoad load;
-  private final List<PreparedFiles> preparedByOthers = new ArrayList<>();
-  private final ChangeJournal journal;
-  private final List<ChangeBatch> buffer = new ArrayList<>();
-  private long bufferedBytes;
+  private final PendingChanges changes;
 
   /** Null until needed, and whenever they must be made again. */
   private @Nullable TableFiles files;
@@ -128,7 +119,7 @@ public final class PendingCommit implements AutoCloseable {
             target.properties(), rescueTracker.layout().tableSpec().schema(), settings.pipeline());
 
     this.locator = new RowLocator(settings.cacheFolder().resolve(target.base().uuid()));
-    this.journal = new ChangeJournal(settings.cacheFolder());
+    this.changes = new PendingChanges(settings.cacheFolder());
     this.io = new SpoolingFileIO(operations, settings.cacheFolder());
     this.newFiles = newFiles().through(io);
     this.merger =
@@ -176,20 +167,16 @@ public final class PendingCommit implements AutoCloseable {
   }
 
   public boolean isEmpty() {
-    return !hasFiles() && buffer.isEmpty();
+    return !hasFiles() && changes.buffer().isEmpty();
   }
 
   /** Whether the table's files, as this has them, differ from the committed ones. */
   public boolean hasFiles() {
-    return replacesAllRows
-        || load != null
-        || !preparedByOthers.isEmpty()
-        || !journal.isEmpty()
-        || preparedDeleteFiles != null;
+    return changes.hasFiles() || preparedDeleteFiles != null;
   }
 
   public long bufferedBytes() {
-    return bufferedBytes;
+    return changes.bufferedBytes();
   }
 
   /**
@@ -202,14 +189,14 @@ public final class PendingCommit implements AutoCloseable {
       batch.close();
       return;
     }
-    buffer.add(batch);
+    changes.buffer().add(batch);
     requireUnprepared();
     metadataColumns.fill(batch, marker);
     batch.seal();
     rescueTracker.track(batch);
-    bufferedBytes += batch.estimatedBytes();
+    changes.addBufferedBytes(batch.estimatedBytes());
     if (batch.size() >= LARGE_BATCH_ROWS
-        && buffer.size() == 1
+        && changes.buffer().size() == 1
         && !hasFiles()
         && !layout().isKeyless()) {
       // A large commit takes the source a while to send. A cold index is best filled in that time.
@@ -226,17 +213,14 @@ public final class PendingCommit implements AutoCloseable {
   /** Adds a load's rows to those that the table has. */
   public void append(BulkLoad newLoad) {
     requireUnprepared();
-    if (load != null) {
-      throw new IllegalStateException("The open commit has a load already");
-    }
+    changes.append(newLoad);
     discardFiles();
-    load = newLoad;
   }
 
   /** Adds what other writers have prepared, each writer's in its order. */
   public void addPrepared(List<? extends PreparedFiles> more) {
     requireUnprepared();
-    preparedByOthers.addAll(more);
+    changes.preparedByOthers().addAll(more);
     TableFiles known = files;
     if (known != null) {
       files = null;
@@ -255,26 +239,28 @@ public final class PendingCommit implements AutoCloseable {
   public void replace(@Nullable BulkLoad newLoad) {
     requireUnprepared();
     discardFiles();
-    discardChanges(location -> mayBeCommitted);
-    replacesAllRows = true;
-    load = newLoad;
+    changes.clear(location -> mayBeCommitted);
+    changes.replace(newLoad);
   }
 
   public void spill() {
-    if (buffer.isEmpty()) {
+    if (changes.buffer().isEmpty()) {
       return;
     }
     requireUnprepared();
-    if (journal.isEmpty()) {
+    if (changes.journal().isEmpty()) {
       reload();
     }
     withFiles(
         work -> {
-          merge(work, buffer);
-          journal.append(buffer);
+          merge(work, changes.buffer());
+          changes.journal().append(changes.buffer());
+          if (SmallFileMerge.isLikely(work)) {
+            io.startSpooling();
+          }
           return true;
         });
-    clearBuffer();
+    changes.clearBuffer();
   }
 
   public void prepare() {
@@ -282,11 +268,14 @@ public final class PendingCommit implements AutoCloseable {
       preparedDeleteFiles =
           withFiles(
               work -> {
-                merge(work, buffer);
+                merge(work, changes.buffer());
                 TableMetadata table = work.layout().applyTo(target.base());
                 if (reuse != null) {
                   reuse.apply(work, table, merger.mayHoldNewRows(work.layout()));
                   locator.reconcile(work.files());
+                }
+                if (!changes.journal().isEmpty()) {
+                  SmallFileMerge.apply(work, table, changes.loadedFiles(), settings.cacheFolder());
                 }
                 if (work.layout().copiesOnWrite()) {
                   CopyOnWrite.apply(work, table, settings.cacheFolder());
@@ -346,15 +335,17 @@ public final class PendingCommit implements AutoCloseable {
     prepare();
     MergeContext work = context();
     Map<String, DeleteFile> deletes = requireNonNull(preparedDeleteFiles);
-    MergeResult merged = new MergeResult(work, deletes, replacesAllRows, deletedKeys, removedKeys);
+    MergeResult merged =
+        new MergeResult(work, deletes, changes.replacesAllRows(), deletedKeys, removedKeys);
     Set<String> used = merged.locationsInUse();
     Map<String, String> summary = new HashMap<>(metadataColumns.toSummary());
     summary.putAll(stats.toSummary());
     summary.putAll(commit.summary());
-    Map<String, String> properties = new HashMap<>(rescueTracker.toProperties(replacesAllRows));
+    Map<String, String> properties =
+        new HashMap<>(rescueTracker.toProperties(changes.replacesAllRows()));
     properties.putAll(
         metadataColumns.toProperties(
-            sequence > 0 || load == null ? sequence : target.nextSequence()));
+            sequence > 0 || !changes.hasLoad() ? sequence : target.nextSequence()));
     properties.putAll(commit.properties());
     io.upload(used);
 
@@ -368,9 +359,9 @@ public final class PendingCommit implements AutoCloseable {
       mayBeCommitted = false; // the catalog was not asked, or has refused
       throw e;
     }
-    rescueTracker.committed(replacesAllRows);
+    rescueTracker.committed(changes.replacesAllRows());
     newFiles.deleteExcept(used::contains);
-    discardChanges(used::contains);
+    changes.clear(used::contains);
     mayBeCommitted = false;
 
     io.close();
@@ -438,7 +429,7 @@ public final class PendingCommit implements AutoCloseable {
           new DeletedKeys(branch.filesFor(layout()), versioning.window(), settings.cacheFolder());
     }
     target.loadFiles(table, work, locator, deletedKeys);
-    if (replacesAllRows) {
+    if (changes.replacesAllRows()) {
       work.files().live().forEach(work.files()::remove);
       if (deletedKeys != null) {
         deletedKeys.clear();
@@ -448,13 +439,15 @@ public final class PendingCommit implements AutoCloseable {
         .map(file -> file.file().specId())
         .distinct()
         .forEach(specId -> PartitionSpecs.requireSources(table, specId));
-    if (load != null) {
-      work.files().addAll(load.files());
-    }
+    work.files().addAll(changes.loadedFiles());
     stats.clear();
-    preparedByOthers.forEach(each -> each.applyTo(work, locator, deletedKeys, target.base()));
+    changes
+        .preparedByOthers()
+        .forEach(each -> each.applyTo(work, locator, deletedKeys, target.base()));
     locator.reconcile(work.files());
-    journal.replay(layout(), allocator, settings.bufferBytes(), batches -> merge(work, batches));
+    changes
+        .journal()
+        .replay(layout(), allocator, settings.bufferBytes(), batches -> merge(work, batches));
     files = work.files();
     return work;
   }
@@ -469,7 +462,7 @@ public final class PendingCommit implements AutoCloseable {
         locator;
         target) {
       discardFiles();
-      discardChanges(location -> mayBeCommitted);
+      changes.clear(location -> mayBeCommitted);
     }
   }
 
@@ -518,23 +511,6 @@ public final class PendingCommit implements AutoCloseable {
     preparedDeleteFiles = null;
     removedKeys.clear();
     newFiles.deleteExcept(location -> mayBeCommitted);
-  }
-
-  private void discardChanges(Predicate<String> keepFile) {
-    clearBuffer();
-    if (load != null) {
-      load.deleteFilesExcept(keepFile);
-    }
-    load = null;
-    replacesAllRows = false;
-    preparedByOthers.clear();
-    journal.clear();
-  }
-
-  private void clearBuffer() {
-    buffer.forEach(ChangeBatch::close);
-    buffer.clear();
-    bufferedBytes = 0;
   }
 
   private void requireUnprepared() {

@@ -47,7 +47,7 @@ final class KeyedMerge {
     KeyList keys = new KeyList();
     int[] keyOf = log.numberKeys(work.layout(), keys);
     int[] sorted = IntStream.range(0, keys.size()).toArray();
-    RowLocations old = locator.locate(work, keys, sorted);
+    RowLocations old = locator.locate(work, keys, sorted, new PartitionHints(work.layout(), log));
     if (conflicts != null) {
       conflicts.check(work, log, keyOf, old);
     }

@@ -50,9 +50,10 @@ public final class KeylessMerge {
     for (int row = 0; row < log.size(); row++) {
       net[valueOf[row]] += log.removes(row) ? -1 : 1;
     }
+    MergeContext named = work.onFiles(new PartitionHints(work.layout(), log)::isPossible);
     removed.addAll(
         IntArrayList.wrap(
-            ChangeLog.rowsOf(valueOf, net.length, delete(work, values, net).intStream())));
+            ChangeLog.rowsOf(valueOf, net.length, delete(named, values, net).intStream())));
     IntArrayList added = new IntArrayList();
     for (int row = 0; row < log.size(); row++) {
       if (!log.removes(row) && net[valueOf[row]]-- > 0) {

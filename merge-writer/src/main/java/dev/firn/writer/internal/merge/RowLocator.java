@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.iceberg.DataFile;
@@ -100,13 +101,30 @@ public final class RowLocator implements AutoCloseable {
   }
 
   public RowLocations locate(MergeContext work, KeyList keys, int[] sorted) {
+    return locate(work, keys, sorted, List.of(file -> true));
+  }
+
+  /** Opens the files of other partitions only for the keys that are not in the likely ones. */
+  RowLocations locate(MergeContext work, KeyList keys, int[] sorted, PartitionHints hints) {
+    return locate(
+        work,
+        keys,
+        sorted,
+        List.of(hints::isLikely, file -> !hints.isLikely(file) && hints.isPossible(file)));
+  }
+
+  /**
+   * @param passes which files to search, one test after the other while keys are missing
+   */
+  private RowLocations locate(
+      MergeContext work, KeyList keys, int[] sorted, List<Predicate<DataFile>> passes) {
     try {
       KeyIndex open = index(work);
       try {
-        return locate(work, open, keys, sorted);
+        return locate(work, open, keys, sorted, passes);
       } catch (KeyIndex.DamagedException e) {
         clear(open, e);
-        return locate(work, open, keys, sorted);
+        return locate(work, open, keys, sorted, passes);
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -192,14 +210,25 @@ public final class RowLocator implements AutoCloseable {
     return index;
   }
 
-  private static RowLocations locate(MergeContext work, KeyIndex index, KeyList keys, int[] sorted)
+  private static RowLocations locate(
+      MergeContext work,
+      KeyIndex index,
+      KeyList keys,
+      int[] sorted,
+      List<Predicate<DataFile>> passes)
       throws IOException {
     RowLocations locations = new RowLocations(keys.size());
     int[] missed = find(work, index, keys, sorted, locations);
-    if (missed.length > 0
-        && indexPages(
-            work, index, () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, missed))) {
-      find(work, index, keys, missed, locations);
+    for (Predicate<DataFile> searched : passes) {
+      int[] wanted = missed;
+      if (wanted.length > 0
+          && indexPages(
+              work,
+              index,
+              searched,
+              () -> new KeyBoundsFilter(work.layout().keyEncoder(), keys, wanted))) {
+        missed = find(work, index, keys, wanted, locations);
+      }
     }
     return locations;
   }
@@ -226,13 +255,18 @@ public final class RowLocator implements AutoCloseable {
    * @param filters makes a filter for each thread that needs one
    */
   private static boolean indexPages(
-      MergeContext work, KeyIndex index, Supplier<KeyBoundsFilter> filters) throws IOException {
+      MergeContext work,
+      KeyIndex index,
+      Predicate<DataFile> searched,
+      Supplier<KeyBoundsFilter> filters)
+      throws IOException {
     KeyBoundsFilter wanted = filters.get();
     List<Map.Entry<LiveDataFile, IndexedFile>> files = new ArrayList<>();
     for (LiveDataFile file : work.files().live()) {
       IndexedFile indexed = index.file(file.location(), file.deletesFingerprint());
       if (indexed.covered().getLongCardinality() < file.file().recordCount()
-          && wanted.mayBeIn(file)) {
+          && wanted.mayBeIn(file)
+          && searched.test(file.file())) {
         files.add(Map.entry(file, indexed));
       }
     }
