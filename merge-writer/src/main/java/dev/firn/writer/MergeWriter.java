@@ -41,11 +41,9 @@ import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Snapshot;
-import org.apache.iceberg.SnapshotSummary;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
-import org.apache.iceberg.util.PropertyUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -251,14 +249,7 @@ public final class MergeWriter implements AutoCloseable {
       return;
     }
     pending.reuseRows(new RowReuse(committer.name(), settings.cacheFolder(), heartbeat));
-    long bytes =
-        PropertyUtil.propertyAsLong(
-            table.currentSnapshot().summary(),
-            SnapshotSummary.TOTAL_FILE_SIZE_PROP,
-            Long.MAX_VALUE);
-    if (bytes < SpoolingFileIO.MAX_BYTES) {
-      pending.io().startSpooling();
-    }
+    pending.io().startSpooling(SpoolingFileIO.maxCopyBytes());
   }
 
   /**
@@ -304,6 +295,8 @@ public final class MergeWriter implements AutoCloseable {
         && table.spec(pending.layout().partitionSpec().specId()) == null) {
       return false;
     }
+    // The later parts will be staged too, so holding them back saves little.
+    pending.io().limitSpooling(SpoolingFileIO.SMALL_BYTES);
     List<DataFile> files = load.takeUnstagedFiles();
     pending.io().upload(files.stream().map(DataFile::location).toList());
     // Until a load is whole, its rescued fields are stored beside those of the rows that it is to

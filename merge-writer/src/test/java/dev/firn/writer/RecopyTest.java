@@ -63,6 +63,28 @@ class RecopyTest {
   }
 
   @Test
+  void onlyWhatExceedsTheLocalSpaceGoesToStorageBeforeItIsCompared() {
+    lake.copy(KEYED, rows);
+
+    System.setProperty("firn.copy.spill-bytes", "1");
+    try (MergeWriter writer = lake.writer(KEYED);
+        BulkLoad load = writer.newLoad()) {
+      writer.keepUnchangedRows(() -> {});
+      write(writer, load, rows.subList(0, 50));
+      assertThat(lake.stored("data")).hasSize(1);
+      write(writer, load, rows.subList(50, rows.size()));
+      assertThat(lake.stored("data")).hasSize(2);
+      writer.replaceWith(load);
+      writer.commit(COPY);
+    } finally {
+      System.clearProperty("firn.copy.spill-bytes");
+    }
+
+    assertThat(lake.stored("data")).hasSize(1);
+    lake.assertHolds(rows);
+  }
+
+  @Test
   void anUnchangedTableSendsNothingToStorage() {
     rows.addAll(notes(0, 30_000));
     lake.copy(KEYLESS, rows);

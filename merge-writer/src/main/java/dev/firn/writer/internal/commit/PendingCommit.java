@@ -256,7 +256,7 @@ public final class PendingCommit implements AutoCloseable {
           merge(work, changes.buffer());
           changes.journal().append(changes.buffer());
           if (SmallFileMerge.isLikely(work)) {
-            io.startSpooling();
+            io.startSpooling(SpoolingFileIO.SMALL_BYTES);
           }
           return true;
         });

@@ -25,10 +25,12 @@ import org.jspecify.annotations.Nullable;
  * or the disk is full, further files go straight to storage. Thread-safe.
  */
 public final class SpoolingFileIO implements FileIO {
-  /** Once the spool is this large, it takes no more files. */
-  public static final long MAX_BYTES = 512L << 20;
+  /** The size of a spool that is less likely to save anything than a new copy's. */
+  public static final long SMALL_BYTES = 512L << 20;
 
-  private static final long MIN_FREE_BYTES = 4 * MAX_BYTES;
+  private static final long MAX_COPY_BYTES = 8L << 30;
+
+  private static final long MIN_FREE_BYTES = 4 * SMALL_BYTES;
   private static final long serialVersionUID = 1L;
 
   private final transient TableOperations table;
@@ -40,16 +42,27 @@ public final class SpoolingFileIO implements FileIO {
 
   private final AtomicLong spoolBytes = new AtomicLong();
   private transient @Nullable SpillFile spool;
-  private boolean spooling;
+
+  /** Once the spool is this large, it takes no more files. 0 while nothing is held back. */
+  private long maxBytes;
 
   public SpoolingFileIO(TableOperations table, Path folder) {
     this.table = table;
     this.folder = folder;
   }
 
-  /** Holds new files back from now on, until {@link #close}. */
-  public synchronized void startSpooling() {
-    spooling = true;
+  /** How much of a copy may wait on local disk. */
+  public static long maxCopyBytes() {
+    return Long.getLong("firn.copy.spill-bytes", MAX_COPY_BYTES);
+  }
+
+  /** Holds new files back from now on, up to about a size, until {@link #close}. */
+  public synchronized void startSpooling(long bytes) {
+    maxBytes = Math.max(maxBytes, bytes);
+  }
+
+  public synchronized void limitSpooling(long bytes) {
+    maxBytes = Math.min(maxBytes, bytes);
   }
 
   /** Writes those of some files to storage that are not there yet. */
@@ -111,7 +124,7 @@ public final class SpoolingFileIO implements FileIO {
   /** Ends the spooling, and loses the files that were not uploaded. Storage stays usable. */
   @Override
   public synchronized void close() {
-    spooling = false;
+    maxBytes = 0;
     spoolBytes.set(0);
     if (spool != null) {
       spool.close();
@@ -120,16 +133,15 @@ public final class SpoolingFileIO implements FileIO {
   }
 
   private synchronized @Nullable SpillFile spoolWithRoom() {
-    if (!spooling
-        || spoolBytes.get() >= MAX_BYTES
-        || SpillFile.usableBytes(folder) < MIN_FREE_BYTES) {
+    long used = spoolBytes.get();
+    if (used >= maxBytes || SpillFile.usableBytes(folder) < Math.max(MIN_FREE_BYTES, used)) {
       return null;
     }
     if (spool == null) {
       try {
         spool = new SpillFile(folder);
       } catch (IOException e) {
-        spooling = false;
+        maxBytes = 0;
       }
     }
     return spool;

@@ -4,6 +4,7 @@ import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.columnar.arrow.SpillFile;
 import dev.firn.columnar.arrow.SpilledBatch;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
+import dev.firn.writer.internal.files.SpoolingFileIO;
 import dev.firn.writer.internal.files.UncommittedFiles;
 import dev.firn.writer.internal.files.WriteLayout;
 import java.nio.file.Path;
@@ -36,7 +37,6 @@ import org.apache.iceberg.StructLike;
  */
 public final class LoadSpill implements AutoCloseable {
   private static final int GROUPS = 128;
-  private static final long MAX_BYTES = 8L << 30;
 
   /** Each holds a row group in the heap. */
   private static final int THREADS =
@@ -159,21 +159,17 @@ public final class LoadSpill implements AutoCloseable {
 
   /** Compression takes time, so a load that needs little of its space does without. */
   boolean compresses() {
-    return diskBytes.get() > configuredMaxBytes() / 16;
+    return diskBytes.get() > SpoolingFileIO.maxCopyBytes() / 16;
   }
 
   /** Looked up anew each time, because other loads and programs fill the same disk. */
   long maxBytes() {
-    return Math.min(configuredMaxBytes(), (SpillFile.usableBytes(folder) + diskBytes.get()) / 2);
+    return Math.min(
+        SpoolingFileIO.maxCopyBytes(), (SpillFile.usableBytes(folder) + diskBytes.get()) / 2);
   }
 
   long maxBytesOfPart() {
     return maxBytes() / 2 / Math.max(1, openParts.get());
-  }
-
-  /** Tests set the property, to fill the space without a large table. */
-  private static long configuredMaxBytes() {
-    return Long.getLong("firn.copy.spill-bytes", MAX_BYTES);
   }
 
   /** One task for each group, or several if it has enough rows to fill several sets of files. */
