@@ -1,6 +1,8 @@
 package dev.firn.writer;
 
 import static dev.firn.writer.fixtures.TableFixture.NOTES;
+import static dev.firn.writer.fixtures.TestChange.delete;
+import static dev.firn.writer.fixtures.TestChange.insert;
 import static dev.firn.writer.fixtures.TestChange.row;
 import static dev.firn.writer.fixtures.TestChange.update;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -24,6 +26,7 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -61,6 +64,7 @@ class ObjectStorageTest {
   @TempDir Path folder;
   @AutoClose private final MemoryS3 s3 = new MemoryS3();
   @AutoClose private final BufferAllocator allocator = new RootAllocator();
+  private TableSpec spec = SPEC;
   private int position;
 
   @ParameterizedTest
@@ -108,6 +112,37 @@ class ObjectStorageTest {
         .as("nothing is read that has just been written")
         .doesNotHaveDuplicates();
     assertBodies("second", "third", "first");
+  }
+
+  @Test
+  void aTableWithoutAKeyIsSearchedSideBySideAndNoFurtherThanTwiceTheNeed() {
+    spec = new TableSpec(NOTES, List.of(), SPEC.partitioning(), Set.of(), Map.of());
+    createEmpty(3);
+
+    TestChange[] rows =
+        LongStream.range(0, 2).mapToObj(id -> insert(id, "title", "a")).toArray(TestChange[]::new);
+    for (int file = 0; file < 9; file++) {
+      commit(rows);
+    }
+    CountDownLatch lastStep = new CountDownLatch(4);
+    AtomicInteger opened = new AtomicInteger();
+    AtomicInteger alone = new AtomicInteger();
+    s3.onRequest(
+        request -> {
+          if (request.matches("GET .*parquet") && opened.incrementAndGet() > 3 && !meet(lastStep)) {
+            alone.incrementAndGet();
+          }
+          return 0;
+        });
+
+    commit(Collections.nCopies(4, delete(0L, "title", "a")).toArray(TestChange[]::new));
+
+    assertThat(alone).hasValue(0);
+    assertThat(opened).hasValue(1 + 2 + 4);
+    withTable(
+        table ->
+            assertThat(table.currentSnapshot().summary())
+                .containsEntry("total-position-deletes", "4"));
   }
 
   @ParameterizedTest
@@ -215,6 +250,11 @@ class ObjectStorageTest {
 
   /** Three rows in each partition. */
   private void create(int formatVersion) {
+    createEmpty(formatVersion);
+    commit(notes(0, 3 * PARTITIONS, "first"));
+  }
+
+  private void createEmpty(int formatVersion) {
     try (Lake lake = open()) {
       lake.namespaces().createNamespace(NAME.namespace());
       lake.catalog()
@@ -222,7 +262,6 @@ class ObjectStorageTest {
           .withProperty("format-version", Integer.toString(formatVersion))
           .create();
     }
-    commit(notes(0, 3 * PARTITIONS, "first"));
   }
 
   private static TestChange note(long id, String body) {
@@ -238,7 +277,7 @@ class ObjectStorageTest {
         new WriterSettings("shop", folder.resolve(UUID.randomUUID().toString()), 1 << 20);
     withTable(
         table -> {
-          try (MergeWriter writer = MergeWriter.open(table, SPEC, settings, allocator)) {
+          try (MergeWriter writer = MergeWriter.open(table, spec, settings, allocator)) {
             TableFixture.apply(writer, changes);
             writer.commit(
                 new CommitInfo(CommitInfo.Kind.CHANGES, Integer.toString(++position), ""));

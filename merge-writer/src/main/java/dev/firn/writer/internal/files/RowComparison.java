@@ -1,5 +1,6 @@
 package dev.firn.writer.internal.files;
 
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.columnar.arrow.SpillFile;
@@ -9,6 +10,7 @@ import dev.firn.columnar.keys.MultisetDifference;
 import dev.firn.columnar.parquet.ParquetRowReader;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
@@ -35,6 +37,8 @@ final class RowComparison {
 
   /** Many small tables are compared at once, so each gets few threads. */
   private static final long BYTES_PER_THREAD = 128L << 20;
+
+  private static final long BATCH_BYTES = 16L << 20;
 
   private static final long MAX_BITMAP_BYTES = Runtime.getRuntime().maxMemory() / 8;
 
@@ -137,9 +141,9 @@ final class RowComparison {
   private void readAll(MultisetDifference difference) throws IOException {
     long bytes = parts.stream().mapToLong(part -> part.file.file().fileSizeInBytes()).sum();
     ParallelTasks.forEach(
-        IntStream.range(0, parts.size()).boxed().toList(),
+        batches(),
         (int) Math.max(1, Math.min(MAX_THREADS, bytes / BYTES_PER_THREAD)),
-        index -> readIfPossible(index, difference));
+        batch -> Overlap.forEach(batch, this::sizeOf, index -> readIfPossible(index, difference)));
     IOException failure = diskFailure;
     if (failure != null) {
       throw failure;
@@ -148,6 +152,25 @@ final class RowComparison {
       LOG.warn("The copy of {} replaces old files that cannot be read: {}", table, readFailure);
       difference.ignore(tag -> partOf(tag).compared == 0);
     }
+  }
+
+  /** The parts' numbers, with small files together, so that their requests overlap. */
+  private List<List<Integer>> batches() {
+    List<List<Integer>> batches = new ArrayList<>();
+    long bytes = 0;
+    for (int index = 0; index < parts.size(); index++) {
+      if (batches.isEmpty() || bytes + sizeOf(index) > BATCH_BYTES) {
+        batches.add(new ArrayList<>());
+        bytes = 0;
+      }
+      batches.get(batches.size() - 1).add(index);
+      bytes += sizeOf(index);
+    }
+    return batches;
+  }
+
+  private long sizeOf(int index) {
+    return parts.get(index).file.file().fileSizeInBytes();
   }
 
   /** A new copy is also the remedy for a file that is damaged or lost, so that must not fail it. */

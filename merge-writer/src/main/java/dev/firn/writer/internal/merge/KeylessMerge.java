@@ -1,5 +1,7 @@
 package dev.firn.writer.internal.merge;
 
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.concurrent.ReadAhead;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.columnar.batch.MissingRowException;
 import dev.firn.columnar.keys.KeySet;
@@ -9,8 +11,10 @@ import dev.firn.writer.internal.files.MergeContext;
 import dev.firn.writer.internal.files.PartitionedFileWriter;
 import dev.firn.writer.internal.merge.RowLocator.RowLocations;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -20,6 +24,20 @@ import org.roaringbitmap.RoaringBitmap;
  * hold them.
  */
 public final class KeylessMerge {
+  private static final int MAX_FILES_PER_STEP = 32;
+
+  /** About what the footer and indexes of a large file take once they are parsed. */
+  private static final long OPEN_FILE_BYTES = 512 << 10;
+
+  /** An open file, and its live rows that may have a wanted value. */
+  private record Candidates(LiveDataFile file, ParquetRowReader parquet, RoaringBitmap rows)
+      implements AutoCloseable {
+    @Override
+    public void close() {
+      parquet.close();
+    }
+  }
+
   private KeylessMerge() {}
 
   /** Returns a row of the log for each committed row that it has removed. */
@@ -71,48 +89,69 @@ public final class KeylessMerge {
     IntArrayList committed = new IntArrayList();
     int[] sorted = values.keys().sortedOrder();
     List<LiveDataFile> files = work.files().live();
-    for (int i = files.size() - 1; ; i--) {
-      sorted = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
-      if (sorted.length == 0) {
+    int next = files.size() - 1;
+    // The newest files come first, and the search ends when all is found. Each step opens twice as
+    // many side by side, so that no more are opened in vain than were needed.
+    for (int step = 1; ; step = Math.min(2 * step, MAX_FILES_PER_STEP)) {
+      int[] missing = Arrays.stream(sorted).filter(value -> net[value] < 0).toArray();
+      if (missing.length == 0) {
         return committed;
       }
-      if (i < 0) {
+      if (next < 0) {
         throw new MissingRowException("a change removes a row that the lake does not have");
       }
-      KeyBoundsFilter wanted =
-          new KeyBoundsFilter(work.layout().keyEncoder(), values.keys(), sorted);
-      if (wanted.mayBeIn(files.get(i))) {
-        delete(work, files.get(i), wanted, values, net, committed);
+      Supplier<KeyBoundsFilter> filters =
+          () -> new KeyBoundsFilter(work.layout().keyEncoder(), values.keys(), missing);
+      KeyBoundsFilter wanted = filters.get();
+      List<LiveDataFile> likely = new ArrayList<>();
+      for (; next >= 0 && likely.size() < step; next--) {
+        if (wanted.mayBeIn(files.get(next))) {
+          likely.add(files.get(next));
+        }
+      }
+      try (ReadAhead<Candidates> opened =
+          Overlap.readAhead(
+              likely, file -> OPEN_FILE_BYTES, file -> open(work, file, filters.get()))) {
+        while (opened.hasNext() && Arrays.stream(missing).anyMatch(value -> net[value] < 0)) {
+          try (Candidates candidates = opened.next()) {
+            delete(work, candidates, values, net, committed);
+          }
+        }
+      }
+      sorted = missing;
+    }
+  }
+
+  private static Candidates open(MergeContext work, LiveDataFile file, KeyBoundsFilter wanted) {
+    RoaringBitmap deleted = work.deletedRows(file);
+    ParquetRowReader parquet = work.open(file);
+    try {
+      return new Candidates(
+          file, parquet, RoaringBitmap.andNot(wanted.candidates(parquet), deleted));
+    } catch (RuntimeException e) {
+      try (parquet) {
+        throw e;
       }
     }
   }
 
   private static void delete(
-      MergeContext work,
-      LiveDataFile file,
-      KeyBoundsFilter wanted,
-      KeySet values,
-      int[] net,
-      IntArrayList committed) {
-
-    try (ParquetRowReader parquet = work.open(file)) {
-      RoaringBitmap candidates = wanted.candidates(parquet);
-      candidates.andNot(work.deletedRows(file));
-      work.readKeys(
-          parquet,
-          candidates,
-          (rows, positions) -> {
-            for (int i = 0; i < rows.size(); i++) {
-              int value = values.find(rows.array(), rows.offset(i), rows.length(i));
-              if (value >= 0 && net[value] < 0) {
-                net[value]++;
-                file.delete(positions[i]);
-                if (file.isCommitted()) {
-                  committed.add(value);
-                }
+      MergeContext work, Candidates candidates, KeySet values, int[] net, IntArrayList committed) {
+    LiveDataFile file = candidates.file;
+    work.readKeys(
+        candidates.parquet,
+        candidates.rows,
+        (rows, positions) -> {
+          for (int i = 0; i < rows.size(); i++) {
+            int value = values.find(rows.array(), rows.offset(i), rows.length(i));
+            if (value >= 0 && net[value] < 0) {
+              net[value]++;
+              file.delete(positions[i]);
+              if (file.isCommitted()) {
+                committed.add(value);
               }
             }
-          });
-    }
+          }
+        });
   }
 }
