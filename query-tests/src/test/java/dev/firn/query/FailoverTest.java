@@ -1,5 +1,8 @@
 package dev.firn.query;
 
+import static java.util.stream.Collectors.joining;
+import java.nio.file.Path;
+import java.nio.file.Files;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -90,6 +93,45 @@ class FailoverTest extends OnBothReaders {
     }
     assertEqualToNewPrimary();
     assertThat(pipeline.lake().copies("orders")).isOne();
+  }
+
+  @Test
+  void theServiceFollowsTwoFailoversInARowOverTls() throws IOException {
+    try (LocalPostgres third = primary.startStandby()) {
+      // A copy of the primary's files has its slot too.
+      on(third, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots;");
+      List<LocalPostgres> servers = List.of(third, standby, primary);
+      Path roots = pipeline.folder().resolve("roots.crt");
+      Files.writeString(
+          roots, servers.stream().map(FailoverTest::requireTls).collect(joining("\n")));
+      pipeline.url(
+          "postgresql://firn@%s/%s?sslmode=verify-full&sslrootcert=%s"
+              .formatted(
+                  servers.stream().map(one -> "127.0.0.1:" + one.port()).collect(joining(",")),
+                  pipeline.name(),
+                  roots));
+      // As on a managed service that keeps these to itself.
+      pipeline.sql(
+          """
+          CREATE ROLE firn LOGIN REPLICATION; ALTER TABLE orders OWNER TO firn;
+          GRANT CREATE ON DATABASE %1$s TO firn; ALTER PUBLICATION firn_%1$s OWNER TO firn;
+          REVOKE ALL ON FUNCTION pg_control_system, pg_control_checkpoint, pg_control_recovery FROM PUBLIC
+          """
+              .formatted(pipeline.name()));
+
+      try (BackgroundRun service = pipeline.run()) {
+        switchOver(service, primary, standby, 2);
+        configure(
+            third,
+            "primary_conninfo = 'host=127.0.0.1 port=%d user=postgres dbname=postgres'"
+                .formatted(standby.port()));
+        switchOver(service, standby, third, 4);
+      }
+
+      assertThat(pipeline.lake().query(ROWS)).hasSize(5).isEqualTo(on(third, ROWS));
+      assertThat(pipeline.lake().copies("orders")).isOne();
+      assertThat(pipeline.engine().check()).noneMatch(CheckFinding::isFailure);
+    }
   }
 
   @Test
@@ -204,6 +246,43 @@ class FailoverTest extends OnBothReaders {
         });
   }
 
+  /** Inserts a row on each side of the switchover, and waits until the lake has both. */
+  private void switchOver(BackgroundRun service, LocalPostgres from, LocalPostgres to, int id) {
+    on(from, "SELECT pg_create_physical_replication_slot('next', true)");
+    configure(to, "primary_slot_name = 'next'");
+    configure(to, "sync_replication_slots = on");
+    service.await(
+        "the standby has the slot",
+        () -> {
+          on(from, "UPDATE orders SET id = 1 WHERE id = 1; SELECT pg_log_standby_snapshot()");
+          return !on(to, "SELECT 1 FROM pg_replication_slots WHERE synced AND NOT temporary")
+              .isEmpty();
+        });
+    on(from, "INSERT INTO orders VALUES (%d);".formatted(id));
+    assertThat(from.stop(Await.TIMEOUT)).isTrue();
+    on(to, "SELECT pg_promote(); INSERT INTO orders VALUES (%d)".formatted(id + 1));
+    service.await("it follows", () -> TransferWorkload.rows(pipeline, "orders") == id + 1);
+  }
+
+  /** Returns the server's own certificate. The server makes the files, as it must own its key. */
+  private static String requireTls(LocalPostgres server) {
+    try (Connection connection = server.connect("postgres")) {
+      PostgresTestDatabase.execute(
+          connection,
+          """
+          COPY (SELECT WHERE false) TO PROGRAM 'openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=db%d -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt';
+          COPY (VALUES ('hostssl all firn 127.0.0.1/32 trust'), ('host all,replication postgres 127.0.0.1/32 trust')) TO PROGRAM 'cat > pg_hba.conf';
+          ALTER SYSTEM SET ssl = on
+          """
+              .formatted(server.port()));
+      String certificate = JdbcRows.lines(connection, "SELECT pg_read_file('server.crt')").get(0);
+      server.restart();
+      return certificate;
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
   private void stopStandbyOnceCaughtUp() {
     String end = pipeline.source().value("SELECT pg_current_wal_lsn()::text");
     Await.until(
@@ -285,9 +364,13 @@ class FailoverTest extends OnBothReaders {
     }
   }
 
-  /** Runs a script, or returns the rows of a single query. */
   private List<String> onStandby(String sql) {
-    try (Connection connection = standby.connect(pipeline.name())) {
+    return on(standby, sql);
+  }
+
+  /** Runs a script, or returns the rows of a single query. */
+  private List<String> on(LocalPostgres server, String sql) {
+    try (Connection connection = server.connect(pipeline.name())) {
       if (sql.contains(";")) {
         PostgresTestDatabase.execute(connection, sql);
         return List.of();
