@@ -190,11 +190,44 @@ class MongoTroubleTest {
               service.await(
                   "the other table commits", () -> query("SELECT * FROM $.good").size() == 2);
               released.complete(null);
+              service.await("it has a table", () -> fixture.lake().has(fixture.name() + ".t"));
               service.await("the copy is done", () -> query("SELECT * FROM $.t").size() == 500);
             }
           });
     }
     assertThat(query("SELECT _id FROM $.t WHERE rare")).containsExactly("499");
+  }
+
+  /** A first sync stores what is only named like a hidden field, whenever each scan ends. */
+  @Test
+  void soItIsInAFirstSyncAndUnderAHidingRule() throws IOException {
+    source.insert("good", "{_id: 1, email: 'shown'}");
+    for (String name : List.of("t", "people")) {
+      source.insert(
+          name,
+          IntStream.range(0, 50)
+              .mapToObj(id -> "{_id: " + id + (id == 49 ? ", email: 'a', rare: true}" : "}"))
+              .toArray(String[]::new));
+    }
+    fixture.settings(
+        "tables: [{match: '*.people', columns: {email: {exclude: true}}}, {match: '*'}]");
+    try (TcpRelay relay = relay()) {
+      relay.listen(
+          sent -> {
+            if (sent.contains("$objectToArray") && !sent.contains("good")) {
+              Await.until(
+                  "the other table is copied",
+                  () -> fixture.log().contains("Copied " + fixture.name() + ".good"));
+            }
+          });
+      LoweredLimits.with("firn.mongodb.survey-documents", 1000, fixture::sync);
+    }
+
+    assertThat(query("SELECT email FROM $.good")).containsExactly("shown");
+    assertThat(query("SELECT email FROM $.t WHERE rare")).containsExactly("a");
+    assertThat(query("SELECT _id FROM $.people WHERE rare")).containsExactly("49");
+    assertThat(fixture.lake().fieldIds(fixture.name() + ".people")).doesNotContainKey("email");
+    assertThat(fixture.log()).doesNotContain("parked");
   }
 
   @Test

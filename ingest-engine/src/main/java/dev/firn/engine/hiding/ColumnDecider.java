@@ -79,7 +79,7 @@ final class ColumnDecider {
       ColumnDecision decision = decision(column);
       if (decision.treatment() == ColumnTreatment.HELD_FOR_UNMATCHED_RULE) {
         reconsider(column, hidden);
-      } else if (isUnknown(column) && !firstSync && hidden.isLikeHidden(column.name())) {
+      } else if (isUnknown(column) && cameLater(column) && hidden.isLikeHidden(column.name())) {
         hold(column, ColumnTreatment.HELD_BY_NAME);
       } else if (isUnknown(column)) {
         holdIfMistyped(column, column.name(), hidden);
@@ -87,7 +87,7 @@ final class ColumnDecider {
     }
     for (SourceColumn column : table.columns()) {
       if (isUnknown(column)
-          && !firstSync
+          && cameLater(column)
           && !ownRule.includesNewColumns()
           && hidden.isLikeHeld(column.name(), table.columns(), withholds())) {
         hold(column, ColumnTreatment.HELD_AS_NEW);
@@ -288,6 +288,12 @@ final class ColumnDecider {
     return !ownRule.includesNewColumns()
         && (predecessors.stream().anyMatch(earlier -> earlier.decisions().withholds())
             || (withholds() && !(table instanceof SupportsInferredSchema)));
+  }
+
+  private boolean cameLater(SourceColumn column) {
+    return !firstSync
+        && !(table instanceof SupportsInferredSchema inferred
+            && inferred.wasThereAtFirstSync(column));
   }
 
   private boolean withholds() {

@@ -13,6 +13,7 @@ import dev.firn.source.CheckFinding;
 import dev.firn.source.ability.SupportsLineage;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.table.Mask;
+import dev.firn.source.table.PendingTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableLineage;
 import dev.firn.source.table.TableName;
@@ -83,7 +84,8 @@ public final class HiddenColumns {
                     stored.all().stream()
                         .filter(table -> !decisions.containsKey(table.target().source()))
                         .flatMap(table -> table.decisions().stream()))
-                .toList());
+                .toList(),
+            tables.stream().filter(PendingTable.class::isInstance).map(SourceTable::name).toList());
     Map<TableName, FirnException> shadowed = new LinkedHashMap<>();
     deciders.forEach(
         (name, decider) -> {

@@ -3,6 +3,7 @@ package dev.firn.engine.hiding;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.support.NameSuggestions;
 import dev.firn.source.table.SourceColumn;
+import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -28,12 +29,18 @@ final class SuspectColumnNames {
    */
   private final Map<String, List<TableDecisions>> heldAsNew = new HashMap<>();
 
-  /** Takes the decisions of every table that the pipeline has or has had. */
-  SuspectColumnNames(List<TableRule> rules, Collection<TableDecisions> tables) {
+  /**
+   * Takes the decisions of every table that the pipeline has or has had.
+   *
+   * @param pending the tables whose columns are not known yet
+   */
+  SuspectColumnNames(
+      List<TableRule> rules, Collection<TableDecisions> tables, List<TableName> pending) {
     for (TableRule rule : rules) {
       List<String> names = rule.hiddenNames();
       names.forEach(name -> hidden.add(normalize(name)));
       if (!names.isEmpty()
+          && pending.stream().noneMatch(rule::matches)
           && tables.stream().flatMap(table -> table.names().stream()).noneMatch(rule::matches)) {
         unmatchedRules.add(rule);
       }

@@ -7,6 +7,7 @@ import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.apply.ApplierJob;
 import dev.firn.engine.internal.job.JobScheduler;
+import dev.firn.engine.internal.job.SnapshotRequest;
 import dev.firn.engine.internal.job.TableJob;
 import dev.firn.engine.internal.maintenance.RunningCompactions;
 import dev.firn.engine.plan.LakeTable;
@@ -22,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * Takes tables out of the stream for their jobs, and says when a new cycle should take them back.
@@ -52,6 +54,11 @@ final class BackgroundWork implements AutoCloseable {
   private final Map<String, Instant> wholeCopyTimes = new HashMap<>();
 
   private final List<TableName> quickJobs = new ArrayList<>();
+
+  /** What the source is doing for tables that wait. Each plan lists these anew. */
+  private final List<CompletableFuture<?>> awaited = new ArrayList<>();
+
+  private Optional<SnapshotRequest> snapshotRequest = Optional.empty();
   private long quickUntil = System.nanoTime();
   private long nextRetryCheck = System.nanoTime();
   private boolean needsPlan;
@@ -92,12 +99,34 @@ final class BackgroundWork implements AutoCloseable {
     quickUntil = System.nanoTime() + QUICK_JOB_TIME.toNanos();
   }
 
+  /** Asks for a new plan once some work of the source's has ended. */
+  void planAfter(CompletableFuture<?> work) {
+    awaited.add(work);
+  }
+
+  /** Keeps a snapshot that is not there yet for a later cycle, and asks for that once it is. */
+  void awaitSnapshot(SnapshotRequest request) {
+    snapshotRequest = Optional.of(request);
+    planAfter(request.done());
+  }
+
+  Optional<SnapshotRequest> takeSnapshotRequest() {
+    Optional<SnapshotRequest> request = snapshotRequest;
+    snapshotRequest = Optional.empty();
+    return request;
+  }
+
+  /** The position from which the log must be held for a snapshot that is being taken. */
+  Optional<SourcePosition> snapshotHeldFrom() {
+    return snapshotRequest.map(SnapshotRequest::heldFrom);
+  }
+
   boolean hasJob(TableName table) {
     return jobs.hasJob(table);
   }
 
   boolean isBusy() {
-    return jobs.isBusy();
+    return jobs.isBusy() || !awaited.isEmpty();
   }
 
   boolean hasNeverCopied() {
@@ -107,6 +136,7 @@ final class BackgroundWork implements AutoCloseable {
   /** Takes note of the jobs that have ended. Throws a failure that is not one table's alone. */
   void poll() {
     jobs.poll().forEach(this::record);
+    needsPlan |= awaited.removeIf(CompletableFuture::isDone);
   }
 
   /** The same, after waiting a moment for one to end. */
@@ -129,6 +159,7 @@ final class BackgroundWork implements AutoCloseable {
       await();
     }
     quickJobs.clear();
+    awaited.clear();
     finished.clear();
     needsPlan = false;
   }
@@ -155,7 +186,7 @@ final class BackgroundWork implements AutoCloseable {
   }
 
   boolean hasUnresumable() {
-    return jobs.hasUnresumable();
+    return jobs.hasUnresumable() || !awaited.isEmpty();
   }
 
   /** Whether a table is still to be tried again. */
@@ -199,6 +230,7 @@ final class BackgroundWork implements AutoCloseable {
 
   @Override
   public void close() {
+    takeSnapshotRequest().ifPresent(SnapshotRequest::discard);
     try (compactions) {
       jobs.close();
     }

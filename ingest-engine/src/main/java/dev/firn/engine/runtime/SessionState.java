@@ -104,9 +104,11 @@ record SessionState(
    * nothing for that, and takes the position as the checkpoint's.
    */
   SourcePosition safePosition(SourcePosition checkpoint, SourcePosition logStart) {
-    return context.source() instanceof SupportsReplay
-        ? checkpoint
-        : absent.safePosition(checkpoint, logStart);
+    if (context.source() instanceof SupportsReplay) {
+      return checkpoint;
+    }
+    return background.snapshotHeldFrom().stream()
+        .reduce(absent.safePosition(checkpoint, logStart), context.source()::earliest);
   }
 
   /**

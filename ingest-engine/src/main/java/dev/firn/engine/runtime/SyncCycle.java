@@ -17,7 +17,6 @@ import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.TablePlan;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.EmptySnapshot;
-import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceTransaction;
 import dev.firn.source.ability.SupportsReplay;
@@ -92,7 +91,8 @@ final class SyncCycle implements AutoCloseable {
    * @param first whether the log has no checkpoint yet, so that one is due at the snapshot
    */
   CycleResult run(SourcePosition logStart, boolean first) {
-    Optional<SourcePosition> copiedAt = takeSnapshot(logStart, first);
+    Optional<SourcePosition> copiedAt =
+        new CycleSnapshot(session, snapshot, described, logStart, copies, follows).take(first);
     boolean behind =
         first
             && goal.extent() == SessionGoal.Extent.CATCH_UP
@@ -161,35 +161,6 @@ final class SyncCycle implements AutoCloseable {
     if (holdsSnapshot) {
       holdsSnapshot = false;
       snapshot.close();
-    }
-  }
-
-  /** Takes the snapshot if a table needs it. If there is none to be had, those tables wait. */
-  private Optional<SourcePosition> takeSnapshot(SourcePosition logStart, boolean first) {
-    List<TablePlan> needing =
-        Stream.<TablePlan>concat(
-                copies.stream(), follows.stream().filter(TableApplier::needsSnapshot))
-            .toList();
-    if (!first && needing.isEmpty()) {
-      return Optional.empty();
-    }
-    try {
-      return Optional.of(snapshot.get().position());
-    } catch (SnapshotUnavailableException e) {
-      if (first) {
-        throw e;
-      }
-      for (TablePlan plan : needing) {
-        LakeTable target = plan.target();
-        if (plan instanceof TablePlan.Copy) {
-          absent.add(target).markStale(target.position());
-        }
-        session.failures().waitForSnapshot(target, String.valueOf(e.getMessage()));
-        session.holdLog(described.get(target.source()), target, logStart, false);
-      }
-      copies.clear();
-      follows.removeIf(TableApplier::needsSnapshot);
-      return Optional.empty();
     }
   }
 

@@ -9,6 +9,7 @@ import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.absence.LogHoldPolicy;
+import dev.firn.engine.internal.job.SnapshotWait;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.TableOutOfSyncException;
@@ -49,11 +50,10 @@ final class TableFailureHandler {
   private final LogHoldPolicy holds;
   private final SessionTasks tasks;
   private final Map<TableName, LostSync> outOfSync = new HashMap<>();
+  private final Map<TableName, LostSync> plannedOutOfSync = new HashMap<>();
   private final Map<TableName, String> toPark = new HashMap<>();
 
-  // Tests set the property.
-  private final Duration syncSnapshotTimeout =
-      Duration.ofMillis(Long.getLong("firn.snapshot.wait-ms", 20_000));
+  private final Duration syncSnapshotTimeout = SnapshotWait.commandTimeout();
 
   private Map<TableName, SourceTable> described = Map.of();
 
@@ -95,9 +95,11 @@ final class TableFailureHandler {
     if (own instanceof TableUnavailableException unavailable) {
       park(target, unavailable.reason(), took);
     } else if (own instanceof SnapshotUnavailableException) {
-      if (took.compareTo(syncSnapshotTimeout) > 0) {
+      // It has had a snapshot, and lost it.
+      if (took.compareTo(syncSnapshotTimeout) > 0 || table.giveWayBudget().mayGiveWay()) {
         table.retries().endWait();
       }
+      table.giveWayBudget().recordGaveWay();
       waitForSnapshot(target, String.valueOf(own.getMessage()));
     } else if (own instanceof ParkTableException) {
       toPark.put(target.source(), String.valueOf(own.getMessage()));
@@ -229,9 +231,16 @@ final class TableFailureHandler {
    * failure, and the plan handles it. Only otherwise does the table need a new copy.
    */
   Optional<String> takeOutOfSync(SourceTable table) {
-    return Optional.ofNullable(outOfSync.remove(table.name()))
+    return Optional.ofNullable(
+            plannedOutOfSync.compute(table.name(), (name, before) -> outOfSync.remove(name)))
         .filter(lost -> lost.fingerprint.equals(table.fingerprint()))
         .map(LostSync::reason);
+  }
+
+  /** Undoes {@link #takeOutOfSync} for a table whose plan is not carried out. */
+  void keepOutOfSync(TableName table) {
+    Optional.ofNullable(plannedOutOfSync.remove(table))
+        .ifPresent(lost -> outOfSync.put(table, lost));
   }
 
   private void park(LakeTable target, String reason, Duration took) {

@@ -18,6 +18,7 @@ import dev.firn.source.TableUnavailableException;
 import dev.firn.source.ability.SupportsInferredSchema;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsTableCapture;
+import dev.firn.source.table.PendingTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
@@ -55,6 +56,9 @@ final class TableResolution {
 
   /** The names of those of both kinds that were not asked for, as their next try is not due. */
   private final Set<String> resting = new HashSet<>();
+
+  /** The tables that wait for a description, and for which. */
+  private final Map<TableName, PendingTable> waiting = new LinkedHashMap<>();
 
   private Map<TableName, SourceTable> described = Map.of();
   private Map<TableName, LakeTable> targets = Map.of();
@@ -104,6 +108,10 @@ final class TableResolution {
                     .find(name, context.rule(name))
                     .ifPresent(target -> targets.put(name, target)));
     targets.values().forEach(absent::resolved);
+    described.values().stream()
+        .filter(PendingTable.class::isInstance)
+        .forEach(table -> waiting.put(table.name(), (PendingTable) table));
+    waiting.forEach(this::awaitDescription);
     List<LakeTable> dropped = droppedTables();
     session.idleTables().keepDropped(dropped);
     withoutSource.forEach(this::parkWithoutSource);
@@ -271,6 +279,38 @@ final class TableResolution {
       throw mistake;
     }
     refused.put(table.name(), String.valueOf(mistake.getMessage()));
+    for (SourceTable other : described.values()) {
+      if (other instanceof PendingTable pending
+          && context
+              .settings()
+              .ruleFor(table.name())
+              .equals(context.settings().ruleFor(other.name()))) {
+        waiting.put(table.name(), pending);
+      }
+    }
+  }
+
+  /** Leaves a table out of this plan. It has yet to be copied, so it needs none of the log. */
+  private void awaitDescription(TableName name, PendingTable pending) {
+    LakeTable target = targets.get(name);
+    if (session.background().hasJob(name)) {
+      return;
+    }
+    targets.remove(name);
+    AbsentTable away =
+        target == null ? absent.add(name, name.toString(), false) : absent.add(target);
+    if (target != null) {
+      away.markStale(target.position());
+      away.hold(Optional.empty(), target.snapshotId());
+    }
+    String reason =
+        name.equals(pending.name())
+            ? pending.doing()
+            : "It waits until the columns of %s are known, which has the same rule."
+                .formatted(pending.name());
+    away.explain(reason);
+    context.control().activity().waits().setWorking(name, reason);
+    session.background().planAfter(pending.done());
   }
 
   private void failToCreate(SourceTable table, RuntimeException failure) {
@@ -284,7 +324,9 @@ final class TableResolution {
   private void parkTablesWithoutTarget() {
     for (SourceTable table : described.values()) {
       TableName name = table.name();
-      if (targets.containsKey(name) || session.background().hasJob(name)) {
+      if (targets.containsKey(name)
+          || waiting.containsKey(name)
+          || session.background().hasJob(name)) {
         continue;
       }
       String reason =

@@ -31,6 +31,7 @@ final class MemoryDatabase {
   volatile Consumer<List<SourceTable>> beforeCapture = tables -> {};
   volatile Runnable beforeLogState = () -> {};
   volatile Runnable beforeSnapshot = () -> {};
+  volatile Runnable afterSnapshot = () -> {};
   volatile Runnable beforeSecondStream = () -> {};
   volatile long bytesPerChange = 1;
   volatile long tableBytes = 1;
@@ -38,6 +39,9 @@ final class MemoryDatabase {
 
   /** Whether it keeps its log whatever is acknowledged, as MySQL does. */
   volatile boolean keepsLog;
+
+  /** What the engine has last said of a snapshot. */
+  volatile boolean snapshotMayEnd;
 
   /** Negative until there is a slot. */
   volatile int slot = -1;

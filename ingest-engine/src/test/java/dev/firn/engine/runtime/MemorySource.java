@@ -8,6 +8,7 @@ import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableSubscription;
+import dev.firn.source.ability.SupportsConcurrentSnapshot;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.Projection;
@@ -27,7 +28,8 @@ import java.util.function.UnaryOperator;
  * A connection to a {@link MemoryDatabase}. Like PostgreSQL, it passes in silence over what has
  * been acknowledged, so a log that was not held loses changes.
  */
-final class MemorySource implements Source, SupportsLogRetention, SupportsTableCapture {
+final class MemorySource
+    implements Source, SupportsConcurrentSnapshot, SupportsLogRetention, SupportsTableCapture {
   private final MemoryDatabase database;
   private boolean locked;
 
@@ -98,7 +100,9 @@ final class MemorySource implements Source, SupportsLogRetention, SupportsTableC
   @Override
   public SourceSnapshot openSnapshot() {
     database.beforeSnapshot.run();
-    return new Snapshot(database, currentPosition());
+    SourceSnapshot snapshot = new Snapshot(database, currentPosition());
+    database.afterSnapshot.run();
+    return snapshot;
   }
 
   @Override
@@ -145,6 +149,11 @@ final class MemorySource implements Source, SupportsLogRetention, SupportsTableC
 
   private record Snapshot(MemoryDatabase database, SourcePosition position)
       implements SourceSnapshot {
+    @Override
+    public void setResumable(boolean resumable) {
+      database.snapshotMayEnd = resumable;
+    }
+
     @Override
     public void read(
         Projection projection,

@@ -58,9 +58,10 @@ public interface SourceSnapshot extends AutoCloseable {
   }
 
   /**
-   * Says whether all the work that uses it could go on from a later snapshot. At first it could
-   * not. A snapshot that others wait for may then end sooner, and its reads throw a {@link
-   * SnapshotUnavailableException}. Any thread may call this, also after {@link #close}.
+   * Says whether all the work that uses it could go on from a later snapshot, or may start again.
+   * At first that is not so. A snapshot that others wait for may then end sooner, and its reads
+   * throw a {@link SnapshotUnavailableException}. Any thread may call this, also after {@link
+   * #close}.
    */
   default void setResumable(boolean resumable) {}
 

@@ -35,6 +35,7 @@ import dev.firn.source.SourcePosition;
 import dev.firn.source.SourceSnapshot;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.LogCopy;
+import dev.firn.source.ability.SupportsConcurrentSnapshot;
 import dev.firn.source.ability.SupportsLogCopy;
 import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsRestoreDetection;
@@ -57,6 +58,7 @@ final class PostgresSource
         SupportsTableCapture,
         SupportsLogRetention,
         SupportsLogCopy,
+        SupportsConcurrentSnapshot,
         SupportsRestoreDetection,
         SupportsServerLock {
   private static final Logger LOG = LoggerFactory.getLogger(PostgresSource.class);
@@ -88,8 +90,7 @@ final class PostgresSource
     this.encoding = new ServerEncoding(session.queryValue("SHOW server_encoding"), server::open);
     this.publication = new Publication(session, encoding, name, settings.publication());
     this.snapshots =
-        new SnapshotExporter(
-            session, name, publication.name(), this::currentPosition, pipeline.state());
+        new SnapshotExporter(server, name, publication.name(), this::flushedEnd, pipeline.state());
     this.catalog =
         new PostgresCatalog(
             session,
@@ -205,7 +206,7 @@ final class PostgresSource
   public SourceSnapshot restartLog() {
     connection.close();
     slot.drop();
-    SourceSnapshot snapshot = new PostgresSnapshot(snapshots.createSlot(), encoding);
+    SourceSnapshot snapshot = new PostgresSnapshot(snapshots.createSlot(session), encoding);
     try {
       slot.enableFailover();
       return snapshot;
@@ -227,22 +228,9 @@ final class PostgresSource
     return new PostgresSnapshot(snapshots.export(this::temporarySlotName), encoding);
   }
 
-  /**
-   * The server streams only the log that it has flushed, so on a primary this commits a logical
-   * message to get a flushed position.
-   */
   @Override
   public SourcePosition currentPosition() {
-    if (session.isStandby()) {
-      return new SourcePosition(session.queryValue("SELECT pg_last_wal_replay_lsn()"));
-    }
-    return new SourcePosition(
-        session.inTransaction(
-            "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
-            () ->
-                session.queryValue(
-                    "SELECT pg_logical_emit_message(true, 'firn', %s)"
-                        .formatted(literal(pipeline.name())))));
+    return flushedEnd(session);
   }
 
   @Override
@@ -279,6 +267,23 @@ final class PostgresSource
         session) {
       connection.close();
     }
+  }
+
+  /**
+   * The server streams only the log that it has flushed, so on a primary this commits a logical
+   * message to get a flushed position.
+   */
+  private SourcePosition flushedEnd(PostgresSession asking) {
+    if (asking.isStandby()) {
+      return new SourcePosition(asking.queryValue("SELECT pg_last_wal_replay_lsn()"));
+    }
+    return new SourcePosition(
+        asking.inTransaction(
+            "BEGIN READ WRITE; SET LOCAL synchronous_commit = local",
+            () ->
+                asking.queryValue(
+                    "SELECT pg_logical_emit_message(true, 'firn', %s)"
+                        .formatted(literal(pipeline.name())))));
   }
 
   /** For a slot that an earlier release has made, or that was made on a standby. */

@@ -19,6 +19,7 @@ import java.util.function.UnaryOperator;
 public final class AbsentTable {
   private final Optional<TableName> source;
   private final RetryHistory retries = new RetryHistory();
+  private final GiveWayBudget giveWayBudget = new GiveWayBudget();
   private String name;
   private boolean inLake;
   private Instant since = Instant.now();
@@ -78,6 +79,10 @@ public final class AbsentTable {
 
   public String reason() {
     return reason;
+  }
+
+  public GiveWayBudget giveWayBudget() {
+    return giveWayBudget;
   }
 
   public RetryHistory retries() {

@@ -10,6 +10,7 @@ public final class SharedSnapshot implements AutoCloseable {
   private @Nullable SourceSnapshot snapshot;
   private int users = 1;
   private int resumableUsers;
+  private boolean restartable;
 
   public SharedSnapshot(Supplier<SourceSnapshot> factory) {
     this.factory = factory;
@@ -20,6 +21,16 @@ public final class SharedSnapshot implements AutoCloseable {
       snapshot = factory.get();
     }
     return snapshot;
+  }
+
+  /** Gives it a snapshot that was taken elsewhere, before it is first needed. */
+  public synchronized void set(SourceSnapshot taken) {
+    snapshot = taken;
+  }
+
+  /** Says whether the users that cannot resume may as well start again. At first they may not. */
+  public synchronized void setRestartable(boolean now) {
+    restartable = now;
   }
 
   /** Adds a user, who must close the lease. */
@@ -39,7 +50,7 @@ public final class SharedSnapshot implements AutoCloseable {
 
   private void tellSnapshot() {
     if (snapshot != null) {
-      snapshot.setResumable(resumableUsers == users);
+      snapshot.setResumable(restartable || resumableUsers == users);
     }
   }
 

@@ -11,6 +11,14 @@ public interface SupportsInferredSchema {
   boolean cameAfterHidden(SourceColumn column);
 
   /**
+   * Whether a column was found by a scan that began at the pipeline's first sync, although it may
+   * have ended later.
+   */
+  default boolean wasThereAtFirstSync(SourceColumn column) {
+    return false;
+  }
+
+  /**
    * Whether a partial update of a row that the lake lacks parks the table, instead of inserting the
    * row with nulls.
    */

@@ -24,7 +24,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -46,14 +45,12 @@ final class MongoCatalog {
 
   private static final int NO_SUCH_COLLECTION = 26;
 
-  /** A look at a collection's fields that is left to its copy, so that no other table waits. */
+  /** A look at every document for its fields. It is left to the copy, so no other table waits. */
   private static final class Survey {
-    private final SchemaSampler.Extent extent;
     private final String identity;
     private volatile @Nullable MongoTable result;
 
-    Survey(SchemaSampler.Extent extent, String identity) {
-      this.extent = extent;
+    Survey(String identity) {
       this.identity = identity;
     }
   }
@@ -64,20 +61,17 @@ final class MongoCatalog {
   private final Map<TableName, MongoTable> known = new HashMap<>();
   private final Map<TableName, List<ChangeEvent>> misfits = new ConcurrentHashMap<>();
   private final Map<TableName, Survey> surveys = new ConcurrentHashMap<>();
-  private final BooleanSupplier following;
+  private final FirstScans firstScans;
   private final Map<TableName, Integer> failedCopies = new HashMap<>();
 
   private volatile Map<String, List<String>> shardKeys = Map.of();
 
-  /**
-   * @param following whether the pipeline has begun to follow tables, which a scan would hold up
-   */
   MongoCatalog(
       MongoSession session,
       PipelineRules pipeline,
       Supplier<SourceState> storedState,
-      BooleanSupplier following) {
-    this.following = following;
+      FirstScans firstScans) {
+    this.firstScans = firstScans;
     this.session = session;
     this.pipeline = pipeline;
     this.storedState = storedState;
@@ -86,6 +80,7 @@ final class MongoCatalog {
   List<SourceTable> describe(Predicate<TableName> wanted) {
     List<SourceTable> tables = new ArrayList<>();
     shardKeys = ShardKeys.read(session);
+    firstScans.beginDescription();
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
       if (wanted.test(name)) {
@@ -134,7 +129,7 @@ final class MongoCatalog {
     synchronized (survey) {
       surveyed = survey.result;
       if (surveyed == null) {
-        surveyed = SchemaSampler.sample(session, table, survey.extent);
+        surveyed = SchemaSampler.sample(session, table, SchemaSampler.Extent.WHOLE);
         survey.result = surveyed;
       }
     }
@@ -161,14 +156,19 @@ final class MongoCatalog {
     }
   }
 
-  private Optional<MongoTable> describe(TableName name, String uuid) {
+  private Optional<SourceTable> describe(TableName name, String uuid) {
     TableRule rule = pipeline.ruleFor(name).orElseThrow();
     MongoTable table = known.get(name);
     if (table == null || !table.identity().equals(uuid)) {
       table = restore(name, uuid, rule).orElse(null);
     }
     if (table == null) {
-      table = sampleNew(new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid));
+      SourceTable first =
+          firstScans.describe(new MongoTable(new EventTable(name, MongoTable.EMPTY, rule), uuid));
+      if (!(first instanceof MongoTable scanned)) {
+        return Optional.of(first);
+      }
+      table = scanned;
       // Until its first document, it has nothing to be partitioned by.
       if (table.documents().schema().columns().get(0).type().equals(FieldType.UNKNOWN)
           && !rule.partitionBy().isEmpty()) {
@@ -188,22 +188,11 @@ final class MongoCatalog {
       table = table.with(inferrer.schema());
       if (failedCopies.merge(name, 1, Integer::sum) == MAX_FAILED_COPIES) {
         LOG.info("Looking at every document of {} for its fields.", name);
-        surveys.put(name, new Survey(SchemaSampler.Extent.WHOLE, uuid));
+        surveys.put(name, new Survey(uuid));
       }
     }
     known.put(name, table);
     return Optional.of(table);
-  }
-
-  /** In a table that hides a field, those that its first description lacks would be held. */
-  private MongoTable sampleNew(MongoTable empty) {
-    if (following.getAsBoolean()
-        && empty.documents().rule().hiddenNames().isEmpty()
-        && session.estimateCount(empty.name()) > SchemaSampler.Extent.QUICK.maxScanned()) {
-      surveys.put(empty.name(), new Survey(SchemaSampler.Extent.THOROUGH, empty.identity()));
-      return SchemaSampler.sample(session, empty, SchemaSampler.Extent.QUICK);
-    }
-    return SchemaSampler.sample(session, empty, SchemaSampler.Extent.THOROUGH);
   }
 
   /** The documents of several ranges may together have more fields than a table can. */

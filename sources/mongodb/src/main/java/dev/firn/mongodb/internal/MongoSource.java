@@ -39,6 +39,7 @@ final class MongoSource
   private final MongoSession session;
   private final SourceContext pipeline;
   private final Supplier<SourceState> storedState;
+  private final FirstScans firstScans;
   private final MongoCatalog catalog;
   private @Nullable PipelineFileLock lock;
   private @Nullable SourceState cachedState;
@@ -55,7 +56,8 @@ final class MongoSource
     this.session = session;
     this.pipeline = pipeline;
     this.storedState = pipeline.state();
-    this.catalog = new MongoCatalog(session, pipeline, this::remembered, () -> start != 0);
+    this.firstScans = new FirstScans(session, () -> lock != null, () -> start == 0);
+    this.catalog = new MongoCatalog(session, pipeline, this::remembered, firstScans);
   }
 
   @Override
@@ -200,7 +202,8 @@ final class MongoSource
 
   @Override
   public void close() {
-    try (session) {
+    try (session;
+        firstScans) {
       if (lock != null) {
         lock.close();
       }

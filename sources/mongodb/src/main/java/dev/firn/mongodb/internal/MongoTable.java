@@ -26,8 +26,9 @@ import org.apache.iceberg.types.Type;
  * A collection, with the columns that its documents have shown.
  *
  * @param identity its UUID, which a collection that replaces it does not have
+ * @param firstSyncColumns the names that a scan has found which began at the pipeline's first sync
  */
-record MongoTable(EventTable documents, String identity)
+record MongoTable(EventTable documents, String identity, Set<String> firstSyncColumns)
     implements SourceTable, SupportsInferredSchema, SupportsLineage, SupportsNumberWidening {
   private static final int FORMAT = 1;
 
@@ -35,6 +36,10 @@ record MongoTable(EventTable documents, String identity)
   static final InferredSchema EMPTY =
       new InferredSchema(
           List.of(new InferredSchema.Column(1, "_id", FieldType.UNKNOWN)), List.of("_id"));
+
+  MongoTable(EventTable documents, String identity) {
+    this(documents, identity, Set.of());
+  }
 
   static MongoTable fromJson(TableName name, TableRule rule, TableFingerprint fingerprint) {
     JsonNode json = JsonTrees.versioned(fingerprint.text(), FORMAT, "uuid");
@@ -44,7 +49,13 @@ record MongoTable(EventTable documents, String identity)
   }
 
   MongoTable with(InferredSchema schema) {
-    return new MongoTable(new EventTable(name(), schema, documents.rule()), identity);
+    return new MongoTable(
+        new EventTable(name(), schema, documents.rule()), identity, firstSyncColumns);
+  }
+
+  MongoTable asOfFirstSync() {
+    return new MongoTable(
+        documents, identity, Set.copyOf(columns().stream().map(SourceColumn::name).toList()));
   }
 
   /** The table under the key that identifies the collection's documents now. */
@@ -94,6 +105,11 @@ record MongoTable(EventTable documents, String identity)
   @Override
   public Optional<Type> firstNumberType(SourceColumn column) {
     return documents.firstNumberType(column);
+  }
+
+  @Override
+  public boolean wasThereAtFirstSync(SourceColumn column) {
+    return firstSyncColumns.contains(column.name());
   }
 
   @Override

@@ -48,8 +48,8 @@ final class DdlWaits {
   }
 
   /**
-   * Whether a snapshot that DDL waits for has to end. Work that cannot resume might never finish if
-   * every index build ended it, so it keeps its snapshot until the application could have to wait.
+   * Whether a snapshot that DDL waits for has to end. Work that has had to start again too often
+   * keeps it, until the application could have to wait.
    */
   static boolean mustEndSnapshot(PostgresSession watcher, long exporterPid, boolean resumable) {
     String condition = resumable ? HOLDS_UP_OTHERS + " OR " + HAS_WAITED : HOLDS_UP_OTHERS;

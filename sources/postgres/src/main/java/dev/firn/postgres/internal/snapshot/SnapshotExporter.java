@@ -3,6 +3,7 @@ package dev.firn.postgres.internal.snapshot;
 import static dev.firn.postgres.internal.connection.PostgresSql.identifier;
 
 import dev.firn.catalog.FirnException;
+import dev.firn.postgres.internal.connection.PostgresServer;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.StatementErrors;
 import dev.firn.postgres.internal.slot.Lsn;
@@ -17,6 +18,7 @@ import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,37 +28,36 @@ import org.slf4j.LoggerFactory;
  *
  * <p>The server gives one with each new slot, at a cost that no backlog adds to. But it first waits
  * for every open transaction of every database. The pipeline's own slot cannot avoid that. A later
- * snapshot gives a temporary slot one second, and then turns to {@link LogCutFinder}.
+ * snapshot gives a temporary slot one second, and then turns to {@link LogCutFinder}. That may take
+ * many seconds in all, so it has connections of its own, and any thread may ask for it.
  */
 public final class SnapshotExporter {
   private static final Logger LOG = LoggerFactory.getLogger(SnapshotExporter.class);
   private static final int SLOT_TIMEOUT_SECONDS = 1;
   private static final Duration DECODING_TIMEOUT = Duration.ofSeconds(5);
 
-  private final PostgresSession session;
+  private final PostgresServer server;
   private final String slotName;
   private final String publication;
-  private final Supplier<SourcePosition> flushedEnd;
-  private final OpenTransactions transactions;
+  private final Function<PostgresSession, SourcePosition> flushedEnd;
   private final OpenWriterGuard guard;
 
   /** While a transaction below this id is open, a slot would only wait for it again. */
-  private long slowBefore;
+  private volatile long slowBefore;
 
   /**
    * @param flushedEnd flushes the log, and returns its end
    */
   public SnapshotExporter(
-      PostgresSession session,
+      PostgresServer server,
       String slotName,
       String publication,
-      Supplier<SourcePosition> flushedEnd,
+      Function<PostgresSession, SourcePosition> flushedEnd,
       Supplier<SourceState> lake) {
-    this.session = session;
+    this.server = server;
     this.slotName = slotName;
     this.publication = publication;
     this.flushedEnd = flushedEnd;
-    this.transactions = new OpenTransactions(session);
     this.guard = new OpenWriterGuard(lake);
   }
 
@@ -64,19 +65,26 @@ public final class SnapshotExporter {
    * Creates the pipeline's slot, however long that takes, and returns the snapshot at its start.
    */
   @SuppressWarnings("try") // the wait only has to be closed
-  public ExportedSnapshot createSlot() {
-    long horizon = transactions.nextId();
+  public ExportedSnapshot createSlot(PostgresSession session) {
+    long horizon = new OpenTransactions(session).nextId();
     try (SlotCreationWait ignored = new SlotCreationWait(session)) {
       return exportWithSlot(identifier(slotName), 0, horizon);
     }
   }
 
   /**
-   * Returns a snapshot as of now, or soon throws a {@link SnapshotUnavailableException}.
+   * Returns a snapshot as of now, or throws a {@link SnapshotUnavailableException}.
    *
    * @param temporaryNames gives names for temporary slots
    */
   public ExportedSnapshot export(Supplier<String> temporaryNames) {
+    try (PostgresSession session = server.open()) {
+      return export(session, temporaryNames);
+    }
+  }
+
+  private ExportedSnapshot export(PostgresSession session, Supplier<String> temporaryNames) {
+    OpenTransactions transactions = new OpenTransactions(session);
     long horizon = transactions.nextId();
     if (transactions.oldestId() >= slowBefore) {
       try {
@@ -86,9 +94,9 @@ public final class SnapshotExporter {
         slowBefore = horizon;
       }
     }
-    PostgresSession exporter = session.server().open();
+    PostgresSession exporter = server.open();
     try {
-      Cut cut = findCut(exporter, temporaryNames.get());
+      Cut cut = findCut(session, exporter, temporaryNames.get());
       return new ExportedSnapshot(
           exporter,
           exporter.queryValue("SELECT pg_export_snapshot()"),
@@ -101,7 +109,7 @@ public final class SnapshotExporter {
   }
 
   private ExportedSnapshot exportWithSlot(String slot, int timeoutSeconds, long horizon) {
-    PostgresSession exporter = session.server().openForReplication();
+    PostgresSession exporter = server.openForReplication();
     try (Statement statement = exporter.statement()) {
       // The server's statement_timeout does not cover replication commands.
       statement.setQueryTimeout(timeoutSeconds);
@@ -122,8 +130,9 @@ public final class SnapshotExporter {
     }
   }
 
-  private Cut findCut(PostgresSession exporter, String copyName) {
-    LogCutFinder finder = new LogCutFinder(session, exporter, () -> Lsn.parse(flushedEnd.get()));
+  private Cut findCut(PostgresSession session, PostgresSession exporter, String copyName) {
+    LogCutFinder finder =
+        new LogCutFinder(session, exporter, () -> Lsn.parse(flushedEnd.apply(session)));
     ReplicationSlot slot = new ReplicationSlot(session, slotName);
     if (slot.state().filter(log -> log.broken().isEmpty()).isEmpty()) {
       return finder.withoutLog();
@@ -135,37 +144,37 @@ public final class SnapshotExporter {
     String tooLong = "it would have to read too much of the log";
     // Tests set the property, to have a large backlog without writing one.
     if (slot.retainedBytes().orElse(0) > Long.getLong("firn.snapshot.max-log-bytes", 1L << 30)) {
-      throw unavailable(tooLong);
+      throw unavailable(session, tooLong);
     }
     try (SlotCommits log =
-        new SlotCommits(
-            session.server().open(), slotName, copyName, publication, DECODING_TIMEOUT)) {
+        new SlotCommits(server.open(), slotName, copyName, publication, DECODING_TIMEOUT)) {
       return finder
           .byDecoding(log)
           .orElseThrow(
               () ->
                   unavailable(
+                      session,
                       "the log has commits that are not visible yet, as while a synchronous standby"
                           + " is away"));
     } catch (FirnException e) {
       if (StatementErrors.isUndecodable(e.getCause())) {
-        throw unavailable("the log has a transaction that PostgreSQL cannot send");
+        throw unavailable(session, "the log has a transaction that PostgreSQL cannot send");
       }
       throw switch (StatementErrors.stateOf(e)) {
-        case "57014" -> unavailable(tooLong);
+        case "57014" -> unavailable(session, tooLong);
         case "53400" ->
             new SnapshotUnavailableException(
                 "A snapshot of %s needs a second replication slot, and all are in use. Drop an unused slot, or raise max_replication_slots."
-                    .formatted(session.server()));
+                    .formatted(server));
         default -> e;
       };
     }
   }
 
-  private SnapshotUnavailableException unavailable(String why) {
+  private SnapshotUnavailableException unavailable(PostgresSession session, String why) {
     return new SnapshotUnavailableException(
         "A snapshot of %s waits for open transactions to end. Firn cannot do without, because %s. %s"
-            .formatted(session.server(), why, transactions.describeOldest().orElse(""))
+            .formatted(server, why, new OpenTransactions(session).describeOldest().orElse(""))
             .strip());
   }
 }
