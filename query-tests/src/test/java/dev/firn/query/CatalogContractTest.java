@@ -259,12 +259,12 @@ class CatalogContractTest {
   void aProbeLeavesNothingBehind() {
     LakeSettings lake = site.settings();
     boolean existed = lake.exists();
-    assertThat(lake.probe(LakeSettings.MAX_REST_METADATA_BYTES)).isEmpty();
+    assertThat(lake.probe(900_000)).isEmpty();
     assertThat(lake.exists()).isEqualTo(existed);
     assertThat(pipeline.lake().folder()).doesNotExist();
 
     Lake opened = pipeline.lake().open();
-    assertThat(lake.probe(LakeSettings.MAX_REST_METADATA_BYTES)).isEmpty();
+    assertThat(lake.probe(900_000)).isEmpty();
     assertThat(opened.namespaces().listNamespaces()).isEmpty();
     opened.namespaces().createNamespace(Namespace.of("public"));
     Table table =

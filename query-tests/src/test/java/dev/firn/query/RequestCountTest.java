@@ -24,6 +24,12 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.function.Consumer;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.engine.plan.TableState;
+import dev.firn.engine.context.TableConditions.TableCondition;
 
 /** Requests cost time and money, so they are counted as the catalog and the store receive them. */
 class RequestCountTest {
@@ -66,7 +72,7 @@ class RequestCountTest {
         .isEqualTo(
             Map.of(
                 "catalog GET",
-                5L,
+                6L,
                 "catalog HEAD",
                 2L,
                 "catalog POST",
@@ -88,11 +94,7 @@ class RequestCountTest {
         .isEqualTo(
             Map.of(
                 "catalog GET",
-                6L,
-                "catalog HEAD",
-                2L,
-                "catalog POST",
-                3L,
+                9L, "catalog HEAD", 2L, "catalog POST", 4L,
                 "GET .avro",
                 4L,
                 "GET .parquet",
@@ -104,6 +106,71 @@ class RequestCountTest {
                 "PUT .puffin",
                 1L));
     pipeline.assertEqual();
+  }
+
+  @Test
+  void ofTheSameChangesAtTenTimesTheIdleTables() {
+    copyInto(CatalogKind.REST_ON_S3);
+    pipeline.settings("commit: {interval: 50ms}");
+    addIdleTables(0, 3);
+    Map<String, Long> syncAtFew = ofAColdSync();
+    long atFew = ofAServicesChanges("a");
+    pipeline.sql("DROP TABLE a");
+    addIdleTables(3, 30);
+    Map<String, Long> syncAtMany = ofAColdSync();
+    long atMany = ofAServicesChanges("b");
+
+    assertThat((double) atMany).as("after " + atFew).isLessThanOrEqualTo(1.5 * atFew);
+    // A sync has to ask the catalog whether another engine has changed a table. That is all.
+    syncAtFew.merge("catalog GET", 27L + 1, Long::sum);
+    assertThat(syncAtMany).isEqualTo(syncAtFew);
+    pipeline.assertEqual("t", "b");
+  }
+
+  private void addIdleTables(int from, int to) {
+    for (int number = from; number < to; number++) {
+      pipeline.sql("CREATE TABLE idle%d AS SELECT 1 id; ALTER TABLE idle%1$d ADD PRIMARY KEY (id)".formatted(number));
+    }
+    pipeline.sync();
+  }
+
+  private Map<String, Long> ofAColdSync() {
+    pipeline.deleteCache();
+    take();
+    pipeline.sync();
+    return take();
+  }
+
+  /** Updates, a new column and a new table, while someone watches the status page. */
+  private long ofAServicesChanges(String name) {
+    IngestEngine engine = pipeline.engine();
+    try (BackgroundRun service = new BackgroundRun(engine)) {
+      String update = "UPDATE t SET v = v || '.' WHERE id = 1";
+      Consumer<String> change =
+          sql -> {
+            Optional<Instant> before = committedAt(engine);
+            pipeline.sql(sql);
+            service.await(sql, () -> !committedAt(engine).equals(before));
+            engine.storedStatus();
+            engine.logStatus();
+          };
+      change.accept(update);
+      take();
+      change.accept(update);
+      change.accept("ALTER TABLE t ADD %s int; %s".formatted(name, update));
+      pipeline.sql("CREATE TABLE %s (id int PRIMARY KEY)".formatted(name));
+      service.await("it is followed", () -> engine.control().activity().tables().all().stream().anyMatch(table -> table.name().equals("public." + name) && table.status() == TableState.Status.LIVE));
+      change.accept(update);
+      // The lease is read by the clock, whatever the tables.
+      return site.rest.takeRequests().stream().filter(request -> !request.contains("service_")).count() + toStore.size();
+    }
+  }
+
+  private static Optional<Instant> committedAt(IngestEngine engine) {
+    return engine.control().activity().tables().all().stream()
+        .filter(table -> table.name().equals("public.t"))
+        .findAny()
+        .flatMap(TableCondition::committedAt);
   }
 
   @Test

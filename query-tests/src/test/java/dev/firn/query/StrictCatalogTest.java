@@ -20,6 +20,7 @@ import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import dev.firn.writer.maintenance.RetiredSnapshots;
 
 /**
  * A catalog and a store that have the limits of Unity Catalog, S3 Tables and BigLake all at once.
@@ -105,6 +106,33 @@ class StrictCatalogTest {
     assertThat(pipeline.log())
         .contains("files with those values may stay")
         .doesNotContain("Could not remove");
+  }
+
+  @Test
+  void metadataStaysWithinTheLimitThoughNothingCanBeDeleted() {
+    String limit = "commit: {interval: 10ms}\nmaintenance: {max-metadata-size: 100KB%s}";
+    site.rest.enforceLimits(106_000);
+    pipeline.settings(limit.formatted(""));
+    pipeline.sql("CREATE TABLE t (id int PRIMARY KEY)");
+    pipeline.sync();
+    table().updateProperties().set("comment", "x".repeat(90_000)).commit();
+
+    try (BackgroundRun service = pipeline.run()) {
+      for (int id = 1; id <= 12; id++) {
+        String rows = Integer.toString(id);
+        pipeline.sql("INSERT INTO t VALUES (" + id + ")");
+        service.await("a commit", () -> rows.equals(table().currentSnapshot().summary().get("total-records")));
+      }
+    }
+    assertThat(site.rest.violations()).isEmpty();
+    assertThat(table().properties()).containsKey(RetiredSnapshots.PROPERTY);
+
+    // The catalog removes the files, so Firn must stop waiting for them to go.
+    pipeline.settings(limit.formatted(", retain: 1ms"));
+    for (int round = 0; round < 3; round++) {
+      pipeline.engine().maintain(TableMaintenance.Effort.ROUTINE);
+    }
+    assertThat(table().properties()).doesNotContainKey(RetiredSnapshots.PROPERTY);
   }
 
   @Test

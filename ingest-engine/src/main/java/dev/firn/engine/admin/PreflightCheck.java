@@ -57,7 +57,7 @@ public final class PreflightCheck {
     check.runCheck(
         "lake",
         () -> {
-          List<String> limits = settings.lake().probe(LakeSettings.MAX_REST_METADATA_BYTES);
+          List<String> limits = settings.lake().probe(settings.maintenance().retention().limit().metadataBytes());
           check.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
           limits.forEach(limit -> check.findings.add(CheckFinding.warning("lake", limit)));
         });

@@ -53,6 +53,8 @@ import org.apache.iceberg.util.SnapshotUtil;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import dev.firn.catalog.table.SnapshotTags;
+import org.apache.iceberg.TableMetadata;
 
 /**
  * A pipeline's last checkpoint, kept as the rows of an Iceberg table. It is written like any other,
@@ -145,6 +147,15 @@ public final class CheckpointTable implements AutoCloseable {
   /** An id that tells this lake from another with a pipeline of the same name. */
   public String lakeId() {
     return table.uuid().toString();
+  }
+
+  public Optional<String> property(String name) {
+    return Optional.ofNullable(table.properties().get(name));
+  }
+
+  /** Commits a property at once, without a checkpoint. */
+  public void setProperty(String name, String value) {
+    SnapshotTags.commitWithRetries(table, latest -> TableMetadata.buildFrom(latest).setProperties(Map.of(name, value)).build());
   }
 
   public Optional<Checkpoint> last() {

@@ -21,12 +21,6 @@ public record LakeSettings(LakeAddress address, int formatVersion, String namesp
   /** The namespace of Firn's own tables. */
   public static final String META_NAMESPACE = TableName.FIRN_SCHEMA;
 
-  /**
-   * BigLake refuses a table whose metadata is over 1 MB, and no catalog says what its limit is. A
-   * REST catalog also sends all of it twice for each commit.
-   */
-  public static final long MAX_REST_METADATA_BYTES = 900_000;
-
   static LakeSettings read(ConfigNode lake, Path folder) {
     lake.allowKeys("path", "catalog", "format-version", "namespace-prefix");
     Optional<ConfigNode> catalog = lake.find("catalog");

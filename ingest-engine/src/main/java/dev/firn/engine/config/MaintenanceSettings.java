@@ -6,7 +6,7 @@ import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
+import dev.firn.catalog.remote.RemoteLake;
 
 /**
  * How tables are kept fast and small.
@@ -28,7 +28,13 @@ public record MaintenanceSettings(
   private static final int DEFAULT_MIN_FILES = 8;
   private static final int DEFAULT_DEAD_PERCENT = 20;
 
-  static MaintenanceSettings read(Optional<ConfigNode> node) {
+  /**
+   * BigLake refuses a table whose metadata is over 1 MB, and no catalog says what its limit is. A
+   * REST catalog also sends all of it twice for each commit.
+   */
+  private static final long REST_METADATA_BYTES = 900_000;
+
+static MaintenanceSettings read(Optional<ConfigNode> node, LakeSettings lake) {
     node.ifPresent(
         keys ->
             keys.allowKeys(
@@ -55,7 +61,7 @@ public record MaintenanceSettings(
             key.apply("orphan-age").map(ConfigNode::duration).orElse(DEFAULT_ORPHAN_AGE),
             key.apply("max-metadata-size")
                 .map(size -> limit.withMetadataBytes(metadataBytes(size)))
-                .orElse(limit)),
+                .orElse(withinCatalog(limit, lake))),
         key.apply("min-files")
             .map(files -> (int) files.number(2, 10_000))
             .orElse(DEFAULT_MIN_FILES),
@@ -64,20 +70,18 @@ public record MaintenanceSettings(
             .orElse(DEFAULT_DEAD_PERCENT));
   }
 
+  /** Whoever asks for more than the usual number of snapshots has to know the catalog's limit. */
+  private static SnapshotLimit withinCatalog(SnapshotLimit limit, LakeSettings lake) {
+    return lake.address() instanceof RemoteLake remote && remote.isRest() && limit.snapshots() <= SnapshotLimit.DEFAULT.snapshots()
+        ? limit.withMetadataBytes(REST_METADATA_BYTES)
+        : limit;
+  }
+
   private static long metadataBytes(ConfigNode size) {
     if (size.bytes() < MIN_METADATA_BYTES) {
       throw size.error("must be at least 100KB, not \"%s\"".formatted(size.text()));
     }
     return size.bytes();
-  }
-
-  public MaintenanceSettings withLimit(UnaryOperator<SnapshotLimit> change) {
-    return new MaintenanceSettings(
-        enabled,
-        budget,
-        retention.withLimit(change.apply(retention.limit())),
-        minFiles,
-        deadPercent);
   }
 
   public TableMaintenance.CompactionPolicy policy(TableMaintenance.Effort effort) {

@@ -17,6 +17,7 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import dev.firn.source.SourceSettings;
 
 /** Loads and checks a pipeline file. Every error names the line and the key. */
 public final class PipelineFile {
@@ -63,19 +64,19 @@ public final class PipelineFile {
     SchemaCompatibility compatibility =
         TableRuleParser.compatibility(root, SchemaCompatibility.BACKWARD);
     Optional<Mask> keyedMask = ColumnRuleParser.keyedMask(root);
-    return new PipelineSettings(
-        name(root.require("name")),
-        SourceFactories.load().read(root.require("source"), folder),
-        LakeSettings.read(root.require("lake"), folder),
+    String name = name(root.require("name"));
+ SourceSettings source = SourceFactories.load().read(root.require("source"), folder);
+ LakeSettings lake = LakeSettings.read(root.require("lake"), folder);
+ return new PipelineSettings(name, source, lake,
         commit(root.find("commit")),
         CopySettings.read(root.find("copy")),
-        MaintenanceSettings.read(root.find("maintenance")),
+        MaintenanceSettings.read(root.find("maintenance"), lake),
         root.find("cache-dir").map(node -> node.path(folder)).orElse(folder.resolve(".firn-cache")),
         root.find("recopy-max-size").map(ConfigNode::bytes).orElse(DEFAULT_RECOPY_BYTES),
         keyedMask,
         TableRuleParser.read(root, compatibility, keyedMask),
         ServiceSettings.read(root),
-        root.find("publish").map(node -> PublishSettings.read(node, name(root.require("name")))),
+        root.find("publish").map(node -> PublishSettings.read(node, name)),
         root.find("notify").map(NotifySettings::read));
   }
 

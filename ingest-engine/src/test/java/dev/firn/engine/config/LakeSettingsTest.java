@@ -13,6 +13,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import dev.firn.source.config.ConfigNode;
 
 class LakeSettingsTest {
   @TempDir Path folder;
@@ -67,6 +68,22 @@ class LakeSettingsTest {
     assertThatThrownBy(() -> read("{path: file/lake}").probe(0))
         .isInstanceOf(FirnException.BadSettings.class)
         .hasMessageContainingAll(folder.resolve("file").toString(), "lake.path");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          {path: a}                                       | {}                         | 1500000
+          {catalog: {type: rest, uri: http://127.0.0.1}}  | {}                         | 900000
+          {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-snapshots: 2000}      | 3000000
+          {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-metadata-size: 2MB}   | 2097152
+          """)
+  void metadataInARestCatalogStaysUnderAMegabyteUnlessAsked(String lake, String keys, long bytes) {
+    ConfigNode root = YamlReader.read("firn.yaml", "maintenance: " + keys, Map.of());
+
+    assertThat(MaintenanceSettings.read(root.find("maintenance"), read(lake)).retention().limit().metadataBytes()).isEqualTo(bytes);
   }
 
   private LakeSettings read(String lake) {

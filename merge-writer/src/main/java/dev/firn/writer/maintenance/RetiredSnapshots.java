@@ -106,10 +106,15 @@ public final class RetiredSnapshots {
   /** The entries without those that are done. Only those that are due cost a request. */
   List<Entry> unfinished(long now, long graceMillis) {
     int done = 0;
-    while (done < entries.size()
-        && now - entries.get(done).millis >= graceMillis
-        && !exists(snapshotsFile(entries.get(done)))
-        && !exists(listFile(entries.get(done)))) {
+    boolean keepsFiles = false;
+    while (done < entries.size() && now - entries.get(done).millis >= graceMillis) {
+      Entry entry = entries.get(done);
+      if (!keepsFiles && (exists(snapshotsFile(entry)) || exists(listFile(entry)))) {
+        keepsFiles = isDeletionIgnored(entry);
+        if (!keepsFiles) {
+          break;
+        }
+      }
       done++;
     }
     return entries.subList(done, entries.size());
@@ -181,6 +186,18 @@ public final class RetiredSnapshots {
       files.forEach(location -> names.add(ReferencedFiles.fileName(location)));
     }
     return names;
+  }
+
+  /**
+   * Whether the first step, which has begun, cannot end because the store takes no deletes. Such a
+   * store removes unused files by itself, as S3 Tables does.
+   */
+  private boolean isDeletionIgnored(Entry entry) {
+    if (!exists(snapshotsFile(entry)) || !exists(listFile(entry))) {
+      return false;
+    }
+    deleteManifests(entry);
+    return exists(snapshotsFile(entry));
   }
 
   private void deleteManifests(Entry entry) {

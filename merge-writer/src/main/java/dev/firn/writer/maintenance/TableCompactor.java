@@ -23,6 +23,7 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import java.util.Objects;
 
 /** Plans and commits the compactions of one writer's table, for {@link TableMaintenance}. */
 final class TableCompactor {
@@ -34,6 +35,9 @@ final class TableCompactor {
   private final Path spillFolder;
   private final long firstSequence;
   private final List<Compaction> underWay = new ArrayList<>();
+
+  /** The {@link #key} under which a reading of the table's files last found nothing to do. */
+  private String foundCompact = "";
 
   TableCompactor(
       CommitTarget target, TableCommitter committer, PendingCommit pending, Path spillFolder) {
@@ -67,8 +71,23 @@ final class TableCompactor {
                   .filter(file -> file.sequence() <= newest)
                   .toList();
           List<List<LiveDataFile>> tasks = planner.tasksOfOneCommit(free, maxCost);
-          return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
+          if (tasks.isEmpty() && taken.isEmpty() && maxCost == Long.MAX_VALUE) {
+   foundCompact = key(policy).orElseThrow();
+ }
+ return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
         });
+  }
+
+  Optional<String> key(CompactionPolicy policy) {
+    return Optional.ofNullable(target.base().currentSnapshot())
+        .map(snapshot -> {
+          int rules = Objects.hash(policy.effort().name(), policy.minFiles(), policy.deletedPercent(), pending.layout().targetFileBytes());
+          return Long.toHexString(snapshot.snapshotId() ^ rules);
+        });
+  }
+
+  boolean isFoundCompact(CompactionPolicy policy) {
+    return key(policy).equals(Optional.of(foundCompact));
   }
 
   boolean commit(Compaction compaction) {

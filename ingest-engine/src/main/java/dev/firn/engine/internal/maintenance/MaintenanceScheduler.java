@@ -87,6 +87,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private CompletableFuture<Void> fileDeletion = CompletableFuture.completedFuture(null);
   private int compactions;
 
+  /** Null unless this does the routine work for all of the pipeline's tables. */
+  private @Nullable CompactedTables compacted;
+
   /** Whether a compaction has come to its commit without failing. */
   private boolean hasProgressed;
 
@@ -106,9 +109,8 @@ public final class MaintenanceScheduler implements AutoCloseable {
         checkpoints::pinsOf,
         new TreeMap<>(),
         TableMaintenance.Effort.ROUTINE,
-        clock,
-        running);
-  }
+        clock, running);
+ this.compacted = new CompactedTables(checkpoints, settings.policy(effort)); }
 
   private MaintenanceScheduler(
       PipelineContext context,
@@ -161,7 +163,10 @@ public final class MaintenanceScheduler implements AutoCloseable {
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
               context, checkpoints::pinsOf, tables, effort, new CommitClock(), null)) {
-        maintenance.compactWithin(budget);
+        if (effort == TableMaintenance.Effort.ROUTINE) {
+   maintenance.compacted = new CompactedTables(checkpoints, maintenance.settings.policy(effort));
+ }
+ maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
             entry ->
@@ -307,7 +312,7 @@ public final class MaintenanceScheduler implements AutoCloseable {
         return;
       }
       toPlan.remove(table);
-      if (failed.containsKey(table) || broken.contains(table)) {
+      if (failed.containsKey(table) || broken.contains(table) || (compacted != null && compacted.contains(requireNonNull(tables.get(table))))) {
         continue;
       }
       if (onlyQuick) {
@@ -373,7 +378,10 @@ public final class MaintenanceScheduler implements AutoCloseable {
 
   private void expire() {
     expire(tables.keySet());
-    clock.expireAgainIn(settings.retention().period());
+    if (compacted != null) {
+ compacted.update(tables.values());
+ }
+ clock.expireAgainIn(settings.retention().period());
   }
 
   private void expire(Collection<String> names) {
