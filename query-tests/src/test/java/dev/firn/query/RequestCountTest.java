@@ -4,17 +4,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
+import dev.firn.engine.context.TableConditions.TableCondition;
+import dev.firn.engine.plan.TableState;
+import dev.firn.engine.runtime.IngestEngine;
 import dev.firn.servers.TcpRelay;
 import dev.firn.writer.MergeWriter;
 import dev.firn.writer.spec.CommitInfo;
 import dev.firn.writer.spec.TableSpec;
 import dev.firn.writer.spec.WriterSettings;
 import java.io.IOException;
+import java.time.Instant;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -24,12 +30,6 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import java.time.Instant;
-import java.util.Optional;
-import java.util.function.Consumer;
-import dev.firn.engine.runtime.IngestEngine;
-import dev.firn.engine.plan.TableState;
-import dev.firn.engine.context.TableConditions.TableCondition;
 
 /** Requests cost time and money, so they are counted as the catalog and the store receive them. */
 class RequestCountTest {
@@ -94,7 +94,11 @@ class RequestCountTest {
         .isEqualTo(
             Map.of(
                 "catalog GET",
-                9L, "catalog HEAD", 2L, "catalog POST", 4L,
+                9L,
+                "catalog HEAD",
+                2L,
+                "catalog POST",
+                4L,
                 "GET .avro",
                 4L,
                 "GET .parquet",
@@ -129,7 +133,9 @@ class RequestCountTest {
 
   private void addIdleTables(int from, int to) {
     for (int number = from; number < to; number++) {
-      pipeline.sql("CREATE TABLE idle%d AS SELECT 1 id; ALTER TABLE idle%1$d ADD PRIMARY KEY (id)".formatted(number));
+      pipeline.sql(
+          "CREATE TABLE idle%d AS SELECT 1 id; ALTER TABLE idle%1$d ADD PRIMARY KEY (id)"
+              .formatted(number));
     }
     pipeline.sync();
   }
@@ -159,10 +165,20 @@ class RequestCountTest {
       change.accept(update);
       change.accept("ALTER TABLE t ADD %s int; %s".formatted(name, update));
       pipeline.sql("CREATE TABLE %s (id int PRIMARY KEY)".formatted(name));
-      service.await("it is followed", () -> engine.control().activity().tables().all().stream().anyMatch(table -> table.name().equals("public." + name) && table.status() == TableState.Status.LIVE));
+      service.await(
+          "it is followed",
+          () ->
+              engine.control().activity().tables().all().stream()
+                  .anyMatch(
+                      table ->
+                          table.name().equals("public." + name)
+                              && table.status() == TableState.Status.LIVE));
       change.accept(update);
       // The lease is read by the clock, whatever the tables.
-      return site.rest.takeRequests().stream().filter(request -> !request.contains("service_")).count() + toStore.size();
+      return site.rest.takeRequests().stream()
+              .filter(request -> !request.contains("service_"))
+              .count()
+          + toStore.size();
     }
   }
 

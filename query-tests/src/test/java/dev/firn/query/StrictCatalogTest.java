@@ -7,6 +7,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.FeedConsumer;
 import dev.firn.source.CheckFinding;
+import dev.firn.writer.maintenance.RetiredSnapshots;
 import dev.firn.writer.maintenance.TableMaintenance;
 import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
@@ -20,7 +21,6 @@ import org.apache.iceberg.exceptions.CommitStateUnknownException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import dev.firn.writer.maintenance.RetiredSnapshots;
 
 /**
  * A catalog and a store that have the limits of Unity Catalog, S3 Tables and BigLake all at once.
@@ -121,7 +121,9 @@ class StrictCatalogTest {
       for (int id = 1; id <= 12; id++) {
         String rows = Integer.toString(id);
         pipeline.sql("INSERT INTO t VALUES (" + id + ")");
-        service.await("a commit", () -> rows.equals(table().currentSnapshot().summary().get("total-records")));
+        service.await(
+            "a commit",
+            () -> rows.equals(table().currentSnapshot().summary().get("total-records")));
       }
     }
     assertThat(site.rest.violations()).isEmpty();

@@ -6,7 +6,6 @@ import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
-import dev.firn.engine.config.LakeSettings;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.hiding.HiddenColumns;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -57,7 +56,8 @@ public final class PreflightCheck {
     check.runCheck(
         "lake",
         () -> {
-          List<String> limits = settings.lake().probe(settings.maintenance().retention().limit().metadataBytes());
+          List<String> limits =
+              settings.lake().probe(settings.maintenance().retention().limit().metadataBytes());
           check.findings.add(CheckFinding.ok("lake", settings.lake() + " can be written."));
           limits.forEach(limit -> check.findings.add(CheckFinding.warning("lake", limit)));
         });

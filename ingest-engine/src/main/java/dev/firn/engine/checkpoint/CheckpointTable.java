@@ -6,6 +6,7 @@ import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.table.CommittedPosition;
+import dev.firn.catalog.table.SnapshotTags;
 import dev.firn.columnar.arrow.VectorValues;
 import dev.firn.columnar.batch.ChangeBatch;
 import dev.firn.engine.checkpoint.Checkpoint.TableEntry;
@@ -43,6 +44,7 @@ import java.util.function.UnaryOperator;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.NoSuchTableException;
@@ -53,8 +55,6 @@ import org.apache.iceberg.util.SnapshotUtil;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import dev.firn.catalog.table.SnapshotTags;
-import org.apache.iceberg.TableMetadata;
 
 /**
  * A pipeline's last checkpoint, kept as the rows of an Iceberg table. It is written like any other,
@@ -155,7 +155,9 @@ public final class CheckpointTable implements AutoCloseable {
 
   /** Commits a property at once, without a checkpoint. */
   public void setProperty(String name, String value) {
-    SnapshotTags.commitWithRetries(table, latest -> TableMetadata.buildFrom(latest).setProperties(Map.of(name, value)).build());
+    SnapshotTags.commitWithRetries(
+        table,
+        latest -> TableMetadata.buildFrom(latest).setProperties(Map.of(name, value)).build());
   }
 
   public Optional<Checkpoint> last() {

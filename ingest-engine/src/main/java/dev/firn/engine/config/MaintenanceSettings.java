@@ -1,12 +1,12 @@
 package dev.firn.engine.config;
 
+import dev.firn.catalog.remote.RemoteLake;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.writer.maintenance.SnapshotLimit;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
-import dev.firn.catalog.remote.RemoteLake;
 
 /**
  * How tables are kept fast and small.
@@ -34,7 +34,7 @@ public record MaintenanceSettings(
    */
   private static final long REST_METADATA_BYTES = 900_000;
 
-static MaintenanceSettings read(Optional<ConfigNode> node, LakeSettings lake) {
+  static MaintenanceSettings read(Optional<ConfigNode> node, LakeSettings lake) {
     node.ifPresent(
         keys ->
             keys.allowKeys(
@@ -72,7 +72,9 @@ static MaintenanceSettings read(Optional<ConfigNode> node, LakeSettings lake) {
 
   /** Whoever asks for more than the usual number of snapshots has to know the catalog's limit. */
   private static SnapshotLimit withinCatalog(SnapshotLimit limit, LakeSettings lake) {
-    return lake.address() instanceof RemoteLake remote && remote.isRest() && limit.snapshots() <= SnapshotLimit.DEFAULT.snapshots()
+    return lake.address() instanceof RemoteLake remote
+            && remote.isRest()
+            && limit.snapshots() <= SnapshotLimit.DEFAULT.snapshots()
         ? limit.withMetadataBytes(REST_METADATA_BYTES)
         : limit;
   }

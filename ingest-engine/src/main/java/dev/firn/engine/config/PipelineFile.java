@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.failure.Failures;
 import dev.firn.source.SourceFactories;
+import dev.firn.source.SourceSettings;
 import dev.firn.source.config.ConfigNode;
 import dev.firn.source.config.SchemaCompatibility;
 import dev.firn.source.table.Mask;
@@ -17,7 +18,6 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import dev.firn.source.SourceSettings;
 
 /** Loads and checks a pipeline file. Every error names the line and the key. */
 public final class PipelineFile {
@@ -65,9 +65,12 @@ public final class PipelineFile {
         TableRuleParser.compatibility(root, SchemaCompatibility.BACKWARD);
     Optional<Mask> keyedMask = ColumnRuleParser.keyedMask(root);
     String name = name(root.require("name"));
- SourceSettings source = SourceFactories.load().read(root.require("source"), folder);
- LakeSettings lake = LakeSettings.read(root.require("lake"), folder);
- return new PipelineSettings(name, source, lake,
+    SourceSettings source = SourceFactories.load().read(root.require("source"), folder);
+    LakeSettings lake = LakeSettings.read(root.require("lake"), folder);
+    return new PipelineSettings(
+        name,
+        source,
+        lake,
         commit(root.find("commit")),
         CopySettings.read(root.find("copy")),
         MaintenanceSettings.read(root.find("maintenance"), lake),

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.remote.RemoteLake;
+import dev.firn.source.config.ConfigNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,7 +14,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import dev.firn.source.config.ConfigNode;
 
 class LakeSettingsTest {
   @TempDir Path folder;
@@ -83,7 +83,12 @@ class LakeSettingsTest {
   void metadataInARestCatalogStaysUnderAMegabyteUnlessAsked(String lake, String keys, long bytes) {
     ConfigNode root = YamlReader.read("firn.yaml", "maintenance: " + keys, Map.of());
 
-    assertThat(MaintenanceSettings.read(root.find("maintenance"), read(lake)).retention().limit().metadataBytes()).isEqualTo(bytes);
+    assertThat(
+            MaintenanceSettings.read(root.find("maintenance"), read(lake))
+                .retention()
+                .limit()
+                .metadataBytes())
+        .isEqualTo(bytes);
   }
 
   private LakeSettings read(String lake) {

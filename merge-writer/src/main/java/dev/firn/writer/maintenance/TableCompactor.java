@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -23,7 +24,6 @@ import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.Objects;
 
 /** Plans and commits the compactions of one writer's table, for {@link TableMaintenance}. */
 final class TableCompactor {
@@ -72,18 +72,24 @@ final class TableCompactor {
                   .toList();
           List<List<LiveDataFile>> tasks = planner.tasksOfOneCommit(free, maxCost);
           if (tasks.isEmpty() && taken.isEmpty() && maxCost == Long.MAX_VALUE) {
-   foundCompact = key(policy).orElseThrow();
- }
- return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
+            foundCompact = key(policy).orElseThrow();
+          }
+          return tasks.isEmpty() ? Optional.empty() : Optional.of(newCompaction(work, tasks));
         });
   }
 
   Optional<String> key(CompactionPolicy policy) {
     return Optional.ofNullable(target.base().currentSnapshot())
-        .map(snapshot -> {
-          int rules = Objects.hash(policy.effort().name(), policy.minFiles(), policy.deletedPercent(), pending.layout().targetFileBytes());
-          return Long.toHexString(snapshot.snapshotId() ^ rules);
-        });
+        .map(
+            snapshot -> {
+              int rules =
+                  Objects.hash(
+                      policy.effort().name(),
+                      policy.minFiles(),
+                      policy.deletedPercent(),
+                      pending.layout().targetFileBytes());
+              return Long.toHexString(snapshot.snapshotId() ^ rules);
+            });
   }
 
   boolean isFoundCompact(CompactionPolicy policy) {

@@ -96,14 +96,17 @@ public final class TableMaintenance {
    *     committed. Unlike after any other exception, the writer can go on
    */
   public boolean commit(Compaction compaction) {
-    return compactor.commit(compaction); }
+    return compactor.commit(compaction);
+  }
 
   /** Stays the same for as long as {@link #nextCompaction} would decide the same. */
   public Optional<String> compactionKey(CompactionPolicy policy) {
     return compactor.key(policy);
   }
 
-  /** Whether {@link #nextCompaction} has read the table's present files, and found nothing to do. */
+  /**
+   * Whether {@link #nextCompaction} has read the table's present files, and found nothing to do.
+   */
   public boolean isFoundCompact(CompactionPolicy policy) {
     return compactor.isFoundCompact(policy);
   }

@@ -29,7 +29,11 @@ final class CompactedTables {
   CompactedTables(CheckpointTable checkpoints, CompactionPolicy policy) {
     this.checkpoints = checkpoints;
     this.policy = policy;
-    this.stored = checkpoints.property(PROPERTY).map(text -> Set.copyOf(List.of(text.split(",", -1)))).orElse(Set.of());
+    this.stored =
+        checkpoints
+            .property(PROPERTY)
+            .map(text -> Set.copyOf(List.of(text.split(",", -1))))
+            .orElse(Set.of());
   }
 
   boolean contains(TableMaintenance table) {

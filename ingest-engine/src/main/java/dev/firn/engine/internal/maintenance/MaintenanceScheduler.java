@@ -109,8 +109,10 @@ public final class MaintenanceScheduler implements AutoCloseable {
         checkpoints::pinsOf,
         new TreeMap<>(),
         TableMaintenance.Effort.ROUTINE,
-        clock, running);
- this.compacted = new CompactedTables(checkpoints, settings.policy(effort)); }
+        clock,
+        running);
+    this.compacted = new CompactedTables(checkpoints, settings.policy(effort));
+  }
 
   private MaintenanceScheduler(
       PipelineContext context,
@@ -164,9 +166,10 @@ public final class MaintenanceScheduler implements AutoCloseable {
           new MaintenanceScheduler(
               context, checkpoints::pinsOf, tables, effort, new CommitClock(), null)) {
         if (effort == TableMaintenance.Effort.ROUTINE) {
-   maintenance.compacted = new CompactedTables(checkpoints, maintenance.settings.policy(effort));
- }
- maintenance.compactWithin(budget);
+          maintenance.compacted =
+              new CompactedTables(checkpoints, maintenance.settings.policy(effort));
+        }
+        maintenance.compactWithin(budget);
         // The checkpoint would otherwise keep the files that have just been replaced.
         checkpoints.replaceSnapshots(
             entry ->
@@ -312,7 +315,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
         return;
       }
       toPlan.remove(table);
-      if (failed.containsKey(table) || broken.contains(table) || (compacted != null && compacted.contains(requireNonNull(tables.get(table))))) {
+      if (failed.containsKey(table)
+          || broken.contains(table)
+          || (compacted != null && compacted.contains(requireNonNull(tables.get(table))))) {
         continue;
       }
       if (onlyQuick) {
@@ -379,9 +384,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private void expire() {
     expire(tables.keySet());
     if (compacted != null) {
- compacted.update(tables.values());
- }
- clock.expireAgainIn(settings.retention().period());
+      compacted.update(tables.values());
+    }
+    clock.expireAgainIn(settings.retention().period());
   }
 
   private void expire(Collection<String> names) {
