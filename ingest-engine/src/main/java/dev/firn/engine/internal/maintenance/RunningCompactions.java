@@ -79,10 +79,19 @@ public final class RunningCompactions implements AutoCloseable {
     if (earlier == null || earlier.equals(newOwner)) {
       return;
     }
-    if (newOwner.takeOverCompactions(earlier)) {
+    if (takesOver(newOwner, earlier)) {
       owners.put(table, newOwner);
     } else {
       retainTables(other -> !other.equals(table));
+    }
+  }
+
+  private static boolean takesOver(TableMaintenance newOwner, TableMaintenance earlier) {
+    try {
+      return newOwner.takeOverCompactions(earlier);
+    } catch (RuntimeException e) {
+      // Planning reads the same metadata next, and reports a failure as this table's alone.
+      return false;
     }
   }
 
