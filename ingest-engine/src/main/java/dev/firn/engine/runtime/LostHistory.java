@@ -1,5 +1,8 @@
 package dev.firn.engine.runtime;
 
+import org.apache.iceberg.catalog.TableIdentifier;
+import dev.firn.catalog.concurrent.Overlap;
+import dev.firn.catalog.failure.Failures;
 import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.table.TableFence;
 import dev.firn.engine.checkpoint.Checkpoint;
@@ -59,7 +62,7 @@ final class LostHistory {
     Predicate<SourcePosition> isLost = position -> !source.isAtOrAfter(end, position);
     String event = fork.map(Fork::description).orElse("the source's log ends at " + end);
     List<LakeTable> tables =
-        ParkedTables.setAside(checkpoints.newResolver(), checkpoints.last()).pipelineTables();
+        loadTables(session, checkpoint);
     Optional<String> gap =
         findLostChanges(tables, isLost, event)
             .or(() -> LogGapDetector.findDivergedHistory(source, log, checkpoint));
@@ -145,23 +148,48 @@ final class LostHistory {
     }
   }
 
+  /** The pipeline's tables, without those for which the lake keeps answering with an error. */
+  private static List<LakeTable> loadTables(SessionState session, Checkpoint checkpoint) {
+    LakeTableResolver lakeTables = session.checkpoints().newResolver();
+    try {
+      return lakeTables.pipelineTables();
+    } catch (RuntimeException e) {
+      if (!Failures.isServerError(e)) {
+        throw e;
+      }
+    }
+    for (String name : checkpoint.tableNames()) {
+      TableIdentifier id = TableIdentifier.parse(name);
+      try {
+        lakeTables.findById(id);
+      } catch (RuntimeException e) {
+        session.failures().requireAlone(name, e);
+        lakeTables.setAside(id);
+      }
+    }
+    return lakeTables.pipelineTables();
+  }
+
   /** Returns the tables that have taken the fence, and so are as the lake has them now. */
   private static List<LakeTable> fence(SessionState session, Collection<LakeTable> tables) {
     String incarnation = ((SupportsRestoreDetection) session.context().source()).incarnation();
     Map<String, RuntimeException> failures = new ConcurrentHashMap<>();
     session.context().requireNotOvertaken();
-    ParallelTasks.forEach(
-        tables,
-        ParallelTasks.COMMIT_THREADS,
-        table -> {
-          try {
-            TableFence.set(table.table(), table.pipeline(), incarnation);
-            table.table().refresh();
-          } catch (RuntimeException e) {
-            failures.put(table.name(), e);
-          }
-        });
-    failures.forEach(session.failures()::requireAlone);
+    // A table without a fence needs a new copy, so each gets a second try.
+    for (int attempt = 0; attempt < 2; attempt++) {
+      boolean first = attempt == 0;
+      Overlap.forEachTable(
+          tables.stream().filter(table -> first || failures.remove(table.name()) != null).toList(),
+          table -> {
+            try {
+              TableFence.set(table.table(), table.pipeline(), incarnation);
+              table.table().refresh();
+            } catch (RuntimeException e) {
+              failures.put(table.name(), e);
+            }
+          });
+    }
+failures.forEach(session.failures()::requireAlone);
     return tables.stream().filter(table -> !failures.containsKey(table.name())).toList();
   }
 

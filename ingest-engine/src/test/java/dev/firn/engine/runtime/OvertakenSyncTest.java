@@ -1,5 +1,6 @@
 package dev.firn.engine.runtime;
 
+import dev.firn.catalog.table.TableFence;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -64,6 +65,16 @@ class OvertakenSyncTest {
 
     assertThatThrownBy(pipeline::sync).hasMessageContaining("Another instance");
     assertThat(snapshots).hasValue(0);
+  }
+
+  @Test
+  void itDoesNotBuildOnAFence() {
+    pipeline.sync();
+    database.put("t", 1, "lost in a failover");
+    database.beforeDelivery = change -> TableFence.set(pipeline.table("t"), "shop", "new primary");
+
+    assertThatThrownBy(pipeline::sync).hasMessageContaining("Another instance");
+    assertThat(pipeline.rows("t")).containsOnlyKeys(0L);
   }
 
   @Test

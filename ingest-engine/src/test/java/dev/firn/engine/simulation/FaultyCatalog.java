@@ -25,7 +25,14 @@ final class FaultyCatalog extends BaseMetastoreCatalog implements SupportsNamesp
   private final SimulatedProcess instance;
   private final FileIO io;
 
+  private final TableTrouble trouble;
+
   FaultyCatalog(MemoryLake lake, SimulatedProcess instance) {
+    this(lake, instance, new TableTrouble());
+  }
+
+  FaultyCatalog(MemoryLake lake, SimulatedProcess instance, TableTrouble trouble) {
+    this.trouble = trouble;
     this.lake = lake;
     this.instance = instance;
     this.io = new FaultyFileIO(lake, instance);
@@ -135,6 +142,7 @@ final class FaultyCatalog extends BaseMetastoreCatalog implements SupportsNamesp
 
     @Override
     protected void doRefresh() {
+trouble.requireServed(tableName(), FaultPoint.LOAD_TABLE);
       String location =
           instance.call(
               FaultPoint.LOAD_TABLE,
@@ -147,6 +155,7 @@ final class FaultyCatalog extends BaseMetastoreCatalog implements SupportsNamesp
 
     @Override
     protected void doCommit(TableMetadata base, TableMetadata next) {
+trouble.requireServed(tableName(), FaultPoint.COMMIT);
       MemoryLake.Swap swap =
           new MemoryLake.Swap(
               table,

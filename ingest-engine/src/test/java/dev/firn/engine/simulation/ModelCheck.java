@@ -44,6 +44,7 @@ final class ModelCheck {
   private volatile boolean afterGap;
   private volatile int checkpoint = -1;
   private volatile boolean overlapping;
+private volatile boolean hadAllTables;
 
   ModelCheck(ModelDatabase database, FaultCounts tally) {
     this.database = database;
@@ -55,7 +56,12 @@ final class ModelCheck {
     return Optional.ofNullable(breach.get());
   }
 
-  int checkpoint() {
+  /** Whether some checkpoint has had every table as live. */
+boolean hasHadAllTables() {
+return hadAllTables;
+}
+
+int checkpoint() {
     return checkpoint;
   }
 
@@ -257,6 +263,7 @@ final class ModelCheck {
             .filter(row -> row.get(3).equals(TableState.Status.LIVE.label()))
             .map(row -> (String) row.get(2))
             .collect(Collectors.toSet());
+hadAllTables |= checkpointed.containsAll(tableNames());
   }
 
   private List<String> tableNames() {

@@ -200,7 +200,7 @@ final class SimulatedHistory {
 
   private void breakTable(SplittableRandom choice) {
     List<ModelTable> tables = database.tables();
-    story.add(database.trouble().begin(tables.get(choice.nextInt(tables.size())).name(), choice));
+    story.add(database.trouble().begin(tables.get(choice.nextInt(tables.size())).name(), check.hasHadAllTables(), choice));
   }
 
   private void breakOrMendTable(SplittableRandom choice) {
@@ -288,7 +288,7 @@ final class SimulatedHistory {
     IngestEngine engine =
         new IngestEngine(
             settings(machine),
-            () -> new OpenLake(new FaultyCatalog(lake, instance), () -> {}),
+            () -> new OpenLake(new FaultyCatalog(lake, instance, database.trouble()), () -> {}),
             () -> new FaultySource(database, incarnation, instance, check, onRead));
     if (command == Command.SERVE || command == Command.SERVE_UNTIL_CAUGHT_UP) {
       // A stopped service passes its failure on, instead of sleeping until a retry.

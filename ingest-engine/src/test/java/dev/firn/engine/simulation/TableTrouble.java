@@ -1,5 +1,6 @@
 package dev.firn.engine.simulation;
 
+import org.apache.iceberg.exceptions.ServiceFailureException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.util.Optional;
@@ -9,23 +10,28 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** Which table of the model database cannot be read for now, and where that shows. Thread-safe. */
 final class TableTrouble {
-  /** Where the source finds out. */
+  /** Where it shows. */
   enum Place {
     DESCRIPTION,
     COPY,
     LOG,
-    COPY_AND_LOG
-  }
+    COPY_AND_LOG,
+LAKE_COMMITS,
+WHOLE_LAKE_TABLE
+}
 
   private final Set<String> recent = ConcurrentHashMap.newKeySet();
   private final Set<String> ever = ConcurrentHashMap.newKeySet();
   private TableName table;
   private Place place;
 
-  /** Breaks a table in place of the one that is broken now, and says how. */
-  synchronized String begin(TableName name, SplittableRandom random) {
+  /** Breaks a table in place of the one that is broken now, and says how.
+   *
+   * @param inLakeToo false before the first sync, or while a new table would wait for the broken one
+   */
+  synchronized String begin(TableName name, boolean inLakeToo, SplittableRandom random) {
     table = name;
-    place = Place.values()[random.nextInt(Place.values().length)];
+    place = Place.values()[random.nextInt(inLakeToo ? Place.values().length : Place.LAKE_COMMITS.ordinal())];
     recent.add(name.toString());
     ever.add(name.toString());
     return "%s fails in %s".formatted(name, place);
@@ -59,7 +65,7 @@ final class TableTrouble {
   }
 
   synchronized void requireCopyable(TableName name) {
-    if (name.equals(table) && place != Place.LOG) {
+    if (name.equals(table) && place != Place.LOG && place.compareTo(Place.LAKE_COMMITS) < 0) {
       throw new TableUnavailableException(name, "Its rows are broken.");
     }
   }
@@ -67,6 +73,14 @@ final class TableTrouble {
   synchronized void requireDecodable(TableName name) {
     if (name.equals(table) && (place == Place.LOG || place == Place.COPY_AND_LOG)) {
       throw new TableUnavailableException(name, "Its changes are broken.");
+    }
+  }
+
+  synchronized void requireServed(String lakeTable, FaultPoint operation) {
+    if (table != null
+        && table.toString().equals(lakeTable)
+        && (place == Place.WHOLE_LAKE_TABLE || (place == Place.LAKE_COMMITS && operation == FaultPoint.COMMIT))) {
+      throw new ServiceFailureException("The catalog fails for %s", lakeTable);
     }
   }
 }
