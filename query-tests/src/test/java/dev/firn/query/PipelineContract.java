@@ -1,5 +1,8 @@
 package dev.firn.query;
 
+import dev.firn.source.Source;
+import dev.firn.source.SourceState;
+import dev.firn.source.ability.SupportsServerLock;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.tuple;
@@ -47,6 +50,27 @@ abstract class PipelineContract {
     try (SourceUnderTest closing = source) {
       fixture.close();
     }
+  }
+
+  /** A connection that only holds the lock answers no more than a frozen command would. */
+  @Test
+  void aSyncTakesTheServersLockFromACommandThatIsFrozen() throws Exception {
+    try (Source frozen = fixture.engine().control().settings().connect(() -> SourceState.EMPTY)) {
+      if (!(frozen instanceof SupportsServerLock)) {
+        return;
+      }
+      fixture.sync();
+      churn(10);
+      frozen.lock();
+      System.setProperty("firn.lease.grace-ms", "0");
+      System.setProperty("firn.lock.max-poll-ms", "100");
+
+      fixture.sync();
+    } finally {
+      System.clearProperty("firn.lease.grace-ms");
+      System.clearProperty("firn.lock.max-poll-ms");
+    }
+    assertEqual();
   }
 
   @Test
