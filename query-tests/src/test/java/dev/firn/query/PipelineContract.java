@@ -1,8 +1,5 @@
 package dev.firn.query;
 
-import dev.firn.source.Source;
-import dev.firn.source.SourceState;
-import dev.firn.source.ability.SupportsServerLock;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.tuple;
@@ -12,6 +9,9 @@ import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.engine.admin.PipelineStatus;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.source.CheckFinding;
+import dev.firn.source.Source;
+import dev.firn.source.SourceState;
+import dev.firn.source.ability.SupportsServerLock;
 import dev.firn.source.contract.ItemModel;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.util.ArrayList;

@@ -1,14 +1,11 @@
 package dev.firn.engine.runtime;
 
-import org.apache.iceberg.catalog.TableIdentifier;
 import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.catalog.failure.Failures;
-import dev.firn.catalog.concurrent.ParallelTasks;
 import dev.firn.catalog.table.TableFence;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
-import dev.firn.engine.checkpoint.ParkedTables;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.engine.plan.LakeTableResolver;
@@ -28,6 +25,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -61,8 +59,7 @@ final class LostHistory {
     SourcePosition end = fork.map(Fork::position).orElse(log.end());
     Predicate<SourcePosition> isLost = position -> !source.isAtOrAfter(end, position);
     String event = fork.map(Fork::description).orElse("the source's log ends at " + end);
-    List<LakeTable> tables =
-        loadTables(session, checkpoint);
+    List<LakeTable> tables = loadTables(session, checkpoint);
     Optional<String> gap =
         findLostChanges(tables, isLost, event)
             .or(() -> LogGapDetector.findDivergedHistory(source, log, checkpoint));
@@ -189,7 +186,7 @@ final class LostHistory {
             }
           });
     }
-failures.forEach(session.failures()::requireAlone);
+    failures.forEach(session.failures()::requireAlone);
     return tables.stream().filter(table -> !failures.containsKey(table.name())).toList();
   }
 

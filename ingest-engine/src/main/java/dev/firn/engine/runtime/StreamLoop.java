@@ -1,8 +1,7 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.catalog.concurrent.ParallelTasks;
+import dev.firn.catalog.concurrent.Overlap;
 import dev.firn.engine.checkpoint.Checkpoint;
-import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.context.CycleResult;
 import dev.firn.engine.context.CycleResult.Finished;
 import dev.firn.engine.context.CycleResult.Replan;
@@ -12,25 +11,20 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.internal.apply.ApplierGroup;
 import dev.firn.engine.internal.apply.ApplierJob;
-import dev.firn.engine.internal.apply.ParallelCommit;
 import dev.firn.engine.internal.apply.TableApplier;
 import dev.firn.engine.internal.maintenance.MaintenanceScheduler;
 import dev.firn.engine.internal.maintenance.SyncThinning;
 import dev.firn.engine.internal.progress.FreshnessTracker;
 import dev.firn.engine.internal.progress.StreamProgress;
-import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
-import dev.firn.source.SourceTransaction;
 import dev.firn.source.TableOutOfSyncException;
-import dev.firn.source.ability.SupportsLogRetention;
 import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -52,9 +46,6 @@ final class StreamLoop implements AutoCloseable {
 
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(20);
 
-  /** While tables are idle, checkpoints only let the log be recycled, which is not urgent. */
-  private static final Duration IDLE_CHECKPOINT_INTERVAL = Duration.ofSeconds(10);
-
   /**
    * How far to stream.
    *
@@ -73,45 +64,47 @@ final class StreamLoop implements AutoCloseable {
   private final Source source;
   private final BackgroundWork background;
   private final FreshnessTracker freshness;
-  private final List<Checkpoint.TableEntry> idleEntries;
+  private final StreamedTables tables;
+  private final StreamCheckpoints checkpoints;
+  private final StreamBounds bounds;
   private final ApplierGroup appliers;
   private final boolean replays;
 
-  /** The appliers that have left without a job. The stream may use them until it is closed. */
-  private final List<TableApplier> dropped = new ArrayList<>();
-
   private @Nullable MaintenanceScheduler maintenance;
-  private SourcePosition acknowledged = SourcePosition.NONE;
-  private long lastCheckpoint = System.nanoTime() - IDLE_CHECKPOINT_INTERVAL.toNanos();
   private SourcePosition from = SourcePosition.NONE;
   private SourcePosition reached = SourcePosition.NONE;
   private boolean stopsAtTarget;
   private boolean anyBlocked;
-  private boolean anyLeft;
+
   private boolean planOutdated;
 
   /** The appliers are the loop's to close. */
-  StreamLoop(SessionState session, ApplierGroup appliers, List<Checkpoint.TableEntry> idleEntries) {
+  StreamLoop(
+      SessionState session,
+      ApplierGroup appliers,
+      List<Checkpoint.TableEntry> idleEntries,
+      StreamBounds bounds) {
     this.session = session;
     this.context = session.context();
     this.source = context.source();
     this.background = session.background();
     this.freshness = new FreshnessTracker(source);
-    this.idleEntries = idleEntries;
+    this.bounds = bounds;
+    this.tables = new StreamedTables(session, appliers);
+    this.checkpoints = new StreamCheckpoints(session, tables, idleEntries, bounds.logStart);
     this.appliers = appliers;
     this.replays = source instanceof SupportsReplay;
   }
 
-  CycleResult run(StreamBounds bounds) {
-    acknowledged = bounds.logStart;
+  CycleResult run() {
+
     // A new table first commits as an empty copy, so that the change feed reports its first rows
     // as changes.
-    ParallelTasks.forEach(
+    Overlap.forEachTable(
         appliers.stream().filter(TableApplier::isNew).toList(),
-        ParallelTasks.COMMIT_THREADS,
         applier -> applier.commit(applier.position()));
     if (appliers.hasFailure()) {
-      dropFailed();
+      tables.dropFailed();
       return new Replan("a new table has failed");
     }
     from =
@@ -122,7 +115,7 @@ final class StreamLoop implements AutoCloseable {
             .orElse(bounds.target);
     CycleResult result = null;
     try (ChangeStream stream = source.openStream(from, appliers.subscriptions())) {
-      result = read(stream, bounds);
+      result = read(stream);
     } catch (RuntimeException e) {
       if (result instanceof Retry) {
         // The cause of a retry, such as a lost slot, may fail the close too. The next cycle reports
@@ -131,8 +124,8 @@ final class StreamLoop implements AutoCloseable {
         return result;
       }
       // A table that has failed answers no look-ups, which the stream takes for missing rows.
-      if (e instanceof TableOutOfSyncException lost && hasFailed(lost.table())) {
-        dropFailed();
+      if (e instanceof TableOutOfSyncException lost && tables.hasFailed(lost.table())) {
+        tables.dropFailed();
         return new Replan(lost.table() + " has failed");
       }
       throw e;
@@ -145,18 +138,9 @@ final class StreamLoop implements AutoCloseable {
     return reached;
   }
 
-  /** The entries of the tables that can commit, which thereby count as back in the stream. */
+  /** See {@link StreamedTables#takeCheckpointEntries}. */
   List<Checkpoint.TableEntry> takeCheckpointEntries() {
-    List<Checkpoint.TableEntry> entries = new ArrayList<>();
-    for (TableApplier applier : appliers.toList()) {
-      if (applier.isCommitBlocked()) {
-        hold(applier);
-      } else {
-        session.absent().remove(applier.name());
-        entries.add(applier.checkpointEntry());
-      }
-    }
-    return entries;
+    return tables.takeCheckpointEntries();
   }
 
   @Override
@@ -166,11 +150,11 @@ final class StreamLoop implements AutoCloseable {
         maintenance.close();
       }
     } finally {
-      Stream.concat(appliers.stream(), dropped.stream()).forEach(TableApplier::close);
+      tables.close();
     }
   }
 
-  private CycleResult read(ChangeStream stream, StreamBounds bounds) {
+  private CycleResult read(ChangeStream stream) {
     anyBlocked = appliers.stream().anyMatch(TableApplier::isCommitBlocked);
     // After most migrations a table only has to be past the target, and not exactly there.
     stopsAtTarget =
@@ -191,12 +175,11 @@ final class StreamLoop implements AutoCloseable {
       Optional<CycleResult> result =
           switch (progress.advance(POLL_TIMEOUT)) {
             case INSIDE_TRANSACTION -> Optional.empty();
-            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, bounds, schedule);
-            case BEFORE_BAD_RECORD -> commit(stream, bounds, schedule, false);
+            case BETWEEN_TRANSACTIONS -> betweenTransactions(stream, schedule);
+            case BEFORE_BAD_RECORD -> commit(stream, schedule, false);
             case BEFORE_SCHEMA_CHANGE ->
-                Optional.of(
-                    commit(stream, bounds, schedule, false).orElse(new Replan("a schema changes")));
-            case AT_LIMIT -> Optional.of(finishAtTarget(stream, bounds, schedule));
+                Optional.of(commit(stream, schedule, false).orElse(new Replan("a schema changes")));
+            case AT_LIMIT -> Optional.of(finishAtTarget(stream, schedule));
           };
       if (result.isPresent()) {
         return result.get();
@@ -206,29 +189,28 @@ final class StreamLoop implements AutoCloseable {
     return Finished.STOPPED;
   }
 
-  private Optional<CycleResult> betweenTransactions(
-      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule) {
+  private Optional<CycleResult> betweenTransactions(ChangeStream stream, CommitSchedule schedule) {
     background.poll();
     PipelineControl control = context.control();
     boolean stopping =
         control.isSessionEnding()
             || (control.isOutOfTime() && !anyBlocked && stream.changeCount() > 0);
     if (stopping) {
-      return Optional.of(commit(stream, bounds, schedule, false).orElse(Finished.STOPPED));
+      return Optional.of(commit(stream, schedule, false).orElse(Finished.STOPPED));
     }
     // A blocked table would lose what it has read.
     if (!anyBlocked && schedule.isHandOverDue()) {
       Optional<CycleResult> changed =
           mayPutOffCommit(schedule) && schedule.mayReadAgain()
               ? Optional.empty()
-              : commit(stream, bounds, schedule, false);
+              : commit(stream, schedule, false);
       return Optional.of(changed.orElse(new Replan("a table comes back")));
     }
     Optional<CycleResult> result = Optional.empty();
     if (anyBlocked && !stopsAtTarget && schedule.hasPassedTarget()) {
-      result = commit(stream, bounds, schedule, true);
+      result = commit(stream, schedule, true);
     } else if (appliers.hasFailure() || schedule.isCommitDue()) {
-      result = commit(stream, bounds, schedule, false);
+      result = commit(stream, schedule, false);
     }
     if (result.isEmpty() && bounds.continuous && !anyBlocked && planOutdated) {
       return Optional.of(new Replan("the source's tables have changed"));
@@ -239,9 +221,8 @@ final class StreamLoop implements AutoCloseable {
     return result;
   }
 
-  private CycleResult finishAtTarget(
-      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule) {
-    Optional<CycleResult> changed = commit(stream, bounds, schedule, true);
+  private CycleResult finishAtTarget(ChangeStream stream, CommitSchedule schedule) {
+    Optional<CycleResult> changed = commit(stream, schedule, true);
     if (!(changed.orElse(null) instanceof Retry)) {
       appliers.stream()
           .filter(this::takesPlaceOfCopy)
@@ -266,7 +247,7 @@ final class StreamLoop implements AutoCloseable {
    * @param atTarget whether the blocked tables have all that they waited for
    */
   private Optional<CycleResult> commit(
-      ChangeStream stream, StreamBounds bounds, CommitSchedule schedule, boolean atTarget) {
+      ChangeStream stream, CommitSchedule schedule, boolean atTarget) {
     long began = System.nanoTime();
     SourcePosition position = stream.position();
     stream.flush();
@@ -274,7 +255,7 @@ final class StreamLoop implements AutoCloseable {
       // Such a source knows what a stream has shown it only while that is open.
       appliers.stream().forEach(TableApplier::reconcile);
     }
-    Optional<CycleResult> changed = checkSource(bounds);
+    Optional<CycleResult> changed = checkSource();
     if (changed.isPresent()) {
       return changed;
     }
@@ -282,19 +263,17 @@ final class StreamLoop implements AutoCloseable {
       List<TableApplier> blocked = appliers.stream().filter(TableApplier::isCommitBlocked).toList();
       blocked.forEach(applier -> unblock(applier, position));
       anyBlocked = false;
-      if (mayPutOffCommit(schedule) && (schedule.mayReadAgain() || !(stopsAtTarget || anyLeft))) {
-        commitTables(blocked::contains, position, schedule);
+      if (mayPutOffCommit(schedule)
+          && (schedule.mayReadAgain() || !(stopsAtTarget || tables.hasAnyLeft()))) {
+        tables.commit(blocked::contains, position, schedule);
         return endIfAnyLeft();
       }
     }
-    List<TableApplier> due = commitTables(applier -> true, position, schedule);
+    List<TableApplier> due = tables.commit(applier -> true, position, schedule);
 
-    if (!due.isEmpty()
-        || !bounds.continuous
-        || session.absent().hasNews()
-        || session.tasks().isAnyOpen()
-        || System.nanoTime() - lastCheckpoint >= IDLE_CHECKPOINT_INTERVAL.toNanos()) {
-      checkpoint(stream, bounds);
+    // A replay cannot be taken up again from a checkpoint, so there is none until it has ended.
+    if (!(replays && anyBlocked) && (!due.isEmpty() || checkpoints.isDueWhileIdle())) {
+      checkpoints.write(stream, from);
     }
     if (maintenance != null) {
       maintenance.tablesCommitted(due.stream().map(TableApplier::lakeName).toList());
@@ -306,12 +285,15 @@ final class StreamLoop implements AutoCloseable {
   }
 
   private Optional<CycleResult> endIfAnyLeft() {
-    return anyLeft ? Optional.of(new Replan("a table has left the stream")) : Optional.empty();
+    return tables.hasAnyLeft()
+        ? Optional.of(new Replan("a table has left the stream"))
+        : Optional.empty();
   }
 
   private void unblock(TableApplier applier, SourcePosition position) {
     if (applier.needsReconciling() && !replays) {
-      detach(applier, position, ApplierJob.Feed.DONE, "It is being reconciled with the source.");
+      tables.detach(
+          applier, position, ApplierJob.Feed.DONE, "It is being reconciled with the source.");
     } else {
       applier.unblockCommit();
       maintain(applier);
@@ -322,50 +304,6 @@ final class StreamLoop implements AutoCloseable {
     if (maintenance != null) {
       maintenance.add(applier.lakeName(), applier.maintenance(), applier::fail);
     }
-  }
-
-  /**
-   * Commits those of some tables that are due, and returns them. The dead-letter table commits
-   * first, even while the stream is behind its position. Otherwise a crash could leave a table past
-   * a bad event that was never recorded.
-   */
-  private List<TableApplier> commitTables(
-      Predicate<TableApplier> wanted, SourcePosition position, CommitSchedule schedule) {
-    List<TableApplier> deadLetterTables =
-        appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
-    if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
-      return List.of();
-    }
-    List<TableApplier> first =
-        deadLetterTables.stream()
-            .filter(applier -> applier.isCommitDue(applier.position()))
-            .toList();
-    List<TableApplier> others =
-        appliers.stream()
-            .filter(wanted)
-            .filter(applier -> !first.contains(applier) && applier.isCommitDue(position))
-            .toList();
-    if (!first.isEmpty() || !others.isEmpty()) {
-      context.requireNotOvertaken();
-    }
-    first.forEach(
-        applier ->
-            applier.commit(
-                source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
-
-    boolean mayDetach = session.goal().isContinuous() && !replays && appliers.stream().count() > 1;
-    ParallelCommit.run(
-            others,
-            position,
-            mayDetach ? schedule.commitTimeout() : Duration.ofNanos(Long.MAX_VALUE))
-        .forEach(
-            (slow, commit) -> {
-              detach(slow, position, unused -> commit, "Its commit is taking long.");
-              anyLeft = true;
-            });
-    dropFailed();
-    List<TableApplier> staying = appliers.toList();
-    return Stream.concat(first.stream(), others.stream().filter(staying::contains)).toList();
   }
 
   private void report(
@@ -394,100 +332,23 @@ final class StreamLoop implements AutoCloseable {
   }
 
   /**
-   * Writes a checkpoint if the stream has reached every table, and only then acknowledges the log.
-   * A replay cannot be taken up again from a checkpoint, so there is none until it has ended.
-   */
-  private void checkpoint(ChangeStream stream, StreamBounds bounds) {
-    SourcePosition position = stream.position();
-    Checkpoint last = session.checkpoints().last().orElseThrow();
-    if ((replays && anyBlocked)
-        || Stream.concat(Stream.of(last.position()), appliers.stream().map(TableApplier::position))
-            .anyMatch(p -> !source.isAtOrAfter(position, p))) {
-      return;
-    }
-    lastCheckpoint = System.nanoTime();
-    Optional<SourceTransaction> lastTransaction = LogGapDetector.lastTransaction(stream);
-    if (lastTransaction.isEmpty() && source.isAtOrAfter(last.position(), from)) {
-      lastTransaction = last.lastTransaction();
-    }
-    session.checkpoint(
-        position,
-        Stream.concat(idleEntries.stream(), takeCheckpointEntries().stream()).toList(),
-        lastTransaction);
-    SourcePosition safe = session.safePosition(position, bounds.logStart);
-    if (!source.isAtOrAfter(acknowledged, safe)) {
-      acknowledged = safe;
-      stream.acknowledge(safe);
-    }
-  }
-
-  /**
    * Drops, before a commit, the tables that have failed, or changed since they were planned. If the
    * source has skipped some of its log, so that none may commit, returns how the cycle ends.
    */
-  private Optional<CycleResult> checkSource(StreamBounds bounds) {
+  private Optional<CycleResult> checkSource() {
     Map<TableName, SourceTable> now = context.describeTables();
-    for (TableApplier applier : appliers.toList()) {
-      Optional<CycleResult> changed = applier.checkUnchanged(now.get(applier.name()));
-      if (changed.isPresent() && applier.isDeadLetterTable()) {
-        return changed;
-      }
-      if (changed.isPresent()) {
-        drop(applier);
-      }
-      if (changed.orElse(null) instanceof Retry retry) {
-        session.failures().recordSetback(applier.plan().target(), retry.reason());
-      }
+    Optional<CycleResult> changed = tables.dropChanged(now);
+    if (changed.isPresent()) {
+      return changed;
     }
-    dropFailed();
     planOutdated = bounds.outdated.test(now);
     Instant asked = Instant.now();
     Source.LogState log = source.logState().orElse(null);
-    if (log == null
-        || log.broken().isPresent()
-        || (source instanceof SupportsLogRetention
-            && !source.isAtOrAfter(acknowledged, log.start()))) {
+    if (log == null || !checkpoints.isIntact(log)) {
       return Optional.of(new Retry("the start of the source's log moved"));
     }
     freshness.recordLogEnd(asked, log.end());
     session.absent().releaseLog(log);
     return Optional.empty();
-  }
-
-  private boolean hasFailed(TableName table) {
-    return appliers.stream()
-        .anyMatch(applier -> applier.name().equals(table) && applier.failure().isPresent());
-  }
-
-  private void dropFailed() {
-    for (TableApplier applier : appliers.toList()) {
-      Optional<RuntimeException> failure = applier.failure();
-      if (failure.isPresent()) {
-        LakeTable target = applier.plan().target();
-        drop(applier);
-        session.failures().record(target, failure.get(), Duration.ZERO);
-      }
-    }
-  }
-
-  /** Takes a table out of the stream without what it has not committed. */
-  private void drop(TableApplier applier) {
-    hold(applier);
-    appliers.remove(applier);
-    dropped.add(applier);
-    anyLeft = true;
-  }
-
-  /** Hands a table to a job. The stream must deliver nothing more. */
-  private void detach(
-      TableApplier applier, SourcePosition position, ApplierJob.Feed feed, String doing) {
-    hold(applier);
-    appliers.remove(applier);
-    background.startQuick(new ApplierJob(applier, position, feed));
-    context.control().activity().waits().setWorking(applier.name(), doing);
-  }
-
-  private void hold(TableApplier applier) {
-    session.absent().hold(applier.plan(), applier.position(), applier.snapshotId());
   }
 }

@@ -128,13 +128,12 @@ final class SyncCycle implements AutoCloseable {
       SourcePosition logEnd = context.source().currentPosition();
       position = target.orElse(logEnd);
       startCatchUp(farBehind, position);
+      StreamLoop.StreamBounds bounds =
+          new StreamLoop.StreamBounds(logStart, position, goal.isContinuous(), this::isOutdated);
       try (StreamLoop loop =
-          new StreamLoop(session, session.openAppliers(follows, snapshot), idleEntries)) {
+          new StreamLoop(session, session.openAppliers(follows, snapshot), idleEntries, bounds)) {
         releaseSnapshot();
-        CycleResult result =
-            loop.run(
-                new StreamLoop.StreamBounds(
-                    logStart, position, goal.isContinuous(), this::isOutdated));
+        CycleResult result = loop.run();
         if (result != Finished.DONE) {
           return result;
         }

@@ -1,9 +1,9 @@
 package dev.firn.engine.runtime;
 
-import dev.firn.catalog.table.TableFence;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.catalog.table.TableFence;
 import java.nio.file.Path;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -142,7 +142,7 @@ final class FaultyCatalog extends BaseMetastoreCatalog implements SupportsNamesp
 
     @Override
     protected void doRefresh() {
-trouble.requireServed(tableName(), FaultPoint.LOAD_TABLE);
+      trouble.requireServed(tableName(), FaultPoint.LOAD_TABLE);
       String location =
           instance.call(
               FaultPoint.LOAD_TABLE,
@@ -155,7 +155,7 @@ trouble.requireServed(tableName(), FaultPoint.LOAD_TABLE);
 
     @Override
     protected void doCommit(TableMetadata base, TableMetadata next) {
-trouble.requireServed(tableName(), FaultPoint.COMMIT);
+      trouble.requireServed(tableName(), FaultPoint.COMMIT);
       MemoryLake.Swap swap =
           new MemoryLake.Swap(
               table,

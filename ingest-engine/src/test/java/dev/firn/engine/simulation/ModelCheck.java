@@ -44,7 +44,7 @@ final class ModelCheck {
   private volatile boolean afterGap;
   private volatile int checkpoint = -1;
   private volatile boolean overlapping;
-private volatile boolean hadAllTables;
+  private volatile boolean hadAllTables;
 
   ModelCheck(ModelDatabase database, FaultCounts tally) {
     this.database = database;
@@ -57,11 +57,11 @@ private volatile boolean hadAllTables;
   }
 
   /** Whether some checkpoint has had every table as live. */
-boolean hasHadAllTables() {
-return hadAllTables;
-}
+  boolean hasHadAllTables() {
+    return hadAllTables;
+  }
 
-int checkpoint() {
+  int checkpoint() {
     return checkpoint;
   }
 
@@ -263,7 +263,7 @@ int checkpoint() {
             .filter(row -> row.get(3).equals(TableState.Status.LIVE.label()))
             .map(row -> (String) row.get(2))
             .collect(Collectors.toSet());
-hadAllTables |= checkpointed.containsAll(tableNames());
+    hadAllTables |= checkpointed.containsAll(tableNames());
   }
 
   private List<String> tableNames() {

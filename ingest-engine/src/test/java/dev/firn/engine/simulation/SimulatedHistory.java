@@ -200,7 +200,11 @@ final class SimulatedHistory {
 
   private void breakTable(SplittableRandom choice) {
     List<ModelTable> tables = database.tables();
-    story.add(database.trouble().begin(tables.get(choice.nextInt(tables.size())).name(), check.hasHadAllTables(), choice));
+    story.add(
+        database
+            .trouble()
+            .begin(
+                tables.get(choice.nextInt(tables.size())).name(), check.hasHadAllTables(), choice));
   }
 
   private void breakOrMendTable(SplittableRandom choice) {

@@ -1,12 +1,12 @@
 package dev.firn.engine.simulation;
 
-import org.apache.iceberg.exceptions.ServiceFailureException;
 import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.iceberg.exceptions.ServiceFailureException;
 
 /** Which table of the model database cannot be read for now, and where that shows. Thread-safe. */
 final class TableTrouble {
@@ -16,22 +16,26 @@ final class TableTrouble {
     COPY,
     LOG,
     COPY_AND_LOG,
-LAKE_COMMITS,
-WHOLE_LAKE_TABLE
-}
+    LAKE_COMMITS,
+    WHOLE_LAKE_TABLE
+  }
 
   private final Set<String> recent = ConcurrentHashMap.newKeySet();
   private final Set<String> ever = ConcurrentHashMap.newKeySet();
   private TableName table;
   private Place place;
 
-  /** Breaks a table in place of the one that is broken now, and says how.
+  /**
+   * Breaks a table in place of the one that is broken now, and says how.
    *
-   * @param inLakeToo false before the first sync, or while a new table would wait for the broken one
+   * @param inLakeToo false before the first sync, or while a new table would wait for the broken
+   *     one
    */
   synchronized String begin(TableName name, boolean inLakeToo, SplittableRandom random) {
     table = name;
-    place = Place.values()[random.nextInt(inLakeToo ? Place.values().length : Place.LAKE_COMMITS.ordinal())];
+    place =
+        Place.values()[
+            random.nextInt(inLakeToo ? Place.values().length : Place.LAKE_COMMITS.ordinal())];
     recent.add(name.toString());
     ever.add(name.toString());
     return "%s fails in %s".formatted(name, place);
@@ -79,7 +83,8 @@ WHOLE_LAKE_TABLE
   synchronized void requireServed(String lakeTable, FaultPoint operation) {
     if (table != null
         && table.toString().equals(lakeTable)
-        && (place == Place.WHOLE_LAKE_TABLE || (place == Place.LAKE_COMMITS && operation == FaultPoint.COMMIT))) {
+        && (place == Place.WHOLE_LAKE_TABLE
+            || (place == Place.LAKE_COMMITS && operation == FaultPoint.COMMIT))) {
       throw new ServiceFailureException("The catalog fails for %s", lakeTable);
     }
   }

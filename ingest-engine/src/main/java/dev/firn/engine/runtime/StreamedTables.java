@@ -1,0 +1,179 @@
+package dev.firn.engine.runtime;
+
+import dev.firn.engine.checkpoint.Checkpoint;
+import dev.firn.engine.context.CycleResult;
+import dev.firn.engine.context.CycleResult.Retry;
+import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.apply.ApplierGroup;
+import dev.firn.engine.internal.apply.ApplierJob;
+import dev.firn.engine.internal.apply.ParallelCommit;
+import dev.firn.engine.internal.apply.TableApplier;
+import dev.firn.engine.plan.LakeTable;
+import dev.firn.source.Source;
+import dev.firn.source.SourcePosition;
+import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * The tables of one {@link StreamLoop}: commits them, and takes those out of the stream that have
+ * changed or failed, or that need long work.
+ */
+final class StreamedTables implements AutoCloseable {
+  private final SessionState session;
+  private final PipelineContext context;
+  private final Source source;
+  private final ApplierGroup appliers;
+
+  /** The appliers that have left without a job. The stream may use them until it is closed. */
+  private final List<TableApplier> dropped = new ArrayList<>();
+
+  private boolean anyLeft;
+
+  StreamedTables(SessionState session, ApplierGroup appliers) {
+    this.session = session;
+    this.context = session.context();
+    this.source = context.source();
+    this.appliers = appliers;
+  }
+
+  /** Whether a table has left that needs a new plan to go on. */
+  boolean hasAnyLeft() {
+    return anyLeft;
+  }
+
+  /** Whether no table is ahead of a position. */
+  boolean areReachedAt(SourcePosition position) {
+    return appliers.stream().allMatch(applier -> source.isAtOrAfter(position, applier.position()));
+  }
+
+  /**
+   * Commits those of some tables that are due, and returns them. The dead-letter table commits
+   * first, even while the stream is behind its position. Otherwise a crash could leave a table past
+   * a bad event that was never recorded.
+   */
+  List<TableApplier> commit(
+      Predicate<TableApplier> wanted, SourcePosition position, CommitSchedule schedule) {
+    List<TableApplier> deadLetterTables =
+        appliers.stream().filter(TableApplier::isDeadLetterTable).toList();
+    if (deadLetterTables.stream().anyMatch(TableApplier::isCommitBlocked)) {
+      return List.of();
+    }
+    List<TableApplier> first =
+        deadLetterTables.stream()
+            .filter(applier -> applier.isCommitDue(applier.position()))
+            .toList();
+    List<TableApplier> others =
+        appliers.stream()
+            .filter(wanted)
+            .filter(applier -> !first.contains(applier) && applier.isCommitDue(position))
+            .toList();
+    if (!first.isEmpty() || !others.isEmpty()) {
+      context.requireNotOvertaken();
+    }
+    first.forEach(
+        applier ->
+            applier.commit(
+                source.isAtOrAfter(position, applier.position()) ? position : applier.position()));
+
+    boolean mayDetach =
+        session.goal().isContinuous()
+            && !(source instanceof SupportsReplay)
+            && appliers.stream().count() > 1;
+    ParallelCommit.run(
+            others,
+            position,
+            mayDetach ? schedule.commitTimeout() : Duration.ofNanos(Long.MAX_VALUE))
+        .forEach(
+            (slow, commit) -> {
+              detach(slow, position, unused -> commit, "Its commit is taking long.");
+              anyLeft = true;
+            });
+    dropFailed();
+    List<TableApplier> staying = appliers.toList();
+    return Stream.concat(first.stream(), others.stream().filter(staying::contains)).toList();
+  }
+
+  /** The entries of the tables that can commit, which thereby count as back in the stream. */
+  List<Checkpoint.TableEntry> takeCheckpointEntries() {
+    List<Checkpoint.TableEntry> entries = new ArrayList<>();
+    for (TableApplier applier : appliers.toList()) {
+      if (applier.isCommitBlocked()) {
+        hold(applier);
+      } else {
+        session.absent().remove(applier.name());
+        entries.add(applier.checkpointEntry());
+      }
+    }
+    return entries;
+  }
+
+  /**
+   * Drops the tables that have failed, or changed since they were planned. If none may commit,
+   * returns how the cycle ends.
+   */
+  Optional<CycleResult> dropChanged(Map<TableName, SourceTable> now) {
+    for (TableApplier applier : appliers.toList()) {
+      Optional<CycleResult> changed = applier.checkUnchanged(now.get(applier.name()));
+      if (changed.isPresent() && applier.isDeadLetterTable()) {
+        return changed;
+      }
+      if (changed.isPresent()) {
+        drop(applier);
+      }
+      if (changed.orElse(null) instanceof Retry retry) {
+        session.failures().recordSetback(applier.plan().target(), retry.reason());
+      }
+    }
+    dropFailed();
+    return Optional.empty();
+  }
+
+  @Override
+  public void close() {
+    Stream.concat(appliers.stream(), dropped.stream()).forEach(TableApplier::close);
+  }
+
+  boolean hasFailed(TableName table) {
+    return appliers.stream()
+        .anyMatch(applier -> applier.name().equals(table) && applier.failure().isPresent());
+  }
+
+  void dropFailed() {
+    for (TableApplier applier : appliers.toList()) {
+      Optional<RuntimeException> failure = applier.failure();
+      if (failure.isPresent()) {
+        LakeTable target = applier.plan().target();
+        drop(applier);
+        session.failures().record(target, failure.get(), Duration.ZERO);
+      }
+    }
+  }
+
+  /** Takes a table out of the stream without what it has not committed. */
+  private void drop(TableApplier applier) {
+    hold(applier);
+    appliers.remove(applier);
+    dropped.add(applier);
+    anyLeft = true;
+  }
+
+  /** Hands a table to a job. The stream must deliver nothing more. */
+  void detach(TableApplier applier, SourcePosition position, ApplierJob.Feed feed, String doing) {
+    hold(applier);
+    appliers.remove(applier);
+    session.background().startQuick(new ApplierJob(applier, position, feed));
+    context.control().activity().waits().setWorking(applier.name(), doing);
+  }
+
+  private void hold(TableApplier applier) {
+    session.absent().hold(applier.plan(), applier.position(), applier.snapshotId());
+  }
+}
