@@ -51,6 +51,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A writer on S3, with an empty disk and empty caches for each commit. */
@@ -183,21 +184,27 @@ class ObjectStorageTest {
     assertThat(s3.paths()).isEqualTo(before);
   }
 
-  /** Iceberg's own client stands for the other stores' clients, which know nothing of the limit. */
+  /**
+   * Iceberg's own client stands for the other stores' clients, which know nothing of the limit. A
+   * pool of 5 must be enlarged, and only one of 500 leaves it to the limit to hold requests back.
+   */
   @ParameterizedTest
-  @ValueSource(booleans = {true, false})
-  void manyTablesFillTheLimitOnRequestsAndNeverExceedIt(boolean firnsClient) {
-    CountDownLatch overTheDefaultPool = new CountDownLatch(52);
+  @CsvSource({"true, 5", "true, 500", "false, 500"})
+  void manyTablesFillTheLimitOnRequestsAndNeverExceedIt(boolean firnsClient, String connections) {
+    AtomicInteger arrived = new AtomicInteger();
+    CountDownLatch released = new CountDownLatch(1);
     s3.onRequest(
         request -> {
-          // Holding the first requests fills the limit, and gives any others the time to exceed it.
-          if (overTheDefaultPool.getCount() > 0 && meet(overTheDefaultPool)) {
-            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(500));
+          // All are held until the limit is nearly full, and others have had the time to exceed it.
+          if (arrived.incrementAndGet() == 52) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(700));
+            released.countDown();
           }
-          return 0;
+          return await(released) ? 0 : 400;
         });
     Map<String, String> properties = new HashMap<>(s3.properties());
     properties.put("s3.multipart.part-size-bytes", Integer.toString(5 << 20));
+    properties.put("http-client.apache.max-connections", connections);
     if (!firnsClient) {
       properties.put("s3.client-factory-impl", "");
     }
@@ -240,8 +247,12 @@ class ObjectStorageTest {
   /** Waits for the other requests of a kind, and says whether they have come. */
   private static boolean meet(CountDownLatch others) {
     others.countDown();
+    return await(others);
+  }
+
+  private static boolean await(CountDownLatch latch) {
     try {
-      return others.await(20, TimeUnit.SECONDS);
+      return latch.await(20, TimeUnit.SECONDS);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return false;
