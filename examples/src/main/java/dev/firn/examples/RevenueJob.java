@@ -3,6 +3,7 @@ package dev.firn.examples;
 import dev.firn.catalog.Lake;
 import dev.firn.feed.ChangeFeed;
 import dev.firn.feed.Changes;
+import dev.firn.feed.FeedConsumer;
 import java.io.IOException;
 import java.io.StringReader;
 import java.io.Writer;
@@ -58,10 +59,11 @@ final class RevenueJob {
       Table orders = lake.catalog().loadTable(TableIdentifier.of("public", "orders"));
       long now = orders.currentSnapshot().snapshotId();
       ChangeFeed feed = ChangeFeed.of(orders).select(List.of("status", "total")).net();
-      Changes changes =
-          state.containsKey(SNAPSHOT)
-              ? feed.between(Long.parseLong(state.getProperty(SNAPSHOT)), now)
-              : feed.upTo(now);
+      Long saved = state.containsKey(SNAPSHOT) ? Long.valueOf(state.getProperty(SNAPSHOT)) : null;
+      // Wherever this run dies, the next starts at one of these two, so neither may be thinned.
+      FeedConsumer consumer = feed.consumer("revenue");
+      consumer.hold(saved == null || saved == now ? Set.of(now) : Set.of(saved, now));
+      Changes changes = saved == null ? feed.upTo(now) : feed.between(saved, now);
       changes.forEachRow(
           change -> {
             BigDecimal total =
@@ -74,7 +76,7 @@ final class RevenueJob {
       totals.values().removeIf(total -> total.signum() == 0);
 
       save(totals, now, stateFile);
-      feed.consumer("revenue").acknowledge(now);
+      consumer.acknowledge(now);
     }
     return totals;
   }

@@ -100,6 +100,9 @@ public final class LakeVerifier {
       if (tables.isEmpty()) {
         return true;
       }
+      if (!repairsInPlace) {
+        SnapshotHolds.holdIfLarge(context, tables);
+      }
       try (SourceSnapshot snapshot = openSnapshot()) {
         if (log != null) {
           collectInFlightKeys(tables, log, snapshot);

@@ -54,6 +54,17 @@ class BoundedHistoryTest {
     assertBounded();
   }
 
+  @Test
+  void butNotTheSnapshotThatALargeVerifyReads() {
+    long compared = pipeline.table("t").currentSnapshot().snapshotId();
+    pipeline.database.tableBytes = 1L << 40;
+    pipeline.engine().verify(false, result -> assertThat(result.differences()).isZero());
+
+    withinOneSync();
+
+    assertThat(pipeline.table("t").snapshot(compared)).isNotNull();
+  }
+
   private void assertBounded() {
     pipeline.assertEqual("t");
     assertThat(pipeline.table("t").currentSnapshot().sequenceNumber()).isGreaterThan(COMMITS);

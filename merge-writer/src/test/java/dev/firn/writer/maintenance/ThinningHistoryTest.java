@@ -111,7 +111,8 @@ class ThinningHistoryTest {
       skew += LONG.toMillis();
       expire(true);
       check();
-      assertThat(lake.table().snapshots()).hasSizeLessThanOrEqualTo(tags.size() + 1);
+      // The last commit of the writer stays, also behind a rewrite by another engine.
+      assertThat(lake.table().snapshots()).hasSizeLessThanOrEqualTo(tags.size() + 2);
       assertNoFileIsLeftOver();
     } finally {
       writer.close();
