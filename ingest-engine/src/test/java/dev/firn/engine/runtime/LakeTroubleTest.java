@@ -88,6 +88,21 @@ class LakeTroubleTest extends TwoTablesFixture {
     pipeline.awaitCheckpointed("late");
   }
 
+  @Test
+  void aTableThatFailsOnlyInMaintenanceKeepsNoOtherFromIt() {
+    pipeline.settings("maintenance: {enabled: false}");
+    writeToBoth();
+    pipeline.sync();
+    pipeline.settings("maintenance: {min-files: 2, retain: 1ms}");
+    failCommits("t", new CommitStateUnknownException(new ServiceFailureException("500")));
+
+    assertThat(pipeline.sync()).isEmpty();
+
+    assertThat(pipeline.table("good").snapshots()).hasSize(1);
+    assertThatThrownBy(() -> pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING))
+        .isInstanceOf(FirnException.OutsideFailure.class);
+  }
+
   /** A client may take a minute over its own retries, and each plan would wait for that. */
   @Test
   void aTableThatCannotBeLoadedIsNotAskedForBeforeItsNextTry() {

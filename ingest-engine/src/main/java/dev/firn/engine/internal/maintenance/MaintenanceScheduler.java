@@ -9,6 +9,7 @@ import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.config.MaintenanceSettings;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.context.TableFailures;
 import dev.firn.engine.internal.maintenance.RunningCompactions.Job;
 import dev.firn.engine.internal.progress.CommitClock;
 import dev.firn.engine.plan.LakeTable;
@@ -83,6 +84,11 @@ public final class MaintenanceScheduler implements AutoCloseable {
   /** Why each table's compaction has failed. It is tried again after the next expiry. */
   private final Map<String, RuntimeException> failed = new TreeMap<>();
 
+  /**
+   * Why each table was given up that no stream could park. The others are maintained all the same.
+   */
+  private final Map<String, RuntimeException> abandoned = new TreeMap<>();
+
   private final Set<String> broken = ConcurrentHashMap.newKeySet();
   private CompletableFuture<Void> fileDeletion = CompletableFuture.completedFuture(null);
   private int compactions;
@@ -151,20 +157,26 @@ public final class MaintenanceScheduler implements AutoCloseable {
     try {
       Map<String, TableMaintenance> tables = new TreeMap<>();
       Map<String, OptionalLong> before = new HashMap<>();
+      Map<String, RuntimeException> unopened = new TreeMap<>();
       for (LakeTable target : targets) {
-        // The person who resolves a parked table may need its old snapshots, as after a rollback.
-        if (target.state().status() == TableState.Status.PARKED
-            || checkpoints.last().filter(last -> last.isParked(target.name())).isPresent()) {
-          continue;
+        try {
+          // The person who resolves a parked table may need its old snapshots, as after a rollback.
+          if (target.state().status() == TableState.Status.PARKED
+              || checkpoints.last().filter(last -> last.isParked(target.name())).isPresent()) {
+            continue;
+          }
+          MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()));
+          writers.put(target.name(), writer);
+          tables.put(target.name(), writer.maintenance());
+          before.put(target.name(), writer.snapshotId());
+        } catch (RuntimeException e) {
+          unopened.put(target.name(), e);
         }
-        MergeWriter writer = context.openWriter(target.table(), TableSpec.of(target.table()));
-        writers.put(target.name(), writer);
-        tables.put(target.name(), writer.maintenance());
-        before.put(target.name(), writer.snapshotId());
       }
       try (MaintenanceScheduler maintenance =
           new MaintenanceScheduler(
               context, checkpoints::pinsOf, tables, effort, new CommitClock(), null)) {
+        unopened.forEach(maintenance::recordWriterFailure);
         if (effort == TableMaintenance.Effort.ROUTINE) {
           maintenance.compacted =
               new CompactedTables(checkpoints, maintenance.settings.policy(effort));
@@ -174,9 +186,14 @@ public final class MaintenanceScheduler implements AutoCloseable {
         checkpoints.replaceSnapshots(
             entry ->
                 entry.snapshotId().equals(before.get(entry.table()))
+                        && !maintenance.broken.contains(entry.table())
                     ? requireNonNull(writers.get(entry.table())).snapshotId()
                     : entry.snapshotId());
         maintenance.expire();
+        if (maintenance.abandoned.values().stream().anyMatch(Failures::isServerError)) {
+          // That is one table's trouble only if the lake still takes a checkpoint.
+          checkpoints.last().ifPresent(checkpoints::write);
+        }
         maintenance.reportFailures();
         return maintenance.compactions;
       }
@@ -350,10 +367,14 @@ public final class MaintenanceScheduler implements AutoCloseable {
   /** Leaves a table alone from now on, or throws if the failure is not that table's alone. */
   private synchronized void recordWriterFailure(String table, RuntimeException failure) {
     Consumer<RuntimeException> handler = writerFailures.get(table);
-    if (handler == null) {
+    if (handler != null) {
+      handler.accept(failure);
+    } else if (TableFailures.concernsOneTable(failure)) {
+      abandoned.put(table, failure);
+      LOG.warn("{} was not maintained. {}", table, TableFailures.explain(failure));
+    } else {
       throw failure;
     }
-    handler.accept(failure);
     broken.add(table);
   }
 
@@ -367,6 +388,9 @@ public final class MaintenanceScheduler implements AutoCloseable {
    * read is an error only for {@code firn maintain}.
    */
   private void reportFailures() {
+    if (effort != TableMaintenance.Effort.ROUTINE && !abandoned.isEmpty()) {
+      throw abandoned.values().iterator().next();
+    }
     failed.forEach(
         (table, failure) -> {
           String message =
@@ -384,7 +408,11 @@ public final class MaintenanceScheduler implements AutoCloseable {
   private void expire() {
     expire(tables.keySet());
     if (compacted != null) {
-      compacted.update(tables.values());
+      compacted.update(
+          tables.keySet().stream()
+              .filter(name -> !broken.contains(name))
+              .map(tables::get)
+              .toList());
     }
     clock.expireAgainIn(settings.retention().period());
   }
