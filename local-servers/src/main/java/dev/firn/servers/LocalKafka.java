@@ -2,7 +2,6 @@ package dev.firn.servers;
 
 import dev.firn.servers.process.BundledResources;
 import dev.firn.servers.process.Commands;
-import dev.firn.servers.process.Daemon;
 import dev.firn.servers.process.LocalServerException;
 import dev.firn.servers.process.Loopback;
 import dev.firn.servers.process.ProcessDaemon;
@@ -52,11 +51,24 @@ public final class LocalKafka extends LocalServer {
       allow.everyone.if.no.acl.found=true
       """;
 
+  /** Its later keys take the place of those above. */
+  private static final String FURTHER_BROKER =
+      """
+      process.roles=broker
+      node.id=%s
+      listeners=PLAINTEXT://%s:%s
+      """;
+
   private static final int ATTEMPTS = 1_500;
   private static final int PAUSE_MILLIS = 20;
 
-  private LocalKafka(Daemon daemon, int port) {
-    super(daemon, port);
+  private final String config;
+  private final String clusterId;
+
+  private LocalKafka(int port, String config, String clusterId, String jars) {
+    super(ProcessDaemon.create("Kafka", folder -> setUp(folder, config, clusterId, jars)), port);
+    this.config = config;
+    this.clusterId = clusterId;
   }
 
   /** Starts a broker that creates a topic of one partition when a client first names it. */
@@ -64,11 +76,18 @@ public final class LocalKafka extends LocalServer {
     String jars = KafkaJars.classPath();
     int port = Loopback.freePort();
     String config = CONFIG.formatted(Loopback.HOST, port, Loopback.freePort());
-    Daemon daemon = ProcessDaemon.create("Kafka", folder -> setUp(folder, config, jars));
-    return started(new LocalKafka(daemon, port));
+    return started(new LocalKafka(port, config, Uuid.randomUuid().toString(), jars));
   }
 
-  private static ProcessBuilder setUp(Path folder, String config, String jars) throws IOException {
+  /** Starts another broker of this one's cluster. This one has the id 1. */
+  public LocalKafka addBroker(int id) {
+    int port = Loopback.freePort();
+    String further = config + FURTHER_BROKER.formatted(id, Loopback.HOST, port);
+    return started(new LocalKafka(port, further, clusterId, KafkaJars.classPath()));
+  }
+
+  private static ProcessBuilder setUp(Path folder, String config, String clusterId, String jars)
+      throws IOException {
     Files.writeString(folder.resolve("server.properties"), config);
     Path main = folder.resolve(KafkaMain.class.getName().replace('.', '/') + ".class");
     Files.createDirectories(main.getParent());
@@ -81,7 +100,7 @@ public final class LocalKafka extends LocalServer {
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             KafkaMain.class.getName(),
             "server.properties",
-            Uuid.randomUuid().toString());
+            clusterId);
     command.environment().put("CLASSPATH", "." + File.pathSeparator + jars);
     return command;
   }

@@ -171,6 +171,32 @@ class FlinkRulesTest extends FlinkFixture {
   }
 
   @Test
+  void aBadEventParksItsTableWhichThenGetsEachOtherEventOnce() {
+    tables("{match: public.t, mode: append}, {match: public.u, key: id}");
+    send(0, DebeziumEvents.insert("t", "{'id':1}"), DebeziumEvents.insert("u", "{'id':1}"));
+    try (FlinkCluster.Job job = cluster.run(fixture, 2, null)) {
+      catchUp(job);
+      send(1, DebeziumEvents.insert("t", "{'id':2}"));
+      send(
+          0, DebeziumEvents.insert("t", "{'id':3,'id':3}"), DebeziumEvents.insert("t", "{'id':4}"));
+      send(0, DebeziumEvents.insert("u", "{'id':2}"));
+      catchUp(job);
+    }
+    assertThat(fixture.lake().query("SELECT id FROM u")).containsExactlyInAnyOrder("1", "2");
+    assertThat(fixture.syncExpectingParked("public.t"))
+        .contains("partition 0, offset 2", "dead-letter", "firn recopy public.t");
+
+    source(", on-bad-event: dead-letter");
+    fixture.recopy("public.t");
+    assertThat(fixture.lake().query("SELECT id FROM t")).containsExactlyInAnyOrder("1", "2", "4");
+    assertThat(
+            fixture
+                .lake()
+                .query("SELECT source_table FROM firn_meta.dead_letters_" + fixture.name()))
+        .containsExactly("public.t");
+  }
+
+  @Test
   void filesFromBeforeTheBucketsMustBeRewritten() {
     tables("{match: public.t, key: id}");
     IntStream.range(0, 10)

@@ -177,8 +177,8 @@ class KafkaEventsTest {
   @Test
   void aBadRecordIsNamedByItsOffset() {
     topics.send(a, 0, null, "not JSON");
-    assertThatThrownBy(fixture::sync)
-        .hasMessageStartingWith("topic " + a + ", partition 0, offset 1: it is not valid JSON");
+    assertThat(fixture.syncExpectingParked("public.a"))
+        .contains("topic " + a + ", partition 0, offset 1: it is not valid JSON");
   }
 
   @Test

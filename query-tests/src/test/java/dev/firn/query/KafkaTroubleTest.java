@@ -64,6 +64,38 @@ class KafkaTroubleTest {
     assertThat(fixture.lake().query("SELECT id FROM good ORDER BY id")).containsExactly("1", "3");
   }
 
+  @Test
+  void aTopicThatIsNamedForNoTableParksTheTablesThatItHasHad() {
+    String mixed = fixture.name() + "-mixed";
+    topics.create(mixed, 1);
+    sourceOf(topic("good") + ", " + mixed, "");
+    topics.send(mixed, 0, "{\"id\":1}", "no JSON");
+    assertThatThrownBy(fixture::sync)
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContainingAll("offset 0", "all wait");
+
+    sourceOf(topic("good") + ", " + mixed, "on-bad-event: dead-letter");
+    topics.send(mixed, 0, "{\"id\":1}", DebeziumEvents.insert("u", "{'id':1}"));
+    fixture.sync();
+    sourceOf(topic("good") + ", " + mixed, "");
+    topics.send(mixed, 0, "{\"id\":2}", "no JSON");
+    topics.send(mixed, 0, "{\"id\":3}", DebeziumEvents.insert("u", "{'id':3}"));
+
+    topics.allowOnly(mixed, AclOperation.DESCRIBE);
+    insert("good", 2);
+    assertThat(fixture.syncExpectingParked("public.u")).contains(mixed, "Read");
+    topics.allowOnly(mixed, AclOperation.ALL);
+    insert("good", 3);
+    assertThat(fixture.syncExpectingParked("public.u")).contains(mixed, "offset 2");
+    assertThat(fixture.lake().query("SELECT id FROM good")).hasSize(3);
+
+    sourceOf(topic("good") + ", " + mixed, "on-bad-event: dead-letter");
+    fixture.sync();
+    assertThat(fixture.lake().query("SELECT id FROM u ORDER BY id")).containsExactly("1", "3");
+    assertThat(fixture.lake().query("SELECT place FROM firn_meta.dead_letters_" + fixture.name()))
+        .hasSize(2);
+  }
+
   /** The broker keeps back its answer to each fetch, and answers all other requests. */
   @Test
   void aPartitionThatSendsNothingIsNotIdle() {
@@ -77,9 +109,13 @@ class KafkaTroubleTest {
   }
 
   private void source(String more) {
+    sourceOf(topic("good") + ", " + topic("t"), more);
+  }
+
+  private void sourceOf(String names, String more) {
     fixture.sourceKeys(
-        "{type: kafka, brokers: '%s', format: debezium-json, topics: [%s, %s], %s}"
-            .formatted(topics.brokers(), topic("good"), topic("t"), more));
+        "{type: kafka, brokers: '%s', format: debezium-json, topics: [%s], %s}"
+            .formatted(topics.brokers(), names, more));
   }
 
   private void insert(String table, int id) {

@@ -1,5 +1,6 @@
 package dev.firn.engine.checkpoint;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.plan.LakeTable;
@@ -13,10 +14,13 @@ import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Supplier;
+import org.apache.iceberg.catalog.TableIdentifier;
 
 /** Reads what the lake has stored for a source. */
 public final class SourceStateReader {
@@ -41,7 +45,10 @@ public final class SourceStateReader {
       Map<TableName, TableFingerprint> fingerprints = new HashMap<>();
       Map<TableName, List<SourcePosition>> positions = new HashMap<>();
       Map<TableName, TableFingerprint> staged = new HashMap<>();
-      for (LakeTable table : new LakeTableResolver(lake, settings).pipelineTables()) {
+      LakeTableResolver resolver = new LakeTableResolver(lake, settings);
+      Set<TableIdentifier> unloadable = new HashSet<>();
+      for (LakeTable table :
+          loadTables(resolver, last.map(Checkpoint::tableNames).orElse(List.of()), unloadable)) {
         TableState state = table.state();
         if (!state.fingerprint().isEmpty()) {
           fingerprints.put(table.source(), state.fingerprint());
@@ -66,7 +73,46 @@ public final class SourceStateReader {
           last.map(Checkpoint::note).orElse(SourceNote.NONE),
           fingerprints,
           positions,
-          staged);
+          staged,
+          source ->
+              !fingerprints.containsKey(source)
+                  && unloadable.stream().anyMatch(id -> resolver.mayStandFor(id, source)));
+    }
+  }
+
+  /** Leaves out those of the checkpoint's tables that cannot be loaded, and adds them to a set. */
+  private static List<LakeTable> loadTables(
+      LakeTableResolver resolver, List<String> checkpointed, Set<TableIdentifier> unloadable) {
+    List<LakeTable> tables = new ArrayList<>();
+    boolean loaded = succeeds(() -> tables.addAll(resolver.pipelineTables()));
+    Set<String> suspects = new HashSet<>(checkpointed);
+    tables.stream()
+        .filter(table -> succeeds(table::state))
+        .map(LakeTable::name)
+        .forEach(suspects::remove);
+    if (loaded && suspects.isEmpty()) {
+      return tables;
+    }
+
+    for (String name : suspects) {
+      TableIdentifier id = TableIdentifier.parse(name);
+      if (!succeeds(() -> resolver.findById(id).ifPresent(LakeTable::state))) {
+        resolver.setAside(id);
+        unloadable.add(id);
+      }
+    }
+    return resolver.pipelineTables();
+  }
+
+  /** An outage is thrown. Any other failure is reported when the session loads the table. */
+  private static boolean succeeds(Runnable read) {
+    try {
+      read.run();
+      return true;
+    } catch (FirnException.OutsideFailure outage) {
+      throw outage;
+    } catch (RuntimeException e) {
+      return false;
     }
   }
 }

@@ -161,6 +161,14 @@ public final class LakeTableResolver {
     }
   }
 
+  /** Whether a lake table's name is one that a source table can have got. It asks no catalog. */
+  public boolean mayStandFor(TableIdentifier id, TableName source) {
+    TableIdentifier given = settings.ruleFor(source).map(TableRule::to).orElse(null);
+    return given != null
+        ? given.equals(id)
+        : id.namespace().equals(namespace(source)) && hasNameOf(id, source);
+  }
+
   /** Every table that this pipeline has created or written to. */
   public List<LakeTable> pipelineTables() {
     return pipelineTables(id -> true);
@@ -430,14 +438,16 @@ public final class LakeTableResolver {
     if (given != null) {
       return list(given.namespace()).contains(given) ? List.of(given) : List.of();
     }
-    String name = sanitize(source.table());
     return list(namespace(source)).stream()
-        .filter(
-            id ->
-                id.name().startsWith(name)
-                    && NUMBER_SUFFIX.matcher(id.name().substring(name.length())).matches())
+        .filter(id -> hasNameOf(id, source))
         .sorted(Comparator.comparing(id -> !loaded.containsKey(id)))
         .toList();
+  }
+
+  private static boolean hasNameOf(TableIdentifier id, TableName source) {
+    String name = sanitize(source.table());
+    return id.name().startsWith(name)
+        && NUMBER_SUFFIX.matcher(id.name().substring(name.length())).matches();
   }
 
   private boolean isReadable(TableIdentifier id) {

@@ -178,12 +178,15 @@ final class CyclePlanner {
     }
   }
 
-  /** A log of events may lose changes, without moving its start, while a table is parked. */
+  /** A log of events may lose changes, without moving its start, while a table is away. */
   private Optional<TablePlan> refusalToResume(TablePlan plan) {
     LakeTable target = plan.target();
     if (!(plan instanceof TablePlan.Follow follow)
         || !target.state().hasContent()
-        || absent.find(target.source()).filter(AbsentTable::isParked).isEmpty()) {
+        || absent
+            .find(target.source())
+            .filter(away -> away.isParked() || away.age().compareTo(CatchUp.maxRewind()) >= 0)
+            .isEmpty()) {
       return Optional.empty();
     }
     return SupportsReplay.of(context.source())

@@ -13,6 +13,7 @@ import dev.firn.engine.context.PipelineActivity;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.context.TableFailures;
+import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.internal.job.SnapshotWait;
@@ -22,6 +23,7 @@ import dev.firn.source.SnapshotUnavailableException;
 import dev.firn.source.Source;
 import dev.firn.source.SourceMonitor;
 import dev.firn.source.SourcePosition;
+import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.support.Timeouts;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.maintenance.TableMaintenance;
@@ -229,6 +231,7 @@ final class PipelineSession implements AutoCloseable {
     state.tasks().accept();
     Optional<Source.LogState> log = source.logState();
     boolean freshLog = needsFreshLog(log);
+    SupportsReplay.of(source).ifPresent(this::forgetLostTables);
     Optional<ResolvedTables> resolved = TableResolution.run(state);
     if (resolved.isEmpty()) {
       return new Retry("a table came or went");
@@ -250,6 +253,18 @@ final class PipelineSession implements AutoCloseable {
       new CyclePlanner(state, tables, logStart, cycle).planAll();
       log.filter(unused -> !freshLog).ifPresent(state.absent()::releaseLog);
       return cycle.run(logStart, freshLog || checkpoints.last().isEmpty());
+    }
+  }
+
+  /**
+   * For a table that has nothing in the lake or the log, a requested copy only accepts the loss.
+   */
+  private void forgetLostTables(SupportsReplay replay) {
+    for (AbsentTable away : state.absent().all()) {
+      if (state.tasks().isCopyDue(away.name())
+          && away.source().filter(replay::forgetLostTable).isPresent()) {
+        state.tasks().served(away.name());
+      }
     }
   }
 

@@ -57,12 +57,14 @@ final class SessionTasks {
   void setTables(List<String> names) {
     tables = names;
     for (String name : ofCommand.tables()) {
-      if (!names.contains(name)) {
+      if (!names.contains(name) && !served.contains(name)) {
         throw unknown(name, " to copy again");
       }
     }
     for (TableTasks.Task task : accepted) {
-      if (task instanceof TableTasks.Recopy recopy && !names.contains(recopy.table())) {
+      if (task instanceof TableTasks.Recopy recopy
+          && !names.contains(recopy.table())
+          && !served.contains(recopy.table())) {
         task.result().completeExceptionally(unknown(recopy.table(), " to copy again"));
       } else if (task instanceof TableTasks.Work<?> work && !names.contains(work.table())) {
         task.result().completeExceptionally(unknown(work.table(), ""));

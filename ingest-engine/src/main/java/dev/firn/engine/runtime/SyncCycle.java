@@ -8,9 +8,6 @@ import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.PipelineControl;
 import dev.firn.engine.internal.absence.AbsentTable;
 import dev.firn.engine.internal.absence.AbsentTables;
-import dev.firn.engine.internal.apply.ApplierGroup;
-import dev.firn.engine.internal.apply.ApplierJob;
-import dev.firn.engine.internal.apply.TableApplier;
 import dev.firn.engine.internal.copy.CopyJob;
 import dev.firn.engine.internal.job.SharedSnapshot;
 import dev.firn.engine.plan.LakeTable;
@@ -30,14 +27,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Carries out one plan: starts its jobs, and streams its other tables. See {@link PipelineSession}.
  */
 final class SyncCycle implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(SyncCycle.class);
   private static final CycleResult JOBS_ENDED = new Replan("jobs have ended");
 
   /** A refusal may end with no change to its table's description, so it is looked at this often. */
@@ -55,10 +49,6 @@ final class SyncCycle implements AutoCloseable {
   private final List<TablePlan.Copy> copies = new ArrayList<>();
   private final List<Checkpoint.TableEntry> idleEntries = new ArrayList<>();
   private final long started = System.nanoTime();
-
-  /** A table that has been away for this long catches up on a reader of its own. Tests set it. */
-  private final Duration maxRewind =
-      Duration.ofMillis(Long.getLong("firn.catch-up.after-ms", 30_000));
 
   private boolean holdsSnapshot = true;
   private long lastDescribed = started;
@@ -98,7 +88,7 @@ final class SyncCycle implements AutoCloseable {
             && goal.extent() == SessionGoal.Extent.CATCH_UP
             && snapshot.get() instanceof EmptySnapshot start
             && start.isInPast();
-    List<TablePlan.Follow> farBehind = follows.stream().filter(this::isFarBehind).toList();
+    CatchUp catchUp = new CatchUp(session, follows);
     follows.forEach(this::admit);
     startCopies(logStart);
     if (first) {
@@ -127,7 +117,7 @@ final class SyncCycle implements AutoCloseable {
     } else {
       SourcePosition logEnd = context.source().currentPosition();
       position = target.orElse(logEnd);
-      startCatchUp(farBehind, position);
+      catchUp.start(follows, snapshot, position);
       StreamLoop.StreamBounds bounds =
           new StreamLoop.StreamBounds(logStart, position, goal.isContinuous(), this::isOutdated);
       try (StreamLoop loop =
@@ -211,45 +201,6 @@ final class SyncCycle implements AutoCloseable {
 
   private boolean hasFailed(TablePlan plan) {
     return absent.find(plan.target().source()).filter(AbsentTable::hasFailed).isPresent();
-  }
-
-  /** A parked table also reads alone so that another failure costs the others nothing. */
-  private boolean isFarBehind(TablePlan.Follow plan) {
-    return !replays
-        && absent
-            .find(plan.target().source())
-            .filter(
-                away ->
-                    away.isParked()
-                        || (away.age().compareTo(maxRewind) >= 0 && away.retries().gainsOnLog()))
-            .filter(away -> !away.retries().needsSharedStream())
-            .isPresent();
-  }
-
-  /** Takes some tables out of the stream, unless that leaves none that would have to wait. */
-  private void startCatchUp(List<TablePlan.Follow> farBehind, SourcePosition until) {
-    List<TablePlan.Follow> plans =
-        farBehind.stream()
-            .filter(plan -> context.source().isAtOrAfter(until, plan.from()))
-            .toList();
-    if (plans.isEmpty() || plans.size() == follows.size()) {
-      return;
-    }
-    follows.removeIf(
-        plan -> plans.stream().anyMatch(other -> other.target().equals(plan.target())));
-    ApplierGroup appliers = session.openAppliers(plans, snapshot);
-    CatchUpFeed feed = new CatchUpFeed(session, appliers, until);
-    for (TableApplier applier : appliers.toList()) {
-      LOG.info("{} catches up on a reader of its own.", applier.lakeName());
-      background.start(new ApplierJob(applier, until, feed));
-      if (!absent.add(applier.plan().target()).isParked()) {
-        context
-            .control()
-            .activity()
-            .waits()
-            .setWorking(applier.name(), "It is catching up with the log.");
-      }
-    }
   }
 
   /** Whether the source, as described now, needs a new plan. */

@@ -188,8 +188,20 @@ final class TableResolution {
           throw e;
         }
         Optional<TableIdentifier> broken = lakeTables.setAside(table.name());
-        // Such a source would infer the table's columns anew, and disagree with the lake later.
-        if (broken.isPresent() && table instanceof SupportsInferredSchema) {
+        // A source is told only of the checkpoint's tables that they cannot be loaded. For another
+        // it
+        // may have inferred the columns anew, and would disagree with the lake later.
+        if (table instanceof SupportsInferredSchema
+            && broken
+                .filter(
+                    id ->
+                        !session
+                            .checkpoints()
+                            .last()
+                            .orElseThrow()
+                            .tableNames()
+                            .contains(id.toString()))
+                .isPresent()) {
           throw e;
         }
         session.failures().requireAlone(broken.map(Object::toString).orElse(""), e);

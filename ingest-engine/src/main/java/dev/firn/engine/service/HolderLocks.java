@@ -84,7 +84,7 @@ final class HolderLocks {
       // That the lock is free in another server says nothing of the holder.
       return source instanceof SupportsServerLock server
           && !server.isLocked()
-          && (lease.source().isEmpty() || lease.source().equals(Lease.identify(source)));
+          && (lease.source().isEmpty() || lease.hasSource(Lease.identify(source)));
     } catch (FirnException e) {
       LOG.debug("Could not ask the source about its lock", e);
       return false;

@@ -5,6 +5,9 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.firn.source.Source;
 import dev.firn.source.support.JsonTrees;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Collectors;
 
 /**
  * Says which process is the pipeline's service.
@@ -34,9 +37,17 @@ record Lease(
     this(holder, pollInterval, writing, renewals, challenged, "");
   }
 
-  /** A digest of what a source says it is. Empty if it cannot say. */
+  /** A digest of each name that a source says it has. Empty if it cannot say. */
   static String identify(Source source) {
-    return source.identity().map(SettingsDigest::of).orElse("");
+    return source.identity().stream()
+        .flatMap(String::lines)
+        .map(SettingsDigest::of)
+        .collect(Collectors.joining(" "));
+  }
+
+  /** Whether the holder's source has one of the names that {@link #identify} has returned. */
+  boolean hasSource(String identity) {
+    return !Collections.disjoint(List.of(source.split(" ", -1)), List.of(identity.split(" ", -1)));
   }
 
   /**

@@ -162,7 +162,7 @@ public final class ServiceClient implements AutoCloseable {
    * yet is not. It is not writing either, so the command can do the work.
    */
   private static boolean mayRead(Lease lease, String source) {
-    return source.isEmpty() || source.equals(lease.source());
+    return source.isEmpty() || lease.hasSource(source);
   }
 
   private static Optional<JsonNode> result(Reply reply, Lease lease) {

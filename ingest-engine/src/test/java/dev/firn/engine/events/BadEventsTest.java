@@ -81,6 +81,29 @@ class BadEventsTest {
   }
 
   @Test
+  void aTableWithoutASchemaStaysParkedWhenAllItsEventsAreGone() {
+    files.settings("tables: [{match: mill.good, key: id}, {match: mill.new, key: id}]");
+    files.add("1", insert("new", "{}"), insert("new", "{'id':1}"), insert("late", "{'id':1}"));
+    files.add("2", insert("good", "{'id':1}"));
+    files.syncParking("mill.new");
+
+    files.remove("1");
+    files.settings("tables: [{match: '*.*', key: id}]");
+    assertThat(files.parked())
+        .containsOnlyKeys("mill.new", "mill.late")
+        .allSatisfy((table, reason) -> assertThat(reason).contains("firn recopy " + table));
+
+    files.add("3", insert("new", "{'id':2}"));
+    assertThat(files.recopy("mill.late")).containsOnlyKeys("mill.new");
+    assertThat(files.rows("mill.new")).isEmpty();
+
+    files.add("4", insert("late", "{'id':2}"));
+    assertThat(files.recopy("mill.new")).isEmpty();
+    assertThat(files.rows("mill.new")).containsExactly("2");
+    assertThat(files.rows("mill.late")).containsExactly("2");
+  }
+
+  @Test
   void aBadFirstEventDoesNotHideThatEarlierOnesAreGone() {
     files.settings("tables: [{match: mill.good, key: id}]");
     files.add("1", insert("late", "{'id':1}"), insert("good", "{'id':1}"));

@@ -13,8 +13,18 @@ import java.util.Map;
  * One of several machines that share a catalog and a folder of events, and no file lock.
  *
  * @param yaml the pipeline file beyond its name, source and lake
+ * @param source its keys beyond the type and the format
  */
-record Machine(Path folder, String name, String yaml) {
+record Machine(Path folder, String name, String yaml, String source) {
+
+  Machine(Path folder, String name, String yaml) {
+    this(folder, name, yaml, "path: in");
+  }
+
+  Machine withSource(String keys) {
+    return new Machine(folder, name, yaml, keys);
+  }
+
   PipelineSettings settings() {
     try {
       Files.createDirectories(folder.resolve("in"));
@@ -24,7 +34,7 @@ record Machine(Path folder, String name, String yaml) {
     return PipelineFile.parse(
         """
         name: shop
-        source: {type: files, path: in, format: debezium-json}
+        source: {type: files, format: debezium-json, %4$s}
         lake:
           catalog:
             type: jdbc
@@ -34,7 +44,7 @@ record Machine(Path folder, String name, String yaml) {
         commit: {interval: 100ms}
         %3$s
         """
-            .formatted(folder, name, yaml),
+            .formatted(folder, name, yaml, source),
         folder.resolve("firn.yaml"),
         Map.of());
   }

@@ -89,6 +89,21 @@ class TwoMachinesTest {
   }
 
   @Test
+  void aRequestIsCarriedOutOnlyForTheSameFilesReadInTheSameWay() throws IOException {
+    Files.createDirectory(folder.resolve("other"));
+    Files.createSymbolicLink(folder.resolve("mounted"), folder.resolve("in"));
+    try (Service service = new Service("first")) {
+      service.await(() -> ids().equals(List.of(1)) && lease().writing());
+      for (String keys : List.of("path: other", "path: in, on-missing-row: fill-null")) {
+        assertThatThrownBy(elsewhere.withSource(keys).engine()::recopyAll)
+            .isInstanceOf(FirnException.BadSettings.class)
+            .hasMessageContaining("another source");
+      }
+      assertThat(elsewhere.withSource("path: mounted").engine().recopyAll().complete()).isTrue();
+    }
+  }
+
+  @Test
   void aSyncWaitsOnceForAServiceThatHasCrashedElsewhere() {
     Lease.Holder crashed = new Lease.Holder("ab", 1, "there");
     table.update(

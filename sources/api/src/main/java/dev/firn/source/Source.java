@@ -68,6 +68,9 @@ public interface Source extends AutoCloseable {
    * What the server says it is: the same by any address and role, and another for another server or
    * database. It may change when the server restarts, and holds no secret. A service copies for a
    * command only if theirs are equal. Empty if the source cannot say. It needs no lock.
+   *
+   * <p>A source that has no one such name gives several, a line each. Two are then equal if they
+   * share a line.
    */
   default Optional<String> identity() {
     return Optional.empty();

@@ -17,6 +17,7 @@ import dev.firn.source.table.TableName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.TreeSet;
 import java.util.stream.Collectors;
 
 /**
@@ -134,6 +135,20 @@ public record EventSettings(
 
   public static boolean rescuesConflicts(PipelineRules pipeline) {
     return !(pipeline.source() instanceof EventSettings events) || events.rescuesConflicts;
+  }
+
+  /** One line with all that decides how the log's events are read. It has no secret. */
+  String interpretation() {
+    return List.of(
+            format,
+            table,
+            deadLetters,
+            new TreeSet<>(debezium.databases()),
+            debezium.partialSnapshots(),
+            fillsNull,
+            rescuesConflicts)
+        .toString()
+        .replace('\n', ' ');
   }
 
   public EventFormat newFormat() {

@@ -5,7 +5,6 @@ import static dev.firn.events.log.EventPositions.inLog;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.firn.catalog.FirnException;
 import dev.firn.events.internal.intent.IntentResolver;
 import dev.firn.events.internal.intent.PublishTimeBound;
 import dev.firn.events.internal.stream.DecodingReader;
@@ -17,10 +16,12 @@ import dev.firn.events.log.EventCheckpointNote;
 import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.source.ChangeStream;
 import dev.firn.source.CheckFinding;
 import dev.firn.source.EmptySnapshot;
+import dev.firn.source.Source;
 import dev.firn.source.SourceContext;
 import dev.firn.source.SourceNote;
 import dev.firn.source.SourcePosition;
@@ -33,10 +34,14 @@ import dev.firn.source.support.PipelineFileLock;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.source.table.UnavailableTable;
-import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -106,7 +111,8 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
                 kindSinceGeneration,
                 ofLog,
                 tables().seen(),
-                tables().unstarted().toJson())
+                tables().unstarted().toJson(),
+                tables().topics().toJson())
             .toJson());
   }
 
@@ -115,30 +121,59 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
     lock = PipelineFileLock.acquire(pipeline.lockFolder(), pipeline.name());
   }
 
+  /** The same log is another source if its events are read in another way. */
   @Override
-  public List<SourceTable> describeTables(Predicate<TableName> wanted) {
-    if (tables().hasUncommittedHistory()) {
-      tables().restoreHistories(pipeline.state().get().fingerprints());
-    }
-    List<SourceTable> described = new ArrayList<>(tables().describe(wanted));
-    for (String topic : log.deniedTopics()) {
-      String reason =
-          "Kafka does not let this user read the topic %s. Allow it Read and Describe there, or leave the topic out of source.topics."
-              .formatted(topic);
-      TableName table =
-          tableOf(topic).filter(wanted).orElseThrow(() -> new FirnException.BadSettings(reason));
-      described.removeIf(other -> other.name().equals(table));
-      described.add(new UnavailableTable(table, reason));
-    }
-    return described;
+  public Optional<String> identity() {
+    return Optional.of(
+        log.identities().stream()
+            .map(identity -> identity + " " + settings.interpretation())
+            .collect(Collectors.joining("\n")));
   }
 
-  /** The table of a topic that is named as connectors do. Any table may lack another's events. */
-  private static Optional<TableName> tableOf(String topic) {
-    String[] parts = topic.split("\\.", -1);
-    return parts.length < 3
-        ? Optional.empty()
-        : Optional.of(new TableName(parts[parts.length - 2], parts[parts.length - 1]));
+  @Override
+  public List<SourceTable> describeTables(Predicate<TableName> wanted) {
+    if (tables().needsRefresh()) {
+      SourceState stored = pipeline.state().get();
+      tables().refresh(stored);
+      addTablePositions(stored);
+    }
+    Map<TableName, SourceTable> described = new LinkedHashMap<>();
+    tables().describe(wanted).forEach(table -> described.put(table.name(), table));
+
+    log.unreadableTopics()
+        .forEach(
+            (topic, reason) -> {
+              Set<TableName> waiting = tablesOfTopic(topic);
+              if (waiting.isEmpty()) {
+                throw reason.stoppingAll();
+              }
+              waiting.stream()
+                  .filter(wanted)
+                  .forEach(
+                      table -> described.put(table, new UnavailableTable(table, reason.text())));
+            });
+    return List.copyOf(described.values());
+  }
+
+  @Override
+  public Set<TableName> tablesOfTopic(String topic) {
+    List<String> read =
+        checkpoint == null || !previousLogKind.isEmpty()
+            ? List.of()
+            : TopicOffsets.parse(checkpoint).topics().stream()
+                .map(TopicOffsets.Topic::name)
+                .toList();
+    return tables().tablesOfTopic(topic, read);
+  }
+
+  @Override
+  public Set<String> unreadableTopics() {
+    return log.unreadableTopics().keySet();
+  }
+
+  @Override
+  public boolean isTopicBack() {
+    return log.isTopicBack();
   }
 
   @Override
@@ -154,6 +189,9 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
       logStart = position(checkpoint);
       String gap = "its source was %s, and is now %s".formatted(previousLogKind, log.kind());
       return Optional.of(new LogState(logStart, logStart, 0, Optional.of(gap)));
+    }
+    if (!tables().isStreaming()) {
+      log.retryTopics();
     }
     RecordLog.State state = log.state(checkpoint);
     logStart = position(state.start());
@@ -231,10 +269,18 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
 
   @Override
   public boolean mayHaveLostStart(SourceTable table) {
-    return tables().seen().contains(table.name())
-        && keptStartOf(table.name()).isEmpty()
-        && !isComplete()
+    return mayLackFirstEvents(table.name())
         && (table.key().isEmpty() || !hasEveryKey(table.name()));
+  }
+
+  @Override
+  public boolean hasLostStart(TableName table) {
+    return mayLackFirstEvents(table) && !hasEveryKey(table);
+  }
+
+  @Override
+  public boolean forgetLostTable(TableName table) {
+    return tables().forgetIfLost(table);
   }
 
   @Override
@@ -275,6 +321,28 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
   }
 
   @Override
+  public boolean canBeReadTwice() {
+    return log.canBeSampled();
+  }
+
+  @Override
+  public boolean needsRereading(TableName table) {
+    return tables().awaitingRebuild().contains(table);
+  }
+
+  @Override
+  public Loan lend(Set<TableName> names) {
+    return new TableLoan(names);
+  }
+
+  @Override
+  public void recordDeadLetters(Consumer<Consumer<TableSubscription>> commit) {
+    if (!tables().deadLetterBacklog().isEmpty()) {
+      tables().deadLetterBacklog().record(commit);
+    }
+  }
+
+  @Override
   public void close() {
     try (log) {
       if (lock != null) {
@@ -304,20 +372,29 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
       generation = generationOf(stored.position().get());
       checkpoint = inLog(stored.position().get());
       kindSinceGeneration = note.since();
-      inferred.seen().addAll(note.seenTables());
+      inferred.restoreSeen(note.seenTables(), stored.unloadable());
+      inferred.topics().restore(note.topicTables());
       inferred.unstarted().restore(note.unstartedTables(), lock != null);
       if (note.kind().equals(log.kind())) {
         log.restore(checkpoint, note.log());
-        stored.positions().values().stream()
-            .flatMap(List::stream)
-            .filter(reached -> generationOf(reached) == generation)
-            .forEach(reached -> log.addTablePosition(inLog(reached)));
+        addTablePositions(stored);
       } else {
         previousLogKind = note.kind();
       }
     }
     tables = inferred;
     return inferred;
+  }
+
+  private void addTablePositions(SourceState stored) {
+    stored.positions().values().stream()
+        .flatMap(List::stream)
+        .filter(reached -> previousLogKind.isEmpty() && generationOf(reached) == generation)
+        .forEach(reached -> log.addTablePosition(inLog(reached)));
+  }
+
+  private boolean mayLackFirstEvents(TableName table) {
+    return tables().seen().contains(table) && keptStartOf(table).isEmpty() && !isComplete();
   }
 
   /** Where a table whose first event was bad starts, if the log still reaches back to there. */
@@ -327,5 +404,37 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
 
   private SourcePosition position(String inLog) {
     return new SourcePosition(EventPositions.of(generation, inLog));
+  }
+
+  /** The second connection starts from what this one knows, and so need not read the lake. */
+  private final class TableLoan implements Loan {
+    private final String lentAt = requireNonNull(checkpoint);
+    private final JsonNode logNote = log.note(lentAt);
+    private final InferredTables lent;
+
+    TableLoan(Set<TableName> names) {
+      this.lent = tables().lend(names);
+    }
+
+    @Override
+    public Source connect() {
+      EventSource second = new EventSource(settings, pipeline);
+      second.tables = lent;
+      second.checkpoint = lentAt;
+      second.generation = generation;
+      second.kindSinceGeneration = kindSinceGeneration;
+      second.log.restore(lentAt, logNote);
+      return second;
+    }
+
+    @Override
+    public boolean hasUnrecordedDeadLetters() {
+      return !lent.deadLetterBacklog().isEmpty();
+    }
+
+    @Override
+    public boolean end() {
+      return tables().takeBack(lent);
+    }
   }
 }

@@ -4,17 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.firn.catalog.FirnException;
 import dev.firn.events.log.LogCursor;
 import dev.firn.events.log.RecordLog;
+import dev.firn.events.log.RecordLog.Trouble;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.log.TopicOffsets.Topic;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.TableName;
-import java.io.Reader;
 import java.time.Duration;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -24,10 +22,6 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.admin.ListOffsetsOptions;
-import org.apache.kafka.clients.admin.ListOffsetsResult;
-import org.apache.kafka.clients.admin.OffsetSpec;
-import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
@@ -41,51 +35,38 @@ public final class KafkaLog implements RecordLog {
   private static final long DEFAULT_RECORD_BYTES = 1024;
 
   private final KafkaSettings settings;
-  private final Predicate<String> wanted;
+
   private final Admin admin;
-  private final TopicLister lister;
-  private final boolean skipsDenied;
+  private final TopicCatalog catalog;
+  private final OffsetGapDetector gaps;
   private final CompactionGapDetector compacted;
 
-  /** Where the topics started when the pipeline began. */
-  private TopicOffsets beginning = new TopicOffsets();
-
-  /** How far any table had come when the lake was read. */
-  private TopicOffsets furthest = new TopicOffsets();
-
-  /** The names of the topics that had lost records, other than by compaction, at a gap. */
-  private Set<String> incomplete = Set.of();
-
   private TopicOffsets lastCheckpoint = new TopicOffsets();
-  private volatile Set<String> denied = Set.of();
-  private boolean restored;
-  private boolean lost;
   private volatile long recordBytes = DEFAULT_RECORD_BYTES;
 
-  /** A log that fails as a whole while one of its topics may not be read. */
+  /** A log that fails as a whole while one of its topics cannot be read. */
   public KafkaLog(KafkaSettings settings) {
     this(settings, false);
   }
 
   /**
-   * @param skipsDenied whether to read on without such topics, for a caller that reports {@link
-   *     #deniedTopics}
+   * @param skipsUnreadable whether to read on without such topics, for a caller that reports {@link
+   *     #unreadableTopics}
    */
-  KafkaLog(KafkaSettings settings, boolean skipsDenied) {
-    this.skipsDenied = skipsDenied;
+  KafkaLog(KafkaSettings settings, boolean skipsUnreadable) {
     this.settings = settings;
-    this.wanted = settings.wanted();
     try {
       this.admin = Admin.create(settings.adminProperties());
     } catch (KafkaException e) {
       throw settings.explain(e);
     }
-    this.lister = new TopicLister(settings, admin);
+    this.catalog = new TopicCatalog(settings, admin, skipsUnreadable);
+    this.gaps = new OffsetGapDetector(catalog);
     this.compacted = new CompactionGapDetector(settings, admin);
     try {
       Set<String> present = topics().keySet().stream().map(Topic::name).collect(Collectors.toSet());
       for (String topic : settings.topics()) {
-        if (Stream.concat(present.stream(), denied.stream())
+        if (Stream.concat(present.stream(), unreadableTopics().keySet().stream())
             .noneMatch(KafkaSettings.matcher(topic))) {
           LOG.warn(
               "Kafka has no topic {}, or does not show it to this user. It is read once it is"
@@ -106,6 +87,12 @@ public final class KafkaLog implements RecordLog {
   }
 
   @Override
+  public List<String> identities() {
+    String cluster = settings.await(admin.describeCluster().clusterId());
+    return List.of(cluster + " " + new TreeSet<>(settings.topics()));
+  }
+
+  @Override
   public LogCursor cursor(String position) {
     return TopicOffsets.parse(position);
   }
@@ -122,54 +109,30 @@ public final class KafkaLog implements RecordLog {
 
   @Override
   public synchronized void restore(String checkpoint, JsonNode note) {
-    beginning = TopicOffsets.parse(note.path("beginning").asText());
-    lost = note.path("lost").asBoolean();
-    restored = true;
     TopicOffsets position = TopicOffsets.parse(checkpoint);
-    furthest.advanceTo(position);
-    lister.expect(position.topics());
-    // An earlier note says only that some topic has lost records.
-    incomplete =
-        new TreeSet<>(
-            lost && !note.has("incomplete")
-                ? position.topics().stream().map(Topic::name).toList()
-                : JsonTrees.list(note.path("incomplete"), JsonNode::asText));
+    gaps.restore(position, note);
     compacted.restore(position, note);
   }
 
   @Override
   public synchronized void addTablePosition(String position) {
-    furthest.advanceTo(TopicOffsets.parse(position));
-    lister.expect(furthest.topics());
+    gaps.addPosition(TopicOffsets.parse(position));
   }
 
   @Override
   public synchronized String restart() {
     long millis = System.currentTimeMillis();
     Map<Topic, Integer> topics = topics();
-    if (restored) {
-      // Going on after a gap needs the offsets of every topic.
-      requireNoneDenied();
-    }
-    incomplete = restored ? incomplete(topics, furthest) : incomplete;
-    furthest = new TopicOffsets();
+    TopicOffsets start = gaps.restart(topics);
     lastCheckpoint = new TopicOffsets();
-    lost |= restored;
-    beginning = offsets(topics, OffsetSpec.earliest(), new TopicOffsets());
-    compacted.restart(
-        millis,
-        topics.keySet(),
-        beginning,
-        offsets(topics, OffsetSpec.latest(), new TopicOffsets()));
-    return beginning.toString();
+    compacted.restart(millis, topics.keySet(), start, catalog.ends(topics, new TopicOffsets()));
+    return start.toString();
   }
 
   @Override
   public synchronized JsonNode note(String checkpoint) {
-    ObjectNode note = JsonTrees.object().put("beginning", beginning.toString()).put("lost", lost);
-    if (lost) {
-      incomplete.forEach(note.putArray("incomplete")::add);
-    }
+    ObjectNode note = JsonTrees.object();
+    gaps.addTo(note);
     compacted.addTo(note, TopicOffsets.parse(checkpoint));
     return note;
   }
@@ -200,8 +163,8 @@ public final class KafkaLog implements RecordLog {
         millis,
         topics,
         position,
-        offsets(topics, OffsetSpec.earliest(), position),
-        offsets(topics, OffsetSpec.latest(), position),
+        catalog.starts(topics, position),
+        catalog.ends(topics, position),
         // The caller may hold records that no table has yet.
         partition -> false);
   }
@@ -211,11 +174,9 @@ public final class KafkaLog implements RecordLog {
    * there, or it would never reach the other tables.
    */
   synchronized List<TopicOffsets.Entry> offsetsOfUnreadTopics() {
-    return new TopicOffsets()
-        .advanceTo(lastCheckpoint)
-        .advanceTo(furthest)
+    return gaps.furthest(lastCheckpoint)
         .entries()
-        .filter(entry -> !isRead(entry.topic()))
+        .filter(entry -> !catalog.isRead(entry.topic()))
         .toList();
   }
 
@@ -224,65 +185,37 @@ public final class KafkaLog implements RecordLog {
     TopicOffsets position = TopicOffsets.parse(checkpoint);
     lastCheckpoint = position;
     Map<Topic, Integer> topics = topics();
-    TopicOffsets start = offsets(topics, OffsetSpec.earliest(), position);
-    TopicOffsets end = offsets(topics, OffsetSpec.latest(), position);
-    Optional<String> broken = findLostOffsets(topics.keySet(), position, start, end);
+    TopicOffsets start = catalog.starts(topics, position);
+    TopicOffsets end = catalog.ends(topics, position);
+    Optional<String> broken = gaps.find(topics.keySet(), position, start, end);
     if (broken.isEmpty() && withCompaction) {
-      TopicOffsets taken = new TopicOffsets().advanceTo(position).advanceTo(furthest);
+      TopicOffsets taken = gaps.furthest(position);
       broken = compactedAway(millis, topics, position, start, end, last -> taken.get(last) == 0);
     }
     long records =
         end.entries().mapToLong(entry -> Math.max(0, entry.next() - position.get(entry))).sum();
     // A table that was parked is behind the checkpoint, also in the topics that are not read.
     TopicOffsets kept = new TopicOffsets();
-    start.entries().filter(entry -> isRead(entry.topic())).forEach(kept::advancePast);
+    start.entries().filter(entry -> catalog.isRead(entry.topic())).forEach(kept::advancePast);
     return new RecordLog.State(kept.toString(), end.toString(), records * recordBytes, broken);
-  }
-
-  private Optional<String> findLostOffsets(
-      Set<Topic> present, TopicOffsets position, TopicOffsets start, TopicOffsets end) {
-    for (Topic topic :
-        Stream.concat(position.topics().stream(), furthest.topics().stream()).toList()) {
-      if (isRead(topic) && !present.contains(topic)) {
-        return Optional.of("the topic %s has been deleted, or made anew".formatted(topic.name()));
-      }
-    }
-    for (TopicOffsets.Entry first : start.entries().toList()) {
-      if (!position.has(first)) {
-        return Optional.of(
-            "Kafka no longer has the offsets %d to %d of the topic %s, partition %d"
-                .formatted(
-                    position.get(first),
-                    first.next() - 1,
-                    first.topic().name(),
-                    first.partition()));
-      }
-    }
-    return position
-        .entries()
-        .filter(entry -> !end.has(entry))
-        .findFirst()
-        .map(entry -> "Kafka has lost records that were read, such as " + entry.location());
   }
 
   @Override
   public String end(String checkpoint) {
-    return offsets(topics(), OffsetSpec.latest(), TopicOffsets.parse(checkpoint)).toString();
+    return catalog.ends(topics(), TopicOffsets.parse(checkpoint)).toString();
   }
 
   @Override
   public synchronized boolean isWhole(String checkpoint) {
     Map<Topic, Integer> topics = topics();
-    return !lost
-        && topics.keySet().containsAll(TopicOffsets.parse(checkpoint).topics())
-        && beginning.covers(offsets(topics, OffsetSpec.earliest(), new TopicOffsets()))
+    return gaps.isWhole(topics, TopicOffsets.parse(checkpoint))
         && compacted.retention(topics.keySet()).isEmpty();
   }
 
   @Override
   public synchronized boolean hasEveryKey(TableName table, String checkpoint) {
     Map<Topic, Integer> topics = topics();
-    Set<String> lacking = incomplete(topics, TopicOffsets.parse(checkpoint));
+    Set<String> lacking = gaps.incomplete(topics, TopicOffsets.parse(checkpoint));
     Set<String> names = new TreeSet<>(lacking);
     topics.keySet().forEach(topic -> names.add(topic.name()));
     retainTopicsOf(table, names);
@@ -306,12 +239,10 @@ public final class KafkaLog implements RecordLog {
         long keptSince =
             Math.max(0, System.currentTimeMillis() - requireNonNull(retention.get(name)));
         TopicPartition partition = new TopicPartition(name, reached.partition());
-        ListOffsetsResult young =
-            admin.listOffsets(Map.of(partition, OffsetSpec.forTimestamp(keptSince)));
-        long first = settings.await(young.partitionResult(partition)).offset();
+        long first = catalog.firstOffsetSince(partition, keptSince);
         if (first < 0 || first > from.get(reached)) {
           return Optional.of(
-              "it has been parked for longer than the delete.retention.ms of the topic %s, so compaction may have removed deletes that it lacks"
+              "it has been behind for longer than the delete.retention.ms of the topic %s, so compaction may have removed deletes that it lacks"
                   .formatted(name));
         }
       }
@@ -323,8 +254,8 @@ public final class KafkaLog implements RecordLog {
   @Override
   public String resume(String position, String checkpoint) {
     Map<Topic, Integer> topics = topics();
-    TopicOffsets resumed = offsets(topics, OffsetSpec.earliest(), TopicOffsets.parse(checkpoint));
-    TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
+    TopicOffsets resumed = catalog.starts(topics, TopicOffsets.parse(checkpoint));
+    TopicOffsets end = catalog.ends(topics, new TopicOffsets());
     TopicOffsets.parse(position).entries().filter(end::has).forEach(resumed::advancePast);
     return resumed.toString();
   }
@@ -333,6 +264,7 @@ public final class KafkaLog implements RecordLog {
   public Reader read(String from, @Nullable String until) {
     return new KafkaLogReader(
         this,
+        catalog,
         compacted,
         settings,
         TopicOffsets.parse(from),
@@ -351,64 +283,22 @@ public final class KafkaLog implements RecordLog {
 
   /** The wanted topics that can be read now, each with its number of partitions. */
   public Map<Topic, Integer> topics() {
-    TopicLister.Listing listing = lister.list();
-    denied = listing.denied();
-    if (!skipsDenied) {
-      requireNoneDenied();
-    }
-    return listing.readable();
+    return catalog.list();
   }
 
-  /** As of the last look at the topics, which the engine takes before each commit. */
   @Override
-  public Set<String> deniedTopics() {
-    return denied;
+  public Map<String, Trouble> unreadableTopics() {
+    return catalog.unreadable();
   }
 
-  private void requireNoneDenied() {
-    if (!denied.isEmpty()) {
-      throw new FirnException.BadSettings(
-          "Kafka at %s does not let this user read %s. Allow it Read and Describe there, or leave that out of source.topics."
-              .formatted(settings.brokers(), String.join(", ", denied)));
-    }
+  @Override
+  public boolean isTopicBack() {
+    return catalog.isTopicBack();
   }
 
-  /** The offsets of the others stay as they are. */
-  boolean isRead(Topic topic) {
-    return wanted.test(topic.name()) && !denied.contains(topic.name());
-  }
-
-  /** Each partition of some topics, with its topic. */
-  static Map<TopicPartition, Topic> partitions(Map<Topic, Integer> topics) {
-    Map<TopicPartition, Topic> partitions = new HashMap<>();
-    topics.forEach(
-        (topic, count) -> {
-          for (int partition = 0; partition < count; partition++) {
-            partitions.put(new TopicPartition(topic.name(), partition), topic);
-          }
-        });
-    return partitions;
-  }
-
-  /**
-   * The earliest or latest offsets. Topics that the pipeline file no longer names keep those of the
-   * given position.
-   */
-  private TopicOffsets offsets(
-      Map<Topic, Integer> topics, OffsetSpec which, TopicOffsets position) {
-    Map<TopicPartition, Topic> partitions = partitions(topics);
-    TopicOffsets offsets = new TopicOffsets();
-    if (!partitions.isEmpty()) {
-      Map<TopicPartition, OffsetSpec> asked = new HashMap<>();
-      partitions.keySet().forEach(partition -> asked.put(partition, which));
-      ListOffsetsOptions committed = new ListOffsetsOptions(IsolationLevel.READ_COMMITTED);
-      var answers = settings.await(admin.listOffsets(asked, committed).all());
-      partitions.forEach(
-          (each, topic) ->
-              offsets.set(topic, each.partition(), requireNonNull(answers.get(each)).offset()));
-    }
-    position.entries().filter(entry -> !isRead(entry.topic())).forEach(offsets::advancePast);
-    return offsets;
+  @Override
+  public void retryTopics() {
+    catalog.retry();
   }
 
   /** A table's topics are those whose names end in its own. If it has none, any may be. */
@@ -431,7 +321,7 @@ public final class KafkaLog implements RecordLog {
     TopicOffsets to = new TopicOffsets();
     end.entries().filter(entry -> topics.containsKey(entry.topic())).forEach(to::advancePast);
     return compacted
-        .findLoss(millis, topics.keySet(), from, to, untouched, denied.isEmpty())
+        .findLoss(millis, topics.keySet(), from, to, untouched, unreadableTopics().isEmpty())
         .map(
             loss ->
                 "the offsets %d to %d of the topic %s, partition %d, were not read within its delete.retention.ms, and compaction has removed them with any deletes among them%s"
@@ -440,22 +330,9 @@ public final class KafkaLog implements RecordLog {
                         loss.hole().to() - 1,
                         loss.topic().name(),
                         loss.partition(),
-                        incomplete(topics, position).contains(loss.topic().name())
+                        gaps.incomplete(topics, position).contains(loss.topic().name())
                             ? ". The topic has lost other records too, so only a new snapshot from"
                                 + " its producer removes those rows"
                             : ""));
-  }
-
-  /** The names of the topics that have lost records other than by compaction. */
-  private Set<String> incomplete(Map<Topic, Integer> topics, TopicOffsets position) {
-    Set<String> names = new TreeSet<>(incomplete);
-    TopicOffsets end = offsets(topics, OffsetSpec.latest(), new TopicOffsets());
-    Stream.concat(
-            Stream.concat(position.entries(), furthest.entries()).filter(entry -> !end.has(entry)),
-            offsets(topics, OffsetSpec.earliest(), new TopicOffsets())
-                .entries()
-                .filter(entry -> !beginning.has(entry)))
-        .forEach(entry -> names.add(entry.topic().name()));
-    return names;
   }
 }

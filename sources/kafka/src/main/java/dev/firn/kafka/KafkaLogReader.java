@@ -34,6 +34,7 @@ final class KafkaLogReader implements RecordLog.Reader {
   private static final byte[] NO_BYTES = new byte[0];
 
   private final KafkaLog log;
+  private final TopicCatalog catalog;
   private final CompactionGapDetector compacted;
   private final KafkaSettings settings;
   private final TopicOffsets position;
@@ -47,11 +48,13 @@ final class KafkaLogReader implements RecordLog.Reader {
 
   KafkaLogReader(
       KafkaLog log,
+      TopicCatalog catalog,
       CompactionGapDetector compacted,
       KafkaSettings settings,
       TopicOffsets from,
       @Nullable TopicOffsets until) {
     this.log = log;
+    this.catalog = catalog;
     this.compacted = compacted;
     this.settings = settings;
     this.position = from;
@@ -97,11 +100,11 @@ final class KafkaLogReader implements RecordLog.Reader {
       }
       return until == null || !assigned.isEmpty();
     } catch (TopicAuthorizationException e) {
-      log.topics();
-      if (!log.deniedTopics().containsAll(e.unauthorizedTopics())) {
+      discover();
+      if (!catalog.unreadable().keySet().containsAll(e.unauthorizedTopics())) {
         throw settings.explain(e);
       }
-      throw lostWhileRead(String.join(", ", e.unauthorizedTopics()));
+      return true;
     } catch (KafkaException e) {
       throw settings.explain(e);
     }
@@ -111,12 +114,6 @@ final class KafkaLogReader implements RecordLog.Reader {
   public void close() {
     compacted.readerClosed();
     consumer.close(CloseOptions.timeout(Duration.ZERO));
-  }
-
-  /** The next session finds out which, and goes on without a topic that it may not read. */
-  private static FirnException lostWhileRead(String topic) {
-    return new FirnException.OutsideFailure(
-        "The topic " + topic + " was deleted, or closed to this user, while it was being read.");
   }
 
   private ConsumerRecords<byte[], byte[]> fetch(Duration wait) {
@@ -221,21 +218,28 @@ final class KafkaLogReader implements RecordLog.Reader {
   }
 
   /**
-   * Finds new and deleted topics and partitions. The consumer alone would wait for ever for brokers
-   * that are gone, and would take a recreated topic for the old one.
+   * Finds new and deleted topics and partitions, and leaves those that cannot be read. The consumer
+   * alone would wait for ever for brokers that are gone, and would take a recreated topic for the
+   * old one.
    */
   private void discover() {
-    Map<Topic, Integer> topics = log.topics();
+    Map<Topic, Integer> topics = catalog.list();
+    if (assigned.values().removeIf(topic -> !catalog.isRead(topic))) {
+      merge.retain(assigned.keySet());
+      consumer.assign(assigned.keySet());
+    }
+
     List<Topic> expected = new ArrayList<>(assigned.values());
     if (until != null) {
-      until.topics().stream().filter(log::isRead).forEach(expected::add);
+      until.topics().stream().filter(catalog::isRead).forEach(expected::add);
     }
     for (Topic topic : expected) {
       if (!topics.containsKey(topic)) {
-        throw lostWhileRead(topic.name());
+        throw new FirnException.OutsideFailure(
+            "The topic " + topic.name() + " was deleted while it was being read.");
       }
     }
-    Map<TopicPartition, Topic> fresh = KafkaLog.partitions(topics);
+    Map<TopicPartition, Topic> fresh = TopicCatalog.partitions(topics);
     fresh.entrySet().removeIf(each -> isDone(each.getValue(), each.getKey().partition()));
     fresh.keySet().removeAll(assigned.keySet());
     if (!fresh.isEmpty()) {

@@ -33,6 +33,11 @@ final class PartitionMerger {
     }
   }
 
+  /** Drops the records of all other partitions. */
+  void retain(Collection<TopicPartition> partitions) {
+    waiting.keySet().retainAll(partitions);
+  }
+
   boolean holds(TopicPartition partition) {
     return waiting.containsKey(partition);
   }

@@ -1,5 +1,8 @@
 package dev.firn.kafka;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.events.log.TopicOffsets;
 import dev.firn.servers.LocalKafka;
 import dev.firn.source.contract.DebeziumEventContract;
 import dev.firn.source.contract.ItemChange;
@@ -14,6 +17,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 
 @Tag("server")
 class KafkaSourceContractTest extends DebeziumEventContract {
@@ -68,6 +72,22 @@ class KafkaSourceContractTest extends DebeziumEventContract {
             .all()
             .get();
       }
+    }
+  }
+
+  /** A partition can lose its end when a replica that was behind becomes its leader. */
+  @Test
+  void aTableThatIsBeyondAPartitionsEndIsAGap() {
+    kafka.createTopic("short", 1);
+    try (KafkaLog log =
+        new KafkaLog(new KafkaSettings(kafka.address(), List.of("short"), Map.of()))) {
+      String checkpoint = log.restart();
+      assertThat(log.state(checkpoint).broken()).isEmpty();
+
+      TopicOffsets table = new TopicOffsets();
+      table.set(log.topics().keySet().iterator().next(), 0, 5);
+      log.addTablePosition(table.toString());
+      assertThat(log.state(checkpoint).broken().orElseThrow()).contains("lost records", "offset 4");
     }
   }
 

@@ -1,5 +1,9 @@
 package dev.firn.mongodb;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import com.mongodb.MongoException;
 import com.mongodb.client.ClientSession;
 import com.mongodb.client.MongoClient;
@@ -8,6 +12,13 @@ import com.mongodb.client.MongoDatabase;
 import com.mongodb.client.model.Filters;
 import com.mongodb.client.model.UpdateOptions;
 import dev.firn.servers.LocalMongo;
+import dev.firn.source.Source;
+import dev.firn.source.SourceContext;
+import dev.firn.source.SourceFactories;
+import dev.firn.source.SourceMonitor;
+import dev.firn.source.SourceSettings;
+import dev.firn.source.SourceState;
+import dev.firn.source.config.ConfigNode;
 import dev.firn.source.contract.ItemChange;
 import dev.firn.source.contract.SourceContract;
 import dev.firn.source.table.TableName;
@@ -18,6 +29,7 @@ import org.bson.Document;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 
 @Tag("server")
 class MongoSourceContractTest extends SourceContract {
@@ -36,6 +48,34 @@ class MongoSourceContractTest extends SourceContract {
     client.getDatabase(pipeline()).createCollection("items");
     items = client.getDatabase(pipeline()).getCollection("items");
     return Map.of("type", "mongodb", "url", server.url(pipeline()));
+  }
+
+  @Test
+  void theIdentityIsThatOfTheDatabaseByAnyAddress() {
+    String url = server.url(pipeline());
+    assertThat(identity(url))
+        .isEqualTo(identity(url.replace("127.0.0.1", "localhost")))
+        .isNotEqualTo(identity(server.url("another")));
+  }
+
+  private String identity(String url) {
+    JsonNode keys = new ObjectMapper().valueToTree(Map.of("type", "mongodb", "url", url));
+    SourceSettings settings =
+        SourceFactories.load().read(ConfigNode.of("firn.yaml", "source", keys), folder());
+    SourceContext context =
+        new SourceContext(
+            pipeline(),
+            settings,
+            List.of(),
+            folder(),
+            folder(),
+            0,
+            1,
+            () -> SourceState.EMPTY,
+            SourceMonitor.NONE);
+    try (Source source = settings.connect(context)) {
+      return source.identity().orElseThrow();
+    }
   }
 
   @Override

@@ -93,7 +93,10 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
         .filter(table -> settings.ruleFor(table).isPresent())
         .forEach(behind::add);
     for (LakeTable table : tables) {
-      unwritten.remove(table.source());
+      // One whose rule was taken out for a time has missed events too, and is in no checkpoint.
+      if (unwritten.remove(table.source())) {
+        behind.add(table.source());
+      }
       if (table.state().status() == Status.PARKED
           || Stream.concat(table.position().stream(), last.positionOf(table.name()).stream())
               .anyMatch(known -> source.isAtOrAfter(known, last.position()))) {
@@ -101,7 +104,15 @@ public record JobStart(String lake, String position, Set<TableName> unwritten)
       }
     }
     if (!behind.isEmpty()) {
-      throw replayNeededError(behind.iterator().next());
+      TableName table = behind.iterator().next();
+      throw last.absenceOf(table.toString())
+          .filter(absence -> !absence.inLake() && !absence.reason().isEmpty())
+          .<FirnException>map(
+              absence ->
+                  new FirnException.NeedsDecision(
+                      "%s is parked, and a job cannot go back for its events. Nothing was changed. First have firn sync end without it parked. %s"
+                          .formatted(table, absence.reason())))
+          .orElseGet(() -> replayNeededError(table));
     }
     return Set.copyOf(unwritten);
   }

@@ -5,6 +5,7 @@ import dev.firn.events.EventSettings;
 import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventFormat;
+import dev.firn.events.format.EventOutline;
 import dev.firn.events.format.RawMessage;
 import dev.firn.events.log.TopicOffsets;
 import dev.firn.events.log.TopicOffsets.Topic;
@@ -12,6 +13,7 @@ import dev.firn.flink.internal.route.EventRouter;
 import dev.firn.flink.internal.route.RouterOperator;
 import dev.firn.kafka.KafkaLog;
 import dev.firn.kafka.KafkaSettings;
+import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -85,7 +87,8 @@ public final class KafkaRecordReader implements RouterOperator.Reader<KafkaRecor
     try {
       event = format.decode(message);
     } catch (BadEventException bad) {
-      router.reject(bad, record);
+      TableName table = bad.table().or(() -> EventOutline.tableOf(message, format)).orElse(null);
+      router.reject(new BadEventException(table, bad.reason()), record);
       return;
     }
     if (event != null) {

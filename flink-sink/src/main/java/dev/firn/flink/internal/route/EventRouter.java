@@ -117,10 +117,10 @@ public final class EventRouter implements AutoCloseable {
           "A change to %s is bad: %s.".formatted(name.orElse(deadLetterTable), bad.reason()));
     }
     if (deadLetters == null) {
-      throw new FirnException.NeedsDecision(
-          "%s: %s. The lake has the events up to the last checkpoint. Mend the cause; or, to set such events aside and go on, add on-bad-event: dead-letter under source."
-              .formatted(record.location(), bad.reason()));
+      stopAt(record, bad, name.map(this::table).orElse(null));
+      return;
     }
+
     // A dead letter's key is its topic, partition and offset, so writing it twice is harmless.
     TableRouter target = requireNonNull(table(deadLetterTable));
     int size = requireNonNull(record.message()).length();
@@ -155,6 +155,24 @@ public final class EventRouter implements AutoCloseable {
   @Override
   public void close() {
     routed().forEach(TableRouter::close);
+  }
+
+  /**
+   * Parks a bad event's table. A job keeps a park only in the table itself, so it has to fail if
+   * that is not known, or is not in the lake yet.
+   */
+  private static void stopAt(
+      TopicOffsets.Entry record, BadEventException bad, @Nullable TableRouter table) {
+    String setAside =
+        "to set such events aside and go on, add on-bad-event: dead-letter under source";
+    String cause =
+        "at %s %s. Stop the job. Mend the table's rule; or, %s"
+            .formatted(record.location(), bad.reason(), setAside);
+    if (table == null || !table.parkIfInLake(cause)) {
+      throw new FirnException.NeedsDecision(
+          "%s: %s. The lake has the events up to the last checkpoint. Mend the cause; or, %s."
+              .formatted(record.location(), bad.reason(), setAside));
+    }
   }
 
   /** Hands each table what the statement did to it. */

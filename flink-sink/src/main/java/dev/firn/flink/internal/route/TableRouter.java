@@ -159,6 +159,17 @@ final class TableRouter extends RuleFilteredReceiver implements AutoCloseable {
     dropSpare();
   }
 
+  /** Returns false if the lake has no such table, and the events that are held do not make one. */
+  boolean parkIfInLake(String because) {
+    if (!exists()) {
+      reloadDefinition(held);
+    }
+    if (exists() && !parked) {
+      park(because);
+    }
+    return parked;
+  }
+
   void endCheckpoint() {
     firstOffsets = TopicOffsets.parse("");
   }

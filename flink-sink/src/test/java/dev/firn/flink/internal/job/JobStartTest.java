@@ -26,16 +26,7 @@ class JobStartTest {
   void refusesATableThatMissedEventsWhichTheLogHasSinceLost() throws IOException {
     Files.createDirectory(folder.resolve("in"));
     Path first = writeEvent("1", "c");
-    PipelineSettings settings =
-        PipelineFile.parse(
-            """
-            name: events
-            source: {type: files, path: in, format: debezium-json}
-            lake: {path: lake}
-            tables: [{match: mill.a, key: id}]
-            """,
-            folder.resolve("firn.yaml"),
-            Map.of());
+    PipelineSettings settings = settings("mill.a");
     new IngestEngine(settings).sync();
     assertThat(JobStart.of(settings).unwritten()).isEmpty();
 
@@ -59,6 +50,34 @@ class JobStartTest {
         .hasMessageContainingAll("passed events of mill.a", "firn sync");
     assertThat(new IngestEngine(settings).sync().parked()).containsOnlyKeys("mill.a");
     assertThat(JobStart.of(settings).unwritten()).isEmpty();
+  }
+
+  @Test
+  void refusesATableWhoseEventsWereSkippedWhileItHadNoRule() throws IOException {
+    Files.createDirectory(folder.resolve("in"));
+    Path first = writeEvent("1", "c");
+    new IngestEngine(settings("mill.a")).sync();
+    Path second = writeEvent("2", "u");
+    new IngestEngine(settings("mill.b")).sync();
+    Files.delete(first);
+    Files.delete(second);
+
+    assertThatThrownBy(() -> JobStart.of(settings("mill.a")))
+        .isInstanceOf(FirnException.NeedsDecision.class)
+        .hasMessageContainingAll("passed events of mill.a", "firn sync");
+  }
+
+  private PipelineSettings settings(String table) {
+    return PipelineFile.parse(
+        """
+        name: events
+        source: {type: files, path: in, format: debezium-json}
+        lake: {path: lake}
+        tables: [{match: %s, key: id}]
+        """
+            .formatted(table),
+        folder.resolve("firn.yaml"),
+        Map.of());
   }
 
   private Path writeEvent(String file, String op) throws IOException {

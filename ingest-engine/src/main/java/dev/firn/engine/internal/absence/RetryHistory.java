@@ -75,6 +75,10 @@ public final class RetryHistory {
     lastPass = Optional.of(took);
   }
 
+  public boolean hasHadPass() {
+    return lastPass.isPresent();
+  }
+
   /** Whether its passes are getting shorter. If not, one more would bring it no nearer. */
   public boolean gainsOnLog() {
     return gainsOnLog;

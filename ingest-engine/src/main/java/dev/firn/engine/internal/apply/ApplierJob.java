@@ -6,11 +6,14 @@ import dev.firn.engine.internal.job.TableJob;
 import dev.firn.engine.plan.LakeTable;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
+import dev.firn.writer.spec.CommitInfo.Kind;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +31,24 @@ public final class ApplierJob implements TableJob {
     /** Says how the job ends after the feed has failed, or throws. */
     default CycleResult afterFailure(LakeTable target, RuntimeException failure) {
       throw failure;
+    }
+
+    /** The table as its fed changes have left it, given how the session's source describes it. */
+    default @Nullable SourceTable describe(TableName table, @Nullable SourceTable now) {
+      return now;
+    }
+
+    /**
+     * Where the fed changes end, if the feed knows that better than the job. They are then
+     * committed even if it has failed after them.
+     */
+    default Optional<SourcePosition> reached() {
+      return Optional.empty();
+    }
+
+    /** Whether reading on is all that a requested copy of the table comes down to. */
+    default boolean takesPlaceOfCopy(LakeTable target) {
+      return false;
     }
 
     default void cancel() {}
@@ -55,6 +76,9 @@ public final class ApplierJob implements TableJob {
   private volatile @Nullable Throwable feedFailure;
   private volatile CompletableFuture<Boolean> work = new CompletableFuture<>();
   private volatile boolean ended;
+
+  /** How the job ends after its feed has failed. */
+  private volatile @Nullable Supplier<CycleResult> afterFailure;
 
   public ApplierJob(TableApplier applier, SourcePosition position, Feed feed) {
     this.applier = applier;
@@ -101,12 +125,21 @@ public final class ApplierJob implements TableJob {
   /** A change of the table explains any failure, so that is looked for first. */
   @Override
   public Optional<CycleResult> check(@Nullable SourceTable now) {
-    Optional<CycleResult> changed = applier.checkUnchanged(now);
+    Optional<CycleResult> changed = applier.checkUnchanged(feed.describe(applier.name(), now));
     Throwable failed = feedFailure;
     if (changed.isPresent() || failed == null || applier.failure().isPresent()) {
       return changed;
     }
-    return Optional.of(feed.afterFailure(target(), ParallelTasks.unchecked(failed)));
+    try {
+      CycleResult result = feed.afterFailure(target(), ParallelTasks.unchecked(failed));
+      afterFailure = () -> result;
+    } catch (RuntimeException e) {
+      afterFailure =
+          () -> {
+            throw e;
+          };
+    }
+    return Optional.empty();
   }
 
   @Override
@@ -116,19 +149,24 @@ public final class ApplierJob implements TableJob {
     } catch (CompletionException e) {
       throw ParallelTasks.unchecked(Objects.requireNonNullElse(e.getCause(), e));
     }
-    applier.unblockCommit();
-    if (applier.isCommitDue(position)) {
-      applier.commit(position);
+    Supplier<CycleResult> failed = afterFailure;
+    if (failed == null) {
+      applier.unblockCommit();
     }
+    if ((failed == null || feed.reached().isPresent()) && applier.isCommitDue(reached())) {
+      applier.commit(reached());
+    }
+
     if (applier.failure().isPresent()) {
       throw applier.failure().get();
     }
-    return Optional.empty();
+    return Optional.ofNullable(failed).map(Supplier::get);
   }
 
   @Override
   public Optional<Completion> completion() {
-    return Optional.of(new Completion(position, applier.checkpointEntry(), applier.startsOver()));
+    boolean rebuilt = applier.startsOver() || feed.takesPlaceOfCopy(target());
+    return Optional.of(new Completion(reached(), applier.checkpointEntry(), rebuilt));
   }
 
   @Override
@@ -140,5 +178,9 @@ public final class ApplierJob implements TableJob {
   @Override
   public void close() {
     applier.close();
+  }
+
+  private SourcePosition reached() {
+    return feed.reached().orElse(position);
   }
 }

@@ -3,17 +3,24 @@ package dev.firn.engine.internal.job;
 import dev.firn.catalog.FirnException;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.source.ChangeStream;
+import dev.firn.source.ChangeStream.ReadState;
 import dev.firn.source.Source;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableSubscription;
 import dev.firn.source.ability.LogCopy;
 import dev.firn.source.ability.SupportsLogCopy;
 import dev.firn.source.ability.SupportsLogRetention;
+import dev.firn.source.ability.SupportsSecondReader;
+import dev.firn.source.table.SourceTable;
+import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +29,17 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SecondReader {
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(200);
+
+  /**
+   * What a connection that was lent some tables has read.
+   *
+   * @param tables as the changes up to that position have left them
+   * @param failure why it has ended short of its limit, if it has
+   */
+  public record Pass(
+      SourcePosition reached,
+      Map<TableName, SourceTable> tables,
+      Optional<RuntimeException> failure) {}
 
   private final PipelineContext context;
   private volatile boolean cancelled;
@@ -59,9 +77,49 @@ public final class SecondReader {
         requireReach(source, start, from);
       }
       try (ChangeStream stream = source.openStream(from, tables)) {
-        return readTo(stream, until) ? Optional.of(until) : Optional.empty();
+        ReadState state = readTo(stream, until);
+        if (state == ReadState.BEFORE_BAD_RECORD) {
+          throw causeOfStop(stream);
+        }
+        return state == ReadState.AT_LIMIT ? Optional.of(until) : Optional.empty();
       }
     }
+  }
+
+  /** The same for a source that has only a log, and knows its tables from that alone. */
+  public Pass read(
+      SupportsSecondReader.Loan loan, List<TableSubscription> tables, SourcePosition until) {
+    stopIfCancelled();
+    try (Source source = loan.connect()) {
+      Source.LogState log =
+          source
+              .logState()
+              .filter(state -> state.broken().isEmpty())
+              .orElseThrow(SecondReader::logIsGone);
+      SourcePosition from =
+          tables.stream().map(TableSubscription::from).reduce(until, source::earliest);
+      requireReach(source, log.start(), from);
+
+      try (ChangeStream stream = source.openStream(from, tables)) {
+        ReadState state = readTo(stream, until);
+        Set<TableName> names =
+            tables.stream()
+                .map(table -> table.projection().table().name())
+                .collect(Collectors.toSet());
+        return new Pass(
+            stream.position(),
+            context.withoutHiddenValues(source.describeTables(names::contains)),
+            switch (state) {
+              case BEFORE_BAD_RECORD -> Optional.of(causeOfStop(stream));
+              case BEFORE_SCHEMA_CHANGE -> Optional.of(schemaChanges());
+              default -> Optional.empty();
+            });
+      }
+    }
+  }
+
+  public static RuntimeException schemaChanges() {
+    return new IllegalStateException("a schema changes on the way");
   }
 
   /** Ends a read that is under way. Any thread may call it. */
@@ -73,18 +131,24 @@ public final class SecondReader {
     }
   }
 
-  private boolean readTo(ChangeStream stream, SourcePosition until) {
+  /** Reads until the stream goes no further, and returns why. */
+  private ReadState readTo(ChangeStream stream, SourcePosition until) {
     stream.stopAt(until);
-    ChangeStream.ReadState state;
+    ReadState state;
     do {
       stopIfCancelled();
       state = stream.advance(POLL_TIMEOUT);
-      if (state == ChangeStream.ReadState.BEFORE_SCHEMA_CHANGE) {
-        return false;
-      }
-    } while (state != ChangeStream.ReadState.AT_LIMIT);
+    } while (state == ReadState.INSIDE_TRANSACTION || state == ReadState.BETWEEN_TRANSACTIONS);
     stream.flush();
-    return true;
+    return state;
+  }
+
+  private static RuntimeException causeOfStop(ChangeStream stream) {
+    try {
+      return new IllegalStateException("After a bad record came " + stream.advance(POLL_TIMEOUT));
+    } catch (RuntimeException cause) {
+      return cause;
+    }
   }
 
   /** A held log passes in silence over what it has given up. */

@@ -34,6 +34,14 @@ public interface SupportsReplay {
     return Optional.empty();
   }
 
+  /**
+   * Gives up a table that is unavailable because the log has lost all its changes before the lake
+   * had any. A person has accepted that loss. Returns false if it is no such table.
+   */
+  default boolean forgetLostTable(TableName table) {
+    return false;
+  }
+
   /** Whether the log still has every change that it has ever had for this pipeline. */
   boolean isComplete();
 

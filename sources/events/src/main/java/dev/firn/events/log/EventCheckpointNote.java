@@ -18,9 +18,15 @@ import java.util.stream.Stream;
  * @param log what the log itself stores
  * @param seenTables the tables of which events have been read, whether a rule matched them or not
  * @param unstartedTables an array of those whose first event was bad; may be a missing node
+ * @param topicTables the tables of the topics that are not named for them; may be a missing node
  */
 public record EventCheckpointNote(
-    String kind, long since, JsonNode log, Set<TableName> seenTables, JsonNode unstartedTables) {
+    String kind,
+    long since,
+    JsonNode log,
+    Set<TableName> seenTables,
+    JsonNode unstartedTables,
+    JsonNode topicTables) {
   public static final Comparator<TableName> BY_NAME =
       Comparator.comparing(TableName::schema).thenComparing(TableName::table);
 
@@ -33,7 +39,8 @@ public record EventCheckpointNote(
         json.path("since").asLong(),
         json.path("log"),
         readNames(json.path("met")),
-        json.path("unstarted"));
+        json.path("unstarted"),
+        json.path("topics"));
   }
 
   public static Set<TableName> readNames(JsonNode array) {
@@ -53,11 +60,12 @@ public record EventCheckpointNote(
         since,
         log,
         Stream.concat(seenTables.stream(), more.stream()).collect(Collectors.toSet()),
-        unstartedTables);
+        unstartedTables,
+        topicTables);
   }
 
   public EventCheckpointNote withLog(JsonNode newLog) {
-    return new EventCheckpointNote(kind, since, newLog, seenTables, unstartedTables);
+    return new EventCheckpointNote(kind, since, newLog, seenTables, unstartedTables, topicTables);
   }
 
   public String toJson() {
@@ -66,6 +74,9 @@ public record EventCheckpointNote(
     writeNames(seenTables, json.putArray("met"));
     if (!unstartedTables.isEmpty()) {
       json.set("unstarted", unstartedTables);
+    }
+    if (!topicTables.isEmpty()) {
+      json.set("topics", topicTables);
     }
     return json.toString();
   }

@@ -1,10 +1,12 @@
 package dev.firn.events.log;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.firn.catalog.FirnException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -26,6 +28,11 @@ public interface RecordLog extends AutoCloseable {
 
   /** Names the kind of log. The positions of different kinds cannot be compared. */
   String kind();
+
+  /** The lines of {@link dev.firn.source.Source#identity}. */
+  default List<String> identities() {
+    return List.of(kind());
+  }
 
   LogCursor cursor(String position);
 
@@ -60,11 +67,21 @@ public interface RecordLog extends AutoCloseable {
   }
 
   /**
-   * The topics that this user may not read. The log goes on without them, and stands still there.
+   * The topics that cannot be read. The log goes on without them, and stands still there. A topic
+   * stays among them until {@link #retryTopics}, so that a caller cannot miss that a reader has
+   * left it out.
    */
-  default Set<String> deniedTopics() {
-    return Set.of();
+  default Map<String, Trouble> unreadableTopics() {
+    return Map.of();
   }
+
+  /** Whether one of the {@link #unreadableTopics} has since been seen without its trouble. */
+  default boolean isTopicBack() {
+    return false;
+  }
+
+  /** Forgets which topics could not be read. It is called while no reader is open. */
+  default void retryTopics() {}
 
   /** Why compaction may have removed deletes that a table behind the checkpoint has not had. */
   default Optional<String> lostDeletes(TableName table, String position, String checkpoint) {
@@ -93,6 +110,23 @@ public interface RecordLog extends AutoCloseable {
 
   @Override
   default void close() {}
+
+  /**
+   * Why a topic cannot be read.
+   *
+   * @param text sentences with the cause, and what to do
+   * @param temporary whether it can end without a person
+   */
+  record Trouble(String text, boolean temporary) {
+
+    /** The failure for when nothing tells which tables the topic has events of. */
+    public FirnException stoppingAll() {
+      String message = text + " Any table may have events there, so all wait.";
+      return temporary
+          ? new FirnException.OutsideFailure(message)
+          : new FirnException.BadSettings(message);
+    }
+  }
 
   /** What a source reports as the state of its log, with positions of this log. */
   record State(String start, String end, long bytes, Optional<String> broken) {}

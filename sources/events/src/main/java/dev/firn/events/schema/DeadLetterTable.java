@@ -17,6 +17,7 @@ import dev.firn.source.table.TableName;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
@@ -84,15 +85,11 @@ public final class DeadLetterTable {
                         ? ". Its bytes are left out, as they may hold an excluded or masked value"
                         : ""));
     if (!withheld) {
+      int length = message.length() > RawMessage.MAX_BYTES ? MAX_OVERSIZED_BYTES : message.length();
+      // A copy, since the event may be kept for longer than the reader's buffer.
+      byte[] bytes = Arrays.copyOfRange(message.bytes(), message.from(), message.from() + length);
       row.add("record_key", message.key() == null ? null : ByteBuffer.wrap(message.key()))
-          .add(
-              DeadLetterNaming.RECORD_COLUMN,
-              ByteBuffer.wrap(
-                  message.bytes(),
-                  message.from(),
-                  message.length() > RawMessage.MAX_BYTES
-                      ? MAX_OVERSIZED_BYTES
-                      : message.length()));
+          .add(DeadLetterNaming.RECORD_COLUMN, ByteBuffer.wrap(bytes));
     }
     return new ChangeEvent(
         table(),

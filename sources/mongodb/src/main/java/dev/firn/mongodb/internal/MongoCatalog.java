@@ -65,6 +65,7 @@ final class MongoCatalog {
   private final Map<TableName, Integer> failedCopies = new HashMap<>();
 
   private volatile Map<String, List<String>> shardKeys = Map.of();
+  private boolean metUnloadable;
 
   MongoCatalog(
       MongoSession session,
@@ -83,7 +84,12 @@ final class MongoCatalog {
     firstScans.beginDescription();
     for (BsonDocument collection : list("collection")) {
       TableName name = name(collection);
-      if (wanted.test(name)) {
+      if (wanted.test(name)
+          && !known.containsKey(name)
+          && storedState.get().unloadable().test(name)) {
+        metUnloadable = true;
+        tables.add(UnavailableTable.unloadable(name));
+      } else if (wanted.test(name)) {
         try {
           describe(name, collection.getDocument("info").getBinary("uuid").asUuid().toString())
               .ifPresent(tables::add);
@@ -93,6 +99,13 @@ final class MongoCatalog {
       }
     }
     return tables;
+  }
+
+  /** Whether, since the last call, a collection's lake table has been found not to load. */
+  boolean takeMetUnloadable() {
+    boolean met = metUnloadable;
+    metUnloadable = false;
+    return met;
   }
 
   /** The fields that identified a collection's documents when it was last described. */

@@ -23,6 +23,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.bson.BsonDocument;
 import org.bson.RawBsonDocument;
 import org.jspecify.annotations.Nullable;
 
@@ -36,6 +39,9 @@ final class MongoSource
   private static final Duration MAX_SEARCH_DEPTH = Duration.ofDays(30);
   private static final int SEARCH_GROWTH = 8;
 
+  /** While a lake table cannot be loaded, the lake is read again this often. */
+  private static final Duration RELOAD_INTERVAL = Duration.ofSeconds(30);
+
   private final MongoSession session;
   private final SourceContext pipeline;
   private final Supplier<SourceState> storedState;
@@ -43,6 +49,7 @@ final class MongoSource
   private final MongoCatalog catalog;
   private @Nullable PipelineFileLock lock;
   private @Nullable SourceState cachedState;
+  private long stateReadAt;
   private boolean restored;
 
   /** Where the log was found to reach back to, or 0 if the pipeline has none yet. */
@@ -75,8 +82,22 @@ final class MongoSource
     lock = PipelineFileLock.acquire(pipeline.lockFolder(), pipeline.name());
   }
 
+  /** A replica set shows its id only to an administrator, so each of its members stands for it. */
+  @Override
+  public Optional<String> identity() {
+    String names =
+        (session.isSharded() ? clusterIds() : members())
+            .map(name -> name + " " + session.settings().database())
+            .collect(Collectors.joining("\n"));
+    return Optional.of(names).filter(text -> !text.isEmpty());
+  }
+
   @Override
   public List<SourceTable> describeTables(Predicate<TableName> wanted) {
+    if (catalog.takeMetUnloadable()
+        && System.nanoTime() - stateReadAt > RELOAD_INTERVAL.toNanos()) {
+      cachedState = null;
+    }
     return catalog.describe(wanted);
   }
 
@@ -210,9 +231,27 @@ final class MongoSource
     }
   }
 
+  private Stream<String> members() {
+    BsonDocument hello = session.command("hello");
+    String set = hello.getString("setName").getValue();
+    return hello.getArray("hosts").stream().map(host -> set + "/" + host.asString().getValue());
+  }
+
+  private Stream<String> clusterIds() {
+    try {
+      return session
+          .list(session.config().getCollection("version", BsonDocument.class).find())
+          .stream()
+          .map(version -> String.valueOf(version.get("clusterId")));
+    } catch (FirnException.BadSettings mayReadOnlyShardKeys) {
+      return Stream.of();
+    }
+  }
+
   private SourceState remembered() {
     if (cachedState == null) {
       cachedState = storedState.get();
+      stateReadAt = System.nanoTime();
     }
     return cachedState;
   }

@@ -8,9 +8,7 @@ import dev.firn.events.format.BadEventException;
 import dev.firn.events.format.ChangeEvent;
 import dev.firn.events.format.EventContext;
 import dev.firn.events.internal.stream.TableRoutes.Route;
-import dev.firn.events.log.EventPositions;
 import dev.firn.events.log.LogCursor;
-import dev.firn.events.log.LogRecord;
 import dev.firn.events.schema.DeadLetterTable;
 import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.SchemaInferrer;
@@ -18,13 +16,13 @@ import dev.firn.source.ChangeStream;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.TableOutOfSyncException;
 import dev.firn.source.TableSubscription;
-import dev.firn.source.TableUnavailableException;
 import dev.firn.source.table.TableName;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -43,25 +41,22 @@ public final class EventStream implements ChangeStream {
 
   private static final Duration BOUNDED_LOOK_AHEAD = Duration.ofSeconds(10);
   private static final Duration LIVE_LOOK_AHEAD = Duration.ofMillis(300);
-  private static final int MAX_LOGGED_DEAD_LETTERS = 10;
 
   /** A busy stream without a limit checks for stale tables after so many records. */
   private static final int RECORDS_PER_CHECK = 1024;
 
   private final EventLogSource source;
   private final InferredTables tables;
-  private final @Nullable DeadLetterTable deadLetters;
+
   private final LogCursor cursor;
   private final Map<TableName, EventTableSink> sinks = new HashMap<>();
   private final TableRoutes routes;
 
-  /** The tables whose skipped events the stream looks for, up to the checkpoint. */
-  private final List<TableName> newlyWanted;
+  private final FirstEventSearch search;
+  private final BadEventHandler badEvents;
 
-  /** The tables whose bad first event the stream reads again. */
-  private final List<TableName> retried;
-
-  private final SourcePosition checkpoint;
+  /** As the stream began. */
+  private final Set<String> unreadableTopics;
 
   /** The delete of a change of key, and what followed it, until the insert has been applied. */
   private final List<DecodedRecord> deferred = new ArrayList<>();
@@ -77,11 +72,9 @@ public final class EventStream implements ChangeStream {
   private boolean needsNewSchema;
   private ReadState state = ReadState.BETWEEN_TRANSACTIONS;
   private long changeCount;
-  private long deadLetterCount;
 
   /**
-   * @param deadLetters where bad events go; if null, a bad event parks its table, or stops the
-   *     stream if its table is not known
+   * @param deadLetters where bad events go; if null, the stream stops at them
    */
   public EventStream(
       EventLogSource source,
@@ -91,16 +84,12 @@ public final class EventStream implements ChangeStream {
       InferredTables tables,
       @Nullable DeadLetterTable deadLetters) {
     this.source = source;
-    this.checkpoint = checkpoint;
-    this.newlyWanted = tables.newlyWanted();
     this.tables = tables;
-    this.deadLetters = deadLetters;
     this.cursor = source.cursor(from);
-    this.retried =
-        tables.dueForRetry().stream()
-            .filter(table -> source.isAtOrAfter(source.startOf(table), from))
-            .toList();
-    this.routes = new TableRoutes(tables, sinks, retried);
+    this.unreadableTopics = source.unreadableTopics();
+    this.search = new FirstEventSearch(source, tables, from, checkpoint);
+    this.routes = new TableRoutes(tables, sinks, search.retried());
+    this.badEvents = new BadEventHandler(source, tables, routes, sinks, deadLetters);
     this.histories = new TableHistoryTracker(source, tables, this::position);
     for (TableSubscription subscription : subscriptions) {
       EventTable table = (EventTable) subscription.projection().table();
@@ -108,6 +97,7 @@ public final class EventStream implements ChangeStream {
       tables.unstarted().remove(table.name());
       sinks.put(table.name(), histories.open(subscription));
     }
+    tables.streamStarted(sinks.keySet());
   }
 
   @Override
@@ -137,17 +127,24 @@ public final class EventStream implements ChangeStream {
       if (histories.isDue()) {
         return resolveStaleTables(state);
       }
-      if (!retried.containsAll(tables.dueForRetry())) {
-        needsNewSchema = true;
-        return ReadState.BEFORE_SCHEMA_CHANGE;
+      if (!search.retried().containsAll(tables.dueForRetry())
+          || source.isTopicBack()
+          || hasLostTopic()
+          || search.giveUpAt(position())) {
+        return stopForNewPlan();
       }
     }
+    if (tables.isLent() && tables.deadLetterBacklog().isFull()) {
+      return stopForNewPlan();
+    }
+
     DecodedRecord item = prefetcher.take(wait);
     if (item == null) {
       records = RECORDS_PER_CHECK;
       return prefetcher.hasEnded() ? end(prefetcher) : state;
     }
     records++;
+    tables.topics().add(item);
     if (item.advance() == DecodedRecord.Advance.WITH_NEXT) {
       deferred.add(item);
       state = ReadState.INSIDE_TRANSACTION;
@@ -183,25 +180,12 @@ public final class EventStream implements ChangeStream {
 
   @Override
   public SourcePosition position() {
-    SourcePosition position = source.positionOf(cursor);
-    if (!newlyWanted.isEmpty() && source.isAtOrAfter(position, checkpoint)) {
-      // The log has lost the skipped events of these tables, or the stream would have stopped at
-      // one.
-      newlyWanted.forEach(tables.seen()::remove);
-    }
-    for (TableName table : retried) {
-      if (!needsNewSchema && hasPassedFirstEvent(table, position)) {
-        // Its events have become dead letters, or the log has lost them.
-        tables.unstarted().remove(table);
-        tables.seen().remove(table);
-      }
-    }
-    return position;
+    return source.positionOf(cursor);
   }
 
   @Override
   public long changeCount() {
-    return changeCount;
+    return changeCount + badEvents.deadLetterCount();
   }
 
   @Override
@@ -223,22 +207,31 @@ public final class EventStream implements ChangeStream {
     }
     sinks.values().forEach(EventTableSink::close);
     tables.streamEnded();
-    if (deadLetterCount > MAX_LOGGED_DEAD_LETTERS) {
-      LOG.warn(
-          "{} bad events in all went to {}.", deadLetterCount, requireNonNull(deadLetters).table());
-    }
+    badEvents.logTotal();
     if (needsNewSchema) {
       routes.saveSchemas();
     }
   }
 
-  private boolean hasPassedFirstEvent(TableName table, SourcePosition position) {
-    return source.isAtOrAfter(position, checkpoint)
-        && tables
-            .unstarted()
-            .startOf(table)
-            .filter(start -> !source.isAtOrAfter(start, position))
-            .isPresent();
+  private ReadState stopForNewPlan() {
+    needsNewSchema = true;
+    return ReadState.BEFORE_SCHEMA_CHANGE;
+  }
+
+  /** The reader has left such a topic where it was, which may be short of the checkpoint. */
+  private boolean hasLostTopic() {
+    return !unreadableTopics.containsAll(source.unreadableTopics());
+  }
+
+  /** One failure carries all the tables, so that a single new plan parks them. */
+  private void stopWith(List<? extends RuntimeException> causes) {
+    for (RuntimeException cause : causes) {
+      if (stopCause == null) {
+        stopCause = cause;
+      } else {
+        stopCause.addSuppressed(cause);
+      }
+    }
   }
 
   private void stopReading() {
@@ -262,25 +255,23 @@ public final class EventStream implements ChangeStream {
     if (failure != null) {
       throw ParallelTasks.unchecked(failure);
     }
-    return resolveStaleTables(ReadState.AT_LIMIT);
+    return hasLostTopic() || search.giveUpAt(position())
+        ? stopForNewPlan()
+        : resolveStaleTables(ReadState.AT_LIMIT);
   }
 
   /**
    * Rebuilds or parks the stale tables, now that the log has been read far enough to judge them.
    */
   private ReadState resolveStaleTables(ReadState otherwise) {
+    if (limit == null && source.canBeReadTwice() && histories.leaveRebuildsToSecondReader()) {
+      return stopForNewPlan();
+    }
     rebuild = histories.rebuild().orElse(null);
     if (rebuild != null) {
       return ReadState.INSIDE_TRANSACTION;
     }
-    // One failure carries all the tables, so that a single new plan parks them.
-    for (TableOutOfSyncException stop : histories.stops()) {
-      if (stopCause == null) {
-        stopCause = stop;
-      } else {
-        stopCause.addSuppressed(stop);
-      }
-    }
+    stopWith(histories.stops());
     return stopCause != null ? ReadState.BEFORE_BAD_RECORD : otherwise;
   }
 
@@ -381,68 +372,13 @@ public final class EventStream implements ChangeStream {
     }
   }
 
-  /** Parks the event's table. If that is not known, any table may lack the event, so all stop. */
-  private void stopAtBadEvent(@Nullable Route route, LogRecord record, BadEventException bad) {
-    String setAside =
-        "to set such events aside and go on, add on-bad-event: dead-letter under source";
-    String remedy;
-    if (bad.isTemporary()) {
-      remedy = "The table goes on from there once it can";
-    } else if (route == null) {
-      remedy = "Mend the cause; or, " + setAside;
-    } else {
-      remedy =
-          "Leave the event where it is, as the other tables read past it. Mend the table's rule;"
-              + " or, "
-              + setAside
-              + ", and then send the right event anew";
-    }
-    String reason =
-        "%s: %s. The events before it are in the lake. %s."
-            .formatted(record.location(), bad.reason(), remedy);
-    if (route == null) {
-      stopCause = new FirnException.NeedsDecision(reason);
-    } else if (route.sink() != null) {
-      stopCause = new TableUnavailableException(route.table(), reason);
-    } else {
-      // The first start is kept, by which it shows if the log has since lost some of the events.
-      SourcePosition start =
-          tables.unstarted().startOf(route.table()).orElseGet(() -> firstStartOf(route.table()));
-      tables.unstarted().add(route.table(), start, reason, bad.isTemporary());
-      tables.seen().add(route.table());
-      needsNewSchema = true;
-    }
-  }
-
-  /** Before all of the log, if that may have lost events which were skipped for lack of a rule. */
-  private SourcePosition firstStartOf(TableName table) {
-    return tables.seen().contains(table) && !source.isComplete()
-        ? EventPositions.BEFORE_ANY_LOG
-        : source.positionOf(cursor);
-  }
-
   /** Returns false if the stream must stop at a bad event. */
   private boolean handleBadEvent(DecodedRecord item, BadEventException bad) {
-    LogRecord record = item.record();
-    TableName table = bad.table().orElse(null);
-    Route route = table == null || tables.isDeadLetterTable(table) ? null : routes.route(table);
-    if (route != null
-        && (route.inferrer() == null || (route.sink() != null && route.sink().has(record)))) {
-      return true;
+    BadEventHandler.Outcome outcome = badEvents.handle(item, bad, cursor);
+    if (outcome instanceof BadEventHandler.Stops stops) {
+      stopWith(stops.causes());
     }
-    EventTableSink sink = deadLetters == null ? null : sinks.get(deadLetters.table());
-    if (deadLetters == null || sink == null || bad.isTemporary()) {
-      stopAtBadEvent(route, record, bad);
-      return false;
-    }
-    // A replayed table may reject an event that was skipped when the dead letters passed it.
-    if (route != null || !sink.has(record)) {
-      sink.write(deadLetters.toEvent(record, bad), item.bytes());
-      changeCount++;
-      if (deadLetterCount++ < MAX_LOGGED_DEAD_LETTERS) {
-        LOG.warn("{}: {}. It goes to {}.", record.location(), bad.reason(), deadLetters.table());
-      }
-    }
-    return true;
+    needsNewSchema |= outcome instanceof BadEventHandler.NeedsPlan;
+    return outcome instanceof BadEventHandler.Passed;
   }
 }

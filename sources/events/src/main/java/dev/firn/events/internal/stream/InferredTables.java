@@ -8,11 +8,13 @@ import dev.firn.events.schema.EventTable;
 import dev.firn.events.schema.InferredSchema;
 import dev.firn.events.schema.SchemaInferrer;
 import dev.firn.source.PipelineRules;
+import dev.firn.source.SourceState;
 import dev.firn.source.config.TableRule;
 import dev.firn.source.support.JsonTrees;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableFingerprint;
 import dev.firn.source.table.TableName;
+import dev.firn.source.table.UnavailableTable;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -54,6 +56,23 @@ public final class InferredTables {
 
   private final UnstartedTables unstarted = new UnstartedTables();
 
+  private final TopicTables topics = new TopicTables();
+  private DeadLetterBacklog deadLetterBacklog = new DeadLetterBacklog();
+
+  /** The tables whose schemas are in lake tables that cannot be loaded. */
+  private final Set<TableName> unloadable = new HashSet<>();
+
+  /** The tables that a stream has left to a second reader to rebuild. */
+  private final Set<TableName> awaitingRebuild = new HashSet<>();
+
+  /** The tables that have been lent since a stream last had them, and may have committed since. */
+  private final Set<TableName> onLoan = new HashSet<>();
+
+  /** In a second reader's copy, the tables whose schemas its stream has handed back. */
+  private final Set<TableName> widenedTables = new HashSet<>();
+
+  private boolean lent;
+  private boolean streaming;
   private boolean historyChanged;
   private boolean historyUncommitted;
 
@@ -75,25 +94,97 @@ public final class InferredTables {
     restoreHistories(fingerprints);
   }
 
-  /** Goes back to the committed histories, dropping what a stream has added since. */
-  public void restoreHistories(Map<TableName, TableFingerprint> fingerprints) {
-    histories.clear();
-    fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
-    historyChanged = false;
-    historyUncommitted = false;
+  /** Takes the tables that have been met, and says which of them the lake cannot load. */
+  public void restoreSeen(Set<TableName> names, Predicate<TableName> isUnloadable) {
+    seen.addAll(names);
+    names.stream()
+        .filter(table -> !knows(table) && isUnloadable.test(table))
+        .forEach(unloadable::add);
+  }
+
+  /** Whether the lake may know better, and no stream is open that would commit what is here. */
+  public boolean needsRefresh() {
+    return !streaming && (historyUncommitted || !onLoan.isEmpty() || !unloadable.isEmpty());
+  }
+
+  /** Goes back to the committed histories, and takes the schemas that can be loaded again. */
+  public void refresh(SourceState stored) {
+    restoreHistories(stored.fingerprints());
+    for (TableName table : List.copyOf(unloadable)) {
+      TableFingerprint fingerprint = stored.fingerprints().get(table);
+      if (fingerprint != null) {
+        schemas.put(table, InferredSchema.fromJson(fingerprint.text()));
+      }
+      if (fingerprint != null || !stored.unloadable().test(table)) {
+        unloadable.remove(table);
+      }
+    }
+  }
+
+  /** A copy for a second reader, which reads only for some of the tables. */
+  public InferredTables lend(Set<TableName> names) {
+    boolean isReplayable = isReplayable();
+    InferredTables copy = new InferredTables(pipeline, options, Map.of(), () -> isReplayable);
+    copy.lent = true;
+    names.forEach(table -> copy.put(table, schema(table)));
+    copy.seen.addAll(seen);
+    copy.topics.restore(topics.toJson());
+    copy.snapshotEnds.putAll(snapshotEnds);
+    copy.earlyStatements.putAll(earlyStatements);
+    copy.snapshotReasons.putAll(snapshotReasons);
+    copy.awaitingSnapshot.addAll(awaitingSnapshot);
+    copy.deadLetterBacklog = deadLetterBacklog.lend();
+    onLoan.addAll(names);
+    return copy;
+  }
+
+  /** Takes what a second reader has learned, and returns whether that lets it get further. */
+  public boolean takeBack(InferredTables copy) {
+    boolean widened = false;
+    for (TableName table : copy.widenedTables) {
+      widened |= !copy.schema(table).equals(schemas.put(table, copy.schema(table)));
+    }
+    boolean learned = deadLetterBacklog.addAll(copy.deadLetterBacklog) || widened;
+    if (!learned) {
+      awaitingRebuild.removeAll(copy.schemas.keySet());
+    }
+    if (copy.deadLetterBacklog.isEmpty()) {
+      awaitingSnapshot.addAll(copy.awaitingSnapshot);
+    }
+    return learned;
+  }
+
+  /** Whether this is a second reader's copy. */
+  boolean isLent() {
+    return lent;
+  }
+
+  public DeadLetterBacklog deadLetterBacklog() {
+    return deadLetterBacklog;
+  }
+
+  /** The tables that a stream has left to a second reader to rebuild. */
+  public Set<TableName> awaitingRebuild() {
+    return awaitingRebuild;
   }
 
   void putHistory(TableName table, JsonNode history) {
     historyChanged |= !history.toString().equals(String.valueOf(histories.put(table, history)));
   }
 
+  /** Takes the tables that the stream has. */
+  void streamStarted(Set<TableName> names) {
+    streaming = true;
+    onLoan.removeAll(names);
+  }
+
   void streamEnded() {
+    streaming = false;
     historyUncommitted = historyChanged;
   }
 
-  /** Whether the histories may differ from those in the lake, with no stream to commit them. */
-  public boolean hasUncommittedHistory() {
-    return historyUncommitted;
+  public boolean isStreaming() {
+    return streaming;
   }
 
   /** By database, the last row of its latest snapshot. */
@@ -149,11 +240,52 @@ public final class InferredTables {
     unstarted.describe().stream()
         .filter(table -> isUndescribed(table.name()) && wanted.test(table.name()))
         .forEach(tables::add);
+    seen.stream()
+        .filter(unloadable::contains)
+        .filter(wanted)
+        .map(UnavailableTable::unloadable)
+        .forEach(tables::add);
     return tables;
   }
 
   public void put(TableName table, InferredSchema schema) {
     schemas.put(table, schema);
+  }
+
+  /** Takes a schema that a stream has widened. */
+  void widen(TableName table, InferredSchema schema) {
+    if (!schema.equals(schemas.put(table, schema)) && lent) {
+      widenedTables.add(table);
+    }
+  }
+
+  /** Whether a stream that is not given the table is to skip its events, and not to infer it. */
+  boolean isLeftOut(TableName table) {
+    return lent || knows(table) || unloadable.contains(table);
+  }
+
+  /** Forgets a table without a schema, so that its next event is its first. */
+  void forget(TableName table) {
+    unstarted.remove(table);
+    seen.remove(table);
+  }
+
+  /** The same, if it is lost. Returns whether it was. */
+  public boolean forgetIfLost(TableName table) {
+    boolean lost = isUndescribed(table) && unstarted.isLost(table);
+    if (lost) {
+      forget(table);
+    }
+    return lost;
+  }
+
+  public TopicTables topics() {
+    return topics;
+  }
+
+  /** The tables that a topic may have events of, given all that have been read. */
+  public Set<TableName> tablesOfTopic(String topic, Collection<String> read) {
+    return topics.tablesOf(topic, seen, table -> rule(table).isPresent(), read);
   }
 
   boolean knows(TableName table) {
@@ -197,6 +329,13 @@ public final class InferredTables {
   }
 
   private boolean isUndescribed(TableName table) {
-    return !knows(table) && rule(table).isPresent();
+    return !isLeftOut(table) && rule(table).isPresent();
+  }
+
+  private void restoreHistories(Map<TableName, TableFingerprint> fingerprints) {
+    histories.clear();
+    fingerprints.forEach((table, text) -> histories.put(table, EventTable.historyOf(text)));
+    historyChanged = false;
+    historyUncommitted = false;
   }
 }

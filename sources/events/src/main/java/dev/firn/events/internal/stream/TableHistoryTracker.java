@@ -181,11 +181,21 @@ final class TableHistoryTracker {
     return true;
   }
 
+  /**
+   * Leaves the rebuilds that are due to a second reader, if other tables would wait for them.
+   * Returns false if there are none, or if that has been tried before.
+   */
+  boolean leaveRebuildsToSecondReader() {
+    List<TableName> due = dueForRebuild().stream().map(sink -> sink.table().name()).toList();
+    return sinks.keySet().stream()
+            .anyMatch(table -> !due.contains(table) && !tables.isDeadLetterTable(table))
+        && tables.awaitingRebuild().addAll(due);
+  }
+
   /** Starts to replace the rows of the tables for which that is due. */
   Optional<TableRebuild> rebuild() {
-    List<EventTableSink> due = unresolvedTables();
-    due.removeIf(
-        sink -> !requireNonNull(sink.history()).isRebuildDue() || isSharedAndHasSnapshot(sink));
+    List<EventTableSink> due = dueForRebuild();
+    due.forEach(sink -> tables.awaitingRebuild().remove(sink.table().name()));
     return due.isEmpty()
         ? Optional.empty()
         : Optional.of(new TableRebuild(source, due, position.get()));
@@ -223,6 +233,13 @@ final class TableHistoryTracker {
     return sink.table().rule().shared()
         && history.isRebuildDue()
         && history.start().kind() != TableReset.Kind.TRUNCATION;
+  }
+
+  private List<EventTableSink> dueForRebuild() {
+    List<EventTableSink> due = unresolvedTables();
+    due.removeIf(
+        sink -> !requireNonNull(sink.history()).isRebuildDue() || isSharedAndHasSnapshot(sink));
+    return due;
   }
 
   private List<EventTableSink> unresolvedTables() {

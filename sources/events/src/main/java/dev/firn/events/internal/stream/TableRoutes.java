@@ -70,7 +70,7 @@ final class TableRoutes {
 
   /** Remembers that the stream has passed an event of a table without writing it. */
   void skipped(TableName table) {
-    if (skippedTables.add(table) && tables.seen().add(table) && !tables.knows(table)) {
+    if (skippedTables.add(table) && tables.seen().add(table) && !tables.isLeftOut(table)) {
       LOG.info("Skipping the events of {}, which no rule under tables matches.", table);
     }
   }
@@ -85,7 +85,7 @@ final class TableRoutes {
           new EventTable(route.table, schema, tables.rule(route.table).orElseThrow())
               .warnIfKeyless();
         }
-        tables.put(route.table, schema);
+        tables.widen(route.table, schema);
       }
     }
   }
@@ -100,9 +100,9 @@ final class TableRoutes {
       tables.seen().add(table);
     }
     boolean parked =
-        tables.knows(table)
+        tables.isLeftOut(table)
             ? sink == null
-            : tables.unstarted().startOf(table).isPresent() && !retried.contains(table);
+            : tables.unstarted().waitsAtBadEvent(table) && !retried.contains(table);
     if (rule == null || parked) {
       return new Route(table, null, sink);
     }

@@ -1,0 +1,218 @@
+package dev.firn.engine.events;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.firn.engine.checkpoint.SourceStateReader;
+import dev.firn.engine.config.PipelineSettings;
+import dev.firn.engine.runtime.IngestEngine;
+import dev.firn.source.Source;
+import dev.firn.source.ability.SupportsSecondReader.Loan;
+import dev.firn.source.support.Polling;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+
+/**
+ * In a service, a table that has to go back in the log does so on a second reader. The test holds
+ * that reader up, and sees another table commit meanwhile.
+ */
+@Timeout(300)
+class SecondReaderTest {
+  private static final String RULES = "commit: {interval: 20ms}\ntables: [%s]";
+
+  @TempDir private Path folder;
+
+  private final AtomicInteger passes = new AtomicInteger();
+  private final AtomicInteger waiting = new AtomicInteger();
+  private volatile boolean held;
+
+  private EventPipeline files;
+  private IngestEngine engine;
+  private CompletableFuture<Void> service = CompletableFuture.completedFuture(null);
+  private int goodRows;
+
+  @BeforeEach
+  void readFiles() {
+    files = new EventPipeline(folder);
+    files.settings(RULES.formatted("{match: '*.*', key: id}"));
+    addGoodRow();
+  }
+
+  @AfterEach
+  void stop() {
+    held = false;
+    if (!service.isDone()) {
+      engine.control().stop();
+    }
+    service.join();
+  }
+
+  @Test
+  void aReplayAndALaterSnapshotHoldUpNoOtherTable() throws Exception {
+    files.add("1", insert("t", "{'id':1,'n':1}"), insert("t", "{'id':2,'n':2}"));
+    files.sync();
+    start();
+
+    commitsBeside(() -> files.add("1", insert("t", "{'id':3,'n':'three'}")));
+    awaitRows("mill.t", "1|1", "2|2", "3|three");
+
+    commitsBeside(
+        () ->
+            files.add(
+                "1",
+                files.read("t", "{'id':2,'n':'two'}", "first"),
+                files.read("t", "{'id':4,'n':'four'}", "last")));
+    awaitRows("mill.t", "2|two", "4|four");
+
+    CompletableFuture<CompletableFuture<?>> recopy = new CompletableFuture<>();
+    commitsBeside(() -> recopy.complete(engine.control().tasks().recopy("mill.t")));
+    assertThat(recopy.get().get()).isEqualTo(Optional.empty());
+    files.add("1", insert("t", "{'id':5,'n':'five'}"));
+    awaitRows("mill.t", "2|two", "4|four", "5|five");
+
+    // What the second readers have learned is stored, so no later run does their work again.
+    stop();
+    int commits = files.summaries("mill.t").size();
+    files.sync();
+    assertThat(files.summaries("mill.t")).hasSize(commits);
+  }
+
+  @Test
+  void aTableThatComesBackBringsItsNewColumnsAndDeadLetters() {
+    files.settings(RULES.formatted("{match: mill.log, mode: append}, {match: mill.good, key: id}"));
+    files.add("1", insert("log", "{'id':1}"), insert("log", "{'id':2,'id':2}"));
+    files.add("1", insert("log", "{'id':3}"), insert("log", "{'id':4,'n':4}"));
+    files.add("1", insert("late", "{'id':1}"), insert("log", "{'id':5,'id':5}"));
+    files.syncParking("mill.log");
+
+    files.source("on-bad-event: dead-letter");
+    files.settings(RULES.formatted("{match: mill.log, mode: append}, {match: '*.*', key: id}"));
+    commitsBeside(this::start);
+    awaitRows("mill.late", "1");
+    await(() -> files.rows("mill.log").size() == 3);
+    files.add("1", insert("log", "{'id':6}"));
+    await(() -> files.rows("mill.log").size() >= 4);
+
+    assertThat(files.select("mill.log", "id", "n"))
+        .containsExactly("1|null", "3|null", "4|4", "6|null");
+    assertThat(files.select("firn_meta.dead_letters_events", "place"))
+        .containsExactly("1, line 3", "1, line 7");
+  }
+
+  @Test
+  void aTableCommitsUpToItsNextBadEvent() {
+    files.add("1", insert("t", "{'id':1}"));
+    files.sync();
+    files.settings(RULES.formatted("{match: mill.good, key: id}"));
+    files.add("1", insert("t", "{'id':2}"), insert("t", "{}"), insert("t", "{'id':3}"));
+    files.sync();
+
+    files.settings(RULES.formatted("{match: '*.*', key: id}"));
+    commitsBeside(this::start);
+    await(() -> passes.get() >= 2);
+    assertThat(files.rows("mill.t")).containsExactly("1", "2");
+    stop();
+    assertThat(files.syncParking("mill.t")).contains("1, line 4");
+  }
+
+  /** Does something that needs a second reader, and holds that up until another table commits. */
+  private void commitsBeside(Runnable cause) {
+    held = true;
+    cause.run();
+    await(() -> waiting.get() > 0);
+    addGoodRow();
+    await(() -> files.rows("mill.good").size() == goodRows);
+    held = false;
+    await(() -> waiting.get() == 0);
+  }
+
+  private void start() {
+    PipelineSettings settings = files.load();
+    engine =
+        new IngestEngine(
+            settings,
+            settings.lake()::open,
+            () ->
+                holdingLoans(
+                    settings.connect(
+                        () -> SourceStateReader.read(settings, settings.lake()::open))));
+    service = CompletableFuture.runAsync(engine::run, task -> new Thread(task).start());
+  }
+
+  private Source holdingLoans(Source source) {
+    return (Source)
+        Proxy.newProxyInstance(
+            getClass().getClassLoader(),
+            source.getClass().getInterfaces(),
+            (proxy, method, arguments) -> {
+              try {
+                Object result = method.invoke(source, arguments);
+                return result instanceof Loan loan ? new HeldLoan(loan) : result;
+              } catch (InvocationTargetException e) {
+                throw e.getCause();
+              }
+            });
+  }
+
+  private void addGoodRow() {
+    goodRows++;
+    files.add("1", insert("good", "{'id':" + goodRows + "}"));
+  }
+
+  private String insert(String table, String row) {
+    return files.change(table, "c", row);
+  }
+
+  private void awaitRows(String table, String... rows) {
+    await(() -> files.tables().contains(table) && files.rows(table).equals(List.of(rows)));
+  }
+
+  private void await(BooleanSupplier condition) {
+    Polling.until(
+        () -> service.isDone() || condition.getAsBoolean(),
+        Duration.ofMinutes(1),
+        Duration.ofMillis(50));
+    assertThat(service).isNotDone();
+    assertThat(condition.getAsBoolean()).isTrue();
+  }
+
+  private final class HeldLoan implements Loan {
+    private final Loan loan;
+
+    HeldLoan(Loan loan) {
+      this.loan = loan;
+    }
+
+    @Override
+    public Source connect() {
+      passes.incrementAndGet();
+      if (held) {
+        waiting.incrementAndGet();
+        Polling.until(() -> !held, Duration.ofMinutes(3), Duration.ofMillis(10));
+        waiting.decrementAndGet();
+      }
+      return loan.connect();
+    }
+
+    @Override
+    public boolean hasUnrecordedDeadLetters() {
+      return loan.hasUnrecordedDeadLetters();
+    }
+
+    @Override
+    public boolean end() {
+      return loan.end();
+    }
+  }
+}
