@@ -107,10 +107,11 @@ final class PipelineSession implements AutoCloseable {
         && maintenance.enabled()
         && !control.isSessionEnding()) {
       List<LakeTable> tables =
-          planned.values().stream().filter(table -> !parked.containsKey(table.name())).toList();
-      tables.stream()
-          .filter(table -> loadedDuringJob.contains(table.source()))
-          .forEach(table -> table.table().refresh());
+          planned.values().stream()
+              .filter(table -> !parked.containsKey(table.name()))
+              .filter(this::refreshAfterJob)
+              .toList();
+
       MaintenanceScheduler.runToCompletion(
           context, checkpoints, tables, TableMaintenance.Effort.ROUTINE, maintenance.budget());
     }
@@ -127,6 +128,20 @@ final class PipelineSession implements AutoCloseable {
   public void close() {
     try (checkpoints) {
       state.background().close();
+    }
+  }
+
+  /** Returns false for a table that cannot be loaded again, and so is not maintained this time. */
+  private boolean refreshAfterJob(LakeTable table) {
+    try {
+      if (loadedDuringJob.contains(table.source())) {
+        table.table().refresh();
+      }
+      return true;
+    } catch (RuntimeException e) {
+      state.failures().requireAlone(table.name(), e);
+      LOG.warn("{} was not maintained. {}", table.name(), TableFailures.explain(e));
+      return false;
     }
   }
 

@@ -1,7 +1,6 @@
 package dev.firn.engine.runtime;
 
 import dev.firn.catalog.FirnException;
-import dev.firn.catalog.failure.Failures;
 import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.context.PipelineContext;
 import dev.firn.engine.context.TableConditions;
@@ -15,8 +14,6 @@ import dev.firn.engine.plan.LakeTableResolver;
 import dev.firn.engine.plan.TablePlanner;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.TableUnavailableException;
-import dev.firn.source.ability.SupportsInferredSchema;
-import dev.firn.source.ability.SupportsReplay;
 import dev.firn.source.ability.SupportsTableCapture;
 import dev.firn.source.table.PendingTable;
 import dev.firn.source.table.SourceTable;
@@ -32,7 +29,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.apache.iceberg.catalog.TableIdentifier;
 
 /**
@@ -48,14 +44,7 @@ final class TableResolution {
   private final TablePlanner planner;
   private final Map<TableName, String> refused = new LinkedHashMap<>();
 
-  /** For a source table, the name of the lake's table that cannot be loaded. */
-  private final Map<TableName, String> unloadable = new LinkedHashMap<>();
-
-  /** Why each table cannot be loaded that no table of the source leads to, by its name. */
-  private final Map<String, String> withoutSource = new LinkedHashMap<>();
-
-  /** The names of those of both kinds that were not asked for, as their next try is not due. */
-  private final Set<String> resting = new HashSet<>();
+  private final TableLoading loading;
 
   /** The tables that wait for a description, and for which. */
   private final Map<TableName, PendingTable> waiting = new LinkedHashMap<>();
@@ -68,6 +57,7 @@ final class TableResolution {
     this.context = session.context();
     this.absent = session.absent();
     this.lakeTables = session.checkpoints().newResolver();
+    this.loading = new TableLoading(session, lakeTables);
     this.planner =
         new TablePlanner(context.settings(), context::rule, context.source(), lakeTables);
   }
@@ -88,8 +78,7 @@ final class TableResolution {
   private Optional<ResolvedTables> resolve() {
     List<SourceTable> tables = context.describeSource();
     session.idleTables().take(context.withoutHiddenValues(tables)).forEach(lakeTables::reuse);
-    findInLake(tables);
-    findWithoutSource();
+    refused.putAll(loading.load(tables));
     // With a newer checkpoint than this session's, the log and these tables would mislead the plan.
     context.requireNotOvertaken();
     HiddenColumns hidden = decideColumns(tables);
@@ -114,7 +103,7 @@ final class TableResolution {
     waiting.forEach(this::awaitDescription);
     List<LakeTable> dropped = droppedTables();
     session.idleTables().keepDropped(dropped);
-    withoutSource.forEach(this::parkWithoutSource);
+    loading.parkThoseWithoutSource();
     parkTablesWithoutTarget();
     described.values().forEach(this::noteWithheld);
     report(dropped);
@@ -132,7 +121,7 @@ final class TableResolution {
   }
 
   private HiddenColumns decideColumns(List<SourceTable> tables) {
-    if (!unloadableNames().isEmpty()) {
+    if (!loading.unloadableNames().isEmpty()) {
       tables.forEach(this::refuseIfItMayInherit);
     }
     HiddenColumns hidden =
@@ -163,106 +152,6 @@ final class TableResolution {
     refused.putIfAbsent(table, String.valueOf(mistake.getMessage()));
   }
 
-  private void findInLake(List<SourceTable> tables) {
-    Map<TableName, AbsentTable> notDue = new HashMap<>();
-    for (SourceTable table : tables) {
-      absent
-          .find(table.name())
-          .filter(this::restsUnloadable)
-          .ifPresent(away -> notDue.put(table.name(), away));
-    }
-    List<SourceTable> due =
-        tables.stream().filter(table -> !notDue.containsKey(table.name())).toList();
-    lakeTables.preload(due.stream().map(SourceTable::name).toList(), this::mayBeAlone);
-    notDue.forEach(
-        (name, away) -> {
-          lakeTables.setAside(name);
-          unloadable.put(name, away.name());
-          refused.put(name, away.reason());
-        });
-    for (SourceTable table : due) {
-      try {
-        lakeTables.find(table.name(), context.rule(table.name())).ifPresent(LakeTable::state);
-      } catch (RuntimeException e) {
-        if (!TableFailures.concernsOneTable(e) || !parksForMistakes(session)) {
-          throw e;
-        }
-        Optional<TableIdentifier> broken = lakeTables.setAside(table.name());
-        // A source is told only of the checkpoint's tables that they cannot be loaded. For another
-        // it
-        // may have inferred the columns anew, and would disagree with the lake later.
-        if (table instanceof SupportsInferredSchema
-            && broken
-                .filter(
-                    id ->
-                        !session
-                            .checkpoints()
-                            .last()
-                            .orElseThrow()
-                            .tableNames()
-                            .contains(id.toString()))
-                .isPresent()) {
-          throw e;
-        }
-        session.failures().requireAlone(broken.map(Object::toString).orElse(""), e);
-        broken.ifPresent(id -> unloadable.put(table.name(), id.toString()));
-        refused.put(table.name(), TableFailures.explain(e));
-      }
-    }
-  }
-
-  /** In an outage of the catalog, each table would otherwise wait for its client's retries. */
-  private boolean mayBeAlone(RuntimeException failure) {
-    try {
-      if (Failures.isServerError(failure)) {
-        context.requireNotOvertaken();
-      }
-      return TableFailures.concernsOneTable(failure);
-    } catch (RuntimeException outage) {
-      return false;
-    }
-  }
-
-  /** A client may retry for a minute, and all tables would wait for that in each cycle. */
-  private boolean restsUnloadable(AbsentTable table) {
-    boolean rests = table.restsUnloadable();
-    table.setUnloadable(rests);
-    if (rests) {
-      resting.add(table.name());
-    }
-    return rests;
-  }
-
-  private List<String> unloadableNames() {
-    return Stream.concat(unloadable.values().stream(), withoutSource.keySet().stream()).toList();
-  }
-
-  /** Sets aside the last checkpoint's other tables that cannot be loaded, such as dropped ones. */
-  private void findWithoutSource() {
-    // A log of events drops no table, and may describe only those that the lake can load.
-    if (context.source() instanceof SupportsReplay) {
-      return;
-    }
-    Checkpoint last = session.checkpoints().last().orElse(null);
-    for (String name : last == null ? List.<String>of() : last.tableNames()) {
-      TableIdentifier id = TableIdentifier.parse(name);
-      Optional<AbsentTable> notDue =
-          absent.named(name).filter(away -> away.source().isEmpty() && restsUnloadable(away));
-      try {
-        if (notDue.isPresent()) {
-          lakeTables.setAside(id);
-          withoutSource.put(name, notDue.get().reason());
-        } else {
-          lakeTables.findById(id).ifPresent(LakeTable::state);
-        }
-      } catch (RuntimeException e) {
-        session.failures().requireAlone(name, e);
-        lakeTables.setAside(id);
-        withoutSource.put(name, TableFailures.explain(e));
-      }
-    }
-  }
-
   /**
    * A table that cannot be loaded may say that a new table's or a new column's values are hidden.
    */
@@ -280,7 +169,7 @@ final class TableResolution {
       refused.put(
           table.name(),
           "It has new columns, and Firn cannot tell whether they have hidden values while %s cannot be read. Mend that table first."
-              .formatted(String.join(", ", unloadableNames())));
+              .formatted(String.join(", ", loading.unloadableNames())));
     }
   }
 
@@ -343,40 +232,22 @@ final class TableResolution {
       }
       String reason =
           Optional.ofNullable(refused.get(name)).or(table::whyUnavailable).orElseThrow();
+      Optional<String> unloadable = loading.unloadableOf(name);
       AbsentTable away =
-          absent.add(
-              name, unloadable.getOrDefault(name, name.toString()), unloadable.containsKey(name));
-      if (unloadable.containsKey(name) && session.tasks().isCopyDue(away.name())) {
+          absent.add(name, unloadable.orElse(name.toString()), unloadable.isPresent());
+      if (unloadable.isPresent() && session.tasks().isCopyDue(away.name())) {
         // After a gap its position may be of the lost log, and look like one of the new log.
         away.markUnvouched();
       }
       away.hold(away.position(), away.snapshotId());
       away.limitHold(session.holds().maxLimit(), Optional.empty());
       session.tasks().served(away.name());
-      if (!unloadable.containsKey(name)) {
+      if (unloadable.isEmpty()) {
         away.retries().tryNow();
         absent.park(away, reason, false);
       } else {
-        parkUnloadable(away, reason);
+        loading.park(away, reason);
       }
-    }
-  }
-
-  /** It stays in the checkpoints, as what it hides may be a new table's to inherit. */
-  private void parkWithoutSource(String name, String reason) {
-    if (absent
-        .named(name)
-        .flatMap(AbsentTable::source)
-        .filter(session.background()::hasJob)
-        .isEmpty()) {
-      parkUnloadable(absent.addWithoutSource(name), reason);
-    }
-  }
-
-  private void parkUnloadable(AbsentTable table, String reason) {
-    table.setUnloadable(true);
-    if (table.retries().isDue() && !resting.contains(table.name())) {
-      session.failures().park(table, reason, Duration.ZERO);
     }
   }
 
@@ -391,7 +262,7 @@ final class TableResolution {
       absent.noteWithheld(
           table,
           Optional.of(TableFingerprint.NONE)
-              .filter(unused -> !unloadable.containsKey(table.name())));
+              .filter(unused -> loading.unloadableOf(table.name()).isEmpty()));
     }
   }
 
@@ -402,7 +273,7 @@ final class TableResolution {
 
     absent.retain(
         name -> present.contains(name) || session.background().hasJob(name),
-        withoutSource.keySet());
+        loading.namesWithoutSource());
     List<String> names = new ArrayList<>();
     for (TableName name : described.keySet()) {
       LakeTable target = targets.get(name);
@@ -417,7 +288,7 @@ final class TableResolution {
     absent.all().stream().filter(AbsentTable::isParked).forEach(absent::report);
     Set<String> listed = new HashSet<>(names);
     dropped.forEach(table -> listed.add(table.name()));
-    listed.addAll(unloadableNames());
+    listed.addAll(loading.unloadableNames());
     conditions.retain(listed);
     session.parkedForGood().keySet().retainAll(listed);
   }
@@ -454,7 +325,7 @@ final class TableResolution {
             table ->
                 table.whyNotCaptured().isPresent()
                     || !(targets.containsKey(table.name())
-                        || unloadable.containsKey(table.name())));
+                        || loading.unloadableOf(table.name()).isPresent()));
     // Each try may wait for a lock, and all tables with it.
     for (AbsentTable away : absent.all()) {
       if (away.retries().isUncaptured() && away.retries().isDue()) {

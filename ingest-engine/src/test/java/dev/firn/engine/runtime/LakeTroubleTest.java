@@ -8,6 +8,7 @@ import dev.firn.engine.plan.TableState.Status;
 import dev.firn.writer.maintenance.TableMaintenance;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.apache.iceberg.exceptions.CommitStateUnknownException;
@@ -101,6 +102,30 @@ class LakeTroubleTest extends TwoTablesFixture {
     assertThat(pipeline.table("good").snapshots()).hasSize(1);
     assertThatThrownBy(() -> pipeline.engine().maintain(TableMaintenance.Effort.EVERYTHING))
         .isInstanceOf(FirnException.OutsideFailure.class);
+  }
+
+  @Test
+  void aTryToLoadATableThatTakesLongHoldsNoOtherBack() {
+    failLoadsOfT(new ServiceFailureException("500"));
+    pipeline.serve();
+    pipeline.await("it is parked", () -> pipeline.statusInCheckpoint("t") == Status.PARKED);
+    CountDownLatch loading = new CountDownLatch(1);
+    CountDownLatch gate = pipeline.newGate();
+    pipeline.beforeLoad =
+        table -> {
+          if (table.equals("t") && Thread.currentThread().getName().equals("firn-load")) {
+            loading.countDown();
+            MemoryPipeline.pass(gate);
+          } else if (table.equals("t") && gate.getCount() > 0) {
+            throw new ServiceFailureException("500");
+          }
+        };
+    MemoryPipeline.pass(loading);
+
+    writeToBoth();
+    pipeline.awaitCheckpointed("good");
+    gate.countDown();
+    pipeline.awaitCheckpointed("t");
   }
 
   /** A client may take a minute over its own retries, and each plan would wait for that. */

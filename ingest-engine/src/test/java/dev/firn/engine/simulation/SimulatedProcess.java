@@ -164,7 +164,7 @@ final class SimulatedProcess {
 
   private static boolean isPooled() {
     String thread = Thread.currentThread().getName();
-    // A command waits only briefly for the thread that answers for its lock.
-    return thread.startsWith("iceberg-") || thread.equals("firn-lock-answers");
+    // A command waits only briefly for two threads of its own, which may so outlive it.
+    return thread.startsWith("iceberg-") || thread.matches("firn-lock-answers|firn-load");
   }
 }

@@ -13,7 +13,11 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** One of the {@link AbsentTables}. Its stored fields are explained in {@link Absence}. */
 public final class AbsentTable {
@@ -27,6 +31,7 @@ public final class AbsentTable {
   private String reason = "";
   private boolean failed;
   private boolean unloadable;
+  private @Nullable CompletableFuture<Boolean> load;
   private OptionalLong snapshotId = OptionalLong.empty();
   private Optional<SourcePosition> position;
   private Optional<SourcePosition> staleAt = Optional.empty();
@@ -89,13 +94,34 @@ public final class AbsentTable {
     return retries;
   }
 
-  /** Whether the lake could not load it at the last try, and the next is not due. */
-  public boolean restsUnloadable() {
-    return unloadable && !retries.isDue();
+  /** Records that the lake cannot load it. */
+  public void markUnloadable() {
+    unloadable = true;
   }
 
-  public void setUnloadable(boolean isSo) {
-    unloadable = isSo;
+  /**
+   * Starts a try to load it, if one is due and none is under way.
+   *
+   * @param start its result says whether the table is worth loading on the session's thread
+   */
+  public void startLoadIfDue(Supplier<CompletableFuture<Boolean>> start) {
+    if (unloadable && retries.isDue() && load == null) {
+      load = start.get();
+    }
+  }
+
+  /** Whether it still counts as unloadable, after waiting so long for a try that is due. */
+  public boolean staysUnloadable(Duration wait) {
+    CompletableFuture<Boolean> attempt = load;
+    if (attempt != null) {
+      long nanos = retries.isDue() ? wait.toNanos() : 0;
+      attempt.copy().completeOnTimeout(false, nanos, TimeUnit.NANOSECONDS).join();
+      if (attempt.isDone()) {
+        unloadable = !attempt.join();
+        load = null;
+      }
+    }
+    return unloadable;
   }
 
   /** How much of the log it has missed, in time. */
