@@ -47,6 +47,29 @@ class VerifyTest {
         .allMatch(verdict -> verdict.differences() == 0 && verdict.notCompared().isEmpty());
   }
 
+  /** The build comes between two tables, while the snapshot is open. */
+  @Test
+  void givesWayToAnIndexBuildAndGoesOn() {
+    TransferWorkload.createAndSync(pipeline);
+    pipeline.sql("SET lock_timeout = '20s'");
+    List<VerifyResult> results = new ArrayList<>();
+
+    pipeline
+        .engine()
+        .verify(
+            false,
+            result -> {
+              if (results.isEmpty()) {
+                pipeline.sql("CREATE INDEX CONCURRENTLY ON entries (account)");
+              }
+              results.add(result);
+            });
+
+    assertThat(results)
+        .hasSize(2)
+        .allMatch(result -> result.differences() == 0 && result.notCompared().isEmpty());
+  }
+
   /** A slow machine only makes it take longer. */
   @Test
   void readsNoFasterThanTheRateOfCopies() {
