@@ -4,6 +4,7 @@ import dev.firn.engine.checkpoint.Checkpoint;
 import dev.firn.engine.checkpoint.CheckpointTable;
 import dev.firn.engine.checkpoint.LogGapDetector;
 import dev.firn.engine.context.PipelineContext;
+import dev.firn.engine.internal.absence.GiveWayBudget;
 import dev.firn.engine.internal.job.SnapshotWait;
 import dev.firn.engine.plan.NumberOverflowDetector;
 import dev.firn.engine.plan.TableState;
@@ -47,6 +48,9 @@ public final class LakeVerifier {
   private final BiPredicate<ComparedTable, VerifyResult> repairsLater;
   private final TableReports reports;
 
+  /** That of the table which is being compared. */
+  private GiveWayBudget giveWayBudget = new GiveWayBudget();
+
   /**
    * @param repairsLater takes each result, and says whether it is the one to report that
    */
@@ -88,7 +92,7 @@ public final class LakeVerifier {
 
   /**
    * Compares the tables that are not reported yet. Returns false if one of them has ended the
-   * reading of the log, which then has to start over without it.
+   * reading of the log, which then has to start over without it, or if the snapshot has given way.
    */
   private boolean tryToCompare(TableChooser chooser) {
     List<ComparedTable> tables = List.of();
@@ -104,14 +108,14 @@ public final class LakeVerifier {
         SnapshotHolds.holdIfLarge(context, tables);
       }
       try (SourceSnapshot snapshot = openSnapshot()) {
+        snapshot.setResumable(giveWayBudget.mayGiveWay());
         if (log != null) {
           collectInFlightKeys(tables, log, snapshot);
         }
         for (ComparedTable compared : tables) {
-          reports.isolate(
-              compared.target().source(),
-              compared.target().name(),
-              () -> compare(compared, snapshot));
+          if (!compareOrGiveWay(compared, snapshot)) {
+            return false;
+          }
         }
       }
       return true;
@@ -126,6 +130,24 @@ public final class LakeVerifier {
       leaveOut(tables, e.table(), e);
       return false;
     }
+  }
+
+  /** Returns false if the table is to be compared with a new snapshot. */
+  private boolean compareOrGiveWay(ComparedTable compared, SourceSnapshot snapshot) {
+    boolean mayGiveWay = giveWayBudget.mayGiveWay();
+    snapshot.setResumable(mayGiveWay);
+    try {
+      compare(compared, snapshot);
+    } catch (RuntimeException e) {
+      if (mayGiveWay && e instanceof SnapshotUnavailableException) {
+        LOG.info("The comparison of {} starts again. {}", compared.target().name(), e.getMessage());
+        giveWayBudget.recordGaveWay();
+        return false;
+      }
+      reports.addFailure(compared.target().source(), compared.target().name(), e);
+    }
+    giveWayBudget = new GiveWayBudget();
+    return true;
   }
 
   private void leaveOut(List<ComparedTable> tables, TableName table, RuntimeException failure) {
@@ -173,7 +195,9 @@ public final class LakeVerifier {
 
   private void compare(ComparedTable compared, SourceSnapshot snapshot) {
     VerifyResult result = compareRows(compared, snapshot);
-    if (!repairsLater.test(compared, result)) {
+    if (repairsLater.test(compared, result)) {
+      reports.leaveToCaller(compared.target().source());
+    } else {
       reports.add(compared.target().source(), result);
     }
   }

@@ -35,6 +35,11 @@ final class TableReports {
     }
   }
 
+  /** Counts a table as reported, whose result somebody else will report. */
+  void leaveToCaller(TableName table) {
+    reported.add(table);
+  }
+
   /** Reports a table as unreadable, or throws a failure that would hit the next table too. */
   void addFailure(TableName table, String name, RuntimeException failure) {
     add(table, VerifyResult.unreadable(name, asTableFailure(failure).orElseThrow(() -> failure)));

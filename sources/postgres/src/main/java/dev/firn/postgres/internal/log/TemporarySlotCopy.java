@@ -48,6 +48,7 @@ public final class TemporarySlotCopy implements LogCopy {
           "SELECT pg_copy_logical_replication_slot(%s, %s, true)"
               .formatted(literal(slotName), literal(copyName)));
       this.start = new ReplicationSlot(slotSession, copyName).state().orElseThrow().start().text();
+      releaseSnapshot();
     } catch (RuntimeException e) {
       slotSession.abort();
       throw e;
@@ -75,6 +76,7 @@ public final class TemporarySlotCopy implements LogCopy {
                 .formatted(literal(copyName), Lsn.format(at)));
       }
       peek(output, limit);
+      releaseSnapshot();
       output.flush();
     } catch (SQLException e) {
       throw slotSession.translate(e);
@@ -84,6 +86,14 @@ public final class TemporarySlotCopy implements LogCopy {
   @Override
   public void close() {
     slotSession.close();
+  }
+
+  /**
+   * Inside a transaction the server keeps the last query, with its snapshot. Index builds and
+   * vacuums would wait for that for as long as this copy is open.
+   */
+  private void releaseSnapshot() {
+    slotSession.execute("CLOSE ALL");
   }
 
   /** Each call is a decoding session of its own. */
