@@ -4,6 +4,11 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.writer.maintenance.SnapshotLimit;
+import dev.firn.writer.maintenance.RetiredSnapshots;
+import org.apache.iceberg.io.InputFile;
+import org.apache.iceberg.Snapshot;
+import org.apache.iceberg.BaseTable;
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
 import dev.firn.catalog.storage.LakeStorage;
@@ -196,6 +201,32 @@ class CatalogContractTest {
     assertThat(table().refs()).containsOnlyKeys("main");
   }
 
+  /** One update tags cuts and removes snapshots, whose files are then found without a listing. */
+  private void assertThins(MergeWriter writer) {
+    for (int id = 1; id <= 6; id++) {
+      CompetingWriters.insert(writer, Integer.toString(id), id);
+    }
+    Snapshot first = pipeline.lake().history("thinned").get(0);
+    Duration day = Duration.ofDays(1);
+    SnapshotLimit limit = new SnapshotLimit(4, 1 << 20, Duration.ofMillis(1));
+    writer
+        .maintenance()
+        .expire(
+            new TableMaintenance.Retention(day, day, day, limit),
+            TableMaintenance.Effort.ROUTINE,
+            Set.of())
+        .ifPresent(Runnable::run);
+
+    Table table = pipeline.lake().table("thinned");
+    assertThat(table.snapshots()).hasSize(3);
+    assertThat(table.refs()).hasSize(3);
+    InputFile manifests = table.io().newInputFile(first.manifestListLocation());
+    assertThat(manifests.exists()).isTrue();
+    RetiredSnapshots.deleteAllFiles(((BaseTable) table).operations().current(), table.io());
+    assertThat(table.io().newInputFile(manifests.location()).exists()).isFalse();
+    assertThat(pipeline.lake().value("SELECT count(*) FROM thinned")).isEqualTo("6");
+  }
+
   /** Each race is decided between a writer's last look at the table and its commit. */
   @Test
   void whoeverComesSecondIsRefused() {
@@ -240,6 +271,10 @@ class CatalogContractTest {
                   .expire(none, TableMaintenance.Effort.ROUTINE, Set.of())
                   .ifPresent(Runnable::run),
           unused -> pipeline.lake().table("expiry").manageSnapshots().rollbackTo(old).commit());
+    }
+    try (CompetingWriters race =
+        new CompetingWriters(pipeline, faults, "thinned", site.settings().formatVersion())) {
+      race.writeAlone(this::assertThins);
     }
 
     assertThat(
