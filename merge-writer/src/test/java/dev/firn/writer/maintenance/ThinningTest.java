@@ -208,6 +208,30 @@ class ThinningTest {
     }
   }
 
+  @Test
+  void aColumnThatIsDroppedAndAddedAgainDoesNotGetTheOldValues() {
+    Types.NestedField id = TableFixture.NOTES.findField("id");
+    Types.NestedField body = TableFixture.NOTES.findField("body");
+    TableSpec without = TableFixture.keyedByFirst(new Schema(id, body));
+    TableSpec again =
+        TableFixture.keyedByFirst(
+            new Schema(id, body, Types.NestedField.optional(4, "title", Types.StringType.get())));
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.commit(SPEC, insert(1L, "dropped", "a"));
+      long cursor = lake.head();
+      ChangeFeed.of(lake.table()).consumer("slow").acknowledge(cursor);
+      lake.commit(without);
+      lake.commit(again, update(1L, "b", "new"));
+      try (MergeWriter writer = lake.writer(again)) {
+        lake.commit(writer, update(1L, "c", "new"));
+        thin(writer, System.currentTimeMillis());
+      }
+
+      assertThat(ChangeFeedTest.events(ChangeFeed.of(lake.table()).between(cursor, lake.head())))
+          .containsExactly("update_preimage 1 a null", "update_postimage 1 c new");
+    }
+  }
+
   private static void thin(MergeWriter writer, long now) {
     writer
         .maintenance()

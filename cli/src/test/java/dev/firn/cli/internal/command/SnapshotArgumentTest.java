@@ -23,7 +23,8 @@ class SnapshotArgumentTest {
       lake.namespaces().createNamespace(id.namespace());
       Table table =
           lake.catalog()
-              .createTable(id, new Schema(Types.NestedField.optional(1, "v", Types.LongType.get())));
+              .createTable(
+                  id, new Schema(Types.NestedField.optional(1, "v", Types.LongType.get())));
       table.newAppend().commit();
       long cut = table.currentSnapshot().snapshotId();
       table.newAppend().commit();
