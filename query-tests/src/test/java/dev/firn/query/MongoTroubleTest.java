@@ -8,16 +8,20 @@ import com.mongodb.WriteConcern;
 import com.mongodb.client.model.ChangeStreamPreAndPostImagesOptions;
 import com.mongodb.client.model.CreateCollectionOptions;
 import dev.firn.catalog.FirnException;
+import dev.firn.catalog.storage.LocalFileIO;
 import dev.firn.engine.verify.VerifyResult;
 import dev.firn.servers.LocalMongo;
 import dev.firn.servers.TcpRelay;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import org.apache.iceberg.HasTableOperations;
 import org.bson.BsonDocument;
 import org.bson.RawBsonDocument;
 import org.junit.jupiter.api.AfterEach;
@@ -38,6 +42,31 @@ class MongoTroubleTest {
   @AfterEach
   void mendTheServer() {
     admin(source, "{configureFailPoint: 'failCommand', mode: 'off'}");
+  }
+
+  @Test
+  void aLakeTableThatCannotBeLoadedWaitsAlone() throws IOException {
+    source.insert("t", "{_id: 1, n: 1}");
+    source.insert("good", "{_id: 1}");
+    fixture.sync();
+    String name = fixture.name() + ".t";
+    String location =
+        ((HasTableOperations) fixture.lake().table(name))
+            .operations()
+            .current()
+            .metadataFileLocation();
+    Path metadata = LocalFileIO.localPath(location).orElseThrow();
+    Path aside = Files.move(metadata, fixture.folder().resolve("aside"));
+    source.insert("t", "{_id: 2, n: 2}");
+    source.insert("good", "{_id: 2}");
+
+    assertThat(fixture.syncExpectingParked(name)).contains("cannot be read");
+    assertThat(query("SELECT _id FROM $.good")).hasSize(2);
+
+    Files.move(aside, metadata);
+    fixture.sync();
+    assertThat(query("SELECT _id, n FROM $.t")).containsExactlyInAnyOrder("1|1", "2|2");
+    assertThat(fixture.lake().copies(name)).isOne();
   }
 
   @Test

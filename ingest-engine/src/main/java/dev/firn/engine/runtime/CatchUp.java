@@ -90,8 +90,7 @@ final class CatchUp {
       return longAway;
     }
 
-    // A command ends only once it has all tables, so there one reading of the log serves best.
-    if (lender.isEmpty() || !session.goal().isContinuous() || isOfDeadLetters(plan)) {
+    if (lender.isEmpty() || isOfDeadLetters(plan)) {
       return false;
     }
     return longAway

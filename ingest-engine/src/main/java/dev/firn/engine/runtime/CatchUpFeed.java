@@ -43,6 +43,7 @@ final class CatchUpFeed implements ApplierJob.Feed {
   private final SecondReader reader;
   private final SupportsSecondReader.@Nullable Loan loan;
   private final Set<String> requested;
+  private final long maxChanges;
 
   private @Nullable CompletableFuture<?> pass;
   private volatile SecondReader.@Nullable Pass lentPass;
@@ -60,6 +61,11 @@ final class CatchUpFeed implements ApplierJob.Feed {
         SupportsSecondReader.of(session.context().source())
             .map(source -> source.lend(names))
             .orElse(null);
+    // A replay commits only as a whole.
+    this.maxChanges =
+        appliers.stream().anyMatch(TableApplier::isCommitBlocked)
+            ? Long.MAX_VALUE
+            : session.context().control().settings().commit().maxRows();
     this.requested =
         appliers.stream()
             .map(TableApplier::lakeName)
@@ -107,7 +113,10 @@ final class CatchUpFeed implements ApplierJob.Feed {
       }
     }
 
-    if (named.stream().noneMatch(this::isOfGroup) && !Boolean.TRUE.equals(learned)) {
+    boolean getsFurther =
+        Boolean.TRUE.equals(learned)
+            || Optional.ofNullable(lentPass).filter(SecondReader.Pass::full).isPresent();
+    if (named.stream().noneMatch(this::isOfGroup) && !getsFurther) {
       LOG.info(
           "{} could not catch up on a reader of its own, so the stream goes back for it: {}.",
           target.name(),
@@ -135,7 +144,7 @@ final class CatchUpFeed implements ApplierJob.Feed {
       return;
     }
 
-    SecondReader.Pass done = reader.read(loan, appliers.subscriptions(), until);
+    SecondReader.Pass done = reader.read(loan, appliers.subscriptions(), until, maxChanges);
     if (loan.hasUnrecordedDeadLetters()) {
       throw new IllegalStateException("its bad events have to be recorded first");
     }

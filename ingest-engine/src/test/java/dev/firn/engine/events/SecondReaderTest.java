@@ -24,8 +24,8 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * In a service, a table that has to go back in the log does so on a second reader. The test holds
- * that reader up, and sees another table commit meanwhile.
+ * A table that has to go back in the log does so on a second reader. The test holds that reader up,
+ * and sees another table commit meanwhile.
  */
 @Timeout(300)
 class SecondReaderTest {

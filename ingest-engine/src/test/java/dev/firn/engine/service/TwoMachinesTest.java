@@ -196,15 +196,18 @@ class TwoMachinesTest {
 
   @Test
   void aCommandWithOtherRulesIsRefusedAndOneThatIsStoppedLeavesNoRequest() {
+    String source;
     try (Service service = new Service("first")) {
-      service.await(() -> ids().equals(List.of(1)));
+      service.await(() -> ids().equals(List.of(1)) && lease().writing());
+      source = lease().source();
       String hiding = "tables: [{match: '*.*', key: id, columns: {card: {exclude: true}}}]";
       assertThatThrownBy(new Machine(folder, "elsewhere", hiding).engine()::recopyAll)
           .isInstanceOf(FirnException.BadSettings.class)
           .hasMessageContaining("other settings");
     }
 
-    Lease slow = new Lease(new Lease.Holder("ab", 1, "there"), Duration.ofDays(1), true, 0, false);
+    Lease slow =
+        new Lease(new Lease.Holder("ab", 1, "there"), Duration.ofDays(1), true, 0, false, source);
     table.update(state -> state.withLease(slow));
     IngestEngine command = elsewhere.engine();
     CompletableFuture<SessionOutcome> result = CompletableFuture.supplyAsync(command::recopyAll);

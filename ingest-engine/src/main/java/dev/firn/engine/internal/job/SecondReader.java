@@ -35,11 +35,13 @@ public final class SecondReader {
    *
    * @param tables as the changes up to that position have left them
    * @param failure why it has ended short of its limit, if it has
+   * @param full whether that is only because it has read enough for one commit
    */
   public record Pass(
       SourcePosition reached,
       Map<TableName, SourceTable> tables,
-      Optional<RuntimeException> failure) {}
+      Optional<RuntimeException> failure,
+      boolean full) {}
 
   private final PipelineContext context;
   private volatile boolean cancelled;
@@ -77,7 +79,7 @@ public final class SecondReader {
         requireReach(source, start, from);
       }
       try (ChangeStream stream = source.openStream(from, tables)) {
-        ReadState state = readTo(stream, until);
+        ReadState state = readTo(stream, until, Long.MAX_VALUE);
         if (state == ReadState.BEFORE_BAD_RECORD) {
           throw causeOfStop(stream);
         }
@@ -86,22 +88,27 @@ public final class SecondReader {
     }
   }
 
-  /** The same for a source that has only a log, and knows its tables from that alone. */
+  /**
+   * The same for a source that has only a log, and knows its tables from that alone.
+   *
+   * @param maxChanges after so many it stops, so that they are committed
+   */
   public Pass read(
-      SupportsSecondReader.Loan loan, List<TableSubscription> tables, SourcePosition until) {
+      SupportsSecondReader.Loan loan,
+      List<TableSubscription> tables,
+      SourcePosition until,
+      long maxChanges) {
     stopIfCancelled();
     try (Source source = loan.connect()) {
-      Source.LogState log =
-          source
-              .logState()
-              .filter(state -> state.broken().isEmpty())
-              .orElseThrow(SecondReader::logIsGone);
+      SourcePosition start = requireNoGap(source).start();
       SourcePosition from =
           tables.stream().map(TableSubscription::from).reduce(until, source::earliest);
-      requireReach(source, log.start(), from);
+      requireReach(source, start, from);
 
       try (ChangeStream stream = source.openStream(from, tables)) {
-        ReadState state = readTo(stream, until);
+        ReadState state = readTo(stream, until, maxChanges);
+        // Compaction may have removed deletes meanwhile, which the session has long read past.
+        requireNoGap(source);
         Set<TableName> names =
             tables.stream()
                 .map(table -> table.projection().table().name())
@@ -112,8 +119,10 @@ public final class SecondReader {
             switch (state) {
               case BEFORE_BAD_RECORD -> Optional.of(causeOfStop(stream));
               case BEFORE_SCHEMA_CHANGE -> Optional.of(schemaChanges());
-              default -> Optional.empty();
-            });
+              case AT_LIMIT -> Optional.empty();
+              default -> Optional.of(new IllegalStateException("a commit is due"));
+            },
+            state == ReadState.BETWEEN_TRANSACTIONS);
       }
     }
   }
@@ -131,14 +140,15 @@ public final class SecondReader {
     }
   }
 
-  /** Reads until the stream goes no further, and returns why. */
-  private ReadState readTo(ChangeStream stream, SourcePosition until) {
+  /** Reads until the stream goes no further or has had enough changes, and returns its state. */
+  private ReadState readTo(ChangeStream stream, SourcePosition until, long maxChanges) {
     stream.stopAt(until);
     ReadState state;
     do {
       stopIfCancelled();
       state = stream.advance(POLL_TIMEOUT);
-    } while (state == ReadState.INSIDE_TRANSACTION || state == ReadState.BETWEEN_TRANSACTIONS);
+    } while (state == ReadState.INSIDE_TRANSACTION
+        || (state == ReadState.BETWEEN_TRANSACTIONS && stream.changeCount() < maxChanges));
     stream.flush();
     return state;
   }
@@ -149,6 +159,13 @@ public final class SecondReader {
     } catch (RuntimeException cause) {
       return cause;
     }
+  }
+
+  private static Source.LogState requireNoGap(Source source) {
+    return source
+        .logState()
+        .filter(log -> log.broken().isEmpty())
+        .orElseThrow(SecondReader::logIsGone);
   }
 
   /** A held log passes in silence over what it has given up. */
