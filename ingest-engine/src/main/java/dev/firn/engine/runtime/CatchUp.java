@@ -93,6 +93,10 @@ final class CatchUp {
     if (lender.isEmpty() || isOfDeadLetters(plan)) {
       return false;
     }
+    // A command may end with its last job, and only a further plan would start the purge.
+    if (plan.purges() && !session.goal().isContinuous()) {
+      return false;
+    }
     return longAway
         || plan.start() == TablePlan.StartingRows.EMPTY
         || plan.start() == TablePlan.StartingRows.REBUILD

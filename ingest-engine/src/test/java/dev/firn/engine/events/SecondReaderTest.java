@@ -126,6 +126,18 @@ class SecondReaderTest {
     assertThat(files.syncParking("mill.t")).contains("1, line 4");
   }
 
+  @Test
+  void aCommandThatReplaysToHideAColumnEndsOnlyAfterThePurge() {
+    files.add("1", insert("t", "{'id':1,'mail':'x'}"));
+    files.sync();
+    files.settings(
+        RULES.formatted(
+            "{match: mill.t, key: id, columns: {mail: {exclude: true}}}, {match: '*.*', key: id}"));
+
+    assertThat(files.recopy("mill.t")).isEmpty();
+    assertThat(files.states("mill.t")).containsExactly(List.of("1"));
+  }
+
   /** Does something that needs a second reader, and holds that up until another table commits. */
   private void commitsBeside(Runnable cause) {
     held = true;

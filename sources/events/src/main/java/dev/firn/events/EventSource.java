@@ -410,6 +410,8 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
   private final class TableLoan implements Loan {
     private final String lentAt = requireNonNull(checkpoint);
     private final JsonNode logNote = log.note(lentAt);
+    private final long lentGeneration = generation;
+    private final long lentKindSince = kindSinceGeneration;
     private final InferredTables lent;
 
     TableLoan(Set<TableName> names) {
@@ -421,8 +423,8 @@ final class EventSource implements EventLogSource, SupportsCheckpointNote {
       EventSource second = new EventSource(settings, pipeline);
       second.tables = lent;
       second.checkpoint = lentAt;
-      second.generation = generation;
-      second.kindSinceGeneration = kindSinceGeneration;
+      second.generation = lentGeneration;
+      second.kindSinceGeneration = lentKindSince;
       second.log.restore(lentAt, logNote);
       return second;
     }
