@@ -20,6 +20,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -298,6 +299,15 @@ class FailoverTest extends OnBothReaders {
         new FaultyLake(pipeline)
             .onCommit(
                 (table, commit) -> {
+                  // A new table is registered in the checkpoint table before it is created.
+                  if (!pipeline
+                      .lake()
+                      .open()
+                      .catalog()
+                      .tableExists(TableIdentifier.of("public", "big"))) {
+                    commit.run();
+                    return;
+                  }
                   if (!table.equals("big")) {
                     Await.until("two ranges are staged", () -> staged.get() >= 2);
                   }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.firn.catalog.FirnException;
 import dev.firn.catalog.Lake;
+import dev.firn.catalog.table.TableFence;
 import dev.firn.engine.config.LakeSettings;
 import dev.firn.servers.LocalS3;
 import dev.firn.servers.TcpRelay;
@@ -14,9 +15,13 @@ import java.io.StringWriter;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.CommitFailedException;
 import org.junit.jupiter.api.Test;
 
 /** A remote lake's failures come out as outages or as bad settings, and never with a secret. */
@@ -60,6 +65,26 @@ class RemoteLakeFailuresTest {
       assertThat(pipeline.lake().history("t")).hasSize(2);
       site.rest.close();
       assertOutage(pipeline.engine()::sync, "refused");
+    }
+  }
+
+  /** Such a catalog compares only branches, and would apply the commit to the fenced table. */
+  @Test
+  void aRestCatalogRefusesACommitThatWasBegunBeforeAFence() throws SQLException {
+    try (CatalogKind.Deployment site = CatalogKind.REST.open()) {
+      site.pipeline.step(TABLE);
+      Table table =
+          site.pipeline.lake().open().catalog().loadTable(TableIdentifier.of("public", "t"));
+      TableOperations operations = ((HasTableOperations) table).operations();
+      TableMetadata base = operations.current();
+      TableMetadata late = TableMetadata.buildFrom(base).setProperties(Map.of("a", "b")).build();
+
+      TableFence.set(table, site.pipeline.name(), "new primary");
+
+      assertThatThrownBy(() -> operations.commit(base, late))
+          .isInstanceOf(CommitFailedException.class);
+      site.pipeline.step("DELETE FROM t WHERE id = 2");
+      assertThat(site.pipeline.lake().copies("t")).isOne();
     }
   }
 
