@@ -104,8 +104,7 @@ class FeedHistoryTest {
       writer
           .maintenance()
           .expire(
-              new TableMaintenance.Retention(day, day, day)
-                  .withLimit(SnapshotLimit.of(2).withoutCuts()),
+              new TableMaintenance.Retention(day, day, day).withLimit(SnapshotLimit.of(2)),
               TableMaintenance.Effort.ROUTINE,
               Set.of());
     }

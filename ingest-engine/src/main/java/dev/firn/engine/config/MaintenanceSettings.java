@@ -48,10 +48,15 @@ public record MaintenanceSettings(
                 "min-files",
                 "dead-percent"));
     Function<String, Optional<ConfigNode>> key = name -> node.flatMap(keys -> keys.find(name));
+    long usualBytes =
+        lake.address() instanceof RemoteLake remote && remote.isRest()
+            ? REST_METADATA_BYTES
+            : SnapshotLimit.DEFAULT.metadataBytes();
+    // Whoever asks for a number of snapshots gets room for them, whatever the catalog.
     SnapshotLimit limit =
         key.apply("max-snapshots")
-            .map(count -> SnapshotLimit.of((int) count.number(2, Integer.MAX_VALUE)))
-            .orElse(SnapshotLimit.DEFAULT);
+            .map(count -> SnapshotLimit.of((int) count.number(2, Integer.MAX_VALUE), usualBytes))
+            .orElse(SnapshotLimit.DEFAULT.withMetadataBytes(usualBytes));
     return new MaintenanceSettings(
         key.apply("enabled").map(ConfigNode::flag).orElse(true),
         key.apply("budget").map(ConfigNode::duration).orElse(DEFAULT_BUDGET),
@@ -61,22 +66,13 @@ public record MaintenanceSettings(
             key.apply("orphan-age").map(ConfigNode::duration).orElse(DEFAULT_ORPHAN_AGE),
             key.apply("max-metadata-size")
                 .map(size -> limit.withMetadataBytes(metadataBytes(size)))
-                .orElse(withinCatalog(limit, lake))),
+                .orElse(limit)),
         key.apply("min-files")
             .map(files -> (int) files.number(2, 10_000))
             .orElse(DEFAULT_MIN_FILES),
         key.apply("dead-percent")
             .map(percent -> (int) percent.number(1, 100))
             .orElse(DEFAULT_DEAD_PERCENT));
-  }
-
-  /** Whoever asks for more than the usual number of snapshots has to know the catalog's limit. */
-  private static SnapshotLimit withinCatalog(SnapshotLimit limit, LakeSettings lake) {
-    return lake.address() instanceof RemoteLake remote
-            && remote.isRest()
-            && limit.snapshots() <= SnapshotLimit.DEFAULT.snapshots()
-        ? limit.withMetadataBytes(REST_METADATA_BYTES)
-        : limit;
   }
 
   private static long metadataBytes(ConfigNode size) {

@@ -77,6 +77,8 @@ class LakeSettingsTest {
           """
           {path: a}                                       | {}                         | 1500000
           {catalog: {type: rest, uri: http://127.0.0.1}}  | {}                         | 900000
+          {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-snapshots: 100}       | 900000
+          {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-snapshots: 900}       | 1350000
           {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-snapshots: 2000}      | 3000000
           {catalog: {type: rest, uri: http://127.0.0.1}}  | {max-metadata-size: 2MB}   | 2097152
           """)

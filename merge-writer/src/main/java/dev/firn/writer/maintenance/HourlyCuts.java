@@ -27,9 +27,7 @@ final class HourlyCuts {
     this.table = table;
     this.main = main;
     this.interval = limit.cutInterval().toMillis();
-    if (interval > 0) {
-      cutTimes.forEach(time -> checkpointByHour.putIfAbsent(time / interval, time));
-    }
+    cutTimes.forEach(time -> checkpointByHour.putIfAbsent(time / interval, time));
   }
 
   /** The newest cuts among the snapshots that were current after a time, by their tags. */
@@ -44,7 +42,7 @@ final class HourlyCuts {
               }
             });
     Map<String, Snapshot> cuts = new LinkedHashMap<>();
-    for (int i = 1; interval > 0 && i < main.size() && cuts.size() < max; i++) {
+    for (int i = 1; i < main.size() && cuts.size() < max; i++) {
       if (main.replacedAt(i) <= cutoff) {
         break;
       }

@@ -22,6 +22,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import java.util.zip.GZIPInputStream;
 import java.util.zip.GZIPOutputStream;
+import java.util.zip.ZipException;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.SnapshotParser;
 import org.apache.iceberg.TableMetadata;
@@ -103,17 +104,25 @@ public final class RetiredSnapshots {
     return entries;
   }
 
-  /** The entries without those that are done. Only those that are due cost a request. */
+  /**
+   * The entries without those that are done. Only those that are due cost a request. This runs on
+   * the writer's thread, so it never fails: {@link #deleteDue} meets the same trouble, and reports
+   * it.
+   */
   List<Entry> unfinished(long now, long graceMillis) {
     int done = 0;
     boolean keepsFiles = false;
     while (done < entries.size() && now - entries.get(done).millis >= graceMillis) {
       Entry entry = entries.get(done);
-      if (!keepsFiles && (exists(snapshotsFile(entry)) || exists(listFile(entry)))) {
-        keepsFiles = isDeletionIgnored(entry);
-        if (!keepsFiles) {
-          break;
+      try {
+        if (!keepsFiles && (exists(snapshotsFile(entry)) || exists(listFile(entry)))) {
+          keepsFiles = isDeletionIgnored(entry);
+          if (!keepsFiles) {
+            break;
+          }
         }
+      } catch (RuntimeException notDone) {
+        break;
       }
       done++;
     }
@@ -215,10 +224,12 @@ public final class RetiredSnapshots {
 
   private boolean deleteRest(Entry entry) {
     List<String> files = read(listFile(entry)).orElse(null);
-    if (files == null) {
+    if (files != null) {
+      delete(files.stream().filter(location -> !isManifest(location)).toList());
+    } else if (!exists(listFile(entry))) {
       return false;
     }
-    delete(files.stream().filter(location -> !isManifest(location)).toList());
+    // The files of a damaged list are left to the removal of orphans.
     io.deleteFile(listFile(entry));
     return true;
   }
@@ -282,13 +293,13 @@ public final class RetiredSnapshots {
     }
   }
 
-  /** Empty also if the file ends early, as its writer was killed. */
+  /** Empty also if the file is damaged, as its writer was killed or was not the only one. */
   private Optional<List<String>> read(String location) {
     try (InputStream stored = io.newInputFile(location).newStream();
         InputStream in = new GZIPInputStream(stored)) {
       String text = new String(in.readAllBytes(), UTF_8);
       return Optional.of(text.isEmpty() ? List.of() : List.of(text.split(SEPARATOR, -1)));
-    } catch (NotFoundException | EOFException e) {
+    } catch (NotFoundException | EOFException | ZipException e) {
       return Optional.empty();
     } catch (IOException e) {
       throw new UncheckedIOException(e);

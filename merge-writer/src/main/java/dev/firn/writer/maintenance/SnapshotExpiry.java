@@ -1,5 +1,6 @@
 package dev.firn.writer.maintenance;
 
+import dev.firn.catalog.table.CommittedPosition;
 import dev.firn.catalog.table.ConsumerCursors;
 import dev.firn.catalog.table.FormerColumns;
 import dev.firn.catalog.table.ThinnedHistory;
@@ -90,6 +91,11 @@ final class SnapshotExpiry {
         .forEach(kept::add);
 
     needed.addAll(ConsumerCursors.snapshotsBeingRead(table));
+    // In a shared table, another pipeline's checkpoint names that one's last commit.
+    for (String pipeline : CommittedPosition.pipelines(table.properties())) {
+      CommittedPosition.read(table.properties(), pipeline)
+          .ifPresent(committed -> needed.add(committed.snapshotId()));
+    }
     keepYoung(young, required, max, needed, cuts);
     this.expired = table.snapshots().stream().filter(each -> !kept.contains(each)).toList();
     this.unusedSchemas = removableSchemas(kept, size, limit);

@@ -19,6 +19,8 @@ import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.maintenance.TableMaintenance.Effort;
 import dev.firn.writer.maintenance.TableMaintenance.Retention;
 import dev.firn.writer.spec.TableSpec;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -35,9 +37,12 @@ import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.StaticTableOperations;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableMetadataParser;
+import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.types.Types;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What thinning keeps of long histories, which exist as metadata only, and what it costs. */
 class ThinningTest {
@@ -47,6 +52,10 @@ class ThinningTest {
   private static final Retention DEFAULTS =
       new Retention(Duration.ofDays(3), Duration.ofDays(14), Duration.ofDays(3));
   private static final CheckpointPins NO_PINS = new CheckpointPins(Set.of(), List.of());
+
+  /** No cut falls into a test, at whatever time of day it runs. */
+  private static final SnapshotLimit TWO_SNAPSHOTS =
+      new SnapshotLimit(2, 1 << 20, Duration.ofDays(365_000));
 
   @TempDir Path folder;
 
@@ -86,6 +95,32 @@ class ThinningTest {
   }
 
   @Test
+  void twoTablesAreCutAtOneRoundThatStraddlesTheHour() {
+    // In each round one table commits 5 ms early, the other 5 ms late, and the checkpoint follows.
+    CheckpointPins pins = new CheckpointPins(Set.of(), List.of(START + HOUR + 20));
+    List<TableMetadata> tables =
+        List.of(history(START - 5, 2000, 10_000, 10), history(START + 5, 2000, 10_000, 10));
+
+    assertThat(tables).map(table -> cutOfHourOne(table, pins)).containsExactly(360L, 360L);
+    assertThat(tables).map(table -> cutOfHourOne(table, NO_PINS)).containsExactly(360L, 359L);
+  }
+
+  @Test
+  void anotherPipelinesLastCommitStaysUntilItIsTooOld() {
+    TableMetadata shared =
+        TableMetadata.buildFrom(history(2000, 10_000, 10))
+            .setProperties(new CommittedPosition("", 500, 500, "").toProperties("nightly"))
+            .build();
+
+    TableMetadata thinned = expiry(shared, DEFAULTS, NO_PINS, 0).apply().build();
+
+    assertThat(thinned.snapshot(500)).isNotNull();
+    assertThat(thinned.snapshot(501)).isNull();
+    assertThat(expiry(thinned, DEFAULTS, NO_PINS, 73 * HOUR).apply().build().snapshots())
+        .hasSize(1);
+  }
+
+  @Test
   void longPositionsAndOldSchemasCountAgainstTheBytes() {
     List<Types.NestedField> columns = new ArrayList<>(TableFixture.NOTES.columns());
     LongStream.range(10, 210)
@@ -98,14 +133,12 @@ class ThinningTest {
       columns.set(3, Types.NestedField.optional(id, "c" + id, Types.LongType.get()));
       migrated.setCurrentSchema(new Schema(columns), id);
     }
-    Retention strict =
-        DEFAULTS.withLimit(SnapshotLimit.DEFAULT.withMetadataBytes(900_000).withoutCuts());
+    Retention strict = DEFAULTS.withLimit(SnapshotLimit.DEFAULT.withMetadataBytes(900_000));
 
     TableMetadata thinned = expiry(migrated.build(), strict, NO_PINS, 0).apply().build();
 
     assertThat(bytes(thinned)).isLessThan(900_000);
     assertThat(thinned.snapshots().size()).isGreaterThan(150);
-    assertThat(thinned.refs()).containsOnlyKeys("main");
     assertThat(
             FormerColumns.allSchemas(
                 new BaseTable(new StaticTableOperations(thinned, null, null), "t")))
@@ -177,6 +210,78 @@ class ThinningTest {
   }
 
   @Test
+  void filesThatCannotBeDeletedDoNotFailTheWriter() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.commit(writer, update(1L, "b", null));
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      lake.io().refuseDeletes();
+      thin(writer, now + HOUR);
+      lake.commit(writer, update(1L, "c", null));
+
+      thin(writer, now + HOUR);
+
+      assertThat(lake.table().snapshots()).hasSize(1);
+      lake.io().reset();
+      thin(writer, now + 2 * HOUR);
+      StoredFiles.assertAllAreUsed(lake);
+      lake.assertRows(row(1L, "c", null));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aDamagedListDoesNotBlockTheQueue(boolean batchIsGone) throws IOException {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3);
+        MergeWriter writer = lake.writer(SPEC)) {
+      lake.commit(writer, insert(1L, "a", null));
+      lake.commit(writer, update(1L, "b", null));
+      long now = System.currentTimeMillis();
+      thin(writer, now);
+      Path batch =
+          lake.stored("metadata").stream()
+              .filter(file -> file.toString().endsWith(".snapshots.gz"))
+              .findAny()
+              .orElseThrow();
+      Files.write(Path.of(batch.toString().replace(".snapshots.gz", ".files.gz")), new byte[64]);
+      if (batchIsGone) {
+        Files.delete(batch);
+      }
+
+      thin(writer, now + HOUR);
+      thin(writer, now + HOUR);
+
+      assertThat(lake.table().properties()).doesNotContainKey(RetiredSnapshots.PROPERTY);
+      lake.assertRows(row(1L, "b", null));
+    }
+  }
+
+  @Test
+  void aPurgeFindsTheFilesOfASnapshotThatHasLostAManifest() {
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.commit(SPEC, insert(1L, "a", null));
+      List<Path> first = lake.stored("data");
+      FileIO io = lake.table().io();
+      String shared = lake.table().currentSnapshot().allManifests(io).get(0).path();
+      lake.commit(SPEC, insert(2L, "secret", null));
+      List<Path> secret = lake.stored("data").stream().filter(f -> !first.contains(f)).toList();
+      OtherEngine.expire(lake.table());
+      lake.copy(SPEC, List.of(row(1L, "a", null), row(2L, null, null)));
+      try (MergeWriter writer = lake.writer(SPEC)) {
+        thin(writer, System.currentTimeMillis());
+      }
+      io.deleteFile(shared);
+
+      RetiredSnapshots.deleteAllFiles(lake.metadata(), io);
+
+      assertThat(lake.stored("data")).doesNotContainAnyElementsOf(secret);
+      lake.assertRows(row(1L, "a", null), row(2L, null, null));
+    }
+  }
+
+  @Test
   void aSlowConsumerReadsOnlyTheFilesThatDifferAtTheEnds() {
     try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
       lake.copy(SPEC, LongStream.range(10, 5000).mapToObj(id -> row(id, "same", null)).toList());
@@ -235,8 +340,13 @@ class ThinningTest {
   private static void thin(MergeWriter writer, long now) {
     writer
         .maintenance()
-        .expire(DEFAULTS.withLimit(SnapshotLimit.of(2).withoutCuts()), Effort.ROUTINE, NO_PINS, now)
+        .expire(DEFAULTS.withLimit(TWO_SNAPSHOTS), Effort.ROUTINE, NO_PINS, now)
         .ifPresent(Runnable::run);
+  }
+
+  private static long cutOfHourOne(TableMetadata table, CheckpointPins pins) {
+    TableMetadata thinned = expiry(table, DEFAULTS, pins, 0).apply().build();
+    return thinned.ref("firn-cut-2026-03-01T01Z").snapshotId();
   }
 
   private static boolean isAvro(Path file) {
@@ -259,8 +369,12 @@ class ThinningTest {
     return TableMetadataParser.toJson(table).getBytes(UTF_8).length;
   }
 
-  /** A table whose snapshot N has the sequence number N, and was made N intervals after START. */
   private static TableMetadata history(int commits, long interval, int positionLength) {
+    return history(START, commits, interval, positionLength);
+  }
+
+  /** A table whose snapshot N has the sequence number N, and was made N intervals after a start. */
+  private static TableMetadata history(long start, int commits, long interval, int positionLength) {
     TableMetadata empty =
         TableMetadata.newTableMetadata(
             TableFixture.NOTES, PartitionSpec.unpartitioned(), "file:/t", Map.of());
@@ -268,7 +382,7 @@ class ThinningTest {
     List<String> snapshots = new ArrayList<>();
     List<String> log = new ArrayList<>();
     for (long id = 1; id <= commits; id++) {
-      String head = "{\"snapshot-id\":" + id + ",\"timestamp-ms\":" + (START + id * interval);
+      String head = "{\"snapshot-id\":" + id + ",\"timestamp-ms\":" + (start + id * interval);
       log.add(head + "}");
       snapshots.add(
           head

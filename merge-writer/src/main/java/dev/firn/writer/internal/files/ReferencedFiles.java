@@ -40,7 +40,7 @@ public final class ReferencedFiles {
 
   /**
    * The same for removed snapshots, whose manifests another engine may have deleted. Returns the
-   * files that were new, of the snapshots that could be read.
+   * files that were new, of the manifests that could be read.
    */
   public List<String> addWhatIsLeft(List<Snapshot> removed) {
     List<String> added = new ArrayList<>();
@@ -48,7 +48,7 @@ public final class ReferencedFiles {
         removed,
         snapshot -> {
           try {
-            added.addAll(add(snapshot));
+            added.addAll(add(snapshot, true));
           } catch (NotFoundException gone) {
             Stream.ofNullable(snapshot.manifestListLocation()).forEach(added::add);
           }
@@ -77,6 +77,10 @@ public final class ReferencedFiles {
 
   /** Adds a snapshot's files, and returns those that no snapshot before it had. */
   public List<String> add(Snapshot snapshot) {
+    return add(snapshot, false);
+  }
+
+  private List<String> add(Snapshot snapshot, boolean skipsMissing) {
     List<String> added = new ArrayList<>();
     Consumer<String> note =
         location -> {
@@ -87,8 +91,14 @@ public final class ReferencedFiles {
     for (ManifestFile manifest : snapshot.allManifests(io)) {
       if (!names.contains(fileName(manifest.path()))) {
         note.accept(manifest.path());
-        Manifests.liveFiles(manifest, io, table.specsById())
-            .forEach(file -> note.accept(file.location()));
+        try {
+          Manifests.liveFiles(manifest, io, table.specsById())
+              .forEach(file -> note.accept(file.location()));
+        } catch (NotFoundException gone) {
+          if (!skipsMissing) {
+            throw gone;
+          }
+        }
       }
     }
     long id = snapshot.snapshotId();
