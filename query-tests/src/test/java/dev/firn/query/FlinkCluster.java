@@ -1,6 +1,14 @@
 package dev.firn.query;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.firn.flink.FirnJob;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.net.URLEncoder;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -19,6 +27,7 @@ import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
 import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.jobgraph.JobGraph;
+import org.apache.flink.runtime.jobgraph.JobVertexID;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
@@ -40,6 +49,7 @@ final class FlinkCluster implements AutoCloseable {
             "taskmanager.bind-host")
         .forEach(key -> settings.setString(key, "127.0.0.1"));
     settings.setString("rest.bind-port", "0");
+    settings.setString("metrics.fetcher.update-interval", "100 ms");
     cluster =
         new MiniCluster(
             new MiniClusterConfiguration.Builder()
@@ -160,6 +170,21 @@ final class FlinkCluster implements AutoCloseable {
       return failure();
     }
 
+    /** The sum of a metric over all subtasks, as Flink's REST API last had it. */
+    double metric(String name) {
+      double sum = 0;
+      for (JobVertexID vertex : graph().getAllVertices().keySet()) {
+        String path = "/jobs/%s/vertices/%s/subtasks/metrics".formatted(id, vertex);
+        for (JsonNode metric : get(path)) {
+          String full = metric.path("id").asText();
+          if (full.endsWith("." + name)) {
+            sum += get(path + "?get=" + URLEncoder.encode(full, UTF_8)).path(0).path("sum").asDouble();
+          }
+        }
+      }
+      return sum;
+    }
+
     long restores() {
       return graph().getCheckpointStatsSnapshot().getCounts().getNumberOfRestoredCheckpoints();
     }
@@ -202,6 +227,14 @@ final class FlinkCluster implements AutoCloseable {
         cluster.cancelJob(id).join();
       }
       Await.until("the job has ended", () -> status().isGloballyTerminalState());
+    }
+
+    private JsonNode get(String path) {
+      try (InputStream body = cluster.getRestAddress().join().resolve(path).toURL().openStream()) {
+        return new ObjectMapper().readTree(body);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
     }
 
     private JobStatus status() {

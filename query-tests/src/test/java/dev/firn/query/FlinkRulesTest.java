@@ -181,6 +181,7 @@ class FlinkRulesTest extends FlinkFixture {
           0, DebeziumEvents.insert("t", "{'id':3,'id':3}"), DebeziumEvents.insert("t", "{'id':4}"));
       send(0, DebeziumEvents.insert("u", "{'id':2}"));
       catchUp(job);
+      job.await("a gauge shows it", () -> job.metric("firnParkedTables") == 1);
     }
     assertThat(fixture.lake().query("SELECT id FROM u")).containsExactlyInAnyOrder("1", "2");
     assertThat(fixture.syncExpectingParked("public.t"))

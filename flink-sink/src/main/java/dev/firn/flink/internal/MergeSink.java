@@ -119,7 +119,10 @@ public final class MergeSink
 
   @Override
   public Committer<Committable> createCommitter(CommitterInitContext context) {
-    return new MergeSinkCommitter(plan, context.getRestoredCheckpointId().orElse(0));
+    MergeSinkCommitter committer =
+        new MergeSinkCommitter(plan, context.getRestoredCheckpointId().orElse(0));
+    context.metricGroup().gauge("firnParkedTables", committer::parkedTableCount);
+    return committer;
   }
 
   @Override

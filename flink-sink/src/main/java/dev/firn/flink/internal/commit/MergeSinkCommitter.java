@@ -52,6 +52,7 @@ public final class MergeSinkCommitter implements Committer<Committable> {
   private @Nullable JobCheckpoints checkpoints;
   private @Nullable TopicCompactionGuard compactionGuard;
   private boolean started;
+  private volatile long parkedTableCount;
 
   public MergeSinkCommitter(JobPlan plan, long restoredCheckpoint) {
     this.context = new SubtaskContext(plan);
@@ -66,6 +67,11 @@ public final class MergeSinkCommitter implements Committer<Committable> {
         context.hasOffsets()
             ? TopicOffsets.parse(committable.progress().offsets()).advanceTo(atLeast).toString()
             : committable.jobId() + ":" + committable.checkpoint());
+  }
+
+  /** As of the last commit. Any thread may ask. */
+  public long parkedTableCount() {
+    return parkedTableCount;
   }
 
   @Override
@@ -160,6 +166,8 @@ public final class MergeSinkCommitter implements Committer<Committable> {
         .flatMap(name -> Stream.ofNullable(tables.get(name)))
         .filter(table -> table.entry().status() != Status.PARKED)
         .forEach(JobTableCommitter::reload);
+    parkedTableCount =
+        tables.values().stream().filter(table -> table.entry().status() == Status.PARKED).count();
     context.retryOnConflict(() -> tryWriteLakeCheckpoint(committable));
   }
 
