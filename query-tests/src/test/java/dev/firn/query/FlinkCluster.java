@@ -178,7 +178,8 @@ final class FlinkCluster implements AutoCloseable {
         for (JsonNode metric : get(path)) {
           String full = metric.path("id").asText();
           if (full.endsWith("." + name)) {
-            sum += get(path + "?get=" + URLEncoder.encode(full, UTF_8)).path(0).path("sum").asDouble();
+            sum +=
+                get(path + "?get=" + URLEncoder.encode(full, UTF_8)).path(0).path("sum").asDouble();
           }
         }
       }

@@ -96,6 +96,22 @@ class KafkaTroubleTest {
         .hasSize(2);
   }
 
+  @Test
+  void anEventThatNamesTheTableOfDeadLettersBecomesOne() {
+    String letters = "dead_letters_" + fixture.name();
+    source("on-bad-event: dead-letter");
+    topics.send(
+        topic("t"),
+        0,
+        "{\"id\":2}",
+        DebeziumEvents.insert(letters, "{'id':2}").replace("\"public\"", "\"firn_meta\""));
+    insert("t", 3);
+    fixture.sync();
+
+    assertThat(fixture.lake().query("SELECT id FROM t ORDER BY id")).containsExactly("1", "3");
+    assertThat(fixture.lake().query("SELECT place FROM firn_meta." + letters)).hasSize(1);
+  }
+
   /** The broker keeps back its answer to each fetch, and answers all other requests. */
   @Test
   void aPartitionThatSendsNothingIsNotIdle() {

@@ -59,13 +59,14 @@ final class CatchUp {
     plans.stream().filter(this::isOfDeadLetters).forEach(plan -> recordDeadLetters(plan, snapshot));
 
     ApplierGroup appliers = session.openAppliers(leaving, snapshot);
-    CatchUpFeed feed = new CatchUpFeed(session, appliers, until);
+    SourcePosition limit = limitOfPass(leaving, until);
+    CatchUpFeed feed = new CatchUpFeed(session, appliers, limit);
     if (lender.isPresent()) {
       appliers.toList().forEach(this::leaveStream);
     }
     for (TableApplier applier : appliers.toList()) {
       LOG.info("{} catches up on a reader of its own.", applier.lakeName());
-      session.background().start(new ApplierJob(applier, until, feed));
+      session.background().start(new ApplierJob(applier, limit, feed));
       if (!session.absent().add(applier.plan().target()).isParked()) {
         context
             .control()
@@ -74,6 +75,26 @@ final class CatchUp {
             .setWorking(applier.name(), "It is catching up with the log.");
       }
     }
+  }
+
+  /**
+   * A pass that is made again ends where it did before. If it went on to the log's new end, it
+   * could meet new bad events each time, and never commit.
+   */
+  private SourcePosition limitOfPass(List<TablePlan.Follow> plans, SourcePosition logEnd) {
+    List<SourcePosition> limits =
+        plans.stream()
+            .map(
+                plan ->
+                    session
+                        .absent()
+                        .find(plan.target().source())
+                        .flatMap(away -> away.retries().takeRepeatedPassLimit())
+                        .filter(limit -> context.source().isAtOrAfter(limit, plan.from()))
+                        .orElse(logEnd))
+            .distinct()
+            .toList();
+    return limits.size() == 1 ? limits.get(0) : logEnd;
   }
 
   /** A parked table also reads alone so that another failure costs the others nothing. */

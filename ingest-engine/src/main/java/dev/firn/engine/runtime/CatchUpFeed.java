@@ -113,6 +113,9 @@ final class CatchUpFeed implements ApplierJob.Feed {
       }
     }
 
+    if (Boolean.TRUE.equals(learned)) {
+      absent.add(target).retries().repeatPassTo(until);
+    }
     boolean getsFurther =
         Boolean.TRUE.equals(learned)
             || Optional.ofNullable(lentPass).filter(SecondReader.Pass::full).isPresent();

@@ -104,6 +104,17 @@ class BadEventsTest {
   }
 
   @Test
+  void aBadEventThatWasSkippedForLackOfARuleIsMetOnceThereIsOne() {
+    files.settings("tables: [{match: mill.good, key: id}]");
+    files.add("1", insert("t", "{'id':1,'id':1}"), insert("good", "{'id':1}"));
+    files.sync();
+
+    files.settings("tables: [{match: '*.*', key: id}]");
+    files.add("1", insert("t", "{'id':2}"));
+    assertThat(files.syncParking("mill.t")).contains("1, line 1");
+  }
+
+  @Test
   void aBadFirstEventDoesNotHideThatEarlierOnesAreGone() {
     files.settings("tables: [{match: mill.good, key: id}]");
     files.add("1", insert("late", "{'id':1}"), insert("good", "{'id':1}"));

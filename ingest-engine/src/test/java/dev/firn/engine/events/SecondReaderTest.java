@@ -2,6 +2,7 @@ package dev.firn.engine.events;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.engine.checkpoint.SourceStateReader;
 import dev.firn.engine.config.PipelineSettings;
 import dev.firn.engine.runtime.IngestEngine;
@@ -36,6 +37,7 @@ class SecondReaderTest {
   private final AtomicInteger passes = new AtomicInteger();
   private final AtomicInteger waiting = new AtomicInteger();
   private volatile boolean held;
+  private volatile Runnable beforePass = () -> {};
 
   private EventPipeline files;
   private IngestEngine engine;
@@ -127,6 +129,38 @@ class SecondReaderTest {
   }
 
   @Test
+  void aReplayEndsAlthoughBadEventsKeepComing() {
+    files.source("on-bad-event: dead-letter");
+    files.add("1", insert("t", "{'id':1,'n':1}"));
+    files.sync();
+    files.add("1", insert("t", "{'id':2,'n':'two'}"), insert("t", "{}"));
+    beforePass = () -> files.add("1", insert("t", "{}"));
+
+    start();
+    await(() -> passes.get() > 5 || files.rows("mill.t").size() == 2);
+    assertThat(files.rows("mill.t")).containsExactly("1|1", "2|two");
+    stop();
+    files.sync();
+    assertThat(files.rows("firn_meta.dead_letters_events")).hasSize(1 + passes.get());
+  }
+
+  @Test
+  void theStreamTakesALaterSnapshotItselfIfTheSecondReaderFails() {
+    files.add("1", insert("t", "{'id':1}"));
+    files.sync();
+    files.add("1", files.read("t", "{'id':2}", "first"), files.read("t", "{'id':3}", "last"));
+    beforePass =
+        () -> {
+          throw new FirnException.OutsideFailure("Too many connections.");
+        };
+
+    start();
+    await(() -> passes.get() > 2 || !files.rows("mill.t").contains("1"));
+    assertThat(files.rows("mill.t")).containsExactly("2", "3");
+    assertThat(passes).hasValue(1);
+  }
+
+  @Test
   void aCommandThatReplaysToHideAColumnEndsOnlyAfterThePurge() {
     files.add("1", insert("t", "{'id':1,'mail':'x'}"));
     files.sync();
@@ -209,6 +243,7 @@ class SecondReaderTest {
     @Override
     public Source connect() {
       passes.incrementAndGet();
+      beforePass.run();
       if (held) {
         waiting.incrementAndGet();
         Polling.until(() -> !held, Duration.ofMinutes(3), Duration.ofMillis(10));

@@ -108,6 +108,9 @@ public final class EventRouter implements AutoCloseable {
     Optional<TableName> name = bad.table().filter(table -> !table.equals(deadLetterTable));
     if (name.isPresent()) {
       TableRouter table = table(name.get());
+      if (table == null) {
+        unmatched.add(name.get());
+      }
       if (table == null || table.skips(record)) {
         return;
       }

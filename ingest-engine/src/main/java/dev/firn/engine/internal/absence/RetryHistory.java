@@ -1,5 +1,6 @@
 package dev.firn.engine.internal.absence;
 
+import dev.firn.source.SourcePosition;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
@@ -21,6 +22,7 @@ public final class RetryHistory {
   private int setbacks;
   private int lakeFailures;
   private boolean needsSharedStream;
+  private Optional<SourcePosition> repeatedPassLimit = Optional.empty();
 
   /** Whether it rests until a try that is still to be planned. */
   public boolean isScheduled() {
@@ -77,6 +79,18 @@ public final class RetryHistory {
 
   public boolean hasHadPass() {
     return lastPass.isPresent();
+  }
+
+  /** Records that a pass up to a position has only found what the next one needs. */
+  public void repeatPassTo(SourcePosition limit) {
+    repeatedPassLimit = Optional.of(limit);
+  }
+
+  /** Returns that position once. */
+  public Optional<SourcePosition> takeRepeatedPassLimit() {
+    Optional<SourcePosition> limit = repeatedPassLimit;
+    repeatedPassLimit = Optional.empty();
+    return limit;
   }
 
   /** Whether its passes are getting shorter. If not, one more would bring it no nearer. */

@@ -83,6 +83,7 @@ final class BadEventHandler {
             .filter(route -> route.sink() == null || !route.sink().has(record))
             .toList();
     if (named.isPresent() && waiting.isEmpty()) {
+      routes.skipped(named.get());
       return new Passed();
     }
 

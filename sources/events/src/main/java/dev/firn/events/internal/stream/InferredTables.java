@@ -20,6 +20,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -133,6 +134,7 @@ public final class InferredTables {
     copy.earlyStatements.putAll(earlyStatements);
     copy.snapshotReasons.putAll(snapshotReasons);
     copy.awaitingSnapshot.addAll(awaitingSnapshot);
+    copy.awaitingRebuild.addAll(awaitingRebuild);
     copy.deadLetterBacklog = deadLetterBacklog.lend();
     onLoan.addAll(names);
     return copy;
@@ -146,7 +148,8 @@ public final class InferredTables {
     }
     boolean learned = deadLetterBacklog.addAll(copy.deadLetterBacklog) || widened;
     if (!learned) {
-      awaitingRebuild.removeAll(copy.schemas.keySet());
+      // After a pass that has failed early, the stream must not leave the same rebuild to another.
+      awaitingRebuild.removeIf(table -> copy.knows(table) && !copy.awaitingRebuild.contains(table));
     }
     if (copy.deadLetterBacklog.isEmpty()) {
       awaitingSnapshot.addAll(copy.awaitingSnapshot);
@@ -285,7 +288,10 @@ public final class InferredTables {
 
   /** The tables that a topic may have events of, given all that have been read. */
   public Set<TableName> tablesOfTopic(String topic, Collection<String> read) {
-    return topics.tablesOf(topic, seen, table -> rule(table).isPresent(), read);
+    Set<TableName> tables =
+        new LinkedHashSet<>(topics.tablesOf(topic, seen, table -> rule(table).isPresent(), read));
+    tables.removeIf(this::isDeadLetterTable);
+    return tables;
   }
 
   boolean knows(TableName table) {

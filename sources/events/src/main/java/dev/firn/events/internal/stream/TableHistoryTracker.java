@@ -195,7 +195,7 @@ final class TableHistoryTracker {
   /** Starts to replace the rows of the tables for which that is due. */
   Optional<TableRebuild> rebuild() {
     List<EventTableSink> due = dueForRebuild();
-    due.forEach(sink -> tables.awaitingRebuild().remove(sink.table().name()));
+    tables.awaitingRebuild().removeAll(sinks.keySet());
     return due.isEmpty()
         ? Optional.empty()
         : Optional.of(new TableRebuild(source, due, position.get()));

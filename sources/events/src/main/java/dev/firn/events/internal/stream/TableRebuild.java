@@ -101,8 +101,8 @@ final class TableRebuild implements AutoCloseable {
     if (item == null && !items.hasEnded()) {
       return true;
     }
-    // Standard input is read without a bound.
-    if (item != null && until.has(item.record())) {
+    // Standard input is read without a bound. Kafka passes it only to skip an unreadable topic.
+    if (item != null && (item.record() instanceof TopicOffsets.Entry || until.has(item.record()))) {
       take(item);
       return true;
     }
