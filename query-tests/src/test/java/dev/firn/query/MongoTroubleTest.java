@@ -260,6 +260,34 @@ class MongoTroubleTest {
   }
 
   @Test
+  void aCollectionThatReplacesAnotherInheritsItsHidingHoweverLongItsScanTakes() throws IOException {
+    source.insert("good", "{_id: 1}");
+    source.insert("users", "{_id: 1, name: 'a', ssn: 'secret'}");
+    fixture.settings("tables: [{match: '*.users', columns: {ssn: {exclude: true}}}, {match: '*'}]");
+    try (TcpRelay relay = relay()) {
+      fixture.sync();
+      source.insert(
+          "people",
+          IntStream.range(0, 50)
+              .mapToObj("{_id: %d, name: 'a', tax_number: 'secret'}"::formatted)
+              .toArray(String[]::new));
+      source.collection("users").drop();
+      source.insert("good", "{_id: 2}");
+      relay.listen(
+          sent -> {
+            if (sent.contains("$objectToArray")) {
+              Await.until("the other table commits", () -> fixture.log().contains("Committed"));
+            }
+          });
+      LoweredLimits.with("firn.mongodb.survey-documents", 1000, fixture::sync);
+    }
+
+    assertThat(query("SELECT name FROM $.people")).hasSize(50);
+    assertThat(fixture.lake().fieldIds(fixture.name() + ".people")).doesNotContainKey("tax_number");
+    assertThat(fixture.log()).contains("users is dropped");
+  }
+
+  @Test
   void aSlowScanIsAwaitedAndAFrozenOneIsNot() throws IOException {
     source.insert("t", "{_id: 1}");
     try (TcpRelay relay = relay()) {

@@ -1,7 +1,11 @@
 package dev.firn.query;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.firn.engine.verify.VerifyResult;
+import java.util.ArrayList;
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -39,12 +43,23 @@ class UndecodableLogTest {
       pipeline.sql("INSERT INTO other VALUES (1)");
       pipeline.sql(HUGE_ROW.formatted(rights));
       pipeline.sql("INSERT INTO other VALUES (2)");
+      if (allAreCopied) {
+        assertThatThrownBy(() -> pipeline.engine().verify(false, verdict -> {}))
+            .hasMessageContaining("firn sync");
+      }
 
       assertThat(pipeline.engine().sync().parked()).containsOnlyKeys("public.huge");
 
       assertThat(pipeline.lake().query("SELECT id FROM beside")).containsExactly("1");
       assertThat(pipeline.lake().query("SELECT id FROM other")).containsOnly("1", "2");
       assertThat(pipeline.lake().copies("other")).isEqualTo(allAreCopied ? 2 : 1);
+      // The log is not held for the parked table, so nothing meets the transaction again.
+      List<VerifyResult> verdicts = new ArrayList<>();
+      pipeline.engine().verify(false, verdicts::add);
+      assertThat(verdicts)
+          .filteredOn(verdict -> verdict.notCompared().isEmpty())
+          .extracting(VerifyResult::table)
+          .containsOnly("public.beside", "public.other");
       pipeline.sql("UPDATE huge SET bits = B'10'");
       pipeline.sync();
       pipeline.assertEqual("huge");

@@ -17,6 +17,7 @@ import dev.firn.engine.plan.TablePlanner.SessionFacts;
 import dev.firn.engine.plan.TableState;
 import dev.firn.source.SourcePosition;
 import dev.firn.source.ability.SupportsReplay;
+import dev.firn.source.table.PendingTable;
 import dev.firn.source.table.SourceTable;
 import dev.firn.source.table.TableName;
 import dev.firn.writer.MergeWriter;
@@ -66,11 +67,26 @@ final class CyclePlanner {
     }
     for (LakeTable target : tables.dropped()) {
       session.parkedForGood().remove(target.name());
-      if (!restsUntilRetry(null, target)) {
+      if (mayHavePendingHeir(target)) {
+        AbsentTable away = absent.add(target);
+        away.markStale(target.position());
+        away.hold(Optional.empty(), target.snapshotId());
+        away.explain("The source no longer has it, and a new table may have taken its place.");
+      } else if (!restsUntilRetry(null, target)) {
         add(null, planner.dropped(target));
       }
     }
     session.tasks().complete(session.parked());
+  }
+
+  /**
+   * A table that appears as this one vanishes inherits what it hides, but only until this one is
+   * stored as dropped. So that has to wait until the new table's columns are known.
+   */
+  private boolean mayHavePendingHeir(LakeTable vanished) {
+    return context.settings().hidesColumns()
+        && vanished.state().status() != TableState.Status.DROPPED
+        && tables.described().values().stream().anyMatch(PendingTable.class::isInstance);
   }
 
   private void planAlone(SourceTable table, LakeTable target) {
@@ -162,6 +178,10 @@ final class CyclePlanner {
             requested,
             session.failures().takeOutOfSync(table));
     TablePlan plan = planner.plan(table, target, known, logStart);
+    if (plan instanceof TablePlan.Copy && known.outOfSync().isPresent()) {
+      // Should the copy fail, the log would only lead to the same change again.
+      absent.add(target).markStale(target.position());
+    }
     Optional<TablePlan> refusal =
         numbers
             .refusal(table, plan)

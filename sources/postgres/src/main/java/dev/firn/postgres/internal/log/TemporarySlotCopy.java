@@ -2,8 +2,10 @@ package dev.firn.postgres.internal.log;
 
 import static dev.firn.postgres.internal.connection.PostgresSql.literal;
 
+import dev.firn.catalog.FirnException;
 import dev.firn.postgres.internal.connection.PostgresSession;
 import dev.firn.postgres.internal.connection.ServerEncoding;
+import dev.firn.postgres.internal.connection.StatementErrors;
 import dev.firn.postgres.internal.slot.LogInput;
 import dev.firn.postgres.internal.slot.Lsn;
 import dev.firn.postgres.internal.slot.ReplicationSlot;
@@ -79,6 +81,12 @@ public final class TemporarySlotCopy implements LogCopy {
       releaseSnapshot();
       output.flush();
     } catch (SQLException e) {
+      if (StatementErrors.isUndecodable(e)) {
+        throw new FirnException.OutsideFailure(
+            "The log has a transaction that PostgreSQL cannot send, as when a row is over 1 GB."
+                + " Nothing is lost. Try again once firn sync or the service has passed over it.",
+            e);
+      }
       throw slotSession.translate(e);
     }
   }
