@@ -90,7 +90,7 @@ public final class Overlap {
     List<T> list = List.copyOf(tables);
     int threads = Math.max(ParallelTasks.COMMIT_THREADS, MAX_TABLES);
     new TaskGroup(list.size(), threads, index -> 0, index -> task.accept(list.get(index)))
-        .despiteFailures()
+        .perTable()
         .runAll(ParallelTasks.COMMIT_THREADS);
   }
 

@@ -21,8 +21,9 @@ import org.jspecify.annotations.Nullable;
  * on a helper's.
  *
  * <p>Helpers need a thread and memory from what the process has for them, and a group gets no more
- * of either than it leaves free. The owner needs neither, and waits only for tasks that are
- * running. So some task can always go on, however deeply groups are nested.
+ * of either than it leaves free. For threads, the nested groups of one table count as one, so that
+ * a stalled table leaves some to the others. The owner needs neither, and waits only for tasks that
+ * are running. So some task can always go on, however deeply groups are nested.
  */
 final class TaskGroup {
   private static final int NONE = -1;
@@ -49,7 +50,11 @@ final class TaskGroup {
   private final IntToLongFunction bytes;
   private final IntConsumer task;
   private final ClassLoader classLoader = Thread.currentThread().getContextClassLoader();
-  private boolean stopsAtFailure = true;
+
+  /** Counts the helpers of this group, and of those that count as one with it. */
+  private final AtomicInteger threadsHeld;
+
+  private boolean perTable;
   private boolean keepsResults;
 
   private final Set<Thread> helperThreads = new HashSet<>();
@@ -69,10 +74,14 @@ final class TaskGroup {
     this.maxThreads = maxThreads;
     this.bytes = bytes;
     this.task = task;
+    Frame outer = CURRENT.get();
+    this.threadsHeld =
+        outer == null || outer.group.perTable ? new AtomicInteger() : outer.group.threadsHeld;
   }
 
-  TaskGroup despiteFailures() {
-    stopsAtFailure = false;
+  /** Makes the tasks independent: a failure stops no other, and each has its own threads. */
+  TaskGroup perTable() {
+    perTable = true;
     return this;
   }
 
@@ -154,7 +163,7 @@ final class TaskGroup {
         || interrupted
         || started == count
         || (keepsResults && started - taken >= 2 * maxThreads)
-        || helpers > FREE_THREADS.get()) {
+        || threadsHeld.get() > FREE_THREADS.get()) {
       return NONE;
     }
     long needed = bytes.applyAsLong(started);
@@ -203,6 +212,7 @@ final class TaskGroup {
       return false;
     }
     helpers++;
+    threadsHeld.incrementAndGet();
     hasHadHelpers = true;
     return true;
   }
@@ -228,6 +238,7 @@ final class TaskGroup {
       synchronized (this) {
         helperThreads.remove(thread);
         helpers--;
+        threadsHeld.decrementAndGet();
         notifyAll();
       }
     }
@@ -259,7 +270,7 @@ final class TaskGroup {
     if (failure == null || (thrown instanceof Error && !(failure instanceof Error))) {
       failure = thrown;
     }
-    stopped |= stopsAtFailure;
+    stopped |= !perTable;
   }
 
   private void await(BooleanSupplier condition) {

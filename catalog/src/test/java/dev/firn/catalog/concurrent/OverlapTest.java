@@ -3,6 +3,7 @@ package dev.firn.catalog.concurrent;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -228,10 +229,48 @@ class OverlapTest {
   }
 
   @Test
+  void aStalledTableLeavesThreadsForTheOthers() {
+    CountDownLatch both = new CountDownLatch(2);
+    FutureTask<Boolean> others =
+        new FutureTask<>(
+            () -> Overlap.forEachTable(numbers(2), table -> arriveAndAwait(both)), true);
+
+    stall(
+        14,
+        new CountDownLatch(1),
+        () -> {
+          new Thread(others).start();
+          assertThat(others).succeedsWithin(Duration.ofSeconds(20));
+        });
+  }
+
+  @Test
   void aRequestWithinARequestNeedsNoSecondPlace() {
     RequestLimit limit = new RequestLimit(1);
 
     assertThat(limit.send("files", () -> limit.send("catalog", () -> "token"))).isEqualTo("token");
+  }
+
+  /** Nests calls, each of which takes all the helpers that it can get and keeps them waiting. */
+  private static void stall(int depth, CountDownLatch end, Runnable meanwhile) {
+    Overlap.forEach(
+        numbers(Overlap.MAX_FILES),
+        file -> {
+          if (file > 0) {
+            await(end);
+            return;
+          }
+          try {
+            numbers(Overlap.MAX_FILES).forEach(unused -> Overlap.beforeWaiting());
+            if (depth > 1) {
+              stall(depth - 1, end, meanwhile);
+            } else {
+              meanwhile.run();
+            }
+          } finally {
+            end.countDown();
+          }
+        });
   }
 
   private int load(int number) {
