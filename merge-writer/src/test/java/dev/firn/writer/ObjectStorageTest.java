@@ -166,6 +166,40 @@ class ObjectStorageTest {
   }
 
   @Test
+  void aDownloadThatBreaksOffIsRepeated() {
+    create(3);
+    commit(notes(0, PARTITIONS, "second"));
+    Set<String> broken = ConcurrentHashMap.newKeySet();
+    s3.breakOff(broken::add);
+
+    commit(notes(PARTITIONS, 2 * PARTITIONS, "third"));
+
+    assertThat(broken.stream().map(request -> request.replaceFirst(".*\\.", "")))
+        .contains("json", "avro", "puffin", "parquet");
+    assertBodies("second", "third", "first");
+  }
+
+  @Test
+  void aSmallerPoolOfConnectionsIsKept() {
+    s3.onRequest(
+        request -> {
+          LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(30));
+          return 0;
+        });
+    Map<String, String> properties = new HashMap<>(s3.properties());
+    properties.put("http-client.apache.max-connections", "3");
+
+    try (LakeStorage storage = LakeStorage.open();
+        FileIO io = storage.newFileIO(properties)) {
+      Overlap.forEach(
+          IntStream.range(0, 20).boxed().toList(),
+          file -> writeReadAndDelete(io, "s3://lake/w/t/data/" + file + ".parquet", 600 << 10));
+    }
+
+    assertThat(s3.peakInFlight()).isBetween(1, 3);
+  }
+
+  @Test
   void anUploadThatStaysThrottledFailsTheCommitAndLeavesNoFile() {
     create(3);
     Set<String> before = s3.paths();
@@ -185,11 +219,11 @@ class ObjectStorageTest {
   }
 
   /**
-   * Iceberg's own client stands for the other stores' clients, which know nothing of the limit. A
-   * pool of 5 must be enlarged, and only one of 500 leaves it to the limit to hold requests back.
+   * Iceberg's own client stands for the other stores' clients, which know nothing of the limit. The
+   * default pool must be enlarged, and only one of 500 leaves it to the limit to hold requests back.
    */
   @ParameterizedTest
-  @CsvSource({"true, 5", "true, 500", "false, 500"})
+  @CsvSource({"true, ''", "true, 500", "false, 500"})
   void manyTablesFillTheLimitOnRequestsAndNeverExceedIt(boolean firnsClient, String connections) {
     AtomicInteger arrived = new AtomicInteger();
     CountDownLatch released = new CountDownLatch(1);
@@ -204,7 +238,9 @@ class ObjectStorageTest {
         });
     Map<String, String> properties = new HashMap<>(s3.properties());
     properties.put("s3.multipart.part-size-bytes", Integer.toString(5 << 20));
-    properties.put("http-client.apache.max-connections", connections);
+    if (!connections.isEmpty()) {
+      properties.put("http-client.apache.max-connections", connections);
+    }
     if (!firnsClient) {
       properties.put("s3.client-factory-impl", "");
     }

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * that needs one. That is why nested work cannot deadlock here.
  */
 public final class RequestLimit {
-  /** The most requests in flight. Each pool of HTTP connections must be at least as large. */
+  /** The most requests in flight. */
   public static final int MAX_REQUESTS = Math.max(1, Integer.getInteger("firn.max-requests", 64));
 
   private static final RequestLimit PROCESS = new RequestLimit(MAX_REQUESTS);
@@ -50,13 +50,9 @@ public final class RequestLimit {
     return PROCESS;
   }
 
-  /** Makes the property that sizes a client's pool of connections no smaller than the limit. */
+  /** Sizes a client's pool of connections for the limit, unless the user has chosen a size. */
   public static void sizePool(Map<String, String> properties, String property) {
-    String size = properties.getOrDefault(property, "0").strip();
-    // Anything but a number is the client's to refuse.
-    if (size.matches("\\d{1,9}") && Integer.parseInt(size) < MAX_REQUESTS) {
-      properties.put(property, Integer.toString(MAX_REQUESTS));
-    }
+    properties.putIfAbsent(property, Integer.toString(MAX_REQUESTS));
   }
 
   /**

@@ -2,6 +2,7 @@ package dev.firn.catalog.storage;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import dev.firn.catalog.concurrent.RequestLimit;
+import dev.firn.catalog.concurrent.StallLimit;
 import dev.firn.catalog.internal.client.ClientFailureTranslator;
 import java.util.HashMap;
 import java.util.List;
@@ -113,6 +114,10 @@ public final class LakeStorage implements AutoCloseable {
     }
     attached.put(ID_PROPERTY, id);
     RequestLimit.sizePool(attached, "http-client.apache.max-connections");
+    // Requests queue for a smaller pool, and the SDK would let each wait for only 10 s.
+    attached.putIfAbsent(
+        "http-client.apache.connection-acquisition-timeout-ms",
+        Long.toString(StallLimit.get().toMillis()));
     return attached;
   }
 

@@ -44,6 +44,10 @@ final class ObjectStoreFileIO implements DelegateFileIO {
     void run() throws IOException;
   }
 
+  private interface Download {
+    byte[] from(SeekableInputStream stream) throws IOException;
+  }
+
   private final FileIO client;
 
   /**
@@ -248,21 +252,26 @@ final class ObjectStoreFileIO implements DelegateFileIO {
     }
 
     private byte[] readAll() throws IOException {
-      try (InputStream stream = file.newStream()) {
-        return stream.readAllBytes();
-      }
+      return download(InputStream::readAllBytes);
     }
 
     private void read(long position, byte[] target, int offset, int count) throws IOException {
+      download(
+          stream -> {
+            if (stream instanceof RangeReadable ranges) {
+              ranges.readFully(position, target, offset, count);
+            } else {
+              stream.seek(position);
+              IOUtil.readFully(stream, target, offset, count);
+            }
+            return target;
+          });
+    }
+
+    private byte[] download(Download download) throws IOException {
       for (int attempt = 1; ; attempt++) {
         try (SeekableInputStream stream = file.newStream()) {
-          if (stream instanceof RangeReadable ranges) {
-            ranges.readFully(position, target, offset, count);
-          } else {
-            stream.seek(position);
-            IOUtil.readFully(stream, target, offset, count);
-          }
-          return;
+          return download.from(stream);
         } catch (IOException e) {
           if (attempt == MAX_READ_ATTEMPTS) {
             throw e;
