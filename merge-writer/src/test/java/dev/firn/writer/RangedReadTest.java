@@ -15,6 +15,7 @@ import dev.firn.writer.fixtures.OtherEngine;
 import dev.firn.writer.fixtures.RandomValues;
 import dev.firn.writer.fixtures.TableFixture;
 import dev.firn.writer.fixtures.TestChange;
+import dev.firn.writer.spec.TableSpec;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -131,6 +132,46 @@ class RangedReadTest {
             .isInstanceOf(ParquetDecodingException.class)
             .hasMessageContainingAll(file.location(), "is damaged", sign.getValue());
       }
+    }
+  }
+
+  @Test
+  void partialUpdatesFitInTheMemoryThatOtherTablesCommitsHaveLeft() {
+    String body = "x".repeat(4000);
+    TableSpec spec = TableFixture.keyedByFirst(TableFixture.NOTES);
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
+      lake.copy(
+          spec, LongStream.range(0, 5000).mapToObj(id -> TestChange.row(id, "a", id + body)).toList());
+      lake.allocator().setLimit(40L << 20);
+
+      lake.commit(
+          spec,
+          LongStream.range(0, 5000)
+              .mapToObj(id -> TestChange.update(id, "b", TestChange.ABSENT))
+              .toArray(TestChange[]::new));
+
+      lake.allocator().setLimit(Long.MAX_VALUE);
+      lake.assertHolds(
+          LongStream.range(0, 5000).mapToObj(id -> TestChange.row(id, "b", id + body)).toList());
+    }
+  }
+
+  @Test
+  void aPositionDeleteFileTakesLittleMemoryAsManyAreWrittenAtOnce() {
+    TableSpec spec = TableFixture.keyedByFirst(TableFixture.NOTES);
+    try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 2)) {
+      lake.copy(
+          spec, LongStream.range(0, 17_000).mapToObj(id -> TestChange.row(id, "a", "b")).toList());
+      lake.allocator().setLimit(3L << 20);
+
+      lake.commit(
+          spec,
+          LongStream.range(1, 17_000)
+              .mapToObj(id -> TestChange.delete(id, "a", "b"))
+              .toArray(TestChange[]::new));
+
+      lake.allocator().setLimit(Long.MAX_VALUE);
+      lake.assertRows(TestChange.row(0L, "a", "b"));
     }
   }
 

@@ -41,6 +41,9 @@ public final class DeleteFileWriter {
 
   private static final String CARDINALITY = "cardinality";
 
+  /** Each row holds the data file's path, and many files are written at once. */
+  private static final int BATCH_ROWS = 1536;
+
   private DeleteFileWriter() {}
 
   /** Returns the new delete files by data file. A data file with no row left is removed instead. */
@@ -134,7 +137,7 @@ public final class DeleteFileWriter {
             new ParquetRowWriter(
                 work.newFiles().create("-deletes.parquet"), POSITION_DELETE, scratch)) {
       byte[] path = file.location().getBytes(UTF_8);
-      int[] positions = new int[ParquetRowWriter.BATCH_ROWS];
+      int[] positions = new int[BATCH_ROWS];
       for (BatchIterator batches = rows.getBatchIterator(); batches.hasNext(); ) {
         int count = batches.nextBatch(positions);
         Vectors.reset(vectors);
