@@ -220,7 +220,8 @@ class ObjectStorageTest {
 
   /**
    * Iceberg's own client stands for the other stores' clients, which know nothing of the limit. The
-   * default pool must be enlarged, and only one of 500 leaves it to the limit to hold requests back.
+   * default pool must be enlarged, and only one of 500 leaves it to the limit to hold requests
+   * back.
    */
   @ParameterizedTest
   @CsvSource({"true, ''", "true, 500", "false, 500"})

@@ -141,7 +141,8 @@ class RangedReadTest {
     TableSpec spec = TableFixture.keyedByFirst(TableFixture.NOTES);
     try (TableFixture lake = new TableFixture(folder, TableFixture.NOTES, 3)) {
       lake.copy(
-          spec, LongStream.range(0, 5000).mapToObj(id -> TestChange.row(id, "a", id + body)).toList());
+          spec,
+          LongStream.range(0, 5000).mapToObj(id -> TestChange.row(id, "a", id + body)).toList());
       lake.allocator().setLimit(40L << 20);
 
       lake.commit(
