@@ -30,8 +30,19 @@ import org.apache.iceberg.types.Types.NestedField;
  */
 public final class Vectors {
   private static final int INITIAL_ROWS = 64;
+  private static final long MIN_SHARE_BYTES = 1L << 20;
 
   private Vectors() {}
+
+  /**
+   * How many bytes of rows one step of work may gather now, up to those that it wants. Many tables
+   * commit at once from one allocator, and each keeps its rows while it waits for storage. So a
+   * step gets only a part of what is free beyond the half that is left to other work.
+   */
+  public static long shareOf(BufferAllocator allocator, long wantedBytes) {
+    long spare = allocator.getHeadroom() - allocator.getLimit() / 2;
+    return Math.min(wantedBytes, Math.max(MIN_SHARE_BYTES, spare / 4));
+  }
 
   /** One empty vector per field. They start small and grow as they are filled. */
   public static List<FieldVector> create(List<NestedField> fields, BufferAllocator allocator) {

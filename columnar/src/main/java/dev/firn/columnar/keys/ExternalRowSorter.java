@@ -41,7 +41,11 @@ public final class ExternalRowSorter implements AutoCloseable {
   }
 
   /** The memory that a sorter may use, and the folder to which it spills the rest. */
-  public record SortBudget(BufferAllocator allocator, long maxBytes, Path spillFolder) {}
+  public record SortBudget(BufferAllocator allocator, long maxBytes, Path spillFolder) {
+    private long currentBytes() {
+      return Vectors.shareOf(allocator, maxBytes);
+    }
+  }
 
   /** Sorted batches on disk. */
   private static final class SortedRun {
@@ -80,7 +84,7 @@ public final class ExternalRowSorter implements AutoCloseable {
     rowKeys.encodeAll(vectors, count, keys);
     Vectors.seal(buffer, keys.size());
     long heap = keys.bytes().size() + (long) SORT_BYTES_PER_ROW * keys.size();
-    if (heap + Vectors.bytes(buffer, 0, keys.size()) > budget.maxBytes) {
+    if (heap + Vectors.bytes(buffer, 0, keys.size()) > budget.currentBytes()) {
       runs.add(writeRun(this::sortBuffer));
     }
   }
@@ -160,7 +164,7 @@ public final class ExternalRowSorter implements AutoCloseable {
     long bytes = 0;
     for (SortedRun run : runs) {
       bytes += run.largestBatch;
-      if (group.isEmpty() || (group.size() > 1 && bytes > budget.maxBytes)) {
+      if (group.isEmpty() || (group.size() > 1 && bytes > budget.currentBytes())) {
         group = new ArrayList<>();
         groups.add(group);
         bytes = run.largestBatch;

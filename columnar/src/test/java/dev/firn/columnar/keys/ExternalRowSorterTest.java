@@ -12,12 +12,15 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -80,6 +83,31 @@ class ExternalRowSorterTest {
             row -> (String) row.get(0), Comparator.nullsFirst(Comparator.naturalOrder())));
     assertThat(sorted).isEqualTo(rows);
     assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
+  void spillsEarlyWhenOtherWorkHasLeftLittleMemory() {
+    String padding = "x".repeat(1000);
+    List<Long> order = new ArrayList<>();
+    try (BufferAllocator allocator = new RootAllocator(32L << 20);
+        ExternalRowSorter sorter =
+            new ExternalRowSorter(
+                FIELDS,
+                new BatchKeyEncoder(FIELDS, FIELDS.subList(0, 1)),
+                new ExternalRowSorter.SortBudget(allocator, 48L << 20, folder))) {
+      for (long from = 0; from < 20_000; from += 500) {
+        add(
+            sorter,
+            LongStream.range(from, from + 500)
+                .mapToObj(i -> Arrays.<Object>asList((99_999 - i) + padding, null, null, null, i))
+                .toList(),
+            allocator);
+      }
+      sorter.drain(
+          (vectors, tags, size) -> IntStream.range(0, size).forEach(i -> order.add(tags.get(i))));
+    }
+
+    assertThat(order).hasSize(20_000).isSortedAccordingTo(Comparator.reverseOrder());
   }
 
   private static void add(

@@ -26,7 +26,6 @@ import org.roaringbitmap.RoaringBitmap;
  */
 public final class StoredRowFetcher implements AutoCloseable {
   private static final long MAX_BYTES = 48L << 20;
-  private static final long MIN_BYTES = 1L << 20;
   private static final int MAX_OPEN_FILES = 128;
 
   /** Ends a read from within its callback. It never leaves this class. */
@@ -130,7 +129,7 @@ public final class StoredRowFetcher implements AutoCloseable {
         work.allocator(),
         (read, positions, count) -> {
           bytes += Vectors.bytes(read, 0, count);
-          if (!single && bytes > maxBytes()) {
+          if (!single && bytes > Vectors.shareOf(work.allocator(), MAX_BYTES)) {
             throw new TooLarge();
           }
           for (int i = 0; i < columns.length; i++) {
@@ -140,15 +139,6 @@ public final class StoredRowFetcher implements AutoCloseable {
           }
           fetched += count;
         });
-  }
-
-  /**
-   * Many tables commit at once from one allocator, and each keeps its rows while it waits for
-   * storage. So a fetch takes only a part of what lies above the half that is left to other work.
-   */
-  private long maxBytes() {
-    long spare = work.allocator().getHeadroom() - work.allocator().getLimit() / 2;
-    return Math.max(MIN_BYTES, Math.min(MAX_BYTES, spare / 4));
   }
 
   private List<NestedField> fields(Request request) {
